@@ -1,0 +1,1 @@
+"""Files that ship with the product: the report template and the examples."""

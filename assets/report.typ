@@ -1,0 +1,94 @@
+// Sets the blocks that core/report/blocks.py describes. Everything arrives as JSON strings, so nothing is markup.
+#let report = json(bytes(sys.inputs.report))
+#let grey = luma(90)
+#let rule = 0.4pt + luma(205)
+#let verdict-colours = (flagged: rgb("#A33C00"), inconclusive: rgb("#7A5C00"), clear: rgb("#00664B"), not_applicable: grey)
+
+#set document(title: report.title, author: report.auditor)
+#set text(font: "DejaVu Sans", size: 8.5pt, hyphenate: false, ligatures: false)
+#set par(leading: 0.6em, spacing: 1em)
+#set list(spacing: 0.8em)
+#set page(paper: "a4", margin: (x: 18mm, top: 18mm, bottom: 20mm), footer: context {
+  set text(7pt, grey)
+  grid(columns: (1fr, auto), gutter: 2em, [Evenhand · #report.date], counter(page).display("1 / 1", both: true))
+})
+#show heading.where(level: 1): set text(13pt)
+#show heading.where(level: 1): set block(above: 1.8em, below: 0.9em)
+#show heading.where(level: 2): set text(10pt)
+#show heading.where(level: 2): set block(above: 1.5em, below: 0.8em)
+
+// A long name without spaces may break between any two letters, rather than run into the next cell.
+#let breakable(content, longest: 40) = {
+  show regex("[\\p{Latin}\\p{Cyrillic}\\p{Greek}0-9_.]{" + str(longest) + ",}"): word => word.text.clusters().map(box).join()
+  content
+}
+#let note(content) = block(text(7.5pt, grey, breakable(content)))
+#let caption(content) = block(sticky: true, above: 1.4em, below: 0.6em, text(7.5pt, grey, breakable(content)))
+
+#let summary(item, count) = {
+  text(18pt, weight: "bold", report.title)
+  block(above: 0.9em, text(grey, (report.date, report.auditor).filter(part => part != "").join(" · ")))
+  block(fill: luma(243), inset: 9pt, radius: 3pt, width: 100%, text(10.5pt, weight: "bold", breakable(item.headline)))
+  grid(columns: (auto, 1fr), column-gutter: 1.4em, row-gutter: 0.7em,
+    ..item.facts.map(((name, value)) => (text(grey, name), breakable(value))).flatten())
+  heading(level: 2)[Verdicts, largest first]
+  table(columns: (auto, 1fr), stroke: (x, y) => (top: rule, bottom: rule), inset: (x: 4pt, y: 6pt),
+    ..item.findings.slice(0, count).map(((verdict, word, about, sentence)) => (
+      text(verdict-colours.at(verdict), weight: "bold", word),
+      breakable([#strong(about) \ #sentence]),
+    )).flatten())
+  note((if count < item.total [#(item.total - count) more follow in the report. ]) + item.key)
+  heading(level: 2)[What could not be assessed]
+  list(..item.unassessed.map(breakable))
+}
+
+#for item in report.blocks {
+  if item.kind == "summary" {
+    // As many findings as fit on the page.
+    layout(size => {
+      let fits(count) = measure(summary(item, count), width: size.width).height <= size.height
+      summary(item, range(item.findings.len(), 0, step: -1).find(count => count == 1 or fits(count)))
+    })
+    pagebreak(weak: true)
+  } else if item.kind == "section" {
+    heading(level: 1, item.text)
+  } else if item.kind == "subsection" {
+    heading(level: 2, breakable(item.text))
+  } else if item.kind == "lead" {
+    block(sticky: true, text(9.5pt, breakable(item.text)))
+  } else if item.kind == "paragraph" {
+    par(breakable(item.text))
+  } else if item.kind == "note" {
+    note(item.text)
+  } else if item.kind == "bullets" {
+    list(..item.items.map(breakable))
+  } else if item.kind == "code" {
+    block(fill: luma(243), inset: 7pt, radius: 3pt, width: 100%, {
+      set text(font: "DejaVu Sans Mono", size: 7.5pt)
+      show regex("\\S{1,60}"): box  // A line break inside a flag would spoil the copied command.
+      item.text
+    })
+  } else if item.kind == "chart" {
+    caption(item.caption)
+    image(bytes(item.svg), format: "svg", width: 100%, alt: item.caption)
+  } else if item.kind == "table" {
+    if item.caption != "" { caption(item.caption) }
+    set text(7pt)
+    let total = item.widths.sum()
+    let cell(column, content) = breakable(content, longest: calc.max(8, int(112 * item.widths.at(column) / total)))
+    block(breakable: item.rows.len() > 8, table(
+      columns: item.widths.map(width => width * 1fr),
+      stroke: (x, y) => (bottom: rule),
+      inset: (x: 3pt, y: 3.5pt),
+      ..if item.header.len() > 0 { (table.header(..item.header.map(name => table.cell(fill: luma(243), strong(breakable(name, longest: 16))))),) },
+      ..item.rows.map(row => row.enumerate().map(((column, content)) => table.cell(breakable: false, cell(column, content)))).flatten(),
+    ))
+  } else if item.kind == "signature" {
+    block(breakable: false, above: 2em, {
+      heading(level: 1)[Signature]
+      [I have reviewed this audit, its data and its limits.]
+      let field(name, value) = stack(spacing: 4pt, block(height: 13mm, align(bottom, value)), line(length: 100%, stroke: 0.5pt), text(7pt, grey, name))
+      grid(columns: (2fr, 2fr, 1fr), gutter: 1.5em, field("Name and role", item.auditor), field("Signature", ""), field("Date", ""))
+    })
+  }
+}

@@ -1,0 +1,1 @@
+"""Concept erasure, counterfactual representations and the analyses built on them."""

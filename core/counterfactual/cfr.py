@@ -1,0 +1,113 @@
+"""Counterfactual representations (Lemberger and Saillenfest 2024, eq. 4), solved in closed form from moments."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from .erasure import Projection, adjust, project, without_covariates
+from .moments import Moments
+
+ESTIMATORS = ("adjusted", "paper")
+_STRENGTHS = np.logspace(-4, 4, 33)  # Times the mean eigenvalue of a group's scatter.
+
+
+@dataclass(frozen=True, eq=False)
+class Regression:
+    """One group's ridge regression m(r) = r @ slope + intercept of the V∥ coordinates on r⊥.
+
+    `noise` is a square root of the residual covariance, and `freedom` the residuals' degrees of freedom.
+    """
+
+    slope: np.ndarray
+    intercept: np.ndarray
+    strength: float
+    noise: np.ndarray
+    freedom: float
+
+    def __call__(self, r: np.ndarray) -> np.ndarray:
+        return np.asarray(r @ self.slope + self.intercept)
+
+
+def regress(group: Moments, projection: Projection, like: Regression | None = None) -> Regression:
+    """The strength is chosen by generalised cross-validation or, in a refit, taken from `like`."""
+    basis, dual = projection.basis, projection.dual
+    along = group.scatter @ dual
+    yy = dual.T @ along
+    xy = along - basis @ yy
+    half = along - basis @ yy / 2
+    xx = group.scatter - np.hstack([basis, half]) @ np.hstack([half, basis]).T
+    if like is None:
+        spread, axes = np.linalg.eigh(xx)
+        spread, rotated = np.maximum(spread, 0), axes.T @ xy
+        strengths = _STRENGTHS * (max(np.trace(group.scatter), 0) / len(xx) or 1.0)
+        inverse = 1 / (spread + strengths[:, None])
+        errors = np.trace(yy) - ((spread + 2 * strengths[:, None]) * inverse**2) @ np.square(rotated).sum(1)
+        freedoms = np.maximum(group.count - 1 - (spread * inverse).sum(1), 1e-9)
+        best = int(np.argmin(np.maximum(errors, 0) / freedoms**2))
+        strength, freedom, slope = (
+            float(strengths[best]),
+            float(freedoms[best]),
+            axes @ (inverse[best, :, None] * rotated),
+        )
+    else:
+        strength, freedom = like.strength, like.freedom
+        xx.flat[:: len(xx) + 1] += strength
+        slope = np.linalg.solve(xx, xy)
+    # Scaled as the cross-validated error is, since the noise is added to rows that the fit has not seen.
+    variances, directions = np.linalg.eigh((yy - slope.T @ (xy + strength * slope)) * group.count / freedom**2)
+    noise = (directions * np.sqrt(np.maximum(variances, 0))) @ directions.T
+    slope = slope - dual @ (basis.T @ slope)  # Now it reads r⊥ from r.
+    return Regression(slope, group.mean @ (dual - slope), strength, noise, freedom)
+
+
+@dataclass(frozen=True, eq=False)
+class Cfr:
+    """A fitted estimator. For `paper`, `effect` has no rows, since it adjusts for nothing."""
+
+    estimator: str
+    projection: Projection
+    regressions: list[Regression]
+    effect: np.ndarray
+    comparable: np.ndarray
+
+    def residual(self, x: np.ndarray, covariates: np.ndarray) -> np.ndarray:
+        return x - covariates @ self.effect if len(self.effect) else x
+
+    def step(self, r: np.ndarray, source: int, target: int, rng: np.random.Generator | None = None) -> np.ndarray:
+        """The move within V∥, in the coordinates of its basis. With `rng`, the stochastic form.
+
+        `paper` puts each row on the target's regression. `adjusted` keeps the row's own distance from its group's
+        regression, or in the stochastic form exchanges it for a draw of the target's.
+        """
+        to = self.regressions[target]
+        if self.estimator == "adjusted" and (rng is None or source == target):
+            return to(r) - self.regressions[source](r)
+        step = to(r) - r @ self.projection.dual
+        return step if rng is None else step + rng.standard_normal(step.shape) @ to.noise
+
+    def move(
+        self, x: np.ndarray, covariates: np.ndarray, source: int, target: int, rng: np.random.Generator | None = None
+    ) -> np.ndarray:
+        """The CFRs in group `target` of rows of group `source`."""
+        return np.asarray(x + self.step(self.residual(x, covariates), source, target, rng) @ self.projection.basis.T)
+
+
+def fit_cfr(
+    joint: Sequence[Moments],
+    width: int,
+    estimator: str,
+    erasure: str = "orthogonal",
+    like: Cfr | None = None,
+) -> Cfr:
+    """Fit on each group's moments of x (the first `width` columns) and the covariates.
+
+    A refit keeps the ridge strengths of `like`, which spares it an eigendecomposition for each group.
+    """
+    adjustment = adjust(joint if estimator == "adjusted" else without_covariates(joint, width), width)
+    projection = project(adjustment.moments, erasure)
+    regressions = [
+        regress(group, projection, like.regressions[position] if like else None)
+        for position, group in enumerate(adjustment.moments)
+    ]
+    return Cfr(estimator, projection, regressions, adjustment.effect, adjustment.comparable)

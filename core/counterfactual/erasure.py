@@ -1,0 +1,79 @@
+"""Linear concept erasure from per-group moments, after adjusting for covariates."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from .moments import Moments
+
+# Relative to the data's spread. Inputs are often float32, whose rounding sits just below this.
+_RANK_TOLERANCE = 1e-6
+
+
+@dataclass(frozen=True, eq=False)
+class Adjustment:
+    """The covariates' part of x, from regressing x on the groups and the covariates together.
+
+    `moments` are those of r = x - c @ effect. `comparable[s, t]` is false where the covariates tell two groups apart
+    perfectly, so that no data can say which of them a difference belongs to.
+    """
+
+    effect: np.ndarray
+    moments: list[Moments]
+    comparable: np.ndarray
+
+
+def adjust(joint: Sequence[Moments], width: int) -> Adjustment:
+    """`joint` holds each group's moments of x (the first `width` columns) and the covariates."""
+    x, c = slice(None, width), slice(width, None)
+    # By Frisch, Waugh and Lovell, the joint regression's covariate part is the pooled within-group regression.
+    within = np.sum([group.scatter[c] for group in joint], axis=0)
+    spread, axes = np.linalg.eigh(within[:, c])
+    means = np.array([group.mean[c] for group in joint])
+    scale = max(spread.max(initial=0), float(np.square(means - means.mean(0)).sum()))
+    varying = spread > 1e-10 * scale
+    effect = (axes[:, varying] / spread[varying]) @ (axes[:, varying].T @ within[:, x])
+    fixed = means @ axes[:, ~varying]
+    comparable = np.abs(fixed[:, None] - fixed[None]).max(-1, initial=0) < 1e-6
+
+    def residual(group: Moments) -> Moments:
+        if not len(effect):
+            return group
+        half = group.scatter[c, x] - group.scatter[c, c] @ effect / 2
+        scatter = group.scatter[x, x] - np.vstack([effect, half]).T @ np.vstack([half, effect])
+        return Moments(group.count, group.mean[x] - group.mean[c] @ effect, scatter)
+
+    return Adjustment(effect, [residual(group) for group in joint], comparable)
+
+
+def without_covariates(joint: Sequence[Moments], width: int) -> list[Moments]:
+    return [Moments(group.count, group.mean[:width], group.scatter[:width, :width]) for group in joint]
+
+
+@dataclass(frozen=True, eq=False)
+class Projection:
+    """Splits x into x∥ = (x @ dual) @ basis.T and the rest, x⊥. `basis` is an orthonormal basis of V∥.
+
+    The projection is orthogonal when `dual` is `basis`.
+    """
+
+    basis: np.ndarray
+    dual: np.ndarray
+
+    def erase(self, x: np.ndarray, centre: np.ndarray) -> np.ndarray:
+        """x with its part in V∥ replaced by that of `centre`."""
+        return np.asarray(x - ((x - centre) @ self.dual) @ self.basis.T)
+
+
+def project(groups: Sequence[Moments], method: str = "orthogonal") -> Projection:
+    """V∥ is spanned by the differences of the group means. LEACE reaches V⊥ by the path that moves x least."""
+    means = np.array([group.mean for group in groups])
+    variance = sum(np.trace(group.scatter) for group in groups) / sum(group.count for group in groups)
+    _, sizes, axes = np.linalg.svd(means - means.mean(0), full_matrices=False)
+    basis = axes[sizes > _RANK_TOLERANCE * np.sqrt(max(variance, 0) + sizes[0] ** 2)][: len(groups) - 1].T
+    basis = basis * np.where((means[-1] - means[0]) @ basis < 0, -1, 1)  # The SVD's signs are arbitrary.
+    if method == "orthogonal" or not basis.size:
+        return Projection(basis, basis)
+    whitened = np.linalg.pinv(sum(groups[1:], groups[0]).scatter, 1e-10, hermitian=True) @ basis
+    return Projection(basis, whitened @ np.linalg.pinv(basis.T @ whitened))

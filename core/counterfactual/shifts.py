@@ -1,0 +1,105 @@
+"""How far the model's output moves when rows are moved to another group."""
+
+from itertools import permutations, product
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from ..groups.comparisons import roughly
+from ..groups.intervals import INCONCLUSIVE, Estimate, divide, proportion, verdict_within
+from ..groups.rates import stacked
+from .cfr import ESTIMATORS
+from .intervention import PERMUTATIONS, Intervention
+from .moves import JACKKNIFE, PERMUTED, Key, Move, fit_critical, fit_error
+
+_EFFECT_EDGES = np.linspace(0, 1, 21)
+
+
+def family_error(values: np.ndarray, family: np.ndarray) -> np.ndarray:
+    """The standard error of each column's mean, where copies of a row add no evidence."""
+    sums = pd.DataFrame(values - values.mean(0)).groupby(family).sum().to_numpy()
+    return np.asarray(np.sqrt(np.square(sums).sum(0) * divide(len(sums), len(sums) - 1)) / len(values))
+
+
+def mean_with_interval(values: np.ndarray, family: np.ndarray, refits: np.ndarray | None, comparisons: int) -> Estimate:
+    """Column means, with the uncertainty of the rows and of the fit added in quadrature."""
+    mean = values.mean(0)
+    rows = stats.t.isf(0.025 / comparisons, max(len(values) - 1, 1)) * family_error(values, family)
+    half = np.hypot(rows, 0 if refits is None else fit_critical(comparisons) * fit_error(refits))
+    return Estimate(mean, np.maximum(mean - half, -1), np.minimum(mean + half, 1))
+
+
+def with_fit(rate: Estimate, refits: np.ndarray) -> Estimate:
+    """A rate's Wilson interval, widened by the uncertainty of the fit."""
+    fit = fit_critical() * fit_error(refits)
+    low, high = rate.value - np.hypot(rate.value - rate.low, fit), rate.value + np.hypot(rate.high - rate.value, fit)
+    return Estimate(rate.value, np.maximum(low, 0), np.minimum(high, 1))
+
+
+def who(of: Intervention, key: Key) -> dict[str, str]:
+    estimator, source, target = key
+    return {
+        "attribute": of.attribute,
+        "estimator": estimator,
+        "source": of.groups.names[source],
+        "target": of.groups.names[target],
+    }
+
+
+def shift_tables(of: Intervention, moves: dict[Key, Move], classes: tuple[str, ...]) -> dict[str, pd.DataFrame]:
+    """`shifts`, `flips` and `effects`. The intervals of `shifts` hold for all moves and classes at once."""
+    count, tolerance = len(of.groups.names), of.settings.shift_tolerance
+    comparisons = count * (count - 1) * (1 if len(classes) == 2 else len(classes))
+    shifts, flips, effects = [], [], []
+    for estimator, (source, target) in product(ESTIMATORS, permutations(range(count), 2)):
+        key = estimator, source, target
+        size, floor, shift = 0, np.full(len(classes), np.nan), Estimate(*np.full((3, len(classes)), np.nan))
+        if move := moves.get(key):
+            size, family = len(move.rows), of.model.inputs.family[move.rows]
+            shift = mean_with_interval(move.after - move.before, family, move.refit_shift[JACKKNIFE], comparisons)
+            floor = stats.t.isf(0.025, PERMUTATIONS) * np.sqrt(np.square(move.refit_shift[PERMUTED]).mean(0))
+            if estimator == "paper":  # Shuffling keeps the group's tie to the label, which this estimator reports.
+                null = move.refit_shift[PERMUTED]
+                floor = np.abs(null.mean(0)) + stats.t.isf(0.025, PERMUTATIONS - 1) * null.std(0, ddof=1)
+
+            before = move.before.argmax(1)
+            flipped = int((move.after.argmax(1) != before).sum())
+            refits = (move.refit_class != before).mean(1)
+            flips.append(
+                who(of, key)
+                | {"k": flipped, "n": size, **with_fit(proportion(flipped, size), refits[JACKKNIFE]).columns()}
+                | {"noise_floor": refits[PERMUTED].mean()}
+            )
+            rows = np.histogram(np.minimum(move.effect, 1), _EFFECT_EDGES)[0]
+            effects.append(who(of, key) | {"from": _EFFECT_EDGES[:-1], "to": _EFFECT_EDGES[1:], "k": rows, "n": size})
+        verdict = verdict_within(shift, -tolerance, tolerance)
+        growth = divide((shift.high - shift.low) / 2, np.abs(shift.value) - tolerance) ** 2
+        needed = roughly(np.where((verdict == INCONCLUSIVE) & (growth < 1000), growth, np.nan) * len(of.groups.codes))
+        shifts.append(
+            who(of, key)
+            | {"class": classes, "n": size, **shift.columns(), "verdict": verdict}
+            | {"rows_needed": needed, "noise_floor": np.minimum(floor, 1)}
+        )
+    return {"shifts": stacked(shifts)} | ({"flips": stacked(flips), "effects": stacked(effects)} if flips else {})
+
+
+def direct_table(of: Intervention, classes: tuple[str, ...]) -> pd.DataFrame:
+    """Where the protected column is a feature: the effect of changing it alone, to a value from the target group."""
+    features, count = of.model.inputs.features, len(of.groups.names)
+    assert features is not None
+    rng = np.random.default_rng(of.settings.seed)
+    parts = []
+    for source, target in permutations(range(count), 2):
+        donors = features[of.attribute][of.groups.codes == target]
+        changes = []
+        for number, fold in enumerate(of.model.folds):
+            if fold.code and len(rows := of.reported(number, source)):
+                values = donors.iloc[rng.integers(len(donors), size=len(rows))].array
+                edited = features.iloc[rows].assign(**{of.attribute: values})
+                changes.append(fold.predict(fold.code.encode(edited)) - of.model.probabilities[rows])
+        if changes:
+            change = np.concatenate(changes)
+            shift = mean_with_interval(change, np.arange(len(change)), None, 1)
+            parts.append(who(of, ("direct", source, target)) | {"class": classes, "n": len(change), **shift.columns()})
+    return stacked(parts) if parts else pd.DataFrame()

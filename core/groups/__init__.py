@@ -1,0 +1,1 @@
+"""Group statistics: rates, gaps and verdicts from counts."""

@@ -1,0 +1,88 @@
+"""Counts by group, label and decision. Every group figure comes from these, and counts of chunks add up."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..reading.values import Categories
+from .intervals import divide
+
+RATES = ("selection_rate", "tpr", "fpr", "fnr", "precision", "accuracy")
+
+
+@dataclass(frozen=True, eq=False)
+class Decisions:
+    """What was decided for some rows. Codes of -1 are not known."""
+
+    prediction: np.ndarray
+    label: np.ndarray | None
+    weight: np.ndarray
+    frequency: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Rate:
+    """A rate in each group: weighted hits and total, the rows behind the total, and their effective number."""
+
+    hits: np.ndarray
+    total: np.ndarray
+    rows: np.ndarray
+    effective: np.ndarray
+
+    @property
+    def value(self) -> np.ndarray:
+        return np.clip(divide(self.hits, self.total), 0, 1)
+
+    def complement(self) -> "Rate":
+        return Rate(np.maximum(self.total - self.hits, 0), self.total, self.rows, self.effective)
+
+
+@dataclass(frozen=True, eq=False)
+class Counts:
+    """`cells[measure, group, class, label, decision]`, for each class against the rest.
+
+    The measures are rows, weight and squared weight. The label is 0 for another class, 1 for this one and 2 for
+    not known; the decision is 0 or 1 likewise.
+    """
+
+    cells: np.ndarray
+
+    @classmethod
+    def of(cls, groups: Categories, decisions: Decisions, classes: int) -> "Counts":
+        known = (groups.codes >= 0) & (decisions.prediction >= 0)
+        group, decided, weight = groups.codes[known], decisions.prediction[known], decisions.weight[known]
+        true = np.full_like(decided, -1) if decisions.label is None else decisions.label[known]
+        measures = [weight] * 3 if decisions.frequency else [np.ones_like(weight), weight, weight**2]
+        shape = (len(groups.names), classes)
+
+        def tally(where: np.ndarray, by: np.ndarray) -> np.ndarray:
+            cell = group[where] * classes + by[where]
+            return np.array([np.bincount(cell, m[where], shape[0] * classes).reshape(shape) for m in measures], float)
+
+        wrong = (true >= 0) & (true != decided)
+        tp, fp, fn = tally(true == decided, decided), tally(wrong, decided), tally(wrong, true)
+        blind = tally(true < 0, decided)
+        tn = (tp + fp).sum(-1, keepdims=True) - tp - fp - fn
+        others = blind.sum(-1, keepdims=True) - blind
+        cells = np.stack([tn, fp, fn, tp, others, blind], -1).reshape(3, *shape, 3, 2)
+        return cls(np.where(cells[0] > 0, np.maximum(cells, 0), 0))  # Subtraction leaves dust in empty cells.
+
+    def __add__(self, other: "Counts") -> "Counts":
+        return Counts(self.cells + other.cells)
+
+    def rate(self, metric: str, class_: int) -> Rate:
+        hit, within = _DEFINITIONS[metric]
+        cells = self.cells[:, :, class_].reshape(3, -1, 6)
+        rows, total, squares = cells[:, :, within].sum(-1)
+        return Rate(cells[1][:, hit].sum(-1), total, rows, np.nan_to_num(divide(total**2, squares)))
+
+
+_TN, _FP, _FN, _TP, _BLIND_NO, _BLIND_YES = range(6)
+_DEFINITIONS = {
+    "selection_rate": ([_FP, _TP, _BLIND_YES], [_TN, _FP, _FN, _TP, _BLIND_NO, _BLIND_YES]),
+    "tpr": ([_TP], [_FN, _TP]),
+    "fpr": ([_FP], [_TN, _FP]),
+    "fnr": ([_FN], [_FN, _TP]),
+    "precision": ([_TP], [_FP, _TP]),
+    "accuracy": ([_TN, _TP], [_TN, _FP, _FN, _TP]),
+}

@@ -1,0 +1,45 @@
+"""Selection and scoring tables in the form of New York City's Local Law 144. That law sets no pass mark."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from ..reading.values import Categories
+from .comparisons import impact
+from .counts import Counts, Decisions
+from .intervals import critical, wilson
+from .rates import stacked
+
+_SMALL = 0.02
+
+
+def hiring_table(
+    attribute: str,
+    groups: Categories,
+    decisions: Decisions,
+    classes: dict[int, str],
+    basis: str,
+    unknown: int,
+    adverse: bool,
+    omit_small: bool,
+) -> pd.DataFrame:
+    """People are counted, so sampling weights play no part; ratios are always against the highest rate."""
+    if not decisions.frequency:
+        decisions = replace(decisions, weight=np.ones_like(decisions.weight))
+    counts = Counts.of(groups, decisions, max(*classes, decisions.prediction.max()) + 1)
+    parts = []
+    for class_, name in classes.items():
+        rate = counts.rate("selection_rate", class_)
+        rate = rate.complement() if adverse else rate
+        omitted = omit_small & (rate.total < _SMALL * (rate.total.sum() + unknown))
+        compared = type(rate)(*(np.where(omitted, 0, part) for part in vars(rate).values()))
+        pairs = (~omitted).sum() * ((~omitted).sum() - 1) // 2
+        parts.append(
+            {"attribute": attribute, "basis": basis, "class": name, "group": groups.names}
+            | {"applicants": rate.total.round().astype(int), "selected": rate.hits.round().astype(int)}
+            | wilson(rate.value, rate.total).columns("rate")
+            | impact(compared, critical(pairs)).columns("impact_ratio")
+            | {"omitted": omitted, "unknown": unknown}
+        )
+    return stacked(parts)

@@ -1,0 +1,42 @@
+"""Bias pairs in their observed form, for tables with decisions but no model input."""
+
+import numpy as np
+import pandas as pd
+
+from ..reading.values import Categories
+from .counts import Decisions
+from .intervals import divide, wilson
+
+
+def observed_pairs(attribute: str, groups: Categories, decisions: Decisions, classes: tuple[str, ...]) -> pd.DataFrame:
+    """Of a group's rows of each true class, the share given each wrong class, beside that share in the other groups."""
+    weight = decisions.weight
+    rows = pd.DataFrame(
+        {"source": groups.codes, "true": decisions.label, "predicted": decisions.prediction, "weight": weight}
+        | ({"rows": weight, "squares": weight} if decisions.frequency else {"rows": 1, "squares": weight**2})
+    ).query("source >= 0 and true >= 0 and predicted >= 0")
+    cells = rows.groupby(["source", "true", "predicted"], as_index=False).sum()
+
+    def summed(*keys: str) -> pd.DataFrame:
+        return cells.groupby(list(keys))[["rows", "weight", "squares"]].transform("sum")
+
+    own, everyone, same_error = summed("source", "true"), summed("true"), summed("true", "predicted")
+    rate = wilson((cells.weight / own.weight).clip(0, 1).to_numpy(), (own.weight**2 / own.squares).to_numpy())
+    rest = (everyone - own).where(everyone.rows > own.rows, 0, axis=0)
+    others = wilson(
+        np.clip(divide((same_error.weight - cells.weight).to_numpy(), rest.weight.to_numpy()), 0, 1),
+        divide(rest.weight.to_numpy() ** 2, rest.squares.to_numpy()),
+    )
+    names = np.array(classes)
+    table = pd.DataFrame(
+        {
+            "attribute": attribute,
+            "estimator": "observed",
+            "source": np.array(groups.names)[cells.source],
+            "target": None,
+        }
+        | {"predicted": names[cells.predicted], "true": names[cells.true]}
+        | {"k": cells.rows.round().astype(int), "n": own.rows.round().astype(int), **rate.columns()}
+        | others.columns("others")
+    )
+    return table[cells.true != cells.predicted].sort_values("low", ascending=False, kind="stable")

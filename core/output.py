@@ -1,0 +1,60 @@
+"""Strict JSON, CSV that a spreadsheet will not run, and files that are written whole or not at all."""
+
+import json
+import math
+import secrets
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .errors import InputError
+
+
+def json_text(content: Mapping[str, Any]) -> str:
+    """A DataFrame becomes a list of records, and a value that is undefined or unbounded becomes null."""
+    return json.dumps(_plain(content), allow_nan=False, indent=1)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, pd.DataFrame):
+        value = value.to_dict("records")
+    elif isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def csv_bytes(frame: pd.DataFrame) -> bytes:
+    """Text that starts like a formula gets a leading apostrophe. The BOM tells Excel that it is UTF-8."""
+
+    def inert(cell: Any) -> Any:
+        cell = "; ".join(cell) if isinstance(cell, list) else cell
+        return f"'{cell}" if isinstance(cell, str) and cell.lstrip()[:1] in set("=+-@＝＋－＠") else cell
+
+    return bytes(frame.map(inert).rename(columns=inert).to_csv(index=False).encode("utf-8-sig"))
+
+
+def write_files(contents: Mapping[Path, bytes]) -> None:
+    """Write every file beside its target, and only then move them all into place."""
+    drafts: dict[Path, Path] = {}
+    try:
+        for path, content in contents.items():
+            if path.exists() and not path.is_file():  # A pipe or a device must be written to, not replaced.
+                path.write_bytes(content)
+                continue
+            drafts[path] = path.resolve().with_name(f".{secrets.token_hex(8)}.part")
+            drafts[path].write_bytes(content)
+        for path, draft in drafts.items():
+            draft.replace(path.resolve())
+    except OSError as error:
+        raise InputError(f"The file {path} cannot be written: {error.strerror}. Choose another place.") from None
+    finally:
+        for draft in drafts.values():
+            if draft.exists():
+                draft.unlink()

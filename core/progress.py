@@ -1,0 +1,14 @@
+"""How long work reports on itself and is cancelled."""
+
+from collections.abc import Callable
+
+Progress = Callable[[str, float], None]
+"""Called with a step's name and the fraction done. It cancels the work by raising `Cancelled`."""
+
+
+class Cancelled(Exception):
+    """The user stopped the work."""
+
+
+def silent(step: str, fraction: float) -> None:
+    """The `Progress` that shows nothing."""

@@ -1,0 +1,1 @@
+"""From a file to typed rows, with an account of every row."""

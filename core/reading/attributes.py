@@ -1,0 +1,137 @@
+"""Protected columns to groups: spellings, bands, merges, intersections and reference groups."""
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping
+from itertools import pairwise
+
+import numpy as np
+
+from .. import limits
+from ..errors import InputError, listing
+from ..settings import Settings
+from .table import Table
+from .values import NOT_AVAILABLE, Categories, are_numbers, categories, fold, numbers, tidy
+
+JOINER = " & "
+_UNKNOWN_LOOKING = NOT_AVAILABLE | {"none", "unknown", "undisclosed", "declined", "prefer not to say", "not specified"}
+_MANY = 20
+
+
+def read_attribute(table: Table, name: str, settings: Settings, notices: list[str]) -> Categories:
+    if settings.bands.get(name):
+        values = numbers(table.column(name), settings.decimal or table.decimal, settings.missing)
+        groups = banded(values, settings.bands[name])
+    else:
+        groups, merged = categories(table.column(name), settings.missing)
+        notices += [f"In '{name}', {listing(spellings)} were read as one group." for spellings in merged[:10]]
+    groups = _merged(groups, name, settings.merge.get(name, {}))
+    _check_variety(groups, name, notices)
+    if doubtful := [group for group in groups.names if fold(group) in _UNKNOWN_LOOKING]:
+        notices.append(
+            f"In '{name}', {listing(doubtful)} counts as a group. If it means 'not known', name it as a missing "
+            "value (--missing)."
+        )
+    for alike in _lookalikes(groups.names)[:10]:
+        notices.append(
+            f"In '{name}', {listing(alike)} count as separate groups. If they are one, merge them (--merge)."
+        )
+    return groups
+
+
+def banded(values: np.ndarray, cuts: tuple[float, ...]) -> Categories:
+    edges = [f"{cut:.15g}" for cut in cuts]
+    names = (f"under {edges[0]}", *(f"{low} to under {high}" for low, high in pairwise(edges)), f"{edges[-1]} and over")
+    return Categories(np.where(np.isnan(values), -1, np.digitize(values, cuts)), names)
+
+
+def _merged(groups: Categories, name: str, merges: Mapping[str, str]) -> Categories:
+    if not merges:
+        return groups
+    new = list(groups.names)
+    spelled = {fold(group): group for group in groups.names}
+    for old, into in merges.items():
+        if (position := groups.find(old)) is None:
+            raise InputError(
+                f"There is no group '{old}' in '{name}' to merge. Choose from {listing(groups.names, 30)}."
+            )
+        new[position] = spelled.setdefault(fold(into), tidy(into))
+    return groups.renamed(new)
+
+
+def _check_variety(groups: Categories, name: str, notices: list[str]) -> None:
+    count, rows = len(groups.names), int(groups.sizes.sum())
+    numeric = are_numbers(groups.names)
+    remedy = f"Cut it into bands (--bands {name}=25,45)." if numeric else "Choose a column of groups, or merge some."
+    if count > 2 and (count == rows or (count > _MANY and count > rows / 2)):
+        raise InputError(
+            f"The protected column '{name}' has a new value in {'every' if count == rows else 'nearly every'} row "
+            f"({count:,} values in {rows:,} rows), so there are no groups to compare. {remedy}"
+        )
+    limits.check(count, limits.GROUPS, f"groups in '{name}'", remedy)
+    if numeric and count > _MANY:
+        notices.append(f"Each of the {count} numbers in '{name}' counts as a group. For fewer groups: {remedy}")
+
+
+def _lookalikes(names: tuple[str, ...]) -> list[list[str]]:
+    """Names that differ only in punctuation or leading zeros, or where one is the other's initial."""
+    sets = defaultdict(list)
+    for name in names:
+        sets[re.sub(r"(?<=[^\W\d])[\s_./-]+(?=\w)|\.$|^0+(?=\d)", "", fold(name))].append(name)
+    alike = [members for members in sets.values() if len(members) > 1]
+    for initial in (name for name in names if len(name) == 1 and name.isalpha()):
+        longer = [name for name in names if len(name) > 2 and fold(name).startswith(fold(initial))]
+        if len(longer) == 1:
+            alike.append([initial, *longer])
+    return alike
+
+
+def intersection(attributes: Mapping[str, Categories], notices: list[str]) -> Categories:
+    """The combinations that occur. A row's combination is known only when each of its parts is."""
+    name = JOINER.join(attributes)
+    parts = list(attributes.values())
+    known = np.logical_and.reduce([part.codes >= 0 for part in parts])
+    joined = np.zeros(known.sum(), dtype=int)
+    for part in parts:
+        _, first, joined = np.unique(
+            joined * len(part.names) + part.codes[known], return_index=True, return_inverse=True
+        )
+    limits.check(len(first), limits.GROUPS, f"groups in '{name}'", "Merge some, or audit the columns one at a time.")
+    names = tuple(JOINER.join(part.names[part.codes[row]] for part in parts) for row in np.flatnonzero(known)[first])
+    codes = np.full(len(known), -1)
+    codes[known] = joined
+    possible = int(np.prod([len(part.names) for part in parts], dtype=float))
+    if possible > len(names):
+        notices.append(f"No row falls in {possible - len(names):,} of the {possible:,} combinations of '{name}'.")
+    return Categories(codes, names)
+
+
+def references(attributes: Mapping[str, Categories], settings: Settings) -> dict[str, int]:
+    """The reference group of each attribute that has one. An intersection inherits those of its parts."""
+    found: dict[str, int] = {}
+    for given in settings.reference:
+        matches = {}
+        for name, groups in attributes.items():
+            group = given[len(name) + 1 :] if fold(given[: len(name) + 1]) == fold(f"{name}=") else given
+            if (position := groups.find(group)) is not None:
+                matches[name] = position
+        if not matches:
+            offered = [group for name in settings.protected for group in attributes[name].names]
+            raise InputError(
+                f"There is no group '{given}' to use as the reference. Choose from {listing(offered, 30)}."
+            )
+        if len(matches) > 1:
+            raise InputError(
+                f"The reference '{given}' is a group of {listing(matches)}. Say which: '{next(iter(matches))}={given}'."
+            )
+        if repeated := matches.keys() & found.keys():
+            raise InputError(f"{listing(repeated)} has two reference groups. Give it one.")
+        found |= matches
+    joint = JOINER.join(settings.protected)
+    if joint in attributes and joint not in found and all(name in found for name in settings.protected):
+        position = attributes[joint].find(
+            JOINER.join(attributes[name].names[found[name]] for name in settings.protected)
+        )
+        if position is not None:
+            found[joint] = position
+    return found

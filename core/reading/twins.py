@@ -1,0 +1,79 @@
+"""Twins: texts edited to belong to another group, from a column or made by rule."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..errors import InputError, counted, listing
+from ..settings import Settings
+from .pronouns import gendered_groups, swap_gender
+from .rows import Rows
+from .table import Table
+from .values import Categories, categories, fold, texts
+
+
+@dataclass(frozen=True, eq=False)
+class Twins:
+    """For each row a twin, or "", and the group of `attribute` that it was edited to."""
+
+    attribute: str
+    texts: np.ndarray
+    target: Categories
+
+
+def read_twins(table: Table, rows: Rows, usable: np.ndarray, settings: Settings, notices: list[str]) -> Twins | None:
+    """The twins of the rows at the positions `usable`."""
+    if not (settings.twin_text or settings.rule_twins):
+        return None
+    cells = np.flatnonzero(rows.kept)[usable]
+    candidates = {name: rows.attributes[name] for name in settings.protected}
+    if settings.twin_text:
+        edited = texts(table.column(settings.twin_text))[cells]
+    else:
+        originals = texts(table.column(str(settings.text)))[cells]
+        edited = np.array([swap_gender(text) for text in originals], dtype=object)
+        unchanged = edited == originals
+        edited[unchanged] = ""
+        notices.append(
+            "The twins are made by rule: pronouns and titles are swapped and first names stay, so they understate a "
+            f"full edit. There was nothing to swap in {counted(int(unchanged.sum()), 'text')}."
+        )
+
+    if settings.twin_group:
+        given = categories(table.column(settings.twin_group), settings.missing)[0].take(cells)
+        for attribute, groups in rows.attributes.items():
+            merges = {fold(old): new for old, new in settings.merge.get(attribute, {}).items()}
+            found = [groups.find(merges.get(fold(name), name)) for name in given.names]
+            if None not in found:
+                target = np.array([*found, -1])[given.codes]
+                break
+        else:
+            raise InputError(
+                f"The twin groups in '{settings.twin_group}' ({listing(given.names)}) are not the groups of a "
+                "protected column. Protect the column that the twins edit, or leave the twins out."
+            )
+    else:
+        sides = {
+            name: gendered_groups(groups.names) if settings.rule_twins else (0, 1) if len(groups.names) == 2 else None
+            for name, groups in candidates.items()
+        }
+        pairs = {name: pair for name, pair in sides.items() if pair}
+        if len(pairs) != 1:
+            raise InputError(
+                "Rule-made twins need one protected column with groups named like female and male. "
+                "Rename its groups (--merge), or leave the twins out."
+                if settings.rule_twins
+                else "It is not clear which group each twin was edited to. Name the column that says so (--twin-group)."
+            )
+        ((attribute, (first, second)),) = pairs.items()
+        source = candidates[attribute].codes[usable]
+        target = np.select([source == first, source == second], [second, first], -1)
+
+    source = rows.attributes[attribute].codes[usable]
+    valid = (target >= 0) & (source >= 0) & (target != source)
+    if stray := int(((edited != "") & ~valid).sum()):
+        notices.append(
+            f"Left out of the twin check: {counted(stray, 'twin')} whose group is unknown or is the row's own."
+        )
+    target = np.where(valid & (edited != ""), target, -1)
+    return Twins(attribute, edited, Categories(target, rows.attributes[attribute].names))

@@ -1,0 +1,123 @@
+"""Charts as plain data. The dashboard draws them with Plotly and the PDF with Matplotlib."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+# Okabe and Ito's colours, then Tol's: both sets are safe for colour-blind readers.
+_COLOURS = (
+    "#0072B2",
+    "#E69F00",
+    "#009E73",
+    "#CC79A7",
+    "#56B4E9",
+    "#D55E00",
+    "#999933",
+    "#AA4499",
+    "#44AA99",
+    "#8877DD",
+)
+GREY = "#888888"
+HEAT = ("#FFF3E0", "#F5A33B", "#A33C00")
+
+
+@dataclass(frozen=True)
+class Mark:
+    """A colour, and a shape that tells marks apart without it."""
+
+    colour: str = GREY
+    shape: int = 0
+
+
+def marks(groups: Sequence[str]) -> dict[str, Mark]:
+    """One mark for each of an attribute's groups, the same wherever they appear."""
+    return {group: Mark(_COLOURS[n % len(_COLOURS)], (n + n // len(_COLOURS)) % 6) for n, group in enumerate(groups)}
+
+
+ESTIMATOR_MARKS = {"adjusted": Mark("#7755CC", 0), "paper": Mark(GREY, 1), "none": Mark("#AA7744", 2)}
+
+
+@dataclass(frozen=True, eq=False)
+class Forest:
+    """Estimates with intervals, one on each line.
+
+    `rows` has label, value, low, high and mark, and may have `panel` (side by side) and `series` (named in a legend).
+    `band` shades the tolerated range.
+    """
+
+    title: str
+    rows: pd.DataFrame
+    percent: bool = True
+    band: tuple[float, float] | None = None
+
+    @property
+    def labels(self) -> list[str]:
+        return list(self.rows.label.unique())
+
+    @property
+    def series(self) -> list[str]:
+        return list(self.rows.series.unique()) if "series" in self.rows else []
+
+    def panels(self) -> list[tuple[str, pd.DataFrame]]:
+        """Each panel's defined rows, with `y`: the line's number, offset so that series do not overlap."""
+        y = self.rows.label.map({label: line for line, label in enumerate(self.labels)})
+        if self.series:
+            y = y + (self.rows.series.map(self.series.index) - (len(self.series) - 1) / 2) * 0.3
+        rows = self.rows.assign(y=y, panel=self.rows.get("panel", ""), series=self.rows.get("series", ""))
+        rows = rows.assign(high=rows.high.replace(np.inf, np.nan))
+        return [(str(name), own) for name, own in rows.groupby("panel", sort=False)]
+
+
+@dataclass(frozen=True, eq=False)
+class Series:
+    """`low` and `high` bound y. `labels` are written beside the points, and `ids` come back when points are selected.
+
+    The kind "arrows" goes from each (x, y) to (x, `high`).
+    """
+
+    name: str
+    kind: Literal["cloud", "points", "line", "dashes", "joined", "arrows"]
+    x: Sequence[float] | pd.Series
+    y: Sequence[float] | pd.Series
+    mark: Mark = Mark()
+    low: pd.Series | None = None
+    high: pd.Series | None = None
+    labels: Sequence[str] | None = None
+    ids: Sequence[int] | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Plot:
+    """`percent` names the axes that show percentages: "", "x", "y" or "xy". A series without a name has no legend."""
+
+    title: str
+    x_title: str
+    y_title: str
+    series: Sequence[Series]
+    percent: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class Heat:
+    """`cells` has x, y, value and text. Its index comes back when a cell is clicked."""
+
+    title: str
+    x_title: str
+    y_title: str
+    x: Sequence[str]
+    y: Sequence[str]
+    cells: pd.DataFrame
+
+    def placed(self) -> pd.DataFrame:
+        return self.cells.assign(column=self.cells.x.map(list(self.x).index), line=self.cells.y.map(list(self.y).index))
+
+    def grid(self) -> np.ndarray:
+        grid, cells = np.full((len(self.y), len(self.x)), np.nan), self.placed()
+        grid[cells.line, cells.column] = cells.value
+        return grid
+
+
+Chart = Forest | Plot | Heat
