@@ -1,0 +1,1 @@
+"""The Streamlit application around the pages."""

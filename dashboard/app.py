@@ -1,0 +1,41 @@
+"""The entry script: it finds the visitor's workspace, shows the running job, and navigates."""
+
+import streamlit as st
+
+from evenhand.dashboard import show
+from evenhand.dashboard.workspace import attach
+
+PAGES = {
+    "data": ("Data", "table"),
+    "findings": ("Findings", "balance"),
+    "tpr_gap": ("TPR gap", "trending_up"),
+    "bias_pairs": ("Bias pairs", "grid_on"),
+    "shifts": ("Shifts", "swap_horiz"),
+    "geometry": ("Geometry", "scatter_plot"),
+    "report": ("Report", "description"),
+}
+
+st.set_page_config(page_title="Evenhand", layout="wide")
+space = attach()
+page = st.navigation(
+    [st.Page(show.page_path(name), title=title, icon=f":material/{icon}:") for name, (title, icon) in PAGES.items()]
+)
+with st.sidebar:
+    st.subheader("Evenhand", anchor=False)
+    show.note(
+        f"{space.table.name}, {len(space.table.frame):,} rows"
+        if space.table
+        else "Fairness audits that stay on this machine."
+    )
+
+st.title(page.title, anchor=False)
+with st.container():
+    if (job := space.job) and job.running:
+        show.progress(job, lambda: (space.table, space.audit and len(space.audit.tables)))
+    elif job and job.problem:
+        show.problem(job.problem)
+    elif job and job.stopped and space.audit:
+        with st.container(horizontal=True, vertical_alignment="center"):
+            st.warning("The audit was stopped. What it had finished is kept.")
+            st.button("Resume", on_click=space.resume)
+page.run()

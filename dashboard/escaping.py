@@ -1,0 +1,14 @@
+"""Users' text stays text: one function for Streamlit's Markdown and one for Plotly's labels."""
+
+import html
+import re
+
+
+def markdown(text: object) -> str:
+    # Streamlit finds emoji, icons, arrows and bare links after Markdown is parsed, so a word joiner breaks those up.
+    text = re.sub(r"(?<=:)(?=\S)|(?=@)|(?<=www)(?=\.)|(?<=[-<>~])(?=[->=])", "\u2060", " ".join(str(text).split()))
+    return re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", text)
+
+
+def plotly(text: object) -> str:
+    return html.escape(str(text), quote=False).replace("\n", "<br>")

@@ -1,0 +1,44 @@
+"""Start Streamlit so that it listens on one address, reports no usage and asks no questions."""
+
+import socket
+from pathlib import Path
+
+from evenhand import InputError, limits
+
+_LOOPBACK = ("127.0.0.1", "localhost", "::1")
+
+
+def launch(host: str, port: int | None, open_browser: bool) -> None:
+    from streamlit.web.cli import main
+
+    _check_address(host, port)
+    options = {
+        "server.address": host,
+        "server.port": port,
+        "server.headless": not open_browser,
+        "server.showEmailPrompt": False,
+        "server.fileWatcherType": "none",  # The watcher trips over transformers' lazy imports.
+        "server.maxUploadSize": limits.MEGABYTES,
+        "browser.serverAddress": host if host in _LOOPBACK else None,
+        "browser.gatherUsageStats": False,
+        "runner.magicEnabled": False,
+        "client.toolbarMode": "minimal",
+        "client.showErrorDetails": "none",
+        "client.showErrorLinks": False,
+        "client.disableDataExport": True,  # Streamlit's own export leaves formulas live; ours does not.
+        "theme.light.primaryColor": "#0072B2",
+        "theme.dark.primaryColor": "#2B8FD0",
+    }
+    flags = [f"--{name}={value}" for name, value in options.items() if value is not None]
+    if host in _LOOPBACK:  # Otherwise a web page could reach this server through a name of its own.
+        flags += [f"--server.allowedHosts={name}" for name in _LOOPBACK]
+    main(["run", str(Path(__file__).with_name("app.py")), *flags], prog_name="evenhand")
+
+
+def _check_address(host: str, port: int | None) -> None:
+    try:
+        socket.create_server((host, port or 0), family=socket.AF_INET6 if ":" in host else socket.AF_INET).close()
+    except OSError as error:
+        raise InputError(
+            f"The dashboard cannot listen there: {error.strerror}. Choose another --port or --host."
+        ) from None

@@ -1,0 +1,169 @@
+"""What pages are made of. Every function here escapes the text that it is given."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+
+import pandas as pd
+import streamlit as st
+
+from evenhand import Audit
+from evenhand.dashboard import plots, widgets
+from evenhand.dashboard.escaping import markdown
+from evenhand.dashboard.jobs import Job
+from evenhand.dashboard.workspace import current
+from evenhand.examples import EXAMPLES
+from evenhand.output import csv_bytes
+from evenhand.report.charts import Chart
+from evenhand.report.figures import ESTIMATORS
+from evenhand.report.shifts import model_sentence
+
+MOST_ROWS = 1_000
+_FLAG = re.compile(r" \(--[^()]*\)")
+
+
+def page_path(name: str) -> Path:
+    from evenhand import pages
+
+    return Path(pages.__file__).with_name(f"{name}.py")
+
+
+def lead(sentence: str) -> None:
+    st.markdown(f"**{markdown(sentence)}**")
+
+
+def text(sentence: str) -> None:
+    st.markdown(markdown(sentence))
+
+
+def note(sentence: str) -> None:
+    st.caption(markdown(sentence))
+
+
+def problem(message: str) -> None:
+    """A message from the library, without the command-line flag that it suggests."""
+    st.error(markdown(_FLAG.sub("", message)), icon=":material/error:")
+
+
+def notices(messages: Sequence[str], expanded: bool = False) -> None:
+    if messages:
+        with st.expander(f"Notices ({len(messages)})", expanded=expanded, icon=":material/info:"):
+            st.markdown("\n".join(f"- {markdown(_FLAG.sub('', message))}" for message in messages))
+
+
+def chart(content: Chart, key: str, on_select: Callable[[list[int]], None] | None = None) -> None:
+    """`on_select` receives the ids of the points or cells that the user picks."""
+
+    def picked() -> None:
+        assert on_select is not None
+        on_select(
+            [point["customdata"][0] for point in st.session_state[key].selection.points if point.get("customdata")]
+        )
+
+    note(content.title)
+    config = {"displaylogo": False, "displayModeBar": "hover"}
+    st.plotly_chart(
+        plots.figure(content), key=key, on_select=picked if on_select else "ignore", config=config, alt=content.title
+    )
+
+
+def table(
+    shown: pd.DataFrame, name: str, data: pd.DataFrame | None = None, on_select: Callable[[int], None] | None = None
+) -> None:
+    """A readable table with a download of `data`, the figures behind it. `on_select` receives a clicked row's index."""
+    head, key = shown.head(MOST_ROWS), f"table.{name}"
+
+    def picked() -> None:
+        assert on_select is not None
+        for row, _ in st.session_state[key].selection.cells:
+            on_select(head.index[row])
+
+    prose = [column for column in head if head[column].astype("str").str.len().mean() > 90]
+    st.dataframe(
+        head,
+        hide_index=True,
+        key=key,
+        on_select=picked if on_select else "ignore",
+        selection_mode="single-cell",
+        row_height=84 if prose else None,
+        column_config={column: st.column_config.TextColumn(width=640) for column in prose},
+        alt=name,
+    )
+    with st.container(horizontal=True, vertical_alignment="center"):
+        content = shown if data is None else data
+        st.download_button(
+            "CSV",
+            lambda: csv_bytes(content),
+            f"{name}.csv",
+            "text/csv",
+            key=f"csv.{name}",
+            on_click="ignore",
+            icon=":material/download:",
+            type="tertiary",
+        )
+        if len(head) < len(shown):
+            note(f"The first {len(head):,} of {len(shown):,} rows are shown; the download has all.")
+
+
+def progress(job: Job, milestone: Callable[[], object] = lambda: None, key: str = "job") -> None:
+    """A bar with a cancel button. The page is redrawn when the job ends or `milestone` changes."""
+    reached = milestone()
+
+    @st.fragment(run_every=0.5)
+    def poll() -> None:
+        if not job.running or milestone() != reached:
+            st.rerun()
+        with st.container(horizontal=True, vertical_alignment="bottom"):
+            st.progress(min(job.fraction, 1.0), markdown("Stopping…" if job.cancelling else f"{job.step}…"))
+            st.button("Cancel", key=f"cancel.{key}", on_click=job.cancel, disabled=job.cancelling)
+
+    poll()
+
+
+def audit_with(analysis: str, example: str = "compas") -> Audit:
+    """The audit, once it has this analysis. Until then, say what is missing and stop the page."""
+    space = current()
+    audit, busy = space.audit, bool(space.job and space.job.running)
+    lacking = audit.lacks(analysis) if audit else None if busy else "There is no audit yet."
+    if audit and not lacking and audit.has_run(analysis):
+        return audit
+    if lacking:
+        offer(lacking, example)
+    else:
+        st.info("This page appears as soon as its analysis is done." if busy else "This analysis has not been run.")
+    st.stop()
+
+
+def offer(lacking: str, example: str) -> None:
+    st.info(markdown(lacking))
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.page_link(page_path("data"), label="Choose the data and its columns", icon=":material/table:")
+        st.link_button(
+            f"See it on the example: {EXAMPLES[example].title}", f"?example={example}", icon=":material/open_in_new:"
+        )
+
+
+def attribute_choice(names: Sequence[str]) -> str:
+    return str(widgets.choose("view.attribute", "Protected attribute", names)) if len(names) > 1 else names[0]
+
+
+def estimator_choice() -> str:
+    return str(
+        widgets.switch("view.estimator", "Estimator", {name: ESTIMATORS[name] for name in ("adjusted", "paper")})
+    )
+
+
+def model(audit: Audit) -> None:
+    """Name the model that a counterfactual page describes."""
+    note(model_sentence(audit))
+    if warning := audit.model.warning.iloc[0]:
+        st.warning(markdown(warning), icon=":material/warning:")
+
+
+def tabs(page: str, drawers: Mapping[str, Callable[[], None]]) -> None:
+    """Only the open tab is drawn, and the choice of tab is kept."""
+    tie = widgets.kept(f"view.tab.{page}", next(iter(drawers)), lambda title: title in drawers)
+    for tab, draw in zip(st.tabs(list(drawers), **tie), drawers.values(), strict=True):
+        if tab.open:
+            with tab:
+                draw()

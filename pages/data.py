@@ -1,0 +1,75 @@
+"""Upload a table, confirm its roles, and run the audit."""
+
+import streamlit as st
+
+from evenhand.dashboard import roles_form, show, widgets
+from evenhand.dashboard.workspace import current
+from evenhand.examples import EXAMPLES
+from evenhand.report import summary
+
+space = current()
+
+
+def receive() -> None:
+    if upload := st.session_state["upload"]:
+        space.open(upload.name, upload.getvalue())
+
+
+if not space.table:
+    st.markdown(
+        "**Find out whether a classifier treats groups differently, and why.** Bring a table with one row for each person: a column of groups, and the decisions or scores."
+    )
+left, right = st.columns([3, 2])
+left.file_uploader("A table: CSV, TSV, xlsx, Parquet or JSON Lines, gzipped or not", key="upload", on_change=receive)
+with right:
+    st.caption("Or try an example")
+    with st.container(horizontal=True):
+        for key, example in EXAMPLES.items():
+            st.button(example.title, help=example.about, on_click=space.open_example, args=[key])
+if space.sheets:
+    widgets.maybe("sheet", "Sheet", space.sheets, "Choose a sheet", then=space.read)
+
+
+def encoding_box() -> None:
+    hint = "UTF-8, UTF-16 and Windows-1252 need no name. Others do: shift_jis, gb18030, cp1251."
+    st.text_input(
+        "If letters look wrong, name the file's encoding", help=hint, **widgets.kept("encoding", "", then=space.read)
+    )
+
+
+unreadable = bool(space.job and space.job.problem and "encoding" in space.job.problem)
+if unreadable:
+    encoding_box()
+if not (table := space.table):
+    st.stop()
+
+with st.expander(
+    show.markdown(f"{table.name}: {len(table.frame):,} rows, {table.frame.shape[1]:,} columns"), expanded=True
+):
+    st.dataframe(table.frame.iloc[:100, :200].astype("str"), height=180, alt="The first rows of the table")
+    show.note("The first 100 rows" + (" and 200 columns." if table.frame.shape[1] > 200 else "."))
+show.notices(table.notices)
+
+st.subheader("Who is compared", anchor=False)
+answers = roles_form.groups(table)
+st.subheader("What was decided", anchor=False)
+show.note("The columns are guessed from their names: check them.")
+answers |= roles_form.outcomes(table)
+st.subheader("What the model reads", anchor=False)
+show.note("Optional. With text or features you also get counterfactuals, which ask why groups differ.")
+answers |= roles_form.inputs(table)
+with st.expander("Tolerances, weights and reading"):
+    answers |= roles_form.tolerances(table)
+    if not unreadable:
+        encoding_box()
+
+if st.button("Run the audit", type="primary", icon=":material/play_arrow:"):
+    space.run(answers)
+    if space.job and space.job.problem:
+        show.problem(space.job.problem)
+    else:
+        st.switch_page(show.page_path("findings"))
+if audit := space.audit:
+    show.text(f"The current audit: {summary.account(audit)}")
+    for reason, count in audit.rows["excluded"].items():
+        show.note(f"Left out for {reason}: {count:,}")
