@@ -80,7 +80,8 @@ class Audit:
     def include(self, analysis: str, progress: Progress = silent) -> Result:
         """Run an optional analysis (`hiring` or `umap`) and turn its setting on, so that the command repeats it."""
         result = self.run(analysis, progress)
-        self.settings = Settings(**vars(self.settings) | {analysis: True})
+        turned_on: dict[str, Any] = {analysis: True}
+        self.settings = replace(self.settings, **turned_on)
         return result
 
     @property

@@ -47,4 +47,7 @@ class Job:
             self.problem = str(error)
         except Exception as error:
             logging.getLogger("evenhand").exception("A job failed")
-            self.problem = f"Evenhand failed at '{self.step}' ({type(error).__name__}). Your choices are kept, and the terminal has the details."
+            self.problem = (
+                f"Evenhand failed at '{self.step}' ({type(error).__name__}). Your choices are kept, "
+                "and the terminal has the details."
+            )

@@ -40,7 +40,10 @@ def _forest(chart: Forest) -> go.Figure:
                 "color": mark.colour,
                 "width": 0,
             }
-            hover = f"%{{text}}: %{{x:{number}}} (%{{customdata[0]:{number}}} to %{{customdata[1]:{number}}})<extra></extra>"
+            hover = (
+                f"%{{text}}: %{{x:{number}}} (%{{customdata[0]:{number}}} to "
+                f"%{{customdata[1]:{number}}})<extra></extra>"
+            )
             drawn.add_scatter(
                 x=own.value,
                 y=own.y,

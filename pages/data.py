@@ -17,7 +17,8 @@ def receive() -> None:
 
 if not space.table:
     st.markdown(
-        "**Find out whether a classifier treats groups differently, and why.** Bring a table with one row for each person: a column of groups, and the decisions or scores."
+        "**Find out whether a classifier treats groups differently, and why.** Bring a table with one row for each "
+        "person: a column of groups, and the decisions or scores."
     )
 left, right = st.columns([3, 2])
 left.file_uploader("A table: CSV, TSV, xlsx, Parquet or JSON Lines, gzipped or not", key="upload", on_change=receive)

@@ -28,7 +28,8 @@ show.note(f"Audited: {summary.decisions(audit)}. {summary.account(audit)} {summa
 def verdict_list(findings: list[summary.Finding]) -> None:
     for finding in findings:
         st.markdown(
-            f":{COLOURS[finding.verdict]}-badge[{VERDICTS[finding.verdict]}] **{markdown(finding.about)}**  \n{markdown(finding.sentence)}"
+            f":{COLOURS[finding.verdict]}-badge[{VERDICTS[finding.verdict]}] **{markdown(finding.about)}**  "
+            f"\n{markdown(finding.sentence)}"
         )
 
 

@@ -28,14 +28,9 @@ left_out = widgets.several(
     "report.without", "Sections to leave out", possible, format_func=lambda key: SECTIONS[key].title, placeholder="None"
 )
 include_rows = widgets.tick("report.rows", "Include rows of the table behind the leading bias pairs")
-if "hiring" not in possible:
-    st.button(
-        "Add hiring tables (Local Law 144)",
-        on_click=audit.include,
-        args=["hiring"],
-        icon=":material/add:",
-        type="tertiary",
-    )
+if "hiring" not in possible and st.button("Add hiring tables (Local Law 144)", icon=":material/add:", type="tertiary"):
+    audit.include("hiring")
+    st.rerun()
 
 
 def pdf() -> bytes:

@@ -57,7 +57,8 @@ def rows_tab() -> None:
 def twins_tab() -> None:
     if "fidelity" not in tables:
         show.offer(
-            "This needs twins: a column of texts edited to another group or, for gender in English, rule-made ones. Both are on the Data page, under 'Model, twins and counterfactuals'.",
+            "This needs twins: a column of texts edited to another group or, for gender in English, rule-made ones. "
+            "Both are on the Data page, under 'Model, twins and counterfactuals'.",
             "moods",
         )
         return
@@ -87,7 +88,8 @@ def text_tab() -> None:
         shown = chances.sort_values(source, axis=1, ascending=False).rename(index=names).T.map(percent)
         show.table(shown.rename_axis("Class").reset_index(), "your text")
         show.note(
-            "One text's counterfactual is far less certain than an average. Its predicted class stands in for its label."
+            "One text's counterfactual is far less certain than an average. "
+            "Its predicted class stands in for its label."
         )
 
 

@@ -18,7 +18,8 @@ gaps = select(audit.tpr_gaps, attribute=attribute, group=group)
 with finding:
     show.lead(groups.trend_sentence(trend))
     show.note(
-        "The true positive rate (TPR) is the share of a class's true members that are recognised as such. A rising line means that errors deepen the imbalance that a class already has."
+        "The true positive rate (TPR) is the share of a class's true members that are recognised as such. "
+        "A rising line means that errors deepen the imbalance that a class already has."
     )
 if trend.classes:
     show.chart(groups.trend_chart(audit, gaps, trend), "trend")

@@ -27,7 +27,7 @@ from .shifts import direct_table, shift_tables
 
 @dataclass(frozen=True, eq=False)
 class Counterfactuals:
-    """Attributes with fewer than two groups large enough to fit are absent. `lines` and `label` follow the model's rows."""
+    """Attributes without two groups large enough to fit are absent. `lines` and `label` follow the model's rows."""
 
     model: Model
     classes: tuple[str, ...]

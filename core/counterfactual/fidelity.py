@@ -59,7 +59,7 @@ def _summary(
 ) -> dict[str, float]:
     rows = _per_row(before, after, real)
     refitted = None if refits is None else pd.DataFrame(_statistics(_per_row(before, own, real)) for own in refits)
-    summary = {}
+    summary: dict[str, float] = {}
     for name, value in _statistics(rows).items():
         if name == "correlation":
             draws = np.random.default_rng(seed).integers(len(before), size=(_DRAWS, len(before)))

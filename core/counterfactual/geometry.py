@@ -30,7 +30,7 @@ def plane(of: Intervention, estimator: str, first: int, second: int, lines: np.n
 
     means = [residual(fold.split.train[codes[fold.split.train] == group]).mean(0) for group in (first, second)]
     between = (means[1] - means[0]) @ dual
-    between = np.nan_to_num(divide(between, np.linalg.norm(between)))
+    between = np.nan_to_num(divide(between, float(np.linalg.norm(between))))
     centred = residual(rows) - (means[0] + means[1]) / 2
     parallel = centred @ dual @ between
     across = centred @ ((cfr.regressions[first].slope + cfr.regressions[second].slope) @ between)

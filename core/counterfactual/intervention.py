@@ -153,6 +153,7 @@ def overlap_notices(of: Intervention) -> list[str]:
     if alone := int((cells.groupby("stratum").group.transform("nunique") == 1).sum()):
         notices.append(
             f"In '{of.attribute}', some values of {listing(of.covariates.names)} hold only one group "
-            f"({counted(alone)}). There is nothing to compare those rows with, so their counterfactuals are extrapolated."
+            f"({counted(alone)}). There is nothing to compare those rows with, "
+            "so their counterfactuals are extrapolated."
         )
     return notices

@@ -44,7 +44,8 @@ EXAMPLES = {
     ),
     "moods": Example(
         "Mood corpus",
-        "4,000 generated texts in which joy is tied to women, each with a true twin. It downloads a 90 MB encoder once.",
+        "4,000 generated texts in which joy is tied to women, each with a true twin. "
+        "It downloads a 90 MB encoder once.",
         "moods.csv",
         lambda: mood_corpus().to_csv(index=False, lineterminator="\n").encode(),
         {

@@ -6,6 +6,7 @@ limit is the extreme of the limits of all pairs of groups.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -68,12 +69,12 @@ def extreme(estimate: Estimate, pick: np.ufunc, axis: int = 0) -> Estimate:
     return Estimate(*(pick.reduce(part, axis=axis) for part in (estimate.value, estimate.low, estimate.high)))
 
 
-def _except(estimate: Estimate, itself: object, exact: float, rate: Rate) -> Estimate:
+def _except(estimate: Estimate, itself: Any, exact: float, rate: Rate) -> Estimate:
     """A group compared with itself has no uncertainty, and a group alone has nothing to be compared with."""
     defined = rate.rows > 0
     own = np.where(defined & (defined.sum() > 1), exact, np.nan)
     for part in (estimate.value, estimate.low, estimate.high):
-        part[itself] = own[itself] if isinstance(itself, int) else own  # type: ignore[index]
+        part[itself] = own[itself] if isinstance(itself, int) else own
     return estimate
 
 

@@ -1,6 +1,7 @@
 """Intervals for rates, their differences and their ratios, and the verdicts read from them."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.special import betaincinv, ndtr, ndtri
@@ -18,8 +19,8 @@ class Estimate:
     low: np.ndarray
     high: np.ndarray
 
-    def __getitem__(self, where: object) -> "Estimate":
-        return Estimate(self.value[where], self.low[where], self.high[where])  # type: ignore[index]
+    def __getitem__(self, where: Any) -> "Estimate":
+        return Estimate(self.value[where], self.low[where], self.high[where])
 
     def columns(self, prefix: str = "") -> dict[str, np.ndarray]:
         """As table columns: value, low and high, or with a prefix: gap, gap_low and gap_high."""

@@ -22,7 +22,7 @@ def screens(rate: Rate, base: int, ratios: np.ndarray, exact: bool) -> dict[str,
     z = np.where(other, divide(value - value[base], error), np.nan)
     fisher = np.full(len(value), np.nan)
     cells = np.column_stack([rate.hits, rate.total - rate.hits]).round()
-    for group in np.flatnonzero(other & exact):
+    for group in np.flatnonzero(other & exact).tolist():
         fisher[group] = fisher_exact(cells[[group, base]].astype(int)).pvalue
     return {
         "four_fifths": np.where(np.isnan(ratios), "not_applicable", np.where(ratios < 0.8, "below", "meets")),

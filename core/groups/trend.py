@@ -79,7 +79,7 @@ def _sizes(gap: np.ndarray, noise: np.ndarray, weight: np.ndarray) -> dict[str, 
     gaps = np.vstack([gap, gap + noise])
     sizes = {"rms": np.sqrt((gaps**2).mean(1)), "mean_absolute": np.abs(gaps) @ weight / weight.sum()}
     floors = {"rms": np.sqrt((noise**2).mean(1)), "mean_absolute": np.abs(noise) @ weight / weight.sum()}
-    result = {}
+    result: dict[str, float] = {}
     for name, values in sizes.items():
         value, draws = values[0], values[1:]
         half, bias = Z95 * draws.std(), max(draws.mean() - value, 0)

@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 from itertools import islice
+from typing import Literal
 
 from ..errors import InputError
 from .grid import SAMPLE, Record, commonest, names_all, table_of
@@ -36,7 +37,7 @@ def _lines(text: str) -> Iterator[str]:
 
 
 def _records(text: str, separator: str, quoted: bool = True, strict: bool = True) -> Iterator[Record]:
-    quoting = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
+    quoting: Literal[0, 3] = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
     reader = csv.reader(_lines(text), delimiter=separator, skipinitialspace=True, strict=strict, quoting=quoting)
     line = 1
     try:

@@ -68,7 +68,7 @@ def resolved(settings: Settings, table: Table) -> Settings:
     settings = replace(settings, **changes)
 
     outcomes = {settings.label, settings.prediction}
-    clashes = {
+    clashes: dict[str, set[Any]] = {
         "a protected column and an outcome": outcomes & set(settings.protected),
         "an outcome and the model's input": outcomes & {settings.text or "", *settings.features},
         "a protected column and held fixed": set(settings.adjust_for) & set(settings.protected),

@@ -11,7 +11,8 @@ from .figures import ERASURES, estimate, estimates, percent
 from .groups import group_marks, select
 
 PLANE_NOTE = (
-    "V∥ is the part of the representation in which the groups' averages differ, and V⊥ is all the rest. A counterfactual "
+    "V∥ is the part of the representation in which the groups' averages differ, and V⊥ is all the rest. "
+    "A counterfactual "
     "keeps a row's place in V⊥ and moves it within V∥, towards the other group's regression line."
 )
 PROBE_NOTE = (
@@ -71,8 +72,10 @@ def probe_sentence(probes: pd.DataFrame) -> str:
         rows.loc["adjusted", "nonlinear"],
     )
     return (
-        f"A linear probe reads the group with {estimate(before)} accuracy, against a baseline of {percent(before.baseline)}. "
-        f"After adjusted erasure it gets {percent(after.value)} and a nonlinear probe {percent(deep.value)}, against {percent(after.baseline)}."
+        f"A linear probe reads the group with {estimate(before)} accuracy, "
+        f"against a baseline of {percent(before.baseline)}. "
+        f"After adjusted erasure it gets {percent(after.value)} and a nonlinear probe {percent(deep.value)}, "
+        f"against {percent(after.baseline)}."
     )
 
 

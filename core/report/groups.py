@@ -22,7 +22,8 @@ from .figures import (
 )
 
 RATES_NOTE = (
-    "A rate's own interval is Wilson's. Its verdict is on its gap to the reference group or, with none, to the best-off "
+    "A rate's own interval is Wilson's. Its verdict is on its gap to the reference group or, with none, "
+    "to the best-off "
     "group. Gaps and ratios are corrected for all of this attribute's comparisons."
 )
 SCREENS_NOTE = (
@@ -110,15 +111,18 @@ def asides(audit: Audit, attribute: str, class_: str) -> list[str]:
     if "unknown" in tables:
         for row in select(tables["unknown"], attribute=attribute, class_=class_).dropna().itertuples():
             sentences.append(
-                f"The group is not known for {counted(row.n)}, of which {row.favoured:,} had the favourable outcome. If "
-                f"it were, the lowest impact ratio, now {decimal(row.value)}, could be from {decimal(row.low)} to {decimal(row.high)}."
+                f"The group is not known for {counted(row.n)}, of which {row.favoured:,} had the favourable "
+                "outcome. If "
+                f"it were, the lowest impact ratio, now {decimal(row.value)}, "
+                f"could be from {decimal(row.low)} to {decimal(row.high)}."
             )
     if "signed_gaps" in tables and len(signed := select(tables["signed_gaps"], attribute=attribute, class_=class_)):
         both = "; ".join(
             f"{METRICS[row['metric']].lower()} {estimate(row, signed_points)}" for row in signed.to_dict("records")
         )
         sentences.append(
-            f"{signed.group.iloc[0]} minus {signed.minus.iloc[0]}, in points: {both}. Signed gaps can cancel, so they get no verdict."
+            f"{signed.group.iloc[0]} minus {signed.minus.iloc[0]}, in points: {both}. Signed gaps can cancel, "
+            "so they get no verdict."
         )
     return sentences
 
@@ -180,7 +184,10 @@ def hiring_table(audit: Audit, hiring: pd.DataFrame) -> pd.DataFrame:
 
 def proxy_sentence(proxies: pd.DataFrame) -> str:
     if proxies.empty:
-        return "No proxy could be measured: it takes an input besides the protected column, and five held-out rows in a group."
+        return (
+            "No proxy could be measured: it takes an input besides the protected column, "
+            "and five held-out rows in a group."
+        )
     best = proxies.loc[proxies.low.idxmax()]
     if best.low <= 0.5:
         return f"No single {best.kind} predicts a group clearly better than chance on held-out rows."
@@ -213,7 +220,10 @@ def trend_sentence(trend: pd.Series) -> str:
         finding = f"The more of a class {trend.group} makes up, the worse its members are recognised in it"
     else:
         finding = f"These {trend.classes} classes show no sure link between the share of {trend.group} and its gap"
-    return f"{finding}: correlation {estimate(trend, decimal, 'correlation')}, slope {estimate(trend, decimal, 'slope')}. {size}"
+    return (
+        f"{finding}: correlation {estimate(trend, decimal, 'correlation')}, "
+        f"slope {estimate(trend, decimal, 'slope')}. {size}"
+    )
 
 
 def trend_chart(audit: Audit, gaps: pd.DataFrame, trend: pd.Series) -> Plot:

@@ -38,7 +38,10 @@ SECTIONS = {
     "geometry": Section("Geometry and probes", "probes", sections.geometry_section),
     "proxies": Section("Proxies", "proxies", sections.proxy_section),
 }
-_NO_FONT = "A letter that no font on this machine has is written as its code point, such as [U+4E2D]. Install a font for that script."
+_NO_FONT = (
+    "A letter that no font on this machine has is written as its code point, such as [U+4E2D]. "
+    "Install a font for that script."
+)
 
 
 def possible_sections(audit: Audit) -> list[str]:

@@ -48,7 +48,8 @@ def first_page(audit: Audit, options: Options) -> Blocks:
         "Rows": summary.account(audit),
         "Protected": listing(data.attributes, 5, quote=False),
         "Outcome": outcome + (f", against the true '{shortened(settings.label)}'" if settings.label else ""),
-        "Tolerances": f"gaps up to {points(settings.gap_tolerance)} points; impact ratios from {settings.ratio_tolerance:g}"
+        "Tolerances": f"gaps up to {points(settings.gap_tolerance)} points; impact ratios from "
+        f"{settings.ratio_tolerance:g}"
         + (f"; shifts up to {points(settings.shift_tolerance)} points" if "shifts" in audit.tables else ""),
     }
     findings = summary.leading(audit)

@@ -17,7 +17,8 @@ NOISE_NOTE = (
     "are shuffled, so that there is nothing to find."
 )
 FIDELITY_NOTE = (
-    "PIP is how often the counterfactual and the real edit get the same class; ATV is how far apart their probabilities "
+    "PIP is how often the counterfactual and the real edit get the same class; "
+    "ATV is how far apart their probabilities "
     "are (0 is best); ATE is the average size of the effect. Predicting no change is a hard baseline."
 )
 
@@ -50,17 +51,24 @@ def shift_sentence(shifts: pd.DataFrame) -> str:
         "clear": "That is within the tolerance.",
         "inconclusive": "There are too few rows to say whether that is beyond the tolerance.",
     }[row.verdict]
-    return f"Moving rows from {row.source} to {row.target} changes the probability of '{row['class']}' by {estimate(row, signed_points)} points. {verdict}"
+    return (
+        f"Moving rows from {row.source} to {row.target} changes the probability of '{row['class']}' by "
+        f"{estimate(row, signed_points)} points. {verdict}"
+    )
 
 
 def why_they_differ(audit: Audit, attribute: str) -> str:
     held = audit.counterfactuals.interventions[attribute].covariates.names
     flips = select(audit.flips, attribute=attribute).groupby("estimator")[["k", "n"]].sum()
     rates = (flips.k / flips.n).reindex(["paper", "adjusted"])
-    both = f"The published estimator flips {percent(rates['paper'])} of decisions and the adjusted one {percent(rates['adjusted'])}."
+    both = (
+        f"The published estimator flips {percent(rates['paper'])} of decisions and the adjusted one "
+        f"{percent(rates['adjusted'])}."
+    )
     if held:
         return (
-            f"{both} Where a group goes with {listing(held, 3, quote=False)}, the published one moves that too, and can "
+            f"{both} Where a group goes with {listing(held, 3, quote=False)}, "
+            "the published one moves that too, and can "
             "report a bias that is not there. The adjusted one holds it fixed, and gives the verdicts."
         )
     return (
@@ -140,7 +148,10 @@ def fidelity_sentence(fidelity: pd.DataFrame) -> str:
     if adjusted.atv_high < none.atv_low:
         trust = "The adjusted counterfactuals are closer to the real edits than assuming no change."
     elif adjusted.atv_low > none.atv_high:
-        trust = "The adjusted counterfactuals are further from the real edits than assuming no change: do not rely on them here."
+        trust = (
+            "The adjusted counterfactuals are further from the real edits than assuming no change: "
+            "do not rely on them here."
+        )
     else:
         trust = "The adjusted counterfactuals are not clearly closer to the real edits than assuming no change."
     return (

@@ -77,7 +77,7 @@ def checkpoint(name: str) -> Checkpoint:
 
 def _snapshot(name: str) -> Path:
     from huggingface_hub import snapshot_download, try_to_load_from_cache
-    from huggingface_hub.utils import disable_progress_bars  # type: ignore[attr-defined]
+    from huggingface_hub.utils import disable_progress_bars
 
     try:
         cached = [

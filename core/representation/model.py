@@ -85,7 +85,7 @@ def build_model(table: Table, rows: Rows, settings: Settings, progress: Progress
         raise TooFewRows(
             f"The table has {counted(len(usable))} with an input; fitting a model takes {FEWEST_ROWS} or more."
         )
-    inputs = read_inputs(table, rows, usable, settings, encoder, twins and twins.texts, progress, notices)
+    inputs = read_inputs(table, rows, usable, settings, encoder, twins.texts if twins else None, progress, notices)
 
     kind = "own" if own is not None else "stand-in" if rows.prediction is not None else "trained"
     known = rows.prediction if kind == "stand-in" else rows.label
@@ -122,7 +122,8 @@ def build_model(table: Table, rows: Rows, settings: Settings, progress: Progress
     }
     if len(splits) == 1:
         notices.append(
-            f"Figures from the model are on {counted(int(reported.sum()), 'held-out row')}; {fitted:,} others were used to fit."
+            f"Figures from the model are on {counted(int(reported.sum()), 'held-out row')}; "
+            f"{fitted:,} others were used to fit."
         )
     if settings.weight:
         notices.append("The model and the counterfactual analyses count each row once, without the weights.")

@@ -1,0 +1,30 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: run test lint wheel-check bench
+
+run: .venv/installed
+	$(BIN)/evenhand
+
+test: .venv/installed
+	$(BIN)/pytest
+
+# mypy does not follow the package mapping, so it reads an installed copy.
+lint: .venv/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	rm -rf build/lib build/typed
+	$(BIN)/pip install --quiet --no-deps --target build/typed .
+	$(BIN)/mypy build/typed/evenhand
+
+wheel-check: .venv/installed
+	$(BIN)/python scripts/check_wheel.py
+
+bench: .venv/installed
+	$(BIN)/python -m benchmarks
+
+.venv/installed: requirements.txt pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet -r requirements.txt
+	$(BIN)/pip install --quiet --no-deps -e .
+	touch $@
