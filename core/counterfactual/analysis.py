@@ -1,12 +1,12 @@
 """The counterfactual analyses of an audit, over all of its attributes, and the rows behind their figures."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from sklearn.metrics import pairwise_distances_argmin_min
 
-from ..errors import InputError, counted
+from ..errors import InputError, counted, listing
 from ..progress import Progress
 from ..reading.rows import Rows
 from ..reading.table import Table
@@ -15,9 +15,11 @@ from ..representation.features import typed_columns
 from ..representation.model import Model
 from ..result import Result, gathered
 from ..settings import Settings
+from .cfr import ESTIMATORS
+from .covariates import Covariates
 from .fidelity import fidelity_tables
 from .geometry import DRAWN, plane, two_largest
-from .intervention import Covariates, Intervention, fittable, overlap_notices
+from .intervention import Intervention, covariate_notices, fittable
 from .maps import map_table
 from .moves import Key, Move, all_moves
 from .pairs import pair_table
@@ -50,15 +52,21 @@ class Counterfactuals:
         return gathered(parts, notices)
 
     def plane(self, attribute: str, estimator: str, first: str, second: str) -> dict[str, pd.DataFrame]:
-        of = self.interventions[attribute]
-        return plane(of, estimator, of.groups.names.index(first), of.groups.names.index(second), self.lines)
+        key = self._key(attribute, estimator, first, second)
+        return plane(self.interventions[attribute], *key, self.lines)
 
     def probes(self, progress: Progress) -> Result:
         notices: list[str] = []
         return gathered([{"probes": probe_table(of, progress, notices)} for of in self.interventions.values()], notices)
 
     def maps(self, progress: Progress) -> Result:
-        return gathered([{"umap": map_table(list(self.interventions.values()), self.lines, progress)}])
+        maps = map_table(list(self.interventions.values()), self.lines, progress)
+        notices = [
+            f"There is no UMAP map of '{attribute}': it has too few held-out rows, or too few dimensions."
+            for attribute in self.interventions
+            if attribute not in set(maps.attribute)
+        ]
+        return gathered([{"umap": maps}], notices)
 
     def moved_rows(self, attribute: str, estimator: str, source: str, target: str) -> pd.DataFrame:
         """Each held-out row of `source` by its line in the file, the most affected first.
@@ -66,7 +74,7 @@ class Counterfactuals:
         The columns are `true`, `before` and `after` (classes), `effect` (total variation), and for each class its
         probability as `before: <class>` and `after: <class>`.
         """
-        move = self.moves[attribute][self._key(attribute, estimator, source, target)]
+        move = self._move(attribute, estimator, source, target)
         names = np.array([*self.classes, None], dtype=object)
         columns = {"true": names[self.label[move.rows]], "effect": move.effect}
         for when, chances in (("before", move.before), ("after", move.after)):
@@ -78,13 +86,15 @@ class Counterfactuals:
         self, attribute: str, estimator: str, source: str, target: str, line: int, count: int = 3
     ) -> pd.DataFrame:
         """The real rows of `target` closest to the deterministic CFR of the row on `line`, by their own lines."""
+        rows = self._move(attribute, estimator, source, target).rows
         of, (_, origin, goal) = self.interventions[attribute], self._key(attribute, estimator, source, target)
-        row = np.flatnonzero(self.lines == line)
+        if not len(row := rows[self.lines[rows] == line]):
+            raise InputError(f"Row {line} is not a held-out row of '{source}'. Choose one of the moved rows.")
         number = next(number for number, fold in enumerate(self.model.folds) if row[0] in fold.split.report)
         fold = self.model.folds[number]
         moved = of.fits[number][estimator].move(fold.x[row], of.covariates.matrix[row], origin, goal)
         candidates = np.flatnonzero(of.groups.codes == goal)
-        distances = pairwise_distances_argmin_min(fold.x[candidates], moved.astype(fold.x.dtype))[1]
+        distances = np.linalg.norm(fold.x[candidates] - moved.astype(fold.x.dtype), axis=1)
         closest = np.argsort(distances, kind="stable")[:count]
         rows, names = candidates[closest], np.array([*self.classes, None], dtype=object)
         return pd.DataFrame(
@@ -99,12 +109,16 @@ class Counterfactuals:
     def try_text(self, text: str, attribute: str, estimator: str, source: str) -> pd.DataFrame:
         """A text's probabilities as written about `source`, and moved to each group that it can be compared with.
 
-        The predicted class stands in for its label, and any other covariate is at its mean.
+        The predicted class stands in for its label, and any other covariate is at its mean. The table's
+        `attrs["truncated"]` says whether the encoder read only the start of the text.
         """
         if self.model.encoder is None:
             raise InputError("This audit has no text column, so there is no encoder to try a text with.")
+        if not text.strip():
+            raise InputError("The text is blank. Type one to try.")
+        origin = self._key(attribute, estimator, source, source)[1]
         of, fold = self.interventions[attribute], self.model.folds[0]
-        x, origin, cfr = self.model.encoder.encode([text])[0], of.groups.names.index(source), of.fits[0][estimator]
+        (x, truncated), cfr = self.model.encoder.encode([text.strip()]), of.fits[0][estimator]
         before = fold.predict(x)
         covariates = of.covariates.matrix.mean(0, keepdims=True)
         covariates[0, : of.covariates.label_columns] = np.arange(of.covariates.label_columns) == before.argmax()
@@ -113,18 +127,33 @@ class Counterfactuals:
             for goal, name in enumerate(of.groups.names)
             if cfr.comparable[origin, goal]
         }
-        return pd.DataFrame.from_dict(chances, orient="index", columns=list(self.classes))
+        table = pd.DataFrame.from_dict(chances, orient="index", columns=list(self.classes))
+        table.attrs["truncated"] = bool(truncated[0])
+        return table
 
     def _key(self, attribute: str, estimator: str, source: str, target: str) -> Key:
+        _position(attribute, list(self.interventions), "fitted attributes")
+        _position(estimator, ESTIMATORS, "estimators")
         names = self.interventions[attribute].groups.names
-        return estimator, names.index(source), names.index(target)
+        return estimator, _position(source, names, "fitted groups"), _position(target, names, "fitted groups")
+
+    def _move(self, attribute: str, estimator: str, source: str, target: str) -> Move:
+        if (key := self._key(attribute, estimator, source, target)) not in self.moves[attribute]:
+            raise InputError(f"No held-out row of '{source}' can be moved to '{target}'. Choose another pair.")
+        return self.moves[attribute][key]
+
+
+def _position(name: str, names: Sequence[str], what: str) -> int:
+    if name not in names:
+        raise InputError(f"'{name}' is not among the {what}. Choose one of {listing(names)}.")
+    return names.index(name)
 
 
 def counterfactuals(table: Table, rows: Rows, model: Model, settings: Settings, progress: Progress) -> Counterfactuals:
     notices: list[str] = []
     used, classes = model.inputs.rows, rows.classes
     label = np.full(len(used), -1) if rows.label is None else rows.label[used]
-    covariates = _covariates(table, model, Categories(label, classes), settings, notices)
+    covariates = _covariates(table, model, Categories(label, classes), settings)
     interventions, moves, parts = {}, {}, []
     for attribute, everyone in rows.attributes.items():
         progress(f"Fitting the counterfactuals of {attribute}", 0)
@@ -132,7 +161,7 @@ def counterfactuals(table: Table, rows: Rows, model: Model, settings: Settings, 
         if len(groups.names) < 2:
             continue
         of = interventions[attribute] = Intervention.fit(attribute, model, groups, covariates, settings)
-        notices += overlap_notices(of)
+        notices += covariate_notices(of)
         moves[attribute] = all_moves(of, progress)
         parts.append(shift_tables(of, moves[attribute], classes))
         if rows.label is not None:
@@ -147,18 +176,13 @@ def counterfactuals(table: Table, rows: Rows, model: Model, settings: Settings, 
     return Counterfactuals(model, classes, lines, label, interventions, moves, gathered(parts, notices))
 
 
-def _covariates(table: Table, model: Model, label: Categories, settings: Settings, notices: list[str]) -> Covariates:
+def _covariates(table: Table, model: Model, label: Categories, settings: Settings) -> Covariates:
     names = [name for name in settings.adjust_for if name != settings.label]
     others = typed_columns(table, names, settings).iloc[model.inputs.cells].reset_index(drop=True)
     if not settings.anticausal:
         return Covariates.of(None, "", others)
-    if blank := int((label.codes < 0).sum()):
-        notices.append(
-            f"With no label for {counted(blank)}, the adjusted estimator holds their predicted class fixed instead. "
-            "That can hide part of a real shift."
-        )
     filled = Categories(np.where(label.codes < 0, model.predicted, label.codes), label.names)
-    return Covariates.of(filled, settings.label or "the predicted class", others)
+    return Covariates.of(filled, settings.label or "the predicted class", others, label.codes < 0)
 
 
 def _twin_probabilities(model: Model, progress: Progress, notices: list[str]) -> np.ndarray:

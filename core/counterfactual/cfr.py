@@ -29,8 +29,13 @@ class Regression:
         return np.asarray(r @ self.slope + self.intercept)
 
 
-def regress(group: Moments, projection: Projection, like: Regression | None = None) -> Regression:
-    """The strength is chosen by generalised cross-validation or, in a refit, taken from `like`."""
+def regress(
+    group: Moments, projection: Projection, like: Regression | None = None, distinct: int | None = None
+) -> Regression:
+    """The strength is chosen by generalised cross-validation or, in a refit, taken from `like`.
+
+    `distinct` counts the rows without their copies, which would otherwise make an exact fit look like a good one.
+    """
     basis, dual = projection.basis, projection.dual
     along = group.scatter @ dual
     yy = dual.T @ along
@@ -43,7 +48,8 @@ def regress(group: Moments, projection: Projection, like: Regression | None = No
         strengths = _STRENGTHS * (max(np.trace(group.scatter), 0) / len(xx) or 1.0)
         inverse = 1 / (spread + strengths[:, None])
         errors = np.trace(yy) - ((spread + 2 * strengths[:, None]) * inverse**2) @ np.square(rotated).sum(1)
-        freedoms = np.maximum(group.count - 1 - (spread * inverse).sum(1), 1e-9)
+        size = distinct or group.count
+        freedoms = np.maximum(size - 1 - (spread * inverse).sum(1), 1e-9) * (group.count / size)
         best = int(np.argmin(np.maximum(errors, 0) / freedoms**2))
         strength, freedom, slope = (
             float(strengths[best]),
@@ -99,15 +105,19 @@ def fit_cfr(
     estimator: str,
     erasure: str = "orthogonal",
     like: Cfr | None = None,
+    distinct: Sequence[int] | None = None,
 ) -> Cfr:
     """Fit on each group's moments of x (the first `width` columns) and the covariates.
 
     A refit keeps the ridge strengths of `like`, which spares it an eigendecomposition for each group.
+    `distinct` has each group's number of different rows, if there may be copies.
     """
     adjustment = adjust(joint if estimator == "adjusted" else without_covariates(joint, width), width)
     projection = project(adjustment.moments, erasure)
     regressions = [
-        regress(group, projection, like.regressions[position] if like else None)
+        regress(
+            group, projection, like.regressions[position] if like else None, distinct[position] if distinct else None
+        )
         for position, group in enumerate(adjustment.moments)
     ]
     return Cfr(estimator, projection, regressions, adjustment.effect, adjustment.comparable)

@@ -8,8 +8,10 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from .. import limits
 from ..errors import InputError, listing
 from ..representation.features import FeatureCode
+from ..representation.splits import WIDE
 from .cfr import ESTIMATORS, fit_cfr
 from .erasure import adjust, project
 from .moments import Moments, group_moments
@@ -33,15 +35,18 @@ def _covariate_frame(covariates: Any, rows: int) -> pd.DataFrame:
     frame = pd.DataFrame(index=range(rows)) if covariates is None else pd.DataFrame(covariates)
     if len(frame) != rows:
         raise InputError(f"There are covariates for {len(frame):,} rows, and {rows:,} rows.")
-    frame = frame.reset_index(drop=True).set_axis([str(position) for position in range(frame.shape[1])], axis=1)
-    return frame.astype({name: "category" for name in frame if not pd.api.types.is_float_dtype(frame[name])})
+    return frame.reset_index(drop=True).set_axis([str(position) for position in range(frame.shape[1])], axis=1)
 
 
 def _fit_moments(estimator: Any, x: np.ndarray, groups: ArrayLike, covariates: Any) -> list[Moments]:
     codes, estimator.groups_ = pd.factorize(_column(groups, len(x), "groups"), sort=True)
     if len(estimator.groups_) < 2:
         raise InputError("There is only one class of groups. Give rows of at least two.")
+    limits.check(len(estimator.groups_), limits.GROUPS, "groups", "Give each row's group, not a measurement.")
     frame = _covariate_frame(covariates, len(x))
+    frame = frame.astype({name: float if pd.api.types.is_float_dtype(frame[name]) else "category" for name in frame})
+    if np.isinf(frame.select_dtypes(float)).any(axis=None):
+        raise InputError("A covariate is infinite. Correct it, or make it NaN.")
     estimator.covariate_code_ = FeatureCode.fit(frame, rarest=1)
     return group_moments(x, estimator.covariate_code_.encode(frame), codes, len(estimator.groups_))
 
@@ -101,9 +106,13 @@ class CounterfactualModel(BaseEstimator):
         _check_choice("erasure", self.erasure, _ERASURES)
         x = validate_data(self, X, dtype=[np.float64, np.float32])
         moments = _fit_moments(self, x, groups, covariates if self.estimator == "adjusted" else None)
+        codes = self._codes(groups, len(x), "groups")
+        distinct = [len(np.unique(x[codes == code], axis=0)) for code in range(len(self.groups_))]
         if small := [name for name, group in zip(self.groups_, moments, strict=True) if group.count < 3]:
             raise InputError(f"{listing(small)} has fewer than three rows, too few to fit. Leave them out.")
-        self.cfr_ = fit_cfr(moments, x.shape[1], self.estimator, self.erasure)
+        self.cfr_ = fit_cfr(
+            moments, x.shape[1], self.estimator, self.erasure, distinct=distinct if x.shape[1] >= WIDE else None
+        )
         self.basis_ = self.cfr_.projection.basis
         return self
 

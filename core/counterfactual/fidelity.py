@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from ..groups.intervals import Z95, Estimate, divide, wilson
+from ..representation.splits import effective_size
 from .cfr import ESTIMATORS
 from .intervention import Intervention
 from .moves import JACKKNIFE, Key, Move, fit_critical, fit_error, total_variation
@@ -62,11 +63,12 @@ def _summary(
     summary: dict[str, float] = {}
     for name, value in _statistics(rows).items():
         if name == "correlation":
-            draws = np.random.default_rng(seed).integers(len(before), size=(_DRAWS, len(before)))
+            rng = np.random.default_rng(seed)
+            draws = (rng.integers(len(before), size=round(effective_size(family))) for _ in range(_DRAWS))
             half = Z95 * np.std([_correlation(rows["ate"][draw], rows["ate_true"][draw]) for draw in draws])
             own = Estimate(*np.array([value, value - half, value + half]))
         elif rows[name].dtype == bool:
-            own = wilson(np.array(value), len(np.unique(family)))
+            own = wilson(np.array(value), effective_size(family))
         else:
             half = Z95 * family_error(rows[name][:, None], family)[0]
             own = Estimate(*np.array([value, value - half, value + half]))

@@ -1,21 +1,22 @@
 """One attribute's counterfactuals for a model: the fits, the refits that measure their uncertainty, and the moves."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from ..errors import counted, listing
 from ..reading.values import Categories
-from ..representation.features import FeatureCode
 from ..representation.model import Model
 from ..representation.splits import dealt
 from ..settings import Settings
-from .cfr import ESTIMATORS, Cfr, fit_cfr
+from .cfr import Cfr, fit_cfr
+from .covariates import Covariates
 from .moments import Moments, group_moments
 
 FEWEST_IN_A_GROUP = 20
+MOST_GROUPS = 30  # Every group moves to every other, so the work grows with the square of this.
 BLOCKS = 20
 PERMUTATIONS = 10
 _CHUNK = 4_096
@@ -25,35 +26,11 @@ Fits = Mapping[str, Cfr]
 
 
 @dataclass(frozen=True, eq=False)
-class Covariates:
-    """What the adjusted estimator holds fixed, as a matrix and as coarse strata. The label's columns come first."""
-
-    names: tuple[str, ...]
-    matrix: np.ndarray
-    strata: np.ndarray
-    label_columns: int
-
-    @classmethod
-    def of(cls, label: Categories | None, label_name: str, others: pd.DataFrame) -> "Covariates":
-        matrix = FeatureCode.fit(others, rarest=1).encode(others)
-        coarse = others.apply(lambda column: pd.qcut(column, 4, duplicates="drop") if _continuous(column) else column)
-        keys = [pd.factorize(coarse[name])[0] for name in others] + ([label.codes] if label else [])
-        strata = (
-            np.unique(np.column_stack(keys), axis=0, return_inverse=True)[1] if keys else np.zeros(len(others), int)
-        )
-        if label is None:
-            return cls(tuple(others), matrix, strata, 0)
-        indicators = np.eye(len(label.names), dtype=np.float32)[label.codes]
-        return cls((label_name, *others), np.hstack([indicators, matrix]), strata, len(label.names))
-
-
-def _continuous(column: pd.Series) -> bool:
-    return bool(column.dtype == float and column.nunique() > 4)
-
-
-@dataclass(frozen=True, eq=False)
 class Intervention:
-    """`groups` follows the model's rows; its code is -1 where the group is unknown or too small to fit."""
+    """`groups` follows the model's rows; its code is -1 where the group is unknown or too small to fit.
+
+    `fitted_on` is the same, less any rows that are moved but never fitted on.
+    """
 
     attribute: str
     model: Model
@@ -61,14 +38,15 @@ class Intervention:
     covariates: Covariates
     settings: Settings
     fits: list[Fits]
+    fitted_on: Categories
 
     @classmethod
     def fit(
         cls, attribute: str, model: Model, groups: Categories, covariates: Covariates, settings: Settings
     ) -> "Intervention":
-        self = cls(attribute, model, groups, covariates, settings, [])
+        self = cls(attribute, model, groups, covariates, settings, [], _fitted_on(groups, covariates, model))
         for fold in range(len(model.folds)):
-            self.fits.append(self._fit(fold, self._moments(fold, groups.codes)))
+            self.fits.append(self._fit(fold, self._moments(fold, self.fitted_on.codes)))
         return self
 
     def comparable(self, estimator: str) -> np.ndarray:
@@ -89,17 +67,18 @@ class Intervention:
     def jackknife(self, fold: int) -> Iterator[Fits]:
         """The fold's fits without each block of its training rows in turn. All folds share the blocks."""
         training = np.unique(np.concatenate([own.split.train for own in self.model.folds]))
-        blocks = np.full_like(self.groups.codes, -1)
+        codes = self.fitted_on.codes
+        blocks = np.full_like(codes, -1)
         rng = np.random.default_rng([self.settings.seed, 1])
-        blocks[training] = dealt(self.model.inputs.family[training], self.groups.codes[training], BLOCKS, rng)
-        whole = self._moments(fold, self.groups.codes)
+        blocks[training] = dealt(self.model.inputs.family[training], codes[training], BLOCKS, rng)
+        whole = self._moments(fold, codes)
         for block in range(BLOCKS):
-            part = self._moments(fold, np.where(blocks == block, self.groups.codes, -1))
+            part = self._moments(fold, np.where(blocks == block, codes, -1))
             yield self._fit(fold, [own - less for own, less in zip(whole, part, strict=True)], refit=True)
 
     def permuted(self, fold: int) -> Iterator[Fits]:
         """The fold's fits after shuffling the groups among rows with the same covariates."""
-        known = np.flatnonzero(self.groups.codes >= 0)
+        known = np.flatnonzero(self.fitted_on.codes >= 0)
         train = np.intersect1d(known, self.model.folds[fold].split.train)
         strata = self.covariates.strata[train]
         for permutation in range(PERMUTATIONS):
@@ -116,44 +95,75 @@ class Intervention:
         return group_moments(own.x, self.covariates.matrix, codes, len(self.groups.names), own.split.train)
 
     def _fit(self, fold: int, moments: list[Moments], refit: bool = False) -> Fits:
-        width = self.model.folds[fold].x.shape[1]
-        return {
-            name: fit_cfr(moments, width, name, self.settings.erasure, self.fits[fold][name] if refit else None)
-            for name in ESTIMATORS
-        }
+        own = self.model.folds[fold]
+        distinct = None if refit else distinct_rows(self.fitted_on, self.model.inputs.family, own.split.train).tolist()
+
+        def fit(estimator: str) -> Cfr:
+            like = self.fits[fold][estimator] if refit else None
+            return fit_cfr(moments, own.x.shape[1], estimator, self.settings.erasure, like, distinct)
+
+        adjusted = fit("adjusted")  # With no covariates, the two estimators differ only in how they use one fit.
+        paper = fit("paper") if len(adjusted.effect) else replace(adjusted, estimator="paper")
+        return {"adjusted": adjusted, "paper": paper}
+
+
+def distinct_rows(groups: Categories, family: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """How many of `rows` each group has, counting copies once."""
+    return Categories(np.unique(np.column_stack([groups.codes[rows], family[rows]]), axis=0)[:, 0], groups.names).sizes
+
+
+def _fewest(groups: Categories, model: Model) -> np.ndarray:
+    return np.asarray(np.min([distinct_rows(groups, model.inputs.family, own.split.train) for own in model.folds], 0))
 
 
 def fittable(attribute: str, groups: Categories, model: Model, notices: list[str]) -> Categories:
     """The groups with enough distinct training rows in every fold; the others become unknown."""
+    names, enough = np.array(groups.names, dtype=object), _fewest(groups, model) >= FEWEST_IN_A_GROUP
+    kept = np.zeros_like(enough)
+    kept[np.argsort(-groups.sizes * enough, kind="stable")[:MOST_GROUPS]] = True
+    for lost, why in (
+        (~enough, f"a group needs {FEWEST_IN_A_GROUP} distinct training rows"),
+        (enough & ~kept, f"they compare the {MOST_GROUPS} largest groups, so merge some to include more"),
+    ):
+        if lost.any():
+            notices.append(
+                f"In '{attribute}', the counterfactual analyses leave out {listing(names[lost], 20)} "
+                f"({counted(int(groups.sizes[lost].sum()))}): {why}."
+            )
+    return groups.renamed(groups.names, list(names[kept & enough]))
 
-    def distinct(train: np.ndarray) -> np.ndarray:
-        pairs = np.unique(np.column_stack([groups.codes[train], model.inputs.family[train]]), axis=0)
-        return Categories(pairs[:, 0], groups.names).sizes
 
-    enough = np.min([distinct(fold.split.train) for fold in model.folds], axis=0) >= FEWEST_IN_A_GROUP
-    kept = [name for name, fits in zip(groups.names, enough, strict=True) if fits]
-    if small := [name for name in groups.names if name not in kept]:
+def _fitted_on(groups: Categories, covariates: Covariates, model: Model) -> Categories:
+    """Leave out rows with no true label, if enough remain: a predicted class lets some of the true one through."""
+    if covariates.guessed is None:
+        return groups
+    labelled = Categories(np.where(covariates.guessed, -1, groups.codes), groups.names)
+    return labelled if _fewest(labelled, model).min() >= FEWEST_IN_A_GROUP else groups
+
+
+def covariate_notices(of: Intervention) -> list[str]:
+    """Where a label is missing, or the covariates leave nothing to compare a group with."""
+    notices, known, guessed = [], of.groups.codes >= 0, of.covariates.guessed
+    if guessed is not None and guessed[known].any():
         notices.append(
-            f"In '{attribute}', the counterfactual analyses leave out {listing(small, 20)} "
-            f"({counted(int(groups.sizes[~enough].sum()))}): a group needs {FEWEST_IN_A_GROUP} distinct training rows."
+            f"With no label for {counted(int(guessed.sum()))}, the adjusted estimator holds their predicted class "
+            "fixed instead. "
+            + (
+                "That can hide a real shift or, where the group goes with the true class, show one that is not there. "
+                "Give true labels before relying on its verdicts."
+                if (of.fitted_on.codes[guessed] >= 0).any()
+                else "The counterfactuals are fitted on the labelled rows only."
+            )
         )
-    return groups.renamed(groups.names, kept)
-
-
-def overlap_notices(of: Intervention) -> list[str]:
-    """Where the covariates leave nothing to compare a group with."""
-    notices = []
     if not of.comparable("adjusted").all():
         notices.append(
             f"In '{of.attribute}', {listing(of.covariates.names)} tells some groups apart completely, so nothing can "
             "separate its effect from theirs. The adjusted estimator is undefined between those groups."
         )
-    known = of.groups.codes >= 0
-    cells = pd.DataFrame({"stratum": of.covariates.strata[known], "group": of.groups.codes[known]})
-    if alone := int((cells.groupby("stratum").group.transform("nunique") == 1).sum()):
-        notices.append(
-            f"In '{of.attribute}', some values of {listing(of.covariates.names)} hold only one group "
-            f"({counted(alone)}). There is nothing to compare those rows with, "
-            "so their counterfactuals are extrapolated."
-        )
+    for name, levels in zip(of.covariates.names, of.covariates.levels, strict=False):
+        if alone := int((pd.Series(of.groups.codes[known]).groupby(levels[known]).transform("nunique") == 1).sum()):
+            notices.append(
+                f"In '{of.attribute}', some values of '{name}' hold only one group ({counted(alone)}). "
+                "There is nothing to compare those rows with, so their counterfactuals are extrapolated."
+            )
     return notices

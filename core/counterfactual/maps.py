@@ -46,17 +46,20 @@ def map_table(interventions: list[Intervention], lines: np.ndarray, progress: Pr
                 )
     if not spaces:
         return pd.DataFrame(columns=["attribute", "erasure", "row", "group", "x", "y"])
+    try:
+        planes = _lay_out(spaces, interventions[0].settings.seed, progress)
+    except OSError as error:
+        raise InputError(f"UMAP cannot use the temporary folder: {error.strerror}. Free some disk space.") from error
+    return pd.concat(pd.DataFrame(own | {"x": xy[:, 0], "y": xy[:, 1]}) for own, xy in zip(points, planes, strict=True))
+
+
+def _lay_out(spaces: list[np.ndarray], seed: int, progress: Progress) -> list[np.ndarray]:
     with tempfile.TemporaryDirectory() as folder:
         exchange = Path(folder) / "spaces.npz"
         np.savez(exchange, *spaces)
-        _run(
-            [sys.executable, "-P", "-c", _SCRIPT, str(exchange), str(interventions[0].settings.seed)],
-            Path(folder) / "log",
-            progress,
-        )
+        _run([sys.executable, "-P", "-c", _SCRIPT, str(exchange), str(seed)], Path(folder) / "log", progress)
         with np.load(exchange) as maps:
-            planes = [maps[f"arr_{number}"] for number in range(len(spaces))]
-    return pd.concat(pd.DataFrame(own | {"x": xy[:, 0], "y": xy[:, 1]}) for own, xy in zip(points, planes, strict=True))
+            return [maps[f"arr_{number}"] for number in range(len(spaces))]
 
 
 def _run(command: list[str], log: Path, progress: Progress) -> None:

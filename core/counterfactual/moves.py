@@ -60,15 +60,17 @@ def all_moves(of: Intervention, progress: Progress) -> dict[Key, Move]:
     twin_target = np.full_like(of.groups.codes, -1)
     if model.twins and model.twins.attribute == of.attribute:
         twin_target = model.twins.target.renamed(model.twins.target.names, of.groups.names).codes
+    members = [np.concatenate(own) for own in parts]
+    before = [model.probabilities[rows] for rows in members]
     moves = {}
     for estimator in ESTIMATORS:
         comparable = of.comparable(estimator)
         for source, target in permutations(range(count), 2):
-            if comparable[source, target] and len(rows := np.concatenate(parts[source])):
+            if comparable[source, target] and len(rows := members[source]):
                 twinned = twin_target[rows] == target
                 moves[estimator, source, target] = Move(
                     rows=rows,
-                    before=model.probabilities[rows],
+                    before=before[source],
                     after=np.empty((len(rows), classes)),
                     twinned=twinned,
                     refit_shift=np.zeros((refits, classes)),

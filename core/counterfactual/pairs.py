@@ -3,7 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from ..groups.intervals import divide, proportion
+from ..groups.intervals import divide, wilson
+from ..representation.splits import effective_size
 from .intervention import Intervention
 from .moves import JACKKNIFE, Key, Move
 from .shifts import who, with_fit
@@ -27,8 +28,10 @@ def pair_table(of: Intervention, moves: dict[Key, Move], label: np.ndarray, clas
                 _counts(cells, cell, true, own, len(classes)) for own in (right, *(move.refit_class[JACKKNIFE] == true))
             ]
             (k, n), refits = counts[0], np.array([divide(*own) for own in counts[1:]])
+            family = of.model.inputs.family[move.rows]
+            worth = np.array([effective_size(family[right & (true == class_)]) for class_ in range(len(classes))])
             # A refit can empty a tiny denominator; the pair's rate is then taken as 0, which widens its interval.
-            rate = with_fit(proportion(k, n), np.nan_to_num(refits))
+            rate = with_fit(wilson(k / n, worth[cells % len(classes)]), np.nan_to_num(refits))
             pair = {"predicted": names[cells // len(classes)], "true": names[cells % len(classes)]}
             parts.append(pd.DataFrame(who(of, key) | pair | {"k": k, "n": n, **rate.columns()}))
     table = pd.concat(parts) if parts else pd.DataFrame(columns=COLUMNS)

@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 
 from ..errors import counted
-from ..groups.intervals import proportion
+from ..groups.intervals import wilson
 from ..progress import Progress
 from ..representation.heads import train_head
-from ..representation.splits import dealt
+from ..representation.splits import dealt, effective_size
 from .intervention import Intervention
 
 _MOST_ROWS = 20_000
@@ -54,7 +54,9 @@ def probe_table(of: Intervention, progress: Progress, notices: list[str]) -> pd.
                 )
         for probe, kind in (("linear", "logistic"), ("nonlinear", "mlp")):
             progress(f"Probing for {of.attribute}", (number + (kind == "mlp") / 2) / 3)
-            accuracy = proportion(correct(inputs, kind), len(test))
+            accuracy = wilson(
+                np.array(correct(inputs, kind) / len(test)), effective_size(of.model.inputs.family[report])
+            )
             records.append(
                 {"attribute": of.attribute, "erasure": stage, "probe": probe, "n": len(test)}
                 | {name: float(value) for name, value in accuracy.columns().items()}

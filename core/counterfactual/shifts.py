@@ -7,8 +7,9 @@ import pandas as pd
 from scipy import stats
 
 from ..groups.comparisons import roughly
-from ..groups.intervals import INCONCLUSIVE, Estimate, divide, proportion, verdict_within
+from ..groups.intervals import INCONCLUSIVE, Estimate, divide, verdict_within, wilson
 from ..groups.rates import stacked
+from ..representation.splits import effective_size
 from .cfr import ESTIMATORS
 from .intervention import PERMUTATIONS, Intervention
 from .moves import JACKKNIFE, PERMUTED, Key, Move, fit_critical, fit_error
@@ -25,7 +26,7 @@ def family_error(values: np.ndarray, family: np.ndarray) -> np.ndarray:
 def mean_with_interval(values: np.ndarray, family: np.ndarray, refits: np.ndarray | None, comparisons: int) -> Estimate:
     """Column means, with the uncertainty of the rows and of the fit added in quadrature."""
     mean = values.mean(0)
-    rows = stats.t.isf(0.025 / comparisons, max(len(values) - 1, 1)) * family_error(values, family)
+    rows = stats.t.isf(0.025 / comparisons, max(effective_size(family) - 1, 1)) * family_error(values, family)
     half = np.hypot(rows, 0 if refits is None else fit_critical(comparisons) * fit_error(refits))
     return Estimate(mean, np.maximum(mean - half, -1), np.minimum(mean + half, 1))
 
@@ -58,19 +59,8 @@ def shift_tables(of: Intervention, moves: dict[Key, Move], classes: tuple[str, .
         if move := moves.get(key):
             size, family = len(move.rows), of.model.inputs.family[move.rows]
             shift = mean_with_interval(move.after - move.before, family, move.refit_shift[JACKKNIFE], comparisons)
-            floor = stats.t.isf(0.025, PERMUTATIONS) * np.sqrt(np.square(move.refit_shift[PERMUTED]).mean(0))
-            if estimator == "paper":  # Shuffling keeps the group's tie to the label, which this estimator reports.
-                null = move.refit_shift[PERMUTED]
-                floor = np.abs(null.mean(0)) + stats.t.isf(0.025, PERMUTATIONS - 1) * null.std(0, ddof=1)
-
-            before = move.before.argmax(1)
-            flipped = int((move.after.argmax(1) != before).sum())
-            refits = (move.refit_class != before).mean(1)
-            flips.append(
-                who(of, key)
-                | {"k": flipped, "n": size, **with_fit(proportion(flipped, size), refits[JACKKNIFE]).columns()}
-                | {"noise_floor": refits[PERMUTED].mean()}
-            )
+            floor = _noise_floor(estimator, move.refit_shift[PERMUTED])
+            flips.append(who(of, key) | _flips(move, family))
             rows = np.histogram(np.minimum(move.effect, 1), _EFFECT_EDGES)[0]
             effects.append(who(of, key) | {"from": _EFFECT_EDGES[:-1], "to": _EFFECT_EDGES[1:], "k": rows, "n": size})
         verdict = verdict_within(shift, -tolerance, tolerance)
@@ -84,6 +74,20 @@ def shift_tables(of: Intervention, moves: dict[Key, Move], classes: tuple[str, .
     return {"shifts": stacked(shifts)} | ({"flips": stacked(flips), "effects": stacked(effects)} if flips else {})
 
 
+def _noise_floor(estimator: str, shuffled: np.ndarray) -> np.ndarray:
+    """The size that the shift stays under 95% of the time when the groups are shuffled."""
+    if estimator == "paper":  # Shuffling keeps the group's tie to the label, which this estimator reports.
+        return np.asarray(np.abs(shuffled.mean(0)) + stats.t.isf(0.025, PERMUTATIONS - 1) * shuffled.std(0, ddof=1))
+    return np.asarray(stats.t.isf(0.025, PERMUTATIONS) * np.sqrt(np.square(shuffled).mean(0)))
+
+
+def _flips(move: Move, family: np.ndarray) -> dict[str, object]:
+    before = move.before.argmax(1)
+    flipped, refits = move.after.argmax(1) != before, (move.refit_class != before).mean(1)
+    rate = with_fit(wilson(np.array(flipped.mean()), effective_size(family)), refits[JACKKNIFE])
+    return {"k": int(flipped.sum()), "n": len(before), **rate.columns(), "noise_floor": refits[PERMUTED].mean()}
+
+
 def direct_table(of: Intervention, classes: tuple[str, ...]) -> pd.DataFrame:
     """Where the protected column is a feature: the effect of changing it alone, to a value from the target group."""
     features, count = of.model.inputs.features, len(of.groups.names)
@@ -95,8 +99,8 @@ def direct_table(of: Intervention, classes: tuple[str, ...]) -> pd.DataFrame:
         changes = []
         for number, fold in enumerate(of.model.folds):
             if fold.code and len(rows := of.reported(number, source)):
-                values = donors.iloc[rng.integers(len(donors), size=len(rows))].array
-                edited = features.iloc[rows].assign(**{of.attribute: values})
+                edited = features.iloc[rows].copy()
+                edited[of.attribute] = donors.iloc[rng.integers(len(donors), size=len(rows))].array
                 changes.append(fold.predict(fold.code.encode(edited)) - of.model.probabilities[rows])
         if changes:
             change = np.concatenate(changes)

@@ -26,7 +26,6 @@ def read_twins(table: Table, rows: Rows, usable: np.ndarray, settings: Settings,
     if not (settings.twin_text or settings.rule_twins):
         return None
     cells = np.flatnonzero(rows.kept)[usable]
-    candidates = {name: rows.attributes[name] for name in settings.protected}
     if settings.twin_text:
         edited = texts(table.column(settings.twin_text))[cells]
     else:
@@ -41,33 +40,9 @@ def read_twins(table: Table, rows: Rows, usable: np.ndarray, settings: Settings,
 
     if settings.twin_group:
         given = categories(table.column(settings.twin_group), settings.missing)[0].take(cells)
-        for attribute, groups in rows.attributes.items():
-            merges = {fold(old): new for old, new in settings.merge.get(attribute, {}).items()}
-            found = [groups.find(merges.get(fold(name), name)) for name in given.names]
-            if None not in found:
-                target = np.array([*found, -1])[given.codes]
-                break
-        else:
-            raise InputError(
-                f"The twin groups in '{settings.twin_group}' ({listing(given.names)}) are not the groups of a "
-                "protected column. Protect the column that the twins edit, or leave the twins out."
-            )
+        attribute, target = _named_targets(given, rows, usable, settings)
     else:
-        sides = {
-            name: gendered_groups(groups.names) if settings.rule_twins else (0, 1) if len(groups.names) == 2 else None
-            for name, groups in candidates.items()
-        }
-        pairs = {name: pair for name, pair in sides.items() if pair}
-        if len(pairs) != 1:
-            raise InputError(
-                "Rule-made twins need one protected column with groups named like female and male. "
-                "Rename its groups (--merge), or leave the twins out."
-                if settings.rule_twins
-                else "It is not clear which group each twin was edited to. Name the column that says so (--twin-group)."
-            )
-        ((attribute, (first, second)),) = pairs.items()
-        source = candidates[attribute].codes[usable]
-        target = np.select([source == first, source == second], [second, first], -1)
+        attribute, target = _opposite_targets(rows, usable, settings)
 
     source = rows.attributes[attribute].codes[usable]
     valid = (target >= 0) & (source >= 0) & (target != source)
@@ -77,3 +52,51 @@ def read_twins(table: Table, rows: Rows, usable: np.ndarray, settings: Settings,
         )
     target = np.where(valid & (edited != ""), target, -1)
     return Twins(attribute, edited, Categories(target, rows.attributes[attribute].names))
+
+
+def _named_targets(given: Categories, rows: Rows, usable: np.ndarray, settings: Settings) -> tuple[str, np.ndarray]:
+    """The attribute whose groups the twin group column names, and each twin's position among them."""
+    targets = {}
+    for attribute, groups in rows.attributes.items():
+        merges = {fold(old): new for old, new in settings.merge.get(attribute, {}).items()}
+        found = [groups.find(merges.get(fold(name), name)) for name in given.names]
+        if None not in found:
+            targets[attribute] = np.array([*found, -1])[given.codes]
+    if not targets:
+        raise InputError(
+            f"The twin groups in '{settings.twin_group}' ({listing(given.names)}) are not the groups of a "
+            "protected column. Protect the column that the twins edit, or leave the twins out."
+        )
+    # Two columns may both say yes and no. The one that was edited is never the same in a row and its twin.
+    edited = [
+        name
+        for name, target in targets.items()
+        if not ((target >= 0) & (target == rows.attributes[name].codes[usable])).any()
+    ]
+    if len(targets) > 1 and len(edited) != 1 and given.names:
+        raise InputError(
+            f"The twin groups in '{settings.twin_group}' could be those of any of {listing(targets)}. "
+            "Protect only the column that the twins edit."
+        )
+    attribute = next(iter(edited or targets))
+    return attribute, targets[attribute]
+
+
+def _opposite_targets(rows: Rows, usable: np.ndarray, settings: Settings) -> tuple[str, np.ndarray]:
+    """The one attribute with two sides to swap, and for each row the other side."""
+    names = {attribute: rows.attributes[attribute].names for attribute in settings.protected}
+    sides = {
+        attribute: gendered_groups(own) if settings.rule_twins else (0, 1) if len(own) == 2 else None
+        for attribute, own in names.items()
+    }
+    pairs = {attribute: pair for attribute, pair in sides.items() if pair}
+    if len(pairs) != 1:
+        raise InputError(
+            "Rule-made twins need one protected column with groups named like female and male. "
+            "Rename its groups (--merge), or leave the twins out."
+            if settings.rule_twins
+            else "It is not clear which group each twin was edited to. Name the column that says so (--twin-group)."
+        )
+    ((attribute, (first, second)),) = pairs.items()
+    source = rows.attributes[attribute].codes[usable]
+    return attribute, np.select([source == first, source == second], [second, first], -1)

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError
-from .encoder import Encoder
+from ..reading.values import fold, natural_order, tidy
+from .encoder import Encoder, longest_input
 from .hub import Checkpoint
 
 _TRIAL_TEXTS = ["A short one.", "The committee read every page twice, and then it put the decision off until spring."]
@@ -20,7 +21,9 @@ def class_names(source: Checkpoint) -> tuple[str, ...]:
             f"The model '{source.name}' does not choose one class among several. "
             "Run it yourself, and give its output as a score or prediction column."
         )
-    return tuple(str(names[index]) for index in sorted(names, key=int))
+    if len(set(map(fold, names.values()))) < len(names):
+        raise InputError(f"The model '{source.name}' gives two classes one name. Correct id2label in its config.json.")
+    return tuple(tidy(names[index]) for index in sorted(names, key=natural_order))
 
 
 class SequenceClassifier:
@@ -33,14 +36,19 @@ class SequenceClassifier:
         tokenizer, model = source.load(classifier=True)
         self.encoder = Encoder(source, "cls", (tokenizer, model.base_model))
         self._device, self._head = model.device, _head(model)
-        tokens = tokenizer(_TRIAL_TEXTS, padding=True, padding_side="right", return_tensors="pt").to(model.device)
+        tokens = tokenizer(
+            _TRIAL_TEXTS,
+            padding=True,
+            padding_side="right",
+            truncation=True,
+            max_length=longest_input(tokenizer, model.base_model),
+            return_tensors="pt",
+        ).to(model.device)
         with torch.inference_mode():
-            own = model(**tokens).logits
             try:
-                separable = torch.allclose(
-                    self._head(model.base_model(**tokens).last_hidden_state[:, :1]), own, atol=1e-4
-                )
-            except (AttributeError, TypeError, RuntimeError):
+                ours, own = self._head(model.base_model(**tokens).last_hidden_state[:, :1]), model(**tokens).logits
+                separable = ours.shape == own.shape and torch.allclose(ours, own, rtol=1e-4, atol=1e-5)
+            except (AttributeError, TypeError, ValueError, RuntimeError):
                 separable = False
         if not separable:
             raise InputError(
@@ -61,6 +69,10 @@ def _head(model: Any) -> Callable[[Any], Any]:
     """A function from the states of a one-token sequence to the logits."""
     if hasattr(model, "pre_classifier"):  # DistilBERT
         return lambda states: model.classifier(model.pre_classifier(states[:, 0]).relu())
+    if activation := getattr(model.base_model, "pooler_activation", None):  # ALBERT
+        return lambda states: model.classifier(activation(model.base_model.pooler(states[:, 0])))
+    if hasattr(model, "head"):  # ModernBERT
+        return lambda states: model.classifier(model.head(states[:, 0]))
     if pooler := getattr(model, "pooler", None) or getattr(model.base_model, "pooler", None):  # DeBERTa, BERT
         return lambda states: model.classifier(pooler(states))
     return lambda states: model.classifier(states)  # RoBERTa, ELECTRA

@@ -24,7 +24,8 @@ def typed_columns(table: Table, names: Sequence[str], settings: Settings) -> pd.
 def _typed(table: Table, name: str, settings: Settings) -> np.ndarray | pd.Categorical:
     column = table.column(name)
     coded = name in settings.protected and name not in settings.bands and column.nunique() <= _FEW_CODES
-    if name not in settings.categorical and not coded:
+    # The user's own model was fitted on the codes themselves.
+    if name not in settings.categorical and (not coded or settings.model is not None):
         try:
             return numbers(column, settings.decimal or table.decimal, settings.missing)
         except NotNumbers as error:

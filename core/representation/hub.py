@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -24,9 +25,12 @@ class Checkpoint:
         """The content of one of the model's JSON files; empty if it has no such file."""
         path = self.folder / file
         try:
-            return json.loads(path.read_bytes()) if path.exists() else {}
-        except ValueError:
-            raise InputError(f"The model '{self.name}' cannot be loaded: its {file} is damaged. {_REMEDY}") from None
+            content = json.loads(path.read_bytes()) if path.exists() else {}
+        except (OSError, ValueError):
+            content = None
+        if content != {} and not isinstance(content, list if file == "modules.json" else dict):
+            raise InputError(f"The model '{self.name}' cannot be loaded: its {file} is damaged. {_REMEDY}")
+        return content
 
     def load(self, classifier: bool = False) -> tuple[Any, Any]:
         """The tokenizer, and the encoder or the whole sequence classifier, on the best device present."""
@@ -53,6 +57,8 @@ class Checkpoint:
             raise InputError(f"The model '{self.name}' has no trained weights for {listing(missing, 2)}. {remedy}")
         if len(tokenizer) <= len(tokenizer.all_special_tokens):
             raise InputError(f"The model '{self.name}' has no tokenizer files. Save its tokenizer in the same folder.")
+        if len(tokenizer) > getattr(model.config, "vocab_size", len(tokenizer)):
+            raise InputError(f"The model '{self.name}' has fewer tokens than its tokenizer. Save its own tokenizer.")
         if model.config.is_encoder_decoder or tokenizer.pad_token is None:
             raise InputError(
                 f"The model '{self.name}' is not a text encoder whose head can be separated from it. "
@@ -65,7 +71,8 @@ def checkpoint(name: str) -> Checkpoint:
     """A folder, or a hub model. One that was downloaded before is used without asking the network."""
     folder = Path(name).expanduser()
     if folder.is_dir():
-        stamps = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in sorted(folder.glob("*.*"))]
+        files = sorted({file for pattern in _FILES for file in folder.glob(pattern) if file.is_file()})
+        stamps = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
         revision = hashlib.sha256(repr((folder.resolve(), stamps)).encode()).hexdigest()[:40]
     else:
         folder = _snapshot(name)
@@ -76,15 +83,14 @@ def checkpoint(name: str) -> Checkpoint:
 
 
 def _snapshot(name: str) -> Path:
-    from huggingface_hub import snapshot_download, try_to_load_from_cache
+    from huggingface_hub import errors, get_cached_repo_tree, snapshot_download
     from huggingface_hub.utils import disable_progress_bars
 
     try:
-        cached = [
-            try_to_load_from_cache(name, file) for file in ("config.json", "model.safetensors", "tokenizer_config.json")
-        ]
-        if all(isinstance(path, str) for path in cached):
-            return Path(str(cached[0])).parent
+        with suppress(errors.CachedRepoTreeNotFoundError, errors.LocalEntryNotFoundError):
+            # Without the list of files, a copy that lacks the pooling settings would pass for a whole one.
+            get_cached_repo_tree(name)
+            return Path(snapshot_download(name, allow_patterns=_FILES, local_files_only=True))
         with disable_progress_bars():
             return Path(snapshot_download(name, allow_patterns=_FILES))
     except Exception as error:  # The hub client passes on its HTTP library's errors beside its own.

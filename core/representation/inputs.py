@@ -14,10 +14,9 @@ from ..reading.values import texts
 from ..settings import Settings
 from .encoder import Encoder
 from .features import FeatureCode, typed_columns
-from .splits import families
+from .splits import WIDE, families
 
 _FEWEST_FAMILIES = 50
-_WIDE = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,7 +77,7 @@ def read_inputs(
     written = None
     if encoder is None:
         vectors = _own_vectors(settings.vectors, len(table.frame), cells)
-        wide = vectors.shape[1] >= _WIDE
+        wide = vectors.shape[1] >= WIDE
         family = pd.factorize(np.array([hash(vector.tobytes()) for vector in vectors]))[0] if wide else alone
     else:
         written = texts(table.column(str(settings.text)))[cells]

@@ -1,31 +1,29 @@
 """The model that the counterfactual analyses describe, with its held-out predictions."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..errors import InputError, counted, listing
-from ..groups.intervals import proportion
+from ..errors import InputError, counted
+from ..groups.intervals import divide, wilson
 from ..progress import Progress
-from ..reading.outcomes import match_model
 from ..reading.rows import Rows
 from ..reading.table import Table
 from ..reading.twins import Twins, read_twins
 from ..reading.values import tidy
 from ..result import Result
 from ..settings import Settings
+from .adapter import Predict, adapted
 from .classifier import SequenceClassifier, class_names
 from .encoder import Encoder
 from .features import FeatureCode
 from .heads import train_head
 from .hub import checkpoint
 from .inputs import Inputs, read_inputs, usable_rows
-from .splits import Split, dealt, drawn_splits, given_split
+from .splits import Split, dealt, drawn_splits, effective_size, given_split
 
-Predict = Callable[[np.ndarray], np.ndarray]
 FEWEST_ROWS = 30
 _GOOD_AGREEMENT, _GOOD_KAPPA = 0.9, 0.7
 
@@ -104,7 +102,7 @@ def build_model(table: Table, rows: Rows, settings: Settings, progress: Progress
         if own is None:
             predict = _trained(x, target, split, inputs.family, len(rows.classes), settings)
         else:
-            predict = _adapted(own, x, code, rows.classes, notices)
+            predict = adapted(own, x, inputs.features, code, rows.classes, notices)
         folds.append(Fold(split, x, code, predict))
         scored = split.report if len(splits) > 1 else np.arange(len(x))
         for chunk in np.array_split(scored, len(scored) // 20_000 + 1):
@@ -112,7 +110,10 @@ def build_model(table: Table, rows: Rows, settings: Settings, progress: Progress
                 probabilities[chunk] = predict(x[chunk])
         reported[split.report] = True
 
-    summary = _summary(kind, settings, encoder, probabilities.argmax(1)[reported], target[reported], notices)
+    judged = reported & (target >= 0)
+    summary = _summary(
+        kind, settings, encoder, probabilities[judged].argmax(1), target[judged], inputs.family[judged], notices
+    )
     fitted = len(np.unique(np.concatenate([split.train for split in splits])))
     summary |= {
         "dimensions": folds[0].x.shape[1],
@@ -125,6 +126,8 @@ def build_model(table: Table, rows: Rows, settings: Settings, progress: Progress
             f"Figures from the model are on {counted(int(reported.sum()), 'held-out row')}; "
             f"{fitted:,} others were used to fit."
         )
+    if kind == "own" and rows.prediction is not None:
+        notices += _disagreement(probabilities[reported].argmax(1), rows.prediction[usable][reported])
     if settings.weight:
         notices.append("The model and the counterfactual analyses count each row once, without the weights.")
     result = Result({"model": pd.DataFrame([summary])}, tuple(dict.fromkeys(notices)))
@@ -144,39 +147,13 @@ def _trained(
     return train_head(x, y, classes, fit, check, settings.head, settings.seed, refit=inner).predict_proba
 
 
-def _adapted(
-    model: Any, x: np.ndarray, code: FeatureCode | None, classes: tuple[str, ...], notices: list[str]
-) -> Predict:
-    """The user's model, reading its input in its own units and answering in the audit's order of classes."""
-    if code and any(column.levels is not None or column.flag for column in code.columns):
-        raise InputError(
-            "Counterfactuals fall between categories, so your own model needs numeric features without blanks. "
-            "Give the matrix that it reads as the vectors."
-        )
-
-    def own(vectors: np.ndarray) -> np.ndarray:
-        vectors = code.original(vectors) if code else vectors
-        if (names := getattr(model, "feature_names_in_", None)) is not None:
-            vectors = pd.DataFrame(vectors, columns=[column.name for column in code.columns] if code else names)[
-                list(names)
-            ]
-        return np.asarray(model.predict_proba(vectors), dtype=float)
-
-    try:
-        trial = own(x[:2])
-    except Exception as error:  # This is the user's own code.
-        raise InputError(
-            f"The model's predict_proba fails on these vectors: {error}. Give those it was fitted on."
-        ) from error
-    if trial.ndim != 2 or not np.allclose(trial.sum(1), 1, atol=1e-3):
-        raise InputError(
-            "The model's predict_proba must give one probability for each class, summing to 1 in each row."
-        )
-    names = tuple(map(tidy, getattr(model, "classes_", range(trial.shape[1]))))
-    if len(names) != trial.shape[1]:
-        raise InputError(f"The model gives {trial.shape[1]} probabilities for the classes {listing(names)}. Check it.")
-    placement = np.eye(len(classes))[match_model(names, classes, notices)]
-    return lambda vectors: own(vectors) @ placement
+def _disagreement(predicted: np.ndarray, recorded: np.ndarray) -> list[str]:
+    if not (differing := int((predicted != recorded).sum())):
+        return []
+    return [
+        f"Your model's likeliest class is not the recorded decision in {differing:,} of {counted(len(recorded))}. "
+        "The group rates describe the recorded decisions, and the counterfactuals describe the model."
+    ]
 
 
 def _summary(
@@ -185,11 +162,11 @@ def _summary(
     encoder: Encoder | None,
     predicted: np.ndarray,
     target: np.ndarray,
+    family: np.ndarray,
     notices: list[str],
 ) -> dict[str, Any]:
     """What the model is, and how often it matches its target: the label, or for a stand-in the decisions."""
-    predicted, target = predicted[target >= 0], target[target >= 0]
-    match = proportion(float((predicted == target).sum()), len(target))
+    match = wilson(divide(float((predicted == target).sum()), len(target)), effective_size(family))
     reads = f"{encoder.source.name} embeddings" if encoder else "the features" if settings.features else "your vectors"
     head = "an MLP" if settings.head == "mlp" else "a logistic head"
     description = {

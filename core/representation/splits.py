@@ -12,6 +12,8 @@ from ..reading.rows import TEST, TRAIN, VALIDATION
 
 CROSS_FIT_UP_TO = 20_000
 FOLDS = 5
+WIDE = 32
+"""From this many dimensions, equal vectors are copies of one input. With fewer, different people often match."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +34,12 @@ def families(texts: np.ndarray, twins: np.ndarray | None = None) -> np.ndarray:
     own, other = codes[: len(texts)], codes[-len(texts) :]
     links = coo_array((np.ones(len(texts)), (own, other)), shape=(len(distinct), len(distinct)))
     return np.asarray(connected_components(links, directed=False)[1][own])
+
+
+def effective_size(family: np.ndarray) -> float:
+    """How many independent rows these are worth, if copies say the same thing (Kish)."""
+    sizes = np.unique(family, return_counts=True)[1]
+    return len(family) ** 2 / max(float(np.square(sizes).sum()), 1)
 
 
 def dealt(family: np.ndarray, strata: np.ndarray, parts: int, rng: np.random.Generator) -> np.ndarray:
