@@ -4,12 +4,28 @@ from .errors import InputError
 
 MEGABYTES = 2_000
 COLUMNS = 10_000
+CELLS = 1_000_000_000
+SHEET_CELLS = 50_000_000
 GROUPS = 500
 CLASSES = 1_000
 GROUP_CLASS_CELLS = 100_000
 DIMENSIONS = 4_096
+PEOPLE = 10_000_000_000
 
 
 def check(number: int, limit: int, what: str, remedy: str) -> None:
     if number > limit:
         raise InputError(f"Too many {what}: {number:,}, where the limit is {limit:,}. {remedy}")
+
+
+def check_shape(rows: int, columns: int) -> None:
+    remedy = "Remove the columns that the audit does not need."
+    check(columns, COLUMNS, "columns", remedy)
+    check(rows * columns, CELLS, "cells", remedy)
+
+
+def check_size(size: int) -> None:
+    if size > MEGABYTES * 10**6:
+        raise InputError(
+            f"The table takes more than the limit of {MEGABYTES:,} MB. Keep only the columns that are audited."
+        )

@@ -12,7 +12,7 @@ from ..result import Result, gathered
 from ..settings import Settings
 from .comparisons import extreme, impact
 from .counts import Counts, Decisions
-from .hiring import hiring_table
+from .hiring import hiring_table, sample_median
 from .intervals import Z95, difference, guarded
 from .observed import observed_pairs
 from .rates import Comparison, gap_table, group_table, screen_table
@@ -106,8 +106,8 @@ class GroupAudit:
         if rows.score is not None and not np.isnan(rows.score).all():
             # The median is that of the whole sample, including the people whose group is not known.
             scores = np.concatenate([rows.score, rows.strangers.score])
-            weights = np.concatenate([rows.weight, rows.strangers.weight]) if settings.frequency_weights else 1
-            median = float(np.nanmedian(np.repeat(scores, np.asarray(weights, dtype=int))))
+            weights = np.concatenate([rows.weight, rows.strangers.weight])
+            median = sample_median(scores, weights if settings.frequency_weights else np.ones_like(weights))
             ahead = rows.score < median if settings.adverse else rows.score > median
             side = f"score {'below' if settings.adverse else 'above'} the median of {median:g}"
             scored = replace(self.decisions, prediction=np.where(np.isnan(rows.score), -1, ahead), label=None)

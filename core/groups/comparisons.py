@@ -6,46 +6,80 @@ limit is the extreme of the limits of all pairs of groups.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from .counts import Rate
 from .intervals import INCONCLUSIVE, Estimate, difference, divide, guarded, ratio, verdict_within
 
-_GROWTH = (1.2, 1.5, 2, 3, 5, 7, 10, 15, 25, 50, 100, 300, 1000)
+Growth = float | np.ndarray
+"""A multiple of the rows, or a column of multiples: the result then has a row for each."""
+
+_GROWTH = np.array([1.2, 1.5, 2, 3, 5, 7, 10, 15, 25, 50, 100, 300, 1000])
+_FEW_GROUPS = 12
 
 
 def behind(
-    rate: Rate, z: float, reference: int | None = None, growth: float = 1, lower_is_better: bool = False
+    rate: Rate, z: float, reference: int | None = None, growth: Growth = 1, lower_is_better: bool = False
 ) -> Estimate:
     """Each group's rate minus the reference group's or, with no reference, minus the best group's."""
-    limits = guarded(rate.value, rate.effective * growth, z)
-    if reference is not None:
-        return _except(difference(limits, limits[reference]), reference, 0.0, rate)
-    pairs = _except(difference(limits[:, None], limits[None, :]), np.diag_indices(len(rate.rows)), 0.0, rate)
-    return extreme(pairs, np.fmax if lower_is_better else np.fmin, axis=1)
+    return _against(difference, 0.0, rate, z, reference, growth, lower_is_better)
 
 
-def spread(rate: Rate, z: float, growth: float = 1) -> Estimate:
+def spread(rate: Rate, z: float, growth: Growth = 1) -> Estimate:
     """The highest rate minus the lowest, over the groups in which it is defined."""
-    worst = extreme(behind(rate, z, growth=growth), np.fmin)
+    worst = extreme(behind(rate, z, growth=growth), np.fmin, axis=-1)
     return Estimate(np.abs(worst.value), np.abs(worst.high), np.abs(worst.low))
 
 
-def impact(rate: Rate, z: float, reference: int | None = None, growth: float = 1) -> Estimate:
+def impact(rate: Rate, z: float, reference: int | None = None, growth: Growth = 1) -> Estimate:
     """Each group's rate over the reference group's or, with no reference, over the highest."""
-    limits = guarded(rate.value, rate.effective * growth, z)
-    if reference is not None:
-        ratios = _except(ratio(limits, limits[reference]), reference, 1.0, rate)
-    else:
-        pairs = _except(ratio(limits[:, None], limits[None, :]), np.diag_indices(len(rate.rows)), 1.0, rate)
-        ratios = extreme(pairs, np.fmin, axis=1)
+    ratios = _against(ratio, 1.0, rate, z, reference, growth)
     base = highest(rate) if reference is None else reference
     # One division of exact products, and rounding for weights, keep 12/20 over 15/20 at exactly 0.8.
     value = np.round(divide(rate.hits * rate.total[base], rate.total * rate.hits[base]), 14)
     undefined = np.where(np.isnan(ratios.value), np.nan, 0) + 0 * value
     return Estimate(value + undefined, ratios.low + undefined, ratios.high + undefined)
+
+
+def _against(
+    compare: Callable[[Estimate, Estimate], Estimate],
+    same: float,
+    rate: Rate,
+    z: float,
+    reference: int | None,
+    growth: Growth,
+    lower_is_better: bool = False,
+) -> Estimate:
+    """Each group's least favourable comparison. With itself it is exactly `same`; a group alone has none."""
+    limits = guarded(rate.value, rate.effective * growth, z)
+    rivals = _contenders(rate.value, limits, lower_is_better) if reference is None else np.array([reference])
+    pairs = compare(limits[..., None, :], limits[..., rivals, None])
+    defined = rate.rows > 0
+    for part in (pairs.value, pairs.low, pairs.high):
+        part[..., np.arange(len(rivals)), rivals] = np.where(defined[rivals] & (defined.sum() > 1), same, np.nan)
+    pick = np.fmax if lower_is_better else np.fmin
+    worst = extreme(pairs, pick, axis=-2)
+    if reference is not None:
+        return worst
+    # Any group could itself be the best, even one that is no contender.
+    return Estimate(*(np.where(np.isnan(part), part, pick(part, same)) for part in worst.columns().values()))
+
+
+def _contenders(value: np.ndarray, limits: Estimate, lower_is_better: bool) -> np.ndarray:
+    """The groups that can set another's limit, so that many groups need not be compared in all pairs.
+
+    A limit of a difference or ratio moves one way with the rival's rate and with one of the rival's own limits. So a
+    group that two others outdo in both never sets it: one of the two is always there to be compared with.
+    """
+    if len(value) <= _FEW_GROUPS:
+        return np.arange(len(value))
+    sign = -1 if lower_is_better else 1
+    order = np.argsort(-sign * value, kind="stable")
+    ends = np.nan_to_num(sign * np.vstack([limits.low, limits.high])[:, order], nan=-2)
+    best = np.maximum.accumulate(ends, axis=1)
+    second = np.maximum.accumulate(np.minimum(ends[:, 1:], best[:, :-1]), axis=1)
+    return np.asarray(order[np.r_[True, True, (ends[:, 2:] > second[:, :-1]).any(0)]])
 
 
 def highest(rate: Rate) -> int:
@@ -56,26 +90,16 @@ def highest(rate: Rate) -> int:
 def firmest(rate: Rate, z: float, as_ratio: bool, reference: int | None = None) -> tuple[int, int]:
     """The lower and the higher group of the pair with the strongest evidence, which need not be the widest pair."""
     limits = guarded(rate.value, rate.effective, z)
-    bound = (ratio if as_ratio else difference)(limits[:, None], limits[None, :]).high
-    np.fill_diagonal(bound, np.nan)
-    if reference is not None:
-        bound[:, np.arange(len(bound)) != reference] = np.nan
+    rivals = _contenders(rate.value, limits, False) if reference is None else np.array([reference])
+    bound = (ratio if as_ratio else difference)(limits[:, None], limits[None, rivals]).high
+    bound[rivals, np.arange(len(rivals))] = np.nan
     lower, higher = np.unravel_index(np.nan_to_num(bound, nan=np.inf).argmin(), bound.shape)
-    return int(lower), int(higher)
+    return int(lower), int(rivals[higher])
 
 
 def extreme(estimate: Estimate, pick: np.ufunc, axis: int = 0) -> Estimate:
     """The lowest (`np.fmin`) or highest (`np.fmax`) along an axis, skipping what is undefined."""
     return Estimate(*(pick.reduce(part, axis=axis) for part in (estimate.value, estimate.low, estimate.high)))
-
-
-def _except(estimate: Estimate, itself: Any, exact: float, rate: Rate) -> Estimate:
-    """A group compared with itself has no uncertainty, and a group alone has nothing to be compared with."""
-    defined = rate.rows > 0
-    own = np.where(defined & (defined.sum() > 1), exact, np.nan)
-    for part in (estimate.value, estimate.low, estimate.high):
-        part[itself] = own[itself] if isinstance(itself, int) else own
-    return estimate
 
 
 @dataclass(frozen=True)
@@ -87,17 +111,14 @@ class Judged:
     growth: np.ndarray
 
 
-def judge(at: Callable[[float], Estimate], lowest: float, highest: float) -> Judged:
+def judge(at: Callable[[Growth], Estimate], lowest: float, highest: float) -> Judged:
     """Judge the estimate `at(1)` against a tolerated range; `at(g)` is the same from g times the rows."""
     estimate = at(1)
     verdict = verdict_within(estimate, lowest, highest)
     growth = np.full(verdict.shape, np.nan)
-    unsettled = verdict == INCONCLUSIVE
-    for factor in _GROWTH:
-        if not unsettled.any():
-            break
-        settled = unsettled & (verdict_within(at(factor), lowest, highest) != INCONCLUSIVE)
-        growth, unsettled = np.where(settled, factor, growth), unsettled & ~settled
+    if (unsettled := verdict == INCONCLUSIVE).any():
+        settled = verdict_within(at(_GROWTH[:, None]), lowest, highest) != INCONCLUSIVE
+        growth = np.where(unsettled & settled.any(0), _GROWTH[settled.argmax(0)], np.nan)
     return Judged(estimate, verdict, growth)
 
 

@@ -74,7 +74,9 @@ class Counts:
         hit, within = _DEFINITIONS[metric]
         cells = self.cells[:, :, class_].reshape(3, -1, 6)
         rows, total, squares = cells[:, :, within].sum(-1)
-        return Rate(cells[1][:, hit].sum(-1), total, rows, np.nan_to_num(divide(total**2, squares)))
+        # Very unequal weights lose digits in the subtractions above; the effective size still lies in this range.
+        effective = np.clip(np.nan_to_num(divide(total**2, squares)), np.minimum(rows, 1), rows)
+        return Rate(cells[1][:, hit].sum(-1), total, rows, effective)
 
 
 _TN, _FP, _FN, _TP, _BLIND_NO, _BLIND_YES = range(6)

@@ -11,7 +11,15 @@ from .counts import Counts, Decisions
 from .intervals import critical, wilson
 from .rates import stacked
 
-_SMALL = 0.02
+_SMALL_PERCENT = 2
+
+
+def sample_median(scores: np.ndarray, people: np.ndarray) -> float:
+    """The median of the known scores, where each stands for a whole number of people."""
+    order = np.argsort(scores)[: np.count_nonzero(~np.isnan(scores))]
+    reached = np.cumsum(people[order])
+    middle = np.searchsorted(reached, [(reached[-1] + 1) // 2, reached[-1] // 2 + 1])
+    return float(scores[order[middle]].mean())
 
 
 def hiring_table(
@@ -27,12 +35,12 @@ def hiring_table(
     """People are counted, so sampling weights play no part; ratios are always against the highest rate."""
     if not decisions.frequency:
         decisions = replace(decisions, weight=np.ones_like(decisions.weight))
-    counts = Counts.of(groups, decisions, max(*classes, decisions.prediction.max()) + 1)
+    counts = Counts.of(groups, replace(decisions, label=None), max(*classes, decisions.prediction.max()) + 1)
     parts = []
     for class_, name in classes.items():
         rate = counts.rate("selection_rate", class_)
         rate = rate.complement() if adverse else rate
-        omitted = omit_small & (rate.total < _SMALL * (rate.total.sum() + unknown))
+        omitted = omit_small & (100 * rate.total < _SMALL_PERCENT * (rate.total.sum() + unknown))
         compared = type(rate)(*(np.where(omitted, 0, part) for part in vars(rate).values()))
         pairs = (~omitted).sum() * ((~omitted).sum() - 1) // 2
         parts.append(

@@ -54,12 +54,15 @@ def guarded(rate: np.ndarray, size: np.ndarray, z: float) -> Estimate:
 
     Wilson's tail is too thin there, and a comparison corrected for many groups lives in that tail.
     """
+    rate, size = np.broadcast_arrays(rate, size)
     score = wilson(rate, size, z)
     hits, misses = rate * size, (1 - rate) * size
     few = np.minimum(hits, misses) < _FEW
     low, high = score.low.copy(), score.high.copy()
-    low[few] = np.fmin(low[few], betaincinv(hits[few], misses[few] + 1, ndtr(-z)))
-    high[few] = np.fmax(high[few], betaincinv(hits[few] + 1, misses[few], ndtr(z)))
+    # The exact limits are slow, and small counts repeat.
+    distinct, back = np.unique(hits[few] + 1j * misses[few], return_inverse=True)
+    low[few] = np.fmin(low[few], betaincinv(distinct.real, distinct.imag + 1, ndtr(-z))[back])
+    high[few] = np.fmax(high[few], betaincinv(distinct.real + 1, distinct.imag, ndtr(z))[back])
     return Estimate(rate, low, high)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ..settings import Settings
-from .comparisons import Judged, behind, extreme, firmest, highest, impact, judge, roughly, spread
+from .comparisons import Growth, Judged, behind, extreme, firmest, highest, impact, judge, roughly, spread
 from .counts import RATES, Counts, Rate
 from .intervals import Estimate, critical, wilson
 from .screens import screens
@@ -92,9 +92,9 @@ def _gaps(of: Comparison, class_: int) -> list[dict[str, Any]]:
     z, settings = of.z, of.settings
     rates = {metric: of.counts.rate(metric, class_) for metric in ("selection_rate", "tpr", "fpr")}
 
-    def widest(metrics: Sequence[str], growth: float) -> Estimate:
+    def widest(metrics: Sequence[str], growth: Growth) -> Estimate:
         spreads = [spread(rates[metric], z, growth) for metric in metrics]
-        return extreme(Estimate(*np.array([(one.value, one.low, one.high) for one in spreads]).T), np.fmax)
+        return extreme(Estimate(*np.stack([(one.value, one.low, one.high) for one in spreads], axis=1)), np.fmax)
 
     def row(metric: str, judged: Judged, basis: str, rate: Rate, top: int, among: Sequence[Rate]) -> dict[str, Any]:
         defined = not np.isnan(judged.estimate.value)
@@ -115,7 +115,7 @@ def _gaps(of: Comparison, class_: int) -> list[dict[str, Any]]:
             "basis": basis,
             **{f"{end}_group": of.groups[group] if defined else None for end, group in ends.items()},
             **{f"{end}_rate": rate.value[group] if defined else np.nan for end, group in ends.items()},
-            "skipped": [name for name, absent in zip(of.groups, skipped, strict=True) if absent],
+            "skipped": [of.groups[group] for group in np.flatnonzero(skipped)],
         }
 
     criteria = {
@@ -129,12 +129,15 @@ def _gaps(of: Comparison, class_: int) -> list[dict[str, Any]]:
             spreads = {part: spread(rates[part], z) for part in parts}
             basis = max(parts, key=lambda part: float(np.nan_to_num(spreads[part].value, nan=-1)))
             judged = judge(partial(widest, parts), -np.inf, settings.gap_tolerance)
-            if judged.verdict == "clear" and any(np.isnan(one.value) for one in spreads.values()):
-                judged = Judged(judged.estimate, np.array("inconclusive"), judged.growth)  # Half is unmeasured.
+            half_measured = np.isnan([one.value for one in spreads.values()]).sum() == 1 < len(parts)
+            if half_measured and judged.estimate.value <= settings.gap_tolerance:  # More such rows cannot clear it.
+                judged = Judged(judged.estimate, np.array("inconclusive"), np.array(np.nan))
             rows.append(row(metric, judged, basis, rates[basis], highest(rates[basis]), [rates[p] for p in parts]))
     rate = of.favourable(class_)
     judged = judge(
-        lambda growth: extreme(impact(rate, z, of.reference, growth), np.fmin), settings.ratio_tolerance, np.inf
+        lambda growth: extreme(impact(rate, z, of.reference, growth), np.fmin, axis=-1),
+        settings.ratio_tolerance,
+        np.inf,
     )
     rows.append(row("impact_ratio", judged, "favourable_rate", rate, of.base(rate), [rate]))
     return rows

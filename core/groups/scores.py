@@ -30,17 +30,18 @@ def score_tables(
 ) -> dict[str, pd.DataFrame]:
     """`calibration`, `roc` and `auc`, from rows whose score and label are known. All groups share the bins."""
     values = np.unique(score)
-    cuts = values[1:] if len(values) <= _BINS else np.unique(np.quantile(score, np.arange(1, _BINS) / _BINS))
-    bins = np.digitize(score, cuts)
     people = weight if frequency else np.ones_like(weight)
+    deciles = np.quantile(score, np.arange(1, _BINS) / _BINS, weights=people, method="inverted_cdf")
+    cuts = values[:-1] if len(values) <= _BINS else np.unique(deciles)
+    bins = np.digitize(score, cuts, right=True)
     squares = weight if frequency else weight**2
+    measures = (people, weight, squares, weight * actual, weight * score)
     calibration, curves, areas = [], [], []
     for position, group in enumerate(groups.names):
         own = groups.codes == position
         who = {"attribute": attribute, "group": group}
         rows, total, square, hits, scores = (
-            np.bincount(bins[own], measure[own], len(cuts) + 1)
-            for measure in (people, weight, squares, weight * actual, weight * score)
+            np.bincount(bins[own], measure[own], len(cuts) + 1) for measure in measures
         )
         observed = wilson(np.clip(divide(hits, total), 0, 1), divide(total**2, square))
         calibration.append(who | {"score": divide(scores, total), "n": rows.round().astype(int), **observed.columns()})

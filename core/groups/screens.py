@@ -3,7 +3,6 @@
 import numpy as np
 from scipy.optimize import brentq
 from scipy.special import ndtr
-from scipy.stats import fisher_exact
 
 from .counts import Rate
 from .intervals import divide
@@ -23,7 +22,7 @@ def screens(rate: Rate, base: int, ratios: np.ndarray, exact: bool) -> dict[str,
     fisher = np.full(len(value), np.nan)
     cells = np.column_stack([rate.hits, rate.total - rate.hits]).round()
     for group in np.flatnonzero(other & exact).tolist():
-        fisher[group] = fisher_exact(cells[[group, base]].astype(int)).pvalue
+        fisher[group] = fisher_p(*cells[group].tolist(), *cells[base].tolist())
     return {
         "four_fifths": np.where(np.isnan(ratios), "not_applicable", np.where(ratios < 0.8, "below", "meets")),
         "z": z,
@@ -31,6 +30,24 @@ def screens(rate: Rate, base: int, ratios: np.ndarray, exact: bool) -> dict[str,
         "fisher_p": fisher,
         "shortfall": np.where(other, np.maximum(value[base] - value, 0) * rate.total, np.nan),
     }
+
+
+def fisher_p(a: float, b: float, c: float, d: float) -> float:
+    """Fisher's two-sided test of [[a, b], [c, d]].
+
+    SciPy's takes a millisecond a table and overflows at census counts; an audit can have 100,000 tables.
+    """
+    row, column, total = a + b, a + c, a + b + c + d
+    mean = row * column / total
+    reach = 40 * abs(min(mean, row - mean, column - mean, d - a + mean)) ** 0.5 + 200  # Beyond it lies 0.
+    first, last = max(0, a - d, (mean - reach) // 1), min(row, column, (mean + reach) // 1)
+    if not first <= a <= last:
+        return 0.0
+    k = np.arange(first, last)
+    logs = np.zeros(len(k) + 1)
+    np.cumsum(np.log((row - k) * (column - k) / ((k + 1) * (d - a + k + 1))), out=logs[1:])
+    chances = np.exp(logs - logs.max())
+    return min(float(chances[logs <= logs[int(a - first)] + 1e-9].sum() / chances.sum()), 1.0)
 
 
 def ratio_range(rate: Rate, favoured: float, unfavoured: float, reference: int | None) -> tuple[float, float]:

@@ -11,7 +11,19 @@ from .. import limits
 from ..errors import InputError, listing
 from ..settings import Settings
 from .table import Table
-from .values import NOT_AVAILABLE, Categories, are_numbers, categories, fold, numbers, tidy
+from .values import (
+    BLANK,
+    NOT_AVAILABLE,
+    Categories,
+    are_numbers,
+    as_printed,
+    categories,
+    fold,
+    numbers,
+    refuse_crowded,
+    spelling_notices,
+    tidy,
+)
 
 JOINER = " & "
 _UNKNOWN_LOOKING = NOT_AVAILABLE | {"none", "unknown", "undisclosed", "declined", "prefer not to say", "not specified"}
@@ -19,14 +31,20 @@ _MANY = 20
 
 
 def read_attribute(table: Table, name: str, settings: Settings, notices: list[str]) -> Categories:
+    column, merges = table.column(name), settings.merge.get(name, {})
+    remedies = "Choose a column of groups, or merge some.", f"Cut it into bands (--bands {name}=25,45)."
     if settings.bands.get(name):
-        values = numbers(table.column(name), settings.decimal or table.decimal, settings.missing)
-        groups = banded(values, settings.bands[name])
-    else:
-        groups, merged = categories(table.column(name), settings.missing)
-        notices += [f"In '{name}', {listing(spellings)} were read as one group." for spellings in merged[:10]]
-    groups = _merged(groups, name, settings.merge.get(name, {}))
-    _check_variety(groups, name, notices)
+        values = numbers(as_printed(column), settings.decimal or table.decimal, settings.missing)
+        groups = _merged(banded(values, settings.bands[name]), name, merges)
+        if empty := [band for band, size in zip(groups.names, groups.sizes, strict=True) if not size]:
+            notices.append(f"In '{name}', no row falls in {listing(empty)}.")
+        limits.check(len(groups.names), limits.GROUPS, f"bands in '{name}'", "Give fewer cut points.")
+        return groups
+    refuse_crowded(column, limits.GROUPS, f"groups in '{name}'", remedies)
+    groups, merged = categories(column, settings.missing)
+    notices += spelling_notices(name, merged, "group")
+    groups = _merged(groups, name, merges)
+    _check_variety(groups, name, remedies, settings.frequency_weights, notices)
     if doubtful := [group for group in groups.names if fold(group) in _UNKNOWN_LOOKING]:
         notices.append(
             f"In '{name}', {listing(doubtful)} counts as a group. If it means 'not known', name it as a missing "
@@ -48,22 +66,30 @@ def banded(values: np.ndarray, cuts: tuple[float, ...]) -> Categories:
 def _merged(groups: Categories, name: str, merges: Mapping[str, str]) -> Categories:
     if not merges:
         return groups
-    new = list(groups.names)
+    new: list[str | None] = list(groups.names)
+    onward = {fold(old): into for old, into in merges.items()}
     spelled = {fold(group): group for group in groups.names}
     for old, into in merges.items():
         if (position := groups.find(old)) is None:
             raise InputError(
                 f"There is no group '{old}' in '{name}' to merge. Choose from {listing(groups.names, 30)}."
             )
-        new[position] = spelled.setdefault(fold(into), tidy(into))
-    return groups.renamed(new)
+        passed = {fold(old)}
+        while fold(into) in onward and fold(onward[fold(into)]) != fold(into):
+            if fold(into) in passed:
+                raise InputError(f"The merges in '{name}' lead from '{old}' in a circle. Remove one of them.")
+            passed.add(fold(into))
+            into = onward[fold(into)]
+        new[position] = None if fold(into) in BLANK else spelled.setdefault(fold(into), tidy(into))
+    return groups.renamed(new, list(dict.fromkeys(group for group in new if group is not None)))
 
 
-def _check_variety(groups: Categories, name: str, notices: list[str]) -> None:
+def _check_variety(groups: Categories, name: str, remedies: tuple[str, str], tallied: bool, notices: list[str]) -> None:
+    """In a `tallied` table a row stands for many people, so a group may well have just one."""
     count, rows = len(groups.names), int(groups.sizes.sum())
     numeric = are_numbers(groups.names)
-    remedy = f"Cut it into bands (--bands {name}=25,45)." if numeric else "Choose a column of groups, or merge some."
-    if count > 2 and (count == rows or (count > _MANY and count > rows / 2)):
+    remedy = remedies[numeric]
+    if not tallied and count > 2 and (count == rows or (count > _MANY and count > rows / 2)):
         raise InputError(
             f"The protected column '{name}' has a new value in {'every' if count == rows else 'nearly every'} row "
             f"({count:,} values in {rows:,} rows), so there are no groups to compare. {remedy}"
@@ -80,7 +106,7 @@ def _lookalikes(names: tuple[str, ...]) -> list[list[str]]:
         sets[re.sub(r"(?<=[^\W\d])[\s_./-]+(?=\w)|\.$|^0+(?=\d)", "", fold(name))].append(name)
     alike = [members for members in sets.values() if len(members) > 1]
     for initial in (name for name in names if len(name) == 1 and name.isalpha()):
-        longer = [name for name in names if len(name) > 2 and fold(name).startswith(fold(initial))]
+        longer = [name for name in names if len(name) > 2 and name.isalpha() and fold(name).startswith(fold(initial))]
         if len(longer) == 1:
             alike.append([initial, *longer])
     return alike
@@ -98,6 +124,8 @@ def intersection(attributes: Mapping[str, Categories], notices: list[str]) -> Ca
         )
     limits.check(len(first), limits.GROUPS, f"groups in '{name}'", "Merge some, or audit the columns one at a time.")
     names = tuple(JOINER.join(part.names[part.codes[row]] for part in parts) for row in np.flatnonzero(known)[first])
+    if len(set(names)) < len(names):
+        raise InputError(f"Two combinations of '{name}' would have one name. Rename the groups with '&' (--merge).")
     codes = np.full(len(known), -1)
     codes[known] = joined
     possible = int(np.prod([len(part.names) for part in parts], dtype=float))

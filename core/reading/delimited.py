@@ -2,12 +2,11 @@
 
 import csv
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from itertools import islice
-from typing import Literal
 
-from ..errors import InputError
+from ..errors import InputError, listing
 from .grid import SAMPLE, Record, commonest, names_all, table_of
 from .table import Table
 
@@ -18,42 +17,73 @@ _SEPARATORS = ",;\t|"
 def read_delimited(text: str, wanted: Collection[str] = ()) -> Table:
     # csv.Sniffer is misled by a title above the header and by commas in prose, so each separator is tried instead.
     separator = max(_SEPARATORS, key=lambda candidate: _fit(text[:1_000_000], candidate, wanted))
+    doubtful: list[int] = []
     try:
-        table = table_of(_records(text, separator), wanted)
+        table = table_of(_records(text, separator, doubtful), wanted)
     except _BadQuotes:
         if separator != "\t":
             raise
         # Plain TSV has no quoting: there a quotation mark is part of the text.
-        table = table_of(_records(text, separator, quoted=False), wanted)
-    return replace(table, decimal="point" if separator == "," else None)
+        table = table_of(enumerate(csv.reader(_lines(text), delimiter="\t", quoting=csv.QUOTE_NONE), 1), wanted)
+    notices = table.notices
+    if doubtful:
+        notices += (
+            f"A quoted cell that starts on line {listing(doubtful, quote=False)} runs over lines that look like rows "
+            "of their own, and was read as one cell. If they are rows, remove the stray quotation marks.",
+        )
+    return replace(table, notices=notices, decimal="point" if separator == "," else None)
 
 
 class _BadQuotes(InputError):
-    pass
+    def __init__(self, line: int) -> None:
+        super().__init__(
+            f"The row that starts on line {line} has a quotation mark that is not closed at the end of its cell. "
+            "Close it, and double any quotation mark inside a quoted cell."
+        )
 
 
 def _lines(text: str) -> Iterator[str]:
-    return (match[0] for match in re.finditer(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+", text))
+    return (match[0] for match in re.finditer(r"[^\r\n]+(?:\r\n?|\n)?|\r\n?|\n", text))
 
 
-def _records(text: str, separator: str, quoted: bool = True, strict: bool = True) -> Iterator[Record]:
-    quoting: Literal[0, 3] = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
-    reader = csv.reader(_lines(text), delimiter=separator, skipinitialspace=True, strict=strict, quoting=quoting)
+def _lenient(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
+
+
+def _records(text: str, separator: str, doubtful: list[int]) -> Iterator[Record]:
+    """Adds to `doubtful` the lines on which a pair of stray quotation marks may have joined several rows."""
+    held: list[str] = []
+
+    def lines() -> Iterator[str]:
+        for one in _lines(text):
+            held.append(one)
+            yield one
+
+    reader = csv.reader(lines(), delimiter=separator, skipinitialspace=True, strict=True)
     line = 1
-    try:
-        for cells in reader:
-            yield line, cells
-            line = reader.line_num + 1
-    except csv.Error:
-        raise _BadQuotes(
-            f"The row that starts on line {line} has a quotation mark that is not closed at the end of its cell. "
-            "Close it, and double any quotation mark inside a quoted cell."
-        ) from None
+    while True:
+        try:
+            cells = next(reader, None)
+        except csv.Error:
+            # Text after a closing mark, such as padding, does no harm while every mark closes on its own line.
+            if separator == "\t" or len(held) > 1 or held[0].count('"') % 2:
+                raise _BadQuotes(line) from None
+            cells = next(_lenient(held, separator))
+        if cells is None:
+            return
+        if len(held) > 1 and len(cells) > 1 and all(one.count(separator) >= len(cells) - 1 for one in held):
+            if separator == "\t":
+                raise _BadQuotes(line)
+            if all(one.count(separator) == len(cells) - 1 for one in held):
+                doubtful.append(line)
+        yield line, cells
+        line += len(held)
+        held.clear()
 
 
 def _fit(text: str, separator: str, wanted: Collection[str]) -> tuple[bool, int, int]:
     """Whether the separator reveals the wanted names, how many rows it gives the same width, and that width."""
-    rows = [cells for _, cells in islice(_records(text, separator, strict=False), SAMPLE) if len(cells) > 1]
+    rows = [cells for cells in islice(filter(None, _lenient(_lines(text), separator)), SAMPLE) if len(cells) > 1]
     if not rows:
         return False, 0, 0
     widths = [len(cells) for cells in rows]

@@ -6,6 +6,7 @@ import io
 import json
 import zipfile
 import zlib
+from collections import Counter
 from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
@@ -14,25 +15,30 @@ import charset_normalizer
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
-from python_calamine import CalamineError, CalamineWorkbook
+from python_calamine import CalamineError
 
 from .. import limits
-from ..errors import InputError, listing
+from ..errors import InputError
 from .delimited import read_delimited
-from .grid import table_of
+from .json_lines import is_json, read_json
 from .table import Table
-from .values import fold
+from .values import spelled_out
+from .workbook import SheetNeeded, read_workbook
 
-_WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-_MOST_BYTES = limits.MEGABYTES * 10**6
+__all__ = ["SheetNeeded", "read_bytes", "read_frame", "read_path"]
 
-
-class SheetNeeded(InputError):
-    """A workbook has several sheets, and nothing says which to read."""
-
-    def __init__(self, problem: str, sheets: list[str]) -> None:
-        super().__init__(f"{problem} Choose one of {listing(sheets, 30)} (--sheet).")
-        self.sheets = sheets
+_GZIP, _ZIP, _PARQUET, _OLD_EXCEL = b"\x1f\x8b", b"PK\x03\x04", b"PAR1", b"\xd0\xcf\x11\xe0"
+# What the decompressors and parsers raise on damaged bytes. zipfile raises RuntimeError for a password.
+_DAMAGE = (
+    OSError,
+    EOFError,
+    ValueError,
+    RuntimeError,
+    zlib.error,
+    zipfile.BadZipFile,
+    pa.ArrowException,
+    CalamineError,
+)
 
 
 def read_path(
@@ -40,7 +46,7 @@ def read_path(
 ) -> Table:
     path = Path(path)
     try:
-        _check_size(path.stat().st_size)
+        limits.check_size(path.stat().st_size)
         data = path.read_bytes()
     except OSError as error:
         raise InputError(f"The file {path} cannot be opened: {error.strerror}. Check the path.") from None
@@ -53,49 +59,77 @@ def read_bytes(
     """Read by content, whatever the name says. `wanted` names columns that help to find the header."""
     digest = hashlib.sha256(data).hexdigest()
     try:
-        if data.startswith(b"\x1f\x8b"):
-            data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(_MOST_BYTES + 1)
-        _check_size(len(data))
-        if data.startswith(b"PAR1"):
+        data = _unpacked(data)
+        if data.startswith(_PARQUET) and b"\0" in data:  # A CSV header can start with the same letters.
             table = _parquet(data)
-        elif data.startswith(_WORKBOOK_SIGNATURES):
-            table = _workbook(data, sheet, wanted)
+        elif data.startswith((_ZIP, _OLD_EXCEL)):
+            table = read_workbook(data, sheet, wanted)
         else:
-            text = _decode(data, encoding)
-            is_json = text[:1000].lstrip().startswith("{")
-            table = _json_lines(text) if is_json else read_delimited(text, wanted)
-    except (OSError, EOFError, zlib.error, zipfile.BadZipFile, pa.ArrowException, CalamineError) as error:
+            text, notices = _decode(data, encoding)
+            table = read_json(text) if is_json(text) else read_delimited(text, wanted)
+            table = replace(table, notices=(*notices, *table.notices))
+    except InputError:
+        raise
+    except _DAMAGE as error:
         raise InputError(
-            f"The file {name} is damaged or is not a table ({error}). "
+            f"The file {name} is damaged or is not a table ({str(error).strip()[:200]}). "
             "Save it again as CSV, TSV, xlsx, Parquet or JSON Lines."
         ) from None
     return _named(replace(table, name=name, sha256=digest))
 
 
 def read_frame(frame: pd.DataFrame) -> Table:
-    table = _named(Table(_numbered(frame), name="table.csv", from_file=False))
-    cells = table.frame.astype({name: "str" for name, dtype in table.frame.dtypes.items() if dtype == "object"})
-    content = json.dumps(list(cells.columns)).encode() + pd.util.hash_pandas_object(cells).to_numpy().tobytes()
+    """A named index is offered as a column."""
+    limits.check_shape(*frame.shape)
+    if isinstance(frame.columns, pd.MultiIndex):
+        frame = frame.set_axis([" ".join(map(str, levels)) for levels in frame.columns], axis=1)
+    if levels := [name for name in frame.index.names if name is not None and name not in frame.columns]:
+        frame = frame.reset_index(list(dict.fromkeys(levels)))
+    try:
+        table = _named(Table(_numbered(frame), name="table.csv", from_file=False))
+        content = json.dumps(list(table.frame)).encode() + b"".join(_digest(cells) for _, cells in table.frame.items())
+    except UnicodeError as error:
+        raise InputError(f"The table holds text that is not valid Unicode ({error.args[-1]}). Correct it.") from None
     return replace(table, sha256=hashlib.sha256(content).hexdigest())
 
 
-def _check_size(size: int) -> None:
-    if size > _MOST_BYTES:
-        raise InputError(
-            f"The table takes more than the limit of {limits.MEGABYTES:,} MB. Keep only the columns that are audited."
-        )
+def _digest(column: pd.Series) -> bytes:
+    return hashlib.sha256(pd.util.hash_pandas_object(spelled_out(column), index=False).to_numpy().tobytes()).digest()
 
 
-def _decode(data: bytes, encoding: str | None) -> str:
+def _unpacked(data: bytes) -> bytes:
+    """The content of a gzip file, or of a zip file that holds just one; anything else as it is."""
+    limits.check_size(len(data))
+    if data.startswith(_GZIP):
+        stream, content = gzip.GzipFile(fileobj=io.BytesIO(data)), io.BytesIO()
+        while chunk := stream.read(2**20):
+            limits.check_size(content.tell() + content.write(chunk))
+        data = content.getvalue()
+    if data.startswith(_ZIP):
+        archive = zipfile.ZipFile(io.BytesIO(data))
+        limits.check_size(sum(member.file_size for member in archive.infolist()))
+        files = [name for name in archive.namelist() if not name.endswith("/") and not name.startswith("__MACOSX/")]
+        if len(files) == 1:
+            data = archive.read(files[0])
+    return data
+
+
+def _decode(data: bytes, encoding: str | None) -> tuple[str, list[str]]:
     if encoding:
         try:
-            return data.decode(encoding).removeprefix("\ufeff")
+            return data.decode(encoding).removeprefix("\ufeff"), []
         except (LookupError, UnicodeError) as error:
             raise InputError(f"The file cannot be read as {encoding}: {error}. Name another encoding.") from None
-    match = charset_normalizer.from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0).best()
-    if match is None:
-        raise InputError("The file is not text in UTF-8, UTF-16 or Windows-1252. Name its encoding (--encoding).")
-    return str(match)
+    matches = charset_normalizer.from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0)
+    # The library's own ranking takes short UTF-8 with a rare character for Windows-1252, which fits almost any bytes.
+    match = min(matches, key=lambda one: one.encoding == "cp1252", default=None)
+    if match is None or "\0" in str(match)[:8]:
+        raise InputError(
+            "The file is not text in UTF-8, UTF-16 with a byte-order mark, or Windows-1252. "
+            "Name its encoding (--encoding), or save it as CSV, xlsx or Parquet."
+        )
+    doubt = "The file was read as Windows-1252. If names look wrong, name its encoding (--encoding)."
+    return str(match), [doubt] if match.encoding == "cp1252" and not data.isascii() else []
 
 
 def _numbered(frame: pd.DataFrame) -> pd.DataFrame:
@@ -103,59 +137,43 @@ def _numbered(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def _parquet(data: bytes) -> Table:
-    file = pq.ParquetFile(io.BytesIO(data))
-    _check_size(sum(file.metadata.row_group(part).total_byte_size for part in range(file.num_row_groups)))
-    frame = file.read().to_pandas()
-    return Table(_numbered(frame.reset_index() if any(frame.index.names) else frame))
-
-
-def _workbook(data: bytes, sheet: str | None, wanted: Collection[str]) -> Table:
-    if data.startswith(b"PK"):
-        _check_size(sum(member.file_size for member in zipfile.ZipFile(io.BytesIO(data)).infolist()))
-    book = CalamineWorkbook.from_filelike(io.BytesIO(data))
-    if sheet is None:
-        names = [name for name in book.sheet_names if book.get_sheet_by_name(name).height] or book.sheet_names[:1]
-        if len(names) > 1:
-            raise SheetNeeded(f"The workbook has {len(names)} sheets.", names)
-    else:
-        names = [name for name in book.sheet_names if fold(name) == fold(sheet)]
-        if not names:
-            raise SheetNeeded(f"The workbook has no sheet '{sheet}'.", book.sheet_names)
-    rows = book.get_sheet_by_name(names[0]).to_python(skip_empty_area=False)
-    return table_of(((line, [str(cell) for cell in row]) for line, row in enumerate(rows, 1)), wanted)
-
-
-def _json_lines(text: str) -> Table:
-    rows = {}
-    for line, content in enumerate(text.split("\n"), 1):
-        if content.strip():
-            try:
-                rows[line] = dict(json.loads(content, parse_float=str, parse_int=str).items())
-            except (ValueError, AttributeError, RecursionError):
-                raise InputError(f"Line {line} is not a JSON object. JSON Lines has one object on each line.") from None
-    return Table(pd.DataFrame(list(rows.values()), index=list(rows), dtype=object).astype("str"))
+    """In batches, since runs and dictionaries let a few kilobytes stand for any amount of memory."""
+    file = pq.ParquetFile(io.BytesIO(data), page_checksum_verification=True)
+    limits.check_shape(file.metadata.num_rows, file.metadata.num_columns)
+    batches, size = [], 0
+    for batch in file.iter_batches(4096):
+        batch.validate(full=True)
+        limits.check_size(size := size + batch.nbytes)
+        batches.append(batch)
+    cells = pa.Table.from_batches(batches, file.schema_arrow).flatten()
+    if len(cells) != file.metadata.num_rows:
+        raise ValueError("some rows are missing")
+    return Table(_numbered(cells.replace_schema_metadata().to_pandas()))
 
 
 def _named(table: Table) -> Table:
     """Give every column a name of its own. Identical repeats become one column."""
     frame = table.frame
-    limits.check(frame.shape[1], limits.COLUMNS, "columns", "Remove those that the audit does not need.")
     if frame.empty:
         raise InputError("The table has a header but no rows. Choose a table with at least one row for each group.")
     titles = [" ".join(str(title).split()) for title in frame.columns]
+    uses = Counter(titles)
+    copies: Counter[str] = Counter()
     kept: dict[str, int] = {}
+    contents = set()
     notices = list(table.notices)
     for position, title in enumerate(titles):
-        column = frame.iloc[:, position]
-        if not title and (column.astype("str").str.strip() == "").all():
+        if not title and (frame.iloc[:, position].astype("str").str.strip() == "").all():
             continue
+        if title and uses[title] > 1:
+            if (content := (title, _digest(frame.iloc[:, position]))) in contents:
+                continue
+            contents.add(content)
         name = first = title or f"column {position + 1}"
-        copy = 1
-        while name in kept and not column.equals(frame.iloc[:, kept[name]]):
-            copy += 1
-            name = f"{first} ({copy})"
-        if name not in kept:
-            kept[name] = position
-            if name != first:
-                notices.append(f"Two different columns are called '{first}'. The later one is offered as '{name}'.")
+        while name in kept or (name != title and name in uses):
+            copies[first] += 1
+            name = f"{first} ({copies[first] + 1})"
+        kept[name] = position
+        if title and name != title:
+            notices.append(f"Two different columns are called '{title}'. The later one is offered as '{name}'.")
     return replace(table, frame=frame.iloc[:, list(kept.values())].set_axis(list(kept), axis=1), notices=tuple(notices))

@@ -1,5 +1,6 @@
 """Labels and decisions to one set of classes, and which of them is positive."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +9,17 @@ from .. import limits
 from ..errors import InputError, listing
 from ..settings import Settings
 from .table import Table
-from .values import NOT_AVAILABLE, Categories, are_numbers, categories, fold, natural_order, tidy
+from .values import (
+    NOT_AVAILABLE,
+    Categories,
+    are_numbers,
+    categories,
+    fold,
+    natural_order,
+    refuse_crowded,
+    spelling_notices,
+    tidy,
+)
 
 _OPPOSITES = {"1": "0", "true": "false", "yes": "no", "y": "n", "t": "f"}
 _TRUTH = dict.fromkeys(_OPPOSITES, "1") | dict.fromkeys(_OPPOSITES.values(), "0")
@@ -16,6 +27,10 @@ MODEL_TRUTH = {
     "1": {*_OPPOSITES, "positive", "pos", "label_1"},
     "0": {*_OPPOSITES.values(), "negative", "neg", "label_0"},
 }
+_REMEDIES = (
+    "Choose a column with the class of each row.",
+    "It looks like a score: give it as one, with a threshold (--score and --threshold).",
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,15 +60,15 @@ def read_outcomes(
 
     def key(name: str) -> str:
         # Some files end each line with a full stop, as the test part of UCI Adult does.
-        return _TRUTH.get(fold(name), fold(name)) if boolean else fold(name).removesuffix(".")
+        return _TRUTH.get(fold(name), fold(name)) if boolean else re.sub(r"^\+(?=\d+$)|\.$", "", fold(name))
 
     shown: dict[str, str] = {}
     for name in seen:
         shown.setdefault(key(name), name)
+    limits.check(len(shown), limits.CLASSES, "classes", _REMEDIES[are_numbers(seen)])
     if len(columns) == 2:
         _check_match(columns["label"], columns["prediction"], {name: key(name) for name in seen}, settings, notices)
     positive = _positive(shown, None if given is None else key(given), boolean, settings, notices)
-    limits.check(len(shown), limits.CLASSES, "classes", "If the column is a score, give it as one, with a threshold.")
 
     order = sorted(shown, key=natural_order)
     classes = tuple(shown[name] for name in order)
@@ -61,16 +76,31 @@ def read_outcomes(
         role: column.renamed([shown[key(name)] for name in column.names], classes).codes
         for role, column in columns.items()
     }
-    if positive is None and "label" not in columns and len(classes) > 2 and are_numbers(classes):
-        notices.append(f"The {len(classes)} numbers are audited as classes. If they are scores, give a threshold.")
+    if len(classes) > 2:
+        notices += _class_notices(classes, None if positive is None else shown[positive], "label" in columns)
     return Outcomes(
         classes, None if positive is None else order.index(positive), codes.get("label"), codes.get("prediction")
     )
 
 
+def _class_notices(classes: tuple[str, ...], positive: str | None, labelled: bool) -> list[str]:
+    """A third value is often a slip, a score or a pending case, so say what became of it."""
+    remedy = "If a value means 'not known', name it as a missing value (--missing)."
+    if positive is not None:
+        return [f"{listing(name for name in classes if name != positive)} all count as not '{positive}'. {remedy}"]
+    if are_numbers(classes):
+        scores = f"The {len(classes)} numbers are audited as classes. If they are scores, give a threshold."
+        return [] if labelled else [scores]
+    if {_TRUTH.get(fold(name)) for name in classes} >= {"0", "1"}:
+        others = listing(name for name in classes if fold(name) not in _TRUTH)
+        return [f"Beside yes and no the outcome has {others}, so each value is audited as a class. {remedy}"]
+    return []
+
+
 def _read(table: Table, name: str, settings: Settings, notices: list[str]) -> Categories:
+    refuse_crowded(table.column(name), limits.CLASSES, f"classes in '{name}'", _REMEDIES)
     column, merged = categories(table.column(name), settings.missing)
-    notices += [f"In '{name}', {listing(spellings)} were read as one class." for spellings in merged[:10]]
+    notices += spelling_notices(name, merged, "class")
     absent = [value for value in column.names if fold(value) in NOT_AVAILABLE]
     rest = [value for value in column.names if value not in absent and fold(value) != "none"]
     if "-" in absent and "+" in rest:
@@ -80,7 +110,10 @@ def _read(table: Table, name: str, settings: Settings, notices: list[str]) -> Ca
     if absent:
         notices.append(f"In '{name}', {listing(absent)} was read as blank.")
     if len(absent) == len(column.names):
-        raise InputError(f"The column '{name}' is blank in every row. Choose another.")
+        raise InputError(
+            f"The column '{name}' is blank in every row. Choose another or, if it holds formulas, "
+            "save the workbook in a spreadsheet program to store their results."
+        )
     return column.renamed([None if value in absent else value for value in column.names])
 
 
@@ -105,18 +138,28 @@ def _check_match(
     label: Categories, prediction: Categories, keys: dict[str, str], settings: Settings, notices: list[str]
 ) -> None:
     true, decided = {keys[name] for name in label.names}, {keys[name] for name in prediction.names}
-    if decided <= true or len(true | decided) <= 2:
+    if decided <= true or (len(true | decided) <= 2 and (true <= decided or _coded(true) == _coded(decided))):
         return
     strangers = [name for name in prediction.names if keys[name] not in true]
     share = sum(size for name, size in zip(prediction.names, prediction.sizes, strict=True) if name in strangers)
     renamed = not true <= decided and share > 0.05 * prediction.sizes.sum()
-    if renamed or len(true) <= 2:
+    if renamed or len(true) <= 2 or _shifted(true, decided):
         raise InputError(
             f"The classes cannot be matched: the label '{settings.label}' has {listing(label.names)} and the "
             f"prediction '{settings.prediction}' has {listing(prediction.names)}. Spell them alike, name a stray value "
             "as missing (--missing) or, if the prediction is a score, give it as one with a threshold."
         )
     notices.append(f"{listing(strangers)} is predicted but is never a true label.")
+
+
+def _coded(keys: set[str]) -> bool:
+    return all(key in _TRUTH or are_numbers([key]) for key in keys)
+
+
+def _shifted(true: set[str], decided: set[str]) -> bool:
+    """Whether one column numbers the classes from 0 and the other from 1."""
+    from_zero, from_one = ({str(start + step) for step in range(len(true))} for start in (0, 1))
+    return (true, decided) in ((from_zero, from_one), (from_one, from_zero))
 
 
 def _positive(

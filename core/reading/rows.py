@@ -12,7 +12,7 @@ from ..settings import Settings
 from .attributes import JOINER, intersection, read_attribute, references
 from .outcomes import read_outcomes
 from .table import Table
-from .values import Categories, categories, fold, numbers, texts
+from .values import Categories, as_printed, categories, fold, numbers, texts
 
 TRAIN, VALIDATION, TEST = 0, 1, 2
 _SPLITS = {
@@ -89,7 +89,7 @@ def read_rows(table: Table, settings: Settings, model_classes: tuple[str, ...] =
     attributes = {name: read_attribute(table, name, settings, notices) for name in settings.protected}
     outcomes = read_outcomes(table, settings, notices, model_classes)
     decimal = settings.decimal or table.decimal
-    score = numbers(table.column(settings.score), decimal, settings.missing) if settings.score else None
+    score = numbers(as_printed(table.column(settings.score)), decimal, settings.missing) if settings.score else None
     weight = _weights(table, settings)
     prediction = outcomes.prediction
     if score is not None and settings.threshold is not None and outcomes.positive is not None:
@@ -107,7 +107,8 @@ def read_rows(table: Table, settings: Settings, model_classes: tuple[str, ...] =
         if split is not None:
             reasons["blank split"] = split < 0
     usable = ~np.logical_or.reduce(list(reasons.values()))
-    reasons["unknown group"] = np.logical_and.reduce([groups.codes < 0 for groups in attributes.values()])
+    if attributes:
+        reasons["unknown group"] = np.logical_and.reduce([groups.codes < 0 for groups in attributes.values()])
     kept = np.ones(len(table.frame), dtype=bool)
     excluded = dict(table.unreadable)
     for reason, applies in reasons.items():
@@ -133,7 +134,11 @@ def read_rows(table: Table, settings: Settings, model_classes: tuple[str, ...] =
         joint = intersection(attributes, notices)
         if len(joint.names) > 1:
             attributes[JOINER.join(attributes)] = joint
-    if outcomes.positive is None:
+            if unknown := int((joint.codes < 0).sum()):
+                notices.append(f"The intersection leaves out {counted(unknown)} more, where a part is not known.")
+        else:
+            notices.append("The intersection is not audited: the rows with every group known form fewer than two.")
+    if attributes and outcomes.positive is None:
         cells = max(len(groups.names) for groups in attributes.values()) * len(outcomes.classes)
         limits.check(cells, limits.GROUP_CLASS_CELLS, "groups times classes", "Merge groups, or name a positive class.")
     if outcomes.label is not None and (unlabelled := int((outcomes.label[kept] < 0).sum())):
@@ -184,6 +189,10 @@ def _weights(table: Table, settings: Settings) -> np.ndarray:
         raise InputError(f"The weight '{settings.weight}' is negative in row {_first(table, weight < 0)}. Correct it.")
     if settings.frequency_weights and (broken := weight % 1 > 0).any():
         raise InputError(f"Frequency weights count people, but row {_first(table, broken)} has a fraction. Correct it.")
+    if (extreme := (weight > 1e100) | ((weight > 0) & (weight < 1e-100))).any():
+        raise InputError(f"The weight in row {_first(table, extreme)} is too far from 1 to compute with. Rescale it.")
+    if settings.frequency_weights:
+        limits.check(int(np.nansum(weight)), limits.PEOPLE, "people", "Check that the weights are counts.")
     return weight
 
 

@@ -9,21 +9,26 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ..errors import InputError
+from .. import limits
+from ..errors import InputError, listing
 
 BLANK = frozenset({"", "?"})
 # These stand for a missing outcome or number. In a protected column they may be real groups.
 NOT_AVAILABLE = frozenset({"na", "n/a", "#n/a", "n.a.", "nan", "null", "<na>", "\\n", "-", "--", "—", "–", "."})
-_INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200e\u200f\u2060\ufeff\xad"))
+NOT_AVAILABLE |= {"#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
+_INVISIBLE = dict.fromkeys(map(ord, "\0\x1a\u200b\u200e\u200f\u2060\ufeff\xad"))
 _DASHES_AND_QUOTES = str.maketrans("‐‑–−’‘", "----''")
 _PADDED = re.compile(r"(-?(?:0|[1-9]\d*))(?:\.0+|,0{1,2})")
+_EXPONENT = re.compile(r"-?[0-9]\.[0-9]+[eE]\+(?:0[0-9]|1[0-4])")
 
 
 def tidy(value: object) -> str:
     """A cell as its user would write it: single spaces, and 1 for 1.0."""
     text = " ".join(unicodedata.normalize("NFC", str(value)).translate(_INVISIBLE).split())
+    if _EXPONENT.fullmatch(text) and float(text).is_integer():  # As numpy.savetxt writes 0 and 1.
+        return str(int(float(text)))
     whole = _PADDED.fullmatch(text)
-    return whole[1] if whole else text
+    return text if not whole else "0" if whole[1] == "-0" else whole[1]
 
 
 def fold(value: object) -> str:
@@ -69,9 +74,39 @@ class Categories:
         return np.array([*self.names, None], dtype=object)[self.codes]
 
 
+def spelled_out(column: pd.Series) -> pd.Series:
+    """Cells of any kind, such as bytes, lists or a mix of types, as text. Plain numbers and text stay as they are."""
+    if column.dtype.kind in "biufmM" or isinstance(column.dtype, pd.StringDtype):
+        return column
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        names = spelled_out(as_printed(pd.Series(column.cat.categories))).astype("str").array
+        return pd.Series(names.take(column.cat.codes.to_numpy(), allow_fill=True), column.index, name=column.name)
+    cells = [cell.decode(errors="backslashreplace") if isinstance(cell, bytes) else str(cell) for cell in column]
+    return pd.Series(cells, column.index, "str", column.name).mask(column.isna())
+
+
+def as_printed(column: pd.Series) -> pd.Series:
+    """A 32-bit 0.7 widens to 0.699999988, which a threshold or a cut at 0.7 would miss. Go by its printed digits."""
+    if isinstance(column.dtype, pd.SparseDtype):
+        column = column.sparse.to_dense()
+    if column.dtype.kind != "f" or column.dtype.itemsize >= 8:
+        return column
+    narrow = column.to_numpy(dtype=f"f{column.dtype.itemsize}", na_value=np.nan)
+    distinct, codes = np.unique(narrow, return_inverse=True)
+    return pd.Series(distinct.astype(str).astype(float)[codes], column.index, name=column.name)
+
+
 def _distinct(column: pd.Series) -> Categories:
-    codes, values = pd.factorize(column.map(str, na_action="ignore") if column.dtype == object else column)
-    return Categories(codes, tuple(map(tidy, values)))
+    codes, values = pd.factorize(spelled_out(as_printed(column)))
+    return Categories(codes, tuple(map(tidy, values.astype(str) if values.dtype.kind == "M" else values)))
+
+
+def refuse_crowded(column: pd.Series, limit: int, what: str, remedies: tuple[str, str]) -> None:
+    """Refuse far too many values without spelling each out. The remedies are for text and for numbers."""
+    values = spelled_out(as_printed(column)).dropna().unique()
+    if len(values) > 20 * limit:
+        numeric = are_numbers([name for name in map(fold, values[:100]) if name not in BLANK | NOT_AVAILABLE])
+        limits.check(len(values), limit, what, remedies[numeric])
 
 
 def categories(column: pd.Series, missing: Collection[str] = ()) -> tuple[Categories, list[list[str]]]:
@@ -82,6 +117,8 @@ def categories(column: pd.Series, missing: Collection[str] = ()) -> tuple[Catego
     raw = _distinct(column)
     absent = BLANK | {fold(value) for value in missing}
     keys = [fold(name) for name in raw.names]
+    plain = set(keys) - absent
+    keys = [key[:-1] if key.endswith(".") and key[:-1] in plain else key for key in keys]
     spellings: dict[str, Counter[str]] = defaultdict(Counter)
     for name, key, size in zip(raw.names, keys, raw.sizes, strict=True):
         if key not in absent:
@@ -93,9 +130,15 @@ def categories(column: pd.Series, missing: Collection[str] = ()) -> tuple[Catego
     return raw.renamed([shown.get(key) for key in keys]), merged
 
 
+def spelling_notices(name: str, merged: list[list[str]], noun: str) -> list[str]:
+    notices = [f"In '{name}', {listing(spellings)} were read as one {noun}." for spellings in merged[:10]]
+    rest = f"In '{name}', spellings were joined in the same way for {len(merged) - 10:,} more."
+    return notices + [rest] * (len(merged) > 10)
+
+
 def texts(column: pd.Series) -> np.ndarray:
     """A text column, with "" for a blank."""
-    return column.astype("str").fillna("").str.strip().to_numpy(dtype=object)
+    return spelled_out(column).astype("str").fillna("").str.strip().to_numpy(dtype=object)
 
 
 class NotNumbers(InputError):
@@ -120,15 +163,15 @@ def numbers(column: pd.Series, decimal: str | None = "point", missing: Collectio
     The decimal mark is whichever one fits every cell. Where both fit and disagree (1,234), `decimal` settles it.
     """
     absent = BLANK | NOT_AVAILABLE | {"none"} | {fold(value) for value in missing}
-    if pd.api.types.is_numeric_dtype(column):
+    if column.dtype.kind in "biuf":
         values = column.to_numpy(dtype=float, na_value=np.nan)
         if np.isfinite(values[~np.isnan(values)]).all():
             return np.where(np.isin(values, _plain_numbers(absent)), np.nan, values)
-    cells = column.astype("str").str.strip().str.lower()
+    cells = spelled_out(column).astype("str").str.strip().str.lower()
     filled = (cells.notna() & ~cells.isin(absent)).to_numpy()
     cells = cells[filled].str.replace("[\xa0\u202f]", " ", regex=True).str.replace("−", "-")
-    scale = np.where(cells.str.endswith("%"), 100.0, 1.0)
-    cells = cells.str.replace(r"[$€£¥]|%$", "", regex=True).str.strip()
+    percent = cells.str.endswith("%").to_numpy(dtype=bool)
+    cells = cells.str.replace(r"^([+-]?)[$€£¥]|[$€£¥%]$", r"\1", regex=True).str.strip()
 
     fits = {name: cells.str.fullmatch(_pattern(*marks)).to_numpy(dtype=bool) for name, marks in _MARKS.items()}
     readings = {
@@ -156,8 +199,13 @@ def numbers(column: pd.Series, decimal: str | None = "point", missing: Collectio
     read = next(iter(readings.values()))
     if np.isinf(read).any():
         raise InputError(f"{cell(np.isinf(read))}, which is too large a number. Correct it or leave it blank.")
+    read = np.where(np.isin(read, _plain_numbers(absent)), np.nan, read)
+    if percent.any():
+        if (bare := ~percent & (np.abs(read) > 1)).any():
+            raise InputError(f"{cell(bare)}, while other rows have a % sign. Use it in every row or in none.")
+        read[percent] = np.round(read[percent] / 100, 14)  # Unrounded, 0.7% would fall short of 0.007.
     values = np.full(len(column), np.nan)
-    values[filled] = np.where(np.isin(read, _plain_numbers(absent)), np.nan, read / scale)
+    values[filled] = read
     return values
 
 
