@@ -121,7 +121,10 @@ class CounterfactualModel(BaseEstimator):
         check_is_fitted(self)
         x = validate_data(self, X, dtype=[np.float64, np.float32], reset=False)
         frame = _covariate_frame(covariates if self.estimator == "adjusted" else None, len(x))
-        if frame.shape[1] != len(self.covariate_code_.columns):
+        numeric = [column.name for column in self.covariate_code_.columns if column.levels is None]
+        if frame.shape[1] != len(self.covariate_code_.columns) or not set(numeric) <= set(
+            frame.select_dtypes("number")
+        ):
             raise InputError("Give the same covariates as were given to fit.")
         c = self.covariate_code_.encode(frame)
         sources, targets = self._codes(groups, len(x), "groups"), self._codes(target, len(x), "target")

@@ -75,7 +75,7 @@ def shift_tables(of: Intervention, moves: dict[Key, Move], classes: tuple[str, .
 
 
 def _noise_floor(estimator: str, shuffled: np.ndarray) -> np.ndarray:
-    """The size that the shift stays under 95% of the time when the groups are shuffled."""
+    """The size that the shift seldom passes when the groups are shuffled: a 95% prediction limit."""
     if estimator == "paper":  # Shuffling keeps the group's tie to the label, which this estimator reports.
         return np.asarray(np.abs(shuffled.mean(0)) + stats.t.isf(0.025, PERMUTATIONS - 1) * shuffled.std(0, ddof=1))
     return np.asarray(stats.t.isf(0.025, PERMUTATIONS) * np.sqrt(np.square(shuffled).mean(0)))

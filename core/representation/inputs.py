@@ -1,6 +1,7 @@
 """The model's input for each row that has one: encoded text, typed features or the user's own vectors."""
 
 from dataclasses import dataclass
+from zipfile import BadZipFile
 
 import numpy as np
 import pandas as pd
@@ -102,7 +103,7 @@ def _own_vectors(source: object, rows: int, cells: np.ndarray) -> np.ndarray:
         vectors = np.load(source, mmap_mode="r", allow_pickle=False) if isinstance(source, str) else np.asarray(source)
     except OSError as error:
         raise InputError(f"The vectors in {source} cannot be opened: {error.strerror}. Check the path.") from None
-    except (ValueError, EOFError):
+    except (ValueError, EOFError, BadZipFile):
         raise InputError("The vectors are not a plain array of numbers. Save them with numpy.save.") from None
     if not isinstance(vectors, np.ndarray) or vectors.ndim != 2 or not vectors.size or vectors.dtype.kind not in "fiub":
         raise InputError("The vectors must be one array of numbers with two dimensions. Save them with numpy.save.")
