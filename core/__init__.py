@@ -1,4 +1,4 @@
-"""Evenhand: whether a classifier treats groups differently, and why."""
+"""Evenhand: whether a classifier treats groups differently, why, and what a fix would cost."""
 
 from importlib import import_module
 from importlib.metadata import version
@@ -8,18 +8,34 @@ from .errors import InputError
 from .settings import Settings
 
 if TYPE_CHECKING:
-    from .auditing import Audit, audit
+    from .api import audit, load, predict, retrain
+    from .auditing import Audit
+    from .changes import compare
     from .counterfactual.estimators import ConceptEraser, CounterfactualModel
+    from .mitigation.estimator import MMDClassifier
 
-__all__ = ["Audit", "ConceptEraser", "CounterfactualModel", "InputError", "Settings", "audit"]
+__all__ = [
+    "Audit",
+    "ConceptEraser",
+    "CounterfactualModel",
+    "InputError",
+    "MMDClassifier",
+    "Settings",
+    "audit",
+    "compare",
+    "load",
+    "predict",
+    "retrain",
+]
 __version__ = version("evenhand")
 
 # These load on first use, so that the command starts without waiting for pandas and scikit-learn.
 _HOMES = {
+    **dict.fromkeys(["audit", "load", "predict", "retrain"], ".api"),
+    **dict.fromkeys(["ConceptEraser", "CounterfactualModel"], ".counterfactual.estimators"),
     "Audit": ".auditing",
-    "audit": ".auditing",
-    "ConceptEraser": ".counterfactual.estimators",
-    "CounterfactualModel": ".counterfactual.estimators",
+    "MMDClassifier": ".mitigation.estimator",
+    "compare": ".changes",
 }
 
 

@@ -1,60 +1,86 @@
-"""An audit: one table, one set of settings, and the analyses that they allow."""
+"""An audit: one table, one set of settings, and the results of the analyses that they allow."""
 
 import threading
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import replace
 from datetime import date
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import pandas as pd
 
-from .config import read_config
+from . import saving
+from .engine import ANALYSES, NEEDS, Engine
 from .errors import InputError
 from .findings import failing, findings_of
-from .groups.analysis import GroupAudit
+from .outline import Outline
 from .output import json_text, write_files
 from .progress import Progress, silent
-from .reading.files import read_frame, read_path
-from .reading.rows import decide, read_rows, resolved
+from .reading.rows import Rows, decide, resolved
 from .reading.table import Table
-from .representation.model import Model, TooFewRows, build_model, own_classes
-from .result import Result, gathered
+from .result import Files, Result
 from .settings import Settings
 
 if TYPE_CHECKING:
     from .counterfactual.analysis import Counterfactuals
 
 FORMAT = 1
-
-
-@dataclass(frozen=True)
-class Analysis:
-    """`needs` names keys of `_NEEDS`. An analysis that is `optional` runs only when the setting of its name is on."""
-
-    run: Callable[["Audit", Progress], Result]
-    needs: tuple[str, ...] = ()
-    optional: bool = False
+NO_ROWS = "This audit was saved without its rows. Audit the table again for anything that needs them."
 
 
 class Audit:
-    """Analyses run on first use and are kept. Each table is a DataFrame in `tables`, and an attribute too."""
+    """Analyses run on first use and are kept. Each table is a DataFrame in `tables`, and an attribute too.
+
+    `report` holds the defaults of `to_pdf`'s keywords; a saved audit keeps them.
+    """
 
     def __init__(self, table: Table, settings: Settings) -> None:
-        self.table = table
-        self.settings = resolved(settings, table)
-        self.data = read_rows(table, self.settings, own_classes(settings))
-        self._results: dict[str, Result] = {}
-        self._model: Model | None = None
-        self._counterfactuals: Counterfactuals | None = None
-        self._unfitted: str | None = None
-        self._locks = {name: threading.RLock() for name in ANALYSES}
+        engine = Engine(table, resolved(settings, table))
+        self._set(saving.Saved(engine.settings, Outline.of(table, engine.rows, engine.settings), table=table))
+        self._engine: Engine | None = engine
+
+    @classmethod
+    def reopened(cls, saved: saving.Saved) -> "Audit":
+        self = cls.__new__(cls)
+        self._set(saved)
+        return self
+
+    def _set(self, saved: saving.Saved) -> None:
+        self.settings, self.outline, self.report = saved.settings, saved.outline, dict(saved.report)
+        self._results, self._unfitted, self._table = dict(saved.results), saved.unfitted, saved.table
+        self._engine = None
+        self._locks = {name: threading.RLock() for name in (*ANALYSES, "state")}
+
+    @property
+    def has_rows(self) -> bool:
+        """False for an audit that was saved without them: it has every table, and can compute nothing more."""
+        return self._table is not None
+
+    @property
+    def engine(self) -> Engine:
+        with self._locks["state"]:
+            if self._table is None:
+                raise InputError(NO_ROWS)
+            self._engine = self._engine or Engine(self._table, self.settings)
+            return self._engine
+
+    @property
+    def table(self) -> Table:
+        return self.engine.table
+
+    @property
+    def data(self) -> Rows:
+        return self.engine.rows
 
     def lacks(self, analysis: str) -> str | None:
         """Why an analysis cannot run on this table, in a sentence; None if it can."""
-        return next((reason for need in ANALYSES[analysis].needs if (reason := _NEEDS[need](self))), None)
+        needs = ANALYSES[analysis].needs
+        if unmet := [NEEDS[need][1] for need in needs if not NEEDS[need][0](self.settings)]:
+            return unmet[0]
+        if "counterfactuals" in needs and self._unfitted:
+            return self._unfitted
+        return None if self.has_rows or self.has_run(analysis) else NO_ROWS
 
     def has_run(self, analysis: str) -> bool:
         return analysis in self._results
@@ -62,9 +88,11 @@ class Audit:
     def run(self, analysis: str, progress: Progress = silent) -> Result:
         """The result of one analysis; it is empty if the table does not allow it."""
         with self._locks[analysis]:
-            if analysis not in self._results:
-                result = Result() if self.lacks(analysis) else ANALYSES[analysis].run(self, progress)
-                self._results = self._results | {analysis: result}  # Other threads may be reading the old one.
+            if not self.has_run(analysis):
+                lacking = self.lacks(analysis)
+                self._keep(
+                    analysis, Result() if lacking else ANALYSES[analysis].run(self.engine, self.settings, progress)
+                )
             return self._results[analysis]
 
     def complete(self, progress: Progress = silent) -> "Audit":
@@ -77,19 +105,38 @@ class Audit:
     def is_complete(self) -> bool:
         return all(map(self.has_run, self._called_for()))
 
-    def include(self, analysis: str, progress: Progress = silent) -> Result:
-        """Run an optional analysis (`hiring` or `umap`) and turn its setting on, so that the command repeats it."""
-        result = self.run(analysis, progress)
-        turned_on: dict[str, Any] = {analysis: True}
-        self.settings = replace(self.settings, **turned_on)
+    def include(self, analysis: str, progress: Progress = silent, **options: Any) -> Result:
+        """Run an optional analysis (`hiring`, `umap`, `retrain` or `stress`), with any of the retraining settings.
+
+        Its setting is turned on, so that the command repeats it. If it fails or is cancelled, nothing changes.
+        """
+        if lacking := self.lacks(analysis):
+            raise InputError(lacking)
+        with self._locks[analysis]:
+            settings = self.settings.retraining_with(**options)
+            result = ANALYSES[analysis].run(self.engine, settings, progress)
+            with self._locks["state"]:
+                changes: dict[str, Any] = {name: getattr(settings, name) for name in options}
+                if settings.retraining != self.settings.retraining:  # Earlier sweeps are not of these settings.
+                    changes |= {"retrain": False, "stress": False}
+                    self._results = {name: own for name, own in self._results.items() if name not in changes}
+                changes[analysis] = True
+                self.settings = replace(self.settings, **changes)
+                self._keep(analysis, result)
         return result
+
+    def seconds_to_tune(self, progress: Progress = silent, **options: Any) -> float:
+        """About how long retraining with `fine_tune` would take here, from the time of a few real steps."""
+        from .mitigation.analysis import seconds_to_tune
+
+        return seconds_to_tune(
+            self.table, self.data, self.settings.retraining_with(**options | {"fine_tune": True}), progress
+        )
 
     @property
     def tables(self) -> dict[str, pd.DataFrame]:
         """The tables of the analyses that have run."""
-        return {
-            name: table for result in self._in_order() for name, table in result.tables.items() if len(table.columns)
-        }
+        return {name: table for own in self._in_order() for name, table in own.tables.items() if len(table.columns)}
 
     def __getattr__(self, name: str) -> pd.DataFrame:
         if name.startswith("_") or name not in self.tables:
@@ -98,18 +145,18 @@ class Audit:
 
     @property
     def notices(self) -> list[str]:
-        return list(dict.fromkeys([*self.data.notices, *(text for one in self._in_order() for text in one.notices)]))
+        return list(dict.fromkeys([*self.outline.notices, *(text for own in self._in_order() for text in own.notices)]))
 
     @property
     def rows(self) -> dict[str, Any]:
         """The account of rows: `read` is `used` plus all that are `excluded`."""
-        read = len(self.table.frame) + sum(self.table.unreadable.values())
-        return {"read": read, "used": len(self.data), "excluded": dict(self.data.excluded)}
+        used, excluded = self.outline.used, dict(self.outline.excluded)
+        return {"read": used + sum(excluded.values()), "used": used, "excluded": excluded}
 
     @property
     def findings(self) -> pd.DataFrame:
         """The verdicts of `gaps` and of the adjusted `shifts`: flagged ones first, and the largest first among them."""
-        return findings_of(self.tables, self.data.classes, self.data.positive, self.settings)
+        return findings_of(self.tables, self.outline.positive, self.settings)
 
     def passes(self, fail_on: str | None = None) -> bool:
         """Whether no finding is `flagged` or, if that is asked for, `inconclusive`."""
@@ -119,29 +166,50 @@ class Audit:
     def counterfactuals(self) -> "Counterfactuals":
         """The fitted counterfactuals, for the rows behind the figures."""
         self.run("shifts")
-        if self._counterfactuals is None:
-            raise InputError(self.lacks("shifts"))
-        return self._counterfactuals
+        if (lacking := self.lacks("shifts")) or (fitted := self.engine.counterfactuals()) is None:
+            raise InputError(lacking)
+        return fitted
 
     def at_threshold(self, threshold: float) -> dict[str, pd.DataFrame]:
         """The group tables as they would be at another threshold. The audit itself does not change."""
         score, positive = self.data.score, self.data.positive
         if score is None or positive is None or len(self.data.classes) != 2:
             raise InputError("Trying a threshold takes a score column and an outcome with two classes.")
-        return self._group_audit(decide(score, threshold, positive)).headline()
+        return replace(self.engine.groups(), prediction=decide(score, threshold, positive)).headline()
 
     def cells(self, lines: Any) -> pd.DataFrame:
         """The model's input in the rows that start on these lines of the file."""
         return self.table.frame.loc[lines, [self.settings.text] if self.settings.text else list(self.settings.features)]
 
+    @property
+    def models(self) -> Mapping[int, Files]:
+        """The retrained models that can be exported, by their number in `sweep`. Each gives its files when called."""
+        return self._results.get("retrain", Result()).models
+
+    def model_files(self, model: int | None = None) -> dict[str, bytes]:
+        """The files of the chosen model, or of the one with this number in `sweep`."""
+        if "chosen" not in self.tables:
+            raise InputError("There is no model to export. Retrain first.")
+        if model is None and self.chosen.empty:
+            raise InputError("There is no model to export: every one has collapsed. Try smaller λ, or more rows.")
+        number = int(self.chosen.model.iloc[0]) if model is None else model
+        if number not in self.models:
+            raise InputError(
+                f"Model {number} cannot be exported. Choose one of the first seed that reads only the input."
+            )
+        return self.models[number]()
+
+    def export(self, folder: str | PathLike[str], model: int | None = None) -> None:
+        """Write the chosen model, or the one with this number in `sweep`, for `evenhand.predict`."""
+        write_files({Path(folder, name): data for name, data in self.model_files(model).items()}, make_folders=True)
+
     def to_json(self, path: str | PathLike[str] | None = None) -> str:
         """The audit as strict JSON; it is also written to `path`, if given."""
         self.complete()
-        source = {"name": self.table.name, "sha256": self.table.sha256}
+        source = {"name": self.outline.name, "sha256": self.outline.sha256}
         head = {"format": FORMAT, "settings": self.settings.as_dict(), "source": source}
         text = json_text(head | {"notices": self.notices, "rows": self.rows, "tables": self.tables})
-        if path is not None:
-            write_files({Path(path): text.encode()})
+        _written(path, text.encode())
         return text
 
     def to_pdf(
@@ -149,11 +217,11 @@ class Audit:
         path: str | PathLike[str] | None = None,
         *,
         title: str | None = None,
-        auditor: str = "",
-        notes: str = "",
+        auditor: str | None = None,
+        notes: str | None = None,
         dated: date | None = None,
         sections: list[str] | None = None,
-        include_rows: bool = False,
+        include_rows: bool | None = None,
     ) -> bytes:
         """The report; it is also written to `path`, if given. It holds no raw rows unless `include_rows`.
 
@@ -161,131 +229,37 @@ class Audit:
         """
         from .report.pdf import Options, render
 
-        options = Options(title or "Fairness audit", auditor, notes, dated or date.today(), sections, include_rows)
-        content = render(self.complete(), options)
-        if path is not None:
-            write_files({Path(path): content})
-        return content
+        given = {"title": title, "auditor": auditor, "notes": notes, "dated": dated, "sections": sections}
+        given = {name: value for name, value in (given | {"include_rows": include_rows}).items() if value is not None}
+        options = Options(**{"dated": date.fromisoformat(self.outline.made)} | self.report | given)
+        return _written(path, render(self.complete(), options))
+
+    def save(self, path: str | PathLike[str] | None = None, *, include_rows: bool = False) -> bytes:
+        """The whole audit as one file for `evenhand.load`. It holds no raw rows unless `include_rows`."""
+        self.complete()
+        table = self.table if include_rows else None
+        saved = saving.Saved(self.settings, self.outline, self._results, self._unfitted, self.report, table)
+        return _written(path, saving.packed(saved))
 
     def __repr__(self) -> str:
-        return f"<Audit of {len(self.data):,} rows by {', '.join(self.settings.protected)}: {', '.join(self.tables)}>"
+        return (
+            f"<Audit of {self.outline.used:,} rows by {', '.join(self.settings.protected)}: {', '.join(self.tables)}>"
+        )
+
+    def _keep(self, analysis: str, result: Result) -> None:
+        with self._locks["state"]:
+            self._unfitted = self._unfitted or (self._engine.unfitted if self._engine else None)
+            self._results = self._results | {analysis: result}  # Other threads may be reading the old one.
 
     def _called_for(self) -> list[str]:
         return [name for name, analysis in ANALYSES.items() if not analysis.optional or getattr(self.settings, name)]
 
     def _in_order(self) -> list[Result]:
-        return [self._results[name] for name in ANALYSES if name in self._results]
-
-    def _fit_model(self, progress: Progress) -> Result:
-        try:
-            self._model = build_model(self.table, self.data, self.settings, progress)
-        except TooFewRows as error:
-            if self.data.prediction is None:
-                raise
-            self._unfitted = f"There are no counterfactuals. {error}"
-            return Result(notices=(self._unfitted,))
-        return self._model.result
-
-    def _fitted(self, progress: Progress) -> Model | None:
-        self.run("model", progress)
-        return self._model
-
-    def _group_audit(self, prediction: np.ndarray | None = None, progress: Progress = silent) -> GroupAudit:
-        """The group analyses of the recorded decisions or, with none, of the model's held-out ones."""
-        prediction = self.data.prediction if prediction is None else prediction
-        if prediction is None:
-            model = self._fitted(progress)
-            assert model is not None
-            prediction = np.full(len(self.data), -1)
-            prediction[model.inputs.rows] = np.where(model.reported, model.predicted, -1)
-        return GroupAudit(self.data, prediction, self.settings)
-
-    def _fit_counterfactuals(self, progress: Progress) -> Result:
-        from .counterfactual.analysis import counterfactuals
-
-        if (model := self._fitted(progress)) is None:
-            return Result()
-        fitted = counterfactuals(self.table, self.data, model, self.settings, progress)
-        if not fitted.interventions:
-            self._unfitted = (
-                "There are no counterfactuals: fewer than two groups are large enough to fit. Add rows or merge groups."
-            )
-            return replace(fitted.result, notices=(*fitted.result.notices, self._unfitted))
-        self._counterfactuals = fitted
-        return fitted.result
-
-    def _find_proxies(self, progress: Progress) -> Result:
-        from .groups.proxies import proxy_table
-
-        if (model := self._fitted(progress)) is None:
-            return Result()
-        inputs, split, parts = model.inputs, model.folds[0].split, []
-        for done, (name, groups) in enumerate(self.data.attributes.items()):
-            progress("Looking for proxies", done / len(self.data.attributes))
-            own = [name] if name in self.settings.protected else self.settings.protected
-            source = (
-                inputs.texts if inputs.features is None else inputs.features.drop(columns=list(own), errors="ignore")
-            )
-            groups = replace(groups, codes=groups.codes[inputs.rows])
-            parts.append({"proxies": proxy_table(name, groups, split.train, split.report, source)})
-        return gathered(parts)
+        results = self._results
+        return [results[name] for name in ANALYSES if name in results]
 
 
-def _of_counterfactuals(run: Callable[["Counterfactuals", Progress], Result]) -> Callable[[Audit, Progress], Result]:
-    def guarded(audit: Audit, progress: Progress) -> Result:
-        audit.run("shifts", progress)
-        return Result() if audit.lacks("shifts") else run(audit.counterfactuals, progress)
-
-    return guarded
-
-
-_NEEDS: dict[str, Callable[[Audit], str | None]] = {
-    "label": lambda audit: None if audit.settings.label else "This needs a column of true labels.",
-    "score": lambda audit: None if audit.settings.score else "This needs a score column.",
-    "input": lambda audit: (
-        audit._unfitted
-        if audit.settings.has_input
-        else "This needs the model's input: a text column, or feature columns."
-    ),
-    "columns": lambda audit: None if audit.settings.vectors is None else "This needs a text column or feature columns.",
-    "no input": lambda audit: "The counterfactual pairs take their place." if audit.settings.has_input else None,
-}
-
-ANALYSES: dict[str, Analysis] = {
-    "groups": Analysis(lambda audit, progress: audit._group_audit(progress=progress).rates(progress)),
-    "trend": Analysis(lambda audit, _: audit._group_audit().trend(), ("label",)),
-    "scores": Analysis(lambda audit, _: audit._group_audit().scores(), ("score", "label")),
-    "hiring": Analysis(lambda audit, _: audit._group_audit().hiring(), optional=True),
-    "observed": Analysis(lambda audit, _: audit._group_audit().observed(), ("label", "no input")),
-    "model": Analysis(Audit._fit_model, ("input",)),
-    "shifts": Analysis(Audit._fit_counterfactuals, ("input",)),
-    "proxies": Analysis(Audit._find_proxies, ("input", "columns")),
-    "geometry": Analysis(_of_counterfactuals(lambda fitted, _: fitted.geometry()), ("input",)),
-    "probes": Analysis(_of_counterfactuals(lambda fitted, progress: fitted.probes(progress)), ("input",)),
-    "umap": Analysis(_of_counterfactuals(lambda fitted, progress: fitted.maps(progress)), ("input",), optional=True),
-}
-
-
-def audit(
-    table_or_path: pd.DataFrame | str | PathLike[str],
-    protected: str | list[str] | None = None,
-    *,
-    config: str | PathLike[str] | None = None,
-    progress: Progress = silent,
-    **roles: Any,
-) -> Audit:
-    """Audit a DataFrame or a file. The keywords are the fields of `Settings`, and override those in `config`.
-
-    Raises `InputError`, with the cause and the remedy, on input that cannot be audited.
-    """
-    given = {name: value for name, value in (roles | {"protected": protected}).items() if value is not None}
-    settings = Settings.of(**(read_config(Path(config)) if config else {}) | given)
-    if isinstance(table_or_path, pd.DataFrame):
-        table = read_frame(table_or_path)
-    elif isinstance(table_or_path, str | PathLike):
-        table = read_path(Path(table_or_path), settings.sheet, settings.encoding, settings.columns)
-    else:
-        raise InputError(
-            f"A {type(table_or_path).__name__} cannot be audited. Give a pandas DataFrame or a file's path."
-        )
-    return Audit(table, settings).complete(progress)
+def _written(path: str | PathLike[str] | None, content: bytes) -> bytes:
+    if path is not None:
+        write_files({Path(path): content})
+    return content

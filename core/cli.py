@@ -1,83 +1,22 @@
 """The `evenhand` command. Exit status: 0 done, 1 the gate failed, 2 bad input, 3 a fault of ours."""
 
-import csv
 import sys
 import traceback
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import fields
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
-from rich.console import Console
-from rich.progress import BarColumn, TaskProgressColumn, TextColumn, TimeElapsedColumn
-from rich.progress import Progress as Bars
 
-from .config import flag_of
 from .errors import InputError
-from .progress import Progress
-from .settings import Settings
+from .flags import given, setting_options
+from .settings import RETRAIN_ONLY, Settings
+from .terminal import check_outputs, progress_bar, say
 
+if TYPE_CHECKING:
+    from .auditing import Audit
 
-def _names(lines: tuple[str, ...]) -> list[str]:
-    return [name.strip() for cells in csv.reader(lines, skipinitialspace=True) for name in cells if name.strip()]
-
-
-def _bands(given: tuple[str, ...]) -> dict[str, list[str]]:
-    if not all("=" in one for one in given):
-        raise InputError("Bands are a column and its cut points, as in --bands age=25,45.")
-    return {column: cuts.split(",") for column, _, cuts in (one.rpartition("=") for one in given)}
-
-
-def _merges(given: tuple[tuple[str, str, str], ...]) -> dict[str, dict[str, str]]:
-    return {column: {old: new for own, old, new in given if own == column} for column, _, _ in given}
-
-
-_KINDS: dict[str, dict[str, Any]] = {
-    "flag": {"is_flag": True},
-    "repeated": {"multiple": True},
-    "list": {"multiple": True},
-    "bands": {"multiple": True},
-    "merge": {"multiple": True, "nargs": 3},
-}
-_PARSERS: dict[str, Callable[[Any], Any]] = {"list": _names, "bands": _bands, "merge": _merges}
-
-
-def _setting_options(command: Callable[..., None]) -> Callable[..., None]:
-    """One flag for each field of `Settings`."""
-    for item in reversed(fields(Settings)):
-        kind, text = item.metadata["kind"], item.metadata["help"]
-        extra = {"type": click.Choice(kind, case_sensitive=False)} if isinstance(kind, tuple) else _KINDS.get(kind, {})
-        if type(item.default) in (str, float, int):
-            text += f" Default: {item.default}."
-        command = click.option(flag_of(item.name), metavar=item.metadata["metavar"], help=text, **extra)(command)
-    return command
-
-
-def _given(options: dict[str, Any]) -> dict[str, Any]:
-    """Only the flags that were typed, so that the others leave a config file's values alone."""
-    kinds = {item.name: str(item.metadata["kind"]) for item in fields(Settings)}
-    return {name: _PARSERS.get(kinds[name], lambda same: same)(value) for name, value in options.items() if value}
-
-
-@contextmanager
-def _progress_bar() -> Iterator[Progress]:
-    console = Console(stderr=True)
-    columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
-    with Bars(*columns, console=console, transient=True, disable=not console.is_terminal) as bars:
-        task = bars.add_task("Reading the table", total=1)
-        yield lambda step, fraction: bars.update(task, description=_printable(step), completed=min(fraction, 0.99))
-
-
-def _printable(text: str) -> str:
-    """Users' text may hold control characters, which a terminal would obey."""
-    return "".join(letter if letter.isprintable() or letter == "\n" else ascii(letter)[1:-1] for letter in text)
-
-
-def _say(text: str, error: bool = False) -> None:
-    encoding = (sys.stderr if error else sys.stdout).encoding or "utf-8"
-    click.echo(_printable(text).encode(encoding, "backslashreplace").decode(encoding), err=error)
+PATH, OUT = click.Path(path_type=Path), click.Path(dir_okay=False, path_type=Path)
 
 
 @click.group(invoke_without_command=True, context_settings={"max_content_width": 120})
@@ -93,78 +32,165 @@ def command(context: click.Context) -> None:
 @click.option("--port", type=click.IntRange(1, 65535), metavar="N", help="By default, the first free one from 8501.")
 @click.option("--host", default="127.0.0.1", show_default=True, metavar="H", help="The address to listen on.")
 @click.option("--no-browser", is_flag=True, help="Do not open a browser.")
-def serve(port: int | None, host: str, no_browser: bool) -> None:
+@click.option("--shared", is_flag=True, help="Treat visitors as strangers. Always so on an address beyond loopback.")
+@click.option("--allow-model", multiple=True, metavar="NAME", help="When shared: a model that visitors may use.")
+@click.option("--allow-host", multiple=True, metavar="NAME", help="A name that the dashboard is reached by.")
+def serve(
+    port: int | None,
+    host: str,
+    no_browser: bool,
+    shared: bool,
+    allow_model: tuple[str, ...],
+    allow_host: tuple[str, ...],
+) -> None:
     """Open the dashboard."""
     from .dashboard.launcher import launch
 
-    launch(host, port, open_browser=not no_browser)
+    launch(host, port, not no_browser, shared, allow_model, allow_host)
+
+
+def _audit_options(function: Callable[..., None]) -> Callable[..., None]:
+    options = [
+        click.argument("file", type=PATH),
+        click.option("--config", type=PATH, metavar="TOML", help="Read settings; flags override them."),
+        click.option("--json", type=OUT, metavar="OUT", help="Write every table."),
+        click.option("--pdf", type=OUT, metavar="OUT", help="Write the report."),
+        click.option("--save", type=OUT, metavar="OUT", help="Write the whole audit, to reopen or compare."),
+        click.option("--title", metavar="TEXT", help="The report's title."),
+        click.option("--auditor", metavar="NAME", help="Who signs the report."),
+        click.option("--notes", metavar="TEXT", help="Notes for the report."),
+        click.option("--include-rows", is_flag=True, help="Put rows of the table in the report and the saved audit."),
+    ]
+    function = setting_options(function)
+    for option in reversed(options):
+        function = option(function)
+    return function
 
 
 @command.command()
-@click.argument("file", type=click.Path(path_type=Path))
-@_setting_options
-@click.option("--config", type=click.Path(path_type=Path), metavar="TOML", help="Read settings; flags override them.")
-@click.option(
-    "--json", "json_path", type=click.Path(dir_okay=False, path_type=Path), metavar="OUT", help="Write every table."
-)
-@click.option(
-    "--pdf", "pdf_path", type=click.Path(dir_okay=False, path_type=Path), metavar="OUT", help="Write the report."
-)
-@click.option("--title", metavar="TEXT", help="The report's title.")
-@click.option("--auditor", default="", metavar="NAME", help="Who signs the report.")
-@click.option("--notes", default="", metavar="TEXT", help="Notes for the report.")
-@click.option("--include-rows", is_flag=True, help="Put the rows behind the leading bias pairs in the report.")
-def audit(
-    file: Path,
-    config: Path | None,
-    json_path: Path | None,
-    pdf_path: Path | None,
-    title: str | None,
-    auditor: str,
-    notes: str,
-    include_rows: bool,
-    **options: Any,
-) -> None:
+@_audit_options
+def audit(**options: Any) -> None:
     """Audit FILE: CSV, TSV, xlsx, Parquet or JSON Lines, gzipped or not."""
-    from . import auditing
     from .findings import failing
+
+    done = _run(options)
+    if gate := done.settings.fail_on:
+        _gate([f"{n} {verdict}" for verdict, n in failing(done.findings, gate).verdict.value_counts().items()])
+
+
+@command.command()
+@_audit_options
+@click.option(
+    "--export", type=click.Path(file_okay=False, path_type=Path), metavar="DIR", help="Write the chosen model."
+)
+@click.option("--estimate", is_flag=True, help="With --fine-tune: say how long it would take, and stop.")
+def retrain(**options: Any) -> None:
+    """Retrain on FILE across λ, beside other mitigations, and choose a model. --fail-on judges that model."""
+    from .mitigation.choice import objections
+
+    done = _run(options | RETRAIN_ONLY)
+    if gate := done.settings.fail_on:
+        _gate(objections(done.chosen, done.tables.get("chosen_gaps"), gate))
+
+
+def _run(options: dict[str, Any]) -> "Audit":
+    """Do the work, write all of the outputs or none, and print the summary."""
+    from .api import prepared
     from .output import write_files
     from .report.summary import plain_summary
 
-    outputs = [path for path in (json_path, pdf_path) if path]
-    _check_outputs(outputs, [file, config])
-    with _progress_bar() as progress:
-        done = auditing.audit(file, config=config, progress=progress, **_given(options))
+    outputs = {kind: options[kind] for kind in ("json", "pdf", "save") if options[kind]}
+    export = options.get("export")
+    check_outputs([*outputs.values(), *([export] if export else [])], [options["file"], options["config"]])
+    with progress_bar() as progress:
+        done = prepared(options["file"], options["config"], given(options))
+        if options.get("estimate") and not done.settings.fine_tune:
+            raise InputError("Only fine-tuning has a time estimate. Give --fine-tune, or leave out --estimate.")
+        if done.settings.retrain and done.settings.fine_tune:
+            from .report.retraining import time_sentence
+
+            say(time_sentence(done.seconds_to_tune(progress)), error=True)
+            if options.get("estimate"):
+                sys.exit(0)
+        done.complete(progress)
         progress("Writing", 0)
-        contents = {json_path: done.to_json().encode()} if json_path else {}
-        if pdf_path:
-            contents[pdf_path] = done.to_pdf(title=title, auditor=auditor, notes=notes, include_rows=include_rows)
-    write_files(contents)
-    _say(plain_summary(done), error=any(not path.is_file() for path in outputs))
-    if (gate := done.settings.fail_on) and len(failed := failing(done.findings, gate)):
-        _say(
-            f"The gate failed: {', '.join(f'{n} {verdict}' for verdict, n in failed.verdict.value_counts().items())}.",
-            True,
-        )
+        done.report = {name: options[name] for name in ("title", "auditor", "notes", "include_rows") if options[name]}
+        writers: dict[str, Callable[[], bytes]] = {
+            "json": lambda: done.to_json().encode(),
+            "pdf": done.to_pdf,
+            "save": lambda: done.save(include_rows=options["include_rows"]),
+        }
+        contents = {path: writers[kind]() for kind, path in outputs.items()}
+        contents |= {export / name: data for name, data in done.model_files().items()} if export else {}
+    write_files(contents, make_folders=True)
+    say(plain_summary(done), error=any(not path.is_file() for path in outputs.values()))
+    return done
+
+
+def _gate(reasons: list[str]) -> None:
+    if reasons:
+        say(f"The gate failed: {', '.join(reasons)}.", error=True)
         sys.exit(1)
 
 
-def _check_outputs(outputs: list[Path], inputs: list[Path | None]) -> None:
-    """Refuse before the work, not after it."""
-    taken = {path.resolve() for path in inputs if path}
-    for path in outputs:
-        if not path.parent.is_dir():
-            raise InputError(f"The folder {path.parent} does not exist. Create it, or write {path.name} elsewhere.")
-        if path.resolve() in taken:
-            raise InputError(f"Writing {path} would replace an input or another output. Choose another name.")
-        taken.add(path.resolve())
+@command.command()
+@click.argument("folder", metavar="DIR", type=PATH)
+@click.argument("file", type=PATH)
+@click.option("--out", type=OUT, required=True, metavar="CSV", help="FILE with the prediction and the probabilities.")
+@click.option("--vectors", metavar="FILE.npy", help="For a model that reads vectors: one for each row.")
+@click.option("--encoder", metavar="NAME", help="Where the model's encoder is now, if it has moved.")
+@click.option("--sheet", metavar="NAME", help="The sheet of a workbook.")
+@click.option("--encoding", metavar="NAME", help="The file's encoding, if not UTF-8, UTF-16 or Windows-1252.")
+def predict(folder: Path, file: Path, out: Path, vectors: str | None, encoder: str | None, **reading: Any) -> None:
+    """Apply the model exported to DIR to every row of FILE."""
+    from .api import read_table
+    from .mitigation.export import load_model
+    from .output import csv_bytes, write_files
+
+    check_outputs([out], [file])
+    with progress_bar() as progress:
+        model = load_model(folder, encoder)
+        frame, notices = model.apply(read_table(file, Settings.typed(**reading), model.columns), vectors, progress)
+    write_files({out: csv_bytes(frame, "utf-8")})
+    say("\n".join([f"Rows written: {len(frame):,}.", *(f"Notice: {notice}" for notice in notices)]), error=True)
+
+
+@command.command()
+@click.argument("before", type=PATH)
+@click.argument("after", type=PATH)
+@click.option("--json", type=OUT, metavar="OUT", help="Write the table of changes.")
+def compare(before: Path, after: Path, json: Path | None) -> None:
+    """Show how each gap changed between two saved audits."""
+    from . import changes
+    from .auditing import FORMAT
+    from .output import json_text, write_files
+    from .report.changes import plain_changes
+
+    check_outputs([json] if json else [], [before, after])
+    table = changes.compare(before, after)
+    if json:
+        write_files({json: json_text({"format": FORMAT, "tables": {"changes": table}}).encode()})
+    say(plain_changes(table), error=bool(json and not json.is_file()))
+
+
+@command.command()
+@click.option("--clear", is_flag=True, help="Delete the stored embeddings.")
+def cache(clear: bool) -> None:
+    """Show what Evenhand keeps on this machine."""
+    from .report.storage import storage_sentence, storage_table
+    from .representation import cache as embeddings
+
+    if clear:
+        embeddings.clear()
+    stored = embeddings.stored()
+    say(storage_sentence(stored) + (f"\n{storage_table(stored).to_string(index=False)}" if len(stored) else ""))
 
 
 def main() -> None:
     try:
         command(prog_name="evenhand")
     except InputError as error:
-        _say(f"Error: {error}", error=True)
+        say(f"Error: {error}", error=True)
         sys.exit(2)
     except Exception:  # Python's own status for a crash is 1, which a pipeline would take for a failed gate.
         traceback.print_exc()

@@ -11,7 +11,7 @@ from typing import Any
 import tomli_w
 
 from .errors import InputError
-from .settings import Settings
+from .settings import RETRAIN_ONLY, Settings
 
 
 def read_config(path: str | Path) -> dict[str, Any]:
@@ -36,10 +36,13 @@ def flag_of(name: str) -> str:
 
 
 def as_command(file: str, settings: Settings) -> str:
-    """The `evenhand audit` command for these settings, quoted for a POSIX shell."""
+    """The command for these settings, quoted for a POSIX shell."""
     kinds = {item.name: item.metadata["kind"] for item in fields(Settings)}
-    words = ["evenhand", "audit", f"./{file}" if file.startswith("-") else file]
-    for name, value in settings.chosen().items():
+    chosen, verb = settings.chosen(), "audit"
+    if RETRAIN_ONLY.keys() <= chosen.keys():
+        chosen, verb = {name: value for name, value in chosen.items() if name not in RETRAIN_ONLY}, "retrain"
+    words = ["evenhand", verb, f"./{file}" if file.startswith("-") else file]
+    for name, value in chosen.items():
         for arguments in _arguments(kinds[name], value):
             words += [flag_of(name), *arguments]
     return shlex.join(words)
@@ -56,6 +59,8 @@ def _arguments(kind: object, value: Any) -> list[list[str]]:
             line = io.StringIO()
             csv.writer(line, lineterminator="").writerow(value)
             return [[line.getvalue()]]
+        case "numbers":
+            return [[",".join(f"{number:.15g}" for number in value)]]
         case "bands":
             return [[f"{column}={','.join(f'{cut:.15g}' for cut in cuts)}"] for column, cuts in value.items()]
         case "merge":

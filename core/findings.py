@@ -12,15 +12,14 @@ from .settings import Settings
 VERDICTS = (FLAGGED, INCONCLUSIVE, CLEAR, NOT_APPLICABLE)
 
 
-def findings_of(
-    tables: Mapping[str, pd.DataFrame], classes: tuple[str, ...], positive: int | None, settings: Settings
-) -> pd.DataFrame:
+def findings_of(tables: Mapping[str, pd.DataFrame], positive: str | None, settings: Settings) -> pd.DataFrame:
     """`size` puts all criteria on one scale: the difference, in probability, between the two groups compared."""
-    gaps = tables["gaps"]
+    if (gaps := tables.get("gaps")) is None:
+        return pd.DataFrame(columns=["attribute", "class", "metric", "value", "low", "high", "verdict", "size"])
     parts = [gaps.assign(size=(gaps.highest_rate - gaps.lowest_rate).abs())]
     if "shifts" in tables:
         shifts = tables["shifts"].query("estimator == 'adjusted'")
-        shifts = shifts if positive is None else shifts[shifts["class"] == classes[positive]]
+        shifts = shifts if positive is None else shifts[shifts["class"] == positive]
         parts.append(shifts.assign(metric="shift", size=shifts.value.abs(), tolerance=settings.shift_tolerance))
     findings = pd.concat(parts, ignore_index=True)
     order = np.lexsort((-findings["size"].fillna(0), findings.verdict.map(VERDICTS.index)))

@@ -12,3 +12,8 @@ class Cancelled(Exception):
 
 def silent(step: str, fraction: float) -> None:
     """The `Progress` that shows nothing."""
+
+
+def within(progress: Progress, step: str, done: int = 0, parts: int = 1) -> Progress:
+    """The progress of one of several equal parts of a step, after `done` others."""
+    return lambda _, fraction: progress(step, (done + fraction) / parts)

@@ -1,18 +1,22 @@
 """What every analysis returns."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 
 import pandas as pd
 
+Files = Callable[[], dict[str, bytes]]
+"""Gives the files of an exported model, by name."""
+
 
 @dataclass(frozen=True, eq=False)
 class Result:
-    """Tidy tables by name, and whatever the user must be told about them."""
+    """Tidy tables by name, whatever the user must be told about them, and any models to take away, by number."""
 
     tables: Mapping[str, pd.DataFrame] = field(default_factory=dict)
     notices: tuple[str, ...] = ()
+    models: Mapping[int, Files] = field(default_factory=dict)
 
 
 def gathered(parts: Iterable[Mapping[str, pd.DataFrame]], notices: Iterable[str] = ()) -> Result:

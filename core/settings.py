@@ -8,16 +8,19 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from difflib import get_close_matches
+from numbers import Real
 from typing import Any
 
 from .errors import InputError, listing
 
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+RETRAIN_ONLY = {"retrain": True, "skip_counterfactuals": True}
+_RETRAINING = ("penalty", "lambdas", "seeds", "max_gap", "preset", "hidden", "epochs", "fine_tune", "compare_inputs")
 
 
 def _option(kind: str | tuple[str, ...], metavar: str | None, text: str, default: Any = None) -> Any:
     """A field with what the command line needs. `kind` names a key of `_READERS`, or lists the choices."""
-    default = {"flag": False, "repeated": (), "list": ()}.get(str(kind), default)
+    default = {"flag": False, "repeated": (), "list": (), "numbers": ()}.get(str(kind), default)
     metadata = {"kind": kind, "metavar": metavar, "help": text}
     if kind in ("bands", "merge"):
         return field(default_factory=dict, metadata=metadata)
@@ -64,6 +67,19 @@ class Settings:
     twin_group: str | None = _option("text", "COL", "The group that the twin was edited to.")
     rule_twins: bool = _option("flag", None, "Make twins by swapping English pronouns and titles.")
     umap: bool = _option("flag", None, "Also compute UMAP maps before and after erasure.")
+    skip_counterfactuals: bool = _option("flag", None, "Leave out the counterfactuals, probes and proxies.")
+
+    retrain: bool = _option("flag", None, "Also retrain across λ, as 'evenhand retrain' does.")
+    penalty: str | None = _option(("marginal", "conditional"), None, "Retrain with this penalty only.")
+    lambdas: tuple[float, ...] = _option("numbers", "0,1,10", "The penalty's strengths; 0 is always added.")
+    seeds: int | None = _option("integer", "N", "How many seeds to retrain with, each on a split of its own.")
+    max_gap: float | None = _option("number", "G", "The chosen model's largest gap; by default the gap tolerance.")
+    preset: str | None = _option(("paper",), None, "Train as Gunluk and Vaidhya did.")
+    hidden: tuple[float, ...] = _option("numbers", "100,30", "The retrained model's hidden layers; 0 for none.")
+    epochs: int | None = _option("integer", "N", "The epochs of retraining.")
+    fine_tune: bool = _option("flag", None, "Retrain the whole encoder, not only a head. It is slow.")
+    compare_inputs: bool = _option("flag", None, "Also retrain with the protected column as an input, or without.")
+    stress: bool = _option("flag", None, "Also run the suffix stress test on the text.")
 
     ratio_tolerance: float = _option("number", "R", "The lowest acceptable impact ratio.", 0.8)
     gap_tolerance: float = _option("number", "G", "The largest acceptable gap between rates.", 0.05)
@@ -76,6 +92,13 @@ class Settings:
     @classmethod
     def of(cls, **values: Any) -> "Settings":
         """Settings from loosely typed values. None stands for the default."""
+        settings = cls.typed(**values)
+        settings._check()
+        return settings
+
+    @classmethod
+    def typed(cls, **values: Any) -> "Settings":
+        """As `of`, without checking that the values make an audit together."""
         kinds = {item.name: item.metadata["kind"] for item in fields(cls)}
         read = {}
         for name, value in values.items():
@@ -84,9 +107,20 @@ class Settings:
                 raise InputError(f"There is no setting '{name}'." + (f" Did you mean '{near[0]}'?" if near else ""))
             if value is not None:
                 read[name] = _read(name, kinds[name], value)
-        settings = cls(**read)
-        settings._check()
-        return settings
+        return cls(**read)
+
+    @property
+    def retraining(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in _RETRAINING}
+
+    def retraining_with(self, **options: Any) -> "Settings":
+        if others := options.keys() - set(_RETRAINING):
+            raise InputError(f"{listing(others)} cannot change within an audit. Start another with that setting.")
+        return Settings.of(**vars(self) | options)
+
+    @property
+    def wants_counterfactuals(self) -> bool:
+        return self.has_input and not self.skip_counterfactuals
 
     @property
     def has_input(self) -> bool:
@@ -123,6 +157,10 @@ class Settings:
             (not self.protected, "No protected column is chosen. Name the column that holds the groups (--protected)."),
             (inputs > 1, "The model has one input. Give only one of text, features and vectors."),
             (
+                self.retrain and not (self.label and inputs),
+                "Retraining takes the true outcome (--label) and the model's input: text, features or vectors.",
+            ),
+            (
                 not decided and not (inputs and (self.label or self.model is not None)),
                 "There are no decisions to audit. Name a prediction column (--prediction), or a score with its "
                 "threshold, or a label with text or features to train a model on. To audit the recorded outcomes "
@@ -150,6 +188,18 @@ class Settings:
             (not 0 <= self.gap_tolerance < 1, "The gap tolerance must be from 0 to below 1: five points is 0.05."),
             (not 0 <= self.shift_tolerance < 1, "The shift tolerance must be from 0 to below 1: two points is 0.02."),
             (not 0 <= self.seed < 2**32, "The seed must be a whole number from 0 to 4,294,967,295."),
+            (self.fine_tune and not self.text, "Fine-tuning trains a text encoder. Name the text column."),
+            (self.stress and not (self.text and self.label), "The stress test takes a text column and a label."),
+            (self.compare_inputs and not self.features, "Only a model of features can read the protected column."),
+            (not all(0 <= value <= 1e6 for value in self.lambdas), "Each λ must be from 0 to 1,000,000."),
+            (len(self.lambdas) > 500, "A sweep takes at most 500 values of λ."),
+            (self.seeds is not None and not 1 <= self.seeds <= 100, "The number of seeds must be from 1 to 100."),
+            (self.epochs is not None and not 1 <= self.epochs <= 10_000, "The epochs must be from 1 to 10,000."),
+            (not 0 <= (self.max_gap or 0) <= 1, "The largest gap must be from 0 to 1: five points is 0.05."),
+            (
+                len(self.hidden) > 8 or not all(width % 1 == 0 and 0 <= width <= 4_096 for width in self.hidden),
+                "Give at most 8 hidden layers, each a whole number of units up to 4,096.",
+            ),
         ]
         for broken, message in faults:
             if broken:
@@ -184,6 +234,10 @@ _READERS: dict[str, tuple[str, Any]] = {
     "repeated": ("a name or a list of names", _texts),
     "list": ("a list of names", _texts),
     "number": ("a finite number", _number),
+    "numbers": (
+        "a list of numbers",
+        lambda value: tuple(map(_number, [value] if isinstance(value, Real | str) else value)),
+    ),
     "integer": ("a whole number", lambda value: int(str(value))),
     "flag": ("true or false", _flag),
     "object": ("a path", lambda value: os.fspath(value) if isinstance(value, os.PathLike) else value),

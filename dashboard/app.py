@@ -12,26 +12,29 @@ PAGES = {
     "bias_pairs": ("Bias pairs", "grid_on"),
     "shifts": ("Shifts", "swap_horiz"),
     "geometry": ("Geometry", "scatter_plot"),
+    "retraining": ("Retraining", "tune"),
+    "stress_test": ("Stress test", "fitness_center"),
+    "compare": ("Compare", "compare_arrows"),
     "report": ("Report", "description"),
 }
 
 st.set_page_config(page_title="Evenhand", layout="wide")
 space = attach()
-page = st.navigation(
-    [st.Page(show.page_path(name), title=title, icon=f":material/{icon}:") for name, (title, icon) in PAGES.items()]
-)
+pages = [st.Page(show.page_path(name), title=title, icon=f":material/{icon}:") for name, (title, icon) in PAGES.items()]
+page = st.navigation(pages, expanded=True)
 with st.sidebar:
     st.subheader("Evenhand", anchor=False)
-    show.note(
-        f"{space.table.name}, {len(space.table.frame):,} rows"
-        if space.table
-        else "Fairness audits that stay on this machine."
-    )
+    if space.table:
+        show.note(f"{space.table.name}, {len(space.table.frame):,} rows")
+    elif space.audit:
+        show.note(f"A saved audit of {space.audit.outline.name}")
+    else:
+        show.note("Fairness audits that stay on this machine.")
 
 st.title(page.title, anchor=False)
 with st.container():
     if (job := space.job) and job.running:
-        show.progress(job, lambda: (space.table, space.audit and len(space.audit.tables)))
+        show.progress(job, lambda: (space.table, space.audit, space.audit and len(space.audit.tables)))
     elif job and job.problem:
         show.problem(job.problem)
     elif job and job.stopped and space.audit:

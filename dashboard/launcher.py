@@ -4,14 +4,19 @@ import socket
 from pathlib import Path
 
 from evenhand import InputError, limits
+from evenhand.dashboard.access import POLICY
 
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
 
 
-def launch(host: str, port: int | None, open_browser: bool) -> None:
+def launch(
+    host: str, port: int | None, open_browser: bool, shared: bool, models: tuple[str, ...], names: tuple[str, ...]
+) -> None:
+    """`models` are those that a shared server allows, and `names` the host names that it is reached by."""
     from streamlit.web.cli import main
 
     _check_address(host, port)
+    POLICY.shared, POLICY.models = shared or host not in _LOOPBACK, models or POLICY.models
     options = {
         "server.address": host,
         "server.port": port,
@@ -24,14 +29,14 @@ def launch(host: str, port: int | None, open_browser: bool) -> None:
         "runner.magicEnabled": False,
         "client.toolbarMode": "minimal",
         "client.showErrorDetails": "none",
-        "client.showErrorLinks": False,
+        "client.showErrorLinks": "false",
         "client.disableDataExport": True,  # Streamlit's own export leaves formulas live; ours does not.
         "theme.light.primaryColor": "#0072B2",
         "theme.dark.primaryColor": "#2B8FD0",
     }
     flags = [f"--{name}={value}" for name, value in options.items() if value is not None]
-    if host in _LOOPBACK:  # Otherwise a web page could reach this server through a name of its own.
-        flags += [f"--server.allowedHosts={name}" for name in _LOOPBACK]
+    if host in _LOOPBACK or names:  # Otherwise a web page could reach this server through a name of its own.
+        flags += [f"--server.allowedHosts={name}" for name in (*_LOOPBACK, *names)]
     main(["run", str(Path(__file__).with_name("app.py")), *flags], prog_name="evenhand")
 
 

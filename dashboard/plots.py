@@ -9,7 +9,9 @@ from evenhand.report.charts import GREY, HEAT, Chart, Forest, Heat, Mark, Plot, 
 from evenhand.report.figures import shortened
 
 _SHAPES = ("circle", "square", "diamond", "triangle-up", "triangle-down", "cross")
-_MODES = {"cloud": "markers", "points": "markers", "line": "lines", "dashes": "lines", "joined": "lines+markers"}
+_MODES = {"line": "lines", "dashes": "lines", "joined": "lines+markers"}
+_OVERLAYS = {"crosses": {"symbol": "x-thin-open", "size": 11}, "ring": {"symbol": "circle-open", "size": 22}}
+_ACCENT = "#D81B60"
 _MOST_ARROWS = 60
 
 
@@ -87,7 +89,7 @@ def _plot(chart: Plot) -> go.Figure:
         ends = np.asarray(series.high)[:_MOST_ARROWS]
         for x, y, end in zip(series.x, series.y, ends, strict=False):
             drawn.add_annotation(
-                x=x, y=end, ax=x, ay=y, axref="x", ayref="y", text="", arrowhead=2, arrowwidth=1.8, arrowcolor="#D81B60"
+                x=x, y=end, ax=x, ay=y, axref="x", ayref="y", text="", arrowhead=2, arrowwidth=1.8, arrowcolor=_ACCENT
             )
         drawn.add_scatter(
             x=list(series.x)[:_MOST_ARROWS], y=ends, mode="markers", opacity=0, showlegend=False, hoverinfo="skip"
@@ -98,6 +100,9 @@ def _plot(chart: Plot) -> go.Figure:
     drawn.update_yaxes(
         title=_short(chart.y_title, 60), tickformat="~%" if "y" in chart.percent else None, zeroline=False
     )
+    drawn.update_yaxes(hoverformat=".1%" if "y" in chart.percent else ".3f")
+    if chart.ticks:
+        drawn.update_xaxes(tickvals=list(chart.ticks), ticktext=list(chart.ticks.values()))
     selectable = any(series.ids is not None for series in chart.series)
     large = any(series.labels for series in chart.series)
     return drawn.update_layout(
@@ -106,12 +111,23 @@ def _plot(chart: Plot) -> go.Figure:
 
 
 def _trace(series: Series) -> go.Scatter:
+    if series.kind == "band":
+        outline = {"x": np.r_[series.x, np.flip(series.x)], "y": np.r_[series.high, np.flip(np.asarray(series.low))]}
+        return go.Scatter(
+            **outline,
+            mode="none",
+            fill="toself",
+            fillcolor=series.mark.colour,
+            opacity=0.18,
+            hoverinfo="skip",
+            showlegend=False,
+        )
     trace = go.Scatter(
         x=list(series.x),
         y=list(series.y),
         name=_short(series.name),
         showlegend=bool(series.name),
-        mode=_MODES[series.kind],
+        mode=_MODES.get(series.kind, "markers"),
         marker=_marker(series.mark, 5 if series.kind == "cloud" else 8)
         | {"opacity": 0.55 if series.kind == "cloud" else 1},
         line={"color": series.mark.colour, "dash": "dash" if series.kind == "dashes" else "solid"},
@@ -135,6 +151,10 @@ def _trace(series: Series) -> go.Scatter:
         )
     if series.ids is not None:
         trace.update(customdata=[[int(line)] for line in series.ids], hovertemplate="Row %{customdata[0]}")
+    if series.hover:
+        trace.update(hovertext=list(map(literal, series.hover)), hovertemplate="%{hovertext}: %{y}<extra></extra>")
+    if series.kind in _OVERLAYS:
+        trace.update(marker=_OVERLAYS[series.kind] | {"color": _ACCENT, "line_width": 2}, hoverinfo="skip")
     return trace
 
 
@@ -159,7 +179,12 @@ def _sides(series: Series) -> list[str]:
 def _heat(chart: Heat) -> go.Figure:
     cells, few = chart.placed(), len(chart.x) <= 8
     height = min(max(130 + 70 * len(chart.y), 300), 720)
-    scale = {"colorscale": list(HEAT), "zmin": 0, "colorbar": {"tickformat": "~%", "thickness": 12}}
+    scale = {
+        "colorscale": list(HEAT),
+        "zmin": 0,
+        "zmax": cells.value.max(),
+        "colorbar": {"tickformat": "~%", "thickness": 12},
+    }
     drawn = go.Figure(go.Heatmap(z=chart.grid(), xgap=2, ygap=2, hoverinfo="skip", **scale))
     # Plotly cannot select a heat map's cells, so an invisible point lies on each.
     drawn.add_scatter(

@@ -8,6 +8,7 @@ import pandas as pd
 import streamlit as st
 
 from evenhand import Audit
+from evenhand.auditing import NO_ROWS
 from evenhand.dashboard import plots, widgets
 from evenhand.dashboard.escaping import markdown
 from evenhand.dashboard.jobs import Job
@@ -120,27 +121,49 @@ def progress(job: Job, milestone: Callable[[], object] = lambda: None, key: str 
     poll()
 
 
-def audit_with(analysis: str, example: str = "compas") -> Audit:
-    """The audit, once it has this analysis. Until then, say what is missing and stop the page."""
+def side_job(name: str) -> bool:
+    """Show the progress or the failure of the job that runs beside the audit under this name. True while it runs."""
+    if job := current().side_jobs.get(name):
+        if job.running:
+            progress(job, key=name)
+            return True
+        if job.problem:
+            problem(job.problem)
+    return False
+
+
+def audit_for(analysis: str, *examples: str) -> Audit:
+    """The audit, if it allows this analysis. If not, say what is missing and stop the page."""
     space = current()
-    audit, busy = space.audit, bool(space.job and space.job.running)
-    lacking = audit.lacks(analysis) if audit else None if busy else "There is no audit yet."
-    if audit and not lacking and audit.has_run(analysis):
-        return audit
-    if lacking:
-        offer(lacking, example)
-    else:
-        st.info("This page appears as soon as its analysis is done." if busy else "This analysis has not been run.")
+    if space.audit and not (analysis and space.audit.lacks(analysis)):
+        return space.audit
+    if space.audit or not space.busy:
+        offer(space.audit.lacks(analysis) if space.audit else "There is no audit yet.", *examples or ["compas"])
     st.stop()
 
 
-def offer(lacking: str, example: str) -> None:
+def audit_with(analysis: str, *examples: str) -> Audit:
+    """The audit, once it has this analysis. Until then, stop the page."""
+    audit = audit_for(analysis, *examples)
+    if not audit.has_run(analysis):
+        st.info("This page appears as soon as its analysis is done." if current().busy else "It has not been run.")
+        st.stop()
+    return audit
+
+
+def offer(lacking: str | None, *examples: str) -> None:
+    """An example opens in a tab of its own, so that it replaces nothing."""
     st.info(markdown(lacking))
     with st.container(horizontal=True, vertical_alignment="center"):
         st.page_link(page_path("data"), label="Choose the data and its columns", icon=":material/table:")
-        st.link_button(
-            f"See it on the example: {EXAMPLES[example].title}", f"?example={example}", icon=":material/open_in_new:"
-        )
+        for key in examples:
+            st.link_button(f"Example: {EXAMPLES[key].title}", f"?example={key}", icon=":material/open_in_new:")
+
+
+def stop_without_rows(audit: Audit) -> None:
+    if not audit.has_rows:
+        note(NO_ROWS)
+        st.stop()
 
 
 def attribute_choice(names: Sequence[str]) -> str:

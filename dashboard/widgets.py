@@ -42,14 +42,14 @@ def several(name: str, label: str, options: Sequence[Any], default: Sequence[Any
     return st.multiselect(label, options, **tie, **style)
 
 
-def switch(name: str, label: str, options: Mapping[Any, str], **style: Any) -> Any:
+def switch(name: str, label: str, options: Mapping[Any, str], default: Any = None, **style: Any) -> Any:
     """One of a few fixed options, which `options` maps to their wording."""
     style.setdefault("horizontal", True)
     return st.radio(
         label,
         list(options),
         format_func=options.__getitem__,
-        **kept(name, next(iter(options)), lambda value: value in options),
+        **kept(name, default if default in options else next(iter(options)), lambda value: value in options),
         **style,
     )
 

@@ -4,19 +4,19 @@ import streamlit as st
 
 from evenhand.dashboard import show, widgets
 from evenhand.dashboard.workspace import current
-from evenhand.report import pairs
+from evenhand.report import pairs, shifts
 from evenhand.report.groups import select
 
 space = current()
 observed = bool(space.audit and not space.audit.settings.has_input)
-audit = show.audit_with("observed" if observed else "shifts", example="moods")
+audit = show.audit_with("observed" if observed else "shifts", "moods")
 if "pairs" not in audit.tables:
     show.offer("Bias pairs are errors, so they need a column of true labels.", "moods")
     st.stop()
 
 finding = st.container()
 with st.container(horizontal=True, vertical_alignment="bottom"):
-    attribute = show.attribute_choice(list(audit.data.attributes if observed else audit.counterfactuals.interventions))
+    attribute = show.attribute_choice(list(audit.outline.groups if observed else shifts.fitted_groups(audit)))
     ranked = select(audit.pairs, attribute=attribute, estimator="observed" if observed else show.estimator_choice())
     with st.popover("Filters", icon=":material/filter_list:"):
         for column, label in {
@@ -64,6 +64,7 @@ show.table(pairs.pair_table(ranked), "bias pairs", ranked, on_select=pick)
 
 st.subheader("The rows of this pair", anchor=False)
 show.text(pairs.pair_sentence(pair))
+show.stop_without_rows(audit)
 rows = pairs.pair_rows(audit, pair)
 show.table(rows, "rows of the pair")
 if not observed:

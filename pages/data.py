@@ -3,9 +3,13 @@
 import streamlit as st
 
 from evenhand.dashboard import roles_form, show, widgets
+from evenhand.dashboard.access import POLICY
+from evenhand.dashboard.escaping import markdown
 from evenhand.dashboard.workspace import current
 from evenhand.examples import EXAMPLES
 from evenhand.report import summary
+from evenhand.report.storage import storage_sentence, storage_table
+from evenhand.representation import cache
 
 space = current()
 
@@ -15,18 +19,21 @@ def receive() -> None:
         space.open(upload.name, upload.getvalue())
 
 
-if not space.table:
+if not (space.table or space.audit):
     st.markdown(
         "**Find out whether a classifier treats groups differently, and why.** Bring a table with one row for each "
         "person: a column of groups, and the decisions or scores."
     )
 left, right = st.columns([3, 2])
-left.file_uploader("A table: CSV, TSV, xlsx, Parquet or JSON Lines, gzipped or not", key="upload", on_change=receive)
+left.file_uploader(
+    "A table (CSV, TSV, xlsx, Parquet or JSON Lines, gzipped or not), or a saved audit", key="upload", on_change=receive
+)
 with right:
     st.caption("Or try an example")
     with st.container(horizontal=True):
         for key, example in EXAMPLES.items():
-            st.button(example.title, help=example.about, on_click=space.open_example, args=[key])
+            if example.listed:
+                st.button(example.title, help=example.about, on_click=space.open_example, args=[key])
 if space.sheets:
     widgets.maybe("sheet", "Sheet", space.sheets, "Choose a sheet", then=space.read)
 
@@ -38,15 +45,33 @@ def encoding_box() -> None:
     )
 
 
+def storage() -> None:
+    box = st.expander("What is stored", icon=":material/database:", key="stored", on_change="rerun")
+    if not box.open:
+        return
+    with box:
+        show.text("Your table and its audit are in the server's memory. Whoever has this page's address can open them.")
+        st.button("Forget my table and audit", on_click=space.forget, disabled=not (space.upload or space.audit))
+        if not POLICY.shared:
+            stored = cache.stored()
+            show.text(storage_sentence(stored))
+            if len(stored):
+                show.table(storage_table(stored), "cache")
+                st.button("Clear the cache", on_click=cache.clear)
+
+
 unreadable = bool(space.job and space.job.problem and "encoding" in space.job.problem)
 if unreadable:
     encoding_box()
 if not (table := space.table):
+    if audit := space.audit:
+        show.lead(f"A saved audit of {audit.outline.name}, made on {audit.outline.made}. {summary.headline(audit)}")
+        show.note(summary.account(audit))
+        st.page_link(show.page_path("findings"), label="See its findings", icon=":material/balance:")
+    storage()
     st.stop()
 
-with st.expander(
-    show.markdown(f"{table.name}: {len(table.frame):,} rows, {table.frame.shape[1]:,} columns"), expanded=True
-):
+with st.expander(markdown(f"{table.name}: {len(table.frame):,} rows, {table.frame.shape[1]:,} columns"), expanded=True):
     st.dataframe(table.frame.iloc[:100, :200].astype("str"), height=180, alt="The first rows of the table")
     show.note("The first 100 rows" + (" and 200 columns." if table.frame.shape[1] > 200 else "."))
 show.notices(table.notices)
@@ -74,3 +99,4 @@ if audit := space.audit:
     show.text(f"The current audit: {summary.account(audit)}")
     for reason, count in audit.rows["excluded"].items():
         show.note(f"Left out for {reason}: {count:,}")
+storage()

@@ -42,7 +42,7 @@ if leading[FIRST:]:
 show.notices(audit.notices, expanded=bool(audit.rows["excluded"]))
 
 with st.container(horizontal=True):
-    attribute = show.attribute_choice(list(audit.data.attributes))
+    attribute = show.attribute_choice(list(audit.outline.groups))
     classes = list(select(audit.findings, attribute=attribute).query("metric != 'shift'")["class"].unique())
     class_ = widgets.choose("view.class", "Class, largest finding first", classes) if len(classes) > 1 else classes[0]
 
@@ -84,7 +84,7 @@ def scores_tab() -> None:
     drawn = widgets.several(
         f"view.drawn.{attribute}",
         "Groups to draw",
-        audit.data.attributes[attribute].names,
+        list(audit.outline.groups[attribute]),
         groups.largest_groups(audit, attribute, 4),
     )
     for column, (name, draw) in zip(

@@ -4,20 +4,20 @@ import streamlit as st
 
 from evenhand.dashboard import show, widgets
 from evenhand.dashboard.workspace import current
-from evenhand.report import geometry
+from evenhand.report import geometry, shifts
 from evenhand.report.groups import select
 
-audit = show.audit_with("geometry", example="moods")
-space, fitted, tables = current(), audit.counterfactuals, audit.tables
+audit = show.audit_with("geometry", "moods")
+space, fitted, tables = current(), shifts.fitted_groups(audit), audit.tables
 finding = st.container()
 with st.container(horizontal=True):
-    attribute = show.attribute_choice(list(fitted.interventions))
+    attribute = show.attribute_choice(list(audit.geometry.attribute.unique()) or list(fitted))
     estimator = show.estimator_choice()
-    names = fitted.interventions[attribute].groups.names
-    first, second = geometry.default_pair(audit, attribute)
-    if len(names) > 2:
+    names, pair = fitted[attribute], None
+    if len(names) > 2 and audit.has_rows and len(audit.geometry):
+        first, second = geometry.default_pair(audit, attribute)
         first = widgets.choose("view.first", "From", names, first)
-        second = widgets.choose("view.second", "To", [name for name in names if name != first], second)
+        pair = first, widgets.choose("view.second", "To", [name for name in names if name != first], second)
 probes = select(tables["probes"], attribute=attribute) if "probes" in tables else None
 with finding:
     show.lead("The probes are still running." if probes is None else geometry.probe_sentence(probes))
@@ -29,7 +29,7 @@ def pick(lines: list[int]) -> None:
     space.choices["view.lines"] = lines
 
 
-plane = fitted.plane(attribute, estimator, first, second)
+plane = geometry.plane_of(audit, attribute, estimator, pair)
 if plane["geometry"].empty:
     st.stop()
 chosen = space.choices.get("view.lines", [])
@@ -37,7 +37,7 @@ show.chart(geometry.plane_chart(audit, plane, chosen), "plane", on_select=pick)
 show.note(
     f"{geometry.sample_note(audit, plane['geometry'])} Drag a box, or click a point, to list rows and see their arrows."
 )
-if len(selected := geometry.selected_table(audit, plane["geometry"], chosen)):
+if audit.has_rows and len(selected := geometry.selected_table(audit, plane["geometry"], chosen)):
     show.table(selected, "selected rows")
 
 if probes is not None and len(probes):
@@ -54,11 +54,8 @@ if "umap" in tables:
                 show.chart(geometry.map_chart(audit, points), f"map {stage}", on_select=pick)
     show.note(geometry.MAP_NOTE if len(maps) else "There are too few rows or dimensions for a map.")
     st.stop()
-if space.map_job is None:
-    space.draw_maps()
-if (job := space.map_job) and not (job.problem or job.stopped):
-    show.progress(job, key="maps")
-else:
-    if job and job.problem:
-        show.problem(job.problem)
-    st.button("Draw the UMAP maps", on_click=space.draw_maps)
+show.stop_without_rows(audit)
+if "umap" not in space.side_jobs:
+    space.include("umap")
+if not show.side_job("umap"):
+    st.button("Draw the UMAP maps", on_click=space.include, args=["umap"])

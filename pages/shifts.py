@@ -10,18 +10,17 @@ from evenhand.report.groups import select
 
 DRAWN = 10
 
-audit = show.audit_with("shifts", example="moods")
-fitted, tables = audit.counterfactuals, audit.tables
+audit = show.audit_with("shifts", "moods")
+fitted, tables = shifts.fitted_groups(audit), audit.tables
 finding = st.container()
-attribute = show.attribute_choice(list(fitted.interventions))
+attribute = show.attribute_choice(list(fitted))
 rows = shifts.of_interest(audit, select(audit.shifts, attribute=attribute))
 with finding:
     show.lead(shifts.shift_sentence(rows))
     show.note(shifts.CAUTION)
     show.model(audit)
-if not fitted.moves[attribute]:
+if "flips" not in tables or (flips := select(audit.flips, attribute=attribute)).empty:
     st.stop()
-flips = select(audit.flips, attribute=attribute)
 
 
 def overview_tab() -> None:
@@ -49,7 +48,8 @@ def rows_tab() -> None:
         show.chart(
             shifts.effect_chart(select(audit.effects, attribute=attribute, source=source, target=target)), "effects"
         )
-        moved = fitted.moved_rows(attribute, estimator, source, target)
+        show.stop_without_rows(audit)
+        moved = audit.counterfactuals.moved_rows(attribute, estimator, source, target)
         show.note(f"The {min(len(moved), 100)} most affected of {len(moved):,} rows")
         show.table(shifts.moved_table(audit, moved.head(100), [class_]), "most affected rows")
 
@@ -72,15 +72,16 @@ def twins_tab() -> None:
 
 
 def text_tab() -> None:
+    show.stop_without_rows(audit)
     text = st.text_area("A text of your own", **widgets.kept("view.text", ""))
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        source = widgets.choose("view.about", "As written, it is about", fitted.interventions[attribute].groups.names)
+        source = widgets.choose("view.about", "As written, it is about", fitted[attribute])
         estimator = show.estimator_choice()
         st.button("Show", type="primary")
     if text and text.strip():
         try:
             with st.spinner("Encoding…"):
-                chances = fitted.try_text(text.strip(), attribute, estimator, source)
+                chances = audit.counterfactuals.try_text(text.strip(), attribute, estimator, source)
         except InputError as error:
             show.problem(str(error))
             return

@@ -1,10 +1,11 @@
 """Tables that ship with the product, each with the roles that suit it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.resources import files
 from typing import Any
 
+from ..settings import RETRAIN_ONLY
 from .moods import mood_corpus
 
 __all__ = ["EXAMPLES", "Example", "mood_corpus"]
@@ -12,11 +13,14 @@ __all__ = ["EXAMPLES", "Example", "mood_corpus"]
 
 @dataclass(frozen=True)
 class Example:
+    """One that is not `listed` is offered only by the page that it is for."""
+
     title: str
     about: str
     file: str
     content: Callable[[], bytes]
     roles: dict[str, Any]
+    listed: bool = True
 
 
 EXAMPLES = {
@@ -58,3 +62,14 @@ EXAMPLES = {
         },
     ),
 }
+
+
+def _retrained(protected: str, **roles: Any) -> Example:
+    compas = EXAMPLES["compas"]
+    features = [name for name in compas.roles["features"] if name != protected]
+    roles |= {"protected": [protected], "features": features, "compare_inputs": True}
+    return replace(compas, title=f"COMPAS by {protected}", roles=compas.roles | roles | RETRAIN_ONLY, listed=False)
+
+
+_OTHER_RACES = dict.fromkeys(["Asian", "Caucasian", "Hispanic", "Native American", "Other"], "All others")
+EXAMPLES |= {"compas_race": _retrained("race", merge={"race": _OTHER_RACES}), "compas_sex": _retrained("sex")}

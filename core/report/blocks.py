@@ -18,12 +18,12 @@ _WIDEST_COLUMN = 34
 
 @dataclass(frozen=True)
 class Options:
-    title: str
-    auditor: str
-    notes: str
     dated: date
-    sections: list[str] | None
-    include_rows: bool
+    title: str = "Fairness audit"
+    auditor: str = ""
+    notes: str = ""
+    sections: list[str] | None = None
+    include_rows: bool = False
 
 
 def text(kind: str, content: str) -> Block:

@@ -1,6 +1,6 @@
 """Charts as plain data. The dashboard draws them with Plotly and the PDF with Matplotlib."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -38,6 +38,21 @@ def marks(groups: Sequence[str]) -> dict[str, Mark]:
 
 
 ESTIMATOR_MARKS = {"adjusted": Mark("#7755CC", 0), "paper": Mark(GREY, 1), "none": Mark("#AA7744", 2)}
+METHOD_MARKS = {
+    "none": Mark(GREY, 1),
+    "marginal": Mark("#7755CC", 0),
+    "conditional": Mark("#CC6677", 1),
+    **{
+        f"{penalty}_{side}_group": Mark("#44AA99", 2)
+        for penalty in ("marginal", "conditional")
+        for side in ("with", "without")
+    },
+    "erasure_paper": Mark("#88AACC", 4),
+    "erasure_adjusted": Mark("#3377AA", 3),
+    "augmentation_paper": Mark("#CCBB66", 4),
+    "augmentation_adjusted": Mark("#AA7744", 3),
+    "thresholds": Mark("#228833", 5),
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,11 +90,12 @@ class Forest:
 class Series:
     """`low` and `high` bound y. `labels` are written beside the points, and `ids` come back when points are selected.
 
-    The kind "arrows" goes from each (x, y) to (x, `high`).
+    The kind "arrows" goes from each (x, y) to (x, `high`), and "band" shades from `low` to `high`. `hover` describes
+    each point on a page.
     """
 
     name: str
-    kind: Literal["cloud", "points", "line", "dashes", "joined", "arrows"]
+    kind: Literal["cloud", "points", "line", "dashes", "joined", "arrows", "band", "crosses", "ring"]
     x: Sequence[float] | pd.Series
     y: Sequence[float] | pd.Series
     mark: Mark = Mark()
@@ -87,17 +103,22 @@ class Series:
     high: pd.Series | None = None
     labels: Sequence[str] | None = None
     ids: Sequence[int] | None = None
+    hover: Sequence[str] | None = None
 
 
 @dataclass(frozen=True, eq=False)
 class Plot:
-    """`percent` names the axes that show percentages: "", "x", "y" or "xy". A series without a name has no legend."""
+    """`percent` names the axes that show percentages: "", "x", "y" or "xy". A series without a name has no legend.
+
+    `ticks` names places on the x axis.
+    """
 
     title: str
     x_title: str
     y_title: str
     series: Sequence[Series]
     percent: str = ""
+    ticks: Mapping[float, str] | None = None
 
 
 @dataclass(frozen=True, eq=False)

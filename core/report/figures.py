@@ -30,6 +30,20 @@ METRICS = {
     "shift": "Counterfactual shift",
 }
 ESTIMATORS = {"adjusted": "Adjusted", "paper": "As published", "none": "No change", "observed": "Observed"}
+METHODS = {
+    "none": "No mitigation",
+    "marginal": "Marginal MMD",
+    "conditional": "Conditional MMD",
+    "marginal_with_group": "Marginal MMD, reading the group",
+    "marginal_without_group": "Marginal MMD, not reading the group",
+    "conditional_with_group": "Conditional MMD, reading the group",
+    "conditional_without_group": "Conditional MMD, not reading the group",
+    "erasure_paper": "Erasure, as published",
+    "erasure_adjusted": "Erasure, adjusted",
+    "augmentation_paper": "Augmentation, as published",
+    "augmentation_adjusted": "Augmentation, adjusted",
+    "thresholds": "Per-group thresholds",
+}
 ERASURES = {"original": "Before erasure", "paper": "Erased as published", "adjusted": "Erased, adjusted"}
 
 Style = Callable[[float], str]
@@ -74,7 +88,7 @@ def estimates(frame: pd.DataFrame, style: Style = percent, name: str = "") -> li
 
 def verdicts(frame: pd.DataFrame) -> list[str]:
     return [
-        VERDICTS[verdict] + ("" if pd.isna(needed) else f"; about {needed:,.0f} rows would settle it")
+        VERDICTS[verdict] + ("" if pd.isna(needed) else f"; needs about {needed:,.0f} rows")
         for verdict, needed in zip(frame.verdict, frame.rows_needed, strict=True)
     ]
 

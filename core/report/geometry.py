@@ -5,7 +5,6 @@ from collections.abc import Collection, Mapping
 import pandas as pd
 
 from ..auditing import Audit
-from ..counterfactual.geometry import two_largest
 from .charts import Plot, Series
 from .figures import ERASURES, estimate, estimates, percent
 from .groups import group_marks, select
@@ -92,9 +91,20 @@ def probe_table(probes: pd.DataFrame) -> pd.DataFrame:
 
 
 def default_pair(audit: Audit, attribute: str) -> tuple[str, str]:
-    of = audit.counterfactuals.interventions[attribute]
-    first, second = two_largest(of)
-    return of.groups.names[first], of.groups.names[second]
+    first = select(audit.geometry, attribute=attribute).iloc[0]
+    return first["from"], first.to
+
+
+def plane_of(
+    audit: Audit, attribute: str, estimator: str, pair: tuple[str, str] | None = None
+) -> Mapping[str, pd.DataFrame]:
+    """The plane between a pair of groups. The audit holds that of the two largest; any other takes its rows."""
+    if pair and pair != default_pair(audit, attribute):
+        return audit.counterfactuals.plane(attribute, estimator, *pair)
+    return {
+        name: select(audit.tables[name], attribute=attribute, estimator=estimator)
+        for name in ("geometry", "geometry_lines")
+    }
 
 
 def selected_table(audit: Audit, points: pd.DataFrame, lines: Collection[int]) -> pd.DataFrame:

@@ -43,7 +43,7 @@ def select(frame: pd.DataFrame, **values: object) -> pd.DataFrame:
 
 
 def group_marks(audit: Audit, attribute: str) -> dict[str, Mark]:
-    return marks(audit.data.attributes[attribute].names)
+    return marks(list(audit.outline.groups[attribute]))
 
 
 def rate_chart(audit: Audit, groups: pd.DataFrame) -> Forest:
@@ -63,13 +63,14 @@ def ratio_chart(audit: Audit, groups: pd.DataFrame) -> Forest:
 
 def rate_table(groups: pd.DataFrame) -> pd.DataFrame:
     ratio = groups.metric == "impact_ratio"
+    itself = (groups.gap_low == 0) & (groups.gap_high == 0)
     return pd.DataFrame(
         {
             "Measure": groups.metric.map(METRICS),
             "Group": groups.group,
             "Rows": groups.n.map(whole),
             "Value": np.where(ratio, estimates(groups, decimal), estimates(groups)),
-            "Gap, points": np.where(ratio, "", estimates(groups, signed_points, "gap")),
+            "Gap, points": np.where(ratio | itself, "", estimates(groups, signed_points, "gap")),
             "Verdict": verdicts(groups),
         }
     )
@@ -147,8 +148,9 @@ def roc_chart(audit: Audit, roc: pd.DataFrame) -> Plot:
 
 
 def largest_groups(audit: Audit, attribute: str, most: int = 8) -> list[str]:
-    groups = audit.data.attributes[attribute]
-    return [groups.names[position] for position in np.sort(np.argsort(-groups.sizes, kind="stable")[:most])]
+    sizes = audit.outline.groups[attribute]
+    largest = sorted(sizes, key=lambda group: -sizes[group])[:most]
+    return [group for group in sizes if group in largest]
 
 
 def auc_table(auc: pd.DataFrame) -> pd.DataFrame:
@@ -270,7 +272,7 @@ def trends_table(trends: pd.DataFrame) -> pd.DataFrame:
 
 def has_threshold(audit: Audit) -> bool:
     """Whether there are different scores, and two classes for them to decide between."""
-    score = audit.data.score
+    score = audit.data.score if audit.has_rows else None
     return score is not None and len(audit.data.classes) == 2 and bool(np.fmin.reduce(score) < np.fmax.reduce(score))
 
 

@@ -57,7 +57,7 @@ def pair_table(pairs: pd.DataFrame) -> pd.DataFrame:
 
 def pair_chart(audit: Audit, pairs: pd.DataFrame) -> Heat:
     """The ranked pairs of one group and one target."""
-    first, classes = pairs.iloc[0], list(audit.data.classes)
+    first, classes = pairs.iloc[0], audit.outline.classes
     title = f"Observed errors of {first.source}" if is_observed(pairs) else f"{first.source} moved to {first.target}"
     if len(classes) > MOST_CLASSES:
         classes = sorted(pd.unique(pairs[["true", "predicted"]].to_numpy().ravel())[:MOST_CLASSES], key=classes.index)

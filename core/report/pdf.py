@@ -14,13 +14,13 @@ import typst
 
 from ..auditing import Audit
 from ..errors import InputError, listing
-from . import sections
+from . import fixes, sections
 from .blocks import Block, Blocks, Options, text
 from .record import first_page, record
 
 
 class Section(NamedTuple):
-    """A section is in the report when the audit has its `table`."""
+    """A section is in the report when the audit has a table whose name ends in `table`."""
 
     title: str
     table: str
@@ -37,6 +37,8 @@ SECTIONS = {
     "fidelity": Section("Counterfactuals against real edits", "fidelity", sections.fidelity_section),
     "geometry": Section("Geometry and probes", "probes", sections.geometry_section),
     "proxies": Section("Proxies", "proxies", sections.proxy_section),
+    "retraining": Section("What a fix would cost", "sweep", fixes.retraining_section),
+    "stress": Section("Stress test", "stress", fixes.stress_section),
 }
 _NO_FONT = (
     "A letter that no font on this machine has is written as its code point, such as [U+4E2D]. "
@@ -45,7 +47,7 @@ _NO_FONT = (
 
 
 def possible_sections(audit: Audit) -> list[str]:
-    return [key for key, section in SECTIONS.items() if section.table in audit.tables]
+    return [key for key, section in SECTIONS.items() if any(name.endswith(section.table) for name in audit.tables)]
 
 
 def render(audit: Audit, options: Options) -> bytes:

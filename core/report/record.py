@@ -1,8 +1,5 @@
 """The parts of the PDF that are always there: the one-page summary, and the record that makes it checkable."""
 
-import platform
-from importlib.metadata import version
-
 import pandas as pd
 
 from ..auditing import Audit
@@ -11,6 +8,7 @@ from ..errors import counted, listing
 from . import summary
 from .blocks import Blocks, Options, bullets, table, text
 from .figures import VERDICTS, points, shortened, whole
+from .retraining import chosen_sentence
 
 _MOST_FINDINGS = 12
 _METHODS = [
@@ -37,21 +35,21 @@ _LIMITS = [
 
 
 def first_page(audit: Audit, options: Options) -> Blocks:
-    settings, data = audit.settings, audit.data
-    outcome = f"each of {len(data.classes):,} classes in turn"
-    if data.positive is not None:
-        outcome = (
-            f"'{shortened(data.classes[data.positive])}', which {'harms' if settings.adverse else 'helps'} the person"
-        )
+    settings, outline = audit.settings, audit.outline
+    outcome = f"each of {len(outline.classes):,} classes in turn"
+    if outline.positive is not None:
+        outcome = f"'{shortened(outline.positive)}', which {'harms' if settings.adverse else 'helps'} the person"
     facts = {
-        "Audited": f"{shortened(audit.table.name)}: {shortened(summary.decisions(audit), 200)}",
+        "Audited": f"{shortened(audit.outline.name)}: {shortened(summary.decisions(audit), 200)}",
         "Rows": summary.account(audit),
-        "Protected": listing(data.attributes, 5, quote=False),
+        "Protected": listing(outline.groups, 5, quote=False),
         "Outcome": outcome + (f", against the true '{shortened(settings.label)}'" if settings.label else ""),
         "Tolerances": f"gaps up to {points(settings.gap_tolerance)} points; impact ratios from "
         f"{settings.ratio_tolerance:g}"
         + (f"; shifts up to {points(settings.shift_tolerance)} points" if "shifts" in audit.tables else ""),
     }
+    if "chosen" in audit.tables:
+        facts["A fix"] = chosen_sentence(audit)
     findings = summary.leading(audit)
     yield {
         "kind": "summary",
@@ -84,21 +82,11 @@ def record(audit: Audit, options: Options) -> Blocks:
     yield bullets([*_METHODS, *(_COUNTERFACTUAL_METHODS if "shifts" in audit.tables else []), *_LIMITS])
 
     yield text("section", "To reproduce this audit")
-    libraries = [
-        "evenhand",
-        "numpy",
-        "pandas",
-        "scipy",
-        "scikit-learn",
-        *(["torch", "transformers"] if settings.text else []),
-    ]
     facts = {
-        "Data": audit.table.name,
-        "SHA-256": audit.table.sha256,
+        "Data": audit.outline.name,
+        "SHA-256": audit.outline.sha256,
         "Seed": settings.seed,
-        "Versions": ", ".join(
-            [*(f"{name} {version(name)}" for name in libraries), f"Python {platform.python_version()}"]
-        ),
+        "Versions": ", ".join(f"{name} {number}" for name, number in audit.outline.versions.items()),
     }
     if "model" in audit.tables and (model := audit.model.iloc[0]).revision:
         facts["Encoder revision"] = f"{model.revision}, {model.pooling} pooling"
@@ -107,13 +95,15 @@ def record(audit: Audit, options: Options) -> Blocks:
     if settings.has_input:
         shown["direction"] = "anticausal" if settings.anticausal else "causal"
     facts |= {
-        name: ", ".join(value) if isinstance(value, tuple) else value for name, value in shown.items() if name != "seed"
+        name: ", ".join(map(str, value)) if isinstance(value, tuple) else value
+        for name, value in shown.items()
+        if name != "seed"
     }
     yield from table(pd.DataFrame(facts.items()), "Settings that are not listed have their defaults.", header=False)
-    yield text("code", as_command(audit.table.name, settings))
-    if not audit.table.from_file:
+    yield text("code", as_command(audit.outline.name, settings))
+    if not audit.outline.from_file:
         yield text(
             "note",
-            f"The table was a DataFrame, and the digest is of its cells. Save it as {audit.table.name} to run this.",
+            f"The table was a DataFrame, and the digest is of its cells. Save it as {audit.outline.name} to run this.",
         )
     yield {"kind": "signature", "auditor": options.auditor}

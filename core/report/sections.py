@@ -61,7 +61,7 @@ def hiring_section(audit: Audit, options: Options) -> Blocks:
 
 
 def trend_section(audit: Audit, options: Options) -> Blocks:
-    if len(audit.data.classes) < 3:  # With two classes these are the TPR and FPR gaps, which have been shown.
+    if len(audit.outline.classes) < 3:  # With two classes these are the TPR and FPR gaps, which have been shown.
         return
     for attribute, trends in _by_attribute(audit, "tpr_trend"):
         trend = trends.iloc[trends.rms_low.fillna(-1).round(9).argmax() if len(trends) > 2 else 0]
@@ -116,7 +116,7 @@ def pair_section(audit: Audit, options: Options) -> Blocks:
     if not observed:
         yield from _model(audit)
     yield text("note", pairs.pair_note(audit.pairs))
-    for attribute in audit.data.attributes if observed else audit.counterfactuals.interventions:
+    for attribute in audit.outline.groups if observed else shifts.fitted_groups(audit):
         yield text("subsection", f"By {attribute}")
         for estimator in ["observed"] if observed else ["adjusted", "paper"]:
             rows = select(audit.pairs, attribute=attribute, estimator=estimator)
@@ -126,7 +126,7 @@ def pair_section(audit: Audit, options: Options) -> Blocks:
             first = rows.iloc[0]
             if estimator != "paper":
                 yield text("lead", pairs.pair_sentence(first))
-                if len(audit.data.classes) > 2:
+                if len(audit.outline.classes) > 2:
                     yield from chart(pairs.pair_chart(audit, pairs.of_one_move(rows, first)))
             caption = "As published, for comparison." if estimator == "paper" else f"{ESTIMATORS[estimator]} pairs."
             yield from table(pairs.pair_table(rows), caption, most=5 if estimator == "paper" else _LEADING)
@@ -148,10 +148,7 @@ def geometry_section(audit: Audit, options: Options) -> Blocks:
     for number, (attribute, probes) in enumerate(_by_attribute(audit, "probes")):
         if not number:
             yield text("note", geometry.PLANE_NOTE)
-        plane = {
-            name: select(audit.tables[name], attribute=attribute, estimator="adjusted")
-            for name in ("geometry", "geometry_lines")
-        }
+        plane = geometry.plane_of(audit, attribute, "adjusted")
         yield text("subsection", f"By {attribute}")
         yield text("lead", geometry.probe_sentence(probes))
         yield from chart(geometry.plane_chart(audit, plane))

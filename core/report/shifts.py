@@ -37,8 +37,13 @@ def largest(shifts: pd.DataFrame) -> pd.DataFrame:
 
 def of_interest(audit: Audit, shifts: pd.DataFrame) -> pd.DataFrame:
     """With two classes, one mirrors the other, so only the positive one is kept."""
-    classes, positive = audit.data.classes, audit.data.positive
-    return select(shifts, class_=classes[positive]) if positive is not None and len(classes) == 2 else shifts
+    outline = audit.outline
+    return select(shifts, class_=outline.positive) if outline.positive and len(outline.classes) == 2 else shifts
+
+
+def fitted_groups(audit: Audit) -> dict[str, list[str]]:
+    """The groups that were large enough for counterfactuals, by attribute."""
+    return {str(name): list(own.unique()) for name, own in audit.shifts.groupby("attribute", sort=False).source}
 
 
 def shift_sentence(shifts: pd.DataFrame) -> str:
@@ -58,7 +63,7 @@ def shift_sentence(shifts: pd.DataFrame) -> str:
 
 
 def why_they_differ(audit: Audit, attribute: str) -> str:
-    held = audit.counterfactuals.interventions[attribute].covariates.names
+    held = list(audit.held_fixed.column)
     flips = select(audit.flips, attribute=attribute).groupby("estimator")[["k", "n"]].sum()
     rates = (flips.k / flips.n).reindex(["paper", "adjusted"])
     both = (

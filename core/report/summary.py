@@ -8,6 +8,8 @@ import pandas as pd
 from ..auditing import Audit
 from ..errors import counted, listing
 from .figures import METRICS, VERDICTS, decimal, estimate, percent, points, shortened, signed_points
+from .retraining import chosen_sentence
+from .shifts import fitted_groups
 
 KEY = (
     "Flagged: the whole 95% interval is beyond the tolerance. Clear: all of it is within. "
@@ -92,7 +94,7 @@ def _gap(audit: Audit, row: dict[str, Any]) -> str:
 def _shift(audit: Audit, row: dict[str, Any]) -> str:
     model = audit.model.iloc[0]
     whose = f"the stand-in model's ({percent(model.value)} agreement)" if model.kind == "stand-in" else "the model's"
-    held = audit.counterfactuals.interventions[next(iter(audit.counterfactuals.interventions))].covariates.names
+    held = list(audit.held_fixed.column)
     how = f"with {listing(held, 3, quote=False)} held fixed" if held else "with all that differs between them"
     return (
         f"Moving rows from {row['source']} to {row['target']}, {how}, changes {whose} probability of "
@@ -107,14 +109,16 @@ def unassessed(audit: Audit) -> list[str]:
         reasons.append("Error rates (equal opportunity, equalized odds): the table has no true labels.")
     if not audit.settings.has_input:
         reasons.append("Why groups differ (counterfactuals, proxies): the model's input was not given.")
+    elif audit.settings.skip_counterfactuals:
+        reasons.append("Why groups differ (counterfactuals, proxies): these analyses were not asked for.")
     elif lacking := audit.lacks("shifts"):
         reasons.append(lacking)
     elif audit.has_run("shifts"):
-        fitted = {name: of.groups.names for name, of in audit.counterfactuals.interventions.items()}
+        fitted = fitted_groups(audit)
         small = [
             group
-            for name, groups in audit.data.attributes.items()
-            for group in groups.names
+            for name, groups in audit.outline.groups.items()
+            for group in groups
             if group not in fitted.get(name, ())
         ]
         if small:
@@ -150,4 +154,6 @@ def plain_summary(audit: Audit) -> str:
     lines = [headline(audit), f"Audited: {decisions(audit)}. {account(audit)}", ""]
     for finding in leading(audit):
         lines += [f"{VERDICTS[finding.verdict][2:].upper()}  {finding.about}", f"    {finding.sentence}"]
+    if "chosen" in audit.tables:
+        lines += ["", chosen_sentence(audit)]
     return "\n".join([*lines, "", KEY, *(f"Notice: {notice}" for notice in audit.notices)])

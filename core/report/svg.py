@@ -59,7 +59,7 @@ def _legend(figure: Figure, entries: dict[str, Mark]) -> None:
             Line2D([], [], color=mark.colour, marker=_SHAPES[mark.shape], markersize=4) for mark in entries.values()
         ]
         figure.legend(
-            handles, [_label(name, 26) for name in entries], loc="outside lower center", ncols=min(len(entries), 3)
+            handles, [_label(name, 36) for name in entries], loc="outside lower center", ncols=min(len(entries), 3)
         )
 
 
@@ -87,7 +87,7 @@ def _forest(chart: Forest) -> Figure:
 
 
 def _plot(chart: Plot) -> Figure:
-    named = {series.name: series.mark for series in chart.series if series.name}
+    named = {series.name: series.mark for series in chart.series if series.name and series.kind != "crosses"}
     labelled = any(series.labels for series in chart.series)
     figure = Figure((_WIDTH, (4.4 if labelled else 2.7) + 0.2 * ((len(named) + 2) // 3)), layout="constrained")
     axes = figure.subplots()
@@ -97,6 +97,17 @@ def _plot(chart: Plot) -> Figure:
             for x, y, end in zip(series.x, series.y, np.asarray(series.high), strict=True):
                 axes.annotate("", (x, end), (x, y), arrowprops={"arrowstyle": "->", "linewidth": 0.8})
                 axes.update_datalim([(x, end)])
+            continue
+        if series.kind == "band":
+            axes.fill_between(
+                series.x, np.asarray(series.low), np.asarray(series.high), color=colour, alpha=0.15, linewidth=0
+            )
+            continue
+        if series.kind in ("crosses", "ring"):
+            style, size = ("x", 6) if series.kind == "crosses" else ("o", 11)
+            axes.plot(
+                series.x, series.y, style, color="black", markersize=size, markerfacecolor="none", markeredgewidth=0.8
+            )
             continue
         if series.low is not None and series.high is not None:
             axes.vlines(series.x, series.low, series.high, color=colour, linewidth=0.7, alpha=0.5)
@@ -114,6 +125,8 @@ def _plot(chart: Plot) -> Figure:
         )
     axes.set(xlabel=shortened(chart.x_title, 100), ylabel=_label(chart.y_title, 44))
     axes.grid(alpha=0.25)
+    if chart.ticks:
+        axes.set_xticks(list(chart.ticks), list(chart.ticks.values()))
     for name, axis in (("x", axes.xaxis), ("y", axes.yaxis)):
         if name in chart.percent:
             axis.set_major_formatter(PercentFormatter(1))

@@ -1,0 +1,74 @@
+"""The functions that programs start from. Each raises `InputError`, with the cause and the remedy, on bad input."""
+
+import warnings
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from .auditing import Audit
+from .config import read_config
+from .errors import InputError
+from .progress import Progress, silent
+from .reading.files import read_frame, read_path
+from .reading.table import Table
+from .saving import read_saved
+from .settings import RETRAIN_ONLY, Settings
+
+Source = pd.DataFrame | str | PathLike[str]
+
+
+def audit(
+    table_or_path: Source,
+    protected: str | list[str] | None = None,
+    *,
+    config: str | PathLike[str] | None = None,
+    progress: Progress = silent,
+    **roles: Any,
+) -> Audit:
+    """Audit a DataFrame or a file. The keywords are the fields of `Settings`, and override those in `config`."""
+    return prepared(table_or_path, config, roles | {"protected": protected}).complete(progress)
+
+
+def retrain(table_or_path: Source, protected: str | list[str] | None = None, **roles: Any) -> Audit:
+    """An audit with the retraining sweep in place of the counterfactuals. `Audit.export` writes the chosen model."""
+    return audit(table_or_path, protected, **RETRAIN_ONLY | roles)
+
+
+def load(path: str | PathLike[str]) -> Audit:
+    """Open a saved audit."""
+    try:
+        return Audit.reopened(read_saved(Path(path).read_bytes(), str(path)))
+    except OSError as error:
+        raise InputError(f"The file {path} cannot be opened: {error.strerror}. Check the path.") from None
+
+
+def predict(
+    folder: str | PathLike[str], table_or_path: Source, *, vectors: Any = None, encoder: str | None = None
+) -> pd.DataFrame:
+    """The table with an exported model's `prediction` and probabilities. Notices are given as warnings."""
+    from .mitigation.export import load_model
+
+    model = load_model(Path(folder), encoder)
+    frame, notices = model.apply(
+        read_table(table_or_path, Settings(), model.columns), Settings.typed(vectors=vectors).vectors
+    )
+    for notice in notices:
+        warnings.warn(notice, stacklevel=2)
+    return frame.set_axis(table_or_path.index if isinstance(table_or_path, pd.DataFrame) else range(len(frame)))
+
+
+def prepared(source: Source, config: str | PathLike[str] | None, roles: dict[str, Any]) -> Audit:
+    """An audit in which nothing has run yet."""
+    given = {name: value for name, value in roles.items() if value is not None}
+    settings = Settings.of(**(read_config(Path(config)) if config else {}) | given)
+    return Audit(read_table(source, settings, settings.columns), settings)
+
+
+def read_table(source: Source, settings: Settings, wanted: list[str]) -> Table:
+    if isinstance(source, pd.DataFrame):
+        return read_frame(source)
+    if isinstance(source, str | PathLike):
+        return read_path(Path(source), settings.sheet, settings.encoding, wanted)
+    raise InputError(f"A {type(source).__name__} is not a table. Give a pandas DataFrame or a file's path.")

@@ -1,0 +1,151 @@
+"""Train every λ and seed of a sweep together: the weights are stacked, and each layer is one batched product."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..progress import Progress, silent
+from ..representation.heads import Head
+from .penalties import mmd
+from .recipes import Recipe
+
+# The numbers that one pass may hold. On a processor the stack goes through in slices that stay in its cache.
+_ROOM = {"cpu": 3e6, "accelerator": 3e8}
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """One seed's training data: the `rows` of `x`, `label` and `group`. A group of -1 is left out of the penalty."""
+
+    x: np.ndarray
+    label: np.ndarray
+    group: np.ndarray
+    rows: np.ndarray
+    seed: int
+
+
+def best_device() -> torch.device:
+    return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
+
+
+def batches(label: np.ndarray, group: np.ndarray, size: int, seed: int) -> Iterator[np.ndarray]:
+    """Positions, epoch after epoch. Each (label, group) cell is spread evenly, so that few batches lack one."""
+    rng = np.random.default_rng(seed)
+    _, cell, sizes = np.unique(label * (group.max() + 2) + group + 1, return_inverse=True, return_counts=True)
+    place = np.concatenate([np.arange(count) for count in sizes])
+    waiting = np.empty(0, dtype=int)
+    while True:
+        while len(waiting) < size:
+            shuffled = np.argsort(cell + rng.random(len(cell)))
+            spread = (place + rng.random(len(cell))) / sizes[cell[shuffled]]
+            waiting = np.concatenate([waiting, shuffled[np.argsort(spread)]])
+        yield waiting[:size]
+        waiting = waiting[size:]
+
+
+def initial_layers(widths: Sequence[int], seed: int) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Weights as [outputs, inputs] and biases, drawn as torch.nn.Linear draws them. All λ of a seed start alike."""
+    rng = np.random.default_rng([seed, 1])
+    return [
+        (rng.uniform(-1, 1, (outputs, inputs)) / math.sqrt(inputs), rng.uniform(-1, 1, outputs) / math.sqrt(inputs))
+        for inputs, outputs in pairwise(widths)
+    ]
+
+
+def train(
+    samples: Sequence[Sample], strengths: np.ndarray, classes: int, recipe: Recipe, progress: Progress = silent
+) -> list[list[Head]]:
+    """A model for each sample and each row of `strengths`, which holds the marginal and the conditional λ."""
+    device, rows = best_device(), round(float(np.mean([len(sample.rows) for sample in samples])))
+    size, steps = min(recipe.batch, rows), recipe.batches(rows)
+    numbers = size * (sum(recipe.hidden) + (size if recipe.kernel.log else 12 * (1 if classes == 2 else classes)))
+    room = max(int(_ROOM["cpu" if device.type == "cpu" else "accelerator"] / numbers), 1)
+    seeds = np.array_split(np.arange(len(samples)), math.ceil(len(samples) / max(room // len(strengths), 1)))
+    slices = [(own, part) for own in seeds for part in np.array_split(strengths, math.ceil(len(strengths) / room))]
+    heads: list[list[Head]] = [[] for _ in samples]
+    for done, (own, part) in enumerate(slices):
+        stack = _Stack([samples[position] for position in own], part, classes, recipe, size, device)
+        for step in range(steps):
+            progress("Retraining", (done + step / steps) / len(slices))
+            stack.step(recipe.rate * ((1 + math.cos(math.pi * step / steps)) / 2 if recipe.anneal else 1))
+        for position, trained in zip(own, stack.heads(), strict=True):
+            heads[position] += trained
+    return heads
+
+
+class _Stack:
+    """Parameters are [seeds, models, outputs, inputs], and activations [seeds, models, units, rows]."""
+
+    def __init__(
+        self,
+        samples: list[Sample],
+        strengths: np.ndarray,
+        classes: int,
+        recipe: Recipe,
+        size: int,
+        device: torch.device,
+    ) -> None:
+        self.samples, self.recipe, self.device = samples, recipe, device
+        self.strengths = torch.tensor(strengths, dtype=torch.float32, device=device)
+        self.groups = max(int(sample.group.max()) for sample in samples) + 1
+        self.streams = [batches(own.label[own.rows], own.group[own.rows], size, own.seed) for own in samples]
+        starts = [initial_layers((samples[0].x.shape[1], *recipe.hidden, classes), own.seed) for own in samples]
+
+        def stacked(arrays: list[np.ndarray]) -> Tensor:
+            each = torch.tensor(np.array(arrays), dtype=torch.float32, device=device)
+            return each[:, None].repeat(1, len(strengths), 1, 1).requires_grad_()
+
+        layers = list(zip(*starts, strict=True))
+        self.weights = [stacked([weights for weights, _ in layer]) for layer in layers]
+        self.biases = [stacked([bias[:, None] for _, bias in layer]) for layer in layers]
+        decay = recipe.ridge / np.mean([len(sample.rows) for sample in samples])
+        self.optimiser = torch.optim.Adam(
+            [{"params": self.weights, "weight_decay": float(decay)}, {"params": self.biases}], fused=True
+        )
+
+    @torch.enable_grad()
+    def step(self, rate: float) -> None:
+        x, label, group = self._batch()
+        seeds, models, rows = len(x), len(self.strengths), x.shape[1]
+        units = x.mT  # All models of a seed read the same batch, so their first layers are one product.
+        for number, (weights, bias) in enumerate(zip(self.weights, self.biases, strict=True)):
+            if number:
+                units = torch.baddbmm(
+                    bias.flatten(0, 1), weights.flatten(0, 1), units.relu_().view(-1, weights.shape[3], rows)
+                )
+            else:
+                units = torch.baddbmm(bias.flatten(1, 2), weights.flatten(1, 2), units)
+        log_chances = units.view(seeds, models, -1, rows).log_softmax(2)
+        loss = -log_chances.gather(2, label[:, None, None].expand(-1, models, 1, -1)).sum() / rows
+        if self.strengths.any():
+            loss = loss + (mmd(log_chances, label, group, self.groups, self.recipe.kernel) * self.strengths).sum()
+        for parameters in self.optimiser.param_groups:
+            parameters["lr"] = rate
+        self.optimiser.zero_grad()
+        loss.backward()
+        self.optimiser.step()
+
+    def _batch(self) -> tuple[Tensor, Tensor, Tensor]:
+        picked = [(own, own.rows[next(stream)]) for own, stream in zip(self.samples, self.streams, strict=True)]
+        x, label, group = (
+            torch.from_numpy(np.array([getattr(own, name)[rows] for own, rows in picked], dtype)).to(self.device)
+            for name, dtype in (("x", np.float32), ("label", np.int64), ("group", np.int64))
+        )
+        return x, label, group
+
+    def heads(self) -> list[list[Head]]:
+        weights, biases = (
+            [own.detach().cpu().double().numpy() for own in part] for part in (self.weights, self.biases)
+        )
+        return [
+            [
+                Head([(w[seed, model].T, b[seed, model, :, 0]) for w, b in zip(weights, biases, strict=True)])
+                for model in range(len(self.strengths))
+            ]
+            for seed in range(len(self.samples))
+        ]

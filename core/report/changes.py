@@ -1,0 +1,68 @@
+"""Sentences, charts and readable tables for the comparison of two audits."""
+
+from typing import Any
+
+import pandas as pd
+
+from ..errors import counted
+from .charts import Forest, Mark
+from .figures import METRICS, VERDICTS, decimal, estimate, points, signed_points
+
+NOTE = (
+    "A change counts only when its 95% interval leaves out 0. The intervals take the two audits as "
+    "independent samples, "
+    "so they are cautious where the audits share rows. Gaps and shifts are in points."
+)
+_WORDS = {
+    "narrowed": "▼ Narrowed",
+    "widened": "▲ Widened",
+    "reversed": "◀ Reversed",
+    "unsure": "◆ No sure change",
+    "not_applicable": "– Not in both",
+}
+_DRAWN = 20
+
+
+def change_sentence(changes: pd.DataFrame) -> str:
+    counts = changes.change.value_counts()
+    parts = [f"{counts[word]:,} {word}" for word in ("narrowed", "widened", "reversed") if word in counts]
+    checks = counted(int((changes.change != "not_applicable").sum()), "check")
+    return f"Of {checks} in both audits, {' and '.join(parts) or 'none changed for sure'}."
+
+
+def _name(row: dict[str, Any]) -> str:
+    move = f", {row['source']} → {row['target']}" if row["metric"] == "shift" else ""
+    return f"{METRICS[row['metric']]}, by {row['attribute']}{move}: {row['class']}"
+
+
+def change_table(changes: pd.DataFrame) -> pd.DataFrame:
+    def line(row: dict[str, Any]) -> dict[str, str]:
+        style = decimal if row["metric"] == "impact_ratio" else points
+        return (
+            {"Check": _name(row), "Before": estimate(row, style, "before"), "After": estimate(row, style, "after")}
+            | {"Change": estimate(row, decimal if style is decimal else signed_points), "": _WORDS[row["change"]]}
+            | {"Verdict now": VERDICTS.get(row["after_verdict"], "")}
+        )
+
+    return pd.DataFrame(map(line, changes.to_dict("records"))).rename(columns={"": "Reading"})
+
+
+def change_chart(changes: pd.DataFrame) -> Forest:
+    rows = changes[changes.metric != "impact_ratio"].head(_DRAWN)
+    rows = rows.assign(label=[_name(row) for row in rows.to_dict("records")], mark=Mark("#7755CC"))
+    return Forest(f"The largest changes in gaps and shifts (at most {_DRAWN}), after minus before", rows, band=(0, 0))
+
+
+def cautions(changes: pd.DataFrame) -> list[str]:
+    return [note for note in changes.note.unique() if note]
+
+
+def plain_changes(changes: pd.DataFrame) -> str:
+    lines = [
+        f"{row['Reading'][2:].upper()}  {row['Check']}\n    from {row['Before']} to {row['After']}; "
+        f"change {row['Change']}"
+        for row in change_table(changes).to_dict("records")
+    ]
+    return "\n".join(
+        [change_sentence(changes), "", *lines, "", NOTE, *(f"Notice: {note}" for note in cautions(changes))]
+    )

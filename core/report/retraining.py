@@ -1,0 +1,216 @@
+"""Sentences, charts and readable tables for the retraining sweep."""
+
+import numpy as np
+import pandas as pd
+
+from ..auditing import Audit
+from ..mitigation.choice import best_of, max_gap
+from ..mitigation.recipes import CRITERIA, PENALTIES, recommended
+from .charts import METHOD_MARKS, Forest, Mark, Plot, Series
+from .figures import METHODS, METRICS, estimate, estimates, percent, points, whole
+from .groups import select, trends_table
+
+NOTE = (
+    "Each model is trained on cross-entropy plus λ times a penalty (MMD²) on how differently it scores the groups. The "
+    "marginal penalty aims at demographic parity, and the conditional one at equalized odds. Models are chosen on "
+    "validation rows; the figures are from test rows."
+)
+BAND_NOTE = "A line is the mean over seeds, and its band their range. A cross marks a λ at which some model collapsed."
+CAUTION = (
+    "Per-group thresholds, and any model that reads the protected column, treat people by their group, which is often "
+    "unlawful. They are shown for comparison, and are offered only when that column is listed as a feature."
+)
+GAPS = ("demographic_parity", "equalized_odds")
+_AXES = {
+    "accuracy": "Accuracy",
+    "demographic_parity": "Demographic parity gap",
+    "equalized_odds": "Equalized odds gap",
+    "signed_demographic_parity": "Signed demographic parity",
+    "signed_equalized_odds": "Signed equalized odds",
+    "perturbed_accuracy": "Accuracy on edited texts",
+    "flip_rate": "Decisions that flip",
+    "probability_difference": "Mean change in probability",
+    "mmd": "MMD² on test rows",
+}
+
+
+def criterion(audit: Audit) -> str:
+    return CRITERIA[recommended(audit.settings)]
+
+
+def model_name(model: pd.Series) -> str:
+    if model["lambda"] == 0 and model.method in (*PENALTIES, "none"):
+        return METHODS["none"]
+    return METHODS[model.method] + ("" if pd.isna(model["lambda"]) else f", λ = {model['lambda']:g}")
+
+
+def best_models(audit: Audit) -> pd.DataFrame:
+    """The unregularised model, and then each method's best on validation rows."""
+    return audit.sweep.loc[list(best_of(audit.sweep, audit.settings, criterion(audit)).values())]
+
+
+def cost_sentence(audit: Audit, model: pd.Series) -> str:
+    plain, gap = best_models(audit).iloc[0], criterion(audit)
+    name = f"the {METRICS[gap].lower()} gap"
+    if model["lambda"] == 0 and model.method in PENALTIES:
+        return (
+            f"With no mitigation, {name} is {estimate(model, points, gap)} points and accuracy "
+            f"{estimate(model, percent, 'accuracy')}."
+        )
+    text = (
+        f"{model_name(model)}: {name} goes from {points(plain[gap])} to {estimate(model, points, gap)} points, and "
+        f"accuracy from {percent(plain.accuracy)} to {estimate(model, percent, 'accuracy')}."
+    )
+    if model.collapsed:
+        return f"{text} It has collapsed: almost every row gets one class."
+    return text + (" The gap narrows only because the better-off group fares worse." if model.levelled_down else "")
+
+
+def chosen_sentence(audit: Audit) -> str:
+    if audit.chosen.empty:
+        return "No retrained model can be recommended: each gives almost every row one class, or has no gap to judge."
+    chosen, limit = audit.chosen.iloc[0], f"{points(max_gap(audit.settings))} points on validation rows"
+    lead = (
+        f"The most accurate model within {limit}"
+        if chosen.within_max_gap
+        else f"No model is within {limit}. The nearest"
+    )
+    sentence = cost_sentence(audit, chosen)
+    return f"{lead} is this one. {sentence}"
+
+
+def time_sentence(seconds: float) -> str:
+    amount = (
+        f"{seconds / 3600:.1f} hours"
+        if seconds > 5400
+        else f"{max(seconds / 60, 1):.0f} minutes"
+        if seconds > 90
+        else "a minute"
+    )
+    return f"Fine-tuning will take about {amount} on this machine, or less if models stop early."
+
+
+def frontier_chart(audit: Audit, gap: str, picked: int | None = None) -> Plot:
+    """The first seed's models. Each penalty's points are joined in the order of λ."""
+    first, series = select(audit.sweep, seed=audit.settings.seed), []
+    for method, own in first.groupby("method", sort=False):
+        hover = [f"{model_name(row)}{', collapsed' * row.collapsed}" for _, row in own.iterrows()]
+        kind = "joined" if len(own) > 1 else "points"
+        series.append(
+            Series(
+                METHODS[str(method)],
+                kind,
+                own[gap],
+                own.accuracy,
+                METHOD_MARKS[str(method)],
+                ids=list(own.model),
+                hover=hover,
+            )
+        )
+    series += _crosses(first[gap][first.collapsed], first.accuracy[first.collapsed])
+    if len(ring := first[first.model == picked]):
+        series.append(Series("", "ring", ring[gap], ring.accuracy))
+    title = "Accuracy against the gap, on the first seed's test rows: up and to the left is better"
+    return Plot(title, _AXES[gap], "Accuracy", series, "xy")
+
+
+def _crosses(x: pd.Series, y: pd.Series) -> list[Series]:
+    return [Series("Collapsed", "crosses", x, y)] if len(x) else []
+
+
+def lambda_chart(sweep: pd.DataFrame, measure: str, title: str = "") -> Plot:
+    """One measure against λ on a log scale, with 0 set apart on the left."""
+    sweep = sweep.dropna(subset="lambda")
+    powers = np.log10(sweep["lambda"].where(sweep["lambda"] > 0))
+    least, most = np.nan_to_num([powers.min(), powers.max()])
+    zero = least - max((most - least) / 6, 0.5)
+    sweep = sweep.assign(x=powers.fillna(zero), collapsed=sweep.get("collapsed", False))
+    series, collapsed = [], []
+    for method, own in sweep.groupby("method", sort=False):
+        curve = own.groupby("x", as_index=False).agg(
+            mean=(measure, "mean"), low=(measure, "min"), high=(measure, "max"), collapsed=("collapsed", "any")
+        )
+        name, mark = METHODS[str(method)], METHOD_MARKS[str(method)]
+        series.append(Series("", "band", curve.x, curve["mean"], mark, curve.low, curve.high))
+        hover = [f"{name}, λ = {value:g}" for value in sorted(own["lambda"].unique())]
+        series.append(Series(name, "joined" if len(curve) < 25 else "line", curve.x, curve["mean"], mark, hover=hover))
+        collapsed.append(curve[curve.collapsed])
+    crossed, values = pd.concat(collapsed), sorted(set(sweep["lambda"]) - {0})
+    named = values if len(values) <= 5 else 10.0 ** np.arange(np.ceil(least - 1e-9), most + 1e-9)
+    ticks = {float(zero): "0"} | {float(np.log10(value)): f"{value:g}" for value in named}
+    series += _crosses(crossed.x, crossed["mean"])
+    return Plot(title or _AXES[measure], "λ", _AXES[measure], series, "" if measure == "mmd" else "y", ticks)
+
+
+def has_signs(sweep: pd.DataFrame) -> bool:
+    return bool(sweep.signed_demographic_parity.notna().any())
+
+
+def sign_note(audit: Audit) -> str:
+    first, second = audit.sweep_rates.group.unique()[:2]
+    return f"Signed gaps are {first} minus {second}. They can cancel, so no model is chosen by them."
+
+
+def model_table(models: pd.DataFrame) -> pd.DataFrame:
+    notes = np.select([models.collapsed, models.levelled_down], ["Collapsed", "Levels down"], "")
+    return pd.DataFrame(
+        {"Model": [model_name(row) for _, row in models.iterrows()], "Accuracy": estimates(models, percent, "accuracy")}
+        | {f"{_AXES[gap]}, points": estimates(models, points, gap) for gap in GAPS}
+        | {"Note": notes},
+        models.index,
+    )
+
+
+def before_and_after(audit: Audit, model: pd.Series, class_: str) -> pd.DataFrame:
+    numbers = {"Before": best_models(audit).model.iloc[0], "After": model.model}
+    return pd.concat(
+        select(audit.sweep_rates, model=n, class_=class_).assign(series=when) for when, n in numbers.items()
+    )
+
+
+def widest_classes(audit: Audit) -> list[str]:
+    """The classes, by the width of their gap before any mitigation."""
+    rates = select(audit.sweep_rates, model=best_models(audit).model.iloc[0])
+    rates = rates[(rates.metric == "selection_rate") == (criterion(audit) == "demographic_parity")]
+    values = rates.groupby(["class", "metric"]).value
+    return list((values.max() - values.min()).groupby("class").max().sort_values(ascending=False, kind="stable").index)
+
+
+def change_chart(rates: pd.DataFrame) -> Forest:
+    marks = {"Before": Mark(shape=1), "After": METHOD_MARKS["marginal"]}
+    rows = rates.assign(label=rates.group, panel=rates.metric.map(METRICS), mark=rates.series.map(marks))
+    return Forest(f"Rates of the decision '{rates['class'].iloc[0]}' on test rows, with 95% intervals", rows)
+
+
+def change_table(rates: pd.DataFrame) -> pd.DataFrame:
+    before, after = (select(rates, series=when).reset_index() for when in ("Before", "After"))
+    return pd.DataFrame(
+        {"Measure": before.metric.map(METRICS), "Group": before.group, "Rows": before.n.map(whole)}
+        | {"Before": estimates(before), "After": estimates(after)}
+    )
+
+
+def mitigated_trend_chart(audit: Audit, group: str, methods: list[str]) -> Plot:
+    """Lemberger and Saillenfest's Figure 4: each class's TPR gap under each mitigation."""
+    series = []
+    for method in methods:
+        gaps = select(audit.mitigated_tpr_gaps, group=group, method=method).dropna(subset="value")
+        trend, mark = select(audit.mitigated_tpr_trend, group=group, method=method).iloc[0], METHOD_MARKS[method]
+        names, ends = list(gaps["class"]), np.array([gaps.share.min(), gaps.share.max()])
+        labels = names if method == methods[0] and len(names) <= 40 else None
+        series.append(Series(model_name(trend), "points", gaps.share, gaps.value, mark, labels=labels, hover=names))
+        if pd.notna(trend.slope):
+            series.append(Series("", "line", ends, trend.intercept + trend.slope * ends, mark))
+    title = "TPR gap of each class under each mitigation's best model, on test rows"
+    return Plot(title, f"Share of the class that is {group}", f"TPR of {group} minus the rest", series, "xy")
+
+
+def leading_methods(audit: Audit) -> list[str]:
+    """The few mitigations that one chart can hold."""
+    wanted = ["none", recommended(audit.settings), "erasure_adjusted", "augmentation_adjusted"]
+    return [method for method in wanted if method in set(audit.mitigated_tpr_trend.method)]
+
+
+def mitigated_trend_table(trends: pd.DataFrame) -> pd.DataFrame:
+    names = [model_name(row) for _, row in trends.iterrows()]
+    return trends_table(trends.assign(group=names)).rename(columns={"Group": "Model"})
