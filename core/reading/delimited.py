@@ -20,16 +20,18 @@ def read_delimited(text: str, wanted: Collection[str] = ()) -> Table:
     doubtful: list[int] = []
     try:
         table = table_of(_records(text, separator, doubtful), wanted)
+        unquoted = separator == "\t" and bool(doubtful) and _plain_grid(text)
     except _BadQuotes:
-        if separator != "\t":
+        if not (unquoted := separator == "\t"):
             raise
-        # Plain TSV has no quoting: there a quotation mark is part of the text.
+    if unquoted:  # Plain TSV has no quoting: there a quotation mark is part of the text.
         table = table_of(enumerate(csv.reader(_lines(text), delimiter="\t", quoting=csv.QUOTE_NONE), 1), wanted)
     notices = table.notices
     if doubtful:
+        reading = "as rows" if unquoted else "as one cell"
         notices += (
             f"A quoted cell that starts on line {listing(doubtful, quote=False)} runs over lines that look like rows "
-            "of their own, and was read as one cell. If they are rows, remove the stray quotation marks.",
+            f"of their own. They were read {reading}; if that is wrong, check the quotation marks.",
         )
     return replace(table, notices=notices, decimal="point" if separator == "," else None)
 
@@ -44,6 +46,10 @@ class _BadQuotes(InputError):
 
 def _lines(text: str) -> Iterator[str]:
     return (match[0] for match in re.finditer(r"[^\r\n]+(?:\r\n?|\n)?|\r\n?|\n", text))
+
+
+def _plain_grid(text: str) -> bool:
+    return '""' not in text and len({line.count("\t") for line in _lines(text) if line.strip()}) == 1
 
 
 def _lenient(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
@@ -71,11 +77,8 @@ def _records(text: str, separator: str, doubtful: list[int]) -> Iterator[Record]
             cells = next(_lenient(held, separator))
         if cells is None:
             return
-        if len(held) > 1 and len(cells) > 1 and all(one.count(separator) >= len(cells) - 1 for one in held):
-            if separator == "\t":
-                raise _BadQuotes(line)
-            if all(one.count(separator) == len(cells) - 1 for one in held):
-                doubtful.append(line)
+        if len(held) > 1 and all(0 < one.count(separator) == len(cells) - 1 for one in held):
+            doubtful.append(line)
         yield line, cells
         line += len(held)
         held.clear()

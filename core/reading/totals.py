@@ -3,12 +3,14 @@
 import re
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from .values import NOT_AVAILABLE, fold
 
 _CLOSING = r"totals?|sum|average|mean|count|overall|gesamt|summe|totale|totaal|合计|合計"
 _RUNNING = r"(?:sub|grand)[ -]?totals?"
-_CAPTION = rf"\s*(?:{_CLOSING}|{_RUNNING}|.+ total)\s*:?\s*"
+_CAPTION = rf"(?i)^\s*(?:{_CLOSING}|{_RUNNING}|.+ total)\s*:?\s*$"
 _LEADING_COLUMNS = 5
 _LAST_ROWS = 5
 
@@ -22,7 +24,8 @@ def total_lines(frame: pd.DataFrame) -> list[int]:
     lines = set()
     for position in range(min(frame.shape[1], _LEADING_COLUMNS)):
         column = frame.iloc[:, position]
-        captions = column[column.str.fullmatch(_CAPTION, case=False)].str.strip(" :").str.casefold()
+        captioned = pc.match_substring_regex(pa.array(column), _CAPTION).to_numpy(zero_copy_only=False)
+        captions = column[captioned].str.strip(" :").str.casefold()
         if captions.empty:
             continue
         running = captions.str.fullmatch(_RUNNING)
