@@ -35,6 +35,7 @@ def people(rng, rows, classes=2, tie=0.8):
 def shifts_of(frame, **roles):
     """An audit that has run its model and counterfactuals, and nothing else."""
     audit = Audit(read_frame(frame), Settings.of(**{"protected": "group", "label": "label"} | roles))
+    audit.run("model")
     audit.run("shifts")
     return audit
 

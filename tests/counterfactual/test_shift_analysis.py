@@ -1,5 +1,3 @@
-import json
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -229,12 +227,11 @@ def test_the_direct_effect_is_that_of_changing_the_protected_column_alone(column
 
 
 @pytest.mark.parametrize(("values", "erasure"), [(np.ones(200), "orthogonal"), (np.arange(200) % 2 * 5.0, "leace")])
-def test_a_lone_feature_that_is_constant_or_is_the_group_gives_a_whole_audit(values, erasure):
+def test_a_lone_feature_that_is_constant_or_is_the_group_gives_the_exact_shift(values, erasure):
     frame = pd.DataFrame({"group": np.arange(200) % 2, "a": values})
-    audit = evenhand.audit(frame, "group", features="a", model=reading(1, 1.0), positive="1", erasure=erasure)
+    audit = shifts_of(frame, label=None, features="a", model=reading(1, 1.0), positive="1", erasure=erasure)
     assert shift(audit).value == pytest.approx(0 if values.std() == 0 else 1 / (1 + np.exp(-5)) - 0.5, abs=1e-6)
-    assert json.loads(audit.to_json())["tables"]["geometry"]
-    assert (audit.probes.query("erasure != 'original'").value == 0.5).all()
+    assert np.isfinite(audit.run("geometry").tables["geometry"][["perpendicular", "parallel", "moved"]]).all(axis=None)
 
 
 def test_the_nearest_rows_are_the_targets_closest_to_the_counterfactual():

@@ -45,6 +45,7 @@ def notes():
 def audited(frame, **roles):
     usual = {"protected": "sex", "label": "job", "positive": "nurse", "text": "text"}
     audit = Audit(read_frame(frame), Settings.of(**usual | roles))
+    audit.run("model")
     audit.run("shifts")
     return audit
 
@@ -121,7 +122,9 @@ def test_a_real_classifier_is_audited_on_its_own_probabilities():
     texts = ["She wrote a wonderful film.", "He wrote a dull film.", "Her film is long.", "His film is fine, I guess."]
     frame = pd.DataFrame({"text": texts, "sex": ["f", "m", "f", "m"], "job": [1, 0, 0, 1]})
     audit = audited(frame, model=SST2, positive=None)
-    np.testing.assert_allclose(audit._model.probabilities, own_probabilities(checkpoint(SST2).folder, texts), atol=1e-5)
+    np.testing.assert_allclose(
+        audit.engine.model().probabilities, own_probabilities(checkpoint(SST2).folder, texts), atol=1e-5
+    )
     assert "The model's classes were matched to the table's: NEGATIVE as 0, POSITIVE as 1." in audit.notices
     assert audit.model.description[0] == f"your model {SST2}"
 
@@ -206,7 +209,7 @@ def test_the_twin_check_of_a_classifier_uses_its_own_answers_to_the_twins(bert, 
 
 
 def test_rule_made_twins_equal_the_same_edits_in_a_column(bert, notes):
-    by_rule, given = (audited(notes, encoder=bert, **roles) for roles in ({"rule_twins": True}, {"twin_text": "twin"}))
+    by_rule, given = (audited(notes, model=bert, **roles) for roles in ({"rule_twins": True}, {"twin_text": "twin"}))
     pd.testing.assert_frame_equal(by_rule.fidelity, given.fidelity)
     assert any("made by rule" in notice for notice in by_rule.notices)
 
