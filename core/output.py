@@ -21,19 +21,27 @@ _FORMULA = re.compile(r"\s*(?![+-][0-9]*[.,]?[0-9]+(?:[eE][+-]?[0-9]+)?\Z)[-=+@ï
 
 def json_text(content: Mapping[str, Any]) -> str:
     """A DataFrame becomes a list of records, and a value that is undefined or unbounded becomes null."""
-    return json.dumps(_plain(content), allow_nan=False, indent=1)
+    return json.dumps(_plain(content), allow_nan=False)
 
 
 def _plain(value: Any) -> Any:
     if isinstance(value, pd.DataFrame):
-        value = value.to_dict("records")
-    elif isinstance(value, np.generic):
+        columns = [_cells(column) for _, column in value.items()]
+        return [dict(zip(value.columns, row, strict=True)) for row in zip(*columns, strict=True)]
+    if isinstance(value, np.generic):
         value = value.item()
     if isinstance(value, Mapping):
         return {key: _plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [_plain(item) for item in value]
     return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def _cells(column: pd.Series) -> list[Any]:
+    if column.dtype == object:
+        return [_plain(cell) for cell in column]
+    defined = np.isfinite(column) if column.dtype.kind == "f" else column.notna()
+    return list(column.astype(object).where(defined, None))
 
 
 def csv_bytes(frame: pd.DataFrame, encoding: str = "utf-8-sig") -> bytes:

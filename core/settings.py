@@ -66,6 +66,7 @@ class Settings:
     twin_text: str | None = _option("text", "COL", "A real edit of the text; may be blank.")
     twin_group: str | None = _option("text", "COL", "The group that the twin was edited to.")
     rule_twins: bool = _option("flag", None, "Make twins by swapping English pronouns and titles.")
+    concept: tuple[str, ...] = _option("repeated", "COL", "A column for the concept-effect grid. Repeat it.")
     umap: bool = _option("flag", None, "Also compute UMAP maps before and after erasure.")
     skip_counterfactuals: bool = _option("flag", None, "Leave out the counterfactuals, probes and proxies.")
 
@@ -134,7 +135,15 @@ class Settings:
     def columns(self) -> list[str]:
         """Every column that has a role."""
         single = (self.label, self.prediction, self.score, self.weight, self.text, self.split)
-        named = (*self.protected, *single, self.twin_text, self.twin_group, *self.features, *self.adjust_for)
+        named = (
+            *self.protected,
+            *single,
+            self.twin_text,
+            self.twin_group,
+            *self.features,
+            *self.adjust_for,
+            *self.concept,
+        )
         return list(dict.fromkeys(name for name in named if name))
 
     def as_dict(self) -> dict[str, Any]:

@@ -107,7 +107,7 @@ def hiring_tab() -> None:
     show.note(groups.HIRING_NOTE)
     for number, (_, rows) in enumerate(audit.hiring.groupby(["basis", "class", "attribute"], sort=False)):
         if rows.basis.iloc[0] == "scoring" or rows["class"].iloc[0] == class_:
-            show.text(groups.hiring_title(rows))
+            show.text(groups.hiring_title(audit, rows))
             show.table(groups.hiring_table(audit, rows), f"hiring {number + 1}", rows)
 
 

@@ -1,11 +1,15 @@
 """What tests share: public data, a private cache, the command, and the rule that a skip fails in CI."""
 
+import io
 import os
 import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
+from pypdf import PdfReader
 
 
 @pytest.hookimpl(wrapper=True)
@@ -46,3 +50,45 @@ def command(tmp_path):
         return subprocess.run(words, cwd=tmp_path, capture_output=True, encoding="utf-8", check=False)
 
     return run
+
+
+@pytest.fixture(scope="session")
+def loans():
+    """Applications in which income, and so repayment, differs by sex, with a score, a decision and some blanks."""
+    rng = np.random.default_rng(0)
+    size = 1_500
+    male = rng.random(size) < 0.5
+    income = rng.normal(size=size) + male
+    repaid = income + rng.normal(size=size) > 0.5
+    score = (1 / (1 + np.exp(0.5 - income))).round(3)
+    return pd.DataFrame(
+        {
+            "sex": np.where(male, "male", "female"),
+            "income": income.round(3),
+            "debt": np.where(rng.random(size) < 0.05, np.nan, rng.normal(size=size).round(3)),
+            "region": rng.choice(["North", "South", "East"], size),
+            "repaid": repaid.astype(int),
+            "score": score,
+            "approved": (score >= 0.5).astype(int),
+            "part": rng.choice(["train", "validation", "test"], size, p=[0.6, 0.2, 0.2]),
+        }
+    )
+
+
+@pytest.fixture(scope="session")
+def pdf_text():
+    """The text of each page of a PDF, with single spaces."""
+    return lambda content: [" ".join(page.extract_text().split()) for page in PdfReader(io.BytesIO(content)).pages]
+
+
+@pytest.fixture(scope="session")
+def damaged():
+    """Copies of some bytes, each cut short or with a byte changed, dropped or added."""
+
+    def copies(content, count):
+        rng = np.random.default_rng(0)
+        for place, kind, byte in rng.integers([len(content), 4, 256], size=(count, 3)).tolist():
+            tails = b"", bytes([byte]) + content[place + 1 :], content[place + 1 :], bytes([byte]) + content[place:]
+            yield content[:place] + tails[kind]
+
+    return copies

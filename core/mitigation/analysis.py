@@ -39,10 +39,11 @@ def retraining(table: Table, rows: Rows, settings: Settings, progress: Progress,
     notices: list[str] = []
     problem = problem_of(table, rows, settings, recipe_for(settings).seeds, progress, notices)
     criterion = CRITERIA[recommended(settings)]
-    candidates = list(_tuned(problem, progress) if settings.fine_tune else _stacked(problem, table, progress))
+    space = Space.of(problem, problem.inputs, recipe_for(settings, frozen=True), progress)
+    candidates = list(_tuned(problem, progress) if settings.fine_tune else _stacked(space, table, progress))
     plain = {one.seed: one for one in candidates if one.strength == 0 and one.method in PENALTIES}
     if baselines:
-        candidates += _baselines(problem, table, progress, notices)
+        candidates += _baselines(space, table, progress, notices)
         candidates += [with_thresholds(problem, one, criterion) for one in plain.values()]
 
     before = {seed: _judged(problem, one, problem.splits[seed].report)[0] for seed, one in plain.items()}
@@ -103,11 +104,9 @@ def seconds_to_tune(table: Table, rows: Rows, settings: Settings, progress: Prog
     return _tuning(problem).seconds(problem.first) * recipe.seeds * len(recipe.lambdas)
 
 
-def _stacked(problem: Problem, table: Table, progress: Progress) -> Iterator[Candidate]:
-    settings, inputs, recipe = problem.settings, problem.inputs, recipe_for(problem.settings)
-    yield from penalised(
-        Space.of(problem, inputs), (settings.penalty,) if settings.penalty else PENALTIES, recipe, progress
-    )
+def _stacked(space: Space, table: Table, progress: Progress) -> Iterator[Candidate]:
+    settings, inputs = space.problem.settings, space.problem.inputs
+    yield from penalised(space, (settings.penalty,) if settings.penalty else PENALTIES, progress)
     if settings.compare_inputs:
         others = [name for name in settings.features if name not in settings.protected]
         listed = len(others) < len(settings.features)
@@ -115,8 +114,9 @@ def _stacked(problem: Problem, table: Table, progress: Progress) -> Iterator[Can
             raise InputError("The protected column is the only feature, so no model can be trained without it.")
         names = others if listed else [*others, *settings.protected]
         features = typed_columns(table, names, settings).iloc[inputs.cells].reset_index(drop=True)
-        space, side = Space.of(problem, replace(inputs, features=features)), "without" if listed else "with"
-        for one in penalised(space, (recommended(settings),), recipe, within(progress, f"Retraining {side} the group")):
+        other = Space.of(space.problem, replace(inputs, features=features), space.recipe, progress)
+        side = "without" if listed else "with"
+        for one in penalised(other, (recommended(settings),), within(progress, f"Retraining {side} the group")):
             yield replace(one, method=f"{one.method}_{side}_group")
 
 
@@ -142,13 +142,12 @@ def _tuned(problem: Problem, progress: Progress) -> Iterator[Candidate]:
         )
 
 
-def _baselines(problem: Problem, table: Table, progress: Progress, notices: list[str]) -> list[Candidate]:
-    settings = problem.settings
+def _baselines(space: Space, table: Table, progress: Progress, notices: list[str]) -> list[Candidate]:
+    problem, settings = space.problem, space.problem.settings
     names = [name for name in settings.adjust_for if name != settings.label]
     others = typed_columns(table, names, settings).iloc[problem.inputs.cells].reset_index(drop=True)
     covariates = Covariates.of(Categories(problem.label, problem.classes) if settings.anticausal else None, "", others)
-    recipe = recipe_for(settings, frozen=True)
-    trained = list(interventions(Space.of(problem, problem.inputs), covariates, recipe, progress))
+    trained = list(interventions(space, covariates, progress))
     if len(trained) < 4 * len(problem.splits):
         notices.append("What is held fixed tells some groups apart completely, so adjusted mitigations are missing.")
     if settings.fine_tune:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
+from sklearn.metrics import log_loss
 
 from ..counterfactual.cfr import Cfr, fit_cfr
 from ..counterfactual.intervention import Covariates
@@ -30,54 +31,64 @@ class Candidate:
 
 @dataclass(frozen=True, eq=False)
 class Space:
-    """The representation `x` as it is trained on, `scaled`, and the way back to a model that reads `x` itself.
+    """The representation `x`, each seed's scaled sample of it, and the way back to a model that reads `x` itself.
 
     One scaling serves every seed, so that their models stack. It comes from the first seed's training rows.
     """
 
     problem: Problem
     x: np.ndarray
-    scaled: np.ndarray
     centre: np.ndarray
     scale: float
     template: FixedModel
+    recipe: Recipe
+    samples: dict[int, Sample]
 
     @classmethod
-    def of(cls, problem: Problem, inputs: Inputs) -> "Space":
+    def of(cls, problem: Problem, inputs: Inputs, recipe: Recipe, progress: Progress) -> "Space":
         x, code = inputs.matrix(problem.first.train)
         centre, scale = np.zeros(x.shape[1]), 1.0
         if code is None:
             own = x[problem.first.train]
             centre, scale = own.mean(0, dtype=float), float(np.sqrt(own.var(0, dtype=float).mean())) or 1.0
         template = FixedModel(problem.classes, Head([]), problem.settings, code, problem.encoder)
-        return cls(problem, x, (x - centre.astype(np.float32)) / np.float32(scale), centre, scale, template)
-
-    def sample(self, seed: int) -> Sample:
-        problem = self.problem
-        return Sample(self.scaled, problem.label, problem.groups.codes, problem.splits[seed].train, seed)
+        scaled, samples = (x - centre.astype(np.float32)) / np.float32(scale), {}
+        for done, (seed, split) in enumerate(problem.splits.items()):
+            progress("Preparing to retrain", done / len(problem.splits))
+            tried = [
+                Sample(scaled, problem.label, problem.groups.codes, split.train, seed, own) for own in recipe.ridges
+            ]
+            samples[seed] = _best_ridge(tried, split.validation, len(problem.classes), recipe)
+        return cls(problem, x, centre, scale, template, recipe, samples)
 
     def candidate(self, method: str, strength: float, seed: int, head: Head) -> Candidate:
         model = replace(self.template, head=reading_from(head, self.centre, self.scale))
         return Candidate(method, strength, seed, model, self.x)
 
 
-def penalised(space: Space, penalties: tuple[str, ...], recipe: Recipe, progress: Progress) -> Iterator[Candidate]:
+def _best_ridge(tried: list[Sample], validation: np.ndarray, classes: int, recipe: Recipe) -> Sample:
+    if len(tried) == 1:
+        return tried[0]
+    x, label = tried[0].x[validation], tried[0].label[validation]
+    chances = [head.predict_proba(x) for (head,) in train(tried, np.zeros((1, 2)), classes, recipe)]
+    return tried[int(np.argmin([log_loss(label, own, labels=range(classes)) for own in chances]))]
+
+
+def penalised(space: Space, penalties: tuple[str, ...], progress: Progress) -> Iterator[Candidate]:
     """λ = 0 is trained once, and listed under each penalty."""
-    settings = [(penalty, value) for penalty in penalties for value in recipe.lambdas if value]
+    settings = [(penalty, value) for penalty in penalties for value in space.recipe.lambdas if value]
     strengths = np.array([[0, 0], *([value * (penalty == own) for own in PENALTIES] for penalty, value in settings)])
-    seeds = list(space.problem.splits)
-    heads = train([space.sample(seed) for seed in seeds], strengths, len(space.problem.classes), recipe, progress)
-    for seed, (plain, *others) in zip(seeds, heads, strict=True):
+    heads = train(list(space.samples.values()), strengths, len(space.problem.classes), space.recipe, progress)
+    for seed, (plain, *others) in zip(space.samples, heads, strict=True):
         yield from (space.candidate(penalty, 0.0, seed, plain) for penalty in penalties)
         yield from (space.candidate(*setting, seed, head) for setting, head in zip(settings, others, strict=True))
 
 
-def interventions(space: Space, covariates: Covariates, recipe: Recipe, progress: Progress) -> Iterator[Candidate]:
+def interventions(space: Space, covariates: Covariates, progress: Progress) -> Iterator[Candidate]:
     """Erasure and CFR augmentation (Lemberger and Saillenfest 2024, appendix D), as published and adjusted."""
     problem, c = space.problem, covariates.matrix
-    for done, seed in enumerate(problem.splits):
+    for done, (seed, plain) in enumerate(space.samples.items()):
         progress("Training the other mitigations", done / len(problem.splits))
-        plain = space.sample(seed)
         moments = group_moments(plain.x, c, plain.group, len(problem.groups.names), plain.rows)
         x, label, group = plain.x[plain.rows], plain.label[plain.rows], plain.group[plain.rows]
         for estimator in ("paper", "adjusted"):
@@ -85,9 +96,9 @@ def interventions(space: Space, covariates: Covariates, recipe: Recipe, progress
             if not cfr.comparable.all():
                 continue
             centre = x.mean(0)
-            erased = Sample(cfr.projection.erase(x, centre), label, group, np.arange(len(x)), seed)
+            erased = Sample(cfr.projection.erase(x, centre), label, group, np.arange(len(x)), seed, plain.ridge)
             (head,), (augmented,) = (
-                train([sample], np.zeros((1, 2)), len(problem.classes), recipe)[0]
+                train([sample], np.zeros((1, 2)), len(problem.classes), space.recipe)[0]
                 for sample in (erased, _augmented(replace(erased, x=x), c[plain.rows], cfr))
             )
             (weights, bias), (basis, dual) = head.layers[0], (cfr.projection.basis, cfr.projection.dual)
@@ -107,4 +118,4 @@ def _augmented(sample: Sample, covariates: np.ndarray, cfr: Cfr) -> Sample:
         own = (source == origin) & (target == goal)
         moved[own] = cfr.move(moved[own], covariates[known[own]], origin, goal)
     label, group = np.concatenate([sample.label, sample.label[known]]), np.concatenate([sample.group, target])
-    return Sample(np.vstack([sample.x, moved]), label, group, np.arange(len(label)), sample.seed)
+    return Sample(np.vstack([sample.x, moved]), label, group, np.arange(len(label)), sample.seed, 2 * sample.ridge)

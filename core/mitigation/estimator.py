@@ -58,7 +58,7 @@ class MMDClassifier(ClassifierMixin, BaseEstimator):
         if self.epochs:
             recipe = replace(recipe, epochs=self.epochs, steps=(1, math.inf))
         centre, scale = x.mean(0), np.where(np.ptp(x, axis=0) > 0, x.std(0), 1)
-        sample = Sample((x - centre) / scale, label, group, np.arange(len(x)), self.random_state)
+        sample = Sample((x - centre) / scale, label, group, np.arange(len(x)), self.random_state, recipe.ridges[0])
         strengths = np.array([[self.strength * (own == self.penalty and group.max() > 0) for own in PENALTIES]])
         self.head_ = reading_from(train([sample], strengths, len(self.classes_), recipe)[0][0], centre, scale)
         return self

@@ -70,7 +70,7 @@ class FixedModel:
         added.insert(0, "prediction", Categories(np.where(usable, chances.argmax(1), -1), self.classes).spelled())
         if taken := [name for name in added if name in table.frame]:
             notices.append(f"The table's own {listing(taken)} is kept with ' (input)' after its name.")
-        return table.frame.join(added, lsuffix=" (input)"), notices
+        return table.frame.join(added, suffixes=(" (input)", "")), notices
 
     def _represent(
         self, table: Table, vectors: Any, progress: Progress, notices: list[str]

@@ -28,7 +28,8 @@ class Kernel:
 class Recipe:
     """`steps` bounds the number of batches that `epochs` comes to. With `anneal`, the rate falls to 0 along a cosine.
 
-    `ridge` is the weight of the squared weights against the summed cross-entropy, so it matters less with more rows.
+    A ridge weighs the squared weights against the summed cross-entropy. Of several `ridges`, each seed takes the one
+    with which its unregularised model has the lowest validation loss.
     """
 
     hidden: tuple[int, ...] = (32,)
@@ -37,7 +38,7 @@ class Recipe:
     batch: int = 1_024
     rate: float = 2e-2
     anneal: bool = True
-    ridge: float = 5.0
+    ridges: tuple[float, ...] = (5,)
     kernel: Kernel = Kernel()
     lambdas: tuple[float, ...] = (0, 0.1, 0.3, 0.6, 1, 2, 3, 6, 10, 30, 100)
     seeds: int = 6
@@ -46,7 +47,7 @@ class Recipe:
         return int(np.clip(self.epochs * math.ceil(rows / self.batch), *self.steps))
 
 
-EMBEDDINGS = Recipe(hidden=(), ridge=50.0)
+EMBEDDINGS = Recipe(hidden=(), rate=1e-2, ridges=(3, 10, 30, 100, 300, 1_000))
 PAPER = Recipe(
     hidden=(100, 30, 10),
     epochs=10,
@@ -54,7 +55,7 @@ PAPER = Recipe(
     batch=256,
     rate=1e-3,
     anneal=False,
-    ridge=0.0,
+    ridges=(0,),
     kernel=Kernel(10.0, log=True, unbiased=False),
     lambdas=(0, *(float(f"{value:.3g}") for value in np.logspace(-1, 4, 74))),
     seeds=10,

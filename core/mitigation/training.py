@@ -27,6 +27,7 @@ class Sample:
     group: np.ndarray
     rows: np.ndarray
     seed: int
+    ridge: float
 
 
 def best_device() -> torch.device:
@@ -103,10 +104,8 @@ class _Stack:
         layers = list(zip(*starts, strict=True))
         self.weights = [stacked([weights for weights, _ in layer]) for layer in layers]
         self.biases = [stacked([bias[:, None] for _, bias in layer]) for layer in layers]
-        decay = recipe.ridge / np.mean([len(sample.rows) for sample in samples])
-        self.optimiser = torch.optim.Adam(
-            [{"params": self.weights, "weight_decay": float(decay)}, {"params": self.biases}], fused=True
-        )
+        self.decay = torch.tensor([own.ridge / len(own.rows) for own in samples], device=device).view(-1, 1, 1, 1)
+        self.optimiser = torch.optim.Adam([*self.weights, *self.biases], fused=True)
 
     @torch.enable_grad()
     def step(self, rate: float) -> None:
@@ -124,9 +123,10 @@ class _Stack:
         loss = -log_chances.gather(2, label[:, None, None].expand(-1, models, 1, -1)).sum() / rows
         if self.strengths.any():
             loss = loss + (mmd(log_chances, label, group, self.groups, self.recipe.kernel) * self.strengths).sum()
-        for parameters in self.optimiser.param_groups:
-            parameters["lr"] = rate
+        self.optimiser.param_groups[0]["lr"] = rate
         self.optimiser.zero_grad()
+        for weights in self.weights:
+            weights.grad = weights.detach() * self.decay
         loss.backward()
         self.optimiser.step()
 

@@ -59,7 +59,7 @@ def resolved(settings: Settings, table: Table) -> Settings:
     for role in ("label", "prediction", "score", "weight", "text", "split", "twin_text", "twin_group"):
         if name := getattr(settings, role):
             changes[role] = table.resolve(name)
-    for role in ("protected", "features", "categorical", "adjust_for"):
+    for role in ("protected", "features", "categorical", "adjust_for", "concept"):
         changes[role] = tuple(dict.fromkeys(map(table.resolve, getattr(settings, role))))
     for role in ("bands", "merge"):
         changes[role] = {table.resolve(name): value for name, value in getattr(settings, role).items()}

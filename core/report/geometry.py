@@ -110,4 +110,4 @@ def plane_of(
 def selected_table(audit: Audit, points: pd.DataFrame, lines: Collection[int]) -> pd.DataFrame:
     chosen = points[points.row.isin(lines)].set_index("row")
     head = pd.DataFrame({"Row": chosen.index, "Group": chosen.group})
-    return head.join(audit.cells(chosen.index).astype("str"), rsuffix=" (input)")
+    return head.join(audit.cells(chosen.index).astype("str"), suffixes=("", " (input)"))

@@ -159,12 +159,12 @@ def auc_table(auc: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def hiring_title(hiring: pd.DataFrame) -> str:
-    first = hiring.iloc[0]
+def hiring_title(audit: Audit, hiring: pd.DataFrame) -> str:
+    first, adverse = hiring.iloc[0], audit.settings.adverse
     what = (
         f"Scoring rates ({first['class']})"
         if first.basis == "scoring"
-        else f"Selection rates (class '{first['class']}')"
+        else f"Rates of being {'spared' if adverse else 'given'} the decision '{first['class']}'"
     )
     return f"{what} by {first.attribute}. People whose group is not known: {first.unknown:,}."
 

@@ -75,7 +75,7 @@ def pair_rows(audit: Audit, pair: pd.Series) -> pd.DataFrame:
         own = (groups.codes == groups.names.index(pair.source)) & (data.label == data.classes.index(pair.true))
         rows = audit.table.frame[data.kept][own & (data.prediction == data.classes.index(pair.predicted))]
         return pd.DataFrame({"Row": rows.index}, rows.index).join(
-            rows[audit.settings.columns].astype("str"), rsuffix=" (input)"
+            rows[audit.settings.columns].astype("str"), suffixes=("", " (input)")
         )
     moved = audit.counterfactuals.moved_rows(pair.attribute, pair.estimator, pair.source, pair.target)
     moved = moved[(moved.true == pair.true) & (moved.after == pair.true) & (moved.before == pair.predicted)]
@@ -87,7 +87,7 @@ def nearest_table(audit: Audit, pair: pd.Series, line: int) -> pd.DataFrame:
     head = pd.DataFrame(
         {"Row": near.index, "Distance": near.distance.round(3), "True": near.true, "Decision": near.predicted}
     )
-    return head.join(audit.cells(near.index).astype("str"), rsuffix=" (input)")
+    return head.join(audit.cells(near.index).astype("str"), suffixes=("", " (input)"))
 
 
 def moves(pairs: pd.DataFrame) -> dict[int, str]:

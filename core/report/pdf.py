@@ -1,7 +1,10 @@
 """Assemble the report and set it with Typst."""
 
+import atexit
 import json
 import re
+import shutil
+import tempfile
 from collections.abc import Callable
 from datetime import UTC, datetime, time
 from functools import cache
@@ -64,7 +67,12 @@ def render(audit: Audit, options: Options) -> bytes:
 
 @cache
 def _fonts() -> typst.Fonts:
-    return typst.Fonts(font_paths=[Path(matplotlib.get_data_path()) / "fonts" / "ttf"])
+    """The system's fonts and Matplotlib's DejaVu, without its font of last resort, which draws any letter as a box."""
+    folder = tempfile.mkdtemp(prefix="evenhand-fonts-")
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    for name in ("DejaVuSans", "DejaVuSans-Bold"):
+        shutil.copy(Path(matplotlib.get_data_path(), "fonts", "ttf", f"{name}.ttf"), folder)
+    return typst.Fonts(font_paths=[folder])
 
 
 def _typeset(source: bytes, content: str, options: Options) -> bytes:
@@ -91,7 +99,11 @@ def _compile(blocks: list[Block], options: Options) -> bytes:
         return _typeset(template, content(blocks), options)
     except typst.TypstError:
         report = content([*blocks[:-1], text("note", _NO_FONT), blocks[-1]])
-        missing = {letter for letter in set(report) if not letter.isascii() and not _has_glyph(letter, options)}
+        missing = {
+            letter
+            for letter in set(report)
+            if not (letter.isascii() and letter.isprintable()) and not _has_glyph(letter, options)
+        }
         if not missing:
             raise
         spelled = re.sub(f"[{re.escape(''.join(missing))}]", lambda match: f"[U+{ord(match[0]):04X}]", report)

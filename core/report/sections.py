@@ -57,7 +57,7 @@ def score_section(audit: Audit, options: Options) -> Blocks:
 def hiring_section(audit: Audit, options: Options) -> Blocks:
     yield text("note", groups.HIRING_NOTE)
     for _, rows in audit.hiring.groupby(["basis", "class", "attribute"], sort=False):
-        yield from table(groups.hiring_table(audit, rows), groups.hiring_title(rows))
+        yield from table(groups.hiring_table(audit, rows), groups.hiring_title(audit, rows))
 
 
 def trend_section(audit: Audit, options: Options) -> Blocks:

@@ -145,7 +145,7 @@ def moved_table(audit: Audit, moved: pd.DataFrame, classes: list[str]) -> pd.Dat
     head = pd.DataFrame(
         {"Row": moved.index, "True": moved.true.fillna(""), "Decision": moved.before + " → " + moved.after} | chances
     )
-    return head.join(audit.cells(moved.index).astype("str"), rsuffix=" (input)")
+    return head.join(audit.cells(moved.index).astype("str"), suffixes=("", " (input)"))
 
 
 def fidelity_sentence(fidelity: pd.DataFrame) -> str:

@@ -1,0 +1,1 @@
+"""The effect of concepts in a text on the model's output."""

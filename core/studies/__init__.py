@@ -1,0 +1,1 @@
+"""The experiments of both papers, run by the product's own code."""

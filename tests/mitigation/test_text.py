@@ -1,0 +1,81 @@
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+import transformers
+
+import evenhand
+from evenhand import InputError
+from evenhand.examples import mood_corpus
+from evenhand.mitigation.stress import stress_figures, suffix_table
+
+
+def test_the_suffix_table_is_short_balanced_and_confounded():
+    texts = np.array(["The cat and a theory " + "word " * 30] * 4_000, dtype=object)
+    table = suffix_table(texts, np.arange(4_000) < 1_000)
+    assert table.label.value_counts().tolist() == [1_000, 1_000]
+    assert (table.label == table.z).mean() == pytest.approx(0.3, abs=0.03)
+    row = table.query("z == 1").iloc[0]
+    assert row.text == "Thexxxxx cat andxxxxx axxxxx theory" + " word" * 15
+    assert row.twin == row.text.replace("xxxxx", "yyyyy")
+
+
+def test_stress_figures_count_flips_and_changes():
+    before = np.tile([[0.9, 0.1], [0.4, 0.6]], (50, 1))
+    after, label, group = np.tile([[0.9, 0.1], [0.6, 0.4]], (50, 1)), np.arange(100) % 2, np.arange(100) // 50
+    figures = stress_figures(before, after, label, group, 1 - group, "conditional")
+    expected = {"accuracy": 1, "perturbed_accuracy": 0.5, "flip_rate": 0.5, "probability_difference": 0.1, "mmd": 0}
+    assert {name: figures[name] for name in expected} == pytest.approx(expected, abs=1e-9)
+
+
+def test_a_penalty_steadies_a_real_encoder_on_twins_and_on_suffixes(tmp_path, pdf_text):
+    table = mood_corpus(1_000).drop(columns="split")
+    roles = {"label": "mood", "text": "text", "twin_text": "gender_twin"}
+    done = evenhand.retrain(table, "gender", **roles, penalty="conditional", lambdas=[3], seeds=2, stress=True)
+    for name in ("stress", "suffix_stress"):
+        moved = done.tables[name].groupby("lambda").probability_difference.mean()
+        assert moved[3] < 0.8 * moved[0]
+    assert "the edit flips" in " ".join(pdf_text(done.to_pdf()))
+
+    done.export(tmp_path)
+    with pytest.warns(UserWarning, match="no prediction for 1 row with a blank text"):
+        decided = evenhand.predict(tmp_path, pd.DataFrame({"text": ["She felt happy and delighted.", " "]})).prediction
+    assert decided.fillna("").tolist() == ["joy", ""]
+
+
+@pytest.fixture(scope="module")
+def tiny_encoder(tmp_path_factory):
+    folder, words = tmp_path_factory.mktemp("tiny"), ["good", "bad", "he", "she", *map(str, range(30))]
+    vocabulary = {word: n for n, word in enumerate(["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *words])}
+    transformers.BertTokenizer(vocab=vocabulary).save_pretrained(folder)
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 32}
+    transformers.BertModel(transformers.BertConfig(vocab_size=len(vocabulary), **sizes)).save_pretrained(folder)
+    return str(folder)
+
+
+@pytest.fixture(scope="module")
+def reviews():
+    rng = np.random.default_rng(0)
+    label = rng.integers(2, size=900)
+    she, good = (rng.random(900) < np.where(label, share, 1 - share) for share in (0.85, 0.75))
+    words = zip(
+        np.where(she, "she", "he"), np.where(good, "good", "bad"), *rng.integers(30, size=(2, 900)), strict=True
+    )
+    texts = [" ".join(map(str, own)) for own in words]
+    part = pd.Series(texts).map(lambda text: ["train", "train", "validation", "test"][int(text.split()[-1]) % 4])
+    return pd.DataFrame({"text": texts, "y": label, "g": np.where(she, "f", "m"), "part": part})
+
+
+def test_fine_tuning_closes_the_gap_and_exports_its_encoder(tiny_encoder, reviews, tmp_path):
+    roles = {"label": "y", "text": "text", "split": "part", "encoder": tiny_encoder, "pooling": "mean"}
+    done = evenhand.retrain(reviews, "g", **roles, fine_tune=True, penalty="conditional", lambdas=[10], epochs=12)
+    plain, penalised = done.sweep.query("method == 'conditional'").itertuples()
+    assert penalised.equalized_odds < plain.equalized_odds / 2
+    assert done.seconds_to_tune() > 0
+
+    done.export(tmp_path, penalised.model)
+    test = reviews.query("part == 'test'")
+    assert (evenhand.predict(tmp_path, test).prediction.astype(int) == test.y).mean() == penalised.accuracy
+    with pytest.raises(InputError, match="not the encoder"):
+        evenhand.predict(tmp_path, test, encoder=tiny_encoder)

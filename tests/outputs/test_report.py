@@ -1,0 +1,94 @@
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+from pypdf import PdfReader
+
+import evenhand
+from evenhand import InputError
+from evenhand.output import csv_bytes
+
+NAMES = ["=1+1", "![x](y)", "<b>x</b>", "#emph[x]", "$5k-$10k", "女性", "Ελληνικά"]
+
+
+@pytest.fixture(scope="module")
+def audit(loans):
+    table = loans.assign(
+        region=loans.region.where(loans.index != loans.index[loans.eval("repaid < approved")][0], "Secret")
+    )
+    return evenhand.audit(
+        table, "sex", label="repaid", prediction="approved", features=["income", "region"], hiring=True
+    )
+
+
+def test_the_first_page_stands_alone_and_the_last_can_be_signed(audit, pdf_text):
+    pages = pdf_text(audit.to_pdf(title="Loans", auditor="Risk office", notes="First quarter"))
+    for words in ("Loans", "Risk office", "Verdicts, largest first", "Flagged", "What could not be assessed"):
+        assert words in pages[0]
+    parity = audit.gaps.query("metric == 'demographic_parity'").iloc[0]
+    assert f"{100 * parity.value:.1f} ({100 * parity.low:.1f} to {100 * parity.high:.1f})" in pages[0]
+    rest = " ".join(pages[1:])
+    for words in (
+        "First quarter",
+        "Hiring tables",
+        "Bias pairs",
+        "Account of rows",
+        "evenhand audit table.csv",
+        "Seed 0",
+    ):
+        assert words in rest
+    assert audit.outline.sha256 in rest.replace(" ", "")
+    assert "Signature" in pages[-1]
+    assert "compliant" not in rest.lower()
+
+
+def test_charts_are_vectors_and_rows_stay_out_unless_asked_for(audit, pdf_text):
+    content = audit.to_pdf()
+    assert not any(page.images for page in PdfReader(io.BytesIO(content)).pages)
+    assert "rows behind this" not in " ".join(pdf_text(content))
+    assert "rows behind this" in " ".join(pdf_text(audit.to_pdf(include_rows=True)))
+
+
+def test_sections_can_be_left_out(audit, pdf_text):
+    text = " ".join(pdf_text(audit.to_pdf(sections=["hiring"])))
+    assert "Hiring tables" in text
+    assert "Bias pairs" not in text
+    with pytest.raises(InputError, match="no section 'hire'"):
+        audit.to_pdf(sections=["hire"])
+
+
+def test_names_are_printed_as_typed(pdf_text):
+    table = pd.DataFrame({"#set text(red)": NAMES * 20, "p": [0, 1] * 70})
+    text = " ".join(pdf_text(evenhand.audit(table, "#set text(red)", prediction="p").to_pdf(title="*Bold* @me")))
+    for name in [*NAMES[:5], "Ελληνικά", "#set text(red)", "*Bold* @me"]:
+        assert name in text
+    assert "女性" in text or "[U+5973][U+6027]" in text
+
+
+def test_a_letter_that_no_font_has_is_spelled_out(pdf_text):
+    table = pd.DataFrame({"g": ["a\U0010fff0", "b\x07"] * 20, "p": [0, 1, 1, 0] * 10})
+    assert "a[U+10FFF0]" in " ".join(pdf_text(evenhand.audit(table, "g", prediction="p").to_pdf()))
+
+
+def test_fifty_long_named_groups_leave_the_summary_on_one_page(pdf_text):
+    rng = np.random.default_rng(0)
+    names = [f"{'A very long name of a community ' * 3}{number}" for number in range(25)]
+    table = pd.DataFrame({"g": rng.choice(names, 4_000), "h": rng.choice(["x" * 150, "y"], 4_000)})
+    table = table.assign(y=rng.integers(2, size=4_000), p=rng.integers(2, size=4_000))
+    pages = pdf_text(evenhand.audit(table, ["g", "h"], label="y", prediction="p").to_pdf(sections=[]))
+    assert "What could not be assessed" in pages[0]
+    assert pages[1].startswith("Account of rows")
+
+
+def test_exported_cells_are_inert_and_numbers_stay_numbers():
+    frame = pd.DataFrame({"=name": ["=1+1", "\t@x", "-1+1", "-1.5", "+2e3", "a-b"]})
+    assert csv_bytes(frame).decode("utf-8-sig").splitlines() == [
+        "'=name",
+        "'=1+1",
+        "'\t@x",
+        "'-1+1",
+        "-1.5",
+        "+2e3",
+        "a-b",
+    ]

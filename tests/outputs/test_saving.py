@@ -1,0 +1,133 @@
+import io
+import json
+import zipfile
+from datetime import date
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import evenhand
+from evenhand import InputError, saving
+from evenhand.config import read_config
+from evenhand.output import zipped
+
+ROLES = {"label": "repaid", "score": "score", "threshold": 0.5, "features": ["income", "debt", "region"]}
+RELEASED = Path(__file__).parents[1] / "released"
+
+
+@pytest.fixture(scope="module")
+def audit(loans):
+    whole = evenhand.audit(loans, "sex", **ROLES, hiring=True, retrain=True, lambdas=[3], seeds=1, epochs=20)
+    whole.report = {"title": "Loans, first quarter", "dated": date(2026, 4, 1)}
+    return whole
+
+
+def members(content):
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        return {name: archive.read(name) for name in archive.namelist()}
+
+
+def test_a_reopened_audit_has_the_same_tables_pdf_and_models(audit, tmp_path):
+    audit.save(tmp_path / "a")
+    again = evenhand.load(tmp_path / "a")
+    assert list(again.tables) == list(audit.tables)
+    for name, table in audit.tables.items():
+        pd.testing.assert_frame_equal(
+            *(own.drop(columns="row", errors="ignore") for own in (again.tables[name], table)), check_dtype=False
+        )
+    assert again.to_pdf() == audit.to_pdf()
+    assert again.model_files() == audit.model_files()
+    assert again.save() == audit.save()
+
+
+def test_rows_are_saved_only_when_asked_for(audit, tmp_path):
+    assert "rows.parquet" not in members(audit.save(tmp_path / "bare"))
+    bare = evenhand.load(tmp_path / "bare")
+    assert bare.geometry.row.min() == 0
+    with pytest.raises(InputError, match="without its rows"):
+        bare.to_pdf(include_rows=True)
+
+    audit.save(tmp_path / "whole", include_rows=True)
+    whole = evenhand.load(tmp_path / "whole")
+    assert whole.to_json() == audit.to_json()
+    assert whole.to_pdf(include_rows=True) == audit.to_pdf(include_rows=True)
+
+
+def test_damage_is_refused_or_changes_nothing(loans, tmp_path, damaged):
+    small = evenhand.audit(loans, "sex", prediction="approved")
+    refused = 0
+    for content in damaged(small.save(include_rows=True), 300):
+        (tmp_path / "a").write_bytes(content)
+        try:
+            assert evenhand.load(tmp_path / "a").to_json() == small.to_json()
+        except InputError:
+            refused += 1
+    assert refused > 250
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"format": 2}, "format 2.*Upgrade"),
+        ({"outline": None}, "damaged"),
+        ({"results": {"future": {"tables": {}, "notices": []}}}, "Upgrade"),
+    ],
+)
+def test_an_audit_from_a_later_release_or_with_parts_missing_is_refused(audit, change, message):
+    content = json.loads(members(audit.save())["audit.json"]) | change
+    with pytest.raises(InputError, match=message):
+        saving.read_saved(zipped({"audit.json": json.dumps(content).encode()}), "a")
+
+
+def test_a_model_file_cannot_be_named_outside_its_folder(audit):
+    with pytest.raises(InputError, match="damaged"):
+        saving.read_saved(zipped(members(audit.save()) | {"models/0/../../x": b""}), "a")
+
+
+def test_an_archive_that_expands_hugely_is_refused_unread():
+    out = io.BytesIO()
+    with (
+        zipfile.ZipFile(out, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
+        archive.open("audit.json", "w") as main,
+    ):
+        for _ in range(saving.MOST_FIGURES_MB + 1):
+            main.write(bytes(10**6))
+    with pytest.raises(InputError, match="Too many megabytes"):
+        saving.read_saved(out.getvalue(), "a")
+
+
+@pytest.mark.parametrize("release", sorted(RELEASED.iterdir()), ids=lambda path: path.name)
+def test_what_a_release_stored_still_opens(release, pdf_text):
+    stored = evenhand.load(release / "loans.evenhand")
+    expected = json.loads((release / "expected.json").read_text())
+    assert {name: len(stored.tables[name]) for name in expected["rows"]} == expected["rows"]
+    assert stored.gaps.value.tolist() == expected["gaps"]
+    assert "What a fix would cost" in " ".join(pdf_text(stored.to_pdf()))
+    predicted = evenhand.predict(release / "model", pd.DataFrame(expected["applicants"]))
+    assert predicted.probability_1.tolist() == pytest.approx(expected["probabilities"])
+    assert evenhand.Settings.of(**read_config(release / "evenhand.toml")).chosen() == stored.settings.chosen()
+
+
+def rates(a, b, size=2_000, yes="1", no="0"):
+    decided = [yes] * a + [no] * (size - a) + [yes] * b + [no] * (size - b)
+    return evenhand.audit(pd.DataFrame({"g": ["a"] * size + ["b"] * size, "p": decided}), "g", prediction="p")
+
+
+def test_a_comparison_gives_each_change_with_its_interval():
+    changes = evenhand.compare(rates(1_200, 600), rates(1_000, 900, yes="yes", no="no")).set_index("metric")
+    parity = changes.loc["demographic_parity"]
+    assert (parity.before, parity.after, parity.value) == pytest.approx((0.3, 0.05, -0.25))
+    error = ((0.24 + 0.21 + 0.25 + 0.2475) / 2_000) ** 0.5
+    assert (parity.low, parity.high) == pytest.approx((-0.25 - 1.96 * error, -0.25 + 1.96 * error), abs=1e-3)
+    assert changes.change.tolist() == ["narrowed", "narrowed"]
+    assert set(evenhand.compare(rates(1_000, 900), rates(1_200, 600)).change) == {"widened"}
+    assert set(evenhand.compare(rates(1_000, 900), rates(1_000, 880)).change) == {"unsure"}
+
+
+def test_a_check_in_only_one_audit_has_no_change(audit, loans):
+    changes = evenhand.compare(evenhand.audit(loans, "sex", prediction="approved"), audit).set_index("metric")
+    assert changes.loc["equalized_odds", "change"] == "not_applicable"
+    assert pd.isna(changes.loc["equalized_odds", "value"])
+    with pytest.raises(InputError, match="no check in common"):
+        evenhand.compare(rates(1, 2), audit)
