@@ -87,6 +87,8 @@ class Audit:
 
     def run(self, analysis: str, progress: Progress = silent) -> Result:
         """The result of one analysis; it is empty if the table does not allow it."""
+        if "counterfactuals" in ANALYSES[analysis].needs:  # Its figures mean nothing without the model's description.
+            self.run("model", progress)
         with self._locks[analysis]:
             if not self.has_run(analysis):
                 lacking = self.lacks(analysis)

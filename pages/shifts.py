@@ -85,6 +85,8 @@ def text_tab() -> None:
         except InputError as error:
             show.problem(str(error))
             return
+        if chances.attrs["truncated"]:
+            show.note("The encoder read only the start of this text, being too long.")
         names = {group: f"{group} (as written)" if group == source else f"Moved to {group}" for group in chances.index}
         shown = chances.sort_values(source, axis=1, ascending=False).rename(index=names).T.map(percent)
         show.table(shown.rename_axis("Class").reset_index(), "your text")

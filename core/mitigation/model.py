@@ -15,7 +15,7 @@ from ..reading.values import Categories, categories, fold, numbers, texts
 from ..representation.encoder import Encoder
 from ..representation.features import ColumnCode, FeatureCode
 from ..representation.heads import Head
-from ..representation.inputs import _own_vectors as own_vectors
+from ..representation.inputs import own_vectors
 from ..settings import Settings
 
 READING = ("text", "missing", "decimal", "protected", "bands", "merge")

@@ -15,7 +15,8 @@ import torch
 from torch import Tensor
 
 from ..progress import Progress
-from ..representation.encoder import Encoder, longest_input
+from ..representation.encoder import Encoder
+from ..representation.forward import longest_input, padded
 from ..representation.heads import Head
 from ..representation.hub import checkpoint
 from ..representation.splits import Split
@@ -71,7 +72,7 @@ class _Run:
         torch.manual_seed(seed)
         self.of, self.split = of, split
         self.tokenizer, self.body = of.encoder.source.load()
-        self.tokenizer.model_max_length = longest_input(self.tokenizer, self.body, of.encoder._longest)
+        self.tokenizer.model_max_length = longest_input(self.tokenizer, self.body, of.encoder.forward.longest)
         self.head = torch.nn.Linear(self.body.config.hidden_size, of.classes, device=self.body.device)
         self.network = torch.nn.ModuleList([self.body, self.head])
         self.strengths = torch.tensor([strength * (penalty == own) for own in PENALTIES], device=self.body.device)
@@ -109,11 +110,8 @@ class _Run:
     def _pooled(self, rows: np.ndarray) -> Iterator[Tensor]:
         """A batch goes through in parts of similar length, so that little of the work is on padding."""
         for part in np.array_split(rows, math.ceil(len(rows) / 16)):
-            tokens = self.tokenizer(
-                list(self.of.texts[part]), padding=True, padding_side="right", truncation=True, return_tensors="pt"
-            ).to(self.body.device)
-            states, mask = self.body(**tokens).last_hidden_state, tokens["attention_mask"].unsqueeze(-1)
-            yield states[:, 0] if self.of.encoder.pooling == "cls" else (states * mask).sum(1) / mask.sum(1)
+            texts, longest = list(self.of.texts[part]), self.tokenizer.model_max_length
+            yield padded(self.tokenizer, self.body, texts, self.of.encoder.pooling, longest)
 
     def saved(self) -> tuple[Encoder, Head]:
         """The encoder's files last as long as the object that reads them."""

@@ -26,7 +26,11 @@ FIDELITY_NOTE = (
 def model_sentence(audit: Audit) -> str:
     model = audit.model.iloc[0]
     text = f"This describes {model.description}."
-    return f"{text} Its held-out {model.metric} is {estimate(model)}." if model.n else text
+    return (
+        f"{text} Its {'' if model.kind == 'own' else 'held-out '}{model.metric} is {estimate(model)}."
+        if model.n
+        else text
+    )
 
 
 def largest(shifts: pd.DataFrame) -> pd.DataFrame:

@@ -7,7 +7,8 @@ import numpy as np
 
 from ..errors import InputError
 from ..reading.values import fold, natural_order, tidy
-from .encoder import Encoder, longest_input
+from .encoder import Encoder
+from .forward import longest_input
 from .hub import Checkpoint
 
 _TRIAL_TEXTS = ["A short one.", "The committee read every page twice, and then it put the decision off until spring."]

@@ -77,7 +77,7 @@ def read_inputs(
 
     written = None
     if encoder is None:
-        vectors = _own_vectors(settings.vectors, len(table.frame), cells)
+        vectors = own_vectors(settings.vectors, len(table.frame), cells)
         wide = vectors.shape[1] >= WIDE
         family = pd.factorize(np.array([hash(vector.tobytes()) for vector in vectors]))[0] if wide else alone
     else:
@@ -98,7 +98,7 @@ def read_inputs(
     return Inputs(usable, cells, family, vectors, written)
 
 
-def _own_vectors(source: object, rows: int, cells: np.ndarray) -> np.ndarray:
+def own_vectors(source: object, rows: int, cells: np.ndarray) -> np.ndarray:
     try:
         vectors = np.load(source, mmap_mode="r", allow_pickle=False) if isinstance(source, str) else np.asarray(source)
     except OSError as error:
