@@ -89,6 +89,7 @@ class Settings:
     omit_small_groups: bool = _option("flag", None, "Give no hiring ratio for groups under 2% of the rows.")
     fail_on: str | None = _option(("flagged", "inconclusive"), None, "Exit with status 1 on this verdict or worse.")
     seed: int = _option("integer", "N", "The seed of every random choice.", 0)
+    cluster: str | None = _option("text", "ADDRESS", "A Dask scheduler that does the counting, encoding and moments.")
 
     @classmethod
     def of(cls, **values: Any) -> "Settings":
