@@ -9,6 +9,7 @@ from .moments import Moments
 
 # Relative to the data's spread. Inputs are often float32, whose rounding sits just below this.
 _RANK_TOLERANCE = 1e-6
+_CHUNK = 128  # Rows that stay in the processor's cache as float64.
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,15 +28,8 @@ class Adjustment:
 def adjust(joint: Sequence[Moments], width: int) -> Adjustment:
     """`joint` holds each group's moments of x (the first `width` columns) and the covariates."""
     x, c = slice(None, width), slice(width, None)
-    # By Frisch, Waugh and Lovell, the joint regression's covariate part is the pooled within-group regression.
     within = np.sum([group.scatter[c] for group in joint], axis=0)
-    spread, axes = np.linalg.eigh(within[:, c])
-    means = np.array([group.mean[c] for group in joint])
-    scale = max(spread.max(initial=0), float(np.square(means - means.mean(0)).sum()))
-    varying = spread > 1e-10 * scale
-    effect = (axes[:, varying] / spread[varying]) @ (axes[:, varying].T @ within[:, x])
-    fixed = means @ axes[:, ~varying]
-    comparable = np.abs(fixed[:, None] - fixed[None]).max(-1, initial=0) < 1e-6
+    effect, comparable = _covariate_effect(within[:, c], within[:, x], np.array([group.mean[c] for group in joint]))
 
     def residual(group: Moments) -> Moments:
         if not len(effect):
@@ -45,6 +39,16 @@ def adjust(joint: Sequence[Moments], width: int) -> Adjustment:
         return Moments(group.count, group.mean[x] - group.mean[c] @ effect, scatter)
 
     return Adjustment(effect, [residual(group) for group in joint], comparable)
+
+
+def _covariate_effect(cc: np.ndarray, cx: np.ndarray, means: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """By Frisch, Waugh and Lovell, the joint regression's covariate part is the pooled within-group regression."""
+    spread, axes = np.linalg.eigh(cc)
+    scale = max(spread.max(initial=0), float(np.square(means - means.mean(0)).sum()))
+    varying = spread > 1e-10 * scale
+    fixed = means @ axes[:, ~varying]
+    comparable = np.abs(fixed[:, None] - fixed[None]).max(-1, initial=0) < 1e-6
+    return (axes[:, varying] / spread[varying]) @ (axes[:, varying].T @ cx), comparable
 
 
 def without_covariates(joint: Sequence[Moments], width: int) -> list[Moments]:
@@ -70,10 +74,33 @@ def project(groups: Sequence[Moments], method: str = "orthogonal") -> Projection
     """V∥ is spanned by the differences of the group means. LEACE reaches V⊥ by the path that moves x least."""
     means = np.array([group.mean for group in groups])
     variance = sum(np.trace(group.scatter) for group in groups) / sum(group.count for group in groups)
-    _, sizes, axes = np.linalg.svd(means - means.mean(0), full_matrices=False)
-    basis = axes[sizes > _RANK_TOLERANCE * np.sqrt(max(variance, 0) + sizes[0] ** 2)][: len(groups) - 1].T
-    basis = basis * np.where((means[-1] - means[0]) @ basis < 0, -1, 1)  # The SVD's signs are arbitrary.
+    basis = _span(means, variance)
     if method == "orthogonal" or not basis.size:
         return Projection(basis, basis)
     whitened = np.linalg.pinv(sum(groups[1:], groups[0]).scatter, 1e-10, hermitian=True) @ basis
     return Projection(basis, whitened @ np.linalg.pinv(basis.T @ whitened))
+
+
+def project_means(x: np.ndarray, covariates: np.ndarray, groups: np.ndarray, count: int) -> Projection:
+    """The orthogonal projection after adjusting, straight from the rows. It needs no scatter of x, so it is quick."""
+    member, sizes = np.eye(count), np.bincount(groups, minlength=count)[:, None]
+    c_means = np.array([covariates[groups == group].mean(0, dtype=float) for group in range(count)])
+    centred = covariates - c_means[groups]
+    origin, products, squares = x[0].astype(float), np.zeros((count + centred.shape[1], x.shape[1])), 0.0
+    for start in range(0, len(x), _CHUNK):
+        part = slice(start, start + _CHUNK)
+        block = x[part] - origin
+        products += np.hstack([member[groups[part]], centred[part]]).T @ block
+        squares += float(np.vdot(block, block))
+    means, cx = products[:count] / sizes, products[count:]
+    effect = _covariate_effect(centred.T @ centred, cx, c_means)[0]
+    variance = (squares - np.vdot(means, products[:count]) - np.vdot(effect, cx)) / len(x)
+    basis = _span(means - c_means @ effect, float(variance))
+    return Projection(basis, basis)
+
+
+def _span(means: np.ndarray, variance: float) -> np.ndarray:
+    """An orthonormal basis of the means' differences. `variance` is the total within groups."""
+    _, sizes, axes = np.linalg.svd(means - means.mean(0), full_matrices=False)
+    basis = axes[sizes > _RANK_TOLERANCE * np.sqrt(max(variance, 0) + sizes[0] ** 2)][: len(means) - 1].T
+    return np.asarray(basis * np.where((means[-1] - means[0]) @ basis < 0, -1, 1))  # The SVD's signs are arbitrary.

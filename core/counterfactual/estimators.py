@@ -13,8 +13,8 @@ from ..errors import InputError, listing
 from ..representation.features import FeatureCode
 from ..representation.splits import WIDE
 from .cfr import ESTIMATORS, fit_cfr
-from .erasure import adjust, project
-from .moments import Moments, group_moments
+from .erasure import adjust, project, project_means
+from .moments import group_moments
 
 _ERASURES = ("orthogonal", "leace")
 
@@ -38,7 +38,8 @@ def _covariate_frame(covariates: Any, rows: int) -> pd.DataFrame:
     return frame.reset_index(drop=True).set_axis([str(position) for position in range(frame.shape[1])], axis=1)
 
 
-def _fit_moments(estimator: Any, x: np.ndarray, groups: ArrayLike, covariates: Any) -> list[Moments]:
+def _coded(estimator: Any, x: np.ndarray, groups: ArrayLike, covariates: Any) -> tuple[np.ndarray, np.ndarray, int]:
+    """The covariates as a matrix, the groups as codes, and their number."""
     codes, estimator.groups_ = pd.factorize(_column(groups, len(x), "groups"), sort=True)
     if len(estimator.groups_) < 2:
         raise InputError("There is only one class of groups. Give rows of at least two.")
@@ -48,7 +49,7 @@ def _fit_moments(estimator: Any, x: np.ndarray, groups: ArrayLike, covariates: A
     if np.isinf(frame.select_dtypes(float)).any(axis=None):
         raise InputError("A covariate is infinite. Correct it, or make it NaN.")
     estimator.covariate_code_ = FeatureCode.fit(frame, rarest=1)
-    return group_moments(x, estimator.covariate_code_.encode(frame), codes, len(estimator.groups_))
+    return estimator.covariate_code_.encode(frame), codes, len(estimator.groups_)
 
 
 class ConceptEraser(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
@@ -72,7 +73,11 @@ class ConceptEraser(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         x = validate_data(self, X, dtype=[np.float64, np.float32], ensure_min_samples=2)
         if (concept := y if groups is None else groups) is None:
             raise InputError("ConceptEraser requires y to be passed, but the target y is None. Give it the groups.")
-        self.projection_ = project(adjust(_fit_moments(self, x, concept, covariates), x.shape[1]).moments, self.method)
+        coded = _coded(self, x, concept, covariates)
+        if self.method == "orthogonal":
+            self.projection_ = project_means(x, *coded)
+        else:
+            self.projection_ = project(adjust(group_moments(x, *coded), x.shape[1]).moments, self.method)
         self.basis_, self.mean_ = self.projection_.basis, x.mean(0, dtype=np.float64)
         return self
 
@@ -105,9 +110,9 @@ class CounterfactualModel(BaseEstimator):
         _check_choice("estimator", self.estimator, ESTIMATORS)
         _check_choice("erasure", self.erasure, _ERASURES)
         x = validate_data(self, X, dtype=[np.float64, np.float32])
-        moments = _fit_moments(self, x, groups, covariates if self.estimator == "adjusted" else None)
-        codes = self._codes(groups, len(x), "groups")
-        distinct = [len(np.unique(x[codes == code], axis=0)) for code in range(len(self.groups_))]
+        moments = group_moments(x, *_coded(self, x, groups, covariates if self.estimator == "adjusted" else None))
+        codes, prints = self._codes(groups, len(x), "groups"), np.array([hash(row.tobytes()) for row in x])
+        distinct = [len(np.unique(prints[codes == code])) for code in range(len(self.groups_))]
         if small := [name for name, group in zip(self.groups_, moments, strict=True) if group.count < 3]:
             raise InputError(f"{listing(small)} has fewer than three rows, too few to fit. Leave them out.")
         self.cfr_ = fit_cfr(

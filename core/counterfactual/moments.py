@@ -15,10 +15,14 @@ class Moments:
 
     @classmethod
     def of(cls, rows: np.ndarray) -> "Moments":
-        rows = np.asarray(rows, dtype=np.float64)
+        return cls._centring(np.array(rows, dtype=np.float64))
+
+    @classmethod
+    def _centring(cls, rows: np.ndarray) -> "Moments":
+        """It overwrites the rows, which spares a copy."""
         mean = rows.mean(0) if len(rows) else np.zeros(rows.shape[1])
-        centred = rows - mean
-        return cls(len(rows), mean, centred.T @ centred)
+        rows -= mean
+        return cls(len(rows), mean, rows.T @ rows)
 
     def __add__(self, other: "Moments") -> "Moments":
         """Chan's update: it never squares an uncentred value, so a large offset costs no precision."""
@@ -44,10 +48,16 @@ def group_moments(
 ) -> list[Moments]:
     """For each of `count` groups, the moments of x with the covariates as further columns, over `rows`."""
     rows = np.arange(len(x)) if rows is None else rows
-    moments = []
+    width, moments = x.shape[1], []
+    buffer = np.empty((min(len(rows), _CHUNK), width + covariates.shape[1]))
+
+    def of(chunk: np.ndarray) -> Moments:
+        block = buffer[: len(chunk)]
+        block[:, :width], block[:, width:] = x[chunk], covariates[chunk]
+        return Moments._centring(block)
+
     for group in range(count):
         own = rows[groups[rows] == group]
-        chunks = np.array_split(own, len(own) // _CHUNK + 1)
-        parts = (Moments.of(np.hstack([x[chunk], covariates[chunk]], dtype=np.float64)) for chunk in chunks)
+        parts = map(of, np.array_split(own, len(own) // _CHUNK + 1))
         moments.append(sum(parts, next(parts)))
     return moments

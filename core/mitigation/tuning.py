@@ -16,7 +16,7 @@ from torch import Tensor
 
 from ..progress import Progress
 from ..representation.encoder import Encoder
-from ..representation.forward import longest_input, padded
+from ..representation.forward import longest_input, pooled
 from ..representation.heads import Head
 from ..representation.hub import checkpoint
 from ..representation.splits import Split
@@ -110,8 +110,8 @@ class _Run:
     def _pooled(self, rows: np.ndarray) -> Iterator[Tensor]:
         """A batch goes through in parts of similar length, so that little of the work is on padding."""
         for part in np.array_split(rows, math.ceil(len(rows) / 16)):
-            texts, longest = list(self.of.texts[part]), self.tokenizer.model_max_length
-            yield padded(self.tokenizer, self.body, texts, self.of.encoder.pooling, longest)
+            tokens = self.tokenizer(list(self.of.texts[part]), truncation=True)["input_ids"]
+            yield pooled(self.body, tokens, self.tokenizer.pad_token_id, self.of.encoder.pooling)
 
     def saved(self) -> tuple[Encoder, Head]:
         """The encoder's files last as long as the object that reads them."""

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -26,32 +27,65 @@ class Forward:
     _lock: threading.Lock = field(default_factory=threading.Lock)  # A tokenizer cannot be shared between threads.
 
     def batches(self, texts: list[str]) -> Iterator[tuple[np.ndarray, np.ndarray, list[bool]]]:
-        """Positions in `texts`, their vectors, and whether each was truncated. A batch has texts of similar length."""
-        import torch
-
-        texts = [text.lower() for text in texts] if self.lower else texts
+        """Positions in `texts`, their vectors, and whether each was truncated."""
         with self._lock:
             tokenizer, model = self.loaded = self.loaded or self.source.load()
+            _use_onednn(model)
             longest = longest_input(tokenizer, model, self.longest)
-            lengths = np.array([len(ids) for ids in tokenizer(texts, verbose=False)["input_ids"]])
+            texts = [text.lower() for text in texts] if self.lower else texts
+            tokens = tokenizer(texts, verbose=False, return_token_type_ids=False, return_attention_mask=False)[
+                "input_ids"
+            ]
+            lengths = np.array([len(ids) for ids in tokens])
+            for position in np.flatnonzero(lengths > longest):
+                tokens[position] = tokenizer(texts[position], truncation=True, max_length=longest)["input_ids"]
         order = np.argsort(-lengths, kind="stable")
-        while len(order):
-            size = max(_TOKENS_IN_A_BATCH // min(max(lengths[order[0]], 1), longest), 1)
+        while len(order):  # Texts of similar length go together, so that little of the work is on padding.
+            size = max(_TOKENS_IN_A_BATCH // max(len(tokens[order[0]]), 1), 1)
             batch, order = order[:size], order[size:]
-            with self._lock, torch.inference_mode():
-                pooled = padded(tokenizer, model, [texts[position] for position in batch], self.pooling, longest)
-                vectors = (torch.nn.functional.normalize(pooled) if self.normalise else pooled).cpu().numpy().copy()
-            if not np.isfinite(vectors).all():
-                raise InputError(f"The model '{self.source.name}' gives NaN, so its weights are damaged. Use another.")
+            vectors = self._vectors(model, [tokens[position] for position in batch], tokenizer.pad_token_id)
             yield batch, vectors, (lengths[batch] > longest).tolist()
 
+    def _vectors(self, model: Any, tokens: list[list[int]], padding: int) -> np.ndarray:
+        import torch
 
-def padded(tokenizer: Any, model: Any, texts: list[str], pooling: str, longest: int) -> Any:
-    """The texts' pooled states, by the model's own forward pass."""
-    options = {"padding": True, "padding_side": "right", "truncation": True, "max_length": longest}
-    tokens = tokenizer(texts, **options, return_tensors="pt").to(model.device)
-    states, mask = model(**tokens).last_hidden_state, tokens["attention_mask"].unsqueeze(-1)
-    return states[:, 0] if pooling == "cls" else (states * mask).sum(1) / mask.sum(1)
+        with torch.inference_mode():
+            states = pooled(model, tokens, padding, self.pooling)
+            vectors = (torch.nn.functional.normalize(states) if self.normalise else states).cpu().numpy().copy()
+        if not np.isfinite(vectors).all():
+            raise InputError(f"The model '{self.source.name}' gives NaN, so its weights are damaged. Use another.")
+        return np.asarray(vectors)
+
+
+def pooled(model: Any, tokens: list[list[int]], padding: int, pooling: str) -> Any:
+    """The pooled last states of some texts' token ids."""
+    import torch
+
+    width = max(map(len, tokens))
+    ids = torch.tensor([own + [padding] * (width - len(own)) for own in tokens], device=model.device)
+    mask = torch.tensor([[1] * len(own) + [0] * (width - len(own)) for own in tokens], device=model.device)
+    states = model(input_ids=ids, attention_mask=mask).last_hidden_state
+    return states[:, 0] if pooling == "cls" else (states * mask[..., None]).sum(1) / mask.sum(1, keepdim=True)
+
+
+def _use_onednn(model: Any) -> None:
+    """Have the model's linear layers multiply through oneDNN, for inference only.
+
+    The arithmetic is the same float32. torch's default on x86 is MKL, which reaches half of an AMD processor's peak.
+    """
+    import torch
+
+    kernels = torch.ops.mkldnn
+    if model.device.type != "cpu" or not torch.backends.mkl.is_available() or not hasattr(kernels, "_linear_pointwise"):
+        return
+    for layer in model.modules():
+        if type(layer) is torch.nn.Linear and "forward" not in vars(layer):
+            weights = kernels._reorder_linear_weight(layer.weight.detach(), _TOKENS_IN_A_BATCH)
+            layer.forward = partial(_product, kernels._linear_pointwise, weights, layer.bias)  # type: ignore[method-assign]
+
+
+def _product(kernel: Any, weights: Any, bias: Any, x: Any) -> Any:
+    return kernel(x, weights, bias, "none", [], "")
 
 
 def longest_input(tokenizer: Any, model: Any, chosen: int | None = None) -> int:

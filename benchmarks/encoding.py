@@ -1,0 +1,53 @@
+"""Encoding biographies with MiniLM against sentence-transformers, and as a share of the machine's peak."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+import torch
+from sentence_transformers import SentenceTransformer
+
+from benchmarks.timing import Race, empty_cache, public, timed, within
+from evenhand.representation.encoder import Encoder
+from evenhand.representation.hub import checkpoint
+from evenhand.settings import DEFAULT_ENCODER
+
+
+def centred_cosine(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    a, b = a - b.mean(0), b - b.mean(0)
+    return np.asarray((a * b).sum(1) / np.linalg.norm(a, axis=1) / np.linalg.norm(b, axis=1))
+
+
+def peak() -> float:
+    """Float32 operations a second in a large product, by whichever library is faster here."""
+    square = np.ones((2_048, 2_048), np.float32)
+    other, tensor = square.copy(), torch.ones(2_048, 2_048)
+    return 2 * 2_048**3 / min(timed(lambda: square @ other, 5)[0], timed(lambda: tensor @ tensor, 5)[0])
+
+
+def races() -> Iterator[Race]:
+    texts = pd.read_csv(public("bios.csv.gz")).hard_text.drop_duplicates().head(2_000).tolist()
+    peer, encoder = SentenceTransformer(DEFAULT_ENCODER), Encoder(checkpoint(DEFAULT_ENCODER))
+
+    def afresh() -> np.ndarray:
+        with empty_cache():
+            return encoder.encode(texts)[0]
+
+    (theirs, expected), (ours, found) = timed(lambda: peer.encode(texts), 2), timed(afresh, 2)
+    agreement = within(1 - centred_cosine(found, expected).min(), 1e-3, "centred cosine of 1")
+    lengths = np.array([len(ids) for ids in peer.tokenizer(texts, truncation=True, max_length=256)["input_ids"]])
+    config = peer[0].auto_model.config
+    width, each_token = config.hidden_size, 4 * config.hidden_size + 2 * config.intermediate_size
+    operations = 2 * config.num_hidden_layers * width * (each_token * lengths + 2 * lengths**2).sum()
+    rate = f"{len(texts) / ours:.0f} a second, {operations / ours / (best := peak()):.0%} of {best / 1e9:.0f} GFLOP/s"
+    yield Race(f"Encode 2,000 biographies ({rate})", "sentence-transformers' encode", ours, theirs, agreement)
+    with empty_cache():
+        encoder.encode(texts)
+        cached, again = timed(lambda: encoder.encode(texts)[0])
+    yield Race(
+        "The same, from the cache",
+        "sentence-transformers' encode",
+        cached,
+        theirs,
+        within(np.abs(again - found).max(), 1e-6, "vectors"),
+    )

@@ -1,0 +1,33 @@
+"""Group rates against Fairlearn."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+from fairlearn.metrics import MetricFrame, false_positive_rate, selection_rate, true_positive_rate
+
+import evenhand
+from benchmarks.timing import Race, timed, within
+from evenhand.api import prepared
+
+
+def races() -> Iterator[Race]:
+    rng, size = np.random.default_rng(0), 100_000
+    table = pd.DataFrame({"sex": rng.choice(["female", "male"], size), "region": rng.choice(list("abcdef"), size)})
+    table = table.assign(y=rng.integers(2, size=size), p=rng.integers(2, size=size))
+    roles = {"protected": ["sex", "region"], "label": "y", "prediction": "p"}
+    metrics = {"selection_rate": selection_rate, "tpr": true_positive_rate, "fpr": false_positive_rate}
+    theirs, expected = timed(
+        lambda: (
+            MetricFrame(
+                metrics=metrics, y_true=table.y, y_pred=table.p, sensitive_features=table[["sex", "region"]]
+            ).by_group
+        )
+    )
+    ours, found = timed(lambda: prepared(table, None, roles).run("groups").tables["groups"], 7)
+    values = found.query("attribute == 'sex & region'").pivot(index="group", columns="metric", values="value")
+    agreement = within(np.abs(values[list(metrics)].to_numpy() - expected.to_numpy()).max(), 1e-12, "rates")
+    work, peer = "100,000 rows, 12 intersections", "Fairlearn's MetricFrame, no intervals"
+    yield Race(f"Rates with intervals; {work}", peer, ours, theirs, agreement)
+    whole = timed(lambda: evenhand.audit(table, **roles))[0]
+    yield Race(f"A whole audit; {work}", peer, whole, theirs, agreement)

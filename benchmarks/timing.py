@@ -1,0 +1,60 @@
+"""What the benchmarks share."""
+
+import os
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from importlib.resources import files
+from pathlib import Path
+from typing import TypeVar
+from unittest import mock
+
+Answer = TypeVar("Answer")
+COMPAS = str(files("evenhand.assets") / "compas.csv")
+
+
+@dataclass(frozen=True)
+class Race:
+    """Seconds for the same work. `agreement` says how closely the two answers matched."""
+
+    work: str
+    peer: str
+    ours: float
+    theirs: float
+    agreement: str
+
+    def __str__(self) -> str:
+        cells = self.work, self.peer, f"{self.ours:.3g} s", f"{self.theirs:.3g} s", f"{self.theirs / self.ours:.2f}"
+        return f"| {' | '.join(cells)} | {self.agreement} |"
+
+
+def timed(work: Callable[[], Answer], repeats: int = 3) -> tuple[float, Answer]:
+    """The shortest of some runs, and the last answer."""
+    seconds = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        answer = work()
+        seconds.append(time.perf_counter() - start)
+    return min(seconds), answer
+
+
+def within(difference: float, limit: float, what: str) -> str:
+    """A race between different answers means nothing, so it stops the run."""
+    if not difference <= limit:
+        raise SystemExit(f"The answers disagree: {what} by {difference:.2g}, where {limit:g} is allowed.")
+    return f"{what} within {difference:.1g}"
+
+
+def public(name: str) -> Path:
+    path = Path(os.environ.get("EVENHAND_DATA", "")) / name
+    if not path.is_file():
+        raise SystemExit(f"This benchmark needs {name} in the folder that EVENHAND_DATA names.")
+    return path
+
+
+@contextmanager
+def empty_cache() -> Iterator[None]:
+    with tempfile.TemporaryDirectory() as folder, mock.patch.dict(os.environ, EVENHAND_CACHE=folder):
+        yield
