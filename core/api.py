@@ -1,6 +1,8 @@
 """The functions that programs start from. Each raises `InputError`, with the cause and the remedy, on bad input."""
 
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -8,10 +10,12 @@ from typing import Any
 import pandas as pd
 
 from .auditing import Audit
+from .cluster import connected
 from .config import read_config
 from .errors import InputError
 from .progress import Progress, silent
 from .reading.files import read_frame, read_path
+from .reading.shards import read_roles
 from .reading.table import Table
 from .saving import read_saved
 from .settings import RETRAIN_ONLY, Settings
@@ -27,8 +31,12 @@ def audit(
     progress: Progress = silent,
     **roles: Any,
 ) -> Audit:
-    """Audit a DataFrame or a file. The keywords are the fields of `Settings`, and override those in `config`."""
-    return prepared(table_or_path, config, roles | {"protected": protected}).complete(progress)
+    """Audit a DataFrame, a file or a folder of shards.
+
+    The keywords are the fields of `Settings`, and override those in `config`.
+    """
+    with started(table_or_path, config, roles | {"protected": protected}, progress) as own:
+        return own.complete(progress)
 
 
 def retrain(table_or_path: Source, protected: str | list[str] | None = None, **roles: Any) -> Audit:
@@ -59,14 +67,28 @@ def predict(
     return frame.set_axis(table_or_path.index if isinstance(table_or_path, pd.DataFrame) else range(len(frame)))
 
 
-def prepared(source: Source, config: str | PathLike[str] | None, roles: dict[str, Any]) -> Audit:
-    """An audit in which nothing has run yet."""
+@contextmanager
+def started(
+    source: Source, config: str | PathLike[str] | None, roles: dict[str, Any], progress: Progress = silent
+) -> Iterator[Audit]:
+    """An audit in which nothing has run yet. Within the block, it works on its cluster if it names one."""
     given = {name: value for name, value in roles.items() if value is not None}
     settings = Settings.of(**(read_config(Path(config)) if config else {}) | given)
-    return Audit(read_table(source, settings, settings.columns), settings)
+    with connected(settings.cluster):
+        if isinstance(source, str | PathLike):
+            yield Audit(read_roles(Path(source), settings, progress), settings)
+        else:
+            yield Audit(read_table(source, settings, settings.columns), settings)
+
+
+def prepared(source: Source, config: str | PathLike[str] | None, roles: dict[str, Any]) -> Audit:
+    """An audit in which nothing has run yet, and whose analyses will run in this process."""
+    with started(source, config, roles) as own:
+        return own
 
 
 def read_table(source: Source, settings: Settings, wanted: list[str]) -> Table:
+    """Every column of the table."""
     if isinstance(source, pd.DataFrame):
         return read_frame(source)
     if isinstance(source, str | PathLike):

@@ -70,7 +70,7 @@ def _audit_options(function: Callable[..., None]) -> Callable[..., None]:
 @command.command()
 @_audit_options
 def audit(**options: Any) -> None:
-    """Audit FILE: CSV, TSV, xlsx, Parquet or JSON Lines, gzipped or not."""
+    """Audit FILE: CSV, TSV, xlsx, Parquet or JSON Lines, gzipped or not, or a folder of CSV or Parquet shards."""
     from .findings import failing
 
     done = _run(options)
@@ -95,15 +95,14 @@ def retrain(**options: Any) -> None:
 
 def _run(options: dict[str, Any]) -> "Audit":
     """Do the work, write all of the outputs or none, and print the summary."""
-    from .api import prepared
+    from .api import started
     from .output import write_files
     from .report.summary import plain_summary
 
     outputs = {kind: options[kind] for kind in ("json", "pdf", "save") if options[kind]}
     export = options.get("export")
     check_outputs([*outputs.values(), *([export] if export else [])], [options["file"], options["config"]])
-    with progress_bar() as progress:
-        done = prepared(options["file"], options["config"], given(options))
+    with progress_bar() as progress, started(options["file"], options["config"], given(options), progress) as done:
         if options.get("estimate") and not done.settings.fine_tune:
             raise InputError("Only fine-tuning has a time estimate. Give --fine-tune, or leave out --estimate.")
         if done.settings.retrain and done.settings.fine_tune:

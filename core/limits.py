@@ -3,6 +3,8 @@
 from .errors import InputError
 
 MEGABYTES = 2_000
+STREAMED_MEGABYTES = 50_000
+ROWS = 200_000_000
 COLUMNS = 10_000
 CELLS = 1_000_000_000
 SHEET_CELLS = 50_000_000
@@ -22,6 +24,14 @@ def check_shape(rows: int, columns: int) -> None:
     remedy = "Remove the columns that the audit does not need."
     check(columns, COLUMNS, "columns", remedy)
     check(rows * columns, CELLS, "cells", remedy)
+
+
+def check_rows(rows: int) -> None:
+    check(rows, ROWS, "rows", "Count identical rows, and give the counts as frequency weights.")
+
+
+def check_streamed(size: int) -> None:
+    check(size // 10**6, STREAMED_MEGABYTES, "megabytes in one file", "Cut it into a folder of smaller files.")
 
 
 def check_size(size: int) -> None:

@@ -1,10 +1,12 @@
 """The group analyses of an audit, over all of its attributes."""
 
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 import pandas as pd
 
+from .. import disk
 from ..errors import listing
 from ..progress import Progress, silent
 from ..reading.rows import Rows
@@ -16,7 +18,7 @@ from .hiring import hiring_table, sample_median
 from .intervals import Z95, difference, guarded
 from .observed import observed_pairs
 from .rates import Comparison, gap_table, group_table, screen_table
-from .scores import score_tables
+from .scores import Scored, score_tables
 from .screens import ratio_range
 from .trend import tpr_tables
 
@@ -88,12 +90,15 @@ class GroupAudit:
         rows = self.rows
         assert rows.score is not None
         assert rows.label is not None
-        known = ~np.isnan(rows.score) & (rows.label >= 0)
+        known = disk.mapped(lambda score, label: ~np.isnan(score) & (label >= 0), rows.score, rows.label)
         if not known.any():
             return Result(notices=("No row has both a score and a label, so there is no calibration or ROC.",))
-        scored = rows.score[known], rows.label[known] == rows.positive, rows.weight[known]
+        actual = disk.mapped(lambda label: label == rows.positive, rows.label)
+        score, actual, weight = (disk.chosen(own, known) for own in (rows.score, actual, rows.weight))
+        scored = Scored(score, actual, weight, self.settings.frequency_weights)
+        cuts = scored.cuts()
         return gathered(
-            score_tables(name, replace(groups, codes=groups.codes[known]), *scored, self.settings.frequency_weights)
+            score_tables(name, replace(groups, codes=disk.chosen(groups.codes, known)), scored, cuts)
             for name, groups in rows.attributes.items()
         )
 
@@ -103,14 +108,17 @@ class GroupAudit:
             ("selection", self.decisions, {class_: rows.classes[class_] for class_ in rows.reported}, settings.adverse)
         ]
         notices = []
-        if rows.score is not None and not np.isnan(rows.score).all():
+        if rows.score is not None and not disk.mapped(np.isnan, rows.score).all():
             # The median is that of the whole sample, including the people whose group is not known.
-            scores = np.concatenate([rows.score, rows.strangers.score])
-            weights = np.concatenate([rows.weight, rows.strangers.weight])
-            median = sample_median(scores, weights if settings.frequency_weights else np.ones_like(weights))
-            ahead = rows.score < median if settings.adverse else rows.score > median
+            strangers = rows.strangers.score.to_numpy(), rows.strangers.weight.to_numpy()
+            median = sample_median(
+                (score, weight if settings.frequency_weights else np.ones_like(weight))
+                for score, weight in chain(disk.blocks(rows.score, rows.weight), disk.blocks(*strangers))
+            )
+            beats = np.less if settings.adverse else np.greater
+            ahead = disk.mapped(lambda score: np.where(np.isnan(score), -1, beats(score, median)), rows.score)
             side = f"score {'below' if settings.adverse else 'above'} the median of {median:g}"
-            scored = replace(self.decisions, prediction=np.where(np.isnan(rows.score), -1, ahead), label=None)
+            scored = replace(self.decisions, prediction=ahead, label=None)
             bases.append(("scoring", scored, {1: side}, False))
         if settings.weight and not settings.frequency_weights:
             notices.append("The hiring tables count people, without the weights.")
@@ -125,13 +133,20 @@ class GroupAudit:
         return gathered(parts, notices)
 
     def _unknown(self, attribute: str) -> pd.DataFrame:
-        """The decisions and weights of the rows whose group in this attribute is not known."""
-        here = (self.rows.attributes[attribute].codes < 0) & (self.prediction >= 0)
-        kept = pd.DataFrame({"prediction": self.prediction[here], "weight": self.rows.weight[here]})
-        return pd.concat([kept, self.rows.strangers]) if "prediction" in self.rows.strangers else kept
+        """For each decision, the `rows` whose group in this attribute is not known, and their `weight`."""
+        classes, strangers = len(self.rows.classes), self.rows.strangers
+
+        def tally(prediction: np.ndarray, weight: np.ndarray, codes: np.ndarray | None = None) -> np.ndarray:
+            here = (prediction >= 0) & (codes is None or codes < 0)
+            return np.array([np.bincount(prediction[here], own, classes) for own in (None, weight[here])], float)
+
+        sums = disk.summed(tally, self.prediction, self.rows.weight, self.rows.attributes[attribute].codes)
+        if "prediction" in strangers:
+            sums += disk.summed(tally, strangers.prediction.to_numpy(), strangers.weight.to_numpy())
+        return pd.DataFrame({"prediction": range(classes), "rows": sums[0], "weight": sums[1]})[sums[0] > 0]
 
     def _people(self, rows: pd.DataFrame) -> int:
-        return round(rows.weight.sum()) if self.settings.frequency_weights else len(rows)
+        return round(rows["weight" if self.settings.frequency_weights else "rows"].sum())
 
     def _unknown_table(self, of: Comparison, unknown: pd.DataFrame) -> pd.DataFrame:
         records = []

@@ -1,9 +1,11 @@
 """Counts by group, label and decision. Every group figure comes from these, and counts of chunks add up."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from .. import cluster, disk
 from ..reading.values import Categories
 from .intervals import divide
 
@@ -18,6 +20,10 @@ class Decisions:
     label: np.ndarray | None
     weight: np.ndarray
     frequency: bool = False
+
+    def blocks(self, groups: Categories) -> Iterator[tuple[Categories, "Decisions"]]:
+        for codes, prediction, label, weight in disk.blocks(groups.codes, self.prediction, self.label, self.weight):
+            yield replace(groups, codes=codes), Decisions(prediction, label, weight, self.frequency)
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,19 +55,24 @@ class Counts:
 
     @classmethod
     def of(cls, groups: Categories, decisions: Decisions, classes: int) -> "Counts":
+        parts = cluster.spread(cls._of_block, ((*block, classes) for block in decisions.blocks(groups)))
+        return sum(parts, next(parts))
+
+    @classmethod
+    def _of_block(cls, groups: Categories, decisions: Decisions, classes: int) -> "Counts":
         known = (groups.codes >= 0) & (decisions.prediction >= 0)
         group, decided, weight = groups.codes[known], decisions.prediction[known], decisions.weight[known]
         true = np.full_like(decided, -1) if decisions.label is None else decisions.label[known]
         measures = [weight] * 3 if decisions.frequency else [np.ones_like(weight), weight, weight**2]
         shape = (len(groups.names), classes)
 
-        def tally(where: np.ndarray, by: np.ndarray) -> np.ndarray:
-            cell = group[where] * classes + by[where]
-            return np.array([np.bincount(cell, m[where], shape[0] * classes).reshape(shape) for m in measures], float)
+        def tally(cell: np.ndarray, kinds: int) -> np.ndarray:
+            sums = [np.bincount(cell, measure, kinds * size) for measure in measures]
+            return np.array(sums, float).reshape(3, kinds, *shape).swapaxes(0, 1)
 
-        wrong = (true >= 0) & (true != decided)
-        tp, fp, fn = tally(true == decided, decided), tally(wrong, decided), tally(wrong, true)
-        blind = tally(true < 0, decided)
+        size, wrong = shape[0] * classes, (true >= 0) & (true != decided)
+        tp, fp, blind = tally((wrong + 2 * (true < 0)) * size + group * classes + decided, 3)
+        fn = tally(wrong * size + group * classes + np.maximum(true, 0), 2)[1]
         tn = (tp + fp).sum(-1, keepdims=True) - tp - fp - fn
         others = blind.sum(-1, keepdims=True) - blind
         cells = np.stack([tn, fp, fn, tp, others, blind], -1).reshape(3, *shape, 3, 2)

@@ -1,25 +1,28 @@
 """Selection and scoring tables in the form of New York City's Local Law 144. That law sets no pass mark."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
+from .. import disk
 from ..reading.values import Categories
 from .comparisons import impact
 from .counts import Counts, Decisions
 from .intervals import critical, wilson
+from .levels import levels
 from .rates import stacked
 
 _SMALL_PERCENT = 2
 
 
-def sample_median(scores: np.ndarray, people: np.ndarray) -> float:
-    """The median of the known scores, where each stands for a whole number of people."""
-    order = np.argsort(scores)[: np.count_nonzero(~np.isnan(scores))]
-    reached = np.cumsum(people[order])
+def sample_median(blocks: Iterable[tuple[np.ndarray, np.ndarray]]) -> float:
+    """The median of the known scores, from blocks of scores and the whole number of people that each stands for."""
+    values, people = levels((scores[~np.isnan(scores)], own[~np.isnan(scores)]) for scores, own in blocks)
+    reached = disk.running(people)
     middle = np.searchsorted(reached, [(reached[-1] + 1) // 2, reached[-1] // 2 + 1])
-    return float(scores[order[middle]].mean())
+    return float(values[middle].mean())
 
 
 def hiring_table(
@@ -34,8 +37,12 @@ def hiring_table(
 ) -> pd.DataFrame:
     """People are counted, so sampling weights play no part; ratios are always against the highest rate."""
     if not decisions.frequency:
-        decisions = replace(decisions, weight=np.ones_like(decisions.weight))
-    counts = Counts.of(groups, replace(decisions, label=None), max(*classes, decisions.prediction.max()) + 1)
+        decisions = replace(decisions, weight=np.broadcast_to(1.0, len(decisions.weight)))
+    counts = Counts.of(
+        groups,
+        replace(decisions, label=None),
+        max(*classes, *(part.max() for (part,) in disk.blocks(decisions.prediction))) + 1,
+    )
     parts = []
     for class_, name in classes.items():
         rate = counts.rate("selection_rate", class_)

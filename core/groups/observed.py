@@ -1,5 +1,7 @@
 """Bias pairs in their observed form, for tables with decisions but no model input."""
 
+from itertools import starmap
+
 import numpy as np
 import pandas as pd
 
@@ -7,15 +9,21 @@ from ..reading.values import Categories
 from .counts import Decisions
 from .intervals import divide, wilson
 
+_KEYS = ["source", "true", "predicted"]
 
-def observed_pairs(attribute: str, groups: Categories, decisions: Decisions, classes: tuple[str, ...]) -> pd.DataFrame:
-    """Of a group's rows of each true class, the share given each wrong class, beside that share in the other groups."""
+
+def _cells(groups: Categories, decisions: Decisions) -> pd.DataFrame:
     weight = decisions.weight
     rows = pd.DataFrame(
         {"source": groups.codes, "true": decisions.label, "predicted": decisions.prediction, "weight": weight}
         | ({"rows": weight, "squares": weight} if decisions.frequency else {"rows": 1, "squares": weight**2})
-    ).query("source >= 0 and true >= 0 and predicted >= 0")
-    cells = rows.groupby(["source", "true", "predicted"], as_index=False).sum()
+    )
+    return rows.groupby(_KEYS, as_index=False).sum().query("source >= 0 and true >= 0 and predicted >= 0")
+
+
+def observed_pairs(attribute: str, groups: Categories, decisions: Decisions, classes: tuple[str, ...]) -> pd.DataFrame:
+    """Of a group's rows of each true class, the share given each wrong class, beside that share in the other groups."""
+    cells = pd.concat(starmap(_cells, decisions.blocks(groups))).groupby(_KEYS, as_index=False).sum()
 
     def summed(*keys: str) -> pd.DataFrame:
         return cells.groupby(list(keys))[["rows", "weight", "squares"]].transform("sum")

@@ -6,8 +6,9 @@ from collections.abc import Mapping
 from itertools import pairwise
 
 import numpy as np
+import pandas as pd
 
-from .. import limits
+from .. import disk, limits
 from ..errors import InputError, listing
 from ..settings import Settings
 from .table import Table
@@ -16,7 +17,6 @@ from .values import (
     NOT_AVAILABLE,
     Categories,
     are_numbers,
-    as_printed,
     categories,
     fold,
     numbers,
@@ -34,7 +34,7 @@ def read_attribute(table: Table, name: str, settings: Settings, notices: list[st
     column, merges = table.column(name), settings.merge.get(name, {})
     remedies = "Choose a column of groups, or merge some.", f"Cut it into bands (--bands {name}=25,45)."
     if settings.bands.get(name):
-        values = numbers(as_printed(column), settings.decimal or table.decimal, settings.missing)
+        values = numbers(column, settings.decimal or table.decimal, settings.missing, printed=True)
         groups = _merged(banded(values, settings.bands[name]), name, merges)
         if empty := [band for band, size in zip(groups.names, groups.sizes, strict=True) if not size]:
             notices.append(f"In '{name}', no row falls in {listing(empty)}.")
@@ -60,7 +60,7 @@ def read_attribute(table: Table, name: str, settings: Settings, notices: list[st
 def banded(values: np.ndarray, cuts: tuple[float, ...]) -> Categories:
     edges = [f"{cut:.15g}" for cut in cuts]
     names = (f"under {edges[0]}", *(f"{low} to under {high}" for low, high in pairwise(edges)), f"{edges[-1]} and over")
-    return Categories(np.where(np.isnan(values), -1, np.digitize(values, cuts)), names)
+    return Categories(disk.mapped(lambda part: np.where(np.isnan(part), -1, np.digitize(part, cuts)), values), names)
 
 
 def _merged(groups: Categories, name: str, merges: Mapping[str, str]) -> Categories:
@@ -116,22 +116,30 @@ def intersection(attributes: Mapping[str, Categories], notices: list[str]) -> Ca
     """The combinations that occur. A row's combination is known only when each of its parts is."""
     name = JOINER.join(attributes)
     parts = list(attributes.values())
-    known = np.logical_and.reduce([part.codes >= 0 for part in parts])
-    joined = np.zeros(known.sum(), dtype=int)
-    for part in parts:
-        _, first, joined = np.unique(
-            joined * len(part.names) + part.codes[known], return_index=True, return_inverse=True
-        )
-    limits.check(len(first), limits.GROUPS, f"groups in '{name}'", "Merge some, or audit the columns one at a time.")
-    names = tuple(JOINER.join(part.names[part.codes[row]] for part in parts) for row in np.flatnonzero(known)[first])
+    joint, combinations = parts[0].codes, [(group,) for group in parts[0].names]
+    for part in parts[1:]:
+        joint, pairs = _paired(joint, part)
+        combinations = [(*combinations[first], part.names[second]) for first, second in pairs]
+    limits.check(
+        len(combinations), limits.GROUPS, f"groups in '{name}'", "Merge some, or audit the columns one at a time."
+    )
+    names = tuple(map(JOINER.join, combinations))
     if len(set(names)) < len(names):
         raise InputError(f"Two combinations of '{name}' would have one name. Rename the groups with '&' (--merge).")
-    codes = np.full(len(known), -1)
-    codes[known] = joined
     possible = int(np.prod([len(part.names) for part in parts], dtype=float))
     if possible > len(names):
         notices.append(f"No row falls in {possible - len(names):,} of the {possible:,} combinations of '{name}'.")
-    return Categories(codes, names)
+    return Categories(joint, names)
+
+
+def _paired(first: np.ndarray, second: Categories) -> tuple[np.ndarray, list[tuple[int, int]]]:
+    """For each row a position among the pairs of codes that occur, and those pairs, in order."""
+    count = len(second.names)
+    keys = disk.mapped(lambda a, b: np.where((a >= 0) & (b >= 0), a * count + b, -1), first, second.codes)
+    found = np.unique(np.concatenate([[-1], *(pd.unique(part) for (part,) in disk.blocks(keys))]))
+    return disk.mapped(lambda part: np.searchsorted(found, part) - 1, keys), [
+        divmod(key, count) for key in found[1:].tolist()
+    ]
 
 
 def references(attributes: Mapping[str, Categories], settings: Settings) -> dict[str, int]:

@@ -6,12 +6,13 @@ import io
 import json
 import zipfile
 import zlib
-from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
-import charset_normalizer
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -19,13 +20,12 @@ from python_calamine import CalamineError
 
 from .. import limits
 from ..errors import InputError
-from .delimited import read_delimited
-from .json_lines import is_json, read_json
+from .columns import Chosen, Held, Roles, Store, Whole, fingerprints, named
 from .table import Table
-from .values import spelled_out
+from .text import read_text
 from .workbook import SheetNeeded, read_workbook
 
-__all__ = ["SheetNeeded", "read_bytes", "read_frame", "read_path"]
+__all__ = ["SheetNeeded", "read_bytes", "read_frame", "read_path", "stream_path"]
 
 _GZIP, _ZIP, _PARQUET, _OLD_EXCEL = b"\x1f\x8b", b"PK\x03\x04", b"PAR1", b"\xd0\xcf\x11\xe0"
 # What the decompressors and parsers raise on damaged bytes. zipfile raises RuntimeError for a password.
@@ -44,12 +44,11 @@ _DAMAGE = (
 def read_path(
     path: str | Path, sheet: str | None = None, encoding: str | None = None, wanted: Collection[str] = ()
 ) -> Table:
+    """Every column, in memory."""
     path = Path(path)
-    try:
+    with _opened(path) as file:
         limits.check_size(path.stat().st_size)
-        data = path.read_bytes()
-    except OSError as error:
-        raise InputError(f"The file {path} cannot be opened: {error.strerror}. Check the path.") from None
+        data = file.read()
     return read_bytes(data, path.name, sheet, encoding, wanted)
 
 
@@ -57,17 +56,61 @@ def read_bytes(
     data: bytes, name: str, sheet: str | None = None, encoding: str | None = None, wanted: Collection[str] = ()
 ) -> Table:
     """Read by content, whatever the name says. `wanted` names columns that help to find the header."""
-    digest = hashlib.sha256(data).hexdigest()
+    store = Whole()
+    with _undamaged(name):
+        table = _read(io.BytesIO(_unpacked(data)), sheet, encoding, wanted, store)
+        return named(replace(table, frame=store.frame(), name=name, sha256=hashlib.sha256(data).hexdigest()))
+
+
+def stream_path(path: Path, sheet: str | None, encoding: str | None, roles: Roles) -> Held:
+    """Only the columns with a role. CSV, gzipped or not, and Parquet are never in memory as a whole."""
+    store = Chosen(roles)
+    with _opened(path) as opened, _undamaged(path.name):
+        limits.check_streamed(path.stat().st_size)
+        file: Any = opened if opened.seekable() else io.BytesIO(opened.read())
+        digest = hashlib.file_digest(file, "sha256").hexdigest()
+        content = gzip.GzipFile(fileobj=file) if _start(file).startswith(_GZIP) else file
+        if _start(content).startswith((_ZIP, _OLD_EXCEL)) or (content is not file and _is_parquet(content)):
+            limits.check_size(path.stat().st_size)
+            file.seek(0)
+            content = io.BytesIO(_unpacked(file.read()))
+        table = _read(content, sheet, encoding, roles.columns, store)
+        return store.held(replace(table, name=path.name, sha256=digest))
+
+
+def _read(file: Any, sheet: str | None, encoding: str | None, wanted: Collection[str], store: Store) -> Table:
+    """Put the cells into `store`, and give the table without them."""
+    if _is_parquet(file):
+        return _parquet(file, store)
+    if _start(file).startswith((_ZIP, _OLD_EXCEL)):
+        return read_workbook(file.read(), sheet, wanted, store)
+    return read_text(file, encoding, wanted, store)
+
+
+def _start(file: Any, size: int = 4) -> bytes:
+    file.seek(0)
+    start = file.read(size)
+    file.seek(0)
+    return bytes(start)
+
+
+def _is_parquet(file: Any) -> bool:
+    return _start(file) == _PARQUET and b"\0" in _start(file, 2**20)  # A CSV header can start with the same letters.
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[io.BufferedReader]:
     try:
-        data = _unpacked(data)
-        if data.startswith(_PARQUET) and b"\0" in data:  # A CSV header can start with the same letters.
-            table = _parquet(data)
-        elif data.startswith((_ZIP, _OLD_EXCEL)):
-            table = read_workbook(data, sheet, wanted)
-        else:
-            text, notices = _decode(data, encoding)
-            table = read_json(text) if is_json(text) else read_delimited(text, wanted)
-            table = replace(table, notices=(*notices, *table.notices))
+        with path.open("rb") as file:
+            yield file
+    except OSError as error:
+        raise InputError(f"The file {path} cannot be opened: {error.strerror}. Check the path.") from None
+
+
+@contextmanager
+def _undamaged(name: str) -> Iterator[None]:
+    try:
+        yield
     except InputError:
         raise
     except _DAMAGE as error:
@@ -75,7 +118,6 @@ def read_bytes(
             f"The file {name} is damaged or is not a table ({str(error).strip()[:200]}). "
             "Save it again as CSV, TSV, xlsx, Parquet or JSON Lines."
         ) from None
-    return _named(replace(table, name=name, sha256=digest))
 
 
 def read_frame(frame: pd.DataFrame) -> Table:
@@ -86,7 +128,7 @@ def read_frame(frame: pd.DataFrame) -> Table:
     if levels := [name for name in frame.index.names if name is not None and name not in frame.columns]:
         frame = frame.reset_index(list(dict.fromkeys(levels)))
     try:
-        table = _named(Table(_numbered(frame), name="table.csv", from_file=False))
+        table = named(Table(frame.set_axis(pd.RangeIndex(1, len(frame) + 1)), name="table.csv", from_file=False))
         content = json.dumps(list(table.frame)).encode() + b"".join(_digest(cells) for _, cells in table.frame.items())
     except UnicodeError as error:
         raise InputError(f"The table holds text that is not valid Unicode ({error.args[-1]}). Correct it.") from None
@@ -94,7 +136,7 @@ def read_frame(frame: pd.DataFrame) -> Table:
 
 
 def _digest(column: pd.Series) -> bytes:
-    return hashlib.sha256(pd.util.hash_pandas_object(spelled_out(column), index=False).to_numpy().tobytes()).digest()
+    return hashlib.sha256(fingerprints(column)).digest()
 
 
 def _unpacked(data: bytes) -> bytes:
@@ -114,66 +156,28 @@ def _unpacked(data: bytes) -> bytes:
     return data
 
 
-def _decode(data: bytes, encoding: str | None) -> tuple[str, list[str]]:
-    if encoding:
-        try:
-            return data.decode(encoding).removeprefix("\ufeff"), []
-        except (LookupError, UnicodeError) as error:
-            raise InputError(f"The file cannot be read as {encoding}: {error}. Name another encoding.") from None
-    matches = charset_normalizer.from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0)
-    # The library's own ranking takes short UTF-8 with a rare character for Windows-1252, which fits almost any bytes.
-    match = min(matches, key=lambda one: one.encoding == "cp1252", default=None)
-    if match is None or "\0" in str(match)[:8]:
-        raise InputError(
-            "The file is not text in UTF-8, UTF-16 with a byte-order mark, or Windows-1252. "
-            "Name its encoding (--encoding), or save it as CSV, xlsx or Parquet."
-        )
-    doubt = "The file was read as Windows-1252. If names look wrong, name its encoding (--encoding)."
-    return str(match), [doubt] if match.encoding == "cp1252" and not data.isascii() else []
-
-
-def _numbered(frame: pd.DataFrame) -> pd.DataFrame:
-    return frame.set_axis(pd.RangeIndex(1, len(frame) + 1))
-
-
-def _parquet(data: bytes) -> Table:
+def _parquet(source: Any, store: Store) -> Table:
     """In batches, since runs and dictionaries let a few kilobytes stand for any amount of memory."""
-    file = pq.ParquetFile(io.BytesIO(data), page_checksum_verification=True)
-    limits.check_shape(file.metadata.num_rows, file.metadata.num_columns)
-    batches, size = [], 0
-    for batch in file.iter_batches(4096):
+    file = pq.ParquetFile(source, page_checksum_verification=True, pre_buffer=False, buffer_size=2**20)
+    whole, schema = isinstance(store, Whole), file.schema_arrow
+    limits.check_shape(file.metadata.num_rows if whole else 1, file.metadata.num_columns)
+    limits.check_rows(file.metadata.num_rows)
+    leaves = [(field.name, leaf.name) for field in schema for leaf in _leaves(field)]
+    fields = {leaves[position][0] for position in store.start([title for _, title in leaves])}
+    # Arrow takes a name with a dot for a path, and cannot tell repeated names apart.
+    some = 0 < len(fields) < len(schema) == len(set(schema.names)) and not any("." in name for name in fields)
+    positions = [position for position, (name, _) in enumerate(leaves) if name in fields or not some]
+    rows = size = 0
+    for batch in file.iter_batches(4096, columns=[name for name in schema.names if name in fields] if some else None):
         batch.validate(full=True)
-        limits.check_size(size := size + batch.nbytes)
-        batches.append(batch)
-    cells = pa.Table.from_batches(batches, file.schema_arrow).flatten()
-    if len(cells) != file.metadata.num_rows:
+        limits.check_size(size := batch.nbytes + (size if whole else 0))
+        cells = dict(zip(positions, pa.Table.from_batches([batch]).flatten().columns, strict=True))
+        store.add(cells, np.arange(rows + 1, rows + len(batch) + 1))
+        rows += len(batch)
+    if rows != file.metadata.num_rows:
         raise ValueError("some rows are missing")
-    return Table(_numbered(cells.replace_schema_metadata().to_pandas()))
+    return Table()
 
 
-def _named(table: Table) -> Table:
-    """Give every column a name of its own. Identical repeats become one column."""
-    frame = table.frame
-    if frame.empty:
-        raise InputError("The table has a header but no rows. Choose a table with at least one row for each group.")
-    titles = [" ".join(str(title).split()) for title in frame.columns]
-    uses = Counter(titles)
-    copies: Counter[str] = Counter()
-    kept: dict[str, int] = {}
-    contents = set()
-    notices = list(table.notices)
-    for position, title in enumerate(titles):
-        if not title and (frame.iloc[:, position].astype("str").str.strip() == "").all():
-            continue
-        if title and uses[title] > 1:
-            if (content := (title, _digest(frame.iloc[:, position]))) in contents:
-                continue
-            contents.add(content)
-        name = first = title or f"column {position + 1}"
-        while name in kept or (name != title and name in uses):
-            copies[first] += 1
-            name = f"{first} ({copies[first] + 1})"
-        kept[name] = position
-        if title and name != title:
-            notices.append(f"Two different columns are called '{title}'. The later one is offered as '{name}'.")
-    return replace(table, frame=frame.iloc[:, list(kept.values())].set_axis(list(kept), axis=1), notices=tuple(notices))
+def _leaves(field: pa.Field) -> list[pa.Field]:
+    return list(field.flatten()) if pa.types.is_struct(field.type) else [field]

@@ -5,10 +5,13 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from .. import limits
 from ..errors import InputError
+from .columns import Store
 from .table import Table
 
 _ARRAY = re.compile(r"\s*\[\s*\{")
@@ -20,10 +23,14 @@ def is_json(text: str) -> bool:
     return bool(_ARRAY.match(text[:1000]) or _OBJECT.match(text[:1000]))
 
 
-def read_json(text: str) -> Table:
+def read_json(text: str, store: Store) -> Table:
     rows = dict(_array(text) if _ARRAY.match(text) else _lines(text))
     limits.check_shape(len(rows), len({name for row in rows.values() for name in row}))
-    return Table(pd.DataFrame(list(rows.values()), index=list(rows), dtype=object).astype("str"))
+    frame = pd.DataFrame(list(rows.values()), dtype=object).astype("str")
+    store.start(list(frame))
+    if not frame.empty:
+        store.add(pa.Table.from_pandas(frame, preserve_index=False), np.array(list(rows)))
+    return Table()
 
 
 class _RepeatedKey(Exception):

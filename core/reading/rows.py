@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .. import limits
+from .. import disk, limits
 from ..errors import InputError, counted, listing
 from ..settings import Settings
 from .attributes import JOINER, intersection, read_attribute, references
 from .outcomes import read_outcomes
 from .table import Table
-from .values import Categories, as_printed, categories, fold, numbers, texts
+from .values import Categories, categories, fold, numbers, texts
 
 TRAIN, VALIDATION, TEST = 0, 1, 2
 _SPLITS = {
@@ -89,7 +89,7 @@ def read_rows(table: Table, settings: Settings, model_classes: tuple[str, ...] =
     attributes = {name: read_attribute(table, name, settings, notices) for name in settings.protected}
     outcomes = read_outcomes(table, settings, notices, model_classes)
     decimal = settings.decimal or table.decimal
-    score = numbers(as_printed(table.column(settings.score)), decimal, settings.missing) if settings.score else None
+    score = numbers(table.column(settings.score), decimal, settings.missing, printed=True) if settings.score else None
     weight = _weights(table, settings)
     prediction = outcomes.prediction
     if score is not None and settings.threshold is not None and outcomes.positive is not None:
@@ -98,24 +98,29 @@ def read_rows(table: Table, settings: Settings, model_classes: tuple[str, ...] =
     split = _split(table, settings) if settings.split and settings.has_input else None
 
     # A row is counted once, under the first reason that applies.
-    reasons = {"blank weight": np.isnan(weight), "weight of zero": weight == 0}
+    reasons = (
+        {"blank weight": disk.mapped(np.isnan, weight), "weight of zero": disk.mapped(np.logical_not, weight)}
+        if settings.weight
+        else {}
+    )
     if prediction is not None:
-        reasons["blank prediction" if settings.prediction else "blank score"] = prediction < 0
+        reasons["blank prediction" if settings.prediction else "blank score"] = _unknown(prediction)
     else:
         if settings.text:
             reasons["blank text"] = texts(table.column(settings.text)) == ""
         if split is not None:
             reasons["blank split"] = split < 0
-    usable = ~np.logical_or.reduce(list(reasons.values()))
     if attributes:
-        reasons["unknown group"] = np.logical_and.reduce([groups.codes < 0 for groups in attributes.values()])
+        reasons["unknown group"] = _unknown(*(groups.codes for groups in attributes.values()))
     kept = np.ones(len(table.frame), dtype=bool)
+    strange = np.zeros(len(kept), dtype=bool)
     excluded = dict(table.unreadable)
     for reason, applies in reasons.items():
         if (lost := applies & kept).any():
             excluded[reason] = int(lost.sum())
             notices.append(f"Left out {counted(excluded[reason])}: {reason} (row {_first(table, lost)}).")
-            kept &= ~lost
+            kept ^= lost
+            strange = lost if reason == "unknown group" else strange
     if not kept.any():
         why = ", ".join(f"{count:,} with {reason}" for reason, count in excluded.items())
         raise InputError(f"No row can be used: {why}. Check that the roles name the right columns.")
@@ -128,27 +133,29 @@ def read_rows(table: Table, settings: Settings, model_classes: tuple[str, ...] =
                 f"The protected column '{name}' has {found} among the usable rows. "
                 "An audit compares groups: choose a column with at least two."
             )
-        if unknown := int((groups.codes < 0).sum()):
+        if unknown := int(_unknown(groups.codes).sum()):
             notices.append(f"The figures for '{name}' leave out {counted(unknown)} more, where it is not known.")
     if len(attributes) > 1:
         joint = intersection(attributes, notices)
         if len(joint.names) > 1:
             attributes[JOINER.join(attributes)] = joint
-            if unknown := int((joint.codes < 0).sum()):
+            if unknown := int(_unknown(joint.codes).sum()):
                 notices.append(f"The intersection leaves out {counted(unknown)} more, where a part is not known.")
         else:
             notices.append("The intersection is not audited: the rows with every group known form fewer than two.")
     if attributes and outcomes.positive is None:
         cells = max(len(groups.names) for groups in attributes.values()) * len(outcomes.classes)
         limits.check(cells, limits.GROUP_CLASS_CELLS, "groups times classes", "Merge groups, or name a positive class.")
-    if outcomes.label is not None and (unlabelled := int((outcomes.label[kept] < 0).sum())):
+    if outcomes.label is not None and (unlabelled := int((_unknown(outcomes.label) & kept).sum())):
         notices.append(f"The label is blank in {counted(unlabelled)}, counted in selection rates but not error rates.")
 
     def used(values: np.ndarray | None) -> np.ndarray | None:
-        return None if values is None else values[kept]
+        return None if values is None else disk.chosen(values, kept)
 
     known = {"prediction": prediction, "score": score, "weight": weight}
-    strangers = pd.DataFrame({name: values[usable & ~kept] for name, values in known.items() if values is not None})
+    strangers = pd.DataFrame(
+        {name: disk.chosen(values, strange) for name, values in known.items() if values is not None}, copy=False
+    )
     return Rows(
         kept=kept,
         attributes=attributes,
@@ -158,7 +165,7 @@ def read_rows(table: Table, settings: Settings, model_classes: tuple[str, ...] =
         label=used(outcomes.label),
         prediction=used(prediction),
         score=used(score),
-        weight=weight[kept],
+        weight=disk.chosen(weight, kept) if settings.weight else weight[: int(kept.sum())],
         split=used(split),
         strangers=strangers,
         excluded=excluded,
@@ -167,32 +174,44 @@ def read_rows(table: Table, settings: Settings, model_classes: tuple[str, ...] =
 
 
 def decide(score: np.ndarray, threshold: float, positive: int) -> np.ndarray:
-    return np.where(np.isnan(score), -1, np.where(score >= threshold, positive, 1 - positive))
+    return disk.mapped(
+        lambda part: np.where(np.isnan(part), -1, np.where(part >= threshold, positive, 1 - positive)), score
+    )
+
+
+def _unknown(*codes: np.ndarray) -> np.ndarray:
+    """The rows in which none of the codes is known."""
+    return disk.mapped(lambda *parts: np.logical_and.reduce([part < 0 for part in parts]), *codes)
 
 
 def _first(table: Table, rows: np.ndarray) -> str:
-    return listing(table.frame.index[rows], 5, quote=False)
+    first: list[int] = []
+    for span in disk.spans(len(rows)):
+        first += [table.frame.index[span.start + row] for row in np.flatnonzero(rows[span])[: 5 - len(first)].tolist()]
+    more = int(rows.sum()) - len(first)
+    return listing(first, quote=False) + (f" and {more:,} more" if more else "")
 
 
 def _threshold_notices(score: np.ndarray, threshold: float) -> list[str]:
-    known = score[~np.isnan(score)]
-    if known.size == 0 or known.min() < threshold <= known.max():
+    ends = [(np.fmin.reduce(part), np.fmax.reduce(part)) for (part,) in disk.blocks(score)]
+    low, high = np.fmin.reduce(ends, axis=None), np.fmax.reduce(ends, axis=None)
+    if np.isnan(low) or low < threshold <= high:
         return []
-    return [f"Scores run from {known.min():g} to {known.max():g}, so a threshold of {threshold:g} decides all alike."]
+    return [f"Scores run from {low:g} to {high:g}, so a threshold of {threshold:g} decides all alike."]
 
 
 def _weights(table: Table, settings: Settings) -> np.ndarray:
     if not settings.weight:
-        return np.ones(len(table.frame))
+        return np.broadcast_to(1.0, len(table.frame))
     weight = numbers(table.column(settings.weight), settings.decimal or table.decimal, settings.missing)
-    if (weight < 0).any():
-        raise InputError(f"The weight '{settings.weight}' is negative in row {_first(table, weight < 0)}. Correct it.")
-    if settings.frequency_weights and (broken := weight % 1 > 0).any():
+    if (negative := disk.mapped(lambda part: part < 0, weight)).any():
+        raise InputError(f"The weight '{settings.weight}' is negative in row {_first(table, negative)}. Correct it.")
+    if settings.frequency_weights and (broken := disk.mapped(lambda part: part % 1 > 0, weight)).any():
         raise InputError(f"Frequency weights count people, but row {_first(table, broken)} has a fraction. Correct it.")
-    if (extreme := (weight > 1e100) | ((weight > 0) & (weight < 1e-100))).any():
+    if (extreme := disk.mapped(lambda part: (part > 1e100) | ((part > 0) & (part < 1e-100)), weight)).any():
         raise InputError(f"The weight in row {_first(table, extreme)} is too far from 1 to compute with. Rescale it.")
     if settings.frequency_weights:
-        limits.check(int(np.nansum(weight)), limits.PEOPLE, "people", "Check that the weights are counts.")
+        limits.check(int(disk.summed(np.nansum, weight)), limits.PEOPLE, "people", "Check that the weights are counts.")
     return weight
 
 

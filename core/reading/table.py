@@ -13,27 +13,29 @@ class Table:
     """Cells, indexed by the line of the file on which each row starts (for other sources, by position from 1).
 
     `unreadable` counts, by reason, the rows that are not in `frame`. `decimal` is the decimal mark where the
-    format implies one.
+    format implies one. `header` names all of the file's columns where `frame` has only some.
     """
 
-    frame: pd.DataFrame
+    frame: pd.DataFrame = field(default_factory=pd.DataFrame)
     name: str = ""
     sha256: str = ""
     notices: tuple[str, ...] = ()
     unreadable: dict[str, int] = field(default_factory=dict)
     decimal: str | None = "point"
     from_file: bool = True
+    header: tuple[str, ...] = ()
 
     def resolve(self, name: str) -> str:
         """The column that a user means by `name`, whatever its case and spacing."""
-        if name in self.frame.columns:
+        names = self.header or self.frame.columns
+        if name in names:
             return name
-        matches = [column for column in self.frame.columns if fold(column) == fold(name)]
+        matches = [column for column in names if fold(column) == fold(name)]
         if len(matches) == 1:
             return str(matches[0])
         if matches:
             raise InputError(f"The name '{name}' could mean {listing(matches)}. Spell it exactly as one of them.")
-        raise InputError(f"There is no column '{name}'. Choose one of {listing(self.frame.columns, 30)}.")
+        raise InputError(f"There is no column '{name}'. Choose one of {listing(names, 30)}.")
 
     def column(self, name: str) -> pd.Series:
         return self.frame[self.resolve(name)]

@@ -10,6 +10,7 @@ from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, Shee
 
 from .. import limits
 from ..errors import InputError, counted, listing
+from .columns import Store
 from .grid import SAMPLE, Record, names_all, table_of
 from .table import Table
 from .values import fold
@@ -26,13 +27,13 @@ class SheetNeeded(InputError):
         self.sheets = sheets
 
 
-def read_workbook(data: bytes, sheet: str | None, wanted: Collection[str]) -> Table:
+def read_workbook(data: bytes, sheet: str | None, wanted: Collection[str], store: Store) -> Table:
     if data.startswith(b"PK"):
         _check_extent(zipfile.ZipFile(io.BytesIO(data)))
     book = CalamineWorkbook.from_filelike(io.BytesIO(data))
     chosen = _named_sheet(book, sheet) if sheet is not None else _only_sheet(book, wanted)
     spans = [(start, end) for start, end in chosen.merged_cell_ranges or () if end[0] > start[0]]
-    table = table_of(_records(chosen, spans), wanted)
+    table = table_of(lambda: _records(chosen, spans), wanted, store)
     notices = []
     if sheet is None and len(book.sheet_names) > 1:
         notices.append(f"Of the workbook's {len(book.sheet_names)} sheets, only '{chosen.name}' was read.")

@@ -74,7 +74,7 @@ def test_the_median_of_counted_scores_is_that_of_the_people():
     rng = np.random.default_rng(0)
     for _ in range(50):
         scores, people = np.r_[rng.integers(9, size=5), np.nan], rng.integers(1, 4, 6)
-        assert sample_median(scores, people) == np.nanmedian(np.repeat(scores, people))
+        assert sample_median([(scores, people)]) == np.nanmedian(np.repeat(scores, people))
 
 
 def test_hiring_tables_count_people_in_each_class_and_intersection(drawn):
