@@ -27,6 +27,7 @@ def launch(
         "browser.serverAddress": host if host in _LOOPBACK else None,
         "browser.gatherUsageStats": False,
         "runner.magicEnabled": False,
+        "runner.postScriptGC": False,  # A full collection after every poll would stall jobs and other visitors.
         "client.toolbarMode": "minimal",
         "client.showErrorDetails": "none",
         "client.showErrorLinks": "false",

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -91,10 +92,11 @@ def table(
         alt=name,
     )
     with st.container(horizontal=True, vertical_alignment="center"):
-        content = shown if data is None else data
+        content = partial(csv_bytes, shown if data is None else data)
         st.download_button(
             "CSV",
-            lambda: csv_bytes(content),
+            # Streamlit drops a file that is made on the click at the next reruns, which a progress bar keeps causing.
+            content() if current().is_working else content,
             f"{name}.csv",
             "text/csv",
             key=f"csv.{name}",

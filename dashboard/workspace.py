@@ -44,6 +44,10 @@ class Workspace:
     def busy(self) -> bool:
         return bool(self.job and self.job.running)
 
+    @property
+    def is_working(self) -> bool:
+        return self.busy or any(job.running for job in self.side_jobs.values())
+
     def open(self, name: str, content: bytes, roles: dict[str, Any] | None = None, then_run: bool = False) -> None:
         """Read a file. The one that was open stays, with its choices and audit, unless this one can be read."""
         if is_saved(content):

@@ -70,13 +70,10 @@ def chosen_sentence(audit: Audit) -> str:
     if audit.chosen.empty:
         return "No retrained model can be recommended: each gives almost every row one class, or has no gap to judge."
     chosen, limit = audit.chosen.iloc[0], f"{points(max_gap(audit.settings))} points on validation rows"
-    lead = (
-        f"The most accurate model within {limit}"
-        if chosen.within_max_gap
-        else f"No model is within {limit}. The nearest"
-    )
-    sentence = cost_sentence(audit, chosen)
-    return f"{lead} is this one. {sentence}"
+    lead = f"Chosen as the most accurate within {limit}"
+    if not chosen.within_max_gap:
+        lead = f"No model is within {limit}, and this is the nearest"
+    return f"{lead}. {cost_sentence(audit, chosen)}"
 
 
 def time_sentence(seconds: float) -> str:

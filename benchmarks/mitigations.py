@@ -1,0 +1,64 @@
+"""What the mitigations achieve on held-out rows, beside Fairlearn's: python -m benchmarks.mitigations."""
+
+import numpy as np
+import pandas as pd
+from fairlearn.reductions import DemographicParity, ExponentiatedGradient
+from sklearn.linear_model import LogisticRegression
+
+import evenhand
+from benchmarks.timing import COMPAS, public
+from evenhand.examples import EXAMPLES
+from evenhand.mitigation.problem import problem_of
+from evenhand.mitigation.stress import suffix_table
+from evenhand.progress import silent
+
+FIGURES = ["accuracy", "demographic_parity"]
+
+
+def reductions(audit: evenhand.Audit) -> pd.DataFrame:
+    """ExponentiatedGradient over a logistic regression, on the sweep's own matrix and splits."""
+    problem = problem_of(audit.table, audit.data, audit.settings, audit.sweep.seed.nunique(), silent, [])
+    x, y, z = problem.inputs.matrix(problem.first.train)[0], problem.label, problem.groups.codes
+    records = []
+    for seed, split in problem.splits.items():
+        train, test = split.train, split.report
+        for bound in (0.005, 0.025, 0.05):
+            peer = ExponentiatedGradient(LogisticRegression(max_iter=300), DemographicParity(difference_bound=bound))
+            decided = peer.fit(x[train], y[train], sensitive_features=z[train]).predict(x[test], random_state=seed)
+            gap = abs(decided[z[test] == 0].mean() - decided[z[test] == 1].mean())
+            records.append([bound, (decided == y[test]).mean(), gap])
+    return pd.DataFrame(records, columns=["bound", *FIGURES]).groupby("bound").mean()
+
+
+def against_fairlearn(name: str, audit: evenhand.Audit) -> None:
+    """Our accuracy at the peer's gap lies on the line between two λ, which a mixture of those two models reaches."""
+    ours = audit.sweep.query("method == 'marginal'").groupby("lambda")[FIGURES].mean()
+    frontier = ours.sort_values("demographic_parity").assign(accuracy=lambda own: own.accuracy.cummax())
+    theirs = reductions(audit)
+    theirs["ours"] = np.interp(theirs.demographic_parity, frontier.demographic_parity, frontier.accuracy, left=np.nan)
+    print(f"\n{name}\n{ours.round(3).T.to_string()}\n{theirs.round(3).to_string()}", flush=True)
+
+
+def main() -> None:
+    roles = EXAMPLES["compas_race"].roles | {"compare_inputs": False, "penalty": "marginal"}
+    for name, more in {"COMPAS, race an input": ["race"], "COMPAS, race not an input": []}.items():
+        against_fairlearn(name, evenhand.retrain(COMPAS, **roles | {"features": [*roles["features"], *more]}))
+
+    features = (
+        "age workclass education-num marital-status occupation relationship capital-gain capital-loss hours-per-week"
+    )
+    roles = {"label": "income", "positive": ">50K", "features": features.split(), "penalty": "marginal", "seeds": 3}
+    against_fairlearn("Adult by sex, not an input", evenhand.retrain(public("adult.csv.gz"), "sex", **roles))
+
+    bios = evenhand.retrain(public("bios.csv.gz"), "gender", label="profession", text="hard_text", split="split")
+    means = bios.sweep.groupby(["method", "lambda"], dropna=False)[["accuracy", "rms_tpr_gap"]].mean()
+    print(f"\nBiographies\n{means.round(3).to_string()}", flush=True)
+
+    reviews = pd.read_csv(public("amazon_reviews.csv.gz")).dropna(subset="reviewText")
+    table = suffix_table(reviews.reviewText.to_numpy(object), (reviews.overall >= 4).to_numpy())
+    stress = evenhand.retrain(table, "z", label="label", text="text", twin_text="twin", penalty="conditional").stress
+    print(f"\nReviews\n{stress.groupby('lambda')[['accuracy', 'perturbed_accuracy', 'flip_rate']].mean().round(3)}")
+
+
+if __name__ == "__main__":
+    main()

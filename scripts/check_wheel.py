@@ -1,0 +1,55 @@
+"""Install the project from a wheel and from its git URL, and run the command and the dashboard from another folder."""
+
+import os
+import subprocess
+import sys
+import sysconfig
+import tempfile
+import venv
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+DASHBOARD = """
+import sys, pathlib, evenhand, evenhand.dashboard, evenhand.pages
+from streamlit.testing.v1 import AppTest
+assert pathlib.Path(evenhand.__file__).is_relative_to(sys.prefix), evenhand.__file__
+app = AppTest.from_file(pathlib.Path(evenhand.dashboard.__file__).with_name("app.py"), default_timeout=120).run()
+next(button for button in app.button if button.label == "COMPAS").click().run()
+app.session_state["workspace"].job.wait(120)
+assert "compas.csv" in str(app.run().sidebar.caption[0].value).replace("\\\\", "")
+for page in pathlib.Path(evenhand.pages.__file__).parent.glob("[a-z]*.py"):
+    assert not app.switch_page(f"../pages/{page.name}").run().exception, page
+"""
+
+
+def check(source: str, folder: Path) -> None:
+    """The new environment borrows this one's dependencies, but not its editable copy of the project."""
+    venv.create(folder)
+    python = folder / "bin" / "python"
+    libraries = Path(sysconfig.get_path("purelib", vars={"base": str(folder)}))
+    pip("--python", str(python), "install", "--no-deps", source)
+    (libraries / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+    roles = "--protected race --label two_year_recid --score decile_score --threshold 5 --json a.json --pdf a.pdf"
+    table = libraries / "evenhand" / "assets" / "compas.csv"
+    subprocess.run(
+        [folder / "bin" / "evenhand", "audit", table, *roles.split()], cwd=folder, check=True, stdout=subprocess.DEVNULL
+    )
+    subprocess.run([python, "-c", DASHBOARD], cwd=folder, check=True)
+    shipped = {path.relative_to(libraries / "evenhand") for path in (libraries / "evenhand").rglob("*")}
+    tracked = subprocess.check_output(
+        ["git", "ls-tree", "-r", "--name-only", "HEAD", "core", "dashboard", "pages", "assets"], cwd=ROOT, text=True
+    )
+    expected = {Path(name.removeprefix("core/")) for name in tracked.splitlines()} - {Path("ruff.toml")}
+    if missing := expected - shipped:
+        sys.exit(f"{source} leaves out {sorted(map(os.fspath, missing))}")
+    print(f"The command and the dashboard work when installed from {source}")
+
+
+def pip(*words: str) -> None:
+    subprocess.run([sys.executable, "-m", "pip", "--quiet", *words], check=True)
+
+
+with tempfile.TemporaryDirectory() as scratch:
+    pip("wheel", "--no-deps", "--wheel-dir", scratch, str(ROOT))
+    check(str(next(Path(scratch).glob("*.whl"))), Path(scratch, "wheel"))
+    check(f"git+{ROOT.as_uri()}", Path(scratch, "git"))
