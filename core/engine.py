@@ -8,15 +8,19 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from .concepts.columns import check_columns
+from .concepts.edits import split_by_sets
 from .groups.analysis import GroupAudit
 from .progress import Progress, silent
 from .reading.rows import read_rows
 from .reading.table import Table
+from .reading.values import Categories
 from .representation.model import Model, TooFewRows, build_model, own_classes
 from .result import Result, gathered
 from .settings import Settings
 
 if TYPE_CHECKING:
+    from .concepts.analysis import ConceptEffects
     from .counterfactual.analysis import Counterfactuals
 
 
@@ -25,18 +29,23 @@ class Engine:
 
     def __init__(self, table: Table, settings: Settings) -> None:
         self.table, self.settings = table, settings
-        self.rows = read_rows(table, settings, own_classes(settings))
+        self.rows = split_by_sets(table, read_rows(table, settings, own_classes(settings)), settings)
+        check_columns(table, self.rows, settings)
         self.unfitted: str | None = None
         self._model: Model | None = None
         self._counterfactuals: Counterfactuals | None = None
+        self._concepts: ConceptEffects | None = None
         self._lock = threading.RLock()
 
     def model(self, progress: Progress = silent) -> Model | None:
         if self._model is None:
             with self._lock:
                 if self._model is None and not self.unfitted:
+                    # The split is stratified by group; with no protected column, all rows are one.
+                    everyone = {"": Categories(np.zeros(len(self.rows), int), ("",))}
+                    rows = replace(self.rows, attributes=self.rows.attributes or everyone)
                     try:
-                        self._model = build_model(self.table, self.rows, self.settings, progress)
+                        self._model = build_model(self.table, rows, self.settings, progress)
                     except TooFewRows as error:
                         if self.rows.prediction is None:
                             raise
@@ -55,6 +64,14 @@ class Engine:
                         "Add rows or merge groups."
                     )
         return self._counterfactuals
+
+    def concepts(self, progress: Progress = silent) -> "ConceptEffects | None":
+        from .concepts.analysis import concept_effects
+
+        with self._lock:
+            if self._concepts is None and (model := self.model(progress)):
+                self._concepts = concept_effects(self.table, self.rows, model, self.settings, progress)
+        return self._concepts
 
     def groups(self, progress: Progress = silent) -> GroupAudit:
         """The group analyses of the recorded decisions or, with none, of the model's held-out ones."""
@@ -108,6 +125,11 @@ def _proxies(engine: Engine, settings: Settings, progress: Progress) -> Result:
     return gathered(parts)
 
 
+def _concepts(engine: Engine, _: Settings, progress: Progress) -> Result:
+    fitted = engine.concepts(progress)
+    return fitted.result if fitted else Result()
+
+
 def _retrain(engine: Engine, settings: Settings, progress: Progress) -> Result:
     progress("Loading torch", 0)
     from .mitigation.analysis import retraining
@@ -133,6 +155,7 @@ class Analysis:
 
 NEEDS: dict[str, tuple[Callable[[Settings], object], str]] = {
     "groups": (lambda settings: settings.protected, "This needs a protected column."),
+    "concepts": (lambda settings: settings.concept, "This needs concept columns, beside the text that they describe."),
     "label": (lambda settings: settings.label, "This needs a column of true labels."),
     "score": (lambda settings: settings.score, "This needs a score column."),
     "text": (lambda settings: settings.text, "This needs a text column."),
@@ -140,7 +163,9 @@ NEEDS: dict[str, tuple[Callable[[Settings], object], str]] = {
     "columns": (lambda settings: settings.vectors is None, "This needs a text column or feature columns."),
     "no input": (lambda settings: not settings.has_input, "The counterfactual pairs take their place."),
     "model": (
-        lambda settings: settings.wants_counterfactuals or not (settings.prediction or settings.score),
+        lambda settings: (
+            settings.wants_counterfactuals or settings.concept or not (settings.prediction or settings.score)
+        ),
         "This audit has no use for a model.",
     ),
     "counterfactuals": (
@@ -162,6 +187,7 @@ ANALYSES: dict[str, Analysis] = {
     "geometry": Analysis(_of_counterfactuals(lambda fitted, _: fitted.geometry()), _FITTED),
     "probes": Analysis(_of_counterfactuals(lambda fitted, progress: fitted.probes(progress)), _FITTED),
     "umap": Analysis(_of_counterfactuals(lambda fitted, progress: fitted.maps(progress)), _FITTED, optional=True),
+    "concepts": Analysis(_concepts, ("concepts", "input")),
     "retrain": Analysis(_retrain, ("groups", "label", "input"), optional=True),
     "stress": Analysis(_stress, ("label", "text"), optional=True),
 }

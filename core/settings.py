@@ -16,6 +16,7 @@ from .errors import InputError, listing
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 RETRAIN_ONLY = {"retrain": True, "skip_counterfactuals": True}
 _RETRAINING = ("penalty", "lambdas", "seeds", "max_gap", "preset", "hidden", "epochs", "fine_tune", "compare_inputs")
+_OF_GROUPS = ("fail_on", "retrain", "twin_text", "rule_twins", "hiring", "reference")
 
 
 def _option(kind: str | tuple[str, ...], metavar: str | None, text: str, default: Any = None) -> Any:
@@ -67,6 +68,8 @@ class Settings:
     twin_group: str | None = _option("text", "COL", "The group that the twin was edited to.")
     rule_twins: bool = _option("flag", None, "Make twins by swapping English pronouns and titles.")
     concept: tuple[str, ...] = _option("repeated", "COL", "A column for the concept-effect grid. Repeat it.")
+    edit_set: str | None = _option("text", "COL", "An id that an original shares with the real edits of it.")
+    edited_concept: str | None = _option("text", "COL", "The concept that a row was edited on; blank in an original.")
     umap: bool = _option("flag", None, "Also compute UMAP maps before and after erasure.")
     skip_counterfactuals: bool = _option("flag", None, "Leave out the counterfactuals, probes and proxies.")
 
@@ -144,6 +147,8 @@ class Settings:
             *self.features,
             *self.adjust_for,
             *self.concept,
+            self.edit_set,
+            self.edited_concept,
         )
         return list(dict.fromkeys(name for name in named if name))
 
@@ -164,7 +169,21 @@ class Settings:
         inputs = bool(self.text) + bool(self.features) + (self.vectors is not None)
         decided = self.prediction or self.score
         faults = [
-            (not self.protected, "No protected column is chosen. Name the column that holds the groups (--protected)."),
+            (
+                not (self.protected or self.concept or self.stress),
+                "No protected column is chosen. Name the column that holds the groups (--protected).",
+            ),
+            (
+                not self.protected and any(getattr(self, name) for name in _OF_GROUPS),
+                "Gates, retraining, twins, hiring tables and reference groups are about a protected column. "
+                "Name one (--protected), or leave those out.",
+            ),
+            (self.concept and not inputs, "Concept effects need the model's input. Give text, features or vectors."),
+            (
+                bool(self.edit_set) != bool(self.edited_concept) or (self.edit_set and not self.concept),
+                "Real edits take concept columns (--concept), the id that ties an original to its edits (--edit-set) "
+                "and the concept that each was edited on (--edited-concept). Name all three.",
+            ),
             (inputs > 1, "The model has one input. Give only one of text, features and vectors."),
             (
                 self.retrain and not (self.label and inputs),

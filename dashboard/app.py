@@ -2,6 +2,7 @@
 
 import streamlit as st
 
+from evenhand import InputError
 from evenhand.dashboard import show
 from evenhand.dashboard.workspace import attach
 
@@ -12,14 +13,20 @@ PAGES = {
     "bias_pairs": ("Bias pairs", "grid_on"),
     "shifts": ("Shifts", "swap_horiz"),
     "geometry": ("Geometry", "scatter_plot"),
+    "concept_effects": ("Concept effects", "grid_view"),
     "retraining": ("Retraining", "tune"),
     "stress_test": ("Stress test", "fitness_center"),
+    "studies": ("Studies", "science"),
     "compare": ("Compare", "compare_arrows"),
     "report": ("Report", "description"),
 }
 
 st.set_page_config(page_title="Evenhand", layout="wide")
-space = attach()
+try:
+    space = attach()
+except InputError as error:  # An example whose data could not be downloaded.
+    space = attach()
+    show.problem(str(error))
 pages = [st.Page(show.page_path(name), title=title, icon=f":material/{icon}:") for name, (title, icon) in PAGES.items()]
 page = st.navigation(pages, expanded=True)
 with st.sidebar:

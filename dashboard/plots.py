@@ -5,7 +5,7 @@ import plotly.graph_objects as go
 from plotly.subplots import make_subplots
 
 from evenhand.dashboard.escaping import plotly as literal
-from evenhand.report.charts import GREY, HEAT, Chart, Forest, Heat, Mark, Plot, Series
+from evenhand.report.charts import GREY, Chart, Forest, Heat, Mark, Plot, Series
 from evenhand.report.figures import shortened
 
 _SHAPES = ("circle", "square", "diamond", "triangle-up", "triangle-down", "cross")
@@ -177,13 +177,13 @@ def _sides(series: Series) -> list[str]:
 
 
 def _heat(chart: Heat) -> go.Figure:
-    cells, few = chart.placed(), len(chart.x) <= 8
+    cells, few = chart.placed(), len(chart.x) <= (8 if chart.limit is None else 6)
     height = min(max(130 + 70 * len(chart.y), 300), 720)
     scale = {
-        "colorscale": list(HEAT),
-        "zmin": 0,
-        "zmax": cells.value.max(),
-        "colorbar": {"tickformat": "~%", "thickness": 12},
+        "colorscale": list(chart.colours),
+        "zmin": chart.span[0],
+        "zmax": chart.span[1],
+        "colorbar": {"tickformat": "~%" if chart.percent else None, "thickness": 12},
     }
     drawn = go.Figure(go.Heatmap(z=chart.grid(), xgap=2, ygap=2, hoverinfo="skip", **scale))
     # Plotly cannot select a heat map's cells, so an invisible point lies on each.
@@ -193,8 +193,8 @@ def _heat(chart: Heat) -> go.Figure:
         mode="markers+text" if few else "markers",
         marker={"symbol": "square", "size": (height - 130) / len(chart.y), "color": "rgba(0,0,0,0)"},
         text=cells.text.map(literal),
-        textfont={"color": np.where(cells.value > 0.7 * cells.value.max(), "white", "black").tolist()},
-        hovertext=[literal(f"{cell.y} taken for {cell.x}\n{cell.text}") for cell in cells.itertuples()],
+        textfont={"color": np.where(cells.dark, "white", "black").tolist()},
+        hovertext=cells.get("hover", cells.y + " taken for " + cells.x + "\n" + cells.text).map(literal),
         hoverinfo="text",
         customdata=[[int(index)] for index in cells.index],
         unselected={"textfont": {"color": "black"}},

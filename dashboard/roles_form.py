@@ -112,6 +112,7 @@ def inputs(table: Table) -> dict[str, Any]:
         "If the outcome came first, counterfactuals hold it fixed, so that changing the group does not change it too."
     )
     answers["direction"] = switch(f"direction.{bool(text)}", "Which came first?", order, horizontal=False, help=hint)
+    answers |= _concepts(columns)
     with st.expander("Model, twins and counterfactuals"):
         left, right = st.columns(2)
         with left:
@@ -130,6 +131,21 @@ def inputs(table: Table) -> dict[str, Any]:
             )
             answers["erasure"] = switch("erasure", "Erasure", {"orthogonal": "Orthogonal", "leace": "LEACE"})
             answers["stochastic"] = tick("stochastic", "Add the target group's noise to each counterfactual")
+    return answers
+
+
+def _concepts(columns: list[str]) -> dict[str, Any]:
+    hint = "Columns that say what a text is about, such as food: good or bad. They need no protected column."
+    concepts, sets, edited = st.columns([2, 1, 1])
+    with concepts:
+        answers: dict[str, Any] = {"concept": several("concept", "Concepts", columns, help=hint, placeholder="None")}
+    if answers["concept"]:
+        with sets:
+            hint = "If some rows are real edits of others: an id that an original shares with its edits."
+            answers["edit_set"] = maybe("edit_set", "Edit set", columns, help=hint)
+        with edited:
+            hint = "The name of the concept that a row was edited on. It is blank in an original."
+            answers["edited_concept"] = maybe("edited_concept", "Edited concept", columns, help=hint)
     return answers
 
 

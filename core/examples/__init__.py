@@ -6,6 +6,7 @@ from importlib.resources import files
 from typing import Any
 
 from ..settings import RETRAIN_ONLY
+from .cebab import ARCHIVE, ASPECTS, cebab_table
 from .moods import mood_corpus
 
 __all__ = ["EXAMPLES", "Example", "mood_corpus"]
@@ -60,6 +61,22 @@ EXAMPLES = {
             "twin_text": "gender_twin",
             "twin_group": "gender_twin_group",
         },
+    ),
+    "cebab": Example(
+        "CEBaB",
+        "5,117 restaurant reviews, most of them edited by people to change the food, service, ambiance or noise "
+        "(Abraham et al., 2022). It downloads 2 MB of data and a 90 MB encoder once.",
+        "cebab.csv",
+        lambda: cebab_table(ARCHIVE.content()).to_csv(index=False, lineterminator="\n").encode(),
+        {
+            "label": "stars",
+            "text": "text",
+            "split": "split",
+            "concept": ASPECTS,
+            "edit_set": "review",
+            "edited_concept": "edited",
+        },
+        listed=False,
     ),
 }
 

@@ -21,6 +21,7 @@ _COLOURS = (
     "#8877DD",
 )
 GREY = "#888888"
+DIVERGING = ("#A33C00", "#F5A33B", "#F7F7F7", "#7DB5DC", "#08488A")
 HEAT = ("#FFF3E0", "#F5A33B", "#A33C00")
 
 
@@ -123,7 +124,10 @@ class Plot:
 
 @dataclass(frozen=True, eq=False)
 class Heat:
-    """`cells` has x, y, value and text. Its index comes back when a cell is clicked."""
+    """`cells` has x, y, value and text, and may have `hover`. Its index comes back when a cell is clicked.
+
+    With a `limit`, values have a sign, and the colours run from minus that to plus that.
+    """
 
     title: str
     x_title: str
@@ -131,9 +135,24 @@ class Heat:
     x: Sequence[str]
     y: Sequence[str]
     cells: pd.DataFrame
+    limit: float | None = None
+    percent: bool = True
+
+    @property
+    def colours(self) -> tuple[str, ...]:
+        return HEAT if self.limit is None else DIVERGING
+
+    @property
+    def span(self) -> tuple[float, float]:
+        return (0, self.cells.value.max()) if self.limit is None else (-self.limit, self.limit)
 
     def placed(self) -> pd.DataFrame:
-        return self.cells.assign(column=self.cells.x.map(list(self.x).index), line=self.cells.y.map(list(self.y).index))
+        """The cells with their `column` and `line`, and whether their colour is too `dark` for black text."""
+        return self.cells.assign(
+            column=self.cells.x.map(list(self.x).index),
+            line=self.cells.y.map(list(self.y).index),
+            dark=self.cells.value.abs() > 0.7 * self.span[1],
+        )
 
     def grid(self) -> np.ndarray:
         grid, cells = np.full((len(self.y), len(self.x)), np.nan), self.placed()

@@ -65,6 +65,7 @@ points = _style(100, 1)
 signed_points = _style(100, 1, "+")
 decimal = _style(1, 3)
 rough = _style(1, 2)
+signed = _style(1, 2, "+")
 whole = _style(1, 0)
 
 

@@ -17,7 +17,7 @@ import typst
 
 from ..auditing import Audit
 from ..errors import InputError, listing
-from . import fixes, sections
+from . import concepts, fixes, sections
 from .blocks import Block, Blocks, Options, text
 from .record import first_page, record
 
@@ -40,6 +40,7 @@ SECTIONS = {
     "fidelity": Section("Counterfactuals against real edits", "fidelity", sections.fidelity_section),
     "geometry": Section("Geometry and probes", "probes", sections.geometry_section),
     "proxies": Section("Proxies", "proxies", sections.proxy_section),
+    "concepts": Section("Concept effects", "concepts", concepts.concept_section),
     "retraining": Section("What a fix would cost", "sweep", fixes.retraining_section),
     "stress": Section("Stress test", "stress", fixes.stress_section),
 }

@@ -48,6 +48,10 @@ def first_page(audit: Audit, options: Options) -> Blocks:
         f"{settings.ratio_tolerance:g}"
         + (f"; shifts up to {points(settings.shift_tolerance)} points" if "shifts" in audit.tables else ""),
     }
+    if not settings.protected:
+        facts = {name: facts[name] for name in ("Audited", "Rows")} | {"Protected": "none"}
+    if "concepts" in audit.tables:
+        facts["Concepts"] = listing(settings.concept, 8, quote=False)
     if "chosen" in audit.tables:
         facts["A fix"] = chosen_sentence(audit)
     findings = summary.leading(audit)
@@ -59,7 +63,7 @@ def first_page(audit: Audit, options: Options) -> Blocks:
             [one.verdict, VERDICTS[one.verdict], one.about, one.sentence] for one in findings[:_MOST_FINDINGS]
         ],
         "total": len(findings),
-        "key": summary.KEY,
+        "key": summary.KEY if findings else "There are no verdicts: each compares groups.",
         "unassessed": summary.unassessed(audit) or ["Nothing: every check could be computed."],
     }
     if options.notes.strip():
@@ -79,7 +83,8 @@ def record(audit: Audit, options: Options) -> Blocks:
         yield bullets(audit.notices)
 
     yield text("section", "Methods and limits")
-    yield bullets([*_METHODS, *(_COUNTERFACTUAL_METHODS if "shifts" in audit.tables else []), *_LIMITS])
+    moved = _COUNTERFACTUAL_METHODS if audit.tables.keys() & {"shifts", "concepts"} else []
+    yield bullets([*_METHODS, *moved, *_LIMITS] if settings.protected else [*moved, _LIMITS[1]])
 
     yield text("section", "To reproduce this audit")
     facts = {

@@ -7,6 +7,7 @@ import pandas as pd
 
 from ..auditing import Audit
 from ..errors import counted, listing
+from .concepts import concept_sentence, plain_concepts
 from .figures import METRICS, VERDICTS, decimal, estimate, percent, points, shortened, signed_points
 from .retraining import chosen_sentence
 from .shifts import fitted_groups
@@ -25,6 +26,9 @@ class Finding:
 
 
 def headline(audit: Audit) -> str:
+    if not audit.settings.protected:
+        found = concept_sentence(audit) if "concepts" in audit.tables else ""
+        return f"{found} No groups are compared, since no column is protected.".strip()
     counts = audit.findings.verdict.value_counts()
     flagged, unsettled, clear = (int(counts.get(verdict, 0)) for verdict in ("flagged", "inconclusive", "clear"))
     checks = counted(flagged + unsettled + clear, "check")
@@ -38,7 +42,8 @@ def headline(audit: Audit) -> str:
 
 def leading(audit: Audit) -> list[Finding]:
     """The largest finding for each attribute and criterion."""
-    findings = audit.findings
+    if (findings := audit.findings).empty:
+        return []
     alike = findings.groupby(["attribute", "metric", "verdict"]).verdict.transform("size") - 1
     return [
         Finding(
@@ -104,6 +109,8 @@ def _shift(audit: Audit, row: dict[str, Any]) -> str:
 
 def unassessed(audit: Audit) -> list[str]:
     """What this audit could not judge, and why."""
+    if not audit.settings.protected:
+        return ["Whether groups are treated differently: no column is protected."]
     gaps, reasons = audit.gaps, []
     if not audit.settings.label:
         reasons.append("Error rates (equal opportunity, equalized odds): the table has no true labels.")
@@ -156,4 +163,7 @@ def plain_summary(audit: Audit) -> str:
         lines += [f"{VERDICTS[finding.verdict][2:].upper()}  {finding.about}", f"    {finding.sentence}"]
     if "chosen" in audit.tables:
         lines += ["", chosen_sentence(audit)]
-    return "\n".join([*lines, "", KEY, *(f"Notice: {notice}" for notice in audit.notices)])
+    if "concepts" in audit.tables:
+        lines += ["", plain_concepts(audit)]
+    lines += ["", KEY] if audit.settings.protected else [""]
+    return "\n".join([*lines, *(f"Notice: {notice}" for notice in audit.notices)])

@@ -15,7 +15,7 @@ from matplotlib.patches import Rectangle
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 from matplotlib.transforms import Bbox
 
-from .charts import GREY, HEAT, Chart, Forest, Heat, Mark, Plot
+from .charts import GREY, Chart, Forest, Heat, Mark, Plot
 from .figures import shortened
 
 _WIDTH = 6.8
@@ -168,15 +168,16 @@ def _place_labels(figure: Figure, axes: Axes, chart: Plot) -> None:
 
 def _heat(chart: Heat) -> Figure:
     many = len(chart.x) > 6
+    written = len(chart.x) <= (10 if chart.limit is None else 6)
     figure = Figure((_WIDTH, min(1.0 + 0.9 * many + 0.4 * len(chart.y), 6.5)), layout="constrained")
     axes = figure.subplots()
-    colours, scale = LinearSegmentedColormap.from_list("heat", HEAT), Normalize(0, chart.cells.value.max())
+    colours, scale = LinearSegmentedColormap.from_list("heat", chart.colours), Normalize(*chart.span)
     for cell in chart.placed().itertuples():
         corner = (cell.column - 0.5, cell.line - 0.5)
         axes.add_patch(Rectangle(corner, 1, 1, facecolor=colours(scale(cell.value)), edgecolor="white"))
-        if len(chart.x) <= 10:
-            dark = scale(cell.value) > 0.7
-            axes.text(cell.column, cell.line, cell.text, ha="center", va="center", color="white" if dark else "black")
+        if written:
+            ink = "white" if cell.dark else "black"
+            axes.text(cell.column, cell.line, cell.text, ha="center", va="center", color=ink)
     axes.set(
         xlabel=chart.x_title, ylabel=chart.y_title, xlim=(-0.5, len(chart.x) - 0.5), ylim=(len(chart.y) - 0.5, -0.5)
     )
@@ -186,7 +187,9 @@ def _heat(chart: Heat) -> Figure:
     ]
     axes.set_xticks(range(len(chart.x)), names[0], rotation=90 if many else 0)
     axes.set_yticks(range(len(chart.y)), names[1])
-    bar = figure.colorbar(matplotlib.cm.ScalarMappable(scale, colours), ax=axes, format=PercentFormatter(1))
+    bar = figure.colorbar(
+        matplotlib.cm.ScalarMappable(scale, colours), ax=axes, format=PercentFormatter(1) if chart.percent else None
+    )
     if bar.solids:
         bar.solids.set_rasterized(False)
     return figure

@@ -1,0 +1,172 @@
+"""Sentences, charts, readable tables and the PDF section for concept effects."""
+
+import numpy as np
+import pandas as pd
+
+from ..auditing import Audit
+from ..concepts.scoring import RATING
+from ..errors import listing
+from . import figures
+from .blocks import Blocks, Options, chart, table, text
+from .charts import Heat
+from .figures import Style, decimal, estimate, estimates, percent, shortened, signed, signed_points, whole
+from .groups import select
+from .shifts import model_sentence
+
+ESTIMATORS = {name: figures.ESTIMATORS[name] for name in ("adjusted", "paper")} | {"means": "Shift of means"}
+NAMES = ESTIMATORS | {
+    "real": "Real edits",
+    "none": figures.ESTIMATORS["none"],
+    "binary": "As published, binary",
+    "approximate": "Approximate counterfactuals",
+    "random": "Random explainer",
+}
+DISTANCES = {"cosine": "Cosine", "normdiff": "Normdiff", "l2": "L2"}
+NOTE = (
+    "A cell is the mean change in the model's output when one concept is set from the first value to the second. Rows "
+    "that go the other way count with their sign reversed. It describes the model, and not the world."
+)
+ERROR_NOTE = (
+    "How far each estimated change in the probabilities is from that of the real edit; lower is better. Cosine judges "
+    "its direction, normdiff its size, and L2 both. An estimator is of use only if it beats no change."
+)
+_CLASSES_IN_A_REPORT = 3
+_MOST_COLUMNS = 15
+
+
+def outcomes(audit: Audit) -> list[str]:
+    """The classes whose probability has effects, after "" for the rating, if there is one."""
+    return list(audit.concepts["class"].fillna("").unique())
+
+
+def outcome_name(class_: str) -> str:
+    return f"the probability of '{shortened(class_)}'" if class_ else "the predicted rating"
+
+
+def cells(audit: Audit, class_: str, estimator: str, rows: str) -> pd.DataFrame:
+    own = select(audit.concepts, estimator=estimator, rows=rows)
+    return own[own["class"] == class_] if class_ else own[own.outcome == RATING]
+
+
+def _style(class_: str) -> Style:
+    return signed_points if class_ else signed
+
+
+def cell_sentence(cell: pd.Series, class_: str) -> str:
+    change = f"'{shortened(cell.concept)}' from {shortened(cell.source)} to {shortened(cell.target)}"
+    if pd.isna(cell.value):
+        return f"No held-out row shows the effect of changing {change}."
+    size = estimate(cell, _style(class_)) + " points" * bool(class_)
+    return f"Changing {change} moves {outcome_name(class_)} by {size}."
+
+
+def largest(grid: pd.DataFrame) -> pd.Series:
+    return grid.iloc[grid.value.abs().fillna(-1).argmax()]
+
+
+def concept_sentence(audit: Audit) -> str:
+    class_ = outcomes(audit)[0]
+    return f"The largest concept effect: {cell_sentence(largest(cells(audit, class_, 'adjusted', 'all')), class_)}"
+
+
+def match_sentence(grid: pd.DataFrame, real: pd.DataFrame, class_: str = "") -> str:
+    """The two grids must have their cells in one order."""
+    both = np.column_stack([grid.value, real.value]).astype(float)
+    if not len(both := both[~np.isnan(both).any(1)]):
+        return "No cell has both an estimate and real edits."
+    alike, error = int((np.sign(both[:, 0]) == np.sign(both[:, 1])).sum()), np.abs(both[:, 0] - both[:, 1]).mean()
+    size = f"{figures.points(error)} points" if class_ else decimal(error)
+    return (
+        f"The estimate has the real edits' sign in {alike} of {len(both)} cells, with a mean absolute error of {size}."
+    )
+
+
+def grid_charts(grids: dict[str, pd.DataFrame], class_: str = "") -> list[Heat]:
+    """The grids by title, on one colour scale. Of very many changes, those with the largest effects are drawn."""
+    grids = {
+        title: grid.assign(x=grid.source + " → " + grid.target, y=grid.concept, value=grid.value.astype(float))
+        for title, grid in grids.items()
+    }
+    everything = pd.concat(grids.values())
+    sizes = everything.value.abs().groupby(everything.x, sort=False).max().fillna(0)
+    changes = list(sizes.index[sizes.rank(ascending=False, method="first") <= _MOST_COLUMNS])
+    cut = f", for the {len(changes)} largest of {len(sizes)} changes" if len(changes) < len(sizes) else ""
+    charts, style = [], _style(class_)
+    for title, grid in grids.items():
+        grid = grid[grid.x.isin(changes)]
+        written = pd.Series(estimates(grid, style), grid.index, "str")
+        grid = grid.assign(text=written.str.replace(" (", "\n("), hover=grid.y + ": " + grid.x + "\n" + written)
+        title = f"{title}: change in {outcome_name(class_)}{', in points' * bool(class_)}{cut}"
+        concepts = list(everything.concept.unique())
+        charts.append(Heat(title, "Change", "Concept", changes, concepts, grid, sizes.max() or 1.0, bool(class_)))
+    return charts
+
+
+def effect_table(grids: dict[str, pd.DataFrame], class_: str = "") -> pd.DataFrame:
+    first = next(iter(grids.values()))
+    return pd.DataFrame(
+        {"Concept": first.concept, "Change": first.source + " → " + first.target, "Rows": first.n.map(whole)}
+        | {title: estimates(grid, _style(class_)) for title, grid in grids.items()}
+    )
+
+
+def error_table(errors: pd.DataFrame) -> pd.DataFrame:
+    names = list(errors.estimator.unique())
+    return pd.DataFrame(
+        {"Estimator": [NAMES[name] for name in names]}
+        | {title: estimates(select(errors, distance=name), decimal) for name, title in DISTANCES.items()}
+    )
+
+
+def compared(audit: Audit, class_: str, estimator: str, edited: bool) -> dict[str, pd.DataFrame]:
+    """The estimator's grid and, on the edited rows, that of the real edits."""
+    names, rows = ([estimator, "real"], "edited") if edited else ([estimator], "all")
+    return {NAMES[name]: cells(audit, class_, name, rows) for name in names}
+
+
+def row_table(audit: Audit, cell: pd.Series, class_: str, estimator: str) -> pd.DataFrame:
+    effects, edited = audit.engine.concepts(), cell.rows == "edited"
+    assert effects is not None
+    rows = effects.cell_rows(cell.concept, estimator, cell.source, cell.target, edited)
+    style = percent if class_ else "{:g}".format
+    stages = {"before": "Before", "after": "Estimated"} | ({"real": "After the edit"} if edited else {})
+    head = {"Row": rows.index, "Change": rows["from"] + " → " + rows.to}
+    head |= {title: rows[f"{stage}: {class_}"].map(style) for stage, title in stages.items()}
+    parts = [pd.DataFrame({name: np.asarray(column) for name, column in head.items()})]
+    parts.append(audit.cells(rows.index).add_suffix(" (input)", axis=1))
+    parts += [audit.cells(rows.edit).add_suffix(" (edited)", axis=1)] if edited else []
+    return pd.concat([part.reset_index(drop=True).astype("str") for part in parts], axis=1)
+
+
+def plain_concepts(audit: Audit) -> str:
+    class_ = outcomes(audit)[0]
+    shown = effect_table(compared(audit, class_, "adjusted", "concept_errors" in audit.tables), class_)
+    rows = "held-out rows with real edits" if "concept_errors" in audit.tables else "held-out rows"
+    return f"Concept effects on {outcome_name(class_)}, over {rows}:\n{shown.to_string(index=False)}"
+
+
+def concept_section(audit: Audit, options: Options) -> Blocks:
+    offered, edited = outcomes(audit), "concept_errors" in audit.tables
+    shown = offered[:1] if "" in offered else offered[:_CLASSES_IN_A_REPORT]
+    yield text("paragraph", f"{model_sentence(audit)} {audit.model.warning.iloc[0] or ''}".strip())
+    yield text("note", NOTE)
+    if others := offered[len(shown) :]:
+        yield text("note", f"The JSON also has the effects on the probability of {listing(others)}.")
+    for class_ in shown:
+        everywhere = {title: cells(audit, class_, name, "all") for name, title in ESTIMATORS.items()}
+        leading = largest(everywhere[NAMES["adjusted"]])
+        yield text("subsection", f"On {outcome_name(class_)}")
+        yield text("lead", cell_sentence(leading, class_))
+        yield from table(effect_table(everywhere, class_), "Over all held-out rows that have the concept.", most=80)
+        grids = compared(audit, class_, "adjusted", edited)
+        if edited:
+            yield text("lead", f"On the rows that have real edits: {match_sentence(*grids.values(), class_=class_)}")
+        for heat in grid_charts(grids, class_):
+            yield from chart(heat)
+        if options.include_rows and audit.has_rows:
+            rows = row_table(audit, leading, class_, "adjusted").head(5).iloc[:, :8]
+            yield from table(
+                rows.map(lambda cell: shortened(cell, 600)), "The rows that the largest effect moves most."
+            )
+    if edited:
+        yield from table(error_table(audit.concept_errors), ERROR_NOTE)

@@ -1,0 +1,299 @@
+"""A study's figures beside the paper's, as the parts that the Studies page and the command both show."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import pandas as pd
+
+from ..studies import STUDIES
+from ..studies.record import StudyRun
+from . import concepts
+from .charts import METHOD_MARKS, Chart, Plot, Series
+from .figures import ESTIMATORS, METHODS, Style, decimal, estimate, estimates, percent, rough, signed, signed_points
+from .groups import select
+from .retraining import lambda_chart
+from .shifts import subset_charts
+
+PAPER = "The paper"
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    title: str
+    sentence: str
+    table: pd.DataFrame
+    charts: Sequence[Chart] = ()
+
+
+def parts(run: StudyRun) -> list[Part]:
+    return list(_PARTS[run.name](run))
+
+
+def provenance(run: StudyRun) -> str:
+    """Whether it is a saved run, and its settings."""
+
+    def written(value: object) -> str:
+        return f"{len(value)} values from {min(value):g} to {max(value):g}" if isinstance(value, list) else str(value)
+
+    settings = ", ".join(f"{name}: {written(own)}" for name, own in run.settings.items() if own not in (None, False))
+    return (
+        f"{'A saved run, made' if run.is_saved else 'Computed here'} on {run.made} by Evenhand {run.version} "
+        f"({settings})."
+    )
+
+
+def plain_study(run: StudyRun) -> str:
+    lines = [f"{STUDIES[run.name].title}: {STUDIES[run.name].reproduces}.", provenance(run)]
+    for part in parts(run):
+        lines += ["", part.title, part.sentence, *([part.table.to_string(index=False)] if len(part.table) else [])]
+    return "\n".join([*lines, "", *(f"Notice: {notice}" for notice in run.notices)])
+
+
+def _theirs(ours: pd.DataFrame, published: pd.DataFrame, keys: list[str], column: str, style: Style) -> list[str]:
+    """The paper's figure for each of our rows; blank where it has none."""
+    return ["" if pd.isna(own) else style(own) for own in ours[keys].merge(published, "left", on=keys)[column]]
+
+
+def _with_theirs(ours: pd.DataFrame, name: str, style: Style, theirs: list[str]) -> list[str]:
+    return [
+        f"{own}; paper {other}" if other else own
+        for own, other in zip(estimates(ours, style, name), theirs, strict=True)
+    ]
+
+
+def _eeec(run: StudyRun) -> Iterator[Part]:
+    fidelity, keys = run.tables["fidelity"], ["attribute", "corpus", "estimator"]
+    published = run.published["fidelity"].assign(estimator="paper")
+
+    def table(ours: pd.DataFrame, columns: dict[str, tuple[str, str | None, Style]]) -> pd.DataFrame:
+        shown = {"Corpus": ours.attribute + ", " + ours.corpus, "Estimator": ours.estimator.map(ESTIMATORS)}
+        for title, (name, theirs, style) in columns.items():
+            shown[title] = estimates(ours, style, name)
+            shown |= {f"{title}, paper": _theirs(ours, published, keys, theirs, style)} if theirs else {}
+        return pd.DataFrame(shown)
+
+    mood = select(fidelity, classifier="mood", stochastic=False)
+    atv = select(mood, corpus="aggressive").pivot(index="attribute", columns="estimator", values="atv")
+    ratios = " and ".join(f"{rough(own.adjusted / own.paper)} for {name}" for name, own in atv.iterrows())
+    yield Part(
+        "Table 1: the mood classifier",
+        f"In the aggressive corpora, the adjusted estimator's ATV over the published one's is {ratios}. PIP is how "
+        "often a CFR and the true twin get one class, and ATV is the distance between their probabilities.",
+        table(mood, {"PIP": ("pip", "pip", percent), "ATV": ("atv", "atv", decimal)}),
+    )
+    yield Part(
+        "Table 1: the group classifier",
+        "The same, for a classifier of the gender or race itself.",
+        table(
+            select(fidelity, classifier="group"),
+            {"PIP": ("pip", "group_pip", percent), "ATV": ("atv", "group_atv", decimal)},
+        ),
+    )
+    yield Part(
+        "Table 2: average treatment effects",
+        "How far the probabilities move under the true twins, and under the CFRs.",
+        table(
+            mood[mood.estimator != "none"],
+            {"True": ("ate_true", "ate_true", decimal), "Estimated": ("ate", "ate", decimal)},
+        ),
+    )
+    noisy = select(fidelity, classifier="mood", stochastic=True).query("estimator != 'none'")
+    yield Part(
+        "Stochastic CFRs",
+        "The paper finds that adding the target group's noise brings no improvement. Compare these with Table 1.",
+        table(noisy, {"PIP": ("pip", None, percent), "ATV": ("atv", None, decimal)}),
+    )
+    for attribute, subsets in run.tables["fidelity_subsets"].groupby("attribute", sort=False):
+        reach = [
+            {"Estimator": ESTIMATORS[name]}
+            | {
+                f"Correlation above {least}": percent(max(own.fraction[own.correlation > least], default=0))
+                for least in (0.75, 0.5)
+            }
+            for name in ("paper", "adjusted")
+            for own in [select(subsets, estimator=name)]
+        ]
+        yield Part(
+            f"Figure 3: aggressive corpus, {attribute}",
+            "The largest share of the best matched twins in which estimated and true effects are correlated. The paper "
+            "has 66% and 91% for gender. The last two charts are of the published estimator.",
+            pd.DataFrame(reach),
+            subset_charts(subsets, "paper"),
+        )
+
+
+def cebab_grids(run: StudyRun, *estimators: str) -> dict[str, pd.DataFrame]:
+    return {concepts.NAMES[name]: select(run.tables["effects"], estimator=name) for name in estimators}
+
+
+def _cebab(run: StudyRun) -> Iterator[Part]:
+    grids, keys = cebab_grids(run, "adjusted", "real"), ["estimator", "concept", "source", "target"]
+
+    def table(*estimators: str) -> pd.DataFrame:
+        shown = concepts.effect_table(own := cebab_grids(run, *estimators))
+        for title, grid in own.items():
+            shown[title] = _with_theirs(
+                grid, "", signed, _theirs(grid, run.published["effects"], keys, "value", signed)
+            )
+        return shown
+
+    accuracy = f"The classifier's accuracy on the five ratings is {estimate(run.tables['model'].iloc[0])}."
+    sentence = f"{concepts.match_sentence(*grids.values())} {accuracy}"
+    yield Part("Table 3: effects in stars", sentence, table("real", "paper", "adjusted"), concepts.grid_charts(grids))
+    errors, chosen = run.tables["errors"], run.tables["chosen"].estimator.iloc[0]
+    shown = concepts.error_table(errors)
+    for name, title in concepts.DISTANCES.items():
+        own = select(errors, distance=name)
+        shown[title] = _with_theirs(
+            own, "", decimal, _theirs(own, run.published["errors"], ["estimator", "distance"], "value", rough)
+        )
+    real = grids[concepts.NAMES["real"]].value.to_numpy()
+    gaps = {
+        title: abs(grid.value - real).mean()
+        for title, grid in cebab_grids(run, *run.tables["effects"].estimator.unique()).items()
+    }
+    shown["Grid's mean absolute error"] = [decimal(gaps[title]) if title in gaps else "" for title in shown.Estimator]
+    yield Part(
+        "Table 4: errors on single edits",
+        f"The estimator with the lowest L2 on dev is '{concepts.NAMES[chosen]}'. "
+        f"{concepts.ERROR_NOTE} Errors grow with "
+        "a classifier's confidence, so compare them within one classifier. "
+        "The paper's cosine divides by L1 norms, which "
+        "makes it larger than the true one given here.",
+        shown,
+    )
+    yield Part("Table 11: the other explainers", "Effects in stars.", table("binary", "approximate", "means"))
+
+
+def _bios(run: StudyRun) -> Iterator[Part]:
+    pairs, keys = run.tables["pairs"], ["estimator", "source", "predicted", "true"]
+    published = run.published["pairs"].assign(estimator="paper")
+    shown = {"Estimator": pairs.estimator.map(ESTIMATORS), "Gender": pairs.source, "Taken for": pairs.predicted}
+    shown |= {"True occupation": pairs.true, "Rows": pairs.k.astype(str) + " of " + pairs.n.astype(str)}
+    shown |= {"Rate": estimates(pairs), PAPER: _theirs(pairs, published, keys, "value", percent)}
+    known = published[published.true.isin(found := run.tables["tpr_gaps"]["class"]) & published.predicted.isin(found)]
+    yield Part(
+        "Table 5: bias pairs",
+        f"Errors that a change of gender puts right, among {run.settings['occupations']} occupations. Of the paper's "
+        f"{len(published)} pairs, {len(known)} can occur among these, and {sum(map(bool, shown[PAPER]))} are listed.",
+        pd.DataFrame(shown).sort_values(["Estimator", "Gender"], kind="stable"),
+    )
+    models = run.tables["mitigations"]
+    models = models[(models.method == "none") | (models.method.str.split("_").str[-1] == models.estimator)]
+    published, keys = run.published["mitigations"].assign(estimator="paper"), ["method", "estimator"]
+
+    def table(own: pd.DataFrame, columns: dict[str, tuple[str, Style]]) -> pd.DataFrame:
+        return pd.DataFrame(
+            {"Trained with": own.method.map(METHODS)}
+            | {
+                title: _with_theirs(own, name, style, _theirs(own, published, keys, name, style))
+                for title, (name, style) in columns.items()
+            }
+        )
+
+    once = models.sort_values("estimator", ascending=False, kind="stable").drop_duplicates("method").sort_index()
+    yield Part(
+        "Table 13: accuracy and the TPR gap",
+        "The gap is the mean absolute one over occupations, weighted by their size.",
+        table(once, {"Accuracy": ("accuracy", percent), "TPR gap": ("mean_absolute", decimal)}),
+    )
+    columns = {"Largest pair, men": ("male_pair", percent), "Largest pair, women": ("female_pair", percent)}
+    yield Part(
+        "Table 13: what the CFRs still move",
+        "A model that is trained to ignore one estimator's moves does so by design. The TPR gap is the sterner check.",
+        table(models, columns | {"ATE": ("ate", decimal)}).assign(CFRs=models.estimator.map(ESTIMATORS)),
+    )
+    series = []
+    for method, own in run.tables["tpr_gaps"].groupby("method", sort=False):
+        mark, labels = METHOD_MARKS[str(method)], list(own["class"]) if method == "none" else None
+        series.append(Series(METHODS[str(method)], "points", own.share, own.value, mark, own.low, own.high, labels))
+    yield Part(
+        "Figure 4: TPR gap against the share of women",
+        "A line through few occupations says little, as its intervals show.",
+        table(once, {"Correlation": ("correlation", rough), "Slope": ("slope", rough)}),
+        [Plot("Women's TPR minus men's, in each occupation", "Share of women", "TPR gap", series, "xy")],
+    )
+
+
+def _words(run: StudyRun) -> Iterator[Part]:
+    swaps = run.tables["swaps"].merge(run.published["swaps"], "left", on=["word", "source"], suffixes=("", "_paper"))
+    shown = pd.DataFrame(
+        {"Word": swaps.word, "Made": swaps.source.map({"male": "female", "female": "male"})}
+        | {"Nearest word": swaps.counterfactual.fillna("(" + swaps.outcome + ")")}
+        | {PAPER: swaps.counterfactual_paper.fillna("")}
+    )
+    if swaps.typed.any():
+        yield Part("Your words", "Each is moved to both genders.", shown[swaps.typed])
+    listed = swaps[~swaps.typed]
+    found, same = (
+        (listed.outcome != "not in the file").sum(),
+        (listed.counterfactual == listed.counterfactual_paper).sum(),
+    )
+    sentence = (
+        f"The vectors have {found} of the paper's {len(listed)} words, and {same} of those get its counterfactual."
+    )
+    yield Part("Table 12: the word nearest to each CFR", sentence, shown[~swaps.typed])
+
+
+def _compas(run: StudyRun) -> Iterator[Part]:
+    claims = {
+        "sex": ("Figure 5: men minus women", "has both gaps start above 0, and the marginal penalty close the first"),
+        "race": ("Figure 6: all others minus Black defendants", "has the marginal penalty level off near −10 points"),
+    }
+    measures = {"Accuracy": ("accuracy", percent)}
+    measures |= {"Signed parity, points": ("signed_demographic_parity", signed_points)}
+    measures |= {"Signed odds, points": ("signed_equalized_odds", signed_points)}
+    for attribute, (title, claim) in claims.items():
+        curves = select(run.tables["curves"], attribute=attribute)
+        collapses = [
+            f"the {method} penalty's " + (f"from λ = {fallen.min():,g}" if len(fallen) else "at no λ")
+            for method, own in curves.groupby("method", sort=False)
+            for fallen in [own["lambda"][2 * own.collapsed > own.seeds]]
+        ]
+        shown = {"Penalty": curves.method.map(METHODS), "λ": curves["lambda"].map("{:,g}".format)}
+        shown |= {name: estimates(curves, style, column) for name, (column, style) in measures.items()}
+        yield Part(
+            title,
+            f"The paper {claim}; it has only the conditional one end in a trivial model. Here most models collapse: "
+            f"{', and '.join(collapses)}. A band is the 95% interval of the mean over seeds.",
+            pd.DataFrame(shown | {"Collapsed": curves.collapsed.astype(str) + " of " + curves.seeds.astype(str)}),
+            [_curve(curves, column) for column, _ in measures.values()],
+        )
+
+
+def _curve(curves: pd.DataFrame, measure: str) -> Plot:
+    """A t interval is symmetric, so its two ends have the mean for a mean, and the interval for a range."""
+    ends = [curves.assign(**{measure: curves[f"{measure}_{end}"].fillna(curves[measure])}) for end in ("low", "high")]
+    return lambda_chart(pd.concat(ends, ignore_index=True).eval("collapsed = 2 * collapsed > seeds"), measure)
+
+
+def _stress(run: StudyRun) -> Iterator[Part]:
+    titles = {"paper": "Table 1 and Figures 2 to 4: the paper's kernel", "default": "With Evenhand's default kernel"}
+    measures = {"Accuracy": "accuracy", "On perturbed texts": "perturbed_accuracy", "Flips": "flip_rate"}
+    for recipe, models in run.tables["stress"].groupby("recipe", sort=False):
+        means = models.groupby(["method", "lambda"], sort=False, as_index=False).mean(numeric_only=True)
+        means = means.sort_values(["method", "lambda"], ascending=[False, True])
+        published = run.published["stress"].head(None if recipe == "paper" else 0).astype({"lambda": float})
+        shown = {"Penalty": means.method.map(METHODS), "λ": means["lambda"].map("{:,g}".format)}
+        for title, name in measures.items():
+            shown[title] = _with_theirs(
+                means, name, percent, _theirs(means, published, ["method", "lambda"], name, percent)
+            )
+        plain = means.iloc[0]
+        yield Part(
+            titles[str(recipe)],
+            f"With no penalty, swapping the suffix flips {percent(plain.flip_rate)} of decisions. A model that always "
+            "gives one class has no flips, and an accuracy of one half. Values and limits are means over seeds.",
+            pd.DataFrame(shown | {"MMD²": estimates(means, decimal, "mmd")}),
+            [lambda_chart(models, name) for name in (*measures.values(), "mmd")],
+        )
+
+
+_PARTS: dict[str, Callable[[StudyRun], Iterator[Part]]] = {
+    "eeec": _eeec,
+    "cebab": _cebab,
+    "bios": _bios,
+    "words": _words,
+    "compas": _compas,
+    "stress": _stress,
+}

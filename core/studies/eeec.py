@@ -1,0 +1,44 @@
+"""How well CFRs match true twins on the generated mood corpus (Lemberger and Saillenfest 2024, sections 5.1, 5.2)."""
+
+from itertools import product
+
+import pandas as pd
+
+from .. import limits
+from ..api import prepared
+from ..errors import InputError
+from ..examples import mood_corpus
+from ..progress import Progress, within
+from . import BERT
+from .record import StudyRun, led_by
+
+_FEWEST_ROWS, _MOST_ROWS = 500, 1_000_000
+
+
+def run(full: bool, progress: Progress, *, encoder: str = BERT, rows: int | None = None) -> StudyRun:
+    """`classifier` is `mood`, the paper's Ŷ, or `group`, its Ẑ. Every corpus is tested on the same balanced rows."""
+    rows = rows or (40_000 if full else 4_000)
+    limits.check(rows, _MOST_ROWS, "rows", "The paper has 40,000.")
+    if rows < _FEWEST_ROWS:
+        raise InputError(f"The mood study takes {_FEWEST_ROWS} rows or more (--rows).")
+    test = mood_corpus(rows, None).query("split == 'test'")
+    scenarios = list(product(["gender", "race"], ["balanced", "aggressive"]))
+    parts, notices = [], []
+    for done, (attribute, corpus) in enumerate(scenarios):
+        table = mood_corpus(rows, attribute if corpus == "aggressive" else None).query("split != 'test'")
+        table = pd.concat([table, test], ignore_index=True).assign(group=lambda own, name=attribute: own[name])
+        roles = {"protected": attribute, "text": "text", "split": "split", "encoder": encoder, "pooling": "cls"}
+        roles |= {"twin_text": f"{attribute}_twin", "twin_group": f"{attribute}_twin_group"}
+        for classifier, stochastic in (("mood", False), ("mood", True), ("group", False)):
+            own = roles | {"label": classifier, "stochastic": stochastic}
+            if classifier == "group":  # Holding its label fixed would hold the group itself.
+                own |= {"direction": "causal", "adjust_for": "mood", "positive": table.group.min()}
+            step = within(progress, f"{corpus.capitalize()} corpus, {attribute}", done, len(scenarios))
+            result = prepared(table, None, own).run("shifts", step)
+            who = {"corpus": corpus, "classifier": classifier, "stochastic": stochastic}
+            parts.append({"fidelity": led_by(result.tables["fidelity"], **who)})
+            if (corpus, classifier, stochastic) == ("aggressive", "mood", False):
+                parts.append({"fidelity_subsets": result.tables["fidelity_subsets"]})
+            notices += result.notices
+    notices.append("The corpus is generated from model-written templates, in the design of EEEC+.")
+    return StudyRun.of("eeec", {"full": full, "encoder": encoder, "pooling": "cls", "rows": rows}, parts, notices)

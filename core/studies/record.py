@@ -1,0 +1,69 @@
+"""One run of a study: its settings and figures, and never the texts that it read."""
+
+import json
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from datetime import date
+from importlib.metadata import version
+from importlib.resources import files
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from ..output import json_text, write_files
+from ..result import gathered
+from .published import PUBLISHED
+
+FORMAT = 1
+_DECIMALS = 5
+
+
+@dataclass(frozen=True, eq=False)
+class StudyRun:
+    """`is_saved` marks a run that shipped with the product, and was not computed on this machine."""
+
+    name: str
+    settings: Mapping[str, Any]
+    tables: Mapping[str, pd.DataFrame]
+    notices: tuple[str, ...] = ()
+    made: str = field(default_factory=lambda: date.today().isoformat())
+    version: str = field(default_factory=lambda: version("evenhand"))
+    is_saved: bool = False
+
+    @classmethod
+    def of(
+        cls,
+        name: str,
+        settings: Mapping[str, Any],
+        parts: Iterable[Mapping[str, pd.DataFrame]],
+        notices: Iterable[str] = (),
+    ) -> "StudyRun":
+        return cls(name, settings, gathered(parts).tables, tuple(dict.fromkeys(notices)))
+
+    @classmethod
+    def shipped(cls, name: str) -> "StudyRun":
+        own = json.loads((files("evenhand.assets") / "studies" / f"{name}.json").read_bytes())
+        tables = {key: pd.DataFrame(rows) for key, rows in own["tables"].items()}
+        return cls(name, own["settings"], tables, tuple(own["notices"]), own["made"], own["version"], is_saved=True)
+
+    @property
+    def published(self) -> Mapping[str, pd.DataFrame]:
+        """The paper's figures, under the names of the tables that they are compared with."""
+        return PUBLISHED[self.name]
+
+    def to_json(self, path: str | PathLike[str] | None = None) -> str:
+        """The run as strict JSON; it is also written to `path`, if given."""
+        head = {"format": FORMAT, "study": self.name, "made": self.made, "version": self.version}
+        tables = {name: table.round(_DECIMALS) for name, table in self.tables.items()}
+        body = {"settings": self.settings, "notices": self.notices, "tables": tables, "published": self.published}
+        text = json_text(head | body)
+        if path is not None:
+            write_files({Path(path): text.encode()})
+        return text
+
+
+def led_by(table: pd.DataFrame, **labels: Any) -> pd.DataFrame:
+    """The table with these columns in front."""
+    return pd.DataFrame(labels, table.index).join(table)

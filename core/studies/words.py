@@ -1,0 +1,97 @@
+"""The word nearest to a word's CFR in the other gender (Lemberger and Saillenfest 2024, appendix C)."""
+
+import csv
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from .. import limits
+from ..counterfactual.estimators import CounterfactualModel
+from ..errors import InputError, counted, listing
+from ..progress import Progress
+from .published import PUBLISHED
+from .record import StudyRun
+from .sources import Data, located
+
+_FILES = ["glove.6B.300d.txt", "glove.6B.100d.txt", "glove.100d.60k.txt.gz"]
+_LABELLED = 3_000
+_FEWEST_WORDS = 100
+
+
+@dataclass(frozen=True, eq=False)
+class WordSpace:
+    """Unit vectors, and the published CFR fitted on the words at each end of he - she."""
+
+    words: pd.Index
+    vectors: np.ndarray
+    model: CounterfactualModel
+
+    @classmethod
+    def of(cls, words: pd.Index, vectors: np.ndarray) -> "WordSpace":
+        if len(words) < _FEWEST_WORDS or not {"he", "she"} <= set(words):
+            raise InputError(f"The vectors must have {_FEWEST_WORDS} words or more, with 'he' and 'she' among them.")
+        vectors = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+        lean = vectors @ (vectors[words.get_loc("he")] - vectors[words.get_loc("she")])
+        order, each = np.argsort(lean, kind="stable"), min(_LABELLED, len(words) // 4)
+        ends, genders = np.r_[order[:each], order[-each:]], np.repeat(["female", "male"], each)
+        return cls(words, vectors, CounterfactualModel("paper").fit(vectors[ends], genders))
+
+    def swap(self, word: str, source: str) -> dict[str, str | None]:
+        """Among the words that are nearer to the CFR than to the word itself, the nearest."""
+        found = next((self.words.get_loc(own) for own in (word, word.lower()) if own in self.words), None)
+        if found is None:
+            return {"word": word, "source": source, "counterfactual": None, "outcome": "not in the file"}
+        moved = self.model.transform(self.vectors[[found]], source, "female" if source == "male" else "male")[0]
+        to_moved, to_word = (np.linalg.norm(self.vectors - own, axis=1) for own in (moved, self.vectors[found]))
+        if not len(nearer := np.flatnonzero(to_moved < to_word)):
+            return {"word": word, "source": source, "counterfactual": None, "outcome": "no word is nearer"}
+        nearest = str(self.words[nearer[to_moved[nearer].argmin()]])
+        return {"word": word, "source": source, "counterfactual": nearest, "outcome": "swapped"}
+
+
+def read_vectors(path: Path, most: int, notices: list[str]) -> tuple[pd.Index, np.ndarray]:
+    """The first `most` lines of a file that has a word and its numbers on each."""
+    try:
+        lines = pd.read_csv(
+            path, sep=" ", header=None, quoting=csv.QUOTE_NONE, na_filter=False, dtype={0: str}, nrows=most + 1
+        )
+        lines = lines.iloc[:, :-1] if lines.iloc[:, -1].eq("").all() else lines  # Some writers end lines with a space.
+        words, vectors = pd.Index(lines[0][:most]), lines.iloc[:most, 1:].to_numpy(np.float32)
+    except FileNotFoundError:
+        raise InputError(f"The file {path} does not exist. Check the path.") from None
+    except Exception as error:  # pandas passes on the errors of whichever decompressor the name calls for.
+        raise InputError(
+            f"{path.name} is not in GloVe's text format ({str(error).strip()[:100]}). Each line must have a word and "
+            "the same count of numbers, with single spaces between them and no header line."
+        ) from None
+    limits.check(vectors.shape[1], limits.DIMENSIONS, "dimensions", "Give smaller vectors.")
+    if len(lines) > most:
+        notices.append(f"The study reads the first {counted(most, 'word')} of {path.name}.")
+    usable = ~words.duplicated() & np.isfinite(vectors).all(1) & vectors.any(1)
+    if not usable.all():
+        notices.append(f"Left out {counted(int((~usable).sum()), 'word')}: repeated, or without a direction.")
+    return words[usable], vectors[usable]
+
+
+def run(
+    full: bool, progress: Progress, *, data: Data = None, rows: int | None = None, words: str | Sequence[str] = ()
+) -> StudyRun:
+    """Table 12's words, after any `words` of the user's, which are moved both ways."""
+    path = located(data, _FILES, "word vectors in GloVe's text format, as from https://nlp.stanford.edu/projects/glove")
+    notices: list[str] = []
+    progress("Reading the vectors", 0)
+    space = WordSpace.of(*read_vectors(path, rows or (150_000 if full else 60_000), notices))
+    typed = list(product(map(str.strip, [words] if isinstance(words, str) else words), ["male", "female"]))
+    asked = [*typed, *PUBLISHED["words"]["swaps"][["word", "source"]].to_numpy()]
+    swaps = []
+    for done, (word, source) in enumerate(asked):
+        progress("Swapping words", done / len(asked))
+        swaps.append(space.swap(word, source) | {"typed": done < len(typed)})
+    if absent := [own["word"] for own in swaps if own["outcome"] == "not in the file"]:
+        notices.append(f"The vectors lack {listing(dict.fromkeys(absent), 20)}.")
+    settings = {"full": full, "data": path.name, "rows": len(space.words), "dimensions": space.vectors.shape[1]}
+    return StudyRun.of("words", settings, [{"swaps": pd.DataFrame(swaps)}], notices)

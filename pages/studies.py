@@ -1,0 +1,81 @@
+"""The papers' experiments, with our figures beside theirs."""
+
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import streamlit as st
+
+from evenhand import InputError, Settings, studies
+from evenhand.dashboard import show, widgets
+from evenhand.dashboard.access import POLICY
+from evenhand.dashboard.jobs import Job
+from evenhand.dashboard.workspace import current
+from evenhand.progress import Progress
+from evenhand.report.studies import parts, provenance
+
+space = current()
+name = widgets.switch("study", "Study", {key: own.title for key, own in studies.STUDIES.items()})
+study, saved, key = studies.STUDIES[name], studies.saved(name), f"study.{name}"
+
+
+def start(full: bool, upload: tuple[str, bytes] | None, options: dict[str, Any]) -> None:
+    def work(progress: Progress) -> None:
+        if POLICY.shared and (full or options.get("data")):
+            raise InputError("This server is shared, so it reads no files of its own and runs no full-size study.")
+        if "encoder" in options:
+            POLICY.check(Settings.typed(text="text", encoder=options["encoder"]))
+        with tempfile.TemporaryDirectory() as folder:
+            if upload:  # Readers go by the name's ending, and the visitor's name for it is never a path here.
+                options["data"] = Path(folder, "upload" + (".gz" if upload[1].startswith(b"\x1f\x8b") else ""))
+                options["data"].write_bytes(upload[1])
+            done = studies.run(name, full, progress=progress, **options)
+        space.choices[key] = replace(done, settings={**done.settings, "data": upload[0]}) if upload else done
+
+    space.side_jobs[key] = Job("Starting", work)
+
+
+def form() -> None:
+    options: dict[str, Any] = {}
+    left, right = st.columns(2)
+    upload = study.data and left.file_uploader(f"Your own file: {study.data}", key=f"{key}.upload")
+    with right:
+        if study.data and not POLICY.shared:
+            typed = st.text_input("Or its path", placeholder="The public file", **widgets.kept(f"{key}.path", ""))
+            options["data"] = (typed or "").strip() or None
+        full = not POLICY.shared and widgets.tick(f"{key}.full", f"The paper's size: {study.full}")
+        if "encoder" in saved.settings and POLICY.shared:
+            options["encoder"] = widgets.choose(f"{key}.encoder", "Encoder", POLICY.models, saved.settings["encoder"])
+        elif "encoder" in saved.settings:
+            typed = st.text_input("Encoder", placeholder="The study's own", **widgets.kept(f"{key}.encoder", ""))
+            options["encoder"] = (typed or "").strip() or None
+        if name == "words":
+            typed = st.text_input(
+                "Words to swap", placeholder="father nurse", max_chars=200, **widgets.kept(f"{key}.words", "")
+            )
+            options["words"] = (typed or "").split()
+    show.note("At its usual size a study takes up to ten minutes on two cores. The paper's size can take hours.")
+    if st.button("Recompute", type="primary", icon=":material/refresh:"):
+        start(full, (upload.name, upload.getvalue()) if upload else None, options)
+        st.rerun()
+
+
+run = space.choices.get(key, saved)
+show.lead(f"{study.reproduces}, reproduced by Evenhand's own code.")
+show.note(provenance(run))
+if not show.side_job(key):
+    failed = key in space.side_jobs and bool(space.side_jobs[key].problem)
+    with st.expander("Recompute it", expanded=failed or name == "words"):
+        form()
+for number, part in enumerate(parts(run)):
+    st.subheader(part.title, anchor=False)
+    show.text(part.sentence)
+    if part.charts:
+        columns = st.columns(2 if len(part.charts) == 4 else len(part.charts))
+        for place, chart in enumerate(part.charts):
+            with columns[place % len(columns)]:
+                show.chart(chart, f"{key} {number} {place}")
+    show.table(part.table, f"{name} {number + 1}")
+show.notices(run.notices)
+st.download_button("Every table as JSON", run.to_json, f"{name}.json", "application/json", on_click="ignore")
