@@ -42,7 +42,7 @@
   list(..item.unassessed.map(breakable))
 }
 
-#for item in report.blocks {
+#for (number, item) in report.blocks.enumerate() {
   if item.kind == "summary" {
     // As many findings as fit on the page.
     layout(size => {
@@ -59,7 +59,7 @@
   } else if item.kind == "paragraph" {
     par(breakable(item.text))
   } else if item.kind == "note" {
-    note(item.text)
+    block(sticky: report.blocks.at(number - 1).kind == "section", note(item.text))
   } else if item.kind == "bullets" {
     list(..item.items.map(breakable))
   } else if item.kind == "code" {

@@ -12,8 +12,8 @@ from .svg import svg
 
 Block = dict[str, Any]
 Blocks = Iterator[Block]
-_LINES_IN_A_CHART = 28
-_WIDEST_COLUMN = 34
+_LINES_IN_A_CHART = 22
+_WIDEST_COLUMN = 26
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ def table(frame: pd.DataFrame, caption: str = "", most: int | None = None, heade
     shown = frame.head(most or len(frame)).astype(object).fillna("").map(str)
     if len(shown) < len(frame):
         caption = f"{caption} These are the first {len(shown):,} of {len(frame):,} rows; the JSON has them all.".strip()
-    longest = [max(*map(len, shown[name]), *map(len, str(name).split()), 3) for name in shown]
+    longest = [max(*map(len, shown[name]), *(len(word) + 1 for word in str(name).split()), 3) for name in shown]
     yield {
         "kind": "table",
         "caption": caption,

@@ -28,16 +28,14 @@ def pair_note(pairs: pd.DataFrame) -> str:
 
 
 def pair_sentence(pair: pd.Series) -> str:
-    share = f"{pair.k:,} of {pair.n:,}, or {estimate(pair)}"
-    if pair.estimator == "observed":
-        return (
-            f"Observed: {pair.source} rows that are '{pair.true}' were taken for '{pair.predicted}' in {share}. "
-            f"In the other groups it is {estimate(pair, percent, 'others')}."
-        )
-    return (
-        f"{pair.source} rows that are '{pair.true}' are taken for '{pair.predicted}' until they are moved to "
-        f"{pair.target}: {share}."
+    share, rows = (
+        f"{pair.k:,} of {pair.n:,}, or {estimate(pair)}",
+        f"the group '{pair.source}', rows that are '{pair.true}'",
     )
+    if pair.estimator == "observed":
+        others = estimate(pair, percent, "others")
+        return f"Observed in {rows} were taken for '{pair.predicted}': {share}. In the other groups it is {others}."
+    return f"In {rows} are taken for '{pair.predicted}' until they are moved to '{pair.target}': {share}."
 
 
 def pair_table(pairs: pd.DataFrame) -> pd.DataFrame:
