@@ -29,4 +29,6 @@ def findings_of(tables: Mapping[str, pd.DataFrame], positive: str | None, settin
 def failing(findings: pd.DataFrame, fail_on: str) -> pd.DataFrame:
     if fail_on not in VERDICTS[:2]:
         raise InputError(f"A gate fails on 'flagged' or 'inconclusive', not '{fail_on}'.")
+    if findings.empty:
+        raise InputError("There is no verdict for a gate to judge. Name a protected column.")
     return findings[findings.verdict.isin(VERDICTS[: VERDICTS.index(fail_on) + 1])]

@@ -48,4 +48,8 @@ with st.container():
         with st.container(horizontal=True, vertical_alignment="center"):
             st.warning("The audit was stopped. What it had finished is kept.")
             st.button("Resume", on_click=space.resume)
+if page.title == "Findings" and space.audit and not space.audit.settings.protected:
+    st.page_link(
+        show.page_path("concept_effects"), label="See this audit's concept effects", icon=":material/grid_view:"
+    )
 page.run()

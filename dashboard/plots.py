@@ -206,7 +206,7 @@ def _heat(chart: Heat) -> go.Figure:
         update(
             title=title,
             tickvals=list(range(len(names))),
-            ticktext=[_short(name, 24) for name in names],
+            ticktext=["<br>→ ".join(_short(part, 24) for part in name.split(" → ", 1)) for name in names],
             showgrid=False,
             zeroline=False,
             fixedrange=True,

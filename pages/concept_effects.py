@@ -23,8 +23,9 @@ def draw(grids: dict[str, pd.DataFrame], class_: str = "", clickable: bool = Fal
     """A click in either grid picks the cell of the first."""
     first = next(iter(grids.values()))
     charts = concepts.grid_charts({title: grid.set_axis(first.index) for title, grid in grids.items()}, class_)
-    for number, (column, heat) in enumerate(zip(st.columns(len(charts)), charts, strict=True)):
-        with column:
+    columns = st.columns(len(charts) if len(charts[0].x) <= 3 else 1)
+    for number, heat in enumerate(charts):
+        with columns[number % len(columns)]:
             show.chart(heat, f"grid {number}", (lambda cells: pick(cells[0]) if cells else None) if clickable else None)
 
 

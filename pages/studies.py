@@ -27,8 +27,8 @@ def start(full: bool, upload: tuple[str, bytes] | None, options: dict[str, Any])
         if "encoder" in options:
             POLICY.check(Settings.typed(text="text", encoder=options["encoder"]))
         with tempfile.TemporaryDirectory() as folder:
-            if upload:  # Readers go by the name's ending, and the visitor's name for it is never a path here.
-                options["data"] = Path(folder, "upload" + (".gz" if upload[1].startswith(b"\x1f\x8b") else ""))
+            if upload:  # The visitor's name for it is never a path here.
+                options["data"] = Path(folder, "upload")
                 options["data"].write_bytes(upload[1])
             done = studies.run(name, full, progress=progress, **options)
         space.choices[key] = replace(done, settings={**done.settings, "data": upload[0]}) if upload else done

@@ -21,7 +21,7 @@ _COLOURS = (
     "#8877DD",
 )
 GREY = "#888888"
-DIVERGING = ("#A33C00", "#F5A33B", "#F7F7F7", "#7DB5DC", "#08488A")
+DIVERGING = ("#E57A1F", "#F7F7F7", "#4A98D0")  # Light enough for black text throughout.
 HEAT = ("#FFF3E0", "#F5A33B", "#A33C00")
 
 
@@ -151,7 +151,7 @@ class Heat:
         return self.cells.assign(
             column=self.cells.x.map(list(self.x).index),
             line=self.cells.y.map(list(self.y).index),
-            dark=self.cells.value.abs() > 0.7 * self.span[1],
+            dark=self.limit is None and self.cells.value > 0.7 * self.span[1],
         )
 
     def grid(self) -> np.ndarray:

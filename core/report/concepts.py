@@ -65,8 +65,10 @@ def largest(grid: pd.DataFrame) -> pd.Series:
 
 
 def concept_sentence(audit: Audit) -> str:
+    """The largest effect."""
     class_ = outcomes(audit)[0]
-    return f"The largest concept effect: {cell_sentence(largest(cells(audit, class_, 'adjusted', 'all')), class_)}"
+    sentence = cell_sentence(largest(cells(audit, class_, "adjusted", "all")), class_)
+    return f"Over all held-out rows, {sentence[0].lower()}{sentence[1:]}"
 
 
 def match_sentence(grid: pd.DataFrame, real: pd.DataFrame, class_: str = "") -> str:
@@ -159,8 +161,9 @@ def concept_section(audit: Audit, options: Options) -> Blocks:
         yield text("lead", cell_sentence(leading, class_))
         yield from table(effect_table(everywhere, class_), "Over all held-out rows that have the concept.", most=80)
         grids = compared(audit, class_, "adjusted", edited)
-        if edited:
-            yield text("lead", f"On the rows that have real edits: {match_sentence(*grids.values(), class_=class_)}")
+        grid, *real = grids.values()
+        if real:
+            yield text("lead", f"The grids are over the rows with real edits. {match_sentence(grid, real[0], class_)}")
         for heat in grid_charts(grids, class_):
             yield from chart(heat)
         if options.include_rows and audit.has_rows:

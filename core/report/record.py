@@ -11,6 +11,7 @@ from .figures import VERDICTS, points, shortened, whole
 from .retraining import chosen_sentence
 
 _MOST_FINDINGS = 12
+_NO_GROUPS = summary.Finding("not_applicable", "Differences between groups", "No column is protected.")
 _METHODS = [
     "Rates have 95% Wilson intervals. Differences and ratios have hybrid score intervals, with exact limits for a rate "
     "that has fewer than ten rows on one side. A rate with no denominator is undefined, and gaps skip it.",
@@ -54,7 +55,7 @@ def first_page(audit: Audit, options: Options) -> Blocks:
         facts["Concepts"] = listing(settings.concept, 8, quote=False)
     if "chosen" in audit.tables:
         facts["A fix"] = chosen_sentence(audit)
-    findings = summary.leading(audit)
+    findings = summary.leading(audit) or [_NO_GROUPS]
     yield {
         "kind": "summary",
         "headline": summary.headline(audit),
@@ -63,7 +64,7 @@ def first_page(audit: Audit, options: Options) -> Blocks:
             [one.verdict, VERDICTS[one.verdict], one.about, one.sentence] for one in findings[:_MOST_FINDINGS]
         ],
         "total": len(findings),
-        "key": summary.KEY if findings else "There are no verdicts: each compares groups.",
+        "key": summary.KEY,
         "unassessed": summary.unassessed(audit) or ["Nothing: every check could be computed."],
     }
     if options.notes.strip():

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from ..studies import STUDIES
-from ..studies.record import StudyRun
+from ..studies.record import StudyRun, led_by
 from . import concepts
 from .charts import METHOD_MARKS, Chart, Plot, Series
 from .figures import ESTIMATORS, METHODS, Style, decimal, estimate, estimates, percent, rough, signed, signed_points
@@ -152,7 +152,7 @@ def _cebab(run: StudyRun) -> Iterator[Part]:
         title: abs(grid.value - real).mean()
         for title, grid in cebab_grids(run, *run.tables["effects"].estimator.unique()).items()
     }
-    shown["Grid's mean absolute error"] = [decimal(gaps[title]) if title in gaps else "" for title in shown.Estimator]
+    shown["Grid error"] = [decimal(gaps[title]) if title in gaps else "" for title in shown.Estimator]
     yield Part(
         "Table 4: errors on single edits",
         f"The estimator with the lowest L2 on dev is '{concepts.NAMES[chosen]}'. "
@@ -178,6 +178,10 @@ def _bios(run: StudyRun) -> Iterator[Part]:
         f"{len(published)} pairs, {len(known)} can occur among these, and {sum(map(bool, shown[PAPER]))} are listed.",
         pd.DataFrame(shown).sort_values(["Estimator", "Gender"], kind="stable"),
     )
+    theirs = {"Gender": published.source, "Taken for": published.predicted, "True occupation": published.true}
+    yield Part(
+        "Table 5 in the paper", "On all 28 occupations.", pd.DataFrame(theirs | {"Rate": published.value.map(percent)})
+    )
     models = run.tables["mitigations"]
     models = models[(models.method == "none") | (models.method.str.split("_").str[-1] == models.estimator)]
     published, keys = run.published["mitigations"].assign(estimator="paper"), ["method", "estimator"]
@@ -201,12 +205,16 @@ def _bios(run: StudyRun) -> Iterator[Part]:
     yield Part(
         "Table 13: what the CFRs still move",
         "A model that is trained to ignore one estimator's moves does so by design. The TPR gap is the sterner check.",
-        table(models, columns | {"ATE": ("ate", decimal)}).assign(CFRs=models.estimator.map(ESTIMATORS)),
+        led_by(table(models, columns | {"ATE": ("ate", decimal)}), CFRs=models.estimator.map(ESTIMATORS)),
     )
     series = []
     for method, own in run.tables["tpr_gaps"].groupby("method", sort=False):
         mark, labels = METHOD_MARKS[str(method)], list(own["class"]) if method == "none" else None
         series.append(Series(METHODS[str(method)], "points", own.share, own.value, mark, own.low, own.high, labels))
+        if pd.notna(slope := select(once, method=method).slope.item()):
+            known = own.dropna(subset="value").sort_values("share")
+            line = known.value.mean() + slope * (known.share - known.share.mean())
+            series.append(Series("", "line", known.share, line, mark))
     yield Part(
         "Figure 4: TPR gap against the share of women",
         "A line through few occupations says little, as its intervals show.",
@@ -237,8 +245,11 @@ def _words(run: StudyRun) -> Iterator[Part]:
 
 def _compas(run: StudyRun) -> Iterator[Part]:
     claims = {
-        "sex": ("Figure 5: men minus women", "has both gaps start above 0, and the marginal penalty close the first"),
-        "race": ("Figure 6: all others minus Black defendants", "has the marginal penalty level off near −10 points"),
+        "sex": ("Figure 5: men minus women", "the marginal penalty closes the parity gap"),
+        "race": (
+            "Figure 6: all others minus Black defendants",
+            "parity levels off near −10 points under the marginal penalty",
+        ),
     }
     measures = {"Accuracy": ("accuracy", percent)}
     measures |= {"Signed parity, points": ("signed_demographic_parity", signed_points)}
@@ -246,7 +257,8 @@ def _compas(run: StudyRun) -> Iterator[Part]:
     for attribute, (title, claim) in claims.items():
         curves = select(run.tables["curves"], attribute=attribute)
         collapses = [
-            f"the {method} penalty's " + (f"from λ = {fallen.min():,g}" if len(fallen) else "at no λ")
+            f"Under our {method} penalty, "
+            + (f"most models collapse from λ = {fallen.min():,g}." if len(fallen) else "no λ collapses most models.")
             for method, own in curves.groupby("method", sort=False)
             for fallen in [own["lambda"][2 * own.collapsed > own.seeds]]
         ]
@@ -254,8 +266,8 @@ def _compas(run: StudyRun) -> Iterator[Part]:
         shown |= {name: estimates(curves, style, column) for name, (column, style) in measures.items()}
         yield Part(
             title,
-            f"The paper {claim}; it has only the conditional one end in a trivial model. Here most models collapse: "
-            f"{', and '.join(collapses)}. A band is the 95% interval of the mean over seeds.",
+            f"In the paper, {claim}, and only the conditional penalty ends in a trivial model. "
+            f"{' '.join(collapses)} A band is the 95% interval of the mean over seeds.",
             pd.DataFrame(shown | {"Collapsed": curves.collapsed.astype(str) + " of " + curves.seeds.astype(str)}),
             [_curve(curves, column) for column, _ in measures.values()],
         )
@@ -276,14 +288,15 @@ def _stress(run: StudyRun) -> Iterator[Part]:
         published = run.published["stress"].head(None if recipe == "paper" else 0).astype({"lambda": float})
         shown = {"Penalty": means.method.map(METHODS), "λ": means["lambda"].map("{:,g}".format)}
         for title, name in measures.items():
-            shown[title] = _with_theirs(
-                means, name, percent, _theirs(means, published, ["method", "lambda"], name, percent)
-            )
+            shown[title] = estimates(means, percent, name)
+            if len(published):
+                shown[f"{title}, paper"] = _theirs(means, published, ["method", "lambda"], name, percent)
         plain = means.iloc[0]
         yield Part(
             titles[str(recipe)],
             f"With no penalty, swapping the suffix flips {percent(plain.flip_rate)} of decisions. A model that always "
-            "gives one class has no flips, and an accuracy of one half. Values and limits are means over seeds.",
+            "gives one class has no flips, and an accuracy of one half. Figures are means over seeds, "
+            "and a band their range.",
             pd.DataFrame(shown | {"MMD²": estimates(means, decimal, "mmd")}),
             [lambda_chart(models, name) for name in (*measures.values(), "mmd")],
         )

@@ -1,10 +1,13 @@
 """The word nearest to a word's CFR in the other gender (Lemberger and Saillenfest 2024, appendix C)."""
 
-import csv
-from collections.abc import Sequence
+import gzip
+import re
+import zlib
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import product
+from itertools import islice, product
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -20,6 +23,7 @@ from .sources import Data, located
 _FILES = ["glove.6B.300d.txt", "glove.6B.100d.txt", "glove.100d.60k.txt.gz"]
 _LABELLED = 3_000
 _FEWEST_WORDS = 100
+_LONGEST_LINE = 200_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,22 +57,39 @@ class WordSpace:
         return {"word": word, "source": source, "counterfactual": nearest, "outcome": "swapped"}
 
 
+def _lines(path: Path) -> Iterator[bytes]:
+    with path.open("rb") as file:
+        stream: Any = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
+        while line := stream.readline(_LONGEST_LINE):
+            limits.check_size(stream.tell())
+            if line.strip() and not re.fullmatch(rb"\d+ \d+\s*", line):  # word2vec's header, which counts the words.
+                yield line.rstrip()
+
+
 def read_vectors(path: Path, most: int, notices: list[str]) -> tuple[pd.Index, np.ndarray]:
-    """The first `most` lines of a file that has a word and its numbers on each."""
+    """The first `most` lines of a file that has a word and its numbers on each. Later words may hold spaces."""
     try:
-        lines = pd.read_csv(
-            path, sep=" ", header=None, quoting=csv.QUOTE_NONE, na_filter=False, dtype={0: str}, nrows=most + 1
+        lines = list(islice(_lines(path), most + 1))
+        width = lines[0].count(b" ")
+        limits.check(width, limits.DIMENSIONS, "dimensions", "Give smaller vectors.")
+        names, numbers = zip(
+            *(
+                (own[0].decode(), np.fromiter(map(float, own[1:]), np.float32))
+                for line in lines[:most]
+                for own in [line.rsplit(b" ", width)]
+            ),
+            strict=True,
         )
-        lines = lines.iloc[:, :-1] if lines.iloc[:, -1].eq("").all() else lines  # Some writers end lines with a space.
-        words, vectors = pd.Index(lines[0][:most]), lines.iloc[:most, 1:].to_numpy(np.float32)
-    except FileNotFoundError:
-        raise InputError(f"The file {path} does not exist. Check the path.") from None
-    except Exception as error:  # pandas passes on the errors of whichever decompressor the name calls for.
+        words, vectors = pd.Index(names), np.stack(numbers)
+    except InputError:
+        raise
+    except (ValueError, IndexError, EOFError, zlib.error, gzip.BadGzipFile):
         raise InputError(
-            f"{path.name} is not in GloVe's text format ({str(error).strip()[:100]}). Each line must have a word and "
-            "the same count of numbers, with single spaces between them and no header line."
+            f"{path.name} is not in GloVe's text format, gzipped or not. Each line must have a word and the same "
+            "count of numbers, with single spaces between them."
         ) from None
-    limits.check(vectors.shape[1], limits.DIMENSIONS, "dimensions", "Give smaller vectors.")
+    except OSError as error:
+        raise InputError(f"The file {path} cannot be opened: {error.strerror}. Check the path.") from None
     if len(lines) > most:
         notices.append(f"The study reads the first {counted(most, 'word')} of {path.name}.")
     usable = ~words.duplicated() & np.isfinite(vectors).all(1) & vectors.any(1)

@@ -144,10 +144,15 @@ def test_an_audit_with_no_protected_column_is_summarised_saved_and_printed(audit
     again = evenhand.load(tmp_path / "audit")
     assert not again.has_rows
     assert json.loads(again.to_json())["tables"] == json.loads(audit.to_json())["tables"]
-    assert plain_summary(again).startswith("The largest concept effect: Changing 'food' from bad to good")
+    assert plain_summary(again).startswith("Over all held-out rows, changing 'food' from bad to good")
     report = " ".join(pdf_text(again.to_pdf(include_rows=True)))
     assert "No groups are compared" in report
     assert "has the real edits' sign in 1 of 1 cells" in report
+
+
+def test_an_audit_with_no_verdicts_does_not_pass_a_gate(audit):
+    with pytest.raises(InputError, match="no verdict"):
+        audit.passes()
 
 
 def test_concepts_join_an_audit_of_groups():

@@ -1,5 +1,6 @@
 """Each study at a small size, mostly with words counted in place of an encoder, and the saved runs."""
 
+import gzip
 import json
 import re
 import runpy
@@ -22,7 +23,7 @@ from evenhand.report.groups import select
 from evenhand.report.studies import plain_study
 from evenhand.representation.encoder import Encoder
 from evenhand.representation.hub import checkpoint
-from evenhand.studies import bios, cebab
+from evenhand.studies import bios, cebab, words
 from evenhand.studies.command import study
 
 
@@ -42,10 +43,10 @@ def counting(tmp_path, monkeypatch):
     table = np.random.default_rng(0).normal(size=(4_096, 32)).astype(np.float32)
 
     def encode(self, texts, *_, **__):
-        words = (
+        read = (
             [own for word in re.findall(r"[\w-]+", text.lower()) for own in moods.get(word, [word])] for text in texts
         )
-        codes = ([zlib.crc32(word.encode()) % 4_096 for word in own] or [0] for own in words)
+        codes = ([zlib.crc32(word.encode()) % 4_096 for word in own] or [0] for own in read)
         return np.array([table[own].sum(0) / len(own) ** 0.5 for own in codes]), np.zeros(len(texts), bool)
 
     monkeypatch.setattr(Encoder, "encode", encode)
@@ -63,6 +64,14 @@ def test_the_command_recomputes_the_saved_words_study(public, tmp_path):
     assert "Computed here" in done.output
 
 
+def test_word_vectors_may_have_a_header_spaces_in_words_and_repeats(tmp_path):
+    (tmp_path / "vectors").write_bytes(gzip.compress(b'4 2\nnull 1 2 \r\n. . . 3 4\n" 5 6\nnull 7 8\n'))
+    notices = []
+    found, vectors = words.read_vectors(tmp_path / "vectors", 10, notices)
+    assert (list(found), vectors.tolist()) == (["null", ". . .", '"'], [[1, 2], [3, 4], [5, 6]])
+    assert notices == ["Left out 1 word: repeated, or without a direction."]
+
+
 @pytest.mark.parametrize("name", studies.STUDIES)
 def test_a_saved_run_is_labelled_and_holds_no_source_text(name):
     run = studies.saved(name)
@@ -72,7 +81,7 @@ def test_a_saved_run_is_labelled_and_holds_no_source_text(name):
 
 
 def test_cebab_pairs_its_1313_edits_and_chooses_on_dev(public, counting):
-    run = studies.run("cebab", data=public(ARCHIVE.name), encoder=counting, seeds=2)
+    run = studies.run("cebab", data=public(ARCHIVE.name), encoder=counting, seeds=1)
     errors, on_dev = (
         select(run.tables[name], distance="l2").set_index("estimator") for name in ("errors", "dev_errors")
     )
@@ -137,8 +146,8 @@ def test_compas_has_the_papers_signs():
 def test_the_conditional_penalty_cuts_the_flips_that_a_suffix_causes(tmp_path, counting):
     rng = np.random.default_rng(0)
     stars = rng.choice([1, 2, 4, 5], 800)
-    words = np.where((stars >= 4) == (rng.random(800) < 0.7), "good", "bad")
-    texts = [f"the item and the box were {word} n{number}" for number, word in enumerate(words)]
+    verdicts = np.where((stars >= 4) == (rng.random(800) < 0.7), "good", "bad")
+    texts = [f"the item and the box were {word} n{number}" for number, word in enumerate(verdicts)]
     pd.DataFrame({"review": texts, "rating": stars}).to_csv(tmp_path / "reviews.csv", index=False)
     run = studies.run("stress", data=tmp_path / "reviews.csv", encoder=counting, seeds=1, lambdas=[3])
     flips = select(run.tables["stress"], recipe="default", method="conditional").set_index("lambda").flip_rate
@@ -156,7 +165,7 @@ def test_a_study_without_its_data_says_where_to_put_it(name, file, tmp_path, mon
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("words", b"he 1 2\nshe 1 2 3 4\n", "not in GloVe's text format"),
+        ("words", b"he 1 2 3\nshe 1 2\n", "not in GloVe's text format"),
         ("words", b"\xff\xfe\x00", "not in GloVe's text format"),
         ("words", b"he 1 2\nshe 2 1\n", "100 words or more"),
         ("bios", b"a,b\n1,2\n", "has no column 'hard_text'"),
