@@ -11,6 +11,7 @@ import click
 from .errors import InputError
 from .flags import given, setting_options
 from .settings import RETRAIN_ONLY, Settings
+from .studies.command import study
 from .terminal import check_outputs, progress_bar, say
 
 if TYPE_CHECKING:
@@ -183,6 +184,9 @@ def cache(clear: bool) -> None:
         embeddings.clear()
     stored = embeddings.stored()
     say(storage_sentence(stored) + (f"\n{storage_table(stored).to_string(index=False)}" if len(stored) else ""))
+
+
+command.add_command(study)
 
 
 def main() -> None:

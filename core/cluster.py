@@ -7,10 +7,10 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from importlib.metadata import version
 from itertools import starmap
 from typing import Any, TypeVar
 
+from . import __version__
 from .errors import InputError
 
 CONNECT_SECONDS = 10.0
@@ -66,7 +66,7 @@ def _on_cluster(client: Any, function: Callable[..., _Answer], tasks: Iterable[t
         most = 2 * _threads(client)
     for task in tasks:
         with _explained():
-            waiting.append(client.submit(_work, version("evenhand"), cloudpickle.dumps((function, task)), pure=False))
+            waiting.append(client.submit(_work, __version__, cloudpickle.dumps((function, task)), pure=False))
         if len(waiting) >= most:
             yield _answer(client, waiting.popleft())
     while waiting:
@@ -76,8 +76,10 @@ def _on_cluster(client: Any, function: Callable[..., _Answer], tasks: Iterable[t
 def _work(ours: str, task: bytes) -> Any:
     import cloudpickle
 
-    if (theirs := version("evenhand")) != ours:
-        raise InputError(f"A worker has Evenhand {theirs}, and this is {ours}. Install one version on every machine.")
+    if __version__ != ours:
+        raise InputError(
+            f"A worker has Evenhand {__version__}, and this is {ours}. Install one version on every machine."
+        )
     function, arguments = cloudpickle.loads(task)
     try:
         return function(*arguments)

@@ -3,6 +3,7 @@
 They are ordinary NumPy arrays over a memory map. A short one is one block, in memory.
 """
 
+import math
 import mmap
 import tempfile
 import weakref
@@ -104,6 +105,15 @@ def summed(function: Callable[..., Any], *arrays: Any) -> Any:
 
 def chosen(values: np.ndarray, mask: np.ndarray) -> np.ndarray:
     return values if mask.all() else mapped(lambda part, keep: part[keep], values, mask)
+
+
+def rows_of(matrix: np.ndarray, rows: np.ndarray) -> Iterator[np.ndarray]:
+    """`matrix[rows]`, block by block."""
+    return (matrix[rows[span]] for span in spans(len(rows), math.prod(matrix.shape[1:])))
+
+
+def taken(matrix: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    return Spool(rows_of(matrix, rows)).array()
 
 
 def running(values: np.ndarray) -> np.ndarray:

@@ -6,12 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from .. import disk
 from ..errors import InputError, counted, listing
 from ..progress import Progress
 from ..reading.rows import Rows
 from ..reading.table import Table
 from ..reading.values import Categories
 from ..representation.features import typed_columns
+from ..representation.heads import probabilities_of
 from ..representation.model import Model
 from ..result import Result, gathered
 from ..settings import Settings
@@ -94,7 +96,9 @@ class Counterfactuals:
         fold = self.model.folds[number]
         moved = of.fits[number][estimator].move(fold.x[row], of.covariates.matrix[row], origin, goal)
         candidates = np.flatnonzero(of.groups.codes == goal)
-        distances = np.linalg.norm(fold.x[candidates] - moved.astype(fold.x.dtype), axis=1)
+        distances = np.concatenate(
+            [np.linalg.norm(own - moved.astype(own.dtype), axis=1) for own in disk.rows_of(fold.x, candidates)]
+        )
         closest = np.argsort(distances, kind="stable")[:count]
         rows, names = candidates[closest], np.array([*self.classes, None], dtype=object)
         return pd.DataFrame(
@@ -192,9 +196,12 @@ def _twin_probabilities(model: Model, progress: Progress, notices: list[str]) ->
     for fold in model.folds:
         if len(rows := fold.split.report[model.twins.target.codes[fold.split.report] >= 0]):
             vectors, cut = model.encoder.encode(
-                model.twins.texts[rows], lambda _, done: progress("Encoding the twins", done)
+                model.twins.texts[rows], lambda _, done: progress("Encoding the twins", done), shared=True
             )
-            real[rows], truncated = fold.predict(vectors), truncated + int(cut.sum())
+            real[rows], truncated = (
+                probabilities_of(fold.predict, vectors, np.arange(len(rows))),
+                truncated + int(cut.sum()),
+            )
     if truncated:
         notices.append(f"The encoder read only the start of {counted(truncated, 'twin')}, being too long.")
     return real

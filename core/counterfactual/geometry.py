@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from .. import disk
 from ..groups.intervals import divide
 from .intervention import Intervention
 
@@ -28,7 +29,11 @@ def plane(of: Intervention, estimator: str, first: int, second: int, lines: np.n
     def residual(part: np.ndarray) -> np.ndarray:
         return cfr.residual(fold.x[part], of.covariates.matrix[part])
 
-    means = [residual(fold.split.train[codes[fold.split.train] == group]).mean(0) for group in (first, second)]
+    def mean(group: int) -> np.ndarray:
+        own = fold.split.train[codes[fold.split.train] == group]
+        return np.asarray(sum(residual(own[span]).sum(0, float) for span in disk.spans(len(own), len(dual))) / len(own))
+
+    means = [mean(first), mean(second)]
     between = (means[1] - means[0]) @ dual
     between = np.nan_to_num(divide(between, float(np.linalg.norm(between))))
     centred = residual(rows) - (means[0] + means[1]) / 2

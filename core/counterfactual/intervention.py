@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from .. import cluster, disk
 from ..errors import counted, listing
 from ..reading.values import Categories
 from ..representation.model import Model
@@ -19,7 +20,7 @@ FEWEST_IN_A_GROUP = 20
 MOST_GROUPS = 30  # Every group moves to every other, so the work grows with the square of this.
 BLOCKS = 20
 PERMUTATIONS = 10
-_CHUNK = 4_096
+_ROWS_IN_A_TASK = 8_192
 
 Fits = Mapping[str, Cfr]
 """One fold's fit by each estimator."""
@@ -60,7 +61,7 @@ class Intervention:
         """The model's probabilities for rows of `source` once moved to `target`. Refits draw the same noise."""
         own = self.model.folds[fold]
         rng = np.random.default_rng([self.settings.seed, fold, source, target]) if self.settings.stochastic else None
-        chunks = (rows[start : start + _CHUNK] for start in range(0, len(rows), _CHUNK))
+        chunks = (rows[span] for span in disk.spans(len(rows), own.x.shape[1]))
         moved = (cfr.move(own.x[chunk], self.covariates.matrix[chunk], source, target, rng) for chunk in chunks)
         return np.concatenate([own.predict(vectors) for vectors in moved])
 
@@ -81,6 +82,9 @@ class Intervention:
         known = np.flatnonzero(self.fitted_on.codes >= 0)
         train = np.intersect1d(known, self.model.folds[fold].split.train)
         strata = self.covariates.strata[train]
+        # Shuffling moves no row in or out, so the largest group is what the others leave of the whole.
+        largest, (first, *rest) = int(self.fitted_on.sizes.argmax()), self._moments(fold, self.fitted_on.codes)
+        everyone = sum(rest, first)
         for permutation in range(PERMUTATIONS):
             # One draw for all folds: they share most of their rows, as the real fits do.
             luck = np.random.default_rng([self.settings.seed, 2, permutation]).random(len(self.groups.codes))
@@ -88,11 +92,24 @@ class Intervention:
             codes[train[np.lexsort((luck[train], strata))]] = self.groups.codes[
                 train[np.lexsort((self.groups.codes[train], strata))]
             ]
-            yield self._fit(fold, self._moments(fold, codes), refit=True)
+            moments = self._moments(fold, np.where(codes == largest, -1, codes))
+            moments[largest] = everyone - sum(moments[1:], moments[0])
+            yield self._fit(fold, moments, refit=True)
 
     def _moments(self, fold: int, codes: np.ndarray) -> list[Moments]:
-        own = self.model.folds[fold]
-        return group_moments(own.x, self.covariates.matrix, codes, len(self.groups.names), own.split.train)
+        x, train, covariates = self.model.folds[fold].x, self.model.folds[fold].split.train, self.covariates.matrix
+        members = [train[codes[train] == group] for group in range(len(self.groups.names))]
+        tasks = [
+            (group, rows)
+            for group, own in enumerate(members)
+            for rows in np.array_split(own, len(own) // _ROWS_IN_A_TASK + 1)
+        ]
+        parts = cluster.spread(_joint_moments, ((x[rows], covariates[rows]) for _, rows in tasks))
+        totals: dict[int, Moments] = {}
+        for (group, _), part in zip(tasks, parts, strict=True):
+            totals[group] = totals[group] + part if group in totals else part
+            disk.release()
+        return list(totals.values())
 
     def _fit(self, fold: int, moments: list[Moments], refit: bool = False) -> Fits:
         own = self.model.folds[fold]
@@ -107,9 +124,16 @@ class Intervention:
         return {"adjusted": adjusted, "paper": paper}
 
 
+def _joint_moments(x: np.ndarray, covariates: np.ndarray) -> Moments:
+    return group_moments(x, covariates, np.zeros(len(x), dtype=int), 1)[0]
+
+
 def distinct_rows(groups: Categories, family: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """How many of `rows` each group has, counting copies once."""
-    return Categories(np.unique(np.column_stack([groups.codes[rows], family[rows]]), axis=0)[:, 0], groups.names).sizes
+    count = len(groups.names) + 1
+    return Categories(
+        pd.unique(family[rows].astype(int) * count + groups.codes[rows] + 1) % count - 1, groups.names
+    ).sizes
 
 
 def _fewest(groups: Categories, model: Model) -> np.ndarray:

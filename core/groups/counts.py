@@ -21,6 +21,14 @@ class Decisions:
     weight: np.ndarray
     frequency: bool = False
 
+    def sums(self, cell: np.ndarray, rows: np.ndarray, cells: int) -> np.ndarray:
+        """Rows, weight and squared weight in each cell. `cell` has an entry for each of the marked `rows`."""
+        if (self.weight == 1).all():
+            return np.array([np.bincount(cell, minlength=cells)] * 3, float)
+        weight = self.weight[rows]
+        measures = [weight] * 3 if self.frequency else [None, weight, weight**2]
+        return np.array([np.bincount(cell, measure, cells) for measure in measures], float)
+
     def blocks(self, groups: Categories) -> Iterator[tuple[Categories, "Decisions"]]:
         for codes, prediction, label, weight in disk.blocks(groups.codes, self.prediction, self.label, self.weight):
             yield replace(groups, codes=codes), Decisions(prediction, label, weight, self.frequency)
@@ -61,14 +69,12 @@ class Counts:
     @classmethod
     def _of_block(cls, groups: Categories, decisions: Decisions, classes: int) -> "Counts":
         known = (groups.codes >= 0) & (decisions.prediction >= 0)
-        group, decided, weight = groups.codes[known], decisions.prediction[known], decisions.weight[known]
+        group, decided = groups.codes[known], decisions.prediction[known]
         true = np.full_like(decided, -1) if decisions.label is None else decisions.label[known]
-        measures = [weight] * 3 if decisions.frequency else [np.ones_like(weight), weight, weight**2]
         shape = (len(groups.names), classes)
 
         def tally(cell: np.ndarray, kinds: int) -> np.ndarray:
-            sums = [np.bincount(cell, measure, kinds * size) for measure in measures]
-            return np.array(sums, float).reshape(3, kinds, *shape).swapaxes(0, 1)
+            return decisions.sums(cell, known, kinds * size).reshape(3, kinds, *shape).swapaxes(0, 1)
 
         size, wrong = shape[0] * classes, (true >= 0) & (true != decided)
         tp, fp, blind = tally((wrong + 2 * (true < 0)) * size + group * classes + decided, 3)

@@ -1,7 +1,5 @@
 """Bias pairs in their observed form, for tables with decisions but no model input."""
 
-from itertools import starmap
-
 import numpy as np
 import pandas as pd
 
@@ -12,18 +10,24 @@ from .intervals import divide, wilson
 _KEYS = ["source", "true", "predicted"]
 
 
-def _cells(groups: Categories, decisions: Decisions) -> pd.DataFrame:
-    weight = decisions.weight
-    rows = pd.DataFrame(
-        {"source": groups.codes, "true": decisions.label, "predicted": decisions.prediction, "weight": weight}
-        | ({"rows": weight, "squares": weight} if decisions.frequency else {"rows": 1, "squares": weight**2})
+def _cells(groups: Categories, decisions: Decisions, classes: int) -> pd.DataFrame:
+    assert decisions.label is not None
+    codes, shape = (groups.codes, decisions.label, decisions.prediction), (len(groups.names), classes, classes)
+    known = np.logical_and.reduce([own >= 0 for own in codes])
+    member, cells = pd.factorize(((codes[0] * classes + codes[1]) * classes + codes[2])[known])
+    sums = decisions.sums(member, known, len(cells))
+    return pd.DataFrame(
+        dict(zip([*_KEYS, "rows", "weight", "squares"], [*np.unravel_index(cells, shape), *sums], strict=True))
     )
-    return rows.groupby(_KEYS, as_index=False).sum().query("source >= 0 and true >= 0 and predicted >= 0")
 
 
 def observed_pairs(attribute: str, groups: Categories, decisions: Decisions, classes: tuple[str, ...]) -> pd.DataFrame:
     """Of a group's rows of each true class, the share given each wrong class, beside that share in the other groups."""
-    cells = pd.concat(starmap(_cells, decisions.blocks(groups))).groupby(_KEYS, as_index=False).sum()
+    cells = (
+        pd.concat(_cells(*block, len(classes)) for block in decisions.blocks(groups))
+        .groupby(_KEYS, as_index=False)
+        .sum()
+    )
 
     def summed(*keys: str) -> pd.DataFrame:
         return cells.groupby(list(keys))[["rows", "weight", "squares"]].transform("sum")

@@ -12,7 +12,7 @@ from ..reading.values import tidy
 from .features import FeatureCode
 
 Predict = Callable[[np.ndarray], np.ndarray]
-_TRIAL_ROWS = 64
+_TRIAL_ROWS, _SPREAD_ROWS = 64, 20_000
 _BETWEEN = (
     "Counterfactuals fall between categories, so your own model needs numeric features without blanks. "
     "Give the model's last step, with the matrix that it reads as the vectors."
@@ -38,7 +38,7 @@ def adapted(
     if len(names) != trial.shape[1]:
         raise InputError(f"The model gives {trial.shape[1]} probabilities for the classes {listing(names)}. Check it.")
     # A model that one-hot encodes a number takes any nudge, up or down, for the same unknown category.
-    nudge = 1e-4 * x.std(0)
+    nudge = 1e-4 * x[:: len(x) // _SPREAD_ROWS + 1].std(0)
     up, down = own(x[:_TRIAL_ROWS] + nudge), own(x[:_TRIAL_ROWS] - nudge)
     if np.mean(np.abs(up - trial).max(1) > 1e-3 + 10 * np.abs(up - down).max(1)) > 0.25:
         raise InputError(f"The model seems to read some numbers as categories. {_BETWEEN}")

@@ -1,8 +1,9 @@
 """The classifiers that are trained here: a logistic head, or a small MLP."""
 
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from copy import deepcopy
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,8 +12,13 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.neural_network import MLPClassifier
 
+from .. import disk
+from ..errors import counted
+
 _INVERSE_PENALTIES = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0)
 _PATIENCE = 5
+_LARGE_CELLS = 20_000_000
+_FEWEST_SAMPLED = 20_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,23 +43,30 @@ def train_head(
     kind: str,
     seed: int,
     refit: bool = True,
+    notices: list[str] | None = None,
 ) -> Head:
     """Train on the rows `fit`; the log loss on the rows `check` picks the penalty or the epoch.
 
     With `refit`, a logistic head is then fitted on both. A class without training rows gets probability 0.
+    A caller that takes `notices` lets the penalty for a large matrix be chosen on a sample.
     """
-    centre = x[fit].mean(0, dtype=np.float64)
+    large = len(fit) * x.shape[1] > _LARGE_CELLS
+    centre = sum(block.sum(0, dtype=np.float64) for block in disk.rows_of(x, fit)) / len(fit)
+    squares = sum(np.square(block - centre).sum() for block in disk.rows_of(x, fit))
     # One scale for all columns: it makes the penalties fit any encoder, and leaves the geometry as it is.
-    scale = float(np.sqrt(x[fit].var(0, dtype=np.float64).mean())) or 1.0
+    scale = float(np.sqrt(squares / len(fit) / x.shape[1])) or 1.0
 
     def scaled(rows: np.ndarray) -> np.ndarray:
-        return np.asarray((x[rows] - centre) / scale)
+        kind = np.float32 if large else np.float64
+        return disk.Spool(
+            ((block - centre) / scale).astype(kind, copy=False) for block in disk.rows_of(x, rows)
+        ).array()
 
     def head(model: LogisticRegression | MLPClassifier) -> Head:
         own = (
             zip(model.coefs_, model.intercepts_, strict=True) if kind == "mlp" else [(model.coef_.T, model.intercept_)]
         )
-        layers = [(weights.copy(), bias.copy()) for weights, bias in own]
+        layers = [(weights.astype(float), bias.astype(float)) for weights, bias in own]
         layers[0] = (layers[0][0] / scale, layers[0][1] - centre @ layers[0][0] / scale)
         weights, bias = np.zeros((len(layers[-1][0]), classes)), np.full(classes, -np.inf)
         bias[model.classes_] = 0
@@ -62,15 +75,15 @@ def train_head(
         return Head([*layers[:-1], (weights, bias)])
 
     def loss(candidate: Head) -> float:
-        chances = candidate.predict_proba(x[check])[np.arange(len(check)), y[check]]
+        chances = probabilities_of(candidate.predict_proba, x, check)[np.arange(len(check)), y[check]]
         return float(-np.log(np.maximum(chances, 1e-12)).sum())
 
     present = np.unique(y[fit])
     if len(present) == 1:
         return Head([(np.zeros((x.shape[1], classes)), np.where(np.arange(classes) == present[0], 0, -np.inf))])
-    inputs = scaled(fit)
     with _quiet():
         if kind == "mlp":
+            inputs = scaled(fit)
             network = MLPClassifier(
                 (100, 30, 10), batch_size=min(256, len(fit)), random_state=np.random.RandomState(seed)
             )
@@ -80,15 +93,34 @@ def train_head(
                 candidate = head(network.partial_fit(inputs, y[fit], classes=present))
                 epochs.append((loss(candidate), candidate))
             return min(epochs, key=lambda one: one[0])[1]
-        model = LogisticRegression(max_iter=300, warm_start=True)
-        best = np.inf, _INVERSE_PENALTIES[0]
+        trial, most = fit, max(_LARGE_CELLS // x.shape[1], _FEWEST_SAMPLED)
+        if notices is not None and len(fit) > most:
+            trial = _sample(fit, y, most, seed)
+            notices.append(
+                f"The model's penalty was chosen on a random {counted(len(trial))} of {len(fit):,}. "
+                "The model itself is fitted on all of its training rows."
+            )
+        inputs, model = scaled(trial), LogisticRegression(max_iter=300, warm_start=True)
+        least, best = np.inf, model
         for inverse in _INVERSE_PENALTIES:
-            tried = loss(head(model.set_params(C=inverse).fit(inputs, y[fit])))
-            if tried > best[0]:
+            tried = loss(head(model.set_params(C=inverse).fit(inputs, y[trial])))
+            if tried > least:
                 break
-            best = tried, inverse
+            least, best = tried, deepcopy(model)
+        del inputs
         rows = np.concatenate([fit, check]) if refit else fit
-        return head(LogisticRegression(C=best[1], max_iter=1_000).fit(scaled(rows), y[rows]))
+        warm = large and np.isin(y[rows], best.classes_).all()
+        return head(best.set_params(max_iter=1_000, warm_start=bool(warm)).fit(scaled(rows), y[rows]))
+
+
+def _sample(rows: np.ndarray, y: np.ndarray, size: int, seed: int) -> np.ndarray:
+    """About `size` of the rows, with every class among them."""
+    shuffled = np.random.default_rng(seed).permutation(rows)
+    return np.union1d(shuffled[:size], shuffled[np.unique(y[shuffled], return_index=True)[1]])
+
+
+def probabilities_of(predict: Callable[[np.ndarray], np.ndarray], x: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    return np.concatenate([predict(block) for block in disk.rows_of(x, rows)])
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from zipfile import BadZipFile
 import numpy as np
 import pandas as pd
 
-from .. import limits
+from .. import disk, limits
 from ..errors import InputError, counted
 from ..progress import Progress
 from ..reading.rows import Rows
@@ -79,10 +79,11 @@ def read_inputs(
     if encoder is None:
         vectors = own_vectors(settings.vectors, len(table.frame), cells)
         wide = vectors.shape[1] >= WIDE
-        family = pd.factorize(np.array([hash(vector.tobytes()) for vector in vectors]))[0] if wide else alone
+        hashes = (hash(vector.tobytes()) for block in disk.rows_of(vectors, alone) for vector in block)
+        family = pd.factorize(np.fromiter(hashes, np.int64))[0] if wide else alone
     else:
         written = texts(table.column(str(settings.text)))[cells]
-        vectors, truncated = encoder.encode(written, progress)
+        vectors, truncated = encoder.encode(written, progress, shared=True)
         family = families(written, twins)
         if truncated.any():
             notices.append(
@@ -100,7 +101,7 @@ def read_inputs(
 
 def own_vectors(source: object, rows: int, cells: np.ndarray) -> np.ndarray:
     try:
-        vectors = np.load(source, mmap_mode="r", allow_pickle=False) if isinstance(source, str) else np.asarray(source)
+        vectors = disk.opened(source) if isinstance(source, str) else np.asarray(source)
     except OSError as error:
         raise InputError(f"The vectors in {source} cannot be opened: {error.strerror}. Check the path.") from None
     except (ValueError, EOFError, BadZipFile):
@@ -110,7 +111,11 @@ def own_vectors(source: object, rows: int, cells: np.ndarray) -> np.ndarray:
     if len(vectors) != rows:
         raise InputError(f"There are {len(vectors):,} vectors for {counted(rows)}. Give one for each row, in order.")
     limits.check(vectors.shape[1], limits.DIMENSIONS, "dimensions", "Reduce the vectors first, as by PCA.")
-    vectors = np.asarray(vectors[cells], dtype=np.result_type(vectors.dtype, np.float32))
-    if not (finite := np.isfinite(vectors).all(1)).all():
-        raise InputError(f"The vector at index {cells[finite.argmin()]} has a NaN or an infinity. Correct it.")
-    return vectors
+    own = disk.Spool()  # A copy, since the user may write over the file while the audit is still in use.
+    for block in disk.rows_of(vectors, cells):
+        if not (finite := np.isfinite(block).all(1)).all():
+            raise InputError(
+                f"The vector at index {cells[own.rows + finite.argmin()]} has a NaN or an infinity. Correct it."
+            )
+        own.append(np.asarray(block, dtype=np.result_type(block.dtype, np.float32)))
+    return own.array()

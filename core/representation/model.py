@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .. import disk
 from ..errors import InputError, counted
 from ..groups.intervals import divide, wilson
 from ..progress import Progress
@@ -100,14 +101,15 @@ def build_model(table: Table, rows: Rows, settings: Settings, progress: Progress
         progress("Preparing the model", number / len(splits))
         x, code = inputs.matrix(split.train)
         if own is None:
-            predict = _trained(x, target, split, inputs.family, len(rows.classes), settings)
+            predict = _trained(x, target, split, inputs.family, len(rows.classes), settings, notices)
         else:
             predict = adapted(own, x, inputs.features, code, rows.classes, notices)
         folds.append(Fold(split, x, code, predict))
         scored = split.report if len(splits) > 1 else np.arange(len(x))
-        for chunk in np.array_split(scored, len(scored) // 20_000 + 1):
+        for chunk in np.array_split(scored, len(scored) // 4_096 + 1):
             if len(chunk):
                 probabilities[chunk] = predict(x[chunk])
+                disk.release()
         reported[split.report] = True
 
     judged = reported & (target >= 0)
@@ -135,7 +137,7 @@ def build_model(table: Table, rows: Rows, settings: Settings, progress: Progress
 
 
 def _trained(
-    x: np.ndarray, y: np.ndarray, split: Split, family: np.ndarray, classes: int, settings: Settings
+    x: np.ndarray, y: np.ndarray, split: Split, family: np.ndarray, classes: int, settings: Settings, notices: list[str]
 ) -> Predict:
     fit, check = (part[y[part] >= 0] for part in (split.train, split.validation))
     if len(np.unique(family[fit])) < 10:
@@ -144,7 +146,7 @@ def _trained(
     if inner:
         held = dealt(family[fit], y[fit], 5, np.random.default_rng(settings.seed)) == 4
         fit, check = fit[~held], fit[held]
-    return train_head(x, y, classes, fit, check, settings.head, settings.seed, refit=inner).predict_proba
+    return train_head(x, y, classes, fit, check, settings.head, settings.seed, inner, notices).predict_proba
 
 
 def _disagreement(predicted: np.ndarray, recorded: np.ndarray) -> list[str]:
