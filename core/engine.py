@@ -28,6 +28,9 @@ class Engine:
     """The model and the counterfactuals are fitted on first use. `unfitted` says why there turned out to be none."""
 
     def __init__(self, table: Table, settings: Settings) -> None:
+        if settings.edit_set and settings.edited_concept:
+            sets, edited = map(table.resolve, (settings.edit_set, settings.edited_concept))
+            settings = replace(settings, edit_set=sets, edited_concept=edited)
         self.table, self.settings = table, settings
         self.rows = split_by_sets(table, read_rows(table, settings, own_classes(settings)), settings)
         check_columns(table, self.rows, settings)

@@ -41,5 +41,4 @@ def check_columns(table: Table, rows: Rows, settings: Settings) -> None:
     """Refuse before the texts are encoded, not after."""
     read_concepts(table, rows, settings, [])
     if settings.edit_set:
-        table.column(settings.edit_set)
         read_edited(table, settings)

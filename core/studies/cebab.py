@@ -54,7 +54,8 @@ def run(
     settings = {"full": full, "encoder": encoder, "pooling": "cls", "seeds": seeds}
     settings |= {"rows": rows, "epochs": epochs or 10} if full else {}
     classifiers = [[seed] for seed in range(seeds)] if full else [list(range(seeds))]
-    parts, notices = [], []
+    parts: list[dict[str, pd.DataFrame]] = []
+    notices: list[str] = []
     for done, own in enumerate(classifiers):
         step = within(progress, f"Classifier {done + 1} of {len(classifiers)}", done, len(classifiers))
         reader = _fine_tuned(archive, frozen, rows, epochs or 10, own[0], step) if full else frozen

@@ -23,7 +23,8 @@ def run(full: bool, progress: Progress, *, encoder: str = BERT, rows: int | None
         raise InputError(f"The mood study takes {_FEWEST_ROWS} rows or more (--rows).")
     test = mood_corpus(rows, None).query("split == 'test'")
     scenarios = list(product(["gender", "race"], ["balanced", "aggressive"]))
-    parts, notices = [], []
+    parts = []
+    notices: list[str] = []
     for done, (attribute, corpus) in enumerate(scenarios):
         table = mood_corpus(rows, attribute if corpus == "aggressive" else None).query("split != 'test'")
         table = pd.concat([table, test], ignore_index=True).assign(group=lambda own, name=attribute: own[name])

@@ -150,6 +150,13 @@ def test_an_audit_with_no_protected_column_is_summarised_saved_and_printed(audit
     assert "has the real edits' sign in 1 of 1 cells" in report
 
 
+def test_edit_columns_named_in_another_case_are_saved_with_the_rows(tmp_path):
+    table = reviews(60)[0].assign(size=np.arange(120) % 7)
+    roles = {"features": "size", "edit_set": "REVIEW", "edited_concept": "Edited"}
+    evenhand.audit(table, label="stars", concept="food", **roles).save(tmp_path / "audit", include_rows=True)
+    assert {"review", "edited"} <= set(evenhand.load(tmp_path / "audit").table.frame)
+
+
 def test_an_audit_with_no_verdicts_does_not_pass_a_gate(audit):
     with pytest.raises(InputError, match="no verdict"):
         audit.passes()
