@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas as pd
 
@@ -20,7 +20,7 @@ from .reading.table import Table
 from .saving import read_saved
 from .settings import RETRAIN_ONLY, Settings
 
-Source = pd.DataFrame | str | PathLike[str]
+Source: TypeAlias = pd.DataFrame | str | PathLike[str]
 
 
 def audit(
@@ -41,7 +41,8 @@ def audit(
 
 def retrain(table_or_path: Source, protected: str | list[str] | None = None, **roles: Any) -> Audit:
     """An audit with the retraining sweep in place of the counterfactuals. `Audit.export` writes the chosen model."""
-    return audit(table_or_path, protected, **RETRAIN_ONLY | roles)
+    keywords: dict[str, Any] = RETRAIN_ONLY | roles
+    return audit(table_or_path, protected, **keywords)
 
 
 def load(path: str | PathLike[str]) -> Audit:

@@ -116,7 +116,8 @@ def intersection(attributes: Mapping[str, Categories], notices: list[str]) -> Ca
     """The combinations that occur. A row's combination is known only when each of its parts is."""
     name = JOINER.join(attributes)
     parts = list(attributes.values())
-    joint, combinations = parts[0].codes, [(group,) for group in parts[0].names]
+    joint = parts[0].codes
+    combinations: list[tuple[str, ...]] = [(group,) for group in parts[0].names]
     for part in parts[1:]:
         joint, pairs = _paired(joint, part)
         combinations = [(*combinations[first], part.names[second]) for first, second in pairs]
@@ -137,9 +138,8 @@ def _paired(first: np.ndarray, second: Categories) -> tuple[np.ndarray, list[tup
     count = len(second.names)
     keys = disk.mapped(lambda a, b: np.where((a >= 0) & (b >= 0), a * count + b, -1), first, second.codes)
     found = np.unique(np.concatenate([[-1], *(pd.unique(part) for (part,) in disk.blocks(keys))]))
-    return disk.mapped(lambda part: np.searchsorted(found, part) - 1, keys), [
-        divmod(key, count) for key in found[1:].tolist()
-    ]
+    positions = disk.mapped(lambda part: np.asarray(np.searchsorted(found, part)) - 1, keys)
+    return positions, [divmod(key, count) for key in found[1:].tolist()]
 
 
 def references(attributes: Mapping[str, Categories], settings: Settings) -> dict[str, int]:

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -49,14 +50,20 @@ def read_roles(path: Path, settings: Settings, progress: Progress = silent) -> T
 def _shards(folder: Path) -> tuple[list[str], list[str]]:
     """The files to read, in order, and the others. Names that start with . or _ are a writer's own bookkeeping."""
     try:
-        files = [path.relative_to(folder) for path in folder.rglob("*") if not path.is_dir()]
+        names = sorted(path.relative_to(folder).as_posix() for path in _entries(folder))
     except OSError as error:
-        raise InputError(f"The folder {folder} cannot be opened: {error.strerror}. Check the path.") from None
-    names = sorted(path.as_posix() for path in files if not any(part.startswith((".", "_")) for part in path.parts))
+        raise InputError(f"The folder {error.filename} cannot be opened: {error.strerror}. Check the path.") from None
     shards = sorted((name for name in names if name.lower().removesuffix(".gz").endswith(_SUFFIXES)), key=natural_order)
     if not shards:
         raise InputError(f"The folder {folder} has no .csv, .tsv or .parquet file. Give a file, or a folder of those.")
     return shards, sorted(set(names) - set(shards))
+
+
+def _entries(folder: Path) -> Iterator[Path]:
+    """Unlike `rglob`, it passes over nothing in silence: neither a locked folder nor a link to one."""
+    for path in folder.iterdir():
+        if not path.name.startswith((".", "_")):
+            yield from _entries(path) if path.is_dir() and not path.is_symlink() else [path]
 
 
 def _read_shard(folder: Path, name: str, encoding: str | None, roles: Roles) -> Held:

@@ -18,12 +18,13 @@ def test_shards_of_any_form_equal_the_whole_table(applicants, tmp_path, same_tab
     rest.assign(Y=rest.Y.replace("", None).astype("Int64")).to_parquet(tmp_path / "part-10.parquet")
     (tmp_path / "_SUCCESS").touch()
     (tmp_path / "notes.txt").touch()
+    (tmp_path / "link").symlink_to(tmp_path)
     found = evenhand.audit(tmp_path, **ROLES)
     same_tables(found, evenhand.audit(applicants, **ROLES))
     assert found.notices[:2] == [
         "Read 4 files as one table. Row numbers run on: part-1.csv from 1, part-2.csv.gz from 502, "
         "part-3.csv from 903 and 1 more.",
-        "Not read, being neither CSV nor Parquet by name: 'notes.txt'.",
+        "Not read, being neither CSV nor Parquet by name: 'link', 'notes.txt'.",
     ]
 
 
