@@ -14,30 +14,31 @@ from torch import Tensor
 from .recipes import Kernel
 
 
-def mmd(log_chances: Tensor, label: Tensor, group: Tensor, groups: int, kernel: Kernel, exact: bool = False) -> Tensor:
+def mmd(log_chances: Tensor, label: Tensor, group: Tensor, groups: int, kernel: Kernel) -> Tensor:
     """The marginal and the conditional penalty of each model, as [seeds, models, 2].
 
     `log_chances` is [seeds, models, classes, rows]; `label` and `group` are [seeds, rows]. A group of -1 takes no part.
-    The time is linear in the rows, unless the kernel is on log-probabilities or `exact` is asked for.
+    The time is linear in the rows, unless the kernel is on log-probabilities.
     """
-    seeds, models, classes, rows = log_chances.shape
+    seeds, models, classes, _ = log_chances.shape
     cell = (label * groups + group).where(group >= 0, -1)
-    member = (cell[..., None] == torch.arange(classes * groups, device=cell.device)).to(log_chances.dtype)
-    by_label = member.view(seeds, rows, classes, groups)
-    members = [by_label.sum(2, keepdim=True), by_label]
-    weights = [_weights(own.sum(1), kernel.unbiased) for own in members]
-    constant = torch.stack([own[2] for own in weights], -1)[:, None]
-    outputs = log_chances if kernel.log else log_chances[:, :, 1 if classes == 2 else 0 :].exp()
-    if exact or kernel.log:
-        pairs = torch.stack([_pair_weights(own, *weight[:2]) for own, weight in zip(members, weights, strict=True)], -1)
-        return _gram(outputs, kernel).flatten(2) @ pairs.flatten(1, 2) + constant
-
-    sums = _FeatureSums.apply(outputs, member, kernel.bandwidth).view(seeds, models, -1, classes, groups)
-    penalties = []
-    for own, (within, across, _) in zip((sums.sum(3, keepdim=True), sums), weights, strict=True):
-        partner = own * within[:, None, None] + own.sum(-1, keepdim=True) * across[:, None, None]
-        penalties.append((own * partner).sum((2, 3, 4)))
-    return torch.stack(penalties, -1) + constant
+    member = (cell[:, None] == torch.arange(classes * groups, device=cell.device)[:, None]).to(log_chances.dtype)
+    if kernel.log:
+        pairs = _PairSums.apply(log_chances / kernel.bandwidth, member).view(seeds, models, *(classes, groups) * 2)
+        blocks = pairs.sum((2, 4))[:, :, None], pairs.diagonal(0, 2, 4).movedim(-1, 2)
+        sums = [(block.diagonal(0, -2, -1), block.sum(-1)) for block in blocks]
+    else:
+        chances = log_chances[:, :, 1 if classes == 2 else 0 :].exp()
+        totals = _FeatureSums.apply(chances, member, kernel.bandwidth).view(seeds, models, -1, classes, groups)
+        sums = [
+            (own.square().sum(2), (own * own.sum(-1, keepdim=True)).sum(2))
+            for own in (totals.sum(3, keepdim=True), totals)
+        ]
+    count, penalties = member.sum(-1).view(seeds, classes, groups), []
+    for (with_itself, with_stratum), own in zip(sums, (count.sum(1, keepdim=True), count), strict=True):
+        within, across, constant = (weight[:, None] for weight in _weights(own, kernel.unbiased))
+        penalties.append((within * with_itself + across * with_stratum).sum((2, 3)) + constant)
+    return torch.stack(penalties, -1)
 
 
 def _weights(count: Tensor, unbiased: bool) -> tuple[Tensor, Tensor, Tensor]:
@@ -55,18 +56,25 @@ def _weights(count: Tensor, unbiased: bool) -> tuple[Tensor, Tensor, Tensor]:
     return own + others + 2 * mixed, across, -less * (count * own + rest * others).sum((1, 2))
 
 
-def _pair_weights(member: Tensor, within: Tensor, across: Tensor) -> Tensor:
-    partner = member * within[:, None] + member.sum(-1, keepdim=True) * across[:, None]
-    return member.flatten(2) @ partner.flatten(2).mT
+class _PairSums(torch.autograd.Function):
+    """The exact kernel, summed over the pairs of each two cells.
 
+    The gradient needs only each row's sums over cells, so the tensor of all pairs is read once and not kept.
+    """
 
-def _gram(outputs: Tensor, kernel: Kernel) -> Tensor:
-    points = outputs / kernel.bandwidth
-    if not kernel.log:
-        return torch.exp(-0.5 * (points[..., None] - points[..., None, :]).square()).mean(2)
-    # -|a - b|² / 2 as one product, so that only one tensor of pairs is made before the exponential.
-    half, one = -0.5 * points.square().sum(2, keepdim=True), torch.ones_like(points[:, :, :1])
-    return torch.exp(torch.cat([points, half, one], 2).mT @ torch.cat([points, one, half], 2))
+    @staticmethod
+    def forward(context: torch.autograd.function.BackwardCFunction, points: Tensor, member: Tensor) -> Tensor:
+        half, one = -0.5 * points.square().sum(2, keepdim=True), torch.ones_like(points[:, :, :1])
+        gram = (torch.cat([points, half, one], 2).mT @ torch.cat([points, one, half], 2)).exp_()
+        weighted = torch.cat([one, points], 2)[:, :, :, None] * member[:, None, None]
+        near = (weighted.flatten(2, 3) @ gram).view_as(weighted)
+        context.save_for_backward(near[:, :, 1:] - near[:, :, :1] * points[:, :, :, None], member)
+        return near[:, :, 0] @ member[:, None].mT
+
+    @staticmethod
+    def backward(context: torch.autograd.function.BackwardCFunction, *grads: Tensor) -> tuple[Tensor, None]:
+        pull, member = context.saved_tensors
+        return (pull * ((grads[0] + grads[0].mT) @ member[:, None])[:, :, None]).sum(3), None
 
 
 @cache
@@ -91,7 +99,7 @@ class _FeatureSums(torch.autograd.Function):
         torch.sin(angle, out=waves[1])
         amplitude = (weight / x.shape[2]).sqrt()
         context.save_for_backward(waves, member, frequency * amplitude)
-        sums = (waves.flatten(2, 4) @ member).view(*waves.shape[:-1], -1) * amplitude
+        sums = (waves.flatten(2, 4) @ member.mT).view(*waves.shape[:-1], -1) * amplitude
         return sums.movedim(0, 2).contiguous()
 
     @staticmethod
@@ -99,4 +107,4 @@ class _FeatureSums(torch.autograd.Function):
         waves, member, slope = context.saved_tensors
         of_cos, of_sin = (grads[0] * slope).unbind(2)
         by_cell = of_sin.mT @ waves[0] - of_cos.mT @ waves[1]
-        return (by_cell * member.mT[:, None, None]).sum(-2), None, None
+        return (by_cell * member[:, None, None]).sum(-2), None, None

@@ -110,17 +110,8 @@ class _Stack:
     @torch.enable_grad()
     def step(self, rate: float) -> None:
         x, label, group = self._batch()
-        seeds, models, rows = len(x), len(self.strengths), x.shape[1]
-        units = x.mT  # All models of a seed read the same batch, so their first layers are one product.
-        for number, (weights, bias) in enumerate(zip(self.weights, self.biases, strict=True)):
-            if number:
-                units = torch.baddbmm(
-                    bias.flatten(0, 1), weights.flatten(0, 1), units.relu_().view(-1, weights.shape[3], rows)
-                )
-            else:
-                units = torch.baddbmm(bias.flatten(1, 2), weights.flatten(1, 2), units)
-        log_chances = units.view(seeds, models, -1, rows).log_softmax(2)
-        loss = -log_chances.gather(2, label[:, None, None].expand(-1, models, 1, -1)).sum() / rows
+        log_chances = self._logits(x.mT).log_softmax(2)
+        loss = -log_chances.gather(2, label[:, None, None].expand(-1, len(self.strengths), 1, -1)).sum() / x.shape[1]
         if self.strengths.any():
             loss = loss + (mmd(log_chances, label, group, self.groups, self.recipe.kernel) * self.strengths).sum()
         self.optimiser.param_groups[0]["lr"] = rate
@@ -129,6 +120,18 @@ class _Stack:
             weights.grad = weights.detach() * self.decay
         loss.backward()
         self.optimiser.step()
+
+    def _logits(self, units: Tensor) -> Tensor:
+        seeds, rows, layers = len(units), units.shape[2], list(zip(self.weights, self.biases, strict=True))
+        if binary := self.biases[-1].shape[2] == 2:  # Only the difference of two logits counts, which halves the work.
+            layers[-1] = (self.weights[-1].diff(dim=2), self.biases[-1].diff(dim=2))
+        # All models of a seed read the same batch, so their first layers are one product. A row of ones adds the bias.
+        first = torch.cat(layers[0], 3).flatten(1, 2)
+        units = first @ torch.cat([units, torch.ones_like(units[:, :1])], 1)
+        for weights, bias in layers[1:]:
+            units = _ReluLayer.apply(units, weights) + bias
+        units = units.view(seeds, len(self.strengths), -1, rows)
+        return torch.cat([torch.zeros_like(units), units], 2) if binary else units
 
     def _batch(self) -> tuple[Tensor, Tensor, Tensor]:
         picked = [(own, own.rows[next(stream)]) for own, stream in zip(self.samples, self.streams, strict=True)]
@@ -149,3 +152,24 @@ class _Stack:
             ]
             for seed in range(len(self.samples))
         ]
+
+
+class _ReluLayer(torch.autograd.Function):
+    """weights @ relu(units), reusing the memory of `units`, which nothing else reads. Allocating is what costs most."""
+
+    @staticmethod
+    def forward(context: torch.autograd.function.BackwardCFunction, units: Tensor, weights: Tensor) -> Tensor:
+        active = units.detach().relu_().view(*weights.shape[:2], weights.shape[3], -1)
+        context.save_for_backward(units, weights)
+        return weights @ active
+
+    @staticmethod
+    def backward(context: torch.autograd.function.BackwardCFunction, *grads: Tensor) -> tuple[Tensor, Tensor]:
+        (units, weights), grad = context.saved_tensors, grads[0].contiguous()
+        active = units.detach().view(*weights.shape[:2], weights.shape[3], -1)
+        of_weights = grad @ active.mT
+        if weights.shape[2] == 1:
+            active.sign_().mul_(weights.mT).mul_(grad)
+        else:
+            active.sign_().mul_(weights.mT @ grad)
+        return active.view_as(units), of_weights

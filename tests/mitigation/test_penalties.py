@@ -38,22 +38,22 @@ def textbook(log_chances, label, group, kernel):
 
 @pytest.mark.parametrize(("classes", "groups"), [(2, 2), (2, 5), (4, 3)])
 @pytest.mark.parametrize(
-    ("kernel", "exact", "tolerance"),
+    ("kernel", "tolerance"),
     [
-        (Kernel(), False, 2e-4),
-        (Kernel(0.1), False, 1e-3),
-        (Kernel(1.0, unbiased=False), False, 1e-5),
-        (Kernel(), True, 1e-12),
-        (PAPER.kernel, False, 1e-12),
+        (Kernel(), 2e-4),
+        (Kernel(0.1), 1e-3),
+        (Kernel(1.0, unbiased=False), 1e-5),
+        (Kernel(2, log=True), 1e-12),
+        (PAPER.kernel, 1e-12),
     ],
 )
-def test_value_and_gradient_equal_the_exact_kernels(classes, groups, kernel, exact, tolerance):
+def test_value_and_gradient_equal_the_exact_kernels(classes, groups, kernel, tolerance):
     torch.manual_seed(classes + groups)
     label, group = torch.randint(classes, (2, 90)), torch.randint(-1, groups, (2, 90))
     group[(label == 0) & (group == 1)] = 0  # An empty cell.
     logits = (2 * torch.randn(2, 3, classes, 90) + group[:, None, None] * torch.randn(classes, 1)).double()
     log_chances = logits.requires_grad_().log_softmax(2)
-    ours = mmd(log_chances, label, group, groups, kernel, exact)
+    ours = mmd(log_chances, label, group, groups, kernel)
     theirs = torch.stack(
         [torch.stack([textbook(own.T, label[s], group[s], kernel) for own in log_chances[s]]) for s in range(2)]
     )
