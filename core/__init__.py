@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from .changes import compare
     from .counterfactual.estimators import ConceptEraser, CounterfactualModel
     from .mitigation.estimator import MMDClassifier
+    from .studies import run as study
 
 __all__ = [
     "Audit",
@@ -26,6 +27,7 @@ __all__ = [
     "load",
     "predict",
     "retrain",
+    "study",
 ]
 __version__ = version("evenhand")
 
@@ -36,10 +38,11 @@ _HOMES = {
     "Audit": ".auditing",
     "MMDClassifier": ".mitigation.estimator",
     "compare": ".changes",
+    "study": ".studies",
 }
 
 
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'evenhand' has no attribute '{name}'")
-    return getattr(import_module(_HOMES[name], __name__), name)
+    return getattr(import_module(_HOMES[name], __name__), "run" if name == "study" else name)

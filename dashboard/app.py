@@ -1,5 +1,7 @@
 """The entry script: it finds the visitor's workspace, shows the running job, and navigates."""
 
+from importlib.resources import files
+
 import streamlit as st
 
 from evenhand import InputError
@@ -20,8 +22,11 @@ PAGES = {
     "compare": ("Compare", "compare_arrows"),
     "report": ("Report", "description"),
 }
+ICON = (files("evenhand.assets") / "icon.svg").read_text(encoding="utf-8")
 
-st.set_page_config(page_title="Evenhand", layout="wide")
+# Without an icon of its own, Streamlit fetches each page's icon for the browser's tab from Google.
+st.set_page_config(page_title="Evenhand", page_icon=ICON, layout="wide")
+st.logo(ICON)
 try:
     space = attach()
 except InputError as error:  # An example whose data could not be downloaded.
@@ -48,8 +53,4 @@ with st.container():
         with st.container(horizontal=True, vertical_alignment="center"):
             st.warning("The audit was stopped. What it had finished is kept.")
             st.button("Resume", on_click=space.resume)
-if page.title == "Findings" and space.audit and not space.audit.settings.protected:
-    st.page_link(
-        show.page_path("concept_effects"), label="See this audit's concept effects", icon=":material/grid_view:"
-    )
 page.run()

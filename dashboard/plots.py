@@ -103,11 +103,12 @@ def _plot(chart: Plot) -> go.Figure:
     drawn.update_yaxes(hoverformat=".1%" if "y" in chart.percent else ".3f")
     if chart.ticks:
         drawn.update_xaxes(tickvals=list(chart.ticks), ticktext=list(chart.ticks.values()))
-    selectable = any(series.ids is not None for series in chart.series)
-    large = any(series.labels for series in chart.series)
-    return drawn.update_layout(
-        height=560 if large else 440 if selectable else 380, dragmode="select" if selectable else "zoom"
+    clouds = any(series.kind == "cloud" for series in chart.series)
+    height = (
+        560 if any(series.labels for series in chart.series) else 460 if any(own.ids for own in chart.series) else 380
     )
+    # Streamlit ignores clicks while dragging selects, so only clouds are selected by a box.
+    return drawn.update_layout(height=height, dragmode="select" if clouds else "zoom")
 
 
 def _trace(series: Series) -> go.Scatter:

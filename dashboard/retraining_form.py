@@ -14,16 +14,16 @@ from evenhand.report.retraining import time_sentence
 
 def ask(audit: Audit) -> dict[str, Any]:
     settings, fitting = audit.settings, "conditional" if audit.settings.anticausal else "marginal"
-    penalties = {None: f"Both; judge by the {fitting} one, which fits the causal direction"}
+    penalties = {"": f"Both; judge by the {fitting} one, which fits the causal direction"}
     penalties |= {
         "marginal": "Marginal only: equal selection rates",
         "conditional": "Conditional only: equal error rates",
     }
     left, right = st.columns([3, 2])
     with left:
-        options = {"penalty": switch("view.penalty", "Penalty", penalties, settings.penalty, horizontal=False)}
-        presets = {None: "Evenhand's", "paper": "The paper's (75 values of λ, 10 seeds)"}
-        options["preset"] = switch("view.preset", "Training setting", presets, settings.preset)
+        options = {"penalty": switch("view.penalty", "Penalty", penalties, settings.penalty, horizontal=False) or None}
+        presets = {"": "Evenhand's", "paper": "The paper's (75 values of λ, 10 seeds)"}
+        options["preset"] = switch("view.preset", "Training setting", presets, settings.preset) or None
     with right:
         hint = "The most accurate model within this gap is chosen. Five points is 0.05."
         options["max_gap"] = st.number_input(

@@ -78,6 +78,8 @@ class Workspace:
             if roles or not same_columns:
                 kept = {key: value for key, value in self.choices.items() if key.startswith("report.")}
                 self.choices = kept | guessed
+                for column, merges in guessed.get("merge", {}).items():  # An example merges into one group.
+                    self.choices |= {f"merge.{column}.0": list(merges), f"into.{column}.0": min(merges.values())}
             self.choices |= {"sheet": reading["sheet"], "encoding": reading["encoding"] or "", "read with": reading}
             self.table, self.audit, self.size = table, None, len(content) + int(table.frame.memory_usage().sum())
             if then_run:

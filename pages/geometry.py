@@ -35,7 +35,8 @@ if plane["geometry"].empty:
 chosen = space.choices.get("view.lines", [])
 show.chart(geometry.plane_chart(audit, plane, chosen), "plane", on_select=pick)
 show.note(
-    f"{geometry.sample_note(audit, plane['geometry'])} Drag a box around points to list their rows and see their arrows."
+    f"{geometry.sample_note(audit, plane['geometry'])} Drag a box around points to list their rows and see "
+    "their arrows."
 )
 if audit.has_rows and len(selected := geometry.selected_table(audit, plane["geometry"], chosen)):
     show.table(selected, "selected rows")

@@ -61,7 +61,7 @@ def shift_sentence(shifts: pd.DataFrame) -> str:
         "inconclusive": "There are too few rows to say whether that is beyond the tolerance.",
     }[row.verdict]
     return (
-        f"Moving rows from {row.source} to {row.target} changes the probability of '{row['class']}' by "
+        f"Moving rows from '{row.source}' to '{row.target}' changes the probability of '{row['class']}' by "
         f"{estimate(row, signed_points)} points. {verdict}"
     )
 

@@ -72,13 +72,13 @@ def _sentence(audit: Audit, row: dict[str, Any]) -> str:
 
 def _gap(audit: Audit, row: dict[str, Any]) -> str:
     def group(end: str) -> str:
-        return f"{percent(row[f'{end}_rate'])} for {shortened(row[f'{end}_group'])}"
+        return f"{percent(row[f'{end}_rate'])} for '{shortened(row[f'{end}_group'])}'"
 
     decision = f"'{row['class']}'"
     rate = {
-        "selection_rate": f"The share decided as {decision}",
-        "tpr": f"Among those who truly are {decision}, the share decided so",
-        "fpr": f"Among those who are not {decision}, the share wrongly decided so",
+        "selection_rate": f"The share given the decision {decision}",
+        "tpr": f"Where the true outcome is {decision}, the share given that decision",
+        "fpr": f"Where the true outcome is not {decision}, the share wrongly given that decision",
         "favourable_rate": f"The share {'spared' if audit.settings.adverse else 'given'} the decision {decision}",
     }[row["basis"]]
     size = (
@@ -102,7 +102,7 @@ def _shift(audit: Audit, row: dict[str, Any]) -> str:
     held = list(audit.held_fixed.column)
     how = f"with {listing(held, 3, quote=False)} held fixed" if held else "with all that differs between them"
     return (
-        f"Moving rows from {row['source']} to {row['target']}, {how}, changes {whose} probability of "
+        f"Moving rows from '{row['source']}' to '{row['target']}', {how}, changes {whose} probability of "
         f"'{row['class']}' by {estimate(row, signed_points)} points."
     )
 
@@ -132,6 +132,8 @@ def unassessed(audit: Audit) -> list[str]:
             reasons.append(f"Counterfactuals of {listing(small, 3)}: too few rows.")
         if warning := audit.model.warning.iloc[0]:
             reasons.append(warning)
+        if audit.settings.anticausal and not audit.settings.label:
+            reasons.append("Whether a shift is the group's or the true class's: without labels, it may be either.")
     if skipped := list(dict.fromkeys(group for groups in gaps.skipped for group in groups)):
         reasons.append(f"Some rates of {listing(skipped, 3)}: no row in the denominator.")
     if undefined := int((audit.findings.verdict == "not_applicable").sum()):
