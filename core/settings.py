@@ -191,9 +191,9 @@ class Settings:
             ),
             (
                 not decided and not (inputs and (self.label or self.model is not None)),
-                "There are no decisions to audit. Name a prediction column (--prediction), or a score with its "
+                "There are no decisions to audit. Name their column (--prediction), or a score with its "
                 "threshold, or a label with text or features to train a model on. To audit the recorded outcomes "
-                "themselves, give their column as the prediction.",
+                "themselves, give their column as the decisions.",
             ),
             (
                 self.score and not self.prediction and self.threshold is None,

@@ -53,7 +53,7 @@ def _forest(chart: Forest) -> go.Figure:
                 marker=_marker(mark, 9),
                 error_x=errors,
                 name=series,
-                showlegend=bool(series),
+                showlegend=bool(series) and column == 1,
                 text=own.label.map(literal),
                 customdata=own[["low", "high"]],
                 hovertemplate=hover,

@@ -19,6 +19,8 @@ from evenhand.output import csv_bytes
 from evenhand.report.charts import Chart
 from evenhand.report.figures import ESTIMATORS
 from evenhand.report.shifts import model_sentence
+from evenhand.report.studies import parts
+from evenhand.studies.record import StudyRun
 
 MOST_ROWS = 1_000
 _FLAG = re.compile(r" \(--[^()]*\)")
@@ -192,3 +194,15 @@ def tabs(page: str, drawers: Mapping[str, Callable[[], None]]) -> None:
         if tab.open:
             with tab:
                 draw()
+
+
+def study(run: StudyRun, name: str) -> None:
+    for number, part in enumerate(parts(run)):
+        st.subheader(part.title, anchor=False)
+        text(part.sentence)
+        if part.charts:
+            columns = st.columns(2 if len(part.charts) == 4 else len(part.charts))
+            for place, plot in enumerate(part.charts):
+                with columns[place % len(columns)]:
+                    chart(plot, f"{name} {number} {place}")
+        table(part.table, f"{name} {number + 1}")

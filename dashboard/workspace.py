@@ -71,7 +71,7 @@ class Workspace:
                 table = read_bytes(content, name, reading["sheet"], reading["encoding"])
             except SheetNeeded as error:
                 self.sheets = error.sheets
-                raise
+                return
             guessed = roles or guess_roles(table)
             progress("Reading the table", 1)
             same_columns = self.table is not None and list(self.table.frame) == list(table.frame)

@@ -35,6 +35,8 @@ with right:
             if example.listed:
                 st.button(example.title, help=example.about, on_click=space.open_example, args=[key])
 if space.sheets:
+    if not space.choices.get("sheet"):
+        st.info("This workbook has several sheets. Which one holds the table?")
     widgets.maybe("sheet", "Sheet", space.sheets, "Choose a sheet", then=space.read)
 
 
@@ -92,9 +94,10 @@ with st.expander("Tolerances, weights and reading"):
 if st.button("Run the audit", type="primary", icon=":material/play_arrow:"):
     space.run(answers)
     if space.job and space.job.problem:
-        show.problem(space.job.problem)
-    else:
-        st.switch_page(show.page_path("findings"))
+        st.rerun()
+    st.switch_page(show.page_path("findings"))
+if space.job and space.job.problem:  # The message at the top of the page is out of sight from the button.
+    show.problem(space.job.problem)
 if audit := space.audit:
     show.text(f"The current audit: {summary.account(audit)}")
     for reason, count in audit.rows["excluded"].items():

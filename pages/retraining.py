@@ -2,15 +2,24 @@
 
 import streamlit as st
 
+from evenhand import studies
 from evenhand.dashboard import retraining_form, show, widgets
 from evenhand.dashboard.workspace import current
 from evenhand.output import zipped
 from evenhand.report import retraining
 from evenhand.report.figures import METRICS
 from evenhand.report.groups import select
+from evenhand.report.studies import provenance
+
+EXAMPLES = "compas_race", "compas_sex"
 
 space = current()
-audit = show.audit_for("retrain", "compas_race", "compas_sex")
+if not (space.audit or space.busy):
+    show.offer("There is no audit yet. Meanwhile, here are the curves of COMPAS in the paper's setting.", *EXAMPLES)
+    show.note(provenance(saved := studies.saved("compas")))
+    show.study(saved, "compas")
+    st.stop()
+audit = show.audit_for("retrain", *EXAMPLES)
 done = audit.has_run("retrain")
 show.lead(retraining.chosen_sentence(audit) if done else "Retrain the model, and see what closing the gap would cost.")
 show.note(retraining.NOTE)

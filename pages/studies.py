@@ -13,7 +13,7 @@ from evenhand.dashboard.access import POLICY
 from evenhand.dashboard.jobs import Job
 from evenhand.dashboard.workspace import current
 from evenhand.progress import Progress
-from evenhand.report.studies import parts, provenance
+from evenhand.report.studies import provenance
 
 space = current()
 name = widgets.switch("study", "Study", {key: own.title for key, own in studies.STUDIES.items()})
@@ -68,14 +68,6 @@ if not show.side_job(key):
     failed = key in space.side_jobs and bool(space.side_jobs[key].problem)
     with st.expander("Recompute it", expanded=failed or name == "words"):
         form()
-for number, part in enumerate(parts(run)):
-    st.subheader(part.title, anchor=False)
-    show.text(part.sentence)
-    if part.charts:
-        columns = st.columns(2 if len(part.charts) == 4 else len(part.charts))
-        for place, chart in enumerate(part.charts):
-            with columns[place % len(columns)]:
-                show.chart(chart, f"{key} {number} {place}")
-    show.table(part.table, f"{name} {number + 1}")
+show.study(run, name)
 show.notices(run.notices)
 st.download_button("Every table as JSON", run.to_json, f"{name}.json", "application/json", on_click="ignore")

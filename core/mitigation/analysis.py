@@ -172,6 +172,7 @@ def _measured(
     on_validation = measures.figures(validation, checked == label[split.validation])
     return (
         {"n": len(decided), **measures.figures(test, decided == label[split.report]), **measures.paper_figures(test)}
+        | {"majority_accuracy": float((label[split.report] == np.bincount(label[split.train]).argmax()).mean())}
         | {"collapsed": any(measures.is_collapsed(own, label[split.train]) for own in (decided, checked))}
         | {"levelled_down": measures.is_levelled_down(before, test, criterion)}
         | {f"validation_{name}": on_validation[name] for name in ("accuracy", *CRITERIA.values())}

@@ -63,6 +63,11 @@ def cost_sentence(audit: Audit, model: pd.Series) -> str:
     )
     if model.collapsed:
         return f"{text} It has collapsed: almost every row gets one class."
+    if model.accuracy_low <= model.majority_accuracy:
+        text += (
+            " That is not clearly better than always guessing the commonest class "
+            f"({percent(model.majority_accuracy)})."
+        )
     return text + (" The gap narrows only because the better-off group fares worse." if model.levelled_down else "")
 
 
