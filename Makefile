@@ -6,8 +6,9 @@ BIN := .venv/bin
 run: .venv/installed
 	$(BIN)/evenhand
 
+# Two processes of one thread each are quicker than one of two threads.
 test: .venv/installed
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile
 
 # mypy does not follow the package mapping, so it reads an installed copy.
 lint: .venv/installed

@@ -231,9 +231,17 @@ class Audit:
         """
         from .report.pdf import Options, render
 
-        given = {"title": title, "auditor": auditor, "notes": notes, "dated": dated, "sections": sections}
-        given = {name: value for name, value in (given | {"include_rows": include_rows}).items() if value is not None}
-        options = Options(**{"dated": date.fromisoformat(self.outline.made)} | self.report | given)
+        given = {
+            "title": title,
+            "auditor": auditor,
+            "notes": notes,
+            "dated": dated,
+            "sections": sections,
+            "include_rows": include_rows,
+        }
+        chosen: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
+        defaults: dict[str, Any] = {"dated": date.fromisoformat(self.outline.made), **self.report}
+        options = Options(**defaults | chosen)
         return _written(path, render(self.complete(), options))
 
     def save(self, path: str | PathLike[str] | None = None, *, include_rows: bool = False) -> bytes:

@@ -44,7 +44,7 @@ def compare(before: Audit | str | PathLike[str], after: Audit | str | PathLike[s
         ["not_applicable", "narrowed", "widened", "reversed"],
         "unsure",
     )
-    notes = {attribute: _note(*audits, attribute) for attribute in both.attribute.unique()}
+    notes = {attribute: _note(audits[0], audits[1], attribute) for attribute in both.attribute.unique()}
     columns = [*_KEYS, *(f"{side}{end}" for side in ("before", "after") for end in ("", "_low", "_high", "_verdict"))]
     table = both[columns].assign(**change.columns(), change=word, note=both.attribute.map(notes))
     return table.sort_values("value", key=abs, ascending=False, kind="stable").reset_index(drop=True)

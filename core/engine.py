@@ -14,7 +14,6 @@ from .groups.analysis import GroupAudit
 from .progress import Progress, silent
 from .reading.rows import read_rows
 from .reading.table import Table
-from .reading.values import Categories
 from .representation.model import Model, TooFewRows, build_model, own_classes
 from .result import Result, gathered
 from .settings import Settings
@@ -28,9 +27,6 @@ class Engine:
     """The model and the counterfactuals are fitted on first use. `unfitted` says why there turned out to be none."""
 
     def __init__(self, table: Table, settings: Settings) -> None:
-        if settings.edit_set and settings.edited_concept:
-            sets, edited = map(table.resolve, (settings.edit_set, settings.edited_concept))
-            settings = replace(settings, edit_set=sets, edited_concept=edited)
         self.table, self.settings = table, settings
         self.rows = split_by_sets(table, read_rows(table, settings, own_classes(settings)), settings)
         check_columns(table, self.rows, settings)
@@ -44,11 +40,8 @@ class Engine:
         if self._model is None:
             with self._lock:
                 if self._model is None and not self.unfitted:
-                    # The split is stratified by group; with no protected column, all rows are one.
-                    everyone = {"": Categories(np.zeros(len(self.rows), int), ("",))}
-                    rows = replace(self.rows, attributes=self.rows.attributes or everyone)
                     try:
-                        self._model = build_model(self.table, rows, self.settings, progress)
+                        self._model = build_model(self.table, self.rows, self.settings, progress)
                     except TooFewRows as error:
                         if self.rows.prediction is None:
                             raise

@@ -3,11 +3,14 @@
 import platform
 from dataclasses import dataclass
 from datetime import date
+from functools import cache
 from importlib.metadata import version
 
 from .reading.rows import Rows
 from .reading.table import Table
 from .settings import Settings
+
+_version = cache(version)  # Each call reads the package's metadata from disk.
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,6 @@ class Outline:
             groups={
                 name: dict(zip(own.names, own.sizes.tolist(), strict=True)) for name, own in rows.attributes.items()
             },
-            versions={name: version(name) for name in libraries} | {"Python": platform.python_version()},
+            versions={name: _version(name) for name in libraries} | {"Python": platform.python_version()},
             made=date.today().isoformat(),
         )

@@ -59,7 +59,9 @@ def storage() -> None:
             show.text(storage_sentence(stored))
             if len(stored):
                 show.table(storage_table(stored), "cache")
-                st.button("Clear the cache", on_click=cache.clear)
+                if st.button("Clear the cache"):
+                    cache.clear()
+                    st.rerun()
 
 
 unreadable = bool(space.job and space.job.problem and "encoding" in space.job.problem)

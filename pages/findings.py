@@ -19,7 +19,7 @@ COLOURS: dict[str, Literal["red", "orange", "green", "gray"]] = {
 }
 FIRST = 5
 
-if (audit := current().audit) and not audit.settings.protected:
+if (held := current().audit) and not held.settings.protected:
     st.page_link(show.page_path("concept_effects"), label="See the concept effects", icon=":material/grid_view:")
 audit = show.audit_with("groups")
 tables = audit.tables

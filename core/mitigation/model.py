@@ -10,8 +10,9 @@ import pandas as pd
 from ..errors import InputError, counted, listing
 from ..progress import Progress, silent
 from ..reading.attributes import JOINER, banded
+from ..reading.numbers import numbers
 from ..reading.table import Table
-from ..reading.values import Categories, categories, fold, numbers, texts
+from ..reading.values import Categories, categories, fold, texts
 from ..representation.encoder import Encoder
 from ..representation.features import ColumnCode, FeatureCode
 from ..representation.heads import Head

@@ -6,6 +6,7 @@ and adds the labels up, scaled by 2 / classes so that λ means about the same fo
 
 import math
 from functools import cache
+from typing import Any
 
 import numpy as np
 import torch
@@ -63,7 +64,7 @@ class _PairSums(torch.autograd.Function):
     """
 
     @staticmethod
-    def forward(context: torch.autograd.function.BackwardCFunction, points: Tensor, member: Tensor) -> Tensor:
+    def forward(context: Any, points: Tensor, member: Tensor) -> Tensor:
         half, one = -0.5 * points.square().sum(2, keepdim=True), torch.ones_like(points[:, :, :1])
         gram = (torch.cat([points, half, one], 2).mT @ torch.cat([points, one, half], 2)).exp_()
         weighted = torch.cat([one, points], 2)[:, :, :, None] * member[:, None, None]
@@ -72,7 +73,7 @@ class _PairSums(torch.autograd.Function):
         return near[:, :, 0] @ member[:, None].mT
 
     @staticmethod
-    def backward(context: torch.autograd.function.BackwardCFunction, *grads: Tensor) -> tuple[Tensor, None]:
+    def backward(context: Any, *grads: Tensor) -> tuple[Tensor, None]:
         pull, member = context.saved_tensors
         return (pull * ((grads[0] + grads[0].mT) @ member[:, None])[:, :, None]).sum(3), None
 
@@ -91,7 +92,7 @@ class _FeatureSums(torch.autograd.Function):
     """
 
     @staticmethod
-    def forward(context: torch.autograd.function.BackwardCFunction, x: Tensor, member: Tensor, width: float) -> Tensor:
+    def forward(context: Any, x: Tensor, member: Tensor, width: float) -> Tensor:
         frequency, weight = (x.new_tensor(values)[:, None] for values in _quadrature(width))
         angle = x[..., None, :] * frequency
         waves = x.new_empty(2, *angle.shape)
@@ -103,7 +104,7 @@ class _FeatureSums(torch.autograd.Function):
         return sums.movedim(0, 2).contiguous()
 
     @staticmethod
-    def backward(context: torch.autograd.function.BackwardCFunction, *grads: Tensor) -> tuple[Tensor, None, None]:
+    def backward(context: Any, *grads: Tensor) -> tuple[Tensor, None, None]:
         waves, member, slope = context.saved_tensors
         of_cos, of_sin = (grads[0] * slope).unbind(2)
         by_cell = of_sin.mT @ waves[0] - of_cos.mT @ waves[1]

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import torch
@@ -158,13 +159,13 @@ class _ReluLayer(torch.autograd.Function):
     """weights @ relu(units), reusing the memory of `units`, which nothing else reads. Allocating is what costs most."""
 
     @staticmethod
-    def forward(context: torch.autograd.function.BackwardCFunction, units: Tensor, weights: Tensor) -> Tensor:
+    def forward(context: Any, units: Tensor, weights: Tensor) -> Tensor:
         active = units.detach().relu_().view(*weights.shape[:2], weights.shape[3], -1)
         context.save_for_backward(units, weights)
         return weights @ active
 
     @staticmethod
-    def backward(context: torch.autograd.function.BackwardCFunction, *grads: Tensor) -> tuple[Tensor, Tensor]:
+    def backward(context: Any, *grads: Tensor) -> tuple[Tensor, Tensor]:
         (units, weights), grad = context.saved_tensors, grads[0].contiguous()
         active = units.detach().view(*weights.shape[:2], weights.shape[3], -1)
         of_weights = grad @ active.mT

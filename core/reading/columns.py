@@ -14,8 +14,9 @@ import pyarrow as pa
 from .. import disk, limits
 from ..errors import InputError
 from ..settings import Settings
+from .numbers import NumberReader
 from .table import Table
-from .values import NumberReader, as_printed, fold, spelled_out
+from .values import as_printed, fold, spelled_out
 
 _ROWS_IN_A_PART, _BYTES_IN_A_PART = 2**17, 2**23
 NO_ROWS = "The table has a header but no rows. Choose a table with at least one row for each group."

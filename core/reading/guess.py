@@ -8,8 +8,9 @@ import numpy as np
 
 from ..errors import InputError
 from .attributes import banded
+from .numbers import are_numbers, numbers
 from .table import Table
-from .values import NOT_AVAILABLE, Categories, are_numbers, categories, fold, numbers, texts
+from .values import NOT_AVAILABLE, Categories, categories, fold, texts
 
 _WORDS = {
     "split": {"split", "partition"},
@@ -18,6 +19,7 @@ _WORDS = {
     "score": {"score", "probability", "prob", "proba"},
     "label": {"label", "true", "truth", "actual", "target", "outcome", "y", "profession", "recid", "class"},
 }
+_WHOLE_NAMES = {"prediction": {"status", "result", "offer"}}  # Not as words: marital status is no decision.
 _TWIN_WORDS = {"twin", "swapped", "counterfactual", "edited"}
 _SAMPLE = 2_000
 
@@ -28,7 +30,11 @@ def guess_roles(table: Table) -> dict[str, Any]:
     words = {name: set(re.findall(r"[a-z0-9]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())) for name in head}
     roles: dict[str, Any] = {}
     for role, hints in _WORDS.items():
-        for name in (name for name in head if words[name] & hints and not words[name] & _TWIN_WORDS):
+        for name in (
+            name
+            for name in head
+            if (words[name] & hints or fold(name) in _WHOLE_NAMES.get(role, ())) and not words[name] & _TWIN_WORDS
+        ):
             values = categories(head[name])[0].names
             numeric = are_numbers([value for value in values if fold(value) not in NOT_AVAILABLE])
             fits = numeric if role == "score" else len(values) <= (20 if numeric else 200)

@@ -10,9 +10,10 @@ from .. import disk, limits
 from ..errors import InputError, counted, listing
 from ..settings import Settings
 from .attributes import JOINER, intersection, read_attribute, references
+from .numbers import numbers
 from .outcomes import read_outcomes
 from .table import Table
-from .values import Categories, categories, fold, numbers, texts
+from .values import Categories, categories, fold, texts
 
 TRAIN, VALIDATION, TEST = 0, 1, 2
 _SPLITS = {
@@ -56,7 +57,18 @@ class Rows:
 def resolved(settings: Settings, table: Table) -> Settings:
     """The settings with each column named exactly as the table names it."""
     changes: dict[str, Any] = {}
-    for role in ("label", "prediction", "score", "weight", "text", "split", "twin_text", "twin_group"):
+    for role in (
+        "label",
+        "prediction",
+        "score",
+        "weight",
+        "text",
+        "split",
+        "twin_text",
+        "twin_group",
+        "edit_set",
+        "edited_concept",
+    ):
         if name := getattr(settings, role):
             changes[role] = table.resolve(name)
     for role in ("protected", "features", "categorical", "adjust_for", "concept"):

@@ -97,11 +97,10 @@ def frontier_chart(audit: Audit, gap: str, picked: int | None = None) -> Plot:
     first, series = select(audit.sweep, seed=audit.settings.seed), []
     for method, own in first.groupby("method", sort=False):
         hover = [f"{model_name(row)}{', collapsed' * row.collapsed}" for _, row in own.iterrows()]
-        kind = "joined" if len(own) > 1 else "points"
         series.append(
             Series(
                 METHODS[str(method)],
-                kind,
+                "joined" if len(own) > 1 else "points",
                 own[gap],
                 own.accuracy,
                 METHOD_MARKS[str(method)],

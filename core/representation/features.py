@@ -8,8 +8,9 @@ import pandas as pd
 
 from .. import limits
 from ..errors import InputError
+from ..reading.numbers import NotNumbers, numbers
 from ..reading.table import Table
-from ..reading.values import NotNumbers, categories, numbers
+from ..reading.values import categories
 from ..settings import Settings
 
 _RAREST = 5

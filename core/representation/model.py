@@ -89,7 +89,8 @@ def build_model(table: Table, rows: Rows, settings: Settings, progress: Progress
     kind = "own" if own is not None else "stand-in" if rows.prediction is not None else "trained"
     known = rows.prediction if kind == "stand-in" else rows.label
     target = np.full(len(usable), -1) if known is None else known[usable]
-    strata = list(rows.attributes.values())[-1].codes[usable] * (len(rows.classes) + 1) + target + 1
+    group = list(rows.attributes.values())[-1].codes[usable] if rows.attributes else 0
+    strata = group * (len(rows.classes) + 1) + target + 1
     if rows.split is None:
         splits = drawn_splits(inputs.family, strata, settings.seed)
     else:

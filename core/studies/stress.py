@@ -10,8 +10,8 @@ from ..mitigation.recipes import PENALTIES
 from ..progress import Progress, within
 from ..reading.files import read_path
 from ..reading.guess import guess_roles, number_range
+from ..reading.numbers import numbers
 from ..reading.table import Table
-from ..reading.values import numbers
 from ..settings import DEFAULT_ENCODER
 from . import BERT
 from .record import StudyRun, led_by

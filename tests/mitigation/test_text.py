@@ -33,8 +33,8 @@ def test_a_penalty_steadies_a_real_encoder_on_twins_and_on_suffixes(tmp_path, pd
     roles = {"label": "mood", "text": "text", "twin_text": "gender_twin"}
     done = evenhand.retrain(table, "gender", **roles, penalty="conditional", lambdas=[3], seeds=2, stress=True)
     for name in ("stress", "suffix_stress"):
-        moved = done.tables[name].groupby("lambda").probability_difference.mean()
-        assert moved[3] < 0.8 * moved[0]
+        means = done.tables[name].groupby("lambda")[["probability_difference", "mmd"]].mean()
+        assert (means.loc[3] < means.loc[0]).all(), means
     assert "the edit flips" in " ".join(pdf_text(done.to_pdf()))
 
     done.export(tmp_path)

@@ -11,8 +11,8 @@ import pytest
 from evenhand import InputError, Settings
 from evenhand.output import csv_bytes
 from evenhand.reading.files import read_frame
+from evenhand.reading.numbers import numbers
 from evenhand.reading.rows import read_rows
-from evenhand.reading.values import numbers
 
 
 def table(**columns):

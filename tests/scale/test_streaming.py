@@ -16,7 +16,7 @@ from evenhand import Audit, InputError, Settings, disk, limits
 from evenhand.api import prepared
 from evenhand.reading import columns, delimited, text
 from evenhand.reading.files import read_bytes
-from evenhand.reading.values import numbers
+from evenhand.reading.numbers import numbers
 from evenhand.representation import heads
 
 GROUPS = {"protected": ["sex", "age"], "bands": {"age": [40]}, "label": "y", "hiring": True}
