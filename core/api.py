@@ -54,15 +54,16 @@ def load(path: str | PathLike[str]) -> Audit:
 
 
 def predict(
-    folder: str | PathLike[str], table_or_path: Source, *, vectors: Any = None, encoder: str | None = None
+    folder: str | PathLike[str], table_or_path: Source, *, encoder: str | None = None, **reading: Any
 ) -> pd.DataFrame:
-    """The table with an exported model's `prediction` and probabilities. Notices are given as warnings."""
+    """The table with an exported model's `prediction` and probabilities. Notices are given as warnings.
+
+    `reading` may have `vectors`, `sheet`, `encoding`, `decimal` and `missing`.
+    """
     from .mitigation.export import load_model
 
-    model = load_model(Path(folder), encoder)
-    frame, notices = model.apply(
-        read_table(table_or_path, Settings(), model.columns), Settings.typed(vectors=vectors).vectors
-    )
+    model, settings = load_model(Path(folder), encoder), Settings.typed(**reading)
+    frame, notices = model.apply(read_table(table_or_path, settings, model.columns), settings)
     for notice in notices:
         warnings.warn(notice, stacklevel=2)
     return frame.set_axis(table_or_path.index if isinstance(table_or_path, pd.DataFrame) else range(len(frame)))

@@ -12,8 +12,9 @@ import pandas as pd
 
 from . import saving
 from .engine import ANALYSES, NEEDS, Engine
-from .errors import InputError
+from .errors import InputError, listing
 from .findings import failing, findings_of
+from .mitigation.choice import objections
 from .outline import Outline
 from .output import json_text, write_files
 from .progress import Progress, silent
@@ -112,6 +113,10 @@ class Audit:
 
         Its setting is turned on, so that the command repeats it. If it fails or is cancelled, nothing changes.
         """
+        if analysis not in (optional := [name for name, own in ANALYSES.items() if own.optional]):
+            raise InputError(f"There is no optional analysis '{analysis}'. Choose one of {listing(optional)}.")
+        if options and analysis not in ("retrain", "stress"):
+            raise InputError(f"'{analysis}' takes no settings here. Leave out {listing(options)}.")
         if lacking := self.lacks(analysis):
             raise InputError(lacking)
         with self._locks[analysis]:
@@ -160,9 +165,16 @@ class Audit:
         """The verdicts of `gaps` and of the adjusted `shifts`: flagged ones first, and the largest first among them."""
         return findings_of(self.tables, self.outline.positive, self.settings)
 
+    def objections(self, fail_on: str | None = None) -> list[str]:
+        """Why a gate fails. It judges the findings or, in the result of `evenhand.retrain`, the chosen model."""
+        settings, gate = self.complete().settings, fail_on or self.settings.fail_on or "flagged"
+        if settings.retrain and settings.skip_counterfactuals:
+            return objections(self.chosen, self.tables.get("chosen_gaps"), gate)
+        return [f"{count} {verdict}" for verdict, count in failing(self.findings, gate).verdict.value_counts().items()]
+
     def passes(self, fail_on: str | None = None) -> bool:
-        """Whether no finding is `flagged` or, if that is asked for, `inconclusive`."""
-        return failing(self.complete().findings, fail_on or self.settings.fail_on or "flagged").empty
+        """Whether nothing that the gate judges is `flagged` or, if that is asked for, `inconclusive`."""
+        return not self.objections(fail_on)
 
     @property
     def counterfactuals(self) -> "Counterfactuals":

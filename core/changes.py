@@ -9,6 +9,8 @@ from .api import load
 from .auditing import Audit
 from .errors import InputError, listing
 from .groups.intervals import Estimate, difference
+from .reading.attributes import JOINER
+from .reading.outcomes import MODEL_TRUTH
 from .reading.values import fold
 
 _KEYS = ["attribute", "class", "metric", "source", "target"]
@@ -23,9 +25,9 @@ def compare(before: Audit | str | PathLike[str], after: Audit | str | PathLike[s
     audits = [own if isinstance(own, Audit) else load(own) for own in (before, after)]
     sides = [_side(own.complete(), name) for own, name in zip(audits, ("before", "after"), strict=True)]
     if not sides[0].index.intersection(sides[1].index).size:
-        named = [listing(own.outline.groups) or "nothing" for own in audits]
+        named = [f"{listing(own.outline.groups) or 'nothing'}, of {listing(own.outline.classes, 3)}," for own in audits]
         raise InputError(
-            f"These audits have no check in common: one is by {named[0]} and the other by {named[1]}. "
+            f"These audits have no check in common: one is by {named[0]} and the other by {named[1][:-1]}. "
             "Compare audits with the same protected column and classes."
         )
     both = sides[0].combine_first(sides[1]).reset_index(drop=True)
@@ -38,11 +40,15 @@ def compare(before: Audit | str | PathLike[str], after: Audit | str | PathLike[s
     toward = np.select(
         [both.metric == "impact_ratio", both.metric == "shift"], [1, -np.sign(old.value + new.value)], -1
     )
-    sure = ((change.low > 0) | (change.high < 0)) & ~((both.metric == "shift") & (old.value * new.value < 0))
     word = np.select(
-        [np.isnan(change.value), sure & (toward * change.value > 0), sure, (change.low > 0) | (change.high < 0)],
-        ["not_applicable", "narrowed", "widened", "reversed"],
-        "unsure",
+        [
+            np.isnan(change.value),
+            _is_reversed(both, old, new),
+            ~((change.low > 0) | (change.high < 0)),
+            toward * change.value > 0,
+        ],
+        ["not_applicable", "reversed", "unsure", "narrowed"],
+        "widened",
     )
     notes = {attribute: _note(audits[0], audits[1], attribute) for attribute in both.attribute.unique()}
     columns = [*_KEYS, *(f"{side}{end}" for side in ("before", "after") for end in ("", "_low", "_high", "_verdict"))]
@@ -50,29 +56,54 @@ def compare(before: Audit | str | PathLike[str], after: Audit | str | PathLike[s
     return table.sort_values("value", key=abs, ascending=False, kind="stable").reset_index(drop=True)
 
 
-def _side(audit: Audit, name: str) -> pd.DataFrame:
-    """An audit's findings, indexed so that another spelling of a name still matches."""
-    findings = audit.findings.reindex(columns=[*_KEYS, "value", "low", "high", "verdict"]).astype(
-        dict.fromkeys(_KEYS, "str")
+def _is_reversed(both: pd.DataFrame, old: Estimate, new: Estimate) -> np.ndarray:
+    """Whether a difference is sure in both audits, and runs the other way in the second."""
+    level = np.where(both.metric == "impact_ratio", 1, 0)
+    sure = np.logical_and.reduce([(own.low > level) | (own.high < level) for own in (old, new)])
+    swapped = (both.before_lowest_group == both.after_highest_group) & (
+        both.before_highest_group == both.after_lowest_group
     )
-    keys = findings[_KEYS].fillna("").map(fold)
+    return np.asarray(sure & np.where(both.metric == "shift", old.value * new.value < 0, swapped))
+
+
+def _key(name: object) -> str:
+    """Another spelling, or another order of an intersection's parts, is the same name."""
+    return JOINER.join(sorted(map(fold, str(name).split(JOINER))))
+
+
+def _side(audit: Audit, name: str) -> pd.DataFrame:
+    ends = ["lowest_group", "highest_group"]
+    findings = audit.findings.reindex(columns=[*_KEYS, *ends, "value", "low", "high", "verdict"])
+    findings = findings.astype(dict.fromkeys([*_KEYS, *ends], "str"))
+    findings[ends], keys = findings[ends].fillna("").map(_key), findings[_KEYS].fillna("").map(_key)
     if audit.outline.positive is not None:  # Yes in one table may be 1 in the other.
         keys["class"] = ""
-    renamed = findings.rename(columns={"value": name} | {end: f"{name}_{end}" for end in ("low", "high", "verdict")})
-    return renamed.set_index(pd.MultiIndex.from_frame(keys.add_prefix("key ")))
+    own = {"value": name} | {end: f"{name}_{end}" for end in ("low", "high", "verdict", *ends)}
+    return findings.rename(columns=own).set_index(pd.MultiIndex.from_frame(keys.add_prefix("key ")))
+
+
+def _terms(audit: Audit, attribute: str) -> dict[str, object]:
+    """What must be the same in two audits for a change to be the classifier's."""
+    settings, outline = audit.settings, audit.outline
+    positive = fold(outline.positive)
+    return {
+        "the groups": {
+            _key(group) for name, own in outline.groups.items() if _key(name) == _key(attribute) for group in own
+        },
+        "the positive class": "1" if positive in MODEL_TRUTH["1"] else positive,
+        "whether the outcome harms": settings.adverse,
+        "the reference group": {fold(given.rpartition("=")[2]) for given in settings.reference},
+        "the use of weights": bool(settings.weight),
+        "the tolerances": (settings.gap_tolerance, settings.ratio_tolerance, settings.shift_tolerance),
+    }
 
 
 def _note(before: Audit, after: Audit, attribute: str) -> str:
-    groups = [
-        {fold(group) for name, own in audit.outline.groups.items() if fold(name) == fold(attribute) for group in own}
-        for audit in (before, after)
-    ]
-    positives = [fold(audit.outline.positive) for audit in (before, after)]
-    differs = {
-        "the groups": groups[0] != groups[1],
-        "the positive class": positives[0] != positives[1],
-        "whether the outcome harms": before.settings.adverse != after.settings.adverse,
-        "the reference group": before.settings.reference != after.settings.reference,
-    }
-    found = [what for what, changed in differs.items() if changed]
-    return f"The audits differ in {listing(found, quote=False)}." if found else ""
+    old, new = _terms(before, attribute), _terms(after, attribute)
+    found = [what for what in old if old[what] != new[what]]
+    notes = [f"The audits differ in {listing(found, quote=False)}."] if found else []
+    if "chosen" in after.tables:
+        notes.append(
+            "These are the audited decisions, not the retrained model's. To compare that, audit its predictions."
+        )
+    return " ".join(notes)

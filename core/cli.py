@@ -4,7 +4,7 @@ import sys
 import traceback
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -13,9 +13,6 @@ from .flags import given, setting_options
 from .settings import RETRAIN_ONLY, Settings
 from .studies.command import study
 from .terminal import check_outputs, progress_bar, say
-
-if TYPE_CHECKING:
-    from .auditing import Audit
 
 PATH, OUT = click.Path(path_type=Path), click.Path(dir_okay=False, path_type=Path)
 
@@ -72,11 +69,7 @@ def _audit_options(function: Callable[..., None]) -> Callable[..., None]:
 @_audit_options
 def audit(**options: Any) -> None:
     """Audit FILE: CSV, TSV, xlsx, Parquet or JSON Lines, gzipped or not, or a folder of CSV or Parquet shards."""
-    from .findings import failing
-
-    done = _run(options)
-    if gate := done.settings.fail_on:
-        _gate([f"{n} {verdict}" for verdict, n in failing(done.findings, gate).verdict.value_counts().items()])
+    _run(options)
 
 
 @command.command()
@@ -87,15 +80,11 @@ def audit(**options: Any) -> None:
 @click.option("--estimate", is_flag=True, help="With --fine-tune: say how long it would take, and stop.")
 def retrain(**options: Any) -> None:
     """Retrain on FILE across λ, beside other mitigations, and choose a model. --fail-on judges that model."""
-    from .mitigation.choice import objections
-
-    done = _run(options | RETRAIN_ONLY)
-    if gate := done.settings.fail_on:
-        _gate(objections(done.chosen, done.tables.get("chosen_gaps"), gate))
+    _run(options | RETRAIN_ONLY)
 
 
-def _run(options: dict[str, Any]) -> "Audit":
-    """Do the work, write all of the outputs or none, and print the summary."""
+def _run(options: dict[str, Any]) -> None:
+    """Do the work, write all of the outputs or none, print the summary, and apply the gate."""
     from .api import started
     from .output import write_files
     from .report.summary import plain_summary
@@ -121,14 +110,11 @@ def _run(options: dict[str, Any]) -> "Audit":
             "save": lambda: done.save(include_rows=options["include_rows"]),
         }
         contents = {path: writers[kind]() for kind, path in outputs.items()}
-        contents |= {export / name: data for name, data in done.model_files().items()} if export else {}
+        if export and not (done.chosen.empty and done.settings.fail_on):  # With no model, the gate reports it.
+            contents |= {export / name: data for name, data in done.model_files().items()}
     write_files(contents, make_folders=True)
     say(plain_summary(done), error=any(not path.is_file() for path in outputs.values()))
-    return done
-
-
-def _gate(reasons: list[str]) -> None:
-    if reasons:
+    if done.settings.fail_on and (reasons := done.objections()):
         say(f"The gate failed: {', '.join(reasons)}.", error=True)
         sys.exit(1)
 
@@ -139,9 +125,11 @@ def _gate(reasons: list[str]) -> None:
 @click.option("--out", type=OUT, required=True, metavar="CSV", help="FILE with the prediction and the probabilities.")
 @click.option("--vectors", metavar="FILE.npy", help="For a model that reads vectors: one for each row.")
 @click.option("--encoder", metavar="NAME", help="Where the model's encoder is now, if it has moved.")
+@click.option("--decimal", type=click.Choice(["point", "comma"]), help="The decimal mark, where numbers leave it open.")
+@click.option("--missing", multiple=True, metavar="VALUE", help="A value that means 'not known', beside training's.")
 @click.option("--sheet", metavar="NAME", help="The sheet of a workbook.")
 @click.option("--encoding", metavar="NAME", help="The file's encoding, if not UTF-8, UTF-16 or Windows-1252.")
-def predict(folder: Path, file: Path, out: Path, vectors: str | None, encoder: str | None, **reading: Any) -> None:
+def predict(folder: Path, file: Path, out: Path, encoder: str | None, **reading: Any) -> None:
     """Apply the model exported to DIR to every row of FILE."""
     from .api import read_table
     from .mitigation.export import load_model
@@ -149,8 +137,8 @@ def predict(folder: Path, file: Path, out: Path, vectors: str | None, encoder: s
 
     check_outputs([out], [file])
     with progress_bar() as progress:
-        model = load_model(folder, encoder)
-        frame, notices = model.apply(read_table(file, Settings.typed(**reading), model.columns), vectors, progress)
+        model, settings = load_model(folder, encoder), Settings.typed(**reading)
+        frame, notices = model.apply(read_table(file, settings, model.columns), settings, progress)
     write_files({out: csv_bytes(frame, "utf-8")})
     say("\n".join([f"Rows written: {len(frame):,}.", *(f"Notice: {notice}" for notice in notices)]), error=True)
 

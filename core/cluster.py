@@ -30,7 +30,8 @@ def connected(address: str | None) -> Iterator[None]:
         from distributed import Client
     except ImportError:
         raise InputError(
-            "A cluster takes Dask, which is not installed. Run pip install 'evenhand[dask]', or leave out --cluster."
+            "A cluster takes Dask, which is not installed. Run pip install '.[dask]' in Evenhand's folder, "
+            "or leave out --cluster."
         ) from None
     try:
         client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)

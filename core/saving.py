@@ -64,9 +64,8 @@ def packed(saved: Saved) -> bytes:
         if saved.settings.vectors is not None or not isinstance(saved.settings.model, str | None):
             raise InputError("A saved audit cannot hold your vectors or model object. Save it without its rows.")
         frame = table.frame[saved.settings.columns]
-        members[_ROWS] = frame.astype({name: "str" for name in frame if frame[name].dtype == object}).to_parquet(
-            index=False
-        )
+        texts = {name: "str" for name, kind in frame.dtypes.items() if kind.kind == "O"}
+        members[_ROWS] = frame.astype(texts).to_parquet(index=False)
     if retrained := saved.results.get("retrain"):
         # A fine-tuned model holds a whole encoder, so only the chosen one is kept.
         numbers = retrained.tables["chosen"].model if saved.settings.fine_tune else retrained.models

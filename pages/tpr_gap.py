@@ -3,8 +3,8 @@
 import streamlit as st
 
 from evenhand.dashboard import show, widgets
+from evenhand.mitigation.names import METHODS
 from evenhand.report import groups, retraining
-from evenhand.report.figures import METHODS
 from evenhand.report.groups import select
 
 audit = show.audit_with("trend", "moods")

@@ -28,6 +28,12 @@ def _cache_of_the_tests():
         yield
 
 
+@pytest.fixture(autouse=True)
+def _own_main_module(monkeypatch):
+    """Streamlit's test runner leaves the app as `__main__`, which a spawned process would then run."""
+    monkeypatch.setitem(sys.modules, "__main__", sys.modules["__main__"])
+
+
 @pytest.fixture(scope="session")
 def public():
     """The path of a public data set, by its file name."""

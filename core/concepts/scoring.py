@@ -9,8 +9,9 @@ import pandas as pd
 
 from ..counterfactual.shifts import mean_with_interval
 from ..groups.intervals import divide
-from ..reading.numbers import are_numbers, numbers
+from ..reading.numbers import numbers
 from ..reading.rows import Rows
+from ..reading.values import are_numbers
 
 RATING = "rating"
 _NO_MOVE = 1e-12

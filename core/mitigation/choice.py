@@ -1,9 +1,10 @@
-"""Choose among a sweep's models by their validation figures. Test figures play no part."""
+"""Choose among a sweep's models by their validation figures. Test labels play no part."""
 
 import pandas as pd
 
 from ..findings import failing
 from ..settings import Settings
+from .names import model_name
 from .recipes import PENALTIES
 
 
@@ -42,11 +43,11 @@ def choose(sweep: pd.DataFrame, settings: Settings, criterion: str, notices: lis
     if chosen.empty:
         notices.append(f"No model can be recommended: each gives almost all rows one class, or has no {gap} to judge.")
     for row in chosen.to_dict("records"):
-        name = row["method"].replace("_", " ") + ("" if pd.isna(row["lambda"]) else f" at λ = {row['lambda']:g}")
+        name = model_name(row)
         if not row["within_max_gap"]:
             notices.append(
                 f"No model keeps the {gap} within {max_gap(settings):g} on validation rows (--max-gap). The nearest "
-                f"is {name}, at {row[f'validation_{criterion}']:.3f}; it stands as the chosen model."
+                f"is '{name}', at {row[f'validation_{criterion}']:.3f}; it stands as the chosen model."
             )
         if row["levelled_down"]:
             notices.append(

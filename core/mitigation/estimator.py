@@ -1,7 +1,5 @@
 """MMD-regularised training as a scikit-learn classifier, for use without an audit."""
 
-import math
-from dataclasses import replace
 from typing import Self
 
 import numpy as np
@@ -54,9 +52,7 @@ class MMDClassifier(ClassifierMixin, BaseEstimator):
         group = np.zeros(len(x), int) if groups is None else pd.factorize(np.asarray(groups, dtype=object).ravel())[0]
         if len(group) != len(x):
             raise InputError(f"groups needs one value for each of the {len(x):,} rows.")
-        recipe = Recipe(hidden=tuple(self.hidden), kernel=Kernel(self.bandwidth))
-        if self.epochs:
-            recipe = replace(recipe, epochs=self.epochs, steps=(1, math.inf))
+        recipe = Recipe(hidden=tuple(self.hidden), kernel=Kernel(self.bandwidth)).lasting(self.epochs)
         centre, scale = x.mean(0), np.where(np.ptp(x, axis=0) > 0, x.std(0), 1)
         sample = Sample((x - centre) / scale, label, group, np.arange(len(x)), self.random_state, recipe.ridges[0])
         strengths = np.array([[self.strength * (own == self.penalty and group.max() > 0) for own in PENALTIES]])

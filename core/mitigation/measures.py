@@ -10,6 +10,7 @@ from ..groups.comparisons import extreme, spread
 from ..groups.counts import Counts, Decisions
 from ..groups.intervals import Estimate, divide, proportion, wilson
 from ..groups.rates import Comparison, stacked
+from .choice import max_gap
 from .problem import Problem
 
 _RATES = ("selection_rate", "tpr", "fpr")
@@ -20,7 +21,8 @@ def compared(problem: Problem, rows: np.ndarray, prediction: np.ndarray) -> Comp
     groups = replace(problem.groups, codes=problem.groups.codes[rows])
     counts = Counts.of(groups, Decisions(prediction, problem.label[rows], np.ones(len(rows))), len(problem.classes))
     classes = {n: name for n, name in enumerate(problem.classes) if problem.positive in (None, n)}
-    return Comparison(problem.attribute, groups.names, classes, counts, None, True, problem.settings)
+    settings = replace(problem.settings, gap_tolerance=max_gap(problem.settings))
+    return Comparison(problem.attribute, groups.names, classes, counts, problem.reference, True, settings)
 
 
 def flat(estimate: Estimate, name: str) -> dict[str, float]:

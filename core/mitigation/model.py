@@ -1,7 +1,8 @@
 """A retrained model with its preprocessing. The sweep measures this very object, so the two cannot disagree."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ import pandas as pd
 from ..errors import InputError, counted, listing
 from ..progress import Progress, silent
 from ..reading.attributes import JOINER, banded
+from ..reading.grid import RAGGED
 from ..reading.numbers import numbers
 from ..reading.table import Table
 from ..reading.values import Categories, categories, fold, texts
@@ -21,6 +23,10 @@ from ..settings import Settings
 
 READING = ("text", "missing", "decimal", "protected", "bands", "merge")
 """The settings that a model keeps, to read new tables as it read its own."""
+_FAR = 20
+_BOOLEANS = {"": np.nan} | {
+    style(word): value for word, value in (("true", 1), ("false", 0)) for style in (str.lower, str.title, str.upper)
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,18 +66,30 @@ class FixedModel:
         chances = chances * np.exp(np.vstack([self.offsets.values, np.zeros(len(self.classes))]))[group]
         return np.asarray(chances / chances.sum(1, keepdims=True))
 
-    def apply(self, table: Table, vectors: Any = None, progress: Progress = silent) -> tuple[pd.DataFrame, list[str]]:
-        """The table with `prediction` and a `probability_<class>` for each class, and what the user must be told."""
+    def apply(self, table: Table, given: Settings, progress: Progress = silent) -> tuple[pd.DataFrame, list[str]]:
+        """The table with `prediction` and a `probability_<class>` for each class, and what the user must be told.
+
+        `given` may have the table's vectors, its decimal mark and more missing values.
+        """
+        if table.unreadable.get(RAGGED):
+            raise InputError(f"Every row must get a prediction. {' '.join(table.notices)} Mend those lines.")
+        # Where training's decimal mark and this file's format disagree, an ambiguous number is asked about.
+        marks = {self.settings.decimal, table.decimal} - {None}
+        table = replace(table, decimal=given.decimal or (marks.pop() if len(marks) == 1 else None))
+        model = replace(self, settings=replace(self.settings, missing=(*self.settings.missing, *given.missing)))
         notices = list(table.notices)
-        usable, x = self._represent(table, vectors, progress, notices)
+        usable, x = model._represent(table, given.vectors, progress, notices)
         chances = np.full((len(usable), len(self.classes)), np.nan)
         if usable.any():
-            chances[usable] = self.chances(x, self._groups(table, notices)[usable])
+            chances[usable] = self.chances(x, model._groups(table, notices)[usable])
         added = pd.DataFrame(chances, table.frame.index, [f"probability_{name}" for name in self.classes])
         added.insert(0, "prediction", Categories(np.where(usable, chances.argmax(1), -1), self.classes).spelled())
-        if taken := [name for name in added if name in table.frame]:
-            notices.append(f"The table's own {listing(taken)} is kept with ' (input)' after its name.")
-        return table.frame.join(added, suffixes=(" (input)", "")), notices
+        frame = table.frame
+        for name in added.columns.intersection(frame.columns):
+            new = next(own for more in count(1) if (own := name + " (input)" * more) not in frame)
+            frame = frame.rename(columns={name: new})
+            notices.append(f"The table's own '{name}' is kept as '{new}'.")
+        return frame.join(added), notices
 
     def _represent(
         self, table: Table, vectors: Any, progress: Progress, notices: list[str]
@@ -99,7 +117,19 @@ class FixedModel:
         """A column typed as it was in training, whatever it looks like in this table."""
         column, missing = table.column(code.name), self.settings.missing
         if code.levels is None:
-            values = numbers(column, self.settings.decimal or table.decimal, missing)
+            if set(texts(column.drop_duplicates())) <= _BOOLEANS.keys():  # A DataFrame's booleans, once saved as text.
+                column = column.astype("str").str.strip().map(_BOOLEANS).astype(float)
+            values = numbers(column, table.decimal, missing)
+            distance = np.abs(values - code.mean) / code.scale
+            if (huge := distance > 1e30).any():
+                raise InputError(
+                    f"'{code.name}' is too large to compute with in row {column.index[huge][0]}. Correct it."
+                )
+            if far := int((distance > _FAR).sum()):
+                notices.append(
+                    f"'{code.name}' is over {_FAR} standard deviations from its training mean in {counted(far)}. "
+                    "Check its unit and its decimal mark (--decimal)."
+                )
             if blank := int(np.isnan(values).sum()):
                 notices.append(f"'{code.name}' is blank in {counted(blank)}, and was taken at its training mean.")
             return values
@@ -119,7 +149,7 @@ class FixedModel:
         settings, parts = self.settings, []
         for name in settings.protected:
             if cuts := settings.bands.get(name):
-                found = banded(numbers(table.column(name), settings.decimal or table.decimal, settings.missing), cuts)
+                found = banded(numbers(table.column(name), table.decimal, settings.missing), cuts)
             else:
                 found = categories(table.column(name), settings.missing)[0]
             merges = {fold(old): new for old, new in settings.merge.get(name, {}).items()}

@@ -27,6 +27,7 @@ class Problem:
 
     attribute: str
     groups: Categories
+    reference: int | None
     label: np.ndarray
     classes: tuple[str, ...]
     positive: int | None
@@ -64,8 +65,14 @@ def problem_of(
     splits = {seed: _split(given, inputs.family, strata, seed) for seed in range(settings.seed, settings.seed + seeds)}
     if settings.weight:
         notices.append("Retraining counts each row once, without the weights.")
-    groups = _measurable(attribute, groups, list(splits.values()), notices)
-    return Problem(attribute, groups, label, rows.classes, rows.positive, inputs, encoder, twins, splits, settings)
+    if unseen := np.setdiff1d(label, label[splits[settings.seed].train]).tolist():
+        names = listing(rows.classes[class_] for class_ in unseen)
+        notices.append(f"No training row has the class {names}, so the retrained models never predict it.")
+    measured = _measurable(attribute, groups, list(splits.values()), notices)
+    reference = measured.find(groups.names[rows.references[attribute]]) if attribute in rows.references else None
+    return Problem(
+        attribute, measured, reference, label, rows.classes, rows.positive, inputs, encoder, twins, splits, settings
+    )
 
 
 def encoder_of(settings: Settings) -> Encoder | None:

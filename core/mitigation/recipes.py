@@ -43,6 +43,10 @@ class Recipe:
     lambdas: tuple[float, ...] = (0, 0.1, 0.3, 0.6, 1, 2, 3, 6, 10, 30, 100)
     seeds: int = 6
 
+    def lasting(self, epochs: int | None) -> "Recipe":
+        """With exactly so many epochs, if they are given."""
+        return replace(self, epochs=epochs, steps=(1, math.inf)) if epochs else self
+
     def batches(self, rows: int) -> int:
         return int(np.clip(self.epochs * math.ceil(rows / self.batch), *self.steps))
 
@@ -73,8 +77,7 @@ def recipe_for(settings: Settings, frozen: bool = False) -> Recipe:
         recipe = PAPER_FINE_TUNING if paper else FINE_TUNING
     else:
         recipe = PAPER if paper else Recipe() if settings.features else EMBEDDINGS
-    if settings.epochs:
-        recipe = replace(recipe, epochs=settings.epochs, steps=(1, math.inf))
+    recipe = recipe.lasting(settings.epochs)
     if settings.hidden and not settings.fine_tune:
         recipe = replace(recipe, hidden=tuple(int(width) for width in settings.hidden if width))
     lambdas = tuple(sorted({0.0, *map(float, settings.lambdas or recipe.lambdas)}))

@@ -11,9 +11,19 @@ import pandas as pd
 from .. import disk, limits
 from ..errors import InputError, listing
 from ..settings import Settings
-from .numbers import are_numbers, numbers
+from .numbers import numbers
 from .table import Table
-from .values import BLANK, NOT_AVAILABLE, Categories, categories, fold, refuse_crowded, spelling_notices, tidy
+from .values import (
+    BLANK,
+    NOT_AVAILABLE,
+    Categories,
+    are_numbers,
+    categories,
+    fold,
+    refuse_crowded,
+    spelling_notices,
+    tidy,
+)
 
 JOINER = " & "
 _UNKNOWN_LOOKING = NOT_AVAILABLE | {"none", "unknown", "undisclosed", "declined", "prefer not to say", "not specified"}

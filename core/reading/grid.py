@@ -38,6 +38,7 @@ class Run:
         return Run(self.lines[kept], self.cells.filter(kept))
 
 
+RAGGED = "too many or too few cells"
 SAMPLE = 200
 _CELLS_IN_A_BATCH = 200_000
 _SPACES = "".join(filter(str.isspace, map(chr, range(0x3001))))
@@ -191,5 +192,5 @@ def table_of(records: Callable[[], Iterable[Record | Run]], wanted: Collection[s
         )
     if repeats:
         notices.append(f"Left out {counted(repeats)} in which the header is repeated.")
-    unreadable = {"too many or too few cells": len(misfits), "a repeat of the header": repeats, "totals": len(totals)}
+    unreadable = {RAGGED: len(misfits), "a repeat of the header": repeats, "totals": len(totals)}
     return Table(notices=tuple(notices), unreadable={why: count for why, count in unreadable.items() if count})

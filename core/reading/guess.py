@@ -8,9 +8,9 @@ import numpy as np
 
 from ..errors import InputError
 from .attributes import banded
-from .numbers import are_numbers, numbers
+from .numbers import numbers
 from .table import Table
-from .values import NOT_AVAILABLE, Categories, categories, fold, texts
+from .values import NOT_AVAILABLE, Categories, are_numbers, categories, fold, texts
 
 _WORDS = {
     "split": {"split", "partition"},

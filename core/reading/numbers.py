@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 
 import numpy as np
 import pandas as pd
@@ -154,7 +154,3 @@ def _floats(cells: pd.Series, mark: str, grouping: str) -> np.ndarray:
 
 def _plain_numbers(words: Collection[str]) -> list[float]:
     return [float(word) for word in words if re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", word)]
-
-
-def are_numbers(names: Sequence[str]) -> bool:
-    return all(re.fullmatch(r"[+-]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][+-]?[0-9]+)?\s?%?", name) for name in names)

@@ -8,9 +8,18 @@ import numpy as np
 from .. import limits
 from ..errors import InputError, listing
 from ..settings import Settings
-from .numbers import are_numbers
 from .table import Table
-from .values import NOT_AVAILABLE, Categories, categories, fold, natural_order, refuse_crowded, spelling_notices, tidy
+from .values import (
+    NOT_AVAILABLE,
+    Categories,
+    are_numbers,
+    categories,
+    fold,
+    natural_order,
+    refuse_crowded,
+    spelling_notices,
+    tidy,
+)
 
 _OPPOSITES = {"1": "0", "true": "false", "yes": "no", "y": "n", "t": "f"}
 _TRUTH = dict.fromkeys(_OPPOSITES, "1") | dict.fromkeys(_OPPOSITES.values(), "0")

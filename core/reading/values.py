@@ -160,3 +160,7 @@ def spelling_notices(name: str, merged: list[list[str]], noun: str) -> list[str]
 def texts(column: pd.Series) -> np.ndarray:
     """A text column, with "" for a blank."""
     return spelled_out(column).astype("str").fillna("").str.strip().to_numpy(dtype=object)
+
+
+def are_numbers(names: Sequence[str]) -> bool:
+    return all(re.fullmatch(r"[+-]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][+-]?[0-9]+)?\s?%?", name) for name in names)

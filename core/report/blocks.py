@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from ..errors import InputError
 from .charts import Chart, Forest
 from .svg import svg
 
@@ -24,6 +25,10 @@ class Options:
     notes: str = ""
     sections: list[str] | None = None
     include_rows: bool = False
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.dated, date):
+            raise InputError(f"The report's date must be a datetime.date, not {self.dated!r}.")
 
 
 def text(kind: str, content: str) -> Block:

@@ -18,7 +18,7 @@ _WORDS = {
     "widened": "▲ Widened",
     "reversed": "◀ Reversed",
     "unsure": "◆ No sure change",
-    "not_applicable": "– Not in both",
+    "not_applicable": "– Not defined in both",
 }
 _DRAWN = 20
 

@@ -30,20 +30,6 @@ METRICS = {
     "shift": "Counterfactual shift",
 }
 ESTIMATORS = {"adjusted": "Adjusted", "paper": "As published", "none": "No change", "observed": "Observed"}
-METHODS = {
-    "none": "No mitigation",
-    "marginal": "Marginal MMD",
-    "conditional": "Conditional MMD",
-    "marginal_with_group": "Marginal MMD, reading the group",
-    "marginal_without_group": "Marginal MMD, not reading the group",
-    "conditional_with_group": "Conditional MMD, reading the group",
-    "conditional_without_group": "Conditional MMD, not reading the group",
-    "erasure_paper": "Erasure, as published",
-    "erasure_adjusted": "Erasure, adjusted",
-    "augmentation_paper": "Augmentation, as published",
-    "augmentation_adjusted": "Augmentation, adjusted",
-    "thresholds": "Per-group thresholds",
-}
 ERASURES = {"original": "Before erasure", "paper": "Erased as published", "adjusted": "Erased, adjusted"}
 
 Style = Callable[[float], str]

@@ -5,9 +5,10 @@ import pandas as pd
 
 from ..auditing import Audit
 from ..mitigation.choice import best_of, max_gap
+from ..mitigation.names import METHODS, model_name
 from ..mitigation.recipes import CRITERIA, PENALTIES, recommended
 from .charts import METHOD_MARKS, Forest, Mark, Plot, Series
-from .figures import METHODS, METRICS, estimate, estimates, percent, points, whole
+from .figures import METRICS, estimate, estimates, percent, points, whole
 from .groups import select, trends_table
 
 NOTE = (
@@ -36,12 +37,6 @@ _AXES = {
 
 def criterion(audit: Audit) -> str:
     return CRITERIA[recommended(audit.settings)]
-
-
-def model_name(model: pd.Series) -> str:
-    if model["lambda"] == 0 and model.method in (*PENALTIES, "none"):
-        return METHODS["none"]
-    return METHODS[model.method] + ("" if pd.isna(model["lambda"]) else f", λ = {model['lambda']:g}")
 
 
 def best_models(audit: Audit) -> pd.DataFrame:

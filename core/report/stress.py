@@ -3,9 +3,10 @@
 import pandas as pd
 
 from ..auditing import Audit
+from ..mitigation.names import model_name
 from .charts import Plot
 from .figures import decimal, estimate, estimates, percent
-from .retraining import lambda_chart, model_name
+from .retraining import lambda_chart
 
 KINDS = {"stress": "Your twins", "suffix_stress": "Suffixes"}
 NOTES = {

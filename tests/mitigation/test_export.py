@@ -63,3 +63,35 @@ def test_a_damaged_model_is_refused_or_predicts_the_same(folder, loans, tmp_path
         except InputError:
             refused += 1
     assert refused > 100
+
+
+@pytest.mark.filterwarnings("ignore:The table's own")
+def test_predicting_on_predictions_keeps_every_column(folder, loans):
+    table = loans.dropna()
+    for _ in range(3):
+        table = evenhand.predict(folder, table)
+    assert table.filter(like="prediction").shape[1] == 3
+
+
+def test_what_would_give_a_wrong_or_missing_prediction_is_refused_or_told(folder, tmp_path):
+    (tmp_path / "a.csv").write_text("income,debt,region\n1,0,North\n2,0,North\n3,0\n")
+    with pytest.raises(InputError, match="line 4"):
+        evenhand.predict(folder, tmp_path / "a.csv")
+    row = pd.DataFrame({"income": [1e39], "debt": 0, "region": "North"})
+    with pytest.raises(InputError, match="too large"):
+        evenhand.predict(folder, row)
+    with pytest.warns(UserWarning, match="standard deviations"):
+        evenhand.predict(folder, row.assign(income=1_000))
+    with pytest.warns(UserWarning, match="blank in 1 row"):
+        evenhand.predict(folder, row.assign(income="withheld"), missing="withheld")
+
+
+def test_booleans_and_another_decimal_mark_are_read_as_in_training(loans, tmp_path):
+    table = loans.assign(income=loans.income.abs() + 1, owner=loans.debt > 0)[["sex", "repaid", "income", "owner"]]
+    roles = {"label": "repaid", "features": ["income", "owner"], "decimal": "comma", "penalty": "marginal"}
+    evenhand.retrain(table, "sex", **roles, lambdas=[0], seeds=1, epochs=20).export(tmp_path)
+    table.to_csv(tmp_path / "a.csv", index=False, float_format="%.3f")
+    with pytest.raises(InputError, match="two ways"):
+        evenhand.predict(tmp_path, tmp_path / "a.csv")
+    found = evenhand.predict(tmp_path, tmp_path / "a.csv", decimal="point")
+    np.testing.assert_allclose(found.probability_1, evenhand.predict(tmp_path, table).probability_1, atol=1e-6)

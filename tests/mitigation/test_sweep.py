@@ -179,3 +179,24 @@ def test_the_classifier_works_alone_in_a_pipeline(loans):
 def test_the_classifier_keeps_scikit_learns_conventions():
     results = check_estimator(MMDClassifier(epochs=30), on_fail=None)
     assert [own["check_name"] for own in results if own["status"] == "failed"] == []
+
+
+def test_the_gate_judges_the_chosen_model_by_the_largest_gap_and_the_reference(loans):
+    done = evenhand.retrain(loans, **ROLES | QUICK, penalty="marginal", max_gap=0.6, reference="female")
+    assert done.chosen.demographic_parity_low.iloc[0] > done.settings.gap_tolerance
+    assert done.passes("inconclusive")
+    assert done.chosen_gaps.query("metric == 'impact_ratio'").highest_group.tolist() == ["female"]
+
+
+def test_a_class_that_training_lacks_is_named(loans):
+    table = loans.assign(repaid=loans.repaid.where((loans.part != "test") | (loans.income < 1), 2))
+    assert "No training row has the class '2'" in " ".join(
+        evenhand.retrain(table, **ROLES | QUICK | {"epochs": 1}).notices
+    )
+
+
+@pytest.mark.parametrize(("name", "options"), [("retraining", {}), ("groups", {}), ("hiring", {"seeds": 2})])
+def test_only_an_optional_analysis_can_be_included(swept, name, options):
+    with pytest.raises(InputError, match=name):
+        swept.include(name, **options)
+    assert "sweep" in swept.tables

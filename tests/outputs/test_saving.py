@@ -131,3 +131,16 @@ def test_a_check_in_only_one_audit_has_no_change(audit, loans):
     assert pd.isna(changes.loc["equalized_odds", "value"])
     with pytest.raises(InputError, match="no check in common"):
         evenhand.compare(rates(1, 2), audit)
+
+
+def test_a_gap_that_changes_sides_is_reversed_and_a_retrained_model_is_not_passed_off_as_compared(audit):
+    changes = evenhand.compare(rates(1_200, 600), rates(600, 1_200, yes="Yes", no="No"))
+    assert (set(changes.change), set(changes.note)) == ({"reversed"}, {""})
+    assert "not the retrained model's" in evenhand.compare(audit, audit).note[0]
+
+
+def test_rows_of_any_type_can_be_saved(loans, tmp_path):
+    banded = evenhand.audit(loans.assign(band=pd.cut(loans.income, [-9, 0, 9])), ["sex", "band"], prediction="approved")
+    banded.save(tmp_path / "a", include_rows=True)
+    swapped = evenhand.audit(evenhand.load(tmp_path / "a").table.frame, ["band", "sex"], prediction="approved")
+    assert evenhand.compare(banded, swapped).value.tolist() == [0] * 6

@@ -122,5 +122,5 @@ def test_an_unreachable_scheduler_gets_a_sentence(shards, monkeypatch):
 
 def test_a_missing_extra_gets_a_sentence(client, shards, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
-    with pytest.raises(InputError, match=r"pip install 'evenhand\[dask\]'"):
+    with pytest.raises(InputError, match=r"pip install '\.\[dask\]'"):
         evenhand.audit(shards, cluster=client.scheduler.address, **ROLES)
