@@ -9,6 +9,7 @@ from fairlearn.metrics import MetricFrame, false_positive_rate, selection_rate, 
 import evenhand
 from benchmarks.timing import Race, timed, within
 from evenhand.api import prepared
+from evenhand.groups.rates import group_table
 
 
 def races() -> Iterator[Race]:
@@ -24,7 +25,12 @@ def races() -> Iterator[Race]:
             ).by_group
         )
     )
-    ours, found = timed(lambda: prepared(table, None, roles).run("groups").tables["groups"], 7)
+
+    def rates() -> pd.DataFrame:
+        """From the same DataFrame: every rate with its interval and verdict, for each column and their intersection."""
+        return pd.concat(map(group_table, prepared(table, None, roles).engine.groups().comparisons()))
+
+    ours, found = timed(rates, 7)
     values = found.query("attribute == 'sex & region'").pivot(index="group", columns="metric", values="value")
     agreement = within(np.abs(values[list(metrics)].to_numpy() - expected.to_numpy()).max(), 1e-12, "rates")
     work, peer = "100,000 rows, 12 intersections", "Fairlearn's MetricFrame, no intervals"

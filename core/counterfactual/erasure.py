@@ -5,11 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .moments import Moments
+from .moments import CACHED, Moments
 
 # Relative to the data's spread. Inputs are often float32, whose rounding sits just below this.
 _RANK_TOLERANCE = 1e-6
-_CHUNK = 128  # Rows that stay in the processor's cache as float64.
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,8 +86,8 @@ def project_means(x: np.ndarray, covariates: np.ndarray, groups: np.ndarray, cou
     c_means = np.array([covariates[groups == group].mean(0, dtype=float) for group in range(count)])
     centred = covariates - c_means[groups]
     origin, products, squares = x[0].astype(float), np.zeros((count + centred.shape[1], x.shape[1])), 0.0
-    for start in range(0, len(x), _CHUNK):
-        part = slice(start, start + _CHUNK)
+    for start in range(0, len(x), CACHED):
+        part = slice(start, start + CACHED)
         block = x[part] - origin
         products += np.hstack([member[groups[part]], centred[part]]).T @ block
         squares += float(np.vdot(block, block))

@@ -75,10 +75,12 @@ class ConceptEraser(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
             raise InputError("ConceptEraser requires y to be passed, but the target y is None. Give it the groups.")
         coded = _coded(self, x, concept, covariates)
         if self.method == "orthogonal":
-            self.projection_ = project_means(x, *coded)
+            self.projection_, self.mean_ = project_means(x, *coded), x.mean(0, dtype=np.float64)
         else:
-            self.projection_ = project(adjust(group_moments(x, *coded), x.shape[1]).moments, self.method)
-        self.basis_, self.mean_ = self.projection_.basis, x.mean(0, dtype=np.float64)
+            moments = group_moments(x, *coded)
+            self.projection_ = project(adjust(moments, x.shape[1]).moments, self.method)
+            self.mean_ = sum(own.count * own.mean[: x.shape[1]] for own in moments) / len(x)
+        self.basis_ = self.projection_.basis
         return self
 
     def transform(self, X: ArrayLike) -> np.ndarray:

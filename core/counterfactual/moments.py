@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 _CHUNK = 8_192
+CACHED = 128  # Rows that stay in the processor's cache as float64.
 
 
 @dataclass(frozen=True, eq=False)
@@ -15,14 +16,17 @@ class Moments:
 
     @classmethod
     def of(cls, rows: np.ndarray) -> "Moments":
-        return cls._centring(np.array(rows, dtype=np.float64))
+        origin = np.asarray(rows[0], dtype=np.float64) if len(rows) else np.zeros(rows.shape[1])
+        return cls.about(origin, rows - origin)
 
     @classmethod
-    def _centring(cls, rows: np.ndarray) -> "Moments":
-        """It overwrites the rows, which spares a copy."""
-        mean = rows.mean(0) if len(rows) else np.zeros(rows.shape[1])
-        rows -= mean
-        return cls(len(rows), mean, rows.T @ rows)
+    def about(cls, origin: np.ndarray, offsets: np.ndarray) -> "Moments":
+        """From rows less one of their own. That takes out any large offset without a pass to find the mean."""
+        count = len(offsets)
+        mean = np.ones(count) @ offsets / max(count, 1)
+        scatter = offsets.T @ offsets
+        scatter -= np.outer(mean, mean) * count
+        return cls(count, origin + mean, scatter)
 
     def __add__(self, other: "Moments") -> "Moments":
         """Chan's update: it never squares an uncentred value, so a large offset costs no precision."""
@@ -52,9 +56,14 @@ def group_moments(
     buffer = np.empty((min(len(rows), _CHUNK), width + covariates.shape[1]))
 
     def of(chunk: np.ndarray) -> Moments:
-        block = buffer[: len(chunk)]
-        block[:, :width], block[:, width:] = x[chunk], covariates[chunk]
-        return Moments._centring(block)
+        if not len(chunk):
+            return Moments.of(buffer[:0])
+        origin, block = np.concatenate([x[chunk[0]], covariates[chunk[0]]], dtype=np.float64), buffer[: len(chunk)]
+        for start in range(0, len(chunk), CACHED):
+            part = slice(start, start + CACHED)
+            block[part, :width], block[part, width:] = x[chunk[part]], covariates[chunk[part]]
+            block[part] -= origin
+        return Moments.about(origin, block)
 
     for group in range(count):
         own = rows[groups[rows] == group]
