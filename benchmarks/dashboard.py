@@ -51,7 +51,7 @@ def run_audit(page: Page, file: str) -> None:
             page.keyboard.type(option)
             if (offered := page.get_by_role("option", name=option, exact=True)).count():
                 offered.click()
-            page.get_by_role("heading", name="Who is compared").click()
+            page.mouse.click(1_340, 400)  # Escape would close the list too, but it also clears the choice.
     if "Score" in TABLES[file]:
         page.get_by_label("Positive at or above").fill("40")
         page.keyboard.press("Enter")
