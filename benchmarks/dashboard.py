@@ -73,7 +73,7 @@ def measure(page: Page, file: str) -> None:
         "Findings",
     ]
     times: dict[str, list[float]] = {}
-    for turn in range(4):  # The first turn loads the browser's scripts, and starts UMAP.
+    for turn in range(4):  # The first turn loads the browser's scripts.
         for title in titles:
             times.setdefault(title, []).append(answer(page, links.filter(has_text=title).click))
             if not turn:

@@ -27,12 +27,12 @@ def change_sentence(changes: pd.DataFrame) -> str:
     counts = changes.change.value_counts()
     parts = [f"{counts[word]:,} {word}" for word in ("narrowed", "widened", "reversed") if word in counts]
     checks = counted(int((changes.change != "not_applicable").sum()), "check")
-    return f"Of {checks} in both audits, {' and '.join(parts) or 'none changed for sure'}."
+    return f"Of {checks} in both audits, {' and '.join(parts) or 'none shows a sure change'}."
 
 
 def _name(row: dict[str, Any]) -> str:
-    move = f", {row['source']} → {row['target']}" if row["metric"] == "shift" else ""
-    return f"{METRICS[row['metric']]}, by {row['attribute']}{move}: {row['class']}"
+    check = f"Shift {row['source']} → {row['target']}" if row["metric"] == "shift" else METRICS[row["metric"]]
+    return f"{check}, by {row['attribute']}: {row['class']}"
 
 
 def change_table(changes: pd.DataFrame) -> pd.DataFrame:

@@ -42,7 +42,7 @@ def test_the_command_and_the_function_give_the_same_strict_json(run, tmp_path):
     content = json.loads(text, parse_constant=pytest.fail)
     assert (content["format"], content["rows"]) == (1, {"read": 1_500, "used": 1_500, "excluded": {}})
     assert {row["class"] for row in content["tables"]["groups"]} == {"1"}
-    assert "none changed for sure" in run("compare", "a.evenhand", "a.evenhand")[1]
+    assert "none shows a sure change" in run("compare", "a.evenhand", "a.evenhand")[1]
 
 
 def test_decisions_alone_never_import_torch(loans, tmp_path):
