@@ -175,7 +175,10 @@ def _positive(
     values = listing(shown.values(), 30)
     if given is None:
         if len(shown) <= 2 or settings.score or settings.adverse:
-            raise InputError(f"Which outcome is the positive one? The values are {values}. Name it (--positive).")
+            raise InputError(
+                f"Which outcome is the positive one? The values are {values}. "
+                "Choose one as the positive outcome (--positive)."
+            )
         return None
     if given not in shown:
         if len(shown) > 1:
