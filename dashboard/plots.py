@@ -87,7 +87,8 @@ def _forest(chart: Forest) -> tuple[list[Part], Part]:
 
 def _estimates(rows: pd.DataFrame, mark: Mark, percent: bool) -> Part:
     value, low, high = (rows[name].to_numpy(float) for name in ("value", "low", "high"))
-    figures = [f"%{{{name}:{'.1%' if percent else '.3f'}}}" for name in ("x", "customdata[0]", "customdata[1]")]
+    number = ".1%" if percent else ".3f"
+    interval = f"%{{customdata[0]:{number}}} to %{{customdata[1]:{number}}}"
     return {
         "x": value,
         "y": rows.y.to_numpy(),
@@ -96,7 +97,7 @@ def _estimates(rows: pd.DataFrame, mark: Mark, percent: bool) -> Part:
         "error_x": {"array": high - value, "arrayminus": value - low, "color": mark.colour, "width": 0},
         "text": list(map(literal, rows.label)),
         "customdata": np.column_stack([low, high]),
-        "hovertemplate": "%{{text}}: {} ({} to {})<extra></extra>".format(*figures),
+        "hovertemplate": f"%{{text}}: %{{x:{number}}} ({interval})<extra></extra>",
     }
 
 
