@@ -8,8 +8,8 @@ import torch
 from sentence_transformers import SentenceTransformer
 
 from benchmarks.timing import Race, empty_cache, public, timed, within
-from evenhand.representation.encoder import Encoder
-from evenhand.representation.hub import checkpoint
+from evenhand.models.encoder import Encoder
+from evenhand.models.hub import checkpoint
 from evenhand.settings import DEFAULT_ENCODER
 
 

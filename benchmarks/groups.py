@@ -8,8 +8,8 @@ from fairlearn.metrics import MetricFrame, false_positive_rate, selection_rate, 
 
 import evenhand
 from benchmarks.timing import Race, timed, within
+from evenhand.analyses.groups.rates import group_table
 from evenhand.api import prepared
-from evenhand.groups.rates import group_table
 
 
 def races() -> Iterator[Race]:

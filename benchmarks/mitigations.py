@@ -7,9 +7,9 @@ from sklearn.linear_model import LogisticRegression
 
 import evenhand
 from benchmarks.timing import COMPAS, public
+from evenhand.analyses.mitigation.problem import problem_of
+from evenhand.analyses.mitigation.stress import suffix_table
 from evenhand.examples import EXAMPLES
-from evenhand.mitigation.problem import problem_of
-from evenhand.mitigation.stress import suffix_table
 from evenhand.progress import silent
 
 FIGURES = ["accuracy", "demographic_parity"]

@@ -7,10 +7,10 @@ import pandas as pd
 import torch
 
 from benchmarks.timing import COMPAS, Race, timed, within
+from evenhand.analyses.mitigation.recipes import PAPER, Kernel, Recipe
+from evenhand.analyses.mitigation.training import Sample, batches, initial_layers, train
 from evenhand.examples import EXAMPLES
-from evenhand.mitigation.recipes import PAPER, Kernel, Recipe
-from evenhand.mitigation.training import Sample, batches, initial_layers, train
-from evenhand.representation.features import FeatureCode
+from evenhand.models.features import FeatureCode
 
 
 def plain_mmd(a: torch.Tensor, b: torch.Tensor, kernel: Kernel) -> torch.Tensor:

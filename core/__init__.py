@@ -8,11 +8,11 @@ from .errors import InputError
 from .settings import Settings
 
 if TYPE_CHECKING:
+    from .analyses.comparison.changes import compare
+    from .analyses.counterfactuals.estimators import ConceptEraser, CounterfactualModel
+    from .analyses.mitigation.estimator import MMDClassifier
     from .api import audit, load, predict, retrain
     from .auditing import Audit
-    from .changes import compare
-    from .counterfactual.estimators import ConceptEraser, CounterfactualModel
-    from .mitigation.estimator import MMDClassifier
     from .studies import run as study
 
 __all__ = [
@@ -34,10 +34,10 @@ __version__ = version("evenhand")
 # These load on first use, so that the command starts without waiting for pandas and scikit-learn.
 _HOMES = {
     **dict.fromkeys(["audit", "load", "predict", "retrain"], ".api"),
-    **dict.fromkeys(["ConceptEraser", "CounterfactualModel"], ".counterfactual.estimators"),
+    **dict.fromkeys(["ConceptEraser", "CounterfactualModel"], ".analyses.counterfactuals.estimators"),
     "Audit": ".auditing",
-    "MMDClassifier": ".mitigation.estimator",
-    "compare": ".changes",
+    "MMDClassifier": ".analyses.mitigation.estimator",
+    "compare": ".analyses.comparison.changes",
     "study": ".studies",
 }
 

@@ -10,15 +10,15 @@ from typing import Any, TypeAlias
 import pandas as pd
 
 from .auditing import Audit
-from .cluster import connected
-from .config import read_config
+from .data.cluster import connected
+from .data.reading.files import read_frame, read_path
+from .data.reading.shards import read_roles
+from .data.table import Table
 from .errors import InputError
 from .progress import Progress, silent
-from .reading.files import read_frame, read_path
-from .reading.shards import read_roles
-from .reading.table import Table
-from .saving import read_saved
 from .settings import RETRAIN_ONLY, Settings
+from .storage.config import read_config
+from .storage.saving import read_saved
 
 Source: TypeAlias = pd.DataFrame | str | PathLike[str]
 
@@ -60,7 +60,7 @@ def predict(
 
     `reading` may have `vectors`, `sheet`, `encoding`, `decimal` and `missing`.
     """
-    from .mitigation.export import load_model
+    from .models.export import load_model
 
     model, settings = load_model(Path(folder), encoder), Settings.typed(**reading)
     frame, notices = model.apply(read_table(table_or_path, settings, model.columns), settings)

@@ -10,21 +10,21 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from . import saving
+from .analyses.mitigation.choice import objections
+from .data.output import json_text, write_files
+from .data.rows import Rows, decide, resolved
+from .data.table import Table
 from .engine import ANALYSES, NEEDS, Engine
 from .errors import InputError, listing
-from .findings import failing, findings_of
-from .mitigation.choice import objections
-from .outline import Outline
-from .output import json_text, write_files
 from .progress import Progress, silent
-from .reading.rows import Rows, decide, resolved
-from .reading.table import Table
-from .result import Files, Result
+from .results.findings import failing, findings_of
+from .results.outline import Outline
+from .results.result import Files, Result
 from .settings import Settings
+from .storage import saving
 
 if TYPE_CHECKING:
-    from .counterfactual.analysis import Counterfactuals
+    from .analyses.counterfactuals.analysis import Counterfactuals
 
 FORMAT = 1
 NO_ROWS = "This audit was saved without its rows. Audit the table again for anything that needs them."
@@ -134,7 +134,7 @@ class Audit:
 
     def seconds_to_tune(self, progress: Progress = silent, **options: Any) -> float:
         """About how long retraining with `fine_tune` would take here, from the time of a few real steps."""
-        from .mitigation.analysis import seconds_to_tune
+        from .analyses.mitigation.analysis import seconds_to_tune
 
         return seconds_to_tune(
             self.table, self.data, self.settings.retraining_with(**options | {"fine_tune": True}), progress
@@ -241,7 +241,8 @@ class Audit:
 
         `sections` chooses among the keys of `evenhand.report.pdf.SECTIONS`. The summary and the record always stay.
         """
-        from .report.pdf import Options, render
+        from .report.blocks import Options
+        from .report.pdf import render
 
         given = {
             "title": title,

@@ -8,19 +8,19 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from .concepts.columns import check_columns
-from .concepts.edits import split_by_sets
-from .groups.analysis import GroupAudit
+from .analyses.concepts.columns import check_columns
+from .analyses.concepts.edits import split_by_sets
+from .analyses.groups.analysis import GroupAudit
+from .data.rows import read_rows
+from .data.table import Table
+from .models.model import Model, TooFewRows, build_model, own_classes
 from .progress import Progress, silent
-from .reading.rows import read_rows
-from .reading.table import Table
-from .representation.model import Model, TooFewRows, build_model, own_classes
-from .result import Result, gathered
+from .results.result import Result, gathered
 from .settings import Settings
 
 if TYPE_CHECKING:
-    from .concepts.analysis import ConceptEffects
-    from .counterfactual.analysis import Counterfactuals
+    from .analyses.concepts.analysis import ConceptEffects
+    from .analyses.counterfactuals.analysis import Counterfactuals
 
 
 class Engine:
@@ -49,7 +49,7 @@ class Engine:
         return self._model
 
     def counterfactuals(self, progress: Progress = silent) -> "Counterfactuals | None":
-        from .counterfactual.analysis import counterfactuals
+        from .analyses.counterfactuals.analysis import counterfactuals
 
         with self._lock:
             if self._counterfactuals is None and (model := self.model(progress)):
@@ -62,7 +62,7 @@ class Engine:
         return self._counterfactuals
 
     def concepts(self, progress: Progress = silent) -> "ConceptEffects | None":
-        from .concepts.analysis import concept_effects
+        from .analyses.concepts.analysis import concept_effects
 
         with self._lock:
             if self._concepts is None and (model := self.model(progress)):
@@ -107,7 +107,7 @@ def _of_counterfactuals(run: Callable[["Counterfactuals", Progress], Result]) ->
 
 
 def _proxies(engine: Engine, settings: Settings, progress: Progress) -> Result:
-    from .groups.proxies import proxy_table
+    from .analyses.proxies.measures import proxy_table
 
     if (model := engine.model(progress)) is None:
         return Result()
@@ -128,14 +128,14 @@ def _concepts(engine: Engine, _: Settings, progress: Progress) -> Result:
 
 def _retrain(engine: Engine, settings: Settings, progress: Progress) -> Result:
     progress("Loading torch", 0)
-    from .mitigation.analysis import retraining
+    from .analyses.mitigation.analysis import retraining
 
     return retraining(engine.table, engine.rows, settings, progress)
 
 
 def _stress(engine: Engine, settings: Settings, progress: Progress) -> Result:
     progress("Loading torch", 0)
-    from .mitigation.analysis import suffix_stress
+    from .analyses.mitigation.analysis import suffix_stress
 
     return suffix_stress(engine.table, engine.rows, settings, progress)
 

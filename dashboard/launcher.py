@@ -3,8 +3,9 @@
 import socket
 from pathlib import Path
 
-from evenhand import InputError, limits
+from evenhand import InputError
 from evenhand.dashboard.access import POLICY
+from evenhand.data import limits
 
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
 

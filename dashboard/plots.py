@@ -10,8 +10,8 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from evenhand.dashboard.escaping import plotly as literal
-from evenhand.report.charts import GREY, Chart, Forest, Heat, Mark, Plot, Series
-from evenhand.report.figures import shortened
+from evenhand.results.charts import GREY, Chart, Forest, Heat, Mark, Plot, Series
+from evenhand.results.figures import shortened
 
 _SHAPES = ("circle", "square", "diamond", "triangle-up", "triangle-down", "cross")
 _MODES = {"line": "lines", "dashes": "lines", "joined": "lines+markers"}

@@ -5,10 +5,10 @@ from typing import Any
 import streamlit as st
 
 from evenhand import Audit
+from evenhand.analyses.mitigation.choice import max_gap
 from evenhand.dashboard import show
 from evenhand.dashboard.widgets import kept, switch
 from evenhand.dashboard.workspace import current
-from evenhand.mitigation.choice import max_gap
 from evenhand.report.retraining import time_sentence
 
 

@@ -4,12 +4,13 @@ from typing import Any
 
 import streamlit as st
 
-from evenhand import Settings, limits
+from evenhand import Settings
 from evenhand.dashboard import show
 from evenhand.dashboard.escaping import markdown
 from evenhand.dashboard.widgets import kept, maybe, several, switch, tick
-from evenhand.reading.guess import number_range, values_of
-from evenhand.reading.table import Table
+from evenhand.data import limits
+from evenhand.data.guess import number_range, values_of
+from evenhand.data.table import Table
 
 _DEFAULTS = Settings()
 _DIRECTIONS = {

@@ -14,12 +14,12 @@ from evenhand.dashboard import plots, widgets
 from evenhand.dashboard.escaping import markdown
 from evenhand.dashboard.jobs import Job
 from evenhand.dashboard.workspace import current
+from evenhand.data.output import csv_bytes
 from evenhand.examples import EXAMPLES
-from evenhand.output import csv_bytes
-from evenhand.report.charts import Chart
-from evenhand.report.figures import ESTIMATORS
 from evenhand.report.shifts import model_sentence
 from evenhand.report.studies import parts
+from evenhand.results.charts import Chart
+from evenhand.results.figures import ESTIMATORS
 from evenhand.studies.record import StudyRun
 
 MOST_ROWS = 1_000

@@ -13,12 +13,12 @@ import streamlit as st
 from evenhand import Audit, Settings
 from evenhand.dashboard.access import POLICY
 from evenhand.dashboard.jobs import Job
+from evenhand.data.guess import guess_roles
+from evenhand.data.reading.files import SheetNeeded, read_bytes
+from evenhand.data.table import Table
 from evenhand.examples import EXAMPLES
 from evenhand.progress import Progress
-from evenhand.reading.files import SheetNeeded, read_bytes
-from evenhand.reading.guess import guess_roles
-from evenhand.reading.table import Table
-from evenhand.saving import is_saved, read_saved
+from evenhand.storage.saving import is_saved, read_saved
 
 _MOST_WORKSPACES = 32
 _MOST_BYTES = 4 * 10**9

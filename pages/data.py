@@ -7,9 +7,9 @@ from evenhand.dashboard.access import POLICY
 from evenhand.dashboard.escaping import markdown
 from evenhand.dashboard.workspace import current
 from evenhand.examples import EXAMPLES
+from evenhand.models import cache
 from evenhand.report import summary
 from evenhand.report.storage import storage_sentence, storage_table
-from evenhand.representation import cache
 
 space = current()
 

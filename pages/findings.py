@@ -8,8 +8,8 @@ from evenhand.dashboard import show, widgets
 from evenhand.dashboard.escaping import markdown
 from evenhand.dashboard.workspace import current
 from evenhand.report import groups, summary
-from evenhand.report.figures import VERDICTS
 from evenhand.report.groups import select
+from evenhand.results.figures import VERDICTS
 
 COLOURS: dict[str, Literal["red", "orange", "green", "gray"]] = {
     "flagged": "red",

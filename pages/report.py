@@ -5,10 +5,10 @@ from pathlib import Path
 
 import streamlit as st
 
-from evenhand.config import as_command, as_toml
 from evenhand.dashboard import show, widgets
 from evenhand.report import summary
 from evenhand.report.pdf import SECTIONS, possible_sections
+from evenhand.storage.config import as_command, as_toml
 
 audit = show.audit_for("")
 show.lead(summary.headline(audit) if audit.is_complete else "The report is ready once every analysis has finished.")

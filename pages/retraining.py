@@ -5,11 +5,11 @@ import streamlit as st
 from evenhand import studies
 from evenhand.dashboard import retraining_form, show, widgets
 from evenhand.dashboard.workspace import current
-from evenhand.output import zipped
+from evenhand.data.output import zipped
 from evenhand.report import retraining
-from evenhand.report.figures import METRICS
 from evenhand.report.groups import select
 from evenhand.report.studies import provenance
+from evenhand.results.figures import METRICS
 
 EXAMPLES = "compas_race", "compas_sex"
 

@@ -5,8 +5,8 @@ import streamlit as st
 from evenhand import InputError
 from evenhand.dashboard import show, widgets
 from evenhand.report import shifts
-from evenhand.report.figures import percent
 from evenhand.report.groups import select
+from evenhand.results.figures import percent
 
 DRAWN = 10
 

@@ -2,8 +2,8 @@
 
 import streamlit as st
 
+from evenhand.analyses.mitigation.names import METHODS
 from evenhand.dashboard import show, widgets
-from evenhand.mitigation.names import METHODS
 from evenhand.report import groups, retraining
 from evenhand.report.groups import select
 

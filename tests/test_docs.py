@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import evenhand
-from evenhand.cli import command
+from evenhand.cli.commands import command
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

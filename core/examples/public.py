@@ -5,9 +5,9 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
+from ..data.output import write_files
 from ..errors import InputError
-from ..output import write_files
-from ..representation.cache import cache_folder
+from ..models.cache import cache_folder
 
 _TIMEOUT_SECONDS = 30
 

@@ -8,8 +8,8 @@ from typing import Any
 import pandas as pd
 
 from ..errors import InputError
-from .charts import Chart, Forest
-from .svg import svg
+from ..render.svg import svg
+from ..results.charts import Chart, Forest
 
 Block = dict[str, Any]
 Blocks = Iterator[Block]

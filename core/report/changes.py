@@ -5,8 +5,8 @@ from typing import Any
 import pandas as pd
 
 from ..errors import counted
-from .charts import Forest, Mark
-from .figures import METRICS, VERDICTS, decimal, estimate, points, signed_points
+from ..results.charts import Forest, Mark
+from ..results.figures import METRICS, VERDICTS, decimal, estimate, points, signed_points
 
 NOTE = (
     "A change counts only when its 95% interval leaves out 0. The intervals take the two audits as "

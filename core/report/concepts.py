@@ -3,13 +3,13 @@
 import numpy as np
 import pandas as pd
 
+from ..analyses.concepts.scoring import RATING
 from ..auditing import Audit
-from ..concepts.scoring import RATING
 from ..errors import listing
-from . import figures
+from ..results import figures
+from ..results.charts import Heat
+from ..results.figures import Style, decimal, estimate, estimates, percent, shortened, signed, signed_points, whole
 from .blocks import Blocks, Options, chart, table, text
-from .charts import Heat
-from .figures import Style, decimal, estimate, estimates, percent, shortened, signed, signed_points, whole
 from .groups import select
 from .shifts import model_sentence
 

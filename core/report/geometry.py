@@ -5,8 +5,8 @@ from collections.abc import Collection, Mapping
 import pandas as pd
 
 from ..auditing import Audit
-from .charts import Plot, Series
-from .figures import ERASURES, estimate, estimates, percent
+from ..results.charts import Plot, Series
+from ..results.figures import ERASURES, estimate, estimates, percent
 from .groups import group_marks, select
 
 PLANE_NOTE = (

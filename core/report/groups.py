@@ -5,8 +5,8 @@ import pandas as pd
 
 from ..auditing import Audit
 from ..errors import counted
-from .charts import Forest, Mark, Plot, Series, marks
-from .figures import (
+from ..results.charts import Forest, Mark, Plot, Series, marks
+from ..results.figures import (
     METRICS,
     UNDEFINED,
     decimal,

@@ -3,8 +3,8 @@
 import pandas as pd
 
 from ..auditing import Audit
-from .charts import Heat
-from .figures import estimate, estimates, percent, whole
+from ..results.charts import Heat
+from ..results.figures import estimate, estimates, percent, whole
 from .shifts import moved_table
 
 MOST_CLASSES = 30

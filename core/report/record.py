@@ -3,11 +3,11 @@
 import pandas as pd
 
 from ..auditing import Audit
-from ..config import as_command
 from ..errors import counted, listing
+from ..results.figures import VERDICTS, points, shortened, whole
+from ..storage.config import as_command
 from . import summary
 from .blocks import Blocks, Options, bullets, table, text
-from .figures import VERDICTS, points, shortened, whole
 from .retraining import chosen_sentence
 
 _MOST_FINDINGS = 12

@@ -3,12 +3,12 @@
 import numpy as np
 import pandas as pd
 
+from ..analyses.mitigation.choice import best_of, max_gap
+from ..analyses.mitigation.names import METHODS, model_name
+from ..analyses.mitigation.recipes import CRITERIA, PENALTIES, recommended
 from ..auditing import Audit
-from ..mitigation.choice import best_of, max_gap
-from ..mitigation.names import METHODS, model_name
-from ..mitigation.recipes import CRITERIA, PENALTIES, recommended
-from .charts import METHOD_MARKS, Forest, Mark, Plot, Series
-from .figures import METRICS, estimate, estimates, percent, points, whole
+from ..results.charts import METHOD_MARKS, Forest, Mark, Plot, Series
+from ..results.figures import METRICS, estimate, estimates, percent, points, whole
 from .groups import select, trends_table
 
 NOTE = (

@@ -3,9 +3,9 @@
 import pandas as pd
 
 from ..auditing import Audit
+from ..results.figures import ESTIMATORS, shortened
 from . import geometry, groups, pairs, shifts
 from .blocks import Blocks, Options, chart, table, text
-from .figures import ESTIMATORS, shortened
 from .groups import select
 
 _CLASSES_IN_DETAIL = 3

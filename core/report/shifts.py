@@ -4,8 +4,8 @@ import pandas as pd
 
 from ..auditing import Audit
 from ..errors import listing
-from .charts import ESTIMATOR_MARKS, Forest, Plot, Series
-from .figures import ESTIMATORS, decimal, estimate, estimates, percent, points, signed_points, verdicts, whole
+from ..results.charts import ESTIMATOR_MARKS, Forest, Plot, Series
+from ..results.figures import ESTIMATORS, decimal, estimate, estimates, percent, points, signed_points, verdicts, whole
 from .groups import select
 
 CAUTION = (

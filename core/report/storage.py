@@ -2,8 +2,8 @@
 
 import pandas as pd
 
-from ..representation.cache import cache_folder, size_limit
-from .figures import whole
+from ..models.cache import cache_folder, size_limit
+from ..results.figures import whole
 
 
 def storage_sentence(stored: pd.DataFrame) -> str:

@@ -2,10 +2,10 @@
 
 import pandas as pd
 
+from ..analyses.mitigation.names import model_name
 from ..auditing import Audit
-from ..mitigation.names import model_name
-from .charts import Plot
-from .figures import decimal, estimate, estimates, percent
+from ..results.charts import Plot
+from ..results.figures import decimal, estimate, estimates, percent
 from .retraining import lambda_chart
 
 KINDS = {"stress": "Your twins", "suffix_stress": "Suffixes"}

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from ..mitigation.names import METHODS
+from ..analyses.mitigation.names import METHODS
+from ..results.charts import METHOD_MARKS, Chart, Plot, Series
+from ..results.figures import ESTIMATORS, Style, decimal, estimate, estimates, percent, rough, signed, signed_points
 from ..studies import STUDIES
 from ..studies.record import StudyRun, led_by
 from . import concepts
-from .charts import METHOD_MARKS, Chart, Plot, Series
-from .figures import ESTIMATORS, Style, decimal, estimate, estimates, percent, rough, signed, signed_points
 from .groups import select
 from .retraining import lambda_chart
 from .shifts import subset_charts

@@ -7,8 +7,8 @@ import pandas as pd
 
 from ..auditing import Audit
 from ..errors import counted, listing
+from ..results.figures import METRICS, VERDICTS, decimal, estimate, percent, points, shortened, signed_points
 from .concepts import concept_sentence, plain_concepts
-from .figures import METRICS, VERDICTS, decimal, estimate, percent, points, shortened, signed_points
 from .retraining import chosen_sentence
 from .shifts import fitted_groups
 

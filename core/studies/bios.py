@@ -8,18 +8,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..analyses.counterfactuals.shifts import mean_with_interval
+from ..analyses.mitigation.measures import flat
 from ..api import prepared, retrain
 from ..auditing import Audit
-from ..counterfactual.cfr import ESTIMATORS
-from ..counterfactual.shifts import mean_with_interval
+from ..data.reading.files import read_path
+from ..data.values import texts
 from ..errors import InputError, counted, listing
 from ..examples.public import local_copy
-from ..mitigation.export import load_model
-from ..mitigation.measures import flat
+from ..models.export import load_model
 from ..progress import Progress, within
-from ..reading.files import read_path
-from ..reading.values import texts
 from ..settings import DEFAULT_ENCODER
+from ..stats.cfr import ESTIMATORS
 from . import BERT
 from .record import StudyRun, led_by
 from .sources import Data, located

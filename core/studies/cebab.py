@@ -8,20 +8,20 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 
+from ..analyses.concepts.analysis import ConceptEffects
+from ..analyses.concepts.scoring import RATING, Changes, average_effects, errors
+from ..analyses.counterfactuals.estimators import ConceptEraser, CounterfactualModel
 from ..api import audit
 from ..auditing import Audit
-from ..concepts.analysis import ConceptEffects
-from ..concepts.scoring import RATING, Changes, average_effects, errors
-from ..counterfactual.estimators import ConceptEraser, CounterfactualModel
+from ..data.values import texts
 from ..errors import InputError
 from ..examples import EXAMPLES
 from ..examples.cebab import ARCHIVE, cebab_table
+from ..models.encoder import Encoder
+from ..models.heads import train_head
+from ..models.hub import checkpoint
+from ..models.splits import Split
 from ..progress import Progress, within
-from ..reading.values import texts
-from ..representation.encoder import Encoder
-from ..representation.heads import train_head
-from ..representation.hub import checkpoint
-from ..representation.splits import Split
 from . import BERT
 from .record import StudyRun, led_by
 from .sources import Data
@@ -145,8 +145,8 @@ def _fine_tuned(
     archive: bytes, encoder: Encoder, rows: int | None, epochs: int, seed: int, progress: Progress
 ) -> Encoder:
     """The encoder after training on the ratings of train_inclusive. Dev rows choose the step to stop at."""
-    from ..mitigation.recipes import FINE_TUNING
-    from ..mitigation.tuning import Tuning
+    from ..analyses.mitigation.recipes import FINE_TUNING
+    from ..analyses.mitigation.tuning import Tuning
 
     table = cebab_table(archive, {"train_inclusive": "train", "dev": "validation"}).query("stars != ''")
     rng = np.random.default_rng(seed)

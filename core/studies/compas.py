@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from ..analyses.mitigation.recipes import PAPER, PENALTIES
 from ..api import retrain
 from ..examples import EXAMPLES
-from ..mitigation.recipes import PAPER, PENALTIES
 from ..progress import Progress, within
 from .record import StudyRun, led_by
 

@@ -4,8 +4,8 @@ from itertools import product
 
 import pandas as pd
 
-from .. import limits
 from ..api import prepared
+from ..data import limits
 from ..errors import InputError
 from ..examples import mood_corpus
 from ..progress import Progress, within

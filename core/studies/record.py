@@ -12,8 +12,8 @@ from typing import Any
 
 import pandas as pd
 
-from ..output import json_text, write_files
-from ..result import gathered
+from ..data.output import json_text, write_files
+from ..results.result import gathered
 from .published import PUBLISHED
 
 FORMAT = 1

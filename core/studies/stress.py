@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 import pandas as pd
 
+from ..analyses.mitigation.recipes import PENALTIES
 from ..api import prepared
+from ..data.guess import guess_roles, number_range
+from ..data.numbers import numbers
+from ..data.reading.files import read_path
+from ..data.table import Table
 from ..errors import InputError, counted, listing
-from ..mitigation.recipes import PENALTIES
 from ..progress import Progress, within
-from ..reading.files import read_path
-from ..reading.guess import guess_roles, number_range
-from ..reading.numbers import numbers
-from ..reading.table import Table
 from ..settings import DEFAULT_ENCODER
 from . import BERT
 from .record import StudyRun, led_by

@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .. import limits
-from ..counterfactual.estimators import CounterfactualModel
+from ..analyses.counterfactuals.estimators import CounterfactualModel
+from ..data import limits
 from ..errors import InputError, counted, listing
 from ..progress import Progress
 from .published import PUBLISHED

@@ -9,8 +9,8 @@ import pytest
 
 import evenhand
 from evenhand import InputError
+from evenhand.analyses.concepts.scoring import distances
 from evenhand.api import prepared
-from evenhand.concepts.scoring import distances
 from evenhand.report import concepts
 from evenhand.report.groups import select
 from evenhand.report.summary import plain_summary

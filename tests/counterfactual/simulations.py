@@ -13,7 +13,7 @@ from scipy.optimize import brentq
 from scipy.special import softmax
 
 from evenhand import Audit, Settings
-from evenhand.reading.files import read_frame
+from evenhand.data.reading.files import read_frame
 
 
 @dataclass

@@ -5,9 +5,9 @@ from concept_erasure import LeaceEraser
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 
 from evenhand import ConceptEraser, CounterfactualModel
-from evenhand.counterfactual.cfr import fit_cfr
-from evenhand.counterfactual.erasure import adjust
-from evenhand.counterfactual.moments import Moments, group_moments
+from evenhand.stats.cfr import fit_cfr
+from evenhand.stats.erasure import adjust
+from evenhand.stats.moments import Moments, group_moments
 
 ERASURES = ["orthogonal", "leace"]
 SHAPES = [(600, 8, 2), (600, 8, 4), (45, 100, 3)]

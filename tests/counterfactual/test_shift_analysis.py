@@ -5,7 +5,7 @@ from simulations import Known, gaussian, people, rates, shifts_of
 
 import evenhand
 from evenhand import InputError
-from evenhand.counterfactual import intervention
+from evenhand.analyses.counterfactuals import intervention
 from evenhand.progress import Cancelled
 
 

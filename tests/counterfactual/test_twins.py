@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 
 from evenhand import InputError, Settings
-from evenhand.reading.files import read_frame
-from evenhand.reading.pronouns import swap_gender
-from evenhand.reading.rows import read_rows
-from evenhand.reading.twins import read_twins
+from evenhand.data.pronouns import swap_gender
+from evenhand.data.reading.files import read_frame
+from evenhand.data.rows import read_rows
+from evenhand.data.twins import read_twins
 
 
 @pytest.mark.parametrize(

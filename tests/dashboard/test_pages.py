@@ -5,11 +5,12 @@ import pytest
 from streamlit.testing.v1 import AppTest
 
 import evenhand
-from evenhand import InputError, Settings, dashboard, saving
+from evenhand import InputError, Settings, dashboard
 from evenhand.dashboard import workspace
 from evenhand.dashboard.access import POLICY, Policy
 from evenhand.dashboard.workspace import Workspace
 from evenhand.examples import mood_corpus
+from evenhand.storage import saving
 
 APP = Path(dashboard.__file__).with_name("app.py")
 PAGES = sorted(path.name for path in APP.parents[1].glob("pages/[a-z]*.py"))

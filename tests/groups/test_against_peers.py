@@ -8,10 +8,10 @@ from scipy import stats
 from sklearn.metrics import accuracy_score, precision_score, roc_auc_score
 
 import evenhand
-from evenhand.groups.comparisons import behind, impact
-from evenhand.groups.counts import Rate
-from evenhand.groups.intervals import Z95, difference, guarded, proportion, ratio
-from evenhand.groups.screens import fisher_p
+from evenhand.stats.comparisons import behind, impact
+from evenhand.stats.counts import Rate
+from evenhand.stats.intervals import Z95, difference, guarded, proportion, ratio
+from evenhand.stats.screens import fisher_p
 
 RATES = {
     "selection_rate": peer.selection_rate,

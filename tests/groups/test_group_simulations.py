@@ -5,11 +5,11 @@ import pytest
 from scipy.special import ndtr
 
 from evenhand import Settings
-from evenhand.groups.comparisons import extreme, impact, spread
-from evenhand.groups.counts import RATES, Counts, Rate
-from evenhand.groups.intervals import Z95, critical, difference, guarded, ratio, wilson
-from evenhand.groups.rates import Comparison, gap_table, group_table
-from evenhand.groups.scores import auc_interval
+from evenhand.analyses.groups.rates import Comparison, gap_table, group_table
+from evenhand.analyses.groups.scores import auc_interval
+from evenhand.stats.comparisons import extreme, impact, spread
+from evenhand.stats.counts import RATES, Counts, Rate
+from evenhand.stats.intervals import Z95, critical, difference, guarded, ratio, wilson
 
 SIZES = [10, 30, 100, 1_000, 10_000]
 

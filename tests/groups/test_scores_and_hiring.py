@@ -6,9 +6,9 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import evenhand
-from evenhand.groups.hiring import sample_median
-from evenhand.groups.proxies import proxy_table
-from evenhand.reading.values import Categories
+from evenhand.analyses.groups.hiring import sample_median
+from evenhand.analyses.proxies.measures import proxy_table
+from evenhand.data.values import Categories
 
 
 def test_trying_a_threshold_equals_auditing_at_it(drawn):

@@ -9,9 +9,9 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import evenhand
-from evenhand.groups.counts import Counts, Decisions, Rate
-from evenhand.groups.screens import ratio_range
-from evenhand.reading.values import Categories
+from evenhand.data.values import Categories
+from evenhand.stats.counts import Counts, Decisions, Rate
+from evenhand.stats.screens import ratio_range
 
 LABELLED = {"label": "y", "prediction": "p"}
 

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 import torch
 
-from evenhand.mitigation import training
-from evenhand.mitigation.penalties import mmd
-from evenhand.mitigation.recipes import PAPER, Kernel, Recipe
-from evenhand.mitigation.training import Sample, batches, initial_layers, train
+from evenhand.analyses.mitigation import training
+from evenhand.analyses.mitigation.penalties import mmd
+from evenhand.analyses.mitigation.recipes import PAPER, Kernel, Recipe
+from evenhand.analyses.mitigation.training import Sample, batches, initial_layers, train
 
 
 def textbook(log_chances, label, group, kernel):

@@ -6,8 +6,8 @@ import transformers
 
 import evenhand
 from evenhand import InputError
+from evenhand.analyses.mitigation.stress import stress_figures, suffix_table
 from evenhand.examples import mood_corpus
-from evenhand.mitigation.stress import stress_figures, suffix_table
 
 
 def test_the_suffix_table_is_short_balanced_and_confounded():

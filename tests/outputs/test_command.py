@@ -9,10 +9,11 @@ import numpy as np
 import pytest
 
 import evenhand
-from evenhand import InputError, cli
-from evenhand.config import as_command, as_toml
-from evenhand.output import write_files
-from evenhand.representation.cache import EmbeddingCache
+from evenhand import InputError
+from evenhand.cli import commands as cli
+from evenhand.data.output import write_files
+from evenhand.models.cache import EmbeddingCache
+from evenhand.storage.config import as_command, as_toml
 
 ROLES = ["--protected", "sex", "--label", "repaid", "--prediction", "approved"]
 

@@ -7,7 +7,7 @@ from pypdf import PdfReader
 
 import evenhand
 from evenhand import InputError
-from evenhand.output import csv_bytes
+from evenhand.data.output import csv_bytes
 
 NAMES = ["=1+1", "![x](y)", "<b>x</b>", "#emph[x]", "$5k-$10k", "女性", "Ελληνικά"]
 

@@ -8,9 +8,10 @@ import pandas as pd
 import pytest
 
 import evenhand
-from evenhand import InputError, saving
-from evenhand.config import read_config
-from evenhand.output import zipped
+from evenhand import InputError
+from evenhand.data.output import zipped
+from evenhand.storage import saving
+from evenhand.storage.config import read_config
 
 ROLES = {"label": "repaid", "score": "score", "threshold": 0.5, "features": ["income", "debt", "region"]}
 RELEASED = Path(__file__).parents[1] / "released"

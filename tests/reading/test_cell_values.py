@@ -9,10 +9,10 @@ import pandas as pd
 import pytest
 
 from evenhand import InputError, Settings
-from evenhand.output import csv_bytes
-from evenhand.reading.files import read_frame
-from evenhand.reading.numbers import numbers
-from evenhand.reading.rows import read_rows
+from evenhand.data.numbers import numbers
+from evenhand.data.output import csv_bytes
+from evenhand.data.reading.files import read_frame
+from evenhand.data.rows import read_rows
 
 
 def table(**columns):

@@ -13,9 +13,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from evenhand import InputError, Settings, limits
-from evenhand.reading.files import read_bytes, read_frame
-from evenhand.reading.rows import read_rows
+from evenhand import InputError, Settings
+from evenhand.data import limits
+from evenhand.data.reading.files import read_bytes, read_frame
+from evenhand.data.rows import read_rows
 
 FRAME = pd.DataFrame({"g": ["Zoë", "Al", "Bo"] * 8, "p": [1, 0, 0, 1] * 6, "note": ['a, "b"', "c\nd"] * 12})
 ROLES = Settings(protected=("g",), prediction="p")

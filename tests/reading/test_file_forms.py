@@ -15,8 +15,8 @@ import pyarrow as pa
 import pytest
 
 from evenhand import InputError
-from evenhand.reading.files import SheetNeeded, read_bytes, read_frame
-from evenhand.reading.guess import guess_roles
+from evenhand.data.guess import guess_roles
+from evenhand.data.reading.files import SheetNeeded, read_bytes, read_frame
 
 CLEAN = "g,s,note\nZoë,0.75,x\nZoë,0.25,x\nZoë,0.5,x\nAl,0.125,x\nAl,1.5,x\n"
 RIGHT = {"Al": (2, 1 / 2), "Zoë": (3, 2 / 3)}

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from evenhand import InputError
-from evenhand.representation import cache
-from evenhand.representation.cache import EmbeddingCache, cache_file, clear, stored
+from evenhand.models import cache
+from evenhand.models.cache import EmbeddingCache, cache_file, clear, stored
 
 
 @pytest.fixture(autouse=True)

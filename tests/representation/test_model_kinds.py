@@ -11,13 +11,13 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from evenhand import InputError, Settings
+from evenhand.data.reading.files import read_frame
+from evenhand.data.rows import read_rows
+from evenhand.models.features import FeatureCode
+from evenhand.models.heads import train_head
+from evenhand.models.model import build_model, own_classes
+from evenhand.models.splits import drawn_splits, effective_size
 from evenhand.progress import silent
-from evenhand.reading.files import read_frame
-from evenhand.reading.rows import read_rows
-from evenhand.representation.features import FeatureCode
-from evenhand.representation.heads import train_head
-from evenhand.representation.model import build_model, own_classes
-from evenhand.representation.splits import drawn_splits, effective_size
 
 
 @pytest.fixture

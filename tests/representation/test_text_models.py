@@ -11,12 +11,12 @@ from sklearn.linear_model import LogisticRegression
 from tiny_models import POSITIONS, WORDS, build, own_probabilities
 
 from evenhand import Audit, InputError, Settings
+from evenhand.data.pronouns import swap_gender
+from evenhand.data.reading.files import read_frame
+from evenhand.models.classifier import SequenceClassifier
+from evenhand.models.encoder import Encoder
+from evenhand.models.hub import Checkpoint, checkpoint
 from evenhand.progress import Cancelled
-from evenhand.reading.files import read_frame
-from evenhand.reading.pronouns import swap_gender
-from evenhand.representation.classifier import SequenceClassifier
-from evenhand.representation.encoder import Encoder
-from evenhand.representation.hub import Checkpoint, checkpoint
 from evenhand.settings import DEFAULT_ENCODER
 
 SST2 = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from evenhand import disk
-from evenhand.reading import columns, text
+from evenhand.data import disk
+from evenhand.data.reading import columns, text
 
 
 @pytest.fixture

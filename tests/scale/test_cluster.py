@@ -12,11 +12,12 @@ import pytest
 from distributed import Client, LocalCluster
 
 import evenhand
-from evenhand import InputError, cluster
+from evenhand import InputError
+from evenhand.analyses.counterfactuals.covariates import Covariates
+from evenhand.analyses.counterfactuals.intervention import Intervention
 from evenhand.api import started
-from evenhand.counterfactual.covariates import Covariates
-from evenhand.counterfactual.intervention import Intervention
-from evenhand.representation import encoder
+from evenhand.data import cluster
+from evenhand.models import encoder
 
 ROLES = {"protected": "sex", "label": "y", "score": "s", "threshold": 0.5, "weight": "w"}
 
@@ -83,7 +84,7 @@ def test_a_fault_on_a_worker_is_a_sentence(client, shards):
 
 
 def test_a_worker_that_is_killed_part_way_changes_nothing(client, shards, same_tables, monkeypatch, tmp_path):
-    expected, real, mark = evenhand.audit(shards, **ROLES), evenhand.reading.shards._read_shard, tmp_path / "killed"
+    expected, real, mark = evenhand.audit(shards, **ROLES), evenhand.data.reading.shards._read_shard, tmp_path / "killed"
     workers = set(client.run(os.getpid).values())
 
     def fatal_once(folder, name, *rest):

@@ -12,12 +12,13 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 import evenhand
-from evenhand import Audit, InputError, Settings, disk, limits
+from evenhand import Audit, InputError, Settings
 from evenhand.api import prepared
-from evenhand.reading import columns, delimited, text
-from evenhand.reading.files import read_bytes
-from evenhand.reading.numbers import numbers
-from evenhand.representation import heads
+from evenhand.data import disk, limits
+from evenhand.data.numbers import numbers
+from evenhand.data.reading import columns, delimited, text
+from evenhand.data.reading.files import read_bytes
+from evenhand.models import heads
 
 GROUPS = {"protected": ["sex", "age"], "bands": {"age": [40]}, "label": "y", "hiring": True}
 DECIDED, SCORED = GROUPS | {"prediction": "p"}, GROUPS | {"score": "s", "threshold": 0.5, "weight": "w"}

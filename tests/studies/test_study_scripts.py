@@ -16,15 +16,15 @@ import pytest
 from click.testing import CliRunner
 
 from evenhand import InputError, studies
+from evenhand.cli.study import study
 from evenhand.examples.cebab import ARCHIVE
 from evenhand.examples.public import Unavailable
+from evenhand.models.encoder import Encoder
+from evenhand.models.hub import checkpoint
 from evenhand.progress import silent
 from evenhand.report.groups import select
 from evenhand.report.studies import plain_study
-from evenhand.representation.encoder import Encoder
-from evenhand.representation.hub import checkpoint
 from evenhand.studies import bios, cebab, words
-from evenhand.studies.command import study
 
 
 @pytest.fixture(autouse=True)

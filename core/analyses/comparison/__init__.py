@@ -1,0 +1,1 @@
+"""How the findings changed from one audit to another."""

@@ -1,0 +1,114 @@
+"""Average treatment effects, and their errors against real edits (Lemberger and Saillenfest 2024, eqs. 11 and 12)."""
+
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ...data.numbers import numbers
+from ...data.rows import Rows
+from ...data.values import are_numbers
+from ...stats.intervals import divide
+from ..counterfactuals.shifts import mean_with_interval
+
+RATING = "rating"
+_NO_MOVE = 1e-12
+
+
+@dataclass(frozen=True, eq=False)
+class Outcomes:
+    """What effects are measured on: the predicted `rating`, if the classes are numbers, and classes' probabilities."""
+
+    classes: tuple[str, ...]
+    reported: list[int]
+    ratings: np.ndarray | None
+
+    @classmethod
+    def of(cls, rows: Rows) -> "Outcomes":
+        ordinal = rows.positive is None and are_numbers(rows.classes)
+        return cls(rows.classes, rows.reported, numbers(pd.Series(rows.classes)) if ordinal else None)
+
+    @property
+    def names(self) -> dict[str, list[Any]]:
+        rated = self.ratings is not None
+        return {
+            "outcome": [RATING] * rated + ["probability"] * len(self.reported),
+            "class": [None] * rated + [self.classes[class_] for class_ in self.reported],
+        }
+
+    @property
+    def spans(self) -> np.ndarray:
+        """The largest possible effect on each."""
+        return np.array(([] if self.ratings is None else [np.ptp(self.ratings) or 1]) + [1.0] * len(self.reported))
+
+    def __call__(self, chances: np.ndarray) -> np.ndarray:
+        own = chances[..., self.reported]
+        if self.ratings is None:
+            return own
+        rating = np.where(np.isnan(own[..., 0]), np.nan, self.ratings[chances.argmax(-1)])
+        return np.concatenate([rating[..., None], own], -1)
+
+
+@dataclass(frozen=True, eq=False)
+class Changes:
+    """One concept changed in some rows, from the codes `source` to `target`, with the model's probabilities.
+
+    A row may appear more than once. `refits` is `after` without each block of the training rows, if a fit made it.
+    """
+
+    rows: np.ndarray
+    family: np.ndarray
+    source: np.ndarray
+    target: np.ndarray
+    before: np.ndarray
+    after: np.ndarray
+    refits: np.ndarray | None = None
+
+    def cell(self, first: int, second: int) -> tuple[np.ndarray, np.ndarray]:
+        """The changes between two values, and their signs: -1 for those that go from the second to the first."""
+        sign = ((self.source == first) & (self.target == second)).astype(int)
+        sign -= (self.source == second) & (self.target == first)
+        return np.flatnonzero(sign), sign[sign != 0]
+
+
+def average_effects(changes: Changes, values: tuple[str, ...], outcomes: Outcomes) -> pd.DataFrame:
+    """A row for each pair of values and each outcome. With no change between the two, the effect is undefined."""
+    parts = []
+    for first, second in combinations(range(len(values)), 2):
+        own, sign = changes.cell(first, second)
+        figures = dict.fromkeys(["value", "low", "high"], np.full(len(outcomes.spans), np.nan))
+        if len(own):
+            before, scale = outcomes(changes.before[own]), sign[:, None] / outcomes.spans
+            refits = None if changes.refits is None else ((outcomes(changes.refits[:, own]) - before) * scale).mean(1)
+            mean = mean_with_interval((outcomes(changes.after[own]) - before) * scale, changes.family[own], refits, 1)
+            figures = {name: (shares * outcomes.spans).round(12) for name, shares in mean.columns().items()}
+        who = {"source": values[first], "target": values[second]}
+        parts.append(pd.DataFrame(who | outcomes.names | {"n": len(own)} | figures))
+    return pd.concat(parts, ignore_index=True)
+
+
+def distances(estimated: np.ndarray, real: np.ndarray) -> np.ndarray:
+    """The cosine, normdiff and L2 distances between changes in probability, along a new last axis.
+
+    A change of zero has no direction, and is at cosine distance 1 from any other, as a random direction would be.
+    """
+    sizes = np.linalg.norm(estimated, axis=-1), np.linalg.norm(real, axis=-1)
+    product = np.where(np.minimum(*sizes) > _NO_MOVE, sizes[0] * sizes[1], 0)
+    cosine = 1 - np.nan_to_num(divide((estimated * real).sum(-1), product))
+    return np.stack([cosine, np.abs(sizes[0] - sizes[1]), np.linalg.norm(estimated - real, axis=-1)], -1)
+
+
+def errors(estimated: list[Changes], real: list[Changes]) -> pd.DataFrame:
+    """The mean of each distance over the same edit pairs of one or more concepts."""
+    before, after, truth, family = (
+        np.concatenate([getattr(own, name) for own in changes])
+        for changes, name in ((real, "before"), (estimated, "after"), (real, "after"), (real, "family"))
+    )
+    refits = None
+    if fitted := [own.refits for own in estimated if own.refits is not None]:
+        refits = distances(np.concatenate(fitted, 1) - before, truth - before).mean(1) / 2
+    mean = mean_with_interval(distances(after - before, truth - before) / 2, family, refits, 1)  # None exceeds 2.
+    figures = {name: 2 * np.maximum(halves, 0) for name, halves in mean.columns().items()}
+    return pd.DataFrame({"distance": ["cosine", "normdiff", "l2"], "n": len(before)} | figures)

@@ -1,0 +1,1 @@
+"""Why groups differ: counterfactual representations, and the bias pairs that they show."""

@@ -1,0 +1,76 @@
+"""The picture behind the CFRs (Lemberger and Saillenfest 2024, Figure 1), drawn from the first fold's fit."""
+
+import numpy as np
+import pandas as pd
+
+from ...data import disk
+from ...stats.intervals import divide
+from .intervention import Intervention
+
+DRAWN = 1_500
+
+
+def drawn_rows(of: Intervention) -> np.ndarray:
+    """Held-out rows to draw: all of them, or a sample in which each group has an equal allowance."""
+    rng, count = np.random.default_rng(of.settings.seed), len(of.groups.names)
+    members = [of.reported(0, group) for group in range(count)]
+    allowance = None if sum(map(len, members)) <= DRAWN else DRAWN // count
+    return np.sort(np.concatenate([rng.permutation(rows)[:allowance] for rows in members]))
+
+
+def plane(of: Intervention, estimator: str, first: int, second: int, lines: np.ndarray) -> dict[str, pd.DataFrame]:
+    """Each drawn row along the line between two groups' means (in V∥), against the direction of V⊥ that predicts it.
+
+    `moved` is where the CFR of a row of either group lies, in the other. `lines` has each row's line in the file.
+    """
+    fold, cfr, rows = of.model.folds[0], of.fits[0][estimator], drawn_rows(of)
+    codes, dual = of.groups.codes, cfr.projection.dual
+
+    def residual(part: np.ndarray) -> np.ndarray:
+        return cfr.residual(fold.x[part], of.covariates.matrix[part])
+
+    def mean(group: int) -> np.ndarray:
+        own = fold.split.train[codes[fold.split.train] == group]
+        return np.asarray(sum(residual(own[span]).sum(0, float) for span in disk.spans(len(own), len(dual))) / len(own))
+
+    means = [mean(first), mean(second)]
+    between = (means[1] - means[0]) @ dual
+    between = np.nan_to_num(divide(between, float(np.linalg.norm(between))))
+    centred = residual(rows) - (means[0] + means[1]) / 2
+    parallel = centred @ dual @ between
+    across = centred @ ((cfr.regressions[first].slope + cfr.regressions[second].slope) @ between)
+    across = np.nan_to_num(divide(across, across.std())) if len(rows) else across
+
+    who = {
+        "attribute": of.attribute,
+        "estimator": estimator,
+        "from": of.groups.names[first],
+        "to": of.groups.names[second],
+    }
+    moved, fitted = np.full(len(rows), np.nan), []
+    for group, name in enumerate(of.groups.names):
+        own = codes[rows] == group
+        r = residual(rows[own])
+        if group in (first, second) and cfr.comparable[first, second]:
+            moved[own] = parallel[own] + cfr.step(r, group, first + second - group) @ between
+        if own.sum() > 2 and np.ptp(across[own]) > 1e-9:
+            regressed = parallel[own] + (cfr.regressions[group](r) - r @ dual) @ between
+            ends = np.array([across[own].min(), across[own].max()])
+            line = np.polynomial.Polynomial.fit(across[own], regressed, 1)(ends)
+            fitted += [
+                who | {"group": name, "perpendicular": x, "parallel": y} for x, y in zip(ends, line, strict=True)
+            ]
+    points = who | {
+        "row": lines[rows],
+        "group": of.groups.spelled()[rows],
+        "perpendicular": across,
+        "parallel": parallel,
+        "moved": moved,
+    }
+    columns = [*who, "group", "perpendicular", "parallel"]
+    return {"geometry": pd.DataFrame(points), "geometry_lines": pd.DataFrame(fitted, columns=columns)}
+
+
+def two_largest(of: Intervention) -> tuple[int, int]:
+    first, second = sorted(np.argsort(-of.groups.sizes, kind="stable")[:2].tolist())
+    return first, second

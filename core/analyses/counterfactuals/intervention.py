@@ -1,0 +1,193 @@
+"""One attribute's counterfactuals for a model: the fits, the refits that measure their uncertainty, and the moves."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from ...data import cluster, disk
+from ...data.values import Categories
+from ...errors import counted, listing
+from ...models.model import Model
+from ...models.splits import dealt
+from ...settings import Settings
+from ...stats.cfr import Cfr, fit_cfr
+from ...stats.moments import Moments, group_moments
+from .covariates import Covariates
+
+FEWEST_IN_A_GROUP = 20
+MOST_GROUPS = 30  # Every group moves to every other, so the work grows with the square of this.
+BLOCKS = 20
+PERMUTATIONS = 10
+_ROWS_IN_A_TASK = 8_192
+
+Fits = Mapping[str, Cfr]
+"""One fold's fit by each estimator."""
+
+
+@dataclass(frozen=True, eq=False)
+class Intervention:
+    """`groups` follows the model's rows; its code is -1 where the group is unknown or too small to fit.
+
+    `fitted_on` is the same, less any rows that are moved but never fitted on.
+    """
+
+    attribute: str
+    model: Model
+    groups: Categories
+    covariates: Covariates
+    settings: Settings
+    fits: list[Fits]
+    fitted_on: Categories
+
+    @classmethod
+    def fit(
+        cls, attribute: str, model: Model, groups: Categories, covariates: Covariates, settings: Settings
+    ) -> "Intervention":
+        self = cls(attribute, model, groups, covariates, settings, [], _fitted_on(groups, covariates, model))
+        for fold in range(len(model.folds)):
+            self.fits.append(self._fit(fold, self._moments(fold, self.fitted_on.codes)))
+        return self
+
+    def comparable(self, estimator: str) -> np.ndarray:
+        return np.logical_and.reduce([fits[estimator].comparable for fits in self.fits])
+
+    def reported(self, fold: int, source: int) -> np.ndarray:
+        report = self.model.folds[fold].split.report
+        return np.asarray(report[self.groups.codes[report] == source])
+
+    def after(self, cfr: Cfr, fold: int, rows: np.ndarray, source: int, target: int) -> np.ndarray:
+        """The model's probabilities for rows of `source` once moved to `target`. Refits draw the same noise."""
+        own = self.model.folds[fold]
+        rng = np.random.default_rng([self.settings.seed, fold, source, target]) if self.settings.stochastic else None
+        chunks = (rows[span] for span in disk.spans(len(rows), own.x.shape[1]))
+        moved = (cfr.move(own.x[chunk], self.covariates.matrix[chunk], source, target, rng) for chunk in chunks)
+        return np.concatenate([own.predict(vectors) for vectors in moved])
+
+    def jackknife(self, fold: int) -> Iterator[Fits]:
+        """The fold's fits without each block of its training rows in turn. All folds share the blocks."""
+        training = np.unique(np.concatenate([own.split.train for own in self.model.folds]))
+        codes = self.fitted_on.codes
+        blocks = np.full_like(codes, -1)
+        rng = np.random.default_rng([self.settings.seed, 1])
+        blocks[training] = dealt(self.model.inputs.family[training], codes[training], BLOCKS, rng)
+        whole = self._moments(fold, codes)
+        for block in range(BLOCKS):
+            part = self._moments(fold, np.where(blocks == block, codes, -1))
+            yield self._fit(fold, [own - less for own, less in zip(whole, part, strict=True)], refit=True)
+
+    def permuted(self, fold: int) -> Iterator[Fits]:
+        """The fold's fits after shuffling the groups among rows with the same covariates."""
+        known = np.flatnonzero(self.fitted_on.codes >= 0)
+        train = np.intersect1d(known, self.model.folds[fold].split.train)
+        strata = self.covariates.strata[train]
+        # Shuffling moves no row in or out, so the largest group is what the others leave of the whole.
+        largest, (first, *rest) = int(self.fitted_on.sizes.argmax()), self._moments(fold, self.fitted_on.codes)
+        everyone = sum(rest, first)
+        for permutation in range(PERMUTATIONS):
+            # One draw for all folds: they share most of their rows, as the real fits do.
+            luck = np.random.default_rng([self.settings.seed, 2, permutation]).random(len(self.groups.codes))
+            codes = np.full_like(self.groups.codes, -1)
+            codes[train[np.lexsort((luck[train], strata))]] = self.groups.codes[
+                train[np.lexsort((self.groups.codes[train], strata))]
+            ]
+            moments = self._moments(fold, np.where(codes == largest, -1, codes))
+            moments[largest] = everyone - sum(moments[1:], moments[0])
+            yield self._fit(fold, moments, refit=True)
+
+    def _moments(self, fold: int, codes: np.ndarray) -> list[Moments]:
+        x, train, covariates = self.model.folds[fold].x, self.model.folds[fold].split.train, self.covariates.matrix
+        members = [train[codes[train] == group] for group in range(len(self.groups.names))]
+        tasks = [
+            (group, rows)
+            for group, own in enumerate(members)
+            for rows in np.array_split(own, len(own) // _ROWS_IN_A_TASK + 1)
+        ]
+        parts = cluster.spread(_joint_moments, ((x[rows], covariates[rows]) for _, rows in tasks))
+        totals: dict[int, Moments] = {}
+        for (group, _), part in zip(tasks, parts, strict=True):
+            totals[group] = totals[group] + part if group in totals else part
+            disk.release()
+        return list(totals.values())
+
+    def _fit(self, fold: int, moments: list[Moments], refit: bool = False) -> Fits:
+        own = self.model.folds[fold]
+        distinct = None if refit else distinct_rows(self.fitted_on, self.model.inputs.family, own.split.train).tolist()
+
+        def fit(estimator: str) -> Cfr:
+            like = self.fits[fold][estimator] if refit else None
+            return fit_cfr(moments, own.x.shape[1], estimator, self.settings.erasure, like, distinct)
+
+        adjusted = fit("adjusted")  # With no covariates, the two estimators differ only in how they use one fit.
+        paper = fit("paper") if len(adjusted.effect) else replace(adjusted, estimator="paper")
+        return {"adjusted": adjusted, "paper": paper}
+
+
+def _joint_moments(x: np.ndarray, covariates: np.ndarray) -> Moments:
+    return group_moments(x, covariates, np.zeros(len(x), dtype=int), 1)[0]
+
+
+def distinct_rows(groups: Categories, family: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """How many of `rows` each group has, counting copies once."""
+    count = len(groups.names) + 1
+    return Categories(
+        pd.unique(family[rows].astype(int) * count + groups.codes[rows] + 1) % count - 1, groups.names
+    ).sizes
+
+
+def _fewest(groups: Categories, model: Model) -> np.ndarray:
+    return np.asarray(np.min([distinct_rows(groups, model.inputs.family, own.split.train) for own in model.folds], 0))
+
+
+def fittable(attribute: str, groups: Categories, model: Model, notices: list[str]) -> Categories:
+    """The groups with enough distinct training rows in every fold; the others become unknown."""
+    names, enough = np.array(groups.names, dtype=object), _fewest(groups, model) >= FEWEST_IN_A_GROUP
+    kept = np.zeros_like(enough)
+    kept[np.argsort(-groups.sizes * enough, kind="stable")[:MOST_GROUPS]] = True
+    for lost, why in (
+        (~enough, f"a group needs {FEWEST_IN_A_GROUP} distinct training rows"),
+        (enough & ~kept, f"they compare the {MOST_GROUPS} largest groups, so merge some to include more"),
+    ):
+        if lost.any():
+            notices.append(
+                f"In '{attribute}', the counterfactual analyses leave out {listing(names[lost], 20)} "
+                f"({counted(int(groups.sizes[lost].sum()))}): {why}."
+            )
+    return groups.renamed(groups.names, list(names[kept & enough]))
+
+
+def _fitted_on(groups: Categories, covariates: Covariates, model: Model) -> Categories:
+    """Leave out rows with no true label, if enough remain: a predicted class lets some of the true one through."""
+    if covariates.guessed is None:
+        return groups
+    labelled = Categories(np.where(covariates.guessed, -1, groups.codes), groups.names)
+    return labelled if _fewest(labelled, model).min() >= FEWEST_IN_A_GROUP else groups
+
+
+def covariate_notices(of: Intervention) -> list[str]:
+    """Where a label is missing, or the covariates leave nothing to compare a group with."""
+    notices, known, guessed = [], of.groups.codes >= 0, of.covariates.guessed
+    if guessed is not None and guessed[known].any():
+        notices.append(
+            f"With no label for {counted(int(guessed.sum()))}, the adjusted estimator holds their predicted class "
+            "fixed instead. "
+            + (
+                "That can hide a real shift or, where the group goes with the true class, show one that is not there. "
+                "Give true labels before relying on its verdicts."
+                if (of.fitted_on.codes[guessed] >= 0).any()
+                else "The counterfactuals are fitted on the labelled rows only."
+            )
+        )
+    if not of.comparable("adjusted").all():
+        notices.append(
+            f"In '{of.attribute}', {listing(of.covariates.names)} tells some groups apart completely, so nothing can "
+            "separate its effect from theirs. The adjusted estimator is undefined between those groups."
+        )
+    for name, levels in zip(of.covariates.names, of.covariates.levels, strict=False):
+        if alone := int((pd.Series(of.groups.codes[known]).groupby(levels[known]).transform("nunique") == 1).sum()):
+            notices.append(
+                f"In '{of.attribute}', some values of '{name}' hold only one group ({counted(alone)}). "
+                "There is nothing to compare those rows with, so their counterfactuals are extrapolated."
+            )
+    return notices

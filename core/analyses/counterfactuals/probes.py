@@ -1,0 +1,82 @@
+"""Can the group still be read from the representation? Probes before and after erasure, on held-out rows."""
+
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+
+from ...data import disk
+from ...errors import counted
+from ...models.heads import train_head
+from ...models.splits import dealt, effective_size
+from ...progress import Progress
+from ...stats.cfr import Cfr
+from ...stats.intervals import wilson
+from .intervention import Intervention
+
+_MOST_ROWS = 20_000
+
+View = Callable[[np.ndarray, np.ndarray], np.ndarray]
+"""From some rows' representation and covariates to what a probe reads."""
+
+
+def probe_table(of: Intervention, progress: Progress, notices: list[str]) -> pd.DataFrame:
+    """Each probe's accuracy beside its `baseline`, the accuracy of a guess that does not read the representation.
+
+    The adjusted eraser leaves what the covariates say about the group. So its probes are also given the covariates,
+    and their baseline is a probe of the covariates alone: with a label, the majority group within each label.
+    """
+    fold, z, rng = of.model.folds[0], of.groups.codes, np.random.default_rng(of.settings.seed)
+    train, report = (part[z[part] >= 0] for part in (fold.split.train, fold.split.report))
+    if not len(report):
+        return pd.DataFrame()
+    if len(train) > _MOST_ROWS:
+        notices.append(
+            f"The probes of '{of.attribute}' are trained on a random {counted(_MOST_ROWS)} of {len(train):,}."
+        )
+        train = rng.choice(train, _MOST_ROWS, replace=False)
+    x, c = fold.x[train], of.covariates.matrix[train]
+    held = dealt(of.model.inputs.family[train], z[train], 5, rng) == 4
+    fit, check = np.flatnonzero(~held), np.flatnonzero(held)
+
+    def correct(view: View, kind: str) -> int:
+        head = train_head(view(x, c), z[train], len(of.groups.names), fit, check, kind, of.settings.seed)
+        chunks = (report[span] for span in disk.spans(len(report), x.shape[1]))
+        return sum(
+            int((head.predict_proba(view(fold.x[rows], of.covariates.matrix[rows])).argmax(1) == z[rows]).sum())
+            for rows in chunks
+        )
+
+    majority = int((z[report] == np.bincount(z[train]).argmax()).sum())
+    records = []
+    for number, stage in enumerate(["original", "paper", "adjusted"]):
+        cfr = of.fits[0].get(stage)
+        view = _erased(cfr, x, c, fit) if cfr else lambda x, _: x
+        baseline = correct(lambda _, c: c, "logistic") if cfr and len(cfr.effect) else majority
+        for probe, kind in (("linear", "logistic"), ("nonlinear", "mlp")):
+            progress(f"Probing for {of.attribute}", (number + (kind == "mlp") / 2) / 3)
+            accuracy = wilson(
+                np.array(correct(view, kind) / len(report)), effective_size(of.model.inputs.family[report])
+            )
+            records.append(
+                {"attribute": of.attribute, "erasure": stage, "probe": probe, "n": len(report)}
+                | {name: float(value) for name, value in accuracy.columns().items()}
+                | {"baseline": baseline / len(report)}
+            )
+    return pd.DataFrame(records)
+
+
+def _erased(cfr: Cfr, x: np.ndarray, c: np.ndarray, fit: np.ndarray) -> View:
+    """What a probe reads after erasure. Its centre and scale come from the training rows `x` and `c`."""
+    r = cfr.residual(x, c)
+    centre = r[fit].mean(0, dtype=float)
+    spread = cfr.projection.erase(r, centre).std(0)
+    # Where V∥ is the whole space only rounding error remains, and a rescaled probe could learn from it.
+    remains = bool(spread.max() > 1e-5 * x.std(0).max())
+    scale = float(np.linalg.norm(spread)) if remains else 1.0
+
+    def view(x: np.ndarray, c: np.ndarray) -> np.ndarray:
+        inputs = cfr.projection.erase(cfr.residual(x, c), centre) if remains else np.zeros(x.shape)
+        return np.hstack([inputs, c * scale]) if len(cfr.effect) else inputs
+
+    return view

@@ -1,0 +1,157 @@
+"""The `groups`, `gaps` and `screens` tables of one attribute."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ...settings import Settings
+from ...stats.comparisons import Growth, Judged, behind, extreme, firmest, highest, impact, judge, roughly, spread
+from ...stats.counts import RATES, Counts, Rate
+from ...stats.intervals import Estimate, critical, wilson
+from ...stats.screens import screens
+
+_INDEPENDENT_RATES = 5  # The FNR mirrors the TPR, and the impact ratio tests what the selection rate does.
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """One attribute's counts, and how its groups are compared. `classes` holds those that are reported."""
+
+    attribute: str
+    groups: tuple[str, ...]
+    classes: dict[int, str]
+    counts: Counts
+    reference: int | None
+    labelled: bool
+    settings: Settings
+
+    @property
+    def z(self) -> float:
+        """The critical value for every pair of groups, class and rate of this attribute at once."""
+        pairs = len(self.groups) * (len(self.groups) - 1) // 2
+        return critical(pairs * len(self.classes) * (_INDEPENDENT_RATES if self.labelled else 1))
+
+    def favourable(self, class_: int) -> Rate:
+        selected = self.counts.rate("selection_rate", class_)
+        return selected.complement() if self.settings.adverse else selected
+
+    def base(self, rate: Rate) -> int:
+        return highest(rate) if self.reference is None else self.reference
+
+    def rows_needed(self, judged: Judged) -> np.ndarray:
+        return roughly(judged.growth * self.counts.cells[0, :, 0].sum())
+
+
+def stacked(parts: Sequence[dict[str, Any]]) -> pd.DataFrame:
+    """One table from blocks of equal columns, where a single value stands for a whole column of its block."""
+    sizes = [max(np.size(values) for values in part.values()) for part in parts]
+    return pd.DataFrame(
+        {
+            name: np.concatenate([np.broadcast_to(part[name], size) for part, size in zip(parts, sizes, strict=True)])
+            for name in parts[0]
+        }
+    )
+
+
+def group_table(of: Comparison) -> pd.DataFrame:
+    """Each rate with its own 95% interval, and a verdict on its gap to the reference group or the best-off one."""
+    z, settings = of.z, of.settings
+    undefined = Estimate(*np.full((3, len(of.groups)), np.nan))
+    parts = []
+
+    def add(class_: str, metric: str, rate: Rate, own: Estimate, gap: Estimate, judged: Judged) -> None:
+        parts.append(
+            {"attribute": of.attribute, "group": of.groups, "class": class_, "metric": metric}
+            | {"n": rate.rows.round().astype(int), **own.columns(), **gap.columns("gap")}
+            | {"verdict": judged.verdict, "rows_needed": of.rows_needed(judged), "effective_n": rate.effective}
+        )
+
+    for class_, name in of.classes.items():
+        for metric in RATES if of.labelled else RATES[:1]:
+            rate = of.counts.rate(metric, class_)
+            lower = metric not in ("precision", "accuracy") and settings.adverse != (metric == "fnr")
+            gap = partial(behind, rate, z, of.reference, lower_is_better=lower)
+            judged = judge(gap, -settings.gap_tolerance, settings.gap_tolerance)
+            add(name, metric, rate, wilson(rate.value, rate.effective), judged.estimate, judged)
+        rate = of.favourable(class_)
+        judged = judge(partial(impact, rate, z, of.reference), settings.ratio_tolerance, np.inf)
+        add(name, "impact_ratio", rate, judged.estimate, undefined, judged)
+    return stacked(parts)
+
+
+def gap_table(of: Comparison) -> pd.DataFrame:
+    """One row for each class and criterion, with the two groups that set it and those that had to be skipped."""
+    return pd.DataFrame([row for class_ in of.classes for row in _gaps(of, class_)])
+
+
+def _gaps(of: Comparison, class_: int) -> list[dict[str, Any]]:
+    z, settings = of.z, of.settings
+    rates = {metric: of.counts.rate(metric, class_) for metric in ("selection_rate", "tpr", "fpr")}
+
+    def widest(metrics: Sequence[str], growth: Growth) -> Estimate:
+        spreads = [spread(rates[metric], z, growth) for metric in metrics]
+        return extreme(Estimate(*np.stack([(one.value, one.low, one.high) for one in spreads], axis=1)), np.fmax)
+
+    def row(metric: str, judged: Judged, basis: str, rate: Rate, top: int, among: Sequence[Rate]) -> dict[str, Any]:
+        defined = not np.isnan(judged.estimate.value)
+        others = np.where(np.arange(len(of.groups)) == top, np.nan, rate.value)
+        ends = {"lowest": int(np.nan_to_num(others, nan=2).argmin()), "highest": top}
+        as_ratio = metric == "impact_ratio"
+        firm = firmest(rate, z, as_ratio, of.reference if as_ratio else None)
+        ends |= {"firmest_lower": firm[0], "firmest_higher": firm[1]}
+        skipped = np.logical_or.reduce([one.rows == 0 for one in among])
+        return {
+            "attribute": of.attribute,
+            "class": of.classes[class_],
+            "metric": metric,
+            **{name: float(value) for name, value in judged.estimate.columns().items()},
+            "verdict": str(judged.verdict),
+            "rows_needed": float(of.rows_needed(judged)),
+            "tolerance": settings.ratio_tolerance if as_ratio else settings.gap_tolerance,
+            "basis": basis,
+            **{f"{end}_group": of.groups[group] if defined else None for end, group in ends.items()},
+            **{f"{end}_rate": rate.value[group] if defined else np.nan for end, group in ends.items()},
+            "skipped": [of.groups[group] for group in np.flatnonzero(skipped)],
+        }
+
+    criteria = {
+        "demographic_parity": ["selection_rate"],
+        "equal_opportunity": ["tpr"],
+        "equalized_odds": ["tpr", "fpr"],
+    }
+    rows = []
+    for metric, parts in criteria.items():
+        if of.labelled or metric == "demographic_parity":
+            spreads = {part: spread(rates[part], z) for part in parts}
+            basis = max(parts, key=lambda part: float(np.nan_to_num(spreads[part].value, nan=-1)))
+            judged = judge(partial(widest, parts), -np.inf, settings.gap_tolerance)
+            half_measured = np.isnan([one.value for one in spreads.values()]).sum() == 1 < len(parts)
+            if half_measured and judged.estimate.value <= settings.gap_tolerance:  # More such rows cannot clear it.
+                judged = Judged(judged.estimate, np.array("inconclusive"), np.array(np.nan))
+            rows.append(row(metric, judged, basis, rates[basis], highest(rates[basis]), [rates[p] for p in parts]))
+    rate = of.favourable(class_)
+    judged = judge(
+        lambda growth: extreme(impact(rate, z, of.reference, growth), np.fmin, axis=-1),
+        settings.ratio_tolerance,
+        np.inf,
+    )
+    rows.append(row("impact_ratio", judged, "favourable_rate", rate, of.base(rate), [rate]))
+    return rows
+
+
+def screen_table(of: Comparison) -> pd.DataFrame:
+    exact = not of.settings.weight or of.settings.frequency_weights
+    parts = []
+    for class_, name in of.classes.items():
+        rate = of.favourable(class_)
+        base, ratios = of.base(rate), impact(rate, of.z, of.reference).value
+        parts.append(
+            {"attribute": of.attribute, "group": of.groups, "class": name, "against": of.groups[base]}
+            | {"n": rate.rows.round().astype(int), "favourable_rate": rate.value, "impact_ratio": ratios}
+            | screens(rate, base, ratios, exact)
+        )
+    return stacked(parts)

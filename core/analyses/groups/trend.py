@@ -1,0 +1,88 @@
+"""Each class's TPR gap against the group's share of that class (Lemberger and Saillenfest 2024, eq. 14)."""
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from ...stats.counts import Counts
+from ...stats.intervals import Z95, difference, divide, guarded, wilson
+from .rates import stacked
+
+_DRAWS = 400
+
+
+def tpr_tables(
+    attribute: str, groups: tuple[str, ...], classes: tuple[str, ...], counts: Counts, seed: int
+) -> dict[str, pd.DataFrame]:
+    """`tpr_gaps` has a point for each group and class, and `tpr_trend` sums each group's up. A group meets the rest."""
+    found = counts.cells[:, :, :, 1]  # measure, group, class, decision; rows whose label is the class
+    everyone = found.sum(1)
+    points, trends = [], []
+    for position, group in enumerate(groups):
+        own = found[:, position]
+        rest = np.where(everyone[0] > own[0], everyone - own, 0)
+        (own_rate, own_size), (rest_rate, rest_size) = _tpr(own), _tpr(rest)
+        gap = difference(guarded(own_rate, own_size, Z95), guarded(rest_rate, rest_size, Z95))
+        class_weight = everyone[1].sum(-1)
+        share = wilson(np.clip(divide(own[1].sum(-1), class_weight), 0, 1), _tpr(everyone)[1])
+        points.append(
+            {"attribute": attribute, "group": group, "class": classes, "n": own[0].sum(-1).round().astype(int)}
+            | {"n_rest": rest[0].sum(-1).round().astype(int), **share.columns("share")}
+            | {"tpr": own_rate, "tpr_rest": rest_rate, **gap.columns()}
+        )
+        usable = ~np.isnan(gap.value)
+        rng = np.random.default_rng(seed)
+        noise = _noise(own_rate[usable], own_size[usable], rng) - _noise(rest_rate[usable], rest_size[usable], rng)
+        trends.append(
+            {"attribute": attribute, "group": group, "classes": int(usable.sum())}
+            | _line(share.value[usable], gap.value[usable])
+            | _sizes(gap.value[usable], noise, class_weight[usable])
+        )
+    return {"tpr_gaps": stacked(points), "tpr_trend": pd.DataFrame(trends)}
+
+
+def _tpr(cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    total = cells[1].sum(-1)
+    return np.clip(divide(cells[1, :, 1], total), 0, 1), np.nan_to_num(divide(total**2, cells[2].sum(-1)))
+
+
+def _noise(rate: np.ndarray, size: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Draws of each rate's sampling error, from its Jeffreys posterior."""
+    draws = rng.beta(rate * size + 0.5, (1 - rate) * size + 0.5, (_DRAWS, len(rate)))
+    return np.asarray(draws - draws.mean(0))
+
+
+def _triple(name: str, value: float = np.nan, low: float = np.nan, high: float = np.nan) -> dict[str, float]:
+    return {name: float(value), f"{name}_low": float(low), f"{name}_high": float(high)}
+
+
+def _line(share: np.ndarray, gap: np.ndarray) -> dict[str, float]:
+    """Least squares with the classes as the sample. Two points always lie on a line, so it takes three."""
+    line = _triple("correlation") | _triple("slope") | {"intercept": np.nan}
+    if len(gap) < 3 or np.ptp(share) < 1e-9:
+        return line
+    if np.ptp(gap) < 1e-9:
+        return line | {"slope": 0.0, "intercept": float(gap[0])}
+    fit = stats.linregress(share, gap)
+    half = stats.t.ppf(0.975, len(gap) - 2) * fit.stderr
+    return (
+        _triple("correlation", fit.rvalue, *stats.pearsonr(share, gap).confidence_interval())
+        | _triple("slope", fit.slope, fit.slope - half, fit.slope + half)
+        | {"intercept": float(fit.intercept)}
+    )
+
+
+def _sizes(gap: np.ndarray, noise: np.ndarray, weight: np.ndarray) -> dict[str, float]:
+    """The RMS gap and the weighted mean absolute gap. Noise inflates both, so the lower limit allows for that."""
+    if not len(gap):
+        return _triple("rms") | _triple("mean_absolute")
+    gaps = np.vstack([gap, gap + noise])
+    sizes = {"rms": np.sqrt((gaps**2).mean(1)), "mean_absolute": np.abs(gaps) @ weight / weight.sum()}
+    floors = {"rms": np.sqrt((noise**2).mean(1)), "mean_absolute": np.abs(noise) @ weight / weight.sum()}
+    result: dict[str, float] = {}
+    for name, values in sizes.items():
+        value, draws = values[0], values[1:]
+        half, bias = Z95 * draws.std(), max(draws.mean() - value, 0)
+        low = max(value - bias - half, 0) if value > np.quantile(floors[name], 0.975) else 0
+        result |= _triple(name, value, low, min(value + half, 1))
+    return result

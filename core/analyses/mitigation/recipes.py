@@ -1,0 +1,89 @@
+"""How a sweep is trained: the default, and the setting of Gunluk and Vaidhya."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ...settings import Settings
+
+PENALTIES = ("marginal", "conditional")
+CRITERIA = {"marginal": "demographic_parity", "conditional": "equalized_odds"}
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """An RBF kernel on a model's outputs.
+
+    With `log` it compares whole vectors of log-probabilities. Otherwise it is the mean, over the classes, of the kernel
+    on that class's probability; each of those is one number in [0, 1], which is what allows a linear-time penalty.
+    """
+
+    bandwidth: float = 0.3
+    log: bool = False
+    unbiased: bool = True
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """`steps` bounds the number of batches that `epochs` comes to. With `anneal`, the rate falls to 0 along a cosine.
+
+    A ridge weighs the squared weights against the summed cross-entropy. Of several `ridges`, each seed takes the one
+    with which its unregularised model has the lowest validation loss.
+    """
+
+    hidden: tuple[int, ...] = (32,)
+    epochs: int = 40
+    steps: tuple[int, float] = (200, 1_000)
+    batch: int = 1_024
+    rate: float = 2e-2
+    anneal: bool = True
+    ridges: tuple[float, ...] = (5,)
+    kernel: Kernel = Kernel()
+    lambdas: tuple[float, ...] = (0, 0.1, 0.3, 0.6, 1, 2, 3, 6, 10, 30, 100)
+    seeds: int = 6
+
+    def lasting(self, epochs: int | None) -> "Recipe":
+        """With exactly so many epochs, if they are given."""
+        return replace(self, epochs=epochs, steps=(1, math.inf)) if epochs else self
+
+    def batches(self, rows: int) -> int:
+        return int(np.clip(self.epochs * math.ceil(rows / self.batch), *self.steps))
+
+
+EMBEDDINGS = Recipe(hidden=(), rate=1e-2, ridges=(3, 10, 30, 100, 300, 1_000))
+PAPER = Recipe(
+    hidden=(100, 30, 10),
+    epochs=10,
+    steps=(1, math.inf),
+    batch=256,
+    rate=1e-3,
+    anneal=False,
+    ridges=(0,),
+    kernel=Kernel(10.0, log=True, unbiased=False),
+    lambdas=(0, *(float(f"{value:.3g}") for value in np.logspace(-1, 4, 74))),
+    seeds=10,
+)
+FINE_TUNING = Recipe(hidden=(), epochs=4, batch=32, rate=3e-5, lambdas=(0, 1, 10), seeds=1)
+PAPER_FINE_TUNING = replace(FINE_TUNING, epochs=50, batch=80, rate=1e-5, kernel=PAPER.kernel)
+
+
+def recipe_for(settings: Settings, frozen: bool = False) -> Recipe:
+    """The recipe that the settings ask for. With `frozen`, that of the frozen baselines beside fine-tuning."""
+    paper = settings.preset == "paper"
+    if frozen and settings.fine_tune:
+        return EMBEDDINGS
+    if settings.fine_tune:
+        recipe = PAPER_FINE_TUNING if paper else FINE_TUNING
+    else:
+        recipe = PAPER if paper else Recipe() if settings.features else EMBEDDINGS
+    recipe = recipe.lasting(settings.epochs)
+    if settings.hidden and not settings.fine_tune:
+        recipe = replace(recipe, hidden=tuple(int(width) for width in settings.hidden if width))
+    lambdas = tuple(sorted({0.0, *map(float, settings.lambdas or recipe.lambdas)}))
+    return replace(recipe, lambdas=lambdas, seeds=settings.seeds or recipe.seeds)
+
+
+def recommended(settings: Settings) -> str:
+    """The penalty that was asked for, or else the one that fits the causal direction."""
+    return settings.penalty or ("conditional" if settings.anticausal else "marginal")

@@ -1,0 +1,176 @@
+"""Train every λ and seed of a sweep together: the weights are stacked, and each layer is one batched product."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ...models.heads import Head
+from ...progress import Progress, silent
+from .penalties import mmd
+from .recipes import Recipe
+
+# The numbers that one pass may hold. On a processor the stack goes through in slices that stay in its cache.
+_ROOM = {"cpu": 3e6, "accelerator": 3e8}
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """One seed's training data: the `rows` of `x`, `label` and `group`. A group of -1 is left out of the penalty."""
+
+    x: np.ndarray
+    label: np.ndarray
+    group: np.ndarray
+    rows: np.ndarray
+    seed: int
+    ridge: float
+
+
+def best_device() -> torch.device:
+    return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
+
+
+def batches(label: np.ndarray, group: np.ndarray, size: int, seed: int) -> Iterator[np.ndarray]:
+    """Positions, epoch after epoch. Each (label, group) cell is spread evenly, so that few batches lack one."""
+    rng = np.random.default_rng(seed)
+    _, cell, sizes = np.unique(label * (group.max() + 2) + group + 1, return_inverse=True, return_counts=True)
+    place = np.concatenate([np.arange(count) for count in sizes])
+    waiting = np.empty(0, dtype=int)
+    while True:
+        while len(waiting) < size:
+            shuffled = np.argsort(cell + rng.random(len(cell)))
+            spread = (place + rng.random(len(cell))) / sizes[cell[shuffled]]
+            waiting = np.concatenate([waiting, shuffled[np.argsort(spread)]])
+        yield waiting[:size]
+        waiting = waiting[size:]
+
+
+def initial_layers(widths: Sequence[int], seed: int) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Weights as [outputs, inputs] and biases, drawn as torch.nn.Linear draws them. All λ of a seed start alike."""
+    rng = np.random.default_rng([seed, 1])
+    return [
+        (rng.uniform(-1, 1, (outputs, inputs)) / math.sqrt(inputs), rng.uniform(-1, 1, outputs) / math.sqrt(inputs))
+        for inputs, outputs in pairwise(widths)
+    ]
+
+
+def train(
+    samples: Sequence[Sample], strengths: np.ndarray, classes: int, recipe: Recipe, progress: Progress = silent
+) -> list[list[Head]]:
+    """A model for each sample and each row of `strengths`, which holds the marginal and the conditional λ."""
+    device, rows = best_device(), round(float(np.mean([len(sample.rows) for sample in samples])))
+    size, steps = min(recipe.batch, rows), recipe.batches(rows)
+    numbers = size * (sum(recipe.hidden) + (size if recipe.kernel.log else 12 * (1 if classes == 2 else classes)))
+    room = max(int(_ROOM["cpu" if device.type == "cpu" else "accelerator"] / numbers), 1)
+    seeds = np.array_split(np.arange(len(samples)), math.ceil(len(samples) / max(room // len(strengths), 1)))
+    slices = [(own, part) for own in seeds for part in np.array_split(strengths, math.ceil(len(strengths) / room))]
+    heads: list[list[Head]] = [[] for _ in samples]
+    for done, (own, part) in enumerate(slices):
+        stack = _Stack([samples[position] for position in own], part, classes, recipe, size, device)
+        for step in range(steps):
+            progress("Retraining", (done + step / steps) / len(slices))
+            stack.step(recipe.rate * ((1 + math.cos(math.pi * step / steps)) / 2 if recipe.anneal else 1))
+        for position, trained in zip(own, stack.heads(), strict=True):
+            heads[position] += trained
+    return heads
+
+
+class _Stack:
+    """Parameters are [seeds, models, outputs, inputs], and activations [seeds, models, units, rows]."""
+
+    def __init__(
+        self,
+        samples: list[Sample],
+        strengths: np.ndarray,
+        classes: int,
+        recipe: Recipe,
+        size: int,
+        device: torch.device,
+    ) -> None:
+        self.samples, self.recipe, self.device = samples, recipe, device
+        self.strengths = torch.tensor(strengths, dtype=torch.float32, device=device)
+        self.groups = max(int(sample.group.max()) for sample in samples) + 1
+        self.streams = [batches(own.label[own.rows], own.group[own.rows], size, own.seed) for own in samples]
+        starts = [initial_layers((samples[0].x.shape[1], *recipe.hidden, classes), own.seed) for own in samples]
+
+        def stacked(arrays: list[np.ndarray]) -> Tensor:
+            each = torch.tensor(np.array(arrays), dtype=torch.float32, device=device)
+            return each[:, None].repeat(1, len(strengths), 1, 1).requires_grad_()
+
+        layers = list(zip(*starts, strict=True))
+        self.weights = [stacked([weights for weights, _ in layer]) for layer in layers]
+        self.biases = [stacked([bias[:, None] for _, bias in layer]) for layer in layers]
+        self.decay = torch.tensor([own.ridge / len(own.rows) for own in samples], device=device).view(-1, 1, 1, 1)
+        self.optimiser = torch.optim.Adam([*self.weights, *self.biases], fused=True)
+
+    @torch.enable_grad()
+    def step(self, rate: float) -> None:
+        x, label, group = self._batch()
+        log_chances = self._logits(x.mT).log_softmax(2)
+        loss = -log_chances.gather(2, label[:, None, None].expand(-1, len(self.strengths), 1, -1)).sum() / x.shape[1]
+        if self.strengths.any():
+            loss = loss + (mmd(log_chances, label, group, self.groups, self.recipe.kernel) * self.strengths).sum()
+        self.optimiser.param_groups[0]["lr"] = rate
+        self.optimiser.zero_grad()
+        for weights in self.weights:
+            weights.grad = weights.detach() * self.decay
+        loss.backward()
+        self.optimiser.step()
+
+    def _logits(self, units: Tensor) -> Tensor:
+        seeds, rows, layers = len(units), units.shape[2], list(zip(self.weights, self.biases, strict=True))
+        if binary := self.biases[-1].shape[2] == 2:  # Only the difference of two logits counts, which halves the work.
+            layers[-1] = (self.weights[-1].diff(dim=2), self.biases[-1].diff(dim=2))
+        # All models of a seed read the same batch, so their first layers are one product. A row of ones adds the bias.
+        first = torch.cat(layers[0], 3).flatten(1, 2)
+        units = first @ torch.cat([units, torch.ones_like(units[:, :1])], 1)
+        for weights, bias in layers[1:]:
+            units = _ReluLayer.apply(units, weights) + bias
+        units = units.view(seeds, len(self.strengths), -1, rows)
+        return torch.cat([torch.zeros_like(units), units], 2) if binary else units
+
+    def _batch(self) -> tuple[Tensor, Tensor, Tensor]:
+        picked = [(own, own.rows[next(stream)]) for own, stream in zip(self.samples, self.streams, strict=True)]
+        x, label, group = (
+            torch.from_numpy(np.array([getattr(own, name)[rows] for own, rows in picked], dtype)).to(self.device)
+            for name, dtype in (("x", np.float32), ("label", np.int64), ("group", np.int64))
+        )
+        return x, label, group
+
+    def heads(self) -> list[list[Head]]:
+        weights, biases = (
+            [own.detach().cpu().double().numpy() for own in part] for part in (self.weights, self.biases)
+        )
+        return [
+            [
+                Head([(w[seed, model].T, b[seed, model, :, 0]) for w, b in zip(weights, biases, strict=True)])
+                for model in range(len(self.strengths))
+            ]
+            for seed in range(len(self.samples))
+        ]
+
+
+class _ReluLayer(torch.autograd.Function):
+    """weights @ relu(units), reusing the memory of `units`, which nothing else reads. Allocating is what costs most."""
+
+    @staticmethod
+    def forward(context: Any, units: Tensor, weights: Tensor) -> Tensor:
+        active = units.detach().relu_().view(*weights.shape[:2], weights.shape[3], -1)
+        context.save_for_backward(units, weights)
+        return weights @ active
+
+    @staticmethod
+    def backward(context: Any, *grads: Tensor) -> tuple[Tensor, Tensor]:
+        (units, weights), grad = context.saved_tensors, grads[0].contiguous()
+        active = units.detach().view(*weights.shape[:2], weights.shape[3], -1)
+        of_weights = grad @ active.mT
+        if weights.shape[2] == 1:
+            active.sign_().mul_(weights.mT).mul_(grad)
+        else:
+            active.sign_().mul_(weights.mT @ grad)
+        return active.view_as(units), of_weights

@@ -1,0 +1,1 @@
+"""The single features, or words, that give a group away."""

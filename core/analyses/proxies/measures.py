@@ -1,0 +1,80 @@
+"""Proxies: the single features, or words, that best predict a protected group on held-out rows."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.metrics import roc_auc_score
+
+from ...data.values import Categories
+from ...stats.intervals import divide
+from ..groups.scores import auc_interval
+
+SHOWN = 10
+_COLUMNS = ["attribute", "group", "kind", "proxy", "n", "value", "low", "high"]
+_FEWEST = 5
+_PRIOR_ROWS = 10
+
+
+def proxy_table(
+    attribute: str, groups: Categories, train: np.ndarray, test: np.ndarray, inputs: pd.DataFrame | np.ndarray
+) -> pd.DataFrame:
+    """For each group against the rest, the AUC on `test` of the proxies that do best on `train`.
+
+    `inputs` holds typed features, or texts. Choosing on one part and measuring on the other keeps a lucky proxy
+    from looking good.
+    """
+    train, test = (part[groups.codes[part] >= 0] for part in (train, test))
+    members = {name: groups.codes == position for position, name in enumerate(groups.names)}
+    members = {
+        name: own
+        for name, own in members.items()
+        if all(_FEWEST <= own[part].sum() <= len(part) - _FEWEST for part in (train, test))
+    }
+    kind, candidates = ("feature", _features) if isinstance(inputs, pd.DataFrame) else ("word", _words)
+    records = []
+    for group, proxy, score in candidates(inputs, members, train, test) if members else ():
+        own = members[group][test]
+        area = float(roc_auc_score(own, score))
+        records.append([attribute, group, kind, proxy, len(test), area, *auc_interval(area, own.sum(), (~own).sum())])
+    return pd.DataFrame(records, columns=_COLUMNS).sort_values("value", ascending=False, kind="stable")
+
+
+Candidates = Iterator[tuple[str, str, np.ndarray]]
+
+
+def _features(
+    features: pd.DataFrame, members: dict[str, np.ndarray], train: np.ndarray, test: np.ndarray
+) -> Candidates:
+    """A feature predicts the group's share among the training rows with its value, or in its decile."""
+    bins = {}
+    for name, column in features.items():
+        if column.dtype == float and column.nunique() > 20 and column.iloc[train].notna().any():
+            cuts = np.unique(column.iloc[train].quantile(np.linspace(0.1, 0.9, 9)))
+            column = pd.cut(column, [-np.inf, *cuts, np.inf], labels=False)
+        bins[name] = pd.factorize(column)[0] + 1
+    for group, own in members.items():
+        overall, shares, strength = own[train].mean(), {}, {}
+        for name, code in bins.items():
+            rows, hits = (np.bincount(code[train], weight, code.max() + 1) for weight in (None, own[train]))
+            shares[name] = (hits + _PRIOR_ROWS * overall) / (rows + _PRIOR_ROWS)
+            strength[name] = rows @ np.abs(shares[name] - overall)
+        for name in sorted(strength, key=lambda name: -strength[name])[:SHOWN]:
+            yield group, str(name), shares[name][bins[name][test]]
+
+
+def _words(texts: np.ndarray, members: dict[str, np.ndarray], train: np.ndarray, test: np.ndarray) -> Candidates:
+    """A word predicts the group by being present."""
+    counter = CountVectorizer(binary=True, token_pattern=r"[^\s\d!-/:-@\[-`{-~‘’“”，。]+")
+    if not any(map(counter.build_analyzer(), texts[train])):
+        return
+    seen, unseen = counter.fit_transform(texts[train]), counter.transform(texts[test]).tocsc()
+    words = counter.get_feature_names_out()
+    for group, own in members.items():
+        lead = divide(own[train] @ seen.astype(float), own[train].sum()) - divide(
+            ~own[train] @ seen.astype(float), (~own[train]).sum()
+        )
+        for word in np.argsort(-lead, kind="stable")[:SHOWN]:
+            if lead[word] > 0:
+                yield group, str(words[word]), unseen[:, [word]].toarray().ravel()

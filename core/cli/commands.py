@@ -1,0 +1,188 @@
+"""The `evenhand` command. Exit status: 0 done, 1 the gate failed, 2 bad input, 3 a fault of ours."""
+
+import sys
+import traceback
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ..errors import InputError
+from ..settings import RETRAIN_ONLY, Settings
+from .flags import given, setting_options
+from .study import study
+from .terminal import check_outputs, progress_bar, say
+
+PATH, OUT = click.Path(path_type=Path), click.Path(dir_okay=False, path_type=Path)
+
+
+@click.group(invoke_without_command=True, context_settings={"max_content_width": 120})
+@click.version_option(package_name="evenhand")
+@click.pass_context
+def command(context: click.Context) -> None:
+    """Fairness audits of classifiers. With no command, open the dashboard."""
+    if context.invoked_subcommand is None:
+        context.invoke(serve)
+
+
+@command.command()
+@click.option("--port", type=click.IntRange(1, 65535), metavar="N", help="By default, the first free one from 8501.")
+@click.option("--host", default="127.0.0.1", show_default=True, metavar="H", help="The address to listen on.")
+@click.option("--no-browser", is_flag=True, help="Do not open a browser.")
+@click.option("--shared", is_flag=True, help="Treat visitors as strangers. Always so on an address beyond loopback.")
+@click.option("--allow-model", multiple=True, metavar="NAME", help="When shared: a model that visitors may use.")
+@click.option("--allow-host", multiple=True, metavar="NAME", help="A name that the dashboard is reached by.")
+def serve(
+    port: int | None,
+    host: str,
+    no_browser: bool,
+    shared: bool,
+    allow_model: tuple[str, ...],
+    allow_host: tuple[str, ...],
+) -> None:
+    """Open the dashboard."""
+    from ..dashboard.launcher import launch
+
+    launch(host, port, not no_browser, shared, allow_model, allow_host)
+
+
+def _audit_options(function: Callable[..., None]) -> Callable[..., None]:
+    options = [
+        click.argument("file", type=PATH),
+        click.option("--config", type=PATH, metavar="TOML", help="Read settings; flags override them."),
+        click.option("--json", type=OUT, metavar="OUT", help="Write every table."),
+        click.option("--pdf", type=OUT, metavar="OUT", help="Write the report."),
+        click.option("--save", type=OUT, metavar="OUT", help="Write the whole audit, to reopen or compare."),
+        click.option("--title", metavar="TEXT", help="The report's title."),
+        click.option("--auditor", metavar="NAME", help="Who signs the report."),
+        click.option("--notes", metavar="TEXT", help="Notes for the report."),
+        click.option("--include-rows", is_flag=True, help="Put rows of the table in the report and the saved audit."),
+    ]
+    function = setting_options(function)
+    for option in reversed(options):
+        function = option(function)
+    return function
+
+
+@command.command()
+@_audit_options
+def audit(**options: Any) -> None:
+    """Audit FILE: CSV, TSV, xlsx, Parquet or JSON Lines, gzipped or not, or a folder of CSV or Parquet shards."""
+    _run(options)
+
+
+@command.command()
+@_audit_options
+@click.option(
+    "--export", type=click.Path(file_okay=False, path_type=Path), metavar="DIR", help="Write the chosen model."
+)
+@click.option("--estimate", is_flag=True, help="With --fine-tune: say how long it would take, and stop.")
+def retrain(**options: Any) -> None:
+    """Retrain on FILE across λ, beside other mitigations, and choose a model. --fail-on judges that model."""
+    _run(options | RETRAIN_ONLY)
+
+
+def _run(options: dict[str, Any]) -> None:
+    """Do the work, write all of the outputs or none, print the summary, and apply the gate."""
+    from ..api import started
+    from ..data.output import write_files
+    from ..report.summary import plain_summary
+
+    outputs = {kind: options[kind] for kind in ("json", "pdf", "save") if options[kind]}
+    export = options.get("export")
+    check_outputs([*outputs.values(), *([export] if export else [])], [options["file"], options["config"]])
+    with progress_bar() as progress, started(options["file"], options["config"], given(options), progress) as done:
+        if options.get("estimate") and not done.settings.fine_tune:
+            raise InputError("Only fine-tuning has a time estimate. Give --fine-tune, or leave out --estimate.")
+        if done.settings.retrain and done.settings.fine_tune:
+            from ..report.retraining import time_sentence
+
+            say(time_sentence(done.seconds_to_tune(progress)), error=True)
+            if options.get("estimate"):
+                sys.exit(0)
+        done.complete(progress)
+        progress("Writing", 0)
+        done.report = {name: options[name] for name in ("title", "auditor", "notes", "include_rows") if options[name]}
+        writers: dict[str, Callable[[], bytes]] = {
+            "json": lambda: done.to_json().encode(),
+            "pdf": done.to_pdf,
+            "save": lambda: done.save(include_rows=options["include_rows"]),
+        }
+        contents = {path: writers[kind]() for kind, path in outputs.items()}
+        if export and not (done.chosen.empty and done.settings.fail_on):  # With no model, the gate reports it.
+            contents |= {export / name: data for name, data in done.model_files().items()}
+    write_files(contents, make_folders=True)
+    say(plain_summary(done), error=any(not path.is_file() for path in outputs.values()))
+    if done.settings.fail_on and (reasons := done.objections()):
+        say(f"The gate failed: {', '.join(reasons)}.", error=True)
+        sys.exit(1)
+
+
+@command.command()
+@click.argument("folder", metavar="DIR", type=PATH)
+@click.argument("file", type=PATH)
+@click.option("--out", type=OUT, required=True, metavar="CSV", help="FILE with the prediction and the probabilities.")
+@click.option("--vectors", metavar="FILE.npy", help="For a model that reads vectors: one for each row.")
+@click.option("--encoder", metavar="NAME", help="Where the model's encoder is now, if it has moved.")
+@click.option("--decimal", type=click.Choice(["point", "comma"]), help="The decimal mark, where numbers leave it open.")
+@click.option("--missing", multiple=True, metavar="VALUE", help="A value that means 'not known', beside training's.")
+@click.option("--sheet", metavar="NAME", help="The sheet of a workbook.")
+@click.option("--encoding", metavar="NAME", help="The file's encoding, if not UTF-8, UTF-16 or Windows-1252.")
+def predict(folder: Path, file: Path, out: Path, encoder: str | None, **reading: Any) -> None:
+    """Apply the model exported to DIR to every row of FILE."""
+    from ..api import read_table
+    from ..data.output import csv_bytes, write_files
+    from ..models.export import load_model
+
+    check_outputs([out], [file])
+    with progress_bar() as progress:
+        model, settings = load_model(folder, encoder), Settings.typed(**reading)
+        frame, notices = model.apply(read_table(file, settings, model.columns), settings, progress)
+    write_files({out: csv_bytes(frame, "utf-8")})
+    say("\n".join([f"Rows written: {len(frame):,}.", *(f"Notice: {notice}" for notice in notices)]), error=True)
+
+
+@command.command()
+@click.argument("before", type=PATH)
+@click.argument("after", type=PATH)
+@click.option("--json", type=OUT, metavar="OUT", help="Write the table of changes.")
+def compare(before: Path, after: Path, json: Path | None) -> None:
+    """Show how each gap changed between two saved audits."""
+    from ..analyses.comparison import changes
+    from ..auditing import FORMAT
+    from ..data.output import json_text, write_files
+    from ..report.changes import plain_changes
+
+    check_outputs([json] if json else [], [before, after])
+    table = changes.compare(before, after)
+    if json:
+        write_files({json: json_text({"format": FORMAT, "tables": {"changes": table}}).encode()})
+    say(plain_changes(table), error=bool(json and not json.is_file()))
+
+
+@command.command()
+@click.option("--clear", is_flag=True, help="Delete the stored embeddings.")
+def cache(clear: bool) -> None:
+    """Show what Evenhand keeps on this machine."""
+    from ..models import cache as embeddings
+    from ..report.storage import storage_sentence, storage_table
+
+    if clear:
+        embeddings.clear()
+    stored = embeddings.stored()
+    say(storage_sentence(stored) + (f"\n{storage_table(stored).to_string(index=False)}" if len(stored) else ""))
+
+
+command.add_command(study)
+
+
+def main() -> None:
+    try:
+        command(prog_name="evenhand")
+    except InputError as error:
+        say(f"Error: {error}", error=True)
+        sys.exit(2)
+    except Exception:  # Python's own status for a crash is 1, which a pipeline would take for a failed gate.
+        traceback.print_exc()
+        sys.exit(3)

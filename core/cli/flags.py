@@ -1,0 +1,55 @@
+"""Command-line flags, made from the fields of `Settings`."""
+
+import csv
+from collections.abc import Callable
+from dataclasses import fields
+from typing import Any
+
+import click
+
+from ..errors import InputError
+from ..settings import Settings
+from ..storage.config import flag_of
+
+
+def _names(lines: tuple[str, ...]) -> list[str]:
+    return [name.strip() for cells in csv.reader(lines, skipinitialspace=True) for name in cells if name.strip()]
+
+
+def _bands(given: tuple[str, ...]) -> dict[str, list[str]]:
+    if not all("=" in one for one in given):
+        raise InputError("Bands are a column and its cut points, as in --bands age=25,45.")
+    return {column: cuts.split(",") for column, _, cuts in (one.rpartition("=") for one in given)}
+
+
+def _merges(given: tuple[tuple[str, str, str], ...]) -> dict[str, dict[str, str]]:
+    return {column: {old: new for own, old, new in given if own == column} for column, _, _ in given}
+
+
+_KINDS: dict[str, dict[str, Any]] = {
+    "flag": {"is_flag": True},
+    "repeated": {"multiple": True},
+    "list": {"multiple": True},
+    "numbers": {"multiple": True},
+    "bands": {"multiple": True},
+    "merge": {"multiple": True, "nargs": 3},
+}
+_PARSERS: dict[str, Callable[[Any], Any]] = {"list": _names, "numbers": _names, "bands": _bands, "merge": _merges}
+
+
+def setting_options(command: Callable[..., None]) -> Callable[..., None]:
+    """One flag for each field of `Settings`."""
+    for item in reversed(fields(Settings)):
+        kind, text = item.metadata["kind"], item.metadata["help"]
+        extra = {"type": click.Choice(kind, case_sensitive=False)} if isinstance(kind, tuple) else _KINDS.get(kind, {})
+        if type(item.default) in (str, float, int):
+            text += f" Default: {item.default}."
+        command = click.option(flag_of(item.name), metavar=item.metadata["metavar"], help=text, **extra)(command)
+    return command
+
+
+def given(options: dict[str, Any]) -> dict[str, Any]:
+    """Only the flags that were typed, so that the others leave a config file's values alone."""
+    kinds = {item.name: str(item.metadata["kind"]) for item in fields(Settings)}
+    typed = {name: options[name] for name in kinds if options.get(name)}
+    return {name: _PARSERS.get(kinds[name], lambda same: same)(value) for name, value in typed.items()}

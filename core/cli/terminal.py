@@ -1,0 +1,44 @@
+"""What the commands share: a progress bar, safe printing, and a check of where they will write."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import click
+from rich.console import Console
+from rich.progress import BarColumn, TaskProgressColumn, TextColumn, TimeElapsedColumn
+from rich.progress import Progress as Bars
+
+from ..errors import InputError
+from ..progress import Progress
+
+
+@contextmanager
+def progress_bar() -> Iterator[Progress]:
+    console = Console(stderr=True)
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
+    with Bars(*columns, console=console, transient=True, disable=not console.is_terminal) as bars:
+        task = bars.add_task("Reading the table", total=1)
+        yield lambda step, fraction: bars.update(task, description=_printable(step), completed=min(fraction, 0.99))
+
+
+def _printable(text: str) -> str:
+    """Users' text may hold control characters, which a terminal would obey."""
+    return "".join(letter if letter.isprintable() or letter == "\n" else ascii(letter)[1:-1] for letter in text)
+
+
+def say(text: str, error: bool = False) -> None:
+    encoding = (sys.stderr if error else sys.stdout).encoding or "utf-8"
+    click.echo(_printable(text).encode(encoding, "backslashreplace").decode(encoding), err=error)
+
+
+def check_outputs(outputs: list[Path], inputs: list[Path | None]) -> None:
+    """Refuse before the work, not after it."""
+    taken = {path.resolve() for path in inputs if path}
+    for path in outputs:
+        if not path.parent.is_dir():
+            raise InputError(f"The folder {path.parent} does not exist. Create it, or write {path.name} elsewhere.")
+        if path.resolve() in taken:
+            raise InputError(f"Writing {path} would replace an input or another output. Choose another name.")
+        taken.add(path.resolve())

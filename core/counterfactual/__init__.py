@@ -1,1 +1,0 @@
-"""Concept erasure, counterfactual representations and the analyses built on them."""

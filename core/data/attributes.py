@@ -1,0 +1,173 @@
+"""Protected columns to groups: spellings, bands, merges, intersections and reference groups."""
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+
+from ..errors import InputError, listing
+from ..settings import Settings
+from . import disk, limits
+from .numbers import numbers
+from .table import Table
+from .values import (
+    BLANK,
+    NOT_AVAILABLE,
+    Categories,
+    are_numbers,
+    categories,
+    fold,
+    refuse_crowded,
+    spelling_notices,
+    tidy,
+)
+
+JOINER = " & "
+_UNKNOWN_LOOKING = NOT_AVAILABLE | {"none", "unknown", "undisclosed", "declined", "prefer not to say", "not specified"}
+_MANY = 20
+
+
+def read_attribute(table: Table, name: str, settings: Settings, notices: list[str]) -> Categories:
+    column, merges = table.column(name), settings.merge.get(name, {})
+    remedies = "Choose a column of groups, or merge some.", f"Cut it into bands (--bands {name}=25,45)."
+    if settings.bands.get(name):
+        values = numbers(column, settings.decimal or table.decimal, settings.missing, printed=True)
+        groups = _merged(banded(values, settings.bands[name]), name, merges)
+        if empty := [band for band, size in zip(groups.names, groups.sizes, strict=True) if not size]:
+            notices.append(f"In '{name}', no row falls in {listing(empty)}.")
+        limits.check(len(groups.names), limits.GROUPS, f"bands in '{name}'", "Give fewer cut points.")
+        return groups
+    refuse_crowded(column, limits.GROUPS, f"groups in '{name}'", remedies)
+    groups, merged = categories(column, settings.missing)
+    notices += spelling_notices(name, merged, "group")
+    groups = _merged(groups, name, merges)
+    _check_variety(groups, name, remedies, settings.frequency_weights, notices)
+    if doubtful := [group for group in groups.names if fold(group) in _UNKNOWN_LOOKING]:
+        notices.append(
+            f"In '{name}', {listing(doubtful)} counts as a group. If it means 'not known', name it as a missing "
+            "value (--missing)."
+        )
+    for alike in _lookalikes(groups.names)[:10]:
+        notices.append(
+            f"In '{name}', {listing(alike)} count as separate groups. If they are one, merge them (--merge)."
+        )
+    return groups
+
+
+def banded(values: np.ndarray, cuts: tuple[float, ...]) -> Categories:
+    edges = [f"{cut:.15g}" for cut in cuts]
+    names = (f"under {edges[0]}", *(f"{low} to under {high}" for low, high in pairwise(edges)), f"{edges[-1]} and over")
+    return Categories(disk.mapped(lambda part: np.where(np.isnan(part), -1, np.digitize(part, cuts)), values), names)
+
+
+def _merged(groups: Categories, name: str, merges: Mapping[str, str]) -> Categories:
+    if not merges:
+        return groups
+    new: list[str | None] = list(groups.names)
+    onward = {fold(old): into for old, into in merges.items()}
+    spelled = {fold(group): group for group in groups.names}
+    for old, into in merges.items():
+        if (position := groups.find(old)) is None:
+            raise InputError(
+                f"There is no group '{old}' in '{name}' to merge. Choose from {listing(groups.names, 30)}."
+            )
+        passed = {fold(old)}
+        while fold(into) in onward and fold(onward[fold(into)]) != fold(into):
+            if fold(into) in passed:
+                raise InputError(f"The merges in '{name}' lead from '{old}' in a circle. Remove one of them.")
+            passed.add(fold(into))
+            into = onward[fold(into)]
+        new[position] = None if fold(into) in BLANK else spelled.setdefault(fold(into), tidy(into))
+    return groups.renamed(new, list(dict.fromkeys(group for group in new if group is not None)))
+
+
+def _check_variety(groups: Categories, name: str, remedies: tuple[str, str], tallied: bool, notices: list[str]) -> None:
+    """In a `tallied` table a row stands for many people, so a group may well have just one."""
+    count, rows = len(groups.names), int(groups.sizes.sum())
+    numeric = are_numbers(groups.names)
+    remedy = remedies[numeric]
+    if not tallied and count > 2 and (count == rows or (count > _MANY and count > rows / 2)):
+        raise InputError(
+            f"The protected column '{name}' has a new value in {'every' if count == rows else 'nearly every'} row "
+            f"({count:,} values in {rows:,} rows), so there are no groups to compare. {remedy}"
+        )
+    limits.check(count, limits.GROUPS, f"groups in '{name}'", remedy)
+    if numeric and count > _MANY:
+        notices.append(f"Each of the {count} numbers in '{name}' counts as a group. For fewer groups: {remedy}")
+
+
+def _lookalikes(names: tuple[str, ...]) -> list[list[str]]:
+    """Names that differ only in punctuation or leading zeros, or where one is the other's initial."""
+    sets = defaultdict(list)
+    for name in names:
+        sets[re.sub(r"(?<=[^\W\d])[\s_./-]+(?=\w)|\.$|^0+(?=\d)", "", fold(name))].append(name)
+    alike = [members for members in sets.values() if len(members) > 1]
+    for initial in (name for name in names if len(name) == 1 and name.isalpha()):
+        longer = [name for name in names if len(name) > 2 and name.isalpha() and fold(name).startswith(fold(initial))]
+        if len(longer) == 1:
+            alike.append([initial, *longer])
+    return alike
+
+
+def intersection(attributes: Mapping[str, Categories], notices: list[str]) -> Categories:
+    """The combinations that occur. A row's combination is known only when each of its parts is."""
+    name = JOINER.join(attributes)
+    parts = list(attributes.values())
+    joint = parts[0].codes
+    combinations: list[tuple[str, ...]] = [(group,) for group in parts[0].names]
+    for part in parts[1:]:
+        joint, pairs = _paired(joint, part)
+        combinations = [(*combinations[first], part.names[second]) for first, second in pairs]
+    limits.check(
+        len(combinations), limits.GROUPS, f"groups in '{name}'", "Merge some, or audit the columns one at a time."
+    )
+    names = tuple(map(JOINER.join, combinations))
+    if len(set(names)) < len(names):
+        raise InputError(f"Two combinations of '{name}' would have one name. Rename the groups with '&' (--merge).")
+    possible = int(np.prod([len(part.names) for part in parts], dtype=float))
+    if possible > len(names):
+        notices.append(f"No row falls in {possible - len(names):,} of the {possible:,} combinations of '{name}'.")
+    return Categories(joint, names)
+
+
+def _paired(first: np.ndarray, second: Categories) -> tuple[np.ndarray, list[tuple[int, int]]]:
+    """For each row a position among the pairs of codes that occur, and those pairs, in order."""
+    count = len(second.names)
+    keys = disk.mapped(lambda a, b: np.where((a >= 0) & (b >= 0), a * count + b, -1), first, second.codes)
+    found = np.unique(np.concatenate([[-1], *(pd.unique(part) for (part,) in disk.blocks(keys))]))
+    positions = disk.mapped(lambda part: np.asarray(np.searchsorted(found, part)) - 1, keys)
+    return positions, [divmod(key, count) for key in found[1:].tolist()]
+
+
+def references(attributes: Mapping[str, Categories], settings: Settings) -> dict[str, int]:
+    """The reference group of each attribute that has one. An intersection inherits those of its parts."""
+    found: dict[str, int] = {}
+    for given in settings.reference:
+        matches = {}
+        for name, groups in attributes.items():
+            group = given[len(name) + 1 :] if fold(given[: len(name) + 1]) == fold(f"{name}=") else given
+            if (position := groups.find(group)) is not None:
+                matches[name] = position
+        if not matches:
+            offered = [group for name in settings.protected for group in attributes[name].names]
+            raise InputError(
+                f"There is no group '{given}' to use as the reference. Choose from {listing(offered, 30)}."
+            )
+        if len(matches) > 1:
+            raise InputError(
+                f"The reference '{given}' is a group of {listing(matches)}. Say which: '{next(iter(matches))}={given}'."
+            )
+        if repeated := matches.keys() & found.keys():
+            raise InputError(f"{listing(repeated)} has two reference groups. Give it one.")
+        found |= matches
+    joint = JOINER.join(settings.protected)
+    if joint in attributes and joint not in found and all(name in found for name in settings.protected):
+        position = attributes[joint].find(
+            JOINER.join(attributes[name].names[found[name]] for name in settings.protected)
+        )
+        if position is not None:
+            found[joint] = position
+    return found

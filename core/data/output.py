@@ -1,0 +1,88 @@
+"""Strict JSON, CSV that a spreadsheet will not run, and files that are written whole or not at all."""
+
+import io
+import json
+import math
+import os
+import re
+import secrets
+import zipfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..errors import InputError
+
+_FORMULA = re.compile(r"\s*(?![+-][0-9]*[.,]?[0-9]+(?:[eE][+-]?[0-9]+)?\Z)[-=+@＝＋－＠]")
+
+
+def json_text(content: Mapping[str, Any]) -> str:
+    """A DataFrame becomes a list of records, and a value that is undefined or unbounded becomes null."""
+    return json.dumps(_plain(content), allow_nan=False)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, pd.DataFrame):
+        columns = [_cells(column) for _, column in value.items()]
+        return [dict(zip(value.columns, row, strict=True)) for row in zip(*columns, strict=True)]
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def _cells(column: pd.Series) -> list[Any]:
+    if column.dtype == object:
+        return [_plain(cell) for cell in column]
+    defined = np.isfinite(column) if column.dtype.kind == "f" else column.notna()
+    return list(column.astype(object).where(defined, None))
+
+
+def csv_bytes(frame: pd.DataFrame, encoding: str = "utf-8-sig") -> bytes:
+    """Text that starts like a formula, and is no plain number, gets a leading apostrophe. Excel needs the BOM."""
+
+    def inert(cell: Any) -> Any:
+        cell = "; ".join(cell) if isinstance(cell, list) else cell
+        return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+
+    return bytes(frame.map(inert).rename(columns=inert).to_csv(index=False).encode(encoding, "replace"))
+
+
+def write_files(contents: Mapping[Path, bytes], make_folders: bool = False) -> None:
+    """Write every file beside its target, and only then move them all into place."""
+    drafts: dict[Path, Path] = {}
+    try:
+        for path, content in contents.items():
+            if path.exists() and not path.is_file():  # A pipe or a device must be written to, not replaced.
+                path.write_bytes(content)
+                continue
+            if make_folders:
+                path.parent.mkdir(parents=True, exist_ok=True)
+            drafts[path] = path.resolve().with_name(f".{secrets.token_hex(8)}.part")
+            with drafts[path].open("wb") as draft_file:
+                draft_file.write(content)
+                draft_file.flush()
+                os.fsync(draft_file.fileno())
+        for path, draft in drafts.items():
+            draft.replace(path.resolve())
+    except OSError as error:
+        raise InputError(f"The file {path} cannot be written: {error.strerror}. Choose another place.") from None
+    finally:
+        for draft in drafts.values():
+            if draft.exists():
+                draft.unlink()
+
+
+def zipped(files: Mapping[str, bytes]) -> bytes:
+    """The same files always give the same bytes."""
+    out = io.BytesIO()
+    with zipfile.ZipFile(out, "w") as archive:
+        for name, data in files.items():
+            archive.writestr(zipfile.ZipInfo(name), data, zipfile.ZIP_DEFLATED)
+    return out.getvalue()

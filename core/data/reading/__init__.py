@@ -1,0 +1,1 @@
+"""Files of each format to a table of cells."""

@@ -1,0 +1,260 @@
+"""Where a reader puts its rows, part by part: every column as it is, or just those with a role, held compactly."""
+
+import hashlib
+import re
+from collections import Counter
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from ...errors import InputError
+from ...settings import Settings
+from .. import disk, limits
+from ..numbers import NumberReader
+from ..table import Table
+from ..values import as_printed, fold, spelled_out
+
+_ROWS_IN_A_PART, _BYTES_IN_A_PART = 2**17, 2**23
+NO_ROWS = "The table has a header but no rows. Choose a table with at least one row for each group."
+
+
+def title_of(heading: object) -> str:
+    return " ".join(str(heading).split())
+
+
+def fingerprints(column: pd.Series) -> bytes:
+    return bytes(pd.util.hash_pandas_object(spelled_out(column), index=False).to_numpy().tobytes())
+
+
+def _is_blank(column: pd.Series) -> bool:
+    return bool((column.astype("str").str.strip() == "").all())
+
+
+def _names(
+    titles: list[str], is_blank: Callable[[int], bool], content: Callable[[int], bytes]
+) -> tuple[dict[str, int], list[str]]:
+    """A name of its own for each column's position, and notices. Identical repeats become one column."""
+    uses = Counter(titles)
+    copies: Counter[str] = Counter()
+    kept: dict[str, int] = {}
+    contents, notices = set(), []
+    for position, title in enumerate(titles):
+        if not title and is_blank(position):
+            continue
+        if title and uses[title] > 1:
+            if (own := (title, content(position))) in contents:
+                continue
+            contents.add(own)
+        name = first = title or f"column {position + 1}"
+        while name in kept or (name != title and name in uses):
+            copies[first] += 1
+            name = f"{first} ({copies[first] + 1})"
+        kept[name] = position
+        if title and name != title:
+            notices.append(f"Two different columns are called '{title}'. The later one is offered as '{name}'.")
+    return kept, notices
+
+
+def named(table: Table) -> Table:
+    frame = table.frame
+    if frame.empty:
+        raise InputError(NO_ROWS)
+    kept, notices = _names(
+        list(map(title_of, frame.columns)),
+        lambda position: _is_blank(frame.iloc[:, position]),
+        lambda position: hashlib.sha256(fingerprints(frame.iloc[:, position])).digest(),
+    )
+    frame = frame.iloc[:, list(kept.values())].set_axis(list(kept), axis=1)
+    return replace(table, frame=frame, notices=(*table.notices, *notices))
+
+
+class Whole:
+    """Keeps every column. A reader calls `start` again if it has to begin afresh."""
+
+    def start(self, header: Sequence[str]) -> Collection[int]:
+        """Gives the positions of the columns that `add` must be given."""
+        self._header = list(header)
+        self._parts: list[pa.Table] = []
+        self._lines: list[np.ndarray] = []
+        return range(len(header))
+
+    def add(self, cells: Any, lines: np.ndarray) -> None:
+        positions = range(len(self._header))
+        self._parts.append(pa.table([cells[position] for position in positions], names=list(map(str, positions))))
+        self._lines.append(lines)
+
+    def frame(self) -> pd.DataFrame:
+        if not self._parts:
+            return pd.DataFrame()
+        frame = pa.concat_tables(self._parts).to_pandas()
+        frame.columns, frame.index = self._header, _index(np.concatenate(self._lines))
+        return frame
+
+
+def _index(lines: np.ndarray) -> pd.Index:
+    unbroken = lines[-1] - lines[0] + 1 == len(lines)
+    return pd.RangeIndex(lines[0], lines[-1] + 1) if unbroken else pd.Index(lines, copy=False)
+
+
+class _Plain:
+    """Cells as they are."""
+
+    def __init__(self) -> None:
+        self._parts: list[pd.Series] = []
+        self._size = 0
+
+    def add(self, column: pd.Series) -> None:
+        self._size += int(column.memory_usage(index=False))
+        limits.check_size(self._size)
+        self._parts.append(column.reset_index(drop=True))
+
+    def extend(self, other: "_Plain", _: str) -> None:
+        for part in other._parts:
+            self.add(part)
+
+    def finish(self, _: str | None) -> Any:
+        parts = self._parts
+        if len({part.dtype for part in parts}) > 1:  # Widened beside another type, a 32-bit 0.7 would change.
+            parts = list(map(as_printed, parts))
+        return pd.concat(parts, ignore_index=True).array
+
+
+class _Coded:
+    """Each part's distinct cells, and for each row a position among them."""
+
+    def __init__(self) -> None:
+        self._values, self._codes, self._count = _Plain(), disk.Spool(), 0
+
+    def add(self, column: pd.Series) -> None:
+        codes, values = pd.factorize(spelled_out(column), use_na_sentinel=False)
+        self._values.add(pd.Series(values))
+        self._codes.append((codes + self._count).astype(np.int32))
+        self._count += len(values)
+
+    def extend(self, other: "_Coded", source: str) -> None:
+        self._values.extend(other._values, source)
+        for (codes,) in disk.blocks(other._codes.array()):
+            self._codes.append(codes + self._count)
+        self._count += other._count
+
+    def finish(self, _: str | None) -> pd.Categorical:
+        codes, values = pd.factorize(spelled_out(as_printed(pd.Series(self._values.finish(None)))))
+        merged = pd.Categorical.from_codes(codes, values)
+        return pd.Categorical.from_codes(
+            disk.mapped(merged.codes.take, self._codes.array()), dtype=merged.dtype, validate=False
+        )
+
+
+@dataclass(frozen=True)
+class Roles:
+    """The columns to keep. Those in `measures` and `weights` are read only as numbers."""
+
+    columns: tuple[str, ...]
+    compact: bool
+    measures: frozenset[str]
+    weights: frozenset[str]
+    missing: tuple[str, ...]
+
+    @classmethod
+    def of(cls, settings: Settings) -> "Roles":
+        """A model reads its columns in many ways, so only a group audit's are made compact."""
+        banded = set(map(fold, (name for name, cuts in settings.bands.items() if cuts)))
+        coded = {fold(name) for name in (settings.label, settings.prediction) if name}
+        coded |= set(map(fold, settings.protected)) - banded
+        measures = banded | ({fold(settings.score)} if settings.score else set())
+        weights = {fold(settings.weight)} if settings.weight else set()
+        return cls(
+            tuple(settings.columns),
+            not settings.has_input,
+            frozenset(measures - coded - weights),
+            frozenset(weights - coded - measures),
+            settings.missing,
+        )
+
+    def holder(self, name: str) -> Any:
+        if not self.compact:
+            return _Plain()
+        if fold(name) in self.measures | self.weights:
+            return NumberReader(self.missing, printed=fold(name) in self.measures)
+        return _Coded()
+
+
+@dataclass(frozen=True, eq=False)
+class Held:
+    """A file's columns with a role, before their numbers are settled. `about` is its table without the cells."""
+
+    about: Table
+    columns: dict[str, Any]
+    lines: disk.Spool
+
+    def table(self, decimal: str | None) -> Table:
+        if not self.lines.rows:
+            raise InputError(NO_ROWS)
+        index, mark = _index(self.lines.array()), decimal or self.about.decimal
+        cells = {name: pd.Series(own.finish(mark), index, copy=False) for name, own in self.columns.items()}
+        return replace(self.about, frame=pd.DataFrame(cells, copy=False))
+
+
+class Chosen:
+    """Keeps the columns with a role. Of the others it notes only what is needed to name them."""
+
+    def __init__(self, roles: Roles) -> None:
+        self.roles = roles
+
+    def start(self, header: Sequence[str]) -> Collection[int]:
+        self._titles = titles = list(map(title_of, header))
+        uses, self._lines = Counter(titles), disk.Spool()
+        self._blank = {position for position, title in enumerate(titles) if not title}
+        self._digests = {place: hashlib.sha256() for place, title in enumerate(titles) if title and uses[title] > 1}
+        # Which of two columns with one title is "title (2)" is known only at the end, so both are kept for it.
+        self._holders = {
+            (position, fold(name)): self.roles.holder(name)
+            for position, title in enumerate(titles)
+            for name in self.roles.columns
+            if fold(title or f"column {position + 1}") in (fold(name), fold(re.sub(r"\s\(\d+\)\s*$", "", name)))
+        }
+        self._needed = sorted({*self._blank, *self._digests, *(position for position, _ in self._holders)})
+        self._waiting: list[tuple[list[Any], np.ndarray]] = []
+        self._rows = self._bytes = 0
+        return self._needed
+
+    def add(self, cells: Any, lines: np.ndarray) -> None:
+        self._waiting.append((own := [cells[position] for position in self._needed], lines))
+        self._rows, self._bytes = self._rows + len(lines), self._bytes + sum(column.nbytes for column in own)
+        if self._rows >= _ROWS_IN_A_PART or self._bytes >= _BYTES_IN_A_PART:
+            self._take_in()
+
+    def _take_in(self) -> None:
+        parts, lines = zip(*self._waiting, strict=True)
+        self._waiting, self._rows, self._bytes = [], 0, 0
+        self._lines.append(index := np.concatenate(lines))
+        limits.check_rows(self._lines.rows)
+        for position, pieces in zip(self._needed, zip(*parts, strict=True), strict=True):
+            column = pa.chunked_array([chunk for piece in pieces for chunk in piece.chunks]).to_pandas().set_axis(index)
+            if position in self._blank and not _is_blank(column):
+                self._blank.remove(position)
+            if position in self._digests:
+                self._digests[position].update(fingerprints(column))
+            for (place, _), holder in self._holders.items():
+                if place == position:
+                    holder.add(column)
+
+    def held(self, about: Table) -> Held:
+        if self._waiting:
+            self._take_in()
+        if not self._lines.rows:
+            return Held(about, {}, self._lines)
+        kept, notices = _names(self._titles, self._blank.__contains__, lambda place: self._digests[place].digest())
+        about = replace(about, header=tuple(kept), notices=(*about.notices, *notices))
+        names = sorted(set(map(about.resolve, self.roles.columns)), key=kept.__getitem__)
+        columns = {name: self._holders[kept[name], fold(name)] for name in names}
+        for name, holder in columns.items():
+            holder.name = name
+        return Held(about, columns, self._lines)
+
+
+Store = Whole | Chosen

@@ -1,0 +1,93 @@
+"""A file, or a folder of files with the same columns, as one table of the columns that have a role."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from ...errors import InputError, counted, listing
+from ...progress import Progress, silent
+from ...settings import Settings
+from .. import cluster, disk, limits
+from ..table import Table
+from ..values import fold, natural_order
+from .columns import Held, Roles
+from .files import stream_path
+
+_SUFFIXES = (".csv", ".tsv", ".parquet", ".parq", ".pq")
+_MOST_NOTICES = 20
+
+
+def read_roles(path: Path, settings: Settings, progress: Progress = silent) -> Table:
+    roles = Roles.of(settings)
+    if not path.is_dir():
+        return stream_path(path, settings.sheet, settings.encoding, roles).table(settings.decimal)
+    shards, others = _shards(path)
+    parts = cluster.spread(_read_shard, ((path.resolve(), name, settings.encoding, roles) for name in shards))
+    columns: dict[str, Any] = {}
+    names: dict[str, str] = {}
+    tables, starts, lines, last = [], [], disk.Spool(), 0
+    for done, (shard, part) in enumerate(zip(shards, parts, strict=True)):
+        progress("Reading the shards", done / len(shards))
+        tables.append(part.about)
+        starts.append(f"{shard} from {last + 1}")
+        for name, holder in part.columns.items():
+            name = names.setdefault(fold(name), name)
+            columns.setdefault(name, roles.holder(name)).extend(holder, shard)
+            columns[name].name = name
+        if part.lines.rows:
+            for (own,) in disk.blocks(part.lines.array()):
+                lines.append(own + last)
+            last += int(own[-1])
+        limits.check_rows(lines.rows)
+    notices = [f"Read {counted(len(shards), 'file')} as one table. Row numbers run on: {listing(starts, 3, False)}."]
+    if others:
+        notices.append(f"Not read, being neither CSV nor Parquet by name: {listing(others)}.")
+    return Held(_about(path, shards, tables, notices), columns, lines).table(settings.decimal)
+
+
+def _shards(folder: Path) -> tuple[list[str], list[str]]:
+    """The files to read, in order, and the others. Names that start with . or _ are a writer's own bookkeeping."""
+    try:
+        names = sorted(path.relative_to(folder).as_posix() for path in _entries(folder))
+    except OSError as error:
+        raise InputError(f"The folder {error.filename} cannot be opened: {error.strerror}. Check the path.") from None
+    shards = sorted((name for name in names if name.lower().removesuffix(".gz").endswith(_SUFFIXES)), key=natural_order)
+    if not shards:
+        raise InputError(f"The folder {folder} has no .csv, .tsv or .parquet file. Give a file, or a folder of those.")
+    return shards, sorted(set(names) - set(shards))
+
+
+def _entries(folder: Path) -> Iterator[Path]:
+    """Unlike `rglob`, it passes over nothing in silence: neither a locked folder nor a link to one."""
+    for path in folder.iterdir():
+        if not path.name.startswith((".", "_")):
+            yield from _entries(path) if path.is_dir() and not path.is_symlink() else [path]
+
+
+def _read_shard(folder: Path, name: str, encoding: str | None, roles: Roles) -> Held:
+    try:
+        return stream_path(folder / name, None, encoding, roles)
+    except InputError as error:
+        raise InputError(f"In {name}: {error}") from None
+
+
+def _about(folder: Path, shards: list[str], tables: list[Table], notices: list[str]) -> Table:
+    told = [f"In {name}: {text}" for name, table in zip(shards, tables, strict=True) for text in table.notices]
+    notices += told[:_MOST_NOTICES]
+    if len(told) > _MOST_NOTICES:
+        notices.append(
+            f"The files gave {counted(len(told) - _MOST_NOTICES, 'more notice')}; the account of rows has all."
+        )
+    digests = Counter(table.sha256 for table in tables if table.header)
+    if copies := [name for name, table in zip(shards, tables, strict=True) if digests[table.sha256] > 1]:
+        notices.append(f"{listing(copies)} include exact copies of each other. The rows of each copy were counted.")
+    marks = {table.decimal for table in tables if table.header}
+    return Table(
+        name=folder.resolve().name,
+        sha256=hashlib.sha256("".join(table.sha256 for table in tables).encode()).hexdigest(),
+        notices=tuple(notices),
+        unreadable=dict(sum((Counter(table.unreadable) for table in tables), Counter())),
+        decimal=marks.pop() if len(marks) == 1 else None,
+    )

@@ -1,0 +1,237 @@
+"""A table and its roles to typed rows, with an account of those left out."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..errors import InputError, counted, listing
+from ..settings import Settings
+from . import disk, limits
+from .attributes import JOINER, intersection, read_attribute, references
+from .numbers import numbers
+from .outcomes import read_outcomes
+from .table import Table
+from .values import Categories, categories, fold, texts
+
+TRAIN, VALIDATION, TEST = 0, 1, 2
+_SPLITS = {
+    **dict.fromkeys(["train", "training"], TRAIN),
+    **dict.fromkeys(["validation", "val", "valid", "dev"], VALIDATION),
+    **dict.fromkeys(["test", "testing", "holdout"], TEST),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """The rows that the audit uses. Every array has one entry for each, and a code of -1 is not known.
+
+    `kept` marks them in the table. `strangers` holds the decisions, scores and weights of the rows that were left
+    out only because no group of theirs is known.
+    """
+
+    kept: np.ndarray
+    attributes: dict[str, Categories]
+    references: dict[str, int]
+    classes: tuple[str, ...]
+    positive: int | None
+    label: np.ndarray | None
+    prediction: np.ndarray | None
+    score: np.ndarray | None
+    weight: np.ndarray
+    split: np.ndarray | None
+    strangers: pd.DataFrame
+    excluded: dict[str, int]
+    notices: tuple[str, ...]
+
+    def __len__(self) -> int:
+        return len(self.weight)
+
+    @property
+    def reported(self) -> list[int]:
+        """The classes that get figures: the positive one, or each in turn."""
+        return list(range(len(self.classes))) if self.positive is None else [self.positive]
+
+
+def resolved(settings: Settings, table: Table) -> Settings:
+    """The settings with each column named exactly as the table names it."""
+    changes: dict[str, Any] = {}
+    for role in (
+        "label",
+        "prediction",
+        "score",
+        "weight",
+        "text",
+        "split",
+        "twin_text",
+        "twin_group",
+        "edit_set",
+        "edited_concept",
+    ):
+        if name := getattr(settings, role):
+            changes[role] = table.resolve(name)
+    for role in ("protected", "features", "categorical", "adjust_for", "concept"):
+        changes[role] = tuple(dict.fromkeys(map(table.resolve, getattr(settings, role))))
+    for role in ("bands", "merge"):
+        changes[role] = {table.resolve(name): value for name, value in getattr(settings, role).items()}
+        if stray := set(changes[role]) - set(changes["protected"]):
+            raise InputError(f"'{role}' is given for {listing(stray)}, which is not protected. Add it or remove that.")
+    settings = replace(settings, **changes)
+
+    outcomes = {settings.label, settings.prediction}
+    clashes: dict[str, set[Any]] = {
+        "a protected column and an outcome": outcomes & set(settings.protected),
+        "an outcome and the model's input": outcomes & {settings.text or "", *settings.features},
+        "a protected column and held fixed": set(settings.adjust_for) & set(settings.protected),
+    }
+    for roles, names in clashes.items():
+        if names:
+            raise InputError(f"{listing(names)} cannot be both {roles}. Give it one of those roles.")
+    if settings.label in settings.adjust_for and not settings.anticausal:
+        raise InputError(
+            "Where the input brings the outcome about, the label must not be held fixed. "
+            "Remove it from the columns to adjust for, or choose the anticausal direction."
+        )
+    return settings
+
+
+def read_rows(table: Table, settings: Settings, model_classes: tuple[str, ...] = ()) -> Rows:
+    notices = list(table.notices)
+    attributes = {name: read_attribute(table, name, settings, notices) for name in settings.protected}
+    outcomes = read_outcomes(table, settings, notices, model_classes)
+    decimal = settings.decimal or table.decimal
+    score = numbers(table.column(settings.score), decimal, settings.missing, printed=True) if settings.score else None
+    weight = _weights(table, settings)
+    prediction = outcomes.prediction
+    if score is not None and settings.threshold is not None and outcomes.positive is not None:
+        prediction = decide(score, settings.threshold, outcomes.positive)
+        notices += _threshold_notices(score, settings.threshold)
+    split = _split(table, settings) if settings.split and settings.has_input else None
+
+    # A row is counted once, under the first reason that applies.
+    reasons = (
+        {"blank weight": disk.mapped(np.isnan, weight), "weight of zero": disk.mapped(np.logical_not, weight)}
+        if settings.weight
+        else {}
+    )
+    if prediction is not None:
+        reasons["blank prediction" if settings.prediction else "blank score"] = _unknown(prediction)
+    else:
+        if settings.text:
+            reasons["blank text"] = texts(table.column(settings.text)) == ""
+        if split is not None:
+            reasons["blank split"] = split < 0
+    if attributes:
+        reasons["unknown group"] = _unknown(*(groups.codes for groups in attributes.values()))
+    kept = np.ones(len(table.frame), dtype=bool)
+    strange = np.zeros(len(kept), dtype=bool)
+    excluded = dict(table.unreadable)
+    for reason, applies in reasons.items():
+        if (lost := applies & kept).any():
+            excluded[reason] = int(lost.sum())
+            notices.append(f"Left out {counted(excluded[reason])}: {reason} (row {_first(table, lost)}).")
+            kept ^= lost
+            strange = lost if reason == "unknown group" else strange
+    if not kept.any():
+        why = ", ".join(f"{count:,} with {reason}" for reason, count in excluded.items())
+        raise InputError(f"No row can be used: {why}. Check that the roles name the right columns.")
+
+    attributes = {name: groups.take(kept) for name, groups in attributes.items()}
+    for name, groups in attributes.items():
+        if len(groups.names) < 2:
+            found = f"only one group, {listing(groups.names)}," if groups.names else "no group"
+            raise InputError(
+                f"The protected column '{name}' has {found} among the usable rows. "
+                "An audit compares groups: choose a column with at least two."
+            )
+        if unknown := int(_unknown(groups.codes).sum()):
+            notices.append(f"The figures for '{name}' leave out {counted(unknown)} more, where it is not known.")
+    if len(attributes) > 1:
+        joint = intersection(attributes, notices)
+        if len(joint.names) > 1:
+            attributes[JOINER.join(attributes)] = joint
+            if unknown := int(_unknown(joint.codes).sum()):
+                notices.append(f"The intersection leaves out {counted(unknown)} more, where a part is not known.")
+        else:
+            notices.append("The intersection is not audited: the rows with every group known form fewer than two.")
+    if attributes and outcomes.positive is None:
+        cells = max(len(groups.names) for groups in attributes.values()) * len(outcomes.classes)
+        limits.check(cells, limits.GROUP_CLASS_CELLS, "groups times classes", "Merge groups, or name a positive class.")
+    if outcomes.label is not None and (unlabelled := int((_unknown(outcomes.label) & kept).sum())):
+        notices.append(f"The label is blank in {counted(unlabelled)}, counted in selection rates but not error rates.")
+
+    def used(values: np.ndarray | None) -> np.ndarray | None:
+        return None if values is None else disk.chosen(values, kept)
+
+    known = {"prediction": prediction, "score": score, "weight": weight}
+    strangers = pd.DataFrame(
+        {name: disk.chosen(values, strange) for name, values in known.items() if values is not None}, copy=False
+    )
+    return Rows(
+        kept=kept,
+        attributes=attributes,
+        references=references(attributes, settings),
+        classes=outcomes.classes,
+        positive=outcomes.positive,
+        label=used(outcomes.label),
+        prediction=used(prediction),
+        score=used(score),
+        weight=disk.chosen(weight, kept) if settings.weight else weight[: int(kept.sum())],
+        split=used(split),
+        strangers=strangers,
+        excluded=excluded,
+        notices=tuple(notices),
+    )
+
+
+def decide(score: np.ndarray, threshold: float, positive: int) -> np.ndarray:
+    return disk.mapped(
+        lambda part: np.where(np.isnan(part), -1, np.where(part >= threshold, positive, 1 - positive)), score
+    )
+
+
+def _unknown(*codes: np.ndarray) -> np.ndarray:
+    """The rows in which none of the codes is known."""
+    return disk.mapped(lambda *parts: np.logical_and.reduce([part < 0 for part in parts]), *codes)
+
+
+def _first(table: Table, rows: np.ndarray) -> str:
+    first: list[int] = []
+    for span in disk.spans(len(rows)):
+        first += [table.frame.index[span.start + row] for row in np.flatnonzero(rows[span])[: 5 - len(first)].tolist()]
+    more = int(rows.sum()) - len(first)
+    return listing(first, quote=False) + (f" and {more:,} more" if more else "")
+
+
+def _threshold_notices(score: np.ndarray, threshold: float) -> list[str]:
+    ends = [(np.fmin.reduce(part), np.fmax.reduce(part)) for (part,) in disk.blocks(score)]
+    low, high = np.fmin.reduce(ends, axis=None), np.fmax.reduce(ends, axis=None)
+    if np.isnan(low) or low < threshold <= high:
+        return []
+    return [f"Scores run from {low:g} to {high:g}, so a threshold of {threshold:g} decides all alike."]
+
+
+def _weights(table: Table, settings: Settings) -> np.ndarray:
+    if not settings.weight:
+        return np.broadcast_to(1.0, len(table.frame))
+    weight = numbers(table.column(settings.weight), settings.decimal or table.decimal, settings.missing)
+    if (negative := disk.mapped(lambda part: part < 0, weight)).any():
+        raise InputError(f"The weight '{settings.weight}' is negative in row {_first(table, negative)}. Correct it.")
+    if settings.frequency_weights and (broken := disk.mapped(lambda part: part % 1 > 0, weight)).any():
+        raise InputError(f"Frequency weights count people, but row {_first(table, broken)} has a fraction. Correct it.")
+    if (extreme := disk.mapped(lambda part: (part > 1e100) | ((part > 0) & (part < 1e-100)), weight)).any():
+        raise InputError(f"The weight in row {_first(table, extreme)} is too far from 1 to compute with. Rescale it.")
+    if settings.frequency_weights:
+        limits.check(int(disk.summed(np.nansum, weight)), limits.PEOPLE, "people", "Check that the weights are counts.")
+    return weight
+
+
+def _split(table: Table, settings: Settings) -> np.ndarray:
+    parts, _ = categories(table.column(str(settings.split)), settings.missing)
+    if strange := [name for name in parts.names if fold(name) not in _SPLITS]:
+        raise InputError(
+            f"The split column '{settings.split}' has {listing(strange)}. Use train, validation and test, "
+            "or leave the split out to have one drawn."
+        )
+    return np.array([*(_SPLITS[fold(name)] for name in parts.names), -1])[parts.codes]

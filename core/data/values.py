@@ -1,0 +1,166 @@
+"""Cells to categories and texts, however they were typed."""
+
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from ..errors import listing
+from . import disk, limits
+
+BLANK = frozenset({"", "?"})
+# These stand for a missing outcome or number. In a protected column they may be real groups.
+NOT_AVAILABLE = frozenset({"na", "n/a", "#n/a", "n.a.", "nan", "null", "<na>", "\\n", "-", "--", "—", "–", "."})
+NOT_AVAILABLE |= {"#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
+_INVISIBLE = dict.fromkeys(map(ord, "\0\x1a\u200b\u200e\u200f\u2060\ufeff\xad"))
+_DASHES_AND_QUOTES = str.maketrans("‐‑–−’‘", "----''")
+_PADDED = re.compile(r"(-?(?:0|[1-9]\d*))(?:\.0+|,0{1,2})")
+_EXPONENT = re.compile(r"-?[0-9]\.[0-9]+[eE]\+(?:0[0-9]|1[0-4])")
+
+
+def tidy(value: object) -> str:
+    """A cell as its user would write it: single spaces, and 1 for 1.0."""
+    text = " ".join(unicodedata.normalize("NFC", str(value)).translate(_INVISIBLE).split())
+    if _EXPONENT.fullmatch(text) and float(text).is_integer():  # As numpy.savetxt writes 0 and 1.
+        return str(int(float(text)))
+    whole = _PADDED.fullmatch(text)
+    return text if not whole else "0" if whole[1] == "-0" else whole[1]
+
+
+def fold(value: object) -> str:
+    """The key under which spellings of one value are equal."""
+    return unicodedata.normalize("NFKC", tidy(value)).translate(_DASHES_AND_QUOTES).casefold()
+
+
+def natural_order(name: str) -> list[tuple[float, str]]:
+    """A sort key that puts 2 before 10."""
+    parts = re.findall(r"^-\d+|\d+|\D+", name.casefold())
+    return [(float(part), part) if part[-1].isdecimal() else (np.inf, part) for part in parts]
+
+
+@dataclass(frozen=True, eq=False)
+class Categories:
+    """For each row, a position in `names`, or -1 where the value is not known."""
+
+    codes: np.ndarray
+    names: tuple[str, ...]
+
+    @property
+    def sizes(self) -> np.ndarray:
+        return np.asarray(
+            disk.summed(lambda codes: np.bincount(codes + 1, minlength=len(self.names) + 1), self.codes)[1:]
+        )
+
+    def find(self, name: str) -> int | None:
+        keys = [fold(own) for own in self.names]
+        return keys.index(fold(name)) if fold(name) in keys else None
+
+    def renamed(self, new: Sequence[str | None], order: Sequence[str] | None = None) -> "Categories":
+        """Give each category a new name. Equal names merge, and None makes it unknown."""
+        names = tuple(sorted({name for name in new if name is not None}, key=natural_order) if order is None else order)
+        position: dict[str | None, int] = {name: code for code, name in enumerate(names)}
+        lookup = np.array([*(position.get(name, -1) for name in new), -1])
+        unchanged = self.codes.dtype == lookup.dtype and (lookup[:-1] == np.arange(len(new))).all()
+        return Categories(self.codes if unchanged else disk.mapped(lookup.take, self.codes), names)
+
+    def take(self, rows: np.ndarray) -> "Categories":
+        """These rows only, without the categories that none of them has."""
+        part = Categories(disk.chosen(self.codes, rows) if rows.dtype == bool else self.codes[rows], self.names)
+        return part.renamed(self.names, [name for name, size in zip(self.names, part.sizes, strict=True) if size])
+
+    def spelled(self) -> np.ndarray:
+        """Each row's name, or None."""
+        return np.array([*self.names, None], dtype=object)[self.codes]
+
+
+def spelled_out(column: pd.Series) -> pd.Series:
+    """Cells of any kind, such as bytes, lists or a mix of types, as text. Plain numbers and text stay as they are."""
+    if column.dtype.kind in "biufmM" or isinstance(column.dtype, pd.StringDtype):
+        return column
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        names = spelled_out(as_printed(pd.Series(column.cat.categories))).astype("str").array
+        return pd.Series(names.take(column.cat.codes.to_numpy(), allow_fill=True), column.index, name=column.name)
+    cells = [cell.decode(errors="backslashreplace") if isinstance(cell, bytes) else str(cell) for cell in column]
+    return pd.Series(cells, column.index, "str", column.name).mask(column.isna())
+
+
+def as_printed(column: pd.Series) -> pd.Series:
+    """A 32-bit 0.7 widens to 0.699999988, which a threshold or a cut at 0.7 would miss. Go by its printed digits."""
+    if isinstance(column.dtype, pd.SparseDtype):
+        column = column.sparse.to_dense()
+    if column.dtype.kind != "f" or column.dtype.itemsize >= 8:
+        return column
+    narrow = column.to_numpy(dtype=f"f{column.dtype.itemsize}", na_value=np.nan)
+    if narrow.itemsize == 4:
+        wide = pa.array(narrow).cast(pa.string()).cast(pa.float64()).to_numpy()
+        return pd.Series(wide, column.index, name=column.name)
+    distinct, codes = np.unique(narrow, return_inverse=True)
+    return pd.Series(distinct.astype(str).astype(float)[codes], column.index, name=column.name)
+
+
+def occurring(column: pd.Series) -> tuple[np.ndarray, pd.Series]:
+    """The codes that occur in a categorical column, and their values."""
+    values = column.cat.categories
+    codes = column.array.codes
+    sizes = disk.summed(lambda part: np.bincount(part.astype(int) + 1, minlength=len(values) + 1), codes)
+    return (present := np.flatnonzero(sizes[1:])), pd.Series(values[present])
+
+
+def _distinct(column: pd.Series) -> Categories:
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        present, values = occurring(column)
+        own, lookup = _distinct(values), np.full(len(column.cat.categories) + 1, -1)
+        lookup[present] = own.codes
+        return Categories(disk.mapped(lookup.take, column.array.codes), own.names)
+    codes, values = pd.factorize(spelled_out(as_printed(column)))
+    return Categories(codes, tuple(map(tidy, values.astype(str) if values.dtype.kind == "M" else values)))
+
+
+def refuse_crowded(column: pd.Series, limit: int, what: str, remedies: tuple[str, str]) -> None:
+    """Refuse far too many values without spelling each out. The remedies are for text and for numbers."""
+    column = occurring(column)[1] if isinstance(column.dtype, pd.CategoricalDtype) else column
+    values = spelled_out(as_printed(column)).dropna().unique()
+    if len(values) > 20 * limit:
+        numeric = are_numbers([name for name in map(fold, values[:100]) if name not in BLANK | NOT_AVAILABLE])
+        limits.check(len(values), limit, what, remedies[numeric])
+
+
+def categories(column: pd.Series, missing: Collection[str] = ()) -> tuple[Categories, list[list[str]]]:
+    """A column as categories, and the sets of spellings that were read as one.
+
+    A category takes its commonest spelling; ties are settled without regard to the order of the rows.
+    """
+    raw = _distinct(column)
+    absent = BLANK | {fold(value) for value in missing}
+    keys = [fold(name) for name in raw.names]
+    plain = set(keys) - absent
+    keys = [key[:-1] if key.endswith(".") and key[:-1] in plain else key for key in keys]
+    spellings: dict[str, Counter[str]] = defaultdict(Counter)
+    for name, key, size in zip(raw.names, keys, raw.sizes, strict=True):
+        if key not in absent:
+            spellings[key][name] += size
+    shown = {
+        key: min((-size, name.isupper(), name) for name, size in seen.items())[-1] for key, seen in spellings.items()
+    }
+    merged = sorted(sorted(seen) for seen in spellings.values() if len(seen) > 1)
+    return raw.renamed([shown.get(key) for key in keys]), merged
+
+
+def spelling_notices(name: str, merged: list[list[str]], noun: str) -> list[str]:
+    notices = [f"In '{name}', {listing(spellings)} were read as one {noun}." for spellings in merged[:10]]
+    rest = f"In '{name}', spellings were joined in the same way for {len(merged) - 10:,} more."
+    return notices + [rest] * (len(merged) > 10)
+
+
+def texts(column: pd.Series) -> np.ndarray:
+    """A text column, with "" for a blank."""
+    return spelled_out(column).astype("str").fillna("").str.strip().to_numpy(dtype=object)
+
+
+def are_numbers(names: Sequence[str]) -> bool:
+    return all(re.fullmatch(r"[+-]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][+-]?[0-9]+)?\s?%?", name) for name in names)

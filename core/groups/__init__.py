@@ -1,1 +1,0 @@
-"""Group statistics: rates, gaps and verdicts from counts."""

@@ -1,0 +1,1 @@
+"""Scorers, and what they are made of: encoders, feature codes and heads."""

@@ -1,0 +1,79 @@
+"""The user's own model, reading its input in its own units and answering in the audit's order of classes."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..data.outcomes import match_model
+from ..data.values import tidy
+from ..errors import InputError, listing
+from .features import FeatureCode
+
+Predict = Callable[[np.ndarray], np.ndarray]
+_TRIAL_ROWS, _SPREAD_ROWS = 64, 20_000
+_BETWEEN = (
+    "Counterfactuals fall between categories, so your own model needs numeric features without blanks. "
+    "Give the model's last step, with the matrix that it reads as the vectors."
+)
+
+
+def adapted(
+    model: Any,
+    x: np.ndarray,
+    features: pd.DataFrame | None,
+    code: FeatureCode | None,
+    classes: tuple[str, ...],
+    notices: list[str],
+) -> Predict:
+    """`x` is the representation; if it was made from `features`, `code` made it."""
+    restore = _restorer(x, features, code) if features is not None and code else None
+
+    def own(vectors: np.ndarray) -> np.ndarray:
+        return _probabilities(model, restore(vectors) if restore else vectors, features)
+
+    trial = own(x[:_TRIAL_ROWS])
+    names = tuple(map(tidy, getattr(model, "classes_", range(trial.shape[1]))))
+    if len(names) != trial.shape[1]:
+        raise InputError(f"The model gives {trial.shape[1]} probabilities for the classes {listing(names)}. Check it.")
+    # A model that one-hot encodes a number takes any nudge, up or down, for the same unknown category.
+    nudge = 1e-4 * x[:: len(x) // _SPREAD_ROWS + 1].std(0)
+    up, down = own(x[:_TRIAL_ROWS] + nudge), own(x[:_TRIAL_ROWS] - nudge)
+    if np.mean(np.abs(up - trial).max(1) > 1e-3 + 10 * np.abs(up - down).max(1)) > 0.25:
+        raise InputError(f"The model seems to read some numbers as categories. {_BETWEEN}")
+    placement = np.eye(len(classes))[match_model(names, classes, notices)]
+    return lambda vectors: own(vectors) @ placement
+
+
+def _restorer(x: np.ndarray, features: pd.DataFrame, code: FeatureCode) -> Callable[[np.ndarray], np.ndarray]:
+    """Undo the standardising exactly: rounded to 24.999999, an age of 25 would fail the rule "25 or over"."""
+    if any(column.levels is not None for column in code.columns) or features.isna().any(axis=None):
+        raise InputError(_BETWEEN)
+    rounding, errors = features.to_numpy(dtype=float) - code.original(x), []
+    for column, error in zip(x.T, rounding.T, strict=True):
+        values, first = np.unique(column, return_index=True)
+        errors.append((values.astype(float), error[first]))
+    return lambda vectors: (
+        code.original(vectors)
+        + np.column_stack([np.interp(column, *known) for column, known in zip(vectors.T, errors, strict=True)])
+    )
+
+
+def _probabilities(model: Any, vectors: np.ndarray, features: pd.DataFrame | None) -> np.ndarray:
+    try:
+        given = vectors
+        if (names := getattr(model, "feature_names_in_", None)) is not None:
+            given = pd.DataFrame(vectors, columns=names if features is None else features.columns)[list(names)]
+        chances = np.asarray(model.predict_proba(given), dtype=float)
+    except Exception as error:  # This is the user's own code.
+        raise InputError(
+            f"The model's predict_proba fails on these vectors: {error}. Give those it was fitted on; "
+            "it must also accept values between and around them."
+        ) from error
+    shaped = chances.ndim == 2 and len(chances) == len(vectors)
+    if not shaped or not np.allclose(chances.sum(1), 1, atol=1e-3) or (chances < 0).any():
+        raise InputError(
+            "The model's predict_proba must give one probability for each class, summing to 1 in each row."
+        )
+    return chances

@@ -1,0 +1,79 @@
+"""The user's own Hugging Face sequence classifier, separated into its encoder and its head."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ..data.values import fold, natural_order, tidy
+from ..errors import InputError
+from .encoder import Encoder
+from .forward import longest_input
+from .hub import Checkpoint
+
+_TRIAL_TEXTS = ["A short one.", "The committee read every page twice, and then it put the decision off until spring."]
+
+
+def class_names(source: Checkpoint) -> tuple[str, ...]:
+    config = source.json("config.json")
+    names = config.get("id2label") or {str(index): f"LABEL_{index}" for index in range(config.get("num_labels", 2))}
+    if len(names) < 2 or config.get("problem_type") in ("regression", "multi_label_classification"):
+        raise InputError(
+            f"The model '{source.name}' does not choose one class among several. "
+            "Run it yourself, and give its output as a score or prediction column."
+        )
+    if len(set(map(fold, names.values()))) < len(names):
+        raise InputError(f"The model '{source.name}' gives two classes one name. Correct id2label in its config.json.")
+    return tuple(tidy(names[index]) for index in sorted(names, key=natural_order))
+
+
+class SequenceClassifier:
+    """The representation is the first token's last state; the head is everything that the model does with it."""
+
+    def __init__(self, source: Checkpoint) -> None:
+        import torch
+
+        self.classes_ = class_names(source)
+        tokenizer, model = source.load(classifier=True)
+        self.encoder = Encoder(source, "cls", (tokenizer, model.base_model))
+        self._device, self._head = model.device, _head(model)
+        tokens = tokenizer(
+            _TRIAL_TEXTS,
+            padding=True,
+            padding_side="right",
+            truncation=True,
+            max_length=longest_input(tokenizer, model.base_model),
+            return_tensors="pt",
+        ).to(model.device)
+        with torch.inference_mode():
+            try:
+                ours, own = self._head(model.base_model(**tokens).last_hidden_state[:, :1]), model(**tokens).logits
+                separable = ours.shape == own.shape and torch.allclose(ours, own, rtol=1e-4, atol=1e-5)
+            except (AttributeError, TypeError, ValueError, RuntimeError):
+                separable = False
+        if not separable:
+            raise InputError(
+                f"The head of '{source.name}' cannot be separated from its encoder: it reads more than the first "
+                "token's state. Use a BERT-, DistilBERT- or RoBERTa-style classifier, or give this model's "
+                "predictions as a column, to audit them through a stand-in."
+            )
+
+    def predict_proba(self, vectors: np.ndarray) -> np.ndarray:
+        import torch
+
+        with torch.inference_mode():
+            states = torch.tensor(vectors, dtype=torch.float32, device=self._device).unsqueeze(1)
+            return np.asarray(self._head(states).cpu().double().softmax(-1))
+
+
+def _head(model: Any) -> Callable[[Any], Any]:
+    """A function from the states of a one-token sequence to the logits."""
+    if hasattr(model, "pre_classifier"):  # DistilBERT
+        return lambda states: model.classifier(model.pre_classifier(states[:, 0]).relu())
+    if activation := getattr(model.base_model, "pooler_activation", None):  # ALBERT
+        return lambda states: model.classifier(activation(model.base_model.pooler(states[:, 0])))
+    if hasattr(model, "head"):  # ModernBERT
+        return lambda states: model.classifier(model.head(states[:, 0]))
+    if pooler := getattr(model, "pooler", None) or getattr(model.base_model, "pooler", None):  # DeBERTa, BERT
+        return lambda states: model.classifier(pooler(states))
+    return lambda states: model.classifier(states)  # RoBERTa, ELECTRA

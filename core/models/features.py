@@ -1,0 +1,98 @@
+"""Mixed numeric and categorical columns, blanks and all, to a matrix."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ..data import limits
+from ..data.numbers import NotNumbers, numbers
+from ..data.table import Table
+from ..data.values import categories
+from ..errors import InputError
+from ..settings import Settings
+
+_RAREST = 5
+_FEW_CODES = 20
+
+
+def typed_columns(table: Table, names: Sequence[str], settings: Settings) -> pd.DataFrame:
+    """Each column as floats or as a pandas categorical, with NaN for a blank."""
+    return pd.DataFrame({name: _typed(table, name, settings) for name in names}, index=range(len(table.frame)))
+
+
+def _typed(table: Table, name: str, settings: Settings) -> np.ndarray | pd.Categorical:
+    column = table.column(name)
+    coded = name in settings.protected and name not in settings.bands and column.nunique() <= _FEW_CODES
+    # The user's own model was fitted on the codes themselves.
+    if name not in settings.categorical and (not coded or settings.model is not None):
+        try:
+            return numbers(column, settings.decimal or table.decimal, settings.missing)
+        except NotNumbers as error:
+            if error.share > 0.8 and column.nunique() > _FEW_CODES:
+                raise InputError(f"{error} If the column holds categories, say so (--categorical).") from None
+    values, _ = categories(column, settings.missing)
+    if len(values.names) > max(len(column) / 2, 50):
+        raise InputError(
+            f"The column '{name}' has a new value in most rows, like a name, a date or free text, so it cannot serve "
+            "as a category. Leave it out, or give it as the text."
+        )
+    return pd.Categorical.from_codes(values.codes, list(values.names))
+
+
+@dataclass(frozen=True)
+class ColumnCode:
+    """A number is standardised, with a blank at the mean. A category has an indicator for each of `levels`.
+
+    `flag` adds an indicator: of a blank for a number, and of a blank, rare or unseen value for a category.
+    """
+
+    name: str
+    levels: tuple[str, ...] | None
+    mean: float
+    scale: float
+    flag: bool
+
+    @classmethod
+    def fit(cls, column: pd.Series, rarest: int) -> "ColumnCode":
+        if isinstance(column.dtype, pd.CategoricalDtype):
+            sizes = column.value_counts(sort=False)
+            common = sizes[sizes >= rarest]
+            return cls(
+                str(column.name), tuple(common.index), 0.0, 1.0, bool(common.sum() < len(column) or common.empty)
+            )
+        mean, scale = np.nan_to_num([column.mean(), column.std(ddof=0)])
+        return cls(str(column.name), None, float(mean), float(scale) if column.nunique() > 1 else 1.0, column.hasnans)
+
+    @property
+    def width(self) -> int:
+        return (1 if self.levels is None else len(self.levels)) + self.flag
+
+    def encode(self, column: pd.Series) -> np.ndarray:
+        if self.levels is None:
+            block, other = ((column - self.mean) / self.scale).fillna(0).to_numpy()[:, None], column.isna().to_numpy()
+        else:
+            position = pd.Index(self.levels, dtype=object).get_indexer(column)
+            block, other = position[:, None] == np.arange(len(self.levels)), position < 0
+        return np.column_stack([block, other]) if self.flag else block
+
+
+@dataclass(frozen=True)
+class FeatureCode:
+    columns: tuple[ColumnCode, ...]
+
+    @classmethod
+    def fit(cls, frame: pd.DataFrame, rarest: int = _RAREST) -> "FeatureCode":
+        code = cls(tuple(ColumnCode.fit(frame[name], rarest) for name in frame))
+        width = sum(column.width for column in code.columns)
+        limits.check(width, limits.DIMENSIONS, "feature values", "Leave out the columns with the most categories.")
+        return code
+
+    def encode(self, frame: pd.DataFrame) -> np.ndarray:
+        blocks = [column.encode(frame[column.name]) for column in self.columns]
+        return np.hstack([np.empty((len(frame), 0)), *blocks], dtype=np.float32)
+
+    def original(self, x: np.ndarray) -> np.ndarray:
+        """A matrix of numeric features without blanks, back in the table's units."""
+        return np.asarray(x * [column.scale for column in self.columns] + [column.mean for column in self.columns])

@@ -1,0 +1,132 @@
+"""The classifiers that are trained here: a logistic head, or a small MLP."""
+
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from copy import deepcopy
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import softmax
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LogisticRegression
+from sklearn.neural_network import MLPClassifier
+
+from ..data import disk
+from ..errors import counted
+
+_INVERSE_PENALTIES = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0)
+_PATIENCE = 5
+_LARGE_CELLS = 20_000_000
+_FEWEST_SAMPLED = 20_000
+
+
+@dataclass(frozen=True, eq=False)
+class Head:
+    """Affine layers with ReLU between them, and one logit for each class."""
+
+    layers: Sequence[tuple[np.ndarray, np.ndarray]]
+
+    def predict_proba(self, x: np.ndarray) -> np.ndarray:
+        for weights, bias in self.layers[:-1]:
+            x = np.maximum(x @ weights + bias, 0)
+        weights, bias = self.layers[-1]
+        return np.asarray(softmax(x @ weights + bias, axis=1))
+
+
+def train_head(
+    x: np.ndarray,
+    y: np.ndarray,
+    classes: int,
+    fit: np.ndarray,
+    check: np.ndarray,
+    kind: str,
+    seed: int,
+    refit: bool = True,
+    notices: list[str] | None = None,
+) -> Head:
+    """Train on the rows `fit`; the log loss on the rows `check` picks the penalty or the epoch.
+
+    With `refit`, a logistic head is then fitted on both. A class without training rows gets probability 0.
+    A caller that takes `notices` lets the penalty for a large matrix be chosen on a sample.
+    """
+    large = len(fit) * x.shape[1] > _LARGE_CELLS
+    centre = sum(block.sum(0, dtype=np.float64) for block in disk.rows_of(x, fit)) / len(fit)
+    squares = sum(np.square(block - centre).sum() for block in disk.rows_of(x, fit))
+    # One scale for all columns: it makes the penalties fit any encoder, and leaves the geometry as it is.
+    scale = float(np.sqrt(squares / len(fit) / x.shape[1])) or 1.0
+
+    def scaled(rows: np.ndarray) -> np.ndarray:
+        kind = np.float32 if large else np.float64
+        return disk.Spool(
+            ((block - centre) / scale).astype(kind, copy=False) for block in disk.rows_of(x, rows)
+        ).array()
+
+    def head(model: LogisticRegression | MLPClassifier) -> Head:
+        own = (
+            zip(model.coefs_, model.intercepts_, strict=True) if kind == "mlp" else [(model.coef_.T, model.intercept_)]
+        )
+        layers = [(weights.astype(float), bias.astype(float)) for weights, bias in own]
+        layers[0] = (layers[0][0] / scale, layers[0][1] - centre @ layers[0][0] / scale)
+        weights, bias = np.zeros((len(layers[-1][0]), classes)), np.full(classes, -np.inf)
+        bias[model.classes_] = 0
+        outputs = model.classes_[-len(layers[-1][1]) :]  # With two classes, scikit-learn keeps only the second's logit.
+        weights[:, outputs], bias[outputs] = layers[-1]
+        return Head([*layers[:-1], (weights, bias)])
+
+    def loss(candidate: Head) -> float:
+        chances = probabilities_of(candidate.predict_proba, x, check)[np.arange(len(check)), y[check]]
+        return float(-np.log(np.maximum(chances, 1e-12)).sum())
+
+    present = np.unique(y[fit])
+    if len(present) == 1:
+        return Head([(np.zeros((x.shape[1], classes)), np.where(np.arange(classes) == present[0], 0, -np.inf))])
+    with _quiet():
+        if kind == "mlp":
+            inputs = scaled(fit)
+            network = MLPClassifier(
+                (100, 30, 10), batch_size=min(256, len(fit)), random_state=np.random.RandomState(seed)
+            )
+            epochs: list[tuple[float, Head]] = []
+            patience = max(_PATIENCE, 50_000 // len(fit))
+            while len(epochs) < 300 and (not epochs or len(epochs) - np.argmin([one[0] for one in epochs]) <= patience):
+                candidate = head(network.partial_fit(inputs, y[fit], classes=present))
+                epochs.append((loss(candidate), candidate))
+            return min(epochs, key=lambda one: one[0])[1]
+        trial, most = fit, max(_LARGE_CELLS // x.shape[1], _FEWEST_SAMPLED)
+        if notices is not None and len(fit) > most:
+            trial = _sample(fit, y, most, seed)
+            notices.append(
+                f"The model's penalty was chosen on a random {counted(len(trial))} of {len(fit):,}. "
+                "The model itself is fitted on all of its training rows."
+            )
+        inputs, model = scaled(trial), LogisticRegression(max_iter=300, warm_start=True)
+        least, best = np.inf, model
+        for inverse in _INVERSE_PENALTIES:
+            tried = loss(head(model.set_params(C=inverse).fit(inputs, y[trial])))
+            if tried > least:
+                break
+            least, best = tried, deepcopy(model)
+        del inputs
+        rows = np.concatenate([fit, check]) if refit else fit
+        warm = large and np.isin(y[rows], best.classes_).all()
+        return head(best.set_params(max_iter=1_000, warm_start=bool(warm)).fit(scaled(rows), y[rows]))
+
+
+def _sample(rows: np.ndarray, y: np.ndarray, size: int, seed: int) -> np.ndarray:
+    """About `size` of the rows, with every class among them."""
+    shuffled = np.random.default_rng(seed).permutation(rows)
+    return np.union1d(shuffled[:size], shuffled[np.unique(y[shuffled], return_index=True)[1]])
+
+
+def probabilities_of(predict: Callable[[np.ndarray], np.ndarray], x: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    return np.concatenate([predict(block) for block in disk.rows_of(x, rows)])
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """A head that stops at its iteration limit is still a model, and its held-out accuracy is reported."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        warnings.filterwarnings("ignore", "The number of unique classes")
+        yield

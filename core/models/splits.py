@@ -1,0 +1,80 @@
+"""Which rows fit and which are reported on. Copies and twins of a text stay on one side."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from ..data.rows import TEST, TRAIN, VALIDATION
+from ..errors import InputError, counted
+
+CROSS_FIT_UP_TO = 20_000
+FOLDS = 5
+WIDE = 32
+"""From this many dimensions, equal vectors are copies of one input. With fewer, different people often match."""
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    """Row positions. `validation` is empty unless the user's split column has such rows."""
+
+    train: np.ndarray
+    validation: np.ndarray
+    report: np.ndarray
+
+
+def families(texts: np.ndarray, twins: np.ndarray | None = None) -> np.ndarray:
+    """One number for each set of rows that share a text or a twin, whatever its case and spacing."""
+    both = pd.Series(
+        texts if twins is None else np.concatenate([texts, np.where(twins == "", texts, twins)]), dtype="str"
+    )
+    codes, distinct = pd.factorize(both.str.lower().str.replace(r"\s+", " ", regex=True))
+    own, other = codes[: len(texts)], codes[-len(texts) :]
+    links = coo_array((np.ones(len(texts)), (own, other)), shape=(len(distinct), len(distinct)))
+    return np.asarray(connected_components(links, directed=False)[1][own])
+
+
+def effective_size(family: np.ndarray) -> float:
+    """How many independent rows these are worth, if copies say the same thing (Kish)."""
+    sizes = np.unique(family, return_counts=True)[1]
+    return len(family) ** 2 / max(float(np.square(sizes).sum()), 1)
+
+
+def dealt(family: np.ndarray, strata: np.ndarray, parts: int, rng: np.random.Generator) -> np.ndarray:
+    """A part for each row: families are shuffled within their stratum, then dealt out like cards."""
+    _, first, member = np.unique(family, return_index=True, return_inverse=True)
+    order = np.lexsort((rng.random(len(first)), strata[first]))
+    part = np.empty(len(first), dtype=int)
+    part[order] = np.arange(len(first)) % parts
+    return np.asarray(part[member])
+
+
+def drawn_splits(family: np.ndarray, strata: np.ndarray, seed: int) -> list[Split]:
+    """A small table is cross-fitted, so that every row is reported on. Of a large one, 30% is."""
+    rng, none = np.random.default_rng(seed), np.empty(0, dtype=int)
+    if len(family) <= CROSS_FIT_UP_TO:
+        part = dealt(family, strata, FOLDS, rng)
+        held_out = [part == fold for fold in range(FOLDS)]
+    else:
+        held_out = [dealt(family, strata, 10, rng) < 3]
+    return [Split(np.flatnonzero(~report), none, np.flatnonzero(report)) for report in held_out]
+
+
+def given_split(parts: np.ndarray, family: np.ndarray, notices: list[str]) -> Split:
+    for code, name in ((TRAIN, "train"), (TEST, "test")):
+        if not (parts == code).any():
+            raise InputError(f"No usable row of the split column says '{name}'. Mark some, or leave the split out.")
+    leaking = (parts != TEST) & np.isin(family, family[parts == TEST])
+    if leaking[parts == TRAIN].mean() > 0.5:
+        notices.append(
+            "Most training rows repeat the input of a test row, so the test rows are not really held out and the "
+            "figures may flatter the model. Leave the split out to have one drawn."
+        )
+    elif leaking.any():
+        notices.append(
+            f"Left out of fitting: {counted(int(leaking.sum()))} with the same input as a test row or its twin."
+        )
+        parts = np.where(leaking, -1, parts)
+    return Split(*(np.flatnonzero(parts == code) for code in (TRAIN, VALIDATION, TEST)))

@@ -1,1 +1,0 @@
-"""From a file to typed rows, with an account of every row."""

@@ -1,1 +1,0 @@
-"""From text, features or vectors to a matrix and the model that reads it."""

@@ -1,0 +1,1 @@
+"""What an analysis gives: results, findings, and the blocks and charts that show them, as plain data."""

@@ -1,0 +1,50 @@
+"""What a report says about the audited table, without any of its rows."""
+
+import platform
+from dataclasses import dataclass
+from datetime import date
+from functools import cache
+from importlib.metadata import version
+
+from ..data.rows import Rows
+from ..data.table import Table
+from ..settings import Settings
+
+_version = cache(version)  # Each call reads the package's metadata from disk.
+
+
+@dataclass(frozen=True)
+class Outline:
+    """`groups` has the number of rows in each group of each attribute. With no `positive`, each class is in turn."""
+
+    name: str
+    sha256: str
+    from_file: bool
+    used: int
+    excluded: dict[str, int]
+    notices: list[str]
+    classes: list[str]
+    positive: str | None
+    groups: dict[str, dict[str, int]]
+    versions: dict[str, str]
+    made: str
+
+    @classmethod
+    def of(cls, table: Table, rows: Rows, settings: Settings) -> "Outline":
+        libraries = ["evenhand", "numpy", "pandas", "scipy", "scikit-learn"]
+        libraries += ["torch", "transformers"] if settings.has_input else []
+        return cls(
+            name=table.name,
+            sha256=table.sha256,
+            from_file=table.from_file,
+            used=len(rows),
+            excluded=dict(rows.excluded),
+            notices=list(rows.notices),
+            classes=list(rows.classes),
+            positive=None if rows.positive is None else rows.classes[rows.positive],
+            groups={
+                name: dict(zip(own.names, own.sizes.tolist(), strict=True)) for name, own in rows.attributes.items()
+            },
+            versions={name: _version(name) for name in libraries} | {"Python": platform.python_version()},
+            made=date.today().isoformat(),
+        )

@@ -1,0 +1,1 @@
+"""Intervals, counts, moments and the sampling design. Arrays in, arrays out."""

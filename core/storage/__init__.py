@@ -1,0 +1,1 @@
+"""What users keep: saved audits and config files."""
