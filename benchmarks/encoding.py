@@ -10,7 +10,7 @@ from sentence_transformers import SentenceTransformer
 from benchmarks.timing import Race, empty_cache, public, timed, within
 from evenhand.models.encoder import Encoder
 from evenhand.models.hub import checkpoint
-from evenhand.settings import DEFAULT_ENCODER
+from evenhand.models.options import DEFAULT_ENCODER
 
 
 def centred_cosine(a: np.ndarray, b: np.ndarray) -> np.ndarray:

@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 
 import pandas as pd
 
+from .analyses.mitigation.options import RETRAIN_ONLY
 from .auditing import Audit
 from .data.cluster import connected
 from .data.reading.files import read_frame, read_path
@@ -16,7 +17,7 @@ from .data.reading.shards import read_roles
 from .data.table import Table
 from .errors import InputError
 from .progress import Progress, silent
-from .settings import RETRAIN_ONLY, Settings
+from .settings import Settings
 from .storage.config import read_config
 from .storage.saving import read_saved
 

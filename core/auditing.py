@@ -117,10 +117,12 @@ class Audit:
             raise InputError(f"There is no optional analysis '{analysis}'. Choose one of {listing(optional)}.")
         if options and analysis not in ("retrain", "stress"):
             raise InputError(f"'{analysis}' takes no settings here. Leave out {listing(options)}.")
+        if others := options.keys() - self.settings.retraining.keys():
+            raise InputError(f"{listing(others)} cannot change within an audit. Start another with that setting.")
         if lacking := self.lacks(analysis):
             raise InputError(lacking)
         with self._locks[analysis]:
-            settings = self.settings.retraining_with(**options)
+            settings = self.settings.changed(**options)
             result = ANALYSES[analysis].run(self.engine, settings, progress)
             with self._locks["state"]:
                 changes: dict[str, Any] = {name: getattr(settings, name) for name in options}
@@ -136,9 +138,7 @@ class Audit:
         """About how long retraining with `fine_tune` would take here, from the time of a few real steps."""
         from .analyses.mitigation.analysis import seconds_to_tune
 
-        return seconds_to_tune(
-            self.table, self.data, self.settings.retraining_with(**options | {"fine_tune": True}), progress
-        )
+        return seconds_to_tune(self.table, self.data, self.settings.changed(**options | {"fine_tune": True}), progress)
 
     @property
     def tables(self) -> dict[str, pd.DataFrame]:

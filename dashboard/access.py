@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from evenhand import InputError, Settings
 from evenhand.errors import listing
-from evenhand.settings import DEFAULT_ENCODER
+from evenhand.models.options import DEFAULT_ENCODER
 
 
 @dataclass

@@ -8,9 +8,10 @@ from typing import Any
 
 import click
 
+from ..analyses.mitigation.options import RETRAIN_ONLY
 from ..errors import InputError
-from ..settings import RETRAIN_ONLY, Settings
-from .flags import given, setting_options
+from ..settings import Settings
+from .flags import Sectioned, given, setting_options
 from .study import study
 from .terminal import check_outputs, progress_bar, say
 
@@ -21,7 +22,12 @@ PATH, OUT = click.Path(path_type=Path), click.Path(dir_okay=False, path_type=Pat
 @click.version_option(package_name="evenhand")
 @click.pass_context
 def command(context: click.Context) -> None:
-    """Fairness audits of classifiers. With no command, open the dashboard."""
+    """\b
+    Example:
+      evenhand audit hires.csv --protected sex --prediction hired --pdf report.pdf
+
+    Fairness audits of classifiers. With no command, open the dashboard.
+    """
     if context.invoked_subcommand is None:
         context.invoke(serve)
 
@@ -59,27 +65,38 @@ def _audit_options(function: Callable[..., None]) -> Callable[..., None]:
         click.option("--notes", metavar="TEXT", help="Notes for the report."),
         click.option("--include-rows", is_flag=True, help="Put rows of the table in the report and the saved audit."),
     ]
-    function = setting_options(function)
     for option in reversed(options):
         function = option(function)
-    return function
+    return setting_options(function)
 
 
-@command.command()
+@command.command(cls=Sectioned, short_help="Audit a table's decisions, or a model's.")
 @_audit_options
 def audit(**options: Any) -> None:
-    """Audit FILE: CSV, TSV, xlsx, Parquet or JSON Lines, gzipped or not, or a folder of CSV or Parquet shards."""
+    """\b
+    Example:
+      evenhand audit hires.csv --protected sex --prediction hired --pdf report.pdf
+
+    Audit FILE: CSV, TSV, xlsx, Parquet or JSON Lines, gzipped or not, or a folder of CSV or Parquet shards.
+    --fail-on judges what was audited, even with --retrain.
+    """
     _run(options)
 
 
-@command.command()
+@command.command(cls=Sectioned, short_help="Retrain under a penalty, and choose a model.")
 @_audit_options
 @click.option(
     "--export", type=click.Path(file_okay=False, path_type=Path), metavar="DIR", help="Write the chosen model."
 )
 @click.option("--estimate", is_flag=True, help="With --fine-tune: say how long it would take, and stop.")
 def retrain(**options: Any) -> None:
-    """Retrain on FILE across λ, beside other mitigations, and choose a model. --fail-on judges that model."""
+    """\b
+    Example:
+      evenhand retrain loans.csv --protected sex --label repaid \\
+          --features income,debt --max-gap 0.05 --export fixed
+
+    Retrain on FILE across λ, beside other mitigations, and choose a model. --fail-on judges that model.
+    """
     _run(options | RETRAIN_ONLY)
 
 

@@ -1,6 +1,7 @@
 """Command-line flags, made from the fields of `Settings`."""
 
 import csv
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import fields
 from typing import Any
@@ -37,14 +38,33 @@ _KINDS: dict[str, dict[str, Any]] = {
 _PARSERS: dict[str, Callable[[Any], Any]] = {"list": _names, "numbers": _names, "bands": _bands, "merge": _merges}
 
 
+class Flag(click.Option):
+    """An option that `--help` lists under a heading."""
+
+    def __init__(self, *names: Any, section: str, **details: Any) -> None:
+        super().__init__(*names, **details)
+        self.section = section
+
+
+class Sectioned(click.Command):
+    def format_options(self, context: click.Context, formatter: click.HelpFormatter) -> None:
+        sections = defaultdict(list)
+        for option in self.get_params(context):
+            if isinstance(option, click.Option) and (line := option.get_help_record(context)):
+                sections[getattr(option, "section", "Outputs and the rest")].append(line)
+        for title, lines in sections.items():
+            with formatter.section(title):
+                formatter.write_dl(lines)
+
+
 def setting_options(command: Callable[..., None]) -> Callable[..., None]:
     """One flag for each field of `Settings`."""
     for item in reversed(fields(Settings)):
-        kind, text = item.metadata["kind"], item.metadata["help"]
+        kind, details = item.metadata["kind"], {name: item.metadata[name] for name in ("section", "metavar", "help")}
         extra = {"type": click.Choice(kind, case_sensitive=False)} if isinstance(kind, tuple) else _KINDS.get(kind, {})
         if type(item.default) in (str, float, int):
-            text += f" Default: {item.default}."
-        command = click.option(flag_of(item.name), metavar=item.metadata["metavar"], help=text, **extra)(command)
+            details["help"] += f" Default: {item.default}."
+        command = click.option(flag_of(item.name), cls=Flag, **details, **extra)(command)
     return command
 
 

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from ..errors import InputError, listing
-from ..settings import Settings
 from . import disk, limits
 from .numbers import numbers
+from .roles import TableOptions
 from .table import Table
 from .values import (
     BLANK,
@@ -30,7 +30,7 @@ _UNKNOWN_LOOKING = NOT_AVAILABLE | {"none", "unknown", "undisclosed", "declined"
 _MANY = 20
 
 
-def read_attribute(table: Table, name: str, settings: Settings, notices: list[str]) -> Categories:
+def read_attribute(table: Table, name: str, settings: TableOptions, notices: list[str]) -> Categories:
     column, merges = table.column(name), settings.merge.get(name, {})
     remedies = "Choose a column of groups, or merge some.", f"Cut it into bands (--bands {name}=25,45)."
     if settings.bands.get(name):
@@ -142,7 +142,7 @@ def _paired(first: np.ndarray, second: Categories) -> tuple[np.ndarray, list[tup
     return positions, [divmod(key, count) for key in found[1:].tolist()]
 
 
-def references(attributes: Mapping[str, Categories], settings: Settings) -> dict[str, int]:
+def references(attributes: Mapping[str, Categories], settings: TableOptions) -> dict[str, int]:
     """The reference group of each attribute that has one. An intersection inherits those of its parts."""
     found: dict[str, int] = {}
     for given in settings.reference:

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..errors import InputError, listing
-from ..settings import Settings
 from . import limits
+from .roles import TableOptions
 from .table import Table
 from .values import (
     NOT_AVAILABLE,
@@ -44,7 +44,7 @@ class Outcomes:
 
 
 def read_outcomes(
-    table: Table, settings: Settings, notices: list[str], model_classes: tuple[str, ...] = ()
+    table: Table, settings: TableOptions, notices: list[str], model_classes: tuple[str, ...] = ()
 ) -> Outcomes:
     """`model_classes` are those of the user's own model; they stand in where the table shows too few."""
     named = {"label": settings.label, "prediction": settings.prediction}
@@ -97,7 +97,7 @@ def _class_notices(classes: tuple[str, ...], positive: str | None, labelled: boo
     return []
 
 
-def _read(table: Table, name: str, settings: Settings, notices: list[str]) -> Categories:
+def _read(table: Table, name: str, settings: TableOptions, notices: list[str]) -> Categories:
     refuse_crowded(table.column(name), limits.CLASSES, f"classes in '{name}'", _REMEDIES)
     column, merged = categories(table.column(name), settings.missing)
     notices += spelling_notices(name, merged, "class")
@@ -135,7 +135,7 @@ def _refuse_scores(columns: dict[str, Categories], named: dict[str, str | None])
 
 
 def _check_match(
-    label: Categories, prediction: Categories, keys: dict[str, str], settings: Settings, notices: list[str]
+    label: Categories, prediction: Categories, keys: dict[str, str], settings: TableOptions, notices: list[str]
 ) -> None:
     true, decided = {keys[name] for name in label.names}, {keys[name] for name in prediction.names}
     if decided <= true or (len(true | decided) <= 2 and (true <= decided or _coded(true) == _coded(decided))):
@@ -163,7 +163,7 @@ def _shifted(true: set[str], decided: set[str]) -> bool:
 
 
 def _positive(
-    shown: dict[str, str], given: str | None, boolean: bool, settings: Settings, notices: list[str]
+    shown: dict[str, str], given: str | None, boolean: bool, settings: TableOptions, notices: list[str]
 ) -> str | None:
     """The key of the positive class. Adds to `shown` the other class of a yes-or-no outcome that no row has."""
     if boolean and (shown or given in (None, "0", "1")):

@@ -1,20 +1,21 @@
 """A table and its roles to typed rows, with an account of those left out."""
 
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
 
 from ..errors import InputError, counted, listing
-from ..settings import Settings
 from . import disk, limits
 from .attributes import JOINER, intersection, read_attribute, references
 from .numbers import numbers
 from .outcomes import read_outcomes
+from .roles import TableOptions
 from .table import Table
 from .values import Categories, categories, fold, texts
 
+_Options = TypeVar("_Options", bound=TableOptions)
 TRAIN, VALIDATION, TEST = 0, 1, 2
 _SPLITS = {
     **dict.fromkeys(["train", "training"], TRAIN),
@@ -54,49 +55,20 @@ class Rows:
         return list(range(len(self.classes))) if self.positive is None else [self.positive]
 
 
-def resolved(settings: Settings, table: Table) -> Settings:
+def resolved(settings: _Options, table: Table) -> _Options:
     """The settings with each column named exactly as the table names it."""
-    changes: dict[str, Any] = {}
-    for role in (
-        "label",
-        "prediction",
-        "score",
-        "weight",
-        "text",
-        "split",
-        "twin_text",
-        "twin_group",
-        "edit_set",
-        "edited_concept",
-    ):
-        if name := getattr(settings, role):
-            changes[role] = table.resolve(name)
-    for role in ("protected", "features", "categorical", "adjust_for", "concept"):
-        changes[role] = tuple(dict.fromkeys(map(table.resolve, getattr(settings, role))))
+    changes: dict[str, Any] = {
+        role: table.resolve(named) if isinstance(named, str) else list(map(table.resolve, named))
+        for role, named in (settings.marked("columns") | {"categorical": settings.categorical}).items()
+    }
     for role in ("bands", "merge"):
         changes[role] = {table.resolve(name): value for name, value in getattr(settings, role).items()}
-        if stray := set(changes[role]) - set(changes["protected"]):
+        if stray := set(changes[role]) - set(changes.get("protected", ())):
             raise InputError(f"'{role}' is given for {listing(stray)}, which is not protected. Add it or remove that.")
-    settings = replace(settings, **changes)
-
-    outcomes = {settings.label, settings.prediction}
-    clashes: dict[str, set[Any]] = {
-        "a protected column and an outcome": outcomes & set(settings.protected),
-        "an outcome and the model's input": outcomes & {settings.text or "", *settings.features},
-        "a protected column and held fixed": set(settings.adjust_for) & set(settings.protected),
-    }
-    for roles, names in clashes.items():
-        if names:
-            raise InputError(f"{listing(names)} cannot be both {roles}. Give it one of those roles.")
-    if settings.label in settings.adjust_for and not settings.anticausal:
-        raise InputError(
-            "Where the input brings the outcome about, the label must not be held fixed. "
-            "Remove it from the columns to adjust for, or choose the anticausal direction."
-        )
-    return settings
+    return settings.changed(**changes)
 
 
-def read_rows(table: Table, settings: Settings, model_classes: tuple[str, ...] = ()) -> Rows:
+def read_rows(table: Table, settings: TableOptions, model_classes: tuple[str, ...] = ()) -> Rows:
     notices = list(table.notices)
     attributes = {name: read_attribute(table, name, settings, notices) for name in settings.protected}
     outcomes = read_outcomes(table, settings, notices, model_classes)
@@ -212,7 +184,7 @@ def _threshold_notices(score: np.ndarray, threshold: float) -> list[str]:
     return [f"Scores run from {low:g} to {high:g}, so a threshold of {threshold:g} decides all alike."]
 
 
-def _weights(table: Table, settings: Settings) -> np.ndarray:
+def _weights(table: Table, settings: TableOptions) -> np.ndarray:
     if not settings.weight:
         return np.broadcast_to(1.0, len(table.frame))
     weight = numbers(table.column(settings.weight), settings.decimal or table.decimal, settings.missing)
@@ -227,7 +199,7 @@ def _weights(table: Table, settings: Settings) -> np.ndarray:
     return weight
 
 
-def _split(table: Table, settings: Settings) -> np.ndarray:
+def _split(table: Table, settings: TableOptions) -> np.ndarray:
     parts, _ = categories(table.column(str(settings.split)), settings.missing)
     if strange := [name for name in parts.names if fold(name) not in _SPLITS]:
         raise InputError(

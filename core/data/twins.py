@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..errors import InputError, counted, listing
-from ..settings import Settings
 from .pronouns import gendered_groups, swap_gender
+from .roles import TableOptions
 from .rows import Rows
 from .table import Table
 from .values import Categories, categories, fold, texts
@@ -21,7 +21,9 @@ class Twins:
     target: Categories
 
 
-def read_twins(table: Table, rows: Rows, usable: np.ndarray, settings: Settings, notices: list[str]) -> Twins | None:
+def read_twins(
+    table: Table, rows: Rows, usable: np.ndarray, settings: TableOptions, notices: list[str]
+) -> Twins | None:
     """The twins of the rows at the positions `usable`."""
     if not (settings.twin_text or settings.rule_twins):
         return None
@@ -54,7 +56,7 @@ def read_twins(table: Table, rows: Rows, usable: np.ndarray, settings: Settings,
     return Twins(attribute, edited, Categories(target, rows.attributes[attribute].names))
 
 
-def _named_targets(given: Categories, rows: Rows, usable: np.ndarray, settings: Settings) -> tuple[str, np.ndarray]:
+def _named_targets(given: Categories, rows: Rows, usable: np.ndarray, settings: TableOptions) -> tuple[str, np.ndarray]:
     """The attribute whose groups the twin group column names, and each twin's position among them."""
     targets = {}
     for attribute, groups in rows.attributes.items():
@@ -82,7 +84,7 @@ def _named_targets(given: Categories, rows: Rows, usable: np.ndarray, settings: 
     return attribute, targets[attribute]
 
 
-def _opposite_targets(rows: Rows, usable: np.ndarray, settings: Settings) -> tuple[str, np.ndarray]:
+def _opposite_targets(rows: Rows, usable: np.ndarray, settings: TableOptions) -> tuple[str, np.ndarray]:
     """The one attribute with two sides to swap, and for each row the other side."""
     names = {attribute: rows.attributes[attribute].names for attribute in settings.protected}
     sides = {

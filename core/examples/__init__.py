@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from importlib.resources import files
 from typing import Any
 
-from ..settings import RETRAIN_ONLY
+from ..analyses.mitigation.options import RETRAIN_ONLY
 from .cebab import ARCHIVE, ASPECTS, cebab_table
 from .moods import mood_corpus
 

@@ -11,8 +11,8 @@ import safetensors.numpy
 from safetensors import SafetensorError
 
 from ..data.output import json_text
+from ..data.roles import TableOptions
 from ..errors import InputError
-from ..settings import Settings
 from .encoder import Encoder
 from .features import ColumnCode, FeatureCode
 from .fixed import READING, FixedModel, Offsets
@@ -103,7 +103,7 @@ def _model(description: dict[str, Any], arrays: dict[str, np.ndarray], folder: P
     return FixedModel(
         tuple(description["classes"]),
         head,
-        Settings.typed(**description["reading"]),
+        TableOptions.typed(**description["reading"]),
         code,
         encoder,
         bool(recorded) and recorded["name"] is None,

@@ -11,18 +11,18 @@ from ..data.numbers import NotNumbers, numbers
 from ..data.table import Table
 from ..data.values import categories
 from ..errors import InputError
-from ..settings import Settings
+from .options import ModelOptions
 
 _RAREST = 5
 _FEW_CODES = 20
 
 
-def typed_columns(table: Table, names: Sequence[str], settings: Settings) -> pd.DataFrame:
+def typed_columns(table: Table, names: Sequence[str], settings: ModelOptions) -> pd.DataFrame:
     """Each column as floats or as a pandas categorical, with NaN for a blank."""
     return pd.DataFrame({name: _typed(table, name, settings) for name in names}, index=range(len(table.frame)))
 
 
-def _typed(table: Table, name: str, settings: Settings) -> np.ndarray | pd.Categorical:
+def _typed(table: Table, name: str, settings: ModelOptions) -> np.ndarray | pd.Categorical:
     column = table.column(name)
     coded = name in settings.protected and name not in settings.bands and column.nunique() <= _FEW_CODES
     # The user's own model was fitted on the codes themselves.

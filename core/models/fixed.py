@@ -11,11 +11,11 @@ import pandas as pd
 from ..data.attributes import JOINER, banded
 from ..data.numbers import numbers
 from ..data.reading.grid import RAGGED
+from ..data.roles import TableOptions
 from ..data.table import Table
 from ..data.values import Categories, categories, fold, texts
 from ..errors import InputError, counted, listing
 from ..progress import Progress, silent
-from ..settings import Settings
 from .encoder import Encoder
 from .features import ColumnCode, FeatureCode
 from .heads import Head
@@ -46,7 +46,7 @@ class FixedModel:
 
     classes: tuple[str, ...]
     head: Head
-    settings: Settings
+    settings: TableOptions
     code: FeatureCode | None = None
     encoder: Encoder | None = None
     tuned: bool = False
@@ -66,7 +66,7 @@ class FixedModel:
         chances = chances * np.exp(np.vstack([self.offsets.values, np.zeros(len(self.classes))]))[group]
         return np.asarray(chances / chances.sum(1, keepdims=True))
 
-    def apply(self, table: Table, given: Settings, progress: Progress = silent) -> tuple[pd.DataFrame, list[str]]:
+    def apply(self, table: Table, given: TableOptions, progress: Progress = silent) -> tuple[pd.DataFrame, list[str]]:
         """The table with `prediction` and a `probability_<class>` for each class, and what the user must be told.
 
         `given` may have the table's vectors, its decimal mark and more missing values.

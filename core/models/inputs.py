@@ -12,9 +12,9 @@ from ..data.table import Table
 from ..data.values import texts
 from ..errors import InputError, counted
 from ..progress import Progress
-from ..settings import Settings
 from .encoder import Encoder
 from .features import FeatureCode, typed_columns
+from .options import ModelOptions
 from .splits import WIDE, families
 
 _FEWEST_FAMILIES = 50
@@ -43,7 +43,7 @@ class Inputs:
         return code.encode(self.features), code
 
 
-def usable_rows(table: Table, rows: Rows, settings: Settings, notices: list[str]) -> np.ndarray:
+def usable_rows(table: Table, rows: Rows, settings: ModelOptions, notices: list[str]) -> np.ndarray:
     """The positions in `rows` of those that have an input and a place in the split."""
     usable = np.ones(len(rows), dtype=bool)
     if settings.text:
@@ -61,7 +61,7 @@ def read_inputs(
     table: Table,
     rows: Rows,
     usable: np.ndarray,
-    settings: Settings,
+    settings: ModelOptions,
     encoder: Encoder | None,
     twins: np.ndarray | None,
     progress: Progress,

@@ -14,7 +14,6 @@ from ..data.values import tidy
 from ..errors import InputError, counted
 from ..progress import Progress
 from ..results.result import Result
-from ..settings import Settings
 from ..stats.intervals import divide, wilson
 from .adapter import Predict, adapted
 from .classifier import SequenceClassifier, class_names
@@ -23,6 +22,7 @@ from .features import FeatureCode
 from .heads import train_head
 from .hub import checkpoint
 from .inputs import Inputs, read_inputs, usable_rows
+from .options import ModelOptions
 from .splits import Split, dealt, drawn_splits, effective_size, given_split
 
 FEWEST_ROWS = 30
@@ -60,14 +60,14 @@ class Model:
         return np.asarray(self.probabilities.argmax(1))
 
 
-def own_classes(settings: Settings) -> tuple[str, ...]:
+def own_classes(settings: ModelOptions) -> tuple[str, ...]:
     """The classes of the user's own model, where it names them."""
     if isinstance(settings.model, str):
         return class_names(checkpoint(settings.model))
     return tuple(map(tidy, getattr(settings.model, "classes_", ())))
 
 
-def build_model(table: Table, rows: Rows, settings: Settings, progress: Progress) -> Model:
+def build_model(table: Table, rows: Rows, settings: ModelOptions, progress: Progress) -> Model:
     notices: list[str] = []
     usable = usable_rows(table, rows, settings, notices)
     twins = read_twins(table, rows, usable, settings, notices)
@@ -138,7 +138,13 @@ def build_model(table: Table, rows: Rows, settings: Settings, progress: Progress
 
 
 def _trained(
-    x: np.ndarray, y: np.ndarray, split: Split, family: np.ndarray, classes: int, settings: Settings, notices: list[str]
+    x: np.ndarray,
+    y: np.ndarray,
+    split: Split,
+    family: np.ndarray,
+    classes: int,
+    settings: ModelOptions,
+    notices: list[str],
 ) -> Predict:
     fit, check = (part[y[part] >= 0] for part in (split.train, split.validation))
     if len(np.unique(family[fit])) < 10:
@@ -161,7 +167,7 @@ def _disagreement(predicted: np.ndarray, recorded: np.ndarray) -> list[str]:
 
 def _summary(
     kind: str,
-    settings: Settings,
+    settings: ModelOptions,
     encoder: Encoder | None,
     predicted: np.ndarray,
     target: np.ndarray,

@@ -10,8 +10,9 @@ from typing import Any
 
 import tomli_w
 
+from ..analyses.mitigation.options import RETRAIN_ONLY
 from ..errors import InputError
-from ..settings import RETRAIN_ONLY, Settings
+from ..settings import Settings
 
 
 def read_config(path: str | Path) -> dict[str, Any]:

@@ -17,8 +17,8 @@ from ..data.values import texts
 from ..errors import InputError, counted, listing
 from ..examples.public import local_copy
 from ..models.export import load_model
+from ..models.options import DEFAULT_ENCODER
 from ..progress import Progress, within
-from ..settings import DEFAULT_ENCODER
 from ..stats.cfr import ESTIMATORS
 from . import BERT
 from .record import StudyRun, led_by

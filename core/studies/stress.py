@@ -11,8 +11,8 @@ from ..data.numbers import numbers
 from ..data.reading.files import read_path
 from ..data.table import Table
 from ..errors import InputError, counted, listing
+from ..models.options import DEFAULT_ENCODER
 from ..progress import Progress, within
-from ..settings import DEFAULT_ENCODER
 from . import BERT
 from .record import StudyRun, led_by
 from .sources import Data, located

@@ -16,8 +16,8 @@ from evenhand.data.reading.files import read_frame
 from evenhand.models.classifier import SequenceClassifier
 from evenhand.models.encoder import Encoder
 from evenhand.models.hub import Checkpoint, checkpoint
+from evenhand.models.options import DEFAULT_ENCODER
 from evenhand.progress import Cancelled
-from evenhand.settings import DEFAULT_ENCODER
 
 SST2 = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 TEXTS = ["she is a kind nurse .", "he sings", "he is a tall surgeon and he reads well today ."]

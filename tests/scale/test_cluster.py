@@ -84,7 +84,11 @@ def test_a_fault_on_a_worker_is_a_sentence(client, shards):
 
 
 def test_a_worker_that_is_killed_part_way_changes_nothing(client, shards, same_tables, monkeypatch, tmp_path):
-    expected, real, mark = evenhand.audit(shards, **ROLES), evenhand.data.reading.shards._read_shard, tmp_path / "killed"
+    expected, real, mark = (
+        evenhand.audit(shards, **ROLES),
+        evenhand.data.reading.shards._read_shard,
+        tmp_path / "killed",
+    )
     workers = set(client.run(os.getpid).values())
 
     def fatal_once(folder, name, *rest):

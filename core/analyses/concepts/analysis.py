@@ -14,11 +14,11 @@ from ...models.features import typed_columns
 from ...models.model import Model
 from ...progress import Progress, silent, within
 from ...results.result import Result, gathered
-from ...settings import Settings
 from ..counterfactuals.covariates import Covariates
 from ..counterfactuals.intervention import BLOCKS, Fits, Intervention, covariate_notices, fittable
 from .columns import read_concepts
 from .edits import edit_pairs, edit_sets
+from .options import ConceptOptions
 from .scoring import Changes, Outcomes, average_effects, errors
 
 ESTIMATORS = ("adjusted", "paper", "means")
@@ -114,7 +114,9 @@ def _moved(
         yield "means", own.predict(own.x[rows] + step)
 
 
-def concept_effects(table: Table, rows: Rows, model: Model, settings: Settings, progress: Progress) -> ConceptEffects:
+def concept_effects(
+    table: Table, rows: Rows, model: Model, settings: ConceptOptions, progress: Progress
+) -> ConceptEffects:
     """The label is never held fixed, whatever the direction: the effect on it is what is measured."""
     notices: list[str] = []
     cells, interventions = model.inputs.cells, {}

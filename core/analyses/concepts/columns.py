@@ -5,12 +5,12 @@ from ...data.rows import Rows
 from ...data.table import Table
 from ...data.values import Categories, categories, fold, refuse_crowded, spelling_notices
 from ...errors import InputError, counted, listing
-from ...settings import Settings
+from .options import ConceptOptions
 
 MOST_VALUES = 12
 
 
-def read_concepts(table: Table, rows: Rows, settings: Settings, notices: list[str]) -> dict[str, Categories]:
+def read_concepts(table: Table, rows: Rows, settings: ConceptOptions, notices: list[str]) -> dict[str, Categories]:
     """Each concept's value in every row of the table."""
     concepts, remedy = {}, "A concept has a few values, such as good and bad. Group them, or choose another column."
     for name in settings.concept:
@@ -25,7 +25,7 @@ def read_concepts(table: Table, rows: Rows, settings: Settings, notices: list[st
     return concepts
 
 
-def read_edited(table: Table, settings: Settings) -> Categories:
+def read_edited(table: Table, settings: ConceptOptions) -> Categories:
     """The concept that each row of the table was edited on, spelled as its column is; unknown in an original."""
     edited = categories(table.column(str(settings.edited_concept)), settings.missing)[0]
     columns = {fold(name): name for name in settings.concept}
@@ -37,7 +37,7 @@ def read_edited(table: Table, settings: Settings) -> Categories:
     return edited.renamed([columns.get(fold(name), name) for name in edited.names])
 
 
-def check_columns(table: Table, rows: Rows, settings: Settings) -> None:
+def check_columns(table: Table, rows: Rows, settings: ConceptOptions) -> None:
     """Refuse before the texts are encoded, not after."""
     read_concepts(table, rows, settings, [])
     if settings.edit_set:

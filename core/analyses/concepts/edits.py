@@ -12,17 +12,17 @@ from ...data.values import Categories, categories
 from ...errors import counted
 from ...models.model import Model
 from ...models.splits import dealt
-from ...settings import Settings
 from .columns import read_edited
+from .options import ConceptOptions
 
 
-def edit_sets(table: Table, settings: Settings) -> np.ndarray:
+def edit_sets(table: Table, settings: ConceptOptions) -> np.ndarray:
     """A number for each row of the table, shared by an original and its edits. A row with no id is alone."""
     codes = categories(table.column(str(settings.edit_set)), settings.missing)[0].codes
     return np.where(codes < 0, len(codes) + np.arange(len(codes)), codes)
 
 
-def split_by_sets(table: Table, rows: Rows, settings: Settings) -> Rows:
+def split_by_sets(table: Table, rows: Rows, settings: ConceptOptions) -> Rows:
     """With edits and no split, hold out whole sets: an edit is too like its original to be tested on."""
     if not settings.edit_set or rows.split is not None:
         return rows
@@ -32,7 +32,7 @@ def split_by_sets(table: Table, rows: Rows, settings: Settings) -> Rows:
 
 
 def edit_pairs(
-    table: Table, model: Model, concepts: Mapping[str, Categories], settings: Settings, notices: list[str]
+    table: Table, model: Model, concepts: Mapping[str, Categories], settings: ConceptOptions, notices: list[str]
 ) -> pd.DataFrame:
     """The held-out pairs: `concept`, the positions of the `original` and the `edit` among the model's rows, and the
     codes of their values, `source` and `target`."""

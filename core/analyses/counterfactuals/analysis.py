@@ -16,7 +16,6 @@ from ...models.heads import probabilities_of
 from ...models.model import Model
 from ...progress import Progress
 from ...results.result import Result, gathered
-from ...settings import Settings
 from ...stats.cfr import ESTIMATORS
 from .covariates import Covariates
 from .fidelity import fidelity_tables
@@ -24,6 +23,7 @@ from .geometry import DRAWN, plane, two_largest
 from .intervention import Intervention, covariate_notices, fittable
 from .maps import map_table
 from .moves import Key, Move, all_moves
+from .options import CounterfactualOptions
 from .pairs import pair_table
 from .probes import probe_table
 from .shifts import direct_table, shift_tables
@@ -153,7 +153,9 @@ def _position(name: str, names: Sequence[str], what: str) -> int:
     return names.index(name)
 
 
-def counterfactuals(table: Table, rows: Rows, model: Model, settings: Settings, progress: Progress) -> Counterfactuals:
+def counterfactuals(
+    table: Table, rows: Rows, model: Model, settings: CounterfactualOptions, progress: Progress
+) -> Counterfactuals:
     notices: list[str] = []
     used, classes = model.inputs.rows, rows.classes
     label = np.full(len(used), -1) if rows.label is None else rows.label[used]
@@ -180,7 +182,7 @@ def counterfactuals(table: Table, rows: Rows, model: Model, settings: Settings, 
     return Counterfactuals(model, classes, lines, label, interventions, moves, gathered(parts, notices))
 
 
-def _covariates(table: Table, model: Model, label: Categories, settings: Settings) -> Covariates:
+def _covariates(table: Table, model: Model, label: Categories, settings: CounterfactualOptions) -> Covariates:
     names = [name for name in settings.adjust_for if name != settings.label]
     others = typed_columns(table, names, settings).iloc[model.inputs.cells].reset_index(drop=True)
     if not settings.anticausal:

@@ -11,10 +11,10 @@ from ...data.values import Categories
 from ...errors import counted, listing
 from ...models.model import Model
 from ...models.splits import dealt
-from ...settings import Settings
 from ...stats.cfr import Cfr, fit_cfr
 from ...stats.moments import Moments, group_moments
 from .covariates import Covariates
+from .options import CounterfactualOptions
 
 FEWEST_IN_A_GROUP = 20
 MOST_GROUPS = 30  # Every group moves to every other, so the work grows with the square of this.
@@ -37,13 +37,13 @@ class Intervention:
     model: Model
     groups: Categories
     covariates: Covariates
-    settings: Settings
+    settings: CounterfactualOptions
     fits: list[Fits]
     fitted_on: Categories
 
     @classmethod
     def fit(
-        cls, attribute: str, model: Model, groups: Categories, covariates: Covariates, settings: Settings
+        cls, attribute: str, model: Model, groups: Categories, covariates: Covariates, settings: CounterfactualOptions
     ) -> "Intervention":
         self = cls(attribute, model, groups, covariates, settings, [], _fitted_on(groups, covariates, model))
         for fold in range(len(model.folds)):

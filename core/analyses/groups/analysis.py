@@ -11,13 +11,13 @@ from ...data.rows import Rows
 from ...errors import listing
 from ...progress import Progress, silent
 from ...results.result import Result, gathered
-from ...settings import Settings
 from ...stats.comparisons import extreme, impact
 from ...stats.counts import Counts, Decisions
 from ...stats.intervals import Z95, difference, guarded
 from ...stats.screens import ratio_range
 from ..counterfactuals.observed import observed_pairs
 from .hiring import hiring_table, sample_median
+from .options import GroupOptions
 from .rates import Comparison, gap_table, group_table, screen_table
 from .scores import Scored, score_tables
 from .trend import tpr_tables
@@ -29,7 +29,7 @@ class GroupAudit:
 
     rows: Rows
     prediction: np.ndarray
-    settings: Settings
+    settings: GroupOptions
 
     @property
     def decisions(self) -> Decisions:

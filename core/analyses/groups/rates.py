@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...settings import Settings
 from ...stats.comparisons import Growth, Judged, behind, extreme, firmest, highest, impact, judge, roughly, spread
 from ...stats.counts import RATES, Counts, Rate
 from ...stats.intervals import Estimate, critical, wilson
 from ...stats.screens import screens
+from .options import GroupOptions
 
 _INDEPENDENT_RATES = 5  # The FNR mirrors the TPR, and the impact ratio tests what the selection rate does.
 
@@ -27,7 +27,7 @@ class Comparison:
     counts: Counts
     reference: int | None
     labelled: bool
-    settings: Settings
+    settings: GroupOptions
 
     @property
     def z(self) -> float:

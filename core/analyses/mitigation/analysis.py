@@ -20,13 +20,13 @@ from ...models.features import typed_columns
 from ...models.fixed import FixedModel
 from ...progress import Progress, within
 from ...results.result import Result, gathered
-from ...settings import Settings
 from ..counterfactuals.covariates import Covariates
 from ..groups.rates import Comparison, gap_table
 from ..groups.trend import tpr_tables
 from . import measures
 from .candidates import Candidate, Space, interventions, penalised
 from .choice import best_of, choose, eligible
+from .options import RetrainOptions
 from .problem import Problem, problem_of
 from .recipes import CRITERIA, PENALTIES, recipe_for, recommended
 from .stress import WORDS, stress_figures, suffix_table
@@ -34,7 +34,9 @@ from .thresholds import with_thresholds
 from .tuning import Tuning
 
 
-def retraining(table: Table, rows: Rows, settings: Settings, progress: Progress, baselines: bool = True) -> Result:
+def retraining(
+    table: Table, rows: Rows, settings: RetrainOptions, progress: Progress, baselines: bool = True
+) -> Result:
     """Its models are the first seed's that can be exported."""
     notices: list[str] = []
     problem = problem_of(table, rows, settings, recipe_for(settings).seeds, progress, notices)
@@ -75,7 +77,7 @@ def retraining(table: Table, rows: Rows, settings: Settings, progress: Progress,
     return replace(gathered(parts, dict.fromkeys(notices)), models=models)
 
 
-def suffix_stress(table: Table, rows: Rows, settings: Settings, progress: Progress) -> Result:
+def suffix_stress(table: Table, rows: Rows, settings: RetrainOptions, progress: Progress) -> Result:
     """The stress test on a synthetic group that is written into the table's own texts."""
     assert rows.label is not None
     written = texts(table.column(str(settings.text)))[rows.kept]
@@ -86,7 +88,7 @@ def suffix_stress(table: Table, rows: Rows, settings: Settings, progress: Progre
         raise InputError(f"The stress test takes 100 texts of '{rows.classes[positive]}' and 100 others. Add rows.")
     kept = {name: getattr(settings, name) for name in ("encoder", "pooling", "seed")} | settings.retraining
     kept["model"] = settings.model if isinstance(settings.model, str) else None
-    own = Settings.of(protected="z", label="label", text="text", twin_text="twin", **kept)
+    own = RetrainOptions.of(protected="z", label="label", text="text", twin_text="twin", **kept)
     synthetic = read_frame(frame)
     result = retraining(synthetic, read_rows(synthetic, own), own, progress, baselines=False)
     notice = (
@@ -96,7 +98,7 @@ def suffix_stress(table: Table, rows: Rows, settings: Settings, progress: Progre
     return Result({"suffix_stress": result.tables["stress"]}, (notice,))
 
 
-def seconds_to_tune(table: Table, rows: Rows, settings: Settings, progress: Progress) -> float:
+def seconds_to_tune(table: Table, rows: Rows, settings: RetrainOptions, progress: Progress) -> float:
     """About how long fine-tuning the whole sweep takes on this machine, if no model stops early."""
     recipe = recipe_for(settings)
     problem = problem_of(table, rows, settings, recipe.seeds, progress, [])

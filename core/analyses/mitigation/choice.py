@@ -3,16 +3,16 @@
 import pandas as pd
 
 from ...results.findings import failing
-from ...settings import Settings
 from .names import model_name
+from .options import RetrainOptions
 from .recipes import PENALTIES
 
 
-def max_gap(settings: Settings) -> float:
+def max_gap(settings: RetrainOptions) -> float:
     return settings.gap_tolerance if settings.max_gap is None else settings.max_gap
 
 
-def eligible(sweep: pd.DataFrame, settings: Settings) -> pd.DataFrame:
+def eligible(sweep: pd.DataFrame, settings: RetrainOptions) -> pd.DataFrame:
     """The first seed's models, less any that read the protected column when the user did not list it.
 
     Other seeds have other splits, whose validation rows are test rows of this one.
@@ -23,7 +23,7 @@ def eligible(sweep: pd.DataFrame, settings: Settings) -> pd.DataFrame:
     return sweep[(sweep.seed == settings.seed) & ~unlisted]
 
 
-def _best(models: pd.DataFrame, settings: Settings, criterion: str) -> pd.DataFrame:
+def _best(models: pd.DataFrame, settings: RetrainOptions, criterion: str) -> pd.DataFrame:
     """The most accurate within the gap or, with none, the nearest to it: one row, or none if all have collapsed."""
     gap = f"validation_{criterion}"
     models = models[~models.collapsed].dropna(subset=gap)
@@ -34,7 +34,7 @@ def _best(models: pd.DataFrame, settings: Settings, criterion: str) -> pd.DataFr
     return ranked.head(1).assign(within_max_gap=ranked.excess == 0).drop(columns="excess")
 
 
-def choose(sweep: pd.DataFrame, settings: Settings, criterion: str, notices: list[str]) -> pd.DataFrame:
+def choose(sweep: pd.DataFrame, settings: RetrainOptions, criterion: str, notices: list[str]) -> pd.DataFrame:
     """The `chosen` table. If a penalty was asked for, the choice is among its models."""
     models = eligible(sweep, settings)
     models = models[(models.method == settings.penalty) if settings.penalty else ~models.method.str.endswith("_group")]
@@ -57,7 +57,7 @@ def choose(sweep: pd.DataFrame, settings: Settings, criterion: str, notices: lis
     return chosen
 
 
-def best_of(sweep: pd.DataFrame, settings: Settings, criterion: str) -> dict[str, int]:
+def best_of(sweep: pd.DataFrame, settings: RetrainOptions, criterion: str) -> dict[str, int]:
     """The number of the unregularised model, as `none`, and of each method's best, for the first seed."""
     first = sweep[sweep.seed == settings.seed]
     best = {"none": int(first[first.method.isin(PENALTIES) & (first["lambda"] == 0)].model.iloc[0])}

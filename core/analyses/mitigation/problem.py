@@ -15,7 +15,7 @@ from ...models.hub import checkpoint
 from ...models.inputs import Inputs, read_inputs, usable_rows
 from ...models.splits import Split, dealt, given_split
 from ...progress import Progress
-from ...settings import Settings
+from .options import RetrainOptions
 
 FEWEST_HELD_OUT = 10
 MOST_CELLS = 1_000
@@ -35,7 +35,7 @@ class Problem:
     encoder: Encoder | None
     twins: Twins | None
     splits: dict[int, Split]
-    settings: Settings
+    settings: RetrainOptions
 
     @property
     def first(self) -> Split:
@@ -44,7 +44,7 @@ class Problem:
 
 
 def problem_of(
-    table: Table, rows: Rows, settings: Settings, seeds: int, progress: Progress, notices: list[str]
+    table: Table, rows: Rows, settings: RetrainOptions, seeds: int, progress: Progress, notices: list[str]
 ) -> Problem:
     """With several protected columns, the groups are their intersection."""
     assert rows.label is not None
@@ -75,7 +75,7 @@ def problem_of(
     )
 
 
-def encoder_of(settings: Settings) -> Encoder | None:
+def encoder_of(settings: RetrainOptions) -> Encoder | None:
     """The user's own classifier lends its encoder, and gets a new head."""
     if not settings.text:
         return None

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...settings import Settings
+from .options import RetrainOptions
 
 PENALTIES = ("marginal", "conditional")
 CRITERIA = {"marginal": "demographic_parity", "conditional": "equalized_odds"}
@@ -68,7 +68,7 @@ FINE_TUNING = Recipe(hidden=(), epochs=4, batch=32, rate=3e-5, lambdas=(0, 1, 10
 PAPER_FINE_TUNING = replace(FINE_TUNING, epochs=50, batch=80, rate=1e-5, kernel=PAPER.kernel)
 
 
-def recipe_for(settings: Settings, frozen: bool = False) -> Recipe:
+def recipe_for(settings: RetrainOptions, frozen: bool = False) -> Recipe:
     """The recipe that the settings ask for. With `frozen`, that of the frozen baselines beside fine-tuning."""
     paper = settings.preset == "paper"
     if frozen and settings.fine_tune:
@@ -84,6 +84,6 @@ def recipe_for(settings: Settings, frozen: bool = False) -> Recipe:
     return replace(recipe, lambdas=lambdas, seeds=settings.seeds or recipe.seeds)
 
 
-def recommended(settings: Settings) -> str:
+def recommended(settings: RetrainOptions) -> str:
     """The penalty that was asked for, or else the one that fits the causal direction."""
     return settings.penalty or ("conditional" if settings.anticausal else "marginal")

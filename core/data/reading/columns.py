@@ -12,9 +12,9 @@ import pandas as pd
 import pyarrow as pa
 
 from ...errors import InputError
-from ...settings import Settings
 from .. import disk, limits
 from ..numbers import NumberReader
+from ..roles import TableOptions
 from ..table import Table
 from ..values import as_printed, fold, spelled_out
 
@@ -160,7 +160,7 @@ class Roles:
     missing: tuple[str, ...]
 
     @classmethod
-    def of(cls, settings: Settings) -> "Roles":
+    def of(cls, settings: TableOptions) -> "Roles":
         """A model reads its columns in many ways, so only a group audit's are made compact."""
         banded = set(map(fold, (name for name, cuts in settings.bands.items() if cuts)))
         coded = {fold(name) for name in (settings.label, settings.prediction) if name}

@@ -8,8 +8,8 @@ from typing import Any
 
 from ...errors import InputError, counted, listing
 from ...progress import Progress, silent
-from ...settings import Settings
 from .. import cluster, disk, limits
+from ..roles import TableOptions
 from ..table import Table
 from ..values import fold, natural_order
 from .columns import Held, Roles
@@ -19,7 +19,7 @@ _SUFFIXES = (".csv", ".tsv", ".parquet", ".parq", ".pq")
 _MOST_NOTICES = 20
 
 
-def read_roles(path: Path, settings: Settings, progress: Progress = silent) -> Table:
+def read_roles(path: Path, settings: TableOptions, progress: Progress = silent) -> Table:
     roles = Roles.of(settings)
     if not path.is_dir():
         return stream_path(path, settings.sheet, settings.encoding, roles).table(settings.decimal)

@@ -1,0 +1,57 @@
+"""The settings of retraining and the stress test."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from ...data.options import section
+from ..counterfactuals.options import CounterfactualOptions
+from ..groups.options import GroupOptions
+
+RETRAIN_ONLY = {"retrain": True, "skip_counterfactuals": True}
+SWEEP = ("penalty", "lambdas", "seeds", "max_gap", "preset", "hidden", "epochs", "fine_tune", "compare_inputs")
+"""The settings in which one sweep of an audit may differ from another."""
+_option = section("Retraining")
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class RetrainOptions(CounterfactualOptions, GroupOptions):
+    retrain: bool = _option("flag", None, "Also retrain across λ, as 'evenhand retrain' does.", of_groups=True)
+    stress: bool = _option("flag", None, "Also run the suffix stress test on the text.", alone=True)
+    penalty: str | None = _option(("marginal", "conditional"), None, "Retrain with this penalty only.")
+    lambdas: tuple[float, ...] = _option("numbers", "0,1,10", "The penalty's strengths; 0 is always added.")
+    seeds: int | None = _option("integer", "N", "How many seeds to retrain with, each on a split of its own.")
+    max_gap: float | None = _option("number", "G", "The chosen model's largest gap; by default the gap tolerance.")
+    preset: str | None = _option(("paper",), None, "Train as Gunluk and Vaidhya did.")
+    hidden: tuple[float, ...] = _option("numbers", "100,30", "The retrained model's hidden layers; 0 for none.")
+    epochs: int | None = _option("integer", "N", "The epochs of retraining.")
+    fine_tune: bool = _option("flag", None, "Retrain the whole encoder, not only a head. It is slow.")
+    compare_inputs: bool = _option("flag", None, "Also retrain with the protected column as an input, or without.")
+
+    @property
+    def retraining(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in SWEEP}
+
+    def faults(self) -> Iterator[str]:
+        if self.retrain and not (self.label and self.has_input):
+            yield "Retraining takes the true outcome (--label) and the model's input: text, features or vectors."
+        yield from super().faults()
+        if self.fine_tune and not self.text:
+            yield "Fine-tuning trains a text encoder. Name the text column."
+        if self.stress and not (self.text and self.label):
+            yield "The stress test takes a text column and a label."
+        if self.compare_inputs and not self.features:
+            yield "Only a model of features can read the protected column."
+        if len(self.lambdas) > 500 or not all(0 <= value <= 1e6 for value in self.lambdas):
+            yield "Each λ must be from 0 to 1,000,000, and a sweep takes at most 500."
+        if self.seeds is not None and not 1 <= self.seeds <= 100:
+            yield "The number of seeds must be from 1 to 100."
+        if self.epochs is not None and not 1 <= self.epochs <= 10_000:
+            yield "The epochs must be from 1 to 10,000."
+        if not 0 <= (self.max_gap or 0) <= 1:
+            yield "The largest gap must be from 0 to 1: five points is 0.05."
+        if len(self.hidden) > 8 or not all(width % 1 == 0 and 0 <= width <= 4_096 for width in self.hidden):
+            yield "Give at most 8 hidden layers, each a whole number of units up to 4,096."
+
+
+OPTIONS = RetrainOptions

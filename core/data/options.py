@@ -1,0 +1,144 @@
+"""How a setting is declared, typed and checked. The same field is a keyword, a TOML key and a flag."""
+
+import math
+import os
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, fields
+from difflib import get_close_matches
+from numbers import Real
+from typing import Any, Self
+
+from ..errors import InputError, listing
+
+
+def section(title: str) -> Callable[..., Any]:
+    """Gives the function that declares the fields of one section of `--help`."""
+
+    def option(kind: str | tuple[str, ...], metavar: str | None, text: str, default: Any = None, **marks: bool) -> Any:
+        """`kind` names a key of `_READERS`, or lists the choices.
+
+        The marks are `columns` (it names columns that are read, as any COL does), `of_groups` (it means nothing without
+        a protected column) and `alone` (it makes an audit without one).
+        """
+        default = {"flag": False, "repeated": (), "list": (), "numbers": ()}.get(str(kind), default)
+        metadata = {"section": title, "kind": kind, "metavar": metavar, "help": text, "columns": metavar == "COL"}
+        if kind in ("bands", "merge"):
+            return field(default_factory=dict, metadata=metadata | marks)
+        return field(default=default, metadata=metadata | marks)
+
+    return option
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Options:
+    """A subclass adds its fields and its `faults`, and inherits those that it builds on."""
+
+    @classmethod
+    def of(cls, **values: Any) -> Self:
+        """Settings from loosely typed values. None stands for the default."""
+        settings = cls.typed(**values)
+        if fault := next(settings.faults(), None):
+            raise InputError(fault)
+        return settings
+
+    @classmethod
+    def typed(cls, **values: Any) -> Self:
+        """As `of`, without checking that the values make an audit together."""
+        kinds = {item.name: item.metadata["kind"] for item in fields(cls)}
+        read = {}
+        for name, value in values.items():
+            if name not in kinds:
+                near = get_close_matches(name, kinds, 1)
+                raise InputError(f"There is no setting '{name}'." + (f" Did you mean '{near[0]}'?" if near else ""))
+            if value is not None:
+                read[name] = _read(name, kinds[name], value)
+        return cls(**read)
+
+    def faults(self) -> Iterator[str]:
+        """Why these values make no audit."""
+        yield from ()
+
+    def changed(self, **values: Any) -> Self:
+        return self.of(**vars(self) | values)
+
+    def marked(self, mark: str) -> dict[str, Any]:
+        """The settings that have this mark and are set."""
+        return {item.name: own for item in fields(self) if item.metadata.get(mark) and (own := vars(self)[item.name])}
+
+    @property
+    def columns(self) -> list[str]:
+        """Every column that has a role."""
+        return list(dict.fromkeys(name for own in self.marked("columns").values() for name in _texts(own)))
+
+    def as_dict(self) -> dict[str, Any]:
+        """Every setting as plain data. An array or a model object is given by its type, in angle brackets."""
+        objects = [item.name for item in fields(self) if item.metadata["kind"] == "object"]
+        return {
+            name: f"<{type(own).__name__}>" if name in objects and not isinstance(own, str | None) else own
+            for name, own in vars(self).items()
+        }
+
+    def chosen(self) -> dict[str, Any]:
+        """The settings that differ from their defaults."""
+        defaults = type(self)().as_dict()
+        return {name: value for name, value in self.as_dict().items() if value != defaults[name]}
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, list | tuple | dict):
+        raise TypeError
+    return str(value)
+
+
+def _texts(value: Any) -> tuple[str, ...]:
+    single = isinstance(value, str | int | float)
+    return tuple(dict.fromkeys(map(_text, [value] if single else value)))
+
+
+def _number(value: Any) -> float:
+    if isinstance(value, bool) or not math.isfinite(number := float(value)):
+        raise ValueError
+    return number
+
+
+def _flag(value: Any) -> bool:
+    if value not in (True, False):
+        raise ValueError
+    return bool(value)
+
+
+_READERS: dict[str, tuple[str, Any]] = {
+    "text": ("a single name or value", _text),
+    "repeated": ("a name or a list of names", _texts),
+    "list": ("a list of names", _texts),
+    "number": ("a finite number", _number),
+    "numbers": (
+        "a list of numbers",
+        lambda value: tuple(map(_number, [value] if isinstance(value, Real | str) else value)),
+    ),
+    "integer": ("a whole number", lambda value: int(str(value))),
+    "flag": ("true or false", _flag),
+    "object": ("a path", lambda value: os.fspath(value) if isinstance(value, os.PathLike) else value),
+    "bands": (
+        "cut points for each column, such as age = [25, 45]",
+        lambda value: {
+            str(name): tuple(sorted({_number(cut) for cut in _texts(cuts)})) for name, cuts in value.items()
+        },
+    ),
+    "merge": (
+        "old and new names for each column, such as race = {Asian = 'Other'}",
+        lambda value: {str(name): {_text(a): _text(b) for a, b in pairs.items()} for name, pairs in value.items()},
+    ),
+}
+
+
+def _read(name: str, kind: str | tuple[str, ...], value: Any) -> Any:
+    if isinstance(kind, tuple):
+        if str(value).lower() not in kind:
+            raise InputError(f"The setting '{name}' must be one of {listing(kind)}, not '{value}'.")
+        return str(value).lower()
+    expected, reader = _READERS[kind]
+    try:
+        return reader(value)
+    except (TypeError, ValueError, AttributeError):
+        raise InputError(f"The setting '{name}' must be {expected}, not {value!r}.") from None

@@ -1,0 +1,86 @@
+"""The settings that say how a table is read, and what each of its columns is."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from ..errors import listing
+from .options import Options, section
+
+_who, _what = section("Who is compared"), section("What was decided")
+_reads, _file = section("What the model reads"), section("Reading the table")
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class TableOptions(Options):
+    protected: tuple[str, ...] = _who("repeated", "COL", "Protected column. Repeat it to audit an intersection too.")
+    reference: tuple[str, ...] = _who(
+        "repeated", "GROUP", "Compare with this group; COL=GROUP names its column.", of_groups=True
+    )
+    bands: Mapping[str, tuple[float, ...]] = _who("bands", "COL=25,45", "Cut a numeric protected column.")
+    merge: Mapping[str, Mapping[str, str]] = _who("merge", "COL OLD NEW", "Count group OLD as group NEW.")
+    weight: str | None = _who("text", "COL", "Sampling weights.")
+    frequency_weights: bool = _who("flag", None, "Each weight counts identical people.")
+
+    prediction: str | None = _what("text", "COL", "The decision.")
+    score: str | None = _what("text", "COL", "A score; at or above the threshold is positive.")
+    threshold: float | None = _what("number", "T", "The threshold for the score.")
+    label: str | None = _what("text", "COL", "The true outcome.")
+    positive: str | None = _what("text", "VALUE", "The positive class; 1, true and yes are understood.")
+    adverse: bool = _what("flag", None, "The positive class harms the person.")
+
+    text: str | None = _reads("text", "COL", "The model's input: a text column.")
+    features: tuple[str, ...] = _reads("list", "A,B,C", "The model's input: feature columns.", columns=True)
+    categorical: tuple[str, ...] = _reads("list", "A,B", "Columns whose numbers are codes for categories.")
+    vectors: Any = _reads("object", "FILE.npy", "The model's input: one vector for each row.")
+    split: str | None = _reads("text", "COL", "A column of train, validation and test.")
+    twin_text: str | None = _reads("text", "COL", "A real edit of the text; may be blank.", of_groups=True)
+    twin_group: str | None = _reads("text", "COL", "The group that the twin was edited to.")
+    rule_twins: bool = _reads("flag", None, "Make twins by swapping English pronouns and titles.", of_groups=True)
+
+    missing: tuple[str, ...] = _file("repeated", "VALUE", "A value that means 'not known', beside blank and '?'.")
+    sheet: str | None = _file("text", "NAME", "The sheet of a workbook.")
+    encoding: str | None = _file("text", "NAME", "The file's encoding, if not UTF-8, UTF-16 or Windows-1252.")
+    decimal: str | None = _file(("point", "comma"), None, "The decimal mark, where the numbers leave it open.")
+    seed: int = _file("integer", "N", "The seed of every random choice.", 0)
+    cluster: str | None = _file("text", "ADDRESS", "A Dask scheduler that does the counting, encoding and moments.")
+
+    @property
+    def has_input(self) -> bool:
+        return bool(self.text or self.features) or self.vectors is not None
+
+    @property
+    def has_decisions(self) -> bool:
+        """Whether the table records them. If not, they are a model's."""
+        return bool(self.prediction or self.score)
+
+    def faults(self) -> Iterator[str]:
+        if not (self.protected or self.marked("alone")):
+            yield "No protected column is chosen. Name the column that holds the groups (--protected)."
+        if not self.protected and self.marked("of_groups"):
+            yield (
+                "Gates, retraining, twins, hiring tables and reference groups are about a protected column. "
+                "Name one (--protected), or leave those out."
+            )
+        if bool(self.text) + bool(self.features) + (self.vectors is not None) > 1:
+            yield "The model has one input. Give only one of text, features and vectors."
+        if self.score and not self.prediction and self.threshold is None:
+            yield f"The score '{self.score}' needs a threshold (--threshold): a score at or above it is positive."
+        if self.threshold is not None and (not self.score or self.prediction):
+            yield "A threshold turns a score into decisions. Give it with a score column and no prediction column."
+        if (self.twin_text or self.rule_twins) and not self.text:
+            yield "Twins are edits of a text. Name the text column."
+        if self.twin_text and self.rule_twins:
+            yield "Choose either a column of twins or rule-made twins."
+        if self.twin_group and not self.twin_text:
+            yield "A twin group needs the column of twin texts (--twin-text)."
+        if self.frequency_weights and not self.weight:
+            yield "Frequency weights need the weight column (--weight)."
+        if not 0 <= self.seed < 2**32:
+            yield "The seed must be a whole number from 0 to 4,294,967,295."
+        for role, names in {
+            "a protected column": self.protected,
+            "the model's input": (self.text, *self.features),
+        }.items():
+            if both := {self.label, self.prediction}.intersection(names) - {None}:
+                yield f"{listing(both)} cannot be both {role} and an outcome. Give it one of those roles."
