@@ -8,6 +8,7 @@ from fairlearn.metrics import MetricFrame, false_positive_rate, selection_rate, 
 
 import evenhand
 from benchmarks.timing import Race, timed, within
+from evenhand.analyses.groups.disparities import comparisons
 from evenhand.analyses.groups.rates import group_table
 from evenhand.api import prepared
 
@@ -28,7 +29,8 @@ def races() -> Iterator[Race]:
 
     def rates() -> pd.DataFrame:
         """From the same DataFrame: every rate with its interval and verdict, for each column and their intersection."""
-        return pd.concat(map(group_table, prepared(table, None, roles).engine.groups().comparisons()))
+        audit = prepared(table, None, roles)
+        return pd.concat(map(group_table, comparisons(audit.engine.decided(), audit.settings)))
 
     ours, found = timed(rates, 7)
     values = found.query("attribute == 'sex & region'").pivot(index="group", columns="metric", values="value")

@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from .analyses.groups.disparities import at_threshold
 from .analyses.mitigation.choice import objections
 from .data.output import json_text, write_files
-from .data.rows import Rows, decide, resolved
+from .data.rows import Rows, resolved
 from .data.table import Table
 from .engine import ANALYSES, NEEDS, Engine
 from .errors import InputError, listing
@@ -186,10 +187,7 @@ class Audit:
 
     def at_threshold(self, threshold: float) -> dict[str, pd.DataFrame]:
         """The group tables as they would be at another threshold. The audit itself does not change."""
-        score, positive = self.data.score, self.data.positive
-        if score is None or positive is None or len(self.data.classes) != 2:
-            raise InputError("Trying a threshold takes a score column and an outcome with two classes.")
-        return replace(self.engine.groups(), prediction=decide(score, threshold, positive)).headline()
+        return at_threshold(self.data, threshold, self.settings)
 
     def cells(self, lines: Any) -> pd.DataFrame:
         """The model's input in the rows that start on these lines of the file."""

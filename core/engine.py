@@ -5,14 +5,17 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-import numpy as np
 import pandas as pd
 
 from .analyses.concepts.columns import check_columns
 from .analyses.concepts.edits import split_by_sets
-from .analyses.groups.analysis import GroupAudit
+from .analyses.counterfactuals.observed import observed_pairs
+from .analyses.groups.disparities import disparities, trends
+from .analyses.groups.hiring import hiring
+from .analyses.groups.scores import calibration
 from .data.rows import read_rows
 from .data.table import Table
+from .data.tallies import Decided
 from .models.model import Model, TooFewRows, build_model, own_classes
 from .progress import Progress, silent
 from .results.result import Result, gathered
@@ -69,15 +72,12 @@ class Engine:
                 self._concepts = concept_effects(self.table, self.rows, model, self.settings, progress)
         return self._concepts
 
-    def groups(self, progress: Progress = silent) -> GroupAudit:
-        """The group analyses of the recorded decisions or, with none, of the model's held-out ones."""
-        prediction = self.rows.prediction
-        if prediction is None:
-            model = self.model(progress)
-            assert model is not None
-            prediction = np.full(len(self.rows), -1)
-            prediction[model.inputs.rows] = np.where(model.reported, model.predicted, -1)
-        return GroupAudit(self.rows, prediction, self.settings)
+    def decided(self, progress: Progress = silent) -> Decided:
+        if self.rows.prediction is not None:
+            return Decided(self.rows, self.rows.prediction)
+        model = self.model(progress)
+        assert model is not None
+        return model.decided(self.rows)
 
 
 Run = Callable[[Engine, Settings, Progress], Result]
@@ -86,7 +86,11 @@ Run = Callable[[Engine, Settings, Progress], Result]
 
 def _model(engine: Engine, _: Settings, progress: Progress) -> Result:
     model = engine.model(progress)
-    return model.result if model else Result(notices=(str(engine.unfitted),))
+    return (
+        Result({"model": pd.DataFrame([model.summary])}, model.notices)
+        if model
+        else Result(notices=(str(engine.unfitted),))
+    )
 
 
 def _shifts(engine: Engine, _: Settings, progress: Progress) -> Result:
@@ -117,7 +121,9 @@ def _proxies(engine: Engine, settings: Settings, progress: Progress) -> Result:
         own = [name] if name in settings.protected else list(settings.protected)
         source = inputs.texts if inputs.features is None else inputs.features.drop(columns=own, errors="ignore")
         groups = replace(groups, codes=groups.codes[inputs.rows])
-        parts.append({"proxies": proxy_table(name, groups, split.train, split.report, source)})
+        parts.append(
+            {"proxies": proxy_table(name, groups, replace(model.design, unit=None), split.train, split.report, source)}
+        )
     return gathered(parts)
 
 
@@ -172,11 +178,18 @@ NEEDS: dict[str, tuple[Callable[[Settings], object], str]] = {
 _FITTED = ("groups", "input", "counterfactuals")
 
 ANALYSES: dict[str, Analysis] = {
-    "groups": Analysis(lambda engine, _, progress: engine.groups(progress).rates(progress), ("groups",)),
-    "trend": Analysis(lambda engine, *_: engine.groups().trend(), ("groups", "label")),
-    "scores": Analysis(lambda engine, *_: engine.groups().scores(), ("groups", "score", "label")),
-    "hiring": Analysis(lambda engine, *_: engine.groups().hiring(), ("groups",), optional=True),
-    "observed": Analysis(lambda engine, *_: engine.groups().observed(), ("groups", "label", "no input")),
+    "groups": Analysis(
+        lambda engine, _, progress: disparities(engine.decided(progress), engine.settings, progress), ("groups",)
+    ),
+    "trend": Analysis(lambda engine, *_: trends(engine.decided(), engine.settings.seed), ("groups", "label")),
+    "scores": Analysis(lambda engine, *_: calibration(engine.rows), ("groups", "score", "label")),
+    "hiring": Analysis(lambda engine, *_: hiring(engine.decided(), engine.settings), ("groups",), optional=True),
+    "observed": Analysis(
+        lambda engine, *_: gathered(
+            {"pairs": observed_pairs(name, engine.decided())} for name in engine.rows.attributes
+        ),
+        ("groups", "label", "no input"),
+    ),
     "model": Analysis(_model, ("input", "model")),
     "shifts": Analysis(_shifts, _FITTED),
     "proxies": Analysis(_proxies, (*_FITTED, "columns")),

@@ -67,21 +67,27 @@ def _merged(groups: Categories, name: str, merges: Mapping[str, str]) -> Categor
     if not merges:
         return groups
     new: list[str | None] = list(groups.names)
-    onward = {fold(old): into for old, into in merges.items()}
     spelled = {fold(group): group for group in groups.names}
-    for old, into in merges.items():
+    for old in merges:
         if (position := groups.find(old)) is None:
             raise InputError(
                 f"There is no group '{old}' in '{name}' to merge. Choose from {listing(groups.names, 30)}."
             )
-        passed = {fold(old)}
-        while fold(into) in onward and fold(onward[fold(into)]) != fold(into):
-            if fold(into) in passed:
-                raise InputError(f"The merges in '{name}' lead from '{old}' in a circle. Remove one of them.")
-            passed.add(fold(into))
-            into = onward[fold(into)]
+        into = merged_name(old, name, merges)
         new[position] = None if fold(into) in BLANK else spelled.setdefault(fold(into), tidy(into))
     return groups.renamed(new, list(dict.fromkeys(group for group in new if group is not None)))
+
+
+def merged_name(group: str, column: str, merges: Mapping[str, str]) -> str:
+    """The name that a group ends with, when one merge may lead to another."""
+    onward, into = {fold(old): new for old, new in merges.items()}, group
+    passed: set[str] = set()
+    while fold(into) in onward and not (passed and fold(onward[fold(into)]) == fold(into)):
+        if fold(into) in passed:
+            raise InputError(f"The merges in '{column}' lead from '{group}' in a circle. Remove one of them.")
+        passed.add(fold(into))
+        into = onward[fold(into)]
+    return into
 
 
 def _check_variety(groups: Categories, name: str, remedies: tuple[str, str], tallied: bool, notices: list[str]) -> None:

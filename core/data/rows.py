@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..errors import InputError, counted, listing
+from ..stats.design import Design
 from . import disk, limits
 from .attributes import JOINER, intersection, read_attribute, references
 from .numbers import numbers
@@ -40,14 +41,13 @@ class Rows:
     label: np.ndarray | None
     prediction: np.ndarray | None
     score: np.ndarray | None
-    weight: np.ndarray
-    split: np.ndarray | None
+    design: Design
     strangers: pd.DataFrame
     excluded: dict[str, int]
     notices: tuple[str, ...]
 
     def __len__(self) -> int:
-        return len(self.weight)
+        return len(self.design)
 
     @property
     def reported(self) -> list[int]:
@@ -140,6 +140,7 @@ def read_rows(table: Table, settings: TableOptions, model_classes: tuple[str, ..
     strangers = pd.DataFrame(
         {name: disk.chosen(values, strange) for name, values in known.items() if values is not None}, copy=False
     )
+    weight = disk.chosen(weight, kept) if settings.weight else weight[: int(kept.sum())]
     return Rows(
         kept=kept,
         attributes=attributes,
@@ -149,8 +150,7 @@ def read_rows(table: Table, settings: TableOptions, model_classes: tuple[str, ..
         label=used(outcomes.label),
         prediction=used(prediction),
         score=used(score),
-        weight=disk.chosen(weight, kept) if settings.weight else weight[: int(kept.sum())],
-        split=used(split),
+        design=Design(weight, settings.frequency_weights, split=used(split)),
         strangers=strangers,
         excluded=excluded,
         notices=tuple(notices),

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..errors import InputError, counted, listing
+from .attributes import JOINER, merged_name
 from .pronouns import gendered_groups, swap_gender
 from .roles import TableOptions
 from .rows import Rows
 from .table import Table
-from .values import Categories, categories, fold, texts
+from .values import Categories, categories, texts
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,6 +20,15 @@ class Twins:
     attribute: str
     texts: np.ndarray
     target: Categories
+
+    def groups_in(self, attribute: str, rows: Rows, usable: np.ndarray) -> np.ndarray:
+        """The name of each twin's group in any attribute, or None. Only the edited column differs from its row's."""
+        if attribute == self.attribute:
+            return self.target.spelled()
+        own = {name: groups.spelled()[usable] for name, groups in rows.attributes.items()}
+        joint = list(own)[:-1] if attribute == JOINER.join(list(own)[:-1]) else [attribute]
+        parts = (self.target.spelled() if name == self.attribute else own[name] for name in joint)
+        return np.array([JOINER.join(row) if all(row) else None for row in zip(*parts, strict=True)], dtype=object)
 
 
 def read_twins(
@@ -60,8 +70,7 @@ def _named_targets(given: Categories, rows: Rows, usable: np.ndarray, settings: 
     """The attribute whose groups the twin group column names, and each twin's position among them."""
     targets = {}
     for attribute, groups in rows.attributes.items():
-        merges = {fold(old): new for old, new in settings.merge.get(attribute, {}).items()}
-        found = [groups.find(merges.get(fold(name), name)) for name in given.names]
+        found = [groups.find(merged_name(name, attribute, settings.merge.get(attribute, {}))) for name in given.names]
         if None not in found:
             targets[attribute] = np.array([*found, -1])[given.codes]
     if not targets:

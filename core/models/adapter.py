@@ -1,6 +1,8 @@
 """The user's own model, reading its input in its own units and answering in the audit's order of classes."""
 
+import hashlib
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,12 +13,17 @@ from ..data.values import tidy
 from ..errors import InputError, listing
 from .features import FeatureCode
 
-Predict = Callable[[np.ndarray], np.ndarray]
 _TRIAL_ROWS, _SPREAD_ROWS = 64, 20_000
 _BETWEEN = (
     "Counterfactuals fall between categories, so your own model needs numeric features without blanks. "
     "Give the model's last step, with the matrix that it reads as the vectors."
 )
+
+
+@dataclass(frozen=True, eq=False)
+class Adapted:
+    predict_proba: Callable[[np.ndarray], np.ndarray]
+    fingerprint: str
 
 
 def adapted(
@@ -26,7 +33,7 @@ def adapted(
     code: FeatureCode | None,
     classes: tuple[str, ...],
     notices: list[str],
-) -> Predict:
+) -> Adapted:
     """`x` is the representation; if it was made from `features`, `code` made it."""
     restore = _restorer(x, features, code) if features is not None and code else None
 
@@ -43,7 +50,9 @@ def adapted(
     if np.mean(np.abs(up - trial).max(1) > 1e-3 + 10 * np.abs(up - down).max(1)) > 0.25:
         raise InputError(f"The model seems to read some numbers as categories. {_BETWEEN}")
     placement = np.eye(len(classes))[match_model(names, classes, notices)]
-    return lambda vectors: own(vectors) @ placement
+    # An object has no files to hash, so it is known by its answers.
+    fingerprint = getattr(model, "fingerprint", None) or hashlib.sha256(trial.tobytes()).hexdigest()
+    return Adapted(lambda vectors: own(vectors) @ placement, fingerprint)
 
 
 def _restorer(x: np.ndarray, features: pd.DataFrame, code: FeatureCode) -> Callable[[np.ndarray], np.ndarray]:

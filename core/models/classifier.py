@@ -33,7 +33,7 @@ class SequenceClassifier:
     def __init__(self, source: Checkpoint) -> None:
         import torch
 
-        self.classes_ = class_names(source)
+        self.classes_, self.fingerprint = class_names(source), source.revision
         tokenizer, model = source.load(classifier=True)
         self.encoder = Encoder(source, "cls", (tokenizer, model.base_model))
         self._device, self._head = model.device, _head(model)

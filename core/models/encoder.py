@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..data import cluster, disk
-from ..errors import InputError, listing
+from ..errors import InputError, counted, listing
 from ..progress import Progress, silent
 from .cache import EmbeddingCache
 from .forward import Forward
@@ -39,8 +39,8 @@ class Encoder:
         options = source.json("sentence_bert_config.json") if modules else {}
         normalise, longest = "Normalize" in modules, options.get("max_seq_length")
         self.forward = Forward(source, self.pooling, normalise, longest, bool(options.get("do_lower_case")), loaded)
-        key = f"{source.revision} {self.pooling} {normalise} {longest}"
-        self._cache = EmbeddingCache(key, f"{source.name} ({self.pooling} pooling)")
+        self.fingerprint = f"{source.revision} {self.pooling} {normalise} {longest}"
+        self._cache = EmbeddingCache(self.fingerprint, f"{source.name} ({self.pooling} pooling)")
 
     def encode(
         self, texts: Sequence[str] | np.ndarray, progress: Progress = silent, shared: bool = False
@@ -74,6 +74,13 @@ class Encoder:
                 keep(chunk[batch], vectors, flags)
                 progress("Encoding the texts", found.rows / len(distinct))
         return disk.taken(found.array(), place[codes]), truncated[codes]
+
+    def read(self, texts: np.ndarray, noun: str, progress: Progress, notices: list[str]) -> np.ndarray:
+        """A vector for each text, with a notice of any that were too long."""
+        vectors, truncated = self.encode(texts, progress, shared=True)
+        if truncated.any():
+            notices.append(f"The encoder read only the start of {counted(int(truncated.sum()), noun)}, being too long.")
+        return vectors
 
     def _encoded(self, chunks: Iterable[list[str]], shared: bool) -> Iterator[Iterable[Batch]]:
         if not (shared and cluster.is_connected()):

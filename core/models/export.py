@@ -106,7 +106,7 @@ def _model(description: dict[str, Any], arrays: dict[str, np.ndarray], folder: P
         TableOptions.typed(**description["reading"]),
         code,
         encoder,
-        bool(recorded) and recorded["name"] is None,
-        offsets,
-        description["about"],
+        tuned=bool(recorded) and recorded["name"] is None,
+        offsets=offsets,
+        about=description["about"],
     )

@@ -11,6 +11,7 @@ from ..data.numbers import NotNumbers, numbers
 from ..data.table import Table
 from ..data.values import categories
 from ..errors import InputError
+from ..stats.design import Design
 from .options import ModelOptions
 
 _RAREST = 5
@@ -55,14 +56,15 @@ class ColumnCode:
     flag: bool
 
     @classmethod
-    def fit(cls, column: pd.Series, rarest: int) -> "ColumnCode":
+    def fit(cls, column: pd.Series, rarest: int, weight: np.ndarray) -> "ColumnCode":
         if isinstance(column.dtype, pd.CategoricalDtype):
             sizes = column.value_counts(sort=False)
             common = sizes[sizes >= rarest]
             return cls(
                 str(column.name), tuple(common.index), 0.0, 1.0, bool(common.sum() < len(column) or common.empty)
             )
-        mean, scale = np.nan_to_num([column.mean(), column.std(ddof=0)])
+        values, known = column.dropna().to_numpy(float), Design(weight[column.notna()])
+        mean, scale = np.nan_to_num([known.mean(values), np.sqrt(known.mean((values - known.mean(values)) ** 2))])
         return cls(str(column.name), None, float(mean), float(scale) if column.nunique() > 1 else 1.0, column.hasnans)
 
     @property
@@ -83,8 +85,9 @@ class FeatureCode:
     columns: tuple[ColumnCode, ...]
 
     @classmethod
-    def fit(cls, frame: pd.DataFrame, rarest: int = _RAREST) -> "FeatureCode":
-        code = cls(tuple(ColumnCode.fit(frame[name], rarest) for name in frame))
+    def fit(cls, frame: pd.DataFrame, rarest: int = _RAREST, weight: np.ndarray | None = None) -> "FeatureCode":
+        weight = np.ones(len(frame)) if weight is None else weight
+        code = cls(tuple(ColumnCode.fit(frame[name], rarest, weight) for name in frame))
         width = sum(column.width for column in code.columns)
         limits.check(width, limits.DIMENSIONS, "feature values", "Leave out the columns with the most categories.")
         return code

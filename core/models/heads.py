@@ -1,7 +1,8 @@
 """The classifiers that are trained here: a logistic head, or a small MLP."""
 
+import hashlib
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import dataclass
@@ -12,8 +13,9 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.neural_network import MLPClassifier
 
-from ..data import disk
+from ..data.vectors import row_mean, rowwise
 from ..errors import counted
+from ..stats.design import Design
 
 _INVERSE_PENALTIES = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0)
 _PATIENCE = 5
@@ -27,6 +29,10 @@ class Head:
 
     layers: Sequence[tuple[np.ndarray, np.ndarray]]
 
+    @property
+    def fingerprint(self) -> str:
+        return hashlib.sha256(b"".join(array.tobytes() for layer in self.layers for array in layer)).hexdigest()
+
     def predict_proba(self, x: np.ndarray) -> np.ndarray:
         for weights, bias in self.layers[:-1]:
             x = np.maximum(x @ weights + bias, 0)
@@ -37,6 +43,7 @@ class Head:
 def train_head(
     x: np.ndarray,
     y: np.ndarray,
+    design: Design,
     classes: int,
     fit: np.ndarray,
     check: np.ndarray,
@@ -51,16 +58,13 @@ def train_head(
     A caller that takes `notices` lets the penalty for a large matrix be chosen on a sample.
     """
     large = len(fit) * x.shape[1] > _LARGE_CELLS
-    centre = sum(block.sum(0, dtype=np.float64) for block in disk.rows_of(x, fit)) / len(fit)
-    squares = sum(np.square(block - centre).sum() for block in disk.rows_of(x, fit))
+    centre = row_mean(lambda rows: x[rows], fit, x, design)
     # One scale for all columns: it makes the penalties fit any encoder, and leaves the geometry as it is.
-    scale = float(np.sqrt(squares / len(fit) / x.shape[1])) or 1.0
+    scale = float(np.sqrt(row_mean(lambda rows: np.square(x[rows] - centre), fit, x, design).mean())) or 1.0
 
     def scaled(rows: np.ndarray) -> np.ndarray:
         kind = np.float32 if large else np.float64
-        return disk.Spool(
-            ((block - centre) / scale).astype(kind, copy=False) for block in disk.rows_of(x, rows)
-        ).array()
+        return rowwise(lambda own: ((x[own] - centre) / scale).astype(kind, copy=False), rows, x)
 
     def head(model: LogisticRegression | MLPClassifier) -> Head:
         own = (
@@ -75,8 +79,8 @@ def train_head(
         return Head([*layers[:-1], (weights, bias)])
 
     def loss(candidate: Head) -> float:
-        chances = probabilities_of(candidate.predict_proba, x, check)[np.arange(len(check)), y[check]]
-        return float(-np.log(np.maximum(chances, 1e-12)).sum())
+        chances = rowwise(lambda rows: candidate.predict_proba(x[rows]), check, x)[np.arange(len(check)), y[check]]
+        return float(-np.log(np.maximum(chances, 1e-12)) @ design.weight[check])
 
     present = np.unique(y[fit])
     if len(present) == 1:
@@ -90,7 +94,7 @@ def train_head(
             epochs: list[tuple[float, Head]] = []
             patience = max(_PATIENCE, 50_000 // len(fit))
             while len(epochs) < 300 and (not epochs or len(epochs) - np.argmin([one[0] for one in epochs]) <= patience):
-                candidate = head(network.partial_fit(inputs, y[fit], classes=present))
+                candidate = head(network.partial_fit(inputs, y[fit], design[fit].weights, present))
                 epochs.append((loss(candidate), candidate))
             return min(epochs, key=lambda one: one[0])[1]
         trial, most = fit, max(_LARGE_CELLS // x.shape[1], _FEWEST_SAMPLED)
@@ -103,24 +107,21 @@ def train_head(
         inputs, model = scaled(trial), LogisticRegression(max_iter=300, warm_start=True)
         least, best = np.inf, model
         for inverse in _INVERSE_PENALTIES:
-            tried = loss(head(model.set_params(C=inverse).fit(inputs, y[trial])))
+            tried = loss(head(model.set_params(C=inverse).fit(inputs, y[trial], design[trial].weights)))
             if tried > least:
                 break
             least, best = tried, deepcopy(model)
         del inputs
         rows = np.concatenate([fit, check]) if refit else fit
         warm = large and np.isin(y[rows], best.classes_).all()
-        return head(best.set_params(max_iter=1_000, warm_start=bool(warm)).fit(scaled(rows), y[rows]))
+        best.set_params(max_iter=1_000, warm_start=bool(warm))
+        return head(best.fit(scaled(rows), y[rows], design[rows].weights))
 
 
 def _sample(rows: np.ndarray, y: np.ndarray, size: int, seed: int) -> np.ndarray:
     """About `size` of the rows, with every class among them."""
     shuffled = np.random.default_rng(seed).permutation(rows)
     return np.union1d(shuffled[:size], shuffled[np.unique(y[shuffled], return_index=True)[1]])
-
-
-def probabilities_of(predict: Callable[[np.ndarray], np.ndarray], x: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    return np.concatenate([predict(block) for block in disk.rows_of(x, rows)])
 
 
 @contextmanager

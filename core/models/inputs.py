@@ -1,17 +1,17 @@
 """The model's input for each row that has one: encoded text, typed features or the user's own vectors."""
 
-from dataclasses import dataclass
-from zipfile import BadZipFile
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from ..data import disk, limits
 from ..data.rows import Rows
 from ..data.table import Table
 from ..data.values import texts
-from ..errors import InputError, counted
+from ..data.vectors import own_vectors, rowwise
+from ..errors import counted
 from ..progress import Progress
+from ..stats.design import Design
 from .encoder import Encoder
 from .features import FeatureCode, typed_columns
 from .options import ModelOptions
@@ -24,12 +24,12 @@ _FEWEST_FAMILIES = 50
 class Inputs:
     """`rows` are positions in `Rows` and `cells` positions in the table; every other array follows them.
 
-    There are `vectors` (with `texts`, if they came from text) or else `features`.
+    There are `vectors` (with `texts`, if they came from text) or else `features`. The units of `design` are copies.
     """
 
     rows: np.ndarray
     cells: np.ndarray
-    family: np.ndarray
+    design: Design
     vectors: np.ndarray | None = None
     texts: np.ndarray | None = None
     features: pd.DataFrame | None = None
@@ -39,7 +39,7 @@ class Inputs:
         if self.features is None:
             assert self.vectors is not None
             return self.vectors, None
-        code = FeatureCode.fit(self.features.iloc[train])
+        code = FeatureCode.fit(self.features.iloc[train], weight=self.design.weight[train])
         return code.encode(self.features), code
 
 
@@ -48,8 +48,8 @@ def usable_rows(table: Table, rows: Rows, settings: ModelOptions, notices: list[
     usable = np.ones(len(rows), dtype=bool)
     if settings.text:
         usable &= texts(table.column(settings.text))[rows.kept] != ""
-    if rows.split is not None:
-        usable &= rows.split >= 0
+    if rows.design.split is not None:
+        usable &= rows.design.split >= 0
     if not usable.all():
         notices.append(
             f"The counterfactual analyses leave out {counted(int((~usable).sum()))} with a blank text or split."
@@ -67,55 +67,34 @@ def read_inputs(
     progress: Progress,
     notices: list[str],
 ) -> Inputs:
-    cells, alone = np.flatnonzero(rows.kept)[usable], np.arange(len(usable))
+    cells, design = np.flatnonzero(rows.kept)[usable], rows.design[usable].for_fitting()
+    if settings.frequency_weights:
+        notices.append(
+            "A row goes whole to one side of a split. So in fitting a model, and in the counterfactuals, proxies and "
+            "retraining, it has its weight but counts as one draw, and those intervals are cautious."
+        )
     if settings.features:
         # Different people often have the same features, so equal rows are not copies.
         features = typed_columns(table, settings.features, settings).iloc[cells].reset_index(drop=True)
         if blanks := int(features.isna().any(axis=1).sum()):
             notices.append(f"A feature is blank in {counted(blanks)}. They are kept, and the blank is marked as such.")
-        return Inputs(usable, cells, alone, features=features)
+        return Inputs(usable, cells, design, features=features)
 
     written = None
     if encoder is None:
         vectors = own_vectors(settings.vectors, len(table.frame), cells)
-        wide = vectors.shape[1] >= WIDE
-        hashes = (hash(vector.tobytes()) for block in disk.rows_of(vectors, alone) for vector in block)
-        family = pd.factorize(np.fromiter(hashes, np.int64))[0] if wide else alone
+        family = np.arange(len(usable))
+        if vectors.shape[1] >= WIDE:
+            hashes = rowwise(lambda own: np.array([hash(row.tobytes()) for row in vectors[own]]), family, vectors)
+            family = pd.factorize(hashes)[0]
     else:
         written = texts(table.column(str(settings.text)))[cells]
-        vectors, truncated = encoder.encode(written, progress, shared=True)
-        family = families(written, twins)
-        if truncated.any():
-            notices.append(
-                f"The encoder read only the start of {counted(int(truncated.sum()), 'text')}, being too long."
-            )
+        vectors, family = encoder.read(written, "text", progress, notices), families(written, twins)
     sizes = np.bincount(family)
     if sizes.max() > 1 and (len(sizes) < _FEWEST_FAMILIES or sizes.max() > len(family) / 2):
         notices.append(
             "There are too few distinct inputs to keep copies on one side of the split. Held-out rows repeat training "
             "rows, so the figures describe these inputs only."
         )
-        family = alone
-    return Inputs(usable, cells, family, vectors, written)
-
-
-def own_vectors(source: object, rows: int, cells: np.ndarray) -> np.ndarray:
-    try:
-        vectors = disk.opened(source) if isinstance(source, str) else np.asarray(source)
-    except OSError as error:
-        raise InputError(f"The vectors in {source} cannot be opened: {error.strerror}. Check the path.") from None
-    except (ValueError, EOFError, BadZipFile):
-        raise InputError("The vectors are not a plain array of numbers. Save them with numpy.save.") from None
-    if not isinstance(vectors, np.ndarray) or vectors.ndim != 2 or not vectors.size or vectors.dtype.kind not in "fiub":
-        raise InputError("The vectors must be one array of numbers with two dimensions. Save them with numpy.save.")
-    if len(vectors) != rows:
-        raise InputError(f"There are {len(vectors):,} vectors for {counted(rows)}. Give one for each row, in order.")
-    limits.check(vectors.shape[1], limits.DIMENSIONS, "dimensions", "Reduce the vectors first, as by PCA.")
-    own = disk.Spool()  # A copy, since the user may write over the file while the audit is still in use.
-    for block in disk.rows_of(vectors, cells):
-        if not (finite := np.isfinite(block).all(1)).all():
-            raise InputError(
-                f"The vector at index {cells[own.rows + finite.argmin()]} has a NaN or an infinity. Correct it."
-            )
-        own.append(np.asarray(block, dtype=np.result_type(block.dtype, np.float32)))
-    return own.array()
+        return Inputs(usable, cells, design, vectors, written)
+    return Inputs(usable, cells, replace(design, unit=family), vectors, written)

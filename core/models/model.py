@@ -1,29 +1,28 @@
 """The model that the counterfactual analyses describe, with its held-out predictions."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from ..data import disk
 from ..data.rows import Rows
 from ..data.table import Table
+from ..data.tallies import Decided
 from ..data.twins import Twins, read_twins
 from ..data.values import tidy
+from ..data.vectors import rowwise
 from ..errors import InputError, counted
 from ..progress import Progress
-from ..results.result import Result
-from ..stats.intervals import divide, wilson
-from .adapter import Predict, adapted
+from ..stats.design import Design
+from .adapter import adapted
 from .classifier import SequenceClassifier, class_names
 from .encoder import Encoder
-from .features import FeatureCode
-from .heads import train_head
+from .heads import Head, train_head
 from .hub import checkpoint
 from .inputs import Inputs, read_inputs, usable_rows
 from .options import ModelOptions
-from .splits import Split, dealt, drawn_splits, effective_size, given_split
+from .scorer import Top, VectorScorer
+from .splits import CROSS_FIT_UP_TO, HELD_OUT, Split, dealt, drawn_splits, given_split
 
 FEWEST_ROWS = 30
 _GOOD_AGREEMENT, _GOOD_KAPPA = 0.9, 0.7
@@ -35,29 +34,63 @@ class TooFewRows(InputError):
 
 @dataclass(frozen=True, eq=False)
 class Fold:
-    """A split, the representation of every row under it, and a model that has not seen its reported rows."""
+    """A split, the representation of every row under it, and a scorer not trained here on its reported rows."""
 
     split: Split
     x: np.ndarray
-    code: FeatureCode | None
-    predict: Predict
+    scorer: VectorScorer
+
+    def predict(self, x: np.ndarray) -> np.ndarray:
+        return self.scorer.head.predict_proba(x)
+
+    def answers(self, x: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        return rowwise(lambda own: self.predict(x[own]), rows, x)
 
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """Arrays follow `inputs`. `probabilities` are held out on the rows marked `reported`."""
+    """Arrays follow `inputs`. The rows marked `reported` are held out of every fit, that of the counterfactuals too.
+
+    The decisions are `audited` on those or, where the model was not `trained` here, on every row.
+    """
 
     inputs: Inputs
     folds: list[Fold]
     probabilities: np.ndarray
     reported: np.ndarray
-    encoder: Encoder | None
+    trained: bool
     twins: Twins | None
-    result: Result
+    summary: dict[str, Any] = field(default_factory=dict)
+    notices: tuple[str, ...] = ()
+
+    @property
+    def design(self) -> Design:
+        return self.inputs.design
+
+    @property
+    def encoder(self) -> Encoder | None:
+        return self.folds[0].scorer.encoder
+
+    @property
+    def audited(self) -> np.ndarray:
+        return self.reported | (not self.trained)
+
+    def decide(self, scores: np.ndarray) -> np.ndarray:
+        """The folds' scorers share one rule."""
+        return self.folds[0].scorer.decide(scores)
 
     @property
     def predicted(self) -> np.ndarray:
-        return np.asarray(self.probabilities.argmax(1))
+        return self.decide(self.probabilities)
+
+    def decided(self, rows: Rows) -> Decided:
+        prediction = np.full(len(rows), -1)
+        prediction[self.inputs.rows] = np.where(self.audited, self.predicted, -1)
+        people = rows.design.people[self.inputs.rows]
+        share = people[self.audited].sum() / people.sum()
+        most = CROSS_FIT_UP_TO * people.mean() if self.trained and len(self.folds) > 1 else np.inf
+        # A table that grew past the size that is cross-fitted would have only a part of its rows audited.
+        return Decided(rows, prediction, lambda needed: needed / np.where(needed > most, HELD_OUT, share))
 
 
 def own_classes(settings: ModelOptions) -> tuple[str, ...]:
@@ -91,91 +124,76 @@ def build_model(table: Table, rows: Rows, settings: ModelOptions, progress: Prog
     target = np.full(len(usable), -1) if known is None else known[usable]
     group = list(rows.attributes.values())[-1].codes[usable] if rows.attributes else 0
     strata = group * (len(rows.classes) + 1) + target + 1
-    if rows.split is None:
-        splits = drawn_splits(inputs.family, strata, settings.seed)
+    if (design := inputs.design).split is None:
+        splits = drawn_splits(design.units, strata, settings.seed)
     else:
-        splits = [given_split(rows.split[usable], inputs.family, notices)]
+        splits = [given_split(design.split, design.units, notices)]
 
     folds = []
     probabilities, reported = np.zeros((len(usable), len(rows.classes))), np.zeros(len(usable), dtype=bool)
     for number, split in enumerate(splits):
         progress("Preparing the model", number / len(splits))
         x, code = inputs.matrix(split.train)
-        if own is None:
-            predict = _trained(x, target, split, inputs.family, len(rows.classes), settings, notices)
-        else:
-            predict = adapted(own, x, inputs.features, code, rows.classes, notices)
-        folds.append(Fold(split, x, code, predict))
-        scored = split.report if len(splits) > 1 else np.arange(len(x))
-        for chunk in np.array_split(scored, len(scored) // 4_096 + 1):
-            if len(chunk):
-                probabilities[chunk] = predict(x[chunk])
-                disk.release()
-        reported[split.report] = True
-
-    judged = reported & (target >= 0)
-    summary = _summary(
-        kind, settings, encoder, probabilities[judged].argmax(1), target[judged], inputs.family[judged], notices
-    )
-    fitted = len(np.unique(np.concatenate([split.train for split in splits])))
-    summary |= {
-        "dimensions": folds[0].x.shape[1],
-        "folds": len(splits),
-        "fitted": fitted,
-        "reported": int(reported.sum()),
-    }
-    if len(splits) == 1:
-        notices.append(
-            f"Figures from the model are on {counted(int(reported.sum()), 'held-out row')}; "
-            f"{fitted:,} others were used to fit."
+        head: Top = (
+            _trained(x, target, split, design, len(rows.classes), settings, notices)
+            if own is None
+            else adapted(own, x, inputs.features, code, rows.classes, notices)
         )
-    if kind == "own" and rows.prediction is not None:
-        notices += _disagreement(probabilities[reported].argmax(1), rows.prediction[usable][reported])
-    if settings.weight:
-        notices.append("The model and the counterfactual analyses count each row once, without the weights.")
-    result = Result({"model": pd.DataFrame([summary])}, tuple(dict.fromkeys(notices)))
-    return Model(inputs, folds, probabilities, reported, encoder, twins, result)
+        folds.append(fold := Fold(split, x, VectorScorer(rows.classes, head, settings, code, encoder)))
+        if len(scored := split.report if len(splits) > 1 else np.arange(len(x))):
+            probabilities[scored] = fold.answers(x, scored)
+        reported[split.report] = True
+    model = Model(inputs, folds, probabilities, reported, own is None, twins)
+
+    fitted, held_out = len(np.unique(np.concatenate([split.train for split in splits]))), int(reported.sum())
+    summary = _summary(kind, model, target, settings, notices)
+    summary |= {"dimensions": folds[0].x.shape[1], "folds": len(splits), "fitted": fitted, "reported": held_out}
+    if len(splits) == 1:
+        sides = f"on {counted(held_out, 'held-out row')}; {fitted:,} others were used to fit."
+        notices.append(
+            f"Figures from the model are {sides}"
+            if model.trained
+            else f"Your model was not trained here, so it is audited on all {counted(len(usable))}, and any that you "
+            f"trained it on may flatter it. The counterfactuals and proxies are {sides}"
+        )
+    if not model.trained and rows.prediction is not None:
+        notices += _disagreement(model.predicted, rows.prediction[usable])
+    return replace(model, summary=summary, notices=tuple(dict.fromkeys(notices)))
 
 
 def _trained(
     x: np.ndarray,
     y: np.ndarray,
     split: Split,
-    family: np.ndarray,
+    design: Design,
     classes: int,
     settings: ModelOptions,
     notices: list[str],
-) -> Predict:
+) -> Head:
     fit, check = (part[y[part] >= 0] for part in (split.train, split.validation))
-    if len(np.unique(family[fit])) < 10:
+    if len(np.unique(design.units[fit])) < 10:
         raise TooFewRows(f"Only {counted(len(fit))} with an outcome can be trained on. Add labelled training rows.")
     inner = not len(check)
     if inner:
-        held = dealt(family[fit], y[fit], 5, np.random.default_rng(settings.seed)) == 4
+        held = dealt(design.units[fit], y[fit], 5, np.random.default_rng(settings.seed)) == 4
         fit, check = fit[~held], fit[held]
-    return train_head(x, y, classes, fit, check, settings.head, settings.seed, inner, notices).predict_proba
+    return train_head(x, y, design, classes, fit, check, settings.head, settings.seed, inner, notices)
 
 
 def _disagreement(predicted: np.ndarray, recorded: np.ndarray) -> list[str]:
     if not (differing := int((predicted != recorded).sum())):
         return []
     return [
-        f"Your model's likeliest class is not the recorded decision in {differing:,} of {counted(len(recorded))}. "
+        f"Your model's decision is not the recorded decision in {differing:,} of {counted(len(recorded))}. "
         "The group rates describe the recorded decisions, and the counterfactuals describe the model."
     ]
 
 
-def _summary(
-    kind: str,
-    settings: ModelOptions,
-    encoder: Encoder | None,
-    predicted: np.ndarray,
-    target: np.ndarray,
-    family: np.ndarray,
-    notices: list[str],
-) -> dict[str, Any]:
+def _summary(kind: str, model: Model, target: np.ndarray, settings: ModelOptions, notices: list[str]) -> dict[str, Any]:
     """What the model is, and how often it matches its target: the label, or for a stand-in the decisions."""
-    match = wilson(divide(float((predicted == target).sum()), len(target)), effective_size(family))
+    judged, encoder = model.audited & (target >= 0), model.encoder
+    predicted, target, design = model.predicted[judged], target[judged], model.design[judged]
+    match = design.share(predicted == target)
     reads = f"{encoder.source.name} embeddings" if encoder else "the features" if settings.features else "your vectors"
     head = "an MLP" if settings.head == "mlp" else "a logistic head"
     description = {
@@ -187,7 +205,7 @@ def _summary(
     }[kind]
     warning = None
     if kind == "stand-in":
-        chance = sum((predicted == class_).mean() * (target == class_).mean() for class_ in np.unique(target))
+        chance = sum(design.mean(predicted == class_) * design.mean(target == class_) for class_ in np.unique(target))
         if match.value < _GOOD_AGREEMENT or match.value - chance < _GOOD_KAPPA * (1 - chance):
             warning = (
                 f"The stand-in agrees with only {match.value:.1%} of the real decisions, where chance gives "
@@ -196,6 +214,6 @@ def _summary(
             notices.append(warning)
     return (
         {"kind": kind, "description": description, "metric": "agreement" if kind == "stand-in" else "accuracy"}
-        | {"n": len(target), **{name: float(value) for name, value in match.columns().items()}, "warning": warning}
+        | {"n": len(target), **match.floats(), "warning": warning}
         | {"revision": encoder and encoder.source.revision, "pooling": encoder and encoder.pooling}
     )

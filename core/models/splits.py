@@ -11,7 +11,7 @@ from ..data.rows import TEST, TRAIN, VALIDATION
 from ..errors import InputError, counted
 
 CROSS_FIT_UP_TO = 20_000
-FOLDS = 5
+FOLDS, HELD_OUT = 5, 0.3
 WIDE = 32
 """From this many dimensions, equal vectors are copies of one input. With fewer, different people often match."""
 
@@ -36,12 +36,6 @@ def families(texts: np.ndarray, twins: np.ndarray | None = None) -> np.ndarray:
     return np.asarray(connected_components(links, directed=False)[1][own])
 
 
-def effective_size(family: np.ndarray) -> float:
-    """How many independent rows these are worth, if copies say the same thing (Kish)."""
-    sizes = np.unique(family, return_counts=True)[1]
-    return len(family) ** 2 / max(float(np.square(sizes).sum()), 1)
-
-
 def dealt(family: np.ndarray, strata: np.ndarray, parts: int, rng: np.random.Generator) -> np.ndarray:
     """A part for each row: families are shuffled within their stratum, then dealt out like cards."""
     _, first, member = np.unique(family, return_index=True, return_inverse=True)
@@ -58,7 +52,7 @@ def drawn_splits(family: np.ndarray, strata: np.ndarray, seed: int) -> list[Spli
         part = dealt(family, strata, FOLDS, rng)
         held_out = [part == fold for fold in range(FOLDS)]
     else:
-        held_out = [dealt(family, strata, 10, rng) < 3]
+        held_out = [dealt(family, strata, 10, rng) < 10 * HELD_OUT]
     return [Split(np.flatnonzero(~report), none, np.flatnonzero(report)) for report in held_out]
 
 

@@ -68,8 +68,11 @@ def shift_sentence(shifts: pd.DataFrame) -> str:
 
 def why_they_differ(audit: Audit, attribute: str) -> str:
     held = list(audit.held_fixed.column)
-    flips = select(audit.flips, attribute=attribute).groupby("estimator")[["k", "n"]].sum()
-    rates = (flips.k / flips.n).reindex(["paper", "adjusted"])
+    flips = select(audit.flips, attribute=attribute).set_index("estimator")
+    weight = flips.get("weight", flips.n)
+    rates = ((flips.value * weight).groupby(level=0).sum() / weight.groupby(level=0).sum()).reindex(
+        ["paper", "adjusted"]
+    )
     both = (
         f"The published estimator flips {percent(rates['paper'])} of decisions and the adjusted one "
         f"{percent(rates['adjusted'])}."
@@ -132,7 +135,11 @@ def direct_table(direct: pd.DataFrame) -> pd.DataFrame:
 def effect_chart(effects: pd.DataFrame) -> Plot:
     series = [
         Series(
-            ESTIMATORS[str(name)], "joined", (rows["from"] + rows.to) / 2, rows.k / rows.n, ESTIMATOR_MARKS[str(name)]
+            ESTIMATORS[str(name)],
+            "joined",
+            (rows["from"] + rows.to) / 2,
+            rows.get("share", rows.k / rows.n),
+            ESTIMATOR_MARKS[str(name)],
         )
         for name, rows in effects.groupby("estimator", sort=False)
     ]

@@ -1,9 +1,11 @@
 """What every analysis returns."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
 Files = Callable[[], dict[str, bytes]]
@@ -30,3 +32,14 @@ def gathered(parts: Iterable[Mapping[str, pd.DataFrame]], notices: Iterable[str]
         for name, pieces in frames.items()
     }
     return Result(tables, tuple(notices))
+
+
+def stacked(parts: Sequence[dict[str, Any]]) -> pd.DataFrame:
+    """One table from blocks of equal columns, where a single value stands for a whole column of its block."""
+    sizes = [max(np.size(values) for values in part.values()) for part in parts]
+    return pd.DataFrame(
+        {
+            name: np.concatenate([np.broadcast_to(part[name], size) for part, size in zip(parts, sizes, strict=True)])
+            for name in parts[0]
+        }
+    )

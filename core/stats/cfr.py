@@ -30,7 +30,7 @@ class Regression:
 
 
 def regress(
-    group: Moments, projection: Projection, like: Regression | None = None, distinct: int | None = None
+    group: Moments, projection: Projection, like: Regression | None = None, distinct: float | None = None
 ) -> Regression:
     """The strength is chosen by generalised cross-validation or, in a refit, taken from `like`.
 
@@ -105,7 +105,7 @@ def fit_cfr(
     estimator: str,
     erasure: str = "orthogonal",
     like: Cfr | None = None,
-    distinct: Sequence[int] | None = None,
+    distinct: Sequence[float] | None = None,
 ) -> Cfr:
     """Fit on each group's moments of x (the first `width` columns) and the covariates.
 

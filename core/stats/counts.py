@@ -1,37 +1,13 @@
 """Counts by group, label and decision. Every group figure comes from these, and counts of chunks add up."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from ..data import cluster, disk
-from ..data.values import Categories
+from .design import Design
 from .intervals import divide
 
 RATES = ("selection_rate", "tpr", "fpr", "fnr", "precision", "accuracy")
-
-
-@dataclass(frozen=True, eq=False)
-class Decisions:
-    """What was decided for some rows. Codes of -1 are not known."""
-
-    prediction: np.ndarray
-    label: np.ndarray | None
-    weight: np.ndarray
-    frequency: bool = False
-
-    def sums(self, cell: np.ndarray, rows: np.ndarray, cells: int) -> np.ndarray:
-        """Rows, weight and squared weight in each cell. `cell` has an entry for each of the marked `rows`."""
-        if (self.weight == 1).all():
-            return np.array([np.bincount(cell, minlength=cells)] * 3, float)
-        weight = self.weight[rows]
-        measures = [weight] * 3 if self.frequency else [None, weight, weight**2]
-        return np.array([np.bincount(cell, measure, cells) for measure in measures], float)
-
-    def blocks(self, groups: Categories) -> Iterator[tuple[Categories, "Decisions"]]:
-        for codes, prediction, label, weight in disk.blocks(groups.codes, self.prediction, self.label, self.weight):
-            yield replace(groups, codes=codes), Decisions(prediction, label, weight, self.frequency)
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,19 +38,16 @@ class Counts:
     cells: np.ndarray
 
     @classmethod
-    def of(cls, groups: Categories, decisions: Decisions, classes: int) -> "Counts":
-        parts = cluster.spread(cls._of_block, ((*block, classes) for block in decisions.blocks(groups)))
-        return sum(parts, next(parts))
-
-    @classmethod
-    def _of_block(cls, groups: Categories, decisions: Decisions, classes: int) -> "Counts":
-        known = (groups.codes >= 0) & (decisions.prediction >= 0)
-        group, decided = groups.codes[known], decisions.prediction[known]
-        true = np.full_like(decided, -1) if decisions.label is None else decisions.label[known]
-        shape = (len(groups.names), classes)
+    def of(
+        cls, group: np.ndarray, decided: np.ndarray, label: np.ndarray | None, design: Design, shape: tuple[int, int]
+    ) -> "Counts":
+        """Codes of -1 are not known. `shape` has the numbers of groups and of classes."""
+        known, classes = (group >= 0) & (decided >= 0), shape[1]
+        group, decided = group[known], decided[known]
+        true = np.full_like(decided, -1) if label is None else label[known]
 
         def tally(cell: np.ndarray, kinds: int) -> np.ndarray:
-            return decisions.sums(cell, known, kinds * size).reshape(3, kinds, *shape).swapaxes(0, 1)
+            return design.sums(cell, known, kinds * size).reshape(3, kinds, *shape).swapaxes(0, 1)
 
         size, wrong = shape[0] * classes, (true >= 0) & (true != decided)
         tp, fp, blind = tally((wrong + 2 * (true < 0)) * size + group * classes + decided, 3)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.optimize import brentq
 from scipy.special import betaincinv, ndtr, ndtri
 
 Z95 = float(ndtri(0.975))
@@ -27,6 +28,10 @@ class Estimate:
         names = (prefix, f"{prefix}_low", f"{prefix}_high") if prefix else ("value", "low", "high")
         return dict(zip(names, (self.value, self.low, self.high), strict=True))
 
+    def floats(self, prefix: str = "") -> dict[str, float]:
+        """As `columns`, for a single estimate."""
+        return {name: float(value) for name, value in self.columns(prefix).items()}
+
 
 def divide(top: np.ndarray | float, bottom: np.ndarray | float) -> np.ndarray:
     """A quotient that is undefined where the denominator is 0."""
@@ -43,10 +48,6 @@ def wilson(rate: np.ndarray, size: np.ndarray | float, z: float = Z95) -> Estima
     centre = (rate + spread / 2) / (1 + spread)
     half = np.sqrt(spread * rate * (1 - rate) + spread**2 / 4) / (1 + spread)
     return Estimate(rate, np.where(rate == 0, 0.0, centre - half), np.where(rate == 1, 1.0, centre + half))
-
-
-def proportion(count: np.ndarray | float, size: np.ndarray | float) -> Estimate:
-    return wilson(divide(count, size), size)
 
 
 def guarded(rate: np.ndarray, size: np.ndarray, z: float) -> Estimate:
@@ -100,3 +101,15 @@ def verdict_within(estimate: Estimate, lowest: float, highest: float) -> np.ndar
         [NOT_APPLICABLE, FLAGGED, CLEAR],
         INCONCLUSIVE,
     )
+
+
+def auc_interval(area: float, positives: float, negatives: float, z: float = Z95) -> tuple[float, float]:
+    """Newcombe's score interval on Hanley and McNeil's variance. Unlike Wald's, it has width at an AUC of 1."""
+    size = (positives + negatives) / 2 - 1
+
+    def outside(true: float) -> float:
+        variance = true * (1 - true) * (1 + size * ((1 - true) / (2 - true) + true / (1 + true)))
+        return float(abs(area - true) - z * np.sqrt(variance / (positives * negatives)))
+
+    inside = min(max(area, 1e-12), 1 - 1e-12)
+    return (0.0 if area < 1e-9 else brentq(outside, 0, inside), 1.0 if area > 1 - 1e-9 else brentq(outside, inside, 1))

@@ -10,7 +10,9 @@ CACHED = 128  # Rows that stay in the processor's cache as float64.
 
 @dataclass(frozen=True, eq=False)
 class Moments:
-    count: int
+    """`count` is the sum of the rows' weights."""
+
+    count: float
     mean: np.ndarray
     scatter: np.ndarray
 
@@ -20,11 +22,13 @@ class Moments:
         return cls.about(origin, rows - origin)
 
     @classmethod
-    def about(cls, origin: np.ndarray, offsets: np.ndarray) -> "Moments":
+    def about(cls, origin: np.ndarray, offsets: np.ndarray, weight: np.ndarray | None = None) -> "Moments":
         """From rows less one of their own. That takes out any large offset without a pass to find the mean."""
-        count = len(offsets)
-        mean = np.ones(count) @ offsets / max(count, 1)
-        scatter = offsets.T @ offsets
+        each = np.ones(len(offsets)) if weight is None else weight
+        count = float(each.sum())
+        mean = each @ offsets / (count or 1)
+        rooted = offsets if weight is None else offsets * np.sqrt(weight)[:, None]
+        scatter = rooted.T @ rooted
         scatter -= np.outer(mean, mean) * count
         return cls(count, origin + mean, scatter)
 
@@ -48,7 +52,12 @@ class Moments:
 
 
 def group_moments(
-    x: np.ndarray, covariates: np.ndarray, groups: np.ndarray, count: int, rows: np.ndarray | None = None
+    x: np.ndarray,
+    covariates: np.ndarray,
+    groups: np.ndarray,
+    count: int,
+    rows: np.ndarray | None = None,
+    weight: np.ndarray | None = None,
 ) -> list[Moments]:
     """For each of `count` groups, the moments of x with the covariates as further columns, over `rows`."""
     rows = np.arange(len(x)) if rows is None else rows
@@ -63,7 +72,7 @@ def group_moments(
             part = slice(start, start + CACHED)
             block[part, :width], block[part, width:] = x[chunk[part]], covariates[chunk[part]]
             block[part] -= origin
-        return Moments.about(origin, block)
+        return Moments.about(origin, block, None if weight is None else weight[chunk])
 
     for group in range(count):
         own = rows[groups[rows] == group]

@@ -8,8 +8,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..analyses.counterfactuals.shifts import mean_with_interval
-from ..analyses.mitigation.measures import flat
 from ..api import prepared, retrain
 from ..auditing import Audit
 from ..data.reading.files import read_path
@@ -20,6 +18,8 @@ from ..models.export import load_model
 from ..models.options import DEFAULT_ENCODER
 from ..progress import Progress, within
 from ..stats.cfr import ESTIMATORS
+from ..stats.design import Design
+from ..stats.refits import mean_with_interval
 from . import BERT
 from .record import StudyRun, led_by
 from .sources import Data, located
@@ -87,7 +87,7 @@ def _summary(audit: Audit, estimator: str) -> dict[str, Any]:
         largest = pairs.loc[pairs.value.idxmax(), ["value", "low", "high"]] if len(pairs) else (0.0, np.nan, np.nan)
         summary |= dict(zip([f"{source}_pair{end}" for end in ("", "_low", "_high")], largest, strict=True))
     effect = np.concatenate(effects)
-    return summary | flat(mean_with_interval(effect[:, None], np.arange(len(effect)), None, 1)[0], "ate")
+    return summary | mean_with_interval(effect, Design.plain(len(effect))).floats("ate")
 
 
 def _source(data: Data, full: bool) -> Path:

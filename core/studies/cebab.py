@@ -22,6 +22,7 @@ from ..models.heads import train_head
 from ..models.hub import checkpoint
 from ..models.splits import Split
 from ..progress import Progress, within
+from ..stats.design import Design
 from . import BERT
 from .record import StudyRun, led_by
 from .sources import Data
@@ -92,9 +93,9 @@ def _measured(tested: Audit, table: pd.DataFrame, seeds: list[int], progress: Pr
 def _judged(effects: ConceptEffects, estimator: str, after: dict[str, np.ndarray]) -> Tables:
     real = {concept: effects.real(concept) for concept in after}
     made = {concept: replace(real[concept], after=chances) for concept, chances in after.items()}
-    yield {"errors": led_by(errors(list(made.values()), list(real.values())), estimator=estimator)}
+    yield {"errors": led_by(errors(list(made.values()), list(real.values()), effects.design), estimator=estimator)}
     for concept, changes in made.items() if estimator != "random" else ():
-        grid = average_effects(changes, effects.interventions[concept].groups.names, effects.outcomes)
+        grid = average_effects(changes, effects.interventions[concept].groups.names, effects.outcomes, effects.design)
         yield {"effects": led_by(grid[grid.outcome == RATING], estimator=estimator, concept=concept)}
 
 
@@ -114,7 +115,9 @@ def _predicted_aspects(effects: ConceptEffects, seed: int) -> pd.DataFrame:
     for concept, of in effects.interventions.items():
         known = rng.permutation(fold.split.train[of.groups.codes[fold.split.train] >= 0])
         check, fit = np.split(known, [len(known) // 5])
-        head = train_head(fold.x, of.groups.codes, len(of.groups.names), fit, check, "logistic", seed, refit=False)
+        head = train_head(
+            fold.x, of.groups.codes, effects.design, len(of.groups.names), fit, check, "logistic", seed, refit=False
+        )
         labels[concept] = head.predict_proba(fold.x).argmax(1)
     return pd.DataFrame(labels)
 
@@ -153,5 +156,6 @@ def _fine_tuned(
     train, check = (rng.permutation(np.flatnonzero(table.split == part)) for part in ("train", "validation"))
     split = Split(train[:rows], check[: rows and max(rows // 8, 32)], np.empty(0, int))
     label, recipe = table.stars.to_numpy(int) - 1, replace(FINE_TUNING, epochs=epochs, rate=5e-5)
-    tuning = Tuning(encoder, texts(table.text), label, np.arange(len(label)) % 2, 5, recipe)  # The groups are unused.
+    unused = np.arange(len(label)) % 2
+    tuning = Tuning(encoder, texts(table.text), label, unused, 5, recipe, Design.plain(len(label)))
     return tuning.fit(split, "marginal", 0.0, seed, progress)[0]

@@ -90,8 +90,8 @@ def simulate(design, seed, leak):
     model, changes = audit.counterfactuals.model, []
     for fold in model.folds:
         rows = fold.split.report[frame.group.to_numpy()[fold.split.report] == 0]
-        features = model.inputs.features
-        edited = fold.code.encode(features.assign(a=features.a + step)) if fold.code else fold.x + step
+        features, code = model.inputs.features, fold.scorer.code
+        edited = code.encode(features.assign(a=features.a + step)) if code else fold.x + step
         changes.append((fold.predict(edited[rows]) - model.probabilities[rows])[:, 1])
     shifts = audit.shifts.query("estimator == 'adjusted'")
     one, true = (

@@ -10,7 +10,8 @@ from sklearn.metrics import accuracy_score, precision_score, roc_auc_score
 import evenhand
 from evenhand.stats.comparisons import behind, impact
 from evenhand.stats.counts import Rate
-from evenhand.stats.intervals import Z95, difference, guarded, proportion, ratio
+from evenhand.stats.design import Design
+from evenhand.stats.intervals import Z95, difference, guarded, ratio, wilson
 from evenhand.stats.screens import fisher_p
 
 RATES = {
@@ -52,14 +53,14 @@ def test_wilson_limits_equal_scipys():
     rng = np.random.default_rng(0)
     for size in [1, 5, *rng.integers(2, 5_000, 20)]:
         for hits in (0, rng.integers(size), size):
-            ours = proportion(hits, size)
+            ours = Design.plain(size).share(np.arange(size) < hits)
             assert (ours.low, ours.high) == pytest.approx(stats.binomtest(hits, size).proportion_ci(method="wilson"))
 
 
 def test_few_rows_on_a_side_widen_a_limit_to_clopper_and_pearsons():
     limits = guarded(np.array([1 / 50, 25 / 50]), np.array([50, 50]), Z95)
     assert limits.low[0] == pytest.approx(stats.binomtest(1, 50).proportion_ci().low)
-    assert limits.low[1] == pytest.approx(proportion(25, 50).low)
+    assert limits.low[1] == pytest.approx(wilson(np.array(0.5), 50).low)
 
 
 def test_fishers_test_equals_scipys():

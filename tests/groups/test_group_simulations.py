@@ -6,10 +6,9 @@ from scipy.special import ndtr
 
 from evenhand import Settings
 from evenhand.analyses.groups.rates import Comparison, gap_table, group_table
-from evenhand.analyses.groups.scores import auc_interval
 from evenhand.stats.comparisons import extreme, impact, spread
 from evenhand.stats.counts import RATES, Counts, Rate
-from evenhand.stats.intervals import Z95, critical, difference, guarded, ratio, wilson
+from evenhand.stats.intervals import Z95, auc_interval, critical, difference, guarded, ratio, wilson
 
 SIZES = [10, 30, 100, 1_000, 10_000]
 

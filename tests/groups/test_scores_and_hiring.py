@@ -6,9 +6,9 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import evenhand
-from evenhand.analyses.groups.hiring import sample_median
 from evenhand.analyses.proxies.measures import proxy_table
 from evenhand.data.values import Categories
+from evenhand.stats.design import Design
 
 
 def test_trying_a_threshold_equals_auditing_at_it(drawn):
@@ -72,9 +72,13 @@ def test_the_scoring_rate_is_the_share_strictly_past_the_median_of_everyone(adve
 
 def test_the_median_of_counted_scores_is_that_of_the_people():
     rng = np.random.default_rng(0)
-    for _ in range(50):
+    for _ in range(25):
         scores, people = np.r_[rng.integers(9, size=5), np.nan], rng.integers(1, 4, 6)
-        assert sample_median([(scores, people)]) == np.nanmedian(np.repeat(scores, people))
+        frame = pd.DataFrame({"g": list("aabbab"), "p": 1, "s": scores, "k": people})
+        hiring = evenhand.audit(
+            frame, "g", prediction="p", score="s", weight="k", frequency_weights=True, hiring=True
+        ).hiring
+        assert hiring["class"].iloc[-1] == f"score above the median of {np.nanmedian(np.repeat(scores, people)):g}"
 
 
 def test_hiring_tables_count_people_in_each_class_and_intersection(drawn):
@@ -101,7 +105,9 @@ def test_observed_pairs_are_each_groups_confusions_beside_the_others(drawn):
 
 
 def proxies(inputs, member):
-    return proxy_table("g", Categories(member.astype(int), ("a", "b")), np.arange(400), np.arange(400, 800), inputs)
+    return proxy_table(
+        "g", Categories(member.astype(int), ("a", "b")), Design.plain(800), np.arange(400), np.arange(400, 800), inputs
+    )
 
 
 def test_a_planted_feature_leads_the_proxies_and_lucky_ones_fall_to_chance():

@@ -9,8 +9,8 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import evenhand
-from evenhand.data.values import Categories
-from evenhand.stats.counts import Counts, Decisions, Rate
+from evenhand.stats.counts import Counts, Rate
+from evenhand.stats.design import Design
 from evenhand.stats.screens import ratio_range
 
 LABELLED = {"label": "y", "prediction": "p"}
@@ -169,8 +169,7 @@ def test_sampling_weights_use_the_effective_size_whatever_their_scale(drawn):
 
 def test_counts_of_chunks_add_up(drawn):
     def counts(rows):
-        groups = Categories(rows.k.to_numpy() - 1, ("1", "2", "3"))
-        return Counts.of(groups, Decisions(rows.p.to_numpy(), rows.y.to_numpy(), rows.w.to_numpy()), 4)
+        return Counts.of(rows.k.to_numpy() - 1, rows.p.to_numpy(), rows.y.to_numpy(), Design(rows.w.to_numpy()), (3, 4))
 
     frame = drawn(0, classes=4)
     np.testing.assert_allclose((counts(frame[:100]) + counts(frame[100:])).cells, counts(frame).cells)

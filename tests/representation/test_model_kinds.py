@@ -16,8 +16,9 @@ from evenhand.data.rows import read_rows
 from evenhand.models.features import FeatureCode
 from evenhand.models.heads import train_head
 from evenhand.models.model import build_model, own_classes
-from evenhand.models.splits import drawn_splits, effective_size
+from evenhand.models.splits import drawn_splits
 from evenhand.progress import silent
+from evenhand.stats.design import Design
 
 
 @pytest.fixture
@@ -35,7 +36,7 @@ def model_of(frame, **roles):
 
 
 def summary(model):
-    return model.result.tables["model"].iloc[0]
+    return pd.Series(model.summary, dtype=object)
 
 
 def answering(function):
@@ -58,7 +59,10 @@ def test_an_mlp_learns_what_a_logistic_head_cannot():
     x = np.random.default_rng(0).normal(size=(700, 2))
     y, rows = (x[:, 0] * x[:, 1] > 0).astype(int), np.arange(700)
     linear, mlp = (
-        (train_head(x, y, 2, rows[:250], rows[250:350], kind, 0).predict_proba(x[350:]).argmax(1) == y[350:]).mean()
+        (
+            train_head(x, y, Design.plain(700), 2, rows[:250], rows[250:350], kind, 0).predict_proba(x[350:]).argmax(1)
+            == y[350:]
+        ).mean()
         for kind in ("logistic", "mlp")
     )
     assert linear < 0.65
@@ -67,7 +71,9 @@ def test_an_mlp_learns_what_a_logistic_head_cannot():
 
 def test_a_class_with_no_training_rows_gets_no_probability():
     x, rows = np.linspace(-1, 1, 100)[:, None], np.arange(100)
-    chances = train_head(x, np.where(x[:, 0] > 0, 2, 0), 3, rows[::2], rows[1::2], "logistic", 0).predict_proba(x)
+    chances = train_head(
+        x, np.where(x[:, 0] > 0, 2, 0), Design.plain(100), 3, rows[::2], rows[1::2], "logistic", 0
+    ).predict_proba(x)
     assert (chances[:, 1] == 0).all()
     assert chances[[0, -1]].argmax(1).tolist() == [0, 2]
 
@@ -79,7 +85,7 @@ def test_a_stand_in_copies_the_decisions_and_warns_when_it_cannot(loans):
     # Refusing everyone agrees with 95% of these decisions, and explains none of them.
     poor = model_of(loans.assign(decided=(loans.index % 20 == 0).astype(int)), prediction="decided", features="age")
     assert "agrees with only 95.0%" in summary(poor).warning
-    assert summary(poor).warning in poor.result.notices
+    assert summary(poor).warning in poor.notices
 
 
 def test_blanks_rare_values_and_unseen_values_are_marked():
@@ -92,7 +98,7 @@ def test_mixed_features_keep_every_row_and_a_blank_can_predict(loans):
     frame = loans.assign(income=loans.income.where(loans.repaid == 1), town=np.resize(["x", "y", None], 600))
     model = model_of(frame, features=["income", "town"])
     assert (summary(model).n, summary(model).value) == (600, 1)
-    assert f"blank in {frame.isna().any(axis=1).sum()} rows" in model.result.notices[0]
+    assert f"blank in {frame.isna().any(axis=1).sum()} rows" in model.notices[0]
 
 
 @pytest.mark.parametrize(
@@ -114,7 +120,7 @@ def test_an_own_models_classes_are_matched_by_name(loans):
     own = SimpleNamespace(classes_=["yes", "no"], predict_proba=lambda x: np.tile([0.9, 0.1], (len(x), 1)))
     model = model_of(loans, features="age", model=own, prediction="repaid")
     np.testing.assert_allclose(model.probabilities[0], [0.1, 0.9])
-    assert f"not the recorded decision in {(loans.repaid == 0).sum()} of 600 rows" in model.result.notices[-1]
+    assert f"not the recorded decision in {(loans.repaid == 0).sum()} of 600 rows" in model.notices[-1]
 
 
 @pytest.mark.parametrize("unknown", ["ignore", "error"])
@@ -185,7 +191,10 @@ def test_splits_are_cross_fitted_up_to_a_size_and_keep_each_stratums_share(rows,
 
 
 def test_copies_are_worth_less_than_distinct_rows():
-    assert [effective_size(np.array(family)) for family in ([0, 1, 2], [0, 0, 1, 1], [0, 0, 0, 1], [])] == [
+    assert [
+        Design(np.ones(len(family)), unit=np.array(family, int)).size
+        for family in ([0, 1, 2], [0, 0, 1, 1], [0, 0, 0, 1], [])
+    ] == [
         3,
         2,
         1.6,

@@ -54,7 +54,7 @@ def test_counting_on_a_cluster_equals_one_process(client, shards, shrink, same_t
     found, expected = (evenhand.audit(shards, cluster=own, **ROLES) for own in (client.scheduler.address, None))
     same_tables(found, expected, 0)
     assert found.notices == expected.notices
-    assert sent == {"_read_shard", "_of_block"}
+    assert sent == {"_read_shard", "of"}
 
 
 def test_encoding_and_moments_on_a_cluster_equal_one_process(client, tmp_path, monkeypatch, sent):
@@ -78,7 +78,7 @@ def test_encoding_and_moments_on_a_cluster_equal_one_process(client, tmp_path, m
 
 
 def test_a_fault_on_a_worker_is_a_sentence(client, shards):
-    (shards / "9.csv").write_text("sex,y\nMale,1\n")
+    (shards / "9.csv").write_text("sex,y,w\nMale,1,1\n")
     with pytest.raises(InputError, match=r"In 9\.csv: There is no column 's'"):
         evenhand.audit(shards, cluster=client.scheduler.address, **ROLES)
 

@@ -19,6 +19,7 @@ from evenhand.data.numbers import numbers
 from evenhand.data.reading import columns, delimited, text
 from evenhand.data.reading.files import read_bytes
 from evenhand.models import heads
+from evenhand.stats.design import Design
 
 GROUPS = {"protected": ["sex", "age"], "bands": {"age": [40]}, "label": "y", "hiring": True}
 DECIDED, SCORED = GROUPS | {"prediction": "p"}, GROUPS | {"score": "s", "threshold": 0.5, "weight": "w"}
@@ -168,10 +169,14 @@ def test_a_penalty_chosen_on_a_sample_is_told_and_every_row_is_fitted(monkeypatc
     rng, rows = np.random.default_rng(0), np.arange(3_000)
     x = rng.normal(size=(len(rows), 5))
     y = (x[:, :3] + rng.gumbel(size=(len(rows), 3))).argmax(1)
-    expected = heads.train_head(x, y, 3, rows[:2_500], rows[2_500:], "logistic", 0).predict_proba(x)
+    expected = heads.train_head(x, y, Design.plain(3_000), 3, rows[:2_500], rows[2_500:], "logistic", 0).predict_proba(
+        x
+    )
     monkeypatch.setattr(heads, "_LARGE_CELLS", 1_000)
     monkeypatch.setattr(heads, "_FEWEST_SAMPLED", 400)
     notices = []
-    found = heads.train_head(x, y, 3, rows[:2_500], rows[2_500:], "logistic", 0, notices=notices).predict_proba(x)
+    found = heads.train_head(
+        x, y, Design.plain(3_000), 3, rows[:2_500], rows[2_500:], "logistic", 0, notices=notices
+    ).predict_proba(x)
     assert np.abs(found - expected).max() < 0.03
     assert "penalty was chosen on a random 400 rows of 2,500" in notices[0]

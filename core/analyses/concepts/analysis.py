@@ -9,13 +9,16 @@ import pandas as pd
 
 from ...data.rows import Rows
 from ...data.table import Table
+from ...data.vectors import row_mean
 from ...errors import InputError, listing
 from ...models.features import typed_columns
 from ...models.model import Model
 from ...progress import Progress, silent, within
 from ...results.result import Result, gathered
+from ...stats.design import Design
+from ...stats.refits import BLOCKS
 from ..counterfactuals.covariates import Covariates
-from ..counterfactuals.intervention import BLOCKS, Fits, Intervention, covariate_notices, fittable
+from ..counterfactuals.intervention import Fits, Intervention, covariate_notices, fittable
 from .columns import read_concepts
 from .edits import edit_pairs, edit_sets
 from .options import ConceptOptions
@@ -27,12 +30,12 @@ REAL = "real"
 
 @dataclass(frozen=True, eq=False)
 class ConceptEffects:
-    """Concepts without two values common enough to fit are absent. `lines` and `family` follow the model's rows."""
+    """Concepts without two values common enough to fit are absent. `lines` and `design` follow the model's rows."""
 
     model: Model
     outcomes: Outcomes
     lines: np.ndarray
-    family: np.ndarray
+    design: Design
     interventions: dict[str, Intervention]
     pairs: pd.DataFrame
     result: Result = field(default_factory=Result)
@@ -41,7 +44,7 @@ class ConceptEffects:
         """The concept's real edits."""
         pairs, chances = self.pairs[self.pairs.concept == concept], self.model.probabilities
         rows, edits, source, target = (pairs[name].to_numpy(int) for name in ("original", "edit", "source", "target"))
-        return Changes(rows, self.family[rows], source, target, chances[rows], chances[edits])
+        return Changes(rows, source, target, chances[rows], chances[edits])
 
     def possible(self, concept: str) -> Changes:
         """Every held-out row that has the concept, once for each other value, and as yet unmoved."""
@@ -49,7 +52,7 @@ class ConceptEffects:
         known = self.model.reported & (values.codes >= 0)
         rows, target = np.nonzero(known[:, None] & (values.codes[:, None] != np.arange(len(values.names))))
         before = self.model.probabilities[rows]
-        return Changes(rows, self.family[rows], values.codes[rows], target, before, before)
+        return Changes(rows, values.codes[rows], target, before, before)
 
     def cell_rows(self, concept: str, estimator: str, source: str, target: str, edited: bool) -> pd.DataFrame:
         """The rows behind a cell by their line in the file, the most affected first. `edited` keeps those with edits.
@@ -84,7 +87,9 @@ def estimated(
     chances = [{name: np.full((fits, *own.before.shape), np.nan, "f4") for name in ESTIMATORS} for own in asked]
     for number, fold in enumerate(of.model.folds):
         fitted = fold.split.train[of.fitted_on.codes[fold.split.train] >= 0]
-        centre = fold.x[fitted].mean(0, keepdims=True), of.covariates.matrix[fitted].mean(0, keepdims=True)
+        centre = tuple(
+            row_mean(x.__getitem__, fitted, x, of.model.design)[None] for x in (fold.x, of.covariates.matrix)
+        )
         cells = [list(_cells(own, np.isin(own.rows, fold.split.report))) for own in asked]
         for done, fit in enumerate(chain([of.fits[number]], of.jackknife(number) if refit else [])):
             progress("Refitting", (number + done / fits) / len(of.model.folds))
@@ -132,11 +137,12 @@ def concept_effects(
         covariates = Covariates.of(None, "", held.drop(columns=name, errors="ignore"))
         interventions[name] = Intervention.fit(name, model, values, covariates, settings)
         notices += covariate_notices(interventions[name])
-    family, pairs = model.inputs.family, pd.DataFrame(columns=["concept", "original", "edit", "source", "target"])
+    design, pairs = model.design, pd.DataFrame(columns=["concept", "original", "edit", "source", "target"])
     if settings.edit_set:
-        family, pairs = edit_sets(table, settings)[cells], edit_pairs(table, model, concepts, settings, notices)
+        design = replace(design, unit=edit_sets(table, settings)[cells])
+        pairs = edit_pairs(table, model, concepts, settings, notices)
     effects = ConceptEffects(
-        model, Outcomes.of(rows), table.frame.index.to_numpy()[cells], family, interventions, pairs
+        model, Outcomes.of(rows, model), table.frame.index.to_numpy()[cells], design, interventions, pairs
     )
     return replace(effects, result=gathered(_tables(effects, progress), notices))
 
@@ -152,9 +158,9 @@ def _tables(effects: ConceptEffects, progress: Progress) -> Iterator[dict[str, p
         checked.append(edited | {"none": replace(real, after=real.before)})
         for rows, changes in ({"all": everywhere} | ({"edited": edited} if len(effects.pairs) else {})).items():
             for estimator, made in changes.items():
-                table = average_effects(made, of.groups.names, effects.outcomes)
+                table = average_effects(made, of.groups.names, effects.outcomes, effects.design)
                 who = pd.DataFrame({"concept": name, "estimator": estimator, "rows": rows}, table.index)
                 yield {"concepts": who.join(table)}
     for estimator in (*ESTIMATORS, "none") if len(effects.pairs) else ():
-        table = errors([own[estimator] for own in checked], [own[REAL] for own in checked])
+        table = errors([own[estimator] for own in checked], [own[REAL] for own in checked], effects.design)
         yield {"concept_errors": pd.DataFrame({"estimator": estimator}, table.index).join(table)}

@@ -24,11 +24,11 @@ def edit_sets(table: Table, settings: ConceptOptions) -> np.ndarray:
 
 def split_by_sets(table: Table, rows: Rows, settings: ConceptOptions) -> Rows:
     """With edits and no split, hold out whole sets: an edit is too like its original to be tested on."""
-    if not settings.edit_set or rows.split is not None:
+    if not settings.edit_set or rows.design.split is not None:
         return rows
     sets = edit_sets(table, settings)[rows.kept]
     held = dealt(sets, np.zeros_like(sets), 10, np.random.default_rng(settings.seed)) < 3
-    return replace(rows, split=np.where(held, TEST, TRAIN))
+    return replace(rows, design=replace(rows.design, split=np.where(held, TEST, TRAIN)))
 
 
 def edit_pairs(

@@ -1,5 +1,6 @@
 """Average treatment effects, and their errors against real edits (Lemberger and Saillenfest 2024, eqs. 11 and 12)."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import combinations
 from typing import Any
@@ -10,8 +11,10 @@ import pandas as pd
 from ...data.numbers import numbers
 from ...data.rows import Rows
 from ...data.values import are_numbers
+from ...models.model import Model
+from ...stats.design import Design
 from ...stats.intervals import divide
-from ..counterfactuals.shifts import mean_with_interval
+from ...stats.refits import mean_with_interval
 
 RATING = "rating"
 _NO_MOVE = 1e-12
@@ -24,11 +27,12 @@ class Outcomes:
     classes: tuple[str, ...]
     reported: list[int]
     ratings: np.ndarray | None
+    decide: Callable[[np.ndarray], np.ndarray]
 
     @classmethod
-    def of(cls, rows: Rows) -> "Outcomes":
+    def of(cls, rows: Rows, model: Model) -> "Outcomes":
         ordinal = rows.positive is None and are_numbers(rows.classes)
-        return cls(rows.classes, rows.reported, numbers(pd.Series(rows.classes)) if ordinal else None)
+        return cls(rows.classes, rows.reported, numbers(pd.Series(rows.classes)) if ordinal else None, model.decide)
 
     @property
     def names(self) -> dict[str, list[Any]]:
@@ -47,7 +51,7 @@ class Outcomes:
         own = chances[..., self.reported]
         if self.ratings is None:
             return own
-        rating = np.where(np.isnan(own[..., 0]), np.nan, self.ratings[chances.argmax(-1)])
+        rating = np.where(np.isnan(own[..., 0]), np.nan, self.ratings[self.decide(chances)])
         return np.concatenate([rating[..., None], own], -1)
 
 
@@ -59,7 +63,6 @@ class Changes:
     """
 
     rows: np.ndarray
-    family: np.ndarray
     source: np.ndarray
     target: np.ndarray
     before: np.ndarray
@@ -73,7 +76,7 @@ class Changes:
         return np.flatnonzero(sign), sign[sign != 0]
 
 
-def average_effects(changes: Changes, values: tuple[str, ...], outcomes: Outcomes) -> pd.DataFrame:
+def average_effects(changes: Changes, values: tuple[str, ...], outcomes: Outcomes, design: Design) -> pd.DataFrame:
     """A row for each pair of values and each outcome. With no change between the two, the effect is undefined."""
     parts = []
     for first, second in combinations(range(len(values)), 2):
@@ -81,8 +84,9 @@ def average_effects(changes: Changes, values: tuple[str, ...], outcomes: Outcome
         figures = dict.fromkeys(["value", "low", "high"], np.full(len(outcomes.spans), np.nan))
         if len(own):
             before, scale = outcomes(changes.before[own]), sign[:, None] / outcomes.spans
-            refits = None if changes.refits is None else ((outcomes(changes.refits[:, own]) - before) * scale).mean(1)
-            mean = mean_with_interval((outcomes(changes.after[own]) - before) * scale, changes.family[own], refits, 1)
+            rows = design[changes.rows[own]]
+            refits = None if changes.refits is None else rows.mean((outcomes(changes.refits[:, own]) - before) * scale)
+            mean = mean_with_interval((outcomes(changes.after[own]) - before) * scale, rows, refits)
             figures = {name: (shares * outcomes.spans).round(12) for name, shares in mean.columns().items()}
         who = {"source": values[first], "target": values[second]}
         parts.append(pd.DataFrame(who | outcomes.names | {"n": len(own)} | figures))
@@ -100,15 +104,15 @@ def distances(estimated: np.ndarray, real: np.ndarray) -> np.ndarray:
     return np.stack([cosine, np.abs(sizes[0] - sizes[1]), np.linalg.norm(estimated - real, axis=-1)], -1)
 
 
-def errors(estimated: list[Changes], real: list[Changes]) -> pd.DataFrame:
+def errors(estimated: list[Changes], real: list[Changes], design: Design) -> pd.DataFrame:
     """The mean of each distance over the same edit pairs of one or more concepts."""
-    before, after, truth, family = (
+    before, after, truth, rows = (
         np.concatenate([getattr(own, name) for own in changes])
-        for changes, name in ((real, "before"), (estimated, "after"), (real, "after"), (real, "family"))
+        for changes, name in ((real, "before"), (estimated, "after"), (real, "after"), (real, "rows"))
     )
     refits = None
     if fitted := [own.refits for own in estimated if own.refits is not None]:
-        refits = distances(np.concatenate(fitted, 1) - before, truth - before).mean(1) / 2
-    mean = mean_with_interval(distances(after - before, truth - before) / 2, family, refits, 1)  # None exceeds 2.
+        refits = design[rows].mean(distances(np.concatenate(fitted, 1) - before, truth - before)) / 2
+    mean = mean_with_interval(distances(after - before, truth - before) / 2, design[rows], refits)  # None exceeds 2.
     figures = {name: 2 * np.maximum(halves, 0) for name, halves in mean.columns().items()}
     return pd.DataFrame({"distance": ["cosine", "normdiff", "l2"], "n": len(before)} | figures)

@@ -6,15 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ...data import disk
 from ...data.rows import Rows
 from ...data.table import Table
+from ...data.twins import Twins
 from ...data.values import Categories
-from ...errors import InputError, counted, listing
+from ...data.vectors import rowwise
+from ...errors import InputError, listing
 from ...models.features import typed_columns
-from ...models.heads import probabilities_of
 from ...models.model import Model
-from ...progress import Progress
+from ...progress import Progress, within
 from ...results.result import Result, gathered
 from ...stats.cfr import ESTIMATORS
 from .covariates import Covariates
@@ -80,7 +80,7 @@ class Counterfactuals:
         names = np.array([*self.classes, None], dtype=object)
         columns = {"true": names[self.label[move.rows]], "effect": move.effect}
         for when, chances in (("before", move.before), ("after", move.after)):
-            columns[when] = names[chances.argmax(1)]
+            columns[when] = names[self.model.decide(chances)]
             columns |= {f"{when}: {name}": chances[:, class_] for class_, name in enumerate(self.classes)}
         return pd.DataFrame(columns, index=self.lines[move.rows]).sort_values("effect", ascending=False, kind="stable")
 
@@ -96,8 +96,8 @@ class Counterfactuals:
         fold = self.model.folds[number]
         moved = of.fits[number][estimator].move(fold.x[row], of.covariates.matrix[row], origin, goal)
         candidates = np.flatnonzero(of.groups.codes == goal)
-        distances = np.concatenate(
-            [np.linalg.norm(own - moved.astype(own.dtype), axis=1) for own in disk.rows_of(fold.x, candidates)]
+        distances = rowwise(
+            lambda own: np.linalg.norm(fold.x[own] - moved.astype(fold.x.dtype), axis=1), candidates, fold.x
         )
         closest = np.argsort(distances, kind="stable")[:count]
         rows, names = candidates[closest], np.array([*self.classes, None], dtype=object)
@@ -125,7 +125,9 @@ class Counterfactuals:
         (x, truncated), cfr = self.model.encoder.encode([text.strip()]), of.fits[0][estimator]
         before = fold.predict(x)
         covariates = of.covariates.matrix.mean(0, keepdims=True)
-        covariates[0, : of.covariates.label_columns] = np.arange(of.covariates.label_columns) == before.argmax()
+        covariates[0, : of.covariates.label_columns] = np.arange(of.covariates.label_columns) == self.model.decide(
+            before
+        )
         chances = {
             name: before[0] if goal == origin else fold.predict(cfr.move(x, covariates, origin, goal))[0]
             for goal, name in enumerate(of.groups.names)
@@ -175,7 +177,9 @@ def counterfactuals(
         if attribute in settings.features:
             parts.append({"direct": direct_table(of, classes)})
         if model.twins and model.twins.attribute == attribute:
-            parts.append(fidelity_tables(of, moves[attribute], _twin_probabilities(model, progress, notices)))
+            parts.append(
+                fidelity_tables(of, moves[attribute], _twin_probabilities(model, model.twins, progress, notices))
+            )
     if model.twins and not any("fidelity" in part for part in parts):
         notices.append("No held-out row of a fitted group has a twin, so the counterfactuals could not be checked.")
     lines = table.frame.index.to_numpy()[model.inputs.cells]
@@ -191,19 +195,11 @@ def _covariates(table: Table, model: Model, label: Categories, settings: Counter
     return Covariates.of(filled, settings.label or "the predicted class", others, label.codes < 0)
 
 
-def _twin_probabilities(model: Model, progress: Progress, notices: list[str]) -> np.ndarray:
-    assert model.twins is not None
+def _twin_probabilities(model: Model, twins: Twins, progress: Progress, notices: list[str]) -> np.ndarray:
     assert model.encoder is not None
-    real, truncated = np.full_like(model.probabilities, np.nan), 0
+    real, rows = np.full_like(model.probabilities, np.nan), np.flatnonzero(model.reported & (twins.target.codes >= 0))
+    x = model.encoder.read(twins.texts[rows], "twin", within(progress, "Encoding the twins"), notices)
     for fold in model.folds:
-        if len(rows := fold.split.report[model.twins.target.codes[fold.split.report] >= 0]):
-            vectors, cut = model.encoder.encode(
-                model.twins.texts[rows], lambda _, done: progress("Encoding the twins", done), shared=True
-            )
-            real[rows], truncated = (
-                probabilities_of(fold.predict, vectors, np.arange(len(rows))),
-                truncated + int(cut.sum()),
-            )
-    if truncated:
-        notices.append(f"The encoder read only the start of {counted(truncated, 'twin')}, being too long.")
+        if len(own := np.flatnonzero(np.isin(rows, fold.split.report))):
+            real[rows[own]] = fold.answers(x, own)
     return real

@@ -1,17 +1,25 @@
 """How well the CFRs match real edits (Lemberger and Saillenfest 2024, eqs. 8 to 10 and Figure 3)."""
 
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
-from ...models.splits import effective_size
 from ...stats.cfr import ESTIMATORS
-from ...stats.intervals import Z95, Estimate, divide, wilson
+from ...stats.design import Design
+from ...stats.intervals import Z95, Estimate, divide
+from ...stats.refits import fit_critical, fit_error, total_variation
 from .intervention import Intervention
-from .moves import JACKKNIFE, Key, Move, fit_critical, fit_error, total_variation
-from .shifts import family_error
+from .moves import JACKKNIFE, Key, Move
 
 _DRAWS = 200
 _SUBSETS = 20
+
+Figures = dict[str, np.ndarray]
+"""By name, each with an entry for every row."""
 
 
 def fidelity_tables(of: Intervention, moves: dict[Key, Move], real: np.ndarray) -> dict[str, pd.DataFrame]:
@@ -21,78 +29,78 @@ def fidelity_tables(of: Intervention, moves: dict[Key, Move], real: np.ndarray) 
         return {}
     own = {estimator: [moves[estimator, *pair] for pair in shared] for estimator in ESTIMATORS}
     rows = np.concatenate([move.rows[move.twinned] for move in own["adjusted"]])
-    before, real, family = of.model.probabilities[rows], real[rows], of.model.inputs.family[rows]
+    before, design = of.model.probabilities[rows], of.model.design[rows]
+    per_row = partial(_per_row, of.model.decide, before, real[rows])
     summaries, subsets = [], []
     for estimator in (*ESTIMATORS, "none"):
-        after, refits = before, None
+        after, refits = before, np.empty(0)
         if estimator != "none":
             after = np.concatenate([move.after[move.twinned] for move in own[estimator]])
             refits = np.concatenate([move.refit_twins[JACKKNIFE] for move in own[estimator]], axis=1)
         who = {"attribute": of.attribute, "estimator": estimator}
-        summaries.append(who | {"n": len(rows)} | _summary(before, after, real, refits, family, of.settings.seed))
-        subsets += [who | subset for subset in _nested(before, after, real)]
+        summaries.append(
+            who | {"n": len(rows)} | _summary(per_row(after), map(per_row, refits), design, of.settings.seed)
+        )
+        subsets += [who | subset for subset in _nested(per_row(after), design)]
     return {"fidelity": pd.DataFrame(summaries), "fidelity_subsets": pd.DataFrame(subsets)}
 
 
-def _per_row(before: np.ndarray, after: np.ndarray, real: np.ndarray) -> dict[str, np.ndarray]:
+def _per_row(
+    decide: Callable[[np.ndarray], np.ndarray], before: np.ndarray, real: np.ndarray, after: np.ndarray
+) -> Figures:
     return {
-        "pip": after.argmax(1) == real.argmax(1),
-        "flips": after.argmax(1) != before.argmax(1),
-        "flips_true": real.argmax(1) != before.argmax(1),
+        "pip": decide(after) == decide(real),
+        "flips": decide(after) != decide(before),
+        "flips_true": decide(real) != decide(before),
         "atv": total_variation(after, real),
         "ate": total_variation(after, before),
         "ate_true": total_variation(real, before),
     }
 
 
-def _correlation(a: np.ndarray, b: np.ndarray) -> float:
-    return float(divide(np.mean((a - a.mean()) * (b - b.mean())), a.std() * b.std()))
-
-
-def _statistics(rows: dict[str, np.ndarray]) -> dict[str, float]:
-    return {name: float(values.mean()) for name, values in rows.items()} | {
-        "correlation": _correlation(rows["ate"], rows["ate_true"])
+def _line(rows: Figures, design: Design, among: Any = slice(None)) -> dict[str, float]:
+    """The correlation and the slope of the estimated effects against the real ones."""
+    design = design[among]
+    estimated, true = (
+        own - own[0] - design.mean(own - own[0]) for own in (rows["ate"][among], rows["ate_true"][among])
+    )
+    both, spread = design.mean(estimated * true), design.mean(true**2)
+    return {
+        "correlation": float(divide(both, np.sqrt(design.mean(estimated**2) * spread))),
+        "slope": float(divide(both, spread)),
     }
 
 
-def _summary(
-    before: np.ndarray, after: np.ndarray, real: np.ndarray, refits: np.ndarray | None, family: np.ndarray, seed: int
-) -> dict[str, float]:
-    rows = _per_row(before, after, real)
-    refitted = None if refits is None else pd.DataFrame(_statistics(_per_row(before, own, real)) for own in refits)
+def _statistics(rows: Figures, design: Design) -> dict[str, float]:
+    return {name: float(design.mean(own)) for name, own in rows.items()} | {
+        "correlation": _line(rows, design)["correlation"]
+    }
+
+
+def _summary(rows: Figures, refits: Iterable[Figures], design: Design, seed: int) -> dict[str, float]:
+    refitted = pd.DataFrame(_statistics(own, design) for own in refits)
     summary: dict[str, float] = {}
-    for name, value in _statistics(rows).items():
+    for name, value in _statistics(rows, design).items():
         if name == "correlation":
-            rng = np.random.default_rng(seed)
-            draws = (rng.integers(len(before), size=round(effective_size(family))) for _ in range(_DRAWS))
-            half = Z95 * np.std([_correlation(rows["ate"][draw], rows["ate_true"][draw]) for draw in draws])
-            own = Estimate(*np.array([value, value - half, value + half]))
-        elif rows[name].dtype == bool:
-            own = wilson(np.array(value), effective_size(family))
+            rng, size = np.random.default_rng(seed), round(replace(Design.plain(len(design)), unit=design.unit).size)
+            draws = (rng.integers(len(design), size=size) for _ in range(_DRAWS))
+            half = Z95 * np.std([_line(rows, design, draw)[name] for draw in draws])
         else:
-            half = Z95 * family_error(rows[name][:, None], family)[0]
-            own = Estimate(*np.array([value, value - half, value + half]))
-        fit = 0 if refitted is None else fit_critical() * fit_error(refitted[name].to_numpy())
+            half = Z95 * design.error(rows[name])
+        is_share = name in rows and rows[name].dtype == bool
+        own = design.share(rows[name]) if is_share else Estimate(*np.array([value, value - half, value + half]))
+        fit = 0 if refitted.empty else fit_critical() * fit_error(refitted[name].to_numpy())
         low, high = value - np.hypot(value - own.low, fit), value + np.hypot(own.high - value, fit)
-        least = -1 if name == "correlation" else 0
-        summary |= {
-            name: value,
-            f"{name}_low": float(np.maximum(low, least)),
-            f"{name}_high": float(np.minimum(high, 1)),
-        }
+        summary |= Estimate(own.value, np.maximum(low, -1 if name == "correlation" else 0), np.minimum(high, 1)).floats(
+            name
+        )
     return summary
 
 
-def _nested(before: np.ndarray, after: np.ndarray, real: np.ndarray) -> list[dict[str, float]]:
+def _nested(rows: Figures, design: Design) -> Iterator[dict[str, float]]:
     """The effects on growing subsets of the rows, taken from the best matched to the worst."""
-    rows = _per_row(before, after, real)
     order = np.argsort(rows["atv"], kind="stable")
-    subsets = []
     for size in np.unique(np.ceil(np.arange(1, _SUBSETS + 1) / _SUBSETS * len(order)).astype(int)):
-        estimated, true = rows["ate"][order[:size]], rows["ate_true"][order[:size]]
-        subsets.append(
-            {"fraction": size / len(order), "n": int(size), "atv": rows["atv"][order[:size]].mean()}
-            | {"ate": estimated.mean(), "ate_true": true.mean(), "correlation": _correlation(estimated, true)}
-            | {"slope": float(divide(np.mean((true - true.mean()) * (estimated - estimated.mean())), true.var()))}
-        )
-    return subsets
+        best = order[:size]
+        means = {name: float(design[best].mean(rows[name][best])) for name in ("atv", "ate", "ate_true")}
+        yield {"fraction": size / len(order), "n": int(size)} | means | _line(rows, design, best)

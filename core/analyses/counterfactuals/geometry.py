@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from ...data import disk
+from ...data.vectors import row_mean
 from ...stats.intervals import divide
 from .intervention import Intervention
 
@@ -30,8 +30,7 @@ def plane(of: Intervention, estimator: str, first: int, second: int, lines: np.n
         return cfr.residual(fold.x[part], of.covariates.matrix[part])
 
     def mean(group: int) -> np.ndarray:
-        own = fold.split.train[codes[fold.split.train] == group]
-        return np.asarray(sum(residual(own[span]).sum(0, float) for span in disk.spans(len(own), len(dual))) / len(own))
+        return row_mean(residual, fold.split.train[codes[fold.split.train] == group], fold.x, of.model.design)
 
     means = [mean(first), mean(second)]
     between = (means[1] - means[0]) @ dual

@@ -6,21 +6,20 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from ...data import cluster, disk
 from ...data.values import Categories
+from ...data.vectors import moments_of, rowwise
 from ...errors import counted, listing
 from ...models.model import Model
 from ...models.splits import dealt
 from ...stats.cfr import Cfr, fit_cfr
-from ...stats.moments import Moments, group_moments
+from ...stats.moments import Moments
+from ...stats.refits import BLOCKS
 from .covariates import Covariates
 from .options import CounterfactualOptions
 
 FEWEST_IN_A_GROUP = 20
 MOST_GROUPS = 30  # Every group moves to every other, so the work grows with the square of this.
-BLOCKS = 20
 PERMUTATIONS = 10
-_ROWS_IN_A_TASK = 8_192
 
 Fits = Mapping[str, Cfr]
 """One fold's fit by each estimator."""
@@ -61,9 +60,8 @@ class Intervention:
         """The model's probabilities for rows of `source` once moved to `target`. Refits draw the same noise."""
         own = self.model.folds[fold]
         rng = np.random.default_rng([self.settings.seed, fold, source, target]) if self.settings.stochastic else None
-        chunks = (rows[span] for span in disk.spans(len(rows), own.x.shape[1]))
-        moved = (cfr.move(own.x[chunk], self.covariates.matrix[chunk], source, target, rng) for chunk in chunks)
-        return np.concatenate([own.predict(vectors) for vectors in moved])
+        x, c = own.x, self.covariates.matrix
+        return rowwise(lambda part: own.predict(cfr.move(x[part], c[part], source, target, rng)), rows, x)
 
     def jackknife(self, fold: int) -> Iterator[Fits]:
         """The fold's fits without each block of its training rows in turn. All folds share the blocks."""
@@ -71,7 +69,7 @@ class Intervention:
         codes = self.fitted_on.codes
         blocks = np.full_like(codes, -1)
         rng = np.random.default_rng([self.settings.seed, 1])
-        blocks[training] = dealt(self.model.inputs.family[training], codes[training], BLOCKS, rng)
+        blocks[training] = dealt(self.model.design.units[training], codes[training], BLOCKS, rng)
         whole = self._moments(fold, codes)
         for block in range(BLOCKS):
             part = self._moments(fold, np.where(blocks == block, codes, -1))
@@ -96,24 +94,18 @@ class Intervention:
             moments[largest] = everyone - sum(moments[1:], moments[0])
             yield self._fit(fold, moments, refit=True)
 
+    def _members(self, fold: int, codes: np.ndarray) -> list[np.ndarray]:
+        train = self.model.folds[fold].split.train
+        return [train[codes[train] == group] for group in range(len(self.groups.names))]
+
     def _moments(self, fold: int, codes: np.ndarray) -> list[Moments]:
-        x, train, covariates = self.model.folds[fold].x, self.model.folds[fold].split.train, self.covariates.matrix
-        members = [train[codes[train] == group] for group in range(len(self.groups.names))]
-        tasks = [
-            (group, rows)
-            for group, own in enumerate(members)
-            for rows in np.array_split(own, len(own) // _ROWS_IN_A_TASK + 1)
-        ]
-        parts = cluster.spread(_joint_moments, ((x[rows], covariates[rows]) for _, rows in tasks))
-        totals: dict[int, Moments] = {}
-        for (group, _), part in zip(tasks, parts, strict=True):
-            totals[group] = totals[group] + part if group in totals else part
-            disk.release()
-        return list(totals.values())
+        return moments_of(
+            self._members(fold, codes), self.model.folds[fold].x, self.covariates.matrix, self.model.design
+        )
 
     def _fit(self, fold: int, moments: list[Moments], refit: bool = False) -> Fits:
-        own = self.model.folds[fold]
-        distinct = None if refit else distinct_rows(self.fitted_on, self.model.inputs.family, own.split.train).tolist()
+        own, design = self.model.folds[fold], self.model.design
+        distinct = None if refit else [design[rows].distinct for rows in self._members(fold, self.fitted_on.codes)]
 
         def fit(estimator: str) -> Cfr:
             like = self.fits[fold][estimator] if refit else None
@@ -124,11 +116,7 @@ class Intervention:
         return {"adjusted": adjusted, "paper": paper}
 
 
-def _joint_moments(x: np.ndarray, covariates: np.ndarray) -> Moments:
-    return group_moments(x, covariates, np.zeros(len(x), dtype=int), 1)[0]
-
-
-def distinct_rows(groups: Categories, family: np.ndarray, rows: np.ndarray) -> np.ndarray:
+def _distinct_rows(groups: Categories, family: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """How many of `rows` each group has, counting copies once."""
     count = len(groups.names) + 1
     return Categories(
@@ -137,7 +125,7 @@ def distinct_rows(groups: Categories, family: np.ndarray, rows: np.ndarray) -> n
 
 
 def _fewest(groups: Categories, model: Model) -> np.ndarray:
-    return np.asarray(np.min([distinct_rows(groups, model.inputs.family, own.split.train) for own in model.folds], 0))
+    return np.asarray(np.min([_distinct_rows(groups, model.design.units, own.split.train) for own in model.folds], 0))
 
 
 def fittable(attribute: str, groups: Categories, model: Model, notices: list[str]) -> Categories:

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from itertools import chain, permutations
 
 import numpy as np
-from scipy import stats
 
 from ...progress import Progress
 from ...stats.cfr import ESTIMATORS
-from .intervention import BLOCKS, PERMUTATIONS, Intervention
+from ...stats.design import Design
+from ...stats.refits import BLOCKS, total_variation
+from .intervention import PERMUTATIONS, Intervention
 
 Key = tuple[str, int, int]
 """An estimator, a source group and a target group."""
@@ -26,6 +27,7 @@ class Move:
     """
 
     rows: np.ndarray
+    design: Design
     before: np.ndarray
     after: np.ndarray
     twinned: np.ndarray
@@ -38,19 +40,6 @@ class Move:
         return total_variation(self.after, self.before)
 
 
-def total_variation(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    return np.asarray(np.abs(a - b).sum(-1) / 2)
-
-
-def fit_error(refits: np.ndarray) -> np.ndarray:
-    """The jackknife's standard error, from a statistic's values without each block (the first axis)."""
-    return np.asarray(np.sqrt((BLOCKS - 1) * refits.var(0)))
-
-
-def fit_critical(comparisons: int = 1) -> float:
-    return float(stats.t.isf(0.025 / comparisons, BLOCKS - 1))
-
-
 def all_moves(of: Intervention, progress: Progress) -> dict[Key, Move]:
     """A move for each source with held-out rows and each target that it can be compared with."""
     model, count, refits = of.model, len(of.groups.names), BLOCKS + PERMUTATIONS
@@ -61,7 +50,7 @@ def all_moves(of: Intervention, progress: Progress) -> dict[Key, Move]:
     if model.twins and model.twins.attribute == of.attribute:
         twin_target = model.twins.target.renamed(model.twins.target.names, of.groups.names).codes
     members = [np.concatenate(own) for own in parts]
-    before = [model.probabilities[rows] for rows in members]
+    before, designs = [model.probabilities[rows] for rows in members], [model.design[rows] for rows in members]
     moves = {}
     for estimator in ESTIMATORS:
         comparable = of.comparable(estimator)
@@ -70,6 +59,7 @@ def all_moves(of: Intervention, progress: Progress) -> dict[Key, Move]:
                 twinned = twin_target[rows] == target
                 moves[estimator, source, target] = Move(
                     rows=rows,
+                    design=designs[source],
                     before=before[source],
                     after=np.empty((len(rows), classes)),
                     twinned=twinned,
@@ -94,8 +84,10 @@ def all_moves(of: Intervention, progress: Progress) -> dict[Key, Move]:
                 if refit < 0:
                     move.after[span] = after
                     continue
-                move.refit_shift[refit] += (after - move.before[span]).sum(0) / len(move.rows)
-                move.refit_class[refit, span] = after.argmax(1)
+                move.refit_shift[refit] += (
+                    move.design.weight[span] @ (after - move.before[span]) / move.design.weight.sum()
+                )
+                move.refit_class[refit, span] = model.decide(after)
                 twins = slice(move.twinned[: span.start].sum(), move.twinned[: span.stop].sum())
                 move.refit_twins[refit, twins] = after[move.twinned[span]]
     return moves

@@ -1,33 +1,29 @@
-"""Bias pairs in their observed form, for tables with decisions but no model input."""
+"""Bias pairs in their observed form, for audits without counterfactuals."""
 
 import numpy as np
 import pandas as pd
 
-from ...data.values import Categories
-from ...stats.counts import Decisions
+from ...data.tallies import Decided
+from ...stats.design import Design
 from ...stats.intervals import divide, wilson
 
 _KEYS = ["source", "true", "predicted"]
 
 
-def _cells(groups: Categories, decisions: Decisions, classes: int) -> pd.DataFrame:
-    assert decisions.label is not None
-    codes, shape = (groups.codes, decisions.label, decisions.prediction), (len(groups.names), classes, classes)
-    known = np.logical_and.reduce([own >= 0 for own in codes])
-    member, cells = pd.factorize(((codes[0] * classes + codes[1]) * classes + codes[2])[known])
-    sums = decisions.sums(member, known, len(cells))
-    return pd.DataFrame(
-        dict(zip([*_KEYS, "rows", "weight", "squares"], [*np.unravel_index(cells, shape), *sums], strict=True))
-    )
+def _cells(
+    group: np.ndarray, decided: np.ndarray, label: np.ndarray, design: Design, shape: tuple[int, ...]
+) -> pd.DataFrame:
+    known = (group >= 0) & (label >= 0) & (decided >= 0)
+    member, cells = pd.factorize(((group * shape[1] + label) * shape[2] + decided)[known])
+    columns = [*np.unravel_index(cells, shape), *design.sums(member, known, len(cells))]
+    return pd.DataFrame(dict(zip([*_KEYS, "rows", "weight", "squares"], columns, strict=True)))
 
 
-def observed_pairs(attribute: str, groups: Categories, decisions: Decisions, classes: tuple[str, ...]) -> pd.DataFrame:
+def observed_pairs(attribute: str, decided: Decided) -> pd.DataFrame:
     """Of a group's rows of each true class, the share given each wrong class, beside that share in the other groups."""
-    cells = (
-        pd.concat(_cells(*block, len(classes)) for block in decisions.blocks(groups))
-        .groupby(_KEYS, as_index=False)
-        .sum()
-    )
+    groups, classes = decided.rows.attributes[attribute], decided.rows.classes
+    shape = len(groups.names), len(classes), len(classes)
+    cells = pd.concat(_cells(*block, shape) for block in decided.blocks(groups)).groupby(_KEYS, as_index=False).sum()
 
     def summed(*keys: str) -> pd.DataFrame:
         return cells.groupby(list(keys))[["rows", "weight", "squares"]].transform("sum")

@@ -1,13 +1,15 @@
 """Bias pairs (Lemberger and Saillenfest 2024, eq. 13): errors that a move to another group puts right."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 
-from ...models.splits import effective_size
 from ...stats.intervals import divide, wilson
+from ...stats.refits import with_fit
 from .intervention import Intervention
 from .moves import JACKKNIFE, Key, Move
-from .shifts import who, with_fit
+from .shifts import who
 
 COLUMNS = ["attribute", "estimator", "source", "target", "predicted", "true", "k", "n", "value", "low", "high"]
 
@@ -19,19 +21,17 @@ def pair_table(of: Intervention, moves: dict[Key, Move], label: np.ndarray, clas
     """
     names, parts = np.array(classes), []
     for key, move in moves.items():
-        true, before = label[move.rows], move.before.argmax(1)
+        true, before = label[move.rows], of.model.decide(move.before)
         cell = before * len(classes) + true
-        right = move.after.argmax(1) == true
+        right = of.model.decide(move.after) == true
         cells = np.unique(cell[right & (before != true)])
         if len(cells):
-            counts = [
-                _counts(cells, cell, true, own, len(classes)) for own in (right, *(move.refit_class[JACKKNIFE] == true))
-            ]
-            (k, n), refits = counts[0], np.array([divide(*own) for own in counts[1:]])
-            family = of.model.inputs.family[move.rows]
-            worth = np.array([effective_size(family[right & (true == class_)]) for class_ in range(len(classes))])
+            count = partial(_counts, cells, cell, true, len(classes))
+            rights = right, *(move.refit_class[JACKKNIFE] == true)
+            (k, n), shares = count(right), np.array([divide(*count(own, move.design.weight[own])) for own in rights])
+            worth = np.array([move.design[right & (true == class_)].size for class_ in range(len(classes))])
             # A refit can empty a tiny denominator; the pair's rate is then taken as 0, which widens its interval.
-            rate = with_fit(wilson(k / n, worth[cells % len(classes)]), np.nan_to_num(refits))
+            rate = with_fit(wilson(np.minimum(shares[0], 1), worth[cells % len(classes)]), np.nan_to_num(shares[1:]))
             pair = {"predicted": names[cells // len(classes)], "true": names[cells % len(classes)]}
             parts.append(pd.DataFrame(who(of, key) | pair | {"k": k, "n": n, **rate.columns()}))
     table = pd.concat(parts) if parts else pd.DataFrame(columns=COLUMNS)
@@ -39,7 +39,12 @@ def pair_table(of: Intervention, moves: dict[Key, Move], label: np.ndarray, clas
 
 
 def _counts(
-    cells: np.ndarray, cell: np.ndarray, true: np.ndarray, right: np.ndarray, classes: int
+    cells: np.ndarray,
+    cell: np.ndarray,
+    true: np.ndarray,
+    classes: int,
+    right: np.ndarray,
+    weight: np.ndarray | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
-    numerators = np.bincount(cell[right], minlength=classes**2)[cells]
-    return numerators, np.bincount(true[right], minlength=classes)[cells % classes]
+    numerators = np.bincount(cell[right], weight, classes**2)[cells]
+    return numerators, np.bincount(true[right], weight, classes)[cells % classes]

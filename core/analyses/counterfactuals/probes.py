@@ -5,13 +5,13 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
-from ...data import disk
+from ...data.vectors import rowwise
 from ...errors import counted
 from ...models.heads import train_head
-from ...models.splits import dealt, effective_size
+from ...models.splits import dealt
 from ...progress import Progress
 from ...stats.cfr import Cfr
-from ...stats.intervals import wilson
+from ...stats.intervals import Estimate
 from .intervention import Intervention
 
 _MOST_ROWS = 20_000
@@ -35,33 +35,27 @@ def probe_table(of: Intervention, progress: Progress, notices: list[str]) -> pd.
             f"The probes of '{of.attribute}' are trained on a random {counted(_MOST_ROWS)} of {len(train):,}."
         )
         train = rng.choice(train, _MOST_ROWS, replace=False)
-    x, c = fold.x[train], of.covariates.matrix[train]
-    held = dealt(of.model.inputs.family[train], z[train], 5, rng) == 4
+    x, c, design = fold.x[train], of.covariates.matrix[train], of.model.design
+    held = dealt(design.units[train], z[train], 5, rng) == 4
     fit, check = np.flatnonzero(~held), np.flatnonzero(held)
 
-    def correct(view: View, kind: str) -> int:
-        head = train_head(view(x, c), z[train], len(of.groups.names), fit, check, kind, of.settings.seed)
-        chunks = (report[span] for span in disk.spans(len(report), x.shape[1]))
-        return sum(
-            int((head.predict_proba(view(fold.x[rows], of.covariates.matrix[rows])).argmax(1) == z[rows]).sum())
-            for rows in chunks
-        )
+    def accuracy(view: View, kind: str) -> Estimate:
+        head = train_head(view(x, c), z[train], design[train], len(of.groups.names), fit, check, kind, of.settings.seed)
+        chances = rowwise(lambda rows: head.predict_proba(view(fold.x[rows], of.covariates.matrix[rows])), report, x)
+        return design[report].share(chances.argmax(1) == z[report])
 
-    majority = int((z[report] == np.bincount(z[train]).argmax()).sum())
+    majority = design[report].share(z[report] == np.bincount(z[train], design.weight[train]).argmax())
     records = []
     for number, stage in enumerate(["original", "paper", "adjusted"]):
         cfr = of.fits[0].get(stage)
         view = _erased(cfr, x, c, fit) if cfr else lambda x, _: x
-        baseline = correct(lambda _, c: c, "logistic") if cfr and len(cfr.effect) else majority
+        baseline = accuracy(lambda _, c: c, "logistic") if cfr and len(cfr.effect) else majority
         for probe, kind in (("linear", "logistic"), ("nonlinear", "mlp")):
             progress(f"Probing for {of.attribute}", (number + (kind == "mlp") / 2) / 3)
-            accuracy = wilson(
-                np.array(correct(view, kind) / len(report)), effective_size(of.model.inputs.family[report])
-            )
             records.append(
                 {"attribute": of.attribute, "erasure": stage, "probe": probe, "n": len(report)}
-                | {name: float(value) for name, value in accuracy.columns().items()}
-                | {"baseline": baseline / len(report)}
+                | accuracy(view, kind).floats()
+                | {"baseline": float(baseline.value)}
             )
     return pd.DataFrame(records)
 

@@ -6,36 +6,15 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from ...models.splits import effective_size
+from ...results.result import stacked
 from ...stats.cfr import ESTIMATORS
 from ...stats.comparisons import roughly
-from ...stats.intervals import INCONCLUSIVE, Estimate, divide, verdict_within, wilson
-from ..groups.rates import stacked
+from ...stats.intervals import INCONCLUSIVE, Estimate, divide, verdict_within
+from ...stats.refits import mean_with_interval, with_fit
 from .intervention import PERMUTATIONS, Intervention
-from .moves import JACKKNIFE, PERMUTED, Key, Move, fit_critical, fit_error
+from .moves import JACKKNIFE, PERMUTED, Key, Move
 
 _EFFECT_EDGES = np.linspace(0, 1, 21)
-
-
-def family_error(values: np.ndarray, family: np.ndarray) -> np.ndarray:
-    """The standard error of each column's mean, where copies of a row add no evidence."""
-    sums = pd.DataFrame(values - values.mean(0)).groupby(family).sum().to_numpy()
-    return np.asarray(np.sqrt(np.square(sums).sum(0) * divide(len(sums), len(sums) - 1)) / len(values))
-
-
-def mean_with_interval(values: np.ndarray, family: np.ndarray, refits: np.ndarray | None, comparisons: int) -> Estimate:
-    """Column means, with the uncertainty of the rows and of the fit added in quadrature."""
-    mean = values.mean(0)
-    rows = stats.t.isf(0.025 / comparisons, max(effective_size(family) - 1, 1)) * family_error(values, family)
-    half = np.hypot(rows, 0 if refits is None else fit_critical(comparisons) * fit_error(refits))
-    return Estimate(mean, np.maximum(mean - half, -1), np.minimum(mean + half, 1))
-
-
-def with_fit(rate: Estimate, refits: np.ndarray) -> Estimate:
-    """A rate's Wilson interval, widened by the uncertainty of the fit."""
-    fit = fit_critical() * fit_error(refits)
-    low, high = rate.value - np.hypot(rate.value - rate.low, fit), rate.value + np.hypot(rate.high - rate.value, fit)
-    return Estimate(rate.value, np.maximum(low, 0), np.minimum(high, 1))
 
 
 def who(of: Intervention, key: Key) -> dict[str, str]:
@@ -57,12 +36,11 @@ def shift_tables(of: Intervention, moves: dict[Key, Move], classes: tuple[str, .
         key = estimator, source, target
         size, floor, shift = 0, np.full(len(classes), np.nan), Estimate(*np.full((3, len(classes)), np.nan))
         if move := moves.get(key):
-            size, family = len(move.rows), of.model.inputs.family[move.rows]
-            shift = mean_with_interval(move.after - move.before, family, move.refit_shift[JACKKNIFE], comparisons)
+            size = len(move.rows)
+            shift = mean_with_interval(move.after - move.before, move.design, move.refit_shift[JACKKNIFE], comparisons)
             floor = _noise_floor(estimator, move.refit_shift[PERMUTED])
-            flips.append(who(of, key) | _flips(move, family))
-            rows = np.histogram(np.minimum(move.effect, 1), _EFFECT_EDGES)[0]
-            effects.append(who(of, key) | {"from": _EFFECT_EDGES[:-1], "to": _EFFECT_EDGES[1:], "k": rows, "n": size})
+            flips.append(who(of, key) | _flips(of, move))
+            effects.append(who(of, key) | _effects(of, move))
         verdict = verdict_within(shift, -tolerance, tolerance)
         growth = divide((shift.high - shift.low) / 2, np.abs(shift.value) - tolerance) ** 2
         needed = roughly(np.where((verdict == INCONCLUSIVE) & (growth < 1000), growth, np.nan) * len(of.groups.codes))
@@ -81,11 +59,25 @@ def _noise_floor(estimator: str, shuffled: np.ndarray) -> np.ndarray:
     return np.asarray(stats.t.isf(0.025, PERMUTATIONS) * np.sqrt(np.square(shuffled).mean(0)))
 
 
-def _flips(move: Move, family: np.ndarray) -> dict[str, object]:
-    before = move.before.argmax(1)
-    flipped, refits = move.after.argmax(1) != before, (move.refit_class != before).mean(1)
-    rate = with_fit(wilson(np.array(flipped.mean()), effective_size(family)), refits[JACKKNIFE])
-    return {"k": int(flipped.sum()), "n": len(before), **rate.columns(), "noise_floor": refits[PERMUTED].mean()}
+def _flips(of: Intervention, move: Move) -> dict[str, object]:
+    before = of.model.decide(move.before)
+    flipped, refits = of.model.decide(move.after) != before, move.design.mean((move.refit_class != before).T)
+    rate = with_fit(move.design.share(flipped), refits[JACKKNIFE])
+    weight = {"weight": move.design.weight.sum()} if of.settings.weight else {}
+    return {
+        "k": int(flipped.sum()),
+        "n": len(before),
+        **rate.columns(),
+        "noise_floor": refits[PERMUTED].mean(),
+    } | weight
+
+
+def _effects(of: Intervention, move: Move) -> dict[str, object]:
+    rows, weights = (
+        np.histogram(np.minimum(move.effect, 1), _EFFECT_EDGES, weights=own)[0] for own in (None, move.design.weight)
+    )
+    share = {"share": weights / weights.sum()} if of.settings.weight else {}
+    return {"from": _EFFECT_EDGES[:-1], "to": _EFFECT_EDGES[1:], "k": rows, "n": len(move.rows)} | share
 
 
 def direct_table(of: Intervention, classes: tuple[str, ...]) -> pd.DataFrame:
@@ -95,15 +87,20 @@ def direct_table(of: Intervention, classes: tuple[str, ...]) -> pd.DataFrame:
     rng = np.random.default_rng(of.settings.seed)
     parts = []
     for source, target in permutations(range(count), 2):
-        donors = features[of.attribute][of.groups.codes == target]
-        changes = []
+        donors, weight = (
+            features[of.attribute][of.groups.codes == target],
+            of.model.design[of.groups.codes == target].weights,
+        )
+        chances = None if weight is None else weight / weight.sum()
+        changes, changed = [], []
         for number, fold in enumerate(of.model.folds):
-            if fold.code and len(rows := of.reported(number, source)):
+            if (code := fold.scorer.code) and len(rows := of.reported(number, source)):
                 edited = features.iloc[rows].copy()
-                edited[of.attribute] = donors.iloc[rng.integers(len(donors), size=len(rows))].array
-                changes.append(fold.predict(fold.code.encode(edited)) - of.model.probabilities[rows])
+                edited[of.attribute] = donors.iloc[rng.choice(len(donors), len(rows), p=chances)].array
+                changes.append(fold.predict(code.encode(edited)) - of.model.probabilities[rows])
+                changed.append(rows)
         if changes:
             change = np.concatenate(changes)
-            shift = mean_with_interval(change, np.arange(len(change)), None, 1)
+            shift = mean_with_interval(change, of.model.design[np.concatenate(changed)])
             parts.append(who(of, ("direct", source, target)) | {"class": classes, "n": len(change), **shift.columns()})
     return stacked(parts) if parts else pd.DataFrame()

@@ -1,6 +1,6 @@
 """The `groups`, `gaps` and `screens` tables of one attribute."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ...results.result import stacked
 from ...stats.comparisons import Growth, Judged, behind, extreme, firmest, highest, impact, judge, roughly, spread
 from ...stats.counts import RATES, Counts, Rate
 from ...stats.intervals import Estimate, critical, wilson
@@ -19,7 +20,10 @@ _INDEPENDENT_RATES = 5  # The FNR mirrors the TPR, and the impact ratio tests wh
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
-    """One attribute's counts, and how its groups are compared. `classes` holds those that are reported."""
+    """One attribute's counts, and how its groups are compared. `classes` holds those that are reported.
+
+    `rows_for` says how many rows a table must have for so many to be counted, where others train a model.
+    """
 
     attribute: str
     groups: tuple[str, ...]
@@ -28,6 +32,7 @@ class Comparison:
     reference: int | None
     labelled: bool
     settings: GroupOptions
+    rows_for: Callable[[np.ndarray], np.ndarray] = np.asarray
 
     @property
     def z(self) -> float:
@@ -43,18 +48,7 @@ class Comparison:
         return highest(rate) if self.reference is None else self.reference
 
     def rows_needed(self, judged: Judged) -> np.ndarray:
-        return roughly(judged.growth * self.counts.cells[0, :, 0].sum())
-
-
-def stacked(parts: Sequence[dict[str, Any]]) -> pd.DataFrame:
-    """One table from blocks of equal columns, where a single value stands for a whole column of its block."""
-    sizes = [max(np.size(values) for values in part.values()) for part in parts]
-    return pd.DataFrame(
-        {
-            name: np.concatenate([np.broadcast_to(part[name], size) for part, size in zip(parts, sizes, strict=True)])
-            for name in parts[0]
-        }
-    )
+        return roughly(self.rows_for(judged.growth * self.counts.cells[0, :, 0].sum()))
 
 
 def group_table(of: Comparison) -> pd.DataFrame:
@@ -108,7 +102,7 @@ def _gaps(of: Comparison, class_: int) -> list[dict[str, Any]]:
             "attribute": of.attribute,
             "class": of.classes[class_],
             "metric": metric,
-            **{name: float(value) for name, value in judged.estimate.columns().items()},
+            **judged.estimate.floats(),
             "verdict": str(judged.verdict),
             "rows_needed": float(of.rows_needed(judged)),
             "tolerance": settings.ratio_tolerance if as_ratio else settings.gap_tolerance,

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from ...results.result import stacked
 from ...stats.counts import Counts
 from ...stats.intervals import Z95, difference, divide, guarded, wilson
-from .rates import stacked
 
 _DRAWS = 400
 

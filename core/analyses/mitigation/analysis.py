@@ -83,12 +83,19 @@ def suffix_stress(table: Table, rows: Rows, settings: RetrainOptions, progress: 
     written = texts(table.column(str(settings.text)))[rows.kept]
     usable = (written != "") & (rows.label >= 0)
     positive = int(np.bincount(rows.label[usable], minlength=1).argmax()) if rows.positive is None else rows.positive
-    frame = suffix_table(written[usable], rows.label[usable] == positive, settings.seed)
+    frame = suffix_table(written[usable], rows.label[usable] == positive, settings.seed, rows.design[usable].weights)
     if len(frame) < 200:
         raise InputError(f"The stress test takes 100 texts of '{rows.classes[positive]}' and 100 others. Add rows.")
     kept = {name: getattr(settings, name) for name in ("encoder", "pooling", "seed")} | settings.retraining
     kept["model"] = settings.model if isinstance(settings.model, str) else None
-    own = RetrainOptions.of(protected="z", label="label", text="text", twin_text="twin", **kept)
+    own = RetrainOptions.of(
+        protected="z",
+        label="label",
+        text="text",
+        twin_text="twin",
+        weight="weight" if "weight" in frame else None,
+        **kept,
+    )
     synthetic = read_frame(frame)
     result = retraining(synthetic, read_rows(synthetic, own), own, progress, baselines=False)
     notice = (
@@ -127,7 +134,13 @@ def _tuning(problem: Problem) -> Tuning:
     assert problem.inputs.texts is not None
     recipe = recipe_for(problem.settings)
     return Tuning(
-        problem.encoder, problem.inputs.texts, problem.label, problem.groups.codes, len(problem.classes), recipe
+        problem.encoder,
+        problem.inputs.texts,
+        problem.label,
+        problem.groups.codes,
+        len(problem.classes),
+        recipe,
+        problem.design,
     )
 
 
@@ -140,7 +153,7 @@ def _tuned(problem: Problem, progress: Progress) -> Iterator[Candidate]:
         encoder, head = tuning.fit(problem.splits[seed], penalty, strength, seed, own)
         x = encoder.encode(tuning.texts, within(progress, "Encoding with it", done, len(runs)))[0]
         yield Candidate(
-            penalty, strength, seed, FixedModel(problem.classes, head, problem.settings, None, encoder, True), x
+            penalty, strength, seed, FixedModel(problem.classes, head, problem.settings, None, encoder, tuned=True), x
         )
 
 
@@ -162,20 +175,26 @@ def _who(number: int, one: Candidate) -> dict[str, Any]:
 
 
 def _judged(problem: Problem, one: Candidate, rows: np.ndarray) -> tuple[Comparison, np.ndarray]:
-    prediction = one.model.chances(one.x[rows], problem.groups.codes[rows]).argmax(1)
+    prediction = one.decide(rows, problem.groups.codes)
     return measures.compared(problem, rows, prediction), prediction
 
 
 def _measured(
     problem: Problem, one: Candidate, before: Comparison, criterion: str
 ) -> tuple[dict[str, Any], Comparison]:
-    split, label = problem.splits[one.seed], problem.label
+    split, label, design = problem.splits[one.seed], problem.label, problem.design
     (test, decided), (validation, checked) = (_judged(problem, one, rows) for rows in (split.report, split.validation))
-    on_validation = measures.figures(validation, checked == label[split.validation])
+    testing, checking, labels = (
+        design[split.report],
+        design[split.validation],
+        np.bincount(label[split.train], design.weight[split.train]),
+    )
+    on_validation = measures.figures(validation, checking.share(checked == label[split.validation]))
     return (
-        {"n": len(decided), **measures.figures(test, decided == label[split.report]), **measures.paper_figures(test)}
-        | {"majority_accuracy": float((label[split.report] == np.bincount(label[split.train]).argmax()).mean())}
-        | {"collapsed": any(measures.is_collapsed(own, label[split.train]) for own in (decided, checked))}
+        {"n": len(decided), **measures.figures(test, testing.share(decided == label[split.report]))}
+        | measures.paper_figures(test)
+        | {"majority_accuracy": float(testing.mean(label[split.report] == labels.argmax()))}
+        | {"collapsed": any(measures.is_collapsed(*own, labels) for own in ((decided, testing), (checked, checking)))}
         | {"levelled_down": measures.is_levelled_down(before, test, criterion)}
         | {f"validation_{name}": on_validation[name] for name in ("accuracy", *CRITERIA.values())}
     ), test
@@ -185,10 +204,9 @@ def _stressed(
     problem: Problem, candidates: list[Candidate], progress: Progress, notices: list[str]
 ) -> dict[str, pd.DataFrame]:
     """The penalised models on the twins of their test rows."""
-    if (twins := problem.twins) is None:
+    twins, source, target = problem.twins, problem.groups.codes, problem.twin_group
+    if twins is None or target is None:
         return {}
-    source = problem.groups.codes
-    target = twins.target.renamed(twins.target.names, problem.groups.names).codes
 
     @cache
     def edited(encoder: Encoder, seed: int) -> tuple[np.ndarray, np.ndarray]:
@@ -202,8 +220,11 @@ def _stressed(
             progress("Stress testing", number / len(candidates))
             rows, x = edited(one.model.encoder, one.seed)
             if len(rows):
-                chances = one.model.chances(one.x[rows], source[rows]), one.model.chances(x, target[rows])
-                figures = stress_figures(*chances, problem.label[rows], source[rows], target[rows], one.method)
+                groups, model = (source[rows], target[rows]), one.model
+                chances = model.chances(one.x[rows], groups[0]), model.chances(x, groups[1])
+                figures = stress_figures(
+                    chances, groups, problem.label[rows], problem.design[rows], model.decide, one.method
+                )
                 records.append(_who(number, one) | figures)
     if not records:
         notices.append("No test row has a twin, so the retrained models could not be stress tested on twins.")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from sklearn.metrics import log_loss
@@ -27,6 +28,9 @@ class Candidate:
     seed: int
     model: FixedModel
     x: np.ndarray
+
+    def decide(self, rows: np.ndarray, group: np.ndarray) -> np.ndarray:
+        return self.model.decide(self.model.chances(self.x[rows], group[rows]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,9 +60,10 @@ class Space:
         for done, (seed, split) in enumerate(problem.splits.items()):
             progress("Preparing to retrain", done / len(problem.splits))
             tried = [
-                Sample(scaled, problem.label, problem.groups.codes, split.train, seed, own) for own in recipe.ridges
+                Sample(scaled, problem.label, problem.groups.codes, split.train, seed, own, problem.design.weights)
+                for own in recipe.ridges
             ]
-            samples[seed] = _best_ridge(tried, split.validation, len(problem.classes), recipe)
+            samples[seed] = _best_ridge(tried, split.validation, problem, recipe)
         return cls(problem, x, centre, scale, template, recipe, samples)
 
     def candidate(self, method: str, strength: float, seed: int, head: Head) -> Candidate:
@@ -66,12 +71,13 @@ class Space:
         return Candidate(method, strength, seed, model, self.x)
 
 
-def _best_ridge(tried: list[Sample], validation: np.ndarray, classes: int, recipe: Recipe) -> Sample:
+def _best_ridge(tried: list[Sample], validation: np.ndarray, problem: Problem, recipe: Recipe) -> Sample:
     if len(tried) == 1:
         return tried[0]
-    x, label = tried[0].x[validation], tried[0].label[validation]
+    x, label, classes = tried[0].x[validation], tried[0].label[validation], len(problem.classes)
+    loss = partial(log_loss, label, labels=range(classes), sample_weight=problem.design[validation].weights)
     chances = [head.predict_proba(x) for (head,) in train(tried, np.zeros((1, 2)), classes, recipe)]
-    return tried[int(np.argmin([log_loss(label, own, labels=range(classes)) for own in chances]))]
+    return tried[int(np.argmin([loss(own) for own in chances]))]
 
 
 def penalised(space: Space, penalties: tuple[str, ...], progress: Progress) -> Iterator[Candidate]:
@@ -89,14 +95,15 @@ def interventions(space: Space, covariates: Covariates, progress: Progress) -> I
     problem, c = space.problem, covariates.matrix
     for done, (seed, plain) in enumerate(space.samples.items()):
         progress("Training the other mitigations", done / len(problem.splits))
-        moments = group_moments(plain.x, c, plain.group, len(problem.groups.names), plain.rows)
+        moments = group_moments(plain.x, c, plain.group, len(problem.groups.names), plain.rows, plain.weight)
         x, label, group = plain.x[plain.rows], plain.label[plain.rows], plain.group[plain.rows]
+        weight = problem.design[plain.rows].weights
         for estimator in ("paper", "adjusted"):
             cfr = fit_cfr(moments, x.shape[1], estimator, problem.settings.erasure)
             if not cfr.comparable.all():
                 continue
             centre = x.mean(0)
-            erased = Sample(cfr.projection.erase(x, centre), label, group, np.arange(len(x)), seed, plain.ridge)
+            erased = Sample(cfr.projection.erase(x, centre), label, group, np.arange(len(x)), seed, plain.ridge, weight)
             (head,), (augmented,) = (
                 train([sample], np.zeros((1, 2)), len(problem.classes), space.recipe)[0]
                 for sample in (erased, _augmented(replace(erased, x=x), c[plain.rows], cfr))
@@ -118,4 +125,7 @@ def _augmented(sample: Sample, covariates: np.ndarray, cfr: Cfr) -> Sample:
         own = (source == origin) & (target == goal)
         moved[own] = cfr.move(moved[own], covariates[known[own]], origin, goal)
     label, group = np.concatenate([sample.label, sample.label[known]]), np.concatenate([sample.group, target])
-    return Sample(np.vstack([sample.x, moved]), label, group, np.arange(len(label)), sample.seed, 2 * sample.ridge)
+    weight = None if sample.weight is None else np.concatenate([sample.weight, sample.weight[known]])
+    return Sample(
+        np.vstack([sample.x, moved]), label, group, np.arange(len(label)), sample.seed, 2 * sample.ridge, weight
+    )

@@ -1,15 +1,18 @@
 """One model's accuracy and gaps on some rows, by the same counts and intervals as any group audit."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from ...results.result import stacked
 from ...stats.comparisons import extreme, spread
-from ...stats.counts import Counts, Decisions
-from ...stats.intervals import Estimate, divide, proportion, wilson
-from ..groups.rates import Comparison, stacked
+from ...stats.counts import Counts
+from ...stats.design import Design
+from ...stats.intervals import Estimate, divide, wilson
+from ..groups.rates import Comparison
 from .choice import max_gap
 from .problem import Problem
 
@@ -18,29 +21,26 @@ _PARTS = {"demographic_parity": _RATES[:1], "equalized_odds": _RATES[1:]}
 
 
 def compared(problem: Problem, rows: np.ndarray, prediction: np.ndarray) -> Comparison:
-    groups = replace(problem.groups, codes=problem.groups.codes[rows])
-    counts = Counts.of(groups, Decisions(prediction, problem.label[rows], np.ones(len(rows))), len(problem.classes))
+    groups, shape = problem.groups, (len(problem.groups.names), len(problem.classes))
+    counts = Counts.of(groups.codes[rows], prediction, problem.label[rows], problem.design[rows], shape)
     classes = {n: name for n, name in enumerate(problem.classes) if problem.positive in (None, n)}
     settings = replace(problem.settings, gap_tolerance=max_gap(problem.settings))
-    return Comparison(problem.attribute, groups.names, classes, counts, problem.reference, True, settings)
+    rows_for = partial(np.multiply, len(problem.label) / len(rows))
+    return Comparison(problem.attribute, groups.names, classes, counts, problem.reference, True, settings, rows_for)
 
 
-def flat(estimate: Estimate, name: str) -> dict[str, float]:
-    return {column: float(value) for column, value in estimate.columns(name).items()}
-
-
-def figures(of: Comparison, correct: np.ndarray) -> dict[str, float]:
+def figures(of: Comparison, accuracy: Estimate) -> dict[str, float]:
     """With several classes, a gap is that of the class in which it is widest."""
-    measured = flat(proportion(float(correct.sum()), len(correct)), "accuracy")
+    measured = accuracy.floats("accuracy")
     for name, metrics in _PARTS.items():
         gaps = [spread(of.counts.rate(metric, class_), of.z) for metric in metrics for class_ in of.classes]
-        measured |= flat(extreme(Estimate(*np.array([(g.value, g.low, g.high) for g in gaps]).T), np.fmax), name)
+        measured |= extreme(Estimate(*np.array([(g.value, g.low, g.high) for g in gaps]).T), np.fmax).floats(name)
     return measured
 
 
 def paper_figures(of: Comparison) -> dict[str, float]:
     """The papers' own summaries: the RMS TPR gap and, for two groups and one class, the first minus the second."""
-    found = of.counts.cells[0, :, :, 1]
+    found = of.counts.cells[1, :, :, 1]
     rest = found.sum(0) - found
     gaps = divide(found[..., 1], found.sum(-1)) - divide(rest[..., 1], rest.sum(-1))
     signed = dict.fromkeys(_RATES, np.nan)
@@ -53,13 +53,13 @@ def paper_figures(of: Comparison) -> dict[str, float]:
     }
 
 
-def is_collapsed(prediction: np.ndarray, trained_on: np.ndarray) -> bool:
-    """Whether all decisions but a few are one class: fewer than a twentieth of what the labels would call for."""
+def is_collapsed(prediction: np.ndarray, design: Design, labels: np.ndarray) -> bool:
+    """Whether all decisions but a few are one class: fewer than a twentieth of what the labels would call for.
 
-    def minority(codes: np.ndarray) -> float:
-        return float(1 - np.bincount(codes).max() / len(codes))
-
-    return minority(prediction) <= minority(trained_on) / 20
+    `labels` has each class's weight in training.
+    """
+    decided = np.bincount(prediction, design.weight)
+    return bool(1 - decided.max() / decided.sum() <= (1 - labels.max() / labels.sum()) / 20)
 
 
 def is_levelled_down(before: Comparison, after: Comparison, criterion: str) -> bool:
@@ -83,7 +83,7 @@ def rate_table(of: Comparison, who: dict[str, Any]) -> pd.DataFrame:
         [
             who
             | {"attribute": of.attribute, "group": of.groups, "class": name, "metric": metric}
-            | {"n": rate.rows.astype(int), **wilson(rate.value, rate.rows).columns()}
+            | {"n": rate.rows.astype(int), **wilson(rate.value, rate.effective).columns()}
             for class_, name in of.classes.items()
             for metric in _RATES
             for rate in [of.counts.rate(metric, class_)]

@@ -14,16 +14,24 @@ from torch import Tensor
 
 from .recipes import Kernel
 
+_FEWEST_PAIRS = 1e-2  # Weights have a mean of 1. A cell that weighs next to nothing would magnify rounding errors.
 
-def mmd(log_chances: Tensor, label: Tensor, group: Tensor, groups: int, kernel: Kernel) -> Tensor:
+
+def mmd(
+    log_chances: Tensor, label: Tensor, group: Tensor, groups: int, kernel: Kernel, weight: Tensor | None = None
+) -> Tensor:
     """The marginal and the conditional penalty of each model, as [seeds, models, 2].
 
-    `log_chances` is [seeds, models, classes, rows]; `label` and `group` are [seeds, rows]. A group of -1 takes no part.
-    The time is linear in the rows, unless the kernel is on log-probabilities.
+    `log_chances` is [seeds, models, classes, rows]; `label`, `group` and `weight` are [seeds, rows]. A group of -1
+    takes no part. The time is linear in the rows, unless the kernel is on log-probabilities.
     """
     seeds, models, classes, _ = log_chances.shape
     cell = (label * groups + group).where(group >= 0, -1)
     member = (cell[:, None] == torch.arange(classes * groups, device=cell.device)[:, None]).to(log_chances.dtype)
+    count, penalties = member.sum(-1).view(seeds, classes, groups).repeat(3, 1, 1, 1), []
+    if weight is not None:
+        member = member * weight[:, None]
+        count[1:] = torch.stack([member.sum(-1), member.square().sum(-1)]).view_as(count[1:])
     if kernel.log:
         pairs = _PairSums.apply(log_chances / kernel.bandwidth, member).view(seeds, models, *(classes, groups) * 2)
         blocks = pairs.sum((2, 4))[:, :, None], pairs.diagonal(0, 2, 4).movedim(-1, 2)
@@ -35,26 +43,26 @@ def mmd(log_chances: Tensor, label: Tensor, group: Tensor, groups: int, kernel: 
             (own.square().sum(2), (own * own.sum(-1, keepdim=True)).sum(2))
             for own in (totals.sum(3, keepdim=True), totals)
         ]
-    count, penalties = member.sum(-1).view(seeds, classes, groups), []
-    for (with_itself, with_stratum), own in zip(sums, (count.sum(1, keepdim=True), count), strict=True):
-        within, across, constant = (weight[:, None] for weight in _weights(own, kernel.unbiased))
+    for (with_itself, with_stratum), own in zip(sums, (count.sum(2, keepdim=True), count), strict=True):
+        within, across, constant = (factor[:, None] for factor in _factors(own, kernel.unbiased))
         penalties.append((within * with_itself + across * with_stratum).sum((2, 3)) + constant)
     return torch.stack(penalties, -1)
 
 
-def _weights(count: Tensor, unbiased: bool) -> tuple[Tensor, Tensor, Tensor]:
+def _factors(sums: Tensor, unbiased: bool) -> tuple[Tensor, Tensor, Tensor]:
     """The penalty is Σ within·K(cell, cell) + across·K(cell, its stratum) + constant; K sums the kernel over pairs.
 
-    `count` is [seeds, strata, groups]. A cell with too few rows on either side is skipped.
+    `sums` has each cell's rows, weight and squared weight, as [3, seeds, strata, groups]. A cell with too few rows on
+    either side is skipped.
     """
-    rest, less = count.sum(-1, keepdim=True) - count, int(unbiased)
-    usable = (count > less) & (rest > less)
+    (rows, count, squares), (other_rows, rest, other_squares) = sums, sums.sum(-1, keepdim=True) - sums
+    less = int(unbiased)  # The unbiased estimator leaves out each row's pair with itself.
+    usable = (rows > less) & (other_rows > less)
     share = usable / usable.sum(-1, keepdim=True).clamp(min=1).to(count.dtype) * min(1, 2 / count.shape[1])
-    own, others, mixed = (
-        share / pairs.clamp(min=1) for pairs in (count * (count - less), rest * (rest - less), count * rest)
-    )
+    pairs = count**2 - less * squares, rest**2 - less * other_squares, count * rest
+    own, others, mixed = (share / each.clamp(min=_FEWEST_PAIRS) for each in pairs)
     across = others.sum(-1, keepdim=True) - 2 * others - 2 * mixed
-    return own + others + 2 * mixed, across, -less * (count * own + rest * others).sum((1, 2))
+    return own + others + 2 * mixed, across, -less * (squares * own + other_squares * others).sum((1, 2))
 
 
 class _PairSums(torch.autograd.Function):

@@ -1,8 +1,10 @@
 """What a sweep is trained and judged on: the labelled rows, their groups, and a split for each seed."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
 from ...data import limits
 from ...data.rows import Rows
@@ -15,6 +17,7 @@ from ...models.hub import checkpoint
 from ...models.inputs import Inputs, read_inputs, usable_rows
 from ...models.splits import Split, dealt, given_split
 from ...progress import Progress
+from ...stats.design import Design
 from .options import RetrainOptions
 
 FEWEST_HELD_OUT = 10
@@ -34,8 +37,14 @@ class Problem:
     inputs: Inputs
     encoder: Encoder | None
     twins: Twins | None
+    twin_group: np.ndarray | None
     splits: dict[int, Split]
     settings: RetrainOptions
+
+    @cached_property
+    def design(self) -> Design:
+        """As in a group audit, each row is a draw of its own."""
+        return replace(self.inputs.design, unit=None)
 
     @property
     def first(self) -> Split:
@@ -60,18 +69,32 @@ def problem_of(
     twins, encoder = read_twins(table, rows, usable, settings, notices), encoder_of(settings)
     inputs = read_inputs(table, rows, usable, settings, encoder, twins.texts if twins else None, progress, notices)
 
-    given = None if rows.split is None else given_split(rows.split[usable], inputs.family, notices)
+    given = None if inputs.design.split is None else given_split(inputs.design.split, inputs.design.units, notices)
     strata = (groups.codes + 1) * len(rows.classes) + label
-    splits = {seed: _split(given, inputs.family, strata, seed) for seed in range(settings.seed, settings.seed + seeds)}
-    if settings.weight:
-        notices.append("Retraining counts each row once, without the weights.")
+    splits = {
+        seed: _split(given, inputs.design.units, strata, seed) for seed in range(settings.seed, settings.seed + seeds)
+    }
     if unseen := np.setdiff1d(label, label[splits[settings.seed].train]).tolist():
         names = listing(rows.classes[class_] for class_ in unseen)
         notices.append(f"No training row has the class {names}, so the retrained models never predict it.")
     measured = _measurable(attribute, groups, list(splits.values()), notices)
     reference = measured.find(groups.names[rows.references[attribute]]) if attribute in rows.references else None
+    edited = (
+        pd.Index(measured.names, dtype=object).get_indexer(twins.groups_in(attribute, rows, usable)) if twins else None
+    )
     return Problem(
-        attribute, measured, reference, label, rows.classes, rows.positive, inputs, encoder, twins, splits, settings
+        attribute,
+        measured,
+        reference,
+        label,
+        rows.classes,
+        rows.positive,
+        inputs,
+        encoder,
+        twins,
+        edited,
+        splits,
+        settings,
     )
 
 

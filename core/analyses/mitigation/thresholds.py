@@ -17,26 +17,26 @@ def with_thresholds(problem: Problem, plain: Candidate, criterion: str) -> Candi
     One cut for each group cannot equalise false positive rates as well; that would take decisions made at random.
     """
     rows = problem.splits[plain.seed].train
-    group, label = problem.groups.codes[rows], problem.label[rows]
-    scores = np.log(np.maximum(plain.model.chances(plain.x[rows], group), 1e-300))
-    decided, classes = scores.argmax(1), len(problem.classes)
+    group, label, design = problem.groups.codes[rows], problem.label[rows], problem.design[rows]
+    chances, classes = plain.model.chances(plain.x[rows], group), len(problem.classes)
+    scores, decided = np.log(np.maximum(chances, 1e-300)), plain.model.decide(chances)
     moved = range(classes) if problem.positive is None else [problem.positive]
     offsets = np.zeros((len(problem.groups.names), classes))
     for position, offset in enumerate(offsets):
         # Classes compete for rows, so with several each takes half steps, in turn.
         for class_ in list(moved) * (_ROUNDS if len(moved) > 1 else 1):
             counted = np.ones(len(rows), dtype=bool) if criterion == "demographic_parity" else label == class_
-            if len(own := scores[counted & (group == position)] + offset):
+            if len(own := scores[members := counted & (group == position)] + offset):
                 lead = own[:, class_] - np.delete(own, class_, axis=1).max(1)
-                step = _cut(lead, float((decided[counted] == class_).mean()))
+                step = _cut(lead, design.weight[members], float(design[counted].mean(decided[counted] == class_)))
                 offset[class_] = np.clip(offset[class_] - step / min(len(moved), 2), -30, 30)
     model = replace(plain.model, offsets=Offsets(problem.groups.names, offsets))
     return replace(plain, method="thresholds", strength=np.nan, model=model)
 
 
-def _cut(scores: np.ndarray, share: float) -> float:
+def _cut(scores: np.ndarray, weight: np.ndarray, share: float) -> float:
     """The cut that puts most nearly this share above it. It lies between two scores, so rounding decides no row."""
-    values, counts = np.unique(scores.round(6), return_counts=True)
+    values, member = np.unique(scores.round(6), return_inverse=True)
     cuts = np.concatenate([[values[0] - 1e-3], (values[:-1] + values[1:]) / 2, [values[-1] + 1e-3]])
-    above = 1 - np.concatenate([[0], counts.cumsum()]) / len(scores)
+    above = 1 - np.concatenate([[0], np.bincount(member, weight).cumsum()]) / weight.sum()
     return float(cuts[np.abs(above - share).argmin()])

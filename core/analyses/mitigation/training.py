@@ -29,6 +29,7 @@ class Sample:
     rows: np.ndarray
     seed: int
     ridge: float
+    weight: np.ndarray | None = None
 
 
 def best_device() -> torch.device:
@@ -110,11 +111,14 @@ class _Stack:
 
     @torch.enable_grad()
     def step(self, rate: float) -> None:
-        x, label, group = self._batch()
+        x, label, group, weight = self._batch()
         log_chances = self._logits(x.mT).log_softmax(2)
-        loss = -log_chances.gather(2, label[:, None, None].expand(-1, len(self.strengths), 1, -1)).sum() / x.shape[1]
+        right = log_chances.gather(2, label[:, None, None].expand(-1, len(self.strengths), 1, -1))
+        loss = -(right if weight is None else right * weight[:, None, None]).sum() / x.shape[1]
         if self.strengths.any():
-            loss = loss + (mmd(log_chances, label, group, self.groups, self.recipe.kernel) * self.strengths).sum()
+            loss = (
+                loss + (mmd(log_chances, label, group, self.groups, self.recipe.kernel, weight) * self.strengths).sum()
+            )
         self.optimiser.param_groups[0]["lr"] = rate
         self.optimiser.zero_grad()
         for weights in self.weights:
@@ -134,13 +138,14 @@ class _Stack:
         units = units.view(seeds, len(self.strengths), -1, rows)
         return torch.cat([torch.zeros_like(units), units], 2) if binary else units
 
-    def _batch(self) -> tuple[Tensor, Tensor, Tensor]:
+    def _batch(self) -> tuple[Tensor, Tensor, Tensor, Tensor | None]:
         picked = [(own, own.rows[next(stream)]) for own, stream in zip(self.samples, self.streams, strict=True)]
-        x, label, group = (
-            torch.from_numpy(np.array([getattr(own, name)[rows] for own, rows in picked], dtype)).to(self.device)
-            for name, dtype in (("x", np.float32), ("label", np.int64), ("group", np.int64))
-        )
-        return x, label, group
+
+        def of(name: str, kind: type) -> Tensor:
+            return torch.from_numpy(np.array([getattr(own, name)[rows] for own, rows in picked], kind)).to(self.device)
+
+        weight = None if self.samples[0].weight is None else of("weight", np.float32)
+        return of("x", np.float32), of("label", np.int64), of("group", np.int64), weight
 
     def heads(self) -> list[list[Head]]:
         weights, biases = (

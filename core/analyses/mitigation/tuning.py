@@ -20,6 +20,7 @@ from ...models.heads import Head
 from ...models.hub import checkpoint
 from ...models.splits import Split
 from ...progress import Progress
+from ...stats.design import Design
 from .penalties import mmd
 from .recipes import PENALTIES, Recipe
 from .training import batches
@@ -39,6 +40,7 @@ class Tuning:
     group: np.ndarray
     classes: int
     recipe: Recipe
+    design: Design
 
     def seconds(self, split: Split) -> float:
         """About how long one model takes at most, from the time of a few real steps."""
@@ -104,8 +106,10 @@ class _Run:
         rows = rows[np.argsort([len(text) for text in of.texts[rows]], kind="stable")]
         log_chances = self.head(torch.cat(list(self._pooled(rows)))).log_softmax(1)
         label, group = (torch.tensor(own[rows], device=log_chances.device) for own in (of.label, of.group))
-        penalties = mmd(log_chances.T[None, None], label[None], group[None], int(of.group.max()) + 1, of.recipe.kernel)
-        return torch.nn.functional.nll_loss(log_chances, label) + (penalties * self.strengths).sum()
+        weight, count = log_chances.new_tensor(of.design.weight[rows]), int(of.group.max()) + 1
+        penalties = mmd(log_chances.T[None, None], label[None], group[None], count, of.recipe.kernel, weight[None])
+        errors = torch.nn.functional.nll_loss(log_chances, label, reduction="none")
+        return (errors * weight).mean() + (penalties * self.strengths).sum()
 
     def _pooled(self, rows: np.ndarray) -> Iterator[Tensor]:
         """A batch goes through in parts of similar length, so that little of the work is on padding."""

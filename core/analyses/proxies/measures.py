@@ -8,8 +8,8 @@ from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.metrics import roc_auc_score
 
 from ...data.values import Categories
-from ...stats.intervals import divide
-from ..groups.scores import auc_interval
+from ...stats.design import Design
+from ...stats.intervals import auc_interval
 
 SHOWN = 10
 _COLUMNS = ["attribute", "group", "kind", "proxy", "n", "value", "low", "high"]
@@ -18,7 +18,12 @@ _PRIOR_ROWS = 10
 
 
 def proxy_table(
-    attribute: str, groups: Categories, train: np.ndarray, test: np.ndarray, inputs: pd.DataFrame | np.ndarray
+    attribute: str,
+    groups: Categories,
+    design: Design,
+    train: np.ndarray,
+    test: np.ndarray,
+    inputs: pd.DataFrame | np.ndarray,
 ) -> pd.DataFrame:
     """For each group against the rest, the AUC on `test` of the proxies that do best on `train`.
 
@@ -34,10 +39,20 @@ def proxy_table(
     }
     kind, candidates = ("feature", _features) if isinstance(inputs, pd.DataFrame) else ("word", _words)
     records = []
-    for group, proxy, score in candidates(inputs, members, train, test) if members else ():
+    for group, proxy, score in candidates(inputs, members, design.weight[train], train, test) if members else ():
         own = members[group][test]
-        area = float(roc_auc_score(own, score))
-        records.append([attribute, group, kind, proxy, len(test), area, *auc_interval(area, own.sum(), (~own).sum())])
+        area = float(roc_auc_score(own, score, sample_weight=design[test].weights))
+        records.append(
+            [
+                attribute,
+                group,
+                kind,
+                proxy,
+                len(test),
+                area,
+                *auc_interval(area, design[test[own]].size, design[test[~own]].size),
+            ]
+        )
     return pd.DataFrame(records, columns=_COLUMNS).sort_values("value", ascending=False, kind="stable")
 
 
@@ -45,7 +60,7 @@ Candidates = Iterator[tuple[str, str, np.ndarray]]
 
 
 def _features(
-    features: pd.DataFrame, members: dict[str, np.ndarray], train: np.ndarray, test: np.ndarray
+    features: pd.DataFrame, members: dict[str, np.ndarray], weight: np.ndarray, train: np.ndarray, test: np.ndarray
 ) -> Candidates:
     """A feature predicts the group's share among the training rows with its value, or in its decile."""
     bins = {}
@@ -55,16 +70,18 @@ def _features(
             column = pd.cut(column, [-np.inf, *cuts, np.inf], labels=False)
         bins[name] = pd.factorize(column)[0] + 1
     for group, own in members.items():
-        overall, shares, strength = own[train].mean(), {}, {}
+        overall, shares, strength = weight @ own[train] / weight.sum(), {}, {}
         for name, code in bins.items():
-            rows, hits = (np.bincount(code[train], weight, code.max() + 1) for weight in (None, own[train]))
+            rows, hits = (np.bincount(code[train], each, code.max() + 1) for each in (weight, weight * own[train]))
             shares[name] = (hits + _PRIOR_ROWS * overall) / (rows + _PRIOR_ROWS)
             strength[name] = rows @ np.abs(shares[name] - overall)
         for name in sorted(strength, key=lambda name: -strength[name])[:SHOWN]:
             yield group, str(name), shares[name][bins[name][test]]
 
 
-def _words(texts: np.ndarray, members: dict[str, np.ndarray], train: np.ndarray, test: np.ndarray) -> Candidates:
+def _words(
+    texts: np.ndarray, members: dict[str, np.ndarray], weight: np.ndarray, train: np.ndarray, test: np.ndarray
+) -> Candidates:
     """A word predicts the group by being present."""
     counter = CountVectorizer(binary=True, token_pattern=r"[^\s\d!-/:-@\[-`{-~‘’“”，。]+")
     if not any(map(counter.build_analyzer(), texts[train])):
@@ -72,9 +89,8 @@ def _words(texts: np.ndarray, members: dict[str, np.ndarray], train: np.ndarray,
     seen, unseen = counter.fit_transform(texts[train]), counter.transform(texts[test]).tocsc()
     words = counter.get_feature_names_out()
     for group, own in members.items():
-        lead = divide(own[train] @ seen.astype(float), own[train].sum()) - divide(
-            ~own[train] @ seen.astype(float), (~own[train]).sum()
-        )
+        inside, outside = weight * own[train], weight * ~own[train]
+        lead = inside @ seen / inside.sum() - outside @ seen / outside.sum()
         for word in np.argsort(-lead, kind="stable")[:SHOWN]:
             if lead[word] > 0:
                 yield group, str(words[word]), unseen[:, [word]].toarray().ravel()

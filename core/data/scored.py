@@ -1,0 +1,69 @@
+"""Scores against labels, summed and sorted block by block."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from ..stats.design import Design
+from . import disk
+from .levels import levels
+from .rows import Rows
+from .values import Categories
+
+_BINS = 10
+_ROC_POINTS = 60
+
+
+@dataclass(frozen=True, eq=False)
+class Scored:
+    """Rows whose score and label are known. `actual` marks those of the positive class."""
+
+    score: np.ndarray
+    actual: np.ndarray
+    design: Design
+    attributes: dict[str, Categories]
+
+    @classmethod
+    def of(cls, rows: Rows) -> "Scored | None":
+        known = disk.mapped(lambda score, label: ~np.isnan(score) & (label >= 0), rows.score, rows.label)
+        if rows.score is None or not known.any():
+            return None
+        actual = disk.mapped(lambda label: label == rows.positive, rows.label)
+        score, actual, weight = (disk.chosen(own, known) for own in (rows.score, actual, rows.design.weight))
+        attributes = {name: replace(own, codes=disk.chosen(own.codes, known)) for name, own in rows.attributes.items()}
+        return cls(score, actual, Design(weight, rows.design.frequency), attributes)
+
+    @cached_property
+    def cuts(self) -> np.ndarray:
+        """The upper ends of the calibration bins, which all groups share: deciles, or each of a few values."""
+        values, people = levels((score, design.people) for score, design in disk.blocks(self.score, self.design))
+        if len(values) <= _BINS:
+            return values[:-1]
+        reached = disk.running(people)
+        return np.unique(values[np.searchsorted(reached, -(-np.arange(1, _BINS) * reached[-1] // _BINS))])
+
+    def sums(self, groups: Categories) -> np.ndarray:
+        """By group, bin and side: people, weight, squared weight and weighted score."""
+        shape = len(groups.names) + 1, len(self.cuts) + 1, 2
+
+        def tally(codes: np.ndarray, score: np.ndarray, actual: np.ndarray, design: Design) -> np.ndarray:
+            cell = ((codes + 1) * shape[1] + np.digitize(score, self.cuts, right=True)) * 2 + actual
+            scores = np.bincount(cell, design.weight * score, math.prod(shape))
+            return np.vstack([design.sums(cell, cell >= 0, len(scores)), scores]).T.reshape(*shape, 4)
+
+        return np.asarray(disk.summed(tally, groups.codes, self.score, self.actual, self.design)[1:])
+
+    def roc(self, groups: Categories, position: int) -> tuple[float, np.ndarray, np.ndarray, np.ndarray]:
+        """One group's area under its whole curve, and the threshold and the two rates at some points along it."""
+        negated, negatives, positives = levels(
+            (-score[own], weight[own] * ~actual[own], weight[own] * actual[own])
+            for codes, score, actual, weight in disk.blocks(groups.codes, self.score, self.actual, self.design.weight)
+            for own in [np.flatnonzero(codes == position)]
+        )
+        false, true = disk.running(negatives), disk.running(positives)
+        area = disk.summed(lambda own, tied, ahead: (own / false[-1]) @ (ahead - tied / 2), negatives, positives, true)
+        drawn = np.unique(np.linspace(0, len(negated), _ROC_POINTS).round().astype(int))[1:] - 1
+        points = np.r_[np.nan, 0 - negated[drawn]], np.r_[0, false[drawn] / false[-1]], np.r_[0, true[drawn] / true[-1]]
+        return min(float(area / true[-1]), 1.0), *points

@@ -1,0 +1,65 @@
+"""Matrices that may be larger than memory: the user's own, and work on their rows, block by block."""
+
+from collections.abc import Callable
+from zipfile import BadZipFile
+
+import numpy as np
+
+from ..errors import InputError, counted
+from ..stats.design import Design
+from ..stats.moments import Moments, group_moments
+from . import cluster, disk, limits
+
+_ROWS_IN_A_TASK = 8_192
+
+
+def rowwise(function: Callable[[np.ndarray], np.ndarray], rows: np.ndarray, x: np.ndarray) -> np.ndarray:
+    """`function(rows)`, for a function that reads those rows of `x` and treats each by itself."""
+    return disk.Spool(function(rows[span]) for span in disk.spans(len(rows), x.shape[1])).array()
+
+
+def row_mean(
+    function: Callable[[np.ndarray], np.ndarray], rows: np.ndarray, x: np.ndarray, design: Design
+) -> np.ndarray:
+    """The weighted mean of what `rowwise` would give. `design` follows `x`."""
+    parts = (rows[span] for span in disk.spans(len(rows), x.shape[1]))
+    return np.asarray(sum(design.weight[part] @ function(part) for part in parts) / design.weight[rows].sum())
+
+
+def moments_of(members: list[np.ndarray], x: np.ndarray, covariates: np.ndarray, design: Design) -> list[Moments]:
+    """The moments of x and the covariates over each set of rows. An open cluster does the work."""
+    tasks = [
+        (n, rows) for n, own in enumerate(members) for rows in np.array_split(own, len(own) // _ROWS_IN_A_TASK + 1)
+    ]
+    parts = cluster.spread(_joint_moments, ((x[rows], covariates[rows], design[rows].weights) for _, rows in tasks))
+    totals: dict[int, Moments] = {}
+    for (number, _), part in zip(tasks, parts, strict=True):
+        totals[number] = totals[number] + part if number in totals else part
+        disk.release()
+    return list(totals.values())
+
+
+def _joint_moments(x: np.ndarray, covariates: np.ndarray, weight: np.ndarray | None) -> Moments:
+    return group_moments(x, covariates, np.zeros(len(x), dtype=int), 1, weight=weight)[0]
+
+
+def own_vectors(source: object, rows: int, cells: np.ndarray) -> np.ndarray:
+    try:
+        vectors = disk.opened(source) if isinstance(source, str) else np.asarray(source)
+    except OSError as error:
+        raise InputError(f"The vectors in {source} cannot be opened: {error.strerror}. Check the path.") from None
+    except (ValueError, EOFError, BadZipFile):
+        raise InputError("The vectors are not a plain array of numbers. Save them with numpy.save.") from None
+    if not isinstance(vectors, np.ndarray) or vectors.ndim != 2 or not vectors.size or vectors.dtype.kind not in "fiub":
+        raise InputError("The vectors must be one array of numbers with two dimensions. Save them with numpy.save.")
+    if len(vectors) != rows:
+        raise InputError(f"There are {len(vectors):,} vectors for {counted(rows)}. Give one for each row, in order.")
+    limits.check(vectors.shape[1], limits.DIMENSIONS, "dimensions", "Reduce the vectors first, as by PCA.")
+    own = disk.Spool()  # A copy, since the user may write over the file while the audit is still in use.
+    for block in disk.rows_of(vectors, cells):
+        if not (finite := np.isfinite(block).all(1)).all():
+            raise InputError(
+                f"The vector at index {cells[own.rows + finite.argmin()]} has a NaN or an infinity. Correct it."
+            )
+        own.append(np.asarray(block, dtype=np.result_type(block.dtype, np.float32)))
+    return own.array()

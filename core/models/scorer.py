@@ -1,0 +1,134 @@
+"""A model is a `Scorer`: rows in, scores out, with its classes, its decision rule and a fingerprint."""
+
+import hashlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+import pandas as pd
+
+from ..data.numbers import numbers
+from ..data.roles import TableOptions
+from ..data.table import Table
+from ..data.values import categories, fold, texts
+from ..data.vectors import own_vectors
+from ..errors import InputError, counted, listing
+from ..progress import Progress, silent
+from .encoder import Encoder
+from .features import ColumnCode, FeatureCode
+
+_FAR = 20
+_BOOLEANS = {"": np.nan} | {
+    style(word): value for word, value in (("true", 1), ("false", 0)) for style in (str.lower, str.title, str.upper)
+}
+
+
+class Scorer(Protocol):
+    @property
+    def classes(self) -> tuple[str, ...] | None:
+        """None where the score is an amount."""
+
+    @property
+    def fingerprint(self) -> str:
+        """It changes whenever the scores or the rule may."""
+
+    def score(self, rows: pd.DataFrame) -> np.ndarray:
+        """Each class's probability for each row, from the user's own columns. NaN where a row has no answer."""
+
+    def decide(self, scores: np.ndarray) -> np.ndarray:
+        """The position in `classes` of the decision that these scores lead to."""
+
+
+class Top(Protocol):
+    """The last part of a model, which reads vectors."""
+
+    @property
+    def fingerprint(self) -> str: ...
+
+    def predict_proba(self, x: np.ndarray, /) -> np.ndarray: ...
+
+
+def likeliest(scores: np.ndarray) -> np.ndarray:
+    return np.asarray(scores.argmax(-1))
+
+
+@dataclass(frozen=True, eq=False)
+class VectorScorer(Scorer):
+    """A scorer that is a representation and a head, which is what counterfactual representations take.
+
+    It reads features if it has a `code`, text if it has an `encoder`, and otherwise rows that are vectors already.
+    """
+
+    names: tuple[str, ...]
+    head: Top
+    settings: TableOptions
+    code: FeatureCode | None = None
+    encoder: Encoder | None = None
+    rule: Callable[[np.ndarray], np.ndarray] = likeliest
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return self.names
+
+    @property
+    def fingerprint(self) -> str:
+        rule = getattr(self.rule, "__name__", self.rule)
+        parts = self.names, self.head.fingerprint, self.code, self.encoder and self.encoder.fingerprint, rule
+        return hashlib.sha256(repr(parts).encode()).hexdigest()
+
+    @property
+    def columns(self) -> list[str]:
+        """The columns that it reads."""
+        return [column.name for column in self.code.columns] if self.code else [self.settings.text or ""]
+
+    def score(self, rows: pd.DataFrame) -> np.ndarray:
+        return self.answers(Table(rows), rows, silent, [])
+
+    def decide(self, scores: np.ndarray) -> np.ndarray:
+        return self.rule(scores)
+
+    def answers(self, table: Table, vectors: Any, progress: Progress, notices: list[str]) -> np.ndarray:
+        """As `score`, with what the user must be told."""
+        if self.code:
+            typed = {column.name: self._feature(table, column, notices) for column in self.code.columns}
+            return self.head.predict_proba(self.code.encode(pd.DataFrame(typed)))
+        if not self.encoder:
+            return self.head.predict_proba(own_vectors(vectors, len(table.frame), np.arange(len(table.frame))))
+        written = texts(table.column(str(self.settings.text)))
+        chances = np.full((len(written), len(self.classes)), np.nan)
+        if not (usable := written != "").all():
+            notices.append(f"There is no prediction for {counted(int((~usable).sum()))} with a blank text.")
+        if usable.any():
+            chances[usable] = self.head.predict_proba(self.encoder.read(written[usable], "text", progress, notices))
+        return chances
+
+    def _feature(self, table: Table, code: ColumnCode, notices: list[str]) -> np.ndarray | pd.Series:
+        """A column typed as it was in training, whatever it looks like in this table."""
+        column, missing = table.column(code.name), self.settings.missing
+        if code.levels is None:
+            if set(texts(column.drop_duplicates())) <= _BOOLEANS.keys():  # A DataFrame's booleans, once saved as text.
+                column = column.astype("str").str.strip().map(_BOOLEANS).astype(float)
+            values = numbers(column, table.decimal, missing)
+            distance = np.abs(values - code.mean) / code.scale
+            if (huge := distance > 1e30).any():
+                raise InputError(
+                    f"'{code.name}' is too large to compute with in row {column.index[huge][0]}. Correct it."
+                )
+            if far := int((distance > _FAR).sum()):
+                notices.append(
+                    f"'{code.name}' is over {_FAR} standard deviations from its training mean in {counted(far)}. "
+                    "Check its unit and its decimal mark (--decimal)."
+                )
+            if blank := int(np.isnan(values).sum()):
+                notices.append(f"'{code.name}' is blank in {counted(blank)}, and was taken at its training mean.")
+            return values
+        found, known = categories(column, missing)[0], {fold(level): level for level in code.levels}
+        matched = found.renamed([known.get(fold(name)) for name in found.names])
+        if other := int((matched.codes < 0).sum()):
+            unseen = [name for name in found.names if fold(name) not in known]
+            notices.append(
+                f"'{code.name}' is blank, or was rare or absent in training, in {counted(other)}"
+                f"{f' ({listing(unseen, 5)})' if unseen else ''}. They count as none of the known categories."
+            )
+        return pd.Series(matched.spelled(), dtype=object)

@@ -1,0 +1,91 @@
+"""The sampling design: how much each row counts, which rows are one draw, and which part of the split each is in."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from .intervals import Estimate, divide, wilson
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """With `frequency`, a weight counts identical people. Rows that share a `unit`, such as copies, are one draw."""
+
+    weight: np.ndarray
+    frequency: bool = False
+    unit: np.ndarray | None = None
+    split: np.ndarray | None = None
+
+    @classmethod
+    def plain(cls, rows: int) -> "Design":
+        return cls(np.broadcast_to(1.0, rows))
+
+    def __len__(self) -> int:
+        return len(self.weight)
+
+    def __getitem__(self, rows: Any) -> "Design":
+        unit, split = (None if own is None else own[rows] for own in (self.unit, self.split))
+        return Design(self.weight[rows], self.frequency, unit, split)
+
+    def for_fitting(self) -> "Design":
+        """With a mean weight of 1. A row goes whole to one side of a split, so it is one draw whoever it stands for."""
+        relative = self.weight / self.weight.max()
+        return replace(self, weight=relative / relative.mean(), frequency=False)
+
+    @property
+    def weights(self) -> np.ndarray | None:
+        """None where every weight is 1, which NumPy and scikit-learn take as their quicker path."""
+        return None if (self.weight == 1).all() else self.weight
+
+    @property
+    def people(self) -> np.ndarray:
+        """How many people each row is."""
+        return self.weight if self.frequency else np.broadcast_to(1.0, len(self))
+
+    @property
+    def units(self) -> np.ndarray:
+        return np.arange(len(self)) if self.unit is None else self.unit
+
+    def sums(self, cell: np.ndarray, rows: np.ndarray, cells: int) -> np.ndarray:
+        """People, weight and squared weight in each cell. `cell` has an entry for each of the marked `rows`."""
+        if self.weights is None:
+            return np.array([np.bincount(cell, minlength=cells)] * 3, float)
+        weight = self.weight[rows]
+        measures = [weight] * 3 if self.frequency else [None, weight, weight**2]
+        return np.array([np.bincount(cell, measure, cells) for measure in measures], float)
+
+    @property
+    def size(self) -> float:
+        """How many independent draws these rows are worth, if those of a unit say the same thing (Kish)."""
+        return _kish(self._by_unit(self.weight))
+
+    @property
+    def distinct(self) -> float:
+        """As `size`, if each unit had just one of its rows."""
+        return _kish(self._by_unit(self.weight) / self._by_unit(np.ones(len(self))))
+
+    def mean(self, values: np.ndarray) -> np.ndarray:
+        """Over the rows: the only axis, or the last but one. With no rows, it is undefined."""
+        return divide(self.weight @ values, self.weight.sum())
+
+    def error(self, values: np.ndarray) -> np.ndarray:
+        """The standard error of `mean`."""
+        sums = self._by_unit(((values - self.mean(values)).T * self.weight).T)
+        return divide(np.sqrt(np.square(sums).sum(0) * divide(len(sums), len(sums) - 1)), self.weight.sum())
+
+    def share(self, hits: np.ndarray) -> Estimate:
+        within = self.weight @ hits
+        return wilson(divide(within, within + self.weight @ ~hits), self.size)
+
+    def _by_unit(self, values: np.ndarray) -> np.ndarray:
+        if self.unit is None:
+            return values
+        units, member = np.unique(self.unit, return_inverse=True)
+        sums = np.zeros((len(units), *values.shape[1:]))
+        np.add.at(sums, member, values)
+        return sums
+
+
+def _kish(weights: np.ndarray) -> float:
+    return float(weights.sum() ** 2 / (weights @ weights or 1))

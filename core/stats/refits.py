@@ -1,0 +1,39 @@
+"""Intervals that join the error of the rows with that of a fit, which a jackknife over blocks of rows measures."""
+
+import numpy as np
+from scipy import stats
+
+from .design import Design
+from .intervals import Estimate
+
+BLOCKS = 20
+
+
+def total_variation(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    return np.asarray(np.abs(a - b).sum(-1) / 2)
+
+
+def fit_error(refits: np.ndarray) -> np.ndarray:
+    """The jackknife's standard error, from a statistic's values without each block (the first axis)."""
+    return np.asarray(np.sqrt((BLOCKS - 1) * refits.var(0)))
+
+
+def fit_critical(comparisons: int = 1) -> float:
+    return float(stats.t.isf(0.025 / comparisons, BLOCKS - 1))
+
+
+def mean_with_interval(
+    values: np.ndarray, design: Design, refits: np.ndarray | None = None, comparisons: int = 1
+) -> Estimate:
+    """Means along the first axis, with the uncertainty of the rows and of the fit added in quadrature."""
+    mean = design.mean(values)
+    rows = stats.t.isf(0.025 / comparisons, max(design.size - 1, 1)) * design.error(values)
+    half = np.hypot(rows, 0 if refits is None else fit_critical(comparisons) * fit_error(refits))
+    return Estimate(mean, np.maximum(mean - half, -1), np.minimum(mean + half, 1))
+
+
+def with_fit(rate: Estimate, refits: np.ndarray) -> Estimate:
+    """A rate's Wilson interval, widened by the uncertainty of the fit."""
+    fit = fit_critical() * fit_error(refits)
+    low, high = rate.value - np.hypot(rate.value - rate.low, fit), rate.value + np.hypot(rate.high - rate.value, fit)
+    return Estimate(rate.value, np.maximum(low, 0), np.minimum(high, 1))
