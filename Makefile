@@ -10,13 +10,14 @@ run: .venv/installed
 test: .venv/installed
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile
 
-# mypy does not follow the package mapping, so it reads an installed copy.
+# mypy and import-linter do not follow the package mapping, so they read an installed copy.
 lint: .venv/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	rm -rf build/lib build/typed
 	$(BIN)/pip install --quiet --no-deps --target build/typed .
 	$(BIN)/mypy build/typed/evenhand
+	PYTHONPATH=build/typed $(BIN)/lint-imports --no-cache
 
 wheel-check: .venv/installed
 	$(BIN)/python scripts/check_wheel.py

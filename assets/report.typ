@@ -1,4 +1,4 @@
-// Sets the blocks that core/report/blocks.py describes. Everything arrives as JSON strings, so nothing is markup.
+// Sets the blocks that core/render/pdf.py describes. Everything arrives as JSON strings, so nothing is markup.
 #let report = json(bytes(sys.inputs.report))
 #let grey = luma(90)
 #let rule = 0.4pt + luma(205)
@@ -31,13 +31,15 @@
   block(fill: luma(243), inset: 9pt, radius: 3pt, width: 100%, text(10.5pt, weight: "bold", breakable(item.headline)))
   grid(columns: (auto, 1fr), column-gutter: 1.4em, row-gutter: 0.7em,
     ..item.facts.map(((name, value)) => (text(grey, name), breakable(value))).flatten())
-  heading(level: 2)[Verdicts, largest first]
-  table(columns: (auto, 1fr), stroke: (x, y) => (top: rule, bottom: rule), inset: (x: 4pt, y: 6pt),
-    ..item.findings.slice(0, count).map(((verdict, word, about, sentence)) => (
-      text(verdict-colours.at(verdict), weight: "bold", word),
-      breakable([#strong(about) \ #sentence]),
-    )).flatten())
-  note((if count < item.total [#(item.total - count) more follow in the report. ]) + item.key)
+  if count > 0 {
+    heading(level: 2)[Verdicts, largest first]
+    table(columns: (auto, 1fr), stroke: (x, y) => (top: rule, bottom: rule), inset: (x: 4pt, y: 6pt),
+      ..item.findings.slice(0, count).map(((verdict, word, about, sentence)) => (
+        text(verdict-colours.at(verdict), weight: "bold", word),
+        breakable([#strong(about) \ #sentence]),
+      )).flatten())
+    note((if count < item.total [#(item.total - count) more follow in the report. ]) + item.key)
+  }
   heading(level: 2)[What could not be assessed]
   list(..item.unassessed.map(breakable))
 }
@@ -47,7 +49,7 @@
     // As many findings as fit on the page.
     layout(size => {
       let fits(count) = measure(summary(item, count), width: size.width).height <= size.height
-      summary(item, range(item.findings.len(), 0, step: -1).find(count => count == 1 or fits(count)))
+      summary(item, range(item.findings.len(), -1, step: -1).find(count => count <= 1 or fits(count)))
     })
     pagebreak(weak: true)
   } else if item.kind == "section" {

@@ -30,7 +30,7 @@ def races() -> Iterator[Race]:
     def rates() -> pd.DataFrame:
         """From the same DataFrame: every rate with its interval and verdict, for each column and their intersection."""
         audit = prepared(table, None, roles)
-        return pd.concat(map(group_table, comparisons(audit.engine.decided(), audit.settings)))
+        return pd.concat(map(group_table, comparisons(audit.source.decided, audit.settings)))
 
     ours, found = timed(rates, 7)
     values = found.query("attribute == 'sex & region'").pivot(index="group", columns="metric", values="value")

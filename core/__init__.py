@@ -8,10 +8,9 @@ from .errors import InputError
 from .settings import Settings
 
 if TYPE_CHECKING:
-    from .analyses.comparison.changes import compare
     from .analyses.counterfactuals.estimators import ConceptEraser, CounterfactualModel
     from .analyses.mitigation.estimator import MMDClassifier
-    from .api import audit, load, predict, retrain
+    from .api import audit, compare, load, predict, retrain
     from .auditing import Audit
     from .studies import run as study
 
@@ -33,11 +32,10 @@ __version__ = version("evenhand")
 
 # These load on first use, so that the command starts without waiting for pandas and scikit-learn.
 _HOMES = {
-    **dict.fromkeys(["audit", "load", "predict", "retrain"], ".api"),
+    **dict.fromkeys(["audit", "compare", "load", "predict", "retrain"], ".api"),
     **dict.fromkeys(["ConceptEraser", "CounterfactualModel"], ".analyses.counterfactuals.estimators"),
     "Audit": ".auditing",
     "MMDClassifier": ".analyses.mitigation.estimator",
-    "compare": ".analyses.comparison.changes",
     "study": ".studies",
 }
 

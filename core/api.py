@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 
 import pandas as pd
 
+from .analyses.comparison.changes import changes_between
 from .analyses.mitigation.options import RETRAIN_ONLY
 from .auditing import Audit
 from .data.cluster import connected
@@ -16,6 +17,7 @@ from .data.reading.files import read_frame, read_path
 from .data.reading.shards import read_roles
 from .data.table import Table
 from .errors import InputError
+from .models.export import load_model
 from .progress import Progress, silent
 from .settings import Settings
 from .storage.config import read_config
@@ -43,7 +45,9 @@ def audit(
 def retrain(table_or_path: Source, protected: str | list[str] | None = None, **roles: Any) -> Audit:
     """An audit with the retraining sweep in place of the counterfactuals. `Audit.export` writes the chosen model."""
     keywords: dict[str, Any] = RETRAIN_ONLY | roles
-    return audit(table_or_path, protected, **keywords)
+    done = audit(table_or_path, protected, **keywords)
+    done.judged = "retrain" if done.settings.retrain and done.settings.skip_counterfactuals else None
+    return done
 
 
 def load(path: str | PathLike[str]) -> Audit:
@@ -54,6 +58,11 @@ def load(path: str | PathLike[str]) -> Audit:
         raise InputError(f"The file {path} cannot be opened: {error.strerror}. Check the path.") from None
 
 
+def compare(before: Audit | str | PathLike[str], after: Audit | str | PathLike[str]) -> pd.DataFrame:
+    """Each finding in both audits, and its change (`value`, `low`, `high`), the largest first."""
+    return changes_between(*((own if isinstance(own, Audit) else load(own)).complete() for own in (before, after)))
+
+
 def predict(
     folder: str | PathLike[str], table_or_path: Source, *, encoder: str | None = None, **reading: Any
 ) -> pd.DataFrame:
@@ -61,8 +70,6 @@ def predict(
 
     `reading` may have `vectors`, `sheet`, `encoding`, `decimal` and `missing`.
     """
-    from .models.export import load_model
-
     model, settings = load_model(Path(folder), encoder), Settings.typed(**reading)
     frame, notices = model.apply(read_table(table_or_path, settings, model.columns), settings)
     for notice in notices:

@@ -1,10 +1,35 @@
-"""The error that bad input raises, and helpers for wording it."""
+"""What users are told: the error that bad input raises, notices, and helpers for wording both."""
 
+import re
 from collections.abc import Iterable
 
 
 class InputError(ValueError):
     """Input that cannot be audited. The message names the cause and the remedy."""
+
+
+class Notice(str):
+    """Something to know about a result. `text` may advise a change of `setting`, which each front end names its way.
+
+    As a string it names the setting's flag, which is how the command and the JSON have it.
+    """
+
+    text: str
+    setting: str | None
+
+    def __new__(cls, text: str, setting: str | None = None) -> "Notice":
+        self = super().__new__(cls, f"{text[:-1]} ({flag_of(setting)})." if setting else text)
+        self.text, self.setting = text, setting
+        return self
+
+    @classmethod
+    def of(cls, stored: str) -> "Notice":
+        named = re.fullmatch(r"(.*) \(--([a-z]+(?:-[a-z]+)*)\)\.", stored, re.DOTALL)
+        return cls(f"{named[1]}.", named[2].replace("-", "_")) if named else cls(stored)
+
+
+def flag_of(name: str) -> str:
+    return "--" + name.replace("_", "-")
 
 
 def listing(values: Iterable[object], most: int = 8, quote: bool = True) -> str:

@@ -4,16 +4,16 @@ from typing import Any
 
 import streamlit as st
 
-from evenhand import Audit
+from evenhand import Audit, Settings
+from evenhand.analyses.mitigation.blocks import time_sentence
 from evenhand.analyses.mitigation.choice import max_gap
 from evenhand.dashboard import show
 from evenhand.dashboard.widgets import kept, switch
 from evenhand.dashboard.workspace import current
-from evenhand.report.retraining import time_sentence
 
 
-def ask(audit: Audit) -> dict[str, Any]:
-    settings, fitting = audit.settings, "conditional" if audit.settings.anticausal else "marginal"
+def ask(settings: Settings) -> dict[str, Any]:
+    fitting = "conditional" if settings.anticausal else "marginal"
     penalties = {"": f"Both; judge by the {fitting} one, which fits the causal direction"}
     penalties |= {
         "marginal": "Marginal only: equal selection rates",
@@ -62,5 +62,5 @@ def start_button(audit: Audit, analysis: str, label: str, options: dict[str, Any
         if estimated != options:
             st.button("Estimate the time", type="primary", on_click=space.estimate, args=[analysis, options])
             return
-        show.text(time_sentence(seconds))
+        show.note(time_sentence(seconds))
     st.button(label, type="primary", icon=":material/play_arrow:", on_click=space.include, args=[analysis, options])

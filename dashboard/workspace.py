@@ -11,6 +11,7 @@ from typing import Any
 import streamlit as st
 
 from evenhand import Audit, Settings
+from evenhand.analyses.counterfactuals.fitted import counterfactuals
 from evenhand.dashboard.access import POLICY
 from evenhand.dashboard.jobs import Job
 from evenhand.data.guess import guess_roles
@@ -138,10 +139,10 @@ class Workspace:
         self.choices = {f"report.{key}": value for key, value in saved.report.items()}
         self.audit = Audit.reopened(replace(saved, table=None))
         if saved.table:
-            POLICY.check(saved.settings)
+            POLICY.check(self.audit.settings)
             whole = Audit.reopened(saved)
             if not whole.lacks("shifts"):
-                whole.engine.counterfactuals(progress)
+                whole.source.fitted(counterfactuals, progress)
             progress("Opening the audit", 1)
             self.audit = whole
 

@@ -3,9 +3,10 @@
 import streamlit as st
 
 from evenhand import InputError, compare
+from evenhand.analyses.comparison.blocks import comparison_blocks
 from evenhand.dashboard import show
+from evenhand.dashboard.drawing import draw
 from evenhand.dashboard.workspace import current
-from evenhand.report import changes
 
 space, audit = current(), show.audit_with("groups")
 finding = st.container()
@@ -28,13 +29,4 @@ try:
 except InputError as error:
     show.problem(str(error))
     st.stop()
-
-with finding:
-    show.lead(changes.change_sentence(table))
-    earlier = space.earlier.outline
-    show.note(
-        f"Before: {earlier.name}, {earlier.made}. After: {audit.outline.name}, {audit.outline.made}. {changes.NOTE}"
-    )
-show.notices(changes.cautions(table), expanded=True)
-show.chart(changes.change_chart(table), "changes")
-show.table(changes.change_table(table), "changes", table)
+draw(comparison_blocks(space.earlier.outline, audit.outline, table), head=finding)

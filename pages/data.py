@@ -4,12 +4,14 @@ import streamlit as st
 
 from evenhand.dashboard import roles_form, show, widgets
 from evenhand.dashboard.access import POLICY
+from evenhand.dashboard.drawing import draw
 from evenhand.dashboard.escaping import markdown
 from evenhand.dashboard.workspace import current
 from evenhand.examples import EXAMPLES
 from evenhand.models import cache
 from evenhand.report import summary
-from evenhand.report.storage import storage_sentence, storage_table
+from evenhand.report.cache import cache_blocks
+from evenhand.results.blocks import Notices
 
 space = current()
 
@@ -52,16 +54,15 @@ def storage() -> None:
     if not box.open:
         return
     with box:
-        show.text("Your table and its audit are in the server's memory. Whoever has this page's address can open them.")
+        st.markdown(
+            "Your table and its audit are in the server's memory. Whoever has this page's address can open them."
+        )
         st.button("Forget my table and audit", on_click=space.forget, disabled=not (space.upload or space.audit))
         if not POLICY.shared:
-            stored = cache.stored()
-            show.text(storage_sentence(stored))
-            if len(stored):
-                show.table(storage_table(stored), "cache")
-                if st.button("Clear the cache"):
-                    cache.clear()
-                    st.rerun()
+            draw(cache_blocks())
+            if st.button("Clear the cache"):
+                cache.clear()
+                st.rerun()
 
 
 unreadable = bool(space.job and space.job.problem and "encoding" in space.job.problem)
@@ -78,7 +79,7 @@ if not (table := space.table):
 with st.expander(markdown(f"{table.name}: {len(table.frame):,} rows, {table.frame.shape[1]:,} columns"), expanded=True):
     st.dataframe(table.frame.iloc[:100, :200].astype("str"), height=180, alt="The first rows of the table")
     show.note("The first 100 rows" + (" and 200 columns." if table.frame.shape[1] > 200 else "."))
-show.notices(table.notices)
+draw([Notices(table.notices)])
 
 st.subheader("Who is compared", anchor=False)
 answers = roles_form.groups(table)
@@ -101,7 +102,7 @@ if st.button("Run the audit", type="primary", icon=":material/play_arrow:"):
 if space.job and space.job.problem:  # The message at the top of the page is out of sight from the button.
     show.problem(space.job.problem)
 if audit := space.audit:
-    show.text(f"The current audit: {summary.account(audit)}")
+    st.markdown(f"The current audit: {summary.account(audit)}")
     for reason, count in audit.rows["excluded"].items():
         show.note(f"Left out for {reason}: {count:,}")
 storage()

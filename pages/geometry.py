@@ -2,26 +2,27 @@
 
 import streamlit as st
 
+from evenhand.analyses.counterfactuals import geometry_blocks as geometry
+from evenhand.analyses.counterfactuals.shift_blocks import fitted_groups
 from evenhand.dashboard import show, widgets
+from evenhand.dashboard.drawing import draw
 from evenhand.dashboard.workspace import current
-from evenhand.report import geometry, shifts
-from evenhand.report.groups import select
+from evenhand.results.blocks import Text
 
 audit = show.audit_with("geometry", "moods")
-space, fitted, tables = current(), shifts.fitted_groups(audit), audit.tables
+space, fitted = current(), fitted_groups(audit)
 finding = st.container()
 with st.container(horizontal=True):
     attribute = show.attribute_choice(list(audit.geometry.attribute.unique()) or list(fitted))
     estimator = show.estimator_choice()
     names, pair = fitted[attribute], None
-    if len(names) > 2 and audit.has_rows and len(audit.geometry):
+    if len(names) > 2 and audit.evidence and len(audit.geometry):
         first, second = geometry.default_pair(audit, attribute)
         first = widgets.choose("view.first", "From", names, first)
         pair = first, widgets.choose("view.second", "To", [name for name in names if name != first], second)
-probes = select(tables["probes"], attribute=attribute) if "probes" in tables else None
 with finding:
-    show.lead("The probes are still running." if probes is None else geometry.probe_sentence(probes))
-    show.model(audit)
+    draw([] if "probes" in audit.tables else [Text("lead", "The probes are still running.")])
+    draw(geometry.probe_opening(audit, attribute))
 
 
 def pick(lines: list[int]) -> None:
@@ -29,37 +30,21 @@ def pick(lines: list[int]) -> None:
 
 
 def plane_tab() -> None:
-    show.note(geometry.PLANE_NOTE)
-    show.chart(geometry.plane_chart(audit, plane, chosen), "plane", on_select=pick)
-    hint = "list their rows and see their arrows" if audit.has_rows else "see their arrows"
-    show.note(f"{geometry.sample_note(audit, plane['geometry'])} Drag a box around points to {hint}.")
-    selected_rows()
-    if probes is not None and len(probes):
-        st.subheader("Can the group still be read?", anchor=False)
-        show.table(geometry.probe_table(probes), "probes", probes)
-        show.note(geometry.PROBE_NOTE)
+    draw(geometry.plane_blocks(audit, plane, chosen), "plane", on_select=pick)
+    show.note(f"Drag a box around points to {'list their rows and ' * audit.has_rows}see their arrows.")
+    draw([*geometry.selected_blocks(audit, plane["geometry"], chosen), *geometry.probe_blocks(audit, attribute)])
 
 
 def maps_tab() -> None:
-    if "umap" not in tables:
-        show.stop_without_rows(audit)
-        if "umap" not in space.side_jobs:
-            space.include("umap")
-        if not show.side_job("umap"):
-            st.button("Draw the UMAP maps", on_click=space.include, args=["umap"])
+    if "umap" in audit.tables:
+        draw(geometry.map_blocks(audit, attribute, estimator), "maps", on_select=pick)
+        draw(geometry.selected_blocks(audit, plane["geometry"], chosen))
         return
-    maps = select(tables["umap"], attribute=attribute)
-    for column, stage in zip(st.columns(2), ("original", estimator), strict=True):
-        if len(points := select(maps, erasure=stage)):
-            with column:
-                show.chart(geometry.map_chart(audit, points), f"map {stage}", on_select=pick)
-    show.note(geometry.MAP_NOTE if len(maps) else "There are too few rows or dimensions for a map.")
-    selected_rows()
-
-
-def selected_rows() -> None:
-    if audit.has_rows and len(selected := geometry.selected_table(audit, plane["geometry"], chosen)):
-        show.table(selected, "selected rows")
+    show.stop_without_rows(audit)
+    if "umap" not in space.side_jobs:
+        space.include("umap")
+    if not show.side_job("umap"):
+        st.button("Draw the UMAP maps", on_click=space.include, args=["umap"])
 
 
 plane, chosen = geometry.plane_of(audit, attribute, estimator, pair), space.choices.get("view.lines", [])

@@ -6,9 +6,12 @@ from pathlib import Path
 import streamlit as st
 
 from evenhand.dashboard import show, widgets
+from evenhand.dashboard.drawing import download, draw
 from evenhand.report import summary
 from evenhand.report.pdf import SECTIONS, possible_sections
-from evenhand.storage.config import as_command, as_toml
+from evenhand.report.record import repeat_blocks, repeats
+from evenhand.results.blocks import Text
+from evenhand.storage.config import as_toml
 
 audit = show.audit_for("")
 show.lead(summary.headline(audit) if audit.is_complete else "The report is ready once every analysis has finished.")
@@ -50,39 +53,17 @@ audit.report = {name: value for name, value in options.items() if value is not N
 
 stem, waiting = Path(audit.outline.name).stem.removesuffix(".csv"), not audit.is_complete
 with st.container(horizontal=True):
-    st.download_button(
-        "Download the PDF",
-        audit.to_pdf,
-        f"{stem}-audit.pdf",
-        "application/pdf",
-        type="primary",
-        icon=":material/download:",
-        on_click="ignore",
-        disabled=waiting,
+    download("Download the PDF", audit.to_pdf, f"{stem}-audit.pdf", type="primary", disabled=waiting)
+    hint = "One file to reopen on the Data page, or to compare a later audit with."
+    download(
+        "Save the audit", lambda: audit.save(include_rows=include_rows), f"{stem}.evenhand", help=hint, disabled=waiting
     )
-    st.download_button(
-        "Save the audit",
-        lambda: audit.save(include_rows=include_rows),
-        f"{stem}.evenhand",
-        "application/zip",
-        help="One file to reopen on the Data page, or to compare a later audit with.",
-        on_click="ignore",
-        disabled=waiting,
-    )
-    st.download_button(
-        "Every table as JSON",
-        audit.to_json,
-        f"{stem}-audit.json",
-        "application/json",
-        on_click="ignore",
-        disabled=waiting,
-    )
-    st.download_button(
-        "Settings as TOML", as_toml(audit.settings), "evenhand.toml", "application/toml", on_click="ignore"
-    )
+    download("Every table as JSON", audit.to_json, f"{stem}-audit.json", disabled=waiting)
+    for number, settings in enumerate(repeats(audit), 1):
+        nth = f" {number}" * (number > 1)
+        download(f"Settings{nth} as TOML", as_toml(settings), f"evenhand{nth.strip()}.toml")
 
-st.subheader("Repeat it without a browser", anchor=False)
-st.code(as_command(audit.outline.name, audit.settings), language=None, wrap_lines=True)
+draw([Text("subsection", "Repeat it without a browser"), *repeat_blocks(audit)])
 st.markdown(
     "For a gate in CI, download the settings and run `evenhand audit FILE --config evenhand.toml --fail-on flagged`."
 )

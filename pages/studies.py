@@ -10,10 +10,11 @@ import streamlit as st
 from evenhand import InputError, Settings, studies
 from evenhand.dashboard import show, widgets
 from evenhand.dashboard.access import POLICY
+from evenhand.dashboard.drawing import download, draw
 from evenhand.dashboard.jobs import Job
 from evenhand.dashboard.workspace import current
 from evenhand.progress import Progress
-from evenhand.report.studies import provenance
+from evenhand.studies.blocks import opening_blocks, study_blocks
 
 space = current()
 name = widgets.switch("study", "Study", {key: own.title for key, own in studies.STUDIES.items()})
@@ -62,12 +63,10 @@ def form() -> None:
 
 
 run = space.choices.get(key, saved)
-show.lead(f"{study.reproduces}, reproduced by Evenhand's own code.")
-show.note(provenance(run))
+draw(opening_blocks(run))
 if not show.side_job(key):
     failed = key in space.side_jobs and bool(space.side_jobs[key].problem)
     with st.expander("Recompute it", expanded=failed or name == "words"):
         form()
-show.study(run, name)
-show.notices(run.notices)
-st.download_button("Every table as JSON", run.to_json, f"{name}.json", "application/json", on_click="ignore")
+draw(study_blocks(run), name)
+download("Every table as JSON", run.to_json, f"{name}.json")

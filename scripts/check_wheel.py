@@ -39,7 +39,7 @@ def check(source: str, folder: Path) -> None:
     tracked = subprocess.check_output(
         ["git", "ls-tree", "-r", "--name-only", "HEAD", "core", "dashboard", "pages", "assets"], cwd=ROOT, text=True
     )
-    expected = {Path(name.removeprefix("core/")) for name in tracked.splitlines()} - {Path("ruff.toml")}
+    expected = {Path(name.removeprefix("core/")) for name in tracked.splitlines()}
     if missing := expected - shipped:
         sys.exit(f"{source} leaves out {sorted(map(os.fspath, missing))}")
     print(f"The command and the dashboard work when installed from {source}")

@@ -11,6 +11,8 @@ import pandas as pd
 import pytest
 from pypdf import PdfReader
 
+from evenhand import cli
+
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
@@ -98,3 +100,18 @@ def damaged():
             yield content[:place] + tails[kind]
 
     return copies
+
+
+@pytest.fixture
+def run(loans, tmp_path, monkeypatch, capsys):
+    """Run the command in this process, beside loans.csv. Gives the exit status, the output and the errors."""
+    monkeypatch.chdir(tmp_path)
+    loans.to_csv("loans.csv", index=False)
+
+    def main(*words):
+        monkeypatch.setattr(sys, "argv", ["evenhand", *words])
+        with pytest.raises(SystemExit) as ended:
+            cli.main()
+        return ended.value.code, *capsys.readouterr()
+
+    return main

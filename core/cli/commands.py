@@ -3,6 +3,7 @@
 import sys
 import traceback
 from collections.abc import Callable
+from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any
 
@@ -48,8 +49,8 @@ def serve(
     allow_host: tuple[str, ...],
 ) -> None:
     """Open the dashboard."""
-    from ..dashboard.launcher import launch
-
+    # The dashboard is built on this package, so it is found as a plugin would be, and not imported.
+    launch = entry_points(group="evenhand")["dashboard"].load()
     launch(host, port, not no_browser, shared, allow_model, allow_host)
 
 
@@ -97,14 +98,15 @@ def retrain(**options: Any) -> None:
 
     Retrain on FILE across λ, beside other mitigations, and choose a model. --fail-on judges that model.
     """
-    _run(options | RETRAIN_ONLY)
+    _run(options | RETRAIN_ONLY, judged="retrain")
 
 
-def _run(options: dict[str, Any]) -> None:
+def _run(options: dict[str, Any], judged: str | None = None) -> None:
     """Do the work, write all of the outputs or none, print the summary, and apply the gate."""
     from ..api import started
     from ..data.output import write_files
-    from ..report.summary import plain_summary
+    from ..render.terminal import plain
+    from ..report.summary import brief
 
     outputs = {kind: options[kind] for kind in ("json", "pdf", "save") if options[kind]}
     export = options.get("export")
@@ -113,12 +115,12 @@ def _run(options: dict[str, Any]) -> None:
         if options.get("estimate") and not done.settings.fine_tune:
             raise InputError("Only fine-tuning has a time estimate. Give --fine-tune, or leave out --estimate.")
         if done.settings.retrain and done.settings.fine_tune:
-            from ..report.retraining import time_sentence
+            from ..analyses.mitigation.blocks import time_sentence
 
             say(time_sentence(done.seconds_to_tune(progress)), error=True)
             if options.get("estimate"):
                 sys.exit(0)
-        done.complete(progress)
+        done.complete(progress).judged = judged
         progress("Writing", 0)
         done.report = {name: options[name] for name in ("title", "auditor", "notes", "include_rows") if options[name]}
         writers: dict[str, Callable[[], bytes]] = {
@@ -130,7 +132,7 @@ def _run(options: dict[str, Any]) -> None:
         if export and not (done.chosen.empty and done.settings.fail_on):  # With no model, the gate reports it.
             contents |= {export / name: data for name, data in done.model_files().items()}
     write_files(contents, make_folders=True)
-    say(plain_summary(done), error=any(not path.is_file() for path in outputs.values()))
+    say(plain(brief(done)), error=any(not path.is_file() for path in outputs.values()))
     if done.settings.fail_on and (reasons := done.objections()):
         say(f"The gate failed: {', '.join(reasons)}.", error=True)
         sys.exit(1)
@@ -166,16 +168,18 @@ def predict(folder: Path, file: Path, out: Path, encoder: str | None, **reading:
 @click.option("--json", type=OUT, metavar="OUT", help="Write the table of changes.")
 def compare(before: Path, after: Path, json: Path | None) -> None:
     """Show how each gap changed between two saved audits."""
-    from ..analyses.comparison import changes
+    from .. import api
+    from ..analyses.comparison.blocks import comparison_blocks
     from ..auditing import FORMAT
     from ..data.output import json_text, write_files
-    from ..report.changes import plain_changes
+    from ..render.terminal import plain
 
     check_outputs([json] if json else [], [before, after])
-    table = changes.compare(before, after)
+    old, new = api.load(before), api.load(after)
+    table = api.compare(old, new)
     if json:
         write_files({json: json_text({"format": FORMAT, "tables": {"changes": table}}).encode()})
-    say(plain_changes(table), error=bool(json and not json.is_file()))
+    say(plain(comparison_blocks(old.outline, new.outline, table)), error=bool(json and not json.is_file()))
 
 
 @command.command()
@@ -183,12 +187,12 @@ def compare(before: Path, after: Path, json: Path | None) -> None:
 def cache(clear: bool) -> None:
     """Show what Evenhand keeps on this machine."""
     from ..models import cache as embeddings
-    from ..report.storage import storage_sentence, storage_table
+    from ..render.terminal import plain
+    from ..report.cache import cache_blocks
 
     if clear:
         embeddings.clear()
-    stored = embeddings.stored()
-    say(storage_sentence(stored) + (f"\n{storage_table(stored).to_string(index=False)}" if len(stored) else ""))
+    say(plain(cache_blocks()))
 
 
 command.add_command(study)

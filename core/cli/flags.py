@@ -8,9 +8,8 @@ from typing import Any
 
 import click
 
-from ..errors import InputError
+from ..errors import InputError, flag_of
 from ..settings import Settings
-from ..storage.config import flag_of
 
 
 def _names(lines: tuple[str, ...]) -> list[str]:

@@ -23,7 +23,8 @@ from .terminal import check_outputs, progress_bar, say
 @click.option("--word", "words", multiple=True, metavar="WORD", help="For words: another word to swap. Repeat it.")
 def study(name: str, full: bool, json: Path | None, shipped: bool, **options: Any) -> None:
     """Reproduce an experiment of the two papers, and show its figures beside theirs."""
-    from ..report.studies import plain_study
+    from ..render.terminal import plain
+    from ..studies.blocks import opening_blocks, study_blocks
 
     options |= {"words": options["words"] or None, "lambdas": options["lambdas"] and options["lambdas"].split(",")}
     if shipped and (full or any(value is not None for value in options.values())):
@@ -33,4 +34,4 @@ def study(name: str, full: bool, json: Path | None, shipped: bool, **options: An
         done = saved(name) if shipped else run(name, full, progress=progress, **options)
     if json:
         done.to_json(json)
-    say(plain_study(done), error=bool(json and not json.is_file()))
+    say(plain([*opening_blocks(done), *study_blocks(done)]), error=bool(json and not json.is_file()))

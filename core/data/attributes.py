@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from ..errors import InputError, listing
+from ..errors import InputError, Notice, listing
 from . import disk, limits
 from .numbers import numbers
 from .roles import TableOptions
@@ -46,14 +46,11 @@ def read_attribute(table: Table, name: str, settings: TableOptions, notices: lis
     groups = _merged(groups, name, merges)
     _check_variety(groups, name, remedies, settings.frequency_weights, notices)
     if doubtful := [group for group in groups.names if fold(group) in _UNKNOWN_LOOKING]:
-        notices.append(
-            f"In '{name}', {listing(doubtful)} counts as a group. If it means 'not known', name it as a missing "
-            "value (--missing)."
-        )
+        remedy = "If it means 'not known', name it as a missing value."
+        notices.append(Notice(f"In '{name}', {listing(doubtful)} counts as a group. {remedy}", "missing"))
     for alike in _lookalikes(groups.names)[:10]:
-        notices.append(
-            f"In '{name}', {listing(alike)} count as separate groups. If they are one, merge them (--merge)."
-        )
+        doubt = f"In '{name}', {listing(alike)} count as separate groups."
+        notices.append(Notice(f"{doubt} If they are one, merge them.", "merge"))
     return groups
 
 
@@ -102,7 +99,7 @@ def _check_variety(groups: Categories, name: str, remedies: tuple[str, str], tal
         )
     limits.check(count, limits.GROUPS, f"groups in '{name}'", remedy)
     if numeric and count > _MANY:
-        notices.append(f"Each of the {count} numbers in '{name}' counts as a group. For fewer groups: {remedy}")
+        notices.append(Notice(f"Each of the {count} numbers in '{name}' counts as a group. Bands give fewer.", "bands"))
 
 
 def _lookalikes(names: tuple[str, ...]) -> list[list[str]]:

@@ -7,12 +7,13 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from importlib.metadata import version
 from itertools import starmap
 from typing import Any, TypeVar
 
-from .. import __version__
 from ..errors import InputError
 
+VERSION = version("evenhand")
 CONNECT_SECONDS = 10.0
 WORKER_SECONDS = 60.0
 
@@ -67,7 +68,7 @@ def _on_cluster(client: Any, function: Callable[..., _Answer], tasks: Iterable[t
         most = 2 * _threads(client)
     for task in tasks:
         with _explained():
-            waiting.append(client.submit(_work, __version__, cloudpickle.dumps((function, task)), pure=False))
+            waiting.append(client.submit(_work, VERSION, cloudpickle.dumps((function, task)), pure=False))
         if len(waiting) >= most:
             yield _answer(client, waiting.popleft())
     while waiting:
@@ -77,10 +78,8 @@ def _on_cluster(client: Any, function: Callable[..., _Answer], tasks: Iterable[t
 def _work(ours: str, task: bytes) -> Any:
     import cloudpickle
 
-    if __version__ != ours:
-        raise InputError(
-            f"A worker has Evenhand {__version__}, and this is {ours}. Install one version on every machine."
-        )
+    if ours != VERSION:
+        raise InputError(f"A worker has Evenhand {VERSION}, and this is {ours}. Install one version on every machine.")
     function, arguments = cloudpickle.loads(task)
     try:
         return function(*arguments)

@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, fields
 from difflib import get_close_matches
@@ -77,6 +78,16 @@ class Options:
             name: f"<{type(own).__name__}>" if name in objects and not isinstance(own, str | None) else own
             for name, own in vars(self).items()
         }
+
+    @property
+    def objects(self) -> dict[str, str]:
+        """The settings that were given as Python objects, with their types."""
+        names = [item.name for item in fields(self) if item.metadata["kind"] == "object"]
+        return {name: own[1] for name in names if (own := re.fullmatch("<(.*)>", self.as_dict()[name] or ""))}
+
+    def portable(self) -> dict[str, Any]:
+        """Those of `chosen` that can be written down for someone else: no object, and no address of a cluster."""
+        return {name: own for name, own in self.chosen().items() if name not in (*self.objects, "cluster")}
 
     def chosen(self) -> dict[str, Any]:
         """The settings that differ from their defaults."""

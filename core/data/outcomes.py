@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..errors import InputError, listing
+from ..errors import InputError, Notice, listing
 from . import limits
 from .roles import TableOptions
 from .table import Table
@@ -85,15 +85,20 @@ def read_outcomes(
 
 def _class_notices(classes: tuple[str, ...], positive: str | None, labelled: bool) -> list[str]:
     """A third value is often a slip, a score or a pending case, so say what became of it."""
-    remedy = "If a value means 'not known', name it as a missing value (--missing)."
+    remedy = "If a value means 'not known', name it as a missing value."
     if positive is not None:
-        return [f"{listing(name for name in classes if name != positive)} all count as not '{positive}'. {remedy}"]
+        return [
+            Notice(
+                f"{listing(own for own in classes if own != positive)} all count as not '{positive}'. {remedy}",
+                "missing",
+            )
+        ]
     if are_numbers(classes):
         scores = f"The {len(classes)} numbers are audited as classes. If they are scores, give a threshold."
         return [] if labelled else [scores]
     if {_TRUTH.get(fold(name)) for name in classes} >= {"0", "1"}:
-        others = listing(name for name in classes if fold(name) not in _TRUTH)
-        return [f"Beside yes and no the outcome has {others}, so each value is audited as a class. {remedy}"]
+        others = f"Beside yes and no the outcome has {listing(name for name in classes if fold(name) not in _TRUTH)}"
+        return [Notice(f"{others}, so each value is audited as a class. {remedy}", "missing")]
     return []
 
 

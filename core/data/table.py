@@ -7,6 +7,9 @@ import pandas as pd
 from ..errors import InputError, listing
 from .values import fold
 
+FRAME = "DataFrame"
+"""The name of a table that came from no file."""
+
 
 @dataclass(frozen=True, eq=False)
 class Table:

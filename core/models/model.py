@@ -148,6 +148,7 @@ def build_model(table: Table, rows: Rows, settings: ModelOptions, progress: Prog
     fitted, held_out = len(np.unique(np.concatenate([split.train for split in splits]))), int(reported.sum())
     summary = _summary(kind, model, target, settings, notices)
     summary |= {"dimensions": folds[0].x.shape[1], "folds": len(splits), "fitted": fitted, "reported": held_out}
+    summary["audited"] = int(model.audited.sum())
     if len(splits) == 1:
         sides = f"on {counted(held_out, 'held-out row')}; {fitted:,} others were used to fit."
         notices.append(

@@ -13,7 +13,7 @@ from ..data.roles import TableOptions
 from ..data.table import Table
 from ..data.values import categories, fold, texts
 from ..data.vectors import own_vectors
-from ..errors import InputError, counted, listing
+from ..errors import InputError, Notice, counted, listing
 from ..progress import Progress, silent
 from .encoder import Encoder
 from .features import ColumnCode, FeatureCode
@@ -116,10 +116,8 @@ class VectorScorer(Scorer):
                     f"'{code.name}' is too large to compute with in row {column.index[huge][0]}. Correct it."
                 )
             if far := int((distance > _FAR).sum()):
-                notices.append(
-                    f"'{code.name}' is over {_FAR} standard deviations from its training mean in {counted(far)}. "
-                    "Check its unit and its decimal mark (--decimal)."
-                )
+                doubt = f"'{code.name}' is over {_FAR} standard deviations from its training mean in {counted(far)}."
+                notices.append(Notice(f"{doubt} Check its unit and its decimal mark.", "decimal"))
             if blank := int(np.isnan(values).sum()):
                 notices.append(f"'{code.name}' is blank in {counted(blank)}, and was taken at its training mean.")
             return values

@@ -1,1 +1,1 @@
-"""The wording, tables and charts of an audit, and the PDF made from them."""
+"""The parts of a report that belong to no one analysis, and the whole, put together from their blocks."""

@@ -1,115 +1,105 @@
-"""The parts of the PDF that are always there: the one-page summary, and the record that makes it checkable."""
+"""What makes a report checkable: the account of rows, the methods, and how to repeat the audit."""
+
+import csv
+import io
+import shlex
+from dataclasses import fields, replace
+from typing import Any
 
 import pandas as pd
 
-from ..auditing import Audit
-from ..errors import counted, listing
-from ..results.figures import VERDICTS, points, shortened, whole
-from ..storage.config import as_command
-from . import summary
-from .blocks import Blocks, Options, bullets, table, text
-from .retraining import chosen_sentence
+from ..analyses.base import Audited
+from ..analyses.mitigation.options import RETRAIN_ONLY
+from ..errors import flag_of
+from ..results.blocks import Blocks, Bullets, Listing, Notices, Text
+from ..results.figures import whole
+from ..settings import Settings
+from .summary import remarks
 
-_MOST_FINDINGS = 12
-_NO_GROUPS = summary.Finding("not_applicable", "Differences between groups", "No column is protected.")
-_METHODS = [
-    "Rates have 95% Wilson intervals. Differences and ratios have hybrid score intervals, with exact limits for a rate "
-    "that has fewer than ten rows on one side. A rate with no denominator is undefined, and gaps skip it.",
-    "The demographic parity gap is the highest selection rate minus the lowest; equal opportunity is the same for true "
-    "positive rates; equalized odds is the larger of that and the gap in false positive rates. The impact ratio is a "
-    "group's rate of the favourable outcome over the reference group's or, with none, the highest.",
-    "Intervals of gaps and ratios hold together for all pairs of groups, classes and rates of one attribute "
-    "(Bonferroni). Each attribute is judged on its own.",
-]
-_COUNTERFACTUAL_METHODS = [
-    "Counterfactual representations follow Lemberger and Saillenfest (2024). The adjusted estimator first removes what "
-    "the columns held fixed explain, and keeps each row's own residual.",
-    "They are fitted on training rows and reported on held-out rows. Their intervals join the rows' sampling error "
-    "with a jackknife over 20 refits, and take the model itself as given.",
-]
-_LIMITS = [
-    "A verdict compares an interval with a tolerance that the auditor chose. It is not a legal conclusion.",
-    "The figures describe these rows, taken as independent draws. They carry over only to people like them.",
-    "Selection rates can differ because outcomes do, and error rates are only as good as the labels. Where outcomes "
-    "differ between groups, no useful classifier meets every criterion at once.",
-]
+_DRAWS = "The figures describe these rows, taken as independent draws. They carry over only to people like them."
 
 
-def first_page(audit: Audit, options: Options) -> Blocks:
-    settings, outline = audit.settings, audit.outline
-    outcome = f"each of {len(outline.classes):,} classes in turn"
-    if outline.positive is not None:
-        outcome = f"'{shortened(outline.positive)}', which {'harms' if settings.adverse else 'helps'} the person"
-    facts = {
-        "Audited": f"{shortened(audit.outline.name)}: {shortened(summary.decisions(audit), 200)}",
-        "Rows": summary.account(audit),
-        "Protected": listing(outline.groups, 5, quote=False),
-        "Outcome": outcome + (f", against the true '{shortened(settings.label)}'" if settings.label else ""),
-        "Tolerances": f"gaps up to {points(settings.gap_tolerance)} points; impact ratios from "
-        f"{settings.ratio_tolerance:g}"
-        + (f"; shifts up to {points(settings.shift_tolerance)} points" if "shifts" in audit.tables else ""),
-    }
-    if not settings.protected:
-        facts = {name: facts[name] for name in ("Audited", "Rows")} | {"Protected": "none"}
-    if "concepts" in audit.tables:
-        facts["Concepts"] = listing(settings.concept, 8, quote=False)
-    if "chosen" in audit.tables:
-        facts["A fix"] = chosen_sentence(audit)
-    findings = summary.leading(audit) or [_NO_GROUPS]
-    yield {
-        "kind": "summary",
-        "headline": summary.headline(audit),
-        "facts": list(facts.items()),
-        "findings": [
-            [one.verdict, VERDICTS[one.verdict], one.about, one.sentence] for one in findings[:_MOST_FINDINGS]
-        ],
-        "total": len(findings),
-        "key": summary.KEY,
-        "unassessed": summary.unassessed(audit) or ["Nothing: every check could be computed."],
-    }
-    if options.notes.strip():
-        yield text("section", "Auditor's notes")
-        yield text("paragraph", options.notes.strip())
-
-
-def record(audit: Audit, options: Options) -> Blocks:
-    rows, settings = audit.rows, audit.settings
-    yield text("section", "Account of rows")
+def record(audit: Audited) -> Blocks:
+    outline, rows = audit.outline, audit.outline.account
     counts = {"Read": rows["read"], "Used": rows["used"]} | {
-        f"Left out: {why}": count for why, count in rows["excluded"].items()
+        f"Left out: {why}": n for why, n in outline.excluded.items()
     }
-    yield from table(pd.DataFrame({"Rows": list(counts), "Number": map(whole, counts.values())}))
-    if audit.notices:
-        yield text("subsection", counted(len(audit.notices), "notice"))
-        yield bullets(audit.notices)
+    yield Text("section", "Account of rows")
+    yield Listing("rows", pd.DataFrame({"Rows": list(counts), "Number": map(whole, counts.values())}))
+    yield Notices(audit.notices)
 
-    yield text("section", "Methods and limits")
-    moved = _COUNTERFACTUAL_METHODS if audit.tables.keys() & {"shifts", "concepts"} else []
-    yield bullets([*_METHODS, *moved, *_LIMITS] if settings.protected else [*moved, _LIMITS[1]])
+    yield Text("section", "Methods and limits")
+    yield Bullets([*(remark.text for remark in remarks(audit, "method", "limit")), _DRAWS])
 
-    yield text("section", "To reproduce this audit")
-    facts = {
-        "Data": audit.outline.name,
-        "SHA-256": audit.outline.sha256,
-        "Seed": settings.seed,
-        "Versions": ", ".join(f"{name} {number}" for name, number in audit.outline.versions.items()),
-    }
-    if "model" in audit.tables and (model := audit.model.iloc[0]).revision:
-        facts["Encoder revision"] = f"{model.revision}, {model.pooling} pooling"
-    always = ["ratio_tolerance", "gap_tolerance", *(["shift_tolerance", "erasure"] if settings.has_input else [])]
-    shown = settings.chosen() | {name: getattr(settings, name) for name in always}
-    if settings.has_input:
-        shown["direction"] = "anticausal" if settings.anticausal else "causal"
+    yield Text("section", "To reproduce this audit")
+    facts: dict[str, Any] = {"Data": outline.name, "SHA-256": outline.sha256, "Seed": audit.settings.seed}
+    facts["Versions"] = ", ".join(f"{name} {number}" for name, number in outline.versions.items())
+    runs = [settings.portable() for settings in repeats(audit)]
     facts |= {
-        name: ", ".join(map(str, value)) if isinstance(value, tuple) else value
-        for name, value in shown.items()
-        if name != "seed"
+        name: own for name, own in runs[0].items() if name != "seed" and all(run.get(name) == own for run in runs)
     }
-    yield from table(pd.DataFrame(facts.items()), "Settings that are not listed have their defaults.", header=False)
-    yield text("code", as_command(audit.outline.name, settings))
-    if not audit.outline.from_file:
-        yield text(
-            "note",
-            f"The table was a DataFrame, and the digest is of its cells. Save it as {audit.outline.name} to run this.",
+    facts |= {remark.name: remark.text for remark in remarks(audit, "record")}
+    shown = [(name, ", ".join(map(str, own)) if isinstance(own, tuple) else own) for name, own in facts.items()]
+    yield Listing(
+        "settings", pd.DataFrame(shown), caption="Settings that are not listed here or below have their defaults."
+    )
+    yield from repeat_blocks(audit)
+
+
+def repeats(audit: Audited) -> list[Any]:
+    """The settings that repeat an audit: one set, or one for each analysis that ran with options of its own."""
+    names = [name for name, own in audit.analyses.items() if own.adjustable and getattr(audit.settings, name)]
+    runs = [audit.settings_of(name) for name in names] or [audit.settings]
+    if all(run.as_dict() == runs[0].as_dict() for run in runs):
+        return runs[:1]
+    return [replace(run, **{other: other == name for other in names}) for name, run in zip(names, runs, strict=True)]
+
+
+def repeat_blocks(audit: Audited) -> Blocks:
+    """A command or, where there was no file or there were objects, the call in Python."""
+    outline, objects = audit.outline, audit.settings.objects
+    for settings in repeats(audit):
+        verb, given = "audit", settings.portable()
+        if audit.judged and given.get(audit.judged):
+            verb, given = audit.judged, {name: own for name, own in given.items() if name not in RETRAIN_ONLY}
+        if outline.from_file and not objects:
+            yield Text("code", _command(verb, outline.name, given))
+            continue
+        keywords = [f"{name}={own!r}" for name, own in given.items()] + [f"{name}={name}" for name in objects]
+        yield Text(
+            "code", f"evenhand.{verb}({repr(outline.name) if outline.from_file else 'table'}, {', '.join(keywords)})"
         )
-    yield {"kind": "signature", "auditor": options.auditor}
+    names = [f"'{name}' is your {kind}" for name, kind in objects.items()]
+    if names := names if outline.from_file else ["'table' is your DataFrame, whose cells have that SHA-256", *names]:
+        yield Text("note", f"This is Python, in which {'; '.join(names)}.")
+
+
+def _command(verb: str, file: str, given: dict[str, Any]) -> str:
+    """Quoted for a POSIX shell."""
+    kinds = {item.name: item.metadata["kind"] for item in fields(Settings)}
+    words = ["evenhand", verb, f"./{file}" if file.startswith("-") else file]
+    for name, value in given.items():
+        for arguments in _arguments(kinds[name], value):
+            words += [flag_of(name), *arguments]
+    return shlex.join(words)
+
+
+def _arguments(kind: object, value: Any) -> list[list[str]]:
+    """What follows the flag, once for each time that the flag is given."""
+    match kind:
+        case "flag":
+            return [[]]
+        case "repeated":
+            return [[item] for item in value]
+        case "list":
+            line = io.StringIO()
+            csv.writer(line, lineterminator="").writerow(value)
+            return [[line.getvalue()]]
+        case "numbers":
+            return [[",".join(f"{number:.15g}" for number in value)]]
+        case "bands":
+            return [[f"{column}={','.join(f'{cut:.15g}' for cut in cuts)}"] for column, cuts in value.items()]
+        case "merge":
+            return [[column, old, new] for column, pairs in value.items() for old, new in pairs.items()]
+        case _:
+            return [[str(value)]]

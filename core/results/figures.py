@@ -55,6 +55,10 @@ signed = _style(1, 2, "+")
 whole = _style(1, 0)
 
 
+def metric_name(metric: str) -> str:
+    return METRICS.get(metric, metric.replace("_", " ").capitalize())
+
+
 def p_value(value: float) -> str:
     return UNDEFINED if pd.isna(value) else "< 0.0001" if value < 0.0001 else f"{value:.4f}"
 
@@ -84,3 +88,8 @@ def shortened(text: object, most: int = 60) -> str:
     """Long names keep both ends, since they often differ only at one."""
     text = str(text)
     return text if len(text) <= most else f"{text[: most - most // 3 - 1]}…{text[-(most // 3) :]}"
+
+
+def excerpt(rows: pd.DataFrame) -> pd.DataFrame:
+    """As much of some raw rows as a report has room for."""
+    return rows.iloc[:5, :8].map(lambda cell: shortened(cell, 600))

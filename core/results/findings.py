@@ -1,34 +1,81 @@
-"""The verdicts that an audit stands on, in the order in which a reader should meet them."""
+"""A verdict as an object. The headline, the gate, the JSON and the comparison of two audits read one list of them."""
 
-from collections.abc import Mapping
-
-import numpy as np
-import pandas as pd
+import math
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
 
 from ..errors import InputError
-from ..settings import Settings
 from ..stats.intervals import CLEAR, FLAGGED, INCONCLUSIVE, NOT_APPLICABLE
+from .figures import metric_name, shortened
 
-VERDICTS = (FLAGGED, INCONCLUSIVE, CLEAR, NOT_APPLICABLE)
-
-
-def findings_of(tables: Mapping[str, pd.DataFrame], positive: str | None, settings: Settings) -> pd.DataFrame:
-    """`size` puts all criteria on one scale: the difference, in probability, between the two groups compared."""
-    if (gaps := tables.get("gaps")) is None:
-        return pd.DataFrame(columns=["attribute", "class", "metric", "value", "low", "high", "verdict", "size"])
-    parts = [gaps.assign(size=(gaps.highest_rate - gaps.lowest_rate).abs())]
-    if "shifts" in tables:
-        shifts = tables["shifts"].query("estimator == 'adjusted'")
-        shifts = shifts if positive is None else shifts[shifts["class"] == positive]
-        parts.append(shifts.assign(metric="shift", size=shifts.value.abs(), tolerance=settings.shift_tolerance))
-    findings = pd.concat(parts, ignore_index=True)
-    order = np.lexsort((-findings["size"].fillna(0), findings.verdict.map(VERDICTS.index)))
-    return findings.iloc[order].reset_index(drop=True)
+GRAVEST_FIRST = (FLAGGED, INCONCLUSIVE, CLEAR, NOT_APPLICABLE)
 
 
-def failing(findings: pd.DataFrame, fail_on: str) -> pd.DataFrame:
-    if fail_on not in VERDICTS[:2]:
+@dataclass(frozen=True, eq=False)
+class Finding:
+    """How `group` fares against `reference` on one measure, under the `model` that is named.
+
+    `people` counts those of the group whom the measure is over. `size` puts all measures on one scale: the difference,
+    in probability, between the two groups. `row` has the rest of the figures behind it.
+    """
+
+    attribute: str
+    group: str | None
+    reference: str | None
+    metric: str
+    verdict: str
+    sentence: str
+    model: str
+    people: int = 0
+    size: float = math.nan
+    row: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def estimate(self) -> dict[str, Any]:
+        return {"class": self.row.get("class")} | {
+            name: self.row.get(name, math.nan) for name in ("value", "low", "high")
+        }
+
+    @property
+    def title(self) -> str:
+        return f"{metric_name(self.metric)}, by {shortened(self.attribute)}"
+
+    def record(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "row"} | self.estimate
+
+
+def unmeasured(attribute: str, group: str, model: str, why: str) -> Finding:
+    """A group that the other findings skip, so that they are not taken to clear it."""
+    sentence = f"Nothing was measured for '{shortened(group)}': {why}."
+    return Finding(attribute, group, None, "selection_rate", NOT_APPLICABLE, sentence, model)
+
+
+def settling(row: Mapping[str, Any]) -> str:
+    needed = row.get("rows_needed", math.nan)
+    return (
+        f" About {needed:,.0f} rows like these would settle it."
+        if row["verdict"] == INCONCLUSIVE and needed > 0
+        else ""
+    )
+
+
+def ranked(findings: Iterable[Finding]) -> list[Finding]:
+    """Flagged ones first, and the largest first among them."""
+    return sorted(findings, key=lambda one: (GRAVEST_FIRST.index(one.verdict), -one.size if one.size > 0 else 0))
+
+
+def failing(findings: Sequence[Finding], fail_on: str) -> dict[str, int]:
+    """How many findings stop a gate, by their verdict in words.
+
+    What was not measured is no evidence: it stops a gate on `inconclusive`, and any gate if that is all there is.
+    """
+    if fail_on not in (FLAGGED, INCONCLUSIVE):
         raise InputError(f"A gate fails on 'flagged' or 'inconclusive', not '{fail_on}'.")
-    if findings.empty:
+    if not findings:
         raise InputError("There is no verdict for a gate to judge. Name a protected column.")
-    return findings[findings.verdict.isin(VERDICTS[: VERDICTS.index(fail_on) + 1])]
+    counts = Counter(one.verdict for one in ranked(findings))
+    is_strict = fail_on == INCONCLUSIVE or counts.keys() == {NOT_APPLICABLE}
+    words = {FLAGGED: FLAGGED} | ({INCONCLUSIVE: INCONCLUSIVE, NOT_APPLICABLE: "not measured"} if is_strict else {})
+    return {words[verdict]: count for verdict, count in counts.items() if verdict in words}

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from datetime import date
 from functools import cache
 from importlib.metadata import version
+from typing import Any
 
+from ..data.roles import TableOptions
 from ..data.rows import Rows
 from ..data.table import Table
-from ..settings import Settings
 
 _version = cache(version)  # Each call reads the package's metadata from disk.
 
@@ -29,8 +30,12 @@ class Outline:
     versions: dict[str, str]
     made: str
 
+    @property
+    def account(self) -> dict[str, Any]:
+        return {"read": self.used + sum(self.excluded.values()), "used": self.used, "excluded": dict(self.excluded)}
+
     @classmethod
-    def of(cls, table: Table, rows: Rows, settings: Settings) -> "Outline":
+    def of(cls, table: Table, rows: Rows, settings: TableOptions) -> "Outline":
         libraries = ["evenhand", "numpy", "pandas", "scipy", "scikit-learn"]
         libraries += ["torch", "transformers"] if settings.has_input else []
         return cls(

@@ -1,12 +1,14 @@
 """What every analysis returns."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
+
+from .findings import Finding
 
 Files = Callable[[], dict[str, bytes]]
 """Gives the files of an exported model, by name."""
@@ -14,11 +16,20 @@ Files = Callable[[], dict[str, bytes]]
 
 @dataclass(frozen=True, eq=False)
 class Result:
-    """Tidy tables by name, whatever the user must be told about them, and any models to take away, by number."""
+    """Tidy tables by name, whatever the user must be told about them, and any models to take away, by number.
+
+    `bulky` models stay out of a saved audit. `lacking` says why the analysis turned out to have nothing to give. The
+    audit fills in the name of the `analysis`, the `options` that it ran with, and the `findings` in its tables.
+    """
 
     tables: Mapping[str, pd.DataFrame] = field(default_factory=dict)
     notices: tuple[str, ...] = ()
     models: Mapping[int, Files] = field(default_factory=dict)
+    bulky: Collection[int] = ()
+    lacking: str | None = None
+    analysis: str = ""
+    options: Mapping[str, Any] = field(default_factory=dict)
+    findings: tuple[Finding, ...] = ()
 
 
 def gathered(parts: Iterable[Mapping[str, pd.DataFrame]], notices: Iterable[str] = ()) -> Result:
@@ -43,3 +54,8 @@ def stacked(parts: Sequence[dict[str, Any]]) -> pd.DataFrame:
             for name in parts[0]
         }
     )
+
+
+def select(frame: pd.DataFrame, **values: object) -> pd.DataFrame:
+    """The rows with these values; `class_` stands for the column `class`."""
+    return frame[np.logical_and.reduce([frame[name.removesuffix("_")] == value for name, value in values.items()])]

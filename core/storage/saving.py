@@ -5,8 +5,9 @@ import json
 import zipfile
 import zlib
 from collections import defaultdict
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, replace
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
 from datetime import date
 from functools import partial
 from pathlib import PurePosixPath
@@ -17,62 +18,55 @@ import pandas as pd
 from ..data import limits
 from ..data.output import zipped
 from ..data.reading.files import read_bytes
-from ..data.table import Table
-from ..engine import ANALYSES
+from ..data.table import FRAME, Table
 from ..errors import InputError
 from ..results.outline import Outline
 from ..results.result import Files, Result
-from ..settings import Settings
 
-FORMAT = 1
+FORMAT = 2
 MOST_FIGURES_MB = 300
 _MAIN, _ROWS, _MODELS = "audit.json", "rows.parquet", "models"
+_KEPT = ("analysis", "options", "notices", "lacking")
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, OverflowError)
 _TYPES = {"f": "float64", "i": "int64", "u": "int64", "b": "bool"}
 
 
 @dataclass(frozen=True, eq=False)
 class Saved:
-    """Everything that an `Audit` is. `report` has keywords of `Audit.to_pdf`."""
+    """Everything that an `Audit` is. `report` has keywords of `Audit.to_pdf`, and `table` the columns with a role."""
 
-    settings: Settings
+    settings: Mapping[str, Any]
     outline: Outline
-    results: Mapping[str, Result] = field(default_factory=dict)
-    unfitted: str | None = None
-    report: Mapping[str, Any] = field(default_factory=dict)
-    table: Table | None = None
+    results: Sequence[Result]
+    judged: str | None
+    report: Mapping[str, Any]
+    table: Table | None
 
 
 def packed(saved: Saved) -> bytes:
-    table, members = saved.table, {}
+    table, results = saved.table, []
+    members: dict[str, bytes] = {}
+    for position, own in enumerate(saved.results):
+        tables = {key: _columns(frame, bool(table)) for key, frame in own.tables.items()}
+        results.append({name: getattr(own, name) for name in _KEPT} | {"tables": tables})
+        for number in own.models.keys() - set(own.bulky):
+            members |= {f"{_MODELS}/{position}/{number}/{name}": data for name, data in own.models[number]().items()}
     content = {
         "format": FORMAT,
-        "settings": saved.settings.as_dict(),
+        "settings": saved.settings,
         "outline": asdict(saved.outline),
-        "unfitted": saved.unfitted,
+        "judged": saved.judged,
         "report": {name: value for name, value in saved.report.items() if table or name != "include_rows"},
-        "results": {
-            name: {
-                "notices": own.notices,
-                "tables": {key: _columns(frame, bool(table)) for key, frame in own.tables.items()},
-            }
-            for name, own in saved.results.items()
-        },
+        "results": results,
         "rows": table
         and {"lines": table.frame.index.tolist(), "unreadable": table.unreadable, "decimal": table.decimal},
     }
     if table:
-        if saved.settings.vectors is not None or not isinstance(saved.settings.model, str | None):
-            raise InputError("A saved audit cannot hold your vectors or model object. Save it without its rows.")
-        frame = table.frame[saved.settings.columns]
-        texts = {name: "str" for name, kind in frame.dtypes.items() if kind.kind == "O"}
-        members[_ROWS] = frame.astype(texts).to_parquet(index=False)
-    if retrained := saved.results.get("retrain"):
-        # A fine-tuned model holds a whole encoder, so only the chosen one is kept.
-        numbers = retrained.tables["chosen"].model if saved.settings.fine_tune else retrained.models
-        members |= {f"{_MODELS}/{n}/{name}": data for n in numbers for name, data in retrained.models[n]().items()}
+        texts = {name: "str" for name, kind in table.frame.dtypes.items() if kind.kind == "O"}
+        members[_ROWS] = table.frame.astype(texts).to_parquet(index=False)
     members[_MAIN] = json.dumps(content, default=_plain, separators=(",", ":")).encode()
     _check_sizes({name: len(data) for name, data in members.items()})
-    return zipped(members)
+    return zipped(dict(sorted(members.items())))
 
 
 def _plain(value: Any) -> Any:
@@ -105,34 +99,43 @@ def is_saved(data: bytes) -> bool:
         return False
 
 
-def read_saved(data: bytes, name: str) -> Saved:
+@contextmanager
+def undamaged(name: str) -> Iterator[None]:
     try:
+        yield
+    except InputError:
+        raise
+    except (*_DAMAGE, ValueError, LookupError, TypeError, AttributeError):
+        raise InputError(f"{name} is not a saved audit, or is damaged. Choose a file that Evenhand saved.") from None
+
+
+def read_saved(data: bytes, name: str) -> Saved:
+    with undamaged(name):
         archive = zipfile.ZipFile(io.BytesIO(data))
         _check_sizes({member.filename: member.file_size for member in archive.infolist()})
         # Asking for the stated size keeps a member that understates it from being unpacked whole.
         members = {own.filename: archive.open(own).read(own.file_size + 1) for own in archive.infolist()}
         content = json.loads(members.pop(_MAIN))
-        if content["format"] != FORMAT:
+        if content["format"] == 1:
+            content, members = _from_format_1(content, members)
+        elif content["format"] != FORMAT:
             raise InputError(
-                f"{name} has format {content['format']!r:.20}, and this Evenhand reads format {FORMAT}. "
-                "Upgrade Evenhand."
+                f"{name} has format {content['format']!r:.20}, which is later than {FORMAT}. Upgrade Evenhand."
             )
         return _saved(content, members)
-    except InputError:
-        raise
-    except (
-        zipfile.BadZipFile,
-        zlib.error,
-        EOFError,
-        OSError,
-        RuntimeError,
-        ValueError,
-        LookupError,
-        TypeError,
-        AttributeError,
-        OverflowError,
-    ):
-        raise InputError(f"{name} is not a saved audit, or is damaged. Choose a file that Evenhand saved.") from None
+
+
+def _from_format_1(content: dict[str, Any], members: dict[str, bytes]) -> tuple[dict[str, Any], dict[str, bytes]]:
+    """It kept one result for each analysis, all under the audit's settings, and did not say which command made it."""
+    settings, names = content["settings"], list(content["results"])
+    content["results"] = [
+        own | {"analysis": name, "options": {}, "lacking": content["unfitted"] if name == "shifts" else None}
+        for name, own in content["results"].items()
+    ]
+    content["judged"] = "retrain" if settings["retrain"] and settings["skip_counterfactuals"] else None
+    content["outline"] |= {} if content["outline"]["from_file"] else {"name": FRAME}
+    folder = f"{_MODELS}/{names.index('retrain')}/" if "retrain" in names else ""
+    return content, {name.replace(f"{_MODELS}/", folder, 1): data for name, data in members.items()}
 
 
 def _saved(content: dict[str, Any], members: dict[str, bytes]) -> Saved:
@@ -140,28 +143,28 @@ def _saved(content: dict[str, Any], members: dict[str, bytes]) -> Saved:
     if rows := content["rows"]:
         frame = read_bytes(members.pop(_ROWS), _ROWS).frame.set_axis(rows["lines"])
         table = Table(frame, outline.name, outline.sha256, (), rows["unreadable"], rows["decimal"], outline.from_file)
-    results = {
-        name: Result({key: _frame(columns) for key, columns in own["tables"].items()}, tuple(own["notices"]))
-        for name, own in content["results"].items()
-    }
-    if not results.keys() <= ANALYSES.keys():
-        raise InputError("This audit has analyses that this Evenhand does not know. Upgrade Evenhand.")
-    if models := _models(members):
-        results["retrain"] = replace(results["retrain"], models=models)
+    models, results = _models(members), []
+    for position, own in enumerate(content["results"]):
+        tables = {key: _frame(columns) for key, columns in own["tables"].items()}
+        results.append(Result(tables, models=models[position], **{name: own[name] for name in _KEPT}))
     report = content["report"]
     report |= {"dated": date.fromisoformat(report["dated"])} if "dated" in report else {}
-    return Saved(Settings.typed(**content["settings"]), outline, results, content["unfitted"], report, table)
+    return Saved(content["settings"], outline, results, content["judged"], report, table)
 
 
 def _frame(columns: dict[str, Any]) -> pd.DataFrame:
     return pd.DataFrame({name: pd.Series(own["values"], dtype=own["type"]) for name, own in columns.items()})
 
 
-def _models(members: dict[str, bytes]) -> dict[int, Files]:
-    files: dict[int, dict[str, bytes]] = defaultdict(dict)
+def _models(members: dict[str, bytes]) -> dict[int, dict[int, Files]]:
+    """By the position of their result, and then by their number."""
+    files: dict[tuple[int, int], dict[str, bytes]] = defaultdict(dict)
+    models: dict[int, dict[int, Files]] = defaultdict(dict)
     for name, data in members.items():
-        folder, number, *rest = PurePosixPath(name).parts
+        folder, result, number, *rest = PurePosixPath(name).parts
         if folder != _MODELS or not rest or any(part.startswith(".") or set(part) & set("\\:") for part in rest):
             raise ValueError(name)  # These names become paths when the model is exported.
-        files[int(number)]["/".join(rest)] = data
-    return {number: partial(dict, own) for number, own in files.items()}
+        files[int(result), int(number)]["/".join(rest)] = data
+    for (position, model), own in sorted(files.items()):
+        models[position][model] = partial(dict, own)
+    return models

@@ -11,7 +11,6 @@ from ..progress import Progress, silent
 if TYPE_CHECKING:
     from .record import StudyRun
 
-BERT = "google-bert/bert-base-uncased"
 PAPERS = "Lemberger and Saillenfest (2024)", "Gunluk and Vaidhya"
 
 

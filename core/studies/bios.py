@@ -20,9 +20,8 @@ from ..progress import Progress, within
 from ..stats.cfr import ESTIMATORS
 from ..stats.design import Design
 from ..stats.refits import mean_with_interval
-from . import BERT
 from .record import StudyRun, led_by
-from .sources import Data, located
+from .sources import BERT, Data, located
 
 DATA_SET = "LabHC/bias_in_bios"
 OCCUPATIONS = (  # noqa: SIM905
@@ -55,14 +54,18 @@ def run(
     for done, model in enumerate(models.to_dict("records")):
         audit = prepared(table, None, roles | {"model": _classifier(fixes, model["model"])})
         audit.run("shifts", within(progress, "Auditing each model", done, len(models)))
-        audit.run("trend")
+        fitted = audit.source.model()  # The model was trained on the other rows, so its TPRs are taken on these alone.
+        tested = prepared(
+            table.iloc[fitted.inputs.cells[fitted.reported]], None, vars(audit.settings) | {"split": None}
+        )
+        tested.run("trend")
         accuracy = {name: value for name, value in model.items() if name.startswith("accuracy")}
-        summaries = pd.DataFrame([accuracy | _summary(audit, estimator) for estimator in ESTIMATORS])
-        tables = {"mitigations": summaries, "tpr_gaps": audit.tpr_gaps.query("group == 'female'")}
+        summaries = pd.DataFrame([accuracy | _summary(audit, tested, estimator) for estimator in ESTIMATORS])
+        tables = {"mitigations": summaries, "tpr_gaps": tested.tpr_gaps.query("group == 'female'")}
         parts.append({name: led_by(own, method=model["method"]) for name, own in tables.items()})
         if model["method"] == "none":
             parts.append({"pairs": audit.pairs.groupby(["estimator", "source"]).head(_PAIRS)})
-            notices += audit.notices
+            notices += [own for own in audit.notices if not own.startswith("Your model was not trained here")]
     settings = {"full": full, "data": path.name, "occupations": occupations, "rows": len(table), "encoder": encoder}
     return StudyRun.of("bios", settings, parts, notices)
 
@@ -74,11 +77,11 @@ def _classifier(fixes: Audit, number: int) -> SimpleNamespace:
     return SimpleNamespace(predict_proba=model.head.predict_proba, classes_=model.classes)
 
 
-def _summary(audit: Audit, estimator: str) -> dict[str, Any]:
+def _summary(audit: Audit, tested: Audit, estimator: str) -> dict[str, Any]:
     """A line of Table 13, with Figure 4's fit. With no bias pair at all, the largest one's rate is 0."""
     if lacking := audit.lacks("shifts"):
         raise InputError(lacking)
-    trend = audit.tpr_trend.query("group == 'female'").iloc[0]
+    trend = tested.tpr_trend.query("group == 'female'").iloc[0]
     summary = {"estimator": estimator} | dict(trend.filter(regex="^(mean_absolute|correlation|slope)"))
     effects = []
     for source, target in (("male", "female"), ("female", "male")):

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 
-from ..analyses.concepts.analysis import ConceptEffects
+from ..analyses.concepts.effects import ConceptEffects, concept_effects
 from ..analyses.concepts.scoring import RATING, Changes, average_effects, errors
 from ..analyses.counterfactuals.estimators import ConceptEraser, CounterfactualModel
 from ..api import audit
@@ -23,9 +23,8 @@ from ..models.hub import checkpoint
 from ..models.splits import Split
 from ..progress import Progress, within
 from ..stats.design import Design
-from . import BERT
 from .record import StudyRun, led_by
-from .sources import Data
+from .sources import BERT, Data
 
 _ROLES = {name: value for name, value in EXAMPLES["cebab"].roles.items() if name != "text"}
 _KEYS = {
@@ -70,8 +69,7 @@ def run(
 
 
 def _measured(tested: Audit, table: pd.DataFrame, seeds: list[int], progress: Progress) -> Tables:
-    effects = tested.engine.concepts()
-    assert effects is not None
+    effects = tested.source.fitted(concept_effects)
     yield {"effects": tested.concepts.query("rows == 'edited' and outcome == @RATING"), "errors": tested.concept_errors}
     same = SimpleNamespace(predict_proba=effects.model.folds[0].predict, classes_=effects.outcomes.classes)
     dev = table.assign(split=table.split.replace({"test": "", "validation": "test"}))

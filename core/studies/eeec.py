@@ -9,8 +9,8 @@ from ..data import limits
 from ..errors import InputError
 from ..examples import mood_corpus
 from ..progress import Progress, within
-from . import BERT
 from .record import StudyRun, led_by
+from .sources import BERT
 
 _FEWEST_ROWS, _MOST_ROWS = 500, 1_000_000
 

@@ -1,10 +1,11 @@
-"""The files that users bring to a study."""
+"""The papers' encoder, and the files that users bring to a study."""
 
 from os import PathLike
 from pathlib import Path
 
 from ..examples.public import Unavailable, download_folder, local_copy
 
+BERT = "google-bert/bert-base-uncased"
 Data = str | PathLike[str] | None
 
 

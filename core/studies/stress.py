@@ -13,9 +13,8 @@ from ..data.table import Table
 from ..errors import InputError, counted, listing
 from ..models.options import DEFAULT_ENCODER
 from ..progress import Progress, within
-from . import BERT
 from .record import StudyRun, led_by
-from .sources import Data, located
+from .sources import BERT, Data, located
 
 _LAMBDAS = {"paper": (0, 1, 10, 100, 1_000, 10_000), "default": (0, 0.1, 0.3, 1, 3, 10)}
 _STARS = ("overall", "stars", "rating", "star_rating", "score")

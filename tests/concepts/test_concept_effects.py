@@ -9,11 +9,13 @@ import pytest
 
 import evenhand
 from evenhand import InputError
+from evenhand.analyses.concepts import blocks as concepts
+from evenhand.analyses.concepts.effects import concept_effects
 from evenhand.analyses.concepts.scoring import distances
 from evenhand.api import prepared
-from evenhand.report import concepts
-from evenhand.report.groups import select
-from evenhand.report.summary import plain_summary
+from evenhand.render.terminal import plain
+from evenhand.report.summary import brief
+from evenhand.results.result import select
 
 EDITS = {"edit_set": "review", "edited_concept": "edited"}
 ROLES = {"label": "stars", "concept": ["food", "noise"]}
@@ -110,12 +112,12 @@ def test_values_that_the_fixed_columns_tell_apart_have_an_undefined_effect():
 
 
 def test_an_original_and_its_edits_stay_on_one_side(audit):
-    split = audit.engine.model().folds[0].split
+    split = audit.source.model().folds[0].split
     assert not set(split.train // 2) & set(split.report // 2)
 
 
 def test_the_rows_of_a_cell_average_to_it(audit):
-    rows = audit.engine.concepts().cell_rows("food", "adjusted", "bad", "good", edited=True)
+    rows = audit.source.fitted(concept_effects).cell_rows("food", "adjusted", "bad", "good", edited=True)
     change = (rows["after: "] - rows["before: "]) * np.where(rows.to == "good", 1, -1)
     assert change.mean() == pytest.approx(rating(audit, concept="food", estimator="adjusted", rows="edited").value)
     assert (rows.edit == rows.index + 1).all()
@@ -144,7 +146,7 @@ def test_an_audit_with_no_protected_column_is_summarised_saved_and_printed(audit
     again = evenhand.load(tmp_path / "audit")
     assert not again.has_rows
     assert json.loads(again.to_json())["tables"] == json.loads(audit.to_json())["tables"]
-    assert plain_summary(again).startswith("Over all held-out rows, changing 'food' from bad to good")
+    assert plain(brief(again)).startswith("Over all held-out rows, changing 'food' from bad to good")
     report = " ".join(pdf_text(again.to_pdf(include_rows=True)))
     assert "No groups are compared" in report
     assert "has the real edits' sign in 1 of 1 cells" in report

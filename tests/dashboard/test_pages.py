@@ -98,7 +98,7 @@ def test_a_shared_server_allows_no_path_and_only_its_models():
 def test_a_saved_audit_cannot_make_a_shared_server_load_a_model(audits, monkeypatch, tmp_path):
     monkeypatch.setattr(POLICY, "shared", True)
     saved = saving.read_saved(audits["text"].save(include_rows=True), "a")
-    space = opened("a", saving.packed(replace(saved, settings=replace(saved.settings, encoder=str(tmp_path)))))
+    space = opened("a", saving.packed(replace(saved, settings=saved.settings | {"encoder": str(tmp_path)})))
     assert "operator allows only" in space.job.problem
     assert not space.audit.has_rows
 

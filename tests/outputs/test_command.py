@@ -10,27 +10,12 @@ import pytest
 
 import evenhand
 from evenhand import InputError
-from evenhand.cli import commands as cli
 from evenhand.data.output import write_files
 from evenhand.models.cache import EmbeddingCache
-from evenhand.storage.config import as_command, as_toml
+from evenhand.report.record import repeat_blocks
+from evenhand.storage.config import as_toml
 
 ROLES = ["--protected", "sex", "--label", "repaid", "--prediction", "approved"]
-
-
-@pytest.fixture
-def run(loans, tmp_path, monkeypatch, capsys):
-    """Run the command in this process, beside loans.csv. Gives the exit status, the output and the errors."""
-    monkeypatch.chdir(tmp_path)
-    loans.to_csv("loans.csv", index=False)
-
-    def main(*words):
-        monkeypatch.setattr(sys, "argv", ["evenhand", *words])
-        with pytest.raises(SystemExit) as ended:
-            cli.main()
-        return ended.value.code, *capsys.readouterr()
-
-    return main
 
 
 def test_the_command_and_the_function_give_the_same_strict_json(run, tmp_path):
@@ -82,7 +67,7 @@ def test_the_printed_command_and_the_config_file_repeat_the_audit(run, loans, tm
     loans.rename(columns={"sex": odd}).to_csv("-my file.csv", index=False)
     roles = {"score": "score", "threshold": 0.25, "adverse": True, "bands": {"income": [0, 1.5]}, "missing": ["n/a"]}
     audit = evenhand.audit("-my file.csv", [odd, "income"], **roles, merge={odd: {"male": "a = b"}}, reference="female")
-    assert run(*shlex.split(as_command(audit.outline.name, audit.settings))[1:], "--json", "a.json")[0] == 0
+    assert run(*shlex.split(next(repeat_blocks(audit)).text)[1:], "--json", "a.json")[0] == 0
     assert (tmp_path / "a.json").read_text() == audit.to_json()
     (tmp_path / "a.toml").write_text(as_toml(audit.settings))
     assert evenhand.audit("-my file.csv", config="a.toml").to_json() == audit.to_json()

@@ -34,7 +34,7 @@ def test_the_first_page_stands_alone_and_the_last_can_be_signed(audit, pdf_text)
         "Hiring tables",
         "Bias pairs",
         "Account of rows",
-        "evenhand audit table.csv",
+        "evenhand.audit(table,",
         "Seed 0",
     ):
         assert words in rest

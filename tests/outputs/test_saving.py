@@ -70,20 +70,21 @@ def test_damage_is_refused_or_changes_nothing(loans, tmp_path, damaged):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format": 2}, "format 2.*Upgrade"),
+        ({"format": 3}, "format 3.*Upgrade"),
         ({"outline": None}, "damaged"),
-        ({"results": {"future": {"tables": {}, "notices": []}}}, "Upgrade"),
+        ({"results": [{"analysis": "future", "options": {}, "tables": {}, "notices": [], "lacking": None}]}, "Upgrade"),
     ],
 )
-def test_an_audit_from_a_later_release_or_with_parts_missing_is_refused(audit, change, message):
+def test_an_audit_from_a_later_release_or_with_parts_missing_is_refused(audit, change, message, tmp_path):
     content = json.loads(members(audit.save())["audit.json"]) | change
+    (tmp_path / "a").write_bytes(zipped({"audit.json": json.dumps(content).encode()}))
     with pytest.raises(InputError, match=message):
-        saving.read_saved(zipped({"audit.json": json.dumps(content).encode()}), "a")
+        evenhand.load(tmp_path / "a")
 
 
 def test_a_model_file_cannot_be_named_outside_its_folder(audit):
     with pytest.raises(InputError, match="damaged"):
-        saving.read_saved(zipped(members(audit.save()) | {"models/0/../../x": b""}), "a")
+        saving.read_saved(zipped(members(audit.save()) | {"models/0/0/../../x": b""}), "a")
 
 
 def test_an_archive_that_expands_hugely_is_refused_unread():

@@ -123,7 +123,7 @@ def test_a_real_classifier_is_audited_on_its_own_probabilities():
     frame = pd.DataFrame({"text": texts, "sex": ["f", "m", "f", "m"], "job": [1, 0, 0, 1]})
     audit = audited(frame, model=SST2, positive=None)
     np.testing.assert_allclose(
-        audit.engine.model().probabilities, own_probabilities(checkpoint(SST2).folder, texts), atol=1e-5
+        audit.source.model().probabilities, own_probabilities(checkpoint(SST2).folder, texts), atol=1e-5
     )
     assert "The model's classes were matched to the table's: NEGATIVE as 0, POSITIVE as 1." in audit.notices
     assert audit.model.description[0] == f"your model {SST2}"

@@ -69,7 +69,7 @@ def test_encoding_and_moments_on_a_cluster_equal_one_process(client, tmp_path, m
     for number, address in enumerate([client.scheduler.address, None]):
         monkeypatch.setenv("EVENHAND_CACHE", str(tmp_path / str(number)))
         with started(frame, None, roles | {"cluster": address}) as audit:
-            model, covariates = audit.engine.model(), Covariates.of(None, "", frame[[]])
+            model, covariates = audit.source.model(), Covariates.of(None, "", frame[[]])
             fit = Intervention.fit("g", model, audit.data.attributes["g"], covariates, audit.settings).fits[0]["paper"]
         found.append(np.hstack([model.inputs.vectors, fit.move(model.inputs.vectors, covariates.matrix, 0, 1)]))
         monkeypatch.setattr(encoder, "_TEXTS_IN_A_CHUNK", 100)

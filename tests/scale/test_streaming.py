@@ -162,7 +162,7 @@ def test_vectors_on_disk_give_the_same_counterfactuals(tmp_path, shrink, same_ta
         audit.run("geometry")
         shrink()
     same_tables(found, expected, 1e-6)
-    assert not found.engine.model().inputs.vectors.flags.owndata
+    assert not found.source.model().inputs.vectors.flags.owndata
 
 
 def test_a_penalty_chosen_on_a_sample_is_told_and_every_row_is_fitted(monkeypatch):

@@ -22,9 +22,14 @@ from evenhand.examples.public import Unavailable
 from evenhand.models.encoder import Encoder
 from evenhand.models.hub import checkpoint
 from evenhand.progress import silent
-from evenhand.report.groups import select
-from evenhand.report.studies import plain_study
+from evenhand.render.terminal import plain
+from evenhand.results.result import select
 from evenhand.studies import bios, cebab, words
+from evenhand.studies.blocks import opening_blocks, study_blocks
+
+
+def plain_study(run):
+    return plain([*opening_blocks(run), *study_blocks(run)])
 
 
 @pytest.fixture(autouse=True)

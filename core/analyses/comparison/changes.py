@@ -1,29 +1,25 @@
 """How the gaps and shifts changed from one audit to another."""
 
-from os import PathLike
-
 import numpy as np
 import pandas as pd
 
-from ...api import load
-from ...auditing import Audit
 from ...data.attributes import JOINER
 from ...data.outcomes import MODEL_TRUTH
 from ...data.values import fold
 from ...errors import InputError, listing
 from ...stats.intervals import Estimate, difference
+from ..base import Audited
 
 _KEYS = ["attribute", "class", "metric", "source", "target"]
 
 
-def compare(before: Audit | str | PathLike[str], after: Audit | str | PathLike[str]) -> pd.DataFrame:
+def changes_between(*audits: Audited) -> pd.DataFrame:
     """Each finding in both audits, and its change (`value`, `low`, `high`), the largest first.
 
     The interval takes the two audits as independent samples; where they share rows it is wider than it need be.
     `change` is "narrowed" or "widened" only when the interval leaves out 0. `note` says what else differs.
     """
-    audits = [own if isinstance(own, Audit) else load(own) for own in (before, after)]
-    sides = [_side(own.complete(), name) for own, name in zip(audits, ("before", "after"), strict=True)]
+    sides = [_side(own, name) for own, name in zip(audits, ("before", "after"), strict=True)]
     if not sides[0].index.intersection(sides[1].index).size:
         named = [f"{listing(own.outline.groups) or 'nothing'}, of {listing(own.outline.classes, 3)}," for own in audits]
         raise InputError(
@@ -71,9 +67,10 @@ def _key(name: object) -> str:
     return JOINER.join(sorted(map(fold, str(name).split(JOINER))))
 
 
-def _side(audit: Audit, name: str) -> pd.DataFrame:
+def _side(audit: Audited, name: str) -> pd.DataFrame:
     ends = ["lowest_group", "highest_group"]
-    findings = audit.findings.reindex(columns=[*_KEYS, *ends, "value", "low", "high", "verdict"])
+    findings = audit.findings.query("metric != 'selection_rate'")  # Those only name a group that was not measured.
+    findings = findings.reindex(columns=[*_KEYS, *ends, "value", "low", "high", "verdict"])
     findings = findings.astype(dict.fromkeys([*_KEYS, *ends], "str"))
     findings[ends], keys = findings[ends].fillna("").map(_key), findings[_KEYS].fillna("").map(_key)
     if audit.outline.positive is not None:  # Yes in one table may be 1 in the other.
@@ -82,7 +79,7 @@ def _side(audit: Audit, name: str) -> pd.DataFrame:
     return findings.rename(columns=own).set_index(pd.MultiIndex.from_frame(keys.add_prefix("key ")))
 
 
-def _terms(audit: Audit, attribute: str) -> dict[str, object]:
+def _terms(audit: Audited, attribute: str) -> dict[str, object]:
     """What must be the same in two audits for a change to be the classifier's."""
     settings, outline = audit.settings, audit.outline
     positive = fold(outline.positive)
@@ -98,7 +95,7 @@ def _terms(audit: Audit, attribute: str) -> dict[str, object]:
     }
 
 
-def _note(before: Audit, after: Audit, attribute: str) -> str:
+def _note(before: Audited, after: Audited, attribute: str) -> str:
     old, new = _terms(before, attribute), _terms(after, attribute)
     found = [what for what in old if old[what] != new[what]]
     notes = [f"The audits differ in {listing(found, quote=False)}."] if found else []

@@ -35,10 +35,3 @@ def read_edited(table: Table, settings: ConceptOptions) -> Categories:
             f"{listing(settings.concept)} in an edit, and leave it blank in an original."
         )
     return edited.renamed([columns.get(fold(name), name) for name in edited.names])
-
-
-def check_columns(table: Table, rows: Rows, settings: ConceptOptions) -> None:
-    """Refuse before the texts are encoded, not after."""
-    read_concepts(table, rows, settings, [])
-    if settings.edit_set:
-        read_edited(table, settings)

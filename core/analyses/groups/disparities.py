@@ -5,7 +5,7 @@ import pandas as pd
 
 from ...data.rows import Rows, decide
 from ...data.tallies import Decided
-from ...errors import InputError, listing
+from ...errors import InputError, Notice, listing
 from ...progress import Progress
 from ...results.result import Result, gathered
 from ...stats.comparisons import extreme, impact
@@ -14,6 +14,11 @@ from ...stats.screens import ratio_range
 from .options import GroupOptions
 from .rates import Comparison, gap_table, group_table, screen_table
 from .trend import tpr_tables
+
+_SAMPLING_WEIGHTS = (
+    "The weights are taken as sampling weights: intervals use the effective sample size, and Fisher's test does not "
+    "apply. If each weight counts identical people, say so."
+)
 
 
 def comparisons(decided: Decided, settings: GroupOptions) -> list[Comparison]:
@@ -47,10 +52,7 @@ def disparities(decided: Decided, settings: GroupOptions, progress: Progress) ->
                 "They are undefined, and the gaps skip them."
             )
     if settings.weight and not settings.frequency_weights:
-        notices.append(
-            "The weights are taken as sampling weights: intervals use the effective sample size, and Fisher's "
-            "test does not apply. If each weight counts identical people, say so (--frequency-weights)."
-        )
+        notices.append(Notice(_SAMPLING_WEIGHTS, "frequency_weights"))
     return gathered(parts, notices)
 
 

@@ -18,6 +18,11 @@ from .options import GroupOptions
 _INDEPENDENT_RATES = 5  # The FNR mirrors the TPR, and the impact ratio tests what the selection rate does.
 
 
+def joint_critical(groups: int, classes: int, labelled: bool) -> float:
+    """The critical value for every pair of groups, class and rate of an attribute at once."""
+    return critical(groups * (groups - 1) // 2 * classes * (_INDEPENDENT_RATES if labelled else 1))
+
+
 @dataclass(frozen=True, eq=False)
 class Comparison:
     """One attribute's counts, and how its groups are compared. `classes` holds those that are reported.
@@ -36,9 +41,7 @@ class Comparison:
 
     @property
     def z(self) -> float:
-        """The critical value for every pair of groups, class and rate of this attribute at once."""
-        pairs = len(self.groups) * (len(self.groups) - 1) // 2
-        return critical(pairs * len(self.classes) * (_INDEPENDENT_RATES if self.labelled else 1))
+        return joint_critical(len(self.groups), len(self.classes), self.labelled)
 
     def favourable(self, class_: int) -> Rate:
         selected = self.counts.rate("selection_rate", class_)
@@ -82,6 +85,16 @@ def gap_table(of: Comparison) -> pd.DataFrame:
     return pd.DataFrame([row for class_ in of.classes for row in _gaps(of, class_)])
 
 
+def ends_of(groups: Sequence[str], rate: Rate, top: int, firm: tuple[int, int], gap: Estimate) -> dict[str, Any]:
+    """The names and rates of the two groups that set a gap, and of the two with the `firm`est evidence."""
+    others, defined = np.where(np.arange(len(groups)) == top, np.nan, rate.value), not np.isnan(gap.value)
+    ends = {"lowest": int(np.nan_to_num(others, nan=2).argmin()), "highest": top}
+    ends |= {"firmest_lower": firm[0], "firmest_higher": firm[1]}
+    return {f"{end}_group": groups[group] if defined else None for end, group in ends.items()} | {
+        f"{end}_rate": rate.value[group] if defined else np.nan for end, group in ends.items()
+    }
+
+
 def _gaps(of: Comparison, class_: int) -> list[dict[str, Any]]:
     z, settings = of.z, of.settings
     rates = {metric: of.counts.rate(metric, class_) for metric in ("selection_rate", "tpr", "fpr")}
@@ -91,12 +104,8 @@ def _gaps(of: Comparison, class_: int) -> list[dict[str, Any]]:
         return extreme(Estimate(*np.stack([(one.value, one.low, one.high) for one in spreads], axis=1)), np.fmax)
 
     def row(metric: str, judged: Judged, basis: str, rate: Rate, top: int, among: Sequence[Rate]) -> dict[str, Any]:
-        defined = not np.isnan(judged.estimate.value)
-        others = np.where(np.arange(len(of.groups)) == top, np.nan, rate.value)
-        ends = {"lowest": int(np.nan_to_num(others, nan=2).argmin()), "highest": top}
         as_ratio = metric == "impact_ratio"
         firm = firmest(rate, z, as_ratio, of.reference if as_ratio else None)
-        ends |= {"firmest_lower": firm[0], "firmest_higher": firm[1]}
         skipped = np.logical_or.reduce([one.rows == 0 for one in among])
         return {
             "attribute": of.attribute,
@@ -107,8 +116,7 @@ def _gaps(of: Comparison, class_: int) -> list[dict[str, Any]]:
             "rows_needed": float(of.rows_needed(judged)),
             "tolerance": settings.ratio_tolerance if as_ratio else settings.gap_tolerance,
             "basis": basis,
-            **{f"{end}_group": of.groups[group] if defined else None for end, group in ends.items()},
-            **{f"{end}_rate": rate.value[group] if defined else np.nan for end, group in ends.items()},
+            **ends_of(of.groups, rate, top, firm, judged.estimate),
             "skipped": [of.groups[group] for group in np.flatnonzero(skipped)],
         }
 

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from ...results.findings import failing
+from ...errors import Notice
 from .names import model_name
 from .options import RetrainOptions
 from .recipes import PENALTIES
@@ -45,10 +45,9 @@ def choose(sweep: pd.DataFrame, settings: RetrainOptions, criterion: str, notice
     for row in chosen.to_dict("records"):
         name = model_name(row)
         if not row["within_max_gap"]:
-            notices.append(
-                f"No model keeps the {gap} within {max_gap(settings):g} on validation rows (--max-gap). The nearest "
-                f"is '{name}', at {row[f'validation_{criterion}']:.3f}; it stands as the chosen model."
-            )
+            nearest = f"The nearest is '{name}', at {row[f'validation_{criterion}']:.3f}; it stands as the chosen model"
+            missed = f"No model keeps the {gap} within {max_gap(settings):g} on validation rows."
+            notices.append(Notice(f"{missed} {nearest}, unless you accept a larger gap.", "max_gap"))
         if row["levelled_down"]:
             notices.append(
                 f"The chosen model ({name}) narrows the gap only by treating the better-off group worse: "
@@ -64,11 +63,3 @@ def best_of(sweep: pd.DataFrame, settings: RetrainOptions, criterion: str) -> di
     for method, models in first[first["lambda"] != 0].groupby("method", sort=False):
         best |= {str(method): int(number) for number in _best(models, settings, criterion).model}
     return best
-
-
-def objections(chosen: pd.DataFrame, gaps: pd.DataFrame | None, fail_on: str) -> list[str]:
-    """Why a gate should stop the chosen model: it misses the largest gap, or its criterion fails on the test rows."""
-    if gaps is None or not chosen.within_max_gap.all():
-        return ["no model is within the largest gap"]
-    failed = failing(gaps[gaps.metric == chosen.criterion.iloc[0]], fail_on)
-    return [f"the chosen model is {verdict} on its test rows" for verdict in failed.verdict.unique()]

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 from ...data.options import section
 from ..counterfactuals.options import CounterfactualOptions
@@ -27,10 +26,6 @@ class RetrainOptions(CounterfactualOptions, GroupOptions):
     epochs: int | None = _option("integer", "N", "The epochs of retraining.")
     fine_tune: bool = _option("flag", None, "Retrain the whole encoder, not only a head. It is slow.")
     compare_inputs: bool = _option("flag", None, "Also retrain with the protected column as an input, or without.")
-
-    @property
-    def retraining(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in SWEEP}
 
     def faults(self) -> Iterator[str]:
         if self.retrain and not (self.label and self.has_input):

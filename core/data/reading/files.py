@@ -20,7 +20,7 @@ from python_calamine import CalamineError
 
 from ...errors import InputError
 from .. import limits
-from ..table import Table
+from ..table import FRAME, Table
 from .columns import Chosen, Held, Roles, Store, Whole, fingerprints, named
 from .text import read_text
 from .workbook import SheetNeeded, read_workbook
@@ -128,7 +128,7 @@ def read_frame(frame: pd.DataFrame) -> Table:
     if levels := [name for name in frame.index.names if name is not None and name not in frame.columns]:
         frame = frame.reset_index(list(dict.fromkeys(levels)))
     try:
-        table = named(Table(frame.set_axis(pd.RangeIndex(1, len(frame) + 1)), name="table.csv", from_file=False))
+        table = named(Table(frame.set_axis(pd.RangeIndex(1, len(frame) + 1)), name=FRAME, from_file=False))
         content = json.dumps(list(table.frame)).encode() + b"".join(_digest(cells) for _, cells in table.frame.items())
     except UnicodeError as error:
         raise InputError(f"The table holds text that is not valid Unicode ({error.args[-1]}). Correct it.") from None

@@ -7,7 +7,7 @@ from typing import Any
 
 import charset_normalizer
 
-from ...errors import InputError
+from ...errors import InputError, Notice
 from .. import limits
 from ..table import Table
 from .columns import Store
@@ -44,7 +44,7 @@ def read_text(file: Any, encoding: str | None, wanted: Collection[str], store: S
         except UnicodeDecodeError as error:  # The bytes that tell the encodings apart came after the sample.
             sample = error.object[error.start : error.end] + b"\n" + sample
             continue
-        doubt = "The file was read as Windows-1252. If names look wrong, name its encoding (--encoding)."
+        doubt = Notice("The file was read as Windows-1252. If names look wrong, name its encoding.", "encoding")
         return (
             replace(table, notices=(doubt, *table.notices)) if encoding == "cp1252" and not sample.isascii() else table
         )

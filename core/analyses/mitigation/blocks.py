@@ -1,15 +1,17 @@
-"""Sentences, charts and readable tables for the retraining sweep."""
+"""The blocks of the retraining sweep."""
 
 import numpy as np
 import pandas as pd
 
-from ..analyses.mitigation.choice import best_of, max_gap
-from ..analyses.mitigation.names import METHODS, model_name
-from ..analyses.mitigation.recipes import CRITERIA, PENALTIES, recommended
-from ..auditing import Audit
-from ..results.charts import METHOD_MARKS, Forest, Mark, Plot, Series
-from ..results.figures import METRICS, estimate, estimates, percent, points, whole
-from .groups import select, trends_table
+from ...results.blocks import Beside, Blocks, Listing, Text
+from ...results.charts import METHOD_MARKS, Forest, Mark, Plot, Series
+from ...results.figures import METRICS, estimate, estimates, percent, points, whole
+from ...results.result import select
+from ..base import Audited
+from ..groups.trend_blocks import trends_table
+from .choice import best_of, max_gap
+from .names import METHODS, model_name
+from .recipes import CRITERIA, PENALTIES, recommended
 
 NOTE = (
     "Each model is trained on cross-entropy plus λ times a penalty (MMD²) on how differently it scores the groups. The "
@@ -17,7 +19,7 @@ NOTE = (
     "validation rows; the figures are from test rows."
 )
 BAND_NOTE = "A line is the mean over seeds, and its band their range. A cross marks a λ at which some model collapsed."
-CAUTION = (
+_CAUTION = (
     "Per-group thresholds, and any model that reads the protected column, treat people by their group, which is often "
     "unlawful. They are shown for comparison, and are offered only when that column is listed as a feature."
 )
@@ -35,16 +37,16 @@ _AXES = {
 }
 
 
-def criterion(audit: Audit) -> str:
-    return CRITERIA[recommended(audit.settings)]
+def criterion(audit: Audited) -> str:
+    return CRITERIA[recommended(audit.settings_of("retrain"))]
 
 
-def best_models(audit: Audit) -> pd.DataFrame:
+def best_models(audit: Audited) -> pd.DataFrame:
     """The unregularised model, and then each method's best on validation rows."""
-    return audit.sweep.loc[list(best_of(audit.sweep, audit.settings, criterion(audit)).values())]
+    return audit.sweep.loc[list(best_of(audit.sweep, audit.settings_of("retrain"), criterion(audit)).values())]
 
 
-def cost_sentence(audit: Audit, model: pd.Series) -> str:
+def cost_sentence(audit: Audited, model: pd.Series) -> str:
     plain, gap = best_models(audit).iloc[0], criterion(audit)
     name = f"the {METRICS[gap].lower()} gap"
     if model["lambda"] == 0 and model.method in PENALTIES:
@@ -66,10 +68,10 @@ def cost_sentence(audit: Audit, model: pd.Series) -> str:
     return text + (" The gap narrows only because the better-off group fares worse." if model.levelled_down else "")
 
 
-def chosen_sentence(audit: Audit) -> str:
+def chosen_sentence(audit: Audited) -> str:
     if audit.chosen.empty:
         return "No retrained model can be recommended: each gives almost every row one class, or has no gap to judge."
-    chosen, limit = audit.chosen.iloc[0], f"{points(max_gap(audit.settings))} points on validation rows"
+    chosen, limit = audit.chosen.iloc[0], f"{points(max_gap(audit.settings_of('retrain')))} points on validation rows"
     lead = f"Chosen as the most accurate within {limit}"
     if not chosen.within_max_gap:
         lead = f"No model is within {limit}, and this is the nearest"
@@ -87,7 +89,7 @@ def time_sentence(seconds: float) -> str:
     return f"Fine-tuning will take about {amount} on this machine, or less if models stop early."
 
 
-def frontier_chart(audit: Audit, gap: str, picked: int | None = None) -> Plot:
+def _frontier_chart(audit: Audited, gap: str, picked: int | None = None) -> Plot:
     """The first seed's models. Each penalty's points are joined in the order of λ."""
     first, series = select(audit.sweep, seed=audit.settings.seed), []
     for method, own in first.groupby("method", sort=False):
@@ -142,11 +144,6 @@ def has_signs(sweep: pd.DataFrame) -> bool:
     return bool(sweep.signed_demographic_parity.notna().any())
 
 
-def sign_note(audit: Audit) -> str:
-    first, second = audit.sweep_rates.group.unique()[:2]
-    return f"Signed gaps are {first} minus {second}. They can cancel, so no model is chosen by them."
-
-
 def model_table(models: pd.DataFrame) -> pd.DataFrame:
     notes = np.select([models.collapsed, models.levelled_down], ["Collapsed", "Levels down"], "")
     return pd.DataFrame(
@@ -157,14 +154,7 @@ def model_table(models: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def before_and_after(audit: Audit, model: pd.Series, class_: str) -> pd.DataFrame:
-    numbers = {"Before": best_models(audit).model.iloc[0], "After": model.model}
-    return pd.concat(
-        select(audit.sweep_rates, model=n, class_=class_).assign(series=when) for when, n in numbers.items()
-    )
-
-
-def widest_classes(audit: Audit) -> list[str]:
+def widest_classes(audit: Audited) -> list[str]:
     """The classes, by the width of their gap before any mitigation."""
     rates = select(audit.sweep_rates, model=best_models(audit).model.iloc[0])
     rates = rates[(rates.metric == "selection_rate") == (criterion(audit) == "demographic_parity")]
@@ -172,21 +162,7 @@ def widest_classes(audit: Audit) -> list[str]:
     return list((values.max() - values.min()).groupby("class").max().sort_values(ascending=False, kind="stable").index)
 
 
-def change_chart(rates: pd.DataFrame) -> Forest:
-    marks = {"Before": Mark(shape=1), "After": METHOD_MARKS["marginal"]}
-    rows = rates.assign(label=rates.group, panel=rates.metric.map(METRICS), mark=rates.series.map(marks))
-    return Forest(f"Rates of the decision '{rates['class'].iloc[0]}' on test rows, with 95% intervals", rows)
-
-
-def change_table(rates: pd.DataFrame) -> pd.DataFrame:
-    before, after = (select(rates, series=when).reset_index() for when in ("Before", "After"))
-    return pd.DataFrame(
-        {"Measure": before.metric.map(METRICS), "Group": before.group, "Rows": before.n.map(whole)}
-        | {"Before": estimates(before), "After": estimates(after)}
-    )
-
-
-def mitigated_trend_chart(audit: Audit, group: str, methods: list[str]) -> Plot:
+def _trend_chart(audit: Audited, group: str, methods: list[str]) -> Plot:
     """Lemberger and Saillenfest's Figure 4: each class's TPR gap under each mitigation."""
     series = []
     for method in methods:
@@ -201,12 +177,57 @@ def mitigated_trend_chart(audit: Audit, group: str, methods: list[str]) -> Plot:
     return Plot(title, f"Share of the class that is {group}", f"TPR of {group} minus the rest", series, "xy")
 
 
-def leading_methods(audit: Audit) -> list[str]:
+def leading_methods(audit: Audited) -> list[str]:
     """The few mitigations that one chart can hold."""
-    wanted = ["none", recommended(audit.settings), "erasure_adjusted", "augmentation_adjusted"]
+    wanted = ["none", recommended(audit.settings_of("retrain")), "erasure_adjusted", "augmentation_adjusted"]
     return [method for method in wanted if method in set(audit.mitigated_tpr_trend.method)]
 
 
-def mitigated_trend_table(trends: pd.DataFrame) -> pd.DataFrame:
-    names = [model_name(row) for _, row in trends.iterrows()]
-    return trends_table(trends.assign(group=names)).rename(columns={"Group": "Model"})
+def frontier_blocks(audit: Audited, gap: str, picked: int | None) -> Blocks:
+    best, caption = best_models(audit), "Each method's best model on validation rows."
+    yield from (_frontier_chart(audit, gap, picked), Text("note", _CAUTION))
+    yield Listing("best of each method", model_table(best), best, caption, selects=True)
+
+
+def change_blocks(audit: Audited, model: pd.Series, class_: str) -> Blocks:
+    """One model's group rates, beside those with no mitigation."""
+    before, after = (
+        select(audit.sweep_rates, model=own.model, class_=class_).reset_index(drop=True)
+        for own in (best_models(audit).iloc[0], model)
+    )
+    rates = pd.concat([before.assign(series="Before"), after.assign(series="After")], ignore_index=True)
+    marks = rates.series.map({"Before": Mark(shape=1), "After": METHOD_MARKS["marginal"]})
+    rows = rates.assign(label=rates.group, panel=rates.metric.map(METRICS), mark=marks)
+    yield Forest(f"Rates of the decision '{class_}' on test rows, with 95% intervals", rows)
+    shown = {"Measure": before.metric.map(METRICS), "Group": before.group, "Rows": before.n.map(whole)}
+    shown |= {"Before": estimates(before), "After": estimates(after)}
+    yield Listing("rates before and after", pd.DataFrame(shown), rates)
+
+
+def lambda_blocks(audit: Audited, signed: bool) -> Blocks:
+    yield lambda_chart(audit.sweep, "accuracy")
+    yield Beside([lambda_chart(audit.sweep, f"signed_{gap}" if signed else gap) for gap in GAPS])
+    signs = "Signed gaps are {} minus {}. They can cancel, so no model is chosen by them."
+    yield from (Text("note", note) for note in [BAND_NOTE] + [signs.format(*audit.sweep_rates.group.unique())] * signed)
+
+
+def mitigated_blocks(audit: Audited, group: str, methods: list[str]) -> Blocks:
+    trends = select(audit.mitigated_tpr_trend, group=group)
+    shown = trends_table(trends.assign(group=[model_name(row) for _, row in trends.iterrows()]))
+    yield _trend_chart(audit, group, methods)
+    yield Listing(
+        "tpr trend by mitigation", shown.rename(columns={"Group": "Model"}), trends, f"{group} against the rest."
+    )
+
+
+def retraining_section(audit: Audited, include_rows: bool) -> Blocks:
+    yield from (Text("lead", chosen_sentence(audit)), Text("note", NOTE))
+    yield from frontier_blocks(audit, criterion(audit), next(iter(audit.chosen.model), None))
+    for _, chosen in audit.chosen.iterrows():
+        yield Text("subsection", "The chosen model, before and after")
+        yield from change_blocks(audit, chosen, widest_classes(audit)[0])
+    yield from (Text("subsection", "Across λ"), *lambda_blocks(audit, False))
+    yield from list(lambda_blocks(audit, True))[1:] if has_signs(audit.sweep) else ()
+    if len(audit.outline.classes) > 2:
+        yield Text("subsection", "TPR gap under each mitigation")
+        yield from mitigated_blocks(audit, audit.mitigated_tpr_trend.group.iloc[0], leading_methods(audit))

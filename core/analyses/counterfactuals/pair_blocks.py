@@ -1,11 +1,14 @@
-"""Sentences, charts and readable tables for bias pairs, counterfactual and observed."""
+"""The blocks of bias pairs, counterfactual and observed."""
 
 import pandas as pd
 
-from ..auditing import Audit
-from ..results.charts import Heat
-from ..results.figures import estimate, estimates, percent, whole
-from .shifts import moved_table
+from ...results.blocks import Blocks, Listing, Text
+from ...results.charts import Heat
+from ...results.figures import estimate, estimates, excerpt, percent, whole
+from ...results.result import select
+from ..base import Audited
+from .fitted import counterfactuals
+from .shift_blocks import fitted_groups, model_blocks, moved_table
 
 MOST_CLASSES = 30
 
@@ -14,11 +17,11 @@ def is_observed(pairs: pd.DataFrame) -> bool:
     return "others" in pairs
 
 
-def pair_note(pairs: pd.DataFrame) -> str:
+def _note(pairs: pd.DataFrame) -> str:
     ranking = "Pairs are ranked by the lower end of their interval, so that a high rate on few rows does not lead."
     if is_observed(pairs):
         return (
-            "These are observed error rates. Without the model's input there are no counterfactuals, so they do not "
+            "These are observed error rates. This audit has no counterfactuals, so they do not "
             f"show that the group caused an error. {ranking}"
         )
     return (
@@ -38,7 +41,7 @@ def pair_sentence(pair: pd.Series) -> str:
     return f"In {rows} are taken for '{pair.predicted}' until they are moved to '{pair.target}': {share}."
 
 
-def pair_table(pairs: pd.DataFrame) -> pd.DataFrame:
+def _table(pairs: pd.DataFrame) -> pd.DataFrame:
     observed = is_observed(pairs)
     return pd.DataFrame(
         {"Group": pairs.source}
@@ -53,7 +56,7 @@ def pair_table(pairs: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def pair_chart(audit: Audit, pairs: pd.DataFrame) -> Heat:
+def _chart(audit: Audited, pairs: pd.DataFrame) -> Heat:
     """The ranked pairs of one group and one target."""
     first, classes = pairs.iloc[0], audit.outline.classes
     title = f"Observed errors of {first.source}" if is_observed(pairs) else f"{first.source} moved to {first.target}"
@@ -66,26 +69,26 @@ def pair_chart(audit: Audit, pairs: pd.DataFrame) -> Heat:
     return Heat(f"{title}; a blank cell has no such row", "Taken for", "True class", classes, classes, cells)
 
 
-def pair_rows(audit: Audit, pair: pd.Series) -> pd.DataFrame:
+def pair_rows(audit: Audited, pair: pd.Series) -> pd.DataFrame:
     """The rows counted in a pair, indexed by their line in the file."""
     if pair.estimator == "observed":
-        data, groups = audit.data, audit.data.attributes[pair.attribute]
+        data, groups = audit.source.rows, audit.source.rows.attributes[pair.attribute]
         own = (groups.codes == groups.names.index(pair.source)) & (data.label == data.classes.index(pair.true))
-        rows = audit.table.frame[data.kept][own & (data.prediction == data.classes.index(pair.predicted))]
+        rows = audit.source.table.frame[data.kept][
+            own & (audit.source.decided.prediction == data.classes.index(pair.predicted))
+        ]
         return pd.DataFrame({"Row": rows.index}, rows.index).join(
             rows[audit.settings.columns].astype("str"), suffixes=("", " (input)")
         )
-    moved = audit.counterfactuals.moved_rows(pair.attribute, pair.estimator, pair.source, pair.target)
+    moved = audit.source.fitted(counterfactuals).moved_rows(pair.attribute, pair.estimator, pair.source, pair.target)
     moved = moved[(moved.true == pair.true) & (moved.after == pair.true) & (moved.before == pair.predicted)]
     return moved_table(audit, moved, [pair.predicted, pair.true]).drop(columns=["True", "Decision"])
 
 
-def nearest_table(audit: Audit, pair: pd.Series, line: int) -> pd.DataFrame:
-    near = audit.counterfactuals.nearest(pair.attribute, pair.estimator, pair.source, pair.target, line)
-    head = pd.DataFrame(
-        {"Row": near.index, "Distance": near.distance.round(3), "True": near.true, "Decision": near.predicted}
-    )
-    return head.join(audit.cells(near.index).astype("str"), suffixes=("", " (input)"))
+def nearest_table(audit: Audited, pair: pd.Series, line: int) -> pd.DataFrame:
+    near = audit.source.fitted(counterfactuals).nearest(pair.attribute, pair.estimator, pair.source, pair.target, line)
+    head = {"Row": near.index, "Distance": near.distance.round(3), "True": near.true, "Decision": near.predicted}
+    return audit.source.beside(pd.DataFrame(head))
 
 
 def moves(pairs: pd.DataFrame) -> dict[int, str]:
@@ -97,3 +100,26 @@ def moves(pairs: pd.DataFrame) -> dict[int, str]:
 def of_one_move(pairs: pd.DataFrame, pair: pd.Series) -> pd.DataFrame:
     """The pairs with this one's group and target."""
     return pairs[(pairs.source == pair.source) & (is_observed(pairs) or pairs.target == pair.target)]
+
+
+def pair_blocks(audit: Audited, pairs: pd.DataFrame, picked: pd.Series | None, mapped: bool = True) -> Blocks:
+    """Some ranked pairs and, if they are `mapped`, the heat map of the move that the `picked` one is in."""
+    yield Text("lead", pair_sentence(pairs.iloc[0]) if len(pairs) else "There is no such error among these rows.")
+    yield Text("note", _note(audit.pairs))
+    yield from () if is_observed(pairs) else model_blocks(audit)
+    if picked is not None:
+        yield from [_chart(audit, of_one_move(pairs, picked))] if mapped else ()
+        yield Listing("bias pairs", _table(pairs), pairs, most=15, selects=True)
+
+
+def pair_section(audit: Audited, include_rows: bool) -> Blocks:
+    observed = is_observed(audit.pairs)
+    for attribute in audit.outline.groups if observed else fitted_groups(audit):
+        pairs = select(audit.pairs, attribute=attribute, estimator="observed" if observed else "adjusted")
+        yield Text("subsection", f"By {attribute}")
+        yield from pair_blocks(audit, pairs, pairs.iloc[0] if len(pairs) else None, len(audit.outline.classes) > 2)
+        for _, pair in pairs.head(3 * include_rows).iterrows():
+            shown = excerpt(pair_rows(audit, pair))
+            yield Listing("rows", shown, caption=f"{len(shown)} of the rows behind this: {pair_sentence(pair)}")
+        if len(published := select(audit.pairs, attribute=attribute, estimator="paper")):
+            yield Listing("as published", _table(published), published, "As published, for comparison.", most=5)

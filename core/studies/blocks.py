@@ -1,33 +1,31 @@
-"""A study's figures beside the paper's, as the parts that the Studies page and the command both show."""
+"""A study's figures beside the paper's, as blocks."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from itertools import chain
 
 import pandas as pd
 
+from ..analyses.concepts import blocks as concepts
+from ..analyses.counterfactuals.fidelity_blocks import subset_charts
+from ..analyses.mitigation.blocks import lambda_chart
 from ..analyses.mitigation.names import METHODS
+from ..results.blocks import Beside, Block, Blocks, Listing, Notices, Text
 from ..results.charts import METHOD_MARKS, Chart, Plot, Series
 from ..results.figures import ESTIMATORS, Style, decimal, estimate, estimates, percent, rough, signed, signed_points
-from ..studies import STUDIES
-from ..studies.record import StudyRun, led_by
-from . import concepts
-from .groups import select
-from .retraining import lambda_chart
-from .shifts import subset_charts
+from ..results.result import select
+from . import STUDIES
+from .record import StudyRun, led_by
 
 PAPER = "The paper"
 
 
-@dataclass(frozen=True, eq=False)
-class Part:
-    title: str
-    sentence: str
-    table: pd.DataFrame
-    charts: Sequence[Chart] = ()
+def _part(title: str, sentence: str, table: pd.DataFrame, charts: Sequence[Chart] = ()) -> list[Block]:
+    beside = Beside(charts, 2 if len(charts) == 4 else len(charts))
+    return [Text("subsection", title), Text("paragraph", sentence), beside, Listing(title, table)]
 
 
-def parts(run: StudyRun) -> list[Part]:
-    return list(_PARTS[run.name](run))
+def study_blocks(run: StudyRun) -> Blocks:
+    yield from chain(*_PARTS[run.name](run), [Notices(run.notices)])
 
 
 def provenance(run: StudyRun) -> str:
@@ -43,11 +41,9 @@ def provenance(run: StudyRun) -> str:
     )
 
 
-def plain_study(run: StudyRun) -> str:
-    lines = [f"{STUDIES[run.name].title}: {STUDIES[run.name].reproduces}.", provenance(run)]
-    for part in parts(run):
-        lines += ["", part.title, part.sentence, *([part.table.to_string(index=False)] if len(part.table) else [])]
-    return "\n".join([*lines, "", *(f"Notice: {notice}" for notice in run.notices)])
+def opening_blocks(run: StudyRun) -> Blocks:
+    yield Text("lead", f"{STUDIES[run.name].reproduces}, reproduced by Evenhand's own code.")
+    yield Text("note", provenance(run))
 
 
 def _theirs(ours: pd.DataFrame, published: pd.DataFrame, keys: list[str], column: str, style: Style) -> list[str]:
@@ -62,7 +58,7 @@ def _with_theirs(ours: pd.DataFrame, name: str, style: Style, theirs: list[str])
     ]
 
 
-def _eeec(run: StudyRun) -> Iterator[Part]:
+def _eeec(run: StudyRun) -> Iterator[list[Block]]:
     fidelity, keys = run.tables["fidelity"], ["attribute", "corpus", "estimator"]
     published = run.published["fidelity"].assign(estimator="paper")
 
@@ -76,13 +72,13 @@ def _eeec(run: StudyRun) -> Iterator[Part]:
     mood = select(fidelity, classifier="mood", stochastic=False)
     atv = select(mood, corpus="aggressive").pivot(index="attribute", columns="estimator", values="atv")
     ratios = " and ".join(f"{rough(own.adjusted / own.paper)} for {name}" for name, own in atv.iterrows())
-    yield Part(
+    yield _part(
         "Table 1: the mood classifier",
         f"In the aggressive corpora, the adjusted estimator's ATV over the published one's is {ratios}. PIP is how "
         "often a CFR and the true twin get one class, and ATV is the distance between their probabilities.",
         table(mood, {"PIP": ("pip", "pip", percent), "ATV": ("atv", "atv", decimal)}),
     )
-    yield Part(
+    yield _part(
         "Table 1: the group classifier",
         "The same, for a classifier of the gender or race itself.",
         table(
@@ -90,7 +86,7 @@ def _eeec(run: StudyRun) -> Iterator[Part]:
             {"PIP": ("pip", "group_pip", percent), "ATV": ("atv", "group_atv", decimal)},
         ),
     )
-    yield Part(
+    yield _part(
         "Table 2: average treatment effects",
         "How far the probabilities move under the true twins, and under the CFRs.",
         table(
@@ -99,7 +95,7 @@ def _eeec(run: StudyRun) -> Iterator[Part]:
         ),
     )
     noisy = select(fidelity, classifier="mood", stochastic=True).query("estimator != 'none'")
-    yield Part(
+    yield _part(
         "Stochastic CFRs",
         "The paper finds that adding the target group's noise brings no improvement. Compare these with Table 1.",
         table(noisy, {"PIP": ("pip", None, percent), "ATV": ("atv", None, decimal)}),
@@ -114,7 +110,7 @@ def _eeec(run: StudyRun) -> Iterator[Part]:
             for name in ("paper", "adjusted")
             for own in [select(subsets, estimator=name)]
         ]
-        yield Part(
+        yield _part(
             f"Figure 3: aggressive corpus, {attribute}",
             "The largest share of the best matched twins in which estimated and true effects are correlated. The paper "
             "has 66% and 91% for gender. The last two charts are of the published estimator.",
@@ -127,7 +123,7 @@ def cebab_grids(run: StudyRun, *estimators: str) -> dict[str, pd.DataFrame]:
     return {concepts.NAMES[name]: select(run.tables["effects"], estimator=name) for name in estimators}
 
 
-def _cebab(run: StudyRun) -> Iterator[Part]:
+def _cebab(run: StudyRun) -> Iterator[list[Block]]:
     grids, keys = cebab_grids(run, "adjusted", "real"), ["estimator", "concept", "source", "target"]
 
     def table(*estimators: str) -> pd.DataFrame:
@@ -140,7 +136,7 @@ def _cebab(run: StudyRun) -> Iterator[Part]:
 
     accuracy = f"The classifier's accuracy on the five ratings is {estimate(run.tables['model'].iloc[0])}."
     sentence = f"{concepts.match_sentence(*grids.values())} {accuracy}"
-    yield Part("Table 3: effects in stars", sentence, table("real", "paper", "adjusted"), concepts.grid_charts(grids))
+    yield _part("Table 3: effects in stars", sentence, table("real", "paper", "adjusted"), concepts.grid_charts(grids))
     errors, chosen = run.tables["errors"], run.tables["chosen"].estimator.iloc[0]
     shown = concepts.error_table(errors)
     for name, title in concepts.DISTANCES.items():
@@ -154,7 +150,7 @@ def _cebab(run: StudyRun) -> Iterator[Part]:
         for title, grid in cebab_grids(run, *run.tables["effects"].estimator.unique()).items()
     }
     shown["Grid error"] = [decimal(gaps[title]) if title in gaps else "" for title in shown.Estimator]
-    yield Part(
+    yield _part(
         "Table 4: errors on single edits",
         f"The estimator with the lowest L2 on dev is '{concepts.NAMES[chosen]}'. "
         f"{concepts.ERROR_NOTE} Errors grow with "
@@ -163,24 +159,24 @@ def _cebab(run: StudyRun) -> Iterator[Part]:
         "makes it larger than the true one given here.",
         shown,
     )
-    yield Part("Table 11: the other explainers", "Effects in stars.", table("binary", "approximate", "means"))
+    yield _part("Table 11: the other explainers", "Effects in stars.", table("binary", "approximate", "means"))
 
 
-def _bios(run: StudyRun) -> Iterator[Part]:
+def _bios(run: StudyRun) -> Iterator[list[Block]]:
     pairs, keys = run.tables["pairs"], ["estimator", "source", "predicted", "true"]
     published = run.published["pairs"].assign(estimator="paper")
     shown = {"Estimator": pairs.estimator.map(ESTIMATORS), "Gender": pairs.source, "Taken for": pairs.predicted}
     shown |= {"True occupation": pairs.true, "Rows": pairs.k.astype(str) + " of " + pairs.n.astype(str)}
     shown |= {"Rate": estimates(pairs), PAPER: _theirs(pairs, published, keys, "value", percent)}
     known = published[published.true.isin(found := run.tables["tpr_gaps"]["class"]) & published.predicted.isin(found)]
-    yield Part(
+    yield _part(
         "Table 5: bias pairs",
         f"Errors that a change of gender puts right, among {run.settings['occupations']} occupations. Of the paper's "
         f"{len(published)} pairs, {len(known)} can occur among these, and {sum(map(bool, shown[PAPER]))} are listed.",
         pd.DataFrame(shown).sort_values(["Estimator", "Gender"], kind="stable"),
     )
     theirs = {"Gender": published.source, "Taken for": published.predicted, "True occupation": published.true}
-    yield Part(
+    yield _part(
         "Table 5 in the paper", "On all 28 occupations.", pd.DataFrame(theirs | {"Rate": published.value.map(percent)})
     )
     models = run.tables["mitigations"]
@@ -197,13 +193,13 @@ def _bios(run: StudyRun) -> Iterator[Part]:
         )
 
     once = models.sort_values("estimator", ascending=False, kind="stable").drop_duplicates("method").sort_index()
-    yield Part(
+    yield _part(
         "Table 13: accuracy and the TPR gap",
         "The gap is the mean absolute one over occupations, weighted by their size.",
         table(once, {"Accuracy": ("accuracy", percent), "TPR gap": ("mean_absolute", decimal)}),
     )
     columns = {"Largest pair, men": ("male_pair", percent), "Largest pair, women": ("female_pair", percent)}
-    yield Part(
+    yield _part(
         "Table 13: what the CFRs still move",
         "A model that is trained to ignore one estimator's moves does so by design. The TPR gap is the sterner check.",
         led_by(table(models, columns | {"ATE": ("ate", decimal)}), CFRs=models.estimator.map(ESTIMATORS)),
@@ -216,7 +212,7 @@ def _bios(run: StudyRun) -> Iterator[Part]:
             known = own.dropna(subset="value").sort_values("share")
             line = known.value.mean() + slope * (known.share - known.share.mean())
             series.append(Series("", "line", known.share, line, mark))
-    yield Part(
+    yield _part(
         "Figure 4: TPR gap against the share of women",
         "A line through few occupations says little, as its intervals show.",
         table(once, {"Correlation": ("correlation", rough), "Slope": ("slope", rough)}),
@@ -224,7 +220,7 @@ def _bios(run: StudyRun) -> Iterator[Part]:
     )
 
 
-def _words(run: StudyRun) -> Iterator[Part]:
+def _words(run: StudyRun) -> Iterator[list[Block]]:
     swaps = run.tables["swaps"].merge(run.published["swaps"], "left", on=["word", "source"], suffixes=("", "_paper"))
     shown = pd.DataFrame(
         {"Word": swaps.word, "Made": swaps.source.map({"male": "female", "female": "male"})}
@@ -232,7 +228,7 @@ def _words(run: StudyRun) -> Iterator[Part]:
         | {PAPER: swaps.counterfactual_paper.fillna("")}
     )
     if swaps.typed.any():
-        yield Part("Your words", "Each is moved to both genders.", shown[swaps.typed])
+        yield _part("Your words", "Each is moved to both genders.", shown[swaps.typed])
     listed = swaps[~swaps.typed]
     found, same = (
         (listed.outcome != "not in the file").sum(),
@@ -241,10 +237,10 @@ def _words(run: StudyRun) -> Iterator[Part]:
     sentence = (
         f"The vectors have {found} of the paper's {len(listed)} words, and {same} of those get its counterfactual."
     )
-    yield Part("Table 12: the word nearest to each CFR", sentence, shown[~swaps.typed])
+    yield _part("Table 12: the word nearest to each CFR", sentence, shown[~swaps.typed])
 
 
-def _compas(run: StudyRun) -> Iterator[Part]:
+def _compas(run: StudyRun) -> Iterator[list[Block]]:
     claims = {
         "sex": ("Figure 5: men minus women", "the marginal penalty closes the parity gap"),
         "race": (
@@ -265,7 +261,7 @@ def _compas(run: StudyRun) -> Iterator[Part]:
         ]
         shown = {"Penalty": curves.method.map(METHODS), "λ": curves["lambda"].map("{:,g}".format)}
         shown |= {name: estimates(curves, style, column) for name, (column, style) in measures.items()}
-        yield Part(
+        yield _part(
             title,
             f"In the paper, {claim}, and only the conditional penalty ends in a trivial model. "
             f"{' '.join(collapses)} A band is the 95% interval of the mean over seeds.",
@@ -280,7 +276,7 @@ def _curve(curves: pd.DataFrame, measure: str) -> Plot:
     return lambda_chart(pd.concat(ends, ignore_index=True).eval("collapsed = 2 * collapsed > seeds"), measure)
 
 
-def _stress(run: StudyRun) -> Iterator[Part]:
+def _stress(run: StudyRun) -> Iterator[list[Block]]:
     titles = {"paper": "Table 1 and Figures 2 to 4: the paper's kernel", "default": "With Evenhand's default kernel"}
     measures = {"Accuracy": "accuracy", "On perturbed texts": "perturbed_accuracy", "Flips": "flip_rate"}
     for recipe, models in run.tables["stress"].groupby("recipe", sort=False):
@@ -293,7 +289,7 @@ def _stress(run: StudyRun) -> Iterator[Part]:
             if len(published):
                 shown[f"{title}, paper"] = _theirs(means, published, ["method", "lambda"], name, percent)
         plain = means.iloc[0]
-        yield Part(
+        yield _part(
             titles[str(recipe)],
             f"With no penalty, swapping the suffix flips {percent(plain.flip_rate)} of decisions. A model that always "
             "gives one class has no flips, and an accuracy of one half. Figures are means over seeds, "
@@ -303,7 +299,7 @@ def _stress(run: StudyRun) -> Iterator[Part]:
         )
 
 
-_PARTS: dict[str, Callable[[StudyRun], Iterator[Part]]] = {
+_PARTS: dict[str, Callable[[StudyRun], Iterator[list[Block]]]] = {
     "eeec": _eeec,
     "cebab": _cebab,
     "bios": _bios,

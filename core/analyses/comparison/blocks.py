@@ -1,14 +1,16 @@
-"""Sentences, charts and readable tables for the comparison of two audits."""
+"""The blocks of the comparison of two audits."""
 
 from typing import Any
 
 import pandas as pd
 
-from ..errors import counted
-from ..results.charts import Forest, Mark
-from ..results.figures import METRICS, VERDICTS, decimal, estimate, points, signed_points
+from ...errors import counted
+from ...results.blocks import Blocks, Listing, Text
+from ...results.charts import Forest, Mark
+from ...results.figures import VERDICTS, decimal, estimate, metric_name, points, signed_points
+from ...results.outline import Outline
 
-NOTE = (
+_NOTE = (
     "A change counts only when its 95% interval leaves out 0. The intervals take the two audits as "
     "independent samples, "
     "so they are cautious where the audits share rows. Gaps and shifts are in points."
@@ -23,7 +25,7 @@ _WORDS = {
 _DRAWN = 20
 
 
-def change_sentence(changes: pd.DataFrame) -> str:
+def _sentence(changes: pd.DataFrame) -> str:
     counts = changes.change.value_counts()
     parts = [f"{counts[word]:,} {word}" for word in ("narrowed", "widened", "reversed") if word in counts]
     checks = counted(int((changes.change != "not_applicable").sum()), "check")
@@ -31,38 +33,30 @@ def change_sentence(changes: pd.DataFrame) -> str:
 
 
 def _name(row: dict[str, Any]) -> str:
-    check = f"Shift {row['source']} → {row['target']}" if row["metric"] == "shift" else METRICS[row["metric"]]
+    check = f"Shift {row['source']} → {row['target']}" if row["metric"] == "shift" else metric_name(row["metric"])
     return f"{check}, by {row['attribute']}: {row['class']}"
 
 
-def change_table(changes: pd.DataFrame) -> pd.DataFrame:
+def _table(changes: pd.DataFrame) -> pd.DataFrame:
     def line(row: dict[str, Any]) -> dict[str, str]:
         style = decimal if row["metric"] == "impact_ratio" else points
         return (
             {"Check": _name(row), "Before": estimate(row, style, "before"), "After": estimate(row, style, "after")}
-            | {"Change": estimate(row, decimal if style is decimal else signed_points), "": _WORDS[row["change"]]}
+            | {
+                "Change": estimate(row, decimal if style is decimal else signed_points),
+                "Reading": _WORDS[row["change"]],
+            }
             | {"Verdict now": VERDICTS.get(row["after_verdict"], "")}
         )
 
-    return pd.DataFrame(map(line, changes.to_dict("records"))).rename(columns={"": "Reading"})
+    return pd.DataFrame(map(line, changes.to_dict("records")))
 
 
-def change_chart(changes: pd.DataFrame) -> Forest:
+def comparison_blocks(before: Outline, after: Outline, changes: pd.DataFrame) -> Blocks:
+    yield Text("lead", _sentence(changes))
+    yield Text("note", f"Before: {before.name}, {before.made}. After: {after.name}, {after.made}. {_NOTE}")
+    yield from (Text("warning", note) for note in changes.note.unique() if note)
     rows = changes[changes.metric != "impact_ratio"].head(_DRAWN)
     rows = rows.assign(label=[_name(row) for row in rows.to_dict("records")], mark=Mark("#7755CC"))
-    return Forest(f"The largest changes in gaps and shifts (at most {_DRAWN}), after minus before", rows, band=(0, 0))
-
-
-def cautions(changes: pd.DataFrame) -> list[str]:
-    return [note for note in changes.note.unique() if note]
-
-
-def plain_changes(changes: pd.DataFrame) -> str:
-    lines = [
-        f"{row['Reading'][2:].upper()}  {row['Check']}\n    from {row['Before']} to {row['After']}; "
-        f"change {row['Change']}"
-        for row in change_table(changes).to_dict("records")
-    ]
-    return "\n".join(
-        [change_sentence(changes), "", *lines, "", NOTE, *(f"Notice: {note}" for note in cautions(changes))]
-    )
+    yield Forest(f"The largest changes in gaps and shifts (at most {_DRAWN}), after minus before", rows, band=(0, 0))
+    yield Listing("changes", _table(changes), changes)

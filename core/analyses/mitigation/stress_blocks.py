@@ -1,12 +1,12 @@
-"""Sentences, charts and readable tables for the stress tests."""
+"""The blocks of the stress tests."""
 
 import pandas as pd
 
-from ..analyses.mitigation.names import model_name
-from ..auditing import Audit
-from ..results.charts import Plot
-from ..results.figures import decimal, estimate, estimates, percent
-from .retraining import lambda_chart
+from ...results.blocks import Beside, Blocks, Listing, Text
+from ...results.figures import decimal, estimate, estimates, percent
+from ..base import Audited
+from .blocks import BAND_NOTE, lambda_chart
+from .names import model_name
 
 KINDS = {"stress": "Your twins", "suffix_stress": "Suffixes"}
 NOTES = {
@@ -16,20 +16,12 @@ NOTES = {
         "design. Swapping the suffix changes no meaning, so any decision that flips was leaning on that accident."
     ),
 }
-_MEASURES = ("accuracy", "perturbed_accuracy", "flip_rate", "probability_difference", "mmd")
+_MEASURES = {"accuracy": "Accuracy", "perturbed_accuracy": "On edited texts", "flip_rate": "Flips"}
+_MEASURES |= {"probability_difference": "Change in probability", "mmd": "MMD²"}
 _AFFORDABLE = 0.02
 
 
-def kinds(audit: Audit) -> dict[str, str]:
-    return {name: title for name, title in KINDS.items() if name in audit.tables}
-
-
-def first_seed(stress: pd.DataFrame) -> pd.DataFrame:
-    first = stress[stress.seed == stress.seed.min()]
-    return first[(first["lambda"] > 0) | ~first["lambda"].duplicated()]
-
-
-def stress_sentence(stress: pd.DataFrame) -> str:
+def _sentence(stress: pd.DataFrame) -> str:
     """It describes the curve: the λ with the fewest flips among those that cost at most two points of accuracy."""
     means = stress.groupby(["method", "lambda"], as_index=False, sort=False)[["accuracy", "flip_rate"]].mean()
     plain = means[means["lambda"] == 0].iloc[0]
@@ -46,18 +38,17 @@ def stress_sentence(stress: pd.DataFrame) -> str:
     )
 
 
-def stress_charts(stress: pd.DataFrame) -> list[Plot]:
-    return [lambda_chart(stress, measure) for measure in _MEASURES]
+def stress_blocks(audit: Audited, kind: str) -> Blocks:
+    rows = audit.tables[kind]
+    yield from (Text("lead", _sentence(rows)), Text("note", NOTES[kind]))
+    yield from (Beside([lambda_chart(rows, measure) for measure in _MEASURES]), Text("note", BAND_NOTE))
+    first = rows[rows.seed == rows.seed.min()]
+    first = first[(first["lambda"] > 0) | ~first["lambda"].duplicated()]
+    shown = {"Model": [model_name(row) for _, row in first.iterrows()]}
+    shown |= {title: estimates(first, decimal if name == "mmd" else percent, name) for name, title in _MEASURES.items()}
+    yield Listing("stress test", pd.DataFrame(shown), rows, "The first seed's models.", most=40)
 
 
-def stress_table(stress: pd.DataFrame) -> pd.DataFrame:
-    return pd.DataFrame(
-        {
-            "Model": [model_name(row) for _, row in stress.iterrows()],
-            "Accuracy": estimates(stress, percent, "accuracy"),
-            "On edited texts": estimates(stress, percent, "perturbed_accuracy"),
-            "Flips": estimates(stress, percent, "flip_rate"),
-            "Change in probability": estimates(stress, percent, "probability_difference"),
-            "MMD²": estimates(stress, decimal, "mmd"),
-        }
-    )
+def stress_section(audit: Audited, include_rows: bool) -> Blocks:
+    for kind in (kind for kind in KINDS if kind in audit.tables):
+        yield from (Text("subsection", KINDS[kind]), *stress_blocks(audit, kind))

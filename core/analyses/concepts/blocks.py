@@ -1,17 +1,29 @@
-"""Sentences, charts, readable tables and the PDF section for concept effects."""
+"""The blocks of concept effects."""
 
 import numpy as np
 import pandas as pd
 
-from ..analyses.concepts.scoring import RATING
-from ..auditing import Audit
-from ..errors import listing
-from ..results import figures
-from ..results.charts import Heat
-from ..results.figures import Style, decimal, estimate, estimates, percent, shortened, signed, signed_points, whole
-from .blocks import Blocks, Options, chart, table, text
-from .groups import select
-from .shifts import model_sentence
+from ...errors import listing
+from ...results import figures
+from ...results.blocks import Beside, Blocks, Listing, Text
+from ...results.charts import Heat
+from ...results.figures import (
+    Style,
+    decimal,
+    estimate,
+    estimates,
+    excerpt,
+    percent,
+    shortened,
+    signed,
+    signed_points,
+    whole,
+)
+from ...results.result import select
+from ..base import Audited
+from ..counterfactuals.shift_blocks import model_blocks
+from .effects import concept_effects
+from .scoring import RATING
 
 ESTIMATORS = {name: figures.ESTIMATORS[name] for name in ("adjusted", "paper")} | {"means": "Shift of means"}
 NAMES = ESTIMATORS | {
@@ -34,7 +46,7 @@ _CLASSES_IN_A_REPORT = 3
 _MOST_COLUMNS = 15
 
 
-def outcomes(audit: Audit) -> list[str]:
+def outcomes(audit: Audited) -> list[str]:
     """The classes whose probability has effects, after "" for the rating, if there is one."""
     return list(audit.concepts["class"].fillna("").unique())
 
@@ -43,7 +55,7 @@ def outcome_name(class_: str) -> str:
     return f"the probability of '{shortened(class_)}'" if class_ else "the predicted rating"
 
 
-def cells(audit: Audit, class_: str, estimator: str, rows: str) -> pd.DataFrame:
+def cells(audit: Audited, class_: str, estimator: str, rows: str) -> pd.DataFrame:
     own = select(audit.concepts, estimator=estimator, rows=rows)
     return own[own["class"] == class_] if class_ else own[own.outcome == RATING]
 
@@ -64,7 +76,7 @@ def largest(grid: pd.DataFrame) -> pd.Series:
     return grid.iloc[grid.value.abs().fillna(-1).argmax()]
 
 
-def concept_sentence(audit: Audit) -> str:
+def concept_sentence(audit: Audited) -> str:
     """The largest effect."""
     class_ = outcomes(audit)[0]
     sentence = cell_sentence(largest(cells(audit, class_, "adjusted", "all")), class_)
@@ -120,56 +132,59 @@ def error_table(errors: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def compared(audit: Audit, class_: str, estimator: str, edited: bool) -> dict[str, pd.DataFrame]:
+def compared(audit: Audited, class_: str, estimator: str, edited: bool) -> dict[str, pd.DataFrame]:
     """The estimator's grid and, on the edited rows, that of the real edits."""
     names, rows = ([estimator, "real"], "edited") if edited else ([estimator], "all")
     return {NAMES[name]: cells(audit, class_, name, rows) for name in names}
 
 
-def row_table(audit: Audit, cell: pd.Series, class_: str, estimator: str) -> pd.DataFrame:
-    effects, edited = audit.engine.concepts(), cell.rows == "edited"
-    assert effects is not None
+def row_table(audit: Audited, cell: pd.Series, class_: str, estimator: str) -> pd.DataFrame:
+    effects, edited = audit.source.fitted(concept_effects), cell.rows == "edited"
     rows = effects.cell_rows(cell.concept, estimator, cell.source, cell.target, edited)
     style = percent if class_ else "{:g}".format
     stages = {"before": "Before", "after": "Estimated"} | ({"real": "After the edit"} if edited else {})
     head = {"Row": rows.index, "Change": rows["from"] + " → " + rows.to}
     head |= {title: rows[f"{stage}: {class_}"].map(style) for stage, title in stages.items()}
     parts = [pd.DataFrame({name: np.asarray(column) for name, column in head.items()})]
-    parts.append(audit.cells(rows.index).add_suffix(" (input)", axis=1))
-    parts += [audit.cells(rows.edit).add_suffix(" (edited)", axis=1)] if edited else []
+    parts.append(audit.source.cells(rows.index).add_suffix(" (input)", axis=1))
+    parts += [audit.source.cells(rows.edit).add_suffix(" (edited)", axis=1)] if edited else []
     return pd.concat([part.reset_index(drop=True).astype("str") for part in parts], axis=1)
 
 
-def plain_concepts(audit: Audit) -> str:
-    class_ = outcomes(audit)[0]
-    shown = effect_table(compared(audit, class_, "adjusted", "concept_errors" in audit.tables), class_)
-    rows = "held-out rows with real edits" if "concept_errors" in audit.tables else "held-out rows"
-    return f"Concept effects on {outcome_name(class_)}, over {rows}:\n{shown.to_string(index=False)}"
+def grid_blocks(grids: dict[str, pd.DataFrame], class_: str = "") -> Blocks:
+    """A click in either grid picks the cell of the first."""
+    first = next(iter(grids.values()))
+    charts = grid_charts({title: grid.set_axis(first.index) for title, grid in grids.items()}, class_)
+    yield Beside(charts, len(charts) if len(charts[0].x) <= 3 else 1)
 
 
-def concept_section(audit: Audit, options: Options) -> Blocks:
-    offered, edited = outcomes(audit), "concept_errors" in audit.tables
+def effect_blocks(audit: Audited, class_: str, estimator: str, edited: bool) -> Blocks:
+    grids = compared(audit, class_, estimator, edited)
+    grid, *real = grids.values()
+    match = f" {match_sentence(grid, real[0], class_)}" if real else ""
+    yield from (Text("lead", cell_sentence(largest(grid), class_) + match), Text("note", NOTE), *model_blocks(audit))
+    yield from grid_blocks(grids, class_)
+    caption = f"Effects on {outcome_name(class_)}, over held-out rows{' with real edits' * edited}."
+    yield Listing("concept effects", effect_table(grids, class_), audit.concepts, caption, most=80, selects=True)
+
+
+def error_blocks(audit: Audited) -> Blocks:
+    if (errors := audit.tables.get("concept_errors")) is not None:
+        yield Listing("concept errors", error_table(errors), errors, f"Errors on single edits. {ERROR_NOTE}")
+
+
+def concept_section(audit: Audited, include_rows: bool) -> Blocks:
+    offered = outcomes(audit)
     shown = offered[:1] if "" in offered else offered[:_CLASSES_IN_A_REPORT]
-    yield text("paragraph", f"{model_sentence(audit)} {audit.model.warning.iloc[0] or ''}".strip())
-    yield text("note", NOTE)
-    if others := offered[len(shown) :]:
-        yield text("note", f"The JSON also has the effects on the probability of {listing(others)}.")
     for class_ in shown:
+        yield Text("subsection", f"On {outcome_name(class_)}")
+        yield from effect_blocks(audit, class_, "adjusted", "concept_errors" in audit.tables)
         everywhere = {title: cells(audit, class_, name, "all") for name, title in ESTIMATORS.items()}
-        leading = largest(everywhere[NAMES["adjusted"]])
-        yield text("subsection", f"On {outcome_name(class_)}")
-        yield text("lead", cell_sentence(leading, class_))
-        yield from table(effect_table(everywhere, class_), "Over all held-out rows that have the concept.", most=80)
-        grids = compared(audit, class_, "adjusted", edited)
-        grid, *real = grids.values()
-        if real:
-            yield text("lead", f"The grids are over the rows with real edits. {match_sentence(grid, real[0], class_)}")
-        for heat in grid_charts(grids, class_):
-            yield from chart(heat)
-        if options.include_rows and audit.has_rows:
-            rows = row_table(audit, leading, class_, "adjusted").head(5).iloc[:, :8]
-            yield from table(
-                rows.map(lambda cell: shortened(cell, 600)), "The rows that the largest effect moves most."
-            )
-    if edited:
-        yield from table(error_table(audit.concept_errors), ERROR_NOTE)
+        caption = "Each estimator, over all held-out rows that have the concept."
+        yield Listing("estimators", effect_table(everywhere, class_), caption=caption, most=80)
+        if include_rows and audit.evidence:
+            rows = row_table(audit, largest(everywhere[NAMES["adjusted"]]), class_, "adjusted")
+            yield Listing("rows", excerpt(rows), caption="The rows that the largest effect moves most.")
+    if others := offered[len(shown) :]:
+        yield Text("note", f"The JSON also has the effects on the probability of {listing(others)}.")
+    yield from error_blocks(audit)

@@ -1,0 +1,159 @@
+"""What an analysis declares, and what it may read of an audit."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from itertools import chain
+from typing import Any, ClassVar, Literal, NamedTuple
+
+import pandas as pd
+
+from ..data.rows import Rows
+from ..data.table import Table
+from ..errors import InputError, Notice, counted
+from ..models.evidence import Evidence
+from ..progress import Progress
+from ..results.blocks import Block, Blocks, Text
+from ..results.findings import Finding, ranked, unmeasured
+from ..results.outline import Outline
+from ..results.result import Result
+
+NO_ROWS = "This audit was saved without its rows. Audited the table again for anything that needs them."
+
+
+class Need(NamedTuple):
+    met: Callable[["Audited"], object]
+    sentence: str
+
+
+class Section(NamedTuple):
+    """A part of the report, there when a table's name ends in `table`. `blocks` is told whether to include rows."""
+
+    title: str
+    table: str
+    blocks: Callable[["Audited", bool], Blocks]
+
+
+class Remark(NamedTuple):
+    """A line for a part of the report that all analyses share. Facts of one `name` are joined."""
+
+    place: Literal["headline", "fact", "unassessed", "method", "limit", "record"]
+    text: str
+    name: str = ""
+
+
+@dataclass(frozen=True)
+class Analysis:
+    """`run` is given the evidence, the settings and a progress callback, once those that it comes `after` have run.
+
+    Its result carries the settings named in `options`. One that is `optional` runs only when the setting of its name is
+    on, and one that is `adjustable` may run again with other options. One with a `gate` proposes another model, and its
+    findings are kept apart from those of what was audited. `brief` is what a terminal shows beside the summary.
+    """
+
+    run: Callable[[Evidence, Any, Progress], Result]
+    needs: tuple[Need, ...] = ()
+    after: Callable[[Any], Iterable[str]] = lambda _: ()
+    options: tuple[str, ...] = ()
+    optional: bool = False
+    adjustable: bool = False
+    prepare: Callable[[Table, Rows, Any], Rows] = lambda table, rows, settings: rows
+    findings: Callable[["Audited", Result], Iterable[Finding]] = lambda audit, result: ()
+    gate: Callable[[Result, str], list[str]] | None = None
+    sections: Mapping[str, Section] = field(default_factory=dict)
+    remarks: Callable[["Audited"], Iterable[Remark]] = lambda _: ()
+    brief: Callable[["Audited"], Iterable[Block]] = lambda _: ()
+
+
+GROUPS = Need(lambda audit: audit.settings.protected, "This needs a protected column.")
+LABEL = Need(lambda audit: audit.settings.label, "This needs a column of true labels.")
+INPUT = Need(lambda audit: audit.settings.has_input, "This needs the model's input: a text column, or feature columns.")
+
+
+@dataclass(eq=False, repr=False)
+class Audited:
+    """The rows' outline and the results so far, the latest last. Each table is in `tables`, and an attribute too."""
+
+    analyses: ClassVar[Mapping[str, Analysis]]
+    settings: Any
+    outline: Outline
+    evidence: Evidence | None
+    results: tuple[Result, ...] = ()
+    judged: str | None = None
+    """The analysis whose own gate is this audit's, as after `evenhand retrain`."""
+
+    @property
+    def current(self) -> dict[str, Result]:
+        """Each analysis's latest result."""
+        latest = {result.analysis: result for result in self.results}
+        return {name: latest[name] for name in self.analyses if name in latest}
+
+    def has_run(self, analysis: str) -> bool:
+        return analysis in self.current
+
+    def settings_of(self, analysis: str) -> Any:
+        """The settings as they were for this analysis's latest result."""
+        return replace(self.settings, **self.current.get(analysis, Result()).options)
+
+    def lacks(self, analysis: str) -> str | None:
+        """Why an analysis cannot run on this table, in a sentence; None if it can."""
+        own, result = self.analyses[analysis], self.current.get(analysis)
+        reasons = [need.sentence for need in own.needs if not need.met(self)]
+        reasons += filter(None, map(self.lacks, own.after(self.settings)))
+        return next(iter(reasons), result.lacking if result else None if self.evidence else NO_ROWS)
+
+    @property
+    def source(self) -> Evidence:
+        """The evidence, for work that cannot do without it."""
+        if self.evidence is None:
+            raise InputError(NO_ROWS)
+        return self.evidence
+
+    @property
+    def tables(self) -> dict[str, pd.DataFrame]:
+        return {
+            name: own for result in self.current.values() for name, own in result.tables.items() if len(own.columns)
+        }
+
+    def __getattr__(self, name: str) -> pd.DataFrame:
+        if name.startswith("_") or name not in self.tables:
+            raise AttributeError(f"This audit has no attribute or table '{name}'.")
+        return self.tables[name]
+
+    @property
+    def notices(self) -> list[Notice]:
+        texts = chain(self.outline.notices, *(result.notices for result in self.current.values()))
+        return list(map(Notice.of, dict.fromkeys(texts)))
+
+    @property
+    def verdicts(self) -> list[Finding]:
+        """The findings about what was audited: flagged ones first, and the largest first among them."""
+        return ranked(one for name, own in self.current.items() if not self.analyses[name].gate for one in own.findings)
+
+    @property
+    def findings(self) -> pd.DataFrame:
+        """`verdicts` as a table."""
+        records = [{**one.row, **one.record()} for one in self.verdicts]
+        return pd.DataFrame(records, columns=None if records else list(unmeasured("", "", "", "").record()))
+
+    @property
+    def subject(self) -> str:
+        """Whose decisions are audited."""
+        if self.settings.prediction:
+            return f"the decisions in '{self.settings.prediction}'"
+        if self.settings.score:
+            return f"the score '{self.settings.score}', positive at {self.settings.threshold:g} or above"
+        model = self.model.iloc[0]
+        if (audited := model.get("audited", model.reported)) < self.outline.used:
+            return f"the decisions of {model.description}, on {counted(audited, 'held-out row')}"
+        return f"the {'' if model.kind == 'own' else 'held-out '}decisions of {model.description}"
+
+
+def by_attribute(table: str, compose: Callable[[Audited, str], Blocks]) -> Callable[[Audited, bool], Blocks]:
+    """A section that has the same blocks for each attribute in a table."""
+
+    def section(audit: Audited, include_rows: bool) -> Blocks:
+        for attribute in audit.tables[table].attribute.unique():
+            if blocks := list(compose(audit, attribute)):
+                yield from (Text("subsection", f"By {attribute}"), *blocks)
+
+    return section

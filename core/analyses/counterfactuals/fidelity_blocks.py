@@ -1,0 +1,76 @@
+"""The blocks of the check against twins."""
+
+import pandas as pd
+
+from ...results.blocks import Beside, Blocks, Listing, Text
+from ...results.charts import ESTIMATOR_MARKS, Plot, Series
+from ...results.figures import ESTIMATORS, decimal, estimate, percent
+from ...results.result import select
+from ..base import Audited
+
+_FIDELITY_NOTE = (
+    "PIP is how often the counterfactual and the real edit get the same class; "
+    "ATV is how far apart their probabilities "
+    "are (0 is best); ATE is the average size of the effect. Predicting no change is a hard baseline."
+)
+
+
+def _fidelity_sentence(fidelity: pd.DataFrame) -> str:
+    adjusted, paper, none = (fidelity.set_index("estimator").loc[name] for name in ("adjusted", "paper", "none"))
+    if adjusted.atv_high < none.atv_low:
+        trust = "The adjusted counterfactuals are closer to the real edits than assuming no change."
+    elif adjusted.atv_low > none.atv_high:
+        trust = (
+            "The adjusted counterfactuals are further from the real edits than assuming no change: "
+            "do not rely on them here."
+        )
+    else:
+        trust = "The adjusted counterfactuals are not clearly closer to the real edits than assuming no change."
+    return (
+        f"{trust} On {adjusted.n:,} twins, real edits flip {percent(adjusted.flips_true)} of decisions; the adjusted "
+        f"estimator says {percent(adjusted.flips)} and the published one {percent(paper.flips)}."
+    )
+
+
+def _fidelity_table(fidelity: pd.DataFrame) -> pd.DataFrame:
+    measures = {
+        "pip": "PIP",
+        "atv": "ATV",
+        "ate": "ATE, estimated",
+        "ate_true": "ATE of the real edits",
+        "correlation": "Correlation of effects",
+    }
+    columns = {
+        ESTIMATORS[row["estimator"]]: [estimate(row, decimal, name) for name in measures]
+        for row in fidelity.to_dict("records")
+    }
+    return pd.DataFrame({"Measure": list(measures.values())} | columns)
+
+
+def subset_charts(subsets: pd.DataFrame, estimator: str) -> list[Plot]:
+    """The nested subsets of Lemberger and Saillenfest's Figure 3."""
+    own, across = select(subsets, estimator=estimator), "Share of twins included, best matched first"
+    mark = ESTIMATOR_MARKS[estimator]
+    distances = [
+        Series(ESTIMATORS[str(name)], "joined", rows.fraction, rows.atv, ESTIMATOR_MARKS[str(name)])
+        for name, rows in subsets.groupby("estimator", sort=False)
+    ]
+    effects = [
+        Series(ESTIMATORS[estimator], "joined", own.fraction, own.ate, mark),
+        Series("Real edits", "dashes", own.fraction, own.ate_true),
+    ]
+    agreement = [
+        Series("Correlation", "joined", own.fraction, own.correlation, mark),
+        Series("Slope", "dashes", own.fraction, own.slope),
+    ]
+    return [
+        Plot("Distance from the real edits", across, "ATV", distances, "x"),
+        Plot("Average effect (no change gives 0)", across, "ATE", effects, "x"),
+        Plot("Estimated against real individual effects", across, "1 is a perfect match", agreement, "x"),
+    ]
+
+
+def fidelity_blocks(audit: Audited, estimator: str = "adjusted") -> Blocks:
+    yield Text("lead", _fidelity_sentence(audit.fidelity))
+    yield Listing("fidelity", _fidelity_table(audit.fidelity), audit.fidelity, _FIDELITY_NOTE)
+    yield Beside(subset_charts(audit.fidelity_subsets, estimator), 3)

@@ -1,0 +1,141 @@
+"""The blocks of the geometry of the representation and its probes."""
+
+from collections.abc import Collection, Mapping
+from itertools import chain
+
+import pandas as pd
+
+from ...results.blocks import Beside, Blocks, Listing, Text
+from ...results.charts import Plot, Series
+from ...results.figures import ERASURES, estimate, estimates, percent
+from ...results.result import select
+from ..base import Audited
+from ..groups.blocks import group_marks
+from .fitted import counterfactuals
+from .shift_blocks import model_blocks
+
+_PLANE_NOTE = (
+    "V∥ is the part of the representation in which the groups' averages differ, and V⊥ is all the rest. "
+    "A counterfactual "
+    "keeps a row's place in V⊥ and moves it within V∥, towards the other group's regression line."
+)
+_PROBE_NOTE = (
+    "A probe is a model trained to guess the group; the baseline guesses without the representation. After adjusted "
+    "erasure both know what is held fixed, so with a label the baseline is the majority group within each label. "
+    "Erasure is built to stop a linear probe, not a nonlinear one."
+)
+_MAP_NOTE = "UMAP keeps neighbours together; distances between clusters mean little."
+_ARROWS = 4
+
+
+def _sample_note(audit: Audited, points: pd.DataFrame) -> str:
+    held_out = int(audit.model.reported.iloc[0])
+    if len(points) == held_out:
+        return f"All {held_out:,} held-out rows are drawn."
+    return f"For drawing only, this is a sample of {len(points):,} of the {held_out:,} held-out rows."
+
+
+def _clouds(audit: Audited, points: pd.DataFrame, x: str, y: str) -> list[Series]:
+    return [
+        Series(group, "cloud", own[x], own[y], mark, ids=list(own.row))
+        for group, mark in group_marks(audit, points.attribute.iloc[0]).items()
+        if len(own := select(points, group=group))
+    ]
+
+
+def _plane_chart(audit: Audited, plane: Mapping[str, pd.DataFrame], chosen: Collection[int] = ()) -> Plot:
+    """Arrows lead from the rows on the `chosen` lines, or from a few of each group, to their counterfactuals."""
+    points, first = plane["geometry"], plane["geometry"].iloc[0]
+    own = group_marks(audit, first.attribute)
+    lines = [
+        Series("", "line", ends.perpendicular, ends.parallel, own[str(group)])
+        for group, ends in plane["geometry_lines"].groupby("group")
+    ]
+    movable = points.dropna(subset="moved")
+    moved = movable[movable.row.isin(chosen)] if chosen else movable.groupby("group").head(_ARROWS)
+    arrows = Series("", "arrows", moved.perpendicular, moved.parallel, high=moved.moved)
+    return Plot(
+        "Each group with its regression line, and arrows to counterfactuals",
+        "V⊥: the direction in the rest that best predicts V∥",
+        f"V∥: from {first['from']} up to {first.to}",
+        [*_clouds(audit, points, "perpendicular", "parallel"), *lines, arrows],
+    )
+
+
+def _probe_sentence(probes: pd.DataFrame) -> str:
+    if probes.empty:
+        return "There are no held-out rows to probe."
+    rows = probes.set_index(["erasure", "probe"])
+    before, after, deep = (
+        rows.loc["original", "linear"],
+        rows.loc["adjusted", "linear"],
+        rows.loc["adjusted", "nonlinear"],
+    )
+    return (
+        f"A linear probe reads the group with {estimate(before)} accuracy, "
+        f"against a baseline of {percent(before.baseline)}. "
+        f"After adjusted erasure it gets {percent(after.value)} and a nonlinear probe {percent(deep.value)}, "
+        f"against {percent(after.baseline)}."
+    )
+
+
+def default_pair(audit: Audited, attribute: str) -> tuple[str, str]:
+    first = select(audit.geometry, attribute=attribute).iloc[0]
+    return first["from"], first.to
+
+
+def plane_of(
+    audit: Audited, attribute: str, estimator: str, pair: tuple[str, str] | None = None
+) -> Mapping[str, pd.DataFrame]:
+    """The plane between a pair of groups. The audit holds that of the two largest; any other takes its rows."""
+    if pair and pair != default_pair(audit, attribute):
+        return audit.source.fitted(counterfactuals).plane(attribute, estimator, *pair)
+    return {
+        name: select(audit.tables[name], attribute=attribute, estimator=estimator)
+        for name in ("geometry", "geometry_lines")
+    }
+
+
+def probe_opening(audit: Audited, attribute: str) -> Blocks:
+    if "probes" in audit.tables:
+        yield Text("lead", _probe_sentence(select(audit.probes, attribute=attribute)))
+    yield from model_blocks(audit)
+
+
+def plane_blocks(audit: Audited, plane: Mapping[str, pd.DataFrame], chosen: Collection[int] = ()) -> Blocks:
+    yield Text("note", _PLANE_NOTE)
+    yield _plane_chart(audit, plane, chosen)
+    yield Text("note", _sample_note(audit, plane["geometry"]))
+
+
+def probe_blocks(audit: Audited, attribute: str) -> Blocks:
+    if "probes" in audit.tables and len(probes := select(audit.probes, attribute=attribute)):
+        linear, nonlinear = select(probes, probe="linear"), select(probes, probe="nonlinear")
+        shown = {"Representation": linear.erasure.map(ERASURES), "Linear probe": estimates(linear)}
+        shown |= {"Nonlinear probe": estimates(nonlinear), "Baseline": linear.baseline.map(percent)}
+        yield Listing("probes", pd.DataFrame(shown), probes, f"Can the group still be read? {_PROBE_NOTE}")
+
+
+def map_blocks(audit: Audited, attribute: str, estimator: str) -> Blocks:
+    charts = [
+        Plot(f"UMAP: {ERASURES[stage].lower()}", "", "", _clouds(audit, points, "x", "y"))
+        for stage in ("original", estimator)
+        if len(points := select(audit.umap, attribute=attribute, erasure=stage))
+    ]
+    yield from (
+        Beside(charts),
+        Text("note", _MAP_NOTE if charts else "There are too few rows or dimensions for a map."),
+    )
+
+
+def selected_blocks(audit: Audited, points: pd.DataFrame, lines: Collection[int]) -> Blocks:
+    if audit.evidence and len(chosen := points[points.row.isin(lines)].set_index("row")):
+        yield Listing(
+            "selected rows", audit.evidence.beside(pd.DataFrame({"Row": chosen.index, "Group": chosen.group}))
+        )
+
+
+def attribute_geometry(audit: Audited, attribute: str) -> Blocks:
+    yield from chain(probe_opening(audit, attribute), plane_blocks(audit, plane_of(audit, attribute, "adjusted")))
+    yield from probe_blocks(audit, attribute)
+    yield from map_blocks(audit, attribute, "adjusted") if "umap" in audit.tables else ()

@@ -1,0 +1,134 @@
+"""Blocks to a PDF, set by Typst. Users' text reaches assets/report.typ only as data, never as markup."""
+
+import atexit
+import json
+import re
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from datetime import UTC, date, datetime, time
+from functools import cache
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+import typst
+
+from ..errors import Notice, counted
+from ..results.blocks import Beside, Block, Bullets, Listing, Notices, Summary, Text
+from ..results.charts import Forest, Heat, Plot
+from ..results.figures import VERDICTS
+from .svg import svg
+
+_LINES_IN_A_CHART = 22
+_WIDEST_COLUMN = 26
+_MOST_FINDINGS = 12
+
+Item = dict[str, Any]
+_NO_FONT = (
+    "A letter that no font on this machine has is written as its code point, such as [U+4E2D]. "
+    "Install a font for that script."
+)
+
+
+@cache
+def _fonts() -> typst.Fonts:
+    """The system's fonts and Matplotlib's DejaVu, without its font of last resort, which draws any letter as a box."""
+    folder = tempfile.mkdtemp(prefix="evenhand-fonts-")
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    for name in ("DejaVuSans", "DejaVuSans-Bold"):
+        shutil.copy(Path(matplotlib.get_data_path(), "fonts", "ttf", f"{name}.ttf"), folder)
+    return typst.Fonts(font_paths=[folder])
+
+
+def _typeset(source: bytes, content: str, dated: date) -> bytes:
+    moment = datetime.combine(dated, time(), UTC)
+    return typst.compile(
+        source,
+        sys_inputs={"report": content},
+        font_paths=_fonts(),
+        pdf_standards=["a-2b"],
+        timestamp=moment,
+        pdf_tags=False,
+    )
+
+
+def pdf(blocks: Iterable[Block], title: str, auditor: str, dated: date) -> bytes:
+    """PDF/A refuses a letter that no font has, where a plain PDF would print a blank box."""
+    template = (files("evenhand.assets") / "report.typ").read_bytes()
+    items = [item for block in blocks for item in _items(block)]
+
+    def content(*more: Item) -> str:
+        head = {"title": title, "auditor": auditor, "date": dated.isoformat()}
+        return json.dumps(
+            head | {"blocks": [*items, *more, {"kind": "signature", "auditor": auditor}]}, ensure_ascii=False
+        )
+
+    try:
+        return _typeset(template, content(), dated)
+    except typst.TypstError:
+        report = content({"kind": "note", "text": _NO_FONT})
+        missing = {
+            letter
+            for letter in set(report)
+            if not (letter.isascii() and letter.isprintable()) and not _has_glyph(letter, dated)
+        }
+        if not missing:
+            raise
+        spelled = re.sub(f"[{re.escape(''.join(missing))}]", lambda match: f"[U+{ord(match[0]):04X}]", report)
+        return _typeset(template, spelled, dated)
+
+
+def _has_glyph(letter: str, dated: date) -> bool:
+    try:
+        _typeset(b"#sys.inputs.report", letter, dated)
+    except typst.TypstError:
+        return False
+    return True
+
+
+def _items(block: Block) -> Iterator[Item]:
+    match block:
+        case Text(kind, text):
+            yield {"kind": "paragraph" if kind == "warning" else kind, "text": text}
+        case Notices(items) if items:  # A reader of the report has no flag to type.
+            yield {"kind": "subsection", "text": counted(len(items), "notice")}
+            yield {"kind": "bullets", "items": [Notice.of(own).text for own in items]}
+        case Bullets(items):
+            yield {"kind": "bullets", "items": list(items)}
+        case Listing(shown=shown) if len(shown):
+            yield _table(block)
+        case Beside(charts):
+            yield from (item for chart in charts for item in _items(chart))
+        case Summary(headline, facts, findings, key, unassessed):
+            lines = [[one.verdict, VERDICTS[one.verdict], one.title, one.sentence] for one in findings[:_MOST_FINDINGS]]
+            page = {
+                "headline": headline,
+                "facts": list(facts.items()),
+                "key": key,
+                "unassessed": unassessed or ["Nothing: every check could be computed."],
+            }
+            yield {"kind": "summary", "findings": lines, "total": len(findings)} | page
+        case Forest(title, rows):  # With more lines than fit on a page, it continues in further charts.
+            for start in range(0, len(block.labels), _LINES_IN_A_CHART):
+                part = replace(block, rows=rows[rows.label.isin(block.labels[start : start + _LINES_IN_A_CHART])])
+                yield {"kind": "chart", "caption": title + ", continued" * bool(start), "svg": svg(part)}
+        case Plot(title) | Heat(title):
+            yield {"kind": "chart", "caption": title, "svg": svg(block)}
+
+
+def _table(block: Listing) -> Item:
+    """It says so when there are more rows than it shows. Columns without names get no header."""
+    shown, caption = block.shown.iloc[: block.most].astype(object).fillna("").map(str), block.caption
+    if len(shown) < len(block.shown):
+        caption += f" These are the first {len(shown):,} of {len(block.shown):,} rows; the JSON has them all."
+    longest = [max(*map(len, shown[name]), *(len(word) + 1 for word in str(name).split()), 3) for name in shown]
+    return {
+        "kind": "table",
+        "caption": caption.strip(),
+        "header": [name for name in shown if isinstance(name, str)],
+        "rows": shown.to_numpy().tolist(),
+        "widths": [(min(size, _WIDEST_COLUMN) if size < 150 else 70) + 3 for size in longest],
+    }

@@ -1,0 +1,19 @@
+"""What Evenhand keeps on this machine, in words."""
+
+import pandas as pd
+
+from ..models.cache import cache_folder, size_limit, stored
+from ..results.blocks import Blocks, Listing, Text
+from ..results.figures import whole
+
+
+def cache_blocks() -> Blocks:
+    own = stored()
+    yield Text(
+        "paragraph",
+        f"The cache in {cache_folder()} holds the embeddings of {own.texts.sum():,} texts, but not the texts: "
+        f"{own.bytes.sum() / 1e6:,.0f} MB of at most {size_limit() / 1e6:,.0f}. Tables are never written to disk.",
+    )
+    if len(own):
+        shown = {"Encoder": own.encoder, "Texts": own.texts.map(whole), "MB": (own.bytes / 1e6).map(whole)}
+        yield Listing("cache", pd.DataFrame(shown | {"Last used": own.last_used.dt.strftime("%Y-%m-%d")}))

@@ -1,0 +1,140 @@
+"""The headline, the gate, the JSON and the tables tell one story."""
+
+import json
+import shlex
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import evenhand
+from evenhand.render.terminal import plain
+from evenhand.report.record import repeat_blocks
+from evenhand.report.summary import brief
+from evenhand.results.findings import GRAVEST_FIRST
+
+LABELLED = {"label": "y", "prediction": "p"}
+SWEEP = ["--max-gap", "0.6", "--lambdas", "1", "--seeds", "1", "--epochs", "5", "--penalty", "marginal"]
+
+
+def test_audit_gates_on_what_was_audited_and_retrain_on_the_chosen_model(run):
+    roles = ["loans.csv", "--protected", "sex", "--prediction", "approved", "--label", "repaid", "--features", "income"]
+    gate = [*SWEEP, "--fail-on", "flagged"]
+    status, _, errors = run("audit", *roles, "--skip-counterfactuals", "--retrain", *gate, "--save", "audited")
+    assert (status, "flagged" in errors) == (1, True)
+    assert run("retrain", *roles, *gate, "--save", "retrained")[0] == 0
+    for name, passes in {"audited": False, "retrained": True}.items():
+        saved = evenhand.load(name)
+        assert saved.passes() == passes
+        assert run(*shlex.split(next(repeat_blocks(saved)).text)[1:])[0] == (not passes)
+
+
+def three_teams(tested):
+    rng = np.random.default_rng(0)
+    team, x = rng.choice(list("abc"), 30_000), rng.choice([-3.0, 3.0], 30_000)
+    part = np.where(np.isin(team, list(tested)) & (rng.random(30_000) < 0.8), "test", "train")
+    return evenhand.audit(
+        pd.DataFrame({"g": team, "x": x, "y": (x > 0).astype(int), "part": part}),
+        "g",
+        label="y",
+        features="x",
+        split="part",
+        skip_counterfactuals=True,
+    )
+
+
+def test_with_nothing_measured_no_gate_passes():
+    audit = three_teams(tested="a")
+    assert audit.headline == "No check could be computed."
+    assert not audit.passes("inconclusive")
+    assert audit.objections("flagged") == ["8 not measured"]
+
+
+def test_a_group_that_was_never_tested_is_named_and_stops_the_strict_gate():
+    audit = three_teams(tested="ab")
+    assert set(audit.gaps.verdict) == {"clear"}
+    assert audit.headline.startswith("Not everything could be measured")
+    assert audit.findings.sentence.iloc[-1].startswith("Nothing was measured for 'c'")
+    assert (audit.passes("flagged"), audit.objections("inconclusive")) == (True, ["1 not measured"])
+    assert three_teams(tested="abc").passes("inconclusive")
+
+
+def test_a_group_that_retraining_never_tested_stops_its_strict_gate(loans):
+    table = loans.assign(part=loans.part.where(loans.region != "East", "train"))
+    roles = {"label": "repaid", "features": "income", "split": "part", "penalty": "marginal", "max_gap": 0.6}
+    done = evenhand.retrain(table, "region", **roles, lambdas=[0], seeds=1, epochs=5)
+    assert done.passes("flagged")
+    assert done.objections("inconclusive") == ["the chosen model is not measured on some of its test rows"]
+
+
+def test_a_gap_in_precision_alone_reaches_the_headline_and_the_gate(tmp_path):
+    cells = [
+        (group, y, p, round(100_000 * (base if y else 1 - base) * (rate if p else 1 - rate)))
+        for group, base in {"a": 0.01, "b": 0.05}.items()
+        for y, rate in {1: 0.9, 0: 0.3}.items()
+        for p in (0, 1)
+    ]
+    table = pd.DataFrame(cells, columns=["g", "y", "p", "k"])
+    audit = evenhand.audit(table, "g", **LABELLED, weight="k", frequency_weights=True)
+    assert set(audit.gaps.verdict) == {"clear"}
+    assert audit.headline == "Groups differ by more than the tolerance: 1 of 6 checks flagged, on g."
+    assert audit.objections() == ["1 flagged"]
+
+    content = json.loads(audit.to_json())
+    first, row = content["findings"][0], audit.groups.query("metric == 'precision' and group == 'a'").iloc[0]
+    assert content["headline"] == audit.headline
+    assert [first[key] for key in ("attribute", "group", "reference", "metric", "verdict", "people", "model")] == [
+        "g",
+        "a",
+        "b",
+        "precision",
+        "flagged",
+        30_600,
+        "the decisions in 'p'",
+    ]
+    assert [first[key] for key in ("value", "low", "high")] == pytest.approx([-row.gap, -row.gap_high, -row.gap_low])
+    assert "is 2.9% for 'a' and 13.6% for 'b'" in first["sentence"]
+    audit.save(tmp_path / "a")
+    assert evenhand.load(tmp_path / "a").to_json() == audit.to_json()
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_no_verdict_in_a_table_is_graver_than_the_finding_that_covers_it(seed):
+    rng = np.random.default_rng(seed)
+    count, classes = rng.integers(2, 15), 2 + seed % 3 // 2
+    cells = pd.MultiIndex.from_product([range(count), range(classes), range(classes)], names=list("gyp")).to_frame()
+    people = 10 ** rng.uniform(seed % 4 + 0.5, 4.5, count)[cells.g] * rng.lognormal(0, 0.3 / (1 + seed), len(cells))
+    roles = {"adverse": classes == 2 and seed % 2, "reference": "0" if seed % 5 == 0 else None}
+    audit = evenhand.audit(cells.assign(k=people.round()), "g", **LABELLED, weight="k", frequency_weights=True, **roles)
+    covering = {"selection_rate": "demographic_parity", "fpr": "equalized_odds"}
+    covering |= dict.fromkeys(["tpr", "fnr"], "equal_opportunity")
+    found = audit.findings.set_index(["class", "metric"]).verdict
+    for row in pd.concat([audit.groups, audit.gaps]).to_dict("records"):
+        verdict = found[row["class"], covering.get(row["metric"], row["metric"])]
+        assert GRAVEST_FIRST.index(verdict) <= GRAVEST_FIRST.index(row["verdict"])
+    assert audit.passes() == ("flagged" not in set(found)) == ("flagged, on" not in audit.headline)
+
+
+@pytest.mark.parametrize(("adverse", "worse"), [(False, "female"), (True, "male")])
+def test_a_finding_is_about_the_group_that_is_worse_off(loans, adverse, worse):
+    findings = evenhand.audit(loans, "sex", prediction="approved", adverse=adverse).findings
+    assert set(findings.group) == {worse}
+    assert set(findings.people) == {(loans.sex == worse).sum()}
+
+
+@pytest.mark.parametrize("roles", [{"skip_counterfactuals": True}, {"split": "few"}])
+def test_an_audit_without_counterfactuals_keeps_its_observed_pairs(loans, roles):
+    table, decided = (
+        loans.assign(few=np.where(loans.index < 5, "train", "test")),
+        {"label": "repaid", "prediction": "approved"},
+    )
+    found = evenhand.audit(table, "sex", **decided, features="income", **roles)
+    pd.testing.assert_frame_equal(found.pairs, evenhand.audit(table, "sex", **decided).pairs)
+
+
+def test_a_notice_names_its_setting_in_each_front_ends_words(loans, pdf_text):
+    audit = evenhand.audit(loans.assign(sex=loans.sex.mask(loans.index < 99, "Unknown")), "sex", prediction="approved")
+    (notice,) = audit.notices
+    assert (notice.setting, json.loads(audit.to_json())["notices"]) == ("missing", [f"{notice.text[:-1]} (--missing)."])
+    assert f"Notice: {notice}" in plain(brief(audit))
+    assert notice.text in " ".join(pdf_text(audit.to_pdf(sections=[])))
