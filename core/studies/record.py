@@ -14,7 +14,6 @@ import pandas as pd
 
 from ..data.output import json_text, write_files
 from ..results.result import gathered
-from .published import PUBLISHED
 
 FORMAT = 1
 _DECIMALS = 5
@@ -44,14 +43,14 @@ class StudyRun:
 
     @classmethod
     def shipped(cls, name: str) -> "StudyRun":
-        own = json.loads((files("evenhand.assets") / "studies" / f"{name}.json").read_bytes())
+        own = _shipped(name)
         tables = {key: pd.DataFrame(rows) for key, rows in own["tables"].items()}
         return cls(name, own["settings"], tables, tuple(own["notices"]), own["made"], own["version"], is_saved=True)
 
     @property
     def published(self) -> Mapping[str, pd.DataFrame]:
         """The paper's figures, under the names of the tables that they are compared with."""
-        return PUBLISHED[self.name]
+        return published(self.name)
 
     def to_json(self, path: str | PathLike[str] | None = None) -> str:
         """The run as strict JSON; it is also written to `path`, if given."""
@@ -62,6 +61,15 @@ class StudyRun:
         if path is not None:
             write_files({Path(path): text.encode()})
         return text
+
+
+def _shipped(name: str) -> Any:
+    return json.loads((files("evenhand.assets") / "studies" / f"{name}.json").read_bytes())
+
+
+def published(name: str) -> dict[str, pd.DataFrame]:
+    """The figures that a paper prints, which each saved run hands on to the next. Nothing is fitted to them."""
+    return {key: pd.DataFrame(rows) for key, rows in _shipped(name)["published"].items()}
 
 
 def led_by(table: pd.DataFrame, **labels: Any) -> pd.DataFrame:

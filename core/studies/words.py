@@ -16,8 +16,7 @@ from ..analyses.counterfactuals.estimators import CounterfactualModel
 from ..data import limits
 from ..errors import InputError, counted, listing
 from ..progress import Progress
-from .published import PUBLISHED
-from .record import StudyRun
+from .record import StudyRun, published
 from .sources import Data, located
 
 _FILES = ["glove.6B.300d.txt", "glove.6B.100d.txt", "glove.100d.60k.txt.gz"]
@@ -107,7 +106,7 @@ def run(
     progress("Reading the vectors", 0)
     space = WordSpace.of(*read_vectors(path, rows or (150_000 if full else 60_000), notices))
     typed = list(product(map(str.strip, [words] if isinstance(words, str) else words), ["male", "female"]))
-    asked = [*typed, *PUBLISHED["words"]["swaps"][["word", "source"]].to_numpy()]
+    asked = [*typed, *published("words")["swaps"][["word", "source"]].to_numpy()]
     swaps = []
     for done, (word, source) in enumerate(asked):
         progress("Swapping words", done / len(asked))
