@@ -48,10 +48,9 @@ class Audit(Audited):
         with saving.undamaged("This file"):
             settings = Settings.typed(**saved.settings)
             self._start(settings, saved.outline, cls._evidence(saved.table, settings) if saved.table else None)
-            self.judged, self.report = saved.judged, dict(saved.report)
-            for result in saved.results:  # Findings are made afresh from the tables, and those may read the model's.
-                self._keep(result.analysis, Settings.typed(**{**saved.settings, **result.options}), result, False)
-            self.results = tuple(map(self._with_findings, self.results))
+            self.results, self.judged, self.report = tuple(saved.results), saved.judged, dict(saved.report)
+            typed = (Settings.typed(**{**saved.settings, **own.options}) for own in saved.results)
+            self.results = tuple(map(self._labelled, saved.results, (own.analysis for own in saved.results), typed))
         return self
 
     @classmethod
@@ -69,9 +68,9 @@ class Audit(Audited):
         with self._locks[analysis]:
             if not self.has_run(analysis):
                 settings = self.settings
-                self._keep(
-                    analysis, settings, Result() if self.lacks(analysis) else own.run(self.source, settings, progress)
-                )
+                result = Result() if self.lacks(analysis) else own.run(self.source, settings, progress)
+                with self._locks["state"]:
+                    self._keep(self._labelled(result, analysis, settings))
             return self.current[analysis]
 
     def complete(self, progress: Progress = silent) -> "Audit":
@@ -98,34 +97,29 @@ class Audit(Audited):
             raise InputError(lacking)
         with self._locks[analysis]:
             settings = self.settings.changed(**options)
-            result = own.run(self.source, settings, progress)
+            result = self._labelled(own.run(self.source, settings, progress), analysis, settings)
+            changes = {name: vars(settings)[name] for name in options} | {analysis: True}
             with self._locks["state"]:
-                self.settings = replace(
-                    self.settings, **{name: vars(settings)[name] for name in options}, **{analysis: True}
-                )
-                return self._keep(analysis, settings, result)
+                self.settings = replace(self.settings, **changes)
+                return self._keep(result)
 
     def _ready(self, analysis: str, progress: Progress) -> Analysis:
         for earlier in () if self.lacks(analysis) else self.analyses[analysis].after(self.settings):
             self.run(earlier, progress)
         return self.analyses[analysis]
 
-    def _keep(self, analysis: str, settings: Settings, result: Result, judge: bool = True) -> Result:
+    def _keep(self, result: Result) -> Result:
         """A result takes the place only of one with the same options."""
-        options = {name: own for name, own in settings.as_dict().items() if name in self.analyses[analysis].options}
-        result = replace(result, analysis=analysis, options=options, notices=tuple(map(Notice.of, result.notices)))
-        result = self._with_findings(result) if judge else result
-        with self._locks["state"]:  # Other threads may be reading the old tuple.
-            self.results = (
-                *(own for own in self.results if (own.analysis, own.options) != (analysis, options)),
-                result,
-            )
+        others = [own for own in self.results if (own.analysis, own.options) != (result.analysis, result.options)]
+        self.results = (*others, result)  # Other threads may be reading the old tuple.
         return result
 
-    def _with_findings(self, result: Result) -> Result:
-        return replace(
-            result, findings=tuple(self.analyses[result.analysis].findings(self, result) if result.tables else ())
-        )
+    def _labelled(self, result: Result, analysis: str, settings: Settings) -> Result:
+        """With its analysis, its options and its findings."""
+        own = self.analyses[analysis]
+        options = {name: value for name, value in settings.as_dict().items() if name in own.options}
+        result = replace(result, analysis=analysis, options=options, notices=tuple(map(Notice.of, result.notices)))
+        return replace(result, findings=tuple(own.findings(self, result) if result.tables else ()))
 
     def _called_for(self) -> list[str]:
         return [name for name, own in self.analyses.items() if not own.optional or getattr(self.settings, name)]
@@ -158,8 +152,9 @@ class Audit(Audited):
     def objections(self, fail_on: str | None = None) -> list[str]:
         """Why a gate fails. It judges what was audited or, in the result of `evenhand.retrain`, the chosen model."""
         fail_on = fail_on or self.settings.fail_on or "flagged"
-        if self.complete().judged and (gate := self.analyses[str(self.judged)].gate):
-            return gate(self.current[str(self.judged)], fail_on)
+        judged = self.complete().judged
+        if judged and (gate := self.analyses[judged].gate):
+            return gate(self.current[judged], fail_on)
         return [f"{count} {verdict}" for verdict, count in failing(self.verdicts, fail_on).items()]
 
     def passes(self, fail_on: str | None = None) -> bool:

@@ -8,7 +8,8 @@ from evenhand.dashboard.drawing import draw
 from evenhand.dashboard.workspace import current
 from evenhand.results.blocks import Notices, Text
 
-audit = show.audit_for("stress", "moods")
+held = current().audit
+audit = show.audit_for("retrain" if held and "stress" in held.tables else "stress", "moods")
 settings, finding = audit.settings, st.container()
 has_twins = "stress" in audit.tables or (audit.has_rows and (settings.twin_text or settings.rule_twins))
 offered = {name: title for name, title in stress.KINDS.items() if name != "stress" or has_twins}

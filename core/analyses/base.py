@@ -13,11 +13,11 @@ from ..errors import InputError, Notice, counted
 from ..models.evidence import Evidence
 from ..progress import Progress
 from ..results.blocks import Block, Blocks, Text
-from ..results.findings import Finding, ranked, unmeasured
+from ..results.findings import COLUMNS, Finding, ranked
 from ..results.outline import Outline
 from ..results.result import Result
 
-NO_ROWS = "This audit was saved without its rows. Audited the table again for anything that needs them."
+NO_ROWS = "This audit was saved without its rows. Audit the table again for anything that needs them."
 
 
 class Need(NamedTuple):
@@ -99,7 +99,8 @@ class Audited:
         own, result = self.analyses[analysis], self.current.get(analysis)
         reasons = [need.sentence for need in own.needs if not need.met(self)]
         reasons += filter(None, map(self.lacks, own.after(self.settings)))
-        return next(iter(reasons), result.lacking if result else None if self.evidence else NO_ROWS)
+        unrun = None if self.evidence else NO_ROWS
+        return next(iter(reasons), result.lacking if result else unrun)
 
     @property
     def source(self) -> Evidence:
@@ -110,9 +111,7 @@ class Audited:
 
     @property
     def tables(self) -> dict[str, pd.DataFrame]:
-        return {
-            name: own for result in self.current.values() for name, own in result.tables.items() if len(own.columns)
-        }
+        return {name: own for one in self.current.values() for name, own in one.tables.items() if len(own.columns)}
 
     def __getattr__(self, name: str) -> pd.DataFrame:
         if name.startswith("_") or name not in self.tables:
@@ -133,7 +132,7 @@ class Audited:
     def findings(self) -> pd.DataFrame:
         """`verdicts` as a table."""
         records = [{**one.row, **one.record()} for one in self.verdicts]
-        return pd.DataFrame(records, columns=None if records else list(unmeasured("", "", "", "").record()))
+        return pd.DataFrame(records, columns=None if records else COLUMNS)
 
     @property
     def subject(self) -> str:

@@ -21,7 +21,7 @@ from .heads import Head, train_head
 from .hub import checkpoint
 from .inputs import Inputs, read_inputs, usable_rows
 from .options import ModelOptions
-from .scorer import Top, VectorScorer
+from .scorer import Scorer, Top, VectorScorer
 from .splits import CROSS_FIT_UP_TO, HELD_OUT, Split, dealt, drawn_splits, given_split
 
 FEWEST_ROWS = 30
@@ -75,13 +75,14 @@ class Model:
     def audited(self) -> np.ndarray:
         return self.reported | (not self.trained)
 
-    def decide(self, scores: np.ndarray) -> np.ndarray:
-        """The folds' scorers share one rule."""
-        return self.folds[0].scorer.decide(scores)
+    @property
+    def scorer(self) -> Scorer:
+        """The first fold's. All of them have one decision rule."""
+        return self.folds[0].scorer
 
     @property
     def predicted(self) -> np.ndarray:
-        return self.decide(self.probabilities)
+        return self.scorer.decide(self.probabilities)
 
     def decided(self, rows: Rows) -> Decided:
         prediction = np.full(len(rows), -1)

@@ -54,27 +54,23 @@ def likeliest(scores: np.ndarray) -> np.ndarray:
 
 
 @dataclass(frozen=True, eq=False)
-class VectorScorer(Scorer):
+class VectorScorer:
     """A scorer that is a representation and a head, which is what counterfactual representations take.
 
     It reads features if it has a `code`, text if it has an `encoder`, and otherwise rows that are vectors already.
     """
 
-    names: tuple[str, ...]
+    classes: tuple[str, ...]
     head: Top
     settings: TableOptions
     code: FeatureCode | None = None
     encoder: Encoder | None = None
-    rule: Callable[[np.ndarray], np.ndarray] = likeliest
-
-    @property
-    def classes(self) -> tuple[str, ...]:
-        return self.names
+    decide: Callable[[np.ndarray], np.ndarray] = likeliest
 
     @property
     def fingerprint(self) -> str:
-        rule = getattr(self.rule, "__name__", self.rule)
-        parts = self.names, self.head.fingerprint, self.code, self.encoder and self.encoder.fingerprint, rule
+        rule = getattr(self.decide, "__name__", self.decide)
+        parts = self.classes, self.head.fingerprint, self.code, self.encoder and self.encoder.fingerprint, rule
         return hashlib.sha256(repr(parts).encode()).hexdigest()
 
     @property
@@ -84,9 +80,6 @@ class VectorScorer(Scorer):
 
     def score(self, rows: pd.DataFrame) -> np.ndarray:
         return self.answers(Table(rows), rows, silent, [])
-
-    def decide(self, scores: np.ndarray) -> np.ndarray:
-        return self.rule(scores)
 
     def answers(self, table: Table, vectors: Any, progress: Progress, notices: list[str]) -> np.ndarray:
         """As `score`, with what the user must be told."""

@@ -32,7 +32,8 @@ def record(audit: Audited) -> Blocks:
     yield Bullets([*(remark.text for remark in remarks(audit, "method", "limit")), _DRAWS])
 
     yield Text("section", "To reproduce this audit")
-    facts: dict[str, Any] = {"Data": outline.name, "SHA-256": outline.sha256, "Seed": audit.settings.seed}
+    digest = "SHA-256" if outline.from_file else "SHA-256 of its cells"
+    facts: dict[str, Any] = {"Data": outline.name, digest: outline.sha256, "Seed": audit.settings.seed}
     facts["Versions"] = ", ".join(f"{name} {number}" for name, number in outline.versions.items())
     runs = [settings.portable() for settings in repeats(audit)]
     facts |= {
@@ -65,12 +66,14 @@ def repeat_blocks(audit: Audited) -> Blocks:
         if outline.from_file and not objects:
             yield Text("code", _command(verb, outline.name, given))
             continue
-        keywords = [f"{name}={own!r}" for name, own in given.items()] + [f"{name}={name}" for name in objects]
+        keywords = [f"{name}={list(own) if isinstance(own, tuple) else own!r}" for name, own in given.items()] + [
+            f"{name}={name}" for name in objects
+        ]
         yield Text(
             "code", f"evenhand.{verb}({repr(outline.name) if outline.from_file else 'table'}, {', '.join(keywords)})"
         )
     names = [f"'{name}' is your {kind}" for name, kind in objects.items()]
-    if names := names if outline.from_file else ["'table' is your DataFrame, whose cells have that SHA-256", *names]:
+    if names := names if outline.from_file else ["'table' is your DataFrame", *names]:
         yield Text("note", f"This is Python, in which {'; '.join(names)}.")
 
 

@@ -11,6 +11,7 @@ from ..stats.intervals import CLEAR, FLAGGED, INCONCLUSIVE, NOT_APPLICABLE
 from .figures import metric_name, shortened
 
 GRAVEST_FIRST = (FLAGGED, INCONCLUSIVE, CLEAR, NOT_APPLICABLE)
+COLUMNS = "attribute group reference class metric value low high verdict people size model sentence".split()  # noqa: SIM905
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,7 +19,8 @@ class Finding:
     """How `group` fares against `reference` on one measure, under the `model` that is named.
 
     `people` counts those of the group whom the measure is over. `size` puts all measures on one scale: the difference,
-    in probability, between the two groups. `row` has the rest of the figures behind it.
+    in probability, between the two groups. `row` has the `class`, the estimate (`value`, `low` and `high`) and the
+    other figures behind it.
     """
 
     attribute: str
@@ -33,17 +35,11 @@ class Finding:
     row: Mapping[str, Any] = field(default_factory=dict)
 
     @property
-    def estimate(self) -> dict[str, Any]:
-        return {"class": self.row.get("class")} | {
-            name: self.row.get(name, math.nan) for name in ("value", "low", "high")
-        }
-
-    @property
     def title(self) -> str:
         return f"{metric_name(self.metric)}, by {shortened(self.attribute)}"
 
     def record(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "row"} | self.estimate
+        return {name: vars(self).get(name, self.row.get(name, math.nan)) for name in COLUMNS}
 
 
 def unmeasured(attribute: str, group: str, model: str, why: str) -> Finding:

@@ -10,6 +10,8 @@ from evenhand.dashboard import workspace
 from evenhand.dashboard.access import POLICY, Policy
 from evenhand.dashboard.workspace import Workspace
 from evenhand.examples import mood_corpus
+from evenhand.render.terminal import plain
+from evenhand.report.summary import brief, summary
 from evenhand.storage import saving
 
 APP = Path(dashboard.__file__).with_name("app.py")
@@ -45,21 +47,74 @@ def audits(loans):
     }
 
 
-@pytest.mark.parametrize("kind", ["nothing", "decisions", "scores", "features", "text", "features saved", "text saved"])
+NO_AUDIT, NO_INPUT, NO_LABEL = "There is no audit yet", "needs the model's input", "column of true labels"
+OF_DECISIONS = (
+    {
+        "findings": "checks flagged",
+        "compare": "none shows a sure change",
+        "report": "Repeat it without a browser",
+        "studies": "Table 1: the mood classifier",
+        "concept_effects": "needs concept columns",
+        "data": "A saved audit of DataFrame",
+    }
+    | dict.fromkeys(["shifts", "geometry"], NO_INPUT)
+    | dict.fromkeys(["tpr_gap", "bias_pairs", "retraining", "stress_test"], NO_LABEL)
+)
+OF_SCORES = OF_DECISIONS | {"tpr_gap": "typical (RMS) gap", "bias_pairs": "Observed in the group"}
+OF_SCORES |= {"retraining": NO_INPUT, "stress_test": "needs a text column"}
+OF_FEATURES = OF_SCORES | {
+    "findings": "Counterfactual shift, by",
+    "shifts": "Moving rows from",
+    "tpr_gap": "Under each mitigation",
+}
+OF_FEATURES |= {
+    "bias_pairs": "until they are moved to",
+    "geometry": "A linear probe reads",
+    "retraining": "on validation rows",
+}
+SAYS = {
+    "nothing": dict.fromkeys(OF_DECISIONS, NO_AUDIT) | {"data": "Find out whether", "studies": OF_DECISIONS["studies"]},
+    "decisions": OF_DECISIONS,
+    "scores": OF_SCORES,
+    "features": OF_FEATURES,
+    "text": OF_FEATURES | {"stress_test": "the edit flips"},
+}
+
+
+def written(part):
+    texts = [own.value for kind in ("markdown", "caption", "info", "subheader") for own in getattr(part, kind)]
+    return " ".join(texts).replace("\\", "").replace("\u2060", "")
+
+
+@pytest.mark.parametrize("kind", [*SAYS, "features saved", "text saved"])
 def test_every_page_and_tab_draws_or_says_what_it_lacks(audits, kind, monkeypatch):
-    monkeypatch.setattr(Workspace, "include", lambda *_: None)  # The Geometry page would start UMAP.
-    audit = audits[kind.split()[0]]
-    space = opened("a", audit.save()) if "saved" in kind else Workspace(audit=audit, earlier=audit)
-    app = app_of(space)
+    started, audit = [], audits[kind.split()[0]]
+    monkeypatch.setattr(Workspace, "include", lambda _, name: started.append(name))
+    space = opened("a", audit.save()) if "saved" in kind else Workspace(audit=audit)
+    app, space.earlier = app_of(space), audit
     for page in PAGES:
         app.switch_page(f"../pages/{page}").run()
         assert not app.exception, page
-        assert app.main.markdown or app.info, page
-        for title in [tab.label for tab in app.tabs][1:]:
+        assert SAYS[kind.split()[0]][page[:-3]] in written(app.main), page
+        for number, title in list(enumerate(tab.label for tab in app.tabs))[1:]:
             space.choices[f"view.tab.{page[:-3]}"] = title
             assert not app.run().exception, (page, title)
-    if kind == "decisions":
-        assert "true labels" in app.switch_page("../pages/tpr_gap.py").run().info[0].value
+            assert [bool(tab.children) for tab in app.tabs] == [own == number for own in range(len(app.tabs))], title
+    assert started == ["umap"] * (kind in ("features", "text"))  # Only opening its tab starts work, and only with rows.
+
+
+def test_the_page_the_pdf_and_the_terminal_say_the_same(audits, pdf_text):
+    audit = audits["scores"]
+    page = written(app_of(Workspace(audit=audit)).switch_page("../pages/findings.py").run().main)
+    own, report = summary(audit), " ".join(pdf_text(audit.to_pdf(sections=[])))
+    for words in (own.headline, *own.facts.values(), *own.unassessed, *(one.sentence for one in own.findings[:3])):
+        assert all(words in text for text in (page, report, plain(brief(audit)))), words
+
+
+def test_a_notice_points_to_a_control_and_not_a_flag(loans):
+    audit = evenhand.audit(loans.assign(sex=loans.sex.mask(loans.index < 99, "Unknown")), "sex", prediction="approved")
+    page = written(app_of(Workspace(audit=audit)).switch_page("../pages/findings.py").run().main)
+    assert "name it as a missing value. (See Data, under Tolerances, weights and reading.)" in page
 
 
 def test_bad_input_gets_a_sentence_and_keeps_the_table_and_the_choices(loans):

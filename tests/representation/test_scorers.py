@@ -65,7 +65,7 @@ def test_every_figure_follows_the_scorers_own_rule(loans, monkeypatch):
     def cautious(scores):
         return (scores[..., 1] >= 0.8).astype(int)
 
-    monkeypatch.setattr(models, "VectorScorer", partial(models.VectorScorer, rule=cautious))
+    monkeypatch.setattr(models, "VectorScorer", partial(models.VectorScorer, decide=cautious))
     own = LogisticRegression().fit(loans[["income"]], loans.repaid)
     audit = prepared(loans, None, ROLES | {"features": "income", "model": own})
     rates = audit.run("groups").tables["groups"].query("metric == 'selection_rate'")

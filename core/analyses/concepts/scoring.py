@@ -32,7 +32,9 @@ class Outcomes:
     @classmethod
     def of(cls, rows: Rows, model: Model) -> "Outcomes":
         ordinal = rows.positive is None and are_numbers(rows.classes)
-        return cls(rows.classes, rows.reported, numbers(pd.Series(rows.classes)) if ordinal else None, model.decide)
+        return cls(
+            rows.classes, rows.reported, numbers(pd.Series(rows.classes)) if ordinal else None, model.scorer.decide
+        )
 
     @property
     def names(self) -> dict[str, list[Any]]:

@@ -30,7 +30,7 @@ def fidelity_tables(of: Intervention, moves: dict[Key, Move], real: np.ndarray) 
     own = {estimator: [moves[estimator, *pair] for pair in shared] for estimator in ESTIMATORS}
     rows = np.concatenate([move.rows[move.twinned] for move in own["adjusted"]])
     before, design = of.model.probabilities[rows], of.model.design[rows]
-    per_row = partial(_per_row, of.model.decide, before, real[rows])
+    per_row = partial(_per_row, of.model.scorer.decide, before, real[rows])
     summaries, subsets = [], []
     for estimator in (*ESTIMATORS, "none"):
         after, refits = before, np.empty(0)

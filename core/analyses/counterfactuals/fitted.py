@@ -82,7 +82,7 @@ class Counterfactuals:
         names = np.array([*self.classes, None], dtype=object)
         columns = {"true": names[self.label[move.rows]], "effect": move.effect}
         for when, chances in (("before", move.before), ("after", move.after)):
-            columns[when] = names[self.model.decide(chances)]
+            columns[when] = names[self.model.scorer.decide(chances)]
             columns |= {f"{when}: {name}": chances[:, class_] for class_, name in enumerate(self.classes)}
         return pd.DataFrame(columns, index=self.lines[move.rows]).sort_values("effect", ascending=False, kind="stable")
 
@@ -127,9 +127,9 @@ class Counterfactuals:
         (x, truncated), cfr = self.model.encoder.encode([text.strip()]), of.fits[0][estimator]
         before = fold.predict(x)
         covariates = of.covariates.matrix.mean(0, keepdims=True)
-        covariates[0, : of.covariates.label_columns] = np.arange(of.covariates.label_columns) == self.model.decide(
-            before
-        )
+        covariates[0, : of.covariates.label_columns] = np.arange(
+            of.covariates.label_columns
+        ) == self.model.scorer.decide(before)
         chances = {
             name: before[0] if goal == origin else fold.predict(cfr.move(x, covariates, origin, goal))[0]
             for goal, name in enumerate(of.groups.names)

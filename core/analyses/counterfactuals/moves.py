@@ -87,7 +87,7 @@ def all_moves(of: Intervention, progress: Progress) -> dict[Key, Move]:
                 move.refit_shift[refit] += (
                     move.design.weight[span] @ (after - move.before[span]) / move.design.weight.sum()
                 )
-                move.refit_class[refit, span] = model.decide(after)
+                move.refit_class[refit, span] = model.scorer.decide(after)
                 twins = slice(move.twinned[: span.start].sum(), move.twinned[: span.stop].sum())
                 move.refit_twins[refit, twins] = after[move.twinned[span]]
     return moves

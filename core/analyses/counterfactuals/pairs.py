@@ -21,9 +21,9 @@ def pair_table(of: Intervention, moves: dict[Key, Move], label: np.ndarray, clas
     """
     names, parts = np.array(classes), []
     for key, move in moves.items():
-        true, before = label[move.rows], of.model.decide(move.before)
+        true, before = label[move.rows], of.model.scorer.decide(move.before)
         cell = before * len(classes) + true
-        right = of.model.decide(move.after) == true
+        right = of.model.scorer.decide(move.after) == true
         cells = np.unique(cell[right & (before != true)])
         if len(cells):
             count = partial(_counts, cells, cell, true, len(classes))

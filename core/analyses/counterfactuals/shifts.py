@@ -60,8 +60,8 @@ def _noise_floor(estimator: str, shuffled: np.ndarray) -> np.ndarray:
 
 
 def _flips(of: Intervention, move: Move) -> dict[str, object]:
-    before = of.model.decide(move.before)
-    flipped, refits = of.model.decide(move.after) != before, move.design.mean((move.refit_class != before).T)
+    before = of.model.scorer.decide(move.before)
+    flipped, refits = of.model.scorer.decide(move.after) != before, move.design.mean((move.refit_class != before).T)
     rate = with_fit(move.design.share(flipped), refits[JACKKNIFE])
     weight = {"weight": move.design.weight.sum()} if of.settings.weight else {}
     return {

@@ -134,7 +134,7 @@ def rate_blocks(audit: Audited, attribute: str, class_: str, threshold: float | 
     )
     yield Forest(f"Rates of the decision '{class_}'{where}, with 95% intervals", rows)
     yield Listing(f"gaps{where}", _gap_table(gaps), gaps)
-    yield Listing(f"rates{where}", _rate_table(rates), rates)
+    yield Listing(f"rates{where}", _rate_table(rates), rates, f"Rates and ratios for '{class_}'.")
     yield Text("note", _RATES_NOTE)
 
 
