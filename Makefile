@@ -1,14 +1,23 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Two processes of one thread each are quicker than one of two threads. In their own order, the long files start early.
+PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
 
-.PHONY: run test lint wheel-check bench
+.PHONY: run test test-quick test-slow lint wheel-check bench
 
 run: .venv/installed
 	$(BIN)/evenhand
 
-# Two processes of one thread each are quicker than one of two threads.
 test: .venv/installed
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile
+	$(PYTEST) -m "not slow"
+
+# Those that load neither torch nor a browser.
+test-quick: .venv/installed
+	$(PYTEST) -m "not slow" tests/reading tests/groups tests/concepts tests/outputs/test_command.py \
+		tests/counterfactual/test_mathematics.py tests/counterfactual/test_estimators.py
+
+test-slow: .venv/installed
+	$(BIN)/pytest -m slow
 
 # mypy and import-linter do not follow the package mapping, so they read an installed copy.
 lint: .venv/installed

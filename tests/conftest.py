@@ -23,10 +23,10 @@ def pytest_runtest_makereport():
 
 
 @pytest.fixture(scope="session", autouse=True)
-def _cache_of_the_tests():
-    """Embeddings are kept between runs, apart from the user's own."""
+def _cache_of_the_tests(tmp_path_factory):
+    """It starts empty, since embeddings from an earlier run would hide a fault in encoding."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("EVENHAND_CACHE", str(Path(__file__).parents[1] / "build" / "test-cache"))
+        patch.setenv("EVENHAND_CACHE", str(tmp_path_factory.mktemp("cache")))
         yield
 
 

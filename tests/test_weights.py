@@ -62,6 +62,7 @@ def test_weighted_figures_are_those_of_the_repeated_rows(table):
     assert [audits[0].shifts.value[1], audits[0].flips.value[0]] == pytest.approx(expected)
 
 
+@pytest.mark.slow
 def test_a_weighted_shifts_interval_covers_the_truth():
     x = np.random.default_rng(0).normal(size=10**6) + np.resize([-0.5] * 9 + [0.5], 10**6)
     true, covered = (expit(x + 0.8) - expit(x)).mean(), 0

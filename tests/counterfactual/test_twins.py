@@ -85,6 +85,7 @@ def test_twins_of_no_clear_group_get_a_sentence(roles, message):
         twins_of(FRAME.assign(to=["no", "", "", "yes"]), **roles)
 
 
+@pytest.mark.slow
 def test_on_biographies_the_adjusted_estimator_matches_real_edits_and_male_nurses_pass_for_surgeons(
     public, command, tmp_path
 ):

@@ -88,7 +88,8 @@ def test_equal_groups_are_seldom_flagged(count, labelled):
     gap, lowest = np.array([firm_gap_and_ratio(of) for of in audits]).T
     usual, strict = ((gap > 0.05) | (lowest < 0.8)).mean(), ((gap > 0) | (lowest < 1)).mean()
     print(f"\n{count} groups, labelled {labelled}: {usual:.1%} flagged, {strict:.1%} with no tolerance")
-    assert usual <= strict <= 0.05
+    assert usual <= 0.01
+    assert 0.01 < strict <= 0.05  # Intervals that flag next to nothing would be too wide.
 
 
 def test_the_tables_flag_just_what_the_simulation_counts():

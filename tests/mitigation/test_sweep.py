@@ -140,6 +140,7 @@ def test_too_few_rows_are_refused(loans):
         evenhand.retrain(loans.head(60), **ROLES)
 
 
+@pytest.mark.slow
 def test_compas_parity_closes_cheaply_when_race_is_an_input():
     roles = EXAMPLES["compas_race"].roles | {"compare_inputs": False, "penalty": "marginal"}
     roles["features"] = [*roles["features"], "race"]
@@ -150,14 +151,13 @@ def test_compas_parity_closes_cheaply_when_race_is_an_input():
     assert ((means.demographic_parity <= 0.04) & (means.accuracy >= means.accuracy[0] - 0.025)).any()
 
 
-def test_the_command_exports_predicts_and_gates(loans, command, tmp_path):
-    loans.to_csv(tmp_path / "loans.csv", index=False)
+def test_the_command_exports_predicts_and_gates(loans, run, tmp_path):
     roles = "--protected sex --label repaid --features income,debt,region --split part --seeds 1 --lambdas 0,0.1"
     outputs = "--penalty marginal --json a.json --pdf a.pdf --export out --fail-on flagged"
-    done = command("retrain", "loans.csv", *roles.split(), *outputs.split())
-    assert (done.returncode, done.stderr) == (1, "The gate failed: no model is within the largest gap.\n")
+    status, _, errors = run("retrain", "loans.csv", *roles.split(), *outputs.split())
+    assert (status, errors) == (1, "The gate failed: no model is within the largest gap.\n")
     (chosen,) = json.loads((tmp_path / "a.json").read_text())["tables"]["chosen"]
-    assert command("predict", "out", "loans.csv", "--out", "p.csv").returncode == 0
+    assert run("predict", "out", "loans.csv", "--out", "p.csv")[0] == 0
     written = pd.read_csv(tmp_path / "p.csv")
     pd.testing.assert_frame_equal(written[loans.columns], loans)
     assert written.query("part == 'test'").eval("prediction == repaid").mean() == chosen["accuracy"]

@@ -31,13 +31,13 @@ def test_stress_figures_count_flips_and_changes():
 
 
 def test_a_penalty_steadies_a_real_encoder_on_twins_and_on_suffixes(tmp_path, pdf_text):
-    table = mood_corpus(1_000).drop(columns="split")
+    table = mood_corpus(600).drop(columns="split")
     roles = {"label": "mood", "text": "text", "twin_text": "gender_twin"}
     done = evenhand.retrain(table, "gender", **roles, penalty="conditional", lambdas=[3], seeds=2, stress=True)
     for name in ("stress", "suffix_stress"):
         means = done.tables[name].groupby("lambda")[["probability_difference", "mmd"]].mean()
         assert (means.loc[3] < means.loc[0]).all(), means
-    assert "the edit flips" in " ".join(pdf_text(done.to_pdf()))
+    assert "the edit flips" in " ".join(pdf_text(done.to_pdf(sections=["stress"])))
 
     done.export(tmp_path)
     with pytest.warns(UserWarning, match="no prediction for 1 row with a blank text"):

@@ -47,7 +47,7 @@ def test_charts_are_vectors_and_rows_stay_out_unless_asked_for(audit, pdf_text):
     content = audit.to_pdf()
     assert not any(page.images for page in PdfReader(io.BytesIO(content)).pages)
     assert "rows behind this" not in " ".join(pdf_text(content))
-    assert "rows behind this" in " ".join(pdf_text(audit.to_pdf(include_rows=True)))
+    assert "rows behind this" in " ".join(pdf_text(audit.to_pdf(include_rows=True, sections=["pairs"])))
 
 
 def test_sections_can_be_left_out(audit, pdf_text):

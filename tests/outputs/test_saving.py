@@ -47,12 +47,12 @@ def test_rows_are_saved_only_when_asked_for(audit, tmp_path):
     bare = evenhand.load(tmp_path / "bare")
     assert bare.geometry.row.min() == 0
     with pytest.raises(InputError, match="without its rows"):
-        bare.to_pdf(include_rows=True)
+        bare.to_pdf(include_rows=True, sections=["pairs"])
 
     audit.save(tmp_path / "whole", include_rows=True)
     whole = evenhand.load(tmp_path / "whole")
     assert whole.to_json() == audit.to_json()
-    assert whole.to_pdf(include_rows=True) == audit.to_pdf(include_rows=True)
+    assert whole.to_pdf(include_rows=True, sections=["pairs"]) == audit.to_pdf(include_rows=True, sections=["pairs"])
 
 
 def test_damage_is_refused_or_changes_nothing(loans, tmp_path, damaged):

@@ -164,5 +164,8 @@ def test_the_limits_admit_what_users_bring():
     row = np.arange(1_000)
     rows = read_rows(read_frame(pd.DataFrame({"g": row % 200, "p": row % 500})), ROLES)
     assert (len(rows.attributes["g"].names), len(rows.classes)) == (200, 500)
-    assert limits.MEGABYTES >= 500
-    assert limits.COLUMNS >= 5_000
+    wide = "\n".join(",".join(f"{letter}{column}" for column in range(5_000)) for letter in "abc")
+    assert read_bytes(wide.encode(), "wide.csv").frame.shape == (2, 5_000)
+    limits.check_size(500 * 10**6)
+    with pytest.raises(InputError, match="limit of 2,000 MB"):
+        limits.check_size(2_000 * 10**6 + 1)
