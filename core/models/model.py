@@ -87,11 +87,16 @@ class Model:
     def decided(self, rows: Rows) -> Decided:
         prediction = np.full(len(rows), -1)
         prediction[self.inputs.rows] = np.where(self.audited, self.predicted, -1)
+        if not self.trained:
+            return Decided(rows, prediction)
         people = rows.design.people[self.inputs.rows]
-        share = people[self.audited].sum() / people.sum()
-        most = CROSS_FIT_UP_TO * people.mean() if self.trained and len(self.folds) > 1 else np.inf
-        # A table that grew past the size that is cross-fitted would have only a part of its rows audited.
-        return Decided(rows, prediction, lambda needed: needed / np.where(needed > most, HELD_OUT, share))
+        held_out, each = people[self.reported].sum(), people.mean()
+        return Decided(rows, prediction, lambda needed: each * self.rows_for(needed / held_out))
+
+    def rows_for(self, growth: np.ndarray) -> np.ndarray:
+        """The rows of a table with `growth` times as many held out. One too large to cross-fit holds out a part."""
+        rows = growth * len(self.reported)
+        return np.where((len(self.folds) > 1) & (rows > CROSS_FIT_UP_TO), rows / HELD_OUT, rows)
 
 
 def own_classes(settings: ModelOptions) -> tuple[str, ...]:

@@ -108,3 +108,12 @@ def test_the_rows_that_would_settle_a_verdict_include_those_that_train_the_model
     needed, of_decisions = (own.gaps.rows_needed[0] for own in (audit, recorded))
     assert size < needed == pytest.approx(times * of_decisions, rel=0.1)
     assert ("on 9,000 held-out rows" in audit.subject) == (size == 30_000)
+
+
+@pytest.mark.parametrize(("growth", "times"), [(4, 1), (25, 1 / 0.3)])
+def test_the_rows_that_would_settle_a_shift_allow_for_a_table_too_large_to_cross_fit(growth, times):
+    roles = {"table_or_path": large(2_000, 0.3), "protected": "g", "label": "y", "features": "x"}
+    shift = evenhand.audit(**roles).shifts.query("estimator == 'adjusted'").iloc[0]
+    tolerance = abs(shift.value) - (shift.high - shift.low) / 2 / growth**0.5
+    needed = evenhand.audit(**roles, shift_tolerance=tolerance).shifts.rows_needed[shift.name]
+    assert needed == pytest.approx(2_000 * growth * times, rel=0.05)

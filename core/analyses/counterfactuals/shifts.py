@@ -43,7 +43,7 @@ def shift_tables(of: Intervention, moves: dict[Key, Move], classes: tuple[str, .
             effects.append(who(of, key) | _effects(of, move))
         verdict = verdict_within(shift, -tolerance, tolerance)
         growth = divide((shift.high - shift.low) / 2, np.abs(shift.value) - tolerance) ** 2
-        needed = roughly(np.where((verdict == INCONCLUSIVE) & (growth < 1000), growth, np.nan) * len(of.groups.codes))
+        needed = roughly(of.model.rows_for(np.where((verdict == INCONCLUSIVE) & (growth < 1000), growth, np.nan)))
         shifts.append(
             who(of, key)
             | {"class": classes, "n": size, **shift.columns(), "verdict": verdict}
