@@ -111,6 +111,22 @@ def test_what_a_release_stored_still_opens(release, pdf_text):
     assert evenhand.Settings.of(**read_config(release / "evenhand.toml")).chosen() == stored.settings.chosen()
 
 
+def test_format_1_keeps_its_models_its_gate_and_its_tables_when_saved_again(tmp_path):
+    old = members((RELEASED / "format-1" / "loans.evenhand").read_bytes())
+    stored = evenhand.load(RELEASED / "format-1" / "loans.evenhand")
+    assert (stored.judged, stored.outline.name) == (None, "loans.csv")
+    for number in range(6):
+        assert stored.model_files(number)["head.safetensors"] == old[f"models/{number}/head.safetensors"]
+    stored.save(tmp_path / "again", include_rows=True)
+    assert evenhand.load(tmp_path / "again").to_json() == stored.to_json()
+
+    content = json.loads(old["audit.json"])
+    content["settings"]["skip_counterfactuals"] = True
+    content["outline"] |= {"from_file": False, "name": "table.csv"}
+    saved = saving.read_saved(zipped(old | {"audit.json": json.dumps(content).encode()}), "a")
+    assert (saved.judged, saved.outline.name) == ("retrain", "DataFrame")
+
+
 def rates(a, b, size=2_000, yes="1", no="0"):
     decided = [yes] * a + [no] * (size - a) + [yes] * b + [no] * (size - b)
     return evenhand.audit(pd.DataFrame({"g": ["a"] * size + ["b"] * size, "p": decided}), "g", prediction="p")
