@@ -49,7 +49,7 @@ def _fidelity_table(fidelity: pd.DataFrame) -> pd.DataFrame:
 
 def subset_charts(subsets: pd.DataFrame, estimator: str) -> list[Plot]:
     """The nested subsets of Lemberger and Saillenfest's Figure 3."""
-    own, across = select(subsets, estimator=estimator), "Share of twins included, best matched first"
+    own, across = select(subsets, estimator=estimator), "Twins, best matched first"
     mark = ESTIMATOR_MARKS[estimator]
     distances = [
         Series(ESTIMATORS[str(name)], "joined", rows.fraction, rows.atv, ESTIMATOR_MARKS[str(name)])
