@@ -59,6 +59,8 @@ class Audit(Audited):
 
     def _start(self, settings: Settings, outline: Outline, evidence: Evidence | None) -> None:
         super().__init__(settings, outline, evidence)
+        if evidence:
+            evidence.weighted_model = outline.weighted_model
         self.report: dict[str, Any] = {}
         self._locks = {name: threading.RLock() for name in (*self.analyses, "state")}
 

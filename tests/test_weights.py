@@ -117,3 +117,14 @@ def test_equal_weights_change_no_figure(table):
     plain, weighted = (evenhand.audit(table[:600].assign(w=0.25), **roles, weight=weight) for weight in (None, "w"))
     for name in plain.tables.keys() - {"screens"}:
         pd.testing.assert_frame_equal(weighted.tables[name][plain.tables[name].columns], plain.tables[name], obj=name)
+
+
+@pytest.mark.parametrize("weight", ["w", None])
+def test_a_rate_beside_a_count_of_rows_says_when_it_is_weighted(table, weight, pdf_text):
+    audit = evenhand.audit(table, **ROLES, model=MODEL, weight=weight, frequency_weights=bool(weight))
+    report = " ".join(" ".join(pdf_text(audit.to_pdf(sections=["pairs", "shifts"]))).split())
+    for words in ("%) by weight.", "Rate by weight", "Flip rate by weight"):
+        assert (words in report) == bool(weight)
+    people = audit.findings.query("metric == 'shift' and group == '0'").people.item()
+    held_out = table.query("g == 0 and part == 'test'")
+    assert people == (held_out.w.sum() if weight else len(held_out))

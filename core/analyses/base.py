@@ -9,7 +9,7 @@ import pandas as pd
 
 from ..data.rows import Rows
 from ..data.table import Table
-from ..errors import InputError, Notice, counted
+from ..errors import InputError, counted
 from ..models.evidence import Evidence
 from ..progress import Progress
 from ..results.blocks import Block, Blocks, Text
@@ -119,9 +119,10 @@ class Audited:
         return self.tables[name]
 
     @property
-    def notices(self) -> list[Notice]:
+    def notices(self) -> list[str]:
+        """Plain strings, which any serialiser takes. `Notice.of` gives each its setting back."""
         texts = chain(self.outline.notices, *(result.notices for result in self.current.values()))
-        return list(map(Notice.of, dict.fromkeys(texts)))
+        return list(dict.fromkeys(map(str, texts)))
 
     @property
     def verdicts(self) -> list[Finding]:

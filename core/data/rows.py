@@ -1,6 +1,7 @@
 """A table and its roles to typed rows, with an account of those left out."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
@@ -48,6 +49,12 @@ class Rows:
 
     def __len__(self) -> int:
         return len(self.design)
+
+    @cached_property
+    def size(self) -> float:
+        """Of the whole table, with the rows that were left out; in people, where a row stands for several."""
+        people = disk.summed(np.sum, self.design.weight) if self.design.frequency else len(self)
+        return float(people * (len(self) + sum(self.excluded.values())) / len(self))
 
     @property
     def reported(self) -> list[int]:

@@ -1,6 +1,6 @@
 """The decisions for some rows, counted block by block: on the disk, or on a cluster, where the table is large."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
@@ -20,12 +20,12 @@ from .values import Categories
 class Decided:
     """Rows and the decision for each; a decision of -1 marks a row that only served to train the model.
 
-    `rows_for` says how many rows a table must have for so many to get a decision.
+    `cross_fitted` counts the rows, if each was decided by a model that was trained on the others.
     """
 
     rows: Rows
     prediction: np.ndarray
-    rows_for: Callable[[np.ndarray], np.ndarray] = np.asarray
+    cross_fitted: int = 0
 
     @cached_property
     def counts(self) -> dict[str, Counts]:

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -11,6 +12,7 @@ from ..data.rows import Rows, read_rows
 from ..data.table import Table
 from ..data.tallies import Decided
 from ..progress import Progress, silent
+from ..stats.design import Design
 from .model import Model, build_model, own_classes
 
 _Fitted = TypeVar("_Fitted")
@@ -21,6 +23,7 @@ class Evidence:
 
     def __init__(self, table: Table, settings: Any, prepare: Sequence[Callable[[Table, Rows, Any], Rows]] = ()) -> None:
         self.table, self.settings, self._prepare = table, settings, prepare
+        self.weighted_model = True
         self._fitted: dict[object, Any] = {}
         self._lock = threading.RLock()
 
@@ -59,4 +62,7 @@ class Evidence:
 
 
 def _model(evidence: Evidence, progress: Progress) -> Model:
-    return build_model(evidence.table, evidence.rows, evidence.settings, progress)
+    rows = evidence.rows
+    if not evidence.weighted_model:  # It must be the very model that a saved audit's tables describe.
+        rows = replace(rows, design=replace(Design.plain(len(rows)), split=rows.design.split))
+    return build_model(evidence.table, rows, evidence.settings, progress)

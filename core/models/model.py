@@ -22,7 +22,7 @@ from .hub import checkpoint
 from .inputs import Inputs, read_inputs, usable_rows
 from .options import ModelOptions
 from .scorer import Scorer, Top, VectorScorer
-from .splits import CROSS_FIT_UP_TO, HELD_OUT, Split, dealt, drawn_splits, given_split
+from .splits import Split, dealt, drawn_splits, given_split
 
 FEWEST_ROWS = 30
 _GOOD_AGREEMENT, _GOOD_KAPPA = 0.9, 0.7
@@ -54,6 +54,7 @@ class Model:
     The decisions are `audited` on those or, where the model was not `trained` here, on every row.
     """
 
+    rows: Rows
     inputs: Inputs
     folds: list[Fold]
     probabilities: np.ndarray
@@ -84,19 +85,14 @@ class Model:
     def predicted(self) -> np.ndarray:
         return self.scorer.decide(self.probabilities)
 
+    @property
+    def cross_fitted(self) -> int:
+        return len(self.reported) if len(self.folds) > 1 else 0
+
     def decided(self, rows: Rows) -> Decided:
         prediction = np.full(len(rows), -1)
         prediction[self.inputs.rows] = np.where(self.audited, self.predicted, -1)
-        if not self.trained:
-            return Decided(rows, prediction)
-        people = rows.design.people[self.inputs.rows]
-        held_out, each = people[self.reported].sum(), people.mean()
-        return Decided(rows, prediction, lambda needed: each * self.rows_for(needed / held_out))
-
-    def rows_for(self, growth: np.ndarray) -> np.ndarray:
-        """The rows of a table with `growth` times as many held out. One too large to cross-fit holds out a part."""
-        rows = growth * len(self.reported)
-        return np.where((len(self.folds) > 1) & (rows > CROSS_FIT_UP_TO), rows / HELD_OUT, rows)
+        return Decided(rows, prediction, self.cross_fitted * self.trained)
 
 
 def own_classes(settings: ModelOptions) -> tuple[str, ...]:
@@ -149,7 +145,7 @@ def build_model(table: Table, rows: Rows, settings: ModelOptions, progress: Prog
         if len(scored := split.report if len(splits) > 1 else np.arange(len(x))):
             probabilities[scored] = fold.answers(x, scored)
         reported[split.report] = True
-    model = Model(inputs, folds, probabilities, reported, own is None, twins)
+    model = Model(rows, inputs, folds, probabilities, reported, own is None, twins)
 
     fitted, held_out = len(np.unique(np.concatenate([split.train for split in splits]))), int(reported.sum())
     summary = _summary(kind, model, target, settings, notices)

@@ -9,6 +9,7 @@ from scipy.sparse.csgraph import connected_components
 
 from ..data.rows import TEST, TRAIN, VALIDATION
 from ..errors import InputError, counted
+from ..stats.comparisons import roughly
 
 CROSS_FIT_UP_TO = 20_000
 FOLDS, HELD_OUT = 5, 0.3
@@ -54,6 +55,11 @@ def drawn_splits(family: np.ndarray, strata: np.ndarray, seed: int) -> list[Spli
     else:
         held_out = [dealt(family, strata, 10, rng) < 10 * HELD_OUT]
     return [Split(np.flatnonzero(~report), none, np.flatnonzero(report)) for report in held_out]
+
+
+def rows_needed(growth: np.ndarray, size: float, cross_fitted: int) -> np.ndarray:
+    """How large a table must become to report on `growth` times the rows. It may then be too large to cross-fit."""
+    return roughly(growth * size / np.where(growth * cross_fitted > CROSS_FIT_UP_TO, HELD_OUT, 1))
 
 
 def given_split(parts: np.ndarray, family: np.ndarray, notices: list[str]) -> Split:

@@ -11,6 +11,7 @@ from ..stats.intervals import CLEAR, FLAGGED, INCONCLUSIVE, NOT_APPLICABLE
 from .figures import metric_name, shortened
 
 GRAVEST_FIRST = (FLAGGED, INCONCLUSIVE, CLEAR, NOT_APPLICABLE)
+UNMEASURED = "unmeasured"
 COLUMNS = "attribute group reference class metric value low high verdict people size model sentence".split()  # noqa: SIM905
 
 
@@ -42,10 +43,10 @@ class Finding:
         return {name: vars(self).get(name, self.row.get(name, math.nan)) for name in COLUMNS}
 
 
-def unmeasured(attribute: str, group: str, model: str, why: str) -> Finding:
-    """A group that the other findings skip, so that they are not taken to clear it."""
-    sentence = f"Nothing was measured for '{shortened(group)}': {why}."
-    return Finding(attribute, group, None, "selection_rate", NOT_APPLICABLE, sentence, model)
+def unmeasured(attribute: str, group: str, model: str, why: str, what: str = "Nothing was") -> Finding:
+    """A group that other findings skip, so that they are not taken to clear it."""
+    sentence = f"{what} measured for '{shortened(group)}': {why}."
+    return Finding(attribute, group, None, UNMEASURED, NOT_APPLICABLE, sentence, model)
 
 
 def settling(row: Mapping[str, Any]) -> str:

@@ -16,7 +16,10 @@ _version = cache(version)  # Each call reads the package's metadata from disk.
 
 @dataclass(frozen=True)
 class Outline:
-    """`groups` has the number of rows in each group of each attribute. With no `positive`, each class is in turn."""
+    """`groups` has the number of rows in each group of each attribute. With no `positive`, each class is in turn.
+
+    `size` is that of `Rows`. `weighted_model` is False for an audit that fitted its model without the weights.
+    """
 
     name: str
     sha256: str
@@ -29,6 +32,8 @@ class Outline:
     groups: dict[str, dict[str, int]]
     versions: dict[str, str]
     made: str
+    size: float
+    weighted_model: bool = True
 
     @property
     def account(self) -> dict[str, Any]:
@@ -52,4 +57,5 @@ class Outline:
             },
             versions={name: _version(name) for name in libraries} | {"Python": platform.python_version()},
             made=date.today().isoformat(),
+            size=rows.size,
         )

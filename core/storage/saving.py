@@ -2,6 +2,7 @@
 
 import io
 import json
+import math
 import zipfile
 import zlib
 from collections import defaultdict
@@ -126,14 +127,18 @@ def read_saved(data: bytes, name: str) -> Saved:
 
 
 def _from_format_1(content: dict[str, Any], members: dict[str, bytes]) -> tuple[dict[str, Any], dict[str, bytes]]:
-    """It kept one result for each analysis, all under the audit's settings, and did not say which command made it."""
-    settings, names = content["settings"], list(content["results"])
+    """It kept one result for each analysis, all under the audit's settings, and did not say which command made it.
+
+    Its model was fitted without the weights, and it does not say how many people frequency weights stood for.
+    """
+    settings, outline, names = content["settings"], content["outline"], list(content["results"])
     content["results"] = [
         own | {"analysis": name, "options": {}, "lacking": content["unfitted"] if name == "shifts" else None}
         for name, own in content["results"].items()
     ]
     content["judged"] = "retrain" if settings["retrain"] and settings["skip_counterfactuals"] else None
-    content["outline"] |= {} if content["outline"]["from_file"] else {"name": FRAME}
+    size = math.nan if settings["frequency_weights"] else outline["used"] + sum(outline["excluded"].values())
+    outline |= {"name": outline["name"] if outline["from_file"] else FRAME, "size": size, "weighted_model": False}
     folder = f"{_MODELS}/{names.index('retrain')}/" if "retrain" in names else ""
     return content, {name.replace(f"{_MODELS}/", folder, 1): data for name, data in members.items()}
 

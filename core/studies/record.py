@@ -39,7 +39,7 @@ class StudyRun:
         parts: Iterable[Mapping[str, pd.DataFrame]],
         notices: Iterable[str] = (),
     ) -> "StudyRun":
-        return cls(name, settings, gathered(parts).tables, tuple(dict.fromkeys(notices)))
+        return cls(name, settings, gathered(parts).tables, tuple(dict.fromkeys(map(str, notices))))
 
     @classmethod
     def shipped(cls, name: str) -> "StudyRun":

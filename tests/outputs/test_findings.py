@@ -59,6 +59,28 @@ def test_a_group_that_was_never_tested_is_named_and_stops_the_strict_gate():
     assert three_teams(tested="abc").passes("inconclusive")
 
 
+def test_a_group_that_one_gap_skips_stops_the_strict_gate():
+    table = pd.DataFrame({"g": np.repeat(list("abc"), 20_000), "y": np.arange(60_000) % 2})
+    table = table.assign(p=table.y, y=table.y.where(table.g != "c", 0))
+    table.loc[table.g == "c", "p"] = 0
+    audit = evenhand.audit(table, "g", **LABELLED, adverse=True, gap_tolerance=0.6, ratio_tolerance=0.4)
+    assert set(audit.gaps.verdict) == {"clear"}
+    assert audit.headline.startswith("Not everything could be measured")
+    assert audit.findings.sentence.iloc[-1].startswith("Not every rate was measured for 'c'")
+    assert (audit.passes("flagged"), audit.objections("inconclusive")) == (True, ["1 not measured"])
+    assert "unmeasured" not in set(evenhand.compare(audit, audit).metric)
+
+
+def test_the_rows_that_would_settle_a_finding_count_those_left_out(loans):
+    roles = {"label": "repaid", "prediction": "approved", "gap_tolerance": 0.1}
+    blanks = pd.concat([loans, loans.assign(approved=None), loans.assign(sex=None)], ignore_index=True)
+    few, whole = (evenhand.audit(table, "sex", **roles) for table in (loans, blanks))
+    needed = [own.findings.query("verdict == 'inconclusive'").set_index("metric").rows_needed for own in (few, whole)]
+    assert needed[0]["precision"] > len(loans)
+    assert needed[1].tolist() == pytest.approx((3 * needed[0]).tolist(), rel=0.1)
+    assert needed[0]["precision"] == few.groups.query("metric == 'precision'").rows_needed.max()
+
+
 def test_a_group_that_retraining_never_tested_stops_its_strict_gate(loans):
     table = loans.assign(part=loans.part.where(loans.region != "East", "train"))
     roles = {"label": "repaid", "features": "income", "split": "part", "penalty": "marginal", "max_gap": 0.6}
@@ -134,7 +156,8 @@ def test_an_audit_without_counterfactuals_keeps_its_observed_pairs(loans, roles)
 
 def test_a_notice_names_its_setting_in_each_front_ends_words(loans, pdf_text):
     audit = evenhand.audit(loans.assign(sex=loans.sex.mask(loans.index < 99, "Unknown")), "sex", prediction="approved")
-    (notice,) = audit.notices
+    (notice,) = audit.outline.notices
+    assert [(type(own), own) for own in audit.notices] == [(str, notice)]
     assert (notice.setting, json.loads(audit.to_json())["notices"]) == ("missing", [f"{notice.text[:-1]} (--missing)."])
     assert f"Notice: {notice}" in plain(brief(audit))
     assert notice.text in " ".join(pdf_text(audit.to_pdf(sections=[])))

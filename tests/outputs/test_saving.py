@@ -127,6 +127,17 @@ def test_format_1_keeps_its_models_its_gate_and_its_tables_when_saved_again(tmp_
     assert (saved.judged, saved.outline.name) == ("retrain", "DataFrame")
 
 
+def test_a_weighted_audit_of_format_1_refits_the_unweighted_model_that_its_tables_describe(tmp_path):
+    old = members((RELEASED / "format-1" / "loans.evenhand").read_bytes())
+    content = json.loads(old["audit.json"])
+    content["settings"]["weight"] = "score"
+    (tmp_path / "a").write_bytes(zipped(old | {"audit.json": json.dumps(content).encode()}))
+    evenhand.load(tmp_path / "a").save(tmp_path / "b", include_rows=True)
+    for stored in map(evenhand.load, [tmp_path / "a", tmp_path / "b"]):
+        refitted = stored.counterfactuals.result.tables["shifts"]
+        assert refitted.value.tolist() == pytest.approx(stored.shifts.value.tolist(), abs=1e-6)
+
+
 def rates(a, b, size=2_000, yes="1", no="0"):
     decided = [yes] * a + [no] * (size - a) + [yes] * b + [no] * (size - b)
     return evenhand.audit(pd.DataFrame({"g": ["a"] * size + ["b"] * size, "p": decided}), "g", prediction="p")

@@ -7,6 +7,7 @@ from ...data.attributes import JOINER
 from ...data.outcomes import MODEL_TRUTH
 from ...data.values import fold
 from ...errors import InputError, listing
+from ...results.findings import UNMEASURED
 from ...stats.intervals import Estimate, difference
 from ..base import Audited
 
@@ -69,7 +70,7 @@ def _key(name: object) -> str:
 
 def _side(audit: Audited, name: str) -> pd.DataFrame:
     ends = ["lowest_group", "highest_group"]
-    findings = audit.findings.query("metric != 'selection_rate'")  # Those only name a group that was not measured.
+    findings = audit.findings.loc[lambda own: own.metric != UNMEASURED]
     findings = findings.reindex(columns=[*_KEYS, *ends, "value", "low", "high", "verdict"])
     findings = findings.astype(dict.fromkeys([*_KEYS, *ends], "str"))
     findings[ends], keys = findings[ends].fillna("").map(_key), findings[_KEYS].fillna("").map(_key)

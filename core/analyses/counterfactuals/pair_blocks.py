@@ -8,7 +8,7 @@ from ...results.figures import estimate, estimates, excerpt, percent, whole
 from ...results.result import select
 from ..base import Audited
 from .fitted import counterfactuals
-from .shift_blocks import fitted_groups, model_blocks, moved_table
+from .shift_blocks import by_weight, fitted_groups, model_blocks, moved_table
 
 MOST_CLASSES = 30
 
@@ -31,10 +31,8 @@ def _note(pairs: pd.DataFrame) -> str:
 
 
 def pair_sentence(pair: pd.Series) -> str:
-    share, rows = (
-        f"{pair.k:,} of {pair.n:,}, or {estimate(pair)}",
-        f"the group '{pair.source}', rows that are '{pair.true}'",
-    )
+    share = f"{pair.k:,} of {pair.n:,}, or {estimate(pair)}{by_weight(pair)}"
+    rows = f"the group '{pair.source}', rows that are '{pair.true}'"
     if pair.estimator == "observed":
         others = estimate(pair, percent, "others")
         return f"Observed in {rows} were taken for '{pair.predicted}': {share}. In the other groups it is {others}."
@@ -51,7 +49,7 @@ def _table(pairs: pd.DataFrame) -> pd.DataFrame:
             "Taken for": pairs.predicted,
             "Rows": pairs.k.map(whole) + " of " + pairs.n.map(whole),
         }
-        | {"Observed rate" if observed else "Rate": estimates(pairs)}
+        | {("Observed rate" if observed else "Rate") + by_weight(pairs): estimates(pairs)}
         | ({"Other groups": estimates(pairs, percent, "others")} if observed else {})
     )
 
@@ -64,6 +62,7 @@ def _chart(audit: Audited, pairs: pd.DataFrame) -> Heat:
         classes = sorted(pd.unique(pairs[["true", "predicted"]].to_numpy().ravel())[:MOST_CLASSES], key=classes.index)
         pairs = pairs[pairs.true.isin(classes) & pairs.predicted.isin(classes)]
         title += f", among the {len(classes)} classes of its leading pairs"
+    title += ", with rates by weight" * bool(by_weight(pairs))
     text = pairs.value.map(percent) + "\n" + pairs.k.map(whole) + " of " + pairs.n.map(whole)
     cells = pd.DataFrame({"x": pairs.predicted, "y": pairs.true, "value": pairs.value, "text": text})
     return Heat(f"{title}; a blank cell has no such row", "Taken for", "True class", classes, classes, cells)

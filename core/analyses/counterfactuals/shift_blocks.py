@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from ...errors import listing
@@ -46,6 +47,11 @@ def of_interest(audit: Audited, shifts: pd.DataFrame) -> pd.DataFrame:
     """With two classes, one mirrors the other, so only the positive one is kept."""
     outline = audit.outline
     return select(shifts, class_=outline.positive) if outline.positive and len(outline.classes) == 2 else shifts
+
+
+def by_weight(rates: pd.DataFrame | pd.Series) -> str:
+    """Words to follow a rate that is not the `k` of `n` rows beside it."""
+    return "" if np.allclose(rates.k / rates.n, rates.value) else " by weight"
 
 
 def fitted_groups(audit: Audited) -> dict[str, list[str]]:
@@ -129,8 +135,8 @@ def shift_findings(audit: Audited, result: Result) -> Iterator[Finding]:
             else f"Moving rows from '{source}' to '{target}', {how}, changes {whose} probability of '{class_}' by "
             f"{estimate(row, signed_points)} points.{settling(row)}"
         )
-        who = row["attribute"], row["source"], row["target"]
-        yield Finding(*who, "shift", row["verdict"], sentence, model.description, row["n"], abs(row["value"]), row)
+        who, people = (row["attribute"], row["source"], row["target"]), row.get("people", row["n"])
+        yield Finding(*who, "shift", row["verdict"], sentence, model.description, people, abs(row["value"]), row)
 
 
 def model_blocks(audit: Audited) -> Blocks:
@@ -160,7 +166,7 @@ def shift_blocks(audit: Audited, attribute: str) -> Blocks:
     yield _moves("shifts", shifts, shown, "Shifts, the surest first.", 40)
     flips = shifts[["source", "target"]].drop_duplicates().merge(select(audit.flips, attribute=attribute))
     shown = {"Estimator": flips.estimator.map(ESTIMATORS), "Flipped": flips.k.map(whole) + " of " + flips.n.map(whole)}
-    shown |= {"Flip rate": estimates(flips), "Noise floor": flips.noise_floor.map(percent)}
+    shown |= {f"Flip rate{by_weight(flips)}": estimates(flips), "Noise floor": flips.noise_floor.map(percent)}
     yield _moves("flips", flips, shown, "Decisions that flip.", 20)
     yield Text("note", _NOISE_NOTE)
     if "direct" in audit.tables and len(

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from ...models.splits import rows_needed
 from ...results.result import stacked
 from ...stats.cfr import ESTIMATORS
-from ...stats.comparisons import roughly
 from ...stats.intervals import INCONCLUSIVE, Estimate, divide, verdict_within
 from ...stats.refits import mean_with_interval, with_fit
 from .intervention import PERMUTATIONS, Intervention
@@ -31,6 +31,7 @@ def shift_tables(of: Intervention, moves: dict[Key, Move], classes: tuple[str, .
     """`shifts`, `flips` and `effects`. The intervals of `shifts` hold for all moves and classes at once."""
     count, tolerance = len(of.groups.names), of.settings.shift_tolerance
     comparisons = count * (count - 1) * (1 if len(classes) == 2 else len(classes))
+    rows, people = of.model.rows, of.model.rows.design.people[of.model.inputs.rows]
     shifts, flips, effects = [], [], []
     for estimator, (source, target) in product(ESTIMATORS, permutations(range(count), 2)):
         key = estimator, source, target
@@ -43,11 +44,16 @@ def shift_tables(of: Intervention, moves: dict[Key, Move], classes: tuple[str, .
             effects.append(who(of, key) | _effects(of, move))
         verdict = verdict_within(shift, -tolerance, tolerance)
         growth = divide((shift.high - shift.low) / 2, np.abs(shift.value) - tolerance) ** 2
-        needed = roughly(of.model.rows_for(np.where((verdict == INCONCLUSIVE) & (growth < 1000), growth, np.nan)))
+        growth = np.where((verdict == INCONCLUSIVE) & (growth < 1000), growth, np.nan)
+        needed = rows_needed(growth, rows.size, of.model.cross_fitted)
         shifts.append(
             who(of, key)
             | {"class": classes, "n": size, **shift.columns(), "verdict": verdict}
-            | {"rows_needed": needed, "noise_floor": np.minimum(floor, 1)}
+            | {
+                "rows_needed": needed,
+                "noise_floor": np.minimum(floor, 1),
+            }
+            | ({"people": int(people[move.rows].sum()) if move else 0} if rows.design.frequency else {})
         )
     return {"shifts": stacked(shifts)} | ({"flips": stacked(flips), "effects": stacked(effects)} if flips else {})
 

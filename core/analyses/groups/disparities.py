@@ -24,17 +24,9 @@ _SAMPLING_WEIGHTS = (
 def comparisons(decided: Decided, settings: GroupOptions) -> list[Comparison]:
     rows = decided.rows
     classes, labelled = {class_: rows.classes[class_] for class_ in rows.reported}, rows.label is not None
+    common = labelled, settings, rows.size, decided.cross_fitted
     return [
-        Comparison(
-            name,
-            own.names,
-            classes,
-            decided.counts[name],
-            rows.references.get(name),
-            labelled,
-            settings,
-            decided.rows_for,
-        )
+        Comparison(name, own.names, classes, decided.counts[name], rows.references.get(name), *common)
         for name, own in rows.attributes.items()
     ]
 

@@ -1,17 +1,19 @@
 """The findings in the group tables. No verdict on a group is graver than the finding that covers its measure."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from ...models.splits import rows_needed
 from ...results.figures import decimal, estimate, percent, points, shortened
 from ...results.findings import Finding, settling, unmeasured
 from ...results.result import Result
-from ...stats.comparisons import firmest, highest, spread
+from ...stats.comparisons import firmest, highest, judge, spread
 from ...stats.counts import Rate
-from ...stats.intervals import FLAGGED, verdict_within
+from ...stats.intervals import FLAGGED
 from ..base import Audited
 from .rates import ends_of, joint_critical
 
@@ -50,6 +52,11 @@ def gap_findings(gaps: list[dict[str, Any]], rates: pd.DataFrame, adverse: bool,
         yield Finding(
             row["attribute"], group, reference, row["metric"], row["verdict"], sentence, model, people, size, row
         )
+    counted = {(attribute, group) for (attribute, _, _, group), n in sizes.items() if n}
+    skipping = (row for row in gaps if pd.notna(row["value"]))  # An undefined gap is a finding of this kind already.
+    for who in dict.fromkeys((row["attribute"], group) for row in skipping for group in row["skipped"]):
+        if who in counted:
+            yield unmeasured(*who, model, "some have no row in the denominator", "Not every rate was")
 
 
 def _uncovered_gaps(audit: Audited, groups: pd.DataFrame) -> Iterator[dict[str, Any]]:
@@ -64,13 +71,19 @@ def _uncovered_gaps(audit: Audited, groups: pd.DataFrame) -> Iterator[dict[str, 
                 Rate(np.nan_to_num(value[own]), np.sign(n[own]), n[own], effective[own]),
                 joint_critical(len(own), classes, True),
             )
-            gap = spread(rate, z)
+            judged = judge(partial(spread, rate, z), -np.inf, tolerance)
+            gap, needed = judged.estimate, rows_needed(judged.growth, audit.outline.size, _cross_fitted(audit))
             yield (
                 {"attribute": attribute, "class": class_, "metric": metric, "basis": metric, "tolerance": tolerance}
-                | {**gap.floats(), "verdict": str(verdict_within(gap, -np.inf, tolerance))}
+                | {**gap.floats(), "verdict": str(judged.verdict), "rows_needed": float(needed)}
                 | ends_of(names[own], rate, highest(rate), firmest(rate, z, False), gap)
                 | {"skipped": list(names[own][n[own] == 0])}
             )
+
+
+def _cross_fitted(audit: Audited) -> int:
+    model = None if audit.settings.has_decisions else audit.model.iloc[0]
+    return int(model.reported) if model is not None and model.kind != "own" and model.folds > 1 else 0
 
 
 def _sentence(row: dict[str, Any], adverse: bool) -> str:

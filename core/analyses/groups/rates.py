@@ -1,6 +1,6 @@
 """The `groups`, `gaps` and `screens` tables of one attribute."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ...models.splits import rows_needed
 from ...results.result import stacked
-from ...stats.comparisons import Growth, Judged, behind, extreme, firmest, highest, impact, judge, roughly, spread
+from ...stats.comparisons import Growth, Judged, behind, extreme, firmest, highest, impact, judge, spread
 from ...stats.counts import RATES, Counts, Rate
 from ...stats.intervals import Estimate, critical, wilson
 from ...stats.screens import screens
@@ -27,7 +28,7 @@ def joint_critical(groups: int, classes: int, labelled: bool) -> float:
 class Comparison:
     """One attribute's counts, and how its groups are compared. `classes` holds those that are reported.
 
-    `rows_for` says how many rows a table must have for so many to be counted, where others train a model.
+    `size` and `cross_fitted` are the whole table's, which may have many more rows than were counted.
     """
 
     attribute: str
@@ -37,7 +38,8 @@ class Comparison:
     reference: int | None
     labelled: bool
     settings: GroupOptions
-    rows_for: Callable[[np.ndarray], np.ndarray] = np.asarray
+    size: float = np.nan
+    cross_fitted: int = 0
 
     @property
     def z(self) -> float:
@@ -51,7 +53,7 @@ class Comparison:
         return highest(rate) if self.reference is None else self.reference
 
     def rows_needed(self, judged: Judged) -> np.ndarray:
-        return roughly(self.rows_for(judged.growth * self.counts.cells[0, :, 0].sum()))
+        return rows_needed(judged.growth, self.size, self.cross_fitted)
 
 
 def group_table(of: Comparison) -> pd.DataFrame:

@@ -1,7 +1,6 @@
 """One model's accuracy and gaps on some rows, by the same counts and intervals as any group audit."""
 
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -25,8 +24,7 @@ def compared(problem: Problem, rows: np.ndarray, prediction: np.ndarray) -> Comp
     counts = Counts.of(groups.codes[rows], prediction, problem.label[rows], problem.design[rows], shape)
     classes = {n: name for n, name in enumerate(problem.classes) if problem.positive in (None, n)}
     settings = replace(problem.settings, gap_tolerance=max_gap(problem.settings))
-    rows_for = partial(np.multiply, len(problem.label) / len(rows))
-    return Comparison(problem.attribute, groups.names, classes, counts, problem.reference, True, settings, rows_for)
+    return Comparison(problem.attribute, groups.names, classes, counts, problem.reference, True, settings, problem.size)
 
 
 def figures(of: Comparison, accuracy: Estimate) -> dict[str, float]:

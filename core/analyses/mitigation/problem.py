@@ -40,6 +40,7 @@ class Problem:
     twin_group: np.ndarray | None
     splits: dict[int, Split]
     settings: RetrainOptions
+    size: float
 
     @cached_property
     def design(self) -> Design:
@@ -95,6 +96,7 @@ def problem_of(
         edited,
         splits,
         settings,
+        rows.size,
     )
 
 
