@@ -111,6 +111,11 @@ def test_what_a_release_stored_still_opens(release, pdf_text):
     assert evenhand.Settings.of(**read_config(release / "evenhand.toml")).chosen() == stored.settings.chosen()
 
 
+def test_format_2_keeps_each_sweep_with_its_options_and_models():
+    sweeps = [own for own in evenhand.load(RELEASED / "format-2" / "loans.evenhand").results if own.models]
+    assert [(own.options["lambdas"], len(own.models)) for own in sweeps] == [((1,), 6), ((3,), 6)]
+
+
 def test_format_1_keeps_its_models_its_gate_and_its_tables_when_saved_again(tmp_path):
     old = members((RELEASED / "format-1" / "loans.evenhand").read_bytes())
     stored = evenhand.load(RELEASED / "format-1" / "loans.evenhand")
