@@ -47,20 +47,22 @@ class Audit(Audited):
         self = cls.__new__(cls)
         with saving.undamaged("This file"):
             settings = Settings.typed(**saved.settings)
-            self._start(settings, saved.outline, cls._evidence(saved.table, settings) if saved.table else None)
-            self.results, self.judged, self.report = tuple(saved.results), saved.judged, dict(saved.report)
-            typed = (Settings.typed(**{**saved.settings, **own.options}) for own in saved.results)
-            self.results = tuple(map(self._labelled, saved.results, (own.analysis for own in saved.results), typed))
+            evidence = cls._evidence(saved.table, settings, saved.outline.weighted_model) if saved.table else None
+            self._start(settings, saved.outline, evidence)
+            self.judged, self.report = saved.judged, dict(saved.report)
+            self.results = tuple(saved.results)  # The findings of one result read the tables of others.
+            self.results = tuple(
+                self._labelled(own, own.analysis, Settings.typed(**{**saved.settings, **own.options}))
+                for own in saved.results
+            )
         return self
 
     @classmethod
-    def _evidence(cls, table: Table, settings: Settings) -> Evidence:
-        return Evidence(table, settings, [own.prepare for own in cls.analyses.values()])
+    def _evidence(cls, table: Table, settings: Settings, weighted_model: bool = True) -> Evidence:
+        return Evidence(table, settings, [own.prepare for own in cls.analyses.values()], weighted_model)
 
     def _start(self, settings: Settings, outline: Outline, evidence: Evidence | None) -> None:
         super().__init__(settings, outline, evidence)
-        if evidence:
-            evidence.weighted_model = outline.weighted_model
         self.report: dict[str, Any] = {}
         self._locks = {name: threading.RLock() for name in (*self.analyses, "state")}
 
@@ -125,11 +127,6 @@ class Audit(Audited):
 
     def _called_for(self) -> list[str]:
         return [name for name, own in self.analyses.items() if not own.optional or getattr(self.settings, name)]
-
-    @property
-    def has_rows(self) -> bool:
-        """False for an audit that was saved without them: it has every table, and can compute nothing more."""
-        return self.evidence is not None
 
     @property
     def table(self) -> Table:

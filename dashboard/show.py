@@ -93,7 +93,7 @@ def offer(lacking: str | None, *examples: str) -> None:
 
 
 def stop_without_rows(audit: Audit) -> None:
-    if not audit.evidence:
+    if not audit.has_rows:
         note(NO_ROWS)
         st.stop()
 

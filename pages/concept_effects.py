@@ -57,7 +57,7 @@ show.note("Click a cell, or a line of the table, to read its rows.")
 grid, chosen = concepts.cells(audit, class_, estimator, "edited" if edited else "all"), space.choices.get("view.cell")
 cell = grid.loc[chosen] if chosen in grid.index else concepts.largest(grid)
 draw([Text("subsection", "The rows of this cell"), Text("paragraph", concepts.cell_sentence(cell, class_))])
-if not audit.evidence:
+if not audit.has_rows:
     show.note(NO_ROWS)
 elif pd.notna(cell.value):
     draw([Listing("rows of the cell", concepts.row_table(audit, cell, class_, estimator))])

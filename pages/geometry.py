@@ -16,7 +16,7 @@ with st.container(horizontal=True):
     attribute = show.attribute_choice(list(audit.geometry.attribute.unique()) or list(fitted))
     estimator = show.estimator_choice()
     names, pair = fitted[attribute], None
-    if len(names) > 2 and audit.evidence and len(audit.geometry):
+    if len(names) > 2 and audit.has_rows and len(audit.geometry):
         first, second = geometry.default_pair(audit, attribute)
         first = widgets.choose("view.first", "From", names, first)
         pair = first, widgets.choose("view.second", "To", [name for name in names if name != first], second)

@@ -99,8 +99,13 @@ class Audited:
         own, result = self.analyses[analysis], self.current.get(analysis)
         reasons = [need.sentence for need in own.needs if not need.met(self)]
         reasons += filter(None, map(self.lacks, own.after(self.settings)))
-        unrun = None if self.evidence else NO_ROWS
+        unrun = None if self.has_rows else NO_ROWS
         return next(iter(reasons), result.lacking if result else unrun)
+
+    @property
+    def has_rows(self) -> bool:
+        """False for an audit that was saved without them: it has every table, and can compute nothing more."""
+        return self.evidence is not None
 
     @property
     def source(self) -> Evidence:

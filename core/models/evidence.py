@@ -21,9 +21,10 @@ _Fitted = TypeVar("_Fitted")
 class Evidence:
     """Nothing is read or fitted until it is first used. Each of `prepare` may refuse the rows or split them."""
 
-    def __init__(self, table: Table, settings: Any, prepare: Sequence[Callable[[Table, Rows, Any], Rows]] = ()) -> None:
-        self.table, self.settings, self._prepare = table, settings, prepare
-        self.weighted_model = True
+    def __init__(
+        self, table: Table, settings: Any, prepare: Sequence[Callable[[Table, Rows, Any], Rows]], weighted_model: bool
+    ) -> None:
+        self.table, self.settings, self._prepare, self.weighted_model = table, settings, prepare, weighted_model
         self._fitted: dict[object, Any] = {}
         self._lock = threading.RLock()
 

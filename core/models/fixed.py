@@ -15,7 +15,6 @@ from ..data.reading.grid import RAGGED
 from ..data.roles import TableOptions
 from ..data.table import Table
 from ..data.values import Categories, categories, fold
-from ..data.vectors import own_vectors
 from ..errors import InputError, counted
 from ..progress import Progress, silent
 from .heads import Head
@@ -57,15 +56,7 @@ class FixedModel(VectorScorer):
         return self.offsets.applied(chances, group) if self.offsets else chances
 
     def answers(self, table: Table, vectors: Any, progress: Progress, notices: list[str]) -> np.ndarray:
-        if not (self.code or self.encoder):
-            if vectors is None:
-                raise InputError("This model reads vectors. Give one for each row (--vectors).")
-            x = own_vectors(vectors, len(table.frame), np.arange(len(table.frame)))
-            if x.shape[1] != (width := len(self.head.layers[0][0])):
-                raise InputError(f"The model reads vectors of {width:,} numbers, not {x.shape[1]:,}. Give those.")
-            chances = self.head.predict_proba(x)
-        else:
-            chances = super().answers(table, vectors, progress, notices)
+        chances = super().answers(table, vectors, progress, notices)
         return self.offsets.applied(chances, self._groups(self.offsets, table, notices)) if self.offsets else chances
 
     def apply(self, table: Table, given: TableOptions, progress: Progress = silent) -> tuple[pd.DataFrame, list[str]]:
@@ -90,6 +81,14 @@ class FixedModel(VectorScorer):
             frame = frame.rename(columns={name: new})
             notices.append(f"The table's own '{name}' is kept as '{new}'.")
         return frame.join(added), notices
+
+    def _vectors(self, given: Any, rows: int) -> np.ndarray:
+        if given is None:
+            raise InputError("This model reads vectors. Give one for each row (--vectors).")
+        x = super()._vectors(given, rows)
+        if x.shape[1] != (width := len(self.head.layers[0][0])):
+            raise InputError(f"The model reads vectors of {width:,} numbers, not {x.shape[1]:,}. Give those.")
+        return x
 
     def _groups(self, offsets: Offsets, table: Table, notices: list[str]) -> np.ndarray:
         settings, parts = self.settings, []

@@ -87,7 +87,7 @@ class VectorScorer:
             typed = {column.name: self._feature(table, column, notices) for column in self.code.columns}
             return self.head.predict_proba(self.code.encode(pd.DataFrame(typed)))
         if not self.encoder:
-            return self.head.predict_proba(own_vectors(vectors, len(table.frame), np.arange(len(table.frame))))
+            return self.head.predict_proba(self._vectors(vectors, len(table.frame)))
         written = texts(table.column(str(self.settings.text)))
         chances = np.full((len(written), len(self.classes)), np.nan)
         if not (usable := written != "").all():
@@ -95,6 +95,9 @@ class VectorScorer:
         if usable.any():
             chances[usable] = self.head.predict_proba(self.encoder.read(written[usable], "text", progress, notices))
         return chances
+
+    def _vectors(self, given: Any, rows: int) -> np.ndarray:
+        return own_vectors(given, rows, np.arange(rows))
 
     def _feature(self, table: Table, code: ColumnCode, notices: list[str]) -> np.ndarray | pd.Series:
         """A column typed as it was in training, whatever it looks like in this table."""

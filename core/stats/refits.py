@@ -32,8 +32,8 @@ def mean_with_interval(
     return Estimate(mean, np.maximum(mean - half, -1), np.minimum(mean + half, 1))
 
 
-def with_fit(rate: Estimate, refits: np.ndarray) -> Estimate:
-    """A rate's Wilson interval, widened by the uncertainty of the fit."""
+def with_fit(rate: Estimate, refits: np.ndarray, least: float = 0) -> Estimate:
+    """The interval of a figure from `least` to 1, widened by the uncertainty of the fit."""
     fit = fit_critical() * fit_error(refits)
     low, high = rate.value - np.hypot(rate.value - rate.low, fit), rate.value + np.hypot(rate.high - rate.value, fit)
-    return Estimate(rate.value, np.maximum(low, 0), np.minimum(high, 1))
+    return Estimate(rate.value, np.maximum(low, least), np.minimum(high, 1))

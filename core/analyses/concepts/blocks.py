@@ -182,7 +182,7 @@ def concept_section(audit: Audited, include_rows: bool) -> Blocks:
         everywhere = {title: cells(audit, class_, name, "all") for name, title in ESTIMATORS.items()}
         caption = "Each estimator, over all held-out rows that have the concept."
         yield Listing("estimators", effect_table(everywhere, class_), caption=caption, most=80)
-        if include_rows and audit.evidence:
+        if include_rows and audit.has_rows:
             rows = row_table(audit, largest(everywhere[NAMES["adjusted"]]), class_, "adjusted")
             yield Listing("rows", excerpt(rows), caption="The rows that the largest effect moves most.")
     if others := offered[len(shown) :]:

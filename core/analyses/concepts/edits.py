@@ -11,7 +11,7 @@ from ...data.table import Table
 from ...data.values import Categories, categories
 from ...errors import counted
 from ...models.model import Model
-from ...models.splits import dealt
+from ...models.splits import HELD_OUT, dealt
 from .columns import read_edited
 from .options import ConceptOptions
 
@@ -27,7 +27,7 @@ def split_by_sets(table: Table, rows: Rows, settings: ConceptOptions) -> Rows:
     if not settings.edit_set or rows.design.split is not None:
         return rows
     sets = edit_sets(table, settings)[rows.kept]
-    held = dealt(sets, np.zeros_like(sets), 10, np.random.default_rng(settings.seed)) < 3
+    held = dealt(sets, np.zeros_like(sets), 10, np.random.default_rng(settings.seed)) < 10 * HELD_OUT
     return replace(rows, design=replace(rows.design, split=np.where(held, TEST, TRAIN)))
 
 

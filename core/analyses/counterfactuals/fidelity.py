@@ -11,7 +11,7 @@ import pandas as pd
 from ...stats.cfr import ESTIMATORS
 from ...stats.design import Design
 from ...stats.intervals import Z95, Estimate, divide
-from ...stats.refits import fit_critical, fit_error, total_variation
+from ...stats.refits import total_variation, with_fit
 from .intervention import Intervention
 from .moves import JACKKNIFE, Key, Move
 
@@ -84,17 +84,18 @@ def _summary(rows: Figures, refits: Iterable[Figures], design: Design, seed: int
         if name == "correlation":
             rng, size = np.random.default_rng(seed), round(replace(Design.plain(len(design)), unit=design.unit).size)
             draws = (rng.integers(len(design), size=size) for _ in range(_DRAWS))
-            half = Z95 * np.std([_line(rows, design, draw)[name] for draw in draws])
+            own = _around(value, np.std([_line(rows, design, draw)[name] for draw in draws]))
+        elif rows[name].dtype == bool:
+            own = design.share(rows[name])
         else:
-            half = Z95 * design.error(rows[name])
-        is_share = name in rows and rows[name].dtype == bool
-        own = design.share(rows[name]) if is_share else Estimate(*np.array([value, value - half, value + half]))
-        fit = 0 if refitted.empty else fit_critical() * fit_error(refitted[name].to_numpy())
-        low, high = value - np.hypot(value - own.low, fit), value + np.hypot(own.high - value, fit)
-        summary |= Estimate(own.value, np.maximum(low, -1 if name == "correlation" else 0), np.minimum(high, 1)).floats(
-            name
-        )
+            own = _around(value, design.error(rows[name]))
+        fits = np.zeros(1) if refitted.empty else refitted[name].to_numpy()
+        summary |= with_fit(own, fits, least=-1 if name == "correlation" else 0).floats(name)
     return summary
+
+
+def _around(value: float, error: Any) -> Estimate:
+    return Estimate(*np.array([value, value - Z95 * error, value + Z95 * error]))
 
 
 def _nested(rows: Figures, design: Design) -> Iterator[dict[str, float]]:

@@ -129,10 +129,8 @@ def map_blocks(audit: Audited, attribute: str, estimator: str) -> Blocks:
 
 
 def selected_blocks(audit: Audited, points: pd.DataFrame, lines: Collection[int]) -> Blocks:
-    if audit.evidence and len(chosen := points[points.row.isin(lines)].set_index("row")):
-        yield Listing(
-            "selected rows", audit.evidence.beside(pd.DataFrame({"Row": chosen.index, "Group": chosen.group}))
-        )
+    if audit.has_rows and len(chosen := points[points.row.isin(lines)].set_index("row")):
+        yield Listing("selected rows", audit.source.beside(pd.DataFrame({"Row": chosen.index, "Group": chosen.group})))
 
 
 def attribute_geometry(audit: Audited, attribute: str) -> Blocks:

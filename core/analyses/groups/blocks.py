@@ -207,7 +207,7 @@ def hiring_blocks(audit: Audited, class_: str | None = None) -> Blocks:
 
 def has_threshold(audit: Audited) -> bool:
     """Whether there are different scores, and two classes for them to decide between."""
-    score = audit.evidence.rows.score if audit.evidence else None
+    score = audit.source.rows.score if audit.has_rows else None
     return score is not None and len(audit.outline.classes) == 2 and bool(np.fmin.reduce(score) < np.fmax.reduce(score))
 
 
