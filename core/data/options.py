@@ -82,12 +82,13 @@ class Options:
     @property
     def objects(self) -> dict[str, str]:
         """The settings that were given as Python objects, with their types."""
-        names = [item.name for item in fields(self) if item.metadata["kind"] == "object"]
-        return {name: own[1] for name in names if (own := re.fullmatch("<(.*)>", self.as_dict()[name] or ""))}
+        names, written = [item.name for item in fields(self) if item.metadata["kind"] == "object"], self.as_dict()
+        return {name: own[1] for name in names if (own := re.fullmatch("<(.*)>", written[name] or ""))}
 
     def portable(self) -> dict[str, Any]:
         """Those of `chosen` that can be written down for someone else: no object, and no address of a cluster."""
-        return {name: own for name, own in self.chosen().items() if name not in (*self.objects, "cluster")}
+        local = {*self.objects, "cluster"}
+        return {name: own for name, own in self.chosen().items() if name not in local}
 
     def chosen(self) -> dict[str, Any]:
         """The settings that differ from their defaults."""

@@ -64,7 +64,8 @@ class ColumnCode:
                 str(column.name), tuple(common.index), 0.0, 1.0, bool(common.sum() < len(column) or common.empty)
             )
         values, known = column.dropna().to_numpy(float), Design(weight[column.notna()])
-        mean, scale = np.nan_to_num([known.mean(values), np.sqrt(known.mean((values - known.mean(values)) ** 2))])
+        centre = known.mean(values)
+        mean, scale = np.nan_to_num([centre, np.sqrt(known.mean((values - centre) ** 2))])
         return cls(str(column.name), None, float(mean), float(scale) if column.nunique() > 1 else 1.0, column.hasnans)
 
     @property

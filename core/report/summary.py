@@ -46,9 +46,12 @@ def account(audit: Audited) -> str:
 
 def summary(audit: Audited) -> Summary:
     facts = {"Audited": f"{shortened(audit.outline.name)}: {shortened(audit.subject, 200)}", "Rows": account(audit)}
-    for _, text, name in remarks(audit, "fact"):
-        facts[name] = f"{facts[name]}; {text}" if name in facts else text
-    findings, unassessed = audit.verdicts, [remark.text for remark in remarks(audit, "unassessed")]
+    findings, unassessed = audit.verdicts, []
+    for place, text, name in remarks(audit, "fact", "unassessed"):
+        if place == "fact":
+            facts[name] = f"{facts[name]}; {text}" if name in facts else text
+        else:
+            unassessed.append(text)
     if undefined := sum(one.verdict == NOT_APPLICABLE for one in findings):
         unassessed.append(f"{counted(undefined, 'check')} could not be computed.")
     if excluded := audit.outline.excluded:

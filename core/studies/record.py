@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import date
+from functools import cached_property
 from importlib.metadata import version
 from importlib.resources import files
 from os import PathLike
@@ -47,7 +48,7 @@ class StudyRun:
         tables = {key: pd.DataFrame(rows) for key, rows in own["tables"].items()}
         return cls(name, own["settings"], tables, tuple(own["notices"]), own["made"], own["version"], is_saved=True)
 
-    @property
+    @cached_property
     def published(self) -> Mapping[str, pd.DataFrame]:
         """The paper's figures, under the names of the tables that they are compared with."""
         return published(self.name)

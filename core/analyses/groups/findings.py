@@ -62,7 +62,7 @@ def gap_findings(gaps: list[dict[str, Any]], rates: pd.DataFrame, adverse: bool,
 def _uncovered_gaps(audit: Audited, groups: pd.DataFrame) -> Iterator[dict[str, Any]]:
     """Rows as `gaps` would have them. They come from `groups`, so that an audit saved without its rows has them."""
     names, value, n, effective = (groups[name].to_numpy() for name in ("group", "value", "n", "effective_n"))
-    classes, tolerance = groups["class"].nunique(), audit.settings.gap_tolerance
+    classes, tolerance, cross_fitted = groups["class"].nunique(), audit.settings.gap_tolerance, _cross_fitted(audit)
     for (attribute, class_, metric), own in groups.groupby(
         ["attribute", "class", "metric"], sort=False
     ).indices.items():
@@ -72,7 +72,7 @@ def _uncovered_gaps(audit: Audited, groups: pd.DataFrame) -> Iterator[dict[str, 
                 joint_critical(len(own), classes, True),
             )
             judged = judge(partial(spread, rate, z), -np.inf, tolerance)
-            gap, needed = judged.estimate, rows_needed(judged.growth, audit.outline.size, _cross_fitted(audit))
+            gap, needed = judged.estimate, rows_needed(judged.growth, audit.outline.size, cross_fitted)
             yield (
                 {"attribute": attribute, "class": class_, "metric": metric, "basis": metric, "tolerance": tolerance}
                 | {**gap.floats(), "verdict": str(judged.verdict), "rows_needed": float(needed)}

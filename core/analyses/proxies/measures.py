@@ -38,21 +38,12 @@ def proxy_table(
         if all(_FEWEST <= own[part].sum() <= len(part) - _FEWEST for part in (train, test))
     }
     kind, candidates = ("feature", _features) if isinstance(inputs, pd.DataFrame) else ("word", _words)
-    records = []
+    records, tested = [], design[test]
     for group, proxy, score in candidates(inputs, members, design.weight[train], train, test) if members else ():
         own = members[group][test]
-        area = float(roc_auc_score(own, score, sample_weight=design[test].weights))
-        records.append(
-            [
-                attribute,
-                group,
-                kind,
-                proxy,
-                len(test),
-                area,
-                *auc_interval(area, design[test[own]].size, design[test[~own]].size),
-            ]
-        )
+        area = float(roc_auc_score(own, score, sample_weight=tested.weights))
+        limits = auc_interval(area, tested[own].size, tested[~own].size)
+        records.append([attribute, group, kind, proxy, len(test), area, *limits])
     return pd.DataFrame(records, columns=_COLUMNS).sort_values("value", ascending=False, kind="stable")
 
 
