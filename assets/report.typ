@@ -12,10 +12,12 @@
   set text(7pt, grey)
   grid(columns: (1fr, auto), gutter: 2em, [Evenhand · #report.date], counter(page).display("1 / 1", both: true))
 })
-#show heading.where(level: 1): set text(13pt)
+#show heading.where(level: 1): set text(14pt)
 #show heading.where(level: 1): set block(above: 1.8em, below: 0.9em)
-#show heading.where(level: 2): set text(10pt)
+#show heading.where(level: 2): set text(11pt)
 #show heading.where(level: 2): set block(above: 1.5em, below: 0.8em)
+#show heading.where(level: 3): set text(9pt)
+#show heading.where(level: 3): set block(above: 1.3em, below: 0.7em)
 
 // A long name without spaces may break between any two letters, rather than run into the next cell.
 #let breakable(content, longest: 40) = {
@@ -25,37 +27,62 @@
 #let note(content) = block(text(7.5pt, grey, breakable(content)))
 #let caption(content) = block(sticky: true, above: 1.4em, below: 0.6em, text(7.5pt, grey, breakable(content)))
 
-#let summary(item, count) = {
-  text(18pt, weight: "bold", report.title)
+#let verdict(one) = text(7.5pt)[#text(verdict-colours.at(one.verdict), weight: "bold", one.reading) #h(0.6em) #text(grey, breakable(one.title))]
+#let chart(item) = {
+  caption(item.caption)
+  image(bytes(item.svg), format: "svg", width: 100%, alt: item.caption)
+}
+#let titled(title, items) = if items.len() > 0 {
+  heading(level: 3, outlined: false, title)
+  list(..items.map(breakable))
+}
+#let cover = {
+  text(16pt, weight: "bold", breakable(report.title))
   block(above: 0.9em, text(grey, (report.date, report.auditor).filter(part => part != "").join(" · ")))
-  block(fill: luma(243), inset: 9pt, radius: 3pt, width: 100%, text(10.5pt, weight: "bold", breakable(item.headline)))
-  grid(columns: (auto, 1fr), column-gutter: 1.4em, row-gutter: 0.7em,
-    ..item.facts.map(((name, value)) => (text(grey, name), breakable(value))).flatten())
-  if count > 0 {
-    heading(level: 2)[Verdicts, largest first]
-    table(columns: (auto, 1fr), stroke: (x, y) => (top: rule, bottom: rule), inset: (x: 4pt, y: 6pt),
-      ..item.findings.slice(0, count).map(((verdict, word, about, sentence)) => (
-        text(verdict-colours.at(verdict), weight: "bold", word),
-        breakable([#strong(about) \ #sentence]),
-      )).flatten())
-    note((if count < item.total [#(item.total - count) more follow in the report. ]) + item.key)
-  }
-  heading(level: 2)[What could not be assessed]
-  list(..item.unassessed.map(breakable))
 }
 
+#let summary(item, count) = {
+  cover
+  block(fill: luma(243), inset: 9pt, radius: 3pt, width: 100%, {
+    text(11.5pt, weight: "bold", breakable(item.headline))
+    if item.support != "" { par(breakable(item.support)) }
+    if item.lead != none { block(verdict(item.lead)) }
+  })
+  for caveat in item.caveats { par(breakable(caveat)) }
+  if item.picture != none { chart(item.picture) }
+  titled("What to do next", item.steps)
+  if count > 0 {
+    heading(level: 3, outlined: false)[Also found]
+    for one in item.others.slice(0, count) {
+      block[#breakable(one.claim) #text(7.5pt, grey, breakable(one.support)) #verdict(one)]
+    }
+  }
+  titled("Not assessed", item.unassessed)
+  heading(level: 3, outlined: false)[How this was measured]
+  set text(7.5pt)
+  grid(columns: (auto, 1fr), column-gutter: 1.4em, row-gutter: 0.6em,
+    ..item.facts.map(((name, value)) => (text(grey, name), breakable(value))).flatten())
+  if item.key != "" { note(item.key) }
+}
+
+#if report.blocks.first().kind != "summary" { cover }
 #for (number, item) in report.blocks.enumerate() {
   if item.kind == "summary" {
-    // As many findings as fit on the page.
+    // As many findings as fit on the page. With very long names, the letters shrink too.
     layout(size => {
-      let fits(count) = measure(summary(item, count), width: size.width).height <= size.height
-      summary(item, range(item.findings.len(), -1, step: -1).find(count => count <= 1 or fits(count)))
+      let tries = range(item.others.len(), -1, step: -1).map(count => summary(item, count))
+      tries += (7.5pt, 6.5pt).map(small => text(small, summary(item, 0)))
+      let fitting = tries.find(one => measure(one, width: size.width).height <= size.height)
+      if fitting == none { tries.last() } else { fitting }
     })
     pagebreak(weak: true)
-  } else if item.kind == "section" {
+  } else if item.kind in ("part", "appendix") {
+    if item.kind == "appendix" { pagebreak(weak: true) }
     heading(level: 1, item.text)
+  } else if item.kind == "section" {
+    heading(level: 2, item.text)
   } else if item.kind == "subsection" {
-    heading(level: 2, breakable(item.text))
+    heading(level: 3, breakable(item.text))
   } else if item.kind == "lead" {
     block(sticky: true, text(9.5pt, breakable(item.text)))
   } else if item.kind == "paragraph" {
@@ -71,8 +98,7 @@
       item.text
     })
   } else if item.kind == "chart" {
-    caption(item.caption)
-    image(bytes(item.svg), format: "svg", width: 100%, alt: item.caption)
+    chart(item)
   } else if item.kind == "table" {
     if item.caption != "" { caption(item.caption) }
     set text(7pt)
@@ -87,10 +113,10 @@
     ))
   } else if item.kind == "signature" {
     block(breakable: false, above: 2em, {
-      heading(level: 1)[Signature]
-      [I have reviewed this audit, its data and its limits.]
+      heading(level: 1)[Sign-off]
+      item.text
       let field(name, value) = stack(spacing: 4pt, block(height: 13mm, align(bottom, value)), line(length: 100%, stroke: 0.5pt), text(7pt, grey, name))
-      grid(columns: (2fr, 2fr, 1fr), gutter: 1.5em, field("Name and role", item.auditor), field("Signature", ""), field("Date", ""))
+      grid(columns: (2fr, 2fr, 1fr), gutter: 1.5em, field("Name and role", report.auditor), field("Signature", ""), field("Date", ""))
     })
   }
 }

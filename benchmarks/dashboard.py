@@ -1,4 +1,4 @@
-"""How long the dashboard takes to answer in Chromium: python -m benchmarks.dashboard."""
+"""How long the dashboard takes to answer in Chromium, beside the least that a Streamlit page can."""
 
 import shutil
 import socket
@@ -6,22 +6,31 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
+from pathlib import Path
 
-from playwright.sync_api import Page, expect, sync_playwright
+from playwright.sync_api import Browser, Page, expect, sync_playwright
 
 from benchmarks.timing import public
 
-# From the press of the mouse or key to the end of the rerun that it starts, and the frame after that.
-STOPWATCH = """() => { window.answered = new Promise(resolve => {
+# From the press of the mouse or key to the frame after the server's last message, once the rerun has ended. The floor's
+# rerun is often too brief for Streamlit to show it as running, so the messages are watched.
+LISTEN = """window.WebSocket = class extends WebSocket {
+    constructor(...words) { super(...words); this.addEventListener('message', () => window.heard?.()); }
+}"""
+STOPWATCH = """() => { window.answered = new Promise((resolve, reject) => {
     const app = document.querySelector('[data-test-script-state]');
-    let start, ran = false;
+    let start, end, quiet;
     for (const kind of ['mousedown', 'keydown']) addEventListener(kind, () => start ??= performance.now(), true);
-    new MutationObserver(() => {
-        if (app.dataset.testScriptState !== 'notRunning') ran = true;
-        else if (ran) requestAnimationFrame(() => setTimeout(() => resolve(performance.now() - start)));
-    }).observe(app, {attributeFilter: ['data-test-script-state']});
+    window.heard = () => requestAnimationFrame(() => setTimeout(() => {
+        end = performance.now();
+        clearTimeout(quiet);
+        quiet = setTimeout(() => app.dataset.testScriptState === 'notRunning' && resolve(end - start), 400);
+    }));
+    new MutationObserver(window.heard).observe(app, {attributeFilter: ['data-test-script-state']});
+    setTimeout(() => reject(new Error('The page did not answer')), 20000);
 }) }"""
 TABLES = {
     "acs_income.parquet": {"Protected column": ["SEX", "RAC1P"], "Score": ["WKHP"], "True outcome": ["PINCP"]},
@@ -30,7 +39,7 @@ TABLES = {
 
 
 def answer(page: Page, act: Callable[[], object]) -> float:
-    page.wait_for_timeout(700)
+    page.wait_for_timeout(300)
     page.evaluate(STOPWATCH)
     act()
     return float(page.evaluate("window.answered"))
@@ -38,7 +47,7 @@ def answer(page: Page, act: Callable[[], object]) -> float:
 
 def idle(page: Page) -> None:
     page.wait_for_timeout(2_000)
-    expect(page.get_by_role("button", name="Cancel")).to_have_count(0, timeout=900_000)
+    expect(page.get_by_role("button", name="Cancel")).to_have_count(0, timeout=300_000)
 
 
 def run_audit(page: Page, file: str) -> None:
@@ -57,11 +66,12 @@ def run_audit(page: Page, file: str) -> None:
         page.keyboard.press("Enter")
     page.wait_for_timeout(1_500)
     page.get_by_role("button", name="Run the audit").click()
-    page.get_by_text("checks flagged").wait_for(timeout=900_000)
+    page.get_by_text("What to do next").wait_for(timeout=300_000)
     idle(page)
 
 
-def measure(page: Page, file: str) -> None:
+def measure(page: Page, file: str, floor: Page) -> None:
+    """The floor is timed between the others, so that both meet the same load on the machine."""
     run_audit(page, file)
     links = page.get_by_test_id("stSidebarNav").get_by_role("link")
     titles = [
@@ -73,11 +83,13 @@ def measure(page: Page, file: str) -> None:
         "Findings",
     ]
     times: dict[str, list[float]] = {}
+    least: list[float] = []
     for turn in range(4):  # The first turn loads the browser's scripts.
         for title in titles:
             times.setdefault(title, []).append(answer(page, links.filter(has_text=title).click))
             if not turn:
                 idle(page)
+            least.append(answer(floor, floor.get_by_role("button", name="Press").click))
         tabs = page.get_by_role("tab")
         for number in [*range(1, tabs.count()), 0]:
             times.setdefault(f"Tab: {(name := tabs.nth(number).inner_text())}", []).append(
@@ -87,26 +99,58 @@ def measure(page: Page, file: str) -> None:
                 times.setdefault("Slider", []).append(
                     answer(page, partial(page.get_by_role("slider").press, "ArrowRight"))
                 )
-    print(file, ", ".join(f"{name} {statistics.median(own[1:]):.0f} ms" for name, own in times.items()), flush=True)
+    medians, base = {name: statistics.median(own[1:]) for name, own in times.items()}, statistics.median(least)
+    middle, slowest = statistics.median(medians.values()), max(medians.values())
+    print(file, ", ".join(f"{name} {own:.0f} ms" for name, own in medians.items()))
+    print(
+        f"Floor {base:.0f} ms; median {middle:.0f} ms, {middle / base:.1f}×; slowest {slowest / base:.1f}×", flush=True
+    )
+
+
+@contextmanager
+def served(*words: str) -> Iterator[str]:
+    """The address of a server, as soon as it listens. `words` end in the flag for its port."""
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    start = time.perf_counter()
+    with subprocess.Popen([sys.executable, "-m", *words, str(port)], stdout=subprocess.DEVNULL) as server:
+        try:
+            while server.poll() is None:
+                with socket.socket() as client:
+                    if client.connect_ex(("127.0.0.1", port)) == 0:
+                        break
+                time.sleep(0.05)
+            print(f"{words[0]} listens after {time.perf_counter() - start:.1f} s", flush=True)
+            yield f"http://127.0.0.1:{port}"
+        finally:
+            server.kill()
+
+
+def first_paint(browser: Browser, address: str, text: str) -> tuple[Page, float]:
+    page, start = browser.new_page(viewport={"width": 1366, "height": 768}), time.perf_counter()
+    page.add_init_script(LISTEN)
+    page.goto(address)
+    page.wait_for_function("text => document.body.innerText.includes(text)", arg=text, polling=20)
+    return page, time.perf_counter() - start
 
 
 def main() -> None:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    words = [sys.executable, "-m", "evenhand", "serve", "--port", str(port), "--no-browser"]
-    with subprocess.Popen(words, stdout=subprocess.DEVNULL) as server, sync_playwright() as playwright:
-        try:
-            browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-            time.sleep(5)
-            for file in TABLES:
-                page, start = browser.new_page(viewport={"width": 1366, "height": 768}), time.perf_counter()
-                page.goto(f"http://127.0.0.1:{port}")
-                page.get_by_text("Find out whether").wait_for()
-                print(f"First paint: {time.perf_counter() - start:.1f} s", flush=True)
-                measure(page, file)
-                page.close()
-        finally:
-            server.kill()
+    quiet = ["--server.address=127.0.0.1", "--server.headless=true", "--browser.gatherUsageStats=false"]
+    quiet += ["--server.fileWatcherType=none", "--runner.postScriptGC=false", "--client.toolbarMode=minimal"]
+    with (
+        sync_playwright() as playwright,
+        served("streamlit", "run", str(Path(__file__).with_name("floor.py")), *quiet, "--server.port") as least,
+        served("evenhand", "serve", "--no-browser", "--port") as address,
+    ):
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        browser.new_page().close()  # The browser's own start is neither server's.
+        for file in TABLES:
+            floor, base = first_paint(browser, least, "Press")
+            page, seconds = first_paint(browser, address, "Find out whether")
+            print(f"First paint {seconds:.2f} s; floor {base:.2f} s; {seconds / base:.1f}×", flush=True)
+            measure(page, file, floor)
+            page.close()
+            floor.close()
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """The functions that programs start from. Each raises `InputError`, with the cause and the remedy, on bad input."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
@@ -9,7 +9,6 @@ from typing import Any, TypeAlias
 
 import pandas as pd
 
-from .analyses.comparison.changes import changes_between
 from .analyses.mitigation.options import RETRAIN_ONLY
 from .auditing import Audit
 from .data.cluster import connected
@@ -19,11 +18,13 @@ from .data.table import Table
 from .errors import InputError
 from .models.export import load_model
 from .progress import Progress, silent
+from .report.comparison import Comparison
 from .settings import Settings
 from .storage.config import read_config
 from .storage.saving import read_saved
 
 Source: TypeAlias = pd.DataFrame | str | PathLike[str]
+Saved: TypeAlias = Audit | str | PathLike[str]
 
 
 def audit(
@@ -58,9 +59,15 @@ def load(path: str | PathLike[str]) -> Audit:
         raise InputError(f"The file {path} cannot be opened: {error.strerror}. Check the path.") from None
 
 
-def compare(before: Audit | str | PathLike[str], after: Audit | str | PathLike[str]) -> pd.DataFrame:
-    """Each finding in both audits, and its change (`value`, `low`, `high`), the largest first."""
-    return changes_between(*((own if isinstance(own, Audit) else load(own)).complete() for own in (before, after)))
+def changes(before: Saved, after: Saved, *, match: Mapping[str, str] | None = None) -> Comparison:
+    """Who is worse or better off in the later audit. `match` gives the later name of a renamed protected column."""
+    old, new = ((own if isinstance(own, Audit) else load(own)).complete() for own in (before, after))
+    return Comparison(old, new, match)
+
+
+def compare(before: Saved, after: Saved, *, match: Mapping[str, str] | None = None) -> pd.DataFrame:
+    """Each criterion in both audits, and its change (`value`, `low`, `high`), the largest first."""
+    return changes(before, after, match=match).criteria
 
 
 def predict(

@@ -14,14 +14,15 @@ from .analyses import registered
 from .analyses.base import Analysis, Audited
 from .analyses.counterfactuals.fitted import Counterfactuals, counterfactuals
 from .analyses.groups.disparities import at_threshold
+from .analyses.groups.findings import criteria
 from .analyses.mitigation.analysis import model_files
-from .data.output import json_text, write_files
+from .data.output import json_text, write_files, written
 from .data.rows import Rows, resolved
 from .data.table import Table
 from .errors import InputError, Notice, listing
 from .models.evidence import Evidence
 from .progress import Progress, silent
-from .report.summary import headline
+from .report.summary import brief, headline
 from .results.findings import failing
 from .results.outline import Outline
 from .results.result import Files, Result
@@ -148,6 +149,11 @@ class Audit(Audited):
     def headline(self) -> str:
         return headline(self)
 
+    @property
+    def findings(self) -> pd.DataFrame:
+        """A verdict for each criterion, over all groups at once. `verdicts` has those of single groups, in words."""
+        return criteria(self)
+
     def objections(self, fail_on: str | None = None) -> list[str]:
         """Why a gate fails. It judges what was audited or, in the result of `evenhand.retrain`, the chosen model."""
         fail_on = fail_on or self.settings.fail_on or "flagged"
@@ -202,7 +208,7 @@ class Audit(Audited):
             "findings": [one.record() for one in self.verdicts],
         }
         text = json_text(content | {"notices": self.notices, "rows": self.rows, "tables": self.tables})
-        _written(path, text.encode())
+        written(path, text.encode())
         return text
 
     def to_pdf(
@@ -226,7 +232,7 @@ class Audit(Audited):
         given |= {"sections": sections, "include_rows": include_rows}
         defaults: dict[str, Any] = {"dated": date.fromisoformat(self.outline.made), **self.report}
         cover = Cover(**defaults | {name: value for name, value in given.items() if value is not None})
-        return _written(path, render(self.complete(), cover))
+        return written(path, render(self.complete(), cover))
 
     def save(self, path: str | PathLike[str] | None = None, *, include_rows: bool = False) -> bytes:
         """The whole audit as one file for `evenhand.load`. It holds no raw rows unless `include_rows`."""
@@ -235,15 +241,15 @@ class Audit(Audited):
         if table and (settings.objects or settings.vectors is not None):
             raise InputError("A saved audit cannot hold your vectors or model object. Save it without its rows.")
         saved = saving.Saved(settings.as_dict(), self.outline, self.results, self.judged, self.report, table)
-        return _written(path, saving.packed(saved))
+        return written(path, saving.packed(saved))
+
+    def _repr_html_(self) -> str:
+        """A notebook shows the summary of what has been run."""
+        from .render.html import document
+
+        return document(brief(self))
 
     def __repr__(self) -> str:
         return (
             f"<Audit of {self.outline.used:,} rows by {', '.join(self.settings.protected)}: {', '.join(self.tables)}>"
         )
-
-
-def _written(path: str | PathLike[str] | None, content: bytes) -> bytes:
-    if path is not None:
-        write_files({Path(path): content})
-    return content

@@ -5,22 +5,25 @@ from importlib.resources import files
 import streamlit as st
 
 from evenhand import InputError
-from evenhand.dashboard import show
-from evenhand.dashboard.workspace import attach
+from evenhand.dashboard import browser, show
+from evenhand.dashboard.visitors import attach
 
-PAGES = {
-    "data": ("Data", "table"),
-    "findings": ("Findings", "balance"),
-    "tpr_gap": ("TPR gap", "trending_up"),
-    "bias_pairs": ("Bias pairs", "grid_on"),
-    "shifts": ("Shifts", "swap_horiz"),
-    "geometry": ("Geometry", "scatter_plot"),
-    "concept_effects": ("Concept effects", "grid_view"),
-    "retraining": ("Retraining", "tune"),
-    "stress_test": ("Stress test", "fitness_center"),
-    "studies": ("Studies", "science"),
-    "compare": ("Compare", "compare_arrows"),
-    "report": ("Report", "description"),
+SECTIONS = {
+    "": {"data": ("Data", "table")},
+    "What happened": {
+        "findings": ("Findings", "balance"),
+        "tpr_gap": ("TPR gap", "trending_up"),
+        "compare": ("Compare", "compare_arrows"),
+    },
+    "Why": {
+        "shifts": ("Shifts", "swap_horiz"),
+        "bias_pairs": ("Bias pairs", "grid_on"),
+        "concept_effects": ("Concept effects", "grid_view"),
+        "geometry": ("Geometry", "scatter_plot"),
+    },
+    "What would fix it": {"retraining": ("Retraining", "tune"), "stress_test": ("Stress test", "fitness_center")},
+    "Sign off": {"report": ("Report", "description")},
+    "The papers": {"studies": ("Studies", "science")},
 }
 ICON = (files("evenhand.assets") / "icon.svg").read_text(encoding="utf-8")
 
@@ -32,25 +35,21 @@ try:
 except InputError as error:  # An example whose data could not be downloaded.
     space = attach()
     show.problem(str(error))
-pages = [st.Page(show.page_path(name), title=title, icon=f":material/{icon}:") for name, (title, icon) in PAGES.items()]
+pages = {
+    section: [
+        st.Page(show.page_path(name), title=title, icon=f":material/{icon}:") for name, (title, icon) in own.items()
+    ]
+    for section, own in SECTIONS.items()
+}
 page = st.navigation(pages, expanded=True)
+browser.prepare(page.title)
 with st.sidebar:
-    st.subheader("Evenhand", anchor=False)
-    if space.table:
-        show.note(f"{space.table.name}, {len(space.table.frame):,} rows")
-    elif space.audit:
-        show.note(f"A saved audit of {space.audit.outline.name}")
+    if space.audit:
+        show.note(f"The audit of {space.audit.outline.name}, {space.audit.outline.used:,} rows")
     else:
-        show.note("Fairness audits that stay on this machine.")
+        show.note("Evenhand: fairness audits that stay on this machine.")
 
-st.title(page.title, anchor=False)
+st.title(page.title if page.url_path or space.table or space.audit else "Evenhand", anchor=False)
 with st.container():
-    if (job := space.job) and job.running:
-        show.progress(job, lambda: (space.table, space.audit, space.audit and len(space.audit.tables)))
-    elif job and job.problem:
-        show.problem(job.problem)
-    elif job and job.stopped and space.audit:
-        with st.container(horizontal=True, vertical_alignment="center"):
-            st.warning("The audit was stopped. What it had finished is kept.")
-            st.button("Resume", on_click=space.resume)
+    show.state_of_the_audit(page.url_path not in ("", "studies"))
 page.run()

@@ -1,146 +1,192 @@
 """Blocks to Streamlit. All text is escaped."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from functools import partial
-from itertools import cycle
-from typing import Any
+from itertools import cycle, groupby, takewhile
+from typing import Any, TypeVar, cast
+from weakref import WeakKeyDictionary
 
 import streamlit as st
 
-from evenhand.dashboard import plots
+from evenhand import Audit, InputError
+from evenhand.dashboard import browser, plots, widgets
 from evenhand.dashboard.escaping import markdown
-from evenhand.dashboard.workspace import current
+from evenhand.dashboard.visitors import current
 from evenhand.data.output import csv_bytes
 from evenhand.errors import Notice
-from evenhand.results.blocks import Beside, Block, Bullets, Listing, Notices, Summary, Text
-from evenhand.results.charts import Chart, Forest, Heat, Plot
-from evenhand.results.figures import VERDICTS
+from evenhand.render import html
+from evenhand.results.blocks import Beside, Block, Bullets, Detail, Listing, Notices, Text
+from evenhand.results.charts import Forest, Heat, Plot
 
 MOST_ROWS = 1_000
-_FIRST_FINDINGS = 5
-_COLOURS = {"flagged": "red", "inconclusive": "orange", "clear": "green", "not_applicable": "gray"}
-_CONTROLS = {  # Where a visitor finds the setting that a notice names.
-    "missing": "Data, under Tolerances, weights and reading",
-    "frequency_weights": "Data, under Tolerances, weights and reading",
-    "encoding": "Data, under Tolerances, weights and reading",
-    "merge": "Data, under Who is compared",
-    "bands": "Data, under Who is compared",
-    "max_gap": "Retraining",
+_MOST_COMPOSED = 40
+_WRITTEN = ("section", "subsection", "paragraph", "note")
+_RENDERED: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
+FOLDS = {
+    "groups": "Groups: reference, merging and bands",
+    "words": "Your words, for plain findings",
+    "inputs": "What the model reads, to learn why",
+    "reading": "Tolerances, weights and reading",
+}
+FOLD_OF = {  # Where on the Data page a visitor finds the setting that a notice or a step names.
+    **dict.fromkeys(["missing", "frequency_weights", "encoding"], "reading"),
+    **dict.fromkeys(["merge", "bands"], "groups"),
+    **dict.fromkeys(["features", "twin_text"], "inputs"),
 }
 _KINDS = {"csv": "text/csv"} | {kind: f"application/{kind}" for kind in ("pdf", "json", "toml")}
 
+_Composed = TypeVar("_Composed")
 Pick = Callable[[list[int]], None]
 """Receives the ids of the points or cells that are picked, or the index of a table's row."""
 
 
+def composed(compose: Callable[..., _Composed], audit: Audit, *choices: Hashable) -> _Composed:
+    """What `compose` gives, which is kept for as long as the audit stays as it is. Blocks come as a list."""
+    state, kept = (audit, audit.results, audit.settings), current().composed
+    if kept.get("state") != state or len(kept) > _MOST_COMPOSED:
+        kept.clear()
+        kept["state"] = state
+    if (key := (compose, *choices)) not in kept:
+        found = compose(audit, *choices)
+        kept[key] = list(found) if isinstance(found, Iterator) else found
+    return cast(_Composed, kept[key])
+
+
+def _once(render: Callable[[Any], Any], block: Any) -> Any:
+    """A table or a chart is rendered once, however often it is drawn."""
+    if not isinstance(block, Listing | Forest | Plot | Heat):
+        return render(block)
+    return _RENDERED[block] if block in _RENDERED else _RENDERED.setdefault(block, render(block))
+
+
+def _is_written(block: Block) -> bool:
+    return isinstance(block, Forest | Bullets) or (isinstance(block, Text) and block.kind in _WRITTEN)
+
+
 def draw(blocks: Iterable[Block], key: str = "", head: Any = None, on_select: Pick | None = None) -> None:
-    """The text that the blocks open with goes into `head`, a container above the page's controls."""
-    for number, block in enumerate(blocks):
-        head = head if isinstance(block, Text) else None
-        match block:
-            case Text("code", text):
-                st.code(text, language=None, wrap_lines=True)
-            case Text(kind, text):
-                _text(head or st, kind, markdown(text))
-            case Notices(items) if items:
-                with st.expander(f"Notices ({len(items)})", expanded=block.urgent, icon=":material/info:"):
-                    draw([Bullets([_worded(Notice.of(own)) for own in items])])
-            case Bullets(items):
-                st.markdown("\n".join(f"- {markdown(own)}" for own in items))
-            case Listing():
-                _table(block, f"{key} {block.name}", on_select if block.selects else None)
-            case Beside(charts, count) if charts:
-                for place, (chart, column) in enumerate(zip(charts, cycle(st.columns(count)))):
-                    with column:
-                        draw([chart], f"{key} {number} {place}", on_select=on_select)
-            case Summary():
-                _summary(block)
-            case Forest() | Plot() | Heat():
-                _chart(block, f"{key} {number}", on_select)
+    """The text that the blocks open with goes into `head`, a container above the page's controls.
+
+    A browser's time goes by the number of Streamlit's elements, so blocks that take no input are joined as HTML.
+    """
+    blocks = list(blocks)
+    if head is not None:
+        opening = list(takewhile(lambda block: isinstance(block, Text), blocks))
+        with head:
+            draw(opening)
+        blocks = blocks[len(opening) :]
+    for is_written, run in groupby(enumerate(blocks), lambda own: _is_written(own[1])):
+        if is_written:
+            write("".join(_once(html.written, block) for _, block in run))
+        else:
+            for number, block in run:
+                _element(block, f"{key} {number}", on_select)
+
+
+def write(markup: str) -> None:
+    """Only for what `render.html` gives, in which users' text is escaped."""
+    st.html(f"<div class='eh'>{markup}</div>")
+
+
+def _element(block: Block, key: str, on_select: Pick | None) -> None:
+    match block:
+        case Text("code", text):
+            st.code(text, language=None, wrap_lines=True)
+        case Text("warning", text):
+            st.warning(markdown(text), icon=":material/warning:")
+        case Text(_, text):
+            st.markdown(f"**{markdown(text)}**")
+        case Notices(items) if items:
+            listed = html.written(Bullets([_worded(Notice.of(own)) for own in items]))
+            write(f"<details{' open' * block.urgent}><summary>Notices ({len(items)})</summary>{listed}</details>")
+        case Listing(shown=shown) if len(shown):
+            _table(block, f"{key} {block.name}", on_select if block.selects else None)
+        case Beside(charts, count) if charts:
+            for place, (chart, column) in enumerate(zip(charts, cycle(st.columns(count)))):
+                with column:
+                    draw([chart], f"{key} {place}", on_select=on_select)
+        case Detail(parts, title) if title:
+            with widgets.fold(title, title) as is_open:
+                draw(parts if is_open else [], key, on_select=on_select)
+        case Detail(parts):
+            draw(parts, key, on_select=on_select)
+        case Plot() | Heat():
+            _chart(block, key, on_select)
 
 
 def picker(name: str) -> Pick:
     """It keeps the first thing picked as the choice `name`."""
-    choices = current().choices
-    return lambda ids: choices.update({name: ids[0]} if ids else {})
+    space = current()
+    return lambda ids: space.choices.update({name: ids[0]} if ids else {})
 
 
-def _text(place: Any, kind: str, text: str) -> None:
-    if kind in ("section", "subsection"):
-        place.subheader(text, anchor=False)
-    elif kind == "warning":
-        place.warning(text, icon=":material/warning:")
-    else:
-        (place.caption if kind == "note" else place.markdown)(f"**{text}**" if kind == "lead" else text)
+def picked_elsewhere(key: str = "") -> None:
+    """A page has one selection. A chart or a grid keeps its own, so each but this one is drawn afresh without it."""
+    turns = st.session_state.setdefault("turns", {})
+    turns |= {own: turn + 1 for own, turn in turns.items() if own != key}
+
+
+def _selecting(key: str, read: Callable[[Any], list[int]], on_select: Pick | None) -> dict[str, Any]:
+    if on_select is None:
+        return {"key": key}
+    name = f"{key} {st.session_state.setdefault('turns', {}).setdefault(key, 0)}"
+
+    def picked() -> None:
+        picked_elsewhere(key)
+        on_select(read(st.session_state[name].selection))
+
+    return {"key": name, "on_select": picked}
 
 
 def _worded(notice: Notice) -> str:
-    return f"{notice.text} (See {_CONTROLS[notice.setting]}.)" if notice.setting in _CONTROLS else notice.text
+    places = {setting: f"Data, under '{FOLDS[fold]}'" for setting, fold in FOLD_OF.items()} | {"max_gap": "Retraining"}
+    return f"{notice.text} (See {places[notice.setting]}.)" if notice.setting in places else notice.text
 
 
-def _summary(block: Summary) -> None:
-    facts = " ".join(f"{name}: {fact.rstrip('.')}." for name, fact in block.facts.items())
-    draw([Text("lead", block.headline), Text("note", f"{facts} {block.key}")])
-    first, more = st.container(border=True), len(block.findings) - _FIRST_FINDINGS
-    rest = st.expander(f"More verdicts ({more})") if more > 0 else first
-    for number, one in enumerate(block.findings):
-        badge = f":{_COLOURS[one.verdict]}-badge[{VERDICTS[one.verdict]}]"
-        (first if number < _FIRST_FINDINGS else rest).markdown(
-            f"{badge} **{markdown(one.title)}**  \n{markdown(one.sentence)}"
-        )
-    if block.unassessed:
-        with st.expander(f"What could not be assessed ({len(block.unassessed)})"):
-            draw([Bullets(block.unassessed)])
+def _chart(chart: Plot | Heat, key: str, on_select: Pick | None) -> None:
+    def read(selection: Any) -> list[int]:
+        return [point["customdata"][0] for point in selection.points if point.get("customdata")]
 
-
-def _chart(chart: Chart, key: str, on_select: Pick | None) -> None:
-    def picked() -> None:
-        assert on_select is not None
-        on_select(
-            [point["customdata"][0] for point in st.session_state[key].selection.points if point.get("customdata")]
-        )
-
-    st.caption(markdown(chart.title))
+    draw([Text("note", chart.title)])
     config = {"displaylogo": False, "displayModeBar": "hover"}
-    st.plotly_chart(
-        plots.figure(chart), key=key, on_select=picked if on_select else "ignore", config=config, alt=chart.title
-    )
+    st.plotly_chart(_once(plots.figure, chart), config=config, alt=chart.title, **_selecting(key, read, on_select))
 
 
 def _table(block: Listing, key: str, on_select: Pick | None) -> None:
+    if on_select:
+        _grid(block, key, on_select)
+    else:
+        write(_once(html.written, block))
+    content = partial(csv_bytes, block.shown if block.data is None else block.data)
+    download(f"CSV of {block.name}", content, f"{block.name}.csv", key, type="tertiary")
+
+
+def _grid(block: Listing, key: str, on_select: Pick) -> None:
     head = block.shown.head(MOST_ROWS)
-
-    def picked() -> None:
-        assert on_select is not None
-        on_select([head.index[row] for row, _ in st.session_state[key].selection.cells])
-
-    if block.caption:
-        st.caption(markdown(block.caption))
-    prose = [column for column in head if head[column].astype("str").str.len().mean() > 90]
+    cut = f" The first {len(head):,} of {len(block.shown):,} rows are shown." * (len(head) < len(block.shown))
+    if block.caption or cut:
+        draw([Text("note", block.caption + cut)])
+    marked = head.copy()
+    marked.insert(0, " ", ["▶" if own == block.picked else "" for own in head.index])
     st.dataframe(
-        head,
+        marked,
         hide_index=True,
-        key=key,
-        on_select=picked if on_select else "ignore",
         selection_mode="single-cell",
-        row_height=84 if prose else None,
-        column_config={column: st.column_config.TextColumn(width=640) for column in prose},
+        column_config={" ": st.column_config.TextColumn(width=30)},
         alt=block.name,
+        **_selecting(key, lambda selection: [head.index[row] for row, _ in selection.cells], on_select),
     )
-    with st.container(horizontal=True, vertical_alignment="center"):
-        content = partial(csv_bytes, block.shown if block.data is None else block.data)
-        # Streamlit drops a file that is made on the click at the next reruns, which a progress bar keeps causing.
-        download(
-            "CSV",
-            content() if current().is_working else content,
-            f"{block.name}.csv",
-            key=f"csv.{key}",
-            type="tertiary",
-        )
-        if len(head) < len(block.shown):
-            st.caption(f"The first {len(head):,} of {len(block.shown):,} rows are shown; the download has all.")
 
 
-def download(label: str, content: Any, name: str, **style: Any) -> None:
-    kind = _KINDS.get(name.rpartition(".")[2], "application/zip")
-    st.download_button(label, content, name, kind, on_click="ignore", icon=":material/download:", **style)
+def download(label: str, make: Callable[[], bytes | str], name: str, key: str = "", **style: Any) -> None:
+    """The file is made after the press, from all that is then on the screen.
+
+    Streamlit's own button belongs to the run before: a value that is typed just before the press would miss it.
+    """
+    if st.button(markdown(label), key=f"download.{key or name}", icon=":material/download:", **style):
+        try:
+            with st.spinner("Writing…"):
+                content = make()
+        except InputError as error:
+            st.error(markdown(error), icon=":material/error:")
+        else:
+            browser.save(content, name, _KINDS.get(name.rpartition(".")[2], "application/zip"))

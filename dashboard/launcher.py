@@ -1,6 +1,7 @@
 """Start Streamlit so that it listens on one address, reports no usage and asks no questions."""
 
 import socket
+from importlib import import_module
 from pathlib import Path
 
 from evenhand import InputError
@@ -39,7 +40,17 @@ def launch(
     flags = [f"--{name}={value}" for name, value in options.items() if value is not None]
     if host in _LOOPBACK or names:  # Otherwise a web page could reach this server through a name of its own.
         flags += [f"--server.allowedHosts={name}" for name in (*_LOOPBACK, *names)]
+    _warm()
     main(["run", str(Path(__file__).with_name("app.py")), *flags], prog_name="evenhand")
+
+
+def _warm() -> None:
+    """Before the browser is opened, so that no visitor waits at a blank page for the libraries to load."""
+    from evenhand.dashboard.summary import of_the_example
+
+    of_the_example()
+    for name in ("evenhand.api", "evenhand.report.pdf", "evenhand.studies.blocks"):
+        import_module(name)
 
 
 def _check_address(host: str, port: int | None) -> None:

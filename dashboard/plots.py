@@ -1,4 +1,4 @@
-"""The report's charts, drawn with Plotly.
+"""The report's plots and heat maps, drawn with Plotly.
 
 Each is described in plain dicts and checked once: Plotly's `add_` and `update_` methods check all of it at every call.
 """
@@ -6,11 +6,10 @@ Each is described in plain dicts and checked once: Plotly's `add_` and `update_`
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import plotly.graph_objects as go
 
 from evenhand.dashboard.escaping import plotly as literal
-from evenhand.results.charts import GREY, Chart, Forest, Heat, Mark, Plot, Series
+from evenhand.results.charts import Heat, Mark, Plot, Series
 from evenhand.results.figures import shortened
 
 _SHAPES = ("circle", "square", "diamond", "triangle-up", "triangle-down", "cross")
@@ -18,15 +17,12 @@ _MODES = {"line": "lines", "dashes": "lines", "joined": "lines+markers"}
 _OVERLAYS = {"crosses": {"symbol": "x-thin-open", "size": 11}, "ring": {"symbol": "circle-open", "size": 22}}
 _ACCENT = "#D81B60"
 _MOST_ARROWS = 60
-_GUTTER = 0.04
 
 Part = dict[str, Any]
 
 
-def figure(chart: Chart) -> go.Figure:
-    traces, layout = (
-        _forest(chart) if isinstance(chart, Forest) else _plot(chart) if isinstance(chart, Plot) else _heat(chart)
-    )
+def figure(chart: Plot | Heat) -> go.Figure:
+    traces, layout = _plot(chart) if isinstance(chart, Plot) else _heat(chart)
     legend = {"orientation": "h", "yref": "container", "y": 0, "yanchor": "bottom", "itemsizing": "constant"}
     return go.Figure(traces, layout | {"margin": {"t": 28, "b": 10, "l": 10, "r": 10}, "legend": legend})
 
@@ -46,58 +42,6 @@ def _named_ticks(names: list[str]) -> Part:
         "showgrid": False,
         "zeroline": False,
         "fixedrange": True,
-    }
-
-
-def _forest(chart: Forest) -> tuple[list[Part], Part]:
-    """The panels stand side by side, each with its own x axis, and share one y axis."""
-    panels, lines = chart.panels(), len(chart.labels)
-    step = (1 + _GUTTER) / len(panels)
-    traces, notes, bands = [], [], []
-    layout: Part = {
-        "height": 80 + (40 + 40 * lines if chart.series else 30 * lines),
-        "yaxis": _named_ticks([_short(label, 60) for label in chart.labels]) | {"range": [lines - 0.5, -0.5]},
-    }
-    for column, (title, rows) in enumerate(panels):
-        number = column + 1 if column else ""
-        layout[f"xaxis{number}"] = {
-            "domain": [column * step, min((column + 1) * step - _GUTTER, 1)],
-            "anchor": "y",
-            "tickformat": "~%" if chart.percent else None,
-            "showgrid": True,
-            "zeroline": bool(chart.band),
-            "fixedrange": True,
-        }
-        traces += [
-            _estimates(own, mark, chart.percent)
-            | {"name": series, "showlegend": bool(series) and not column, "xaxis": f"x{number}"}
-            for (series, mark), own in rows.groupby(["series", "mark"], sort=False)
-        ]
-        middle = {"x": 0.5, "xref": f"x{number} domain", "showarrow": False}
-        notes.append(middle | {"text": title, "y": 1, "yref": "paper", "yanchor": "bottom", "font": {"size": 13}})
-        notes += [
-            middle | {"text": "undefined", "y": y, "font": {"color": GREY, "size": 13}}
-            for y in rows.y[rows.value.isna()]
-        ]
-        if chart.band:
-            edges = {"xref": f"x{number}", "x0": chart.band[0], "x1": chart.band[1], "yref": "paper", "y0": 0, "y1": 1}
-            bands.append(edges | {"type": "rect", "fillcolor": GREY, "opacity": 0.18, "line": {"width": 0}})
-    return traces, layout | {"annotations": notes, "shapes": bands}
-
-
-def _estimates(rows: pd.DataFrame, mark: Mark, percent: bool) -> Part:
-    value, low, high = (rows[name].to_numpy(float) for name in ("value", "low", "high"))
-    number = ".1%" if percent else ".3f"
-    interval = f"%{{customdata[0]:{number}}} to %{{customdata[1]:{number}}}"
-    return {
-        "x": value,
-        "y": rows.y.to_numpy(),
-        "mode": "markers",
-        "marker": _marker(mark, 9),
-        "error_x": {"array": high - value, "arrayminus": value - low, "color": mark.colour, "width": 0},
-        "text": list(map(literal, rows.label)),
-        "customdata": np.column_stack([low, high]),
-        "hovertemplate": f"%{{text}}: %{{x:{number}}} ({interval})<extra></extra>",
     }
 
 
@@ -191,6 +135,11 @@ def _sides(series: Series) -> list[str]:
     return sides
 
 
+def _narrow(text: str) -> str:
+    """An interval takes two lines, so that it fits a cell on a phone."""
+    return literal(text.replace(" to ", " to\n"))
+
+
 def _heat(chart: Heat) -> tuple[list[Part], Part]:
     cells, few = chart.placed(), len(chart.x) <= (8 if chart.limit is None else 6)
     height = min(max(130 + 70 * len(chart.y), 300), 720)
@@ -203,6 +152,7 @@ def _heat(chart: Heat) -> tuple[list[Part], Part]:
         "colorscale": list(chart.colours),
         "zmin": chart.span[0],
         "zmax": chart.span[1],
+        "showscale": not few,
         "colorbar": {"tickformat": "~%" if chart.percent else None, "thickness": 12},
     }
     # Plotly cannot select a heat map's cells, so an invisible point lies on each.
@@ -211,8 +161,8 @@ def _heat(chart: Heat) -> tuple[list[Part], Part]:
         "y": list(cells.line),
         "mode": "markers+text" if few else "markers",
         "marker": {"symbol": "square", "size": (height - 130) / len(chart.y), "color": "rgba(0,0,0,0)"},
-        "text": cells.text.map(literal),
-        "textfont": {"color": np.where(cells.dark, "white", "black").tolist()},
+        "text": (cells.text if len(chart.x) <= 3 else cells.text.str.partition("\n")[0]).map(_narrow),
+        "textfont": {"color": np.where(cells.dark, "white", "black").tolist(), "size": 11},
         "hovertext": cells.get("hover", cells.y + " taken for " + cells.x + "\n" + cells.text).map(literal),
         "hoverinfo": "text",
         "customdata": [[int(index)] for index in cells.index],
@@ -228,4 +178,8 @@ def _heat(chart: Heat) -> tuple[list[Part], Part]:
         "yaxis": down | {"range": [len(chart.y) - 0.5, -0.5]},
         "height": height,
         "hoverdistance": 60,
+        "shapes": [
+            {"type": "rect", "x0": x - 0.49, "x1": x + 0.49, "y0": y - 0.49, "y1": y + 0.49, "line": {"color": _ACCENT}}
+            for x, y in cells.loc[cells.index == chart.picked, ["column", "line"]].to_numpy()
+        ],
     }

@@ -8,8 +8,8 @@ from evenhand import Audit, Settings
 from evenhand.analyses.mitigation.blocks import time_sentence
 from evenhand.analyses.mitigation.choice import max_gap
 from evenhand.dashboard import show
-from evenhand.dashboard.widgets import kept, switch
-from evenhand.dashboard.workspace import current
+from evenhand.dashboard.visitors import current
+from evenhand.dashboard.widgets import number, numbers, switch, tick
 
 
 def ask(settings: Settings) -> dict[str, Any]:
@@ -26,41 +26,33 @@ def ask(settings: Settings) -> dict[str, Any]:
         options["preset"] = switch("view.preset", "Training setting", presets, settings.preset) or None
     with right:
         hint = "The most accurate model within this gap is chosen. Five points is 0.05."
-        options["max_gap"] = st.number_input(
-            "Largest gap to accept",
-            0.0,
-            1.0,
-            step=0.01,
-            format="%g",
-            help=hint,
-            **kept("view.max_gap", max_gap(settings)),
-        )
+        options["max_gap"] = number("view.max_gap", "Largest gap to accept", max_gap(settings), help=hint)
         first, second = st.columns([2, 1])
-        typed = first.text_input(
-            "Values of λ",
-            placeholder="Automatic",
-            **kept("view.lambdas", ", ".join(f"{value:g}" for value in settings.lambdas)),
-        )
-        options["lambdas"] = (typed or "").replace(",", " ").split()
-        options["seeds"] = second.number_input(
-            "Seeds", 1, 100, None, placeholder="Auto", **kept("view.seeds", settings.seeds)
-        )
+        with first:
+            options["lambdas"] = numbers("view.lambdas", "Values of λ", settings.lambdas, placeholder="Automatic")
+        with second:
+            options["seeds"] = number("view.seeds", "Seeds", settings.seeds, placeholder="Auto")
     if settings.features and not set(settings.features) <= set(settings.protected):
         label = "For comparison, retrain both with and without the protected column as an input"
-        options["compare_inputs"] = st.checkbox(label, **kept("view.compare_inputs", True))
+        options["compare_inputs"] = tick("view.compare_inputs", label, True)
     if settings.text:
         label = "Fine-tune the whole encoder, not only a head (slow; you get an estimate first)"
-        options["fine_tune"] = st.checkbox(label, **kept("view.fine_tune", settings.fine_tune))
+        options["fine_tune"] = tick("view.fine_tune", label, settings.fine_tune)
     return options
 
 
 def start_button(audit: Audit, analysis: str, label: str, options: dict[str, Any]) -> None:
-    """Fine-tuning starts only once its time has been estimated for these very options."""
-    space = current()
+    """Fine-tuning starts only once its time has been estimated for these very options.
+
+    The press is acted on here, and not in a callback, whose options would be those of the run before.
+    """
+    space, start = current(), current().include
     if options.get("fine_tune"):
         estimated, seconds = space.choices.get("view.estimate", (None, 0))
-        if estimated != options:
-            st.button("Estimate the time", type="primary", on_click=space.estimate, args=[analysis, options])
-            return
-        show.note(time_sentence(seconds))
-    st.button(label, type="primary", icon=":material/play_arrow:", on_click=space.include, args=[analysis, options])
+        if estimated == options:
+            show.note(time_sentence(seconds))
+        else:
+            label, start = "Estimate the time", space.estimate
+    if st.button(label, key=f"start.{analysis}", type="primary", icon=":material/play_arrow:"):
+        start(analysis, options)
+        st.rerun()

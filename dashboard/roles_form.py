@@ -1,167 +1,165 @@
-"""The Data page's questions. Each function draws some, and returns their answers as keywords for `Settings`."""
+"""The Data page's questions. Each function asks some, and returns their answers as keywords for `Settings`."""
 
+from collections.abc import Callable, Hashable
 from typing import Any
-
-import streamlit as st
+from weakref import WeakKeyDictionary
 
 from evenhand import Settings
-from evenhand.dashboard import show
+from evenhand.dashboard.drawing import write
 from evenhand.dashboard.escaping import markdown
-from evenhand.dashboard.widgets import kept, maybe, several, switch, tick
+from evenhand.dashboard.widgets import columns, maybe, number, numbers, several, switch, text, tick
 from evenhand.data import limits
 from evenhand.data.guess import number_range, values_of
 from evenhand.data.table import Table
 
 _DEFAULTS = Settings()
+_READ: WeakKeyDictionary[Table, dict[Any, Any]] = WeakKeyDictionary()
+_ASKED_FIRST = ("protected", "prediction", "score", "threshold", "label", "positive", "adverse")
 _DIRECTIONS = {
     "anticausal": "The outcome came first, and the input reflects it (a biography describes a profession)",
     "causal": "The input brings the outcome about (a record leads to a loan or a rearrest)",
 }
 
 
-def _items(typed: str) -> list[str]:
-    return [item.strip() for item in typed.split(",") if item.strip()]
+def _names(table: Table, column: str, cuts: tuple[str, ...] = ()) -> tuple[str, ...]:
+    return values_of(table, column, cuts).names[: max(limits.CLASSES, limits.GROUPS)]
 
 
-def groups(table: Table) -> dict[str, Any]:
-    hint = "The groups to compare. With two or more columns, their intersection is audited too."
-    protected = several("protected", "Protected column", list(table.frame), help=hint, placeholder="Choose a column")
-    answers: dict[str, Any] = {"protected": protected, "bands": {}, "merge": {}, "reference": []}
-    for name in protected:
-        with st.expander(markdown(f"Groups of {name}: bands, merging and reference")):
-            cuts: list[str] = []
-            if number_range(table, name):
-                typed = st.text_input(
-                    "Cut into bands at", placeholder="For example: 25, 45", **kept(f"bands.{name}", "")
-                )
-                if cuts := _items(typed or ""):
-                    answers["bands"][name] = cuts
-            names = list(values_of(table, name, cuts).names[: limits.GROUPS])
-            merges = answers["merge"][name] = _merges(name, names)
-            offered = list(dict.fromkeys(merges.get(group, group) for group in names))
-            if reference := maybe(f"reference.{name}", "Compare with", offered, "The best-off group"):
-                answers["reference"].append(f"{name}={reference}")
-    answers["merge"] = {name: merges for name, merges in answers["merge"].items() if merges}
+def _of_column(read: Callable[..., Any], table: Table, *which: Hashable) -> Any:
+    """A long column takes too long to read at every keystroke."""
+    kept = _READ.setdefault(table, {})
+    return kept[read, *which] if (read, *which) in kept else kept.setdefault((read, *which), read(table, *which))
+
+
+def essentials(table: Table) -> dict[str, Any]:
+    """Who is compared, what was decided, and whether that helps or harms."""
+    names, answers = list(table.frame), {}
+    who, what, which = columns(3)
+    with who:
+        write("<b>1. Who is compared?</b>")
+        hint = "With two or more columns, their intersection is audited too."
+        answers["protected"] = several("protected", "Protected column", names, help=hint, placeholder="Choose a column")
+    with what:
+        write("<b>2. What was decided?</b>")
+        answers["prediction"] = maybe("prediction", "Decision", names, help="What the model or the process decided.")
+        answers["score"] = maybe("score", "Score", names, help="For a table with scores rather than decisions.")
+        if answers["score"] and not answers["prediction"]:
+            scores = _of_column(number_range, table, answers["score"])
+            hint = "Scores run from {:g} to {:g}".format(*scores) if scores else None
+            answers["threshold"] = number("threshold", "Positive at or above", placeholder=hint)
+        hint = "What really happened, if that is known. With it, errors are audited too."
+        answers["label"] = maybe("label", "True outcome", names, "Not known", help=hint)
+    with which:
+        write("<b>3. Does it help or harm?</b>")
+        column = answers["label"] or answers["prediction"]
+        classes = _of_column(_names, table, column)[: limits.CLASSES] if column else ()
+        hint = "1, true and yes are understood. With many classes and none chosen, each is taken in turn."
+        answers["positive"] = maybe("positive", "Positive outcome", classes, "Automatic", help=hint)
+        sides = {False: "helps the person (hired)", True: "harms them (high risk)"}
+        answers["adverse"] = switch("adverse", "The positive outcome", sides, horizontal=False)
     return answers
 
 
-def _merges(name: str, names: list[str]) -> dict[str, str]:
+def words(labelled: bool) -> dict[str, Any]:
+    asked = {"call_rows": ("The rows are", "applicants"), "call_decision": ("With the decision, they were", "hired")}
+    if labelled:
+        asked["call_outcome"] = "With the true outcome, they", "repaid"
+        asked["call_other_outcome"] = "Without it, they", "did not repay"
+    answers = {}
+    for place, (name, (label, example)) in zip(columns(len(asked)), asked.items(), strict=True):
+        with place:
+            answers[name] = text(name, label, placeholder=f"For example: {example}", max_chars=60) or None
+    return answers
+
+
+def groups(table: Table, protected: list[str]) -> dict[str, Any]:
+    answers: dict[str, Any] = {"bands": {}, "merge": {}, "reference": []}
+    for name in protected:
+        of, cuts = f" ({markdown(name)})" * (len(protected) > 1), []
+        if _of_column(number_range, table, name):
+            cuts = numbers(f"bands.{name}", f"Cut into bands at{of}", placeholder="For example: 25, 45")
+            answers["bands"] |= {name: cuts} if cuts else {}
+        names = list(_of_column(_names, table, name, tuple(cuts))[: limits.GROUPS])
+        merges = _merges(name, names, f"Merge these groups{of}")
+        answers["merge"] |= {name: merges} if merges else {}
+        offered = list(dict.fromkeys(merges.get(group, group) for group in names))
+        if reference := maybe(f"reference.{name}", f"Compare with{of}", offered, "The largest of those doing well"):
+            answers["reference"].append(f"{name}={reference}")
+    answers["hiring"] = tick("hiring", "Add hiring tables in the form of New York City's Local Law 144")
+    answers["omit_small_groups"] = tick("omit_small_groups", "Leave groups under 2% out of every comparison")
+    return answers
+
+
+def _merges(name: str, names: list[str], label: str) -> dict[str, str]:
     """Filling in one merge offers another."""
     merges: dict[str, str] = {}
-    for number in range(len(names)):
-        left, right = st.columns([2, 1])
+    for turn in range(len(names)):
+        left, right = columns([2, 1])
         with left:
             free = [group for group in names if group not in merges]
-            members = several(f"merge.{name}.{number}", "Also merge" if number else "Merge these groups", free)
-        into = right.text_input(
-            "Into a group called", placeholder=" or ".join(members), **kept(f"into.{name}.{number}", "")
-        )
+            members = several(f"merge.{name}.{turn}", "Also merge" if turn else label, free)
+        with right:
+            into = text(f"into.{name}.{turn}", "Into a group called", placeholder=" or ".join(members))
         if not members:
             break
-        merges |= dict.fromkeys(members, (into or "").strip() or " or ".join(members))
+        merges |= dict.fromkeys(members, into or " or ".join(members))
     return merges
 
 
-def outcomes(table: Table) -> dict[str, Any]:
-    columns, answers = list(table.frame), {}
-    left, middle, right = st.columns(3)
-    with left:
-        answers["prediction"] = maybe("prediction", "Decision", columns, help="What the model or the process decided.")
-    with middle:
-        answers["score"] = maybe(
-            "score", "Score", columns, help="Use this if the table has scores rather than decisions."
-        )
-        if answers["score"] and not answers["prediction"]:
-            answers["threshold"] = st.number_input(
-                "Positive at or above", value=None, format="%g", **kept("threshold", None)
-            )
-            if scores := number_range(table, answers["score"]):
-                show.note("Scores run from {:g} to {:g}.".format(*scores))
-    with right:
-        answers["label"] = maybe("label", "True outcome", columns, help="What really happened, if that is known.")
-    classes = (
-        values_of(table, column).names[: limits.CLASSES]
-        if (column := answers["label"] or answers["prediction"])
-        else ()
-    )
-    left, right = st.columns([1, 2])
-    with left:
-        hint = "1, true and yes are understood. With many classes and none chosen, each is taken in turn."
-        answers["positive"] = maybe("positive", "Positive outcome", classes, "Automatic", help=hint)
-    with right:
-        answers["adverse"] = switch(
-            "adverse", "The positive outcome", {False: "helps the person (hired)", True: "harms them (high risk)"}
-        )
-    if tick("hiring", "Add hiring tables in the form of New York City's Local Law 144"):
-        answers |= {"hiring": True, "omit_small_groups": tick("omit_small_groups", "Give no ratio for groups under 2%")}
-    return answers
-
-
 def inputs(table: Table) -> dict[str, Any]:
-    columns = list(table.frame)
-    left, right = st.columns([1, 2])
+    names = list(table.frame)
+    left, right = columns([1, 2])
     with left:
-        text = maybe("text", "Text column", columns)
-    if not text:
-        with right:
-            features = several("features", "Or feature columns", columns, placeholder="None")
-        if not features:
-            return {}
-    answers: dict[str, Any] = {"text": text} if text else {"features": features}
-    order = _DIRECTIONS if text else dict(reversed(_DIRECTIONS.items()))
-    hint = (
-        "If the outcome came first, counterfactuals hold it fixed, so that changing the group does not change it too."
-    )
-    answers["direction"] = switch(f"direction.{bool(text)}", "Which came first?", order, horizontal=False, help=hint)
-    answers |= _concepts(columns)
-    with st.expander("Model, twins and counterfactuals"):
-        left, right = st.columns(2)
-        with left:
-            answers |= (
-                _text_options(columns)
-                if text
-                else {
-                    "categorical": several("categorical", "Features whose numbers are codes for categories", features)
-                }
-            )
-        with right:
-            answers["split"] = maybe("split", "Split column (train, validation, test)", columns, "Draw a split")
-            answers["adjust_for"] = several("adjust_for", "Also hold these columns fixed", columns, placeholder="None")
-            answers["head"] = switch(
-                "head", "A model that is trained here is", {"logistic": "logistic", "mlp": "a small neural network"}
-            )
-            answers["erasure"] = switch("erasure", "Erasure", {"orthogonal": "Orthogonal", "leace": "LEACE"})
-            answers["stochastic"] = tick("stochastic", "Add the target group's noise to each counterfactual")
+        written = maybe("text", "Text column", names)
+    with right:
+        features = [] if written else several("features", "Or feature columns", names, placeholder="None")
+    if not (written or features):
+        return {}
+    answers: dict[str, Any] = {"text": written} if written else {"features": features}
+    order = _DIRECTIONS if written else dict(reversed(_DIRECTIONS.items()))
+    hint = "If the outcome came first, counterfactuals hold it fixed, so that changing the group does not change it."
+    answers["direction"] = switch(f"direction.{bool(written)}", "Which came first?", order, horizontal=False, help=hint)
+    answers |= _concepts(names)
+    left, right = columns(2)
+    with left:
+        if written:
+            answers |= _text_options(names)
+        else:
+            answers["categorical"] = several("categorical", "Features whose numbers are codes for categories", features)
+    with right:
+        answers["split"] = maybe("split", "Split column (train, validation, test)", names, "Draw a split")
+        answers["adjust_for"] = several("adjust_for", "Also hold these columns fixed", names, placeholder="None")
+        heads = {"logistic": "logistic", "mlp": "a small neural network"}
+        answers["head"] = switch("head", "A model that is trained here is", heads)
+        answers["erasure"] = switch("erasure", "Erasure", {"orthogonal": "Orthogonal", "leace": "LEACE"})
+        answers["stochastic"] = tick("stochastic", "Add the target group's noise to each counterfactual")
     return answers
 
 
-def _concepts(columns: list[str]) -> dict[str, Any]:
+def _concepts(names: list[str]) -> dict[str, Any]:
     hint = "Columns that say what a text is about, such as food: good or bad. They need no protected column."
-    concepts, sets, edited = st.columns([2, 1, 1])
+    concepts, sets, edited = columns([2, 1, 1])
     with concepts:
-        answers: dict[str, Any] = {"concept": several("concept", "Concepts", columns, help=hint, placeholder="None")}
+        answers: dict[str, Any] = {"concept": several("concept", "Concepts", names, help=hint, placeholder="None")}
     if answers["concept"]:
         with sets:
             hint = "If some rows are real edits of others: an id that an original shares with its edits."
-            answers["edit_set"] = maybe("edit_set", "Edit set", columns, help=hint)
+            answers["edit_set"] = maybe("edit_set", "Edit set", names, help=hint)
         with edited:
             hint = "The name of the concept that a row was edited on. It is blank in an original."
-            answers["edited_concept"] = maybe("edited_concept", "Edited concept", columns, help=hint)
+            answers["edited_concept"] = maybe("edited_concept", "Edited concept", names, help=hint)
     return answers
 
 
-def _text_options(columns: list[str]) -> dict[str, Any]:
+def _text_options(names: list[str]) -> dict[str, Any]:
     hint = "A Hugging Face name or a folder."
-    model = (st.text_input("Your own classifier", placeholder="None", help=hint, **kept("model", "")) or "").strip()
-    answers: dict[str, Any] = {"model": model or None}
-    if not model:
-        answers["encoder"] = (
-            st.text_input("Encoder", help=hint, **kept("encoder", _DEFAULTS.encoder)) or ""
-        ).strip() or None
+    answers: dict[str, Any] = {"model": text("model", "Your own classifier", placeholder="None", help=hint) or None}
+    if not answers["model"]:
+        answers["encoder"] = text("encoder", "Encoder", _DEFAULTS.encoder, help=hint) or None
         answers["pooling"] = maybe("pooling", "Pooling", ["cls", "mean"], "The encoder's own")
-    answers["twin_text"] = maybe("twin_text", "Twin text", columns, help="The same text, edited to another group.")
+    answers["twin_text"] = maybe("twin_text", "Twin text", names, help="The same text, edited to another group.")
     if answers["twin_text"]:
-        answers["twin_group"] = maybe("twin_group", "The twin's group", columns, "The other of two groups")
+        answers["twin_group"] = maybe("twin_group", "The twin's group", names, "The other of two groups")
     else:
         answers["rule_twins"] = tick("rule_twins", "Make twins by swapping English pronouns and titles")
     return answers
@@ -169,25 +167,36 @@ def _text_options(columns: list[str]) -> dict[str, Any]:
 
 def tolerances(table: Table) -> dict[str, Any]:
     answers: dict[str, Any] = {}
-    limits_asked = {
+    asked = {
         "ratio_tolerance": "Lowest impact ratio",
         "gap_tolerance": "Largest gap",
         "shift_tolerance": "Largest counterfactual shift",
     }
-    for column, (name, label) in zip(st.columns(3), limits_asked.items(), strict=True):
-        answers[name] = column.number_input(
-            label, 0.0, 1.0, step=0.01, format="%g", **kept(name, getattr(_DEFAULTS, name))
-        )
-    left, middle, right = st.columns(3)
+    for place, (name, label) in zip(columns(3), asked.items(), strict=True):
+        with place:
+            default = getattr(_DEFAULTS, name)
+            answers[name] = number(name, label, default, placeholder=f"{default:g}")
+    left, middle, right = columns(3)
     with left:
         answers["weight"] = maybe("weight", "Weight", list(table.frame))
         if answers["weight"]:
             answers["frequency_weights"] = tick("frequency_weights", "Each weight counts identical people")
     with middle:
-        typed = st.text_input(
-            "Values that mean 'not known'", placeholder="For example: NA, Declined", **kept("missing", "")
-        )
-        answers["missing"] = _items(typed or "")
+        typed = text("missing", "Values that mean 'not known'", placeholder="For example: NA, Declined")
+        answers["missing"] = [item.strip() for item in typed.split(",") if item.strip()]
         answers["decimal"] = maybe("decimal", "Decimal mark", ["point", "comma"], "Automatic")
-    answers["seed"] = right.number_input("Seed", 0, 2**32 - 1, **kept("seed", 0))
+    with right:
+        answers["seed"] = number("seed", "Seed", 0, placeholder="0")
     return answers
+
+
+def folded_away(answers: dict[str, Any]) -> str:
+    """What is set in the folds, so that no setting is used unseen."""
+    usual = _DEFAULTS.as_dict() | {"direction": answers.get("direction")}
+    changed = [
+        name.replace("_", " ")
+        for name, value in answers.items()
+        if name not in _ASKED_FIRST and value and str(value) != str(usual[name]) and not name.startswith("call_")
+    ]
+    changed += ["your words"] * any(value for name, value in answers.items() if name.startswith("call_"))
+    return f"Also set, below: {', '.join(changed)}." if changed else ""

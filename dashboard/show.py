@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 from importlib.resources import files
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from evenhand.dashboard import widgets
 from evenhand.dashboard.drawing import draw
 from evenhand.dashboard.escaping import markdown
 from evenhand.dashboard.jobs import Job
-from evenhand.dashboard.workspace import current
+from evenhand.dashboard.visitors import current
 from evenhand.examples import EXAMPLES
 from evenhand.results.blocks import Text
 from evenhand.results.figures import ESTIMATORS
@@ -21,6 +22,7 @@ from evenhand.results.figures import ESTIMATORS
 _FLAG = re.compile(r" \(--[^()]*\)")
 
 
+@cache
 def page_path(name: str) -> Path:
     return Path(str(files("evenhand.pages") / f"{name}.py"))
 
@@ -53,15 +55,47 @@ def progress(job: Job, milestone: Callable[[], object] = lambda: None, key: str 
     poll()
 
 
+def state_of_the_audit(shows_results: bool) -> None:
+    """The work in hand, or why it ended; and a warning if the results are not those of the latest upload."""
+    space = current()
+    audit, table = space.audit, space.table
+    for key, job in {"reading": space.reading, "job": space.job}.items():
+        if job and job.running:
+            progress(job, lambda: (id(space.table), space.audit, space.audit and len(space.audit.tables)), key)
+    if space.problem:
+        problem(space.problem + f" The audit of {audit.outline.name} is kept." if audit else space.problem)
+    if audit and not audit.is_complete and not (space.job and space.job.running):
+        with st.container(horizontal=True, vertical_alignment="center"):
+            st.warning("The audit was stopped. What it had finished is kept.")
+            st.button("Resume", on_click=space.resume)
+            if space.held:
+                st.button("Go back to the last audit", on_click=space.go_back)
+    if shows_results and audit and table and table.sha256 != audit.outline.sha256 and not space.busy:
+        st.info(markdown(f"These results are those of {audit.outline.name}. {table.name} has not been audited yet."))
+
+
 def side_job(name: str) -> bool:
-    """Show the progress or the failure of the job that runs beside the audit under this name. True while it runs."""
-    if job := current().side_jobs.get(name):
+    """Show the progress or the end of the job that runs beside the audit under this name. True while it runs."""
+    if job := (current().side_jobs | current().study_jobs).get(name):
         if job.running:
             progress(job, key=name)
             return True
         if job.problem:
             problem(job.problem)
+        elif job.stopped:
+            st.warning("That was cancelled. Nothing has changed.")
     return False
+
+
+def tried_threshold(audit: Audit) -> None:
+    """The slider on Findings only tries a threshold, and whoever has moved it must know."""
+    tried, audited = current().choices.get("view.threshold"), audit.settings.threshold
+    if None not in (tried, audited) and tried != audited and audit.has_rows:
+        with st.container(horizontal=True, vertical_alignment="center"):
+            st.warning(f"You tried a threshold of {tried:g}. The findings and the report are still at {audited:g}.")
+            if st.button("Audit at this threshold"):
+                current().run_again(threshold=tried)
+                st.rerun()
 
 
 def audit_for(analysis: str, *examples: str) -> Audit:
@@ -98,8 +132,8 @@ def stop_without_rows(audit: Audit) -> None:
         st.stop()
 
 
-def attribute_choice(names: Sequence[str]) -> str:
-    return str(widgets.choose("view.attribute", "Protected attribute", names)) if len(names) > 1 else names[0]
+def attribute_choice(names: Sequence[str], first: str | None = None) -> str:
+    return str(widgets.choose("view.attribute", "Protected attribute", names, first)) if len(names) > 1 else names[0]
 
 
 def estimator_choice() -> str:
@@ -108,8 +142,9 @@ def estimator_choice() -> str:
     )
 
 
+@st.fragment
 def tabs(page: str, drawers: Mapping[str, Callable[[], None]]) -> None:
-    """Only the open tab is drawn, and the choice of tab is kept."""
+    """Only the open tab is drawn, without the rest of the page when it changes. The choice of tab is kept."""
     tie = widgets.kept(f"view.tab.{page}", next(iter(drawers)), lambda title: title in drawers)
     for tab, drawer in zip(st.tabs(list(drawers), **tie), drawers.values(), strict=True):
         if tab.open:

@@ -1,67 +1,86 @@
-"""One visitor's table, choices and audit. They live outside Streamlit's session, under an unguessable id in the URL."""
+"""One visitor's table, choices and audit. Nothing in it is dropped until what replaces it is known to be good."""
 
 import secrets
-import threading
-from collections import OrderedDict
 from collections.abc import Callable
+from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
-
-import streamlit as st
+from typing import Any, NamedTuple
 
 from evenhand import Audit, Settings
 from evenhand.analyses.counterfactuals.fitted import counterfactuals
 from evenhand.dashboard.access import POLICY
 from evenhand.dashboard.jobs import Job
-from evenhand.data.guess import guess_roles
+from evenhand.dashboard.roles import Roles, carried, choices_of
 from evenhand.data.reading.files import SheetNeeded, read_bytes
 from evenhand.data.table import Table
 from evenhand.examples import EXAMPLES
-from evenhand.progress import Progress
+from evenhand.progress import Cancelled, Progress
 from evenhand.storage.saving import is_saved, read_saved
 
-_MOST_WORKSPACES = 32
-_MOST_BYTES = 4 * 10**9
+_MOST_EARLIER, _MOST_ROLES = 6, 12
 _GLANCE = 0.7  # Work that ends this soon, in seconds, shows its result without a progress bar in between.
+_OF_AN_AUDIT = ("view.", "report.")
+_OF_THE_VISITOR = (*_OF_AN_AUDIT, "study", "fold.")
+
+
+class Held(NamedTuple):
+    """A finished audit and all that goes with it, kept until the one that replaces it has finished too."""
+
+    audit: Audit
+    choices: dict[str, Any]
+    side_jobs: dict[str, Job]
 
 
 @dataclass(eq=False)
 class Workspace:
-    """`choices` holds widgets' values. Those named "view.…" belong to one audit, and "report.…" to the visitor."""
+    """`choices` holds widgets' values. "view.…" and "report.…" go with the audit, and the roles with the table.
+
+    `reading` opens a file or checks the roles, and `job` runs the audit, so that bad input never stops an audit.
+    `earlier` has the audits to compare with, the latest first and without their rows.
+    """
 
     id: str = field(default_factory=lambda: secrets.token_urlsafe(24))
     upload: tuple[str, bytes] | None = None
     sheets: list[str] = field(default_factory=list)
     table: Table | None = None
+    read_with: dict[str, Any] = field(default_factory=dict)
+    lacked: list[str] = field(default_factory=list)
     choices: dict[str, Any] = field(default_factory=dict)
+    remembered: list[Roles] = field(default_factory=list)
     audit: Audit | None = None
+    held: Held | None = None
+    earlier: list[Audit] = field(default_factory=list)
+    reading: Job | None = None
     job: Job | None = None
     side_jobs: dict[str, Job] = field(default_factory=dict)
-    earlier: Audit | None = None
+    study_jobs: dict[str, Job] = field(default_factory=dict)
+    study_files: dict[str, tuple[str, bytes]] = field(default_factory=dict)
+    composed: dict[Any, Any] = field(default_factory=dict)
     size: int = 0
 
     @property
     def busy(self) -> bool:
-        return bool(self.job and self.job.running)
+        return any(job and job.running for job in (self.reading, self.job))
 
     @property
-    def is_working(self) -> bool:
-        return self.busy or any(job.running for job in self.side_jobs.values())
+    def problem(self) -> str | None:
+        return next((job.problem for job in (self.reading, self.job) if job and job.problem), None)
 
-    def open(self, name: str, content: bytes, roles: dict[str, Any] | None = None, then_run: bool = False) -> None:
-        """Read a file. The one that was open stays, with its choices and audit, unless this one can be read."""
+    def open(self, name: str, content: bytes, roles: dict[str, Any] | None = None) -> None:
+        """Read a file and, with its `roles`, audit it. The table that was open stays unless this one can be read."""
         if is_saved(content):
-            self._start("Opening the audit", partial(self._reopen, name, content))
+            self._read("Opening the audit", partial(self._reopen, name, content))
             return
         self.upload, self.sheets = (name, content), []
         self.choices |= {"sheet": None, "encoding": ""}
-        self.read(roles, then_run)
+        self.weigh()
+        self.read(roles)
 
-    def open_example(self, key: str, then_run: bool = False) -> None:
-        self.open(EXAMPLES[key].file, EXAMPLES[key].content(), EXAMPLES[key].roles, then_run)
+    def open_example(self, key: str) -> None:
+        self.open(EXAMPLES[key].file, EXAMPLES[key].content(), EXAMPLES[key].roles)
 
-    def read(self, roles: dict[str, Any] | None = None, then_run: bool = False) -> None:
+    def read(self, roles: dict[str, Any] | None = None) -> None:
         """Read the upload with the chosen sheet and encoding."""
         assert self.upload is not None
         name, content = self.upload
@@ -73,37 +92,58 @@ class Workspace:
             except SheetNeeded as error:
                 self.sheets = error.sheets
                 return
-            guessed = roles or guess_roles(table)
             progress("Reading the table", 1)
-            same_columns = self.table is not None and list(self.table.frame) == list(table.frame)
-            if roles or not same_columns:
-                kept = {key: value for key, value in self.choices.items() if key.startswith("report.")}
-                self.choices = kept | guessed
-                for column, merges in guessed.get("merge", {}).items():  # An example merges into one group.
-                    self.choices |= {f"merge.{column}.0": list(merges), f"into.{column}.0": min(merges.values())}
-            self.choices |= {"sheet": reading["sheet"], "encoding": reading["encoding"] or "", "read with": reading}
-            self.table, self.audit, self.size = table, None, len(content) + int(table.frame.memory_usage().sum())
-            if then_run:
-                self._audit(table, guessed, progress)
+            self._remember()
+            chosen, self.lacked = (choices_of(Settings.of(**roles)), []) if roles else carried(self.remembered, table)
+            self.choices = self._only(_OF_THE_VISITOR) | chosen | reading | {"encoding": reading["encoding"] or ""}
+            self.table, self.read_with = table, reading
+            self.weigh()
+            if roles:
+                self._audit(table, roles, progress)
 
-        self._start("Reading the table", work)
+        self._read("Reading the table", work)
 
     def run(self, values: dict[str, Any]) -> None:
-        table = self.table
-        assert table is not None
-        self._start(
-            "Reading the rows", lambda progress: self._audit(table, values | self.choices["read with"], progress)
-        )
+        assert self.table is not None
+        self._read("Reading the rows", partial(self._audit, self.table, values | self.read_with))
+
+    def run_again(self, **changes: Any) -> None:
+        """Audit the open audit's own rows with other settings."""
+        assert self.audit is not None
+        self._change_roles(self.audit, changes)
+        self._read("Reading the rows", partial(self._audit, self.audit.table, vars(self.audit.settings) | changes))
 
     def resume(self) -> None:
         if self.audit:
-            self._start("Resuming", self.audit.complete)
+            self.reading, self.job = None, Job("Resuming", partial(self._complete, self.audit))
+
+    def go_back(self) -> None:
+        """To the last audit that finished."""
+        if held := self.held:
+            others = {key: value for key, value in self.choices.items() if not key.startswith(_OF_AN_AUDIT)}
+            self.audit, self.choices, self.side_jobs, self.held = (
+                held.audit,
+                others | held.choices,
+                held.side_jobs,
+                None,
+            )
+
+    def add_hiring(self) -> None:
+        assert self.audit is not None
+        self.audit.include("hiring")
+        self._change_roles(self.audit, {"hiring": True})
 
     def include(self, analysis: str, options: dict[str, Any] | None = None) -> None:
         """Add an optional analysis to the audit, beside whatever else is running."""
-        if audit := self.audit:
-            self.choices.pop("view.model", None)
-            self._beside(analysis, lambda progress: audit.include(analysis, progress, **options or {}))
+        audit = self.audit
+        assert audit is not None
+
+        def work(progress: Progress) -> None:
+            audit.include(analysis, progress, **options or {})
+            if analysis == "retrain" and self.audit is audit:  # The models are numbered anew.
+                self.choices.pop("view.model", None)
+
+        self._beside(analysis, work)
 
     def estimate(self, analysis: str, options: dict[str, Any]) -> None:
         """Time the fine-tuning that `include` would start."""
@@ -117,83 +157,121 @@ class Workspace:
 
     def open_earlier(self, name: str, content: bytes) -> None:
         def work(progress: Progress) -> None:
-            self.earlier = Audit.reopened(replace(read_saved(content, name), table=None))
+            self._shelve(Audit.reopened(replace(read_saved(content, name), table=None)))
+            self.choices["view.earlier"] = self.earlier[0]
 
         self._beside("earlier", work)
 
-    def cancel(self) -> None:
-        for job in (self.job, *self.side_jobs.values()):
-            if job:
-                job.cancel()
-
     def forget(self) -> None:
-        """Drop the table, the audit and every choice."""
-        self.cancel()
+        """Drop every table, audit and choice."""
+        held = self.held.side_jobs.values() if self.held else ()
+        for job in filter(None, (self.reading, self.job, *self.side_jobs.values(), *self.study_jobs.values(), *held)):
+            job.cancel()
         vars(self).update(vars(Workspace(self.id)))
+
+    def weigh(self) -> None:
+        """Count the files and tables that are held, for the server's bound on memory."""
+        audits = filter(None, (self.audit, self.held and self.held.audit))
+        tables = {id(own): own for own in (self.table, *(own.table for own in audits if own.has_rows)) if own}
+        files = filter(None, (self.upload, *self.study_files.values()))
+        self.size = sum(len(own) for _, own in files) + sum(own.frame.memory_usage().sum() for own in tables.values())
+
+    def _only(self, prefixes: tuple[str, ...]) -> dict[str, Any]:
+        return {key: value for key, value in self.choices.items() if key.startswith(prefixes)}
+
+    def _remember(self) -> None:
+        if self.table:
+            roles = {key: value for key, value in self.choices.items() if not key.startswith(_OF_THE_VISITOR)}
+            self.remembered = [Roles(set(self.table.frame), roles), *self.remembered][:_MOST_ROLES]
+
+    def _change_roles(self, audit: Audit, changes: dict[str, Any]) -> None:
+        """So that the next run, of this table or the next, has the change too."""
+        typed = {name: own for name, own in choices_of(audit.settings.changed(**changes)).items() if name in changes}
+        (self.choices if self.table or not self.remembered else self.remembered[0].choices).update(typed)
 
     def _reopen(self, name: str, content: bytes, progress: Progress) -> None:
         """The figures show at once. Rows, if it has them, join when their counterfactuals have been fitted again."""
         saved = read_saved(content, name)
+        bare = Audit.reopened(replace(saved, table=None))
         progress("Opening the audit", 0)
-        self.upload, self.sheets, self.table, self.size = None, [], None, len(content)
-        self.choices = {f"report.{key}": value for key, value in saved.report.items()}
-        self.audit = Audit.reopened(replace(saved, table=None))
-        if saved.table:
-            POLICY.check(self.audit.settings)
-            whole = Audit.reopened(saved)
-            if not whole.lacks("shifts"):
-                whole.source.fitted(counterfactuals, progress)
-            progress("Opening the audit", 1)
-            self.audit = whole
+        self._remember()
+        self.remembered.insert(0, Roles(set(), choices_of(bare.settings)))
+        self.upload, self.sheets, self.table = None, [], None
+        self._replace(bare, keep_report=False)
+        self._let_go()
+
+        def add_rows(progress: Progress) -> None:
+            if saved.table:
+                POLICY.check(bare.settings)
+                whole = Audit.reopened(saved)
+                if not whole.lacks("shifts"):
+                    whole.source.fitted(counterfactuals, progress)
+                progress("Opening the audit", 1)
+                self.audit = whole
+                self.weigh()
+
+        self.job = Job("Opening the audit", add_rows)
 
     def _audit(self, table: Table, values: dict[str, Any], progress: Progress) -> None:
         settings = Settings.of(**values)
         POLICY.check(settings)
-        audit = Audit(table, settings)
+        audit, last = Audit(table, settings), self.audit
         progress("Comparing groups", 0)
-        self.choices = {key: value for key, value in self.choices.items() if not key.startswith("view.")}
-        self.audit = audit
-        audit.complete(progress)
+        if is_same := bool(last and last.outline.sha256 == audit.outline.sha256):
+            audit.report = dict(last.report) if last else {}
+        self._replace(audit, keep_report=is_same)
+        self.job = Job("Comparing groups", partial(self._complete, audit))
 
-    def _start(self, step: str, work: Callable[[Progress], object]) -> None:
-        self.cancel()
-        self.job, self.side_jobs = Job(step, work), {}
-        self.job.wait(_GLANCE)
+    def _replace(self, audit: Audit, keep_report: bool) -> None:
+        """A title, a date and notes are about one table. Only the name that the visitor typed outlives it."""
+        if self.job:
+            self.job.cancel()
+        if self.audit and self.audit.is_complete:
+            self.held = Held(self.audit, self._only(_OF_AN_AUDIT), self.side_jobs)
+        kept = self._only(("report.",) if keep_report else () if "auditor" in audit.report else ("report.auditor",))
+        self.choices = {key: value for key, value in self.choices.items() if not key.startswith(_OF_AN_AUDIT)} | kept
+        self.audit, self.side_jobs, self.composed = audit, {}, {}
+        self.weigh()
+
+    def _complete(self, audit: Audit, progress: Progress) -> None:
+        try:
+            audit.complete(progress)
+        except Exception as error:
+            if self.audit is audit and not isinstance(error, Cancelled):
+                self.go_back()
+            raise
+        if self.audit is audit:
+            self._let_go()
+
+    def _let_go(self) -> None:
+        if held := self.held:
+            for job in held.side_jobs.values():
+                job.cancel()
+            self._shelve(held.audit)
+        self.held = None
+        self.weigh()
+
+    def _shelve(self, audit: Audit) -> None:
+        """When the shelf is full, another run on the same table gives way first."""
+        light = copy(audit)
+        light.evidence, light.results = None, tuple(replace(own, models={}) for own in audit.results)
+        shelf = [light, *self.earlier]
+        if len(shelf) > _MOST_EARLIER:
+            tables = [own.outline.sha256 for own in shelf]
+            shelf.pop(next((place for place in range(len(shelf))[::-1] if tables[place] in tables[:place]), -1))
+        self.earlier = shelf
+
+    def _read(self, step: str, work: Callable[[Progress], object]) -> None:
+        if self.reading:
+            self.reading.cancel()
+        if self.job and self.job.problem:
+            self.job = None
+        last, self.reading = self.job, Job(step, work)
+        self.reading.wait(_GLANCE)
+        if self.job and self.job is not last:
+            self.job.wait(_GLANCE / 2)
 
     def _beside(self, name: str, work: Callable[[Progress], object]) -> None:
         if not (name in self.side_jobs and self.side_jobs[name].running):
-            self.side_jobs[name] = Job("Starting", work)
-            self.side_jobs[name].wait(_GLANCE / 4)
-
-
-_WORKSPACES: OrderedDict[str, Workspace] = OrderedDict()
-_LOCK = threading.Lock()
-
-
-def attach() -> Workspace:
-    """The workspace of this session or this URL, or else a new one. The least recently used gives way."""
-    with _LOCK:
-        space = st.session_state.get("workspace") or _WORKSPACES.get(st.query_params.get("id", "")) or Workspace()
-        _WORKSPACES[space.id] = st.session_state["workspace"] = space
-        _WORKSPACES.move_to_end(space.id)
-        _make_room(space)
-    if (example := st.query_params.pop("example", None)) in EXAMPLES and not (space.upload or space.audit):
-        space.open_example(example, then_run=True)
-    if st.query_params.get("id") != space.id:
-        st.query_params["id"] = space.id
-    return space
-
-
-def _make_room(newest: Workspace) -> None:
-    """Empty workspaces go first, so that idle visitors push out nobody's table."""
-    while len(_WORKSPACES) > _MOST_WORKSPACES:
-        empty = (key for key, own in _WORKSPACES.items() if not (own.upload or own.audit) and own is not newest)
-        _WORKSPACES.pop(next(empty, next(iter(_WORKSPACES)))).forget()
-    for own in list(_WORKSPACES.values()):
-        if own.size and own is not newest and sum(each.size for each in _WORKSPACES.values()) > _MOST_BYTES:
-            own.forget()
-
-
-def current() -> Workspace:
-    space: Workspace = st.session_state["workspace"]
-    return space
+            job = self.side_jobs[name] = Job("Starting", work)
+            job.wait(_GLANCE / 4)

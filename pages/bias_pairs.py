@@ -1,21 +1,21 @@
-"""Which classes are mistaken for which because of the group, and the rows behind each pair."""
+"""Who is mistaken or decided otherwise because of the group, and their rows."""
 
 import streamlit as st
 
 from evenhand.analyses.counterfactuals import pair_blocks as pairs
 from evenhand.analyses.counterfactuals.shift_blocks import fitted_groups
 from evenhand.dashboard import show, widgets
-from evenhand.dashboard.drawing import MOST_ROWS, draw, picker
-from evenhand.dashboard.workspace import current
+from evenhand.dashboard.drawing import MOST_ROWS, composed, draw, picked_elsewhere, picker
+from evenhand.dashboard.visitors import current
 from evenhand.results.blocks import Listing, Text
 from evenhand.results.result import select
 
-FILTERS = {"source": "Group", "target": "Moved to", "true": "True class", "predicted": "Taken for"}
+FILTERS = {"source": "Group", "target": "Made to look like", "true": "True class", "predicted": "Taken for"}
 
 space = current()
 observed = bool(space.audit and space.audit.lacks("shifts"))
 audit = show.audit_with("observed" if observed else "shifts", "moods")
-if "pairs" not in audit.tables:
+if (listed := composed(pairs.listed, audit)) is None:
     unlabelled = "Bias pairs are errors, so they need a column of true labels."
     show.offer("This audit was saved without its bias pairs." if audit.settings.label else unlabelled, "moods")
     st.stop()
@@ -23,36 +23,42 @@ if "pairs" not in audit.tables:
 finding = st.container()
 with st.container(horizontal=True, vertical_alignment="bottom"):
     attribute = show.attribute_choice(list(audit.outline.groups if observed else fitted_groups(audit)))
-    ranked = select(audit.pairs, attribute=attribute, estimator="observed" if observed else show.estimator_choice())
-    with st.popover("Filters", icon=":material/filter_list:"):
+    everything = select(listed, attribute=attribute)
+    ranked = select(everything, estimator="observed" if observed else show.estimator_choice())
+    with widgets.fold("filters", "Filters", icon=":material/filter_list:", width=320):
         for column, label in FILTERS.items():
-            options = sorted(select(audit.pairs, attribute=attribute)[column].dropna().unique())
+            options = sorted(everything[column].dropna().unique()) if column in listed else []
             if options and (wanted := widgets.several(f"view.{column}s", label, options, placeholder="Any")):
                 ranked = ranked[ranked[column].isin(wanted)]
-        ranked = ranked[ranked.k >= st.number_input("Fewest rows in a pair", 1, **widgets.kept("view.fewest", 1))]
+        ranked = ranked[ranked.k >= widgets.choose("view.fewest", "Fewest rows in a pair", [0, 2, 5, 10, 20, 50, 100])]
 if ranked.empty:
     draw(pairs.pair_blocks(audit, ranked, None), head=finding)
     st.stop()
 
 chosen, pick, moves = space.choices.get("view.pair"), picker("view.pair"), pairs.moves(ranked)
 pair = ranked.loc[chosen if chosen in ranked.index else ranked.index[0]]
-st.session_state["move"] = pairs.of_one_move(ranked, pair).index[0]
-st.selectbox(
-    "Heat map of",
-    list(moves),
-    format_func=moves.__getitem__,
-    key="move",
-    on_change=lambda: pick([st.session_state["move"]]),
-    width=420,
-)
-draw(pairs.pair_blocks(audit, ranked, pair), head=finding, on_select=pick)
-show.note("Click a cell of the map, or a line of the list, to read its rows.")
 
-draw([Text("subsection", "The rows of this pair"), Text("paragraph", pairs.pair_sentence(pair))])
+
+def show_move() -> None:
+    picked_elsewhere()
+    pick([st.session_state["move"]])
+
+
+if is_mapped := len(audit.outline.classes) > 2:
+    st.session_state["move"] = pairs.of_one_move(ranked, pair).index[0]
+    st.selectbox("Heat map of", list(moves), format_func=moves.__getitem__, key="move", on_change=show_move, width=420)
+draw(composed(pairs.picked_blocks, audit, tuple(ranked.index), pair.name), head=finding, on_select=pick)
+hint = f"Click {'a cell of the map, or ' * is_mapped}a line of the list to read its rows."
+draw(
+    [
+        Text("note", hint),
+        Text("subsection", "The rows of this pair"),
+        Text("paragraph", pairs.pair_sentence(audit, pair)),
+    ]
+)
 show.stop_without_rows(audit)
-draw([Listing("rows of the pair", rows := pairs.pair_rows(audit, pair))])
-if not observed:
-    line = widgets.choose(
-        "view.line", "Real rows nearest to the counterfactual of row", list(rows.index[:MOST_ROWS]), width=420
-    )
-    draw([Listing("nearest rows", pairs.nearest_table(audit, pair, line))])
+draw([rows := composed(pairs.row_listing, audit, pair.name)])
+if not observed and len(rows.shown):
+    with widgets.fold("nearest", "Real rows nearest to a counterfactual") as is_open:
+        line = widgets.choose("view.line", "The counterfactual of row", list(rows.shown.index[:MOST_ROWS]), width=420)
+        draw([Listing("nearest rows", pairs.nearest_table(audit, pair, line))] if is_open else [])

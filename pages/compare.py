@@ -1,32 +1,49 @@
-"""How the gaps changed since an earlier audit."""
+"""Who is worse or better off than in an earlier audit."""
 
 import streamlit as st
 
-from evenhand import InputError, compare
-from evenhand.analyses.comparison.blocks import comparison_blocks
-from evenhand.dashboard import show
-from evenhand.dashboard.drawing import draw
-from evenhand.dashboard.workspace import current
+from evenhand import Audit, InputError, changes
+from evenhand.analyses.comparison.matching import likely_matches, unmatched
+from evenhand.dashboard import show, widgets
+from evenhand.dashboard.drawing import download, draw
+from evenhand.dashboard.escaping import markdown
+from evenhand.dashboard.visitors import current
 
 space, audit = current(), show.audit_with("groups")
-finding = st.container()
+finding, controls = st.container(), st.container()
+shelf = [own for own in space.earlier if "groups" in own.tables]
 
 
-def receive() -> None:
-    if upload := st.session_state["earlier"]:
-        space.open_earlier(upload.name, upload.getvalue())
+def name(own: Audit) -> str:
+    return f"{shelf.index(own) + 1}. {own.outline.name}, {own.outline.made}: {own.subject}"
 
 
-st.file_uploader("An earlier audit, as saved on the Report page", key="earlier", on_change=receive)
-show.side_job("earlier")
-if space.earlier is None or not audit.is_complete:
-    with finding:
-        show.lead("Compare this audit with an earlier one: last quarter's, or the one before a fix.")
-        show.note("" if audit.is_complete else "The comparison appears once every analysis has finished.")
-    st.stop()
+with controls:
+    left, right = st.columns(2, vertical_alignment="bottom")
+    with right if shelf else st.container():
+        widgets.upload("earlier", "An earlier audit, as saved on the Report page", space.open_earlier)
+    show.side_job("earlier")
+    if not (shelf and audit.is_complete):
+        with finding:
+            show.lead("Compare this audit with an earlier one: last quarter's, or the one before a fix.")
+            waiting = "The comparison appears once every analysis has finished."
+            show.note("An audit that you open or run here, and then replace, is offered too." if not shelf else waiting)
+        st.stop()
+    with left:
+        other_table = next((own for own in shelf if own.outline.sha256 != audit.outline.sha256), None)
+        earlier = widgets.choose("view.earlier", "Compare with", shelf, other_table, format_func=name)
+        likely, match = likely_matches(earlier, audit), {}
+        for old in unmatched(earlier, audit) if (new := unmatched(audit, earlier)) else ():
+            label = markdown(f"The column '{old}' is now called")
+            if chosen := widgets.maybe(f"view.match.{old}", label, new, "It is gone", default=likely.get(old)):
+                match[old] = chosen
 try:
-    table = compare(space.earlier, audit)
+    comparison = changes(earlier, audit, match=match)
 except InputError as error:
-    show.problem(str(error))
+    with finding:
+        show.problem(str(error))
     st.stop()
-draw(comparison_blocks(space.earlier.outline, audit.outline, table), head=finding)
+draw(comparison.blocks(), head=finding)
+with controls:
+    auditor = space.choices.get("report.auditor", "")
+    download("Download the PDF", lambda: comparison.to_pdf(auditor=auditor), "comparison.pdf", type="primary")

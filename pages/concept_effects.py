@@ -8,13 +8,21 @@ from evenhand.analyses.base import NO_ROWS
 from evenhand.analyses.concepts import blocks as concepts
 from evenhand.dashboard import show, widgets
 from evenhand.dashboard.drawing import draw, picker
-from evenhand.dashboard.workspace import current
+from evenhand.dashboard.visitors import current
 from evenhand.examples.cebab import ARCHIVE
 from evenhand.examples.public import local_copy
 from evenhand.results.blocks import Listing, Notices, Text
 from evenhand.studies.blocks import cebab_grids, provenance
 
 space = current()
+
+
+def keep(name: str, content: bytes) -> None:
+    try:
+        ARCHIVE.keep(content)
+        st.success("It is kept, and the example can now run.")
+    except InputError as error:
+        show.problem(str(error))
 
 
 def example() -> None:
@@ -26,12 +34,7 @@ def example() -> None:
     draw(concepts.grid_blocks(grids))
     if not local_copy(ARCHIVE.name):
         hint = f"The example downloads {ARCHIVE.name}. With no network, fetch it elsewhere and give it here"
-        if upload := st.file_uploader(hint, "zip", help=ARCHIVE.url):
-            try:
-                ARCHIVE.keep(upload.getvalue())
-                st.success("It is kept, and the example can now run.")
-            except InputError as error:
-                show.problem(str(error))
+        widgets.upload("archive", hint, keep, type="zip", help=ARCHIVE.url)
 
 
 if not (space.busy and not space.audit) and not (space.audit and space.audit.settings.concept):
@@ -51,12 +54,13 @@ with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
     )
     estimator = widgets.switch("view.concept_estimator", "Estimator", concepts.ESTIMATORS)
     edited = has_edits and widgets.switch("view.edited", "Rows", {True: "With real edits", False: "All held out"})
-draw(concepts.effect_blocks(audit, class_, estimator, edited), head=finding, on_select=picker("view.cell"))
+grids, chosen = concepts.compared(audit, class_, estimator, edited), space.choices.get("view.cell")
+grid = next(iter(grids.values()))
+cell = grid.loc[chosen] if chosen in grid.index else concepts.leading(grids)
+draw(concepts.effect_blocks(audit, class_, estimator, edited, cell.name), head=finding, on_select=picker("view.cell"))
 show.note("Click a cell, or a line of the table, to read its rows.")
 
-grid, chosen = concepts.cells(audit, class_, estimator, "edited" if edited else "all"), space.choices.get("view.cell")
-cell = grid.loc[chosen] if chosen in grid.index else concepts.largest(grid)
-draw([Text("subsection", "The rows of this cell"), Text("paragraph", concepts.cell_sentence(cell, class_))])
+draw([Text("subsection", "The rows of this cell"), *concepts.picked_blocks(audit, grids, cell.name, class_)])
 if not audit.has_rows:
     show.note(NO_ROWS)
 elif pd.notna(cell.value):

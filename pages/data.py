@@ -4,56 +4,39 @@ import streamlit as st
 
 from evenhand.dashboard import roles_form, show, widgets
 from evenhand.dashboard.access import POLICY
-from evenhand.dashboard.drawing import draw
-from evenhand.dashboard.escaping import markdown
-from evenhand.dashboard.workspace import current
+from evenhand.dashboard.drawing import FOLDS, draw
+from evenhand.dashboard.summary import of_the_example
+from evenhand.dashboard.visitors import current
+from evenhand.errors import listing
 from evenhand.examples import EXAMPLES
 from evenhand.models import cache
 from evenhand.report import summary
 from evenhand.report.cache import cache_blocks
-from evenhand.results.blocks import Notices
+from evenhand.results.blocks import Notices, Text
 
 space = current()
+is_new = not (space.table or space.audit)
 
 
-def receive() -> None:
-    if upload := st.session_state["upload"]:
-        space.open(upload.name, upload.getvalue())
-
-
-if not (space.table or space.audit):
-    st.markdown(
-        "**Find out whether a classifier treats groups differently, and why.** Bring a table with one row for each "
-        "person: a column of groups, and the decisions or scores."
-    )
-left, right = st.columns([3, 2])
-left.file_uploader(
-    "A table (CSV, TSV, xlsx, Parquet or JSON Lines, gzipped or not), or a saved audit", key="upload", on_change=receive
-)
-with right:
-    st.caption("Or try an example")
-    with st.container(horizontal=True):
+def sources() -> None:
+    widgets.upload("upload", "A table (CSV, xlsx, Parquet or JSON Lines), or a saved audit", space.open)
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.caption("Or see the findings of an example:", width="content")
         for key, example in EXAMPLES.items():
-            if example.listed:
-                st.button(example.title, help=example.about, on_click=space.open_example, args=[key])
-if space.sheets:
-    if not space.choices.get("sheet"):
-        st.info("This workbook has several sheets. Which one holds the table?")
-    widgets.maybe("sheet", "Sheet", space.sheets, "Choose a sheet", then=space.read)
+            if example.listed and st.button(example.title, help=example.about):
+                space.open_example(key)
+                st.switch_page(show.page_path("findings"))
 
 
 def encoding_box() -> None:
     hint = "UTF-8, UTF-16 and Windows-1252 need no name. Others do: shift_jis, gb18030, cp1251."
-    st.text_input(
-        "If letters look wrong, name the file's encoding", help=hint, **widgets.kept("encoding", "", then=space.read)
-    )
+    widgets.text("encoding", "If letters look wrong, name the file's encoding", then=space.read, help=hint)
 
 
 def storage() -> None:
-    box = st.expander("What is stored", icon=":material/database:", key="stored", on_change="rerun")
-    if not box.open:
-        return
-    with box:
+    with widgets.fold("stored", "What is stored", icon=":material/database:") as is_open:
+        if not is_open:
+            return
         st.markdown(
             "Your table and its audit are in the server's memory. Whoever has this page's address can open them."
         )
@@ -65,44 +48,67 @@ def storage() -> None:
                 st.rerun()
 
 
-unreadable = bool(space.job and space.job.problem and "encoding" in space.job.problem)
-if unreadable:
+start, sample = st.columns(2, gap="large") if is_new else (st.container(), None)
+with start:
+    if is_new:
+        st.markdown(
+            "**Find out whether a model's decisions treat groups differently, why, and what a fix would cost.** Bring "
+            "a table with one row for each person: their group, and the decision or the score. You get plain findings, "
+            "and a PDF to sign."
+        )
+    sources()
+if sample:
+    with sample, st.container(border=True):
+        found = of_the_example()
+        show.note("A finding, from ProPublica's COMPAS data:")
+        draw([Text("lead", found.headline), *filter(None, [found.picture])])
+if space.sheets:
+    if not space.choices.get("sheet"):
+        st.info("This workbook has several sheets. Which one holds the table?")
+    widgets.maybe("sheet", "Sheet", space.sheets, "Choose a sheet", then=space.read)
+if unreadable := bool(space.upload and "encoding" in (space.problem or "")):
     encoding_box()
 if not (table := space.table):
     if audit := space.audit:
         show.lead(f"A saved audit of {audit.outline.name}, made on {audit.outline.made}. {summary.headline(audit)}")
-        show.note(summary.account(audit))
+        show.note(f"Rows: {summary.account(audit)}. Upload a newer table, and these roles are offered for it.")
         st.page_link(show.page_path("findings"), label="See its findings", icon=":material/balance:")
     storage()
     st.stop()
 
-with st.expander(markdown(f"{table.name}: {len(table.frame):,} rows, {table.frame.shape[1]:,} columns"), expanded=True):
-    st.dataframe(table.frame.iloc[:100, :200].astype("str"), height=180, alt="The first rows of the table")
-    show.note("The first 100 rows" + (" and 200 columns." if table.frame.shape[1] > 200 else "."))
+with widgets.fold("rows", f"{table.name}: {len(table.frame):,} rows, {table.frame.shape[1]:,} columns") as is_open:
+    if is_open:
+        st.dataframe(table.frame.iloc[:100, :200].astype("str"), height=250, alt="The first rows of the table")
+        show.note("The first 100 rows" + (" and 200 columns." if table.frame.shape[1] > 200 else "."))
 draw([Notices(table.notices)])
+if space.lacked:
+    draw(
+        [Text("warning", f"Your earlier choices are kept, apart from {listing(space.lacked)}: this table lacks that.")]
+    )
 
-st.subheader("Who is compared", anchor=False)
-answers = roles_form.groups(table)
-st.subheader("What was decided", anchor=False)
-show.note("The columns are guessed from their names: check them.")
-answers |= roles_form.outcomes(table)
-st.subheader("What the model reads", anchor=False)
-show.note("Optional. With text or features you also get counterfactuals, which ask why groups differ.")
-answers |= roles_form.inputs(table)
-with st.expander("Tolerances, weights and reading"):
+answers = roles_form.essentials(table)
+action = st.container()
+with widgets.fold("words", FOLDS["words"]):
+    answers |= roles_form.words(bool(answers["label"]))
+with widgets.fold("groups", FOLDS["groups"]):
+    answers |= roles_form.groups(table, answers["protected"])
+with widgets.fold("inputs", FOLDS["inputs"]):
+    answers |= roles_form.inputs(table)
+with widgets.fold("reading", FOLDS["reading"]):
     answers |= roles_form.tolerances(table)
     if not unreadable:
         encoding_box()
 
-if st.button("Run the audit", type="primary", icon=":material/play_arrow:"):
-    space.run(answers)
-    if space.job and space.job.problem:
-        st.rerun()
-    st.switch_page(show.page_path("findings"))
-if space.job and space.job.problem:  # The message at the top of the page is out of sight from the button.
-    show.problem(space.job.problem)
+with action:
+    if st.button("Run the audit", type="primary", icon=":material/play_arrow:"):
+        space.run(answers)
+        if space.problem:
+            st.rerun()
+        st.switch_page(show.page_path("findings"))
+    if space.problem:  # On a small screen, the message at the top is out of sight from the button.
+        show.problem(space.problem)
+    show.note(f"Columns may have been guessed from their names: check them. {roles_form.folded_away(answers)}")
 if audit := space.audit:
-    st.markdown(f"The current audit: {summary.account(audit)}")
-    for reason, count in audit.rows["excluded"].items():
-        show.note(f"Left out for {reason}: {count:,}")
+    reasons = "".join(f" Left out for {reason}: {count:,}." for reason, count in audit.rows["excluded"].items())
+    show.note(f"Rows in the audit of {audit.outline.name}: {summary.account(audit)}.{reasons}")
 storage()

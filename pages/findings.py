@@ -1,55 +1,49 @@
-"""The verdicts, and the group figures behind them."""
+"""Who is worse off, and the group figures behind that."""
 
 import streamlit as st
 
-from evenhand.analyses.groups import blocks
+from evenhand.analyses.groups import blocks, rate_blocks
 from evenhand.analyses.proxies.analysis import proxy_blocks
 from evenhand.dashboard import show, widgets
-from evenhand.dashboard.drawing import draw
-from evenhand.dashboard.workspace import current
+from evenhand.dashboard.drawing import composed, draw
+from evenhand.dashboard.summary import draw_summary
+from evenhand.dashboard.visitors import current
 from evenhand.report.summary import summary
-from evenhand.results.blocks import Notices
+from evenhand.results.blocks import Notices, Text
 
 if (held := current().audit) and not held.settings.protected:
     st.page_link(show.page_path("concept_effects"), label="See the concept effects", icon=":material/grid_view:")
 audit = show.audit_with("groups")
-draw([summary(audit), Notices(audit.notices, urgent=bool(audit.outline.excluded))])
+found = composed(summary, audit)
+draw_summary(found, audit.has_rows)
+draw([Notices(audit.notices), Text("section", "The evidence")])
 
 with st.container(horizontal=True):
-    attribute = show.attribute_choice(list(audit.outline.groups))
-    classes = list(blocks.gaps_of(audit, attribute)["class"].unique())
-    class_ = widgets.choose("view.class", "Class, largest finding first", classes) if len(classes) > 1 else classes[0]
+    attribute = show.attribute_choice(list(audit.outline.groups), found.lead and found.lead.attribute)
+    classes = composed(rate_blocks.leading_classes, audit, attribute)
+    class_ = widgets.choose("view.class", "Class, gravest finding first", classes) if len(classes) > 1 else classes[0]
 
 
-@st.fragment
 def threshold_tab() -> None:
-    lowest, highest, step, start = blocks.threshold_range(audit)
-    threshold = st.slider(
-        "Try a threshold", lowest, highest, step=step, format="%g", **widgets.kept("view.threshold", start)
-    )
-    draw(blocks.rate_blocks(audit, attribute, class_, threshold), "tried")
-    if audit.settings.threshold not in (None, threshold) and st.button("Audit at this threshold"):
-        space = current()
-        space.choices["threshold"] = threshold
-        space.run(vars(audit.settings) | {"threshold": threshold})
-        st.rerun()
+    lowest, highest, step, start = composed(blocks.threshold_range, audit)
+    tie = widgets.kept("view.threshold", start)
+    threshold = st.slider("Try a threshold", lowest, highest, step=step, format="%g", **tie)
+    show.tried_threshold(audit)
+    draw(composed(rate_blocks.rate_blocks, audit, attribute, class_, threshold), "tried")
 
 
 def scores_tab() -> None:
-    groups, largest = list(audit.outline.groups[attribute]), blocks.largest_groups(audit, attribute, 4)
-    draw(
-        blocks.score_blocks(
-            audit, attribute, widgets.several(f"view.drawn.{attribute}", "Groups to draw", groups, largest)
-        )
-    )
+    groups, largest = list(audit.outline.groups[attribute]), rate_blocks.largest_groups(audit, attribute, 4)
+    drawn = widgets.several(f"view.drawn.{attribute}", "Groups to draw", groups, largest)
+    draw(composed(blocks.score_blocks, audit, attribute, tuple(drawn)))
 
 
 offered = {
-    "Rates and gaps": (lambda: draw(blocks.rate_blocks(audit, attribute, class_), "rates"), True),
-    "Impact ratios": (lambda: draw(blocks.ratio_blocks(audit, attribute, class_), "ratios"), True),
-    "Threshold": (threshold_tab, blocks.has_threshold(audit)),
+    "Rates and gaps": (lambda: draw(composed(rate_blocks.rate_blocks, audit, attribute, class_), "rates"), True),
+    "Impact ratios": (lambda: draw(composed(rate_blocks.ratio_blocks, audit, attribute, class_), "ratios"), True),
+    "Threshold": (threshold_tab, composed(blocks.has_threshold, audit)),
     "Calibration and ROC": (scores_tab, "auc" in audit.tables),
-    "Proxies": (lambda: draw(proxy_blocks(audit, attribute)), "proxies" in audit.tables),
-    "Hiring tables": (lambda: draw(blocks.hiring_blocks(audit, class_)), "hiring" in audit.tables),
+    "Proxies": (lambda: draw(composed(proxy_blocks, audit, attribute)), "proxies" in audit.tables),
+    "Hiring tables": (lambda: draw(composed(blocks.hiring_blocks, audit, class_)), "hiring" in audit.tables),
 }
 show.tabs("findings", {title: tab for title, (tab, possible) in offered.items() if possible})

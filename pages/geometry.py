@@ -5,12 +5,11 @@ import streamlit as st
 from evenhand.analyses.counterfactuals import geometry_blocks as geometry
 from evenhand.analyses.counterfactuals.shift_blocks import fitted_groups
 from evenhand.dashboard import show, widgets
-from evenhand.dashboard.drawing import draw
-from evenhand.dashboard.workspace import current
-from evenhand.results.blocks import Text
+from evenhand.dashboard.drawing import composed, draw
+from evenhand.dashboard.visitors import current
 
 audit = show.audit_with("geometry", "moods")
-space, fitted = current(), fitted_groups(audit)
+space, fitted = current(), composed(fitted_groups, audit)
 finding = st.container()
 with st.container(horizontal=True):
     attribute = show.attribute_choice(list(audit.geometry.attribute.unique()) or list(fitted))
@@ -21,8 +20,9 @@ with st.container(horizontal=True):
         first = widgets.choose("view.first", "From", names, first)
         pair = first, widgets.choose("view.second", "To", [name for name in names if name != first], second)
 with finding:
-    draw([] if "probes" in audit.tables else [Text("lead", "The probes are still running.")])
-    draw(geometry.probe_opening(audit, attribute))
+    if "probes" not in audit.tables:
+        show.lead("The probes are still running." if space.busy else "The probes have not been run.")
+    draw(composed(geometry.probe_opening, audit, attribute))
 
 
 def pick(lines: list[int]) -> None:
@@ -30,14 +30,19 @@ def pick(lines: list[int]) -> None:
 
 
 def plane_tab() -> None:
-    draw(geometry.plane_blocks(audit, plane, chosen), "plane", on_select=pick)
+    draw(composed(geometry.thinned_plane, audit, attribute, estimator, pair, tuple(chosen)), "plane", on_select=pick)
     show.note(f"Drag a box around points to {'list their rows and ' * audit.has_rows}see their arrows.")
-    draw([*geometry.selected_blocks(audit, plane["geometry"], chosen), *geometry.probe_blocks(audit, attribute)])
+    draw(
+        [
+            *geometry.selected_blocks(audit, plane["geometry"], chosen),
+            *composed(geometry.probe_blocks, audit, attribute),
+        ]
+    )
 
 
 def maps_tab() -> None:
     if "umap" in audit.tables:
-        draw(geometry.map_blocks(audit, attribute, estimator), "maps", on_select=pick)
+        draw(composed(geometry.map_blocks, audit, attribute, estimator), "maps", on_select=pick)
         draw(geometry.selected_blocks(audit, plane["geometry"], chosen))
         return
     show.stop_without_rows(audit)
@@ -47,6 +52,6 @@ def maps_tab() -> None:
         st.button("Draw the UMAP maps", on_click=space.include, args=["umap"])
 
 
-plane, chosen = geometry.plane_of(audit, attribute, estimator, pair), space.choices.get("view.lines", [])
+plane, chosen = composed(geometry.plane_of, audit, attribute, estimator, pair), space.choices.get("view.lines", [])
 if len(plane["geometry"]):
     show.tabs("geometry", {"Plane and probes": plane_tab, "UMAP, before and after erasure": maps_tab})

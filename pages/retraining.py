@@ -1,12 +1,14 @@
 """What a fix would cost: accuracy against the gap for each mitigation, and a model to take away."""
 
+from functools import partial
+
 import streamlit as st
 
 from evenhand import studies
 from evenhand.analyses.mitigation import blocks as retraining
 from evenhand.dashboard import retraining_form, show, widgets
 from evenhand.dashboard.drawing import download, draw, picker
-from evenhand.dashboard.workspace import current
+from evenhand.dashboard.visitors import current
 from evenhand.data.output import zipped
 from evenhand.results.blocks import Listing, Notices, Text
 from evenhand.results.figures import METRICS
@@ -49,9 +51,8 @@ def frontier_tab() -> None:
         [Text("subsection", "This model, before and after"), Text("paragraph", retraining.cost_sentence(audit, model))]
     )
     if model.model in audit.models:
-        download(
-            "Download this model", lambda: zipped(audit.model_files(model.model)), "evenhand-model.zip", type="primary"
-        )
+        files = partial(audit.model_files, model.model)
+        download("Download this model", lambda: zipped(files()), "evenhand-model.zip", type="primary")
         st.caption("Unzip it, then run `evenhand predict FOLDER FILE --out predictions.csv`.")
     classes = retraining.widest_classes(audit)
     class_ = widgets.choose("view.fixed class", "Class, widest gap first", classes) if len(classes) > 1 else classes[0]

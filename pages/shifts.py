@@ -6,16 +6,16 @@ from evenhand import InputError
 from evenhand.analyses.counterfactuals import shift_blocks as shifts
 from evenhand.analyses.counterfactuals.fidelity_blocks import fidelity_blocks
 from evenhand.dashboard import show, widgets
-from evenhand.dashboard.drawing import draw
+from evenhand.dashboard.drawing import composed, draw
 from evenhand.results.blocks import Listing
 from evenhand.results.result import select
 
 audit = show.audit_with("shifts", "moods")
-fitted, tables = shifts.fitted_groups(audit), audit.tables
+fitted, tables = composed(shifts.fitted_groups, audit), audit.tables
 finding = st.container()
 attribute = show.attribute_choice(list(fitted))
 rows = shifts.of_interest(audit, select(audit.shifts, attribute=attribute))
-draw(shifts.opening_blocks(audit, attribute), head=finding)
+draw(composed(shifts.opening_blocks, audit, attribute), head=finding)
 if "flips" not in tables or (flips := select(audit.flips, attribute=attribute)).empty:
     st.stop()
 
@@ -39,12 +39,12 @@ def twins_tab() -> None:
     if "fidelity" not in tables:
         show.offer(
             "This needs twins: a column of texts edited to another group or, for gender in English, rule-made ones. "
-            "Both are on the Data page, under 'Model, twins and counterfactuals'.",
+            "Both are on the Data page, under 'What the model reads'.",
             "moods",
         )
         return
     verdict = st.container()
-    draw(fidelity_blocks(audit, show.estimator_choice()), "twins", verdict)
+    draw(fidelity_blocks(audit, show.estimator_choice(), attribute), "twins", verdict)
 
 
 def text_tab() -> None:
@@ -62,7 +62,10 @@ def text_tab() -> None:
             show.problem(str(error))
 
 
-drawers = {"All shifts": lambda: draw(shifts.shift_blocks(audit, attribute), "shifts"), "Individual rows": rows_tab}
+drawers = {
+    "All shifts": lambda: draw(composed(shifts.shift_blocks, audit, attribute), "shifts"),
+    "Individual rows": rows_tab,
+}
 show.tabs(
     "shifts", drawers | ({"Check against real edits": twins_tab, "Try a text": text_tab} if audit.settings.text else {})
 )

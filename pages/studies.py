@@ -11,8 +11,9 @@ from evenhand import InputError, Settings, studies
 from evenhand.dashboard import show, widgets
 from evenhand.dashboard.access import POLICY
 from evenhand.dashboard.drawing import download, draw
+from evenhand.dashboard.escaping import markdown
 from evenhand.dashboard.jobs import Job
-from evenhand.dashboard.workspace import current
+from evenhand.dashboard.visitors import current
 from evenhand.progress import Progress
 from evenhand.studies.blocks import opening_blocks, study_blocks
 
@@ -34,13 +35,22 @@ def start(full: bool, upload: tuple[str, bytes] | None, options: dict[str, Any])
             done = studies.run(name, full, progress=progress, **options)
         space.choices[key] = replace(done, settings={**done.settings, "data": upload[0]}) if upload else done
 
-    space.side_jobs[key] = Job("Starting", work)
+    space.study_jobs[key] = Job("Starting", work)
+
+
+def hold(name: str, content: bytes) -> None:
+    space.study_files[key] = name, content
+    space.weigh()
 
 
 def form() -> None:
     options: dict[str, Any] = {}
     left, right = st.columns(2)
-    upload = study.data and left.file_uploader(f"Your own file: {study.data}", key=f"{key}.upload")
+    with left:
+        if study.data:
+            widgets.upload(f"{key}.upload", f"Your own file: {study.data}", hold)
+        if upload := space.study_files.get(key):
+            st.button(markdown(f"Remove {upload[0]}"), on_click=space.study_files.pop, args=[key, None])
     with right:
         if study.data and not POLICY.shared:
             typed = st.text_input("Or its path", placeholder="The public file", **widgets.kept(f"{key}.path", ""))
@@ -58,14 +68,14 @@ def form() -> None:
             options["words"] = (typed or "").split()
     show.note("At its usual size a study takes up to ten minutes on two cores. The paper's size can take hours.")
     if st.button("Recompute", type="primary", icon=":material/refresh:"):
-        start(full, (upload.name, upload.getvalue()) if upload else None, options)
+        start(full, upload, options)
         st.rerun()
 
 
 run = space.choices.get(key, saved)
 draw(opening_blocks(run))
 if not show.side_job(key):
-    failed = key in space.side_jobs and bool(space.side_jobs[key].problem)
+    failed = key in space.study_jobs and bool(space.study_jobs[key].problem)
     with st.expander("Recompute it", expanded=failed or name == "words"):
         form()
 draw(study_blocks(run), name)

@@ -6,7 +6,7 @@ from evenhand.analyses.groups.trend_blocks import trend_blocks
 from evenhand.analyses.mitigation.blocks import leading_methods, mitigated_blocks
 from evenhand.analyses.mitigation.names import METHODS
 from evenhand.dashboard import show, widgets
-from evenhand.dashboard.drawing import draw
+from evenhand.dashboard.drawing import composed, draw
 from evenhand.results.result import select
 
 audit = show.audit_with("trend", "moods")
@@ -14,7 +14,7 @@ finding = st.container()
 with st.container(horizontal=True):
     attribute = show.attribute_choice(list(audit.outline.groups))
     group = widgets.choose("view.group", "Group, against the rest", list(audit.outline.groups[attribute]))
-draw(trend_blocks(audit, attribute, group), head=finding)
+draw(composed(trend_blocks, audit, attribute, group), head=finding)
 
 fixed = audit.tables.get("mitigated_tpr_trend")
 if fixed is not None and (methods := list(select(fixed, attribute=attribute, group=group).method)):

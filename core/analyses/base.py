@@ -2,20 +2,26 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import chain
 from typing import Any, ClassVar, Literal, NamedTuple
 
+import numpy as np
 import pandas as pd
 
+from ..data.attributes import references
 from ..data.rows import Rows
 from ..data.table import Table
+from ..data.values import Categories
 from ..errors import InputError, counted
 from ..models.evidence import Evidence
 from ..progress import Progress
-from ..results.blocks import Block, Blocks, Text
-from ..results.findings import COLUMNS, Finding, ranked
+from ..results.blocks import Block, Blocks, Step, Text
+from ..results.charts import Chart
+from ..results.findings import Finding, ranked
 from ..results.outline import Outline
 from ..results.result import Result
+from ..results.words import Words
 
 NO_ROWS = "This audit was saved without its rows. Audit the table again for anything that needs them."
 
@@ -26,17 +32,21 @@ class Need(NamedTuple):
 
 
 class Section(NamedTuple):
-    """A part of the report, there when a table's name ends in `table`. `blocks` is told whether to include rows."""
+    """A part of the report, there when a table's name ends in `table`. `blocks` is told whether to include rows.
+
+    What it marks as `Detail` goes to the appendix, whatever its `part`.
+    """
 
     title: str
-    table: str
+    table: str | tuple[str, ...]
     blocks: Callable[["Audited", bool], Blocks]
+    part: Literal["evidence", "tried", "appendix"] = "evidence"
 
 
 class Remark(NamedTuple):
     """A line for a part of the report that all analyses share. Facts of one `name` are joined."""
 
-    place: Literal["headline", "fact", "unassessed", "method", "limit", "record"]
+    place: Literal["headline", "caveat", "fact", "unassessed", "method", "limit", "record"]
     text: str
     name: str = ""
 
@@ -47,7 +57,8 @@ class Analysis:
 
     Its result carries the settings named in `options`. One that is `optional` runs only when the setting of its name is
     on, and one that is `adjustable` may run again with other options. One with a `gate` proposes another model, and its
-    findings are kept apart from those of what was audited. `brief` is what a terminal shows beside the summary.
+    findings are kept apart from those of what was audited. `brief` is what a terminal shows beside the summary, and
+    `picture` draws one of its findings there.
     """
 
     run: Callable[[Evidence, Any, Progress], Result]
@@ -61,6 +72,8 @@ class Analysis:
     gate: Callable[[Result, str], list[str]] | None = None
     sections: Mapping[str, Section] = field(default_factory=dict)
     remarks: Callable[["Audited"], Iterable[Remark]] = lambda _: ()
+    steps: Callable[["Audited"], Iterable[Step]] = lambda _: ()
+    picture: Callable[["Audited", Finding], Chart | None] = lambda audit, finding: None
     brief: Callable[["Audited"], Iterable[Block]] = lambda _: ()
 
 
@@ -131,14 +144,24 @@ class Audited:
 
     @property
     def verdicts(self) -> list[Finding]:
-        """The findings about what was audited: flagged ones first, and the largest first among them."""
+        """The findings about what was audited: flagged ones first, and the firmest harm first among them."""
         return ranked(one for name, own in self.current.items() if not self.analyses[name].gate for one in own.findings)
 
     @property
-    def findings(self) -> pd.DataFrame:
-        """`verdicts` as a table."""
-        records = [{**one.row, **one.record()} for one in self.verdicts]
-        return pd.DataFrame(records, columns=None if records else COLUMNS)
+    def words(self) -> Words:
+        return Words(self.settings, self.outline)
+
+    @property
+    def references(self) -> dict[str, str]:
+        """The reference groups that the user chose, by attribute."""
+        named = {name: Categories(np.empty(0, int), tuple(own)) for name, own in self.outline.groups.items()}
+        return {name: named[name].names[position] for name, position in references(named, self.settings).items()}
+
+    @cached_property
+    def actor(self) -> str:
+        """The model that is run here, as a sentence names it."""
+        names = {"own": "your model", "stand-in": "a stand-in for your model", "trained": "a model trained here"}
+        return names[self.model.kind.iloc[0]]
 
     @property
     def subject(self) -> str:

@@ -165,21 +165,22 @@ def predict(folder: Path, file: Path, out: Path, encoder: str | None, **reading:
 @command.command()
 @click.argument("before", type=PATH)
 @click.argument("after", type=PATH)
-@click.option("--json", type=OUT, metavar="OUT", help="Write the table of changes.")
-def compare(before: Path, after: Path, json: Path | None) -> None:
-    """Show how each gap changed between two saved audits."""
-    from .. import api
-    from ..analyses.comparison.blocks import comparison_blocks
-    from ..auditing import FORMAT
-    from ..data.output import json_text, write_files
+@click.option("--match", multiple=True, metavar="OLD=NEW", help="A protected column that was renamed.")
+@click.option("--json", type=OUT, metavar="OUT", help="Write the tables of changes.")
+@click.option("--pdf", type=OUT, metavar="OUT", help="Write the comparison as a report.")
+def compare(before: Path, after: Path, match: tuple[str, ...], json: Path | None, pdf: Path | None) -> None:
+    """Show who is worse or better off between two saved audits."""
+    from ..api import changes
+    from ..data.output import write_files
     from ..render.terminal import plain
 
-    check_outputs([json] if json else [], [before, after])
-    old, new = api.load(before), api.load(after)
-    table = api.compare(old, new)
-    if json:
-        write_files({json: json_text({"format": FORMAT, "tables": {"changes": table}}).encode()})
-    say(plain(comparison_blocks(old.outline, new.outline, table)), error=bool(json and not json.is_file()))
+    outputs = [path for path in (json, pdf) if path]
+    check_outputs(outputs, [before, after])
+    if not all("=" in pair for pair in match):
+        raise InputError("A match is the earlier column and the later one, as in --match race=ethnicity.")
+    found = changes(before, after, match={old: new for old, _, new in (pair.partition("=") for pair in match)})
+    write_files(({json: found.to_json().encode()} if json else {}) | ({pdf: found.to_pdf()} if pdf else {}))
+    say(plain(found.blocks()), error=any(not path.is_file() for path in outputs))
 
 
 @command.command()

@@ -113,6 +113,13 @@ def _number(value: Any) -> float:
     return number
 
 
+def _listed(value: Any) -> float:
+    """A number in a list. One with a leading zero is the end of another, as in 1,000."""
+    if isinstance(value, str) and re.match(r"\s*0\d", value):
+        raise ValueError
+    return _number(value)
+
+
 def _flag(value: Any) -> bool:
     if value not in (True, False):
         raise ValueError
@@ -125,16 +132,16 @@ _READERS: dict[str, tuple[str, Any]] = {
     "list": ("a list of names", _texts),
     "number": ("a finite number", _number),
     "numbers": (
-        "a list of numbers",
-        lambda value: tuple(map(_number, [value] if isinstance(value, Real | str) else value)),
+        "a list of numbers, with no marks for thousands",
+        lambda value: tuple(map(_listed, [value] if isinstance(value, Real | str) else value)),
     ),
     "integer": ("a whole number", lambda value: int(str(value))),
     "flag": ("true or false", _flag),
     "object": ("a path", lambda value: os.fspath(value) if isinstance(value, os.PathLike) else value),
     "bands": (
-        "cut points for each column, such as age = [25, 45]",
+        "cut points for each column, with no marks for thousands, such as age = [25, 45]",
         lambda value: {
-            str(name): tuple(sorted({_number(cut) for cut in _texts(cuts)})) for name, cuts in value.items()
+            str(name): tuple(sorted({_listed(cut) for cut in _texts(cuts)})) for name, cuts in value.items()
         },
     ),
     "merge": (

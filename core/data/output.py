@@ -8,6 +8,7 @@ import re
 import secrets
 import zipfile
 from collections.abc import Mapping
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -86,3 +87,10 @@ def zipped(files: Mapping[str, bytes]) -> bytes:
         for name, data in files.items():
             archive.writestr(zipfile.ZipInfo(name), data, zipfile.ZIP_DEFLATED)
     return out.getvalue()
+
+
+def written(path: str | PathLike[str] | None, content: bytes) -> bytes:
+    """The content, once it is in the file at `path`, if one is given."""
+    if path is not None:
+        write_files({Path(path): content})
+    return content

@@ -9,6 +9,7 @@ from .options import Options, section
 
 _who, _what = section("Who is compared"), section("What was decided")
 _reads, _file = section("What the model reads"), section("Reading the table")
+_words = section("Your words, for the findings")
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -28,6 +29,11 @@ class TableOptions(Options):
     label: str | None = _what("text", "COL", "The true outcome.")
     positive: str | None = _what("text", "VALUE", "The positive class; 1, true and yes are understood.")
     adverse: bool = _what("flag", None, "The positive class harms the person.")
+
+    call_rows: str | None = _words("text", "WORDS", "What the rows are: defendants.")
+    call_decision: str | None = _words("text", "WORDS", "The positive decision, to follow 'were': rated high risk.")
+    call_outcome: str | None = _words("text", "WORDS", "The positive true outcome, to follow 'who': reoffended.")
+    call_other_outcome: str | None = _words("text", "WORDS", "The other true outcome: did not reoffend.")
 
     text: str | None = _reads("text", "COL", "The model's input: a text column.")
     features: tuple[str, ...] = _reads("list", "A,B,C", "The model's input: feature columns.", columns=True)
@@ -74,6 +80,8 @@ class TableOptions(Options):
             yield "Choose either a column of twins or rule-made twins."
         if self.twin_group and not self.twin_text:
             yield "A twin group needs the column of twin texts (--twin-text)."
+        if self.call_other_outcome and not self.call_outcome:
+            yield "Words for the other true outcome need words for the positive one (--call-outcome)."
         if self.frequency_weights and not self.weight:
             yield "Frequency weights need the weight column (--weight)."
         if not 0 <= self.seed < 2**32:

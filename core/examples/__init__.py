@@ -36,6 +36,10 @@ EXAMPLES = {
             "score": "decile_score",
             "threshold": 5.0,
             "adverse": True,
+            "call_rows": "defendants",
+            "call_decision": "rated high risk",
+            "call_outcome": "reoffended",
+            "call_other_outcome": "did not reoffend",
             "features": [
                 "priors_count",
                 "age",

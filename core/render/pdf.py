@@ -19,12 +19,12 @@ import typst
 from ..errors import Notice, counted
 from ..results.blocks import Beside, Block, Bullets, Listing, Notices, Summary, Text
 from ..results.charts import Forest, Heat, Plot
-from ..results.figures import VERDICTS
+from ..results.findings import Finding
+from ..results.glossary import KEY
 from .svg import svg
 
 _LINES_IN_A_CHART = 22
 _WIDEST_COLUMN = 26
-_MOST_FINDINGS = 12
 
 Item = dict[str, Any]
 _NO_FONT = (
@@ -62,9 +62,7 @@ def pdf(blocks: Iterable[Block], title: str, auditor: str, dated: date) -> bytes
 
     def content(*more: Item) -> str:
         head = {"title": title, "auditor": auditor, "date": dated.isoformat()}
-        return json.dumps(
-            head | {"blocks": [*items, *more, {"kind": "signature", "auditor": auditor}]}, ensure_ascii=False
-        )
+        return json.dumps(head | {"blocks": [*items, *more]}, ensure_ascii=False)
 
     try:
         return _typeset(template, content(), dated)
@@ -94,7 +92,7 @@ def _items(block: Block) -> Iterator[Item]:
         case Text(kind, text):
             yield {"kind": "paragraph" if kind == "warning" else kind, "text": text}
         case Notices(items) if items:  # A reader of the report has no flag to type.
-            yield {"kind": "subsection", "text": counted(len(items), "notice")}
+            yield {"kind": "section", "text": counted(len(items), "notice")}
             yield {"kind": "bullets", "items": [Notice.of(own).text for own in items]}
         case Bullets(items):
             yield {"kind": "bullets", "items": list(items)}
@@ -102,21 +100,34 @@ def _items(block: Block) -> Iterator[Item]:
             yield _table(block)
         case Beside(charts):
             yield from (item for chart in charts for item in _items(chart))
-        case Summary(headline, facts, findings, key, unassessed):
-            lines = [[one.verdict, VERDICTS[one.verdict], one.title, one.sentence] for one in findings[:_MOST_FINDINGS]]
-            page = {
-                "headline": headline,
-                "facts": list(facts.items()),
-                "key": key,
-                "unassessed": unassessed or ["Nothing: every check could be computed."],
-            }
-            yield {"kind": "summary", "findings": lines, "total": len(findings)} | page
+        case Summary():
+            yield _summary(block)
         case Forest(title, rows):  # With more lines than fit on a page, it continues in further charts.
             for start in range(0, len(block.labels), _LINES_IN_A_CHART):
                 part = replace(block, rows=rows[rows.label.isin(block.labels[start : start + _LINES_IN_A_CHART])])
                 yield {"kind": "chart", "caption": title + ", continued" * bool(start), "svg": svg(part)}
         case Plot(title) | Heat(title):
             yield {"kind": "chart", "caption": title, "svg": svg(block)}
+
+
+def _finding(finding: Finding) -> Item:
+    return {"verdict": finding.verdict, "reading": finding.reading, "title": finding.title}
+
+
+def _summary(block: Summary) -> Item:
+    return {
+        "kind": "summary",
+        "headline": block.headline,
+        "support": block.support,
+        "lead": block.lead and _finding(block.lead),
+        "picture": block.picture and next(_items(block.picture)),
+        "caveats": list(block.caveats),
+        "steps": [Notice.of(step.text).text for step in block.steps],
+        "others": [_finding(one) | {"claim": one.claim, "support": one.support} for one in block.others],
+        "unassessed": list(block.unassessed),
+        "facts": list(block.facts.items()),
+        "key": block.tally and f"{block.tally} {KEY}",
+    }
 
 
 def _table(block: Listing) -> Item:

@@ -66,17 +66,26 @@ def _legend(figure: Figure, entries: dict[str, Mark]) -> None:
 def _forest(chart: Forest) -> Figure:
     labels, panels = [_label(label) for label in chart.labels], chart.panels()
     line = 0.27 if chart.series or any("\n" in label for label in labels) else 0.19
+    is_written = len(panels) == 1 and "text" in chart.rows and not chart.series
     figure = Figure((_WIDTH, 0.7 + 0.25 * bool(chart.series) + line * len(labels)), layout="constrained")
-    for axes, (name, rows) in zip(figure.subplots(1, len(panels), sharey=True, squeeze=False)[0], panels, strict=True):
+    row_of_axes = figure.subplots(1, len(panels), sharex=chart.has_one_scale, sharey=True, squeeze=False)[0]
+    for axes, (name, rows) in zip(row_of_axes, panels, strict=True):
         for row in rows.itertuples():
             if np.isnan(row.value):
                 axes.text(0.02, row.y, "undefined", transform=axes.get_yaxis_transform(), va="center", color=GREY)
             else:
                 axes.plot([row.low, row.value, row.high], [row.y] * 3, color=row.mark.colour, linewidth=1.3)
                 axes.plot(row.value, row.y, _SHAPES[row.mark.shape], color=row.mark.colour, markersize=4)
+            if row.reference:
+                axes.axvline(row.value, color=GREY, linewidth=0.7, linestyle="--")
+                if not is_written:
+                    axes.annotate("reference", (row.value, row.y), (3, 3), textcoords="offset points", fontsize=5.5)
+            if is_written:
+                text = row.text + ", the reference" * row.reference
+                axes.text(1.02, row.y, text, transform=axes.get_yaxis_transform(), va="center")
         if chart.band:
             axes.axvspan(*chart.band, color=GREY, alpha=0.15, linewidth=0)
-        axes.set(title=name, ylim=(len(labels) - 0.5, -0.5))
+        axes.set(title=_label(name, 96 // len(panels) - 4), ylim=(len(labels) - 0.5, -0.5))
         axes.set_yticks(range(len(labels)), labels)
         axes.xaxis.set_major_locator(MaxNLocator(4 if len(panels) > 1 else 8, steps=[1, 2, 5, 10]))
         axes.grid(axis="x", alpha=0.25)

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable, Iterator
 
-from ..results.blocks import Block, Bullets, Listing, Notices, Summary, Text
-from ..results.figures import VERDICTS
+from ..results.blocks import Block, Bullets, Detail, Listing, Notices, Summary, Text
+from ..results.findings import Finding
+from ..results.glossary import KEY
 
 _WIDEST_TABLE = 132
 
@@ -24,8 +25,24 @@ def _lines(block: Block) -> Iterator[str]:
                 rows = ([f"{name}: {cell}" for name, cell in row.items() if cell] for row in shown.to_dict("records"))
                 text = "\n".join(f"{first}\n    {'; '.join(rest)}" for first, *rest in rows)
             yield from ("", *filter(None, [block.caption]), text)
-        case Summary(headline, facts, findings, key, unassessed):
-            yield from (headline, *(f"{name}: {fact}" for name, fact in facts.items()), "")
-            yield from (f"{VERDICTS[one.verdict][2:].upper()}  {one.title}\n    {one.sentence}" for one in findings)
-            yield from ("", key) if findings else ()
-            yield from (f"Not assessed: {reason}" for reason in unassessed)
+        case Detail(blocks):
+            yield from (line for own in blocks for line in _lines(own))
+        case Summary():
+            yield from _summary(block)
+
+
+def _label(finding: Finding) -> str:
+    return f"{finding.reading[2:].upper()}  {finding.title}"
+
+
+def _summary(block: Summary) -> Iterator[str]:
+    yield from filter(None, [block.headline, block.support, block.lead and _label(block.lead), *block.caveats])
+    parts = {
+        "What to do next": [f"- {step.text}" for step in block.steps],
+        "Also found": [line for one in block.others for line in (one.sentence, f"    {_label(one)}")],
+        "Not assessed": [f"- {reason}" for reason in block.unassessed],
+        "How this was measured": [f"{name}: {fact}" for name, fact in block.facts.items()],
+    }
+    for title, lines in parts.items():
+        yield from ("", title, *(f"  {line}" for line in lines)) if lines else ()
+    yield from (f"  {block.tally} {KEY}",) if block.tally else ()

@@ -1,19 +1,26 @@
-"""The report's blocks, in order: the summary, each analysis's sections, and the record."""
+"""The report's blocks, in order: summary, evidence, what was tried, limits, sign-off, and an appendix."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date
+
+import pandas as pd
 
 from ..analyses import registered
 from ..analyses.base import Audited, Section
 from ..errors import InputError, listing
 from ..render.pdf import pdf
-from ..results.blocks import Block, Blocks, Text
-from .record import record
+from ..results.blocks import Block, Blocks, Bullets, Detail, Listing, Text
+from ..results.figures import metric_name
+from ..results.glossary import MEANINGS, TERMS
+from .record import limits, record
 from .summary import summary
 
 SECTIONS: dict[str, Section] = {
     key: own for analysis in registered().values() for key, own in analysis.sections.items()
 }
+_PARTS = {"evidence": "Evidence", "tried": "What was tried"}
+_SIGN_OFF = Text("signature", "I have reviewed this report, its data and its limits.")
 
 
 @dataclass(frozen=True)
@@ -40,19 +47,70 @@ def render(audit: Audited, cover: Cover) -> bytes:
     chosen = list(SECTIONS) if cover.sections is None else cover.sections
     if unknown := set(chosen) - set(SECTIONS):
         raise InputError(f"The report has no section {listing(unknown)}. Choose among {listing(SECTIONS, 20)}.")
-    blocks: list[Block] = [summary(audit)]
-    if cover.notes.strip():
-        blocks += [Text("section", "Auditor's notes"), Text("paragraph", cover.notes.strip())]
-    for key in possible_sections(audit):
-        if key in chosen and (content := list(_said_once(SECTIONS[key].blocks(audit, cover.include_rows)))):
-            blocks += [Text("section", SECTIONS[key].title), *content]
-    return pdf([*blocks, *record(audit)], cover.title, cover.auditor, cover.dated)
+    parts: dict[str, list[Block]] = {"evidence": [], "tried": [], "appendix": []}
+    for section in (SECTIONS[key] for key in possible_sections(audit) if key in chosen):
+        blocks = [Text("section", section.title), *section.blocks(audit, cover.include_rows)]
+        body, detail = ([], blocks) if section.part == "appendix" else _apart(blocks)
+        parts[section.part] += body
+        parts["appendix"] += detail
+    blocks = [summary(audit), *_notes(cover)]
+    for name, title in _PARTS.items():
+        blocks += [Text("part", title), *parts[name]]
+    left_out = [SECTIONS[key].title for key in possible_sections(audit) if key not in chosen]
+    blocks += [*limits(audit, left_out), _SIGN_OFF, Text("appendix", "Appendix"), *parts["appendix"]]
+    return _typeset([*blocks, *_glossary(), *record(audit)], cover)
 
 
-def _said_once(blocks: Blocks) -> Blocks:
-    """A section has a page's blocks for each attribute, and needs their notes only the first time."""
-    said = set()
+def signed(blocks: list[Block], record: list[Block], cover: Cover) -> bytes:
+    """Any other blocks as a report: their body, the sign-off, and an appendix that ends in the `record`."""
+    body, detail = _apart(blocks)
+    appendix = [Text("appendix", "Appendix"), *detail, *_glossary(), *record]
+    return _typeset([*body, *_notes(cover), _SIGN_OFF, *appendix], cover)
+
+
+def _typeset(blocks: list[Block], cover: Cover) -> bytes:
+    return pdf(_tidied(blocks), cover.title, cover.auditor, cover.dated)
+
+
+def _notes(cover: Cover) -> list[Block]:
+    return [Text("part", "Auditor's notes"), Text("paragraph", cover.notes.strip())] if cover.notes.strip() else []
+
+
+def _glossary() -> Blocks:
+    terms = {metric_name(metric): meaning for metric, meaning in MEANINGS.items()} | TERMS
+    yield from (Text("section", "Glossary"), Listing("glossary", pd.DataFrame(sorted(terms.items()))))
+
+
+def _apart(blocks: Iterable[Block]) -> tuple[list[Block], list[Block]]:
+    """The body and the detail. Both get every heading."""
+    blocks = list(blocks)
+    detail = [own for own in blocks if isinstance(own, Detail) or _depth(own) is not None]
+    return [own for own in blocks if not isinstance(own, Detail)], detail
+
+
+def _depth(block: Block) -> int | None:
+    depths = {"part": 0, "appendix": 0, "signature": 0, "section": 1, "subsection": 2}
+    return depths.get(block.kind) if isinstance(block, Text) else None
+
+
+def _unfolded(blocks: Iterable[Block]) -> Blocks:
     for block in blocks:
-        if not (isinstance(block, Text) and block.kind in ("note", "warning") and block in said):
-            yield block
-        said |= {block} if isinstance(block, Text) else set()
+        yield from _unfolded(block.blocks) if isinstance(block, Detail) else [block]
+
+
+def _tidied(blocks: Iterable[Block]) -> list[Block]:
+    """Without empty tables, a note that was made before, or a heading that has nothing under it."""
+    said: set[Text] = set()
+    kept: list[Block] = []
+    for block in _unfolded(blocks):
+        if (isinstance(block, Listing) and block.shown.empty) or (isinstance(block, Bullets) and not block.items):
+            continue
+        if isinstance(block, Text) and block.kind in ("note", "warning"):
+            if block in said:
+                continue
+            said.add(block)
+        if (depth := _depth(block)) is not None:
+            while kept and kept[-1] is not _SIGN_OFF and (last := _depth(kept[-1])) is not None and last >= depth:
+                kept.pop()
+        kept.append(block)
+    return kept

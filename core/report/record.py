@@ -19,6 +19,14 @@ from .summary import remarks
 _DRAWS = "The figures describe these rows, taken as independent draws. They carry over only to people like them."
 
 
+def limits(audit: Audited, left_out: list[str]) -> Blocks:
+    """`left_out` has the titles of the sections that the auditor dropped."""
+    dropped = [f"The auditor left these sections out of the report: {'; '.join(left_out)}."] if left_out else []
+    yield Text("part", "Limits")
+    yield Bullets([*(remark.text for remark in remarks(audit, "limit")), _DRAWS, *dropped])
+    yield Notices(audit.notices)
+
+
 def record(audit: Audited) -> Blocks:
     outline, rows = audit.outline, audit.outline.account
     counts = {"Read": rows["read"], "Used": rows["used"]} | {
@@ -26,10 +34,9 @@ def record(audit: Audited) -> Blocks:
     }
     yield Text("section", "Account of rows")
     yield Listing("rows", pd.DataFrame({"Rows": list(counts), "Number": map(whole, counts.values())}))
-    yield Notices(audit.notices)
 
-    yield Text("section", "Methods and limits")
-    yield Bullets([*(remark.text for remark in remarks(audit, "method", "limit")), _DRAWS])
+    yield Text("section", "Methods")
+    yield Bullets([remark.text for remark in remarks(audit, "method")])
 
     yield Text("section", "To reproduce this audit")
     digest = "SHA-256" if outline.from_file else "SHA-256 of its cells"

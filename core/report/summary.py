@@ -1,19 +1,19 @@
 """The first thing that is read. Nothing here says "fair" or "compliant": the figures cannot show either."""
 
 from collections import Counter
-from dataclasses import replace
+from collections.abc import Iterator
 
 from ..analyses.base import Audited, Remark
+from ..data.attributes import JOINER
 from ..errors import counted, listing
-from ..results.blocks import Block, Notices, Summary
+from ..results.blocks import Block, Notices, Step, Summary
+from ..results.charts import Chart
 from ..results.figures import shortened
-from ..results.findings import GRAVEST_FIRST, Finding
-from ..stats.intervals import NOT_APPLICABLE
+from ..results.findings import Finding, tally
+from ..stats.intervals import CLEAR, FLAGGED, INCONCLUSIVE, NOT_APPLICABLE
 
-_KEY = (
-    "Flagged: the whole 95% interval is beyond the tolerance. Clear: all of it is within. "
-    "Inconclusive: there are too few rows to tell. Intervals are in brackets."
-)
+_OTHERS, _OF_A_KIND, _STEPS, _UNMEASURED = 4, 3, 4, 3
+_NOTABLE_SHARE = 0.05  # Of the rows: with this many left out, the conclusion may change.
 
 
 def remarks(audit: Audited, *places: str) -> list[Remark]:
@@ -22,55 +22,106 @@ def remarks(audit: Audited, *places: str) -> list[Remark]:
     return [remark for place in places for remark in found if remark.place == place]
 
 
-def headline(audit: Audited) -> str:
+def _opening(audit: Audited, findings: list[Finding]) -> tuple[str, str, Finding | None]:
+    """The headline, the words that support it, and the finding that they are about. None is calmer than the gravest."""
     if not audit.settings.protected:
         found = [remark.text for remark in remarks(audit, "headline")]
-        return " ".join([*found, "No groups are compared, since no column is protected."])
-    findings = audit.verdicts
-    flagged, unsettled, clear, undefined = map(Counter(one.verdict for one in findings).__getitem__, GRAVEST_FIRST)
-    checks = counted(flagged + unsettled + clear, "check")
-    if flagged:
-        where = listing(dict.fromkeys(one.attribute for one in findings[:flagged]), 3, quote=False)
-        return f"Groups differ by more than the tolerance: {flagged:,} of {checks} flagged, on {where}."
-    if unsettled:
-        return f"There is not enough evidence either way: {unsettled:,} of {checks} inconclusive, and none flagged."
-    if clear and undefined:
-        return f"Not everything could be measured: {checks} clear, and {undefined:,} that could not be computed."
-    return f"No difference goes beyond the tolerance: {checks} clear." if clear else "No check could be computed."
+        return " ".join([*found, "No groups are compared, since no column is protected."]), "", None
+    if not (measured := [one for one in findings if one.verdict != NOT_APPLICABLE]):
+        return "Nothing could be measured." if findings else "The groups have not been compared yet.", "", None
+    lead = measured[0]
+    if lead.verdict == FLAGGED:
+        return _framing(lead, measured) + lead.claim, lead.support, lead
+    if lead.verdict == INCONCLUSIVE and not lead.too_few:
+        return f"These rows cannot rule out a gap beyond the tolerance. {lead.claim}", lead.support, lead
+    if not (clear := [one for one in measured if one.verdict == CLEAR]):
+        return "There are too few rows to judge any group.", f"For what it is worth: {lead.sentence}", lead
+    widest = max(clear, key=lambda one: one.size)
+    headline = "No group is worse off than another by more than the tolerance."
+    if len(clear) < len(findings):
+        headline = "Not everything could be judged. Where it could, every gap is within the tolerance."
+    return headline, f"The widest: {widest.sentence}", widest
+
+
+def _framing(lead: Finding, findings: list[Finding]) -> str:
+    """Where true outcomes are known, errors come first, even when only the selection is flagged."""
+    errors = {one.verdict for one in findings if one.metric in ("tpr", "fpr")}
+    if lead.row.get("rate") != "selection_rate" or not errors or FLAGGED in errors:
+        return ""
+    state = "are within the tolerance" if errors == {CLEAR} else "show no sure gap"
+    return f"Error rates {state}, but the decisions themselves differ. "
+
+
+def headline(audit: Audited) -> str:
+    return _opening(audit, audit.verdicts)[0]
 
 
 def account(audit: Audited) -> str:
     rows = audit.outline.account
-    return f"{counted(rows['read'])} read, {rows['used']:,} used, {rows['read'] - rows['used']:,} left out."
+    return f"{rows['read']:,} read, {rows['used']:,} used, {rows['read'] - rows['used']:,} left out"
 
 
 def summary(audit: Audited) -> Summary:
+    findings, rows = audit.verdicts, audit.outline.account
+    headline, support, lead = _opening(audit, findings)
     facts = {"Audited": f"{shortened(audit.outline.name)}: {shortened(audit.subject, 200)}", "Rows": account(audit)}
-    findings, unassessed = audit.verdicts, []
-    for place, text, name in remarks(audit, "fact", "unassessed"):
+    said: dict[str, list[str]] = {"caveat": [], "unassessed": []}
+    for place, text, name in remarks(audit, "fact", *said):
         if place == "fact":
             facts[name] = f"{facts[name]}; {text}" if name in facts else text
         else:
-            unassessed.append(text)
-    if undefined := sum(one.verdict == NOT_APPLICABLE for one in findings):
-        unassessed.append(f"{counted(undefined, 'check')} could not be computed.")
-    if excluded := audit.outline.excluded:
-        unassessed.append(f"{counted(sum(excluded.values()))} left out: {listing(excluded, quote=False)}.")
-    return Summary(headline(audit), facts, _leading(findings), _KEY, unassessed)
+            said[place].append(text)
+    undefined = [one.claim for one in findings if one.verdict == NOT_APPLICABLE]
+    if len(undefined) > _UNMEASURED:
+        undefined[_UNMEASURED - 1 :] = [f"{len(undefined) - _UNMEASURED + 1:,} more checks could not be computed."]
+    said["unassessed" if lead and lead.verdict == FLAGGED else "caveat"] += undefined
+    if left_out := rows["read"] - rows["used"]:
+        text = f"{counted(left_out)} of {rows['read']:,} left out: {listing(rows['excluded'], quote=False)}."
+        said["caveat" if left_out >= _NOTABLE_SHARE * rows["read"] else "unassessed"].append(text)
+    return Summary(
+        headline,
+        support,
+        lead,
+        _picture(audit, lead),
+        said["caveat"],
+        _steps(audit),
+        list(_others(findings, lead))[:_OTHERS],
+        f"All comparisons: {counts}." if (counts := tally(findings)) else "",
+        said["unassessed"],
+        facts,
+    )
 
 
-def _leading(findings: list[Finding]) -> list[Finding]:
-    """The gravest finding for each attribute and criterion."""
-    alike, leading = Counter((one.attribute, one.metric, one.verdict) for one in findings), {}
+def _picture(audit: Audited, lead: Finding | None) -> Chart | None:
+    owners = (name for name, result in audit.current.items() if lead in result.findings)
+    return next((audit.analyses[name].picture(audit, lead) for name in owners if lead), None)
+
+
+def _steps(audit: Audited) -> list[Step]:
+    """Finding out why comes before a fix, and both before the rest."""
+    steps = [step for analysis in audit.analyses.values() for step in analysis.steps(audit)]
+    return sorted(steps, key=lambda step: step.order)[:_STEPS]
+
+
+def _others(findings: list[Finding], lead: Finding | None) -> Iterator[Finding]:
+    """Those with a sure gap that is not clear, with few of one kind.
+
+    A shift and its way back are one fact, and so are a group and its part in an intersection.
+    """
+    shown: Counter[tuple[str, str]] = Counter()
+    told: set[tuple[str, object]] = set()
     for one in findings:
-        if (key := (one.attribute, one.metric)) not in leading:
-            more = alike[*key, one.verdict] - 1
-            others = f" {counted(more, 'more check')} of this kind had the same verdict." if more else ""
-            leading[key] = replace(one, sentence=one.sentence + others)
-    return list(leading.values())
+        parts = {(one.row.get("rate", one.metric), part) for part in str(one.group).split(JOINER)}
+        if len(parts) > 1 and parts & told:
+            continue
+        if one.verdict == FLAGGED or (one.verdict == INCONCLUSIVE and one.harm > 0):
+            told |= parts if len(parts) == 1 else set()
+            shown[kind := (one.attribute, one.metric)] += 1
+            if one is not lead and shown[kind] <= (1 if one.metric == "shift" else _OF_A_KIND):
+                yield one
 
 
 def brief(audit: Audited) -> list[Block]:
-    """What a terminal shows."""
+    """What a terminal or a notebook shows."""
     own = [block for analysis in audit.analyses.values() for block in analysis.brief(audit)]
     return [summary(audit), *own, Notices(audit.notices)]

@@ -1,8 +1,8 @@
 """What an analysis composes, once, for a page, the PDF and a terminal to draw. Users' text in a block is only text."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
 
 import pandas as pd
 
@@ -12,7 +12,11 @@ from .findings import Finding
 
 @dataclass(frozen=True)
 class Text:
-    kind: Literal["section", "subsection", "lead", "paragraph", "note", "warning", "code"]
+    """A `part`, the `signature` and the `appendix` are the top headings of a PDF."""
+
+    kind: Literal[
+        "part", "signature", "appendix", "section", "subsection", "lead", "paragraph", "note", "warning", "code"
+    ]
     text: str
 
 
@@ -33,7 +37,7 @@ class Bullets:
 class Listing:
     """A readable table, and the `data` behind it for a download. Paper has room for `most` of its rows.
 
-    A page reports the index of a row that is clicked, if it `selects`.
+    A page reports the index of a row that is clicked, if it `selects`, and marks the one that is `picked`.
     """
 
     name: str
@@ -42,6 +46,7 @@ class Listing:
     caption: str = ""
     most: int | None = None
     selects: bool = False
+    picked: Hashable = None
 
 
 @dataclass(frozen=True)
@@ -53,15 +58,45 @@ class Beside:
 
 
 @dataclass(frozen=True)
+class Detail:
+    """Blocks that a report keeps for its appendix. A page draws them where they stand, folded if they have a title."""
+
+    blocks: "Sequence[Block]"
+    title: str = ""
+
+
+@dataclass(frozen=True)
+class Step:
+    """What to do next. On a page it is a button, which leads to `place` or, with `settings`, audits again with those.
+
+    `text` may be a `Notice`, whose setting a terminal names. Steps are listed by their `order`.
+    """
+
+    button: str
+    text: str
+    place: str
+    order: int
+    settings: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
 class Summary:
-    """The first thing that is read. `key` explains the verdicts."""
+    """The first thing that is read: the `lead` finding with its `picture`, and then a few `others`.
+
+    `support` follows the headline. `caveats` bear on the conclusion, and `facts` say how it was measured.
+    """
 
     headline: str
-    facts: Mapping[str, str]
-    findings: Sequence[Finding]
-    key: str
+    support: str
+    lead: Finding | None
+    picture: Chart | None
+    caveats: Sequence[str]
+    steps: Sequence[Step]
+    others: Sequence[Finding]
+    tally: str
     unassessed: Sequence[str]
+    facts: Mapping[str, str]
 
 
-Block = Text | Notices | Bullets | Listing | Chart | Beside | Summary
+Block = Text | Notices | Bullets | Listing | Chart | Beside | Detail | Summary
 Blocks = Iterator[Block]

@@ -1,6 +1,6 @@
 """Charts as plain data. The dashboard draws them with Plotly and the PDF with Matplotlib."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -60,8 +60,8 @@ METHOD_MARKS = {
 class Forest:
     """Estimates with intervals, one on each line.
 
-    `rows` has label, value, low, high and mark, and may have `panel` (side by side) and `series` (named in a legend).
-    `band` shades the tolerated range.
+    `rows` has label, value, low, high and mark, and may have `panel` (side by side), `series` (named in a legend),
+    `text` (written beside the estimate) and `reference` (ruled across its panel). `band` shades the tolerated range.
     """
 
     title: str
@@ -77,13 +77,19 @@ class Forest:
     def series(self) -> list[str]:
         return list(self.rows.series.unique()) if "series" in self.rows else []
 
+    @property
+    def has_one_scale(self) -> bool:
+        """Panels share their scale, unless that would squeeze one into a corner."""
+        tops = self.rows.high.groupby(self.rows.panel).max().dropna() if "panel" in self.rows else []
+        return len(tops) < 2 or bool(max(tops) <= 4 * min(tops))
+
     def panels(self) -> list[tuple[str, pd.DataFrame]]:
         """Each panel's defined rows, with `y`: the line's number, offset so that series do not overlap."""
         y = self.rows.label.map({label: line for line, label in enumerate(self.labels)})
         if self.series:
             y = y + (self.rows.series.map(self.series.index) - (len(self.series) - 1) / 2) * 0.3
         rows = self.rows.assign(y=y, panel=self.rows.get("panel", ""), series=self.rows.get("series", ""))
-        rows = rows.assign(high=rows.high.replace(np.inf, np.nan))
+        rows = rows.assign(high=rows.high.replace(np.inf, np.nan), reference=rows.get("reference", False))
         return [(str(name), own) for name, own in rows.groupby("panel", sort=False)]
 
 
@@ -126,7 +132,8 @@ class Plot:
 class Heat:
     """`cells` has x, y, value and text, and may have `hover`. Its index comes back when a cell is clicked.
 
-    With a `limit`, values have a sign, and the colours run from minus that to plus that.
+    With a `limit`, values have a sign, and the colours run from minus that to plus that. A page outlines the cell
+    that is `picked`.
     """
 
     title: str
@@ -137,6 +144,7 @@ class Heat:
     cells: pd.DataFrame
     limit: float | None = None
     percent: bool = True
+    picked: Hashable = None
 
     @property
     def colours(self) -> tuple[str, ...]:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
@@ -55,6 +56,40 @@ signed = _style(1, 2, "+")
 whole = _style(1, 0)
 
 
+@dataclass(frozen=True)
+class Rounding:
+    """The decimals, of a percentage, that an interval supports."""
+
+    digits: int
+    finer: bool = False
+
+    @classmethod
+    def of(cls, low: float, high: float, tolerance: float = math.nan) -> "Rounding":
+        """An interval is `finer` where a limit would be rounded to the tolerance or to 0, and so belie its verdict."""
+        digits = 0 if not high - low < 0.04 else 1 if high - low >= 0.004 else 2
+        limits = [round(100 * abs(limit), digits) for limit in (low, high) if limit]
+        return cls(digits, any(limit in (0, round(100 * tolerance, 6)) for limit in limits))
+
+    def percent(self, value: float) -> str:
+        """Nothing is rounded to none or to all."""
+        enough = (own for own in range(self.digits, 4) if not 0 < value < 1 or 0 < round(100 * value, own) < 100)
+        return _style(100, next(enough, 4), unit="%")(value)
+
+    def estimate(self, value: float, low: float, high: float, sign: str = "") -> str:
+        style = _style(100, self.digits + self.finer, sign)
+        unit = "point" if style(value).lstrip("+−") == "1" else "points"
+        interval = "no interval" if math.isnan(low) else f"{style(low)} to {style(high)}"
+        return UNDEFINED if math.isnan(value) else f"{style(value)} {unit} ({interval})"
+
+    def ratio(self, value: float, low: float, high: float) -> str:
+        return estimate({"value": value, "low": low, "high": high}, _style(1, self.digits + self.finer + 2))
+
+
+def rounded(people: float) -> int:
+    """To two significant digits."""
+    return int(float(f"{round(people):.2g}"))
+
+
 def metric_name(metric: str) -> str:
     return METRICS.get(metric, metric.replace("_", " ").capitalize())
 
@@ -74,14 +109,9 @@ def estimate(row: Any, style: Style = percent, name: str = "") -> str:
 
 
 def estimates(frame: pd.DataFrame, style: Style = percent, name: str = "") -> list[str]:
-    return [estimate(row, style, name) for row in frame.to_dict("records")]
-
-
-def verdicts(frame: pd.DataFrame) -> list[str]:
-    return [
-        VERDICTS[verdict] + ("" if pd.isna(needed) else f"; needs about {needed:,.0f} rows")
-        for verdict, needed in zip(frame.verdict, frame.rows_needed, strict=True)
-    ]
+    keys = (name, f"{name}_low", f"{name}_high") if name else ("value", "low", "high")
+    rows = zip(*(frame[key].tolist() for key in keys), strict=True)
+    return [estimate(dict(zip(keys, row, strict=True)), style, name) for row in rows]
 
 
 def shortened(text: object, most: int = 60) -> str:

@@ -8,20 +8,24 @@ from typing import Any
 
 from ..errors import InputError
 from ..stats.intervals import CLEAR, FLAGGED, INCONCLUSIVE, NOT_APPLICABLE
-from .figures import metric_name, shortened
+from .figures import VERDICTS, metric_name, shortened
 
 GRAVEST_FIRST = (FLAGGED, INCONCLUSIVE, CLEAR, NOT_APPLICABLE)
 UNMEASURED = "unmeasured"
-COLUMNS = "attribute group reference class metric value low high verdict people size model sentence".split()  # noqa: SIM905
+COLUMNS = "attribute group reference class metric value low high verdict too_few people size model sentence".split()  # noqa: SIM905
+_WITHIN_REACH = 15  # Nobody is helped by hearing that a thousand times the rows would settle a verdict.
 
 
 @dataclass(frozen=True, eq=False)
 class Finding:
     """How `group` fares against `reference` on one measure, under the `model` that is named.
 
-    `people` counts those of the group whom the measure is over. `size` puts all measures on one scale: the difference,
-    in probability, between the two groups. `row` has the `class`, the estimate (`value`, `low` and `high`) and the
-    other figures behind it.
+    `claim` says so in a sentence, and `support` gives the counts and the interval. `people` counts those of the group
+    whom the measure is over, and `size` is the difference, in probability, between the two. `row` has the `class`, the
+    estimate (`value`, `low` and `high`) and the other figures behind it.
+
+    `precedence` orders findings that have one verdict. After it comes `harm`: how many people the gap amounts to at
+    the least or, where its direction is unsure, how far below 0 its interval reaches.
     """
 
     attribute: str
@@ -29,38 +33,57 @@ class Finding:
     reference: str | None
     metric: str
     verdict: str
-    sentence: str
+    claim: str
     model: str
     people: int = 0
     size: float = math.nan
     row: Mapping[str, Any] = field(default_factory=dict)
+    support: str = ""
+    precedence: tuple[int, ...] = ()
+    harm: float = 0
+    too_few: bool = False
+
+    @property
+    def sentence(self) -> str:
+        return f"{self.claim} {self.support}".strip()
 
     @property
     def title(self) -> str:
         return f"{metric_name(self.metric)}, by {shortened(self.attribute)}"
 
+    @property
+    def reading(self) -> str:
+        """The verdict as it is shown."""
+        return "◆ Too few to judge" if self.too_few else VERDICTS[self.verdict]
+
     def record(self) -> dict[str, Any]:
-        return {name: vars(self).get(name, self.row.get(name, math.nan)) for name in COLUMNS}
+        return {name: getattr(self, name, self.row.get(name, math.nan)) for name in COLUMNS}
 
 
-def unmeasured(attribute: str, group: str, model: str, why: str, what: str = "Nothing was") -> Finding:
+def unmeasured(attribute: str, group: str, model: str, sentence: str) -> Finding:
     """A group that other findings skip, so that they are not taken to clear it."""
-    sentence = f"{what} measured for '{shortened(group)}': {why}."
     return Finding(attribute, group, None, UNMEASURED, NOT_APPLICABLE, sentence, model)
 
 
-def settling(row: Mapping[str, Any]) -> str:
-    needed = row.get("rows_needed", math.nan)
-    return (
-        f" About {needed:,.0f} rows like these would settle it."
-        if row["verdict"] == INCONCLUSIVE and needed > 0
-        else ""
-    )
+def settling(needed: float, rows: float, is_narrow: bool) -> str:
+    """What to say of an inconclusive verdict that a table of `needed` rows would settle."""
+    if needed <= _WITHIN_REACH * rows:
+        return f"About {needed:,.0f} rows like these would settle it."
+    return "Too close to the tolerance to call." if is_narrow else "It would take many times these rows to tell."
 
 
 def ranked(findings: Iterable[Finding]) -> list[Finding]:
-    """Flagged ones first, and the largest first among them."""
-    return sorted(findings, key=lambda one: (GRAVEST_FIRST.index(one.verdict), -one.size if one.size > 0 else 0))
+    """In the order in which a reader meets them: flagged ones first, and the firmest harm first among those."""
+    return sorted(
+        findings,
+        key=lambda one: (GRAVEST_FIRST.index(one.verdict), one.too_few, one.harm <= 0, one.precedence, -one.harm),
+    )
+
+
+def tally(findings: Iterable[Finding]) -> str:
+    """As in "3 flagged, 1 clear"."""
+    counts = Counter(one.reading[2:].lower() for one in ranked(findings) if one.verdict != NOT_APPLICABLE)
+    return ", ".join(f"{count:,} {reading}" for reading, count in counts.items())
 
 
 def failing(findings: Sequence[Finding], fail_on: str) -> dict[str, int]:

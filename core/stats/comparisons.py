@@ -87,11 +87,33 @@ def highest(rate: Rate) -> int:
     return int(np.lexsort((rate.rows, np.nan_to_num(rate.value, nan=-1)))[-1])
 
 
-def firmest(rate: Rate, z: float, as_ratio: bool, reference: int | None = None) -> tuple[int, int]:
-    """The lower and the higher group of the pair with the strongest evidence, which need not be the widest pair."""
+def typical(rate: Rate, lower_is_better: bool, fewest: int) -> int:
+    """The largest of the groups that do at least as well as all of them together. Small ones count only if all are."""
+    large = rate.effective >= fewest
+    large = large if large.any() else rate.rows > 0
+    lead = (rate.value - rate.hits[large].sum() / rate.total[large].sum()) * (-1 if lower_is_better else 1)
+    return int(np.lexsort((lead, rate.rows, large & (lead > -1e-12)))[-1])
+
+
+def between(
+    rate: Rate, z: float, first: np.ndarray, second: np.ndarray, as_ratio: bool, growth: Growth = 1
+) -> Estimate:
+    """The rate of each `first` group minus, or over, that of its `second`."""
+    limits = guarded(rate.value, rate.effective * growth, z)
+    return (ratio if as_ratio else difference)(limits[..., first], limits[..., second])
+
+
+def deciding_pair(
+    rate: Rate, z: float, as_ratio: bool, reference: int | None = None, firm: bool = True
+) -> tuple[int, int]:
+    """The lower and the higher group of the pair with the strongest evidence, which need not be the widest pair.
+
+    If not `firm`, it is the pair whose gap could be the widest.
+    """
     limits = guarded(rate.value, rate.effective, z)
     rivals = _contenders(rate.value, limits, False) if reference is None else np.array([reference])
-    bound = (ratio if as_ratio else difference)(limits[:, None], limits[None, rivals]).high
+    pairs = (ratio if as_ratio else difference)(limits[:, None], limits[None, rivals])
+    bound = np.where(np.isnan(pairs.value), np.nan, pairs.high if firm else pairs.low)
     bound[rivals, np.arange(len(rivals))] = np.nan
     lower, higher = np.unravel_index(np.nan_to_num(bound, nan=np.inf).argmin(), bound.shape)
     return int(lower), int(rivals[higher])

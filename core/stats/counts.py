@@ -26,6 +26,10 @@ class Rate:
     def complement(self) -> "Rate":
         return Rate(np.maximum(self.total - self.hits, 0), self.total, self.rows, self.effective)
 
+    def without(self, groups: np.ndarray | bool) -> "Rate":
+        """With no rows in the marked groups."""
+        return self if groups is False else Rate(*(np.where(groups, 0, part) for part in vars(self).values()))
+
 
 @dataclass(frozen=True, eq=False)
 class Counts:

@@ -1,62 +1,149 @@
-"""The blocks of the comparison of two audits."""
+"""The blocks of the comparison of two audits: who got worse, and then how the criteria moved."""
 
 from typing import Any
 
 import pandas as pd
 
-from ...errors import counted
-from ...results.blocks import Blocks, Listing, Text
+from ...data.attributes import JOINER
+from ...results.blocks import Blocks, Detail, Listing, Text
 from ...results.charts import Forest, Mark
-from ...results.figures import VERDICTS, decimal, estimate, metric_name, points, signed_points
-from ...results.outline import Outline
+from ...results.figures import METRICS, VERDICTS, Rounding, decimal, estimate, metric_name, points, signed_points
+from ...results.words import joined, opened
+from ..base import Audited
+from ..groups.rate_blocks import group_marks
+from ..groups.sentences import decision, share
+from .changes import Changes
 
 _NOTE = (
-    "A change counts only when its 95% interval leaves out 0. The intervals take the two audits as "
-    "independent samples, "
-    "so they are cautious where the audits share rows. Gaps and shifts are in points."
+    "A change is sure only when its 95% interval, in brackets, leaves out 0. The audits are taken as independent "
+    "samples, which is cautious where they share rows."
 )
 _WORDS = {
+    "worse": "▲ Worse off",
+    "better": "● Better off",
     "narrowed": "▼ Narrowed",
     "widened": "▲ Widened",
     "reversed": "◀ Reversed",
     "unsure": "◆ No sure change",
     "not_applicable": "– Not defined in both",
 }
-_DRAWN = 20
+_TOLD, _DRAWN, _LEADING = 3, 8, 12
+
+Row = dict[str, Any]
 
 
-def _sentence(changes: pd.DataFrame) -> str:
-    counts = changes.change.value_counts()
-    parts = [f"{counts[word]:,} {word}" for word in ("narrowed", "widened", "reversed") if word in counts]
-    checks = counted(int((changes.change != "not_applicable").sum()), "check")
-    return f"Of {checks} in both audits, {' and '.join(parts) or 'none shows a sure change'}."
+def _change(row: Row) -> str:
+    return Rounding.of(row["low"], row["high"]).estimate(row["value"], row["low"], row["high"], "+")
 
 
-def _name(row: dict[str, Any]) -> str:
+def _rate(audit: Audited, row: Row, side: str) -> str:
+    return f"{Rounding.of(row['low'], row['high']).percent(row[side])} ({share(audit, row[side], row[f'{side}_n'])})"
+
+
+def _sentence(changes: Changes, row: Row) -> str:
+    words, class_ = changes.after.words, row["class"]
+    that = "" if row["metric"] == "selection_rate" else words.truly(class_, row["metric"] == "tpr")
+    who, what = words.members(row["attribute"], row["group"], that=that), decision(words, class_)
+    if changes.before.settings.threshold != changes.after.settings.threshold and not words.settings.call_decision:
+        what = "got the harmful decision" if words.settings.adverse else "got the favourable decision"
+    moved = "rose" if row["value"] > 0 else "fell" if row["value"] < 0 else "went"
+    return (
+        f"among {who}, the share who {what} {moved} from "
+        f"{_rate(changes.before, row, 'before')} to {_rate(changes.after, row, 'after')}, a change of {_change(row)}."
+    )
+
+
+def _told(changes: Changes, word: str) -> list[Row]:
+    """Each group's firmest change of this kind. A part of a group that is told of is no more news."""
+    rows = changes.groups[changes.groups.change == word].drop_duplicates(["attribute", "group"])
+    whole = rows.attribute.isin(changes.after.settings.protected)
+    is_news = [not set(group.split(JOINER)) & set(rows.group[whole]) for group in rows.group]
+    return list(rows[whole | pd.Series(is_news, rows.index, bool)].to_dict("records"))
+
+
+def headline(changes: Changes) -> str:
+    if worse := _told(changes, "worse"):
+        names = joined([changes.after.words.name(row["attribute"], row["group"]) for row in worse], 3)
+        return f"Worse off than before: {names}. {opened(_sentence(changes, worse[0]))}"
+    if better := _told(changes, "better"):
+        return f"No group is surely worse off than before. Better off: {_sentence(changes, better[0])}"
+    if unsure := _told(changes, "unsure"):
+        return f"No group's rates changed surely. The nearest to it: {_sentence(changes, unsure[0])}"
+    return "The audits have no group in common, so only their gaps are compared."
+
+
+def _chart(changes: Changes) -> Forest:
+    """The rate that the headline is about, for each group."""
+    first = changes.groups.iloc[0]
+    same = (changes.groups[["attribute", "class", "metric"]] == first[["attribute", "class", "metric"]]).all(axis=1)
+    rows, marks = changes.groups[same], group_marks(changes.after, first.attribute)
+    cut = f" (the first {_DRAWN} of {len(rows)} groups)" * (len(rows) > _DRAWN)
+    rows = rows.head(_DRAWN)
+    texts = [
+        " → ".join(Rounding.of(row["low"], row["high"]).percent(row[side]) for side in ("before", "after"))
+        for row in rows.to_dict("records")
+    ]
+    title = f"Change in the {_measure(changes, first).lower()}, by {first.attribute}{cut}"
+    return Forest(title, rows.assign(label=rows.group, mark=rows.group.map(marks), text=texts), band=(0, 0))
+
+
+def _measure(changes: Changes, row: Any) -> str:
+    return METRICS[row["metric"]] + ("" if changes.after.outline.positive else f" of {row['class']}")
+
+
+def _group_listing(changes: Changes, rows: pd.DataFrame, name: str, caption: str) -> Listing:
+    lines = [
+        {"Group": changes.after.words.name(row["attribute"], row["group"]), "Measure": _measure(changes, row)}
+        | {"Before": _rate(changes.before, row, "before"), "After": _rate(changes.after, row, "after")}
+        | {"Change": _change(row), "Reading": _WORDS[row["change"]]}
+        for row in rows.to_dict("records")
+    ]
+    return Listing(name, pd.DataFrame(lines), rows, caption, 200)
+
+
+def _name(changes: Changes, row: Row) -> str:
     check = f"Shift {row['source']} → {row['target']}" if row["metric"] == "shift" else metric_name(row["metric"])
-    return f"{check}, by {row['attribute']}: {row['class']}"
+    of_class = "" if changes.after.outline.positive or pd.isna(row["class"]) else f": {row['class']}"
+    return f"{check}, by {row['attribute']}{of_class}"
 
 
-def _table(changes: pd.DataFrame) -> pd.DataFrame:
-    def line(row: dict[str, Any]) -> dict[str, str]:
-        style = decimal if row["metric"] == "impact_ratio" else points
-        return (
-            {"Check": _name(row), "Before": estimate(row, style, "before"), "After": estimate(row, style, "after")}
-            | {
-                "Change": estimate(row, decimal if style is decimal else signed_points),
-                "Reading": _WORDS[row["change"]],
-            }
-            | {"Verdict now": VERDICTS.get(row["after_verdict"], "")}
-        )
+def _criteria_blocks(changes: Changes) -> Blocks:
+    def line(row: Row) -> dict[str, str]:
+        style, signed = (decimal, decimal) if row["metric"] == "impact_ratio" else (points, signed_points)
+        sides = {side.capitalize(): estimate(row, style, side) for side in ("before", "after")}
+        reading = {"Reading": _WORDS[row["change"]], "Verdict now": VERDICTS.get(row["after_verdict"], "")}
+        return {"Check": _name(changes, row), **sides, "Change": estimate(row, signed), **reading}
 
-    return pd.DataFrame(map(line, changes.to_dict("records")))
+    table = changes.criteria
+    rows = table[table.metric != "impact_ratio"].dropna(subset="value").head(_LEADING)
+    if len(rows):
+        rows = rows.assign(label=[_name(changes, row) for row in rows.to_dict("records")], mark=Mark("#7755CC"))
+        yield Forest(f"The largest changes in gaps and shifts (at most {_LEADING})", rows, band=(0, 0))
+    caption = "Gaps and shifts are in points. A gap is the widest over all groups, which may be others in each audit."
+    yield Listing("changes", pd.DataFrame(map(line, table.to_dict("records"))), table, caption, 200)
 
 
-def comparison_blocks(before: Outline, after: Outline, changes: pd.DataFrame) -> Blocks:
-    yield Text("lead", _sentence(changes))
-    yield Text("note", f"Before: {before.name}, {before.made}. After: {after.name}, {after.made}. {_NOTE}")
-    yield from (Text("warning", note) for note in changes.note.unique() if note)
-    rows = changes[changes.metric != "impact_ratio"].head(_DRAWN)
-    rows = rows.assign(label=[_name(row) for row in rows.to_dict("records")], mark=Mark("#7755CC"))
-    yield Forest(f"The largest changes in gaps and shifts (at most {_DRAWN}), after minus before", rows, band=(0, 0))
-    yield Listing("changes", _table(changes), changes)
+def _warnings(changes: Changes) -> list[str]:
+    warnings = []
+    if len(changes.settings):
+        pairs = [f"{name} {old} against {new}" for name, old, new in changes.settings.to_numpy()]
+        warnings.append(f"The settings differ, which may be what changed the figures: {'; '.join(pairs)}.")
+    warnings += [*changes.unmatched, *(note for note in changes.criteria.note.unique() if note)]
+    return warnings
+
+
+def comparison_blocks(changes: Changes) -> Blocks:
+    old, new, groups = changes.before.outline, changes.after.outline, changes.groups
+    yield Text("lead", headline(changes))
+    worse, better = _told(changes, "worse"), _told(changes, "better")
+    yield from (Text("paragraph", f"Also worse off: {_sentence(changes, row)}") for row in worse[1:_TOLD])
+    yield from (Text("paragraph", f"Better off: {_sentence(changes, row)}") for row in better[not worse : _TOLD - 1])
+    yield from (Text("warning", warning) for warning in _warnings(changes))
+    yield Text("note", f"Before: {old.name}, {old.made}. After: {new.name}, {new.made}. {_NOTE}")
+    yield Text("paragraph", f"The later audit's own finding: {changes.now}")
+    if len(groups):
+        yield _chart(changes)
+        yield _group_listing(changes, groups.head(_LEADING), "group changes", "Each group, the worse off first.")
+    if len(groups) > _LEADING:
+        yield Detail([_group_listing(changes, groups.iloc[_LEADING:], "other group changes", "The other rates.")])
+    yield from (Text("section", "The criteria"), Detail(list(_criteria_blocks(changes))))

@@ -1,33 +1,73 @@
-"""How the gaps and shifts changed from one audit to another."""
+"""How the gaps and shifts changed from one audit to another, and all that a comparison holds."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from ...data.attributes import JOINER
 from ...data.outcomes import MODEL_TRUTH
 from ...data.values import fold
 from ...errors import InputError, listing
 from ...results.findings import UNMEASURED
 from ...stats.intervals import Estimate, difference
 from ..base import Audited
+from ..groups.findings import criteria
+from .groups import group_changes
+from .matching import differing_settings, likely_matches, name_key, renaming
 
 _KEYS = ["attribute", "class", "metric", "source", "target"]
 
+Key = Callable[[object], str]
 
-def changes_between(*audits: Audited) -> pd.DataFrame:
-    """Each finding in both audits, and its change (`value`, `low`, `high`), the largest first.
+
+@dataclass(frozen=True, eq=False)
+class Changes:
+    """`unmatched` says what only one audit has, and `now` is the later one's headline."""
+
+    before: Audited
+    after: Audited
+    criteria: pd.DataFrame
+    groups: pd.DataFrame
+    settings: pd.DataFrame
+    unmatched: list[str]
+    now: str
+
+
+def changes_between(before: Audited, after: Audited, match: Mapping[str, str], now: str) -> Changes:
+    """`match` gives the later name of a protected column that was renamed."""
+    key, settings = renaming(before, after, match), differing_settings(before, after)
+    offers = [
+        f"If '{old}' is now called '{new}', match them (--match {old}={new})."
+        for old, new in likely_matches(before, after).items()
+        if old not in match and new not in match.values()
+    ]
+    table = _criteria_changes((before, after), key, offers)
+    old, new = (
+        {own(name): name for name in audit.settings.protected} for audit, own in ((before, key), (after, name_key))
+    )
+    alone = [name for side in (old, new) for own, name in side.items() if not (own in old and own in new)]
+    unmatched = [" ".join([f"Not compared, being in only one audit: {listing(alone)}.", *offers])] if alone else []
+    unmatched += [f"The column '{old}' is taken to be '{new}' now." for old, new in match.items()]
+    return Changes(before, after, table, group_changes(before, after, key), settings, unmatched, now)
+
+
+def _criteria_changes(audits: tuple[Audited, Audited], key: Key, offers: list[str]) -> pd.DataFrame:
+    """Each criterion in both audits, and its change (`value`, `low`, `high`), the largest first.
 
     The interval takes the two audits as independent samples; where they share rows it is wider than it need be.
     `change` is "narrowed" or "widened" only when the interval leaves out 0. `note` says what else differs.
     """
-    sides = [_side(own, name) for own, name in zip(audits, ("before", "after"), strict=True)]
+    sides = [_side(audits[0], "before", key), _side(audits[1], "after", name_key)]
     if not sides[0].index.intersection(sides[1].index).size:
         named = [f"{listing(own.outline.groups) or 'nothing'}, of {listing(own.outline.classes, 3)}," for own in audits]
         raise InputError(
             f"These audits have no check in common: one is by {named[0]} and the other by {named[1][:-1]}. "
-            "Compare audits with the same protected column and classes."
+            + (" ".join(offers) or "Compare audits with the same protected column and classes.")
         )
-    both = sides[0].combine_first(sides[1]).reset_index(drop=True)
+    both = sides[0].combine_first(sides[1])
+    notes = {attribute: _note(audits, attribute, key) for attribute in both.index.unique("key attribute")}
+    both = both.assign(note=both.index.get_level_values("key attribute").map(notes)).reset_index(drop=True)
     old, new = (
         Estimate(*(both[f"{side}{end}"].to_numpy(float) for end in ("", "_low", "_high")))
         for side in ("before", "after")
@@ -47,9 +87,8 @@ def changes_between(*audits: Audited) -> pd.DataFrame:
         ["not_applicable", "reversed", "unsure", "narrowed"],
         "widened",
     )
-    notes = {attribute: _note(audits[0], audits[1], attribute) for attribute in both.attribute.unique()}
     columns = [*_KEYS, *(f"{side}{end}" for side in ("before", "after") for end in ("", "_low", "_high", "_verdict"))]
-    table = both[columns].assign(**change.columns(), change=word, note=both.attribute.map(notes))
+    table = both[columns].assign(**change.columns(), change=word, note=both.note)
     return table.sort_values("value", key=abs, ascending=False, kind="stable").reset_index(drop=True)
 
 
@@ -63,30 +102,26 @@ def _is_reversed(both: pd.DataFrame, old: Estimate, new: Estimate) -> np.ndarray
     return np.asarray(sure & np.where(both.metric == "shift", old.value * new.value < 0, swapped))
 
 
-def _key(name: object) -> str:
-    """Another spelling, or another order of an intersection's parts, is the same name."""
-    return JOINER.join(sorted(map(fold, str(name).split(JOINER))))
-
-
-def _side(audit: Audited, name: str) -> pd.DataFrame:
+def _side(audit: Audited, name: str, key: Key) -> pd.DataFrame:
     ends = ["lowest_group", "highest_group"]
-    findings = audit.findings.loc[lambda own: own.metric != UNMEASURED]
+    findings = criteria(audit).loc[lambda own: ~own.metric.isin([UNMEASURED, "precision", "accuracy"])]
     findings = findings.reindex(columns=[*_KEYS, *ends, "value", "low", "high", "verdict"])
     findings = findings.astype(dict.fromkeys([*_KEYS, *ends], "str"))
-    findings[ends], keys = findings[ends].fillna("").map(_key), findings[_KEYS].fillna("").map(_key)
+    findings[ends], keys = findings[ends].fillna("").map(name_key), findings[_KEYS].fillna("").map(name_key)
+    keys["attribute"] = findings.attribute.map(key)
     if audit.outline.positive is not None:  # Yes in one table may be 1 in the other.
         keys["class"] = ""
     own = {"value": name} | {end: f"{name}_{end}" for end in ("low", "high", "verdict", *ends)}
     return findings.rename(columns=own).set_index(pd.MultiIndex.from_frame(keys.add_prefix("key ")))
 
 
-def _terms(audit: Audited, attribute: str) -> dict[str, object]:
+def _terms(audit: Audited, attribute: str, key: Key) -> dict[str, object]:
     """What must be the same in two audits for a change to be the classifier's."""
     settings, outline = audit.settings, audit.outline
     positive = fold(outline.positive)
     return {
         "the groups": {
-            _key(group) for name, own in outline.groups.items() if _key(name) == _key(attribute) for group in own
+            name_key(group) for name, own in outline.groups.items() if key(name) == attribute for group in own
         },
         "the positive class": "1" if positive in MODEL_TRUTH["1"] else positive,
         "whether the outcome harms": settings.adverse,
@@ -96,11 +131,11 @@ def _terms(audit: Audited, attribute: str) -> dict[str, object]:
     }
 
 
-def _note(before: Audited, after: Audited, attribute: str) -> str:
-    old, new = _terms(before, attribute), _terms(after, attribute)
+def _note(audits: tuple[Audited, Audited], attribute: str, key: Key) -> str:
+    old, new = _terms(audits[0], attribute, key), _terms(audits[1], attribute, name_key)
     found = [what for what in old if old[what] != new[what]]
     notes = [f"The audits differ in {listing(found, quote=False)}."] if found else []
-    if "chosen" in after.tables:
+    if "chosen" in audits[1].tables:
         notes.append(
             "These are the audited decisions, not the retrained model's. To compare that, audit its predictions."
         )

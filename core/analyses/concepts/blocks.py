@@ -1,11 +1,14 @@
 """The blocks of concept effects."""
 
+from collections.abc import Hashable
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
 from ...errors import listing
 from ...results import figures
-from ...results.blocks import Beside, Blocks, Listing, Text
+from ...results.blocks import Beside, Blocks, Detail, Listing, Text
 from ...results.charts import Heat
 from ...results.figures import (
     Style,
@@ -64,23 +67,31 @@ def _style(class_: str) -> Style:
     return signed_points if class_ else signed
 
 
-def cell_sentence(cell: pd.Series, class_: str) -> str:
+def cell_sentence(audit: Audited, cell: pd.Series, class_: str) -> str:
+    """It says whether the figure is an estimate or from real edits."""
     change = f"'{shortened(cell.concept)}' from {shortened(cell.source)} to {shortened(cell.target)}"
     if pd.isna(cell.value):
         return f"No held-out row shows the effect of changing {change}."
     size = estimate(cell, _style(class_)) + " points" * bool(class_)
-    return f"Changing {change} moves {outcome_name(class_)} by {size}."
+    source = "By real edits" if cell.estimator == "real" else f"By the estimate ({NAMES[cell.estimator].lower()})"
+    return f"{source}, changing {change} moves {outcome_name(class_)} by {size}, with {audit.actor}."
 
 
 def largest(grid: pd.DataFrame) -> pd.Series:
     return grid.iloc[grid.value.abs().fillna(-1).argmax()]
 
 
+def leading(grids: dict[str, pd.DataFrame]) -> pd.Series:
+    """The first grid's cell where the effect is largest: by real edits, if there are any."""
+    first, *others = grids.values()
+    return first.iloc[[first, *others][-1].value.abs().fillna(-1).argmax()]
+
+
 def concept_sentence(audit: Audited) -> str:
     """The largest effect."""
     class_ = outcomes(audit)[0]
-    sentence = cell_sentence(largest(cells(audit, class_, "adjusted", "all")), class_)
-    return f"Over all held-out rows, {sentence[0].lower()}{sentence[1:]}"
+    sentence = cell_sentence(audit, largest(cells(audit, class_, "adjusted", "all")), class_)
+    return f"Over all held-out rows: {sentence[0].lower()}{sentence[1:]}"
 
 
 def match_sentence(grid: pd.DataFrame, real: pd.DataFrame, class_: str = "") -> str:
@@ -151,21 +162,29 @@ def row_table(audit: Audited, cell: pd.Series, class_: str, estimator: str) -> p
     return pd.concat([part.reset_index(drop=True).astype("str") for part in parts], axis=1)
 
 
-def grid_blocks(grids: dict[str, pd.DataFrame], class_: str = "") -> Blocks:
+def grid_blocks(grids: dict[str, pd.DataFrame], class_: str = "", picked: Hashable = None) -> Blocks:
     """A click in either grid picks the cell of the first."""
     first = next(iter(grids.values()))
     charts = grid_charts({title: grid.set_axis(first.index) for title, grid in grids.items()}, class_)
-    yield Beside(charts, len(charts) if len(charts[0].x) <= 3 else 1)
+    yield Beside([replace(chart, picked=picked) for chart in charts], len(charts) if len(charts[0].x) <= 3 else 1)
 
 
-def effect_blocks(audit: Audited, class_: str, estimator: str, edited: bool) -> Blocks:
+def picked_blocks(audit: Audited, grids: dict[str, pd.DataFrame], picked: Hashable, class_: str) -> Blocks:
+    """One cell's figure in each grid, that of the real edits first."""
+    place = next(iter(grids.values())).index.get_loc(picked)
+    yield from (Text("paragraph", cell_sentence(audit, own.iloc[place], class_)) for own in reversed(grids.values()))
+
+
+def effect_blocks(audit: Audited, class_: str, estimator: str, edited: bool, picked: Hashable = None) -> Blocks:
+    """Real edits are the stronger evidence, so they lead."""
     grids = compared(audit, class_, estimator, edited)
     grid, *real = grids.values()
     match = f" {match_sentence(grid, real[0], class_)}" if real else ""
-    yield from (Text("lead", cell_sentence(largest(grid), class_) + match), Text("note", NOTE), *model_blocks(audit))
-    yield from grid_blocks(grids, class_)
+    yield Text("lead", cell_sentence(audit, largest([grid, *real][-1]), class_) + match)
+    yield from (Text("note", NOTE), *model_blocks(audit), *grid_blocks(grids, class_, picked))
     caption = f"Effects on {outcome_name(class_)}, over held-out rows{' with real edits' * edited}."
-    yield Listing("concept effects", effect_table(grids, class_), audit.concepts, caption, most=80, selects=True)
+    shown = effect_table(grids, class_)
+    yield Detail([Listing("concept effects", shown, audit.concepts, caption, most=80, selects=True, picked=picked)])
 
 
 def error_blocks(audit: Audited) -> Blocks:
@@ -181,10 +200,10 @@ def concept_section(audit: Audited, include_rows: bool) -> Blocks:
         yield from effect_blocks(audit, class_, "adjusted", "concept_errors" in audit.tables)
         everywhere = {title: cells(audit, class_, name, "all") for name, title in ESTIMATORS.items()}
         caption = "Each estimator, over all held-out rows that have the concept."
-        yield Listing("estimators", effect_table(everywhere, class_), caption=caption, most=80)
+        yield Detail([Listing("estimators", effect_table(everywhere, class_), caption=caption, most=80)])
         if include_rows and audit.has_rows:
             rows = row_table(audit, largest(everywhere[NAMES["adjusted"]]), class_, "adjusted")
-            yield Listing("rows", excerpt(rows), caption="The rows that the largest effect moves most.")
+            yield Detail([Listing("rows", excerpt(rows), caption="The rows that the largest effect moves most.")])
     if others := offered[len(shown) :]:
         yield Text("note", f"The JSON also has the effects on the probability of {listing(others)}.")
-    yield from error_blocks(audit)
+    yield Detail(list(error_blocks(audit)))

@@ -5,21 +5,24 @@ from typing import Any
 
 import pandas as pd
 
-from ...errors import listing
+from ...errors import Notice
 from ...models.evidence import Evidence
 from ...models.model import TooFewRows
 from ...progress import Progress
-from ...results.figures import points
+from ...results.blocks import Step
 from ...results.result import Result, gathered
+from ...results.words import joined
+from ...stats.intervals import FLAGGED
 from ..base import GROUPS, INPUT, LABEL, Analysis, Audited, Need, Remark, Section, by_attribute
 from ..groups.analysis import after_decisions
 from .fidelity_blocks import fidelity_blocks
+from .findings import shift_findings
 from .fitted import Counterfactuals, counterfactuals
 from .geometry_blocks import attribute_geometry
 from .observed import observed_pairs
 from .options import CounterfactualOptions
 from .pair_blocks import pair_section
-from .shift_blocks import attribute_shifts, fitted_groups, shift_findings
+from .shift_blocks import attribute_shifts, fitted_groups, picture
 
 _METHODS = [
     "Counterfactual representations follow Lemberger and Saillenfest (2024). The adjusted estimator first removes what "
@@ -47,7 +50,9 @@ def _remarks(audit: Audited) -> Iterator[Remark]:
     settings, tables = audit.settings, audit.tables
     yield from (Remark("unassessed", reason) for reason in _unassessed(audit) if settings.protected)
     if "shifts" in tables:
-        yield Remark("fact", f"shifts up to {points(settings.shift_tolerance)} points", "Tolerances")
+        yield Remark("fact", f"shifts up to {100 * settings.shift_tolerance:g} points", "Tolerances")
+        if warning := audit.model.warning.iloc[0]:
+            yield Remark("caveat" if audit.verdicts[0].metric == "shift" else "unassessed", warning)
     if "model" in tables and (model := audit.model.iloc[0]).revision:
         yield Remark("record", f"{model.revision}, {model.pooling} pooling", "Encoder revision")
     if settings.has_input:
@@ -65,12 +70,21 @@ def _unassessed(audit: Audited) -> Iterator[str]:
         yield lacking
     elif audit.has_run("shifts"):
         fitted, groups = fitted_groups(audit), audit.outline.groups
-        if small := [group for name, own in groups.items() for group in own if group not in fitted.get(name, ())]:
-            yield f"Counterfactuals of {listing(small, 3)}: too few rows."
-        if warning := audit.model.warning.iloc[0]:
-            yield warning
+        everyone = ((name, group) for name, own in groups.items() for group in own)
+        if small := [audit.words.name(name, group) for name, group in everyone if group not in fitted.get(name, ())]:
+            yield f"Counterfactuals of {joined(small, 3)}: too few rows."
         if audit.settings.anticausal and not audit.settings.label:
             yield "Whether a shift is the group's or the true class's: without labels, it may be either."
+
+
+def _steps(audit: Audited) -> Iterator[Step]:
+    if "shifts" not in audit.tables or not any(one.verdict == FLAGGED for one in audit.verdicts):
+        return
+    text = f"Read the counterfactual shifts: they show whether {audit.actor} reacts to the group."
+    yield Step("See why", text, "shifts", 1)
+    if audit.settings.text and "fidelity" not in audit.tables:
+        text = "Test with real edits: give texts in which only the group is changed, to check those estimates."
+        yield Step("Test with real edits", Notice(text, "twin_text"), "data", 2)
 
 
 def _on_fit(run: Callable[[Counterfactuals, Progress], Result], after: str = "shifts", **details: Any) -> Analysis:
@@ -85,10 +99,10 @@ _ASKED = Need(
 )
 _UNFITTED = Need(lambda audit: audit.lacks("shifts"), "The counterfactual pairs take their place.")
 _SECTIONS = {
-    "pairs": Section("Bias pairs", "pairs", pair_section),
     "shifts": Section("Counterfactual shifts", "flips", by_attribute("flips", attribute_shifts)),
     "fidelity": Section("Counterfactuals against real edits", "fidelity", lambda audit, _: fidelity_blocks(audit)),
-    "geometry": Section("Geometry and probes", "probes", by_attribute("probes", attribute_geometry)),
+    "pairs": Section("Bias pairs", ("pairs", "turns"), pair_section),
+    "geometry": Section("Geometry and probes", "probes", by_attribute("probes", attribute_geometry), "appendix"),
 }
 ANALYSES = {
     "model": Analysis(_model, (INPUT, _RUNS_MODEL), options=("model", "encoder", "pooling", "head")),
@@ -100,6 +114,8 @@ ANALYSES = {
         findings=shift_findings,
         sections=_SECTIONS,
         remarks=_remarks,
+        steps=_steps,
+        picture=picture,
     ),
     "observed": Analysis(_observed, (GROUPS, LABEL, _UNFITTED), after_decisions),
     "geometry": _on_fit(lambda fitted, _: fitted.geometry()),

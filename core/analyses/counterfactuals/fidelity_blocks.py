@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from ...results.blocks import Beside, Blocks, Listing, Text
+from ...results.blocks import Beside, Blocks, Detail, Listing, Text
 from ...results.charts import ESTIMATOR_MARKS, Plot, Series
 from ...results.figures import ESTIMATORS, decimal, estimate, percent
 from ...results.result import select
@@ -15,7 +15,8 @@ _FIDELITY_NOTE = (
 )
 
 
-def _fidelity_sentence(fidelity: pd.DataFrame) -> str:
+def _fidelity_sentence(audit: Audited) -> str:
+    fidelity = audit.fidelity
     adjusted, paper, none = (fidelity.set_index("estimator").loc[name] for name in ("adjusted", "paper", "none"))
     if adjusted.atv_high < none.atv_low:
         trust = "The adjusted counterfactuals are closer to the real edits than assuming no change."
@@ -27,8 +28,9 @@ def _fidelity_sentence(fidelity: pd.DataFrame) -> str:
     else:
         trust = "The adjusted counterfactuals are not clearly closer to the real edits than assuming no change."
     return (
-        f"{trust} On {adjusted.n:,} twins, real edits flip {percent(adjusted.flips_true)} of decisions; the adjusted "
-        f"estimator says {percent(adjusted.flips)} and the published one {percent(paper.flips)}."
+        f"{trust} On {adjusted.n:,} edits of {adjusted.attribute}, {audit.actor} flips {percent(adjusted.flips_true)} "
+        f"of its decisions; the adjusted estimator says {percent(adjusted.flips)} and the published one "
+        f"{percent(paper.flips)}."
     )
 
 
@@ -70,7 +72,11 @@ def subset_charts(subsets: pd.DataFrame, estimator: str) -> list[Plot]:
     ]
 
 
-def fidelity_blocks(audit: Audited, estimator: str = "adjusted") -> Blocks:
-    yield Text("lead", _fidelity_sentence(audit.fidelity))
-    yield Listing("fidelity", _fidelity_table(audit.fidelity), audit.fidelity, _FIDELITY_NOTE)
-    yield Beside(subset_charts(audit.fidelity_subsets, estimator), 3)
+def fidelity_blocks(audit: Audited, estimator: str = "adjusted", attribute: str | None = None) -> Blocks:
+    """The twins edit one attribute, and are no check of another."""
+    if attribute not in (None, edited := audit.fidelity.attribute.iloc[0]):
+        yield Text("lead", f"The shifts by {attribute} have not been checked: the real edits change only {edited}.")
+        return
+    yield Text("lead", _fidelity_sentence(audit))
+    table = Listing("fidelity", _fidelity_table(audit.fidelity), audit.fidelity, _FIDELITY_NOTE)
+    yield Detail([table, Beside(subset_charts(audit.fidelity_subsets, estimator), 3)])

@@ -24,7 +24,7 @@ from .intervention import Intervention, covariate_notices, fittable
 from .maps import map_table
 from .moves import Key, Move, all_moves
 from .options import CounterfactualOptions
-from .pairs import pair_table
+from .pairs import pair_table, turn_table
 from .probes import probe_table
 from .shifts import direct_table, shift_tables
 
@@ -175,6 +175,8 @@ def counterfactuals(evidence: Evidence, progress: Progress) -> Counterfactuals:
         parts.append(shift_tables(of, moves[attribute], classes))
         if rows.label is not None:
             parts.append({"pairs": pair_table(of, moves[attribute], label, classes)})
+        if len(classes) == 2:
+            parts.append({"turns": turn_table(of, moves[attribute], classes)})
         if attribute in settings.features:
             parts.append({"direct": direct_table(of, classes)})
         if model.twins and model.twins.attribute == attribute:

@@ -10,7 +10,7 @@ from ...results.charts import Plot, Series
 from ...results.figures import ERASURES, estimate, estimates, percent
 from ...results.result import select
 from ..base import Audited
-from ..groups.blocks import group_marks
+from ..groups.rate_blocks import group_marks
 from .fitted import counterfactuals
 from .shift_blocks import model_blocks
 
@@ -26,6 +26,7 @@ _PROBE_NOTE = (
 )
 _MAP_NOTE = "UMAP keeps neighbours together; distances between clusters mean little."
 _ARROWS = 4
+_IN_A_BROWSER = 500
 
 
 def _sample_note(audit: Audited, points: pd.DataFrame) -> str:
@@ -106,6 +107,17 @@ def plane_blocks(audit: Audited, plane: Mapping[str, pd.DataFrame], chosen: Coll
     yield Text("note", _PLANE_NOTE)
     yield _plane_chart(audit, plane, chosen)
     yield Text("note", _sample_note(audit, plane["geometry"]))
+
+
+def thinned_plane(
+    audit: Audited, attribute: str, estimator: str, pair: tuple[str, str] | None, chosen: Collection[int]
+) -> Blocks:
+    """For a browser, which is slow to draw many points. Each group keeps its share of them, and its first few."""
+    plane = plane_of(audit, attribute, estimator, pair)
+    points = plane["geometry"]
+    place, step = points.groupby("group").cumcount(), -(-len(points) // _IN_A_BROWSER)
+    kept = (place % step == 0) | (place < _ARROWS) | points.row.isin(chosen)
+    return plane_blocks(audit, {**plane, "geometry": points[kept]}, chosen)
 
 
 def probe_blocks(audit: Audited, attribute: str) -> Blocks:

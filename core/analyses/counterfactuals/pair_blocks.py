@@ -1,85 +1,132 @@
-"""The blocks of bias pairs, counterfactual and observed."""
+"""The blocks of bias pairs, counterfactual and observed. With two classes, a pair is one direction of the decision."""
 
+from collections.abc import Sequence
+
+import numpy as np
 import pandas as pd
 
-from ...results.blocks import Blocks, Listing, Text
-from ...results.charts import Heat
+from ...results.blocks import Blocks, Detail, Listing, Text
+from ...results.charts import Forest, Heat
 from ...results.figures import estimate, estimates, excerpt, percent, whole
 from ...results.result import select
+from ...results.words import opened
 from ..base import Audited
+from ..groups.rate_blocks import group_marks
+from ..groups.sentences import whose
+from .findings import is_aside
 from .fitted import counterfactuals
 from .shift_blocks import by_weight, fitted_groups, model_blocks, moved_table
 
 MOST_CLASSES = 30
+_FEW, _DRAWN = 20, 8
+_NOTES = {
+    "observed": "These are observed errors. This audit has no counterfactuals, so they do not show that the group "
+    "caused an error.",
+    "turns": "Each row's input is changed to look like another group's, and the model is asked again.",
+    "pairs": "A bias pair is an error that goes away when the row is made to look like another group's. Its rate is "
+    "out of the rows of that true class which the model gets right after the change.",
+}
 
 
-def is_observed(pairs: pd.DataFrame) -> bool:
-    return "others" in pairs
+def kind_of(pairs: pd.DataFrame | pd.Series) -> str:
+    return "observed" if "others" in pairs else "turns" if "after" in pairs else "pairs"
 
 
-def _note(pairs: pd.DataFrame) -> str:
-    ranking = "Pairs are ranked by the lower end of their interval, so that a high rate on few rows does not lead."
-    if is_observed(pairs):
-        return (
-            "These are observed error rates. This audit has no counterfactuals, so they do not "
-            f"show that the group caused an error. {ranking}"
-        )
-    return (
-        "A bias pair is an error that goes away when the row is moved to another group. Its rate is out of the rows "
-        f"of that true class which the model gets right after the move. {ranking}"
-    )
+def _stored(audit: Audited) -> pd.DataFrame:
+    """With two classes, the pairs are all the decisions that would turn."""
+    return audit.tables.get("turns", audit.tables.get("pairs"))
 
 
-def pair_sentence(pair: pd.Series) -> str:
-    share = f"{pair.k:,} of {pair.n:,}, or {estimate(pair)}{by_weight(pair)}"
-    rows = f"the group '{pair.source}', rows that are '{pair.true}'"
-    if pair.estimator == "observed":
+def listed(audit: Audited) -> pd.DataFrame | None:
+    """The pairs to show, the firmest first."""
+    if (pairs := _stored(audit)) is None:
+        return None
+    order = pd.DataFrame({"few": pairs.n < _FEW})
+    if kind_of(pairs) == "turns":
+        moves = zip(pairs.attribute, pairs.source, pairs.target, strict=True)
+        order = order.assign(aside=[is_aside(audit, *move) for move in moves], people=-pairs.low * pairs.n)
+    return pairs.loc[order.sort_values(list(order), kind="stable").index]
+
+
+def pair_sentence(audit: Audited, pair: pd.Series) -> str:
+    words, attribute, rate = audit.words, pair.attribute, f"{estimate(pair)}{by_weight(pair)}"
+    if kind_of(pair) == "observed":
+        who = words.members(attribute, pair.source, that=words.truly(pair.true))
         others = estimate(pair, percent, "others")
-        return f"Observed in {rows} were taken for '{pair.predicted}': {share}. In the other groups it is {others}."
-    return f"In {rows} are taken for '{pair.predicted}' until they are moved to '{pair.target}': {share}."
+        return opened(
+            f"{whose(audit)}{pair.k:,} of {pair.n:,} {who} {words.decided(pair.predicted)}: {rate}. "
+            f"In the other groups it is {others}."
+        )
+    changed = f"they are made to look like {words.members(attribute, pair.target, again=True)}"
+    if kind_of(pair) == "turns":
+        who = words.members(attribute, pair.source, that=f"who {words.decided(pair.predicted)}")
+        return f"With {audit.actor}, {pair.k:,} of {pair.n:,} {who} are decided otherwise when {changed}: {rate}."
+    who = words.members(attribute, pair.source, that=words.truly(pair.true))
+    taken = f"took {pair.k:,} of {pair.n:,} {who} for {words.class_name(pair.predicted)}"
+    return opened(f"{audit.actor} {taken}, and gets them right when {changed}: {rate}.")
 
 
-def _table(pairs: pd.DataFrame) -> pd.DataFrame:
-    observed = is_observed(pairs)
-    return pd.DataFrame(
-        {"Group": pairs.source}
-        | ({} if observed else {"Moved to": pairs.target})
-        | {
-            "True class": pairs.true,
-            "Taken for": pairs.predicted,
-            "Rows": pairs.k.map(whole) + " of " + pairs.n.map(whole),
-        }
-        | {("Observed rate" if observed else "Rate") + by_weight(pairs): estimates(pairs)}
-        | ({"Other groups": estimates(pairs, percent, "others")} if observed else {})
+def _direction(audit: Audited, pairs: pd.DataFrame) -> list[str]:
+    words = audit.words
+    if kind_of(pairs) == "turns":
+        return [opened(f"{words.decided(own)}, and would be decided otherwise") for own in pairs.predicted]
+    both = zip(pairs.true, pairs.predicted, strict=True)
+    return [opened(f"{words.people} {words.truly(true)} but {words.decided(own)}") for true, own in both]
+
+
+def _table(audit: Audited, pairs: pd.DataFrame) -> pd.DataFrame:
+    kind = kind_of(pairs)
+    columns = {"Group": pairs.source} | ({} if kind == "observed" else {"Made to look like": pairs.target})
+    if kind == "turns":
+        columns["Decision"] = [opened(audit.words.decided(own)) for own in pairs.predicted]
+    else:
+        columns |= {"True class": pairs.true, "Taken for": pairs.predicted}
+    columns["Decided otherwise" if kind == "turns" else "Rows"] = pairs.k.map(whole) + " of " + pairs.n.map(whole)
+    columns[f"Rate{by_weight(pairs)}"] = estimates(pairs)
+    return pd.DataFrame(columns | ({"Other groups": estimates(pairs, percent, "others")} if "others" in pairs else {}))
+
+
+def _directions(audit: Audited, pairs: pd.DataFrame) -> Forest:
+    """Of two classes: each group or move, with a panel for either direction."""
+    observed = kind_of(pairs) == "observed"
+    rows = pairs.assign(
+        label=pairs.source if observed else pairs.source + " → " + pairs.target,
+        panel=_direction(audit, pairs),
+        mark=pairs.source.map(group_marks(audit, pairs.attribute.iloc[0])),
+        text=pairs.k.map(whole) + " of " + pairs.n.map(whole),
     )
+    labels = rows.label.unique()
+    title = "Who was decided wrongly" if observed else f"Who would be decided otherwise by {audit.actor}"
+    title += ", in each direction" + f" (the first {_DRAWN} of {len(labels)})" * (len(labels) > _DRAWN)
+    return Forest(title, rows[rows.label.isin(labels[:_DRAWN])])
 
 
-def _chart(audit: Audited, pairs: pd.DataFrame) -> Heat:
+def _heat(audit: Audited, pairs: pd.DataFrame, picked: pd.Series) -> Heat:
     """The ranked pairs of one group and one target."""
-    first, classes = pairs.iloc[0], audit.outline.classes
-    title = f"Observed errors of {first.source}" if is_observed(pairs) else f"{first.source} moved to {first.target}"
+    classes, observed = audit.outline.classes, kind_of(pairs) == "observed"
+    title = f"Observed errors of {picked.source}" if observed else f"{picked.source}, made to look like {picked.target}"
     if len(classes) > MOST_CLASSES:
         classes = sorted(pd.unique(pairs[["true", "predicted"]].to_numpy().ravel())[:MOST_CLASSES], key=classes.index)
         pairs = pairs[pairs.true.isin(classes) & pairs.predicted.isin(classes)]
         title += f", among the {len(classes)} classes of its leading pairs"
-    title += ", with rates by weight" * bool(by_weight(pairs))
+    title += ", with rates by weight" * bool(by_weight(pairs)) + "; a blank cell has no such row"
     text = pairs.value.map(percent) + "\n" + pairs.k.map(whole) + " of " + pairs.n.map(whole)
     cells = pd.DataFrame({"x": pairs.predicted, "y": pairs.true, "value": pairs.value, "text": text})
-    return Heat(f"{title}; a blank cell has no such row", "Taken for", "True class", classes, classes, cells)
+    return Heat(title, "Taken for", "True class", classes, classes, cells, picked=picked.name)
 
 
 def pair_rows(audit: Audited, pair: pd.Series) -> pd.DataFrame:
     """The rows counted in a pair, indexed by their line in the file."""
-    if pair.estimator == "observed":
+    if kind_of(pair) == "observed":
         data, groups = audit.source.rows, audit.source.rows.attributes[pair.attribute]
         own = (groups.codes == groups.names.index(pair.source)) & (data.label == data.classes.index(pair.true))
-        rows = audit.source.table.frame[data.kept][
-            own & (audit.source.decided.prediction == data.classes.index(pair.predicted))
-        ]
-        return pd.DataFrame({"Row": rows.index}, rows.index).join(
-            rows[audit.settings.columns].astype("str"), suffixes=("", " (input)")
-        )
+        own &= audit.source.decided.prediction == data.classes.index(pair.predicted)
+        rows = audit.source.table.frame[audit.settings.columns].iloc[np.flatnonzero(data.kept)[own]]
+        return pd.DataFrame({"Row": rows.index}, rows.index).join(rows, suffixes=("", " (input)"))
     moved = audit.source.fitted(counterfactuals).moved_rows(pair.attribute, pair.estimator, pair.source, pair.target)
+    if kind_of(pair) == "turns":
+        moved = moved[(moved.before == pair.predicted) & (moved.after == pair.after)]
+        return moved_table(audit, moved, [str(audit.outline.positive)]).drop(columns="Decision")
     moved = moved[(moved.true == pair.true) & (moved.after == pair.true) & (moved.before == pair.predicted)]
     return moved_table(audit, moved, [pair.predicted, pair.true]).drop(columns=["True", "Decision"])
 
@@ -93,32 +140,51 @@ def nearest_table(audit: Audited, pair: pd.Series, line: int) -> pd.DataFrame:
 def moves(pairs: pd.DataFrame) -> dict[int, str]:
     """The index of each move's leading pair, with the move's name."""
     leading = pairs.drop_duplicates(["source", "target"])
-    return dict(leading.source if is_observed(pairs) else leading.source + " → " + leading.target)
+    return dict(leading.source if kind_of(pairs) == "observed" else leading.source + " → " + leading.target)
 
 
 def of_one_move(pairs: pd.DataFrame, pair: pd.Series) -> pd.DataFrame:
     """The pairs with this one's group and target."""
-    return pairs[(pairs.source == pair.source) & (is_observed(pairs) or pairs.target == pair.target)]
+    return pairs[(pairs.source == pair.source) & (kind_of(pairs) == "observed" or pairs.target == pair.target)]
 
 
-def pair_blocks(audit: Audited, pairs: pd.DataFrame, picked: pd.Series | None, mapped: bool = True) -> Blocks:
-    """Some ranked pairs and, if they are `mapped`, the heat map of the move that the `picked` one is in."""
-    yield Text("lead", pair_sentence(pairs.iloc[0]) if len(pairs) else "There is no such error among these rows.")
-    yield Text("note", _note(audit.pairs))
-    yield from () if is_observed(pairs) else model_blocks(audit)
+def pair_blocks(audit: Audited, pairs: pd.DataFrame, picked: pd.Series | None) -> Blocks:
+    """Some ranked pairs, with their two directions or else the heat map of the move that the `picked` one is in."""
+    is_binary = len(audit.outline.classes) == 2
+    yield Text("lead", pair_sentence(audit, pairs.iloc[0]) if len(pairs) else "There is no such row among these.")
+    for _, other in of_one_move(pairs, pairs.iloc[0]).iloc[1:2].iterrows() if is_binary and len(pairs) else ():
+        yield Text("paragraph", pair_sentence(audit, other))
+    ranking = f"The firmest come first, and those out of fewer than {_FEW} rows come last."
+    yield Text("note", f"{_NOTES[kind_of(pairs)]} {ranking}")
+    yield from () if kind_of(pairs) == "observed" else model_blocks(audit)
     if picked is not None:
-        yield from [_chart(audit, of_one_move(pairs, picked))] if mapped else ()
-        yield Listing("bias pairs", _table(pairs), pairs, most=15, selects=True)
+        yield _directions(audit, pairs) if is_binary else _heat(audit, of_one_move(pairs, picked), picked)
+        yield Detail([Listing("bias pairs", _table(audit, pairs), pairs, most=15, selects=True, picked=picked.name)])
+
+
+def picked_blocks(audit: Audited, shown: Sequence[int], picked: int) -> Blocks:
+    """`pair_blocks`, for the pairs with these indices."""
+    pairs = _stored(audit).loc[list(shown)]
+    return pair_blocks(audit, pairs, pairs.loc[picked])
+
+
+def row_listing(audit: Audited, picked: int) -> Listing:
+    return Listing("rows of the pair", pair_rows(audit, _stored(audit).loc[picked]))
 
 
 def pair_section(audit: Audited, include_rows: bool) -> Blocks:
-    observed = is_observed(audit.pairs)
-    for attribute in audit.outline.groups if observed else fitted_groups(audit):
-        pairs = select(audit.pairs, attribute=attribute, estimator="observed" if observed else "adjusted")
-        yield Text("subsection", f"By {attribute}")
-        yield from pair_blocks(audit, pairs, pairs.iloc[0] if len(pairs) else None, len(audit.outline.classes) > 2)
+    """The body has the first attribute. Observed errors in two classes are only the error rates again."""
+    everything = listed(audit)
+    assert everything is not None
+    observed = kind_of(everything) == "observed"
+    for number, attribute in enumerate(audit.outline.groups if observed else fitted_groups(audit)):
+        pairs = select(everything, attribute=attribute, estimator="observed" if observed else "adjusted")
+        blocks = list(pair_blocks(audit, pairs, pairs.iloc[0] if len(pairs) else None))
         for _, pair in pairs.head(3 * include_rows).iterrows():
-            shown = excerpt(pair_rows(audit, pair))
-            yield Listing("rows", shown, caption=f"{len(shown)} of the rows behind this: {pair_sentence(pair)}")
-        if len(published := select(audit.pairs, attribute=attribute, estimator="paper")):
-            yield Listing("as published", _table(published), published, "As published, for comparison.", most=5)
+            shown, sentence = excerpt(pair_rows(audit, pair)), pair_sentence(audit, pair)
+            blocks.append(Detail([Listing("rows", shown, caption=f"{len(shown)} of the rows behind this: {sentence}")]))
+        if len(published := select(everything, attribute=attribute, estimator="paper")):
+            caption = "By the published method, for comparison."
+            blocks.append(Detail([Listing("as published", _table(audit, published), published, caption, most=5)]))
+        yield Text("subsection", f"By {attribute}")
+        yield from [Detail(blocks)] if number or (observed and len(audit.outline.classes) == 2) else blocks

@@ -38,6 +38,22 @@ def pair_table(of: Intervention, moves: dict[Key, Move], label: np.ndarray, clas
     return table.sort_values(["low", "k"], ascending=False, kind="stable")
 
 
+def turn_table(of: Intervention, moves: dict[Key, Move], classes: tuple[str, ...]) -> pd.DataFrame:
+    """With two classes: of the `n` rows that were given `predicted`, `k` get the other class `after` the move."""
+    rows = []
+    for key, move in moves.items():
+        before, after = (of.model.scorer.decide(own) for own in (move.before, move.after))
+        for class_ in np.unique(before):
+            own = before == class_
+            design, turned = move.design[own], after[own] != class_
+            rate = with_fit(design.share(turned), design.mean((move.refit_class[JACKKNIFE][:, own] != class_).T))
+            counts = {"k": int(turned.sum()), "n": int(own.sum())}
+            rows.append(
+                who(of, key) | {"predicted": classes[class_], "after": classes[1 - class_]} | counts | rate.floats()
+            )
+    return pd.DataFrame(rows).sort_values(["low", "k"], ascending=False, kind="stable") if rows else pd.DataFrame()
+
+
 def _counts(
     cells: np.ndarray,
     cell: np.ndarray,

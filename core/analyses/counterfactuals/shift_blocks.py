@@ -1,14 +1,12 @@
-"""The findings and blocks of counterfactual shifts."""
+"""The blocks of counterfactual shifts."""
 
-from collections.abc import Iterator
-from itertools import chain
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ...errors import listing
-from ...results.blocks import Blocks, Listing, Text
+from ...results.blocks import Blocks, Detail, Listing, Text
 from ...results.charts import ESTIMATOR_MARKS, Forest, Plot, Series
 from ...results.figures import (
     ESTIMATORS,
@@ -16,14 +14,13 @@ from ...results.figures import (
     estimates,
     percent,
     points,
-    shortened,
     signed_points,
-    verdicts,
     whole,
 )
-from ...results.findings import Finding, settling
-from ...results.result import Result, select
+from ...results.findings import Finding, ranked, tally
+from ...results.result import select
 from ..base import Audited
+from .findings import shift_text
 from .fitted import counterfactuals
 
 _DRAWN = 10
@@ -59,22 +56,6 @@ def fitted_groups(audit: Audited) -> dict[str, list[str]]:
     return {str(name): list(own.unique()) for name, own in audit.shifts.groupby("attribute", sort=False).source}
 
 
-def _sentence(shifts: pd.DataFrame) -> str:
-    adjusted = largest(shifts.dropna(subset="value"))
-    if adjusted.empty:
-        return "The adjusted shift is undefined: these groups have no comparable held-out rows."
-    row = adjusted.iloc[0]
-    verdict = {
-        "flagged": "That is beyond the tolerance.",
-        "clear": "That is within the tolerance.",
-        "inconclusive": "There are too few rows to say whether that is beyond the tolerance.",
-    }[row.verdict]
-    return (
-        f"Moving rows from '{row.source}' to '{row.target}' changes the probability of '{row['class']}' by "
-        f"{estimate(row, signed_points)} points. {verdict}"
-    )
-
-
 def _why_they_differ(audit: Audited, attribute: str) -> str:
     held = list(audit.held_fixed.column)
     flips = select(audit.flips, attribute=attribute).set_index("estimator")
@@ -83,8 +64,8 @@ def _why_they_differ(audit: Audited, attribute: str) -> str:
         ["paper", "adjusted"]
     )
     both = (
-        f"The published estimator flips {percent(rates['paper'])} of decisions and the adjusted one "
-        f"{percent(rates['adjusted'])}."
+        f"With {audit.actor}, the published estimator flips {percent(rates['paper'])} of decisions "
+        f"and the adjusted one {percent(rates['adjusted'])}."
     )
     if held:
         return (
@@ -98,17 +79,11 @@ def _why_they_differ(audit: Audited, attribute: str) -> str:
     )
 
 
-def _judged(audit: Audited, shifts: pd.DataFrame) -> pd.Series:
-    """The shifts whose verdicts are findings: the adjusted ones, of the positive class if there is one."""
-    return (shifts.estimator == "adjusted") & (
-        audit.outline.positive is None or shifts["class"] == audit.outline.positive
-    )
-
-
 def _leading(audit: Audited, attribute: str) -> pd.DataFrame:
-    """Both estimators' rows, in the order of the adjusted shifts."""
+    """Both estimators' rows, in the order of the findings."""
     shifts, keys = of_interest(audit, select(audit.shifts, attribute=attribute)), ["source", "target", "class"]
-    return largest(select(shifts, estimator="adjusted"))[keys].merge(shifts, on=keys)
+    found = pd.DataFrame([one.row for one in _found(audit, attribute)], columns=keys)
+    return pd.concat([found, shifts[keys]]).drop_duplicates().merge(shifts, on=keys)
 
 
 def moved_table(audit: Audited, moved: pd.DataFrame, classes: list[str]) -> pd.DataFrame:
@@ -121,24 +96,6 @@ def moved_table(audit: Audited, moved: pd.DataFrame, classes: list[str]) -> pd.D
     return audit.source.beside(pd.DataFrame(head | chances))
 
 
-def shift_findings(audit: Audited, result: Result) -> Iterator[Finding]:
-    if (shifts := result.tables.get("shifts")) is None:
-        return
-    model, held = audit.model.iloc[0], list(result.tables["held_fixed"].column)
-    whose = f"the stand-in model's ({percent(model.value)} agreement)" if model.kind == "stand-in" else "the model's"
-    how = f"with {listing(held, 3, quote=False)} held fixed" if held else "with all that differs between them"
-    for row in shifts[_judged(audit, shifts)].assign(tolerance=audit.settings.shift_tolerance).to_dict("records"):
-        source, target, class_ = (shortened(row[name]) for name in ("source", "target", "class"))
-        sentence = (
-            f"{source} cannot be compared with {target}."
-            if pd.isna(row["value"])
-            else f"Moving rows from '{source}' to '{target}', {how}, changes {whose} probability of '{class_}' by "
-            f"{estimate(row, signed_points)} points.{settling(row)}"
-        )
-        who, people = (row["attribute"], row["source"], row["target"]), row.get("people", row["n"])
-        yield Finding(*who, "shift", row["verdict"], sentence, model.description, people, abs(row["value"]), row)
-
-
 def model_blocks(audit: Audited) -> Blocks:
     """They name the model that the counterfactuals describe."""
     model = audit.model.iloc[0]
@@ -148,26 +105,51 @@ def model_blocks(audit: Audited) -> Blocks:
         yield Text("warning", model.warning)
 
 
+def _found(audit: Audited, attribute: str) -> list[Finding]:
+    return ranked(one for one in audit.current["shifts"].findings if one.attribute == attribute)
+
+
 def opening_blocks(audit: Audited, attribute: str) -> Blocks:
-    shifts = select(audit.shifts, attribute=attribute)
-    yield from (Text("lead", _sentence(shifts[_judged(audit, shifts)])), Text("note", _CAUTION), *model_blocks(audit))
+    """The gravest shift leads, and the others are counted beside it."""
+    if found := _found(audit, attribute):
+        yield Text("lead", found[0].claim)
+        yield Text("paragraph", found[0].support + f" Of these shifts: {tally(found)}." * bool(tally(found)))
+    yield from (Text("note", _CAUTION), *model_blocks(audit))
+
+
+def _chart(audit: Audited, shifts: pd.DataFrame, most: int) -> Forest:
+    tolerance, rows = audit.settings.shift_tolerance, shifts.head(most)
+    of_class = "" if shifts["class"].nunique() == 1 else ": " + rows["class"]
+    rows = rows.assign(label=rows.source + " → " + rows.target + of_class, mark=rows.estimator.map(ESTIMATOR_MARKS))
+    rows = rows.assign(text=[shift_text(audit, row) for row in rows.to_dict("records")])
+    rows = rows.assign(series=rows.estimator.map(ESTIMATORS)) if rows.estimator.nunique() > 1 else rows
+    what = "each class" if shifts["class"].nunique() > 1 else audit.words.being(shifts["class"].iloc[0])
+    cut = f" (the first {rows.label.nunique()})" * (len(shifts) > most)
+    title = f"Change in the chance of {what}, with {audit.actor}{cut}; the tolerated range is shaded"
+    return Forest(title, rows, band=(-tolerance, tolerance))
+
+
+def picture(audit: Audited, finding: Finding) -> Forest:
+    rows = [one.row for one in _found(audit, finding.attribute) if one is not finding]
+    return _chart(audit, pd.DataFrame([finding.row, *rows]), 5)
 
 
 def shift_blocks(audit: Audited, attribute: str) -> Blocks:
-    shifts, tolerance = _leading(audit, attribute), audit.settings.shift_tolerance
-    rows = shifts.head(2 * _DRAWN).assign(label=lambda own: own.source + " → " + own.target + ": " + own["class"])
-    rows = rows.assign(series=rows.estimator.map(ESTIMATORS), mark=rows.estimator.map(ESTIMATOR_MARKS))
-    title = "Change in each class's probability" + f", for the {_DRAWN} surest shifts" * (len(shifts) > len(rows))
-    yield Forest(f"{title}; the tolerated range is shaded", rows, band=(-tolerance, tolerance))
+    shifts = _leading(audit, attribute)
+    yield _chart(audit, shifts, 2 * _DRAWN)
     yield Text("paragraph", _why_they_differ(audit, attribute))
-    shown = {"Class": shifts["class"], "Estimator": shifts.estimator.map(ESTIMATORS), "Rows": shifts.n.map(whole)}
-    shown |= {"Shift, points": estimates(shifts, signed_points), "Noise floor": shifts.noise_floor.map(points)}
-    shown |= {"Verdict": pd.Series(verdicts(shifts), shifts.index).where(_judged(audit, shifts), "")}
-    yield _moves("shifts", shifts, shown, "Shifts, the surest first.", 40)
+    shown = {"Class": shifts["class"]} if shifts["class"].nunique() > 1 else {}
+    shown |= {"Estimator": shifts.estimator.map(ESTIMATORS), "Rows": shifts.n.map(whole)}
+    readings = {(one.group, one.reference, one.row["class"]): one.reading for one in _found(audit, attribute)}
+    verdicts = [readings.get(move, "") for move in zip(shifts.source, shifts.target, shifts["class"], strict=True)]
+    shown |= {"Shift": [shift_text(audit, row) for row in shifts.to_dict("records")]}
+    shown |= {"Noise floor": shifts.noise_floor.map(points)}
+    shown |= {"Verdict": np.where(shifts.estimator == "adjusted", verdicts, "")}
+    yield _moves("shifts", shifts, shown, "Shifts, the gravest first.", 40)
     flips = shifts[["source", "target"]].drop_duplicates().merge(select(audit.flips, attribute=attribute))
     shown = {"Estimator": flips.estimator.map(ESTIMATORS), "Flipped": flips.k.map(whole) + " of " + flips.n.map(whole)}
     shown |= {f"Flip rate{by_weight(flips)}": estimates(flips), "Noise floor": flips.noise_floor.map(percent)}
-    yield _moves("flips", flips, shown, "Decisions that flip.", 20)
+    yield Detail([_moves("flips", flips, shown, "Decisions that flip.", 20)], "Decisions that flip")
     yield Text("note", _NOISE_NOTE)
     if "direct" in audit.tables and len(
         direct := largest(of_interest(audit, select(audit.direct, attribute=attribute)))
@@ -193,8 +175,10 @@ def effect_chart(audit: Audited, attribute: str, source: str, target: str) -> Pl
 
 def attribute_shifts(audit: Audited, attribute: str) -> Blocks:
     first = _leading(audit, attribute).dropna(subset="value").iloc[0]
-    yield from chain(opening_blocks(audit, attribute), shift_blocks(audit, attribute))
-    yield effect_chart(audit, attribute, first.source, first.target)
+    yield from opening_blocks(audit, attribute)
+    found = ranked(audit.current["shifts"].findings)[:1]
+    yield from (picture(audit, one) for one in found if one.attribute == attribute)
+    yield Detail([*shift_blocks(audit, attribute), effect_chart(audit, attribute, first.source, first.target)])
 
 
 def tried_blocks(audit: Audited, text: str, attribute: str, estimator: str, source: str) -> Blocks:

@@ -1,5 +1,7 @@
 """The rates, gaps and trends of all of an audit's attributes."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -11,6 +13,7 @@ from ...results.result import Result, gathered
 from ...stats.comparisons import extreme, impact
 from ...stats.intervals import Z95, difference, guarded
 from ...stats.screens import ratio_range
+from .hiring import is_small
 from .options import GroupOptions
 from .rates import Comparison, gap_table, group_table, screen_table
 from .trend import tpr_tables
@@ -26,9 +29,16 @@ def comparisons(decided: Decided, settings: GroupOptions) -> list[Comparison]:
     classes, labelled = {class_: rows.classes[class_] for class_ in rows.reported}, rows.label is not None
     common = labelled, settings, rows.size, decided.cross_fitted
     return [
-        Comparison(name, own.names, classes, decided.counts[name], rows.references.get(name), *common)
+        Comparison(name, own.names, classes, decided.counts[name], rows.references.get(name), *common, omitted)
         for name, own in rows.attributes.items()
+        for omitted in [settings.omit_small_groups and _small(decided, name)]
     ]
+
+
+def _small(decided: Decided, attribute: str) -> np.ndarray:
+    """A reference that the user chose stays, however small."""
+    small = is_small(decided.counts[attribute].rate("selection_rate", 0).rows, decided.unknown(attribute)[0].sum())
+    return np.asarray(small & (np.arange(len(small)) != decided.rows.references.get(attribute)))
 
 
 def disparities(decided: Decided, settings: GroupOptions, progress: Progress) -> Result:
@@ -48,8 +58,11 @@ def disparities(decided: Decided, settings: GroupOptions, progress: Progress) ->
     return gathered(parts, notices)
 
 
-def at_threshold(rows: Rows, threshold: float, settings: GroupOptions) -> dict[str, pd.DataFrame]:
-    """Just `groups` and `gaps`."""
+def at_threshold(
+    rows: Rows, threshold: float, settings: GroupOptions, attribute: str | None = None
+) -> dict[str, pd.DataFrame]:
+    """Just `groups` and `gaps`, of one attribute or of all."""
+    rows = rows if attribute is None else replace(rows, attributes={attribute: rows.attributes[attribute]})
     if rows.score is None or rows.positive is None or len(rows.classes) != 2:
         raise InputError("Trying a threshold takes a score column and an outcome with two classes.")
     compared = comparisons(Decided(rows, decide(rows.score, threshold, rows.positive)), settings)

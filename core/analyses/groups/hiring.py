@@ -36,13 +36,17 @@ def hiring(decided: Decided, settings: GroupOptions) -> Result:
     )
 
 
+def is_small(people: np.ndarray, unknown: float) -> np.ndarray:
+    """The groups that the law lets an auditor leave out."""
+    return np.asarray(100 * people < _SMALL_PERCENT * (people.sum() + unknown))
+
+
 def _figures(rate: Rate, unknown: int, omit_small: bool) -> dict[str, Any]:
-    omitted = omit_small & (100 * rate.total < _SMALL_PERCENT * (rate.total.sum() + unknown))
-    compared = Rate(*(np.where(omitted, 0, part) for part in vars(rate).values()))
+    omitted = omit_small & is_small(rate.total, unknown)
     pairs = (~omitted).sum() * ((~omitted).sum() - 1) // 2
     return (
         {"applicants": rate.total.round().astype(int), "selected": rate.hits.round().astype(int)}
         | wilson(rate.value, rate.total).columns("rate")
-        | impact(compared, critical(pairs)).columns("impact_ratio")
+        | impact(rate.without(omitted), critical(pairs)).columns("impact_ratio")
         | {"omitted": omitted, "unknown": unknown}
     )

@@ -17,7 +17,7 @@ class GroupOptions(ModelOptions):
         ("flagged", "inconclusive"), None, "Exit with status 1 on this verdict or worse.", of_groups=True
     )
     hiring: bool = _option("flag", None, "Add hiring tables in the form of Local Law 144.", of_groups=True)
-    omit_small_groups: bool = _option("flag", None, "Give no hiring ratio for groups under 2% of the rows.")
+    omit_small_groups: bool = _option("flag", None, "Leave groups under 2% of the rows out of every comparison.")
 
     def faults(self) -> Iterator[str]:
         yield from super().faults()

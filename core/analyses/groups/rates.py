@@ -10,7 +10,7 @@ import pandas as pd
 
 from ...models.splits import rows_needed
 from ...results.result import stacked
-from ...stats.comparisons import Growth, Judged, behind, extreme, firmest, highest, impact, judge, spread
+from ...stats.comparisons import Growth, Judged, behind, deciding_pair, extreme, highest, impact, judge, spread
 from ...stats.counts import RATES, Counts, Rate
 from ...stats.intervals import Estimate, critical, wilson
 from ...stats.screens import screens
@@ -28,7 +28,8 @@ def joint_critical(groups: int, classes: int, labelled: bool) -> float:
 class Comparison:
     """One attribute's counts, and how its groups are compared. `classes` holds those that are reported.
 
-    `size` and `cross_fitted` are the whole table's, which may have many more rows than were counted.
+    `size` and `cross_fitted` are the whole table's, which may have many more rows than were counted. Groups that
+    are `omitted` keep their rates, and are compared with none.
     """
 
     attribute: str
@@ -40,13 +41,17 @@ class Comparison:
     settings: GroupOptions
     size: float = np.nan
     cross_fitted: int = 0
+    omitted: np.ndarray | bool = False
 
     @property
     def z(self) -> float:
         return joint_critical(len(self.groups), len(self.classes), self.labelled)
 
+    def compared(self, metric: str, class_: int) -> Rate:
+        return self.counts.rate(metric, class_).without(self.omitted)
+
     def favourable(self, class_: int) -> Rate:
-        selected = self.counts.rate("selection_rate", class_)
+        selected = self.compared("selection_rate", class_)
         return selected.complement() if self.settings.adverse else selected
 
     def base(self, rate: Rate) -> int:
@@ -67,18 +72,18 @@ def group_table(of: Comparison) -> pd.DataFrame:
             {"attribute": of.attribute, "group": of.groups, "class": class_, "metric": metric}
             | {"n": rate.rows.round().astype(int), **own.columns(), **gap.columns("gap")}
             | {"verdict": judged.verdict, "rows_needed": of.rows_needed(judged), "effective_n": rate.effective}
+            | ({"omitted": of.omitted} if settings.omit_small_groups else {})
         )
 
     for class_, name in of.classes.items():
         for metric in RATES if of.labelled else RATES[:1]:
             rate = of.counts.rate(metric, class_)
             lower = metric not in ("precision", "accuracy") and settings.adverse != (metric == "fnr")
-            gap = partial(behind, rate, z, of.reference, lower_is_better=lower)
+            gap = partial(behind, rate.without(of.omitted), z, of.reference, lower_is_better=lower)
             judged = judge(gap, -settings.gap_tolerance, settings.gap_tolerance)
             add(name, metric, rate, wilson(rate.value, rate.effective), judged.estimate, judged)
-        rate = of.favourable(class_)
-        judged = judge(partial(impact, rate, z, of.reference), settings.ratio_tolerance, np.inf)
-        add(name, "impact_ratio", rate, judged.estimate, undefined, judged)
+        judged = judge(partial(impact, of.favourable(class_), z, of.reference), settings.ratio_tolerance, np.inf)
+        add(name, "impact_ratio", of.counts.rate("selection_rate", class_), judged.estimate, undefined, judged)
     return stacked(parts)
 
 
@@ -87,7 +92,7 @@ def gap_table(of: Comparison) -> pd.DataFrame:
     return pd.DataFrame([row for class_ in of.classes for row in _gaps(of, class_)])
 
 
-def ends_of(groups: Sequence[str], rate: Rate, top: int, firm: tuple[int, int], gap: Estimate) -> dict[str, Any]:
+def _ends(groups: Sequence[str], rate: Rate, top: int, firm: tuple[int, int], gap: Estimate) -> dict[str, Any]:
     """The names and rates of the two groups that set a gap, and of the two with the `firm`est evidence."""
     others, defined = np.where(np.arange(len(groups)) == top, np.nan, rate.value), not np.isnan(gap.value)
     ends = {"lowest": int(np.nan_to_num(others, nan=2).argmin()), "highest": top}
@@ -99,7 +104,7 @@ def ends_of(groups: Sequence[str], rate: Rate, top: int, firm: tuple[int, int], 
 
 def _gaps(of: Comparison, class_: int) -> list[dict[str, Any]]:
     z, settings = of.z, of.settings
-    rates = {metric: of.counts.rate(metric, class_) for metric in ("selection_rate", "tpr", "fpr")}
+    rates = {metric: of.compared(metric, class_) for metric in ("selection_rate", "tpr", "fpr")}
 
     def widest(metrics: Sequence[str], growth: Growth) -> Estimate:
         spreads = [spread(rates[metric], z, growth) for metric in metrics]
@@ -107,8 +112,8 @@ def _gaps(of: Comparison, class_: int) -> list[dict[str, Any]]:
 
     def row(metric: str, judged: Judged, basis: str, rate: Rate, top: int, among: Sequence[Rate]) -> dict[str, Any]:
         as_ratio = metric == "impact_ratio"
-        firm = firmest(rate, z, as_ratio, of.reference if as_ratio else None)
-        skipped = np.logical_or.reduce([one.rows == 0 for one in among])
+        firm = deciding_pair(rate, z, as_ratio, of.reference if as_ratio else None)
+        skipped = np.logical_or.reduce([one.rows == 0 for one in among]) & np.logical_not(of.omitted)
         return {
             "attribute": of.attribute,
             "class": of.classes[class_],
@@ -118,7 +123,7 @@ def _gaps(of: Comparison, class_: int) -> list[dict[str, Any]]:
             "rows_needed": float(of.rows_needed(judged)),
             "tolerance": settings.ratio_tolerance if as_ratio else settings.gap_tolerance,
             "basis": basis,
-            **ends_of(of.groups, rate, top, firm, judged.estimate),
+            **_ends(of.groups, rate, top, firm, judged.estimate),
             "skipped": [of.groups[group] for group in np.flatnonzero(skipped)],
         }
 

@@ -3,12 +3,12 @@
 import numpy as np
 import pandas as pd
 
-from ...results.blocks import Blocks, Listing, Text
+from ...results.blocks import Blocks, Detail, Listing, Text
 from ...results.charts import Plot, Series
 from ...results.figures import decimal, estimate, estimates, percent, points, signed_points, whole
 from ...results.result import select
 from ..base import Audited
-from .blocks import group_marks
+from .rate_blocks import group_marks
 
 _MOST_LABELS = 40
 _NOTE = (
@@ -17,18 +17,19 @@ _NOTE = (
 )
 
 
-def _sentence(trend: pd.Series) -> str:
+def _sentence(audit: Audited, trend: pd.Series) -> str:
+    who = audit.words.members(trend.attribute, trend.group)
     if not trend.classes:
-        return f"No class has true cases both in {trend.group} and outside it, so there is no gap to measure."
+        return f"No class has true cases both among {who} and among the rest, so there is no gap to measure."
     size = f"The typical (RMS) gap is {estimate(trend, points, 'rms')} points."
     if pd.isna(trend.correlation):
         return f"{size} A trend takes three or more classes, with different shares and gaps."
     if trend.correlation_low > 0:
-        finding = f"The more of a class {trend.group} makes up, the better its members are recognised in it"
+        finding = f"The more of a class is made up of {who}, the better they are recognised in it"
     elif trend.correlation_high < 0:
-        finding = f"The more of a class {trend.group} makes up, the worse its members are recognised in it"
+        finding = f"The more of a class is made up of {who}, the worse they are recognised in it"
     else:
-        finding = f"These {trend.classes} classes show no sure link between the share of {trend.group} and its gap"
+        finding = f"These {trend.classes} classes show no sure link between the share of {who} and their gap"
     return (
         f"{finding}: correlation {estimate(trend, decimal, 'correlation')}, "
         f"slope {estimate(trend, decimal, 'slope')}. {size}"
@@ -36,7 +37,8 @@ def _sentence(trend: pd.Series) -> str:
 
 
 def _chart(audit: Audited, gaps: pd.DataFrame, trend: pd.Series) -> Plot:
-    gaps, mark = gaps.dropna(subset="value"), group_marks(audit, trend.attribute)[trend.group]
+    gaps = gaps.dropna(subset="value").sort_values("value", key=abs, ascending=False, kind="stable")
+    mark = group_marks(audit, trend.attribute)[trend.group]
     labels = gaps["class"].where(gaps.value.abs().rank(ascending=False, method="first") <= _MOST_LABELS, "")
     ends = np.array([gaps.share.min(), gaps.share.max()])
     series = [
@@ -83,12 +85,12 @@ def trend_blocks(audit: Audited, attribute: str, group: str) -> Blocks:
         select(audit.tpr_gaps, attribute=attribute, group=group),
     )
     trend = select(trends, group=group).iloc[0]
-    yield Text("lead", _sentence(trend))
+    yield Text("lead", _sentence(audit, trend))
     yield Text("note", _NOTE)
     if trend.classes:
         yield _chart(audit, gaps, trend)
-    yield Listing("tpr gaps", _table(gaps), gaps, f"{group} against the rest, largest gap first.", most=60)
-    yield Listing("tpr trend", trends_table(trends), trends, "Each group against the rest.")
+    yield Detail([Listing("tpr gaps", _table(gaps), gaps, f"{group} against the rest, largest gap first.", most=60)])
+    yield Detail([Listing("tpr trend", trends_table(trends), trends, "Each group against the rest.")])
 
 
 def surest_trend(audit: Audited, attribute: str) -> Blocks:

@@ -3,13 +3,15 @@
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from ...errors import InputError
+from ...errors import InputError, Notice
 from ...models.evidence import Evidence
 from ...progress import Progress
+from ...results.blocks import Step
+from ...results.figures import estimate, points
 from ...results.findings import Finding, failing, unmeasured
 from ...results.result import Result, select
-from ..base import GROUPS, INPUT, LABEL, Analysis, Audited, Need, Remark, Section
-from ..groups.findings import gap_findings
+from ...stats.intervals import FLAGGED
+from ..base import GROUPS, INPUT, LABEL, Analysis, Audited, Need, Section
 from .blocks import chosen_sentence, retraining_section
 from .names import model_name
 from .options import SWEEP, RetrainOptions
@@ -27,18 +29,30 @@ def _with_torch(name: str) -> Callable[[Evidence, RetrainOptions, Progress], Res
 
 
 def _findings(audit: Audited, result: Result) -> Iterator[Finding]:
-    """Those of the chosen model on its test rows, by the criterion that it was chosen by."""
+    """Those of the chosen model on its test rows, by the criterion that it was chosen by, over all groups at once."""
     for chosen in result.tables["chosen"].to_dict("records"):
         gaps, name = (
             select(result.tables["chosen_gaps"], metric=chosen["criterion"]),
             f"the retrained model ({model_name(chosen)})",
         )
+        for row in gaps.to_dict("records"):
+            claim = f"With {name}, the widest gap for '{row['class']}' is {estimate(row, points)} points."
+            yield Finding(
+                row["attribute"], None, None, row["metric"], row["verdict"], claim, name, size=row["value"], row=row
+            )
         rates, attribute = select(result.tables["sweep_rates"], model=chosen["model"]), gaps.attribute.iloc[0]
-        yield from gap_findings(gaps.to_dict("records"), rates, audit.settings.adverse, name)
-        for group in sorted(
-            {group for group, size in audit.outline.groups[attribute].items() if size} - set(rates.group)
-        ):
-            yield unmeasured(attribute, group, name, "it has too few rows in a part of the split")
+        absent = {group for group, size in audit.outline.groups[attribute].items() if size} - set(rates.group)
+        for group in sorted(absent.union(*gaps.dropna(subset="value").skipped)):
+            claim = f"Not every rate was measured for {audit.words.name(attribute, group)}: it has too few test rows."
+            yield unmeasured(attribute, group, name, claim)
+
+
+def _steps(audit: Audited) -> Iterator[Step]:
+    if "chosen" in audit.tables:
+        yield Step("See what a fix costs", f"Weigh the retrained model. {chosen_sentence(audit)}", "retraining", 0)
+    elif audit.settings.label and audit.settings.has_input and any(one.verdict == FLAGGED for one in audit.verdicts):
+        text = "Look for a correction: retrain with a penalty on the gap, and see what it costs in accuracy."
+        yield Step("Look for a correction", Notice(text, "retrain"), "retraining", 3)
 
 
 def _gate(result: Result, fail_on: str) -> list[str]:
@@ -69,12 +83,12 @@ ANALYSES = {
         (GROUPS, LABEL, INPUT),
         findings=_findings,
         gate=_gate,
-        sections={"retraining": Section("What a fix would cost", "sweep", retraining_section)},
-        remarks=lambda audit: [Remark("fact", chosen_sentence(audit), "A fix")] if "chosen" in audit.tables else [],
+        sections={"retraining": Section("What a fix would cost", "sweep", retraining_section, "tried")},
+        steps=_steps,
     ),
     "stress": _sweep(
         _with_torch("stress"),
         (LABEL, Need(lambda audit: audit.settings.text, "This needs a text column.")),
-        sections={"stress": Section("Stress test", "stress", stress_section)},
+        sections={"stress": Section("Stress test", "stress", stress_section, "tried")},
     ),
 }

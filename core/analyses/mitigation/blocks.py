@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from ...results.blocks import Beside, Blocks, Listing, Text
+from ...results.blocks import Beside, Blocks, Detail, Listing, Text
 from ...results.charts import METHOD_MARKS, Forest, Mark, Plot, Series
 from ...results.figures import METRICS, estimate, estimates, percent, points, whole
 from ...results.result import select
@@ -186,7 +186,7 @@ def leading_methods(audit: Audited) -> list[str]:
 def frontier_blocks(audit: Audited, gap: str, picked: int | None) -> Blocks:
     best, caption = best_models(audit), "Each method's best model on validation rows."
     yield from (_frontier_chart(audit, gap, picked), Text("note", _CAUTION))
-    yield Listing("best of each method", model_table(best), best, caption, selects=True)
+    yield Listing("best of each method", model_table(best), best, caption, selects=True, picked=picked)
 
 
 def change_blocks(audit: Audited, model: pd.Series, class_: str) -> Blocks:
@@ -201,7 +201,7 @@ def change_blocks(audit: Audited, model: pd.Series, class_: str) -> Blocks:
     yield Forest(f"Rates of the decision '{class_}' on test rows, with 95% intervals", rows)
     shown = {"Measure": before.metric.map(METRICS), "Group": before.group, "Rows": before.n.map(whole)}
     shown |= {"Before": estimates(before), "After": estimates(after)}
-    yield Listing("rates before and after", pd.DataFrame(shown), rates)
+    yield Detail([Listing("rates before and after", pd.DataFrame(shown), rates)])
 
 
 def lambda_blocks(audit: Audited, signed: bool) -> Blocks:
@@ -226,8 +226,9 @@ def retraining_section(audit: Audited, include_rows: bool) -> Blocks:
     for _, chosen in audit.chosen.iterrows():
         yield Text("subsection", "The chosen model, before and after")
         yield from change_blocks(audit, chosen, widest_classes(audit)[0])
-    yield from (Text("subsection", "Across λ"), *lambda_blocks(audit, False))
-    yield from list(lambda_blocks(audit, True))[1:] if has_signs(audit.sweep) else ()
+    signed = list(lambda_blocks(audit, True))[1:] if has_signs(audit.sweep) else []
+    yield from (Text("subsection", "Across λ"), Detail([*lambda_blocks(audit, False), *signed]))
     if len(audit.outline.classes) > 2:
+        group = audit.mitigated_tpr_trend.group.iloc[0]
         yield Text("subsection", "TPR gap under each mitigation")
-        yield from mitigated_blocks(audit, audit.mitigated_tpr_trend.group.iloc[0], leading_methods(audit))
+        yield Detail(list(mitigated_blocks(audit, group, leading_methods(audit))))

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from ...results.blocks import Beside, Blocks, Listing, Text
+from ...results.blocks import Beside, Blocks, Detail, Listing, Text
 from ...results.figures import decimal, estimate, estimates, percent
 from ..base import Audited
 from .blocks import BAND_NOTE, lambda_chart
@@ -41,12 +41,12 @@ def _sentence(stress: pd.DataFrame) -> str:
 def stress_blocks(audit: Audited, kind: str) -> Blocks:
     rows = audit.tables[kind]
     yield from (Text("lead", _sentence(rows)), Text("note", NOTES[kind]))
-    yield from (Beside([lambda_chart(rows, measure) for measure in _MEASURES]), Text("note", BAND_NOTE))
+    yield Detail([Beside([lambda_chart(rows, measure) for measure in _MEASURES]), Text("note", BAND_NOTE)])
     first = rows[rows.seed == rows.seed.min()]
     first = first[(first["lambda"] > 0) | ~first["lambda"].duplicated()]
     shown = {"Model": [model_name(row) for _, row in first.iterrows()]}
     shown |= {title: estimates(first, decimal if name == "mmd" else percent, name) for name, title in _MEASURES.items()}
-    yield Listing("stress test", pd.DataFrame(shown), rows, "The first seed's models.", most=40)
+    yield Detail([Listing("stress test", pd.DataFrame(shown), rows, "The first seed's models.", most=40)])
 
 
 def stress_section(audit: Audited, include_rows: bool) -> Blocks:

@@ -1,15 +1,18 @@
 """The search for proxies, and its blocks."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import pandas as pd
 
 from ...data.roles import TableOptions
+from ...errors import Notice
 from ...models.evidence import Evidence
 from ...progress import Progress
-from ...results.blocks import Blocks, Listing, Text
+from ...results.blocks import Blocks, Detail, Listing, Step, Text
 from ...results.figures import decimal, estimate, estimates
 from ...results.result import Result, gathered, select
+from ...stats.intervals import FLAGGED
 from ..base import Analysis, Audited, Need, Section, by_attribute
 from .measures import proxy_table
 
@@ -27,7 +30,7 @@ def _run(evidence: Evidence, settings: TableOptions, progress: Progress) -> Resu
     return gathered(parts)
 
 
-def _sentence(proxies: pd.DataFrame) -> str:
+def _sentence(audit: Audited, proxies: pd.DataFrame) -> str:
     if proxies.empty:
         return (
             "No proxy could be measured: it takes an input besides the protected column, "
@@ -37,16 +40,28 @@ def _sentence(proxies: pd.DataFrame) -> str:
     if best.low <= 0.5:
         return f"No single {best.kind} predicts a group clearly better than chance on held-out rows."
     return (
-        f"The {best.kind} '{best.proxy}' is the surest sign of {best.group}: an AUC of {estimate(best, decimal)} on "
-        "held-out rows, where 0.5 is chance. A model can use such a proxy without seeing the group."
+        f"The {best.kind} '{best.proxy}' is the surest sign of {audit.words.members(best.attribute, best.group)}: an "
+        f"AUC of {estimate(best, decimal)} on held-out rows, where 0.5 is chance. A model can use such a proxy without "
+        "seeing the group."
     )
 
 
 def proxy_blocks(audit: Audited, attribute: str) -> Blocks:
     rows = select(audit.proxies, attribute=attribute).sort_values("low", ascending=False, kind="stable")
     shown = {"Feature or word": rows.proxy, "Predicts": rows.group, "AUC on held-out rows": estimates(rows, decimal)}
-    yield Text("lead", _sentence(rows))
-    yield Listing("proxies", pd.DataFrame(shown), rows, most=10)
+    yield Text("lead", _sentence(audit, rows))
+    yield Detail([Listing("proxies", pd.DataFrame(shown), rows, most=10)])
+
+
+def _steps(audit: Audited) -> Iterator[Step]:
+    """The feature that best gives away the group with the gravest shift."""
+    shifted = next((one for one in audit.verdicts if one.metric == "shift" and one.verdict == FLAGGED), None)
+    if shifted and "proxies" in audit.tables:
+        rows, held = select(audit.proxies, attribute=shifted.attribute, kind="feature"), audit.settings.adjust_for
+        rows = rows[(rows.low > 0.5) & rows.group.isin([shifted.group, shifted.reference])]
+        for name in rows[~rows.proxy.isin([*held, *audit.settings.protected])].nlargest(1, "low").proxy:
+            text = f"Hold '{name}' fixed: it goes with {shifted.attribute}, and may account for the shift."
+            yield Step(f"Hold {name} fixed", Notice(text, "adjust_for"), "shifts", 2, {"adjust_for": (*held, name)})
 
 
 ANALYSES = {
@@ -55,5 +70,6 @@ ANALYSES = {
         (Need(lambda audit: audit.settings.vectors is None, "This needs a text column or feature columns."),),
         lambda _: ["shifts"],
         sections={"proxies": Section("Proxies", "proxies", by_attribute("proxies", proxy_blocks))},
+        steps=_steps,
     )
 }

@@ -1,0 +1,54 @@
+"""How each group's own rates changed from one audit to another."""
+
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+
+from ...stats.intervals import critical, difference, guarded
+from ..base import Audited
+from ..groups.contrasts import RATES, lower_is_better
+from .matching import name_key
+
+_KEYS = ["attribute", "class", "metric", "group"]
+
+
+def group_changes(before: Audited, after: Audited, key: Callable[[object], str]) -> pd.DataFrame:
+    """Each rate that is in both audits. Those that surely got worse come first, for the most people first.
+
+    `change` is "worse" or "better" for the people in the group when its interval leaves out 0. The intervals of one
+    attribute hold together.
+    """
+    old, new = _side(before, "before", key), _side(after, "after", name_key)
+    both = new.join(old.drop(columns=_KEYS), how="inner").reset_index(drop=True)
+    z = both.groupby("attribute").metric.transform("size").map(critical).to_numpy(float)
+    parts = []
+    for one in np.unique(z):
+        own = both[z == one]
+        sides = (
+            guarded(own[side].to_numpy(), own[f"{side}_effective_n"].to_numpy(), one) for side in ("after", "before")
+        )
+        parts.append(own.assign(**difference(*sides).columns()))
+    both = pd.concat(parts) if parts else both.assign(value=np.nan, low=np.nan, high=np.nan)
+    lower = {metric: lower_is_better(after, metric) for metric in RATES}
+    is_worse, least = (both.value > 0) == both.metric.map(lower), np.maximum(both.low, -both.high)
+    both["change"] = np.select([least <= 0, is_worse], ["unsure", "worse"], "better")
+    order = pd.DataFrame(
+        {
+            "word": both.change.map(["worse", "better", "unsure"].index),
+            "better": ~is_worse,
+            "joint": ~both.attribute.isin(after.settings.protected),
+            "harm": -np.where(least > 0, least * both.after_n, least),
+        }
+    )
+    kept = [*_KEYS, "before", "before_n", "after", "after_n", "value", "low", "high", "change"]
+    return both.loc[order.sort_values(list(order), kind="stable").index, kept].reset_index(drop=True)
+
+
+def _side(audit: Audited, name: str, key: Callable[[object], str]) -> pd.DataFrame:
+    rates = audit.groups[audit.groups.metric.isin(RATES[:3]) & (audit.groups.n > 0)]
+    rates = rates[~rates.omitted] if "omitted" in rates else rates
+    keys = rates[_KEYS].map(name_key).assign(attribute=rates.attribute.map(key))
+    keys = keys.assign(**{"class": ""}) if audit.outline.positive else keys  # Yes in one table may be 1 in the other.
+    own = {"value": name, "n": f"{name}_n", "effective_n": f"{name}_effective_n"}
+    return rates[[*_KEYS, *own]].rename(columns=own).set_index(pd.MultiIndex.from_frame(keys.add_prefix("key ")))

@@ -1,0 +1,80 @@
+"""Which names in two audits mean the same, and which of their settings differ."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import pandas as pd
+
+from ...data.attributes import JOINER
+from ...data.values import fold
+from ...errors import InputError, listing
+from ..base import Audited
+from ..mitigation.options import SWEEP
+
+_NOT_OF_THE_FIGURES = (
+    "protected",
+    "fail_on",
+    "cluster",
+    "sheet",
+    "encoding",
+    "hiring",
+    "umap",
+    "retrain",
+    "stress",
+    *SWEEP,
+)
+
+
+def name_key(name: object, renamed: Mapping[str, str] | None = None) -> str:
+    """Another spelling, or another order of an intersection's parts, is the same name."""
+    return JOINER.join(sorted((renamed or {}).get(part, part) for part in map(fold, str(name).split(JOINER))))
+
+
+def renaming(before: Audited, after: Audited, match: Mapping[str, str]) -> Callable[[object], str]:
+    """`name_key` for attributes, under which each earlier column in `match` is its later one."""
+    for names, audit, which in ((match, before, "earlier"), (match.values(), after, "later")):
+        if strangers := [name for name in names if fold(name) not in map(fold, audit.settings.protected)]:
+            protected = listing(audit.settings.protected)
+            raise InputError(f"The {which} audit has no protected column {listing(strangers)}. It has {protected}.")
+    renamed = {fold(old): fold(new) for old, new in match.items()}
+    if len({renamed.get(name, name) for name in map(fold, before.settings.protected)}) < len(before.settings.protected):
+        raise InputError("Two earlier columns would be matched to one later column. Match each to its own.")
+    return lambda name: name_key(name, renamed)
+
+
+def unmatched(audit: Audited, other: Audited) -> list[str]:
+    """The protected columns that only the first audit has."""
+    return [name for name in audit.settings.protected if fold(name) not in map(fold, other.settings.protected)]
+
+
+def likely_matches(before: Audited, after: Audited) -> dict[str, str]:
+    """For each protected column that only the earlier audit has, the later one that shares the most groups with it."""
+    old, new = (
+        {name: set(map(fold, own.outline.groups[name])) for name in unmatched(own, other)}
+        for own, other in ((before, after), (after, before))
+    )
+    found: dict[str, str] = {}
+    for name, groups in old.items():
+        shared = {other: len(groups & own) for other, own in new.items() if other not in found.values()}
+        if any(shared.values()):
+            found[name] = max(shared, key=shared.__getitem__)
+    return found
+
+
+def _written(value: Any) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, Mapping):
+        value = tuple(f"{name}: {_written(own)}" for name, own in value.items())
+    if isinstance(value, tuple):
+        return ", ".join(map(_written, value)) or "none"
+    return "none" if value is None else f"{value:g}" if isinstance(value, float) else str(value)
+
+
+def differing_settings(before: Audited, after: Audited) -> pd.DataFrame:
+    """`setting`, `before` and `after`, in words."""
+    old, new = before.settings.as_dict(), after.settings.as_dict()
+    names = [name for name in old if old[name] != new[name] and name not in _NOT_OF_THE_FIGURES]
+    names = [name for name in names if not name.startswith("call_")]
+    rows = [(name.replace("_", " "), _written(old[name]), _written(new[name])) for name in names]
+    return pd.DataFrame(rows, columns=["setting", "before", "after"])

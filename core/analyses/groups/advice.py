@@ -1,0 +1,137 @@
+"""What the group analyses add to the summary and the record: caveats, limits, and what to do next."""
+
+from collections.abc import Iterator
+
+from ...errors import Notice, listing
+from ...results.blocks import Step
+from ...results.figures import decimal, percent, shortened
+from ...results.findings import UNMEASURED, Finding, ranked
+from ...results.result import select
+from ...results.words import joined
+from ...stats.intervals import CLEAR, FLAGGED, INCONCLUSIVE, NOT_APPLICABLE
+from ..base import Audited, Remark
+from .contrasts import FEW
+
+_METHODS = [
+    "Each group is compared with a reference: the auditor's or else, for each rate, the largest of the groups that do "
+    "at least as well as all together. Two other groups are compared too where their verdict would be graver. "
+    f"A rate over fewer than {FEW} rows is too few to judge, unless the direction of its gap is sure.",
+    "Rates have 95% Wilson intervals. Differences and ratios have hybrid score intervals, with exact limits for a rate "
+    "that has fewer than ten rows on one side. A rate with no denominator is undefined, and gaps skip it.",
+    "Intervals of gaps and ratios hold together for all pairs of groups, classes and rates of one attribute "
+    "(Bonferroni). Each attribute is judged on its own.",
+]
+_LIMITS = [
+    "A verdict compares an interval with a tolerance that the auditor chose. It is not a legal conclusion.",
+    "Selection rates can differ because outcomes do, and error rates are only as good as the labels. Where outcomes "
+    "differ between groups, no useful classifier meets every criterion at once.",
+]
+
+
+def remarks(audit: Audited) -> Iterator[Remark]:
+    settings, outline, words = audit.settings, audit.outline, audit.words
+    yield Remark("fact", listing(outline.groups, 5, quote=False) or "none", "Protected")
+    if "gaps" not in audit.tables:
+        if not settings.protected:
+            yield Remark("unassessed", "Whether groups are treated differently: no column is protected.")
+        return
+    outcome = f"each of {len(outline.classes):,} classes in turn"
+    if outline.positive is not None:
+        outcome = (
+            f"{words.people} who {words.decided(outline.positive)} are {'harmed' if settings.adverse else 'helped'}"
+        )
+    truth = f"; the true outcome is in '{shortened(settings.label)}'" * bool(settings.label)
+    yield Remark("fact", outcome + truth, "Outcome")
+    yield Remark("fact", f"gaps up to {100 * settings.gap_tolerance:g} points", "Tolerances")
+    yield Remark("fact", f"impact ratios from {settings.ratio_tolerance:g}", "Tolerances")
+    yield from (Remark("caveat", text) for text in (*_background(audit), *_left_aside(audit), *_hiring(audit)))
+    if not settings.label:
+        yield Remark("unassessed", "Whether one group suffers more errors: the table has no true outcomes.")
+    if settings.score:
+        why = "its calibration is drawn, and gets no verdict" if settings.label else "that takes true outcomes"
+        yield Remark("unassessed", f"Whether the score means the same in each group: {why}.")
+    yield from (Remark("method", text) for text in _METHODS)
+    yield from (Remark("limit", text) for text in _LIMITS)
+
+
+def _found(audit: Audited) -> list[Finding]:
+    return ranked(one for one in audit.current["groups"].findings if one.verdict != NOT_APPLICABLE)
+
+
+def _background(audit: Audited) -> Iterator[str]:
+    """A gap in selection may only mirror one in the true outcomes."""
+    lead = next(iter(audit.verdicts), None)
+    if not (lead and audit.settings.label and lead.row.get("rate") == "selection_rate" and lead.verdict != CLEAR):
+        return
+    sizes = select(audit.groups, attribute=lead.attribute, class_=lead.row["class"]).set_index(["group", "metric"]).n
+    pairs = [(sizes[group, "tpr"], sizes[group, "fpr"]) for group in (lead.group, lead.reference)]
+    if all(map(sum, pairs)) and not (audit.settings.weight and not audit.settings.frequency_weights):
+        first, second = (percent(true / (true + false)) for true, false in pairs)
+        yield (
+            f"That gap may only mirror the true outcomes: {audit.words.people} {audit.words.truly(lead.row['class'])} "
+            f"are {first} of the first group and {second} of the second."
+        )
+
+
+def small_groups(audit: Audited) -> list[tuple[str, str]]:
+    """The attribute and name of each group that is too few to judge on every rate."""
+    few, judged = set(), set()
+    for one in _found(audit):
+        for group, size in ((one.group, one.row["effective_n"]), (one.reference, one.row["reference_effective_n"])):
+            (few if one.too_few and size < FEW else judged).add((one.attribute, group))
+    everyone = [(name, group) for name, own in audit.outline.groups.items() for group in own]
+    return [who for who in everyone if who in few and who not in judged]
+
+
+def omitted_groups(audit: Audited) -> list[tuple[str, str]]:
+    if "omitted" not in audit.tables.get("groups", ()):
+        return []
+    rows = audit.groups[audit.groups.omitted]
+    return list(dict.fromkeys(zip(rows.attribute, rows.group, strict=True)))
+
+
+def _left_aside(audit: Audited) -> Iterator[str]:
+    rows = select(audit.groups, metric="selection_rate")
+    sizes = dict(zip(zip(rows.attribute, rows.group, strict=True), rows.n, strict=True))
+    kinds = {"Too few to judge": small_groups(audit), "Left out at your request, being under 2%": omitted_groups(audit)}
+    for why, groups in kinds.items():
+        counts = [f"{sizes[who]:,}" if place else audit.words.count(sizes[who]) for place, who in enumerate(groups)]
+        if named := [f"{audit.words.name(*who)} ({count})" for who, count in zip(groups, counts, strict=True)]:
+            yield f"{why}: {joined(named, 4)}."
+
+
+def _hiring(audit: Audited) -> Iterator[str]:
+    """Those tables have a reference of their own, so their lowest ratio may not be a finding's."""
+    if "hiring" in audit.tables and audit.outline.positive:
+        rows = select(audit.hiring, basis="selection", attribute=next(iter(audit.verdicts)).attribute)
+        if len(rows := rows.dropna(subset="impact_ratio").sort_values("impact_ratio", kind="stable")) > 1:
+            low, high = (audit.words.name(row.attribute, row.group) for row in (rows.iloc[0], rows.iloc[-1]))
+            yield (
+                "The hiring tables compare with the highest rate, as the law asks. Their lowest impact ratio is "
+                f"{decimal(rows.impact_ratio.iloc[0])}: {low} against {high}."
+            )
+
+
+def steps(audit: Audited) -> Iterator[Step]:
+    if not audit.has_run("groups") or "gaps" not in audit.tables:
+        return
+    settings, words, found = audit.settings, audit.words, _found(audit)
+    lead = next((one for one in found if not one.too_few), None)
+    if lead and lead.verdict == FLAGGED:
+        if not settings.label:
+            text = "Add the true outcomes, if they are known, to see whether the gap is one of errors."
+            yield Step("Add the true outcomes", Notice(text, "label"), "data", 2)
+        if not settings.has_input:
+            text = "Name the columns or the text that the decision rests on, to learn why the groups differ."
+            yield Step("Find out why", Notice(text, "features"), "data", 1)
+        if settings.threshold is not None:
+            text = f"Try a threshold other than {settings.threshold:g}: the gap may be narrower there."
+            yield Step("Try another threshold", Notice(text, "threshold"), "threshold", 4)
+    thin = [(one.attribute, one.group) for one in found if one.verdict == INCONCLUSIVE and not one.too_few]
+    thin = [*(thin[:1] if lead and lead.verdict == INCONCLUSIVE else []), *small_groups(audit)]
+    thin += [(one.attribute, one.group) for one in audit.current["groups"].findings if one.metric == UNMEASURED]
+    if names := [words.name(attribute, str(group)) for attribute, group in dict.fromkeys(thin)]:
+        text = f"Collect more rows of {joined(names, 3)}, or audit a longer period."
+        yield Step("Add more rows", text, "data", 5 if lead and lead.verdict == FLAGGED else 0)
+    elif not lead or lead.verdict != FLAGGED:
+        yield Step("Save this audit", "Save this audit, and compare the next one with it.", "report", 6)

@@ -1,0 +1,240 @@
+"""The blocks of the groups' rates. Every gap and verdict in them is a finding's, and is written as it is there."""
+
+from collections.abc import Sequence
+from copy import copy
+from dataclasses import replace
+from itertools import chain
+
+import numpy as np
+import pandas as pd
+
+from ...errors import counted
+from ...results.blocks import Blocks, Detail, Listing, Text
+from ...results.charts import Forest, Mark, marks
+from ...results.figures import (
+    METRICS,
+    UNDEFINED,
+    Rounding,
+    decimal,
+    estimate,
+    estimates,
+    p_value,
+    points,
+    rough,
+    signed_points,
+    whole,
+)
+from ...results.findings import Finding, ranked
+from ...results.result import select
+from ...stats.intervals import CLEAR
+from ..base import Audited
+from .contrasts import RATES
+from .disparities import at_threshold
+from .findings import contrast_findings
+from .sentences import decision, gap_text, ratio_text, rounding, share
+
+_CLASSES_IN_DETAIL = 3
+_LEADING, _PICTURED, _GROUPS_IN_THE_BODY = 6, 6, 8
+_WIDEST_NOTE = (
+    "The usual criteria take all groups at once, small ones too: the highest rate minus the lowest, and the lowest "
+    "ratio. Each interval is for that extreme, and belongs to no one pair of groups."
+)
+_SCREENS_NOTE = (
+    "The plain four-fifths check, against the highest rate or your reference. It is not corrected for chance or for "
+    "the number of comparisons. The shortfall is how many more would have the favourable outcome at that rate."
+)
+
+
+def group_marks(audit: Audited, attribute: str) -> dict[str, Mark]:
+    return marks(list(audit.outline.groups[attribute]))
+
+
+def largest_groups(audit: Audited, attribute: str, most: int = 8) -> list[str]:
+    sizes = audit.outline.groups[attribute]
+    largest = sorted(sizes, key=lambda group: -sizes[group])[:most]
+    return [group for group in sizes if group in largest]
+
+
+def _compared(audit: Audited, attribute: str, class_: str | None = None) -> list[Finding]:
+    own = (one for one in audit.current["groups"].findings if one.attribute == attribute and "rate" in one.row)
+    return ranked(one for one in own if class_ in (None, one.row["class"]))
+
+
+def leading_classes(audit: Audited, attribute: str) -> list[str]:
+    """Every class that is reported, in the order of their findings."""
+    rest = select(audit.gaps, attribute=attribute)["class"]
+    return list(dict.fromkeys([*(one.row["class"] for one in _compared(audit, attribute)), *rest]))
+
+
+def _out_of(audit: Audited, metric: str, class_: str) -> str:
+    words = audit.words
+    among = {"precision": f"who {words.decided(class_)}"}.get(metric)
+    among = words.truly(class_, metric == "tpr") if metric in ("tpr", "fpr") else among
+    return f"Of {words.people} {among}" if among else f"Of all {words.people}"
+
+
+def _rate_chart(audit: Audited, rates: pd.DataFrame, findings: Sequence[Finding], more: str = "") -> Forest:
+    """A rate that a finding quotes is rounded as it is there."""
+    first, lines = rates.iloc[0], []
+    references = {one.row["rate"]: one.row["base"] for one in findings}
+    quoted = {
+        (one.row["rate"], group): rounding(audit, one.row)
+        for one in reversed(findings)
+        for group in (one.group, one.reference)
+    }
+    own = group_marks(audit, first.attribute)
+    for row in rates.to_dict("records"):
+        metric, group = row["metric"], row["group"]
+        rate = quoted.get((metric, group), Rounding(0)).percent(row["value"])
+        line = {"label": group, "panel": _out_of(audit, metric, row["class"]), "mark": own[group]}
+        line["text"] = f"{rate} ({share(audit, row['value'], row['n'])})" if row["n"] else ""
+        lines.append(row | line | {"reference": references.get(metric) == group})
+    what = "whose decision was right" if first.metric in RATES[3:] else f"who {decision(audit.words, first['class'])}"
+    return Forest(f"The share {what}, by {first.attribute}{more}", pd.DataFrame(lines))
+
+
+def picture(audit: Audited, finding: Finding) -> Forest | None:
+    """The rates behind a finding, with those of the other large groups."""
+    if "rate" not in (row := finding.row):
+        return None
+    rates = select(audit.groups, attribute=finding.attribute, class_=row["class"], metric=row["rate"])
+    pair = rates.group.isin([finding.group, finding.reference, row["base"]])
+    drawn = rates.assign(pair=pair).sort_values(["pair", "n"], ascending=False, kind="stable").head(_PICTURED)
+    others = [one for one in _compared(audit, finding.attribute, row["class"]) if one.row["rate"] == row["rate"]]
+    return _rate_chart(
+        audit, drawn, [finding, *others], f" ({len(drawn)} of {len(rates)} groups)" * (len(rates) > len(drawn))
+    )
+
+
+def _comparisons(
+    audit: Audited, name: str, findings: Sequence[Finding], caption: str, most: int | None = None
+) -> Listing:
+    def line(one: Finding) -> dict[str, str]:
+        row, style = one.row, rounding(audit, one.row).percent
+        side = "" if not row["gap"] else ", better off" if row["ahead"] else ", worse off"
+        return {
+            "Measure": METRICS[row["rate"]] + ("" if audit.outline.positive else f": {row['class']}"),
+            "Group": f"{one.group}: {style(row['group_rate'])} ({share(audit, row['group_rate'], row['n'])})",
+            "Against": f"{one.reference}: {style(row['reference_rate'])} "
+            f"({share(audit, row['reference_rate'], row['reference_n'])})",
+            "Gap": gap_text(audit, row)
+            + side * (row["gap_low"] > 0 or row["gap_high"] < 0)
+            + ("" if np.isnan(row["ratio"]) else f"; impact ratio {ratio_text(audit, row)}"),
+            "Verdict": one.reading,
+        }
+
+    shown, data = pd.DataFrame(map(line, findings)), pd.DataFrame(one.row for one in findings)
+    return Listing(name, shown, data, caption, most)
+
+
+def _comparison_blocks(audit: Audited, findings: Sequence[Finding], where: str = "") -> Blocks:
+    """Those that call for attention, and then the rest."""
+    grave = [one for one in findings if one.verdict != CLEAR and not one.too_few][:_LEADING]
+    if grave:
+        yield _comparisons(audit, f"leading comparisons{where}", grave, "The leading comparisons.")
+    if rest := [one for one in findings if one not in grave]:
+        caption = f"{'The other' if grave else 'All'} comparisons."
+        yield Detail([_comparisons(audit, f"comparisons{where}", rest, caption, 200)], caption[:-1] * bool(grave))
+
+
+def _rate_listing(audit: Audited, rates: pd.DataFrame, name: str) -> Listing:
+    rates = rates[rates.metric != "impact_ratio"]
+    cells = rates.assign(text=estimates(rates)).pivot(index="group", columns="metric", values="text")
+    cells = cells.loc[rates.group.unique(), rates.metric.unique()].rename(columns=METRICS)
+    cells.insert(0, "Rows", select(rates, metric="selection_rate").n.map(whole).to_numpy())
+    shown = cells.rename_axis(index="Group", columns=None).reset_index()
+    return Listing(name, shown, rates, f"Every rate of {audit.words.being(rates['class'].iloc[0])}, with its interval.")
+
+
+def _widest_listing(gaps: pd.DataFrame, name: str) -> Listing:
+    ratio = gaps.metric == "impact_ratio"
+    shown = {"Criterion": gaps.metric.map(METRICS) + np.where(ratio, ", lowest", ", widest gap in points")}
+    shown["Over all groups"] = np.where(ratio, estimates(gaps, decimal), estimates(gaps, points))
+    return Listing(name, pd.DataFrame(shown), gaps, _WIDEST_NOTE)
+
+
+def rate_blocks(audit: Audited, attribute: str, class_: str, threshold: float | None = None) -> Blocks:
+    """With a `threshold`, as they would be at that one."""
+    tables, where, findings = audit.tables, "", _compared(audit, attribute, class_)
+    if threshold is not None:
+        tables, where = at_threshold(audit.source.rows, threshold, audit.settings, attribute), " at this threshold"
+        audit = copy(audit)
+        audit.settings = replace(audit.settings, threshold=threshold, prediction=None)
+        findings = ranked(contrast_findings(audit, tables["groups"]))
+        yield from (Text("paragraph", one.sentence) for one in findings[:1])
+    rates, gaps = (select(tables[name], attribute=attribute, class_=class_) for name in ("groups", "gaps"))
+    chart = _rate_chart(audit, rates[rates.metric.isin(RATES[:3])], findings, where)
+    yield chart if len(chart.labels) <= _GROUPS_IN_THE_BODY else Detail([chart])
+    yield from _comparison_blocks(audit, findings, where)
+    every = [_rate_listing(audit, rates, f"rates{where}"), _widest_listing(gaps, f"gaps{where}")]
+    yield Detail(every, "Every rate, and the usual criteria")
+
+
+def _screen_table(screens: pd.DataFrame) -> pd.DataFrame:
+    screens = screens[screens.group != screens.against]
+    return pd.DataFrame(
+        {
+            "Group": screens.group,
+            "Against": screens.against,
+            "Impact ratio": screens.impact_ratio.map(decimal),
+            "Four-fifths": screens.four_fifths.map({"below": "Below 4/5", "meets": "4/5 or more"}).fillna(UNDEFINED),
+            "z": screens.z.map(rough),
+            "Fisher's p": screens.fisher_p.map(p_value),
+            "Shortfall": screens.shortfall.map(lambda people: points(people / 100)),
+        }
+    )
+
+
+def _asides(audit: Audited, attribute: str, class_: str) -> list[str]:
+    """What rows of unknown group could change, and the signed gaps of two groups."""
+    tables, sentences = audit.tables, []
+    if "unknown" in tables:
+        for row in select(tables["unknown"], attribute=attribute, class_=class_).dropna().itertuples():
+            sentences.append(
+                f"The group is not known for {counted(row.n)}, of which {row.favoured:,} had the favourable outcome. "
+                f"If it were, the lowest impact ratio, now {decimal(row.value)}, "
+                f"could be from {decimal(row.low)} to {decimal(row.high)}."
+            )
+    if "signed_gaps" in tables and len(signed := select(tables["signed_gaps"], attribute=attribute, class_=class_)):
+        both = "; ".join(
+            f"{METRICS[row['metric']].lower()} {estimate(row, signed_points)}" for row in signed.to_dict("records")
+        )
+        sentences.append(
+            f"{signed.group.iloc[0]} minus {signed.minus.iloc[0]}, in points: {both}. Signed gaps can cancel, "
+            "so they get no verdict."
+        )
+    return sentences
+
+
+def ratio_blocks(audit: Audited, attribute: str, class_: str) -> Blocks:
+    tolerance, own = audit.settings.ratio_tolerance, group_marks(audit, attribute)
+    rows = [
+        {"label": f"{one.group} against {one.reference}", "mark": own[one.row["group"]]}
+        | {"value": one.row["ratio"], "low": one.row["ratio_low"], "high": one.row["ratio_high"]}
+        | {"text": ratio_text(audit, one.row)}
+        for one in _compared(audit, attribute, class_)
+        if one.row["rate"] == "selection_rate"
+    ]
+    if rows:
+        top = max(end for row in rows for end in (1, row["value"], row["high"]) if np.isfinite(end))
+        title = f"Impact ratios of the favourable outcome; {tolerance:g} and above is shaded"
+        yield Forest(title, pd.DataFrame(rows), percent=False, band=(tolerance, top))
+    screens = select(audit.screens, attribute=attribute, class_=class_)
+    yield Listing("screens", _screen_table(screens), screens, _SCREENS_NOTE)
+    yield from (Text("paragraph", sentence) for sentence in _asides(audit, attribute, class_))
+
+
+def attribute_blocks(audit: Audited, attribute: str) -> Blocks:
+    first, *others = leading_classes(audit, attribute)
+    if not others:
+        yield from (*rate_blocks(audit, attribute, first), Detail(list(ratio_blocks(audit, attribute, first))))
+        return
+    rates, findings = select(audit.groups, attribute=attribute), _compared(audit, attribute)
+    for number, class_ in enumerate([first, *others][:_CLASSES_IN_DETAIL]):
+        own = select(rates, class_=class_)
+        chart = _rate_chart(audit, own[own.metric.isin(RATES[:3])], _compared(audit, attribute, class_))
+        yield Detail([chart]) if number or len(chart.labels) > _GROUPS_IN_THE_BODY else chart
+        yield Detail(list(chain([_rate_listing(audit, own, "rates")], ratio_blocks(audit, attribute, class_))))
+    if len(others) >= _CLASSES_IN_DETAIL:
+        yield Detail([Text("note", f"Those are the {_CLASSES_IN_DETAIL} leading classes; the JSON has every class.")])
+    yield from _comparison_blocks(audit, findings)

@@ -1,0 +1,100 @@
+"""A contrast in words: the claim, and the counts and interval that support it."""
+
+import math
+
+from ...results.figures import Rounding, rounded
+from ...results.findings import settling
+from ...results.words import Words, opened
+from ...stats.intervals import CLEAR, FLAGGED, INCONCLUSIVE
+from ..base import Audited
+from .contrasts import Row
+
+
+def rounding(audit: Audited, row: Row) -> Rounding:
+    return Rounding.of(row["gap_low"], row["gap_high"], audit.settings.gap_tolerance)
+
+
+def whose(audit: Audited) -> str:
+    """Words to open a sentence with, where the decisions are not the table's own."""
+    return "" if audit.settings.has_decisions else f"With {audit.actor}, "
+
+
+def decision(words: Words, class_: str) -> str:
+    """A harmful outcome says so, unless the user's own words do."""
+    is_mute = words.settings.adverse and not words.settings.call_decision
+    return words.decided(class_) + " (the harmful outcome)" * is_mute
+
+
+def _how_often(rate: float, other: float) -> str:
+    times = rate / other if other else math.inf
+    if 2.75 <= times < 20:
+        return f"about {times:.0f} times as often as"
+    ranges = {(2.25, 2.75): "more than twice", (1.8, 2.25): "about twice", (0.45, 0.55): "about half"}
+    near = next((words for (low, high), words in ranges.items() if low <= times < high), None)
+    near = near or ("less than half" if 0 < times < 0.45 else None)
+    return f"{near} as often as" if near else f"{'more' if times > 1 else 'less'} often than"
+
+
+def claim(audit: Audited, row: Row) -> str:
+    """Only a gap whose direction is sure is put as "more often" or "less often"."""
+    words, metric, attribute, class_ = audit.words, row["rate"], row["attribute"], row["class"]
+    rate, other = (rounding(audit, row).percent(row[name]) for name in ("group_rate", "reference_rate"))
+    is_sure, decided = row["gap_low"] > 0 or row["gap_high"] < 0, decision(words, class_)
+    among = {"precision": f"who {words.decided(class_)}"}.get(metric, "")
+    among = words.truly(class_, metric == "tpr") if metric in ("tpr", "fpr") else among
+    group, reference = words.members(attribute, row["group"]), words.members(attribute, row["reference"], again=True)
+    opening = whose(audit)
+    if among.startswith("who") and words.is_adjective(attribute, row["group"]):
+        group = f"{group} {among}"
+    elif among:
+        opening += f"among {words.people} {among}, "
+        group = words.members(attribute, row["group"], again=True)
+    if metric in ("precision", "accuracy"):
+        about = "" if audit.outline.positive or among else f" on {words.class_name(class_)}"
+        text = f"the decision{about} was right for {rate} of {group}, against {other} of {reference}"
+    elif is_sure and row["verdict"] != CLEAR:
+        often = _how_often(row["group_rate"], row["reference_rate"])
+        text = f"{group} {decided} {often} {reference}: {rate} against {other}"
+    else:
+        text = f"{rate} of {group} {decided}, against {other} of {reference}"
+    return opened(f"{opening}{text}.")
+
+
+def share(audit: Audited, rate: float, n: int) -> str:
+    """The counts behind a rate. Sampling weights leave only its denominator."""
+    is_sampled = audit.settings.weight and not audit.settings.frequency_weights
+    return f"{n:,} rows, by weight" if is_sampled else f"{round(rate * n):,} of {n:,}"
+
+
+def gap_text(audit: Audited, row: Row) -> str:
+    """The size of the gap, with its interval; the claim has its direction."""
+    sign = -1 if row["gap"] < 0 else 1
+    low, high = sorted(sign * row[name] for name in ("gap_low", "gap_high"))
+    return rounding(audit, row).estimate(abs(row["gap"]), low, high)
+
+
+def ratio_text(audit: Audited, row: Row) -> str:
+    figures = [row[name] for name in ("ratio", "ratio_low", "ratio_high")]
+    return Rounding.of(figures[1], figures[2], audit.settings.ratio_tolerance).ratio(*figures)
+
+
+def support(audit: Audited, row: Row) -> str:
+    words, settings, verdict = audit.words, audit.settings, row["verdict"]
+    counts = share(audit, row["group_rate"], row["n"]), share(audit, row["reference_rate"], row["reference_n"])
+    text = "That is {} against {}".format(*counts)
+    worse, n = (row["reference"], row["reference_n"]) if row["ahead"] else (row["group"], row["n"])
+    if (
+        (row["gap_low"] > 0 or row["gap_high"] < 0)
+        and verdict != CLEAR
+        and (people := rounded(abs(row["gap"]) * n)) > 1
+    ):
+        text += f", and leaves about {people:,} {words.members(row['attribute'], worse)} worse off"
+    stands = {FLAGGED: "surely beyond", CLEAR: "surely within", INCONCLUSIVE: "which may or may not be beyond"}[verdict]
+    parts = {row["rate"]: f"The gap is {gap_text(audit, row)}"}
+    if not math.isnan(row["ratio"]):
+        parts["impact_ratio"] = f"The impact ratio{' of being spared' * settings.adverse} is {ratio_text(audit, row)}"
+    limit = settings.ratio_tolerance if row["metric"] == "impact_ratio" else 100 * settings.gap_tolerance
+    parts[row["metric"]] += f", {stands} the tolerance of {limit:g}"
+    is_narrow = row["gap_high"] - row["gap_low"] <= 2 * settings.gap_tolerance
+    ending = f" {settling(row['rows_needed'], audit.outline.size, is_narrow)}" if verdict == INCONCLUSIVE else ""
+    return f"{text}. {'. '.join(parts.values())}.{' Too few to judge.' if row['small'] and ending else ending}"

@@ -1,0 +1,178 @@
+"""Blocks to HTML, for a notebook. The dashboard takes its prose, tables and interval charts from here too.
+
+Both reflow to any width, so that no label overlaps and no column is cut off. All text is escaped.
+"""
+
+import base64
+from collections.abc import Iterable
+from html import escape
+from importlib.resources import files
+
+import numpy as np
+import pandas as pd
+
+from ..errors import Notice
+from ..results.blocks import Beside, Block, Bullets, Detail, Listing, Notices, Summary, Text
+from ..results.charts import Forest, Heat, Mark, Plot
+from ..results.figures import decimal, estimate, percent, shortened
+from ..results.findings import Finding
+from ..results.glossary import KEY, MEANINGS
+
+STYLE = (files("evenhand.assets") / "blocks.css").read_text(encoding="utf-8")
+_TAGS = {"section": "h3", "subsection": "h3", "lead": "h4", "code": "pre"}
+_MOST_ROWS = 50
+_PROSE = 60
+
+
+def document(blocks: Iterable[Block]) -> str:
+    return f"<style>{STYLE}</style><div class='evenhand'>{''.join(map(written, blocks))}</div>"
+
+
+def _tag(name: str, text: object, kind: str = "") -> str:
+    return f"<{name} class='{kind}'>{escape(str(text))}</{name}>" if kind else f"<{name}>{escape(str(text))}</{name}>"
+
+
+def _bullets(items: Iterable[str]) -> str:
+    return f"<ul>{''.join(_tag('li', own) for own in items)}</ul>"
+
+
+def written(block: Block) -> str:
+    """One block, without the style."""
+    match block:
+        case Text(kind, text):
+            return _tag(_TAGS.get(kind, "p"), text, "eh-note" * (kind == "note"))
+        case Notices(items) if items:
+            return f"<details><summary>Notices ({len(items)})</summary>{_bullets(map(_for_python, items))}</details>"
+        case Bullets(items):
+            return _bullets(items)
+        case Listing():
+            return _table(block)
+        case Beside(parts) | Detail(parts):
+            return "".join(map(written, parts))
+        case Summary():
+            return _summary(block)
+        case Forest():
+            return _forest(block)
+        case Plot() | Heat():
+            from .svg import svg
+
+            source = f"data:image/svg+xml;base64,{base64.b64encode(svg(block).encode()).decode()}"
+            return f"{_tag('p', block.title, 'eh-note')}<img alt='{escape(block.title)}' src='{source}'>"
+    return ""
+
+
+def _for_python(text: str) -> str:
+    notice = Notice.of(text)
+    return f"{notice.text[:-1]} ({notice.setting}=)." if notice.setting else notice.text
+
+
+def _verdict(finding: Finding) -> str:
+    meaning = escape(MEANINGS.get(finding.metric, ""))
+    name = f"<abbr title='{meaning}'>{escape(finding.title)}</abbr>"
+    return f"{_tag('b', finding.reading, f'eh-{finding.verdict}')} <span class='eh-note'>{name}</span>"
+
+
+def support(block: Summary) -> str:
+    """The words under the headline."""
+    return f"<p>{escape(block.support)} {_verdict(block.lead) if block.lead else ''}</p>"
+
+
+def the_rest(block: Summary) -> str:
+    """What follows the leading finding."""
+    others = "".join(
+        f"<p>{escape(one.claim)}<br>{_tag('span', one.support, 'eh-note')} {_verdict(one)}</p>" for one in block.others
+    )
+    titled = {"Also found": others, "Not assessed": block.unassessed and _bullets(block.unassessed)}
+    facts = [*(f"{name}: {fact}" for name, fact in block.facts.items()), *[f"{block.tally} {KEY}"] * bool(block.tally)]
+    return (
+        _tag("p", f"Audited: {block.facts['Audited']}.", "eh-note")
+        + "".join(f"{_tag('h3', title)}{content}" for title, content in titled.items() if content)
+        + f"<details><summary>How this was measured</summary>{_bullets(facts)}</details>"
+    )
+
+
+def _summary(block: Summary) -> str:
+    parts = [_tag("h3", block.headline), support(block), *(_tag("p", text) for text in block.caveats)]
+    parts += [written(block.picture)] if block.picture else []
+    parts += [_tag("h3", "What to do next"), _bullets(_for_python(own.text) for own in block.steps)] * bool(block.steps)
+    return "".join([*parts, the_rest(block)])
+
+
+def _table(block: Listing) -> str:
+    """In a narrow place, each row becomes a card."""
+    shown = block.shown.head(_MOST_ROWS)
+    names = [escape(name) if isinstance(name, str) else "" for name in shown]
+    cells = [["" if pd.isna(cell) else str(cell) for cell in row] for row in shown.to_numpy(object).tolist()]
+    opens = [
+        f"<td data-name='{name}'{' data-prose' * any(len(row[column]) > _PROSE for row in cells)}>"
+        for column, name in enumerate(names)
+    ]
+    body = "".join(
+        f"<tr>{''.join(f'{start}{escape(cell)}</td>' for start, cell in zip(opens, row, strict=True))}</tr>"
+        for row in cells
+    )
+    head = f"<thead><tr>{''.join(f'<th>{name}</th>' for name in names)}</tr></thead>" * any(names)
+    cut = f" The first {len(shown):,} of {len(block.shown):,} rows are shown." * (len(shown) < len(block.shown))
+    caption = _tag("p", block.caption + cut, "eh-note") if block.caption or cut else ""
+    return f"{caption}<div class='eh-table' tabindex='0'><table>{head}<tbody>{body}</tbody></table></div>"
+
+
+def _dot(mark: Mark, place: str = "") -> str:
+    return f"<i class='eh-dot eh-shape-{mark.shape}' style='background:{mark.colour};{place}'></i>"
+
+
+def _forest(chart: Forest) -> str:
+    """Each label has a line of its own above its estimates, and the panels wrap."""
+    marks = dict(zip(chart.rows.series, chart.rows.mark, strict=True)) if chart.series else {}
+    legend = "".join(f"<span>{_dot(mark)} {escape(name)}</span>" for name, mark in marks.items())
+    legend += "<span>Dot: the estimate. Bar: its 95% interval.</span>"
+    shared = _ticks(chart.rows, chart.band) if chart.has_one_scale else None
+    panels = "".join(
+        _panel(
+            chart,
+            name,
+            rows.sort_values("y").to_dict("records"),
+            _ticks(rows, chart.band) if shared is None else shared,
+        )
+        for name, rows in chart.panels()
+    )
+    return (
+        f"<figure class='eh-forest'>{_tag('figcaption', chart.title)}"
+        f"<div class='eh-panels'>{panels}</div><div class='eh-legend eh-note'>{legend}</div></figure>"
+    )
+
+
+def _ticks(rows: pd.DataFrame, band: tuple[float, float] | None) -> np.ndarray:
+    """At most six round numbers that enclose the intervals, the band and 0."""
+    ends = np.r_[rows.value, rows.low, rows.high, band or (), 0, 1e-3].astype(float)
+    low, high = ends[np.isfinite(ends)].min(), ends[np.isfinite(ends)].max()
+    unit = 10 ** np.floor(np.log10((high - low) / 5))
+    spans = ((np.floor(low / step), np.ceil(high / step), step) for step in unit * np.array([1, 2, 2.5, 5, 10, 20]))
+    return next(np.arange(first, last + 1) * step for first, last, step in spans if last - first <= 5)
+
+
+def _panel(chart: Forest, name: str, rows: list[dict], ticks: np.ndarray) -> str:
+    def at(value: float) -> str:
+        return f"left:{100 * (value - ticks[0]) / np.ptp(ticks):.2f}%"
+
+    def span(low: float, high: float) -> str:
+        return f"{at(low)};width:{100 * (high - low) / np.ptp(ticks):.2f}%"
+
+    behind = f"<i class='eh-band' style='{span(*chart.band)}'></i>" if chart.band else ""
+    behind += "".join(f"<i class='eh-rule' style='{at(row['value'])}'></i>" for row in rows if row["reference"])
+    lines, last = [_tag("b", name)] * bool(name), None
+    for row in rows:
+        full = estimate(row, percent if chart.percent else decimal)
+        label = shortened(row["label"], 90) + " (reference)" * row["reference"] if row["label"] != last else ""
+        last, mark, drawn = row["label"], row["mark"], ""
+        if not np.isnan(row["value"]):
+            low, high = (ticks[end] if np.isnan(own) else own for end, own in ((0, row["low"]), (-1, row["high"])))
+            drawn = f"<i class='eh-bar' style='background:{mark.colour};{span(low, high)}'></i>"
+            drawn += _dot(mark, at(row["value"]))
+        lines.append(
+            f"<div class='eh-line'>{_tag('span', label)}{_tag('span', row.get('text') or full, 'eh-note')}</div>"
+            f"<div class='eh-track' title='{full}'>{behind}{drawn}</div>"
+        )
+    names = (f"{round(100 * tick, 6) + 0:g}%" if chart.percent else f"{round(tick, 6) + 0:g}" for tick in ticks)
+    axis = "".join(f"<span style='{at(tick)}'>{text}</span>" for tick, text in zip(ticks, names, strict=True))
+    return f"<div class='eh-panel'>{''.join(lines)}<div class='eh-axis eh-note'>{axis}</div></div>"

@@ -1,0 +1,23 @@
+"""One line for each technical name. A page shows it on hover, and the PDF in its glossary."""
+
+KEY = (
+    "Flagged: the gap is surely beyond the tolerance. Clear: it is surely within it. Inconclusive: these rows cannot "
+    "tell. Figures in brackets are the range that the rows cannot rule out (a 95% interval)."
+)
+MEANINGS = {
+    "selection_rate": "The share of a group that got the decision. Equal shares are called demographic parity.",
+    "impact_ratio": "One group's rate of the favourable outcome, divided by another's. 1 means that they are equal.",
+    "tpr": "Of those who truly had the outcome, the share that got the decision. Equal rates are called equal "
+    "opportunity.",
+    "fpr": "Of those who did not have the outcome, the share that got the decision all the same. Equal true and false "
+    "positive rates are called equalized odds.",
+    "precision": "Of those who got the decision, the share for whom it was right.",
+    "accuracy": "The share of all decisions that were right.",
+    "shift": "How far a model's probability moves when a row's input is changed to look like another group's.",
+}
+TERMS = {
+    "Points": "Percentage points: 45% against 23% is a gap of 22 points.",
+    "Tolerance": "The largest difference that the auditor chose to accept. It is a convention, and not a legal limit.",
+    "Reference": "The group that others are compared with: the auditor's choice, or the largest of those doing well.",
+    "Stand-in": "A model fitted here to imitate the recorded decisions, because the real one was not given.",
+}

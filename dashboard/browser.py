@@ -1,0 +1,46 @@
+"""The few things that Streamlit cannot ask of the browser. No user's text ever reaches a script."""
+
+import secrets
+from importlib.resources import files
+
+import streamlit as st
+
+from evenhand.render.html import STYLE
+
+_ASSETS = files("evenhand.assets")
+_STYLE = f"<style>{STYLE}{(_ASSETS / 'dashboard.css').read_text(encoding='utf-8')}</style>"
+_DECLUTTER = (_ASSETS / "declutter.js").read_text(encoding="utf-8")
+
+
+def _run(script: str) -> None:
+    """The comment makes it a new script each time, so that it runs again."""
+    st.html(f"<script>{{{script}}} // {secrets.token_hex(4)}</script>", unsafe_allow_javascript=True)
+
+
+def prepare(page: str) -> None:
+    """Streamlit keeps the scroll position when a button leads to another page."""
+    st.html(_STYLE)
+    with st.container(key="unseen-page"):
+        if st.session_state.get("page") != page:
+            st.session_state["page"] = page
+            _run(f"{_DECLUTTER}\ndocument.querySelector('[data-testid=stMain]').scrollTo(0, 0)")
+
+
+def _when_drawn(selector: str, action: str) -> None:
+    _run(
+        f"let tries = 100; const look = () => {{ const found = document.querySelector('{selector}');"
+        f"if (found) found.{action}; else if (tries--) setTimeout(look, 50) }}; look()"
+    )
+
+
+def scroll_to_tabs() -> None:
+    with st.container(key="unseen-scroll"):
+        _when_drawn("[data-testid=stTabs]", "scrollIntoView({behavior: `smooth`})")
+
+
+def save(content: bytes | str, name: str, kind: str) -> None:
+    """Start a download, by pressing a button that is not seen."""
+    key = f"unseen-{secrets.token_hex(4)}"
+    with st.container(key=key):
+        st.download_button("Keep", content, name, kind, key=f"{key}-file", on_click="ignore")
+        _when_drawn(f".st-key-{key} button", "click()")

@@ -1,0 +1,72 @@
+"""The Data page's choices, as they follow the columns from one table to the next."""
+
+from collections.abc import Sequence
+from dataclasses import fields
+from typing import Any, NamedTuple
+
+from evenhand import Settings
+from evenhand.data.guess import guess_roles
+from evenhand.data.table import Table
+
+_KINDS = {item.name: item.metadata["kind"] for item in fields(Settings)}
+_COLUMNS = [item.name for item in fields(Settings) if item.metadata["columns"] or item.name == "categorical"]
+_OUTCOMES = ("prediction", "score", "label")
+_OF_A_COLUMN = ("bands.", "merge.", "into.", "reference.")
+
+
+class Roles(NamedTuple):
+    """The choices that were made for a table with these columns."""
+
+    columns: set[str]
+    choices: dict[str, Any]
+
+    def named(self, *roles: str) -> list[str]:
+        values = (self.choices.get(role) or [] for role in roles or _COLUMNS)
+        return list(dict.fromkeys(name for own in values for name in ([own] if isinstance(own, str) else own)))
+
+
+def choices_of(settings: Settings) -> dict[str, Any]:
+    """The widgets' values that stand for these settings."""
+    choices: dict[str, Any] = {}
+    for name, value in settings.portable().items():
+        if _KINDS[name] in ("number", "integer"):
+            choices[name] = f"{value:.15g}"
+        elif name not in ("bands", "merge", "reference", "direction"):
+            choices[name] = list(value) if isinstance(value, tuple) else value
+    choices["missing"] = ", ".join(settings.missing)
+    choices[f"direction.{bool(settings.text)}"] = settings.direction
+    for column, cuts in settings.bands.items():
+        choices[f"bands.{column}"] = ", ".join(f"{cut:.15g}" for cut in cuts)
+    for column, merges in settings.merge.items():
+        for number, into in enumerate(dict.fromkeys(merges.values())):
+            members = [old for old, new in merges.items() if new == into]
+            choices |= {f"merge.{column}.{number}": members, f"into.{column}.{number}": into}
+    for given in settings.reference:  # Without its column, it is offered to each, and only one has such a group.
+        named = [column for column in settings.protected if given.casefold().startswith(f"{column}=".casefold())]
+        for column in named or settings.protected:
+            choices.setdefault(f"reference.{column}", given[len(column) + 1 :] if named else given)
+    return choices
+
+
+def carried(remembered: Sequence[Roles], table: Table) -> tuple[dict[str, Any], list[str]]:
+    """The choices for a table, from those that fit it best, the latest first; and the chosen columns that it lacks.
+
+    Whether an outcome harms, and what it is called, carries over only with its columns. The rest is then guessed.
+    """
+    columns, guessed = set(table.frame), guess_roles(table)
+
+    def fit(roles: Roles) -> tuple[bool, ...]:
+        outcomes = roles.named(*_OUTCOMES)
+        return roles.columns == columns, bool(outcomes) and columns >= set(outcomes), columns >= set(roles.named())
+
+    best = max(remembered, key=fit, default=Roles(set(), {}))
+    here = {
+        role: [name for name in own if name in columns] if isinstance(own, list) else own if own in columns else None
+        for role, own in best.choices.items()
+        if role in _COLUMNS
+    }
+    protected = here.get("protected") or guessed.get("protected", [])
+    if any(fit(best)[:2]):
+        return best.choices | here | {"protected": protected}, [name for name in best.named() if name not in columns]
+    of_columns = {key: value for key, value in best.choices.items() if key.startswith(_OF_A_COLUMN)}
+    return guessed | of_columns | {"protected": protected}, []
