@@ -28,6 +28,7 @@ def launch(
         "server.maxUploadSize": limits.MEGABYTES,
         "browser.serverAddress": host if host in _LOOPBACK else None,
         "browser.gatherUsageStats": False,
+        "global.disableWidgetStateDuplicationWarning": True,  # See `widgets.typed`.
         "runner.magicEnabled": False,
         "runner.postScriptGC": False,  # A full collection after every poll would stall jobs and other visitors.
         "client.toolbarMode": "minimal",

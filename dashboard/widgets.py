@@ -24,9 +24,20 @@ def kept(
     name: str, default: Any, valid: Callable[[Any], bool] = lambda _: True, then: Callable[[], None] | None = None
 ) -> dict[str, Any]:
     """The `key` and `on_change` that tie a widget to the choice `name`. `then` is called after a change."""
-    space, value = current(), _stored(name, default, valid)
-    if name not in st.session_state or st.session_state[name] != value:  # Setting it would wipe what is being typed.
+    st.session_state[name] = _stored(name, default, valid)
+    return _tie(name, then)
+
+
+def typed(name: str, default: str = "", then: Callable[[], None] | None = None) -> dict[str, Any]:
+    """As `kept`, for a box that is typed in. Setting its state at every run would wipe what is being typed."""
+    value = _stored(name, default) or ""
+    if st.session_state.get(name, value) != value:
         st.session_state[name] = value
+    return _tie(name, then) | {"value": value}
+
+
+def _tie(name: str, then: Callable[[], None] | None) -> dict[str, Any]:
+    space = current()
 
     def store() -> None:
         space.choices[name] = st.session_state[name]
@@ -107,26 +118,28 @@ def tick(name: str, label: str, default: bool = False, **style: Any) -> bool:
 
 
 def text(name: str, label: str, default: str = "", then: Callable[[], None] | None = None, **style: Any) -> str:
-    typed = _stored(name, default) if _SHUT.get() else st.text_input(label, **kept(name, default, then=then), **style)
-    return (typed or "").strip()
+    value = _stored(name, default) if _SHUT.get() else st.text_input(label, **typed(name, default, then), **style)
+    return (value or "").strip()
 
 
 def number(name: str, label: str, default: float | None = None, **style: Any) -> str | None:
-    """A number, for `Settings` to check. A browser's number box drops a typed comma, and holds back a value that is out
-    of range, so that the one before is used."""
-    typed = text(name, label, "" if default is None else f"{default:.15g}", **style)
-    return _read(typed_number, typed, typed) if typed else None
+    """A number, for `Settings` to check.
+
+    A browser's number box drops a typed comma, and holds back a value that is out of range, so this one takes text.
+    """
+    value = text(name, label, "" if default is None else f"{default:.15g}", **style)
+    return _read(typed_number, value, value) if value else None
 
 
 def numbers(name: str, label: str, default: Sequence[float] = (), **style: Any) -> list[str]:
-    typed = text(name, label, ", ".join(f"{own:.15g}" for own in default), **style)
-    return list(_read(typed_numbers, typed, [typed]))
+    value = text(name, label, ", ".join(f"{own:.15g}" for own in default), **style)
+    return list(_read(typed_numbers, value, [value]))
 
 
-def _read(reader: Callable[[str], Any], typed: str, unread: Any) -> Any:
+def _read(reader: Callable[[str], Any], value: str, unread: Any) -> Any:
     """What cannot be read is said to be so, and is passed on as typed, so that the run refuses it too."""
     try:
-        return reader(typed)
+        return reader(value)
     except InputError as error:
         st.error(markdown(error), icon=":material/error:")
         return unread

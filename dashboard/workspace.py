@@ -158,7 +158,7 @@ class Workspace:
     def open_earlier(self, name: str, content: bytes) -> None:
         def work(progress: Progress) -> None:
             self._shelve(Audit.reopened(replace(read_saved(content, name), table=None)))
-            self.choices["view.earlier"] = self.earlier[0]
+            self.choices["view.earlier"] = 0
 
         self._beside("earlier", work)
 

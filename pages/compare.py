@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from evenhand import Audit, InputError, changes
+from evenhand import InputError, changes
 from evenhand.analyses.comparison.matching import likely_matches, unmatched
 from evenhand.dashboard import show, widgets
 from evenhand.dashboard.drawing import download, draw
@@ -11,12 +11,8 @@ from evenhand.dashboard.visitors import current
 
 space, audit = current(), show.audit_with("groups")
 finding, controls = st.container(), st.container()
-shelf = [own for own in space.earlier if "groups" in own.tables]
-
-
-def name(own: Audit) -> str:
-    return f"{shelf.index(own) + 1}. {own.outline.name}, {own.outline.made}: {own.subject}"
-
+shelf = space.earlier
+names = [f"{place}. {own.outline.name}, {own.outline.made}: {own.subject}" for place, own in enumerate(shelf, 1)]
 
 with controls:
     left, right = st.columns(2, vertical_alignment="bottom")
@@ -30,8 +26,12 @@ with controls:
             show.note("An audit that you open or run here, and then replace, is offered too." if not shelf else waiting)
         st.stop()
     with left:
-        other_table = next((own for own in shelf if own.outline.sha256 != audit.outline.sha256), None)
-        earlier = widgets.choose("view.earlier", "Compare with", shelf, other_table, format_func=name)
+        other_table = next((n for n, own in enumerate(shelf) if own.outline.sha256 != audit.outline.sha256), 0)
+        earlier = shelf[
+            widgets.choose(
+                "view.earlier", "Compare with", range(len(shelf)), other_table, format_func=names.__getitem__
+            )
+        ]
         likely, match = likely_matches(earlier, audit), {}
         for old in unmatched(earlier, audit) if (new := unmatched(audit, earlier)) else ():
             label = markdown(f"The column '{old}' is now called")

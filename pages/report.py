@@ -29,7 +29,7 @@ dated = right.date_input(
     "Date", **widgets.kept("report.dated", own.get("dated", date.fromisoformat(audit.outline.made)))
 )
 hint = "Scope, the period covered, why these tolerances"
-notes = st.text_area("Notes", placeholder=hint, **widgets.kept("report.notes", own.get("notes", "")))
+notes = st.text_area("Notes", placeholder=hint, **widgets.typed("report.notes", own.get("notes", "")))
 possible, titles = possible_sections(audit), {key: section.title for key, section in SECTIONS.items()}
 omitted = [key for key in possible if key not in own.get("sections", possible)]
 left_out = widgets.several(

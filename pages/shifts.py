@@ -49,7 +49,7 @@ def twins_tab() -> None:
 
 def text_tab() -> None:
     show.stop_without_rows(audit)
-    text = st.text_area("A text of your own", **widgets.kept("view.text", ""))
+    text = st.text_area("A text of your own", **widgets.typed("view.text"))
     with st.container(horizontal=True, vertical_alignment="bottom"):
         source = widgets.choose("view.about", "As written, it is about", fitted[attribute])
         estimator = show.estimator_choice()

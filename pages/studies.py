@@ -53,17 +53,17 @@ def form() -> None:
             st.button(markdown(f"Remove {upload[0]}"), on_click=space.study_files.pop, args=[key, None])
     with right:
         if study.data and not POLICY.shared:
-            typed = st.text_input("Or its path", placeholder="The public file", **widgets.kept(f"{key}.path", ""))
+            typed = st.text_input("Or its path", placeholder="The public file", **widgets.typed(f"{key}.path", ""))
             options["data"] = (typed or "").strip() or None
         full = not POLICY.shared and widgets.tick(f"{key}.full", f"The paper's size: {study.full}")
         if "encoder" in saved.settings and POLICY.shared:
             options["encoder"] = widgets.choose(f"{key}.encoder", "Encoder", POLICY.models, saved.settings["encoder"])
         elif "encoder" in saved.settings:
-            typed = st.text_input("Encoder", placeholder="The study's own", **widgets.kept(f"{key}.encoder", ""))
+            typed = st.text_input("Encoder", placeholder="The study's own", **widgets.typed(f"{key}.encoder", ""))
             options["encoder"] = (typed or "").strip() or None
         if name == "words":
             typed = st.text_input(
-                "Words to swap", placeholder="father nurse", max_chars=200, **widgets.kept(f"{key}.words", "")
+                "Words to swap", placeholder="father nurse", max_chars=200, **widgets.typed(f"{key}.words", "")
             )
             options["words"] = (typed or "").split()
     show.note("At its usual size a study takes up to ten minutes on two cores. The paper's size can take hours.")

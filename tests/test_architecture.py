@@ -57,7 +57,7 @@ def test_an_analysis_is_one_package_and_one_line(tmp_path, pdf_text):
     assert "Group sizes:\n  --fewest N" in command("audit --help").stdout
     done = command("audit a.csv --protected sex --prediction p --fewest 5 --fail-on flagged --json j --pdf p --save s")
     assert (done.returncode, done.stderr) == (1, "The gate failed: 1 flagged.\n")
-    assert "FLAGGED  Group size, by sex\n    Only 4 are f." in done.stdout
+    assert done.stdout.startswith("Only 4 are f.\nFLAGGED  Group size, by sex")
     assert json.loads((tmp_path / "j").read_text())["findings"][0]["sentence"] == "Only 4 are f."
     assert "How many there are" in " ".join(pdf_text((tmp_path / "p").read_bytes()))
     assert "Group size, by sex" in command("compare s s").stdout

@@ -39,7 +39,7 @@ def _opening(audit: Audited, findings: list[Finding]) -> tuple[str, str, Finding
     widest = max(clear, key=lambda one: one.size)
     headline = "No group is worse off than another by more than the tolerance."
     if len(clear) < len(findings):
-        headline = "Not everything could be judged. Where it could, every gap is within the tolerance."
+        headline = "Not everything could be measured or judged. Where it could, every gap is within the tolerance."
     return headline, f"The widest: {widest.sentence}", widest
 
 

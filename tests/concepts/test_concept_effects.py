@@ -146,10 +146,20 @@ def test_an_audit_with_no_protected_column_is_summarised_saved_and_printed(audit
     again = evenhand.load(tmp_path / "audit")
     assert not again.has_rows
     assert json.loads(again.to_json())["tables"] == json.loads(audit.to_json())["tables"]
-    assert plain(brief(again)).startswith("Over all held-out rows, changing 'food' from bad to good")
+    assert plain(brief(again)).startswith(
+        "Over all held-out rows, by the estimate (adjusted), changing 'food' from bad to good"
+    )
     report = " ".join(pdf_text(again.to_pdf(include_rows=True)))
     assert "No groups are compared" in report
     assert "has the real edits' sign in 1 of 1 cells" in report
+
+
+def test_a_picked_cell_gives_the_real_edits_and_the_estimate_each_under_its_own_name(audit):
+    grids = concepts.compared(audit, "", "adjusted", edited=True)
+    real, estimated = (own.text for own in concepts.picked_blocks(audit, grids, concepts.leading(grids).name, ""))
+    assert (real[:13], estimated[:15]) == ("By real edits", "By the estimate")
+    for text, estimator in ((real, "real"), (estimated, "adjusted")):
+        assert f"by {rating(audit, estimator=estimator, rows='edited', concept='food').value:+.2f} (" in text
 
 
 def test_edit_columns_named_in_another_case_are_saved_with_the_rows(tmp_path):

@@ -1,5 +1,6 @@
 """A real server on loopback, and Chromium to visit it."""
 
+import re
 import shutil
 import socket
 import subprocess
@@ -7,6 +8,8 @@ import sys
 import time
 from urllib.parse import urlsplit
 
+import numpy as np
+import pandas as pd
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
@@ -22,11 +25,34 @@ def chromium():
 
 
 @pytest.fixture(scope="session")
-def address(chromium, tmp_path_factory):
+def no_model(tmp_path_factory):
+    """An encoder that the server allows, and that fails to load."""
+    return str(tmp_path_factory.mktemp("empty"))
+
+
+@pytest.fixture(scope="session")
+def people():
+    """Three jobs, and a feature that mixes the job with the team, so that errors follow the team."""
+    rng = np.random.default_rng(0)
+    job = rng.integers(3, size=900)
+    north = rng.random(900) < np.array([0.85, 0.5, 0.15])[job]
+    return pd.DataFrame(
+        {
+            "team": np.where(north, "north", "south"),
+            "label": np.array(["baker", "pilot", "welder"])[job],
+            "skill": (job + rng.normal(0, 0.6, 900)).round(2),
+            "accent": (north + rng.normal(0, 0.2, 900)).round(2),
+        }
+    )
+
+
+@pytest.fixture(scope="session")
+def address(chromium, tmp_path_factory, no_model):
     """The server is in its shared mode, which is the stricter one."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     words = [sys.executable, "-m", "evenhand", "serve", "--port", str(port), "--no-browser", "--shared"]
+    words += ["--allow-model", no_model]
     with subprocess.Popen(words, cwd=tmp_path_factory.mktemp("elsewhere")) as server:
         try:
             while server.poll() is None:
@@ -72,15 +98,45 @@ class Visitor:
         box.click()
         box.fill(option)
         self.page.get_by_role("option", name=option, exact=True).click()
-        self.page.keyboard.press("Escape")
+        self.page.mouse.click(1_355, 200)  # It closes the list. Escape would clear the choice too.
         self.settle()
 
-    def press(self, label):
-        self.main.get_by_role("button", name=label).first.click()
+    def press(self, label, delay=0):
+        self.main.get_by_role("button", name=label).first.click(delay=delay)
+
+    def type(self, label, text):
+        """Without leaving the box, so that the server has not heard of it yet."""
+        self.main.get_by_role("textbox", name=label, exact=True).fill(text)
+
+    def unfold(self, title):
+        self.main.locator("summary", has_text=title).click()
+        self.settle()
+
+    def run(self):
+        self.press("Run the audit")
+        self.sees("What to do next")
+        expect(self.main.get_by_role("button", name="Cancel")).to_have_count(0)
+        self.settle()
+
+    def audit(self, people):
+        self.upload("people.csv", people.to_csv(index=False).encode())
+        self.sees("people.csv: 900 rows")
+        self.choose("Protected column", "team")
+        self.unfold("What the model reads")
+        for feature in ("skill", "accent"):
+            self.choose("feature columns", feature)
+        self.run()
+
+    def click_line(self, line):
+        """A grid is a canvas, with a header and lines of 35 pixels."""
+        self.main.get_by_test_id("stDataFrame").first.click(position={"x": 120, "y": 35 * line + 17})
+        self.settle()
 
     def open(self, title):
         self.page.get_by_test_id("stSidebarNav").get_by_role("link", name=title).click()
-        expect(self.main.get_by_role("heading", name=title, exact=True)).to_be_visible()
+        expect(
+            self.main.get_by_role("heading", name=re.compile("Data|Evenhand" if title == "Data" else title), level=1)
+        ).to_be_visible()
         self.settle()
 
     def click_point(self, point):
@@ -89,9 +145,10 @@ class Visitor:
         self.page.wait_for_timeout(300)
         point.click(force=True)
 
-    def download(self, label):
+    def download(self, label, delay=0):
         with self.page.expect_download() as started:
-            self.press(label)
+            self.press(label, delay)
+        self.settle()
         return started.value.path().read_bytes()
 
 

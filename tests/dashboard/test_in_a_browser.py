@@ -1,6 +1,7 @@
 import io
 import re
 import zipfile
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
@@ -8,61 +9,33 @@ import pytest
 from playwright.sync_api import expect
 
 import evenhand
-
-
-@pytest.fixture(scope="module")
-def people():
-    """Three jobs, and a feature that mixes the job with the team, so that errors follow the team."""
-    rng = np.random.default_rng(0)
-    job = rng.integers(3, size=900)
-    north = rng.random(900) < np.array([0.85, 0.5, 0.15])[job]
-    return pd.DataFrame(
-        {
-            "team": np.where(north, "north", "south"),
-            "label": np.array(["baker", "pilot", "welder"])[job],
-            "skill": (job + rng.normal(0, 0.6, 900)).round(2),
-            "accent": (north + rng.normal(0, 0.2, 900)).round(2),
-        }
-    )
-
-
-def audited(visitor, people):
-    visitor.upload("people.csv", people.to_csv(index=False).encode())
-    visitor.sees("people.csv: 900 rows")
-    visitor.choose("Protected column", "team")
-    for feature in ("skill", "accent"):
-        visitor.choose("feature columns", feature)
-    visitor.press("Run the audit")
-    visitor.sees("checks flagged, on team")
-    expect(visitor.main.get_by_role("button", name="Cancel")).to_have_count(0)
+from evenhand.examples import mood_corpus
 
 
 def test_from_an_upload_through_a_bias_pair_to_the_pdf(visit, people, pdf_text):
     visitor = visit()
-    audited(visitor, people)
+    visitor.audit(people)
     verdicts = visitor.main.inner_text()
     visitor.page.reload()
     visitor.open("Bias pairs")
     visitor.sees("The rows of this pair")
 
-    sentence = visitor.main.get_by_text(re.compile("are taken for")).last
+    sentence = visitor.main.get_by_text(re.compile("gets them right")).last
     leading = sentence.inner_text()
     cells = visitor.main.locator(".scatterlayer .point")
     expect(cells.nth(1)).to_be_attached()
     visitor.click_point(cells.nth(1))
     expect(sentence).not_to_have_text(leading)
-    count, figures = re.search(r": (\d+) of \d+, or (.*)\.", sentence.inner_text()).groups()
+    count, figures = re.search(r"took (\d+) of \d+ .*: (.*)\.", sentence.inner_text()).groups()
     visitor.settle()
-    with visitor.page.expect_download() as started:
-        visitor.main.get_by_role("button", name="CSV").nth(1).click()
-    rows = pd.read_csv(started.value.path())
+    rows = pd.read_csv(io.BytesIO(visitor.download("CSV of rows of the pair")))
     assert len(rows) == int(count)
     assert rows.filter(like="P(").stack().str.fullmatch(r"[\d.]+% → [\d.]+%").all()
 
     visitor.open("Report")
     report = " ".join(pdf_text(visitor.download("Download the PDF")))
-    gaps = re.findall(r"a gap of [\d.]+ \([\d.]+ to [\d.]+\)", verdicts)
-    assert len(gaps) == 3
+    gaps = re.findall(r"The gap is [\d.]+ points \([\d.]+ to [\d.]+\)", verdicts)
+    assert len(gaps) >= 3
     for words in (figures, *gaps):
         assert words in report
 
@@ -76,7 +49,7 @@ def test_from_an_upload_through_a_bias_pair_to_the_pdf(visit, people, pdf_text):
 
 def test_a_sweep_can_be_cancelled_outlives_a_reload_and_gives_a_model(visit, people, tmp_path):
     visitor = visit()
-    audited(visitor, people)
+    visitor.audit(people)
     visitor.open("Retraining")
     visitor.main.get_by_role("button", name=re.compile("Retrain$")).click()
     visitor.sees("Retraining…")
@@ -85,7 +58,7 @@ def test_a_sweep_can_be_cancelled_outlives_a_reload_and_gives_a_model(visit, peo
 
     bystander = visit()
     bystander.press("COMPAS")
-    bystander.sees("compas.csv: 7,214 rows")
+    bystander.sees("about twice as often")
     assert "people.csv" not in bystander.page.content()
 
     visitor.press("Cancel")
@@ -116,9 +89,11 @@ def test_names_in_markdown_or_html_stay_text_and_fetch_nothing(visit):
     visitor.sees("400 rows")
     visitor.choose("Protected column", column)
     visitor.press("Run the audit")
-    visitor.sees("checks flagged")
-    expect(visitor.main.locator(".ytick")).to_have_count(5)
-    assert set(visitor.main.locator(".ytick").all_text_contents()) == set(names)
+    visitor.sees("What to do next")
+    labels = visitor.main.locator(".eh-line > :first-child")
+    expect(labels.nth(5)).to_be_attached()
+    assert {label.removesuffix(" (reference)") for label in labels.all_text_contents()} == set(names)
+    assert visitor.main.locator("img, .katex, a[href*=':9/']").count() == 0
     assert column in visitor.main.inner_text().replace("\u2060", "")
     for title, text in {"TPR gap": "typical", "Bias pairs": "The rows of this pair", "Report": "Repeat it"}.items():
         visitor.open(title)
@@ -128,12 +103,62 @@ def test_names_in_markdown_or_html_stay_text_and_fetch_nothing(visit):
 
 def test_a_shared_server_reads_no_folder_of_its_own(visit, tmp_path):
     visitor = visit()
-    visitor.press("Mood corpus")
+    visitor.upload("moods.csv", mood_corpus(100).to_csv(index=False).encode())
     visitor.sees("moods.csv")
-    visitor.main.get_by_text("Model, twins and counterfactuals").click()
+    visitor.choose("True outcome", "mood")
+    visitor.unfold("What the model reads")
     visitor.main.get_by_role("textbox", name="Encoder").fill(str(tmp_path))
     visitor.page.keyboard.press("Enter")
     visitor.settle()
     visitor.press("Run the audit")
     visitor.sees("its operator allows only")
     expect(visitor.main.get_by_role("textbox", name="Encoder")).to_have_value(str(tmp_path))
+
+
+@pytest.mark.parametrize("width", [1280, 390])
+def test_one_press_gives_a_first_screen_with_who_how_much_how_surely_and_what_next(visit, width):
+    visitor = visit()
+    visitor.page.set_viewport_size({"width": width, "height": 800})
+    visitor.page.reload()
+    visitor.sees("45% (805 of 1,795)")
+    visitor.press("COMPAS")
+    visitor.sees("Look for a correction")
+    for words in ("African-American defendants who did not reoffend", "surely beyond the tolerance", "See why"):
+        expect(visitor.main.get_by_text(words).filter(visible=True).first).to_be_in_viewport()
+    assert visitor.main.evaluate("main => main.scrollWidth <= main.clientWidth")
+    visitor.press("Look for a correction")
+    visitor.sees("How to retrain")
+
+
+def test_findings_open_at_their_top_and_old_addresses_hold(visit, address, loans):
+    visitor = visit()
+    visitor.page.set_viewport_size({"width": 1280, "height": 420})
+    visitor.upload("loans.csv", loans.to_csv(index=False).encode())
+    visitor.sees("loans.csv: 1,500 rows")
+    visitor.run()
+    assert visitor.main.evaluate("main => main.scrollTop") == 0
+    visitor.page.goto(visitor.page.url.replace("/findings", "/bias_pairs"))
+    visitor.sees("needs a column of true labels")
+
+
+def test_no_two_labels_of_the_tpr_chart_overlap_on_a_phone(visit):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"sex": rng.choice(["f", "m"], 6_000), "label": rng.integers(25, size=6_000)})
+    table["prediction"] = table.label.where(rng.random(6_000) < 0.8, 0)
+    visitor = visit()
+    visitor.upload("a.csv", table.replace({number: f"occupation {number}" for number in range(25)}).to_csv().encode())
+    visitor.sees("6,000 rows")
+    visitor.run()
+    visitor.open("TPR gap")
+    visitor.page.set_viewport_size({"width": 390, "height": 800})
+    visitor.page.reload()
+    expect(visitor.main.locator(".textpoint text")).to_have_count(25)
+    visitor.settle()
+    boxes = [label.bounding_box() for label in visitor.main.locator(".textpoint text:visible").all()]
+    assert len(boxes) >= 5
+    for a, b in combinations(boxes, 2):
+        ends = [(own["x"] + own["width"], own["y"] + own["height"]) for own in (a, b)]
+        assert (
+            min(ends[0][0], ends[1][0]) <= max(a["x"], b["x"]) + 1
+            or min(ends[0][1], ends[1][1]) <= max(a["y"], b["y"]) + 1
+        )

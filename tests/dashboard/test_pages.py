@@ -1,3 +1,5 @@
+import html
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -6,7 +8,7 @@ from streamlit.testing.v1 import AppTest
 
 import evenhand
 from evenhand import InputError, Settings, dashboard
-from evenhand.dashboard import workspace
+from evenhand.dashboard import visitors
 from evenhand.dashboard.access import POLICY, Policy
 from evenhand.dashboard.workspace import Workspace
 from evenhand.examples import mood_corpus
@@ -22,7 +24,13 @@ SWEEP = {"retrain": True, "lambdas": [3], "seeds": 1, "epochs": 10}
 def opened(name, content):
     space = Workspace()
     space.open(name, content)
-    space.job.wait(120)
+    return finished(space)
+
+
+def finished(space):
+    space.reading.wait(120)
+    if space.job:
+        space.job.wait(120)
     return space
 
 
@@ -50,8 +58,8 @@ def audits(loans):
 NO_AUDIT, NO_INPUT, NO_LABEL = "There is no audit yet", "needs the model's input", "column of true labels"
 OF_DECISIONS = (
     {
-        "findings": "checks flagged",
-        "compare": "none shows a sure change",
+        "findings": "What to do next",
+        "compare": "No group's rates changed surely",
         "report": "Repeat it without a browser",
         "studies": "Table 1: the mood classifier",
         "concept_effects": "needs concept columns",
@@ -60,15 +68,15 @@ OF_DECISIONS = (
     | dict.fromkeys(["shifts", "geometry"], NO_INPUT)
     | dict.fromkeys(["tpr_gap", "bias_pairs", "retraining", "stress_test"], NO_LABEL)
 )
-OF_SCORES = OF_DECISIONS | {"tpr_gap": "typical (RMS) gap", "bias_pairs": "Observed in the group"}
+OF_SCORES = OF_DECISIONS | {"tpr_gap": "typical (RMS) gap", "bias_pairs": "Who was decided wrongly"}
 OF_SCORES |= {"retraining": NO_INPUT, "stress_test": "needs a text column"}
 OF_FEATURES = OF_SCORES | {
-    "findings": "Counterfactual shift, by",
-    "shifts": "Moving rows from",
+    "findings": "shifts up to 2 points",
+    "shifts": "are made to look like",
     "tpr_gap": "Under each mitigation",
 }
 OF_FEATURES |= {
-    "bias_pairs": "until they are moved to",
+    "bias_pairs": "are decided otherwise when",
     "geometry": "A linear probe reads",
     "retraining": "on validation rows",
 }
@@ -77,12 +85,13 @@ SAYS = {
     "decisions": OF_DECISIONS,
     "scores": OF_SCORES,
     "features": OF_FEATURES,
-    "text": OF_FEATURES | {"stress_test": "the edit flips"},
+    "text": OF_FEATURES | {"bias_pairs": "and gets them right", "stress_test": "the edit flips"},
 }
 
 
 def written(part):
     texts = [own.value for kind in ("markdown", "caption", "info", "subheader") for own in getattr(part, kind)]
+    texts += [html.unescape(re.sub("<[^>]*>", " ", own.proto.body)) for own in part.get("html")]
     return " ".join(texts).replace("\\", "").replace("\u2060", "")
 
 
@@ -91,7 +100,7 @@ def test_every_page_and_tab_draws_or_says_what_it_lacks(audits, kind, monkeypatc
     started, audit = [], audits[kind.split()[0]]
     monkeypatch.setattr(Workspace, "include", lambda _, name: started.append(name))
     space = opened("a", audit.save()) if "saved" in kind else Workspace(audit=audit)
-    app, space.earlier = app_of(space), audit
+    app, space.earlier = app_of(space), [audit] if audit else []
     for page in PAGES:
         app.switch_page(f"../pages/{page}").run()
         assert not app.exception, page
@@ -107,14 +116,21 @@ def test_the_page_the_pdf_and_the_terminal_say_the_same(audits, pdf_text):
     audit = audits["scores"]
     page = written(app_of(Workspace(audit=audit)).switch_page("../pages/findings.py").run().main)
     own, report = summary(audit), " ".join(pdf_text(audit.to_pdf(sections=[])))
-    for words in (own.headline, *own.facts.values(), *own.unassessed, *(one.sentence for one in own.findings[:3])):
+    for words in (
+        own.headline,
+        *own.facts.values(),
+        *own.unassessed,
+        own.support,
+        *own.caveats,
+        *(one.claim for one in own.others[:2]),
+    ):
         assert all(words in text for text in (page, report, plain(brief(audit)))), words
 
 
 def test_a_notice_points_to_a_control_and_not_a_flag(loans):
     audit = evenhand.audit(loans.assign(sex=loans.sex.mask(loans.index < 99, "Unknown")), "sex", prediction="approved")
     page = written(app_of(Workspace(audit=audit)).switch_page("../pages/findings.py").run().main)
-    assert "name it as a missing value. (See Data, under Tolerances, weights and reading.)" in page
+    assert "name it as a missing value. (See Data, under 'Tolerances, weights and reading'.)" in page
 
 
 def test_bad_input_gets_a_sentence_and_keeps_the_table_and_the_choices(loans):
@@ -123,11 +139,11 @@ def test_bad_input_gets_a_sentence_and_keeps_the_table_and_the_choices(loans):
     app = app_of(space)
     app.multiselect(key="protected").set_value(["one"]).run()
     next(button for button in app.button if button.label == "Run the audit").click().run()
-    space.job.wait(120)
+    finished(space)
     assert "only one group" in app.run().error[0].value
 
     space.open("empty.csv", b"")
-    space.job.wait(120)
+    finished(space)
     assert "is empty" in app.run().error[0].value
     assert (space.table.name, app.multiselect(key="protected").value) == ("loans.csv", ["one"])
 
@@ -160,9 +176,9 @@ def test_a_saved_audit_cannot_make_a_shared_server_load_a_model(audits, monkeypa
 
 def test_memory_is_bounded_and_idle_visitors_push_out_no_table(monkeypatch):
     first, second = (Workspace(upload=("a", b"a"), size=3 * 10**9) for _ in range(2))
-    monkeypatch.setattr(workspace, "_WORKSPACES", {first.id: first})
+    monkeypatch.setattr(visitors, "_WORKSPACES", {first.id: first})
     for space in [*(Workspace() for _ in range(100)), second]:
         assert first.upload
-        workspace._WORKSPACES[space.id] = space
-        workspace._make_room(space)
-    assert (len(workspace._WORKSPACES), first.upload, second.upload) == (32, None, ("a", b"a"))
+        visitors._WORKSPACES[space.id] = space
+        visitors._make_room(space)
+    assert (len(visitors._WORKSPACES), first.upload, second.upload) == (32, None, ("a", b"a"))

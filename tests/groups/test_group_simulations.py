@@ -1,9 +1,11 @@
 """Coverage and false flags. `pytest -s` on this file prints the figures in docs/group-methods.md."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.special import ndtr
 
+import evenhand
 from evenhand import Settings
 from evenhand.analyses.groups.rates import Comparison, gap_table, group_table
 from evenhand.stats.comparisons import extreme, impact, spread
@@ -102,3 +104,17 @@ def test_the_tables_flag_just_what_the_simulation_counts():
         assert flagged == (gap > 0 or lowest < 1)
         seen.add(flagged)
     assert seen == {False, True}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("count", [2, 5, 20])
+def test_whole_audits_of_equal_groups_seldom_have_a_flagged_finding(count):
+    rng, flags = np.random.default_rng(count), []
+    cells = pd.MultiIndex.from_product([range(count), range(2), range(2)], names=list("gyp")).to_frame(index=False)
+    roles = {"label": "y", "prediction": "p", "weight": "k", "frequency_weights": True}
+    for _ in range(300):
+        people = rng.multinomial((10 ** rng.uniform(1, 4, count)).astype(int), rng.dirichlet(np.ones(4))).ravel()
+        audit = evenhand.audit(cells.assign(k=people), "g", **roles, gap_tolerance=0, ratio_tolerance=1)
+        flags.append(any(one.verdict == "flagged" for one in audit.verdicts))
+    print(f"\n{count} groups: {np.mean(flags):.1%} of whole audits have a flagged finding with no tolerance")
+    assert np.mean(flags) <= 0.05

@@ -21,14 +21,14 @@ ROLES = ["--protected", "sex", "--label", "repaid", "--prediction", "approved"]
 def test_the_command_and_the_function_give_the_same_strict_json(run, tmp_path):
     status, printed, _ = run("audit", "loans.csv", *ROLES, "--json", "a.json", "--save", "a.evenhand")
     assert status == 0
-    assert "FLAGGED  Demographic parity, by sex" in printed
+    assert "FLAGGED  True positive rate, by sex" in printed
     text = (tmp_path / "a.json").read_text()
     assert text == evenhand.audit("loans.csv", "sex", label="repaid", prediction="approved").to_json()
     assert text == evenhand.load("a.evenhand").to_json()
     content = json.loads(text, parse_constant=pytest.fail)
     assert (content["format"], content["rows"]) == (1, {"read": 1_500, "used": 1_500, "excluded": {}})
     assert {row["class"] for row in content["tables"]["groups"]} == {"1"}
-    assert "none shows a sure change" in run("compare", "a.evenhand", "a.evenhand")[1]
+    assert "No group's rates changed surely" in run("compare", "a.evenhand", "a.evenhand")[1]
 
 
 def test_decisions_alone_never_import_torch(loans, tmp_path):

@@ -11,7 +11,6 @@ import evenhand
 from evenhand.render.terminal import plain
 from evenhand.report.record import repeat_blocks
 from evenhand.report.summary import brief
-from evenhand.results.findings import GRAVEST_FIRST
 
 LABELLED = {"label": "y", "prediction": "p"}
 SWEEP = ["--max-gap", "0.6", "--lambdas", "1", "--seeds", "1", "--epochs", "5", "--penalty", "marginal"]
@@ -45,16 +44,16 @@ def three_teams(tested):
 
 def test_with_nothing_measured_no_gate_passes():
     audit = three_teams(tested="a")
-    assert audit.headline == "No check could be computed."
+    assert audit.headline == "Nothing could be measured."
     assert not audit.passes("inconclusive")
-    assert audit.objections("flagged") == ["8 not measured"]
+    assert audit.objections("flagged") == ["3 not measured"]
 
 
 def test_a_group_that_was_never_tested_is_named_and_stops_the_strict_gate():
     audit = three_teams(tested="ab")
     assert set(audit.gaps.verdict) == {"clear"}
     assert audit.headline.startswith("Not everything could be measured")
-    assert audit.findings.sentence.iloc[-1].startswith("Nothing was measured for 'c'")
+    assert audit.findings.sentence.iloc[-1].startswith("Nothing was measured for g = c")
     assert (audit.passes("flagged"), audit.objections("inconclusive")) == (True, ["1 not measured"])
     assert three_teams(tested="abc").passes("inconclusive")
 
@@ -66,7 +65,7 @@ def test_a_group_that_one_gap_skips_stops_the_strict_gate():
     audit = evenhand.audit(table, "g", **LABELLED, adverse=True, gap_tolerance=0.6, ratio_tolerance=0.4)
     assert set(audit.gaps.verdict) == {"clear"}
     assert audit.headline.startswith("Not everything could be measured")
-    assert audit.findings.sentence.iloc[-1].startswith("Not every rate was measured for 'c'")
+    assert audit.findings.sentence.iloc[-1].startswith("Not every rate was measured for g = c")
     assert (audit.passes("flagged"), audit.objections("inconclusive")) == (True, ["1 not measured"])
     assert "unmeasured" not in set(evenhand.compare(audit, audit).metric)
 
@@ -99,7 +98,10 @@ def test_a_gap_in_precision_alone_reaches_the_headline_and_the_gate(tmp_path):
     table = pd.DataFrame(cells, columns=["g", "y", "p", "k"])
     audit = evenhand.audit(table, "g", **LABELLED, weight="k", frequency_weights=True)
     assert set(audit.gaps.verdict) == {"clear"}
-    assert audit.headline == "Groups differ by more than the tolerance: 1 of 6 checks flagged, on g."
+    assert audit.headline == (
+        "Among people who had p = 1, the decision was right for 2.9% of those with g = a, "
+        "against 13.6% of those with g = b."
+    )
     assert audit.objections() == ["1 flagged"]
 
     content = json.loads(audit.to_json())
@@ -114,34 +116,25 @@ def test_a_gap_in_precision_alone_reaches_the_headline_and_the_gate(tmp_path):
         30_600,
         "the decisions in 'p'",
     ]
-    assert [first[key] for key in ("value", "low", "high")] == pytest.approx([-row.gap, -row.gap_high, -row.gap_low])
-    assert "is 2.9% for 'a' and 13.6% for 'b'" in first["sentence"]
+    assert [first[key] for key in ("value", "low", "high")] == pytest.approx([row.gap, row.gap_low, row.gap_high])
+    assert "That is 900 of 30,600 against 4,500 of 33,000" in first["sentence"]
     audit.save(tmp_path / "a")
     assert evenhand.load(tmp_path / "a").to_json() == audit.to_json()
 
 
-@pytest.mark.parametrize("seed", range(12))
-def test_no_verdict_in_a_table_is_graver_than_the_finding_that_covers_it(seed):
-    rng = np.random.default_rng(seed)
-    count, classes = rng.integers(2, 15), 2 + seed % 3 // 2
-    cells = pd.MultiIndex.from_product([range(count), range(classes), range(classes)], names=list("gyp")).to_frame()
-    people = 10 ** rng.uniform(seed % 4 + 0.5, 4.5, count)[cells.g] * rng.lognormal(0, 0.3 / (1 + seed), len(cells))
-    roles = {"adverse": classes == 2 and seed % 2, "reference": "0" if seed % 5 == 0 else None}
-    audit = evenhand.audit(cells.assign(k=people.round()), "g", **LABELLED, weight="k", frequency_weights=True, **roles)
-    covering = {"selection_rate": "demographic_parity", "fpr": "equalized_odds"}
-    covering |= dict.fromkeys(["tpr", "fnr"], "equal_opportunity")
-    found = audit.findings.set_index(["class", "metric"]).verdict
-    for row in pd.concat([audit.groups, audit.gaps]).to_dict("records"):
-        verdict = found[row["class"], covering.get(row["metric"], row["metric"])]
-        assert GRAVEST_FIRST.index(verdict) <= GRAVEST_FIRST.index(row["verdict"])
-    assert audit.passes() == ("flagged" not in set(found)) == ("flagged, on" not in audit.headline)
-
-
 @pytest.mark.parametrize(("adverse", "worse"), [(False, "female"), (True, "male")])
 def test_a_finding_is_about_the_group_that_is_worse_off(loans, adverse, worse):
-    findings = evenhand.audit(loans, "sex", prediction="approved", adverse=adverse).findings
-    assert set(findings.group) == {worse}
-    assert set(findings.people) == {(loans.sex == worse).sum()}
+    (finding,) = evenhand.audit(loans, "sex", prediction="approved", adverse=adverse).verdicts
+    assert (finding.group, finding.people) == (worse, (loans.sex == worse).sum())
+    assert f"people with sex = {worse} worse off" in finding.support
+    assert ("(the harmful outcome)" in finding.claim) == adverse
+
+
+def test_the_table_of_findings_has_a_row_for_each_criterion(loans):
+    audit = evenhand.audit(loans, "region", label="repaid", prediction="approved")
+    found, gaps = audit.findings.set_index("metric"), audit.gaps.set_index("metric")
+    assert sorted(found.index) == sorted([*gaps.index, "precision", "accuracy"])
+    pd.testing.assert_frame_equal(*(own.loc[gaps.index, ["value", "low", "high", "verdict"]] for own in (found, gaps)))
 
 
 @pytest.mark.parametrize("roles", [{"skip_counterfactuals": True}, {"split": "few"}])

@@ -22,12 +22,15 @@ def audit(loans):
     )
 
 
-def test_the_first_page_stands_alone_and_the_last_can_be_signed(audit, pdf_text):
+def test_the_report_reads_summary_evidence_limits_sign_off_and_appendix(audit, pdf_text):
     pages = pdf_text(audit.to_pdf(title="Loans", auditor="Risk office", notes="First quarter"))
-    for words in ("Loans", "Risk office", "Verdicts, largest first", "Flagged", "What could not be assessed"):
+    for words in ("Loans", "Risk office", audit.verdicts[0].sentence, "Flagged", "What to do next", "the reference"):
         assert words in pages[0]
-    parity = audit.gaps.query("metric == 'demographic_parity'").iloc[0]
-    assert f"{100 * parity.value:.1f} ({100 * parity.low:.1f} to {100 * parity.high:.1f})" in pages[0]
+    whole = " ".join(pages)
+    places = [whole.index(title) for title in ("Evidence", "Limits", "Sign-off", "Appendix", "Glossary", "Account of")]
+    assert places == sorted(places)
+    assert next(number for number, page in enumerate(pages, 1) if "Sign-off" in page) <= 6
+    assert "What was tried" not in whole
     rest = " ".join(pages[1:])
     for words in (
         "First quarter",
@@ -39,7 +42,6 @@ def test_the_first_page_stands_alone_and_the_last_can_be_signed(audit, pdf_text)
     ):
         assert words in rest
     assert audit.outline.sha256 in rest.replace(" ", "")
-    assert "Signature" in pages[-1]
     assert "compliant" not in rest.lower()
 
 
@@ -53,7 +55,8 @@ def test_charts_are_vectors_and_rows_stay_out_unless_asked_for(audit, pdf_text):
 def test_sections_can_be_left_out(audit, pdf_text):
     text = " ".join(pdf_text(audit.to_pdf(sections=["hiring"])))
     assert "Hiring tables" in text
-    assert "Bias pairs" not in text
+    assert text.count("Bias pairs") == 1
+    assert "left these sections out of the report: Group rates and gaps;" in text
     with pytest.raises(InputError, match="no section 'hire'"):
         audit.to_pdf(sections=["hire"])
 
@@ -77,8 +80,13 @@ def test_fifty_long_named_groups_leave_the_summary_on_one_page(pdf_text):
     table = pd.DataFrame({"g": rng.choice(names, 4_000), "h": rng.choice(["x" * 150, "y"], 4_000)})
     table = table.assign(y=rng.integers(2, size=4_000), p=rng.integers(2, size=4_000))
     pages = pdf_text(evenhand.audit(table, ["g", "h"], label="y", prediction="p").to_pdf(sections=[]))
-    assert "What could not be assessed" in pages[0]
-    assert pages[1].startswith("Account of rows")
+    assert "How this was measured" in pages[0]
+    assert pages[1].startswith("Limits")
+
+
+def test_a_report_with_all_assessed_prints_no_heading_for_what_was_not(loans, pdf_text):
+    audit = evenhand.audit(loans, "sex", label="repaid", features=["income", "debt"])
+    assert "Not assessed" not in pdf_text(audit.to_pdf(sections=[]))[0]
 
 
 def test_exported_cells_are_inert_and_numbers_stay_numbers():

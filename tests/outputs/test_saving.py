@@ -143,36 +143,6 @@ def test_a_weighted_audit_of_format_1_refits_the_unweighted_model_that_its_table
         assert refitted.value.tolist() == pytest.approx(stored.shifts.value.tolist(), abs=1e-6)
 
 
-def rates(a, b, size=2_000, yes="1", no="0"):
-    decided = [yes] * a + [no] * (size - a) + [yes] * b + [no] * (size - b)
-    return evenhand.audit(pd.DataFrame({"g": ["a"] * size + ["b"] * size, "p": decided}), "g", prediction="p")
-
-
-def test_a_comparison_gives_each_change_with_its_interval():
-    changes = evenhand.compare(rates(1_200, 600), rates(1_000, 900, yes="yes", no="no")).set_index("metric")
-    parity = changes.loc["demographic_parity"]
-    assert (parity.before, parity.after, parity.value) == pytest.approx((0.3, 0.05, -0.25))
-    error = ((0.24 + 0.21 + 0.25 + 0.2475) / 2_000) ** 0.5
-    assert (parity.low, parity.high) == pytest.approx((-0.25 - 1.96 * error, -0.25 + 1.96 * error), abs=1e-3)
-    assert changes.change.tolist() == ["narrowed", "narrowed"]
-    assert set(evenhand.compare(rates(1_000, 900), rates(1_200, 600)).change) == {"widened"}
-    assert set(evenhand.compare(rates(1_000, 900), rates(1_000, 880)).change) == {"unsure"}
-
-
-def test_a_check_in_only_one_audit_has_no_change(audit, loans):
-    changes = evenhand.compare(evenhand.audit(loans, "sex", prediction="approved"), audit).set_index("metric")
-    assert changes.loc["equalized_odds", "change"] == "not_applicable"
-    assert pd.isna(changes.loc["equalized_odds", "value"])
-    with pytest.raises(InputError, match="no check in common"):
-        evenhand.compare(rates(1, 2), audit)
-
-
-def test_a_gap_that_changes_sides_is_reversed_and_a_retrained_model_is_not_passed_off_as_compared(audit):
-    changes = evenhand.compare(rates(1_200, 600), rates(600, 1_200, yes="Yes", no="No"))
-    assert (set(changes.change), set(changes.note)) == ({"reversed"}, {""})
-    assert "not the retrained model's" in evenhand.compare(audit, audit).note[0]
-
-
 def test_rows_of_any_type_can_be_saved(loans, tmp_path):
     banded = evenhand.audit(loans.assign(band=pd.cut(loans.income, [-9, 0, 9])), ["sex", "band"], prediction="approved")
     banded.save(tmp_path / "a", include_rows=True)

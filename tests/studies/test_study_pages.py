@@ -27,12 +27,12 @@ def opened(app, page):
 
 
 def written(elements):
-    return " ".join(element.value for element in elements).replace("\\", "").replace("\u2060", "")
+    return " ".join(getattr(element.proto, "body", "") for element in elements).replace("\\", "").replace("\u2060", "")
 
 
 def recomputed(app, name):
     next(button for button in app.button if button.label == "Recompute").click().run()
-    app.session_state["workspace"].side_jobs[f"study.{name}"].wait(60)
+    app.session_state["workspace"].study_jobs[f"study.{name}"].wait(60)
     return app.run()
 
 
@@ -40,7 +40,7 @@ def test_offline_the_example_names_its_file_and_the_saved_grid_shows(app):
     app.query_params["example"] = "cebab"
     assert "CEBaB-v1.1.zip could not be downloaded" in written(app.run().error)
     opened(app, "concept_effects")
-    assert "A saved run" in written(app.caption)
+    assert "A saved run" in written(app.get("html"))
     app.file_uploader[0].set_value(("CEBaB-v1.1.zip", b"PK", "application/zip")).run()
     assert "is not the published" in written(app.error)
 
@@ -51,7 +51,7 @@ def test_a_study_without_its_file_asks_for_it_and_takes_an_upload(app):
     names, vectors = ["he", "she", *(f"w{n}" for n in range(120))], np.random.default_rng(0).normal(size=(122, 5))
     lines = "\n".join(" ".join([name, *map(str, vector)]) for name, vector in zip(names, vectors, strict=True))
     app.file_uploader[0].set_value(("mine.txt", lines.encode(), "text/plain")).run()
-    assert "data: mine.txt, rows: 122, dimensions: 5" in written(recomputed(app, "words").caption)
+    assert "data: mine.txt, rows: 122, dimensions: 5" in written(recomputed(app, "words").get("html"))
 
 
 def test_a_shared_server_offers_no_path_no_full_size_and_only_its_own_models(app, monkeypatch):

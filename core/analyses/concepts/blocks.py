@@ -91,7 +91,7 @@ def concept_sentence(audit: Audited) -> str:
     """The largest effect."""
     class_ = outcomes(audit)[0]
     sentence = cell_sentence(audit, largest(cells(audit, class_, "adjusted", "all")), class_)
-    return f"Over all held-out rows: {sentence[0].lower()}{sentence[1:]}"
+    return f"Over all held-out rows, {sentence[0].lower()}{sentence[1:]}"
 
 
 def match_sentence(grid: pd.DataFrame, real: pd.DataFrame, class_: str = "") -> str:

@@ -56,6 +56,7 @@ def shift_findings(audit: Audited, result: Result) -> Iterator[Finding]:
             yield Finding(*who, "shift", row["verdict"], claim, model.description, people, row=row)
             continue
         least = max(row["low"], -row["high"]) if math.isfinite(row["low"]) else -1
+        is_ahead = audit.outline.positive is not None and (row["value"] > 0) == audit.settings.adverse
         too_few = row["n"] < FEW and row["verdict"] == INCONCLUSIVE and least <= 0
         is_narrow = row["high"] - row["low"] <= 2 * tolerance
         ending = "Too few to judge." if too_few else settling(row["rows_needed"], audit.outline.size, is_narrow)
@@ -71,7 +72,7 @@ def shift_findings(audit: Audited, result: Result) -> Iterator[Finding]:
             row=row,
             support=f"That is the mean over {words.count(people)}, {how}, {_STANDS[row['verdict']]} the tolerance of "
             f"{100 * tolerance:g}.{f' {ending}' * (row['verdict'] == INCONCLUSIVE)}{trust}",
-            precedence=(row["n"] < FEW, 2, who[0] not in audit.settings.protected, is_aside(audit, *who)),
+            precedence=(row["n"] < FEW, 2, who[0] not in audit.settings.protected, is_aside(audit, *who), is_ahead),
             harm=least * people if least > 0 else least,
             too_few=too_few,
         )

@@ -38,13 +38,15 @@ def _stored(audit: Audited) -> pd.DataFrame:
 
 
 def listed(audit: Audited) -> pd.DataFrame | None:
-    """The pairs to show, the firmest first."""
+    """The pairs to show, the firmest first. Of two directions, that in which people would be better off leads."""
     if (pairs := _stored(audit)) is None:
         return None
     order = pd.DataFrame({"few": pairs.n < _FEW})
     if kind_of(pairs) == "turns":
         moves = zip(pairs.attribute, pairs.source, pairs.target, strict=True)
-        order = order.assign(aside=[is_aside(audit, *move) for move in moves], people=-pairs.low * pairs.n)
+        order["aside"] = [is_aside(audit, *move) for move in moves]
+        order["favoured"] = ((pairs.predicted == audit.outline.positive) != audit.settings.adverse) | (pairs.k == 0)
+        order["people"] = -pairs.low * pairs.n
     return pairs.loc[order.sort_values(list(order), kind="stable").index]
 
 

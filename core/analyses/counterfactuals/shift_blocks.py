@@ -89,7 +89,9 @@ def _leading(audit: Audited, attribute: str) -> pd.DataFrame:
 def moved_table(audit: Audited, moved: pd.DataFrame, classes: list[str]) -> pd.DataFrame:
     """Rows from `Counterfactuals.moved_rows` with their input, and these classes' probabilities before and after."""
     chances = {
-        f"P({name})": moved[f"before: {name}"].map(percent) + " → " + moved[f"after: {name}"].map(percent)
+        f"P({name})": [
+            f"{percent(old)} → {percent(new)}" for old, new in moved[[f"before: {name}", f"after: {name}"]].to_numpy()
+        ]
         for name in classes
     }
     head = {"Row": moved.index, "True": moved.true.fillna(""), "Decision": moved.before + " → " + moved.after}

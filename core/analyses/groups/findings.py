@@ -76,6 +76,9 @@ def criteria(audit: Audited) -> pd.DataFrame:
     """The rows of `gaps`, and the findings that those do not cover; flagged ones first, and the largest among them."""
     gaps = audit.gaps.to_dict("records") if "gaps" in audit.tables else []
     rows = [row | {"size": abs(row["highest_rate"] - row["lowest_rate"]), "model": audit.subject} for row in gaps]
-    rows += [{**one.row, **one.record()} for one in audit.verdicts if one.metric not in _IN_GAPS]
+    others: dict[object, Finding] = {}
+    for one in (one for one in audit.verdicts if one.metric not in _IN_GAPS):  # A rate has one row: its gravest pair.
+        others.setdefault((one.attribute, one.row["class"], one.metric) if "rate" in one.row else one, one)
+    rows += [{**one.row, **one.record()} for one in others.values()]
     rows.sort(key=lambda row: (GRAVEST_FIRST.index(row["verdict"]), -row["size"] if row["size"] > 0 else 0))
     return pd.DataFrame(rows, columns=None if rows else "attribute class metric value low high verdict size".split())  # noqa: SIM905
