@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 import numpy as np
 import pandas as pd
 import pytest
+from playwright.sync_api import TimeoutError as PlaywrightTimeout
 from playwright.sync_api import expect, sync_playwright
 
 expect.set_options(timeout=120_000)
@@ -95,9 +96,16 @@ class Visitor:
 
     def choose(self, label, option):
         box = self.main.get_by_role("combobox", name=label).first
-        box.click()
-        box.fill(option)
-        self.page.get_by_role("option", name=option, exact=True).click()
+        for last in (False, False, True):  # A list shuts when the page moves under it.
+            box.click()
+            box.fill(option)
+            try:
+                self.page.get_by_role("option", name=option, exact=True).click(timeout=60_000 if last else 3_000)
+                break
+            except PlaywrightTimeout:
+                if last:
+                    raise
+                self.page.mouse.click(1_355, 200)
         self.page.mouse.click(1_355, 200)  # It closes the list. Escape would clear the choice too.
         self.settle()
 

@@ -79,7 +79,7 @@ def test_a_rerun_that_fails_keeps_the_finished_audit(visit, no_model):
 def test_a_bad_upload_neither_stops_an_audit_nor_takes_resume_away(visit):
     rng = np.random.default_rng(0)
     table = pd.DataFrame(rng.normal(size=(20_000, 3)).round(2), columns=list("abc"))
-    table = table.assign(group=rng.integers(12, size=20_000), label=rng.integers(2, size=20_000))
+    table = table.assign(group=rng.integers(20, size=20_000), label=rng.integers(2, size=20_000))
     visitor = visit()
     visitor.upload("long.csv", csv(table))
     visitor.sees("long.csv: 20,000 rows")
