@@ -27,7 +27,7 @@
 #let note(content) = block(text(7.5pt, grey, breakable(content)))
 #let caption(content) = block(sticky: true, above: 1.4em, below: 0.6em, text(7.5pt, grey, breakable(content)))
 
-#let verdict(one) = text(7.5pt)[#text(verdict-colours.at(one.verdict), weight: "bold", one.reading) #h(0.6em) #text(grey, breakable(one.title))]
+#let verdict(one) = text(7.5pt)[#box(text(verdict-colours.at(one.verdict), weight: "bold", one.reading)) #h(0.6em) #text(grey, breakable(one.title))]
 #let chart(item) = {
   caption(item.caption)
   image(bytes(item.svg), format: "svg", width: 100%, alt: item.caption)

@@ -130,6 +130,8 @@ def _sides(series: Series) -> list[str]:
     for own, point in enumerate(points):
         others = np.delete(np.array(taken), own, axis=0)
         room = {side: np.abs(others - point - step).max(1).min(initial=1) for side, step in offsets.items()}
+        if point[0] > np.quantile([points[:, 0].min(), points[:, 0].max()], 0.75):  # It would run off a narrow chart.
+            room = {side: free for side, free in room.items() if side.endswith("left")}
         sides.append(max(room, key=room.__getitem__))
         taken.append(point + offsets[sides[-1]])
     return sides

@@ -1,5 +1,6 @@
 """The questions that come before a sweep, and its button."""
 
+from collections.abc import Callable
 from typing import Any
 
 import streamlit as st
@@ -46,7 +47,8 @@ def start_button(audit: Audit, analysis: str, label: str, options: dict[str, Any
 
     The press is acted on here, and not in a callback, whose options would be those of the run before.
     """
-    space, start = current(), current().include
+    space = current()
+    start: Callable[[str, dict[str, Any]], None] = space.include
     if options.get("fine_tune"):
         estimated, seconds = space.choices.get("view.estimate", (None, 0))
         if estimated == options:

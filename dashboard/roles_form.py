@@ -33,7 +33,8 @@ def _of_column(read: Callable[..., Any], table: Table, *which: Hashable) -> Any:
 
 def essentials(table: Table) -> dict[str, Any]:
     """Who is compared, what was decided, and whether that helps or harms."""
-    names, answers = list(table.frame), {}
+    names = list(table.frame)
+    answers: dict[str, Any] = {}
     who, what, which = columns(3)
     with who:
         write("<b>1. Who is compared?</b>")
@@ -45,7 +46,7 @@ def essentials(table: Table) -> dict[str, Any]:
         answers["score"] = maybe("score", "Score", names, help="For a table with scores rather than decisions.")
         if answers["score"] and not answers["prediction"]:
             scores = _of_column(number_range, table, answers["score"])
-            hint = "Scores run from {:g} to {:g}".format(*scores) if scores else None
+            hint = "Scores run from {:g} to {:g}".format(*scores) if scores else ""
             answers["threshold"] = number("threshold", "Positive at or above", placeholder=hint)
         hint = "What really happened, if that is known. With it, errors are audited too."
         answers["label"] = maybe("label", "True outcome", names, "Not known", help=hint)

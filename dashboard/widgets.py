@@ -6,9 +6,10 @@ Within a fold that is shut they give those values without being drawn, which kee
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
-from typing import Any
+from typing import Any, cast
 
 import streamlit as st
+from streamlit.runtime.memory_uploaded_file_manager import MemoryUploadedFileManager
 from streamlit.runtime.scriptrunner import get_script_run_ctx
 
 from evenhand import InputError
@@ -110,7 +111,8 @@ def switch(name: str, label: str, options: Mapping[Any, str], default: Any = Non
     if _SHUT.get():
         return _stored(name, default, options.__contains__)
     tie = kept(name, default, options.__contains__)
-    return st.radio(label, list(options), format_func=options.__getitem__, **tie, **{"horizontal": True} | style)
+    style.setdefault("horizontal", True)
+    return st.radio(label, list(options), format_func=options.__getitem__, **tie, **style)
 
 
 def tick(name: str, label: str, default: bool = False, **style: Any) -> bool:
@@ -151,7 +153,7 @@ def upload(name: str, label: str, receive: Callable[[str, bytes], None], **style
 
     def take() -> None:
         if (file := st.session_state[f"{name}.{turn}"]) and (context := get_script_run_ctx()):
-            context.uploaded_file_mgr.remove_file(context.session_id, file.file_id)
+            cast(MemoryUploadedFileManager, context.uploaded_file_mgr).remove_file(context.session_id, file.file_id)
             st.session_state["uploads"] = turn + 1
             receive(file.name, file.getvalue())
 

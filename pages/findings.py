@@ -19,7 +19,7 @@ draw_summary(found, audit.has_rows)
 draw([Notices(audit.notices), Text("section", "The evidence")])
 
 with st.container(horizontal=True):
-    attribute = show.attribute_choice(list(audit.outline.groups), found.lead and found.lead.attribute)
+    attribute = show.attribute_choice(list(audit.outline.groups), found.lead.attribute if found.lead else None)
     classes = composed(rate_blocks.leading_classes, audit, attribute)
     class_ = widgets.choose("view.class", "Class, gravest finding first", classes) if len(classes) > 1 else classes[0]
 

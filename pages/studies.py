@@ -43,6 +43,11 @@ def hold(name: str, content: bytes) -> None:
     space.weigh()
 
 
+def drop() -> None:
+    space.study_files.pop(key, None)
+    space.weigh()
+
+
 def form() -> None:
     options: dict[str, Any] = {}
     left, right = st.columns(2)
@@ -50,7 +55,7 @@ def form() -> None:
         if study.data:
             widgets.upload(f"{key}.upload", f"Your own file: {study.data}", hold)
         if upload := space.study_files.get(key):
-            st.button(markdown(f"Remove {upload[0]}"), on_click=space.study_files.pop, args=[key, None])
+            st.button(markdown(f"Remove {upload[0]}"), on_click=drop)
     with right:
         if study.data and not POLICY.shared:
             typed = st.text_input("Or its path", placeholder="The public file", **widgets.typed(f"{key}.path", ""))

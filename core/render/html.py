@@ -20,7 +20,7 @@ from ..results.glossary import KEY, MEANINGS
 
 STYLE = (files("evenhand.assets") / "blocks.css").read_text(encoding="utf-8")
 _TAGS = {"section": "h3", "subsection": "h3", "lead": "h4", "code": "pre"}
-_MOST_ROWS = 50
+_MOST_ROWS, _IN_SIGHT = 50, 12
 _PROSE = 60
 
 
@@ -114,7 +114,8 @@ def _table(block: Listing) -> str:
     head = f"<thead><tr>{''.join(f'<th>{name}</th>' for name in names)}</tr></thead>" * any(names)
     cut = f" The first {len(shown):,} of {len(block.shown):,} rows are shown." * (len(shown) < len(block.shown))
     caption = _tag("p", block.caption + cut, "eh-note") if block.caption or cut else ""
-    return f"{caption}<div class='eh-table' tabindex='0'><table>{head}<tbody>{body}</tbody></table></div>"
+    scrolls = " eh-scrolls" * (len(shown) > _IN_SIGHT)
+    return f"{caption}<div class='eh-table{scrolls}' tabindex='0'><table>{head}<tbody>{body}</tbody></table></div>"
 
 
 def _dot(mark: Mark, place: str = "") -> str:

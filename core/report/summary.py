@@ -106,9 +106,11 @@ def _steps(audit: Audited) -> list[Step]:
 def _others(findings: list[Finding], lead: Finding | None) -> Iterator[Finding]:
     """Those with a sure gap that is not clear, with few of one kind.
 
-    A shift and its way back are one fact, and so are a group and its part in an intersection.
+    A shift and its way back are one fact, and so are a group and its part in an intersection. Where errors
+    are known, selection is background.
     """
     shown: Counter[tuple[str, str]] = Counter()
+    has_errors = any(one.metric == "tpr" for one in findings)
     told: set[tuple[str, object]] = set()
     for one in findings:
         parts = {(one.row.get("rate", one.metric), part) for part in str(one.group).split(JOINER)}
@@ -117,7 +119,9 @@ def _others(findings: list[Finding], lead: Finding | None) -> Iterator[Finding]:
         if one.verdict == FLAGGED or (one.verdict == INCONCLUSIVE and one.harm > 0):
             told |= parts if len(parts) == 1 else set()
             shown[kind := (one.attribute, one.metric)] += 1
-            if one is not lead and shown[kind] <= (1 if one.metric == "shift" else _OF_A_KIND):
+            if one is not lead and shown[kind] <= (
+                1 if one.metric == "shift" or (has_errors and one.metric == "selection_rate") else _OF_A_KIND
+            ):
                 yield one
 
 

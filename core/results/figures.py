@@ -61,14 +61,15 @@ class Rounding:
     """The decimals, of a percentage, that an interval supports."""
 
     digits: int
-    finer: bool = False
+    finer: int = 0
 
     @classmethod
     def of(cls, low: float, high: float, tolerance: float = math.nan) -> "Rounding":
         """An interval is `finer` where a limit would be rounded to the tolerance or to 0, and so belie its verdict."""
         digits = 0 if not high - low < 0.04 else 1 if high - low >= 0.004 else 2
-        limits = [round(100 * abs(limit), digits) for limit in (low, high) if limit]
-        return cls(digits, any(limit in (0, round(100 * tolerance, 6)) for limit in limits))
+        limits, lines = [100 * abs(limit) for limit in (low, high) if limit], (0, round(100 * tolerance, 6))
+        enough = (more for more in range(2) if not any(round(limit, digits + more) in lines for limit in limits))
+        return cls(digits, next(enough, 2))
 
     def percent(self, value: float) -> str:
         """Nothing is rounded to none or to all."""

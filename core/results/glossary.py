@@ -2,7 +2,8 @@
 
 KEY = (
     "Flagged: the gap is surely beyond the tolerance. Clear: it is surely within it. Inconclusive: these rows cannot "
-    "tell. Figures in brackets are the range that the rows cannot rule out (a 95% interval)."
+    "tell. Figures in brackets are the range that the rows cannot rule out (a 95% interval). Gaps are "
+    "taken before the rates are rounded."
 )
 MEANINGS = {
     "selection_rate": "The share of a group that got the decision. Equal shares are called demographic parity.",
@@ -16,7 +17,7 @@ MEANINGS = {
     "shift": "How far a model's probability moves when a row's input is changed to look like another group's.",
 }
 TERMS = {
-    "Points": "Percentage points: 45% against 23% is a gap of 22 points.",
+    "Points": "Percentage points: 40% against 25% is a gap of 15 points.",
     "Tolerance": "The largest difference that the auditor chose to accept. It is a convention, and not a legal limit.",
     "Reference": "The group that others are compared with: the auditor's choice, or the largest of those doing well.",
     "Stand-in": "A model fitted here to imitate the recorded decisions, because the real one was not given.",

@@ -18,6 +18,11 @@ def _is_word(value: str) -> bool:
     return bool(re.fullmatch(r"[^\W\d_]{3,}([ -][^\W\d_]+){0,2}", value)) and fold(value) not in _CODES
 
 
+def _is(column: object, value: str) -> str:
+    """As in "veteran = yes", or "income >50K"."""
+    return f"{shortened(column)}{' ' if value.startswith(tuple('<>≤≥')) else ' = '}{shortened(value)}"
+
+
 def opened(sentence: str) -> str:
     return sentence[:1].upper() + sentence[1:]
 
@@ -51,7 +56,7 @@ class Words:
         return all(_DESCRIBES_PEOPLE.search(column) and _is_word(own) for column, own in self._parts(attribute, group))
 
     def _spelled(self, attribute: str, group: str) -> str:
-        return " and ".join(f"{shortened(column)} = {shortened(own)}" for column, own in self._parts(attribute, group))
+        return " and ".join(_is(column, own) for column, own in self._parts(attribute, group))
 
     def name(self, attribute: str, group: str) -> str:
         """As in "Asian", or "veteran = yes"."""
@@ -73,7 +78,7 @@ class Words:
     def class_name(self, class_: str) -> str:
         """As in "'nurse'", or "label = 3"."""
         column = self.settings.label or self.settings.prediction or "class"
-        return f"'{shortened(class_)}'" if _is_word(class_) else f"{shortened(column)} = {shortened(class_)}"
+        return f"'{shortened(class_)}'" if _is_word(class_) else _is(column, class_)
 
     def decided(self, class_: str) -> str:
         """As in "were hired", or "had offer = yes": what follows those who got this decision."""
@@ -81,7 +86,7 @@ class Words:
         if settings.call_decision and positive and (class_ == positive or len(self.outline.classes) == 2):
             return f"were {'not ' * (class_ != positive)}{shortened(settings.call_decision.removeprefix('were '))}"
         if settings.prediction and positive:
-            return f"had {shortened(settings.prediction)} = {shortened(class_)}"
+            return f"had {_is(settings.prediction, class_)}"
         if settings.score and not settings.prediction:
             return f"had {shortened(settings.score)} {'≥' if class_ == positive else '<'} {settings.threshold:g}"
         return f"were classed as {self.class_name(class_)}"
@@ -100,4 +105,5 @@ class Words:
         if settings.call_outcome and self.outline.positive and (is_positive or len(classes) == 2):
             other = settings.call_other_outcome or f"had not {settings.call_outcome}"
             return f"who {shortened(settings.call_outcome if is_positive and so else other)}"
-        return f"with {shortened(settings.label)} {'=' if so else 'other than'} {shortened(class_)}"
+        other_than = f"{shortened(settings.label)} other than {shortened(class_)}"
+        return f"with {_is(settings.label, class_) if so else other_than}"

@@ -151,7 +151,7 @@ def test_with_true_outcomes_a_gap_in_selection_is_background():
     cells = [(g, y, y, k) for g, ks in {"f": (2_000, 8_000), "m": (8_000, 2_000)}.items() for y, k in enumerate(ks)]
     own = summary(evenhand.audit(pd.DataFrame(cells, columns=list("gypk")), "g", **COUNTED))
     assert own.headline.startswith("Error rates are within the tolerance, but")
-    assert "may only mirror the true outcomes: people with y = 1 are 20.0%" in own.caveats[0]
+    assert own.support.endswith("It may mirror the true outcomes: those with y = 1 are 20.0% against 80.0%.")
 
 
 def test_without_the_users_words_no_value_is_bare():

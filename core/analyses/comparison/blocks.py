@@ -117,7 +117,9 @@ def _criteria_blocks(changes: Changes) -> Blocks:
     table = changes.criteria
     rows = table[table.metric != "impact_ratio"].dropna(subset="value").head(_LEADING)
     if len(rows):
-        rows = rows.assign(label=[_name(changes, row) for row in rows.to_dict("records")], mark=Mark("#7755CC"))
+        records = rows.to_dict("records")
+        rows = rows.assign(label=[_name(changes, row) for row in records], text=list(map(_change, records)))
+        rows = rows.assign(mark=Mark("#7755CC"))
         yield Forest(f"The largest changes in gaps and shifts (at most {_LEADING})", rows, band=(0, 0))
     caption = "Gaps and shifts are in points. A gap is the widest over all groups, which may be others in each audit."
     yield Listing("changes", pd.DataFrame(map(line, table.to_dict("records"))), table, caption, 200)
@@ -145,5 +147,8 @@ def comparison_blocks(changes: Changes) -> Blocks:
         yield _chart(changes)
         yield _group_listing(changes, groups.head(_LEADING), "group changes", "Each group, the worse off first.")
     if len(groups) > _LEADING:
-        yield Detail([_group_listing(changes, groups.iloc[_LEADING:], "other group changes", "The other rates.")])
+        yield Detail(
+            [_group_listing(changes, groups.iloc[_LEADING:], "other group changes", "The other rates.")],
+            "The other rates",
+        )
     yield from (Text("section", "The criteria"), Detail(list(_criteria_blocks(changes))))

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 from ...errors import Notice, listing
 from ...results.blocks import Step
-from ...results.figures import decimal, percent, shortened
+from ...results.figures import decimal, shortened
 from ...results.findings import UNMEASURED, Finding, ranked
 from ...results.result import select
 from ...results.words import joined
-from ...stats.intervals import CLEAR, FLAGGED, INCONCLUSIVE, NOT_APPLICABLE
+from ...stats.intervals import FLAGGED, INCONCLUSIVE, NOT_APPLICABLE
 from ..base import Audited, Remark
 from .contrasts import FEW
 
@@ -44,7 +44,7 @@ def remarks(audit: Audited) -> Iterator[Remark]:
     yield Remark("fact", outcome + truth, "Outcome")
     yield Remark("fact", f"gaps up to {100 * settings.gap_tolerance:g} points", "Tolerances")
     yield Remark("fact", f"impact ratios from {settings.ratio_tolerance:g}", "Tolerances")
-    yield from (Remark("caveat", text) for text in (*_background(audit), *_left_aside(audit), *_hiring(audit)))
+    yield from (Remark("caveat", text) for text in (*_left_aside(audit), *_hiring(audit)))
     if not settings.label:
         yield Remark("unassessed", "Whether one group suffers more errors: the table has no true outcomes.")
     if settings.score:
@@ -58,24 +58,10 @@ def _found(audit: Audited) -> list[Finding]:
     return ranked(one for one in audit.current["groups"].findings if one.verdict != NOT_APPLICABLE)
 
 
-def _background(audit: Audited) -> Iterator[str]:
-    """A gap in selection may only mirror one in the true outcomes."""
-    lead = next(iter(audit.verdicts), None)
-    if not (lead and audit.settings.label and lead.row.get("rate") == "selection_rate" and lead.verdict != CLEAR):
-        return
-    sizes = select(audit.groups, attribute=lead.attribute, class_=lead.row["class"]).set_index(["group", "metric"]).n
-    pairs = [(sizes[group, "tpr"], sizes[group, "fpr"]) for group in (lead.group, lead.reference)]
-    if all(map(sum, pairs)) and not (audit.settings.weight and not audit.settings.frequency_weights):
-        first, second = (percent(true / (true + false)) for true, false in pairs)
-        yield (
-            f"That gap may only mirror the true outcomes: {audit.words.people} {audit.words.truly(lead.row['class'])} "
-            f"are {first} of the first group and {second} of the second."
-        )
-
-
 def small_groups(audit: Audited) -> list[tuple[str, str]]:
     """The attribute and name of each group that is too few to judge on every rate."""
-    few, judged = set(), set()
+    few: set[tuple[str, str | None]] = set()
+    judged = set(few)
     for one in _found(audit):
         for group, size in ((one.group, one.row["effective_n"]), (one.reference, one.row["reference_effective_n"])):
             (few if one.too_few and size < FEW else judged).add((one.attribute, group))

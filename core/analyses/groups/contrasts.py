@@ -4,7 +4,7 @@ They come from the `groups` table, so that an audit saved without its rows has t
 that `gaps` takes its limits from, so the gravest contrast of a rate has the verdict of that rate's widest gap.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import Any
 
@@ -23,7 +23,7 @@ RATES = ("selection_rate", "tpr", "fpr", "precision", "accuracy")
 FEW = 50
 """A rate over fewer rows than this is too few to judge, unless its gap is sure all the same."""
 
-Row = dict[str, Any]
+Row = Mapping[str, Any]
 
 
 def lower_is_better(audit: Audited, metric: str) -> bool:
@@ -46,7 +46,7 @@ def contrasts(audit: Audited, groups: pd.DataFrame) -> Iterator[Row]:
             continue
         rate, lower = Rate(value[own] * n[own], n[own], n[own], effective[own]), lower_is_better(audit, metric)
         z = joint_critical(len(everyone), classes, bool(settings.label))
-        given = next(iter(np.flatnonzero(names[own] == chosen.get(attribute))), None)
+        given = next(iter(np.flatnonzero(names[own] == chosen.get(attribute)).tolist()), None)
         base = typical(rate, lower, FEW) if given is None else given
         checks = {metric: (rate, False, -settings.gap_tolerance, settings.gap_tolerance)}
         if metric == "selection_rate":
@@ -57,7 +57,8 @@ def contrasts(audit: Audited, groups: pd.DataFrame) -> Iterator[Row]:
             pairs = [*(pair for pair in pairs if set(pair) != set(extra)), extra]
             judged = _judged(checks, z, pairs)
         who = {"attribute": attribute, "class": class_, "rate": metric, "base": names[own[base]]}
-        yield from (who | row for row in _rows(names[own], rate, lower, pairs, judged, needed))
+        for row in _rows(names[own], rate, lower, pairs, judged, needed):
+            yield {**who, **row}
 
 
 _Checks = dict[str, tuple[Rate, bool, float, float]]

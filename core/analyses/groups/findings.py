@@ -1,5 +1,6 @@
 """The findings in the group tables. No verdict in those is graver than the gravest finding on its rate."""
 
+import math
 from collections.abc import Iterator
 
 import pandas as pd
@@ -7,12 +8,13 @@ import pandas as pd
 from ...results.figures import metric_name
 from ...results.findings import GRAVEST_FIRST, Finding, unmeasured
 from ...results.result import Result
-from ...stats.intervals import NOT_APPLICABLE
+from ...stats.intervals import NOT_APPLICABLE, divide
 from ..base import Audited
 from .contrasts import RATES, Row, contrasts
-from .sentences import claim, support
+from .sentences import background, claim, support
 
 _IN_GAPS = ("selection_rate", "impact_ratio", "tpr", "fpr")
+_TINY = 30  # A sure gap in fewer rows than this leads only if nothing else is as grave.
 _KINDS = {"tpr": 0, "fpr": 0, "selection_rate": 1, "precision": 3, "accuracy": 3}  # Counterfactual shifts are 2.
 
 
@@ -21,7 +23,7 @@ def group_findings(audit: Audited, result: Result) -> Iterator[Finding]:
     yield from contrast_findings(audit, groups)
     yield from _unmeasured(audit, groups[~groups.omitted] if "omitted" in groups else groups)
     for row in (
-        result.tables["gaps"].query("metric == 'impact_ratio' and verdict == @NOT_APPLICABLE").to_dict("records")
+        result.tables["gaps"].query(f"metric == 'impact_ratio' and verdict == '{NOT_APPLICABLE}'").to_dict("records")
     ):
         if not row["skipped"]:
             sentence = f"There is no impact ratio by {row['attribute']}: no group to compare with was ever favoured."
@@ -31,27 +33,41 @@ def group_findings(audit: Audited, result: Result) -> Iterator[Finding]:
 
 
 def contrast_findings(audit: Audited, groups: pd.DataFrame) -> Iterator[Finding]:
-    model = audit.subject
+    model, true_shares = audit.subject, _true_shares(audit, groups)
     for row in contrasts(audit, groups):
+        shares = [
+            true_shares.get((row["attribute"], row["class"], row[side]), math.nan) for side in ("group", "reference")
+        ]
+        behind = background(audit, row, (shares[0], shares[1])) if row["rate"] == "selection_rate" else ""
         least = row["gap_low"] if row["gap"] >= 0 else -row["gap_high"]
         yield Finding(
-            *(row[name] for name in ("attribute", "group", "reference", "metric", "verdict")),
+            **{name: row[name] for name in ("attribute", "group", "reference", "metric", "verdict")},
             claim=claim(audit, row),
             model=model,
             people=row["n"],
             size=abs(row["gap"]),
             row=row,
-            support=support(audit, row),
+            support=support(audit, row) + behind,
             precedence=_precedence(audit, row),
             harm=least * row["reference_n" if row["ahead"] else "n"] if least > 0 else least,
             too_few=row["too_few"],
         )
 
 
+def _true_shares(audit: Audited, groups: pd.DataFrame) -> dict[tuple[str, str, str], float]:
+    """The share of each group that truly has each class. The counts do not give it under sampling weights."""
+    if audit.settings.weight and not audit.settings.frequency_weights:
+        return {}
+    true, false = (groups[groups.metric == metric] for metric in ("tpr", "fpr"))
+    keys = zip(*(true[name].tolist() for name in ("attribute", "class", "group")), strict=True)
+    return dict(zip(keys, divide(true.n.to_numpy(), true.n.to_numpy() + false.n.to_numpy()).tolist(), strict=True))
+
+
 def _precedence(audit: Audited, row: Row) -> tuple[int, ...]:
     """Large groups before small, errors before selection, and the error that harms before the one that spares."""
     spares = row["rate"] == ("tpr" if audit.settings.adverse else "fpr")
-    return row["small"], _KINDS[row["rate"]], row["attribute"] not in audit.settings.protected, row["ahead"], spares
+    is_tiny = min(row["effective_n"], row["reference_effective_n"]) < _TINY
+    return is_tiny, _KINDS[row["rate"]], row["attribute"] not in audit.settings.protected, row["ahead"], spares
 
 
 def _unmeasured(audit: Audited, groups: pd.DataFrame) -> Iterator[Finding]:

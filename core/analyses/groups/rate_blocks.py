@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from copy import copy
 from dataclasses import replace
 from itertools import chain
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -31,7 +32,7 @@ from ..base import Audited
 from .contrasts import RATES
 from .disparities import at_threshold
 from .findings import contrast_findings
-from .sentences import decision, gap_text, ratio_text, rounding, share
+from .sentences import decision, gap_text, has_sides, ratio_text, rounding, share
 
 _CLASSES_IN_DETAIL = 3
 _LEADING, _PICTURED, _GROUPS_IN_THE_BODY = 6, 6, 8
@@ -118,7 +119,7 @@ def _comparisons(
             "Against": f"{one.reference}: {style(row['reference_rate'])} "
             f"({share(audit, row['reference_rate'], row['reference_n'])})",
             "Gap": gap_text(audit, row)
-            + side * (row["gap_low"] > 0 or row["gap_high"] < 0)
+            + side * has_sides(audit, row)
             + ("" if np.isnan(row["ratio"]) else f"; impact ratio {ratio_text(audit, row)}"),
             "Verdict": one.reading,
         }
@@ -208,7 +209,7 @@ def _asides(audit: Audited, attribute: str, class_: str) -> list[str]:
 
 def ratio_blocks(audit: Audited, attribute: str, class_: str) -> Blocks:
     tolerance, own = audit.settings.ratio_tolerance, group_marks(audit, attribute)
-    rows = [
+    rows: list[dict[str, Any]] = [
         {"label": f"{one.group} against {one.reference}", "mark": own[one.row["group"]]}
         | {"value": one.row["ratio"], "low": one.row["ratio_low"], "high": one.row["ratio_high"]}
         | {"text": ratio_text(audit, one.row)}

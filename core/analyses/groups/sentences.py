@@ -78,16 +78,26 @@ def ratio_text(audit: Audited, row: Row) -> str:
     return Rounding.of(figures[1], figures[2], audit.settings.ratio_tolerance).ratio(*figures)
 
 
+def has_sides(audit: Audited, row: Row) -> bool:
+    """Whether one of the two groups is surely worse off. Being given one of several classes is neither good nor bad."""
+    is_neutral = row["rate"] == "selection_rate" and audit.outline.positive is None
+    return (row["gap_low"] > 0 or row["gap_high"] < 0) and not is_neutral
+
+
+def background(audit: Audited, row: Row, true_shares: tuple[float, float]) -> str:
+    """A gap in selection may only mirror one in the true outcomes, if that runs the same way."""
+    if not (true_shares[0] - true_shares[1]) * row["gap"] > 0 or row["verdict"] == CLEAR:
+        return ""
+    first, second = map(rounding(audit, row).percent, true_shares)
+    return f" It may mirror the true outcomes: those {audit.words.truly(row['class'])} are {first} against {second}."
+
+
 def support(audit: Audited, row: Row) -> str:
     words, settings, verdict = audit.words, audit.settings, row["verdict"]
     counts = share(audit, row["group_rate"], row["n"]), share(audit, row["reference_rate"], row["reference_n"])
     text = "That is {} against {}".format(*counts)
     worse, n = (row["reference"], row["reference_n"]) if row["ahead"] else (row["group"], row["n"])
-    if (
-        (row["gap_low"] > 0 or row["gap_high"] < 0)
-        and verdict != CLEAR
-        and (people := rounded(abs(row["gap"]) * n)) > 1
-    ):
+    if has_sides(audit, row) and verdict != CLEAR and (people := rounded(abs(row["gap"]) * n)) > 1:
         text += f", and leaves about {people:,} {words.members(row['attribute'], worse)} worse off"
     stands = {FLAGGED: "surely beyond", CLEAR: "surely within", INCONCLUSIVE: "which may or may not be beyond"}[verdict]
     parts = {row["rate"]: f"The gap is {gap_text(audit, row)}"}
