@@ -51,5 +51,5 @@ with st.sidebar:
 
 st.title(page.title if page.url_path or space.table or space.audit else "Evenhand", anchor=False)
 with st.container():
-    show.state_of_the_audit(page.url_path not in ("", "studies"))
+    show.state_of_the_audit(page.url_path)
 page.run()

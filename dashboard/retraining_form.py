@@ -22,23 +22,23 @@ def ask(settings: Settings) -> dict[str, Any]:
     }
     left, right = st.columns([3, 2])
     with left:
-        options = {"penalty": switch("view.penalty", "Penalty", penalties, settings.penalty, horizontal=False) or None}
+        options = {"penalty": switch("sweep.penalty", "Penalty", penalties, settings.penalty, horizontal=False) or None}
         presets = {"": "Evenhand's", "paper": "The paper's (75 values of λ, 10 seeds)"}
-        options["preset"] = switch("view.preset", "Training setting", presets, settings.preset) or None
+        options["preset"] = switch("sweep.preset", "Training setting", presets, settings.preset) or None
     with right:
         hint = "The most accurate model within this gap is chosen. Five points is 0.05."
-        options["max_gap"] = number("view.max_gap", "Largest gap to accept", max_gap(settings), help=hint)
+        options["max_gap"] = number("sweep.max_gap", "Largest gap to accept", max_gap(settings), help=hint)
         first, second = st.columns([2, 1])
         with first:
-            options["lambdas"] = numbers("view.lambdas", "Values of λ", settings.lambdas, placeholder="Automatic")
+            options["lambdas"] = numbers("sweep.lambdas", "Values of λ", settings.lambdas, placeholder="Automatic")
         with second:
-            options["seeds"] = number("view.seeds", "Seeds", settings.seeds, placeholder="Auto")
+            options["seeds"] = number("sweep.seeds", "Seeds", settings.seeds, placeholder="Auto")
     if settings.features and not set(settings.features) <= set(settings.protected):
         label = "For comparison, retrain both with and without the protected column as an input"
-        options["compare_inputs"] = tick("view.compare_inputs", label, True)
+        options["compare_inputs"] = tick("sweep.compare_inputs", label, True)
     if settings.text:
         label = "Fine-tune the whole encoder, not only a head (slow; you get an estimate first)"
-        options["fine_tune"] = tick("view.fine_tune", label, settings.fine_tune)
+        options["fine_tune"] = tick("sweep.fine_tune", label, settings.fine_tune)
     return options
 
 

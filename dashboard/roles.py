@@ -7,22 +7,29 @@ from typing import Any, NamedTuple
 from evenhand import Settings
 from evenhand.data.guess import guess_roles
 from evenhand.data.table import Table
+from evenhand.errors import listing
 
 _KINDS = {item.name: item.metadata["kind"] for item in fields(Settings)}
 _COLUMNS = [item.name for item in fields(Settings) if item.metadata["columns"] or item.name == "categorical"]
-_OUTCOMES = ("prediction", "score", "label")
 _OF_A_COLUMN = ("bands.", "merge.", "into.", "reference.")
 
 
 class Roles(NamedTuple):
-    """The choices that were made for a table with these columns."""
+    """The choices that were made for the table with this digest and these columns."""
 
+    sha256: str
     columns: set[str]
     choices: dict[str, Any]
 
     def named(self, *roles: str) -> list[str]:
         values = (self.choices.get(role) or [] for role in roles or _COLUMNS)
         return list(dict.fromkeys(name for own in values for name in ([own] if isinstance(own, str) else own)))
+
+    @property
+    def decisions(self) -> list[str]:
+        """The columns that the decisions are in or, with a model that is trained here, come from."""
+        inputs = self.named("text", "features")
+        return self.named("prediction") or self.named("score") or (inputs and self.named("label") + inputs[:1])
 
 
 def choices_of(settings: Settings) -> dict[str, Any]:
@@ -48,25 +55,28 @@ def choices_of(settings: Settings) -> dict[str, Any]:
     return choices
 
 
-def carried(remembered: Sequence[Roles], table: Table) -> tuple[dict[str, Any], list[str]]:
-    """The choices for a table, from those that fit it best, the latest first; and the chosen columns that it lacks.
+def carried(remembered: Sequence[Roles], table: Table) -> tuple[dict[str, Any], str]:
+    """The choices for a table, from those that fit it best, the latest first; and what to say of any that are dropped.
 
-    Whether an outcome harms, and what it is called, carries over only with its columns. The rest is then guessed.
+    Whether an outcome harms, and what it is called, carries over only with the decisions. The rest is then guessed.
     """
     columns, guessed = set(table.frame), guess_roles(table)
 
-    def fit(roles: Roles) -> tuple[bool, ...]:
-        outcomes = roles.named(*_OUTCOMES)
-        return roles.columns == columns, bool(outcomes) and columns >= set(outcomes), columns >= set(roles.named())
+    def fit(roles: Roles) -> tuple[bool, bool, int]:
+        has_decisions = bool(roles.decisions) and columns >= set(roles.decisions)
+        return roles.columns == columns, has_decisions, len(columns.intersection(roles.named()))
 
-    best = max(remembered, key=fit, default=Roles(set(), {}))
+    best = max(remembered, key=fit, default=Roles("", set(), {}))
     here = {
         role: [name for name in own if name in columns] if isinstance(own, list) else own if own in columns else None
         for role, own in best.choices.items()
         if role in _COLUMNS
     }
     protected = here.get("protected") or guessed.get("protected", [])
+    lacked = listing(name for name in best.named() if name not in columns)
     if any(fit(best)[:2]):
-        return best.choices | here | {"protected": protected}, [name for name in best.named() if name not in columns]
+        note = lacked and f"Your earlier choices are kept, apart from {lacked}, which this table lacks."
+        return best.choices | here | {"protected": protected}, note
+    note = f"This table lacks {lacked}, so the other choices start afresh: check whether the outcome helps or harms."
     of_columns = {key: value for key, value in best.choices.items() if key.startswith(_OF_A_COLUMN)}
-    return guessed | of_columns | {"protected": protected}, []
+    return guessed | of_columns | {"protected": protected}, note if lacked and here.get("protected") else ""

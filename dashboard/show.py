@@ -55,14 +55,14 @@ def progress(job: Job, milestone: Callable[[], object] = lambda: None, key: str 
     poll()
 
 
-def state_of_the_audit(shows_results: bool) -> None:
+def state_of_the_audit(page: str) -> None:
     """The work in hand, or why it ended; and a warning if the results are not those of the latest upload."""
     space = current()
     audit, table = space.audit, space.table
     for key, job in {"reading": space.reading, "job": space.job}.items():
         if job and job.running:
             progress(job, lambda: (id(space.table), space.audit, space.audit and len(space.audit.tables)), key)
-    if space.problem:
+    if space.problem and _is_news(space.reading, space.job, page):
         problem(space.problem + f" The audit of {audit.outline.name} is kept." if audit else space.problem)
     if audit and not audit.is_complete and not (space.job and space.job.running):
         with st.container(horizontal=True, vertical_alignment="center"):
@@ -70,8 +70,16 @@ def state_of_the_audit(shows_results: bool) -> None:
             st.button("Resume", on_click=space.resume)
             if space.held:
                 st.button("Go back to the last audit", on_click=space.go_back)
-    if shows_results and audit and table and table.sha256 != audit.outline.sha256 and not space.busy:
+    is_other = audit and table and table.sha256 != audit.outline.sha256
+    if audit and table and is_other and page not in ("", "studies") and not space.busy:
         st.info(markdown(f"These results are those of {audit.outline.name}. {table.name} has not been audited yet."))
+
+
+def _is_news(reading: Job | None, job: Job | None, page: str) -> bool:
+    """A failure is told on the page that was open, and on Data, where it is mended. It does not follow the visitor."""
+    if st.session_state.get("told", ())[:2] != (reading, job):
+        st.session_state["told"] = reading, job, page
+    return page in ("", st.session_state["told"][2])
 
 
 def side_job(name: str) -> bool:

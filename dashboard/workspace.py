@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, NamedTuple
 
-from evenhand import Audit, Settings
+from evenhand import Audit, InputError, Settings
 from evenhand.analyses.counterfactuals.fitted import counterfactuals
 from evenhand.dashboard.access import POLICY
 from evenhand.dashboard.jobs import Job
@@ -20,7 +20,7 @@ from evenhand.storage.saving import is_saved, read_saved
 
 _MOST_EARLIER, _MOST_ROLES = 6, 12
 _GLANCE = 0.7  # Work that ends this soon, in seconds, shows its result without a progress bar in between.
-_OF_AN_AUDIT = ("view.", "report.")
+_OF_AN_AUDIT = ("view.", "report.", "sweep.")
 _OF_THE_VISITOR = (*_OF_AN_AUDIT, "study", "fold.")
 
 
@@ -34,7 +34,7 @@ class Held(NamedTuple):
 
 @dataclass(eq=False)
 class Workspace:
-    """`choices` holds widgets' values. "view.…" and "report.…" go with the audit, and the roles with the table.
+    """`choices` holds widgets' values: "view.…", "report.…" and "sweep.…" go with the audit, the rest with a table.
 
     `reading` opens a file or checks the roles, and `job` runs the audit, so that bad input never stops an audit.
     `earlier` has the audits to compare with, the latest first and without their rows.
@@ -44,8 +44,9 @@ class Workspace:
     upload: tuple[str, bytes] | None = None
     sheets: list[str] = field(default_factory=list)
     table: Table | None = None
+    last_read: tuple[tuple[str, bytes], list[str]] | None = None
     read_with: dict[str, Any] = field(default_factory=dict)
-    lacked: list[str] = field(default_factory=list)
+    dropped: str = ""
     choices: dict[str, Any] = field(default_factory=dict)
     remembered: list[Roles] = field(default_factory=list)
     audit: Audit | None = None
@@ -83,7 +84,7 @@ class Workspace:
     def read(self, roles: dict[str, Any] | None = None) -> None:
         """Read the upload with the chosen sheet and encoding."""
         assert self.upload is not None
-        name, content = self.upload
+        name, content = upload = self.upload
         reading = {option: self.choices.get(option) or None for option in ("sheet", "encoding")}
 
         def work(progress: Progress) -> None:
@@ -92,11 +93,18 @@ class Workspace:
             except SheetNeeded as error:
                 self.sheets = error.sheets
                 return
+            except (
+                InputError
+            ) as error:  # Unless naming its encoding may mend it, the file that was read takes its place.
+                if self.last_read and self.last_read[0] is not self.upload and "encoding" not in str(error):
+                    self.upload, self.sheets = self.last_read
+                    self.choices |= self.read_with
+                raise
             progress("Reading the table", 1)
             self._remember()
-            chosen, self.lacked = (choices_of(Settings.of(**roles)), []) if roles else carried(self.remembered, table)
-            self.choices = self._only(_OF_THE_VISITOR) | chosen | reading | {"encoding": reading["encoding"] or ""}
-            self.table, self.read_with = table, reading
+            chosen, self.dropped = (choices_of(Settings.of(**roles)), "") if roles else carried(self.remembered, table)
+            self.choices = self._only(_OF_THE_VISITOR) | chosen | reading
+            self.table, self.read_with, self.last_read = table, reading, (upload, self.sheets)
             self.weigh()
             if roles:
                 self._audit(table, roles, progress)
@@ -173,7 +181,8 @@ class Workspace:
         """Count the files and tables that are held, for the server's bound on memory."""
         audits = filter(None, (self.audit, self.held and self.held.audit))
         tables = {id(own): own for own in (self.table, *(own.table for own in audits if own.has_rows)) if own}
-        files = filter(None, (self.upload, *self.study_files.values()))
+        uploads = (self.upload, self.last_read[0] if self.last_read else None, *self.study_files.values())
+        files = {id(own): own for own in uploads if own}.values()
         self.size = sum(len(own) for _, own in files) + sum(own.frame.memory_usage().sum() for own in tables.values())
 
     def _only(self, prefixes: tuple[str, ...]) -> dict[str, Any]:
@@ -182,12 +191,15 @@ class Workspace:
     def _remember(self) -> None:
         if self.table:
             roles = {key: value for key, value in self.choices.items() if not key.startswith(_OF_THE_VISITOR)}
-            self.remembered = [Roles(set(self.table.frame), roles), *self.remembered][:_MOST_ROLES]
+            self.remembered = [Roles(self.table.sha256, set(self.table.frame), roles), *self.remembered][:_MOST_ROLES]
 
     def _change_roles(self, audit: Audit, changes: dict[str, Any]) -> None:
-        """So that the next run, of this table or the next, has the change too."""
+        """So that the next run of its table has the change too. Another table that is open keeps its own choices."""
         typed = {name: own for name, own in choices_of(audit.settings.changed(**changes)).items() if name in changes}
-        (self.choices if self.table or not self.remembered else self.remembered[0].choices).update(typed)
+        if self.table and self.table.sha256 == audit.outline.sha256:
+            self.choices |= typed
+        for roles in self.remembered:
+            roles.choices.update(typed if roles.sha256 == audit.outline.sha256 else {})
 
     def _reopen(self, name: str, content: bytes, progress: Progress) -> None:
         """The figures show at once. Rows, if it has them, join when their counterfactuals have been fitted again."""
@@ -195,8 +207,8 @@ class Workspace:
         bare = Audit.reopened(replace(saved, table=None))
         progress("Opening the audit", 0)
         self._remember()
-        self.remembered.insert(0, Roles(set(), choices_of(bare.settings)))
-        self.upload, self.sheets, self.table = None, [], None
+        self.remembered.insert(0, Roles(bare.outline.sha256, set(), choices_of(bare.settings)))
+        self.upload, self.sheets, self.table, self.last_read = None, [], None, None
         self._replace(bare, keep_report=False)
         self._let_go()
 
@@ -228,7 +240,9 @@ class Workspace:
             self.job.cancel()
         if self.audit and self.audit.is_complete:
             self.held = Held(self.audit, self._only(_OF_AN_AUDIT), self.side_jobs)
-        kept = self._only(("report.",) if keep_report else () if "auditor" in audit.report else ("report.auditor",))
+        kept = self._only(
+            ("report.", "sweep.") if keep_report else () if "auditor" in audit.report else ("report.auditor",)
+        )
         self.choices = {key: value for key, value in self.choices.items() if not key.startswith(_OF_AN_AUDIT)} | kept
         self.audit, self.side_jobs, self.composed = audit, {}, {}
         self.weigh()

@@ -7,7 +7,6 @@ from evenhand.dashboard.access import POLICY
 from evenhand.dashboard.drawing import FOLDS, draw
 from evenhand.dashboard.summary import of_the_example
 from evenhand.dashboard.visitors import current
-from evenhand.errors import listing
 from evenhand.examples import EXAMPLES
 from evenhand.models import cache
 from evenhand.report import summary
@@ -81,10 +80,7 @@ with widgets.fold("rows", f"{table.name}: {len(table.frame):,} rows, {table.fram
         st.dataframe(table.frame.iloc[:100, :200].astype("str"), height=250, alt="The first rows of the table")
         show.note("The first 100 rows" + (" and 200 columns." if table.frame.shape[1] > 200 else "."))
 draw([Notices(table.notices)])
-if space.lacked:
-    draw(
-        [Text("warning", f"Your earlier choices are kept, apart from {listing(space.lacked)}: this table lacks that.")]
-    )
+draw([Text("warning", space.dropped)] if space.dropped else [])
 
 answers = roles_form.essentials(table)
 action = st.container()
@@ -105,6 +101,8 @@ with action:
         if space.problem:
             st.rerun()
         st.switch_page(show.page_path("findings"))
+    if space.audit and space.audit.tables.keys() & {"sweep", "suffix_stress"}:
+        show.note("A new run starts without the retrained models. To keep them, first save the audit on Report.")
     if space.problem:  # On a small screen, the message at the top is out of sight from the button.
         show.problem(space.problem)
     show.note(f"Columns may have been guessed from their names: check them. {roles_form.folded_away(answers)}")

@@ -10,6 +10,7 @@ from ..results.blocks import Block, Notices, Step, Summary
 from ..results.charts import Chart
 from ..results.figures import shortened
 from ..results.findings import Finding, tally
+from ..results.words import joined
 from ..stats.intervals import CLEAR, FLAGGED, INCONCLUSIVE, NOT_APPLICABLE
 
 _OTHERS, _OF_A_KIND, _STEPS, _UNMEASURED = 4, 3, 4, 3
@@ -37,9 +38,11 @@ def _opening(audit: Audited, findings: list[Finding]) -> tuple[str, str, Finding
     if not (clear := [one for one in measured if one.verdict == CLEAR]):
         return "There are too few rows to judge any group.", f"For what it is worth: {lead.sentence}", lead
     widest = max(clear, key=lambda one: one.size)
-    headline = "No group is worse off than another by more than the tolerance."
+    chosen = [audit.words.name(*who) for who in audit.references.items()]  # Impact ratios are only against those.
+    headline = f"No group is worse off than {f'the reference ({joined(chosen)})' if chosen else 'another'}"
+    headline += " by more than the tolerance."
     if len(clear) < len(findings):
-        headline = "Not everything could be measured or judged. Where it could, every gap is within the tolerance."
+        headline = "Not everything could be measured or judged. Where it could, n" + headline[1:]
     return headline, f"The widest: {widest.sentence}", widest
 
 

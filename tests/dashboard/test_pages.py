@@ -76,7 +76,7 @@ OF_FEATURES = OF_SCORES | {
     "tpr_gap": "Under each mitigation",
 }
 OF_FEATURES |= {
-    "bias_pairs": "are decided otherwise when",
+    "bias_pairs": "and decides otherwise for",
     "geometry": "A linear probe reads",
     "retraining": "on validation rows",
 }

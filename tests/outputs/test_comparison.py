@@ -115,3 +115,31 @@ def test_a_renamed_column_is_offered_and_can_be_matched(run, tmp_path):
     assert (status, printed.startswith("Worse off than before: Hispanic.")) == (0, True)
     assert "The audits differ" not in printed
     assert "no protected column 'sex'" in run("compare", "a", "b", "--match", "sex=Ethnicity")[2]
+
+
+def test_rates_of_different_outcomes_are_not_subtracted():
+    table = pd.DataFrame({"g": ["a", "b"] * 500, "hired": [1, 0, 0, 0, 0] * 200}).assign(
+        denied=lambda own: 1 - own.hired
+    )
+    hired = evenhand.audit(table, "g", prediction="hired")
+    for roles in ({"prediction": "denied", "adverse": True}, {"prediction": "hired", "positive": "0"}):
+        found = evenhand.changes(hired, evenhand.audit(table, "g", **roles))
+        assert (found.headline[:36], len(found.groups)) == ("The audits are of different outcomes", 0)
+        assert found.to_pdf().startswith(b"%PDF")
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_a_model_that_no_longer_errs_leaves_nobody_worse_off(classes):
+    table = pd.DataFrame({"g": np.repeat(["a", "b"], 3_000), "y": np.arange(6_000) % classes})
+    wrong = np.random.default_rng(0).random(6_000) < 0.3
+    erring = table.y.mask(wrong, 1 - table.y if classes == 2 else 0)
+    before, after = (evenhand.audit(table.assign(p=own), "g", label="y", prediction="p") for own in (erring, table.y))
+    assert set(evenhand.changes(before, after).groups.change) - {"unsure"} == {"better", "changed"}
+
+
+def test_a_group_in_only_one_audit_is_named_in_the_headline():
+    before, after = (
+        evenhand.audit(pd.DataFrame({"race": ["White", name] * 200, "p": [0, 0, 1, 1] * 100}), "race", prediction="p")
+        for name in ("Black", "African American")
+    )
+    assert evenhand.changes(before, after).headline.endswith("in only one audit: Black and African American.")

@@ -200,7 +200,7 @@ def test_omitting_small_groups_reaches_the_findings_the_gaps_and_the_gate(pdf_te
 def test_a_stand_in_is_named_in_each_of_its_sentences(compas):
     sentences = [one.claim for one in compas.verdicts if one.metric == "shift" and one.verdict != "not_applicable"]
     sentences.append(pair_blocks.pair_sentence(compas, pair_blocks.listed(compas).iloc[0]))
-    assert all("a stand-in for your model" in own for own in sentences)
+    assert all("a stand-in for your model" in own.lower() for own in sentences)
 
 
 def test_the_shifts_lead_with_their_gravest_and_count_the_rest(loans):
@@ -234,3 +234,19 @@ def test_a_notebook_keeps_the_users_text_as_text():
     shown = selected({"<img src=x>": (100, 1_000), "' onclick='x": (500, 1_000)}, "<script>")._repr_html_()
     assert not re.search("<img|<script|' onclick", shown)
     assert "&lt;img src=x&gt;" in shown
+
+
+def test_a_small_group_that_is_ahead_is_no_yardstick_for_counting_people():
+    first = selected({"a": (3_000, 10_000), "b": (2_950, 10_000), "c": (12, 12)}).verdicts[0]
+    assert "12 of 12 against 3,000 of 10,000, so the better rate is that of a small group" in first.support
+    assert "worse off" not in first.sentence
+
+
+def test_a_clear_headline_names_the_reference_that_its_ratios_are_against():
+    audit = selected({"White": (100, 10_000), "Black": (400, 10_000)}, "race", reference="White")
+    assert audit.headline == "No group is worse off than the reference (White) by more than the tolerance."
+
+
+def test_one_group_left_after_the_omitted_is_said_to_be_so():
+    (finding,) = selected({"a": (500, 2_000), "b": (0, 30)}, omit_small_groups=True).verdicts
+    assert finding.claim == "Fewer than two groups of g are left to compare."

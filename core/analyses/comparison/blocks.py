@@ -13,6 +13,7 @@ from ..base import Audited
 from ..groups.rate_blocks import group_marks
 from ..groups.sentences import decision, share
 from .changes import Changes
+from .matching import other_outcomes
 
 _NOTE = (
     "A change is sure only when its 95% interval, in brackets, leaves out 0. The audits are taken as independent "
@@ -21,6 +22,7 @@ _NOTE = (
 _WORDS = {
     "worse": "▲ Worse off",
     "better": "● Better off",
+    "changed": "◇ Changed",
     "narrowed": "▼ Narrowed",
     "widened": "▲ Widened",
     "reversed": "◀ Reversed",
@@ -62,11 +64,20 @@ def _told(changes: Changes, word: str) -> list[Row]:
 
 
 def headline(changes: Changes) -> str:
+    lone = f" Not compared, being in only one audit: {joined(changes.lone)}." * bool(changes.lone)
+    return _leading(changes) + lone
+
+
+def _leading(changes: Changes) -> str:
     if worse := _told(changes, "worse"):
         names = joined([changes.after.words.name(row["attribute"], row["group"]) for row in worse], 3)
         return f"Worse off than before: {names}. {opened(_sentence(changes, worse[0]))}"
     if better := _told(changes, "better"):
         return f"No group is surely worse off than before. Better off: {_sentence(changes, better[0])}"
+    if changed := _told(changes, "changed"):
+        return f"No group is surely worse off than before. Changed: {_sentence(changes, changed[0])}"
+    if other_outcomes(changes.before, changes.after):
+        return "The audits are of different outcomes, so the groups' rates are not compared."
     if unsure := _told(changes, "unsure"):
         return f"No group's rates changed surely. The nearest to it: {_sentence(changes, unsure[0])}"
     return "The audits have no group in common, so only their gaps are compared."

@@ -14,7 +14,7 @@ from ...stats.intervals import Estimate, difference
 from ..base import Audited
 from ..groups.findings import criteria
 from .groups import group_changes
-from .matching import differing_settings, likely_matches, name_key, renaming
+from .matching import differing_settings, likely_matches, lone_groups, name_key, renaming
 
 _KEYS = ["attribute", "class", "metric", "source", "target"]
 
@@ -23,7 +23,7 @@ Key = Callable[[object], str]
 
 @dataclass(frozen=True, eq=False)
 class Changes:
-    """`unmatched` says what only one audit has, and `now` is the later one's headline."""
+    """`unmatched` says which columns only one audit has, `lone` names such groups, and `now` is the later headline."""
 
     before: Audited
     after: Audited
@@ -31,6 +31,7 @@ class Changes:
     groups: pd.DataFrame
     settings: pd.DataFrame
     unmatched: list[str]
+    lone: list[str]
     now: str
 
 
@@ -49,7 +50,16 @@ def changes_between(before: Audited, after: Audited, match: Mapping[str, str], n
     alone = [name for side in (old, new) for own, name in side.items() if not (own in old and own in new)]
     unmatched = [" ".join([f"Not compared, being in only one audit: {listing(alone)}.", *offers])] if alone else []
     unmatched += [f"The column '{old}' is taken to be '{new}' now." for old, new in match.items()]
-    return Changes(before, after, table, group_changes(before, after, key), settings, unmatched, now)
+    return Changes(
+        before,
+        after,
+        table,
+        group_changes(before, after, key),
+        settings,
+        unmatched,
+        lone_groups(before, after, key),
+        now,
+    )
 
 
 def _criteria_changes(audits: tuple[Audited, Audited], key: Key, offers: list[str]) -> pd.DataFrame:

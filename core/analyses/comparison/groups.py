@@ -8,7 +8,7 @@ import pandas as pd
 from ...stats.intervals import critical, difference, guarded
 from ..base import Audited
 from ..groups.contrasts import RATES, lower_is_better
-from .matching import name_key
+from .matching import name_key, other_outcomes
 
 _KEYS = ["attribute", "class", "metric", "group"]
 
@@ -17,10 +17,12 @@ def group_changes(before: Audited, after: Audited, key: Callable[[object], str])
     """Each rate that is in both audits. Those that surely got worse come first, for the most people first.
 
     `change` is "worse" or "better" for the people in the group when its interval leaves out 0. The intervals of one
-    attribute hold together.
+    attribute hold together. It is "changed" where a sure change is neither: in the share given one of several classes,
+    or in an error that is in people's favour.
     """
     old, new = _side(before, "before", key), _side(after, "after", name_key)
     both = new.join(old.drop(columns=_KEYS), how="inner").reset_index(drop=True)
+    both = both.iloc[:0] if other_outcomes(before, after) else both
     z = both.groupby("attribute").metric.transform("size").map(critical).to_numpy(float)
     parts = []
     for one in np.unique(z):
@@ -32,11 +34,13 @@ def group_changes(before: Audited, after: Audited, key: Callable[[object], str])
     both = pd.concat(parts) if parts else both.assign(value=np.nan, low=np.nan, high=np.nan)
     lower = {metric: lower_is_better(after, metric) for metric in RATES}
     is_worse, least = (both.value > 0) == both.metric.map(lower), np.maximum(both.low, -both.high)
-    both["change"] = np.select([least <= 0, is_worse], ["unsure", "worse"], "better")
+    spares = "tpr" if after.settings.adverse else "fpr"
+    is_neutral = both.metric == (spares if after.outline.positive else "selection_rate")
+    both["change"] = np.select([least <= 0, is_neutral, is_worse], ["unsure", "changed", "worse"], "better")
     order = pd.DataFrame(
         {
-            "word": both.change.map(["worse", "better", "unsure"].index),
-            "better": ~is_worse,
+            "word": both.change.map(["worse", "better", "changed", "unsure"].index),
+            "better": ~is_worse | is_neutral,
             "joint": ~both.attribute.isin(after.settings.protected),
             "harm": -np.where(least > 0, least * both.after_n, least),
         }

@@ -1,6 +1,7 @@
 """Which names in two audits mean the same, and which of their settings differ."""
 
 from collections.abc import Callable, Mapping
+from itertools import product
 from typing import Any
 
 import pandas as pd
@@ -59,6 +60,30 @@ def likely_matches(before: Audited, after: Audited) -> dict[str, str]:
         if any(shared.values()):
             found[name] = max(shared, key=shared.__getitem__)
     return found
+
+
+def other_outcomes(before: Audited, after: Audited) -> bool:
+    """Whether the audits count different things, such as being hired and being denied, whose rates do not subtract."""
+    old, new = (fold(own.outline.positive) for own in (before, after))
+    columns = {(own.settings.prediction, own.settings.score) for own in (before, after)}
+    is_turned = before.settings.adverse != after.settings.adverse and len(columns) > 1
+    return is_turned or (old != new and old in map(fold, after.outline.classes))
+
+
+def lone_groups(before: Audited, after: Audited, key: Callable[[object], str]) -> list[str]:
+    """Each group of a protected column in both audits that only one of them has."""
+    lone = []
+    for old, new in product(before.settings.protected, after.settings.protected):
+        if key(old) == name_key(new):
+            for audit, name, others in (
+                (before, old, after.outline.groups[new]),
+                (after, new, before.outline.groups[old]),
+            ):
+                known = set(map(name_key, others))
+                lone += [
+                    audit.words.name(name, own) for own in audit.outline.groups[name] if name_key(own) not in known
+                ]
+    return lone
 
 
 def _written(value: Any) -> str:

@@ -61,8 +61,8 @@ def pair_sentence(audit: Audited, pair: pd.Series) -> str:
         )
     changed = f"they are made to look like {words.members(attribute, pair.target, again=True)}"
     if kind_of(pair) == "turns":
-        who = words.members(attribute, pair.source, that=f"who {words.decided(pair.predicted)}")
-        return f"With {audit.actor}, {pair.k:,} of {pair.n:,} {who} are decided otherwise when {changed}: {rate}."
+        predicts = f"predicts {words.being(pair.predicted)} for {pair.n:,} {words.members(attribute, pair.source)}"
+        return opened(f"{audit.actor} {predicts}, and decides otherwise for {pair.k:,} of them when {changed}: {rate}.")
     who = words.members(attribute, pair.source, that=words.truly(pair.true))
     taken = f"took {pair.k:,} of {pair.n:,} {who} for {words.class_name(pair.predicted)}"
     return opened(f"{audit.actor} {taken}, and gets them right when {changed}: {rate}.")
@@ -71,7 +71,7 @@ def pair_sentence(audit: Audited, pair: pd.Series) -> str:
 def _direction(audit: Audited, pairs: pd.DataFrame) -> list[str]:
     words = audit.words
     if kind_of(pairs) == "turns":
-        return [opened(f"{words.decided(own)}, and would be decided otherwise") for own in pairs.predicted]
+        return [f"Where it now predicts {words.being(own)}" for own in pairs.predicted]
     both = zip(pairs.true, pairs.predicted, strict=True)
     return [opened(f"{words.people} {words.truly(true)} but {words.decided(own)}") for true, own in both]
 
@@ -80,7 +80,7 @@ def _table(audit: Audited, pairs: pd.DataFrame) -> pd.DataFrame:
     kind = kind_of(pairs)
     columns = {"Group": pairs.source} | ({} if kind == "observed" else {"Made to look like": pairs.target})
     if kind == "turns":
-        columns["Decision"] = [opened(audit.words.decided(own)) for own in pairs.predicted]
+        columns["Predicted now"] = [opened(audit.words.being(own)) for own in pairs.predicted]
     else:
         columns |= {"True class": pairs.true, "Taken for": pairs.predicted}
     columns["Decided otherwise" if kind == "turns" else "Rows"] = pairs.k.map(whole) + " of " + pairs.n.map(whole)

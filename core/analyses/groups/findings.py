@@ -7,11 +7,11 @@ import pandas as pd
 
 from ...results.figures import metric_name
 from ...results.findings import GRAVEST_FIRST, Finding, unmeasured
-from ...results.result import Result
+from ...results.result import Result, select
 from ...stats.intervals import NOT_APPLICABLE, divide
 from ..base import Audited
 from .contrasts import RATES, Row, contrasts
-from .sentences import background, claim, support
+from .sentences import background, claim, rests_on_few, support
 
 _IN_GAPS = ("selection_rate", "impact_ratio", "tpr", "fpr")
 _TINY = 30  # A sure gap in fewer rows than this leads only if nothing else is as grave.
@@ -21,12 +21,11 @@ _KINDS = {"tpr": 0, "fpr": 0, "selection_rate": 1, "precision": 3, "accuracy": 3
 def group_findings(audit: Audited, result: Result) -> Iterator[Finding]:
     groups = result.tables["groups"]
     yield from contrast_findings(audit, groups)
-    yield from _unmeasured(audit, groups[~groups.omitted] if "omitted" in groups else groups)
-    for row in (
-        result.tables["gaps"].query(f"metric == 'impact_ratio' and verdict == '{NOT_APPLICABLE}'").to_dict("records")
-    ):
-        if not row["skipped"]:
-            sentence = f"There is no impact ratio by {row['attribute']}: no group to compare with was ever favoured."
+    compared = groups[~groups.omitted] if "omitted" in groups else groups
+    yield from _unmeasured(audit, compared)
+    for row in select(result.tables["gaps"], metric="impact_ratio", verdict=NOT_APPLICABLE).to_dict("records"):
+        if (select(compared, attribute=row["attribute"], class_=row["class"], metric="selection_rate").n > 0).sum() > 1:
+            sentence = f"There is no impact ratio by {row['attribute']}: the group to compare with was never favoured."
             yield Finding(
                 row["attribute"], None, None, "impact_ratio", NOT_APPLICABLE, sentence, audit.subject, row=row
             )
@@ -40,6 +39,7 @@ def contrast_findings(audit: Audited, groups: pd.DataFrame) -> Iterator[Finding]
         ]
         behind = background(audit, row, (shares[0], shares[1])) if row["rate"] == "selection_rate" else ""
         least = row["gap_low"] if row["gap"] >= 0 else -row["gap_high"]
+        people = row["reference_n" if row["ahead"] != rests_on_few(row) else "n"]
         yield Finding(
             **{name: row[name] for name in ("attribute", "group", "reference", "metric", "verdict")},
             claim=claim(audit, row),
@@ -49,7 +49,7 @@ def contrast_findings(audit: Audited, groups: pd.DataFrame) -> Iterator[Finding]
             row=row,
             support=support(audit, row) + behind,
             precedence=_precedence(audit, row),
-            harm=least * row["reference_n" if row["ahead"] else "n"] if least > 0 else least,
+            harm=least * people if least > 0 else least,
             too_few=row["too_few"],
         )
 

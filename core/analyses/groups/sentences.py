@@ -7,7 +7,7 @@ from ...results.findings import settling
 from ...results.words import Words, opened
 from ...stats.intervals import CLEAR, FLAGGED, INCONCLUSIVE
 from ..base import Audited
-from .contrasts import Row
+from .contrasts import FEW, Row
 
 
 def rounding(audit: Audited, row: Row) -> Rounding:
@@ -38,7 +38,7 @@ def _how_often(rate: float, other: float) -> str:
 def claim(audit: Audited, row: Row) -> str:
     """Only a gap whose direction is sure is put as "more often" or "less often"."""
     words, metric, attribute, class_ = audit.words, row["rate"], row["attribute"], row["class"]
-    rate, other = (rounding(audit, row).percent(row[name]) for name in ("group_rate", "reference_rate"))
+    rate, other = map(rounding(audit, row).percent, (row["group_rate"], row["reference_rate"]))
     is_sure, decided = row["gap_low"] > 0 or row["gap_high"] < 0, decision(words, class_)
     among = {"precision": f"who {words.decided(class_)}"}.get(metric, "")
     among = words.truly(class_, metric == "tpr") if metric in ("tpr", "fpr") else among
@@ -84,6 +84,11 @@ def has_sides(audit: Audited, row: Row) -> bool:
     return (row["gap_low"] > 0 or row["gap_high"] < 0) and not is_neutral
 
 
+def rests_on_few(row: Row) -> bool:
+    """Whether the better-off group is too small to be a yardstick by which to count the other's people."""
+    return bool(row["effective_n" if row["ahead"] else "reference_effective_n"] < FEW)
+
+
 def background(audit: Audited, row: Row, true_shares: tuple[float, float]) -> str:
     """A gap in selection may only mirror one in the true outcomes, if that runs the same way."""
     if not (true_shares[0] - true_shares[1]) * row["gap"] > 0 or row["verdict"] == CLEAR:
@@ -97,7 +102,9 @@ def support(audit: Audited, row: Row) -> str:
     counts = share(audit, row["group_rate"], row["n"]), share(audit, row["reference_rate"], row["reference_n"])
     text = "That is {} against {}".format(*counts)
     worse, n = (row["reference"], row["reference_n"]) if row["ahead"] else (row["group"], row["n"])
-    if has_sides(audit, row) and verdict != CLEAR and (people := rounded(abs(row["gap"]) * n)) > 1:
+    if has_sides(audit, row) and verdict != CLEAR and rests_on_few(row):
+        text += ", so the better rate is that of a small group"
+    elif has_sides(audit, row) and verdict != CLEAR and (people := rounded(abs(row["gap"]) * n)) > 1:
         text += f", and leaves about {people:,} {words.members(row['attribute'], worse)} worse off"
     stands = {FLAGGED: "surely beyond", CLEAR: "surely within", INCONCLUSIVE: "which may or may not be beyond"}[verdict]
     parts = {row["rate"]: f"The gap is {gap_text(audit, row)}"}
