@@ -94,7 +94,7 @@ class Words:
     def being(self, class_: str) -> str:
         """As in "being hired"."""
         verb, rest = self.decided(class_).split(" ", 1)
-        return f"{'having' if verb == 'had' else 'being'} {rest}"
+        return f"{'not ' * rest.startswith('not ')}{'having' if verb == 'had' else 'being'} {rest.removeprefix('not ')}"
 
     def truly(self, class_: str, so: bool = True) -> str:
         """As in "who repaid", or "with repaid = 1": what follows those whose true outcome is this class, or is not."""
