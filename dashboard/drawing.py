@@ -161,6 +161,7 @@ def _table(block: Listing, key: str, on_select: Pick | None) -> None:
 
 
 def _grid(block: Listing, key: str, on_select: Pick) -> None:
+    """A grid cannot reflow, so a phone gets the table written out too."""
     head = block.shown.head(MOST_ROWS)
     cut = f" The first {len(head):,} of {len(block.shown):,} rows are shown." * (len(head) < len(block.shown))
     if block.caption or cut:
@@ -175,6 +176,7 @@ def _grid(block: Listing, key: str, on_select: Pick) -> None:
         alt=block.name,
         **_selecting(key, lambda selection: [head.index[row] for row, _ in selection.cells], on_select),
     )
+    write(f"<details class='eh-narrow'><summary>Every column</summary>{_once(html.written, block)}</details>")
 
 
 def download(label: str, make: Callable[[], bytes | str], name: str, key: str = "", **style: Any) -> None:

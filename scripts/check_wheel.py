@@ -15,8 +15,9 @@ from streamlit.testing.v1 import AppTest
 assert pathlib.Path(evenhand.__file__).is_relative_to(sys.prefix), evenhand.__file__
 app = AppTest.from_file(pathlib.Path(evenhand.dashboard.__file__).with_name("app.py"), default_timeout=120).run()
 next(button for button in app.button if button.label == "COMPAS").click().run()
+app.session_state["workspace"].reading.wait(120)
 app.session_state["workspace"].job.wait(120)
-assert "compas.csv" in str(app.run().sidebar.caption[0].value).replace("\\\\", "")
+assert "compas.csv" in app.run().sidebar.get("html")[0].proto.body
 for page in pathlib.Path(evenhand.pages.__file__).parent.glob("[a-z]*.py"):
     assert not app.switch_page(f"../pages/{page.name}").run().exception, page
 """
