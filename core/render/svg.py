@@ -46,11 +46,11 @@ def svg(chart: Chart) -> str:
     return out.getvalue()
 
 
-def _label(text: str, width: int = 30) -> str:
-    """At most two lines. A wide (East Asian) letter takes the room of two."""
+def _label(text: str, width: int = 30, lines: int = 2) -> str:
+    """At most so many lines. A wide (East Asian) letter takes the room of two."""
     text = "".join(letter if letter.isprintable() else "�" for letter in text)
     width = width // 2 if any(letter >= "\u2e80" for letter in text) else width
-    return "\n".join(textwrap.wrap(shortened(text, int(1.7 * width)), width))
+    return "\n".join(textwrap.wrap(shortened(text, int(0.85 * lines * width)), width))
 
 
 def _legend(figure: Figure, entries: dict[str, Mark]) -> None:
@@ -86,7 +86,7 @@ def _forest(chart: Forest) -> Figure:
         axes.update_datalim([(0, 0)])  # A scale that leaves out 0 makes any gap look wide.
         if chart.band:
             axes.axvspan(*chart.band, color=GREY, alpha=0.15, linewidth=0)
-        axes.set(title=_label(name, 96 // len(panels) - 4), ylim=(len(labels) - 0.5, -0.5))
+        axes.set(title=_label(name, 72 // len(panels) - 2, len(panels) + 1), ylim=(len(labels) - 0.5, -0.5))
         axes.set_yticks(range(len(labels)), labels)
         axes.xaxis.set_major_locator(MaxNLocator(4 if len(panels) > 1 else 8, steps=[1, 2, 5, 10]))
         axes.grid(axis="x", alpha=0.25)

@@ -116,14 +116,15 @@ def _others(findings: list[Finding], lead: Finding | None) -> Iterator[Finding]:
     has_errors = any(one.metric == "tpr" for one in findings)
     told: set[tuple[str, object]] = set()
     for one in findings:
-        parts = {(one.row.get("rate", one.metric), part) for part in str(one.group).split(JOINER)}
+        rate = one.row.get("rate", one.metric)
+        parts = {(rate, part) for part in str(one.group).split(JOINER)}
         if len(parts) > 1 and parts & told:
             continue
         if one.verdict == FLAGGED or (one.verdict == INCONCLUSIVE and one.harm > 0):
             told |= parts if len(parts) == 1 else set()
-            shown[kind := (one.attribute, one.metric)] += 1
+            shown[kind := (one.attribute, rate)] += 1
             if one is not lead and shown[kind] <= (
-                1 if one.metric == "shift" or (has_errors and one.metric == "selection_rate") else _OF_A_KIND
+                1 if rate == "shift" or (has_errors and rate == "selection_rate") else _OF_A_KIND
             ):
                 yield one
 
