@@ -83,7 +83,7 @@ def _forest(chart: Forest) -> Figure:
             if is_written:
                 text = row.text + ", the reference" * row.reference
                 axes.text(1.02, row.y, text, transform=axes.get_yaxis_transform(), va="center")
-        axes.update_datalim([(0, 0)])  # A scale that leaves out 0 makes any gap look wide.
+        axes.plot(0, 0, linestyle="none")  # A scale that leaves out 0 makes any gap look wide.
         if chart.band:
             axes.axvspan(*chart.band, color=GREY, alpha=0.15, linewidth=0)
         axes.set(title=_label(name, 72 // len(panels) - 2, len(panels) + 1), ylim=(len(labels) - 0.5, -0.5))

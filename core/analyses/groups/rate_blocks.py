@@ -142,8 +142,8 @@ def _rate_listing(audit: Audited, rates: pd.DataFrame, name: str) -> Listing:
     rates = rates[rates.metric != "impact_ratio"]
     cells = rates.assign(text=estimates(rates)).pivot(index="group", columns="metric", values="text")
     cells = cells.loc[rates.group.unique(), rates.metric.unique()].rename(columns=METRICS)
-    cells.insert(0, "Rows", select(rates, metric="selection_rate").n.map(whole).to_numpy())
-    shown = cells.rename_axis(index="Group", columns=None).reset_index()
+    cells.index += " (" + select(rates, metric="selection_rate").n.map(whole).to_numpy(object) + ")"
+    shown = cells.rename_axis(index="Group (rows)", columns=None).reset_index()
     return Listing(name, shown, rates, f"Every rate of {audit.words.being(rates['class'].iloc[0])}, with its interval.")
 
 
