@@ -139,6 +139,17 @@ def test_two_groups_on_either_side_of_the_reference_are_still_compared():
     audit = selected({"low": (9_300, 20_000), "middle": (25_100, 50_000), "high": (10_700, 20_000)})
     first = audit.verdicts[0]
     assert (first.group, first.reference, first.verdict) == ("low", "high", "flagged")
+    assert summary(audit).picture.rows.query("reference").label.tolist() == ["high"]
+
+
+def test_a_gap_to_the_reference_leads_before_one_between_two_other_groups():
+    people = {"big": (18_000, 2_000, 5_000, 5_000), "low": (3_760, 240, 200, 200), "high": (3_440, 560, 1_000, 1_000)}
+    cells = [(g, cell // 2, cell % 2, k) for g, own in people.items() for cell, k in enumerate(own)]
+    flagged = evenhand.audit(pd.DataFrame(cells, columns=list("gypk")), "g", **COUNTED).verdicts[:2]
+    assert [(one.group, one.reference, one.metric, one.verdict) for one in flagged] == [
+        ("low", "big", "selection_rate", "flagged"),
+        ("low", "high", "fpr", "flagged"),
+    ]
 
 
 def test_parity_and_the_impact_ratio_are_one_finding_with_the_graver_verdict():

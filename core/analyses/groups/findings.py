@@ -64,10 +64,15 @@ def _true_shares(audit: Audited, groups: pd.DataFrame) -> dict[tuple[str, str, s
 
 
 def _precedence(audit: Audited, row: Row) -> tuple[int, ...]:
-    """Large groups before small, errors before selection, and the error that harms before the one that spares."""
+    """Large groups before small, errors before selection, and the error that harms before the one that spares.
+
+    A pair without the reference was picked for being the gravest, so it follows the selection rates against that.
+    """
+    is_aside = row["base"] not in (row["group"], row["reference"])
     spares = row["rate"] == ("tpr" if audit.settings.adverse else "fpr")
     is_tiny = min(row["effective_n"], row["reference_effective_n"]) < _TINY
-    return is_tiny, _KINDS[row["rate"]], row["attribute"] not in audit.settings.protected, row["ahead"], spares
+    kind = max(_KINDS[row["rate"]], is_aside)
+    return is_tiny, kind, is_aside, row["attribute"] not in audit.settings.protected, row["ahead"], spares
 
 
 def _unmeasured(audit: Audited, groups: pd.DataFrame) -> Iterator[Finding]:

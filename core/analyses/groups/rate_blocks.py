@@ -74,10 +74,12 @@ def _out_of(audit: Audited, metric: str, class_: str) -> str:
     return f"Of {words.people} {among}" if among else f"Of all {words.people}"
 
 
-def _rate_chart(audit: Audited, rates: pd.DataFrame, findings: Sequence[Finding], more: str = "") -> Forest:
-    """A rate that a finding quotes is rounded as it is there."""
+def _rate_chart(
+    audit: Audited, rates: pd.DataFrame, findings: Sequence[Finding], more: str = "", against: str | None = None
+) -> Forest:
+    """A rate that a finding quotes is rounded as it is there. `against` is marked in place of the usual reference."""
     first, lines = rates.iloc[0], []
-    references = {one.row["rate"]: one.row["base"] for one in findings}
+    references = {one.row["rate"]: against or one.row["base"] for one in findings}
     quoted = {
         (one.row["rate"], group): rounding(audit, one.row)
         for one in reversed(findings)
@@ -103,7 +105,11 @@ def picture(audit: Audited, finding: Finding) -> Forest | None:
     drawn = rates.assign(pair=pair).sort_values(["pair", "n"], ascending=False, kind="stable").head(_PICTURED)
     others = [one for one in _compared(audit, finding.attribute, row["class"]) if one.row["rate"] == row["rate"]]
     return _rate_chart(
-        audit, drawn, [finding, *others], f" ({len(drawn)} of {len(rates)} groups)" * (len(rates) > len(drawn))
+        audit,
+        drawn,
+        [finding, *others],
+        f" ({len(drawn)} of {len(rates)} groups)" * (len(rates) > len(drawn)),
+        finding.reference,
     )
 
 
