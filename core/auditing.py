@@ -16,7 +16,7 @@ from .analyses.counterfactuals.fitted import Counterfactuals, counterfactuals
 from .analyses.groups.disparities import at_threshold
 from .analyses.groups.findings import criteria
 from .analyses.mitigation.analysis import model_files
-from .data.output import json_text, write_files, written
+from .data.output import FORMAT, json_text, write_files, written
 from .data.rows import Rows, resolved
 from .data.table import Table
 from .errors import InputError, Notice, listing
@@ -28,8 +28,6 @@ from .results.outline import Outline
 from .results.result import Files, Result
 from .settings import Settings
 from .storage import saving
-
-FORMAT = 1
 
 
 class Audit(Audited):

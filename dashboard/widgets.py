@@ -54,9 +54,9 @@ def _stored(name: str, default: Any, valid: Callable[[Any], bool] = lambda _: Tr
 
 
 @contextmanager
-def fold(name: str, title: str, opened: bool = False, **style: Any) -> Iterator[bool]:
+def fold(name: str, title: str, **style: Any) -> Iterator[bool]:
     """An expander that remembers whether it is open, and says so."""
-    box = st.expander(markdown(title), **kept(f"fold.{name}", opened), **style)
+    box = st.expander(markdown(title), **kept(f"fold.{name}", False), **style)
     token = _SHUT.set(not box.open)
     try:
         with box:

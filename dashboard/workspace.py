@@ -93,9 +93,8 @@ class Workspace:
             except SheetNeeded as error:
                 self.sheets = error.sheets
                 return
-            except (
-                InputError
-            ) as error:  # Unless naming its encoding may mend it, the file that was read takes its place.
+            except InputError as error:
+                # Unless naming its encoding may mend it, the file that was read takes its place.
                 if self.last_read and self.last_read[0] is not self.upload and "encoding" not in str(error):
                     self.upload, self.sheets = self.last_read
                     self.choices |= self.read_with
@@ -128,13 +127,8 @@ class Workspace:
     def go_back(self) -> None:
         """To the last audit that finished."""
         if held := self.held:
-            others = {key: value for key, value in self.choices.items() if not key.startswith(_OF_AN_AUDIT)}
-            self.audit, self.choices, self.side_jobs, self.held = (
-                held.audit,
-                others | held.choices,
-                held.side_jobs,
-                None,
-            )
+            self.choices = self._without(_OF_AN_AUDIT) | held.choices
+            self.audit, self.side_jobs, self.held = held.audit, held.side_jobs, None
 
     def add_hiring(self) -> None:
         assert self.audit is not None
@@ -188,9 +182,12 @@ class Workspace:
     def _only(self, prefixes: tuple[str, ...]) -> dict[str, Any]:
         return {key: value for key, value in self.choices.items() if key.startswith(prefixes)}
 
+    def _without(self, prefixes: tuple[str, ...]) -> dict[str, Any]:
+        return {key: value for key, value in self.choices.items() if not key.startswith(prefixes)}
+
     def _remember(self) -> None:
         if self.table:
-            roles = {key: value for key, value in self.choices.items() if not key.startswith(_OF_THE_VISITOR)}
+            roles = self._without(_OF_THE_VISITOR)
             self.remembered = [Roles(self.table.sha256, set(self.table.frame), roles), *self.remembered][:_MOST_ROLES]
 
     def _change_roles(self, audit: Audit, changes: dict[str, Any]) -> None:
@@ -243,7 +240,7 @@ class Workspace:
         kept = self._only(
             ("report.", "sweep.") if keep_report else () if "auditor" in audit.report else ("report.auditor",)
         )
-        self.choices = {key: value for key, value in self.choices.items() if not key.startswith(_OF_AN_AUDIT)} | kept
+        self.choices = self._without(_OF_AN_AUDIT) | kept
         self.audit, self.side_jobs, self.composed = audit, {}, {}
         self.weigh()
 

@@ -18,6 +18,8 @@ import pandas as pd
 from ..errors import InputError
 
 _FORMULA = re.compile(r"\s*(?![+-][0-9]*[.,]?[0-9]+(?:[eE][+-]?[0-9]+)?\Z)[-=+@＝＋－＠]")
+FORMAT = 1
+"""Of the JSON of an audit, and of a comparison."""
 
 
 def json_text(content: Mapping[str, Any]) -> str:

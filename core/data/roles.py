@@ -60,6 +60,11 @@ class TableOptions(Options):
         """Whether the table records them. If not, they are a model's."""
         return bool(self.prediction or self.score)
 
+    @property
+    def has_sampling_weights(self) -> bool:
+        """Weights that are not counts of people."""
+        return bool(self.weight) and not self.frequency_weights
+
     def faults(self) -> Iterator[str]:
         if not (self.protected or self.marked("alone")):
             yield "No protected column is chosen. Name the column that holds the groups (--protected)."

@@ -9,7 +9,7 @@ import pandas as pd
 from ..analyses.base import Audited
 from ..analyses.comparison import blocks
 from ..analyses.comparison.changes import Changes, changes_between
-from ..data.output import json_text, written
+from ..data.output import FORMAT, json_text, written
 from ..results.blocks import Block, Listing, Text
 from .summary import headline
 
@@ -27,7 +27,9 @@ class Comparison:
 
     def to_json(self, path: str | PathLike[str] | None = None) -> str:
         tables = {"changes": self.criteria, "group_changes": self.groups, "settings": self.settings}
-        return written(path, json_text({"format": 1, "headline": self.headline, "tables": tables}).encode()).decode()
+        return written(
+            path, json_text({"format": FORMAT, "headline": self.headline, "tables": tables}).encode()
+        ).decode()
 
     def to_pdf(
         self,

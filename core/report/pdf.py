@@ -57,18 +57,17 @@ def render(audit: Audited, cover: Cover) -> bytes:
     for name, title in _PARTS.items():
         blocks += [Text("part", title), *parts[name]]
     left_out = [SECTIONS[key].title for key in possible_sections(audit) if key not in chosen]
-    blocks += [*limits(audit, left_out), _SIGN_OFF, Text("appendix", "Appendix"), *parts["appendix"]]
-    return _typeset([*blocks, *_glossary(), *record(audit)], cover)
+    return _typeset([*blocks, *limits(audit, left_out)], parts["appendix"], record(audit), cover)
 
 
 def signed(blocks: list[Block], record: list[Block], cover: Cover) -> bytes:
     """Any other blocks as a report: their body, the sign-off, and an appendix that ends in the `record`."""
     body, detail = _apart(blocks)
-    appendix = [Text("appendix", "Appendix"), *detail, *_glossary(), *record]
-    return _typeset([*body, *_notes(cover), _SIGN_OFF, *appendix], cover)
+    return _typeset([*body, *_notes(cover)], detail, record, cover)
 
 
-def _typeset(blocks: list[Block], cover: Cover) -> bytes:
+def _typeset(body: list[Block], detail: list[Block], record: Iterable[Block], cover: Cover) -> bytes:
+    blocks = [*body, _SIGN_OFF, Text("appendix", "Appendix"), *detail, *_glossary(), *record]
     return pdf(_tidied(blocks), cover.title, cover.auditor, cover.dated)
 
 

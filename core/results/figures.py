@@ -99,18 +99,20 @@ def p_value(value: float) -> str:
     return UNDEFINED if pd.isna(value) else "< 0.0001" if value < 0.0001 else f"{value:.4f}"
 
 
+def _keys(name: str) -> tuple[str, str, str]:
+    return (name, f"{name}_low", f"{name}_high") if name else ("value", "low", "high")
+
+
 def estimate(row: Any, style: Style = percent, name: str = "") -> str:
     """A value with its interval, from a row's value, low and high, or its `name`, `name_low` and `name_high`."""
-    value, low, high = (
-        row[key] for key in ((name, f"{name}_low", f"{name}_high") if name else ("value", "low", "high"))
-    )
+    value, low, high = (row[key] for key in _keys(name))
     if pd.isna(value):
         return UNDEFINED
     return f"{style(value)} ({'no interval' if pd.isna(low) else f'{style(low)} to {style(high)}'})"
 
 
 def estimates(frame: pd.DataFrame, style: Style = percent, name: str = "") -> list[str]:
-    keys = (name, f"{name}_low", f"{name}_high") if name else ("value", "low", "high")
+    keys = _keys(name)
     rows = zip(*(frame[key].tolist() for key in keys), strict=True)
     return [estimate(dict(zip(keys, row, strict=True)), style, name) for row in rows]
 

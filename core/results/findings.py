@@ -13,6 +13,7 @@ from .figures import VERDICTS, metric_name, shortened
 GRAVEST_FIRST = (FLAGGED, INCONCLUSIVE, CLEAR, NOT_APPLICABLE)
 UNMEASURED = "unmeasured"
 COLUMNS = "attribute group reference class metric value low high verdict too_few people size model sentence".split()  # noqa: SIM905
+STANDS = {FLAGGED: "surely beyond", CLEAR: "surely within", INCONCLUSIVE: "which may or may not be beyond"}
 _WITHIN_REACH = 15  # Nobody is helped by hearing that a thousand times the rows would settle a verdict.
 
 
@@ -65,11 +66,13 @@ def unmeasured(attribute: str, group: str, model: str, sentence: str) -> Finding
     return Finding(attribute, group, None, UNMEASURED, NOT_APPLICABLE, sentence, model)
 
 
-def settling(needed: float, rows: float, is_narrow: bool) -> str:
-    """What to say of an inconclusive verdict that a table of `needed` rows would settle."""
+def settling(needed: float, rows: float, width: float, tolerance: float) -> str:
+    """What to say of an inconclusive verdict that `needed` rows would settle, and whose interval has this `width`."""
     if needed <= _WITHIN_REACH * rows:
         return f"About {needed:,.0f} rows like these would settle it."
-    return "Too close to the tolerance to call." if is_narrow else "It would take many times these rows to tell."
+    if width <= 2 * tolerance:
+        return "Too close to the tolerance to call."
+    return "It would take many times these rows to tell."
 
 
 def ranked(findings: Iterable[Finding]) -> list[Finding]:

@@ -11,7 +11,7 @@ from ...results.figures import METRICS, VERDICTS, Rounding, decimal, estimate, m
 from ...results.words import joined, opened
 from ..base import Audited
 from ..groups.rate_blocks import group_marks
-from ..groups.sentences import decision, share
+from ..groups.sentences import counted_among, decision, share
 from .changes import Changes
 from .matching import other_outcomes
 
@@ -44,7 +44,7 @@ def _rate(audit: Audited, row: Row, side: str) -> str:
 
 def _sentence(changes: Changes, row: Row) -> str:
     words, class_ = changes.after.words, row["class"]
-    that = "" if row["metric"] == "selection_rate" else words.truly(class_, row["metric"] == "tpr")
+    that = counted_among(words, row["metric"], class_)
     who, what = words.members(row["attribute"], row["group"], that=that), decision(words, class_)
     if changes.before.settings.threshold != changes.after.settings.threshold and not words.settings.call_decision:
         what = "got the harmful decision" if words.settings.adverse else "got the favourable decision"

@@ -7,7 +7,7 @@ import pandas as pd
 
 from ...stats.intervals import critical, difference, guarded
 from ..base import Audited
-from ..groups.contrasts import RATES, lower_is_better
+from ..groups.contrasts import RATES, compared_rows, lower_is_better, sparing_error
 from .matching import name_key, other_outcomes
 
 _KEYS = ["attribute", "class", "metric", "group"]
@@ -34,8 +34,7 @@ def group_changes(before: Audited, after: Audited, key: Callable[[object], str])
     both = pd.concat(parts) if parts else both.assign(value=np.nan, low=np.nan, high=np.nan)
     lower = {metric: lower_is_better(after, metric) for metric in RATES}
     is_worse, least = (both.value > 0) == both.metric.map(lower), np.maximum(both.low, -both.high)
-    spares = "tpr" if after.settings.adverse else "fpr"
-    is_neutral = both.metric == (spares if after.outline.positive else "selection_rate")
+    is_neutral = both.metric == (sparing_error(after) if after.outline.positive else "selection_rate")
     both["change"] = np.select([least <= 0, is_neutral, is_worse], ["unsure", "changed", "worse"], "better")
     order = pd.DataFrame(
         {
@@ -50,8 +49,7 @@ def group_changes(before: Audited, after: Audited, key: Callable[[object], str])
 
 
 def _side(audit: Audited, name: str, key: Callable[[object], str]) -> pd.DataFrame:
-    rates = audit.groups[audit.groups.metric.isin(RATES[:3]) & (audit.groups.n > 0)]
-    rates = rates[~rates.omitted] if "omitted" in rates else rates
+    rates = compared_rows(audit.groups[audit.groups.metric.isin(RATES[:3]) & (audit.groups.n > 0)])
     keys = rates[_KEYS].map(name_key).assign(attribute=rates.attribute.map(key))
     keys = keys.assign(**{"class": ""}) if audit.outline.positive else keys  # Yes in one table may be 1 in the other.
     own = {"value": name, "n": f"{name}_n", "effective_n": f"{name}_effective_n"}

@@ -83,8 +83,8 @@ def largest(grid: pd.DataFrame) -> pd.Series:
 
 def leading(grids: dict[str, pd.DataFrame]) -> pd.Series:
     """The first grid's cell where the effect is largest: by real edits, if there are any."""
-    first, *others = grids.values()
-    return first.iloc[[first, *others][-1].value.abs().fillna(-1).argmax()]
+    tables = list(grids.values())
+    return tables[0].iloc[tables[-1].index.get_loc(largest(tables[-1]).name)]
 
 
 def concept_sentence(audit: Audited) -> str:

@@ -8,14 +8,11 @@ import pandas as pd
 
 from ...errors import listing
 from ...results.figures import Rounding, percent
-from ...results.findings import Finding, settling
+from ...results.findings import STANDS, Finding, settling
 from ...results.result import Result
-from ...stats.intervals import CLEAR, FLAGGED, INCONCLUSIVE
+from ...stats.intervals import INCONCLUSIVE
 from ..base import Audited
-from ..groups.advice import omitted_groups
-from ..groups.contrasts import FEW
-
-_STANDS = {FLAGGED: "surely beyond", CLEAR: "surely within", INCONCLUSIVE: "which may or may not be beyond"}
+from ..groups.contrasts import FEW, omitted_groups
 
 
 def _judged(audit: Audited, shifts: pd.DataFrame) -> pd.Series:
@@ -58,8 +55,8 @@ def shift_findings(audit: Audited, result: Result) -> Iterator[Finding]:
         least = max(row["low"], -row["high"]) if math.isfinite(row["low"]) else -1
         is_ahead = audit.outline.positive is not None and (row["value"] > 0) == audit.settings.adverse
         too_few = row["n"] < FEW and row["verdict"] == INCONCLUSIVE and least <= 0
-        is_narrow = row["high"] - row["low"] <= 2 * tolerance
-        ending = "Too few to judge." if too_few else settling(row["rows_needed"], audit.outline.size, is_narrow)
+        width = row["high"] - row["low"]
+        ending = "Too few to judge." if too_few else settling(row["rows_needed"], audit.outline.size, width, tolerance)
         yield Finding(
             *who,
             "shift",
@@ -70,7 +67,7 @@ def shift_findings(audit: Audited, result: Result) -> Iterator[Finding]:
             people=people,
             size=abs(row["value"]),
             row=row,
-            support=f"That is the mean over {words.count(people)}, {how}, {_STANDS[row['verdict']]} the tolerance of "
+            support=f"That is the mean over {words.count(people)}, {how}, {STANDS[row['verdict']]} the tolerance of "
             f"{100 * tolerance:g}.{f' {ending}' * (row['verdict'] == INCONCLUSIVE)}{trust}",
             precedence=(row["n"] < FEW, 2, who[0] not in audit.settings.protected, is_aside(audit, *who), is_ahead),
             harm=least * people if least > 0 else least,

@@ -10,7 +10,7 @@ from ...results.result import select
 from ...results.words import joined
 from ...stats.intervals import FLAGGED, INCONCLUSIVE, NOT_APPLICABLE
 from ..base import Audited, Remark
-from .contrasts import FEW
+from .contrasts import FEW, omitted_groups
 
 _METHODS = [
     "Each group is compared with a reference: the auditor's or else, for each rate, the largest of the groups that do "
@@ -69,13 +69,6 @@ def small_groups(audit: Audited) -> list[tuple[str, str]]:
     return [who for who in everyone if who in few and who not in judged]
 
 
-def omitted_groups(audit: Audited) -> list[tuple[str, str]]:
-    if "omitted" not in audit.tables.get("groups", ()):
-        return []
-    rows = audit.groups[audit.groups.omitted]
-    return list(dict.fromkeys(zip(rows.attribute, rows.group, strict=True)))
-
-
 def _left_aside(audit: Audited) -> Iterator[str]:
     rows = select(audit.groups, metric="selection_rate")
     sizes = dict(zip(zip(rows.attribute, rows.group, strict=True), rows.n, strict=True))
@@ -99,7 +92,7 @@ def _hiring(audit: Audited) -> Iterator[str]:
 
 
 def steps(audit: Audited) -> Iterator[Step]:
-    if not audit.has_run("groups") or "gaps" not in audit.tables:
+    if "gaps" not in audit.tables:
         return
     settings, words, found = audit.settings, audit.words, _found(audit)
     lead = next((one for one in found if not one.too_few), None)

@@ -33,6 +33,24 @@ def lower_is_better(audit: Audited, metric: str) -> bool:
     return bool(audit.settings.adverse) or (metric == "fpr" and audit.outline.positive is None)
 
 
+def sparing_error(audit: Audited) -> str:
+    """The error rate whose errors are in people's favour."""
+    return "tpr" if audit.settings.adverse else "fpr"
+
+
+def compared_rows(groups: pd.DataFrame) -> pd.DataFrame:
+    """A `groups` table without the groups that the user asked to leave out."""
+    return groups[~groups.omitted] if "omitted" in groups else groups
+
+
+def omitted_groups(audit: Audited) -> list[tuple[str, str]]:
+    """The attribute and name of each of those."""
+    if "omitted" not in audit.tables.get("groups", ()):
+        return []
+    rows = audit.groups[audit.groups.omitted]
+    return list(dict.fromkeys(zip(rows.attribute, rows.group, strict=True)))
+
+
 def contrasts(audit: Audited, groups: pd.DataFrame) -> Iterator[Row]:
     """`groups` has all the rows of at least one attribute and class. A rate that two groups lack gives no contrast."""
     names, value, n, effective = (groups[name].to_numpy() for name in ("group", "value", "n", "effective_n"))

@@ -53,7 +53,7 @@ def disparities(decided: Decided, settings: GroupOptions, progress: Progress) ->
                 f"In '{of.attribute}', some rates of {listing(skipped)} have no denominator. "
                 "They are undefined, and the gaps skip them."
             )
-    if settings.weight and not settings.frequency_weights:
+    if settings.has_sampling_weights:
         notices.append(Notice(_SAMPLING_WEIGHTS, "frequency_weights"))
     return gathered(parts, notices)
 

@@ -10,7 +10,7 @@ from ...results.findings import GRAVEST_FIRST, Finding, unmeasured
 from ...results.result import Result, select
 from ...stats.intervals import NOT_APPLICABLE, divide
 from ..base import Audited
-from .contrasts import RATES, Row, contrasts
+from .contrasts import RATES, Row, compared_rows, contrasts, sparing_error
 from .sentences import background, claim, rests_on_few, support
 
 _IN_GAPS = ("selection_rate", "impact_ratio", "tpr", "fpr")
@@ -21,7 +21,7 @@ _KINDS = {"tpr": 0, "fpr": 0, "selection_rate": 1, "precision": 3, "accuracy": 3
 def group_findings(audit: Audited, result: Result) -> Iterator[Finding]:
     groups = result.tables["groups"]
     yield from contrast_findings(audit, groups)
-    compared = groups[~groups.omitted] if "omitted" in groups else groups
+    compared = compared_rows(groups)
     yield from _unmeasured(audit, compared)
     for row in select(result.tables["gaps"], metric="impact_ratio", verdict=NOT_APPLICABLE).to_dict("records"):
         if (select(compared, attribute=row["attribute"], class_=row["class"], metric="selection_rate").n > 0).sum() > 1:
@@ -56,7 +56,7 @@ def contrast_findings(audit: Audited, groups: pd.DataFrame) -> Iterator[Finding]
 
 def _true_shares(audit: Audited, groups: pd.DataFrame) -> dict[tuple[str, str, str], float]:
     """The share of each group that truly has each class. The counts do not give it under sampling weights."""
-    if audit.settings.weight and not audit.settings.frequency_weights:
+    if audit.settings.has_sampling_weights:
         return {}
     true, false = (groups[groups.metric == metric] for metric in ("tpr", "fpr"))
     keys = zip(*(true[name].tolist() for name in ("attribute", "class", "group")), strict=True)
@@ -69,7 +69,7 @@ def _precedence(audit: Audited, row: Row) -> tuple[int, ...]:
     A pair without the reference was picked for being the gravest, so it follows the selection rates against that.
     """
     is_aside = row["base"] not in (row["group"], row["reference"])
-    spares = row["rate"] == ("tpr" if audit.settings.adverse else "fpr")
+    spares = row["rate"] == sparing_error(audit)
     is_tiny = min(row["effective_n"], row["reference_effective_n"]) < _TINY
     kind = max(_KINDS[row["rate"]], is_aside)
     return is_tiny, kind, is_aside, row["attribute"] not in audit.settings.protected, row["ahead"], spares

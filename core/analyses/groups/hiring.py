@@ -30,7 +30,7 @@ def hiring(decided: Decided, settings: GroupOptions) -> Result:
                 parts.append(
                     who | _figures(rate.complement() if adverse else rate, unknown, settings.omit_small_groups)
                 )
-    sampled = settings.weight and not settings.frequency_weights
+    sampled = settings.has_sampling_weights
     return Result(
         {"hiring": stacked(parts)}, ("The hiring tables count people, without the weights.",) if sampled else ()
     )

@@ -32,7 +32,7 @@ from ..base import Audited
 from .contrasts import RATES
 from .disparities import at_threshold
 from .findings import contrast_findings
-from .sentences import decision, gap_text, has_sides, ratio_text, rounding, share
+from .sentences import counted_among, decision, gap_text, has_sides, ratio_text, rounding, share
 
 _CLASSES_IN_DETAIL = 3
 _LEADING, _PICTURED, _GROUPS_IN_THE_BODY = 6, 6, 8
@@ -69,8 +69,7 @@ def leading_classes(audit: Audited, attribute: str) -> list[str]:
 
 def _out_of(audit: Audited, metric: str, class_: str) -> str:
     words = audit.words
-    among = {"precision": f"who {words.decided(class_)}"}.get(metric)
-    among = words.truly(class_, metric == "tpr") if metric in ("tpr", "fpr") else among
+    among = counted_among(words, metric, class_)
     return f"Of {words.people} {among}" if among else f"Of all {words.people}"
 
 

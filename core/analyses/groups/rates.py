@@ -153,7 +153,7 @@ def _gaps(of: Comparison, class_: int) -> list[dict[str, Any]]:
 
 
 def screen_table(of: Comparison) -> pd.DataFrame:
-    exact = not of.settings.weight or of.settings.frequency_weights
+    exact = not of.settings.has_sampling_weights
     parts = []
     for class_, name in of.classes.items():
         rate = of.favourable(class_)

@@ -3,9 +3,9 @@
 import math
 
 from ...results.figures import Rounding, rounded
-from ...results.findings import settling
+from ...results.findings import STANDS, settling
 from ...results.words import Words, opened
-from ...stats.intervals import CLEAR, FLAGGED, INCONCLUSIVE
+from ...stats.intervals import CLEAR, INCONCLUSIVE
 from ..base import Audited
 from .contrasts import FEW, Row
 
@@ -25,6 +25,18 @@ def decision(words: Words, class_: str) -> str:
     return words.decided(class_) + " (the harmful outcome)" * is_mute
 
 
+def counted_among(words: Words, metric: str, class_: str) -> str:
+    """The clause that narrows a group to a rate's denominator; empty where that is the whole group."""
+    if metric in ("tpr", "fpr"):
+        return words.truly(class_, metric == "tpr")
+    return f"who {words.decided(class_)}" if metric == "precision" else ""
+
+
+def _is_sure(row: Row) -> bool:
+    """Whether the direction of the gap is."""
+    return bool(row["gap_low"] > 0 or row["gap_high"] < 0)
+
+
 def _how_often(rate: float, other: float) -> str:
     times = rate / other if other else math.inf
     if 2.75 <= times < 20:
@@ -39,9 +51,7 @@ def claim(audit: Audited, row: Row) -> str:
     """Only a gap whose direction is sure is put as "more often" or "less often"."""
     words, metric, attribute, class_ = audit.words, row["rate"], row["attribute"], row["class"]
     rate, other = map(rounding(audit, row).percent, (row["group_rate"], row["reference_rate"]))
-    is_sure, decided = row["gap_low"] > 0 or row["gap_high"] < 0, decision(words, class_)
-    among = {"precision": f"who {words.decided(class_)}"}.get(metric, "")
-    among = words.truly(class_, metric == "tpr") if metric in ("tpr", "fpr") else among
+    decided, among = decision(words, class_), counted_among(words, metric, class_)
     group, reference = words.members(attribute, row["group"]), words.members(attribute, row["reference"], again=True)
     opening = whose(audit)
     if among.startswith("who") and words.is_adjective(attribute, row["group"]):
@@ -52,7 +62,7 @@ def claim(audit: Audited, row: Row) -> str:
     if metric in ("precision", "accuracy"):
         about = "" if audit.outline.positive or among else f" on {words.class_name(class_)}"
         text = f"the decision{about} was right for {rate} of {group}, against {other} of {reference}"
-    elif is_sure and row["verdict"] != CLEAR:
+    elif _is_sure(row) and row["verdict"] != CLEAR:
         often = _how_often(row["group_rate"], row["reference_rate"])
         text = f"{group} {decided} {often} {reference}: {rate} against {other}"
     else:
@@ -62,8 +72,7 @@ def claim(audit: Audited, row: Row) -> str:
 
 def share(audit: Audited, rate: float, n: int) -> str:
     """The counts behind a rate. Sampling weights leave only its denominator."""
-    is_sampled = audit.settings.weight and not audit.settings.frequency_weights
-    return f"{n:,} rows, by weight" if is_sampled else f"{round(rate * n):,} of {n:,}"
+    return f"{n:,} rows, by weight" if audit.settings.has_sampling_weights else f"{round(rate * n):,} of {n:,}"
 
 
 def gap_text(audit: Audited, row: Row) -> str:
@@ -81,7 +90,7 @@ def ratio_text(audit: Audited, row: Row) -> str:
 def has_sides(audit: Audited, row: Row) -> bool:
     """Whether one of the two groups is surely worse off. Being given one of several classes is neither good nor bad."""
     is_neutral = row["rate"] == "selection_rate" and audit.outline.positive is None
-    return (row["gap_low"] > 0 or row["gap_high"] < 0) and not is_neutral
+    return _is_sure(row) and not is_neutral
 
 
 def rests_on_few(row: Row) -> bool:
@@ -106,12 +115,15 @@ def support(audit: Audited, row: Row) -> str:
         text += ", so the better rate is that of a small group"
     elif has_sides(audit, row) and verdict != CLEAR and (people := rounded(abs(row["gap"]) * n)) > 1:
         text += f", and leaves about {people:,} {words.members(row['attribute'], worse)} worse off"
-    stands = {FLAGGED: "surely beyond", CLEAR: "surely within", INCONCLUSIVE: "which may or may not be beyond"}[verdict]
     parts = {row["rate"]: f"The gap is {gap_text(audit, row)}"}
     if not math.isnan(row["ratio"]):
         parts["impact_ratio"] = f"The impact ratio{' of being spared' * settings.adverse} is {ratio_text(audit, row)}"
     limit = settings.ratio_tolerance if row["metric"] == "impact_ratio" else 100 * settings.gap_tolerance
-    parts[row["metric"]] += f", {stands} the tolerance of {limit:g}"
-    is_narrow = row["gap_high"] - row["gap_low"] <= 2 * settings.gap_tolerance
-    ending = f" {settling(row['rows_needed'], audit.outline.size, is_narrow)}" if verdict == INCONCLUSIVE else ""
-    return f"{text}. {'. '.join(parts.values())}.{' Too few to judge.' if row['small'] and ending else ending}"
+    parts[row["metric"]] += f", {STANDS[verdict]} the tolerance of {limit:g}"
+    text = f"{text}. {'. '.join(parts.values())}."
+    if verdict != INCONCLUSIVE:
+        return text
+    if row["small"]:
+        return f"{text} Too few to judge."
+    width = row["gap_high"] - row["gap_low"]
+    return f"{text} {settling(row['rows_needed'], audit.outline.size, width, settings.gap_tolerance)}"
