@@ -16,15 +16,15 @@ _SHAPES = ("circle", "square", "diamond", "triangle-up", "triangle-down", "cross
 _MODES = {"line": "lines", "dashes": "lines", "joined": "lines+markers"}
 _OVERLAYS = {"crosses": {"symbol": "x-thin-open", "size": 11}, "ring": {"symbol": "circle-open", "size": 22}}
 _ACCENT = "#D81B60"
-_MOST_ARROWS = 60
+_MARGIN = {"t": 44, "b": 70, "l": 88, "r": 18}  # Where labels need more, Plotly draws the whole chart a second time.
 
 Part = dict[str, Any]
 
 
 def figure(chart: Plot | Heat) -> go.Figure:
     traces, layout = _plot(chart) if isinstance(chart, Plot) else _heat(chart)
-    legend = {"orientation": "h", "yref": "container", "y": 0, "yanchor": "bottom", "itemsizing": "constant"}
-    return go.Figure(traces, layout | {"margin": {"t": 28, "b": 10, "l": 10, "r": 10}, "legend": legend})
+    legend = {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom", "itemsizing": "constant"}
+    return go.Figure(traces, layout | {"margin": _MARGIN, "legend": legend})
 
 
 def _short(text: object, most: int = 44) -> str:
@@ -46,12 +46,7 @@ def _named_ticks(names: list[str]) -> Part:
 
 
 def _plot(chart: Plot) -> tuple[list[Part], Part]:
-    traces, arrows = [_trace(series) for series in chart.series if series.kind != "arrows"], []
-    for series in (series for series in chart.series if series.kind == "arrows"):
-        xs, ys, ends = (np.asarray(own)[:_MOST_ARROWS] for own in (series.x, series.y, series.high))
-        look = {"axref": "x", "ayref": "y", "text": "", "arrowhead": 2, "arrowwidth": 1.8, "arrowcolor": _ACCENT}
-        arrows += [look | {"x": x, "y": end, "ax": x, "ay": y} for x, y, end in zip(xs, ys, ends, strict=True)]
-        traces.append({"x": xs, "y": ends, "mode": "markers", "opacity": 0, "showlegend": False, "hoverinfo": "skip"})
+    traces = [_arrows(series) if series.kind == "arrows" else _trace(series) for series in chart.series]
     across, up = (
         {"title": {"text": title}, "tickformat": "~%" if axis in chart.percent else None, "zeroline": False}
         for axis, title in (("x", _short(chart.x_title, 90)), ("y", _short(chart.y_title, 60)))
@@ -61,12 +56,27 @@ def _plot(chart: Plot) -> tuple[list[Part], Part]:
         560 if any(series.labels for series in chart.series) else 460 if any(own.ids for own in chart.series) else 380
     )
     return traces, {
-        "annotations": arrows,
         "xaxis": across | ticks,
         "yaxis": up | {"hoverformat": ".1%" if "y" in chart.percent else ".3f"},
         "height": height,
         # Streamlit ignores clicks while dragging selects, so only clouds are selected by a box.
         "dragmode": "select" if any(series.kind == "cloud" for series in chart.series) else "zoom",
+    }
+
+
+def _arrows(series: Series) -> Part:
+    """One line, broken after each head. As annotations, each would have the browser lay out the page again."""
+    x, y, ends = (np.asarray(own, float) for own in (series.x, series.y, series.high))
+    heads = np.repeat(np.where(ends > y, "arrow-up", "arrow-down"), 3)
+    return {
+        "x": np.repeat(x, 3).tolist(),
+        "y": np.column_stack([y, ends, np.full(len(x), np.nan)]).ravel().tolist(),
+        "mode": "lines+markers",
+        "line": {"color": _ACCENT, "width": 1.8},
+        "marker": {"symbol": heads, "size": [0, 10, 0] * len(x), "color": _ACCENT, "opacity": 1, "line": {"width": 0}},
+        "unselected": {"marker": {"opacity": 1}},
+        "showlegend": False,
+        "hoverinfo": "skip",
     }
 
 

@@ -2,12 +2,20 @@
 
 import streamlit as st
 
-from evenhand import InputError, changes
+from evenhand import Audit, InputError, changes
 from evenhand.analyses.comparison.matching import likely_matches, unmatched
 from evenhand.dashboard import show, widgets
-from evenhand.dashboard.drawing import download, draw
+from evenhand.dashboard.drawing import composed, download, draw
 from evenhand.dashboard.escaping import markdown
 from evenhand.dashboard.visitors import current
+from evenhand.report.comparison import Comparison
+from evenhand.results.blocks import Block
+
+
+def compared(audit: Audit, earlier: Audit, match: tuple[tuple[str, str], ...]) -> tuple[Comparison, list[Block]]:
+    found = changes(earlier, audit, match=dict(match))
+    return found, found.blocks()
+
 
 space, audit = current(), show.audit_with("groups")
 finding, controls = st.container(), st.container()
@@ -38,12 +46,12 @@ with controls:
             if chosen := widgets.maybe(f"view.match.{old}", label, new, "It is gone", default=likely.get(old)):
                 match[old] = chosen
 try:
-    comparison = changes(earlier, audit, match=match)
+    comparison, blocks = composed(compared, audit, earlier, tuple(match.items()))
 except InputError as error:
     with finding:
         show.problem(str(error))
     st.stop()
-draw(comparison.blocks(), head=finding)
+draw(blocks, head=finding)
 with controls:
     auditor = space.choices.get("report.auditor", "")
     download("Download the PDF", lambda: comparison.to_pdf(auditor=auditor), "comparison.pdf", type="primary")

@@ -1,4 +1,4 @@
-"""Charts as plain data. The dashboard draws them with Plotly and the PDF with Matplotlib."""
+"""Charts as plain data. They are drawn with Plotly or as HTML on a page, and with Matplotlib in the PDF."""
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass

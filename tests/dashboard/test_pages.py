@@ -3,17 +3,19 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from streamlit.testing.v1 import AppTest
 
 import evenhand
 from evenhand import InputError, Settings, dashboard
-from evenhand.dashboard import visitors
+from evenhand.dashboard import plots, visitors
 from evenhand.dashboard.access import POLICY, Policy
 from evenhand.dashboard.workspace import Workspace
 from evenhand.examples import mood_corpus
 from evenhand.render.terminal import plain
 from evenhand.report.summary import brief, summary
+from evenhand.results.charts import Plot, Series
 from evenhand.storage import saving
 
 APP = Path(dashboard.__file__).with_name("app.py")
@@ -110,6 +112,14 @@ def test_every_page_and_tab_draws_or_says_what_it_lacks(audits, kind, monkeypatc
             assert not app.run().exception, (page, title)
             assert [bool(tab.children) for tab in app.tabs] == [own == number for own in range(len(app.tabs))], title
     assert started == ["umap"] * (kind in ("features", "text"))  # Only opening its tab starts work, and only with rows.
+
+
+def test_every_selected_row_has_an_arrow_that_points_to_its_counterfactual():
+    x = list(range(200))
+    arrows = Series("", "arrows", x, [0] * 200, high=pd.Series([1, -2] * 100))
+    (drawn,) = plots.figure(Plot("", "", "", [arrows])).data
+    assert (list(drawn.x[1::3]), list(drawn.y[::3]), list(drawn.y[1::3])) == (x, [0] * 200, [1, -2] * 100)
+    assert list(drawn.marker.symbol[1::3]) == ["arrow-up", "arrow-down"] * 100
 
 
 def test_the_page_the_pdf_and_the_terminal_say_the_same(audits, pdf_text):

@@ -12,7 +12,9 @@ import evenhand
 from evenhand.analyses.counterfactuals import pair_blocks
 from evenhand.analyses.counterfactuals.fidelity_blocks import fidelity_blocks
 from evenhand.analyses.counterfactuals.shift_blocks import opening_blocks
+from evenhand.analyses.groups.blocks import hiring_blocks, score_blocks
 from evenhand.analyses.groups.rate_blocks import rate_blocks
+from evenhand.analyses.groups.trend_blocks import trend_blocks
 from evenhand.examples import EXAMPLES
 from evenhand.render.terminal import plain
 from evenhand.report.summary import brief, summary
@@ -133,6 +135,24 @@ def test_groups_too_small_to_judge_are_listed_and_make_no_headline():
     beside = summary(selected({"a": (5_000, 10_000), "b": (5_020, 10_000), "c": (1, 6)}))
     assert beside.headline.startswith("Not everything could be measured or judged")
     assert beside.caveats == ["Too few to judge: g = c (6 people)."]
+
+
+def test_a_small_group_whose_gap_has_a_sure_direction_is_inconclusive_in_its_sentence_too():
+    (found,) = selected({"a": (9_500, 10_000), "b": (33, 40)}).verdicts
+    assert (found.verdict, found.too_few) == ("inconclusive", False)
+    assert "less often" in found.claim
+    assert "Too few" not in found.support
+
+
+def test_charts_and_captions_name_a_coded_group_or_decision_with_its_column(loans):
+    coded = loans.assign(sex=loans.sex.factorize(sort=True)[0] + 1)
+    audit = evenhand.audit(coded, "sex", label="repaid", score="score", threshold=0.5, hiring=True, adverse=True)
+    _, _, chart, gaps, _ = trend_blocks(audit, "sex", "1")
+    assert (chart.x_title, chart.y_title) == ("Share of the class: sex = 1", "TPR gap: sex = 1 minus the rest")
+    assert gaps.blocks[0].caption.startswith("People with sex = 1 against the rest")
+    calibration, _ = next(score_blocks(audit, "sex")).charts
+    assert [series.name for series in calibration.series] == ["sex = 1", "sex = 2"]
+    assert list(hiring_blocks(audit))[1].caption.startswith("Rates of not having score ≥ 0.5, by sex.")
 
 
 def test_two_groups_on_either_side_of_the_reference_are_still_compared():

@@ -22,10 +22,11 @@ def score_blocks(audit: Audited, attribute: str, drawn: Sequence[str] | None = N
     drawn, auc = largest_groups(audit, attribute) if drawn is None else drawn, select(audit.auc, attribute=attribute)
     bins, curves, tables = [], [], audit.tables
     for group, mark in (own for own in group_marks(audit, attribute).items() if own[0] in drawn):
+        name = audit.words.name(attribute, group)
         if len(rows := select(tables["calibration"], attribute=attribute, group=group)):
-            bins.append(Series(group, "joined", rows.score, rows.value, mark, rows.low, rows.high))
+            bins.append(Series(name, "joined", rows.score, rows.value, mark, rows.low, rows.high))
         if "roc" in tables and len(rows := select(tables["roc"], attribute=attribute, group=group)):
-            curves.append(Series(group, "line", rows.fpr, rows.tpr, mark))
+            curves.append(Series(name, "line", rows.fpr, rows.tpr, mark))
     chance = Series("", "dashes", [0, 1], [0, 1])
     calibration = Plot(
         "Calibration: does a score mean the same in each group?", "Score", "Share truly positive", bins, "y"
@@ -41,11 +42,12 @@ def hiring_blocks(audit: Audited, class_: str | None = None) -> Blocks:
     yield Text("note", _HIRING_NOTE)
     tables, adverse = audit.hiring.groupby(["basis", "class", "attribute"], sort=False), audit.settings.adverse
     for number, ((basis, name, attribute), rows) in enumerate(tables, 1):
-        what = f"Rates of being {'spared' if adverse else 'given'} the decision '{name}'"
-        count, rate = "Spared" if adverse else "Selected", "Selection rate"
         if basis == "scoring":
             what, count, rate = f"Scoring rates ({name})", "Past the median", "Scoring rate"
-        elif class_ not in (None, name):
+        elif class_ in (None, name):
+            what = f"Rates of {'not ' * adverse}{audit.words.being(name)},"
+            count, rate = "Spared" if adverse else "Selected", "Selection rate"
+        else:
             continue
         shown = {"Category": rows.group, "Applicants": rows.applicants.map(whole), count: rows.selected.map(whole)}
         shown[rate] = estimates(rows, percent, "rate")

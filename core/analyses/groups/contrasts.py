@@ -139,7 +139,6 @@ def _rows(
             "reference_rate": values[reference],
             "reference_n": sizes[reference],
             "ahead": ahead,
-            "small": small,
             "too_few": small and verdicts[metric] == INCONCLUSIVE and low <= 0 <= high,
             "rows_needed": np.max(unsettled) if verdicts[metric] == INCONCLUSIVE else np.nan,
         }

@@ -123,7 +123,7 @@ def support(audit: Audited, row: Row) -> str:
     text = f"{text}. {'. '.join(parts.values())}."
     if verdict != INCONCLUSIVE:
         return text
-    if row["small"]:
+    if row["too_few"]:
         return f"{text} Too few to judge."
     width = row["gap_high"] - row["gap_low"]
     return f"{text} {settling(row['rows_needed'], audit.outline.size, width, settings.gap_tolerance)}"

@@ -7,6 +7,7 @@ from ...results.blocks import Blocks, Detail, Listing, Text
 from ...results.charts import Plot, Series
 from ...results.figures import decimal, estimate, estimates, percent, points, signed_points, whole
 from ...results.result import select
+from ...results.words import opened
 from ..base import Audited
 from .rate_blocks import group_marks
 
@@ -47,10 +48,12 @@ def _chart(audit: Audited, gaps: pd.DataFrame, trend: pd.Series) -> Plot:
     ]
     if pd.notna(trend.slope):
         series.append(Series("", "line", ends, trend.intercept + trend.slope * ends, mark))
-    title = "True positive rate gap of each class, with 95% intervals"
-    return Plot(
-        title, f"Share of the class that is {trend.group}", f"TPR of {trend.group} minus the rest", series, "xy"
-    )
+    return Plot("True positive rate gap of each class, with 95% intervals", *axis_titles(audit, trend), series, "xy")
+
+
+def axis_titles(audit: Audited, trend: pd.Series) -> tuple[str, str]:
+    name = audit.words.name(trend.attribute, trend.group)
+    return f"Share of the class: {name}", f"TPR gap: {name} minus the rest"
 
 
 def _table(gaps: pd.DataFrame) -> pd.DataFrame:
@@ -89,7 +92,8 @@ def trend_blocks(audit: Audited, attribute: str, group: str) -> Blocks:
     yield Text("note", _NOTE)
     if trend.classes:
         yield _chart(audit, gaps, trend)
-    yield Detail([Listing("tpr gaps", _table(gaps), gaps, f"{group} against the rest, largest gap first.", most=60)])
+    caption = opened(f"{audit.words.members(attribute, group)} against the rest, largest gap first.")
+    yield Detail([Listing("tpr gaps", _table(gaps), gaps, caption, most=60)])
     yield Detail([Listing("tpr trend", trends_table(trends), trends, "Each group against the rest.")])
 
 

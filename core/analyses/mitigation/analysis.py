@@ -36,7 +36,8 @@ def _findings(audit: Audited, result: Result) -> Iterator[Finding]:
             f"the retrained model ({model_name(chosen)})",
         )
         for row in gaps.to_dict("records"):
-            claim = f"With {name}, the widest gap for '{row['class']}' is {estimate(row, points)} points."
+            about = audit.words.class_name(row["class"])
+            claim = f"With {name}, the widest gap for {about} is {estimate(row, points)} points."
             yield Finding(
                 row["attribute"], None, None, row["metric"], row["verdict"], claim, name, size=row["value"], row=row
             )

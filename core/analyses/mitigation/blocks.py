@@ -8,7 +8,7 @@ from ...results.charts import METHOD_MARKS, Forest, Mark, Plot, Series
 from ...results.figures import METRICS, estimate, estimates, percent, points, whole
 from ...results.result import select
 from ..base import Audited
-from ..groups.trend_blocks import trends_table
+from ..groups.trend_blocks import axis_titles, trends_table
 from .choice import best_of, max_gap
 from .names import METHODS, model_name
 from .recipes import CRITERIA, PENALTIES, recommended
@@ -174,7 +174,7 @@ def _trend_chart(audit: Audited, group: str, methods: list[str]) -> Plot:
         if pd.notna(trend.slope):
             series.append(Series("", "line", ends, trend.intercept + trend.slope * ends, mark))
     title = "TPR gap of each class under each mitigation's best model, on test rows"
-    return Plot(title, f"Share of the class that is {group}", f"TPR of {group} minus the rest", series, "xy")
+    return Plot(title, *axis_titles(audit, select(audit.mitigated_tpr_trend, group=group).iloc[0]), series, "xy")
 
 
 def leading_methods(audit: Audited) -> list[str]:
@@ -198,7 +198,7 @@ def change_blocks(audit: Audited, model: pd.Series, class_: str) -> Blocks:
     rates = pd.concat([before.assign(series="Before"), after.assign(series="After")], ignore_index=True)
     marks = rates.series.map({"Before": Mark(shape=1), "After": METHOD_MARKS["marginal"]})
     rows = rates.assign(label=rates.group, panel=rates.metric.map(METRICS), mark=marks)
-    yield Forest(f"Rates of the decision '{class_}' on test rows, with 95% intervals", rows)
+    yield Forest(f"Rates of being classed as {audit.words.class_name(class_)}, on test rows", rows)
     shown = {"Measure": before.metric.map(METRICS), "Group": before.group, "Rows": before.n.map(whole)}
     shown |= {"Before": estimates(before), "After": estimates(after)}
     yield Detail([Listing("rates before and after", pd.DataFrame(shown), rates)])
