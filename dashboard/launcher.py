@@ -30,6 +30,7 @@ def launch(
         "browser.gatherUsageStats": False,
         "global.disableWidgetStateDuplicationWarning": True,  # See `widgets.typed`.
         "runner.magicEnabled": False,
+        "runner.fastReruns": False,  # Runs would overlap, and the end of one would wipe the press that began the next.
         "runner.postScriptGC": False,  # A full collection after every poll would stall jobs and other visitors.
         "client.toolbarMode": "minimal",
         "client.showErrorDetails": "none",
