@@ -77,14 +77,18 @@ def cell_sentence(audit: Audited, cell: pd.Series, class_: str) -> str:
     return f"{source}, changing {change} moves {outcome_name(class_)} by {size}, with {audit.actor}."
 
 
+def _place_of_largest(grid: pd.DataFrame) -> int:
+    return int(grid.value.abs().fillna(-1).argmax())
+
+
 def largest(grid: pd.DataFrame) -> pd.Series:
-    return grid.iloc[grid.value.abs().fillna(-1).argmax()]
+    return grid.iloc[_place_of_largest(grid)]
 
 
 def leading(grids: dict[str, pd.DataFrame]) -> pd.Series:
     """The first grid's cell where the effect is largest: by real edits, if there are any."""
     tables = list(grids.values())
-    return tables[0].iloc[tables[-1].index.get_loc(largest(tables[-1]).name)]
+    return tables[0].iloc[_place_of_largest(tables[-1])]
 
 
 def concept_sentence(audit: Audited) -> str:

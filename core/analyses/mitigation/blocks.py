@@ -162,19 +162,19 @@ def widest_classes(audit: Audited) -> list[str]:
     return list((values.max() - values.min()).groupby("class").max().sort_values(ascending=False, kind="stable").index)
 
 
-def _trend_chart(audit: Audited, group: str, methods: list[str]) -> Plot:
+def _trend_chart(audit: Audited, trends: pd.DataFrame, methods: list[str]) -> Plot:
     """Lemberger and Saillenfest's Figure 4: each class's TPR gap under each mitigation."""
     series = []
     for method in methods:
-        gaps = select(audit.mitigated_tpr_gaps, group=group, method=method).dropna(subset="value")
-        trend, mark = select(audit.mitigated_tpr_trend, group=group, method=method).iloc[0], METHOD_MARKS[method]
+        trend, mark = select(trends, method=method).iloc[0], METHOD_MARKS[method]
+        gaps = select(audit.mitigated_tpr_gaps, group=trend.group, method=method).dropna(subset="value")
         names, ends = list(gaps["class"]), np.array([gaps.share.min(), gaps.share.max()])
         labels = names if method == methods[0] and len(names) <= 40 else None
         series.append(Series(model_name(trend), "points", gaps.share, gaps.value, mark, labels=labels, hover=names))
         if pd.notna(trend.slope):
             series.append(Series("", "line", ends, trend.intercept + trend.slope * ends, mark))
     title = "TPR gap of each class under each mitigation's best model, on test rows"
-    return Plot(title, *axis_titles(audit, select(audit.mitigated_tpr_trend, group=group).iloc[0]), series, "xy")
+    return Plot(title, *axis_titles(audit, trends.iloc[0]), series, "xy")
 
 
 def leading_methods(audit: Audited) -> list[str]:
@@ -214,7 +214,7 @@ def lambda_blocks(audit: Audited, signed: bool) -> Blocks:
 def mitigated_blocks(audit: Audited, group: str, methods: list[str]) -> Blocks:
     trends = select(audit.mitigated_tpr_trend, group=group)
     shown = trends_table(trends.assign(group=[model_name(row) for _, row in trends.iterrows()]))
-    yield _trend_chart(audit, group, methods)
+    yield _trend_chart(audit, trends, methods)
     yield Listing(
         "tpr trend by mitigation", shown.rename(columns={"Group": "Model"}), trends, f"{group} against the rest."
     )
