@@ -16,7 +16,7 @@ _SHAPES = ("circle", "square", "diamond", "triangle-up", "triangle-down", "cross
 _MODES = {"line": "lines", "dashes": "lines", "joined": "lines+markers"}
 _OVERLAYS = {"crosses": {"symbol": "x-thin-open", "size": 11}, "ring": {"symbol": "circle-open", "size": 22}}
 _ACCENT = "#D81B60"
-_MARGIN = {"t": 44, "b": 70, "l": 88, "r": 18}  # Where labels need more, Plotly draws the whole chart a second time.
+_MARGIN = {"t": 44, "b": 70, "l": 88, "r": 30}  # Where labels need more, Plotly draws the whole chart a second time.
 
 Part = dict[str, Any]
 
@@ -24,7 +24,8 @@ Part = dict[str, Any]
 def figure(chart: Plot | Heat) -> go.Figure:
     traces, layout = _plot(chart) if isinstance(chart, Plot) else _heat(chart)
     legend = {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom", "itemsizing": "constant"}
-    return go.Figure(traces, layout | {"margin": _MARGIN, "legend": legend})
+    toolbar = {"orientation": "v"}  # Along the top it would cover the legend.
+    return go.Figure(traces, layout | {"margin": _MARGIN, "legend": legend, "modebar": toolbar})
 
 
 def _short(text: object, most: int = 44) -> str:

@@ -198,7 +198,7 @@ def change_blocks(audit: Audited, model: pd.Series, class_: str) -> Blocks:
     rates = pd.concat([before.assign(series="Before"), after.assign(series="After")], ignore_index=True)
     marks = rates.series.map({"Before": Mark(shape=1), "After": METHOD_MARKS["marginal"]})
     rows = rates.assign(label=rates.group, panel=rates.metric.map(METRICS), mark=marks)
-    yield Forest(f"Rates of being classed as {audit.words.class_name(class_)}, on test rows", rows)
+    yield Forest(f"Rates of being classed as {audit.words.class_name(class_)} on test rows, with 95% intervals", rows)
     shown = {"Measure": before.metric.map(METRICS), "Group": before.group, "Rows": before.n.map(whole)}
     shown |= {"Before": estimates(before), "After": estimates(after)}
     yield Detail([Listing("rates before and after", pd.DataFrame(shown), rates)])
