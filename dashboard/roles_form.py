@@ -157,7 +157,7 @@ def _text_options(names: list[str]) -> dict[str, Any]:
     answers: dict[str, Any] = {"model": text("model", "Your own classifier", placeholder="None", help=hint) or None}
     if not answers["model"]:
         answers["encoder"] = text("encoder", "Encoder", _DEFAULTS.encoder, help=hint) or None
-        answers["pooling"] = maybe("pooling", "Pooling", ["cls", "mean"], "The encoder's own")
+        answers["pooling"] = maybe("pooling", "Pooling", ["cls", "mean", "last"], "The encoder's own")
     answers["twin_text"] = maybe("twin_text", "Twin text", names, help="The same text, edited to another group.")
     if answers["twin_text"]:
         answers["twin_group"] = maybe("twin_group", "The twin's group", names, "The other of two groups")

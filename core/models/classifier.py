@@ -7,11 +7,10 @@ import numpy as np
 
 from ..data.values import fold, natural_order, tidy
 from ..errors import InputError
+from .bare import Bare
 from .encoder import Encoder
-from .forward import longest_input
+from .forward import TRIAL_TEXTS
 from .hub import Checkpoint
-
-_TRIAL_TEXTS = ["A short one.", "The committee read every page twice, and then it put the decision off until spring."]
 
 
 def class_names(source: Checkpoint) -> tuple[str, ...]:
@@ -31,32 +30,16 @@ class SequenceClassifier:
     """The representation is the first token's last state; the head is everything that the model does with it."""
 
     def __init__(self, source: Checkpoint) -> None:
-        import torch
-
         self.classes_, self.fingerprint = class_names(source), source.revision
         tokenizer, model = source.load(classifier=True)
-        self.encoder = Encoder(source, "cls", (tokenizer, model.base_model))
+        body = Bare.under(tokenizer, model)
         self._device, self._head = model.device, _head(model)
-        tokens = tokenizer(
-            _TRIAL_TEXTS,
-            padding=True,
-            padding_side="right",
-            truncation=True,
-            max_length=longest_input(tokenizer, model.base_model),
-            return_tensors="pt",
-        ).to(model.device)
-        with torch.inference_mode():
-            try:
-                ours, own = self._head(model.base_model(**tokens).last_hidden_state[:, :1]), model(**tokens).logits
-                separable = ours.shape == own.shape and torch.allclose(ours, own, rtol=1e-4, atol=1e-5)
-            except (AttributeError, TypeError, ValueError, RuntimeError):
-                separable = False
-        if not separable:
+        if not all(_agrees(self._head, body, model, text) for text in TRIAL_TEXTS):
             raise InputError(
                 f"The head of '{source.name}' cannot be separated from its encoder: it reads more than the first "
-                "token's state. Use a BERT-, DistilBERT- or RoBERTa-style classifier, or give this model's "
-                "predictions as a column, to audit them through a stand-in."
+                "token's state. Give it as a function from texts to probabilities (--scorer)."
             )
+        self.encoder = Encoder(source, "cls", body)
 
     def predict_proba(self, vectors: np.ndarray) -> np.ndarray:
         import torch
@@ -64,6 +47,19 @@ class SequenceClassifier:
         with torch.inference_mode():
             states = torch.tensor(vectors, dtype=torch.float32, device=self._device).unsqueeze(1)
             return np.asarray(self._head(states).cpu().double().softmax(-1))
+
+
+def _agrees(head: Callable[[Any], Any], body: Bare, model: Any, text: str) -> bool:
+    """Whether the two parts give the logits that the whole model gives."""
+    import torch
+
+    tokens = body.tokenizer(text, truncation=True, max_length=body.longest, return_tensors="pt").to(model.device)
+    with torch.inference_mode():
+        try:
+            ours, own = head(body([text]).unsqueeze(1)), model(**tokens).logits
+        except (AttributeError, TypeError, ValueError, RuntimeError):
+            return False
+    return bool(ours.shape == own.shape and torch.allclose(ours, own, rtol=1e-4, atol=1e-5))
 
 
 def _head(model: Any) -> Callable[[Any], Any]:

@@ -4,43 +4,53 @@ import threading
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from ..data import cluster, disk
-from ..errors import InputError, counted, listing
+from ..errors import InputError, counted
 from ..progress import Progress, silent
+from .bare import Bare
 from .cache import EmbeddingCache
-from .forward import Forward
+from .forward import TRIAL_TEXTS, Batch, Forward
 from .hub import Checkpoint, checkpoint
+from .pipeline import own_pooling
+from .variety import repeated_share, sample
 
+_READING = 2  # Part of the cache's key. Raise it with any change to the vectors that a model gives.
 _TEXTS_IN_A_CHUNK = 4_096
+_MOST_UNKNOWN, _MOST_REPEATED, _FEW_REPEATED = 0.75, 0.5, 0.1
 _worker_lock = threading.Lock()  # torch uses every core itself.
-
-Batch = tuple[np.ndarray, np.ndarray, list[bool]]
 
 
 class Encoder:
-    """With no `pooling`, a sentence-transformers model uses its own, and any other model its first token.
+    """With no `pooling`, a sentence-transformers model runs as saved, a decoder gives its mean, others the first token.
 
-    `loaded` is a tokenizer and encoder that are already in memory, as part of a classifier.
+    `loaded` is a network that is already in memory, as part of a classifier. One that was `tuned` here may give every
+    text one vector, which is for the sweep to report.
     """
 
-    def __init__(self, source: Checkpoint, pooling: str | None = None, loaded: tuple[Any, Any] | None = None) -> None:
-        modules = {} if loaded else {item["type"].split(".")[-1]: item["path"] for item in source.json("modules.json")}
-        if not pooling and (more := set(modules) - {"Transformer", "Pooling", "Normalize"}):
-            raise InputError(
-                f"The encoder '{source.name}' has layers that are not supported ({listing(sorted(more))}). Choose cls "
-                "or mean (--pooling) to do without them, or encode the texts yourself and give the vectors."
-            )
-        self.source, self._classifies = source, loaded is not None
-        self.pooling = pooling or (_own_pooling(source, modules["Pooling"]) if "Pooling" in modules else "cls")
-        options = source.json("sentence_bert_config.json") if modules else {}
-        normalise, longest = "Normalize" in modules, options.get("max_seq_length")
-        self.forward = Forward(source, self.pooling, normalise, longest, bool(options.get("do_lower_case")), loaded)
-        self.fingerprint = f"{source.revision} {self.pooling} {normalise} {longest}"
-        self._cache = EmbeddingCache(self.fingerprint, f"{source.name} ({self.pooling} pooling)")
+    def __init__(
+        self, source: Checkpoint, pooling: str | None = None, loaded: Bare | None = None, tuned: bool = False
+    ) -> None:
+        self.source, self._classifies, self._tuned = source, loaded is not None, tuned
+        own = None if pooling else own_pooling(source)
+        self._use(Forward(source, None if own else pooling or "cls", loaded), own)
+        # The trial's vectors are cached like any others, so a later run needs no torch to know the answer.
+        if self.pooling == "cls" and not (loaded or tuned) and repeated_share(self.encode(TRIAL_TEXTS)[0]) > 0.5:
+            if pooling or own:
+                raise InputError(
+                    f"The first token of '{source.name}' does not see the rest of a text, as in any decoder-only "
+                    "model, so cls pooling would give one vector to all texts that start alike. Choose mean or last "
+                    "(--pooling)."
+                )
+            self._use(Forward(source, "mean"))
+
+    def _use(self, forward: Forward, own: str | None = None) -> None:
+        self.forward, self.pooling = forward, str(forward.pooling or own)
+        way = "classifier" if self._classifies and self.source.modules else forward.pooling or "own"
+        self.fingerprint = f"{self.source.revision} {way} {_READING}"
+        self._cache = EmbeddingCache(self.fingerprint, f"{self.source.name} ({self.pooling} pooling)")
 
     def encode(
         self, texts: Sequence[str] | np.ndarray, progress: Progress = silent, shared: bool = False
@@ -64,8 +74,10 @@ class Encoder:
                 keep(start + np.array(own), np.array(stored), cut)
         # Texts of similar length share a chunk, so that its batches need little padding.
         missing = np.array(sorted(np.flatnonzero(place < 0).tolist(), key=lambda position: len(distinct[position])))
+        judged = sample([] if self._tuned else distinct)
         if len(missing):
             progress("Loading the encoder", 0)
+            self._check_words([distinct[position] for position in judged])
         chunks = [missing[start : start + _TEXTS_IN_A_CHUNK] for start in range(0, len(missing), _TEXTS_IN_A_CHUNK)]
         encoded = self._encoded(([distinct[position] for position in chunk] for chunk in chunks), shared)
         for chunk, batches in zip(chunks, encoded, strict=True):
@@ -73,14 +85,41 @@ class Encoder:
                 self._cache.store([distinct[position] for position in chunk[batch]], vectors, flags)
                 keep(chunk[batch], vectors, flags)
                 progress("Encoding the texts", found.rows / len(distinct))
-        return disk.taken(found.array(), place[codes]), truncated[codes]
+        vectors = found.array()
+        self._check_variety(vectors[place[judged]], truncated[judged])
+        return disk.taken(vectors, place[codes]), truncated[codes]
 
     def read(self, texts: np.ndarray, noun: str, progress: Progress, notices: list[str]) -> np.ndarray:
-        """A vector for each text, with a notice of any that were too long."""
+        """A vector for each text, with a notice of any that were too long, or that were not told apart."""
         vectors, truncated = self.encode(texts, progress, shared=True)
         if truncated.any():
             notices.append(f"The encoder read only the start of {counted(int(truncated.sum()), noun)}, being too long.")
+        if (share := repeated_share(vectors[sample(texts)])) > _FEW_REPEATED:
+            notices.append(
+                f"About {share:.0%} of the distinct {noun}s get the vector of another, so the model cannot tell them "
+                "apart. Check that the encoder knows their language."
+            )
         return vectors
+
+    def _check_words(self, texts: list[str]) -> None:
+        """Texts of unknown tokens still differ in length, so their vectors may vary and yet say nothing."""
+        if texts and (share := self.forward.unknown_share(texts)) > _MOST_UNKNOWN:
+            raise InputError(
+                f"The tokenizer of '{self.source.name}' reads {share:.0%} of the texts' tokens as unknown, so the "
+                "vectors would say nothing of them. Use a model for their language, with its own tokenizer."
+            )
+
+    def _check_variety(self, vectors: np.ndarray, truncated: np.ndarray) -> None:
+        if (share := repeated_share(vectors)) > _MOST_REPEATED:
+            remedy = (
+                "It reads only their start, so remove any opening that they share, or use a model that reads more."
+                if truncated.mean() > _MOST_REPEATED
+                else "Use a model that knows their language and words, with its own tokenizer and weights."
+            )
+            raise InputError(
+                f"The model '{self.source.name}' does not tell the texts apart: about {share:.0%} of the distinct "
+                f"texts get the vector of another, and an audit of those would miss real gaps. {remedy}"
+            )
 
     def _encoded(self, chunks: Iterable[list[str]], shared: bool) -> Iterator[Iterable[Batch]]:
         if not (shared and cluster.is_connected()):
@@ -88,31 +127,17 @@ class Encoder:
         source = self.source
         name = str(source.folder.resolve()) if Path(source.name).expanduser().is_dir() else source.name
         return cluster.spread(
-            _on_worker, ((name, source.revision, self.pooling, self._classifies, own) for own in chunks)
+            _on_worker, ((name, source.revision, self.forward.pooling, self._classifies, own) for own in chunks)
         )
 
 
-def _on_worker(name: str, revision: str, pooling: str, classifies: bool, texts: list[str]) -> list[Batch]:
+def _on_worker(name: str, revision: str, pooling: str | None, classifies: bool, texts: list[str]) -> list[Batch]:
     with _worker_lock:
-        return list(_worker_encoder(name, revision, pooling, classifies).forward.batches(texts))
+        return list(_worker_forward(name, revision, pooling, classifies).batches(texts))
 
 
 @lru_cache(1)
-def _worker_encoder(name: str, revision: str, pooling: str, classifies: bool) -> Encoder:
+def _worker_forward(name: str, revision: str, pooling: str | None, classifies: bool) -> Forward:
     if (source := checkpoint(name)).revision != revision:
         raise InputError(f"A worker has another version of the model '{name}'. Give every machine the same files.")
-    if not classifies:
-        return Encoder(source, pooling)
-    tokenizer, model = source.load(classifier=True)
-    return Encoder(source, pooling, (tokenizer, model.base_model))
-
-
-def _own_pooling(source: Checkpoint, folder: str) -> str:
-    config = source.json(f"{folder}/config.json")
-    chosen = [key for key, value in config.items() if key.startswith("pooling_mode_") and value]
-    for mode, key in {"mean": "pooling_mode_mean_tokens", "cls": "pooling_mode_cls_token"}.items():
-        if chosen == [key] or config.get("pooling_mode") == mode:
-            return mode
-    raise InputError(
-        f"The encoder '{source.name}' pools in a way that is not supported. Choose cls or mean (--pooling)."
-    )
+    return Forward(source, pooling, Bare.under(*source.load(classifier=True)) if classifies else None)

@@ -47,9 +47,10 @@ def files_of(model: FixedModel) -> dict[str, bytes]:
         arrays["witness"] = encoder.encode([_WITNESS])[0][0]
         source = encoder.source
         name = None if model.tuned else str(source.folder.resolve()) if Path(source.name).is_dir() else source.name
-        description["encoder"] = {"name": name, "pooling": encoder.pooling}
+        description["encoder"] = {"name": name, "pooling": encoder.forward.pooling}
         if model.tuned:
-            files = {f"{_ENCODER}/{path.name}": path.read_bytes() for path in sorted(source.folder.iterdir())}
+            paths = sorted(path for path in source.folder.rglob("*") if path.is_file())
+            files = {f"{_ENCODER}/{path.relative_to(source.folder).as_posix()}": path.read_bytes() for path in paths}
     weights = safetensors.numpy.save({name: np.ascontiguousarray(array) for name, array in arrays.items()})
     description = json.loads(json_text(description))
     text = json_text(description | {"sha256": _digest(description, weights)})

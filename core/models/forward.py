@@ -2,70 +2,78 @@
 
 import threading
 from collections.abc import Iterator
-from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from ..errors import InputError
+from .bare import Bare
 from .hub import Checkpoint
+from .pipeline import Pipeline
 
 _TOKENS_IN_A_BATCH = 2_000
+# They start alike, and differ in length.
+TRIAL_TEXTS = ["The end", "The last page", "The committee read every page twice, and then it put the decision off."]
+
+Batch = tuple[np.ndarray, np.ndarray, list[bool]]
+Network = Bare | Pipeline
 
 
-@dataclass(eq=False)
 class Forward:
-    """`longest` and `lower` are a sentence-transformers model's own options. The network loads on first use."""
+    """With no `pooling`, the model is run as sentence-transformers saved it. The network loads on first use."""
 
-    source: Checkpoint
-    pooling: str
-    normalise: bool
-    longest: int | None
-    lower: bool
-    loaded: tuple[Any, Any] | None
-    _lock: threading.Lock = field(default_factory=threading.Lock)  # A tokenizer cannot be shared between threads.
+    def __init__(self, source: Checkpoint, pooling: str | None, loaded: Bare | None = None) -> None:
+        self.source, self.pooling, self._loaded = source, pooling, loaded
+        self._lock = threading.Lock()  # A tokenizer cannot be shared between threads.
 
-    def batches(self, texts: list[str]) -> Iterator[tuple[np.ndarray, np.ndarray, list[bool]]]:
-        """Positions in `texts`, their vectors, and whether each was truncated."""
-        with self._lock:
-            tokenizer, model = self.loaded = self.loaded or self.source.load()
-            _use_onednn(model)
-            longest = longest_input(tokenizer, model, self.longest)
-            texts = [text.lower() for text in texts] if self.lower else texts
-            tokens = tokenizer(texts, verbose=False, return_token_type_ids=False, return_attention_mask=False)[
-                "input_ids"
-            ]
-            lengths = np.array([len(ids) for ids in tokens])
-            for position in np.flatnonzero(lengths > longest):
-                tokens[position] = tokenizer(texts[position], truncation=True, max_length=longest)["input_ids"]
-        order = np.argsort(-lengths, kind="stable")
-        while len(order):  # Texts of similar length go together, so that little of the work is on padding.
-            size = max(_TOKENS_IN_A_BATCH // max(len(tokens[order[0]]), 1), 1)
-            batch, order = order[:size], order[size:]
-            vectors = self._vectors(model, [tokens[position] for position in batch], tokenizer.pad_token_id)
-            yield batch, vectors, (lengths[batch] > longest).tolist()
-
-    def _vectors(self, model: Any, tokens: list[list[int]], padding: int) -> np.ndarray:
+    def load(self, tuning: bool = False) -> tuple[Network, bool]:
+        """The network, and whether texts may be padded: ConvBERT and FNet read padding despite the mask."""
         import torch
 
-        with torch.inference_mode():
-            states = pooled(model, tokens, padding, self.pooling)
-            vectors = (torch.nn.functional.normalize(states) if self.normalise else states).cpu().numpy().copy()
+        source, pooling = self.source, self.pooling
+        network = self._loaded or (Bare.load(source, pooling, tuning) if pooling else Pipeline(source, tuning))
+        every_token = Bare(network.tokenizer, network.body, "mean", network.longest)
+        with source.loading(), torch.inference_mode():
+            network(TRIAL_TEXTS)  # A model that cannot read text fails here, with a sentence.
+            alone, padded = torch.cat([every_token([text]) for text in TRIAL_TEXTS]), every_token(TRIAL_TEXTS)
+        return network, bool((alone - padded).norm() <= 2e-5 * alone.norm())
+
+    @cached_property
+    def _ready(self) -> tuple[Network, bool]:
+        network, pads = self.load()
+        _use_onednn(network.body)
+        return network, pads
+
+    def unknown_share(self, texts: list[str]) -> float:
+        """The share of the texts' own tokens that the tokenizer does not know."""
+        with self._lock:
+            tokenizer = self._ready[0].tokenizer
+            tokens = tokenizer(texts, add_special_tokens=False, verbose=False)["input_ids"]
+        return float(sum(own.count(tokenizer.unk_token_id) for own in tokens) / max(sum(map(len, tokens)), 1))
+
+    def batches(self, texts: list[str]) -> Iterator[Batch]:
+        """Positions in `texts`, their vectors, and whether each was truncated."""
+        with self._lock:
+            network, pads = self._ready
+            whole = np.array([len(own) for own in network.tokens(texts)])
+        lengths = whole.clip(1, network.longest)
+        order = np.argsort(-lengths, kind="stable")
+        while len(order):  # Texts of similar length go together, so that little of the work is on padding.
+            batch = order[: max(_TOKENS_IN_A_BATCH // lengths[order[0]], 1)]
+            batch = batch if pads else batch[lengths[batch] == lengths[batch[0]]]
+            order = order[len(batch) :]
+            vectors = self._vectors(network, [texts[position] for position in batch])
+            yield batch, vectors, (whole[batch] > network.longest).tolist()
+
+    def _vectors(self, network: Network, texts: list[str]) -> np.ndarray:
+        import torch
+
+        with self._lock, torch.inference_mode():
+            vectors = network(texts).cpu().numpy().copy()
         if not np.isfinite(vectors).all():
             raise InputError(f"The model '{self.source.name}' gives NaN, so its weights are damaged. Use another.")
         return np.asarray(vectors)
-
-
-def pooled(model: Any, tokens: list[list[int]], padding: int, pooling: str) -> Any:
-    """The pooled last states of some texts' token ids."""
-    import torch
-
-    width = max(map(len, tokens))
-    ids = torch.tensor([own + [padding] * (width - len(own)) for own in tokens], device=model.device)
-    mask = torch.tensor([[1] * len(own) + [0] * (width - len(own)) for own in tokens], device=model.device)
-    states = model(input_ids=ids, attention_mask=mask).last_hidden_state
-    return states[:, 0] if pooling == "cls" else (states * mask[..., None]).sum(1) / mask.sum(1, keepdim=True)
 
 
 def _use_onednn(model: Any) -> None:
@@ -86,11 +94,3 @@ def _use_onednn(model: Any) -> None:
 
 def _product(kernel: Any, weights: Any, bias: Any, x: Any) -> Any:
     return kernel(x, weights, bias, "none", [], "")
-
-
-def longest_input(tokenizer: Any, model: Any, chosen: int | None = None) -> int:
-    """The most tokens that the model reads. RoBERTa numbers its positions from after the padding token."""
-    padding = getattr(getattr(model, "embeddings", None), "padding_idx", None)
-    positions = getattr(model.config, "max_position_embeddings", -1)
-    positions = 512 if positions < 0 else positions - (0 if padding is None else padding + 1)
-    return int(min(chosen or tokenizer.model_max_length, positions))

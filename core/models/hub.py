@@ -2,15 +2,20 @@
 
 import hashlib
 import json
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from ..errors import InputError, listing
 
-_FILES = ["*.json", "*.txt", "*.model", "model.safetensors", "model-*.safetensors"]
+_WEIGHTS = ["model.safetensors", "model-*.safetensors"]
+_FILES = ["*.json", "*.txt", "*.model", "*.codes", "*.spm", "*.tokenizer", "*.tiktoken", "*.jinja", *_WEIGHTS]
+# On the hub, * also matches a slash. Of the weights in sub-folders, only those of modules, as in 2_Dense, are wanted.
+_DOWNLOADS = [*_FILES, *(f"[0-9]*_*/{pattern}" for pattern in _WEIGHTS)]
 _REMEDY = "Give a Hugging Face name (which needs a network on first use), or a folder with safetensors weights."
+_LOG_IN = "run 'hf auth login' or set HF_TOKEN to a token that may read it"
 
 
 @dataclass(frozen=True)
@@ -21,7 +26,7 @@ class Checkpoint:
     folder: Path
     revision: str
 
-    def json(self, file: str) -> Any:
+    def json(self, file: str | Path) -> Any:
         """The content of one of the model's JSON files; empty if it has no such file."""
         path = self.folder / file
         try:
@@ -32,25 +37,51 @@ class Checkpoint:
             raise InputError(f"The model '{self.name}' cannot be loaded: its {file} is damaged. {_REMEDY}")
         return content
 
+    @property
+    def modules(self) -> list[tuple[str, Path]]:
+        """The kind and the sub-folder of each of a sentence-transformers model's modules, in order.
+
+        A kind from outside that library keeps its whole name.
+        """
+        try:
+            listed = [(item["type"], Path(item["path"])) for item in self.json("modules.json")]
+            return [(own.split(".")[-1] if own.startswith("sentence_transformers.") else own, at) for own, at in listed]
+        except (KeyError, TypeError, AttributeError):
+            raise InputError(
+                f"The model '{self.name}' cannot be loaded: its modules.json is damaged. {_REMEDY}"
+            ) from None
+
+    @property
+    def body(self) -> Path:
+        """The sub-folder of the transformer, which is nearly always the folder itself."""
+        return dict(self.modules).get("Transformer", Path())
+
     def load(self, classifier: bool = False) -> tuple[Any, Any]:
         """The tokenizer, and the encoder or the whole sequence classifier, on the best device present."""
         import torch
         import transformers
 
-        transformers.logging.set_verbosity_error()
-        transformers.logging.disable_progress_bar()
         kind = transformers.AutoModelForSequenceClassification if classifier else transformers.AutoModel
-        try:
-            tokenizer: Any = transformers.AutoTokenizer.from_pretrained(self.folder, trust_remote_code=False)
+        with self.loading():
+            tokenizer = transformers.AutoTokenizer.from_pretrained(self.folder / self.body, trust_remote_code=False)
+        model = self.trained(kind, tokenizer, classifier, dtype=torch.float32)
+        if model.config.is_encoder_decoder and not classifier:
+            raise InputError(
+                f"The model '{self.name}' is an encoder with a decoder, which gives no vector for a text. "
+                "Use a sentence-transformers model with its own pooling, or a BERT- or GPT-style model."
+            )
+        return tokenizer, model.to(best_device()).eval()
+
+    def trained(self, kind: Any, tokenizer: Any, classifier: bool = False, **options: Any) -> Any:
+        """The transformer as the class `kind`, if it has all its weights and the tokenizer fits it."""
+        with self.loading():
             model, report = kind.from_pretrained(
-                self.folder,
+                self.folder / self.body,
                 use_safetensors=True,
                 trust_remote_code=False,
-                dtype=torch.float32,
                 output_loading_info=True,
+                **options,
             )
-        except Exception as error:  # transformers raises a dozen unrelated types for a bad folder.
-            raise InputError(f"The model '{self.name}' cannot be loaded: {_gist(error)}. {_REMEDY}") from error
         # transformers fills missing weights with random numbers, and an audit of those would look like any other.
         if missing := sorted(key for key in report["missing_keys"] if classifier or "pooler" not in key):
             remedy = "Give a fine-tuned classifier, or use this one as the encoder." if classifier else _REMEDY
@@ -59,27 +90,51 @@ class Checkpoint:
             raise InputError(f"The model '{self.name}' has no tokenizer files. Save its tokenizer in the same folder.")
         if len(tokenizer) > getattr(model.config, "vocab_size", len(tokenizer)):
             raise InputError(f"The model '{self.name}' has fewer tokens than its tokenizer. Save its own tokenizer.")
-        if model.config.is_encoder_decoder or tokenizer.pad_token is None:
-            raise InputError(
-                f"The model '{self.name}' is not a text encoder whose head can be separated from it. "
-                "Use a BERT-, DistilBERT- or RoBERTa-style model."
-            )
-        return tokenizer, model.to(torch.accelerator.current_accelerator(check_available=True) or "cpu").eval()
+        return model
+
+    @contextmanager
+    def loading(self) -> Iterator[None]:
+        """Keep transformers quiet and to safetensors, and put what goes wrong in a sentence."""
+        import transformers
+
+        transformers.logging.set_verbosity_error()
+        transformers.logging.disable_progress_bar()
+        try:
+            if others := sorted(name for name in self._named_weights() if not name.endswith(".safetensors")):
+                raise InputError(f"The model '{self.name}' keeps its weights in {listing(others, 2)}. {_REMEDY}")
+            yield
+        except InputError:
+            raise
+        except Exception as error:  # transformers raises a dozen unrelated types for a bad folder.
+            raise InputError(f"The model '{self.name}' cannot be loaded: {_gist(error)}. {_REMEDY}") from error
+
+    def _named_weights(self) -> set[str]:
+        """The files that the config or the index of shards names, which transformers loads whatever their format."""
+        named = self.json(self.body / "config.json").get("transformers_weights") or "model.safetensors.index.json"
+        return set(self.json(self.body / named).get("weight_map", {}).values()) if named.endswith(".json") else {named}
+
+
+def best_device() -> str:
+    import torch
+
+    return str(torch.accelerator.current_accelerator(check_available=True) or "cpu")
 
 
 def checkpoint(name: str) -> Checkpoint:
     """A folder, or a hub model. One that was downloaded before is used without asking the network."""
     folder = Path(name).expanduser()
     if folder.is_dir():
-        files = sorted({file for pattern in _FILES for file in folder.glob(pattern) if file.is_file()})
-        stamps = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
+        places = [folder, *(folder / place for _, place in Checkpoint(name, folder, "").modules)]
+        files = {file for place in places for pattern in _FILES for file in place.glob(pattern) if file.is_file()}
+        stamps = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in sorted(files)]
         revision = hashlib.sha256(repr((folder.resolve(), stamps)).encode()).hexdigest()[:40]
     else:
         folder = _snapshot(name)
         revision = folder.name
-    if not (folder / "config.json").exists():
+    source = Checkpoint(name, folder, revision)
+    if not (folder / source.body / "config.json").exists():
         raise InputError(f"The model '{name}' cannot be loaded: it has no config.json. {_REMEDY}")
-    return Checkpoint(name, folder, revision)
+    return source
 
 
 def _snapshot(name: str) -> Path:
@@ -90,11 +145,27 @@ def _snapshot(name: str) -> Path:
         with suppress(errors.CachedRepoTreeNotFoundError, errors.LocalEntryNotFoundError):
             # Without the list of files, a copy that lacks the pooling settings would pass for a whole one.
             get_cached_repo_tree(name)
-            return Path(snapshot_download(name, allow_patterns=_FILES, local_files_only=True))
+            return Path(snapshot_download(name, allow_patterns=_DOWNLOADS, local_files_only=True))
         with disable_progress_bars():
-            return Path(snapshot_download(name, allow_patterns=_FILES))
+            return Path(snapshot_download(name, allow_patterns=_DOWNLOADS))
     except Exception as error:  # The hub client passes on its HTTP library's errors beside its own.
-        raise InputError(f"The model '{name}' cannot be loaded: {_gist(error)}. {_REMEDY}") from error
+        raise InputError(f"The model '{name}' cannot be loaded: {_why_not(error)}") from error
+
+
+def _why_not(error: Exception) -> str:
+    from huggingface_hub import errors
+
+    answer = error if isinstance(error, errors.HfHubHTTPError) else error.__cause__
+    if isinstance(answer, errors.GatedRepoError):
+        return f"it is gated. Accept its terms on its Hugging Face page, and then {_LOG_IN}."
+    if isinstance(answer, errors.RepositoryNotFoundError):
+        return f"there is no such folder, and on Hugging Face it is private or absent. Check the name, or {_LOG_IN}."
+    if isinstance(answer, errors.HfHubHTTPError) and (status := answer.response.status_code) in (401, 403):
+        return (
+            f"access was refused ({status}), as it is to an expired token or for a gated or private model. "
+            f"Accept any terms on its Hugging Face page, and then {_LOG_IN}."
+        )
+    return f"{_gist(error)}. {_REMEDY}"
 
 
 def _gist(error: Exception) -> str:

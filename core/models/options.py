@@ -15,7 +15,7 @@ _option = section("The model")
 class ModelOptions(TableOptions):
     model: Any = _option("object", "NAME", "Hub name or folder of your own sequence classifier.")
     encoder: str = _option("text", "NAME", "Hub name or folder of the text encoder.", DEFAULT_ENCODER)
-    pooling: str | None = _option(("cls", "mean"), None, "Pooling; by default the encoder's own, or else cls.")
+    pooling: str | None = _option(("cls", "mean", "last"), None, "Pooling; by default what suits the encoder.")
     head: str = _option(("logistic", "mlp"), None, "The kind of model that is trained here.", "logistic")
 
     @property

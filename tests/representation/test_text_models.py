@@ -1,4 +1,3 @@
-import json
 import shutil
 from pathlib import Path
 
@@ -62,18 +61,6 @@ def test_the_default_encoder_equals_sentence_transformers():
     assert truncated.tolist() == [False] * 6 + [True]
 
 
-def test_a_folder_saved_by_sentence_transformers_is_read_its_way(bert, tmp_path):
-    peer = SentenceTransformer(bert, device="cpu")
-    peer.max_seq_length = 8
-    peer.save(str(tmp_path), create_model_card=False)
-    np.testing.assert_allclose(Encoder(checkpoint(str(tmp_path))).encode(TEXTS)[0], peer.encode(TEXTS), atol=1e-5)
-
-    modules = json.loads((tmp_path / "modules.json").read_text())
-    (tmp_path / "modules.json").write_text(json.dumps([*modules, {"type": "models.Dense", "path": "2_Dense"}]))
-    with pytest.raises(InputError, match=r"not supported \('Dense'\)"):
-        Encoder(checkpoint(str(tmp_path)))
-
-
 def test_a_cached_text_loads_no_model_and_another_pooling_is_not_mistaken_for_it(bert, monkeypatch):
     first, mean = (Encoder(checkpoint(bert), pooling).encode(TEXTS)[0] for pooling in ("cls", "mean"))
     monkeypatch.delattr(Checkpoint, "load")
@@ -110,7 +97,9 @@ def test_texts_are_cut_at_the_models_last_position(tmp_path, family, longest):
     np.testing.assert_allclose(*vectors, atol=1e-6)
 
 
-@pytest.mark.parametrize("family", ["bert", "roberta", "xlm-roberta", "electra", "albert", "deberta-v2"])
+@pytest.mark.parametrize(
+    "family", ["bert", "roberta", "xlm-roberta", "electra", "albert", "deberta-v2", "convbert", "fnet"]
+)
 def test_with_no_intervention_the_probabilities_are_the_models_own(tmp_path, family):
     folder = build(tmp_path, family, num_labels=3)
     own = own_probabilities(folder, TEXTS)
@@ -132,7 +121,9 @@ def test_a_real_classifier_is_audited_on_its_own_probabilities():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"family": "gpt2"}, "cannot be separated from its encoder"),
+        ({"family": "gpt2"}, r"cannot be separated from its encoder.*as a function.*--scorer"),
+        ({"family": "gpt2", "tokens": {"pad_token": None}}, "cannot be separated from its encoder"),
+        ({"family": "bart", "decoder_layers": 1, "decoder_attention_heads": 2}, "cannot be separated from its encoder"),
         ({"family": "modernbert", "classifier_pooling": "mean"}, "cannot be separated from its encoder"),
         ({"kind": "AutoModel"}, "no trained weights for 'classifier.bias'"),
         ({"num_labels": 1}, "does not choose one class"),

@@ -105,7 +105,7 @@ def encoder_of(settings: RetrainOptions) -> Encoder | None:
     if not settings.text:
         return None
     if isinstance(settings.model, str):
-        return Encoder(checkpoint(settings.model), "cls")
+        return Encoder(checkpoint(settings.model))
     return Encoder(checkpoint(settings.encoder), settings.pooling)
 
 

@@ -15,7 +15,7 @@ import torch
 from torch import Tensor
 
 from ...models.encoder import Encoder
-from ...models.forward import longest_input, pooled
+from ...models.forward import TRIAL_TEXTS
 from ...models.heads import Head
 from ...models.hub import checkpoint
 from ...models.splits import Split
@@ -71,11 +71,11 @@ class Tuning:
 
 class _Run:
     def __init__(self, of: Tuning, split: Split, penalty: str, strength: float, seed: int) -> None:
-        torch.manual_seed(seed)
         self.of, self.split = of, split
-        self.tokenizer, self.body = of.encoder.source.load()
-        self.tokenizer.model_max_length = longest_input(self.tokenizer, self.body, of.encoder.forward.longest)
-        self.head = torch.nn.Linear(self.body.config.hidden_size, of.classes, device=self.body.device)
+        self.reader, self.pads = of.encoder.forward.load(tuning=True)
+        self.body = self.reader.model
+        torch.manual_seed(seed)
+        self.head = torch.nn.Linear(self.reader(TRIAL_TEXTS).shape[1], of.classes, device=self.body.device)
         self.network = torch.nn.ModuleList([self.body, self.head])
         self.strengths = torch.tensor([strength * (penalty == own) for own in PENALTIES], device=self.body.device)
         self.size = min(of.recipe.batch, len(split.train))
@@ -113,16 +113,14 @@ class _Run:
 
     def _pooled(self, rows: np.ndarray) -> Iterator[Tensor]:
         """A batch goes through in parts of similar length, so that little of the work is on padding."""
-        for part in np.array_split(rows, math.ceil(len(rows) / 16)):
-            tokens = self.tokenizer(list(self.of.texts[part]), truncation=True)["input_ids"]
-            yield pooled(self.body, tokens, self.tokenizer.pad_token_id, self.of.encoder.pooling)
+        for part in np.array_split(rows, math.ceil(len(rows) / 16) if self.pads else len(rows)):
+            yield self.reader(list(self.of.texts[part]))
 
     def saved(self) -> tuple[Encoder, Head]:
         """The encoder's files last as long as the object that reads them."""
         folder = Path(tempfile.mkdtemp(prefix="evenhand-"))
-        self.body.save_pretrained(folder)
-        self.tokenizer.save_pretrained(folder)
-        encoder = Encoder(checkpoint(str(folder)), self.of.encoder.pooling)
+        self.reader.save(folder)
+        encoder = Encoder(checkpoint(str(folder)), self.of.encoder.forward.pooling, tuned=True)
         weakref.finalize(encoder, shutil.rmtree, folder, ignore_errors=True)
         weights, bias = (own.detach().cpu().double().numpy() for own in (self.head.weight, self.head.bias))
         return encoder, Head([(weights.T, bias)])
