@@ -53,14 +53,15 @@ class Pipeline:
 
         own_pooling(source)
         with source.loading():
-            self.model: Any = SentenceTransformer(
+            model: Any = SentenceTransformer(
                 str(source.folder),
                 device=best_device(),
                 trust_remote_code=False,
                 local_files_only=True,
                 model_kwargs=_SAFE | {"dtype": torch.float32},
             ).eval()
-        if set(self.model.modalities) - {"text", "message"}:  # The library would fetch a text that is an address.
+        self.model = model
+        if set(model.modalities) - {"text", "message"}:  # The library would fetch a text that is an address.
             raise InputError(
                 f"The encoder '{source.name}' reads more than text. Encode it yourself and give the vectors."
             )
