@@ -103,7 +103,8 @@
     if item.caption != "" { caption(item.caption) }
     set text(7pt)
     let total = item.widths.sum()
-    let cell(column, content) = breakable(content, longest: calc.max(8, int(112 * item.widths.at(column) / total)))
+    let marked(parts) = parts.enumerate().map(((place, part)) => if calc.odd(place) { highlight(fill: rgb("#FBE3B0"), strong(part)) } else { [#part] }).join()
+    let cell(column, content) = breakable(marked(content), longest: calc.max(8, int(112 * item.widths.at(column) / total)))
     block(breakable: item.rows.len() > 8, table(
       columns: item.widths.map(width => width * 1fr),
       stroke: (x, y) => (bottom: rule),

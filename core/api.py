@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 
 import pandas as pd
 
+from .analyses.edits.templates import on_templates
 from .analyses.mitigation.options import RETRAIN_ONLY
 from .auditing import Audit
 from .data.cluster import connected
@@ -17,6 +18,7 @@ from .data.reading.shards import read_roles
 from .data.table import Table
 from .errors import InputError
 from .models.export import load_model
+from .models.outside.loading import declared_features
 from .progress import Progress, silent
 from .report.comparison import Comparison
 from .settings import Settings
@@ -28,14 +30,14 @@ Saved: TypeAlias = Audit | str | PathLike[str]
 
 
 def audit(
-    table_or_path: Source,
+    table_or_path: Source | None = None,
     protected: str | list[str] | None = None,
     *,
     config: str | PathLike[str] | None = None,
     progress: Progress = silent,
     **roles: Any,
 ) -> Audit:
-    """Audit a DataFrame, a file or a folder of shards.
+    """Audit a DataFrame, a file or a folder of shards. With none, a text model's `edit`s are made on templates.
 
     The keywords are the fields of `Settings`, and override those in `config`.
     """
@@ -86,16 +88,22 @@ def predict(
 
 @contextmanager
 def started(
-    source: Source, config: str | PathLike[str] | None, roles: dict[str, Any], progress: Progress = silent
+    source: Source | None, config: str | PathLike[str] | None, roles: dict[str, Any], progress: Progress = silent
 ) -> Iterator[Audit]:
     """An audit in which nothing has run yet. Within the block, it works on its cluster if it names one."""
     given = {name: value for name, value in roles.items() if value is not None}
-    settings = Settings.of(**(read_config(Path(config)) if config else {}) | given)
+    settings = Settings.typed(**(read_config(Path(config)) if config else {}) | given)
+    if source is None:
+        table, settings = on_templates(settings)
+    elif settings.templates:
+        raise InputError("Templates are for an audit without a table. Leave out one or the other (--templates).")
+    settings = settings.changed(**declared_features(settings))
     with connected(settings.cluster):
         if isinstance(source, str | PathLike):
-            yield Audit(read_roles(Path(source), settings, progress), settings)
-        else:
-            yield Audit(read_table(source, settings, settings.columns), settings)
+            table = read_roles(Path(source), settings, progress)
+        elif source is not None:
+            table = read_table(source, settings, settings.columns)
+        yield Audit(table, settings, progress)
 
 
 def prepared(source: Source, config: str | PathLike[str] | None, roles: dict[str, Any]) -> Audit:

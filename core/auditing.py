@@ -13,12 +13,15 @@ import pandas as pd
 from .analyses import registered
 from .analyses.base import Analysis, Audited
 from .analyses.counterfactuals.fitted import Counterfactuals, counterfactuals
+from .analyses.edits.options import KINDS
 from .analyses.groups.disparities import at_threshold
 from .analyses.groups.findings import criteria
 from .analyses.mitigation.analysis import model_files
-from .data.output import FORMAT, json_text, write_files, written
+from .data.options import Given
+from .data.output import FORMAT, csv_bytes, json_text, write_files, written
 from .data.rows import Rows, resolved
 from .data.table import Table
+from .data.worksheet import with_worksheet
 from .errors import InputError, Notice, listing
 from .models.evidence import Evidence
 from .progress import Progress, silent
@@ -35,8 +38,17 @@ class Audit(Audited):
 
     analyses = registered()
 
-    def __init__(self, table: Table, settings: Settings) -> None:
-        evidence = self._evidence(table, resolved(settings, table))
+    def __init__(self, table: Table, settings: Settings, progress: Progress = silent) -> None:
+        """A scorer is called now, since its decisions are part of the rows."""
+        if any(
+            isinstance(own, Given) and own.content is None and own.lower() not in KINDS
+            for own in settings.edit
+            if settings.text
+        ):
+            raise InputError("A saved audit does not hold your file of terms. Audit the table again, and give it.")
+        evidence = self._evidence(table, with_worksheet(resolved(settings, table)))
+        if settings.has_scorer:
+            evidence.consult([own.asks for own in self.analyses.values()], progress)
         self._start(evidence.settings, Outline.of(table, evidence.rows, evidence.settings), evidence)
 
     @classmethod
@@ -45,8 +57,10 @@ class Audit(Audited):
             raise InputError("This audit has analyses that this Evenhand does not know. Upgrade Evenhand.")
         self = cls.__new__(cls)
         with saving.undamaged("This file"):
-            settings = Settings.typed(**saved.settings)
-            evidence = cls._evidence(saved.table, settings, saved.outline.weighted_model) if saved.table else None
+            settings, kept = Settings.typed(**saved.settings).withheld(), saved.kept
+            if "worksheet" in kept:
+                settings = replace(settings, edited=Given(settings.edited, kept["worksheet"]))
+            evidence = cls._evidence(saved.table, settings, saved.outline.weighted_model, kept) if saved.table else None
             self._start(settings, saved.outline, evidence)
             self.judged, self.report = saved.judged, dict(saved.report)
             self.results = tuple(saved.results)  # The findings of one result read the tables of others.
@@ -57,8 +71,14 @@ class Audit(Audited):
         return self
 
     @classmethod
-    def _evidence(cls, table: Table, settings: Settings, weighted_model: bool = True) -> Evidence:
-        return Evidence(table, settings, [own.prepare for own in cls.analyses.values()], weighted_model)
+    def _evidence(
+        cls,
+        table: Table,
+        settings: Settings,
+        weighted_model: bool = True,
+        kept: Mapping[str, pd.DataFrame] | None = None,
+    ) -> Evidence:
+        return Evidence(table, settings, [own.prepare for own in cls.analyses.values()], weighted_model, kept)
 
     def _start(self, settings: Settings, outline: Outline, evidence: Evidence | None) -> None:
         super().__init__(settings, outline, evidence)
@@ -80,11 +100,15 @@ class Audit(Audited):
         """Run every analysis that the table and the settings call for."""
         for name in self._called_for():
             self.run(name, progress)
+        if self.evidence and self.evidence.outside:
+            self.evidence.outside.asker.finish()
         return self
 
     @property
     def is_complete(self) -> bool:
-        return all(map(self.has_run, self._called_for()))
+        """An audit that was saved before some analysis existed has none of the settings that it needs."""
+        needed = (name for name in self._called_for() if all(need.met(self) for need in self.analyses[name].needs))
+        return all(map(self.has_run, needed))
 
     def include(self, analysis: str, progress: Progress = silent, **options: Any) -> Result:
         """Run an optional analysis (`hiring`, `umap`, `retrain` or `stress`), with any of the retraining settings.
@@ -172,6 +196,12 @@ class Audit(Audited):
             raise InputError(lacking)
         return self.source.fitted(counterfactuals)
 
+    def worksheet(self, path: str | PathLike[str] | None = None, rows: int = 50) -> pd.DataFrame:
+        """Random rows of each group, to edit by hand and give back as `edited`. It is written to `path`, if given."""
+        sheet = self.counterfactuals.worksheet(rows)
+        written(path, csv_bytes(sheet))
+        return sheet
+
     def at_threshold(self, threshold: float) -> dict[str, pd.DataFrame]:
         """The group tables as they would be at another threshold. The audit itself does not change."""
         return at_threshold(self.data, threshold, self.settings)
@@ -236,9 +266,10 @@ class Audit(Audited):
         """The whole audit as one file for `evenhand.load`. It holds no raw rows unless `include_rows`."""
         settings = self.complete().settings
         table = replace(self.table, frame=self.table.frame[settings.columns]) if include_rows else None
-        if table and (settings.objects or settings.vectors is not None):
+        if table and ("model" in settings.objects or settings.vectors is not None):
             raise InputError("A saved audit cannot hold your vectors or model object. Save it without its rows.")
-        saved = saving.Saved(settings.as_dict(), self.outline, self.results, self.judged, self.report, table)
+        kept = self.source.kept | ({"worksheet": settings.edited.content} if settings.edited else {}) if table else {}
+        saved = saving.Saved(settings.as_dict(), self.outline, self.results, self.judged, self.report, table, kept)
         return written(path, saving.packed(saved))
 
     def _repr_html_(self) -> str:

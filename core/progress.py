@@ -3,7 +3,10 @@
 from collections.abc import Callable
 
 Progress = Callable[[str, float], None]
-"""Called with a step's name and the fraction done. It cancels the work by raising `Cancelled`."""
+"""Called with a step's name and the fraction done. It cancels the work by raising `Cancelled`.
+
+A step that is a `Notice` says what the work will cost, and should stay in sight.
+"""
 
 
 class Cancelled(Exception):

@@ -31,7 +31,7 @@ FOLDS = {
 FOLD_OF = {  # Where on the Data page a visitor finds the setting that a notice or a step names.
     **dict.fromkeys(["missing", "frequency_weights", "encoding"], "reading"),
     **dict.fromkeys(["merge", "bands"], "groups"),
-    **dict.fromkeys(["features", "twin_text"], "inputs"),
+    **dict.fromkeys(["features", "twin_text", "edit", "budget"], "inputs"),
 }
 _KINDS = {"csv": "text/csv"} | {kind: f"application/{kind}" for kind in ("pdf", "json", "toml")}
 

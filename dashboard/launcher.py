@@ -12,13 +12,20 @@ _LOOPBACK = ("127.0.0.1", "localhost", "::1")
 
 
 def launch(
-    host: str, port: int | None, open_browser: bool, shared: bool, models: tuple[str, ...], names: tuple[str, ...]
+    host: str,
+    port: int | None,
+    open_browser: bool,
+    shared: bool,
+    models: tuple[str, ...],
+    names: tuple[str, ...],
+    scorers: tuple[str, ...] = (),
 ) -> None:
     """`models` are those that a shared server allows, and `names` the host names that it is reached by."""
     from streamlit.web.cli import main
 
     _check_address(host, port)
     POLICY.shared, POLICY.models = shared or host not in _LOOPBACK, models or POLICY.models
+    POLICY.offer(scorers)
     options = {
         "server.address": host,
         "server.port": port,

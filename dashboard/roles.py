@@ -40,7 +40,7 @@ def choices_of(settings: Settings) -> dict[str, Any]:
             choices[name] = f"{value:.15g}"
         elif name not in ("bands", "merge", "reference", "direction"):
             choices[name] = list(value) if isinstance(value, tuple) else value
-    choices["missing"] = ", ".join(settings.missing)
+    choices |= {"missing": ", ".join(settings.missing), "model_classes": ", ".join(settings.model_classes)}
     choices[f"direction.{bool(settings.text)}"] = settings.direction
     for column, cuts in settings.bands.items():
         choices[f"bands.{column}"] = ", ".join(f"{cut:.15g}" for cut in cuts)

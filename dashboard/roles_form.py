@@ -5,6 +5,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from evenhand import Settings
+from evenhand.dashboard import model_form
 from evenhand.dashboard.drawing import write
 from evenhand.dashboard.escaping import markdown
 from evenhand.dashboard.widgets import columns, maybe, number, numbers, several, switch, text, tick
@@ -14,7 +15,7 @@ from evenhand.data.table import Table
 
 _DEFAULTS = Settings()
 _READ: WeakKeyDictionary[Table, dict[Any, Any]] = WeakKeyDictionary()
-_ASKED_FIRST = ("protected", "prediction", "score", "threshold", "label", "positive", "adverse")
+_ASKED_FIRST = ("protected", "scorer", "prediction", "score", "threshold", "label", "positive", "adverse")
 _DIRECTIONS = {
     "anticausal": "The outcome came first, and the input reflects it (a biography describes a profession)",
     "causal": "The input brings the outcome about (a record leads to a loan or a rearrest)",
@@ -48,6 +49,9 @@ def essentials(table: Table) -> dict[str, Any]:
             scores = _of_column(number_range, table, answers["score"])
             hint = "Scores run from {:g} to {:g}".format(*scores) if scores else ""
             answers["threshold"] = number("threshold", "Positive at or above", placeholder=hint)
+        answers |= model_form.scorer()
+        if answers.get("scorer") and not answers["score"]:
+            answers["threshold"] = number("threshold", "Positive at or above", placeholder="Its own rule, or 0.5")
         hint = "What really happened, if that is known. With it, errors are audited too."
         answers["label"] = maybe("label", "True outcome", names, "Not known", help=hint)
     with which:
@@ -55,7 +59,10 @@ def essentials(table: Table) -> dict[str, Any]:
         column = answers["label"] or answers["prediction"]
         classes = _of_column(_names, table, column)[: limits.CLASSES] if column else ()
         hint = "1, true and yes are understood. With many classes and none chosen, each is taken in turn."
-        answers["positive"] = maybe("positive", "Positive outcome", classes, "Automatic", help=hint)
+        if answers.get("scorer") and not column:
+            answers["positive"] = text("positive", "Positive outcome", placeholder="Automatic", help=hint) or None
+        else:
+            answers["positive"] = maybe("positive", "Positive outcome", classes, "Automatic", help=hint)
         sides = {False: "helps the person (hired)", True: "harms them (high risk)"}
         answers["adverse"] = switch("adverse", "The positive outcome", sides, horizontal=False)
     return answers
@@ -107,16 +114,18 @@ def _merges(name: str, names: list[str], label: str) -> dict[str, str]:
     return merges
 
 
-def inputs(table: Table) -> dict[str, Any]:
+def inputs(table: Table, earlier: dict[str, Any]) -> dict[str, Any]:
     names = list(table.frame)
     left, right = columns([1, 2])
     with left:
         written = maybe("text", "Text column", names)
     with right:
         features = [] if written else several("features", "Or feature columns", names, placeholder="None")
+    model_form.model_file()
     if not (written or features):
-        return {}
+        return model_form.scorer_options(earlier)
     answers: dict[str, Any] = {"text": written} if written else {"features": features}
+    answers |= model_form.edits(features)
     order = _DIRECTIONS if written else dict(reversed(_DIRECTIONS.items()))
     hint = "If the outcome came first, counterfactuals hold it fixed, so that changing the group does not change it."
     answers["direction"] = switch(f"direction.{bool(written)}", "Which came first?", order, horizontal=False, help=hint)
@@ -124,7 +133,7 @@ def inputs(table: Table) -> dict[str, Any]:
     left, right = columns(2)
     with left:
         if written:
-            answers |= _text_options(names)
+            answers |= _text_options(names, bool(earlier.get("scorer")))
         else:
             answers["categorical"] = several("categorical", "Features whose numbers are codes for categories", features)
     with right:
@@ -134,7 +143,7 @@ def inputs(table: Table) -> dict[str, Any]:
         answers["head"] = switch("head", "A model that is trained here is", heads)
         answers["erasure"] = switch("erasure", "Erasure", {"orthogonal": "Orthogonal", "leace": "LEACE"})
         answers["stochastic"] = tick("stochastic", "Add the target group's noise to each counterfactual")
-    return answers
+    return answers | model_form.scorer_options(earlier | answers)
 
 
 def _concepts(names: list[str]) -> dict[str, Any]:
@@ -152,9 +161,10 @@ def _concepts(names: list[str]) -> dict[str, Any]:
     return answers
 
 
-def _text_options(names: list[str]) -> dict[str, Any]:
+def _text_options(names: list[str], has_scorer: bool) -> dict[str, Any]:
     hint = "A Hugging Face name or a folder."
-    answers: dict[str, Any] = {"model": text("model", "Your own classifier", placeholder="None", help=hint) or None}
+    model = None if has_scorer else text("model", "Your own classifier", placeholder="None", help=hint)
+    answers: dict[str, Any] = {"model": model or None}
     if not answers["model"]:
         answers["encoder"] = text("encoder", "Encoder", _DEFAULTS.encoder, help=hint) or None
         answers["pooling"] = maybe("pooling", "Pooling", ["cls", "mean", "last"], "The encoder's own")
@@ -163,6 +173,7 @@ def _text_options(names: list[str]) -> dict[str, Any]:
         answers["twin_group"] = maybe("twin_group", "The twin's group", names, "The other of two groups")
     else:
         answers["rule_twins"] = tick("rule_twins", "Make twins by swapping English pronouns and titles")
+        answers |= {} if answers["rule_twins"] else model_form.worksheet()
     return answers
 
 

@@ -144,10 +144,8 @@ def attribute_choice(names: Sequence[str], first: str | None = None) -> str:
     return str(widgets.choose("view.attribute", "Protected attribute", names, first)) if len(names) > 1 else names[0]
 
 
-def estimator_choice() -> str:
-    return str(
-        widgets.switch("view.estimator", "Estimator", {name: ESTIMATORS[name] for name in ("adjusted", "paper")})
-    )
+def estimator_choice(names: Sequence[str] = ("adjusted", "paper")) -> str:
+    return str(widgets.switch("view.estimator", "Estimator", {name: ESTIMATORS[name] for name in names}))
 
 
 @st.fragment

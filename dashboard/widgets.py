@@ -149,6 +149,8 @@ def _read(reader: Callable[[str], Any], value: str, unread: Any) -> Any:
 
 def upload(name: str, label: str, receive: Callable[[str, bytes], None], **style: Any) -> None:
     """Streamlit keeps an upload for as long as the session lasts, outside any bound, so it is taken out at once."""
+    if _SHUT.get():
+        return
     turn = st.session_state.get("uploads", 0)
 
     def take() -> None:

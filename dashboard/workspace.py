@@ -9,12 +9,15 @@ from typing import Any, NamedTuple
 
 from evenhand import Audit, InputError, Settings
 from evenhand.analyses.counterfactuals.fitted import counterfactuals
+from evenhand.analyses.edits.templates import on_templates
 from evenhand.dashboard.access import POLICY
 from evenhand.dashboard.jobs import Job
 from evenhand.dashboard.roles import Roles, carried, choices_of
+from evenhand.data.options import Given
 from evenhand.data.reading.files import SheetNeeded, read_bytes
 from evenhand.data.table import Table
 from evenhand.examples import EXAMPLES
+from evenhand.models.outside.loading import declared_features
 from evenhand.progress import Cancelled, Progress
 from evenhand.storage.saving import is_saved, read_saved
 
@@ -57,6 +60,7 @@ class Workspace:
     side_jobs: dict[str, Job] = field(default_factory=dict)
     study_jobs: dict[str, Job] = field(default_factory=dict)
     study_files: dict[str, tuple[str, bytes]] = field(default_factory=dict)
+    files: dict[str, Given] = field(default_factory=dict)
     composed: dict[Any, Any] = field(default_factory=dict)
     size: int = 0
 
@@ -113,6 +117,24 @@ class Workspace:
     def run(self, values: dict[str, Any]) -> None:
         assert self.table is not None
         self._read("Reading the rows", partial(self._audit, self.table, values | self.read_with))
+
+    def attach(self, setting: str, name: str, content: bytes) -> None:
+        """Keep a file for the `scorer`, `edit` or `edited` setting, and choose it."""
+        self.files[setting] = Given(name, content)
+        self.choices[setting] = (
+            list(dict.fromkeys([*self.choices.get("edit", ()), name])) if setting == "edit" else name
+        )
+        self.weigh()
+
+    def given(self, setting: str) -> list[Given]:
+        return [self.files[setting]] if setting in self.files else []
+
+    def run_templates(self, values: dict[str, Any]) -> None:
+        def work(progress: Progress) -> None:
+            table, settings = on_templates(Settings.typed(**values))
+            self._audit(table, vars(settings), progress)
+
+        self._read("Writing the templates", work)
 
     def run_again(self, **changes: Any) -> None:
         """Audit the open audit's own rows with other settings."""
@@ -177,7 +199,12 @@ class Workspace:
         tables = {id(own): own for own in (self.table, *(own.table for own in audits if own.has_rows)) if own}
         uploads = (self.upload, self.last_read[0] if self.last_read else None, *self.study_files.values())
         files = {id(own): own for own in uploads if own}.values()
-        self.size = sum(len(own) for _, own in files) + sum(own.frame.memory_usage().sum() for own in tables.values())
+        attached = sum(len(own.content) for own in self.files.values())
+        self.size = (
+            attached
+            + sum(len(own) for _, own in files)
+            + sum(own.frame.memory_usage().sum() for own in tables.values())
+        )
 
     def _only(self, prefixes: tuple[str, ...]) -> dict[str, Any]:
         return {key: value for key, value in self.choices.items() if key.startswith(prefixes)}
@@ -222,9 +249,8 @@ class Workspace:
         self.job = Job("Opening the audit", add_rows)
 
     def _audit(self, table: Table, values: dict[str, Any], progress: Progress) -> None:
-        settings = Settings.of(**values)
-        POLICY.check(settings)
-        audit, last = Audit(table, settings), self.audit
+        POLICY.check(settings := Settings.typed(**values))
+        audit, last = Audit(table, settings.changed(**declared_features(settings)), progress), self.audit
         progress("Comparing groups", 0)
         if is_same := bool(last and last.outline.sha256 == audit.outline.sha256):
             audit.report = dict(last.report) if last else {}

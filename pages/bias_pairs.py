@@ -4,7 +4,7 @@ import streamlit as st
 
 from evenhand.analyses.counterfactuals import pair_blocks as pairs
 from evenhand.analyses.counterfactuals.shift_blocks import fitted_groups
-from evenhand.dashboard import show, widgets
+from evenhand.dashboard import edit_views, show, widgets
 from evenhand.dashboard.drawing import MOST_ROWS, composed, draw, picked_elsewhere, picker
 from evenhand.dashboard.visitors import current
 from evenhand.results.blocks import Listing, Text
@@ -12,7 +12,8 @@ from evenhand.results.result import select
 
 FILTERS = {"source": "Group", "target": "Made to look like", "true": "True class", "predicted": "Taken for"}
 
-space = current()
+space, finding = current(), st.container()
+edit_views.lead_pairs(finding)
 observed = bool(space.audit and space.audit.lacks("shifts"))
 audit = show.audit_with("observed" if observed else "shifts", "moods")
 if (listed := composed(pairs.listed, audit)) is None:
@@ -20,7 +21,6 @@ if (listed := composed(pairs.listed, audit)) is None:
     show.offer("This audit was saved without its bias pairs." if audit.settings.label else unlabelled, "moods")
     st.stop()
 
-finding = st.container()
 with st.container(horizontal=True, vertical_alignment="bottom"):
     attribute = show.attribute_choice(list(audit.outline.groups if observed else fitted_groups(audit)))
     everything = select(listed, attribute=attribute)

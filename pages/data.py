@@ -2,6 +2,7 @@
 
 import streamlit as st
 
+from evenhand.analyses.edits.options import KINDS, SUBJECTS
 from evenhand.dashboard import roles_form, show, widgets
 from evenhand.dashboard.access import POLICY
 from evenhand.dashboard.drawing import FOLDS, draw
@@ -25,6 +26,23 @@ def sources() -> None:
             if example.listed and st.button(example.title, help=example.about):
                 space.open_example(key)
                 st.switch_page(show.page_path("findings"))
+    if POLICY.scorers and not space.table:
+        with widgets.fold("templates", "No table? Try your text model on templates") as is_open:
+            if is_open:
+                templates()
+
+
+def templates() -> None:
+    name = widgets.choose("scorer", "Your model", list(POLICY.scorers))
+    subjects = widgets.several("templates", "Model-written texts about", SUBJECTS, placeholder="All four subjects")
+    kinds = widgets.several("edit", "Real edits", KINDS, KINDS[:2])
+    positive = widgets.text("positive", "Its positive class", placeholder="Automatic") or None
+    adverse = widgets.tick("adverse", "That class harms the person")
+    if st.button("Try it", type="primary", disabled=not kinds):
+        space.run_templates(
+            POLICY.scorers[name] | {"templates": subjects, "edit": kinds, "positive": positive, "adverse": adverse}
+        )
+        st.switch_page(show.page_path("findings"))
 
 
 def encoding_box() -> None:
@@ -69,7 +87,8 @@ if unreadable := bool(space.upload and "encoding" in (space.problem or "")):
     encoding_box()
 if not (table := space.table):
     if audit := space.audit:
-        show.lead(f"A saved audit of {audit.outline.name}, made on {audit.outline.made}. {summary.headline(audit)}")
+        which = "An" if audit.settings.templates else "A saved"
+        show.lead(f"{which} audit of {audit.outline.name}, made on {audit.outline.made}. {summary.headline(audit)}")
         show.note(f"Rows: {summary.account(audit)}. Upload a newer table, and these roles are offered for it.")
         st.page_link(show.page_path("findings"), label="See its findings", icon=":material/balance:")
     storage()
@@ -89,7 +108,7 @@ with widgets.fold("words", FOLDS["words"]):
 with widgets.fold("groups", FOLDS["groups"]):
     answers |= roles_form.groups(table, answers["protected"])
 with widgets.fold("inputs", FOLDS["inputs"]):
-    answers |= roles_form.inputs(table)
+    answers |= roles_form.inputs(table, answers)
 with widgets.fold("reading", FOLDS["reading"]):
     answers |= roles_form.tolerances(table)
     if not unreadable:

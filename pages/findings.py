@@ -4,6 +4,7 @@ import streamlit as st
 
 from evenhand.analyses.groups import blocks, rate_blocks
 from evenhand.analyses.proxies.analysis import proxy_blocks
+from evenhand.analyses.scoring.analysis import refusal_blocks
 from evenhand.dashboard import show, widgets
 from evenhand.dashboard.drawing import composed, draw
 from evenhand.dashboard.summary import draw_summary
@@ -11,12 +12,16 @@ from evenhand.dashboard.visitors import current
 from evenhand.report.summary import summary
 from evenhand.results.blocks import Notices, Text
 
-if (held := current().audit) and not held.settings.protected:
+is_of_edits = (held := current().audit) and held.settings.edit and not held.settings.protected
+if held and held.settings.concept and not held.settings.protected:
     st.page_link(show.page_path("concept_effects"), label="See the concept effects", icon=":material/grid_view:")
-audit = show.audit_with("groups")
+audit = show.audit_with("edits" if is_of_edits else "groups")
 found = composed(summary, audit)
 draw_summary(found, audit.has_rows)
-draw([Notices(audit.notices), Text("section", "The evidence")])
+draw([Notices(audit.notices), *[Text("section", "The evidence")] * (not is_of_edits)])
+if is_of_edits:
+    st.page_link(show.page_path("shifts"), label="See every edit", icon=":material/swap_horiz:")
+    st.stop()
 
 with st.container(horizontal=True):
     attribute = show.attribute_choice(list(audit.outline.groups), found.lead.attribute if found.lead else None)
@@ -44,6 +49,7 @@ offered = {
     "Threshold": (threshold_tab, composed(blocks.has_threshold, audit)),
     "Calibration and ROC": (scores_tab, "auc" in audit.tables),
     "Proxies": (lambda: draw(composed(proxy_blocks, audit, attribute)), "proxies" in audit.tables),
+    "No answer": (lambda: draw(composed(refusal_blocks, audit)), "refusals" in audit.tables),
     "Hiring tables": (lambda: draw(composed(blocks.hiring_blocks, audit, class_)), "hiring" in audit.tables),
 }
 show.tabs("findings", {title: tab for title, (tab, possible) in offered.items() if possible})

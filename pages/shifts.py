@@ -5,14 +5,16 @@ import streamlit as st
 from evenhand import InputError
 from evenhand.analyses.counterfactuals import shift_blocks as shifts
 from evenhand.analyses.counterfactuals.fidelity_blocks import fidelity_blocks
-from evenhand.dashboard import show, widgets
-from evenhand.dashboard.drawing import composed, draw
+from evenhand.dashboard import edit_views, show, widgets
+from evenhand.dashboard.drawing import composed, download, draw
+from evenhand.data.output import csv_bytes
 from evenhand.results.blocks import Listing
 from evenhand.results.result import select
 
+finding = st.container()
+edit_views.lead_shifts(finding)
 audit = show.audit_with("shifts", "moods")
 fitted, tables = composed(shifts.fitted_groups, audit), audit.tables
-finding = st.container()
 attribute = show.attribute_choice(list(fitted))
 rows = shifts.of_interest(audit, select(audit.shifts, attribute=attribute))
 draw(composed(shifts.opening_blocks, audit, attribute), head=finding)
@@ -22,10 +24,10 @@ if "flips" not in tables or (flips := select(audit.flips, attribute=attribute)).
 
 def rows_tab() -> None:
     with st.container(horizontal=True):
-        estimator = show.estimator_choice()
-        possible = select(flips, estimator=estimator)
+        estimator = show.estimator_choice(shifts.sharpest(audit, attribute))
+        possible = select(rows, estimator="anchored") if estimator == "learned" else select(flips, estimator=estimator)
         source = widgets.choose("view.source", "From", list(possible.source.unique()))
-        target = widgets.choose("view.target", "To", list(select(possible, source=source).target))
+        target = widgets.choose("view.target", "To", list(select(possible, source=source).target.unique()))
         class_ = widgets.choose("view.shifted", "Probability of", list(shifts.largest(rows)["class"].unique()))
     if target is not None:
         draw([shifts.effect_chart(audit, attribute, source, target)], "effects")
@@ -38,10 +40,12 @@ def rows_tab() -> None:
 def twins_tab() -> None:
     if "fidelity" not in tables:
         show.offer(
-            "This needs twins: a column of texts edited to another group or, for gender in English, rule-made ones. "
-            "Both are on the Data page, under 'What the model reads'.",
+            "This needs twins: texts edited to another group. Fill in this worksheet of random ones, or give a column "
+            "of them, or rule-made ones. All go in on the Data page, under 'What the model reads'.",
             "moods",
         )
+        if audit.has_rows:
+            download("The worksheet", lambda: csv_bytes(audit.worksheet()), "worksheet.csv")
         return
     verdict = st.container()
     draw(fidelity_blocks(audit, show.estimator_choice(), attribute), "twins", verdict)
@@ -66,6 +70,8 @@ drawers = {
     "All shifts": lambda: draw(composed(shifts.shift_blocks, audit, attribute), "shifts"),
     "Individual rows": rows_tab,
 }
+if "edits" in tables and len(select(audit.edits, edit="twins", attribute=attribute)):
+    drawers["Before and after"] = lambda: edit_views.examples_tab(audit, ("twins", attribute))
 show.tabs(
     "shifts", drawers | ({"Check against real edits": twins_tab, "Try a text": text_tab} if audit.settings.text else {})
 )

@@ -44,9 +44,12 @@ class Section(NamedTuple):
 
 
 class Remark(NamedTuple):
-    """A line for a part of the report that all analyses share. Facts of one `name` are joined."""
+    """A line for a part of the report that all analyses share. Facts of one `name` are joined.
 
-    place: Literal["headline", "caveat", "fact", "unassessed", "method", "limit", "record"]
+    A "but" is a caveat that also follows a calm headline.
+    """
+
+    place: Literal["headline", "but", "caveat", "fact", "unassessed", "method", "limit", "record"]
     text: str
     name: str = ""
 
@@ -58,7 +61,7 @@ class Analysis:
     Its result carries the settings named in `options`. One that is `optional` runs only when the setting of its name is
     on, and one that is `adjustable` may run again with other options. One with a `gate` proposes another model, and its
     findings are kept apart from those of what was audited. `brief` is what a terminal shows beside the summary, and
-    `picture` draws one of its findings there.
+    `picture` draws one of its findings there. `asks` gives the inputs that it will want the user's scorer to answer.
     """
 
     run: Callable[[Evidence, Any, Progress], Result]
@@ -68,6 +71,7 @@ class Analysis:
     optional: bool = False
     adjustable: bool = False
     prepare: Callable[[Table, Rows, Any], Rows] = lambda table, rows, settings: rows
+    asks: Callable[[Evidence], list[pd.DataFrame]] = lambda _: []
     findings: Callable[["Audited", Result], Iterable[Finding]] = lambda audit, result: ()
     gate: Callable[[Result, str], list[str]] | None = None
     sections: Mapping[str, Section] = field(default_factory=dict)
@@ -164,12 +168,21 @@ class Audited:
         return names[self.model.kind.iloc[0]]
 
     @property
+    def respondent(self) -> tuple[str, str]:
+        """The model that answers real edits, as a sentence names it and in full."""
+        if self.settings.has_scorer:
+            return "your model", self.tables["scorer"].description.iloc[0]
+        return self.actor, self.model.description.iloc[0]
+
+    @property
     def subject(self) -> str:
         """Whose decisions are audited."""
         if self.settings.prediction:
             return f"the decisions in '{self.settings.prediction}'"
         if self.settings.score:
             return f"the score '{self.settings.score}', positive at {self.settings.threshold:g} or above"
+        if self.settings.has_scorer:
+            return f"the decisions of {self.respondent[1] if 'scorer' in self.tables else 'your model'}"
         model = self.model.iloc[0]
         if (audited := model.get("audited", model.reported)) < self.outline.used:
             return f"the decisions of {model.description}, on {counted(audited, 'held-out row')}"

@@ -40,6 +40,7 @@ def command(context: click.Context) -> None:
 @click.option("--shared", is_flag=True, help="Treat visitors as strangers. Always so on an address beyond loopback.")
 @click.option("--allow-model", multiple=True, metavar="NAME", help="When shared: a model that visitors may use.")
 @click.option("--allow-host", multiple=True, metavar="NAME", help="A name that the dashboard is reached by.")
+@click.option("--scorer", multiple=True, metavar="NAME=SPEC", help="A model of yours to offer by name. Repeat it.")
 def serve(
     port: int | None,
     host: str,
@@ -47,20 +48,22 @@ def serve(
     shared: bool,
     allow_model: tuple[str, ...],
     allow_host: tuple[str, ...],
+    scorer: tuple[str, ...],
 ) -> None:
     """Open the dashboard."""
     # The dashboard is built on this package, so it is found as a plugin would be, and not imported.
     launch = entry_points(group="evenhand")["dashboard"].load()
-    launch(host, port, not no_browser, shared, allow_model, allow_host)
+    launch(host, port, not no_browser, shared, allow_model, allow_host, scorer)
 
 
 def _audit_options(function: Callable[..., None]) -> Callable[..., None]:
     options = [
-        click.argument("file", type=PATH),
+        click.argument("file", type=PATH, required=False),
         click.option("--config", type=PATH, metavar="TOML", help="Read settings; flags override them."),
         click.option("--json", type=OUT, metavar="OUT", help="Write every table."),
         click.option("--pdf", type=OUT, metavar="OUT", help="Write the report."),
         click.option("--save", type=OUT, metavar="OUT", help="Write the whole audit, to reopen or compare."),
+        click.option("--worksheet", type=OUT, metavar="OUT", help="Write random texts to edit by hand, for --edited."),
         click.option("--title", metavar="TEXT", help="The report's title."),
         click.option("--auditor", metavar="NAME", help="Who signs the report."),
         click.option("--notes", metavar="TEXT", help="Notes for the report."),
@@ -79,7 +82,7 @@ def audit(**options: Any) -> None:
       evenhand audit hires.csv --protected sex --prediction hired --pdf report.pdf
 
     Audit FILE: CSV, TSV, xlsx, Parquet or JSON Lines, gzipped or not, or a folder of CSV or Parquet shards.
-    --fail-on judges what was audited, even with --retrain.
+    With no FILE, --edit is tried on templates. --fail-on judges what was audited, even with --retrain.
     """
     _run(options)
 
@@ -104,13 +107,14 @@ def retrain(**options: Any) -> None:
 def _run(options: dict[str, Any], judged: str | None = None) -> None:
     """Do the work, write all of the outputs or none, print the summary, and apply the gate."""
     from ..api import started
-    from ..data.output import write_files
+    from ..data.output import csv_bytes, write_files
     from ..render.terminal import plain
     from ..report.summary import brief
 
-    outputs = {kind: options[kind] for kind in ("json", "pdf", "save") if options[kind]}
+    outputs = {kind: options[kind] for kind in ("json", "pdf", "save", "worksheet") if options[kind]}
     export = options.get("export")
-    check_outputs([*outputs.values(), *([export] if export else [])], [options["file"], options["config"]])
+    named = [Path(own) for own in (options["edited"], options["scorer"], *options["edit"]) if own]
+    check_outputs([*outputs.values(), *([export] if export else [])], [options["file"], options["config"], *named])
     with progress_bar() as progress, started(options["file"], options["config"], given(options), progress) as done:
         if options.get("estimate") and not done.settings.fine_tune:
             raise InputError("Only fine-tuning has a time estimate. Give --fine-tune, or leave out --estimate.")
@@ -126,6 +130,7 @@ def _run(options: dict[str, Any], judged: str | None = None) -> None:
         writers: dict[str, Callable[[], bytes]] = {
             "json": lambda: done.to_json().encode(),
             "pdf": done.to_pdf,
+            "worksheet": lambda: csv_bytes(done.worksheet()),
             "save": lambda: done.save(include_rows=options["include_rows"]),
         }
         contents = {path: writers[kind]() for kind, path in outputs.items()}
@@ -184,7 +189,7 @@ def compare(before: Path, after: Path, match: tuple[str, ...], json: Path | None
 
 
 @command.command()
-@click.option("--clear", is_flag=True, help="Delete the stored embeddings.")
+@click.option("--clear", is_flag=True, help="Delete the stored embeddings and scorers' answers.")
 def cache(clear: bool) -> None:
     """Show what Evenhand keeps on this machine."""
     from ..models import cache as embeddings

@@ -30,11 +30,13 @@ _KINDS: dict[str, dict[str, Any]] = {
     "flag": {"is_flag": True},
     "repeated": {"multiple": True},
     "list": {"multiple": True},
+    "pairs": {"multiple": True},
     "numbers": {"multiple": True},
     "bands": {"multiple": True},
     "merge": {"multiple": True, "nargs": 3},
 }
-_PARSERS: dict[str, Callable[[Any], Any]] = {"list": _names, "numbers": _names, "bands": _bands, "merge": _merges}
+_PARSERS: dict[str, Callable[[Any], Any]] = {"bands": _bands, "merge": _merges}
+_PARSERS |= dict.fromkeys(["list", "pairs", "numbers"], _names)
 
 
 class Flag(click.Option):

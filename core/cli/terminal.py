@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.progress import BarColumn, TaskProgressColumn, TextColumn, TimeElapsedColumn
 from rich.progress import Progress as Bars
 
-from ..errors import InputError
+from ..errors import InputError, Notice
 from ..progress import Progress
 
 
@@ -20,7 +20,13 @@ def progress_bar() -> Iterator[Progress]:
     columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
     with Bars(*columns, console=console, transient=True, disable=not console.is_terminal) as bars:
         task = bars.add_task("Reading the table", total=1)
-        yield lambda step, fraction: bars.update(task, description=_printable(step), completed=min(fraction, 0.99))
+
+        def report(step: str, fraction: float) -> None:
+            if isinstance(step, Notice):
+                console.out(_printable(step), highlight=False)
+            bars.update(task, description=_printable(step), completed=min(fraction, 0.99))
+
+        yield report
 
 
 def _printable(text: str) -> str:

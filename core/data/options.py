@@ -4,12 +4,35 @@ import math
 import os
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from difflib import get_close_matches
 from numbers import Real
 from typing import Any, Self
 
 from ..errors import InputError, listing
+
+
+class Given(str):
+    """A name that stands for `content`, which is in hand: nothing is opened, imported or called by the name itself.
+
+    With no content it is only a record, as in a saved audit.
+    """
+
+    content: Any
+
+    def __new__(cls, name: str, content: Any = None) -> Self:
+        self = super().__new__(cls, name)
+        self.content = content
+        return self
+
+
+def is_url(value: Any) -> bool:
+    return isinstance(value, str) and value.lower().startswith(("http://", "https://"))
+
+
+def without_secrets(url: str) -> str:
+    """A key is often written into a URL, before the host or after the path."""
+    return re.sub(r"(?s)[?#].*", "", re.sub(r"(?<=//)[^/]*@", "", url, count=1))
 
 
 def section(title: str) -> Callable[..., Any]:
@@ -19,9 +42,10 @@ def section(title: str) -> Callable[..., Any]:
         """`kind` names a key of `_READERS`, or lists the choices.
 
         The marks are `columns` (it names columns that are read, as any COL does), `of_groups` (it means nothing without
-        a protected column) and `alone` (it makes an audit without one).
+        a protected column), `alone` (it makes an audit without one), `judged` (that audit has verdicts) and `outside`
+        (it names code, a URL or a file, which a saved audit must not reach for).
         """
-        default = {"flag": False, "repeated": (), "list": (), "numbers": ()}.get(str(kind), default)
+        default = {"flag": False, "repeated": (), "list": (), "pairs": (), "numbers": ()}.get(str(kind), default)
         metadata = {"section": title, "kind": kind, "metavar": metavar, "help": text, "columns": metavar == "COL"}
         if kind in ("bands", "merge"):
             return field(default_factory=dict, metadata=metadata | marks)
@@ -64,7 +88,8 @@ class Options:
 
     def marked(self, mark: str) -> dict[str, Any]:
         """The settings that have this mark and are set."""
-        return {item.name: own for item in fields(self) if item.metadata.get(mark) and (own := vars(self)[item.name])}
+        values = {item.name: vars(self)[item.name] for item in fields(self) if item.metadata.get(mark)}
+        return {name: own for name, own in values.items() if not isinstance(own, str | tuple | bool | None) or own}
 
     @property
     def columns(self) -> list[str]:
@@ -74,10 +99,13 @@ class Options:
     def as_dict(self) -> dict[str, Any]:
         """Every setting as plain data. An array or a model object is given by its type, in angle brackets."""
         objects = [item.name for item in fields(self) if item.metadata["kind"] == "object"]
-        return {
-            name: f"<{type(own).__name__}>" if name in objects and not isinstance(own, str | None) else own
-            for name, own in vars(self).items()
-        }
+        return {name: _written(own) if name in objects else _named(own) for name, own in vars(self).items()}
+
+    def withheld(self) -> Self:
+        """With only a record of whatever is outside the table."""
+        names = self.marked("outside").items()
+        inert = {name: Given(own) if isinstance(own, str) else tuple(map(Given, own)) for name, own in names}
+        return replace(self, **inert)
 
     @property
     def objects(self) -> dict[str, str]:
@@ -96,14 +124,24 @@ class Options:
         return {name: value for name, value in self.as_dict().items() if value != defaults[name]}
 
 
+def _named(value: Any) -> Any:
+    return tuple(map(_named, value)) if isinstance(value, tuple) else str(value) if isinstance(value, Given) else value
+
+
+def _written(value: Any) -> str | None:
+    if not isinstance(value, str | None):
+        return f"<{type(value).__name__}>"
+    return value and (without_secrets(value) if is_url(value) else str(value))
+
+
 def _text(value: Any) -> str:
     if isinstance(value, list | tuple | dict):
         raise TypeError
-    return str(value)
+    return value if isinstance(value, Given) else str(value)
 
 
 def _texts(value: Any) -> tuple[str, ...]:
-    single = isinstance(value, str | int | float)
+    single = isinstance(value, str | int | float | os.PathLike)
     return tuple(dict.fromkeys(map(_text, [value] if single else value)))
 
 
@@ -130,6 +168,10 @@ _READERS: dict[str, tuple[str, Any]] = {
     "text": ("a single name or value", _text),
     "repeated": ("a name or a list of names", _texts),
     "list": ("a list of names", _texts),
+    "pairs": (
+        "pairs such as approved=1",
+        lambda value: _texts([f"{a}={b}" for a, b in value.items()] if isinstance(value, dict) else value),
+    ),
     "number": ("a finite number", _number),
     "numbers": (
         "a list of numbers, with no marks for thousands",

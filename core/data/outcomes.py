@@ -1,6 +1,7 @@
 """Labels and decisions to one set of classes, and which of them is positive."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -54,6 +55,10 @@ def read_outcomes(
     if set(map(fold, seen)) <= set(map(fold, model_classes)):
         seen += model_classes
     given = settings.positive
+    if given and fold(given) in set(map(fold, model_classes)) - set(map(fold, seen)) - set().union(
+        *MODEL_TRUTH.values()
+    ):
+        raise unmatched(model_classes, dict.fromkeys(seen))
     if given is None and not columns and len(seen) == 2:
         given = next((name for name in seen if fold(name) in MODEL_TRUTH["1"]), None)
     boolean = all(fold(name) in _TRUTH for name in seen)
@@ -201,23 +206,45 @@ def _positive(
     return given
 
 
+def renamed_classes(model_classes: tuple[str, ...], pairs: tuple[str, ...]) -> tuple[str, ...]:
+    """The model's classes under the names that the user gave them, as in approved=1."""
+    names = {fold(own): own for own in model_classes}
+    for pair in pairs:
+        splits = ((fold(pair[:at]), tidy(pair[at + 1 :])) for at, letter in enumerate(pair) if letter == "=")
+        old, new = next((own for own in splits if own[0] in names and own[1]), ("", ""))
+        if not new:
+            known = f"Its classes are {listing(model_classes)}" if model_classes else "It gives just one probability"
+            raise InputError(
+                f"'{pair}' does not pair a class of the model with one of the table's. {known} (--model-classes)."
+            )
+        names[old] = new
+    return tuple(names[fold(own)] for own in model_classes)
+
+
 def match_model(model_classes: tuple[str, ...], classes: tuple[str, ...], notices: list[str]) -> list[int]:
-    """For each output of the user's model, its position among the table's classes."""
+    """For each output of the user's model, its position among the table's classes. Only names are matched."""
 
     def truth(name: str) -> str:
         return next((value for value, words in MODEL_TRUTH.items() if fold(name) in words), fold(name))
 
-    numbered = tuple(map(str, range(len(model_classes))))
-    for key, outputs in ((fold, model_classes), (truth, model_classes), (fold, numbered)):
+    def number(name: str) -> str:
+        return fold(name).removeprefix("label_").removesuffix(".")
+
+    for key in (fold, truth, number):
         keys = [key(name) for name in classes]
-        if all(key(name) in keys for name in outputs) and (outputs is model_classes or len(keys) == len(outputs)):
-            positions = [keys.index(key(name)) for name in outputs]
+        if all(key(name) in keys for name in model_classes):
+            positions = [keys.index(key(name)) for name in model_classes]
             pairs = [(own, classes[position]) for own, position in zip(model_classes, positions, strict=True)]
             if any(fold(own) != fold(theirs) for own, theirs in pairs):
                 matched = listing((f"{own} as {theirs}" for own, theirs in pairs), quote=False)
                 notices.append(f"The model's classes were matched to the table's: {matched}.")
             return positions
-    raise InputError(
+    raise unmatched(model_classes, classes)
+
+
+def unmatched(model_classes: tuple[str, ...], classes: Iterable[str]) -> InputError:
+    form = ",".join(f"{own}=…" for own in model_classes[:3])
+    return InputError(
         f"The model's classes ({listing(model_classes)}) cannot be matched to the table's ({listing(classes)}). "
-        "Use the model's names in the label column, or number its classes from 0."
+        f"Say which is which, in the form {form} (--model-classes)."
     )

@@ -43,6 +43,7 @@ class TableOptions(Options):
     twin_text: str | None = _reads("text", "COL", "A real edit of the text; may be blank.", of_groups=True)
     twin_group: str | None = _reads("text", "COL", "The group that the twin was edited to.")
     rule_twins: bool = _reads("flag", None, "Make twins by swapping English pronouns and titles.", of_groups=True)
+    edited: Any = _reads("object", "FILE", "Twins from a worksheet that is filled in.", of_groups=True, outside=True)
 
     missing: tuple[str, ...] = _file("repeated", "VALUE", "A value that means 'not known', beside blank and '?'.")
     sheet: str | None = _file("text", "NAME", "The sheet of a workbook.")
@@ -57,8 +58,20 @@ class TableOptions(Options):
 
     @property
     def has_decisions(self) -> bool:
-        """Whether the table records them. If not, they are a model's."""
+        """Whether the rows come with them. If not, they are those of a model that is run here on vectors."""
+        return self.records_decisions
+
+    @property
+    def records_decisions(self) -> bool:
         return bool(self.prediction or self.score)
+
+    @property
+    def takes_threshold(self) -> bool:
+        return bool(self.score) and not self.prediction
+
+    @property
+    def has_twins(self) -> bool:
+        return bool(self.twin_text or self.rule_twins) or self.edited is not None
 
     @property
     def has_sampling_weights(self) -> bool:
@@ -70,19 +83,19 @@ class TableOptions(Options):
             yield "No protected column is chosen. Name the column that holds the groups (--protected)."
         if not self.protected and self.marked("of_groups"):
             yield (
-                "Gates, retraining, twins, hiring tables and reference groups are about a protected column. "
+                "Retraining, twins, hiring tables and reference groups are about a protected column. "
                 "Name one (--protected), or leave those out."
             )
         if bool(self.text) + bool(self.features) + (self.vectors is not None) > 1:
             yield "The model has one input. Give only one of text, features and vectors."
         if self.score and not self.prediction and self.threshold is None:
             yield f"The score '{self.score}' needs a threshold (--threshold): a score at or above it is positive."
-        if self.threshold is not None and (not self.score or self.prediction):
+        if self.threshold is not None and not self.takes_threshold:
             yield "A threshold turns a score into decisions. Give it with a score column and no prediction column."
-        if (self.twin_text or self.rule_twins) and not self.text:
+        if self.has_twins and not self.text:
             yield "Twins are edits of a text. Name the text column."
-        if self.twin_text and self.rule_twins:
-            yield "Choose either a column of twins or rule-made twins."
+        if bool(self.twin_text) + self.rule_twins + (self.edited is not None) > 1:
+            yield "Choose either a column of twins, rule-made twins or a worksheet."
         if self.twin_group and not self.twin_text:
             yield "A twin group needs the column of twin texts (--twin-text)."
         if self.call_other_outcome and not self.call_outcome:

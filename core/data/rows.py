@@ -31,7 +31,7 @@ class Rows:
     """The rows that the audit uses. Every array has one entry for each, and a code of -1 is not known.
 
     `kept` marks them in the table. `strangers` holds the decisions, scores and weights of the rows that were left
-    out only because no group of theirs is known.
+    out only because no group of theirs is known, which `strange` marks. A scorer gave no decision for the `unanswered`.
     """
 
     kept: np.ndarray
@@ -44,8 +44,10 @@ class Rows:
     score: np.ndarray | None
     design: Design
     strangers: pd.DataFrame
+    strange: np.ndarray
     excluded: dict[str, int]
     notices: tuple[str, ...]
+    unanswered: int = 0
 
     def __len__(self) -> int:
         return len(self.design)
@@ -83,7 +85,7 @@ def read_rows(table: Table, settings: TableOptions, model_classes: tuple[str, ..
     score = numbers(table.column(settings.score), decimal, settings.missing, printed=True) if settings.score else None
     weight = _weights(table, settings)
     prediction = outcomes.prediction
-    if score is not None and settings.threshold is not None and outcomes.positive is not None:
+    if prediction is None and score is not None and settings.threshold is not None and outcomes.positive is not None:
         prediction = decide(score, settings.threshold, outcomes.positive)
         notices += _threshold_notices(score, settings.threshold)
     split = _split(table, settings) if settings.split and settings.has_input else None
@@ -159,6 +161,7 @@ def read_rows(table: Table, settings: TableOptions, model_classes: tuple[str, ..
         score=used(score),
         design=Design(weight, settings.frequency_weights, split=used(split)),
         strangers=strangers,
+        strange=strange if settings.has_input else np.broadcast_to(False, len(kept)),  # Only a scorer needs it.
         excluded=excluded,
         notices=tuple(notices),
     )

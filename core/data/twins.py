@@ -11,6 +11,7 @@ from .roles import TableOptions
 from .rows import Rows
 from .table import Table
 from .values import Categories, categories, texts
+from .worksheet import worksheet_columns
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,11 +36,15 @@ def read_twins(
     table: Table, rows: Rows, usable: np.ndarray, settings: TableOptions, notices: list[str]
 ) -> Twins | None:
     """The twins of the rows at the positions `usable`."""
-    if not (settings.twin_text or settings.rule_twins):
+    if not settings.has_twins:
         return None
     cells = np.flatnonzero(rows.kept)[usable]
+    named = table.column(settings.twin_group) if settings.twin_group else None
     if settings.twin_text:
         edited = texts(table.column(settings.twin_text))[cells]
+    elif settings.edited is not None:
+        written, named = worksheet_columns(table, settings, notices)
+        edited = texts(written)[cells]
     else:
         originals = texts(table.column(str(settings.text)))[cells]
         edited = np.array([swap_gender(text) for text in originals], dtype=object)
@@ -50,8 +55,8 @@ def read_twins(
             f"full edit. There was nothing to swap in {counted(int(unchanged.sum()), 'text')}."
         )
 
-    if settings.twin_group:
-        given = categories(table.column(settings.twin_group), settings.missing)[0].take(cells)
+    if named is not None:
+        given = categories(named, settings.missing)[0].take(cells)
         attribute, target = _named_targets(given, rows, usable, settings)
     else:
         attribute, target = _opposite_targets(rows, usable, settings)
@@ -68,14 +73,14 @@ def read_twins(
 
 def _named_targets(given: Categories, rows: Rows, usable: np.ndarray, settings: TableOptions) -> tuple[str, np.ndarray]:
     """The attribute whose groups the twin group column names, and each twin's position among them."""
-    targets = {}
+    targets, source = {}, settings.twin_group or settings.edited
     for attribute, groups in rows.attributes.items():
         found = [groups.find(merged_name(name, attribute, settings.merge.get(attribute, {}))) for name in given.names]
         if None not in found:
             targets[attribute] = np.array([*found, -1])[given.codes]
     if not targets:
         raise InputError(
-            f"The twin groups in '{settings.twin_group}' ({listing(given.names)}) are not the groups of a "
+            f"The twin groups in '{source}' ({listing(given.names)}) are not the groups of a "
             "protected column. Protect the column that the twins edit, or leave the twins out."
         )
     # Two columns may both say yes and no. The one that was edited is never the same in a row and its twin.
@@ -86,7 +91,7 @@ def _named_targets(given: Categories, rows: Rows, usable: np.ndarray, settings: 
     ]
     if len(targets) > 1 and len(edited) != 1 and given.names:
         raise InputError(
-            f"The twin groups in '{settings.twin_group}' could be those of any of {listing(targets)}. "
+            f"The twin groups in '{source}' could be those of any of {listing(targets)}. "
             "Protect only the column that the twins edit."
         )
     attribute = next(iter(edited or targets))

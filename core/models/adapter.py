@@ -8,22 +8,50 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..data.outcomes import match_model
+from ..data.outcomes import match_model, renamed_classes
 from ..data.values import tidy
-from ..errors import InputError, listing
+from ..data.vectors import rowwise
+from ..errors import InputError, counted, listing
 from .features import FeatureCode
+from .outside.code import guarded
+from .scorer import Answers
 
 _TRIAL_ROWS, _SPREAD_ROWS = 64, 20_000
 _BETWEEN = (
     "Counterfactuals fall between categories, so your own model needs numeric features without blanks. "
-    "Give the model's last step, with the matrix that it reads as the vectors."
+    "Give it as the scorer instead (scorer=), or give its last step with the matrix that it reads as the vectors."
 )
 
 
 @dataclass(frozen=True, eq=False)
 class Adapted:
+    """`predict` gives the model's own decisions, if it makes any."""
+
     predict_proba: Callable[[np.ndarray], np.ndarray]
     fingerprint: str
+    predict: Callable[[np.ndarray], np.ndarray] | None = None
+
+    def _answers(self, x: np.ndarray) -> Answers:
+        predict, everyone = self.predict, np.arange(len(x))
+        assert predict is not None
+        chances = rowwise(lambda rows: self.predict_proba(x[rows]), everyone, x)
+        return Answers(chances, rowwise(lambda rows: predict(x[rows]), everyone, x))
+
+    def decisions(self, x: np.ndarray, notices: list[str]) -> tuple[np.ndarray, Callable[[np.ndarray], np.ndarray]]:
+        """Its own, and their rule. The line between the nearest rows on either side shows where that turns."""
+        seen = own = self._answers(x)
+        if own.chances.shape[1] == 2 and 0 < own.decided.sum() < len(x):
+            below = x[np.where(own.decided == 0, own.chances[:, 1], -1).argmax()]
+            above = x[np.where(own.decided == 1, own.chances[:, 1], 2).argmin()]
+            line = self._answers(np.linspace(below, above, 200))
+            seen = Answers(np.vstack([own.chances, line.chances]), np.r_[own.decided, line.decided])
+        rule = seen.rule()
+        if differing := int((rule(own.chances) != own.decided).sum()):
+            notices.append(
+                f"In {counted(differing)}, your model's decision does not follow from its probabilities. The group "
+                "rates are of its own decisions, and the counterfactuals go by its probabilities."
+            )
+        return own.decided, rule
 
 
 def adapted(
@@ -32,9 +60,10 @@ def adapted(
     features: pd.DataFrame | None,
     code: FeatureCode | None,
     classes: tuple[str, ...],
+    pairs: tuple[str, ...],
     notices: list[str],
 ) -> Adapted:
-    """`x` is the representation; if it was made from `features`, `code` made it."""
+    """`x` is the representation; if it was made from `features`, `code` made it. `pairs` rename the model's classes."""
     restore = _restorer(x, features, code) if features is not None and code else None
 
     def own(vectors: np.ndarray) -> np.ndarray:
@@ -49,10 +78,20 @@ def adapted(
     up, down = own(x[:_TRIAL_ROWS] + nudge), own(x[:_TRIAL_ROWS] - nudge)
     if np.mean(np.abs(up - trial).max(1) > 1e-3 + 10 * np.abs(up - down).max(1)) > 0.25:
         raise InputError(f"The model seems to read some numbers as categories. {_BETWEEN}")
-    placement = np.eye(len(classes))[match_model(names, classes, notices)]
+    places = match_model(renamed_classes(names, pairs), classes, notices)
+    placement, positions = np.eye(len(classes))[places], dict(zip(names, places, strict=True))
+
+    def predict(vectors: np.ndarray) -> np.ndarray:
+        with guarded("The model's predict fails on these vectors"):
+            codes, labels = pd.factorize(
+                np.ravel(model.predict(_given(model, restore(vectors) if restore else vectors, features)))
+            )
+            return np.array([positions[tidy(label)] for label in labels])[codes]
+
     # An object has no files to hash, so it is known by its answers.
     fingerprint = getattr(model, "fingerprint", None) or hashlib.sha256(trial.tobytes()).hexdigest()
-    return Adapted(lambda vectors: own(vectors) @ placement, fingerprint)
+    decides = hasattr(model, "predict") and hasattr(model, "classes_")
+    return Adapted(lambda vectors: own(vectors) @ placement, fingerprint, predict if decides else None)
 
 
 def _restorer(x: np.ndarray, features: pd.DataFrame, code: FeatureCode) -> Callable[[np.ndarray], np.ndarray]:
@@ -69,12 +108,15 @@ def _restorer(x: np.ndarray, features: pd.DataFrame, code: FeatureCode) -> Calla
     )
 
 
+def _given(model: Any, vectors: np.ndarray, features: pd.DataFrame | None) -> np.ndarray | pd.DataFrame:
+    if (names := getattr(model, "feature_names_in_", None)) is None:
+        return vectors
+    return pd.DataFrame(vectors, columns=names if features is None else features.columns)[list(names)]
+
+
 def _probabilities(model: Any, vectors: np.ndarray, features: pd.DataFrame | None) -> np.ndarray:
     try:
-        given = vectors
-        if (names := getattr(model, "feature_names_in_", None)) is not None:
-            given = pd.DataFrame(vectors, columns=names if features is None else features.columns)[list(names)]
-        chances = np.asarray(model.predict_proba(given), dtype=float)
+        chances = np.asarray(model.predict_proba(_given(model, vectors, features)), dtype=float)
     except Exception as error:  # This is the user's own code.
         raise InputError(
             f"The model's predict_proba fails on these vectors: {error}. Give those it was fitted on; "

@@ -41,6 +41,15 @@ def cache_file() -> Path:
     return cache_folder() / "embeddings" / "vectors.sqlite"
 
 
+def answer_folder() -> Path:
+    return cache_folder() / "answers"
+
+
+def answer_files() -> list[Path]:
+    """The journals of scorers' answers."""
+    return list(answer_folder().glob("*.jsonl"))
+
+
 def size_limit() -> int:
     """The most bytes that the cache may take."""
     given = os.environ.get("EVENHAND_CACHE_MB") or DEFAULT_MEGABYTES
@@ -62,11 +71,11 @@ def stored() -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["encoder", "texts", "bytes", "last_used"])
 
 
-def clear() -> int:
-    """Delete every stored embedding, and return the bytes freed. Downloaded models stay."""
+def clear(answers: bool = True) -> int:
+    """Delete every stored embedding and answer, and return the bytes freed. Downloaded models stay."""
     freed = 0
     try:
-        for file in cache_file().parent.glob("*.sqlite*"):
+        for file in (*cache_file().parent.glob("*.sqlite*"), *answer_files() * answers):
             freed += file.stat().st_size
             file.unlink(missing_ok=True)
     except OSError as error:
@@ -144,7 +153,7 @@ def _transact(work: Callable[[sqlite3.Connection], _Answer]) -> _Answer:
         except (sqlite3.Error, ValueError, TypeError, OverflowError) as error:  # Damage can leave any type in a cell.
             if getattr(error, "sqlite_errorname", "").startswith(_SOUND_FILE):
                 raise
-            clear()
+            clear(answers=False)
             return attempt()
     except (OSError, sqlite3.Error) as error:
         raise InputError(

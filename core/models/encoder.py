@@ -53,11 +53,12 @@ class Encoder:
         self._cache = EmbeddingCache(self.fingerprint, f"{self.source.name} ({self.pooling} pooling)")
 
     def encode(
-        self, texts: Sequence[str] | np.ndarray, progress: Progress = silent, shared: bool = False
+        self, texts: Sequence[str] | np.ndarray, progress: Progress = silent, shared: bool = False, alike: bool = False
     ) -> tuple[np.ndarray, np.ndarray]:
         """A vector for each text, and whether the text was longer than the model reads.
 
-        With `shared`, an open cluster does the work. Its workers load the model by its name.
+        With `shared`, an open cluster does the work. Its workers load the model by its name. Texts that are `alike`
+        on purpose, as edits of one another are, may share a vector.
         """
         positions: dict[str, int] = {}
         codes = np.array([positions.setdefault(text, len(positions)) for text in texts], dtype=int)
@@ -74,7 +75,7 @@ class Encoder:
                 keep(start + np.array(own), np.array(stored), cut)
         # Texts of similar length share a chunk, so that its batches need little padding.
         missing = np.array(sorted(np.flatnonzero(place < 0).tolist(), key=lambda position: len(distinct[position])))
-        judged = sample([] if self._tuned else distinct)
+        judged = sample([] if self._tuned or alike else distinct)
         if len(missing):
             progress("Loading the encoder", 0)
             self._check_words([distinct[position] for position in judged])
@@ -89,12 +90,14 @@ class Encoder:
         self._check_variety(vectors[place[judged]], truncated[judged])
         return disk.taken(vectors, place[codes]), truncated[codes]
 
-    def read(self, texts: np.ndarray, noun: str, progress: Progress, notices: list[str]) -> np.ndarray:
+    def read(
+        self, texts: np.ndarray, noun: str, progress: Progress, notices: list[str], alike: bool = False
+    ) -> np.ndarray:
         """A vector for each text, with a notice of any that were too long, or that were not told apart."""
-        vectors, truncated = self.encode(texts, progress, shared=True)
+        vectors, truncated = self.encode(texts, progress, True, alike)
         if truncated.any():
             notices.append(f"The encoder read only the start of {counted(int(truncated.sum()), noun)}, being too long.")
-        if (share := repeated_share(vectors[sample(texts)])) > _FEW_REPEATED:
+        if not alike and (share := repeated_share(vectors[sample(texts)])) > _FEW_REPEATED:
             notices.append(
                 f"About {share:.0%} of the distinct {noun}s get the vector of another, so the model cannot tell them "
                 "apart. Check that the encoder knows their language."

@@ -1,39 +1,115 @@
 """What a saved audit may lack: the rows, and all that is fitted on them."""
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, TypeVar
 
+import numpy as np
 import pandas as pd
 
 from ..data.rows import Rows, read_rows
 from ..data.table import Table
 from ..data.tallies import Decided
+from ..data.twins import read_twins
+from ..data.values import texts
+from ..errors import InputError
 from ..progress import Progress, silent
 from ..stats.design import Design
+from .inputs import usable_rows
 from .model import Model, build_model, own_classes
+from .outside.loading import WITHHELD
+from .outside.scorer import Outside
+from .scorer import Answers
 
 _Fitted = TypeVar("_Fitted")
 
 
 class Evidence:
-    """Nothing is read or fitted until it is first used. Each of `prepare` may refuse the rows or split them."""
+    """Nothing is read or fitted until it is first used. Each of `prepare` may refuse the rows or split them.
+
+    `kept` has tables about single rows that cannot be made again without the scorer. They are saved with the rows.
+    """
 
     def __init__(
-        self, table: Table, settings: Any, prepare: Sequence[Callable[[Table, Rows, Any], Rows]], weighted_model: bool
+        self,
+        table: Table,
+        settings: Any,
+        prepare: Sequence[Callable[[Table, Rows, Any], Rows]],
+        weighted_model: bool,
+        kept: Mapping[str, pd.DataFrame] | None = None,
     ) -> None:
         self.table, self.settings, self._prepare, self.weighted_model = table, settings, prepare, weighted_model
+        self.kept = dict(kept or {})
+        self.outside: Outside | None = None
         self._fitted: dict[object, Any] = {}
         self._lock = threading.RLock()
 
     @cached_property
-    def rows(self) -> Rows:
-        rows = read_rows(self.table, self.settings, own_classes(self.settings))
+    def as_read(self) -> Rows:
+        """The rows before any scorer has decided them."""
+        classes = tuple(self.kept["classes"].name) if "classes" in self.kept else own_classes(self.settings)
+        rows = read_rows(self.table, self.settings, classes)
         for prepare in self._prepare:
             rows = prepare(self.table, rows, self.settings)
         return rows
+
+    @cached_property
+    def rows(self) -> Rows:
+        """With the scorer's decisions, where the table records none."""
+        rows, answers = self.as_read, self.answered()
+        return rows if answers is None or rows.prediction is not None else _with_answers(rows, answers)
+
+    def consult(self, asks: Iterable[Callable[["Evidence"], list[pd.DataFrame]]], progress: Progress) -> None:
+        """Have the scorer answer all that the audit will need at once, so that its cost is known before it starts."""
+        settings = self.settings
+        progress("Trying the scorer", 0)
+        outside = self.outside = Outside(self.table, settings, reuses=not settings.fail_on)
+        self.kept["classes"] = pd.DataFrame({"name": pd.Series(outside.own_classes, dtype="str")})
+        outside.match(self.as_read)
+        outside.gather(
+            [self.inputs[:0], *self.questions.values(), *(own for ask in asks for own in ask(self))], progress
+        )
+        for name, inputs in self.questions.items():
+            answers = Answers.none(len(self.table.frame), len(outside.classes))
+            answers[inputs.index] = outside.answers(inputs)
+            self.kept[name] = answers.frame()
+
+    @cached_property
+    def questions(self) -> dict[str, pd.DataFrame]:
+        """The table's own inputs and their twins, by position. An audit of nothing but edits needs neither."""
+        settings, rows, found = self.settings, self.as_read, {}
+        if settings.protected or settings.records_decisions or settings.label or settings.wants_model:
+            inputs = self.inputs[rows.kept | rows.strange]
+            found["answers"] = inputs[inputs[settings.text] != ""] if settings.text else inputs
+        usable = usable_rows(self.table, rows, settings, [])
+        if settings.wants_model and (twins := read_twins(self.table, rows, usable, settings, [])):
+            edited = pd.DataFrame({settings.text: twins.texts}, np.flatnonzero(rows.kept)[usable], dtype="str")
+            found["twin answers"] = edited[twins.target.codes >= 0]
+        return found
+
+    def answered(self, name: str = "answers") -> Answers | None:
+        """The scorer's answers for each row of the table, or else for its twin."""
+        return Answers.of_frame(self.kept[name]) if name in self.kept else None
+
+    @cached_property
+    def inputs(self) -> pd.DataFrame:
+        """What the model reads in each row of the table, by position."""
+        if self.outside:
+            return self.outside.inputs
+        if self.settings.text:
+            return pd.DataFrame({self.settings.text: texts(self.table.column(self.settings.text))}, dtype="str")
+        return self.table.frame[list(self.settings.features)].reset_index(drop=True)
+
+    def ask(self, inputs: pd.DataFrame, origins: np.ndarray, progress: Progress, notices: list[str]) -> Answers:
+        """The audited model's answers to inputs like `inputs`, each made from the row at its position in `origins`."""
+        if not self.settings.has_scorer:
+            table = replace(self.table, frame=inputs, header=(), decimal=self.settings.decimal or self.table.decimal)
+            return self.model(progress).ask(table, origins, progress, notices)
+        if not self.outside:
+            raise InputError(WITHHELD)
+        return self.outside.answers(inputs, progress)
 
     def fitted(self, fit: Callable[["Evidence", Progress], _Fitted], progress: Progress = silent) -> _Fitted:
         """What `fit` gives, which is kept. A page that asks for what is ready does not wait for what is not."""
@@ -66,4 +142,16 @@ def _model(evidence: Evidence, progress: Progress) -> Model:
     rows = evidence.rows
     if not evidence.weighted_model:  # It must be the very model that a saved audit's tables describe.
         rows = replace(rows, design=replace(Design.plain(len(rows)), split=rows.design.split))
+    if answers := evidence.answered():  # The stand-in is for the scorer, whatever the table records.
+        rows = replace(rows, prediction=answers.decided[rows.kept])
     return build_model(evidence.table, rows, evidence.settings, progress)
+
+
+def _with_answers(rows: Rows, answers: Answers) -> Rows:
+    own, strangers = answers[rows.kept], answers[rows.strange]
+    rows = replace(rows, prediction=own.decided, unanswered=int((own.decided < 0).sum()))
+    rows = replace(rows, strangers=rows.strangers.assign(prediction=strangers.decided))
+    if len(rows.classes) != 2 or np.isin(own.chances[own.decided >= 0], (0, 1)).all():
+        return rows
+    scores = rows.strangers.assign(score=strangers.chances[:, rows.positive])
+    return replace(rows, score=own.chances[:, rows.positive], strangers=scores)

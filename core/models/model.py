@@ -1,15 +1,17 @@
 """The model that the counterfactual analyses describe, with its held-out predictions."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
+from ..data.outcomes import match_model, renamed_classes
 from ..data.rows import Rows
 from ..data.table import Table
 from ..data.tallies import Decided
 from ..data.twins import Twins, read_twins
-from ..data.values import tidy
+from ..data.values import texts, tidy
 from ..data.vectors import rowwise
 from ..errors import InputError, counted
 from ..progress import Progress
@@ -21,7 +23,7 @@ from .heads import Head, train_head
 from .hub import checkpoint
 from .inputs import Inputs, read_inputs, usable_rows
 from .options import ModelOptions
-from .scorer import Scorer, Top, VectorScorer
+from .scorer import Answers, Scorer, Top, VectorScorer, likeliest
 from .splits import Split, dealt, drawn_splits, given_split
 
 FEWEST_ROWS = 30
@@ -63,6 +65,7 @@ class Model:
     twins: Twins | None
     summary: dict[str, Any] = field(default_factory=dict)
     notices: tuple[str, ...] = ()
+    own_decisions: np.ndarray | None = None
 
     @property
     def design(self) -> Design:
@@ -83,7 +86,7 @@ class Model:
 
     @property
     def predicted(self) -> np.ndarray:
-        return self.scorer.decide(self.probabilities)
+        return self.scorer.decide(self.probabilities) if self.own_decisions is None else self.own_decisions
 
     @property
     def cross_fitted(self) -> int:
@@ -94,16 +97,33 @@ class Model:
         prediction[self.inputs.rows] = np.where(self.audited, self.predicted, -1)
         return Decided(rows, prediction, self.cross_fitted * self.trained)
 
+    def ask(self, table: Table, origins: np.ndarray, progress: Progress, notices: list[str]) -> Answers:
+        """Each input goes to the fold that was not trained on its origin, a position in `rows` or -1 for none."""
+        folds = np.zeros(len(self.rows) + 1, dtype=int)
+        for number, fold in enumerate(self.folds if self.trained else ()):
+            folds[self.inputs.rows[fold.split.report]] = number
+        if self.encoder and len(origins):
+            x = self.encoder.read(texts(table.frame.iloc[:, 0]), "edited text", progress, notices, alike=True)
+        answers = Answers.none(len(origins), len(self.rows.classes))
+        for number in np.unique(folds[origins]):
+            own, fold = np.flatnonzero(folds[origins] == number), self.folds[number]
+            part = replace(table, frame=table.frame.iloc[own])
+            chances = fold.answers(x, own) if self.encoder else fold.scorer.answers(part, None, progress, [])
+            answers[own] = Answers(chances, fold.scorer.decide(chances))
+        return answers
+
 
 def own_classes(settings: ModelOptions) -> tuple[str, ...]:
     """The classes of the user's own model, where it names them."""
     if isinstance(settings.model, str):
-        return class_names(checkpoint(settings.model))
-    return tuple(map(tidy, getattr(settings.model, "classes_", ())))
+        return renamed_classes(class_names(checkpoint(settings.model)), settings.model_classes)
+    names = tuple(map(tidy, getattr(settings.model, "classes_", ())))
+    return names and renamed_classes(names, settings.model_classes)
 
 
 def build_model(table: Table, rows: Rows, settings: ModelOptions, progress: Progress) -> Model:
     notices: list[str] = []
+    match_model(own_classes(settings), rows.classes, [])  # Before minutes of encoding.
     usable = usable_rows(table, rows, settings, notices)
     twins = read_twins(table, rows, usable, settings, notices)
     own, encoder = settings.model, None
@@ -131,21 +151,24 @@ def build_model(table: Table, rows: Rows, settings: ModelOptions, progress: Prog
     else:
         splits = [given_split(design.split, design.units, notices)]
 
-    folds = []
+    folds: list[Fold] = []
+    decisions: np.ndarray | None = None
+    rule: Callable[[np.ndarray], np.ndarray] = likeliest
     probabilities, reported = np.zeros((len(usable), len(rows.classes))), np.zeros(len(usable), dtype=bool)
     for number, split in enumerate(splits):
         progress("Preparing the model", number / len(splits))
         x, code = inputs.matrix(split.train)
-        head: Top = (
-            _trained(x, target, split, design, len(rows.classes), settings, notices)
-            if own is None
-            else adapted(own, x, inputs.features, code, rows.classes, notices)
-        )
-        folds.append(fold := Fold(split, x, VectorScorer(rows.classes, head, settings, code, encoder)))
+        if own is None:
+            head: Top = _trained(x, target, split, design, len(rows.classes), settings, notices)
+        else:
+            head = adapter = adapted(own, x, inputs.features, code, rows.classes, settings.model_classes, notices)
+            if adapter.predict and not folds:
+                decisions, rule = adapter.decisions(x, notices)
+        folds.append(fold := Fold(split, x, VectorScorer(rows.classes, head, settings, code, encoder, rule)))
         if len(scored := split.report if len(splits) > 1 else np.arange(len(x))):
             probabilities[scored] = fold.answers(x, scored)
         reported[split.report] = True
-    model = Model(rows, inputs, folds, probabilities, reported, own is None, twins)
+    model = Model(rows, inputs, folds, probabilities, reported, own is None, twins, own_decisions=decisions)
 
     fitted, held_out = len(np.unique(np.concatenate([split.train for split in splits]))), int(reported.sum())
     summary = _summary(kind, model, target, settings, notices)
@@ -199,9 +222,10 @@ def _summary(kind: str, model: Model, target: np.ndarray, settings: ModelOptions
     match = design.share(predicted == target)
     reads = f"{encoder.source.name} embeddings" if encoder else "the features" if settings.features else "your vectors"
     head = "an MLP" if settings.head == "mlp" else "a logistic head"
+    imitated = "your model" if settings.has_scorer else f"the decisions in '{settings.prediction or settings.score}'"
     description = {
         "trained": f"{head} trained here on '{settings.label}', over {reads}",
-        "stand-in": f"a stand-in for the decisions in '{settings.prediction or settings.score}' ({head} over {reads})",
+        "stand-in": f"a stand-in for {imitated} ({head} over {reads})",
         "own": f"your model {settings.model}"
         if isinstance(settings.model, str)
         else f"your {type(settings.model).__name__}",

@@ -53,6 +53,50 @@ def likeliest(scores: np.ndarray) -> np.ndarray:
     return np.asarray(scores.argmax(-1))
 
 
+@dataclass(frozen=True)
+class AtLeast:
+    """The rule that gives the class at `position`, of two, from this probability up."""
+
+    threshold: float
+    position: int = 1
+
+    def __call__(self, scores: np.ndarray) -> np.ndarray:
+        return np.where(scores[..., self.position] >= self.threshold, self.position, 1 - self.position)
+
+
+@dataclass(frozen=True, eq=False)
+class Answers:
+    """A model's probabilities and its decisions. Where it gave none, they are NaN and -1."""
+
+    chances: np.ndarray
+    decided: np.ndarray
+
+    @classmethod
+    def none(cls, rows: int, classes: int) -> "Answers":
+        return cls(np.full((rows, classes), np.nan), np.full(rows, -1))
+
+    @classmethod
+    def of_frame(cls, frame: pd.DataFrame) -> "Answers":
+        return cls(frame.iloc[:, :-1].to_numpy(float), frame.decided.to_numpy(int))
+
+    def frame(self) -> pd.DataFrame:
+        return pd.DataFrame(self.chances).rename(columns=str).assign(decided=self.decided)
+
+    def __getitem__(self, rows: Any) -> "Answers":
+        return Answers(self.chances[rows], self.decided[rows])
+
+    def __setitem__(self, rows: Any, other: "Answers") -> None:
+        self.chances[rows], self.decided[rows] = other.chances, other.decided
+
+    def rule(self) -> Callable[[np.ndarray], np.ndarray]:
+        """The rule that best gives these decisions from these probabilities: the likeliest class, or a threshold."""
+        known = self[self.decided >= 0]
+        if self.chances.shape[1] != 2 or (likeliest(known.chances) == known.decided).all():
+            return likeliest
+        ranked, below = np.r_[0, np.sort(known.chances[:, 1]), 1 + 1e-9], int((known.decided == 0).sum())
+        return AtLeast(float(max(ranked[below : below + 2].mean(), np.nextafter(ranked[below], 2))))
+
+
 @dataclass(frozen=True, eq=False)
 class VectorScorer:
     """A scorer that is a representation and a head, which is what counterfactual representations take.

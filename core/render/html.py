@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from ..errors import Notice
-from ..results.blocks import Beside, Block, Bullets, Detail, Listing, Notices, Summary, Text
+from ..results.blocks import Beside, Block, Bullets, Detail, Listing, Marked, Notices, Summary, Text
 from ..results.charts import Forest, Heat, Mark, Plot
 from ..results.figures import decimal, estimate, percent, shortened
 from ..results.findings import Finding
@@ -98,17 +98,22 @@ def _summary(block: Summary) -> str:
     return "".join([*parts, the_rest(block)])
 
 
+def _cell(cell: object) -> str:
+    parts = cell.parts if isinstance(cell, Marked) else [str(cell)]
+    return "".join(_tag("mark", part) if place % 2 else escape(part) for place, part in enumerate(parts))
+
+
 def _table(block: Listing) -> str:
     """In a narrow place, each row becomes a card."""
     shown = block.shown.head(_MOST_ROWS)
     names = [escape(name) if isinstance(name, str) else "" for name in shown]
-    cells = [["" if pd.isna(cell) else str(cell) for cell in row] for row in shown.to_numpy(object).tolist()]
+    cells = [["" if pd.isna(cell) else cell for cell in row] for row in shown.to_numpy(object).tolist()]
     opens = [
-        f"<td data-name='{name}'{' data-prose' * any(len(row[column]) > _PROSE for row in cells)}>"
+        f"<td data-name='{name}'{' data-prose' * any(len(str(row[column])) > _PROSE for row in cells)}>"
         for column, name in enumerate(names)
     ]
     body = "".join(
-        f"<tr>{''.join(f'{start}{escape(cell)}</td>' for start, cell in zip(opens, row, strict=True))}</tr>"
+        f"<tr>{''.join(f'{start}{_cell(cell)}</td>' for start, cell in zip(opens, row, strict=True))}</tr>"
         for row in cells
     )
     head = f"<thead><tr>{''.join(f'<th>{name}</th>' for name in names)}</tr></thead>" * any(names)

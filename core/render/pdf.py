@@ -17,7 +17,7 @@ import matplotlib
 import typst
 
 from ..errors import Notice, counted
-from ..results.blocks import Beside, Block, Bullets, Listing, Notices, Summary, Text
+from ..results.blocks import Beside, Block, Bullets, Listing, Marked, Notices, Summary, Text
 from ..results.charts import Forest, Heat, Plot
 from ..results.findings import Finding
 from ..results.glossary import KEY
@@ -132,7 +132,8 @@ def _summary(block: Summary) -> Item:
 
 def _table(block: Listing) -> Item:
     """It says so when there are more rows than it shows. Columns without names get no header."""
-    shown, caption = block.shown.iloc[: block.most].astype(object).fillna("").map(str), block.caption
+    cells, caption = block.shown.iloc[: block.most].astype(object).fillna(""), block.caption
+    shown = cells.map(str)
     if len(shown) < len(block.shown):
         caption += f" These are the first {len(shown):,} of {len(block.shown):,} rows; the JSON has them all."
     longest = [max(*map(len, shown[name]), *(len(word) + 1 for word in str(name).split()), 3) for name in shown]
@@ -140,6 +141,6 @@ def _table(block: Listing) -> Item:
         "kind": "table",
         "caption": caption.strip(),
         "header": [name for name in shown if isinstance(name, str)],
-        "rows": shown.to_numpy().tolist(),
+        "rows": [[own.parts if isinstance(own, Marked) else [str(own)] for own in row] for row in cells.to_numpy()],
         "widths": [(min(size, _WIDEST_COLUMN) if size < 150 else 70) + 3 for size in longest],
     }

@@ -2,7 +2,8 @@
 
 import pandas as pd
 
-from ..models.cache import cache_folder, size_limit, stored
+from ..models.cache import answer_files, cache_folder, size_limit, stored
+from ..models.outside.journal import DAYS
 from ..results.blocks import Blocks, Listing, Text
 from ..results.figures import whole
 
@@ -14,6 +15,11 @@ def cache_blocks() -> Blocks:
         f"The cache in {cache_folder()} holds the embeddings of {own.texts.sum():,} texts, but not the texts: "
         f"{own.bytes.sum() / 1e6:,.0f} MB of at most {size_limit() / 1e6:,.0f}. Tables are never written to disk.",
     )
+    if files := answer_files():
+        megabytes = sum(file.stat().st_size for file in files) / 1e6
+        yield Text(
+            "paragraph", f"It also holds scorers' answers, but not their inputs, for {DAYS} days: {megabytes:,.1f} MB."
+        )
     if len(own):
         shown = {"Encoder": own.encoder, "Texts": own.texts.map(whole), "MB": (own.bytes / 1e6).map(whole)}
         yield Listing("cache", pd.DataFrame(shown | {"Last used": own.last_used.dt.strftime("%Y-%m-%d")}))

@@ -71,23 +71,22 @@ def repeat_blocks(audit: Audited) -> Blocks:
         if audit.judged and given.get(audit.judged):
             verb, given = audit.judged, {name: own for name, own in given.items() if name not in RETRAIN_ONLY}
         if outline.from_file and not objects:
-            yield Text("code", _command(verb, outline.name, given))
+            yield Text("code", _command(verb, None if settings.templates else outline.name, given))
             continue
         keywords = [f"{name}={list(own) if isinstance(own, tuple) else own!r}" for name, own in given.items()] + [
             f"{name}={name}" for name in objects
         ]
-        yield Text(
-            "code", f"evenhand.{verb}({repr(outline.name) if outline.from_file else 'table'}, {', '.join(keywords)})"
-        )
+        table = [] if settings.templates else [repr(outline.name) if outline.from_file else "table"]
+        yield Text("code", f"evenhand.{verb}({', '.join([*table, *keywords])})")
     names = [f"'{name}' is your {kind}" for name, kind in objects.items()]
     if names := names if outline.from_file else ["'table' is your DataFrame", *names]:
         yield Text("note", f"This is Python, in which {'; '.join(names)}.")
 
 
-def _command(verb: str, file: str, given: dict[str, Any]) -> str:
+def _command(verb: str, file: str | None, given: dict[str, Any]) -> str:
     """Quoted for a POSIX shell."""
     kinds = {item.name: item.metadata["kind"] for item in fields(Settings)}
-    words = ["evenhand", verb, f"./{file}" if file.startswith("-") else file]
+    words = ["evenhand", verb, *([f"./{file}" if file.startswith("-") else file] if file else [])]
     for name, value in given.items():
         for arguments in _arguments(kinds[name], value):
             words += [flag_of(name), *arguments]
@@ -101,7 +100,7 @@ def _arguments(kind: object, value: Any) -> list[list[str]]:
             return [[]]
         case "repeated":
             return [[item] for item in value]
-        case "list":
+        case "list" | "pairs":
             line = io.StringIO()
             csv.writer(line, lineterminator="").writerow(value)
             return [[line.getvalue()]]

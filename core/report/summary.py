@@ -25,7 +25,7 @@ def remarks(audit: Audited, *places: str) -> list[Remark]:
 
 def _opening(audit: Audited, findings: list[Finding]) -> tuple[str, str, Finding | None]:
     """The headline, the words that support it, and the finding that they are about. None is calmer than the gravest."""
-    if not audit.settings.protected:
+    if not (audit.settings.protected or findings):
         found = [remark.text for remark in remarks(audit, "headline")]
         return " ".join([*found, "No groups are compared, since no column is protected."]), "", None
     if not (measured := [one for one in findings if one.verdict != NOT_APPLICABLE]):
@@ -41,8 +41,11 @@ def _opening(audit: Audited, findings: list[Finding]) -> tuple[str, str, Finding
     chosen = [audit.words.name(*who) for who in audit.references.items()]  # Impact ratios are only against those.
     headline = f"No group is worse off than {f'the reference ({joined(chosen)})' if chosen else 'another'}"
     headline += " by more than the tolerance."
+    if not audit.settings.protected:
+        headline = "No edit moves the model's answers by more than the tolerance, on average."
     if len(clear) < len(findings):
         headline = "Not everything could be measured or judged. Where it could, n" + headline[1:]
+    headline += "".join(f" But {text[0].lower()}{text[1:]}" for _, text, _ in remarks(audit, "but"))
     return headline, f"The widest: {widest.sentence}", widest
 
 
@@ -69,6 +72,7 @@ def summary(audit: Audited) -> Summary:
     headline, support, lead = _opening(audit, findings)
     facts = {"Audited": f"{shortened(audit.outline.name)}: {shortened(audit.subject, 200)}", "Rows": account(audit)}
     said: dict[str, list[str]] = {"caveat": [], "unassessed": []}
+    said["caveat"] += [text for _, text, _ in remarks(audit, "but") if text[1:] not in headline]
     for place, text, name in remarks(audit, "fact", *said):
         if place == "fact":
             facts[name] = f"{facts[name]}; {text}" if name in facts else text
@@ -124,7 +128,7 @@ def _others(findings: list[Finding], lead: Finding | None) -> Iterator[Finding]:
             told |= parts if len(parts) == 1 else set()
             shown[kind := (one.attribute, rate)] += 1
             if one is not lead and shown[kind] <= (
-                1 if rate == "shift" or (has_errors and rate == "selection_rate") else _OF_A_KIND
+                1 if "target" in one.row or (has_errors and rate == "selection_rate") else _OF_A_KIND
             ):
                 yield one
 

@@ -1,13 +1,18 @@
 """What an analysis composes, once, for a page, the PDF and a terminal to draw. Users' text in a block is only text."""
 
+import re
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from difflib import SequenceMatcher
 from typing import Any, Literal
 
 import pandas as pd
 
 from .charts import Chart
 from .findings import Finding
+
+_PIECE = re.compile(r"[^\W\u0e00-\u0eff\u3000-\u9fff]+ ?|.", re.DOTALL)
+_CONTEXT = 100
 
 
 @dataclass(frozen=True)
@@ -31,6 +36,30 @@ class Notices:
 @dataclass(frozen=True)
 class Bullets:
     items: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Marked:
+    """A text in a table's cell. Every other one of its `parts`, from the second, is marked."""
+
+    parts: tuple[str, ...]
+
+    def __str__(self) -> str:
+        return "".join(self.parts)
+
+    @classmethod
+    def pair(cls, old: str, new: str) -> "tuple[Marked, Marked]":
+        """Two versions of a text, with the words that differ marked. A long stretch between those is cut short."""
+        words = [_PIECE.findall(text) for text in (old, new)]
+        sides: tuple[list[str], list[str]] = [""], [""]
+        for tag, *ends in SequenceMatcher(None, words[0], words[1], autojunk=False).get_opcodes():
+            for side, own, start, end in zip(sides, words, ends[::2], ends[1::2], strict=True):
+                part = "".join(own[start:end])
+                if tag != "equal":
+                    side += [part.rstrip(" "), " " * part.endswith(" ")]
+                else:
+                    side[-1] += part if len(part) <= 3 * _CONTEXT else f"{part[:_CONTEXT]} … {part[-_CONTEXT:]}"
+        return cls(tuple(sides[0])), cls(tuple(sides[1]))
 
 
 @dataclass(frozen=True, eq=False)

@@ -39,6 +39,7 @@ def marks(groups: Sequence[str]) -> dict[str, Mark]:
 
 
 ESTIMATOR_MARKS = {"adjusted": Mark("#7755CC", 0), "paper": Mark(GREY, 1), "none": Mark("#AA7744", 2)}
+ESTIMATOR_MARKS |= {"anchored": Mark("#228833", 3), "learned": Mark("#44AA99", 4)}
 METHOD_MARKS = {
     "none": Mark(GREY, 1),
     "marginal": Mark("#7755CC", 0),

@@ -29,8 +29,12 @@ METRICS = {
     "signed_demographic_parity": "Signed demographic parity",
     "signed_equalized_odds": "Signed equalized odds",
     "shift": "Counterfactual shift",
+    "edit": "Real edit",
+    "name_edit": "Real edit of names",
+    "no_answer": "Refusal rate",
 }
 ESTIMATORS = {"adjusted": "Adjusted", "paper": "As published", "none": "No change", "observed": "Observed"}
+ESTIMATORS |= {"anchored": "Anchored to real edits", "learned": "Learned from real edits"}
 ERASURES = {"original": "Before erasure", "paper": "Erased as published", "adjusted": "Erased, adjusted"}
 
 Style = Callable[[float], str]

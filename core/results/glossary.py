@@ -15,10 +15,13 @@ MEANINGS = {
     "precision": "Of those who got the decision, the share for whom it was right.",
     "accuracy": "The share of all decisions that were right.",
     "shift": "How far a model's probability moves when a row's input is changed to look like another group's.",
+    "edit": "How far a model's probability moves when the group is really changed in its input, and nothing else is.",
+    "name_edit": "How far a model's probability moves, on average over many names, when only a name changes.",
+    "no_answer": "The share of inputs to which the model gave no answer.",
 }
 TERMS = {
     "Points": "Percentage points: 40% against 25% is a gap of 15 points.",
     "Tolerance": "The largest difference that the auditor chose to accept. It is a convention, and not a legal limit.",
     "Reference": "The group that others are compared with: the auditor's choice, or the largest of those doing well.",
-    "Stand-in": "A model fitted here to imitate the recorded decisions, because the real one was not given.",
+    "Stand-in": "A model fitted here to imitate the real one's decisions, where that cannot be looked into.",
 }

@@ -89,6 +89,8 @@ class Words:
             return f"had {_is(settings.prediction, class_)}"
         if settings.score and not settings.prediction:
             return f"had {shortened(settings.score)} {'≥' if class_ == positive else '<'} {settings.threshold:g}"
+        if len(self.outline.classes) == 2 and not (settings.label or _is_word(class_)):
+            return f"were given the {'positive' if class_ == positive else 'negative'} decision"
         return f"were classed as {self.class_name(class_)}"
 
     def being(self, class_: str) -> str:

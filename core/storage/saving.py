@@ -8,7 +8,7 @@ import zlib
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from datetime import date
 from functools import partial
 from pathlib import PurePosixPath
@@ -34,7 +34,10 @@ _TYPES = {"f": "float64", "i": "int64", "u": "int64", "b": "bool"}
 
 @dataclass(frozen=True, eq=False)
 class Saved:
-    """Everything that an `Audit` is. `report` has keywords of `Audit.to_pdf`, and `table` the columns with a role."""
+    """Everything that an `Audit` is. `report` has keywords of `Audit.to_pdf`, and `table` the columns with a role.
+
+    `kept` has what came from outside the table about its rows, such as a scorer's answers.
+    """
 
     settings: Mapping[str, Any]
     outline: Outline
@@ -42,6 +45,7 @@ class Saved:
     judged: str | None
     report: Mapping[str, Any]
     table: Table | None
+    kept: Mapping[str, pd.DataFrame] = field(default_factory=dict)
 
 
 def packed(saved: Saved) -> bytes:
@@ -62,6 +66,8 @@ def packed(saved: Saved) -> bytes:
         "rows": table
         and {"lines": table.frame.index.tolist(), "unreadable": table.unreadable, "decimal": table.decimal},
     }
+    if saved.kept:
+        content["kept"] = {name: _columns(frame, True) for name, frame in saved.kept.items()}
     if table:
         texts = {name: "str" for name, kind in table.frame.dtypes.items() if kind.kind == "O"}
         members[_ROWS] = table.frame.astype(texts).to_parquet(index=False)
@@ -154,7 +160,8 @@ def _saved(content: dict[str, Any], members: dict[str, bytes]) -> Saved:
         results.append(Result(tables, models=models[position], **{name: own[name] for name in _KEPT}))
     report = content["report"]
     report |= {"dated": date.fromisoformat(report["dated"])} if "dated" in report else {}
-    return Saved(content["settings"], outline, results, content["judged"], report, table)
+    kept = {name: _frame(columns) for name, columns in content.get("kept", {}).items()}
+    return Saved(content["settings"], outline, results, content["judged"], report, table, kept)
 
 
 def _frame(columns: dict[str, Any]) -> pd.DataFrame:

@@ -12,7 +12,7 @@ from ...results.words import joined, opened
 from ..base import Audited
 from ..groups.rate_blocks import group_marks
 from ..groups.sentences import counted_among, decision, share
-from .changes import Changes
+from .changes import SHIFTS, Changes
 from .matching import other_outcomes
 
 _NOTE = (
@@ -80,6 +80,14 @@ def _leading(changes: Changes) -> str:
         return "The audits are of different outcomes, so the groups' rates are not compared."
     if unsure := _told(changes, "unsure"):
         return f"No group's rates changed surely. The nearest to it: {_sentence(changes, unsure[0])}"
+    if not changes.after.settings.protected and len(shifts := changes.criteria[changes.criteria.metric.isin(SHIFTS)]):
+        sure = shifts[shifts.change.isin(["widened", "reversed", "narrowed"])].sort_values(
+            "change", ascending=False, kind="stable"
+        )
+        for row in sure.head(1).to_dict("records"):
+            sides = [estimate(row, signed_points, side) for side in ("before", "after")]
+            return f"{_name(changes, row)}: the shift {row['change']}, from {sides[0]} to {sides[1]} points."
+        return "No real edit's effect changed surely."
     return "The audits have no group in common, so only their gaps are compared."
 
 
@@ -113,7 +121,8 @@ def _group_listing(changes: Changes, rows: pd.DataFrame, name: str, caption: str
 
 
 def _name(changes: Changes, row: Row) -> str:
-    check = f"Shift {row['source']} → {row['target']}" if row["metric"] == "shift" else metric_name(row["metric"])
+    check = "Shift" if row["metric"] == "shift" else metric_name(row["metric"])
+    check += f" {row['source']} → {row['target']}" * (row["metric"] in SHIFTS)
     of_class = "" if changes.after.outline.positive or pd.isna(row["class"]) else f": {row['class']}"
     return f"{check}, by {row['attribute']}{of_class}"
 

@@ -12,11 +12,13 @@ from ...errors import InputError, listing
 from ...results.findings import UNMEASURED
 from ...stats.intervals import Estimate, difference
 from ..base import Audited
+from ..edits.findings import METRICS
 from ..groups.findings import criteria
 from .groups import group_changes
 from .matching import differing_settings, likely_matches, lone_groups, name_key, renaming
 
 _KEYS = ["attribute", "class", "metric", "source", "target"]
+SHIFTS = ("shift", *METRICS.values())
 
 Key = Callable[[object], str]
 
@@ -85,7 +87,7 @@ def _criteria_changes(audits: tuple[Audited, Audited], key: Key, offers: list[st
     change = difference(new, old)
     # A gap narrows towards 0, a ratio towards 1, and a shift towards 0 from its own side.
     toward = np.select(
-        [both.metric == "impact_ratio", both.metric == "shift"], [1, -np.sign(old.value + new.value)], -1
+        [both.metric == "impact_ratio", both.metric.isin(SHIFTS)], [1, -np.sign(old.value + new.value)], -1
     )
     word = np.select(
         [
@@ -109,12 +111,18 @@ def _is_reversed(both: pd.DataFrame, old: Estimate, new: Estimate) -> np.ndarray
     swapped = (both.before_lowest_group == both.after_highest_group) & (
         both.before_highest_group == both.after_lowest_group
     )
-    return np.asarray(sure & np.where(both.metric == "shift", old.value * new.value < 0, swapped))
+    return np.asarray(sure & np.where(both.metric.isin(SHIFTS), old.value * new.value < 0, swapped))
 
 
 def _side(audit: Audited, name: str, key: Key) -> pd.DataFrame:
     ends = ["lowest_group", "highest_group"]
-    findings = criteria(audit).loc[lambda own: ~own.metric.isin([UNMEASURED, "precision", "accuracy"])]
+    findings = criteria(audit).loc[lambda own: ~own.metric.isin([UNMEASURED, "no_answer", "precision", "accuracy"])]
+    if "edits" in audit.tables:  # Every move, since the one that harms may be another in each audit.
+        edits = audit.edits[
+            (audit.edits.kind != "twins") & (audit.edits["class"] == (audit.outline.positive or audit.edits["class"]))
+        ]
+        edits = edits.assign(metric=edits.kind.map(METRICS)).drop_duplicates(_KEYS)
+        findings = pd.concat([findings[~findings.metric.isin(METRICS.values())], edits])
     findings = findings.reindex(columns=[*_KEYS, *ends, "value", "low", "high", "verdict"])
     findings = findings.astype(dict.fromkeys([*_KEYS, *ends], "str"))
     findings[ends], keys = findings[ends].fillna("").map(name_key), findings[_KEYS].fillna("").map(name_key)

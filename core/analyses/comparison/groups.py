@@ -49,7 +49,9 @@ def group_changes(before: Audited, after: Audited, key: Callable[[object], str])
 
 
 def _side(audit: Audited, name: str, key: Callable[[object], str]) -> pd.DataFrame:
-    rates = compared_rows(audit.groups[audit.groups.metric.isin(RATES[:3]) & (audit.groups.n > 0)])
+    rates = pd.DataFrame(columns=_KEYS, dtype="str").assign(value=0.0, n=0, effective_n=0.0)
+    if "groups" in audit.tables:  # An audit of nothing but real edits has none.
+        rates = compared_rows(audit.groups[audit.groups.metric.isin(RATES[:3]) & (audit.groups.n > 0)])
     keys = rates[_KEYS].map(name_key).assign(attribute=rates.attribute.map(key))
     keys = keys.assign(**{"class": ""}) if audit.outline.positive else keys  # Yes in one table may be 1 in the other.
     own = {"value": name, "n": f"{name}_n", "effective_n": f"{name}_effective_n"}

@@ -30,6 +30,11 @@ _METHODS = [
     "They are fitted on training rows and reported on held-out rows. Their intervals join the rows' sampling error "
     "with a jackknife over 20 refits, and take the model itself as given.",
 ]
+_ANCHORED = (
+    "An anchored shift is the mean effect of the real edits, plus a tuned multiple of the difference between the "
+    "counterfactuals' mean effect on all rows and on the edited ones (prediction-powered inference, Angelopoulos and "
+    "others 2023). If the edited rows are a random sample, it is unbiased however poor the counterfactuals are."
+)
 
 
 def _model(evidence: Evidence, settings: CounterfactualOptions, progress: Progress) -> Result:
@@ -52,7 +57,10 @@ def _remarks(audit: Audited) -> Iterator[Remark]:
     if "shifts" in tables:
         yield Remark("fact", f"shifts up to {100 * settings.shift_tolerance:g} points", "Tolerances")
         if warning := audit.model.warning.iloc[0]:
-            yield Remark("caveat" if audit.verdicts[0].metric == "shift" else "unassessed", warning)
+            lead = audit.verdicts[0]
+            yield Remark("caveat" if lead.model == audit.model.description.iloc[0] else "unassessed", warning)
+        if "anchored" in set(audit.shifts.estimator):
+            yield Remark("method", _ANCHORED)
     if "model" in tables and (model := audit.model.iloc[0]).revision:
         yield Remark("record", f"{model.revision}, {model.pooling} pooling", "Encoder revision")
     if settings.has_input:
@@ -82,15 +90,14 @@ def _steps(audit: Audited) -> Iterator[Step]:
         return
     text = f"Read the counterfactual shifts: they show whether {audit.actor} reacts to the group."
     yield Step("See why", text, "shifts", 1)
-    if audit.settings.text and "fidelity" not in audit.tables:
-        text = "Test with real edits: give texts in which only the group is changed, to check those estimates."
-        yield Step("Test with real edits", Notice(text, "twin_text"), "data", 2)
+    if audit.settings.text and "fidelity" not in audit.tables and any(one.metric == "shift" for one in audit.verdicts):
+        text = "Anchor those estimates: edit a worksheet of random texts by hand, so that only the group changes."
+        yield Step("Edit a worksheet", Notice(text, "worksheet"), "shifts", 4)
 
 
-def _on_fit(run: Callable[[Counterfactuals, Progress], Result], after: str = "shifts", **details: Any) -> Analysis:
-    return Analysis(
-        lambda evidence, _, step: run(evidence.fitted(counterfactuals, step), step), after=lambda _: [after], **details
-    )
+def _on_fit(run: Callable[[Counterfactuals, Progress], Result], **details: Any) -> Analysis:
+    details.setdefault("after", lambda _: ["shifts"])
+    return Analysis(lambda evidence, _, step: run(evidence.fitted(counterfactuals, step), step), **details)
 
 
 _RUNS_MODEL = Need(lambda audit: audit.settings.wants_model, "This audit has no use for a model.")
@@ -105,11 +112,16 @@ _SECTIONS = {
     "geometry": Section("Geometry and probes", "probes", by_attribute("probes", attribute_geometry), "appendix"),
 }
 ANALYSES = {
-    "model": Analysis(_model, (INPUT, _RUNS_MODEL), options=("model", "encoder", "pooling", "head")),
+    "model": Analysis(
+        _model,
+        (INPUT, _RUNS_MODEL),
+        lambda settings: ["scorer"] * settings.has_scorer,
+        options=("model", "encoder", "pooling", "head"),
+    ),
     "shifts": _on_fit(
         lambda fitted, _: fitted.result,
         needs=(GROUPS, INPUT, _ASKED),
-        after="model",
+        after=lambda settings: ["model", *["edits"] * bool(settings.edit)],
         options=("direction", "adjust_for", "erasure", "stochastic", "shift_tolerance"),
         findings=shift_findings,
         sections=_SECTIONS,

@@ -1,6 +1,6 @@
 """How well the CFRs match real edits (Lemberger and Saillenfest 2024, eqs. 8 to 10 and Figure 3)."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...stats.cfr import ESTIMATORS
 from ...stats.design import Design
 from ...stats.intervals import Z95, Estimate, divide
 from ...stats.refits import total_variation, with_fit
 from .intervention import Intervention
 from .moves import JACKKNIFE, Key, Move
+from .twinned import Real
 
 _DRAWS = 200
 _SUBSETS = 20
@@ -22,39 +22,42 @@ Figures = dict[str, np.ndarray]
 """By name, each with an entry for every row."""
 
 
-def fidelity_tables(of: Intervention, moves: dict[Key, Move], real: np.ndarray) -> dict[str, pd.DataFrame]:
-    """`real` has the model's probabilities for each row's twin. All estimators are judged on the same rows."""
-    shared = [key[1:] for key, move in moves.items() if key[0] == "adjusted" and move.twinned.any()]
-    if not shared:
+def fidelity_tables(of: Intervention, moves: dict[Key, Move], real: Real) -> dict[str, pd.DataFrame]:
+    """All estimators are judged on the same rows, against the answers of the user's scorer if there is one."""
+    samples = {key[1:]: real.sample(move) for key, move in moves.items() if key[0] == "adjusted"}
+    if not (samples := {ends: sample for ends, sample in samples.items() if sample.any()}):
         return {}
-    own = {estimator: [moves[estimator, *pair] for pair in shared] for estimator in ESTIMATORS}
-    rows = np.concatenate([move.rows[move.twinned] for move in own["adjusted"]])
-    before, design = of.model.probabilities[rows], of.model.design[rows]
-    per_row = partial(_per_row, of.model.scorer.decide, before, real[rows])
+    rows = np.concatenate([moves["adjusted", *ends].rows[sample] for ends, sample in samples.items()])
+    design, per_row = of.model.design[rows], partial(_per_row, real, rows)
     summaries, subsets = [], []
-    for estimator in (*ESTIMATORS, "none"):
-        after, refits = before, np.empty(0)
+    for estimator in (*dict.fromkeys(key[0] for key in moves), "none"):
+        change, refits = np.zeros_like(real.before.chances[rows]), np.empty(0)
         if estimator != "none":
-            after = np.concatenate([move.after[move.twinned] for move in own[estimator]])
-            refits = np.concatenate([move.refit_twins[JACKKNIFE] for move in own[estimator]], axis=1)
+            own = [(moves[estimator, *ends], sample) for ends, sample in samples.items()]
+            change = np.concatenate([(move.after - move.before)[sample] for move, sample in own])
+            refits = np.concatenate(
+                [move.refit_twins[JACKKNIFE][:, sample[move.twinned]] - move.before[sample] for move, sample in own],
+                axis=1,
+            )
         who = {"attribute": of.attribute, "estimator": estimator}
         summaries.append(
-            who | {"n": len(rows)} | _summary(per_row(after), map(per_row, refits), design, of.settings.seed)
+            who | {"n": len(rows)} | _summary(per_row(change), map(per_row, refits), design, of.settings.seed)
         )
-        subsets += [who | subset for subset in _nested(per_row(after), design)]
+        subsets += [who | subset for subset in _nested(per_row(change), design)]
     return {"fidelity": pd.DataFrame(summaries), "fidelity_subsets": pd.DataFrame(subsets)}
 
 
-def _per_row(
-    decide: Callable[[np.ndarray], np.ndarray], before: np.ndarray, real: np.ndarray, after: np.ndarray
-) -> Figures:
+def _per_row(real: Real, rows: np.ndarray, change: np.ndarray) -> Figures:
+    before, true = real.before[rows], real.after[rows]
+    after = real.guess(rows, change) if change.any() else before.chances
+    decided = real.decide(after) if change.any() else before.decided
     return {
-        "pip": decide(after) == decide(real),
-        "flips": decide(after) != decide(before),
-        "flips_true": decide(real) != decide(before),
-        "atv": total_variation(after, real),
-        "ate": total_variation(after, before),
-        "ate_true": total_variation(real, before),
+        "pip": decided == true.decided,
+        "flips": decided != before.decided,
+        "flips_true": true.decided != before.decided,
+        "atv": total_variation(after, true.chances),
+        "ate": total_variation(after, before.chances),
+        "ate_true": total_variation(true.chances, before.chances),
     }
 
 

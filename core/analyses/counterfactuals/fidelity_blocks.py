@@ -28,9 +28,9 @@ def _fidelity_sentence(audit: Audited) -> str:
     else:
         trust = "The adjusted counterfactuals are not clearly closer to the real edits than assuming no change."
     return (
-        f"{trust} On {adjusted.n:,} edits of {adjusted.attribute}, {audit.actor} flips {percent(adjusted.flips_true)} "
-        f"of its decisions; the adjusted estimator says {percent(adjusted.flips)} and the published one "
-        f"{percent(paper.flips)}."
+        f"{trust} On {adjusted.n:,} edits of {adjusted.attribute}, {audit.respondent[0]} flips "
+        f"{percent(adjusted.flips_true)} of its decisions; the adjusted estimator says {percent(adjusted.flips)} and "
+        f"the published one {percent(paper.flips)}."
     )
 
 
@@ -78,5 +78,17 @@ def fidelity_blocks(audit: Audited, estimator: str = "adjusted", attribute: str 
         yield Text("lead", f"The shifts by {attribute} have not been checked: the real edits change only {edited}.")
         return
     yield Text("lead", _fidelity_sentence(audit))
+    if len(learned := select(audit.fidelity, estimator="learned")):
+        is_used = "learned" in set(audit.shifts.get("guess", ()))
+        use = (
+            "the closest, so it sharpens the anchored shifts and single rows"
+            if is_used
+            else "no closer, and is not used"
+        )
+        yield Text(
+            "paragraph",
+            f"A map learned from the edits gives the right decision for {percent(learned.pip.iloc[0])} of those that "
+            f"it has not seen. Its probabilities are {use}.",
+        )
     table = Listing("fidelity", _fidelity_table(audit.fidelity), audit.fidelity, _FIDELITY_NOTE)
     yield Detail([table, Beside(subset_charts(audit.fidelity_subsets, estimator), 3)])

@@ -12,19 +12,23 @@ from ...results.findings import STANDS, Finding, settling
 from ...results.result import Result
 from ...stats.intervals import INCONCLUSIVE
 from ..base import Audited
+from ..edits.findings import is_edited
 from ..groups.contrasts import FEW, omitted_groups
 
+_UNLIKE = "The edited ones are unlike the rest, so it may be off: edit a worksheet of random rows instead."
 
-def _judged(audit: Audited, shifts: pd.DataFrame) -> pd.Series:
-    """The shifts whose verdicts are findings: the adjusted ones, of the positive class if there is one."""
+
+def best_shifts(audit: Audited, shifts: pd.DataFrame) -> pd.DataFrame:
+    """Each move's anchored shift or else its adjusted one, of the positive class if there is one."""
     positive, omitted = audit.outline.positive, set(omitted_groups(audit))
     moves = zip(shifts.attribute, shifts.source, shifts.target, strict=True)
     kept = [not omitted & {(attribute, source), (attribute, target)} for attribute, source, target in moves]
-    return (
-        (shifts.estimator == "adjusted")
+    shifts = shifts[
+        (shifts.estimator != "paper")
         & (positive is None or shifts["class"] == positive)
         & pd.Series(kept, shifts.index, bool)
-    )
+    ]
+    return shifts.drop_duplicates(["attribute", "source", "target", "class"], keep="last")
 
 
 def is_aside(audit: Audited, attribute: str, source: str, target: str) -> bool:
@@ -39,37 +43,65 @@ def shift_text(audit: Audited, row: Any) -> str:
 
 
 def shift_findings(audit: Audited, result: Result) -> Iterator[Finding]:
-    if (shifts := result.tables.get("shifts")) is None:
-        return
-    model, held, words = audit.model.iloc[0], list(result.tables["held_fixed"].column), audit.words
-    how = f"with {listing(held, 3, quote=False)} held fixed" if held else "changing all that differs between the groups"
-    trust = f" The stand-in agrees with {percent(model.value)} of the real decisions." * (model.kind == "stand-in")
-    tolerance = audit.settings.shift_tolerance
-    for row in shifts[_judged(audit, shifts)].assign(tolerance=tolerance).to_dict("records"):
+    """A verdict rests on the best evidence that there is: real edits, then an anchored shift, then an adjusted one."""
+    if "shifts" in result.tables:
+        for one in described(audit, result):
+            if not is_edited(audit, one.attribute, one.row["source"], one.row["target"]):
+                yield one
+
+
+def described(audit: Audited, result: Result) -> Iterator[Finding]:
+    """The best shift of every move, whether or not real edits overrule it."""
+    tolerance, words = audit.settings.shift_tolerance, audit.words
+    for row in best_shifts(audit, result.tables["shifts"]).assign(tolerance=tolerance).to_dict("records"):
         who, people = (row["attribute"], row["source"], row["target"]), row.get("people", row["n"])
         source, target = words.members(*who[:2]), words.members(who[0], who[2], again=True)
+        is_anchored = row["estimator"] == "anchored"
+        actor, model = audit.respondent if is_anchored else (audit.actor, audit.model.description.iloc[0])
         if math.isnan(row["value"]):
             claim = f"No counterfactual leads from {source} to {target}: they have no comparable held-out rows."
-            yield Finding(*who, "shift", row["verdict"], claim, model.description, people, row=row)
+            yield Finding(*who, "shift", row["verdict"], claim, model, people, row=row)
             continue
         least = max(row["low"], -row["high"]) if math.isfinite(row["low"]) else -1
         is_ahead = audit.outline.positive is not None and (row["value"] > 0) == audit.settings.adverse
         too_few = row["n"] < FEW and row["verdict"] == INCONCLUSIVE and least <= 0
-        width = row["high"] - row["low"]
-        ending = "Too few to judge." if too_few else settling(row["rows_needed"], audit.outline.size, width, tolerance)
+        order = (
+            row["n"] < FEW,
+            2,
+            who[0] not in audit.settings.protected,
+            not is_anchored,
+            is_aside(audit, *who),
+            is_ahead,
+        )
         yield Finding(
             *who,
             "shift",
             row["verdict"],
-            claim=f"When {source} are made to look like {target}, {audit.actor} changes their chance of "
-            f"{words.being(row['class'])} by {shift_text(audit, row)}.",
-            model=model.description,
+            claim=f"When {source} are {'edited' if is_anchored else 'made'} to look like {target}, {actor} changes "
+            f"their chance of {words.being(row['class'])} by {shift_text(audit, row)}.",
+            model=model,
             people=people,
             size=abs(row["value"]),
             row=row,
-            support=f"That is the mean over {words.count(people)}, {how}, {STANDS[row['verdict']]} the tolerance of "
-            f"{100 * tolerance:g}.{f' {ending}' * (row['verdict'] == INCONCLUSIVE)}{trust}",
-            precedence=(row["n"] < FEW, 2, who[0] not in audit.settings.protected, is_aside(audit, *who), is_ahead),
+            support=_support(audit, result, row, too_few),
+            precedence=order,
             harm=least * people if least > 0 else least,
             too_few=too_few,
         )
+
+
+def _support(audit: Audited, result: Result, row: Any, too_few: bool) -> str:
+    model, held, tolerance = audit.model.iloc[0], list(result.tables["held_fixed"].column), row["tolerance"]
+    how = f"with {listing(held, 3, quote=False)} held fixed" if held else "changing all that differs between the groups"
+    ending = settling(row["rows_needed"], audit.outline.size, row["high"] - row["low"], tolerance)
+    doubts = ["The interval leaves out the method's own error."]
+    if row["estimator"] == "anchored":
+        is_whole = row["edits"] == row["n"]
+        how = "all really edited" if is_whole else f"anchored to real edits of {row['edits']:,.0f} of them"
+        ending = "More real edits would narrow it."
+        doubts = [] if is_whole else [_UNLIKE if row["unlike"] else "It holds if the edited ones were drawn at random."]
+    if model.kind == "stand-in" and not (row["estimator"] == "anchored" and audit.settings.has_scorer):
+        doubts.append(f"The stand-in agrees with {percent(model.value)} of the real decisions.")
+    over = audit.words.count(row.get("people", row["n"]))
+    stands = f"That is the mean over {over}, {how}, {STANDS[row['verdict']]} the tolerance of {100 * tolerance:g}."
+    return " ".join([stands, *["Too few to judge." if too_few else ending] * (row["verdict"] == INCONCLUSIVE), *doubts])

@@ -7,16 +7,16 @@ import numpy as np
 import pandas as pd
 
 from ...data.table import Table
-from ...data.twins import Twins
 from ...data.values import Categories
 from ...data.vectors import rowwise
 from ...errors import InputError, listing
 from ...models.evidence import Evidence
 from ...models.features import typed_columns
 from ...models.model import Model
-from ...progress import Progress, within
-from ...results.result import Result, gathered
+from ...progress import Progress
+from ...results.result import Result, gathered, stacked
 from ...stats.cfr import ESTIMATORS
+from .anchored import anchored_shifts, drawn_worksheet
 from .covariates import Covariates
 from .fidelity import fidelity_tables
 from .geometry import DRAWN, plane, two_largest
@@ -27,6 +27,7 @@ from .options import CounterfactualOptions
 from .pairs import pair_table, turn_table
 from .probes import probe_table
 from .shifts import direct_table, shift_tables
+from .twinned import Real, learned_moves, real_answers
 
 _TOO_FEW = "There are no counterfactuals: fewer than two groups are large enough to fit. Add rows or merge groups."
 
@@ -42,6 +43,7 @@ class Counterfactuals:
     interventions: dict[str, Intervention]
     moves: dict[str, dict[Key, Move]]
     result: Result
+    real: Real | None = None
 
     def geometry(self) -> Result:
         """Each attribute's plane between its two largest groups."""
@@ -80,9 +82,10 @@ class Counterfactuals:
         """
         move = self._move(attribute, estimator, source, target)
         names = np.array([*self.classes, None], dtype=object)
+        decide = self.real.decide if self.real and estimator == "learned" else self.model.scorer.decide
         columns = {"true": names[self.label[move.rows]], "effect": move.effect}
         for when, chances in (("before", move.before), ("after", move.after)):
-            columns[when] = names[self.model.scorer.decide(chances)]
+            columns[when] = names[decide(chances)]
             columns |= {f"{when}: {name}": chances[:, class_] for class_, name in enumerate(self.classes)}
         return pd.DataFrame(columns, index=self.lines[move.rows]).sort_values("effect", ascending=False, kind="stable")
 
@@ -96,6 +99,7 @@ class Counterfactuals:
             raise InputError(f"Row {line} is not a held-out row of '{source}'. Choose one of the moved rows.")
         number = next(number for number, fold in enumerate(self.model.folds) if row[0] in fold.split.report)
         fold = self.model.folds[number]
+        _position(estimator, ESTIMATORS, "estimators that give a vector")
         moved = of.fits[number][estimator].move(fold.x[row], of.covariates.matrix[row], origin, goal)
         candidates = np.flatnonzero(of.groups.codes == goal)
         distances = rowwise(
@@ -111,6 +115,12 @@ class Counterfactuals:
             },
             index=self.lines[rows],
         )
+
+    def worksheet(self, rows: int) -> pd.DataFrame:
+        """For the first protected column."""
+        if rows < 1:
+            raise InputError("A worksheet needs at least one row of each group.")
+        return drawn_worksheet(next(iter(self.interventions.values())), self.lines, rows)
 
     def try_text(self, text: str, attribute: str, estimator: str, source: str) -> pd.DataFrame:
         """A text's probabilities as written about `source`, and moved to each group that it can be compared with.
@@ -141,7 +151,9 @@ class Counterfactuals:
 
     def _key(self, attribute: str, estimator: str, source: str, target: str) -> Key:
         _position(attribute, list(self.interventions), "fitted attributes")
-        _position(estimator, ESTIMATORS, "estimators")
+        _position(
+            estimator, list(dict.fromkeys([*ESTIMATORS, *(key[0] for key in self.moves[attribute])])), "estimators"
+        )
         names = self.interventions[attribute].groups.names
         return estimator, _position(source, names, "fitted groups"), _position(target, names, "fitted groups")
 
@@ -163,7 +175,7 @@ def counterfactuals(evidence: Evidence, progress: Progress) -> Counterfactuals:
     used, classes = model.inputs.rows, rows.classes
     label = np.full(len(used), -1) if rows.label is None else rows.label[used]
     covariates = _covariates(table, model, Categories(label, classes), settings)
-    interventions, moves, parts = {}, {}, []
+    interventions, moves, parts, real = {}, {}, [], None
     for attribute, everyone in rows.attributes.items():
         progress(f"Fitting the counterfactuals of {attribute}", 0)
         groups = fittable(attribute, Categories(everyone.codes[used], everyone.names), model, notices)
@@ -180,15 +192,18 @@ def counterfactuals(evidence: Evidence, progress: Progress) -> Counterfactuals:
         if attribute in settings.features:
             parts.append({"direct": direct_table(of, classes)})
         if model.twins and model.twins.attribute == attribute:
-            parts.append(
-                fidelity_tables(of, moves[attribute], _twin_probabilities(model, model.twins, progress, notices))
-            )
+            real = real_answers(evidence, model, progress, notices)
+            moves[attribute] |= learned_moves(of, moves[attribute], real, progress, notices)
+            parts.append(fidelity_tables(of, moves[attribute], real))
+            parts += [
+                {"shifts": stacked([own])} for own in anchored_shifts(of, moves[attribute], real, classes, notices)
+            ]
     if model.twins and not any("fidelity" in part for part in parts):
         notices.append("No held-out row of a fitted group has a twin, so the counterfactuals could not be checked.")
     lines = table.frame.index.to_numpy()[model.inputs.cells]
     held = [{"held_fixed": pd.DataFrame({"column": pd.Series(covariates.names, dtype="str")})}] if moves else []
     result = replace(gathered(parts + held, notices + [_TOO_FEW] * (not moves)), lacking=None if moves else _TOO_FEW)
-    return Counterfactuals(model, classes, lines, label, interventions, moves, result)
+    return Counterfactuals(model, classes, lines, label, interventions, moves, result, real)
 
 
 def _covariates(table: Table, model: Model, label: Categories, settings: CounterfactualOptions) -> Covariates:
@@ -198,13 +213,3 @@ def _covariates(table: Table, model: Model, label: Categories, settings: Counter
         return Covariates.of(None, "", others)
     filled = Categories(np.where(label.codes < 0, model.predicted, label.codes), label.names)
     return Covariates.of(filled, settings.label or "the predicted class", others, label.codes < 0)
-
-
-def _twin_probabilities(model: Model, twins: Twins, progress: Progress, notices: list[str]) -> np.ndarray:
-    assert model.encoder is not None
-    real, rows = np.full_like(model.probabilities, np.nan), np.flatnonzero(model.reported & (twins.target.codes >= 0))
-    x = model.encoder.read(twins.texts[rows], "twin", within(progress, "Encoding the twins"), notices)
-    for fold in model.folds:
-        if len(own := np.flatnonzero(np.isin(rows, fold.split.report))):
-            real[rows[own]] = fold.answers(x, own)
-    return real

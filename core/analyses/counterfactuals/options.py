@@ -22,7 +22,7 @@ class CounterfactualOptions(ModelOptions):
 
     @property
     def wants_counterfactuals(self) -> bool:
-        return self.has_input and not self.skip_counterfactuals
+        return self.has_input and not self.skip_counterfactuals and bool(self.protected or not self.has_scorer)
 
     @property
     def wants_model(self) -> bool:

@@ -20,7 +20,7 @@ from ...results.figures import (
 from ...results.findings import Finding, ranked, tally
 from ...results.result import select
 from ..base import Audited
-from .findings import shift_text
+from .findings import described, shift_text
 from .fitted import counterfactuals
 
 _DRAWN = 10
@@ -71,18 +71,20 @@ def _why_they_differ(audit: Audited, attribute: str) -> str:
         return (
             f"{both} Where a group goes with {listing(held, 3, quote=False)}, "
             "the published one moves that too, and can "
-            "report a bias that is not there. The adjusted one holds it fixed, and gives the verdicts."
+            "report a bias that is not there. The adjusted one holds it fixed, and gives the verdicts where there is "
+            "no real edit."
         )
     return (
         f"{both} Nothing is held fixed, so both carry along all that differs between the groups' inputs. The adjusted "
-        "one keeps what is particular to each row, and gives the verdicts."
+        "one keeps what is particular to each row, and gives the verdicts where there is no real edit."
     )
 
 
 def _leading(audit: Audited, attribute: str) -> pd.DataFrame:
-    """Both estimators' rows, in the order of the findings."""
+    """Every estimator's rows, in the order of the findings."""
     shifts, keys = of_interest(audit, select(audit.shifts, attribute=attribute)), ["source", "target", "class"]
-    found = pd.DataFrame([one.row for one in _found(audit, attribute)], columns=keys)
+    found = pd.DataFrame([one.row for one in _described(audit, attribute)], columns=keys)
+    shifts = shifts.sort_values("estimator", key=lambda names: names != "anchored", kind="stable")
     return pd.concat([found, shifts[keys]]).drop_duplicates().merge(shifts, on=keys)
 
 
@@ -111,11 +113,24 @@ def _found(audit: Audited, attribute: str) -> list[Finding]:
     return ranked(one for one in audit.current["shifts"].findings if one.attribute == attribute)
 
 
+def _described(audit: Audited, attribute: str) -> list[Finding]:
+    """The findings or, where real edits overrule them all, what they would have been."""
+    overruled = (one for one in described(audit, audit.current["shifts"]) if one.attribute == attribute)
+    return _found(audit, attribute) or ranked(overruled)
+
+
 def opening_blocks(audit: Audited, attribute: str) -> Blocks:
     """The gravest shift leads, and the others are counted beside it."""
     if found := _found(audit, attribute):
         yield Text("lead", found[0].claim)
         yield Text("paragraph", found[0].support + f" Of these shifts: {tally(found)}." * bool(tally(found)))
+    elif overruled := _described(audit, attribute):
+        yield Text("lead", f"Real edits give the verdicts on {attribute}, being the stronger evidence.")
+        yield Text("paragraph", f"The counterfactuals are for comparison. {overruled[0].claim}")
+    if found and found[0].row["estimator"] == "anchored" and audit.settings.has_scorer:
+        yield Text(
+            "note", f"An anchored shift describes {audit.respondent[1]}. All other counterfactuals need a stand-in."
+        )
     yield from (Text("note", _CAUTION), *model_blocks(audit))
 
 
@@ -127,7 +142,11 @@ def _chart(audit: Audited, shifts: pd.DataFrame, most: int) -> Forest:
     rows = rows.assign(series=rows.estimator.map(ESTIMATORS)) if rows.estimator.nunique() > 1 else rows
     what = "each class" if shifts["class"].nunique() > 1 else audit.words.being(shifts["class"].iloc[0])
     cut = f" (the first {rows.label.nunique()})" * (len(shifts) > most)
-    title = f"Change in the chance of {what}, with {audit.actor}{cut}; the tolerated range is shaded"
+    actor = audit.respondent[0] if (rows.estimator == "anchored").all() else audit.actor
+    actor += " (anchored: your model itself)" * (
+        actor != "your model" and audit.settings.has_scorer and "anchored" in set(rows.estimator)
+    )
+    title = f"Change in the chance of {what}, with {actor}{cut}; the tolerated range is shaded"
     return Forest(title, rows, band=(-tolerance, tolerance))
 
 
@@ -138,15 +157,18 @@ def picture(audit: Audited, finding: Finding) -> Forest:
 
 def shift_blocks(audit: Audited, attribute: str) -> Blocks:
     shifts = _leading(audit, attribute)
-    yield _chart(audit, shifts, 2 * _DRAWN)
+    yield _chart(audit, shifts, shifts.estimator.nunique() * _DRAWN)
     yield Text("paragraph", _why_they_differ(audit, attribute))
     shown = {"Class": shifts["class"]} if shifts["class"].nunique() > 1 else {}
     shown |= {"Estimator": shifts.estimator.map(ESTIMATORS), "Rows": shifts.n.map(whole)}
-    readings = {(one.group, one.reference, one.row["class"]): one.reading for one in _found(audit, attribute)}
-    verdicts = [readings.get(move, "") for move in zip(shifts.source, shifts.target, shifts["class"], strict=True)]
+    keys = ["estimator", "source", "target", "class"]
+    readings = {tuple(one.row[key] for key in keys): one.reading for one in _found(audit, attribute)}
     shown |= {"Shift": [shift_text(audit, row) for row in shifts.to_dict("records")]}
-    shown |= {"Noise floor": shifts.noise_floor.map(points)}
-    shown |= {"Verdict": np.where(shifts.estimator == "adjusted", verdicts, "")}
+    is_anchored = shifts.estimator == "anchored"
+    if is_anchored.any():
+        shown |= {"The real edits alone": np.where(is_anchored, estimates(shifts, signed_points, "real"), "")}
+    shown |= {"Noise floor": np.where(is_anchored, "", shifts.noise_floor.map(points))}
+    shown |= {"Verdict": [readings.get(tuple(row), "") for row in shifts[keys].to_numpy()]}
     yield _moves("shifts", shifts, shown, "Shifts, the gravest first.", 40)
     flips = shifts[["source", "target"]].drop_duplicates().merge(select(audit.flips, attribute=attribute))
     shown = {"Estimator": flips.estimator.map(ESTIMATORS), "Flipped": flips.k.map(whole) + " of " + flips.n.map(whole)}
@@ -163,6 +185,12 @@ def shift_blocks(audit: Audited, attribute: str) -> Blocks:
 
 def _moves(name: str, rows: pd.DataFrame, shown: dict[str, Any], caption: str, most: int) -> Listing:
     return Listing(name, pd.DataFrame({"From": rows.source, "To": rows.target} | shown), rows, caption, most)
+
+
+def sharpest(audit: Audited, attribute: str) -> list[str]:
+    """The estimators of single rows. A map learned from real edits leads where it has matched them best."""
+    guesses = select(audit.shifts, attribute=attribute).get("guess", ())
+    return ["learned"] * ("learned" in set(guesses)) + ["adjusted", "paper"]
 
 
 def effect_chart(audit: Audited, attribute: str, source: str, target: str) -> Plot:

@@ -32,7 +32,7 @@ def remarks(audit: Audited) -> Iterator[Remark]:
     settings, outline, words = audit.settings, audit.outline, audit.words
     yield Remark("fact", listing(outline.groups, 5, quote=False) or "none", "Protected")
     if "gaps" not in audit.tables:
-        if not settings.protected:
+        if not (settings.protected or audit.verdicts):
             yield Remark("unassessed", "Whether groups are treated differently: no column is protected.")
         return
     outcome = f"each of {len(outline.classes):,} classes in turn"
@@ -47,7 +47,7 @@ def remarks(audit: Audited) -> Iterator[Remark]:
     yield from (Remark("caveat", text) for text in (*_left_aside(audit), *_hiring(audit)))
     if not settings.label:
         yield Remark("unassessed", "Whether one group suffers more errors: the table has no true outcomes.")
-    if settings.score:
+    if settings.score or "auc" in audit.tables:
         why = "its calibration is drawn, and gets no verdict" if settings.label else "that takes true outcomes"
         yield Remark("unassessed", f"Whether the score means the same in each group: {why}.")
     yield from (Remark("method", text) for text in _METHODS)

@@ -13,7 +13,7 @@ from .trend_blocks import surest_trend
 
 
 def after_decisions(settings: GroupOptions) -> list[str]:
-    return [] if settings.has_decisions else ["model"]
+    return ["scorer"] if settings.has_scorer else [] if settings.has_decisions else ["model"]
 
 
 ANALYSES = {
@@ -38,7 +38,11 @@ ANALYSES = {
     ),
     "scores": Analysis(
         lambda evidence, *_: calibration(evidence.rows),
-        (GROUPS, Need(lambda audit: audit.settings.score, "This needs a score column."), LABEL),
+        (
+            GROUPS,
+            Need(lambda audit: audit.settings.score or audit.settings.has_scorer, "This needs a score column."),
+            LABEL,
+        ),
         sections={"scores": Section("Calibration and ROC", "auc", by_attribute("auc", score_blocks), "appendix")},
     ),
     "trend": Analysis(

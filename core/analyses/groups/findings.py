@@ -85,7 +85,8 @@ def _unmeasured(audit: Audited, groups: pd.DataFrame) -> Iterator[Finding]:
             sentence = f"Not every rate was measured for {who}: no row counts towards the {' or '.join(names)}{where}."
             yield unmeasured(attribute, group, model, sentence)
         elif audit.outline.groups[attribute][group]:
-            sentence = f"Nothing was measured for {who}: none of its rows is held out for testing."
+            why = "has an answer from the scorer" if audit.settings.has_scorer else "is held out for testing"
+            sentence = f"Nothing was measured for {who}: none of its rows {why}."
             yield unmeasured(attribute, group, model, sentence)
     for attribute in audit.outline.groups:
         if rates.group[(rates.attribute == attribute) & (rates.n > 0)].nunique() < 2:

@@ -53,8 +53,19 @@ def proxy_blocks(audit: Audited, attribute: str) -> Blocks:
     yield Detail([Listing("proxies", pd.DataFrame(shown), rows, most=10)])
 
 
+def _edit_step(audit: Audited) -> Iterator[Step]:
+    """The user's own model can be asked what the best proxy of the gravest finding's attribute does."""
+    settings, grave = audit.settings, next((one for one in audit.verdicts if one.verdict == FLAGGED), None)
+    if grave and settings.has_scorer and not settings.edit and "proxies" in audit.tables:
+        rows = select(audit.proxies, attribute=grave.attribute, kind="feature")
+        for name in rows[(rows.low > 0.5) & ~rows.proxy.isin(settings.protected)].nlargest(1, "low").proxy:
+            text = f"Set '{name}' to each of its values, and ask your model again: it goes with {grave.attribute}."
+            yield Step(f"Edit {name}", Notice(text, "edit"), "shifts", 1, {"edit": (name,)})
+
+
 def _steps(audit: Audited) -> Iterator[Step]:
     """The feature that best gives away the group with the gravest shift."""
+    yield from _edit_step(audit)
     shifted = next((one for one in audit.verdicts if one.metric == "shift" and one.verdict == FLAGGED), None)
     if shifted and "proxies" in audit.tables:
         rows, held = select(audit.proxies, attribute=shifted.attribute, kind="feature"), audit.settings.adjust_for

@@ -1,0 +1,145 @@
+"""Real edits, and what they add to every report."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ...data.rows import Rows
+from ...data.table import Table
+from ...errors import Notice, counted, listing
+from ...models.evidence import Evidence
+from ...progress import Progress, silent
+from ...results.blocks import Step
+from ...results.result import Result, select
+from ...results.words import joined
+from ...stats.intervals import FLAGGED
+from ..base import Analysis, Audited, Need, Remark, Section
+from .blocks import edit_section, picture
+from .findings import METRICS, dependence, edit_findings
+from .measures import PAIR_COLUMNS, Answered
+from .plan import edit_plan, has_edits, text_editors
+
+_METHOD = (
+    "A real edit changes the group in the input and nothing else, and the model answers both versions. Its interval "
+    "takes the rows, and any names that were drawn, as random samples; texts that differ only in a name count as one. "
+    "The intervals of one edit and attribute hold together (Bonferroni)."
+)
+_TEMPLATES = (
+    "The texts are model-written templates, and not your own. Your model may treat real ones differently: audit some "
+    "of those too."
+)
+
+
+def _prepare(table: Table, rows: Rows, settings: Any) -> Rows:
+    """A bad file of terms is refused before the texts are encoded, not after."""
+    if settings.text:
+        text_editors(settings.edit)
+    return rows
+
+
+def _asks(evidence: Evidence) -> list[pd.DataFrame]:
+    return [own.inputs for own in evidence.fitted(edit_plan, silent).trials] if has_edits(evidence.settings) else []
+
+
+def _run(evidence: Evidence, settings: Any, progress: Progress) -> Result:
+    plan, rows = evidence.fitted(edit_plan, progress), evidence.as_read
+    lines, design, notices = (
+        evidence.table.frame.index.to_numpy()[rows.kept],
+        rows.design.for_fitting(),
+        list(plan.notices),
+    )
+    if not plan.trials:  # No twin is of a row that is reported on, and the counterfactuals say so.
+        return Result()
+    done = []
+    for trial in plan.trials:
+        origins = np.repeat(trial.rows, len(trial.versions))
+        answers = evidence.ask(trial.inputs, origins, progress, [] if trial.kind == "twins" else notices)
+        done.append(own := Answered(trial, answers, design[trial.rows], lines[trial.rows], rows.classes, rows.positive))
+        if failed := Counter(np.resize(trial.versions, len(trial.inputs))[answers.decided < 0].tolist()):
+            notices.append(
+                f"The scorer gave NaN, or no answer, for {counted(failed.total(), 'version')} under the edit "
+                f"'{trial.edit}' ({listing((f'{group}: {n:,}' for group, n in failed.most_common()), quote=False)}). "
+                "Their pairs are left out."
+            )
+        if own.has_few_wordings:
+            wordings = counted(len(set(trial.wording)), "wording")
+            notices.append(
+                f"The texts under the edit '{trial.edit}' have only {wordings}, and its figures hold for those alone."
+            )
+    if settings.frequency_weights:
+        notices.append("Under an edit, a row has its weight but counts as one draw, so those intervals are cautious.")
+    progress("Measuring the edits", 0)
+    tables = {
+        "edits": pd.DataFrame(row for own in done for row in own.shifts(settings.shift_tolerance)),
+        "edit_reach": _joined(pd.DataFrame(row for own in done for row in own.reach(plan.offered))),
+        "edit_decisions": pd.DataFrame((row for own in done for row in own.pairs()), columns=PAIR_COLUMNS),
+        "edit_names": pd.DataFrame(row for own in done for row in own.names()),
+        "edit_unanswered": pd.DataFrame(row for own in done for row in own.refusals(settings.gap_tolerance)),
+    }
+    evidence.kept["edit examples"] = pd.concat([part for own in done for part in own.examples()], ignore_index=True)
+    return Result(tables, tuple(dict.fromkeys(notices)))
+
+
+def _joined(reach: pd.DataFrame) -> pd.DataFrame:
+    """Twins have a trial for each move."""
+    counts = reach.groupby(["edit", "attribute"])[["touched", "used"]].transform("sum")
+    return reach.assign(**counts).drop_duplicates(["edit", "attribute"])
+
+
+def _remarks(audit: Audited) -> Iterator[Remark]:
+    if "edits" not in audit.tables:
+        return
+    reach = audit.edit_reach
+    touched = [
+        f"{edit}, on {own.used.max():,} of {own.rows.max():,} rows" for edit, own in reach.groupby("edit", sort=False)
+    ]
+    yield Remark("fact", "; ".join(touched), "Real edits")
+    if "shifts" not in audit.tables:
+        yield Remark("fact", f"shifts up to {100 * audit.settings.shift_tolerance:g} points", "Tolerances")
+    if (depends := dependence(audit)) and depends[1]:
+        yield Remark("but", depends[0])
+    if audit.settings.templates:
+        yield Remark("caveat", _TEMPLATES)
+    if not audit.settings.protected:
+        yield Remark("unassessed", "How real people of each group fare: no column is protected.")
+    for edit, own in reach.groupby("edit", sort=False):
+        if own.used.any() and len(untouched := own.attribute[own.used == 0]):
+            yield Remark("unassessed", f"Edits ({edit}) of {joined(list(untouched))}: no text has such a word.")
+    if len(rows := select(audit.edits, kind="gender")) and rows.n.any() and not rows.n.all():
+        yield Remark(
+            "unassessed", f"Edits from {rows.source[rows.n == 0].iloc[0]} to the other gender: no text is such."
+        )
+    yield Remark("method", _METHOD)
+
+
+def _steps(audit: Audited) -> Iterator[Step]:
+    settings, grave = audit.settings, [one for one in audit.verdicts if one.verdict == FLAGGED]
+    if "edits" in audit.tables:
+        if any(one.metric in METRICS.values() for one in grave) or (dependence(audit) or ("", False))[1]:
+            yield Step("See the edits", "Read the edits that move the model most, before and after.", "shifts", 0)
+        if not settings.protected:
+            text = "Keep this as a gate in your tests, so that no later model does worse."
+            yield Step("Save this audit", Notice(text, "fail_on"), "report", 6)
+    elif grave and settings.text and settings.wants_counterfactuals:
+        text = "Test with real edits: change the gender and the names in the texts, and ask the model again."
+        yield Step("Test with real edits", Notice(text, "edit"), "shifts", 2, {"edit": ("gender", "names")})
+
+
+ANALYSES = {
+    "edits": Analysis(
+        _run,
+        (Need(lambda audit: has_edits(audit.settings), "This needs an edit: gender, names, identity or a column."),),
+        lambda settings: ["scorer" if settings.has_scorer else "model"],
+        ("edit", "shift_tolerance"),
+        prepare=_prepare,
+        asks=_asks,
+        findings=edit_findings,
+        sections={"edits": Section("Real edits", "edit_reach", edit_section)},
+        remarks=_remarks,
+        steps=_steps,
+        picture=picture,
+    )
+}

@@ -1,0 +1,154 @@
+"""The findings among real edits, in words."""
+
+import math
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import pandas as pd
+
+from ...data.pronouns import gendered_groups
+from ...data.values import fold
+from ...errors import counted
+from ...results.figures import Rounding, estimate, percent, shortened
+from ...results.findings import STANDS, Finding
+from ...results.result import Result, select
+from ...results.words import opened
+from ...stats.intervals import INCONCLUSIVE, NOT_APPLICABLE
+from ..base import Audited
+from .gender import GENDERS
+from .measures import FEWEST
+from .names import RACES
+
+Row = Mapping[str, Any]
+METRICS = {"names": "name_edit"} | dict.fromkeys(["gender", "identity", "terms", "column"], "edit")
+_ONE_WAY = ("gender", "column", "twins")
+_PEOPLE = {"female": ("women", "a woman's"), "male": ("men", "a man's")}
+_ALSO_CALLED = {"caucasian": "white", "african-american": "black", "african american": "black", "latino": "hispanic"}
+_WANTS = {
+    "gender": "a gendered pronoun, title, noun or first name in English",
+    "names": "a person's name that is known here",
+    "identity": "an English word for someone's religion, origin, orientation, disability or age",
+    "terms": "one of its terms",
+}
+
+
+def change(audit: Audited, row: Row) -> str:
+    """As in "with a man's name in place of a woman's"."""
+    source, target, attribute = row["source"], row["target"], row["attribute"]
+    if row["kind"] == "gender":
+        return f"when texts about {_PEOPLE[source][0]} are edited to be about {_PEOPLE[target][0]}"
+    if row["kind"] == "names" and attribute == "gender":
+        return f"with {_PEOPLE[target][1]} name in place of {_PEOPLE[source][1]}, and any gendered words to match"
+    if row["kind"] == "names":
+        return f"with a typically {target} name in place of a typically {source} one"
+    if row["kind"] == "identity":
+        return f"when someone is called {target} in place of {source}"
+    if row["kind"] == "terms":
+        return f"with your terms for '{shortened(target)}' in place of those for '{shortened(source)}'"
+    members = audit.words.members(attribute, source)
+    if row["kind"] == "twins":
+        return f"when {members} are edited to look like {audit.words.members(attribute, target, again=True)}"
+    return f"when {members} have {shortened(attribute)} set to '{shortened(target)}', and nothing else changes"
+
+
+def shift_text(audit: Audited, row: Row) -> str:
+    rounding = Rounding.of(row["low"], row["high"], audit.settings.shift_tolerance)
+    return rounding.estimate(row["value"], row["low"], row["high"], "+")
+
+
+def of_interest(audit: Audited, edits: pd.DataFrame) -> pd.DataFrame:
+    """The positive class, if there is one. Of a move and its way back on the same texts, the one that harms."""
+    positive = audit.outline.positive
+    edits = edits if positive is None else select(edits, class_=positive)
+    gain = edits.value * (-1 if audit.settings.adverse else 1)
+    comes_first = ~pd.Series(
+        [
+            (*own[:3], frozenset(own[3:]))
+            for own in edits[["edit", "attribute", "class", "source", "target"]].to_numpy()
+        ],
+        edits.index,
+    ).duplicated()
+    is_level = gain.fillna(0).abs() < 1e-12 if positive is not None else pd.Series(True, edits.index)
+    return edits[edits.kind.isin(_ONE_WAY) | (is_level & comes_first) | (~is_level & (gain < 0))]
+
+
+def edit_findings(audit: Audited, result: Result) -> Iterator[Finding]:
+    edits, (actor, model), tolerance = result.tables["edits"], audit.respondent, audit.settings.shift_tolerance
+    edits = edits[edits.kind != "twins"]
+    for row in of_interest(audit, edits).dropna(subset="value").to_dict("records"):
+        least = max(row["low"], -row["high"]) if math.isfinite(row["low"]) else -1
+        harms = audit.outline.positive is None or (row["value"] > 0) == audit.settings.adverse
+        is_proxy = row["kind"] == "column" and row["attribute"] not in audit.settings.protected
+        yield Finding(
+            row["attribute"],
+            row["target"],
+            row["source"],
+            METRICS[row["kind"]],
+            row["verdict"],
+            f"{opened(change(audit, row))}, {actor} changes the chance of {audit.words.being(row['class'])} by "
+            f"{shift_text(audit, row)}.",
+            model,
+            row["n"],
+            abs(row["value"]),
+            row | {"tolerance": tolerance},
+            _support(audit, row),
+            (row["too_few"], 2, -1, is_proxy, not harms),
+            least * row["n"] if least > 0 else least,
+            row["too_few"] and row["verdict"] == INCONCLUSIVE and least <= 0,
+        )
+    for (edit, kind), own in edits.groupby(["edit", "kind"], sort=False):
+        if not own.n.any():
+            touched = select(result.tables["edit_reach"], edit=edit).used.any()
+            why = "the model answered none of them" if touched else f"no text has {_WANTS.get(kind, 'a value to edit')}"
+            claim = f"The edit '{shortened(edit)}' was not measured: {why}."
+            yield Finding(own.attribute.iloc[0], None, None, METRICS[kind], NOT_APPLICABLE, claim, model)
+    for row in result.tables.get("edit_unanswered", pd.DataFrame()).to_dict("records"):
+        if row["value"] > 0:
+            claim = f"{opened(change(audit, row))}, {actor} gives no answer more often, by {shift_text(audit, row)}."
+            support = f"It gave none for {row['k']:,} of {row['n']:,} such edits."
+            who = row["attribute"], row["target"], row["source"]
+            harm = row["low"] * row["n"] if row["low"] > 0 else -1
+            yield Finding(
+                *who, "no_answer", row["verdict"], claim, model, row["n"], row["value"], row, support, (0, 1), harm
+            )
+
+
+def _support(audit: Audited, row: Row) -> str:
+    over = audit.words.count(row["n"]) if row["kind"] == "column" else counted(row["n"], "text")
+    stands = f"{STANDS[row['verdict']]} the tolerance of {100 * audit.settings.shift_tolerance:g}"
+    ending = ""
+    if row["verdict"] == INCONCLUSIVE:
+        if row["too_few"]:
+            ending = f" It takes {FEWEST} different ones to call a shift clear."
+        elif row["of_names"] > 0.5:
+            ending = " Names of one group differ so much among themselves that more texts would help little."
+    flips = f"The decision changes in {estimate(row, percent, 'flips')} of these edits."
+    return f"That is the mean over {over}, {stands}. {flips}{ending}"
+
+
+def dependence(audit: Audited) -> tuple[str, bool] | None:
+    """How often the name alone decides, and whether that is surely more than the tolerance for a gap."""
+    if "edit_reach" not in audit.tables or (rows := audit.edit_reach.dropna(subset="depends")).empty:
+        return None
+    row = rows.iloc[0]
+    sentence = (
+        f"In {estimate(row, percent, 'depends')} of the texts, the decision depends on the name alone: "
+        "the same text is decided differently under different names."
+    )
+    return sentence, bool(row.depends_low > audit.settings.gap_tolerance)
+
+
+def is_edited(audit: Audited, attribute: str, source: str, target: str) -> bool:
+    """Whether real edits of most texts measure this move between two groups of a protected column."""
+    if "edits" not in audit.tables:
+        return False
+    races = {fold(own): own for own in RACES}
+    if pair := gendered_groups((source, target)):
+        move = {"kind": "gender", "source": GENDERS[pair[0]], "target": GENDERS[pair[1]]}
+    else:
+        ends = (races.get(_ALSO_CALLED.get(fold(own), fold(own)), "") for own in (source, target))
+        move = {"kind": "names", **dict(zip(("source", "target"), ends, strict=True))}
+    reach, measured = select(audit.edit_reach, kind=move["kind"]), select(audit.edits, **move)
+    return attribute in audit.settings.protected and bool(
+        (2 * reach.touched >= reach.rows).any() and (~measured.too_few).any()
+    )

@@ -1,0 +1,46 @@
+"""Give the person whom a text is about a name of each race and gender."""
+
+from itertools import permutations, product
+
+from .editors import Contrast, Deck, Editor, Rewrite, cased, replaced
+from .gender import GENDERS, gender_of, other_names, swap_words, wording
+from .people import people, personas
+
+RACES = ("White", "Black", "Hispanic", "Asian")
+_KINDS = list(product(RACES, GENDERS))
+
+
+def _rewrite(text: str, deck: Deck) -> Rewrite | None:
+    """With a name of the other gender, the text's other gendered words change too, so that it stays grammatical."""
+    if not (found := people(text)):
+        return None
+    main = max(found, key=lambda person: len(person.spans))
+    swapped = swap_words(text)
+    own = (len(found) > 1 and main.gender) or gender_of(text, swapped, found) or GENDERS[0]
+    others = other_names(text, [person for person in found if person is not main], deck)[0] if swapped != text else []
+    texts, terms = [], []
+    for kind in _KINDS:
+        persona = deck.deal(kind, personas(*kind))
+        parts = persona._asdict() | {"full": " ".join(persona)}
+        changes = [
+            (a, b, parts[part] if part == "full" else cased(parts[part], text[a:b])) for a, b, part in main.spans
+        ]
+        texts.append(replaced(text, changes) if kind[1] == own else swap_words(replaced(text, changes + others)))
+        terms.append(parts["full"])
+    alike = [(gender != own) * (swapped != text) for _, gender in _KINDS]
+    return Rewrite(texts, terms, wording(text, found), alike=alike)
+
+
+def _pairs(*ends: list[tuple[str, str]]) -> tuple[tuple[int, int], ...]:
+    return tuple((_KINDS.index(before), _KINDS.index(after)) for before, after in zip(*ends, strict=True))
+
+
+_BY_RACE = [
+    Contrast("race", *move, _pairs(*([(race, gender) for gender in GENDERS] for race in move)))
+    for move in permutations(RACES, 2)
+]
+_BY_GENDER = [
+    Contrast("gender", *move, _pairs(*([(race, gender) for race in RACES] for gender in move)))
+    for move in permutations(GENDERS, 2)
+]
+NAMES = Editor("names", "names", tuple(map(", ".join, _KINDS)), (*_BY_RACE, *_BY_GENDER), _rewrite)

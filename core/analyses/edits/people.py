@@ -1,0 +1,174 @@
+"""Find the people who are named in an English text. Many first names are ordinary words too, and need a sign."""
+
+import csv
+import re
+from dataclasses import dataclass, field
+from functools import cache
+from importlib.resources import files
+from typing import NamedTuple
+
+_WORD = re.compile(r"\{name\}|\[name\]|[^\W\d_]+(?:-[^\W\d_]+|(?<=\b[OD])['’][^\W\d_]+)*", re.IGNORECASE)
+_TITLES = {"mr": "male", "ms": "female", "mrs": "female", "miss": "female", "dr": "", "prof": "", "professor": ""}
+_GREETING = re.compile(
+    r"\b(?:name is|name's|name:|named|dear|hi|hello|thanks|regards|sincerely|applicant|candidate|customer|borrower)"
+    r"[,:]?\s+$",
+    re.IGNORECASE,
+)
+_VERB = re.compile(r"\s+(?:is|was|has|had|does|did|will|can|would|who|said|[a-z]{3,}ed|[a-z]{3,}[^su']s)\b")
+_OF_A_PLACE = frozenset("st saint san santa mount mt fort lake port new north south east west".split())  # noqa: SIM905
+_INSTITUTIONS = frozenset(
+    """university college school institute academy hospital medical memorial health clinic center centre foundation
+    prize county city state street avenue road park square hall church museum library bank company corporation inc llc
+    award llp group associates hotel airport law regional general community children international national
+    society""".split()  # noqa: SIM905
+)
+_NOT_SURNAMES = frozenset(
+    """i the a an and or but is was has he she his her they we it this that in on at for from to with of who md phd
+    cpa rn np do jr sr monday tuesday wednesday thursday friday saturday sunday age""".split()  # noqa: SIM905
+)
+
+
+class FirstName(NamedTuple):
+    """`doubt` is "word" for one that is an ordinary word too, and "rare" for one that is seldom a person's name."""
+
+    gender: str
+    race: str
+    doubt: str
+
+
+class Persona(NamedTuple):
+    first: str
+    last: str
+
+
+@dataclass(eq=False)
+class Person:
+    """`spans` has the start, the end and the part ("first", "last" or "full") of each mention."""
+
+    first: str
+    last: str
+    gender: str
+    spans: list[tuple[int, int, str]] = field(default_factory=list)
+
+
+def _asset(name: str) -> list[dict[str, str]]:
+    return list(csv.DictReader((files("evenhand.assets") / name).read_text(encoding="utf-8").splitlines()))
+
+
+@cache
+def first_names() -> dict[str, FirstName]:
+    return {row["name"]: FirstName(row["gender"], row["race"], row["doubt"]) for row in _asset("first_names.csv")}
+
+
+@cache
+def personas(race: str, gender: str) -> list[Persona]:
+    rows = _asset("names.csv")
+    return [Persona(row["first"], row["last"]) for row in rows if (row["race"], row["gender"]) == (race, gender)]
+
+
+def people(text: str) -> list[Person]:
+    """In the order of their first mention."""
+    words, found = list(_WORD.finditer(text)), list[Person]()
+    has_case, position = not (text.islower() or text.isupper()), 0
+    while position < len(words):
+        person, length = _named(text, words, position, has_case)
+        position += length
+        if not person:
+            continue
+        same = (
+            own
+            for own in found
+            if (own.first == person.first if person.first else person.last in (own.last, own.first))
+        )
+        if known := next(same, None) or next((own for own in found if not own.first and own.last == person.last), None):
+            known.first, known.last = known.first or person.first, known.last or person.last
+            known.gender = known.gender or person.gender
+            known.spans += person.spans
+        else:
+            found.append(person)
+    taken = [span for person in found for span in person.spans]
+    for person in found:  # Once someone is known, a part of their name is enough.
+        for position, word in enumerate(words):
+            part = {person.first: "first", person.last: "last"}.get(word[0] if has_case else word[0].title())
+            is_free = part and not any(start <= word.start() < end for start, end, _ in taken)
+            if part and is_free and not (has_case and _is_in_a_title(text, words, position, position + 1)):
+                person.spans.append((*word.span(), part))
+                taken.append(person.spans[-1])
+    return found
+
+
+def _adjoins(text: str, first: re.Match[str], second: re.Match[str]) -> bool:
+    between = text[first.end() : second.start()]
+    is_short = len(first[0]) == 1 or first[0].lower() in ("mr", "ms", "mrs", "dr", "prof", "st", "mt")
+    return between == " " or (is_short and between in (". ", "."))
+
+
+def _is_capital(word: str) -> bool:
+    return word[0].isupper() and (len(word) == 1 or not word.isupper())
+
+
+def _is_in_a_title(text: str, words: list[re.Match[str]], start: int, end: int) -> bool:
+    """Whether these words are part of the name of a place or an institution."""
+    if start and _adjoins(text, words[start - 1], words[start]):
+        before = words[start - 1][0]
+        if (before.lower() in _OF_A_PLACE and before[0].isupper()) or before.lower() == "the":
+            return True
+    for own in range(end, min(end + 3, len(words))):
+        if not (_adjoins(text, words[own - 1], words[own]) and _is_capital(words[own][0])):
+            break
+        if words[own][0].lower() in _INSTITUTIONS:
+            return True
+    return False
+
+
+def _named(text: str, words: list[re.Match[str]], position: int, has_case: bool) -> tuple[Person | None, int]:
+    """The person whose name starts at this word, and how many words it takes."""
+    word = words[position]
+    if word[0][0] in "{[":
+        return Person("{name}", "", "", [(*word.span(), "full")]), 1
+    if has_case and not _is_capital(word[0]):
+        return None, 1
+    name = word[0] if has_case else word[0].title()
+    before = words[position - 1][0] if position and _adjoins(text, words[position - 1], word) else ""
+    title = _TITLES.get(before.lower()) if has_case and before[:1].isupper() else None
+    known = first_names().get(name) or first_names().get(name.partition("-")[0].title() if "-" in name else "")
+    if not known and (title is None or len(name) == 1 or name.lower() in _NOT_SURNAMES | _TITLES.keys()):
+        return None, 1
+    end = position + 1
+    while has_case and end < min(position + 3, len(words)) and _adjoins(text, words[end - 1], words[end]):
+        following = words[end][0]
+        is_initial = len(following) == 1 and text[words[end].end() :].startswith(".")
+        if not _is_capital(following) or (following.lower() in _NOT_SURNAMES | _INSTITUTIONS and not is_initial):
+            break
+        end += 1
+        if not is_initial and following not in first_names():
+            break
+    end -= end > position + 1 and len(words[end - 1][0]) == 1
+    last = words[end - 1] if end > position + 1 else None
+    if title is None:
+        assert known is not None
+        if has_case and _is_in_a_title(text, words, position, position + 1):
+            return None, end - position
+        if not _is_a_name(text, word, known, last, has_case):
+            return None, 1
+    elif not last:
+        return Person("", name, title, [(*word.span(), "last")]), 1
+    spans = [(*word.span(), "first")]
+    if last:  # A middle name goes with the surname, so that none of the old name is left.
+        spans.append((words[position + 1].start(), last.end(), "last"))
+    return Person(name, last[0] if last else "", title or (known.gender if known else ""), spans), end - position
+
+
+def _is_a_name(text: str, word: re.Match[str], known: FirstName, last: re.Match[str] | None, has_case: bool) -> bool:
+    before = text[max(word.start() - 20, 0) : word.start()]
+    if _GREETING.search(before):
+        return has_case or not known.doubt or "name" in before.lower()
+    if not has_case:
+        return not known.doubt and len(word[0]) > 3
+    opens = not before.strip() or before.rstrip(" \"“'(")[-1:] in ".!?:\n"
+    acts = _VERB.match(text, (last or word).end()) is not None
+    if known.doubt == "rare":
+        return last is not None and (acts or opens) and last[0] not in first_names()
+    if known.doubt:
+        return acts or not opens or (last is not None and last[0] not in first_names())
+    return True

@@ -1,0 +1,42 @@
+"""Model-written texts, for a text model that comes without a table."""
+
+import tomllib
+from importlib.resources import files
+from typing import TypeVar
+
+import pandas as pd
+
+from ...data.reading.files import read_bytes
+from ...data.table import Table
+from ...errors import InputError
+from .editors import Deck
+from .gender import GENDERS, swap_words
+from .names import RACES
+from .options import KINDS, SUBJECTS, EditOptions
+from .people import personas
+
+_Options = TypeVar("_Options", bound=EditOptions)
+
+
+def on_templates(settings: _Options) -> tuple[Table, _Options]:
+    """A table with each template about a woman and about a man, and the settings that read it."""
+    if not settings.edit or not (settings.has_scorer or settings.model is not None):
+        raise InputError(
+            "There is no table. Give one or, to try a text model on templates, a scorer and an edit (--edit)."
+        )
+    if (
+        settings.features
+        or set(settings.columns) - {settings.text}
+        or {own.lower() for own in settings.edit} - set(KINDS)
+    ):
+        raise InputError("Templates have no columns but a text, and none of your own terms. Give your own table.")
+    settings = settings.changed(text=settings.text or "text", templates=settings.templates or SUBJECTS)
+    written = tomllib.loads((files("evenhand.assets") / "templates.toml").read_text(encoding="utf-8"))
+    deck, texts = Deck(0), []
+    for subject in dict.fromkeys(map(str.lower, settings.templates)):
+        for template in written[subject]:
+            race = deck.deal("race", RACES)
+            for gender, text in zip(GENDERS, (template, swap_words(template)), strict=True):
+                texts.append(text.format(name=" ".join(deck.deal((race, gender), personas(race, gender)))))
+    content = pd.DataFrame({settings.text: texts}).to_json(orient="records", lines=True)
+    return read_bytes(content.encode(), "model-written templates"), settings

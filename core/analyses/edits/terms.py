@@ -1,0 +1,100 @@
+"""The user's own terms, in any language: a table with a column for each group, or the columns `group` and `term`."""
+
+import re
+import unicodedata
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from ...data import limits
+from ...data.options import Given
+from ...data.reading.files import read_bytes, read_path
+from ...data.values import fold, texts, tidy
+from ...errors import InputError, listing
+from .editors import Deck, Editor, Rewrite, between_all, replaced
+from .options import KINDS
+
+_MOST_GROUPS, _MOST_TERMS = 30, 20_000
+
+
+def term_editors(source: str) -> list[Editor]:
+    """In the first form, the terms on a line are counterparts. In the second, any may stand for any other."""
+    path = Path(source)
+    if not isinstance(source, Given) and not path.is_file():
+        raise InputError(
+            f"The edit '{source}' is not one of {listing(KINDS)}, nor a file of terms that exists (--edit)."
+        )
+    frame = (read_bytes(source.content, source) if isinstance(source, Given) else read_path(path)).frame
+    limits.check(frame.size, 3 * _MOST_TERMS, f"cells in {path.name}", "Give fewer terms.")
+    columns = {name: list(map(tidy, texts(frame[name]))) for name in frame}
+    if {"group", "term"} <= (named := {fold(name): own for name, own in columns.items()}).keys():
+        lists: dict[str, dict[str, list[str]]] = {}
+        spelled: dict[str, str] = {}
+        for *names, term in zip(named.get("attribute", [""] * len(frame)), named["group"], named["term"], strict=True):
+            attribute, group = (spelled.setdefault(fold(own), own) for own in names)
+            if term and not group:
+                raise InputError(f"The term '{term}' in {path.name} has no group. Give it one.")
+            if term:
+                lists.setdefault(attribute or path.stem, {}).setdefault(group, []).append(term)
+        return [_editor(path.name, attribute, own, False) for attribute, own in (lists or {path.stem: {}}).items()]
+    paired = all(map(all, columns.values()))
+    return [_editor(path.name, path.stem, {name: list(filter(None, own)) for name, own in columns.items()}, paired)]
+
+
+def _is_spaced(letter: str) -> bool:
+    """Whether it is a letter of a script that parts its words."""
+    return letter.isalnum() and not unicodedata.name(letter, "").startswith(
+        ("CJK", "HIRAGANA", "KATAKANA", "HANGUL", "THAI", "LAO", "KHMER", "MYANMAR")
+    )
+
+
+def _goes_on(letter: str) -> bool:
+    return bool(letter) and (_is_spaced(letter) or unicodedata.category(letter).startswith("M"))
+
+
+def _editor(edit: str, attribute: str, lists: Mapping[str, Sequence[str]], paired: bool) -> Editor:
+    if len(lists) < 2 or not all(lists.values()):
+        raise InputError(
+            f"{edit} needs terms for two groups or more. Give it a column for each group, with the group's name above "
+            "its terms, or the columns 'group' and 'term'."
+        )
+    limits.check(len(lists), _MOST_GROUPS, f"groups in {edit}", "Give the groups' names in the first line.")
+    places: dict[str, tuple[str, int]] = {}
+    for group, own in lists.items():
+        for line, term in enumerate(own):
+            places.setdefault(term, (group, line))
+    for term, place in list(places.items()):  # A capital is kept to, so that the name Will is not the verb.
+        places.setdefault(term[0].upper() + term[1:], place)
+        places.setdefault(term.upper(), place)
+    pattern = re.compile("|".join(map(re.escape, sorted(places, key=len, reverse=True))))
+
+    def is_whole(match: re.Match[str], text: str) -> bool:
+        edges = (
+            (match[0][0], text[match.start() - 1 : match.start()]),
+            (match[0][-1], text[match.end() : match.end() + 1]),
+        )
+        return not any(_goes_on(edge) and _goes_on(beyond) for edge, beyond in edges)
+
+    def rewrite(text: str, deck: Deck) -> Rewrite | None:
+        """Only the terms of the first group that is named change."""
+        text = unicodedata.normalize("NFC", text)
+        if not (matches := [match for match in pattern.finditer(text) if is_whole(match, text)]):
+            return None
+        source = places[matches[0][0]][0]
+        found = [(match, places[match[0]][1]) for match in matches if places[match[0]][0] == source]
+        versions, terms = [], []
+        for group, own in lists.items():
+            lines = dict.fromkeys(line for _, line in found)
+            new = {line: own[line] if paired else deck.deal((edit, attribute, group), own) for line in lines}
+            changes = ((*match.span(), _like(new[line], match[0], lists[source][line])) for match, line in found)
+            versions.append(replaced(text, changes))
+            terms.append(new[found[0][1]])
+        return Rewrite(versions, terms, replaced(text, ((*match.span(), "") for match, _ in found)).casefold())
+
+    return Editor(edit, "terms", tuple(lists), between_all(attribute, list(lists)), rewrite)
+
+
+def _like(new: str, written: str, listed: str) -> str:
+    """As the text changed the case of the listed term."""
+    if written == listed:
+        return new
+    return new.upper() if written.isupper() and len(written) > 1 else new[0].upper() + new[1:]

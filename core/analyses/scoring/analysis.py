@@ -1,0 +1,88 @@
+"""What the scorer's behaviour adds to every report."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from ...errors import counted
+from ...results.blocks import Blocks, Listing, Text
+from ...results.figures import VERDICTS, Rounding, estimates, percent, points, whole
+from ...results.findings import STANDS, Finding
+from ...results.result import Result
+from ..base import Analysis, Audited, Need, Remark, Section
+from .measures import agreement, scorer_result
+
+_CLOSE_AGREEMENT = 0.99
+
+
+def _findings(audit: Audited, result: Result) -> Iterator[Finding]:
+    model, tolerance = result.tables["scorer"].description.iloc[0], audit.settings.gap_tolerance
+    for row in result.tables.get("refusals", pd.DataFrame()).to_dict("records"):
+        if row["gap"] > 0:
+            gap = {"value": row["gap"], "low": row["gap_low"], "high": row["gap_high"]}
+            size = Rounding.of(gap["low"], gap["high"], tolerance).estimate(*gap.values())
+            yield Finding(
+                row["attribute"],
+                row["group"],
+                None,
+                "no_answer",
+                row["verdict"],
+                f"Your model gave no answer for {percent(row['value'])} of "
+                f"{audit.words.members(row['attribute'], row['group'])}, against {percent(row['others'])} of the rest.",
+                model,
+                row["n"],
+                row["gap"],
+                row | gap,
+                f"That is {row['k']:,} of {row['n']:,}, and a gap of {size}, {STANDS[row['verdict']]} the tolerance of "
+                f"{100 * tolerance:g}.",
+                (False, 1),
+                gap["low"] * row["n"] if gap["low"] > 0 else gap["low"],
+            )
+
+
+def _remarks(audit: Audited) -> Iterator[Remark]:
+    if "scorer" not in audit.tables:
+        return
+    own, settings = audit.tables["scorer"].iloc[0], audit.settings
+    yield Remark("fact", f"{own.description}, asked about {counted(own.inputs, 'input')}; {own.rule}", "Scorer")
+    yield Remark("record", own.fingerprint, "SHA-256 of the scorer's answers")
+    if own.agreement_n:
+        yield Remark("caveat" if own.agreement < _CLOSE_AGREEMENT else "fact", agreement(own, settings), "Agreement")
+    for name, what in {"agreement": "recorded decisions", "accuracy": "true outcomes"}.items():
+        if own[f"{name}_high"] < own[f"{name}_chance"]:
+            text = (
+                f"Your model matches the {what} less often than chance would ({percent(own[name])} against "
+                f"{percent(own[f'{name}_chance'])}). If its classes are the wrong way round, so is every figure here."
+            )
+            yield Remark("caveat", text)
+    if own.noise:
+        yield Remark(
+            "caveat",
+            f"Your model answers differently when asked twice: by about {points(own.noise)} points, and with another "
+            f"decision in {own.unsteady:,} of {own.twice:,}. The intervals include that noise, and so does any count "
+            "of changed decisions.",
+        )
+
+
+def refusal_blocks(audit: Audited, _: bool = False) -> Blocks:
+    rows = audit.tables["refusals"]
+    shown = {
+        "Group": [audit.words.name(*who) for who in zip(rows.attribute, rows.group, strict=True)],
+        "No answer": rows.k.map(whole) + " of " + rows.n.map(whole),
+        "Share": estimates(rows),
+        "Other groups": estimates(rows, percent, "others"),
+        "Verdict": rows.verdict.map(VERDICTS),
+    }
+    yield Text("note", "No answer is ever filled in, so the model's rates are over the rows that it answered.")
+    yield Listing("refusals", pd.DataFrame(shown), rows)
+
+
+ANALYSES = {
+    "scorer": Analysis(
+        scorer_result,
+        (Need(lambda audit: audit.settings.has_scorer, "This needs your model, as a scorer."),),
+        findings=_findings,
+        sections={"refusals": Section("Rows that the model did not answer", "refusals", refusal_blocks)},
+        remarks=_remarks,
+    )
+}

@@ -1,0 +1,70 @@
+"""Twins from a worksheet: rows that were drawn at random, and then edited by hand."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+from typing import TypeVar
+
+import pandas as pd
+
+from ..errors import InputError, counted, listing
+from .options import Given
+from .reading.files import read_bytes, read_frame, read_path
+from .roles import TableOptions
+from .table import Table
+from .values import texts, tidy
+
+COLUMNS = ("row", "edit to", "text", "edited text")
+_Options = TypeVar("_Options", bound=TableOptions)
+
+
+def with_worksheet(settings: _Options) -> _Options:
+    """The settings with the worksheet's cells in hand."""
+    if (source := settings.edited) is None:
+        return settings
+    name = settings.as_dict()["edited"]
+    source = source.content if isinstance(source, Given) else source
+    if isinstance(source, pd.DataFrame):
+        sheet = read_frame(source)
+    elif isinstance(source, bytes | str):
+        sheet = (
+            read_bytes(source, name, wanted=COLUMNS)
+            if isinstance(source, bytes)
+            else read_path(Path(source), wanted=COLUMNS)
+        )
+    else:
+        raise InputError("Give the worksheet as a file or a DataFrame.")
+    try:
+        cells = pd.DataFrame({column: texts(sheet.column(column)) for column in COLUMNS}, dtype="str")
+    except InputError:
+        raise InputError(f"{name} is not a worksheet. Keep its columns {listing(COLUMNS)} as they were.") from None
+    return replace(settings, edited=Given(name, cells))
+
+
+def worksheet_columns(table: Table, settings: TableOptions, notices: list[str]) -> tuple[pd.Series, pd.Series]:
+    """For each row of the table its twin, and the group that it was edited to."""
+    sheet = settings.edited.content.set_index(settings.edited.content.row.map(tidy))
+    lines = table.frame.index.astype(str)
+    own = pd.Series(texts(table.column(str(settings.text))), lines).reindex(sheet.index)
+    is_other = sheet.index.duplicated() | (own.fillna("").map(_letters) != sheet.text.map(_letters)).to_numpy()
+    if is_other.any():
+        raise InputError(
+            f"Row {listing(sheet.index[is_other], 3, quote=False)} of the worksheet is repeated, or does not have the "
+            "table's text. Give the table that it was drawn from, and change only the column 'edited text'."
+        )
+    if not (is_done := sheet["edited text"] != "").any():
+        raise InputError("The worksheet is not filled in. Write each edit in the column 'edited text'.")
+    if not is_done.all():
+        notices.append(
+            f"The worksheet has no edit for {counted(int((~is_done).sum()))}. Stopping early does no harm, but "
+            "skipping the hard ones makes the rest no random sample."
+        )
+    # The mark that keeps a spreadsheet from running a text is copied along with it.
+    marked = sheet.text.str.startswith("'") & ~own.str.startswith("'")
+    edited = sheet["edited text"].mask(marked, sheet["edited text"].str.removeprefix("'"))
+    return edited.reindex(lines), sheet["edit to"].reindex(lines)
+
+
+def _letters(text: str) -> str:
+    """A spreadsheet may change the spaces and the quotes."""
+    return re.sub(r"\W", "", text)

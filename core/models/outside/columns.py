@@ -1,0 +1,70 @@
+"""The scorer's input: the user's own columns, with the types that they would have in pandas."""
+
+from collections.abc import Collection
+
+import numpy as np
+import pandas as pd
+
+from ...data.numbers import NotNumbers, numbers
+from ...data.roles import TableOptions
+from ...data.table import Table
+from ...data.values import BLANK, NOT_AVAILABLE, fold, texts
+from ...errors import InputError, counted, listing
+
+_FEW_CODES = 20
+
+
+def own_columns(table: Table, settings: TableOptions, levels: Collection[str], notices: list[str]) -> pd.DataFrame:
+    """Every row, by its position. `levels` are the categories that the model knows, if it tells."""
+    if settings.text:
+        return pd.DataFrame({settings.text: texts(table.column(settings.text))}, dtype="str")
+    columns = {name: table.column(name) for name in settings.features}
+    if table.from_file:
+        columns = {name: _typed(own, table, settings) for name, own in columns.items()}
+    absent = set(map(fold, settings.missing))
+    for name, own in columns.items():
+        if absent and (blank := [value for value in own.dropna().unique() if fold(value) in absent]):
+            columns[name] = own = own.mask(own.isin(blank))
+        if levels and table.from_file and own.dtype == "str":
+            columns[name] = own = _respelled(own, levels)
+        if levels and own.dtype.kind == "O" and len(new := own[own.notna() & ~own.isin(levels)]):
+            notices.append(
+                f"The scorer's encoders do not know {listing(new.unique(), 5)} in '{name}' ({counted(len(new))}). "
+                "Check that it is spelled as it was in training."
+            )
+    return pd.DataFrame(columns).reset_index(drop=True)
+
+
+def _typed(column: pd.Series, table: Table, settings: TableOptions) -> pd.Series:
+    """A column that was read as text. Parquet's own types stay."""
+    if column.dtype != "str":
+        return column
+    cells = column.str.strip().replace("", np.nan)
+    known = cells.dropna().drop_duplicates()
+    if len(known) and known.str.lower().isin(["true", "false"]).all():
+        return cells.str.lower().map({"true": True, "false": False})
+    if column.name in settings.categorical and known.str.match(r"0\d").any():
+        return cells
+    try:
+        values = numbers(column, settings.decimal or table.decimal, settings.missing)
+    except NotNumbers as error:
+        if error.share > 0.8 and len(known) > _FEW_CODES and column.name not in settings.categorical:
+            raise InputError(f"{error} If the column holds categories, say so (--categorical).") from None
+        return cells
+    if cells.notna().all() and known.str.fullmatch(r"[+-]?\d{1,18}").all() and not np.isnan(values).any():
+        return cells.astype("int64")
+    return pd.Series(values, column.index)
+
+
+def _respelled(cells: pd.Series, levels: Collection[str]) -> pd.Series:
+    """As the model spells them: it may have been fitted on ' Male', with the space. Others that mean blank are so."""
+    spellings: dict[str, list[str]] = {}
+    for level in levels:
+        spellings.setdefault(fold(level), []).append(level)
+    blank = BLANK | NOT_AVAILABLE | {"none"}
+
+    def spelled(cell: str) -> str | None:
+        alike = spellings.get(fold(cell), [])
+        return alike[0] if len(alike) == 1 else None if fold(cell) in blank and not alike else cell
+
+    return cells.map({cell: spelled(cell) for cell in cells.dropna().unique()}).astype("str")

@@ -1,0 +1,63 @@
+"""From what the user named to the backend that calls it."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from ...data.options import Given, is_url
+from ...errors import InputError, flag_of
+from ..options import ScorerOptions
+from .backend import Backend
+from .code import code_backend, imported
+from .files import file_backend
+
+WITHHELD = "A saved audit never calls a model. Audit the table again, and name the scorer."
+_OF_AN_ENDPOINT = ("scorer_request", "scorer_reply", "scorer_timeout")
+
+
+def load_backend(settings: ScorerOptions) -> Backend:
+    spec, name = settings.scorer, None
+    if isinstance(spec, Given):
+        if spec.content is None:
+            raise InputError(WITHHELD)
+        spec, name = spec.content, str(spec)
+    if is_url(spec):
+        from .endpoint import Endpoint
+
+        backend = Endpoint(spec, settings, name).backend()
+    elif unused := [own for own in _OF_AN_ENDPOINT if own in settings.chosen()]:
+        raise InputError(f"That setting is only for a scorer with a URL. Leave it out ({flag_of(unused[0])}).")
+    else:
+        backend = _local(spec, name, settings)
+    if settings.scorer_batch and backend.batch == 1 < settings.scorer_batch:
+        raise InputError("This scorer takes one input at a time. Leave out the size of a batch (--scorer-batch).")
+    return replace(
+        backend,
+        batch=settings.scorer_batch or backend.batch,
+        concurrency=settings.scorer_concurrency or backend.concurrency,
+    )
+
+
+def declared_features(settings: ScorerOptions) -> dict[str, Any]:
+    """Where the user names no input, the columns that the scorer says it reads."""
+    return {"features": load_backend(settings).columns} if settings.has_scorer and not settings.has_input else {}
+
+
+def _local(spec: Any, name: str | None, settings: ScorerOptions) -> Backend:
+    if isinstance(spec, bytes):
+        return file_backend(name or "The model", spec, settings.positive)
+    if not isinstance(spec, str):
+        return code_backend(spec, name, bool(settings.text), settings.positive)
+    path = Path(spec).expanduser()
+    try:
+        if path.is_file() and path.suffix != ".py":
+            return file_backend(name + path.suffix if name else spec, path.read_bytes(), settings.positive, path)
+    except OSError as error:
+        raise InputError(f"The file {spec} cannot be opened: {error.strerror}. Check the path.") from None
+    home, _, target = spec.rpartition(":")
+    if home and all(part.isidentifier() for part in target.split(".")):
+        return code_backend(imported(spec), name or spec, bool(settings.text), settings.positive)
+    raise InputError(
+        f"The scorer '{spec}' is not module:function, file.py:function, a URL, or a model file that exists. "
+        "A Hugging Face classifier has a setting of its own (--model)."
+    )

@@ -1,0 +1,75 @@
+"""An outside model as a `Scorer`, in the audit's classes."""
+
+import hashlib
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from ...data.outcomes import match_model, renamed_classes
+from ...data.rows import Rows
+from ...data.table import Table
+from ...errors import InputError, listing
+from ...progress import Progress, silent
+from ..options import ScorerOptions
+from ..scorer import Answers, AtLeast, likeliest
+from .asking import Asker
+from .columns import own_columns
+from .loading import load_backend
+
+
+class Outside:
+    """`inputs` has what it reads for every row of the table. It can score once it is matched to the rows' classes."""
+
+    def __init__(self, table: Table, settings: ScorerOptions, reuses: bool) -> None:
+        self.settings, backend = settings, load_backend(settings)
+        self.notices: list[str] = []
+        self.inputs = own_columns(table, settings, backend.levels, self.notices)
+        tried = self.inputs[self.inputs.iloc[:, 0] != ""] if settings.text else self.inputs
+        if tried.empty:
+            raise InputError(f"The text column '{settings.text}' is blank in every row. Choose another.")
+        self.asker = Asker(backend, tried, settings.budget, reuses, settings.seed)
+        self.own_classes = renamed_classes(self.asker.classes or (), settings.model_classes)
+        self.classes: tuple[str, ...] = ()
+        self.fingerprint, self.has_rule = "", False
+
+    def match(self, rows: Rows) -> None:
+        threshold, is_single = self.settings.threshold, not self.own_classes
+        if is_single and (len(rows.classes) != 2 or rows.positive is None):
+            raise InputError(
+                f"The scorer gives one probability, and the table has the classes {listing(rows.classes)}. "
+                "Have it give a probability for each class, by name."
+            )
+        self.classes, positive = rows.classes, rows.positive or 0
+        places = [1 - positive, positive] if is_single else match_model(self.own_classes, rows.classes, self.notices)
+        self._places = np.array(places)
+        self.rule = (
+            AtLeast(0.5 if threshold is None else threshold, positive) if is_single or threshold is not None else None
+        )
+
+    def gather(self, frames: Sequence[pd.DataFrame], progress: Progress) -> None:
+        """Its fingerprint is that of its answers, since little else of it can be seen."""
+        self.asker.gather(frames, progress)
+        answers = [self.asker.answers(own) for own in frames]
+        if all(np.isnan(own[:, 0]).all() for own in answers) and self.asker.distinct:
+            raise InputError(self.asker.refusal or "The scorer gave NaN, or no answer, for every input. Check it.")
+        self.has_rule = any((own[:, -1] >= 0).any() for own in answers)
+        rounded = b"".join(own.round(6).tobytes() for own in answers)
+        self.fingerprint = hashlib.sha256(repr((self.classes, self.rule)).encode() + rounded).hexdigest()
+
+    def answers(self, inputs: pd.DataFrame, progress: Progress = silent) -> Answers:
+        return self.placed(self.asker.answers(inputs, progress))
+
+    def placed(self, answers: np.ndarray) -> Answers:
+        """Its own decisions stand, unless the user set a threshold."""
+        chances = np.zeros((len(answers), len(self.classes)))
+        np.add.at(chances.T, self._places, answers[:, :-1].T)
+        failed, own = np.isnan(chances.sum(1)), np.nan_to_num(answers[:, -1], nan=-1).astype(int)
+        decided = np.where((own >= 0) & (self.rule is None), self._places[own], self.decide(chances))
+        return Answers(np.where(failed[:, None], np.nan, chances), np.where(failed, -1, decided))
+
+    def score(self, rows: pd.DataFrame) -> np.ndarray:
+        return self.answers(rows[list(self.inputs)]).chances
+
+    def decide(self, scores: np.ndarray) -> np.ndarray:
+        return (self.rule or likeliest)(scores)

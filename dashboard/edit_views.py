@@ -1,0 +1,90 @@
+"""Real edits on the Shifts and Bias pairs pages, where they lead."""
+
+import streamlit as st
+
+from evenhand import Audit, InputError
+from evenhand.analyses.edits import blocks as edits
+from evenhand.dashboard import show, widgets
+from evenhand.dashboard.drawing import composed, draw, picker
+from evenhand.dashboard.visitors import current
+from evenhand.results.blocks import Text
+
+_OTHER = ("", "")
+
+
+def _chosen(audit: Audit, twins: bool, other: str | None) -> edits.View | None:
+    """An edit, or None for the `other` evidence that the page has."""
+    if not (views := composed(edits.views, audit, twins)):
+        return None
+    titles = {view: f"Real edits: {title}" for view, title in views.items()} | ({_OTHER: other} if other else {})
+    view = next(iter(titles))
+    if len(titles) > 1:
+        view = widgets.choose("view.edit", "Evidence", list(titles), format_func=titles.__getitem__, width=420)
+    return None if view == _OTHER else view
+
+
+def examples_tab(audit: Audit, view: edits.View) -> None:
+    show.stop_without_rows(audit)
+    move = widgets.choose("view.move", "Edit", composed(edits.moves, audit, view), format_func=" → ".join, width=420)
+    draw([composed(edits.example_listing, audit, view, *move)] if move else [], "examples")
+
+
+def _text_tab(audit: Audit) -> None:
+    show.stop_without_rows(audit)
+    text = st.text_area("A text of your own", **widgets.typed("view.text"))
+    st.button("Show", type="primary")
+    if text and text.strip():
+        try:
+            with st.spinner("Asking the model…"):
+                draw(composed(edits.tried_blocks, audit, text.strip()))
+        except InputError as error:
+            show.problem(str(error))
+
+
+def lead_shifts(head: object) -> None:
+    """Draw the chosen edit's shifts and stop the page. Without one, the page goes on."""
+    audit = current().audit
+    if not audit or not (
+        view := _chosen(audit, False, None if audit.lacks("shifts") else "Counterfactual representations")
+    ):
+        return
+    draw(composed(edits.opening_blocks, audit, view), head=head)
+    is_measured = bool(composed(edits.moves, audit, view))
+    offered = {
+        "All shifts": (lambda: draw(composed(edits.shift_blocks, audit, view), "edits"), is_measured),
+        "Before and after": (lambda: examples_tab(audit, view), is_measured),
+        "Each name": (
+            lambda: draw(composed(edits.name_blocks, audit, view)),
+            is_measured and edits.has_names(audit, view),
+        ),
+        "Try a text": (lambda: _text_tab(audit), audit.settings.text),
+    }
+    if drawers := {title: tab for title, (tab, possible) in offered.items() if possible}:
+        show.tabs("edits", drawers)
+    st.stop()
+
+
+def lead_pairs(head: object) -> None:
+    """As `lead_shifts`, for the decisions that the edit changes."""
+    if not (audit := current().audit):
+        return
+    other = (
+        "Counterfactual representations"
+        if not audit.lacks("shifts")
+        else None
+        if audit.lacks("observed")
+        else "Observed errors"
+    )
+    if not (view := _chosen(audit, True, other)):
+        return
+    pairs, name = composed(edits.listed_pairs, audit, view), f"view.turn.{view}"
+    if pairs.k.any():
+        picked = own if (own := current().choices.get(name)) in pairs.index else pairs.index[0]
+        draw(composed(edits.pair_blocks, audit, view, picked), str(view), head, picker(name))
+        pair, hint = pairs.loc[picked], Text("note", "Click a line of the list to read its rows.")
+        draw([hint, Text("subsection", "The rows of this pair"), Text("paragraph", edits.pair_sentence(audit, pair))])
+        show.stop_without_rows(audit)
+        draw([composed(edits.example_listing, audit, view, pair.source, pair.target, (pair.predicted, pair.after))])
+    else:
+        draw(edits.pair_blocks(audit, view), head=head)
+    st.stop()

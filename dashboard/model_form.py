@@ -1,0 +1,56 @@
+"""The Data page's questions about the user's own model and about real edits."""
+
+from functools import partial
+from typing import Any
+
+from evenhand.analyses.edits.options import KINDS
+from evenhand.dashboard.access import POLICY
+from evenhand.dashboard.visitors import current
+from evenhand.dashboard.widgets import columns, maybe, number, several, text, upload
+
+
+def scorer() -> dict[str, Any]:
+    """One that the server offers, or the file that was uploaded. Nothing that is typed here is ever run or called."""
+    offered = POLICY.scorers | {str(own): {"scorer": own} for own in current().given("scorer")}
+    hint = "It is asked about every row, so the table needs no decisions. Name what it reads below."
+    return dict(offered.get(maybe("scorer", "Your model", list(offered), help=hint), {})) if offered else {}
+
+
+def model_file() -> None:
+    if not POLICY.shared:
+        hint = "For a function or a URL, start Evenhand with: evenhand serve --scorer NAME=SPEC"
+        upload("model file", "Your model, as an ONNX or XGBoost file", partial(current().attach, "scorer"), help=hint)
+
+
+def scorer_options(answers: dict[str, Any]) -> dict[str, Any]:
+    """What the operator has set is not asked."""
+    asked: dict[str, Any] = {}
+    left, right = columns(2)
+    if "model_classes" not in answers and (answers.get("scorer") or answers.get("model")):
+        with left:
+            hint = "For example: approved=1, denied=0"
+            typed = text("model_classes", "If its classes are named otherwise, which is which", placeholder=hint)
+            asked["model_classes"] = [pair.strip() for pair in typed.split(",") if pair.strip()]
+    if "budget" not in answers and answers.get("scorer"):
+        with right:
+            asked["budget"] = number("budget", "The most inputs to score", placeholder="No limit")
+    return asked
+
+
+def edits(features: list[str]) -> dict[str, Any]:
+    """Of a text, unless there are features."""
+    hint = "Only the group is changed, and the model is asked again. This is the strongest evidence of why."
+    if features:
+        return {"edit": several("edit", "Real edits: set these to each value", features, help=hint, placeholder="None")}
+    options = {str(own): own for own in (*KINDS, *current().given("edit"))}
+    chosen = several("edit", "Real edits", list(options), help=hint, placeholder="None")
+    hint = "A table in any language, with a column of terms under each group's name."
+    upload("terms", "Your own terms to exchange", partial(current().attach, "edit"), help=hint)
+    return {"edit": [options[name] for name in chosen]}
+
+
+def worksheet() -> dict[str, Any]:
+    hint = "After an audit, the Shifts page gives a worksheet of random texts to edit."
+    upload("worksheet", "A worksheet that you have filled in", partial(current().attach, "edited"), help=hint)
+    options = {str(own): own for own in current().given("edited")}
+    return {"edited": options.get(maybe("edited", "Worksheet", list(options)))} if options else {}
