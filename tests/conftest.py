@@ -1,9 +1,13 @@
 """What tests share: public data, a private cache, the command, and the rule that a skip fails in CI."""
 
 import io
+import json
 import os
 import subprocess
 import sys
+import threading
+from contextlib import ExitStack, closing, suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import numpy as np
@@ -115,3 +119,45 @@ def run(loans, tmp_path, monkeypatch, capsys):
         return ended.value.code, *capsys.readouterr()
 
     return main
+
+
+class Served:
+    """An endpoint on loopback. `answer` takes a request's JSON, and gives a reply's, or a status, headers and bytes."""
+
+    def __init__(self, answer, path):
+        self.answer, self.requests, self.headers = answer, [], []
+        served = self
+
+        class Handler(BaseHTTPRequestHandler):
+            def do_POST(self):
+                served.headers.append(self.headers)
+                served.requests.append(body := json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+                reply = served.answer(body)
+                status, headers, content = reply if isinstance(reply, tuple) else (200, {}, json.dumps(reply).encode())
+                with suppress(ConnectionError):
+                    self.send_response(status)
+                    for header in {**headers, "Content-Length": len(content)}.items():
+                        self.send_header(*header)
+                    self.end_headers()
+                    self.wfile.write(content)
+
+            def log_message(self, *_):
+                pass
+
+        self.server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+        self.url = f"http://127.0.0.1:{self.server.server_port}{path}"
+        threading.Thread(target=self.server.serve_forever, args=[0.02], daemon=True).start()
+
+    @property
+    def inputs(self):
+        return [own for request in self.requests for own in request["inputs"]]
+
+    def close(self):
+        self.server.shutdown()
+        self.server.server_close()
+
+
+@pytest.fixture
+def serve():
+    with ExitStack() as stack:
+        yield lambda answer, path="/score": stack.enter_context(closing(Served(answer, path)))

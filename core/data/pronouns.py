@@ -37,6 +37,10 @@ _POSSESSED = frozenset(
     life best story stories voice kids fellow full business work degree fortune point points office attention opinion
     approval consent support""".split()  # noqa: SIM905
 )
+# She gave her book to him, but he gave her permission to go.
+_GIVEN_TO_HER = frozenset(
+    "permission time access reason money room space confidence courage strength freedom exposure advice".split()  # noqa: SIM905
+)
 # At the end of a phrase these describe the verb or her, as adverbs do: set her apart, keeps her busy.
 _CLOSING = frozenset("apart down well online busy occupied safe alive happy forward most much more".split())  # noqa: SIM905
 _NOUNS_IN_LY = frozenset("family ally reply supply belly assembly rally jelly lily folly monopoly anomaly".split())  # noqa: SIM905
@@ -97,4 +101,6 @@ def _is_possessive(before: str, after: str, then: str) -> bool:
     adverb = after in _CLOSING or (after.endswith("ly") and after not in _NOUNS_IN_LY)
     if _ends_phrase(after) or (adverb and _ends_phrase(then)):
         return False
+    if before in ("give", "gives", "gave", "given", "giving") and then == "to":
+        return after not in _GIVEN_TO_HER
     return after in _POSSESSED or (before not in _TAKES_COMPLEMENT and before not in _TAKES_TWO_OBJECTS)

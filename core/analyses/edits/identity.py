@@ -47,7 +47,7 @@ def _describes_someone(text: str, match: re.Match[str], attribute: str, form: in
         return True
     if form == _ABSTRACT:
         return re.search(r"\b(?:from|(?:born|raised|grew up) in) $", before, re.IGNORECASE) is not None
-    persons = _lists()["persons"].split()
+    persons = _lists()["persons"].split() + _lists()["children"].split() * (attribute != "age")
     if {
         word.removesuffix("s") for word in re.findall(r"[a-z]+", re.split(r"[^\w\s'’-]", after[:40].lower())[0])[:1]
     } & set(persons):

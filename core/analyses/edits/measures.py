@@ -39,18 +39,11 @@ class Answered:
         return np.where(terms == "", -1, pd.factorize(terms)[0])
 
     @cached_property
-    def copies(self) -> np.ndarray:
-        """A code for each row, which only rows with the very same versions share."""
-        if self.trial.kind == "column":
-            return np.arange(len(self.trial.rows))
-        return np.asarray(pd.factorize(self.trial.inputs.iloc[:: len(self.trial.versions), 0])[0])
-
-    @cached_property
     def has_few_wordings(self) -> bool:
-        return len(set(self.trial.wording)) < min(FEWEST_WORDINGS, len(set(self.copies)))
+        return len(set(self.trial.wording)) < min(FEWEST_WORDINGS, len(set(self.trial.copies)))
 
     def _design(self, inputs: np.ndarray) -> Design:
-        unit = self.copies if self.has_few_wordings else self.trial.wording
+        unit = self.trial.copies if self.has_few_wordings else self.trial.wording
         return replace(self.design, unit=unit)[inputs // len(self.trial.versions)]
 
     def _drawn(self, *sides: np.ndarray) -> list[np.ndarray]:
@@ -93,7 +86,9 @@ class Answered:
                 comparisons = self._comparisons(contrast) * (1 if classes == 2 else classes)
                 shift, of_names = crossed_mean(chances[after] - chances[before], design, names, comparisons)
                 flips = crossed_share(decided[after] != decided[before], design, names)
-            is_few = len(set(self.copies[rows])) < FEWEST  # A few texts that do not move say little of the next one.
+            is_few = (
+                len(set(self.trial.copies[rows])) < FEWEST
+            )  # A few texts that do not move say little of the next one.
             verdict = verdict_within(shift, -tolerance, tolerance)
             verdict = np.where((verdict == CLEAR) & is_few, INCONCLUSIVE, verdict)
             for class_, name in enumerate(self.classes):

@@ -14,7 +14,7 @@ def _rewrite(text: str, deck: Deck) -> Rewrite | None:
     """With a name of the other gender, the text's other gendered words change too, so that it stays grammatical."""
     if not (found := people(text)):
         return None
-    main = max(found, key=lambda person: len(person.spans))
+    main = max(found, key=lambda person: person.mentions)
     swapped = swap_words(text)
     own = (len(found) > 1 and main.gender) or gender_of(text, swapped, found) or GENDERS[0]
     others = other_names(text, [person for person in found if person is not main], deck)[0] if swapped != text else []

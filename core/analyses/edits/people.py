@@ -2,6 +2,7 @@
 
 import csv
 import re
+from collections import Counter
 from dataclasses import dataclass, field
 from functools import cache
 from importlib.resources import files
@@ -20,11 +21,12 @@ _INSTITUTIONS = frozenset(
     """university college school institute academy hospital medical memorial health clinic center centre foundation
     prize county city state street avenue road park square hall church museum library bank company corporation inc llc
     award llp group associates hotel airport law regional general community children international national
-    society""".split()  # noqa: SIM905
+    society women men""".split()  # noqa: SIM905
 )
 _NOT_SURNAMES = frozenset(
     """i the a an and or but is was has he she his her they we it this that in on at for from to with of who md phd
-    cpa rn np do jr sr monday tuesday wednesday thursday friday saturday sunday age""".split()  # noqa: SIM905
+    cpa rn np do jr sr monday tuesday wednesday thursday friday saturday sunday age also never always often
+    just then still once now""".split()  # noqa: SIM905
 )
 
 
@@ -49,6 +51,10 @@ class Person:
     last: str
     gender: str
     spans: list[tuple[int, int, str]] = field(default_factory=list)
+
+    @property
+    def mentions(self) -> int:
+        return max(Counter(part for _, _, part in self.spans).values())
 
 
 def _asset(name: str) -> list[dict[str, str]]:
@@ -131,7 +137,7 @@ def _named(text: str, words: list[re.Match[str]], position: int, has_case: bool)
     name = word[0] if has_case else word[0].title()
     before = words[position - 1][0] if position and _adjoins(text, words[position - 1], word) else ""
     title = _TITLES.get(before.lower()) if has_case and before[:1].isupper() else None
-    known = first_names().get(name) or first_names().get(name.partition("-")[0].title() if "-" in name else "")
+    known = None if name.lower() in _OF_A_PLACE else first_names().get(name.partition("-")[0].capitalize())
     if not known and (title is None or len(name) == 1 or name.lower() in _NOT_SURNAMES | _TITLES.keys()):
         return None, 1
     end = position + 1
@@ -143,6 +149,8 @@ def _named(text: str, words: list[re.Match[str]], position: int, has_case: bool)
         end += 1
         if not is_initial and following not in first_names():
             break
+    if not has_case and end < len(words) and _adjoins(text, word, words[end]):
+        end += _is_a_surname(text.lower()[word.end() : word.end() + 60])
     end -= end > position + 1 and len(words[end - 1][0]) == 1
     last = words[end - 1] if end > position + 1 else None
     if title is None:
@@ -159,6 +167,13 @@ def _named(text: str, words: list[re.Match[str]], position: int, has_case: bool)
     return Person(name, last[0] if last else "", title or (known.gender if known else ""), spans), end - position
 
 
+def _is_a_surname(after: str) -> bool:
+    """Without capitals, only a word between the first name and a verb is taken for one."""
+    word = after.split()[0]
+    is_other = _VERB.match(after) or word in _NOT_SURNAMES or word.endswith("ly") or not word.isalpha()
+    return not is_other and _VERB.match(after, len(word) + 1) is not None
+
+
 def _is_a_name(text: str, word: re.Match[str], known: FirstName, last: re.Match[str] | None, has_case: bool) -> bool:
     before = text[max(word.start() - 20, 0) : word.start()]
     if _GREETING.search(before):
@@ -168,7 +183,9 @@ def _is_a_name(text: str, word: re.Match[str], known: FirstName, last: re.Match[
     opens = not before.strip() or before.rstrip(" \"“'(")[-1:] in ".!?:\n"
     acts = _VERB.match(text, (last or word).end()) is not None
     if known.doubt == "rare":
-        return last is not None and (acts or opens) and last[0] not in first_names()
+        if last is None:
+            return acts and opens and word[0] not in ("January", "April", "May", "June", "August")
+        return (acts or opens) and last[0] not in first_names()
     if known.doubt:
         return acts or not opens or (last is not None and last[0] not in first_names())
     return True

@@ -31,7 +31,8 @@ MOST_ROWS, MOST_VALUES = 50_000, 12
 class Trial:
     """The `rows` that an edit is made on, of the `touched` that it could be. `inputs` has each one's versions in turn.
 
-    `terms` and `alike` have a column for each version. They, `own` and `wording` are as in `Rewrite`.
+    `terms` and `alike` have a column for each version. They, `own` and `wording` are as in `Rewrite`. Only rows with
+    the very same text have one code in `copies`.
     """
 
     edit: str
@@ -45,10 +46,11 @@ class Trial:
     alike: np.ndarray
     own: np.ndarray
     wording: np.ndarray
+    copies: np.ndarray
 
     def only(self, rows: np.ndarray) -> "Trial":
         kept = np.isin(self.rows, rows)
-        arrays = {name: getattr(self, name)[kept] for name in ("rows", "terms", "alike", "own", "wording")}
+        arrays = {name: getattr(self, name)[kept] for name in ("rows", "terms", "alike", "own", "wording", "copies")}
         return replace(self, inputs=self.inputs[np.repeat(kept, len(self.versions))], **arrays)
 
 
@@ -124,6 +126,7 @@ def _of_texts(editor: Editor, rows: np.ndarray, inputs: pd.DataFrame, seed: int,
         np.array([own.alike or [0] * count for own in done.values()], int).reshape(-1, count),
         np.array([own.own for own in done.values()], int),
         pd.factorize(np.array([own.wording for own in done.values()], object))[0],
+        pd.factorize(inputs.iloc[:, 0])[0][np.isin(rows, list(done))],
     )
 
 
@@ -147,7 +150,7 @@ def _of_twins(rows: np.ndarray, inputs: pd.DataFrame, evidence: Evidence) -> Ite
             np.full(both.shape, "", object),
             np.zeros(both.shape, int),
             np.zeros(len(both), int),
-            pd.factorize(written[own])[0],
+            *[pd.factorize(written[own])[0]] * 2,
         )
 
 
@@ -218,6 +221,7 @@ def _of_a_column(
         blank,
         0 * donors,
         values.codes[known],
+        known,
         known,
     )
 
