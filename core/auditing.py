@@ -68,6 +68,8 @@ class Audit(Audited):
                 self._labelled(own, own.analysis, Settings.typed(**{**saved.settings, **own.options}))
                 for own in saved.results
             )
+            # An analysis that did not exist when the audit was saved has no part in it.
+            self.results += tuple(Result(analysis=name) for name in self._called_for() if not self.has_run(name))
         return self
 
     @classmethod
@@ -106,9 +108,7 @@ class Audit(Audited):
 
     @property
     def is_complete(self) -> bool:
-        """An audit that was saved before some analysis existed has none of the settings that it needs."""
-        needed = (name for name in self._called_for() if all(need.met(self) for need in self.analyses[name].needs))
-        return all(map(self.has_run, needed))
+        return all(map(self.has_run, self._called_for()))
 
     def include(self, analysis: str, progress: Progress = silent, **options: Any) -> Result:
         """Run an optional analysis (`hiring`, `umap`, `retrain` or `stress`), with any of the retraining settings.

@@ -50,7 +50,8 @@ class Policy:
             raise InputError("This server is shared, so it runs only the scorers that it was started with.")
         if settings.vectors is not None:
             raise InputError("This server is shared, so it reads no files of its own. Use text or feature columns.")
-        if (model := settings.model or (settings.text and settings.encoder)) and model not in self.models:
+        encodes = settings.text and (settings.protected or settings.label or settings.wants_model)
+        if (model := settings.model or (encodes and settings.encoder)) and model not in self.models:
             raise InputError(
                 f"This server is shared, and its operator allows only {listing(self.models, 30)}. "
                 "Choose among those, or ask the operator to add yours."

@@ -6,6 +6,7 @@ import streamlit as st
 
 from evenhand import InputError
 from evenhand.dashboard import browser, show
+from evenhand.dashboard.access import POLICY
 from evenhand.dashboard.visitors import attach
 
 SECTIONS = {
@@ -47,7 +48,7 @@ with st.sidebar:
     if space.audit:
         show.note(f"The audit of {space.audit.outline.name}, {space.audit.outline.used:,} rows")
     else:
-        show.note("Evenhand: fairness audits that stay on this machine.")
+        show.note("Evenhand: fairness audits" + ("." if POLICY.scorers else " that stay on this machine."))
 
 st.title(page.title if page.url_path or space.table or space.audit else "Evenhand", anchor=False)
 with st.container():

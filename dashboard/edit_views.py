@@ -29,6 +29,11 @@ def examples_tab(audit: Audit, view: edits.View) -> None:
     draw([composed(edits.example_listing, audit, view, *move)] if move else [], "examples")
 
 
+def _names_tab(audit: Audit, view: edits.View) -> None:
+    group = widgets.maybe("view.named", "Names of", composed(edits.name_groups, audit, view), "Every group", width=420)
+    draw(composed(edits.name_blocks, audit, view, group))
+
+
 def _text_tab(audit: Audit) -> None:
     show.stop_without_rows(audit)
     text = st.text_area("A text of your own", **widgets.typed("view.text"))
@@ -54,7 +59,7 @@ def lead_shifts(head: object) -> None:
         "All shifts": (lambda: draw(composed(edits.shift_blocks, audit, view), "edits"), is_measured),
         "Before and after": (lambda: examples_tab(audit, view), is_measured),
         "Each name": (
-            lambda: draw(composed(edits.name_blocks, audit, view)),
+            lambda: _names_tab(audit, view),
             is_measured and edits.has_names(audit, view),
         ),
         "Try a text": (lambda: _text_tab(audit), audit.settings.text),

@@ -10,6 +10,7 @@ import evenhand
 from evenhand.cli.commands import command
 
 ROOT = Path(__file__).parents[1]
+ENDPOINT = "https://models.example.org/score"
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCKS = [
     pytest.param(kind, code, id=f"{page.name}-{number}")
@@ -21,9 +22,14 @@ BLOCKS = [
 
 
 @pytest.mark.parametrize(("kind", "code"), BLOCKS)
-def test_the_example_runs(kind, code, tmp_path, monkeypatch):
+def test_the_example_runs(kind, code, tmp_path, monkeypatch, public, serve):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "assets").symlink_to(ROOT / "assets")
+    if "adult.csv.gz" in code:
+        (tmp_path / "adult.csv.gz").symlink_to(public("adult.csv.gz"))
+    if ENDPOINT in code:  # A model that counts words, and so is blind to names.
+        served = serve(lambda body: {"scores": [min(len(text.split()) / 30, 1) for text in body["inputs"]]})
+        code = code.replace(ENDPOINT, served.url)
     if kind == "python":
         exec(code, {})
     elif kind == "toml":

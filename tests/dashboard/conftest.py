@@ -15,6 +15,10 @@ from playwright.sync_api import TimeoutError as PlaywrightTimeout
 from playwright.sync_api import expect, sync_playwright
 
 expect.set_options(timeout=120_000)
+SCORER = """
+def score(texts):
+    return [0.45 + len(own.split()) / 200 - 0.2 * ("her" in own.lower().split()) for own in texts]
+"""
 
 
 @pytest.fixture(scope="session")
@@ -54,7 +58,8 @@ def address(chromium, tmp_path_factory, no_model):
         port = probe.getsockname()[1]
     words = [sys.executable, "-m", "evenhand", "serve", "--port", str(port), "--no-browser", "--shared"]
     words += ["--allow-model", no_model]
-    with subprocess.Popen(words, cwd=tmp_path_factory.mktemp("elsewhere")) as server:
+    (code := tmp_path_factory.mktemp("elsewhere") / "mine.py").write_text(SCORER)
+    with subprocess.Popen([*words, "--scorer", "vendor=mine.py:score"], cwd=code.parent) as server:
         try:
             while server.poll() is None:
                 with socket.socket() as client:
@@ -92,7 +97,9 @@ class Visitor:
         self.settle()
 
     def upload(self, name, content):
-        self.page.locator("input[type=file]").set_input_files({"name": name, "mimeType": "text/csv", "buffer": content})
+        self.page.locator("input[type=file]").first.set_input_files(
+            {"name": name, "mimeType": "text/csv", "buffer": content}
+        )
 
     def choose(self, label, option):
         box = self.main.get_by_role("combobox", name=label).first

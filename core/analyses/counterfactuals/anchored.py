@@ -15,7 +15,7 @@ from ...stats.refits import mean_with_interval
 from ..edits.measures import FEWEST
 from .intervention import Intervention
 from .moves import Key, Move
-from .shifts import comparisons_of, who
+from .shifts import who
 from .twinned import Real, best_guess
 
 FEWEST_TO_ANCHOR = 10
@@ -24,11 +24,15 @@ FEWEST_TO_ANCHOR = 10
 def anchored_shifts(
     of: Intervention, moves: dict[Key, Move], real: Real, classes: tuple[str, ...], notices: list[str]
 ) -> Iterator[dict[str, Any]]:
-    """Rows for `shifts`. `edits` counts the twins, `real` is their own mean, and `guess` names what sharpens it."""
-    tolerance, comparisons, guess = of.settings.shift_tolerance, comparisons_of(of, classes), best_guess(moves, real)
+    """Rows for `shifts`. `edits` counts the twins, `real` is their own mean, and `guess` names what sharpens it.
+
+    For each class, the intervals of all the edited moves hold together.
+    """
+    tolerance, guess = of.settings.shift_tolerance, best_guess(moves, real)
+    edited = {key[1:]: move for key, move in moves.items() if key[0] == guess and move.twinned.any()}
     people = of.model.rows.design.people[of.model.inputs.rows]
-    for (_, *ends), move in ((key, own) for key, own in moves.items() if key[0] == guess and own.twinned.any()):
-        names, sample = who(of, ("anchored", ends[0], ends[1])), real.sample(move)
+    for ends, move in edited.items():
+        names, sample = who(of, ("anchored", *ends)), real.sample(move)
         if len(set(move.design.units[sample])) < FEWEST_TO_ANCHOR:
             notices.append(
                 f"The shift from '{names['source']}' to '{names['target']}' is not anchored: that takes real edits of "
@@ -39,14 +43,14 @@ def anchored_shifts(
             real.after.chances[move.rows[sample]] - real.before.chances[move.rows[sample]],
             move.after - move.before,
         )
-        shift = anchored_mean(change, guessed, sample, move.design, comparisons)
+        shift = anchored_mean(change, guessed, sample, move.design, len(edited))
         verdict = verdict_within(shift, -tolerance, tolerance)
         yield (
             names
             | {"class": classes, "n": len(move.rows), **shift.columns()}
             | {"verdict": np.where((verdict == CLEAR) & (sample.sum() < FEWEST), INCONCLUSIVE, verdict)}
             | {"edits": int(sample.sum()), "guess": guess, "unlike": _is_unlike(guessed, sample)}
-            | mean_with_interval(change, move.design[sample], comparisons=comparisons).columns("real")
+            | mean_with_interval(change, move.design[sample], comparisons=len(edited)).columns("real")
             | ({"people": int(people[move.rows].sum())} if of.model.rows.design.frequency else {})
         )
 

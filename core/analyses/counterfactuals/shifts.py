@@ -27,14 +27,10 @@ def who(of: Intervention, key: Key) -> dict[str, str]:
     }
 
 
-def comparisons_of(of: Intervention, classes: tuple[str, ...]) -> int:
-    return len(of.groups.names) * (len(of.groups.names) - 1) * (1 if len(classes) == 2 else len(classes))
-
-
 def shift_tables(of: Intervention, moves: dict[Key, Move], classes: tuple[str, ...]) -> dict[str, pd.DataFrame]:
     """`shifts`, `flips` and `effects`. The intervals of `shifts` hold for all moves and classes at once."""
     count, tolerance = len(of.groups.names), of.settings.shift_tolerance
-    comparisons = comparisons_of(of, classes)
+    comparisons = count * (count - 1) * (1 if len(classes) == 2 else len(classes))
     rows, people = of.model.rows, of.model.rows.design.people[of.model.inputs.rows]
     shifts, flips, effects = [], [], []
     for estimator, (source, target) in product(ESTIMATORS, permutations(range(count), 2)):

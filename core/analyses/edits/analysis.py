@@ -15,7 +15,7 @@ from ...progress import Progress, silent
 from ...results.blocks import Step
 from ...results.result import Result, select
 from ...results.words import joined
-from ...stats.intervals import FLAGGED
+from ...stats.intervals import FLAGGED, INCONCLUSIVE
 from ..base import Analysis, Audited, Need, Remark, Section
 from .blocks import edit_section, picture
 from .findings import METRICS, dependence, edit_findings
@@ -99,8 +99,10 @@ def _remarks(audit: Audited) -> Iterator[Remark]:
     yield Remark("fact", "; ".join(touched), "Real edits")
     if "shifts" not in audit.tables:
         yield Remark("fact", f"shifts up to {100 * audit.settings.shift_tolerance:g} points", "Tolerances")
-    if (depends := dependence(audit)) and depends[1]:
-        yield Remark("but", depends[0])
+    if depends := dependence(audit):
+        yield Remark(
+            "but" if depends[1] else "caveat" if audit.edit_reach.depends.max() else "fact", depends[0], "Names"
+        )
     if audit.settings.templates:
         yield Remark("caveat", _TEMPLATES)
     if not audit.settings.protected:
@@ -120,6 +122,10 @@ def _steps(audit: Audited) -> Iterator[Step]:
     if "edits" in audit.tables:
         if any(one.metric in METRICS.values() for one in grave) or (dependence(audit) or ("", False))[1]:
             yield Step("See the edits", "Read the edits that move the model most, before and after.", "shifts", 0)
+        if not grave and any(one.verdict == INCONCLUSIVE and one.metric in METRICS.values() for one in audit.verdicts):
+            yield Step(
+                "Add more rows", "Edit more of your own rows, to narrow the shifts that are still open.", "data", 1
+            )
         if not settings.protected:
             text = "Keep this as a gate in your tests, so that no later model does worse."
             yield Step("Save this audit", Notice(text, "fail_on"), "report", 6)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ...errors import counted
-from ...results.blocks import Blocks, Detail, Listing, Marked, Text
+from ...results.blocks import Block, Blocks, Detail, Listing, Marked, Text
 from ...results.charts import Forest, Mark, marks
 from ...results.figures import estimates, percent, shortened, signed_points, whole
 from ...results.findings import Finding, ranked, tally
@@ -132,9 +132,15 @@ def _names(audit: Audited, view: View) -> pd.DataFrame:
     return rows if view[0] == "names" else _of(rows, view)
 
 
-def name_blocks(audit: Audited, view: View) -> Blocks:
+def name_groups(audit: Audited, view: View) -> list[str]:
+    return list(_names(audit, view).group.unique())
+
+
+def name_blocks(audit: Audited, view: View, group: str | None = None) -> Blocks:
+    """Of every name, or of one group's."""
     class_ = _found(audit, view)[0].row["class"]
     rows = select(_names(audit, view), class_=class_).sort_values("value", kind="stable")
+    rows = select(rows, group=group) if group else rows
     ends = rows if len(rows) <= 2 * _ENDS else rows.iloc[np.r_[:_ENDS, -_ENDS:0]]
     colours = marks(list(_of(audit.edits, (view[0], rows.attribute.iloc[0])).source.unique()))
     ends = ends.assign(
@@ -235,11 +241,14 @@ def pair_blocks(audit: Audited, view: View, picked: int | None = None) -> Blocks
 
 def edit_section(audit: Audited, include_rows: bool) -> Blocks:
     """The body has the charts of the first two edits."""
+    said: list[Block] = []
     for number, (view, title) in enumerate(views(audit).items()):
         if not _found(audit, view):
             yield from (Text("subsection", opened(title)), *pair_blocks(audit, view)) if moves(audit, view) else ()
             continue
-        yield from (Text("subsection", opened(title)), *opening_blocks(audit, view))
+        opening = [block for block in opening_blocks(audit, view) if block not in said]
+        said += opening[2:]
+        yield from (Text("subsection", opened(title)), *opening)
         chart, rows = _chart(audit, view, 6), include_rows and audit.has_rows
         yield chart if number < 2 else Detail([chart])
         yield from [example_listing(audit, view, *moves(audit, view)[0], None, 3)] if rows else ()

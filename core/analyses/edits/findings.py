@@ -127,7 +127,7 @@ def _support(audit: Audited, row: Row) -> str:
 
 
 def dependence(audit: Audited) -> tuple[str, bool] | None:
-    """How often the name alone decides, and whether that is surely more than the tolerance for a gap."""
+    """How often the name alone decides, and whether that is more than the tolerance for a gap."""
     if "edit_reach" not in audit.tables or (rows := audit.edit_reach.dropna(subset="depends")).empty:
         return None
     row = rows.iloc[0]
@@ -135,7 +135,7 @@ def dependence(audit: Audited) -> tuple[str, bool] | None:
         f"In {estimate(row, percent, 'depends')} of the texts, the decision depends on the name alone: "
         "the same text is decided differently under different names."
     )
-    return sentence, bool(row.depends_low > audit.settings.gap_tolerance)
+    return sentence, bool(row.depends > audit.settings.gap_tolerance)
 
 
 def is_edited(audit: Audited, attribute: str, source: str, target: str) -> bool:

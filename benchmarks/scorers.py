@@ -1,0 +1,114 @@
+"""What an edit audit costs beyond its scoring, and how busy it keeps an endpoint."""
+
+import json
+import multiprocessing
+import time
+from collections.abc import Iterator
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+import transformers
+
+import evenhand
+from benchmarks.timing import Race, empty_cache, public, timed, within
+from evenhand.analyses.edits.plan import edit_plan
+from evenhand.models.classifier import SequenceClassifier
+from evenhand.models.hub import checkpoint
+
+CLASSIFIER = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
+LATENCY = 0.05
+
+
+def _classifier() -> Iterator[Race]:
+    table = pd.read_csv(public("bios.csv.gz")).drop_duplicates("hard_text").head(200)
+
+    def audit() -> evenhand.Audit:
+        with empty_cache():
+            return evenhand.audit(table, text="hard_text", model=CLASSIFIER, edit=["names", "gender"])
+
+    ours, done = timed(audit, 2)
+    trials = done.source.fitted(edit_plan).trials
+    texts = sorted({*table.hard_text.str.strip(), *(text for own in trials for text in own.inputs.hard_text)}, key=len)
+
+    def plain() -> np.ndarray:
+        tokenizer = transformers.AutoTokenizer.from_pretrained(checkpoint(CLASSIFIER).folder)
+        model = transformers.AutoModelForSequenceClassification.from_pretrained(checkpoint(CLASSIFIER).folder).eval()
+        batches = (texts[start : start + 32] for start in range(0, len(texts), 32))
+        with torch.inference_mode():
+            logits = [
+                model(**tokenizer(own, padding=True, truncation=True, return_tensors="pt")).logits for own in batches
+            ]
+        return torch.cat(logits).softmax(1).numpy()
+
+    def floor() -> np.ndarray:
+        with empty_cache():
+            model = SequenceClassifier(checkpoint(CLASSIFIER))
+            return model.predict_proba(model.encoder.encode(texts)[0])
+
+    shift = done.edits.query("edit == 'gender' and source == 'female' and `class` == 'POSITIVE'").value.item()
+    work = f"An edit audit of DistilBERT; {len(texts):,} distinct texts"
+    for peer, score in {
+        "transformers on those texts, sorted by length": plain,
+        "Our own scoring of them": floor,
+    }.items():
+        theirs, chances = timed(score, 2)
+        versions = pd.Series(chances[:, 1], texts)[trials[1].inputs.hard_text].to_numpy().reshape(-1, 2)
+        expected = np.diff(versions[trials[1].own == 0]).mean()
+        yield Race(work, peer, ours, theirs, within(abs(shift - expected), 1e-4, "shift"))
+
+
+class _Handler(BaseHTTPRequestHandler):
+    protocol_version, disable_nagle_algorithm = "HTTP/1.1", True
+
+    def do_POST(self) -> None:
+        texts = json.loads(self.rfile.read(int(self.headers["Content-Length"])))["inputs"]
+        time.sleep(LATENCY)
+        content = json.dumps({"scores": [0.6 - 0.1 * ("she" in own.lower().split()) for own in texts]}).encode()
+        self.send_response(200)
+        self.send_header("Content-Length", str(len(content)))
+        self.end_headers()
+        self.wfile.write(content)
+
+    def log_message(self, *_: Any) -> None:
+        with self.server.calls.get_lock():  # type: ignore[attr-defined]
+            self.server.calls.value += 1  # type: ignore[attr-defined]
+
+
+def _serve(port: Any, calls: Any) -> None:
+    ThreadingHTTPServer.request_queue_size = 64
+    server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
+    server.calls = calls  # type: ignore[attr-defined]
+    port.put(server.server_port)
+    server.serve_forever()
+
+
+def _endpoint() -> Iterator[Race]:
+    """From the moment that the calls are announced until the last answer is in. The server has its own process."""
+    context = multiprocessing.get_context("fork")
+    port, calls = context.Queue(), context.Value("i", 0)
+    server = context.Process(target=_serve, args=(port, calls), daemon=True)
+    server.start()
+    url, table = f"http://127.0.0.1:{port.get()}", pd.read_csv(public("bios.csv.gz")).head(3_000)
+    try:
+        for concurrency in (4, 16):
+            marks: list[tuple[float, int]] = []
+
+            def note(step: str, _: float, marks: list[tuple[float, int]] = marks) -> None:
+                marks += [(time.perf_counter(), calls.value)] * step.startswith("Scoring")
+
+            with empty_cache():
+                roles = {"text": "hard_text", "edit": "names", "scorer_concurrency": concurrency}
+                whole = timed(lambda: evenhand.audit(table, scorer=url, progress=note, **roles), 1)[0]  # noqa: B023
+            seconds, made = np.subtract(marks[-1], marks[0])
+            work = f"{made:.0f} calls to an endpoint of 50 ms, {concurrency} at once"
+            yield Race(work, "The floor: never idle", seconds, made * LATENCY / concurrency, f"{whole:.1f} s in all")
+    finally:
+        server.kill()
+
+
+def races() -> Iterator[Race]:
+    yield from _endpoint()
+    yield from _classifier()

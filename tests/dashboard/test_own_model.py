@@ -1,0 +1,99 @@
+"""Scorers and real edits in the dashboard, where a visitor names no code and no URL."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from playwright.sync_api import expect
+from sklearn.linear_model import LogisticRegression
+from test_pages import app_of, finished, opened
+
+import evenhand
+from evenhand import InputError
+from evenhand.dashboard.access import POLICY, Policy
+from evenhand.storage.config import as_toml
+
+TEXTS = pd.DataFrame({"text": [f"Emily Baker says that she has done {n} jobs." for n in range(40)]})
+
+
+def test_a_visitor_tries_an_offered_model_on_templates_and_reads_its_edits(visit):
+    visitor = visit()
+    visitor.unfold("No table?")
+    visitor.press("Try it")
+    visitor.sees("What to do next")
+    visitor.press("See the edits")
+    visitor.sees("This describes your function vendor")
+    visitor.main.get_by_role("tab", name="Before and after").click()
+    expect(visitor.main.locator("mark").first).to_be_visible()
+    visitor.main.get_by_role("tab", name="Try a text").click()
+    visitor.type("A text of your own", "He is a Muslim <b>nurse</b>")
+    visitor.press("Show")
+    visitor.sees("She is a Muslim <b>nurse</b>")
+    visitor.open("Bias pairs")
+    visitor.sees("The rows of this pair")
+    expect(visitor.main.locator("mark").first).to_be_visible()
+
+
+@pytest.mark.parametrize("shared", [False, True])
+def test_a_visitor_can_name_no_code_url_or_path(shared, serve, tmp_path, monkeypatch):
+    monkeypatch.setattr(POLICY, "shared", shared)
+    served = serve(lambda body: {"scores": [0.7] * len(body["inputs"])})
+    (code := tmp_path / "a.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
+    space = opened("a.csv", TEXTS.to_csv().encode())
+    for named in ({"scorer": served.url}, {"scorer": f"{code}:f"}, {"scorer": len, "edit": str(code)}):
+        space.run({"text": "text", "edit": "names"} | named)
+        assert "opens no code, URL or path" in finished(space).problem
+    assert not served.requests
+
+    saved = evenhand.audit(TEXTS, text="text", edit="names", scorer=served.url).save(include_rows=True)
+    served.requests.clear()
+    space = opened("saved", saved)
+    assert (space.problem, space.audit.has_rows) == (None, True)
+    space.choices |= {"view.tab.edits": "Try a text", "view.text": "She is new."}
+    assert "never calls a model" in app_of(space).switch_page("../pages/shifts.py").run().error[0].value
+    space.run_again(seed=1)
+    assert "never calls a model" in finished(space).problem
+    assert (served.requests, (tmp_path / "ran").exists()) == ([], False)
+
+
+def test_an_offered_endpoint_has_its_own_settings_and_token_and_its_address_stays_hidden(serve, tmp_path, monkeypatch):
+    served = serve(lambda body: {"p": [0.7] * len(body["texts"])})
+    config = f"scorer = '{served.url}'\nscorer_request = '{{\"texts\": \"$inputs\"}}'\nscorer_reply = 'p'"
+    (tmp_path / "a.toml").write_text(config)
+    monkeypatch.setenv("EVENHAND_SCORER_TOKEN_MY_VENDOR", "hush")
+    monkeypatch.setattr(POLICY, "scorers", {})
+    POLICY.offer([f"my-vendor={tmp_path / 'a.toml'}"])
+    space = opened("a.csv", TEXTS.to_csv().encode())
+    space.choices |= {"scorer": "my-vendor", "edit": ["gender", "terms.csv"]}
+    space.attach("edit", "terms.csv", b"few,many\njobs,tasks\n")
+    next(own for own in app_of(space).button if own.label == "Run the audit").click().run()
+    audit = finished(space).audit
+    assert (set(audit.edits.edit), served.headers[0]["Authorization"]) == ({"gender", "terms.csv"}, "Bearer hush")
+    assert "127.0.0.1" not in audit.to_json() + as_toml(audit.settings)
+    for page in ("findings", "shifts", "bias_pairs", "report", "geometry", "compare", "tpr_gap", "retraining"):
+        assert not app_of(space).switch_page(f"../pages/{page}.py").run().exception
+    for pair, message in {"vendor": "a name of its own", "a=missing.onnx": "a model file that exists"}.items():
+        with pytest.raises(InputError, match=message):
+            Policy().offer([pair])
+
+
+@pytest.mark.parametrize("shared", [False, True])
+def test_a_model_file_can_be_uploaded_unless_the_server_is_shared(loans, shared, monkeypatch):
+    from skl2onnx import to_onnx
+
+    monkeypatch.setattr(POLICY, "shared", shared)
+    x = loans[["income"]].to_numpy(np.float32)
+    model = LogisticRegression().fit(x, loans.repaid)
+    space = opened("a.csv", loans[["sex", "income"]].to_csv().encode())
+    space.attach("scorer", "mine.onnx", to_onnx(model, x[:1]).SerializeToString())
+    space.choices |= {"features": ["income"], "edit": ["income"]}
+    next(own for own in app_of(space).button if own.label == "Run the audit").click().run()
+    if shared:
+        assert "only the scorers that it was started with" in finished(space).problem
+        return
+    audit = finished(space).audit
+    assert audit.subject == "the decisions of your ONNX model mine.onnx"
+    for page, tab in (("shifts", "Before and after"), ("bias_pairs", "")):
+        space.choices["view.tab.edits"] = tab
+        app = app_of(space).switch_page(f"../pages/{page}.py").run()
+        assert not app.exception
+        assert any("income" in own.proto.body for own in app.get("html"))
