@@ -37,9 +37,13 @@ def run(full: bool, progress: Progress, *, encoder: str = BERT, rows: int | None
             step = within(progress, f"{corpus.capitalize()} corpus, {attribute}", done, len(scenarios))
             result = prepared(table, None, own).run("shifts", step)
             who = {"corpus": corpus, "classifier": classifier, "stochastic": stochastic}
-            parts.append({"fidelity": led_by(result.tables["fidelity"], **who)})
+            # The paper's estimators never see a twin, so the map that is learned from twins has no place beside them.
+            fidelity, subsets = (
+                result.tables[name].query("estimator != 'learned'") for name in ("fidelity", "fidelity_subsets")
+            )
+            parts.append({"fidelity": led_by(fidelity, **who)})
             if (corpus, classifier, stochastic) == ("aggressive", "mood", False):
-                parts.append({"fidelity_subsets": result.tables["fidelity_subsets"]})
+                parts.append({"fidelity_subsets": subsets})
             notices += result.notices
     notices.append("The corpus is generated from model-written templates, in the design of EEEC+.")
     return StudyRun.of("eeec", {"full": full, "encoder": encoder, "pooling": "cls", "rows": rows}, parts, notices)

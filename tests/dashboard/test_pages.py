@@ -87,7 +87,8 @@ SAYS = {
     "decisions": OF_DECISIONS,
     "scores": OF_SCORES,
     "features": OF_FEATURES,
-    "text": OF_FEATURES | {"bias_pairs": "and gets them right", "stress_test": "the edit flips"},
+    "text": OF_FEATURES
+    | {"shifts": "all really edited", "bias_pairs": "cases where it had predicted", "stress_test": "the edit flips"},
 }
 
 
@@ -95,6 +96,11 @@ def written(part):
     texts = [own.value for kind in ("markdown", "caption", "info", "subheader") for own in getattr(part, kind)]
     texts += [html.unescape(re.sub("<[^>]*>", " ", own.proto.body)) for own in part.get("html")]
     return " ".join(texts).replace("\\", "").replace("\u2060", "")
+
+
+def test_the_counterfactual_pairs_are_one_choice_away_from_the_real_edits(audits):
+    app = app_of(Workspace(audit=audits["text"])).switch_page("../pages/bias_pairs.py").run()
+    assert "and gets them right" in written(app.selectbox("view.edit").select_index(1).run().main)
 
 
 @pytest.mark.parametrize("kind", [*SAYS, "features saved", "text saved"])

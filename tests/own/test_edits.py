@@ -302,6 +302,6 @@ def test_texts_are_shown_before_and_after_as_text_and_leave_only_with_the_rows(t
     assert summary(evenhand.load(tmp_path / "b")).headline == audit.headline
 
     (tried,) = blocks.tried_blocks(audit, "She is a Muslim called Emily.")
-    assert tried.shown.set_index("Edit").Chance[["As written", "Gender: male", "Religion: Hindu", "Name: Black, male"]].tolist() == [
-        "30.0%", "70.0%", "30.0%", "70.0%"
-    ]  # fmt: skip
+    chances = tried.shown.set_index("Edit").Chance
+    assert set(chances[["As written", "Religion: Hindu"]]) == {"30.0%"}
+    assert set(chances[["Gender: male", "Name: Black, male"]]) == {"70.0%"}

@@ -347,8 +347,6 @@ def test_a_damaged_model_file_gets_a_sentence(loans, tmp_path, name):
 
 
 def test_a_text_pipeline_gets_a_list_of_texts():
-    table = pd.DataFrame(
-        {"sex": ["f", "m"] * 20, "text": [f"{['she', 'he'][n % 2]} ran {n} miles" for n in range(40)]}
-    )
+    table = pd.DataFrame({"sex": ["f", "m"] * 20, "text": [f"{['she', 'he'][n % 2]} ran {n} miles" for n in range(40)]})
     model = make_pipeline(CountVectorizer(), LogisticRegression()).fit(table.text, table.sex == "m")
     assert rates(evenhand.audit(table, "sex", text="text", scorer=model, **QUICK)) == [0, 1]

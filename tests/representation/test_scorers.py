@@ -1,17 +1,16 @@
 """Every kind of model is a scorer, and is audited by its own rule on the right rows."""
 
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import FixedThresholdClassifier
 from tiny_models import WORDS, build, own_probabilities
 
 import evenhand
 from evenhand.api import prepared
-from evenhand.models import model as models
 from evenhand.models.export import load_model
 
 ROLES = {"protected": "sex", "label": "repaid", "features": ["income", "region"], "split": "part"}
@@ -61,12 +60,11 @@ def test_an_exported_model_is_a_scorer_that_follows_chained_merges(loans, tmp_pa
     assert scorer.fingerprint != replace(scorer, offsets=None).fingerprint
 
 
-def test_every_figure_follows_the_scorers_own_rule(loans, monkeypatch):
+def test_every_figure_follows_the_scorers_own_rule(loans):
     def cautious(scores):
         return (scores[..., 1] >= 0.8).astype(int)
 
-    monkeypatch.setattr(models, "VectorScorer", partial(models.VectorScorer, decide=cautious))
-    own = LogisticRegression().fit(loans[["income"]], loans.repaid)
+    own = FixedThresholdClassifier(LogisticRegression(), threshold=0.8).fit(loans[["income"]], loans.repaid)
     audit = prepared(loans, None, ROLES | {"features": "income", "model": own})
     rates = audit.run("groups").tables["groups"].query("metric == 'selection_rate'")
     decided = cautious(own.predict_proba(loans[["income"]]))

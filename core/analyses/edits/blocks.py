@@ -173,7 +173,7 @@ def example_listing(
     if rows.empty:
         return Listing("edited rows", rows)
     both, is_column = list(zip(rows.old, rows.new, strict=True)), _of(audit.edit_reach, view).kind.iloc[0] == "column"
-    marked = [(old, new) if is_column else Marked.pair(old, new) for old, new in both]
+    marked = [[f"{view[0]} = {own}" for own in pair] if is_column else Marked.pair(*pair) for pair in both]
     of_class = "" if audit.outline.positive else " (" + rows["class"] + ")"
     shown: dict[str, Any] = {
         "Row": rows.line,
@@ -185,7 +185,7 @@ def example_listing(
     )
     shown["Decision"] = rows.predicted.where(rows.predicted == rows.after, rows.predicted + " → " + rows.after)
     table = pd.DataFrame(shown)
-    if is_column:
+    if is_column and len(audit.settings.features) > 1:
         cells = audit.source.cells(rows.line).drop(columns=view[0]).astype("str").fillna("")
         table["The rest of the row"] = [
             "; ".join(f"{name} {own}" for name, own in row.items()) for row in cells.to_dict("records")
