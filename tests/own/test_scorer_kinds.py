@@ -77,6 +77,13 @@ def test_a_files_cells_reach_a_function_with_the_types_that_pandas_gives(tmp_pat
     pd.testing.assert_frame_equal(seen[0], expected[names][:2])
 
 
+def test_a_files_spellings_of_one_value_reach_a_function_as_one(loans, tmp_path):
+    loans.assign(region=loans.region.mask(loans.index % 9 == 0, loans.region.str.upper())).to_csv(tmp_path / "a.csv")
+    audit = evenhand.audit(tmp_path / "a.csv", "sex", features="region", scorer=lambda x: x.region == "North", **QUICK)
+    assert rates(audit) == shares(loans.region == "North", loans)
+    assert "In 'region', 'NORTH', 'North' were read as one value." in audit.notices
+
+
 def test_categories_are_spelled_as_the_pipeline_knows_them_and_unknown_ones_are_told(loans, tmp_path):
     spaced = loans.assign(region=" " + loans.region)
     model = pipeline(spaced, (loans.region == "North") & (loans.income > 0))

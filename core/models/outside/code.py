@@ -21,14 +21,14 @@ from .replies import Reply, read_reply
 
 
 @contextmanager
-def guarded(doing: str) -> Iterator[None]:
+def guarded(doing: str, more: str = "") -> Iterator[None]:
     """The user's own code may raise anything, or exit with a status that would pass for the gate's."""
     try:
         yield
     except (InputError, Cancelled):
         raise
     except (Exception, SystemExit) as error:
-        raise InputError(f"{doing} ({gist(error)}). Correct that, and run the audit again.") from error
+        raise InputError(f"{doing} ({gist(error)}).{more} Correct that, and run the audit again.") from error
 
 
 def imported(spec: str) -> Any:
@@ -66,7 +66,9 @@ def code_backend(model: Any, name: str | None, reads_text: bool, positive: str |
 
 def _function(function: Callable[[Any], Any], name: str, reads_text: bool, positive: str | None) -> Backend:
     def call(rows: pd.DataFrame) -> Reply:
-        with guarded("The scorer raised an error"):
+        with guarded(
+            "The scorer raised an error", "" if reads_text else f" It was given the columns {listing(rows, 20)}."
+        ):
             answer = function(rows.iloc[:, 0].tolist() if reads_text else rows.copy())
             answer = list(answer) if isinstance(answer, Iterator) else answer
         if isinstance(answer, pd.Series | pd.DataFrame) and answer.index.sort_values().equals(rows.index):

@@ -5,10 +5,11 @@ from collections.abc import Collection
 import numpy as np
 import pandas as pd
 
+from ...data import limits
 from ...data.numbers import NotNumbers, numbers
 from ...data.roles import TableOptions
 from ...data.table import Table
-from ...data.values import BLANK, NOT_AVAILABLE, fold, texts
+from ...data.values import BLANK, NOT_AVAILABLE, categories, fold, spelling_notices, texts
 from ...errors import InputError, counted, listing
 
 _FEW_CODES = 20
@@ -25,8 +26,8 @@ def own_columns(table: Table, settings: TableOptions, levels: Collection[str], n
     for name, own in columns.items():
         if absent and (blank := [value for value in own.dropna().unique() if fold(value) in absent]):
             columns[name] = own = own.mask(own.isin(blank))
-        if levels and table.from_file and own.dtype == "str":
-            columns[name] = own = _respelled(own, levels)
+        if table.from_file and own.dtype == "str":
+            columns[name] = own = _respelled(own, levels) if levels else _one_spelling(own, notices)
         if levels and own.dtype.kind == "O" and len(new := own[own.notna() & ~own.isin(levels)]):
             notices.append(
                 f"The scorer's encoders do not know {listing(new.unique(), 5)} in '{name}' ({counted(len(new))}). "
@@ -39,7 +40,7 @@ def _typed(column: pd.Series, table: Table, settings: TableOptions) -> pd.Series
     """A column that was read as text. Parquet's own types stay."""
     if column.dtype != "str":
         return column
-    cells = column.str.strip().replace("", np.nan)
+    cells = column.str.strip().str.normalize("NFC").replace("", np.nan)
     known = cells.dropna().drop_duplicates()
     if len(known) and known.str.lower().isin(["true", "false"]).all():
         return cells.str.lower().map({"true": True, "false": False})
@@ -54,6 +55,16 @@ def _typed(column: pd.Series, table: Table, settings: TableOptions) -> pd.Series
     if cells.notna().all() and known.str.fullmatch(r"[+-]?\d{1,18}").all() and not np.isnan(values).any():
         return cells.astype("int64")
     return pd.Series(values, column.index)
+
+
+def _one_spelling(cells: pd.Series, notices: list[str]) -> pd.Series:
+    """As everywhere in an audit, 'male' and 'MALE' are one value. Free text stays as it is."""
+    if cells.nunique() > limits.CLASSES:
+        return cells
+    values, merged = categories(cells)
+    notices += spelling_notices(str(cells.name), merged, "value")
+    is_merged = np.isin(values.spelled(), [own for spellings in merged for own in spellings])
+    return cells.mask(is_merged, values.spelled()).astype("str")
 
 
 def _respelled(cells: pd.Series, levels: Collection[str]) -> pd.Series:
