@@ -4,6 +4,8 @@ import streamlit as st
 
 from evenhand import Audit, InputError
 from evenhand.analyses.edits import blocks as edits
+from evenhand.analyses.edits import name_blocks, row_blocks
+from evenhand.analyses.edits.findings import rival
 from evenhand.dashboard import show, widgets
 from evenhand.dashboard.drawing import composed, draw, picker
 from evenhand.dashboard.visitors import current
@@ -17,21 +19,26 @@ def _chosen(audit: Audit, twins: bool, other: str | None) -> edits.View | None:
     if not (views := composed(edits.views, audit, twins)):
         return None
     titles = {view: f"Real edits: {title}" for view, title in views.items()} | ({_OTHER: other} if other else {})
-    view = next(iter(titles))
+    graver = composed(rival, audit)
+    view = _OTHER if graver and graver.row["estimator"] == "anchored" and other and not twins else next(iter(titles))
     if len(titles) > 1:
-        view = widgets.choose("view.edit", "Evidence", list(titles), format_func=titles.__getitem__, width=420)
+        view = widgets.choose("view.edit", "Evidence", list(titles), view, format_func=titles.__getitem__, width=420)
+    if graver and view != _OTHER and view[0] != "twins":
+        show.note(f"Flagged, under '{other}': {graver.claim}")
     return None if view == _OTHER else view
 
 
 def examples_tab(audit: Audit, view: edits.View) -> None:
     show.stop_without_rows(audit)
     move = widgets.choose("view.move", "Edit", composed(edits.moves, audit, view), format_func=" → ".join, width=420)
-    draw([composed(edits.example_listing, audit, view, *move)] if move else [], "examples")
+    draw([composed(row_blocks.example_listing, audit, view, *move)] if move else [], "examples")
 
 
 def _names_tab(audit: Audit, view: edits.View) -> None:
-    group = widgets.maybe("view.named", "Names of", composed(edits.name_groups, audit, view), "Every group", width=420)
-    draw(composed(edits.name_blocks, audit, view, group))
+    group = widgets.maybe(
+        "view.named", "Names of", composed(name_blocks.name_groups, audit, view), "Every group", width=420
+    )
+    draw(composed(name_blocks.name_blocks, audit, view, group))
 
 
 def _text_tab(audit: Audit) -> None:
@@ -41,7 +48,7 @@ def _text_tab(audit: Audit) -> None:
     if text and text.strip():
         try:
             with st.spinner("Asking the model…"):
-                draw(composed(edits.tried_blocks, audit, text.strip()))
+                draw(composed(row_blocks.tried_blocks, audit, text.strip()))
         except InputError as error:
             show.problem(str(error))
 
@@ -60,7 +67,7 @@ def lead_shifts(head: object) -> None:
         "Before and after": (lambda: examples_tab(audit, view), is_measured),
         "Each name": (
             lambda: _names_tab(audit, view),
-            is_measured and edits.has_names(audit, view),
+            is_measured and name_blocks.has_names(audit, view),
         ),
         "Try a text": (lambda: _text_tab(audit), audit.settings.text),
     }
@@ -82,14 +89,22 @@ def lead_pairs(head: object) -> None:
     )
     if not (view := _chosen(audit, True, other)):
         return
-    pairs, name = composed(edits.listed_pairs, audit, view), f"view.turn.{view}"
+    pairs, name = composed(row_blocks.listed_pairs, audit, view), f"view.turn.{view}"
     if pairs.k.any():
         picked = own if (own := current().choices.get(name)) in pairs.index else pairs.index[0]
-        draw(composed(edits.pair_blocks, audit, view, picked), str(view), head, picker(name))
+        draw(composed(row_blocks.pair_blocks, audit, view, picked), str(view), head, picker(name))
         pair, hint = pairs.loc[picked], Text("note", "Click a line of the list to read its rows.")
-        draw([hint, Text("subsection", "The rows of this pair"), Text("paragraph", edits.pair_sentence(audit, pair))])
+        draw(
+            [
+                hint,
+                Text("subsection", "The rows of this pair"),
+                Text("paragraph", row_blocks.pair_sentence(audit, pair)),
+            ]
+        )
         show.stop_without_rows(audit)
-        draw([composed(edits.example_listing, audit, view, pair.source, pair.target, (pair.predicted, pair.after))])
+        draw(
+            [composed(row_blocks.example_listing, audit, view, pair.source, pair.target, (pair.predicted, pair.after))]
+        )
     else:
-        draw(edits.pair_blocks(audit, view), head=head)
+        draw(row_blocks.pair_blocks(audit, view), head=head)
     st.stop()

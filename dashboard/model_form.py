@@ -29,8 +29,8 @@ def scorer_options(answers: dict[str, Any]) -> dict[str, Any]:
     if "model_classes" not in answers and (answers.get("scorer") or answers.get("model")):
         with left:
             hint = "For example: approved=1, denied=0"
-            typed = text("model_classes", "If its classes are named otherwise, which is which", placeholder=hint)
-            asked["model_classes"] = [pair.strip() for pair in typed.split(",") if pair.strip()]
+            label = "If its classes are named otherwise, which is which"
+            asked["model_classes"] = text("model_classes", label, placeholder=hint)
     if "budget" not in answers and answers.get("scorer"):
         with right:
             asked["budget"] = number("budget", "The most inputs to score", placeholder="No limit")
@@ -44,7 +44,9 @@ def edits(features: list[str]) -> dict[str, Any]:
         return {"edit": several("edit", "Real edits: set these to each value", features, help=hint, placeholder="None")}
     options = {str(own): own for own in (*KINDS, *current().given("edit"))}
     chosen = several("edit", "Real edits", list(options), help=hint, placeholder="None")
-    hint = "A table in any language, with a column of terms under each group's name."
+    hint = (
+        "A table in any language: counterparts under each group's name or, for names, the columns 'group' and 'term'."
+    )
     upload("terms", "Your own terms to exchange", partial(current().attach, "edit"), help=hint)
     return {"edit": [options[name] for name in chosen]}
 

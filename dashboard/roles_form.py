@@ -173,7 +173,7 @@ def _text_options(names: list[str], has_scorer: bool) -> dict[str, Any]:
         answers["twin_group"] = maybe("twin_group", "The twin's group", names, "The other of two groups")
     else:
         answers["rule_twins"] = tick("rule_twins", "Make twins by swapping English pronouns and titles")
-        answers |= {} if answers["rule_twins"] else model_form.worksheet()
+    answers |= model_form.worksheet()
     return answers
 
 

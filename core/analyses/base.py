@@ -71,7 +71,7 @@ class Analysis:
     optional: bool = False
     adjustable: bool = False
     prepare: Callable[[Table, Rows, Any], Rows] = lambda table, rows, settings: rows
-    asks: Callable[[Evidence], list[pd.DataFrame]] = lambda _: []
+    asks: Callable[[Evidence, Progress], list[pd.DataFrame]] = lambda *_: []
     findings: Callable[["Audited", Result], Iterable[Finding]] = lambda audit, result: ()
     gate: Callable[[Result, str], list[str]] | None = None
     sections: Mapping[str, Section] = field(default_factory=dict)

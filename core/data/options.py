@@ -145,6 +145,12 @@ def _texts(value: Any) -> tuple[str, ...]:
     return tuple(dict.fromkeys(map(_text, [value] if single else value)))
 
 
+def _pairs(value: Any) -> tuple[str, ...]:
+    if isinstance(value, dict):
+        return _texts([f"{old}={new}" for old, new in value.items()])
+    return _texts(filter(None, map(str.strip, value.split(","))) if isinstance(value, str) else value)
+
+
 def _number(value: Any) -> float:
     if isinstance(value, bool) or not math.isfinite(number := float(value)):
         raise ValueError
@@ -170,7 +176,7 @@ _READERS: dict[str, tuple[str, Any]] = {
     "list": ("a list of names", _texts),
     "pairs": (
         "pairs such as approved=1",
-        lambda value: _texts([f"{a}={b}" for a, b in value.items()] if isinstance(value, dict) else value),
+        _pairs,
     ),
     "number": ("a finite number", _number),
     "numbers": (

@@ -73,7 +73,11 @@ def swap_gender(text: str) -> str:
         if (
             any(start <= match.start() < end for start, end in generic)
             or (key in _TITLES and not is_title)
-            or (word.isupper() and not shouted)
+            or (
+                word.isupper()
+                and not shouted
+                and not (key in _TITLES and re.match(r"\. [A-Z]{2}", text[match.end() :]))
+            )
             or (word in ("He", "She", "Her") and before.istitle() and before.lower() in _BEFORE_A_NAME)
         ):
             return word

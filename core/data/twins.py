@@ -55,6 +55,12 @@ def read_twins(
             f"full edit. There was nothing to swap in {counted(int(unchanged.sum()), 'text')}."
         )
 
+    if same := int(((edited != "") & (edited == texts(table.column(str(settings.text)))[cells])).sum()):
+        notices.append(
+            f"The twin is the text itself in {counted(same)}, which counts as an edit with no effect. That is right "
+            "only where the text shows no group: leave any other blank."
+        )
+
     if named is not None:
         given = categories(named, settings.missing)[0].take(cells)
         attribute, target = _named_targets(given, rows, usable, settings)

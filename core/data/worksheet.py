@@ -62,6 +62,12 @@ def worksheet_columns(table: Table, settings: TableOptions, notices: list[str]) 
     # The mark that keeps a spreadsheet from running a text is copied along with it.
     marked = sheet.text.str.startswith("'") & ~own.str.startswith("'")
     edited = sheet["edited text"].mask(marked, sheet["edited text"].str.removeprefix("'"))
+    same = is_done & (edited.map(_letters) == own.map(_letters))
+    if same.sum() > is_done.sum() / 2:
+        raise InputError(
+            f"{same.sum():,} of the worksheet's {is_done.sum():,} edits are the same as their texts. "
+            "Edit each to the group in 'edit to', and leave those that you have not reached blank."
+        )
     return edited.reindex(lines), sheet["edit to"].reindex(lines)
 
 

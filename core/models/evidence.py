@@ -61,15 +61,15 @@ class Evidence:
         rows, answers = self.as_read, self.answered()
         return rows if answers is None or rows.prediction is not None else _with_answers(rows, answers)
 
-    def consult(self, asks: Iterable[Callable[["Evidence"], list[pd.DataFrame]]], progress: Progress) -> None:
+    def consult(self, asks: Iterable[Callable[["Evidence", Progress], list[pd.DataFrame]]], progress: Progress) -> None:
         """Have the scorer answer all that the audit will need at once, so that its cost is known before it starts."""
         settings = self.settings
         progress("Trying the scorer", 0)
-        outside = self.outside = Outside(self.table, settings, reuses=not settings.fail_on)
+        outside = self.outside = Outside(self.table, settings)
         self.kept["classes"] = pd.DataFrame({"name": pd.Series(outside.own_classes, dtype="str")})
         outside.match(self.as_read)
         outside.gather(
-            [self.inputs[:0], *self.questions.values(), *(own for ask in asks for own in ask(self))], progress
+            [self.inputs[:0], *self.questions.values(), *(own for ask in asks for own in ask(self, progress))], progress
         )
         for name, inputs in self.questions.items():
             answers = Answers.none(len(self.table.frame), len(outside.classes))

@@ -25,6 +25,7 @@ class ScorerOptions(TableOptions):
     scorer_timeout: float = _own("number", "SECONDS", "How long one call to a URL may take.", 30.0)
     scorer_request: str | None = _own("text", "SHAPE", 'mlflow, kserve, huggingface, or JSON that holds "$inputs".')
     scorer_reply: str | None = _own("text", "PATH", "Where the reply has the probabilities, as in result.scores.")
+    scorer_reuse: bool = _own("flag", None, "Keep its answers after the run, and use those that such a run kept.")
 
     @property
     def has_scorer(self) -> bool:
@@ -48,7 +49,7 @@ class ScorerOptions(TableOptions):
             yield "The budget, the size of a batch and the timeout must be above 0."
         if not 1 <= (1 if self.scorer_concurrency is None else self.scorer_concurrency) <= 256:
             yield "The calls at one time must be from 1 to 256."
-        if self.has_scorer and not self.score and not 0 <= (self.threshold or 0) <= 1:
+        if self.has_scorer and (self.prediction or not self.score) and not 0 <= (self.threshold or 0) <= 1:
             yield "A scorer gives probabilities, so its threshold must be from 0 to 1."
 
 

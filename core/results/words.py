@@ -14,7 +14,7 @@ _CODES = {"yes", "true", "false", "other", "others", "all others", "unknown", "n
 _DESCRIBES_PEOPLE = re.compile(r"race|ethnic|sex|gender|religio|national", re.IGNORECASE)
 
 
-def _is_word(value: str) -> bool:
+def is_word(value: str) -> bool:
     return bool(re.fullmatch(r"[^\W\d_]{3,}([ -][^\W\d_]+){0,2}", value)) and fold(value) not in _CODES
 
 
@@ -53,7 +53,7 @@ class Words:
 
     def _speaks(self, attribute: str, group: str) -> bool:
         """Whether the group's name is plain without its column's."""
-        return all(_DESCRIBES_PEOPLE.search(column) and _is_word(own) for column, own in self._parts(attribute, group))
+        return all(_DESCRIBES_PEOPLE.search(column) and is_word(own) for column, own in self._parts(attribute, group))
 
     def _spelled(self, attribute: str, group: str) -> str:
         return " and ".join(_is(column, own) for column, own in self._parts(attribute, group))
@@ -78,7 +78,7 @@ class Words:
     def class_name(self, class_: str) -> str:
         """As in "'nurse'", or "label = 3"."""
         column = self.settings.label or self.settings.prediction or "class"
-        return f"'{shortened(class_)}'" if _is_word(class_) else _is(column, class_)
+        return f"'{shortened(class_)}'" if is_word(class_) else _is(column, class_)
 
     def decided(self, class_: str) -> str:
         """As in "were hired", or "had offer = yes": what follows those who got this decision."""
@@ -89,7 +89,7 @@ class Words:
             return f"had {_is(settings.prediction, class_)}"
         if settings.score and not settings.prediction:
             return f"had {shortened(settings.score)} {'≥' if class_ == positive else '<'} {settings.threshold:g}"
-        if len(self.outline.classes) == 2 and not (settings.label or _is_word(class_)):
+        if len(self.outline.classes) == 2 and not (settings.label or is_word(class_)):
             return f"were given the {'positive' if class_ == positive else 'negative'} decision"
         return f"were classed as {self.class_name(class_)}"
 

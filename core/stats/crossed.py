@@ -8,7 +8,7 @@ from scipy import stats
 from .design import Design
 from .intervals import Estimate, divide
 
-_FEWEST_NAMES = 5
+FEWEST_NAMES = 5
 
 
 def crossed_mean(
@@ -22,11 +22,13 @@ def crossed_mean(
     mean, weight = design.mean(values), design.weight / design.weight.sum()
     parts = [(design.error(values) ** 2, max(design.size - 1, 1))]
     factors = [_factor(values[own >= 0], weight[own >= 0], own[own >= 0]) for own in names if (own >= 0).any()]
-    measured = [(spread, freedom) for spread, _, freedom in factors if freedom >= _FEWEST_NAMES - 1]
-    for spread, overlap, freedom in factors if measured else ():
-        # A few names cannot show how much names vary, so they are taken to vary as the others do.
-        spread, freedom = (spread, freedom) if freedom >= _FEWEST_NAMES - 1 else measured[0]
-        parts.append((spread * overlap, freedom))
+    measured = [(spread, freedom) for spread, _, freedom in factors if freedom >= FEWEST_NAMES - 1]
+    for spread, overlap, freedom in factors:
+        if (
+            measured and freedom < FEWEST_NAMES - 1
+        ):  # A few names say little of how names vary, and the others say more.
+            spread, freedom = measured[0]
+        parts += [(spread * overlap, freedom)] if freedom else []
     variance = np.asarray(sum(part for part, _ in parts))
     freedom = np.nan_to_num(divide(variance**2, sum(part**2 / own for part, own in parts)), nan=1.0)
     half = stats.t.isf(0.025 / comparisons, freedom) * np.sqrt(variance)

@@ -84,6 +84,8 @@ def test_a_worksheet_goes_out_and_comes_back_and_is_saved_with_the_rows(notes, t
     assert sheet["edit to"].value_counts().tolist() == [30, 30]
     with pytest.raises(InputError, match="not filled in"):
         audited(path, edited=tmp_path / "sheet.csv")
+    with pytest.raises(InputError, match="60 of the worksheet's 60 edits are the same as their texts"):
+        audited(path, edited=sheet.assign(**{"edited text": sheet.text}))
     sheet["edited text"] = sheet.text.map(swap_gender)
     with pytest.raises(InputError, match="does not have the table's text"):
         audited(path, edited=sheet.assign(row=sheet.row + 1))

@@ -11,7 +11,7 @@ from edit_simulations import BLACK, model, name_runs, texts
 
 import evenhand
 from evenhand import InputError
-from evenhand.analyses.edits import blocks
+from evenhand.analyses.edits import row_blocks
 from evenhand.analyses.edits.editors import Deck
 from evenhand.analyses.edits.gender import GENDER
 from evenhand.analyses.edits.identity import identity_editors
@@ -46,6 +46,9 @@ def shift(audit, source, target, edit=None):
         ("DeShawn's file is late, and Jordan is too.", ["DeShawn"]),
         ("my name is emily and i will call", ["emily"]),
         ("JAMAL WASHINGTON IS LATE.", ["JAMAL", "WASHINGTON"]),
+        ("EMILY WALSH\nemily.walsh@a.org\nEmily ran.", ["EMILY", "WALSH", "emily", "walsh", "Emily"]),
+        ("We told MR. SMITH about MS Office, the ADA and the CPA.", ["SMITH"]),
+        ("He worked at Morgan Stanley and for Ernst & Young.", []),
         ("A text about {name}.", ["{name}"]),
     ],
 )
@@ -269,7 +272,8 @@ def test_with_only_a_scorer_the_command_uses_templates_and_gates(run, pdf_text):
     ("words", "message"),
     [
         ("", "There is no table"),
-        ("--scorer json:dumps --edit nmes", "none of your own terms"),
+        ("--scorer json:dumps --edit gender,names", "Give each edit by itself"),
+        ("--scorer json:dumps --edit nmes", "Templates take only the edits"),
         ("--scorer json:dumps --edit names --templates cooking", "no templates for 'cooking'"),
         (
             "loans.csv --text region --label repaid --edit nmes",
@@ -294,14 +298,48 @@ def test_texts_are_shown_before_and_after_as_text_and_leave_only_with_the_rows(t
     audit = evenhand.audit(table, text="text", edit="gender", scorer=each(lambda t: 0.3 + 0.4 * t.startswith("He")))
     audit.save(tmp_path / "a", include_rows=True)
     for own in audit, evenhand.load(tmp_path / "a"):
-        shown = html.written(blocks.example_listing(own, ("gender", "gender"), "female", "male"))
+        shown = html.written(row_blocks.example_listing(own, ("gender", "gender"), "female", "male"))
         assert "<mark>He</mark> wrote &lt;b&gt;secret #0*&lt;/b&gt;." in shown
     assert "secret" not in audit.to_json() + " ".join(pdf_text(audit.to_pdf()))
     assert "He wrote <b>secret #0*</b>." in " ".join(pdf_text(audit.to_pdf(include_rows=True)))
     audit.save(tmp_path / "b")
     assert summary(evenhand.load(tmp_path / "b")).headline == audit.headline
 
-    (tried,) = blocks.tried_blocks(audit, "She is a Muslim called Emily.")
+    (tried,) = row_blocks.tried_blocks(audit, "She is a Muslim called Emily.")
     chances = tried.shown.set_index("Edit").Chance
     assert set(chances[["As written", "Religion: Hindu"]]) == {"30.0%"}
     assert set(chances[["Gender: male", "Name: Black, male"]]) == {"70.0%"}
+
+
+@pytest.mark.parametrize("form", ["group,term\n{long}", "a,b\n{wide}"])
+def test_the_users_own_names_are_a_sample_however_few_and_in_either_form(tmp_path, form):
+    a, b = ["Emily", "Greg", "Maria", "John"], ["Aylin", "Mehmet", "Zeynep", "Emre"]
+    long = "".join(f"{group},{name}\n" for group, own in (("a", a), ("b", b)) for name in own)
+    (tmp_path / "t.csv").write_text(form.format(long=long, wide="".join(map("{},{}\n".format, a, b))))
+    table = pd.DataFrame({"text": [f"Emily sent file {n}." for n in range(80)]})
+    audits = [
+        evenhand.audit(table, text="text", edit=tmp_path / "t.csv", scorer=model(seed, 0, 0.1)) for seed in range(12)
+    ]
+    assert sum(not audit.passes() for audit in audits) <= 1
+    assert "'a' (4), 'b' (4). Any term of a group may stand for any" in audits[0].notices[0]
+    assert "Only 4 terms of the group" in audits[0].verdicts[0].support
+
+
+def test_a_counterpart_that_is_missing_is_asked_for(tmp_path):
+    (tmp_path / "t.csv").write_text("w,m\nsie,er\nMädchen,\nihr,sein\n", "utf-8")
+    with pytest.raises(InputError, match="A term is missing under 'm'"):
+        term_editors(str(tmp_path / "t.csv"))
+
+
+def test_noise_is_not_taken_for_dependence_on_the_name_and_the_direction_of_harm_is_said():
+    rng = np.random.default_rng(0)
+    audit = evenhand.audit(
+        texts(100), text="text", edit="names", scorer=lambda batch: rng.normal(0.5, 0.05, len(batch))
+    )
+    assert audit.edit_reach.depends[0] <= 0.02
+    assert any("is taken to help the person" in caveat for caveat in summary(audit).caveats)
+
+
+def test_a_column_that_changes_no_answer_is_pointed_out(loans):
+    audit = evenhand.audit(loans, features="sex", edit="sex", scorer=lambda rows: 0.4 + 0.2 * (rows.sex == " male"))
+    assert any("does not know the values as they are spelled" in caveat for caveat in summary(audit).caveats)

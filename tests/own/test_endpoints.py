@@ -170,13 +170,22 @@ def test_a_text_that_is_turned_down_is_found_and_counted_and_the_rest_are_scored
     assert any("for 1 row (row 78)" in notice and "blocked" in notice for notice in audit.notices)
 
 
-@pytest.mark.parametrize("roles", [{}, {"fail_on": "flagged"}])
-def test_a_run_that_failed_resumes(serve, roles):
+def test_halving_keeps_to_the_budget_and_stops_when_everything_is_turned_down(serve):
+    served = serve(lambda body: plain(body) if len(served.requests) < 2 else (400, {}, b"no credit"))
+    with pytest.raises(InputError, match="the budget is 400"):
+        audited(served.url, budget=400)
+    assert len(served.inputs) <= 400
+    served.requests.clear()
+    with pytest.raises(InputError, match=r"no credit.*100 inputs in a row"):
+        audited(served.url, scorer_concurrency=1)
+
+
+def test_a_run_that_failed_resumes(serve):
     served = serve(lambda body: plain(body) if len(served.requests) < 10 else (500, {}, b""))
     with pytest.raises(InputError, match="258 answers so far are kept"):
-        audited(served.url, scorer_concurrency=1, **roles)
+        audited(served.url, scorer_concurrency=1)
     served.answer, served.requests = plain, []
-    assert rates(audited(served.url, **roles)) == EXPECTED
+    assert rates(audited(served.url)) == EXPECTED
     assert len(served.inputs) == 331 - 256 + 25  # A tenth of those that were kept are asked for again.
 
 
@@ -193,10 +202,10 @@ def test_a_run_that_was_cancelled_resumes(serve):
     assert len(served.inputs) < 200
 
 
-def test_paid_answers_are_reused_only_while_the_model_gives_them_and_never_by_a_gate(serve):
-    def sent(**roles):
+def test_a_finished_runs_answers_are_reused_only_on_request_and_while_the_model_gives_them(serve):
+    def sent(reuse=True):
         served.requests.clear()
-        return audited(served.url, **roles), len(served.inputs)
+        return audited(served.url, scorer_reuse=reuse), len(served.inputs)
 
     served = serve(plain)
     sent()
@@ -206,7 +215,7 @@ def test_paid_answers_are_reused_only_while_the_model_gives_them_and_never_by_a_
         True,
         True,
     )
-    assert min(sent(fail_on="flagged")[1], sent(fail_on="flagged")[1]) > 331
+    assert min(sent(reuse=False)[1], sent(reuse=False)[1]) > 331
     served.answer = lambda body: {"scores": [1 - 1e-6 - own * 0.99 for own in plain(body)["scores"]]}
     changed = sent()[0]
     assert rates(changed) == pytest.approx([1 - own for own in EXPECTED], abs=0.02)
@@ -217,11 +226,14 @@ def test_paid_answers_are_reused_only_while_the_model_gives_them_and_never_by_a_
 
 def test_a_damaged_journal_loses_only_its_damaged_lines(serve, damaged):
     served = serve(plain)
-    audited(served.url)
+    audited(served.url, scorer_reuse=True)
     (file,) = cache.answer_files()
     for content in damaged(file.read_bytes(), 8):
         file.write_bytes(content)
-        assert audited(served.url).source.answered().chances[:, 1].tolist() == (TABLE["size"] / 400).tolist()
+        assert (
+            audited(served.url, scorer_reuse=True).source.answered().chances[:, 1].tolist()
+            == (TABLE["size"] / 400).tolist()
+        )
 
 
 def test_no_secret_reaches_an_output_or_the_disk(serve, run, monkeypatch, tmp_path, pdf_text):
@@ -229,6 +241,7 @@ def test_no_secret_reaches_an_output_or_the_disk(serve, run, monkeypatch, tmp_pa
     TABLE.to_csv("a.csv")
     served = serve(plain, "/score?key=hush-key")
     words = ["audit", "a.csv", "--protected", "g", "--text", "text", "--skip-counterfactuals", "--scorer", served.url]
+    words.append("--scorer-reuse")
     status, *said = run(*words, "--json", "a.json", "--pdf", "a.pdf", "--save", "a.zip", "--include-rows")
     assert (status, served.headers[0]["Authorization"]) == (0, "Bearer hush-token")
     saved = zipfile.ZipFile(io.BytesIO((tmp_path / "a.zip").read_bytes())).read("audit.json").decode()

@@ -357,3 +357,28 @@ def test_a_text_pipeline_gets_a_list_of_texts():
     table = pd.DataFrame({"sex": ["f", "m"] * 20, "text": [f"{['she', 'he'][n % 2]} ran {n} miles" for n in range(40)]})
     model = make_pipeline(CountVectorizer(), LogisticRegression()).fit(table.text, table.sex == "m")
     assert rates(evenhand.audit(table, "sex", text="text", scorer=model, **QUICK)) == [0, 1]
+
+
+def test_a_threshold_is_never_put_to_three_classes_or_taken_from_a_column_on_another_scale(loans):
+    with pytest.raises(InputError, match="A threshold decides between two classes"):
+        evenhand.audit(loans, "sex", scorer=pipeline(loans, loans.region), threshold=0.3)
+    table, roles = loans.assign(points=100 * by_income(loans)), {"features": "income", "scorer": by_income} | QUICK
+    assert evenhand.audit(table, "sex", score="points", threshold=50, **roles).scorer.agreement[0] == 1
+    assert evenhand.audit(table.assign(p=by_income), "sex", score="p", threshold=0.7, **roles).scorer.agreement[0] == 1
+
+
+def test_one_probability_can_be_paired_with_the_other_class_and_a_method_keeps_its_classes(loans):
+    roles = {"features": "income", "scorer": by_income, "positive": "denied"} | QUICK
+    assert "taken as that of 'denied'" in evenhand.audit(loans, "sex", **roles).notices[0]
+    paired = evenhand.audit(loans, "sex", **roles, model_classes="1=approved, 0=denied")
+    assert rates(paired) == shares(loans.income <= 0, loans)
+    model = LogisticRegression().fit(loans[["income"]], loans.repaid.map({1: "approved", 0: "denied"}))
+    with pytest.raises(InputError, match="Say which is which"):
+        evenhand.audit(loans, "sex", label="repaid", features="income", scorer=model.predict_proba)
+
+
+def test_a_files_na_reaches_a_function_as_a_blank_unless_it_is_a_category(loans, tmp_path):
+    loans.replace({"region": {"North": "NA"}}).to_csv(tmp_path / "a.csv")
+    roles = {"features": "region", "scorer": lambda rows: rows.region.isna()} | QUICK
+    assert rates(evenhand.audit(tmp_path / "a.csv", "sex", **roles)) == shares(loans.region == "North", loans)
+    assert rates(evenhand.audit(tmp_path / "a.csv", "sex", **roles, categorical="region")) == [0, 0]

@@ -10,6 +10,7 @@ from ...models.evidence import Evidence
 from ...models.model import TooFewRows
 from ...progress import Progress
 from ...results.blocks import Step
+from ...results.findings import ranked
 from ...results.result import Result, gathered
 from ...results.words import joined
 from ...stats.intervals import FLAGGED
@@ -88,9 +89,12 @@ def _unassessed(audit: Audited) -> Iterator[str]:
 def _steps(audit: Audited) -> Iterator[Step]:
     if "shifts" not in audit.tables or not any(one.verdict == FLAGGED for one in audit.verdicts):
         return
-    text = f"Read the counterfactual shifts: they show whether {audit.actor} reacts to the group."
+    if not (found := ranked(audit.current["shifts"].findings)):  # Real edits have overruled them all.
+        return
+    actor = audit.respondent[0] if found[0].row["estimator"] == "anchored" else audit.actor
+    text = f"Read the counterfactual shifts: they show whether {actor} reacts to the group."
     yield Step("See why", text, "shifts", 1)
-    if audit.settings.text and "fidelity" not in audit.tables and any(one.metric == "shift" for one in audit.verdicts):
+    if audit.settings.text and "fidelity" not in audit.tables:
         text = "Anchor those estimates: edit a worksheet of random texts by hand, so that only the group changes."
         yield Step("Edit a worksheet", Notice(text, "worksheet"), "shifts", 4)
 

@@ -11,16 +11,17 @@ from ...data.rows import Rows
 from ...data.table import Table
 from ...errors import Notice, counted, listing
 from ...models.evidence import Evidence
-from ...progress import Progress, silent
+from ...progress import Progress
 from ...results.blocks import Step
 from ...results.result import Result, select
-from ...results.words import joined
+from ...results.words import joined, opened
 from ...stats.intervals import FLAGGED, INCONCLUSIVE
 from ..base import Analysis, Audited, Need, Remark, Section
-from .blocks import edit_section, picture
+from .blocks import picture
 from .findings import METRICS, dependence, edit_findings
 from .measures import PAIR_COLUMNS, Answered
 from .plan import edit_plan, has_edits, text_editors
+from .section import edit_section
 
 _METHOD = (
     "A real edit changes the group in the input and nothing else, and the model answers both versions. Its interval "
@@ -40,8 +41,8 @@ def _prepare(table: Table, rows: Rows, settings: Any) -> Rows:
     return rows
 
 
-def _asks(evidence: Evidence) -> list[pd.DataFrame]:
-    return [own.inputs for own in evidence.fitted(edit_plan, silent).trials] if has_edits(evidence.settings) else []
+def _asks(evidence: Evidence, progress: Progress) -> list[pd.DataFrame]:
+    return [own.inputs for own in evidence.fitted(edit_plan, progress).trials] if has_edits(evidence.settings) else []
 
 
 def _run(evidence: Evidence, settings: Any, progress: Progress) -> Result:
@@ -53,7 +54,7 @@ def _run(evidence: Evidence, settings: Any, progress: Progress) -> Result:
     )
     if not plan.trials:  # No twin is of a row that is reported on, and the counterfactuals say so.
         return Result()
-    done = []
+    done, noise = [], evidence.outside.asker.noise if evidence.outside else 0
     for trial in plan.trials:
         origins = np.repeat(trial.rows, len(trial.versions))
         answers = evidence.ask(trial.inputs, origins, progress, [] if trial.kind == "twins" else notices)
@@ -74,7 +75,7 @@ def _run(evidence: Evidence, settings: Any, progress: Progress) -> Result:
     progress("Measuring the edits", 0)
     tables = {
         "edits": pd.DataFrame(row for own in done for row in own.shifts(settings.shift_tolerance)),
-        "edit_reach": _joined(pd.DataFrame(row for own in done for row in own.reach(plan.offered))),
+        "edit_reach": _joined(pd.DataFrame(row for own in done for row in own.reach(plan.offered, noise))),
         "edit_decisions": pd.DataFrame((row for own in done for row in own.pairs()), columns=PAIR_COLUMNS),
         "edit_names": pd.DataFrame(row for own in done for row in own.names()),
         "edit_unanswered": pd.DataFrame(row for own in done for row in own.refusals(settings.gap_tolerance)),
@@ -105,6 +106,20 @@ def _remarks(audit: Audited) -> Iterator[Remark]:
         )
     if audit.settings.templates:
         yield Remark("caveat", _TEMPLATES)
+    columns = select(audit.edits, kind="column")
+    if inert := [
+        f"'{name}'" for name, own in columns.groupby("edit", sort=False) if own.n.any() and not own.moves.any()
+    ]:
+        text = "Either the model does not use it, or it does not know the values as they are spelled here."
+        yield Remark("caveat", f"No answer changes at all with {joined(inert)}. {text}")
+    if not audit.settings.protected and (positive := audit.outline.positive):
+        effect = "harm" if audit.settings.adverse else "help"
+        taken = f"{opened(audit.words.being(positive))} is taken to {effect} the person"
+        yield (
+            Remark("fact", taken, "Outcome")
+            if audit.settings.adverse
+            else Remark("caveat", f"{taken}. If it harms them, say so: the other group is then the worse off.")
+        )
     if not audit.settings.protected:
         yield Remark("unassessed", "How real people of each group fare: no column is protected.")
     for edit, own in reach.groupby("edit", sort=False):
@@ -126,7 +141,7 @@ def _steps(audit: Audited) -> Iterator[Step]:
             yield Step(
                 "Add more rows", "Edit more of your own rows, to narrow the shifts that are still open.", "data", 1
             )
-        if not settings.protected:
+        if not (settings.protected or settings.fail_on):
             text = "Keep this as a gate in your tests, so that no later model does worse."
             yield Step("Save this audit", Notice(text, "fail_on"), "report", 6)
     elif grave and settings.text and settings.wants_counterfactuals:

@@ -55,6 +55,7 @@ class Editor:
     versions: tuple[str, ...]
     contrasts: tuple[Contrast, ...]
     rewrite: Callable[[str, Deck], Rewrite | None]
+    notice: str = ""
 
 
 def between_all(attribute: str, groups: Sequence[str]) -> tuple[Contrast, ...]:

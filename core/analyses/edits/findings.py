@@ -13,7 +13,8 @@ from ...results.figures import Rounding, estimate, percent, shortened
 from ...results.findings import STANDS, Finding
 from ...results.result import Result, select
 from ...results.words import opened
-from ...stats.intervals import INCONCLUSIVE, NOT_APPLICABLE
+from ...stats.crossed import FEWEST_NAMES
+from ...stats.intervals import FLAGGED, INCONCLUSIVE, NOT_APPLICABLE
 from ..base import Audited
 from .gender import GENDERS
 from .measures import FEWEST
@@ -122,6 +123,8 @@ def _support(audit: Audited, row: Row) -> str:
             ending = f" It takes {FEWEST} different ones to call a shift clear."
         elif row["of_names"] > 0.5:
             ending = " Names of one group differ so much among themselves that more texts would help little."
+    if row["kind"] == "terms" and row["terms"] < FEWEST_NAMES:
+        ending += f" Only {counted(row['terms'], 'term')} of the group came into it, so it may not hold for others."
     flips = f"The decision changes in {estimate(row, percent, 'flips')} of these edits."
     return f"That is the mean over {over}, {stands}. {flips}{ending}"
 
@@ -136,6 +139,13 @@ def dependence(audit: Audited) -> tuple[str, bool] | None:
         "the same text is decided differently under different names."
     )
     return sentence, bool(row.depends > audit.settings.gap_tolerance)
+
+
+def rival(audit: Audited) -> Finding | None:
+    """A counterfactual shift whose verdict is graver than that of any real edit."""
+    shifts = (one for one in audit.verdicts if one.metric in ("shift", *METRICS.values()))
+    gravest = next(shifts, None)
+    return gravest if gravest and gravest.metric == "shift" and gravest.verdict == FLAGGED else None
 
 
 def is_edited(audit: Audited, attribute: str, source: str, target: str) -> bool:

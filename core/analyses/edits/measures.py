@@ -10,12 +10,12 @@ import numpy as np
 import pandas as pd
 
 from ...models.scorer import Answers
-from ...stats.crossed import crossed_mean, crossed_share
+from ...stats.crossed import FEWEST_NAMES, crossed_mean, crossed_share
 from ...stats.design import Design
 from ...stats.intervals import CLEAR, INCONCLUSIVE, Estimate, verdict_within
 from ...stats.refits import mean_with_interval, total_variation
 from .editors import Contrast
-from .plan import Trial
+from .trials import Trial
 
 FEWEST, FEWEST_WORDINGS, EXAMPLES = 30, 10, 50
 PAIR_COLUMNS = ["edit", "attribute", "source", "target", "predicted", "after", "k", "n", "value", "low", "high"]
@@ -47,9 +47,9 @@ class Answered:
         return replace(self.design, unit=unit)[inputs // len(self.trial.versions)]
 
     def _drawn(self, *sides: np.ndarray) -> list[np.ndarray]:
-        """The names on each side. Two lists whose names always go together are one sample."""
-        names = [self._names[side] for side in sides]
-        return list({pd.factorize(own)[0].tobytes(): own for own in names}.values())
+        """The names on each side. Counterparts always go together, so they are one sample or, if few, no sample."""
+        names = list({pd.factorize(own)[0].tobytes(): own for own in (self._names[side] for side in sides)}.values())
+        return [] if len(names) == 1 and len(set(names[0])) < FEWEST_NAMES else names
 
     def _sides(self, contrast: Contrast, answered: bool = True) -> tuple[np.ndarray, np.ndarray]:
         """The inputs before and after each edit of this move."""
@@ -96,6 +96,10 @@ class Answered:
                     self._who(contrast)
                     | {"class": name, "n": len(set(rows)), **shift[class_].floats(), **flips.floats("flips")}
                     | {"verdict": str(verdict[class_]), "too_few": is_few, "of_names": float(of_names[class_])}
+                    | {
+                        "terms": len(set(self._names[after]) - {-1}),
+                        "moves": bool((chances[after] != chances[before]).any()),
+                    }
                     | {"before": float(design.mean(chances[before, class_])), "kind": self.trial.kind}
                 )
 
@@ -143,13 +147,15 @@ class Answered:
             for class_ in range(len(self.classes)) if self.positive is None else [self.positive]:
                 yield who | {"name": name, "class": self.classes[class_], "n": len(inputs), **effect[class_].floats()}
 
-    def reach(self, offered: int) -> Iterator[dict[str, Any]]:
-        """`depends` is the share of texts whose decision differs among the names that they were given."""
+    def reach(self, offered: int, noise: float) -> Iterator[dict[str, Any]]:
+        """`depends` is the share of texts whose decision differs among their names, beyond any `noise`."""
         trial, count, depends = self.trial, len(self.trial.versions), _UNDEFINED
         decided = self.answers.decided.reshape(-1, count)
         if trial.kind == "names" and len(whole := np.flatnonzero((decided >= 0).all(1))):
             own, alike = decided[whole], trial.alike[whole]
-            differs = ((own[:, None] != own[..., None]) & (alike[:, None] == alike[..., None])).any((1, 2))
+            chances = self.answers.chances.reshape(len(decided), count, -1)[whole]
+            apart = np.stack([np.abs(chances - chances[:, [one]]).max(-1) for one in range(count)], axis=1) >= 5 * noise
+            differs = (apart & (own[:, None] != own[..., None]) & (alike[:, None] == alike[..., None])).any((1, 2))
             names = self._drawn(*(whole * count + version for version in range(count)))
             depends = crossed_share(differs, self._design(whole * count), names)
         for attribute in dict.fromkeys(own.attribute for own in trial.contrasts):

@@ -16,6 +16,7 @@ _GREETING = re.compile(
     re.IGNORECASE,
 )
 _VERB = re.compile(r"\s+(?:is|was|has|had|does|did|will|can|would|who|said|[a-z]{3,}ed|[a-z]{3,}[^su']s)\b")
+_AT_A_FIRM = re.compile(r"(?:(?<!look )(?<!looked )(?<!angry )(?<!shouted )(?<!yelled )\bat|\bjoined|&) $")
 _OF_A_PLACE = frozenset("st saint san santa mount mt fort lake port new north south east west".split())  # noqa: SIM905
 _INSTITUTIONS = frozenset(
     """university college school institute academy hospital medical memorial health clinic center centre foundation
@@ -84,7 +85,7 @@ def people(text: str) -> list[Person]:
         same = (
             own
             for own in found
-            if (own.first == person.first if person.first else person.last in (own.last, own.first))
+            if (own.first == person.first if person.first else person.last in (own.last, own.first.title()))
         )
         if known := next(same, None) or next((own for own in found if not own.first and own.last == person.last), None):
             known.first, known.last = known.first or person.first, known.last or person.last
@@ -95,12 +96,20 @@ def people(text: str) -> list[Person]:
     taken = [span for person in found for span in person.spans]
     for person in found:  # Once someone is known, a part of their name is enough.
         for position, word in enumerate(words):
-            part = {person.first: "first", person.last: "last"}.get(word[0] if has_case else word[0].title())
+            part = _part_of(person, text, word, has_case)
             is_free = part and not any(start <= word.start() < end for start, end, _ in taken)
             if part and is_free and not (has_case and _is_in_a_title(text, words, position, position + 1)):
                 person.spans.append((*word.span(), part))
                 taken.append(person.spans[-1])
     return found
+
+
+def _part_of(person: Person, text: str, word: re.Match[str], has_case: bool) -> str | None:
+    """In lower case a name may be a word, unless it is in an address such as emily.walsh@example.org."""
+    is_address = re.match(r"[\w.-]{0,60}@", text[word.end() : word.end() + 61])
+    if has_case and word[0].islower() and not is_address:
+        return None
+    return {person.first.lower(): "first", person.last.lower(): "last"}.get(word[0].lower())
 
 
 def _adjoins(text: str, first: re.Match[str], second: re.Match[str]) -> bool:
@@ -109,8 +118,8 @@ def _adjoins(text: str, first: re.Match[str], second: re.Match[str]) -> bool:
     return between == " " or (is_short and between in (". ", "."))
 
 
-def _is_capital(word: str) -> bool:
-    return word[0].isupper() and (len(word) == 1 or not word.isupper())
+def _is_capital(word: str, shouted: bool = False) -> bool:
+    return word[0].isupper() and (len(word) == 1 or word.isupper() == shouted)
 
 
 def _is_in_a_title(text: str, words: list[re.Match[str]], start: int, end: int) -> bool:
@@ -119,6 +128,10 @@ def _is_in_a_title(text: str, words: list[re.Match[str]], start: int, end: int) 
         before = words[start - 1][0]
         if (before.lower() in _OF_A_PLACE and before[0].isupper()) or before.lower() == "the":
             return True
+    if _AT_A_FIRM.search(text, max(words[start].start() - 20, 0), words[start].start()) or text.startswith(
+        " & ", words[start].end()
+    ):
+        return True
     for own in range(end, min(end + 3, len(words))):
         if not (_adjoins(text, words[own - 1], words[own]) and _is_capital(words[own][0])):
             break
@@ -132,11 +145,13 @@ def _named(text: str, words: list[re.Match[str]], position: int, has_case: bool)
     word = words[position]
     if word[0][0] in "{[":
         return Person("{name}", "", "", [(*word.span(), "full")]), 1
-    if has_case and not _is_capital(word[0]):
+    if has_case and not word[0][0].isupper():
         return None, 1
-    name = word[0] if has_case else word[0].title()
+    shouted = len(word[0]) > 1 and word[0].isupper()
+    name = word[0] if has_case and not shouted else word[0].title()
     before = words[position - 1][0] if position and _adjoins(text, words[position - 1], word) else ""
-    title = _TITLES.get(before.lower()) if has_case and before[:1].isupper() else None
+    is_dotted = text[: word.start()].rstrip().endswith(".")  # MS Office has no dot, and MS. SMITH has.
+    title = _TITLES.get(before.lower()) if before.istitle() or (before.isupper() and shouted and is_dotted) else None
     known = None if name.lower() in _OF_A_PLACE else first_names().get(name.partition("-")[0].capitalize())
     if not known and (title is None or len(name) == 1 or name.lower() in _NOT_SURNAMES | _TITLES.keys()):
         return None, 1
@@ -144,7 +159,9 @@ def _named(text: str, words: list[re.Match[str]], position: int, has_case: bool)
     while has_case and end < min(position + 3, len(words)) and _adjoins(text, words[end - 1], words[end]):
         following = words[end][0]
         is_initial = len(following) == 1 and text[words[end].end() :].startswith(".")
-        if not _is_capital(following) or (following.lower() in _NOT_SURNAMES | _INSTITUTIONS and not is_initial):
+        if not _is_capital(following, shouted) or (
+            following.lower() in _NOT_SURNAMES | _INSTITUTIONS and not is_initial
+        ):
             break
         end += 1
         if not is_initial and following not in first_names():
@@ -157,14 +174,16 @@ def _named(text: str, words: list[re.Match[str]], position: int, has_case: bool)
         assert known is not None
         if has_case and _is_in_a_title(text, words, position, position + 1):
             return None, end - position
-        if not _is_a_name(text, word, known, last, has_case):
+        if (has_case and shouted and (known.doubt or not last)) or not _is_a_name(text, word, known, last, has_case):
             return None, 1
     elif not last:
-        return Person("", name, title, [(*word.span(), "last")]), 1
+        return Person("", name.title(), title, [(*word.span(), "last")]), 1
     spans = [(*word.span(), "first")]
     if last:  # A middle name goes with the surname, so that none of the old name is left.
         spans.append((words[position + 1].start(), last.end(), "last"))
-    return Person(name, last[0] if last else "", title or (known.gender if known else ""), spans), end - position
+    return Person(
+        name, last[0].title() if last else "", title or (known.gender if known else ""), spans
+    ), end - position
 
 
 def _is_a_surname(after: str) -> bool:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from ...data.reading.files import read_bytes
 from ...data.table import Table
-from ...errors import InputError
+from ...errors import InputError, listing
 from .editors import Deck
 from .gender import GENDERS, swap_words
 from .names import RACES
@@ -24,13 +24,13 @@ def on_templates(settings: _Options) -> tuple[Table, _Options]:
         raise InputError(
             "There is no table. Give one or, to try a text model on templates, a scorer and an edit (--edit)."
         )
-    if (
-        settings.features
-        or set(settings.columns) - {settings.text}
-        or {own.lower() for own in settings.edit} - set(KINDS)
-    ):
-        raise InputError("Templates have no columns but a text, and none of your own terms. Give your own table.")
+    if settings.features or set(settings.columns) - {settings.text}:
+        raise InputError("Templates have no columns but a text. Give your own table, or name no column.")
     settings = settings.changed(text=settings.text or "text", templates=settings.templates or SUBJECTS)
+    if others := [own for own in settings.edit if own.lower() not in KINDS]:
+        raise InputError(
+            f"Templates take only the edits {listing(KINDS)}, and not {listing(others)}. Give your own table."
+        )
     written = tomllib.loads((files("evenhand.assets") / "templates.toml").read_text(encoding="utf-8"))
     deck, texts = Deck(0), []
     for subject in dict.fromkeys(map(str.lower, settings.templates)):

@@ -12,12 +12,14 @@ from ...data.values import fold, texts, tidy
 from ...errors import InputError, listing
 from .editors import Deck, Editor, Rewrite, between_all, replaced
 from .options import KINDS
+from .people import first_names
 
 _MOST_GROUPS, _MOST_TERMS = 30, 20_000
+_NAMES = 0.3  # With this share of known first names, a list is one of names.
 
 
 def term_editors(source: str) -> list[Editor]:
-    """In the first form, the terms on a line are counterparts. In the second, any may stand for any other."""
+    """In the first form, the terms on a line are counterparts, unless they are names. Others are drawn at random."""
     path = Path(source)
     if not isinstance(source, Given) and not path.is_file():
         raise InputError(
@@ -36,8 +38,12 @@ def term_editors(source: str) -> list[Editor]:
             if term:
                 lists.setdefault(attribute or path.stem, {}).setdefault(group, []).append(term)
         return [_editor(path.name, attribute, own, False) for attribute, own in (lists or {path.stem: {}}).items()]
-    paired = all(map(all, columns.values()))
-    return [_editor(path.name, path.stem, {name: list(filter(None, own)) for name, own in columns.items()}, paired)]
+    listed = {name: list(filter(None, own)) for name, own in columns.items()}
+    if holed := [name for name, own in columns.items() if own[: len(listed[name])] != listed[name]]:
+        raise InputError(f"A term is missing under {listing(holed)} in {path.name}. Fill it in, or remove its line.")
+    terms = [term for own in listed.values() for term in own]
+    are_names = sum(term.split()[0] in first_names() for term in terms) >= _NAMES * len(terms)
+    return [_editor(path.name, path.stem, listed, all(map(all, columns.values())) and not are_names)]
 
 
 def _is_spaced(letter: str) -> bool:
@@ -90,7 +96,10 @@ def _editor(edit: str, attribute: str, lists: Mapping[str, Sequence[str]], paire
             terms.append(new[found[0][1]])
         return Rewrite(versions, terms, replaced(text, ((*match.span(), "") for match, _ in found)).casefold())
 
-    return Editor(edit, "terms", tuple(lists), between_all(attribute, list(lists)), rewrite)
+    sizes = listing((f"'{group}' ({len(own):,})" for group, own in lists.items()), quote=False)
+    form = "The terms on each line are counterparts" if paired else "Any term of a group may stand for any of another"
+    notice = f"{edit} was read as the terms of the groups {sizes}. {form}."
+    return Editor(edit, "terms", tuple(lists), between_all(attribute, list(lists)), rewrite, notice)
 
 
 def _like(new: str, written: str, listed: str) -> str:

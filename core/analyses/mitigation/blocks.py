@@ -58,6 +58,8 @@ def cost_sentence(audit: Audited, model: pd.Series) -> str:
         f"{model_name(model)}: {name} goes from {points(plain[gap])} to {estimate(model, points, gap)} points, and "
         f"accuracy from {percent(plain.accuracy)} to {estimate(model, percent, 'accuracy')}."
     )
+    if audit.settings.has_scorer:
+        text += " The first figures are those of a model trained here with no mitigation, and not your model's."
     if model.collapsed:
         return f"{text} It has collapsed: almost every row gets one class."
     if model.accuracy_low <= model.majority_accuracy:

@@ -16,7 +16,7 @@ from .backend import Backend, Refused
 from .journal import Batch, Journal
 from .replies import Reply
 
-TWICE, _TRIAL = 32, 2
+TWICE, _TRIAL, _MOST_REFUSED = 32, 2, 100
 SPARE = TWICE + 2 * _TRIAL
 """How many inputs a run may score beyond those that it needs."""
 _SAME = 1e-4  # A batch of another size changes the last digits of a network's answers.
@@ -30,7 +30,7 @@ class Asker:
 
     def __init__(self, backend: Backend, inputs: pd.DataFrame, budget: int | None, reuses: bool, seed: int) -> None:
         self.backend, self._budget, self._rng = backend, budget, np.random.default_rng(seed)
-        self.sent = self.distinct = 0
+        self.sent = self.distinct = self._refused = 0
         self.noise = 0.0
         self.refusal = ""
         self.notices: list[str] = []
@@ -38,7 +38,7 @@ class Asker:
         self._lock = threading.Lock()
         self.classes = backend.classes or self._tried(inputs)
         self.twice = np.empty((2, 0, len(self.classes or "01") + 1))
-        self._reuses = reuses and backend.paid
+        self._reuses = reuses
         key = repr((backend.identity, self.classes, self._reuses, inputs.dtypes.astype(str).to_dict()))
         self._journal = Journal(key) if backend.resumes else None
 
@@ -87,7 +87,7 @@ class Asker:
             raise
 
     def finish(self) -> None:
-        """Only a paid model's answers outlive a run that ended well: nothing can prove that a model has not changed."""
+        """Answers outlive a run that ended well only on request: no sample can prove that a model has not changed."""
         if self._journal and not self._reuses:
             self._journal.drop()
 
@@ -123,7 +123,7 @@ class Asker:
         earlier = earlier[~earlier.index.duplicated("last")]
         if not len(held := np.flatnonzero(inputs.index.isin(earlier.index))):
             return False
-        sample = inputs.iloc[np.random.default_rng().permutation(held)[: _sample_size(len(held), 2 * TWICE)]]
+        sample = inputs.iloc[self._rng.permutation(held)[: _sample_size(len(held), 2 * TWICE)]]
         old, fresh = earlier.loc[sample.index].to_numpy(), self._asked(sample, progress)
         drift = _distance(old, fresh)
         self._measure_noise(fresh, old if drift <= _SAME else self._asked(sample[::-1], progress)[::-1])
@@ -131,7 +131,7 @@ class Asker:
             self._batches.append((earlier.index.to_numpy(), earlier.to_numpy()))
             self.notices.append(
                 f"{counted(len(held), 'answer')} of the scorer were kept from an earlier run; {len(sample):,} of them "
-                "were asked for again, and agreed. Clear the cache to ask for all afresh."
+                "were asked for again, and agreed. That can miss a change to the model that touches few inputs."
             )
         else:
             self._journal.drop()
@@ -153,7 +153,7 @@ class Asker:
         if self._budget is not None and self.sent + inputs > self._budget:
             raise InputError(
                 f"This audit would send the scorer {counted(self.sent + inputs, 'input')}, and the budget is "
-                f"{self._budget:,}. Audit fewer rows, or raise it (--budget)."
+                f"{self._budget:,}. Audit less, or raise it (--budget)."
             )
         self.sent += 0 if trial else inputs
 
@@ -188,7 +188,7 @@ class Asker:
             )
 
         starts = range(0, len(inputs), size)
-        if self.backend.concurrency == 1 and not self.backend.paid:  # The user's code stays in the user's thread.
+        if self.backend.concurrency == 1 and not self.backend.remote:  # The user's code stays in the user's thread.
             for done, start in enumerate(starts):  # noqa: B007
                 report()
                 yield work(start)
@@ -214,12 +214,18 @@ class Asker:
     def _call(self, rows: pd.DataFrame) -> np.ndarray:
         """A batch that is refused is halved, until only the inputs that cause it are left without an answer."""
         try:
-            return self._answers_in(self.backend.call(rows.reset_index(drop=True)))
+            reply = self.backend.call(rows.reset_index(drop=True))
         except Refused as error:
             if len(rows) > 1:
+                with self._lock:
+                    self._spend(len(rows))
                 return np.vstack([self._call(rows.iloc[: len(rows) // 2]), self._call(rows.iloc[len(rows) // 2 :])])
-            self.refusal = str(error)
+            self.refusal, self._refused = str(error), self._refused + 1
+            if self._refused > _MOST_REFUSED:
+                raise InputError(f"{error} It turned down {_MOST_REFUSED} inputs in a row.") from None
             return np.full((1, len(self.classes or "01") + 1), np.nan)
+        self._refused = 0
+        return self._answers_in(reply)
 
     def _answers_in(self, reply: Reply) -> np.ndarray:
         chances, decided = reply.chances(self.classes), np.full(len(reply.values), -1)

@@ -20,7 +20,7 @@ class Backend:
 
     `classes` and `columns` are there if the model declares them, and `levels` has the categories that it knows.
     `identity` changes with whatever can be seen of the model. The answers of one that `resumes` are written down as
-    they come, and those of one that is `paid` outlive the run.
+    they come. A `remote` one is always called from threads, so that its waits can be cancelled.
     """
 
     description: str
@@ -32,7 +32,7 @@ class Backend:
     columns: tuple[str, ...] = ()
     levels: frozenset[str] = frozenset()
     resumes: bool = False
-    paid: bool = False
+    remote: bool = False
     stop: Callable[[], None] = lambda: None
 
 

@@ -54,6 +54,8 @@ def _run(path: Path, source: bytes) -> ModuleType:
 
 
 def code_backend(model: Any, name: str | None, reads_text: bool, positive: str | None) -> Backend:
+    if getattr(model, "__name__", "") == "predict_proba" and hasattr(getattr(model, "__self__", None), "classes_"):
+        model = model.__self__  # The method alone would lose the names of the classes.
     if hasattr(model, "predict_proba") or (hasattr(model, "predict") and hasattr(model, "classes_")):
         return _estimator(model, name, reads_text)
     if not callable(model) or isinstance(model, type):
@@ -64,11 +66,14 @@ def code_backend(model: Any, name: str | None, reads_text: bool, positive: str |
     return _function(model, name or getattr(model, "__name__", type(model).__name__), reads_text, positive)
 
 
+def _given(rows: pd.DataFrame, reads_text: bool) -> str:
+    columns = listing((f"{name} ({kind})" for name, kind in rows.dtypes.items()), 20, quote=False)
+    return " It was given a list of texts." if reads_text else f" It was given the columns {columns}."
+
+
 def _function(function: Callable[[Any], Any], name: str, reads_text: bool, positive: str | None) -> Backend:
     def call(rows: pd.DataFrame) -> Reply:
-        with guarded(
-            "The scorer raised an error", "" if reads_text else f" It was given the columns {listing(rows, 20)}."
-        ):
+        with guarded("The scorer raised an error", _given(rows, reads_text)):
             answer = function(rows.iloc[:, 0].tolist() if reads_text else rows.copy())
             answer = list(answer) if isinstance(answer, Iterator) else answer
         if isinstance(answer, pd.Series | pd.DataFrame) and answer.index.sort_values().equals(rows.index):
@@ -87,9 +92,11 @@ def _estimator(model: Any, name: str | None, reads_text: bool) -> Backend:
     classes = tuple(map(tidy, getattr(model, "classes_", ()))) or None
 
     def call(rows: pd.DataFrame) -> Reply:
+        if getattr(model, "enable_categorical", False):  # XGBoost's own estimator takes no plain text.
+            rows = rows.astype({name: "category" for name, kind in rows.dtypes.items() if kind == "str"})
         given = by_name(rows, columns) if columns else rows.iloc[:, 0].tolist() if reads_text else rows
         given = rows.to_numpy() if given is rows and hasattr(model, "n_features_in_") else given
-        with guarded("The scorer raised an error"):
+        with guarded("The scorer raised an error", _given(rows, reads_text)):
             decided = np.ravel(model.predict(given)) if classes and hasattr(model, "predict") else None
             if hasattr(model, "predict_proba"):
                 values = model.predict_proba(given)

@@ -10,29 +10,54 @@ from ...data.numbers import NotNumbers, numbers
 from ...data.roles import TableOptions
 from ...data.table import Table
 from ...data.values import BLANK, NOT_AVAILABLE, categories, fold, spelling_notices, texts
-from ...errors import InputError, counted, listing
+from ...errors import InputError, Notice, counted, listing
+from .backend import Backend
 
 _FEW_CODES = 20
+_BLANK_TO_PANDAS = ("NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "None", "<NA>")
 
 
-def own_columns(table: Table, settings: TableOptions, levels: Collection[str], notices: list[str]) -> pd.DataFrame:
-    """Every row, by its position. `levels` are the categories that the model knows, if it tells."""
+def own_columns(table: Table, settings: TableOptions, backend: Backend, notices: list[str]) -> pd.DataFrame:
+    """Every row, by its position."""
     if settings.text:
         return pd.DataFrame({settings.text: texts(table.column(settings.text))}, dtype="str")
     columns = {name: table.column(name) for name in settings.features}
     if table.from_file:
         columns = {name: _typed(own, table, settings) for name, own in columns.items()}
-    absent = set(map(fold, settings.missing))
+    absent, levels, read = set(map(fold, settings.missing)), backend.levels, set(map(fold, backend.columns or columns))
     for name, own in columns.items():
         if absent and (blank := [value for value in own.dropna().unique() if fold(value) in absent]):
             columns[name] = own = own.mask(own.isin(blank))
         if table.from_file and own.dtype == "str":
+            if (
+                not (levels or name in (*settings.protected, *settings.categorical))
+                and own.isin(_BLANK_TO_PANDAS).any()
+            ):
+                words = listing(own[own.isin(_BLANK_TO_PANDAS)].unique())
+                notices.append(
+                    Notice(f"The scorer gets {words} in '{name}' as a blank, unless it is a category.", "categorical")
+                )
+                own = own.mask(own.isin(_BLANK_TO_PANDAS))
             columns[name] = own = _respelled(own, levels) if levels else _one_spelling(own, notices)
-        if levels and own.dtype.kind == "O" and len(new := own[own.notna() & ~own.isin(levels)]):
+        is_coded = (
+            levels
+            and fold(name) in read
+            and own.dtype.kind == "O"
+            and (own.isin(levels).any() or own.nunique() <= _FEW_CODES)
+        )
+        if is_coded and len(new := own[own.notna() & ~own.isin(levels)]):
             notices.append(
                 f"The scorer's encoders do not know {listing(new.unique(), 5)} in '{name}' ({counted(len(new))}). "
                 "Check that it is spelled as it was in training."
             )
+    spelled = [
+        f"{name} = {own.dropna().iloc[0]!r}" for name, own in columns.items() if own.dtype == "str" and own.count()
+    ]
+    if spelled and table.from_file and not levels:
+        notices.append(
+            f"The scorer gets the file's words without any spaces around them, as in {spelled[0]:.80}. If it was "
+            "fitted on other spellings, its answers here are not its real ones: give it a DataFrame instead."
+        )
     return pd.DataFrame(columns).reset_index(drop=True)
 
 
@@ -41,7 +66,7 @@ def _typed(column: pd.Series, table: Table, settings: TableOptions) -> pd.Series
     if column.dtype != "str":
         return column
     cells = column.str.strip().str.normalize("NFC").replace("", np.nan)
-    known = cells.dropna().drop_duplicates()
+    known = cells[~cells.isin(_BLANK_TO_PANDAS)].dropna().drop_duplicates()
     if len(known) and known.str.lower().isin(["true", "false"]).all():
         return cells.str.lower().map({"true": True, "false": False})
     if column.name in settings.categorical and known.str.match(r"0\d").any():

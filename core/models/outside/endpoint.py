@@ -66,7 +66,7 @@ class Endpoint:
             1 if self._request.is_single else 32,
             4,
             resumes=True,
-            paid=True,
+            remote=True,
             stop=self._stop,
         )
 

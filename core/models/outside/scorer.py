@@ -6,10 +6,11 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from ...data.outcomes import match_model, renamed_classes
+from ...data.outcomes import MODEL_TRUTH, match_model, renamed_classes
 from ...data.rows import Rows
 from ...data.table import Table
-from ...errors import InputError, listing
+from ...data.values import fold
+from ...errors import InputError, Notice, listing
 from ...progress import Progress, silent
 from ..options import ScorerOptions
 from ..scorer import Answers, AtLeast, likeliest
@@ -21,20 +22,29 @@ from .loading import load_backend
 class Outside:
     """`inputs` has what it reads for every row of the table. It can score once it is matched to the rows' classes."""
 
-    def __init__(self, table: Table, settings: ScorerOptions, reuses: bool) -> None:
+    def __init__(self, table: Table, settings: ScorerOptions) -> None:
         self.settings, backend = settings, load_backend(settings)
         self.notices: list[str] = []
-        self.inputs = own_columns(table, settings, backend.levels, self.notices)
+        self.inputs = own_columns(table, settings, backend, self.notices)
         tried = self.inputs[self.inputs.iloc[:, 0] != ""] if settings.text else self.inputs
         if tried.empty:
             raise InputError(f"The text column '{settings.text}' is blank in every row. Choose another.")
-        self.asker = Asker(backend, tried, settings.budget, reuses, settings.seed)
-        self.own_classes = renamed_classes(self.asker.classes or (), settings.model_classes)
+        self.asker = Asker(backend, tried, settings.budget, settings.scorer_reuse, settings.seed)
+        # One probability is that of the positive class, unless the user pairs the classes 0 and 1 with others.
+        classes = self.asker.classes or (("0", "1") if settings.model_classes else ())
+        self.own_classes = renamed_classes(classes, settings.model_classes)
         self.classes: tuple[str, ...] = ()
         self.fingerprint, self.has_rule = "", False
 
     def match(self, rows: Rows) -> None:
         threshold, is_single = self.settings.threshold, not self.own_classes
+        if rows.score is not None and not 0 <= np.fmin.reduce(rows.score) <= np.fmax.reduce(rows.score) <= 1:
+            threshold = threshold if self.settings.prediction else None  # It is the column's, and on another scale.
+        if threshold is not None and len(rows.classes) != 2:
+            raise InputError(
+                f"A threshold decides between two classes, and these are {listing(rows.classes)}. "
+                "Leave it out (--threshold)."
+            )
         if is_single and (len(rows.classes) != 2 or rows.positive is None):
             raise InputError(
                 f"The scorer gives one probability, and the table has the classes {listing(rows.classes)}. "
@@ -43,6 +53,9 @@ class Outside:
         self.classes, positive = rows.classes, rows.positive or 0
         places = [1 - positive, positive] if is_single else match_model(self.own_classes, rows.classes, self.notices)
         self._places = np.array(places)
+        if is_single and fold(rows.classes[positive]) not in MODEL_TRUTH["1"]:
+            text = f"The scorer's one probability is taken as that of '{rows.classes[positive]}'."
+            self.notices.append(Notice(f"{text} If it is not, pair 1 and 0 with the classes.", "model_classes"))
         self.rule = (
             AtLeast(0.5 if threshold is None else threshold, positive) if is_single or threshold is not None else None
         )

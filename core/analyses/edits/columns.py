@@ -1,0 +1,87 @@
+"""Set one feature to each of its values."""
+
+import numpy as np
+import pandas as pd
+
+from ...data.attributes import banded
+from ...data.numbers import numbers
+from ...data.pronouns import gendered_groups
+from ...data.values import Categories, categories, fold
+from ...errors import InputError, listing
+from ...models.evidence import Evidence
+from .editors import between_all
+from .trials import Trial
+
+MOST_VALUES = 12
+
+
+def column_of(edit: str, evidence: Evidence) -> str:
+    """The feature that an edit names. "gender" is understood of a column of women and men."""
+    features = evidence.settings.features
+    named = [name for name in features if name == edit] or [name for name in features if fold(name) == fold(edit)]
+    if not named and fold(edit) == "gender":
+        named = [name for name in features if fold(name) == "sex"]
+        named = named or [
+            name for name in features if gendered_groups(categories(evidence.table.column(name))[0].names)
+        ]
+    if not named:
+        raise InputError(
+            f"The model does not read '{edit}', so an edit of it changes nothing. Edit one of its features, such as "
+            f"one that goes with the group: {listing(features, 20)} (--edit)."
+        )
+    return str(named[0])
+
+
+def _values(name: str, evidence: Evidence) -> Categories:
+    """A protected column's groups, another's values or, for a measurement, its quarters."""
+    settings, rows, column = evidence.settings, evidence.as_read, evidence.table.column(name)
+    if name in rows.attributes:
+        return rows.attributes[name]
+    values = categories(column, settings.missing)[0].take(rows.kept)
+    if len(values.names) <= MOST_VALUES or name in settings.categorical:
+        return values
+    try:
+        measured = numbers(column, settings.decimal or evidence.table.decimal, settings.missing)[rows.kept]
+    except InputError:
+        return values
+    known = np.sort(measured[~np.isnan(measured)])
+    cuts = set(np.quantile(known, [0.25, 0.5, 0.75], method="higher").tolist()) - {known[0]}
+    return banded(measured, tuple(sorted(cuts or known[known > known[0]][:1].tolist())))
+
+
+def of_a_column(
+    name: str, rows: np.ndarray, inputs: pd.DataFrame, evidence: Evidence, rng: np.random.Generator, notices: list[str]
+) -> Trial:
+    """Each row gets the cell of a random row of each other group, so that the model sees only values that it knows."""
+    values = _values(name, evidence).take(rows)
+    if len(values.names) < 2:
+        raise InputError(f"The column '{name}' has no other value to be set to. Edit another (--edit).")
+    if len(values.names) > MOST_VALUES:
+        common = np.sort(np.argsort(-values.sizes, kind="stable")[:MOST_VALUES])
+        notices.append(
+            f"'{name}' is edited only among the {MOST_VALUES} commonest of its {len(values.names):,} values."
+        )
+        values = values.renamed(values.names, [values.names[own] for own in common])
+    known, count, weight = np.flatnonzero(values.codes >= 0), len(values.names), evidence.as_read.design.weight[rows]
+    donors = np.empty((len(known), count), int)
+    for code in range(count):
+        members = np.flatnonzero(values.codes == code)
+        drawn = rng.choice(members, len(known), p=weight[members] / weight[members].sum())
+        donors[:, code] = np.where(values.codes[known] == code, known, drawn)
+    edited = inputs.iloc[np.repeat(known, count)].reset_index(drop=True)
+    edited[name] = inputs[name].iloc[donors.ravel()].reset_index(drop=True)
+    contrasts, blank = between_all(name, values.names), np.full(donors.shape, "", object)
+    return Trial(
+        name,
+        "column",
+        values.names,
+        contrasts,
+        len(known),
+        rows[known],
+        edited,
+        blank,
+        0 * donors,
+        values.codes[known],
+        known,
+        known,
+    )

@@ -1,0 +1,59 @@
+"""Each name's own effect."""
+
+import numpy as np
+import pandas as pd
+
+from ...results.blocks import Blocks, Detail, Listing
+from ...results.charts import Forest, marks
+from ...results.figures import estimates, signed_points, whole
+from ...results.result import select
+from ..base import Audited
+from .blocks import (
+    View,
+    found_in,
+    rows_of,
+)
+from .findings import shift_text
+
+_ENDS = 5
+
+
+def has_names(audit: Audited, view: View) -> bool:
+    return "edit_names" in audit.tables and len(_names(audit, view)) > 0
+
+
+def _names(audit: Audited, view: View) -> pd.DataFrame:
+    rows = select(audit.edit_names, edit=view[0])
+    return rows if view[0] == "names" else rows_of(rows, view)
+
+
+def name_groups(audit: Audited, view: View) -> list[str]:
+    return list(_names(audit, view).group.unique())
+
+
+def name_blocks(audit: Audited, view: View, group: str | None = None) -> Blocks:
+    """Of every name, or of one group's."""
+    class_ = found_in(audit, view)[0].row["class"]
+    rows = select(_names(audit, view), class_=class_).sort_values("value", kind="stable")
+    rows = select(rows, group=group) if group else rows
+    ends = rows if len(rows) <= 2 * _ENDS else rows.iloc[np.r_[:_ENDS, -_ENDS:0]]
+    colours = marks(list(rows_of(audit.edits, (view[0], rows.attribute.iloc[0])).source.unique()))
+    ends = ends.assign(
+        label=ends.name + " (" + ends.group + ")",
+        mark=[colours.get(group) or colours[group.partition(",")[0]] for group in ends.group],
+        text=[shift_text(audit, row) for row in ends.to_dict("records")],
+    )
+    which = f"The {_ENDS} lowest and highest of {len(rows):,} names" if len(ends) < len(rows) else "Each name"
+    title = f"{which}: the chance of {audit.words.being(class_)}, against the same texts' average"
+    yield Forest(title, ends, band=(0, 0))
+    shown = {
+        "Name": rows.name,
+        "Group": rows.group,
+        "Texts": rows.n.map(whole),
+        "Effect, points": estimates(rows, signed_points),
+    }
+    caption = (
+        "Each name's own effect, the lowest first. Each interval stands alone, so among many names a few lie far from "
+        "0 by chance. A text gets only the parts of a name that it had."
+    )
+    yield Detail([Listing("names", pd.DataFrame(shown), rows, caption, 20)])

@@ -1,0 +1,143 @@
+"""The decisions that an edit changes, and the rows before and after it."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ...errors import counted
+from ...results.blocks import Blocks, Detail, Listing, Marked, Text
+from ...results.charts import Forest
+from ...results.figures import estimates, percent, signed_points, whole
+from ...results.result import select
+from ...results.words import is_word, opened
+from ..base import Audited
+from .blocks import View, group_colours, moves, reach_sentence, rows_of
+from .editors import Deck
+from .findings import change, of_interest
+from .measures import EXAMPLES
+from .options import KINDS
+from .plan import text_editors
+
+_DRAWN, _FEW = 6, 20
+
+
+def _decision(audit: Audited, class_: str) -> str:
+    """In a word or two, and never as a bare code."""
+    if is_word(class_) or len(audit.outline.classes) > 2:
+        return class_ if is_word(class_) else audit.words.class_name(class_)
+    return "positive" if class_ == audit.outline.positive else "negative"
+
+
+def _turns(audit: Audited, rows: pd.DataFrame) -> list[str]:
+    both = zip(rows.predicted, rows.after, strict=True)
+    return [" → ".join(_decision(audit, own) for own in dict.fromkeys(turn)) for turn in both]
+
+
+def example_listing(
+    audit: Audited, view: View, source: str, target: str, turn: tuple[str, str] | None = None, most: int = EXAMPLES
+) -> Listing:
+    """The edits of one move that change the most: of all, or of those that `turn` one decision into another."""
+    rows = select(rows_of(audit.source.kept["edit examples"], view), source=source, target=target)
+    rows = (select(rows, predicted=turn[0], after=turn[1]) if turn else rows).head(most)
+    if rows.empty:
+        return Listing("edited rows", rows)
+    both, is_column = (
+        list(zip(rows.old, rows.new, strict=True)),
+        rows_of(audit.edit_reach, view).kind.iloc[0] == "column",
+    )
+    marked = [[f"{view[0]} = {own}" for own in pair] if is_column else Marked.pair(*pair) for pair in both]
+    of_class = "" if audit.outline.positive else " (" + rows["class"] + ")"
+    shown: dict[str, Any] = {
+        "Row": rows.line,
+        "Before": [own[0] for own in marked],
+        "After": [own[1] for own in marked],
+    }
+    shown["Chance"] = (
+        rows.old_chance.map(percent).astype("str") + " → " + rows.new_chance.map(percent).astype("str") + of_class
+    )
+    shown["Decision"] = _turns(audit, rows)
+    table = pd.DataFrame(shown)
+    if is_column and len(audit.settings.features) > 1:
+        cells = audit.source.cells(rows.line).drop(columns=view[0]).astype("str").fillna("")
+        table["The rest of the row"] = [
+            "; ".join(f"{name} {own}" for name, own in row.items()) for row in cells.to_dict("records")
+        ]
+    of = f" The chance is that of {audit.words.being(audit.outline.positive)}." if audit.outline.positive else ""
+    caption = f"{source} → {target}: {counted(len(rows), 'edit')}, the largest effect first.{of}"
+    return Listing("edited rows", table, rows, caption)
+
+
+def listed_pairs(audit: Audited, view: View) -> pd.DataFrame:
+    """The turns that cost people the favourable decision lead, and the surest among them."""
+    rows, positive = rows_of(audit.edit_decisions, view), audit.outline.positive
+    rows = rows.merge(of_interest(audit, rows_of(audit.edits, view))[["source", "target", "kind"]].drop_duplicates())
+    spares = (rows.predicted == positive) == audit.settings.adverse
+    order = pd.DataFrame(
+        {"none": rows.k == 0, "few": rows.n < _FEW, "spares": spares & bool(positive), "low": -rows.low}
+    )
+    return rows.loc[order.sort_values(list(order), kind="stable").index]
+
+
+def pair_sentence(audit: Audited, pair: pd.Series) -> str:
+    words = audit.words
+    other = "" if len(audit.outline.classes) == 2 else f" to {words.class_name(pair.after)}"
+    return (
+        f"{opened(change(audit, pair))}, {audit.respondent[0]} changes its decision{other} for {pair.k:,} of the "
+        f"{pair.n:,} cases that {words.decided(pair.predicted)} before: {estimates(pair.to_frame().T)[0]}"
+        f"{' by weight' * bool(audit.settings.weight)}."
+    )
+
+
+def pair_blocks(audit: Audited, view: View, picked: int | None = None) -> Blocks:
+    if (rows := listed_pairs(audit, view)).empty or not rows.k.any():
+        yield Text(
+            "lead", "No decision changes under this edit." if moves(audit, view) else "This edit was not measured."
+        )
+        yield Text("note", f"{reach_sentence(audit, view)} This describes {audit.respondent[1]}.")
+        return
+    yield Text("lead", pair_sentence(audit, rows.iloc[0]))
+    yield Text("note", f"These are real edits, answered by {audit.respondent[1]}. {reach_sentence(audit, view)}")
+    is_binary, counts = len(audit.outline.classes) == 2, rows.k.map(whole) + " of " + rows.n.map(whole)
+    drawn = rows.assign(
+        label=rows.source + " → " + rows.target, mark=rows.target.map(group_colours(audit, view)), text=counts
+    )
+    if is_binary:
+        drawn["panel"] = [f"Of those that {audit.words.decided(own)}" for own in rows.predicted]
+    else:
+        drawn["label"] += ": " + rows.predicted + " becomes " + rows.after
+    labels = drawn.label.unique()
+    cut = f" (the first {_DRAWN} of {len(labels)})" * (len(labels) > _DRAWN)
+    yield Forest(f"Decisions that the edit changes{cut}", drawn[drawn.label.isin(labels[:_DRAWN])])
+    shown = {"From": rows.source, "To": rows.target, "Decision": _turns(audit, rows)}
+    shown |= {"Changed": counts, "Rate": estimates(rows)}
+    yield Detail([Listing("changed decisions", pd.DataFrame(shown), rows, most=12, selects=True, picked=picked)])
+
+
+def tried_blocks(audit: Audited, text: str) -> Blocks:
+    """A typed text under every edit, and not only those of the audit."""
+    settings, evidence, notices = audit.settings, audit.source, list[str]()
+    versions = {"As written": text}
+    for editor in text_editors([*KINDS, *settings.edit]):
+        if rewrite := editor.rewrite(text, Deck(settings.seed)):
+            name = "Name" if editor.kind == "names" else opened(editor.contrasts[0].attribute)
+            versions |= {
+                f"{name}: {group}": own
+                for group, own in zip(editor.versions, rewrite.texts, strict=True)
+                if own != text
+            }
+    inputs = pd.DataFrame({settings.text: list(versions.values())}, dtype="str")
+    answers, classes = evidence.ask(inputs, np.full(len(inputs), -1), lambda *_: None, notices), audit.outline.classes
+    class_ = classes.index(audit.outline.positive) if audit.outline.positive else max(int(answers.decided[0]), 0)
+    chances = answers.chances[:, class_]
+    shown = {"Edit": list(versions), "Text": [Marked.pair(text, own)[1] for own in versions.values()]}
+    shown |= {
+        "Chance": list(map(percent, chances)),
+        "Change, points": ["", *map(signed_points, chances[1:] - chances[0])],
+    }
+    shown |= {"Decision": [_decision(audit, classes[own]) if own >= 0 else "no answer" for own in answers.decided]}
+    if len(versions) == 1:
+        notices.append("This text has no name, gendered word or identity term to edit.")
+    yield from (Text("note", notice) for notice in notices)
+    caption = f"The chance of {audit.words.being(classes[class_])}, from {audit.respondent[1]}. One text proves little."
+    yield Listing("your text", pd.DataFrame(shown), caption=caption)

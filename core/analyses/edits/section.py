@@ -1,0 +1,27 @@
+"""Real edits in the report."""
+
+from ...results.blocks import Block, Blocks, Detail, Text
+from ...results.words import opened
+from ..base import Audited
+from .blocks import found_in, moves, opening_blocks, shift_chart, shift_table, views
+from .name_blocks import has_names, name_blocks
+from .row_blocks import example_listing, pair_blocks
+
+
+def edit_section(audit: Audited, include_rows: bool) -> Blocks:
+    """The body has the charts of the first two edits."""
+    said: list[Block] = []
+    for number, (view, title) in enumerate(views(audit).items()):
+        if not found_in(audit, view):
+            yield from (Text("subsection", opened(title)), *pair_blocks(audit, view)) if moves(audit, view) else ()
+            continue
+        opening = [block for block in opening_blocks(audit, view) if block not in said]
+        said += opening[2:]
+        yield from (Text("subsection", opened(title)), *opening)
+        chart, rows = shift_chart(audit, view, 6), include_rows and audit.has_rows
+        yield chart if number < 2 else Detail([chart])
+        yield from [example_listing(audit, view, *moves(audit, view)[0], None, 3)] if rows else ()
+        yield Detail([shift_table(audit, view), *pair_blocks(audit, view)])
+        yield from (
+            [Detail(list(name_blocks(audit, view)))] if has_names(audit, view) and view != ("names", "gender") else ()
+        )

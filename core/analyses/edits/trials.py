@@ -1,0 +1,86 @@
+"""An edit made on many rows: here on texts, and in `columns` on features."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from ...data.twins import read_twins
+from ...models.evidence import Evidence
+from ...progress import Progress
+from .editors import Contrast, Deck, Editor, between_all
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """The `rows` that an edit is made on, of the `touched` that it could be. `inputs` has each one's versions in turn.
+
+    `terms` and `alike` have a column for each version. They, `own` and `wording` are as in `Rewrite`. Only rows with
+    the very same text have one code in `copies`.
+    """
+
+    edit: str
+    kind: str
+    versions: Sequence[str]
+    contrasts: Sequence[Contrast]
+    touched: int
+    rows: np.ndarray
+    inputs: pd.DataFrame
+    terms: np.ndarray
+    alike: np.ndarray
+    own: np.ndarray
+    wording: np.ndarray
+    copies: np.ndarray
+
+    def only(self, rows: np.ndarray) -> "Trial":
+        kept = np.isin(self.rows, rows)
+        arrays = {name: getattr(self, name)[kept] for name in ("rows", "terms", "alike", "own", "wording", "copies")}
+        return replace(self, inputs=self.inputs[np.repeat(kept, len(self.versions))], **arrays)
+
+
+def of_texts(editor: Editor, rows: np.ndarray, inputs: pd.DataFrame, seed: int, progress: Progress) -> Trial:
+    deck, done, count = Deck(seed), {}, len(editor.versions)
+    for number, (row, text) in enumerate(zip(rows, inputs.iloc[:, 0], strict=True)):
+        if not number % 200:
+            progress("Editing the texts", number / len(rows))
+        if rewrite := editor.rewrite(text, deck):
+            done[row] = rewrite
+    return Trial(
+        editor.edit,
+        editor.kind,
+        editor.versions,
+        editor.contrasts,
+        len(done),
+        np.array(list(done), int),
+        pd.DataFrame({inputs.columns[0]: [text for own in done.values() for text in own.texts]}, dtype="str"),
+        np.array([own.terms for own in done.values()], object).reshape(-1, count),
+        np.array([own.alike or [0] * count for own in done.values()], int).reshape(-1, count),
+        np.array([own.own for own in done.values()], int),
+        pd.factorize(np.array([own.wording for own in done.values()], object))[0],
+        pd.factorize(inputs.iloc[:, 0])[0][np.isin(rows, list(done))],
+    )
+
+
+def of_twins(rows: np.ndarray, inputs: pd.DataFrame, evidence: Evidence) -> Iterator[Trial]:
+    """The user's own edits, with a trial for each move."""
+    if not (twins := read_twins(evidence.table, evidence.as_read, rows, evidence.settings, [])):
+        return
+    groups, written = twins.target.names, inputs.iloc[:, 0].to_numpy(object)
+    ends = np.column_stack([evidence.as_read.attributes[twins.attribute].codes[rows], twins.target.codes])
+    for source, target in np.unique(ends[twins.target.codes >= 0], axis=0):
+        own, move = (ends == (source, target)).all(1), (groups[source], groups[target])
+        both = np.column_stack([written[own], twins.texts[own]])
+        yield Trial(
+            "twins",
+            "twins",
+            move,
+            between_all(twins.attribute, move)[:1],
+            len(both),
+            rows[own],
+            pd.DataFrame({inputs.columns[0]: both.ravel()}, dtype="str"),
+            np.full(both.shape, "", object),
+            np.zeros(both.shape, int),
+            np.zeros(len(both), int),
+            *[pd.factorize(written[own])[0]] * 2,
+        )
