@@ -169,11 +169,10 @@ class Asker:
 
     def _run(self, inputs: pd.DataFrame, progress: Progress, keep: bool) -> Iterator[Batch]:
         """Each batch's answers, as they come. Calls that are under way when another fails are still kept."""
-        size, done = self.backend.batch, 0
+        size, digests, done = self.backend.batch, inputs.index.to_numpy(), 0
 
         def work(start: int) -> Batch:
-            rows = inputs.iloc[start : start + size]
-            keys, answers = rows.index.to_numpy(), self._call(rows)
+            keys, answers = digests[start : start + size], self._call(inputs.iloc[start : start + size])
             if keep:
                 with self._lock:
                     self._batches.append((keys, answers))

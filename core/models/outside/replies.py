@@ -43,7 +43,7 @@ def read_reply(answer: Any, rows: int, positive: str | None = None, decided: Any
     if len(cells) != rows:
         raise InputError(f"The scorer gave {counted(len(cells), 'answer')} for {counted(rows, 'input')}. {_WANTED}")
     try:
-        values = pd.DataFrame(cells).astype("Float64").to_numpy(float, na_value=np.nan)
+        values = np.where(pd.isna(cells), np.nan, cells).astype(float)
     except (TypeError, ValueError):
         raise InputError(
             f"The scorer gave {listing(np.ravel(cells)[:1])}, which is no probability. {_WANTED} If it decides by "

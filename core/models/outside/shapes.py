@@ -36,16 +36,21 @@ class Request:
         self.is_single = f'"{_ONE}"' in shape
 
     def body(self, rows: pd.DataFrame) -> Any:
-        cells = rows.astype({name: "str" for name, kind in rows.dtypes.items() if kind.kind in "mM"})
-        cells = cells.astype(object).where(rows.notna(), None)
+        cells = {str(name): _cells(own) for name, own in rows.items()}
         if self._name == "kserve":
             return _tensors(rows, cells)
-        inputs = cells.iloc[:, 0].tolist() if self._reads_text else cells.to_dict("records")
+        records = zip(*cells.values(), strict=True)
+        inputs = [own[0] if self._reads_text else dict(zip(cells, own, strict=True)) for own in records]
         if self._name == "huggingface":
             return {"inputs": inputs, "parameters": {"top_k": None}}
         if self._name == "mlflow" and not self._reads_text:
             return {"dataframe_records": inputs}
         return {"inputs": inputs} if self._template is None else _filled(self._template, inputs)
+
+
+def _cells(column: pd.Series) -> list[Any]:
+    """Plain lists, since the time between calls is the endpoint's idle time."""
+    return [None if pd.isna(cell) else cell for cell in column.tolist()]
 
 
 def _filled(template: Any, inputs: list[Any]) -> Any:
@@ -56,14 +61,14 @@ def _filled(template: Any, inputs: list[Any]) -> Any:
     return inputs if template == _BATCH else inputs[0] if template == _ONE else template
 
 
-def _tensors(rows: pd.DataFrame, cells: pd.DataFrame) -> dict[str, Any]:
+def _tensors(rows: pd.DataFrame, cells: dict[str, list[Any]]) -> dict[str, Any]:
     """The Open Inference Protocol: numbers go as one matrix, and a table with text as a tensor for each column."""
     kinds = {name: _DATATYPES.get(kind.kind, "BYTES") for name, kind in rows.dtypes.items()}
     if "BYTES" not in kinds.values():
-        data = [None if cell is None else float(cell) for cell in cells.to_numpy().ravel()]
+        data = [None if cell is None else float(cell) for row in zip(*cells.values(), strict=True) for cell in row]
         return {"inputs": [{"name": "input-0", "shape": list(rows.shape), "datatype": "FP64", "data": data}]}
     tensors = [
-        {"name": name, "shape": [len(rows)], "datatype": kind, "data": cells[name].tolist()}
+        {"name": name, "shape": [len(rows)], "datatype": kind, "data": cells[name]}
         | ({"parameters": {"content_type": "str"}} if kind == "BYTES" else {})
         for name, kind in kinds.items()
     ]
