@@ -13,7 +13,7 @@ ROOT = Path(__file__).parents[1]
 ENDPOINT = "https://models.example.org/score"
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCKS = [
-    pytest.param(kind, code, id=f"{page.name}-{number}")
+    pytest.param(kind, code, id=f"{page.name}-{number}", marks=[pytest.mark.slow] * ("adult.csv.gz" in code))
     for page in PAGES
     for number, (kind, code) in enumerate(
         re.findall(r"```(python|sh|toml)\n(.*?)```", page.read_text("utf-8"), re.DOTALL)

@@ -47,6 +47,7 @@ def test_from_an_upload_through_a_bias_pair_to_the_pdf(visit, people, pdf_text):
     assert " ".join(pdf_text(other.download("Download the PDF"))) == report
 
 
+@pytest.mark.slow
 def test_a_sweep_can_be_cancelled_outlives_a_reload_and_gives_a_model(visit, people, tmp_path):
     visitor = visit()
     visitor.audit(people)

@@ -43,6 +43,7 @@ def slide(visitor):
     visitor.sees("You tried a threshold of 0.51")
 
 
+@pytest.mark.slow
 def test_an_unrelated_upload_loses_neither_the_audit_nor_a_choice(visit, people):
     visitor = visit()
     visitor.audit(people)
@@ -113,6 +114,7 @@ def test_a_name_typed_just_before_a_press_is_in_the_download(visit, loans, pdf_t
     assert json.loads(saved.read("audit.json"))["report"]["notes"] == "Second quarter"
 
 
+@pytest.mark.slow
 def test_the_next_quarter_gets_the_roles_and_not_the_title_and_is_compared(visit, loans, pdf_text):
     roles = SCORED | {"adverse": True, "reference": "north", "gap_tolerance": 0.1, "call_rows": "applicants"}
     last = evenhand.audit(loans, ["region", "income"], bands={"income": [0, 1]}, **roles)
@@ -158,6 +160,7 @@ def test_hiring_tables_outlive_a_run_and_a_tried_threshold_is_owned_up_to(visit,
     assert (settings["hiring"], settings["threshold"]) == (True, 0.5)
 
 
+@pytest.mark.slow
 def test_a_page_has_one_selection_and_a_sweep_uses_what_is_typed(visit, people):
     visitor = visit()
     visitor.audit(people)

@@ -30,6 +30,7 @@ def test_stress_figures_count_flips_and_changes():
     assert {name: figures[name] for name in expected} == pytest.approx(expected, abs=1e-9)
 
 
+@pytest.mark.slow
 def test_a_penalty_steadies_a_real_encoder_on_twins_and_on_suffixes(tmp_path, pdf_text):
     table = mood_corpus(600).drop(columns="split")
     roles = {"label": "mood", "text": "text", "twin_text": "gender_twin"}
