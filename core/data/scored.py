@@ -27,10 +27,8 @@ class Scored:
 
     @classmethod
     def of(cls, rows: Rows) -> "Scored | None":
-        if rows.score is None:  # A scorer may give only decisions, or several classes.
-            return None
         known = disk.mapped(lambda score, label: ~np.isnan(score) & (label >= 0), rows.score, rows.label)
-        if not known.any():
+        if rows.score is None or not known.any():
             return None
         actual = disk.mapped(lambda label: label == rows.positive, rows.label)
         score, actual, weight = (disk.chosen(own, known) for own in (rows.score, actual, rows.design.weight))

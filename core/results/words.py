@@ -48,7 +48,7 @@ class Words:
     def _parts(self, attribute: str, group: str) -> list[tuple[str, str]]:
         """An intersection has a column and a value for each of its parts."""
         columns, values = self.settings.protected, group.split(JOINER)
-        is_joint = attribute not in columns and len(values) == len(columns)
+        is_joint = attribute == JOINER.join(columns) and len(values) == len(columns)
         return list(zip(columns, values, strict=True)) if is_joint else [(attribute, group)]
 
     def _speaks(self, attribute: str, group: str) -> bool:

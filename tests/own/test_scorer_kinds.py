@@ -111,7 +111,7 @@ def test_a_model_without_probabilities_is_audited_on_its_decisions(loans):
     model = pipeline(loans, loans.repaid, RidgeClassifier())
     audit = evenhand.audit(loans, "sex", label="repaid", scorer=model, **QUICK)
     assert (rates(audit), "auc" in audit.tables) == (shares(model.predict(loans), loans), False)
-    assert any("gives only 0 and 1" in notice for notice in audit.notices)
+    assert ["gives only 0 and 1" in notice for notice in audit.notices] == [True]
 
 
 @pytest.mark.parametrize("role", ["scorer", "model"])

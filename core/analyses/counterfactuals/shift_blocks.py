@@ -100,11 +100,11 @@ def moved_table(audit: Audited, moved: pd.DataFrame, classes: list[str]) -> pd.D
     return audit.source.beside(pd.DataFrame(head | chances))
 
 
-def model_blocks(audit: Audited) -> Blocks:
+def model_blocks(audit: Audited, opening: str = "This describes") -> Blocks:
     """They name the model that the counterfactuals describe."""
     model = audit.model.iloc[0]
     measured = f" Its {'' if model.kind == 'own' else 'held-out '}{model.metric} is {estimate(model)}."
-    yield Text("note", f"This describes {model.description}.{measured if model.n else ''}")
+    yield Text("note", f"{opening} {model.description}.{measured if model.n else ''}")
     if model.warning:
         yield Text("warning", model.warning)
 
@@ -127,11 +127,11 @@ def opening_blocks(audit: Audited, attribute: str) -> Blocks:
     elif overruled := _described(audit, attribute):
         yield Text("lead", f"Real edits give the verdicts on {attribute}, being the stronger evidence.")
         yield Text("paragraph", f"The counterfactuals are for comparison. {overruled[0].claim}")
-    if found and found[0].row["estimator"] == "anchored" and audit.settings.has_scorer:
-        yield Text(
-            "note", f"An anchored shift describes {audit.respondent[1]}. All other counterfactuals need a stand-in."
-        )
-    yield from (Text("note", _CAUTION), *model_blocks(audit))
+    yield Text("note", _CAUTION)
+    if audit.settings.has_scorer and any(one.row["estimator"] == "anchored" for one in found):
+        yield from model_blocks(audit, f"The anchored shifts describe {audit.respondent[1]}, and the others")
+    else:
+        yield from model_blocks(audit)
 
 
 def _chart(audit: Audited, shifts: pd.DataFrame, most: int) -> Forest:

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...errors import counted
 from ...results.blocks import Blocks, Detail, Listing, Marked, Text
 from ...results.charts import Forest
 from ...results.figures import estimates, percent, signed_points, whole
@@ -64,7 +63,7 @@ def example_listing(
             "; ".join(f"{name} {own}" for name, own in row.items()) for row in cells.to_dict("records")
         ]
     of = f" The chance is that of {audit.words.being(audit.outline.positive)}." if audit.outline.positive else ""
-    caption = f"{source} → {target}: {counted(len(rows), 'edit')}, the largest effect first.{of}"
+    caption = f"{source} → {target}: the edits with the largest effect, at most {most}.{of}"
     return Listing("edited rows", table, rows, caption)
 
 

@@ -1,5 +1,6 @@
 """The group analyses."""
 
+from ...results.result import Result
 from ..base import GROUPS, LABEL, Analysis, Need, Section, by_attribute
 from . import advice
 from .blocks import hiring_blocks, score_blocks
@@ -37,7 +38,7 @@ ANALYSES = {
         sections={"hiring": Section("Hiring tables", "hiring", lambda audit, _: hiring_blocks(audit))},
     ),
     "scores": Analysis(
-        lambda evidence, *_: calibration(evidence.rows),
+        lambda evidence, *_: Result() if evidence.rows.score is None else calibration(evidence.rows),
         (
             GROUPS,
             Need(lambda audit: audit.settings.score or audit.settings.has_scorer, "This needs a score column."),
