@@ -11,6 +11,7 @@ from typing import Any, cast
 import streamlit as st
 from streamlit.runtime.memory_uploaded_file_manager import MemoryUploadedFileManager
 from streamlit.runtime.scriptrunner import get_script_run_ctx
+from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from evenhand import InputError
 from evenhand.dashboard.escaping import markdown
@@ -154,7 +155,8 @@ def upload(name: str, label: str, receive: Callable[[str, bytes], None], **style
     turn = st.session_state.get("uploads", 0)
 
     def take() -> None:
-        if (file := st.session_state[f"{name}.{turn}"]) and (context := get_script_run_ctx()):
+        # A run that was waiting may bring the same upload again, as a file that is gone.
+        if isinstance(file := st.session_state[f"{name}.{turn}"], UploadedFile) and (context := get_script_run_ctx()):
             cast(MemoryUploadedFileManager, context.uploaded_file_mgr).remove_file(context.session_id, file.file_id)
             st.session_state["uploads"] = turn + 1
             receive(file.name, file.getvalue())

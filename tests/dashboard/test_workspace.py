@@ -1,8 +1,13 @@
 """Which choices follow a visitor from one table to the next."""
 
+from types import SimpleNamespace
+from unittest.mock import Mock
+
 import pytest
+from streamlit.runtime.uploaded_file_manager import DeletedFile, UploadedFile, UploadedFileRec
 
 import evenhand
+from evenhand.dashboard import widgets
 from evenhand.dashboard.workspace import Workspace
 
 ROLES = {"label": "repaid", "score": "score", "threshold": 0.8, "adverse": True}
@@ -55,3 +60,15 @@ def test_after_a_refused_file_the_encoding_is_that_of_the_table_that_is_open():
     space.choices["encoding"] = "cp1251"
     space.read()
     assert set(finished(space).table.frame.sex) == {"жен", "муж"}
+
+
+def test_an_upload_that_a_waiting_run_brings_again_is_taken_once(monkeypatch):
+    streamlit, received = SimpleNamespace(session_state={}, file_uploader=Mock()), []
+    monkeypatch.setattr(widgets, "st", streamlit)
+    monkeypatch.setattr(widgets, "get_script_run_ctx", Mock())
+    widgets.upload("table", "A table", lambda *own: received.append(own))
+    given = streamlit.file_uploader.call_args.kwargs
+    for file in UploadedFile(UploadedFileRec("1", "a.csv", "text/csv", b"a"), None), DeletedFile("1"):
+        streamlit.session_state[given["key"]] = file
+        given["on_change"]()
+    assert received == [("a.csv", b"a")]
