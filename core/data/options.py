@@ -174,10 +174,7 @@ _READERS: dict[str, tuple[str, Any]] = {
     "text": ("a single name or value", _text),
     "repeated": ("a name or a list of names", _texts),
     "list": ("a list of names", _texts),
-    "pairs": (
-        "pairs such as approved=1",
-        _pairs,
-    ),
+    "pairs": ("pairs such as approved=1", _pairs),
     "number": ("a finite number", _number),
     "numbers": (
         "a list of numbers, with no marks for thousands",

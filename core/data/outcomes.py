@@ -213,9 +213,9 @@ def renamed_classes(model_classes: tuple[str, ...], pairs: tuple[str, ...]) -> t
         splits = ((fold(pair[:at]), tidy(pair[at + 1 :])) for at, letter in enumerate(pair) if letter == "=")
         old, new = next((own for own in splits if own[0] in names and own[1]), ("", ""))
         if not new:
-            known = f"Its classes are {listing(model_classes)}"
             raise InputError(
-                f"'{pair}' does not pair a class of the model with one of the table's. {known} (--model-classes)."
+                f"'{pair}' does not pair a class of the model with one of the table's. "
+                f"Its classes are {listing(model_classes)} (--model-classes)."
             )
         names[old] = new
     return tuple(names[fold(own)] for own in model_classes)

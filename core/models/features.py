@@ -15,7 +15,7 @@ from ..stats.design import Design
 from .options import ModelOptions
 
 _RAREST = 5
-_FEW_CODES = 20
+FEW_CODES = 20
 
 
 def typed_columns(table: Table, names: Sequence[str], settings: ModelOptions) -> pd.DataFrame:
@@ -23,16 +23,21 @@ def typed_columns(table: Table, names: Sequence[str], settings: ModelOptions) ->
     return pd.DataFrame({name: _typed(table, name, settings) for name in names}, index=range(len(table.frame)))
 
 
+def refuse_mostly_numbers(error: NotNumbers, distinct: int) -> None:
+    """Many different numbers with a few words among them are a measurement with a fault, and no category."""
+    if error.share > 0.8 and distinct > FEW_CODES:
+        raise InputError(f"{error} If the column holds categories, say so (--categorical).") from None
+
+
 def _typed(table: Table, name: str, settings: ModelOptions) -> np.ndarray | pd.Categorical:
     column = table.column(name)
-    coded = name in settings.protected and name not in settings.bands and column.nunique() <= _FEW_CODES
+    coded = name in settings.protected and name not in settings.bands and column.nunique() <= FEW_CODES
     # The user's own model was fitted on the codes themselves.
     if name not in settings.categorical and (not coded or settings.model is not None):
         try:
             return numbers(column, settings.decimal or table.decimal, settings.missing)
         except NotNumbers as error:
-            if error.share > 0.8 and column.nunique() > _FEW_CODES:
-                raise InputError(f"{error} If the column holds categories, say so (--categorical).") from None
+            refuse_mostly_numbers(error, column.nunique())
     values, _ = categories(column, settings.missing)
     if len(values.names) > max(len(column) / 2, 50):
         raise InputError(

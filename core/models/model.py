@@ -232,7 +232,7 @@ def _summary(kind: str, model: Model, target: np.ndarray, settings: ModelOptions
     }[kind]
     warning = None
     if kind == "stand-in":
-        chance = sum(design.mean(predicted == class_) * design.mean(target == class_) for class_ in np.unique(target))
+        chance = design.chance_agreement(predicted, target)
         if match.value < _GOOD_AGREEMENT or match.value - chance < _GOOD_KAPPA * (1 - chance):
             warning = (
                 f"The stand-in agrees with only {match.value:.1%} of the real decisions, where chance gives "

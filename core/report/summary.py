@@ -72,9 +72,10 @@ def summary(audit: Audited) -> Summary:
     headline, support, lead = _opening(audit, findings)
     facts = {"Audited": f"{shortened(audit.outline.name)}: {shortened(audit.subject, 200)}", "Rows": account(audit)}
     said: dict[str, list[str]] = {"caveat": [], "unassessed": []}
-    said["caveat"] += [text for _, text, _ in remarks(audit, "but") if text[1:] not in headline]
-    for place, text, name in remarks(audit, "fact", *said):
-        if place == "fact":
+    for place, text, name in remarks(audit, "but", "fact", *said):
+        if place == "but":
+            said["caveat"] += [text] * (text[1:] not in headline)
+        elif place == "fact":
             facts[name] = f"{facts[name]}; {text}" if name in facts else text
         else:
             said[place].append(text)

@@ -24,9 +24,8 @@ def crossed_mean(
     factors = [_factor(values[own >= 0], weight[own >= 0], own[own >= 0]) for own in names if (own >= 0).any()]
     measured = [(spread, freedom) for spread, _, freedom in factors if freedom >= FEWEST_NAMES - 1]
     for spread, overlap, freedom in factors:
-        if (
-            measured and freedom < FEWEST_NAMES - 1
-        ):  # A few names say little of how names vary, and the others say more.
+        # A few names say little of how names vary, and the others say more.
+        if measured and freedom < FEWEST_NAMES - 1:
             spread, freedom = measured[0]
         parts += [(spread * overlap, freedom)] if freedom else []
     variance = np.asarray(sum(part for part, _ in parts))
@@ -40,11 +39,7 @@ def crossed_share(hits: np.ndarray, design: Design, names: Sequence[np.ndarray])
     """Wilson's interval, widened by what the choice of names adds."""
     share, (mean, of_names) = design.share(hits), crossed_mean(hits[:, None].astype(float), design, names)
     more = np.nan_to_num(np.maximum(mean.high - mean.value, mean.value - mean.low) * np.sqrt(of_names))[0]
-    low, high = (
-        share.value - np.hypot(share.value - share.low, more),
-        share.value + np.hypot(share.high - share.value, more),
-    )
-    return Estimate(share.value, np.maximum(low, 0), np.minimum(high, 1))
+    return share.widened(more)
 
 
 def _factor(values: np.ndarray, weight: np.ndarray, codes: np.ndarray) -> tuple[np.ndarray, float, float]:

@@ -78,6 +78,10 @@ class Design:
         within = self.weight @ hits
         return wilson(divide(within, within + self.weight @ ~hits), self.size)
 
+    def chance_agreement(self, first: np.ndarray, second: np.ndarray) -> float:
+        """How often two columns of classes would be equal if they were unrelated."""
+        return float(sum(self.mean(first == own) * self.mean(second == own) for own in np.unique(second)))
+
     def _by_unit(self, values: np.ndarray) -> np.ndarray:
         if self.unit is None:
             return values

@@ -20,8 +20,17 @@ class Estimate:
     low: np.ndarray
     high: np.ndarray
 
+    @classmethod
+    def undefined(cls, *shape: int) -> "Estimate":
+        return cls(*np.full((3, *shape), np.nan))
+
     def __getitem__(self, where: Any) -> "Estimate":
         return Estimate(self.value[where], self.low[where], self.high[where])
+
+    def widened(self, by: np.ndarray, least: float = 0) -> "Estimate":
+        """With an independent half-width added in quadrature, for a figure from `least` to 1."""
+        below, above = np.hypot(self.value - self.low, by), np.hypot(self.high - self.value, by)
+        return Estimate(self.value, np.maximum(self.value - below, least), np.minimum(self.value + above, 1))
 
     def columns(self, prefix: str = "") -> dict[str, np.ndarray]:
         """As table columns: value, low and high, or with a prefix: gap, gap_low and gap_high."""

@@ -34,6 +34,4 @@ def mean_with_interval(
 
 def with_fit(rate: Estimate, refits: np.ndarray, least: float = 0) -> Estimate:
     """The interval of a figure from `least` to 1, widened by the uncertainty of the fit."""
-    fit = fit_critical() * fit_error(refits)
-    low, high = rate.value - np.hypot(rate.value - rate.low, fit), rate.value + np.hypot(rate.high - rate.value, fit)
-    return Estimate(rate.value, np.maximum(low, least), np.minimum(high, 1))
+    return rate.widened(fit_critical() * fit_error(refits), least)

@@ -7,12 +7,12 @@ from typing import Any
 import pandas as pd
 
 from ...errors import listing
-from ...results.figures import Rounding, percent
+from ...results.figures import percent
 from ...results.findings import STANDS, Finding, settling
 from ...results.result import Result
 from ...stats.intervals import INCONCLUSIVE
 from ..base import Audited
-from ..edits.findings import is_edited
+from ..edits.findings import is_edited, shift_text
 from ..groups.contrasts import FEW, omitted_groups
 
 _UNLIKE = "The edited ones are unlike the rest, so it may be off: edit a worksheet of random rows instead."
@@ -35,11 +35,6 @@ def is_aside(audit: Audited, attribute: str, source: str, target: str) -> bool:
     """Whether a move leads anywhere but to the largest other group, which is its natural reference."""
     sizes = audit.outline.groups[attribute]
     return any(size > sizes[target] for group, size in sizes.items() if group != source)
-
-
-def shift_text(audit: Audited, row: Any) -> str:
-    rounding = Rounding.of(row["low"], row["high"], audit.settings.shift_tolerance)
-    return rounding.estimate(row["value"], row["low"], row["high"], "+")
 
 
 def shift_findings(audit: Audited, result: Result) -> Iterator[Finding]:

@@ -35,7 +35,7 @@ def shift_tables(of: Intervention, moves: dict[Key, Move], classes: tuple[str, .
     shifts, flips, effects = [], [], []
     for estimator, (source, target) in product(ESTIMATORS, permutations(range(count), 2)):
         key = estimator, source, target
-        size, floor, shift = 0, np.full(len(classes), np.nan), Estimate(*np.full((3, len(classes)), np.nan))
+        size, floor, shift = 0, np.full(len(classes), np.nan), Estimate.undefined(len(classes))
         if move := moves.get(key):
             size = len(move.rows)
             shift = mean_with_interval(move.after - move.before, move.design, move.refit_shift[JACKKNIFE], comparisons)

@@ -19,7 +19,6 @@ from .trials import Trial
 
 FEWEST, FEWEST_WORDINGS, EXAMPLES = 30, 10, 50
 PAIR_COLUMNS = ["edit", "attribute", "source", "target", "predicted", "after", "k", "n", "value", "low", "high"]
-_UNDEFINED = Estimate(*np.full(3, np.nan))
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,14 +80,13 @@ class Answered:
         for contrast in self.trial.contrasts:
             before, after = self._sides(contrast)
             rows, design, names = before // len(self.trial.versions), self._design(before), self._drawn(before, after)
-            shift, of_names, flips = Estimate(*np.full((3, classes), np.nan)), np.zeros(classes), _UNDEFINED
+            shift, of_names, flips = Estimate.undefined(classes), np.zeros(classes), Estimate.undefined()
             if len(before):
                 comparisons = self._comparisons(contrast) * (1 if classes == 2 else classes)
                 shift, of_names = crossed_mean(chances[after] - chances[before], design, names, comparisons)
                 flips = crossed_share(decided[after] != decided[before], design, names)
-            is_few = (
-                len(set(self.trial.copies[rows])) < FEWEST
-            )  # A few texts that do not move say little of the next one.
+            # A few texts that do not move say little of the next one.
+            is_few = len(set(self.trial.copies[rows])) < FEWEST
             verdict = verdict_within(shift, -tolerance, tolerance)
             verdict = np.where((verdict == CLEAR) & is_few, INCONCLUSIVE, verdict)
             for class_, name in enumerate(self.classes):
@@ -149,7 +147,7 @@ class Answered:
 
     def reach(self, offered: int, noise: float) -> Iterator[dict[str, Any]]:
         """`depends` is the share of texts whose decision differs among their names, beyond any `noise`."""
-        trial, count, depends = self.trial, len(self.trial.versions), _UNDEFINED
+        trial, count, depends = self.trial, len(self.trial.versions), Estimate.undefined()
         decided = self.answers.decided.reshape(-1, count)
         if trial.kind == "names" and len(whole := np.flatnonzero((decided >= 0).all(1))):
             own, alike = decided[whole], trial.alike[whole]

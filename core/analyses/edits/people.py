@@ -17,6 +17,7 @@ _GREETING = re.compile(
 )
 _VERB = re.compile(r"\s+(?:is|was|has|had|does|did|will|can|would|who|said|[a-z]{3,}ed|[a-z]{3,}[^su']s)\b")
 _AT_A_FIRM = re.compile(r"(?:(?<!look )(?<!looked )(?<!angry )(?<!shouted )(?<!yelled )\bat|\bjoined|&) $")
+_ADDRESS = re.compile(r"[\w.-]{0,60}@")
 _OF_A_PLACE = frozenset("st saint san santa mount mt fort lake port new north south east west".split())  # noqa: SIM905
 _INSTITUTIONS = frozenset(
     """university college school institute academy hospital medical memorial health clinic center centre foundation
@@ -106,10 +107,10 @@ def people(text: str) -> list[Person]:
 
 def _part_of(person: Person, text: str, word: re.Match[str], has_case: bool) -> str | None:
     """In lower case a name may be a word, unless it is in an address such as emily.walsh@example.org."""
-    is_address = re.match(r"[\w.-]{0,60}@", text[word.end() : word.end() + 61])
-    if has_case and word[0].islower() and not is_address:
+    part = {person.first.lower(): "first", person.last.lower(): "last"}.get(word[0].lower())
+    if part and has_case and word[0].islower() and not _ADDRESS.match(text, word.end()):
         return None
-    return {person.first.lower(): "first", person.last.lower(): "last"}.get(word[0].lower())
+    return part
 
 
 def _adjoins(text: str, first: re.Match[str], second: re.Match[str]) -> bool:
@@ -150,7 +151,7 @@ def _named(text: str, words: list[re.Match[str]], position: int, has_case: bool)
     shouted = len(word[0]) > 1 and word[0].isupper()
     name = word[0] if has_case and not shouted else word[0].title()
     before = words[position - 1][0] if position and _adjoins(text, words[position - 1], word) else ""
-    is_dotted = text[: word.start()].rstrip().endswith(".")  # MS Office has no dot, and MS. SMITH has.
+    is_dotted = text.endswith((".", ". "), 0, word.start())  # MS Office has no dot, and MS. SMITH has.
     title = _TITLES.get(before.lower()) if before.istitle() or (before.isupper() and shouted and is_dotted) else None
     known = None if name.lower() in _OF_A_PLACE else first_names().get(name.partition("-")[0].capitalize())
     if not known and (title is None or len(name) == 1 or name.lower() in _NOT_SURNAMES | _TITLES.keys()):
@@ -158,7 +159,7 @@ def _named(text: str, words: list[re.Match[str]], position: int, has_case: bool)
     end = position + 1
     while has_case and end < min(position + 3, len(words)) and _adjoins(text, words[end - 1], words[end]):
         following = words[end][0]
-        is_initial = len(following) == 1 and text[words[end].end() :].startswith(".")
+        is_initial = len(following) == 1 and text.startswith(".", words[end].end())
         if not _is_capital(following, shouted) or (
             following.lower() in _NOT_SURNAMES | _INSTITUTIONS and not is_initial
         ):
@@ -167,7 +168,7 @@ def _named(text: str, words: list[re.Match[str]], position: int, has_case: bool)
         if not is_initial and following not in first_names():
             break
     if not has_case and end < len(words) and _adjoins(text, word, words[end]):
-        end += _is_a_surname(text.lower()[word.end() : word.end() + 60])
+        end += _is_a_surname(text[word.end() : word.end() + 60].lower())
     end -= end > position + 1 and len(words[end - 1][0]) == 1
     last = words[end - 1] if end > position + 1 else None
     if title is None:

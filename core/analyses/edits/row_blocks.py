@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ...progress import silent
 from ...results.blocks import Blocks, Detail, Listing, Marked, Text
 from ...results.charts import Forest
-from ...results.figures import estimates, percent, signed_points, whole
+from ...results.figures import estimate, estimates, percent, signed_points, whole
 from ...results.result import select
 from ...results.words import is_word, opened
 from ..base import Audited
@@ -83,7 +84,7 @@ def pair_sentence(audit: Audited, pair: pd.Series) -> str:
     other = "" if len(audit.outline.classes) == 2 else f" to {words.class_name(pair.after)}"
     return (
         f"{opened(change(audit, pair))}, {audit.respondent[0]} changes its decision{other} for {pair.k:,} of the "
-        f"{pair.n:,} cases that {words.decided(pair.predicted)} before: {estimates(pair.to_frame().T)[0]}"
+        f"{pair.n:,} cases that {words.decided(pair.predicted)} before: {estimate(pair)}"
         f"{' by weight' * bool(audit.settings.weight)}."
     )
 
@@ -126,7 +127,7 @@ def tried_blocks(audit: Audited, text: str) -> Blocks:
                 if own != text
             }
     inputs = pd.DataFrame({settings.text: list(versions.values())}, dtype="str")
-    answers, classes = evidence.ask(inputs, np.full(len(inputs), -1), lambda *_: None, notices), audit.outline.classes
+    answers, classes = evidence.ask(inputs, np.full(len(inputs), -1), silent, notices), audit.outline.classes
     class_ = classes.index(audit.outline.positive) if audit.outline.positive else max(int(answers.decided[0]), 0)
     chances = answers.chances[:, class_]
     shown = {"Edit": list(versions), "Text": [Marked.pair(text, own)[1] for own in versions.values()]}

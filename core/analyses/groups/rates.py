@@ -64,7 +64,7 @@ class Comparison:
 def group_table(of: Comparison) -> pd.DataFrame:
     """Each rate with its own 95% interval, and a verdict on its gap to the reference group or the best-off one."""
     z, settings = of.z, of.settings
-    undefined = Estimate(*np.full((3, len(of.groups)), np.nan))
+    undefined = Estimate.undefined(len(of.groups))
     parts = []
 
     def add(class_: str, metric: str, rate: Rate, own: Estimate, gap: Estimate, judged: Judged) -> None:

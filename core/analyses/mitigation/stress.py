@@ -71,7 +71,7 @@ def stress_figures(
 def _discrepancy(chances: np.ndarray, label: np.ndarray, group: np.ndarray, design: Design, penalty: str) -> Estimate:
     """The penalty itself, with the default kernel, and a jackknife interval. It is unbiased, so it can be below 0."""
     if (np.bincount(group[group >= 0]) > 2).sum() < 2:
-        return Estimate(*np.full(3, np.nan))
+        return Estimate.undefined()
     block = np.arange(len(label)) % _BLOCKS
     groups = torch.tensor(np.array([group, *(np.where(block == left, -1, group) for left in range(_BLOCKS))]))
     outputs = torch.tensor(chances.T).log().expand(len(groups), 1, -1, -1)

@@ -14,8 +14,6 @@ from ...results.figures import estimate, percent
 from ...results.result import Result
 from ...stats.intervals import Estimate, critical, difference, guarded, verdict_within
 
-_UNDEFINED = Estimate(*np.full(3, np.nan))
-
 
 def scorer_result(evidence: Evidence, settings: Any, _: object) -> Result:
     outside, rows, answers = evidence.outside, evidence.as_read, evidence.answered()
@@ -70,10 +68,10 @@ def _rule(outside: Outside, answers: Answers | None) -> str:
 def _match(rows: Rows, decided: np.ndarray | None, other: np.ndarray | None, name: str) -> dict[str, Any]:
     """How often the decisions equal a column, and how often they would by chance."""
     if decided is None or other is None or not (both := (decided >= 0) & (other >= 0)).any():
-        return {f"{name}_n": 0, **_UNDEFINED.floats(name), f"{name}_chance": np.nan}
+        return {f"{name}_n": 0, **Estimate.undefined().floats(name), f"{name}_chance": np.nan}
     design, decided, other = rows.design[both].for_fitting(), decided[both], other[both]
-    chance = sum(design.mean(decided == own) * design.mean(other == own) for own in np.unique(other))
-    return {f"{name}_n": len(other), **design.share(decided == other).floats(name), f"{name}_chance": float(chance)}
+    chance = design.chance_agreement(decided, other)
+    return {f"{name}_n": len(other), **design.share(decided == other).floats(name), f"{name}_chance": chance}
 
 
 def _refusals(rows: Rows, asked: np.ndarray, failed: np.ndarray, tolerance: float) -> pd.DataFrame:

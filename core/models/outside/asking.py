@@ -92,10 +92,12 @@ class Asker:
             self._journal.drop()
 
     def answers(self, inputs: pd.DataFrame, progress: Progress = silent) -> np.ndarray:
-        keys = self._keys(inputs)
-        if len(new := (own := self._distinct([inputs]))[~own.index.isin(self._known().index)]):
+        keys, known = pd.Index(self._keys(inputs)), self._known()
+        if (is_new := ~(keys.isin(known.index) | keys.duplicated())).any():
+            new = inputs.set_axis(keys)[is_new]
             self._batches.append((new.index.to_numpy(), self._asked(new, progress)))
-        return np.asarray(self._known().loc[keys].to_numpy())
+            known = self._known()
+        return np.asarray(known.loc[keys].to_numpy())
 
     def _keys(self, inputs: pd.DataFrame) -> np.ndarray:
         keys = pd.util.hash_pandas_object(inputs, index=False)

@@ -10,10 +10,10 @@ from ...data.numbers import NotNumbers, numbers
 from ...data.roles import TableOptions
 from ...data.table import Table
 from ...data.values import BLANK, NOT_AVAILABLE, categories, fold, spelling_notices, texts
-from ...errors import InputError, Notice, counted, listing
+from ...errors import Notice, counted, listing
+from ..features import FEW_CODES, refuse_mostly_numbers
 from .backend import Backend
 
-_FEW_CODES = 20
 _BLANK_TO_PANDAS = ("NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "None", "<NA>")
 
 
@@ -27,29 +27,14 @@ def own_columns(table: Table, settings: TableOptions, backend: Backend, notices:
     absent, levels, read = set(map(fold, settings.missing)), backend.levels, set(map(fold, backend.columns or columns))
     for name, own in columns.items():
         if absent and (blank := [value for value in own.dropna().unique() if fold(value) in absent]):
-            columns[name] = own = own.mask(own.isin(blank))
+            own = own.mask(own.isin(blank))
         if table.from_file and own.dtype == "str":
-            if (
-                not (levels or name in (*settings.protected, *settings.categorical))
-                and own.isin(_BLANK_TO_PANDAS).any()
-            ):
-                words = listing(own[own.isin(_BLANK_TO_PANDAS)].unique())
-                notices.append(
-                    Notice(f"The scorer gets {words} in '{name}' as a blank, unless it is a category.", "categorical")
-                )
-                own = own.mask(own.isin(_BLANK_TO_PANDAS))
-            columns[name] = own = _respelled(own, levels) if levels else _one_spelling(own, notices)
-        is_coded = (
-            levels
-            and fold(name) in read
-            and own.dtype.kind == "O"
-            and (own.isin(levels).any() or own.nunique() <= _FEW_CODES)
-        )
-        if is_coded and len(new := own[own.notna() & ~own.isin(levels)]):
-            notices.append(
-                f"The scorer's encoders do not know {listing(new.unique(), 5)} in '{name}' ({counted(len(new))}). "
-                "Check that it is spelled as it was in training."
-            )
+            if not (levels or name in (*settings.protected, *settings.categorical)):
+                own = _blanked(own, name, notices)
+            own = _respelled(own, levels) if levels else _one_spelling(own, notices)
+        if levels and fold(name) in read:
+            notices += _unknown(own, name, levels)
+        columns[name] = own
     spelled = [
         f"{name} = {own.dropna().iloc[0]!r}" for name, own in columns.items() if own.dtype == "str" and own.count()
     ]
@@ -74,12 +59,34 @@ def _typed(column: pd.Series, table: Table, settings: TableOptions) -> pd.Series
     try:
         values = numbers(column, settings.decimal or table.decimal, settings.missing)
     except NotNumbers as error:
-        if error.share > 0.8 and len(known) > _FEW_CODES and column.name not in settings.categorical:
-            raise InputError(f"{error} If the column holds categories, say so (--categorical).") from None
+        if column.name not in settings.categorical:
+            refuse_mostly_numbers(error, len(known))
         return cells
     if cells.notna().all() and known.str.fullmatch(r"[+-]?\d{1,18}").all() and not np.isnan(values).any():
         return cells.astype("int64")
     return pd.Series(values, column.index)
+
+
+def _blanked(cells: pd.Series, name: str, notices: list[str]) -> pd.Series:
+    """Without the words that pandas reads as a blank."""
+    if not (is_blank := cells.isin(_BLANK_TO_PANDAS)).any():
+        return cells
+    words = listing(cells[is_blank].unique())
+    notices.append(Notice(f"The scorer gets {words} in '{name}' as a blank, unless it is a category.", "categorical"))
+    return cells.mask(is_blank)
+
+
+def _unknown(cells: pd.Series, name: str, levels: Collection[str]) -> list[str]:
+    """A notice of the values that the model's encoders have not seen, if this looks like a column of categories."""
+    if cells.dtype.kind != "O":
+        return []
+    is_known = cells.isin(levels)
+    if not ((is_known.any() or cells.nunique() <= FEW_CODES) and len(new := cells[cells.notna() & ~is_known])):
+        return []
+    return [
+        f"The scorer's encoders do not know {listing(new.unique(), 5)} in '{name}' ({counted(len(new))}). "
+        "Check that it is spelled as it was in training."
+    ]
 
 
 def _one_spelling(cells: pd.Series, notices: list[str]) -> pd.Series:

@@ -20,7 +20,6 @@ from .backend import Backend, by_name
 from .code import guarded
 from .replies import Reply, read_reply
 
-SUFFIXES = (".onnx", ".json", ".ubj")
 _TYPES = {"float": np.float32, "double": np.float64, "string": object}
 
 
