@@ -5,7 +5,7 @@ from importlib.resources import files
 import streamlit as st
 
 from evenhand import InputError
-from evenhand.dashboard import browser, show
+from evenhand.dashboard import browser, downloads, show
 from evenhand.dashboard.access import POLICY
 from evenhand.dashboard.visitors import attach
 
@@ -44,6 +44,7 @@ pages = {
 }
 page = st.navigation(pages, expanded=True)
 browser.prepare(page.title)
+downloads.tidy(page.title)
 with st.sidebar:
     if space.audit:
         show.note(f"The audit of {space.audit.outline.name}, {space.audit.outline.used:,} rows")

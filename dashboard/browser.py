@@ -27,20 +27,21 @@ def prepare(page: str) -> None:
 
 
 def _when_drawn(selector: str, action: str) -> None:
+    """`action` is done with what is `found`. On a slow link, the code that draws it may be long in coming."""
     _run(
-        f"let tries = 100; const look = () => {{ const found = document.querySelector('{selector}');"
-        f"if (found) found.{action}; else if (tries--) setTimeout(look, 50) }}; look()"
+        f"const own = document.currentScript, look = () => {{ const found = document.querySelector('{selector}');"
+        f"if (found) {{ {action} }} else if (own.isConnected) setTimeout(look, 50) }}; look()"
     )
 
 
 def scroll_to_tabs() -> None:
     with st.container(key="unseen-scroll"):
-        _when_drawn("[data-testid=stTabs]", "scrollIntoView({behavior: `smooth`})")
+        _when_drawn("[data-testid=stTabs]", "found.scrollIntoView({behavior: `smooth`})")
 
 
-def save(content: bytes | str, name: str, kind: str) -> None:
-    """Start a download, by pressing a button that is not seen."""
-    key = f"unseen-{secrets.token_hex(4)}"
+def save(content: bytes | str, name: str, kind: str, token: str) -> None:
+    """Start a download, by pressing a button that is not seen: once for each `token`, however often it is drawn."""
+    key = f"unseen-{token}"
     with st.container(key=key):
         st.download_button("Keep", content, name, kind, key=f"{key}-file", on_click="ignore")
-        _when_drawn(f".st-key-{key} button", "click()")
+        _when_drawn(f".st-key-{key} button", f"window['{key}'] ??= (found.click(), true)")

@@ -8,8 +8,9 @@ from weakref import WeakKeyDictionary
 
 import streamlit as st
 
-from evenhand import Audit, InputError
-from evenhand.dashboard import browser, plots, widgets
+from evenhand import Audit
+from evenhand.dashboard import plots, widgets
+from evenhand.dashboard.downloads import download
 from evenhand.dashboard.escaping import markdown
 from evenhand.dashboard.visitors import current
 from evenhand.data.output import csv_bytes
@@ -33,7 +34,6 @@ FOLD_OF = {  # Where on the Data page a visitor finds the setting that a notice 
     **dict.fromkeys(["merge", "bands"], "groups"),
     **dict.fromkeys(["features", "twin_text", "edit", "budget"], "inputs"),
 }
-_KINDS = {"csv": "text/csv"} | {kind: f"application/{kind}" for kind in ("pdf", "json", "toml")}
 
 _Composed = TypeVar("_Composed")
 Pick = Callable[[list[int]], None]
@@ -177,18 +177,3 @@ def _grid(block: Listing, key: str, on_select: Pick) -> None:
         **_selecting(key, lambda selection: [head.index[row] for row, _ in selection.cells], on_select),
     )
     write(f"<details class='eh-narrow'><summary>Every column</summary>{_once(html.written, block)}</details>")
-
-
-def download(label: str, make: Callable[[], bytes | str], name: str, key: str = "", **style: Any) -> None:
-    """The file is made after the press, from all that is then on the screen.
-
-    Streamlit's own button belongs to the run before: a value that is typed just before the press would miss it.
-    """
-    if st.button(markdown(label), key=f"download.{key or name}", icon=":material/download:", **style):
-        try:
-            with st.spinner("Writing…"):
-                content = make()
-        except InputError as error:
-            st.error(markdown(error), icon=":material/error:")
-        else:
-            browser.save(content, name, _KINDS.get(name.rpartition(".")[2], "application/zip"))

@@ -5,7 +5,8 @@ import streamlit as st
 from evenhand import Audit, InputError, changes
 from evenhand.analyses.comparison.matching import likely_matches, unmatched
 from evenhand.dashboard import show, widgets
-from evenhand.dashboard.drawing import composed, download, draw
+from evenhand.dashboard.downloads import download
+from evenhand.dashboard.drawing import composed, draw
 from evenhand.dashboard.escaping import markdown
 from evenhand.dashboard.visitors import current
 from evenhand.report.comparison import Comparison

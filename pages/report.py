@@ -7,7 +7,8 @@ from pathlib import Path
 import streamlit as st
 
 from evenhand.dashboard import show, widgets
-from evenhand.dashboard.drawing import download, draw
+from evenhand.dashboard.downloads import download
+from evenhand.dashboard.drawing import draw
 from evenhand.dashboard.visitors import current
 from evenhand.report import summary
 from evenhand.report.pdf import SECTIONS, possible_sections

@@ -7,7 +7,8 @@ import streamlit as st
 from evenhand import studies
 from evenhand.analyses.mitigation import blocks as retraining
 from evenhand.dashboard import retraining_form, show, widgets
-from evenhand.dashboard.drawing import download, draw, picker
+from evenhand.dashboard.downloads import download
+from evenhand.dashboard.drawing import draw, picker
 from evenhand.dashboard.visitors import current
 from evenhand.data.output import zipped
 from evenhand.results.blocks import Listing, Notices, Text

@@ -6,7 +6,8 @@ from evenhand import InputError
 from evenhand.analyses.counterfactuals import shift_blocks as shifts
 from evenhand.analyses.counterfactuals.fidelity_blocks import fidelity_blocks
 from evenhand.dashboard import edit_views, show, widgets
-from evenhand.dashboard.drawing import composed, download, draw
+from evenhand.dashboard.downloads import download
+from evenhand.dashboard.drawing import composed, draw
 from evenhand.data.output import csv_bytes
 from evenhand.results.blocks import Listing
 from evenhand.results.result import select

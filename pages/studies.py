@@ -10,7 +10,8 @@ import streamlit as st
 from evenhand import InputError, Settings, studies
 from evenhand.dashboard import show, widgets
 from evenhand.dashboard.access import POLICY
-from evenhand.dashboard.drawing import download, draw
+from evenhand.dashboard.downloads import download
+from evenhand.dashboard.drawing import draw
 from evenhand.dashboard.escaping import markdown
 from evenhand.dashboard.jobs import Job
 from evenhand.dashboard.visitors import current

@@ -89,8 +89,10 @@ class Visitor:
         route.abort()
 
     def settle(self):
+        """A widget whose code is still loading has a placeholder of another height, so the page is yet to move."""
         self.page.wait_for_timeout(300)
         expect(self.page.locator('[data-test-script-state="notRunning"]')).to_be_attached()
+        expect(self.page.get_by_test_id("stSkeleton")).to_have_count(0)
 
     def sees(self, text):
         expect(self.main).to_contain_text(text)

@@ -114,6 +114,27 @@ def test_a_name_typed_just_before_a_press_is_in_the_download(visit, loans, pdf_t
     assert json.loads(saved.read("audit.json"))["report"]["notes"] == "Second quarter"
 
 
+def test_a_download_outlasts_other_input_and_a_slow_link_and_comes_once(visit, loans, pdf_text):
+    visitor, waiting, files = visit(), [], []
+    visitor.page.route(re.compile(r"/DownloadButton\.[^/]*js$"), lambda route: waiting.append(route))
+    visitor.page.on("download", lambda file: files.append(file))
+    reopened(visitor, evenhand.audit(loans, "sex", prediction="approved"))
+    visitor.open("Report")
+    visitor.press("Download the PDF")
+    visitor.type("Auditor", "Risk office")
+    visitor.page.keyboard.press("Enter")
+    expect(visitor.page.locator('[class*="st-key-unseen"] [data-testid=stSkeleton]')).to_be_attached()
+    visitor.page.wait_for_timeout(6_000)
+    with visitor.page.expect_download():
+        waiting[0].continue_()
+    visitor.type("Title", "Loans")
+    visitor.page.keyboard.press("Enter")
+    visitor.settle()
+    visitor.download("Every table as JSON")
+    assert [file.suggested_filename for file in files] == ["DataFrame-audit.pdf", "DataFrame-audit.json"]
+    assert "Fairness audit" in pdf_text(files[0].path().read_bytes())[0]
+
+
 @pytest.mark.slow
 def test_the_next_quarter_gets_the_roles_and_not_the_title_and_is_compared(visit, loans, pdf_text):
     roles = SCORED | {"adverse": True, "reference": "north", "gap_tolerance": 0.1, "call_rows": "applicants"}
