@@ -16,7 +16,8 @@ class Table:
     """Cells, indexed by the line of the file on which each row starts (for other sources, by position from 1).
 
     `unreadable` counts, by reason, the rows that are not in `frame`. `decimal` is the decimal mark where the
-    format implies one. `header` names all of the file's columns where `frame` has only some.
+    format implies one. `header` names all of the file's columns where `frame` has only some. In the columns that
+    are `indented`, a space follows the separator, and is no part of the cells here.
     """
 
     frame: pd.DataFrame = field(default_factory=pd.DataFrame)
@@ -27,6 +28,7 @@ class Table:
     decimal: str | None = "point"
     from_file: bool = True
     header: tuple[str, ...] = ()
+    indented: frozenset[str] = frozenset()
 
     def resolve(self, name: str) -> str:
         """The column that a user means by `name`, whatever its case and spacing."""

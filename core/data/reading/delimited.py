@@ -16,7 +16,7 @@ import pyarrow.csv
 from ...errors import InputError, listing
 from .. import limits
 from ..table import Table
-from .columns import Store
+from .columns import Store, title_of
 from .grid import SAMPLE, Record, Run, commonest, is_filled, names_all, table_of
 
 csv.field_size_limit(2**31 - 1)
@@ -46,7 +46,19 @@ def read_delimited(start: str, blocks: Blocks, wanted: Collection[str], store: S
             f"A quoted cell that starts on line {listing(doubtful, quote=False)} runs over lines that look like rows "
             f"of their own. They were read {reading}; if that is wrong, check the quotation marks.",
         )
-    return replace(table, notices=notices, decimal="point" if separator == "," else None)
+    indented = frozenset() if unquoted else _indented(start, separator)
+    return replace(table, notices=notices, decimal="point" if separator == "," else None, indented=indented)
+
+
+def _indented(start: str, separator: str) -> frozenset[str]:
+    rows = list(islice(filter(is_filled, csv.reader(_lines(start), delimiter=separator)), SAMPLE))
+    width = commonest(map(len, rows)) if rows else 0
+    columns = zip(*(cells for cells in rows if len(cells) == width), strict=True)
+    return frozenset(
+        title_of(title)
+        for title, *cells in columns
+        if 2 * sum(cell.startswith(" ") for cell in cells) > sum(map(bool, cells))
+    )
 
 
 class _BadQuotes(InputError):

@@ -90,4 +90,5 @@ def _about(folder: Path, shards: list[str], tables: list[Table], notices: list[s
         notices=tuple(notices),
         unreadable=dict(sum((Counter(table.unreadable) for table in tables), Counter())),
         decimal=marks.pop() if len(marks) == 1 else None,
+        indented=frozenset().union(*(table.indented for table in tables)),
     )

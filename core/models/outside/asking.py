@@ -17,9 +17,7 @@ from .journal import Batch, Journal
 from .replies import Reply
 
 TWICE, _TRIAL, _MOST_REFUSED = 32, 2, 100
-SPARE = TWICE + 2 * _TRIAL
-"""How many inputs a run may score beyond those that it needs."""
-_SAME = 1e-4  # A batch of another size changes the last digits of a network's answers.
+SAME = 1e-4  # A batch of another size changes the last digits of a network's answers.
 
 
 class Asker:
@@ -28,7 +26,7 @@ class Asker:
     `noise` is the typical difference between two answers to one input, and `twice` has the pairs that measured it.
     """
 
-    def __init__(self, backend: Backend, inputs: pd.DataFrame, budget: int | None, reuses: bool, seed: int) -> None:
+    def __init__(self, backend: Backend, budget: int | None, reuses: bool, seed: int) -> None:
         self.backend, self._budget, self._rng = backend, budget, np.random.default_rng(seed)
         self.sent = self.distinct = self._refused = 0
         self.noise = 0.0
@@ -36,9 +34,13 @@ class Asker:
         self.notices: list[str] = []
         self._batches: list[Batch] = []
         self._lock = threading.Lock()
+        self._reuses = reuses
+
+    def meet(self, inputs: pd.DataFrame) -> None:
+        """Learn its classes. This comes before anything else is asked."""
+        backend = self.backend
         self.classes = backend.classes or self._tried(inputs)
         self.twice = np.empty((2, 0, len(self.classes or "01") + 1))
-        self._reuses = reuses
         key = repr((backend.identity, self.classes, self._reuses, inputs.dtypes.astype(str).to_dict()))
         self._journal = Journal(key) if backend.resumes else None
 
@@ -76,7 +78,7 @@ class Asker:
             self._score(new, progress)
             if len(sample):
                 self._measure_noise(
-                    self._known().loc[sample.index].to_numpy(), self._asked(sample[::-1], progress)[::-1]
+                    self._known().loc[sample.index].to_numpy(), self.asked(sample[::-1], progress)[::-1]
                 )
             if self.noise:  # Equal rows must not share one draw, so `_keys` now tells them apart.
                 inputs = self._distinct(frames)
@@ -95,7 +97,7 @@ class Asker:
         keys, known = pd.Index(self._keys(inputs)), self._known()
         if (is_new := ~(keys.isin(known.index) | keys.duplicated())).any():
             new = inputs.set_axis(keys)[is_new]
-            self._batches.append((new.index.to_numpy(), self._asked(new, progress)))
+            self._batches.append((new.index.to_numpy(), self.asked(new, progress)))
             known = self._known()
         return np.asarray(known.loc[keys].to_numpy())
 
@@ -126,10 +128,10 @@ class Asker:
         if not len(held := np.flatnonzero(inputs.index.isin(earlier.index))):
             return False
         sample = inputs.iloc[self._rng.permutation(held)[: _sample_size(len(held), 2 * TWICE)]]
-        old, fresh = earlier.loc[sample.index].to_numpy(), self._asked(sample, progress)
+        old, fresh = earlier.loc[sample.index].to_numpy(), self.asked(sample, progress)
         drift = _distance(old, fresh)
-        self._measure_noise(fresh, old if drift <= _SAME else self._asked(sample[::-1], progress)[::-1])
-        if drift <= max(1.5 * self.noise, _SAME):
+        self._measure_noise(fresh, old if drift <= SAME else self.asked(sample[::-1], progress)[::-1])
+        if drift <= max(1.5 * self.noise, SAME):
             self._batches.append((earlier.index.to_numpy(), earlier.to_numpy()))
             self.notices.append(
                 f"{counted(len(held), 'answer')} of the scorer were kept from an earlier run; {len(sample):,} of them "
@@ -144,7 +146,7 @@ class Asker:
     def _measure_noise(self, first: np.ndarray, second: np.ndarray) -> None:
         both = ~np.isnan(first + second).any(1)
         self.twice = np.array([first[both], second[both]])
-        self.noise = noise if (noise := _distance(*self.twice)) > _SAME else 0.0
+        self.noise = noise if (noise := _distance(*self.twice)) > SAME else 0.0
 
     def _announce(self, new: int, again: int, progress: Progress) -> None:
         self._spend(new + again, trial=True)
@@ -164,7 +166,8 @@ class Asker:
         for _ in self._run(inputs, progress, keep=True):
             pass
 
-    def _asked(self, inputs: pd.DataFrame, progress: Progress) -> np.ndarray:
+    def asked(self, inputs: pd.DataFrame, progress: Progress = silent) -> np.ndarray:
+        """Fresh answers, which are not kept."""
         self._spend(len(inputs))
         keys, answers = map(np.concatenate, zip(*self._run(inputs, progress, keep=False), strict=True))
         return np.asarray(answers[pd.Index(keys).get_indexer(inputs.index)])

@@ -35,14 +35,6 @@ def own_columns(table: Table, settings: TableOptions, backend: Backend, notices:
         if levels and fold(name) in read:
             notices += _unknown(own, name, levels)
         columns[name] = own
-    spelled = [
-        f"{name} = {own.dropna().iloc[0]!r}" for name, own in columns.items() if own.dtype == "str" and own.count()
-    ]
-    if spelled and table.from_file and not levels:
-        notices.append(
-            f"The scorer gets the file's words without any spaces around them, as in {spelled[0]:.80}. If it was "
-            "fitted on other spellings, its answers here are not its real ones: give it a DataFrame instead."
-        )
     return pd.DataFrame(columns).reset_index(drop=True)
 
 

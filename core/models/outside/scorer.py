@@ -17,6 +17,7 @@ from ..scorer import Answers, AtLeast, likeliest
 from .asking import Asker
 from .columns import own_columns
 from .loading import load_backend
+from .spacing import in_its_spelling
 
 
 class Outside:
@@ -29,7 +30,11 @@ class Outside:
         tried = self.inputs[self.inputs.iloc[:, 0] != ""] if settings.text else self.inputs
         if tried.empty:
             raise InputError(f"The text column '{settings.text}' is blank in every row. Choose another.")
-        self.asker = Asker(backend, tried, settings.budget, settings.scorer_reuse, settings.seed)
+        self.asker = Asker(backend, settings.budget, settings.scorer_reuse, settings.seed)
+        if settings.text or backend.levels:
+            self.asker.meet(tried)
+        else:
+            self.inputs = in_its_spelling(self.asker, self.inputs, table, self.notices)
         # One probability is that of the positive class, unless the user pairs the classes 0 and 1 with others.
         classes = self.asker.classes or (("0", "1") if settings.model_classes else ())
         self.own_classes = renamed_classes(classes, settings.model_classes)

@@ -1,0 +1,70 @@
+"""Whether a scorer knows a file's words with the spaces around them, as pandas keeps them, or without.
+
+A model that was fitted on ' Male' often takes 'Male' for an unknown value, and answers without complaint.
+"""
+
+from collections.abc import Collection
+from contextlib import suppress
+
+import numpy as np
+import pandas as pd
+
+from ...data.table import Table
+from ...errors import InputError, listing
+from .asking import SAME, Asker
+
+_ROWS = 24
+
+
+def in_its_spelling(asker: Asker, inputs: pd.DataFrame, table: Table, notices: list[str]) -> pd.DataFrame:
+    """`inputs` has no spaces, and stands unless the scorer heeds those words only with them. It meets the scorer."""
+    if not (written := _as_written(inputs, table)):
+        asker.meet(inputs)
+        return inputs
+    failure, is_known = None, False
+    try:
+        asker.meet(inputs)
+        is_known = _heeds(asker, inputs, written)
+    except InputError as error:
+        failure = error
+    if not is_known:
+        spaced = inputs.assign(**written)
+        with suppress(InputError):
+            if failure:
+                asker.meet(spaced)
+            if _heeds(asker, spaced, written):
+                notices.append(
+                    f"The scorer gets the words of {listing(written)} with the file's spaces around them: without "
+                    f"those, it {'fails' if failure else 'takes no notice of them'}."
+                )
+                return spaced
+    if failure:
+        raise failure
+    notices.append(
+        f"The scorer gets the words of {listing(written)} without the file's spaces around them. If it was fitted "
+        "with those, its answers here are not its real ones: give it a DataFrame instead."
+    )
+    return inputs
+
+
+def _as_written(inputs: pd.DataFrame, table: Table) -> dict[str, pd.Series]:
+    """The columns whose words mostly have spaces in the file, with each word as it is most often written there."""
+    found = {}
+    for name, words in inputs.items():
+        if table.from_file and words.dtype == "str" and words.count():
+            cells = (" " * (name in table.indented) + table.column(name)).set_axis(words.index)[words.notna()]
+            if (cells != cells.str.strip()).mean() > 0.5:
+                usual = cells.groupby(words).value_counts().sort_values(kind="stable").index
+                found[name] = words.map(dict(iter(usual))).astype("str")
+    return found
+
+
+def _heeds(asker: Asker, inputs: pd.DataFrame, names: Collection[str]) -> bool:
+    """Whether any answer changes when some rows swap these words among themselves."""
+    rng, names = np.random.default_rng(0), list(names)
+    kinds = inputs[names].dropna(how="all").drop_duplicates()
+    rows = inputs.iloc[rng.integers(len(inputs), size=_ROWS)].reset_index(drop=True)
+    words = kinds.iloc[np.resize(rng.permutation(len(kinds)), _ROWS + 1)]
+    both = [rows.assign(**own.reset_index(drop=True)) for own in (words[:-1], words[1:])]
+    first, second = np.split(asker.asked(pd.concat(both, ignore_index=True))[:, :-1], 2)
+    return bool((np.abs(first - second) > SAME).any())
