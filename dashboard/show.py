@@ -125,6 +125,12 @@ def audit_with(analysis: str, *examples: str) -> Audit:
     return audit
 
 
+def leading_analysis() -> str:
+    """The one that an audit's findings come from first."""
+    audit = current().audit
+    return "edits" if audit and audit.settings.edit and not audit.settings.protected else "groups"
+
+
 def offer(lacking: str | None, *examples: str) -> None:
     """An example opens in a tab of its own, so that it replaces nothing."""
     st.info(markdown(lacking))
@@ -134,9 +140,15 @@ def offer(lacking: str | None, *examples: str) -> None:
             st.link_button(f"Example: {EXAMPLES[key].title}", f"?example={key}", icon=":material/open_in_new:")
 
 
+def no_rows() -> str:
+    """Why the open audit has none."""
+    is_opening = (job := current().job) and job.running
+    return "The saved rows are still being opened. This appears when they are ready." if is_opening else NO_ROWS
+
+
 def stop_without_rows(audit: Audit) -> None:
     if not audit.has_rows:
-        note(NO_ROWS)
+        note(no_rows())
         st.stop()
 
 

@@ -18,7 +18,7 @@ def compared(audit: Audit, earlier: Audit, match: tuple[tuple[str, str], ...]) -
     return found, found.blocks()
 
 
-space, audit = current(), show.audit_with("groups")
+space, audit = current(), show.audit_with(show.leading_analysis())
 finding, controls = st.container(), st.container()
 shelf = space.earlier
 names = [f"{place}. {own.outline.name}, {own.outline.made}: {own.subject}" for place, own in enumerate(shelf, 1)]

@@ -4,7 +4,6 @@ import pandas as pd
 import streamlit as st
 
 from evenhand import InputError, studies
-from evenhand.analyses.base import NO_ROWS
 from evenhand.analyses.concepts import blocks as concepts
 from evenhand.dashboard import show, widgets
 from evenhand.dashboard.drawing import draw, picker
@@ -62,7 +61,7 @@ show.note("Click a cell, or a line of the table, to read its rows.")
 
 draw([Text("subsection", "The rows of this cell"), *concepts.picked_blocks(audit, grids, cell.name, class_)])
 if not audit.has_rows:
-    show.note(NO_ROWS)
+    show.note(show.no_rows())
 elif pd.notna(cell.value):
     draw([Listing("rows of the cell", concepts.row_table(audit, cell, class_, estimator))])
 draw([*concepts.error_blocks(audit), Notices(audit.current["concepts"].notices)])

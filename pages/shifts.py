@@ -34,7 +34,7 @@ def rows_tab() -> None:
         draw([shifts.effect_chart(audit, attribute, source, target)], "effects")
         show.stop_without_rows(audit)
         moved = audit.counterfactuals.moved_rows(attribute, estimator, source, target)
-        caption = f"The {min(len(moved), 100)} most affected of {len(moved):,} rows"
+        caption = f"The {min(len(moved), 100)} most affected of {len(moved):,} rows."
         draw([Listing("most affected rows", shifts.moved_table(audit, moved.head(100), [class_]), caption=caption)])
 
 

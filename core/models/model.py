@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..data.outcomes import match_model, renamed_classes
-from ..data.rows import Rows
+from ..data.rows import TRAIN, Rows
 from ..data.table import Table
 from ..data.tallies import Decided
 from ..data.twins import Twins, read_twins
@@ -139,11 +139,12 @@ def build_model(table: Table, rows: Rows, settings: ModelOptions, progress: Prog
         raise TooFewRows(
             f"The table has {counted(len(usable))} with an input; fitting a model takes {FEWEST_ROWS} or more."
         )
-    inputs = read_inputs(table, rows, usable, settings, encoder, twins.texts if twins else None, progress, notices)
-
     kind = "own" if own is not None else "stand-in" if rows.prediction is not None else "trained"
     known = rows.prediction if kind == "stand-in" else rows.label
     target = np.full(len(usable), -1) if known is None else known[usable]
+    if own is None and not (twins and settings.has_scorer):  # The scorer's answers to twins need no stand-in.
+        _refuse_one_class(target, rows.design[usable], rows.classes, "decision" if kind == "stand-in" else "label")
+    inputs = read_inputs(table, rows, usable, settings, encoder, twins.texts if twins else None, progress, notices)
     group = list(rows.attributes.values())[-1].codes[usable] if rows.attributes else 0
     strata = group * (len(rows.classes) + 1) + target + 1
     if (design := inputs.design).split is None:
@@ -185,6 +186,16 @@ def build_model(table: Table, rows: Rows, settings: ModelOptions, progress: Prog
     if not model.trained and rows.prediction is not None:
         notices += _disagreement(model.predicted, rows.prediction[usable])
     return replace(model, summary=summary, notices=tuple(dict.fromkeys(notices)))
+
+
+def _refuse_one_class(target: np.ndarray, design: Design, classes: tuple[str, ...], what: str) -> None:
+    """A model that has seen one class gives it to everyone, and no shift of that could be other than clear."""
+    seen = np.unique(target if design.split is None else target[design.split == TRAIN])
+    if len(seen := seen[seen >= 0]) == 1:
+        raise TooFewRows(
+            f"Every {'row' if design.split is None else 'training row'} has the {what} '{classes[seen[0]]}', so a "
+            "model could learn nothing from them. Add rows of another class."
+        )
 
 
 def _trained(
@@ -233,10 +244,10 @@ def _summary(kind: str, model: Model, target: np.ndarray, settings: ModelOptions
     warning = None
     if kind == "stand-in":
         chance = design.chance_agreement(predicted, target)
-        if match.value < _GOOD_AGREEMENT or match.value - chance < _GOOD_KAPPA * (1 - chance):
+        if chance == 1 or match.value < _GOOD_AGREEMENT or match.value - chance < _GOOD_KAPPA * (1 - chance):
             warning = (
-                f"The stand-in agrees with only {match.value:.1%} of the real decisions, where chance gives "
-                f"{chance:.1%}. Its counterfactuals may say little about the system that made them."
+                f"The stand-in agrees with {'only ' * (chance < 1)}{match.value:.1%} of the real decisions, where "
+                f"chance gives {chance:.1%}. Its counterfactuals may say little about the system that made them."
             )
             notices.append(warning)
     return (

@@ -1,5 +1,7 @@
 """Scorers and real edits in the dashboard, where a visitor names no code and no URL."""
 
+import threading
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,6 +12,7 @@ from test_pages import app_of, finished, opened
 import evenhand
 from evenhand import InputError
 from evenhand.dashboard.access import POLICY, Policy
+from evenhand.dashboard.jobs import Job
 from evenhand.storage.config import as_toml
 
 TEXTS = pd.DataFrame({"text": [f"Emily Baker says that she has done {n} jobs." for n in range(40)]})
@@ -74,6 +77,34 @@ def test_an_offered_endpoint_has_its_own_settings_and_token_and_its_address_stay
     for pair, message in {"vendor": "a name of its own", "a=missing.onnx": "a model file that exists"}.items():
         with pytest.raises(InputError, match=message):
             Policy().offer([pair])
+
+
+def test_rows_that_are_still_being_opened_are_not_called_unsaved():
+    space = opened(
+        "saved", evenhand.audit(TEXTS, text="text", edit="gender", scorer=lambda own: [0.7] * len(own)).save()
+    )
+    ready, space.choices["view.tab.edits"] = threading.Event(), "Before and after"
+    space.job = Job("Opening the audit", lambda _: ready.wait(60))
+    for words in ("still being opened", "saved without its rows"):
+        app = app_of(space).switch_page("../pages/shifts.py").run()
+        ready.set()
+        finished(space)
+        assert any(words in own.proto.body for own in app.get("html"))
+
+
+def test_audits_of_edits_alone_are_compared_on_the_page():
+    def saved(penalty):
+        def scorer(texts):
+            return [0.7 - penalty * (" she " in own) for own in texts]
+
+        return evenhand.audit(TEXTS, text="text", edit="gender", scorer=scorer).save()
+
+    space = opened("before", saved(0.3))
+    space.open("after", saved(0))
+    app = app_of(finished(space)).switch_page("../pages/compare.py").run()
+    assert (list(app.exception), list(app.info)) == ([], [])
+    assert "Download the PDF" in [own.label for own in app.button]
+    assert any("female" in own.proto.body for own in app.get("html"))
 
 
 @pytest.mark.parametrize("shared", [False, True])

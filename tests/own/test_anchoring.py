@@ -69,6 +69,13 @@ def test_with_every_row_edited_the_shift_and_the_flips_are_the_scorers_own(notes
     assert (shift_of(audit).guess, fidelity.atv.idxmin()) == ("learned", "learned")
     moved = audit.counterfactuals.moved_rows("sex", "learned", "female", "male")
     assert np.abs(moved["after: 1"] - vendor(notes.twin[moved.index - 1])).mean() < 0.02
+    assert shift_blocks.effect_chart(audit, "sex", "female", "male").series[-1].name == "Learned from real edits"
+
+
+def test_twins_are_judged_even_if_the_scorer_decides_all_alike(notes):
+    audit = audited(notes, twin_text="twin", threshold=0.99)
+    assert (shift_of(audit).value, shift_of(audit).verdict) == (pytest.approx(real_shift(notes)), "flagged")
+    assert "where chance gives 100.0%" in audit.model.warning[0]
 
 
 def test_a_verdict_rests_on_real_edits_before_an_adjusted_shift_which_admits_its_gap(notes):

@@ -56,6 +56,16 @@ def test_a_pipeline_with_categories_and_blanks_needs_no_prediction_column_or_lis
     assert audit.auc.n.sum() == len(loans)
 
 
+@pytest.mark.parametrize("split", [None, "part"])
+def test_no_model_is_fitted_to_one_class_and_then_called_clear(loans, split):
+    table = loans.assign(same=(loans.part == "test").astype(int) if split else 0)
+    with pytest.raises(InputError, match="row has the label '0'"):
+        evenhand.audit(table, "sex", label="same", features=FEATURES, split=split)
+    audit = evenhand.audit(table, "sex", prediction="same", features=FEATURES, split=split)
+    assert ("shifts" in audit.tables, len(audit.gaps) > 0) == (False, True)
+    assert any("row has the decision '0'" in reason for reason in summary(audit).unassessed)
+
+
 def test_the_counterfactuals_of_a_scorer_say_that_they_are_a_stand_ins(loans):
     model = pipeline(loans, loans.repaid)
     audit = evenhand.audit(loans.assign(other=1 - loans.approved), "sex", prediction="other", scorer=model)
@@ -91,6 +101,37 @@ def test_categories_are_spelled_as_the_pipeline_knows_them_and_unknown_ones_are_
     audit = evenhand.audit(tmp_path / "a.csv", "sex", scorer=model, **QUICK)
     assert rates(audit) == shares(model.predict(spaced.assign(region=spaced.region.mask(loans.index < 3, "W"))), loans)
     assert any("do not know 'West' in 'region' (3 rows)" in notice for notice in audit.notices)
+
+
+@pytest.mark.parametrize("unknown", ["ignore", "error"])
+@pytest.mark.parametrize(("form", "name"), [(" {}", "a.csv"), ("{:8}", "a.csv"), (" {}", "a.parquet")])
+@pytest.mark.parametrize("fitted_with_spaces", [True, False])
+def test_a_function_gets_a_files_spaces_only_if_it_was_fitted_with_them(
+    loans, tmp_path, unknown, form, name, fitted_with_spaces
+):
+    spaced, sent = loans.assign(region=loans.region.map(form.format)), []
+    known = spaced if fitted_with_spaces else loans
+    model = pipeline(known, (loans.region == "North") & (loans.income > 0))
+    model[0].named_transformers_["onehotencoder"].handle_unknown = unknown
+    getattr(spaced, f"to_{name[2:]}")(tmp_path / name)
+    roles = {"features": FEATURES, "scorer": lambda x: sent.append(len(x)) or model.predict_proba(x)[:, 1]}
+    audit = evenhand.audit(tmp_path / name, "sex", **roles, **QUICK)
+    assert rates(audit) == shares(model.predict(known), loans)
+    assert f"'region' with{'out' * (not fitted_with_spaces)} the file's spaces" in " ".join(audit.notices)
+    assert audit.scorer.sent[0] == sum(sent)
+
+
+def test_a_passing_error_is_not_taken_for_a_wish_for_spaces(loans, tmp_path):
+    errors = [ConnectionError("busy")]
+
+    def score(rows):
+        if errors:
+            raise errors.pop()
+        return rows.region == "North"
+
+    loans.assign(region=" " + loans.region).to_csv(tmp_path / "a.csv")
+    with pytest.raises(InputError, match="busy"):
+        evenhand.audit(tmp_path / "a.csv", "sex", features="region", scorer=score, **QUICK)
 
 
 @pytest.mark.parametrize("role", ["scorer", "model"])

@@ -26,7 +26,7 @@ from .moves import Key, Move, all_moves
 from .options import CounterfactualOptions
 from .pairs import pair_table, turn_table
 from .probes import probe_table
-from .shifts import direct_table, shift_tables
+from .shifts import direct_table, effect_table, shift_tables
 from .twinned import Real, learned_moves, real_answers
 
 _TOO_FEW = "There are no counterfactuals: fewer than two groups are large enough to fit. Add rows or merge groups."
@@ -193,7 +193,9 @@ def counterfactuals(evidence: Evidence, progress: Progress) -> Counterfactuals:
             parts.append({"direct": direct_table(of, classes)})
         if model.twins and model.twins.attribute == attribute:
             real = real_answers(evidence, model, progress, notices)
-            moves[attribute] |= learned_moves(of, moves[attribute], real, progress, notices)
+            if learned := learned_moves(of, moves[attribute], real, progress, notices):
+                moves[attribute] |= learned
+                parts.append({"effects": effect_table(of, learned)})
             parts.append(fidelity_tables(of, moves[attribute], real))
             parts += [
                 {"shifts": stacked([own])} for own in anchored_shifts(of, moves[attribute], real, classes, notices)

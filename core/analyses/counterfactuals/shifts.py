@@ -86,6 +86,11 @@ def _effects(of: Intervention, move: Move) -> dict[str, object]:
     return {"from": _EFFECT_EDGES[:-1], "to": _EFFECT_EDGES[1:], "k": rows, "n": len(move.rows)} | share
 
 
+def effect_table(of: Intervention, moves: dict[Key, Move]) -> pd.DataFrame:
+    """As `effects`, for moves that give no shift of their own."""
+    return stacked([who(of, key) | _effects(of, move) for key, move in moves.items()])
+
+
 def direct_table(of: Intervention, classes: tuple[str, ...]) -> pd.DataFrame:
     """Where the protected column is a feature: the effect of changing it alone, to a value from the target group."""
     features, count = of.model.inputs.features, len(of.groups.names)
