@@ -70,7 +70,7 @@ def draw(blocks: Iterable[Block], key: str = "", head: Any = None, on_select: Pi
     """
     blocks = list(blocks)
     if head is not None:
-        opening = list(takewhile(lambda block: isinstance(block, Text), blocks))
+        opening = list(takewhile(lambda block: isinstance(block, Text) and block.kind != "section", blocks))
         with head:
             draw(opening)
         blocks = blocks[len(opening) :]

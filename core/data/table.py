@@ -17,7 +17,7 @@ class Table:
 
     `unreadable` counts, by reason, the rows that are not in `frame`. `decimal` is the decimal mark where the
     format implies one. `header` names all of the file's columns where `frame` has only some. In the columns that
-    are `indented`, a space follows the separator, and is no part of the cells here.
+    are `indented`, the file's cells start with a space, which those here may lack.
     """
 
     frame: pd.DataFrame = field(default_factory=pd.DataFrame)

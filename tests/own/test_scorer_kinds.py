@@ -1,5 +1,6 @@
 """Functions, estimators and model files are audited on the user's own columns, by their own rule and class names."""
 
+import csv
 import json
 import pickle
 import subprocess
@@ -119,6 +120,14 @@ def test_a_function_gets_a_files_spaces_only_if_it_was_fitted_with_them(
     assert rates(audit) == shares(model.predict(known), loans)
     assert f"'region' with{'out' * (not fitted_with_spaces)} the file's spaces" in " ".join(audit.notices)
     assert audit.scorer.sent[0] == sum(sent)
+
+
+@pytest.mark.parametrize(("title", "quoting"), [("Loans,,\nMay,2026,draft\n", csv.QUOTE_MINIMAL), ("", csv.QUOTE_ALL)])
+def test_the_spaces_are_found_under_a_title_and_within_quotation_marks(loans, tmp_path, title, quoting):
+    table = loans[["income", "region", "sex"]].assign(region=" " + loans.region)
+    (tmp_path / "a.csv").write_text(title + table.to_csv(index=False, quoting=quoting))
+    audit = evenhand.audit(tmp_path / "a.csv", "sex", features="region", scorer=lambda x: x.region == " North", **QUICK)
+    assert rates(audit) == shares(loans.region == "North", loans)
 
 
 def test_a_passing_error_is_not_taken_for_a_wish_for_spaces(loans, tmp_path):

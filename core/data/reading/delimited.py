@@ -5,7 +5,7 @@ import re
 from collections import deque
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import replace
-from itertools import islice
+from itertools import islice, zip_longest
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,7 @@ from ...errors import InputError, listing
 from .. import limits
 from ..table import Table
 from .columns import Store, title_of
-from .grid import SAMPLE, Record, Run, commonest, is_filled, names_all, table_of
+from .grid import SAMPLE, Record, Run, commonest, header_position, is_filled, names_all, table_of
 
 csv.field_size_limit(2**31 - 1)
 _SEPARATORS = ",;\t|"
@@ -46,17 +46,16 @@ def read_delimited(start: str, blocks: Blocks, wanted: Collection[str], store: S
             f"A quoted cell that starts on line {listing(doubtful, quote=False)} runs over lines that look like rows "
             f"of their own. They were read {reading}; if that is wrong, check the quotation marks.",
         )
-    indented = frozenset() if unquoted else _indented(start, separator)
+    indented = frozenset() if unquoted else _indented(start, separator, wanted)
     return replace(table, notices=notices, decimal="point" if separator == "," else None, indented=indented)
 
 
-def _indented(start: str, separator: str) -> frozenset[str]:
-    rows = list(islice(filter(is_filled, csv.reader(_lines(start), delimiter=separator)), SAMPLE))
-    width = commonest(map(len, rows)) if rows else 0
-    columns = zip(*(cells for cells in rows if len(cells) == width), strict=True)
+def _indented(start: str, separator: str, wanted: Collection[str]) -> frozenset[str]:
+    if not (rows := list(islice(filter(is_filled, csv.reader(_lines(start), delimiter=separator)), SAMPLE))):
+        return frozenset()
     return frozenset(
         title_of(title)
-        for title, *cells in columns
+        for title, *cells in zip_longest(*rows[header_position(rows, wanted) :], fillvalue="")
         if 2 * sum(cell.startswith(" ") for cell in cells) > sum(map(bool, cells))
     )
 

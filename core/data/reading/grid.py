@@ -61,9 +61,8 @@ def names_all(cells: list[str], wanted: Collection[str]) -> bool:
     return bool(wanted) and {fold(name) for name in wanted} <= {fold(cell) for cell in cells}
 
 
-def _header_position(sample: list[Record], wanted: Collection[str]) -> int:
+def header_position(rows: list[list[str]], wanted: Collection[str]) -> int:
     """The first record that names the wanted columns or, failing that, is as wide as the data and mostly filled."""
-    rows = [cells for _, cells in sample]
     named = (position for position, cells in enumerate(rows) if names_all(cells, wanted))
     usual, margin = commonest(map(_extent, rows)), min(map(_margin, rows[len(rows) // 2 :]))
     wide = (
@@ -90,7 +89,7 @@ class _Grid:
             sample.append(record)
         if not sample:
             raise InputError("The file is empty. Choose a table with a header and at least one row.")
-        self.start = _header_position(sample, wanted)
+        self.start = header_position([cells for _, cells in sample], wanted)
         self.header_line, header = sample[self.start]
         body = sample[self.start + 1 :]
         # A separator may trail the header, the rows or both. Any other difference in width could be a shifted row.

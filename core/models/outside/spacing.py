@@ -52,7 +52,9 @@ def _as_written(inputs: pd.DataFrame, table: Table) -> dict[str, pd.Series]:
     found = {}
     for name, words in inputs.items():
         if table.from_file and words.dtype == "str" and words.count():
-            cells = (" " * (name in table.indented) + table.column(name)).set_axis(words.index)[words.notna()]
+            cells = table.column(name).set_axis(words.index)[words.notna()]
+            if name in table.indented:  # Within quotation marks, the space was kept.
+                cells = cells.where(cells.str.startswith(" "), " " + cells)
             if (cells != cells.str.strip()).mean() > 0.5:
                 usual = cells.groupby(words).value_counts().sort_values(kind="stable").index
                 found[name] = words.map(dict(iter(usual))).astype("str")
