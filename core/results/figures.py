@@ -46,7 +46,8 @@ def _style(scale: float, digits: int, sign: str = "", unit: str = "") -> Style:
             return UNDEFINED
         if math.isinf(value):
             return "no limit"
-        return f"{round(value * scale, digits) + 0.0:{sign},.{digits}f}{unit}".replace("-", "−")
+        shown = round(value * scale, digits) + 0.0  # What rounds to 0 may lie on either side, so it has no sign.
+        return f"{shown:{sign if shown else ''},.{digits}f}{unit}".replace("-", "−")
 
     return written
 

@@ -212,6 +212,11 @@ def test_figures_are_rounded_to_what_the_interval_supports_and_never_across_the_
     assert Rounding.of(*figures[1:], 0.05).estimate(*figures) == written
 
 
+@pytest.mark.parametrize("value", [-0.001, 0, 0.001])
+def test_a_shift_that_rounds_to_zero_has_no_sign(value):
+    assert Rounding.of(-0.03, 0.03).estimate(value, -0.03, 0.03, "+") == "0 points (−3 to +3)"
+
+
 def test_omitting_small_groups_reaches_the_findings_the_gaps_and_the_gate(pdf_text, tmp_path):
     groups = {"a": (900, 2_000), "b": (221, 1_000), "top": (35, 50), "none": (0, 50)}
     audit = selected(groups, hiring=True, omit_small_groups=True)

@@ -20,6 +20,7 @@ from evenhand.analyses.edits.people import first_names, people, personas
 from evenhand.analyses.edits.terms import term_editors
 from evenhand.render import html
 from evenhand.report.summary import summary
+from evenhand.results.result import select
 from evenhand.stats.crossed import crossed_mean
 from evenhand.stats.design import Design
 
@@ -267,6 +268,32 @@ def test_with_only_a_scorer_the_command_uses_templates_and_gates(run, pdf_text):
     assert {row["n"] for row in json.loads(Path("a.json").read_text())["tables"]["edits"]} == {64}
     assert "evenhand audit --text text --scorer mine.py:score" in " ".join(pdf_text(Path("a.pdf").read_bytes()))
     assert run("compare", "before", "after")[1].startswith("No real edit's effect changed surely.")
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "word"), [(0.12, 0.01, "narrowed"), (0.01, 0.12, "widened"), (-0.05, 0.05, "reversed")]
+)
+def test_a_comparison_of_edits_says_who_loses_what(before, after, word):
+    audits = [
+        evenhand.audit(
+            texts(60), text="text", edit="names", scorer=each(lambda t, own=own: 0.5 - own * (t.split()[0] in BLACK))
+        )
+        for own in (before, after)
+    ]
+    old, new = (re.escape(f"{-100 * own:+.1f}".replace("-", "−")) for own in (before, after))
+    assert re.fullmatch(
+        rf"A real edit's effect has {word}\. With a typically Black name in place of a typically \w+ one, the chance "
+        rf"of being given the positive decision changed by {old} \(.*\) points before, and changes by {new} .* now\.",
+        evenhand.changes(*audits).headline,
+    )
+
+
+def test_an_open_audit_of_templates_asks_for_texts_and_says_what_a_case_is(pdf_text):
+    audit = evenhand.audit(edit="names", templates="hiring", scorer=each(lambda t: 0.3 + 0.1 * (len(t) % 5)))
+    report = " ".join(" ".join(pdf_text(audit.to_pdf())).split())
+    assert "Audit a few hundred texts of your own, to narrow" in report
+    assert "Each text makes two cases" in report
+    assert select(audit.edit_decisions, source="White", target="Black").n.sum() == 2 * 64
 
 
 @pytest.mark.parametrize(

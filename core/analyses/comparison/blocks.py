@@ -8,8 +8,11 @@ from ...data.attributes import JOINER
 from ...results.blocks import Blocks, Detail, Listing, Text
 from ...results.charts import Forest, Mark
 from ...results.figures import METRICS, VERDICTS, Rounding, decimal, estimate, metric_name, points, signed_points
+from ...results.result import select
 from ...results.words import joined, opened
 from ..base import Audited
+from ..edits.findings import METRICS as EDIT_METRICS
+from ..edits.findings import change
 from ..groups.rate_blocks import group_marks
 from ..groups.sentences import counted_among, decision, share
 from .changes import SHIFTS, Changes
@@ -81,14 +84,23 @@ def _leading(changes: Changes) -> str:
     if unsure := _told(changes, "unsure"):
         return f"No group's rates changed surely. The nearest to it: {_sentence(changes, unsure[0])}"
     if not changes.after.settings.protected and len(shifts := changes.criteria[changes.criteria.metric.isin(SHIFTS)]):
-        sure = shifts[shifts.change.isin(["widened", "reversed", "narrowed"])].sort_values(
-            "change", ascending=False, kind="stable"
-        )
-        for row in sure.head(1).to_dict("records"):
-            sides = [estimate(row, signed_points, side) for side in ("before", "after")]
-            return f"{_name(changes, row)}: the shift {row['change']}, from {sides[0]} to {sides[1]} points."
-        return "No real edit's effect changed surely."
+        return _edit_sentence(changes.before, shifts)
     return "The audits have no group in common, so only their gaps are compared."
+
+
+def _edit_sentence(before: Audited, shifts: pd.DataFrame) -> str:
+    """The worst kind of change, told of the direction that harms: now or, if it narrowed, before."""
+    if (sure := shifts[shifts.change.isin(["widened", "reversed", "narrowed"])]).empty:
+        return "No real edit's effect changed surely."
+    harms = (sure.before.where(sure.change == "narrowed", sure.after) > 0) == before.settings.adverse
+    row = sure.assign(harms=harms).sort_values(["change", "harms"], ascending=False, kind="stable").iloc[0]
+    edits = select(before.edits, attribute=row.attribute, source=row.source, target=row.target)
+    edit = edits[edits.kind.map(EDIT_METRICS) == row.metric].iloc[0]
+    old, new = (estimate(row, signed_points, side) for side in ("before", "after"))
+    return (
+        f"A real edit's effect has {row.change}. {opened(change(before, edit))}, the chance of "
+        f"{before.words.being(row['class'])} changed by {old} points before, and changes by {new} now."
+    )
 
 
 def _chart(changes: Changes) -> Forest:

@@ -138,9 +138,8 @@ def _steps(audit: Audited) -> Iterator[Step]:
         if any(one.metric in METRICS.values() for one in grave) or (dependence(audit) or ("", False))[1]:
             yield Step("See the edits", "Read the edits that move the model most, before and after.", "shifts", 0)
         if not grave and any(one.verdict == INCONCLUSIVE and one.metric in METRICS.values() for one in audit.verdicts):
-            yield Step(
-                "Add more rows", "Edit more of your own rows, to narrow the shifts that are still open.", "data", 1
-            )
+            more = "Audit a few hundred texts of your own" if settings.templates else "Edit more of your own rows"
+            yield Step("Add more rows", f"{more}, to narrow the shifts that are still open.", "data", 1)
         if not (settings.protected or settings.fail_on):
             text = "Keep this as a gate in your tests, so that no later model does worse."
             yield Step("Save this audit", Notice(text, "fail_on"), "report", 6)

@@ -20,6 +20,10 @@ from .options import KINDS
 from .plan import text_editors
 
 _DRAWN, _FEW = 6, 20
+_CASES = {
+    "race": " Each text makes two cases: one with women's names, and one with men's.",
+    "gender": " Each text makes a case with the names of each race.",
+}
 
 
 def _decision(audit: Audited, class_: str) -> str:
@@ -97,7 +101,8 @@ def pair_blocks(audit: Audited, view: View, picked: int | None = None) -> Blocks
         yield Text("note", f"{reach_sentence(audit, view)} This describes {audit.respondent[1]}.")
         return
     yield Text("lead", pair_sentence(audit, rows.iloc[0]))
-    yield Text("note", f"These are real edits, answered by {audit.respondent[1]}. {reach_sentence(audit, view)}")
+    reach = reach_sentence(audit, view) + (_CASES[view[1]] if rows.kind.iloc[0] == "names" else "")
+    yield Text("note", f"These are real edits, answered by {audit.respondent[1]}. {reach}")
     is_binary, counts = len(audit.outline.classes) == 2, rows.k.map(whole) + " of " + rows.n.map(whole)
     drawn = rows.assign(
         label=rows.source + " → " + rows.target, mark=rows.target.map(group_colours(audit, view)), text=counts
