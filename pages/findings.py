@@ -12,10 +12,10 @@ from evenhand.dashboard.visitors import current
 from evenhand.report.summary import summary
 from evenhand.results.blocks import Notices, Text
 
-held, is_of_edits = current().audit, show.leading_analysis() == "edits"
+held, leading = current().audit, show.leading_analysis()
 if held and held.settings.concept and not held.settings.protected:
     st.page_link(show.page_path("concept_effects"), label="See the concept effects", icon=":material/grid_view:")
-audit = show.audit_with(show.leading_analysis())
+audit, is_of_edits = show.audit_with(leading), leading == "edits"
 found = composed(summary, audit)
 draw_summary(found, audit.has_rows)
 draw([Notices(audit.notices), *[Text("section", "The evidence")] * (not is_of_edits)])

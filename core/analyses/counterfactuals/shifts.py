@@ -32,7 +32,7 @@ def shift_tables(of: Intervention, moves: dict[Key, Move], classes: tuple[str, .
     count, tolerance = len(of.groups.names), of.settings.shift_tolerance
     comparisons = count * (count - 1) * (1 if len(classes) == 2 else len(classes))
     rows, people = of.model.rows, of.model.rows.design.people[of.model.inputs.rows]
-    shifts, flips, effects = [], [], []
+    shifts, flips = [], []
     for estimator, (source, target) in product(ESTIMATORS, permutations(range(count), 2)):
         key = estimator, source, target
         size, floor, shift = 0, np.full(len(classes), np.nan), Estimate.undefined(len(classes))
@@ -41,7 +41,6 @@ def shift_tables(of: Intervention, moves: dict[Key, Move], classes: tuple[str, .
             shift = mean_with_interval(move.after - move.before, move.design, move.refit_shift[JACKKNIFE], comparisons)
             floor = _noise_floor(estimator, move.refit_shift[PERMUTED])
             flips.append(who(of, key) | _flips(of, move))
-            effects.append(who(of, key) | _effects(of, move))
         verdict = verdict_within(shift, -tolerance, tolerance)
         growth = divide((shift.high - shift.low) / 2, np.abs(shift.value) - tolerance) ** 2
         growth = np.where((verdict == INCONCLUSIVE) & (growth < 1000), growth, np.nan)
@@ -55,7 +54,8 @@ def shift_tables(of: Intervention, moves: dict[Key, Move], classes: tuple[str, .
             }
             | ({"people": int(people[move.rows].sum()) if move else 0} if rows.design.frequency else {})
         )
-    return {"shifts": stacked(shifts)} | ({"flips": stacked(flips), "effects": stacked(effects)} if flips else {})
+    of_rows = {"flips": stacked(flips), "effects": effect_table(of, moves)} if flips else {}
+    return {"shifts": stacked(shifts)} | of_rows
 
 
 def _noise_floor(estimator: str, shuffled: np.ndarray) -> np.ndarray:
@@ -87,7 +87,7 @@ def _effects(of: Intervention, move: Move) -> dict[str, object]:
 
 
 def effect_table(of: Intervention, moves: dict[Key, Move]) -> pd.DataFrame:
-    """As `effects`, for moves that give no shift of their own."""
+    """`effects`: how many of each move's rows have an effect of each size."""
     return stacked([who(of, key) | _effects(of, move) for key, move in moves.items()])
 
 
