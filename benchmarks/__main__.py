@@ -1,9 +1,9 @@
-"""Run the races that are named, or all: python -m benchmarks [groups] [erasure] [sweep] [encoding] [scorers]."""
+"""Run the races that are named, or all: python -m benchmarks [NAME ...]."""
 
 import sys
 from importlib import import_module
 
 print("| Work | Peer | Evenhand | Peer | Times faster | Agreement |\n|---|---|---|---|---|---|")
-for name in sys.argv[1:] or ["groups", "erasure", "sweep", "encoding", "scorers"]:
+for name in sys.argv[1:] or ["groups", "erasure", "sweep", "frontier", "encoding", "scorers"]:
     for race in import_module(f"benchmarks.{name}").races():
         print(race, flush=True)

@@ -10,7 +10,7 @@ from .settings import Settings
 if TYPE_CHECKING:
     from .analyses.counterfactuals.estimators import ConceptEraser, CounterfactualModel
     from .analyses.mitigation.estimator import MMDClassifier
-    from .api import audit, changes, compare, load, predict, retrain
+    from .api import audit, changes, compare, correct, load, predict, retrain
     from .auditing import Audit
     from .studies import run as study
 
@@ -24,6 +24,7 @@ __all__ = [
     "audit",
     "changes",
     "compare",
+    "correct",
     "load",
     "predict",
     "retrain",
@@ -33,7 +34,7 @@ __version__ = version("evenhand")
 
 # These load on first use, so that the command starts without waiting for pandas and scikit-learn.
 _HOMES = {
-    **dict.fromkeys(["audit", "changes", "compare", "load", "predict", "retrain"], ".api"),
+    **dict.fromkeys(["audit", "changes", "compare", "correct", "load", "predict", "retrain"], ".api"),
     **dict.fromkeys(["ConceptEraser", "CounterfactualModel"], ".analyses.counterfactuals.estimators"),
     "Audit": ".auditing",
     "MMDClassifier": ".analyses.mitigation.estimator",

@@ -17,8 +17,8 @@ from .data.reading.files import read_frame, read_path
 from .data.reading.shards import read_roles
 from .data.table import Table
 from .errors import InputError
-from .models.export import load_model
 from .models.outside.loading import declared_features
+from .models.outside.predicting import opened
 from .progress import Progress, silent
 from .report.comparison import Comparison
 from .settings import Settings
@@ -53,6 +53,11 @@ def retrain(table_or_path: Source, protected: str | list[str] | None = None, **r
     return done
 
 
+def correct(table_or_path: Source, protected: str | list[str] | None = None, **roles: Any) -> Audit:
+    """As `retrain`, but the sweep is of corrections on top of the user's `score` column, `scorer` or `model`."""
+    return retrain(table_or_path, protected, **roles | {"correct": True})
+
+
 def load(path: str | PathLike[str]) -> Audit:
     """Open a saved audit."""
     try:
@@ -77,9 +82,11 @@ def predict(
 ) -> pd.DataFrame:
     """The table with an exported model's `prediction` and probabilities. Notices are given as warnings.
 
-    `reading` may have `vectors`, `sheet`, `encoding`, `decimal` and `missing`.
+    `reading` may have `vectors`, `sheet`, `encoding`, `decimal` and `missing`. For a correction, it may have the
+    user's model as the `scorer`, or the column of its scores as `score`.
     """
-    model, settings = load_model(Path(folder), encoder), Settings.typed(**reading)
+    settings = Settings.typed(**reading)
+    model = opened(Path(folder), encoder, settings)
     frame, notices = model.apply(read_table(table_or_path, settings, model.columns), settings)
     for notice in notices:
         warnings.warn(notice, stacklevel=2)

@@ -16,7 +16,7 @@ from .analyses.counterfactuals.fitted import Counterfactuals, counterfactuals
 from .analyses.edits.options import KINDS
 from .analyses.groups.disparities import at_threshold
 from .analyses.groups.findings import criteria
-from .analyses.mitigation.analysis import model_files
+from .analyses.mitigation.analysis import in_folder, model_files, picked
 from .data.options import Given
 from .data.output import FORMAT, csv_bytes, json_text, write_files, written
 from .data.rows import Rows, resolved
@@ -123,11 +123,13 @@ class Audit(Audited):
         if lacking := self.lacks(analysis):
             raise InputError(lacking)
         with self._locks[analysis]:
-            settings = self.settings.changed(**options)
+            settings = self.settings.changed(**{**options, **own.apart, analysis: True})
             result = self._labelled(own.run(self.source, settings, progress), analysis, settings)
             changes = {name: vars(settings)[name] for name in options} | {analysis: True}
             with self._locks["state"]:
-                self.settings = replace(self.settings, **changes)
+                # Options that another analysis rules out stay with their result alone.
+                clash = next(replace(self.settings, **changes).faults(), None)
+                self.settings = replace(self.settings, **{analysis: True} if clash else changes)
                 return self._keep(result)
 
     def _ready(self, analysis: str, progress: Progress) -> Analysis:
@@ -177,7 +179,7 @@ class Audit(Audited):
         return criteria(self)
 
     def objections(self, fail_on: str | None = None) -> list[str]:
-        """Why a gate fails. It judges what was audited or, in the result of `evenhand.retrain`, the chosen model."""
+        """Why a gate fails. It judges what was audited or, after `correct` or `retrain`, the chosen model."""
         fail_on = fail_on or self.settings.fail_on or "flagged"
         judged = self.complete().judged
         if judged and (gate := self.analyses[judged].gate):
@@ -210,19 +212,28 @@ class Audit(Audited):
         """About how long retraining with `fine_tune` would take here, from the time of a few real steps."""
         from .analyses.mitigation.sweep import seconds_to_tune
 
-        return seconds_to_tune(self.table, self.data, self.settings.changed(**options | {"fine_tune": True}), progress)
+        settings = self.settings.changed(**options | {"fine_tune": True, "correct": False})
+        return seconds_to_tune(self.source, settings, progress)
 
     @property
     def models(self) -> Mapping[int, Files]:
-        """The retrained models that can be exported, by their number in `sweep`. Each gives its files when called."""
+        """The fixes that can be exported, by their number in `sweep`. Each gives its files when called."""
         return self.current.get("retrain", Result()).models
+
+    def pick(self, model: int | None = None, criterion: str | None = None) -> None:
+        """Make the model with this number in `sweep` the chosen one, in every sentence, output and export.
+
+        With none, the choice is automatic again. `criterion` is `demographic_parity` or `equalized_odds`.
+        """
+        with self._locks["state"]:
+            self._keep(self._labelled(picked(self, model, criterion), "retrain", self.settings_of("retrain")))
 
     def model_files(self, model: int | None = None) -> dict[str, bytes]:
         return model_files(self, model)
 
     def export(self, folder: str | PathLike[str], model: int | None = None) -> None:
         """Write the chosen model, or the one with this number in `sweep`, for `evenhand.predict`."""
-        write_files({Path(folder, name): data for name, data in self.model_files(model).items()}, make_folders=True)
+        write_files(in_folder(Path(folder), self.model_files(model)), make_folders=True)
 
     def to_json(self, path: str | PathLike[str] | None = None) -> str:
         """The audit as strict JSON; it is also written to `path`, if given."""

@@ -35,12 +35,15 @@ class Policy:
                     f"{spec} must name a scorer, and may hold only its settings: scorer_…, model_classes, budget."
                 )
             self.scorers[name] = own | {"scorer": Given(name, own["scorer"])}
+            if base := own.get("scorer_base"):
+                self.scorers[name]["scorer_base"] = Given(f"{name}-base", base)
             load_backend(Settings.typed(**self.scorers[name]))
 
     def check(self, settings: Settings) -> None:
         """Settings come from the form and from saved audits, so the check is here and not in a widget."""
         files = [own for own in settings.edit if settings.text and own.lower() not in KINDS]
-        if not all(isinstance(own, Given | None) for own in (settings.scorer, settings.edited, *files)):
+        named = settings.scorer, settings.scorer_base, settings.edited, *files
+        if not all(isinstance(own, Given | None) for own in named):
             raise InputError(
                 "The dashboard opens no code, URL or path that a visitor names. Choose a scorer that it offers."
             )

@@ -138,7 +138,8 @@ def _selecting(key: str, read: Callable[[Any], list[int]], on_select: Pick | Non
 
 
 def _worded(notice: Notice) -> str:
-    places = {setting: f"Data, under '{FOLDS[fold]}'" for setting, fold in FOLD_OF.items()} | {"max_gap": "Retraining"}
+    places = {setting: f"Data, under '{FOLDS[fold]}'" for setting, fold in FOLD_OF.items()}
+    places |= dict.fromkeys(["max_gap", "allow_proxies"], "Retraining")
     return f"{notice.text} (See {places[notice.setting]}.)" if notice.setting in places else notice.text
 
 

@@ -6,33 +6,55 @@ from typing import Any
 import streamlit as st
 
 from evenhand import Audit, Settings
-from evenhand.analyses.mitigation.blocks import time_sentence
 from evenhand.analyses.mitigation.choice import max_gap
+from evenhand.analyses.mitigation.recipes import fitting_penalty
+from evenhand.analyses.mitigation.sentences import time_sentence
 from evenhand.dashboard import show
 from evenhand.dashboard.visitors import current
 from evenhand.dashboard.widgets import number, numbers, switch, tick
 
 
-def ask(settings: Settings) -> dict[str, Any]:
-    fitting = "conditional" if settings.anticausal else "marginal"
+def ask_for_a_fix(settings: Settings, has_run: bool) -> dict[str, Any]:
+    kinds = {True: "Correct my model's scores"} if settings.can_correct else {}
+    kinds |= {False: "Retrain from scratch"} if settings.label else {}
+    first = settings.correct if has_run or settings.retrain else settings.can_correct
+    corrects = switch("sweep.correct", "Kind of fix", kinds, first) if len(kinds) > 1 else next(iter(kinds))
+    options = {"correct": corrects} | ask(settings, corrects)
+    if settings.features:
+        label = "Let a fix read features that all but name the group, and show both results"
+        options["allow_proxies"] = tick("sweep.allow_proxies", label, settings.allow_proxies)
+    options["keep_rate"] = tick("sweep.keep_rate", "Keep the overall share of positive decisions", settings.keep_rate)
+    if settings.label:
+        label, example = "What a false positive and a false negative cost", "Equal weight for each outcome; or 5, 1"
+        options["error_costs"] = numbers("sweep.error_costs", label, settings.error_costs, placeholder=example)
+    return options
+
+
+def ask(settings: Settings, corrects: bool = False) -> dict[str, Any]:
+    fitting = fitting_penalty(settings)
     penalties = {"": f"Both; judge by the {fitting} one, which fits the causal direction"}
-    penalties |= {
-        "marginal": "Marginal only: equal selection rates",
-        "conditional": "Conditional only: equal error rates",
-    }
+    penalties |= {"marginal": "Marginal only: equal selection rates"}
+    penalties |= {"conditional": "Conditional only: equal error rates"}
+    options: dict[str, Any] = {"penalty": None, "preset": None, "compare_inputs": False, "fine_tune": False}
     left, right = st.columns([3, 2])
     with left:
-        options = {"penalty": switch("sweep.penalty", "Penalty", penalties, settings.penalty, horizontal=False) or None}
-        presets = {"": "Evenhand's", "paper": "The paper's (75 values of λ, 10 seeds)"}
-        options["preset"] = switch("sweep.preset", "Training setting", presets, settings.preset) or None
+        if settings.label:
+            options["penalty"] = (
+                switch("sweep.penalty", "Penalty", penalties, settings.penalty, horizontal=False) or None
+            )
+        if not corrects:
+            presets = {"": "Evenhand's", "paper": "The paper's (75 values of λ, 10 seeds)"}
+            options["preset"] = switch("sweep.preset", "Training setting", presets, settings.preset) or None
     with right:
-        hint = "The most accurate model within this gap is chosen. Five points is 0.05."
+        hint = "The best model that is surely within this gap is chosen. Five points is 0.05."
         options["max_gap"] = number("sweep.max_gap", "Largest gap to accept", max_gap(settings), help=hint)
         first, second = st.columns([2, 1])
         with first:
             options["lambdas"] = numbers("sweep.lambdas", "Values of λ", settings.lambdas, placeholder="Automatic")
         with second:
             options["seeds"] = number("sweep.seeds", "Seeds", settings.seeds, placeholder="Auto")
+    if corrects:
+        return options
     if settings.features and not set(settings.features) <= set(settings.protected):
         label = "For comparison, retrain both with and without the protected column as an input"
         options["compare_inputs"] = tick("sweep.compare_inputs", label, True)

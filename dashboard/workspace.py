@@ -166,6 +166,7 @@ class Workspace:
             audit.include(analysis, progress, **options or {})
             if analysis == "retrain" and self.audit is audit:  # The models are numbered anew.
                 self.choices.pop("view.model", None)
+                self.choices.pop("view.gap", None)
 
         self._beside(analysis, work)
 

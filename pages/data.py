@@ -114,14 +114,21 @@ with widgets.fold("reading", FOLDS["reading"]):
     if not unreadable:
         encoding_box()
 
+is_of_groups = answers["protected"] or answers.get("concept") or answers.get("edit")
+only_stress = bool(answers.get("text") and answers["label"] and not is_of_groups)
+
 with action:
+    if only_stress:
+        show.note("With no protected column, this runs the stress test, which writes a made-up group into the texts.")
     if st.button("Run the audit", type="primary", icon=":material/play_arrow:"):
-        space.run(answers)
+        space.run(answers | {"stress": only_stress})
         if space.problem:
             st.rerun()
-        st.switch_page(show.page_path("findings"))
+        st.switch_page(show.page_path("stress_test" if only_stress else "findings"))
     if space.audit and space.audit.tables.keys() & {"sweep", "suffix_stress"}:
-        show.note("A new run starts without the retrained models. To keep them, first save the audit on Report.")
+        show.note(
+            "A new run starts without the corrected or retrained models. To keep them, first save the audit on Report."
+        )
     if space.problem:  # On a small screen, the message at the top is out of sight from the button.
         show.problem(space.problem)
     show.note(f"Columns may have been guessed from their names: check them. {roles_form.folded_away(answers)}")

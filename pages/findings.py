@@ -2,6 +2,7 @@
 
 import streamlit as st
 
+from evenhand.analyses.drivers.analysis import driven_groups, driver_blocks
 from evenhand.analyses.groups import blocks, rate_blocks
 from evenhand.analyses.proxies.analysis import proxy_blocks
 from evenhand.analyses.scoring.analysis import refusal_blocks
@@ -43,11 +44,20 @@ def scores_tab() -> None:
     draw(composed(blocks.score_blocks, audit, attribute, tuple(drawn)))
 
 
+def drivers_tab() -> None:
+    if not (groups := composed(driven_groups, audit, attribute)):
+        show.note("Gaps are split for each protected column by itself, between groups of 30 rows or more.")
+        return
+    group = widgets.choose(f"view.driven.{attribute}", "Group", groups) if len(groups) > 1 else groups[0]
+    draw(composed(driver_blocks, audit, attribute, group), "drivers")
+
+
 offered = {
     "Rates and gaps": (lambda: draw(composed(rate_blocks.rate_blocks, audit, attribute, class_), "rates"), True),
     "Impact ratios": (lambda: draw(composed(rate_blocks.ratio_blocks, audit, attribute, class_), "ratios"), True),
     "Threshold": (threshold_tab, composed(blocks.has_threshold, audit)),
     "Calibration and ROC": (scores_tab, "auc" in audit.tables),
+    "Drivers": (drivers_tab, "drivers" in audit.tables),
     "Proxies": (lambda: draw(composed(proxy_blocks, audit, attribute)), "proxies" in audit.tables),
     "No answer": (lambda: draw(composed(refusal_blocks, audit)), "refusals" in audit.tables),
     "Hiring tables": (lambda: draw(composed(blocks.hiring_blocks, audit, class_)), "hiring" in audit.tables),

@@ -1,22 +1,23 @@
-"""What a fix would cost: accuracy against the gap for each mitigation, and a model to take away."""
+"""What a fix would cost: accuracy against the gap for each candidate, and a model to take away."""
 
 from functools import partial
 
 import streamlit as st
 
 from evenhand import studies
-from evenhand.analyses.mitigation import blocks as retraining
+from evenhand.analyses.mitigation import blocks, effect_blocks
+from evenhand.analyses.mitigation.names import file_name
+from evenhand.analyses.mitigation.sentences import Fix, chosen_sentence
 from evenhand.dashboard import retraining_form, show, widgets
 from evenhand.dashboard.downloads import download
-from evenhand.dashboard.drawing import draw, picker
+from evenhand.dashboard.drawing import draw, picked_elsewhere, picker
 from evenhand.dashboard.visitors import current
 from evenhand.data.output import zipped
-from evenhand.results.blocks import Listing, Notices, Text
-from evenhand.results.figures import METRICS
-from evenhand.results.result import select
+from evenhand.results.blocks import Notices, Text
 from evenhand.studies.blocks import provenance, study_blocks
 
 EXAMPLES = "compas_race", "compas_sex"
+CRITERIA = {"demographic_parity": "Equal selection rates (parity)", "equalized_odds": "Equal errors (equalized odds)"}
 
 space = current()
 if not (space.audit or space.busy):
@@ -25,54 +26,68 @@ if not (space.audit or space.busy):
     draw(study_blocks(saved))
     st.stop()
 audit = show.audit_for("retrain", *EXAMPLES)
-done = audit.has_run("retrain")
-show.lead(retraining.chosen_sentence(audit) if done else "Retrain the model, and see what closing the gap would cost.")
-show.note(retraining.NOTE)
+done, finding = audit.has_run("retrain"), st.container()
 busy = show.side_job("retrain") or (space.busy and audit.settings.retrain and not done)
 if audit.has_rows and not busy:
-    with st.expander("Retrain again" if done else "How to retrain", expanded=not done):
-        retraining_form.start_button(audit, "retrain", "Retrain", retraining_form.ask(audit.settings_of("retrain")))
+    with st.expander("Look for a fix again" if done else "How to look for a fix", expanded=not done):
+        options = retraining_form.ask_for_a_fix(audit.settings_of("retrain"), done)
+        retraining_form.start_button(audit, "retrain", "Correct my model" if options["correct"] else "Retrain", options)
 if not done:
+    with finding:
+        show.lead("See what closing the gap would cost, and take the fix away.")
     st.stop()
-sweep = audit.sweep
-first = select(sweep, seed=audit.settings.seed)
+
+fix = Fix(audit)
+if len(criteria := blocks.criteria(fix)) > 1:
+    gap = widgets.switch("view.gap", "Aim at", {name: CRITERIA[name] for name in criteria}, fix.criterion)
+    if gap != fix.criterion:
+        audit.pick(criterion=gap)
+        picked_elsewhere()
+        fix = Fix(audit)
+chosen = fix.chosen
+with finding:
+    show.lead(chosen_sentence(audit))
+    draw([] if chosen is None else effect_blocks.verdict_blocks(fix, chosen))
+    with st.container(horizontal=True):
+        if chosen is not None and chosen.model in audit.models:
+            files, hint = partial(audit.model_files, chosen.model), "Its model card says how to apply it."
+            download("Download this model", lambda: zipped(files()), file_name(chosen), type="primary", help=hint)
+        if chosen is not None and chosen.get("picked") and st.button("Back to the automatic choice"):
+            audit.pick()
+            picked_elsewhere()
+            st.rerun()
 draw([Notices(audit.current["retrain"].notices)])
 
 
-def frontier_tab() -> None:
-    number = space.choices.get("view.model")
-    model = first.loc[number if number in first.index else next(iter(audit.chosen.model), first.index[0])]
-    gap = widgets.switch(
-        "view.gap", "Gap", {name: METRICS[name] for name in retraining.GAPS}, retraining.criterion(audit)
-    )
-    draw(retraining.frontier_blocks(audit, gap, model.model), "frontier", on_select=picker("view.model"))
-    show.note("Click a point, or a line of the table, for its group rates.")
+def take_pick() -> None:
+    """A click redraws only its tab, and the sentence above it must follow."""
+    if (number := space.choices.pop("view.model", None)) is not None:
+        audit.pick(int(number))
+        st.rerun()
 
-    draw(
-        [Text("subsection", "This model, before and after"), Text("paragraph", retraining.cost_sentence(audit, model))]
+
+def frontier_tab() -> None:
+    take_pick()
+    draw(blocks.frontier_blocks(fix), "frontier", on_select=picker("view.model"))
+    show.note(
+        f"Click a point to make it the chosen model, here and in the report. {blocks.NOTES[fix.settings.correct]}"
     )
-    if model.model in audit.models:
-        files = partial(audit.model_files, model.model)
-        download("Download this model", lambda: zipped(files()), "evenhand-model.zip", type="primary")
-        st.caption("Unzip it, then run `evenhand predict FOLDER FILE --out predictions.csv`.")
-    classes = retraining.widest_classes(audit)
-    class_ = widgets.choose("view.fixed class", "Class, widest gap first", classes) if len(classes) > 1 else classes[0]
-    draw(retraining.change_blocks(audit, model, class_), "change")
+    if chosen is not None and chosen.model != fix.start.model:
+        draw([Text("subsection", "The chosen model, before and after")])
+        classes = effect_blocks.widest_classes(fix)
+        class_ = widgets.choose("view.fixed class", "Class, widest gap first", classes) if classes[1:] else classes[0]
+        draw([*effect_blocks.rate_blocks(fix, chosen, class_), *effect_blocks.effect_blocks(fix, chosen)], "change")
+
+
+def alternatives_tab() -> None:
+    take_pick()
+    draw(blocks.alternatives_section(audit, False), "alternatives", on_select=picker("view.model"))
+    show.note("Click a line to make it the chosen model. The download has every seed and every figure.")
 
 
 def lambda_tab() -> None:
-    signed = retraining.has_signs(sweep) and widgets.tick("view.signed", "Signed gaps, as Gunluk and Vaidhya plot them")
-    draw(retraining.lambda_blocks(audit, signed), "lambda")
+    label = "Signed gaps, as Gunluk and Vaidhya plot them"
+    draw(blocks.lambda_blocks(fix, blocks.has_signs(fix.sweep) and widgets.tick("view.signed", label)), "lambda")
 
 
-def models_tab() -> None:
-    draw(
-        [
-            Listing(
-                "sweep", retraining.model_table(first), sweep, "The first seed's models; the download has every seed."
-            )
-        ]
-    )
-
-
-show.tabs("retraining", {"Frontier": frontier_tab, "Across λ": lambda_tab, "All models": models_tab})
+show.tabs("retraining", {"Frontier": frontier_tab, "Alternatives": alternatives_tab, "Across λ": lambda_tab})

@@ -1,4 +1,4 @@
-"""Whether retrained models stand up to an edit that should change nothing."""
+"""Whether the user's model, and retrained ones, stand up to an edit that should change nothing."""
 
 import streamlit as st
 
@@ -17,9 +17,9 @@ kind = widgets.switch("view.stress", "Edit", offered) if len(offered) > 1 else n
 analysis, done = "retrain" if kind == "stress" else "stress", kind in audit.tables
 if not show.side_job(analysis) and audit.has_rows and not (current().busy and getattr(settings, analysis)):
     with st.expander("Run it again" if done else "How to retrain", expanded=not done):
-        retraining_form.start_button(
-            audit, analysis, "Run the stress test", retraining_form.ask(audit.settings_of(analysis))
-        )
+        own = audit.settings_of(analysis)
+        options = retraining_form.ask(own, own.correct and analysis == "retrain")
+        retraining_form.start_button(audit, analysis, "Run the stress test", options)
 if audit.has_run(analysis):
     draw([Notices(audit.current[analysis].notices, urgent=not done)])
 invitation = [

@@ -23,5 +23,5 @@ if fixed is not None and (methods := list(select(fixed, attribute=attribute, gro
     draw(mitigated_blocks(audit, group, methods), "mitigated")
 elif not audit.lacks("retrain"):
     st.page_link(
-        show.page_path("retraining"), label="Retrain, to see these gaps under each mitigation", icon=":material/tune:"
+        show.page_path("retraining"), label="Look for a fix, to see these gaps under it", icon=":material/tune:"
     )

@@ -86,7 +86,7 @@ def test_a_head_is_trained_and_judged_with_the_weights(table):
 def test_retraining_closes_the_weighted_gap_and_reports_weighted_figures(tmp_path):
     table = survey(6_000)
     done, test = evenhand.retrain(table, **ROLES, **SWEEP, weight="w"), table.query("part == 'test'")
-    plain, penalised, *_, thresholds = done.sweep.itertuples()
+    plain, penalised, *_, thresholds = done.sweep.query("method != 'dropped'").itertuples()
     assert max(penalised.demographic_parity, thresholds.demographic_parity) < plain.demographic_parity / 2
     done.export(tmp_path, plain.model)
     decided = evenhand.predict(tmp_path, test).prediction.astype(int)

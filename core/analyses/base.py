@@ -70,6 +70,8 @@ class Analysis:
     options: tuple[str, ...] = ()
     optional: bool = False
     adjustable: bool = False
+    apart: Mapping[str, Any] = field(default_factory=dict)
+    """Another analysis's settings as they must be for this one, so that they cannot rule out its options."""
     prepare: Callable[[Table, Rows, Any], Rows] = lambda table, rows, settings: rows
     asks: Callable[[Evidence, Progress], list[pd.DataFrame]] = lambda *_: []
     findings: Callable[["Audited", Result], Iterable[Finding]] = lambda audit, result: ()

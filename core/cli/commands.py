@@ -87,11 +87,28 @@ def audit(**options: Any) -> None:
     _run(options)
 
 
-@command.command(cls=Sectioned, short_help="Retrain under a penalty, and choose a model.")
-@_audit_options
-@click.option(
+_export_option = click.option(
     "--export", type=click.Path(file_okay=False, path_type=Path), metavar="DIR", help="Write the chosen model."
 )
+
+
+@command.command(cls=Sectioned, short_help="Correct your own model's scores, and say what it costs.")
+@_audit_options
+@_export_option
+def correct(**options: Any) -> None:
+    """\b
+    Example:
+      evenhand correct loans.csv --protected sex --label repaid \\
+          --score p --threshold 0.5 --features income,debt --export fixed
+
+    Learn corrections on top of --score or --scorer across λ, and choose one. --fail-on judges that model.
+    """
+    _run(options | RETRAIN_ONLY | {"correct": True}, judged="retrain")
+
+
+@command.command(cls=Sectioned, short_help="Retrain under a penalty, and choose a model.")
+@_audit_options
+@_export_option
 @click.option("--estimate", is_flag=True, help="With --fine-tune: say how long it would take, and stop.")
 def retrain(**options: Any) -> None:
     """\b
@@ -106,6 +123,7 @@ def retrain(**options: Any) -> None:
 
 def _run(options: dict[str, Any], judged: str | None = None) -> None:
     """Do the work, write all of the outputs or none, print the summary, and apply the gate."""
+    from ..analyses.mitigation.analysis import in_folder
     from ..api import started
     from ..data.output import csv_bytes, write_files
     from ..render.terminal import plain
@@ -113,13 +131,15 @@ def _run(options: dict[str, Any], judged: str | None = None) -> None:
 
     outputs = {kind: options[kind] for kind in ("json", "pdf", "save", "worksheet") if options[kind]}
     export = options.get("export")
-    named = [Path(own) for own in (options["edited"], options["scorer"], *options["edit"]) if own]
+    named = [
+        Path(own) for own in (options["edited"], options["scorer"], options["scorer_base"], *options["edit"]) if own
+    ]
     check_outputs([*outputs.values(), *([export] if export else [])], [options["file"], options["config"], *named])
     with progress_bar() as progress, started(options["file"], options["config"], given(options), progress) as done:
         if options.get("estimate") and not done.settings.fine_tune:
             raise InputError("Only fine-tuning has a time estimate. Give --fine-tune, or leave out --estimate.")
         if done.settings.retrain and done.settings.fine_tune:
-            from ..analyses.mitigation.blocks import time_sentence
+            from ..analyses.mitigation.sentences import time_sentence
 
             say(time_sentence(done.seconds_to_tune(progress)), error=True)
             if options.get("estimate"):
@@ -133,11 +153,13 @@ def _run(options: dict[str, Any], judged: str | None = None) -> None:
             "worksheet": lambda: csv_bytes(done.worksheet()),
             "save": lambda: done.save(include_rows=options["include_rows"]),
         }
-        contents = {path: writers[kind]() for kind, path in outputs.items()}
-        if export and not (done.chosen.empty and done.settings.fail_on):  # With no model, the gate reports it.
-            contents |= {export / name: data for name, data in done.model_files().items()}
+        contents: dict[Path, bytes | None] = {path: writers[kind]() for kind, path in outputs.items()}
+        if export and len(done.chosen):
+            contents |= in_folder(export, done.model_files())
     write_files(contents, make_folders=True)
     say(plain(brief(done)), error=any(not path.is_file() for path in outputs.values()))
+    if export and done.chosen.empty:
+        say(f"No fix was found, so nothing is written to {export}.", error=True)
     if done.settings.fail_on and (reasons := done.objections()):
         say(f"The gate failed: {', '.join(reasons)}.", error=True)
         sys.exit(1)
@@ -147,6 +169,10 @@ def _run(options: dict[str, Any], judged: str | None = None) -> None:
 @click.argument("folder", metavar="DIR", type=PATH)
 @click.argument("file", type=PATH)
 @click.option("--out", type=OUT, required=True, metavar="CSV", help="FILE with the prediction and the probabilities.")
+@click.option("--score", metavar="COL", help="For a correction: your model's scores, if not under their old name.")
+@click.option("--scorer", metavar="SPEC", help="For a correction of a scorer: that model.")
+@click.option("--scorer-request", metavar="SHAPE", help="For an endpoint: the shape of a request, as in an audit.")
+@click.option("--scorer-reply", metavar="PATH", help="For an endpoint: where the reply has the probabilities.")
 @click.option("--vectors", metavar="FILE.npy", help="For a model that reads vectors: one for each row.")
 @click.option("--encoder", metavar="NAME", help="Where the model's encoder is now, if it has moved.")
 @click.option("--decimal", type=click.Choice(["point", "comma"]), help="The decimal mark, where numbers leave it open.")
@@ -157,11 +183,12 @@ def predict(folder: Path, file: Path, out: Path, encoder: str | None, **reading:
     """Apply the model exported to DIR to every row of FILE."""
     from ..api import read_table
     from ..data.output import csv_bytes, write_files
-    from ..models.export import load_model
+    from ..models.outside.predicting import opened
 
     check_outputs([out], [file])
     with progress_bar() as progress:
-        model, settings = load_model(folder, encoder), Settings.typed(**reading)
+        settings = Settings.typed(**reading)
+        model = opened(folder, encoder, settings)
         frame, notices = model.apply(read_table(file, settings, model.columns), settings, progress)
     write_files({out: csv_bytes(frame, "utf-8")})
     say("\n".join([f"Rows written: {len(frame):,}.", *(f"Notice: {notice}" for notice in notices)]), error=True)

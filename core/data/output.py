@@ -57,11 +57,13 @@ def csv_bytes(frame: pd.DataFrame, encoding: str = "utf-8-sig") -> bytes:
     return bytes(frame.map(inert).rename(columns=inert).to_csv(index=False).encode(encoding, "replace"))
 
 
-def write_files(contents: Mapping[Path, bytes], make_folders: bool = False) -> None:
-    """Write every file beside its target, and only then move them all into place."""
+def write_files(contents: Mapping[Path, bytes | None], make_folders: bool = False) -> None:
+    """Write every file beside its target, and only then move them all into place. One with no content is removed."""
     drafts: dict[Path, Path] = {}
     try:
         for path, content in contents.items():
+            if content is None:
+                continue
             if path.exists() and not path.is_file():  # A pipe or a device must be written to, not replaced.
                 path.write_bytes(content)
                 continue
@@ -74,6 +76,8 @@ def write_files(contents: Mapping[Path, bytes], make_folders: bool = False) -> N
                 os.fsync(draft_file.fileno())
         for path, draft in drafts.items():
             draft.replace(path.resolve())
+        for path in (own for own, content in contents.items() if content is None):
+            path.unlink(missing_ok=True)
     except OSError as error:
         raise InputError(f"The file {path} cannot be written: {error.strerror}. Choose another place.") from None
     finally:

@@ -67,7 +67,7 @@ class Evidence:
         progress("Trying the scorer", 0)
         outside = self.outside = Outside(self.table, settings)
         self.kept["classes"] = pd.DataFrame({"name": pd.Series(outside.own_classes, dtype="str")})
-        outside.match(self.as_read)
+        outside.match(self.as_read.classes, self.as_read.positive, self.as_read.score)
         outside.gather(
             [self.inputs[:0], *self.questions.values(), *(own for ask in asks for own in ask(self, progress))], progress
         )

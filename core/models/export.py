@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,14 +13,16 @@ from safetensors import SafetensorError
 from ..data.output import json_text
 from ..data.roles import TableOptions
 from ..errors import InputError
+from .corrected import Base, Corrected
 from .encoder import Encoder
 from .features import ColumnCode, FeatureCode
 from .fixed import READING, FixedModel, Offsets
 from .heads import Head
 from .hub import checkpoint
 
-FORMAT = 1
-_DESCRIPTION, _WEIGHTS, _ENCODER = "model.json", "head.safetensors", "encoder"
+FORMAT = 2
+"""That of a correction. Any other model is written in format 1, which has no `base`."""
+DESCRIPTION, _WEIGHTS, _ENCODER = "model.json", "head.safetensors", "encoder"
 # Its embedding is stored, so that any copy of the encoder is accepted and a changed one is not.
 _WITNESS = "The committee read every page twice, and then it put the decision off until spring."
 
@@ -33,7 +35,7 @@ def files_of(model: FixedModel) -> dict[str, bytes]:
     }
     settings, files = model.settings.as_dict(), {}
     description: dict[str, Any] = {
-        "format": FORMAT,
+        "format": FORMAT if isinstance(model, Corrected) else 1,
         "classes": model.classes,
         "reading": {name: settings[name] for name in READING},
         "features": model.code and [asdict(column) for column in model.code.columns],
@@ -41,6 +43,9 @@ def files_of(model: FixedModel) -> dict[str, bytes]:
         "groups": model.offsets and model.offsets.groups,
         "about": model.about,
     }
+    if isinstance(model, Corrected):
+        description["base"] = asdict(model.base)
+        description["reading"]["categorical"] = settings["categorical"]
     if model.offsets:
         arrays["offsets"] = model.offsets.values
     if encoder := model.encoder:
@@ -54,16 +59,16 @@ def files_of(model: FixedModel) -> dict[str, bytes]:
     weights = safetensors.numpy.save({name: np.ascontiguousarray(array) for name, array in arrays.items()})
     description = json.loads(json_text(description))
     text = json_text(description | {"sha256": _digest(description, weights)})
-    return files | {_WEIGHTS: weights, _DESCRIPTION: text.encode()}
+    return files | {_WEIGHTS: weights, DESCRIPTION: text.encode()}
 
 
 def load_model(folder: Path, encoder: str | None = None) -> FixedModel:
     """`encoder` is another name or folder for the same encoder, where the recorded one has moved."""
     try:
-        description, weights = json.loads((folder / _DESCRIPTION).read_bytes()), (folder / _WEIGHTS).read_bytes()
-        if description["format"] != FORMAT:
+        description, weights = json.loads((folder / DESCRIPTION).read_bytes()), (folder / _WEIGHTS).read_bytes()
+        if description["format"] not in (1, FORMAT):
             raise InputError(
-                f"The model in {folder} has format {description['format']!r:.20}, and this Evenhand reads format "
+                f"The model in {folder} has format {description['format']!r:.20}, and this Evenhand reads up to "
                 f"{FORMAT}. Upgrade Evenhand."
             )
         if description.pop("sha256") != _digest(description, weights):
@@ -73,11 +78,33 @@ def load_model(folder: Path, encoder: str | None = None) -> FixedModel:
         raise
     except OSError as error:
         raise InputError(
-            f"{error.filename} cannot be opened: {error.strerror}. Give the folder that 'evenhand retrain --export' "
-            "wrote, or that you unzipped the download into."
+            f"{error.filename} cannot be opened: {error.strerror}. Give the folder that --export wrote, or that you "
+            "unzipped the download into."
         ) from None
     except (ValueError, KeyError, TypeError, RecursionError, SafetensorError):
         raise InputError(f"The model in {folder} is damaged or was edited. Export it again.") from None
+
+
+def standing_on(model: FixedModel, column: str | None, has_scorer: bool, flags: tuple[str, str]) -> FixedModel:
+    """The model, with the user's scores in this `column` or from a scorer. `flags` name the two in a refusal."""
+    if not isinstance(model, Corrected):
+        if column or has_scorer:
+            raise InputError(f"A retrained model needs none of yours. Leave that out ({flags[not has_scorer]}).")
+        return model
+    base = model.base
+    if column and has_scorer:
+        raise InputError(f"Give your model's scores in one way: by {flags[0]} or by {flags[1]}.")
+    if has_scorer and base.spread:
+        raise InputError(f"The scores that were corrected are no probabilities. Give their column ({flags[1]}).")
+    if column and base.threshold is None:
+        raise InputError(f"This correction takes a probability for each class. Name your model ({flags[0]}).")
+    if not (column or has_scorer or base.column):
+        other = f", or the column of its probabilities ({flags[1]})" * (base.threshold is not None)
+        raise InputError(
+            f"This corrects {base.description}, and an exported model never calls one by itself. "
+            f"Name that model ({flags[0]}){other}."
+        )
+    return replace(model, base=replace(base, column=None if has_scorer else column or base.column))
 
 
 def _digest(description: dict[str, Any], weights: bytes) -> str:
@@ -88,7 +115,7 @@ def _model(description: dict[str, Any], arrays: dict[str, np.ndarray], folder: P
     depth = sum(name.endswith(".bias") for name in arrays)
     head = Head([(arrays[f"layers.{number}.weights"], arrays[f"layers.{number}.bias"]) for number in range(depth)])
     code = encoder = offsets = None
-    if columns := description["features"]:
+    if (columns := description["features"]) is not None:
         levels = [None if column["levels"] is None else tuple(column["levels"]) for column in columns]
         code = FeatureCode(
             tuple(ColumnCode(**own | {"levels": known}) for own, known in zip(columns, levels, strict=True))
@@ -101,7 +128,7 @@ def _model(description: dict[str, Any], arrays: dict[str, np.ndarray], folder: P
             raise InputError(f"'{name}' is not the encoder that this model was trained on. Give that one (--encoder).")
     if groups := description["groups"]:
         offsets = Offsets(tuple(groups), arrays["offsets"])
-    return FixedModel(
+    model = FixedModel(
         tuple(description["classes"]),
         head,
         TableOptions.typed(**description["reading"]),
@@ -111,3 +138,6 @@ def _model(description: dict[str, Any], arrays: dict[str, np.ndarray], folder: P
         offsets=offsets,
         about=description["about"],
     )
+    if not (base := description.get("base")):
+        return model
+    return Corrected.of(model, Base(**base | {name: tuple(base[name]) for name in ("features", "model_classes")}))

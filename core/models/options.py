@@ -14,8 +14,13 @@ _option, _own = section("The model"), section("Your own model, as a scorer")
 @dataclass(frozen=True, eq=False, kw_only=True)
 class ScorerOptions(TableOptions):
     scorer: Any = _own(
-        "object", "SPEC", "module:function, file.py:function, a URL, or an ONNX or XGBoost file.", outside=True
+        "object",
+        "SPEC",
+        "module:function, file.py:function, a URL, an ONNX or XGBoost file, an export.",
+        outside=True,
     )
+    scorer_base: Any = _own("object", "SPEC", "For an exported correction: the model that it corrects.", outside=True)
+    scorer_score: str | None = _own("text", "COL", "For an exported correction: the column of that model's scores.")
     model_classes: tuple[str, ...] = _own(
         "pairs", "approved=1,denied=0", "Which of its classes is which of the table's."
     )

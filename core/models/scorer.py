@@ -129,7 +129,7 @@ class VectorScorer:
         """As `score`, with what the user must be told."""
         if self.code:
             typed = {column.name: self._feature(table, column, notices) for column in self.code.columns}
-            return self.head.predict_proba(self.code.encode(pd.DataFrame(typed)))
+            return self.head.predict_proba(self.code.encode(pd.DataFrame(typed, range(len(table.frame)))))
         if not self.encoder:
             return self.head.predict_proba(self._vectors(vectors, len(table.frame)))
         written = texts(table.column(str(self.settings.text)))

@@ -60,7 +60,10 @@ def repeats(audit: Audited) -> list[Any]:
     runs = [audit.settings_of(name) for name in names] or [audit.settings]
     if all(run.as_dict() == runs[0].as_dict() for run in runs):
         return runs[:1]
-    return [replace(run, **{other: other == name for other in names}) for name, run in zip(names, runs, strict=True)]
+    return [
+        replace(run, **{other: other == name for other in names}, correct=run.correct and name == "retrain")
+        for name, run in zip(names, runs, strict=True)
+    ]
 
 
 def repeat_blocks(audit: Audited) -> Blocks:
@@ -69,7 +72,8 @@ def repeat_blocks(audit: Audited) -> Blocks:
     for settings in repeats(audit):
         verb, given = "audit", settings.portable()
         if audit.judged and given.get(audit.judged):
-            verb, given = audit.judged, {name: own for name, own in given.items() if name not in RETRAIN_ONLY}
+            verb = "correct" if given.pop("correct", False) else audit.judged
+            given = {name: own for name, own in given.items() if name not in RETRAIN_ONLY}
         if outline.from_file and not objects:
             yield Text("code", _command(verb, None if settings.templates else outline.name, given))
             continue

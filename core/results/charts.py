@@ -41,13 +41,20 @@ def marks(groups: Sequence[str]) -> dict[str, Mark]:
 ESTIMATOR_MARKS = {"adjusted": Mark("#7755CC", 0), "paper": Mark(GREY, 1), "none": Mark("#AA7744", 2)}
 ESTIMATOR_MARKS |= {"anchored": Mark("#228833", 3), "learned": Mark("#44AA99", 4)}
 METHOD_MARKS = {
+    "yours": Mark("#D55E00", 3),
+    "threshold": Mark("#E69F00", 4),
+    "dropped": Mark("#999933", 2),
+    "retrained": Mark("#3377AA", 5),
     "none": Mark(GREY, 1),
     "marginal": Mark("#7755CC", 0),
     "conditional": Mark("#CC6677", 1),
     **{
-        f"{penalty}_{side}_group": Mark("#44AA99", 2)
+        f"{penalty}_{variant}": mark
         for penalty in ("marginal", "conditional")
-        for side in ("with", "without")
+        for variant, mark in {
+            **dict.fromkeys(["with_group", "without_group", "linear"], Mark("#44AA99", 2)),
+            "without_proxies": Mark("#AA4499", 4),
+        }.items()
     },
     "erasure_paper": Mark("#88AACC", 4),
     "erasure_adjusted": Mark("#3377AA", 3),

@@ -23,5 +23,7 @@ TERMS = {
     "Points": "Percentage points: 40% against 25% is a gap of 15 points.",
     "Tolerance": "The largest difference that the auditor chose to accept. It is a convention, and not a legal limit.",
     "Reference": "The group that others are compared with: the auditor's choice, or the largest of those doing well.",
+    "Balanced accuracy": "The share of right decisions, taken within each true outcome and then averaged. Giving "
+    "everyone the same decision scores 50% with two outcomes, however rare one is.",
     "Stand-in": "A model fitted here to imitate the real one's decisions, where that cannot be looked into.",
 }

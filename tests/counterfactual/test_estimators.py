@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from simulations import people
+from sklearn import config_context
 from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_score
@@ -28,23 +29,22 @@ def test_the_eraser_passes_scikit_learns_checks(method):
     assert sum(result["status"] == "passed" for result in results) > 30
 
 
-@pytest.mark.parametrize(
-    "check",
-    [
-        "check_estimator_cloneable",
-        "check_no_attributes_set_in_init",
-        "check_parameters_default_constructible",
-        "check_get_params_invariance",
-        "check_set_params",
-        "check_dont_overwrite_parameters",
-        "check_estimators_fit_returns_self",
-        "check_fit_check_is_fitted",
-        "check_n_features_in",
-        "check_estimators_empty_data_messages",
-    ],
-)
-def test_the_cfr_model_passes_the_checks_that_need_no_target_group(check):
-    assert getattr(estimator_checks, check)("CounterfactualModel", CounterfactualModel()) is None
+@pytest.mark.parametrize("estimator", ["adjusted", "paper"])
+def test_the_cfr_model_passes_scikit_learns_checks(estimator):
+    results = estimator_checks.check_estimator(CounterfactualModel(estimator), on_skip=None)
+    assert sum(result["status"] == "passed" for result in results) > 30
+
+
+@pytest.mark.parametrize("step", [ConceptEraser, CounterfactualModel])
+def test_in_a_pipeline_the_groups_are_routed_and_the_label_is_never_erased(data, step):
+    x, label, group = data
+    pipeline = make_pipeline(step(), LogisticRegression())
+    with pytest.raises(InputError, match="y is the label"):
+        pipeline.fit(x, label)
+    with config_context(enable_metadata_routing=True):
+        given = {"groups": group, "covariates": label}
+        assert cross_val_score(pipeline, x, label, params=given).mean() > 0.95
+        assert cross_val_score(pipeline, x, group, params=given).mean() < 0.56
 
 
 def test_in_a_pipeline_the_eraser_keeps_the_label_and_hides_the_group(data):

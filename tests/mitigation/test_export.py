@@ -46,8 +46,8 @@ def test_a_missing_column_or_folder_is_named(folder, loans, tmp_path):
 
 def test_a_later_format_asks_for_an_upgrade(folder, loans, tmp_path):
     copy = shutil.copytree(folder, tmp_path / "copy")
-    (copy / "model.json").write_text(json.dumps(json.loads((copy / "model.json").read_text()) | {"format": 2}))
-    with pytest.raises(InputError, match=r"format 2.*Upgrade"):
+    (copy / "model.json").write_text(json.dumps(json.loads((copy / "model.json").read_text()) | {"format": 3}))
+    with pytest.raises(InputError, match=r"format 3.*Upgrade"):
         evenhand.predict(copy, loans)
 
 

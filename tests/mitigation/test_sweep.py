@@ -1,10 +1,13 @@
 import json
+import warnings
 from importlib.resources import files
 
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 from fairlearn.metrics import demographic_parity_difference, equalized_odds_difference
+from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
@@ -20,13 +23,13 @@ QUICK = {"lambdas": [0, 1, 10], "seeds": 1, "epochs": 60}
 
 @pytest.fixture(scope="module")
 def swept(loans):
-    return evenhand.retrain(loans, **ROLES | QUICK, max_gap=0.2, compare_inputs=True)
+    return evenhand.retrain(loans, **ROLES | QUICK, max_gap=0.35, compare_inputs=True)
 
 
 def test_every_mitigation_is_on_the_same_test_rows(swept, loans):
     sweep = swept.sweep
     assert set(sweep.method) == {
-        *("marginal", "conditional", "marginal_with_group", "thresholds"),
+        *("marginal", "conditional", "marginal_with_group", "thresholds", "dropped"),
         *(f"{kind}_{estimator}" for kind in ("erasure", "augmentation") for estimator in ("paper", "adjusted")),
     }
     assert (sweep.n == (loans.part == "test").sum()).all()
@@ -40,7 +43,7 @@ def test_every_mitigation_is_on_the_same_test_rows(swept, loans):
 @pytest.mark.filterwarnings("ignore:'debt' is blank")
 def test_every_exported_model_predicts_what_was_audited(swept, loans, tmp_path):
     test = loans[loans.part == "test"]
-    assert len(swept.models) == 10
+    assert len(swept.models) == 13
     for number in swept.models:
         swept.export(tmp_path / str(number), number)
         decided = evenhand.predict(tmp_path / str(number), test).prediction.astype(int)
@@ -63,26 +66,26 @@ def test_a_model_that_reads_the_group_is_offered_only_when_the_group_is_listed(s
     assert (evenhand.predict(tmp_path, test).prediction.astype(int) == test.repaid).mean() == row.accuracy
 
 
-def test_the_choice_is_the_most_accurate_within_the_gap_on_validation_rows(swept):
-    offered = swept.sweep.loc[list(swept.models)].query("validation_demographic_parity <= 0.2 and not collapsed")
+def test_the_choice_has_the_best_balanced_accuracy_of_those_surely_within_the_gap_on_validation_rows(swept):
+    offered = swept.sweep.loc[list(swept.models)].query("method != 'dropped' and beats_constant")
+    offered = offered.query("validation_demographic_parity_high <= 0.35")
     (chosen,) = swept.chosen.to_dict("records")
     assert chosen["within_max_gap"]
-    assert chosen["validation_accuracy"] == offered.validation_accuracy.max()
+    assert chosen["validation_balanced_accuracy"] == offered.validation_balanced_accuracy.max()
     assert chosen["model"] in offered.model
 
 
 def test_test_labels_do_not_move_the_choice(swept, loans):
     spoiled = loans.assign(repaid=loans.repaid.where(loans.part != "test", 1 - loans.repaid))
-    other = evenhand.retrain(spoiled, **ROLES | QUICK, max_gap=0.2, compare_inputs=True).chosen.iloc[0]
+    other = evenhand.retrain(spoiled, **ROLES | QUICK, max_gap=0.35, compare_inputs=True).chosen.iloc[0]
     assert other.model == swept.chosen.model.iloc[0]
     assert other.accuracy == pytest.approx(1 - swept.chosen.accuracy.iloc[0])
 
 
 def test_a_collapsed_model_is_marked_and_the_nearest_other_is_named(loans):
     rare = loans.assign(repaid=(loans.score > 0.8).astype(int), income=loans.income + (loans.sex == "male"))
-    done = evenhand.retrain(
-        rare, "sex", label="repaid", features="income", penalty="marginal", lambdas=[30], seeds=1, hidden=0, max_gap=0
-    )
+    roles = {"label": "repaid", "features": "income", "penalty": "marginal", "allow_proxies": True}
+    done = evenhand.retrain(rare, "sex", **roles, lambdas=[30], seeds=1, hidden=0, max_gap=0)
     strong = done.sweep.query("method == 'marginal'").iloc[-1]
     assert (strong.collapsed, strong.demographic_parity) == (True, 0)
     assert done.chosen[["lambda", "collapsed", "within_max_gap"]].to_numpy().tolist() == [[0, False, False]]
@@ -177,8 +180,24 @@ def test_the_classifier_works_alone_in_a_pipeline(loans):
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
 def test_the_classifier_keeps_scikit_learns_conventions():
-    results = check_estimator(MMDClassifier(epochs=30), on_fail=None)
+    results = check_estimator(MMDClassifier(strength=0, epochs=30), on_fail=None)  # Its checks give no groups.
     assert [own["check_name"] for own in results if own["status"] == "failed"] == []
+
+
+def test_a_search_hands_the_groups_on_or_is_refused(loans):
+    x, y = loans[["income"]].assign(male=loans.sex == "male"), loans.repaid
+    search = GridSearchCV(MMDClassifier(strength=3, epochs=60), {"hidden": [()]}, cv=2, error_score="raise")
+    with pytest.raises(InputError, match="enable_metadata_routing"), warnings.catch_warnings(action="ignore"):
+        search.fit(x, y, groups=loans.sex)
+    with sklearn.config_context(enable_metadata_routing=True):
+        decided = search.fit(x, y, groups=loans.sex).predict(x)
+    assert demographic_parity_difference(y, decided, sensitive_features=loans.sex) < 0.1
+
+
+@pytest.mark.parametrize("state", [None, np.random.RandomState(0), np.int64(3)])
+def test_the_classifier_takes_any_random_state(loans, state):
+    fitted = MMDClassifier(strength=0.1, epochs=20, random_state=state).fit(loans[["income"]], loans.repaid, loans.sex)
+    assert fitted.score(loans[["income"]], loans.repaid) > 0.7
 
 
 def test_the_gate_judges_the_chosen_model_by_the_largest_gap_and_the_reference(loans):

@@ -8,7 +8,7 @@ import evenhand
 from evenhand import InputError
 from evenhand.analyses.mitigation.stress import stress_figures, suffix_table
 from evenhand.examples import mood_corpus
-from evenhand.models.scorer import likeliest
+from evenhand.models.scorer import Answers, likeliest
 from evenhand.stats.design import Design
 
 
@@ -25,7 +25,8 @@ def test_the_suffix_table_is_short_balanced_and_confounded():
 def test_stress_figures_count_flips_and_changes():
     before = np.tile([[0.9, 0.1], [0.4, 0.6]], (50, 1))
     after, label, group = np.tile([[0.9, 0.1], [0.6, 0.4]], (50, 1)), np.arange(100) % 2, np.arange(100) // 50
-    figures = stress_figures((before, after), (group, 1 - group), label, Design.plain(100), likeliest, "conditional")
+    answers = [Answers(own, likeliest(own)) for own in (before, after)]
+    figures = stress_figures(answers, (group, 1 - group), label, Design.plain(100), "conditional")
     expected = {"accuracy": 1, "perturbed_accuracy": 0.5, "flip_rate": 0.5, "probability_difference": 0.1, "mmd": 0}
     assert {name: figures[name] for name in expected} == pytest.approx(expected, abs=1e-9)
 

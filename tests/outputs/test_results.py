@@ -79,7 +79,11 @@ def test_two_sweeps_live_side_by_side_and_are_both_saved(loans, tmp_path):
         earlier, later = (result for result in own.results if result.analysis == "retrain")
         assert (earlier.options["lambdas"], later.options["lambdas"]) == ((1,), (9,))
         assert (earlier.tables["sweep"]["lambda"].max(), own.sweep["lambda"].max()) == (1, 9)
-        assert earlier.models[1]() == first != own.model_files(1)
+        assert (
+            earlier.models[1]()["head.safetensors"]
+            == first["head.safetensors"]
+            != own.model_files(1)["head.safetensors"]
+        )
 
 
 def test_twins_of_one_column_have_a_group_in_the_intersection(texts):

@@ -155,6 +155,6 @@ def _note(audits: tuple[Audited, Audited], attribute: str, key: Key) -> str:
     notes = [f"The audits differ in {listing(found, quote=False)}."] if found else []
     if "chosen" in audits[1].tables:
         notes.append(
-            "These are the audited decisions, not the retrained model's. To compare that, audit its predictions."
+            "These are the audited decisions, not the retrained model's or a correction's. To compare a fix, audit it."
         )
     return " ".join(notes)

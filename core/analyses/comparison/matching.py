@@ -10,7 +10,7 @@ from ...data.attributes import JOINER
 from ...data.values import fold
 from ...errors import InputError, listing
 from ..base import Audited
-from ..mitigation.options import SWEEP
+from ..mitigation.options import FIX
 
 _NOT_OF_THE_FIGURES = (
     "protected",
@@ -22,7 +22,7 @@ _NOT_OF_THE_FIGURES = (
     "umap",
     "retrain",
     "stress",
-    *SWEEP,
+    *FIX,
 )
 
 

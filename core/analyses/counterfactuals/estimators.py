@@ -1,6 +1,7 @@
 """The eraser and the CFR model as scikit-learn estimators, for use without an audit."""
 
-from typing import Any, Self
+from traceback import walk_stack
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -24,11 +25,29 @@ def _check_choice(name: str, value: str, choices: tuple[str, ...]) -> None:
         raise InputError(f"{name} must be one of {listing(choices)}, not {value!r}.")
 
 
-def _column(values: ArrayLike, rows: int, name: str) -> np.ndarray:
+def _column(values: ArrayLike | None, rows: int, name: str) -> np.ndarray:
     column = np.asarray(values, dtype=object)
     if column.shape not in ((), (rows,), (rows, 1)) or pd.isna(column).any():
         raise InputError(f"{name} needs one value, not blank, for each of the {rows:,} rows.")
     return np.broadcast_to(column.ravel(), rows)
+
+
+def _concept(estimator: BaseEstimator, y: ArrayLike | None, groups: ArrayLike | None) -> ArrayLike:
+    """Alone, an estimator takes `y` as the groups. Before another step of a pipeline, `y` is that step's label.
+
+    scikit-learn calls it alike in both cases, so only the caller tells them apart.
+    """
+    name = type(estimator).__name__
+    if groups is not None:
+        return groups
+    if any(frame.f_code.co_name == "_fit_transform_one" for frame, _ in walk_stack(None)):
+        raise InputError(
+            f"In a pipeline, y is the label, and {name} was given no groups. Pass them to fit as <step>__groups or, "
+            "with sklearn.set_config(enable_metadata_routing=True), as groups."
+        )
+    if y is None:
+        raise InputError(f"{name} requires y to be passed, but the target y is None. Give it the groups.")
+    return y
 
 
 def _covariate_frame(covariates: Any, rows: int) -> pd.DataFrame:
@@ -55,9 +74,11 @@ def _coded(estimator: Any, x: np.ndarray, groups: ArrayLike, covariates: Any) ->
 class ConceptEraser(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     """Remove from X what a linear model could use to tell groups apart.
 
-    `method` is "orthogonal" or "leace". In a pipeline whose `y` is the label, pass the groups to `fit` as
+    `method` is "orthogonal" or "leace". A pipeline must pass it the groups: by metadata routing, or as
     `<step>__groups`. After fitting, `basis_` is an orthonormal basis of the erased subspace.
     """
+
+    __metadata_request__fit: ClassVar = {"groups": True, "covariates": True}
 
     def __init__(self, method: str = "orthogonal") -> None:
         self.method = method
@@ -71,9 +92,7 @@ class ConceptEraser(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         """
         _check_choice("method", self.method, _ERASURES)
         x = validate_data(self, X, dtype=[np.float64, np.float32], ensure_min_samples=2)
-        if (concept := y if groups is None else groups) is None:
-            raise InputError("ConceptEraser requires y to be passed, but the target y is None. Give it the groups.")
-        coded = _coded(self, x, concept, covariates)
+        coded = _coded(self, x, _concept(self, y, groups), covariates)
         if self.method == "orthogonal":
             self.projection_, self.mean_ = project_means(x, *coded), x.mean(0, dtype=np.float64)
         else:
@@ -88,12 +107,14 @@ class ConceptEraser(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         return self.projection_.erase(validate_data(self, X, dtype=[np.float64, np.float32], reset=False), self.mean_)
 
 
-class CounterfactualModel(BaseEstimator):
+class CounterfactualModel(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     """Move rows to the representation that they would have in another group.
 
-    `estimator` is "adjusted" or "paper", and `erasure` is "orthogonal" or "leace". It is no pipeline step, because
-    moving a row takes its group and a target.
+    `estimator` is "adjusted" or "paper", and `erasure` is "orthogonal" or "leace".
     """
+
+    __metadata_request__fit: ClassVar = {"groups": True, "covariates": True}
+    __metadata_request__transform: ClassVar = {"groups": False, "target": False, "covariates": False}
 
     def __init__(
         self,
@@ -107,11 +128,17 @@ class CounterfactualModel(BaseEstimator):
         self.stochastic = stochastic
         self.random_state = random_state
 
-    def fit(self, X: ArrayLike, groups: ArrayLike, covariates: Any = None) -> Self:
-        """Covariates of a float type are numbers, and any others are categories. `paper` ignores them."""
+    def fit(
+        self, X: ArrayLike, y: ArrayLike | None = None, covariates: Any = None, *, groups: ArrayLike | None = None
+    ) -> Self:
+        """Fit to `groups`, or to `y` if they are not given.
+
+        Covariates of a float type are numbers, and any others are categories. `paper` ignores them.
+        """
         _check_choice("estimator", self.estimator, ESTIMATORS)
         _check_choice("erasure", self.erasure, _ERASURES)
-        x = validate_data(self, X, dtype=[np.float64, np.float32])
+        x = validate_data(self, X, dtype=[np.float64, np.float32], ensure_min_samples=2)
+        groups, self.mean_ = _concept(self, y, groups), x.mean(0, dtype=np.float64)
         moments = group_moments(x, *_coded(self, x, groups, covariates if self.estimator == "adjusted" else None))
         codes, prints = self._codes(groups, len(x), "groups"), np.array([hash(row.tobytes()) for row in x])
         distinct = [len(np.unique(prints[codes == code])) for code in range(len(self.groups_))]
@@ -123,10 +150,17 @@ class CounterfactualModel(BaseEstimator):
         self.basis_ = self.cfr_.projection.basis
         return self
 
-    def transform(self, X: ArrayLike, groups: ArrayLike, target: ArrayLike, covariates: Any = None) -> np.ndarray:
-        """The CFRs of rows of `groups` in `target`. Each of the two is one group, or one for each row."""
+    def transform(
+        self, X: ArrayLike, groups: ArrayLike | None = None, target: ArrayLike | None = None, covariates: Any = None
+    ) -> np.ndarray:
+        """The CFRs of rows of `groups` in `target`. Each of the two is one group, or one for each row.
+
+        With neither, as in a pipeline, the rows with the group erased, which is where every CFR starts from.
+        """
         check_is_fitted(self)
         x = validate_data(self, X, dtype=[np.float64, np.float32], reset=False)
+        if groups is None and target is None:
+            return self.cfr_.projection.erase(x, self.mean_)
         frame = _covariate_frame(covariates if self.estimator == "adjusted" else None, len(x))
         numeric = [column.name for column in self.covariate_code_.columns if column.levels is None]
         if frame.shape[1] != len(self.covariate_code_.columns) or not set(numeric) <= set(
@@ -144,7 +178,7 @@ class CounterfactualModel(BaseEstimator):
             moved[own] = self.cfr_.move(x[own], c[own], source, goal, rng)
         return moved
 
-    def _codes(self, groups: ArrayLike, rows: int, name: str) -> np.ndarray:
+    def _codes(self, groups: ArrayLike | None, rows: int, name: str) -> np.ndarray:
         column = _column(groups, rows, name)
         codes = pd.Index(self.groups_).get_indexer(column)
         if (codes < 0).any():

@@ -1,40 +1,53 @@
-"""Retraining and the suffix stress test, and the gate on the model that is chosen."""
+"""Correcting, retraining and the suffix stress test, and the gate on the model that is chosen."""
 
-from collections.abc import Callable, Iterator
+import json
+from collections.abc import Iterator
 from functools import partial
+from pathlib import Path
 
-from ...errors import InputError, Notice
+from ...errors import InputError, Notice, listing
 from ...models.evidence import Evidence
+from ...models.export import DESCRIPTION
 from ...progress import Progress
 from ...results.blocks import Step
 from ...results.figures import estimate, points
 from ...results.findings import Finding, failing, unmeasured
 from ...results.result import Result, select
 from ...stats.intervals import FLAGGED
-from ..base import GROUPS, INPUT, LABEL, Analysis, Audited, Need, Section
-from .blocks import chosen_sentence, retraining_section
+from ..base import GROUPS, INPUT, LABEL, Analysis, Audited, Need, Remark, Section
+from .blocks import alternatives_section, criteria, retraining_section
+from .card import CARD, COEFFICIENTS, card
+from .choice import choose, with_choice
 from .names import model_name
-from .options import SWEEP, RetrainOptions
+from .options import FIX, SWEEP, RetrainOptions
+from .sentences import Fix, bad_news, chosen_sentence
 from .stress_blocks import stress_section
 
+_FLATTERED = (
+    "A fix is judged on rows that it was not fitted on. If your own model was trained on those rows, its accuracy "
+    "there is flattered, and the cost of a fix is overstated."
+)
 
-def _with_torch(name: str) -> Callable[[Evidence, RetrainOptions, Progress], Result]:
-    def run(evidence: Evidence, settings: RetrainOptions, progress: Progress) -> Result:
-        progress("Loading torch", 0)
-        from .sweep import retraining, suffix_stress
 
-        return (retraining if name == "retrain" else suffix_stress)(evidence.table, evidence.rows, settings, progress)
+def _retrain(evidence: Evidence, settings: RetrainOptions, progress: Progress) -> Result:
+    progress("Loading torch", 0)
+    from .sweep import retraining
 
-    return run
+    return retraining(evidence, settings, progress)
+
+
+def _stress(evidence: Evidence, settings: RetrainOptions, progress: Progress) -> Result:
+    progress("Loading torch", 0)
+    from .stressing import suffix_stress
+
+    return suffix_stress(evidence, settings, progress)
 
 
 def _findings(audit: Audited, result: Result) -> Iterator[Finding]:
     """Those of the chosen model on its test rows, by the criterion that it was chosen by, over all groups at once."""
-    for chosen in result.tables["chosen"].to_dict("records"):
-        gaps, name = (
-            select(result.tables["chosen_gaps"], metric=chosen["criterion"]),
-            f"the retrained model ({model_name(chosen)})",
-        )
+    for chosen in result.tables["chosen"].to_dict("records") if len(result.tables["chosen_gaps"]) else ():
+        gaps, kind = select(result.tables["chosen_gaps"], metric=chosen["criterion"]), chosen.get("kind")
+        name = f"the {'retrained' if kind in (None, 'retrained') else 'chosen'} model ({model_name(chosen)})"
         for row in gaps.to_dict("records"):
             about = audit.words.class_name(row["class"])
             claim = f"With {name}, the widest gap for {about} is {estimate(row, points)} points."
@@ -48,12 +61,29 @@ def _findings(audit: Audited, result: Result) -> Iterator[Finding]:
             yield unmeasured(attribute, group, name, claim)
 
 
+def _remarks(audit: Audited) -> Iterator[Remark]:
+    if "chosen" not in audit.tables:
+        return
+    fix = Fix(audit)
+    yield Remark("caveat", chosen_sentence(audit))
+    if fix.start.method == "yours" and fix.is_labelled:
+        yield Remark("limit", _FLATTERED)
+    if (chosen := fix.chosen) is not None:
+        if news := " ".join(bad_news(fix, chosen)):
+            yield Remark("caveat", news)
+        picked = ", picked by hand with the test figures in view" * bool(chosen.get("picked"))
+        by = chosen.criterion.replace("_", " ")
+        yield Remark("record", f"number {chosen.model} in the sweep, judged by {by}{picked}", "Chosen model")
+
+
 def _steps(audit: Audited) -> Iterator[Step]:
+    settings = audit.settings
     if "chosen" in audit.tables:
-        yield Step("See what a fix costs", f"Weigh the retrained model. {chosen_sentence(audit)}", "retraining", 0)
-    elif audit.settings.label and audit.settings.has_input and any(one.verdict == FLAGGED for one in audit.verdicts):
-        text = "Look for a correction: retrain with a penalty on the gap, and see what it costs in accuracy."
-        yield Step("Look for a correction", Notice(text, "retrain"), "retraining", 3)
+        yield Step("See what a fix costs", "Weigh what a fix costs, and the alternatives.", "retraining", 0)
+    elif not audit.lacks("retrain") and any(one.verdict == FLAGGED for one in audit.verdicts):
+        how, setting = ("adjust your model's scores", "correct") if settings.can_correct else ("retrain", "retrain")
+        text = f"Look for a correction: {how} with a penalty on the gap, and see what it costs."
+        yield Step("Look for a correction", Notice(text, setting), "retraining", 3)
 
 
 def _gate(result: Result, fail_on: str) -> list[str]:
@@ -65,31 +95,58 @@ def _gate(result: Result, fail_on: str) -> list[str]:
     ]
 
 
+def picked(audit: Audited, number: int | None, criterion: str | None) -> Result:
+    """The latest sweep, with another choice."""
+    if "chosen" not in audit.tables:
+        raise InputError("There is no model to pick. Correct or retrain first.")
+    fix = Fix(audit)
+    if criterion and criterion not in criteria(fix):
+        raise InputError(f"A model can be chosen by {listing(criteria(fix))} here, and not by '{criterion}'.")
+    return with_choice(audit.current["retrain"], fix.settings, criterion or fix.criterion, number)
+
+
 def model_files(audit: Audited, number: int | None) -> dict[str, bytes]:
     """The files of the chosen model, or of the one with this number in `sweep`."""
     if "chosen" not in audit.tables:
-        raise InputError("There is no model to export. Retrain first.")
+        raise InputError("There is no model to export. Correct or retrain first.")
     if number is None and audit.chosen.empty:
-        raise InputError("There is no model to export: every one has collapsed. Try smaller λ, or more rows.")
-    number = int(audit.chosen.model.iloc[0]) if number is None else number
+        raise InputError("There is no model to export: no fix was found. Try smaller λ, or more rows.")
+    number, fix = int(audit.chosen.model.iloc[0]) if number is None else number, Fix(audit)
     if number not in (models := audit.current["retrain"].models):
         raise InputError(f"Model {number} cannot be exported. Choose one of the first seed that reads only the input.")
-    return models[number]()
+    files, model = models[number](), choose(fix.sweep, fix.settings, fix.criterion, number).iloc[0]
+    return files | {CARD: card(fix, model, json.loads(files[DESCRIPTION]), COEFFICIENTS in files)}
 
 
-_sweep = partial(Analysis, options=SWEEP, optional=True, adjustable=True)
+def in_folder(folder: Path, files: dict[str, bytes]) -> dict[Path, bytes | None]:
+    """For `write_files`. An earlier export's coefficients must not pass for this model's."""
+    return {folder / COEFFICIENTS: None} | {folder / name: data for name, data in files.items()}
+
+
+_sweep = partial(Analysis, optional=True, adjustable=True)
+_FIXABLE = Need(
+    lambda audit: audit.settings.label or audit.settings.can_correct,
+    "This needs a column of true labels, or your model's scores.",
+)
 ANALYSES = {
     "retrain": _sweep(
-        _with_torch("retrain"),
-        (GROUPS, LABEL, INPUT),
+        _retrain,
+        (GROUPS, _FIXABLE, INPUT),
+        options=FIX,
         findings=_findings,
         gate=_gate,
-        sections={"retraining": Section("What a fix would cost", "sweep", retraining_section, "tried")},
+        sections={
+            "retraining": Section("What a fix would cost", "sweep", retraining_section, "tried"),
+            "alternatives": Section("Alternatives", "sweep", alternatives_section, "tried"),
+        },
+        remarks=_remarks,
         steps=_steps,
     ),
     "stress": _sweep(
-        _with_torch("stress"),
+        _stress,
         (LABEL, Need(lambda audit: audit.settings.text, "This needs a text column.")),
+        options=SWEEP,
+        apart={"correct": False, "retrain": False},
         sections={"stress": Section("Stress test", "stress", stress_section, "tried")},
     ),
 }

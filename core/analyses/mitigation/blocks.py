@@ -1,24 +1,31 @@
 """The blocks of the retraining sweep."""
 
+from typing import Literal
+
 import numpy as np
 import pandas as pd
 
 from ...results.blocks import Beside, Blocks, Detail, Listing, Text
-from ...results.charts import METHOD_MARKS, Forest, Mark, Plot, Series
-from ...results.figures import METRICS, estimate, estimates, percent, points, whole
+from ...results.charts import METHOD_MARKS, Plot, Series
+from ...results.figures import estimates, percent, points, shortened, signed_points, whole
 from ...results.result import select
 from ..base import Audited
 from ..groups.trend_blocks import axis_titles, trends_table
-from .choice import best_of, max_gap
-from .names import METHODS, model_name
-from .recipes import CRITERIA, PENALTIES, recommended
+from .choice import is_within
+from .effect_blocks import effect_blocks, rate_blocks, verdict_blocks, widest_classes
+from .names import method_name, model_name
+from .recipes import PENALTIES, recommended
+from .sentences import Fix, chosen_sentence
 
-NOTE = (
-    "Each model is trained on cross-entropy plus λ times a penalty (MMD²) on how differently it scores the groups. The "
-    "marginal penalty aims at demographic parity, and the conditional one at equalized odds. Models are chosen on "
-    "validation rows; the figures are from test rows."
-)
-BAND_NOTE = "A line is the mean over seeds, and its band their range. A cross marks a λ at which some model collapsed."
+_PENALTY = "λ times a penalty (MMD²) on how differently it treats the groups: the higher λ, the narrower the gap."
+NOTES = {
+    True: "A correction keeps your model's score and adds a small amount to it, which is learned from the input and "
+    f"never from the person's group. It is trained to change few decisions, under {_PENALTY}",
+    False: f"Each model is trained from scratch on the true outcomes, under {_PENALTY} The marginal penalty aims at "
+    "demographic parity, and the conditional one at equalized odds.",
+}
+"""By whether the user's model is corrected."""
+BAND_NOTE = "A line is the mean over seeds, and its band their range. A cross marks a λ at which some model is useless."
 _CAUTION = (
     "Per-group thresholds, and any model that reads the protected column, treat people by their group, which is often "
     "unlawful. They are shown for comparison, and are offered only when that column is listed as a feature."
@@ -26,6 +33,7 @@ _CAUTION = (
 GAPS = ("demographic_parity", "equalized_odds")
 _AXES = {
     "accuracy": "Accuracy",
+    "changed": "Decisions changed",
     "demographic_parity": "Demographic parity gap",
     "equalized_odds": "Equalized odds gap",
     "signed_demographic_parity": "Signed demographic parity",
@@ -37,88 +45,37 @@ _AXES = {
 }
 
 
-def criterion(audit: Audited) -> str:
-    return CRITERIA[recommended(audit.settings_of("retrain"))]
+def criteria(fix: Fix) -> list[str]:
+    return list(GAPS[: 1 + fix.is_labelled])
 
 
-def best_models(audit: Audited) -> pd.DataFrame:
-    """The unregularised model, and then each method's best on validation rows."""
-    return audit.sweep.loc[list(best_of(audit.sweep, audit.settings_of("retrain"), criterion(audit)).values())]
+def _price(fix: Fix) -> str:
+    return "accuracy" if fix.is_labelled else "changed"
 
 
-def cost_sentence(audit: Audited, model: pd.Series) -> str:
-    plain, gap = best_models(audit).iloc[0], criterion(audit)
-    name = f"the {METRICS[gap].lower()} gap"
-    if model["lambda"] == 0 and model.method in PENALTIES:
-        return (
-            f"With no mitigation, {name} is {estimate(model, points, gap)} points and accuracy "
-            f"{estimate(model, percent, 'accuracy')}."
-        )
-    text = (
-        f"{model_name(model)}: {name} goes from {points(plain[gap])} to {estimate(model, points, gap)} points, and "
-        f"accuracy from {percent(plain.accuracy)} to {estimate(model, percent, 'accuracy')}."
-    )
-    if audit.settings.has_scorer:
-        text += " The first figures are those of a model trained here with no mitigation, and not your model's."
-    if model.collapsed:
-        return f"{text} It has collapsed: almost every row gets one class."
-    if model.accuracy_low <= model.majority_accuracy:
-        text += (
-            " That is not clearly better than always guessing the commonest class "
-            f"({percent(model.majority_accuracy)})."
-        )
-    return text + (" The gap narrows only because the better-off group fares worse." if model.levelled_down else "")
-
-
-def chosen_sentence(audit: Audited) -> str:
-    if audit.chosen.empty:
-        return "No retrained model can be recommended: each gives almost every row one class, or has no gap to judge."
-    chosen, limit = audit.chosen.iloc[0], f"{points(max_gap(audit.settings_of('retrain')))} points on validation rows"
-    lead = f"Chosen as the most accurate within {limit}"
-    if not chosen.within_max_gap:
-        lead = f"No model is within {limit}, and this is the nearest"
-    return f"{lead}. {cost_sentence(audit, chosen)}"
-
-
-def time_sentence(seconds: float) -> str:
-    amount = (
-        f"{seconds / 3600:.1f} hours"
-        if seconds > 5400
-        else f"{max(seconds / 60, 1):.0f} minutes"
-        if seconds > 90
-        else "a minute"
-    )
-    return f"Fine-tuning will take about {amount} on this machine, or less if models stop early."
-
-
-def _frontier_chart(audit: Audited, gap: str, picked: int | None = None) -> Plot:
-    """The first seed's models. Each penalty's points are joined in the order of λ."""
-    first, series = select(audit.sweep, seed=audit.settings.seed), []
+def _frontier_chart(fix: Fix) -> Plot:
+    """The first seed's models. Each penalty's are joined in the order of λ, a correction's from the user's model."""
+    first, gap, price, series = fix.first, fix.criterion, _price(fix), []
     for method, own in first.groupby("method", sort=False):
+        name, is_curve = method_name(str(method), own.kind.iloc[0]), len(own) > 1 and own["lambda"].notna().all()
+        own = pd.concat([fix.best.head(1), own]) if own.kind.iloc[0] == "correction" else own
         hover = [f"{model_name(row)}{', collapsed' * row.collapsed}" for _, row in own.iterrows()]
-        series.append(
-            Series(
-                METHODS[str(method)],
-                "joined" if len(own) > 1 else "points",
-                own[gap],
-                own.accuracy,
-                METHOD_MARKS[str(method)],
-                ids=list(own.model),
-                hover=hover,
-            )
-        )
-    series += _crosses(first[gap][first.collapsed], first.accuracy[first.collapsed])
-    if len(ring := first[first.model == picked]):
-        series.append(Series("", "ring", ring[gap], ring.accuracy))
-    title = "Accuracy against the gap, on the first seed's test rows: up and to the left is better"
-    return Plot(title, _AXES[gap], "Accuracy", series, "xy")
+        mark, ids, labels = METHOD_MARKS[str(method)], list(own.model), [name] if method == "yours" else None
+        kind: Literal["joined", "points"] = "joined" if is_curve else "points"
+        series.append(Series(name, kind, own[gap], own[price], mark, labels=labels, ids=ids, hover=hover))
+    series += _crosses(first[gap][first.collapsed], first[price][first.collapsed])
+    if len(ring := first[first.model.isin(fix.audit.chosen.model)]):
+        series.append(Series("", "ring", ring[gap], ring[price]))
+    better = f"{'up' if fix.is_labelled else 'down'} and to the left is better"
+    title = f"{_AXES[price]} against the gap, on test rows: {better}. The ring marks the chosen model"
+    return Plot(title, _AXES[gap], _AXES[price], series, "xy")
 
 
 def _crosses(x: pd.Series, y: pd.Series) -> list[Series]:
-    return [Series("Collapsed", "crosses", x, y)] if len(x) else []
+    return [Series("Useless", "crosses", x, y)] if len(x) else []
 
 
-def lambda_chart(sweep: pd.DataFrame, measure: str, title: str = "") -> Plot:
+def lambda_chart(sweep: pd.DataFrame, measure: str, title: str = "", axis: str = "") -> Plot:
     """One measure against λ on a log scale, with 0 set apart on the left."""
     sweep = sweep.dropna(subset="lambda")
     powers = np.log10(sweep["lambda"].where(sweep["lambda"] > 0))
@@ -130,7 +87,7 @@ def lambda_chart(sweep: pd.DataFrame, measure: str, title: str = "") -> Plot:
         curve = own.groupby("x", as_index=False).agg(
             mean=(measure, "mean"), low=(measure, "min"), high=(measure, "max"), collapsed=("collapsed", "any")
         )
-        name, mark = METHODS[str(method)], METHOD_MARKS[str(method)]
+        name, mark = method_name(str(method), own.iloc[0].get("kind")), METHOD_MARKS[str(method)]
         series.append(Series("", "band", curve.x, curve["mean"], mark, curve.low, curve.high))
         hover = [f"{name}, λ = {value:g}" for value in sorted(own["lambda"].unique())]
         series.append(Series(name, "joined" if len(curve) < 25 else "line", curve.x, curve["mean"], mark, hover=hover))
@@ -139,29 +96,56 @@ def lambda_chart(sweep: pd.DataFrame, measure: str, title: str = "") -> Plot:
     named = values if len(values) <= 5 else 10.0 ** np.arange(np.ceil(least - 1e-9), most + 1e-9)
     ticks = {float(zero): "0"} | {float(np.log10(value)): f"{value:g}" for value in named}
     series += _crosses(crossed.x, crossed["mean"])
-    return Plot(title or _AXES[measure], "λ", _AXES[measure], series, "" if measure == "mmd" else "y", ticks)
+    return Plot(title or _AXES[measure], "λ", axis or _AXES[measure], series, "" if measure == "mmd" else "y", ticks)
 
 
 def has_signs(sweep: pd.DataFrame) -> bool:
     return bool(sweep.signed_demographic_parity.notna().any())
 
 
-def model_table(models: pd.DataFrame) -> pd.DataFrame:
-    notes = np.select([models.collapsed, models.levelled_down], ["Collapsed", "Levels down"], "")
-    return pd.DataFrame(
-        {"Model": [model_name(row) for _, row in models.iterrows()], "Accuracy": estimates(models, percent, "accuracy")}
-        | {f"{_AXES[gap]}, points": estimates(models, points, gap) for gap in GAPS}
-        | {"Note": notes},
-        models.index,
-    )
+def alternatives(fix: Fix) -> Listing:
+    """Every candidate of the first seed, from the one that they are compared with."""
+    first, gap = fix.first, fix.criterion
+    first = first[~(first.method.isin(PENALTIES) & (first["lambda"] == 0) & first["lambda"].duplicated())]
+    rows = first.loc[(first.model != fix.start.model).sort_values(kind="stable").index]
+    shown = {"Candidate": [model_name(row) for _, row in rows.iterrows()]}
+    shown[f"{_AXES[gap]}, points"] = estimates(rows, points, gap)
+    caption = "Every candidate that was tried, on the same test rows."
+    if "changed" not in rows:
+        shown["Accuracy"] = estimates(rows, percent, "accuracy")
+    elif fix.is_labelled:
+        for name in ("accuracy", "balanced_accuracy"):
+            changes = pd.Series(estimates(rows, signed_points, f"{name}_change"))
+            shown[name.replace("_", " ").capitalize()] = [percent(fix.start[name]), *changes[1:]]
+        caption += " After the first line, accuracies are changes from it, in points."
+    else:
+        shown["Decisions changed"] = estimates(rows, percent, "changed")
+    if "sweep_people" in fix.audit.tables:
+        shown["Gain / lose"] = [_gains(fix, row) for _, row in rows.iterrows()]
+        caption += " 'Gain / lose' counts the rows whose decision turns for or against them."
+    marks = {
+        "chosen": rows.model.isin(fix.audit.chosen.model),
+        "within the limit": is_within(rows, fix.settings, gap),
+        "reads a proxy": rows.barred,
+        "collapsed": rows.collapsed,
+        "little better than a constant": ~rows.beats_constant & ~rows.collapsed,
+        "levels down": rows.get(f"levels_down_{gap}", rows.levelled_down),
+    }
+    notes = pd.DataFrame(marks)
+    shown["Note"] = [", ".join(notes.columns[own]).capitalize() for own in notes.to_numpy(bool)]
+    caption += " 'Within the limit' was judged on other rows, before these were seen."
+    picked = next(iter(fix.audit.chosen.model), None)
+    return Listing("alternatives", pd.DataFrame(shown, rows.index), fix.sweep, caption, selects=True, picked=picked)
 
 
-def widest_classes(audit: Audited) -> list[str]:
-    """The classes, by the width of their gap before any mitigation."""
-    rates = select(audit.sweep_rates, model=best_models(audit).model.iloc[0])
-    rates = rates[(rates.metric == "selection_rate") == (criterion(audit) == "demographic_parity")]
-    values = rates.groupby(["class", "metric"]).value
-    return list((values.max() - values.min()).groupby("class").max().sort_values(ascending=False, kind="stable").index)
+def _gains(fix: Fix, model: pd.Series) -> str:
+    """In the groups that the fix is for, or in all of them where they are many."""
+    if (people := fix.part("sweep_people", model)).empty:
+        return ""
+    rows = select(people, kind="group", attribute=fix.audit.sweep_rates.attribute.iloc[0])
+    if len(rows) > 2:
+        return f"{whole(rows.gain.sum())} / {whole(rows.lose.sum())}"
+    return "; ".join(f"{shortened(own.group, 20)}: {whole(own.gain)} / {whole(own.lose)}" for own in rows.itertuples())
 
 
 def _trend_chart(audit: Audited, trends: pd.DataFrame, methods: list[str]) -> Plot:
@@ -181,36 +165,28 @@ def _trend_chart(audit: Audited, trends: pd.DataFrame, methods: list[str]) -> Pl
 
 def leading_methods(audit: Audited) -> list[str]:
     """The few mitigations that one chart can hold."""
-    wanted = ["none", recommended(audit.settings_of("retrain")), "erasure_adjusted", "augmentation_adjusted"]
+    wanted = ["yours", "none", recommended(audit.settings_of("retrain")), "erasure_adjusted", "augmentation_adjusted"]
     return [method for method in wanted if method in set(audit.mitigated_tpr_trend.method)]
 
 
-def frontier_blocks(audit: Audited, gap: str, picked: int | None) -> Blocks:
-    best, caption = best_models(audit), "Each method's best model on validation rows."
-    yield from (_frontier_chart(audit, gap, picked), Text("note", _CAUTION))
-    yield Listing("best of each method", model_table(best), best, caption, selects=True, picked=picked)
+def frontier_blocks(fix: Fix) -> Blocks:
+    yield _frontier_chart(fix)
+    if not fix.settings.correct:
+        yield Text("note", _CAUTION)
 
 
-def change_blocks(audit: Audited, model: pd.Series, class_: str) -> Blocks:
-    """One model's group rates, beside those with no mitigation."""
-    before, after = (
-        select(audit.sweep_rates, model=own.model, class_=class_).reset_index(drop=True)
-        for own in (best_models(audit).iloc[0], model)
-    )
-    rates = pd.concat([before.assign(series="Before"), after.assign(series="After")], ignore_index=True)
-    marks = rates.series.map({"Before": Mark(shape=1), "After": METHOD_MARKS["marginal"]})
-    rows = rates.assign(label=rates.group, panel=rates.metric.map(METRICS), mark=marks)
-    yield Forest(f"Rates of being classed as {audit.words.class_name(class_)} on test rows, with 95% intervals", rows)
-    shown = {"Measure": before.metric.map(METRICS), "Group": before.group, "Rows": before.n.map(whole)}
-    shown |= {"Before": estimates(before), "After": estimates(after)}
-    yield Detail([Listing("rates before and after", pd.DataFrame(shown), rates)])
-
-
-def lambda_blocks(audit: Audited, signed: bool) -> Blocks:
-    yield lambda_chart(audit.sweep, "accuracy")
-    yield Beside([lambda_chart(audit.sweep, f"signed_{gap}" if signed else gap) for gap in GAPS])
-    signs = "Signed gaps are {} minus {}. They can cancel, so no model is chosen by them."
-    yield from (Text("note", note) for note in [BAND_NOTE] + [signs.format(*audit.sweep_rates.group.unique())] * signed)
+def lambda_blocks(fix: Fix, signed: bool) -> Blocks:
+    sweep = fix.sweep[fix.sweep.method != "retrained"]
+    if sweep["lambda"].isna().all():
+        return
+    yield lambda_chart(sweep, _price(fix))
+    if signed:
+        order = sweep.iloc[0].get("signed_as") or " minus ".join(fix.audit.sweep_rates.group.unique())
+        yield Beside([lambda_chart(sweep, f"signed_{gap}", axis=shortened(order)) for gap in criteria(fix)])
+        yield Text("note", f"Signed gaps are {order}. They can cancel, so no model is chosen by them.")
+    else:
+        yield Beside([lambda_chart(sweep, gap) for gap in criteria(fix)])
+    yield Text("note", BAND_NOTE)
 
 
 def mitigated_blocks(audit: Audited, group: str, methods: list[str]) -> Blocks:
@@ -223,14 +199,24 @@ def mitigated_blocks(audit: Audited, group: str, methods: list[str]) -> Blocks:
 
 
 def retraining_section(audit: Audited, include_rows: bool) -> Blocks:
-    yield from (Text("lead", chosen_sentence(audit)), Text("note", NOTE))
-    yield from frontier_blocks(audit, criterion(audit), next(iter(audit.chosen.model), None))
-    for _, chosen in audit.chosen.iterrows():
+    fix = Fix(audit)
+    yield Text("lead", chosen_sentence(audit))
+    yield from () if fix.chosen is None else verdict_blocks(fix, fix.chosen)
+    yield from (*frontier_blocks(fix), Text("note", NOTES[fix.settings.correct]))
+    if fix.chosen is not None and fix.chosen.model != fix.start.model:
         yield Text("subsection", "The chosen model, before and after")
-        yield from change_blocks(audit, chosen, widest_classes(audit)[0])
-    signed = list(lambda_blocks(audit, True))[1:] if has_signs(audit.sweep) else []
-    yield from (Text("subsection", "Across λ"), Detail([*lambda_blocks(audit, False), *signed]))
-    if len(audit.outline.classes) > 2:
+        yield from (*rate_blocks(fix, fix.chosen, widest_classes(fix)[0]), *effect_blocks(fix, fix.chosen))
+    signed = list(lambda_blocks(fix, True))[1:] if has_signs(audit.sweep) else []
+    yield from (Text("subsection", "Across λ"), Detail([*lambda_blocks(fix, False), *signed]))
+    if len(audit.outline.classes) > 2 and fix.is_labelled:
         group = audit.mitigated_tpr_trend.group.iloc[0]
         yield Text("subsection", "TPR gap under each mitigation")
         yield Detail(list(mitigated_blocks(audit, group, leading_methods(audit))))
+
+
+def alternatives_section(audit: Audited, include_rows: bool) -> Blocks:
+    fix = Fix(audit)
+    text = f"This is the search for a less discriminatory alternative to {fix.against}."
+    if not fix.is_labelled:
+        text += " Without true outcomes, no model could be retrained, with or without a feature."
+    yield from (Text("paragraph", text), alternatives(fix))

@@ -3,13 +3,18 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
+from sklearn.linear_model import Ridge
 from sklearn.metrics import log_loss
 
+from ...models.corrected import Corrected
+from ...models.features import FeatureCode
 from ...models.fixed import FixedModel, reading_from
 from ...models.heads import Head
 from ...models.inputs import Inputs
+from ...models.scorer import Answers
 from ...progress import Progress
 from ...stats.cfr import Cfr, fit_cfr
 from ...stats.moments import group_moments
@@ -18,19 +23,87 @@ from .problem import Problem
 from .recipes import PENALTIES, Recipe
 from .training import Sample, train
 
+_DROPPED = 3
+
 
 @dataclass(frozen=True, eq=False)
 class Candidate:
-    """`strength` is λ, or NaN for a method without one. `x` is what the model's head reads for each row."""
+    """`strength` is λ, or NaN for a method without one. `x` is what the model's head reads for each row.
+
+    One that builds on the user's model has its `scores`, and that model itself has its `recorded` decisions. `variant`
+    is a threshold, or a feature that is dropped.
+    """
 
     method: str
     strength: float
     seed: int
-    model: FixedModel
+    model: FixedModel | None
     x: np.ndarray
+    scores: np.ndarray | None = None
+    recorded: np.ndarray | None = None
+    variant: str = ""
 
-    def decide(self, rows: np.ndarray, group: np.ndarray) -> np.ndarray:
-        return self.model.decide(self.model.chances(self.x[rows], group[rows]))
+    @property
+    def key(self) -> tuple[str, str]:
+        """What it shares with its fellows of other seeds and folds."""
+        return self.method, str(float(self.strength))
+
+    @property
+    def kind(self) -> str:
+        return (
+            "yours" if self.method in ("yours", "threshold") else "retrained" if self.scores is None else "correction"
+        )
+
+    def who(self, number: int) -> dict[str, Any]:
+        return {"model": number, "method": self.method, "lambda": self.strength, "seed": self.seed}
+
+    def answers(
+        self, rows: np.ndarray, group: np.ndarray, x: np.ndarray | None = None, scores: np.ndarray | None = None
+    ) -> Answers:
+        """`x` and `scores` take the place of these rows' own."""
+        if (model := self.model) is None:  # Bare decisions. Any score beside them serves only for its order.
+            assert self.recorded is not None
+            order = np.full(len(rows), np.nan) if self.scores is None else self.scores[rows]
+            return Answers(np.column_stack([order, order]), self.recorded[rows])
+        chances = model.chances(self.x[rows] if x is None else x, group[rows])
+        if isinstance(model, Corrected) and self.scores is not None:
+            chances = model.base.applied(chances, self.scores[rows] if scores is None else scores)
+        return Answers(chances, model.decide(chances) if self.recorded is None else self.recorded[rows])
+
+    def moved(self, positive: int | None, by: float) -> "Candidate":
+        """With this much more logit for the positive class."""
+        assert self.model is not None
+        return replace(self, model=replace(self.model, head=shifted(self.model.head, by * (np.arange(2) == positive))))
+
+    def at_rate(self, problem: Problem, rows: np.ndarray, decided: np.ndarray) -> "Candidate":
+        """With its cut where it gives the positive class to as many of these rows as have it in `decided`."""
+        chances, design = self.answers(rows, problem.groups.codes).chances, problem.design[rows]
+        lead = np.log(np.maximum(chances, 1e-300)) @ np.where(np.arange(2) == problem.positive, 1, -1)
+        cut = cut_for(lead, design.weight, float(design.mean(decided[rows] == problem.positive)))
+        return self.moved(problem.positive, (self.model.base.cut if isinstance(self.model, Corrected) else 0) - cut)
+
+    def as_asked(self, problem: Problem) -> "Candidate":
+        """A retrained model decides at even odds, unless the user keeps the selection rate or has costs."""
+        if problem.settings.keep_rate:
+            today = problem.yours.decided if problem.yours else problem.label
+            return self.at_rate(problem, problem.splits[self.seed].train, today)
+        if problem.costs is None:
+            return self
+        return self.moved(
+            problem.positive, float(np.log(problem.settings.error_costs[1] / problem.settings.error_costs[0]))
+        )
+
+
+def shifted(head: Head, bias: np.ndarray) -> Head:
+    return Head([*head.layers[:-1], (head.layers[-1][0], head.layers[-1][1] + bias)])
+
+
+def cut_for(scores: np.ndarray, weight: np.ndarray, share: float) -> float:
+    """The cut that puts most nearly this share above it. It lies between two scores, so rounding decides no row."""
+    values, member = np.unique(scores.round(6), return_inverse=True)
+    cuts = np.concatenate([[values[0] - 1e-3], (values[:-1] + values[1:]) / 2, [values[-1] + 1e-3]])
+    above = 1 - np.concatenate([[0], np.bincount(member, weight).cumsum()]) / weight.sum()
+    return float(cuts[np.abs(above - share).argmin()])
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,9 +139,34 @@ class Space:
             samples[seed] = _best_ridge(tried, split.validation, problem, recipe)
         return cls(problem, x, centre, scale, template, recipe, samples)
 
+    @property
+    def sample(self) -> Sample:
+        return self.samples[self.problem.settings.seed]
+
+    def folded(self) -> "Space":
+        """With the folds of cross-validation in place of the seeds."""
+        folds = self.problem.folds
+        samples = {seed: replace(self.sample, rows=fold.train, seed=seed) for seed, fold in folds.items()}
+        return replace(self, problem=replace(self.problem, splits=folds), samples=samples)
+
+    def pooled(self) -> "Space":
+        """Where cross-validation judges the first seed's models, they can learn from its validation rows too."""
+        rows = self.problem.pool if self.problem.folds else self.sample.rows
+        return replace(self, samples=self.samples | {self.sample.seed: replace(self.sample, rows=rows)})
+
+    def first(self, recipe: Recipe) -> "Space":
+        """Only the first seed's labelled training rows, under this recipe."""
+        sample, rows = self.sample, self.sample.rows
+        ridge = sample.ridge if sample.ridge in recipe.ridges else recipe.ridges[0]
+        sample = replace(sample, rows=rows[sample.label[rows] >= 0], ridge=ridge)
+        return replace(self, recipe=recipe, samples={sample.seed: sample})
+
+    def reading(self, head: Head) -> Head:
+        return reading_from(head, self.centre, self.scale)
+
     def candidate(self, method: str, strength: float, seed: int, head: Head) -> Candidate:
-        model = replace(self.template, head=reading_from(head, self.centre, self.scale))
-        return Candidate(method, strength, seed, model, self.x)
+        model = replace(self.template, head=self.reading(head))
+        return Candidate(method, strength, seed, model, self.x).as_asked(self.problem)
 
 
 def _best_ridge(tried: list[Sample], validation: np.ndarray, problem: Problem, recipe: Recipe) -> Sample:
@@ -88,6 +186,33 @@ def penalised(space: Space, penalties: tuple[str, ...], progress: Progress) -> I
     for seed, (plain, *others) in zip(space.samples, heads, strict=True):
         yield from (space.candidate(penalty, 0.0, seed, plain) for penalty in penalties)
         yield from (space.candidate(*setting, seed, head) for setting, head in zip(settings, others, strict=True))
+
+
+def without_features(space: Space, progress: Progress) -> Iterator[Candidate]:
+    """Unpenalised models, each without one of the features that most widen the gap.
+
+    That is judged on a linear likeness of the user's decisions or, with none, of the labels.
+    """
+    problem, code, sample = space.problem, space.template.code, space.sample
+    if code is None or len(code.columns) < 2:
+        return
+    rows, owner = sample.rows, np.repeat(np.arange(len(code.columns)), [own.width for own in code.columns])
+    decided = (problem.yours.decided if problem.yours else problem.label)[rows]
+    x, group = sample.x[rows], sample.group[rows]
+    slopes = Ridge().fit(x, np.eye(len(problem.classes))[decided], problem.design[rows].weights).coef_
+    means = np.array([problem.design[rows[group == own]].mean(x[group == own]) for own in np.unique(group[group >= 0])])
+    parts = np.stack([means[:, owner == own] @ slopes[:, owner == own].T for own in range(len(code.columns))])
+    class_ = np.ptp(totals := parts.sum(0), axis=0).argmax()
+    widening = parts[:, totals[:, class_].argmax(), class_] - parts[:, totals[:, class_].argmin(), class_]
+    dropped = np.argsort(-widening, kind="stable")[:_DROPPED]
+    samples = [replace(sample, x=sample.x * (owner != own)) for own in dropped]
+    heads = train(samples, np.zeros((1, 2)), len(problem.classes), space.recipe, progress)
+    for own, (head,) in zip(dropped, heads, strict=True):
+        kept, ((weights, bias), *later) = owner != own, head.layers
+        smaller = FeatureCode(code.columns[:own] + code.columns[own + 1 :])
+        model = replace(space.template, head=Head([(weights[kept], bias), *later]), code=smaller)
+        one = Candidate("dropped", np.nan, sample.seed, model, space.x[:, kept], variant=code.columns[own].name)
+        yield one.as_asked(problem)
 
 
 def interventions(space: Space, covariates: Covariates, progress: Progress) -> Iterator[Candidate]:

@@ -1,65 +1,131 @@
-"""Choose among a sweep's models by their validation figures. Test labels play no part."""
+"""Choose among a sweep's models by their validation figures. Test labels play no part.
 
+It reads only tables, so a saved audit can choose again.
+"""
+
+from dataclasses import replace
+
+import numpy as np
 import pandas as pd
 
-from ...errors import Notice
+from ...errors import InputError, Notice
+from ...results.result import Result, select
 from .names import model_name
 from .options import RetrainOptions
-from .recipes import PENALTIES
+from .recipes import CRITERIA, PENALTIES
+
+_PLAINER = 0.0025  # What a linear correction may lose against a network, and still be preferred.
+_FOR_COMPARISON = "_group|_proxies|^threshold$|^dropped$|^retrained$"
+_ABOUT_THE_CHOICE = ("No fix was found", "No model keeps", "No model can be", "The chosen model (")
 
 
 def max_gap(settings: RetrainOptions) -> float:
     return settings.gap_tolerance if settings.max_gap is None else settings.max_gap
 
 
+def in_full(sweep: pd.DataFrame) -> pd.DataFrame:
+    """A sweep of an earlier release chose on the estimate itself, by accuracy. `validation_n` is undefined there."""
+    if "kind" in sweep:
+        return sweep
+    earlier = {"kind": "retrained", "variant": "", "beats_constant": True, "barred": False, "validation_n": np.nan}
+    earlier |= {f"validation_{name}_high": sweep[f"validation_{name}"] for name in CRITERIA.values()}
+    return sweep.assign(**earlier, validation_loss=1 - sweep.validation_accuracy)
+
+
 def eligible(sweep: pd.DataFrame, settings: RetrainOptions) -> pd.DataFrame:
-    """The first seed's models, less any that read the protected column when the user did not list it.
+    """The first seed's models, less any that read the protected column, or a proxy, without the user's leave.
 
     Other seeds have other splits, whose validation rows are test rows of this one.
     """
-    unlisted = sweep.method.str.endswith("_with_group")
+    unlisted = sweep.method.str.endswith("_with_group") | sweep.barred
     if not set(settings.protected) <= set(settings.features):
         unlisted |= sweep.method == "thresholds"
+    if not settings.correct:
+        unlisted |= sweep.method == "yours"
     return sweep[(sweep.seed == settings.seed) & ~unlisted]
 
 
+def is_within(models: pd.DataFrame, settings: RetrainOptions, criterion: str) -> pd.Series:
+    return (models[f"validation_{criterion}_high"] - max_gap(settings)).round(12) <= 0
+
+
 def _best(models: pd.DataFrame, settings: RetrainOptions, criterion: str) -> pd.DataFrame:
-    """The most accurate within the gap or, with none, the nearest to it: one row, or none if all have collapsed."""
-    gap = f"validation_{criterion}"
-    models = models[~models.collapsed].dropna(subset=gap)
-    excess = (models[gap] - max_gap(settings)).round(12).clip(lower=0)
-    ranked = models.assign(excess=excess).sort_values(
-        ["excess", "validation_accuracy", gap], ascending=[True, False, True]
+    """One row, or none if no model beats the constant one.
+
+    It is the one that loses least among those that are surely within the gap, and the user's own if that is. With none
+    within it, it is the same among those that are nearest, to a point.
+    """
+    bound = f"validation_{criterion}_high"
+    models = models[~models.collapsed & models.beats_constant].dropna(subset=bound)
+    order = pd.DataFrame(
+        {
+            "excess": np.ceil((100 * (models[bound] - max_gap(settings))).round(10)).clip(lower=0),
+            "changes": models.method != "yours",
+            "loss": models.validation_loss - _PLAINER * models.method.str.endswith("_linear"),
+            "gap": models[bound],
+        }
     )
-    return ranked.head(1).assign(within_max_gap=ranked.excess == 0).drop(columns="excess")
+    return models.loc[order.sort_values(list(order)).index[:1]]
 
 
-def choose(sweep: pd.DataFrame, settings: RetrainOptions, criterion: str, notices: list[str]) -> pd.DataFrame:
-    """The `chosen` table. If a penalty was asked for, the choice is among its models."""
-    models = eligible(sweep, settings)
-    models = models[(models.method == settings.penalty) if settings.penalty else ~models.method.str.endswith("_group")]
-    chosen = _best(models, settings, criterion).assign(criterion=criterion, max_gap=max_gap(settings))
-    gap = f"{criterion.replace('_', ' ')} gap"
+def choose(sweep: pd.DataFrame, settings: RetrainOptions, criterion: str, number: int | None = None) -> pd.DataFrame:
+    """The `chosen` table, with the model of this `number` or else the best. A penalty that was named limits that."""
+    models = eligible(sweep := in_full(sweep), settings)
+    models = models[~models.method.str.contains(_FOR_COMPARISON)]
+    if settings.penalty:
+        models = models[models.method.str.startswith((settings.penalty, "yours"))]
+    best = _best(models, settings, criterion)
+    chosen = best if number is None else select(sweep, model=number, seed=settings.seed)
+    if number is not None and chosen.empty:
+        raise InputError(f"There is no model {number} among the first seed's. Choose one of those in 'sweep'.")
+    return chosen.assign(
+        levelled_down=chosen.get(f"levels_down_{criterion}", chosen.levelled_down),
+        within_max_gap=is_within(chosen, settings, criterion),
+        criterion=criterion,
+        max_gap=max_gap(settings),
+        picked=~chosen.model.isin(best.model),
+    ).reset_index(drop=True)
+
+
+def with_choice(result: Result, settings: RetrainOptions, criterion: str, number: int | None = None) -> Result:
+    """The result with this choice in place of any other: its tables, and what must be said of it."""
+    tables = dict(result.tables)
+    chosen, gaps = choose(tables["sweep"], settings, criterion, number), tables.get("sweep_gaps", pd.DataFrame())
+    tables |= {"chosen": chosen, "chosen_gaps": gaps}
+    if "sweep_basis" in tables:  # There may be no chosen model to hold it.
+        tables["sweep_basis"] = tables["sweep_basis"].assign(criterion=criterion)
+    if len(gaps):
+        own = gaps[gaps.model.isin(chosen.model)].drop(columns="model").reset_index(drop=True)
+        tables["chosen_gaps"] = own if len(own) else pd.DataFrame()
+    kept = [own for own in result.notices if not own.startswith(_ABOUT_THE_CHOICE)]
+    return replace(result, tables=tables, notices=(*_notices(chosen), *kept))
+
+
+def _notices(chosen: pd.DataFrame) -> list[str]:
     if chosen.empty:
-        notices.append(f"No model can be recommended: each gives almost all rows one class, or has no {gap} to judge.")
-    for row in chosen.to_dict("records"):
-        name = model_name(row)
-        if not row["within_max_gap"]:
-            nearest = f"The nearest is '{name}', at {row[f'validation_{criterion}']:.3f}; it stands as the chosen model"
-            missed = f"No model keeps the {gap} within {max_gap(settings):g} on validation rows."
-            notices.append(Notice(f"{missed} {nearest}, unless you accept a larger gap.", "max_gap"))
-        if row["levelled_down"]:
-            notices.append(
-                f"The chosen model ({name}) narrows the gap only by treating the better-off group worse: "
-                "the worst-off group gains next to nothing."
-            )
-    return chosen
+        return ["No fix was found: no model that may be offered clearly beats giving everyone the same decision."]
+    row, notices = chosen.iloc[0], list[str]()
+    name, gap = model_name(row), f"{row.criterion.replace('_', ' ')} gap"
+    if not (row.within_max_gap or row.picked):
+        missed = f"No model keeps the {gap} surely within {row.max_gap:g} on validation rows."
+        nearest = f"The nearest is '{name}', at up to {row[f'validation_{row.criterion}_high']:.3f}"
+        notices += [Notice(f"{missed} {nearest}; it stands as the chosen model, unless you accept more.", "max_gap")]
+    if row.levelled_down:
+        notices.append(
+            f"The chosen model ({name}) narrows the gap only by treating the better-off group worse: "
+            "the worst-off group gains next to nothing."
+        )
+    return notices
 
 
 def best_of(sweep: pd.DataFrame, settings: RetrainOptions, criterion: str) -> dict[str, int]:
-    """The number of the unregularised model, as `none`, and of each method's best, for the first seed."""
-    first = sweep[sweep.seed == settings.seed]
-    best = {"none": int(first[first.method.isin(PENALTIES) & (first["lambda"] == 0)].model.iloc[0])}
-    for method, models in first[first["lambda"] != 0].groupby("method", sort=False):
+    """For the first seed, the numbers of the user's model, of the unregularised one (`none`) and of each method's best.
+
+    The first of them is the one that costs are measured against.
+    """
+    first = in_full(sweep)[sweep.seed == settings.seed]
+    starts = {"yours": first.method == "yours", "none": first.method.isin(PENALTIES) & (first["lambda"] == 0)}
+    best = {name: int(first[own].model.iloc[0]) for name, own in starts.items() if own.any()}
+    for method, models in first[(first["lambda"] != 0) & ~starts["yours"]].groupby("method", sort=False):
         best |= {str(method): int(number) for number in _best(models, settings, criterion).model}
     return best

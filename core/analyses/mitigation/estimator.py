@@ -1,11 +1,13 @@
 """MMD-regularised training as a scikit-learn classifier, for use without an audit."""
 
-from typing import Self
+from numbers import Integral
+from typing import ClassVar, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -18,9 +20,12 @@ class MMDClassifier(ClassifierMixin, BaseEstimator):
     """A network trained on cross-entropy + `strength` · MMD² between the groups' outputs.
 
     `penalty` is "marginal", for demographic parity, or "conditional", for equalized odds. `hidden` has the widths of
-    the hidden layers; with none, the model is logistic. The groups are used in `fit` only; in a pipeline, pass them as
-    `<step>__groups`. Without them there is no penalty.
+    the hidden layers; with none, the model is logistic. The groups are used in `fit` only, and a penalty cannot do
+    without them. It asks for them under scikit-learn's metadata routing; without that, a pipeline takes them as
+    `<step>__groups`.
     """
+
+    __metadata_request__fit: ClassVar = {"groups": True}
 
     def __init__(
         self,
@@ -29,7 +34,7 @@ class MMDClassifier(ClassifierMixin, BaseEstimator):
         hidden: tuple[int, ...] = Recipe.hidden,
         bandwidth: float = Kernel.bandwidth,
         epochs: int | None = None,
-        random_state: int = 0,
+        random_state: int | np.random.RandomState | None = 0,
     ) -> None:
         self.penalty = penalty
         self.strength = strength
@@ -52,10 +57,18 @@ class MMDClassifier(ClassifierMixin, BaseEstimator):
         group = np.zeros(len(x), int) if groups is None else pd.factorize(np.asarray(groups, dtype=object).ravel())[0]
         if len(group) != len(x):
             raise InputError(f"groups needs one value for each of the {len(x):,} rows.")
+        if self.strength and group.max() < 1:
+            raise InputError(
+                "The penalty compares groups, and fit was given fewer than two. Pass groups=. A search such as "
+                "GridSearchCV keeps them for its splitter, unless you call "
+                "sklearn.set_config(enable_metadata_routing=True). For no penalty, set strength=0."
+            )
+        state = self.random_state
+        seed = int(state) if isinstance(state, Integral) else int(check_random_state(state).randint(2**31))
         recipe = Recipe(hidden=tuple(self.hidden), kernel=Kernel(self.bandwidth)).lasting(self.epochs)
         centre, scale = x.mean(0), np.where(np.ptp(x, axis=0) > 0, x.std(0), 1)
-        sample = Sample((x - centre) / scale, label, group, np.arange(len(x)), self.random_state, recipe.ridges[0])
-        strengths = np.array([[self.strength * (own == self.penalty and group.max() > 0) for own in PENALTIES]])
+        sample = Sample((x - centre) / scale, label, group, np.arange(len(x)), seed, recipe.ridges[0])
+        strengths = np.array([[self.strength * (own == self.penalty) for own in PENALTIES]])
         self.head_ = reading_from(train([sample], strengths, len(self.classes_), recipe)[0][0], centre, scale)
         return self
 

@@ -1,4 +1,4 @@
-"""The settings of retraining and the stress test."""
+"""The settings of correcting, retraining and the stress test."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,26 +9,42 @@ from ..groups.options import GroupOptions
 
 RETRAIN_ONLY = {"retrain": True, "skip_counterfactuals": True}
 SWEEP = ("penalty", "lambdas", "seeds", "max_gap", "preset", "hidden", "epochs", "fine_tune", "compare_inputs")
-"""The settings in which one sweep of an audit may differ from another."""
+FIX = (*SWEEP, "correct", "allow_proxies", "error_costs", "keep_rate")
+"""The settings in which one sweep of an audit may differ from another. The stress test has only those of `SWEEP`."""
 _option = section("Retraining")
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class RetrainOptions(CounterfactualOptions, GroupOptions):
     retrain: bool = _option("flag", None, "Also retrain across λ, as 'evenhand retrain' does.", of_groups=True)
+    correct: bool = _option("flag", None, "Also correct your model, as 'evenhand correct' does.", of_groups=True)
     stress: bool = _option("flag", None, "Also run the suffix stress test on the text.", alone=True)
     penalty: str | None = _option(("marginal", "conditional"), None, "Retrain with this penalty only.")
     lambdas: tuple[float, ...] = _option("numbers", "0,1,10", "The penalty's strengths; 0 is always added.")
     seeds: int | None = _option("integer", "N", "How many seeds to retrain with, each on a split of its own.")
     max_gap: float | None = _option("number", "G", "The chosen model's largest gap; by default the gap tolerance.")
+    allow_proxies: bool = _option("flag", None, "Let a fix read features that all but name the group; show both.")
+    error_costs: tuple[float, ...] = _option("numbers", "FP,FN", "Choose by what a false positive and negative cost.")
+    keep_rate: bool = _option("flag", None, "Keep the overall share of positive decisions as it is.")
     preset: str | None = _option(("paper",), None, "Train as Gunluk and Vaidhya did.")
-    hidden: tuple[float, ...] = _option("numbers", "100,30", "The retrained model's hidden layers; 0 for none.")
+    hidden: tuple[float, ...] = _option("numbers", "100,30", "The hidden layers; 0 for none, which is linear.")
     epochs: int | None = _option("integer", "N", "The epochs of retraining.")
     fine_tune: bool = _option("flag", None, "Retrain the whole encoder, not only a head. It is slow.")
     compare_inputs: bool = _option("flag", None, "Also retrain with the protected column as an input, or without.")
 
+    def __post_init__(self) -> None:
+        if self.correct:  # One analysis makes both kinds of fix.
+            object.__setattr__(self, "retrain", True)
+
+    @property
+    def can_correct(self) -> bool:
+        """Whether there are scores, and a rule that turns them into decisions."""
+        return self.takes_threshold or self.model is not None
+
     def faults(self) -> Iterator[str]:
-        if self.retrain and not (self.label and self.has_input):
+        if self.correct:
+            yield from self._faults_of_a_correction()
+        elif self.retrain and not (self.label and self.has_input):
             yield "Retraining takes the true outcome (--label) and the model's input: text, features or vectors."
         yield from super().faults()
         if self.fine_tune and not self.text:
@@ -37,6 +53,8 @@ class RetrainOptions(CounterfactualOptions, GroupOptions):
             yield "The stress test takes a text column and a label."
         if self.compare_inputs and not self.features:
             yield "Only a model of features can read the protected column."
+        if self.error_costs and not (len(self.error_costs) == 2 and min(self.error_costs) > 1e-9 and self.label):
+            yield "Costs take true outcomes, and two numbers above 0: a false positive's, then a false negative's."
         if len(self.lambdas) > 500 or not all(0 <= value <= 1e6 for value in self.lambdas):
             yield "Each λ must be from 0 to 1,000,000, and a sweep takes at most 500."
         if self.seeds is not None and not 1 <= self.seeds <= 100:
@@ -47,6 +65,22 @@ class RetrainOptions(CounterfactualOptions, GroupOptions):
             yield "The largest gap must be from 0 to 1: five points is 0.05."
         if len(self.hidden) > 8 or not all(width % 1 == 0 and 0 <= width <= 4_096 for width in self.hidden):
             yield "Give at most 8 hidden layers, each a whole number of units up to 4,096."
+
+    def _faults_of_a_correction(self) -> Iterator[str]:
+        if not self.can_correct:
+            yield (
+                "A correction moves your model's scores. Name their column with its threshold, and no column of "
+                "decisions (--score and --threshold), or name the model (--scorer). With decisions alone, retrain."
+            )
+        if not self.has_input:
+            yield "A correction needs something to read beside the score: text, features or vectors (--features)."
+        if self.penalty == "conditional" and not self.label:
+            yield "Equal error rates take the true outcome (--label). Without it, a correction aims at parity."
+        if self.fine_tune or self.preset or self.compare_inputs:
+            yield (
+                "Fine-tuning, the paper's preset and reading the protected column are for retraining from scratch. "
+                "Leave them out of a correction."
+            )
 
 
 OPTIONS = RetrainOptions

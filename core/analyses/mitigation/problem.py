@@ -1,4 +1,4 @@
-"""What a sweep is trained and judged on: the labelled rows, their groups, and a split for each seed."""
+"""What a sweep is trained and judged on: the rows, their groups, and a split for each seed."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -11,34 +11,49 @@ from ...data.rows import Rows
 from ...data.table import Table
 from ...data.twins import Twins, read_twins
 from ...data.values import Categories
-from ...errors import InputError, counted, listing
+from ...errors import InputError, Notice, counted, listing
 from ...models.encoder import Encoder
 from ...models.hub import checkpoint
 from ...models.inputs import Inputs, read_inputs, usable_rows
-from ...models.splits import Split, dealt, given_split
+from ...models.splits import FOLDS, Split, dealt, given_split
 from ...progress import Progress
 from ...stats.design import Design
+from .giveaways import giveaways
 from .options import RetrainOptions
+from .yours import Yours
 
 FEWEST_HELD_OUT = 10
 MOST_CELLS = 1_000
+_SMALL = 12_000
+_HALVED_UP_TO = 100_000  # A correction is so quick that a table of up to this many rows is cross-validated in halves.
 
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """Arrays follow `inputs`. A group's code is -1 where it is unknown or too small; such rows still train."""
+    """Arrays follow `inputs`. A group's code is -1 where it is unknown or too small; such rows still train.
+
+    Only a correction has rows whose label is -1. `inputs` has what a fix may read, and `features` all of the model's.
+    If it `is_barred`, those all but name the group, and no model is offered. `folds` cross-validate the first seed's
+    `pool`, where the table is small.
+    """
 
     attribute: str
     groups: Categories
     reference: int | None
+    attributes: dict[str, Categories]
     label: np.ndarray
     classes: tuple[str, ...]
     positive: int | None
+    yours: Yours | None
     inputs: Inputs
+    is_barred: bool
+    features: pd.DataFrame | None
+    giveaways: pd.DataFrame
     encoder: Encoder | None
     twins: Twins | None
     twin_group: np.ndarray | None
     splits: dict[int, Split]
+    folds: dict[int, Split]
     settings: RetrainOptions
     size: float
 
@@ -52,30 +67,59 @@ class Problem:
         """The split of the first seed, whose models are the ones to choose from."""
         return self.splits[self.settings.seed]
 
+    @cached_property
+    def pool(self) -> np.ndarray:
+        return np.union1d(self.first.train, self.first.validation)
+
+    @property
+    def labelled(self) -> bool:
+        return bool(self.settings.label)
+
+    @property
+    def target(self) -> np.ndarray:
+        """What a decision should be: the label or, with none, what the user's model decided."""
+        return self.yours.decided if self.yours and not self.labelled else self.label
+
+    @property
+    def costs(self) -> np.ndarray | None:
+        """Of an error on a row of each class."""
+        given = self.settings.error_costs
+        return np.array(given[:: 1 if self.positive else -1]) if given else None
+
+    @property
+    def read(self) -> list[str]:
+        """The features that a fix reads."""
+        return [] if self.inputs.features is None else list(self.inputs.features)
+
 
 def problem_of(
-    table: Table, rows: Rows, settings: RetrainOptions, seeds: int, progress: Progress, notices: list[str]
+    table: Table,
+    rows: Rows,
+    settings: RetrainOptions,
+    seeds: int,
+    progress: Progress,
+    notices: list[str],
+    yours: Yours | None = None,
 ) -> Problem:
     """With several protected columns, the groups are their intersection."""
-    assert rows.label is not None
     attribute, groups = list(rows.attributes.items())[-1]
     limits.check(len(groups.names) * len(rows.classes), MOST_CELLS, "groups times classes to retrain", "Merge groups.")
-    usable = usable_rows(table, rows, settings, [])
-    usable = usable[rows.label[usable] >= 0]
-    if len(usable) < len(rows):
-        notices.append(f"Retraining leaves out {counted(len(rows) - len(usable))} with a blank label, text or split.")
-    label, groups = rows.label[usable], Categories(groups.codes[usable], groups.names)
-    if len(np.unique(label)) < 2:
-        raise InputError(f"Retraining takes rows of two or more classes, and '{settings.label}' has fewer. Add some.")
+    if (settings.error_costs or settings.keep_rate) and len(rows.classes) != 2:
+        raise InputError("Costs and a kept selection rate are for two classes. Leave them out, or merge classes.")
+    label = np.full(len(rows), -1) if rows.label is None else rows.label
+    usable = _usable(table, rows, label, yours, settings, notices)
+    attributes = {name: Categories(own.codes[usable], own.names) for name, own in rows.attributes.items()}
+    label, groups = label[usable], attributes[attribute]
     twins, encoder = read_twins(table, rows, usable, settings, notices), encoder_of(settings)
     inputs = read_inputs(table, rows, usable, settings, encoder, twins.texts if twins else None, progress, notices)
 
     given = None if inputs.design.split is None else given_split(inputs.design.split, inputs.design.units, notices)
-    strata = (groups.codes + 1) * len(rows.classes) + label
-    splits = {
-        seed: _split(given, inputs.design.units, strata, seed) for seed in range(settings.seed, settings.seed + seeds)
-    }
-    if unseen := np.setdiff1d(label, label[splits[settings.seed].train]).tolist():
+    strata, units = (groups.codes + 1) * (len(rows.classes) + 1) + label + 1, inputs.design.units
+    splits = {seed: _split(given, units, strata, seed) for seed in range(settings.seed, settings.seed + seeds)}
+    first = splits[settings.seed]
+    if settings.label and any(len(own) and label[own].max() < 0 for own in vars(first).values()):
+        raise InputError(f"Training, validation and test rows each need some with a label in '{settings.label}'.")
+    if not settings.correct and (unseen := np.setdiff1d(label, label[first.train]).tolist()):
         names = listing(rows.classes[class_] for class_ in unseen)
         notices.append(f"No training row has the class {names}, so the retrained models never predict it.")
     measured = _measurable(attribute, groups, list(splits.values()), notices)
@@ -83,21 +127,79 @@ def problem_of(
     edited = (
         pd.Index(measured.names, dtype=object).get_indexer(twins.groups_in(attribute, rows, usable)) if twins else None
     )
+    pool = np.union1d(first.train, first.validation)
+    telling = giveaways(inputs, attributes, pool, settings)
+    allowed, is_barred = _allowed(inputs, telling, settings, notices)
     return Problem(
-        attribute,
-        measured,
-        reference,
-        label,
-        rows.classes,
-        rows.positive,
-        inputs,
-        encoder,
-        twins,
-        edited,
-        splits,
-        settings,
-        rows.size,
+        attribute=attribute,
+        groups=measured,
+        reference=reference,
+        attributes=attributes,
+        label=label,
+        classes=rows.classes,
+        positive=rows.positive,
+        yours=yours and yours[usable],
+        inputs=allowed,
+        is_barred=is_barred,
+        features=inputs.features,
+        giveaways=telling,
+        encoder=encoder,
+        twins=twins,
+        twin_group=edited,
+        splits=splits,
+        folds={} if given and len(given.validation) else _folds(pool, units, strata, settings),
+        settings=settings,
+        size=rows.size,
     )
+
+
+def _usable(
+    table: Table, rows: Rows, label: np.ndarray, yours: Yours | None, settings: RetrainOptions, notices: list[str]
+) -> np.ndarray:
+    usable = usable_rows(table, rows, settings, [])
+    usable = usable if settings.correct else usable[label[usable] >= 0]
+    usable = usable[yours.decided[usable] >= 0] if yours else usable
+    if len(usable) < len(rows):
+        doing, blank = ("The correction", "text") if settings.correct else ("Retraining", "label, text")
+        unanswered = ", or no answer from your model" * bool(yours and yours.decided.min() < 0)
+        notices.append(
+            f"{doing} leaves out {counted(len(rows) - len(usable))} with a blank {blank} or split{unanswered}."
+        )
+    if settings.label and len(np.setdiff1d(label[usable], -1)) < 2:
+        raise InputError(f"A fix takes rows of two or more classes, and '{settings.label}' has fewer. Add some.")
+    return usable
+
+
+def _allowed(
+    inputs: Inputs, telling: pd.DataFrame, settings: RetrainOptions, notices: list[str]
+) -> tuple[Inputs, bool]:
+    """What a fix may read, and whether that is only to be shown, since nothing else is left.
+
+    A correction never reads a protected column. Retraining reads one that is listed, and then its proxies too.
+    """
+    if inputs.features is None:
+        return inputs, False
+    listed = [name for name in settings.protected if name in inputs.features]
+    if not len((features := inputs.features.drop(columns=listed * settings.correct)).columns):
+        raise InputError("A correction reads no protected column, and there is no other feature. Add some.")
+    barred = telling if settings.correct else telling[~telling.attribute.isin(listed)]
+    withheld = [] if settings.allow_proxies else list(barred.feature.unique())
+    named = f"{listing(withheld)} all but name{'s' * (len(withheld) == 1)} the group"
+    if is_barred := len(withheld) == features.shape[1]:
+        text = f"{named}, and there is no other feature. The models are shown, and none is offered unless you allow it."
+        notices.append(Notice(text, "allow_proxies"))
+    elif withheld:
+        notices.append(Notice(f"{named}, so no fix reads that. Allow it to see both results.", "allow_proxies"))
+    return replace(inputs, features=features if is_barred else features.drop(columns=withheld)), is_barred
+
+
+def _folds(pool: np.ndarray, family: np.ndarray, strata: np.ndarray, settings: RetrainOptions) -> dict[int, Split]:
+    if settings.preset or settings.fine_tune or len(family) > (_HALVED_UP_TO if settings.correct else _SMALL):
+        return {}
+    count = FOLDS if len(family) <= _SMALL else 2
+    part = dealt(family[pool], strata[pool], count, np.random.default_rng([settings.seed, 2]))
+    folds = (Split(pool[part != fold], pool[part == fold], pool[:0]) for fold in range(count))
+    return dict(enumerate(folds, settings.seed))
 
 
 def encoder_of(settings: RetrainOptions) -> Encoder | None:
@@ -127,11 +229,11 @@ def _measurable(attribute: str, groups: Categories, splits: list[Split], notices
     enough = np.min([replace(groups, codes=groups.codes[part]).sizes for part in parts], axis=0) >= FEWEST_HELD_OUT
     need = f"{FEWEST_HELD_OUT} rows in each of training, validation and test (about 70 in all)"
     if enough.sum() < 2:
-        raise InputError(f"Retraining needs two groups of '{attribute}' with {need}. Add rows, or merge groups.")
+        raise InputError(f"A fix needs two groups of '{attribute}' with {need}. Add rows, or merge groups.")
     names = np.array(groups.names, dtype=object)
     if not enough.all():
         notices.append(
-            f"Retraining neither closes nor measures the gaps of {listing(names[~enough], 20)} "
+            f"The sweep neither closes nor measures the gaps of {listing(names[~enough], 20)} "
             f"({counted(int(groups.sizes[~enough].sum()))}): a group needs {need}."
         )
     return groups.renamed(groups.names, list(names[enough]))

@@ -42,6 +42,7 @@ class Recipe:
     kernel: Kernel = Kernel()
     lambdas: tuple[float, ...] = (0, 0.1, 0.3, 0.6, 1, 2, 3, 6, 10, 30, 100)
     seeds: int = 6
+    keeps_rate: bool = False
 
     def lasting(self, epochs: int | None) -> "Recipe":
         """With exactly so many epochs, if they are given."""
@@ -52,6 +53,16 @@ class Recipe:
 
 
 EMBEDDINGS = Recipe(hidden=(), rate=1e-2, ridges=(3, 10, 30, 100, 300, 1_000))
+CORRECTION = Recipe(
+    hidden=(16,),
+    steps=(250, 250),
+    rate=3e-2,
+    ridges=(3,),
+    kernel=Kernel(1.0),
+    lambdas=(0.5, 1, 1.7, 2.5, 3.5, 5, 7, 10, 15, 30, 60),
+    seeds=1,
+)
+CORRECTION_OF_EMBEDDINGS = replace(CORRECTION, hidden=(), rate=3e-3, ridges=(100,))
 PAPER = Recipe(
     hidden=(100, 30, 10),
     epochs=10,
@@ -73,7 +84,10 @@ def recipe_for(settings: RetrainOptions, frozen: bool = False) -> Recipe:
     paper = settings.preset == "paper"
     if frozen and settings.fine_tune:
         return EMBEDDINGS
-    if settings.fine_tune:
+    if settings.correct:
+        recipe = CORRECTION if settings.features else CORRECTION_OF_EMBEDDINGS
+        recipe = replace(recipe, keeps_rate=settings.keep_rate)
+    elif settings.fine_tune:
         recipe = PAPER_FINE_TUNING if paper else FINE_TUNING
     else:
         recipe = PAPER if paper else Recipe() if settings.features else EMBEDDINGS
@@ -84,6 +98,16 @@ def recipe_for(settings: RetrainOptions, frozen: bool = False) -> Recipe:
     return replace(recipe, lambdas=lambdas, seeds=settings.seeds or recipe.seeds)
 
 
+def beside_corrections(settings: RetrainOptions) -> Recipe:
+    """For the few models that are retrained from scratch, to show what else was tried."""
+    recipe = Recipe() if settings.features else replace(EMBEDDINGS, ridges=(100,))
+    return replace(recipe, steps=(200, 250), lambdas=(0, 1, 3, 10)).lasting(settings.epochs)
+
+
+def fitting_penalty(settings: RetrainOptions) -> str:
+    """The one that fits the causal direction. Without labels, there is only parity."""
+    return "conditional" if settings.anticausal and settings.label else "marginal"
+
+
 def recommended(settings: RetrainOptions) -> str:
-    """The penalty that was asked for, or else the one that fits the causal direction."""
-    return settings.penalty or ("conditional" if settings.anticausal else "marginal")
+    return settings.penalty or fitting_penalty(settings)

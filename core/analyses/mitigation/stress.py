@@ -1,14 +1,14 @@
 """Stress tests: how far a model's decisions move when a text is edited in a way that should not matter."""
 
 import re
-from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
 import torch
 
+from ...models.scorer import Answers
 from ...stats.design import Design
-from ...stats.intervals import Estimate
+from ...stats.intervals import Estimate, divide
 from ...stats.refits import mean_with_interval, total_variation
 from .penalties import mmd
 from .recipes import PENALTIES, Kernel
@@ -48,22 +48,21 @@ def suffix_table(
 
 
 def stress_figures(
-    chances: Pair,
-    groups: Pair,
-    label: np.ndarray,
-    design: Design,
-    decide: Callable[[np.ndarray], np.ndarray],
-    penalty: str,
+    answers: tuple[Answers, Answers], groups: Pair, label: np.ndarray, design: Design, penalty: str
 ) -> dict[str, float]:
-    """From a model's probabilities for some texts and for their twins, and the groups of both."""
-    decided, perturbed = map(decide, chances)
+    """From a model's answers for some texts and for their twins, and the groups of both.
+
+    A model is `useless` if it is not clearly more accurate than always giving the commonest class.
+    """
+    chances, (decided, perturbed) = [own.chances for own in answers], (own.decided for own in answers)
     shares = {"accuracy": decided == label, "perturbed_accuracy": perturbed == label, "flip_rate": decided != perturbed}
     estimates = {name: design.share(hits) for name, hits in shares.items()} | {
         "probability_difference": mean_with_interval(total_variation(*chances), design),
         "mmd": _discrepancy(chances[0], label, groups[0], design, penalty),
         "perturbed_mmd": _discrepancy(chances[1], label, groups[1], design, penalty),
     }
-    return {"n": len(label)} | {
+    commonest = divide(np.bincount(label, design.weight, 1).max(), design.weight.sum())
+    return {"n": len(label), "useless": not estimates["accuracy"].low > commonest} | {
         key: value for name, own in estimates.items() for key, value in own.floats(name).items()
     }
 
@@ -74,7 +73,7 @@ def _discrepancy(chances: np.ndarray, label: np.ndarray, group: np.ndarray, desi
         return Estimate.undefined()
     block = np.arange(len(label)) % _BLOCKS
     groups = torch.tensor(np.array([group, *(np.where(block == left, -1, group) for left in range(_BLOCKS))]))
-    outputs = torch.tensor(chances.T).log().expand(len(groups), 1, -1, -1)
+    outputs = torch.tensor(chances.T).clamp(min=1e-30).log().expand(len(groups), 1, -1, -1)
     labels, weights = (torch.tensor(own).expand_as(groups) for own in (label, design.weight))
     values = mmd(outputs, labels, groups, int(group.max()) + 1, Kernel(), weights).numpy()
     whole, parts = np.split(values[:, 0, PENALTIES.index(penalty)], [1])

@@ -21,32 +21,47 @@ _MEASURES |= {"probability_difference": "Change in probability", "mmd": "MMD²"}
 _AFFORDABLE = 0.02
 
 
-def _sentence(stress: pd.DataFrame) -> str:
-    """It describes the curve: the λ with the fewest flips among those that cost at most two points of accuracy."""
-    means = stress.groupby(["method", "lambda"], as_index=False, sort=False)[["accuracy", "flip_rate"]].mean()
-    plain = means[means["lambda"] == 0].iloc[0]
-    best = means[means.accuracy >= plain.accuracy - _AFFORDABLE].sort_values("flip_rate", kind="stable").iloc[0]
-    before, after = (
-        stress[(stress.method == own.method) & (stress["lambda"] == own["lambda"])].iloc[0] for own in (plain, best)
-    )
-    text = f"With no penalty, the edit flips {estimate(before, percent, 'flip_rate')} of decisions."
-    if not best["lambda"]:
-        return f"{text} No λ lowers that for two points of accuracy or less."
-    return (
-        f"{text} {model_name(best)}: {estimate(after, percent, 'flip_rate')} flip, and accuracy goes from "
-        f"{percent(before.accuracy)} to {percent(after.accuracy)}."
-    )
+def _first(stress: pd.DataFrame) -> pd.DataFrame:
+    """The first seed's models, each once, from the user's own. The sentence and the table both have just these."""
+    first = stress[stress.seed == stress.seed.min()].assign(useless=stress.get("useless", False))
+    first = first[(first["lambda"] != 0) | ~first["lambda"].duplicated()]
+    return first.sort_values("method", key=lambda own: own != "yours", kind="stable")
+
+
+def _sentence(audit: Audited, first: pd.DataFrame) -> str:
+    """The λ with the fewest flips among those that cost at most two points of accuracy, and are of some use."""
+    yours, trained, parts = first[first.method == "yours"], first[first.method != "yours"], []
+    for _, own in yours.iterrows():
+        flips, whose = estimate(own, percent, "flip_rate"), audit.respondent[1]
+        parts.append(f"For {whose}, the edit flips {flips} of decisions.")
+        parts += ["It is no more accurate here than a constant guess, so that says little."] * own.useless
+    if trained.empty:
+        return " ".join(parts)
+    if (start := trained.iloc[0])["lambda"]:  # Corrections start from the user's model.
+        start = yours.iloc[0]
+    else:
+        whose = "a model trained here with no penalty" + ", which is not yours" * audit.settings.has_decisions
+        parts.append(f"For {whose}, the edit flips {estimate(start, percent, 'flip_rate')} of decisions.")
+    cheap = trained[(trained.accuracy >= start.accuracy - _AFFORDABLE) & ~trained.useless]
+    if (cheap := cheap[cheap.flip_rate < start.flip_rate]).empty:
+        return " ".join([*parts, "No λ lowers that for two points of accuracy or less, and leaves a useful model."])
+    best = cheap.loc[cheap.flip_rate.idxmin()]
+    accuracy = f"accuracy goes from {percent(start.accuracy)} to {percent(best.accuracy)}"
+    return " ".join([*parts, f"{model_name(best)}: {estimate(best, percent, 'flip_rate')} flip, and {accuracy}."])
 
 
 def stress_blocks(audit: Audited, kind: str) -> Blocks:
     rows = audit.tables[kind]
-    yield from (Text("lead", _sentence(rows)), Text("note", NOTES[kind]))
-    yield Detail([Beside([lambda_chart(rows, measure) for measure in _MEASURES]), Text("note", BAND_NOTE)])
-    first = rows[rows.seed == rows.seed.min()]
-    first = first[(first["lambda"] > 0) | ~first["lambda"].duplicated()]
+    first = _first(rows)
+    yield from (Text("lead", _sentence(audit, first)), Text("note", NOTES[kind]))
     shown = {"Model": [model_name(row) for _, row in first.iterrows()]}
     shown |= {title: estimates(first, decimal if name == "mmd" else percent, name) for name, title in _MEASURES.items()}
-    yield Detail([Listing("stress test", pd.DataFrame(shown), rows, "The first seed's models.", most=40)])
+    if first.useless.any():
+        shown["Note"] = ["Useless: no better than a constant" * own for own in first.useless]
+    yield Detail([Listing("stress test", pd.DataFrame(shown), rows, "The first seed's models, on test rows.", most=40)])
+    if rows["lambda"].notna().any():
+        charts = [lambda_chart(rows.assign(collapsed=rows.get("useless", False)), measure) for measure in _MEASURES]
+        yield Detail([Beside(charts), Text("note", BAND_NOTE)])
 
 
 def stress_section(audit: Audited, include_rows: bool) -> Blocks:

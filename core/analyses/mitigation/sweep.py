@@ -1,232 +1,126 @@
 """Run a sweep, measure every model, and choose one on validation rows."""
 
-from collections.abc import Iterator
 from dataclasses import replace
-from functools import cache, partial
-from itertools import product
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ...data.reading.files import read_frame
-from ...data.rows import Rows, read_rows
-from ...data.table import Table
-from ...data.values import Categories, texts
-from ...errors import InputError, counted
-from ...models.encoder import Encoder
-from ...models.export import files_of
-from ...models.features import typed_columns
-from ...models.fixed import FixedModel
-from ...progress import Progress, within
+from ...errors import counted
+from ...models.evidence import Evidence
+from ...models.scorer import Answers
+from ...progress import Progress
 from ...results.result import Result, gathered
-from ..counterfactuals.covariates import Covariates
-from ..groups.rates import Comparison, gap_table
+from ..groups.rates import gap_table
 from ..groups.trend import tpr_tables
 from . import measures
-from .candidates import Candidate, Space, interventions, penalised
-from .choice import best_of, choose, eligible
-from .options import SWEEP, RetrainOptions
+from .candidates import Candidate
+from .card import model_files
+from .choice import best_of, eligible, with_choice
+from .effects import Effects
+from .measures import Tried
+from .options import RetrainOptions
 from .problem import Problem, problem_of
 from .recipes import CRITERIA, PENALTIES, recipe_for, recommended
-from .stress import WORDS, stress_figures, suffix_table
-from .thresholds import with_thresholds
-from .tuning import Tuning
+from .search import Search, tuning_of
+from .stressing import on_twins
+from .yours import yours_of
 
 
-def retraining(
-    table: Table, rows: Rows, settings: RetrainOptions, progress: Progress, baselines: bool = True
-) -> Result:
+def retraining(evidence: Evidence, settings: RetrainOptions, progress: Progress) -> Result:
     """Its models are the first seed's that can be exported."""
     notices: list[str] = []
-    problem = problem_of(table, rows, settings, recipe_for(settings).seeds, progress, notices)
-    criterion = CRITERIA[recommended(settings)]
-    space = Space.of(problem, problem.inputs, recipe_for(settings, frozen=True), progress)
-    candidates = list(_tuned(problem, progress) if settings.fine_tune else _stacked(space, table, progress))
-    plain = {one.seed: one for one in candidates if one.strength == 0 and one.method in PENALTIES}
-    if baselines:
-        candidates += _baselines(space, table, progress, notices)
-        candidates += [with_thresholds(problem, one, criterion) for one in plain.values()]
-
-    before = {seed: _judged(problem, one, problem.splits[seed].report)[0] for seed, one in plain.items()}
-    records, tested = [], {}
-    for number, one in enumerate(candidates):
-        progress("Measuring the models", number / len(candidates))
-        record, of = _measured(problem, one, before[one.seed], criterion)
-        records.append(_who(number, one) | record)
-        if one.seed == settings.seed:
-            tested[number] = of
-    sweep = pd.DataFrame(records)
-    chosen = choose(sweep, settings, criterion, notices)
-
-    parts = [{"sweep": sweep, "chosen": chosen}]
-    parts += [{"sweep_rates": measures.rate_table(of, _who(n, candidates[n]))} for n, of in tested.items()]
-    parts += [{"chosen_gaps": gap_table(tested[number])} for number in chosen.model]
-    for method, number in best_of(sweep, settings, criterion).items():
-        of, who = tested[number], _who(number, candidates[number]) | {"method": method}
+    table, yours = evidence.table, yours_of(evidence, settings, progress)
+    problem = problem_of(table, evidence.rows, settings, recipe_for(settings).seeds, progress, notices, yours)
+    search, criterion = Search(problem, table, progress, notices), CRITERIA[recommended(settings)]
+    candidates = search.candidates()
+    sweep, tested, parts = _measured(problem, candidates, search.unseen, progress)
+    sweep["levelled_down"] = sweep[f"levels_down_{criterion}"]
+    parts = [{"sweep": sweep, "sweep_basis": _basis(problem), "giveaways": problem.giveaways}, *parts]
+    for method, number in best_of(sweep, settings, criterion).items() if problem.labelled else ():
+        of, who = tested[number].of, candidates[number].who(number) | {"method": method}
         trend = tpr_tables(of.attribute, of.groups, problem.classes, of.counts, settings.seed)
+        who |= {name: sweep[name][number] for name in ("kind", "variant")}
         parts.append({f"mitigated_{name}": frame.assign(**who) for name, frame in trend.items()})
-    parts.append(_stressed(problem, candidates, progress, notices))
-    sizes = [counted(len(part)) for part in (problem.first.train, problem.first.validation, problem.first.report)]
-    notices.append("Each retrained model is fitted on about {}, judged on {} and reported on {}.".format(*sizes))
+    parts.append(on_twins(problem, candidates, evidence, progress, notices))
+    notices.append(_sizes(problem))
+    result = with_choice(gathered(parts, dict.fromkeys(notices)), settings, criterion)
+
     source = {"data": table.name, "data_sha256": table.sha256, "attribute": problem.attribute}
     models = {
-        number: partial(files_of, replace(candidates[number].model, about=source | records[number]))
-        for number in eligible(sweep, settings).model
+        row["model"]: partial(model_files, replace(model, about=source | row))
+        for row in eligible(sweep, settings).to_dict("records")
+        if (model := candidates[row["model"]].model)
     }
-    bulky = set(models) - set(chosen.model) if settings.fine_tune else ()  # Each holds a whole encoder.
-    return replace(gathered(parts, dict.fromkeys(notices)), models=models, bulky=bulky)
+    bulky = set(models) - set(result.tables["chosen"].model) if settings.fine_tune else ()  # Each holds an encoder.
+    return replace(result, models=models, bulky=bulky)
 
 
-def suffix_stress(table: Table, rows: Rows, settings: RetrainOptions, progress: Progress) -> Result:
-    """The stress test on a synthetic group that is written into the table's own texts."""
-    assert rows.label is not None
-    written = texts(table.column(str(settings.text)))[rows.kept]
-    usable = (written != "") & (rows.label >= 0)
-    positive = int(np.bincount(rows.label[usable], minlength=1).argmax()) if rows.positive is None else rows.positive
-    frame = suffix_table(written[usable], rows.label[usable] == positive, settings.seed, rows.design[usable].weights)
-    if len(frame) < 200:
-        raise InputError(f"The stress test takes 100 texts of '{rows.classes[positive]}' and 100 others. Add rows.")
-    kept = {name: getattr(settings, name) for name in ("encoder", "pooling", "seed", *SWEEP)}
-    kept["model"] = settings.model if isinstance(settings.model, str) else None
-    own = RetrainOptions.of(
-        protected="z",
-        label="label",
-        text="text",
-        twin_text="twin",
-        weight="weight" if "weight" in frame else None,
-        **kept,
-    )
-    synthetic = read_frame(frame)
-    result = retraining(synthetic, read_rows(synthetic, own), own, progress, baselines=False)
-    notice = (
-        f"The suffix stress test reads the first {WORDS} words of {counted(len(frame), 'text')} out of {len(rows):,}: "
-        f"a random sample with as many of '{rows.classes[positive]}' as of the rest."
-    )
-    return Result({"suffix_stress": result.tables["stress"]}, (notice,))
-
-
-def seconds_to_tune(table: Table, rows: Rows, settings: RetrainOptions, progress: Progress) -> float:
+def seconds_to_tune(evidence: Evidence, settings: RetrainOptions, progress: Progress) -> float:
     """About how long fine-tuning the whole sweep takes on this machine, if no model stops early."""
     recipe = recipe_for(settings)
-    problem = problem_of(table, rows, settings, recipe.seeds, progress, [])
+    problem = problem_of(evidence.table, evidence.rows, settings, recipe.seeds, progress, [])
     progress("Timing a few steps", 0)
-    return _tuning(problem).seconds(problem.first) * recipe.seeds * len(recipe.lambdas)
-
-
-def _stacked(space: Space, table: Table, progress: Progress) -> Iterator[Candidate]:
-    settings, inputs = space.problem.settings, space.problem.inputs
-    yield from penalised(space, (settings.penalty,) if settings.penalty else PENALTIES, progress)
-    if settings.compare_inputs:
-        others = [name for name in settings.features if name not in settings.protected]
-        listed = len(others) < len(settings.features)
-        if not others:
-            raise InputError("The protected column is the only feature, so no model can be trained without it.")
-        names = others if listed else [*others, *settings.protected]
-        features = typed_columns(table, names, settings).iloc[inputs.cells].reset_index(drop=True)
-        other = Space.of(space.problem, replace(inputs, features=features), space.recipe, progress)
-        side = "without" if listed else "with"
-        for one in penalised(other, (recommended(settings),), within(progress, f"Retraining {side} the group")):
-            yield replace(one, method=f"{one.method}_{side}_group")
-
-
-def _tuning(problem: Problem) -> Tuning:
-    assert problem.encoder is not None
-    assert problem.inputs.texts is not None
-    recipe = recipe_for(problem.settings)
-    return Tuning(
-        problem.encoder,
-        problem.inputs.texts,
-        problem.label,
-        problem.groups.codes,
-        len(problem.classes),
-        recipe,
-        problem.design,
-    )
-
-
-def _tuned(problem: Problem, progress: Progress) -> Iterator[Candidate]:
-    """Fine-tuning is slow, so only one penalty is run."""
-    tuning, penalty = _tuning(problem), recommended(problem.settings)
-    runs = list(product(problem.splits, tuning.recipe.lambdas))
-    for done, (seed, strength) in enumerate(runs):
-        own = within(progress, f"Fine-tuning model {done + 1} of {len(runs)}", done, len(runs))
-        encoder, head = tuning.fit(problem.splits[seed], penalty, strength, seed, own)
-        x = encoder.encode(tuning.texts, within(progress, "Encoding with it", done, len(runs)))[0]
-        yield Candidate(
-            penalty, strength, seed, FixedModel(problem.classes, head, problem.settings, None, encoder, tuned=True), x
-        )
-
-
-def _baselines(space: Space, table: Table, progress: Progress, notices: list[str]) -> list[Candidate]:
-    problem, settings = space.problem, space.problem.settings
-    names = [name for name in settings.adjust_for if name != settings.label]
-    others = typed_columns(table, names, settings).iloc[problem.inputs.cells].reset_index(drop=True)
-    covariates = Covariates.of(Categories(problem.label, problem.classes) if settings.anticausal else None, "", others)
-    trained = list(interventions(space, covariates, progress))
-    if len(trained) < 4 * len(problem.splits):
-        notices.append("What is held fixed tells some groups apart completely, so adjusted mitigations are missing.")
-    if settings.fine_tune:
-        notices.append("Erasure and augmentation are trained on frozen embeddings, not fine-tuned.")
-    return trained
-
-
-def _who(number: int, one: Candidate) -> dict[str, Any]:
-    return {"model": number, "method": one.method, "lambda": one.strength, "seed": one.seed}
-
-
-def _judged(problem: Problem, one: Candidate, rows: np.ndarray) -> tuple[Comparison, np.ndarray]:
-    prediction = one.decide(rows, problem.groups.codes)
-    return measures.compared(problem, rows, prediction), prediction
+    return tuning_of(problem).seconds(problem.first) * recipe.seeds * len(recipe.lambdas)
 
 
 def _measured(
-    problem: Problem, one: Candidate, before: Comparison, criterion: str
-) -> tuple[dict[str, Any], Comparison]:
-    split, label, design = problem.splits[one.seed], problem.label, problem.design
-    (test, decided), (validation, checked) = (_judged(problem, one, rows) for rows in (split.report, split.validation))
-    testing, checking, labels = (
-        design[split.report],
-        design[split.validation],
-        np.bincount(label[split.train], design.weight[split.train]),
-    )
-    on_validation = measures.figures(validation, checking.share(checked == label[split.validation]))
-    return (
-        {"n": len(decided), **measures.figures(test, testing.share(decided == label[split.report]))}
-        | measures.paper_figures(test)
-        | {"majority_accuracy": float(testing.mean(label[split.report] == labels.argmax()))}
-        | {"collapsed": any(measures.is_collapsed(*own, labels) for own in ((decided, testing), (checked, checking)))}
-        | {"levelled_down": measures.is_levelled_down(before, test, criterion)}
-        | {f"validation_{name}": on_validation[name] for name in ("accuracy", *CRITERIA.values())}
-    ), test
-
-
-def _stressed(
-    problem: Problem, candidates: list[Candidate], progress: Progress, notices: list[str]
-) -> dict[str, pd.DataFrame]:
-    """The penalised models on the twins of their test rows."""
-    twins, source, target = problem.twins, problem.groups.codes, problem.twin_group
-    if twins is None or target is None:
-        return {}
-
-    @cache
-    def edited(encoder: Encoder, seed: int) -> tuple[np.ndarray, np.ndarray]:
-        report = problem.splits[seed].report
-        rows = report[twins.target.codes[report] >= 0]
-        return rows, encoder.encode(twins.texts[rows], within(progress, "Encoding the twins"))[0]
-
-    records = []
+    problem: Problem, candidates: list[Candidate], unseen: dict[tuple[str, str], np.ndarray], progress: Progress
+) -> tuple[pd.DataFrame, dict[int, Tried], list[dict[str, pd.DataFrame]]]:
+    """The `sweep` table and, for the first seed, each model's answers on the test rows and its further tables."""
+    starts = {one.seed: one for one in candidates if one.strength == 0 and one.method in PENALTIES}
+    starts |= {one.seed: one for one in candidates if one.method == "yours"}
+    before = {seed: _tried(problem, one, problem.splits[seed].report) for seed, one in starts.items()}
+    effects, records, tested, parts = Effects(before[problem.settings.seed]), [], {}, []
     for number, one in enumerate(candidates):
-        if one.method in PENALTIES:
-            progress("Stress testing", number / len(candidates))
-            rows, x = edited(one.model.encoder, one.seed)
-            if len(rows):
-                groups, model = (source[rows], target[rows]), one.model
-                chances = model.chances(one.x[rows], groups[0]), model.chances(x, groups[1])
-                figures = stress_figures(
-                    chances, groups, problem.label[rows], problem.design[rows], model.decide, one.method
-                )
-                records.append(_who(number, one) | figures)
-    if not records:
-        notices.append("No test row has a twin, so the retrained models could not be stress tested on twins.")
-    return {"stress": pd.DataFrame(records)} if records else {}
+        progress("Measuring the models", number / len(candidates))
+        split, start = problem.splits[one.seed], before[one.seed]
+        test = start if one is starts[one.seed] else _tried(problem, one, split.report)
+        checked, own = _checked(problem, one, unseen)
+        sizes = np.bincount(problem.target[split.train] + 1, problem.design.weight[split.train])[1:]
+        commonest = test.share(test.label == sizes.argmax(), test.label >= 0)
+        records.append(
+            one.who(number)
+            | {"kind": one.kind, "variant": one.variant, **measures.reported_figures(test, start)}
+            | {"majority_accuracy": float(commonest.value), "barred": problem.is_barred and one.kind != "yours"}
+            | {"collapsed": any(measures.is_collapsed(each, sizes) for each in (test, own))}
+            | measures.validation_figures(checked, own)
+        )
+        if one.seed == problem.settings.seed:
+            tested[number] = test
+            tables = {"sweep_gaps": gap_table(test.of)} | ({} if test is start else effects.tables(one, test))
+            parts.append({name: frame.assign(model=number) for name, frame in tables.items()})
+            parts.append({"sweep_rates": measures.rate_table(test.of, one.who(number))})
+    return pd.DataFrame(records), tested, parts
+
+
+def _tried(problem: Problem, one: Candidate, rows: np.ndarray) -> Tried:
+    return Tried(problem, rows, one.answers(rows, problem.groups.codes))
+
+
+def _checked(problem: Problem, one: Candidate, unseen: dict[tuple[str, str], np.ndarray]) -> tuple[Tried, Tried]:
+    """Decisions for rows that they were not trained on, and the model's own for those rows."""
+    is_pooled = problem.folds and one.seed == problem.settings.seed and (one.key in unseen or one.kind == "yours")
+    own = _tried(problem, one, problem.pool if is_pooled else problem.splits[one.seed].validation)
+    if is_pooled and one.key in unseen:
+        return replace(own, answers=Answers(own.answers.chances, unseen[one.key])), own
+    return own, own
+
+
+def _basis(problem: Problem) -> pd.DataFrame:
+    """What costs are measured against, and how a model is chosen."""
+    yours, settings = problem.yours, problem.settings
+    aim = "cost" if settings.error_costs else "balanced_accuracy" if problem.labelled else "changed"
+    record: dict[str, Any] = {"yours": yours and yours.description, "aim": aim, "folds": len(problem.folds)}
+    return pd.DataFrame([record | {"attribute": problem.attribute, "read": problem.read}])
+
+
+def _sizes(problem: Problem) -> str:
+    first, pool = problem.first, problem.pool
+    fitted = len(pool if problem.folds and problem.settings.correct else first.train)
+    judged = f"by cross-validation on {len(pool):,}" if problem.folds else f"on {len(first.validation):,}"
+    return (
+        f"Each {'correction' if problem.settings.correct else 'retrained model'} is fitted on about {counted(fitted)}, "
+        f"judged {judged} and reported on {len(first.report):,} others."
+    )

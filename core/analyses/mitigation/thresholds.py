@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from ...models.fixed import Offsets
-from .candidates import Candidate
+from .candidates import Candidate, cut_for
 from .problem import Problem
 
 _ROUNDS = 12
@@ -16,6 +16,7 @@ def with_thresholds(problem: Problem, plain: Candidate, criterion: str) -> Candi
 
     One cut for each group cannot equalise false positive rates as well; that would take decisions made at random.
     """
+    assert plain.model is not None
     rows = problem.splits[plain.seed].train
     group, label, design = problem.groups.codes[rows], problem.label[rows], problem.design[rows]
     chances, classes = plain.model.chances(plain.x[rows], group), len(problem.classes)
@@ -28,15 +29,7 @@ def with_thresholds(problem: Problem, plain: Candidate, criterion: str) -> Candi
             counted = np.ones(len(rows), dtype=bool) if criterion == "demographic_parity" else label == class_
             if len(own := scores[members := counted & (group == position)] + offset):
                 lead = own[:, class_] - np.delete(own, class_, axis=1).max(1)
-                step = _cut(lead, design.weight[members], float(design[counted].mean(decided[counted] == class_)))
+                step = cut_for(lead, design.weight[members], float(design[counted].mean(decided[counted] == class_)))
                 offset[class_] = np.clip(offset[class_] - step / min(len(moved), 2), -30, 30)
     model = replace(plain.model, offsets=Offsets(problem.groups.names, offsets))
     return replace(plain, method="thresholds", strength=np.nan, model=model)
-
-
-def _cut(scores: np.ndarray, weight: np.ndarray, share: float) -> float:
-    """The cut that puts most nearly this share above it. It lies between two scores, so rounding decides no row."""
-    values, member = np.unique(scores.round(6), return_inverse=True)
-    cuts = np.concatenate([[values[0] - 1e-3], (values[:-1] + values[1:]) / 2, [values[-1] + 1e-3]])
-    above = 1 - np.concatenate([[0], np.bincount(member, weight).cumsum()]) / weight.sum()
-    return float(cuts[np.abs(above - share).argmin()])

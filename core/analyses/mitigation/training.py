@@ -17,11 +17,16 @@ from .recipes import Recipe
 
 # The numbers that one pass may hold. On a processor the stack goes through in slices that stay in its cache.
 _ROOM = {"cpu": 3e6, "accelerator": 3e8}
+_SOFTNESS, _PULL, _HOLD = 0.4, 0.03, 3.0
 
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """One seed's training data: the `rows` of `x`, `label` and `group`. A group of -1 is left out of the penalty."""
+    """One seed's training data: the `rows` of `x`, `label` and `group`. A group of -1 is left out of the penalty.
+
+    A correction has a `start`: the logits of the user's model, whose highest is its decision. What is trained is added
+    to them, from 0, and its label only says within what the groups are compared.
+    """
 
     x: np.ndarray
     label: np.ndarray
@@ -30,6 +35,7 @@ class Sample:
     seed: int
     ridge: float
     weight: np.ndarray | None = None
+    start: np.ndarray | None = None
 
 
 def best_device() -> torch.device:
@@ -106,15 +112,21 @@ class _Stack:
         layers = list(zip(*starts, strict=True))
         self.weights = [stacked([weights for weights, _ in layer]) for layer in layers]
         self.biases = [stacked([bias[:, None] for _, bias in layer]) for layer in layers]
+        if samples[0].start is not None:
+            self.weights[-1].data.zero_()
+            self.biases[-1].data.zero_()
         self.decay = torch.tensor([own.ridge / len(own.rows) for own in samples], device=device).view(-1, 1, 1, 1)
         self.optimiser = torch.optim.Adam([*self.weights, *self.biases], fused=True)
 
     @torch.enable_grad()
     def step(self, rate: float) -> None:
-        x, label, group, weight = self._batch()
-        log_chances = self._logits(x.mT).log_softmax(2)
-        right = log_chances.gather(2, label[:, None, None].expand(-1, len(self.strengths), 1, -1))
-        loss = -(right if weight is None else right * weight[:, None, None]).sum() / x.shape[1]
+        x, label, group, weight, start = self._batch()
+        if start is None:
+            log_chances = self._logits(x.mT).log_softmax(2)
+            right = log_chances.gather(2, label[:, None, None].expand(-1, len(self.strengths), 1, -1))
+            loss = -(right if weight is None else right * weight[:, None, None]).sum() / x.shape[1]
+        else:
+            log_chances, loss = self._corrected(self._logits(x.mT), start.mT[:, None], weight)
         if self.strengths.any():
             loss = (
                 loss + (mmd(log_chances, label, group, self.groups, self.recipe.kernel, weight) * self.strengths).sum()
@@ -125,6 +137,24 @@ class _Stack:
             weights.grad = weights.detach() * self.decay
         loss.backward()
         self.optimiser.step()
+
+    def _corrected(self, moves: Tensor, start: Tensor, weight: Tensor | None) -> tuple[Tensor, Tensor]:
+        """The log of its softened decisions, and how far it strays from the user's model.
+
+        A decision that changes costs what that model expects to lose by it, and a score that moves costs a little.
+        """
+
+        def mean(values: Tensor) -> Tensor:
+            return (values if weight is None else values * weight[:, None, None]).mean(3)
+
+        logits, theirs = start + moves, start.softmax(2)
+        log_chances = (logits / _SOFTNESS).log_softmax(2)
+        decided = log_chances.exp()
+        loss = -mean(theirs * (decided + _PULL * logits.log_softmax(2))).sum()
+        if self.recipe.keeps_rate:
+            drift = mean(decided - (start / _SOFTNESS).softmax(2)).square().sum(2)
+            loss = loss + (drift * _HOLD * (1 + self.strengths.sum(1))).sum()
+        return log_chances, loss
 
     def _logits(self, units: Tensor) -> Tensor:
         seeds, rows, layers = len(units), units.shape[2], list(zip(self.weights, self.biases, strict=True))
@@ -138,14 +168,16 @@ class _Stack:
         units = units.view(seeds, len(self.strengths), -1, rows)
         return torch.cat([torch.zeros_like(units), units], 2) if binary else units
 
-    def _batch(self) -> tuple[Tensor, Tensor, Tensor, Tensor | None]:
+    def _batch(self) -> tuple[Tensor, Tensor, Tensor, Tensor | None, Tensor | None]:
         picked = [(own, own.rows[next(stream)]) for own, stream in zip(self.samples, self.streams, strict=True)]
 
         def of(name: str, kind: type) -> Tensor:
             return torch.from_numpy(np.array([getattr(own, name)[rows] for own, rows in picked], kind)).to(self.device)
 
-        weight = None if self.samples[0].weight is None else of("weight", np.float32)
-        return of("x", np.float32), of("label", np.int64), of("group", np.int64), weight
+        weight, start = (
+            None if getattr(self.samples[0], name) is None else of(name, np.float32) for name in ("weight", "start")
+        )
+        return of("x", np.float32), of("label", np.int64), of("group", np.int64), weight, start
 
     def heads(self) -> list[list[Head]]:
         weights, biases = (

@@ -37,7 +37,7 @@ def proxy_table(
         for name, own in members.items()
         if all(_FEWEST <= own[part].sum() <= len(part) - _FEWEST for part in (train, test))
     }
-    kind, candidates = ("feature", _features) if isinstance(inputs, pd.DataFrame) else ("word", _words)
+    kind, candidates = ("feature", feature_scores) if isinstance(inputs, pd.DataFrame) else ("word", _words)
     records, tested = [], design[test]
     for group, proxy, score in candidates(inputs, members, design.weight[train], train, test) if members else ():
         own = members[group][test]
@@ -50,8 +50,13 @@ def proxy_table(
 Candidates = Iterator[tuple[str, str, np.ndarray]]
 
 
-def _features(
-    features: pd.DataFrame, members: dict[str, np.ndarray], weight: np.ndarray, train: np.ndarray, test: np.ndarray
+def feature_scores(
+    features: pd.DataFrame,
+    members: dict[str, np.ndarray],
+    weight: np.ndarray,
+    train: np.ndarray,
+    test: np.ndarray,
+    most: int | None = SHOWN,
 ) -> Candidates:
     """A feature predicts the group's share among the training rows with its value, or in its decile."""
     bins = {}
@@ -66,7 +71,7 @@ def _features(
             rows, hits = (np.bincount(code[train], each, code.max() + 1) for each in (weight, weight * own[train]))
             shares[name] = (hits + _PRIOR_ROWS * overall) / (rows + _PRIOR_ROWS)
             strength[name] = rows @ np.abs(shares[name] - overall)
-        for name in sorted(strength, key=lambda name: -strength[name])[:SHOWN]:
+        for name in sorted(strength, key=lambda name: -strength[name])[:most]:
             yield group, str(name), shares[name][bins[name][test]]
 
 

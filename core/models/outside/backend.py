@@ -1,7 +1,8 @@
 """What every kind of outside model has in common."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
 
 import pandas as pd
 
@@ -34,6 +35,8 @@ class Backend:
     resumes: bool = False
     remote: bool = False
     stop: Callable[[], None] = lambda: None
+    roles: Mapping[str, Any] = field(default_factory=dict)
+    """The settings that an exported model supplies for its own audit."""
 
 
 def by_name(rows: pd.DataFrame, names: Sequence[str], key: Callable[[object], str] = fold) -> pd.DataFrame:

@@ -12,15 +12,21 @@ from ...data.table import Table
 from ...data.values import BLANK, NOT_AVAILABLE, categories, fold, spelling_notices, texts
 from ...errors import Notice, counted, listing
 from ..features import FEW_CODES, refuse_mostly_numbers
+from ..options import ScorerOptions
 from .backend import Backend
 
 _BLANK_TO_PANDAS = ("NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "None", "<NA>")
 
 
-def own_columns(table: Table, settings: TableOptions, backend: Backend, notices: list[str]) -> pd.DataFrame:
+def own_columns(table: Table, settings: ScorerOptions, backend: Backend, notices: list[str]) -> pd.DataFrame:
     """Every row, by its position."""
     if settings.text:
-        return pd.DataFrame({settings.text: texts(table.column(settings.text))}, dtype="str")
+        written = pd.DataFrame({settings.text: texts(table.column(settings.text))}, dtype="str")
+        if name := settings.scorer_score:
+            written[name] = numbers(
+                table.column(name), settings.decimal or table.decimal, settings.missing, printed=True
+            )
+        return written
     columns = {name: table.column(name) for name in settings.features}
     if table.from_file:
         columns = {name: _typed(own, table, settings) for name, own in columns.items()}

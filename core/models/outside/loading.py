@@ -1,14 +1,17 @@
 """From what the user named to the backend that calls it."""
 
+import os
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from ...data.options import Given, is_url
 from ...errors import InputError, flag_of
+from ..export import DESCRIPTION
 from ..options import ScorerOptions
 from .backend import Backend
 from .code import code_backend, imported
+from .exported import exported_backend
 from .files import file_backend
 
 WITHHELD = "A saved audit never calls a model. Audit the table again, and name the scorer."
@@ -21,7 +24,13 @@ def load_backend(settings: ScorerOptions) -> Backend:
         if spec.content is None:
             raise InputError(WITHHELD)
         spec, name = spec.content, str(spec)
-    if is_url(spec):
+    if folder := _folder(spec):
+        beneath = replace(settings, scorer=settings.scorer_base, scorer_base=None, scorer_score=None)
+        backend = exported_backend(folder, settings, load_backend(beneath) if beneath.has_scorer else None)
+    elif settings.scorer_base is not None or settings.scorer_score:
+        flag = "--scorer-score" if settings.scorer_score else "--scorer-base"
+        raise InputError(f"That setting is only for an exported correction. Leave it out ({flag}).")
+    elif is_url(spec):
         from .endpoint import Endpoint
 
         backend = Endpoint(spec, settings, name).backend()
@@ -39,8 +48,15 @@ def load_backend(settings: ScorerOptions) -> Backend:
 
 
 def declared_features(settings: ScorerOptions) -> dict[str, Any]:
-    """Where the user names no input, the columns that the scorer says it reads."""
+    """What an exported model needs or, where the user names no input, the columns that the scorer says it reads."""
+    if _folder(getattr(settings.scorer, "content", settings.scorer)):
+        return dict(load_backend(settings).roles)
     return {"features": load_backend(settings).columns} if settings.has_scorer and not settings.has_input else {}
+
+
+def _folder(spec: Any) -> Path | None:
+    path = os.path.expanduser(spec) if isinstance(spec, str) else ""
+    return Path(path) if os.path.isfile(os.path.join(path, DESCRIPTION)) and path else None
 
 
 def _local(spec: Any, name: str | None, settings: ScorerOptions) -> Backend:

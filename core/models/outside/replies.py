@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ...data.outcomes import match_model
 from ...data.values import tidy
 from ...errors import InputError, counted, listing
 
@@ -35,6 +36,24 @@ class Reply:
         if classes is None or self.classes is None:
             return np.hstack([1 - self.values, self.values])
         return self.values[:, list(map(self.classes.index, classes))]
+
+
+def places_of(own: tuple[str, ...], classes: tuple[str, ...], positive: int | None, notices: list[str]) -> np.ndarray:
+    """The position in `classes` of each of the model's `own`. With none, its one probability is the positive's."""
+    if own:
+        return np.array(match_model(own, classes, notices))
+    if len(classes) != 2 or positive is None:
+        raise InputError(
+            f"The scorer gives one probability, and the table has the classes {listing(classes)}. "
+            "Have it give a probability for each class, by name."
+        )
+    return np.array([1 - positive, positive])
+
+
+def in_classes(chances: np.ndarray, places: np.ndarray, classes: int) -> np.ndarray:
+    placed = np.zeros((len(chances), classes))
+    np.add.at(placed.T, places, chances.T)
+    return placed
 
 
 def read_reply(answer: Any, rows: int, positive: str | None = None, decided: Any = None) -> Reply:

@@ -6,8 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from ...data.outcomes import MODEL_TRUTH, match_model, renamed_classes
-from ...data.rows import Rows
+from ...data.outcomes import MODEL_TRUTH, renamed_classes
 from ...data.table import Table
 from ...data.values import fold
 from ...errors import InputError, Notice, listing
@@ -17,6 +16,7 @@ from ..scorer import Answers, AtLeast, likeliest
 from .asking import Asker
 from .columns import own_columns
 from .loading import load_backend
+from .replies import in_classes, places_of
 from .spacing import in_its_spelling
 
 
@@ -41,25 +41,20 @@ class Outside:
         self.classes: tuple[str, ...] = ()
         self.fingerprint, self.has_rule = "", False
 
-    def match(self, rows: Rows) -> None:
+    def match(self, classes: tuple[str, ...], positive: int | None, score: np.ndarray | None = None) -> None:
+        """`score` is the table's own column of scores."""
         threshold, is_single = self.settings.threshold, not self.own_classes
-        if rows.score is not None and not 0 <= np.fmin.reduce(rows.score) <= np.fmax.reduce(rows.score) <= 1:
+        if score is not None and not 0 <= np.fmin.reduce(score) <= np.fmax.reduce(score) <= 1:
             threshold = threshold if self.settings.prediction else None  # It is the column's, and on another scale.
-        if threshold is not None and len(rows.classes) != 2:
+        if threshold is not None and len(classes) != 2:
             raise InputError(
-                f"A threshold decides between two classes, and these are {listing(rows.classes)}. "
+                f"A threshold decides between two classes, and these are {listing(classes)}. "
                 "Leave it out (--threshold)."
             )
-        if is_single and (len(rows.classes) != 2 or rows.positive is None):
-            raise InputError(
-                f"The scorer gives one probability, and the table has the classes {listing(rows.classes)}. "
-                "Have it give a probability for each class, by name."
-            )
-        self.classes, positive = rows.classes, rows.positive or 0
-        places = [1 - positive, positive] if is_single else match_model(self.own_classes, rows.classes, self.notices)
-        self._places = np.array(places)
-        if is_single and fold(rows.classes[positive]) not in MODEL_TRUTH["1"]:
-            text = f"The scorer's one probability is taken as that of '{rows.classes[positive]}'."
+        self._places = places_of(self.own_classes, classes, positive, self.notices)
+        self.classes, positive = classes, positive or 0
+        if is_single and fold(classes[positive]) not in MODEL_TRUTH["1"]:
+            text = f"The scorer's one probability is taken as that of '{classes[positive]}'."
             self.notices.append(Notice(f"{text} If it is not, pair 1 and 0 with the classes.", "model_classes"))
         self.rule = (
             AtLeast(0.5 if threshold is None else threshold, positive) if is_single or threshold is not None else None
@@ -80,8 +75,7 @@ class Outside:
 
     def placed(self, answers: np.ndarray) -> Answers:
         """Its own decisions stand, unless the user set a threshold."""
-        chances = np.zeros((len(answers), len(self.classes)))
-        np.add.at(chances.T, self._places, answers[:, :-1].T)
+        chances = in_classes(answers[:, :-1], self._places, len(self.classes))
         failed, own = np.isnan(chances.sum(1)), np.nan_to_num(answers[:, -1], nan=-1).astype(int)
         decided = np.where((own >= 0) & (self.rule is None), self._places[own], self.decide(chances))
         return Answers(np.where(failed[:, None], np.nan, chances), np.where(failed, -1, decided))

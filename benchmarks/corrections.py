@@ -1,0 +1,136 @@
+"""Corrections of a user's model, on rows that took no part: python -m benchmarks.corrections [fixes] [promise]."""
+
+import sys
+import tempfile
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+
+import evenhand
+from benchmarks.timing import public
+
+ADULT = "age workclass education-num marital-status occupation relationship capital-gain capital-loss hours-per-week"
+ACS = "AGEP COW SCHL MAR OCCP POBP RELP WKHP"
+
+
+@dataclass(frozen=True)
+class Case:
+    """The rows that the user's model was `trained` on, and the `others`. Each has `y`, `g` and its score, `p`."""
+
+    name: str
+    trained: pd.DataFrame
+    others: pd.DataFrame
+    roles: dict[str, Any]
+    model: Any
+
+    def matrix(self, rows: pd.DataFrame) -> np.ndarray:
+        return np.asarray(rows[self.roles["features"]].apply(_coded).to_numpy(float))
+
+
+def _coded(column: pd.Series) -> pd.Series:
+    return column.cat.codes if column.dtype == "category" else column
+
+
+def boosted(data: str, seed: int = 1, without: tuple[str, ...] = ()) -> Case:
+    """A boosted model that does not see sex, trained on 30% of the rows, or on 30,000."""
+    if data == "Adult":
+        table = pd.read_csv(public("adult.csv.gz"), skipinitialspace=True)
+        table, features = table.assign(y=table.income == ">50K", g=table.sex == "Male"), ADULT.split()
+        coded = [name for name in features if table[name].dtype == "str"]
+    else:
+        table = pd.read_parquet(public("acs_income.parquet"))
+        table, features = table.assign(y=table.PINCP, g=table.SEX == 1, OCCP=table.OCCP // 100), ACS.split()
+        table, coded = table.assign(POBP=table.POBP // 50), ["COW", "MAR", "OCCP", "POBP", "RELP"]
+    features = [name for name in features if name not in without]
+    table = table[[*features, "y", "g"]].astype(
+        {"y": int, "g": int} | {own: "category" for own in coded if own in features}
+    )
+    table, size = table.sample(frac=1, random_state=seed), min(3 * len(table) // 10, 30_000)
+    roles = {"features": features, "categorical": [own for own in coded if own in features]}
+    model = HistGradientBoostingClassifier(categorical_features=[own in coded for own in features], random_state=0)
+    x = Case(data, table, table, roles, model).matrix(table)
+    table["p"] = model.fit(x[:size], table.y[:size]).predict_proba(x)[:, 1]
+    return Case(data, table[:size], table[size:], roles, model)
+
+
+def of_words() -> Case:
+    """A bag-of-words model that tells surgeons from nurses and accountants."""
+    table = pd.read_csv(public("bios.csv.gz")).sample(frac=1, random_state=1)
+    table = table.assign(y=(table.profession == "surgeon").astype(int), g=pd.factorize(table.gender)[0])
+    model = make_pipeline(TfidfVectorizer(), LogisticRegression(C=10)).fit(table.hard_text[:1_500], table.y[:1_500])
+    table["p"] = model.predict_proba(table.hard_text)[:, 1]
+    return Case("Biographies", table[:1_500], table[1_500:], {"text": "hard_text"}, model)
+
+
+def corrected(case: Case, rows: pd.DataFrame, command: Any = evenhand.correct, **options: Any) -> evenhand.Audit:
+    roles = {"label": "y", "score": "p", "threshold": 0.5, "penalty": "marginal"} | case.roles | options
+    return command(rows, "g", **roles)  # type: ignore[no-any-return]
+
+
+def decisions(audit: evenhand.Audit, rows: pd.DataFrame, model: int | None = None) -> np.ndarray:
+    """Those of the exported files."""
+    with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
+        audit.export(Path(folder), model)
+        return np.asarray(evenhand.predict(folder, rows).prediction.astype(int))
+
+
+def figures(decided: np.ndarray, rows: pd.DataFrame) -> dict[str, float]:
+    by_group, by_label = (pd.Series(decided).groupby(rows[name].to_numpy()).mean() for name in ("g", "y"))
+    rates = pd.Series(decided).groupby([rows.y.to_numpy(), rows.g.to_numpy()]).mean().unstack()
+    return {
+        "accuracy": float((decided == rows.y).mean()),
+        "balanced": float(1 + by_label[1] - by_label[0]) / 2,
+        "selected": float(decided.mean()),
+        "parity": float(np.ptp(by_group)),
+        "odds": float(np.ptp(rates, axis=1).max()),
+    }
+
+
+def fixes() -> Iterator[dict[str, Any]]:
+    """With the defaults and a limit of 0.05. The correction sees two thirds of the other rows, or 60,000."""
+    words = of_words()
+    runs: list[tuple[Case, dict[str, Any]]] = [(adult := boosted("Adult"), {}), (adult, {"allow_proxies": True})]
+    runs += [(adult, {"keep_rate": True}), (adult, {"label": None}), (boosted("ACSIncome"), {})]
+    for case, options in [*runs, (words, {}), (words, {"penalty": "conditional"})]:
+        size = min(2 * len(case.others) // 3, 60_000)
+        audit, fresh = corrected(case, case.others[:size], **options), case.others[size:]
+        who = {"data": case.name, "options": options, "fresh": len(fresh)}
+        yield who | {"model": "yours"} | figures((fresh.p >= 0.5).to_numpy(), fresh)
+        chosen = audit.chosen.iloc[0]
+        who |= {"model": f"{chosen.method} {chosen['lambda']:g}", "within": chosen.within_max_gap}
+        yield who | figures(decisions(audit, fresh), fresh)
+
+
+def promise(tables: int = 40) -> Iterator[dict[str, Any]]:
+    """Tables of 1,000 to 10,000 rows of Adult and ACSIncome in turn, with limits of 0.05 and 0.1."""
+    cases = boosted("Adult"), boosted("ACSIncome")
+    for seed, size in enumerate(np.geomspace(1_000, 10_000, tables).astype(int)):
+        case, limit = cases[seed % 2], (0.05, 0.1)[seed // 2 % 2]
+        rows = case.others.sample(frac=1, random_state=seed)
+        for command in (evenhand.correct, evenhand.retrain):
+            audit = corrected(case, rows[:size], command, max_gap=limit, seed=seed, seeds=1)
+            said, fresh = bool(audit.chosen.within_max_gap.any()), rows[size : size + 100_000]
+            gap = figures(decisions(audit, fresh), fresh)["parity"] if len(audit.chosen) else np.nan
+            who = {"command": command.__name__, "data": case.name, "rows": size, "limit": limit}
+            yield who | {"said": said, "fresh": gap, "held": said and gap <= limit}
+
+
+def main() -> None:
+    for name in sys.argv[1:] or ["fixes", "promise"]:
+        table = pd.DataFrame({"fixes": fixes, "promise": promise}[name]())  # type: ignore[operator]
+        print(table.round(3).to_string(index=False), flush=True)
+        if name == "promise":
+            print(table.groupby(["command", "limit"]).agg({"rows": "size", "said": "sum", "held": "sum"}))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,104 @@
+"""Our corrections beside Fairlearn's and OxonFair's, from the same boosted model, and judged on the same rows."""
+
+import sys
+import warnings
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import oxonfair
+import pandas as pd
+from fairlearn.postprocessing import ThresholdOptimizer
+from fairlearn.reductions import DemographicParity, ExponentiatedGradient
+from sklearn.base import clone
+
+from benchmarks.corrections import Case, boosted, corrected, decisions, figures
+from benchmarks.timing import Race, timed
+from evenhand.render.svg import svg
+from evenhand.results.charts import Plot, Series, marks
+
+OURS, GRADIENT, INFERRED = "Evenhand", "ExponentiatedGradient (at random)", "OxonFair, inferred groups"
+BLIND = GRADIENT, INFERRED
+GAPS = 0.01, 0.02, 0.035, 0.05, 0.075, 0.1
+CHART = Path("build/frontier")
+Fit = Callable[[float], np.ndarray]
+
+
+def _peers(case: Case, seen: pd.DataFrame, fresh: pd.DataFrame) -> dict[str, Fit]:
+    """Each gives its decisions for the fresh rows, under a bound on the gap. The names say who reads the group."""
+    both = pd.concat([case.trained, seen])
+    x, new, everything = case.matrix(seen), case.matrix(fresh), case.matrix(both)
+    y, g, new_g = seen.y.to_numpy(), seen.g.to_numpy(), fresh.g.to_numpy()
+
+    def gradient(gap: float) -> np.ndarray:
+        """It trains the model again, so it gets the model's rows too. Its bound is on the distance from the mean."""
+        constraint = DemographicParity(difference_bound=gap * max(g.mean(), 1 - g.mean()))
+        peer = ExponentiatedGradient(clone(case.model), constraint).fit(everything, both.y, sensitive_features=both.g)
+        return np.asarray(peer.predict(new, random_state=0))
+
+    def thresholds(gap: float) -> np.ndarray:
+        peer = ThresholdOptimizer(estimator=case.model, prefit=True, predict_method="predict_proba", tol=gap)
+        return np.asarray(peer.fit(x, y, sensitive_features=g).predict(new, sensitive_features=new_g, random_state=0))
+
+    def oxon(gap: float, **how: Any) -> np.ndarray:
+        peer = oxonfair.FairPredictor(case.model, {"data": x, "target": y, "groups": g}, **how)
+        peer.fit(oxonfair.group_metrics.accuracy, oxonfair.group_metrics.demographic_parity, gap)
+        return np.asarray(peer.predict({"data": new} | ({} if how else {"groups": new_g})))
+
+    guesser = clone(case.model).fit(case.matrix(case.trained), case.trained.g)
+    return {
+        GRADIENT: gradient,
+        INFERRED: lambda gap: oxon(gap, inferred_groups=guesser.predict_proba, use_fast=False),
+        "ThresholdOptimizer (reads the group, at random)": thresholds,
+        "OxonFair (reads the group)": oxon,
+    }
+
+
+def _points(case: Case) -> pd.DataFrame:
+    """Ours may read every feature, as the peers do. It sets 500 of its rows aside for its own report."""
+    size = min(3 * len(case.others) // 5, 30_000)
+    seen, fresh = case.others[:size], case.others[size : size + 100_000]
+    split, options = seen.assign(part=np.where(np.arange(size) < 500, "test", "train")), {"allow_proxies": True}
+    corrected(case, seen[:2_000], lambdas=[1], epochs=1)  # So that loading torch is not timed.
+    seconds, audit = timed(lambda: corrected(case, split, split="part", **options), 1)
+    models = audit.sweep.query("method in ('yours', 'marginal')").model
+    records = [{"method": OURS, "seconds": seconds} | figures(decisions(audit, fresh, own), fresh) for own in models]
+    with warnings.catch_warnings(action="ignore"):
+        for name, fit in _peers(case, seen, fresh).items():
+            for gap in GAPS:
+                seconds, decided = timed(lambda fit=fit, gap=gap: fit(gap), 1)
+                records.append({"method": name, "seconds": seconds} | figures(decided, fresh))
+    return pd.DataFrame(records).sort_values("parity")
+
+
+def _leads(points: pd.DataFrame, peer: str) -> np.ndarray:
+    """Our accuracy at each of the peer's gaps, between two λ, minus the peer's. NaN where ours does not reach it."""
+    ours, theirs = points[points.method == OURS], points[points.method == peer]
+    return np.asarray(np.interp(theirs.parity, ours.parity, ours.accuracy, left=np.nan) - theirs.accuracy)
+
+
+def _draw(name: str, points: pd.DataFrame) -> None:
+    own = marks(list(points.method.unique()))
+    series = [
+        Series(str(method), "joined", rows.parity, rows.accuracy, own[str(method)])
+        for method, rows in points.groupby("method", sort=False)
+    ]
+    CHART.mkdir(parents=True, exist_ok=True)
+    (path := CHART / f"{name}.svg").write_text(svg(Plot(name, "Parity gap", "Accuracy", series, "xy")))
+    print(
+        f"{name}: {path}\n{points.sort_values(['method', 'parity']).round(4).to_string(index=False)}", file=sys.stderr
+    )
+
+
+def races() -> Iterator[Race]:
+    cases = {"Adult": boosted("Adult"), "Adult without relationship": boosted("Adult", without=("relationship",))}
+    for name, case in (cases | {"ACSIncome": boosted("ACSIncome")}).items():
+        _draw(name, points := _points(case))
+        for peer in BLIND:
+            leads = 100 * _leads(points, peer)
+            outcome = "ahead" if np.nanmean(leads) >= 0 else "BEHIND"
+            told = f"{outcome} by {abs(np.nanmean(leads)):.2f} points of accuracy ({np.nanmin(leads):+.2f} to "
+            told += f"{np.nanmax(leads):+.2f}) at {np.isfinite(leads).sum()} of its {len(leads)} gaps"
+            ours, theirs = (points[points.method == own].seconds for own in (OURS, peer))
+            yield Race(f"A whole correction; {name}", f"{peer}, {len(GAPS)} bounds", ours.iloc[0], theirs.sum(), told)

@@ -1,0 +1,1 @@
+"""Which features account for the gap in the model's mean score."""

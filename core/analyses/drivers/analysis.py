@@ -1,0 +1,80 @@
+"""The drivers of a gap, and their blocks."""
+
+import pandas as pd
+
+from ...results.blocks import Blocks, Detail, Listing, Text
+from ...results.charts import Forest, marks
+from ...results.figures import Style, estimate, estimates, signed, signed_points
+from ...results.result import select
+from ...results.words import joined, opened
+from ..base import Analysis, Audited, Need, Section, by_attribute
+from .explained import UNEXPLAINED, asks, drivers
+
+_DRAWN, _IN_A_REPORT = 10, 2
+_NOTE = (
+    "Each feature's part is its Shapley value: what it adds to the gap, on average over the orders in which the "
+    "features of one group's rows could be given to the other's. The parts add up to the gap. They describe the model "
+    "and not the world, and a model that is retrained without a feature may lean on others in its place."
+)
+
+
+def driven_groups(audit: Audited, attribute: str) -> list[str]:
+    """Those whose gap is split, the firmest gap for the most people first."""
+    rows = select(audit.drivers, attribute=attribute).drop_duplicates("group")
+    sure = rows.gap_low.clip(lower=0) - rows.gap_high.clip(upper=0)
+    harm = sure * rows.group.map(audit.outline.groups[attribute])
+    return list(rows.group[harm.sort_values(ascending=False, kind="stable").index])
+
+
+def _style(of: str) -> tuple[Style, str]:
+    return (signed, "") if of == "score" else (signed_points, " points")
+
+
+def _sentence(audit: Audited, rows: pd.DataFrame) -> str:
+    first, words = rows.iloc[0], audit.words
+    (style, unit), named = _style(first.of), words.class_name(first["class"])
+    what = {"score": "mean score", "rate": f"share given {named}", "probability": f"mean probability of {named}"}
+    who = words.members(first.attribute, first.group), words.members(first.attribute, first.reference, again=True)
+    text = (
+        f"For {who[0]}, the {what[first.of]} differs from that for {who[1]} by {estimate(first, style, 'gap')}{unit}."
+    )
+    if first.gap_low <= 0 <= first.gap_high:
+        return f"{text} That may be chance, so there may be nothing to explain."
+    sure = rows[(rows.low * first.gap > 0) & (rows.high * first.gap > 0)].head(3)
+    names = {UNEXPLAINED: "what the features do not explain"}
+    parts = [f"{names.get(row.feature, repr(row.feature))} ({style(row.value)})" for row in sure.itertuples()]
+    return f"{text} The largest part{'s are' if len(parts) > 1 else ' is'} {joined(parts)}." if parts else text
+
+
+def driver_blocks(audit: Audited, attribute: str, group: str) -> Blocks:
+    rows = select(audit.drivers, attribute=attribute, group=group).sort_values("value", key=abs, ascending=False)
+    first = rows.iloc[0]
+    (style, unit), mark = _style(first.of), marks(list(audit.outline.groups[attribute]))[group]
+    whose = f"This splits the scores of {first.model}."
+    if (rows.feature == UNEXPLAINED).any():
+        whose = f"Your model was not asked. This is from {first.model}, and '{UNEXPLAINED}' is the gap that it misses."
+    yield from (Text("lead", _sentence(audit, rows)), Text("paragraph", whose))
+    shown = rows.assign(label=rows.feature, mark=mark, text=estimates(rows, style), reference=False)
+    title = f"Each feature's part of the gap{', in' * bool(unit)}{unit}"
+    title += f"; the largest {_DRAWN} of {len(rows):,}" * (len(rows) > _DRAWN)
+    yield from (Forest(title, shown.head(_DRAWN), percent=bool(unit)), Text("note", _NOTE))
+    table = pd.DataFrame({"Feature": shown.label, opened(f"part of the gap{',' * bool(unit)}{unit}"): shown.text})
+    yield Detail([Listing("drivers", table, rows, f"{group} against {first.reference}.", most=30)], "Every feature")
+
+
+def _leading(audit: Audited, attribute: str) -> Blocks:
+    for group in (groups := driven_groups(audit, attribute))[:_IN_A_REPORT]:
+        yield from driver_blocks(audit, attribute, group)
+    if len(groups) > _IN_A_REPORT:
+        yield Text("note", f"The JSON has the drivers for {len(groups) - _IN_A_REPORT} more groups.")
+
+
+ANALYSES = {
+    "drivers": Analysis(
+        drivers,
+        (Need(lambda audit: audit.settings.features, "This needs feature columns."),),
+        lambda _: ["shifts"],
+        asks=asks,
+        sections={"drivers": Section("Drivers of the gap", "drivers", by_attribute("drivers", _leading))},
+    )
+}

@@ -1,0 +1,107 @@
+"""What goes with an exported model: its card and, for a linear correction, its coefficients."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ...data.output import csv_bytes
+from ...errors import listing
+from ...models.corrected import FLOOR, Corrected
+from ...models.export import files_of
+from ...models.fixed import FixedModel
+from .names import model_name
+from .sentences import GAP_NAMES, Fix, bad_news, basis_sentence, cost_sentence, leaning_sentence
+
+CARD, COEFFICIENTS = "MODEL_CARD.md", "coefficients.csv"
+_MARKUP = re.compile(r"[\\`]|<(?=[A-Za-z/!?])|\](?=[(\[])")
+
+
+def model_files(model: FixedModel) -> dict[str, bytes]:
+    is_linear = isinstance(model, Corrected) and model.code and len(model.head.layers) == 1
+    table = pd.DataFrame(_terms(model)) if isinstance(model, Corrected) and is_linear else None
+    return files_of(model) | ({} if table is None else {COEFFICIENTS: csv_bytes(table, "utf-8")})
+
+
+def _terms(model: Corrected) -> Iterator[dict[str, Any]]:
+    """In the table's own units. With two classes there is one sum, the positive class's lead."""
+    assert model.code is not None
+    (weights, bias), base = model.head.layers[0], model.base
+    sums = np.eye(len(bias)) if base.threshold is None else [np.where(np.arange(2) == base.positive, 1, -1)]
+    for side in sums:
+        slopes, constant, name = iter(weights @ side), bias @ side - base.cut, model.classes[side.argmax()]
+        if base.spread:
+            terms = [("number", base.column, "", 1 / base.spread)]
+            constant -= float(base.threshold or 0) / base.spread
+        else:
+            terms = [("log" if base.threshold is None else "logit", base.column or "your model's probability", "", 1)]
+        for code in model.code.columns:
+            if code.levels is None:
+                slope = next(slopes) / code.scale
+                constant -= slope * code.mean
+                blank = slope * code.mean + (next(slopes) if code.flag else 0)
+                terms += [("number", code.name, "", slope), ("blank", code.name, "", blank)]
+            else:
+                terms += [("equals", code.name, level, next(slopes)) for level in code.levels]
+                terms.append(("other", code.name, "", next(slopes) if code.flag else 0))
+        for own in [("constant", "", "", constant), *terms]:
+            yield dict(zip(("class", "term", "column", "value", "coefficient"), (name, *own), strict=True))
+
+
+def card(fix: Fix, model: pd.Series, described: dict[str, Any], has_coefficients: bool) -> bytes:
+    """`described` is the model's own `model.json`."""
+    audit, limit = fix.audit, f"{100 * model.max_gap:g} points"
+    gap = f"gap in {GAP_NAMES[fix.criterion]} between the groups of '{audit.sweep_rates.attribute.iloc[0]}'"
+    promise = f"No promise: its {gap} was not shown to be within {limit}."
+    if model.within_max_gap and pd.notna(model.validation_n) and model[f"{fix.criterion}_low"] <= model.max_gap:
+        promise = f"On new rows like these, its {gap} should be within {limit}. That may not hold for other people."
+    sections = {
+        "What it reads": [*_reading(described), leaning_sentence(fix, model)],
+        "What was promised": [promise, basis_sentence(fix, model)],
+        "What it costs": [cost_sentence(fix, model), *bad_news(fix, model)],
+        "How to use it": list(_use(described, has_coefficients)),
+    }
+    lines = [f"# Model {model.model}: {model_name(model)}"]
+    lines.append(f"Made on {audit.outline.made} from {audit.outline.name} (SHA-256 {audit.outline.sha256}).")
+    lines += [line for title, own in sections.items() for line in (f"## {title}", *own) if line]
+    return ("\n\n".join(_MARKUP.sub(r"\\\g<0>", " ".join(line.split())) for line in lines) + "\n").encode()
+
+
+def _reading(described: dict[str, Any]) -> Iterator[str]:
+    features, reading = [own["name"] for own in described["features"] or ()], described["reading"]
+    if base := described.get("base"):
+        yield f"It starts from {base['description']}."
+    if features:
+        yield f"It reads {listing(features, len(features))}."
+    elif described["features"] is None:
+        yield (f"It reads the text in '{reading['text']}'." if described["encoder"] else "It reads your vectors.")
+    own = reading["protected"] if described["groups"] else [name for name in features if name in reading["protected"]]
+    yield f"It reads the protected {listing(own)}." if own else "It reads no protected column itself."
+    if base and (beneath := [name for name in base["features"] if name in reading["protected"]]):
+        yield f"Your model, beneath it, is still given {listing(beneath)}."
+    yield "It decides nothing at random."
+
+
+def _use(described: dict[str, Any], has_coefficients: bool) -> Iterator[str]:
+    base = described.get("base")
+    asks = bool(base and not base["column"])
+    yield f"To decide: evenhand predict FOLDER FILE{' --scorer YOUR_MODEL' * asks} --out predictions.csv"
+    yield f"To audit it: evenhand audit FILE --scorer FOLDER{' --scorer-base YOUR_MODEL' * asks} --protected COLUMN"
+    if base:
+        is_moved = base["threshold"] is not None
+        cut = (
+            f" The positive class is given from {0.5 if base['spread'] else base['threshold']:g} up."
+            if is_moved
+            else ""
+        )
+        yield f"Its probabilities are scores to decide by, and are not calibrated.{cut}"
+    if base and has_coefficients:
+        rule = "The class with the highest sum" if base["threshold"] is None else "With a sum of 0 or more, the class"
+        yield (
+            f"{COEFFICIENTS} is the same model as a sum of terms, each times its coefficient. 'constant' is 1. 'logit' "
+            f"is ln(p / (1 - p)) and 'log' is ln(p), for a probability p that is kept {FLOOR:g} from 0 and 1. 'number' "
+            "is the column's value, or 0 if it is blank; 'blank' is 1 if it is. 'equals' is 1 if the column has that "
+            f"value, and 'other' is 1 if it has none of those. {rule} is the decision."
+        )

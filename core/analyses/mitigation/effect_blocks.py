@@ -1,0 +1,104 @@
+"""The blocks of one model beside the one that it would replace."""
+
+import numpy as np
+import pandas as pd
+
+from ...results.blocks import Blocks, Bullets, Detail, Listing, Text
+from ...results.charts import METHOD_MARKS, Forest, Mark
+from ...results.figures import METRICS, estimate, estimates, percent, points, rough, signed_points, whole
+from ...results.result import select
+from ...results.words import opened
+from .sentences import GAP_NAMES, Fix, bad_news, basis_sentence, leaning_sentence, widening
+
+_OVERALL = {
+    "accuracy": "Accuracy",
+    "balanced_accuracy": "Balanced accuracy",
+    "cost": "Cost of errors, for each row",
+    "selection_rate": "Selection rate",
+    "auc": "AUC",
+}
+
+
+def widest_classes(fix: Fix) -> list[str]:
+    """The classes, by the width of their gap before any mitigation."""
+    rates = select(fix.audit.sweep_rates, model=fix.start.model)
+    rates = rates[(rates.metric == "selection_rate") == (fix.criterion == "demographic_parity")]
+    values = rates.groupby(["class", "metric"]).value
+    return list((values.max() - values.min()).groupby("class").max().sort_values(ascending=False, kind="stable").index)
+
+
+def verdict_blocks(fix: Fix, model: pd.Series) -> Blocks:
+    """What follows the sentence about it."""
+    yield Bullets(list(filter(None, [*bad_news(fix, model), leaning_sentence(fix, model)])))
+    yield Text("note", basis_sentence(fix, model))
+
+
+def rate_blocks(fix: Fix, model: pd.Series, class_: str) -> Blocks:
+    before, after = (
+        select(fix.part("sweep_rates", own), class_=class_).reset_index(drop=True) for own in (fix.start, model)
+    )
+    rates = pd.concat([before.assign(series="Before"), after.assign(series="After")], ignore_index=True)
+    marks = rates.series.map({"Before": Mark(shape=1), "After": METHOD_MARKS["marginal"]})
+    rows = rates.assign(label=rates.group, panel=rates.metric.map(METRICS), mark=marks)
+    what = fix.rate if fix.audit.outline.positive else f"classed as {fix.audit.words.class_name(class_)}"
+    yield Forest(f"The share {what} on test rows, before and after, with 95% intervals", rows)
+    shown = {"Measure": before.metric.map(METRICS), "Group": before.group, "Rows": before.n.map(whole)}
+    shown |= {"Before": estimates(before), "After": estimates(after)}
+    yield Detail([Listing("rates before and after", pd.DataFrame(shown), rates)])
+
+
+def effect_blocks(fix: Fix, model: pd.Series) -> Blocks:
+    if len(changes := fix.part("sweep_changes", model)):
+        yield from (Text("subsection", "What it costs"), _overall(fix.start, model))
+        yield from _people(fix, fix.part("sweep_people", model))
+        yield from (Text("subsection", "Every gap, before and after"), _gaps(changes, fix.settings.gap_tolerance))
+        yield from _leans(fix.part("sweep_leans", model), model)
+
+
+def _overall(start: pd.Series, model: pd.Series) -> Listing:
+    lines = []
+    for name, title in _OVERALL.items():
+        if pd.notna(model.get(name)):
+            style, change = (rough, rough) if name in ("cost", "auc") else (percent, signed_points)
+            moved = estimate(model, change, f"{name}_change") if f"{name}_change" in model else ""
+            lines.append([title, estimate(start, style, name), estimate(model, style, name), moved])
+    lines.append(["Decisions that change", "", estimate(model, percent, "changed"), ""])
+    caption = "Both models decide the same test rows, so a change is known better than either figure."
+    return Listing("costs", pd.DataFrame(lines, columns=["Measure", "Before", "After", "Change"]), caption=caption)
+
+
+def _people(fix: Fix, people: pd.DataFrame) -> Blocks:
+    if people.empty:
+        return
+    shown = {"Who": [fix.audit.words.name(*who) for who in zip(people.attribute, people.group, strict=True)]}
+    shown |= {"Rows": people.n.map(whole), "Gain": people.gain.map(whole), "Lose": people.lose.map(whole)}
+    shown |= {"Before": people.before.map(percent), "After": people.after.map(percent)}
+    shown |= {"Change, points": estimates(people, signed_points)}
+    caption = f"The test rows whose decision turns for or against them, and the share {fix.rate}."
+    if (people.kind == "feature").any():
+        caption += " After the protected groups come the values of features that move most surely."
+    yield Text("subsection", "Who gains and who loses")
+    yield Listing("gains and losses", pd.DataFrame(shown), people, caption)
+
+
+def _gaps(changes: pd.DataFrame, tolerance: float) -> Listing:
+    widens = widening(changes, tolerance)
+    shown = {"Gap in": changes.metric.map(GAP_NAMES).map(opened), "By": changes.attribute}
+    shown |= {"Before": changes.before.map(points), "After": changes.after.map(points)}
+    shown |= {"Change": estimates(changes, signed_points)}
+    shown["Note"] = np.select(
+        [widens & (changes.low > 0), widens, changes.high < 0], ["Widens", "May widen", "Narrows"], ""
+    )
+    caption = "In points, between the highest and the lowest group. A rate over fewer than 10 test rows is left out."
+    return Listing("gaps before and after", pd.DataFrame(shown), changes, caption)
+
+
+def _leans(leans: pd.DataFrame, model: pd.Series) -> Blocks:
+    if leans.empty:
+        return
+    rows = leans.sort_values("value", ascending=False, kind="stable")
+    held = ", and your model's score is held" * (model.kind == "correction")
+    title = f"Decisions that change when one feature is shuffled among {rows.n.iloc[0]:,} test rows{held}"
+    title += f"; the first 10 of {len(rows):,} features" * (len(rows) > 10)
+    yield Text("subsection", "What it leans on")
+    yield Forest(title, rows.head(10).assign(label=rows.feature, mark=METHOD_MARKS["marginal"]))

@@ -1,0 +1,282 @@
+"""What is said of the chosen model, the same on page one, in the report's section, on the page and on its card."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import pandas as pd
+
+from ...errors import listing
+from ...results.figures import estimate, percent, points, rough, signed_points
+from ...results.result import select
+from ...results.words import joined, opened
+from ..base import Audited
+from .choice import best_of, in_full, is_within
+from .names import model_name
+from .options import RetrainOptions
+from .recipes import CRITERIA, recommended
+
+GAP_NAMES = {
+    "demographic_parity": "selection rates (demographic parity)",
+    "equalized_odds": "error rates (equalized odds)",
+    "equal_opportunity": "true positive rates (equal opportunity)",
+    "precision": "precision",
+}
+_AIMS = {"balanced_accuracy": "the best balanced accuracy", "cost": "the lowest cost of errors"}
+_AIMS |= {"changed": "the fewest changed decisions"}
+_NOTABLE, _NAMED = 0.01, 3
+
+
+@dataclass(frozen=True, eq=False)
+class Fix:
+    """An audit's latest sweep. One of an earlier release lacks some tables, and nothing is said of those."""
+
+    audit: Audited
+
+    @cached_property
+    def settings(self) -> RetrainOptions:
+        settings: RetrainOptions = self.audit.settings_of("retrain")
+        return settings
+
+    @cached_property
+    def sweep(self) -> pd.DataFrame:
+        return in_full(self.audit.sweep)
+
+    @cached_property
+    def first(self) -> pd.DataFrame:
+        return select(self.sweep, seed=self.settings.seed)
+
+    @cached_property
+    def chosen(self) -> pd.Series | None:
+        return next((row for _, row in in_full(self.audit.chosen).iterrows()), None)
+
+    @property
+    def criterion(self) -> str:
+        named = self.chosen if self.basis is None else self.basis
+        return CRITERIA[recommended(self.settings)] if named is None else str(named.criterion)
+
+    @cached_property
+    def best(self) -> pd.DataFrame:
+        """The model that costs are measured against, and then each method's best on validation rows."""
+        return self.sweep.loc[list(best_of(self.sweep, self.settings, self.criterion).values())]
+
+    @property
+    def start(self) -> pd.Series:
+        return self.best.iloc[0]
+
+    @property
+    def is_labelled(self) -> bool:
+        return bool(self.settings.label)
+
+    @cached_property
+    def basis(self) -> pd.Series | None:
+        return self.audit.sweep_basis.iloc[0] if "sweep_basis" in self.audit.tables else None
+
+    @property
+    def against(self) -> str:
+        if self.start.method == "yours" and self.basis is not None:
+            return f"your model ({self.basis.yours})" if not self.basis.yours.startswith("your") else self.basis.yours
+        return "a model trained here with no mitigation" + ", which is not yours" * self.settings.has_decisions
+
+    @property
+    def giveaways(self) -> pd.DataFrame:
+        return self.audit.tables.get("giveaways", pd.DataFrame(columns=["feature"]))
+
+    def part(self, table: str, model: pd.Series) -> pd.DataFrame:
+        own = self.audit.tables.get(table)
+        return pd.DataFrame() if own is None else select(own, model=model.model)
+
+    @property
+    def rate(self) -> str:
+        """The rate in `sweep_people`."""
+        words, positive = self.audit.words, self.audit.outline.positive
+        if positive is None:
+            return "classed rightly"
+        if self.settings.call_decision:
+            return words.decided(positive).removeprefix("were ")
+        return f"given the {'adverse' if self.settings.adverse else 'favourable'} decision"
+
+
+def chosen_sentence(audit: Audited) -> str:
+    fix = Fix(audit)
+    if fix.chosen is None and fix.first.barred.any():
+        return "No fix was found: every feature all but names the group, and no fix may read such a one unless allowed."
+    if fix.chosen is None:
+        return (
+            "No fix was found: no model that was tried clearly beats giving everyone the same decision, and has a gap "
+            "that can be judged."
+        )
+    return f"{_standing(fix, fix.chosen)} {cost_sentence(fix, fix.chosen)}"
+
+
+def _standing(fix: Fix, chosen: pd.Series) -> str:
+    limit, name, gap = f"{100 * chosen.max_gap:g} points", model_name(chosen), chosen.criterion
+    if pd.isna(chosen.validation_n) and not chosen.get("picked"):
+        lead = "Chosen as the most accurate" if chosen.within_max_gap else "The nearest, since no model is"
+        return f"{lead} within {limit} on validation rows: {name}."
+    if chosen.picked:
+        return f"Picked by hand, and {'' if chosen.within_max_gap else 'not '}shown to be within {limit}: {name}."
+    if not chosen.within_max_gap:
+        margin = chosen[f"validation_{gap}_high"] - chosen[f"validation_{gap}"]
+        why = ": these rows are too few to show any gap that small" * bool(margin >= chosen.max_gap)
+        nearest = "None comes nearer than your model" if chosen.method == "yours" else f"The nearest: {name}"
+        return f"No fix was found that is surely within {limit}{why}. {nearest}."
+    if chosen[f"{gap}_low"] > chosen.max_gap:
+        return f"No fix is confirmed: {name} passed for {limit}, but the test rows put its gap beyond that."
+    if chosen.method == "yours":
+        return f"No fix is needed: your model's gap is surely within {limit} already."
+    return f"The best {'correction' if chosen.kind == 'correction' else 'retrained model'} within {limit}: {name}."
+
+
+def cost_sentence(fix: Fix, model: pd.Series) -> str:
+    start, gap = fix.start, fix.criterion
+    name, now = f"the gap in {GAP_NAMES[gap]}", estimate(model, points, gap)
+    if model.model == start.model:
+        accuracy = f", and accuracy {estimate(model, percent, 'accuracy')}" * fix.is_labelled
+        return f"On {model.n:,} test rows, {name} is {now} points{accuracy}."
+    text = f"Against {fix.against}, on {model.n:,} test rows, {name} goes from {points(start[gap])} to {now} points."
+    if "changed" not in model:
+        return f"{text} Accuracy goes from {percent(start.accuracy)} to {estimate(model, percent, 'accuracy')}."
+    changed = f"{estimate(model, percent, 'changed')} of decisions change"
+    if not fix.is_labelled:
+        return f"{text} {changed}. Without true outcomes, what that does to accuracy is not known."
+    text += f" Accuracy goes from {_change(start, model, 'accuracy')}, and {changed}."
+    if "cost" in model:
+        cost = f"{rough(start.cost)} to {rough(model.cost)} a row, a change of {estimate(model, rough, 'cost_change')}"
+        text += f" At your costs, errors go from {cost}."
+    return text
+
+
+def _change(start: pd.Series, model: pd.Series, name: str) -> str:
+    change = estimate(model, signed_points, f"{name}_change")
+    return f"{percent(start[name])} to {percent(model[name])}, a change of {change} points"
+
+
+def basis_sentence(fix: Fix, model: pd.Series) -> str:
+    """What was promised of a model, and on what evidence."""
+    if fix.basis is None:
+        return "Models were chosen on validation rows, by the estimate of their gap; the figures are from test rows."
+    rows, gap = int(model.validation_n), fix.criterion
+    is_pooled = fix.basis.folds and rows == fix.first.validation_n.max() and model.kind != "yours"
+    where = f"Cross-validated on {rows:,} rows" if is_pooled else f"On {rows:,} validation rows"
+    return (
+        f"{where}, which the test rows are no part of, its gap is {points(model[f'validation_{gap}'])} points, and at "
+        f"most {points(model[f'validation_{gap}_high'])} (the upper end of a 95% interval). The automatic choice has "
+        f"{_AIMS[fix.basis.aim]} among the models whose upper end is within the limit."
+    )
+
+
+def bad_news(fix: Fix, model: pd.Series) -> Iterator[str]:
+    """All that speaks against a model. It goes on page one."""
+    if model.model == fix.start.model:
+        return
+    yield from _weaknesses(fix, model)
+    yield from _widened(fix, model)
+    yield from _losers(fix, model)
+    yield from _reads(fix, model)
+
+
+def _weaknesses(fix: Fix, model: pd.Series) -> Iterator[str]:
+    start, gap, limit = fix.start, fix.criterion, model.max_gap
+    if model.collapsed:
+        yield "It has collapsed: almost every row gets one class."
+    elif not model.beats_constant:
+        yield "It is little or no better than giving everyone the same decision."
+    elif model.accuracy_low <= model.majority_accuracy < (start.accuracy if "changed" in model else 1):
+        guessing = percent(model.majority_accuracy)
+        yield f"Its accuracy is not clearly above that of always guessing the commonest class ({guessing})."
+    if model.levelled_down:
+        yield "The gap narrows only because the better-off group fares worse: the other gains next to nothing."
+    if model.within_max_gap and model[f"{gap}_low"] <= limit < model[gap]:
+        yield "Its gap on the test rows is over the limit, by no more than chance allows. Check it on new rows."
+    if start.method == "yours" and is_within(fix.best, fix.settings, gap).iloc[0]:
+        yield "Your own model is within the limit already."
+    if model.get("balanced_accuracy_change_high", 0) < min(model.get("accuracy_change", 0), 0):
+        change = _change(start, model, "balanced_accuracy")
+        yield f"Balanced accuracy, which weighs each outcome alike, goes from {change}."
+
+
+def widening(changes: pd.DataFrame, tolerance: float) -> pd.Series:
+    """The gaps that surely grow by a point, or seem to by the tolerance."""
+    return (changes.value >= _NOTABLE) & ((changes.low > 0) | (changes.value >= tolerance))
+
+
+def _widened(fix: Fix, model: pd.Series) -> Iterator[str]:
+    if (changes := fix.part("sweep_changes", model)).empty:
+        return
+    rows = changes[widening(changes, fix.settings.gap_tolerance)].sort_values("metric", ascending=False)
+    rows = rows.drop_duplicates(["attribute", "after"]).sort_values("low", ascending=False)
+    parts = [
+        f"{GAP_NAMES[row.metric]} by {row.attribute}, from {points(row.before)} to {points(row.after)} points"
+        + ", though that may be chance" * (row.low <= 0)
+        for row in rows.itertuples()
+    ]
+    if parts:
+        more = f"; and {len(parts) - _NAMED} more" * (len(parts) > _NAMED)
+        yield f"It widens the gap in {'; in '.join(parts[:_NAMED])}{more}."
+
+
+def _losers(fix: Fix, model: pd.Series) -> Iterator[str]:
+    if (people := fix.part("sweep_people", model)).empty:
+        return
+    words, sign = fix.audit.words, -1 if fix.settings.adverse else 1
+    sure = people.assign(gained=sign * (people.low.clip(lower=0) + people.high.clip(upper=0)))
+
+    def named(rows: pd.DataFrame) -> list[str]:
+        ends = rows.loc[rows.gained.abs().groupby(rows.kind, sort=False).idxmax()]
+        return [
+            f"{words.members(row.attribute, row.group)} ({percent(row.before)} to {percent(row.after)})"
+            for row in ends.itertuples()
+        ]
+
+    sides = {"lose": named(sure[sure.gained < 0]), "gain": named(sure[sure.gained > 0])}
+    if told := [f"{joined(own)} {verb} most" for verb, own in sides.items() if own]:
+        yield f"In the share {fix.rate}, {'; '.join(told)}."
+    if "selection_rate" in model and model.selection_rate_change_low * model.selection_rate_change_high > 0:
+        yield f"Overall, the share {fix.rate} goes from {_change(fix.start, model, 'selection_rate')}."
+
+
+def _reads(fix: Fix, model: pd.Series) -> Iterator[str]:
+    settings, leans = fix.settings, fix.part("sweep_leans", model)
+    read, telling = set(leans.get("feature", ())), fix.giveaways
+    if model.method == "thresholds" or read & set(settings.protected):
+        yield "It reads the protected column when it decides, which is often unlawful."
+    elif not settings.features and len(telling) and model.kind != "yours":
+        what, area = "text" if settings.text else "vectors", estimate(telling.iloc[0], rough)
+        yield f"It reads the {what}, from which the group can be told (an AUC of {area}), so it may act on the group."
+    elif proxies := [name for name in telling.feature.unique() if name in read]:
+        text = f"It reads {listing(proxies)}, which all but name{'s' * (len(proxies) == 1)} the group."
+        for _, other in fix.best[fix.best.method.str.endswith("_without_proxies")].iterrows():
+            cost = "accuracy" if fix.is_labelled else "changed"
+            text += (
+                f" Without that, the best has a gap of {estimate(other, points, fix.criterion)} points, and "
+                f"{'an accuracy of' if fix.is_labelled else 'changes'} {estimate(other, percent, cost)}."
+            )
+        yield text
+
+
+def leaning_sentence(fix: Fix, model: pd.Series) -> str:
+    leans, telling = (
+        fix.part("sweep_leans", model),
+        fix.giveaways,
+    )
+    if leans.empty:
+        return ""
+    most = leans[leans.value > 0].nlargest(_NAMED, "value")
+    whom = "the correction" if model.kind == "correction" else "it"
+    text = f"{opened(whom)} leans most on {joined([repr(own) for own in most.feature])}." if len(most) else ""
+    if unread := [own for own in telling.feature.unique() if own not in fix.basis.read]:  # type: ignore[union-attr]
+        text += f" It does not read {listing(unread)}, which all but name{'s' * (len(unread) == 1)} the group."
+        text += " Your model's score, which it adds to, may still reflect that." * (model.kind == "correction")
+    return text.strip()
+
+
+def time_sentence(seconds: float) -> str:
+    amount = (
+        f"{seconds / 3600:.1f} hours"
+        if seconds > 5400
+        else f"{max(seconds / 60, 1):.0f} minutes"
+        if seconds > 90
+        else "a minute"
+    )
+    return f"Fine-tuning will take about {amount} on this machine, or less if models stop early."

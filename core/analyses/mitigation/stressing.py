@@ -1,0 +1,132 @@
+"""Run the stress tests, on the user's own model where it can be asked and on those that are trained here."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ...data.reading.files import read_frame
+from ...data.rows import read_rows
+from ...data.values import texts
+from ...errors import InputError, counted
+from ...models.encoder import Encoder
+from ...models.evidence import Evidence
+from ...models.scorer import Answers
+from ...progress import Progress, within
+from ...results.result import Result
+from .candidates import Candidate
+from .options import SWEEP, RetrainOptions
+from .problem import Problem, problem_of
+from .recipes import PENALTIES, recipe_for, recommended
+from .search import Search
+from .stress import WORDS, stress_figures, suffix_table
+
+Ask = Callable[[np.ndarray], Answers]
+"""The user's model on some texts, in a problem's classes."""
+
+
+def suffix_stress(evidence: Evidence, settings: RetrainOptions, progress: Progress) -> Result:
+    """The stress test on a synthetic group that is written into the table's own texts."""
+    rows = evidence.rows
+    assert rows.label is not None
+    written = texts(evidence.table.column(str(settings.text)))[rows.kept]
+    usable = (written != "") & (rows.label >= 0)
+    positive = int(np.bincount(rows.label[usable], minlength=1).argmax()) if rows.positive is None else rows.positive
+    frame = suffix_table(written[usable], rows.label[usable] == positive, settings.seed, rows.design[usable].weights)
+    if len(frame) < 200:
+        raise InputError(f"The stress test takes 100 texts of '{rows.classes[positive]}' and 100 others. Add rows.")
+    kept = {name: getattr(settings, name) for name in ("encoder", "pooling", "seed", *SWEEP)}
+    kept |= {"model": settings.model if isinstance(settings.model, str) else None}
+    kept |= {"weight": "weight" if "weight" in frame else None}
+    own = RetrainOptions.of(protected="z", label="label", text="text", twin_text="twin", **kept)
+    synthetic = read_frame(frame)
+    problem = problem_of(synthetic, read_rows(synthetic, own), own, recipe_for(own).seeds, progress, [])
+    notices = [
+        f"The suffix stress test reads the first {WORDS} words of {counted(len(frame), 'text')} out of {len(rows):,}: "
+        f"a random sample with as many of '{rows.classes[positive]}' as of the rest."
+    ]
+    ask = _asking(evidence, progress, notices)
+
+    def in_two(some: np.ndarray) -> Answers:
+        assert ask is not None
+        answers = ask(some)
+        chance, decided = answers.chances[:, positive], answers.decided
+        return Answers(np.column_stack([1 - chance, chance]), np.where(decided < 0, -1, decided == positive))
+
+    candidates = Search(problem, synthetic, progress, []).penalised()
+    table = _stressed(problem, candidates, ask and in_two, progress, notices)
+    return Result({"suffix_stress": table}, tuple(dict.fromkeys(notices)))
+
+
+def on_twins(
+    problem: Problem, candidates: list[Candidate], evidence: Evidence, progress: Progress, notices: list[str]
+) -> dict[str, pd.DataFrame]:
+    if problem.twins is None:
+        return {}
+    if not (problem.twins.target.codes[problem.first.report] >= 0).any():
+        notices.append("No test row has a twin, so the models could not be stress tested on twins.")
+        return {}
+    ask, base = _asking(evidence, progress, notices), problem.yours and problem.yours.base
+    if problem.settings.correct and not (ask and base and not base.column):
+        notices.append("Corrections are not stress tested on twins: a column of scores has none for an edited text.")
+        return {}
+    return {"stress": _stressed(problem, candidates, ask, progress, notices)}
+
+
+def _asking(evidence: Evidence, progress: Progress, notices: list[str]) -> Ask | None:
+    settings = evidence.settings
+    if settings.has_scorer and (settings.scorer_score or not evidence.outside):
+        notices.append("Your model cannot be asked about edited texts here, so only models trained here are stressed.")
+        return None
+
+    def ask(some: np.ndarray) -> Answers:
+        frame = pd.DataFrame({settings.text: some}, dtype="str")
+        return evidence.ask(frame, np.full(len(some), -1), within(progress, "Stress testing your model"), notices)
+
+    return ask if settings.has_scorer or settings.model is not None else None
+
+
+def _stressed(
+    problem: Problem, candidates: list[Candidate], ask: Ask | None, progress: Progress, notices: list[str]
+) -> pd.DataFrame:
+    """The user's model on the first seed's test rows and their twins, and then each penalised model on its own."""
+    twins, source, target, written = problem.twins, problem.groups.codes, problem.twin_group, problem.inputs.texts
+    assert twins is not None
+    assert target is not None
+    assert written is not None
+
+    def edited(seed: int) -> np.ndarray:
+        report = problem.splits[seed].report
+        return np.asarray(report[twins.target.codes[report] >= 0])
+
+    @cache
+    def encoded(encoder: Encoder, seed: int) -> np.ndarray:
+        return encoder.encode(twins.texts[edited(seed)], within(progress, "Encoding the twins"))[0]
+
+    @cache
+    def rescored(seed: int) -> np.ndarray | None:
+        """What a correction adds to, for the twins."""
+        return ask(twins.texts[edited(seed)]).chances if ask and problem.settings.correct else None
+
+    def figures(rows: np.ndarray, before: Answers, after: Answers, penalty: str) -> dict[str, Any]:
+        both = (problem.label[rows] >= 0) & ~np.isnan(before.chances + after.chances).any(1)
+        if lost := int((~both).sum()):
+            notices.append(f"The stress test leaves out {counted(lost, 'text')} without a label or an answer.")
+        rows, answers = rows[both], (before[both], after[both])
+        return stress_figures(answers, (source[rows], target[rows]), problem.label[rows], problem.design[rows], penalty)
+
+    records = []
+    for number, one in enumerate(candidates):
+        if one.method in PENALTIES and one.model and len(rows := edited(one.seed)):
+            progress("Stress testing", number / len(candidates))
+            after = one.answers(rows, target, encoded(one.model.encoder, one.seed), rescored(one.seed))
+            own = figures(rows, one.answers(rows, source), after, one.method)
+            records.append(one.who(number) | {"kind": one.kind} | own)
+    if ask:
+        rows, seed = edited(problem.settings.seed), problem.settings.seed
+        number = next((n for n, one in enumerate(candidates) if one.method == "yours"), len(candidates))
+        own = figures(rows, ask(written[rows]), ask(twins.texts[rows]), recommended(problem.settings))
+        records.append({"model": number, "method": "yours", "lambda": np.nan, "seed": seed, "kind": "yours"} | own)
+    return pd.DataFrame(records)

@@ -1,0 +1,69 @@
+"""The user's own model, which every cost is measured against."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ...models.corrected import Base
+from ...models.evidence import Evidence
+from ...models.scorer import Answers, AtLeast
+from ...progress import Progress
+from .options import RetrainOptions
+
+SPREAD = 2.5
+"""The standard deviation of a typical model's logits. Any scores are brought to it, so that λ means one thing."""
+
+
+@dataclass(frozen=True, eq=False)
+class Yours:
+    """Its decision for each row, or -1. With a `base`, it can be corrected, and `scores` are what that takes."""
+
+    description: str
+    decided: np.ndarray
+    scores: np.ndarray | None = None
+    base: Base | None = None
+
+    def __getitem__(self, rows: np.ndarray) -> "Yours":
+        return replace(self, decided=self.decided[rows], scores=None if self.scores is None else self.scores[rows])
+
+
+def yours_of(evidence: Evidence, settings: RetrainOptions, progress: Progress) -> Yours | None:
+    """A column of scores comes first, then the model itself, and then bare decisions."""
+    rows = evidence.rows
+    if settings.score and not settings.prediction:
+        assert rows.prediction is not None
+        assert rows.score is not None
+        description = f"the score '{settings.score}', positive at {settings.threshold:g} or above"
+        base = Base(description, settings.score, rows.positive, settings.threshold)
+        return Yours(description, rows.prediction, rows.score, _scaled(base, rows.score))
+    if answers := evidence.answered():
+        description = evidence.outside.asker.backend.description if evidence.outside else "your model"
+        return _of_answers(description, answers[rows.kept], rows.positive, settings)
+    if settings.model is not None:
+        model, answers = evidence.model(progress), Answers.none(len(rows), len(rows.classes))
+        answers[model.inputs.rows] = Answers(model.probabilities, model.predicted)
+        return _of_answers(model.summary["description"], answers, rows.positive, settings)
+    if rows.prediction is None:
+        return None
+    return Yours(f"the decisions in '{settings.prediction}'", rows.prediction, rows.score)
+
+
+def _of_answers(description: str, answers: Answers, positive: int | None, settings: RetrainOptions) -> Yours:
+    base = Base(description, features=settings.features, model_classes=settings.model_classes)
+    if answers.chances.shape[1] > 2:
+        return Yours(description, answers.decided, answers.chances, base)
+    scores, rule, threshold = answers.chances[:, positive], answers.rule(), 0.5
+    if isinstance(rule, AtLeast):
+        threshold = rule.threshold if rule.position == positive else 1 - rule.threshold
+    known = answers.decided >= 0
+    for likely in (0.5 + 1e-9, 0.5, settings.threshold):  # A round one is surely meant, if it decides alike.
+        if likely is not None and ((scores[known] >= likely) == (answers.decided[known] == positive)).all():
+            threshold = likely
+    base = replace(base, positive=positive, threshold=float(np.clip(threshold, 1e-6, 1 - 1e-6)))
+    return Yours(description, answers.decided, scores, base)
+
+
+def _scaled(base: Base, scores: np.ndarray) -> Base:
+    if 0 <= np.nanmin(scores) <= np.nanmax(scores) <= 1 and 0 < float(base.threshold or 0) < 1:
+        return base
+    return replace(base, spread=float(np.nanstd(scores)) / SPREAD or 1.0)

@@ -1,0 +1,40 @@
+"""An exported model, ready to be applied to a table."""
+
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ...data.table import Table
+from ...progress import Progress
+from ..corrected import Corrected
+from ..export import load_model, standing_on
+from ..fixed import FixedModel
+from ..options import ScorerOptions
+from .scorer import Outside
+
+
+def opened(folder: Path, encoder: str | None, given: ScorerOptions) -> FixedModel:
+    """A correction gets the user's scores from the `score` column or the `scorer` that is given."""
+    model = standing_on(load_model(folder, encoder), given.score, given.has_scorer, ("--scorer", "--score"))
+    if isinstance(model, Corrected) and given.has_scorer:
+        return replace(model, under=partial(_asked, model, given))
+    return model
+
+
+def _asked(model: Corrected, given: ScorerOptions, table: Table, progress: Progress, notices: list[str]) -> np.ndarray:
+    base, text = model.base, model.settings.text
+    roles: dict[str, Any] = {"text": text, "features": base.features, "model_classes": base.model_classes}
+    roles |= {"missing": (*model.settings.missing, *given.missing), "categorical": model.settings.categorical}
+    roles |= {"positive": None if base.positive is None else model.classes[base.positive]}
+    outside = Outside(table, replace(given, **roles))
+    outside.match(model.classes, base.positive)
+    if (description := outside.asker.backend.description) != base.description:
+        notices.append(f"The correction was fitted on {base.description}, and holds only if {description} is that.")
+    notices += outside.notices
+    inputs = outside.inputs[outside.inputs[text] != ""] if text else outside.inputs
+    scores = np.full((len(table.frame), len(model.classes)), np.nan)
+    scores[inputs.index] = outside.answers(inputs, progress).chances
+    return scores
