@@ -50,6 +50,11 @@
   })
   for caveat in item.caveats { par(breakable(caveat)) }
   if item.picture != none { chart(item.picture) }
+  if item.fix.len() > 0 {
+    heading(level: 3, outlined: false)[What a fix would cost]
+    par(breakable(item.fix.first()))
+    list(..item.fix.slice(1).map(breakable))
+  }
   titled("What to do next", item.steps)
   if count > 0 {
     heading(level: 3, outlined: false)[Also found]

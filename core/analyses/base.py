@@ -46,10 +46,10 @@ class Section(NamedTuple):
 class Remark(NamedTuple):
     """A line for a part of the report that all analyses share. Facts of one `name` are joined.
 
-    A "but" is a caveat that also follows a calm headline.
+    A "but" is a caveat that also follows a calm headline. A "fix" is about a model that is proposed.
     """
 
-    place: Literal["headline", "but", "caveat", "fact", "unassessed", "method", "limit", "record"]
+    place: Literal["headline", "but", "caveat", "fix", "fact", "unassessed", "method", "limit", "record"]
     text: str
     name: str = ""
 

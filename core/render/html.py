@@ -82,7 +82,9 @@ def the_rest(block: Summary) -> str:
     others = "".join(
         f"<p>{escape(one.claim)}<br>{_tag('span', one.support, 'eh-note')} {_verdict(one)}</p>" for one in block.others
     )
-    titled = {"Also found": others, "Not assessed": block.unassessed and _bullets(block.unassessed)}
+    fix = _tag("p", block.fix[0]) + _bullets(block.fix[1:]) if block.fix else ""
+    titled = {"What a fix would cost": fix, "Also found": others}
+    titled |= {"Not assessed": block.unassessed and _bullets(block.unassessed)}
     facts = [*(f"{name}: {fact}" for name, fact in block.facts.items()), *[f"{block.tally} {KEY}"] * bool(block.tally)]
     return (
         _tag("p", f"Audited: {block.facts['Audited']}.", "eh-note")

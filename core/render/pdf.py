@@ -122,6 +122,7 @@ def _summary(block: Summary) -> Item:
         "lead": block.lead and _finding(block.lead),
         "picture": block.picture and next(_items(block.picture)),
         "caveats": list(block.caveats),
+        "fix": list(block.fix),
         "steps": [Notice.of(step.text).text for step in block.steps],
         "others": [_finding(one) | {"claim": one.claim, "support": one.support} for one in block.others],
         "unassessed": list(block.unassessed),

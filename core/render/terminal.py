@@ -38,6 +38,7 @@ def _label(finding: Finding) -> str:
 def _summary(block: Summary) -> Iterator[str]:
     yield from filter(None, [block.headline, block.support, block.lead and _label(block.lead), *block.caveats])
     parts = {
+        "What a fix would cost": [*block.fix[:1], *(f"- {text}" for text in block.fix[1:])],
         "What to do next": [f"- {step.text}" for step in block.steps],
         "Also found": [line for one in block.others for line in (one.sentence, f"    {_label(one)}")],
         "Not assessed": [f"- {reason}" for reason in block.unassessed],

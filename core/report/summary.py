@@ -71,7 +71,7 @@ def summary(audit: Audited) -> Summary:
     findings, rows = audit.verdicts, audit.outline.account
     headline, support, lead = _opening(audit, findings)
     facts = {"Audited": f"{shortened(audit.outline.name)}: {shortened(audit.subject, 200)}", "Rows": account(audit)}
-    said: dict[str, list[str]] = {"caveat": [], "unassessed": []}
+    said: dict[str, list[str]] = {"caveat": [], "unassessed": [], "fix": []}
     for place, text, name in remarks(audit, "but", "fact", *said):
         if place == "but":
             said["caveat"] += [text] * (text[1:] not in headline)
@@ -97,6 +97,7 @@ def summary(audit: Audited) -> Summary:
         f"All comparisons: {counts}." if (counts := tally(findings)) else "",
         said["unassessed"],
         facts,
+        said["fix"],
     )
 
 

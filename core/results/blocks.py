@@ -112,7 +112,8 @@ class Step:
 class Summary:
     """The first thing that is read: the `lead` finding with its `picture`, and then a few `others`.
 
-    `support` follows the headline. `caveats` bear on the conclusion, and `facts` say how it was measured.
+    `support` follows the headline. `caveats` bear on the conclusion, and `facts` say how it was measured. `fix`
+    has a sentence on a model that is proposed, and then what speaks against it.
     """
 
     headline: str
@@ -125,6 +126,7 @@ class Summary:
     tally: str
     unassessed: Sequence[str]
     facts: Mapping[str, str]
+    fix: Sequence[str] = ()
 
 
 Block = Text | Notices | Bullets | Listing | Chart | Beside | Detail | Summary

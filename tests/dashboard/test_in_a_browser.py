@@ -63,18 +63,18 @@ def test_a_sweep_can_be_cancelled_outlives_a_reload_and_gives_a_model(visit, peo
     assert "people.csv" not in bystander.page.content()
 
     visitor.press("Cancel")
-    visitor.sees("How to retrain")
+    visitor.sees("How to look for a fix")
     for label, value in {"Values of λ": "3", "Seeds": "1"}.items():
         visitor.main.get_by_label(label, exact=True).fill(value)
         visitor.page.keyboard.press("Enter")
         visitor.settle()
     visitor.main.get_by_role("button", name=re.compile("Retrain$")).click()
-    visitor.sees("This model, before and after")
+    visitor.sees("Click a point to make it the chosen model")
     visitor.page.reload()
-    visitor.sees("This model, before and after")
+    visitor.sees("Click a point to make it the chosen model")
 
     visitor.click_point(visitor.main.locator(".scatterlayer .trace").nth(1).locator(".point").nth(1))
-    visitor.sees("Conditional MMD, λ = 3: the")
+    visitor.sees("Conditional MMD, λ = 3. Against")
     zipfile.ZipFile(io.BytesIO(visitor.download("Download this model"))).extractall(tmp_path)
     assert '"method": "conditional"' in (tmp_path / "model.json").read_text()
     assert set(evenhand.predict(tmp_path, people).prediction) <= set(people.label)
@@ -128,7 +128,7 @@ def test_one_press_gives_a_first_screen_with_who_how_much_how_surely_and_what_ne
         expect(visitor.main.get_by_text(words).filter(visible=True).first).to_be_in_viewport()
     assert visitor.main.evaluate("main => main.scrollWidth <= main.clientWidth")
     visitor.press("Look for a correction")
-    visitor.sees("How to retrain")
+    visitor.sees("How to look for a fix")
 
 
 def test_findings_open_at_their_top_and_old_addresses_hold(visit, address, loans):

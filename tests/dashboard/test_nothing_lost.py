@@ -208,22 +208,24 @@ def test_a_page_has_one_selection_and_a_sweep_uses_what_is_typed(visit, people):
     visitor.type("Seeds", "1")
     visitor.type("Values of λ", "0.5, 7")
     visitor.press(RETRAIN)
-    visitor.sees("This model, before and after")
-    picked = visitor.main.get_by_text(re.compile("gap (goes from|is)")).last
-    visitor.click_line(1)
-    expect(picked).to_contain_text("With no mitigation")
-    visitor.click_point(visitor.main.locator(".scatterlayer .trace").nth(1).locator(".point").nth(2))
-    expect(picked).to_contain_text("Conditional MMD, λ = 7")
-    visitor.settle()
-    visitor.click_line(1)
-    expect(picked).to_contain_text("With no mitigation")
+    visitor.sees("Click a point to make it the chosen model")
+    picked = visitor.main.get_by_text(re.compile("test rows, the gap in")).first
+    for tab in ("Alternatives", "Frontier", "Alternatives"):
+        visitor.main.get_by_role("tab", name=tab).click()
+        visitor.settle()
+        if tab == "Frontier":
+            visitor.click_point(visitor.main.locator(".scatterlayer .trace").nth(1).locator(".point").nth(2))
+        else:
+            visitor.click_line(2)
+        expect(picked).to_contain_text("Conditional MMD, λ = 7" if tab == "Frontier" else "No mitigation")
+        visitor.settle()
 
-    visitor.unfold("Retrain again")
+    visitor.unfold("Look for a fix again")
     visitor.type("Seeds", "50")
     visitor.press(RETRAIN)
     visitor.press("Cancel")
     visitor.sees("That was cancelled")
-    expect(picked).to_contain_text("With no mitigation")
+    expect(picked).to_contain_text("No mitigation")
     model = zipfile.ZipFile(io.BytesIO(visitor.download("Download this model"))).read("model.json")
     assert re.search(rb'"lambda": 0(\.0)?\b', model)
     assert [settings_of(visitor)[name] for name in ("lambdas", "seeds")] == [[0.5, 7], 1]

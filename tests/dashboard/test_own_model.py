@@ -128,3 +128,31 @@ def test_a_model_file_can_be_uploaded_unless_the_server_is_shared(loans, shared,
         app = app_of(space).switch_page(f"../pages/{page}.py").run()
         assert not app.exception
         assert any("income" in own.proto.body for own in app.get("html"))
+
+
+def test_a_correction_follows_the_pick_and_the_criterion_into_the_report_and_the_download(visit, loans, pdf_text):
+    roles = {"label": "repaid", "score": "score", "threshold": 0.5, "features": ["income", "debt"], "split": "part"}
+    visitor = visit()
+    visitor.upload("a.evenhand", evenhand.audit(loans, "sex", **roles).save(include_rows=True))
+    visitor.sees("A saved audit of")
+    expect(visitor.main.get_by_role("button", name="Cancel")).to_have_count(0)
+    visitor.open("Findings")
+    visitor.main.get_by_role("tab", name="Drivers").click()
+    visitor.sees("The largest part is 'income'")
+    visitor.open("Retraining")
+    visitor.type("Values of λ", "1, 7")
+    visitor.press("Correct my model")
+    visitor.sees("Against your model (the score 'score'")
+    visitor.main.get_by_text("Equal errors (equalized odds)").click()
+    visitor.sees("test rows, the gap in error rates (equalized odds)")
+    visitor.main.get_by_role("tab", name="Alternatives").click()
+    visitor.sees("less discriminatory alternative")
+    visitor.click_line(2)
+    visitor.sees("Picked by hand")
+    with visitor.page.expect_download() as started:
+        visitor.press("Download this model")
+    assert started.value.suggested_filename == "evenhand-model-0-corrected-for-parity-lambda-1.zip"
+    visitor.open("Report")
+    first = pdf_text(visitor.download("Download the PDF"))[0]
+    assert "Corrected for parity, λ = 1. Against" in first
+    assert "the gap in error rates (equalized odds) goes from" in first

@@ -80,7 +80,7 @@ OF_FEATURES = OF_SCORES | {
 OF_FEATURES |= {
     "bias_pairs": "and decides otherwise for",
     "geometry": "A linear probe reads",
-    "retraining": "on validation rows",
+    "retraining": "the upper end of a 95% interval",
 }
 SAYS = {
     "nothing": dict.fromkeys(OF_DECISIONS, NO_AUDIT) | {"data": "Find out whether", "studies": OF_DECISIONS["studies"]},
@@ -198,3 +198,12 @@ def test_memory_is_bounded_and_idle_visitors_push_out_no_table(monkeypatch):
         visitors._WORKSPACES[space.id] = space
         visitors._make_room(space)
     assert (len(visitors._WORKSPACES), first.upload, second.upload) == (32, None, ("a", b"a"))
+
+
+def test_a_table_of_texts_with_no_protected_column_gets_the_stress_test():
+    space = opened("reviews.csv", mood_corpus(700)[["text", "mood"]].to_csv(index=False).encode())
+    space.choices |= {"text": "text", "label": "mood"}
+    app = app_of(space)
+    next(button for button in app.button if button.label == "Run the audit").click().run()
+    assert finished(space).problem is None
+    assert "the edit flips" in written(app.switch_page("../pages/stress_test.py").run().main)

@@ -44,7 +44,7 @@ def gap(decided, rows):
 
 
 def page_one(audit):
-    return " ".join(summary(audit).caveats)
+    return " ".join(summary(audit).fix)
 
 
 @pytest.fixture(scope="module")
@@ -109,7 +109,7 @@ def test_the_coefficients_decide_alike_in_sql(table, tmp_path, scale):
     terms = pd.read_csv(tmp_path / "coefficients.csv").itertuples()
     total = " + ".join(f"{row.coefficient!r} * {sql[row.term].format(row.column, row.value)}" for row in terms)
     rows = own[~own.p.isin([0, 1])].replace({"trade": {"it": "farming"}})
-    with sqlite3.connect(":memory:") as base, pytest.warns(UserWarning, match="blank"):
+    with sqlite3.connect(":memory:") as base:
         base.create_function("logit", 1, logit)
         rows.to_sql("people", base)
         typed = pd.read_sql(f"select {total} >= 0 as decided from people", base).decided

@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,8 +9,10 @@ import transformers
 import evenhand
 from evenhand import InputError
 from evenhand.analyses.mitigation.stress import stress_figures, suffix_table
+from evenhand.analyses.mitigation.stress_blocks import stress_blocks
 from evenhand.examples import mood_corpus
 from evenhand.models.scorer import Answers, likeliest
+from evenhand.report.summary import summary
 from evenhand.stats.design import Design
 
 
@@ -83,3 +87,68 @@ def test_fine_tuning_closes_the_gap_and_exports_its_encoder(tiny_encoder, review
     assert (evenhand.predict(tmp_path, test).prediction.astype(int) == test.y).mean() == penalised.accuracy
     with pytest.raises(InputError, match="not the encoder"):
         evenhand.predict(tmp_path, test, encoder=tiny_encoder)
+
+
+def test_the_command_estimates_fine_tunes_in_the_papers_setting_and_predicts(tiny_encoder, reviews, run, tmp_path):
+    reviews.to_csv("reviews.csv", index=False)
+    words = f"retrain reviews.csv --protected g --label y --text text --split part --encoder {tiny_encoder}".split()
+    words += "--pooling mean --fine-tune --preset paper --lambdas 100 --epochs 20 --max-gap 1 --export out".split()  # noqa: SIM905
+    status, _, errors = run(*words, "--estimate")
+    assert (status, "Fine-tuning will take about" in errors, (tmp_path / "out").exists()) == (0, True, False)
+    assert run(*words, "--penalty", "marginal", "--save", "a")[0] == 0
+    assert run("predict", "out", "reviews.csv", "--out", "p.csv")[0] == 0
+    accuracy = pd.read_csv("p.csv").query("part == 'test'").eval("prediction == y").mean()
+    assert accuracy == evenhand.load("a").chosen.accuracy[0]
+    assert (tmp_path / "out" / "encoder").is_dir()
+
+
+def reads_words(texts):
+    return [0.15 + 0.2 * ("good" in own) + 0.4 * ("she" in own) + 0.2 * ("xxxxx" in own) for own in texts]
+
+
+def test_a_text_models_scores_are_corrected_and_audited_afresh(tiny_encoder, reviews, tmp_path):
+    table = reviews.assign(p=reads_words(reviews.text))
+    roles = {"label": "y", "text": "text", "split": "part", "encoder": tiny_encoder, "pooling": "mean"}
+    done = evenhand.correct(
+        table, "g", **roles, score="p", threshold=0.5, penalty="marginal", lambdas=[30], max_gap=0.5
+    )
+    gaps = done.sweep.set_index("method").demographic_parity
+    assert gaps["marginal"] < gaps["yours"] / 2
+    done.pick(0)
+    assert "It reads the text, from which the group can be told" in " ".join(summary(done).fix)
+    done.export(tmp_path)
+    again = evenhand.audit(table.query("part == 'test'"), "g", label="y", scorer=tmp_path, skip_counterfactuals=True)
+    assert again.gaps.value[0] == pytest.approx(gaps["marginal"])
+
+
+def test_with_a_scorer_the_users_own_model_is_stressed_and_no_column_need_be_protected(tiny_encoder, reviews):
+    table, options = reviews.assign(text="the " + reviews.text), {"lambdas": [3], "seeds": 1, "epochs": 20}
+    done = evenhand.audit(
+        table, label="y", text="text", scorer=reads_words, stress=True, encoder=tiny_encoder, **options
+    )
+    (yours,) = done.suffix_stress.query("method == 'yours'").itertuples()
+    assert yours.probability_difference == pytest.approx(0.2)
+    lead = next(stress_blocks(done, "suffix_stress")).text
+    assert lead.startswith(f"For your function reads_words, the edit flips {yours.flip_rate:.1%}")
+    assert "a model trained here with no penalty, which is not yours" in lead
+
+
+def test_a_scorer_and_its_corrections_are_stressed_on_twins(tiny_encoder, reviews):
+    table = reviews.assign(
+        twin=reviews.text.str.replace(r"^s?he", lambda m: "he" if m[0] == "she" else "she", regex=True)
+    )
+    roles = {"label": "y", "text": "text", "twin_text": "twin", "encoder": tiny_encoder, "pooling": "mean"}
+    done = evenhand.correct(table, "g", **roles, scorer=reads_words, penalty="marginal", lambdas=[30])
+    flips = done.stress.set_index("method").flip_rate
+    assert flips["marginal"] < 0.5 < flips["yours"] == 1
+
+
+def test_the_stress_headline_quotes_the_table_and_passes_over_a_useless_model():
+    figures = {"accuracy": [0.7, 0.686, 0.69, 0.7, 0.6, 0.5], "flip_rate": [0.551, 0.261, 0.007, 0.5, 0.3, 0]}
+    rows = pd.DataFrame({"method": "conditional", "lambda": [0, 1, 9] * 2, "seed": [0] * 3 + [1] * 3, **figures})
+    rows = rows.assign(useless=rows["lambda"] == 9, perturbed_accuracy=0.5, probability_difference=0.1, mmd=0.0)
+    rows = rows.join(rows.iloc[:, 3:].add_suffix("_low")).join(rows.iloc[:, 3:].add_suffix("_high"))
+    audit = SimpleNamespace(tables={"stress": rows}, settings=evenhand.Settings())
+    lead, _, table, _ = stress_blocks(audit, "stress")
+    assert "λ = 1: 26.1% (26.1% to 26.1%) flip, and accuracy goes from 70.0% to 68.6%" in lead.text
+    assert table.blocks[0].shown.Note.str.startswith("Useless").tolist() == [False, False, True]

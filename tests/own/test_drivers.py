@@ -56,7 +56,7 @@ def test_without_a_scorer_a_stand_in_is_named_and_what_it_misses_is_shown(staff,
     found, means = parts(audit, "b"), table.groupby("g").p.mean()
     assert found.value.sum() == pytest.approx(means["b"] - means["a"])
     assert found.high["(unexplained)"] < -0.04
-    assert "Your model was not asked. This is from a stand-in for the score 'p'" in " ".join(pdf_text(audit.to_pdf()))
+    assert "not from your model itself, but from a stand-in for the score 'p'" in " ".join(pdf_text(audit.to_pdf()))
 
     decided = table.assign(hired=(table.p >= 0.5).astype(int))
     rates = decided.groupby("g").hired.mean()

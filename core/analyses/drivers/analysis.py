@@ -4,7 +4,7 @@ import pandas as pd
 
 from ...results.blocks import Blocks, Detail, Listing, Text
 from ...results.charts import Forest, marks
-from ...results.figures import Style, estimate, estimates, signed, signed_points
+from ...results.figures import Style, estimate, estimates, points, rough, signed, signed_points
 from ...results.result import select
 from ...results.words import joined, opened
 from ..base import Analysis, Audited, Need, Section, by_attribute
@@ -35,11 +35,13 @@ def _sentence(audit: Audited, rows: pd.DataFrame) -> str:
     (style, unit), named = _style(first.of), words.class_name(first["class"])
     what = {"score": "mean score", "rate": f"share given {named}", "probability": f"mean probability of {named}"}
     who = words.members(first.attribute, first.group), words.members(first.attribute, first.reference, again=True)
-    text = (
-        f"For {who[0]}, the {what[first.of]} differs from that for {who[1]} by {estimate(first, style, 'gap')}{unit}."
-    )
     if first.gap_low <= 0 <= first.gap_high:
-        return f"{text} That may be chance, so there may be nothing to explain."
+        gap = f"{estimate(first, style, 'gap')}{unit}"
+        return f"For {who[0]}, the {what[first.of]} differs from that for {who[1]} by {gap}, which may be chance."
+    low, high = sorted([abs(first.gap_low), abs(first.gap_high)])
+    gap = estimate({"value": abs(first.gap), "low": low, "high": high}, points if unit else rough)
+    side = "higher" if first.gap > 0 else "lower"
+    text = f"For {who[0]}, the {what[first.of]} is {gap}{unit} {side} than for {who[1]}."
     sure = rows[(rows.low * first.gap > 0) & (rows.high * first.gap > 0)].head(3)
     names = {UNEXPLAINED: "what the features do not explain"}
     parts = [f"{names.get(row.feature, repr(row.feature))} ({style(row.value)})" for row in sure.itertuples()]
@@ -52,7 +54,8 @@ def driver_blocks(audit: Audited, attribute: str, group: str) -> Blocks:
     (style, unit), mark = _style(first.of), marks(list(audit.outline.groups[attribute]))[group]
     whose = f"This splits the scores of {first.model}."
     if (rows.feature == UNEXPLAINED).any():
-        whose = f"Your model was not asked. This is from {first.model}, and '{UNEXPLAINED}' is the gap that it misses."
+        whose = f"This is not from your model itself, but from {first.model}. "
+        whose += f"'{UNEXPLAINED}' is the part of the gap that it misses."
     yield from (Text("lead", _sentence(audit, rows)), Text("paragraph", whose))
     shown = rows.assign(label=rows.feature, mark=mark, text=estimates(rows, style), reference=False)
     title = f"Each feature's part of the gap{', in' * bool(unit)}{unit}"

@@ -65,12 +65,11 @@ def _remarks(audit: Audited) -> Iterator[Remark]:
     if "chosen" not in audit.tables:
         return
     fix = Fix(audit)
-    yield Remark("caveat", chosen_sentence(audit))
+    yield Remark("fix", chosen_sentence(audit))
     if fix.start.method == "yours" and fix.is_labelled:
         yield Remark("limit", _FLATTERED)
     if (chosen := fix.chosen) is not None:
-        if news := " ".join(bad_news(fix, chosen)):
-            yield Remark("caveat", news)
+        yield from (Remark("fix", news) for news in bad_news(fix, chosen))
         picked = ", picked by hand with the test figures in view" * bool(chosen.get("picked"))
         by = chosen.criterion.replace("_", " ")
         yield Remark("record", f"number {chosen.model} in the sweep, judged by {by}{picked}", "Chosen model")

@@ -15,7 +15,7 @@ from .choice import is_within
 from .effect_blocks import effect_blocks, rate_blocks, verdict_blocks, widest_classes
 from .names import method_name, model_name
 from .recipes import PENALTIES, recommended
-from .sentences import Fix, chosen_sentence
+from .sentences import GAP_NAMES, Fix, chosen_sentence
 
 _PENALTY = "λ times a penalty (MMD²) on how differently it treats the groups: the higher λ, the narrower the gap."
 NOTES = {
@@ -109,8 +109,8 @@ def alternatives(fix: Fix) -> Listing:
     first = first[~(first.method.isin(PENALTIES) & (first["lambda"] == 0) & first["lambda"].duplicated())]
     rows = first.loc[(first.model != fix.start.model).sort_values(kind="stable").index]
     shown = {"Candidate": [model_name(row) for _, row in rows.iterrows()]}
-    shown[f"{_AXES[gap]}, points"] = estimates(rows, points, gap)
-    caption = "Every candidate that was tried, on the same test rows."
+    shown["Gap, points"] = estimates(rows, points, gap)
+    caption = f"Every candidate that was tried, on the same test rows. The gap is in {GAP_NAMES[gap]}."
     if "changed" not in rows:
         shown["Accuracy"] = estimates(rows, percent, "accuracy")
     elif fix.is_labelled:
@@ -132,10 +132,11 @@ def alternatives(fix: Fix) -> Listing:
         "levels down": rows.get(f"levels_down_{gap}", rows.levelled_down),
     }
     notes = pd.DataFrame(marks)
-    shown["Note"] = [", ".join(notes.columns[own]).capitalize() for own in notes.to_numpy(bool)]
+    table = pd.DataFrame(shown, rows.index)
+    table.insert(1, "Note", [", ".join(notes.columns[own]).capitalize() for own in notes.to_numpy(bool)])
     caption += " 'Within the limit' was judged on other rows, before these were seen."
     picked = next(iter(fix.audit.chosen.model), None)
-    return Listing("alternatives", pd.DataFrame(shown, rows.index), fix.sweep, caption, selects=True, picked=picked)
+    return Listing("alternatives", table, fix.sweep, caption, selects=True, picked=picked)
 
 
 def _gains(fix: Fix, model: pd.Series) -> str:

@@ -58,7 +58,9 @@ def corrections(space: Space, penalties: tuple[str, ...], progress: Progress) ->
         samples = [_sample(own, penalty, start) for own in space.samples.values()]
         strengths = np.outer(lambdas, [penalty == own for own in PENALTIES])
         step = within(progress, "Correcting your model", done, len(penalties))
-        for sample, heads in zip(samples, train(samples, strengths, len(bias), space.recipe, step), strict=True):
+        # Error rates are also equal where nobody is selected, and a correction would drift that way.
+        recipe = replace(space.recipe, keeps_rate=True) if penalty == "conditional" else space.recipe
+        for sample, heads in zip(samples, train(samples, strengths, len(bias), recipe, step), strict=True):
             for strength, (*hidden, last) in zip(lambdas, (head.layers for head in heads), strict=True):
                 head = space.reading(shifted(Head([*hidden, (last[0] * unit, last[1] * unit)]), bias))
                 one = Candidate(penalty, strength, sample.seed, replace(template, head=head), space.x, yours.scores)

@@ -86,9 +86,9 @@ def _gaps(changes: pd.DataFrame, tolerance: float) -> Listing:
     shown = {"Gap in": changes.metric.map(GAP_NAMES).map(opened), "By": changes.attribute}
     shown |= {"Before": changes.before.map(points), "After": changes.after.map(points)}
     shown |= {"Change": estimates(changes, signed_points)}
-    shown["Note"] = np.select(
-        [widens & (changes.low > 0), widens, changes.high < 0], ["Widens", "May widen", "Narrows"], ""
-    )
+    notes = {"Widens": widens & (changes.low > 0), "May widen": widens, "Changes sides": changes["reversed"]}
+    notes |= {"Narrows": changes.high < 0}
+    shown["Note"] = np.select(list(notes.values()), list(notes), "")
     caption = "In points, between the highest and the lowest group. A rate over fewer than 10 test rows is left out."
     return Listing("gaps before and after", pd.DataFrame(shown), changes, caption)
 

@@ -38,15 +38,17 @@ class Effects:
 
     def _changes(self, test: Tried) -> pd.DataFrame:
         """Each model's gap is between its own two extremes, which the interval takes as given."""
-        records = [
-            {"attribute": attribute, "metric": metric, "before": before.value, "after": after.value}
-            | (after - before).estimate().floats()
-            for (attribute, metric), after in self._widest(test)
-            if (before := self._gaps.get((attribute, metric)))
-        ]
+        records = []
+        for (attribute, metric), (after, sides) in self._widest(test):
+            if known := self._gaps.get((attribute, metric)):
+                before, turned = known[0], known[1] == (*sides[:2], *sides[:1:-1])
+                record = {"attribute": attribute, "metric": metric, "before": before.value, "after": after.value}
+                is_reversed = turned and min(before.estimate().low, after.estimate().low) > 0
+                records.append(record | (after - before).estimate().floats() | {"reversed": bool(is_reversed)})
         return pd.DataFrame(records)
 
-    def _widest(self, tried: Tried) -> Iterator[tuple[tuple[str, str], Mean]]:
+    def _widest(self, tried: Tried) -> Iterator[tuple[tuple[str, str], tuple[Mean, tuple[Any, ...]]]]:
+        """By attribute and criterion: the gap, and its rate, class, higher group and lower group."""
         for attribute, groups in self.attributes.items():
             shape = len(groups.names), len(self.problem.classes)
             counts = Counts.of(groups.codes, tried.decided, tried.label, tried.design, shape)
@@ -60,7 +62,7 @@ class Effects:
                 if ends:
                     _, metric, class_, *pair = max(ends)
                     higher, lower = (_rate(tried, metric, class_, groups.codes == own) for own in pair)
-                    yield (attribute, name), higher - lower
+                    yield (attribute, name), (higher - lower, (metric, class_, *pair))
 
     @cached_property
     def _segments(self) -> dict[str, Categories]:

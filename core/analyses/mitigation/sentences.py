@@ -214,6 +214,10 @@ def _widened(fix: Fix, model: pd.Series) -> Iterator[str]:
     if parts:
         more = f"; and {len(parts) - _NAMED} more" * (len(parts) > _NAMED)
         yield f"It widens the gap in {'; in '.join(parts[:_NAMED])}{more}."
+    turned = changes[changes["reversed"] & (changes.after > fix.settings.gap_tolerance)]
+    for row in turned.nlargest(1, "after", keep="last").itertuples():
+        sizes = f"{points(row.before)} points one way, and becomes {points(row.after)} the other"
+        yield f"The gap in {GAP_NAMES[row.metric]} by {row.attribute} changes sides: it was {sizes}."
 
 
 def _losers(fix: Fix, model: pd.Series) -> Iterator[str]:
