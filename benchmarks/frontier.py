@@ -3,6 +3,7 @@
 import sys
 import warnings
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,27 +16,29 @@ from sklearn.base import clone
 
 from benchmarks.corrections import Case, boosted, corrected, decisions, figures
 from benchmarks.timing import Race, timed
+from evenhand.analyses.mitigation.recipes import CORRECTION
 from evenhand.render.svg import svg
 from evenhand.results.charts import Plot, Series, marks
 
 OURS, GRADIENT, INFERRED = "Evenhand", "ExponentiatedGradient (at random)", "OxonFair, inferred groups"
-BLIND = GRADIENT, INFERRED
-GAPS = 0.01, 0.02, 0.035, 0.05, 0.075, 0.1
+LONGER = "ExponentiatedGradient, given the model's rows too"
+BLIND = GRADIENT, LONGER, INFERRED
+GAPS = np.linspace(0.01, 0.11, len(CORRECTION.lambdas))
 CHART = Path("build/frontier")
 Fit = Callable[[float], np.ndarray]
 
 
 def _peers(case: Case, seen: pd.DataFrame, fresh: pd.DataFrame) -> dict[str, Fit]:
     """Each gives its decisions for the fresh rows, under a bound on the gap. The names say who reads the group."""
-    both = pd.concat([case.trained, seen])
-    x, new, everything = case.matrix(seen), case.matrix(fresh), case.matrix(both)
+    x, new = case.matrix(seen), case.matrix(fresh)
     y, g, new_g = seen.y.to_numpy(), seen.g.to_numpy(), fresh.g.to_numpy()
 
-    def gradient(gap: float) -> np.ndarray:
-        """It trains the model again, so it gets the model's rows too. Its bound is on the distance from the mean."""
-        constraint = DemographicParity(difference_bound=gap * max(g.mean(), 1 - g.mean()))
-        peer = ExponentiatedGradient(clone(case.model), constraint).fit(everything, both.y, sensitive_features=both.g)
-        return np.asarray(peer.predict(new, random_state=0))
+    def gradient(rows: pd.DataFrame, gap: float) -> np.ndarray:
+        """It trains the model again. Its bound is on each group's distance from the mean."""
+        peer = ExponentiatedGradient(
+            clone(case.model), DemographicParity(difference_bound=gap * max(g.mean(), 1 - g.mean()))
+        )
+        return np.asarray(peer.fit(case.matrix(rows), rows.y, sensitive_features=rows.g).predict(new, random_state=0))
 
     def thresholds(gap: float) -> np.ndarray:
         peer = ThresholdOptimizer(estimator=case.model, prefit=True, predict_method="predict_proba", tol=gap)
@@ -44,14 +47,15 @@ def _peers(case: Case, seen: pd.DataFrame, fresh: pd.DataFrame) -> dict[str, Fit
     def oxon(gap: float, **how: Any) -> np.ndarray:
         peer = oxonfair.FairPredictor(case.model, {"data": x, "target": y, "groups": g}, **how)
         peer.fit(oxonfair.group_metrics.accuracy, oxonfair.group_metrics.demographic_parity, gap)
-        return np.asarray(peer.predict({"data": new} | ({} if how else {"groups": new_g})))
+        return np.asarray(peer.predict({"data": new, "target": 0 * new_g, "groups": 0 * new_g if how else new_g}))
 
     guesser = clone(case.model).fit(case.matrix(case.trained), case.trained.g)
     return {
-        GRADIENT: gradient,
         INFERRED: lambda gap: oxon(gap, inferred_groups=guesser.predict_proba, use_fast=False),
         "ThresholdOptimizer (reads the group, at random)": thresholds,
         "OxonFair (reads the group)": oxon,
+        GRADIENT: partial(gradient, seen),
+        LONGER: partial(gradient, pd.concat([case.trained, seen])),
     }
 
 
@@ -66,7 +70,7 @@ def _points(case: Case) -> pd.DataFrame:
     records = [{"method": OURS, "seconds": seconds} | figures(decisions(audit, fresh, own), fresh) for own in models]
     with warnings.catch_warnings(action="ignore"):
         for name, fit in _peers(case, seen, fresh).items():
-            for gap in GAPS:
+            for gap in GAPS[1::4] if name == LONGER else GAPS:
                 seconds, decided = timed(lambda fit=fit, gap=gap: fit(gap), 1)
                 records.append({"method": name, "seconds": seconds} | figures(decided, fresh))
     return pd.DataFrame(records).sort_values("parity")
@@ -101,4 +105,4 @@ def races() -> Iterator[Race]:
             told = f"{outcome} by {abs(np.nanmean(leads)):.2f} points of accuracy ({np.nanmin(leads):+.2f} to "
             told += f"{np.nanmax(leads):+.2f}) at {np.isfinite(leads).sum()} of its {len(leads)} gaps"
             ours, theirs = (points[points.method == own].seconds for own in (OURS, peer))
-            yield Race(f"A whole correction; {name}", f"{peer}, {len(GAPS)} bounds", ours.iloc[0], theirs.sum(), told)
+            yield Race(f"A whole correction; {name}", f"{peer}, {len(theirs)} bounds", ours.iloc[0], theirs.sum(), told)

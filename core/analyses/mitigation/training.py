@@ -16,7 +16,7 @@ from .penalties import mmd
 from .recipes import Recipe
 
 # The numbers that one pass may hold. On a processor the stack goes through in slices that stay in its cache.
-_ROOM = {"cpu": 3e6, "accelerator": 3e8}
+_ROOM = {"cpu": 6e6, "accelerator": 3e8}
 _SOFTNESS, _PULL, _HOLD = 0.4, 0.03, 3.0
 
 
