@@ -99,6 +99,7 @@ def fixes() -> Iterator[dict[str, Any]]:
     """With the defaults and a limit of 0.05. The correction sees two thirds of the other rows, or 60,000."""
     words = of_words()
     runs: list[tuple[Case, dict[str, Any]]] = [(adult := boosted("Adult"), {}), (adult, {"allow_proxies": True})]
+    runs += [(boosted("Adult", seed), {}) for seed in range(2, 6)]
     runs += [(adult, {"keep_rate": True}), (adult, {"label": None}), (boosted("ACSIncome"), {})]
     for case, options in [*runs, (words, {}), (words, {"penalty": "conditional"})]:
         size = min(2 * len(case.others) // 3, 60_000)

@@ -155,4 +155,4 @@ def test_a_correction_follows_the_pick_and_the_criterion_into_the_report_and_the
     visitor.open("Report")
     first = pdf_text(visitor.download("Download the PDF"))[0]
     assert "Corrected for parity, λ = 1. Against" in first
-    assert "the gap in error rates (equalized odds) goes from" in first
+    assert "the gap in error rates (equalized odds) by sex goes from" in first

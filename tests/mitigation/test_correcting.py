@@ -261,6 +261,11 @@ def test_the_other_criterion_changes_the_choice_and_the_sentence(fixed):
     assert "the gap in error rates (equalized odds)" in chosen_sentence(fixed)
 
 
+def test_page_one_names_a_group_that_is_too_small_to_be_in_the_gap(table):
+    done = evenhand.correct(table.assign(sex=table.sex.mask(table.index < 12, "diverse")), "sex", **ROLES | TINY)
+    assert "That gap leaves out diverse: too few rows." in page_one(done)
+
+
 def test_a_model_that_is_within_the_gap_needs_no_fix(table):
     done = evenhand.correct(table, "sex", **ROLES | TINY | {"max_gap": 0.5})
     assert (done.chosen.method[0], done.passes()) == ("yours", True)

@@ -186,7 +186,7 @@ def test_the_classifier_keeps_scikit_learns_conventions():
 
 def test_a_search_hands_the_groups_on_or_is_refused(loans):
     x, y = loans[["income"]].assign(male=loans.sex == "male"), loans.repaid
-    search = GridSearchCV(MMDClassifier(strength=3, epochs=60), {"hidden": [()]}, cv=2, error_score="raise")
+    search = GridSearchCV(MMDClassifier(), {"strength": [3]}, cv=2, error_score="raise")
     with pytest.raises(InputError, match="enable_metadata_routing"), warnings.catch_warnings(action="ignore"):
         search.fit(x, y, groups=loans.sex)
     with sklearn.config_context(enable_metadata_routing=True):

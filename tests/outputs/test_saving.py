@@ -111,6 +111,16 @@ def test_what_a_release_stored_still_opens(release, pdf_text):
     assert evenhand.Settings.of(**read_config(release / "evenhand.toml")).chosen() == stored.settings.chosen()
 
 
+def test_an_earlier_releases_sweep_can_be_picked_from_and_loses_nothing(pdf_text):
+    stored = evenhand.load(RELEASED / "format-2" / "loans.evenhand")
+    chosen, gaps = stored.chosen.model[0], stored.chosen_gaps
+    stored.pick(int(chosen == 0))
+    assert "Picked by hand" in pdf_text(stored.to_pdf())[0]
+    stored.pick()
+    assert stored.chosen.model[0] == chosen
+    pd.testing.assert_frame_equal(stored.chosen_gaps, gaps)
+
+
 def test_format_2_keeps_each_sweep_with_its_options_and_models():
     sweeps = [own for own in evenhand.load(RELEASED / "format-2" / "loans.evenhand").results if own.models]
     assert [(own.options["lambdas"], len(own.models)) for own in sweeps] == [((1,), 6), ((3,), 6)]

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
+from sklearn.utils.metadata_routing import UNUSED
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ...data import limits
@@ -114,7 +115,7 @@ class CounterfactualModel(OneToOneFeatureMixin, TransformerMixin, BaseEstimator)
     """
 
     __metadata_request__fit: ClassVar = {"groups": True, "covariates": True}
-    __metadata_request__transform: ClassVar = {"groups": False, "target": False, "covariates": False}
+    __metadata_request__transform: ClassVar = dict.fromkeys(["groups", "target", "covariates"], UNUSED)
 
     def __init__(
         self,

@@ -20,7 +20,7 @@ from .card import CARD, COEFFICIENTS, card
 from .choice import choose, with_choice
 from .names import model_name
 from .options import FIX, SWEEP, RetrainOptions
-from .sentences import Fix, bad_news, chosen_sentence
+from .sentences import Fix, bad_news, chosen_sentence, untested
 from .stress_blocks import stress_section
 
 _FLATTERED = (
@@ -45,7 +45,7 @@ def _stress(evidence: Evidence, settings: RetrainOptions, progress: Progress) ->
 
 def _findings(audit: Audited, result: Result) -> Iterator[Finding]:
     """Those of the chosen model on its test rows, by the criterion that it was chosen by, over all groups at once."""
-    for chosen in result.tables["chosen"].to_dict("records") if len(result.tables["chosen_gaps"]) else ():
+    for chosen in result.tables["chosen"].to_dict("records") if len(result.tables.get("chosen_gaps", ())) else ():
         gaps, kind = select(result.tables["chosen_gaps"], metric=chosen["criterion"]), chosen.get("kind")
         name = f"the {'retrained' if kind in (None, 'retrained') else 'chosen'} model ({model_name(chosen)})"
         for row in gaps.to_dict("records"):
@@ -54,9 +54,8 @@ def _findings(audit: Audited, result: Result) -> Iterator[Finding]:
             yield Finding(
                 row["attribute"], None, None, row["metric"], row["verdict"], claim, name, size=row["value"], row=row
             )
-        rates, attribute = select(result.tables["sweep_rates"], model=chosen["model"]), gaps.attribute.iloc[0]
-        absent = {group for group, size in audit.outline.groups[attribute].items() if size} - set(rates.group)
-        for group in sorted(absent.union(*gaps.dropna(subset="value").skipped)):
+        attribute, absent = gaps.attribute.iloc[0], untested(audit, result.tables["sweep_rates"])
+        for group in sorted(set(absent).union(*gaps.dropna(subset="value").skipped)):
             claim = f"Not every rate was measured for {audit.words.name(attribute, group)}: it has too few test rows."
             yield unmeasured(attribute, group, name, claim)
 
@@ -79,7 +78,7 @@ def _steps(audit: Audited) -> Iterator[Step]:
     settings = audit.settings
     if "chosen" in audit.tables:
         yield Step("See what a fix costs", "Weigh what a fix costs, and the alternatives.", "retraining", 0)
-    elif not audit.lacks("retrain") and any(one.verdict == FLAGGED for one in audit.verdicts):
+    elif all(need.met(audit) for need in _NEEDS) and any(one.verdict == FLAGGED for one in audit.verdicts):
         how, setting = ("adjust your model's scores", "correct") if settings.can_correct else ("retrain", "retrain")
         text = f"Look for a correction: {how} with a penalty on the gap, and see what it costs."
         yield Step("Look for a correction", Notice(text, setting), "retraining", 3)
@@ -127,10 +126,11 @@ _FIXABLE = Need(
     lambda audit: audit.settings.label or audit.settings.can_correct,
     "This needs a column of true labels, or your model's scores.",
 )
+_NEEDS = GROUPS, _FIXABLE, INPUT
 ANALYSES = {
     "retrain": _sweep(
         _retrain,
-        (GROUPS, _FIXABLE, INPUT),
+        _NEEDS,
         options=FIX,
         findings=_findings,
         gate=_gate,

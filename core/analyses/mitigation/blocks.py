@@ -143,7 +143,7 @@ def _gains(fix: Fix, model: pd.Series) -> str:
     """In the groups that the fix is for, or in all of them where they are many."""
     if (people := fix.part("sweep_people", model)).empty:
         return ""
-    rows = select(people, kind="group", attribute=fix.audit.sweep_rates.attribute.iloc[0])
+    rows = select(people, kind="group", attribute=fix.attribute)
     if len(rows) > 2:
         return f"{whole(rows.gain.sum())} / {whole(rows.lose.sum())}"
     return "; ".join(f"{shortened(own.group, 20)}: {whole(own.gain)} / {whole(own.lose)}" for own in rows.itertuples())

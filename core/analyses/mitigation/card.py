@@ -53,7 +53,7 @@ def _terms(model: Corrected) -> Iterator[dict[str, Any]]:
 def card(fix: Fix, model: pd.Series, described: dict[str, Any], has_coefficients: bool) -> bytes:
     """`described` is the model's own `model.json`."""
     audit, limit = fix.audit, f"{100 * model.max_gap:g} points"
-    gap = f"gap in {GAP_NAMES[fix.criterion]} between the groups of '{audit.sweep_rates.attribute.iloc[0]}'"
+    gap = f"gap in {GAP_NAMES[fix.criterion]} between the groups of '{fix.attribute}'"
     promise = f"No promise: its {gap} was not shown to be within {limit}."
     if model.within_max_gap and pd.notna(model.validation_n) and model[f"{fix.criterion}_low"] <= model.max_gap:
         promise = f"On new rows like these, its {gap} should be within {limit}. That may not hold for other people."

@@ -90,15 +90,17 @@ def choose(sweep: pd.DataFrame, settings: RetrainOptions, criterion: str, number
 def with_choice(result: Result, settings: RetrainOptions, criterion: str, number: int | None = None) -> Result:
     """The result with this choice in place of any other: its tables, and what must be said of it."""
     tables = dict(result.tables)
-    chosen, gaps = choose(tables["sweep"], settings, criterion, number), tables.get("sweep_gaps", pd.DataFrame())
-    tables |= {"chosen": chosen, "chosen_gaps": gaps}
+    if "sweep_gaps" not in tables:  # An earlier release kept only the chosen model's.
+        known = tables.get("chosen_gaps", pd.DataFrame())
+        tables["sweep_gaps"] = known.assign(model=next(iter(tables["chosen"].model), -1))
+    chosen, gaps = choose(tables["sweep"], settings, criterion, number), tables["sweep_gaps"]
+    own_gaps = gaps[gaps.model.isin(chosen.model)].drop(columns="model").reset_index(drop=True)
+    tables |= {"chosen": chosen, "chosen_gaps": own_gaps if len(own_gaps) else pd.DataFrame()}
     if "sweep_basis" in tables:  # There may be no chosen model to hold it.
         tables["sweep_basis"] = tables["sweep_basis"].assign(criterion=criterion)
-    if len(gaps):
-        own = gaps[gaps.model.isin(chosen.model)].drop(columns="model").reset_index(drop=True)
-        tables["chosen_gaps"] = own if len(own) else pd.DataFrame()
+    bulky = set(result.models) - set(chosen.model) if settings.fine_tune else ()  # Each holds a whole encoder.
     kept = [own for own in result.notices if not own.startswith(_ABOUT_THE_CHOICE)]
-    return replace(result, tables=tables, notices=(*_notices(chosen), *kept))
+    return replace(result, tables=tables, bulky=bulky, notices=(*_notices(chosen), *kept))
 
 
 def _notices(chosen: pd.DataFrame) -> list[str]:

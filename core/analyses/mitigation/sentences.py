@@ -7,7 +7,7 @@ from functools import cached_property
 import pandas as pd
 
 from ...errors import listing
-from ...results.figures import estimate, percent, points, rough, signed_points
+from ...results.figures import estimate, percent, points, rough, shortened, signed_points
 from ...results.result import select
 from ...results.words import joined, opened
 from ..base import Audited
@@ -65,6 +65,10 @@ class Fix:
         return self.best.iloc[0]
 
     @property
+    def attribute(self) -> str:
+        return str(self.audit.sweep_rates.attribute.iloc[0])
+
+    @property
     def is_labelled(self) -> bool:
         return bool(self.settings.label)
 
@@ -120,6 +124,11 @@ def _standing(fix: Fix, chosen: pd.Series) -> str:
         margin = chosen[f"validation_{gap}_high"] - chosen[f"validation_{gap}"]
         why = ": these rows are too few to show any gap that small" * bool(margin >= chosen.max_gap)
         nearest = "None comes nearer than your model" if chosen.method == "yours" else f"The nearest: {name}"
+        first = fix.first[fix.first.model.isin(fix.audit.current["retrain"].models)]
+        others = first[is_within(first, fix.settings, gap) & first.beats_constant & (first.method != "yours")]
+        if len(others):
+            best = model_name(others.loc[others.validation_loss.idxmin()])
+            return f"Only an alternative that is not chosen automatically is surely within {limit} ({best}). {nearest}."
         return f"No fix was found that is surely within {limit}{why}. {nearest}."
     if chosen[f"{gap}_low"] > chosen.max_gap:
         return f"No fix is confirmed: {name} passed for {limit}, but the test rows put its gap beyond that."
@@ -130,7 +139,7 @@ def _standing(fix: Fix, chosen: pd.Series) -> str:
 
 def cost_sentence(fix: Fix, model: pd.Series) -> str:
     start, gap = fix.start, fix.criterion
-    name, now = f"the gap in {GAP_NAMES[gap]}", estimate(model, points, gap)
+    name, now = f"the gap in {GAP_NAMES[gap]} by {shortened(fix.attribute)}", estimate(model, points, gap)
     if model.model == start.model:
         accuracy = f", and accuracy {estimate(model, percent, 'accuracy')}" * fix.is_labelled
         return f"On {model.n:,} test rows, {name} is {now} points{accuracy}."
@@ -158,7 +167,7 @@ def basis_sentence(fix: Fix, model: pd.Series) -> str:
         return "Models were chosen on validation rows, by the estimate of their gap; the figures are from test rows."
     rows, gap = int(model.validation_n), fix.criterion
     is_pooled = fix.basis.folds and rows == fix.first.validation_n.max() and model.kind != "yours"
-    where = f"Cross-validated on {rows:,} rows" if is_pooled else f"On {rows:,} validation rows"
+    where = f"Cross-validated on {rows:,} rows" if is_pooled else f"Checked on {rows:,} rows"
     return (
         f"{where}, which the test rows are no part of, its gap is {points(model[f'validation_{gap}'])} points, and at "
         f"most {points(model[f'validation_{gap}_high'])} (the upper end of a 95% interval). The automatic choice has "
@@ -166,8 +175,16 @@ def basis_sentence(fix: Fix, model: pd.Series) -> str:
     )
 
 
+def untested(audit: Audited, rates: pd.DataFrame) -> list[str]:
+    """The groups that are too small to be in a sweep's `rates`."""
+    sizes, tested = audit.outline.groups[rates.attribute.iloc[0]], set(rates.group)
+    return [group for group, size in sizes.items() if size and group not in tested]
+
+
 def bad_news(fix: Fix, model: pd.Series) -> Iterator[str]:
     """All that speaks against a model. It goes on page one."""
+    if small := [fix.audit.words.name(fix.attribute, own) for own in untested(fix.audit, fix.audit.sweep_rates)]:
+        yield f"That gap leaves out {joined(small, 4)}: too few rows."
     if model.model == fix.start.model:
         return
     yield from _weaknesses(fix, model)

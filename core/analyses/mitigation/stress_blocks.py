@@ -32,8 +32,8 @@ def _sentence(audit: Audited, first: pd.DataFrame) -> str:
     """The λ with the fewest flips among those that cost at most two points of accuracy, and are of some use."""
     yours, trained, parts = first[first.method == "yours"], first[first.method != "yours"], []
     for _, own in yours.iterrows():
-        flips, whose = estimate(own, percent, "flip_rate"), audit.respondent[1]
-        parts.append(f"For {whose}, the edit flips {flips} of decisions.")
+        whose = audit.respondent[1] if audit.tables.keys() & {"scorer", "model"} else "your model"
+        parts.append(f"For {whose}, the edit flips {estimate(own, percent, 'flip_rate')} of decisions.")
         parts += ["It is no more accurate here than a constant guess, so that says little."] * own.useless
     if trained.empty:
         return " ".join(parts)

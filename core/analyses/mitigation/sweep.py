@@ -45,16 +45,13 @@ def retraining(evidence: Evidence, settings: RetrainOptions, progress: Progress)
         parts.append({f"mitigated_{name}": frame.assign(**who) for name, frame in trend.items()})
     parts.append(on_twins(problem, candidates, evidence, progress, notices))
     notices.append(_sizes(problem))
-    result = with_choice(gathered(parts, dict.fromkeys(notices)), settings, criterion)
-
     source = {"data": table.name, "data_sha256": table.sha256, "attribute": problem.attribute}
     models = {
         row["model"]: partial(model_files, replace(model, about=source | row))
         for row in eligible(sweep, settings).to_dict("records")
         if (model := candidates[row["model"]].model)
     }
-    bulky = set(models) - set(result.tables["chosen"].model) if settings.fine_tune else ()  # Each holds an encoder.
-    return replace(result, models=models, bulky=bulky)
+    return with_choice(replace(gathered(parts, dict.fromkeys(notices)), models=models), settings, criterion)
 
 
 def seconds_to_tune(evidence: Evidence, settings: RetrainOptions, progress: Progress) -> float:
