@@ -124,11 +124,6 @@ def _standing(fix: Fix, chosen: pd.Series) -> str:
         margin = chosen[f"validation_{gap}_high"] - chosen[f"validation_{gap}"]
         why = ": these rows are too few to show any gap that small" * bool(margin >= chosen.max_gap)
         nearest = "None comes nearer than your model" if chosen.method == "yours" else f"The nearest: {name}"
-        first = fix.first[fix.first.model.isin(fix.audit.current["retrain"].models)]
-        others = first[is_within(first, fix.settings, gap) & first.beats_constant & (first.method != "yours")]
-        if len(others):
-            best = model_name(others.loc[others.validation_loss.idxmin()])
-            return f"Only an alternative that is not chosen automatically is surely within {limit} ({best}). {nearest}."
         return f"No fix was found that is surely within {limit}{why}. {nearest}."
     if chosen[f"{gap}_low"] > chosen.max_gap:
         return f"No fix is confirmed: {name} passed for {limit}, but the test rows put its gap beyond that."
@@ -185,12 +180,24 @@ def bad_news(fix: Fix, model: pd.Series) -> Iterator[str]:
     """All that speaks against a model. It goes on page one."""
     if small := [fix.audit.words.name(fix.attribute, own) for own in untested(fix.audit, fix.audit.sweep_rates)]:
         yield f"That gap leaves out {joined(small, 4)}: too few rows."
+    yield from _better(fix, model)
     if model.model == fix.start.model:
         return
     yield from _weaknesses(fix, model)
     yield from _widened(fix, model)
     yield from _losers(fix, model)
     yield from _reads(fix, model)
+
+
+def _better(fix: Fix, model: pd.Series) -> Iterator[str]:
+    """A model that misses the limit may be outdone by one that is only listed."""
+    offered = fix.first[fix.first.model.isin(fix.audit.current["retrain"].models)]
+    others = offered[
+        is_within(offered, fix.settings, fix.criterion) & (offered.validation_loss < model.validation_loss)
+    ]
+    if len(others) and not model.within_max_gap:
+        best = model_name(others.loc[others.validation_loss.idxmin()])
+        yield f"One of the alternatives is within the limit, and errs less: {best}."
 
 
 def _weaknesses(fix: Fix, model: pd.Series) -> Iterator[str]:
