@@ -84,7 +84,7 @@ def the_rest(block: Summary) -> str:
     )
     fix = _tag("p", block.fix[0]) + _bullets(block.fix[1:]) if block.fix else ""
     titled = {"What a fix would cost": fix, "Also found": others}
-    titled |= {"Not assessed": block.unassessed and _bullets(block.unassessed)}
+    titled["Not assessed"] = _bullets(block.unassessed) if block.unassessed else ""
     facts = [*(f"{name}: {fact}" for name, fact in block.facts.items()), *[f"{block.tally} {KEY}"] * bool(block.tally)]
     return (
         _tag("p", f"Audited: {block.facts['Audited']}.", "eh-note")
