@@ -48,6 +48,7 @@ def main() -> None:
         "age workclass education-num marital-status occupation relationship capital-gain capital-loss hours-per-week"
     )
     roles = {"label": "income", "positive": ">50K", "features": features.split(), "penalty": "marginal", "seeds": 3}
+    roles["allow_proxies"] = True  # The peer reads `relationship` too.
     against_fairlearn("Adult by sex, not an input", evenhand.retrain(public("adult.csv.gz"), "sex", **roles))
 
     bios = evenhand.retrain(public("bios.csv.gz"), "gender", label="profession", text="hard_text", split="split")
