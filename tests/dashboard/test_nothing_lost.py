@@ -216,7 +216,7 @@ def test_a_page_has_one_selection_and_a_sweep_uses_what_is_typed(visit, people):
         if tab == "Frontier":
             visitor.click_point(visitor.main.locator(".scatterlayer .trace").nth(1).locator(".point").nth(2))
         else:
-            visitor.click_line(2)
+            visitor.click_line(1)
         expect(picked).to_contain_text("Conditional MMD, λ = 7" if tab == "Frontier" else "No mitigation")
         visitor.settle()
 
