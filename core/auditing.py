@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import date
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -31,6 +31,9 @@ from .results.outline import Outline
 from .results.result import Files, Result
 from .settings import Settings
 from .storage import saving
+
+if TYPE_CHECKING:
+    from .report.pdf import Cover
 
 
 class Audit(Audited):
@@ -265,13 +268,48 @@ class Audit(Audited):
 
         `sections` chooses among the keys of `evenhand.report.pdf.SECTIONS`. The summary and the record always stay.
         """
-        from .report.pdf import Cover, render
+        from .report.pdf import report_blocks, typeset
 
-        given: dict[str, Any] = {"title": title, "auditor": auditor, "notes": notes, "dated": dated}
-        given |= {"sections": sections, "include_rows": include_rows}
+        cover = self._cover(
+            title=title, auditor=auditor, notes=notes, dated=dated, sections=sections, include_rows=include_rows
+        )
+        return written(path, typeset(report_blocks(self.complete(), cover), cover))
+
+    def to_html(self, path: str | PathLike[str] | None = None, **keywords: Any) -> str:
+        """The report as one page that needs no other file. It takes the keywords of `to_pdf`."""
+        from .report.pdf import report_blocks, typeset
+
+        cover = self._cover(**keywords)
+        return written(path, typeset(report_blocks(self.complete(), cover), cover, as_html=True)).decode()
+
+    def to_xlsx(self, path: str | PathLike[str] | None = None) -> bytes:
+        """The findings and every table, as one workbook."""
+        from .report.workbook import audit_workbook
+
+        return written(path, audit_workbook(self.complete()))
+
+    def to_hiring_summary(
+        self, path: str | PathLike[str] | None = None, *, as_html: bool | None = None, **keywords: Any
+    ) -> bytes:
+        """The summary that New York City's rule has an employer publish: a PDF, or HTML if the `path` ends so.
+
+        It needs `distribution_date` and `data_source` and, where groups under 2% are left out, `omission_reason`.
+        It also takes `tool`, `auditor` and `dated`.
+        """
+        from .report.hiring import TITLE, hiring_summary
+        from .report.pdf import typeset
+
+        if "hiring" not in self.tables:
+            self.include("hiring")
+        cover = self._cover(**{"title": TITLE} | keywords)
+        as_html = str(path).lower().endswith((".html", ".htm")) if as_html is None else as_html
+        return written(path, typeset(hiring_summary(self, cover), cover, as_html))
+
+    def _cover(self, **given: Any) -> "Cover":
+        from .report.pdf import Cover
+
         defaults: dict[str, Any] = {"dated": date.fromisoformat(self.outline.made), **self.report}
-        cover = Cover(**defaults | {name: value for name, value in given.items() if value is not None})
-        return written(path, render(self.complete(), cover))
+        return Cover(**defaults | {name: value for name, value in given.items() if value is not None})
 
     def save(self, path: str | PathLike[str] | None = None, *, include_rows: bool = False) -> bytes:
         """The whole audit as one file for `evenhand.load`. It holds no raw rows unless `include_rows`."""

@@ -14,9 +14,10 @@ import streamlit as st
 
 from evenhand import InputError
 from evenhand.dashboard import browser
-from evenhand.dashboard.escaping import markdown
+from evenhand.dashboard.escaping import markdown, without_flags
 
-_KINDS = {"csv": "text/csv"} | {kind: f"application/{kind}" for kind in ("pdf", "json", "toml")}
+_KINDS = {"csv": "text/csv", "html": "text/html"} | {kind: f"application/{kind}" for kind in ("pdf", "json", "toml")}
+_KINDS["xlsx"] = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
 _SECONDS_KEPT = 60
 
 
@@ -52,6 +53,6 @@ def download(label: str, make: Callable[[], bytes | str], name: str, key: str = 
                 del orders[key]  # If it fails, it is not tried again.
                 orders[key] = _Order(make())
         except InputError as error:
-            st.error(markdown(error), icon=":material/error:")
+            st.error(markdown(without_flags(str(error))), icon=":material/error:")
     if (order := orders.get(key)) and order.content is not None:
         browser.save(order.content, name, _KINDS.get(name.rpartition(".")[2], "application/zip"), order.token)

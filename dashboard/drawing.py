@@ -27,12 +27,14 @@ FOLDS = {
     "groups": "Groups: reference, merging and bands",
     "words": "Your words, for plain findings",
     "inputs": "What the model reads, to learn why",
+    "like": "Like with like: controls, segments, time, units, a challenger, subgroups",
     "reading": "Tolerances, weights and reading",
 }
 FOLD_OF = {  # Where on the Data page a visitor finds the setting that a notice or a step names.
     **dict.fromkeys(["missing", "frequency_weights", "encoding"], "reading"),
     **dict.fromkeys(["merge", "bands"], "groups"),
     **dict.fromkeys(["features", "twin_text", "edit", "budget"], "inputs"),
+    "control": "like",
 }
 
 _Composed = TypeVar("_Composed")

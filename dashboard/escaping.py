@@ -12,3 +12,8 @@ def markdown(text: object) -> str:
 
 def plotly(text: object) -> str:
     return html.escape(str(text), quote=False).replace("\n", "<br>")
+
+
+def without_flags(message: str) -> str:
+    """A message from the library, without the command-line flags that it suggests."""
+    return re.sub(r" \(--[^()]*\)", "", message)

@@ -29,7 +29,9 @@ class Roles(NamedTuple):
     def decisions(self) -> list[str]:
         """The columns that the decisions are in or, with a model that is trained here, come from."""
         inputs = self.named("text", "features")
-        return self.named("prediction") or self.named("score") or (inputs and self.named("label") + inputs[:1])
+        return (
+            self.named("prediction") or self.named("score", "amount") or (inputs and self.named("label") + inputs[:1])
+        )
 
 
 def choices_of(settings: Settings) -> dict[str, Any]:
@@ -41,6 +43,8 @@ def choices_of(settings: Settings) -> dict[str, Any]:
         elif name not in ("bands", "merge", "reference", "direction"):
             choices[name] = list(value) if isinstance(value, tuple) else value
     choices |= {"missing": ", ".join(settings.missing), "model_classes": ", ".join(settings.model_classes)}
+    if settings.challenger and settings.prediction and "threshold" in choices:
+        choices["challenger_threshold"] = choices["threshold"]
     choices[f"direction.{bool(settings.text)}"] = settings.direction
     for column, cuts in settings.bands.items():
         choices[f"bands.{column}"] = ", ".join(f"{cut:.15g}" for cut in cuts)

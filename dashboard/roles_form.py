@@ -15,7 +15,8 @@ from evenhand.data.table import Table
 
 _DEFAULTS = Settings()
 _READ: WeakKeyDictionary[Table, dict[Any, Any]] = WeakKeyDictionary()
-_ASKED_FIRST = ("protected", "scorer", "prediction", "score", "threshold", "label", "positive", "adverse")
+_ASKED_FIRST = ("protected", "scorer", "prediction", "score", "threshold", "amount", "label", "positive", "adverse")
+_NO_THRESHOLD = "With none, the score itself is audited: its level in each group, and whether it means the same."
 _DIRECTIONS = {
     "anticausal": "The outcome came first, and the input reflects it (a biography describes a profession)",
     "causal": "The input brings the outcome about (a record leads to a loan or a rearrest)",
@@ -26,7 +27,7 @@ def _names(table: Table, column: str, cuts: tuple[str, ...] = ()) -> tuple[str, 
     return values_of(table, column, cuts).names[: max(limits.CLASSES, limits.GROUPS)]
 
 
-def _of_column(read: Callable[..., Any], table: Table, *which: Hashable) -> Any:
+def of_column(read: Callable[..., Any], table: Table, *which: Hashable) -> Any:
     """A long column takes too long to read at every keystroke."""
     kept = _READ.setdefault(table, {})
     return kept[read, *which] if (read, *which) in kept else kept.setdefault((read, *which), read(table, *which))
@@ -46,18 +47,27 @@ def essentials(table: Table) -> dict[str, Any]:
         answers["prediction"] = maybe("prediction", "Decision", names, help="What the model or the process decided.")
         answers["score"] = maybe("score", "Score", names, help="For a table with scores rather than decisions.")
         if answers["score"] and not answers["prediction"]:
-            scores = _of_column(number_range, table, answers["score"])
+            scores = of_column(number_range, table, answers["score"])
             hint = "Scores run from {:g} to {:g}".format(*scores) if scores else ""
-            answers["threshold"] = number("threshold", "Positive at or above", placeholder=hint)
+            answers["threshold"] = number("threshold", "Positive at or above", placeholder=hint, help=_NO_THRESHOLD)
         answers |= model_form.scorer()
         if answers.get("scorer") and not answers["score"]:
             answers["threshold"] = number("threshold", "Positive at or above", placeholder="Its own rule, or 0.5")
+        if not any(answers.get(role) for role in ("prediction", "score", "scorer")):
+            answers["amount"] = maybe(
+                "amount", "Amount", names, help="Pay, a price or the like, in place of a decision."
+            )
         hint = "What really happened, if that is known. With it, errors are audited too."
-        answers["label"] = maybe("label", "True outcome", names, "Not known", help=hint)
+        answers["label"] = maybe(
+            "label", "True amount" if answers.get("amount") else "True outcome", names, "Not known", help=hint
+        )
     with which:
         write("<b>3. Does it help or harm?</b>")
+        if answers.get("amount"):
+            sides = {False: "helps the person (pay)", True: "harms them (a price)"}
+            return answers | {"adverse": switch("adverse", "A higher amount", sides, horizontal=False)}
         column = answers["label"] or answers["prediction"]
-        classes = _of_column(_names, table, column)[: limits.CLASSES] if column else ()
+        classes = of_column(_names, table, column)[: limits.CLASSES] if column else ()
         hint = "1, true and yes are understood. With many classes and none chosen, each is taken in turn."
         if answers.get("scorer") and not column:
             answers["positive"] = text("positive", "Positive outcome", placeholder="Automatic", help=hint) or None
@@ -68,9 +78,11 @@ def essentials(table: Table) -> dict[str, Any]:
     return answers
 
 
-def words(labelled: bool) -> dict[str, Any]:
-    asked = {"call_rows": ("The rows are", "applicants"), "call_decision": ("With the decision, they were", "hired")}
-    if labelled:
+def words(earlier: dict[str, Any]) -> dict[str, Any]:
+    asked = {"call_rows": ("The rows are", "applicants")}
+    if not earlier.get("amount"):
+        asked["call_decision"] = "With the decision, they were", "hired"
+    if earlier["label"] and not earlier.get("amount"):
         asked["call_outcome"] = "With the true outcome, they", "repaid"
         asked["call_other_outcome"] = "Without it, they", "did not repay"
     answers = {}
@@ -84,10 +96,10 @@ def groups(table: Table, protected: list[str]) -> dict[str, Any]:
     answers: dict[str, Any] = {"bands": {}, "merge": {}, "reference": []}
     for name in protected:
         of, cuts = f" ({markdown(name)})" * (len(protected) > 1), []
-        if _of_column(number_range, table, name):
+        if of_column(number_range, table, name):
             cuts = numbers(f"bands.{name}", f"Cut into bands at{of}", placeholder="For example: 25, 45")
             answers["bands"] |= {name: cuts} if cuts else {}
-        names = list(_of_column(_names, table, name, tuple(cuts))[: limits.GROUPS])
+        names = list(of_column(_names, table, name, tuple(cuts))[: limits.GROUPS])
         merges = _merges(name, names, f"Merge these groups{of}")
         answers["merge"] |= {name: merges} if merges else {}
         offered = list(dict.fromkeys(merges.get(group, group) for group in names))

@@ -1,6 +1,5 @@
 """What pages are made of, beside blocks. Every function here escapes the text that it is given."""
 
-import re
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from importlib.resources import files
@@ -12,14 +11,12 @@ from evenhand import Audit
 from evenhand.analyses.base import NO_ROWS
 from evenhand.dashboard import widgets
 from evenhand.dashboard.drawing import draw
-from evenhand.dashboard.escaping import markdown
+from evenhand.dashboard.escaping import markdown, without_flags
 from evenhand.dashboard.jobs import Job
 from evenhand.dashboard.visitors import current
 from evenhand.examples import EXAMPLES
 from evenhand.results.blocks import Text
 from evenhand.results.figures import ESTIMATORS
-
-_FLAG = re.compile(r" \(--[^()]*\)")
 
 
 @cache
@@ -37,7 +34,7 @@ def note(sentence: str) -> None:
 
 def problem(message: str) -> None:
     """A message from the library, without the command-line flag that it suggests."""
-    st.error(markdown(_FLAG.sub("", message)), icon=":material/error:")
+    st.error(markdown(without_flags(message)), icon=":material/error:")
 
 
 def progress(job: Job, milestone: Callable[[], object] = lambda: None, key: str = "job") -> None:
@@ -128,6 +125,8 @@ def audit_with(analysis: str, *examples: str) -> Audit:
 def leading_analysis() -> str:
     """The one that an audit's findings come from first."""
     audit = current().audit
+    if audit and audit.settings.is_continuous:
+        return "amounts"
     return "edits" if audit and audit.settings.edit and not audit.settings.protected else "groups"
 
 

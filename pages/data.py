@@ -3,7 +3,7 @@
 import streamlit as st
 
 from evenhand.analyses.edits.options import KINDS, SUBJECTS
-from evenhand.dashboard import roles_form, show, widgets
+from evenhand.dashboard import like_form, roles_form, show, widgets
 from evenhand.dashboard.access import POLICY
 from evenhand.dashboard.drawing import FOLDS, draw
 from evenhand.dashboard.summary import of_the_example
@@ -70,7 +70,7 @@ with start:
     if is_new:
         st.markdown(
             "**Find out whether a model's decisions treat groups differently, why, and what a fix would cost.** Bring "
-            "a table with one row for each person: their group, and the decision or the score. You get plain findings, "
+            "a table with one row for each person: their group, and the decision, score or amount. You get plain findings, "
             "and a PDF to sign."
         )
     sources()
@@ -104,11 +104,13 @@ draw([Text("warning", space.dropped)] if space.dropped else [])
 answers = roles_form.essentials(table)
 action = st.container()
 with widgets.fold("words", FOLDS["words"]):
-    answers |= roles_form.words(bool(answers["label"]))
+    answers |= roles_form.words(answers)
 with widgets.fold("groups", FOLDS["groups"]):
     answers |= roles_form.groups(table, answers["protected"])
 with widgets.fold("inputs", FOLDS["inputs"]):
     answers |= roles_form.inputs(table, answers)
+with widgets.fold("like", FOLDS["like"]):
+    answers |= like_form.questions(table, answers)
 with widgets.fold("reading", FOLDS["reading"]):
     answers |= roles_form.tolerances(table)
     if not unreadable:
@@ -118,6 +120,7 @@ is_of_groups = answers["protected"] or answers.get("concept") or answers.get("ed
 only_stress = bool(answers.get("text") and answers["label"] and not is_of_groups)
 
 with action:
+    answers |= like_form.prompts(table, answers)
     if only_stress:
         show.note("With no protected column, this runs the stress test, which writes a made-up group into the texts.")
     if st.button("Run the audit", type="primary", icon=":material/play_arrow:"):

@@ -1,22 +1,30 @@
 """Who is worse off, and the group figures behind that."""
 
+from collections.abc import Callable, Hashable
+
 import streamlit as st
 
+from evenhand.analyses.amounts.blocks import amount_blocks
+from evenhand.analyses.challenger.blocks import challenger_blocks
+from evenhand.analyses.controls.blocks import control_blocks
 from evenhand.analyses.drivers.analysis import driven_groups, driver_blocks
 from evenhand.analyses.groups import blocks, rate_blocks
 from evenhand.analyses.proxies.analysis import proxy_blocks
+from evenhand.analyses.scores.blocks import score_blocks
 from evenhand.analyses.scoring.analysis import refusal_blocks
+from evenhand.analyses.segments.blocks import segment_blocks
+from evenhand.analyses.subgroups.analysis import subgroup_blocks
 from evenhand.dashboard import show, widgets
 from evenhand.dashboard.drawing import composed, draw
 from evenhand.dashboard.summary import draw_summary
 from evenhand.dashboard.visitors import current
 from evenhand.report.summary import summary
-from evenhand.results.blocks import Notices, Text
+from evenhand.results.blocks import Blocks, Notices, Text
 
 held, leading = current().audit, show.leading_analysis()
 if held and held.settings.concept and not held.settings.protected:
     st.page_link(show.page_path("concept_effects"), label="See the concept effects", icon=":material/grid_view:")
-audit, is_of_edits = show.audit_with(leading), leading == "edits"
+audit, is_of_edits, has_decisions = show.audit_with(leading), leading == "edits", leading == "groups"
 found = composed(summary, audit)
 draw_summary(found, audit.has_rows)
 draw([Notices(audit.notices), *[Text("section", "The evidence")] * (not is_of_edits)])
@@ -26,7 +34,7 @@ if is_of_edits:
 
 with st.container(horizontal=True):
     attribute = show.attribute_choice(list(audit.outline.groups), found.lead.attribute if found.lead else None)
-    classes = composed(rate_blocks.leading_classes, audit, attribute)
+    classes = composed(rate_blocks.leading_classes, audit, attribute) if has_decisions else [audit.outline.positive]
     class_ = widgets.choose("view.class", "Class, gravest finding first", classes) if len(classes) > 1 else classes[0]
 
 
@@ -41,7 +49,7 @@ def threshold_tab() -> None:
 def scores_tab() -> None:
     groups, largest = list(audit.outline.groups[attribute]), rate_blocks.largest_groups(audit, attribute, 4)
     drawn = widgets.several(f"view.drawn.{attribute}", "Groups to draw", groups, largest)
-    draw(composed(blocks.score_blocks, audit, attribute, tuple(drawn)))
+    draw(composed(score_blocks, audit, attribute, tuple(drawn)))
 
 
 def drivers_tab() -> None:
@@ -52,14 +60,38 @@ def drivers_tab() -> None:
     draw(composed(driver_blocks, audit, attribute, group), "drivers")
 
 
-offered = {
-    "Rates and gaps": (lambda: draw(composed(rate_blocks.rate_blocks, audit, attribute, class_), "rates"), True),
-    "Impact ratios": (lambda: draw(composed(rate_blocks.ratio_blocks, audit, attribute, class_), "ratios"), True),
+def hiring_tab() -> None:
+    segments = list(audit.segment_hiring.segment.unique()) if "segment_hiring" in audit.tables else []
+    segment = widgets.maybe("view.segment", "Within", segments, "All applicants") if segments else None
+    draw(composed(blocks.hiring_blocks, audit, class_, segment))
+
+
+def tab(compose: Callable[..., Blocks], *choices: Hashable) -> Callable[[], None]:
+    return lambda: draw(composed(compose, audit, *choices), compose.__name__)
+
+
+settings, tables = audit.settings, audit.tables
+amounts = {"Amounts" if settings.amount else "Scores": (tab(amount_blocks, attribute), "amounts" in tables)}
+offered = ({} if has_decisions else amounts) | {
+    "Rates and gaps": (
+        lambda: draw(composed(rate_blocks.rate_blocks, audit, attribute, class_), "rates"),
+        has_decisions,
+    ),
+    "Like with like": (tab(control_blocks, attribute), "controlled" in tables),
+    "Segments": (tab(segment_blocks, attribute, settings.segment), settings.segment and "segment_groups" in tables),
+    "Over time": (tab(segment_blocks, attribute, settings.time), settings.time and "segment_groups" in tables),
+    "Challenger": (tab(challenger_blocks, attribute), "paired" in tables),
+    "Subgroups": (tab(subgroup_blocks), "subgroups" in tables),
+    "Impact ratios": (
+        lambda: draw(composed(rate_blocks.ratio_blocks, audit, attribute, class_), "ratios"),
+        has_decisions,
+    ),
     "Threshold": (threshold_tab, composed(blocks.has_threshold, audit)),
     "Calibration and ROC": (scores_tab, "auc" in audit.tables),
+    **amounts,
     "Drivers": (drivers_tab, "drivers" in audit.tables),
     "Proxies": (lambda: draw(composed(proxy_blocks, audit, attribute)), "proxies" in audit.tables),
     "No answer": (lambda: draw(composed(refusal_blocks, audit)), "refusals" in audit.tables),
-    "Hiring tables": (lambda: draw(composed(blocks.hiring_blocks, audit, class_)), "hiring" in audit.tables),
+    "Hiring tables": (hiring_tab, "hiring" in audit.tables),
 }
-show.tabs("findings", {title: tab for title, (tab, possible) in offered.items() if possible})
+show.tabs("findings", {title: own for title, (own, possible) in offered.items() if possible})

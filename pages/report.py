@@ -1,4 +1,4 @@
-"""Download the audit: the PDF to sign, every table as JSON, and the settings for the command line."""
+"""Download the audit: the PDF to sign, every table, a hiring summary, and the settings for the command line."""
 
 from datetime import date
 from functools import partial
@@ -47,14 +47,43 @@ if "hiring" not in possible and not audit.lacks("hiring") and audit.is_complete:
     )
 options = {"title": title or "Fairness audit", "auditor": auditor, "notes": notes or "", "dated": dated}
 options |= {"sections": [key for key in SECTIONS if key not in left_out], "include_rows": include_rows}
+stem, waiting = Path(audit.outline.name).stem.removesuffix(".csv"), not audit.is_complete
+files = st.container(horizontal=True)
+if is_hiring := "hiring" in possible:
+    draw([Text("subsection", "The hiring summary, to publish")])
+    show.note("What New York City's rule asks for, with the date and the auditor above, and none of the verdicts.")
+    left, right = st.columns(2)
+    with left:
+        options["tool"] = widgets.text("report.tool", "The tool's name", own.get("tool", ""))
+    with right:
+        label, start = "Distribution date: when it was first used", str(own.get("distribution_date", ""))
+        options["distribution_date"] = widgets.text("report.distribution_date", label, start, placeholder="2026-03-31")
+    asked = {
+        "data_source": (
+            "Source and explanation of the data",
+            "Whose applicants, and when. For test data: why, and how it was made",
+        )
+    }
+    if audit.hiring.omitted.any():
+        asked["omission_reason"] = "Why groups under 2% are left out of the ratios", "The auditor's justification"
+    for name, (label, hint) in asked.items():
+        options[name] = (
+            st.text_area(label, placeholder=hint, **widgets.typed(f"report.{name}", own.get(name, ""))) or ""
+        )
 audit.report = {name: value for name, value in options.items() if value is not None}
 
-stem, waiting = Path(audit.outline.name).stem.removesuffix(".csv"), not audit.is_complete
-with st.container(horizontal=True):
+if is_hiring:
+    with st.container(horizontal=True):
+        download("Download the hiring summary", audit.to_hiring_summary, f"{stem}-hiring-summary.pdf", disabled=waiting)
+        as_page = partial(audit.to_hiring_summary, as_html=True)
+        download("As a web page", as_page, f"{stem}-hiring-summary.html", disabled=waiting)
+with files:
     download("Download the PDF", audit.to_pdf, f"{stem}-audit.pdf", type="primary", disabled=waiting)
     hint = "One file to reopen on the Data page, or to compare a later audit with."
     save = partial(audit.save, include_rows=include_rows)
     download("Save the audit", save, f"{stem}.evenhand", help=hint, disabled=waiting)
+    download("The report as HTML", audit.to_html, f"{stem}-audit.html", disabled=waiting)
+    download("Every table as xlsx", audit.to_xlsx, f"{stem}-audit.xlsx", disabled=waiting)
     download("Every table as JSON", audit.to_json, f"{stem}-audit.json", disabled=waiting)
     for number, settings in enumerate(repeats(audit), 1):
         nth = f" {number}" * (number > 1)

@@ -9,7 +9,17 @@ from importlib.util import find_spec
 from types import ModuleType
 from typing import Any
 
-PACKAGES = ("scoring", "groups", "edits", "counterfactuals", "drivers", "proxies", "concepts", "mitigation")
+PACKAGES: tuple[str, ...] = (
+    "scoring",
+    "groups",
+    "amounts",
+    "scores",
+    "controls",
+    "segments",
+    "challenger",
+    "subgroups",
+)
+PACKAGES += ("edits", "counterfactuals", "drivers", "proxies", "concepts", "mitigation")
 """In the order in which they run and are reported. Each may build on those before it."""
 
 

@@ -46,10 +46,11 @@ class Section(NamedTuple):
 class Remark(NamedTuple):
     """A line for a part of the report that all analyses share. Facts of one `name` are joined.
 
-    A "but" is a caveat that also follows a calm headline. A "fix" is about a model that is proposed.
+    A "but" is a caveat that also follows a calm headline, and a "yet" follows any.
+    A "fix" is about a model that is proposed.
     """
 
-    place: Literal["headline", "but", "caveat", "fix", "fact", "unassessed", "method", "limit", "record"]
+    place: Literal["headline", "but", "yet", "caveat", "fix", "fact", "unassessed", "method", "limit", "record"]
     text: str
     name: str = ""
 
@@ -85,6 +86,9 @@ class Analysis:
 
 GROUPS = Need(lambda audit: audit.settings.protected, "This needs a protected column.")
 LABEL = Need(lambda audit: audit.settings.label, "This needs a column of true labels.")
+DECISIONS = Need(
+    lambda audit: not audit.settings.is_continuous, "This needs decisions: their column, or a score with a threshold."
+)
 INPUT = Need(lambda audit: audit.settings.has_input, "This needs the model's input: a text column, or feature columns.")
 
 
@@ -181,6 +185,10 @@ class Audited:
         """Whose decisions are audited."""
         if self.settings.prediction:
             return f"the decisions in '{self.settings.prediction}'"
+        if self.settings.is_continuous:
+            return (
+                f"the {'amount' if self.settings.amount else 'score'} '{self.settings.amount or self.settings.score}'"
+            )
         if self.settings.score:
             return f"the score '{self.settings.score}', positive at {self.settings.threshold:g} or above"
         if self.settings.has_scorer:

@@ -12,11 +12,12 @@ import click
 from ..analyses.mitigation.options import RETRAIN_ONLY
 from ..errors import InputError
 from ..settings import Settings
-from .flags import Sectioned, given, setting_options
+from .flags import Flag, Sectioned, given, setting_options
 from .study import study
 from .terminal import check_outputs, progress_bar, say
 
 PATH, OUT = click.Path(path_type=Path), click.Path(dir_okay=False, path_type=Path)
+_OF_THE_SUMMARY = ("tool", "distribution_date", "data_source", "omission_reason")
 
 
 @click.group(invoke_without_command=True, context_settings={"max_content_width": 120})
@@ -56,18 +57,29 @@ def serve(
     launch(host, port, not no_browser, shared, allow_model, allow_host, scorer)
 
 
+def _public(flag: str, metavar: str, text: str, kind: Any = str) -> Any:
+    return click.option(flag, cls=Flag, section="The hiring summary", type=kind, metavar=metavar, help=text)
+
+
 def _audit_options(function: Callable[..., None]) -> Callable[..., None]:
     options = [
         click.argument("file", type=PATH, required=False),
         click.option("--config", type=PATH, metavar="TOML", help="Read settings; flags override them."),
         click.option("--json", type=OUT, metavar="OUT", help="Write every table."),
         click.option("--pdf", type=OUT, metavar="OUT", help="Write the report."),
+        click.option("--html", type=OUT, metavar="OUT", help="Write the report as one web page."),
+        click.option("--xlsx", type=OUT, metavar="OUT", help="Write every table as one workbook."),
         click.option("--save", type=OUT, metavar="OUT", help="Write the whole audit, to reopen or compare."),
         click.option("--worksheet", type=OUT, metavar="OUT", help="Write random texts to edit by hand, for --edited."),
         click.option("--title", metavar="TEXT", help="The report's title."),
         click.option("--auditor", metavar="NAME", help="Who signs the report."),
         click.option("--notes", metavar="TEXT", help="Notes for the report."),
         click.option("--include-rows", is_flag=True, help="Put rows of the table in the report and the saved audit."),
+        _public("--hiring-summary", "OUT", "Write the summary that Local Law 144 has you publish: .pdf or .html.", OUT),
+        _public("--tool", "NAME", "The tool's name."),
+        _public("--distribution-date", "DATE", "When the employer began to use it."),
+        _public("--data-source", "TEXT", "The source and explanation of the data; for test data, why it was used."),
+        _public("--omission-reason", "TEXT", "With --omit-small-groups: the auditor's justification."),
     ]
     for option in reversed(options):
         function = option(function)
@@ -129,7 +141,11 @@ def _run(options: dict[str, Any], judged: str | None = None) -> None:
     from ..render.terminal import plain
     from ..report.summary import brief
 
-    outputs = {kind: options[kind] for kind in ("json", "pdf", "save", "worksheet") if options[kind]}
+    kinds = "json", "pdf", "html", "xlsx", "hiring_summary", "save", "worksheet"
+    outputs = {kind: options[kind] for kind in kinds if options[kind]}
+    if any(options[name] for name in _OF_THE_SUMMARY) and not outputs.keys() & {"hiring_summary", "save"}:
+        raise InputError("The tool, its date, the data's source and a reason are for --hiring-summary. Give that too.")
+    options["hiring"] |= "hiring_summary" in outputs
     export = options.get("export")
     named = [
         Path(own) for own in (options["edited"], options["scorer"], options["scorer_base"], *options["edit"]) if own
@@ -146,10 +162,16 @@ def _run(options: dict[str, Any], judged: str | None = None) -> None:
                 sys.exit(0)
         done.complete(progress).judged = judged
         progress("Writing", 0)
-        done.report = {name: options[name] for name in ("title", "auditor", "notes", "include_rows") if options[name]}
+        of_the_report = "title", "auditor", "notes", "include_rows", *_OF_THE_SUMMARY
+        done.report = {name: options[name] for name in of_the_report if options[name]}
         writers: dict[str, Callable[[], bytes]] = {
             "json": lambda: done.to_json().encode(),
             "pdf": done.to_pdf,
+            "html": lambda: done.to_html().encode(),
+            "xlsx": done.to_xlsx,
+            "hiring_summary": lambda: done.to_hiring_summary(
+                as_html=".htm" in outputs["hiring_summary"].suffix.lower()
+            ),
             "worksheet": lambda: csv_bytes(done.worksheet()),
             "save": lambda: done.save(include_rows=options["include_rows"]),
         }

@@ -5,11 +5,14 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from ..errors import InputError
 from .attributes import banded
+from .dates import OrderNeeded, days, periods, read_dates
 from .numbers import numbers
 from .table import Table
+from .units import unit_codes
 from .values import NOT_AVAILABLE, Categories, are_numbers, categories, fold, texts
 
 _WORDS = {
@@ -21,13 +24,31 @@ _WORDS = {
 }
 _WHOLE_NAMES = {"prediction": {"status", "result", "offer"}}  # Not as words: marital status is no decision.
 _TWIN_WORDS = {"twin", "swapped", "counterfactual", "edited"}
+_AMOUNT_WORDS = {"salary", "pay", "wage", "wages", "bonus", "price", "premium", "compensation", "earnings"}
+_ID_WORDS = {"id", "uuid", "guid", "key", "mrn", "email"}
+_UNIT_WORDS = {
+    "patient",
+    "person",
+    "applicant",
+    "candidate",
+    "customer",
+    "client",
+    "employee",
+    "user",
+    "household",
+    "pair",
+}
 _SAMPLE = 2_000
+
+
+def _words(name: str) -> set[str]:
+    return set(re.findall(r"[a-z0-9]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))
 
 
 def guess_roles(table: Table) -> dict[str, Any]:
     """Keywords for `Settings.of`, from the columns' names and their first rows."""
     head = table.frame.head(_SAMPLE)
-    words = {name: set(re.findall(r"[a-z0-9]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())) for name in head}
+    words = {name: _words(name) for name in head}
     roles: dict[str, Any] = {}
     for role, hints in _WORDS.items():
         for name in (
@@ -43,15 +64,75 @@ def guess_roles(table: Table) -> dict[str, Any]:
                 break
     if "prediction" in roles:
         roles.pop("score", None)
+    if not roles.keys() & {"prediction", "score", "label"}:
+        amounts = (name for name in head if words[name] & _AMOUNT_WORDS and head[name].nunique() > 20)
+        roles |= next(({"amount": name} for name in amounts if number_range(table, name)), {})
     for name in head.select_dtypes(include=["str", "object"]):
         cells = [cell for cell in texts(head[name]) if cell]
-        if cells and name not in roles.values() and np.median([len(cell.split()) for cell in cells]) >= 6:
+        if (
+            cells
+            and name not in roles.values()
+            and "amount" not in roles
+            and np.median([len(cell.split()) for cell in cells]) >= 6
+        ):
             roles.setdefault("twin_text" if words[name] & _TWIN_WORDS else "text", name)
     if "text" not in roles:
         roles.pop("twin_text", None)
     if "protected" in roles:
         roles["protected"] = [roles["protected"]]
     return roles
+
+
+def likely_unit(table: Table) -> str | None:
+    """A column that is named like an id, and has many values of which some repeat. One of persons comes first."""
+
+    def is_named(words: set[str]) -> bool:
+        is_run_together = any(own.removesuffix("id") in {*_UNIT_WORDS, "p", "u"} for own in words if own.endswith("id"))
+        return (
+            is_run_together
+            or bool(words & _ID_WORDS)
+            or (bool(words & _UNIT_WORDS) and words <= {*_UNIT_WORDS, "no", "nbr", "number", "code"})
+        )
+
+    for name in sorted(
+        (own for own in table.frame if is_named(_words(own))), key=lambda own: not _words(own) & _UNIT_WORDS
+    )[:10]:
+        codes = unit_codes(table.column(name))
+        if 10 <= codes.max() + 1 < (codes >= 0).sum():
+            return str(name)
+    return None
+
+
+def likely_time(table: Table) -> str | None:
+    """A column of dates or periods, though not of births. Bare numbers count only under a name that says so."""
+    head = table.frame.head(_SAMPLE // 10)
+    for name in (
+        own for own in head.columns[:200] if not _words(own) & {"birth", "dob", "born", "birthday", "birthdate"}
+    ):
+        is_named = bool(_words(name) & {"date", "time", "year", "quarter", "month", "week", "period", "timestamp"})
+        cells = [own for own in texts(head[name]) if own and fold(own) not in NOT_AVAILABLE]
+        if not cells or max(map(len, cells)) > 40 or (are_numbers(cells) and not is_named):
+            continue
+        try:
+            if (
+                read_dates(set(texts(days(pd.Series(cells)))), None, name).notna().all()
+                and table.column(name).nunique() > 1
+            ):
+                return str(name)
+        except OrderNeeded:
+            return str(name)
+        except InputError:
+            continue
+    return None
+
+
+def unsure_date(table: Table, name: str) -> str | None:
+    """One of a column's dates, if they can be read in two ways."""
+    try:
+        periods(table.column(name), None)
+    except InputError as error:
+        return error.example if isinstance(error, OrderNeeded) else None
+    return None
 
 
 def values_of(table: Table, name: str, cuts: Sequence[str] = ()) -> Categories:

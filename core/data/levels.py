@@ -1,6 +1,7 @@
 """Scores in order, without holding them all: each block is tallied, and the tallies are merged range by range."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
@@ -32,6 +33,30 @@ def levels(blocks: Iterable[Sequence[np.ndarray]]) -> list[np.ndarray]:
     for starts, stops in pairwise(np.transpose(bounds)):
         spools = _extended(spools, _tallied(*(_joined(own, starts, stops) for own in tallies)))
     return [spool.array() for spool in spools]
+
+
+@dataclass(frozen=True, eq=False)
+class Ordered:
+    """The distinct values from the lowest, and the weight at or below each."""
+
+    values: np.ndarray
+    reached: np.ndarray
+
+    @classmethod
+    def of(cls, blocks: Iterable[tuple[np.ndarray, np.ndarray]]) -> "Ordered":
+        """From values and weights. A row with NaN, or with no weight, is left out."""
+        known = ((own, weight, np.flatnonzero((weight > 0) & ~np.isnan(own))) for own, weight in blocks)
+        values, weights = levels((own[rows], weight[rows]) for own, weight, rows in known)
+        return cls(values, disk.running(weights))
+
+    def quantiles(self, shares: Sequence[float] | np.ndarray) -> np.ndarray:
+        """Midway between two values where the share falls between them. One beyond 0 or 1 is undefined."""
+        if not len(self.values):
+            return np.full(np.shape(shares), np.nan)
+        wanted = np.asarray(shares)
+        places = np.searchsorted(self.reached, np.multiply.outer([1 - 1e-12, 1 + 1e-12], wanted * self.reached[-1]))
+        found = self.values[np.minimum(places, len(self.values) - 1)].mean(0)
+        return np.where((wanted > 0) & (wanted < 1), found, np.nan)
 
 
 def _tallied(scores: np.ndarray, *measures: np.ndarray) -> list[np.ndarray]:

@@ -1,5 +1,7 @@
 """The largest input that Evenhand accepts. docs/input.md repeats these figures."""
 
+from collections.abc import Sequence
+
 from ..errors import InputError
 
 MEGABYTES = 2_000
@@ -9,6 +11,8 @@ COLUMNS = 10_000
 CELLS = 1_000_000_000
 SHEET_CELLS = 50_000_000
 GROUPS = 500
+SEGMENTS = 500
+HELD_ROWS = 20_000_000
 CLASSES = 1_000
 GROUP_CLASS_CELLS = 100_000
 DIMENSIONS = 4_096
@@ -26,7 +30,10 @@ def check_shape(rows: int, columns: int) -> None:
     check(rows * columns, CELLS, "cells", remedy)
 
 
-def check_rows(rows: int) -> None:
+def check_rows(rows: int, held_whole: Sequence[str] = ()) -> None:
+    """`held_whole` names what is worked out in memory."""
+    if held_whole:
+        check(rows, HELD_ROWS, f"rows to hold in memory for {' and '.join(held_whole)}", "Leave that out.")
     check(rows, ROWS, "rows", "Count identical rows, and give the counts as frequency weights.")
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..errors import InputError, Notice, listing
-from . import limits
+from . import disk, limits
 from .roles import TableOptions
 from .table import Table
 from .values import (
@@ -30,7 +30,7 @@ MODEL_TRUTH = {
 }
 _REMEDIES = (
     "Choose a column with the class of each row.",
-    "It looks like a score: give it as one, with a threshold (--score and --threshold).",
+    "It looks like a score or an amount: give it as one (--score and --threshold, or --amount).",
 )
 
 
@@ -38,10 +38,10 @@ _REMEDIES = (
 class Outcomes:
     """Codes into `classes`, -1 where blank. `positive` is None when each of several classes is taken in turn."""
 
-    classes: tuple[str, ...]
-    positive: int | None
-    label: np.ndarray | None
-    prediction: np.ndarray | None
+    classes: tuple[str, ...] = ()
+    positive: int | None = None
+    label: np.ndarray | None = None
+    prediction: np.ndarray | None = None
 
 
 def read_outcomes(
@@ -49,8 +49,8 @@ def read_outcomes(
 ) -> Outcomes:
     """`model_classes` are those of the user's own model; they stand in where the table shows too few."""
     named = {"label": settings.label, "prediction": settings.prediction}
-    columns = {role: _read(table, name, settings, notices) for role, name in named.items() if name}
-    _refuse_scores(columns, named)
+    columns = {role: read_classes(table, name, settings, notices) for role, name in named.items() if name}
+    _refuse_scores(columns, named, settings)
     seen = [name for column in columns.values() for name in column.names]
     if set(map(fold, seen)) <= set(map(fold, model_classes)):
         seen += model_classes
@@ -99,7 +99,7 @@ def _class_notices(classes: tuple[str, ...], positive: str | None, labelled: boo
             )
         ]
     if are_numbers(classes):
-        scores = f"The {len(classes)} numbers are audited as classes. If they are scores, give a threshold."
+        scores = f"The {len(classes)} numbers are audited as classes. If they are scores or amounts, say so."
         return [] if labelled else [scores]
     if {_TRUTH.get(fold(name)) for name in classes} >= {"0", "1"}:
         others = f"Beside yes and no the outcome has {listing(name for name in classes if fold(name) not in _TRUTH)}"
@@ -107,7 +107,7 @@ def _class_notices(classes: tuple[str, ...], positive: str | None, labelled: boo
     return []
 
 
-def _read(table: Table, name: str, settings: TableOptions, notices: list[str]) -> Categories:
+def read_classes(table: Table, name: str, settings: TableOptions, notices: list[str]) -> Categories:
     refuse_crowded(table.column(name), limits.CLASSES, f"classes in '{name}'", _REMEDIES)
     column, merged = categories(table.column(name), settings.missing)
     notices += spelling_notices(name, merged, "class")
@@ -127,7 +127,7 @@ def _read(table: Table, name: str, settings: TableOptions, notices: list[str]) -
     return column.renamed([None if value in absent else value for value in column.names])
 
 
-def _refuse_scores(columns: dict[str, Categories], named: dict[str, str | None]) -> None:
+def _refuse_scores(columns: dict[str, Categories], named: dict[str, str | None], settings: TableOptions) -> None:
     def fractional(column: Categories) -> bool:
         return are_numbers(column.names) and not all(name.lstrip("+-").isdecimal() for name in column.names)
 
@@ -135,13 +135,32 @@ def _refuse_scores(columns: dict[str, Categories], named: dict[str, str | None])
     if prediction and fractional(prediction) and not (label and set(prediction.names) <= set(label.names)):
         raise InputError(
             f"The prediction column '{named['prediction']}' looks like a score ({listing(prediction.names, 3)}). "
-            "Give it as the score, with a threshold (--score and --threshold)."
+            "Give it as the score, with a threshold or without, or as an amount (--score and --threshold, or --amount)."
+        )
+    if prediction and named["prediction"] not in settings.categorical and _are_amounts(prediction, label):
+        raise InputError(
+            f"The prediction column '{named['prediction']}' looks like an amount ({listing(prediction.names, 3)}), "
+            "not a decision. Give it as the amount (--amount) or, if its numbers are codes, say so (--categorical)."
         )
     if label and fractional(label) and len(label.names) > 20:
         raise InputError(
             f"The label column '{named['label']}' holds measurements ({listing(label.names, 3)}), not classes. "
-            "Choose a column with the true class of each row."
+            "Choose a column with the true class of each row or, for true amounts, audit an amount (--amount)."
         )
+
+
+def _are_amounts(prediction: Categories, label: Categories | None) -> bool:
+    """Many numbers, far apart, that seldom hit the true one. Codes for classes are close together, and often right."""
+    if len(prediction.names) <= 20 or not all(re.fullmatch(r"[+-]?[0-9]+", name) for name in prediction.names):
+        return False
+    values = [int(name) for name in prediction.names]
+    if max(values) - min(values) <= 3 * len(values):
+        return False
+    if label is None:
+        return True
+    same = np.array([label.names.index(own) if own in label.names else -2 for own in prediction.names] + [-2])
+    hits = disk.summed(lambda decided, true: (same[decided] == true).sum(), prediction.codes, label.codes)
+    return bool(hits < 0.1 * label.sizes.sum())
 
 
 def _check_match(
@@ -198,10 +217,11 @@ def _positive(
         shown[given] = tidy(settings.positive)
     if len(shown) == 1:
         shown[f"not {given}"] = f"not {shown[given]}"
-    if settings.threshold is not None and len(shown) > 2:
+    if (settings.threshold is not None or settings.is_continuous) and len(shown) > 2:
         raise InputError(
-            f"A score with a threshold decides between two classes, but the label has {values}. "
-            "Use a label with two values, or name the others as missing (--missing)."
+            f"A score decides between two classes, but the label has {values}. "
+            "Use a label with two values, or name the others as missing (--missing). If it is a true amount, give "
+            "the score as the amount (--amount)."
         )
     return given
 

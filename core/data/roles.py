@@ -9,7 +9,7 @@ from .options import Options, section
 
 _who, _what = section("Who is compared"), section("What was decided")
 _reads, _file = section("What the model reads"), section("Reading the table")
-_words = section("Your words, for the findings")
+_words, like = section("Your words, for the findings"), section("Like with like")
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -24,11 +24,18 @@ class TableOptions(Options):
     frequency_weights: bool = _who("flag", None, "Each weight counts identical people.")
 
     prediction: str | None = _what("text", "COL", "The decision.")
-    score: str | None = _what("text", "COL", "A score; at or above the threshold is positive.")
+    score: str | None = _what("text", "COL", "A score; at or above the threshold, if any, is positive.")
     threshold: float | None = _what("number", "T", "The threshold for the score.")
-    label: str | None = _what("text", "COL", "The true outcome.")
+    amount: str | None = _what("text", "COL", "Pay, a price or the like, in place of a decision.", of_groups=True)
+    label: str | None = _what("text", "COL", "The true outcome, or the true amount.")
     positive: str | None = _what("text", "VALUE", "The positive class; 1, true and yes are understood.")
-    adverse: bool = _what("flag", None, "The positive class harms the person.")
+    adverse: bool = _what("flag", None, "The positive class, or a higher amount, harms the person.")
+
+    unit: str | None = like("text", "COL", "An id: rows that share it are one person, site or matched set.")
+    segment: str | None = like("text", "COL", "Also audit within each job family, product or site.", of_groups=True)
+    time: str | None = like("text", "COL", "Also audit within each period of these dates.", of_groups=True)
+    date_order: str | None = like(("day", "month"), None, "Which comes first in a date such as 03/04/2026.")
+    challenger: str | None = like("text", "COL", "A second model's decisions or scores.", of_groups=True)
 
     call_rows: str | None = _words("text", "WORDS", "What the rows are: defendants.")
     call_decision: str | None = _words("text", "WORDS", "The positive decision, to follow 'were': rated high risk.")
@@ -63,11 +70,21 @@ class TableOptions(Options):
 
     @property
     def records_decisions(self) -> bool:
-        return bool(self.prediction or self.score)
+        return bool(self.prediction or self.score or self.amount)
+
+    @property
+    def is_continuous(self) -> bool:
+        """Whether what is audited is an amount, or a score that no threshold turns into decisions."""
+        return bool(self.amount) or (bool(self.score) and not self.prediction and self.threshold is None)
 
     @property
     def takes_threshold(self) -> bool:
         return bool(self.score) and not self.prediction
+
+    @property
+    def held_whole(self) -> list[str]:
+        """What is asked for that holds its columns in memory, however large the file. An analysis extends this."""
+        return ["units"] * bool(self.unit)
 
     @property
     def has_twins(self) -> bool:
@@ -81,17 +98,14 @@ class TableOptions(Options):
     def faults(self) -> Iterator[str]:
         if not (self.protected or self.marked("alone")):
             yield "No protected column is chosen. Name the column that holds the groups (--protected)."
-        if not self.protected and self.marked("of_groups"):
+        if not self.protected and (asked := self.marked("of_groups")):
             yield (
-                "Retraining, twins, hiring tables and reference groups are about a protected column. "
-                "Name one (--protected), or leave those out."
+                f"What is asked for with {listing(asked)} is about a protected column. "
+                "Name one (--protected), or leave that out."
             )
         if bool(self.text) + bool(self.features) + (self.vectors is not None) > 1:
             yield "The model has one input. Give only one of text, features and vectors."
-        if self.score and not self.prediction and self.threshold is None:
-            yield f"The score '{self.score}' needs a threshold (--threshold): a score at or above it is positive."
-        if self.threshold is not None and not self.takes_threshold:
-            yield "A threshold turns a score into decisions. Give it with a score column and no prediction column."
+        yield from self._faults_of_decisions()
         if self.has_twins and not self.text:
             yield "Twins are edits of a text. Name the text column."
         if bool(self.twin_text) + self.rule_twins + (self.edited is not None) > 1:
@@ -110,3 +124,31 @@ class TableOptions(Options):
         }.items():
             if both := {self.label, self.prediction}.intersection(names) - {None}:
                 yield f"{listing(both)} cannot be both {role} and an outcome. Give it one of those roles."
+        comparing = {"unit": self.unit, "segment": self.segment, "time": self.time}
+        for role, name in comparing.items():
+            if name and name in (*self.protected, self.prediction, self.score, self.amount):
+                yield f"'{name}' cannot be the {role} and also what is compared. Choose another column (--{role})."
+        if self.time and self.time == self.segment:
+            yield f"'{self.time}' cannot be both the segment and the time. Give it one of those roles."
+        if self.date_order and not self.time:
+            yield "The order of day and month is for a column of dates. Name it (--time), or leave that out."
+
+    def _faults_of_decisions(self) -> Iterator[str]:
+        if self.amount:
+            others = {"prediction", "score", "threshold", "positive", "challenger", "call_decision", "call_outcome"}
+            if clash := [name for name in self.chosen() if name in others | {"text", "features", "vectors"}]:
+                yield (
+                    f"An amount is audited in place of decisions, and {listing(clash)} cannot go with it. "
+                    "Leave out one or the other (--amount)."
+                )
+            if self.amount in (*self.protected, self.label):
+                yield f"'{self.amount}' cannot be the amount and also the true amount or a protected column."
+        elif self.is_continuous and (self.has_input or self.challenger or not self.protected):
+            yield (
+                f"The score '{self.score}' needs a threshold (--threshold) for a model's input or a challenger: a "
+                "score at or above it is positive. Without those, it can be audited as it is."
+            )
+        if self.threshold is not None and not (self.takes_threshold or self.challenger):
+            yield "A threshold turns a score into decisions. Give it with a score column and no prediction column."
+        if self.challenger and self.challenger in (self.prediction or self.score, *self.protected):
+            yield f"'{self.challenger}' is audited already. Name the other model's column (--challenger)."

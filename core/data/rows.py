@@ -1,6 +1,6 @@
 """A table and its roles to typed rows, with an account of those left out."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -11,11 +11,13 @@ from ..errors import InputError, counted, listing
 from ..stats.design import Design
 from . import disk, limits
 from .attributes import JOINER, intersection, read_attribute, references
+from .dates import periods
 from .numbers import numbers
-from .outcomes import read_outcomes
+from .outcomes import Outcomes, read_outcomes
 from .roles import TableOptions
 from .table import Table
-from .values import Categories, categories, fold, texts
+from .units import are_people, read_units
+from .values import Categories, categories, fold, refuse_crowded, spelling_notices, texts
 
 _Options = TypeVar("_Options", bound=TableOptions)
 TRAIN, VALIDATION, TEST = 0, 1, 2
@@ -32,6 +34,9 @@ class Rows:
 
     `kept` marks them in the table. `strangers` holds the decisions, scores and weights of the rows that were left
     out only because no group of theirs is known, which `strange` marks. A scorer gave no decision for the `unanswered`.
+
+    An amount is held as the `score`, with no classes, and the true amount as `truth`. `segments` has the segments and
+    the periods, by their column. The design's units are persons if `by_person`, and otherwise sites or matched sets.
     """
 
     kept: np.ndarray
@@ -48,6 +53,9 @@ class Rows:
     excluded: dict[str, int]
     notices: tuple[str, ...]
     unanswered: int = 0
+    truth: np.ndarray | None = None
+    segments: dict[str, Categories] = field(default_factory=dict)
+    by_person: bool = False
 
     def __len__(self) -> int:
         return len(self.design)
@@ -80,14 +88,19 @@ def resolved(settings: _Options, table: Table) -> _Options:
 def read_rows(table: Table, settings: TableOptions, model_classes: tuple[str, ...] = ()) -> Rows:
     notices = list(table.notices)
     attributes = {name: read_attribute(table, name, settings, notices) for name in settings.protected}
-    outcomes = read_outcomes(table, settings, notices, model_classes)
-    decimal = settings.decimal or table.decimal
-    score = numbers(table.column(settings.score), decimal, settings.missing, printed=True) if settings.score else None
+    outcomes = Outcomes() if settings.amount else read_outcomes(table, settings, notices, model_classes)
+
+    def measured(name: str | None) -> np.ndarray | None:
+        decimal = settings.decimal or table.decimal
+        return numbers(table.column(name), decimal, settings.missing, printed=True) if name else None
+
+    score, truth = measured(settings.score or settings.amount), measured(settings.amount and settings.label)
+    segments = _segments(table, settings, notices)
     weight = _weights(table, settings)
     prediction = outcomes.prediction
     if prediction is None and score is not None and settings.threshold is not None and outcomes.positive is not None:
         prediction = decide(score, settings.threshold, outcomes.positive)
-        notices += _threshold_notices(score, settings.threshold)
+        notices += threshold_notices(score, settings.threshold)
     split = _split(table, settings) if settings.split and settings.has_input else None
 
     # A row is counted once, under the first reason that applies.
@@ -98,6 +111,8 @@ def read_rows(table: Table, settings: TableOptions, model_classes: tuple[str, ..
     )
     if prediction is not None:
         reasons["blank prediction" if settings.prediction else "blank score"] = _unknown(prediction)
+    elif settings.is_continuous:
+        reasons["blank amount" if settings.amount else "blank score"] = disk.mapped(np.isnan, score)
     else:
         if settings.text:
             reasons["blank text"] = texts(table.column(settings.text)) == ""
@@ -141,6 +156,12 @@ def read_rows(table: Table, settings: TableOptions, model_classes: tuple[str, ..
         limits.check(cells, limits.GROUP_CLASS_CELLS, "groups times classes", "Merge groups, or name a positive class.")
     if outcomes.label is not None and (unlabelled := int((_unknown(outcomes.label) & kept).sum())):
         notices.append(f"The label is blank in {counted(unlabelled)}, counted in selection rates but not error rates.")
+    if truth is not None and (unlabelled := int((disk.mapped(np.isnan, truth) & kept).sum())):
+        notices.append(f"The true amount is blank in {counted(unlabelled)}, counted in means but not in errors.")
+    units = read_units(table, kept | strange, settings, notices) if settings.unit else None
+    for name, own in segments.items():
+        if unknown := int((_unknown(own.codes) & kept).sum()):
+            notices.append(f"'{name}' is blank in {counted(unknown)}. They count overall, and in no segment or period.")
 
     def used(values: np.ndarray | None) -> np.ndarray | None:
         return None if values is None else disk.chosen(values, kept)
@@ -149,6 +170,11 @@ def read_rows(table: Table, settings: TableOptions, model_classes: tuple[str, ..
     strangers = pd.DataFrame(
         {name: disk.chosen(values, strange) for name, values in known.items() if values is not None}, copy=False
     )
+    in_use = {name: own.take(kept) for name, own in segments.items()}
+    if by := settings.segment:
+        strangers["segment"] = disk.chosen(segments[by].renamed(segments[by].names, in_use[by].names).codes, strange)
+    if units is not None:
+        strangers["unit"], units = units[strange[kept | strange]], units[kept[kept | strange]]
     weight = disk.chosen(weight, kept) if settings.weight else weight[: int(kept.sum())]
     return Rows(
         kept=kept,
@@ -159,11 +185,14 @@ def read_rows(table: Table, settings: TableOptions, model_classes: tuple[str, ..
         label=used(outcomes.label),
         prediction=used(prediction),
         score=used(score),
-        design=Design(weight, settings.frequency_weights, split=used(split)),
+        design=Design(weight, settings.frequency_weights, units, used(split)),
         strangers=strangers,
         strange=strange if settings.has_input else np.broadcast_to(False, len(kept)),  # Only a scorer needs it.
         excluded=excluded,
         notices=tuple(notices),
+        truth=used(truth),
+        segments=in_use,
+        by_person=units is not None and not settings.frequency_weights and are_people(units, attributes.values()),
     )
 
 
@@ -186,12 +215,28 @@ def _first(table: Table, rows: np.ndarray) -> str:
     return listing(first, quote=False) + (f" and {more:,} more" if more else "")
 
 
-def _threshold_notices(score: np.ndarray, threshold: float) -> list[str]:
+def threshold_notices(score: np.ndarray, threshold: float) -> list[str]:
     ends = [(np.fmin.reduce(part), np.fmax.reduce(part)) for (part,) in disk.blocks(score)]
     low, high = np.fmin.reduce(ends, axis=None), np.fmax.reduce(ends, axis=None)
     if np.isnan(low) or low < threshold <= high:
         return []
     return [f"Scores run from {low:g} to {high:g}, so a threshold of {threshold:g} decides all alike."]
+
+
+def _segments(table: Table, settings: TableOptions, notices: list[str]) -> dict[str, Categories]:
+    found: dict[str, Categories] = {}
+    if name := settings.segment:
+        remedies = "Choose a column with fewer values.", "Give a measurement as a control, and dates as the time."
+        refuse_crowded(table.column(name), limits.SEGMENTS, f"segments in '{name}'", remedies)
+        found[name], merged = categories(table.column(name), settings.missing)
+        notices += spelling_notices(name, merged, "segment")
+    if name := settings.time:
+        found[name] = periods(table.column(name), settings.date_order, settings.missing)
+    for name, own in found.items():
+        limits.check(len(own.names), limits.SEGMENTS, f"segments in '{name}'", "Choose a column with fewer values.")
+        if not own.names:
+            raise InputError(f"The column '{name}' is blank in every row. Choose another as the segment.")
+    return found
 
 
 def _weights(table: Table, settings: TableOptions) -> np.ndarray:

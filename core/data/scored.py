@@ -33,7 +33,8 @@ class Scored:
         actual = disk.mapped(lambda label: label == rows.positive, rows.label)
         score, actual, weight = (disk.chosen(own, known) for own in (rows.score, actual, rows.design.weight))
         attributes = {name: replace(own, codes=disk.chosen(own.codes, known)) for name, own in rows.attributes.items()}
-        return cls(score, actual, Design(weight, rows.design.frequency), attributes)
+        unit = None if rows.design.unit is None else rows.design.unit[known]
+        return cls(score, actual, Design(weight, rows.design.frequency, unit), attributes)
 
     @cached_property
     def cuts(self) -> np.ndarray:

@@ -1,19 +1,43 @@
 """The decisions for some rows, counted block by block: on the disk, or on a cluster, where the table is large."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from ..stats.counts import Counts
 from ..stats.design import Design
+from ..stats.means import Block, Means
 from . import cluster, disk
-from .levels import levels
 from .rows import Rows
 from .values import Categories
+
+
+def cell_blocks(design: Design, groups: Categories, segments: Categories | None, *arrays: Any) -> Iterator[Any]:
+    """Each row's cell, the same rows of each array, and their design. Units need all the rows in one block.
+
+    A cell is a group or, with `segments`, a segment's position times the number of groups plus the group's.
+    """
+    columns = groups.codes, segments and segments.codes, *arrays, design
+    for group, segment, *rest in disk.blocks(*columns) if design.unit is None else [columns]:
+        yield group if segment is None else crossed(segment, group, len(groups.names)), *rest
+
+
+def crossed(outer: np.ndarray, inner: np.ndarray, count: int) -> np.ndarray:
+    return np.where((outer >= 0) & (inner >= 0), outer * count + inner, -1)
+
+
+def cell_means(
+    design: Design, groups: Categories, segments: Categories | None, values: Callable[..., np.ndarray], *arrays: Any
+) -> Means:
+    """Of `values(*arrays)` in each cell, for a function that treats each row by itself."""
+
+    def blocks() -> Iterator[Block]:
+        return ((cell, values(*own), part) for cell, *own, part in cell_blocks(design, groups, segments, *arrays))
+
+    return Means.of(blocks, len(groups.names) * (len(segments.names) if segments else 1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,24 +50,33 @@ class Decided:
     rows: Rows
     prediction: np.ndarray
     cross_fitted: int = 0
+    _within: dict[tuple[str, str], Counts] = field(default_factory=dict, init=False)
 
     @cached_property
     def counts(self) -> dict[str, Counts]:
         """By attribute."""
-        counts = {}
-        for name, groups in self.rows.attributes.items():
-            shape = len(groups.names), len(self.rows.classes)
-            parts = cluster.spread(Counts.of, ((*block, shape) for block in self.blocks(groups)))
-            counts[name] = sum(parts, next(parts))
-        return counts
+        return {name: self._counted(name) for name in self.rows.attributes}
 
-    def blocks(self, groups: Categories) -> Iterator[tuple[np.ndarray, np.ndarray, Any, Design]]:
-        """The groups, decisions, labels and design of each block of rows."""
-        return disk.blocks(groups.codes, self.prediction, self.rows.label, self.rows.design)
+    def counts_within(self, attribute: str, by: str) -> Counts:
+        """By segment and group."""
+        if (attribute, by) not in self._within:
+            self._within[attribute, by] = self._counted(attribute, self.rows.segments[by])
+        return self._within[attribute, by]
 
-    def of_people(self) -> "Decided":
-        """Without sampling weights."""
-        return replace(self, rows=replace(self.rows, design=replace(self.rows.design, weight=self.rows.design.people)))
+    def _counted(self, attribute: str, segments: Categories | None = None) -> Counts:
+        groups = self.rows.attributes[attribute]
+        shape = *([len(segments.names)] if segments else []), len(groups.names), len(self.rows.classes)
+        if self.rows.design.unit is not None:
+            return Counts.of(*next(self.blocks(groups, segments)), shape)
+        parts = cluster.spread(Counts.of, ((*block, shape) for block in self.blocks(groups, segments)))
+        total: Counts = sum(parts, next(parts))
+        return total
+
+    def blocks(
+        self, groups: Categories, segments: Categories | None = None
+    ) -> Iterator[tuple[np.ndarray, np.ndarray, Any, Design]]:
+        """The cells, decisions, labels and design of each block of rows."""
+        return cell_blocks(self.rows.design, groups, segments, self.prediction, self.rows.label)
 
     def unknown(self, attribute: str) -> tuple[np.ndarray, np.ndarray]:
         """For each decision, the people whose group in this attribute is not known, and their weight."""
@@ -57,22 +90,6 @@ class Decided:
         if "prediction" in strangers:
             sums += disk.summed(tally, strangers.prediction.to_numpy(), self._of_strangers)
         return sums[0], sums[1]
-
-    def past_median(self, below: bool) -> "tuple[Decided, float] | None":
-        """Whether each score is above (or below) the median, as a decision; and the median. None with no score.
-
-        The median is that of the whole sample, including the people whose group is not known.
-        """
-        score, strangers = self.rows.score, self.rows.strangers
-        if score is None or disk.mapped(np.isnan, score).all():
-            return None
-        parts = chain(disk.blocks(score, self.rows.design), disk.blocks(strangers.score.to_numpy(), self._of_strangers))
-        values, people = levels((own[~np.isnan(own)], design.people[~np.isnan(own)]) for own, design in parts)
-        reached = disk.running(people)
-        median = float(values[np.searchsorted(reached, [(reached[-1] + 1) // 2, reached[-1] // 2 + 1])].mean())
-        beats = np.less if below else np.greater
-        ahead = disk.mapped(lambda own: np.where(np.isnan(own), -1, beats(own, median)), score)
-        return replace(self, prediction=ahead), median
 
     @property
     def _of_strangers(self) -> Design:

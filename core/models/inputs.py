@@ -15,7 +15,7 @@ from ..stats.design import Design
 from .encoder import Encoder
 from .features import FeatureCode, typed_columns
 from .options import ModelOptions
-from .splits import WIDE, families
+from .splits import WIDE, families, joined_units
 
 _FEWEST_FAMILIES = 50
 
@@ -24,7 +24,8 @@ _FEWEST_FAMILIES = 50
 class Inputs:
     """`rows` are positions in `Rows` and `cells` positions in the table; every other array follows them.
 
-    There are `vectors` (with `texts`, if they came from text) or else `features`. The units of `design` are copies.
+    There are `vectors` (with `texts`, if they came from text) or else `features`. The units of `design` are the
+    user's, joined by any copies.
     """
 
     rows: np.ndarray
@@ -97,4 +98,12 @@ def read_inputs(
             "rows, so the figures describe these inputs only."
         )
         return Inputs(usable, cells, design, vectors, written)
-    return Inputs(usable, cells, replace(design, unit=family), vectors, written)
+    return Inputs(usable, cells, replace(design, unit=_with_copies(design.unit, family, notices)), vectors, written)
+
+
+def _with_copies(units: np.ndarray | None, family: np.ndarray, notices: list[str]) -> np.ndarray:
+    joined = joined_units(family, units)
+    if units is None or np.bincount(joined).max() <= max(len(joined) / 10, np.bincount(units).max()):
+        return joined
+    notices.append("Copies of an input link too many units. Units stay on one side of the split, and copies may not.")
+    return units

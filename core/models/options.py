@@ -72,6 +72,8 @@ class ModelOptions(ScorerOptions):
 
     def faults(self) -> Iterator[str]:
         yield from super().faults()
+        if self.challenger and not self.has_decisions:
+            yield "A challenger is compared with your model. Name its decisions, its score or a scorer (--prediction)."
         if self.has_scorer and self.model is not None:
             yield "Give your model either as the scorer or as the model, and not as both."
         if self.model_classes and not self.has_scorer and self.model is None:
@@ -87,7 +89,7 @@ class ModelOptions(ScorerOptions):
             )
         if not self.has_decisions and not (self.has_input and (self.label or self.model is not None)):
             yield (
-                "There are no decisions to audit. Name their column (--prediction), or a score with its "
-                "threshold, or your model as a scorer, or a label with text or features to train a model on. To audit "
+                "There are no decisions to audit. Name their column (--prediction), or a score, an amount, "
+                "your model as a scorer, or a label with text or features to train a model on. To audit "
                 "the recorded outcomes themselves, give their column as the decisions."
             )

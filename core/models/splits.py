@@ -37,6 +37,24 @@ def families(texts: np.ndarray, twins: np.ndarray | None = None) -> np.ndarray:
     return np.asarray(connected_components(links, directed=False)[1][own])
 
 
+def joined_units(first: np.ndarray, second: np.ndarray | None) -> np.ndarray:
+    """One number for each set of rows that a chain of either kind of unit links."""
+    if second is None:
+        return first
+    start = first.max() + 1
+    links = coo_array((np.ones(len(first)), (first, start + second)), shape=(start + second.max() + 1,) * 2)
+    return np.asarray(connected_components(links, directed=False)[1][first])
+
+
+def with_units(copies: np.ndarray, units: np.ndarray | None) -> np.ndarray:
+    """As `joined_units`. Where chains would link most of the rows, it is the coarser of the two kinds."""
+    joined = joined_units(copies, units)
+    if units is None:
+        return joined
+    coarser = min(copies, units, key=lambda own: len(np.unique(own)))
+    return joined if 2 * len(np.unique(joined)) >= len(np.unique(coarser)) else coarser
+
+
 def dealt(family: np.ndarray, strata: np.ndarray, parts: int, rng: np.random.Generator) -> np.ndarray:
     """A part for each row: families are shuffled within their stratum, then dealt out like cards."""
     _, first, member = np.unique(family, return_index=True, return_inverse=True)
@@ -69,12 +87,12 @@ def given_split(parts: np.ndarray, family: np.ndarray, notices: list[str]) -> Sp
     leaking = (parts != TEST) & np.isin(family, family[parts == TEST])
     if leaking[parts == TRAIN].mean() > 0.5:
         notices.append(
-            "Most training rows repeat the input of a test row, so the test rows are not really held out and the "
+            "Most training rows repeat the input or the unit of a test row, so the test rows are not really held out and the "
             "figures may flatter the model. Leave the split out to have one drawn."
         )
     elif leaking.any():
         notices.append(
-            f"Left out of fitting: {counted(int(leaking.sum()))} with the same input as a test row or its twin."
+            f"Left out of fitting: {counted(int(leaking.sum()))} with the same input as a test row or its twin, or in its unit."
         )
         parts = np.where(leaking, -1, parts)
     return Split(*(np.flatnonzero(parts == code) for code in (TRAIN, VALIDATION, TEST)))

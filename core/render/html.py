@@ -4,7 +4,7 @@ Both reflow to any width, so that no label overlaps and no column is cut off. Al
 """
 
 import base64
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from html import escape
 from importlib.resources import files
 
@@ -46,11 +46,11 @@ def written(block: Block) -> str:
         case Bullets(items):
             return _bullets(items)
         case Listing():
-            return _table(block)
+            return table(block)
         case Beside(parts) | Detail(parts):
             return "".join(map(written, parts))
         case Summary():
-            return _summary(block)
+            return summary(block, _for_python)
         case Forest():
             return _forest(block)
         case Plot() | Heat():
@@ -93,10 +93,11 @@ def the_rest(block: Summary) -> str:
     )
 
 
-def _summary(block: Summary) -> str:
+def summary(block: Summary, worded: Callable[[str], str]) -> str:
+    """`worded` names the setting in a step."""
     parts = [_tag("h3", block.headline), support(block), *(_tag("p", text) for text in block.caveats)]
     parts += [written(block.picture)] if block.picture else []
-    parts += [_tag("h3", "What to do next"), _bullets(_for_python(own.text) for own in block.steps)] * bool(block.steps)
+    parts += [_tag("h3", "What to do next"), _bullets(worded(own.text) for own in block.steps)] * bool(block.steps)
     return "".join([*parts, the_rest(block)])
 
 
@@ -105,9 +106,9 @@ def _cell(cell: object) -> str:
     return "".join(_tag("mark", part) if place % 2 else escape(part) for place, part in enumerate(parts))
 
 
-def _table(block: Listing) -> str:
+def table(block: Listing, most: int = _MOST_ROWS) -> str:
     """In a narrow place, each row becomes a card."""
-    shown = block.shown.head(_MOST_ROWS)
+    shown = block.shown.head(most)
     names = [escape(name) if isinstance(name, str) else "" for name in shown]
     cells = [["" if pd.isna(cell) else cell for cell in row] for row in shown.to_numpy(object).tolist()]
     opens = [
@@ -181,6 +182,6 @@ def _panel(chart: Forest, name: str, rows: list[dict], ticks: np.ndarray) -> str
             f"<div class='eh-line'>{_tag('span', label)}{_tag('span', row.get('text') or full, 'eh-note')}</div>"
             f"<div class='eh-track' title='{full}'>{behind}{drawn}</div>"
         )
-    names = (f"{round(100 * tick, 6) + 0:g}%" if chart.percent else f"{round(tick, 6) + 0:g}" for tick in ticks)
+    names = (f"{round(100 * tick, 6) + 0:g}%" if chart.percent else f"{round(tick, 6) + 0:,.12g}" for tick in ticks)
     axis = "".join(f"<span style='{at(tick)}'>{text}</span>" for tick, text in zip(ticks, names, strict=True))
     return f"<div class='eh-panel'>{''.join(lines)}<div class='eh-axis eh-note'>{axis}</div></div>"

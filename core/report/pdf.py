@@ -9,6 +9,7 @@ import pandas as pd
 from ..analyses import registered
 from ..analyses.base import Audited, Section
 from ..errors import InputError, listing
+from ..render.page import page
 from ..render.pdf import pdf
 from ..results.blocks import Block, Blocks, Bullets, Detail, Listing, Text
 from ..results.figures import metric_name
@@ -25,7 +26,7 @@ _SIGN_OFF = Text("signature", "I have reviewed this report, its data and its lim
 
 @dataclass(frozen=True)
 class Cover:
-    """The keywords of `Audit.to_pdf`."""
+    """The keywords of `Audit.to_pdf` and `Audit.to_hiring_summary`."""
 
     dated: date
     title: str = "Fairness audit"
@@ -33,6 +34,10 @@ class Cover:
     notes: str = ""
     sections: list[str] | None = None
     include_rows: bool = False
+    tool: str = ""
+    distribution_date: date | str = ""
+    data_source: str = ""
+    omission_reason: str = ""
 
     def __post_init__(self) -> None:
         if not isinstance(self.dated, date):
@@ -43,7 +48,7 @@ def possible_sections(audit: Audited) -> list[str]:
     return [key for key, section in SECTIONS.items() if any(name.endswith(section.table) for name in audit.tables)]
 
 
-def render(audit: Audited, cover: Cover) -> bytes:
+def report_blocks(audit: Audited, cover: Cover) -> list[Block]:
     chosen = list(SECTIONS) if cover.sections is None else cover.sections
     if unknown := set(chosen) - set(SECTIONS):
         raise InputError(f"The report has no section {listing(unknown)}. Choose among {listing(SECTIONS, 20)}.")
@@ -57,18 +62,21 @@ def render(audit: Audited, cover: Cover) -> bytes:
     for name, title in _PARTS.items():
         blocks += [Text("part", title), *parts[name]]
     left_out = [SECTIONS[key].title for key in possible_sections(audit) if key not in chosen]
-    return _typeset([*blocks, *limits(audit, left_out)], parts["appendix"], record(audit), cover)
+    return _assembled([*blocks, *limits(audit, left_out)], parts["appendix"], record(audit))
 
 
 def signed(blocks: list[Block], record: list[Block], cover: Cover) -> bytes:
     """Any other blocks as a report: their body, the sign-off, and an appendix that ends in the `record`."""
     body, detail = _apart(blocks)
-    return _typeset([*body, *_notes(cover)], detail, record, cover)
+    return typeset(_assembled([*body, *_notes(cover)], detail, record), cover)
 
 
-def _typeset(body: list[Block], detail: list[Block], record: Iterable[Block], cover: Cover) -> bytes:
-    blocks = [*body, _SIGN_OFF, Text("appendix", "Appendix"), *detail, *_glossary(), *record]
-    return pdf(_tidied(blocks), cover.title, cover.auditor, cover.dated)
+def _assembled(body: list[Block], detail: list[Block], record: Iterable[Block]) -> list[Block]:
+    return _tidied([*body, _SIGN_OFF, Text("appendix", "Appendix"), *detail, *_glossary(), *record])
+
+
+def typeset(blocks: list[Block], cover: Cover, as_html: bool = False) -> bytes:
+    return (page if as_html else pdf)(blocks, cover.title, cover.auditor, cover.dated)
 
 
 def _notes(cover: Cover) -> list[Block]:

@@ -16,14 +16,20 @@ from ..results.figures import whole
 from ..settings import Settings
 from .summary import remarks
 
-_DRAWS = "The figures describe these rows, taken as independent draws. They carry over only to people like them."
+_DRAWS = "The figures describe these {}, taken as independent draws. They carry over only to people like them."
 
 
 def limits(audit: Audited, left_out: list[str]) -> Blocks:
     """`left_out` has the titles of the sections that the auditor dropped."""
     dropped = [f"The auditor left these sections out of the report: {'; '.join(left_out)}."] if left_out else []
     yield Text("part", "Limits")
-    yield Bullets([*(remark.text for remark in remarks(audit, "limit")), _DRAWS, *dropped])
+    yield Bullets(
+        [
+            *(remark.text for remark in remarks(audit, "limit")),
+            _DRAWS.format("units" if audit.outline.units else "rows"),
+            *dropped,
+        ]
+    )
     yield Notices(audit.notices)
 
 

@@ -30,11 +30,11 @@ def _opening(audit: Audited, findings: list[Finding]) -> tuple[str, str, Finding
         return " ".join([*found, "No groups are compared, since no column is protected."]), "", None
     if not (measured := [one for one in findings if one.verdict != NOT_APPLICABLE]):
         return "Nothing could be measured." if findings else "The groups have not been compared yet.", "", None
-    lead = measured[0]
+    lead, yet = measured[0], "".join(f" {text}" for _, text, _ in remarks(audit, "yet"))
     if lead.verdict == FLAGGED:
-        return _framing(lead, measured) + lead.claim, lead.support, lead
+        return _framing(lead, measured) + lead.claim + yet, lead.support, lead
     if lead.verdict == INCONCLUSIVE and not lead.too_few:
-        return f"These rows cannot rule out a gap beyond the tolerance. {lead.claim}", lead.support, lead
+        return f"These rows cannot rule out a gap beyond the tolerance. {lead.claim}{yet}", lead.support, lead
     if not (clear := [one for one in measured if one.verdict == CLEAR]):
         return "There are too few rows to judge any group.", f"For what it is worth: {lead.sentence}", lead
     widest = max(clear, key=lambda one: one.size)
@@ -51,8 +51,8 @@ def _opening(audit: Audited, findings: list[Finding]) -> tuple[str, str, Finding
 
 def _framing(lead: Finding, findings: list[Finding]) -> str:
     """Where true outcomes are known, errors come first, even when only the selection is flagged."""
-    errors = {one.verdict for one in findings if one.metric in ("tpr", "fpr")}
-    if lead.row.get("rate") != "selection_rate" or not errors or FLAGGED in errors:
+    errors = {one.verdict for one in findings if one.metric in ("tpr", "fpr") and not one.within}
+    if lead.row.get("rate") != "selection_rate" or lead.within or not errors or FLAGGED in errors:
         return ""
     state = "are within the tolerance" if errors == {CLEAR} else "show no sure gap"
     return f"Error rates {state}, but the decisions themselves differ. "
@@ -72,8 +72,8 @@ def summary(audit: Audited) -> Summary:
     headline, support, lead = _opening(audit, findings)
     facts = {"Audited": f"{shortened(audit.outline.name)}: {shortened(audit.subject, 200)}", "Rows": account(audit)}
     said: dict[str, list[str]] = {"caveat": [], "unassessed": [], "fix": []}
-    for place, text, name in remarks(audit, "but", "fact", *said):
-        if place == "but":
+    for place, text, name in remarks(audit, "yet", "but", "fact", *said):
+        if place in ("yet", "but"):
             said["caveat"] += [text] * (text[1:] not in headline)
         elif place == "fact":
             facts[name] = f"{facts[name]}; {text}" if name in facts else text
@@ -93,7 +93,7 @@ def summary(audit: Audited) -> Summary:
         _picture(audit, lead),
         said["caveat"],
         _steps(audit),
-        list(_others(findings, lead))[:_OTHERS],
+        list(_others(audit, findings, lead, " ".join(said["caveat"])))[:_OTHERS],
         f"All comparisons: {counts}." if (counts := tally(findings)) else "",
         said["unassessed"],
         facts,
@@ -112,25 +112,27 @@ def _steps(audit: Audited) -> list[Step]:
     return sorted(steps, key=lambda step: step.order)[:_STEPS]
 
 
-def _others(findings: list[Finding], lead: Finding | None) -> Iterator[Finding]:
-    """Those with a sure gap that is not clear, with few of one kind.
+def _others(audit: Audited, findings: list[Finding], lead: Finding | None, said: str) -> Iterator[Finding]:
+    """Those with a sure gap that is not clear and has not been `said`, with few of one kind.
 
     A shift and its way back are one fact, and so are a group and its part in an intersection. Where errors
     are known, selection is background.
     """
-    shown: Counter[tuple[str, str]] = Counter()
+    shown: Counter[object] = Counter()
     has_errors = any(one.metric == "tpr" for one in findings)
+    owners = {one: name for name, result in audit.current.items() for one in result.findings if one.within}
     told: set[tuple[str, object]] = set()
     for one in findings:
         rate = one.row.get("rate", one.metric)
         parts = {(rate, part) for part in str(one.group).split(JOINER)}
-        if len(parts) > 1 and parts & told:
+        if (len(parts) > 1 and parts & told) or one.claim in said:
             continue
         if one.verdict == FLAGGED or (one.verdict == INCONCLUSIVE and one.harm > 0):
             told |= parts if len(parts) == 1 else set()
-            shown[kind := (one.attribute, rate)] += 1
+            shown[kind := owners.get(one, (one.attribute, rate))] += 1
+            is_background = "target" in one.row or (has_errors and rate == "selection_rate")
             if one is not lead and shown[kind] <= (
-                1 if "target" in one.row or (has_errors and rate == "selection_rate") else _OF_A_KIND
+                1 + (lead in owners) if one.within else 1 if is_background else _OF_A_KIND
             ):
                 yield one
 

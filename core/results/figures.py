@@ -32,6 +32,15 @@ METRICS = {
     "edit": "Real edit",
     "name_edit": "Real edit of names",
     "no_answer": "Refusal rate",
+    "mean": "Mean",
+    "median": "Median",
+    "bias": "Mean error",
+    "mae": "Mean size of the error",
+    "calibration": "Calibration",
+    "auc": "AUC",
+    "error_rate": "Error rate",
+    "selection_gap": "Gap in selection rate",
+    "mean_gap": "Gap in the mean",
 }
 ESTIMATORS = {"adjusted": "Adjusted", "paper": "As published", "none": "No change", "observed": "Observed"}
 ESTIMATORS |= {"anchored": "Anchored to real edits", "learned": "Learned from real edits"}
@@ -89,6 +98,14 @@ class Rounding:
 
     def ratio(self, value: float, low: float, high: float) -> str:
         return estimate({"value": value, "low": low, "high": high}, _style(1, self.digits + self.finer + 2))
+
+
+def fitting(low: float, high: float, value: float, sign: str = "") -> Style:
+    """For an amount: to the digit that its interval supports or, if that has no width, to three digits of the value."""
+    step = (high - low) / 3 if high > low else abs(value) / 100
+    digits = min(-math.floor(math.log10(step)), 12) if 0 < step < math.inf else 0
+    style = _style(1, max(digits, 0), sign)
+    return lambda own: style(round(own, digits) if math.isfinite(own) else own)
 
 
 def rounded(people: float) -> int:

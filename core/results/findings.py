@@ -12,7 +12,23 @@ from .figures import VERDICTS, metric_name, shortened
 
 GRAVEST_FIRST = (FLAGGED, INCONCLUSIVE, CLEAR, NOT_APPLICABLE)
 UNMEASURED = "unmeasured"
-COLUMNS = "attribute group reference class metric value low high verdict too_few people size model sentence".split()  # noqa: SIM905
+COLUMNS = [
+    "attribute",
+    "group",
+    "reference",
+    "class",
+    "metric",
+    "value",
+    "low",
+    "high",
+    "verdict",
+    "too_few",
+    "people",
+    "size",
+    "model",
+    "sentence",
+    "within",
+]
 STANDS = {FLAGGED: "surely beyond", CLEAR: "surely within", INCONCLUSIVE: "which may or may not be beyond"}
 _WITHIN_REACH = 15  # Nobody is helped by hearing that a thousand times the rows would settle a verdict.
 
@@ -27,6 +43,8 @@ class Finding:
 
     `precedence` orders findings that have one verdict. After it comes `harm`: how many people the gap amounts to at
     the least or, where its direction is unsure, how far below 0 its interval reaches.
+
+    `within` says where a finding holds that is not about all rows as they are, as in "where job = Sales".
     """
 
     attribute: str
@@ -43,6 +61,7 @@ class Finding:
     precedence: tuple[int, ...] = ()
     harm: float = 0
     too_few: bool = False
+    within: str = ""
 
     @property
     def sentence(self) -> str:
@@ -50,7 +69,8 @@ class Finding:
 
     @property
     def title(self) -> str:
-        return f"{metric_name(self.metric)}, by {shortened(self.attribute)}"
+        parts = metric_name(self.metric), self.attribute and f"by {shortened(self.attribute)}", self.within
+        return ", ".join(filter(None, parts))
 
     @property
     def reading(self) -> str:
@@ -58,7 +78,8 @@ class Finding:
         return "◆ Too few to judge" if self.too_few else VERDICTS[self.verdict]
 
     def record(self) -> dict[str, Any]:
-        return {name: getattr(self, name, self.row.get(name, math.nan)) for name in COLUMNS}
+        figures = {name: getattr(self, name, self.row.get(name, math.nan)) for name in COLUMNS}
+        return figures | {"segment": self.row.get("segment")}
 
 
 def unmeasured(attribute: str, group: str, model: str, sentence: str) -> Finding:

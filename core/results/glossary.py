@@ -18,6 +18,12 @@ MEANINGS = {
     "edit": "How far a model's probability moves when the group is really changed in its input, and nothing else is.",
     "name_edit": "How far a model's probability moves, on average over many names, when only a name changes.",
     "no_answer": "The share of inputs to which the model gave no answer.",
+    "mean": "The average amount in a group.",
+    "bias": "How far the amount lies above or below the true one, on average. It is also called bias.",
+    "mae": "How far the amount is from the true one, on average, in either direction: the mean absolute error.",
+    "calibration": "Whether people with the same score have the outcome equally often, whatever their group.",
+    "auc": "How often someone with the outcome scores above someone without it. 0.5 is chance, and 1 is perfect.",
+    "error_rate": "The share of all decisions that were wrong.",
 }
 TERMS = {
     "Points": "Percentage points: 40% against 25% is a gap of 15 points.",

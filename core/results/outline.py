@@ -19,6 +19,7 @@ class Outline:
     """`groups` has the number of rows in each group of each attribute. With no `positive`, each class is in turn.
 
     `size` is that of `Rows`. `weighted_model` is False for an audit that fitted its model without the weights.
+    `units` counts the user's units, if any, and they are persons if `by_person`.
     """
 
     name: str
@@ -34,6 +35,8 @@ class Outline:
     made: str
     size: float
     weighted_model: bool = True
+    units: int = 0
+    by_person: bool = False
 
     @property
     def account(self) -> dict[str, Any]:
@@ -58,4 +61,6 @@ class Outline:
             versions={name: _version(name) for name in libraries} | {"Python": platform.python_version()},
             made=date.today().isoformat(),
             size=rows.size,
+            units=0 if rows.design.unit is None else int(rows.design.members.max()) + 1,
+            by_person=rows.by_person,
         )

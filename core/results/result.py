@@ -46,11 +46,13 @@ def gathered(parts: Iterable[Mapping[str, pd.DataFrame]], notices: Iterable[str]
 
 
 def stacked(parts: Sequence[dict[str, Any]]) -> pd.DataFrame:
-    """One table from blocks of equal columns, where a single value stands for a whole column of its block."""
-    sizes = [max(np.size(values) for values in part.values()) for part in parts]
+    """One table from blocks of equal columns, where the columns of a block are broadcast against each other."""
+    shapes = [np.broadcast_shapes(*map(np.shape, part.values())) for part in parts]
     return pd.DataFrame(
         {
-            name: np.concatenate([np.broadcast_to(part[name], size) for part, size in zip(parts, sizes, strict=True)])
+            name: np.concatenate(
+                [np.broadcast_to(own[name], to).ravel() for own, to in zip(parts, shapes, strict=True)]
+            )
             for name in parts[0]
         }
     )

@@ -40,10 +40,22 @@ class Words:
 
     @property
     def people(self) -> str:
-        return shortened(self.settings.call_rows or ("rows" if self.settings.text else "people"))
+        return shortened(
+            self.settings.call_rows or ("rows" if self.settings.text or self.outline.by_person else "people")
+        )
 
     def count(self, number: int) -> str:
         return f"{number:,} {'row' if number == 1 else self.people}"
+
+    def place(self, column: str, segment: str) -> str:
+        """As in "job = Sales"."""
+        return _is(column, segment)
+
+    def where(self, column: str, segment: str) -> str:
+        """As in "where job = Sales", or "in 2026 Q4"."""
+        if column == self.settings.time and (len(segment) > 3 or not segment.isdecimal()):
+            return f"{'on' if re.fullmatch('[0-9-]{10}', segment) else 'in the' if segment.startswith('week to') else 'in'} {shortened(segment)}"
+        return f"where {_is(column, segment)}"
 
     def _parts(self, attribute: str, group: str) -> list[tuple[str, str]]:
         """An intersection has a column and a value for each of its parts."""

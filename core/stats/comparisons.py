@@ -6,6 +6,7 @@ limit is the extreme of the limits of all pairs of groups.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -35,15 +36,16 @@ def spread(rate: Rate, z: float, growth: Growth = 1) -> Estimate:
 def impact(rate: Rate, z: float, reference: int | None = None, growth: Growth = 1) -> Estimate:
     """Each group's rate over the reference group's or, with no reference, over the highest."""
     ratios = _against(ratio, 1.0, rate, z, reference, growth)
-    base = highest(rate) if reference is None else reference
+    base = np.broadcast_to(highest(rate) if reference is None else reference, rate.rows.shape[:-1])[..., None]
+    hits, total = (np.take_along_axis(own, base, -1) for own in (rate.hits, rate.total))
     # One division of exact products, and rounding for weights, keep 12/20 over 15/20 at exactly 0.8.
-    value = np.round(divide(rate.hits * rate.total[base], rate.total * rate.hits[base]), 14)
+    value = np.round(divide(rate.hits * total, rate.total * hits), 14)
     undefined = np.where(np.isnan(ratios.value), np.nan, 0) + 0 * value
     return Estimate(value + undefined, ratios.low + undefined, ratios.high + undefined)
 
 
 def _against(
-    compare: Callable[[Estimate, Estimate], Estimate],
+    compare: Callable[..., Estimate],
     same: float,
     rate: Rate,
     z: float,
@@ -53,11 +55,12 @@ def _against(
 ) -> Estimate:
     """Each group's least favourable comparison. With itself it is exactly `same`; a group alone has none."""
     limits = guarded(rate.value, rate.effective * growth, z)
-    rivals = _contenders(rate.value, limits, lower_is_better) if reference is None else np.array([reference])
-    pairs = compare(limits[..., None, :], limits[..., rivals, None])
-    defined = rate.rows > 0
+    rivals = _contenders(rate, limits, lower_is_better) if reference is None else np.array([reference])
+    everyone, defined = np.arange(rate.rows.shape[-1]), rate.rows > 0
+    pairs = compare(limits[..., None, :], limits[..., rivals, None], rate.link(everyone, rivals[:, None]))
+    has_rival = defined[..., rivals] & (defined.sum(-1, keepdims=True) > 1)
     for part in (pairs.value, pairs.low, pairs.high):
-        part[..., np.arange(len(rivals)), rivals] = np.where(defined[rivals] & (defined.sum() > 1), same, np.nan)
+        part[..., np.arange(len(rivals)), rivals] = np.where(has_rival, same, np.nan)
     pick = np.fmax if lower_is_better else np.fmin
     worst = extreme(pairs, pick, axis=-2)
     if reference is not None:
@@ -66,14 +69,15 @@ def _against(
     return Estimate(*(np.where(np.isnan(part), part, pick(part, same)) for part in worst.columns().values()))
 
 
-def _contenders(value: np.ndarray, limits: Estimate, lower_is_better: bool) -> np.ndarray:
+def _contenders(rate: Rate, limits: Estimate, lower_is_better: bool) -> np.ndarray:
     """The groups that can set another's limit, so that many groups need not be compared in all pairs.
 
     A limit of a difference or ratio moves one way with the rival's rate and with one of the rival's own limits. So a
     group that two others outdo in both never sets it: one of the two is always there to be compared with.
     """
-    if len(value) <= _FEW_GROUPS:
-        return np.arange(len(value))
+    value = rate.value
+    if value.ndim > 1 or rate.links is not None or len(value) <= _FEW_GROUPS:
+        return np.arange(value.shape[-1])
     sign = -1 if lower_is_better else 1
     order = np.argsort(-sign * value, kind="stable")
     ends = np.nan_to_num(sign * np.vstack([limits.low, limits.high])[:, order], nan=-2)
@@ -82,17 +86,21 @@ def _contenders(value: np.ndarray, limits: Estimate, lower_is_better: bool) -> n
     return np.asarray(order[np.r_[True, True, (ends[:, 2:] > second[:, :-1]).any(0)]])
 
 
-def highest(rate: Rate) -> int:
+def highest(rate: Rate) -> Any:
     """The group with the highest rate; of several, the largest."""
-    return int(np.lexsort((rate.rows, np.nan_to_num(rate.value, nan=-1)))[-1])
+    return np.lexsort((rate.rows, np.nan_to_num(rate.value, nan=-1))).take(-1, -1)
 
 
-def typical(rate: Rate, lower_is_better: bool, fewest: int) -> int:
-    """The largest of the groups that do at least as well as all of them together. Small ones count only if all are."""
+def typical(rate: Rate, lower_is_better: bool, fewest: int) -> Any:
+    """The largest of the groups that do at least as well as all of them together. Small ones count only if all are.
+
+    The `rate` may be any mean, with its sum as the hits.
+    """
     large = rate.effective >= fewest
-    large = large if large.any() else rate.rows > 0
-    lead = (rate.value - rate.hits[large].sum() / rate.total[large].sum()) * (-1 if lower_is_better else 1)
-    return int(np.lexsort((lead, rate.rows, large & (lead > -1e-12)))[-1])
+    large = np.where(large.any(-1, keepdims=True), large, rate.rows > 0)
+    overall = divide(*((own * large).sum(-1, keepdims=True) for own in (rate.hits, rate.total)))
+    lead = (divide(rate.hits, rate.total) - overall) * (-1 if lower_is_better else 1)
+    return np.lexsort((lead, rate.rows, large & (lead > -1e-12 * np.maximum(np.abs(overall), 1)))).take(-1, -1)
 
 
 def between(
@@ -100,7 +108,7 @@ def between(
 ) -> Estimate:
     """The rate of each `first` group minus, or over, that of its `second`."""
     limits = guarded(rate.value, rate.effective * growth, z)
-    return (ratio if as_ratio else difference)(limits[..., first], limits[..., second])
+    return (ratio if as_ratio else difference)(limits[..., first], limits[..., second], rate.link(first, second))
 
 
 def deciding_pair(
@@ -111,8 +119,9 @@ def deciding_pair(
     If not `firm`, it is the pair whose gap could be the widest.
     """
     limits = guarded(rate.value, rate.effective, z)
-    rivals = _contenders(rate.value, limits, False) if reference is None else np.array([reference])
-    pairs = (ratio if as_ratio else difference)(limits[:, None], limits[None, rivals])
+    rivals = _contenders(rate, limits, False) if reference is None else np.array([reference])
+    links = rate.link(np.arange(len(rate.rows))[:, None], rivals)
+    pairs = (ratio if as_ratio else difference)(limits[:, None], limits[None, rivals], links)
     bound = np.where(np.isnan(pairs.value), np.nan, pairs.high if firm else pairs.low)
     bound[rivals, np.arange(len(rivals))] = np.nan
     lower, higher = np.unravel_index(np.nan_to_num(bound, nan=np.inf).argmin(), bound.shape)
@@ -133,12 +142,12 @@ class Judged:
     growth: np.ndarray
 
 
-def judge(at: Callable[[Growth], Estimate], lowest: float, highest: float) -> Judged:
+def judge(at: Callable[[Growth], Estimate], lowest: float, highest: float, settle: bool = True) -> Judged:
     """Judge the estimate `at(1)` against a tolerated range; `at(g)` is the same from g times the rows."""
     estimate = at(1)
     verdict = verdict_within(estimate, lowest, highest)
     growth = np.full(verdict.shape, np.nan)
-    if (unsettled := verdict == INCONCLUSIVE).any():
+    if settle and (unsettled := verdict == INCONCLUSIVE).any():
         settled = verdict_within(at(_GROWTH[:, None]), lowest, highest) != INCONCLUSIVE
         growth = np.where(unsettled & settled.any(0), _GROWTH[settled.argmax(0)], np.nan)
     return Judged(estimate, verdict, growth)

@@ -1,6 +1,7 @@
 """The sampling design: how much each row counts, which rows are one draw, and which part of the split each is in."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -58,12 +59,12 @@ class Design:
     @property
     def size(self) -> float:
         """How many independent draws these rows are worth, if those of a unit say the same thing (Kish)."""
-        return _kish(self._by_unit(self.weight))
+        return _kish(self.by_unit(self.weight))
 
     @property
     def distinct(self) -> float:
         """As `size`, if each unit had just one of its rows."""
-        return _kish(self._by_unit(self.weight) / self._by_unit(np.ones(len(self))))
+        return _kish(self.by_unit(self.weight) / self.by_unit(np.ones(len(self))))
 
     def mean(self, values: np.ndarray) -> np.ndarray:
         """Over the rows: the only axis, or the last but one. With no rows, it is undefined."""
@@ -71,8 +72,12 @@ class Design:
 
     def error(self, values: np.ndarray) -> np.ndarray:
         """The standard error of `mean`."""
-        sums = self._by_unit(((values - self.mean(values)).T * self.weight).T)
+        sums = self.by_unit(((values - self.mean(values)).T * self.weight).T)
         return divide(np.sqrt(np.square(sums).sum(0) * divide(len(sums), len(sums) - 1)), self.weight.sum())
+
+    def drawn(self, errors: np.ndarray) -> np.ndarray:
+        """What each row adds to an estimate's error, as terms whose squares add up to its variance."""
+        return errors / np.sqrt(self.people) if self.unit is None else self.by_unit(errors)
 
     def share(self, hits: np.ndarray) -> Estimate:
         within = self.weight @ hits
@@ -82,13 +87,19 @@ class Design:
         """How often two columns of classes would be equal if they were unrelated."""
         return float(sum(self.mean(first == own) * self.mean(second == own) for own in np.unique(second)))
 
-    def _by_unit(self, values: np.ndarray) -> np.ndarray:
+    def by_unit(self, values: np.ndarray) -> np.ndarray:
         if self.unit is None:
             return values
-        units, member = np.unique(self.unit, return_inverse=True)
-        sums = np.zeros((len(units), *values.shape[1:]))
-        np.add.at(sums, member, values)
+        if values.ndim == 1:
+            return np.bincount(self.members, values)
+        sums = np.zeros((self.members.max(initial=-1) + 1, *values.shape[1:]))
+        np.add.at(sums, self.members, values)
         return sums
+
+    @cached_property
+    def members(self) -> np.ndarray:
+        """Each row's position in what `by_unit` gives."""
+        return np.unique(self.units, return_inverse=True)[1]
 
 
 def _kish(weights: np.ndarray) -> float:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 from scipy.optimize import brentq
-from scipy.special import betaincinv, ndtr, ndtri
+from scipy.special import betaincinv, ndtr, ndtri, stdtrit
 
 Z95 = float(ndtri(0.975))
 FLAGGED, CLEAR, INCONCLUSIVE, NOT_APPLICABLE = "flagged", "clear", "inconclusive", "not_applicable"
@@ -47,9 +47,25 @@ def divide(top: np.ndarray | float, bottom: np.ndarray | float) -> np.ndarray:
     return np.asarray(top / np.where(np.equal(bottom, 0), np.nan, bottom))
 
 
-def critical(comparisons: int) -> float:
+def critical(comparisons: float) -> float:
     """The normal quantile at which that many two-sided intervals all hold with probability 95% (Bonferroni)."""
     return float(-ndtri(0.025 / max(comparisons, 1)))
+
+
+def student(z: float, freedom: np.ndarray | float) -> np.ndarray:
+    """Student's quantile with the same tail as the normal quantile z."""
+    return np.where(np.isinf(freedom), z, -stdtrit(np.clip(freedom, 1, 1e9), ndtr(-z)))
+
+
+def around(value: float, variance: float, third: float | None, z: float, freedom: float) -> Estimate:
+    """Student's interval. For an amount, whose tails may be long, `third` is the estimate's third cumulant.
+
+    The limit on the long tail's side then moves out by Cornish and Fisher's term. Few draws seldom show the whole
+    tail, so that term counts double, and the variance has half its degrees of freedom.
+    """
+    half = student(z, freedom if third is None else max(freedom / 2, min(freedom, 4))) * np.sqrt(variance)
+    tail = third / variance * (2 * z * z + 1) / 3 if third and variance > 0 else 0
+    return Estimate(*np.array([value, value - half + min(tail, 0), value + half + max(tail, 0)]))
 
 
 def wilson(rate: np.ndarray, size: np.ndarray | float, z: float = Z95) -> Estimate:
@@ -76,27 +92,40 @@ def guarded(rate: np.ndarray, size: np.ndarray, z: float) -> Estimate:
     return Estimate(rate, low, high)
 
 
-def difference(a: Estimate, b: Estimate) -> Estimate:
-    """Newcombe's hybrid score interval for a - b."""
+def difference(a: Estimate, b: Estimate, link: np.ndarray | float = 0.0) -> Estimate:
+    """Newcombe's hybrid score interval for a - b, where `link` is their correlation."""
+
+    def half(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        return np.asarray(np.sqrt(np.maximum(first**2 + second**2 - 2 * link * first * second, 0)))
+
     value = a.value - b.value
-    below = np.sqrt((a.value - a.low) ** 2 + (b.high - b.value) ** 2)
-    above = np.sqrt((a.high - a.value) ** 2 + (b.value - b.low) ** 2)
+    below, above = half(a.value - a.low, b.high - b.value), half(a.high - a.value, b.value - b.low)
     return Estimate(value, value - below, value + above)
 
 
-def ratio(a: Estimate, b: Estimate) -> Estimate:
+def ratio(a: Estimate, b: Estimate, link: np.ndarray | float = 0.0) -> Estimate:
     """The ratios t for which the hybrid score interval of a - t·b holds 0 (Donner and Zou's MOVER-R).
 
     Where b is 0 the value is undefined and the upper limit is infinite.
     """
 
     def lower(a: Estimate, b: Estimate) -> np.ndarray:
-        product, constant = a.value * b.value, a.low * (2 * a.value - a.low)
+        product = a.value * b.value - link * (a.value - a.low) * (b.high - b.value)
+        constant = a.low * (2 * a.value - a.low)
         root = np.sqrt(np.maximum(product**2 - constant * b.high * (2 * b.value - b.high), 0))
         return np.where(constant == 0, 0 * product, divide(constant, product + root))
 
     with np.errstate(divide="ignore"):
         return Estimate(divide(a.value, b.value), lower(a, b), 1 / lower(b, a))
+
+
+def gap_and_ratio(rates: np.ndarray, covariance: np.ndarray, t: float) -> tuple[Estimate, Estimate]:
+    """Of two rates that are about normal: the first minus the second, and over it (Fieller)."""
+    error = np.sqrt(np.diag(covariance))
+    link = float(np.nan_to_num(divide(covariance[0, 1], error.prod())))
+    both = Estimate(rates, rates - t * error, rates + t * error)
+    positive = Estimate(*np.maximum([both.value, both.low, both.high], 0))
+    return difference(both[0], both[1], link), ratio(positive[0], positive[1], link)
 
 
 def verdict_within(estimate: Estimate, lowest: float, highest: float) -> np.ndarray:

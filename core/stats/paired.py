@@ -1,16 +1,16 @@
 """Sums and differences of means over the same rows, such as one model's accuracy minus another's."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from .design import Design
-from .intervals import Z95, Estimate, divide
+from .intervals import Z95, Estimate, around, divide
 
 
 @dataclass(frozen=True, eq=False)
 class Mean:
-    """`influence` is what each row adds to its error, so rows on which two models agree cancel in their difference.
+    """`influence` is what each draw adds to its error, so rows on which two models agree cancel in their difference.
 
     `slack` is the variance of half a row more that differs. It gives an interval width where none of these does.
     """
@@ -18,23 +18,29 @@ class Mean:
     value: float
     influence: np.ndarray
     slack: float
+    freedom: float = np.inf
 
     @classmethod
     def of(cls, values: np.ndarray, design: Design, rows: np.ndarray) -> "Mean":
         """Over the marked `rows`. With none, it is undefined."""
         share = divide(design.weight * rows, design.weight @ rows)
         value = float(share @ values)
-        return cls(value, share * (values - value), float(share @ share) ** 2 / 2)
+        freedom = np.inf if design.unit is None else design[rows].size - 1
+        return cls(value, design.drawn(share * (values - value)), float(share @ share) ** 2 / 2, freedom)
 
     def __add__(self, other: "Mean") -> "Mean":
-        return Mean(self.value + other.value, self.influence + other.influence, self.slack + other.slack)
+        freedom = min(self.freedom, other.freedom)
+        return Mean(self.value + other.value, self.influence + other.influence, self.slack + other.slack, freedom)
 
     def __sub__(self, other: "Mean") -> "Mean":
         return self + other * -1
 
     def __mul__(self, factor: float) -> "Mean":
-        return Mean(self.value * factor, self.influence * factor, self.slack * factor**2)
+        return replace(self, value=self.value * factor, influence=self.influence * factor, slack=self.slack * factor**2)
 
-    def estimate(self, z: float = Z95) -> Estimate:
-        half = z * np.sqrt(self.influence @ self.influence + self.slack)
-        return Estimate(*np.array([self.value, self.value - half, self.value + half]))
+    @property
+    def variance(self) -> float:
+        return float(self.influence @ self.influence + self.slack)
+
+    def estimate(self, z: float = Z95, skewed: bool = False) -> Estimate:
+        return around(self.value, self.variance, float((self.influence**3).sum()) if skewed else None, z, self.freedom)

@@ -12,9 +12,10 @@ import evenhand
 from evenhand.analyses.counterfactuals import pair_blocks
 from evenhand.analyses.counterfactuals.fidelity_blocks import fidelity_blocks
 from evenhand.analyses.counterfactuals.shift_blocks import opening_blocks
-from evenhand.analyses.groups.blocks import hiring_blocks, score_blocks
+from evenhand.analyses.groups.blocks import hiring_blocks
 from evenhand.analyses.groups.rate_blocks import rate_blocks
 from evenhand.analyses.groups.trend_blocks import trend_blocks
+from evenhand.analyses.scores.blocks import score_blocks
 from evenhand.examples import EXAMPLES
 from evenhand.render.terminal import plain
 from evenhand.report.summary import brief, summary

@@ -18,6 +18,7 @@ from .groups import group_changes
 from .matching import differing_settings, likely_matches, lone_groups, name_key, renaming
 
 _KEYS = ["attribute", "class", "metric", "source", "target"]
+_NOT_FOLLOWED = (UNMEASURED, "no_answer", "precision", "accuracy", "calibration", "auc")
 SHIFTS = ("shift", *METRICS.values())
 
 Key = Callable[[object], str]
@@ -39,6 +40,8 @@ class Changes:
 
 def changes_between(before: Audited, after: Audited, match: Mapping[str, str], now: str) -> Changes:
     """`match` gives the later name of a protected column that was renamed."""
+    if continuous := [own.subject for own in (before, after) if own.settings.is_continuous]:
+        raise InputError(f"Two audits are compared by their decisions, and there are none in {continuous[0]}.")
     key, settings = renaming(before, after, match), differing_settings(before, after)
     offers = [
         f"If '{old}' is now called '{new}', match them (--match {old}={new})."
@@ -116,7 +119,8 @@ def _is_reversed(both: pd.DataFrame, old: Estimate, new: Estimate) -> np.ndarray
 
 def _side(audit: Audited, name: str, key: Key) -> pd.DataFrame:
     ends = ["lowest_group", "highest_group"]
-    findings = criteria(audit).loc[lambda own: ~own.metric.isin([UNMEASURED, "no_answer", "precision", "accuracy"])]
+    findings = criteria(audit).loc[lambda own: ~own.metric.isin(_NOT_FOLLOWED)]
+    findings = findings[findings.within.fillna("") == ""] if "within" in findings else findings
     if "edits" in audit.tables:  # Every move, since the one that harms may be another in each audit.
         edits = audit.edits[
             (audit.edits.kind != "twins") & (audit.edits["class"] == (audit.outline.positive or audit.edits["class"]))

@@ -11,7 +11,7 @@ from ...data.table import Table
 from ...data.values import Categories, categories
 from ...errors import counted
 from ...models.model import Model
-from ...models.splits import HELD_OUT, dealt
+from ...models.splits import HELD_OUT, dealt, joined_units
 from .columns import read_edited
 from .options import ConceptOptions
 
@@ -26,7 +26,7 @@ def split_by_sets(table: Table, rows: Rows, settings: ConceptOptions) -> Rows:
     """With edits and no split, hold out whole sets: an edit is too like its original to be tested on."""
     if not settings.edit_set or rows.design.split is not None:
         return rows
-    sets = edit_sets(table, settings)[rows.kept]
+    sets = joined_units(edit_sets(table, settings)[rows.kept], rows.design.unit)
     held = dealt(sets, np.zeros_like(sets), 10, np.random.default_rng(settings.seed)) < 10 * HELD_OUT
     return replace(rows, design=replace(rows.design, split=np.where(held, TEST, TRAIN)))
 

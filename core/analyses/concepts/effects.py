@@ -12,6 +12,7 @@ from ...errors import InputError, listing
 from ...models.evidence import Evidence
 from ...models.features import typed_columns
 from ...models.model import Model
+from ...models.splits import joined_units
 from ...progress import Progress, silent, within
 from ...results.result import Result, gathered
 from ...stats.design import Design
@@ -136,7 +137,9 @@ def concept_effects(evidence: Evidence, progress: Progress) -> ConceptEffects:
         notices += covariate_notices(interventions[name])
     design, pairs = model.design, pd.DataFrame(columns=["concept", "original", "edit", "source", "target"])
     if settings.edit_set:
-        design = replace(design, unit=edit_sets(table, settings)[cells])
+        design = replace(
+            design, unit=joined_units(edit_sets(table, settings)[cells], design.unit if settings.unit else None)
+        )
         pairs = edit_pairs(table, model, concepts, settings, notices)
     effects = ConceptEffects(
         model, Outcomes.of(rows, model), table.frame.index.to_numpy()[cells], design, interventions, pairs

@@ -1,11 +1,14 @@
 """The model that is explained, its counterfactuals, and what they add to every report."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 
-from ...errors import Notice
+from ...data.rows import Rows
+from ...data.table import Table
+from ...errors import Notice, listing
 from ...models.evidence import Evidence
 from ...models.model import TooFewRows
 from ...progress import Progress
@@ -14,7 +17,7 @@ from ...results.findings import ranked
 from ...results.result import Result, gathered
 from ...results.words import joined
 from ...stats.intervals import FLAGGED
-from ..base import GROUPS, INPUT, LABEL, Analysis, Audited, Need, Remark, Section, by_attribute
+from ..base import DECISIONS, GROUPS, INPUT, LABEL, Analysis, Audited, Need, Remark, Section, by_attribute
 from ..groups.analysis import after_decisions
 from .fidelity_blocks import fidelity_blocks
 from .findings import shift_findings
@@ -55,6 +58,8 @@ def _observed(evidence: Evidence, *_: object) -> Result:
 def _remarks(audit: Audited) -> Iterator[Remark]:
     settings, tables = audit.settings, audit.tables
     yield from (Remark("unassessed", reason) for reason in _unassessed(audit) if settings.protected)
+    if settings.adjust_for and not settings.has_input:
+        yield Remark("caveat", _not_adjusted(settings))
     if "shifts" in tables:
         yield Remark("fact", f"shifts up to {100 * settings.shift_tolerance:g} points", "Tolerances")
         if warning := audit.model.warning.iloc[0]:
@@ -72,6 +77,8 @@ def _remarks(audit: Audited) -> Iterator[Remark]:
 
 
 def _unassessed(audit: Audited) -> Iterator[str]:
+    if audit.settings.is_continuous:
+        return
     if not audit.settings.wants_counterfactuals:
         why = "these analyses were not asked for" if audit.settings.has_input else "the model's input was not given"
         yield f"Why groups differ (counterfactuals, proxies): {why}."
@@ -104,6 +111,24 @@ def _on_fit(run: Callable[[Counterfactuals, Progress], Result], **details: Any) 
     return Analysis(lambda evidence, _, step: run(evidence.fitted(counterfactuals, step), step), **details)
 
 
+def _say_unused(table: Table, rows: Rows, settings: Any) -> Rows:
+    """Settings of a model's input and of its counterfactuals, in an audit that has none."""
+    chosen, notices = settings.chosen(), []
+    of_a_model = ("split", "direction", "erasure", "stochastic", "shift_tolerance", "encoder", "pooling", "head")
+    if not settings.has_input and (unused := [name for name in of_a_model if name in chosen]):
+        notices.append(f"No text, features or vectors are named, so these settings had no effect: {listing(unused)}.")
+    if settings.adjust_for and not settings.has_input:
+        notices.append(Notice(_not_adjusted(settings), "control"))
+    return replace(rows, notices=(*rows.notices, *notices))
+
+
+def _not_adjusted(settings: Any) -> str:
+    return (
+        f"Nothing was adjusted for {listing(settings.adjust_for)}: that setting is for counterfactuals, which need the "
+        "model's input. To compare people who are alike in it, give it as a control."
+    )
+
+
 _RUNS_MODEL = Need(lambda audit: audit.settings.wants_model, "This audit has no use for a model.")
 _ASKED = Need(
     lambda audit: audit.settings.wants_counterfactuals, "This audit skips the counterfactuals. Run it again with them."
@@ -121,6 +146,7 @@ ANALYSES = {
         (INPUT, _RUNS_MODEL),
         lambda settings: ["scorer"] * settings.has_scorer,
         options=("model", "encoder", "pooling", "head"),
+        prepare=_say_unused,
     ),
     "shifts": _on_fit(
         lambda fitted, _: fitted.result,
@@ -133,7 +159,7 @@ ANALYSES = {
         steps=_steps,
         picture=picture,
     ),
-    "observed": Analysis(_observed, (GROUPS, LABEL, _UNFITTED), after_decisions),
+    "observed": Analysis(_observed, (GROUPS, DECISIONS, LABEL, _UNFITTED), after_decisions),
     "geometry": _on_fit(lambda fitted, _: fitted.geometry()),
     "probes": _on_fit(Counterfactuals.probes),
     "umap": _on_fit(Counterfactuals.maps, optional=True),

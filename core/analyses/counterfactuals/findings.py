@@ -11,9 +11,10 @@ from ...results.figures import percent
 from ...results.findings import STANDS, Finding, settling
 from ...results.result import Result
 from ...stats.intervals import INCONCLUSIVE
+from ..against import FEW
 from ..base import Audited
 from ..edits.findings import is_edited, shift_text
-from ..groups.contrasts import FEW, omitted_groups
+from ..groups.contrasts import omitted_groups
 
 _UNLIKE = "The edited ones are unlike the rest, so it may be off: edit a worksheet of random rows instead."
 

@@ -24,6 +24,7 @@ def observed_pairs(attribute: str, decided: Decided) -> pd.DataFrame:
     groups, classes = decided.rows.attributes[attribute], decided.rows.classes
     shape = len(groups.names), len(classes), len(classes)
     cells = pd.concat(_cells(*block, shape) for block in decided.blocks(groups)).groupby(_KEYS, as_index=False).sum()
+    cells["squares"] *= decided.counts[attribute].inflation[cells.source, cells.true]
 
     def summed(*keys: str) -> pd.DataFrame:
         return cells.groupby(list(keys))[["rows", "weight", "squares"]].transform("sum")

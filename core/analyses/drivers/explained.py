@@ -17,8 +17,8 @@ from ...stats.comparisons import typical
 from ...stats.counts import Counts
 from ...stats.intervals import Estimate
 from ...stats.paired import Mean
+from ..against import FEW
 from ..edits.plan import edit_plan, has_edits
-from ..groups.contrasts import FEW
 from .walks import FEWEST, MOST_GROUPS, Walks, shares
 
 UNEXPLAINED = "(unexplained)"

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ...models.scorer import Answers
+from ...models.splits import with_units
 from ...stats.crossed import FEWEST_NAMES, crossed_mean, crossed_share
 from ...stats.design import Design
 from ...stats.intervals import CLEAR, INCONCLUSIVE, Estimate, verdict_within
@@ -43,7 +44,7 @@ class Answered:
 
     def _design(self, inputs: np.ndarray) -> Design:
         unit = self.trial.copies if self.has_few_wordings else self.trial.wording
-        return replace(self.design, unit=unit)[inputs // len(self.trial.versions)]
+        return replace(self.design, unit=with_units(unit, self.design.unit))[inputs // len(self.trial.versions)]
 
     def _drawn(self, *sides: np.ndarray) -> list[np.ndarray]:
         """The names on each side. Counterparts always go together, so they are one sample or, if few, no sample."""

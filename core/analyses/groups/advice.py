@@ -9,8 +9,9 @@ from ...results.findings import UNMEASURED, Finding, ranked
 from ...results.result import select
 from ...results.words import joined
 from ...stats.intervals import FLAGGED, INCONCLUSIVE, NOT_APPLICABLE
+from ..against import FEW
 from ..base import Audited, Remark
-from .contrasts import FEW, omitted_groups
+from .contrasts import omitted_groups
 
 _METHODS = [
     "Each group is compared with a reference: the auditor's or else, for each rate, the largest of the groups that do "
@@ -21,6 +22,10 @@ _METHODS = [
     "Intervals of gaps and ratios hold together for all pairs of groups, classes and rates of one attribute "
     "(Bonferroni). Each attribute is judged on its own.",
 ]
+_UNITS = (
+    "Rows that share a unit are one draw. Intervals are cluster-robust, with Student's t for the number of units, and "
+    "groups that share units are compared in pairs. A unit stays on one side of every split."
+)
 _LIMITS = [
     "A verdict compares an interval with a tolerance that the auditor chose. It is not a legal conclusion.",
     "Selection rates can differ because outcomes do, and error rates are only as good as the labels. Where outcomes "
@@ -31,6 +36,10 @@ _LIMITS = [
 def remarks(audit: Audited) -> Iterator[Remark]:
     settings, outline, words = audit.settings, audit.outline, audit.words
     yield Remark("fact", listing(outline.groups, 5, quote=False) or "none", "Protected")
+    if outline.units:
+        what = "people" if outline.by_person else "sites or matched sets"
+        yield Remark("fact", f"they belong to {outline.units:,} {what}, by '{shortened(settings.unit)}'", "Rows")
+        yield Remark("method", _UNITS)
     if "gaps" not in audit.tables:
         if not (settings.protected or audit.verdicts):
             yield Remark("unassessed", "Whether groups are treated differently: no column is protected.")
@@ -47,9 +56,6 @@ def remarks(audit: Audited) -> Iterator[Remark]:
     yield from (Remark("caveat", text) for text in (*_left_aside(audit), *_hiring(audit)))
     if not settings.label:
         yield Remark("unassessed", "Whether one group suffers more errors: the table has no true outcomes.")
-    if settings.score or "auc" in audit.tables:
-        why = "its calibration is drawn, and gets no verdict" if settings.label else "that takes true outcomes"
-        yield Remark("unassessed", f"Whether the score means the same in each group: {why}.")
     yield from (Remark("method", text) for text in _METHODS)
     yield from (Remark("limit", text) for text in _LIMITS)
 
@@ -81,8 +87,8 @@ def _left_aside(audit: Audited) -> Iterator[str]:
 
 def _hiring(audit: Audited) -> Iterator[str]:
     """Those tables have a reference of their own, so their lowest ratio may not be a finding's."""
-    if "hiring" in audit.tables and audit.outline.positive:
-        rows = select(audit.hiring, basis="selection", attribute=next(iter(audit.verdicts)).attribute)
+    if "hiring" in audit.tables and audit.outline.positive and _found(audit):
+        rows = select(audit.hiring, basis="selection", attribute=_found(audit)[0].attribute)
         if len(rows := rows.dropna(subset="impact_ratio").sort_values("impact_ratio", kind="stable")) > 1:
             low, high = (audit.words.name(row.attribute, row.group) for row in (rows.iloc[0], rows.iloc[-1]))
             yield (
@@ -103,7 +109,7 @@ def steps(audit: Audited) -> Iterator[Step]:
         if not settings.has_input:
             text = "Name the columns or the text that the decision rests on, to learn why the groups differ."
             yield Step("Find out why", Notice(text, "features"), "data", 1)
-        if settings.threshold is not None:
+        if settings.threshold is not None and settings.takes_threshold:
             text = f"Try a threshold other than {settings.threshold:g}: the gap may be narrower there."
             yield Step("Try another threshold", Notice(text, "threshold"), "threshold", 4)
     thin = [(one.attribute, one.group) for one in found if one.verdict == INCONCLUSIVE and not one.too_few]

@@ -1,15 +1,13 @@
 """The group analyses."""
 
-from ...results.result import Result
-from ..base import GROUPS, LABEL, Analysis, Need, Section, by_attribute
+from ..base import DECISIONS, GROUPS, LABEL, Analysis, Section, by_attribute
 from . import advice
-from .blocks import hiring_blocks, score_blocks
+from .blocks import hiring_blocks
 from .disparities import disparities, trends
 from .findings import group_findings
 from .hiring import hiring
 from .options import GroupOptions
 from .rate_blocks import attribute_blocks, picture
-from .scores import calibration
 from .trend_blocks import surest_trend
 
 
@@ -20,7 +18,7 @@ def after_decisions(settings: GroupOptions) -> list[str]:
 ANALYSES = {
     "groups": Analysis(
         lambda evidence, settings, progress: disparities(evidence.decided, settings, progress),
-        (GROUPS,),
+        (GROUPS, DECISIONS),
         after_decisions,
         ("ratio_tolerance", "gap_tolerance"),
         findings=group_findings,
@@ -30,25 +28,16 @@ ANALYSES = {
         picture=picture,
     ),
     "hiring": Analysis(
-        lambda evidence, settings, _: hiring(evidence.decided, settings),
+        lambda evidence, settings, _: hiring(evidence, settings),
         (GROUPS,),
         after_decisions,
         ("omit_small_groups",),
         optional=True,
         sections={"hiring": Section("Hiring tables", "hiring", lambda audit, _: hiring_blocks(audit))},
     ),
-    "scores": Analysis(
-        lambda evidence, *_: Result() if evidence.rows.score is None else calibration(evidence.rows),
-        (
-            GROUPS,
-            Need(lambda audit: audit.settings.score or audit.settings.has_scorer, "This needs a score column."),
-            LABEL,
-        ),
-        sections={"scores": Section("Calibration and ROC", "auc", by_attribute("auc", score_blocks), "appendix")},
-    ),
     "trend": Analysis(
         lambda evidence, settings, _: trends(evidence.decided, settings.seed),
-        (GROUPS, LABEL),
+        (GROUPS, DECISIONS, LABEL),
         after_decisions,
         sections={
             "trend": Section("TPR gap against group share", "tpr_trend", by_attribute("tpr_trend", surest_trend))

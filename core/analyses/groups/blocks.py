@@ -1,16 +1,14 @@
-"""The blocks of scores and of the hiring tables."""
+"""The blocks of the hiring tables, and the range of thresholds to try."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
 
-from ...results.blocks import Beside, Blocks, Listing, Text
-from ...results.charts import Plot, Series
-from ...results.figures import METRICS, decimal, estimates, percent, whole
+from ...results.blocks import Blocks, Listing, Text
+from ...results.figures import decimal, estimates, percent, whole
 from ...results.result import select
 from ..base import Audited
-from .rate_blocks import group_marks, largest_groups
 
 _HIRING_NOTE = (
     "These tables have the form that New York City's Local Law 144 asks for, with ratios against the highest rate. "
@@ -18,42 +16,35 @@ _HIRING_NOTE = (
 )
 
 
-def score_blocks(audit: Audited, attribute: str, drawn: Sequence[str] | None = None) -> Blocks:
-    drawn, auc = largest_groups(audit, attribute) if drawn is None else drawn, select(audit.auc, attribute=attribute)
-    bins, curves, tables = [], [], audit.tables
-    for group, mark in (own for own in group_marks(audit, attribute).items() if own[0] in drawn):
-        name = audit.words.name(attribute, group)
-        if len(rows := select(tables["calibration"], attribute=attribute, group=group)):
-            bins.append(Series(name, "joined", rows.score, rows.value, mark, rows.low, rows.high))
-        if "roc" in tables and len(rows := select(tables["roc"], attribute=attribute, group=group)):
-            curves.append(Series(name, "line", rows.fpr, rows.tpr, mark))
-    chance = Series("", "dashes", [0, 1], [0, 1])
-    calibration = Plot(
-        "Calibration: does a score mean the same in each group?", "Score", "Share truly positive", bins, "y"
-    )
-    roc = Plot("ROC: how well the score ranks each group", METRICS["fpr"], METRICS["tpr"], [chance, *curves], "xy")
-    yield Beside([chart for chart, series in ((calibration, bins), (roc, curves)) if series])
-    shown = {"Group": auc.group, "Rows": auc.n.map(whole), "Area under the ROC curve": estimates(auc, decimal)}
-    caption = f"The charts draw {len(drawn)} of the groups; this table has all." if len(drawn) < len(auc) else ""
-    yield Listing("auc", pd.DataFrame(shown), auc, caption)
-
-
-def hiring_blocks(audit: Audited, class_: str | None = None) -> Blocks:
-    yield Text("note", _HIRING_NOTE)
-    tables, adverse = audit.hiring.groupby(["basis", "class", "attribute"], sort=False), audit.settings.adverse
-    for number, ((basis, name, attribute), rows) in enumerate(tables, 1):
-        if basis == "scoring":
-            what, count, rate = f"Scoring rates ({name})", "Past the median", "Scoring rate"
-        elif class_ in (None, name):
-            what = f"Rates of {'not ' * adverse}{audit.words.being(name)},"
-            count, rate = "Spared" if adverse else "Selected", "Selection rate"
+def hiring_tables(audit: Audited, rows: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame, pd.DataFrame]]:
+    """For each table among these rows: its caption, its counts under the law's headings, and its own rows."""
+    adverse, by = audit.settings.adverse, audit.settings.segment
+    for _, own in rows.groupby(
+        [name for name in ("segment", "basis", "class", "attribute") if name in rows], sort=False
+    ):
+        first = own.iloc[0]
+        if first.basis == "scoring":
+            what, count = f"Scoring rates ({first['class']})", "Past the median"
         else:
-            continue
-        shown = {"Category": rows.group, "Applicants": rows.applicants.map(whole), count: rows.selected.map(whole)}
-        shown[rate] = estimates(rows, percent, "rate")
-        shown["Impact ratio"] = np.where(rows.omitted, "left out: under 2%", estimates(rows, decimal, "impact_ratio"))
-        caption = f"{what} by {attribute}. People whose group is not known: {rows.unknown.iloc[0]:,}."
-        yield Listing(f"hiring {number}", pd.DataFrame(shown), rows, caption)
+            what = f"Rates of {'not ' * adverse}{audit.words.being(first['class'])},"
+            count = "Spared" if adverse else "Selected"
+        where = f", {audit.words.where(by, first.segment)}" if "segment" in own else ""
+        shown = {"Category": own.group, "Applicants": own.applicants.map(whole), count: own.selected.map(whole)}
+        caption = f"{what} by {first.attribute}{where}. People whose group is not known: {first.unknown:,}."
+        yield caption, pd.DataFrame(shown), own
+
+
+def hiring_blocks(audit: Audited, class_: str | None = None, segment: str | None = None) -> Blocks:
+    """Those of all rows or, with a `segment`, of that one."""
+    yield Text("note", _HIRING_NOTE)
+    rows = audit.hiring if segment is None else select(audit.segment_hiring, segment=segment)
+    rows = rows if class_ is None else rows[(rows.basis == "scoring") | (rows["class"] == class_)]
+    for number, (caption, shown, own) in enumerate(hiring_tables(audit, rows), 1):
+        shown[f"{own.basis.iloc[0].capitalize()} rate"] = estimates(own, percent, "rate")
+        shown["Impact ratio"] = np.where(own.omitted, "left out: under 2%", estimates(own, decimal, "impact_ratio"))
+        yield Listing(f"hiring {number}", shown, own, caption)
+    if segment is None and "segment_hiring" in audit.tables:
+        yield Text("note", f"The hiring summary has these tables for each value of '{audit.settings.segment}' too.")
 
 
 def has_threshold(audit: Audited) -> bool:

@@ -15,7 +15,7 @@ from ...stats.intervals import Z95, difference, guarded
 from ...stats.screens import ratio_range
 from .hiring import is_small
 from .options import GroupOptions
-from .rates import Comparison, gap_table, group_table, screen_table
+from .rates import Comparison, gap_table, group_table, link_table, screen_table
 from .trend import tpr_tables
 
 _SAMPLING_WEIGHTS = (
@@ -35,6 +35,11 @@ def comparisons(decided: Decided, settings: GroupOptions) -> list[Comparison]:
     ]
 
 
+def within(of: Comparison, decided: Decided, by: str) -> Comparison:
+    """The same groups, in each segment."""
+    return replace(of, counts=decided.counts_within(of.attribute, by), segments=decided.rows.segments[by].names)
+
+
 def _small(decided: Decided, attribute: str) -> np.ndarray:
     """A reference that the user chose stays, however small."""
     small = is_small(decided.counts[attribute].rate("selection_rate", 0).rows, decided.unknown(attribute)[0].sum())
@@ -47,6 +52,7 @@ def disparities(decided: Decided, settings: GroupOptions, progress: Progress) ->
         progress("Comparing groups", done / len(decided.counts))
         gaps = gap_table(of)
         parts.append({"groups": group_table(of), "gaps": gaps, "screens": screen_table(of), **_signed(of)})
+        parts.append({"links": link_table(of)} if settings.unit else {})
         parts.append(_unknown(of, *decided.unknown(of.attribute)))
         if skipped := sorted({group for groups in gaps.skipped for group in groups}):
             notices.append(
@@ -66,7 +72,8 @@ def at_threshold(
     if rows.score is None or rows.positive is None or len(rows.classes) != 2:
         raise InputError("Trying a threshold takes a score column and an outcome with two classes.")
     compared = comparisons(Decided(rows, decide(rows.score, threshold, rows.positive)), settings)
-    return dict(gathered({"groups": group_table(of), "gaps": gap_table(of)} for of in compared).tables)
+    makers = {"groups": group_table, "gaps": gap_table} | ({"links": link_table} if settings.unit else {})
+    return dict(gathered({name: make(of) for name, make in makers.items()} for of in compared).tables)
 
 
 def trends(decided: Decided, seed: int) -> Result:
@@ -100,7 +107,7 @@ def _signed(of: Comparison) -> dict[str, pd.DataFrame]:
         for metric in ("selection_rate", "tpr", "fpr"):
             rate = of.counts.rate(metric, class_)
             limits = guarded(rate.value, rate.effective, Z95)
-            signed[metric] = difference(limits[0], limits[1])
+            signed[metric] = difference(limits[0], limits[1], rate.link(np.array(0), np.array(1)))
         tpr, fpr = signed["tpr"], signed["fpr"]
         mean = (tpr.value + fpr.value) / 2
         below = np.hypot(tpr.value - tpr.low, fpr.value - fpr.low) / 2

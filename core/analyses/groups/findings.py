@@ -1,7 +1,7 @@
 """The findings in the group tables. No verdict in those is graver than the gravest finding on its rate."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import pandas as pd
 
@@ -9,18 +9,18 @@ from ...results.figures import metric_name
 from ...results.findings import GRAVEST_FIRST, Finding, unmeasured
 from ...results.result import Result, select
 from ...stats.intervals import NOT_APPLICABLE, divide
+from ..against import TINY, Row
 from ..base import Audited
-from .contrasts import RATES, Row, compared_rows, contrasts, sparing_error
+from .contrasts import RATES, compared_rows, contrasts, sparing_error
 from .sentences import background, claim, rests_on_few, support
 
 _IN_GAPS = ("selection_rate", "impact_ratio", "tpr", "fpr")
-_TINY = 30  # A sure gap in fewer rows than this leads only if nothing else is as grave.
 _KINDS = {"tpr": 0, "fpr": 0, "selection_rate": 1, "precision": 3, "accuracy": 3}  # Counterfactual shifts are 2.
 
 
 def group_findings(audit: Audited, result: Result) -> Iterator[Finding]:
     groups = result.tables["groups"]
-    yield from contrast_findings(audit, groups)
+    yield from contrast_findings(audit, result.tables)
     compared = compared_rows(groups)
     yield from _unmeasured(audit, compared)
     for row in select(result.tables["gaps"], metric="impact_ratio", verdict=NOT_APPLICABLE).to_dict("records"):
@@ -31,27 +31,36 @@ def group_findings(audit: Audited, result: Result) -> Iterator[Finding]:
             )
 
 
-def contrast_findings(audit: Audited, groups: pd.DataFrame) -> Iterator[Finding]:
-    model, true_shares = audit.subject, _true_shares(audit, groups)
-    for row in contrasts(audit, groups):
+def contrast_findings(audit: Audited, tables: Mapping[str, pd.DataFrame]) -> Iterator[Finding]:
+    model, true_shares = audit.subject, _true_shares(audit, tables["groups"])
+    for row in contrasts(audit, tables):
         shares = [
             true_shares.get((row["attribute"], row["class"], row[side]), math.nan) for side in ("group", "reference")
         ]
         behind = background(audit, row, (shares[0], shares[1])) if row["rate"] == "selection_rate" else ""
-        least = row["gap_low"] if row["gap"] >= 0 else -row["gap_high"]
-        people = row["reference_n" if row["ahead"] != rests_on_few(row) else "n"]
-        yield Finding(
-            **{name: row[name] for name in ("attribute", "group", "reference", "metric", "verdict")},
-            claim=claim(audit, row),
-            model=model,
-            people=row["n"],
-            size=abs(row["gap"]),
-            row=row,
-            support=support(audit, row) + behind,
-            precedence=_precedence(audit, row),
-            harm=least * people if least > 0 else least,
-            too_few=row["too_few"],
-        )
+        yield finding_of(audit, row, model, more=behind)
+
+
+def finding_of(
+    audit: Audited, row: Row, model: str, within: str = "", opening: str = "", more: str = "", turn: int = 0
+) -> Finding:
+    """`opening` starts its claim, and `more` ends its support. One with a `turn` follows those on all rows as they are."""
+    least = row["gap_low"] if row["gap"] >= 0 else -row["gap_high"]
+    people = row["reference_n" if row["ahead"] != rests_on_few(row) else "n"]
+    is_tiny, *order = _precedence(audit, row)
+    return Finding(
+        **{name: row[name] for name in ("attribute", "group", "reference", "metric", "verdict")},
+        claim=claim(audit, row, opening),
+        model=model,
+        people=row["units" if audit.outline.by_person else "n"],
+        size=abs(row["gap"]),
+        row=row,
+        support=support(audit, row) + more,
+        precedence=(is_tiny, max(order[0], 1), turn, *order) if turn else (is_tiny, *order),
+        harm=least * people if least > 0 else least,
+        too_few=row["too_few"],
+        within=within,
+    )
 
 
 def _true_shares(audit: Audited, groups: pd.DataFrame) -> dict[tuple[str, str, str], float]:
@@ -70,7 +79,7 @@ def _precedence(audit: Audited, row: Row) -> tuple[int, ...]:
     """
     is_aside = row["base"] not in (row["group"], row["reference"])
     spares = row["rate"] == sparing_error(audit)
-    is_tiny = min(row["effective_n"], row["reference_effective_n"]) < _TINY
+    is_tiny = min(row["effective_n"], row["reference_effective_n"]) < TINY
     kind = max(_KINDS[row["rate"]], is_aside)
     return is_tiny, kind, is_aside, row["attribute"] not in audit.settings.protected, row["ahead"], spares
 
@@ -99,8 +108,9 @@ def criteria(audit: Audited) -> pd.DataFrame:
     gaps = audit.gaps.to_dict("records") if "gaps" in audit.tables else []
     rows = [row | {"size": abs(row["highest_rate"] - row["lowest_rate"]), "model": audit.subject} for row in gaps]
     others: dict[object, Finding] = {}
-    for one in (one for one in audit.verdicts if one.metric not in _IN_GAPS):  # A rate has one row: its gravest pair.
-        others.setdefault((one.attribute, one.row["class"], one.metric) if "rate" in one.row else one, one)
+    for one in (one for one in audit.verdicts if one.within or one.metric not in _IN_GAPS):
+        is_of_a_rate = "rate" in one.row and not one.within  # A rate has one row: its gravest pair.
+        others.setdefault((one.attribute, one.row["class"], one.metric) if is_of_a_rate else one, one)
     rows += [{**one.row, **one.record()} for one in others.values()]
     rows.sort(key=lambda row: (GRAVEST_FIRST.index(row["verdict"]), -row["size"] if row["size"] > 0 else 0))
     return pd.DataFrame(rows, columns=None if rows else "attribute class metric value low high verdict size".split())  # noqa: SIM905

@@ -95,24 +95,26 @@ def _rate_chart(
     return Forest(f"The share {what}, by {first.attribute}{more}", pd.DataFrame(lines))
 
 
-def picture(audit: Audited, finding: Finding) -> Forest | None:
-    """The rates behind a finding, with those of the other large groups."""
+def picture(audit: Audited, finding: Finding, groups: pd.DataFrame | None = None) -> Forest | None:
+    """The rates behind a finding, with those of the other large groups. They are in `groups`, if not the audit's own."""
     if "rate" not in (row := finding.row):
         return None
-    rates = select(audit.groups, attribute=finding.attribute, class_=row["class"], metric=row["rate"])
+    groups = audit.groups if groups is None else groups
+    rates = select(groups, attribute=finding.attribute, class_=row["class"], metric=row["rate"])
     pair = rates.group.isin([finding.group, finding.reference, row["base"]])
     drawn = rates.assign(pair=pair).sort_values(["pair", "n"], ascending=False, kind="stable").head(_PICTURED)
     others = [one for one in _compared(audit, finding.attribute, row["class"]) if one.row["rate"] == row["rate"]]
     return _rate_chart(
         audit,
         drawn,
-        [finding, *others],
-        f" ({len(drawn)} of {len(rates)} groups)" * (len(rates) > len(drawn)),
+        [finding, *others * (not finding.within)],
+        f", {finding.within}" * bool(finding.within)
+        + f" ({len(drawn)} of {len(rates)} groups)" * (len(rates) > len(drawn)),
         finding.reference,
     )
 
 
-def _comparisons(
+def comparison_listing(
     audit: Audited, name: str, findings: Sequence[Finding], caption: str, most: int | None = None
 ) -> Listing:
     def line(one: Finding) -> dict[str, str]:
@@ -137,10 +139,10 @@ def _comparison_blocks(audit: Audited, findings: Sequence[Finding], where: str =
     """Those that call for attention, and then the rest."""
     grave = [one for one in findings if one.verdict != CLEAR and not one.too_few][:_LEADING]
     if grave:
-        yield _comparisons(audit, f"leading comparisons{where}", grave, "The leading comparisons.")
+        yield comparison_listing(audit, f"leading comparisons{where}", grave, "The leading comparisons.")
     if rest := [one for one in findings if one not in grave]:
         caption = f"{'The other' if grave else 'All'} comparisons."
-        yield Detail([_comparisons(audit, f"comparisons{where}", rest, caption, 200)], caption[:-1] * bool(grave))
+        yield Detail([comparison_listing(audit, f"comparisons{where}", rest, caption, 200)], caption[:-1] * bool(grave))
 
 
 def _rate_listing(audit: Audited, rates: pd.DataFrame, name: str) -> Listing:
@@ -166,7 +168,7 @@ def rate_blocks(audit: Audited, attribute: str, class_: str, threshold: float | 
         tables, where = at_threshold(audit.source.rows, threshold, audit.settings, attribute), " at this threshold"
         audit = copy(audit)
         audit.settings = replace(audit.settings, threshold=threshold, prediction=None)
-        findings = ranked(contrast_findings(audit, tables["groups"]))
+        findings = ranked(contrast_findings(audit, tables))
         yield from (Text("paragraph", one.sentence) for one in findings[:1])
     rates, gaps = (select(tables[name], attribute=attribute, class_=class_) for name in ("groups", "gaps"))
     chart = _rate_chart(audit, rates[rates.metric.isin(RATES[:3])], findings, where)

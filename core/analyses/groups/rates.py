@@ -1,6 +1,6 @@
 """The `groups`, `gaps` and `screens` tables of one attribute."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -12,16 +12,17 @@ from ...models.splits import rows_needed
 from ...results.result import stacked
 from ...stats.comparisons import Growth, Judged, behind, deciding_pair, extreme, highest, impact, judge, spread
 from ...stats.counts import RATES, Counts, Rate
-from ...stats.intervals import Estimate, critical, wilson
+from ...stats.intervals import INCONCLUSIVE, Estimate, critical, wilson
 from ...stats.screens import screens
 from .options import GroupOptions
 
+CRITERIA = {"demographic_parity": ["selection_rate"], "equal_opportunity": ["tpr"], "equalized_odds": ["tpr", "fpr"]}
 _INDEPENDENT_RATES = 5  # The FNR mirrors the TPR, and the impact ratio tests what the selection rate does.
 
 
-def joint_critical(groups: int, classes: int, labelled: bool) -> float:
-    """The critical value for every pair of groups, class and rate of an attribute at once."""
-    return critical(groups * (groups - 1) // 2 * classes * (_INDEPENDENT_RATES if labelled else 1))
+def joint_critical(groups: int, classes: int, labelled: bool, segments: int = 1) -> float:
+    """The critical value for every pair of groups, class, rate and segment of an attribute at once."""
+    return critical(groups * (groups - 1) // 2 * classes * segments * (_INDEPENDENT_RATES if labelled else 1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +30,8 @@ class Comparison:
     """One attribute's counts, and how its groups are compared. `classes` holds those that are reported.
 
     `size` and `cross_fitted` are the whole table's, which may have many more rows than were counted. Groups that
-    are `omitted` keep their rates, and are compared with none.
+    are `omitted` keep their rates, and are compared with none. With `segments`, the counts have them as their
+    first axis.
     """
 
     attribute: str
@@ -42,10 +44,11 @@ class Comparison:
     size: float = np.nan
     cross_fitted: int = 0
     omitted: np.ndarray | bool = False
+    segments: tuple[str, ...] = ()
 
     @property
     def z(self) -> float:
-        return joint_critical(len(self.groups), len(self.classes), self.labelled)
+        return joint_critical(len(self.groups), len(self.classes), self.labelled, len(self.segments) or 1)
 
     def compared(self, metric: str, class_: int) -> Rate:
         return self.counts.rate(metric, class_).without(self.omitted)
@@ -56,6 +59,9 @@ class Comparison:
 
     def base(self, rate: Rate) -> int:
         return highest(rate) if self.reference is None else self.reference
+
+    def judge(self, at: Callable[[Growth], Estimate], lowest: float, highest: float) -> Judged:
+        return judge(at, lowest, highest, settle=not self.segments)
 
     def rows_needed(self, judged: Judged) -> np.ndarray:
         return rows_needed(judged.growth, self.size, self.cross_fitted)
@@ -69,10 +75,12 @@ def group_table(of: Comparison) -> pd.DataFrame:
 
     def add(class_: str, metric: str, rate: Rate, own: Estimate, gap: Estimate, judged: Judged) -> None:
         parts.append(
-            {"attribute": of.attribute, "group": of.groups, "class": class_, "metric": metric}
+            ({"segment": np.array(of.segments)[:, None]} if of.segments else {})
+            | {"attribute": of.attribute, "group": of.groups, "class": class_, "metric": metric}
             | {"n": rate.rows.round().astype(int), **own.columns(), **gap.columns("gap")}
             | {"verdict": judged.verdict, "rows_needed": of.rows_needed(judged), "effective_n": rate.effective}
             | ({"omitted": of.omitted} if settings.omit_small_groups else {})
+            | ({} if rate.units is None else {"units": rate.units})
         )
 
     for class_, name in of.classes.items():
@@ -80,10 +88,22 @@ def group_table(of: Comparison) -> pd.DataFrame:
             rate = of.counts.rate(metric, class_)
             lower = metric not in ("precision", "accuracy") and settings.adverse != (metric == "fnr")
             gap = partial(behind, rate.without(of.omitted), z, of.reference, lower_is_better=lower)
-            judged = judge(gap, -settings.gap_tolerance, settings.gap_tolerance)
+            judged = of.judge(gap, -settings.gap_tolerance, settings.gap_tolerance)
             add(name, metric, rate, wilson(rate.value, rate.effective), judged.estimate, judged)
-        judged = judge(partial(impact, of.favourable(class_), z, of.reference), settings.ratio_tolerance, np.inf)
+        judged = of.judge(partial(impact, of.favourable(class_), z, of.reference), settings.ratio_tolerance, np.inf)
         add(name, "impact_ratio", of.counts.rate("selection_rate", class_), judged.estimate, undefined, judged)
+    return stacked(parts)
+
+
+def link_table(of: Comparison) -> pd.DataFrame:
+    """The correlations between the rates of groups that share units."""
+    parts, names = [], np.array(of.groups)
+    for class_, name in of.classes.items():
+        for metric in RATES if of.labelled else RATES[:1]:
+            links = np.asarray(of.counts.rate(metric, class_).links)
+            first, second = np.nonzero(np.triu(links, 1))
+            who = {"attribute": of.attribute, "class": name, "metric": metric}
+            parts.append(who | {"group": names[first], "other": names[second], "value": links[first, second]})
     return stacked(parts)
 
 
@@ -102,13 +122,35 @@ def _ends(groups: Sequence[str], rate: Rate, top: int, firm: tuple[int, int], ga
     }
 
 
-def _gaps(of: Comparison, class_: int) -> list[dict[str, Any]]:
+def judged_criteria(of: Comparison, class_: int) -> dict[str, Judged]:
+    """Each criterion over all groups at once."""
     z, settings = of.z, of.settings
-    rates = {metric: of.compared(metric, class_) for metric in ("selection_rate", "tpr", "fpr")}
+    rates = {metric: of.compared(metric, class_) for metric in RATES[: 3 if of.labelled else 1]}
+    spreads = {metric: spread(rate, z) for metric, rate in rates.items()}
 
     def widest(metrics: Sequence[str], growth: Growth) -> Estimate:
-        spreads = [spread(rates[metric], z, growth) for metric in metrics]
-        return extreme(Estimate(*np.stack([(one.value, one.low, one.high) for one in spreads], axis=1)), np.fmax)
+        parts = [spread(rates[own], z, growth) if np.ndim(growth) else spreads[own] for own in metrics]
+        return extreme(Estimate(*np.stack([(one.value, one.low, one.high) for one in parts], axis=1)), np.fmax)
+
+    found = {}
+    for metric, parts in CRITERIA.items():
+        if rates.keys() >= set(parts):
+            judged = of.judge(partial(widest, parts), -np.inf, settings.gap_tolerance)
+            is_half_measured = np.isnan([spreads[own].value for own in parts]).any(0)
+            stays = is_half_measured & (judged.estimate.value <= settings.gap_tolerance)  # More such rows cannot help.
+            verdict, growth = np.where(stays, INCONCLUSIVE, judged.verdict), np.where(stays, np.nan, judged.growth)
+            found[metric] = Judged(judged.estimate, verdict, growth)
+    rate = of.favourable(class_)
+    found["impact_ratio"] = of.judge(
+        lambda growth: extreme(impact(rate, z, of.reference, growth), np.fmin, axis=-1),
+        settings.ratio_tolerance,
+        np.inf,
+    )
+    return found
+
+
+def _gaps(of: Comparison, class_: int) -> list[dict[str, Any]]:
+    z, settings = of.z, of.settings
 
     def row(metric: str, judged: Judged, basis: str, rate: Rate, top: int, among: Sequence[Rate]) -> dict[str, Any]:
         as_ratio = metric == "impact_ratio"
@@ -127,33 +169,20 @@ def _gaps(of: Comparison, class_: int) -> list[dict[str, Any]]:
             "skipped": [of.groups[group] for group in np.flatnonzero(skipped)],
         }
 
-    criteria = {
-        "demographic_parity": ["selection_rate"],
-        "equal_opportunity": ["tpr"],
-        "equalized_odds": ["tpr", "fpr"],
-    }
     rows = []
-    for metric, parts in criteria.items():
-        if of.labelled or metric == "demographic_parity":
-            spreads = {part: spread(rates[part], z) for part in parts}
-            basis = max(parts, key=lambda part: float(np.nan_to_num(spreads[part].value, nan=-1)))
-            judged = judge(partial(widest, parts), -np.inf, settings.gap_tolerance)
-            half_measured = np.isnan([one.value for one in spreads.values()]).sum() == 1 < len(parts)
-            if half_measured and judged.estimate.value <= settings.gap_tolerance:  # More such rows cannot clear it.
-                judged = Judged(judged.estimate, np.array("inconclusive"), np.array(np.nan))
-            rows.append(row(metric, judged, basis, rates[basis], highest(rates[basis]), [rates[p] for p in parts]))
-    rate = of.favourable(class_)
-    judged = judge(
-        lambda growth: extreme(impact(rate, z, of.reference, growth), np.fmin, axis=-1),
-        settings.ratio_tolerance,
-        np.inf,
-    )
-    rows.append(row("impact_ratio", judged, "favourable_rate", rate, of.base(rate), [rate]))
+    for metric, judged in judged_criteria(of, class_).items():
+        if metric == "impact_ratio":
+            rate = of.favourable(class_)
+            rows.append(row(metric, judged, "favourable_rate", rate, of.base(rate), [rate]))
+            continue
+        rates = {part: of.compared(part, class_) for part in CRITERIA[metric]}
+        basis = max(rates, key=lambda part: float(np.nan_to_num(spread(rates[part], z).value, nan=-1)))
+        rows.append(row(metric, judged, basis, rates[basis], highest(rates[basis]), list(rates.values())))
     return rows
 
 
 def screen_table(of: Comparison) -> pd.DataFrame:
-    exact = not of.settings.has_sampling_weights
+    exact = not (of.settings.has_sampling_weights or of.settings.unit)
     parts = []
     for class_, name in of.classes.items():
         rate = of.favourable(class_)

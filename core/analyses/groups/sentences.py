@@ -2,12 +2,12 @@
 
 import math
 
-from ...results.figures import Rounding, rounded
+from ...results.figures import Rounding, rounded, shortened
 from ...results.findings import STANDS, settling
 from ...results.words import Words, opened
 from ...stats.intervals import CLEAR, INCONCLUSIVE
+from ..against import FEW, Row
 from ..base import Audited
-from .contrasts import FEW, Row
 
 
 def rounding(audit: Audited, row: Row) -> Rounding:
@@ -47,13 +47,13 @@ def _how_often(rate: float, other: float) -> str:
     return f"{near} as often as" if near else f"{'more' if times > 1 else 'less'} often than"
 
 
-def claim(audit: Audited, row: Row) -> str:
+def claim(audit: Audited, row: Row, opening: str = "") -> str:
     """Only a gap whose direction is sure is put as "more often" or "less often"."""
     words, metric, attribute, class_ = audit.words, row["rate"], row["attribute"], row["class"]
     rate, other = map(rounding(audit, row).percent, (row["group_rate"], row["reference_rate"]))
     decided, among = decision(words, class_), counted_among(words, metric, class_)
     group, reference = words.members(attribute, row["group"]), words.members(attribute, row["reference"], again=True)
-    opening = whose(audit)
+    opening = whose(audit) + opening
     if among.startswith("who") and words.is_adjective(attribute, row["group"]):
         group = f"{group} {among}"
     elif among:
@@ -106,15 +106,39 @@ def background(audit: Audited, row: Row, true_shares: tuple[float, float]) -> st
     return f" It may mirror the true outcomes: those {audit.words.truly(row['class'])} are {first} against {second}."
 
 
+def drawn_from(audit: Audited, row: Row) -> str:
+    """To follow the counts of two groups' rows: the units that those come from."""
+    if not audit.settings.unit:
+        return ""
+    what = "people" if audit.outline.by_person else "sets"
+    return f", from {row['units']:,} and {row['reference_units']:,} {what} (by '{shortened(audit.settings.unit)}')"
+
+
+def judged_text(audit: Audited, row: Row, ratio: str) -> str:
+    """The gap of a row that `against.judged` made, and the ratio of this name where the verdict rests on that."""
+    row = {**row, "gap": row["value"], "gap_low": row["low"], "gap_high": row["high"]}
+    gap, stands = f"The gap is {gap_text(audit, row)}", STANDS[row["verdict"]]
+    if not row["by_ratio"]:
+        return f"{gap}, {stands} the tolerance of {100 * row['tolerance']:g}."
+    least = audit.settings.ratio_tolerance
+    return f"{gap}. {ratio} is {ratio_text(audit, row)}, {stands} the tolerance of {least:g} to {1 / least:.3g}."
+
+
 def support(audit: Audited, row: Row) -> str:
     words, settings, verdict = audit.words, audit.settings, row["verdict"]
     counts = share(audit, row["group_rate"], row["n"]), share(audit, row["reference_rate"], row["reference_n"])
-    text = "That is {} against {}".format(*counts)
-    worse, n = (row["reference"], row["reference_n"]) if row["ahead"] else (row["group"], row["n"])
+    text = "That is {} against {}".format(*counts) + drawn_from(audit, row)
+    size = "units" if (is_by_person := audit.outline.by_person) else "n"
+    worse, n = (row["reference"], row[f"reference_{size}"]) if row["ahead"] else (row["group"], row[size])
     if has_sides(audit, row) and verdict != CLEAR and rests_on_few(row):
         text += ", so the better rate is that of a small group"
     elif has_sides(audit, row) and verdict != CLEAR and (people := rounded(abs(row["gap"]) * n)) > 1:
-        text += f", and leaves about {people:,} {words.members(row['attribute'], worse)} worse off"
+        whom = (
+            f"of those people ({words.name(row['attribute'], worse)})"
+            if is_by_person
+            else words.members(row["attribute"], worse)
+        )
+        text += f", and leaves {'the equivalent of ' * is_by_person}about {people:,} {whom} worse off"
     parts = {row["rate"]: f"The gap is {gap_text(audit, row)}"}
     if not math.isnan(row["ratio"]):
         parts["impact_ratio"] = f"The impact ratio{' of being spared' * settings.adverse} is {ratio_text(audit, row)}"

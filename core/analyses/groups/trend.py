@@ -15,7 +15,8 @@ def tpr_tables(
     attribute: str, groups: tuple[str, ...], classes: tuple[str, ...], counts: Counts, seed: int
 ) -> dict[str, pd.DataFrame]:
     """`tpr_gaps` has a point for each group and class, and `tpr_trend` sums each group's up. A group meets the rest."""
-    found = counts.cells[:, :, :, 1]  # measure, group, class, decision; rows whose label is the class
+    found = counts.cells[:, :, :, 1].copy()  # measure, group, class, decision; rows whose label is the class
+    found[2] *= counts.inflation[..., None]
     everyone = found.sum(1)
     points, trends = [], []
     for position, group in enumerate(groups):

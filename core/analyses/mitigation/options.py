@@ -39,7 +39,7 @@ class RetrainOptions(CounterfactualOptions, GroupOptions):
     @property
     def can_correct(self) -> bool:
         """Whether there are scores, and a rule that turns them into decisions."""
-        return self.takes_threshold or self.model is not None
+        return (self.takes_threshold and not self.is_continuous) or self.model is not None
 
     def faults(self) -> Iterator[str]:
         if self.correct:

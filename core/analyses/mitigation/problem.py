@@ -59,8 +59,8 @@ class Problem:
 
     @cached_property
     def design(self) -> Design:
-        """As in a group audit, each row is a draw of its own."""
-        return replace(self.inputs.design, unit=None)
+        """As in a group audit, each row is a draw of its own unless the user names units."""
+        return self.inputs.design if self.settings.unit else replace(self.inputs.design, unit=None)
 
     @property
     def first(self) -> Split:

@@ -47,6 +47,8 @@ def suffix_stress(evidence: Evidence, settings: RetrainOptions, progress: Progre
         f"The suffix stress test reads the first {WORDS} words of {counted(len(frame), 'text')} out of {len(rows):,}: "
         f"a random sample with as many of '{rows.classes[positive]}' as of the rest."
     ]
+    if settings.unit:
+        notices.append(f"The suffix stress test makes up its group, and takes no account of '{settings.unit}'.")
     ask = _asking(evidence, progress, notices)
 
     def in_two(some: np.ndarray) -> Answers:

@@ -20,7 +20,7 @@ from .measures import proxy_table
 def _run(evidence: Evidence, settings: TableOptions, progress: Progress) -> Result:
     model, attributes, parts = evidence.model(progress), evidence.rows.attributes, []
     inputs, split = model.inputs, model.folds[0].split
-    design = replace(inputs.design, unit=None)  # As in a group audit, each row is a draw of its own.
+    design = inputs.design if settings.unit else replace(inputs.design, unit=None)  # As in a group audit.
     for done, (name, groups) in enumerate(attributes.items()):
         progress("Looking for proxies", done / len(attributes))
         own = [name] if name in settings.protected else list(settings.protected)

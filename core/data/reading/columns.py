@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from ...errors import InputError
 from .. import disk, limits
+from ..dates import days
 from ..numbers import NumberReader
 from ..roles import TableOptions
 from ..table import Table
@@ -149,6 +150,39 @@ class _Coded:
         )
 
 
+class _Dated(_Coded):
+    """Moments are nearly all distinct, and their days are few."""
+
+    def add(self, column: pd.Series) -> None:
+        super().add(days(column).astype("str"))
+
+
+class _ScoresOrClasses:
+    """Read in both ways, until there are too many values for classes."""
+
+    def __init__(self, scores: NumberReader) -> None:
+        self._scores = scores
+        self._classes: _Coded | None = _Coded()
+        self.name = ""
+
+    def add(self, column: pd.Series) -> None:
+        self._scores.add(column)
+        self._classes = self._classes if column.nunique() <= limits.CLASSES else None
+        if self._classes:
+            self._classes.add(column)
+
+    def extend(self, other: "_ScoresOrClasses", source: str) -> None:
+        self._scores.extend(other._scores, source)
+        if self._classes and other._classes:
+            self._classes.extend(other._classes, source)
+        else:
+            self._classes = None
+
+    def finish(self, decimal: str | None) -> Any:
+        self._scores.name = self.name
+        return (self._classes or self._scores).finish(decimal)
+
+
 @dataclass(frozen=True)
 class Roles:
     """The columns to keep. Those in `measures` and `weights` are read only as numbers."""
@@ -158,14 +192,18 @@ class Roles:
     measures: frozenset[str]
     weights: frozenset[str]
     missing: tuple[str, ...]
+    time: str | None = None
+    challenger: str | None = None
+    held_whole: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, settings: TableOptions) -> "Roles":
         """A model reads its columns in many ways, so only a group audit's are made compact."""
         banded = set(map(fold, (name for name, cuts in settings.bands.items() if cuts)))
-        coded = {fold(name) for name in (settings.label, settings.prediction) if name}
-        coded |= set(map(fold, settings.protected)) - banded
-        measures = banded | ({fold(settings.score)} if settings.score else set())
+        outputs = (settings.amount, settings.label) if settings.amount else (settings.score,)
+        named = (None if settings.amount else settings.label, settings.prediction, settings.segment, settings.unit)
+        coded = {fold(name) for name in named if name} | (set(map(fold, settings.protected)) - banded)
+        measures = banded | {fold(name) for name in outputs if name}
         weights = {fold(settings.weight)} if settings.weight else set()
         return cls(
             tuple(settings.columns),
@@ -173,6 +211,9 @@ class Roles:
             frozenset(measures - coded - weights),
             frozenset(weights - coded - measures),
             settings.missing,
+            settings.time and fold(settings.time),
+            settings.challenger and fold(settings.challenger),
+            tuple(settings.held_whole),
         )
 
     def holder(self, name: str) -> Any:
@@ -180,7 +221,9 @@ class Roles:
             return _Plain()
         if fold(name) in self.measures | self.weights:
             return NumberReader(self.missing, printed=fold(name) in self.measures)
-        return _Coded()
+        if fold(name) == self.challenger:
+            return _ScoresOrClasses(NumberReader(self.missing, printed=True))
+        return _Dated() if fold(name) == self.time else _Coded()
 
 
 @dataclass(frozen=True, eq=False)
@@ -232,7 +275,7 @@ class Chosen:
         parts, lines = zip(*self._waiting, strict=True)
         self._waiting, self._rows, self._bytes = [], 0, 0
         self._lines.append(index := np.concatenate(lines))
-        limits.check_rows(self._lines.rows)
+        limits.check_rows(self._lines.rows, self.roles.held_whole)
         for position, pieces in zip(self._needed, zip(*parts, strict=True), strict=True):
             column = pa.chunked_array([chunk for piece in pieces for chunk in piece.chunks]).to_pandas().set_axis(index)
             if position in self._blank and not _is_blank(column):

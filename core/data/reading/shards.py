@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from ...errors import InputError, counted, listing
+from ...errors import InputError, Notice, counted, listing
 from ...progress import Progress, silent
 from .. import cluster, disk, limits
 from ..roles import TableOptions
@@ -17,10 +17,12 @@ from .files import stream_path
 
 _SUFFIXES = (".csv", ".tsv", ".parquet", ".parq", ".pq")
 _MOST_NOTICES = 20
+_LARGE_BYTES = 20_000_000
 
 
 def read_roles(path: Path, settings: TableOptions, progress: Progress = silent) -> Table:
     roles = Roles.of(settings)
+    _say_what_is_held(path, settings, progress)
     if not path.is_dir():
         return stream_path(path, settings.sheet, settings.encoding, roles).table(settings.decimal)
     shards, others = _shards(path)
@@ -40,11 +42,24 @@ def read_roles(path: Path, settings: TableOptions, progress: Progress = silent) 
             for (own,) in disk.blocks(part.lines.array()):
                 lines.append(own + last)
             last += int(own[-1])
-        limits.check_rows(lines.rows)
+        limits.check_rows(lines.rows, roles.held_whole)
     notices = [f"Read {counted(len(shards), 'file')} as one table. Row numbers run on: {listing(starts, 3, False)}."]
     if others:
         notices.append(f"Not read, being neither CSV nor Parquet by name: {listing(others)}.")
     return Held(_about(path, shards, tables, notices), columns, lines).table(settings.decimal)
+
+
+def _say_what_is_held(path: Path, settings: TableOptions, progress: Progress) -> None:
+    if settings.held_whole and path.exists():
+        files = [path / name for name in _shards(path)[0]] if path.is_dir() else [path]
+        if sum(own.stat().st_size for own in files) >= _LARGE_BYTES:
+            cost = f"a few hundred bytes for each row, and at most {limits.HELD_ROWS:,} rows"
+            progress(
+                Notice(
+                    f"Unlike the rest, this is worked out in memory: {', '.join(settings.held_whole)}. It takes {cost}."
+                ),
+                0,
+            )
 
 
 def _shards(folder: Path) -> tuple[list[str], list[str]]:

@@ -1,0 +1,96 @@
+"""The blocks of amounts."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from ...results.blocks import Blocks, Detail, Listing, Text
+from ...results.charts import Forest, Plot, Series
+from ...results.figures import METRICS, Style, estimate, fitting, whole
+from ...results.findings import Finding, ranked
+from ...results.result import select
+from ...results.words import opened
+from ..base import Audited
+from ..groups.rate_blocks import group_marks, largest_groups
+from .measures import SHARES
+from .sentences import column, gap_text, style_of
+
+_PICTURED = 6
+
+
+def style_for(rows: pd.DataFrame) -> Style:
+    """One that suits the surest of these estimates."""
+    widths = (rows.high - rows.low).loc[lambda own: own > 0]
+    return fitting(0, widths.min(), rows.value.abs().max())
+
+
+def written(rows: pd.DataFrame) -> list[str]:
+    style = style_for(rows)
+    return [estimate(row, style) for row in rows.to_dict("records")]
+
+
+def chart(audit: Audited, rows: pd.DataFrame, reference: str | None, more: str = "") -> Forest:
+    first, marks = rows.iloc[0], group_marks(audit, rows.attribute.iloc[0])
+    lines = rows.assign(label=rows.group, mark=rows.group.map(marks), reference=rows.group == reference)
+    title = f"{METRICS[first.metric]} of {column(audit)}, by {first.attribute}{more}"
+    return Forest(title, lines.assign(text=written(rows)), percent=False)
+
+
+def picture(audit: Audited, finding: Finding, figures: pd.DataFrame | None = None) -> Forest:
+    rows = select(audit.amounts if figures is None else figures, attribute=finding.attribute, metric=finding.metric)
+    rows = rows.assign(pair=rows.group.isin([finding.group, finding.reference]))
+    drawn = rows[rows.n > 0].sort_values(["pair", "n"], ascending=False, kind="stable").head(_PICTURED)
+    more = f", {finding.within}" * bool(finding.within) + f" ({len(drawn)} of {len(rows)} groups)" * (
+        len(rows) > _PICTURED
+    )
+    return chart(audit, drawn, finding.reference, more)
+
+
+def gap_listing(name: str, findings: Sequence[Finding], caption: str, most: int | None = 200) -> Listing:
+    def line(one: Finding) -> dict[str, str]:
+        row, style = one.row, style_of(one.row)
+        return ({"Where": row["segment"]} if "segment" in row else {}) | {
+            "Measure": METRICS[one.metric],
+            "Group": f"{one.group}: {style(row['group_value'])}",
+            "Against": f"{one.reference}: {style(row['reference_value'])}",
+            "Gap": gap_text(row),
+            "Verdict": one.reading,
+        }
+
+    return Listing(name, pd.DataFrame(map(line, findings)), pd.DataFrame(one.row for one in findings), caption, most)
+
+
+def _distribution(audit: Audited, attribute: str) -> Plot:
+    rows, drawn, marks = (
+        select(audit.quantiles, attribute=attribute),
+        largest_groups(audit, attribute, 6),
+        group_marks(audit, attribute),
+    )
+    series = [
+        Series(audit.words.name(attribute, group), "joined", own.share, own.value, marks[group], own.low, own.high)
+        for group in drawn
+        if len(own := select(rows, group=group).dropna(subset="value"))
+    ]
+    some = f" (the {len(drawn)} largest groups)" * (len(drawn) < len(marks))
+    title = f"How {column(audit)} is spread, from the low end of each group to its high end{some}"
+    ticks = dict(
+        zip(SHARES.tolist(), ["Lowest tenth", "Lower quarter", "Median", "Upper quarter", "Top tenth"], strict=True)
+    )
+    return Plot(title, "", opened(column(audit)), series, ticks=ticks)
+
+
+def amount_blocks(audit: Audited, attribute: str) -> Blocks:
+    rows = select(audit.amounts, attribute=attribute)
+    findings = ranked(one for one in audit.current["amounts"].findings if one.attribute == attribute and one.row)
+    means = select(rows, metric="mean")
+    shown = {"Group": means.group.tolist(), "Rows": means.n.map(whole).tolist()}
+    shown |= {METRICS[metric]: written(own) for metric, own in rows.groupby("metric", sort=False)}
+    figures = [
+        _distribution(audit, attribute),
+        Listing("amounts", pd.DataFrame(shown), rows, "Each with its interval."),
+    ]
+    if not audit.settings.is_continuous:
+        yield Detail([Text("note", "The verdicts are on the decisions. This is the score behind them."), *figures])
+        return
+    yield gap_listing("amount gaps", findings, "Each comparison, the gravest first.", 12)
+    yield from figures

@@ -1,0 +1,1 @@
+"""A second model on the same rows, compared with the audited one in pairs."""

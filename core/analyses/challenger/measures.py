@@ -1,0 +1,189 @@
+"""The `paired`, `paired_groups` and `paired_contrasts` tables, and the same within segments."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ...data import disk
+from ...data.rows import Rows
+from ...data.tallies import Decided, cell_means
+from ...data.values import Categories
+from ...errors import InputError, counted
+from ...models.evidence import Evidence
+from ...progress import Progress
+from ...results.result import Result, gathered
+from ...stats.counts import scored
+from ...stats.extremes import Paired
+from ...stats.intervals import Estimate, critical, wilson
+from ...stats.means import Means
+from ..groups.contrasts import RATES
+from ..groups.disparities import comparisons, within
+from ..groups.gravest import gravest
+from ..groups.options import GroupOptions
+from ..groups.rates import CRITERIA, Comparison, judged_criteria
+from .reading import challenger_decisions
+
+
+@dataclass(frozen=True, eq=False)
+class _Both:
+    """The two models' decisions for the rows that both decide, over all of those or within the segments of `by`."""
+
+    before: Decided
+    after: Decided
+    by: str | None
+
+    @property
+    def rows(self) -> Rows:
+        return self.before.rows
+
+    @property
+    def places(self) -> list[dict[str, str]]:
+        """What names each segment in a table."""
+        return [{"by": self.by, "segment": own} for own in self.rows.segments[self.by].names] if self.by else [{}]
+
+    def means(self, groups: Categories, metric: str, class_: int) -> Means:
+        """`metric` may also be "right": whether the decision was the true class."""
+
+        def hits(before: np.ndarray, after: np.ndarray, label: np.ndarray) -> np.ndarray:
+            if metric == "right":
+                return np.column_stack(
+                    [np.where((own < 0) | (label < 0), np.nan, own == label) for own in (before, after)]
+                )
+            return np.column_stack([scored(metric, class_, own, label) for own in (before, after)])
+
+        segments, columns = self.rows.segments.get(self.by or ""), (self.before.prediction, self.after.prediction)
+        return cell_means(self.rows.design, groups, segments, hits, *columns, self.rows.label)
+
+
+def _moved(means: Means, cell: int, z: float) -> dict[str, Any]:
+    """One cell's rate under each model, and its change."""
+    before, after = (wilson(np.clip(own, 0, 1), means.effective[cell]) for own in means.value[cell])
+    change = Paired.of([(means, np.array([cell]))]).change([0], [1], z)
+    word = "higher" if change.low > 0 else "lower" if change.high < 0 else "unsure"
+    figures = before.floats("before") | after.floats("after") | change.floats()
+    return {"n": round(means.people[cell]), **figures, "change": word}
+
+
+def _overall(both: _Both) -> Iterator[dict[str, Any]]:
+    """Everyone together: the accuracy, and the share given the positive class."""
+    rows = both.rows
+    metrics = {"accuracy": "right"} if rows.label is not None else {}
+    metrics |= {} if rows.positive is None else {"selection_rate": "selection_rate"}
+    for name, metric in metrics.items():
+        means = both.means(Categories(np.broadcast_to(0, len(rows)), ("",)), metric, rows.positive or 0)
+        for cell, place in enumerate(both.places):
+            yield place | {"metric": name} | _moved(means, cell, critical(len(both.places)))
+
+
+@dataclass(frozen=True, eq=False)
+class _Attribute:
+    both: _Both
+    before: Comparison
+    after: Comparison
+
+    @cached_property
+    def means(self) -> dict[tuple[str, str], Means]:
+        """By class and rate. Precision has no pairs, since the two models count other rows."""
+        of, groups = self.after, self.both.rows.attributes[self.after.attribute]
+        metrics = (*RATES[:3], "accuracy") if of.labelled else RATES[:1]
+        return {
+            (name, own): self.both.means(groups, own, class_) for class_, name in of.classes.items() for own in metrics
+        }
+
+    @cached_property
+    def cells(self) -> np.ndarray:
+        return np.arange(len(self.both.places) * len(self.after.groups)).reshape(len(self.both.places), -1)
+
+    @property
+    def z(self) -> float:
+        return critical(len(self.cells) * len(self.after.classes) * (3 if self.after.labelled else 1))
+
+    def groups(self) -> Iterator[dict[str, Any]]:
+        z = critical(self.cells.size * len(self.means))
+        for (class_, metric), means in self.means.items():
+            for place, cells in zip(self.both.places, self.cells, strict=True):
+                for group, cell in zip(self.after.groups, cells.tolist(), strict=True):
+                    who = {"attribute": self.after.attribute, "group": group, "class": class_, "metric": metric}
+                    yield place | who | _moved(means, cell, z)
+
+    def criteria(self) -> Iterator[dict[str, Any]]:
+        of = self.after
+        for class_, name in of.classes.items():
+            before, after = (judged_criteria(own, class_) for own in (self.before, of))
+            for number, place in enumerate(self.both.places):
+                at = number if of.segments else ()
+                for metric in after:
+                    row = place | {"attribute": of.attribute, "class": name, "metric": metric}
+                    for side, own in (("before", before[metric]), ("after", after[metric])):
+                        row |= own.estimate[at].floats(side) | {f"{side}_verdict": str(own.verdict[at])}
+                    yield row | self._change(name, metric, self.cells[number])
+
+    def _change(self, class_: str, metric: str, cells: np.ndarray) -> dict[str, Any]:
+        of, as_ratio = self.after, metric == "impact_ratio"
+        cells, parts, pairs = cells[np.logical_not(np.broadcast_to(of.omitted, len(cells)))], [], []
+        for means in (self.means[class_, own] for own in CRITERIA.get(metric, RATES[:1])):
+            own, start = cells[means.people[cells] > 0], sum(len(earlier) for _, earlier in parts)
+            top, bottom = np.divmod(np.arange(len(own) ** 2), max(len(own), 1))
+            given = as_ratio and of.reference is not None
+            counts = own[top] % len(of.groups) == of.reference if given else top != bottom
+            if len(own) > 1 and counts.any():
+                parts.append((means, own))
+                pairs.append(start + np.array([top[counts], bottom[counts]]))
+        change, turned = Estimate.undefined(), False
+        if parts:
+            paired = Paired.of(parts)
+            paired = (
+                Paired(1 - paired.value, paired.covariance, paired.freedom)
+                if as_ratio and of.settings.adverse
+                else paired
+            )
+            change, turned = paired.widest_change(*np.hstack(pairs), self.z, as_ratio)  # type: ignore[call-arg]
+        word = "widened" if change.low > 0 else "reversed" if turned else "narrowed" if change.high < 0 else "unsure"
+        change = Estimate(-change.value, -change.high, -change.low) if as_ratio else change
+        return change.floats() | {"change": "not_applicable" if np.isnan(change.value) else word}
+
+    def contrasts(self) -> Iterator[dict[str, Any]]:
+        """The challenger's gravest pairs, each with the audited model's gap and the paired change from that."""
+        for row in gravest(self.after, self.both.rows.positive is not None):
+            old, change = np.nan, Estimate.undefined()
+            if means := self.means.get((row["class"], row["rate"])):
+                paired = Paired.of([(means, self.cells[row["place"], row["pair"]])])
+                old, change = paired.value[:, 0] @ [1, -1], paired.change([0, 1], [1, -1], self.z)
+            own = {key: row[key] for key in row if key not in ("place", "pair")}
+            yield self.both.places[row["place"]] | own | {"before_gap": old} | change.floats("change")
+
+
+def challenged(evidence: Evidence, settings: GroupOptions, progress: Progress) -> Result:
+    notices: list[str] = []
+    rows, first = evidence.rows, evidence.decided.prediction
+    second, threshold = challenger_decisions(evidence.table, rows, settings, notices)
+    if threshold is None and settings.threshold is not None and not settings.takes_threshold:
+        notices.append(f"The threshold had no effect: '{settings.prediction}' and the challenger both hold decisions.")
+    if blank := int(disk.summed(lambda old, new: ((old >= 0) & (new < 0)).sum(), first, second)):
+        notices.append(f"The challenger is blank in {counted(blank)}. Both models are compared without them.")
+    shared = disk.mapped(lambda old, new: (old >= 0) & (new >= 0), first, second)
+    if not shared.any():
+        raise InputError(f"No row has a decision of both models. Check the challenger '{settings.challenger}'.")
+    before, after = (
+        Decided(rows, disk.mapped(lambda own, kept: np.where(kept, own, -1), one, shared)) for one in (first, second)
+    )
+    parts = [
+        {
+            "challenger": pd.DataFrame(
+                [{"column": settings.challenger, "threshold": np.nan if threshold is None else threshold}]
+            )
+        }
+    ]
+    for done, by in enumerate([None, *rows.segments]):
+        progress("Comparing the two models", done / (1 + len(rows.segments)))
+        both, prefix = _Both(before, after, by), "segment_" * bool(by)
+        parts.append({f"{prefix}paired_overall": pd.DataFrame(_overall(both))})
+        for old, new in zip(comparisons(before, settings), comparisons(after, settings), strict=True):
+            of = _Attribute(both, within(old, before, by), within(new, after, by)) if by else _Attribute(both, old, new)
+            tables = {"paired": of.criteria(), "paired_groups": of.groups(), "paired_contrasts": of.contrasts()}
+            parts.append({prefix + name: pd.DataFrame(own) for name, own in tables.items()})
+    return gathered(parts, notices)

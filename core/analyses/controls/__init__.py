@@ -1,0 +1,1 @@
+"""The gap among people who are alike in some columns."""

@@ -1,0 +1,70 @@
+"""The analysis of controls."""
+
+from collections.abc import Iterator
+
+from ...errors import Notice, listing
+from ...results.blocks import Step
+from ...results.findings import Finding
+from ...stats.intervals import FLAGGED
+from ..base import GROUPS, Analysis, Audited, Need, Remark, Section, by_attribute
+from ..groups.analysis import after_decisions
+from .blocks import BIAS, control_blocks, picture
+from .findings import controlled_findings, reply
+from .measures import controlled
+
+_METHOD = (
+    "A controlled gap is that between two groups if both were made up like the two together. It is standardised over "
+    "strata where the controls are discrete and nine rows in ten have their exact like, and otherwise by a regression "
+    "in which each number's line may bend. Rows with a value that the other group lacks, or far beyond its range, are "
+    "left out and counted. Intervals are robust, and those of one attribute hold together (Bonferroni)."
+)
+
+
+def _raw(audit: Audited) -> Iterator[Finding]:
+    """The findings that a control can answer."""
+    return (
+        one
+        for one in audit.verdicts
+        if not one.within and one.row.get("rate", one.metric) in ("selection_rate", "mean")
+    )
+
+
+def _remarks(audit: Audited) -> Iterator[Remark]:
+    if "controlled" not in audit.tables:
+        return
+    settings, lead = audit.settings, audit.verdicts[0]
+    for raw, (text, is_short) in [(one, own) for one in _raw(audit) if (own := reply(audit, one))][:1]:
+        if raw is lead:
+            yield Remark("yet" if is_short else "caveat", text)
+        elif not lead.within.startswith("like with like"):
+            yield Remark("caveat", f"{raw.claim} {text}")
+    yield Remark("caveat", BIAS)
+    yield Remark("fact", listing(settings.control, 6, quote=False), "Controls")
+    yield Remark("method", _METHOD)
+    if settings.label and (settings.amount or not settings.is_continuous):
+        yield Remark("unassessed", "Errors among comparable people: the controls apply to who gets the outcome.")
+    if "segment_controlled" in audit.tables and len(settings.protected) > 1:
+        yield Remark(
+            "limit", "Within segments, the controls apply to each protected column, and not to their intersection."
+        )
+
+
+def _steps(audit: Audited) -> Iterator[Step]:
+    if not audit.settings.control and any(one.verdict == FLAGGED for one in _raw(audit)):
+        text = "Ask whether the groups differ in something that rightly bears on the outcome: name it as a control."
+        yield Step("Compare like with like", Notice(text, "control"), "data", 3)
+
+
+ANALYSES = {
+    "controls": Analysis(
+        controlled,
+        (GROUPS, Need(lambda audit: audit.settings.control, "This needs a control column.")),
+        after_decisions,
+        ("control",),
+        findings=controlled_findings,
+        sections={"controls": Section("Like with like", "controlled", by_attribute("controlled", control_blocks))},
+        remarks=_remarks,
+        steps=_steps,
+        picture=picture,
+    )
+}

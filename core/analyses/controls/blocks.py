@@ -1,0 +1,90 @@
+"""The blocks of the controlled gaps."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from ...results.blocks import Blocks, Detail, Listing, Text
+from ...results.charts import GREY, Forest, Mark
+from ...results.findings import Finding, ranked
+from ...results.result import select
+from ..against import Row
+from ..base import Audited
+from .findings import size_text
+
+BIAS = (
+    "A control may itself carry bias, as a grade or a record can, so a gap that it explains is not thereby justified."
+)
+_SIDES = {"raw": ("As they are", Mark(GREY, 1)), "": ("Like with like", Mark("#0072B2", 0))}
+_PICTURED, _IN_THE_BODY = 4, 8
+
+
+def _figures(row: Row, name: str = "") -> tuple[float, ...]:
+    return tuple(row[key] for key in ((name, f"{name}_low", f"{name}_high") if name else ("value", "low", "high")))
+
+
+def _text(row: Row, name: str = "") -> str:
+    return size_text(row, *_figures(row, name), sign="+")  # type: ignore[misc]
+
+
+def _class(audit: Audited, row: Row) -> str:
+    return f", on {audit.words.class_name(row['class'])}" if row["class"] and not audit.outline.positive else ""
+
+
+def _chart(audit: Audited, findings: Sequence[Finding]) -> Forest:
+    first = findings[0].row
+    lines = [
+        {"label": f"{one.group} minus {one.reference}{_class(audit, one.row)}", "series": series, "mark": mark}
+        | dict(zip(("value", "low", "high"), _figures(one.row, name), strict=True), text=_text(one.row, name))
+        for one in findings
+        for name, (series, mark) in _SIDES.items()
+    ]
+    what = "the mean" if first["metric"] == "mean" else "the selection rate"
+    where = f" {audit.words.where(first['by'], first['segment'])}" if "segment" in first else ""
+    title = f"The gap in {what}{where}, before and after the controls; the tolerance is shaded"
+    return Forest(title, pd.DataFrame(lines), first["metric"] != "mean", (-first["tolerance"], first["tolerance"]))
+
+
+def picture(audit: Audited, finding: Finding) -> Forest:
+    return _chart(audit, [finding])
+
+
+def _listing(audit: Audited, name: str, findings: Sequence[Finding], caption: str) -> Listing:
+    def line(one: Finding) -> dict[str, str]:
+        row = one.row
+        return ({"Where": audit.words.place(row["by"], row["segment"])} if "segment" in row else {}) | {
+            "Groups": f"{one.group} minus {one.reference}{_class(audit, row)}",
+            "As they are": _text(row, "raw"),
+            "Like with like": _text(row),
+            "Nobody comparable": f"{row['unmatched']:,} and {row['reference_unmatched']:,}",
+            "Verdict": one.reading,
+        }
+
+    return Listing(name, pd.DataFrame(map(line, findings)), pd.DataFrame(one.row for one in findings), caption, 100)
+
+
+def control_blocks(audit: Audited, attribute: str) -> Blocks:
+    findings = ranked(one for one in audit.current["controls"].findings if one.attribute == attribute)
+    overall = [one for one in findings if "segment" not in one.row]
+    if not overall:
+        yield Text("note", "Fewer than two groups are left to compare.")
+        return
+    yield from (Text("lead", overall[0].claim), Text("paragraph", overall[0].support), Text("note", BIAS))
+    if drawn := [one for one in overall if not one.too_few and one.support][:_PICTURED]:
+        yield _chart(audit, drawn)
+    listing = _listing(audit, "controlled gaps", overall, "The verdict is on the gap among comparable people.")
+    yield listing if len(overall) <= _IN_THE_BODY else Detail([listing])
+    if "explained" in audit.tables and len(parts := select(audit.explained, attribute=attribute)):
+        rows = parts.to_dict("records")
+        shown = [
+            {"Groups": f"{row['group']} minus {row['reference']}{_class(audit, row)}", "Control": row["control"]}
+            | {"Its part of the gap": _text(row)}
+            for row in rows
+        ]
+        caption = "With the gap like with like, these parts add up to the gap as it is."
+        yield Detail(
+            [Listing("parts of the gap", pd.DataFrame(shown), parts, caption, 100)], "What each control explains"
+        )
+    if within := [one for one in findings if "segment" in one.row]:
+        listing = _listing(audit, "controlled gaps by segment", within, "The gravest in each segment or period.")
+        yield Detail([listing], "Like with like, in each segment")

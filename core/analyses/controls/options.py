@@ -1,0 +1,29 @@
+"""The settings of the controls."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from ...data.roles import like
+from ...errors import listing
+from ..groups.options import GroupOptions
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ControlOptions(GroupOptions):
+    control: tuple[str, ...] = like(
+        "repeated", "COL", "Also compare people who are alike in this. Repeat it.", of_groups=True
+    )
+
+    @property
+    def held_whole(self) -> list[str]:
+        return super().held_whole + ["controls"] * bool(self.control)
+
+    def faults(self) -> Iterator[str]:
+        yield from super().faults()
+        if both := set(self.control) & {*self.protected, self.prediction or self.score, self.amount}:
+            yield f"{listing(both)} cannot be both a control and what is compared. Give it one of those roles."
+        if len(self.control) > 20:
+            yield "Give at most 20 controls."
+
+
+OPTIONS = ControlOptions

@@ -1,0 +1,51 @@
+"""The analysis of a score against the true outcomes."""
+
+from collections.abc import Iterator
+
+from ...results.figures import percent
+from ...results.result import Result, select
+from ..base import GROUPS, LABEL, Analysis, Audited, Need, Remark, Section, by_attribute
+from .blocks import picture, score_section
+from .findings import score_findings
+from .gaps import score_result
+
+_METHOD = (
+    "Calibration compares a group's share of positive outcomes with what the reference's would be at the group's "
+    "scores, over ten bins and allowing for the slope within each. The verdict is the graver of the gap's and the "
+    "ratio's. AUCs are compared by hybrid score intervals. The reference is the auditor's, or else the largest group."
+)
+
+
+def _remarks(audit: Audited) -> Iterator[Remark]:
+    settings, tables = audit.settings, audit.tables
+    if "score_gaps" in tables:
+        yield Remark("method", _METHOD)
+    elif "auc" in tables or (settings.score and settings.protected and audit.has_run("scores")):
+        why = "its calibration got no verdict" if settings.label else "that takes true outcomes"
+        yield Remark("unassessed", f"Whether the score means the same in each group: {why}.")
+    if "observed_expected" in tables:
+        own = select(audit.observed_expected, attribute=audit.observed_expected.attribute.iloc[0]).nlargest(1, "n")
+        for row in own[(own.high < settings.ratio_tolerance) | (own.low > 1 / settings.ratio_tolerance)].itertuples():
+            yield Remark(
+                "caveat",
+                f"The score should not be read as a probability: for {audit.words.members(row.attribute, row.group)} "
+                f"it averages {percent(row.expected)}, and {percent(row.observed)} have the outcome.",
+            )
+
+
+ANALYSES = {
+    "scores": Analysis(
+        lambda evidence, settings, _: (
+            Result() if evidence.rows.score is None else score_result(evidence.rows, settings)
+        ),
+        (
+            GROUPS,
+            Need(lambda audit: audit.settings.score or audit.settings.has_scorer, "This needs a score column."),
+            LABEL,
+        ),
+        findings=score_findings,
+        sections={"scores": Section("Calibration and ROC", "auc", by_attribute("auc", score_section))},
+        remarks=_remarks,
+        picture=picture,
+    )
+}

@@ -1,0 +1,72 @@
+"""The blocks of calibration and ROC."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from ...results.blocks import Beside, Blocks, Detail, Listing
+from ...results.charts import Plot, Series
+from ...results.figures import METRICS, decimal, estimates, percent, rough, whole
+from ...results.findings import Finding, ranked
+from ...results.result import select
+from ...stats.intervals import CLEAR
+from ..base import Audited
+from ..groups.rate_blocks import group_marks, largest_groups
+
+_LEADING = 6
+
+
+def _charts(audit: Audited, attribute: str, drawn: Sequence[str | None]) -> dict[str, Plot]:
+    """By the metric that each is about."""
+    bins, curves, tables = [], [], audit.tables
+    for group, mark in (own for own in group_marks(audit, attribute).items() if own[0] in drawn):
+        name = audit.words.name(attribute, group)
+        if len(rows := select(tables["calibration"], attribute=attribute, group=group)):
+            bins.append(Series(name, "joined", rows.score, rows.value, mark, rows.low, rows.high))
+        if "roc" in tables and len(rows := select(tables["roc"], attribute=attribute, group=group)):
+            curves.append(Series(name, "line", rows.fpr, rows.tpr, mark))
+    chance = Series("", "dashes", [0, 1], [0, 1])
+    calibration = Plot(
+        "Calibration: does a score mean the same in each group?", "Score", "Share truly positive", bins, "y"
+    )
+    roc = Plot("ROC: how well the score ranks each group", METRICS["fpr"], METRICS["tpr"], [chance, *curves], "xy")
+    return ({"calibration": calibration} if bins else {}) | ({"auc": roc} if curves else {})
+
+
+def picture(audit: Audited, finding: Finding) -> Plot | None:
+    return _charts(audit, finding.attribute, [finding.group, finding.reference]).get(finding.metric)
+
+
+def _listing(name: str, findings: Sequence[Finding]) -> Listing:
+    shown = pd.DataFrame({"Finding": one.sentence, "Verdict": one.reading} for one in findings)
+    return Listing(name, shown, pd.DataFrame(one.row for one in findings), most=100)
+
+
+def score_blocks(audit: Audited, attribute: str, drawn: Sequence[str] | None = None) -> Blocks:
+    drawn, auc = largest_groups(audit, attribute) if drawn is None else drawn, select(audit.auc, attribute=attribute)
+    yield Beside(list(_charts(audit, attribute, drawn).values()))
+    findings = ranked(one for one in audit.current["scores"].findings if one.attribute == attribute)
+    grave = [one for one in findings if one.verdict != CLEAR and not one.too_few][:_LEADING]
+    yield _listing("leading score gaps", grave)
+    shown = pd.DataFrame(
+        {"Group": auc.group, "Rows": auc.n.map(whole), "Area under the ROC curve": estimates(auc, decimal)}
+    )
+    if "observed_expected" in audit.tables:
+        own = select(audit.observed_expected, attribute=attribute).set_index("group").reindex(auc.group)
+        shown["Mean score"], shown["Truly positive"] = (
+            list(map(percent, own[name])) for name in ("expected", "observed")
+        )
+        shown["Observed over expected"] = estimates(own, rough)
+    caption = f"The charts draw {len(drawn)} of the groups; this table has all." if len(drawn) < len(auc) else ""
+    yield Listing("auc", shown, auc, caption)
+    if rest := [one for one in findings if one not in grave]:
+        yield Detail([_listing("score gaps", rest)], "The other comparisons of the score" if grave else "")
+
+
+def score_section(audit: Audited, attribute: str) -> Blocks:
+    """In the report's body only where something is flagged, or the score is all that is audited."""
+    own = (one for one in audit.current["scores"].findings if one.attribute == attribute)
+    blocks = list(score_blocks(audit, attribute))
+    yield from (
+        blocks if audit.settings.is_continuous or any(one.verdict == "flagged" for one in own) else [Detail(blocks)]
+    )

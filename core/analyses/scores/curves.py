@@ -1,0 +1,120 @@
+"""Calibration and ROC by group, for tables with a score and a label."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from ...data import disk
+from ...data.scored import Scored
+from ...data.tallies import cell_means
+from ...data.values import Categories
+from ...results.result import stacked
+from ...stats.intervals import Z95, Estimate, auc_interval, divide, wilson
+from ...stats.means import Means
+
+
+@dataclass(frozen=True, eq=False)
+class Curves:
+    """Of the groups of one attribute."""
+
+    attribute: str
+    scored: Scored
+
+    @property
+    def groups(self) -> Categories:
+        return self.scored.attributes[self.attribute]
+
+    @cached_property
+    def sums(self) -> np.ndarray:
+        return self.scored.sums(self.groups)
+
+    @cached_property
+    def binned(self) -> Means:
+        """By bin and group: the outcome, and how far it lies above that of everyone with the same score.
+
+        The second takes out what the groups' scores still differ by within a bin.
+        """
+        scored, (scores, shares) = self.scored, self.overall
+        slopes = np.r_[np.diff(shares) / np.diff(scores), 0][
+            np.clip(np.arange(-1, len(scores)), 0, max(len(scores) - 2, 0))
+        ]
+
+        def outcomes(score: np.ndarray, actual: np.ndarray) -> np.ndarray:
+            piece = np.searchsorted(scores, score)
+            start = np.maximum(piece - 1, 0)
+            usual = np.clip(shares[start] + slopes[piece] * (score - scores[start]), 0, 1)
+            return np.column_stack([actual, actual - usual])
+
+        bins = disk.mapped(lambda score: np.digitize(score, scored.cuts, right=True), scored.score)
+        return cell_means(
+            scored.design,
+            self.groups,
+            Categories(bins, ("",) * (len(scored.cuts) + 1)),
+            outcomes,
+            scored.score,
+            scored.actual,
+        )
+
+    @cached_property
+    def overall(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each bin's mean score, and its share of positive outcomes."""
+        everyone = self.sums.sum(0)
+        everyone = everyone[everyone[:, :, 1].sum(1) > 0]
+        _, weight, _, scores = everyone.sum(1).T
+        return (scores / weight, everyone[:, 1, 1] / weight) if len(weight) else (np.zeros(1), np.zeros(1))
+
+    @cached_property
+    def rocs(self) -> dict[int, tuple[float, np.ndarray, np.ndarray, np.ndarray]]:
+        """Of each group that has both outcomes."""
+        both = np.flatnonzero(self.sums.sum(1)[:, :, 0].all(1)).tolist()
+        return {group: self.scored.roc(self.groups, group) for group in both}
+
+    @cached_property
+    def placements(self) -> Means | None:
+        """With units: what each row adds to its group's area (DeLong, as Obuchowski extends it to clusters)."""
+        scored, added = self.scored, np.full(len(self.scored.score), np.nan)
+        if scored.design.unit is None:
+            return None
+        for group, (area, *_) in self.rocs.items():
+            own = np.flatnonzero(self.groups.codes == group)
+            level, actual = np.unique(scored.score[own], return_inverse=True)[1], scored.actual[own]
+            weights = [np.bincount(level, scored.design.weight[own] * side) for side in (~actual, actual)]
+            under, share = (
+                [((np.cumsum(at) - at / 2) / at.sum())[level] for at in weights],
+                scored.design[own].mean(actual),
+            )
+            added[own] = np.where(actual, (under[0] - area) / share, (1 - under[1] - area) / (1 - share))
+        return cell_means(scored.design, self.groups, None, np.asarray, added)
+
+    def worth(self, group: int) -> np.ndarray:
+        """How many independent negatives and positives the group has."""
+        _, weights, squares, _ = self.sums[group].sum(0).T
+        share = self.placements.effective[group] / self.placements.size[group] if self.placements else 1
+        return np.asarray(np.maximum(weights**2 / squares * share, 1))
+
+    def area(self, group: int, z: float = Z95) -> Estimate:
+        if group not in self.rocs:
+            return Estimate.undefined()
+        area, (negatives, positives) = self.rocs[group][0], self.worth(group)
+        return Estimate(*np.array([area, *auc_interval(area, positives, negatives, z)]))
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """`calibration`, `roc` and `auc`."""
+        calibration, curves, areas = [], [], []
+        effective = self.binned.effective.reshape(-1, len(self.sums)).T
+        for group, (name, sums) in enumerate(zip(self.groups.names, self.sums, strict=True)):
+            who = {"attribute": self.attribute, "group": name}
+            rows, total, _, scores = sums.sum(1).T
+            observed = wilson(np.clip(divide(sums[:, 1, 1], total), 0, 1), effective[group])
+            calibration.append(
+                who | {"score": divide(scores, total), "n": rows.round().astype(int), **observed.columns()}
+            )
+            areas.append(who | {"n": round(rows.sum()), **self.area(group).floats()})
+            if group in self.rocs:
+                (_, thresholds, fpr, tpr), (negatives, positives) = self.rocs[group], self.worth(group)
+                rates = wilson(fpr, negatives).columns("fpr") | wilson(tpr, positives).columns("tpr")
+                curves.append(who | {"threshold": thresholds} | rates)
+        tables = {"calibration": stacked(calibration).query("n > 0"), "auc": pd.DataFrame(areas)}
+        return tables | ({"roc": stacked(curves)} if curves else {})

@@ -1,0 +1,1 @@
+"""The audit within each segment and each period."""

@@ -1,0 +1,65 @@
+"""The analysis of segments and periods."""
+
+from collections.abc import Callable, Iterator
+
+from ...results.blocks import Blocks
+from ...results.figures import shortened
+from ...results.result import select
+from ..base import GROUPS, Analysis, Audited, Need, Remark, Section, by_attribute
+from ..groups.analysis import after_decisions
+from .blocks import picture, segment_blocks
+from .findings import count_sentence, other_sign, segment_findings, trend_sentence
+from .measures import refuse_too_many, segmented
+
+_METHOD = (
+    "Within segments and periods, the intervals of gaps hold together over all of one column's values (Bonferroni). "
+    "Each has its gravest pair of groups as a finding. A trend is a line through the periods' gaps, weighted by their "
+    "rows."
+)
+
+
+def _remarks(audit: Audited) -> Iterator[Remark]:
+    settings, tables = audit.settings, audit.tables
+    if "segment_groups" not in tables:
+        return
+    lead = audit.verdicts[0]
+    for name, by in {"Segments": settings.segment, "Periods": settings.time}.items():
+        if not by:
+            continue
+        if reply := other_sign(audit, by, lead):
+            yield Remark("yet" if reply[1] and not (settings.control or name == "Periods") else "caveat", reply[0])
+        yield Remark("caveat", count_sentence(audit, by) + f" {trend_sentence(audit)}" * (name == "Periods"))
+        yield Remark("fact", f"{select(audit.segment_groups, by=by).segment.nunique():,}, by '{shortened(by)}'", name)
+    yield Remark("method", _METHOD)
+    if tables.keys() & {"score_gaps", "shifts", "edits", "subgroups", "sweep"}:
+        yield Remark(
+            "limit",
+            "Segments and periods have their own rates, amounts, controls and challenger. Calibration, subgroups, "
+            "edits, counterfactuals and fixes are over all rows together.",
+        )
+
+
+def _section(role: str) -> Callable[[Audited, bool], Blocks]:
+    def blocks(audit: Audited, attribute: str) -> Blocks:
+        if by := getattr(audit.settings, role):
+            yield from segment_blocks(audit, attribute, by)
+
+    return by_attribute("segment_groups", blocks)
+
+
+ANALYSES = {
+    "segments": Analysis(
+        segmented,
+        (GROUPS, Need(lambda audit: audit.settings.segment or audit.settings.time, "This needs a segment or a time.")),
+        after_decisions,
+        ("segment", "time"),
+        prepare=refuse_too_many,
+        findings=segment_findings,
+        sections={
+            "segments": Section("Within each segment", "segment_groups", _section("segment")),
+            "periods": Section("Over time", "trends", _section("time")),
+        },
+        remarks=_remarks,
+        picture=picture,
+    )
+}

@@ -1,0 +1,84 @@
+"""The blocks of segments and periods."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import pandas as pd
+
+from ...results.blocks import Blocks, Detail, Listing, Text
+from ...results.charts import Chart, Forest, Plot, Series
+from ...results.figures import METRICS, shortened
+from ...results.findings import Finding
+from ...results.result import select
+from ...stats.intervals import CLEAR
+from ..amounts import blocks as amounts
+from ..base import Audited
+from ..groups import rate_blocks as rates
+from .findings import count_sentence, of_column, other_sign, trend_sentence
+
+_DRAWN, _LEADING, _TICKS = 12, 8, 6
+
+
+def _behind(audit: Audited, finding: Finding) -> pd.DataFrame:
+    """The figure that a finding is about, in every group and segment."""
+    row = finding.row
+    own = select(
+        audit.segment_groups, by=row["by"], attribute=finding.attribute, metric=row.get("rate", finding.metric)
+    )
+    return own if audit.settings.is_continuous else select(own, class_=row["class"])
+
+
+def picture(audit: Audited, finding: Finding) -> Chart | None:
+    own = select(_behind(audit, finding), segment=finding.row["segment"])
+    return (amounts if audit.settings.is_continuous else rates).picture(audit, finding, own[own.n > 0])
+
+
+def _course(audit: Audited, findings: Sequence[Finding]) -> Chart:
+    """The two groups of the gravest finding, side by side in each segment."""
+    lead, is_rate = findings[0], not audit.settings.is_continuous
+    rows, by, marks = _behind(audit, lead), lead.row["by"], rates.group_marks(audit, lead.attribute)
+    segments, what = list(rows.segment.unique()), METRICS[rows.metric.iloc[0]]
+    what += f" of {audit.words.being(lead.row['class'])}" if is_rate else ""
+    rows = rows[rows.group.isin([lead.group, lead.reference]) & (rows.n > 0)]
+    rows = rows.assign(series=[audit.words.name(lead.attribute, own) for own in rows.group], mark=rows.group.map(marks))
+    if by == audit.settings.time:
+        series = [
+            Series(str(name), "joined", own.segment.map(segments.index), own.value, own.mark.iloc[0], own.low, own.high)
+            for name, own in rows.groupby("series", sort=False)
+        ]
+        ticks = {
+            float(at): shortened(name, 20) for at, name in list(enumerate(segments))[:: -(-len(segments) // _TICKS)]
+        }
+        return Plot(f"{what}, in each period", "", METRICS[rows.metric.iloc[0]], series, "y" * is_rate, ticks)
+    drawn = list(dict.fromkeys(one.row["segment"] for one in findings))[:_DRAWN]
+    rows = rows[rows.segment.isin(drawn)].assign(label=rows.segment)
+    rows = rows if is_rate else rows.assign(text=amounts.written(rows))
+    some = f" (the {len(drawn)} gravest of {len(segments)})" * (len(drawn) < len(segments))
+    return Forest(f"{what}, in each {shortened(by)}{some}", rows, percent=is_rate)
+
+
+def _listing(audit: Audited, name: str, findings: Sequence[Finding], caption: str) -> Listing:
+    if audit.settings.is_continuous:
+        return amounts.gap_listing(name, findings, caption)
+    plain = rates.comparison_listing(audit, name, findings, caption, 200)
+    where = pd.DataFrame({"Where": [one.row["segment"] for one in findings]})
+    return replace(plain, shown=pd.concat([where, plain.shown], axis=1))
+
+
+def segment_blocks(audit: Audited, attribute: str, by: str) -> Blocks:
+    if not (findings := of_column(audit, by, attribute)):
+        yield Text("note", f"No value of '{by}' has two groups of {attribute} to compare.")
+        return
+    yield Text("lead", count_sentence(audit, by, attribute))
+    if by == audit.settings.time:
+        yield Text("paragraph", trend_sentence(audit, attribute))
+    if reply := other_sign(audit, by, attribute=attribute):
+        yield Text("paragraph", reply[0])
+    yield _course(audit, findings)
+    grave = [one for one in findings if one.verdict != CLEAR and not one.too_few][:_LEADING]
+    yield _listing(
+        audit, f"leading gaps by {by}", grave, "The gravest gaps. Verdicts allow for how many were looked at."
+    )
+    if rest := [one for one in findings if one not in grave]:
+        title = f"The gravest gaps in the other values of {by}" if grave else ""
+        yield Detail([_listing(audit, f"gaps by {by}", rest, "The gravest gaps in each.")], title)

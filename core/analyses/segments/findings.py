@@ -1,0 +1,123 @@
+"""The findings within segments and periods, and what they say to those on all rows."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from ...results.figures import METRICS, Rounding, estimate, fitting, shortened
+from ...results.findings import Finding, ranked
+from ...results.result import Result, select
+from ...results.words import joined
+from ...stats.intervals import FLAGGED, NOT_APPLICABLE
+from ..against import Row, is_sure
+from ..amounts.sentences import amount_finding
+from ..base import Audited
+from ..groups.findings import finding_of
+
+_TURN = 3
+
+
+def segment_findings(audit: Audited, result: Result) -> Iterator[Finding]:
+    is_continuous, model = audit.settings.is_continuous, audit.subject
+    rows = result.tables.get("segment_gaps" if is_continuous else "segment_contrasts", pd.DataFrame()).to_dict(
+        "records"
+    )
+    for row in rows:
+        where = audit.words.where(row["by"], row["segment"])
+        if is_continuous:
+            yield amount_finding(audit, row, where, f"{where}, ", _TURN)
+        else:
+            yield finding_of(audit, row, model, where, f"{where}, ", turn=_TURN)
+    measured = {(row["by"], row["attribute"], row["segment"]) for row in rows}
+    groups = result.tables["segment_groups"]
+    for (by, attribute), places in groups.groupby(["by", "attribute"], sort=False).segment.unique().items():
+        if lone := [shortened(own) for own in places if (by, attribute, own) not in measured]:
+            sentence = (
+                f"There are not two groups of {attribute} to compare where '{shortened(by)}' is {joined(lone, 4)}."
+            )
+            metric = "mean" if is_continuous else "selection_rate"
+            yield Finding(attribute, None, None, metric, NOT_APPLICABLE, sentence, model, within=f"within {by}")
+
+
+def of_column(audit: Audited, by: str, attribute: str | None = None) -> list[Finding]:
+    own = audit.current["segments"].findings
+    return ranked(one for one in own if one.row.get("by") == by and attribute in (None, one.attribute))
+
+
+def _size(row: Row, sign: float = 1) -> str:
+    value, (low, high) = sign * row["value"], sorted([sign * row["low"], sign * row["high"]])
+    if pd.isna(row["class"]):
+        return estimate({"value": value, "low": low, "high": high}, fitting(low, high, value))
+    return Rounding.of(low, high).estimate(value, low, high)
+
+
+def _bare(row: Row, value: float) -> str:
+    """A gap, rounded as the row's own estimate is."""
+    if pd.isna(row["class"]):
+        return fitting(row["low"], row["high"], value)(abs(value))
+    return Rounding.of(row["low"], row["high"]).percent(abs(value)).replace("%", " points")
+
+
+def _between(audit: Audited, row: Row) -> str:
+    names = [audit.words.name(row["attribute"], row[side]) for side in ("group", "reference")]
+    on = "" if pd.isna(row["class"]) or audit.outline.positive else f" for {audit.words.class_name(row['class'])}"
+    return f"the gap in {METRICS[row['metric']].lower()}{on} between {names[0]} and {names[1]}"
+
+
+def other_sign(
+    audit: Audited, by: str, lead: Finding | None = None, attribute: str | None = None
+) -> tuple[str, bool] | None:
+    """Where the gap over all rows is not the one within segments: a sentence, and whether it is about the `lead`."""
+    if "segment_averages" not in audit.tables:
+        return None
+    found = []
+    for row in select(audit.segment_averages, by=by, **{"attribute": attribute} if attribute else {}).to_dict(
+        "records"
+    ):
+        is_lead = bool(lead and not lead.within and lead.row.get("rate", lead.metric) == row["metric"])
+        is_lead &= bool(lead and all(lead.row.get(key) == row[key] for key in ("attribute", "group", "reference")))
+        is_lead &= bool(lead and (pd.isna(row["class"]) or lead.row.get("class") == row["class"]))
+        subject, is_apart = (
+            "the gap" if is_lead else _between(audit, row),
+            not row["low"] <= row["pooled"] <= row["high"],
+        )
+        if is_apart and row["value"] * row["pooled"] < 0 and (is_sure(row) or row["opposed"] == row["segments"]):
+            text = f"{subject} runs the other way: it is reversed in {row['opposed']} of {row['segments']}, by "
+            text += f"{_size(row, -1 if row['value'] < 0 else 1)} on average"
+        elif is_apart and is_lead and abs(row["value"]) < abs(row["pooled"]) / 2:
+            text = f"{subject} is only {_size(row, -1 if row['pooled'] < 0 else 1)} on average"
+        else:
+            continue
+        why = "The groups are spread differently over them."
+        found.append(
+            (not is_lead, -abs(row["pooled"] - row["value"]), f"But within each '{shortened(by)}', {text}. {why}")
+        )
+    return (min(found)[2], not min(found)[0]) if found else None
+
+
+def count_sentence(audit: Audited, by: str, attribute: str | None = None) -> str:
+    flagged = {one.row["segment"] for one in of_column(audit, by, attribute) if one.verdict == FLAGGED}
+    names = list(select(audit.segment_groups, by=by).segment.unique())
+    noun = "periods" if by == audit.settings.time else f"values of '{shortened(by)}'"
+    if not (named := [shortened(name, 30) for name in names if name in flagged]):
+        return f"No gap is flagged in any of the {len(names):,} {noun}."
+    which = f". The first is {named[0]}" if by == audit.settings.time else f": {joined(named, 5)}"
+    pooled = (one for name in ("groups", "amounts") for one in audit.current.get(name, Result()).findings)
+    is_hidden = not any(one.verdict == FLAGGED and attribute in (None, one.attribute) for one in pooled)
+    hidden = " Over all rows together, none is." * is_hidden
+    return f"A gap is flagged in {len(named):,} of the {len(names):,} {noun}{which}.{hidden}"
+
+
+def trend_sentence(audit: Audited, attribute: str | None = None) -> str:
+    if "trends" not in audit.tables:
+        return "There is no trend to judge: that takes two periods with both groups."
+    rows = audit.trends if attribute is None else select(audit.trends, attribute=attribute)
+    if (sure := rows[rows.change != "unsure"]).empty:
+        return "No gap shows a sure trend over time."
+    firmness = (sure.value / (sure.high - sure.low)).abs()
+    row = sure.assign(firmness=firmness).sort_values(["change", "firmness"], ascending=False).iloc[0].to_dict()
+    turned = ", the other way" * bool(row["first"] * row["last"] < 0)
+    return (
+        f"Over time, {_between(audit, row)} {row['change']}: from about {_bare(row, row['first'])} in {row['from']} to "
+        f"{_bare(row, row['last'])} in {row['to']}{turned}, a move of {_size(row, -1 if row['value'] < 0 else 1)}."
+    )

@@ -1,0 +1,1 @@
+"""The search for people among whom errors, or a gap, concentrate."""

@@ -1,0 +1,84 @@
+"""The subgroup search, and its blocks."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from ...errors import counted, listing
+from ...results.blocks import Blocks, Listing, Text
+from ...results.charts import GREY, Forest, Mark
+from ...results.figures import METRICS, whole
+from ...results.findings import Finding, ranked
+from ..base import GROUPS, Analysis, Audited, Need, Remark, Section
+from ..groups.analysis import after_decisions
+from .findings import is_rate, style_of, subgroup_findings
+from .measures import subgroups
+
+_METHOD = (
+    "Every rule of up to three conditions is searched on each random half of the rows. The few that stand out most, each "
+    "about other people, are tested on the other half with a correction for their number. One is reported if it surely "
+    "differs from the rest there, and its estimate does so by more than the tolerance."
+)
+
+
+def _outcome(audit: Audited) -> str:
+    about, columns = audit.subgroup_search.iloc[0], listing(audit.settings.subgroups, 4)
+    if not about.suggested:
+        return f"No subgroup of {columns} could be searched: there are too few rows, or nothing varies."
+    if not about.confirmed:
+        return f"A search of {columns} confirmed no subgroup that stands out. A small one may still have been missed."
+    return f"A search of {columns} confirmed {counted(int(about.confirmed), 'subgroup')} in which errors or a gap concentrate."
+
+
+def picture(audit: Audited, finding: Finding) -> Forest:
+    row, style = finding.row, style_of(finding.row)
+    sides = {row["rule"]: ("value", "low", "high", "n"), "The rest": ("rest", "rest_low", "rest_high", "rest_n")}
+    lines = [
+        {"label": label, "value": row[value], "low": row[low], "high": row[high], "mark": mark}
+        | {"text": f"{style(row[value])} ({audit.words.count(row[n])})"}
+        for (label, (value, low, high, n)), mark in zip(sides.items(), (Mark("#D55E00"), Mark(GREY, 1)), strict=True)
+    ]
+    who = f", {finding.group} minus {finding.reference}" * bool(finding.group)
+    return Forest(f"{METRICS[finding.metric]}{who}, in the confirming half", pd.DataFrame(lines), is_rate(row))
+
+
+def subgroup_blocks(audit: Audited, _: bool = False) -> Blocks:
+    findings = ranked(audit.current["subgroups"].findings)
+    yield Text("lead", _outcome(audit))
+    for one in findings[:1]:
+        yield from (Text("paragraph", one.sentence), picture(audit, one))
+    shown = [
+        {
+            "Subgroup": row["rule"],
+            "Measure": METRICS[one.metric] + f", {one.group} minus {one.reference}" * bool(one.group),
+        }
+        | {
+            "Rows": whole(row["n"]),
+            "In it": "{} ({} to {})".format(
+                *(style(row[own]).removesuffix(" points" * (own != "value")) for own in ("value", "low", "high"))
+            ),
+        }
+        | {"In the rest": style(row["rest"])}
+        for one in findings
+        for row, style in [(one.row, style_of(one.row))]
+    ]
+    yield Listing("subgroups", pd.DataFrame(shown), audit.subgroups, "The figures are those of the confirming half.")
+
+
+def _remarks(audit: Audited) -> Iterator[Remark]:
+    if "subgroups" in audit.tables:
+        yield from (Remark("caveat", _outcome(audit)), Remark("method", _METHOD))
+
+
+ANALYSES = {
+    "subgroups": Analysis(
+        subgroups,
+        (GROUPS, Need(lambda audit: audit.settings.subgroups, "This needs columns to search.")),
+        after_decisions,
+        ("subgroups",),
+        findings=subgroup_findings,
+        sections={"subgroups": Section("Subgroups", "subgroups", subgroup_blocks)},
+        remarks=_remarks,
+        picture=picture,
+    )
+}

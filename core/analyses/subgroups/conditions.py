@@ -1,0 +1,56 @@
+"""A column as the conditions that a rule may put on it."""
+
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+
+from ...results.figures import shortened
+from ...stats.pockets import Binned
+
+_BINS, _MOST_VALUES, _FEW_NUMBERS = 20, 60, 12
+
+
+def conditions(column: pd.Series, notices: list[str]) -> tuple[Binned, list[str]]:
+    """With each in words. No outcome has a say in them. A blank is a value of its own."""
+    name, seen = shortened(column.name), column.dropna()
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        sizes = seen.value_counts(sort=False).loc[lambda own: own > 0].sort_values(ascending=False, kind="stable")
+        if len(sizes) > _MOST_VALUES:
+            notices.append(f"Of the {len(sizes):,} values of '{name}', the {_MOST_VALUES} commonest were searched.")
+        values = sizes.index[:_MOST_VALUES].astype("str")
+        count = len(values) + 1
+        bins = np.r_[values.get_indexer(column.cat.categories) % count, count][column.cat.codes]
+        plain = {f"{name} = {shortened(own)}": np.arange(count) == at for at, own in enumerate(values)}
+        others = {f"{name} ≠ {shortened(own)}": np.arange(count) != at for at, own in enumerate(values) if count > 3}
+    else:
+        cuts = _cuts(seen.to_numpy())
+        count, texts = len(cuts) + 1, [f"{own:.12g}" for own in cuts]
+        bins, order = np.where(column.isna(), count, np.searchsorted(cuts, column)), np.arange(count)
+        plain, others = {}, {}
+        if seen.nunique() <= _FEW_NUMBERS:
+            plain |= {f"{name} = {own:.12g}": order == at for at, own in enumerate(np.unique(seen))}
+        for at, text in enumerate(texts):
+            plain |= {f"{name} ≤ {text}": order <= at, f"{name} > {text}": order > at}
+        for low, high in combinations(range(len(cuts)), 2):
+            others[f"{texts[low]} < {name} ≤ {texts[high]}"] = (order > low) & (order <= high)
+    allowed = {text: (*own, False) for text, own in plain.items()}
+    allowed |= {f"{name} is blank": (*[False] * count, True)} if column.isna().any() else {}
+    simple = len(set(allowed.values()))
+    worded: dict[tuple[bool, ...], str] = {}
+    for text, own in (allowed | {text: (*own, False) for text, own in others.items()}).items():
+        worded.setdefault(own, text)
+    return Binned(bins.astype(np.intp), np.array(list(worded), dtype=bool).reshape(-1, count + 1), simple), list(
+        worded.values()
+    )
+
+
+def _cuts(values: np.ndarray) -> np.ndarray:
+    """Each value but the highest, if they are few. Otherwise quantiles, rounded to suit their spacing."""
+    distinct = np.unique(values)
+    if len(distinct) <= _BINS:
+        return distinct[:-1]
+    cuts = np.unique(np.quantile(values, np.r_[0.02, np.arange(1, _BINS) / _BINS, 0.98], method="inverted_cdf"))
+    if len(cuts) > 1:
+        cuts = np.unique(cuts.round(int(np.ceil(-np.log10(np.median(np.diff(cuts)) / 3)))))
+    return np.asarray(cuts[cuts < distinct[-1]])

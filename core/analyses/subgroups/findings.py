@@ -1,0 +1,80 @@
+"""The subgroups in words."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from ...results.figures import Rounding, Style, estimate, fitting, shortened
+from ...results.findings import Finding
+from ...results.result import Result
+from ...results.words import opened
+from ..against import TINY, Row
+from ..amounts.sentences import column
+from ..base import Audited
+from ..groups.sentences import decision, whose
+
+
+def is_rate(row: Row) -> bool:
+    return row["metric"] in ("error_rate", "selection_gap")
+
+
+def style_of(row: Row) -> Style:
+    if not is_rate(row):
+        return fitting(row["low"], row["high"], row["value"])
+    percent = Rounding.of(row["low"], row["high"]).percent
+    return percent if row["metric"] == "error_rate" else lambda value: percent(value).replace("%", " points")
+
+
+def _claim(audit: Audited, row: Row) -> str:
+    words, style = audit.words, style_of(row)
+    among, own, rest = (
+        f"{whose(audit)}among {words.people} with {row['rule']}",
+        style(abs(row["value"])),
+        style(abs(row["rest"])),
+    )
+    if row["metric"] == "error_rate":
+        return opened(f"{among}, the decision was wrong for {own}, against {rest} of the rest.")
+    if row["metric"] == "mae":
+        true = shortened(audit.settings.label)
+        return opened(f"{among}, {column(audit)} missed '{true}' by {own} on average, against {rest} for the rest.")
+    group, reference = (words.members(row["attribute"], row[side], again=True) for side in ("group", "reference"))
+    rest += " the other way" * bool(row["value"] * row["rest"] < 0)
+    if row["metric"] == "mean_gap":
+        text = f"{column(audit)} was on average {own} {'lower' if row['value'] < 0 else 'higher'} for {group} than for {reference}"
+    else:
+        text = f"{group} {decision(words, row['class'])} {'less' if row['value'] < 0 else 'more'} often than {reference}, by {own}"
+    return opened(f"{among}, {text}. Among the rest, the gap is {rest}.")
+
+
+def _support(audit: Audited, row: Row) -> str:
+    sign = -1 if row["excess"] < 0 else 1
+    value, (low, high) = sign * row["excess"], sorted([sign * row["excess_low"], sign * row["excess_high"]])
+    size = estimate({"value": value, "low": low, "high": high}, fitting(low, high, value))
+    return (
+        f"One half of the rows suggested this subgroup. The figures are from the other half, where it has "
+        f"{audit.words.count(row['n'])}, and differs from the rest by "
+        f"{Rounding.of(low, high).estimate(value, low, high) if is_rate(row) else size}. A subgroup is flagged once "
+        "its difference is sure, even if that may lie within the tolerance."
+    )
+
+
+def subgroup_findings(audit: Audited, result: Result) -> Iterator[Finding]:
+    for row in result.tables["subgroups"].to_dict("records"):
+        who = [None if pd.isna(row[name]) else row[name] for name in ("attribute", "group", "reference")]
+        scale = 1 if is_rate(row) else abs(row["value"]) + abs(row["rest"])
+        yield Finding(
+            who[0] or "",
+            who[1],
+            who[2],
+            row["metric"],
+            row["verdict"],
+            _claim(audit, row),
+            audit.subject,
+            people=row["units" if audit.outline.by_person else "n"],
+            size=abs(row["excess"]) / scale,
+            row=row,
+            support=_support(audit, row),
+            precedence=(row["n"] < TINY, 1, 6, who[0] is not None),
+            harm=max(row["excess_low"], -row["excess_high"]) / scale * row["n"],
+            within="in a subgroup",
+        )

@@ -1,0 +1,127 @@
+"""Cells to dates, in any ordinary spelling, and dates to periods."""
+
+import re
+import warnings
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ..errors import InputError, listing
+from .values import NOT_AVAILABLE, Categories, are_numbers, categories, fold, natural_order, spelled_out
+
+_TIME = r"(?:,?\s+(?:at\s+)?|T)\d{1,2}:\d\d.*$"
+_SHORT = r"^(?:[A-Za-z]+,? )?(\d{1,2})([./ -])\s?(\d{1,2})\2\s?(\d{4}|\d\d)$"
+_YEAR, _MONTH = r"(?:19|20)\d\d", r"(?:0[1-9]|1[0-2])"
+_GRAINS = {"Y": "%Y", "Q": "%Y Q%q", "M": "%Y-%m", "W": "week to %Y-%m-%d", "D": "%Y-%m-%d"}
+_RESPELLED = {  # To the first day of the period, as pandas reads it.
+    rf"^(?:fy ?)?({_YEAR})[ /-]?q([1-4])$": r"\1Q\2",
+    rf"^q([1-4])[ /-]*(?:fy ?)?({_YEAR})$": r"\2Q\1",
+    rf"^h1[ /-]*({_YEAR})$|^({_YEAR})[ /-]?h1$": r"\1\2-01",
+    rf"^h2[ /-]*({_YEAR})$|^({_YEAR})[ /-]?h2$": r"\1\2-07",
+    rf"^({_YEAR})[m.]?({_MONTH})$": r"\1-\2",
+    rf"^(\d\d?)[./-]({_YEAR})$": r"\2-\1",
+    r"^([a-z]{3,9})[ '-]+(\d\d)$": r"\1 20\2",
+}
+_AS_WRITTEN, _FEWEST_PERIODS, _MOST_NUMBERED = 24, 4, 120
+
+
+class OrderNeeded(InputError):
+    """The dates can be read with the day first or with the month first. `example` is one of them."""
+
+    def __init__(self, column: object, example: str) -> None:
+        super().__init__(
+            f"The dates in '{column}', such as '{example}', can be read in two ways. "
+            "Which comes first, the day or the month (--date-order)?"
+        )
+        self.example = example
+
+
+@dataclass(frozen=True, eq=False)
+class Periods(Categories):
+    """In order of time. `places` counts the periods from the first, with any that have no rows."""
+
+    places: tuple[int, ...] = ()
+
+    def take(self, rows: np.ndarray) -> "Periods":
+        part = super().take(rows)
+        return Periods(part.codes, part.names, tuple(self.places[self.names.index(name)] for name in part.names))
+
+
+def days(column: pd.Series) -> pd.Series:
+    """Without the time of day. A moment belongs to the day that is written, in its own zone."""
+    if column.dtype.kind == "M":
+        return column.dt.tz_localize(None).dt.normalize()
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return column
+    cells = spelled_out(column).astype("str").str.strip()
+    for unit, digits in {"s": 10, "ms": 13}.items():  # Unix time.
+        if (stamps := cells.str.fullmatch(rf"1\d{{{digits - 1}}}(?:\.\d+)?")).any():
+            cells[stamps] = pd.to_datetime(cells[stamps].astype(float), unit=unit).dt.strftime("%Y-%m-%d")
+    return cells.str.replace(_TIME, "", regex=True)
+
+
+def read_dates(names: Collection[str], order: str | None, column: object) -> pd.Series:
+    """Each spelling as a date, or NaT. Only 03/04/2026 and its like need an `order`, and one of them may show it."""
+    written = pd.Series(list(names), dtype="str").str.replace(_TIME, "", regex=True)
+    cells, parts = written.str.lower(), written.str.extract(_SHORT).dropna()
+    if len(parts):
+        first, second = parts[0].astype(int), parts[2].astype(int)
+        shown = {"day": written[first.index[first > 12]], "month": written[second.index[second > 12]]}
+        if len(found := {name for name, own in shown.items() if len(own)} | ({order} if order else set())) > 1:
+            seen = " and ".join(f"'{own.iloc[0]}' has the {name} first" for name, own in shown.items() if len(own))
+            raise InputError(f"In '{column}', {seen}, which does not fit the rest. Use one order (--date-order).")
+        if not found and (first != second).any():
+            raise OrderNeeded(column, written[(first != second).idxmax()])
+        day, month = (parts[0], parts[2]) if found == {"day"} else (parts[2], parts[0])
+        cells[parts.index] = month + "/" + day + "/" + parts[3]
+    for spelling, plain in _RESPELLED.items():
+        cells = cells.str.replace(re.compile(spelling), plain, regex=True)
+    cells = cells.where(~cells.str.fullmatch(r"[a-z]{3,9}\.?"), cells + " 2000")  # A month with no year.
+    has_year = cells.str.contains(r"\d{4}|\d[/ -]\w+[/ -]\d\d$")
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        dates = pd.to_datetime(cells.where(has_year), format="mixed", errors="coerce", utc=True).dt.tz_localize(None)
+    return dates.where(dates.dt.year.between(1900, 2200))
+
+
+def periods(column: pd.Series, order: str | None, missing: Collection[str] = ()) -> Periods:
+    """A few values are each a period. More dates go by the longest of year, quarter, month and week that gives four."""
+    cells = categories(days(column), {*missing, *NOT_AVAILABLE, "none", "nat"})[0]
+    dates = read_dates(cells.names, order, column.name)
+    if not cells.names:
+        raise InputError(f"The column '{column.name}' is blank in every row. Choose another for the time.")
+    if dates.isna().any():
+        return _numbered(
+            cells, column.name, [own for own, date in zip(cells.names, dates, strict=True) if date is pd.NaT]
+        )
+    counts = {grain: dates.dt.to_period(grain).nunique() for grain in _GRAINS}
+    wanted = counts["D"] if counts["D"] <= _AS_WRITTEN else _FEWEST_PERIODS
+    grain = next(grain for grain, count in counts.items() if count >= wanted)
+    own = dates.dt.to_period("D" if grain == "W" and wanted == counts["D"] else grain)
+    names = own.dt.strftime(_GRAINS[own.dt.freq.name[0]])
+    if own.is_unique and not any(map(_has_day, cells.names)):
+        names = pd.Series(cells.names)  # They name periods already, in the user's words.
+    places = own.astype("int64").groupby(names.to_numpy()).first().sort_values()
+    named = cells.renamed(list(names), list(places.index))
+    return Periods(named.codes, named.names, tuple((places - places.min()).tolist()))
+
+
+def _has_day(name: str) -> bool:
+    return len(re.findall(r"\d+|[^\W\d]{3,}", name)) > 2 or bool(re.fullmatch(r"\d{8}", name))
+
+
+def _numbered(cells: Categories, column: object, undated: list[str]) -> Periods:
+    """Week 1, week 2 and so on: one pattern of words, with numbers that give the order."""
+    patterns = {re.sub(r"\d+", "0", fold(name)) for name in cells.names}
+    is_serial = any(re.fullmatch(r"[2-6]\d{4}([.,]\d+)?", name) for name in undated)  # A spreadsheet's count of days.
+    is_numbered = are_numbers(cells.names) or (len(patterns) == 1 and "0" in patterns.pop())
+    if not is_numbered or is_serial or any(map(_has_day, undated)) or len(cells.names) > _MOST_NUMBERED:
+        raise InputError(
+            f"The column '{column}' has {listing(undated, 3)}, which cannot be read as a date or a period. Write dates "
+            "as 2026-03-31, name such a value as missing (--missing), or give the column as the segment."
+        )
+    has_year = all(re.search(_YEAR, name) for name in cells.names)
+    order = sorted(cells.names, key=lambda own: (re.findall(_YEAR, own) if has_year else [], natural_order(own)))
+    return Periods(cells.renamed(cells.names, order).codes, tuple(order), tuple(range(len(order))))

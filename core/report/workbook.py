@@ -1,0 +1,25 @@
+"""Every table of an audit as one workbook, with the findings first."""
+
+from datetime import date
+
+import pandas as pd
+
+from ..analyses.base import Audited
+from ..render.workbook import workbook
+from ..results.findings import COLUMNS
+from .summary import summary
+
+
+def audit_workbook(audit: Audited) -> bytes:
+    found = summary(audit)
+    about = [("Headline", found.headline), *(("Caveat", own) for own in found.caveats), *found.facts.items()]
+    about += [("SHA-256", audit.outline.sha256), ("Empty cells", "An empty figure is undefined or unbounded, never 0.")]
+    about += [*(("Not assessed", own) for own in found.unassessed), *(("Notice", own) for own in audit.notices)]
+    settings = [(name, str(own) if isinstance(own, dict) else own) for name, own in audit.settings.portable().items()]
+    sheets = {
+        "summary": pd.DataFrame(about, columns=["subject", "text"]),
+        "findings": pd.DataFrame((one.record() for one in audit.verdicts), columns=[*COLUMNS, "segment"]),
+        **audit.tables,
+        "settings": pd.DataFrame(settings, columns=["setting", "value"]),
+    }
+    return workbook(sheets, date.fromisoformat(audit.outline.made))

@@ -1,0 +1,129 @@
+"""A search of all rules of up to three conditions, for those whose rows stand out.
+
+Each set of columns is counted once into a small cube, from which the sums of all its rules follow by products of
+matrices. So no rule is ever tried on the rows, and none is missed for having parts that look ordinary alone.
+"""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+
+FEWEST = 30
+_POOL = 120
+
+Rule = tuple[tuple[int, int], ...]
+"""For each condition, its column and its number there."""
+
+
+@dataclass(frozen=True, eq=False)
+class Binned:
+    """A bin for each row, and the bins that each condition allows. Only the first `plain` go into a rule of three."""
+
+    bins: np.ndarray
+    conditions: np.ndarray
+    plain: int
+
+
+def covered(rule: Rule, columns: Sequence[Binned]) -> np.ndarray:
+    return np.asarray(np.logical_and.reduce([columns[own].conditions[at][columns[own].bins] for own, at in rule]))
+
+
+@dataclass(frozen=True, eq=False)
+class Target:
+    """With one of `sides`, a rule stands out by a high mean. With two, by a gap between them that is not the usual one.
+
+    A side has each row's weight in it, about 1 for a row that counts once.
+    """
+
+    values: np.ndarray
+    sides: Sequence[np.ndarray]
+
+    def scorer(self) -> tuple[list[np.ndarray], Callable[[np.ndarray], np.ndarray]]:
+        """Each side's residuals; and a function from a rule's weight and sum of those on each side, to about a z."""
+        means = [float(side @ self.values / (side.sum() or 1)) for side in self.sides]
+        residuals = [side * (self.values - mean) for side, mean in zip(self.sides, means, strict=True)]
+        totals = [float(side.sum()) for side in self.sides]
+        spread = (
+            np.sqrt(
+                sum(own @ (self.values - mean) for own, mean in zip(residuals, means, strict=True)) / (sum(totals) or 1)
+            )
+            or 1
+        )
+
+        def score(sums: np.ndarray) -> np.ndarray:
+            sizes = np.maximum(sums[::2], 1)
+            rests = [np.maximum(total - own, 1) for total, own in zip(totals, sizes, strict=True)]
+            is_large = np.logical_and.reduce([(own >= FEWEST) for own in (*sizes, *rests)])
+            if len(sizes) == 1:  # On the scale of square roots, a few errors in a small rule do not look large.
+                excess = 2 * (np.sqrt(np.maximum(means[0] + sums[1] / sizes[0], 0) * means[0]) - means[0])
+                found = excess * np.sqrt(sizes[0] * totals[0] / rests[0])
+            else:
+                gap = sum(
+                    sign * own * (1 / size + 1 / rest)
+                    for sign, own, size, rest in zip((1, -1), sums[1::2], sizes, rests, strict=True)
+                )
+                found = gap * np.where(gap * (means[0] - means[1]) < 0, -0.7, np.sign(gap))
+                found = found / np.sqrt(sum(1 / own for own in (*sizes, *rests)))
+            return np.where(is_large, found / spread, 0)
+
+        return residuals, score
+
+
+def _worth(z: np.ndarray | float, choices: float) -> np.ndarray:
+    """A rule pays for the number of rules like it, so that a plain one wins unless a fussy one is surely better."""
+    return np.asarray(np.maximum(z, 0) ** 2 / 2 - np.log(choices))
+
+
+def _best_rules(
+    columns: Sequence[Binned], measures: list[np.ndarray], score: Callable[[np.ndarray], np.ndarray]
+) -> Iterator[tuple[float, float, Rule]]:
+    """For each set of columns: the worth of its best rule, how many rules are like it, and that rule."""
+    usable = [place for place, own in enumerate(columns) if len(own.conditions)]
+    for chosen in (own for size in (1, 2, 3) for own in combinations(usable, size)):
+        matrices = [columns[own].conditions[: columns[own].plain if len(chosen) == 3 else None] for own in chosen]
+        shape, cell = [own.shape[1] for own in matrices], columns[chosen[0]].bins
+        for own, count in zip(chosen[1:], shape[1:], strict=True):
+            cell = cell * count + columns[own].bins
+        sums = np.array([np.bincount(cell, own, int(np.prod(shape))) for own in measures], np.float32).reshape(
+            -1, *shape
+        )
+        for matrix in matrices:
+            sums = np.tensordot(sums, matrix.astype(np.float32), (1, 1))
+        scores = score(sums)
+        if scores.flat[best := scores.argmax()] > 0:
+            places = map(int, np.unravel_index(best, scores.shape))
+            choices = scores.size * math.comb(len(usable), len(chosen))
+            yield float(_worth(scores.flat[best], choices)), choices, tuple(zip(chosen, places, strict=True))
+
+
+def search(columns: Sequence[Binned], target: Target, most: int, rows: np.ndarray) -> list[Rule]:
+    """The rules that stand out most among the `rows`, which are the target's.
+
+    Once one is taken, its excess is no longer counted, so that the next is about other people.
+    """
+    columns = [Binned(own.bins[rows], own.conditions, own.plain) for own in columns]
+    residuals, score = target.scorer()
+    measures = [own for pair in zip(target.sides, residuals, strict=True) for own in pair]
+    best = sorted(_best_rules(columns, measures, score), reverse=True)[:_POOL]
+    pool = {rule: (choices, np.packbits(covered(rule, columns))) for _, choices, rule in best}
+    stacked, found = np.array(measures), []
+    while pool and len(found) < most:
+        sums = np.transpose([stacked @ np.unpackbits(bits, count=len(rows)) for _, bits in pool.values()])
+        scores = score(sums)
+        place = int(
+            np.argmax(np.where(scores > 0, _worth(scores, np.array([own for own, _ in pool.values()])), -np.inf))
+        )
+        found.append(rule := list(pool)[place])
+        taken = pool[rule][1]
+        stacked[1::2] -= (
+            stacked[::2] * np.unpackbits(taken, count=len(rows)) * (sums[1::2, place] / sums[::2, place])[:, None]
+        )
+        pool = {
+            other: (choices, bits)
+            for other, (choices, bits) in pool.items()
+            if 2 * np.bitwise_count(bits & taken).sum() < np.bitwise_count(bits | taken).sum()
+        }
+    return found

@@ -1,0 +1,69 @@
+"""The Data page's questions on comparing like with like."""
+
+from typing import Any
+
+import streamlit as st
+
+from evenhand.dashboard.escaping import markdown
+from evenhand.dashboard.roles_form import of_column
+from evenhand.dashboard.visitors import current
+from evenhand.dashboard.widgets import columns, maybe, number, several
+from evenhand.data.guess import likely_time, likely_unit, unsure_date
+from evenhand.data.table import Table
+
+_ORDERS = {"day": "The day comes first", "month": "The month comes first"}
+
+
+def questions(table: Table, earlier: dict[str, Any]) -> dict[str, Any]:
+    names = list(table.frame)
+    answers: dict[str, Any] = {}
+    left, middle, right = columns(3)
+    with left:
+        hint = "Columns that rightly bear on the outcome. The gap is also given among people who are alike in them."
+        answers["control"] = several("control", "Controls", names, help=hint, placeholder="None")
+        hint = "Rows that share this id are one person, site or matched set."
+        answers["unit"] = maybe("unit", "Unit", names, "Each row is one", help=hint)
+    with middle:
+        answers["segment"] = maybe("segment", "Segment", names, help="A job family, product or site to audit within.")
+        answers["time"] = maybe("time", "Time", names, help="Dates or periods, to audit within each and see a trend.")
+    with right:
+        hint = "A second model's decisions, or its scores with the same threshold, for the same rows."
+        answers["challenger"] = maybe("challenger", "Challenger", names, help=hint)
+        hint = "These are searched for where errors, or the gap, concentrate."
+        answers["subgroups"] = several("subgroups", "Search for subgroups in", names, help=hint, placeholder="None")
+    chosen = [
+        name
+        for name in dict.fromkeys(answers["control"] + answers["subgroups"])
+        if name not in earlier.get("features", ())
+    ]
+    if chosen:
+        label = "Of those, columns whose numbers are codes for categories"
+        codes = several("codes", label, chosen, current().choices.get("categorical") or (), placeholder="None")
+        answers["categorical"] = [*earlier.get("categorical", ()), *codes]
+    if answers["challenger"] and earlier["prediction"] and not earlier.get("scorer"):
+        answers["threshold"] = number("challenger_threshold", "If the challenger holds scores: positive at or above")
+    return answers
+
+
+def prompts(table: Table, answers: dict[str, Any]) -> dict[str, Any]:
+    """What must be in sight while the fold is shut: a suggested unit or time, and a question on the dates."""
+    used = [own for value in answers.values() for own in (value if isinstance(value, list) else [value])]
+    offers = {
+        "unit": (
+            likely_unit,
+            "Values of '{}' repeat. If each is one person or site, the intervals must allow for that.",
+        ),
+        "time": (likely_time, "'{}' holds dates. They can show whether a gap has changed over time."),
+    }
+    for role, (guess, why) in offers.items():
+        if not answers[role] and (name := of_column(guess, table)) and name not in used:
+            with st.container(horizontal=True, vertical_alignment="center"):
+                st.caption(markdown(why.format(name)), width="content")
+                choose = current().choices.__setitem__
+                st.button(
+                    markdown(f"Use {name} as the {role}"), on_click=choose, args=(role, name), key=f"suggested.{role}"
+                )
+    if answers["time"] and (example := of_column(unsure_date, table, answers["time"])):
+        label = markdown(f"'{answers['time']}' has dates such as {example}. How are they written?")
+        return {"date_order": maybe("date_order", label, list(_ORDERS), "Choose", format_func=_ORDERS.get, width=420)}
+    return {}
