@@ -99,8 +99,9 @@ def periods(column: pd.Series, order: str | None, missing: Collection[str] = ())
     counts = {grain: dates.dt.to_period(grain).nunique() for grain in _GRAINS}
     wanted = counts["D"] if counts["D"] <= _AS_WRITTEN else _FEWEST_PERIODS
     grain = next(grain for grain, count in counts.items() if count >= wanted)
-    own = dates.dt.to_period("D" if grain == "W" and wanted == counts["D"] else grain)
-    names = own.dt.strftime(_GRAINS[own.dt.freq.name[0]])
+    grain = "D" if grain == "W" and wanted == counts["D"] else grain
+    own = dates.dt.to_period(grain)
+    names = own.dt.strftime(_GRAINS[grain])
     if own.is_unique and not any(map(_has_day, cells.names)):
         names = pd.Series(cells.names)  # They name periods already, in the user's words.
     places = own.astype("int64").groupby(names.to_numpy()).first().sort_values()

@@ -202,6 +202,11 @@ def _positive(
         shown.setdefault("0", no)
         given = given or "1"
     values = listing(shown.values(), 30)
+    if (settings.threshold is not None or settings.is_continuous) and len(shown) > 2:
+        raise InputError(
+            f"A score decides between two classes, but the label has {values}. Use a label with two values, or name "
+            "the others as missing (--missing). If it is a true amount, give the score as the amount (--amount)."
+        )
     if given is None:
         if len(shown) <= 2 or settings.score or settings.adverse:
             raise InputError(
@@ -217,12 +222,6 @@ def _positive(
         shown[given] = tidy(settings.positive)
     if len(shown) == 1:
         shown[f"not {given}"] = f"not {shown[given]}"
-    if (settings.threshold is not None or settings.is_continuous) and len(shown) > 2:
-        raise InputError(
-            f"A score decides between two classes, but the label has {values}. "
-            "Use a label with two values, or name the others as missing (--missing). If it is a true amount, give "
-            "the score as the amount (--amount)."
-        )
     return given
 
 

@@ -60,8 +60,10 @@ class Means:
         for cell, values, design in known():
             apart, share = (values - value[cell]).T, design.weight / weight[cell]
             errors = _unshrunk(apart, share / design.people)
-            products = [first * second * design.people for first in errors for second in errors]
-            moments += summed(cell, [*products, *(apart * apart * share), errors[0] ** 2 * errors[0] * design.people])
+            products = (first * second * design.people for first in errors for second in errors)
+            moments[: width * width] += summed(cell, products)
+            moments[width * width : -1] += summed(cell, (own * own * share for own in apart))
+            moments[-1:] += summed(cell, [errors[0] ** 2 * errors[0] * design.people])
         size = np.clip(np.nan_to_num(divide(weight**2, squares)), np.minimum(people, 1), people)
         scatter, spread = moments[: width * width].T.reshape(cells, width, width), moments[width * width : -1].T
         plain = cls(value, spread, people, weight, size, people, size, scatter, moments[-1])

@@ -13,12 +13,14 @@ class Mean:
     """`influence` is what each draw adds to its error, so rows on which two models agree cancel in their difference.
 
     `slack` is the variance of half a row more that differs. It gives an interval width where none of these does.
+    An entry of `influence` may stand for several `people` who are each a draw.
     """
 
     value: float
     influence: np.ndarray
     slack: float
     freedom: float = np.inf
+    people: np.ndarray | float = 1
 
     @classmethod
     def of(cls, values: np.ndarray, design: Design, rows: np.ndarray) -> "Mean":
@@ -30,7 +32,9 @@ class Mean:
 
     def __add__(self, other: "Mean") -> "Mean":
         freedom = min(self.freedom, other.freedom)
-        return Mean(self.value + other.value, self.influence + other.influence, self.slack + other.slack, freedom)
+        return Mean(
+            self.value + other.value, self.influence + other.influence, self.slack + other.slack, freedom, self.people
+        )
 
     def __sub__(self, other: "Mean") -> "Mean":
         return self + other * -1
@@ -43,4 +47,10 @@ class Mean:
         return float(self.influence @ self.influence + self.slack)
 
     def estimate(self, z: float = Z95, skewed: bool = False) -> Estimate:
-        return around(self.value, self.variance, float((self.influence**3).sum()) if skewed else None, z, self.freedom)
+        return around(
+            self.value,
+            self.variance,
+            float((self.influence**3 / np.sqrt(self.people)).sum()) if skewed else None,
+            z,
+            self.freedom,
+        )

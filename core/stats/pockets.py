@@ -7,12 +7,13 @@ matrices. So no rule is ever tried on the rows, and none is missed for having pa
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations
 
 import numpy as np
 
 FEWEST = 30
-_POOL = 120
+_POOL, _DISTINCT_CUTS = 120, 16
 
 Rule = tuple[tuple[int, int], ...]
 """For each condition, its column and its number there."""
@@ -25,6 +26,14 @@ class Binned:
     bins: np.ndarray
     conditions: np.ndarray
     plain: int
+
+    @cached_property
+    def costs(self) -> np.ndarray:
+        """The logarithm of how many conditions are like each. Cuts that lie close together count as fewer."""
+        plain = min(self.plain, _DISTINCT_CUTS) if self.conditions[: self.plain].sum(1).max() > 1 else self.plain
+        return np.log(
+            np.where(np.arange(len(self.conditions)) < self.plain, plain, 2 * len(self.conditions)), dtype="f4"
+        )
 
 
 def covered(rule: Rule, columns: Sequence[Binned]) -> np.ndarray:
@@ -72,31 +81,30 @@ class Target:
         return residuals, score
 
 
-def _worth(z: np.ndarray | float, choices: float) -> np.ndarray:
+def _worth(z: np.ndarray, cost: np.ndarray | float) -> np.ndarray:
     """A rule pays for the number of rules like it, so that a plain one wins unless a fussy one is surely better."""
-    return np.asarray(np.maximum(z, 0) ** 2 / 2 - np.log(choices))
+    return np.where(z > 0, z * z / 2 - cost, -np.inf)
 
 
 def _best_rules(
     columns: Sequence[Binned], measures: list[np.ndarray], score: Callable[[np.ndarray], np.ndarray]
 ) -> Iterator[tuple[float, float, Rule]]:
-    """For each set of columns: the worth of its best rule, how many rules are like it, and that rule."""
+    """For each set of columns: the worth of its best rule, that rule's cost, and the rule."""
     usable = [place for place, own in enumerate(columns) if len(own.conditions)]
     for chosen in (own for size in (1, 2, 3) for own in combinations(usable, size)):
-        matrices = [columns[own].conditions[: columns[own].plain if len(chosen) == 3 else None] for own in chosen]
-        shape, cell = [own.shape[1] for own in matrices], columns[chosen[0]].bins
-        for own, count in zip(chosen[1:], shape[1:], strict=True):
-            cell = cell * count + columns[own].bins
-        sums = np.array([np.bincount(cell, own, int(np.prod(shape))) for own in measures], np.float32).reshape(
-            -1, *shape
-        )
-        for matrix in matrices:
-            sums = np.tensordot(sums, matrix.astype(np.float32), (1, 1))
-        scores = score(sums)
-        if scores.flat[best := scores.argmax()] > 0:
-            places = map(int, np.unravel_index(best, scores.shape))
-            choices = scores.size * math.comb(len(usable), len(chosen))
-            yield float(_worth(scores.flat[best], choices)), choices, tuple(zip(chosen, places, strict=True))
+        parts = [(columns[own], slice(columns[own].plain if len(chosen) == 3 else None)) for own in chosen]
+        shape, cell = [own.conditions.shape[1] for own, _ in parts], parts[0][0].bins
+        for (own, _), count in zip(parts[1:], shape[1:], strict=True):
+            cell = cell * count + own.bins
+        sums = np.array([np.bincount(cell, own, math.prod(shape)) for own in measures], np.float32).reshape(-1, *shape)
+        costs = np.array(math.log(math.comb(len(usable), len(chosen))), np.float32)
+        for own, allowed in parts:
+            sums = np.tensordot(sums, own.conditions[allowed].astype(np.float32), (1, 1))
+            costs = np.add.outer(costs, own.costs[allowed])
+        worths = _worth(score(sums), costs)
+        if worths.flat[best := worths.argmax()] > -np.inf:
+            places = map(int, np.unravel_index(best, worths.shape))
+            yield float(worths.flat[best]), float(costs.flat[best]), tuple(zip(chosen, places, strict=True))
 
 
 def search(columns: Sequence[Binned], target: Target, most: int, rows: np.ndarray) -> list[Rule]:
@@ -108,22 +116,19 @@ def search(columns: Sequence[Binned], target: Target, most: int, rows: np.ndarra
     residuals, score = target.scorer()
     measures = [own for pair in zip(target.sides, residuals, strict=True) for own in pair]
     best = sorted(_best_rules(columns, measures, score), reverse=True)[:_POOL]
-    pool = {rule: (choices, np.packbits(covered(rule, columns))) for _, choices, rule in best}
+    pool = {rule: (cost, np.packbits(covered(rule, columns))) for _, cost, rule in best}
     stacked, found = np.array(measures), []
     while pool and len(found) < most:
         sums = np.transpose([stacked @ np.unpackbits(bits, count=len(rows)) for _, bits in pool.values()])
-        scores = score(sums)
-        place = int(
-            np.argmax(np.where(scores > 0, _worth(scores, np.array([own for own, _ in pool.values()])), -np.inf))
-        )
+        place = int(_worth(score(sums), np.array([cost for cost, _ in pool.values()])).argmax())
         found.append(rule := list(pool)[place])
         taken = pool[rule][1]
         stacked[1::2] -= (
             stacked[::2] * np.unpackbits(taken, count=len(rows)) * (sums[1::2, place] / sums[::2, place])[:, None]
         )
         pool = {
-            other: (choices, bits)
-            for other, (choices, bits) in pool.items()
+            other: (cost, bits)
+            for other, (cost, bits) in pool.items()
             if 2 * np.bitwise_count(bits & taken).sum() < np.bitwise_count(bits | taken).sum()
         }
     return found

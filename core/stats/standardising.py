@@ -106,7 +106,9 @@ class Two:
         value = float(design.mean(fitted))
         errors[rows] = pull * residual + design.weight * (fitted - value) / design.weight.sum()
         slack = float((pull**2 / design.people).sum()) ** 2 / 2 * self.is_rate
-        return Mean(value, self.design.drawn(errors), slack, max(freedom, 1))
+        return Mean(
+            value, self.design.drawn(errors), slack, max(freedom, 1), self.design.people if design.unit is None else 1
+        )
 
     def _strata(self, controls: list[Control], rows: np.ndarray) -> tuple[Mean, Mean]:
         design, outcome, side = self.design[rows], self.outcome[rows], self.side[rows]

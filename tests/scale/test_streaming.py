@@ -16,7 +16,7 @@ from evenhand import Audit, InputError, Settings
 from evenhand.api import prepared
 from evenhand.data import disk, limits
 from evenhand.data.numbers import numbers
-from evenhand.data.reading import columns, delimited, text
+from evenhand.data.reading import columns, delimited, shards, text
 from evenhand.data.reading.files import read_bytes
 from evenhand.models import heads
 from evenhand.stats.design import Design
@@ -180,3 +180,38 @@ def test_a_penalty_chosen_on_a_sample_is_told_and_every_row_is_fitted(monkeypatc
     ).predict_proba(x)
     assert np.abs(found - expected).max() < 0.03
     assert "penalty was chosen on a random 400 rows of 2,500" in notices[0]
+
+
+@pytest.mark.parametrize(
+    "roles",
+    [
+        {
+            "score": "s",
+            "threshold": 0.5,
+            "label": "y",
+            "challenger": "other",
+            "segment": "w",
+            "time": "at",
+            "hiring": True,
+        },
+        {"prediction": "p", "challenger": "y", "control": "age", "subgroups": ["age", "w"], "unit": "id", "time": "at"},
+        {"amount": "s", "label": "other", "segment": "y", "weight": "w"},
+    ],
+    ids=["challenger", "held", "amounts"],
+)
+def test_like_with_like_is_the_same_on_disk(applicants, roles, tmp_path, shrink, same_tables, monkeypatch):
+    frame = applicants.assign(
+        other=applicants.s.to_numpy()[::-1], at=pd.date_range("2026-01-01", periods=2_000, freq="3h")
+    )
+    frame.to_csv(tmp_path / "in.csv", index=False)
+    expected, steps = evenhand.audit(frame, "sex", **roles), []
+    shrink()
+    monkeypatch.setattr(limits, "CLASSES", 100)
+    monkeypatch.setattr(shards, "_LARGE_BYTES", 1_000)
+    same_tables(
+        evenhand.audit(tmp_path / "in.csv", "sex", progress=lambda step, _: steps.append(step), **roles), expected
+    )
+    assert ("worked out in memory: units, " in steps[0]) == ("unit" in roles)
+    monkeypatch.setattr(limits, "HELD_ROWS", 500)
+    with pytest.raises(InputError, match="rows to hold in memory for units"):
+        evenhand.audit(tmp_path / "in.csv", "sex", prediction="p", unit="id")

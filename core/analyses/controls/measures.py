@@ -106,7 +106,7 @@ class _Controlled:
             design = two.design[side & comparable]
             people = round(design.people.sum())
             row |= {f"{name}n": people, f"{name}units": len(np.unique(design.unit)) if self.settings.unit else people}
-            row[f"{name}effective_n"] = people if design.frequency and design.unit is None else design.size
+            row[f"{name}effective_n"] = float(people) if design.frequency and design.unit is None else design.size
             row[f"{name}unmatched"] = round(two.design.people @ (side & ~comparable))
         return row | {"method": method}
 

@@ -74,9 +74,9 @@ class Curves:
     @cached_property
     def placements(self) -> Means | None:
         """With units: what each row adds to its group's area (DeLong, as Obuchowski extends it to clusters)."""
-        scored, added = self.scored, np.full(len(self.scored.score), np.nan)
-        if scored.design.unit is None:
+        if self.scored.design.unit is None:
             return None
+        scored, added = self.scored, np.full(len(self.scored.score), np.nan)
         for group, (area, *_) in self.rocs.items():
             own = np.flatnonzero(self.groups.codes == group)
             level, actual = np.unique(scored.score[own], return_inverse=True)[1], scored.actual[own]

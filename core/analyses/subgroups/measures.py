@@ -168,7 +168,7 @@ def subgroups(evidence: Evidence, settings: SubgroupOptions, progress: Progress)
     gaps, found, tried = sum(own.is_gap for own in questions), [], 0
     for done, question in enumerate(questions):
         progress("Searching for subgroups", done / len(questions))
-        parts = (gaps if question.is_gap else 1) * (1 + (0 < gaps < len(questions)))
+        parts = 2 * gaps if question.is_gap else 1  # Only more errors are reported, which is half of a test's doubt.
         suggested = list(_suggestions(question, read, halves, parts))
         found += _distinct(question, suggested, settings.ratio_tolerance)
         tried += len(suggested)

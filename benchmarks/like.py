@@ -1,0 +1,111 @@
+"""Segments against the plain audit, the subgroup search against AIF360's bias scan, and growth with the rows."""
+
+import logging
+import tempfile
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import evenhand
+from benchmarks.timing import Race, public, timed
+
+SEARCHED = ["age", "workclass", "education", "marital-status", "occupation", "relationship", "race", "hours-per-week"]
+_TRIES, _POCKET = 10, (0.015, 0.03)
+
+
+def _table(size: int) -> pd.DataFrame:
+    rng = np.random.default_rng(0)
+    columns = {"sex": rng.choice(["female", "male"], size), "race": rng.choice(list("abcde"), size)}
+    table = pd.DataFrame(columns | {name: rng.integers(2, size=size) for name in ("y", "p", "new")})
+    table = table.assign(site=rng.integers(50, size=size), age=rng.integers(18, 80, size), id=np.arange(size) // 4)
+    return table.assign(pay=rng.lognormal(10, 0.5, size).round(), job=rng.choice(list("pqrstu"), size))
+
+
+def _segments() -> Iterator[Race]:
+    roles: dict[str, Any] = {"protected": "race", "label": "y", "prediction": "p"}
+    with tempfile.TemporaryDirectory() as folder:
+        for size in (30_000, 1_000_000):
+            _table(size).to_csv(path := Path(folder, "table.csv"), index=False)
+            plain, ours = (
+                timed(partial(evenhand.audit, path, **roles, **more), 5)[0] for more in ({}, {"segment": "site"})
+            )
+            yield Race(
+                f"50 segments; {size:,} rows, 5 groups",
+                "The plain audit",
+                ours,
+                plain,
+                f"{ours / plain:.1f} times its cost",
+            )
+
+
+def _growth() -> Iterator[Race]:
+    asked: dict[str, dict[str, Any]] = {
+        "Segments": {"segment": "site"},
+        "Units": {"unit": "id"},
+        "Controls": {"control": ["age", "job"]},
+        "A challenger": {"challenger": "new"},
+        "Subgroups": {"subgroups": ["age", "job", "race", "site"]},
+        "Amounts": {"amount": "pay", "prediction": None, "label": None},
+    }
+    tables = _table(100_000), _table(1_000_000)
+    for name, own in asked.items():
+        roles = {"protected": "sex", "label": "y", "prediction": "p"} | own
+        few, many = (timed(partial(evenhand.audit, table, **roles))[0] for table in tables)
+        yield Race(f"{name}; 1,000,000 rows", "A tenth of the rows", many, few, f"{many / few:.1f} times its cost")
+
+
+def _planted(adult: pd.DataFrame, seed: int) -> tuple[pd.DataFrame, pd.Series]:
+    """Decisions that are wrong for 15% of people, and for 30% of those who have two values that are drawn at random."""
+    rng, inside = np.random.default_rng(seed), pd.Series([False])
+    while not _POCKET[0] <= inside.mean() <= _POCKET[1]:
+        columns = list(rng.choice(SEARCHED[1:-1], 2, replace=False))
+        inside = (adult[columns] == adult[columns].iloc[rng.integers(len(adult))]).all(axis=1)
+    return adult.assign(p=adult.y ^ (rng.random(len(adult)) < 0.15 * (1 + inside))), inside
+
+
+def _rows_of(rule: str, table: pd.DataFrame) -> pd.Series:
+    inside = pd.Series(True, table.index)
+    for condition in rule.split(" and "):
+        name = next(own for own in SEARCHED if own in condition.split())
+        if table[name].dtype == "str":
+            inside &= (table[name] == condition.split(" ", 2)[2].replace("blank", "?")) == ("≠" not in condition)
+        else:
+            inside &= table.eval(condition.replace(name, f"`{name}`").replace(" = ", " == ").replace("≤", "<="))
+    return inside
+
+
+def _subgroups() -> Iterator[Race]:
+    logging.disable(logging.WARNING)  # AIF360 lists the extras that it lacks.
+    from aif360.detectors import bias_scan
+
+    adult = pd.read_csv(public("adult.csv.gz"), skipinitialspace=True)
+    adult = adult.assign(y=adult.income == ">50K")
+    binned = adult[SEARCHED].assign(
+        **{own: pd.qcut(adult[own], 10, duplicates="drop").astype("str") for own in SEARCHED[::7]}
+    )
+    seconds, found = np.zeros(2), np.zeros(2, dtype=int)
+    for seed in range(_TRIES):
+        table, inside = _planted(adult, seed)
+        wrong = (table.p != table.y).astype(int)
+        ours, audit = timed(partial(evenhand.audit, table, "sex", label="y", prediction="p", subgroups=SEARCHED), 1)
+        # With its default penalty, the scan returns a third of all rows. This one did best of 1, 2, 3, 5 and 10.
+        scan = partial(bias_scan, binned, wrong, pd.Series(wrong.mean(), wrong.index), 1, False, penalty=3)
+        theirs, (subset, _) = timed(scan, 1)
+        guesses = (
+            [_rows_of(own, table) for own in audit.subgroups.rule],
+            [binned[list(subset)].isin(subset).all(axis=1)],
+        )
+        seconds += ours, theirs
+        found += [any((own & inside).sum() >= 0.5 * (own | inside).sum() for own in side) for side in guesses]
+    agreement = f"the planted pocket found in {found[0]} of {_TRIES}, against {found[1]}"
+    yield Race(
+        "An audit with the subgroup search; Adult, 8 columns", "AIF360's bias_scan", *seconds / _TRIES, agreement
+    )
+
+
+def races() -> Iterator[Race]:
+    yield from (*_segments(), *_growth(), *_subgroups())

@@ -1,0 +1,249 @@
+"""What the like-for-like analyses find and say, and what they refuse."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import evenhand
+from evenhand import InputError
+from evenhand.report.summary import summary
+
+
+def said(audit):
+    found = summary(audit)
+    return " ".join([found.headline, *found.caveats])
+
+
+@pytest.mark.parametrize(
+    ("role", "words"), [("control", "among people alike in 'dept'"), ("segment", "within each 'dept'")]
+)
+def test_a_gap_that_reverses_within_departments_is_said_to(staff, role, words):
+    audit = evenhand.audit(staff(), "sex", prediction="hired", **{role: "dept"})
+    assert audit.headline.startswith("People with sex = female had hired = 1 less often")
+    assert f"But {words}, the gap runs the other way" in audit.headline
+    assert ("A control may itself carry bias" in said(audit)) == (role == "control")
+
+
+def test_a_setting_with_nothing_to_act_on_is_named(staff):
+    audit = evenhand.audit(staff(), "sex", prediction="hired", adjust_for="dept", stochastic=True)
+    assert "Nothing was adjusted for 'dept'" in said(audit)
+    assert [own[-28:] for own in audit.notices] == ["had no effect: 'stochastic'.", "it as a control (--control)."]
+
+
+def test_rows_with_nobody_comparable_are_counted_and_left_out(staff):
+    table = staff()
+    extra = pd.DataFrame({"sex": "male", "dept": ["Board"] * 300 + [None] * 20, "hired": 1})
+    plain, more = (
+        evenhand.audit(own, "sex", prediction="hired", control="dept") for own in (table, pd.concat([table, extra]))
+    )
+    assert more.controlled.value[0] == pytest.approx(plain.controlled.value[0])
+    assert (more.controlled.unmatched[0], more.controlled.reference_unmatched[0]) == (0, 320)
+    assert more.explained.value.sum() == pytest.approx(more.controlled.raw[0] - more.controlled.value[0])
+    assert "nobody comparable in the other group: 320" in more.current["controls"].findings[0].sentence
+
+
+@pytest.mark.parametrize("control", [["twin"], ["far"], ["twin", "age"], ["half", "rest"]])
+def test_a_control_that_names_the_group_clears_nothing(staff, control):
+    table = staff()
+    female, half = table.sex == "female", np.random.default_rng(0).integers(100, size=len(table))
+    table = table.assign(twin=table.sex.str[0], far=table.age + 100 * female, half=half, rest=half + female)
+    audit = evenhand.audit(table, "sex", prediction="hired", control=control)
+    assert audit.controlled.verdict[0] in ("not_applicable", "inconclusive")
+    assert not audit.passes()
+
+
+def test_a_decision_that_follows_from_a_control_leaves_no_gap(staff):
+    table = staff().assign(years=lambda own: own.age + 8 * (own.sex == "male"))
+    found = evenhand.audit(table.assign(hired=table.years > 47), "sex", prediction="hired", control="years").controlled
+    assert (found.raw[0] < -0.15, found.verdict[0]) == (True, "clear")
+
+
+def test_gaps_that_cancel_over_job_families_are_found():
+    cells = {("Sales", "f"): 196, ("Sales", "m"): 400, ("Care", "f"): 400, ("Care", "m"): 196, ("IT", "f"): 300}
+    rows = [
+        (*who, n < hired)
+        for who, hired in (cells | {("IT", "m"): 300, ("Law", "m"): 300}).items()
+        for n in range(1_000)
+    ]
+    audit = evenhand.audit(
+        pd.DataFrame(rows, columns=["job", "sex", "hired"]), "sex", prediction="hired", segment="job"
+    )
+    ratios = audit.segment_gaps.query("metric == 'impact_ratio'").set_index("segment")
+    assert ratios.value.round(2).fillna(-1).to_dict() == {"Care": 0.49, "IT": 1, "Law": -1, "Sales": 0.49}
+    assert set(audit.gaps.verdict) == {"clear"}
+    assert audit.headline.startswith("Where job = ")
+    assert "flagged in 2 of the 4 values of 'job': Care and Sales. Over all rows together, none is." in said(audit)
+    assert "to compare where 'job' is Law." in summary(audit).unassessed[-1]
+    assert audit.objections() == ["2 flagged"]
+    assert {one["segment"] for one in json.loads(audit.to_json())["findings"][:2]} == {"Care", "Sales"}
+
+
+def test_a_challenger_that_is_better_overall_and_drifts_is_said_to(staff):
+    table, rng = staff(size=20_000), np.random.default_rng(1)
+    late = (table.day.dt.quarter == 4) & (table.sex == "female") & (rng.random(len(table)) < 0.7)
+    table["new"] = table.good.where(rng.random(len(table)) < 0.6, table.hired).mask(late, 0)
+    audit = evenhand.audit(table, "sex", prediction="hired", label="good", challenger="new", time="day")
+    assert "the challenger 'new' is right more often" in said(audit)
+    assert "In 2026 Q4, it is right less often" in said(audit)
+    parity = audit.segment_paired.query("metric == 'demographic_parity'")
+    assert parity.segment[parity.change == "widened"].tolist() == ["2026 Q4"]
+    assert {one.model for one in audit.current["challenger"].findings} == {"the decisions in 'new' (the challenger)"}
+    drifting = evenhand.audit(table, "sex", prediction="new", time="day", gap_tolerance=0.2, ratio_tolerance=0.5)
+    assert drifting.trends[["change", "first_flagged"]].to_numpy().tolist() == [["widened", "2026 Q4"]]
+    assert "The first is 2026 Q4" in said(drifting)
+
+
+def test_a_challenger_may_be_scores_or_spelled_otherwise(staff):
+    table = staff().assign(as_word=lambda own: np.where(own.score >= 0.5, "Yes", "no"))
+    table.loc[:9, ["score", "as_word"]] = None
+    words = evenhand.audit(table, "sex", prediction="hired", challenger="as_word")
+    scores = evenhand.audit(table, "sex", prediction="hired", challenger="score", threshold=0.5)
+    pd.testing.assert_frame_equal(words.paired, scores.paired)
+    assert words.paired.before[0] == pytest.approx(np.ptp(table[10:].groupby("sex").hired.mean()))
+    assert "The challenger is blank in 10 rows. Both models are compared without them." in words.notices
+
+
+@pytest.mark.parametrize("scale", ["probability", "decile"])
+@pytest.mark.parametrize("overstated", [1, 4 / 3])
+def test_a_score_that_overstates_one_groups_risk_is_flagged(scale, overstated):
+    rng, size = np.random.default_rng(0), 30_000
+    black = rng.random(size) < 0.4
+    risk = rng.beta(2 + black, 5) * 0.75
+    score = risk * np.where(black, overstated, 1)
+    table = pd.DataFrame({"race": np.where(black, "Black", "White"), "ill": rng.random(size) < risk})
+    table["risk"] = score if scale == "probability" else pd.qcut(score, 10, labels=False) + 1
+    audit = evenhand.audit(table, "race", score="risk", label="ill", adverse=True, call_rows="patients")
+    assert audit.score_gaps.set_index("metric").verdict.to_dict() == {
+        "calibration": "clear" if overstated == 1 else "flagged",
+        "auc": "clear",
+    }
+    assert audit.headline.startswith("The score overstates the risk of Black patients") == (overstated > 1)
+    if scale == "probability":
+        np.testing.assert_allclose(audit.observed_expected.value, [1 / overstated, 1], atol=0.03)
+    assert "groups" not in audit.tables
+
+
+def test_a_score_that_ranks_one_group_worse_is_flagged_with_a_threshold_too(staff):
+    table = staff().assign(score=lambda own: own.score.where(own.race != "Black", own.score.to_numpy()[::-1]))
+    audit = evenhand.audit(table, "race", score="score", threshold=0.5, label="hired")
+    (found,) = (one for one in audit.verdicts if one.metric == "auc" and one.verdict == "flagged")
+    assert found.claim.startswith("The score tells outcomes apart less well for people with race = Black")
+
+
+def test_pay_is_an_amount_with_a_tolerance_in_its_own_scale(staff):
+    table = staff()
+    audit = evenhand.audit(table, "sex", amount="pay", control=["dept", "age"])
+    means = table.groupby("sex").pay.mean()
+    assert f"{1 - means.female / means.male:.0%} lower for people with sex = female" in audit.headline
+    assert (audit.amount_gaps.verdict[0], audit.controlled.verdict[0]) == ("flagged", "clear")
+    assert "the gap is within the tolerance" in audit.headline
+    for changed in (table.pay / 1e9, table.pay - means.mean()):
+        assert evenhand.audit(table.assign(pay=changed), "sex", amount="pay").amount_gaps.verdict[0] == "flagged"
+    with pytest.raises(InputError, match=r"looks like an amount.*--amount"):
+        evenhand.audit(table, "sex", prediction="pay")
+
+
+def test_two_groups_on_either_side_of_the_reference_are_compared_too():
+    table = pd.DataFrame(
+        {"g": list("aabc") * 500, "pay": np.tile([100, 100, 96, 104], 500) + np.repeat([-1, 1], 1_000)}
+    )
+    lead = evenhand.audit(table, "g", amount="pay").verdicts[0]
+    assert (lead.group, lead.reference, lead.verdict) == ("b", "c", "flagged")
+
+
+def test_a_pocket_is_reported_once_and_from_half_of_its_rows(staff):
+    table, rng = staff(size=20_000), np.random.default_rng(2)
+    inside = (table.race == "Black") & (table.age > 55)
+    table["good"] = table.hired ^ (rng.random(len(table)) < np.where(inside, 0.4, 0.1))
+    audit = evenhand.audit(
+        table, "sex", prediction="hired", label="good", subgroups=["race", "age", "w"], unit="person"
+    )
+    (found,) = audit.subgroups.to_dict("records")
+    assert (found["rule"], found["columns"], found["verdict"]) == (
+        "race = Black and age > 55",
+        ["race", "age"],
+        "flagged",
+    )
+    assert found["n"] == pytest.approx(inside.sum() / 2, rel=0.15)
+    assert found["low"] < 0.4 < found["high"]
+    assert found["rest"] == pytest.approx(0.1, abs=0.01)
+
+
+def test_a_gap_that_lies_in_one_place_is_found_without_labels(staff):
+    table, rng = staff(size=20_000), np.random.default_rng(3)
+    table["hired"] = rng.random(len(table)) < np.where((table.race == "Asian") & (table.sex == "female"), 0.2, 0.5)
+    audit = evenhand.audit(table, "sex", prediction="hired", subgroups=["race", "age", "dept"])
+    assert audit.subgroups[["rule", "metric", "group"]].to_numpy().tolist() == [
+        ["race = Asian", "selection_gap", "female"]
+    ]
+    none = evenhand.audit(table[table.race != "Asian"], "sex", prediction="hired", subgroups=["race", "age"])
+    assert json.loads(none.to_json())["tables"]["subgroups"] == []
+    assert "confirmed no subgroup" in said(none)
+
+
+def test_a_unit_stays_on_one_side_of_a_split(staff):
+    table = staff(size=1_200)
+    audit = evenhand.audit(table, "sex", label="good", features=["age", "dept"], unit="person", segment="race")
+    for fold in audit.source.model().folds:
+        assert not set(table.person[fold.split.train]) & set(table.person[fold.split.report])
+    assert audit.segment_groups.query("metric == 'selection_rate'").n.sum() == len(table)
+
+
+@pytest.mark.parametrize(
+    ("roles", "message"),
+    [
+        ({"amount": "pay", "prediction": "hired"}, "'prediction' cannot go with it"),
+        ({"amount": "pay", "challenger": "guess"}, "'challenger' cannot go with it"),
+        ({"amount": "pay", "features": ["age"]}, "'features' cannot go with it"),
+        ({"amount": "dept"}, "'Arts|'Engineering"),
+        ({"score": "score", "challenger": "new"}, "needs a threshold"),
+        ({"score": "score", "label": "pay"}, "--amount"),
+        ({"prediction": "hired", "challenger": "score"}, "give their threshold"),
+        ({"prediction": "hired", "challenger": "dept"}, "cannot be matched"),
+        ({"prediction": "hired", "challenger": "hired"}, "audited already"),
+        ({"label": "good", "features": ["age"], "challenger": "new"}, "compared with your model"),
+        ({"prediction": "hired", "control": "sex"}, "both a control and what is compared"),
+        ({"prediction": "hired", "segment": "sex"}, "cannot be the segment"),
+        ({"prediction": "hired", "segment": "person"}, "Too many segments"),
+        ({"prediction": "hired", "time": "dept"}, "cannot be read as a date"),
+        ({"prediction": "hired", "date_order": "day"}, "is for a column of dates"),
+        ({"prediction": "hired", "label": "good", "subgroups": ["good"]}, "is an outcome"),
+        ({"prediction": "race", "subgroups": ["age"]}, "needs a label or a positive class"),
+    ],
+)
+def test_what_does_not_combine_is_refused_by_name(staff, roles, message):
+    with pytest.raises(InputError, match=message):
+        evenhand.audit(staff(size=2_400), "sex", **roles)
+
+
+EVERYTHING = {
+    "control": ["dept", "age"],
+    "segment": "dept",
+    "time": "day",
+    "subgroups": ["age", "dept"],
+    "hiring": True,
+}
+
+
+@pytest.mark.parametrize("size", [12, 400])
+@pytest.mark.parametrize(
+    "roles",
+    [
+        {"score": "score", "threshold": 0.5, "label": "good", "challenger": "new", "unit": "person", "weight": "w"},
+        {"amount": "guess", "label": "pay", "unit": "person", "adverse": True, "omit_small_groups": True},
+        {"score": "score", "label": "good", "reference": "female"},
+        {"prediction": "w", "label": "truth", "challenger": "truth"},
+    ],
+    ids=["decisions", "amounts", "scores", "classes"],
+)
+def test_everything_together_is_saved_and_drawn_even_on_a_few_rows(staff, roles, size, tmp_path):
+    table = staff(size=400)[:size].assign(truth=lambda own: own.w.to_numpy()[::-1])
+    audit = evenhand.audit(table, ["sex", "race"], **EVERYTHING, **roles)
+    assert not [one.sentence for one in audit.verdicts if "nan" in one.sentence or "None" in one.sentence]
+    audit.save(tmp_path / "saved")
+    reopened = evenhand.load(tmp_path / "saved")
+    assert reopened.to_json() == audit.to_json()
+    assert "Like with like" in reopened.to_html()
+    assert len(audit.findings) >= len(audit.current["controls"].findings)
