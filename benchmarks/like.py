@@ -92,7 +92,7 @@ def _subgroups() -> Iterator[Race]:
         table, inside = _planted(adult, seed)
         wrong = (table.p != table.y).astype(int)
         ours, audit = timed(partial(evenhand.audit, table, "sex", label="y", prediction="p", subgroups=SEARCHED), 1)
-        # With its default penalty, the scan returns a third of all rows. This one did best of 1, 2, 3, 5 and 10.
+        # On other seeds, this penalty was both quicker than the default and closer to the pocket.
         scan = partial(bias_scan, binned, wrong, pd.Series(wrong.mean(), wrong.index), 1, False, penalty=3)
         theirs, (subset, _) = timed(scan, 1)
         guesses = (

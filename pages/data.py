@@ -70,8 +70,8 @@ with start:
     if is_new:
         st.markdown(
             "**Find out whether a model's decisions treat groups differently, why, and what a fix would cost.** Bring "
-            "a table with one row for each person: their group, and the decision, score or amount. You get plain findings, "
-            "and a PDF to sign."
+            "a table with one row for each person: their group, and the decision, score or amount. You get plain "
+            "findings, and a PDF to sign."
         )
     sources()
 if sample:

@@ -59,7 +59,7 @@ def sizes(means: Means, group: int, reference: int) -> dict[str, float]:
 
 
 def judged(gap: Estimate, tolerance: float, ratio: Estimate | None = None, least: float = 1) -> dict[str, Any]:
-    """The gap and its verdict. With a `ratio`, from `least` to its inverse is tolerated, and the graver verdict holds."""
+    """The gap and its verdict. A `ratio` is tolerated from `least` to its inverse; the graver verdict holds."""
     verdict = str(verdict_within(gap, -tolerance, tolerance))
     row: dict[str, Any] = {**gap.floats(), "tolerance": tolerance, "verdict": verdict}
     if ratio is None:
@@ -82,9 +82,9 @@ def finding(
     too_few = row["verdict"] == INCONCLUSIVE and fewest < FEW and not is_sure(row)
     least = float(np.nan_to_num(max(row["low"], -row["high"]) / (scale or 1), nan=-1))
     return Finding(
-        *(row[name] for name in ("attribute", "group", "reference", "metric", "verdict")),
-        claim,
-        audit.subject,
+        **{name: row[name] for name in ("attribute", "group", "reference", "metric", "verdict")},
+        claim=claim,
+        model=audit.subject,
         people=row["units" if audit.outline.by_person else "n"],
         size=abs(row["value"]) / (scale or 1),
         row=row,

@@ -12,6 +12,7 @@ from ..stats.design import Design
 from . import disk, limits
 from .attributes import JOINER, intersection, read_attribute, references
 from .dates import periods
+from .levels import Ordered
 from .numbers import numbers
 from .outcomes import Outcomes, read_outcomes
 from .roles import TableOptions
@@ -65,6 +66,19 @@ class Rows:
         """Of the whole table, with the rows that were left out; in people, where a row stands for several."""
         people = disk.summed(np.sum, self.design.weight) if self.design.frequency else len(self)
         return float(people * (len(self) + sum(self.excluded.values())) / len(self))
+
+    @cached_property
+    def has_scores(self) -> bool:
+        return self.score is not None and not disk.mapped(np.isnan, self.score).all()
+
+    @cached_property
+    def negative_share(self) -> float:
+        """Of the scores or amounts."""
+        return float(disk.summed(lambda own: (own < 0).sum(), self.score) / len(self))
+
+    def scores_of(self, attribute: str, group: int) -> Ordered:
+        blocks = disk.blocks(self.attributes[attribute].codes, self.score, self.design.weight)
+        return Ordered.of((score[codes == group], weight[codes == group]) for codes, score, weight in blocks)
 
     @property
     def reported(self) -> list[int]:

@@ -45,16 +45,27 @@ class Scored:
         reached = disk.running(people)
         return np.unique(values[np.searchsorted(reached, -(-np.arange(1, _BINS) * reached[-1] // _BINS))])
 
+    @cached_property
+    def bins(self) -> Categories:
+        codes = disk.mapped(lambda score: np.digitize(score, self.cuts, right=True), self.score)
+        return Categories(codes, tuple(map(str, range(len(self.cuts) + 1))))
+
+    @property
+    def is_probability(self) -> bool:
+        return not disk.summed(lambda score: ((score < 0) | (score > 1)).sum(), self.score)
+
     def sums(self, groups: Categories) -> np.ndarray:
         """By group, bin and side: people, weight, squared weight and weighted score."""
         shape = len(groups.names) + 1, len(self.cuts) + 1, 2
 
-        def tally(codes: np.ndarray, score: np.ndarray, actual: np.ndarray, design: Design) -> np.ndarray:
-            cell = ((codes + 1) * shape[1] + np.digitize(score, self.cuts, right=True)) * 2 + actual
+        def tally(
+            codes: np.ndarray, bins: np.ndarray, score: np.ndarray, actual: np.ndarray, design: Design
+        ) -> np.ndarray:
+            cell = ((codes + 1) * shape[1] + bins) * 2 + actual
             scores = np.bincount(cell, design.weight * score, math.prod(shape))
             return np.vstack([design.sums(cell, cell >= 0, len(scores)), scores]).T.reshape(*shape, 4)
 
-        return np.asarray(disk.summed(tally, groups.codes, self.score, self.actual, self.design)[1:])
+        return np.asarray(disk.summed(tally, groups.codes, self.bins.codes, self.score, self.actual, self.design)[1:])
 
     def roc(self, groups: Categories, position: int) -> tuple[float, np.ndarray, np.ndarray, np.ndarray]:
         """One group's area under its whole curve, and the threshold and the two rates at some points along it."""

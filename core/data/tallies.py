@@ -20,7 +20,7 @@ def cell_blocks(design: Design, groups: Categories, segments: Categories | None,
 
     A cell is a group or, with `segments`, a segment's position times the number of groups plus the group's.
     """
-    columns = groups.codes, segments and segments.codes, *arrays, design
+    columns: tuple[Any, ...] = groups.codes, segments and segments.codes, *arrays, design
     for group, segment, *rest in disk.blocks(*columns) if design.unit is None else [columns]:
         yield group if segment is None else crossed(segment, group, len(groups.names)), *rest
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -29,13 +30,24 @@ def refuse_mostly_numbers(error: NotNumbers, distinct: int) -> None:
         raise InputError(f"{error} If the column holds categories, say so (--categorical).") from None
 
 
+def _numbers(column: pd.Series, table: Table, settings: ModelOptions) -> np.ndarray:
+    """A column of words is told by its distinct values, which is far quicker than by every row."""
+    read = partial(numbers, decimal=settings.decimal or table.decimal, missing=settings.missing)
+    if (
+        isinstance(column.dtype, pd.StringDtype)
+        and not (values := column.drop_duplicates()).str.contains("[0-9]").any()
+    ):
+        read(values)
+    return read(column)
+
+
 def _typed(table: Table, name: str, settings: ModelOptions) -> np.ndarray | pd.Categorical:
     column = table.column(name)
     coded = name in settings.protected and name not in settings.bands and column.nunique() <= FEW_CODES
     # The user's own model was fitted on the codes themselves.
     if name not in settings.categorical and (not coded or settings.model is not None):
         try:
-            return numbers(column, settings.decimal or table.decimal, settings.missing)
+            return _numbers(column, table, settings)
         except NotNumbers as error:
             refuse_mostly_numbers(error, column.nunique())
     values, _ = categories(column, settings.missing)

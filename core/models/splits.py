@@ -87,12 +87,13 @@ def given_split(parts: np.ndarray, family: np.ndarray, notices: list[str]) -> Sp
     leaking = (parts != TEST) & np.isin(family, family[parts == TEST])
     if leaking[parts == TRAIN].mean() > 0.5:
         notices.append(
-            "Most training rows repeat the input or the unit of a test row, so the test rows are not really held out and the "
-            "figures may flatter the model. Leave the split out to have one drawn."
+            "Most training rows repeat the input or the unit of a test row, so the test rows are not really held out "
+            "and the figures may flatter the model. Leave the split out to have one drawn."
         )
     elif leaking.any():
         notices.append(
-            f"Left out of fitting: {counted(int(leaking.sum()))} with the same input as a test row or its twin, or in its unit."
+            f"Left out of fitting: {counted(int(leaking.sum()))} with the same input as a test row or its twin, "
+            "or the same unit."
         )
         parts = np.where(leaking, -1, parts)
     return Split(*(np.flatnonzero(parts == code) for code in (TRAIN, VALIDATION, TEST)))

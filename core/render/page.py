@@ -37,7 +37,8 @@ def _written(block: Block, auditor: str) -> str:
         case Text(kind, text) if kind in _HEADINGS:
             return f"<{_HEADINGS[kind]}>{escape(text)}</{_HEADINGS[kind]}>"
         case Notices(items) if items:
-            return f"<h3>{counted(len(items), 'notice')}</h3>{html.written(Bullets([Notice.of(own).text for own in items]))}"
+            listed = html.written(Bullets([Notice.of(own).text for own in items]))
+            return f"<h3>{counted(len(items), 'notice')}</h3>{listed}"
         case Listing():
             return html.table(block, len(block.shown))
         case Summary():

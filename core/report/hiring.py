@@ -91,7 +91,7 @@ def _explanations(audit: Audited, rows: pd.DataFrame) -> Iterator[str]:
     settings, account = audit.settings, audit.outline.account
     yield from (_RATES[basis] for basis in rows.basis.unique())
     yield "An impact ratio is a category's rate over the highest in its table. With nobody to count, it is undefined."
-    yield "People in an unknown category were assessed by the tool, and are in no rate or ratio. Each table counts them."
+    yield "People in an unknown category were assessed, and are in no rate or ratio. Each table counts them."
     if others := {why: count for why, count in account["excluded"].items() if why != "unknown group"}:
         counts = listing((f"{count:,} ({why})" for why, count in others.items()), 20, quote=False)
         yield f"Of the {account['read']:,} records, these could not be used: {counts}."
@@ -99,7 +99,7 @@ def _explanations(audit: Audited, rows: pd.DataFrame) -> Iterator[str]:
     if settings.merge:
         yield f"The auditor merged some categories of {listing(settings.merge)}."
     if lacking := [kind for kind, names in _columns(audit).items() if not names]:
-        yield f"The rule asks for sex, for race or ethnicity, and for both. No column here is named as {joined(lacking)}."
+        yield f"The rule asks for sex, race or ethnicity, and both. No column here is named as {joined(lacking)}."
 
 
 def hiring_summary(audit: Audited, cover: Cover) -> list[Block]:

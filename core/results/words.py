@@ -54,7 +54,8 @@ class Words:
     def where(self, column: str, segment: str) -> str:
         """As in "where job = Sales", or "in 2026 Q4"."""
         if column == self.settings.time and (len(segment) > 3 or not segment.isdecimal()):
-            return f"{'on' if re.fullmatch('[0-9-]{10}', segment) else 'in the' if segment.startswith('week to') else 'in'} {shortened(segment)}"
+            is_day, is_week = re.fullmatch("[0-9-]{10}", segment), segment.startswith("week to")
+            return f"{'on' if is_day else 'in the' if is_week else 'in'} {shortened(segment)}"
         return f"where {_is(column, segment)}"
 
     def _parts(self, attribute: str, group: str) -> list[tuple[str, str]]:

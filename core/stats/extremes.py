@@ -53,7 +53,7 @@ class Paired:
         return Estimate(*np.array([value, value - half, value + half]))
 
     def widest_change(self, top: np.ndarray, bottom: np.ndarray, z: float, as_ratio: bool) -> tuple[Estimate, bool]:
-        """In the largest of top minus bottom or, as a ratio, of 1 minus bottom over top; and whether it surely turned."""
+        """In the largest top minus bottom or, as a ratio, 1 minus bottom over top; and whether it surely turned."""
         high, low = self.value[top].T, self.value[bottom].T
         gaps = 1 - divide(low, high) if as_ratio else high - low
         slopes = np.stack([divide(low, high**2), divide(-1, high)] if as_ratio else [1 + 0 * high, 0 * low - 1], -1)

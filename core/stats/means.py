@@ -92,7 +92,7 @@ class Means:
 
     @cached_property
     def effective(self) -> np.ndarray:
-        """How many independent rows a rate in the first column is worth (Korn and Graubard), between `draws` and `size`.
+        """How many independent rows a rate in the first column is worth (Korn and Graubard): `draws` to `size`.
 
         Few hits say little of how alike a unit's rows are, so one more is taken to say that they are all alike.
         """
@@ -112,7 +112,7 @@ class Means:
         return np.asarray((own.T @ own).toarray().reshape(len(cells), width, len(cells), width))
 
     def links(self, cells: np.ndarray) -> np.ndarray:
-        """The correlations of the first column's rates. One that would narrow a gap's interval is taken with caution."""
+        """The correlations of the first column's rates. One that would narrow an interval is taken with caution."""
         covariance, size = self.covariance(cells)[:, 0, :, 0], self.effective[cells]
         error, freedom = np.sqrt(np.diag(covariance)), np.minimum.outer(*[self.draws[cells] - 1] * 2)
         firm = np.maximum(covariance - np.nan_to_num(divide(1, np.outer(size, size))), 0)

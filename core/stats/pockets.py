@@ -55,12 +55,8 @@ class Target:
         means = [float(side @ self.values / (side.sum() or 1)) for side in self.sides]
         residuals = [side * (self.values - mean) for side, mean in zip(self.sides, means, strict=True)]
         totals = [float(side.sum()) for side in self.sides]
-        spread = (
-            np.sqrt(
-                sum(own @ (self.values - mean) for own, mean in zip(residuals, means, strict=True)) / (sum(totals) or 1)
-            )
-            or 1
-        )
+        squares = sum(own @ (self.values - mean) for own, mean in zip(residuals, means, strict=True))
+        spread = math.sqrt(squares / (sum(totals) or 1)) or 1
 
         def score(sums: np.ndarray) -> np.ndarray:
             sizes = np.maximum(sums[::2], 1)
@@ -70,12 +66,10 @@ class Target:
                 excess = 2 * (np.sqrt(np.maximum(means[0] + sums[1] / sizes[0], 0) * means[0]) - means[0])
                 found = excess * np.sqrt(sizes[0] * totals[0] / rests[0])
             else:
-                gap = sum(
-                    sign * own * (1 / size + 1 / rest)
-                    for sign, own, size, rest in zip((1, -1), sums[1::2], sizes, rests, strict=True)
-                )
-                found = gap * np.where(gap * (means[0] - means[1]) < 0, -0.7, np.sign(gap))
-                found = found / np.sqrt(sum(1 / own for own in (*sizes, *rests)))
+                shares = [1 / size + 1 / rest for size, rest in zip(sizes, rests, strict=True)]
+                gap = sums[1] * shares[0] - sums[3] * shares[1]
+                # Against the usual direction, it is more often a gap that is absent than one that is reversed.
+                found = np.abs(gap) * np.where(gap * (means[0] - means[1]) < 0, 0.7, 1) / np.sqrt(sum(shares))
             return np.where(is_large, found / spread, 0)
 
         return residuals, score
@@ -117,7 +111,8 @@ def search(columns: Sequence[Binned], target: Target, most: int, rows: np.ndarra
     measures = [own for pair in zip(target.sides, residuals, strict=True) for own in pair]
     best = sorted(_best_rules(columns, measures, score), reverse=True)[:_POOL]
     pool = {rule: (cost, np.packbits(covered(rule, columns))) for _, cost, rule in best}
-    stacked, found = np.array(measures), []
+    stacked = np.array(measures)
+    found: list[Rule] = []
     while pool and len(found) < most:
         sums = np.transpose([stacked @ np.unpackbits(bits, count=len(rows)) for _, bits in pool.values()])
         place = int(_worth(score(sums), np.array([cost for cost, _ in pool.values()])).argmax())

@@ -59,7 +59,7 @@ class Two:
         It is "strata" where the controls are discrete and most rows have their exact like, and otherwise "regression".
         """
         controls = list(self.controls.values())
-        rows = ~np.isnan([own.values for own in controls]).any(0)
+        rows = np.asarray(~np.isnan([own.values for own in controls]).any(0))
         for own in controls:
             rows = self._shared(_patterns([own.values]), rows) if own.is_discrete else self._in_range(own.values, rows)
         for own in controls[::-1]:  # One control may have taken the last comparable rows of another's value.

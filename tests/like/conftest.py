@@ -7,7 +7,7 @@ import pytest
 
 @pytest.fixture(scope="session")
 def staff():
-    """Women mostly apply to the department that hires few, and do 8 points better in each. People have four rows or so."""
+    """Women mostly apply to the department that hires few, and do 8 points better in each. Each has about four rows."""
 
     def table(seed=0, size=6_000):
         rng = np.random.default_rng(seed)

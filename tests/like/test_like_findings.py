@@ -1,6 +1,7 @@
 """What the like-for-like analyses find and say, and what they refuse."""
 
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -74,7 +75,9 @@ def test_gaps_that_cancel_over_job_families_are_found():
     assert ratios.value.round(2).fillna(-1).to_dict() == {"Care": 0.49, "IT": 1, "Law": -1, "Sales": 0.49}
     assert set(audit.gaps.verdict) == {"clear"}
     assert audit.headline.startswith("Where job = ")
-    assert "flagged in 2 of the 4 values of 'job': Care and Sales. Over all rows together, none is." in said(audit)
+    assert re.search(
+        "in 2 of the 4 values of 'job': (Care|Sales) and (Care|Sales). Over all rows together, none", said(audit)
+    )
     assert "to compare where 'job' is Law." in summary(audit).unassessed[-1]
     assert audit.objections() == ["2 flagged"]
     assert {one["segment"] for one in json.loads(audit.to_json())["findings"][:2]} == {"Care", "Sales"}

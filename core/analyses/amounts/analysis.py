@@ -15,9 +15,9 @@ from .measures import amounts
 from .sentences import amount_finding, column
 
 _METHOD = (
-    "Amounts are compared by their means, with Welch's intervals, widened on the side of a long tail. Those of the gaps "
-    "hold together for all pairs of groups (Bonferroni). Medians have Woodruff's intervals. The tolerance is a share of "
-    "the reference's mean or, for an amount that is often below 0, of two standard deviations."
+    "Amounts are compared by their means, with Welch's intervals, widened on the side of a long tail. Those of the "
+    "gaps hold together for all pairs of groups (Bonferroni). Medians have Woodruff's intervals. The tolerance is a "
+    "share of the reference's mean or, for an amount that is often below 0, of two standard deviations."
 )
 _LIMIT = "A verdict compares an interval with a tolerance that the auditor chose. It is not a legal conclusion."
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from ...results.blocks import Blocks, Detail, Listing, Text
+from ...results.blocks import Block, Blocks, Detail, Listing, Text
 from ...results.charts import Forest, Plot, Series
 from ...results.figures import METRICS, Style, estimate, fitting, whole
 from ...results.findings import Finding, ranked
@@ -85,7 +85,7 @@ def amount_blocks(audit: Audited, attribute: str) -> Blocks:
     means = select(rows, metric="mean")
     shown = {"Group": means.group.tolist(), "Rows": means.n.map(whole).tolist()}
     shown |= {METRICS[metric]: written(own) for metric, own in rows.groupby("metric", sort=False)}
-    figures = [
+    figures: list[Block] = [
         _distribution(audit, attribute),
         Listing("amounts", pd.DataFrame(shown), rows, "Each with its interval."),
     ]

@@ -8,8 +8,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...data import disk
-from ...data.levels import Ordered
 from ...data.rows import Rows
 from ...data.tallies import cell_means
 from ...data.values import Categories
@@ -63,14 +61,10 @@ class Amounts:
         cells = self.cells[segment, self.compared]
         return int(self.compared[base_among(self.means["mean"], cells, given, self.settings.adverse)])
 
-    @cached_property
-    def _is_signed(self) -> bool:
-        return bool(disk.summed(lambda own: (own < 0).sum(), self.rows.score) >= _SIGNED_FROM * len(self.rows))
-
     def scale(self, cell: int) -> dict[str, Any]:
-        """What the gap tolerance is a share of: this cell's mean or else two standard deviations, as for an even rate."""
+        """What the gap tolerance is a share of: this cell's mean or else two standard deviations."""
         means = self.means["mean"]
-        if not self._is_signed and means.value[cell, 0] > 0:
+        if self.rows.negative_share < _SIGNED_FROM and means.value[cell, 0] > 0:
             return {"scale": means.value[cell, 0], "scaled_by": "mean"}
         share, value = means.weight / means.weight.sum(), np.nan_to_num(means.value[:, 0])
         return {
@@ -102,13 +96,9 @@ class Amounts:
 
 
 def _quantiles(of: Amounts) -> pd.DataFrame:
-    """The limits are the quantiles at the limits of each share (Woodruff), and undefined where too few rows lie beyond."""
+    """The limits are the quantiles at each share's limits (Woodruff), and undefined where too few rows lie beyond."""
     rows, groups, means = of.rows, of.groups, of.means["mean"]
-
-    def at(group: int) -> Ordered:
-        blocks = disk.blocks(groups.codes, rows.score, rows.design.weight)
-        return Ordered.of((score[own], weight[own]) for codes, score, weight in blocks for own in [codes == group])
-
+    at = partial(rows.scores_of, of.attribute)
     worth = np.tile(means.size[:, None], len(SHARES))
     if rows.design.unit is not None:
         for place, cuts in enumerate(np.transpose([at(group).quantiles(SHARES) for group in range(len(worth))])):
@@ -126,7 +116,7 @@ def _quantiles(of: Amounts) -> pd.DataFrame:
 
 def amounts(rows: Rows, settings: GroupOptions, progress: Progress) -> Result:
     """Beside decisions, a score's distribution is background, and its gaps get no verdict."""
-    if rows.score is None or disk.mapped(np.isnan, rows.score).all():
+    if not rows.has_scores:
         return Result()
     parts = []
     for done, attribute in enumerate(rows.attributes):

@@ -30,7 +30,8 @@ def picture(audit: Audited, finding: Finding) -> Forest | None:
     drawn = [finding.group, finding.reference, *largest_groups(audit, finding.attribute, 3)]
     if (rows := rows[rows.group.isin(drawn) & (rows.n > 0)]).empty:
         return None
-    title = f"{METRICS[row['rate']]} under the two models, by {finding.attribute}{finding.within.removeprefix('challenger')}"
+    title = f"{METRICS[row['rate']]} under the two models, by {finding.attribute}"
+    title += f", {audit.words.where(*where.values())}" if where else ""
     return Forest(title, pd.concat(_sides(rows.assign(label=rows.group))))
 
 

@@ -8,11 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...data import disk
+from ...data.challenger import both_decisions
 from ...data.rows import Rows
 from ...data.tallies import Decided, cell_means
 from ...data.values import Categories
-from ...errors import InputError, counted
 from ...models.evidence import Evidence
 from ...progress import Progress
 from ...results.result import Result, gathered
@@ -25,7 +24,6 @@ from ..groups.disparities import comparisons, within
 from ..groups.gravest import gravest
 from ..groups.options import GroupOptions
 from ..groups.rates import CRITERIA, Comparison, judged_criteria
-from .reading import challenger_decisions
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,14 +115,15 @@ class _Attribute:
             for number, place in enumerate(self.both.places):
                 at = number if of.segments else ()
                 for metric in after:
-                    row = place | {"attribute": of.attribute, "class": name, "metric": metric}
+                    row: dict[str, Any] = place | {"attribute": of.attribute, "class": name, "metric": metric}
                     for side, own in (("before", before[metric]), ("after", after[metric])):
                         row |= own.estimate[at].floats(side) | {f"{side}_verdict": str(own.verdict[at])}
                     yield row | self._change(name, metric, self.cells[number])
 
     def _change(self, class_: str, metric: str, cells: np.ndarray) -> dict[str, Any]:
         of, as_ratio = self.after, metric == "impact_ratio"
-        cells, parts, pairs = cells[np.logical_not(np.broadcast_to(of.omitted, len(cells)))], [], []
+        cells, pairs = cells[np.logical_not(np.broadcast_to(of.omitted, len(cells)))], []
+        parts: list[tuple[Means, np.ndarray]] = []
         for means in (self.means[class_, own] for own in CRITERIA.get(metric, RATES[:1])):
             own, start = cells[means.people[cells] > 0], sum(len(earlier) for _, earlier in parts)
             top, bottom = np.divmod(np.arange(len(own) ** 2), max(len(own), 1))
@@ -159,18 +158,9 @@ class _Attribute:
 
 def challenged(evidence: Evidence, settings: GroupOptions, progress: Progress) -> Result:
     notices: list[str] = []
-    rows, first = evidence.rows, evidence.decided.prediction
-    second, threshold = challenger_decisions(evidence.table, rows, settings, notices)
-    if threshold is None and settings.threshold is not None and not settings.takes_threshold:
-        notices.append(f"The threshold had no effect: '{settings.prediction}' and the challenger both hold decisions.")
-    if blank := int(disk.summed(lambda old, new: ((old >= 0) & (new < 0)).sum(), first, second)):
-        notices.append(f"The challenger is blank in {counted(blank)}. Both models are compared without them.")
-    shared = disk.mapped(lambda old, new: (old >= 0) & (new >= 0), first, second)
-    if not shared.any():
-        raise InputError(f"No row has a decision of both models. Check the challenger '{settings.challenger}'.")
-    before, after = (
-        Decided(rows, disk.mapped(lambda own, kept: np.where(kept, own, -1), one, shared)) for one in (first, second)
-    )
+    rows = evidence.rows
+    first, second, threshold = both_decisions(evidence.table, rows, evidence.decided.prediction, settings, notices)
+    before, after = Decided(rows, first), Decided(rows, second)
     parts = [
         {
             "challenger": pd.DataFrame(

@@ -27,10 +27,10 @@ def group_changes(before: Audited, after: Audited, key: Callable[[object], str])
     parts = []
     for one in np.unique(z):
         own = both[z == one]
-        sides = (
+        now, then = (
             guarded(own[side].to_numpy(), own[f"{side}_effective_n"].to_numpy(), one) for side in ("after", "before")
         )
-        parts.append(own.assign(**difference(*sides).columns()))
+        parts.append(own.assign(**difference(now, then).columns()))
     both = pd.concat(parts) if parts else both.assign(value=np.nan, low=np.nan, high=np.nan)
     lower = {metric: lower_is_better(after, metric) for metric in RATES}
     is_worse, least = (both.value > 0) == both.metric.map(lower), np.maximum(both.low, -both.high)

@@ -4,12 +4,11 @@ from collections.abc import Iterator
 
 from ...errors import Notice, listing
 from ...results.blocks import Step
-from ...results.findings import Finding
 from ...stats.intervals import FLAGGED
 from ..base import GROUPS, Analysis, Audited, Need, Remark, Section, by_attribute
 from ..groups.analysis import after_decisions
 from .blocks import BIAS, control_blocks, picture
-from .findings import controlled_findings, reply
+from .findings import controlled_findings, counterpart, raw_findings, reply
 from .measures import controlled
 
 _METHOD = (
@@ -20,24 +19,15 @@ _METHOD = (
 )
 
 
-def _raw(audit: Audited) -> Iterator[Finding]:
-    """The findings that a control can answer."""
-    return (
-        one
-        for one in audit.verdicts
-        if not one.within and one.row.get("rate", one.metric) in ("selection_rate", "mean")
-    )
-
-
 def _remarks(audit: Audited) -> Iterator[Remark]:
     if "controlled" not in audit.tables:
         return
     settings, lead = audit.settings, audit.verdicts[0]
-    for raw, (text, is_short) in [(one, own) for one in _raw(audit) if (own := reply(audit, one))][:1]:
+    for raw, own in [(one, own) for one in raw_findings(audit) if (own := counterpart(audit, one))][:1]:
         if raw is lead:
-            yield Remark("yet" if is_short else "caveat", text)
-        elif not lead.within.startswith("like with like"):
-            yield Remark("caveat", f"{raw.claim} {text}")
+            yield Remark("yet", reply(audit, raw, own))
+        elif own is not lead:
+            yield Remark("caveat", f"{raw.claim} {reply(audit, raw, own)}")
     yield Remark("caveat", BIAS)
     yield Remark("fact", listing(settings.control, 6, quote=False), "Controls")
     yield Remark("method", _METHOD)
@@ -50,7 +40,7 @@ def _remarks(audit: Audited) -> Iterator[Remark]:
 
 
 def _steps(audit: Audited) -> Iterator[Step]:
-    if not audit.settings.control and any(one.verdict == FLAGGED for one in _raw(audit)):
+    if not audit.settings.control and any(one.verdict == FLAGGED for one in raw_findings(audit)):
         text = "Ask whether the groups differ in something that rightly bears on the outcome: name it as a control."
         yield Step("Compare like with like", Notice(text, "control"), "data", 3)
 

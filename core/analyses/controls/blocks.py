@@ -10,7 +10,7 @@ from ...results.findings import Finding, ranked
 from ...results.result import select
 from ..against import Row
 from ..base import Audited
-from .findings import size_text
+from .findings import counterpart, raw_findings, size_text
 
 BIAS = (
     "A control may itself carry bias, as a grade or a record can, so a gap that it explains is not thereby justified."
@@ -24,7 +24,8 @@ def _figures(row: Row, name: str = "") -> tuple[float, ...]:
 
 
 def _text(row: Row, name: str = "") -> str:
-    return size_text(row, *_figures(row, name), sign="+")  # type: ignore[misc]
+    value, low, high = _figures(row, name)
+    return size_text(row, value, low, high, "+")
 
 
 def _class(audit: Audited, row: Row) -> str:
@@ -69,6 +70,9 @@ def control_blocks(audit: Audited, attribute: str) -> Blocks:
     if not overall:
         yield Text("note", "Fewer than two groups are left to compare.")
         return
+    answers = (counterpart(audit, one) for one in raw_findings(audit) if one.attribute == attribute)
+    first = next(filter(None, answers), overall[0])  # The one that answers the gravest gap leads.
+    overall.sort(key=lambda one: one is not first)
     yield from (Text("lead", overall[0].claim), Text("paragraph", overall[0].support), Text("note", BIAS))
     if drawn := [one for one in overall if not one.too_few and one.support][:_PICTURED]:
         yield _chart(audit, drawn)

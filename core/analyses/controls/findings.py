@@ -1,5 +1,6 @@
 """The controlled gaps in words."""
 
+import math
 from collections.abc import Iterator
 
 import pandas as pd
@@ -22,32 +23,32 @@ def alike(audit: Audited) -> str:
 
 
 def size_text(row: Row, value: float, low: float, high: float, sign: str = "") -> str:
-    """In points, or in the amount's own unit."""
+    """In points, or in the amount's own unit. Every figure about one gap is rounded as that is."""
+    least, most = (row["low"], row["high"]) if row["high"] > row["low"] else (low, high)
     if row["metric"] == "mean":
-        return estimate({"value": value, "low": low, "high": high}, fitting(low, high, value, sign))
-    return Rounding.of(low, high).estimate(value, low, high, sign)
+        return estimate({"value": value, "low": low, "high": high}, fitting(least, most, value, sign))
+    return Rounding.of(least, most, row.get("tolerance", math.nan)).estimate(value, low, high, sign)
 
 
-def _along(row: Row, of: Row, name: str = "") -> str:
-    """An estimate, counted in the direction of the raw gap."""
-    sign, keys = (
-        -1 if row["raw"] < 0 else 1,
-        (name, f"{name}_low", f"{name}_high") if name else ("value", "low", "high"),
-    )
-    value, *limits = (sign * of[key] for key in keys)
+def _along(row: Row, of: Row, direction: float, name: str = "") -> str:
+    """An estimate about the row's gap, counted in the direction of this sign."""
+    keys = (name, f"{name}_low", f"{name}_high") if name else ("value", "low", "high")
+    value, *limits = (math.copysign(1, direction) * of[key] for key in keys)
     return size_text(row, value, *sorted(limits))
 
 
-def is_reversed(row: Row) -> bool:
-    return bool(row["raw"] * row["value"] < 0) and is_sure(row)
-
-
 def _background(row: Row, parts: list[Row]) -> str:
-    text = f"Without the controls it is {_along(row, row, 'raw')}{', the other way' * bool(row['raw'] * row['value'] < 0)}."
-    sure = [own for own in parts if own["control"] != UNMATCHED and is_sure(own) and own["value"] * row["raw"] > 0]
-    sure.sort(key=lambda own: -abs(own["value"]))
-    if named := [f"'{shortened(own['control'], 30)}' accounts for {_along(row, own)}" for own in sure[:2]]:
-        text += f" Of the difference, {joined(named)}."
+    raw = row["raw"]
+    text = f"Without the controls it is {_along(row, row, raw, 'raw')}{', the other way' * (raw * row['value'] < 0)}."
+    sure = sorted(
+        (own for own in parts if own["control"] != UNMATCHED and is_sure(own)), key=lambda own: -abs(own["value"])
+    )
+    named = [
+        f"'{shortened(own['control'], 30)}' {'explains' if own['value'] * raw > 0 else 'hides'} "
+        + _along(row, own, own["value"])
+        for own in sure[:3]
+    ]
+    text += f" Of that gap, {joined(named)}." if named else ""
     if unmatched := row["unmatched"] + row["reference_unmatched"]:
         text += f" Left out, with nobody comparable in the other group: {unmatched:,}."
     return text
@@ -89,22 +90,34 @@ def controlled_findings(audit: Audited, result: Result) -> Iterator[Finding]:
     yield from gravest.values()
 
 
-def reply(audit: Audited, raw: Finding) -> tuple[str, bool] | None:
-    """What the controls say to a finding on all rows as they are, and whether that changes its conclusion."""
-    for one in audit.current["controls"].findings:
-        row = one.row
-        is_same = (one.attribute, one.group, one.reference) == (raw.attribute, raw.group, raw.reference)
-        if not is_same or "segment" in row or row["class"] != raw.row.get("class"):
-            continue
-        if one.verdict == NOT_APPLICABLE:
-            return one.claim, False
-        if is_reversed(row):
-            return f"But {alike(audit)}, the gap runs the other way: {_along({**row, 'raw': row['value']}, row)}.", True
-        if one.verdict == CLEAR and raw.verdict != CLEAR:
-            return f"But {alike(audit)}, the gap is within the tolerance: {_along(row, row)}.", True
-        if one.verdict != FLAGGED and raw.verdict == FLAGGED:
-            return opened(f"{alike(audit)}, the gap is {_along(row, row)}, and may be within the tolerance."), True
-        return opened(
-            f"{alike(audit)}, the gap {'remains: it ' * (one.verdict == FLAGGED)}is {_along(row, row)}."
-        ), True
-    return None
+def raw_findings(audit: Audited) -> Iterator[Finding]:
+    """Those that a control can answer, the gravest first."""
+    on_all_rows = (one for one in audit.verdicts if not one.within)
+    return (one for one in on_all_rows if one.row.get("rate", one.metric) in ("selection_rate", "mean"))
+
+
+def counterpart(audit: Audited, raw: Finding) -> Finding | None:
+    """The controlled gap between the same two groups."""
+
+    def key(one: Finding) -> tuple[object, ...]:
+        return one.attribute, one.group, one.reference, one.row.get("class") if one.metric != "mean" else None
+
+    return next(
+        (one for one in audit.current["controls"].findings if "segment" not in one.row and key(one) == key(raw)), None
+    )
+
+
+def reply(audit: Audited, raw: Finding, controlled: Finding) -> str:
+    """What the controls say to a finding on all rows as they are."""
+    row, verdict = controlled.row, controlled.verdict
+    if verdict == NOT_APPLICABLE:
+        return controlled.claim
+    size = _along(row, row, row["raw"])
+    if row["raw"] * row["value"] < 0 and is_sure(row):
+        return f"But {alike(audit)}, the gap runs the other way: {_along(row, row, row['value'])}."
+    if verdict == CLEAR and raw.verdict != CLEAR:
+        return f"But {alike(audit)}, the gap is within the tolerance: {size}."
+    if verdict != FLAGGED and raw.verdict == FLAGGED:
+        doubt = "which may or may not be beyond the tolerance" if is_sure(row) else "so there may be none"
+        return opened(f"{alike(audit)}, the gap is {size}, {doubt}.")
+    return opened(f"{alike(audit)}, the gap is {'still ' * (verdict == raw.verdict == FLAGGED)}{size}.")

@@ -50,7 +50,7 @@ def _controls(evidence: Evidence, settings: ControlOptions, notices: list[str]) 
         )
     if numbers := [name for name, own in found.items() if not own.is_discrete]:
         notices.append(
-            f"As controls, these are read as measurements: {listing(numbers)}. If one holds codes, say so (--categorical)."
+            f"Controls read as measurements: {listing(numbers)}. If one holds codes, say so (--categorical)."
         )
     return found
 
@@ -105,7 +105,7 @@ class _Controlled:
         for name, side in (("", two.side), ("reference_", ~two.side)):
             design = two.design[side & comparable]
             people = round(design.people.sum())
-            row |= {f"{name}n": people, f"{name}units": len(np.unique(design.unit)) if self.settings.unit else people}
+            row |= {f"{name}n": people, f"{name}units": len(np.unique(design.units)) if self.settings.unit else people}
             row[f"{name}effective_n"] = float(people) if design.frequency and design.unit is None else design.size
             row[f"{name}unmatched"] = round(two.design.people @ (side & ~comparable))
         return row | {"method": method}

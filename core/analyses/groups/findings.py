@@ -44,7 +44,7 @@ def contrast_findings(audit: Audited, tables: Mapping[str, pd.DataFrame]) -> Ite
 def finding_of(
     audit: Audited, row: Row, model: str, within: str = "", opening: str = "", more: str = "", turn: int = 0
 ) -> Finding:
-    """`opening` starts its claim, and `more` ends its support. One with a `turn` follows those on all rows as they are."""
+    """`opening` starts its claim, and `more` ends its support. A `turn` puts it after those on all rows."""
     least = row["gap_low"] if row["gap"] >= 0 else -row["gap_high"]
     people = row["reference_n" if row["ahead"] != rests_on_few(row) else "n"]
     is_tiny, *order = _precedence(audit, row)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 from scipy.linalg import block_diag
@@ -71,7 +72,9 @@ def gravest(of: Comparison, has_positive: bool) -> Iterator[Row]:
 def _rows(of: Comparison, metric: str, rate: Rate, lower: bool, places: np.ndarray, pairs: np.ndarray) -> Iterator[Row]:
     if not len(places):
         return iter(())
-    parts = (part if part is None else part[places[:, None], pairs].ravel() for part in list(vars(rate).values())[:-1])
+    parts: Iterator[Any] = (
+        part if part is None else part[places[:, None], pairs].ravel() for part in list(vars(rate).values())[:-1]
+    )
     chosen = Rate(*parts)
     if rate.links is not None:
         chosen = replace(

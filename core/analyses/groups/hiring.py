@@ -1,16 +1,15 @@
 """Selection and scoring tables in the form of New York City's Local Law 144. That law sets no pass mark."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from itertools import chain, combinations
+from dataclasses import replace
+from itertools import combinations
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ...data import disk
+from ...data.applicants import applicants, median_score, past_medians, people_by_group, unknown_people
 from ...data.attributes import JOINER, intersection
-from ...data.levels import Ordered
 from ...data.rows import Rows
 from ...data.tallies import Decided
 from ...data.values import Categories
@@ -25,24 +24,12 @@ from .options import GroupOptions
 _SMALL_PERCENT = 2
 
 
-@dataclass(frozen=True, eq=False)
-class _Counted:
-    """The decisions or the scores of some rows, with each row's segment, and the people whom it stands for."""
-
-    outcome: np.ndarray
-    segment: np.ndarray
-    people: np.ndarray
-
-    def blocks(self, *more: np.ndarray) -> Iterator[Any]:
-        return disk.blocks(self.outcome, self.segment, self.people, *more)
-
-
 def hiring(evidence: Evidence, settings: GroupOptions) -> Result:
     """People are counted, so sampling weights play no part; ratios are always against the highest rate."""
     rows, bases = replace(evidence.rows, attributes=_with_pairs(evidence.rows, settings)), []
     if not settings.is_continuous:
         bases.append(("selection", evidence.decided.prediction))
-    if rows.score is not None and not disk.mapped(np.isnan, rows.score).all():
+    if rows.score is not None and rows.has_scores:
         bases.append(("scoring", rows.score))
     small: dict[tuple[str, str], np.ndarray] = {}
     tables: list[dict[str, pd.DataFrame]] = []
@@ -59,7 +46,7 @@ def _notices(rows: Rows, settings: GroupOptions) -> Iterator[str]:
         yield "The hiring tables count people, without the weights."
     if rows.by_person:
         which = "last row" if rows.classes and rows.positive is None else "most favourable row"
-        yield f"In each hiring table, a person with several rows of one '{settings.unit}' counts once, by their {which}."
+        yield f"In each hiring table, each '{settings.unit}' counts as one person, by their {which}."
     elif settings.unit:
         yield f"The hiring tables count each row as a person, and their intervals take no account of '{settings.unit}'."
 
@@ -83,71 +70,27 @@ def _parts(
     small: dict[tuple[str, str], np.ndarray],
     settings: GroupOptions,
 ) -> Iterator[dict[str, Any]]:
-    """`small` marks the groups under 2% of all the rows. It is filled in by the tables of all rows, which come first."""
+    """`small` marks the groups under 2% of all the rows. The tables of all rows come first, and fill it in."""
     segments = rows.segments[by] if by else Categories(np.broadcast_to(0, len(rows)), ("",))
-    known, strangers = _applicants(rows, basis, outcome, segments, bool(by), settings.adverse)
-    names, classes = np.array(segments.names)[:, None], {own: rows.classes[own] for own in rows.reported}
+    known, strangers = applicants(rows, basis, outcome, segments, bool(by), settings.adverse)
+    names = np.array(segments.names)[:, None]
+    classes: dict[int, Any] = {own: rows.classes[own] for own in rows.reported}
     if basis == "scoring":
-        medians = np.array([_median(known, strangers, place) for place in range(len(names))])
-        known, strangers = (_past(own, medians, settings.adverse) for own in (known, strangers))
+        medians = np.array([median_score(known, strangers, place) for place in range(len(names))])
+        known, strangers = (past_medians(own, medians, settings.adverse) for own in (known, strangers))
         side = "below" if settings.adverse else "above"
         classes = {1: np.array([f"score {side} the median of {own:.10g}" for own in medians])[:, None]}
     counted = replace(rows, design=Design(known.people, True), segments={"": segments}, label=None)
     decided = Decided(counted if basis == "selection" else replace(counted, classes=("0", "1")), known.outcome)
-    of_strangers = _unknown(strangers, np.broadcast_to(-1, len(strangers.people)), len(names))
+    of_strangers = unknown_people(strangers, np.broadcast_to(-1, len(strangers.people)), len(names))
     for attribute, groups in rows.attributes.items():
-        unknown = (of_strangers + _unknown(known, groups.codes, len(names)))[:, None]
+        unknown = (of_strangers + unknown_people(known, groups.codes, len(names)))[:, None]
         for class_, name in classes.items():
             rate = decided.counts_within(attribute, "").rate("selection_rate", class_)
             rate = rate.complement() if settings.adverse and basis == "selection" else rate
             omitted = small.setdefault((attribute, basis), settings.omit_small_groups & is_small(rate.total, unknown))
             who = {"segment": names, "attribute": attribute, "basis": basis, "class": name, "group": groups.names}
             yield who | _figures(rate, omitted) | {"unknown": unknown.round().astype(int)}
-
-
-def _applicants(
-    rows: Rows, basis: str, outcome: np.ndarray, segments: Categories, is_split: bool, adverse: bool
-) -> tuple[_Counted, _Counted]:
-    """The rows in use, and those of whom no group is known. Where units are persons, one row stands for each."""
-    others, column = rows.strangers, "prediction" if basis == "selection" else "score"
-    known = _Counted(outcome, segments.codes, rows.design.people)
-    strangers = _Counted(
-        others[column].to_numpy() if column in others else np.broadcast_to(-1, len(others)),
-        others.segment.to_numpy() if is_split else np.broadcast_to(0, len(others)),
-        Design(others.weight.to_numpy(), rows.design.frequency).people,
-    )
-    if not rows.by_person:
-        return known, strangers
-    outcome, segment = np.r_[known.outcome, strangers.outcome], np.r_[known.segment, strangers.segment]
-    person = np.r_[rows.design.units, others.unit] * (len(segments.names) + 1) + segment + 1
-    is_blank = np.isnan(outcome) if basis == "scoring" else outcome < 0
-    favour = (outcome if basis == "scoring" else outcome == rows.positive) * (-1 if adverse else 1)
-    order = np.lexsort((favour, np.arange(len(person)) < len(rows), ~is_blank, person))
-    people = np.zeros(len(person))
-    people[order[np.diff(person[order], append=-1) != 0]] = 1
-    return replace(known, people=people[: len(rows)]), replace(strangers, people=people[len(rows) :])
-
-
-def _median(known: _Counted, strangers: _Counted, segment: int) -> float:
-    """That of the whole sample, including the people whose group is not known."""
-    blocks = chain(known.blocks(), strangers.blocks())
-    return float(Ordered.of((score, people * (own == segment)) for score, own, people in blocks).quantiles([0.5])[0])
-
-
-def _past(scores: _Counted, medians: np.ndarray, below: bool) -> _Counted:
-    def decided(score: np.ndarray, segment: np.ndarray) -> np.ndarray:
-        return np.where(np.isnan(score), -1, (np.less if below else np.greater)(score, medians[segment]))
-
-    return replace(scores, outcome=disk.mapped(decided, scores.outcome, scores.segment))
-
-
-def _unknown(of: _Counted, groups: np.ndarray, segments: int) -> np.ndarray:
-    """In each segment, the people who were assessed and whose group is not known."""
-    parts = (
-        np.bincount(segment + 1, people * (outcome >= 0) * (group < 0), segments + 1)
-        for outcome, segment, people, group in of.blocks(groups)
-    )
-    return np.asarray(np.sum(list(parts), axis=0)[1:])
 
 
 def is_small(people: np.ndarray, unknown: np.ndarray | float) -> np.ndarray:
@@ -160,9 +103,7 @@ def compared_groups(rows: Rows, attribute: str, settings: GroupOptions) -> np.nd
     count = len(rows.attributes[attribute].names)
     if not settings.omit_small_groups:
         return np.arange(count)
-    codes, strangers = rows.attributes[attribute].codes, Design(rows.strangers.weight.to_numpy(), rows.design.frequency)
-    people = disk.summed(lambda own, each: np.bincount(own + 1, each, count + 1), codes, rows.design.people)
-    small = is_small(people[1:], people[0] + strangers.people.sum())
+    small = is_small(*people_by_group(rows, attribute))
     return np.flatnonzero(~small | (np.arange(count) == rows.references.get(attribute)))
 
 

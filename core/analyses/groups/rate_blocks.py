@@ -96,7 +96,7 @@ def _rate_chart(
 
 
 def picture(audit: Audited, finding: Finding, groups: pd.DataFrame | None = None) -> Forest | None:
-    """The rates behind a finding, with those of the other large groups. They are in `groups`, if not the audit's own."""
+    """The rates behind a finding, with those of the other large groups. `groups` stands for the audit's table."""
     if "rate" not in (row := finding.row):
         return None
     groups = audit.groups if groups is None else groups

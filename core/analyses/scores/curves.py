@@ -6,7 +6,6 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from ...data import disk
 from ...data.scored import Scored
 from ...data.tallies import cell_means
 from ...data.values import Categories
@@ -47,15 +46,7 @@ class Curves:
             usual = np.clip(shares[start] + slopes[piece] * (score - scores[start]), 0, 1)
             return np.column_stack([actual, actual - usual])
 
-        bins = disk.mapped(lambda score: np.digitize(score, scored.cuts, right=True), scored.score)
-        return cell_means(
-            scored.design,
-            self.groups,
-            Categories(bins, ("",) * (len(scored.cuts) + 1)),
-            outcomes,
-            scored.score,
-            scored.actual,
-        )
+        return cell_means(scored.design, self.groups, scored.bins, outcomes, scored.score, scored.actual)
 
     @cached_property
     def overall(self) -> tuple[np.ndarray, np.ndarray]:

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...data import disk
 from ...data.rows import Rows
 from ...data.scored import Scored
 from ...data.tallies import cell_means
@@ -46,11 +45,16 @@ def _gaps(curves: Curves, means: Means, rows: Rows, settings: GroupOptions) -> I
     names, attribute = curves.groups.names, curves.attribute
     compared = [own for own in compared_groups(rows, attribute, settings).tolist() if means.people[own]]
     given, z = rows.references.get(attribute), critical(len(names) * (len(names) - 1))
-    base = given if given in compared else max(compared, key=means.people.__getitem__, default=0)
+    base = given if given is not None and given in compared else max(compared, key=means.people.__getitem__, default=0)
     area, is_rising = cache(partial(curves.area, z=z)), bool(curves.overall[1][-1] > curves.overall[1][0])
 
     def compare(metric: str, group: int, reference: int) -> Row:
-        row = {"attribute": attribute, "group": names[group], "reference": names[reference], "metric": metric}
+        row: dict[str, Any] = {
+            "attribute": attribute,
+            "group": names[group],
+            "reference": names[reference],
+            "metric": metric,
+        }
         row |= {"class": rows.classes[rows.reported[0]], **sizes(means, group, reference), "is_rising": is_rising}
         if metric == "auc":
             link = curves.placements.links(np.array([group, reference]))[0, 1] if curves.placements else 0
@@ -61,7 +65,7 @@ def _gaps(curves: Curves, means: Means, rows: Rows, settings: GroupOptions) -> I
         return row | judged(own["gap"], settings.gap_tolerance, own["ratio"], settings.ratio_tolerance)
 
     for metric in ("calibration", "auc"):
-        yield from against(compared, int(base), partial(compare, metric))
+        yield from against(compared, base, partial(compare, metric))
 
 
 def _observed_over_expected(curves: Curves, means: Means) -> Iterator[Row]:
@@ -76,12 +80,11 @@ def _observed_over_expected(curves: Curves, means: Means) -> Iterator[Row]:
 def score_result(rows: Rows, settings: GroupOptions) -> Result:
     if (scored := Scored.of(rows)) is None:
         return Result(notices=("No row has both a score and a label, so there is no calibration or ROC.",))
-    is_probability = not disk.summed(lambda score: ((score < 0) | (score > 1)).sum(), scored.score)
     parts = []
     for attribute, groups in scored.attributes.items():
         curves = Curves(attribute, scored)
         means = cell_means(scored.design, groups, None, lambda *own: np.column_stack(own), scored.actual, scored.score)
         parts.append(curves.tables() | {"score_gaps": pd.DataFrame(_gaps(curves, means, rows, settings))})
-        if is_probability:
+        if scored.is_probability:
             parts.append({"observed_expected": pd.DataFrame(_observed_over_expected(curves, means))})
     return gathered(parts)

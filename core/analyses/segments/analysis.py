@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
+from ...errors import counted
 from ...results.blocks import Blocks
 from ...results.figures import shortened
 from ...results.result import select
@@ -29,7 +30,10 @@ def _remarks(audit: Audited) -> Iterator[Remark]:
         if reply := other_sign(audit, by, lead):
             yield Remark("yet" if reply[1] and not (settings.control or name == "Periods") else "caveat", reply[0])
         yield Remark("caveat", count_sentence(audit, by) + f" {trend_sentence(audit)}" * (name == "Periods"))
-        yield Remark("fact", f"{select(audit.segment_groups, by=by).segment.nunique():,}, by '{shortened(by)}'", name)
+        sizes = select(audit.segments, by=by).rows
+        yield Remark("fact", f"{len(sizes):,}, by '{shortened(by)}'", name)
+        if (blank := audit.outline.used - int(sizes.sum())) > 0:
+            yield Remark("fact", f"it is blank in {counted(blank)}, which count only overall", name)
     yield Remark("method", _METHOD)
     if tables.keys() & {"score_gaps", "shifts", "edits", "subgroups", "sweep"}:
         yield Remark(

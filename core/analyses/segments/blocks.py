@@ -52,6 +52,7 @@ def _course(audit: Audited, findings: Sequence[Finding]) -> Chart:
         return Plot(f"{what}, in each period", "", METRICS[rows.metric.iloc[0]], series, "y" * is_rate, ticks)
     drawn = list(dict.fromkeys(one.row["segment"] for one in findings))[:_DRAWN]
     rows = rows[rows.segment.isin(drawn)].assign(label=rows.segment)
+    rows = rows.sort_values("segment", key=lambda own: own.map(drawn.index), kind="stable")
     rows = rows if is_rate else rows.assign(text=amounts.written(rows))
     some = f" (the {len(drawn)} gravest of {len(segments)})" * (len(drawn) < len(segments))
     return Forest(f"{what}, in each {shortened(by)}{some}", rows, percent=is_rate)

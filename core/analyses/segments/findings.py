@@ -96,10 +96,14 @@ def other_sign(
 
 
 def count_sentence(audit: Audited, by: str, attribute: str | None = None) -> str:
-    flagged = {one.row["segment"] for one in of_column(audit, by, attribute) if one.verdict == FLAGGED}
-    names = list(select(audit.segment_groups, by=by).segment.unique())
+    """Periods are named in the order of time, and segments with the gravest first."""
+    flagged = list(
+        dict.fromkeys(one.row["segment"] for one in of_column(audit, by, attribute) if one.verdict == FLAGGED)
+    )
+    names = list(select(audit.segments, by=by).segment)
+    flagged = sorted(flagged, key=names.index) if by == audit.settings.time else flagged
     noun = "periods" if by == audit.settings.time else f"values of '{shortened(by)}'"
-    if not (named := [shortened(name, 30) for name in names if name in flagged]):
+    if not (named := [shortened(name, 30) for name in flagged]):
         return f"No gap is flagged in any of the {len(names):,} {noun}."
     which = f". The first is {named[0]}" if by == audit.settings.time else f": {joined(named, 5)}"
     pooled = (one for name in ("groups", "amounts") for one in audit.current.get(name, Result()).findings)

@@ -124,7 +124,8 @@ def _of_amounts(evidence: Evidence, by: str, settings: GroupOptions) -> Iterator
     rows, segments = evidence.rows, evidence.rows.segments[by]
     for attribute, groups in rows.attributes.items():
         pooled, of = Amounts(rows, attribute, settings), Amounts(rows, attribute, settings, segments)
-        figures, gaps, courses = [], [], []
+        figures, courses = [], []
+        gaps: list[dict[str, Any]] = []
         for place, name in enumerate(segments.names):
             figures += [{"segment": name, "class": None, **row} for row in of.figures(place)]
             found = sorted(
@@ -148,6 +149,7 @@ def segmented(evidence: Evidence, settings: GroupOptions, progress: Progress) ->
     parts = []
     for done, (by, segments) in enumerate(evidence.rows.segments.items()):
         progress(f"Comparing groups within each {by}", done / len(evidence.rows.segments))
+        parts.append({"segments": pd.DataFrame({"by": by, "segment": segments.names, "rows": segments.sizes})})
         for tables, courses in (_of_amounts if settings.is_continuous else _of_decisions)(evidence, by, settings):
             z, levels = (
                 critical(len(courses)),

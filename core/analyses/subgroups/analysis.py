@@ -15,9 +15,9 @@ from .findings import is_rate, style_of, subgroup_findings
 from .measures import subgroups
 
 _METHOD = (
-    "Every rule of up to three conditions is searched on each random half of the rows. The few that stand out most, each "
-    "about other people, are tested on the other half with a correction for their number. One is reported if it surely "
-    "differs from the rest there, and its estimate does so by more than the tolerance."
+    "Every rule of up to three conditions is searched on each random half of the rows. The few that stand out most, "
+    "each about other people, are tested on the other half with a correction for their number. One is reported if it "
+    "surely differs from the rest there, and its estimate does so by more than the tolerance."
 )
 
 
@@ -27,7 +27,8 @@ def _outcome(audit: Audited) -> str:
         return f"No subgroup of {columns} could be searched: there are too few rows, or nothing varies."
     if not about.confirmed:
         return f"A search of {columns} confirmed no subgroup that stands out. A small one may still have been missed."
-    return f"A search of {columns} confirmed {counted(int(about.confirmed), 'subgroup')} in which errors or a gap concentrate."
+    found = counted(int(about.confirmed), "subgroup")
+    return f"A search of {columns} confirmed {found} in which errors or a gap concentrate."
 
 
 def picture(audit: Audited, finding: Finding) -> Forest:

@@ -40,10 +40,10 @@ def _claim(audit: Audited, row: Row) -> str:
     group, reference = (words.members(row["attribute"], row[side], again=True) for side in ("group", "reference"))
     rest += " the other way" * bool(row["value"] * row["rest"] < 0)
     if row["metric"] == "mean_gap":
-        text = f"{column(audit)} was on average {own} {'lower' if row['value'] < 0 else 'higher'} for {group} than for {reference}"
+        text = f"{column(audit)} was on average {own} {'lower' if row['value'] < 0 else 'higher'} for {group} than for"
     else:
-        text = f"{group} {decision(words, row['class'])} {'less' if row['value'] < 0 else 'more'} often than {reference}, by {own}"
-    return opened(f"{among}, {text}. Among the rest, the gap is {rest}.")
+        text = f"{group} {decision(words, row['class'])} {'less' if row['value'] < 0 else 'more'} often, by {own}, than"
+    return opened(f"{among}, {text} {reference}. Among the rest, the gap is {rest}.")
 
 
 def _support(audit: Audited, row: Row) -> str:

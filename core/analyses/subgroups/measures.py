@@ -69,7 +69,9 @@ class _Question:
         if self.is_gap:
             is_sure = excess.low > 0 or excess.high < 0
             return bool(
-                is_sure and abs(own.value) > max(abs(rest.value), self.tolerance) and abs(excess.value) > self.tolerance
+                is_sure
+                and abs(own.value) > np.maximum(abs(rest.value), self.tolerance)
+                and abs(excess.value) > self.tolerance
             )
         return bool(excess.low > 0 and (excess.value > self.tolerance or rest.value < least_ratio * own.value))
 
@@ -104,7 +106,7 @@ def _questions(evidence: Evidence, settings: SubgroupOptions, notices: list[str]
 
 
 def _halves(rows: Rows, seed: int) -> tuple[Design, Design]:
-    """Each has all the rows, with no weight for those of the other. A unit goes whole, and counted people one by one."""
+    """Each has all the rows, with no weight for the other's. A unit goes whole, and counted people one by one."""
     design, rng = rows.design, np.random.default_rng(seed)
     if design.frequency and design.unit is None:
         weight = rng.binomial(design.weight.astype(np.int64), 0.5).astype(float)
@@ -165,7 +167,8 @@ def subgroups(evidence: Evidence, settings: SubgroupOptions, progress: Progress)
     notices: list[str] = []
     read = {name: conditions(own, notices) for name, own in held_columns(evidence, settings.subgroups).items()}
     questions, halves = list(_questions(evidence, settings, notices)), _halves(evidence.rows, settings.seed)
-    gaps, found, tried = sum(own.is_gap for own in questions), [], 0
+    gaps, tried = sum(own.is_gap for own in questions), 0
+    found: list[dict[str, Any]] = []
     for done, question in enumerate(questions):
         progress("Searching for subgroups", done / len(questions))
         parts = 2 * gaps if question.is_gap else 1  # Only more errors are reported, which is half of a test's doubt.

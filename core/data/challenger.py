@@ -1,0 +1,64 @@
+"""The challenger's column to decisions."""
+
+import numpy as np
+import pandas as pd
+
+from ..errors import InputError, counted, listing
+from . import disk, limits
+from .numbers import numbers
+from .outcomes import match_model, read_classes
+from .roles import TableOptions
+from .rows import Rows, decide, threshold_notices
+from .table import Table
+from .values import are_numbers, occurring
+
+
+def both_decisions(
+    table: Table, rows: Rows, audited: np.ndarray, settings: TableOptions, notices: list[str]
+) -> tuple[np.ndarray, np.ndarray, float | None]:
+    """The audited model's and the challenger's, -1 where either is blank; and the challenger's threshold, if any."""
+    second, threshold = _decisions(table, rows, settings, notices)
+    if threshold is None and settings.threshold is not None and not settings.takes_threshold:
+        notices.append(f"The threshold had no effect: '{settings.prediction}' and the challenger both hold decisions.")
+    if blank := int(disk.summed(lambda old, new: ((old >= 0) & (new < 0)).sum(), audited, second)):
+        notices.append(f"The challenger is blank in {counted(blank)}. Both models are compared without them.")
+    shared = disk.mapped(lambda old, new: (old >= 0) & (new >= 0), audited, second)
+    if not shared.any():
+        raise InputError(f"No row has a decision of both models. Check the challenger '{settings.challenger}'.")
+    before, after = (disk.mapped(lambda own, kept: np.where(kept, own, -1), one, shared) for one in (audited, second))
+    return before, after, threshold
+
+
+def _decisions(table: Table, rows: Rows, settings: TableOptions, notices: list[str]) -> tuple[np.ndarray, float | None]:
+    """A column that does not hold the audit's classes is taken for scores, and gives its threshold too."""
+    name = str(settings.challenger)
+    column = table.column(name)
+    names: tuple[str, ...] = ()
+    if not _is_crowded(column):
+        found = read_classes(table, name, settings, notices)
+        try:
+            positions = match_model(found.names, rows.classes, [])
+            return disk.chosen(disk.mapped(np.array([*positions, -1]).take, found.codes), rows.kept), None
+        except InputError:
+            names = found.names
+    if (names and not are_numbers(names)) or rows.positive is None or len(rows.classes) != 2:
+        raise InputError(
+            f"The challenger '{name}' has {listing(names) or 'too many values'}, which cannot be matched to the "
+            f"classes ({listing(rows.classes)}). Spell them alike, or name a stray value as missing (--missing)."
+        )
+    threshold = 0.5 if settings.threshold is None and settings.takes_threshold else settings.threshold  # A scorer's.
+    if threshold is None:
+        raise InputError(
+            f"The challenger '{name}' holds numbers that are not the classes ({listing(rows.classes)}). If they are "
+            "scores, give their threshold (--threshold)."
+        )
+    score = disk.chosen(numbers(column, settings.decimal or table.decimal, settings.missing, printed=True), rows.kept)
+    notices += [f"In the challenger '{name}': {text}" for text in threshold_notices(score, threshold)]
+    notices.append(f"The challenger '{name}' is read as a score, positive at {threshold:g} or above.")
+    return decide(score, threshold, rows.positive), threshold
+
+
+def _is_crowded(column: pd.Series) -> bool:
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return len(occurring(column)[0]) > limits.CLASSES
+    return any(column.iloc[span].nunique() > limits.CLASSES for span in disk.spans(len(column)))
