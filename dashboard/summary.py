@@ -16,6 +16,8 @@ from evenhand.render import html
 from evenhand.report.summary import summary
 from evenhand.results.blocks import Step, Summary, Text
 
+_BESIDE = 2  # More caveats than these go below the picture, where there is room.
+
 
 @cache
 def of_the_example() -> Summary:
@@ -59,7 +61,7 @@ def draw_summary(block: Summary, has_rows: bool) -> None:
     with words:
         write(html.support(block) + "<p><b>What to do next</b></p>" * bool(block.steps))
         _steps(list(block.steps), has_rows)
-        draw(Text("paragraph", caveat) for caveat in block.caveats)
+        draw(Text("paragraph", caveat) for caveat in block.caveats[:_BESIDE])
     with picture:
         draw([block.picture] if block.picture else [])
-    write(html.the_rest(block))
+    write("".join(html.written(Text("paragraph", own)) for own in block.caveats[_BESIDE:]) + html.the_rest(block))

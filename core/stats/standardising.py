@@ -152,9 +152,11 @@ class Two:
             return None
         hits = design.people @ outcome
         has_odds = self.is_rate and min(hits, design.people.sum() - hits) >= _EVENTS_FOR_ODDS * terms
-        # A decision that follows from the controls alone would have infinite odds, so outcomes move a hair inwards.
+        # A decision that follows from the controls alone would have infinite odds. So, much as Firth does, each term
+        # brings half a row of either outcome, which is taken out of the predictions again.
+        inwards = has_odds * terms / 2 / (design.people.sum() + terms)
+        outcome = outcome + inwards * (1 - 2 * outcome)
         observed = np.bincount(pattern, weight * outcome) / weights
-        observed += has_odds * (1 - 2 * observed) * 0.01 / design.people.sum()
         family = families.Binomial() if has_odds else families.Gaussian()
         with warnings.catch_warnings(), np.errstate(all="ignore"):
             warnings.simplefilter("ignore")  # Of a perfect fit, which does no harm to a prediction.
@@ -165,7 +167,13 @@ class Two:
         drawn = leverage / design.people if design.unit is None else design.by_unit(leverage)[design.members]
         residual = (outcome - fitted[pattern]) / (1 - np.minimum(drawn, 0.9)) ** (1 if design.unit is None else 0.5)
         one, other = (
-            self._mean(rows, mean[pattern], weight * (x @ (bread @ slope))[pattern], residual, min(worth) - 1)
+            self._mean(
+                rows,
+                (mean[pattern] - inwards) / (1 - 2 * inwards),
+                weight * (x @ (bread @ slope))[pattern],
+                residual / (1 - 2 * inwards),
+                min(worth) - 1,
+            )
             for mean, own in zip(predicted, as_if, strict=True)
             for slope in [(weights * family.variance(mean)) @ own / weights.sum()]
         )

@@ -61,6 +61,16 @@ def test_a_decision_that_follows_from_a_control_leaves_no_gap(staff):
     assert (found.raw[0] < -0.15, found.verdict[0]) == (True, "clear")
 
 
+@pytest.mark.parametrize("size", [400, 1_500, 12_000])
+def test_a_rule_on_two_measurements_gives_a_narrow_interval(size):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(
+        {"g": (male := rng.random(size) < 0.5), "x": rng.normal(size=size) + male, "v": rng.normal(size=size)}
+    )
+    found = evenhand.audit(table.assign(p=table.x + table.v > 0.5), "g", prediction="p", control=["x", "v"]).controlled
+    assert -1.5 / size**0.5 < found.low[0] < 0 < found.high[0] < 1.5 / size**0.5
+
+
 def test_gaps_that_cancel_over_job_families_are_found():
     cells = {("Sales", "f"): 196, ("Sales", "m"): 400, ("Care", "f"): 400, ("Care", "m"): 196, ("IT", "f"): 300}
     rows = [

@@ -7,6 +7,7 @@ from ...results.blocks import Blocks
 from ...results.figures import shortened
 from ...results.result import select
 from ..base import GROUPS, Analysis, Audited, Need, Remark, Section, by_attribute
+from ..controls.findings import counterpart, raw_findings
 from ..groups.analysis import after_decisions
 from .blocks import picture, segment_blocks
 from .findings import count_sentence, other_sign, segment_findings, trend_sentence
@@ -24,11 +25,13 @@ def _remarks(audit: Audited) -> Iterator[Remark]:
     if "segment_groups" not in tables:
         return
     lead = audit.verdicts[0]
+    is_answered = "controlled" in tables and counterpart(audit, lead) is not None and lead in raw_findings(audit)
     for name, by in {"Segments": settings.segment, "Periods": settings.time}.items():
         if not by:
             continue
         if reply := other_sign(audit, by, lead):
-            yield Remark("yet" if reply[1] and not (settings.control or name == "Periods") else "caveat", reply[0])
+            yield Remark("yet" if reply[1] and not is_answered else "caveat", reply[0])
+            is_answered |= reply[1]
         yield Remark("caveat", count_sentence(audit, by) + f" {trend_sentence(audit)}" * (name == "Periods"))
         sizes = select(audit.segments, by=by).rows
         yield Remark("fact", f"{len(sizes):,}, by '{shortened(by)}'", name)

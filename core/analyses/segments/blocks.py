@@ -38,7 +38,7 @@ def _course(audit: Audited, findings: Sequence[Finding]) -> Chart:
     lead, is_rate = findings[0], not audit.settings.is_continuous
     rows, by, marks = _behind(audit, lead), lead.row["by"], rates.group_marks(audit, lead.attribute)
     segments, what = list(rows.segment.unique()), METRICS[rows.metric.iloc[0]]
-    what += f" of {audit.words.being(lead.row['class'])}" if is_rate else ""
+    what += f" for {audit.words.class_name(lead.row['class'])}" if is_rate and not audit.outline.positive else ""
     rows = rows[rows.group.isin([lead.group, lead.reference]) & (rows.n > 0)]
     rows = rows.assign(series=[audit.words.name(lead.attribute, own) for own in rows.group], mark=rows.group.map(marks))
     if by == audit.settings.time:

@@ -64,34 +64,36 @@ def _between(audit: Audited, row: Row) -> str:
     return f"the gap in {METRICS[row['metric']].lower()}{on} between {names[0]} and {names[1]}"
 
 
+def _is_about(row: Row, finding: Finding | None) -> bool:
+    if not finding or finding.within or finding.row.get("rate", finding.metric) != row["metric"]:
+        return False
+    keys = ["attribute", "group", "reference", *["class"] * pd.notna(row["class"])]
+    return all(finding.row.get(key) == row[key] for key in keys)
+
+
 def other_sign(
     audit: Audited, by: str, lead: Finding | None = None, attribute: str | None = None
 ) -> tuple[str, bool] | None:
     """Where the gap over all rows is not the one within segments: a sentence, and whether it is about the `lead`."""
-    if "segment_averages" not in audit.tables:
-        return None
-    found = []
-    for row in select(audit.segment_averages, by=by, **{"attribute": attribute} if attribute else {}).to_dict(
-        "records"
-    ):
-        is_lead = bool(lead and not lead.within and lead.row.get("rate", lead.metric) == row["metric"])
-        is_lead &= bool(lead and all(lead.row.get(key) == row[key] for key in ("attribute", "group", "reference")))
-        is_lead &= bool(lead and (pd.isna(row["class"]) or lead.row.get("class") == row["class"]))
-        subject, is_apart = (
-            "the gap" if is_lead else _between(audit, row),
-            not row["low"] <= row["pooled"] <= row["high"],
-        )
-        if is_apart and row["value"] * row["pooled"] < 0 and (is_sure(row) or row["opposed"] == row["segments"]):
+    found, within = [], "period" if by == audit.settings.time else f"'{shortened(by)}'"
+    for row in audit.tables.get("segment_averages", pd.DataFrame()).to_dict("records"):
+        if (
+            row["by"] != by
+            or attribute not in (None, row["attribute"])
+            or not abs(row["pooled"] - row["value"]) > (row["high"] - row["low"]) / 2
+        ):
+            continue
+        is_lead = _is_about(row, lead)
+        subject = "the gap" if is_lead else _between(audit, row)
+        if row["value"] * row["pooled"] < 0 and (is_sure(row) or row["opposed"] == row["segments"]):
             text = f"{subject} runs the other way: it is reversed in {row['opposed']} of {row['segments']}, by "
             text += f"{_size(row, -1 if row['value'] < 0 else 1)} on average"
-        elif is_apart and is_lead and abs(row["value"]) < abs(row["pooled"]) / 2:
-            text = f"{subject} is only {_size(row, -1 if row['pooled'] < 0 else 1)} on average"
+        elif is_lead and abs(row["value"]) < abs(row["pooled"]) / 2:
+            text = f"the gap is only {_size(row, -1 if row['pooled'] < 0 else 1)} on average"
         else:
             continue
-        why = "The groups are spread differently over them."
-        found.append(
-            (not is_lead, -abs(row["pooled"] - row["value"]), f"But within each '{shortened(by)}', {text}. {why}")
-        )
+        text = f"But within each {within}, {text}. The groups are spread differently over them."
+        found.append((not is_lead, -abs(row["pooled"] - row["value"]), text))
     return (min(found)[2], not min(found)[0]) if found else None
 
 

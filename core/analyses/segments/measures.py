@@ -103,7 +103,7 @@ def _of_decisions(evidence: Evidence, by: str, settings: GroupOptions) -> Iterat
                 gaps.append(
                     {"segment": of.segments, **who, "metric": metric, **own.estimate.columns(), "verdict": own.verdict}
                 )
-            for metric in RATES[: 3 if of.labelled and by == settings.time else 1]:
+            for metric in RATES[: 3 if of.labelled else 1]:
                 rate, lower = pooled.compared(metric, class_), favours_lower(metric, settings.adverse, has_positive)
                 base = int(typical(rate, lower, FEW)) if of.reference is None else of.reference
                 courses += _courses(
@@ -133,7 +133,7 @@ def _of_amounts(evidence: Evidence, by: str, settings: GroupOptions) -> Iterator
                 key=lambda row: (-gravity(row), np.nan_to_num(max(row["low"], -row["high"]), nan=-np.inf)),
             )
             gaps += {row["metric"]: {"segment": name, "class": None, **row} for row in found}.values()
-        for metric in list(of.means)[: 3 if by == settings.time else 1]:
+        for metric in of.means:
             values = np.where(np.isin(range(len(groups.names)), of.compared), pooled.means[metric].value[:, 0], np.nan)
             who = {"attribute": attribute, "class": None, "metric": metric}
             courses += _courses(who, groups.names, pooled.base(), values, of.means[metric])
@@ -151,13 +151,8 @@ def segmented(evidence: Evidence, settings: GroupOptions, progress: Progress) ->
         progress(f"Comparing groups within each {by}", done / len(evidence.rows.segments))
         parts.append({"segments": pd.DataFrame({"by": by, "segment": segments.names, "rows": segments.sizes})})
         for tables, courses in (_of_amounts if settings.is_continuous else _of_decisions)(evidence, by, settings):
-            z, levels = (
-                critical(len(courses)),
-                [own for own in courses if own.who["metric"] in ("selection_rate", "mean")],
-            )
-            tables["segment_averages"] = pd.DataFrame(
-                row for own in levels for row in own.average(critical(len(levels)))
-            )
+            z = critical(len(courses))
+            tables["segment_averages"] = pd.DataFrame(row for own in courses for row in own.average(z))
             if isinstance(segments, Periods):
                 first = _first_flagged(tables.get("segment_contrasts", tables["segment_gaps"]), segments)
                 trends = (row | {"first_flagged": first} for own in courses for row in own.trend(segments, z))
