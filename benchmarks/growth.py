@@ -18,11 +18,15 @@ import numpy as np
 SIZES = 1_000_000, 10_000_000
 FORMS = "csv", "csv.gz", "parquet"
 DECISIONS = {"prediction": ["--prediction", "decision"], "score": ["--score", "score", "--threshold", "0.5"]}
+LIKE_WITH_LIKE = {
+    "challenger, 62 segments": ["--prediction", "decision", "--challenger", "score", "--threshold", "0.4"],
+    "amount, 62 segments": ["--amount", "income"],
+}
 BIOGRAPHIES, DIMENSIONS, CLASSES = 400_000, 768, 28
 
 
 def write_decisions(path: Path, rows: int) -> None:
-    """Eight columns, of which four have a role. Nearly every score is distinct, and some cells are blank."""
+    """Eight columns, of which four to six have a role. Nearly every score is distinct, and some cells are blank."""
     import gzip
 
     import pyarrow as pa
@@ -96,7 +100,8 @@ def groups(folder: Path) -> None:
         for rows, path in paths.items():
             apart(write_decisions, path, rows)
         roles = "--protected", "sex", "--protected", "race", "--label", "label"
-        for name, decision in DECISIONS.items():
+        segmented = {name: [*own, "--segment", "age"] for name, own in LIKE_WITH_LIKE.items() if form == "csv"}
+        for name, decision in (DECISIONS | segmented).items():
             small, large = (measured(path, rows, *roles, *decision) for rows, path in paths.items())
             cells = [
                 f"{a:.{digits}f} → {b:.{digits}f} ({b / a:.2f}×)"

@@ -170,5 +170,6 @@ def test_counted_rows_give_the_figures_of_repeated_ones(staff, roles):
     counted = evenhand.audit(table, "sex", weight="w", frequency_weights=True, **roles)
     repeated = evenhand.audit(table.loc[table.index.repeat(table.w)], "sex", **roles)
     assert list(counted.tables) == list(repeated.tables)
-    for name, expected in repeated.tables.items():
+    for name in repeated.tables.keys() - {"segments"}:  # That counts the table's own rows.
+        expected = repeated.tables[name]
         pd.testing.assert_frame_equal(counted.tables[name], expected, rtol=1e-6, atol=1e-9, obj=name)

@@ -20,7 +20,7 @@ class RetrainOptions(CounterfactualOptions, GroupOptions):
     correct: bool = _option("flag", None, "Also correct your model, as 'evenhand correct' does.", of_groups=True)
     stress: bool = _option("flag", None, "Also run the suffix stress test on the text.", alone=True)
     penalty: str | None = _option(("marginal", "conditional"), None, "Retrain with this penalty only.")
-    lambdas: tuple[float, ...] = _option("numbers", "0,1,10", "The penalty's strengths; 0 is always added.")
+    lambdas: tuple[float, ...] = _option("numbers", "0,1,10", "The penalty's strengths. Retraining always adds 0.")
     seeds: int | None = _option("integer", "N", "How many seeds to retrain with, each on a split of its own.")
     max_gap: float | None = _option("number", "G", "The chosen model's largest gap; by default the gap tolerance.")
     allow_proxies: bool = _option("flag", None, "Let a fix read features that all but name the group; show both.")
