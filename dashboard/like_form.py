@@ -11,7 +11,7 @@ from evenhand.dashboard.widgets import columns, maybe, number, several
 from evenhand.data.guess import likely_time, likely_unit, unsure_date
 from evenhand.data.table import Table
 
-_ORDERS = {"day": "The day comes first", "month": "The month comes first"}
+_ORDERS = {name: f"The {name} comes first" for name in ("day", "month", "year")}
 
 
 def questions(table: Table, earlier: dict[str, Any]) -> dict[str, Any]:

@@ -45,6 +45,14 @@ def gravity(row: Row) -> int:
     return GRAVEST_FIRST.index(row["verdict"])
 
 
+def gravest_in_segments(rows: Iterable[Row]) -> list[Row]:
+    """For each segment and attribute, the row with the gravest verdict and then the firmest gap."""
+    found: dict[tuple[str, ...], Row] = {}
+    for row in sorted(rows, key=lambda own: (gravity(own), -np.nan_to_num(max(own["low"], -own["high"]), nan=-np.inf))):
+        found.setdefault((row["by"], row["segment"], row["attribute"]), row)
+    return list(found.values())
+
+
 def sizes(means: Means, group: int, reference: int) -> dict[str, float]:
     """The rows, the units and the draws behind the means of two cells."""
     return {

@@ -42,12 +42,14 @@ class Outcome:
         return means, [own for own in groups if own != base], base
 
 
-def outcomes(evidence: Evidence) -> Iterator[Outcome]:
+def outcomes(evidence: Evidence, decided: np.ndarray | None = None) -> Iterator[Outcome]:
+    """Of the audited model, or of one with these decisions."""
     rows = evidence.rows
     if evidence.settings.is_continuous:
         yield Outcome(None, np.asarray(rows.score))
-    for class_ in () if evidence.settings.is_continuous else rows.reported:
-        yield Outcome(rows.classes[class_], scored("selection_rate", class_, evidence.decided.prediction, None))
+        return
+    decided = evidence.decided.prediction if decided is None else decided
+    yield from (Outcome(rows.classes[own], scored("selection_rate", own, decided, None)) for own in rows.reported)
 
 
 def held_columns(evidence: Evidence, names: tuple[str, ...]) -> pd.DataFrame:

@@ -154,6 +154,8 @@ def _run(options: dict[str, Any], judged: str | None = None) -> None:
     with progress_bar() as progress, started(options["file"], options["config"], given(options), progress) as done:
         if options.get("estimate") and not done.settings.fine_tune:
             raise InputError("Only fine-tuning has a time estimate. Give --fine-tune, or leave out --estimate.")
+        if options["omission_reason"] and not done.settings.omit_small_groups:
+            raise InputError("The reason is for leaving out groups under 2%. Give --omit-small-groups, or no reason.")
         if done.settings.retrain and done.settings.fine_tune:
             from ..analyses.mitigation.sentences import time_sentence
 

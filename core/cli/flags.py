@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from ..errors import InputError, flag_of
+from ..errors import InputError, flag_of, listing
 from ..settings import Settings
 
 
@@ -24,6 +24,12 @@ def _bands(given: tuple[str, ...]) -> dict[str, list[str]]:
 
 def _merges(given: tuple[tuple[str, str, str], ...]) -> dict[str, dict[str, str]]:
     return {column: {old: new for own, old, new in given if own == column} for column, _, _ in given}
+
+
+def _once(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> str | None:
+    if len(set(given)) > 1:
+        raise InputError(f"{option.opts[0]} takes one column, and was given {listing(given)}. Run an audit for each.")
+    return next(iter(given), None)
 
 
 _KINDS: dict[str, dict[str, Any]] = {
@@ -63,6 +69,7 @@ def setting_options(command: Callable[..., None]) -> Callable[..., None]:
     for item in reversed(fields(Settings)):
         kind, details = item.metadata["kind"], {name: item.metadata[name] for name in ("section", "metavar", "help")}
         extra = {"type": click.Choice(kind, case_sensitive=False)} if isinstance(kind, tuple) else _KINDS.get(kind, {})
+        extra = {"multiple": True, "callback": _once} if item.metadata.get("once") else extra
         if type(item.default) in (str, float, int):
             details["help"] += f" Default: {item.default}."
         command = click.option(flag_of(item.name), cls=Flag, **details, **extra)(command)

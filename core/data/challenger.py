@@ -8,7 +8,7 @@ from . import disk, limits
 from .numbers import numbers
 from .outcomes import match_model, read_classes
 from .roles import TableOptions
-from .rows import Rows, decide, threshold_notices
+from .rows import Rows, decide, score_range
 from .table import Table
 from .values import are_numbers, occurring
 
@@ -53,7 +53,13 @@ def _decisions(table: Table, rows: Rows, settings: TableOptions, notices: list[s
             "scores, give their threshold (--threshold)."
         )
     score = disk.chosen(numbers(column, settings.decimal or table.decimal, settings.missing, printed=True), rows.kept)
-    notices += [f"In the challenger '{name}': {text}" for text in threshold_notices(score, threshold)]
+    low, high = score_range(score)
+    is_of_probabilities = settings.takes_threshold and rows.score is not None and score_range(rows.score)[1] <= 1
+    if not low < threshold <= high or (is_of_probabilities and high > 1):
+        raise InputError(
+            f"The challenger '{name}' runs from {low:g} to {high:g}, which does not suit the threshold of "
+            f"{threshold:g}. Give its decisions, or its scores on the audited model's scale (--challenger)."
+        )
     notices.append(f"The challenger '{name}' is read as a score, positive at {threshold:g} or above.")
     return decide(score, threshold, rows.positive), threshold
 

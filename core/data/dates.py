@@ -11,7 +11,7 @@ import pandas as pd
 from ..errors import InputError, listing
 from .values import NOT_AVAILABLE, Categories, are_numbers, categories, fold, natural_order, spelled_out
 
-_TIME = r"(?:,?\s+(?:at\s+)?|T)\d{1,2}:\d\d.*$"
+_TIME = r"(?:,?\s+(?:at\s+)?|T)\d{1,2}:\d\d.*?( (?:19|20)\d\d)?$"
 _SHORT = r"^(?:[A-Za-z]+,? )?(\d{1,2})([./ -])\s?(\d{1,2})\2\s?(\d{4}|\d\d)$"
 _YEAR, _MONTH = r"(?:19|20)\d\d", r"(?:0[1-9]|1[0-2])"
 _GRAINS = {"Y": "%Y", "Q": "%Y Q%q", "M": "%Y-%m", "W": "week to %Y-%m-%d", "D": "%Y-%m-%d"}
@@ -28,12 +28,12 @@ _AS_WRITTEN, _FEWEST_PERIODS, _MOST_NUMBERED = 24, 4, 120
 
 
 class OrderNeeded(InputError):
-    """The dates can be read with the day first or with the month first. `example` is one of them."""
+    """The dates can be read in more than one order. `example` is one of them."""
 
     def __init__(self, column: object, example: str) -> None:
         super().__init__(
             f"The dates in '{column}', such as '{example}', can be read in two ways. "
-            "Which comes first, the day or the month (--date-order)?"
+            "Which comes first: the day, the month or the year (--date-order)?"
         )
         self.example = example
 
@@ -59,14 +59,16 @@ def days(column: pd.Series) -> pd.Series:
     for unit, digits in {"s": 10, "ms": 13}.items():  # Unix time.
         if (stamps := cells.str.fullmatch(rf"1\d{{{digits - 1}}}(?:\.\d+)?")).any():
             cells[stamps] = pd.to_datetime(cells[stamps].astype(float), unit=unit).dt.strftime("%Y-%m-%d")
-    return cells.str.replace(_TIME, "", regex=True)
+    return cells.str.replace(_TIME, r"\1", regex=True)
 
 
 def read_dates(names: Collection[str], order: str | None, column: object) -> pd.Series:
     """Each spelling as a date, or NaT. Only 03/04/2026 and its like need an `order`, and one of them may show it."""
-    written = pd.Series(list(names), dtype="str").str.replace(_TIME, "", regex=True)
+    written = pd.Series(list(names), dtype="str").str.replace(_TIME, r"\1", regex=True)
     cells, parts = written.str.lower(), written.str.extract(_SHORT).dropna()
-    if len(parts):
+    if len(parts) and _has_year_first(parts, order, column, written):
+        cells[parts.index] = "20" + parts[0] + "-" + parts[2] + "-" + parts[3]
+    elif len(parts):
         first, second = parts[0].astype(int), parts[2].astype(int)
         shown = {"day": written[first.index[first > 12]], "month": written[second.index[second > 12]]}
         if len(found := {name for name, own in shown.items() if len(own)} | ({order} if order else set())) > 1:
@@ -76,6 +78,8 @@ def read_dates(names: Collection[str], order: str | None, column: object) -> pd.
             raise OrderNeeded(column, written[(first != second).idxmax()])
         day, month = (parts[0], parts[2]) if found == {"day"} else (parts[2], parts[0])
         cells[parts.index] = month + "/" + day + "/" + parts[3]
+    if cells.str.fullmatch(rf"{_YEAR}\.0\d").any():  # As a number, October loses its 0.
+        cells = cells.str.replace(rf"^({_YEAR}\.1)$", r"\g<1>0", regex=True)
     for spelling, plain in _RESPELLED.items():
         cells = cells.str.replace(re.compile(spelling), plain, regex=True)
     cells = cells.where(~cells.str.fullmatch(r"[a-z]{3,9}\.?"), cells + " 2000")  # A month with no year.
@@ -84,6 +88,17 @@ def read_dates(names: Collection[str], order: str | None, column: object) -> pd.
         warnings.simplefilter("ignore")
         dates = pd.to_datetime(cells.where(has_year), format="mixed", errors="coerce", utc=True).dt.tz_localize(None)
     return dates.where(dates.dt.year.between(1900, 2200))
+
+
+def _has_year_first(parts: pd.DataFrame, order: str | None, column: object, written: pd.Series) -> bool:
+    """25-03-31 may be, if the dates then span fewer years than they would otherwise."""
+    first, second, last = (parts[own].astype(int) for own in (0, 2, 3))
+    could_be = (parts[0].str.len() == 2).all() and second.max() <= 12 and last.between(1, 31).all()
+    if order == "year" and not could_be:
+        raise InputError(f"The dates in '{column}' do not all have the year first. Use one order (--date-order).")
+    if order is None and could_be and np.ptp(first) < np.ptp(last):
+        raise OrderNeeded(column, written[parts.index[0]])
+    return order == "year"
 
 
 def periods(column: pd.Series, order: str | None, missing: Collection[str] = ()) -> Periods:

@@ -42,8 +42,8 @@ def section(title: str) -> Callable[..., Any]:
         """`kind` names a key of `_READERS`, or lists the choices.
 
         The marks are `columns` (it names columns that are read, as any COL does), `of_groups` (it means nothing without
-        a protected column), `alone` (it makes an audit without one), `judged` (that audit has verdicts) and `outside`
-        (it names code, a URL or a file, which a saved audit must not reach for).
+        a protected column), `alone` (it makes an audit without one), `judged` (that audit has verdicts), `outside`
+        (it names code, a URL or a file, which a saved audit must not reach for) and `once` (a second flag is refused).
         """
         default = {"flag": False, "repeated": (), "list": (), "pairs": (), "numbers": ()}.get(str(kind), default)
         metadata = {"section": title, "kind": kind, "metavar": metavar, "help": text, "columns": metavar == "COL"}

@@ -26,16 +26,20 @@ class TableOptions(Options):
     prediction: str | None = _what("text", "COL", "The decision.")
     score: str | None = _what("text", "COL", "A score; at or above the threshold, if any, is positive.")
     threshold: float | None = _what("number", "T", "The threshold for the score.")
-    amount: str | None = _what("text", "COL", "Pay, a price or the like, in place of a decision.", of_groups=True)
+    amount: str | None = _what(
+        "text", "COL", "Pay, a price or the like, in place of a decision.", of_groups=True, once=True
+    )
     label: str | None = _what("text", "COL", "The true outcome, or the true amount.")
     positive: str | None = _what("text", "VALUE", "The positive class; 1, true and yes are understood.")
     adverse: bool = _what("flag", None, "The positive class, or a higher amount, harms the person.")
 
-    unit: str | None = like("text", "COL", "An id: rows that share it are one person, site or matched set.")
-    segment: str | None = like("text", "COL", "Also audit within each job family, product or site.", of_groups=True)
-    time: str | None = like("text", "COL", "Also audit within each period of these dates.", of_groups=True)
-    date_order: str | None = like(("day", "month"), None, "Which comes first in a date such as 03/04/2026.")
-    challenger: str | None = like("text", "COL", "A second model's decisions or scores.", of_groups=True)
+    unit: str | None = like("text", "COL", "An id: rows that share it are one person, site or matched set.", once=True)
+    segment: str | None = like(
+        "text", "COL", "Also audit within each job family, product or site.", of_groups=True, once=True
+    )
+    time: str | None = like("text", "COL", "Also audit within each period of these dates.", of_groups=True, once=True)
+    date_order: str | None = like(("day", "month", "year"), None, "Which comes first in a date such as 03/04/2026.")
+    challenger: str | None = like("text", "COL", "A second model's decisions or scores.", of_groups=True, once=True)
 
     call_rows: str | None = _words("text", "WORDS", "What the rows are: defendants.")
     call_decision: str | None = _words("text", "WORDS", "The positive decision, to follow 'were': rated high risk.")

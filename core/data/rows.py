@@ -114,7 +114,7 @@ def read_rows(table: Table, settings: TableOptions, model_classes: tuple[str, ..
     prediction = outcomes.prediction
     if prediction is None and score is not None and settings.threshold is not None and outcomes.positive is not None:
         prediction = decide(score, settings.threshold, outcomes.positive)
-        notices += threshold_notices(score, settings.threshold)
+        notices += _threshold_notices(score, settings.threshold)
     split = _split(table, settings) if settings.split and settings.has_input else None
 
     # A row is counted once, under the first reason that applies.
@@ -229,9 +229,13 @@ def _first(table: Table, rows: np.ndarray) -> str:
     return listing(first, quote=False) + (f" and {more:,} more" if more else "")
 
 
-def threshold_notices(score: np.ndarray, threshold: float) -> list[str]:
+def score_range(score: np.ndarray) -> tuple[float, float]:
     ends = [(np.fmin.reduce(part), np.fmax.reduce(part)) for (part,) in disk.blocks(score)]
-    low, high = np.fmin.reduce(ends, axis=None), np.fmax.reduce(ends, axis=None)
+    return np.fmin.reduce(ends, axis=None), np.fmax.reduce(ends, axis=None)
+
+
+def _threshold_notices(score: np.ndarray, threshold: float) -> list[str]:
+    low, high = score_range(score)
     if np.isnan(low) or low < threshold <= high:
         return []
     return [f"Scores run from {low:g} to {high:g}, so a threshold of {threshold:g} decides all alike."]

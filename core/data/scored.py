@@ -1,7 +1,7 @@
 """Scores against labels, summed and sorted block by block."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -10,6 +10,7 @@ from ..stats.design import Design
 from . import disk
 from .levels import levels
 from .rows import Rows
+from .tallies import crossed
 from .values import Categories
 
 _BINS = 10
@@ -24,6 +25,7 @@ class Scored:
     actual: np.ndarray
     design: Design
     attributes: dict[str, Categories]
+    segments: dict[str, Categories]
 
     @classmethod
     def of(cls, rows: Rows) -> "Scored | None":
@@ -32,9 +34,12 @@ class Scored:
             return None
         actual = disk.mapped(lambda label: label == rows.positive, rows.label)
         score, actual, weight = (disk.chosen(own, known) for own in (rows.score, actual, rows.design.weight))
-        attributes = {name: replace(own, codes=disk.chosen(own.codes, known)) for name, own in rows.attributes.items()}
+        attributes, segments = (
+            {name: Categories(disk.chosen(own.codes, known), own.names) for name, own in columns.items()}
+            for columns in (rows.attributes, rows.segments)
+        )
         unit = None if rows.design.unit is None else rows.design.unit[known]
-        return cls(score, actual, Design(weight, rows.design.frequency, unit), attributes)
+        return cls(score, actual, Design(weight, rows.design.frequency, unit), attributes, segments)
 
     @cached_property
     def cuts(self) -> np.ndarray:
@@ -50,7 +55,13 @@ class Scored:
         codes = disk.mapped(lambda score: np.digitize(score, self.cuts, right=True), self.score)
         return Categories(codes, tuple(map(str, range(len(self.cuts) + 1))))
 
-    @property
+    def bins_within(self, by: str) -> Categories:
+        """The bins of the first segment, then those of the second, and so on."""
+        segments, count = self.segments[by], len(self.bins.names)
+        codes = disk.mapped(lambda outer, inner: crossed(outer, inner, count), segments.codes, self.bins.codes)
+        return Categories(codes, self.bins.names * len(segments.names))
+
+    @cached_property
     def is_probability(self) -> bool:
         return not disk.summed(lambda score: ((score < 0) | (score > 1)).sum(), self.score)
 

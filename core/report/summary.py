@@ -31,10 +31,11 @@ def _opening(audit: Audited, findings: list[Finding]) -> tuple[str, str, Finding
     if not (measured := [one for one in findings if one.verdict != NOT_APPLICABLE]):
         return "Nothing could be measured." if findings else "The groups have not been compared yet.", "", None
     lead, yet = measured[0], "".join(f" {text}" for _, text, _ in remarks(audit, "yet"))
+    support = f"For the groups as they are, {lead.support[:1].lower()}{lead.support[1:]}" if yet else lead.support
     if lead.verdict == FLAGGED:
-        return _framing(lead, measured) + lead.claim + yet, lead.support, lead
+        return _framing(lead, measured) + lead.claim + yet, support, lead
     if lead.verdict == INCONCLUSIVE and not lead.too_few:
-        return f"These rows cannot rule out a gap beyond the tolerance. {lead.claim}{yet}", lead.support, lead
+        return f"These rows cannot rule out a gap beyond the tolerance. {lead.claim}{yet}", support, lead
     if not (clear := [one for one in measured if one.verdict == CLEAR]):
         return "There are too few rows to judge any group.", f"For what it is worth: {lead.sentence}", lead
     widest = max(clear, key=lambda one: one.size)

@@ -19,7 +19,8 @@ class Means:
     """Every array has an entry for each cell. `value` and `spread`, the variance of the rows, have one for each column.
 
     `size` is how many rows the cell is worth under its weights, and `draws` how many units. `scatter` and `third` are
-    the covariance and the third cumulant of its means. With units, `errors` has what each adds to each mean, and
+    the covariance and the third cumulant of its means, and `fourth` is its rows' fourth moment.
+    With units, `errors` has what each adds to each mean, and
     `shares` its part of each cell.
     """
 
@@ -32,6 +33,7 @@ class Means:
     draws: np.ndarray
     scatter: np.ndarray
     third: np.ndarray
+    fourth: np.ndarray
     errors: csc_array | None = None
     shares: csc_array | None = None
 
@@ -56,17 +58,18 @@ class Means:
             axis=0,
         )
         value, width = divide(np.array(totals), weight).T, len(totals)
-        moments = np.zeros((width * width + width + 1, cells))
+        moments = np.zeros((width * width + width + 2, cells))
         for cell, values, design in known():
             apart, share = (values - value[cell]).T, design.weight / weight[cell]
             errors = _unshrunk(apart, share / design.people)
             products = (first * second * design.people for first in errors for second in errors)
             moments[: width * width] += summed(cell, products)
-            moments[width * width : -1] += summed(cell, (own * own * share for own in apart))
-            moments[-1:] += summed(cell, [errors[0] ** 2 * errors[0] * design.people])
+            moments[width * width : -2] += summed(cell, (own * own * share for own in apart))
+            moments[-2] += np.bincount(cell, errors[0] ** 2 * errors[0] * design.people, cells)
+            moments[-1] += np.bincount(cell, np.square(apart[0] ** 2) * share, cells)
         size = np.clip(np.nan_to_num(divide(weight**2, squares)), np.minimum(people, 1), people)
-        scatter, spread = moments[: width * width].T.reshape(cells, width, width), moments[width * width : -1].T
-        plain = cls(value, spread, people, weight, size, people, size, scatter, moments[-1])
+        scatter, spread = moments[: width * width].T.reshape(cells, width, width), moments[width * width : -2].T
+        plain = cls(value, spread, people, weight, size, people, size, scatter, *moments[-2:])
         return plain if design.unit is None else plain._by_unit(design.unit, cell, apart, share)
 
     @classmethod
@@ -74,7 +77,18 @@ class Means:
         """From the counts of rows that are draws of their own."""
         spread = np.nan_to_num(rate * (1 - rate))
         scatter = spread / np.maximum(size - 1, 1)
-        return cls(rate[:, None], spread[:, None], people, weight, size, people, size, scatter[:, None, None], 0 * size)
+        return cls(
+            rate[:, None],
+            spread[:, None],
+            people,
+            weight,
+            size,
+            people,
+            size,
+            scatter[:, None, None],
+            0 * size,
+            0 * size,
+        )
 
     def _by_unit(self, unit: np.ndarray, cell: np.ndarray, apart: np.ndarray, share: np.ndarray) -> "Means":
         (cells, width), count = self.value.shape, int(unit.max(initial=0)) + 1
@@ -101,6 +115,7 @@ class Means:
         variance = self.errors.power(2).sum(0)[:: self.value.shape[1]]
         variance = variance * (student(Z95, self.draws - 1) / Z95) ** 2
         inverse = (self.size * variance + divide(1, self.draws)) / (self.size * self.spread[:, 0] + 1)
+        inverse = np.where(self.units > 1, inverse, 1)
         return np.asarray(np.clip(np.nan_to_num(divide(1, inverse)), np.minimum(self.draws, self.size), self.size))
 
     def covariance(self, cells: np.ndarray) -> np.ndarray:
@@ -148,12 +163,33 @@ class Means:
         if of_rates:
             slack = factors**2 * self.slack(chosen)
             parts, variance, third = parts + slack, variance + slack.sum(), None
+        else:
+            spread, worth = self.spread[chosen, 0], np.nan_to_num(divide(factors**2 * self.spread[chosen, 0], parts))
+            more = factors**2 * unseen(spread, np.clip(worth, self.draws[chosen], self.size[chosen]), *self._usual)
+            parts, variance = parts + more, variance + more.sum()
         return around(value, variance, third, z, self.freedom(chosen, parts))
+
+    @cached_property
+    def _usual(self) -> tuple[float, float]:
+        """The first column's variance and kurtosis within cells, over all of them."""
+        spread = self.spread[:, 0]
+        kurtosis = divide(self.weight @ self.fourth, self.weight @ spread**2)
+        return float(self.weight @ spread / self.weight.sum()), float(np.nan_to_num(kurtosis, nan=3))
 
     def _errors_of(self, cells: np.ndarray) -> csc_array:
         assert self.errors is not None
         width = self.value.shape[1]
         return self.errors[:, (cells[:, None] * width + np.arange(width)).ravel()]
+
+
+def unseen(spread: np.ndarray, size: np.ndarray, usual: float, kurtosis: float) -> np.ndarray:
+    """What to add to the variance of a mean whose rows vary less than is `usual`.
+
+    With long tails, as where few get a bonus, a small group often shows none of the tail and looks surer than it is.
+    So the usual variance counts for three degrees of freedom, beside those that the kurtosis leaves to its own.
+    """
+    own = 2 * (size - 1) / max(kurtosis - 1, 2)
+    return np.asarray(np.maximum(usual - spread, 0) * 3 / (own + 3) / size)
 
 
 def _unshrunk(apart: np.ndarray, share: np.ndarray) -> np.ndarray:

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from .design import Design
+from .means import unseen
 from .paired import Mean
 
 _CALIPER = 0.25  # In standard deviations: how far beyond the other group's range a number still has its like.
@@ -105,7 +106,11 @@ class Two:
         design, errors = self.design[rows], np.zeros(len(rows))
         value = float(design.mean(fitted))
         errors[rows] = pull * residual + design.weight * (fitted - value) / design.weight.sum()
-        slack = float((pull**2 / design.people).sum()) ** 2 / 2 * self.is_rate
+        squares = pull**2 / design.people
+        slack = float(squares.sum()) ** 2 / 2
+        if not self.is_rate:
+            usual, own = float(design.mean(residual**2)), squares @ residual**2 / squares.sum()
+            slack = float(unseen(own, 1 / squares.sum(), usual, float(design.mean(residual**4)) / (usual**2 or 1)))
         return Mean(
             value, self.design.drawn(errors), slack, max(freedom, 1), self.design.people if design.unit is None else 1
         )

@@ -14,7 +14,7 @@ DAYS = pd.Series(pd.date_range("2025-07-01 09:30", "2026-06-30 09:30"), name="wh
 SPELLINGS = [
     *("%Y-%m-%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%m-%d-%y", "%Y/%m/%d", "%Y%m%d", "%d %b %Y", "%B %d, %Y"),
     *("%d-%b-%y", "%Y-%m-%dT%H:%M:%S+11:00", "%d/%m/%Y %H:%M", "%m/%d/%Y %I:%M:%S %p", "%a, %d %b %Y %H:%M:%S GMT"),
-    *("%Y-%m-%d %H:%M:%S.%f", "%A %d %B %Y", "%d%b%Y", " %Y.%m.%d "),
+    *("%Y-%m-%d %H:%M:%S.%f", "%A %d %B %Y", "%d%b%Y", "%a %b %d %H:%M:%S UTC %Y", " %Y.%m.%d "),
 ]
 
 
@@ -43,6 +43,7 @@ def test_every_spelling_gives_the_same_periods_and_is_suggested(spelling):
         ["2025-W52", "2026-W01"],
         ["H2 2025", "H1 2026"],
         ["1", "2", "10"],
+        ["2025.09", "2025.1", "2025.11"],
     ],
     ids=lambda names: names[0],
 )
@@ -53,6 +54,12 @@ def test_periods_keep_their_names_and_take_the_order_of_time(names):
 def test_a_few_dates_are_each_a_period_and_a_missing_one_leaves_its_place():
     found = periods(pd.Series(["2026-01-31", "2026-02-28", "2026-06-30"], name="when"), None)
     assert (found.names, found.places) == (("2026-01", "2026-02", "2026-06"), (0, 1, 5))
+
+
+def test_dates_that_may_have_the_year_first_get_a_question():
+    with pytest.raises(InputError, match="the day, the month or the year"):
+        periods(DAYS.dt.strftime("%y-%m-%d"), None)
+    assert periods(DAYS.dt.strftime("%y-%m-%d"), "year").names == periods(DAYS, None).names
 
 
 def test_dates_that_can_be_read_in_two_ways_get_a_question(run):

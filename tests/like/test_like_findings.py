@@ -86,7 +86,8 @@ def test_gaps_that_cancel_over_job_families_are_found():
     assert set(audit.gaps.verdict) == {"clear"}
     assert audit.headline.startswith("Where job = ")
     assert re.search(
-        "in 2 of the 4 values of 'job': (Care|Sales) and (Care|Sales). Over all rows together, none", said(audit)
+        "2 of the 3 values .*: (Care|Sales) and (Care|Sales). Over all rows together, none",
+        said(audit),
     )
     assert "to compare where 'job' is Law." in summary(audit).unassessed[-1]
     assert audit.objections() == ["2 flagged"]
@@ -122,7 +123,7 @@ def test_a_challenger_may_be_scores_or_spelled_otherwise(staff):
 @pytest.mark.parametrize("overstated", [1, 4 / 3])
 def test_a_score_that_overstates_one_groups_risk_is_flagged(scale, overstated):
     rng, size = np.random.default_rng(0), 30_000
-    black = rng.random(size) < 0.4
+    black = rng.random(size) < 0.55
     risk = rng.beta(2 + black, 5) * 0.75
     score = risk * np.where(black, overstated, 1)
     table = pd.DataFrame({"race": np.where(black, "Black", "White"), "ill": rng.random(size) < risk})
@@ -156,6 +157,11 @@ def test_pay_is_an_amount_with_a_tolerance_in_its_own_scale(staff):
         assert evenhand.audit(table.assign(pay=changed), "sex", amount="pay").amount_gaps.verdict[0] == "flagged"
     with pytest.raises(InputError, match=r"looks like an amount.*--amount"):
         evenhand.audit(table, "sex", prediction="pay")
+
+
+def test_a_few_equal_amounts_clear_nothing():
+    table = pd.DataFrame({"g": ["a"] * 4_000 + ["b"] * 3, "pay": [*np.tile([80, 120], 2_000), 100, 100, 100]})
+    assert evenhand.audit(table, "g", amount="pay").verdicts[0].too_few
 
 
 def test_two_groups_on_either_side_of_the_reference_are_compared_too():
@@ -260,3 +266,78 @@ def test_everything_together_is_saved_and_drawn_even_on_a_few_rows(staff, roles,
     assert reopened.to_json() == audit.to_json()
     assert "Like with like" in reopened.to_html()
     assert len(audit.findings) >= len(audit.current["controls"].findings)
+
+
+@pytest.mark.parametrize("where", ["segment", "band"])
+def test_errors_of_calibration_that_cancel_are_found(where):
+    rng, size = np.random.default_rng(0), 30_000
+    table = pd.DataFrame(
+        {"g": rng.choice(["a", "b"], size), "site": rng.choice(["x", "y"], size), "s": rng.uniform(0.2, 0.8, size)}
+    )
+    above = table.site == "x" if where == "segment" else table.s > 0.5
+    table["y"] = rng.random(size) < table.s + (table.g == "b") * np.where(above, 0.15, -0.15)
+    audit = evenhand.audit(table, "g", score="s", label="y", segment="site", reference="a")
+    lead = next(one for one in audit.verdicts if one.metric == "calibration")
+    assert (lead.verdict, lead.size) == ("flagged", pytest.approx(0.15, abs=0.03))
+    assert re.match(
+        "Where site = " if where == "segment" else r".* at the same scores (above|up to) 0\.[45]", lead.claim
+    )
+
+
+def test_a_scores_verdict_does_not_turn_on_its_zero():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"g": ["a", "b"] * 2_000, "s": rng.normal([672, 700] * 2_000, 35)})
+    assert [
+        evenhand.audit(table.assign(s=table.s - zero), "g", score="s").verdicts[0].verdict for zero in (0, 686)
+    ] == ["flagged"] * 2
+    assert "standard deviations. If the amount has no true zero" in evenhand.audit(table, "g", amount="s").headline
+
+
+def test_a_challenger_that_evens_out_the_raw_gap_is_judged_like_with_like_too(staff):
+    table, rng = staff(size=20_000), np.random.default_rng(1)
+    table["new"] = rng.random(len(table)) < np.where(table.dept == "Arts", 0.3, 0.6) + 0.18 * (table.sex == "female")
+    audit = evenhand.audit(table, "sex", prediction="hired", challenger="new", control="dept")
+    assert abs(audit.challenger_controlled.value[0]) == pytest.approx(0.18, abs=0.02)
+    assert "With the challenger 'new', among people alike in 'dept'" in said(audit)
+    assert summary(audit).support.startswith("For the groups as they are, that is")
+    with pytest.raises(InputError, match="does not suit the threshold"):
+        evenhand.audit(table.assign(new=table.score * 100), "sex", score="score", threshold=0.5, challenger="new")
+
+
+def test_a_controlled_gap_that_rests_on_few_says_so(staff):
+    table = staff().assign(job=lambda own: own.sex.where(own.index >= 300, "shared"))
+    assert (
+        "among the 300 of 6,000 people who are alike in 'job'"
+        in evenhand.audit(table, "sex", amount="pay", control="job").headline.lower()
+    )
+
+
+def test_a_group_of_one_unit_is_too_few_to_judge(staff):
+    table = staff().assign(site=lambda own: np.where(own.sex == "female", -1, own.person))
+    assert evenhand.audit(table, "sex", prediction="hired", unit="site").verdicts[0].too_few
+
+
+def test_a_small_group_is_not_left_out_of_a_segment_where_it_is_large(staff):
+    table = staff()
+    table.loc[:49, ["race", "dept", "hired"]], table.loc[50:149, ["dept", "hired"]] = ("Native", "Law", 0), ("Law", 1)
+    audit = evenhand.audit(table, "race", prediction="hired", segment="dept", omit_small_groups=True, hiring=True)
+    assert (audit.verdicts[0].group, audit.verdicts[0].row["segment"]) == ("Native", "Law")
+    assert audit.segment_hiring.query("group == 'Native'").omitted.tolist() == [True, True, False]
+
+
+def test_a_second_segment_is_refused(run):
+    status, _, message = run(
+        *[
+            "audit",
+            "loans.csv",
+            "--protected",
+            "sex",
+            "--prediction",
+            "approved",
+            "--segment",
+            "region",
+            "--segment",
+            "part",
+        ]
+    )
+    assert (status, "--segment takes one column" in message) == (2, True)

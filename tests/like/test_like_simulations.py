@@ -81,6 +81,10 @@ def test_amounts_cover():
         audit = evenhand.audit(table, "g", amount="pay", label="true", **roles)
         truths = {"mean": np.exp(0.125) + 0.2, "median": 1.2, "bias": 0, "mae": (2 / np.pi) ** 0.5}
         found = {name: covers(one(audit.amounts, group="a", metric=name), truth) for name, truth in truths.items()}
+        bonus = pd.DataFrame(
+            {"g": ["b"] * 1_000 + ["a"] * 60, "pay": (rng.random(1_060) < 0.1) * rng.lognormal(8, 1, 1_060)}
+        )
+        found["gap in a rare bonus"] = covers(evenhand.audit(bonus, "g", amount="pay").amount_gaps.iloc[0], 0)
         return found | {"gap": covers(one(audit.amount_gaps, metric="mean"), 0.2)}
 
     assert shares("Covered", trial).min() >= 0.93

@@ -2,13 +2,15 @@
 
 from collections.abc import Iterator
 
+import pandas as pd
+
 from ...errors import Notice
 from ...results.blocks import Step
 from ...results.figures import shortened
 from ...results.findings import Finding
 from ...results.result import Result, select
 from ...results.words import joined
-from ...stats.intervals import FLAGGED, NOT_APPLICABLE
+from ...stats.intervals import CLEAR, FLAGGED, NOT_APPLICABLE
 from ..base import GROUPS, Analysis, Audited, Need, Remark, Section, by_attribute
 from .blocks import amount_blocks, picture
 from .measures import amounts
@@ -17,7 +19,7 @@ from .sentences import amount_finding, column
 _METHOD = (
     "Amounts are compared by their means, with Welch's intervals, widened on the side of a long tail. Those of the "
     "gaps hold together for all pairs of groups (Bonferroni). Medians have Woodruff's intervals. The tolerance is a "
-    "share of the reference's mean or, for an amount that is often below 0, of two standard deviations."
+    "share of the reference's mean or, for a score or a signed amount, of two standard deviations."
 )
 _LIMIT = "A verdict compares an interval with a tolerance that the auditor chose. It is not a legal conclusion."
 
@@ -43,7 +45,16 @@ def _remarks(audit: Audited) -> Iterator[Remark]:
     truth = f"; the true {'amount' if settings.amount else 'outcome'} is in '{shortened(settings.label)}'"
     outcome = f"a higher {column(audit)} {'harms' if settings.adverse else 'helps'}"
     yield Remark("fact", outcome + truth * bool(settings.label), "Outcome")
-    yield Remark("fact", f"gaps in the mean up to {100 * settings.gap_tolerance:g}%", "Tolerances")
+    gaps = audit.tables.get("amount_gaps", pd.DataFrame()).to_dict("records")
+    basis = "the reference's" if any(row["scaled_by"] == "mean" for row in gaps) else "two standard deviations"
+    yield Remark("fact", f"gaps in the mean up to {100 * settings.gap_tolerance:g}% of {basis}", "Tolerances")
+    for row in [
+        own for own in gaps if own["verdict"] == CLEAR and max(own["low"], -own["high"]) > own["deviation"] / 3
+    ][:1]:
+        size = f"{abs(row['value']) / row['deviation']:.1f} standard deviations"
+        yield Remark(
+            "but", f"A gap by {row['attribute']} is {size}. If the amount has no true zero, audit it as a score."
+        )
     if "amount_omitted" in audit.tables:
         names = [audit.words.name(*who) for who in audit.amount_omitted.to_numpy()]
         yield Remark("caveat", f"Left out at your request, being under 2%: {joined(names, 4)}.")

@@ -16,7 +16,7 @@ from ...results.result import Result, gathered
 from ...stats.intervals import Z95, critical
 from ...stats.means import Means
 from ..against import Row, against, base_among, judged, sizes
-from ..groups.hiring import compared_groups
+from ..groups.hiring import compared_groups, is_small
 from ..groups.options import GroupOptions
 
 SHARES = np.array([0.1, 0.25, 0.5, 0.75, 0.9])
@@ -61,16 +61,21 @@ class Amounts:
         cells = self.cells[segment, self.compared]
         return int(self.compared[base_among(self.means["mean"], cells, given, self.settings.adverse)])
 
-    def scale(self, cell: int) -> dict[str, Any]:
-        """What the gap tolerance is a share of: this cell's mean or else two standard deviations."""
+    @cached_property
+    def _deviation(self) -> float:
         means = self.means["mean"]
-        if self.rows.negative_share < _SIGNED_FROM and means.value[cell, 0] > 0:
-            return {"scale": means.value[cell, 0], "scaled_by": "mean"}
         share, value = means.weight / means.weight.sum(), np.nan_to_num(means.value[:, 0])
-        return {
-            "scale": 2 * np.sqrt(share @ (means.spread[:, 0] + (value - share @ value) ** 2)),
-            "scaled_by": "spread",
-        }
+        return float(np.sqrt(share @ (means.spread[:, 0] + (value - share @ value) ** 2)))
+
+    def scale(self, cell: int) -> dict[str, Any]:
+        """What the gap tolerance is a share of: this cell's mean, for an amount with a true zero.
+
+        A score's zero could be anywhere. For that it is two standard deviations, which an even rate's 100 points are.
+        """
+        mean = self.means["mean"].value[cell, 0]
+        has_zero = self.settings.amount and self.rows.negative_share < _SIGNED_FROM and mean > 0
+        scale, by = (mean, "mean") if has_zero else (2 * self._deviation, "spread")
+        return {"scale": scale, "scaled_by": by, "deviation": self._deviation}
 
     def figures(self, segment: int = 0) -> Iterator[dict[str, Any]]:
         for metric, means in self.means.items():
@@ -90,7 +95,9 @@ class Amounts:
             gap = means.contrast(pair, [1, -1], z)
             return row | sizes(means, *pair) | judged(gap, self.settings.gap_tolerance * scale["scale"]) | scale
 
-        present = [group for group in self.compared.tolist() if self.means["mean"].people[cells[group]]]
+        people = self.means["mean"].people[cells]
+        is_compared = np.isin(range(len(names)), self.compared) | (bool(self.segments) & ~is_small(people, 0))
+        present = np.flatnonzero(is_compared & (people > 0)).tolist()
         for metric in self.means:
             yield from against(present, base, partial(compare, metric))
 
@@ -132,4 +139,9 @@ def amounts(rows: Rows, settings: GroupOptions, progress: Progress) -> Result:
             parts.append(
                 {"amount_omitted": pd.DataFrame({"attribute": attribute, "group": omitted})} if len(omitted) else {}
             )
-    return gathered(parts)
+    is_unused = "ratio_tolerance" in settings.chosen() and (
+        settings.amount or (settings.is_continuous and not settings.label)
+    )
+    return gathered(
+        parts, ["The ratio tolerance had no effect: it is for decisions and calibration."] * bool(is_unused)
+    )

@@ -19,7 +19,7 @@ def _remarks(audit: Audited) -> Iterator[Remark]:
     if "paired" in audit.tables:
         yield Remark("caveat", " ".join(comparison_sentences(audit)))
         yield Remark("method", _METHOD)
-        if audit.tables.keys() & {"controlled", "subgroups", "score_gaps", "hiring", "shifts"}:
+        if audit.tables.keys() & {"subgroups", "score_gaps", "hiring", "shifts"}:
             yield Remark(
                 "limit", f"Only rates and gaps are measured for {name_of(audit)}. The rest is of the audited model."
             )

@@ -7,7 +7,7 @@ from dataclasses import replace
 import pandas as pd
 
 from ...results.figures import Rounding, shortened
-from ...results.findings import Finding
+from ...results.findings import Finding, ranked
 from ...results.result import Result, select
 from ...results.words import opened
 from ..against import Row
@@ -26,9 +26,9 @@ def name_of(audit: Audited) -> str:
     return f"the challenger '{shortened(audit.settings.challenger)}'"
 
 
-def as_challenger(audit: Audited, about: pd.DataFrame) -> Audited:
+def as_challenger(audit: Audited, threshold: float) -> Audited:
     """An audit that words the challenger's decisions as its own."""
-    own, column, threshold = copy(audit), audit.settings.challenger, about.threshold.iloc[0]
+    own, column = copy(audit), audit.settings.challenger
     roles = (
         {"prediction": column} if pd.isna(threshold) else {"prediction": None, "score": column, "threshold": threshold}
     )
@@ -61,7 +61,7 @@ def _against_the_model(row: Row) -> str:
 
 def challenger_findings(audit: Audited, result: Result) -> Iterator[Finding]:
     """A verdict is on the challenger's own gap, as any other is on the audited model's."""
-    own = as_challenger(audit, result.tables["challenger"])
+    own = as_challenger(audit, result.tables["challenger"].threshold.iloc[0])
     for name in ("paired_contrasts", "segment_paired_contrasts"):
         for row in result.tables.get(name, pd.DataFrame()).to_dict("records"):
             parts = [f"with {name_of(audit)}", *filter(None, [_where(audit, row)])]
@@ -75,7 +75,8 @@ def _gap_change(audit: Audited, row: Row) -> str:
     on = "" if audit.outline.positive else f" for {audit.words.class_name(row['class'])}"
     verb = {"widened": "widens", "narrowed": "narrows", "reversed": "reverses"}[row["change"]]
     size = "" if row["change"] == "reversed" else f", a change of {_size(row['value'], row['low'], row['high'])}"
-    return f"{verb} {_GAPS[row['metric']]}{on} by {row['attribute']}, from {before} to {after} points{size}"
+    turned = ", with the other group behind" * (row["turned"] and row["change"] != "reversed")
+    return f"{verb} {_GAPS[row['metric']]}{on} by {row['attribute']}, from {before} to {after} points{size}" + turned
 
 
 def _accuracy(row: Row) -> str:
@@ -108,6 +109,13 @@ def comparison_sentences(audit: Audited, attribute: str | None = None) -> Iterat
         _gap_change(audit, row) for row in _gravest_change(of("paired", **whose), ("widened", "reversed", "narrowed"))
     ]
     yield f"On the same rows, {name_of(audit)} {' '.join([*parts, *(changes or ['changes no gap for sure'])])}."
+    for row in of("paired_overall", metric="selection_rate").dropna().to_dict("records"):
+        if abs(row["value"]) > audit.settings.gap_tolerance and row["change"] != "unsure":
+            percent = Rounding.of(row["low"], row["high"]).percent
+            yield f"It moves the share of positive decisions from {percent(row['before'])} to {percent(row['after'])}."
+    controlled = (one for one in audit.current.get("controls", Result()).findings if "threshold" in one.row)
+    for one in ranked(own for own in controlled if attribute in (None, own.attribute))[:1]:
+        yield f"{one.claim} That is {one.reading[2:].lower()}."
     is_worse = len(of("paired_overall", metric="accuracy", change="lower")) or len(
         of("paired", change="widened", **whose)
     )

@@ -122,7 +122,7 @@ class _Attribute:
 
     def _change(self, class_: str, metric: str, cells: np.ndarray) -> dict[str, Any]:
         of, as_ratio = self.after, metric == "impact_ratio"
-        cells, pairs = cells[np.logical_not(np.broadcast_to(of.omitted, len(cells)))], []
+        cells, pairs = cells[~np.broadcast_to(of.omitted, self.cells.shape).ravel()[cells]], []
         parts: list[tuple[Means, np.ndarray]] = []
         for means in (self.means[class_, own] for own in CRITERIA.get(metric, RATES[:1])):
             own, start = cells[means.people[cells] > 0], sum(len(earlier) for _, earlier in parts)
@@ -143,7 +143,7 @@ class _Attribute:
             change, turned = paired.widest_change(*np.hstack(pairs), self.z, as_ratio)  # type: ignore[call-arg]
         word = "widened" if change.low > 0 else "reversed" if turned else "narrowed" if change.high < 0 else "unsure"
         change = Estimate(-change.value, -change.high, -change.low) if as_ratio else change
-        return change.floats() | {"change": "not_applicable" if np.isnan(change.value) else word}
+        return change.floats() | {"change": "not_applicable" if np.isnan(change.value) else word, "turned": turned}
 
     def contrasts(self) -> Iterator[dict[str, Any]]:
         """The challenger's gravest pairs, each with the audited model's gap and the paired change from that."""

@@ -66,7 +66,7 @@ def _listing(audit: Audited, name: str, findings: Sequence[Finding], caption: st
 
 def control_blocks(audit: Audited, attribute: str) -> Blocks:
     findings = ranked(one for one in audit.current["controls"].findings if one.attribute == attribute)
-    overall = [one for one in findings if "segment" not in one.row]
+    overall = [one for one in findings if not one.row.keys() & {"segment", "threshold"}]
     if not overall:
         yield Text("note", "Fewer than two groups are left to compare.")
         return
@@ -89,6 +89,8 @@ def control_blocks(audit: Audited, attribute: str) -> Blocks:
         yield Detail(
             [Listing("parts of the gap", pd.DataFrame(shown), parts, caption, 100)], "What each control explains"
         )
+    if others := [one for one in findings if "threshold" in one.row]:
+        yield _listing(audit, "controlled gaps of the challenger", others, "The same for the challenger.")
     if within := [one for one in findings if "segment" in one.row]:
         listing = _listing(audit, "controlled gaps by segment", within, "The gravest in each segment or period.")
         yield Detail([listing], "Like with like, in each segment")

@@ -2,24 +2,34 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 
 import pandas as pd
 
 from ...results.figures import Rounding, estimate, fitting, shortened
-from ...results.findings import Finding, ranked
+from ...results.findings import Finding
 from ...results.result import Result
 from ...results.words import joined, opened
 from ...stats.intervals import CLEAR, FLAGGED, NOT_APPLICABLE
-from ..against import Row, finding, is_sure
+from ..against import Row, finding, gravest_in_segments, is_sure
 from ..amounts import sentences as amounts
 from ..base import Audited
+from ..challenger.findings import as_challenger, name_of
 from ..groups import sentences as rates
 from .measures import UNMATCHED
 
+_MOST = 0.9
 
-def alike(audit: Audited) -> str:
-    names = [f"'{shortened(name, 30)}'" for name in audit.settings.control]
-    return f"among {audit.words.people} alike in {joined(names, 4)}"
+
+def alike(audit: Audited, row: Row) -> str:
+    """Where many have nobody comparable, that is part of the claim."""
+    names, people = joined([f"'{shortened(name, 30)}'" for name in audit.settings.control], 4), audit.words.people
+    shares = [row[f"{side}n"] / (row[f"{side}n"] + row[f"{side}unmatched"]) for side in ("", "reference_")]
+    if min(shares) >= _MOST or row["verdict"] == NOT_APPLICABLE:
+        return f"among {people} alike in {names}"
+    compared = row["n"] + row["reference_n"]
+    everyone = compared + row["unmatched"] + row["reference_unmatched"]
+    return f"among the {compared:,} of {everyone:,} {people} who are alike in {names}"
 
 
 def size_text(row: Row, value: float, low: float, high: float, sign: str = "") -> str:
@@ -58,9 +68,12 @@ def _background(row: Row, parts: list[Row]) -> str:
 def _finding(audit: Audited, row: Row, parts: list[Row]) -> Finding:
     where = audit.words.where(row["by"], row["segment"]) if "segment" in row else ""
     opening, within = (
-        f"{where}, " * bool(where) + f"{alike(audit)}, ",
-        ", ".join(filter(None, ["like with like", where])),
+        f"{where}, " * bool(where) + f"{alike(audit, row)}, ",
+        "like with like" + f", {where}" * bool(where),
     )
+    if is_other := "threshold" in row:
+        opening, within = f"with {name_of(audit)}, {opening}", f"challenger, {within}"
+        audit = as_challenger(audit, row["threshold"])
     if row["verdict"] == NOT_APPLICABLE:
         names = joined([audit.words.name(row["attribute"], row[side]) for side in ("group", "reference")])
         claim, verdict = opened(f"{opening}{names} could not be compared: too few of them are alike."), ""
@@ -71,24 +84,23 @@ def _finding(audit: Audited, row: Row, parts: list[Row]) -> Finding:
         claim = rates.claim(audit, {**row, **as_rates, "gap_low": row["low"], "gap_high": row["high"]}, opening)
         verdict = rates.judged_text(audit, row, f"The impact ratio{' of being spared' * audit.settings.adverse}")
     support = f"{verdict} {_background(row, parts)}"
-    return finding(audit, row, claim, support, (1, 4 if where else 2), within, row.get("scale", 1))
+    found = finding(audit, row, claim, support, (1, 5 if is_other else 4 if where else 2), within, row.get("scale", 1))
+    return replace(found, model=f"{found.model} (the challenger)") if is_other else found
 
 
 def controlled_findings(audit: Audited, result: Result) -> Iterator[Finding]:
     """Within a segment, only the gravest of each attribute."""
     tables = {
         name: result.tables.get(name, pd.DataFrame()).to_dict("records")
-        for name in ("controlled", "explained", "segment_controlled")
+        for name in ("controlled", "explained", "segment_controlled", "challenger_controlled")
     }
     for row in tables["controlled"]:
         parts = [
             own for own in tables["explained"] if all(own[key] == row[key] for key in ("attribute", "group", "class"))
         ]
         yield _finding(audit, row, parts)
-    gravest: dict[tuple[str, ...], Finding] = {}
-    for one in ranked(_finding(audit, row, []) for row in tables["segment_controlled"]):
-        gravest.setdefault((one.row["by"], one.row["segment"], one.attribute), one)
-    yield from gravest.values()
+    for row in (*gravest_in_segments(tables["segment_controlled"]), *tables["challenger_controlled"]):
+        yield _finding(audit, row, [])
 
 
 def raw_findings(audit: Audited) -> Iterator[Finding]:
@@ -103,9 +115,8 @@ def counterpart(audit: Audited, raw: Finding) -> Finding | None:
     def key(one: Finding) -> tuple[object, ...]:
         return one.attribute, one.group, one.reference, one.row.get("class") if one.metric != "mean" else None
 
-    return next(
-        (one for one in audit.current["controls"].findings if "segment" not in one.row and key(one) == key(raw)), None
-    )
+    overall = (one for one in audit.current["controls"].findings if not one.row.keys() & {"segment", "threshold"})
+    return next((one for one in overall if key(one) == key(raw)), None)
 
 
 def reply(audit: Audited, raw: Finding, controlled: Finding) -> str:
@@ -115,10 +126,10 @@ def reply(audit: Audited, raw: Finding, controlled: Finding) -> str:
         return controlled.claim
     size = _along(row, row, row["raw"])
     if row["raw"] * row["value"] < 0 and is_sure(row):
-        return f"But {alike(audit)}, the gap runs the other way: {_along(row, row, row['value'])}."
+        return f"But {alike(audit, row)}, the gap runs the other way: {_along(row, row, row['value'])}."
     if verdict == CLEAR and raw.verdict != CLEAR:
-        return f"But {alike(audit)}, the gap is within the tolerance: {size}."
+        return f"But {alike(audit, row)}, the gap is within the tolerance: {size}."
     if verdict != FLAGGED and raw.verdict == FLAGGED:
         doubt = "which may or may not be beyond the tolerance" if is_sure(row) else "so there may be none"
-        return opened(f"{alike(audit)}, the gap is {size}, {doubt}.")
-    return opened(f"{alike(audit)}, the gap is {'still ' * (verdict == raw.verdict == FLAGGED)}{size}.")
+        return opened(f"{alike(audit, row)}, the gap is {size}, {doubt}.")
+    return opened(f"{alike(audit, row)}, the gap is {'still ' * (verdict == raw.verdict == FLAGGED)}{size}.")

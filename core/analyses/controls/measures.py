@@ -1,5 +1,6 @@
 """The `controlled`, `explained` and `segment_controlled` tables."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -10,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from ...data import limits
+from ...data.challenger import both_decisions
 from ...data.rows import Rows
 from ...data.tallies import crossed
 from ...errors import InputError, counted, listing
@@ -143,17 +145,26 @@ def _explained(two: Two, both: tuple[Mean, Mean]) -> dict[str, Mean]:
 def controlled(evidence: Evidence, settings: ControlOptions, progress: Progress) -> Result:
     notices: list[str] = []
     rows, controls = evidence.rows, _controls(evidence, settings, notices)
-    tables: dict[str, list[dict[str, Any]]] = {"controlled": [], "explained": [], "segment_controlled": []}
-    for outcome in outcomes(evidence):
+    tables: dict[str, list[dict[str, Any]]] = defaultdict(list)
+    for model, outcome, about in _models(evidence, settings):
         for attribute, groups in rows.attributes.items():
             of = _Controlled(rows, attribute, outcome, controls, settings)
-            for by in [None, *(rows.segments if attribute in settings.protected else ())]:
+            for by in [None, *(rows.segments if attribute in settings.protected and not model else ())]:
                 count = (len(groups.names) - 1) * (len(rows.segments[by].names) if by else 1)
                 for done, (who, two) in enumerate(of.pairs(by)):
                     progress(f"Comparing like with like, by {attribute}", done / count)
                     both = two.means(list(controls))
                     figures = of.figures(two, both, count * max(len(rows.reported), 1))
-                    tables["segment_controlled" if by else "controlled"].append(who | figures)
-                    for name, part in _explained(two, both).items() if both and not by else ():
+                    tables[f"{'segment_' if by else model}controlled"].append(who | figures | about)
+                    for name, part in _explained(two, both).items() if both and not (by or model) else ():
                         tables["explained"].append(who | {"control": name, **part.estimate().floats()})
-    return gathered([{name: pd.DataFrame(own) for name, own in tables.items() if own}], notices)
+    return gathered([{name: pd.DataFrame(own) for name, own in tables.items()}], notices)
+
+
+def _models(evidence: Evidence, settings: ControlOptions) -> Iterator[tuple[str, Outcome, dict[str, float]]]:
+    """Each outcome of the audited model and of any challenger, with the start of its table's name and its threshold."""
+    yield from (("", own, {}) for own in outcomes(evidence))
+    if settings.challenger:
+        _, decided, threshold = both_decisions(evidence.table, evidence.rows, evidence.decided.prediction, settings, [])
+        about = {"threshold": np.nan if threshold is None else threshold}
+        yield from (("challenger_", own, about) for own in outcomes(evidence, decided))

@@ -36,8 +36,10 @@ def comparisons(decided: Decided, settings: GroupOptions) -> list[Comparison]:
 
 
 def within(of: Comparison, decided: Decided, by: str) -> Comparison:
-    """The same groups, in each segment."""
-    return replace(of, counts=decided.counts_within(of.attribute, by), segments=decided.rows.segments[by].names)
+    """The same groups, in each segment. One that is left out for being small is compared where it is not."""
+    counts = decided.counts_within(of.attribute, by)
+    omitted = of.omitted is not False and of.omitted & is_small(counts.rate("selection_rate", 0).rows, 0)
+    return replace(of, counts=counts, omitted=omitted, segments=decided.rows.segments[by].names)
 
 
 def _small(decided: Decided, attribute: str) -> np.ndarray:

@@ -88,14 +88,15 @@ def _parts(
         for class_, name in classes.items():
             rate = decided.counts_within(attribute, "").rate("selection_rate", class_)
             rate = rate.complement() if settings.adverse and basis == "selection" else rate
-            omitted = small.setdefault((attribute, basis), settings.omit_small_groups & is_small(rate.total, unknown))
+            omitted = settings.omit_small_groups & is_small(rate.total, unknown)
+            omitted = omitted & small.setdefault((attribute, basis), omitted)
             who = {"segment": names, "attribute": attribute, "basis": basis, "class": name, "group": groups.names}
             yield who | _figures(rate, omitted) | {"unknown": unknown.round().astype(int)}
 
 
 def is_small(people: np.ndarray, unknown: np.ndarray | float) -> np.ndarray:
     """The groups that the law lets an auditor leave out."""
-    return np.asarray(100 * people < _SMALL_PERCENT * (people.sum() + unknown))
+    return np.asarray(100 * people < _SMALL_PERCENT * (people.sum(-1, keepdims=True) + unknown))
 
 
 def compared_groups(rows: Rows, attribute: str, settings: GroupOptions) -> np.ndarray:
@@ -108,7 +109,8 @@ def compared_groups(rows: Rows, attribute: str, settings: GroupOptions) -> np.nd
 
 
 def _figures(rate: Rate, omitted: np.ndarray) -> dict[str, Any]:
-    pairs = (~omitted).sum() * ((~omitted).sum() - 1) // 2
+    count = (~omitted).sum(-1).max()
+    pairs = count * (count - 1) // 2
     return (
         {"applicants": rate.total.round().astype(int), "selected": rate.hits.round().astype(int)}
         | wilson(rate.value, rate.total).columns("rate")

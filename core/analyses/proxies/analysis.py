@@ -42,7 +42,8 @@ def _sentence(audit: Audited, proxies: pd.DataFrame) -> str:
     return (
         f"The {best.kind} '{best.proxy}' is the surest sign of {audit.words.members(best.attribute, best.group)}: an "
         f"AUC of {estimate(best, decimal)} on held-out rows, where 0.5 is chance. A model can use such a proxy without "
-        "seeing the group, but need not" + (": the drivers say what its gap rests on." if "drivers" in audit.tables else ".")
+        "seeing the group, but need not"
+        + (": the drivers say what its gap rests on." if "drivers" in audit.tables else ".")
     )
 
 

@@ -12,7 +12,8 @@ from .gaps import score_result
 _METHOD = (
     "Calibration compares a group's share of positive outcomes with what the reference's would be at the group's "
     "scores, over ten bins and allowing for the slope within each. The verdict is the graver of the gap's and the "
-    "ratio's. AUCs are compared by hybrid score intervals. The reference is the auditor's, or else the largest group."
+    "ratio's, or that of a band of scores in which the gap is sure and graver. AUCs are compared by hybrid score "
+    "intervals. The reference is the auditor's or else, of the large groups, the one that the score serves best."
 )
 
 
@@ -20,6 +21,12 @@ def _remarks(audit: Audited) -> Iterator[Remark]:
     settings, tables = audit.settings, audit.tables
     if "score_gaps" in tables:
         yield Remark("method", _METHOD)
+        if settings.segment or settings.time:
+            yield Remark("unassessed", "How well the score ranks (AUC) within each segment or period.")
+        if settings.is_continuous:
+            yield Remark(
+                "fact", f"gaps in calibration and AUC up to {100 * settings.gap_tolerance:g} points", "Tolerances"
+            )
     elif "auc" in tables or (settings.score and settings.protected and audit.has_run("scores")):
         why = "its calibration got no verdict" if settings.label else "that takes true outcomes"
         yield Remark("unassessed", f"Whether the score means the same in each group: {why}.")

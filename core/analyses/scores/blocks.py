@@ -34,7 +34,9 @@ def _charts(audit: Audited, attribute: str, drawn: Sequence[str | None]) -> dict
 
 
 def picture(audit: Audited, finding: Finding) -> Plot | None:
-    return _charts(audit, finding.attribute, [finding.group, finding.reference]).get(finding.metric)
+    """The curves are those of all rows, so they do not show a segment's finding."""
+    charts = {} if finding.within else _charts(audit, finding.attribute, [finding.group, finding.reference])
+    return charts.get(finding.metric)
 
 
 def _listing(name: str, findings: Sequence[Finding]) -> Listing:

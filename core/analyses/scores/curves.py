@@ -31,7 +31,10 @@ class Curves:
 
     @cached_property
     def binned(self) -> Means:
-        """By bin and group: the outcome, and how far it lies above that of everyone with the same score.
+        return self.binned_within(None)
+
+    def binned_within(self, by: str | None) -> Means:
+        """By any segment, bin and group: the outcome, and how far it lies above that of everyone with the same score.
 
         The second takes out what the groups' scores still differ by within a bin.
         """
@@ -46,7 +49,8 @@ class Curves:
             usual = np.clip(shares[start] + slopes[piece] * (score - scores[start]), 0, 1)
             return np.column_stack([actual, actual - usual])
 
-        return cell_means(scored.design, self.groups, scored.bins, outcomes, scored.score, scored.actual)
+        bins = scored.bins_within(by) if by else scored.bins
+        return cell_means(scored.design, self.groups, bins, outcomes, scored.score, scored.actual)
 
     @cached_property
     def overall(self) -> tuple[np.ndarray, np.ndarray]:

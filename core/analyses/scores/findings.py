@@ -2,21 +2,43 @@
 
 from collections.abc import Iterator
 
+import pandas as pd
+
 from ...results.figures import Rounding, estimate, fitting
 from ...results.findings import STANDS, Finding
 from ...results.result import Result
+from ...results.words import opened
 from ...stats.intervals import CLEAR, NOT_APPLICABLE
-from ..against import Row, finding, is_sure
+from ..against import Row, finding, gravest_in_segments, is_sure
 from ..base import Audited
 from ..groups.sentences import drawn_from, judged_text
 
 
 def score_findings(audit: Audited, result: Result) -> Iterator[Finding]:
+    """Within a segment, only the gravest of each attribute."""
+    whole, within = (
+        result.tables.get(name, pd.DataFrame()).to_dict("records") for name in ("score_gaps", "segment_score_gaps")
+    )
+    yield from (_finding(audit, row) for row in whole)
+    yield from (_finding(audit, row) for row in gravest_in_segments(within))
+
+
+def _finding(audit: Audited, row: Row) -> Finding:
     """A score that misleads comes after unequal errors, and before unequal selection."""
-    for row in result.tables["score_gaps"].to_dict("records") if "score_gaps" in result.tables else ():
-        over = f"That is over {row['n']:,} and {row['reference_n']:,} {audit.words.people}{drawn_from(audit, row)}."
-        claim, support = (_ranking if row["metric"] == "auc" else _meaning)(audit, row)
-        yield finding(audit, row, claim, f"{over} {support}", (3, 1) if row["metric"] == "auc" else (0, 2))
+    where = audit.words.where(row["by"], row["segment"]) if "segment" in row else ""
+    over = f"That is over {row['n']:,} and {row['reference_n']:,} {audit.words.people}{drawn_from(audit, row)}."
+    if _band(row):
+        over = f"That is over {row['band_n']:,.0f} and {row['band_reference_n']:,.0f} with such scores."
+    claim, support = (_ranking if row["metric"] == "auc" else _meaning)(audit, row)
+    claim = opened(f"{where}, {claim[0].lower()}{claim[1:]}") if where else claim
+    kind = (1, 3, 0) if where else (3, 1) if row["metric"] == "auc" else (0, 2)
+    return finding(audit, row, claim, f"{over} {support}", kind, where)
+
+
+def _band(row: Row) -> str:
+    """As in " above 0.5", where a finding is about some of the scores."""
+    ends = [f"{name.replace('_', ' ')} {row[name]:.4g}" for name in ("above", "up_to") if pd.notna(row.get(name))]
+    return f" {' and '.join(ends)}" if ends else ""
 
 
 def _both(audit: Audited, row: Row) -> tuple[str, str]:
@@ -36,14 +58,14 @@ def _meaning(audit: Audited, row: Row) -> tuple[str, str]:
     if row["unmatched"]:
         support += f" Left out, with scores that the reference lacks: {int(row['unmatched']):,}."
     if not is_sure(row) or row["verdict"] == CLEAR:
-        return f"At the same scores, {figures.replace('{}', group, 1)}", support
+        return f"At the same scores{_band(row)}, {figures.replace('{}', group, 1)}", support
     risk = "risk" if audit.settings.adverse else "chances"
     does = (
         f"{'overstates' if row['value'] < 0 else 'understates'} the {risk} of"
         if row["is_rising"]
         else "means something else for"
     )
-    return f"The score {does} {group}: at the same scores, {figures.replace('{}', 'them', 1)}", support
+    return f"The score {does} {group}: at the same scores{_band(row)}, {figures.replace('{}', 'them', 1)}", support
 
 
 def _ranking(audit: Audited, row: Row) -> tuple[str, str]:

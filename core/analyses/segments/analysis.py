@@ -38,10 +38,10 @@ def _remarks(audit: Audited) -> Iterator[Remark]:
         if (blank := audit.outline.used - int(sizes.sum())) > 0:
             yield Remark("fact", f"it is blank in {counted(blank)}, which count only overall", name)
     yield Remark("method", _METHOD)
-    if tables.keys() & {"score_gaps", "shifts", "edits", "subgroups", "sweep"}:
+    if tables.keys() & {"shifts", "edits", "subgroups", "sweep"}:
         yield Remark(
             "limit",
-            "Segments and periods have their own rates, amounts, controls and challenger. Calibration, subgroups, "
+            "Segments and periods have their own rates, amounts, calibration, controls and challenger. Subgroups, "
             "edits, counterfactuals and fixes are over all rows together.",
         )
 

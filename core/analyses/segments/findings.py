@@ -99,16 +99,25 @@ def other_sign(
 
 def count_sentence(audit: Audited, by: str, attribute: str | None = None) -> str:
     """Periods are named in the order of time, and segments with the gravest first."""
-    flagged = list(
-        dict.fromkeys(one.row["segment"] for one in of_column(audit, by, attribute) if one.verdict == FLAGGED)
-    )
-    names = list(select(audit.segments, by=by).segment)
+    scores = [one for one in audit.current.get("scores", Result()).findings if one.row.get("by") == by]
+    found = ranked([*of_column(audit, by, attribute), *(one for one in scores if attribute in (None, one.attribute))])
+    flagged = list(dict.fromkeys(one.row["segment"] for one in found if one.verdict == FLAGGED))
+    compared = {one.row["segment"] for one in found if one.verdict != NOT_APPLICABLE}
+    names = [name for name in select(audit.segments, by=by).segment if name in compared]
     flagged = sorted(flagged, key=names.index) if by == audit.settings.time else flagged
     noun = "periods" if by == audit.settings.time else f"values of '{shortened(by)}'"
+    if not names:
+        return f"None of the {noun} has two groups to compare."
+    noun += " that could be compared" * (len(names) < len(select(audit.segments, by=by)))
     if not (named := [shortened(name, 30) for name in flagged]):
         return f"No gap is flagged in any of the {len(names):,} {noun}."
     which = f". The first is {named[0]}" if by == audit.settings.time else f": {joined(named, 5)}"
-    pooled = (one for name in ("groups", "amounts") for one in audit.current.get(name, Result()).findings)
+    pooled = (
+        one
+        for name in ("groups", "amounts", "scores")
+        for one in audit.current.get(name, Result()).findings
+        if not one.within
+    )
     is_hidden = not any(one.verdict == FLAGGED and attribute in (None, one.attribute) for one in pooled)
     hidden = " Over all rows together, none is." * is_hidden
     return f"A gap is flagged in {len(named):,} of the {len(names):,} {noun}{which}.{hidden}"
@@ -122,8 +131,9 @@ def trend_sentence(audit: Audited, attribute: str | None = None) -> str:
         return "No gap shows a sure trend over time."
     firmness = (sure.value / (sure.high - sure.low)).abs()
     row = sure.assign(firmness=firmness).sort_values(["change", "firmness"], ascending=False).iloc[0].to_dict()
-    turned = ", the other way" * bool(row["first"] * row["last"] < 0)
+    lower = audit.words.name(row["attribute"], row["group" if row["last"] < 0 else "reference"])
+    turned = f" It is now lower for {lower}." * bool(row["first"] * row["last"] < 0)
     return (
         f"Over time, {_between(audit, row)} {row['change']}: from about {_bare(row, row['first'])} in {row['from']} to "
-        f"{_bare(row, row['last'])} in {row['to']}{turned}, a move of {_size(row, -1 if row['value'] < 0 else 1)}."
+        f"{_bare(row, row['last'])} in {row['to']}, a move of {_size(row, -1 if row['value'] < 0 else 1)}.{turned}"
     )

@@ -74,6 +74,8 @@ class _Course:
             rise = self._sum(places, slopes, z)
             first, last = np.average(gaps, weights=weights) + rise["value"] * time[[0, -1]]
             change = "widened" if abs(last) > abs(first) else "narrowed"
+            if first * last < 0 and min(abs(first), abs(last)) > (rise["high"] - rise["low"]) / 3:
+                change = "reversed"
             change = change if rise["low"] > 0 or rise["high"] < 0 else "unsure"
             ends = {"from": periods.names[places[0]], "to": periods.names[places[-1]], "first": first, "last": last}
             yield self.who | ends | rise | {"change": change}
