@@ -24,6 +24,8 @@ _RESPELLED = {  # To the first day of the period, as pandas reads it.
     rf"^(\d\d?)[./-]({_YEAR})$": r"\2-\1",
     r"^([a-z]{3,9})[ '-]+(\d\d)$": r"\1 20\2",
 }
+_COUNTED = {r"1\d{9}": ("s", "unix"), r"1\d{12}": ("ms", "unix"), r"[3-5]\d{4}": ("D", "1899-12-30")}
+"""Unix time, and a spreadsheet's count of days."""
 _AS_WRITTEN, _FEWEST_PERIODS, _MOST_NUMBERED = 24, 4, 120
 
 
@@ -56,9 +58,10 @@ def days(column: pd.Series) -> pd.Series:
     if isinstance(column.dtype, pd.CategoricalDtype):
         return column
     cells = spelled_out(column).astype("str").str.strip()
-    for unit, digits in {"s": 10, "ms": 13}.items():  # Unix time.
-        if (stamps := cells.str.fullmatch(rf"1\d{{{digits - 1}}}(?:\.\d+)?")).any():
-            cells[stamps] = pd.to_datetime(cells[stamps].astype(float), unit=unit).dt.strftime("%Y-%m-%d")
+    for pattern, (unit, origin) in _COUNTED.items():
+        if (counted := cells.str.fullmatch(rf"{pattern}(?:\.\d+)?")).any():
+            moments = pd.to_datetime(cells[counted].astype(float), unit=unit, origin=origin)
+            cells[counted] = moments.dt.strftime("%Y-%m-%d")
     return cells.str.replace(_TIME, r"\1", regex=True)
 
 
@@ -131,9 +134,8 @@ def _has_day(name: str) -> bool:
 def _numbered(cells: Categories, column: object, undated: list[str]) -> Periods:
     """Week 1, week 2 and so on: one pattern of words, with numbers that give the order."""
     patterns = {re.sub(r"\d+", "0", fold(name)) for name in cells.names}
-    is_serial = any(re.fullmatch(r"[2-6]\d{4}([.,]\d+)?", name) for name in undated)  # A spreadsheet's count of days.
     is_numbered = are_numbers(cells.names) or (len(patterns) == 1 and "0" in patterns.pop())
-    if not is_numbered or is_serial or any(map(_has_day, undated)) or len(cells.names) > _MOST_NUMBERED:
+    if not is_numbered or any(map(_has_day, undated)) or len(cells.names) > _MOST_NUMBERED:
         raise InputError(
             f"The column '{column}' has {listing(undated, 3)}, which cannot be read as a date or a period. Write dates "
             "as 2026-03-31, name such a value as missing (--missing), or give the column as the segment."

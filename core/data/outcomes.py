@@ -202,7 +202,7 @@ def _positive(
         shown.setdefault("0", no)
         given = given or "1"
     values = listing(shown.values(), 30)
-    if (settings.threshold is not None or settings.is_continuous) and len(shown) > 2:
+    if len(shown) > 2 and (settings.is_continuous or (settings.threshold is not None and (given or settings.score))):
         raise InputError(
             f"A score decides between two classes, but the label has {values}. Use a label with two values, or name "
             "the others as missing (--missing). If it is a true amount, give the score as the amount (--amount)."

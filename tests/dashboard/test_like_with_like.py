@@ -37,7 +37,7 @@ def test_from_suggestions_and_a_question_on_dates_to_the_hiring_summary(visit, v
     visitor.sees("of the 6 periods. The first is 2026-01")
 
     visitor.open("Report")
-    assert "controlled" in pd.read_excel(io.BytesIO(visitor.download("Every table as xlsx")), None)
+    assert "controlled" in pd.read_excel(io.BytesIO(visitor.download("Every table as xlsx")), None, engine="calamine")
     assert b"--unit client_id" in visitor.download("The report as HTML")
     visitor.press("Add hiring tables")
     visitor.sees("The hiring summary, to publish")

@@ -18,10 +18,11 @@ SPELLINGS = [
 ]
 
 
-@pytest.mark.parametrize("spelling", [*SPELLINGS, "typed", "zoned", "unix", "objects"])
+@pytest.mark.parametrize("spelling", [*SPELLINGS, "typed", "zoned", "unix", "serial", "objects"])
 def test_every_spelling_gives_the_same_periods_and_is_suggested(spelling):
     others = {"typed": DAYS, "zoned": DAYS.dt.tz_localize("Asia/Tokyo"), "objects": DAYS.dt.date}
     others["unix"] = (DAYS - pd.Timestamp(0)) // pd.Timedelta("1s")
+    others["serial"] = (DAYS - pd.Timestamp("1899-12-30")) / pd.Timedelta("1D")
     column = others[spelling] if spelling in others else DAYS.dt.strftime(spelling)
     found = periods(column, None)
     assert (found.names, found.sizes.tolist()) == (("2025 Q3", "2025 Q4", "2026 Q1", "2026 Q2"), [92, 92, 90, 91])
@@ -82,7 +83,7 @@ def test_dates_that_can_be_read_in_two_ways_get_a_question(run):
         (["13/04/2026"], "month", "does not fit the rest"),
         (["2026-01-01", "soon"], None, "'soon', which cannot be read"),
         (["2026-02-30", "2026-01-01"], None, "'2026-02-30', which cannot be read"),
-        ([46023, 46120], None, "cannot be read"),
+        (list(range(200)), None, "cannot be read"),
     ],
 )
 def test_what_is_no_date_is_named(cells, order, message):

@@ -72,7 +72,9 @@ def test_the_command_writes_all_three(run):
         "--xlsx a.xlsx --html a.html --hiring-summary public.html --distribution-date 2025-03-01 --data-source Ours"
     )
     assert run(*roles.split(), *outputs.split())[0] == 0
-    assert {"summary", "findings", "controlled", "segment_gaps", "hiring"} <= set(pd.read_excel("a.xlsx", None))
+    assert {"summary", "findings", "controlled", "segment_gaps", "hiring"} <= set(
+        pd.read_excel("a.xlsx", None, engine="calamine")
+    )
     with open("a.html", encoding="utf-8") as report, open("public.html", encoding="utf-8") as public:
         assert "--control income" in report.read()
         assert "No column here is named as race or ethnicity" in public.read()

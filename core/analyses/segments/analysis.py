@@ -15,7 +15,7 @@ from .measures import refuse_too_many, segmented
 
 _METHOD = (
     "Within segments and periods, the intervals of gaps hold together over all of one column's values (Bonferroni). "
-    "Each has its gravest pair of groups as a finding. A trend is a line through the periods' gaps, weighted by their "
+    "Each has its gravest pairs of groups as findings. A trend is a line through the periods' gaps, weighted by their "
     "rows."
 )
 

@@ -8,7 +8,7 @@ from ...results.figures import METRICS, Rounding, estimate, fitting, shortened
 from ...results.findings import Finding, ranked
 from ...results.result import Result, select
 from ...results.words import joined
-from ...stats.intervals import FLAGGED, NOT_APPLICABLE
+from ...stats.intervals import FLAGGED, INCONCLUSIVE, NOT_APPLICABLE
 from ..against import Row, is_sure
 from ..amounts.sentences import amount_finding
 from ..base import Audited
@@ -110,7 +110,9 @@ def count_sentence(audit: Audited, by: str, attribute: str | None = None) -> str
         return f"None of the {noun} has two groups to compare."
     noun += " that could be compared" * (len(names) < len(select(audit.segments, by=by)))
     if not (named := [shortened(name, 30) for name in flagged]):
-        return f"No gap is flagged in any of the {len(names):,} {noun}."
+        unsure = len({one.row["segment"] for one in found if one.verdict == INCONCLUSIVE})
+        doubt = f", but in {unsure:,} the rows cannot rule one out" * bool(unsure)
+        return f"No gap is flagged in any of the {len(names):,} {noun}{doubt}."
     which = f". The first is {named[0]}" if by == audit.settings.time else f": {joined(named, 5)}"
     pooled = (
         one
