@@ -115,7 +115,7 @@ def comparison_sentences(audit: Audited, attribute: str | None = None) -> Iterat
             yield f"It moves the share of positive decisions from {percent(row['before'])} to {percent(row['after'])}."
     controlled = (one for one in audit.current.get("controls", Result()).findings if "threshold" in one.row)
     for one in ranked(own for own in controlled if attribute in (None, own.attribute))[:1]:
-        yield f"{one.claim} That is {one.reading[2:].lower()}."
+        yield f"{one.claim} Its verdict: {one.reading[2:].lower()}."
     is_worse = len(of("paired_overall", metric="accuracy", change="lower")) or len(
         of("paired", change="widened", **whose)
     )

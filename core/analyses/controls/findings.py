@@ -37,7 +37,8 @@ def size_text(row: Row, value: float, low: float, high: float, sign: str = "") -
     least, most = (row["low"], row["high"]) if row["high"] > row["low"] else (low, high)
     if row["metric"] == "mean":
         return estimate({"value": value, "low": low, "high": high}, fitting(least, most, value, sign))
-    return Rounding.of(least, most, row.get("tolerance", math.nan)).estimate(value, low, high, sign)
+    tolerance = row.get("tolerance", math.nan) if abs(value) == abs(row["value"]) else math.nan  # Of the judged gap.
+    return Rounding.of(least, most, tolerance).estimate(value, low, high, sign)
 
 
 def _along(row: Row, of: Row, direction: float, name: str = "") -> str:
@@ -56,7 +57,7 @@ def _background(row: Row, parts: list[Row]) -> str:
     named = [
         f"'{shortened(own['control'], 30)}' {'explains' if own['value'] * raw > 0 else 'hides'} "
         + _along(row, own, own["value"])
-        + ", which is more than all" * (own["value"] * raw > raw * raw)
+        + ", more than all of it" * (own["value"] * raw > raw * raw)
         for own in sure[:3]
     ]
     text += f" Of that gap, {joined(named)}." if named else ""
