@@ -90,6 +90,10 @@ class Rounding:
         enough = (own for own in range(self.digits, 4) if not 0 < value < 1 or 0 < round(100 * value, own) < 100)
         return _style(100, next(enough, 4), unit="%")(value)
 
+    def points(self, value: float) -> str:
+        number = self.percent(value).removesuffix("%")
+        return f"{number} point{'s' * (number.lstrip('−') != '1')}"
+
     def estimate(self, value: float, low: float, high: float, sign: str = "") -> str:
         style = _style(100, self.digits + self.finer, sign)
         unit = "point" if style(value).lstrip("+−") == "1" else "points"

@@ -50,7 +50,7 @@ def _against_the_model(row: Row) -> str:
     if pd.isna(row["change"]):
         return ""
     figures = row["change"], row["change_low"], row["change_high"]
-    old = Rounding.of(*figures[1:]).percent(abs(row["before_gap"])).replace("%", " points")
+    old = Rounding.of(*figures[1:]).points(abs(row["before_gap"]))
     is_turned, is_sure = row["before_gap"] * row["gap"] < 0, figures[1] > 0 or figures[2] < 0
     verb = "moves" if is_turned else "widens" if row["change"] * row["gap"] > 0 else "narrows"
     change = (

@@ -55,7 +55,7 @@ def _bare(row: Row, value: float) -> str:
     """A gap, rounded as the row's own estimate is."""
     if pd.isna(row["class"]):
         return fitting(row["low"], row["high"], value)(abs(value))
-    return Rounding.of(row["low"], row["high"]).percent(abs(value)).replace("%", " points")
+    return Rounding.of(row["low"], row["high"]).points(abs(value))
 
 
 def _between(audit: Audited, row: Row) -> str:

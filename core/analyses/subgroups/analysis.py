@@ -7,7 +7,7 @@ import pandas as pd
 from ...errors import counted, listing
 from ...results.blocks import Blocks, Listing, Text
 from ...results.charts import GREY, Forest, Mark
-from ...results.figures import METRICS, whole
+from ...results.figures import METRICS, estimate, whole
 from ...results.findings import Finding, ranked
 from ..base import GROUPS, Analysis, Audited, Need, Remark, Section
 from ..groups.analysis import after_decisions
@@ -43,26 +43,23 @@ def picture(audit: Audited, finding: Finding) -> Forest:
     return Forest(f"{METRICS[finding.metric]}{who}, in the confirming half", pd.DataFrame(lines), is_rate(row))
 
 
+def _line(finding: Finding) -> dict[str, str]:
+    row, style = finding.row, style_of(finding.row)
+    return {
+        "Subgroup": row["rule"],
+        "Measure": METRICS[finding.metric] + f", {finding.group} minus {finding.reference}" * bool(finding.group),
+        "Rows": whole(row["n"]),
+        "In it": estimate(row, style),
+        "In the rest": estimate(row, style, "rest"),
+    }
+
+
 def subgroup_blocks(audit: Audited, _: bool = False) -> Blocks:
     findings = ranked(audit.current["subgroups"].findings)
     yield Text("lead", _outcome(audit))
     for one in findings[:1]:
         yield from (Text("paragraph", one.sentence), picture(audit, one))
-    shown = [
-        {
-            "Subgroup": row["rule"],
-            "Measure": METRICS[one.metric] + f", {one.group} minus {one.reference}" * bool(one.group),
-        }
-        | {
-            "Rows": whole(row["n"]),
-            "In it": "{} ({} to {})".format(
-                *(style(row[own]).removesuffix(" points" * (own != "value")) for own in ("value", "low", "high"))
-            ),
-        }
-        | {"In the rest": style(row["rest"])}
-        for one in findings
-        for row, style in [(one.row, style_of(one.row))]
-    ]
+    shown = map(_line, findings)
     yield Listing("subgroups", pd.DataFrame(shown), audit.subgroups, "The figures are those of the confirming half.")
 
 

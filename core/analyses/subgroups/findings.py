@@ -21,8 +21,8 @@ def is_rate(row: Row) -> bool:
 def style_of(row: Row) -> Style:
     if not is_rate(row):
         return fitting(row["low"], row["high"], row["value"])
-    percent = Rounding.of(row["low"], row["high"]).percent
-    return percent if row["metric"] == "error_rate" else lambda value: percent(value).replace("%", " points")
+    rounding = Rounding.of(row["low"], row["high"])
+    return rounding.percent if row["metric"] == "error_rate" else rounding.points
 
 
 def _claim(audit: Audited, row: Row) -> str:
