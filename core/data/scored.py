@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from ..stats.design import Design
+from ..stats.intervals import divide
 from . import disk
 from .levels import levels
 from .rows import Rows
@@ -55,11 +56,11 @@ class Scored:
         codes = disk.mapped(lambda score: np.digitize(score, self.cuts, right=True), self.score)
         return Categories(codes, tuple(map(str, range(len(self.cuts) + 1))))
 
-    def bins_within(self, by: str) -> Categories:
-        """The bins of the first segment, then those of the second, and so on."""
-        segments, count = self.segments[by], len(self.bins.names)
-        codes = disk.mapped(lambda outer, inner: crossed(outer, inner, count), segments.codes, self.bins.codes)
-        return Categories(codes, self.bins.names * len(segments.names))
+    def within(self, by: str, parts: Categories) -> Categories:
+        """The `parts` of the first segment, then those of the second, and so on."""
+        segments, count = self.segments[by], len(parts.names)
+        codes = disk.mapped(lambda outer, inner: crossed(outer, inner, count), segments.codes, parts.codes)
+        return Categories(codes, parts.names * len(segments.names))
 
     @cached_property
     def is_probability(self) -> bool:
@@ -77,6 +78,22 @@ class Scored:
             return np.vstack([design.sums(cell, cell >= 0, len(scores)), scores]).T.reshape(*shape, 4)
 
         return np.asarray(disk.summed(tally, groups.codes, self.bins.codes, self.score, self.actual, self.design)[1:])
+
+    def areas(self, cells: Categories) -> np.ndarray:
+        """Each cell's area under its curve, from one sort: complex numbers sort by cell, and then by score."""
+        count = len(cells.names)
+        keys, negatives, positives = levels(
+            (codes[own] + 1j * score[own], weight[own] * ~actual[own], weight[own] * actual[own])
+            for codes, score, actual, weight in disk.blocks(cells.codes, self.score, self.actual, self.design.weight)
+            for own in [np.flatnonzero(codes >= 0)]
+        )
+
+        def tally(key: np.ndarray, false: np.ndarray, true: np.ndarray, reached: np.ndarray) -> np.ndarray:
+            parts = false, true, true * (reached - false / 2)
+            return np.array([np.bincount(key.real.astype(int), own, count) for own in parts], float)
+
+        false, true, beaten = disk.summed(tally, keys, negatives, positives, disk.running(negatives))
+        return np.asarray(np.clip(divide(beaten - true * (np.cumsum(false) - false), true * false), 0, 1))
 
     def roc(self, groups: Categories, position: int) -> tuple[float, np.ndarray, np.ndarray, np.ndarray]:
         """One group's area under its whole curve, and the threshold and the two rates at some points along it."""

@@ -6,6 +6,7 @@ import pytest
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
 from scipy import stats
+from sklearn.metrics import roc_auc_score
 
 import evenhand
 
@@ -127,6 +128,22 @@ def test_a_paired_change_is_the_gap_in_each_rows_change(staff, seed, unit):
     assert error(found) == pytest.approx(fit.bse.female, rel=0.02)
     apart = evenhand.compare(*(evenhand.audit(table, prediction=own, **ROLES) for own in ("hired", "new")))
     assert error(found) < error(row(apart, metric="demographic_parity")) / 2
+
+
+@pytest.mark.parametrize("design", [{}, {"weight": "w", "unit": "person"}], ids=str)
+def test_a_segments_auc_is_scikit_learns_with_the_error_of_its_own_audit(staff, design):
+    table = staff().assign(score=lambda own: own.score.round(1) - 2, dept=lambda own: own.dept.mask(own.age < 25))
+    roles = ROLES | design | {"score": "score", "label": "good"}
+    found = evenhand.audit(table, segment="dept", **roles).segment_score_gaps
+    for dept, own in table.groupby("dept"):
+        gap, alone = row(found, segment=dept, metric="auc"), row(evenhand.audit(own, **roles).score_gaps, metric="auc")
+        areas = [
+            roc_auc_score(rows.good, rows.score, sample_weight=rows.w if design else None)
+            for _, rows in own.groupby("sex")
+        ]
+        assert [gap.group_value, gap.reference_value] == pytest.approx(areas)
+        wider = stats.norm.isf(0.025 / table.dept.nunique() / 2) / stats.norm.isf(0.025 / 2)
+        assert error(gap) / error(alone) == pytest.approx(wider, rel=0.02)
 
 
 def test_a_segment_has_the_figures_of_its_own_audit_with_wider_limits(staff):

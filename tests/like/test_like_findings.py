@@ -6,10 +6,12 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import expit
 
 import evenhand
 from evenhand import InputError
 from evenhand.report.summary import summary
+from evenhand.stats.intervals import NOT_APPLICABLE
 
 
 def said(audit):
@@ -144,6 +146,25 @@ def test_a_score_that_ranks_one_group_worse_is_flagged_with_a_threshold_too(staf
     audit = evenhand.audit(table, "race", score="score", threshold=0.5, label="hired")
     (found,) = (one for one in audit.verdicts if one.metric == "auc" and one.verdict == "flagged")
     assert found.claim.startswith("The score tells outcomes apart less well for people with race = Black")
+
+
+def test_rankings_that_cancel_over_sites_are_found():
+    rng, size = np.random.default_rng(0), 20_000
+    table = pd.DataFrame({"sex": rng.choice(["f", "m"], size), "site": rng.choice(["north", "south"], size)})
+    spread = np.where((table.sex == "f") == (table.site == "north"), 0.4, 2)
+    table["score"] = expit(spread * rng.normal(size=size))
+    table["ill"] = rng.random(size) < table.score
+    table.loc[:9, ["site", "ill"]] = "east", False
+    audit = evenhand.audit(table, "sex", reference="m", score="score", label="ill", segment="site")
+    found = {one.row.get("segment"): one for one in audit.verdicts if one.metric == "auc"}
+    assert {site: one.verdict for site, one in found.items()} == {
+        None: "clear",
+        "north": "flagged",
+        "south": "flagged",
+        "east": NOT_APPLICABLE,
+    }
+    assert "tells outcomes apart less well for people with sex = f" in found["north"].claim
+    assert "north" in audit.headline or "south" in audit.headline
 
 
 def test_pay_is_an_amount_with_a_tolerance_in_its_own_scale(staff):

@@ -21,8 +21,6 @@ def _remarks(audit: Audited) -> Iterator[Remark]:
     settings, tables = audit.settings, audit.tables
     if "score_gaps" in tables:
         yield Remark("method", _METHOD)
-        if settings.segment or settings.time:
-            yield Remark("unassessed", "How well the score ranks (AUC) within each segment or period.")
         if settings.is_continuous:
             yield Remark(
                 "fact", f"gaps in calibration and AUC up to {100 * settings.gap_tolerance:g} points", "Tolerances"

@@ -10,8 +10,9 @@ from ...data.scored import Scored
 from ...data.tallies import cell_means
 from ...data.values import Categories
 from ...results.result import stacked
-from ...stats.intervals import Z95, Estimate, auc_interval, divide, wilson
+from ...stats.intervals import divide, wilson
 from ...stats.means import Means
+from .ranking import Ranking
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +50,7 @@ class Curves:
             usual = np.clip(shares[start] + slopes[piece] * (score - scores[start]), 0, 1)
             return np.column_stack([actual, actual - usual])
 
-        bins = scored.bins_within(by) if by else scored.bins
+        bins = scored.within(by, scored.bins) if by else scored.bins
         return cell_means(scored.design, self.groups, bins, outcomes, scored.score, scored.actual)
 
     @cached_property
@@ -67,33 +68,9 @@ class Curves:
         return {group: self.scored.roc(self.groups, group) for group in both}
 
     @cached_property
-    def placements(self) -> Means | None:
-        """With units: what each row adds to its group's area (DeLong, as Obuchowski extends it to clusters)."""
-        if self.scored.design.unit is None:
-            return None
-        scored, added = self.scored, np.full(len(self.scored.score), np.nan)
-        for group, (area, *_) in self.rocs.items():
-            own = np.flatnonzero(self.groups.codes == group)
-            level, actual = np.unique(scored.score[own], return_inverse=True)[1], scored.actual[own]
-            weights = [np.bincount(level, scored.design.weight[own] * side) for side in (~actual, actual)]
-            under, share = (
-                [((np.cumsum(at) - at / 2) / at.sum())[level] for at in weights],
-                scored.design[own].mean(actual),
-            )
-            added[own] = np.where(actual, (under[0] - area) / share, (1 - under[1] - area) / (1 - share))
-        return cell_means(scored.design, self.groups, None, np.asarray, added)
-
-    def worth(self, group: int) -> np.ndarray:
-        """How many independent negatives and positives the group has."""
-        _, weights, squares, _ = self.sums[group].sum(0).T
-        share = self.placements.effective[group] / self.placements.size[group] if self.placements else 1
-        return np.asarray(np.maximum(weights**2 / squares * share, 1))
-
-    def area(self, group: int, z: float = Z95) -> Estimate:
-        if group not in self.rocs:
-            return Estimate.undefined()
-        area, (negatives, positives) = self.rocs[group][0], self.worth(group)
-        return Estimate(*np.array([area, *auc_interval(area, positives, negatives, z)]))
+    def ranking(self) -> Ranking:
+        areas = [self.rocs[group][0] if group in self.rocs else np.nan for group in range(len(self.sums))]
+        return Ranking(self.scored, self.groups, self.sums, np.array(areas))
 
     def tables(self) -> dict[str, pd.DataFrame]:
         """`calibration`, `roc` and `auc`."""
@@ -106,9 +83,9 @@ class Curves:
             calibration.append(
                 who | {"score": divide(scores, total), "n": rows.round().astype(int), **observed.columns()}
             )
-            areas.append(who | {"n": round(rows.sum()), **self.area(group).floats()})
+            areas.append(who | {"n": round(rows.sum()), **self.ranking.area(group).floats()})
             if group in self.rocs:
-                (_, thresholds, fpr, tpr), (negatives, positives) = self.rocs[group], self.worth(group)
+                (_, thresholds, fpr, tpr), (negatives, positives) = self.rocs[group], self.ranking.worth(group)
                 rates = wilson(fpr, negatives).columns("fpr") | wilson(tpr, positives).columns("tpr")
                 curves.append(who | {"threshold": thresholds} | rates)
         tables = {"calibration": stacked(calibration).query("n > 0"), "auc": pd.DataFrame(areas)}

@@ -15,12 +15,15 @@ from ..groups.sentences import drawn_from, judged_text
 
 
 def score_findings(audit: Audited, result: Result) -> Iterator[Finding]:
-    """Within a segment, only the gravest of each attribute."""
+    """Within a segment, only the gravest of each attribute, in calibration and in ranking."""
     whole, within = (
         result.tables.get(name, pd.DataFrame()).to_dict("records") for name in ("score_gaps", "segment_score_gaps")
     )
     yield from (_finding(audit, row) for row in whole)
-    yield from (_finding(audit, row) for row in gravest_in_segments(within))
+    for metric in ("calibration", "auc"):
+        yield from (
+            _finding(audit, row) for row in gravest_in_segments(own for own in within if own["metric"] == metric)
+        )
 
 
 def _finding(audit: Audited, row: Row) -> Finding:
@@ -31,7 +34,8 @@ def _finding(audit: Audited, row: Row) -> Finding:
         over = f"That is over {row['band_n']:,.0f} and {row['band_reference_n']:,.0f} with such scores."
     claim, support = (_ranking if row["metric"] == "auc" else _meaning)(audit, row)
     claim = opened(f"{where}, {claim[0].lower()}{claim[1:]}") if where else claim
-    kind = (1, 3, 0) if where else (3, 1) if row["metric"] == "auc" else (0, 2)
+    is_auc = row["metric"] == "auc"
+    kind = ((3, 3, 1) if is_auc else (1, 3, 0)) if where else (3, 1) if is_auc else (0, 2)
     return finding(audit, row, claim, f"{over} {support}", kind, where)
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache, cached_property, partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -12,12 +12,13 @@ from ...data.rows import Rows
 from ...data.scored import Scored
 from ...data.tallies import cell_means
 from ...results.result import Result, gathered
-from ...stats.intervals import FLAGGED, Z95, Estimate, critical, difference, gap_and_ratio, student
+from ...stats.intervals import FLAGGED, Z95, Estimate, critical, gap_and_ratio, student
 from ...stats.means import Means
 from ..against import Row, against, gravity, is_sure, judged, sizes
 from ..groups.hiring import compared_groups
 from ..groups.options import GroupOptions
 from .curves import Curves
+from .ranking import Ranking
 
 _TERMS = np.array([[[1, 0], [0, 0]], [[1, -1], [0, 1]]])
 """The observed rate and the expected one, as sums of the binned means of the group and of the reference."""
@@ -129,10 +130,9 @@ class _Judge:
         }
 
     def gaps(self) -> Iterator[Row]:
-        """Within segments there is only calibration."""
         curves, rows, names, attribute = self.curves, self.rows, self.curves.groups.names, self.curves.attribute
         comparisons, given = len(names) * (len(names) - 1) * len(self._cells), rows.references.get(attribute)
-        area = cache(partial(curves.area, z=critical(comparisons)))
+        ranking = Ranking.within(curves.scored, self.by, curves.groups) if self.by else curves.ranking
         common = {
             "class": rows.classes[rows.reported[0]],
             "is_rising": bool(curves.overall[1][-1] > curves.overall[1][0]),
@@ -141,18 +141,18 @@ class _Judge:
         def compare(metric: str, place: int, group: int, reference: int) -> Row:
             row: dict[str, Any] = {"by": self.by, "segment": rows.segments[self.by].names[place]} if self.by else {}
             row |= {"attribute": attribute, "group": names[group], "reference": names[reference], "metric": metric}
-            row |= common | sizes(self.means, place * len(names) + group, place * len(names) + reference)
+            own, other = place * len(names) + group, place * len(names) + reference
+            row |= common | sizes(self.means, own, other)
             if metric == "calibration":
                 return row | self._calibration(place, [group, reference], comparisons)
-            link = curves.placements.links(np.array([group, reference]))[0, 1] if curves.placements else 0
-            row |= {"group_value": float(area(group).value), "reference_value": float(area(reference).value)}
-            return row | judged(difference(area(group), area(reference), link), self.settings.gap_tolerance)
+            row |= {"group_value": float(ranking.areas[own]), "reference_value": float(ranking.areas[other])}
+            return row | judged(ranking.gap(own, other, critical(comparisons)), self.settings.gap_tolerance)
 
         everyone = compared_groups(rows, attribute, self.settings).tolist()
         for place in range(len(self._cells)):
             if compared := [own for own in everyone if self.means.people[place * len(names) + own]]:
                 base = given if given is not None and given in compared else self._yardstick(place, compared)
-                for metric in ("calibration",) if self.by else ("calibration", "auc"):
+                for metric in ("calibration", "auc"):
                     yield from against(compared, base, partial(compare, metric, place))
 
     def observed_over_expected(self) -> Iterator[Row]:

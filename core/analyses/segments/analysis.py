@@ -41,8 +41,8 @@ def _remarks(audit: Audited) -> Iterator[Remark]:
     if tables.keys() & {"shifts", "edits", "subgroups", "sweep"}:
         yield Remark(
             "limit",
-            "Segments and periods have their own rates, amounts, calibration, controls and challenger. Subgroups, "
-            "edits, counterfactuals and fixes are over all rows together.",
+            "Segments and periods have their own rates, amounts, calibration, AUC, controls and challenger. "
+            "Subgroups, edits, counterfactuals and fixes are over all rows together.",
         )
 
 
