@@ -296,13 +296,13 @@ class Audit(Audited):
         It needs `distribution_date` and `data_source` and, where groups under 2% are left out, `omission_reason`.
         It also takes `tool`, `auditor` and `dated`.
         """
-        from .report.hiring import TITLE, hiring_summary
+        from .report.hiring import TITLE, hiring_summary, is_page
         from .report.pdf import typeset
 
+        as_html = is_page(path) if as_html is None else as_html
         if "hiring" not in self.tables:
             self.include("hiring")
         cover = self._cover(**{"title": TITLE} | keywords)
-        as_html = str(path).lower().endswith((".html", ".htm")) if as_html is None else as_html
         return written(path, typeset(hiring_summary(self, cover), cover, as_html))
 
     def _cover(self, **given: Any) -> "Cover":

@@ -145,7 +145,10 @@ def _run(options: dict[str, Any], judged: str | None = None) -> None:
     outputs = {kind: options[kind] for kind in kinds if options[kind]}
     if any(options[name] for name in _OF_THE_SUMMARY) and not outputs.keys() & {"hiring_summary", "save"}:
         raise InputError("The tool, its date, the data's source and a reason are for --hiring-summary. Give that too.")
-    options["hiring"] |= "hiring_summary" in outputs
+    if "hiring_summary" in outputs:
+        from ..report.hiring import is_page
+
+        options["hiring"], as_html = True, is_page(outputs["hiring_summary"])
     export = options.get("export")
     named = [
         Path(own) for own in (options["edited"], options["scorer"], options["scorer_base"], *options["edit"]) if own
@@ -171,9 +174,7 @@ def _run(options: dict[str, Any], judged: str | None = None) -> None:
             "pdf": done.to_pdf,
             "html": lambda: done.to_html().encode(),
             "xlsx": done.to_xlsx,
-            "hiring_summary": lambda: done.to_hiring_summary(
-                as_html=".htm" in outputs["hiring_summary"].suffix.lower()
-            ),
+            "hiring_summary": lambda: done.to_hiring_summary(as_html=as_html),
             "worksheet": lambda: csv_bytes(done.worksheet()),
             "save": lambda: done.save(include_rows=options["include_rows"]),
         }

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterator
 from datetime import date
+from os import PathLike
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -65,6 +67,14 @@ def distribution_date(cover: Cover) -> date:
     return date(found.year, found.month, found.day)
 
 
+def is_page(path: str | PathLike[str] | None) -> bool:
+    """Whether a file of this name gets HTML, and not a PDF."""
+    ending = Path(path or "").suffix.lower()
+    if ending not in ("", ".pdf", ".html", ".htm"):
+        raise InputError(f"A hiring summary is a PDF or a web page. End its name in .pdf or .html, not '{ending}'.")
+    return ending.startswith(".htm")
+
+
 def _check(audit: Audited, cover: Cover, rows: pd.DataFrame) -> None:
     if not audit.settings.has_decisions and audit.settings.model is None:
         raise InputError(
@@ -105,10 +115,12 @@ def _explanations(audit: Audited, rows: pd.DataFrame) -> Iterator[str]:
 def hiring_summary(audit: Audited, cover: Cover) -> list[Block]:
     rows = _published(audit, audit.hiring)
     _check(audit, cover, rows)
+    start = distribution_date(cover)
     facts = {
         "Tool": cover.tool.strip() or audit.subject,
         "Date of the bias audit": cover.dated.isoformat(),
-        "Distribution date of the tool": distribution_date(cover).isoformat(),
+        "Distribution date of the tool": start.isoformat()
+        + " (planned)" * (start.isoformat() > cover.dated.isoformat()),
         **({"Auditor": cover.auditor} if cover.auditor else {}),
     }
     for attribute, own in rows.groupby("attribute", sort=False):

@@ -59,6 +59,20 @@ def test_a_summary_that_lacks_a_fact_is_not_written(applicants, facts, message):
         )
 
 
+def test_a_summary_is_never_written_under_another_kinds_name(applicants, run, tmp_path):
+    with pytest.raises(InputError, match=r"in \.pdf or \.html, not '\.docx'"):
+        evenhand.audit(applicants, "sex", prediction="hired").to_hiring_summary(tmp_path / "public.docx", **FACTS)
+    roles = "audit loans.csv --protected sex --prediction approved --distribution-date 2025-03-01 --data-source Ours"
+    assert run(*roles.split(), "--hiring-summary", "public.txt")[0] == 2
+    assert not list(tmp_path.glob("public*"))
+
+
+def test_a_distribution_date_after_the_audit_is_planned(applicants):
+    audit = evenhand.audit(applicants, "sex", prediction="hired")
+    pages = [audit.to_hiring_summary(as_html=True, dated=date(2025, month, 1), **FACTS) for month in (2, 3)]
+    assert [b"2025-03-01 (planned)" in page for page in pages] == [True, False]
+
+
 def test_a_person_counts_once_in_a_hiring_table(applicants):
     table = applicants[100:]
     found = evenhand.audit(table, "sex", prediction="hired", unit="person", segment="dept", hiring=True).segment_hiring
