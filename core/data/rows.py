@@ -78,7 +78,8 @@ class Rows:
 
     def scores_of(self, attribute: str, group: int) -> Ordered:
         blocks = disk.blocks(self.attributes[attribute].codes, self.score, self.design.weight)
-        return Ordered.of((score[codes == group], weight[codes == group]) for codes, score, weight in blocks)
+        chosen = ((score, weight, np.flatnonzero(codes == group)) for codes, score, weight in blocks)
+        return Ordered.of((score[own], weight[own]) for score, weight, own in chosen)
 
     @property
     def reported(self) -> list[int]:

@@ -42,17 +42,18 @@ class Means:
         """`blocks` is gone through twice. With units, it must give all the rows as one block."""
 
         def known() -> Iterator[Block]:
+            """With each column's values side by side in memory, which NumPy goes through several times as fast."""
             for cell, values, design in blocks():
-                values = np.asarray(values if values.ndim > 1 else values[:, None], float)
-                used = (cell >= 0) & ~np.isnan(values).any(1)
-                yield (cell, values, design) if used.all() else (cell[used], values[used], design[used])
+                values = np.ascontiguousarray(np.atleast_2d(values.T), float)
+                used = (cell >= 0) & ~np.isnan(values).any(0)
+                yield (cell, values, design) if used.all() else (cell[used], values.compress(used, 1), design[used])
 
         def summed(cell: np.ndarray, columns: Iterable[np.ndarray]) -> np.ndarray:
             return np.array([np.bincount(cell, own, cells) for own in columns], float)
 
         people, weight, squares, *totals = np.sum(
             [
-                np.vstack([design.sums(cell, cell >= 0, cells), summed(cell, values.T * design.weight)])
+                np.vstack([design.sums(cell, cell >= 0, cells), summed(cell, values * design.weight)])
                 for cell, values, design in known()
             ],
             axis=0,
@@ -60,7 +61,7 @@ class Means:
         value, width = divide(np.array(totals), weight).T, len(totals)
         moments = np.zeros((width * width + width + 2, cells))
         for cell, values, design in known():
-            apart, share = (values - value[cell]).T, design.weight / weight[cell]
+            apart, share = values - value.T.take(cell, 1), design.weight / weight[cell]
             errors = _unshrunk(apart, share / design.people)
             products = (first * second * design.people for first in errors for second in errors)
             moments[: width * width] += summed(cell, products)

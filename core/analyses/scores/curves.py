@@ -48,7 +48,7 @@ class Curves:
             piece = np.searchsorted(scores, score)
             start = np.maximum(piece - 1, 0)
             usual = np.clip(shares[start] + slopes[piece] * (score - scores[start]), 0, 1)
-            return np.column_stack([actual, actual - usual])
+            return np.array([actual, actual - usual]).T
 
         bins = scored.within(by, scored.bins) if by else scored.bins
         return cell_means(scored.design, self.groups, bins, outcomes, scored.score, scored.actual)

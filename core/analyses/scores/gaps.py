@@ -170,7 +170,7 @@ class _Judge:
 
 
 def _side_by_side(*columns: np.ndarray) -> np.ndarray:
-    return np.column_stack(columns)
+    return np.array(columns).T
 
 
 def score_result(rows: Rows, settings: GroupOptions) -> Result:
