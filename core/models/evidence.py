@@ -75,6 +75,8 @@ class Evidence:
             answers = Answers.none(len(self.table.frame), len(outside.classes))
             answers[inputs.index] = outside.answers(inputs)
             self.kept[name] = answers.frame()
+        if "answers" in self.questions:
+            outside.remark_on(self.questions["answers"])
 
     @cached_property
     def questions(self) -> dict[str, pd.DataFrame]:

@@ -156,6 +156,18 @@ def test_a_scorer_is_corrected_and_the_export_never_calls_it_unasked(table, tmp_
     assert again.gaps.value[0] == pytest.approx(done.sweep.demographic_parity[0])
 
 
+@pytest.mark.parametrize("fix", [evenhand.correct, evenhand.retrain])
+def test_an_export_that_is_audited_says_of_its_inputs_what_it_says_in_predict(table, tmp_path, fix):
+    table = table.assign(site=np.resize(["north", "south"], len(table)))
+    fix(table, "sex", **ROLES | TINY | {"features": [*FEATURES, "site"]}).export(tmp_path, 0)
+    rows = table[:500].assign(site=["east"] * 7 + ["north"] * 493)
+    rows.loc[:2, FEATURES[0]] = np.nan
+    notices = evenhand.audit(rows, "sex", label="y", scorer=tmp_path, skip_counterfactuals=True).notices
+    assert f"'{FEATURES[0]}' is blank in 3 rows, and was taken at its training mean." in notices
+    (unseen,) = (own for own in notices if "'east'" in own)
+    assert "in 7 rows" in unseen
+
+
 def test_a_scorer_of_three_classes_is_corrected(table):
     def three(rows):
         chance = model(rows)

@@ -37,6 +37,8 @@ class Backend:
     stop: Callable[[], None] = lambda: None
     roles: Mapping[str, Any] = field(default_factory=dict)
     """The settings that an exported model supplies for its own audit."""
+    remarks: Callable[[pd.DataFrame], list[str]] | None = None
+    """What an exported model has to say of the table's own inputs, as it would in `predict`."""
 
 
 def by_name(rows: pd.DataFrame, names: Sequence[str], key: Callable[[object], str] = fold) -> pd.DataFrame:

@@ -38,7 +38,7 @@ def own_columns(table: Table, settings: ScorerOptions, backend: Backend, notices
             if not (levels or name in (*settings.protected, *settings.categorical)):
                 own = _blanked(own, name, notices)
             own = _respelled(own, levels) if levels else _one_spelling(own, notices)
-        if levels and fold(name) in read:
+        if levels and fold(name) in read and (settings.scorer_base or not backend.remarks):
             notices += _unknown(own, name, levels)
         columns[name] = own
     return pd.DataFrame(columns).reset_index(drop=True)

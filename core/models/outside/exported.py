@@ -34,12 +34,21 @@ def exported_backend(folder: Path, settings: ScorerOptions, beneath: Backend | N
     groups = model.settings.protected if model.offsets else ()
     columns = () if text else tuple(dict.fromkeys([*model.columns, *groups]))
 
+    def named(rows: pd.DataFrame) -> pd.DataFrame:
+        return rows.set_axis([text, *rows.columns[1:]], axis=1) if text else rows
+
+    def table(rows: pd.DataFrame) -> Table:
+        return Table(by_name(rows, columns) if columns else named(rows))
+
     def call(rows: pd.DataFrame) -> Reply:
-        if text:
-            rows = rows.set_axis([text, *rows.columns[1:]], axis=1)
-        own = _on(model, beneath, rows) if beneath else model
-        chances = own.answers(Table(by_name(rows, columns) if columns else rows), None, silent, [])
+        chances = (_on(model, beneath, named(rows)) if beneath else model).answers(table(rows), None, silent, [])
         return Reply(chances, model.classes, np.array(model.classes, dtype=object)[model.decide(chances)])
+
+    def remarks(rows: pd.DataFrame) -> list[str]:
+        """The model beneath is not asked again, and the texts' vectors are in the cache."""
+        notices: list[str] = []
+        FixedModel.answers(model, table(rows), None, silent, notices)
+        return notices
 
     roles: dict[str, Any] = {"scorer_score": recorded} if recorded else {}
     if not settings.has_input:
@@ -54,9 +63,8 @@ def exported_backend(folder: Path, settings: ScorerOptions, beneath: Backend | N
     known = frozenset(level for own in (model.code.columns if model.code else ()) for level in own.levels or ())
     like = beneath or Backend("", "", call, levels=frozenset() if base else known)
     identity = model.fingerprint + like.identity
-    return replace(
-        like, description=description, identity=identity, call=call, classes=model.classes, columns=columns, roles=roles
-    )
+    like = replace(like, description=description, identity=identity, call=call, remarks=remarks)
+    return replace(like, classes=model.classes, columns=columns, roles=roles)
 
 
 def _reads_group(settings: ScorerOptions) -> bool:

@@ -70,6 +70,10 @@ class Outside:
         rounded = b"".join(own.round(6).tobytes() for own in answers)
         self.fingerprint = hashlib.sha256(repr((self.classes, self.rule)).encode() + rounded).hexdigest()
 
+    def remark_on(self, inputs: pd.DataFrame) -> None:
+        if self.asker.backend.remarks:
+            self.notices += self.asker.backend.remarks(inputs)
+
     def answers(self, inputs: pd.DataFrame, progress: Progress = silent) -> Answers:
         return self.placed(self.asker.answers(inputs, progress))
 
