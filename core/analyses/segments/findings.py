@@ -122,7 +122,8 @@ def count_sentence(audit: Audited, by: str, attribute: str | None = None) -> str
     )
     is_hidden = not any(one.verdict == FLAGGED and attribute in (None, one.attribute) for one in pooled)
     hidden = " Over all rows together, none is." * is_hidden
-    return f"A gap is flagged in {len(named):,} of the {len(names):,} {noun}{which}.{hidden}"
+    how_many = f"{len(named):,} of the" if len(named) < len(names) or len(names) == 1 else "each of the"
+    return f"A gap is flagged in {how_many} {len(names):,} {noun}{which}.{hidden}"
 
 
 def trend_sentence(audit: Audited, attribute: str | None = None) -> str:

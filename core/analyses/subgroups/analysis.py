@@ -7,8 +7,9 @@ import pandas as pd
 from ...errors import counted, listing
 from ...results.blocks import Blocks, Listing, Text
 from ...results.charts import GREY, Forest, Mark
-from ...results.figures import METRICS, estimate, whole
+from ...results.figures import METRICS, Rounding, estimate, whole
 from ...results.findings import Finding, ranked
+from ..against import Row
 from ..base import GROUPS, Analysis, Audited, Need, Remark, Section
 from ..groups.analysis import after_decisions
 from .findings import is_rate, style_of, subgroup_findings
@@ -43,14 +44,21 @@ def picture(audit: Audited, finding: Finding) -> Forest:
     return Forest(f"{METRICS[finding.metric]}{who}, in the confirming half", pd.DataFrame(lines), is_rate(row))
 
 
+def _figure(row: Row, name: str = "") -> str:
+    if row["metric"] != "selection_gap":
+        return estimate(row, style_of(row), name)
+    keys = (name, f"{name}_low", f"{name}_high") if name else ("value", "low", "high")
+    return Rounding.of(row["low"], row["high"]).estimate(*(row[key] for key in keys))
+
+
 def _line(finding: Finding) -> dict[str, str]:
-    row, style = finding.row, style_of(finding.row)
+    row = finding.row
     return {
         "Subgroup": row["rule"],
         "Measure": METRICS[finding.metric] + f", {finding.group} minus {finding.reference}" * bool(finding.group),
         "Rows": whole(row["n"]),
-        "In it": estimate(row, style),
-        "In the rest": estimate(row, style, "rest"),
+        "In it": _figure(row),
+        "In the rest": _figure(row, "rest"),
     }
 
 
