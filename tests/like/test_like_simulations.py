@@ -155,7 +155,14 @@ def test_no_effect_is_seldom_flagged(tolerances):
         }
         results = {name: own.current[name] for name, own in others.items()} | {"periods": periods.current["segments"]}
         results |= {name: found.current[name] for name in ("groups", "segments")}
+        within = evenhand.audit(table, "g", score="s", label="y", segment="site", **roles).current["scores"].findings
         return {name: any(own.verdict == "flagged" for own in result.findings) for name, result in results.items()} | {
+            **{
+                f"{metric} in segments": any(
+                    own.verdict == "flagged" and own.within and own.metric == metric for own in within
+                )
+                for metric in ("calibration", "auc")
+            },
             "controls": (found.controlled.verdict == "flagged").any(),
             "challenger": (found.paired.change == "widened").any(),
             "trend": (periods.trends.change != "unsure").any(),
