@@ -1,5 +1,6 @@
 """The `evenhand` command. Exit status: 0 done, 1 the gate failed, 2 bad input, 3 a fault of ours."""
 
+import os
 import sys
 import traceback
 from collections.abc import Callable
@@ -257,6 +258,8 @@ command.add_command(study)
 
 
 def main() -> None:
+    # Threads that spin while they wait make training several times slower as soon as other work takes a core.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     try:
         command(prog_name="evenhand")
     except InputError as error:

@@ -31,6 +31,14 @@ def test_the_command_and_the_function_give_the_same_strict_json(run, tmp_path):
     assert "No group's rates changed surely" in run("compare", "a.evenhand", "a.evenhand")[1]
 
 
+@pytest.mark.parametrize(("given", "expected"), [({}, "PASSIVE"), ({"OMP_WAIT_POLICY": "ACTIVE"}, "ACTIVE")])
+def test_threads_sleep_while_they_wait_unless_the_user_says_otherwise(run, monkeypatch, given, expected):
+    others = {name: value for name, value in os.environ.items() if name != "OMP_WAIT_POLICY"}
+    monkeypatch.setattr(os, "environ", others | given)
+    assert run("cache")[0] == 0
+    assert os.environ["OMP_WAIT_POLICY"] == expected
+
+
 def test_decisions_alone_never_import_torch(loans, tmp_path):
     loans.to_csv(tmp_path / "loans.csv", index=False)
     script = (
