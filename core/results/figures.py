@@ -70,6 +70,10 @@ signed = _style(1, 2, "+")
 whole = _style(1, 0)
 
 
+def _in_points(number: str) -> str:
+    return f"{number} {'point' if number.lstrip('+−') == '1' else 'points'}"
+
+
 @dataclass(frozen=True)
 class Rounding:
     """The decimals, of a percentage, that an interval supports."""
@@ -91,14 +95,12 @@ class Rounding:
         return _style(100, next(enough, 4), unit="%")(value)
 
     def points(self, value: float) -> str:
-        number = self.percent(value).removesuffix("%")
-        return f"{number} point{'s' * (number.lstrip('−') != '1')}"
+        return _in_points(self.percent(value).removesuffix("%"))
 
     def estimate(self, value: float, low: float, high: float, sign: str = "") -> str:
         style = _style(100, self.digits + self.finer, sign)
-        unit = "point" if style(value).lstrip("+−") == "1" else "points"
         interval = "no interval" if math.isnan(low) else f"{style(low)} to {style(high)}"
-        return UNDEFINED if math.isnan(value) else f"{style(value)} {unit} ({interval})"
+        return UNDEFINED if math.isnan(value) else f"{_in_points(style(value))} ({interval})"
 
     def ratio(self, value: float, low: float, high: float) -> str:
         return estimate({"value": value, "low": low, "high": high}, _style(1, self.digits + self.finer + 2))
@@ -125,20 +127,20 @@ def p_value(value: float) -> str:
     return UNDEFINED if pd.isna(value) else "< 0.0001" if value < 0.0001 else f"{value:.4f}"
 
 
-def _keys(name: str) -> tuple[str, str, str]:
+def estimate_keys(name: str) -> tuple[str, str, str]:
     return (name, f"{name}_low", f"{name}_high") if name else ("value", "low", "high")
 
 
 def estimate(row: Any, style: Style = percent, name: str = "") -> str:
     """A value with its interval, from a row's value, low and high, or its `name`, `name_low` and `name_high`."""
-    value, low, high = (row[key] for key in _keys(name))
+    value, low, high = (row[key] for key in estimate_keys(name))
     if pd.isna(value):
         return UNDEFINED
     return f"{style(value)} ({'no interval' if pd.isna(low) else f'{style(low)} to {style(high)}'})"
 
 
 def estimates(frame: pd.DataFrame, style: Style = percent, name: str = "") -> list[str]:
-    keys = _keys(name)
+    keys = estimate_keys(name)
     rows = zip(*(frame[key].tolist() for key in keys), strict=True)
     return [estimate(dict(zip(keys, row, strict=True)), style, name) for row in rows]
 

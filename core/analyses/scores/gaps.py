@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from ...data.rows import Rows
 from ...data.scored import Scored
 from ...data.tallies import cell_means
 from ...results.result import Result, gathered
-from ...stats.intervals import FLAGGED, Z95, Estimate, critical, gap_and_ratio, student
+from ...stats.intervals import FLAGGED, Z95, Estimate, critical, difference, gap_and_ratio, student
 from ...stats.means import Means
 from ..against import Row, against, gravity, is_sure, judged, sizes
 from ..groups.hiring import compared_groups
@@ -133,6 +133,7 @@ class _Judge:
         curves, rows, names, attribute = self.curves, self.rows, self.curves.groups.names, self.curves.attribute
         comparisons, given = len(names) * (len(names) - 1) * len(self._cells), rows.references.get(attribute)
         ranking = Ranking.within(curves.scored, self.by, curves.groups) if self.by else curves.ranking
+        area = cache(partial(ranking.area, z=critical(comparisons)))
         common = {
             "class": rows.classes[rows.reported[0]],
             "is_rising": bool(curves.overall[1][-1] > curves.overall[1][0]),
@@ -146,7 +147,8 @@ class _Judge:
             if metric == "calibration":
                 return row | self._calibration(place, [group, reference], comparisons)
             row |= {"group_value": float(ranking.areas[own]), "reference_value": float(ranking.areas[other])}
-            return row | judged(ranking.gap(own, other, critical(comparisons)), self.settings.gap_tolerance)
+            gap = difference(area(own), area(other), ranking.link(own, other))
+            return row | judged(gap, self.settings.gap_tolerance)
 
         everyone = compared_groups(rows, attribute, self.settings).tolist()
         for place in range(len(self._cells)):
@@ -170,6 +172,7 @@ class _Judge:
 
 
 def _side_by_side(*columns: np.ndarray) -> np.ndarray:
+    """Not `column_stack`: `Means` would copy that to bring each column's values together."""
     return np.array(columns).T
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from ...data.scored import Scored
 from ...data.tallies import cell_means
 from ...data.values import Categories
-from ...stats.intervals import Z95, Estimate, auc_interval, difference, divide
+from ...stats.intervals import Z95, Estimate, auc_interval, divide
 from ...stats.means import Means
 
 
@@ -56,6 +56,6 @@ class Ranking:
         negatives, positives = self.worth(cell)
         return Estimate(*np.array([area, *auc_interval(area, positives, negatives, z)]))
 
-    def gap(self, cell: int, reference: int, z: float) -> Estimate:
-        link = self._placements.links(np.array([cell, reference]))[0, 1] if self._placements else 0
-        return difference(self.area(cell, z), self.area(reference, z), link)
+    def link(self, cell: int, other: int) -> float:
+        """The correlation of two cells' areas, which only shared units give."""
+        return float(self._placements.links(np.array([cell, other]))[0, 1]) if self._placements else 0.0

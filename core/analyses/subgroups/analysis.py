@@ -7,7 +7,7 @@ import pandas as pd
 from ...errors import counted, listing
 from ...results.blocks import Blocks, Listing, Text
 from ...results.charts import GREY, Forest, Mark
-from ...results.figures import METRICS, Rounding, estimate, whole
+from ...results.figures import METRICS, Rounding, estimate, estimate_keys, whole
 from ...results.findings import Finding, ranked
 from ..against import Row
 from ..base import GROUPS, Analysis, Audited, Need, Remark, Section
@@ -47,8 +47,7 @@ def picture(audit: Audited, finding: Finding) -> Forest:
 def _figure(row: Row, name: str = "") -> str:
     if row["metric"] != "selection_gap":
         return estimate(row, style_of(row), name)
-    keys = (name, f"{name}_low", f"{name}_high") if name else ("value", "low", "high")
-    return Rounding.of(row["low"], row["high"]).estimate(*(row[key] for key in keys))
+    return Rounding.of(row["low"], row["high"]).estimate(*(row[key] for key in estimate_keys(name)))
 
 
 def _line(finding: Finding) -> dict[str, str]:
