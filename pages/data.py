@@ -8,6 +8,7 @@ from evenhand.dashboard.access import POLICY
 from evenhand.dashboard.drawing import FOLDS, draw
 from evenhand.dashboard.summary import of_the_example
 from evenhand.dashboard.visitors import current
+from evenhand.data.values import TEXT
 from evenhand.examples import EXAMPLES
 from evenhand.models import cache
 from evenhand.report import summary
@@ -96,7 +97,7 @@ if not (table := space.table):
 
 with widgets.fold("rows", f"{table.name}: {len(table.frame):,} rows, {table.frame.shape[1]:,} columns") as is_open:
     if is_open:
-        st.dataframe(table.frame.iloc[:100, :200].astype("str"), height=250, alt="The first rows of the table")
+        st.dataframe(table.frame.iloc[:100, :200].astype(TEXT), height=250, alt="The first rows of the table")
         show.note("The first 100 rows" + (" and 200 columns." if table.frame.shape[1] > 200 else "."))
 draw([Notices(table.notices)])
 draw([Text("warning", space.dropped)] if space.dropped else [])

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ..errors import InputError, listing
-from .values import NOT_AVAILABLE, Categories, are_numbers, categories, fold, natural_order, spelled_out
+from .values import NOT_AVAILABLE, TEXT, Categories, are_numbers, categories, fold, natural_order, spelled_out
 
 _TIME = r"(?:,?\s+(?:at\s+)?|T)\d{1,2}:\d\d.*?( (?:19|20)\d\d)?$"
 _SHORT = r"^(?:[A-Za-z]+,? )?(\d{1,2})([./ -])\s?(\d{1,2})\2\s?(\d{4}|\d\d)$"
@@ -57,7 +57,7 @@ def days(column: pd.Series) -> pd.Series:
         return column.dt.tz_localize(None).dt.normalize()
     if isinstance(column.dtype, pd.CategoricalDtype):
         return column
-    cells = spelled_out(column).astype("str").str.strip()
+    cells = spelled_out(column).astype(TEXT).str.strip()
     for pattern, (unit, origin) in _COUNTED.items():
         if (counted := cells.str.fullmatch(rf"{pattern}(?:\.\d+)?")).any():
             moments = pd.to_datetime(cells[counted].astype(float), unit=unit, origin=origin)
@@ -67,7 +67,7 @@ def days(column: pd.Series) -> pd.Series:
 
 def read_dates(names: Collection[str], order: str | None, column: object) -> pd.Series:
     """Each spelling as a date, or NaT. Only 03/04/2026 and its like need an `order`, and one of them may show it."""
-    written = pd.Series(list(names), dtype="str").str.replace(_TIME, r"\1", regex=True)
+    written = pd.Series(list(names), dtype=TEXT).str.replace(_TIME, r"\1", regex=True)
     cells, parts = written.str.lower(), written.str.extract(_SHORT).dropna()
     if len(parts) and _has_year_first(parts, order, column, written):
         cells[parts.index] = "20" + parts[0] + "-" + parts[2] + "-" + parts[3]
@@ -82,9 +82,9 @@ def read_dates(names: Collection[str], order: str | None, column: object) -> pd.
         day, month = (parts[0], parts[2]) if found == {"day"} else (parts[2], parts[0])
         cells[parts.index] = month + "/" + day + "/" + parts[3]
     if cells.str.fullmatch(rf"{_YEAR}\.0\d").any():  # As a number, October loses its 0.
-        cells = cells.str.replace(rf"^({_YEAR}\.1)$", r"\g<1>0", regex=True)
+        cells = cells.mask(cells.str.fullmatch(rf"{_YEAR}\.1"), cells + "0")
     for spelling, plain in _RESPELLED.items():
-        cells = cells.str.replace(re.compile(spelling), plain, regex=True)
+        cells = cells.astype(object).str.replace(spelling, plain, regex=True).astype(TEXT)
     cells = cells.where(~cells.str.fullmatch(r"[a-z]{3,9}\.?"), cells + " 2000")  # A month with no year.
     has_year = cells.str.contains(r"\d{4}|\d[/ -]\w+[/ -]\d\d$")
     with warnings.catch_warnings():

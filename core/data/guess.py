@@ -67,7 +67,7 @@ def guess_roles(table: Table) -> dict[str, Any]:
     if not roles.keys() & {"prediction", "score", "label"}:
         amounts = (name for name in head if words[name] & _AMOUNT_WORDS and head[name].nunique() > 20)
         roles |= next(({"amount": name} for name in amounts if number_range(table, name)), {})
-    for name in head.select_dtypes(include=["str", "object"]):
+    for name in (own for own, kind in head.dtypes.items() if pd.api.types.is_string_dtype(kind)):
         cells = [cell for cell in texts(head[name]) if cell]
         if (
             cells

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from ..errors import InputError
 from . import disk
-from .values import BLANK, NOT_AVAILABLE, as_printed, fold, spelled_out
+from .values import BLANK, NOT_AVAILABLE, TEXT, as_printed, fold, spelled_out
 
 
 class NotNumbers(InputError):
@@ -98,7 +98,7 @@ class NumberReader:
 
     def _cleaned(self, column: pd.Series) -> tuple[np.ndarray, pd.Series, np.ndarray]:
         """Which cells are filled, those cells without their signs of unit, and which of them had a % sign."""
-        cells = spelled_out(column).astype("str")
+        cells = spelled_out(column).astype(TEXT)
         simple = bool(cells.str.fullmatch(f"(?:{_SIMPLE})?").all())
         cells = cells if simple else cells.str.strip().str.lower()
         filled = (cells.notna() & ~cells.isin(self._absent)).to_numpy()

@@ -8,7 +8,7 @@ import pandas as pd
 from ..errors import InputError, counted
 from .roles import TableOptions
 from .table import Table
-from .values import BLANK, NOT_AVAILABLE, Categories, fold, spelled_out
+from .values import BLANK, NOT_AVAILABLE, TEXT, Categories, fold, spelled_out
 
 _FEW_UNITS = 30
 
@@ -16,7 +16,7 @@ _FEW_UNITS = 30
 def unit_codes(column: pd.Series, missing: Iterable[str] = ()) -> np.ndarray:
     """A number for each id, or -1 for a blank. Letter case tells ids apart, as it does in many databases."""
     codes, ids = pd.factorize(column if isinstance(column.dtype, pd.CategoricalDtype) else spelled_out(column))
-    ids = pd.Series(np.asarray(ids)).astype("str").str.strip().str.replace(r"^(\d+)\.0+$", r"\1", regex=True)
+    ids = pd.Series(np.asarray(ids)).astype(TEXT).str.strip().str.replace(r"^(\d+)\.0+$", r"\1", regex=True)
     absent = ids.str.lower().isin(BLANK | NOT_AVAILABLE | {"none", *map(fold, missing)})
     return np.asarray(np.r_[pd.factorize(ids.mask(absent), sort=True)[0], -1][codes])
 

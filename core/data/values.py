@@ -5,6 +5,7 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,8 @@ import pyarrow as pa
 from ..errors import listing
 from . import disk, limits
 
+TEXT = pd.StringDtype("pyarrow_numpy") if pd.__version__.startswith("2.2.") else pd.StringDtype("pyarrow", np.nan)
+"""The `str` of pandas 3. Before that, `astype("str")` spells a missing cell "nan"."""
 BLANK = frozenset({"", "?"})
 # These stand for a missing outcome or number. In a protected column they may be real groups.
 NOT_AVAILABLE = frozenset({"na", "n/a", "#n/a", "n.a.", "nan", "null", "<na>", "\\n", "-", "--", "—", "–", "."})
@@ -78,15 +81,19 @@ class Categories:
         return np.array([*self.names, None], dtype=object)[self.codes]
 
 
+def from_arrow(cells: pa.Table | pa.ChunkedArray) -> Any:
+    return cells.to_pandas(types_mapper={pa.string(): TEXT, pa.large_string(): TEXT}.get)
+
+
 def spelled_out(column: pd.Series) -> pd.Series:
     """Cells of any kind, such as bytes, lists or a mix of types, as text. Plain numbers and text stay as they are."""
     if column.dtype.kind in "biufmM" or isinstance(column.dtype, pd.StringDtype):
         return column
     if isinstance(column.dtype, pd.CategoricalDtype):
-        names = spelled_out(as_printed(pd.Series(column.cat.categories))).astype("str").array
+        names = spelled_out(as_printed(pd.Series(column.cat.categories))).astype(TEXT).array
         return pd.Series(names.take(column.cat.codes.to_numpy(), allow_fill=True), column.index, name=column.name)
     cells = [cell.decode(errors="backslashreplace") if isinstance(cell, bytes) else str(cell) for cell in column]
-    return pd.Series(cells, column.index, "str", column.name).mask(column.isna())
+    return pd.Series(cells, column.index, TEXT, column.name).mask(column.isna())
 
 
 def as_printed(column: pd.Series) -> pd.Series:
@@ -159,7 +166,7 @@ def spelling_notices(name: str, merged: list[list[str]], noun: str) -> list[str]
 
 def texts(column: pd.Series) -> np.ndarray:
     """A text column, with "" for a blank."""
-    return spelled_out(column).astype("str").fillna("").str.strip().to_numpy(dtype=object)
+    return spelled_out(column).astype(TEXT).fillna("").str.strip().to_numpy(dtype=object)
 
 
 def are_numbers(names: Sequence[str]) -> bool:

@@ -12,7 +12,7 @@ from .options import Given
 from .reading.files import read_bytes, read_frame, read_path
 from .roles import TableOptions
 from .table import Table
-from .values import texts, tidy
+from .values import TEXT, texts, tidy
 
 COLUMNS = ("row", "edit to", "text", "edited text")
 _Options = TypeVar("_Options", bound=TableOptions)
@@ -35,7 +35,7 @@ def with_worksheet(settings: _Options) -> _Options:
     else:
         raise InputError("Give the worksheet as a file or a DataFrame.")
     try:
-        cells = pd.DataFrame({column: texts(sheet.column(column)) for column in COLUMNS}, dtype="str")
+        cells = pd.DataFrame({column: texts(sheet.column(column)) for column in COLUMNS}, dtype=TEXT)
     except InputError:
         raise InputError(f"{name} is not a worksheet. Keep its columns {listing(COLUMNS)} as they were.") from None
     return replace(settings, edited=Given(name, cells))

@@ -13,7 +13,7 @@ from ..data.rows import Rows, read_rows
 from ..data.table import Table
 from ..data.tallies import Decided
 from ..data.twins import read_twins
-from ..data.values import texts
+from ..data.values import TEXT, texts
 from ..errors import InputError
 from ..progress import Progress, silent
 from ..stats.design import Design
@@ -66,7 +66,7 @@ class Evidence:
         settings = self.settings
         progress("Trying the scorer", 0)
         outside = self.outside = Outside(self.table, settings)
-        self.kept["classes"] = pd.DataFrame({"name": pd.Series(outside.own_classes, dtype="str")})
+        self.kept["classes"] = pd.DataFrame({"name": pd.Series(outside.own_classes, dtype=TEXT)})
         outside.match(self.as_read.classes, self.as_read.positive, self.as_read.score)
         outside.gather(
             [self.inputs[:0], *self.questions.values(), *(own for ask in asks for own in ask(self, progress))], progress
@@ -87,7 +87,7 @@ class Evidence:
             found["answers"] = inputs[inputs[settings.text] != ""] if settings.text else inputs
         usable = usable_rows(self.table, rows, settings, [])
         if settings.wants_model and (twins := read_twins(self.table, rows, usable, settings, [])):
-            edited = pd.DataFrame({settings.text: twins.texts}, np.flatnonzero(rows.kept)[usable], dtype="str")
+            edited = pd.DataFrame({settings.text: twins.texts}, np.flatnonzero(rows.kept)[usable], dtype=TEXT)
             found["twin answers"] = edited[twins.target.codes >= 0]
         return found
 
@@ -101,7 +101,7 @@ class Evidence:
         if self.outside:
             return self.outside.inputs
         if self.settings.text:
-            return pd.DataFrame({self.settings.text: texts(self.table.column(self.settings.text))}, dtype="str")
+            return pd.DataFrame({self.settings.text: texts(self.table.column(self.settings.text))}, dtype=TEXT)
         return self.table.frame[list(self.settings.features)].reset_index(drop=True)
 
     def ask(self, inputs: pd.DataFrame, origins: np.ndarray, progress: Progress, notices: list[str]) -> Answers:
@@ -137,7 +137,7 @@ class Evidence:
 
     def beside(self, head: pd.DataFrame) -> pd.DataFrame:
         """A table that is indexed by line, with each row's input."""
-        return head.join(self.cells(head.index).astype("str"), suffixes=("", " (input)"))
+        return head.join(self.cells(head.index).astype(TEXT), suffixes=("", " (input)"))
 
 
 def _model(evidence: Evidence, progress: Progress) -> Model:

@@ -11,7 +11,7 @@ import pandas as pd
 from ..data.numbers import numbers
 from ..data.roles import TableOptions
 from ..data.table import Table
-from ..data.values import categories, fold, texts
+from ..data.values import TEXT, categories, fold, texts
 from ..data.vectors import own_vectors
 from ..errors import InputError, Notice, counted, listing
 from ..progress import Progress, silent
@@ -148,7 +148,7 @@ class VectorScorer:
         column, missing = table.column(code.name), self.settings.missing
         if code.levels is None:
             if set(texts(column.drop_duplicates())) <= _BOOLEANS.keys():  # A DataFrame's booleans, once saved as text.
-                column = column.astype("str").str.strip().map(_BOOLEANS).astype(float)
+                column = column.astype(TEXT).str.strip().map(_BOOLEANS).astype(float)
             values = numbers(column, table.decimal, missing)
             distance = np.abs(values - code.mean) / code.scale
             if (huge := distance > 1e30).any():

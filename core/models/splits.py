@@ -8,6 +8,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from ..data.rows import TEST, TRAIN, VALIDATION
+from ..data.values import TEXT
 from ..errors import InputError, counted
 from ..stats.comparisons import roughly
 
@@ -29,7 +30,7 @@ class Split:
 def families(texts: np.ndarray, twins: np.ndarray | None = None) -> np.ndarray:
     """One number for each set of rows that share a text or a twin, whatever its case and spacing."""
     both = pd.Series(
-        texts if twins is None else np.concatenate([texts, np.where(twins == "", texts, twins)]), dtype="str"
+        texts if twins is None else np.concatenate([texts, np.where(twins == "", texts, twins)]), dtype=TEXT
     )
     codes, distinct = pd.factorize(both.str.lower().str.replace(r"\s+", " ", regex=True))
     own, other = codes[: len(texts)], codes[-len(texts) :]

@@ -20,6 +20,7 @@ from ..data import limits
 from ..data.output import zipped
 from ..data.reading.files import read_bytes
 from ..data.table import FRAME, Table
+from ..data.values import TEXT
 from ..errors import InputError
 from ..results.outline import Outline
 from ..results.result import Files, Result
@@ -69,7 +70,7 @@ def packed(saved: Saved) -> bytes:
     if saved.kept:
         content["kept"] = {name: _columns(frame, True) for name, frame in saved.kept.items()}
     if table:
-        texts = {name: "str" for name, kind in table.frame.dtypes.items() if kind.kind == "O"}
+        texts = {name: TEXT for name, kind in table.frame.dtypes.items() if kind.kind == "O"}
         members[_ROWS] = table.frame.astype(texts).to_parquet(index=False)
     members[_MAIN] = json.dumps(content, default=_plain, separators=(",", ":")).encode()
     _check_sizes({name: len(data) for name, data in members.items()})
@@ -86,7 +87,7 @@ def _columns(frame: pd.DataFrame, with_rows: bool) -> dict[str, Any]:
         frame = frame.assign(row=pd.factorize(frame.row)[0])
     return {
         str(name): {
-            "type": _TYPES.get(column.dtype.kind, "str" if column.dtype == "str" else "object"),
+            "type": _TYPES.get(column.dtype.kind, "str" if column.dtype == TEXT else "object"),
             "values": column.tolist(),
         }
         for name, column in frame.items()
@@ -165,7 +166,8 @@ def _saved(content: dict[str, Any], members: dict[str, bytes]) -> Saved:
 
 
 def _frame(columns: dict[str, Any]) -> pd.DataFrame:
-    return pd.DataFrame({name: pd.Series(own["values"], dtype=own["type"]) for name, own in columns.items()})
+    types = {name: TEXT if own["type"] == "str" else own["type"] for name, own in columns.items()}
+    return pd.DataFrame({name: pd.Series(own["values"], dtype=types[name]) for name, own in columns.items()})
 
 
 def _models(members: dict[str, bytes]) -> dict[int, dict[int, Files]]:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ...data.outcomes import MODEL_TRUTH
-from ...data.values import fold
+from ...data.values import TEXT, fold
 from ...errors import InputError, listing
 from ...results.findings import UNMEASURED
 from ...stats.intervals import Estimate, difference
@@ -128,7 +128,7 @@ def _side(audit: Audited, name: str, key: Key) -> pd.DataFrame:
         edits = edits.assign(metric=edits.kind.map(METRICS)).drop_duplicates(_KEYS)
         findings = pd.concat([findings[~findings.metric.isin(METRICS.values())], edits])
     findings = findings.reindex(columns=[*_KEYS, *ends, "value", "low", "high", "verdict"])
-    findings = findings.astype(dict.fromkeys([*_KEYS, *ends], "str"))
+    findings = findings.astype(dict.fromkeys([*_KEYS, *ends], TEXT))
     findings[ends], keys = findings[ends].fillna("").map(name_key), findings[_KEYS].fillna("").map(name_key)
     keys["attribute"] = findings.attribute.map(key)
     if audit.outline.positive is not None:  # Yes in one table may be 1 in the other.

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
+from ...data.values import TEXT
 from ...stats.intervals import critical, difference, guarded
 from ..base import Audited
 from ..groups.contrasts import RATES, compared_rows, lower_is_better, sparing_error
@@ -49,7 +50,7 @@ def group_changes(before: Audited, after: Audited, key: Callable[[object], str])
 
 
 def _side(audit: Audited, name: str, key: Callable[[object], str]) -> pd.DataFrame:
-    rates = pd.DataFrame(columns=_KEYS, dtype="str").assign(value=0.0, n=0, effective_n=0.0)
+    rates = pd.DataFrame(columns=_KEYS, dtype=TEXT).assign(value=0.0, n=0, effective_n=0.0)
     if "groups" in audit.tables:  # An audit of nothing but real edits has none.
         rates = compared_rows(audit.groups[audit.groups.metric.isin(RATES[:3]) & (audit.groups.n > 0)])
     keys = rates[_KEYS].map(name_key).assign(attribute=rates.attribute.map(key))

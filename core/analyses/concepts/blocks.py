@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from ...data.values import TEXT
 from ...errors import listing
 from ...results import figures
 from ...results.blocks import Beside, Blocks, Detail, Listing, Text
@@ -123,7 +124,7 @@ def grid_charts(grids: dict[str, pd.DataFrame], class_: str = "") -> list[Heat]:
     charts, style = [], _style(class_)
     for title, grid in grids.items():
         grid = grid[grid.x.isin(changes)]
-        written = pd.Series(estimates(grid, style), grid.index, "str")
+        written = pd.Series(estimates(grid, style), grid.index, TEXT)
         grid = grid.assign(text=written.str.replace(" (", "\n("), hover=grid.y + ": " + grid.x + "\n" + written)
         title = f"{title}: change in {outcome_name(class_)}{', in points' * bool(class_)}{cut}"
         concepts = list(everything.concept.unique())
@@ -163,7 +164,7 @@ def row_table(audit: Audited, cell: pd.Series, class_: str, estimator: str) -> p
     parts = [pd.DataFrame({name: np.asarray(column) for name, column in head.items()})]
     parts.append(audit.source.cells(rows.index).add_suffix(" (input)", axis=1))
     parts += [audit.source.cells(rows.edit).add_suffix(" (edited)", axis=1)] if edited else []
-    return pd.concat([part.reset_index(drop=True).astype("str") for part in parts], axis=1)
+    return pd.concat([part.reset_index(drop=True).astype(TEXT) for part in parts], axis=1)
 
 
 def grid_blocks(grids: dict[str, pd.DataFrame], class_: str = "", picked: Hashable = None) -> Blocks:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ...data.table import Table
-from ...data.values import Categories
+from ...data.values import TEXT, Categories
 from ...data.vectors import rowwise
 from ...errors import InputError, listing
 from ...models.evidence import Evidence
@@ -203,7 +203,7 @@ def counterfactuals(evidence: Evidence, progress: Progress) -> Counterfactuals:
     if model.twins and not any("fidelity" in part for part in parts):
         notices.append("No held-out row of a fitted group has a twin, so the counterfactuals could not be checked.")
     lines = table.frame.index.to_numpy()[model.inputs.cells]
-    held = [{"held_fixed": pd.DataFrame({"column": pd.Series(covariates.names, dtype="str")})}] if moves else []
+    held = [{"held_fixed": pd.DataFrame({"column": pd.Series(covariates.names, dtype=TEXT)})}] if moves else []
     result = replace(gathered(parts + held, notices + [_TOO_FEW] * (not moves)), lacking=None if moves else _TOO_FEW)
     return Counterfactuals(model, classes, lines, label, interventions, moves, result, real)
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ...data.values import TEXT
 from ...models.scorer import Answers
 from ...models.splits import with_units
 from ...stats.crossed import FEWEST_NAMES, crossed_mean, crossed_share
@@ -180,7 +181,7 @@ class Answered:
             yield pd.DataFrame(
                 self._who(contrast)
                 | {"line": self.lines[before // len(trial.versions)], "effect": effect[order], "class": names[shown]}
-                | {"old": cells.iloc[before].astype("str").array, "new": cells.iloc[after].astype("str").array}
+                | {"old": cells.iloc[before].astype(TEXT).array, "new": cells.iloc[after].astype(TEXT).array}
                 | {"predicted": names[decided[before]], "after": names[decided[after]]}
                 | {"old_chance": chances[before, shown], "new_chance": chances[after, shown]}
             )

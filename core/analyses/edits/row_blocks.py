@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ...data.values import TEXT
 from ...progress import silent
 from ...results.blocks import Blocks, Detail, Listing, Marked, Text
 from ...results.charts import Forest
@@ -58,12 +59,12 @@ def example_listing(
         "After": [own[1] for own in marked],
     }
     shown["Chance"] = (
-        rows.old_chance.map(percent).astype("str") + " → " + rows.new_chance.map(percent).astype("str") + of_class
+        rows.old_chance.map(percent).astype(TEXT) + " → " + rows.new_chance.map(percent).astype(TEXT) + of_class
     )
     shown["Decision"] = _turns(audit, rows)
     table = pd.DataFrame(shown)
     if is_column and len(audit.settings.features) > 1:
-        cells = audit.source.cells(rows.line).drop(columns=view[0]).astype("str").fillna("")
+        cells = audit.source.cells(rows.line).drop(columns=view[0]).astype(TEXT).fillna("")
         table["The rest of the row"] = [
             "; ".join(f"{name} {own}" for name, own in row.items()) for row in cells.to_dict("records")
         ]
@@ -131,7 +132,7 @@ def tried_blocks(audit: Audited, text: str) -> Blocks:
                 for group, own in zip(editor.versions, rewrite.texts, strict=True)
                 if own != text
             }
-    inputs = pd.DataFrame({settings.text: list(versions.values())}, dtype="str")
+    inputs = pd.DataFrame({settings.text: list(versions.values())}, dtype=TEXT)
     answers, classes = evidence.ask(inputs, np.full(len(inputs), -1), silent, notices), audit.outline.classes
     class_ = classes.index(audit.outline.positive) if audit.outline.positive else max(int(answers.decided[0]), 0)
     chances = answers.chances[:, class_]

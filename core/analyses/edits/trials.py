@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ...data.twins import read_twins
+from ...data.values import TEXT
 from ...models.evidence import Evidence
 from ...progress import Progress
 from .editors import Contrast, Deck, Editor, between_all
@@ -53,7 +54,7 @@ def of_texts(editor: Editor, rows: np.ndarray, inputs: pd.DataFrame, seed: int, 
         editor.contrasts,
         len(done),
         np.array(list(done), int),
-        pd.DataFrame({inputs.columns[0]: [text for own in done.values() for text in own.texts]}, dtype="str"),
+        pd.DataFrame({inputs.columns[0]: [text for own in done.values() for text in own.texts]}, dtype=TEXT),
         np.array([own.terms for own in done.values()], object).reshape(-1, count),
         np.array([own.alike or [0] * count for own in done.values()], int).reshape(-1, count),
         np.array([own.own for own in done.values()], int),
@@ -78,7 +79,7 @@ def of_twins(rows: np.ndarray, inputs: pd.DataFrame, evidence: Evidence) -> Iter
             between_all(twins.attribute, move)[:1],
             len(both),
             rows[own],
-            pd.DataFrame({inputs.columns[0]: both.ravel()}, dtype="str"),
+            pd.DataFrame({inputs.columns[0]: both.ravel()}, dtype=TEXT),
             np.full(both.shape, "", object),
             np.zeros(both.shape, int),
             np.zeros(len(both), int),

@@ -9,7 +9,7 @@ import pandas as pd
 
 from ...data.reading.files import read_frame
 from ...data.rows import read_rows
-from ...data.values import texts
+from ...data.values import TEXT, texts
 from ...errors import InputError, counted
 from ...models.encoder import Encoder
 from ...models.evidence import Evidence
@@ -84,7 +84,7 @@ def _asking(evidence: Evidence, progress: Progress, notices: list[str]) -> Ask |
         return None
 
     def ask(some: np.ndarray) -> Answers:
-        frame = pd.DataFrame({settings.text: some}, dtype="str")
+        frame = pd.DataFrame({settings.text: some}, dtype=TEXT)
         return evidence.ask(frame, np.full(len(some), -1), within(progress, "Stress testing your model"), notices)
 
     return ask if settings.has_scorer or settings.model is not None else None

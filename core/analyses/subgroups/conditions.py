@@ -5,6 +5,7 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
+from ...data.values import TEXT
 from ...results.figures import shortened
 from ...stats.pockets import Binned
 
@@ -18,7 +19,7 @@ def conditions(column: pd.Series, notices: list[str]) -> tuple[Binned, list[str]
         sizes = seen.value_counts(sort=False).loc[lambda own: own > 0].sort_values(ascending=False, kind="stable")
         if len(sizes) > _MOST_VALUES:
             notices.append(f"Of the {len(sizes):,} values of '{name}', the {_MOST_VALUES} commonest were searched.")
-        values = sizes.index[:_MOST_VALUES].astype("str")
+        values = sizes.index[:_MOST_VALUES].astype(TEXT)
         count = len(values) + 1
         bins = np.r_[values.get_indexer(column.cat.categories) % count, count][column.cat.codes]
         plain = {f"{name} = {shortened(own)}": np.arange(count) == at for at, own in enumerate(values)}

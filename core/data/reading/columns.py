@@ -17,7 +17,7 @@ from ..dates import days
 from ..numbers import NumberReader
 from ..roles import TableOptions
 from ..table import Table
-from ..values import as_printed, fold, spelled_out
+from ..values import TEXT, as_printed, fold, from_arrow, spelled_out
 
 _ROWS_IN_A_PART, _BYTES_IN_A_PART = 2**17, 2**23
 NO_ROWS = "The table has a header but no rows. Choose a table with at least one row for each group."
@@ -32,7 +32,7 @@ def fingerprints(column: pd.Series) -> bytes:
 
 
 def _is_blank(column: pd.Series) -> bool:
-    return bool((column.astype("str").str.strip() == "").all())
+    return bool((column.astype(TEXT).str.strip() == "").all())
 
 
 def _names(
@@ -91,7 +91,7 @@ class Whole:
     def frame(self) -> pd.DataFrame:
         if not self._parts:
             return pd.DataFrame()
-        frame = pa.concat_tables(self._parts).to_pandas()
+        frame = from_arrow(pa.concat_tables(self._parts))
         frame.columns, frame.index = self._header, _index(np.concatenate(self._lines))
         return frame
 
@@ -154,7 +154,7 @@ class _Dated(_Coded):
     """Moments are nearly all distinct, and their days are few."""
 
     def add(self, column: pd.Series) -> None:
-        super().add(days(column).astype("str"))
+        super().add(days(column).astype(TEXT))
 
 
 class _ScoresOrClasses:
@@ -277,7 +277,7 @@ class Chosen:
         self._lines.append(index := np.concatenate(lines))
         limits.check_rows(self._lines.rows, self.roles.held_whole)
         for position, pieces in zip(self._needed, zip(*parts, strict=True), strict=True):
-            column = pa.chunked_array([chunk for piece in pieces for chunk in piece.chunks]).to_pandas().set_axis(index)
+            column = from_arrow(pa.chunked_array([chunk for piece in pieces for chunk in piece.chunks])).set_axis(index)
             if position in self._blank and not _is_blank(column):
                 self._blank.remove(position)
             if position in self._digests:

@@ -12,6 +12,7 @@ import pyarrow as pa
 from ...errors import InputError
 from .. import limits
 from ..table import Table
+from ..values import TEXT
 from .columns import Store
 
 _ARRAY = re.compile(r"\s*\[\s*\{")
@@ -26,7 +27,7 @@ def is_json(text: str) -> bool:
 def read_json(text: str, store: Store) -> Table:
     rows = dict(_array(text) if _ARRAY.match(text) else _lines(text))
     limits.check_shape(len(rows), len({name for row in rows.values() for name in row}))
-    frame = pd.DataFrame(list(rows.values()), dtype=object).astype("str")
+    frame = pd.DataFrame(list(rows.values()), dtype=object).astype(TEXT)
     store.start(list(frame))
     if not frame.empty:
         store.add(pa.Table.from_pandas(frame, preserve_index=False), np.array(list(rows)))

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...data.values import tidy
+from ...data.values import TEXT, tidy
 from ...errors import InputError, listing
 from ...progress import Cancelled
 from .backend import Backend, by_name, gist
@@ -93,7 +93,7 @@ def _estimator(model: Any, name: str | None, reads_text: bool) -> Backend:
 
     def call(rows: pd.DataFrame) -> Reply:
         if getattr(model, "enable_categorical", False):  # XGBoost's own estimator takes no plain text.
-            rows = rows.astype({name: "category" for name, kind in rows.dtypes.items() if kind == "str"})
+            rows = rows.astype({name: "category" for name, kind in rows.dtypes.items() if kind == TEXT})
         given = by_name(rows, columns) if columns else rows.iloc[:, 0].tolist() if reads_text else rows
         given = rows.to_numpy() if given is rows and hasattr(model, "n_features_in_") else given
         with guarded("The scorer raised an error", _given(rows, reads_text)):

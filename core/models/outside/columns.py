@@ -9,7 +9,7 @@ from ...data import limits
 from ...data.numbers import NotNumbers, numbers
 from ...data.roles import TableOptions
 from ...data.table import Table
-from ...data.values import BLANK, NOT_AVAILABLE, categories, fold, spelling_notices, texts
+from ...data.values import BLANK, NOT_AVAILABLE, TEXT, categories, fold, spelling_notices, texts
 from ...errors import Notice, counted, listing
 from ..features import FEW_CODES, refuse_mostly_numbers
 from ..options import ScorerOptions
@@ -21,7 +21,7 @@ _BLANK_TO_PANDAS = ("NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "N
 def own_columns(table: Table, settings: ScorerOptions, backend: Backend, notices: list[str]) -> pd.DataFrame:
     """Every row, by its position."""
     if settings.text:
-        written = pd.DataFrame({settings.text: texts(table.column(settings.text))}, dtype="str")
+        written = pd.DataFrame({settings.text: texts(table.column(settings.text))}, dtype=TEXT)
         if name := settings.scorer_score:
             written[name] = numbers(
                 table.column(name), settings.decimal or table.decimal, settings.missing, printed=True
@@ -34,7 +34,7 @@ def own_columns(table: Table, settings: ScorerOptions, backend: Backend, notices
     for name, own in columns.items():
         if absent and (blank := [value for value in own.dropna().unique() if fold(value) in absent]):
             own = own.mask(own.isin(blank))
-        if table.from_file and own.dtype == "str":
+        if table.from_file and own.dtype == TEXT:
             if not (levels or name in (*settings.protected, *settings.categorical)):
                 own = _blanked(own, name, notices)
             own = _respelled(own, levels) if levels else _one_spelling(own, notices)
@@ -46,7 +46,7 @@ def own_columns(table: Table, settings: ScorerOptions, backend: Backend, notices
 
 def _typed(column: pd.Series, table: Table, settings: TableOptions) -> pd.Series:
     """A column that was read as text. Parquet's own types stay."""
-    if column.dtype != "str":
+    if column.dtype != TEXT:
         return column
     cells = column.str.strip().str.normalize("NFC").replace("", np.nan)
     known = cells[~cells.isin(_BLANK_TO_PANDAS)].dropna().drop_duplicates()
@@ -94,7 +94,7 @@ def _one_spelling(cells: pd.Series, notices: list[str]) -> pd.Series:
     values, merged = categories(cells)
     notices += spelling_notices(str(cells.name), merged, "value")
     is_merged = np.isin(values.spelled(), [own for spellings in merged for own in spellings])
-    return cells.mask(is_merged, values.spelled()).astype("str")
+    return cells.mask(is_merged, values.spelled()).astype(TEXT)
 
 
 def _respelled(cells: pd.Series, levels: Collection[str]) -> pd.Series:
@@ -108,4 +108,4 @@ def _respelled(cells: pd.Series, levels: Collection[str]) -> pd.Series:
         alike = spellings.get(fold(cell), [])
         return alike[0] if len(alike) == 1 else None if fold(cell) in blank and not alike else cell
 
-    return cells.map({cell: spelled(cell) for cell in cells.dropna().unique()}).astype("str")
+    return cells.map({cell: spelled(cell) for cell in cells.dropna().unique()}).astype(TEXT)

@@ -14,7 +14,7 @@ import pandas as pd
 from scipy.special import softmax
 
 from ...data.outcomes import MODEL_TRUTH
-from ...data.values import fold
+from ...data.values import TEXT, fold
 from ...errors import InputError, listing
 from .backend import Backend, by_name
 from .code import guarded
@@ -80,7 +80,7 @@ def _tensor(columns: pd.DataFrame, wanted: Any) -> np.ndarray:
     kind = wanted.type.removeprefix("tensor(").removesuffix(")")
     if kind.startswith(("int", "uint")) and not (columns.astype(float) % 1 == 0).all(axis=None):
         raise ValueError(f"'{wanted.name}' takes whole numbers without blanks")
-    columns = columns.astype("str").fillna("") if kind == "string" else columns.astype(float)
+    columns = columns.astype(TEXT).fillna("") if kind == "string" else columns.astype(float)
     values = np.asarray(columns.to_numpy(_TYPES.get(kind, kind)))
     return values[:, 0] if len(wanted.shape) == 1 and values.shape[1] == 1 else values
 

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ...data.table import Table
+from ...data.values import TEXT
 from ...errors import InputError, listing
 from .asking import SAME, Asker
 
@@ -51,13 +52,13 @@ def _as_written(inputs: pd.DataFrame, table: Table) -> dict[str, pd.Series]:
     """The columns whose words mostly have spaces in the file, with each word as it is most often written there."""
     found = {}
     for name, words in inputs.items():
-        if table.from_file and words.dtype == "str" and words.count():
+        if table.from_file and words.dtype == TEXT and words.count():
             cells = table.column(name).set_axis(words.index)[words.notna()]
             if name in table.indented:  # Within quotation marks, the space was kept.
                 cells = cells.where(cells.str.startswith(" "), " " + cells)
             if (cells != cells.str.strip()).mean() > 0.5:
                 usual = cells.groupby(words).value_counts().sort_values(kind="stable").index
-                found[name] = words.map(dict(iter(usual))).astype("str")
+                found[name] = words.map(dict(iter(usual))).astype(TEXT)
     return found
 
 
