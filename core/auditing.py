@@ -158,7 +158,7 @@ class Audit(Audited):
 
     @property
     def table(self) -> Table:
-        return self.source.table
+        return self.source.given
 
     @property
     def data(self) -> Rows:

@@ -10,7 +10,7 @@ from evenhand.data.table import Table
 from evenhand.errors import listing
 
 _KINDS = {item.name: item.metadata["kind"] for item in fields(Settings)}
-_COLUMNS = [item.name for item in fields(Settings) if item.metadata["columns"] or item.name == "categorical"]
+_COLUMNS = [item.name for item in fields(Settings) if item.metadata["columns"]] + ["categorical", "one_hot"]
 _OF_A_COLUMN = ("bands.", "merge.", "into.", "reference.")
 
 
@@ -30,7 +30,9 @@ class Roles(NamedTuple):
         """The columns that the decisions are in or, with a model that is trained here, come from."""
         inputs = self.named("text", "features")
         return (
-            self.named("prediction") or self.named("score", "amount") or (inputs and self.named("label") + inputs[:1])
+            self.named("prediction")
+            or self.named("score", "amount", "selected")
+            or (inputs and self.named("label") + inputs[:1])
         )
 
 
@@ -40,9 +42,13 @@ def choices_of(settings: Settings) -> dict[str, Any]:
     for name, value in settings.portable().items():
         if _KINDS[name] in ("number", "integer"):
             choices[name] = f"{value:.15g}"
-        elif name not in ("bands", "merge", "reference", "direction"):
+        elif name not in ("bands", "merge", "reference", "direction", "one_hot"):
             choices[name] = list(value) if isinstance(value, tuple) else value
     choices |= {"missing": ", ".join(settings.missing), "model_classes": ", ".join(settings.model_classes)}
+    choices |= {"positive": next(iter(settings.positives), None), "also_positive": list(settings.positives[1:])}
+    for name, members in settings.one_hot.items():
+        others = [own for own in settings.protected if own not in settings.one_hot]
+        choices |= {"is_one_hot": True, "one_hot_name": name, "one_hot": list(members), "protected": others}
     if settings.challenger and settings.prediction and "threshold" in choices:
         choices["challenger_threshold"] = choices["threshold"]
     choices[f"direction.{bool(settings.text)}"] = settings.direction
@@ -76,7 +82,7 @@ def carried(remembered: Sequence[Roles], table: Table) -> tuple[dict[str, Any], 
         for role, own in best.choices.items()
         if role in _COLUMNS
     }
-    protected = here.get("protected") or guessed.get("protected", [])
+    protected = here.get("protected") or ([] if here.get("one_hot") else guessed.get("protected", []))
     lacked = listing(name for name in best.named() if name not in columns)
     if any(fit(best)[:2]):
         note = lacked and f"Your earlier choices are kept, apart from {lacked}, which this table lacks."

@@ -8,14 +8,19 @@ from evenhand import Settings
 from evenhand.dashboard import model_form
 from evenhand.dashboard.drawing import write
 from evenhand.dashboard.escaping import markdown
+from evenhand.dashboard.visitors import current
 from evenhand.dashboard.widgets import columns, maybe, number, numbers, several, switch, text, tick
 from evenhand.data import limits
-from evenhand.data.guess import number_range, values_of
+from evenhand.data.blanks import has_open_blanks
+from evenhand.data.guess import groups_of, number_range, values_of
 from evenhand.data.table import Table
+from evenhand.errors import listing
 
 _DEFAULTS = Settings()
 _READ: WeakKeyDictionary[Table, dict[Any, Any]] = WeakKeyDictionary()
-_ASKED_FIRST = ("protected", "scorer", "prediction", "score", "threshold", "amount", "label", "positive", "adverse")
+_ASKED_FIRST = {"protected", "scorer", "prediction", "score", "threshold", "amount", "label", "positive", "adverse"}
+_ASKED_FIRST |= {"one_hot", "selected", "total", "low_is_positive", "label_threshold", "blank"}
+_BLANKS = {"no": "No", "yes": "Yes", "unknown": "Not known: leave those rows out"}
 _NO_THRESHOLD = "With none, the score itself is audited: its level in each group, and whether it means the same."
 _DIRECTIONS = {
     "anticausal": "The outcome came first, and the input reflects it (a biography describes a profession)",
@@ -23,8 +28,12 @@ _DIRECTIONS = {
 }
 
 
-def _names(table: Table, column: str, cuts: tuple[str, ...] = ()) -> tuple[str, ...]:
-    return values_of(table, column, cuts).names[: max(limits.CLASSES, limits.GROUPS)]
+def _names(table: Table, column: str) -> tuple[str, ...]:
+    return values_of(table, column).names[: limits.CLASSES]
+
+
+def _group_names(table: Table, column: str, cuts: tuple[str, ...]) -> tuple[str, ...]:
+    return groups_of(table, column, cuts).names[: limits.GROUPS]
 
 
 def of_column(read: Callable[..., Any], table: Table, *which: Hashable) -> Any:
@@ -35,47 +44,94 @@ def of_column(read: Callable[..., Any], table: Table, *which: Hashable) -> Any:
 
 def essentials(table: Table) -> dict[str, Any]:
     """Who is compared, what was decided, and whether that helps or harms."""
-    names = list(table.frame)
-    answers: dict[str, Any] = {}
     who, what, which = columns(3)
     with who:
         write("<b>1. Who is compared?</b>")
-        hint = "With two or more columns, their intersection is audited too."
-        answers["protected"] = several("protected", "Protected column", names, help=hint, placeholder="Choose a column")
+        answers = _who(list(table.frame))
     with what:
         write("<b>2. What was decided?</b>")
-        answers["prediction"] = maybe("prediction", "Decision", names, help="What the model or the process decided.")
-        answers["score"] = maybe("score", "Score", names, help="For a table with scores rather than decisions.")
-        if answers["score"] and not answers["prediction"]:
-            scores = of_column(number_range, table, answers["score"])
-            hint = "Scores run from {:g} to {:g}".format(*scores) if scores else ""
-            answers["threshold"] = number("threshold", "Positive at or above", placeholder=hint, help=_NO_THRESHOLD)
-        answers |= model_form.scorer()
-        if answers.get("scorer") and not answers["score"]:
-            answers["threshold"] = number("threshold", "Positive at or above", placeholder="Its own rule, or 0.5")
-        if not any(answers.get(role) for role in ("prediction", "score", "scorer")):
-            answers["amount"] = maybe(
-                "amount", "Amount", names, help="Pay, a price or the like, in place of a decision."
-            )
-        hint = "What really happened, if that is known. With it, errors are audited too."
-        answers["label"] = maybe(
-            "label", "True amount" if answers.get("amount") else "True outcome", names, "Not known", help=hint
-        )
+        answers |= _decisions(table)
+        answers |= _truth(table, answers)
     with which:
         write("<b>3. Does it help or harm?</b>")
-        if answers.get("amount"):
-            sides = {False: "helps the person (pay)", True: "harms them (a price)"}
-            return answers | {"adverse": switch("adverse", "A higher amount", sides, horizontal=False)}
-        column = answers["label"] or answers["prediction"]
-        classes = of_column(_names, table, column)[: limits.CLASSES] if column else ()
-        hint = "1, true and yes are understood. With many classes and none chosen, each is taken in turn."
-        if answers.get("scorer") and not column:
-            answers["positive"] = text("positive", "Positive outcome", placeholder="Automatic", help=hint) or None
-        else:
-            answers["positive"] = maybe("positive", "Positive outcome", classes, "Automatic", help=hint)
-        sides = {False: "helps the person (hired)", True: "harms them (high risk)"}
-        answers["adverse"] = switch("adverse", "The positive outcome", sides, horizontal=False)
+        answers |= _sides(table, answers)
+    return answers | _blanks(table, answers)
+
+
+def _who(names: list[str]) -> dict[str, Any]:
+    hint = "With two or more columns, their intersection is audited too."
+    protected = several("protected", "Protected column", names, help=hint, placeholder="Choose a column")
+    if not tick("is_one_hot", "Each group has a column of its own", help="Such as black, white and asian, of 0 and 1."):
+        return {"protected": protected}
+    members = several("one_hot", "The groups' columns", names, placeholder="Choose two or more")
+    name = text("one_hot_name", "Together they are", placeholder="For example: race", max_chars=60) or "group"
+    return {"protected": [*protected, name], "one_hot": {name: members}} if members else {"protected": protected}
+
+
+def _decisions(table: Table) -> dict[str, Any]:
+    names = list(table.frame)
+    answers: dict[str, Any] = {"prediction": None, "score": None}
+    hint = "Such as 400 women applied and 80 were selected, in place of a row for each person."
+    if tick("has_counts", "The rows are counts of people", bool(current().choices.get("selected")), help=hint):
+        answers["selected"] = maybe("selected", "How many got the decision", names)
+        return answers | {"total": maybe("total", "How many there were in all", names)}
+    answers["prediction"] = maybe("prediction", "Decision", names, help="What the model or the process decided.")
+    answers["score"] = maybe("score", "Score", names, help="For a table with scores rather than decisions.")
+    if answers["score"]:
+        hint = "As when a credit score below 620 is declined."
+        answers["low_is_positive"] = tick("low_is_positive", "A low score is positive", help=hint)
+    if answers["score"] and not answers["prediction"]:
+        scores = of_column(number_range, table, answers["score"])
+        hint = "Scores run from {:g} to {:g}".format(*scores) if scores else ""
+        label = "Positive below" if answers["low_is_positive"] else "Positive at or above"
+        answers["threshold"] = number("threshold", label, placeholder=hint, help=_NO_THRESHOLD)
+    answers |= model_form.scorer()
+    if answers.get("scorer") and not answers["score"]:
+        answers["threshold"] = number("threshold", "Positive at or above", placeholder="Its own rule, or 0.5")
+    if not any(answers.get(role) for role in ("prediction", "score", "scorer")):
+        answers["amount"] = maybe("amount", "Amount", names, help="Pay, a price or the like, in place of a decision.")
     return answers
+
+
+def _truth(table: Table, earlier: dict[str, Any]) -> dict[str, Any]:
+    hint = "What really happened, if that is known. With it, errors are audited too."
+    title = "True amount" if earlier.get("amount") else "True outcome"
+    label = maybe("label", title, list(table.frame), "Not known", help=hint)
+    values = label and not earlier.get("amount") and of_column(number_range, table, label)
+    if not values or len(of_column(_names, table, label)) < 3:
+        return {"label": label}
+    hint = "For an outcome that is a share of raters, or a rating. With none, each number is a class."
+    span = "It runs from {:g} to {:g}".format(*values)
+    return {"label": label, "label_threshold": number("label_threshold", "True from", placeholder=span, help=hint)}
+
+
+def _sides(table: Table, earlier: dict[str, Any]) -> dict[str, Any]:
+    if earlier.get("amount"):
+        sides = {False: "helps the person (pay)", True: "harms them (a price)"}
+        return {"adverse": switch("adverse", "A higher amount", sides, horizontal=False)}
+    named = [name for name in (not earlier.get("label_threshold") and earlier["label"], earlier["prediction"]) if name]
+    classes = of_column(_names, table, named[0]) if named else ()
+    hint = "1, true and yes are understood. With many classes and none chosen, each is taken in turn."
+    if earlier.get("scorer") and not named:
+        positive: Any = text("positive", "Positive outcome", placeholder="Automatic", help=hint) or None
+    else:
+        positive = maybe("positive", "Positive outcome", classes, "Automatic", help=hint)
+        if positive and len(classes) > 2:
+            others = dict.fromkeys(own for name in named for own in of_column(_names, table, name) if own != positive)
+            positive = [positive, *several("also_positive", "Also positive", list(others), placeholder="Nothing else")]
+    sides = {False: "helps the person (hired)", True: "harms them (high risk)"}
+    return {"positive": positive, "adverse": switch("adverse", "The positive outcome", sides, horizontal=False)}
+
+
+def _blanks(table: Table, earlier: dict[str, Any]) -> dict[str, Any]:
+    """Asked only where a blank may be an answer."""
+    decisions = earlier["prediction"], current().choices.get("challenger")
+    named = dict.fromkeys(name for name in (*decisions, earlier["label"], *earlier["protected"]) if name in table.frame)
+    positives = tuple(own) if isinstance(own := earlier.get("positive"), list) else ()
+    if not (asked := [name for name in named if of_column(has_open_blanks, table, name, name in decisions, positives)]):
+        return {}
+    label = markdown(f"What does a blank in {listing(asked)} mean?")
+    return {"blank": maybe("blank", label, list(_BLANKS), "Choose", format_func=_BLANKS.get, width=420)}
 
 
 def words(earlier: dict[str, Any]) -> dict[str, Any]:
@@ -92,14 +148,15 @@ def words(earlier: dict[str, Any]) -> dict[str, Any]:
     return answers
 
 
-def groups(table: Table, protected: list[str]) -> dict[str, Any]:
+def groups(table: Table, protected: list[str], one_hot: dict[str, list[str]] | None = None) -> dict[str, Any]:
     answers: dict[str, Any] = {"bands": {}, "merge": {}, "reference": []}
     for name in protected:
         of, cuts = f" ({markdown(name)})" * (len(protected) > 1), []
-        if of_column(number_range, table, name):
+        members = (one_hot or {}).get(name)
+        if not members and of_column(number_range, table, name):
             cuts = numbers(f"bands.{name}", f"Cut into bands at{of}", placeholder="For example: 25, 45")
             answers["bands"] |= {name: cuts} if cuts else {}
-        names = list(of_column(_names, table, name, tuple(cuts))[: limits.GROUPS])
+        names = members or list(of_column(_group_names, table, name, tuple(cuts)))
         merges = _merges(name, names, f"Merge these groups{of}")
         answers["merge"] |= {name: merges} if merges else {}
         offered = list(dict.fromkeys(merges.get(group, group) for group in names))

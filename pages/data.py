@@ -20,7 +20,9 @@ is_new = not (space.table or space.audit)
 
 
 def sources() -> None:
-    widgets.upload("upload", "A table (CSV, xlsx, Parquet or JSON Lines), or a saved audit", space.open)
+    widgets.upload(
+        "upload", "A table (CSV, Excel, Parquet, JSON Lines, SPSS, Stata, SAS), or a saved audit", space.open
+    )
     with st.container(horizontal=True, vertical_alignment="center"):
         st.caption("Or see the findings of an example:", width="content")
         for key, example in EXAMPLES.items():
@@ -107,7 +109,7 @@ action = st.container()
 with widgets.fold("words", FOLDS["words"]):
     answers |= roles_form.words(answers)
 with widgets.fold("groups", FOLDS["groups"]):
-    answers |= roles_form.groups(table, answers["protected"])
+    answers |= roles_form.groups(table, answers["protected"], answers.get("one_hot"))
 with widgets.fold("inputs", FOLDS["inputs"]):
     answers |= roles_form.inputs(table, answers)
 with widgets.fold("like", FOLDS["like"]):

@@ -190,7 +190,7 @@ class Audited:
                 f"the {'amount' if self.settings.amount else 'score'} '{self.settings.amount or self.settings.score}'"
             )
         if self.settings.score:
-            return f"the score '{self.settings.score}', positive at {self.settings.threshold:g} or above"
+            return f"the score '{self.settings.score}', positive {self.settings.positive_side}"
         if self.settings.has_scorer:
             return f"the decisions of {self.respondent[1] if 'scorer' in self.tables else 'your model'}"
         model = self.model.iloc[0]

@@ -34,11 +34,8 @@ class Outcome:
         groups = [own for own in compared_groups(rows, attribute, settings).tolist() if means.people[own]]
         given = rows.references.get(attribute)
         place = groups.index(given) if given in groups else None
-        base = (
-            groups[base_among(means, np.array(groups), place, settings.adverse, self.class_ is not None)]
-            if groups
-            else 0
-        )
+        harms = settings.high_harms if self.class_ is None else settings.adverse
+        base = groups[base_among(means, np.array(groups), place, harms, self.class_ is not None)] if groups else 0
         return means, [own for own in groups if own != base], base
 
 

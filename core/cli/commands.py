@@ -94,7 +94,8 @@ def audit(**options: Any) -> None:
     Example:
       evenhand audit hires.csv --protected sex --prediction hired --pdf report.pdf
 
-    Audit FILE: CSV, TSV, xlsx, Parquet or JSON Lines, gzipped or not, or a folder of CSV or Parquet shards.
+    Audit FILE: CSV, TSV, xlsx, Parquet, JSON Lines, SPSS, Stata or SAS, gzipped or not, or a folder of CSV or
+    Parquet shards, or a Delta Lake table.
     With no FILE, --edit is tried on templates. --fail-on judges what was audited, even with --retrain.
     """
     _run(options)
@@ -261,7 +262,7 @@ def main() -> None:
     # Threads that spin while they wait make training several times slower as soon as other work takes a core.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     try:
-        command(prog_name="evenhand")
+        command(prog_name="evenhand", windows_expand_args=False)  # Else a value such as * is taken for file names.
     except InputError as error:
         say(f"Error: {error}", error=True)
         sys.exit(2)

@@ -1,6 +1,5 @@
 """Command-line flags, made from the fields of `Settings`."""
 
-import csv
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import fields
@@ -8,12 +7,9 @@ from typing import Any
 
 import click
 
+from ..data.options import names_in
 from ..errors import InputError, flag_of, listing
 from ..settings import Settings
-
-
-def _names(lines: tuple[str, ...]) -> list[str]:
-    return [name.strip() for cells in csv.reader(lines, skipinitialspace=True) for name in cells if name.strip()]
 
 
 def _bands(given: tuple[str, ...]) -> dict[str, list[str]]:
@@ -35,14 +31,16 @@ def _once(context: click.Context, option: click.Parameter, given: tuple[str, ...
 _KINDS: dict[str, dict[str, Any]] = {
     "flag": {"is_flag": True},
     "repeated": {"multiple": True},
+    "some": {"multiple": True},
     "list": {"multiple": True},
+    "sets": {"multiple": True},
     "pairs": {"multiple": True},
     "numbers": {"multiple": True},
     "bands": {"multiple": True},
     "merge": {"multiple": True, "nargs": 3},
 }
 _PARSERS: dict[str, Callable[[Any], Any]] = {"bands": _bands, "merge": _merges}
-_PARSERS |= dict.fromkeys(["list", "pairs", "numbers"], _names)
+_PARSERS |= dict.fromkeys(["list", "pairs", "numbers"], names_in)
 
 
 class Flag(click.Option):

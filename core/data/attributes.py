@@ -10,6 +10,8 @@ import pandas as pd
 
 from ..errors import InputError, Notice, listing
 from . import disk, limits
+from .blanks import with_blanks
+from .memberships import as_sets, one_hot
 from .numbers import numbers
 from .roles import TableOptions
 from .table import Table
@@ -26,32 +28,82 @@ from .values import (
 )
 
 JOINER = " & "
-_UNKNOWN_LOOKING = NOT_AVAILABLE | {"none", "unknown", "undisclosed", "declined", "prefer not to say", "not specified"}
+_UNKNOWN_LOOKING = re.compile(r"\b(?:unknown|unk|not known|(?:don'?t|do not) know|missing|not applicable)\b|^none$")
+_ANSWER = "answer|disclose|identify|say|state|respond|specify|provide|share|self"
+_WITHHELD = re.compile(
+    r"\b(?:declin(?:e|es|ed|ing)|refus(?:e|es|ed|al)|withheld|opt(?:ed)? ?out|no (?:answer|response|reply)"
+    rf"|(?:prefer(?:s|red)?|cho+ses?|rather) not|(?:do|does|did) ?n[o']?t (?:wish|want|care) to (?:{_ANSWER})"
+    r"|did ?n[o']?t (?:answer|disclose|say|state|respond|specify|self identify)"
+    r"|(?:not |non ?|un)(?:disclos|provid|specifi|stat|report|answer|declar|collect|record)ed"
+    r"|not (?:given|available))\b"
+)
 _MANY = 20
 
 
 def read_attribute(table: Table, name: str, settings: TableOptions, notices: list[str]) -> Categories:
-    column, merges = table.column(name), settings.merge.get(name, {})
+    merges = settings.merge.get(name, {})
     remedies = "Choose a column of groups, or merge some.", f"Cut it into bands (--bands {name}=25,45)."
     if settings.bands.get(name):
-        values = numbers(column, settings.decimal or table.decimal, settings.missing, printed=True)
+        values = numbers(table.column(name), settings.decimal or table.decimal, settings.missing, printed=True)
         groups = _merged(banded(values, settings.bands[name]), name, merges)
         if empty := [band for band, size in zip(groups.names, groups.sizes, strict=True) if not size]:
             notices.append(f"In '{name}', no row falls in {listing(empty)}.")
         limits.check(len(groups.names), limits.GROUPS, f"bands in '{name}'", "Give fewer cut points.")
         return groups
-    refuse_crowded(column, limits.GROUPS, f"groups in '{name}'", remedies)
-    groups, merged = categories(column, settings.missing)
-    notices += spelling_notices(name, merged, "group")
-    groups = _merged(groups, name, merges)
+    if name not in settings.one_hot:
+        refuse_crowded(table.column(name), limits.GROUPS, f"groups in '{name}'", remedies)
+    groups = _merged(written_groups(table, name, settings, notices), name, merges)
     _check_variety(groups, name, remedies, settings.frequency_weights, notices)
-    if doubtful := [group for group in groups.names if fold(group) in _UNKNOWN_LOOKING]:
+    groups = groups if table.is_literal else _answered(groups, name, settings, notices)
+    named = set(map(fold, merges.values()))
+    if doubtful := [
+        group
+        for group in groups.names
+        if fold(group) in NOT_AVAILABLE
+        or _UNKNOWN_LOOKING.search(_plain(group))
+        or (_WITHHELD.search(_plain(group)) and fold(group) not in named)
+    ]:
         remedy = "If it means 'not known', name it as a missing value."
         notices.append(Notice(f"In '{name}', {listing(doubtful)} counts as a group. {remedy}", "missing"))
     for alike in _lookalikes(groups.names)[:10]:
         doubt = f"In '{name}', {listing(alike)} count as separate groups."
         notices.append(Notice(f"{doubt} If they are one, merge them.", "merge"))
     return groups
+
+
+def written_groups(table: Table, name: str, settings: TableOptions, notices: list[str]) -> Categories:
+    """The groups in the table's own words, before any is merged."""
+    if name in settings.one_hot:
+        return one_hot(table, name, settings, notices)
+    groups, merged = categories(table.column(name), settings.missing)
+    notices += spelling_notices(name, merged, "group")
+    if table.is_literal:
+        return groups
+    if len(groups.names) == 1 or settings.blank in ("no", "yes"):  # Else NA or None beside one group is a group too.
+        groups = with_blanks(table, name, groups, settings, notices)
+    return as_sets(groups, name, notices)
+
+
+def _plain(group: str) -> str:
+    return " ".join(re.findall(r"[\w']+", fold(group).replace("_", " ")))
+
+
+def is_withheld(group: str) -> bool:
+    """As "Prefer not to say" is."""
+    return bool(_WITHHELD.search(_plain(group)))
+
+
+def _answered(groups: Categories, name: str, settings: TableOptions, notices: list[str]) -> Categories:
+    """A refusal to answer is no group, unless the user has named it or there would be nothing to compare."""
+    references = [own for given in settings.reference for own in (given, given.partition("=")[2])]
+    named = set(map(fold, [*settings.merge.get(name, {}).values(), *references]))
+    withheld = [own for own in groups.names if is_withheld(own) and fold(own) not in named]
+    if not withheld or len(groups.names) - len(withheld) < 2:
+        return groups
+    text = f"In '{name}', {listing(withheld)} was read as not known."
+    notices.append(Notice(f"{text} To audit it as a group, merge it into a group of any name.", "merge"))
+    kept = [own for own in groups.names if own not in withheld]
+    return groups.renamed(groups.names, kept)
 
 
 def banded(values: np.ndarray, cuts: tuple[float, ...]) -> Categories:
@@ -96,6 +148,8 @@ def _check_variety(groups: Categories, name: str, remedies: tuple[str, str], tal
         raise InputError(
             f"The protected column '{name}' has a new value in {'every' if count == rows else 'nearly every'} row "
             f"({count:,} values in {rows:,} rows), so there are no groups to compare. {remedy}"
+            + " If each row holds counts, name their columns (--selected and --total)."
+            * (count <= _MANY)
         )
     limits.check(count, limits.GROUPS, f"groups in '{name}'", remedy)
     if numeric and count > _MANY:
@@ -103,11 +157,13 @@ def _check_variety(groups: Categories, name: str, remedies: tuple[str, str], tal
 
 
 def _lookalikes(names: tuple[str, ...]) -> list[list[str]]:
-    """Names that differ only in punctuation or leading zeros, or where one is the other's initial."""
+    """Names that differ only in punctuation, leading zeros or order, or where one is the other's initial."""
     sets = defaultdict(list)
     for name in names:
         sets[re.sub(r"(?<=[^\W\d])[\s_./-]+(?=\w)|\.$|^0+(?=\d)", "", fold(name))].append(name)
-    alike = [members for members in sets.values() if len(members) > 1]
+        if len(parts := sorted(re.split(r"\s*[;,|/+]\s*", fold(name)))) > 1 and not are_numbers(parts):
+            sets["\n".join(parts)].append(name)
+    alike = [list(own) for own in dict.fromkeys(map(tuple, sets.values())) if len(own) > 1]
     for initial in (name for name in names if len(name) == 1 and name.isalpha()):
         longer = [name for name in names if len(name) > 2 and name.isalpha() and fold(name).startswith(fold(initial))]
         if len(longer) == 1:

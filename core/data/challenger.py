@@ -1,14 +1,18 @@
 """The challenger's column to decisions."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
 from ..errors import InputError, counted, listing
 from . import disk, limits
+from .blanks import with_blanks
+from .classes import read_classes
 from .numbers import numbers
-from .outcomes import match_model, read_classes
+from .outcomes import decide, match_model
 from .roles import TableOptions
-from .rows import Rows, decide, score_range
+from .rows import Rows, score_range
 from .table import Table
 from .values import are_numbers, occurring
 
@@ -35,7 +39,7 @@ def _decisions(table: Table, rows: Rows, settings: TableOptions, notices: list[s
     column = table.column(name)
     names: tuple[str, ...] = ()
     if not _is_crowded(column):
-        found = read_classes(table, name, settings, notices)
+        found = with_blanks(table, name, read_classes(table, name, settings, notices), settings, notices, rows.classes)
         try:
             positions = match_model(found.names, rows.classes, [])
             return disk.chosen(disk.mapped(np.array([*positions, -1]).take, found.codes), rows.kept), None
@@ -60,8 +64,9 @@ def _decisions(table: Table, rows: Rows, settings: TableOptions, notices: list[s
             f"The challenger '{name}' runs from {low:g} to {high:g}, which does not suit the threshold of "
             f"{threshold:g}. Give its decisions, or its scores on the audited model's scale (--challenger)."
         )
-    notices.append(f"The challenger '{name}' is read as a score, positive at {threshold:g} or above.")
-    return decide(score, threshold, rows.positive), threshold
+    side = replace(settings, threshold=threshold).positive_side
+    notices.append(f"The challenger '{name}' is read as a score, positive {side}.")
+    return decide(score, threshold, rows.high_class), threshold
 
 
 def _is_crowded(column: pd.Series) -> bool:

@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -10,6 +12,7 @@ import pandas as pd
 from ..errors import InputError
 from .attributes import banded
 from .dates import OrderNeeded, days, periods, read_dates
+from .memberships import as_sets
 from .numbers import numbers
 from .table import Table
 from .units import unit_codes
@@ -25,6 +28,7 @@ _WORDS = {
 _WHOLE_NAMES = {"prediction": {"status", "result", "offer"}}  # Not as words: marital status is no decision.
 _TWIN_WORDS = {"twin", "swapped", "counterfactual", "edited"}
 _AMOUNT_WORDS = {"salary", "pay", "wage", "wages", "bonus", "price", "premium", "compensation", "earnings"}
+_TOTAL_WORDS = {"total", "applicants", "applications", "applied", "candidates", "assessed", "count", "n"}
 _ID_WORDS = {"id", "uuid", "guid", "key", "mrn", "email"}
 _UNIT_WORDS = {
     "patient",
@@ -62,9 +66,11 @@ def guess_roles(table: Table) -> dict[str, Any]:
             if values and fits and name not in roles.values():
                 roles[role] = name
                 break
+    if counts := _counts(table, roles.get("prediction")):
+        roles = {role: name for role, name in roles.items() if role in ("protected", "label")} | counts
     if "prediction" in roles:
         roles.pop("score", None)
-    if not roles.keys() & {"prediction", "score", "label"}:
+    if not roles.keys() & {"prediction", "score", "label", "selected"}:
         amounts = (name for name in head if words[name] & _AMOUNT_WORDS and head[name].nunique() > 20)
         roles |= next(({"amount": name} for name in amounts if number_range(table, name)), {})
     for name in (own for own, kind in head.dtypes.items() if pd.api.types.is_string_dtype(kind)):
@@ -81,6 +87,18 @@ def guess_roles(table: Table) -> dict[str, Any]:
     if "protected" in roles:
         roles["protected"] = [roles["protected"]]
     return roles
+
+
+def _counts(table: Table, decision: str | None) -> dict[str, str]:
+    """A decision that runs above 1, and a column that is named as a total and is never below it."""
+    decided = (name for name in table.frame if name == decision or _words(name) & {*_WORDS["prediction"], "hires"})
+    for selected in islice(decided, 5):
+        for total in islice((name for name in table.frame if name != selected and _words(name) & _TOTAL_WORDS), 5):
+            with suppress(InputError):
+                some, everyone = (numbers(table.frame[name].head(_SAMPLE), table.decimal) for name in (selected, total))
+                if (some > 1).any() and not ((some > everyone) | (some % 1 > 0) | (everyone % 1 > 0)).any():
+                    return {"selected": selected, "total": total}
+    return {}
 
 
 def likely_unit(table: Table) -> str | None:
@@ -140,6 +158,11 @@ def values_of(table: Table, name: str, cuts: Sequence[str] = ()) -> Categories:
     if cuts and are_numbers(cuts) and not any("%" in cut for cut in cuts):
         return banded(np.empty(0), tuple(sorted(set(map(float, cuts)))))
     return categories(table.column(name))[0]
+
+
+def groups_of(table: Table, name: str, cuts: Sequence[str] = ()) -> Categories:
+    """As `values_of`, with lists read as sets."""
+    return as_sets(values_of(table, name, cuts), name, [])
 
 
 def number_range(table: Table, name: str) -> tuple[float, float] | None:

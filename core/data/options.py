@@ -1,9 +1,10 @@
 """How a setting is declared, typed and checked. The same field is a keyword, a TOML key and a flag."""
 
+import csv
 import math
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, fields, replace
 from difflib import get_close_matches
 from numbers import Real
@@ -47,7 +48,7 @@ def section(title: str) -> Callable[..., Any]:
         """
         default = {"flag": False, "repeated": (), "list": (), "pairs": (), "numbers": ()}.get(str(kind), default)
         metadata = {"section": title, "kind": kind, "metavar": metavar, "help": text, "columns": metavar == "COL"}
-        if kind in ("bands", "merge"):
+        if kind in ("bands", "merge", "sets"):
             return field(default_factory=dict, metadata=metadata | marks)
         return field(default=default, metadata=metadata | marks)
 
@@ -145,6 +146,23 @@ def _texts(value: Any) -> tuple[str, ...]:
     return tuple(dict.fromkeys(map(_text, [value] if single else value)))
 
 
+def _some(value: Any) -> str | tuple[str, ...] | None:
+    """One value stays a string."""
+    values = _texts(value if isinstance(value, list | tuple | set | dict) else [value])
+    return values if len(values) > 1 else next(iter(values), None)
+
+
+def _sets(value: Any) -> dict[str, tuple[str, ...]]:
+    if not isinstance(value, dict):
+        value = dict(one.split("=", 1) for one in _texts(value))
+    return {str(name).strip(): _texts(names_in([own]) if isinstance(own, str) else own) for name, own in value.items()}
+
+
+def names_in(lines: Iterable[str]) -> list[str]:
+    """Parted by commas. A name with one is in double quotes."""
+    return [name.strip() for cells in csv.reader(lines, skipinitialspace=True) for name in cells if name.strip()]
+
+
 def _pairs(value: Any) -> tuple[str, ...]:
     if isinstance(value, dict):
         return _texts([f"{old}={new}" for old, new in value.items()])
@@ -173,7 +191,9 @@ def _flag(value: Any) -> bool:
 _READERS: dict[str, tuple[str, Any]] = {
     "text": ("a single name or value", _text),
     "repeated": ("a name or a list of names", _texts),
+    "some": ("a value or a list of values", _some),
     "list": ("a list of names", _texts),
+    "sets": ("a name with its columns, such as race=black,white,asian", _sets),
     "pairs": ("pairs such as approved=1", _pairs),
     "number": ("a finite number", _number),
     "numbers": (
@@ -204,5 +224,5 @@ def _read(name: str, kind: str | tuple[str, ...], value: Any) -> Any:
     expected, reader = _READERS[kind]
     try:
         return reader(value)
-    except (TypeError, ValueError, AttributeError):
+    except (TypeError, ValueError, AttributeError, csv.Error):
         raise InputError(f"The setting '{name}' must be {expected}, not {value!r}.") from None

@@ -1,37 +1,33 @@
 """Labels and decisions to one set of classes, and which of them is positive."""
 
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ..errors import InputError, Notice, listing
 from . import disk, limits
+from .blanks import implied_positive, with_blanks
+from .classes import REMEDIES, read_classes, refuse_ids_and_shares, refuse_scores
+from .numbers import numbers
 from .roles import TableOptions
 from .table import Table
 from .values import (
-    NOT_AVAILABLE,
+    OPPOSITES,
+    TRUTH,
     Categories,
     are_numbers,
-    categories,
     fold,
     natural_order,
-    refuse_crowded,
-    spelling_notices,
     tidy,
 )
 
-_OPPOSITES = {"1": "0", "true": "false", "yes": "no", "y": "n", "t": "f"}
-_TRUTH = dict.fromkeys(_OPPOSITES, "1") | dict.fromkeys(_OPPOSITES.values(), "0")
+OR = " or "
 MODEL_TRUTH = {
-    "1": {*_OPPOSITES, "positive", "pos", "label_1"},
-    "0": {*_OPPOSITES.values(), "negative", "neg", "label_0"},
+    "1": {*OPPOSITES, "positive", "pos", "label_1"},
+    "0": {*OPPOSITES.values(), "negative", "neg", "label_0"},
 }
-_REMEDIES = (
-    "Choose a column with the class of each row.",
-    "It looks like a score or an amount: give it as one (--score and --threshold, or --amount).",
-)
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,31 +44,100 @@ def read_outcomes(
     table: Table, settings: TableOptions, notices: list[str], model_classes: tuple[str, ...] = ()
 ) -> Outcomes:
     """`model_classes` are those of the user's own model; they stand in where the table shows too few."""
-    named = {"label": settings.label, "prediction": settings.prediction}
+    named = {"label": settings.label if settings.label_threshold is None else None, "prediction": settings.prediction}
     columns = {role: read_classes(table, name, settings, notices) for role, name in named.items() if name}
-    _refuse_scores(columns, named, settings)
+    if not table.is_literal:
+        refuse_ids_and_shares(columns, named, settings)
+    refuse_scores(columns, named, settings)
+    for role, column in columns.items():
+        beside = [name for other, own in columns.items() if other != role for name in own.names] or model_classes
+        columns[role] = with_blanks(table, str(named[role]), column, settings, notices, beside)
+    several = len(set(map(fold, settings.positives))) > 1
+    found = (_as_two if several else _as_written)(columns, settings, notices, model_classes)
+    return found if settings.label_threshold is None else _with_cut_label(found, table, settings, notices)
+
+
+def _seen(columns: dict[str, Categories], model_classes: tuple[str, ...]) -> list[str]:
     seen = [name for column in columns.values() for name in column.names]
-    if set(map(fold, seen)) <= set(map(fold, model_classes)):
-        seen += model_classes
-    given = settings.positive
+    return seen + list(model_classes) * (set(map(fold, seen)) <= set(map(fold, model_classes)))
+
+
+def _as_two(
+    columns: dict[str, Categories], settings: TableOptions, notices: list[str], model_classes: tuple[str, ...]
+) -> Outcomes:
+    """Several positive values are one class, and the rest are the other."""
+    shown = {fold(name): name for name in reversed(_seen(columns, model_classes))}
+    given = dict.fromkeys(map(fold, settings.positives))
+    if absent := [name for name in settings.positives if fold(name) not in shown]:
+        offered = listing(sorted(shown.values(), key=natural_order), 30)
+        raise InputError(f"The positive class {listing(absent)} does not occur. Choose from {offered or 'a column'}.")
+    if len(columns) == 2 and not all(given.keys() & set(map(fold, own.names)) for own in columns.values()):
+        _check_match(columns["label"], columns["prediction"], fold, settings, notices)
+    yes = OR.join(shown[name] for name in given)
+    rest = sorted((name for key, name in shown.items() if key not in given), key=natural_order)
+    classes = (OR.join(rest) or f"not {yes}", yes)
+    others = f", and {listing(rest)} as the other. If a value means 'not known', name it as a missing value"
+    text = f"{listing(shown[name] for name in given)} count as one positive class{others * (len(rest) > 1)}."
+    notices.append(Notice(text, "missing" if len(rest) > 1 else None))
+    codes = {
+        role: own.renamed([classes[fold(name) in given] for name in own.names], classes).codes
+        for role, own in columns.items()
+    }
+    return Outcomes(classes, 1, codes.get("label"), codes.get("prediction"))
+
+
+def _with_cut_label(found: Outcomes, table: Table, settings: TableOptions, notices: list[str]) -> Outcomes:
+    if len(found.classes) != 2 or found.positive is None:
+        raise InputError(
+            f"A threshold cuts the label in two, but the decisions are {listing(found.classes)}. "
+            "Name those that count as positive (--positive)."
+        )
+    name, cut = str(settings.label), float(settings.label_threshold or 0)
+    values = numbers(table.column(name), settings.decimal or table.decimal, settings.missing, printed=True)
+    high = found.classes.index(class_from_cut(found.classes, found.classes[found.positive]))
+    label = decide(values, cut, high)
+    if not Categories(label, found.classes).sizes.all():
+        raise InputError(f"No row has '{name}' on one side of {cut:g}. Choose a threshold within its values.")
+    notices.append(f"Where '{name}' is {cut:g} or more, the true outcome counts as '{found.classes[high]}'.")
+    return replace(found, label=label)
+
+
+def class_from_cut(classes: Iterable[str], positive: str) -> str:
+    """That of a label at or above its threshold: yes, where the classes are yes and no."""
+    return next((own for own in classes if TRUTH.get(fold(own)) == "1" and fold(positive) in TRUTH), positive)
+
+
+def decide(score: np.ndarray, threshold: float, high: int) -> np.ndarray:
+    """Of two classes, that at `high` is given from the threshold up."""
+    return disk.mapped(lambda part: np.where(np.isnan(part), -1, np.where(part >= threshold, high, 1 - high)), score)
+
+
+def _as_written(
+    columns: dict[str, Categories], settings: TableOptions, notices: list[str], model_classes: tuple[str, ...]
+) -> Outcomes:
+    seen = _seen(columns, model_classes)
+    given = next(iter(settings.positives), None) or implied_positive(seen, settings)
     if given and fold(given) in set(map(fold, model_classes)) - set(map(fold, seen)) - set().union(
         *MODEL_TRUTH.values()
     ):
         raise unmatched(model_classes, dict.fromkeys(seen))
     if given is None and not columns and len(seen) == 2:
         given = next((name for name in seen if fold(name) in MODEL_TRUTH["1"]), None)
-    boolean = all(fold(name) in _TRUTH for name in seen)
+    boolean = all(fold(name) in TRUTH for name in seen)
 
     def key(name: str) -> str:
         # Some files end each line with a full stop, as the test part of UCI Adult does.
-        return _TRUTH.get(fold(name), fold(name)) if boolean else re.sub(r"^\+(?=\d+$)|\.$", "", fold(name))
+        return TRUTH.get(fold(name), fold(name)) if boolean else re.sub(r"^\+(?=\d+$)|\.$", "", fold(name))
 
     shown: dict[str, str] = {}
     for name in seen:
         shown.setdefault(key(name), name)
-    limits.check(len(shown), limits.CLASSES, "classes", _REMEDIES[are_numbers(seen)])
+    where = listing(filter(None, [settings.label, settings.prediction]))
+    limits.check(
+        len(shown), limits.CLASSES, "classes", f"They are in {where or 'the model'}. {REMEDIES[are_numbers(seen)]}"
+    )
     if len(columns) == 2:
-        _check_match(columns["label"], columns["prediction"], {name: key(name) for name in seen}, settings, notices)
+        _check_match(columns["label"], columns["prediction"], key, settings, notices)
     positive = _positive(shown, None if given is None else key(given), boolean, settings, notices)
 
     order = sorted(shown, key=natural_order)
@@ -101,75 +166,19 @@ def _class_notices(classes: tuple[str, ...], positive: str | None, labelled: boo
     if are_numbers(classes):
         scores = f"The {len(classes)} numbers are audited as classes. If they are scores or amounts, say so."
         return [] if labelled else [scores]
-    if {_TRUTH.get(fold(name)) for name in classes} >= {"0", "1"}:
-        others = f"Beside yes and no the outcome has {listing(name for name in classes if fold(name) not in _TRUTH)}"
+    if {TRUTH.get(fold(name)) for name in classes} >= {"0", "1"}:
+        others = f"Beside yes and no the outcome has {listing(name for name in classes if fold(name) not in TRUTH)}"
         return [Notice(f"{others}, so each value is audited as a class. {remedy}", "missing")]
     return []
 
 
-def read_classes(table: Table, name: str, settings: TableOptions, notices: list[str]) -> Categories:
-    refuse_crowded(table.column(name), limits.CLASSES, f"classes in '{name}'", _REMEDIES)
-    column, merged = categories(table.column(name), settings.missing)
-    notices += spelling_notices(name, merged, "class")
-    absent = [value for value in column.names if fold(value) in NOT_AVAILABLE]
-    rest = [value for value in column.names if value not in absent and fold(value) != "none"]
-    if "-" in absent and "+" in rest:
-        absent.remove("-")
-    if rest and all(fold(value) in _TRUTH for value in rest):  # Elsewhere, None can be a class: none, mild, severe.
-        absent += [value for value in column.names if fold(value) == "none"]
-    if absent:
-        notices.append(f"In '{name}', {listing(absent)} was read as blank.")
-    if len(absent) == len(column.names):
-        raise InputError(
-            f"The column '{name}' is blank in every row. Choose another or, if it holds formulas, "
-            "save the workbook in a spreadsheet program to store their results."
-        )
-    return column.renamed([None if value in absent else value for value in column.names])
-
-
-def _refuse_scores(columns: dict[str, Categories], named: dict[str, str | None], settings: TableOptions) -> None:
-    def fractional(column: Categories) -> bool:
-        return are_numbers(column.names) and not all(name.lstrip("+-").isdecimal() for name in column.names)
-
-    label, prediction = columns.get("label"), columns.get("prediction")
-    if prediction and fractional(prediction) and not (label and set(prediction.names) <= set(label.names)):
-        raise InputError(
-            f"The prediction column '{named['prediction']}' looks like a score ({listing(prediction.names, 3)}). "
-            "Give it as the score, with a threshold or without, or as an amount (--score and --threshold, or --amount)."
-        )
-    if prediction and named["prediction"] not in settings.categorical and _are_amounts(prediction, label):
-        raise InputError(
-            f"The prediction column '{named['prediction']}' looks like an amount ({listing(prediction.names, 3)}), "
-            "not a decision. Give it as the amount (--amount) or, if its numbers are codes, say so (--categorical)."
-        )
-    if label and fractional(label) and len(label.names) > 20:
-        raise InputError(
-            f"The label column '{named['label']}' holds measurements ({listing(label.names, 3)}), not classes. "
-            "Choose a column with the true class of each row or, for true amounts, audit an amount (--amount)."
-        )
-
-
-def _are_amounts(prediction: Categories, label: Categories | None) -> bool:
-    """Many numbers, far apart, that seldom hit the true one. Codes for classes are close together, and often right."""
-    if len(prediction.names) <= 20 or not all(re.fullmatch(r"[+-]?[0-9]+", name) for name in prediction.names):
-        return False
-    values = [int(name) for name in prediction.names]
-    if max(values) - min(values) <= 3 * len(values):
-        return False
-    if label is None:
-        return True
-    same = np.array([label.names.index(own) if own in label.names else -2 for own in prediction.names] + [-2])
-    hits = disk.summed(lambda decided, true: (same[decided] == true).sum(), prediction.codes, label.codes)
-    return bool(hits < 0.1 * label.sizes.sum())
-
-
 def _check_match(
-    label: Categories, prediction: Categories, keys: dict[str, str], settings: TableOptions, notices: list[str]
+    label: Categories, prediction: Categories, key: Callable[[str], str], settings: TableOptions, notices: list[str]
 ) -> None:
-    true, decided = {keys[name] for name in label.names}, {keys[name] for name in prediction.names}
+    true, decided = set(map(key, label.names)), set(map(key, prediction.names))
     if decided <= true or (len(true | decided) <= 2 and (true <= decided or _coded(true) == _coded(decided))):
         return
-    strangers = [name for name in prediction.names if keys[name] not in true]
+    strangers = [name for name in prediction.names if key(name) not in true]
     share = sum(size for name, size in zip(prediction.names, prediction.sizes, strict=True) if name in strangers)
     renamed = not true <= decided and share > 0.05 * prediction.sizes.sum()
     if renamed or len(true) <= 2 or _shifted(true, decided):
@@ -182,7 +191,7 @@ def _check_match(
 
 
 def _coded(keys: set[str]) -> bool:
-    return all(key in _TRUTH or are_numbers([key]) for key in keys)
+    return all(key in TRUTH or are_numbers([key]) for key in keys)
 
 
 def _shifted(true: set[str], decided: set[str]) -> bool:
@@ -197,15 +206,16 @@ def _positive(
     """The key of the positive class. Adds to `shown` the other class of a yes-or-no outcome that no row has."""
     if boolean and (shown or given in (None, "0", "1")):
         spelled = fold(next(iter(shown.values()), "1"))
-        yes, no = next(pair for pair in _OPPOSITES.items() if spelled in pair)
+        yes, no = next(pair for pair in OPPOSITES.items() if spelled in pair)
         shown.setdefault("1", yes)
         shown.setdefault("0", no)
         given = given or "1"
     values = listing(shown.values(), 30)
     if len(shown) > 2 and (settings.is_continuous or (settings.threshold is not None and (given or settings.score))):
         raise InputError(
-            f"A score decides between two classes, but the label has {values}. Use a label with two values, or name "
-            "the others as missing (--missing). If it is a true amount, give the score as the amount (--amount)."
+            f"A score decides between two classes, but the label has {values}. Name all that are positive "
+            "(--positive), cut a label of numbers in two (--label-threshold), or name the others as missing "
+            "(--missing). If it is a true amount, give the score as the amount (--amount)."
         )
     if given is None:
         if len(shown) <= 2 or settings.score or settings.adverse:
@@ -216,10 +226,10 @@ def _positive(
         return None
     if given not in shown:
         if len(shown) > 1:
-            raise InputError(f"The positive class '{settings.positive}' does not occur. Choose one of {values}.")
+            raise InputError(f"The positive class '{settings.positives[0]}' does not occur. Choose one of {values}.")
         if shown:
-            notices.append(f"No row has the positive class '{settings.positive}'; every row has {values}.")
-        shown[given] = tidy(settings.positive)
+            notices.append(f"No row has the positive class '{settings.positives[0]}'; every row has {values}.")
+        shown[given] = tidy(settings.positives[0])
     if len(shown) == 1:
         shown[f"not {given}"] = f"not {shown[given]}"
     return given
@@ -249,7 +259,11 @@ def match_model(model_classes: tuple[str, ...], classes: tuple[str, ...], notice
     def number(name: str) -> str:
         return fold(name).removeprefix("label_").removesuffix(".")
 
-    for key in (fold, truth, number):
+    def joined(name: str) -> str:
+        """The class that it is one of, where several values count as one."""
+        return next((own for own in classes if f"{OR}{fold(name)}{OR}" in f"{OR}{fold(own)}{OR}"), name)
+
+    for key in (fold, truth, number, joined):
         keys = [key(name) for name in classes]
         if all(key(name) in keys for name in model_classes):
             positions = [keys.index(key(name)) for name in model_classes]

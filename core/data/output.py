@@ -6,11 +6,15 @@ import math
 import os
 import re
 import secrets
+import sys
+import time
 import zipfile
 from collections.abc import Mapping
+from contextlib import ExitStack, suppress
+from decimal import Decimal
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 import pandas as pd
@@ -51,15 +55,31 @@ def csv_bytes(frame: pd.DataFrame, encoding: str = "utf-8-sig") -> bytes:
     """Text that starts like a formula, and is no plain number, gets a leading apostrophe. Excel needs the BOM."""
 
     def inert(cell: Any) -> Any:
-        cell = "; ".join(cell) if isinstance(cell, list) else cell
+        cell = "; ".join(map(str, cell)) if isinstance(cell, list) else cell
+        cell = f"{cell:f}" if isinstance(cell, Decimal) else cell
         return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
 
-    return bytes(frame.map(inert).rename(columns=inert).to_csv(index=False).encode(encoding, "replace"))
+    # As objects, so that no whole number beside a blank becomes a float.
+    columns = [
+        pd.Series([inert(cell) for cell in column], dtype=object) if column.dtype.kind == "O" else column
+        for _, column in frame.reset_index(drop=True).items()
+    ]
+    safe, out = pd.DataFrame(dict(enumerate(columns))).set_axis(list(map(inert, frame.columns)), axis=1), _Lines()
+    safe.to_csv(out, index=False, lineterminator="\r\n")
+    return out.getvalue().encode(encoding, "replace")
+
+
+class _Lines(io.StringIO):
+    """`csv` quotes a carriage return only if its lines end with one. It writes a row at a time, so that can go."""
+
+    def write(self, row: str) -> int:
+        return super().write(row.removesuffix("\r\n") + os.linesep)
 
 
 def write_files(contents: Mapping[Path, bytes | None], make_folders: bool = False) -> None:
     """Write every file beside its target, and only then move them all into place. One with no content is removed."""
     drafts: dict[Path, Path] = {}
+    held = ExitStack()
     try:
         for path, content in contents.items():
             if content is None:
@@ -69,11 +89,16 @@ def write_files(contents: Mapping[Path, bytes | None], make_folders: bool = Fals
                 continue
             if make_folders:
                 path.parent.mkdir(parents=True, exist_ok=True)
+            _remove_abandoned(path.resolve().parent)
             drafts[path] = path.resolve().with_name(f".{secrets.token_hex(8)}.part")
-            with drafts[path].open("wb") as draft_file:
-                draft_file.write(content)
-                draft_file.flush()
-                os.fsync(draft_file.fileno())
+            draft_file = held.enter_context(drafts[path].open("wb"))
+            with suppress(OSError):  # Some network folders have no locks.
+                _lock(draft_file)
+            draft_file.write(content)
+            draft_file.flush()
+            os.fsync(draft_file.fileno())
+        if sys.platform == "win32":  # An open file cannot be moved there.
+            held.close()
         for path, draft in drafts.items():
             draft.replace(path.resolve())
         for path in (own for own, content in contents.items() if content is None):
@@ -81,8 +106,28 @@ def write_files(contents: Mapping[Path, bytes | None], make_folders: bool = Fals
     except OSError as error:
         raise InputError(f"The file {path} cannot be written: {error.strerror}. Choose another place.") from None
     finally:
+        with suppress(OSError):
+            held.close()
         for draft in drafts.values():
             if draft.exists():
+                draft.unlink()
+
+
+def _lock(file: IO[bytes]) -> None:
+    """The lock goes with its process, however that ends. On Windows an open file cannot be removed anyway."""
+    if sys.platform != "win32":
+        import fcntl
+
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+
+
+def _remove_abandoned(folder: Path) -> None:
+    """The drafts of writes that were killed. A new and empty one may be about to get its lock."""
+    for draft in folder.glob(f".{'[0-9a-f]' * 16}.part"):
+        with suppress(OSError):
+            if draft.is_file() and ((about := draft.stat()).st_size or time.time() - about.st_mtime > 60):
+                with draft.open("rb") as file:
+                    _lock(file)
                 draft.unlink()
 
 

@@ -1,11 +1,12 @@
 """The settings that say how a table is read, and what each of its columns is."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 from ..errors import listing
 from .options import Options, section
+from .values import fold
 
 _who, _what = section("Who is compared"), section("What was decided")
 _reads, _file = section("What the model reads"), section("Reading the table")
@@ -20,17 +21,26 @@ class TableOptions(Options):
     )
     bands: Mapping[str, tuple[float, ...]] = _who("bands", "COL=25,45", "Cut a numeric protected column.")
     merge: Mapping[str, Mapping[str, str]] = _who("merge", "COL OLD NEW", "Count group OLD as group NEW.")
+    one_hot: Mapping[str, tuple[str, ...]] = _who(
+        "sets", "NAME=A,B,C", "Columns of 0 and 1 that together are the protected attribute NAME."
+    )
     weight: str | None = _who("text", "COL", "Sampling weights.")
     frequency_weights: bool = _who("flag", None, "Each weight counts identical people.")
 
     prediction: str | None = _what("text", "COL", "The decision.")
     score: str | None = _what("text", "COL", "A score; at or above the threshold, if any, is positive.")
     threshold: float | None = _what("number", "T", "The threshold for the score.")
+    low_is_positive: bool = _what("flag", None, "The score runs the other way: below the threshold is positive.")
+    selected: str | None = _what("text", "COL", "In a table of counts: how many got the decision.", once=True)
+    total: str | None = _what("text", "COL", "In a table of counts: how many there were in all.", once=True)
     amount: str | None = _what(
         "text", "COL", "Pay, a price or the like, in place of a decision.", of_groups=True, once=True
     )
     label: str | None = _what("text", "COL", "The true outcome, or the true amount.")
-    positive: str | None = _what("text", "VALUE", "The positive class; 1, true and yes are understood.")
+    label_threshold: float | None = _what("number", "T", "For a label that is a share: true at or above this.")
+    positive: str | tuple[str, ...] | None = _what(
+        "some", "VALUE", "The positive class; 1, true and yes are understood. Repeat it to count several as one."
+    )
     adverse: bool = _what("flag", None, "The positive class, or a higher amount, harms the person.")
 
     unit: str | None = like("text", "COL", "An id: rows that share it are one person, site or matched set.", once=True)
@@ -57,11 +67,51 @@ class TableOptions(Options):
     edited: Any = _reads("object", "FILE", "Twins from a worksheet that is filled in.", of_groups=True, outside=True)
 
     missing: tuple[str, ...] = _file("repeated", "VALUE", "A value that means 'not known', beside blank and '?'.")
+    blank: str | None = _file(("no", "yes", "unknown"), None, "What a blank means in a column of ticks.")
     sheet: str | None = _file("text", "NAME", "The sheet of a workbook.")
     encoding: str | None = _file("text", "NAME", "The file's encoding, if not UTF-8, UTF-16 or Windows-1252.")
     decimal: str | None = _file(("point", "comma"), None, "The decimal mark, where the numbers leave it open.")
     seed: int = _file("integer", "N", "The seed of every random choice.", 0)
     cluster: str | None = _file("text", "ADDRESS", "A Dask scheduler that does the counting, encoding and moments.")
+
+    @classmethod
+    def typed(cls, **values: Any) -> Self:
+        """A one-hot attribute is protected, and a column of counts is that of the decisions."""
+        own = super().typed(**values)
+        given = set(map(fold, own.protected))
+        protected = (*own.protected, *(name for name in own.one_hot if fold(name) not in given))
+        return replace(own, protected=protected, prediction=own.prediction or own.selected)
+
+    def chosen(self) -> dict[str, Any]:
+        return {name: own for name, own in super().chosen().items() if (name, own) != ("prediction", self.selected)}
+
+    @property
+    def columns(self) -> list[str]:
+        members = {fold(name): own for name, own in self.one_hot.items()}
+        return list(dict.fromkeys(own for name in super().columns for own in members.get(fold(name), [name])))
+
+    @property
+    def protected_columns(self) -> list[str]:
+        """Those of the table: a one-hot attribute has several."""
+        return [own for name in self.protected for own in self.one_hot.get(name, [name])]
+
+    @property
+    def positives(self) -> tuple[str, ...]:
+        return (self.positive,) if isinstance(self.positive, str) else self.positive or ()
+
+    @property
+    def sole_positive(self) -> str | None:
+        return self.positive if isinstance(self.positive, str) else None
+
+    @property
+    def high_harms(self) -> bool:
+        """Of the score or the amount."""
+        return self.adverse != self.low_is_positive
+
+    @property
+    def positive_side(self) -> str:
+        """As in "at 5 or above"."""
+        return f"below {self.threshold:g}" if self.low_is_positive else f"at {self.threshold:g} or above"
 
     @property
     def has_input(self) -> bool:
@@ -109,7 +159,9 @@ class TableOptions(Options):
             )
         if bool(self.text) + bool(self.features) + (self.vectors is not None) > 1:
             yield "The model has one input. Give only one of text, features and vectors."
+        yield from self._faults_of_counts()
         yield from self._faults_of_decisions()
+        yield from self._faults_of_one_hot()
         if self.has_twins and not self.text:
             yield "Twins are edits of a text. Name the text column."
         if bool(self.twin_text) + self.rule_twins + (self.edited is not None) > 1:
@@ -123,7 +175,7 @@ class TableOptions(Options):
         if not 0 <= self.seed < 2**32:
             yield "The seed must be a whole number from 0 to 4,294,967,295."
         for role, names in {
-            "a protected column": self.protected,
+            "a protected column": self.protected_columns,
             "the model's input": (self.text, *self.features),
         }.items():
             if both := {self.label, self.prediction}.intersection(names) - {None}:
@@ -137,9 +189,34 @@ class TableOptions(Options):
         if self.date_order and not self.time:
             yield "The order of day and month is for a column of dates. Name it (--time), or leave that out."
 
+    def _faults_of_counts(self) -> Iterator[str]:
+        if bool(self.selected) != bool(self.total) or (self.selected and self.selected == self.total):
+            yield "A table of counts needs two columns: those with the decision, and everyone (--selected and --total)."
+        of_persons = {"prediction", "score", "amount", "challenger", "text", "features", "vectors", "frequency_weights"}
+        if self.selected and (clash := [name for name in self.chosen() if name in of_persons]):
+            yield f"A table of counts has no single persons, so {listing(clash)} cannot go with it. Leave that out."
+
+    def _faults_of_one_hot(self) -> Iterator[str]:
+        others = replace(self, protected=(), one_hot={}).columns
+        for name, members in self.one_hot.items():
+            if not name or len(set(map(fold, members))) < 2:
+                yield "A one-hot attribute has a name and two columns or more, as in race=black,white (--one-hot)."
+            if name in (*members, *self.bands, *others):
+                yield f"'{name}' is a column with another role. Give the one-hot attribute another name (--one-hot)."
+
     def _faults_of_decisions(self) -> Iterator[str]:
+        if self.label and self.label in (self.prediction, self.score, self.challenger):
+            yield (
+                f"'{self.label}' cannot be both the model's output and the true outcome: the model would seem perfect. "
+                "Name the column of what really happened, or leave the true outcome out (--label)."
+            )
+        if self.label_threshold is not None and not self.label:
+            yield "A threshold for the label needs the label's column (--label)."
+        if self.low_is_positive and not self.score:
+            yield "Only a column of scores can run the other way. Name it (--score), or leave that out."
         if self.amount:
             others = {"prediction", "score", "threshold", "positive", "challenger", "call_decision", "call_outcome"}
+            others |= {"label_threshold"}
             if clash := [name for name in self.chosen() if name in others | {"text", "features", "vectors"}]:
                 yield (
                     f"An amount is audited in place of decisions, and {listing(clash)} cannot go with it. "

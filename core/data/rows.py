@@ -11,10 +11,12 @@ from ..errors import InputError, counted, listing
 from ..stats.design import Design
 from . import disk, limits
 from .attributes import JOINER, intersection, read_attribute, references
+from .blanks import unused_blank
 from .dates import periods
+from .doubts import doubts
 from .levels import Ordered
 from .numbers import numbers
-from .outcomes import Outcomes, read_outcomes
+from .outcomes import Outcomes, decide, read_outcomes
 from .roles import TableOptions
 from .table import Table
 from .units import are_people, read_units
@@ -57,6 +59,7 @@ class Rows:
     truth: np.ndarray | None = None
     segments: dict[str, Categories] = field(default_factory=dict)
     by_person: bool = False
+    low_is_positive: bool = False
 
     def __len__(self) -> int:
         return len(self.design)
@@ -82,6 +85,11 @@ class Rows:
         return Ordered.of((score[own], weight[own]) for score, weight, own in chosen)
 
     @property
+    def high_class(self) -> int:
+        """Of two classes, the one that a score at or above the threshold gives."""
+        return int(self.positive or 0) ^ self.low_is_positive
+
+    @property
     def reported(self) -> list[int]:
         """The classes that get figures: the positive one, or each in turn."""
         return list(range(len(self.classes))) if self.positive is None else [self.positive]
@@ -89,12 +97,18 @@ class Rows:
 
 def resolved(settings: _Options, table: Table) -> _Options:
     """The settings with each column named exactly as the table names it."""
+    joined = {fold(name): name for name in settings.one_hot}
+
+    def resolve(name: str) -> str:
+        return joined.get(fold(name)) or table.resolve(name)
+
     changes: dict[str, Any] = {
-        role: table.resolve(named) if isinstance(named, str) else list(map(table.resolve, named))
+        role: resolve(named) if isinstance(named, str) else list(map(resolve, named))
         for role, named in (settings.marked("columns") | {"categorical": settings.categorical}).items()
     }
+    changes["one_hot"] = {name: list(map(table.resolve, own)) for name, own in settings.one_hot.items()}
     for role in ("bands", "merge"):
-        changes[role] = {table.resolve(name): value for name, value in getattr(settings, role).items()}
+        changes[role] = {resolve(name): value for name, value in getattr(settings, role).items()}
         if stray := set(changes[role]) - set(changes.get("protected", ())):
             raise InputError(f"'{role}' is given for {listing(stray)}, which is not protected. Add it or remove that.")
     return settings.changed(**changes)
@@ -114,8 +128,9 @@ def read_rows(table: Table, settings: TableOptions, model_classes: tuple[str, ..
     weight = _weights(table, settings)
     prediction = outcomes.prediction
     if prediction is None and score is not None and settings.threshold is not None and outcomes.positive is not None:
-        prediction = decide(score, settings.threshold, outcomes.positive)
+        prediction = decide(score, settings.threshold, outcomes.positive ^ settings.low_is_positive)
         notices += _threshold_notices(score, settings.threshold)
+    notices += unused_blank(settings, notices) + doubts(outcomes, score, settings)
     split = _split(table, settings) if settings.split and settings.has_input else None
 
     # A row is counted once, under the first reason that applies.
@@ -208,12 +223,7 @@ def read_rows(table: Table, settings: TableOptions, model_classes: tuple[str, ..
         truth=used(truth),
         segments=in_use,
         by_person=units is not None and not settings.frequency_weights and are_people(units, attributes.values()),
-    )
-
-
-def decide(score: np.ndarray, threshold: float, positive: int) -> np.ndarray:
-    return disk.mapped(
-        lambda part: np.where(np.isnan(part), -1, np.where(part >= threshold, positive, 1 - positive)), score
+        low_is_positive=settings.low_is_positive,
     )
 
 

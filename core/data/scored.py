@@ -20,13 +20,17 @@ _ROC_POINTS = 60
 
 @dataclass(frozen=True, eq=False)
 class Scored:
-    """Rows whose score and label are known. `actual` marks those of the positive class."""
+    """Rows whose score and label are known. `actual` marks those of the positive class.
+
+    `sign` is -1 where a low score is positive. Ranking goes by it; the bins keep the score's own order.
+    """
 
     score: np.ndarray
     actual: np.ndarray
     design: Design
     attributes: dict[str, Categories]
     segments: dict[str, Categories]
+    sign: int = 1
 
     @classmethod
     def of(cls, rows: Rows) -> "Scored | None":
@@ -40,7 +44,8 @@ class Scored:
             for columns in (rows.attributes, rows.segments)
         )
         unit = None if rows.design.unit is None else rows.design.unit[known]
-        return cls(score, actual, Design(weight, rows.design.frequency, unit), attributes, segments)
+        sign = -1 if rows.low_is_positive else 1
+        return cls(score, actual, Design(weight, rows.design.frequency, unit), attributes, segments, sign)
 
     @cached_property
     def cuts(self) -> np.ndarray:
@@ -64,7 +69,7 @@ class Scored:
 
     @cached_property
     def is_probability(self) -> bool:
-        return not disk.summed(lambda score: ((score < 0) | (score > 1)).sum(), self.score)
+        return self.sign > 0 and not disk.summed(lambda score: ((score < 0) | (score > 1)).sum(), self.score)
 
     def sums(self, groups: Categories) -> np.ndarray:
         """By group, bin and side: people, weight, squared weight and weighted score."""
@@ -83,7 +88,7 @@ class Scored:
         """Each cell's area under its curve, from one sort: complex numbers sort by cell, and then by score."""
         count = len(cells.names)
         keys, negatives, positives = levels(
-            (codes[own] + 1j * score[own], weight[own] * ~actual[own], weight[own] * actual[own])
+            (codes[own] + 1j * self.sign * score[own], weight[own] * ~actual[own], weight[own] * actual[own])
             for codes, score, actual, weight in disk.blocks(cells.codes, self.score, self.actual, self.design.weight)
             for own in [np.flatnonzero(codes >= 0)]
         )
@@ -98,12 +103,16 @@ class Scored:
     def roc(self, groups: Categories, position: int) -> tuple[float, np.ndarray, np.ndarray, np.ndarray]:
         """One group's area under its whole curve, and the threshold and the two rates at some points along it."""
         negated, negatives, positives = levels(
-            (-score[own], weight[own] * ~actual[own], weight[own] * actual[own])
+            (-self.sign * score[own], weight[own] * ~actual[own], weight[own] * actual[own])
             for codes, score, actual, weight in disk.blocks(groups.codes, self.score, self.actual, self.design.weight)
             for own in [np.flatnonzero(codes == position)]
         )
         false, true = disk.running(negatives), disk.running(positives)
         area = disk.summed(lambda own, tied, ahead: (own / false[-1]) @ (ahead - tied / 2), negatives, positives, true)
         drawn = np.unique(np.linspace(0, len(negated), _ROC_POINTS).round().astype(int))[1:] - 1
-        points = np.r_[np.nan, 0 - negated[drawn]], np.r_[0, false[drawn] / false[-1]], np.r_[0, true[drawn] / true[-1]]
+        points = (
+            np.r_[np.nan, 0 - self.sign * negated[drawn]],
+            np.r_[0, false[drawn] / false[-1]],
+            np.r_[0, true[drawn] / true[-1]],
+        )
         return min(float(area / true[-1]), 1.0), *points

@@ -18,6 +18,9 @@ class Table:
     `unreadable` counts, by reason, the rows that are not in `frame`. `decimal` is the decimal mark where the
     format implies one. `header` names all of the file's columns where `frame` has only some. In the columns that
     are `indented`, the file's cells start with a space, which those here may lack.
+
+    A table `is_literal` if it was saved by a release that took ticks, lists, shares and refusals to answer as they
+    stand. It is read so again, to give the rows that its results describe.
     """
 
     frame: pd.DataFrame = field(default_factory=pd.DataFrame)
@@ -29,6 +32,7 @@ class Table:
     from_file: bool = True
     header: tuple[str, ...] = ()
     indented: frozenset[str] = frozenset()
+    is_literal: bool = False
 
     def resolve(self, name: str) -> str:
         """The column that a user means by `name`, whatever its case and spacing."""

@@ -20,16 +20,19 @@ BLANK = frozenset({"", "?"})
 # These stand for a missing outcome or number. In a protected column they may be real groups.
 NOT_AVAILABLE = frozenset({"na", "n/a", "#n/a", "n.a.", "nan", "null", "<na>", "\\n", "-", "--", "—", "–", "."})
 NOT_AVAILABLE |= {"#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
+NOT_AVAILABLE |= {"(null)", "[null]", "<null>", "(blank)", "(empty)", "(none)", "(missing)"}
+OPPOSITES = {"1": "0", "true": "false", "yes": "no", "y": "n", "t": "f"}
+TRUTH = dict.fromkeys(OPPOSITES, "1") | dict.fromkeys(OPPOSITES.values(), "0")
 _INVISIBLE = dict.fromkeys(map(ord, "\0\x1a\u200b\u200e\u200f\u2060\ufeff\xad"))
 _DASHES_AND_QUOTES = str.maketrans("‐‑–−’‘", "----''")
 _PADDED = re.compile(r"(-?(?:0|[1-9]\d*))(?:\.0+|,0{1,2})")
-_EXPONENT = re.compile(r"-?[0-9]\.[0-9]+[eE]\+(?:0[0-9]|1[0-4])")
+_EXPONENT = re.compile(r"-?[0-9]\.[0-9]+[eE]\+(?:0[0-9]|1[0-4])|0E-[0-9]+")
 
 
 def tidy(value: object) -> str:
     """A cell as its user would write it: single spaces, and 1 for 1.0."""
     text = " ".join(unicodedata.normalize("NFC", str(value)).translate(_INVISIBLE).split())
-    if _EXPONENT.fullmatch(text) and float(text).is_integer():  # As numpy.savetxt writes 0 and 1.
+    if _EXPONENT.fullmatch(text) and float(text).is_integer():  # As NumPy, or a decimal type, writes 0 and 1.
         return str(int(float(text)))
     whole = _PADDED.fullmatch(text)
     return text if not whole else "0" if whole[1] == "-0" else whole[1]
@@ -82,6 +85,12 @@ class Categories:
 
 
 def from_arrow(cells: pa.Table | pa.ChunkedArray) -> Any:
+    """Whole numbers with a null among them stay whole: as floats, long ids would lose their last digits."""
+    if isinstance(cells, pa.Table):
+        return pd.DataFrame(dict(zip(cells.column_names, map(from_arrow, cells.columns), strict=True)), copy=False)
+    whole = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}
+    if cells.null_count and pa.types.is_integer(cells.type):
+        return (cells if cells.type in whole else cells.cast(pa.int64())).to_pandas(types_mapper=whole.get)
     return cells.to_pandas(types_mapper={pa.string(): TEXT, pa.large_string(): TEXT}.get)
 
 
@@ -118,10 +127,11 @@ def occurring(column: pd.Series) -> tuple[np.ndarray, pd.Series]:
     return (present := np.flatnonzero(sizes[1:])), pd.Series(values[present])
 
 
-def _distinct(column: pd.Series) -> Categories:
+def distinct(column: pd.Series) -> Categories:
+    """Every value, with no spellings joined and no word taken for a blank."""
     if isinstance(column.dtype, pd.CategoricalDtype):
         present, values = occurring(column)
-        own, lookup = _distinct(values), np.full(len(column.cat.categories) + 1, -1)
+        own, lookup = distinct(values), np.full(len(column.cat.categories) + 1, -1)
         lookup[present] = own.codes
         return Categories(disk.mapped(lookup.take, column.array.codes), own.names)
     codes, values = pd.factorize(spelled_out(as_printed(column)))
@@ -129,12 +139,18 @@ def _distinct(column: pd.Series) -> Categories:
 
 
 def refuse_crowded(column: pd.Series, limit: int, what: str, remedies: tuple[str, str]) -> None:
-    """Refuse far too many values without spelling each out. The remedies are for text and for numbers."""
+    """Refuse far too many values, or a far too long one, before any is spelled out.
+
+    The remedies are for text and for numbers.
+    """
     column = occurring(column)[1] if isinstance(column.dtype, pd.CategoricalDtype) else column
     values = spelled_out(as_printed(column)).dropna().unique()
     if len(values) > 20 * limit:
         numeric = are_numbers([name for name in map(fold, values[:100]) if name not in BLANK | NOT_AVAILABLE])
         limits.check(len(values), limit, what, remedies[numeric])
+    longest = max((len(own.strip()) for own in values if isinstance(own, str)), default=0)
+    remedy = "Shorten it or, if it has swallowed other rows, check the quotation marks."
+    limits.check(longest, limits.NAME_LETTERS, f"letters in one of the {what}", remedy)
 
 
 def categories(column: pd.Series, missing: Collection[str] = ()) -> tuple[Categories, list[list[str]]]:
@@ -142,7 +158,7 @@ def categories(column: pd.Series, missing: Collection[str] = ()) -> tuple[Catego
 
     A category takes its commonest spelling; ties are settled without regard to the order of the rows.
     """
-    raw = _distinct(column)
+    raw = distinct(column)
     absent = BLANK | {fold(value) for value in missing}
     keys = [fold(name) for name in raw.names]
     plain = set(keys) - absent

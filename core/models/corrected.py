@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -26,6 +26,7 @@ class Base:
 
     With two classes, a score is one number, and the class at `positive` is given from `threshold` up. One that is no
     probability has a `spread`, which stands for one unit of logit. With more, it is each class's probability.
+    With `low_is_positive`, the class that the user called positive is the other one.
     """
 
     description: str
@@ -35,6 +36,7 @@ class Base:
     spread: float | None = None
     features: tuple[str, ...] = ()
     model_classes: tuple[str, ...] = ()
+    low_is_positive: bool = field(default=False, repr=False)
 
     @property
     def cut(self) -> float:

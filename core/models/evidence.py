@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
+from ..data.counted import by_person
 from ..data.rows import Rows, read_rows
 from ..data.table import Table
 from ..data.tallies import Decided
@@ -40,11 +41,16 @@ class Evidence:
         weighted_model: bool,
         kept: Mapping[str, pd.DataFrame] | None = None,
     ) -> None:
-        self.table, self.settings, self._prepare, self.weighted_model = table, settings, prepare, weighted_model
+        self.given, self.settings, self._prepare, self.weighted_model = table, settings, prepare, weighted_model
         self.kept = dict(kept or {})
         self.outside: Outside | None = None
         self._fitted: dict[object, Any] = {}
         self._lock = threading.RLock()
+
+    @cached_property
+    def table(self) -> Table:
+        """With a row for each person, where the `given` one has counts."""
+        return by_person(self.given, self.settings)
 
     @cached_property
     def as_read(self) -> Rows:

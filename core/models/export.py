@@ -16,7 +16,7 @@ from ..errors import InputError
 from .corrected import Base, Corrected
 from .encoder import Encoder
 from .features import ColumnCode, FeatureCode
-from .fixed import READING, FixedModel, Offsets
+from .fixed import READING, READING_IF_SET, FixedModel, Offsets
 from .heads import Head
 from .hub import checkpoint
 
@@ -37,7 +37,7 @@ def files_of(model: FixedModel) -> dict[str, bytes]:
     description: dict[str, Any] = {
         "format": FORMAT if isinstance(model, Corrected) else 1,
         "classes": model.classes,
-        "reading": {name: settings[name] for name in READING},
+        "reading": {name: settings[name] for name in (*READING, *filter(settings.get, READING_IF_SET))},
         "features": model.code and [asdict(column) for column in model.code.columns],
         "encoder": None,
         "groups": model.offsets and model.offsets.groups,

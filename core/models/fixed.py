@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..data.attributes import JOINER, banded, merged_name
+from ..data.attributes import JOINER, banded, merged_name, written_groups
 from ..data.numbers import numbers
 from ..data.reading.grid import RAGGED
 from ..data.roles import TableOptions
 from ..data.table import Table
-from ..data.values import Categories, categories, fold
+from ..data.values import Categories, fold
 from ..errors import InputError, counted
 from ..progress import Progress, silent
 from .heads import Head
@@ -22,6 +22,7 @@ from .scorer import VectorScorer
 
 READING = ("text", "missing", "decimal", "protected", "bands", "merge")
 """The settings that a model keeps, to read new tables as it read its own."""
+READING_IF_SET = ("one_hot", "blank")
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,7 +97,7 @@ class FixedModel(VectorScorer):
             if cuts := settings.bands.get(name):
                 found = banded(numbers(table.column(name), table.decimal, settings.missing), cuts)
             else:
-                found = categories(table.column(name), settings.missing)[0]
+                found = written_groups(table, name, replace(settings, blank=settings.blank or "unknown"), [])
             merged = [fold(merged_name(group, name, settings.merge.get(name, {}))) for group in found.names]
             parts.append(found.renamed(merged).spelled())
         known = {fold(group): position for position, group in enumerate(offsets.groups)}

@@ -110,6 +110,10 @@ def _arguments(kind: object, value: Any) -> list[list[str]]:
             return [[]]
         case "repeated":
             return [[item] for item in value]
+        case "some":
+            return [[item] for item in ([value] if isinstance(value, str) else value)]
+        case "sets":
+            return [[f"{name}={_arguments('list', own)[0][0]}"] for name, own in value.items()]
         case "list" | "pairs":
             line = io.StringIO()
             csv.writer(line, lineterminator="").writerow(value)

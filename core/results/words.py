@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ..data.attributes import JOINER
+from ..data.outcomes import class_from_cut
 from ..data.roles import TableOptions
 from ..data.values import fold
 from .figures import shortened
@@ -91,6 +92,9 @@ class Words:
     def class_name(self, class_: str) -> str:
         """As in "'nurse'", or "label = 3"."""
         column = self.settings.label or self.settings.prediction or "class"
+        if (cut := self.settings.label_threshold) is not None:
+            is_high = class_ == class_from_cut(self.outline.classes, str(self.outline.positive))
+            return f"{shortened(column)} {'≥' if is_high else '<'} {cut:g}"
         return f"'{shortened(class_)}'" if is_word(class_) else _is(column, class_)
 
     def decided(self, class_: str) -> str:
@@ -101,7 +105,8 @@ class Words:
         if settings.prediction and positive:
             return f"had {_is(settings.prediction, class_)}"
         if settings.score and not settings.prediction:
-            return f"had {shortened(settings.score)} {'≥' if class_ == positive else '<'} {settings.threshold:g}"
+            is_high = (class_ == positive) != settings.low_is_positive
+            return f"had {shortened(settings.score)} {'≥' if is_high else '<'} {settings.threshold:g}"
         if len(self.outline.classes) == 2 and not (settings.label or is_word(class_)):
             return f"were given the {'positive' if class_ == positive else 'negative'} decision"
         return f"were classed as {self.class_name(class_)}"
@@ -120,5 +125,7 @@ class Words:
         if settings.call_outcome and self.outline.positive and (is_positive or len(classes) == 2):
             other = settings.call_other_outcome or f"had not {settings.call_outcome}"
             return f"who {shortened(settings.call_outcome if is_positive and so else other)}"
+        if settings.label_threshold is not None:
+            return f"with {self.class_name(class_)}"
         other_than = f"{shortened(settings.label)} other than {shortened(class_)}"
         return f"with {_is(settings.label, class_) if so else other_than}"

@@ -8,7 +8,7 @@ import zlib
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from datetime import date
 from functools import partial
 from pathlib import PurePosixPath
@@ -65,7 +65,8 @@ def packed(saved: Saved) -> bytes:
         "report": {name: value for name, value in saved.report.items() if table or name != "include_rows"},
         "results": results,
         "rows": table
-        and {"lines": table.frame.index.tolist(), "unreadable": table.unreadable, "decimal": table.decimal},
+        and {"lines": table.frame.index.tolist(), "unreadable": table.unreadable, "decimal": table.decimal}
+        | {"literal": table.is_literal},
     }
     if saved.kept:
         content["kept"] = {name: _columns(frame, True) for name, frame in saved.kept.items()}
@@ -155,6 +156,7 @@ def _saved(content: dict[str, Any], members: dict[str, bytes]) -> Saved:
     if rows := content["rows"]:
         frame = read_bytes(members.pop(_ROWS), _ROWS).frame.set_axis(rows["lines"])
         table = Table(frame, outline.name, outline.sha256, (), rows["unreadable"], rows["decimal"], outline.from_file)
+        table = replace(table, is_literal=rows.get("literal", True))
     models, results = _models(members), []
     for position, own in enumerate(content["results"]):
         tables = {key: _frame(columns) for key, columns in own["tables"].items()}

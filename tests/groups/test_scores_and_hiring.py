@@ -83,7 +83,10 @@ def test_the_median_of_counted_scores_is_that_of_the_people():
 
 def test_hiring_tables_count_people_in_each_class_and_intersection(drawn):
     frame = drawn(0, classes=3)
-    table = evenhand.audit(frame, ["g", "h"], prediction="p", weight="w", hiring=True).hiring
+    table = pd.concat(
+        evenhand.audit(frame, ["g", "h"], prediction="p", weight="w", hiring=True, positive=class_).hiring
+        for class_ in range(3)
+    )
     joint = table.query("attribute == 'g & h'").pivot(index="group", columns="class", values="selected")
     np.testing.assert_array_equal(joint, pd.crosstab([frame.g, frame.h], frame.p))
 

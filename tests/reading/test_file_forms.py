@@ -228,7 +228,7 @@ DTYPES = {
     "bytes": ([b"a", b"a", b"b", None], "a", "b"),
     "decimals": ([decimal.Decimal("1.00"), decimal.Decimal(1), decimal.Decimal(2), None], "1", "2"),
     "mixed objects": ([1, "1", 2.0, pd.NA], "1", "2"),
-    "lists": ([["a"], ["a"], ["b"], None], "['a']", "['b']"),
+    "lists": ([["a"], ["a"], ["b"], None], "a", "b"),
     "sparse": (pd.arrays.SparseArray([1, 1, 2, np.nan]), "1", "2"),
     "Arrow text": (pd.array(["a", "a", "b", None], pd.ArrowDtype(pa.string())), "a", "b"),
     "Arrow floats": (pd.array([0.1, 0.1, 0.2, None], pd.ArrowDtype(pa.float32())), "0.1", "0.2"),

@@ -43,7 +43,7 @@ def _remarks(audit: Audited) -> Iterator[Remark]:
     if "amounts" not in audit.tables or not settings.is_continuous:
         return
     truth = f"; the true {'amount' if settings.amount else 'outcome'} is in '{shortened(settings.label)}'"
-    outcome = f"a higher {column(audit)} {'harms' if settings.adverse else 'helps'}"
+    outcome = f"a higher {column(audit)} {'harms' if settings.high_harms else 'helps'}"
     yield Remark("fact", outcome + truth * bool(settings.label), "Outcome")
     gaps = audit.tables.get("amount_gaps", pd.DataFrame()).to_dict("records")
     basis = "the reference's" if any(row["scaled_by"] == "mean" for row in gaps) else "two standard deviations"

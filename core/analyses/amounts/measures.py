@@ -59,7 +59,7 @@ class Amounts:
     def base(self, segment: int = 0) -> int:
         given = next(iter(np.flatnonzero(self.compared == self.rows.references.get(self.attribute)).tolist()), None)
         cells = self.cells[segment, self.compared]
-        return int(self.compared[base_among(self.means["mean"], cells, given, self.settings.adverse)])
+        return int(self.compared[base_among(self.means["mean"], cells, given, self.settings.high_harms)])
 
     @cached_property
     def _deviation(self) -> float:

@@ -20,7 +20,7 @@ class ControlOptions(GroupOptions):
 
     def faults(self) -> Iterator[str]:
         yield from super().faults()
-        if both := set(self.control) & {*self.protected, self.prediction or self.score, self.amount}:
+        if both := set(self.control) & {*self.protected_columns, self.prediction or self.score, self.amount}:
             yield f"{listing(both)} cannot be both a control and what is compared. Give it one of those roles."
         if len(self.control) > 20:
             yield "Give at most 20 controls."

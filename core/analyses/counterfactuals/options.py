@@ -36,7 +36,7 @@ class CounterfactualOptions(ModelOptions):
         yield from super().faults()
         if not 0 <= self.shift_tolerance < 1:
             yield "The shift tolerance must be from 0 to below 1: two points is 0.02."
-        if both := set(self.adjust_for) & set(self.protected):
+        if both := set(self.adjust_for) & set(self.protected_columns):
             yield f"{listing(both)} cannot be both a protected column and held fixed. Give it one of those roles."
         if self.label in self.adjust_for and not self.anticausal:
             yield (

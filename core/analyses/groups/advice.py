@@ -40,6 +40,8 @@ def remarks(audit: Audited) -> Iterator[Remark]:
         what = "people" if outline.by_person else "sites or matched sets"
         yield Remark("fact", f"they belong to {outline.units:,} {what}, by '{shortened(settings.unit)}'", "Rows")
         yield Remark("method", _UNITS)
+    doubts = (Notice.of(own) for own in outline.notices)
+    yield from (Remark("caveat", own.text) for own in doubts if own.setting in ("low_is_positive", "adverse", "label"))
     if "gaps" not in audit.tables:
         if not (settings.protected or audit.verdicts):
             yield Remark("unassessed", "Whether groups are treated differently: no column is protected.")

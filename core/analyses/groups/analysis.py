@@ -5,7 +5,7 @@ from . import advice
 from .blocks import hiring_blocks
 from .disparities import disparities, trends
 from .findings import group_findings
-from .hiring import hiring
+from .hiring import hiring, with_positive
 from .options import GroupOptions
 from .rate_blocks import attribute_blocks, picture
 from .trend_blocks import surest_trend
@@ -33,6 +33,7 @@ ANALYSES = {
         after_decisions,
         ("omit_small_groups",),
         optional=True,
+        prepare=with_positive,
         sections={"hiring": Section("Hiring tables", "hiring", lambda audit, _: hiring_blocks(audit))},
     ),
     "trend": Analysis(

@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from ...data.rows import Rows, decide
+from ...data.outcomes import decide
+from ...data.rows import Rows
 from ...data.tallies import Decided
 from ...errors import InputError, Notice, listing
 from ...progress import Progress
@@ -73,7 +74,7 @@ def at_threshold(
     rows = rows if attribute is None else replace(rows, attributes={attribute: rows.attributes[attribute]})
     if rows.score is None or rows.positive is None or len(rows.classes) != 2:
         raise InputError("Trying a threshold takes a score column and an outcome with two classes.")
-    compared = comparisons(Decided(rows, decide(rows.score, threshold, rows.positive)), settings)
+    compared = comparisons(Decided(rows, decide(rows.score, threshold, rows.high_class)), settings)
     makers = {"groups": group_table, "gaps": gap_table} | ({"links": link_table} if settings.unit else {})
     return dict(gathered({name: make(of) for name, make in makers.items()} for of in compared).tables)
 

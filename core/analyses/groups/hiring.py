@@ -11,8 +11,10 @@ import pandas as pd
 from ...data.applicants import applicants, median_score, past_medians, people_by_group, unknown_people
 from ...data.attributes import JOINER, intersection
 from ...data.rows import Rows
+from ...data.table import Table
 from ...data.tallies import Decided
 from ...data.values import Categories
+from ...errors import InputError, listing
 from ...models.evidence import Evidence
 from ...results.result import Result, gathered, stacked
 from ...stats.comparisons import impact
@@ -24,8 +26,19 @@ from .options import GroupOptions
 _SMALL_PERCENT = 2
 
 
+def with_positive(table: Table, rows: Rows, settings: GroupOptions) -> Rows:
+    """With each class in turn, the rejected would be counted as selected."""
+    if settings.hiring and rows.classes and rows.positive is None and not table.is_literal:
+        raise InputError(
+            f"The hiring tables count who was selected. Which of {listing(rows.classes, 30)} mean that? "
+            "Choose one or more as the positive outcome (--positive)."
+        )
+    return rows
+
+
 def hiring(evidence: Evidence, settings: GroupOptions) -> Result:
     """People are counted, so sampling weights play no part; ratios are always against the highest rate."""
+    with_positive(evidence.table, evidence.rows, replace(settings, hiring=True))
     rows, bases = replace(evidence.rows, attributes=_with_pairs(evidence.rows, settings)), []
     if not settings.is_continuous:
         bases.append(("selection", evidence.decided.prediction))
@@ -45,8 +58,7 @@ def _notices(rows: Rows, settings: GroupOptions) -> Iterator[str]:
     if settings.has_sampling_weights:
         yield "The hiring tables count people, without the weights."
     if rows.by_person:
-        which = "last row" if rows.classes and rows.positive is None else "most favourable row"
-        yield f"In each hiring table, each '{settings.unit}' counts as one person, by their {which}."
+        yield f"In each hiring table, each '{settings.unit}' counts as one person, by their most favourable row."
     elif settings.unit:
         yield f"The hiring tables count each row as a person, and their intervals take no account of '{settings.unit}'."
 
@@ -72,13 +84,14 @@ def _parts(
 ) -> Iterator[dict[str, Any]]:
     """`small` marks the groups under 2% of all the rows. The tables of all rows come first, and fill it in."""
     segments = rows.segments[by] if by else Categories(np.broadcast_to(0, len(rows)), ("",))
-    known, strangers = applicants(rows, basis, outcome, segments, bool(by), settings.adverse)
+    harms = settings.high_harms if basis == "scoring" else settings.adverse
+    known, strangers = applicants(rows, basis, outcome, segments, bool(by), harms)
     names = np.array(segments.names)[:, None]
     classes: dict[int, Any] = {own: rows.classes[own] for own in rows.reported}
     if basis == "scoring":
         medians = np.array([median_score(known, strangers, place) for place in range(len(names))])
-        known, strangers = (past_medians(own, medians, settings.adverse) for own in (known, strangers))
-        side = "below" if settings.adverse else "above"
+        known, strangers = (past_medians(own, medians, harms) for own in (known, strangers))
+        side = "below" if harms else "above"
         classes = {1: np.array([f"score {side} the median of {own:.10g}" for own in medians])[:, None]}
     counted = replace(rows, design=Design(known.people, True), segments={"": segments}, label=None)
     decided = Decided(counted if basis == "selection" else replace(counted, classes=("0", "1")), known.outcome)

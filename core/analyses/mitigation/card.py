@@ -90,12 +90,10 @@ def _use(described: dict[str, Any], has_coefficients: bool) -> Iterator[str]:
     yield f"To decide: evenhand predict FOLDER FILE{' --scorer YOUR_MODEL' * asks} --out predictions.csv"
     yield f"To audit it: evenhand audit FILE --scorer FOLDER{' --scorer-base YOUR_MODEL' * asks} --protected COLUMN"
     if base:
-        is_moved = base["threshold"] is not None
-        cut = (
-            f" The positive class is given from {0.5 if base['spread'] else base['threshold']:g} up."
-            if is_moved
-            else ""
-        )
+        cut = ""
+        if base["threshold"] is not None:
+            start = 0.5 if base["spread"] else base["threshold"]
+            cut = f" The class '{described['classes'][base['positive']]}' is given from {start:g} up."
         yield f"Its probabilities are scores to decide by, and are not calibrated.{cut}"
     if base and has_coefficients:
         rule = "The class with the highest sum" if base["threshold"] is None else "With a sum of 0 or more, the class"

@@ -38,7 +38,7 @@ def eligible(sweep: pd.DataFrame, settings: RetrainOptions) -> pd.DataFrame:
     Other seeds have other splits, whose validation rows are test rows of this one.
     """
     unlisted = sweep.method.str.endswith("_with_group") | sweep.barred
-    if not set(settings.protected) <= set(settings.features):
+    if not set(settings.protected_columns) <= set(settings.features):
         unlisted |= sweep.method == "thresholds"
     if not settings.correct:
         unlisted |= sweep.method == "yours"

@@ -48,7 +48,7 @@ def _of(
         if inputs.features is None:
             scored = _probed(inputs, settings.text or "the vectors", members, train, test)
         else:
-            features = inputs.features.drop(columns=list(settings.protected), errors="ignore")
+            features = inputs.features.drop(columns=settings.protected_columns, errors="ignore")
             scored = feature_scores(features, members, design.weight[train], train, test, None)
         for group, feature, score in scored:
             scores[group, feature].append(score)

@@ -179,10 +179,11 @@ def _allowed(
     """
     if inputs.features is None:
         return inputs, False
-    listed = [name for name in settings.protected if name in inputs.features]
+    listed = [name for name in settings.protected_columns if name in inputs.features]
     if not len((features := inputs.features.drop(columns=listed * settings.correct)).columns):
         raise InputError("A correction reads no protected column, and there is no other feature. Add some.")
-    barred = telling if settings.correct else telling[~telling.attribute.isin(listed)]
+    read = [name for name in settings.protected if set(settings.one_hot.get(name, [name])) & set(listed)]
+    barred = telling if settings.correct else telling[~telling.attribute.isin(read)]
     withheld = [] if settings.allow_proxies else list(barred.feature.unique())
     named = f"{listing(withheld)} all but name{'s' * (len(withheld) == 1)} the group"
     if is_barred := len(withheld) == features.shape[1]:

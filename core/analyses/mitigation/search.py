@@ -58,10 +58,11 @@ class Search:
         if settings.correct and space.recipe.hidden and not settings.hidden:
             yield "linear", replace(space, recipe=replace(space.recipe, hidden=()))
         if settings.compare_inputs:
-            if not (others := [name for name in read if name not in settings.protected]):
+            if not (others := [name for name in read if name not in settings.protected_columns]):
                 raise InputError("The protected column is the only feature, so no model can be trained without it.")
             is_listed = len(others) < len(read)
-            yield f"with{'out' * is_listed}_group", self._reading(others if is_listed else [*read, *settings.protected])
+            names = others if is_listed else [*read, *settings.protected_columns]
+            yield f"with{'out' * is_listed}_group", self._reading(names)
         others = [name for name in read if name not in set(self.problem.giveaways.feature)]
         if settings.allow_proxies and 0 < len(others) < len(read):
             yield "without_proxies", self._reading(others)

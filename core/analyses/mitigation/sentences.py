@@ -267,7 +267,7 @@ def _losers(fix: Fix, model: pd.Series) -> Iterator[str]:
 def _reads(fix: Fix, model: pd.Series) -> Iterator[str]:
     settings, leans = fix.settings, fix.part("sweep_leans", model)
     read, telling = set(leans.get("feature", ())), fix.giveaways
-    if model.method == "thresholds" or read & set(settings.protected):
+    if model.method == "thresholds" or read & set(settings.protected_columns):
         yield "It reads the protected column when it decides, which is often unlawful."
     elif not settings.features and len(telling) and model.kind != "yours":
         what, area = "text" if settings.text else "vectors", estimate(telling.iloc[0], rough)

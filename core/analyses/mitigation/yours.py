@@ -33,8 +33,10 @@ def yours_of(evidence: Evidence, settings: RetrainOptions, progress: Progress) -
     if settings.score and not settings.prediction:
         assert rows.prediction is not None
         assert rows.score is not None
-        description = f"the score '{settings.score}', positive at {settings.threshold:g} or above"
-        base = Base(description, settings.score, rows.positive, settings.threshold)
+        description = f"the score '{settings.score}', positive {settings.positive_side}"
+        base = Base(
+            description, settings.score, rows.high_class, settings.threshold, low_is_positive=rows.low_is_positive
+        )
         return Yours(description, rows.prediction, rows.score, _scaled(base, rows.score))
     if answers := evidence.answered():
         description = evidence.outside.asker.backend.description if evidence.outside else "your model"
@@ -45,7 +47,8 @@ def yours_of(evidence: Evidence, settings: RetrainOptions, progress: Progress) -
         return _of_answers(model.summary["description"], answers, rows.positive, settings)
     if rows.prediction is None:
         return None
-    return Yours(f"the decisions in '{settings.prediction}'", rows.prediction, rows.score)
+    order = -rows.score if rows.score is not None and rows.low_is_positive else rows.score
+    return Yours(f"the decisions in '{settings.prediction}'", rows.prediction, order)
 
 
 def _of_answers(description: str, answers: Answers, positive: int | None, settings: RetrainOptions) -> Yours:

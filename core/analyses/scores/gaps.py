@@ -136,7 +136,7 @@ class _Judge:
         area = cache(partial(ranking.area, z=critical(comparisons)))
         common = {
             "class": rows.classes[rows.reported[0]],
-            "is_rising": bool(curves.overall[1][-1] > curves.overall[1][0]),
+            "is_rising": bool(curves.scored.sign * (curves.overall[1][-1] - curves.overall[1][0]) > 0),
         }
 
         def compare(metric: str, place: int, group: int, reference: int) -> Row:

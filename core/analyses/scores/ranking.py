@@ -34,7 +34,7 @@ class Ranking:
             return None
         own, added = np.flatnonzero(np.isfinite(np.r_[self.areas, np.nan])[codes]), np.full(len(codes), np.nan)
         cell, actual, sides = codes[own], scored.actual[own], self.sums.sum(1)[:, :, 1]
-        keys, level = np.unique(cell + 1j * scored.score[own], return_inverse=True)
+        keys, level = np.unique(cell + 1j * scored.sign * scored.score[own], return_inverse=True)
         under = []
         for side, rows in enumerate((~actual, actual)):
             at, of = np.bincount(level, scored.design.weight[own] * rows, len(keys)), keys.real.astype(int)

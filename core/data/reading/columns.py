@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -75,6 +75,10 @@ def named(table: Table) -> Table:
 
 class Whole:
     """Keeps every column. A reader calls `start` again if it has to begin afresh."""
+
+    def check(self, rows: int, columns: int) -> None:
+        limits.check_shape(rows, columns)
+        limits.check_rows(rows)
 
     def start(self, header: Sequence[str]) -> Collection[int]:
         """Gives the positions of the columns that `add` must be given."""
@@ -198,16 +202,17 @@ class Roles:
 
     @classmethod
     def of(cls, settings: TableOptions) -> "Roles":
-        """A model reads its columns in many ways, so only a group audit's are made compact."""
+        """A model reads its columns in many ways, and counts are few, so only other audits' are made compact."""
         banded = set(map(fold, (name for name, cuts in settings.bands.items() if cuts)))
-        outputs = (settings.amount, settings.label) if settings.amount else (settings.score,)
-        named = (None if settings.amount else settings.label, settings.prediction, settings.segment, settings.unit)
+        is_measured = bool(settings.amount) or settings.label_threshold is not None
+        outputs = (settings.amount or settings.score, settings.label if is_measured else None)
+        named = (None if is_measured else settings.label, settings.prediction, settings.segment, settings.unit)
         coded = {fold(name) for name in named if name} | (set(map(fold, settings.protected)) - banded)
         measures = banded | {fold(name) for name in outputs if name}
         weights = {fold(settings.weight)} if settings.weight else set()
         return cls(
             tuple(settings.columns),
-            not settings.has_input,
+            not (settings.has_input or settings.selected),
             frozenset(measures - coded - weights),
             frozenset(weights - coded - measures),
             settings.missing,
@@ -245,11 +250,19 @@ class Held:
 class Chosen:
     """Keeps the columns with a role. Of the others it notes only what is needed to name them."""
 
-    def __init__(self, roles: Roles) -> None:
-        self.roles = roles
+    def __init__(self, roles: Roles, constants: Mapping[str, str] | None = None) -> None:
+        """`constants` are columns with one value, unless the file has its own of that name."""
+        self.roles, self._constants = roles, constants or {}
+        self.wanted = [name for name in roles.columns if fold(name) not in map(fold, self._constants)]
+
+    def check(self, rows: int, columns: int) -> None:
+        limits.check_shape(1, columns)
+        limits.check_rows(rows, self.roles.held_whole)
 
     def start(self, header: Sequence[str]) -> Collection[int]:
-        self._titles = titles = list(map(title_of, header))
+        added = [name for name in self._constants if fold(name) not in map(fold, header)]
+        self._added = {position: self._constants[name] for position, name in enumerate(added, len(header))}
+        self._titles = titles = list(map(title_of, [*header, *added]))
         uses, self._lines = Counter(titles), disk.Spool()
         self._blank = {position for position, title in enumerate(titles) if not title}
         self._digests = {place: hashlib.sha256() for place, title in enumerate(titles) if title and uses[title] > 1}
@@ -263,10 +276,14 @@ class Chosen:
         self._needed = sorted({*self._blank, *self._digests, *(position for position, _ in self._holders)})
         self._waiting: list[tuple[list[Any], np.ndarray]] = []
         self._rows = self._bytes = 0
-        return self._needed
+        return [position for position in self._needed if position not in self._added]
 
     def add(self, cells: Any, lines: np.ndarray) -> None:
-        self._waiting.append((own := [cells[position] for position in self._needed], lines))
+        own = [
+            pa.chunked_array([pa.repeat(self._added[at], len(lines))]) if at in self._added else cells[at]
+            for at in self._needed
+        ]
+        self._waiting.append((own, lines))
         self._rows, self._bytes = self._rows + len(lines), self._bytes + sum(column.nbytes for column in own)
         if self._rows >= _ROWS_IN_A_PART or self._bytes >= _BYTES_IN_A_PART:
             self._take_in()

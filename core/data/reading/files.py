@@ -6,28 +6,30 @@ import io
 import json
 import zipfile
 import zlib
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet as pq
 from python_calamine import CalamineError
 
 from ...errors import InputError
 from .. import limits
 from ..table import FRAME, Table
+from .columnar import read_parquet
 from .columns import Chosen, Held, Roles, Store, Whole, fingerprints, named
+from .labelled import catalog_beside, read_labelled, reader_of
+from .strangers import ACCEPTED, refuse_archive, refuse_by_start
 from .text import read_text
 from .workbook import SheetNeeded, read_workbook
 
 __all__ = ["SheetNeeded", "read_bytes", "read_frame", "read_path", "stream_path"]
 
 _GZIP, _ZIP, _PARQUET, _OLD_EXCEL = b"\x1f\x8b", b"PK\x03\x04", b"PAR1", b"\xd0\xcf\x11\xe0"
+_START = 2**16
 # What the decompressors and parsers raise on damaged bytes. zipfile raises RuntimeError for a password.
 _DAMAGE = (
     OSError,
@@ -46,44 +48,66 @@ def read_path(
 ) -> Table:
     """Every column, in memory."""
     path = Path(path)
+    if path.is_dir():
+        raise InputError(f"{path} is a folder, and only an audit reads one. Give one file here.")
     with _opened(path) as file:
         limits.check_size(path.stat().st_size)
         data = file.read()
-    return read_bytes(data, path.name, sheet, encoding, wanted)
+    return read_bytes(data, path.name, sheet, encoding, wanted, catalog_beside(path))
 
 
 def read_bytes(
-    data: bytes, name: str, sheet: str | None = None, encoding: str | None = None, wanted: Collection[str] = ()
+    data: bytes,
+    name: str,
+    sheet: str | None = None,
+    encoding: str | None = None,
+    wanted: Collection[str] = (),
+    catalog: Path | None = None,
 ) -> Table:
     """Read by content, whatever the name says. `wanted` names columns that help to find the header."""
     store = Whole()
     with _undamaged(name):
-        table = _read(io.BytesIO(_unpacked(data)), sheet, encoding, wanted, store)
+        table = _read(io.BytesIO(_unpacked(data)), sheet, encoding, wanted, store, catalog)
         return named(replace(table, frame=store.frame(), name=name, sha256=hashlib.sha256(data).hexdigest()))
 
 
-def stream_path(path: Path, sheet: str | None, encoding: str | None, roles: Roles) -> Held:
-    """Only the columns with a role. CSV, gzipped or not, and Parquet are never in memory as a whole."""
-    store = Chosen(roles)
+def stream_path(
+    path: Path, sheet: str | None, encoding: str | None, roles: Roles, constants: Mapping[str, str] | None = None
+) -> Held:
+    """Only the columns with a role. CSV, gzipped or not, and Parquet are never in memory as a whole.
+
+    `constants` are more columns, with one value for every row.
+    """
+    store = Chosen(roles, constants)
     with _opened(path) as opened, _undamaged(path.name):
         limits.check_streamed(path.stat().st_size)
         file: Any = opened if opened.seekable() else io.BytesIO(opened.read())
         digest = hashlib.file_digest(file, "sha256").hexdigest()
         content = gzip.GzipFile(fileobj=file) if _start(file).startswith(_GZIP) else file
-        if _start(content).startswith((_ZIP, _OLD_EXCEL)) or (content is not file and _is_parquet(content)):
+        is_packed = _start(content).startswith((_ZIP, _OLD_EXCEL)) or (content is not file and _is_parquet(content))
+        if is_packed or reader_of(_start(content, _START)):
             limits.check_size(path.stat().st_size)
             file.seek(0)
             content = io.BytesIO(_unpacked(file.read()))
-        table = _read(content, sheet, encoding, roles.columns, store)
+        table = _read(content, sheet, encoding, store.wanted, store, catalog_beside(path))
         return store.held(replace(table, name=path.name, sha256=digest))
 
 
-def _read(file: Any, sheet: str | None, encoding: str | None, wanted: Collection[str], store: Store) -> Table:
+def _read(
+    file: Any, sheet: str | None, encoding: str | None, wanted: Collection[str], store: Store, catalog: Path | None
+) -> Table:
     """Put the cells into `store`, and give the table without them."""
+    start = _start(file, _START)
     if _is_parquet(file):
-        return _parquet(file, store)
-    if _start(file).startswith((_ZIP, _OLD_EXCEL)):
-        return read_workbook(file.read(), sheet, wanted, store)
+        return read_parquet(file, store)
+    if reader_of(start):
+        return read_labelled(file.read(), encoding, catalog, store)
+    if start.startswith((_ZIP, _OLD_EXCEL)):
+        data = file.read()
+        if start.startswith(_ZIP):
+            refuse_archive(data)
+        return read_workbook(data, sheet, wanted, store)
+    refuse_by_start(start, encoding)
     return read_text(file, encoding, wanted, store)
 
 
@@ -116,7 +140,7 @@ def _undamaged(name: str) -> Iterator[None]:
     except _DAMAGE as error:
         raise InputError(
             f"The file {name} is damaged or is not a table ({str(error).strip()[:200]}). "
-            "Save it again as CSV, TSV, xlsx, Parquet or JSON Lines."
+            f"Save it again in {ACCEPTED} format."
         ) from None
 
 
@@ -154,30 +178,3 @@ def _unpacked(data: bytes) -> bytes:
         if len(files) == 1:
             data = archive.read(files[0])
     return data
-
-
-def _parquet(source: Any, store: Store) -> Table:
-    """In batches, since runs and dictionaries let a few kilobytes stand for any amount of memory."""
-    file = pq.ParquetFile(source, page_checksum_verification=True, pre_buffer=False, buffer_size=2**20)
-    whole, schema = isinstance(store, Whole), file.schema_arrow
-    limits.check_shape(file.metadata.num_rows if whole else 1, file.metadata.num_columns)
-    limits.check_rows(file.metadata.num_rows)
-    leaves = [(field.name, leaf.name) for field in schema for leaf in _leaves(field)]
-    fields = {leaves[position][0] for position in store.start([title for _, title in leaves])}
-    # Arrow takes a name with a dot for a path, and cannot tell repeated names apart.
-    some = 0 < len(fields) < len(schema) == len(set(schema.names)) and not any("." in name for name in fields)
-    positions = [position for position, (name, _) in enumerate(leaves) if name in fields or not some]
-    rows = size = 0
-    for batch in file.iter_batches(4096, columns=[name for name in schema.names if name in fields] if some else None):
-        batch.validate(full=True)
-        limits.check_size(size := batch.nbytes + (size if whole else 0))
-        cells = dict(zip(positions, pa.Table.from_batches([batch]).flatten().columns, strict=True))
-        store.add(cells, np.arange(rows + 1, rows + len(batch) + 1))
-        rows += len(batch)
-    if rows != file.metadata.num_rows:
-        raise ValueError("some rows are missing")
-    return Table()
-
-
-def _leaves(field: pa.Field) -> list[pa.Field]:
-    return list(field.flatten()) if pa.types.is_struct(field.type) else [field]

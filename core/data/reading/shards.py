@@ -14,6 +14,7 @@ from ..table import Table
 from ..values import fold, natural_order
 from .columns import Held, Roles
 from .files import stream_path
+from .lakes import is_delta, partition_of, read_delta, refuse_logged
 
 _SUFFIXES = (".csv", ".tsv", ".parquet", ".parq", ".pq")
 _MOST_NOTICES = 20
@@ -25,7 +26,10 @@ def read_roles(path: Path, settings: TableOptions, progress: Progress = silent) 
     _say_what_is_held(path, settings, progress)
     if not path.is_dir():
         return stream_path(path, settings.sheet, settings.encoding, roles).table(settings.decimal)
+    if is_delta(path):
+        return read_delta(path, roles).table(settings.decimal)
     shards, others = _shards(path)
+    refuse_logged(path, shards)
     parts = cluster.spread(_read_shard, ((path.resolve(), name, settings.encoding, roles) for name in shards))
     columns: dict[str, Any] = {}
     names: dict[str, str] = {}
@@ -44,6 +48,8 @@ def read_roles(path: Path, settings: TableOptions, progress: Progress = silent) 
             last += int(own[-1])
         limits.check_rows(lines.rows, roles.held_whole)
     notices = [f"Read {counted(len(shards), 'file')} as one table. Row numbers run on: {listing(starts, 3, False)}."]
+    if keys := dict.fromkeys(key for shard in shards for key in partition_of(shard)):
+        notices.append(f"The folders' names give the column{'s' * (len(keys) > 1)} {listing(keys)}.")
     if others:
         notices.append(f"Not read, being neither CSV nor Parquet by name: {listing(others)}.")
     return Held(_about(path, shards, tables, notices), columns, lines).table(settings.decimal)
@@ -83,7 +89,7 @@ def _entries(folder: Path) -> Iterator[Path]:
 
 def _read_shard(folder: Path, name: str, encoding: str | None, roles: Roles) -> Held:
     try:
-        return stream_path(folder / name, None, encoding, roles)
+        return stream_path(folder / name, None, encoding, roles, partition_of(name))
     except InputError as error:
         raise InputError(f"In {name}: {error}") from None
 
@@ -95,13 +101,14 @@ def _about(folder: Path, shards: list[str], tables: list[Table], notices: list[s
         notices.append(
             f"The files gave {counted(len(told) - _MOST_NOTICES, 'more notice')}; the account of rows has all."
         )
-    digests = Counter(table.sha256 for table in tables if table.header)
-    if copies := [name for name, table in zip(shards, tables, strict=True) if digests[table.sha256] > 1]:
+    contents = [table.sha256 + "".join(partition_of(name).values()) for name, table in zip(shards, tables, strict=True)]
+    digests = Counter(own for own, table in zip(contents, tables, strict=True) if table.header)
+    if copies := [name for name, own in zip(shards, contents, strict=True) if digests[own] > 1]:
         notices.append(f"{listing(copies)} include exact copies of each other. The rows of each copy were counted.")
     marks = {table.decimal for table in tables if table.header}
     return Table(
         name=folder.resolve().name,
-        sha256=hashlib.sha256("".join(table.sha256 for table in tables).encode()).hexdigest(),
+        sha256=hashlib.sha256("".join(contents).encode()).hexdigest(),
         notices=tuple(notices),
         unreadable=dict(sum((Counter(table.unreadable) for table in tables), Counter())),
         decimal=marks.pop() if len(marks) == 1 else None,

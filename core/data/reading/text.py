@@ -1,6 +1,11 @@
 """A text file to blocks of whole lines, for the reader of its format."""
 
 import codecs
+import csv
+import gzip
+import io
+import math
+import zlib
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 from typing import Any
@@ -12,13 +17,15 @@ from .. import limits
 from ..table import Table
 from .columns import Store
 from .delimited import read_delimited
+from .grid import SAMPLE
 from .json_lines import is_json, read_json
+from .strangers import ACCEPTED
 
 BLOCK_BYTES = 2**20
 _FIRST_BYTES, _SAMPLE_BYTES, _SAMPLE_LETTERS = 2**14, 2**22, 1_000_000
 _NOT_TEXT = (
     "The file is not text in UTF-8, UTF-16 with a byte-order mark, or Windows-1252. "
-    "Name its encoding (--encoding), or save it as CSV, xlsx or Parquet."
+    f"Save it in {ACCEPTED} format or, if it is other text, give its encoding (--encoding)."
 )
 
 
@@ -60,7 +67,8 @@ def _sample(file: Any) -> bytes:
 
 
 def _encoding_of(sample: bytes) -> str:
-    matches = charset_normalizer.from_bytes(sample, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0)
+    # With any lower threshold, a column of ticks or emoji is too untidy to pass for UTF-8.
+    matches = charset_normalizer.from_bytes(sample, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=math.inf)
     # The library's own ranking takes short UTF-8 with a rare character for Windows-1252, which fits almost any bytes.
     match = min(matches, key=lambda one: one.encoding == "cp1252", default=None)
     if match is None or "\0" in str(match)[:8]:
@@ -75,12 +83,35 @@ def _read(file: Any, encoding: str, wanted: Collection[str], store: Store) -> Ta
         if len(start) == _SAMPLE_LETTERS:
             break
     if not is_json(start):
+        _refuse_long(file, start, store)
         return read_delimited(start, lambda: _blocks(file, encoding), wanted, store)
     parts = []
     for text in _blocks(file, encoding):
         limits.check_size(file.tell())
         parts.append(text)
     return read_json("".join(parts), store)
+
+
+def _refuse_long(file: Any, start: str, store: Store) -> None:
+    """Counting lines is far quicker than reading them. It is done where the start suggests too many."""
+    if len(start) < _SAMPLE_LETTERS or not (lines := start.count("\n")):
+        return
+    rows = [cells for cells in csv.reader(io.StringIO(start, newline="")) if any(map(str.strip, cells))]
+    if not rows:
+        return
+    share, width, sample = min((len(rows) - 1) / lines, 1), len(rows[len(rows) // 2]), start.encode(errors="replace")
+    stored: Any = file.fileobj if isinstance(file, gzip.GzipFile) else file
+    place = stored.tell()
+    samples = stored.seek(0, io.SEEK_END) / len(sample if stored is file else zlib.compress(sample))
+    stored.seek(place)
+    try:
+        store.check(int(2 * samples * lines), width)
+    except InputError:
+        file.seek(0)
+        ends = 0
+        while part := file.read(2**22):
+            limits.check_streamed(file.tell())
+            store.check(int(share * (ends := ends + part.count(b"\n"))) - SAMPLE, width)
 
 
 def _blocks(file: Any, encoding: str) -> Iterator[str]:

@@ -16,6 +16,7 @@ from .columns import Store
 from .grid import SAMPLE, Record, names_all, table_of
 
 _ADDRESS = re.compile(rb"""\sr\s*=\s*["']([A-Za-z]*)([0-9]+)""")
+_EMPTY = re.compile(rb"<((?:\w+:)?(?:c|row))\s[^<>]*(?:/>|>\s*</\1>)")
 _STRING_COUNT = re.compile(rb"""uniqueCount\s*=\s*["']([0-9]+)""")
 
 
@@ -43,18 +44,31 @@ def read_workbook(data: bytes, sheet: str | None, wanted: Collection[str], store
 
 
 def _check_extent(archive: zipfile.ZipFile) -> None:
-    """Calamine reserves memory for the whole rectangle that a sheet spans, and ends the process if it gets none."""
+    """Calamine reserves memory for the whole rectangle that a sheet spans, and ends the process if it gets none.
+
+    It passes over cells that have only a format. Telling those apart is slow, so that waits until it matters.
+    """
+    remedy = "Delete any stray cell far from the table, or save the sheet as CSV."
     for member in archive.infolist():
-        rows = columns = strings = 0
-        with archive.open(member) as part:
-            while chunk := part.read(2**22) + part.readline(2**10):
-                if addresses := _ADDRESS.findall(chunk):
-                    letters, digits = map(set, zip(*addresses, strict=True))
-                    columns = max(columns, *map(_column_number, letters))
-                    rows = max(rows, *(int(number[:15]) for number in digits))
-                strings = max([strings, *(int(count[:15]) for count in _STRING_COUNT.findall(chunk))])
-        remedy = "Delete any stray cell far from the table, or save the sheet as CSV."
-        limits.check(max(rows * columns, strings), limits.SHEET_CELLS, "cells in the area of a sheet", remedy)
+        if _extent(archive, member, False) > limits.SHEET_CELLS:
+            limits.check(_extent(archive, member, True), limits.SHEET_CELLS, "cells in the area of a sheet", remedy)
+
+
+def _extent(archive: zipfile.ZipFile, member: zipfile.ZipInfo, only_filled: bool) -> int:
+    rows = columns = strings = 0
+    with archive.open(member) as part:
+        rest = b""
+        while chunk := rest + (read := part.read(2**22)):
+            chunk = _EMPTY.sub(b"", _EMPTY.sub(b"", chunk)) if only_filled else chunk  # Cells, and then their rows.
+            # The last row may be cut short, and waits for the rest of it.
+            end = max(chunk.rfind(b"row>"), len(chunk) - 2**21, 0) if read else len(chunk)
+            chunk, rest = chunk[:end], chunk[end:]
+            if addresses := _ADDRESS.findall(chunk):
+                letters, digits = map(set, zip(*addresses, strict=True))
+                columns = max(columns, *map(_column_number, letters))
+                rows = max(rows, *(int(number[:15]) for number in digits))
+            strings = max([strings, *(int(count[:15]) for count in _STRING_COUNT.findall(chunk))])
+    return max(rows * columns, strings)
 
 
 def _column_number(letters: bytes) -> int:

@@ -46,6 +46,8 @@ def own_columns(table: Table, settings: ScorerOptions, backend: Backend, notices
 
 def _typed(column: pd.Series, table: Table, settings: TableOptions) -> pd.Series:
     """A column that was read as text. Parquet's own types stay."""
+    if isinstance(column.dtype, pd.Int64Dtype | pd.UInt64Dtype):  # pandas reads these as floats.
+        return column.astype(float)
     if column.dtype != TEXT:
         return column
     cells = column.str.strip().str.normalize("NFC").replace("", np.nan)

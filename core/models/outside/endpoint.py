@@ -95,7 +95,7 @@ class Endpoint:
         )
         try:
             scores = scores_in(retrying(self._post, body), self._settings.scorer_reply, self._request.is_single)
-            return read_reply(scores, len(rows), self._settings.positive)
+            return read_reply(scores, len(rows), self._settings.sole_positive)
         except InputError as error:  # A server may quote the request.
             raise (Refused if isinstance(error, Refused) else InputError)(self._hidden(str(error))) from None
 

@@ -58,7 +58,7 @@ def exported_backend(folder: Path, settings: ScorerOptions, beneath: Backend | N
     elif recorded and not text:
         roles["features"] = (*settings.features, recorded)
     if base and base.positive is not None and not settings.positive:
-        roles["positive"] = model.classes[base.positive]
+        roles["positive"] = model.classes[base.positive ^ base.low_is_positive]
     description = f"the {'corrected' if base else 'retrained'} model in {folder.resolve().name}"
     known = frozenset(level for own in (model.code.columns if model.code else ()) for level in own.levels or ())
     like = beneath or Backend("", "", call, levels=frozenset() if base else known)

@@ -61,18 +61,18 @@ def _folder(spec: Any) -> Path | None:
 
 def _local(spec: Any, name: str | None, settings: ScorerOptions) -> Backend:
     if isinstance(spec, bytes):
-        return file_backend(name or "The model", spec, settings.positive)
+        return file_backend(name or "The model", spec, settings.sole_positive)
     if not isinstance(spec, str):
-        return code_backend(spec, name, bool(settings.text), settings.positive)
+        return code_backend(spec, name, bool(settings.text), settings.sole_positive)
     path = Path(spec).expanduser()
     try:
         if path.is_file() and path.suffix != ".py":
-            return file_backend(name + path.suffix if name else spec, path.read_bytes(), settings.positive, path)
+            return file_backend(name + path.suffix if name else spec, path.read_bytes(), settings.sole_positive, path)
     except OSError as error:
         raise InputError(f"The file {spec} cannot be opened: {error.strerror}. Check the path.") from None
     home, _, target = spec.rpartition(":")
     if home and all(part.isidentifier() for part in target.split(".")):
-        return code_backend(imported(spec), name or spec, bool(settings.text), settings.positive)
+        return code_backend(imported(spec), name or spec, bool(settings.text), settings.sole_positive)
     raise InputError(
         f"The scorer '{spec}' is not module:function, file.py:function, a URL, or a model file that exists. "
         "A Hugging Face classifier has a setting of its own (--model)."

@@ -44,7 +44,8 @@ class Outside:
     def match(self, classes: tuple[str, ...], positive: int | None, score: np.ndarray | None = None) -> None:
         """`score` is the table's own column of scores."""
         threshold, is_single = self.settings.threshold, not self.own_classes
-        if score is not None and not 0 <= np.fmin.reduce(score) <= np.fmax.reduce(score) <= 1:
+        is_other = score is not None and not 0 <= np.fmin.reduce(score) <= np.fmax.reduce(score) <= 1
+        if is_other or self.settings.low_is_positive:
             threshold = threshold if self.settings.prediction else None  # It is the column's, and on another scale.
         if threshold is not None and len(classes) != 2:
             raise InputError(

@@ -1,0 +1,74 @@
+"""A table of counts to a table with a row for each person."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from ..errors import InputError, counted, listing
+from . import disk, limits
+from .numbers import numbers
+from .roles import TableOptions
+from .table import Table
+from .values import TEXT, as_printed, spelled_out
+
+
+def by_person(table: Table, settings: TableOptions) -> Table:
+    """The column `selected` becomes yes or no. Where either count is blank, so is the decision."""
+    if not (settings.selected and settings.total):
+        return table
+    selected, total = (_counts(table, name, settings) for name in (settings.selected, settings.total))
+    lines = table.frame.index.to_numpy()
+    if (over := selected > total).any():
+        raise InputError(
+            f"'{settings.selected}' is more than '{settings.total}' in row {listing(lines[over], 3, quote=False)}. "
+            "The total counts everyone, selected or not: check that the two are not swapped."
+        )
+    if not np.nansum(total):
+        raise InputError(f"'{settings.total}' counts nobody. Choose the column that counts everyone (--total).")
+    limits.check_rows(int(np.nansum(total)), settings.held_whole)
+    is_known = ~np.isnan(selected + total)
+    parts = np.where(
+        is_known, [selected, total - selected, 0 * total], np.outer([0, 0, 1], np.nan_to_num(total, nan=1))
+    )
+    ends = np.cumsum(parts.T.astype(np.int64))
+    part = disk.Spool(
+        np.searchsorted(ends, np.arange(span.start, span.stop), "right") for span in disk.spans(int(ends[-1]))
+    ).array()
+    index = pd.Index(disk.mapped(np.repeat(lines, 3).take, part), copy=False)
+
+    def repeated(cells: pd.Series) -> pd.Series:
+        own = pd.Categorical(spelled_out(as_printed(cells)).astype(TEXT))
+        spread = pd.Categorical.from_codes(disk.mapped(own.codes.take, part), dtype=own.dtype, validate=False)
+        return pd.Series(spread, index, copy=False)
+
+    columns = {name: table.frame[name].repeat(3) for name in settings.columns}
+    columns[settings.selected] = pd.Series(["yes", "no", None] * len(lines), dtype=TEXT)
+    frame = pd.DataFrame({name: repeated(cells) for name, cells in columns.items()}, copy=False)
+    return replace(table, frame=frame, notices=(*table.notices, *_notices(lines, selected, total, settings)))
+
+
+def _counts(table: Table, name: str, settings: TableOptions) -> np.ndarray:
+    """In a table of counts, 1,200 is never a fraction."""
+    column = table.column(name)
+    is_comma = spelled_out(column).astype(TEXT).str.fullmatch(r"\s*[1-9]\d{0,2}(\.\d{3})+\s*").fillna(False).any()
+    values = numbers(column, settings.decimal or table.decimal or ("comma" if is_comma else "point"), settings.missing)
+    if (odd := (values < 0) | (values % 1 > 0)).any():
+        raise InputError(
+            f"'{name}' counts people, but has '{column.iloc[odd.argmax()]}' in row {column.index[odd.argmax()]}. "
+            "Give whole numbers, and not rates."
+        )
+    return values
+
+
+def _notices(lines: np.ndarray, selected: np.ndarray, total: np.ndarray, settings: TableOptions) -> list[str]:
+    notices = [
+        f"The table's {counted(len(lines))} of counts stand for {int(np.nansum(total)):,} people. "
+        "Each person is counted as one row."
+    ]
+    if (nobody := total == 0).any():
+        notices.append(f"'{settings.total}' is 0 in row {listing(lines[nobody], quote=False)}, which adds nobody.")
+    is_sum = (2 * total == np.nansum(total)) & (2 * selected == np.nansum(selected))
+    if is_sum.sum() == 1 and (total > 0).sum() > 2:
+        notices.append(f"Row {lines[is_sum][0]} is the sum of all the others. If it is their total, remove it.")
+    return notices
