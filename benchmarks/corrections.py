@@ -1,4 +1,17 @@
-"""Corrections of a user's model, on rows that took no part: python -m benchmarks.corrections [fixes] [promise]."""
+"""Corrections of a user's model, on rows that took no part: python -m benchmarks.corrections [fixes] [promise].
+
+docs/methods.md has the main figures. These are what the options change, on Adult's first split of 7,598 fresh rows:
+
+                      gap     accuracy  balanced accuracy
+    uncorrected       0.171   0.864     0.786
+    corrected         0.021   0.808     0.667
+    allow_proxies     0.031   0.847     0.737
+    keep_rate         0.009   0.798     0.693
+    without labels    0.020   0.816     0.674
+
+For equalized odds, the biographies' gap goes from 0.246 to 0.027 and their accuracy from 0.943 to 0.948, on too few
+rows to be sure of it.
+"""
 
 import sys
 import tempfile

@@ -1,4 +1,9 @@
-"""How long the dashboard takes to answer in Chromium, beside the least that a Streamlit page can."""
+"""How long the dashboard takes to answer in Chromium, beside the least that a Streamlit page can.
+
+Each figure is the median of three, from the press to the frame after the server's last message. The median page takes
+3.9 times the floor on ACSIncome and 3.7 times on the biographies, and the slowest 6.6 and 7.5 times. Most of that is
+Streamlit's own script in the browser, which goes by the number of widgets and Plotly charts.
+"""
 
 import shutil
 import socket

@@ -1,4 +1,8 @@
-"""The eraser against concept-erasure, and the CFRs against the paper's way and against one Gram product."""
+"""The eraser against concept-erasure, and the CFRs against the paper's way and against one Gram product.
+
+At 100,000 × 768, the orthogonal eraser takes 0.192 s, and the CFRs 1.26 s against 0.738 s for the Gram product. At
+4,000 rows, the CFRs' held-out squared error is 0.28, and the regressor's 3.11.
+"""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,15 @@
-"""Our corrections beside Fairlearn's and OxonFair's, from the same boosted model, and judged on the same rows."""
+"""Our corrections beside Fairlearn's and OxonFair's, from the same boosted model, and judged on the same rows.
+
+The curves go to build/frontier/. Our mean lead in accuracy at the peer's gaps, in points, on one split:
+
+                                              Adult   without relationship   ACSIncome
+    ExponentiatedGradient                     −0.10   −0.41                  +0.16
+    the same, with the model's training rows  −0.56   −0.52                  −0.21
+    OxonFair, with inferred groups            +0.17   −0.09                  +0.02
+
+A whole correction is 9.1, 11 and 13 times as fast as ExponentiatedGradient at 11 bounds, and takes 0.4 to 1.3 times as
+long as OxonFair.
+"""
 
 import sys
 import warnings

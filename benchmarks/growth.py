@@ -1,6 +1,10 @@
 """How the command's time and memory grow with its input: `python -m benchmarks.growth [groups] [vectors]`.
 
 Each audit runs in a process of its own, on synthetic data in a temporary folder (3 GB at most). It needs Unix.
+
+Beside the figures in docs/performance.md, 10 million rows of CSV in 62 segments take 78.3 s and 328 MB with a
+challenger, and 51.7 s and 322 MB with an amount. Gzipped, decisions take 20.1 s. CSV is several times slower in any
+megabyte that has a ragged row, a cell of several lines or a stray quotation mark.
 """
 
 import json

@@ -1,4 +1,17 @@
-"""What the mitigations achieve on held-out rows, beside Fairlearn's: python -m benchmarks.mitigations."""
+"""What the mitigations achieve on held-out rows, beside Fairlearn's: python -m benchmarks.mitigations.
+
+Means over seeds, from no penalty to the one named:
+
+    COMPAS, race an input, marginal λ = 2   accuracy 0.673 to 0.665, parity gap 0.276 to 0.023
+    Biographies, conditional λ = 3          accuracy 0.930 to 0.918, RMS TPR gap 0.198 to 0.074
+    Reviews, conditional λ = 1              accuracy 0.719 to 0.685, flips 43.7% to 10.7%
+
+At the peer's three gaps, its accuracy and then ours. Its model is logistic, so part of our lead is the hidden layer's.
+
+    COMPAS, race an input       0.650, 0.655, 0.660    0.665, 0.670, 0.673
+    COMPAS, race not an input   0.549, 0.576, 0.608    0.560, 0.598, 0.629
+    Adult by sex                0.837, 0.844, 0.850    0.838, 0.849, 0.855
+"""
 
 import numpy as np
 import pandas as pd

@@ -1,4 +1,8 @@
-"""The stacked sweep against a plain torch loop that trains one model at a time on the exact kernel."""
+"""The stacked sweep against a plain torch loop that trains one model at a time on the exact kernel.
+
+In the paper's setting a model takes 0.057 s against 0.802 s, a smaller lead than with the defaults. A third of a step
+is then the kernel, which stays exact so that the paper's curves do.
+"""
 
 from collections.abc import Iterator
 

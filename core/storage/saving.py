@@ -1,4 +1,8 @@
-"""A saved audit: a zip of `audit.json`, the retrained models under `models/` and, only if asked, `rows.parquet`."""
+"""A saved audit: a zip of `audit.json`, the retrained models under `models/` and, only if asked, `rows.parquet`.
+
+Findings are not stored: they are derived from the tables on opening. A scorer and a file of terms are recorded by name,
+and are never called or opened again.
+"""
 
 import io
 import json

@@ -1,4 +1,11 @@
-"""Concept effects against CEBaB's real edits (Lemberger and Saillenfest 2024, section 5.3, appendices B.2 and E)."""
+"""Concept effects against CEBaB's real edits (Lemberger and Saillenfest 2024, section 5.3, appendices B.2 and E).
+
+The approximate counterfactuals use logistic aspect classifiers where the paper has MLPs. They, the random explainer and
+the binary CFR have intervals over the pairs alone.
+
+The grid's error depends on the classifier. With MiniLM fine-tuned for one epoch on 2,400 reviews and one seed, the
+adjusted grid has all 12 signs, but is off by 0.340 stars.
+"""
 
 from collections.abc import Iterator
 from dataclasses import replace

@@ -1,4 +1,8 @@
-"""Both MMD penalties across λ on COMPAS, by race and by sex (Gunluk and Vaidhya, section 4.2)."""
+"""Both MMD penalties across λ on COMPAS, by race and by sex (Gunluk and Vaidhya, section 4.2).
+
+Each seed has its own split of the same rows, so an interval shows the luck of the split and the training, and not that
+of the sample.
+"""
 
 import io
 from collections.abc import Sequence

@@ -1,4 +1,9 @@
-"""How well CFRs match true twins on the generated mood corpus (Lemberger and Saillenfest 2024, sections 5.1, 5.2)."""
+"""How well CFRs match true twins on the generated mood corpus (Lemberger and Saillenfest 2024, sections 5.1, 5.2).
+
+A twin's first name is drawn at random, which alone moves the probabilities by about 0.16. No estimator sees that name,
+so it is a floor under every ATV, and the true ATE is mostly not the group's effect. Figure 3's subsets are picked by
+how well they match, which itself raises their correlation.
+"""
 
 from itertools import product
 

@@ -1,4 +1,8 @@
-"""Suffixes that are tied to a review's rating by design, and the MMD penalties (Gunluk and Vaidhya, section 4.1)."""
+"""Suffixes that are tied to a review's rating by design, and the MMD penalties (Gunluk and Vaidhya, section 4.1).
+
+The paper's rows with no flips have one accuracy, 60.7%, on both kinds of text. So would a model that always gives one
+class, so they do not show useful invariance.
+"""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,7 @@
-"""The word nearest to a word's CFR in the other gender (Lemberger and Saillenfest 2024, appendix C)."""
+"""The word nearest to a word's CFR in the other gender (Lemberger and Saillenfest 2024, appendix C).
+
+The 3,000 words at each end of he − she stand in for the paper's list of gendered words.
+"""
 
 import gzip
 import re

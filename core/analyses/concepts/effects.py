@@ -1,4 +1,9 @@
-"""Concept effects: how the model's output changes when one concept of its input is set to another value."""
+"""Concept effects: how the model's output changes when one concept of its input is set to another value.
+
+A cell is the mean change over the held-out rows that move between two values. The `adjusted` estimator gives the best
+grid on CEBaB, though it can overstate a large effect. `means` moves every row by the difference between the two values'
+mean vectors: it is closest on single edits, but understates the averages.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace

@@ -1,4 +1,8 @@
-"""Give the person whom a text is about a name of each race and gender."""
+"""Give the person whom a text is about a name of each race and gender.
+
+The person is the one who is named most. Races are compared within a gender, and genders within a race. There are 20
+names for each race and gender, but only 10 for Black men; scripts/build_names.py has the rules that choose them.
+"""
 
 from itertools import permutations, product
 

@@ -1,4 +1,8 @@
-"""Find the people who are named in an English text. Many first names are ordinary words too, and need a sign."""
+"""Find the people who are named in an English text. Many first names are ordinary words too, and need a sign.
+
+A sign is a surname, a greeting, or a verb after the name. A name that is not on the list and has no title is missed, as
+are a surname alone and a name after "at".
+"""
 
 import csv
 import re

@@ -1,6 +1,8 @@
 """Choose among a sweep's models by their validation figures. Test labels play no part.
 
 It reads only tables, so a saved audit can choose again.
+
+The test rows' decisions are read once before the choice, to rule out a model that has collapsed to one class.
 """
 
 from dataclasses import replace

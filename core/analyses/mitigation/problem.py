@@ -1,4 +1,8 @@
-"""What a sweep is trained and judged on: the rows, their groups, and a split for each seed."""
+"""What a sweep is trained and judged on: the rows, their groups, and a split for each seed.
+
+Weights enter the loss, the penalty and every figure. Frequency weights do not narrow an interval here, since a row goes
+whole to one part of the split. The rows are the audit's, so one with a blank prediction or score takes no part.
+"""
 
 from dataclasses import dataclass, replace
 from functools import cached_property

@@ -1,4 +1,7 @@
-"""The tables of segments and periods. Each row names its column as `by`."""
+"""The tables of segments and periods. Each row names its column as `by`.
+
+A row with a blank segment counts only over all rows.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
