@@ -1,49 +1,275 @@
-"""The manual's examples run: each `python`, `sh` and `toml` block, in a folder that has the repository's assets."""
+"""Every command and snippet in the manual is run or checked, and a kind that this file does not know fails.
 
+Examples run in an empty folder that has the repository's assets. What takes minutes by itself is checked in part:
+`make` by a dry run, `pytest` by collecting, and a benchmark or a simulation by importing it.
+"""
+
+import json
+import os
 import re
+import runpy
 import shlex
+import shutil
+import socket
+import subprocess
+import sys
+import sysconfig
+import time
+import tomllib
+import venv
+from functools import cache
 from pathlib import Path
 
+import httpx
 import pytest
+from markdown_it import MarkdownIt
 
 import evenhand
 from evenhand.cli.commands import command
+from evenhand.examples import EXAMPLES
 
 ROOT = Path(__file__).parents[1]
-ENDPOINT = "https://models.example.org/score"
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-BLOCKS = [
-    pytest.param(kind, code, id=f"{page.name}-{number}", marks=[pytest.mark.slow] * ("adult.csv.gz" in code))
-    for page in PAGES
-    for number, (kind, code) in enumerate(
-        re.findall(r"```(python|sh|toml)\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
+MOST_WORDS = 13_000
+ENDPOINT, COPY, PUBLIC = "https://models.example.org/score", "path/to/evenhand", "bios.csv.gz"
+# A span in the prose is a command if it starts with a program, or is a word followed by a flag.
+COMMAND = re.compile(
+    r"(\w+=\S+ )*((evenhand|make|pip|python3?|py|pytest|dask|git|hf|uv|cd) |evenhand$|[\w./]+ .*--?[a-z])"
+)
+
+
+def blocks_of(text):
+    """The language and the code of each block. One that is indented, or is HTML, has no language."""
+    kinds = "fence", "code_block", "html_block"
+    return [(own.info, own.content) for own in MarkdownIt().parse(text) if own.type in kinds]
+
+
+def spans_of(text):
+    return [
+        own.content for part in MarkdownIt().parse(text) for own in part.children or [] if own.type == "code_inline"
+    ]
+
+
+def examples_of(text):
+    return blocks_of(text) + [("inline", span) for span in spans_of(text) if COMMAND.match(span)]
+
+
+TEXTS = {page.name: page.read_text("utf-8") for page in PAGES}
+SPANS = {span for text in TEXTS.values() for span in spans_of(text)}
+SHOWN = {example: name for name, text in TEXTS.items() for example in examples_of(text)}
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+
+
+@cache
+def compas():
+    """The audit behind the dashboard's COMPAS button, less its counterfactuals."""
+    return evenhand.audit(ROOT / "assets" / "compas.csv", **EXAMPLES["compas"].roles, skip_counterfactuals=True)
+
+
+def run_evenhand(words):
+    if words[:1] in ([], ["serve"]) and words != ["serve"]:
+        return run_server(words[1:])
+    named_only = len(words) == 1 and words[0] in command.commands
+    assert not command.main(words + ["--help"] * named_only, standalone_mode=False)
+
+
+def run_server(flags):
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    words = [
+        sys.executable,
+        "-m",
+        "evenhand",
+        "serve",
+        *flags,
+        "--no-browser",
+        "--host",
+        "127.0.0.1",
+        "--port",
+        str(port),
+    ]
+    host = flags[flags.index("--allow-host") + 1] if "--allow-host" in flags else "127.0.0.1"
+    with subprocess.Popen(words) as server:
+        try:
+            deadline = time.monotonic() + 180
+            while server.poll() is None and time.monotonic() < deadline:
+                try:
+                    reply = httpx.get(f"http://127.0.0.1:{port}", headers={"Host": host}, timeout=60, trust_env=False)
+                except httpx.ConnectError:
+                    time.sleep(0.2)
+                else:
+                    return reply.raise_for_status()
+            pytest.fail("The dashboard did not start")
+        finally:
+            server.kill()
+
+
+def run_pip(words):
+    """Install a copy of the project into a new environment, which then borrows this one's dependencies."""
+    verb, target = words
+    path, _, extra = target.removesuffix("]").partition("[")
+    assert (verb, path) == ("install", COPY)
+    assert not extra or extra in extras()
+    shutil.copytree(ROOT, COPY, ignore=shutil.ignore_patterns(".*", "build", "*.egg-info", "shared", "__pycache__"))
+    venv.create(own := Path("environment").resolve())
+    pip = [sys.executable, "-m", "pip", "--python", own / "bin" / "python", "--quiet"]
+    subprocess.run([*pip, *words, "--no-deps"], check=True)
+    Path(sysconfig.get_path("purelib", vars={"base": str(own)}), "borrowed.pth").write_text(
+        sysconfig.get_path("purelib")
     )
-]
+    subprocess.run([own / "bin" / "evenhand", "study", "words", "--saved"], check=True)
 
 
-@pytest.mark.parametrize(("kind", "code"), BLOCKS)
-def test_the_example_runs(kind, code, tmp_path, monkeypatch, public, serve):
-    monkeypatch.chdir(tmp_path)
-    (tmp_path / "assets").symlink_to(ROOT / "assets")
-    if "adult.csv.gz" in code:
-        (tmp_path / "adult.csv.gz").symlink_to(public("adult.csv.gz"))
+def run_python(words):
+    """All that is outside `if __name__ == "__main__"`."""
+    if words[0] == "-m":
+        (module,) = words[1:]
+        words = [module.replace(".", "/") + ".py"]
+    (script,) = words
+    assert 'if __name__ == "__main__":' in (ROOT / script).read_text("utf-8")
+    runpy.run_path(str(ROOT / script))
+
+
+def run_make(words):
+    subprocess.run(["make", "--dry-run", *words], cwd=ROOT, check=True)
+
+
+def run_pytest(words):
+    subprocess.run([sys.executable, "-m", "pytest", "--collect-only", "-q", *words], cwd=ROOT, check=True)
+
+
+PROGRAMS = {"evenhand": run_evenhand, "pip": run_pip, "python": run_python, "make": run_make, "pytest": run_pytest}
+
+
+def run_shell(code):
+    for words in map(shlex.split, code.replace("\\\n", "").splitlines()):
+        with pytest.MonkeyPatch.context() as patch:
+            while "=" in words[0]:
+                patch.setenv(*words.pop(0).split("=", 1))
+            assert words[0] in PROGRAMS, f"No test runs {words[0]}"
+            PROGRAMS[words[0]](words[1:])
+
+
+def run_config(code):
+    Path("a.toml").write_text(code)
+    assert len(evenhand.audit("assets/compas.csv", config="a.toml").gaps)
+
+
+def check_finding(code):
+    real = json.loads(compas().to_json())["findings"][0]
+    del real["sentence"]
+    assert json.loads(code) == pytest.approx(real, abs=0.0005)
+
+
+LANGUAGES = {
+    "sh": run_shell,
+    "inline": run_shell,
+    "python": lambda code: exec(code, {}),
+    "toml": run_config,
+    "json": check_finding,
+}
+
+
+def run_example(language, code):
+    assert language in LANGUAGES, f"No test runs a block of {language or 'no language'}"
+    LANGUAGES[language](code)
+
+
+def extras():
+    return tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]["optional-dependencies"]
+
+
+def as_parameter(language, code):
+    name = f"{SHOWN[language, code]}: {' '.join(code.split())[:40]}"
+    return pytest.param(language, code, id=name, marks=[pytest.mark.slow] * (PUBLIC in code or COPY in code))
+
+
+@pytest.mark.parametrize(("language", "code"), [as_parameter(*example) for example in SHOWN])
+def test_the_example_runs(language, code, tmp_path, monkeypatch, public, serve):
+    if PUBLIC in code:
+        (tmp_path / PUBLIC).symlink_to(public(PUBLIC))
     if ENDPOINT in code:  # A model that counts words, and so is blind to names.
         served = serve(lambda body: {"scores": [min(len(text.split()) / 30, 1) for text in body["inputs"]]})
         code = code.replace(ENDPOINT, served.url)
-    if kind == "python":
-        exec(code, {})
-    elif kind == "toml":
-        Path("a.toml").write_text(code)
-        assert len(evenhand.audit("assets/compas.csv", config="a.toml").gaps)
-    else:
-        for program, *words in map(shlex.split, code.replace("\\\n", "").splitlines()):
-            assert (program, command.main(words, standalone_mode=False)) == ("evenhand", None)
+    (tmp_path / "assets").symlink_to(ROOT / "assets")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(ROOT)
+    monkeypatch.setenv("EVENHAND_CACHE", os.fspath(tmp_path / "cache"))  # One example clears it.
+    run_example(language, code)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "text",
+    [
+        "```text\nevenhand audit\n```",
+        "```\nevenhand audit\n```",
+        "Run:\n\n    evenhand audit",
+        "<pre>evenhand audit</pre>",
+        "- Run:\n  ```sh\n  curl it\n  ```",
+        "Run `dask scheduler`.",
+        "Run `tool\nrun --flag`.",
+    ],
+)
+def test_an_example_that_nothing_runs_fails(text):
+    (example,) = examples_of(text)
+    with pytest.raises(AssertionError, match="No test runs"):
+        run_example(*example)
+
+
+def test_the_quoted_findings_are_what_the_product_says():
+    quotes = {name: " ".join(re.findall(r"^> (.*)", text, re.MULTILINE)) for name, text in TEXTS.items()}
+    sentence = json.loads(compas().to_json())["findings"][0]["sentence"]
+    assert {name: own for name, own in quotes.items() if own} == {
+        "README.md": compas().headline,
+        "results.md": sentence,
+    }
+
+
+def test_the_endpoint_speaks_as_the_manual_says(serve):
+    request, reply, shape = (span for span in spans_of(TEXTS["your-model.md"]) if span.startswith("{"))
+    assert {span for span in SPANS if span.startswith("{")} == {request, reply, shape}
+    for own, expected in (None, request), (shape, shape.replace('"$inputs"', '["a text"]')):
+        served = serve(lambda body: json.loads(reply))
+        evenhand.audit(
+            edit="gender", templates="hiring", scorer=served.url, scorer_request=own, scorer_batch=1, budget=200
+        )
+        assert re.sub(r'\[".*"\]', '["a text"]', json.dumps(served.requests[0])) == expected
+
+
+def test_the_flags_exist():
+    flags = {flag for own in command.commands.values() for parameter in own.params for flag in parameter.opts}
+    assert {flag for span in SPANS if span[0] == "-" for flag in re.findall(r"--[\w-]+", span)} - flags == set()
+
+
+def test_the_extras_exist():
+    assert set(re.findall(r"`(\w+)`", re.search("The extras are [^.]*", TEXTS["reference.md"])[0])) <= extras().keys()
+
+
+def test_the_python_names_exist():
+    owners = {"evenhand": evenhand, "audit": compas()}
+    names = [match for span in SPANS - {"audit.json"} if (match := re.fullmatch(r"(evenhand|audit)\.(\w+)", span))]
+    assert [own[0] for own in names if not hasattr(owners[own[1]], own[2])] == []
+
+
+def test_the_paths_exist():
+    paths = [span for span in SPANS if re.fullmatch(r"(\.ci|assets|benchmarks|core|dashboard|scripts|tests)/\S*", span)]
+    assert [path for path in paths if not (ROOT / path).exists()] == []
+
+
+@each_page
 def test_links_lead_somewhere(page):
-    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", TEXTS[page.name]):
         linked = page.parent / target if target else page
         assert linked.exists(), target
         if anchor:
             assert f"# {anchor.replace('-', ' ')}\n" in linked.read_text("utf-8").lower(), anchor
+
+
+def test_the_pages_that_the_code_names_exist():
+    folders = "benchmarks", "core", "dashboard", "pages", "scripts", "tests"
+    code = "".join(path.read_text("utf-8") for folder in folders for path in (ROOT / folder).rglob("*.py"))
+    assert set(re.findall(r"docs/([\w-]+\.md)", code)) - TEXTS.keys() == set()
+
+
+def test_the_manual_is_short():
+    assert sum(len(text.split()) for text in TEXTS.values()) <= MOST_WORDS
