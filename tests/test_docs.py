@@ -114,9 +114,8 @@ def run_pip(words):
     venv.create(own := Path("environment").resolve())
     pip = [sys.executable, "-m", "pip", "--python", own / "bin" / "python", "--quiet"]
     subprocess.run([*pip, *words, "--no-deps"], check=True)
-    Path(sysconfig.get_path("purelib", vars={"base": str(own)}), "borrowed.pth").write_text(
-        sysconfig.get_path("purelib")
-    )
+    libraries = Path(sysconfig.get_path("purelib", vars={"base": str(own)}))
+    (libraries / "borrowed.pth").write_text("\n".join(folder for folder in sys.path if folder.endswith("-packages")))
     subprocess.run([own / "bin" / "evenhand", "study", "words", "--saved"], check=True)
 
 
