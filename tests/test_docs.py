@@ -245,9 +245,9 @@ def test_the_extras_exist():
 
 
 def test_the_python_names_exist():
-    owners = {"evenhand": evenhand, "audit": compas()}
+    public_names = {"evenhand": evenhand.__all__, "audit": dir(compas())}
     names = [match for span in SPANS - {"audit.json"} if (match := re.fullmatch(r"(evenhand|audit)\.(\w+)", span))]
-    assert [own[0] for own in names if not hasattr(owners[own[1]], own[2])] == []
+    assert [own[0] for own in names if own[2] not in public_names[own[1]]] == []
 
 
 def test_the_paths_exist():
