@@ -1,4 +1,4 @@
-"""Coverage and false flags. `pytest -s` on this file prints the figures in docs/group-methods.md."""
+"""Coverage and false flags. `pytest -s` on this file prints the figures in docs/methods.md."""
 
 import numpy as np
 import pandas as pd
