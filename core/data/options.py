@@ -4,7 +4,7 @@ import csv
 import math
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field, fields, replace
 from difflib import get_close_matches
 from numbers import Real
@@ -148,7 +148,7 @@ def _texts(value: Any) -> tuple[str, ...]:
 
 def _some(value: Any) -> str | tuple[str, ...] | None:
     """One value stays a string."""
-    values = _texts(value if isinstance(value, list | tuple | set | dict) else [value])
+    values = _texts(value if isinstance(value, Collection) and not isinstance(value, str) else [value])
     return values if len(values) > 1 else next(iter(values), None)
 
 

@@ -67,7 +67,7 @@ def _as_two(
 ) -> Outcomes:
     """Several positive values are one class, and the rest are the other."""
     shown = {fold(name): name for name in reversed(_seen(columns, model_classes))}
-    given = dict.fromkeys(map(fold, settings.positives))
+    given = dict.fromkeys(sorted(map(fold, settings.positives), key=natural_order))
     if absent := [name for name in settings.positives if fold(name) not in shown]:
         offered = listing(sorted(shown.values(), key=natural_order), 30)
         raise InputError(f"The positive class {listing(absent)} does not occur. Choose from {offered or 'a column'}.")
@@ -164,7 +164,7 @@ def _class_notices(classes: tuple[str, ...], positive: str | None, labelled: boo
             )
         ]
     if are_numbers(classes):
-        scores = f"The {len(classes)} numbers are audited as classes. If they are scores or amounts, say so."
+        scores = f"The {len(classes)} numbers are audited as classes. If they are scores, amounts or counts, say so."
         return [] if labelled else [scores]
     if {TRUTH.get(fold(name)) for name in classes} >= {"0", "1"}:
         others = f"Beside yes and no the outcome has {listing(name for name in classes if fold(name) not in TRUTH)}"
@@ -188,6 +188,10 @@ def _check_match(
             "as missing (--missing) or, if the prediction is a score, give it as one with a threshold."
         )
     notices.append(f"{listing(strangers)} is predicted but is never a true label.")
+
+
+def _are_counts(keys: Iterable[str]) -> bool:
+    return all(key.isdecimal() for key in keys) and any(len(key) > 1 for key in keys)
 
 
 def _coded(keys: set[str]) -> bool:
@@ -222,6 +226,8 @@ def _positive(
             raise InputError(
                 f"Which outcome is the positive one? The values are {values}. "
                 "Choose one as the positive outcome (--positive)."
+                + " If each row counts people, name the counts (--selected and --total)."
+                * _are_counts(shown)
             )
         return None
     if given not in shown:

@@ -152,6 +152,11 @@ def test_spss_and_stata_files_are_read_with_their_value_labels(audited, selected
     assert (frame["g (code)"].tolist(), frame.age.tolist()) == (CODED.g.tolist(), CODED.age.tolist())
 
 
+def test_a_stata_float_meets_its_own_threshold(audited, selected, tmp_path):
+    PEOPLE.assign(s=np.float32(0.7 * PEOPLE.p)).to_stata(tmp_path / "written", write_index=False)
+    assert selected(audited((tmp_path / "written").read_bytes(), score="s", threshold=0.7)) == RATES
+
+
 def test_what_spss_declares_missing_is_blank(audited, tmp_path):
     pyreadstat.write_sav(CODED.assign(p=[*PEOPLE.p[:7], 9]), str(tmp_path / "written"), missing_ranges={"p": [9]})
     assert audited((tmp_path / "written").read_bytes()).rows["excluded"] == {"blank prediction": 1}

@@ -331,6 +331,18 @@ def test_a_correction_does_not_read_the_one_hot_columns(credit):
     assert [own["name"] for own in json.loads(files["model.json"])["features"]] == ["x"]
 
 
+def test_thresholds_for_one_hot_groups_and_several_positives_survive_an_export(credit, tmp_path, selected):
+    frame = credit.assign(a=credit.g == "a", b=credit.g == "b", stage=pd.qcut(credit.s, 4, labels=False))
+    roles = {"label": "stage", "positive": np.array([3, 2])}
+    fixed = evenhand.retrain(frame, one_hot="side=a,b", features=["x", "a", "b"], lambdas=[0], seeds=1, **roles)
+    fixed.export(tmp_path, int(fixed.sweep.query("method == 'thresholds'").model.iloc[0]))
+    assert "It reads the protected 'a', 'b'." in (tmp_path / "MODEL_CARD.md").read_text("utf-8")
+    rates = (evenhand.predict(tmp_path, frame).prediction == "2 or 3").groupby(frame.g).agg(["size", "mean"])
+    assert np.ptp(rates["mean"]) < 0.08
+    again = evenhand.audit(frame, "g", scorer=tmp_path, skip_counterfactuals=True, **roles)
+    np.testing.assert_allclose(list(selected(again).values()), rates)
+
+
 def races(third):
     return table("file", "gp", {("Black", 1): 10, ("Black", 0): 30, ("White", 1): 20, ("White", 0): 20, (third, 1): 90})
 

@@ -26,6 +26,8 @@ _UNITS = (
     "Rows that share a unit are one draw. Intervals are cluster-robust, with Student's t for the number of units, and "
     "groups that share units are compared in pairs. A unit stays on one side of every split."
 )
+_TURNING = ("low_is_positive", "adverse", "label", "blank")
+"""A notice on one of these settings may turn the findings round, so it stands beside them."""
 _LIMITS = [
     "A verdict compares an interval with a tolerance that the auditor chose. It is not a legal conclusion.",
     "Selection rates can differ because outcomes do, and error rates are only as good as the labels. Where outcomes "
@@ -41,7 +43,7 @@ def remarks(audit: Audited) -> Iterator[Remark]:
         yield Remark("fact", f"they belong to {outline.units:,} {what}, by '{shortened(settings.unit)}'", "Rows")
         yield Remark("method", _UNITS)
     doubts = (Notice.of(own) for own in outline.notices)
-    yield from (Remark("caveat", own.text) for own in doubts if own.setting in ("low_is_positive", "adverse", "label"))
+    yield from (Remark("caveat", own.text) for own in doubts if own.setting in _TURNING)
     if "gaps" not in audit.tables:
         if not (settings.protected or audit.verdicts):
             yield Remark("unassessed", "Whether groups are treated differently: no column is protected.")

@@ -77,9 +77,10 @@ def _reading(described: dict[str, Any]) -> Iterator[str]:
         yield f"It reads {listing(features, len(features))}."
     elif described["features"] is None:
         yield (f"It reads the text in '{reading['text']}'." if described["encoder"] else "It reads your vectors.")
-    own = reading["protected"] if described["groups"] else [name for name in features if name in reading["protected"]]
+    protected = [own for name in reading["protected"] for own in reading.get("one_hot", {}).get(name, [name])]
+    own = protected if described["groups"] else [name for name in features if name in protected]
     yield f"It reads the protected {listing(own)}." if own else "It reads no protected column itself."
-    if base and (beneath := [name for name in base["features"] if name in reading["protected"]]):
+    if base and (beneath := [name for name in base["features"] if name in protected]):
         yield f"Your model, beneath it, is still given {listing(beneath)}."
     yield "It decides nothing at random."
 

@@ -65,7 +65,11 @@ def parsed(data: bytes, encoding: str | None, catalog: str | None) -> pa.Table:
     limits.check_shape(about.number_rows or 0, about.number_columns)
     limits.check_size(8 * (about.number_rows or 0) * about.number_columns)
     frame, about = read(io.BytesIO(data), encoding=encoding)
-    labels = dict(about.variable_value_labels)
+    # Stata's usual number has 32 bits. Widened, its 0.7 would fall short of a threshold of 0.7.
+    narrow = (
+        own for own, kind in about.readstat_variable_types.items() if kind == "float" and frame[own].dtype == float
+    )
+    frame, labels = frame.astype(dict.fromkeys(narrow, "float32")), dict(about.variable_value_labels)
     notices: list[str] = []
     if name in ("read_sas7bdat", "read_xport"):
         formats = pyreadstat.read_sas7bcat(catalog, encoding=encoding)[1].value_labels if catalog else {}

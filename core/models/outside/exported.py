@@ -31,7 +31,7 @@ def exported_backend(folder: Path, settings: ScorerOptions, beneath: Backend | N
             f"No edit of the input would reach the scores in '{recorded}'. Leave out edits, twins and any protected "
             "feature, or name the model that gave those scores (--scorer-base)."
         )
-    groups = model.settings.protected if model.offsets else ()
+    groups = model.settings.protected_columns if model.offsets else ()
     columns = () if text else tuple(dict.fromkeys([*model.columns, *groups]))
 
     def named(rows: pd.DataFrame) -> pd.DataFrame:
