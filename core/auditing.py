@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Mapping
+from copy import copy
 from dataclasses import replace
 from datetime import date
 from os import PathLike
@@ -11,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from .analyses import registered
-from .analyses.base import Analysis, Audited
+from .analyses.base import NOT_RUN, Analysis, Audited
 from .analyses.counterfactuals.fitted import Counterfactuals, counterfactuals
 from .analyses.edits.options import KINDS
 from .analyses.groups.disparities import at_threshold
@@ -185,6 +186,8 @@ class Audit(Audited):
         """Why a gate fails. It judges what was audited or, after `correct` or `retrain`, the chosen model."""
         fail_on = fail_on or self.settings.fail_on or "flagged"
         judged = self.complete().judged
+        if self.not_run:
+            return ["the audit did not finish"]
         if judged and (gate := self.analyses[judged].gate):
             return gate(self.current[judged], fail_on)
         return [f"{count} {verdict}" for verdict, count in failing(self.verdicts, fail_on).items()]
@@ -313,13 +316,25 @@ class Audit(Audited):
 
     def save(self, path: str | PathLike[str] | None = None, *, include_rows: bool = False) -> bytes:
         """The whole audit as one file for `evenhand.load`. It holds no raw rows unless `include_rows`."""
+        return written(path, saving.packed(self.as_saved(include_rows)))
+
+    def as_saved(self, include_rows: bool = False) -> saving.Saved:
         settings = self.complete().settings
         table = replace(self.table, frame=self.table.frame[settings.columns]) if include_rows else None
         if table and ("model" in settings.objects or settings.vectors is not None):
             raise InputError("A saved audit cannot hold your vectors or model object. Save it without its rows.")
         kept = self.source.kept | ({"worksheet": settings.edited.content} if settings.edited else {}) if table else {}
-        saved = saving.Saved(settings.as_dict(), self.outline, self.results, self.judged, self.report, table, kept)
-        return written(path, saving.packed(saved))
+        return saving.Saved(settings.as_dict(), self.outline, self.results, self.judged, self.report, table, kept)
+
+    def so_far(self) -> "Audit":
+        """A copy without rows, that can be saved while this one runs. What has yet to run is in its `not_run`."""
+        with self._locks["state"]:
+            own = copy(self)
+        results, report = own.results, dict(own.report)
+        results += tuple(Result(lacking=NOT_RUN, analysis=name) for name in own._called_for() if not own.has_run(name))
+        own._start(own.settings, own.outline, None)  # With locks of its own, it waits for no analysis.
+        own.results, own.judged, own.report = results, self.judged, report
+        return own
 
     def _repr_html_(self) -> str:
         """A notebook shows the summary of what has been run."""

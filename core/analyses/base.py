@@ -24,6 +24,7 @@ from ..results.result import Result
 from ..results.words import Words
 
 NO_ROWS = "This audit was saved without its rows. Audit the table again for anything that needs them."
+NOT_RUN = "This audit was kept before it had finished, so some analyses were not run. Audit the table again for them."
 
 
 class Need(NamedTuple):
@@ -124,6 +125,11 @@ class Audited:
         reasons += filter(None, map(self.lacks, own.after(self.settings)))
         unrun = None if self.has_rows else NO_ROWS
         return next(iter(reasons), result.lacking if result else unrun)
+
+    @property
+    def not_run(self) -> list[str]:
+        """The analyses that the table allowed, and that had yet to run when this audit was kept."""
+        return [name for name, own in self.current.items() if own.lacking == NOT_RUN == self.lacks(name)]
 
     @property
     def has_rows(self) -> bool:

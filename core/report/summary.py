@@ -15,12 +15,20 @@ from ..stats.intervals import CLEAR, FLAGGED, INCONCLUSIVE, NOT_APPLICABLE
 
 _OTHERS, _OF_A_KIND, _STEPS, _UNMEASURED = 4, 3, 4, 3
 _NOTABLE_SHARE = 0.05  # Of the rows: with this many left out, the conclusion may change.
+_CALLED = {"scorer": "your model's answers", "model": "fitting the model", "observed": "bias pairs"}
 
 
 def remarks(audit: Audited, *places: str) -> list[Remark]:
     """What the analyses have to say in these places, the first place's first."""
     found = [remark for analysis in audit.analyses.values() for remark in analysis.remarks(audit)]
+    found = [Remark("but", unfinished(audit)), *found] if audit.not_run else found
     return [remark for place in places for remark in found if remark.place == place]
+
+
+def unfinished(audit: Audited) -> str:
+    titles = {name: next((own.title for own in audit.analyses[name].sections.values()), name) for name in audit.not_run}
+    called = [_CALLED.get(name, own if own[1].isupper() else own[0].lower() + own[1:]) for name, own in titles.items()]
+    return f"The audit did not finish, and may have missed a gap. Not run: {'; '.join(called)}."
 
 
 def _opening(audit: Audited, findings: list[Finding]) -> tuple[str, str, Finding | None]:
@@ -44,7 +52,7 @@ def _opening(audit: Audited, findings: list[Finding]) -> tuple[str, str, Finding
     headline += " by more than the tolerance."
     if not audit.settings.protected:
         headline = "No edit moves the model's answers by more than the tolerance, on average."
-    if len(clear) < len(findings):
+    if len(clear) < len(findings) or audit.not_run:
         headline = "Not everything could be measured or judged. Where it could, n" + headline[1:]
     headline += "".join(f" But {text[0].lower()}{text[1:]}" for _, text, _ in remarks(audit, "but"))
     return headline, f"The widest: {widest.sentence}", widest
