@@ -13,7 +13,8 @@ def cache_blocks() -> Blocks:
     yield Text(
         "paragraph",
         f"The cache in {cache_folder()} holds the embeddings of {own.texts.sum():,} texts, but not the texts: "
-        f"{own.bytes.sum() / 1e6:,.0f} MB of at most {size_limit() / 1e6:,.0f}. Tables are never written to disk.",
+        f"{own.bytes.sum() / 1e6:,.0f} MB of at most {size_limit() / 1e6:,.0f}. It holds no table. Large tables "
+        "are worked on in unnamed temporary files, which go when the work ends.",
     )
     if files := answer_files():
         megabytes = sum(file.stat().st_size for file in files) / 1e6
