@@ -1,10 +1,12 @@
 """How long the dashboard takes to answer in Chromium, beside the least that a Streamlit page can."""
 
+import os
 import shutil
 import socket
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -113,7 +115,14 @@ def served(*words: str) -> Iterator[str]:
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     start = time.perf_counter()
-    with subprocess.Popen([sys.executable, "-m", *words, str(port)], stdout=subprocess.DEVNULL) as server:
+    with (
+        tempfile.TemporaryDirectory() as home,
+        subprocess.Popen(
+            [sys.executable, "-m", *words, str(port)],
+            stdout=subprocess.DEVNULL,
+            env=os.environ | {"EVENHAND_HOME": home},
+        ) as server,
+    ):
         try:
             while server.poll() is None:
                 with socket.socket() as client:

@@ -49,9 +49,18 @@ with st.sidebar:
     if space.audit:
         show.note(f"The audit of {space.audit.outline.name}, {space.audit.outline.used:,} rows")
     else:
-        show.note("Evenhand: fairness audits" + ("." if POLICY.scorers else " that stay on this machine."))
+        is_elsewhere = POLICY.shared or POLICY.scorers
+        show.note("Evenhand: fairness audits" + ("." if is_elsewhere else " that stay on this machine."))
 
 st.title(page.title if page.url_path or space.table or space.audit else "Evenhand", anchor=False)
+unkept = space.keeper.problem(space.audit)
 with st.container():
     show.state_of_the_audit(page.url_path)
-page.run()
+try:
+    page.run()
+finally:
+    has_changed = space.keep()
+if has_changed and not space.busy:
+    space.keeper.wait(0.2)  # The page is drawn by now. A slower failure is told at the next press.
+    if space.keeper.problem(space.audit) != unkept:
+        st.rerun()

@@ -9,12 +9,13 @@ import streamlit as st
 
 from evenhand import Audit
 from evenhand.analyses.base import NO_ROWS
-from evenhand.dashboard import widgets
+from evenhand.dashboard import keeping, widgets
 from evenhand.dashboard.drawing import draw
 from evenhand.dashboard.escaping import markdown, without_flags
 from evenhand.dashboard.jobs import Job
 from evenhand.dashboard.visitors import current
 from evenhand.examples import EXAMPLES
+from evenhand.report.summary import unfinished
 from evenhand.results.blocks import Text
 from evenhand.results.figures import ESTIMATORS
 
@@ -67,6 +68,12 @@ def state_of_the_audit(page: str) -> None:
             st.button("Resume", on_click=space.resume)
             if space.held:
                 st.button("Go back to the last audit", on_click=space.go_back)
+    if audit and (unkept := space.keeper.problem(audit)):
+        with st.container(horizontal=True, vertical_alignment="center"):
+            st.warning(markdown(unkept))
+            st.button("Keep it", on_click=space.keeper.again, args=[audit])
+    if audit and audit.not_run and page not in ("findings", "studies"):
+        st.warning(markdown(unfinished(audit)))
     is_other = audit and table and table.sha256 != audit.outline.sha256
     if audit and table and is_other and page not in ("", "studies") and not space.busy:
         st.info(markdown(f"These results are those of {audit.outline.name}. {table.name} has not been audited yet."))
@@ -109,8 +116,12 @@ def audit_for(analysis: str, *examples: str) -> Audit:
     if space.audit and not (analysis and space.audit.lacks(analysis)):
         return space.audit
     if space.audit or not space.busy:
-        offer(space.audit.lacks(analysis) if space.audit else "There is no audit yet.", *examples or ["compas"])
+        offer(space.audit.lacks(analysis) if space.audit else no_audit(), *examples or ["compas"])
     st.stop()
+
+
+def no_audit() -> str:
+    return "No audit is open. Your recent ones are on the Data page." if keeping.listed() else "There is no audit yet."
 
 
 def audit_with(analysis: str, *examples: str) -> Audit:

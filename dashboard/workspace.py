@@ -12,6 +12,8 @@ from evenhand.analyses.counterfactuals.fitted import counterfactuals
 from evenhand.analyses.edits.templates import on_templates
 from evenhand.dashboard.access import POLICY
 from evenhand.dashboard.jobs import Job
+from evenhand.dashboard.keeping import Keeper
+from evenhand.dashboard.recalling import recalled
 from evenhand.dashboard.roles import Roles, carried, choices_of
 from evenhand.data.options import Given
 from evenhand.data.reading.files import SheetNeeded, read_bytes
@@ -19,7 +21,8 @@ from evenhand.data.table import Table
 from evenhand.examples import EXAMPLES
 from evenhand.models.outside.loading import declared_features
 from evenhand.progress import Cancelled, Progress
-from evenhand.storage.saving import is_saved, read_saved
+from evenhand.storage import recent
+from evenhand.storage.saving import Saved, is_saved, read_saved
 
 _MOST_EARLIER, _MOST_ROLES = 6, 12
 _GLANCE = 0.7  # Work that ends this soon, in seconds, shows its result without a progress bar in between.
@@ -50,6 +53,7 @@ class Workspace:
     last_read: tuple[tuple[str, bytes], list[str]] | None = None
     read_with: dict[str, Any] = field(default_factory=dict)
     dropped: str = ""
+    brought_back: str = ""
     choices: dict[str, Any] = field(default_factory=dict)
     remembered: list[Roles] = field(default_factory=list)
     audit: Audit | None = None
@@ -62,6 +66,7 @@ class Workspace:
     study_files: dict[str, tuple[str, bytes]] = field(default_factory=dict)
     files: dict[str, Given] = field(default_factory=dict)
     composed: dict[Any, Any] = field(default_factory=dict)
+    keeper: Keeper = field(default_factory=Keeper)
     size: int = 0
 
     @property
@@ -75,12 +80,15 @@ class Workspace:
     def open(self, name: str, content: bytes, roles: dict[str, Any] | None = None) -> None:
         """Read a file and, with its `roles`, audit it. The table that was open stays unless this one can be read."""
         if is_saved(content):
-            self._read("Opening the audit", partial(self._reopen, name, content))
+            self._read("Opening the audit", partial(self._reopen, partial(read_saved, content, name), None))
             return
         self.upload, self.sheets = (name, content), []
         self.choices |= {"sheet": None, "encoding": ""}
         self.weigh()
         self.read(roles)
+
+    def open_recent(self, key: str) -> None:
+        self._read("Opening the audit", partial(self._reopen, partial(recent.read, key), key))
 
     def open_example(self, key: str) -> None:
         self.open(EXAMPLES[key].file, EXAMPLES[key].content(), EXAMPLES[key].roles)
@@ -103,9 +111,20 @@ class Workspace:
                     self.upload, self.sheets = self.last_read
                     self.choices |= self.read_with
                 raise
+            is_known = table.sha256 in {own.sha256 for own in (self.table, *self.remembered) if own}
+            last = None if roles or is_known else recalled(table.sha256)
+            if last and last.settings.encoding and not reading["encoding"]:
+                reading["encoding"] = last.settings.encoding
+                table = read_bytes(content, name, reading["sheet"], reading["encoding"])
             progress("Reading the table", 1)
             self._remember()
-            chosen, self.dropped = (choices_of(Settings.of(**roles)), "") if roles else carried(self.remembered, table)
+            if last and set(last.settings.columns) <= set(table.frame):
+                chosen, self.dropped, self.brought_back = choices_of(last.settings), "", last.sentence
+            else:
+                chosen, self.dropped = (
+                    (choices_of(Settings.of(**roles)), "") if roles else carried(self.remembered, table)
+                )
+                self.brought_back = ""
             self.choices = self._only(_OF_THE_VISITOR) | chosen | reading
             self.table, self.read_with, self.last_read = table, reading, (upload, self.sheets)
             self.weigh()
@@ -164,6 +183,7 @@ class Workspace:
 
         def work(progress: Progress) -> None:
             audit.include(analysis, progress, **options or {})
+            self._keep(audit, _GLANCE / 4)
             if analysis == "retrain" and self.audit is audit:  # The models are numbered anew.
                 self.choices.pop("view.model", None)
                 self.choices.pop("view.gap", None)
@@ -187,8 +207,18 @@ class Workspace:
 
         self._beside("earlier", work)
 
+    def keep(self) -> bool:
+        """Have the open audit kept among the recent ones. True if it had changed."""
+        return self._keep(self.audit) if self.audit else False
+
+    def erase(self) -> None:
+        """`forget`, and delete the open audit's kept copy. If that cannot be deleted, the audit stays open."""
+        if self.audit:
+            self.keeper.forget(self.audit)
+        self.forget()
+
     def forget(self) -> None:
-        """Drop every table, audit and choice."""
+        """Drop every table, audit and choice from memory."""
         held = self.held.side_jobs.values() if self.held else ()
         for job in filter(None, (self.reading, self.job, *self.side_jobs.values(), *self.study_jobs.values(), *held)):
             job.cancel()
@@ -206,6 +236,13 @@ class Workspace:
             + sum(len(own) for _, own in files)
             + sum(own.frame.memory_usage().sum() for own in tables.values())
         )
+
+    def _keep(self, audit: Audit, seconds: float = 0) -> bool:
+        """Waiting for a moment lets the page that follows tell of a failure."""
+        keeper = self.keeper
+        if is_new := audit in (self.audit, self.held and self.held.audit) and keeper.note(audit):
+            keeper.wait(seconds)
+        return is_new
 
     def _only(self, prefixes: tuple[str, ...]) -> dict[str, Any]:
         return {key: value for key, value in self.choices.items() if key.startswith(prefixes)}
@@ -226,14 +263,15 @@ class Workspace:
         for roles in self.remembered:
             roles.choices.update(typed if roles.sha256 == audit.outline.sha256 else {})
 
-    def _reopen(self, name: str, content: bytes, progress: Progress) -> None:
+    def _reopen(self, read: Callable[[], Saved], key: str | None, progress: Progress) -> None:
         """The figures show at once. Rows, if it has them, join when their counterfactuals have been fitted again."""
-        saved = read_saved(content, name)
+        saved = read()
         bare = Audit.reopened(replace(saved, table=None))
         progress("Opening the audit", 0)
         self._remember()
         self.remembered.insert(0, Roles(bare.outline.sha256, set(), choices_of(bare.settings)))
         self.upload, self.sheets, self.table, self.last_read = None, [], None, None
+        self.keeper.opened(bare, key)
         self._replace(bare, keep_report=False)
         self._let_go()
 
@@ -244,6 +282,7 @@ class Workspace:
                 if not whole.lacks("shifts"):
                     whole.source.fitted(counterfactuals, progress)
                 progress("Opening the audit", 1)
+                self.keeper.opened(whole, self.keeper.key(bare))
                 self.audit = whole
                 self.weigh()
 
@@ -255,6 +294,8 @@ class Workspace:
         progress("Comparing groups", 0)
         if is_same := bool(last and last.outline.sha256 == audit.outline.sha256):
             audit.report = dict(last.report) if last else {}
+        elif kept := recalled(audit.outline.sha256):
+            audit.report = kept.report
         self._replace(audit, keep_report=is_same)
         self.job = Job("Comparing groups", partial(self._complete, audit))
 
@@ -272,12 +313,17 @@ class Workspace:
         self.weigh()
 
     def _complete(self, audit: Audit, progress: Progress) -> None:
+        def step(name: str, fraction: float) -> None:
+            self._keep(audit)
+            progress(name, fraction)
+
         try:
-            audit.complete(progress)
+            audit.complete(step)
         except Exception as error:
             if self.audit is audit and not isinstance(error, Cancelled):
                 self.go_back()
             raise
+        self._keep(audit, _GLANCE / 4)
         if self.audit is audit:
             self._let_go()
 

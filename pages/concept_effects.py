@@ -37,7 +37,7 @@ def example() -> None:
 
 
 if not (space.busy and not space.audit) and not (space.audit and space.audit.settings.concept):
-    show.offer(space.audit.lacks("concepts") if space.audit else "There is no audit yet.", "cebab")
+    show.offer(space.audit.lacks("concepts") if space.audit else show.no_audit(), "cebab")
     example()
     st.stop()
 audit = show.audit_with("concepts", "cebab")

@@ -3,7 +3,7 @@
 import streamlit as st
 
 from evenhand.analyses.edits.options import KINDS, SUBJECTS
-from evenhand.dashboard import like_form, roles_form, show, widgets
+from evenhand.dashboard import keeping, like_form, recent_views, roles_form, show, widgets
 from evenhand.dashboard.access import POLICY
 from evenhand.dashboard.drawing import FOLDS, draw
 from evenhand.dashboard.summary import of_the_example
@@ -51,14 +51,27 @@ def encoding_box() -> None:
 
 
 def storage() -> None:
+    if not is_new:
+        recent_views.recent_audits(is_folded=True)
     with widgets.fold("stored", "What is stored", icon=":material/database:") as is_open:
         if not is_open:
             return
         st.markdown(
             "Your table and its audit are in the server's memory. Whoever has this page's address can open them."
         )
-        st.button("Forget my table and audit", on_click=space.forget, disabled=not (space.upload or space.audit))
-        if not POLICY.shared:
+        anyone = " Whoever can reach this dashboard can open those too." * keeping.keeps()
+        show.note(recent_views.what_is_kept() + anyone)
+        if POLICY.scorers:
+            show.note("A model of yours that is behind a URL is sent the columns that it reads, and edits of them.")
+        with st.container(horizontal=True):
+            recent_views.forgetting(
+                "Forget my table and audit", space.erase, disabled=not (space.upload or space.audit)
+            )
+            if keys := [own.key for own in keeping.listed()]:
+                recent_views.forgetting("Forget all recent audits", lambda: keeping.forget(*keys))
+        if POLICY.shared:
+            show.note("Large tables are worked on in unnamed temporary files, which go when the work ends.")
+        else:
             draw(cache_blocks())
             if st.button("Clear the cache"):
                 cache.clear()
@@ -79,6 +92,8 @@ if sample:
         found = of_the_example()
         show.note("A finding, from ProPublica's COMPAS data:")
         draw([Text("lead", found.headline), *filter(None, [found.picture])])
+if is_new:
+    recent_views.recent_audits(is_folded=False)
 if space.sheets:
     if not space.choices.get("sheet"):
         st.info("This workbook has several sheets. Which one holds the table?")
@@ -100,6 +115,8 @@ with widgets.fold("rows", f"{table.name}: {len(table.frame):,} rows, {table.fram
         show.note("The first 100 rows" + (" and 200 columns." if table.frame.shape[1] > 200 else "."))
 draw([Notices(table.notices)])
 draw([Text("warning", space.dropped)] if space.dropped else [])
+if space.brought_back:
+    show.note(space.brought_back)
 
 answers = roles_form.essentials(table)
 action = st.container()

@@ -21,7 +21,7 @@ CRITERIA = {"demographic_parity": "Equal selection rates (parity)", "equalized_o
 
 space = current()
 if not (space.audit or space.busy):
-    show.offer("There is no audit yet. Meanwhile, here are the curves of COMPAS in the paper's setting.", *EXAMPLES)
+    show.offer(f"{show.no_audit()} Meanwhile, here are the curves of COMPAS in the paper's setting.", *EXAMPLES)
     show.note(provenance(saved := studies.saved("compas")))
     draw(study_blocks(saved))
     st.stop()
@@ -52,6 +52,8 @@ with finding:
         if chosen is not None and chosen.model in audit.models:
             files, hint = partial(audit.model_files, chosen.model), "Its model card says how to apply it."
             download("Download this model", lambda: zipped(files()), file_name(chosen), type="primary", help=hint)
+        elif chosen is not None and not (audit.models or audit.has_rows):
+            show.note("The models themselves were not kept. To download one, audit the table and look for a fix again.")
         if chosen is not None and chosen.get("picked") and st.button("Back to the automatic choice"):
             audit.pick()
             picked_elsewhere()

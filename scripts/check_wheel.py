@@ -35,7 +35,7 @@ def check(source: str, folder: Path) -> None:
     subprocess.run(
         [folder / "bin" / "evenhand", "audit", table, *roles.split()], cwd=folder, check=True, stdout=subprocess.DEVNULL
     )
-    subprocess.run([python, "-c", DASHBOARD], cwd=folder, check=True)
+    subprocess.run([python, "-c", DASHBOARD], cwd=folder, check=True, env=os.environ | {"EVENHAND_HOME": str(folder)})
     shipped = {path.relative_to(libraries / "evenhand") for path in (libraries / "evenhand").rglob("*")}
     tracked = subprocess.check_output(
         ["git", "ls-tree", "-r", "--name-only", "HEAD", "core", "dashboard", "pages", "assets"], cwd=ROOT, text=True

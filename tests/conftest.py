@@ -1,8 +1,9 @@
-"""What tests share: public data, a private cache, the command, and the rule that a skip fails in CI."""
+"""What tests share: public data, a private cache and data folder, the command, and the rule that a skip fails in CI."""
 
 import io
 import json
 import os
+import secrets
 import subprocess
 import sys
 import threading
@@ -32,6 +33,19 @@ def _cache_of_the_tests(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("EVENHAND_CACHE", str(tmp_path_factory.mktemp("cache")))
         yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _data_folder_of_the_tests(tmp_path_factory):
+    """For servers, and for threads that outlive a test. It is never undone, so none finds the user's own."""
+    os.environ["EVENHAND_HOME"] = str(tmp_path_factory.mktemp("home"))
+    os.environ.pop("EVENHAND_KEEP", None)
+
+
+@pytest.fixture(autouse=True)
+def _own_data_folder(monkeypatch, tmp_path_factory):
+    """So that no test lists another's audits, or gets its choices back."""
+    monkeypatch.setenv("EVENHAND_HOME", str(tmp_path_factory.getbasetemp() / "homes" / secrets.token_hex(8)))
 
 
 @pytest.fixture(autouse=True)

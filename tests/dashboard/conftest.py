@@ -6,6 +6,8 @@ import socket
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
+from functools import partial
 from urllib.parse import urlsplit
 
 import numpy as np
@@ -51,15 +53,12 @@ def people():
     )
 
 
-@pytest.fixture(scope="session")
-def address(chromium, tmp_path_factory, no_model):
-    """The server is in its shared mode, which is the stricter one."""
+@contextmanager
+def _served(*flags, cwd=None):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    words = [sys.executable, "-m", "evenhand", "serve", "--port", str(port), "--no-browser", "--shared"]
-    words += ["--allow-model", no_model]
-    (code := tmp_path_factory.mktemp("elsewhere") / "mine.py").write_text(SCORER)
-    with subprocess.Popen([*words, "--scorer", "vendor=mine.py:score"], cwd=code.parent) as server:
+    words = [sys.executable, "-m", "evenhand", "serve", "--port", str(port), "--no-browser", *flags]
+    with subprocess.Popen(words, cwd=cwd) as server:
         try:
             while server.poll() is None:
                 with socket.socket() as client:
@@ -69,6 +68,14 @@ def address(chromium, tmp_path_factory, no_model):
             yield f"http://127.0.0.1:{port}"
         finally:
             server.kill()
+
+
+@pytest.fixture(scope="session")
+def address(chromium, tmp_path_factory, no_model):
+    """The server is in its shared mode, which is the stricter one."""
+    (code := tmp_path_factory.mktemp("elsewhere") / "mine.py").write_text(SCORER)
+    with _served("--shared", "--allow-model", no_model, "--scorer", "vendor=mine.py:score", cwd=code.parent) as own:
+        yield own
 
 
 class Visitor:
@@ -167,6 +174,21 @@ class Visitor:
             self.press(label, delay)
         self.settle()
         return started.value.path().read_bytes()
+
+
+@contextmanager
+def _alone(chromium):
+    with _served() as address:
+        visitor = Visitor(chromium, address)
+        yield visitor
+        assert (visitor.page.get_by_test_id("stException").count(), visitor.strangers) == (0, [])
+        visitor.context.close()
+
+
+@pytest.fixture
+def alone(chromium):
+    """Gives the visitor of a one-user server, which is killed at the end of the block."""
+    return partial(_alone, chromium)
 
 
 @pytest.fixture

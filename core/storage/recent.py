@@ -1,0 +1,176 @@
+"""The last few audits, in the user's data folder. Each is a saved audit without rows, models, quotations or secrets.
+
+What a list shows of one is in its zip's comment, so that listing unpacks nothing and there is no index to fall behind.
+"""
+
+import hashlib
+import io
+import json
+import os
+import re
+import time
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass, fields, replace
+from datetime import date, datetime
+from pathlib import Path
+
+import platformdirs
+
+from ..data.output import write_files
+from ..errors import InputError
+from ..results.figures import shortened
+from ..results.result import Result
+from .saving import Saved, packed, read_saved, undamaged
+
+MOST = 8
+NOT_KEPT = "(not kept)"
+_KEY = re.compile(r"[0-9a-f]{32}")
+_REPLY = re.compile(r"( answered \d{3}\b[^(]*?) \(.*\)(?=\. Check the columns)", re.DOTALL)
+_LONGEST, _DRAFT_SECONDS = 600, 60
+
+
+@dataclass(frozen=True)
+class Card:
+    """What a list says of an audit. `about` names what was audited, and `made` is an ISO date."""
+
+    name: str
+    sha256: str
+    protected: str
+    about: str
+    headline: str
+    made: str
+    finished: bool
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A file that cannot be read has no `card`."""
+
+    key: str
+    changed: datetime
+    card: Card | None
+
+
+def folder() -> Path:
+    return Path(os.environ.get("EVENHAND_HOME") or platformdirs.user_data_dir("evenhand", appauthor=False)) / "recent"
+
+
+def key_of(saved: Saved) -> str:
+    """The same for the same table and settings. Looking at the UMAP maps makes no other audit."""
+    named = [saved.outline.sha256, {**_discreet(saved).settings, "umap": False}]
+    return hashlib.sha256(json.dumps(named, sort_keys=True).encode()).hexdigest()[:32]
+
+
+def entries() -> list[Entry]:
+    """The latest first. A folder that cannot be read has none."""
+    found = []
+    with suppress(OSError):
+        found = [entry(path.stem) for path in folder().glob("*.evenhand") if _KEY.fullmatch(path.stem)]
+    return sorted(filter(None, found), key=lambda own: own.changed, reverse=True)
+
+
+def entry(key: str) -> Entry | None:
+    try:
+        changed = datetime.fromtimestamp(_path(key).stat().st_mtime).astimezone()
+    except OSError:
+        return None
+    with suppress(InputError), undamaged(key), zipfile.ZipFile(_path(key)) as archive:
+        given = json.loads(archive.comment)
+        date.fromisoformat(given["made"])
+        if all(type(given[own.name]) is own.type for own in fields(Card)):
+            return Entry(key, changed, Card(**{own.name: given[own.name] for own in fields(Card)}))
+    return Entry(key, changed, None)
+
+
+def read(key: str) -> Saved:
+    try:
+        content = _path(key).read_bytes()
+    except FileNotFoundError:
+        raise InputError("That audit is no longer kept. Audit its table again.") from None
+    except OSError as error:
+        raise InputError(f"That audit cannot be opened: {error.strerror}. Check {folder()}.") from None
+    return read_saved(content, "The kept file")
+
+
+def latest_of(sha256: str) -> Saved | None:
+    """The last audit of this table that can be read."""
+    for own in entries():
+        if own.card and own.card.sha256 == sha256:
+            with suppress(InputError):
+                return read(own.key)
+    return None
+
+
+def pack(saved: Saved, card: Card) -> bytes:
+    content = io.BytesIO(packed(_discreet(saved)))
+    short = {name: shortened(own, _LONGEST) if isinstance(own, str) else own for name, own in asdict(card).items()}
+    with zipfile.ZipFile(content, "a") as archive:
+        archive.comment = json.dumps(short).encode()
+    return content.getvalue()
+
+
+def keep(key: str, content: bytes, in_place_of: str | None = None) -> None:
+    """Past `MOST`, an earlier audit of a table that has a later one gives way first, and then the oldest."""
+    with _changing("written to"):
+        folder().mkdir(0o700, parents=True, exist_ok=True)
+        folder().chmod(0o700)
+        write_files({_path(key): content})
+        with suppress(FileNotFoundError):  # Another server has just forgotten it.
+            _path(key).chmod(0o600)
+    if in_place_of and in_place_of != key:
+        forget(in_place_of)
+    listed = sorted(entries(), key=lambda own: own.key != key)
+    while len(listed) > MOST:
+        tables = [own.card.sha256 if own.card else own.key for own in listed]
+        repeated = (place for place in range(len(listed))[::-1] if tables[place] in tables[:place])
+        forget(listed.pop(next(repeated, -1)).key)
+    _drop_drafts()
+
+
+def forget(key: str) -> None:
+    if os.path.lexists(_path(key)):  # In a folder that is read-only, deleting what is not there fails too.
+        with _changing("deleted from"):
+            _path(key).unlink(missing_ok=True)
+    _drop_drafts()
+
+
+def _path(key: str) -> Path:
+    return folder() / f"{key}.evenhand"
+
+
+@contextmanager
+def _changing(how: str) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, InputError) as error:
+        why = getattr(error, "strerror", None) or getattr(error.__context__, "strerror", None) or error
+        raise InputError(f"Nothing can be {how} {folder()}: {why}.") from None
+
+
+def _drop_drafts() -> None:
+    """A server that was killed as it wrote leaves a part of an audit. A fresh one may be another server's."""
+    with suppress(OSError):
+        for draft in folder().glob(".*.part"):
+            if draft.stat().st_mtime < time.time() - _DRAFT_SECONDS:
+                draft.unlink()
+
+
+def _discreet(saved: Saved) -> Saved:
+    """Nobody asked for this copy, so it holds less than a saved audit. The JSON of a request may have a key in it."""
+    settings = {**saved.settings, "cluster": None}
+    if "$input" in (settings.get("scorer_request") or ""):
+        settings["scorer_request"] = NOT_KEPT
+    return replace(saved, settings=settings, results=[_unquoted(own) for own in saved.results], table=None, kept={})
+
+
+def _unquoted(result: Result) -> Result:
+    """Models list their features' values, a scorer's refusal may repeat the input, and a rare word may be a name.
+
+    A word that surely predicts a group on held-out rows is in many texts, and stays.
+    """
+    tables = dict(result.tables)
+    if (own := tables.get("proxies")) is not None and len(own):
+        tables["proxies"] = own.assign(proxy=own.proxy.where((own.kind != "word") | (own.low > 0.5), NOT_KEPT))
+    return replace(result, tables=tables, models={}, notices=tuple(_REPLY.sub(r"\1", own) for own in result.notices))

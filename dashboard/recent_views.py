@@ -1,0 +1,90 @@
+"""The list of recent audits, to open or to forget."""
+
+from collections.abc import Callable
+from datetime import date
+
+import streamlit as st
+
+from evenhand import InputError
+from evenhand.dashboard import keeping, show, widgets
+from evenhand.dashboard.drawing import draw
+from evenhand.dashboard.visitors import current
+from evenhand.results.blocks import Text
+from evenhand.results.figures import shortened
+from evenhand.storage import recent
+
+
+def forgetting(label: str, forget: Callable[[], None], **style: object) -> None:
+    """A button that deletes, and says so if it could not."""
+    if st.button(label, **style):  # type: ignore[arg-type]
+        try:
+            forget()
+        except InputError as error:
+            show.problem(f"It was not forgotten. {error}")
+        else:
+            st.rerun()
+
+
+def what_is_kept() -> str:
+    if not keeping.keeps():
+        return "This server keeps no new audit on disk, so a restart forgets it. To keep one, save it on Report."
+    return (
+        f"Your last {recent.MOST} audits are kept on this computer, in {recent.folder()}: their results, choices and "
+        "report notes, but not the table's rows."
+    )
+
+
+def recent_audits(is_folded: bool) -> None:
+    if not (entries := keeping.listed()):
+        if keeping.keeps() and not is_folded:
+            show.note(what_is_kept())
+    elif is_folded:
+        with widgets.fold("recent", "Recent audits", icon=":material/history:") as is_open:
+            if is_open:
+                _list(entries)
+    else:
+        draw([Text("subsection", "Recent audits")])
+        _list(entries)
+
+
+def _list(entries: list[recent.Entry]) -> None:
+    space = current()
+    show.note(what_is_kept())
+    for entry in entries:
+        is_open = entry.key == space.keeper.key(space.audit)
+        with st.container(border=True, key=f"recent-{entry.key}"):
+            words, buttons = st.columns([4, 1], vertical_alignment="center")
+            with words, st.container(gap="xsmall"):
+                draw(_described(entry, is_open))
+            with buttons, st.container(horizontal=True, horizontal_alignment="right", gap="xsmall"):
+                if st.button("Open", key=f"recent.open.{entry.key}", disabled=not entry.card):
+                    _open(None if is_open else entry.key)
+                forgetting("Forget", lambda: keeping.forget(entry.key), key=f"recent.forget.{entry.key}")  # noqa: B023
+
+
+def _described(entry: recent.Entry, is_open: bool) -> list[Text]:
+    when = f"{_day(entry.changed)}, {entry.changed:%H:%M}"
+    if not (card := entry.card):
+        why = "The file is damaged, or is from a later Evenhand."
+        return [Text("lead", "An audit that cannot be read"), Text("note", f"{when}. {why}")]
+    if (made := date.fromisoformat(card.made)) != entry.changed.date():
+        when = f"{_day(made)}, last changed on {when}"
+    title = shortened(card.name) + f", by {card.protected}" * bool(card.protected)
+    title += " (unfinished)" * (not card.finished) + " (open now)" * is_open
+    return [Text("lead", title), Text("paragraph", card.headline), Text("note", f"{when}. An audit of {card.about}.")]
+
+
+def _day(day: date) -> str:
+    return f"{day.day} {day:%B %Y}"
+
+
+def _open(key: str | None) -> None:
+    """The audit that is already open keeps its rows."""
+    space = current()
+    if key:
+        space.open_recent(key)
+        if space.problem:
+            st.rerun()
+    settings = space.audit.settings if space.audit else None
+    only_stress = settings and settings.stress and not (settings.protected or settings.edit or settings.concept)
+    st.switch_page(show.page_path("stress_test" if only_stress else "findings"))
