@@ -85,7 +85,7 @@ class Keeper:
     def forget(self, audit: Audit) -> None:
         with _FOLDER:
             self._copy(audit).is_barred = True
-        forget(self.key(audit) or recent.key_of(audit.so_far().as_saved()))
+        forget(self.key(audit) or _key(audit))
 
     def key(self, audit: Audit | None) -> str | None:
         return self._copy(audit).key if audit else None
@@ -128,8 +128,8 @@ class Keeper:
 
     def _write(self, audit: Audit, own: _Copy) -> str | None:
         """A run takes the place of a finished one only when it has finished too."""
-        saved, card = audit.as_saved(), _card(audit)
-        key, content = recent.key_of(saved), recent.pack(saved, card)
+        key, card = _key(audit), _card(audit)
+        content = recent.pack(audit.as_saved(), card)
         with _FOLDER:
             if own.is_barred or (own.key and not recent.entry(own.key)):
                 return _GONE
@@ -142,6 +142,12 @@ class Keeper:
 
 def _state(audit: Audit) -> Any:
     return [ref(own) for own in audit.results], audit.report | {"include_rows": False}
+
+
+def _key(audit: Audit) -> str:
+    """Neither looking at the UMAP maps nor naming the usual direction makes another audit."""
+    settings = audit.settings
+    return recent.key_of(audit.outline.sha256, settings.as_dict() | {"umap": False, "direction": settings.anticausal})
 
 
 def _card(audit: Audit) -> recent.Card:

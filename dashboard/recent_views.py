@@ -6,7 +6,7 @@ from datetime import date
 import streamlit as st
 
 from evenhand import InputError
-from evenhand.dashboard import keeping, show, widgets
+from evenhand.dashboard import keeping, show
 from evenhand.dashboard.drawing import draw
 from evenhand.dashboard.visitors import current
 from evenhand.results.blocks import Text
@@ -29,25 +29,12 @@ def what_is_kept() -> str:
     if not keeping.keeps():
         return "This server keeps no new audit on disk, so a restart forgets it. To keep one, save it on Report."
     return (
-        f"Your last {recent.MOST} audits are kept on this computer, in {recent.folder()}: their results, choices and "
-        "report notes, but not the table's rows."
+        f"Up to {recent.MOST} recent audits are kept on this computer, in {recent.folder()}: their results, choices "
+        "and report notes, but not the table's rows."
     )
 
 
-def recent_audits(is_folded: bool) -> None:
-    if not (entries := keeping.listed()):
-        if keeping.keeps() and not is_folded:
-            show.note(what_is_kept())
-    elif is_folded:
-        with widgets.fold("recent", "Recent audits", icon=":material/history:") as is_open:
-            if is_open:
-                _list(entries)
-    else:
-        draw([Text("subsection", "Recent audits")])
-        _list(entries)
-
-
-def _list(entries: list[recent.Entry]) -> None:
+def recent_audits(entries: list[recent.Entry]) -> None:
     space = current()
     show.note(what_is_kept())
     for entry in entries:

@@ -15,7 +15,7 @@ from evenhand.report.cache import cache_blocks
 from evenhand.results.blocks import Notices, Text
 
 space = current()
-is_new = not (space.table or space.audit)
+is_new, entries = not (space.table or space.audit), keeping.listed()
 
 
 def sources() -> None:
@@ -51,8 +51,10 @@ def encoding_box() -> None:
 
 
 def storage() -> None:
-    if not is_new:
-        recent_views.recent_audits(is_folded=True)
+    if entries and not is_new:
+        with widgets.fold("recent", "Recent audits", icon=":material/history:") as is_open:
+            if is_open:
+                recent_views.recent_audits(entries)
     with widgets.fold("stored", "What is stored", icon=":material/database:") as is_open:
         if not is_open:
             return
@@ -67,7 +69,7 @@ def storage() -> None:
             recent_views.forgetting(
                 "Forget my table and audit", space.erase, disabled=not (space.upload or space.audit)
             )
-            if keys := [own.key for own in keeping.listed()]:
+            if keys := [own.key for own in entries]:
                 recent_views.forgetting("Forget all recent audits", lambda: keeping.forget(*keys))
         if POLICY.shared:
             show.note("Large tables are worked on in unnamed temporary files, which go when the work ends.")
@@ -78,7 +80,7 @@ def storage() -> None:
                 st.rerun()
 
 
-start, sample = st.columns(2, gap="large") if is_new else (st.container(), None)
+start, sample = st.columns(2, gap="large") if is_new and not entries else (st.container(), None)
 with start:
     if is_new:
         st.markdown(
@@ -87,13 +89,13 @@ with start:
             "findings, and a PDF to sign."
         )
     sources()
+    if sample and keeping.keeps():
+        show.note(recent_views.what_is_kept())
 if sample:
     with sample, st.container(border=True):
         found = of_the_example()
         show.note("A finding, from ProPublica's COMPAS data:")
         draw([Text("lead", found.headline), *filter(None, [found.picture])])
-if is_new:
-    recent_views.recent_audits(is_folded=False)
 if space.sheets:
     if not space.choices.get("sheet"):
         st.info("This workbook has several sheets. Which one holds the table?")
@@ -106,6 +108,9 @@ if not (table := space.table):
         show.lead(f"{which} audit of {audit.outline.name}, made on {audit.outline.made}. {summary.headline(audit)}")
         show.note(f"Rows: {summary.account(audit)}. Upload a newer table, and these roles are offered for it.")
         st.page_link(show.page_path("findings"), label="See its findings", icon=":material/balance:")
+    elif entries:
+        draw([Text("subsection", "Recent audits")])
+        recent_views.recent_audits(entries)
     storage()
     st.stop()
 

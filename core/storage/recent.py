@@ -10,11 +10,12 @@ import os
 import re
 import time
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, fields, replace
 from datetime import date, datetime
 from pathlib import Path
+from typing import Any
 
 import platformdirs
 
@@ -57,9 +58,9 @@ def folder() -> Path:
     return Path(os.environ.get("EVENHAND_HOME") or platformdirs.user_data_dir("evenhand", appauthor=False)) / "recent"
 
 
-def key_of(saved: Saved) -> str:
-    """The same for the same table and settings. Looking at the UMAP maps makes no other audit."""
-    named = [saved.outline.sha256, {**_discreet(saved).settings, "umap": False}]
+def key_of(sha256: str, settings: Mapping[str, Any]) -> str:
+    """The same for the same table and settings."""
+    named = [sha256, _without_secrets(settings)]
     return hashlib.sha256(json.dumps(named, sort_keys=True).encode()).hexdigest()[:32]
 
 
@@ -158,11 +159,15 @@ def _drop_drafts() -> None:
 
 
 def _discreet(saved: Saved) -> Saved:
-    """Nobody asked for this copy, so it holds less than a saved audit. The JSON of a request may have a key in it."""
-    settings = {**saved.settings, "cluster": None}
-    if "$input" in (settings.get("scorer_request") or ""):
-        settings["scorer_request"] = NOT_KEPT
-    return replace(saved, settings=settings, results=[_unquoted(own) for own in saved.results], table=None, kept={})
+    """Nobody asked for this copy, so it holds less than a saved audit."""
+    results = [_unquoted(own) for own in saved.results]
+    return replace(saved, settings=_without_secrets(saved.settings), results=results, table=None, kept={})
+
+
+def _without_secrets(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """The JSON of a request may have a key in it."""
+    request = settings["scorer_request"]
+    return {**settings, "cluster": None, "scorer_request": NOT_KEPT if "$input" in (request or "") else request}
 
 
 def _unquoted(result: Result) -> Result:

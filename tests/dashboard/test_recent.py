@@ -113,6 +113,14 @@ def test_the_same_run_replaces_its_entry_and_other_settings_add_one(loans):
     assert [recent.read(own.key).settings["threshold"] for own in recent.entries()] == [0.4, 0.6]
 
 
+def test_an_example_that_is_run_again_from_the_form_has_one_entry():
+    space = Workspace()
+    space.open_example("compas")
+    first = settled(space).audit
+    press(app_of(space), "Run the audit")
+    assert (space.audit is first, len(recent.entries())) == (False, 1)
+
+
 def test_many_runs_on_one_table_do_not_push_out_another(loans, monkeypatch):
     monkeypatch.setattr(recent, "MOST", 2)
     audited(loans[:500], "first.csv")
