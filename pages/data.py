@@ -3,7 +3,7 @@
 import streamlit as st
 
 from evenhand.analyses.edits.options import KINDS, SUBJECTS
-from evenhand.dashboard import like_form, roles_form, show, widgets
+from evenhand.dashboard import keeping, like_form, recent_views, roles_form, show, widgets
 from evenhand.dashboard.access import POLICY
 from evenhand.dashboard.drawing import FOLDS, draw
 from evenhand.dashboard.summary import of_the_example
@@ -16,7 +16,7 @@ from evenhand.report.cache import cache_blocks
 from evenhand.results.blocks import Notices, Text
 
 space = current()
-is_new = not (space.table or space.audit)
+is_new, entries = not (space.table or space.audit), keeping.listed()
 
 
 def sources() -> None:
@@ -54,21 +54,36 @@ def encoding_box() -> None:
 
 
 def storage() -> None:
+    if entries and not is_new:
+        with widgets.fold("recent", "Recent audits", icon=":material/history:") as is_open:
+            if is_open:
+                recent_views.recent_audits(entries)
     with widgets.fold("stored", "What is stored", icon=":material/database:") as is_open:
         if not is_open:
             return
         st.markdown(
             "Your table and its audit are in the server's memory. Whoever has this page's address can open them."
         )
-        st.button("Forget my table and audit", on_click=space.forget, disabled=not (space.upload or space.audit))
-        if not POLICY.shared:
+        anyone = " Whoever can reach this dashboard can open those too." * keeping.keeps()
+        show.note(recent_views.what_is_kept() + anyone)
+        if POLICY.scorers:
+            show.note("A model of yours that is behind a URL is sent the columns that it reads, and edits of them.")
+        with st.container(horizontal=True):
+            recent_views.forgetting(
+                "Forget my table and audit", space.erase, disabled=not (space.upload or space.audit)
+            )
+            if keys := [own.key for own in entries]:
+                recent_views.forgetting("Forget all recent audits", lambda: keeping.forget(*keys))
+        if POLICY.shared:
+            show.note("Large tables are worked on in unnamed temporary files, which go when the work ends.")
+        else:
             draw(cache_blocks())
             if st.button("Clear the cache"):
                 cache.clear()
                 st.rerun()
 
 
-start, sample = st.columns(2, gap="large") if is_new else (st.container(), None)
+start, sample = st.columns(2, gap="large") if is_new and not entries else (st.container(), None)
 with start:
     if is_new:
         st.markdown(
@@ -77,6 +92,8 @@ with start:
             "findings, and a PDF to sign."
         )
     sources()
+    if sample and keeping.keeps():
+        show.note(recent_views.what_is_kept())
 if sample:
     with sample, st.container(border=True):
         found = of_the_example()
@@ -94,6 +111,9 @@ if not (table := space.table):
         show.lead(f"{which} audit of {audit.outline.name}, made on {audit.outline.made}. {summary.headline(audit)}")
         show.note(f"Rows: {summary.account(audit)}. Upload a newer table, and these roles are offered for it.")
         st.page_link(show.page_path("findings"), label="See its findings", icon=":material/balance:")
+    elif entries:
+        draw([Text("subsection", "Recent audits")])
+        recent_views.recent_audits(entries)
     storage()
     st.stop()
 
@@ -103,6 +123,8 @@ with widgets.fold("rows", f"{table.name}: {len(table.frame):,} rows, {table.fram
         show.note("The first 100 rows" + (" and 200 columns." if table.frame.shape[1] > 200 else "."))
 draw([Notices(table.notices)])
 draw([Text("warning", space.dropped)] if space.dropped else [])
+if space.brought_back:
+    show.note(space.brought_back)
 
 answers = roles_form.essentials(table)
 action = st.container()
