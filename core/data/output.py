@@ -89,7 +89,7 @@ def write_files(contents: Mapping[Path, bytes | None], make_folders: bool = Fals
                 continue
             if make_folders:
                 path.parent.mkdir(parents=True, exist_ok=True)
-            _remove_abandoned(path.resolve().parent)
+            remove_abandoned(path.resolve().parent)
             drafts[path] = path.resolve().with_name(f".{secrets.token_hex(8)}.part")
             draft_file = held.enter_context(drafts[path].open("wb"))
             with suppress(OSError):  # Some network folders have no locks.
@@ -121,7 +121,7 @@ def _lock(file: IO[bytes]) -> None:
         fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
 
 
-def _remove_abandoned(folder: Path) -> None:
+def remove_abandoned(folder: Path) -> None:
     """The drafts of writes that were killed. A new and empty one may be about to get its lock."""
     for draft in folder.glob(f".{'[0-9a-f]' * 16}.part"):
         with suppress(OSError):

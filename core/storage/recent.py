@@ -8,7 +8,6 @@ import io
 import json
 import os
 import re
-import time
 import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -19,7 +18,7 @@ from typing import Any
 
 import platformdirs
 
-from ..data.output import write_files
+from ..data.output import remove_abandoned, write_files
 from ..errors import InputError
 from ..results.figures import shortened
 from ..results.result import Result
@@ -29,7 +28,7 @@ MOST = 8
 NOT_KEPT = "(not kept)"
 _KEY = re.compile(r"[0-9a-f]{32}")
 _REPLY = re.compile(r"( answered \d{3}\b[^(]*?) \(.*\)(?=\. Check the columns)", re.DOTALL)
-_LONGEST, _DRAFT_SECONDS = 600, 60
+_LONGEST = 600
 
 
 @dataclass(frozen=True)
@@ -127,14 +126,13 @@ def keep(key: str, content: bytes, in_place_of: str | None = None) -> None:
         tables = [own.card.sha256 if own.card else own.key for own in listed]
         repeated = (place for place in range(len(listed))[::-1] if tables[place] in tables[:place])
         forget(listed.pop(next(repeated, -1)).key)
-    _drop_drafts()
 
 
 def forget(key: str) -> None:
     if os.path.lexists(_path(key)):  # In a folder that is read-only, deleting what is not there fails too.
         with _changing("deleted from"):
             _path(key).unlink(missing_ok=True)
-    _drop_drafts()
+    remove_abandoned(folder())
 
 
 def _path(key: str) -> Path:
@@ -148,14 +146,6 @@ def _changing(how: str) -> Iterator[None]:
     except (OSError, InputError) as error:
         why = getattr(error, "strerror", None) or getattr(error.__context__, "strerror", None) or error
         raise InputError(f"Nothing can be {how} {folder()}: {why}.") from None
-
-
-def _drop_drafts() -> None:
-    """A server that was killed as it wrote leaves a part of an audit. A fresh one may be another server's."""
-    with suppress(OSError):
-        for draft in folder().glob(".*.part"):
-            if draft.stat().st_mtime < time.time() - _DRAFT_SECONDS:
-                draft.unlink()
 
 
 def _discreet(saved: Saved) -> Saved:

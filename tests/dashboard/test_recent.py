@@ -263,7 +263,7 @@ def test_forgetting_the_open_audit_deletes_its_copy_and_no_other(loans):
     app = press(app_of(space), "Forget my table and audit")
     assert (space.audit, [own.card.name for own in recent.entries()]) == (None, ["other.csv"])
     space.choices["fold.stored"] = True
-    (draft := recent.folder() / ".killed.part").touch()
+    (draft := recent.folder() / ".0123456789abcdef.part").touch()
     os.utime(draft, (0, 0))
     press(app.run(), "Forget all recent audits")
     assert list(recent.folder().iterdir()) == []
