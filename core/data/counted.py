@@ -68,6 +68,9 @@ def _notices(lines: np.ndarray, selected: np.ndarray, total: np.ndarray, setting
     ]
     if (nobody := total == 0).any():
         notices.append(f"'{settings.total}' is 0 in row {listing(lines[nobody], quote=False)}, which adds nobody.")
+    if (blank := np.isnan(total)).any():
+        rows = listing(lines[blank], quote=False)
+        notices.append(f"'{settings.total}' is blank in row {rows}, so an unknown number of people is left out.")
     is_sum = (2 * total == np.nansum(total)) & (2 * selected == np.nansum(selected))
     if is_sum.sum() == 1 and (total > 0).sum() > 2:
         notices.append(f"Row {lines[is_sum][0]} is the sum of all the others. If it is their total, remove it.")

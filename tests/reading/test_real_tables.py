@@ -262,6 +262,10 @@ def test_a_row_of_totals_among_counts_is_left_out_or_pointed_at(audited, selecte
     assert told(audited(COUNTS + "Everyone,900,230\n", **OF_COUNTS), "Row 4 is the sum of all the others")
 
 
+def test_a_blank_total_is_told(audited):
+    assert told(audited(COUNTS + "Male,,5\n", **OF_COUNTS), "'applicants' is blank in row 4", "unknown number")
+
+
 def test_counts_go_with_segments_thousands_and_saved_rows(audited, selected, tmp_path):
     content = "job;sex;applicants;selected\nx;F;1.000;100\nx;M;1.000;200\ny;F;500;250\ny;M;0;0\ny;M;20;\n"
     audit = audited(content, **OF_COUNTS, segment="job", control="job")
