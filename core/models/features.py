@@ -80,10 +80,13 @@ class ColumnCode:
             return cls(
                 str(column.name), tuple(common.index), 0.0, 1.0, bool(common.sum() < len(column) or common.empty)
             )
-        values, known = column.dropna().to_numpy(float), Design(weight[column.notna()])
+        values = column.to_numpy(float, na_value=np.nan)
+        filled = ~np.isnan(values)
+        values, known = values[filled], Design(weight[filled])
         centre = known.mean(values)
         mean, scale = np.nan_to_num([centre, np.sqrt(known.mean((values - centre) ** 2))])
-        return cls(str(column.name), None, float(mean), float(scale) if column.nunique() > 1 else 1.0, column.hasnans)
+        varies = (values != values[:1]).any()
+        return cls(str(column.name), None, float(mean), float(scale) if varies else 1.0, not filled.all())
 
     @property
     def width(self) -> int:
@@ -91,7 +94,9 @@ class ColumnCode:
 
     def encode(self, column: pd.Series) -> np.ndarray:
         if self.levels is None:
-            block, other = ((column - self.mean) / self.scale).fillna(0).to_numpy()[:, None], column.isna().to_numpy()
+            values = column.to_numpy(float, na_value=np.nan)
+            other = np.isnan(values)
+            block = np.where(other, 0, (values - self.mean) / self.scale)[:, None]
         else:
             position = pd.Index(self.levels, dtype=object).get_indexer(column)
             block, other = position[:, None] == np.arange(len(self.levels)), position < 0
@@ -113,6 +118,12 @@ class FeatureCode:
     def encode(self, frame: pd.DataFrame) -> np.ndarray:
         blocks = [column.encode(frame[column.name]) for column in self.columns]
         return np.hstack([np.empty((len(frame), 0)), *blocks], dtype=np.float32)
+
+    def place_of(self, name: str) -> slice:
+        """The columns of the matrix that come from one feature."""
+        position = [column.name for column in self.columns].index(name)
+        start = sum(column.width for column in self.columns[:position])
+        return slice(start, start + self.columns[position].width)
 
     def original(self, x: np.ndarray) -> np.ndarray:
         """A matrix of numeric features without blanks, back in the table's units."""

@@ -34,10 +34,20 @@ class Head:
         return hashlib.sha256(b"".join(array.tobytes() for layer in self.layers for array in layer)).hexdigest()
 
     def predict_proba(self, x: np.ndarray) -> np.ndarray:
-        for weights, bias in self.layers[:-1]:
-            x = np.maximum(x @ weights + bias, 0)
-        weights, bias = self.layers[-1]
-        return np.asarray(softmax(x @ weights + bias, axis=1))
+        weights, bias = self.layers[0]
+        return self._onward(x @ weights + bias)
+
+    def predict_moved(self, x: np.ndarray, steps: np.ndarray, basis: np.ndarray) -> np.ndarray:
+        """The probabilities of x + steps @ basis.T, which is never formed. `steps` may have more axes in front."""
+        weights, bias = self.layers[0]
+        return self._onward(steps @ (basis.T @ weights) + (x @ weights + bias))
+
+    def _onward(self, outputs: np.ndarray) -> np.ndarray:
+        """From the outputs of the first layer."""
+        for weights, bias in self.layers[1:]:
+            outputs = np.maximum(outputs, 0) @ weights + bias
+        # With the classes first, NumPy works along the many rows and not across the few classes.
+        return np.ascontiguousarray(softmax(np.ascontiguousarray(outputs.T), axis=0).T)
 
 
 def train_head(

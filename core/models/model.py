@@ -45,6 +45,12 @@ class Fold:
     def predict(self, x: np.ndarray) -> np.ndarray:
         return self.scorer.head.predict_proba(x)
 
+    def predict_moved(self, x: np.ndarray, steps: np.ndarray, basis: np.ndarray) -> np.ndarray:
+        """The probabilities of x + step @ basis.T for each of the `steps`."""
+        if isinstance(self.scorer.head, Head):
+            return self.scorer.head.predict_moved(x, steps, basis)
+        return self.predict((x + steps @ basis.T).reshape(-1, x.shape[1])).reshape(len(steps), len(x), -1)
+
     def answers(self, x: np.ndarray, rows: np.ndarray) -> np.ndarray:
         return rowwise(lambda own: self.predict(x[own]), rows, x)
 

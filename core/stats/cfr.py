@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -80,17 +81,32 @@ class Cfr:
     def residual(self, x: np.ndarray, covariates: np.ndarray) -> np.ndarray:
         return x - covariates @ self.effect if len(self.effect) else x
 
+    @cached_property
+    def _stacked(self) -> tuple[np.ndarray, ...]:
+        """Every group's slope, intercept and noise."""
+        parts = ((own.slope, own.intercept[None], own.noise) for own in self.regressions)
+        return tuple(map(np.stack, zip(*parts, strict=True)))
+
     def step(self, r: np.ndarray, source: int, target: int, rng: np.random.Generator | None = None) -> np.ndarray:
         """The move within V∥, in the coordinates of its basis. With `rng`, the stochastic form.
 
         `paper` puts each row on the target's regression. `adjusted` keeps the row's own distance from its group's
         regression, or in the stochastic form exchanges it for a draw of the target's.
         """
-        to = self.regressions[target]
-        if self.estimator == "adjusted" and (rng is None or source == target):
-            return to(r) - self.regressions[source](r)
-        step = to(r) - r @ self.projection.dual
-        return step if rng is None else step + rng.standard_normal(step.shape) @ to.noise
+        if self.estimator == "adjusted" and source == target:
+            return np.zeros((len(r), self.projection.basis.shape[1]))
+        return np.asarray(self.steps(r, source, np.array([target]), [rng] if rng else [])[0])
+
+    def steps(
+        self, r: np.ndarray, source: int, targets: np.ndarray, rngs: Sequence[np.random.Generator] = ()
+    ) -> np.ndarray:
+        """As `step`, to several other groups along a first axis. The stochastic form has a generator for each."""
+        slopes, intercepts, noises = self._stacked
+        start = self.regressions[source](r) if self.estimator == "adjusted" and not rngs else r @ self.projection.dual
+        steps = r @ slopes[targets] + intercepts[targets] - start
+        if rngs:
+            steps += np.array([rng.standard_normal(start.shape) for rng in rngs]) @ noises[targets]
+        return np.asarray(steps)
 
     def move(
         self, x: np.ndarray, covariates: np.ndarray, source: int, target: int, rng: np.random.Generator | None = None

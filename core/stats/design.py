@@ -61,6 +61,11 @@ class Design:
         """How many independent draws these rows are worth, if those of a unit say the same thing (Kish)."""
         return _kish(self.by_unit(self.weight))
 
+    def sizes(self, marked: np.ndarray) -> np.ndarray:
+        """The `size` of the rows that each column marks."""
+        weights = self.by_unit(self.weight[:, None] * marked)
+        return np.nan_to_num(divide(weights.sum(0) ** 2, np.square(weights).sum(0)))
+
     @property
     def distinct(self) -> float:
         """As `size`, if each unit had just one of its rows."""

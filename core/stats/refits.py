@@ -1,7 +1,7 @@
 """Intervals that join the error of the rows with that of a fit, which a jackknife over blocks of rows measures."""
 
 import numpy as np
-from scipy import stats
+from scipy.special import stdtrit
 
 from .design import Design
 from .intervals import Estimate
@@ -19,7 +19,7 @@ def fit_error(refits: np.ndarray) -> np.ndarray:
 
 
 def fit_critical(comparisons: int = 1) -> float:
-    return float(stats.t.isf(0.025 / comparisons, BLOCKS - 1))
+    return float(-stdtrit(BLOCKS - 1, 0.025 / comparisons))
 
 
 def mean_with_interval(
@@ -27,7 +27,7 @@ def mean_with_interval(
 ) -> Estimate:
     """Means along the first axis, with the uncertainty of the rows and of the fit added in quadrature."""
     mean = design.mean(values)
-    rows = stats.t.isf(0.025 / comparisons, max(design.size - 1, 1)) * design.error(values)
+    rows = -stdtrit(max(design.size - 1, 1), 0.025 / comparisons) * design.error(values)
     half = np.hypot(rows, 0 if refits is None else fit_critical(comparisons) * fit_error(refits))
     return Estimate(mean, np.maximum(mean - half, -1), np.minimum(mean + half, 1))
 

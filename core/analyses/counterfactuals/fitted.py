@@ -22,7 +22,7 @@ from .fidelity import fidelity_tables
 from .geometry import DRAWN, plane, two_largest
 from .intervention import Intervention, covariate_notices, fittable
 from .maps import map_table
-from .moves import Key, Move, all_moves
+from .moves import Key, Move, all_fans, single_moves
 from .options import CounterfactualOptions
 from .pairs import pair_table, turn_table
 from .probes import probe_table
@@ -183,12 +183,15 @@ def counterfactuals(evidence: Evidence, progress: Progress) -> Counterfactuals:
             continue
         of = interventions[attribute] = Intervention.fit(attribute, model, groups, covariates, settings)
         notices += covariate_notices(of)
-        moves[attribute] = all_moves(of, progress)
-        parts.append(shift_tables(of, moves[attribute], classes))
+        fans = all_fans(of, progress)
+        moves[attribute] = single_moves(fans)
+        parts.append(shift_tables(of, fans, classes))
+        if fans:
+            parts.append({"effects": effect_table(of, moves[attribute])})
         if rows.label is not None:
-            parts.append({"pairs": pair_table(of, moves[attribute], label, classes)})
+            parts.append({"pairs": pair_table(of, fans, label, classes)})
         if len(classes) == 2:
-            parts.append({"turns": turn_table(of, moves[attribute], classes)})
+            parts.append({"turns": turn_table(of, fans, classes)})
         if attribute in settings.features:
             parts.append({"direct": direct_table(of, classes)})
         if model.twins and model.twins.attribute == attribute:

@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from ...data import disk
 from ...data.values import Categories
-from ...data.vectors import moments_of, rowwise
+from ...data.vectors import moments_of
 from ...errors import counted, listing
 from ...models.model import Model
 from ...models.splits import dealt
@@ -57,11 +58,18 @@ class Intervention:
         return np.asarray(report[self.groups.codes[report] == source])
 
     def after(self, cfr: Cfr, fold: int, rows: np.ndarray, source: int, target: int) -> np.ndarray:
-        """The model's probabilities for rows of `source` once moved to `target`. Refits draw the same noise."""
-        own = self.model.folds[fold]
-        rng = np.random.default_rng([self.settings.seed, fold, source, target]) if self.settings.stochastic else None
-        x, c = own.x, self.covariates.matrix
-        return rowwise(lambda part: own.predict(cfr.move(x[part], c[part], source, target, rng)), rows, x)
+        """The model's probabilities for rows of `source` once moved to `target`."""
+        return self.after_each(cfr, fold, rows, source, np.array([target]))[0]
+
+    def after_each(self, cfr: Cfr, fold: int, rows: np.ndarray, source: int, targets: np.ndarray) -> np.ndarray:
+        """As `after`, with a first axis of targets. Refits draw the same noise."""
+        own, seed, parts = self.model.folds[fold], self.settings.seed, []
+        rngs = [np.random.default_rng([seed, fold, source, target]) for target in targets if self.settings.stochastic]
+        for span in disk.spans(len(rows), own.x.shape[1] * len(targets)):
+            x = own.x[rows[span]]
+            steps = cfr.steps(cfr.residual(x, self.covariates.matrix[rows[span]]), source, targets, rngs)
+            parts.append(own.predict_moved(x, steps, cfr.projection.basis))
+        return np.concatenate(parts, axis=1)
 
     def jackknife(self, fold: int) -> Iterator[Fits]:
         """The fold's fits without each block of its training rows in turn. All folds share the blocks."""

@@ -1,8 +1,8 @@
 """Move every held-out row to every other group, with the fit and with its refits."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import chain, permutations
+from itertools import chain, product
 
 import numpy as np
 
@@ -22,8 +22,7 @@ JACKKNIFE, PERMUTED = slice(None, BLOCKS), slice(BLOCKS, None)
 class Move:
     """The held-out rows of one group, with the model's probabilities before and after their move to another.
 
-    The `refit_` arrays have a first axis of refits, which `JACKKNIFE` and `PERMUTED` index: the mean change in each
-    probability, each row's class, and the probabilities of the rows that `twinned` marks.
+    `refit_twins` has the probabilities of the rows that `twinned` marks, with a first axis of refits.
     """
 
     rows: np.ndarray
@@ -31,8 +30,6 @@ class Move:
     before: np.ndarray
     after: np.ndarray
     twinned: np.ndarray
-    refit_shift: np.ndarray
-    refit_class: np.ndarray
     refit_twins: np.ndarray
 
     @property
@@ -40,54 +37,92 @@ class Move:
         return total_variation(self.after, self.before)
 
 
-def all_moves(of: Intervention, progress: Progress) -> dict[Key, Move]:
-    """A move for each source with held-out rows and each target that it can be compared with."""
-    model, count, refits = of.model, len(of.groups.names), BLOCKS + PERMUTATIONS
-    classes = model.probabilities.shape[1]
-    folds = range(len(model.folds))
-    parts = [[of.reported(fold, source) for fold in folds] for source in range(count)]
-    twin_target = np.full_like(of.groups.codes, -1)
-    if model.twins and model.twins.attribute == of.attribute:
-        twin_target = model.twins.target.renamed(model.twins.target.names, of.groups.names).codes
-    members = [np.concatenate(own) for own in parts]
-    before, designs = [model.probabilities[rows] for rows in members], [model.design[rows] for rows in members]
-    moves = {}
-    for estimator in ESTIMATORS:
-        comparable = of.comparable(estimator)
-        for source, target in permutations(range(count), 2):
-            if comparable[source, target] and len(rows := members[source]):
-                twinned = twin_target[rows] == target
-                moves[estimator, source, target] = Move(
-                    rows=rows,
-                    design=designs[source],
-                    before=before[source],
-                    after=np.empty((len(rows), classes)),
-                    twinned=twinned,
-                    refit_shift=np.zeros((refits, classes)),
-                    refit_class=np.empty((refits, len(rows)), dtype=np.int16),
-                    refit_twins=np.empty((refits, twinned.sum(), classes), dtype=np.float32),
-                )
+@dataclass(frozen=True, eq=False)
+class Fan:
+    """The moves of one group's held-out rows to all of its `targets`, which are the first axis of `after`.
 
-    def spans(fold: int) -> Iterator[tuple[Key, Move, slice]]:
-        for key, move in moves.items():
-            start = sum(len(part) for part in parts[key[1]][:fold])
-            if size := len(parts[key[1]][fold]):
-                yield key, move, slice(start, start + size)
+    The `refit_` arrays have a first axis of refits, which `JACKKNIFE` and `PERMUTED` index. Then come the mean change
+    by target and class, the class by row and target, and the probabilities of each row that has a `twin`, once moved
+    to its twin's group. `twin` is that group's place among the targets, or -1.
+    """
 
-    for fold in folds:
+    estimator: str
+    source: int
+    targets: np.ndarray
+    rows: np.ndarray
+    design: Design
+    before: np.ndarray
+    after: np.ndarray
+    twin: np.ndarray
+    refit_shift: np.ndarray
+    refit_class: np.ndarray
+    refit_twins: np.ndarray
+
+    @classmethod
+    def empty(cls, of: Intervention, estimator: str, source: int, targets: np.ndarray, rows: np.ndarray) -> "Fan":
+        model, twin, refits = of.model, np.full(len(rows), -1), BLOCKS + PERMUTATIONS
+        classes = model.probabilities.shape[1]
+        if model.twins and model.twins.attribute == of.attribute:
+            names = [of.groups.names[target] for target in targets]
+            twin = model.twins.target.renamed(model.twins.target.names, names).codes[rows]
+        return cls(
+            estimator=estimator,
+            source=source,
+            targets=targets,
+            rows=rows,
+            design=model.design[rows],
+            before=model.probabilities[rows],
+            after=np.empty((len(targets), len(rows), classes)),
+            twin=twin,
+            refit_shift=np.zeros((refits, len(targets), classes)),
+            refit_class=np.empty((refits, len(rows), len(targets)), dtype=np.int16),
+            refit_twins=np.empty((refits, (twin >= 0).sum(), classes), dtype=np.float32),
+        )
+
+
+def all_fans(of: Intervention, progress: Progress) -> list[Fan]:
+    """For each estimator, each source with held-out rows goes to every target that it can be compared with."""
+    count, folds, refits = len(of.groups.names), len(of.model.folds), BLOCKS + PERMUTATIONS
+    parts = [[of.reported(fold, source) for fold in range(folds)] for source in range(count)]
+    starts, fans = [np.cumsum([0, *map(len, own)]) for own in parts], []
+    for estimator, source in product(ESTIMATORS, range(count)):
+        targets = np.flatnonzero(of.comparable(estimator)[source] & (np.arange(count) != source))
+        if len(targets) and starts[source][-1]:
+            fans.append(Fan.empty(of, estimator, source, targets, np.concatenate(parts[source])))
+    for fold in range(folds):
+        spans = [(fan, slice(*starts[fan.source][fold : fold + 2])) for fan in fans if len(parts[fan.source][fold])]
         for refit, fits in enumerate(chain([of.fits[fold]], of.jackknife(fold), of.permuted(fold)), -1):
-            for (estimator, source, target), move, span in spans(fold):
+            for fan, span in spans:
                 progress(
-                    f"Refitting the counterfactuals of {of.attribute}", (fold + (refit + 1) / (refits + 1)) / len(folds)
+                    f"Refitting the counterfactuals of {of.attribute}", (fold + (refit + 1) / (refits + 1)) / folds
                 )
-                after = of.after(fits[estimator], fold, move.rows[span], source, target)
+                after = of.after_each(fits[fan.estimator], fold, fan.rows[span], fan.source, fan.targets)
                 if refit < 0:
-                    move.after[span] = after
-                    continue
-                move.refit_shift[refit] += (
-                    move.design.weight[span] @ (after - move.before[span]) / move.design.weight.sum()
-                )
-                move.refit_class[refit, span] = model.scorer.decide(after)
-                twins = slice(move.twinned[: span.start].sum(), move.twinned[: span.stop].sum())
-                move.refit_twins[refit, twins] = after[move.twinned[span]]
-    return moves
+                    fan.after[:, span] = after
+                else:
+                    _keep_refit(fan, refit, span, after, of.model.scorer.decide(after))
+    return fans
+
+
+def _keep_refit(fan: Fan, refit: int, span: slice, after: np.ndarray, decided: np.ndarray) -> None:
+    weight = fan.design.weight
+    fan.refit_shift[refit] += weight[span] @ (after - fan.before[span]) / weight.sum()
+    fan.refit_class[refit, span] = decided.T
+    if fan.refit_twins.size:
+        twinned, start = np.flatnonzero(fan.twin[span] >= 0), (fan.twin[: span.start] >= 0).sum()
+        fan.refit_twins[refit, start : start + len(twinned)] = after[fan.twin[span][twinned], twinned]
+
+
+def single_moves(fans: Iterable[Fan]) -> dict[Key, Move]:
+    return {
+        (fan.estimator, fan.source, target): Move(
+            fan.rows,
+            fan.design,
+            fan.before,
+            fan.after[place],
+            twinned := fan.twin == place,
+            fan.refit_twins[:, twinned[fan.twin >= 0]],
+        )
+        for fan in fans
+        for place, target in enumerate(fan.targets.tolist())
+    }

@@ -45,9 +45,12 @@ def probe_table(of: Intervention, progress: Progress, notices: list[str]) -> pd.
         return design[report].share(chances.argmax(1) == z[report])
 
     majority = design[report].share(z[report] == np.bincount(z[train], design.weight[train]).argmax())
-    records = []
+    records: list[dict[str, object]] = []
     for number, stage in enumerate(["original", "paper", "adjusted"]):
         cfr = of.fits[0].get(stage)
+        if stage == "adjusted" and cfr and not len(cfr.effect):  # With nothing held fixed, the two erasures are one.
+            records += [own | {"erasure": stage} for own in records if own["erasure"] == "paper"]
+            continue
         view = _erased(cfr, x, c, fit) if cfr else lambda x, _: x
         baseline = accuracy(lambda _, c: c, "logistic") if cfr and len(cfr.effect) else majority
         for probe, kind in (("linear", "logistic"), ("nonlinear", "mlp")):

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 from sklearn.feature_extraction.text import CountVectorizer
-from sklearn.metrics import roc_auc_score
 
 from ...data.values import Categories
 from ...stats.design import Design
@@ -39,12 +38,18 @@ def proxy_table(
     }
     kind, candidates = ("feature", feature_scores) if isinstance(inputs, pd.DataFrame) else ("word", _words)
     records, tested = [], design[test]
+    sizes = {group: (tested[own[test]].size, tested[~own[test]].size) for group, own in members.items()}
     for group, proxy, score in candidates(inputs, members, design.weight[train], train, test) if members else ():
-        own = members[group][test]
-        area = float(roc_auc_score(own, score, sample_weight=tested.weights))
-        limits = auc_interval(area, tested[own].size, tested[~own].size)
-        records.append([attribute, group, kind, proxy, len(test), area, *limits])
+        area = _area(members[group][test], score, tested.weight)
+        records.append([attribute, group, kind, proxy, len(test), area, *auc_interval(area, *sizes[group])])
     return pd.DataFrame(records, columns=_COLUMNS).sort_values("value", ascending=False, kind="stable")
+
+
+def _area(member: np.ndarray, score: np.ndarray, weight: np.ndarray) -> float:
+    """The AUC: how often a member's score is above another row's, with a tie as half."""
+    level = pd.factorize(score, sort=True)[0]
+    inside, outside = (np.bincount(level, weight * own) for own in (member, ~member))
+    return min(float(inside @ (np.cumsum(outside) - outside / 2) / (inside.sum() * outside.sum())), 1.0)
 
 
 Candidates = Iterator[tuple[str, str, np.ndarray]]
@@ -59,20 +64,29 @@ def feature_scores(
     most: int | None = SHOWN,
 ) -> Candidates:
     """A feature predicts the group's share among the training rows with its value, or in its decile."""
-    bins = {}
-    for name, column in features.items():
-        if column.dtype == float and column.nunique() > 20 and column.iloc[train].notna().any():
-            cuts = np.unique(column.iloc[train].quantile(np.linspace(0.1, 0.9, 9)))
-            column = pd.cut(column, [-np.inf, *cuts, np.inf], labels=False)
-        bins[name] = pd.factorize(column)[0] + 1
+    bins = {name: _bins(column, train) for name, column in features.items()}
+    trained = {name: (own := code[train], np.bincount(own, weight, code.max() + 1)) for name, code in bins.items()}
     for group, own in members.items():
-        overall, shares, strength = weight @ own[train] / weight.sum(), {}, {}
-        for name, code in bins.items():
-            rows, hits = (np.bincount(code[train], each, code.max() + 1) for each in (weight, weight * own[train]))
+        inside = np.flatnonzero(own[train])
+        overall, shares, strength = weight[inside].sum() / weight.sum(), {}, {}
+        for name, (code, rows) in trained.items():
+            hits = np.bincount(code[inside], weight[inside], len(rows))
             shares[name] = (hits + _PRIOR_ROWS * overall) / (rows + _PRIOR_ROWS)
             strength[name] = rows @ np.abs(shares[name] - overall)
         for name in sorted(strength, key=lambda name: -strength[name])[:most]:
             yield group, str(name), shares[name][bins[name][test]]
+
+
+def _bins(column: pd.Series, train: np.ndarray) -> np.ndarray:
+    """A number for each row's value or decile, and 0 for a blank."""
+    if column.dtype != float:
+        return np.asarray(pd.factorize(column)[0] + 1)
+    values = column.to_numpy()
+    blank = np.isnan(values)
+    if len(np.unique(values[~blank])) > 20 and len(known := values[train[~blank[train]]]):
+        cuts = np.unique(np.quantile(known, np.linspace(0.1, 0.9, 9)))
+        values = np.where(blank, np.nan, np.searchsorted(cuts, values))
+    return np.asarray(pd.factorize(values)[0] + 1)
 
 
 def _words(
