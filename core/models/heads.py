@@ -19,6 +19,7 @@ from ..stats.design import Design
 
 _INVERSE_PENALTIES = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0)
 _PATIENCE = 5
+_LEAST_GAIN = 0.002  # In the mean log loss.
 _LARGE_CELLS = 20_000_000
 _FEWEST_SAMPLED = 20_000
 
@@ -61,11 +62,13 @@ def train_head(
     seed: int,
     refit: bool = True,
     notices: list[str] | None = None,
+    probing: bool = False,
 ) -> Head:
     """Train on the rows `fit`; the log loss on the rows `check` picks the penalty or the epoch.
 
     With `refit`, a logistic head is then fitted on both. A class without training rows gets probability 0.
-    A caller that takes `notices` lets the penalty for a large matrix be chosen on a sample.
+    A caller that takes `notices` lets the penalty for a large matrix be chosen on a sample. An MLP that is only
+    `probing` trains in single precision, and stops once its loss all but stands still.
     """
     large = len(fit) * x.shape[1] > _LARGE_CELLS
     centre = row_mean(lambda rows: x[rows], fit, x, design)
@@ -73,8 +76,8 @@ def train_head(
     scale = float(np.sqrt(row_mean(lambda rows: np.square(x[rows] - centre), fit, x, design).mean())) or 1.0
 
     def scaled(rows: np.ndarray) -> np.ndarray:
-        kind = np.float32 if large else np.float64
-        return rowwise(lambda own: ((x[own] - centre) / scale).astype(kind, copy=False), rows, x)
+        precision = np.float32 if large or (probing and kind == "mlp") else np.float64
+        return rowwise(lambda own: ((x[own] - centre) / scale).astype(precision, copy=False), rows, x)
 
     def head(model: LogisticRegression | MLPClassifier) -> Head:
         own = (
@@ -102,8 +105,8 @@ def train_head(
                 (100, 30, 10), batch_size=min(256, len(fit)), random_state=np.random.RandomState(seed)
             )
             epochs: list[tuple[float, Head]] = []
-            patience = max(_PATIENCE, 50_000 // len(fit))
-            while len(epochs) < 300 and (not epochs or len(epochs) - np.argmin([one[0] for one in epochs]) <= patience):
+            patience, gain = max(_PATIENCE, 50_000 // len(fit)), probing * _LEAST_GAIN * design.weight[check].sum()
+            while len(epochs) < 300 and _improves([one[0] for one in epochs], patience, gain):
                 candidate = head(network.partial_fit(inputs, y[fit], design[fit].weights, present))
                 epochs.append((loss(candidate), candidate))
             return min(epochs, key=lambda one: one[0])[1]
@@ -126,6 +129,11 @@ def train_head(
         warm = large and np.isin(y[rows], best.classes_).all()
         best.set_params(max_iter=1_000, warm_start=bool(warm))
         return head(best.fit(scaled(rows), y[rows], design[rows].weights))
+
+
+def _improves(losses: list[float], patience: int, gain: float) -> bool:
+    """Whether the last `patience` epochs have beaten all earlier ones by more than `gain`."""
+    return len(losses) <= patience or min(losses[-patience:]) < min(losses[:-patience]) - gain
 
 
 def _sample(rows: np.ndarray, y: np.ndarray, size: int, seed: int) -> np.ndarray:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.linalg.lapack import dposv
 
 from .erasure import Projection, adjust, project, without_covariates
 from .moments import Moments
@@ -42,7 +43,8 @@ def regress(
     yy = dual.T @ along
     xy = along - basis @ yy
     half = along - basis @ yy / 2
-    xx = group.scatter - np.hstack([basis, half]) @ np.hstack([half, basis]).T
+    xx = np.hstack([basis, half]) @ -np.hstack([half, basis]).T
+    xx += group.scatter
     if like is None:
         spread, axes = np.linalg.eigh(xx)
         spread, rotated = np.maximum(spread, 0), axes.T @ xy
@@ -60,12 +62,18 @@ def regress(
     else:
         strength, freedom = like.strength, like.freedom
         xx.flat[:: len(xx) + 1] += strength
-        slope = np.linalg.solve(xx, xy)
+        slope = _solved(xx, xy)
     # Scaled as the cross-validated error is, since the noise is added to rows that the fit has not seen.
     variances, directions = np.linalg.eigh((yy - slope.T @ (xy + strength * slope)) * group.count / freedom**2)
     noise = (directions * np.sqrt(np.maximum(variances, 0))) @ directions.T
     slope = slope - dual @ (basis.T @ slope)  # Now it reads r⊥ from r.
     return Regression(slope, group.mean @ (dual - slope), strength, noise, freedom)
+
+
+def _solved(xx: np.ndarray, xy: np.ndarray) -> np.ndarray:
+    """By Cholesky's method, which is half the work, unless rounding has left `xx` short of positive definite."""
+    _, solution, failed = dposv(xx.T, xy, lower=True) if xy.size else (None, xy, False)
+    return np.asarray(np.linalg.solve(xx, xy) if failed else solution)
 
 
 @dataclass(frozen=True, eq=False)

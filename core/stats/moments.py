@@ -29,7 +29,7 @@ class Moments:
         mean = each @ offsets / (count or 1)
         rooted = offsets if weight is None else offsets * np.sqrt(weight)[:, None]
         scatter = rooted.T @ rooted
-        scatter -= np.outer(mean, mean) * count
+        scatter -= np.outer(mean, mean * count)
         return cls(count, origin + mean, scatter)
 
     def __add__(self, other: "Moments") -> "Moments":
@@ -37,8 +37,10 @@ class Moments:
         if not self.count or not other.count:
             return self if self.count else other
         count, step = self.count + other.count, other.mean - self.mean
-        between = np.outer(step, step * (self.count * other.count / count))
-        return Moments(count, self.mean + step * (other.count / count), self.scatter + other.scatter + between)
+        scatter = np.outer(step, step * (self.count * other.count / count))
+        scatter += self.scatter
+        scatter += other.scatter
+        return Moments(count, self.mean + step * (other.count / count), scatter)
 
     def __sub__(self, part: "Moments") -> "Moments":
         """The moments without some of their rows."""
@@ -47,8 +49,9 @@ class Moments:
             return self if count else Moments.of(np.empty((0, len(self.mean))))
         mean = self.mean + (self.mean - part.mean) * (part.count / count)
         step = part.mean - mean
-        between = np.outer(step, step * (count * part.count / self.count))
-        return Moments(count, mean, self.scatter - part.scatter - between)
+        scatter = self.scatter - part.scatter
+        scatter -= np.outer(step, step * (count * part.count / self.count))
+        return Moments(count, mean, scatter)
 
 
 def group_moments(

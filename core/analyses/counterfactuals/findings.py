@@ -49,11 +49,12 @@ def shift_findings(audit: Audited, result: Result) -> Iterator[Finding]:
 def described(audit: Audited, result: Result) -> Iterator[Finding]:
     """The best shift of every move, whether or not real edits overrule it."""
     tolerance, words = audit.settings.shift_tolerance, audit.words
+    summary, held = audit.model.iloc[0].to_dict(), list(result.tables["held_fixed"].column)
     for row in best_shifts(audit, result.tables["shifts"]).assign(tolerance=tolerance).to_dict("records"):
         who, people = (row["attribute"], row["source"], row["target"]), row.get("people", row["n"])
         source, target = words.members(*who[:2]), words.members(who[0], who[2], again=True)
         is_anchored = row["estimator"] == "anchored"
-        actor, model = audit.respondent if is_anchored else (audit.actor, audit.model.description.iloc[0])
+        actor, model = audit.respondent if is_anchored else (audit.actor, summary["description"])
         if math.isnan(row["value"]):
             claim = f"No counterfactual leads from {source} to {target}: they have no comparable held-out rows."
             yield Finding(*who, "shift", row["verdict"], claim, model, people, row=row)
@@ -79,15 +80,15 @@ def described(audit: Audited, result: Result) -> Iterator[Finding]:
             people=people,
             size=abs(row["value"]),
             row=row,
-            support=_support(audit, result, row, too_few),
+            support=_support(audit, summary, held, row, too_few),
             precedence=order,
             harm=least * people if least > 0 else least,
             too_few=too_few,
         )
 
 
-def _support(audit: Audited, result: Result, row: Any, too_few: bool) -> str:
-    model, held, tolerance = audit.model.iloc[0], list(result.tables["held_fixed"].column), row["tolerance"]
+def _support(audit: Audited, model: dict[str, Any], held: list[str], row: Any, too_few: bool) -> str:
+    tolerance = row["tolerance"]
     how = f"with {listing(held, 3, quote=False)} held fixed" if held else "changing all that differs between the groups"
     ending = settling(row["rows_needed"], audit.outline.size, row["high"] - row["low"], tolerance)
     doubts = ["The interval leaves out the method's own error."]
@@ -96,8 +97,8 @@ def _support(audit: Audited, result: Result, row: Any, too_few: bool) -> str:
         how = "all really edited" if is_whole else f"anchored to real edits of {row['edits']:,.0f} of them"
         ending = "More real edits would narrow it."
         doubts = [] if is_whole else [_UNLIKE if row["unlike"] else "It holds if the edited ones were drawn at random."]
-    if model.kind == "stand-in" and not (row["estimator"] == "anchored" and audit.settings.has_scorer):
-        doubts.append(f"The stand-in agrees with {percent(model.value)} of the real decisions.")
+    if model["kind"] == "stand-in" and not (row["estimator"] == "anchored" and audit.settings.has_scorer):
+        doubts.append(f"The stand-in agrees with {percent(model['value'])} of the real decisions.")
     over = audit.words.count(row.get("people", row["n"]))
     stands = f"That is the mean over {over}, {how}, {STANDS[row['verdict']]} the tolerance of {100 * tolerance:g}."
     return " ".join([stands, *["Too few to judge." if too_few else ending] * (row["verdict"] == INCONCLUSIVE), *doubts])

@@ -37,10 +37,10 @@ def probe_table(of: Intervention, progress: Progress, notices: list[str]) -> pd.
         train = rng.choice(train, _MOST_ROWS, replace=False)
     x, c, design = fold.x[train], of.covariates.matrix[train], of.model.design
     held = dealt(design.units[train], z[train], 5, rng) == 4
-    fit, check = np.flatnonzero(~held), np.flatnonzero(held)
+    fit, check, count, seed = np.flatnonzero(~held), np.flatnonzero(held), len(of.groups.names), of.settings.seed
 
     def accuracy(view: View, kind: str) -> Estimate:
-        head = train_head(view(x, c), z[train], design[train], len(of.groups.names), fit, check, kind, of.settings.seed)
+        head = train_head(view(x, c), z[train], design[train], count, fit, check, kind, seed, probing=True)
         chances = rowwise(lambda rows: head.predict_proba(view(fold.x[rows], of.covariates.matrix[rows])), report, x)
         return design[report].share(chances.argmax(1) == z[report])
 
