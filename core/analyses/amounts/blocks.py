@@ -16,6 +16,7 @@ from .measures import SHARES
 from .sentences import column, gap_text, style_of
 
 _PICTURED = 6
+_APART = 0.012  # Groups stand side by side at each share, or those with equal quantiles would hide each other.
 
 
 def style_for(rows: pd.DataFrame) -> Style:
@@ -66,16 +67,17 @@ def _distribution(audit: Audited, attribute: str) -> Plot:
         largest_groups(audit, attribute, 6),
         group_marks(audit, attribute),
     )
-    series = [
-        Series(audit.words.name(attribute, group), "joined", own.share, own.value, marks[group], own.low, own.high)
-        for group in drawn
-        if len(own := select(rows, group=group).dropna(subset="value"))
-    ]
-    some = f" (the {len(drawn)} largest groups)" * (len(drawn) < len(marks))
-    title = f"How {column(audit)} is spread, from the low end of each group to its high end{some}"
     ticks = dict(
         zip(SHARES.tolist(), ["Lowest tenth", "Lower quarter", "Median", "Upper quarter", "Top tenth"], strict=True)
     )
+    series = []
+    for place, group in enumerate(drawn):
+        if len(own := select(rows, group=group).dropna(subset="value")):
+            name, x = audit.words.name(attribute, group), own.share + _APART * (place - (len(drawn) - 1) / 2)
+            hover = [f"{name}, {ticks[share].lower()}" for share in own.share]
+            series.append(Series(name, "joined", x, own.value, marks[group], own.low, own.high, hover=hover))
+    some = f" (the {len(drawn)} largest groups)" * (len(drawn) < len(marks))
+    title = f"How {column(audit)} is spread, from the low end of each group to its high end{some}"
     return Plot(title, "", opened(column(audit)), series, ticks=ticks)
 
 
