@@ -86,6 +86,11 @@ class Forest:
         return list(self.rows.series.unique()) if "series" in self.rows else []
 
     @property
+    def in_points(self) -> bool:
+        """Whether the estimates are differences of percentages, as they are where the band holds 0."""
+        return self.percent and self.band is not None and self.band[0] <= 0
+
+    @property
     def has_one_scale(self) -> bool:
         """Panels share their scale, unless that would squeeze one into a corner."""
         tops = self.rows.high.groupby(self.rows.panel).max().dropna() if "panel" in self.rows else []

@@ -60,7 +60,7 @@ def driver_blocks(audit: Audited, attribute: str, group: str) -> Blocks:
     shown = rows.assign(label=rows.feature, mark=mark, text=estimates(rows, style), reference=False)
     title = f"Each feature's part of the gap{', in' * bool(unit)}{unit}"
     title += f"; the largest {_DRAWN} of {len(rows):,}" * (len(rows) > _DRAWN)
-    yield from (Forest(title, shown.head(_DRAWN), percent=bool(unit)), Text("note", _NOTE))
+    yield from (Forest(title, shown.head(_DRAWN), percent=bool(unit), band=(0, 0)), Text("note", _NOTE))
     table = pd.DataFrame({"Feature": shown.label, opened(f"part of the gap{',' * bool(unit)}{unit}"): shown.text})
     yield Detail([Listing("drivers", table, rows, f"{group} against {first.reference}.", most=30)], "Every feature")
 
