@@ -38,7 +38,7 @@
 }
 #let cover = {
   text(16pt, weight: "bold", breakable(report.title))
-  block(above: 0.9em, text(grey, (report.date, report.auditor).filter(part => part != "").join(" · ")))
+  block(above: 0.9em, text(grey, breakable((report.date, report.auditor).filter(part => part != "").join(" · "))))
 }
 
 #let summary(item, count) = {
@@ -83,7 +83,7 @@
     pagebreak(weak: true)
   } else if item.kind in ("part", "appendix") {
     if item.kind == "appendix" { pagebreak(weak: true) }
-    heading(level: 1, item.text)
+    heading(level: 1, breakable(item.text))
   } else if item.kind == "section" {
     heading(level: 2, item.text)
   } else if item.kind == "subsection" {
@@ -97,11 +97,10 @@
   } else if item.kind == "bullets" {
     list(..item.items.map(breakable))
   } else if item.kind == "code" {
-    block(fill: luma(243), inset: 7pt, radius: 3pt, width: 100%, {
-      set text(font: "DejaVu Sans Mono", size: 7.5pt)
-      show regex("\\S{1,60}"): box  // A line break inside a flag would spoil the copied command.
-      item.text
-    })
+    // The lines come folded. An indent, or a footer among them, would spoil the copied command.
+    let code = block(fill: luma(243), inset: (y: 7pt), outset: (x: 5pt), radius: 3pt, width: 100%, breakable: false,
+      text(font: "DejaVu Sans Mono", size: 7.5pt, item.lines.join(linebreak())))
+    if item.lines.len() > 65 { page(height: auto, code) } else { code }
   } else if item.kind == "chart" {
     chart(item)
   } else if item.kind == "table" {
@@ -122,7 +121,7 @@
       heading(level: 1)[Sign-off]
       item.text
       let field(name, value) = stack(spacing: 4pt, block(height: 13mm, align(bottom, value)), line(length: 100%, stroke: 0.5pt), text(7pt, grey, name))
-      grid(columns: (2fr, 2fr, 1fr), gutter: 1.5em, field("Name and role", report.auditor), field("Signature", ""), field("Date", ""))
+      grid(columns: (2fr, 2fr, 1fr), gutter: 1.5em, field("Name and role", breakable(report.auditor)), field("Signature", ""), field("Date", ""))
     })
   }
 }

@@ -14,12 +14,14 @@ import pandas as pd
 from ..errors import Notice
 from ..results.blocks import Beside, Block, Bullets, Detail, Listing, Marked, Notices, Summary, Text
 from ..results.charts import Forest, Heat, Mark, Plot
-from ..results.figures import decimal, estimate, percent, shortened
+from ..results.figures import decimal, estimate, percent, points, shortened
 from ..results.findings import Finding
 from ..results.glossary import KEY, MEANINGS
+from .code import TOO_LONG, folded
+from .legible import LINE, NAME, PROSE, legible, legible_parts, spelled
 
 STYLE = (files("evenhand.assets") / "blocks.css").read_text(encoding="utf-8")
-_TAGS = {"section": "h3", "subsection": "h3", "lead": "h4", "code": "pre"}
+_TAGS = {"section": "h3", "subsection": "h3", "lead": "h4"}
 _MOST_ROWS, _IN_SIGHT = 50, 12
 _PROSE = 60
 
@@ -28,8 +30,19 @@ def document(blocks: Iterable[Block]) -> str:
     return f"<style>{STYLE}</style><div class='evenhand'>{''.join(map(written, blocks))}</div>"
 
 
-def _tag(name: str, text: object, kind: str = "") -> str:
-    return f"<{name} class='{kind}'>{escape(str(text))}</{name}>" if kind else f"<{name}>{escape(str(text))}</{name}>"
+def escaped(text: object, most: int = LINE) -> str:
+    """Every text on its way into the markup passes here."""
+    return escape(legible(text, most, lines=True))
+
+
+def _tag(name: str, text: object, kind: str = "", most: int = LINE) -> str:
+    return f"<{name}{f' class={kind!r}' * bool(kind)}>{escaped(text, most)}</{name}>"
+
+
+def _code(text: str) -> str:
+    """A browser wraps it without harm, so it is folded only to write its control characters as escapes."""
+    text = text if len(text) > PROSE or spelled(text) == text.replace("\t", "") else folded(text)
+    return _tag("pre", text, most=PROSE) if len(text) <= PROSE else _tag("p", TOO_LONG, "eh-note")
 
 
 def _bullets(items: Iterable[str]) -> str:
@@ -39,8 +52,12 @@ def _bullets(items: Iterable[str]) -> str:
 def written(block: Block) -> str:
     """One block, without the style."""
     match block:
+        case Text("code", text):
+            return _code(text)
         case Text(kind, text):
-            return _tag(_TAGS.get(kind, "p"), text, "eh-note" * (kind == "note"))
+            return _tag(
+                _TAGS.get(kind, "p"), text, "eh-note" * (kind == "note"), PROSE if kind == "paragraph" else LINE
+            )
         case Notices(items) if items:
             return f"<details><summary>Notices ({len(items)})</summary>{_bullets(map(_for_python, items))}</details>"
         case Bullets(items):
@@ -57,7 +74,7 @@ def written(block: Block) -> str:
             from .svg import svg
 
             source = f"data:image/svg+xml;base64,{base64.b64encode(svg(block).encode()).decode()}"
-            return f"{_tag('p', block.title, 'eh-note')}<img alt='{escape(block.title)}' src='{source}'>"
+            return f"{_tag('p', block.title, 'eh-note')}<img alt='{escaped(block.title)}' src='{source}'>"
     return ""
 
 
@@ -67,20 +84,20 @@ def _for_python(text: str) -> str:
 
 
 def _verdict(finding: Finding) -> str:
-    meaning = escape(MEANINGS.get(finding.metric, ""))
-    name = f"<abbr title='{meaning}'>{escape(finding.title)}</abbr>"
+    meaning = escaped(MEANINGS.get(finding.metric, ""))
+    name = f"<abbr title='{meaning}'>{escaped(finding.title)}</abbr>"
     return f"{_tag('b', finding.reading, f'eh-{finding.verdict}')} <span class='eh-note'>{name}</span>"
 
 
 def support(block: Summary) -> str:
     """The words under the headline."""
-    return f"<p>{escape(block.support)} {_verdict(block.lead) if block.lead else ''}</p>"
+    return f"<p>{escaped(block.support)} {_verdict(block.lead) if block.lead else ''}</p>"
 
 
 def the_rest(block: Summary) -> str:
     """What follows the leading finding."""
     others = "".join(
-        f"<p>{escape(one.claim)}<br>{_tag('span', one.support, 'eh-note')} {_verdict(one)}</p>" for one in block.others
+        f"<p>{escaped(one.claim)}<br>{_tag('span', one.support, 'eh-note')} {_verdict(one)}</p>" for one in block.others
     )
     fix = _tag("p", block.fix[0]) + _bullets(block.fix[1:]) if block.fix else ""
     titled = {"What a fix would cost": fix, "Also found": others}
@@ -102,14 +119,14 @@ def summary(block: Summary, worded: Callable[[str], str]) -> str:
 
 
 def _cell(cell: object) -> str:
-    parts = cell.parts if isinstance(cell, Marked) else [str(cell)]
-    return "".join(_tag("mark", part) if place % 2 else escape(part) for place, part in enumerate(parts))
+    parts = legible_parts(cell.parts if isinstance(cell, Marked) else [str(cell)])
+    return "".join(_tag("mark", part) if place % 2 else escaped(part) for place, part in enumerate(parts))
 
 
 def table(block: Listing, most: int = _MOST_ROWS) -> str:
     """In a narrow place, each row becomes a card."""
     shown = block.shown.head(most)
-    names = [escape(name) if isinstance(name, str) else "" for name in shown]
+    names = [escaped(name, NAME) if isinstance(name, str) else "" for name in shown]
     cells = [["" if pd.isna(cell) else cell for cell in row] for row in shown.to_numpy(object).tolist()]
     opens = [
         f"<td data-name='{name}'{' data-prose' * any(len(str(row[column])) > _PROSE for row in cells)}>"
@@ -133,8 +150,8 @@ def _dot(mark: Mark, place: str = "") -> str:
 def _forest(chart: Forest) -> str:
     """Each label has a line of its own above its estimates, and the panels wrap."""
     marks = dict(zip(chart.rows.series, chart.rows.mark, strict=True)) if chart.series else {}
-    legend = "".join(f"<span>{_dot(mark)} {escape(name)}</span>" for name, mark in marks.items())
-    legend += "<span>Dot: the estimate. Bar: its 95% interval.</span>"
+    legend = "".join(f"<span>{_dot(mark)} {escaped(name, NAME)}</span>" for name, mark in marks.items())
+    legend += f"<span>Dot: the estimate{', in percentage points' * chart.in_points}. Bar: its 95% interval.</span>"
     shared = _ticks(chart.rows, chart.band) if chart.has_one_scale else None
     panels = "".join(
         _panel(
@@ -171,7 +188,7 @@ def _panel(chart: Forest, name: str, rows: list[dict], ticks: np.ndarray) -> str
     behind += "".join(f"<i class='eh-rule' style='{at(row['value'])}'></i>" for row in rows if row["reference"])
     lines, last = [_tag("b", name)] * bool(name), None
     for row in rows:
-        full = estimate(row, percent if chart.percent else decimal)
+        full = estimate(row, points if chart.in_points else percent if chart.percent else decimal)
         label = shortened(row["label"], 90) + " (reference)" * row["reference"] if row["label"] != last else ""
         last, mark, drawn = row["label"], row["mark"], ""
         if not np.isnan(row["value"]):
@@ -182,6 +199,9 @@ def _panel(chart: Forest, name: str, rows: list[dict], ticks: np.ndarray) -> str
             f"<div class='eh-line'>{_tag('span', label)}{_tag('span', row.get('text') or full, 'eh-note')}</div>"
             f"<div class='eh-track' title='{full}'>{behind}{drawn}</div>"
         )
-    names = (f"{round(100 * tick, 6) + 0:g}%" if chart.percent else f"{round(tick, 6) + 0:,.12g}" for tick in ticks)
+    unit = "" if chart.in_points else "%"
+    names = (
+        f"{round(100 * tick, 6) + 0:g}{unit}" if chart.percent else f"{round(tick, 6) + 0:,.12g}" for tick in ticks
+    )
     axis = "".join(f"<span style='{at(tick)}'>{text}</span>" for tick, text in zip(ticks, names, strict=True))
     return f"<div class='eh-panel'>{''.join(lines)}<div class='eh-axis eh-note'>{axis}</div></div>"

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable
 from datetime import date
-from html import escape
 from importlib.resources import files
 
 from ..errors import Notice, counted
 from ..results.blocks import Block, Bullets, Listing, Notices, Summary, Text
 from . import html
+from .html import escaped
+from .legible import NAME
 
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
 _HEADINGS = {"part": "h2", "appendix": "h2", "subsection": "h4"}
@@ -16,13 +17,14 @@ _HEADINGS = {"part": "h2", "appendix": "h2", "subsection": "h4"}
 def page(blocks: Iterable[Block], title: str, auditor: str, dated: date) -> bytes:
     style = html.STYLE + (files("evenhand.assets") / "page.css").read_text(encoding="utf-8")
     head = f"<meta charset='utf-8'><meta http-equiv='Content-Security-Policy' content=\"{_POLICY}\">"
-    head += f"<meta name='viewport' content='width=device-width'><title>{escape(title)}</title><style>{style}</style>"
+    head += "<meta name='viewport' content='width=device-width'>"
+    head += f"<title>{escaped(title, NAME)}</title><style>{style}</style>"
     by = html.written(Text("note", " · ".join(filter(None, [dated.isoformat(), auditor]))))
-    body = f"<h1>{escape(title)}</h1>{by}{''.join(_written(block, auditor) for block in blocks)}"
+    body = f"<h1>{escaped(title, NAME)}</h1>{by}{''.join(_written(block, auditor) for block in blocks)}"
     text = (
         f"<!doctype html>\n<html lang='en'><head>{head}</head><body><main class='evenhand'>{body}</main></body></html>"
     )
-    return text.encode(errors="replace")
+    return text.encode()
 
 
 def _written(block: Block, auditor: str) -> str:
@@ -30,12 +32,12 @@ def _written(block: Block, auditor: str) -> str:
     match block:
         case Text("signature", text):
             fields = {"Name and role": auditor, "Signature": "", "Date": ""}
-            lines = "".join(f"<p><span>{escape(own)}</span>{name}</p>" for name, own in fields.items())
-            return f"<h2>Sign-off</h2><p>{escape(text)}</p><div class='eh-signature'>{lines}</div>"
+            lines = "".join(f"<p><span>{escaped(own, NAME)}</span>{name}</p>" for name, own in fields.items())
+            return f"<h2>Sign-off</h2><p>{escaped(text)}</p><div class='eh-signature'>{lines}</div>"
         case Text("lead", text):
-            return f"<p><b>{escape(text)}</b></p>"
+            return f"<p><b>{escaped(text)}</b></p>"
         case Text(kind, text) if kind in _HEADINGS:
-            return f"<{_HEADINGS[kind]}>{escape(text)}</{_HEADINGS[kind]}>"
+            return f"<{_HEADINGS[kind]}>{escaped(text)}</{_HEADINGS[kind]}>"
         case Notices(items) if items:
             listed = html.written(Bullets([Notice.of(own).text for own in items]))
             return f"<h3>{counted(len(items), 'notice')}</h3>{listed}"

@@ -14,17 +14,25 @@ from pathlib import Path
 from typing import Any
 
 import matplotlib
+import numpy as np
 import typst
 
 from ..errors import Notice, counted
 from ..results.blocks import Beside, Block, Bullets, Listing, Marked, Notices, Summary, Text
 from ..results.charts import Forest, Heat, Plot
+from ..results.figures import shortened
 from ..results.findings import Finding
 from ..results.glossary import KEY
+from .code import TOO_LONG, folded
+from .legible import LINE, NAME, PROSE, code_point, legible, legible_parts
 from .svg import svg
 
 _LINES_IN_A_CHART = 22
 _WIDEST_COLUMN = 26
+_LETTERS_IN_A_CELL = 1_000  # A row is never split, so it has to fit on a page.
+_MOST_CODE_LINES = 1_200  # As many as the tallest page that a PDF may have will hold.
+# Each letter of a long word is set in a box of its own, at a cost of 2 kB. Scripts that use no spaces are not.
+_LONG_WORD = re.compile(f"[^\\s\u0e00-\u109f\u1780-\u17ff\u2e80-\ud7af]{{{NAME},}}")
 
 Item = dict[str, Any]
 _NO_FONT = (
@@ -58,10 +66,10 @@ def _typeset(source: bytes, content: str, dated: date) -> bytes:
 def pdf(blocks: Iterable[Block], title: str, auditor: str, dated: date) -> bytes:
     """PDF/A refuses a letter that no font has, where a plain PDF would print a blank box."""
     template = (files("evenhand.assets") / "report.typ").read_bytes()
-    items = [item for block in blocks for item in _items(block)]
+    items = [_safe(item) for block in blocks for item in _items(block)]
 
     def content(*more: Item) -> str:
-        head = {"title": title, "auditor": auditor, "date": dated.isoformat()}
+        head = {"title": legible(title, NAME), "auditor": legible(auditor, NAME), "date": dated.isoformat()}
         return json.dumps(head | {"blocks": [*items, *more]}, ensure_ascii=False)
 
     try:
@@ -75,7 +83,7 @@ def pdf(blocks: Iterable[Block], title: str, auditor: str, dated: date) -> bytes
         }
         if not missing:
             raise
-        spelled = re.sub(f"[{re.escape(''.join(missing))}]", lambda match: f"[U+{ord(match[0]):04X}]", report)
+        spelled = re.sub(f"[{re.escape(''.join(missing))}]", code_point, report)
         return _typeset(template, spelled, dated)
 
 
@@ -87,8 +95,26 @@ def _has_glyph(letter: str, dated: date) -> bool:
     return True
 
 
+def _safe(value: Any, is_prose: bool = False) -> Any:
+    """Every text on its way to the template passes here. Charts and code have been made safe in their own ways."""
+    match value:
+        case str():
+            text = legible(value, PROSE if is_prose else LINE, is_prose)
+            return _LONG_WORD.sub(lambda word: shortened(word[0], NAME), text)
+        case list() | tuple():
+            return [_safe(own) for own in value]
+        case dict():
+            is_prose = value.get("kind") == "paragraph"
+            return {key: own if key in ("svg", "lines") else _safe(own, is_prose) for key, own in value.items()}
+    return value
+
+
 def _items(block: Block) -> Iterator[Item]:
     match block:
+        case Text("code", text):
+            lines = folded(text).split("\n") if len(text) <= PROSE else []
+            is_printable = 0 < len(lines) <= _MOST_CODE_LINES
+            yield {"kind": "code", "lines": lines} if is_printable else {"kind": "note", "text": TOO_LONG}
         case Text(kind, text):
             yield {"kind": "paragraph" if kind == "warning" else kind, "text": text}
         case Notices(items) if items:  # A reader of the report has no flag to type.
@@ -133,15 +159,22 @@ def _summary(block: Summary) -> Item:
 
 def _table(block: Listing) -> Item:
     """It says so when there are more rows than it shows. Columns without names get no header."""
-    cells, caption = block.shown.iloc[: block.most].astype(object).fillna(""), block.caption
-    shown = cells.map(str)
-    if len(shown) < len(block.shown):
-        caption += f" These are the first {len(shown):,} of {len(block.shown):,} rows; the JSON has them all."
-    longest = [max(*map(len, shown[name]), *(len(word) + 1 for word in str(name).split()), 3) for name in shown]
+    cells, caption = block.shown.iloc[: block.most], block.caption
+    if len(cells) < len(block.shown):
+        caption += f" These are the first {len(cells):,} of {len(block.shown):,} rows; the JSON has them all."
+    rows = [
+        [legible_parts(own.parts if isinstance(own, Marked) else [str(own)], _LETTERS_IN_A_CELL) for own in row]
+        for row in np.where(cells.isna(), "", cells.to_numpy(object))
+    ]
+    names = [legible(name, NAME) for name in cells]
+    longest = [
+        max(*(sum(map(len, row[column])) for row in rows), *(len(word) + 1 for word in name.split()), 3)
+        for column, name in enumerate(names)
+    ]
     return {
         "kind": "table",
         "caption": caption.strip(),
-        "header": [name for name in shown if isinstance(name, str)],
-        "rows": [[own.parts if isinstance(own, Marked) else [str(own)] for own in row] for row in cells.to_numpy()],
+        "header": [name for name, own in zip(names, cells, strict=True) if isinstance(own, str)],
+        "rows": rows,
         "widths": [(min(size, _WIDEST_COLUMN) if size < 150 else 70) + 3 for size in longest],
     }

@@ -17,6 +17,7 @@ from matplotlib.transforms import Bbox
 
 from ..results.charts import GREY, Chart, Forest, Heat, Mark, Plot
 from ..results.figures import shortened
+from .legible import legible
 
 _WIDTH = 6.8
 _SHAPES = "osD^vP"
@@ -48,7 +49,7 @@ def svg(chart: Chart) -> str:
 
 def _label(text: str, width: int = 30, lines: int = 2) -> str:
     """At most so many lines. A wide (East Asian) letter takes the room of two."""
-    text = "".join(letter if letter.isprintable() else "�" for letter in text)
+    text = legible(text, lines * width)
     width = width // 2 if any(letter >= "\u2e80" for letter in text) else width
     return "\n".join(textwrap.wrap(shortened(text, int(0.85 * lines * width)), width))
 
@@ -67,7 +68,8 @@ def _forest(chart: Forest) -> Figure:
     labels, panels = [_label(label) for label in chart.labels], chart.panels()
     line = 0.27 if chart.series or any("\n" in label for label in labels) else 0.19
     is_written = len(panels) == 1 and "text" in chart.rows and not chart.series
-    figure = Figure((_WIDTH, 0.7 + 0.25 * bool(chart.series) + line * len(labels)), layout="constrained")
+    height = 0.7 + 0.25 * bool(chart.series) + 0.14 * chart.in_points + line * len(labels)
+    figure = Figure((_WIDTH, height), layout="constrained")
     row_of_axes = figure.subplots(1, len(panels), sharex=chart.has_one_scale, sharey=True, squeeze=False)[0]
     for axes, (name, rows) in zip(row_of_axes, panels, strict=True):
         for row in rows.itertuples():
@@ -81,7 +83,7 @@ def _forest(chart: Forest) -> Figure:
                 if not is_written:
                     axes.annotate("reference", (row.value, row.y), (3, 3), textcoords="offset points", fontsize=5.5)
             if is_written:
-                text = row.text + ", the reference" * row.reference
+                text = legible(row.text, 70) + ", the reference" * row.reference
                 axes.text(1.02, row.y, text, transform=axes.get_yaxis_transform(), va="center")
         axes.plot(0, 0, linestyle="none")  # A scale that leaves out 0 makes any gap look wide.
         if chart.band:
@@ -91,7 +93,9 @@ def _forest(chart: Forest) -> Figure:
         axes.xaxis.set_major_locator(MaxNLocator(4 if len(panels) > 1 else 8, steps=[1, 2, 5, 10]))
         axes.grid(axis="x", alpha=0.25)
         if chart.percent:
-            axes.xaxis.set_major_formatter(PercentFormatter(1))
+            axes.xaxis.set_major_formatter(PercentFormatter(1, symbol="" if chart.in_points else "%"))
+        if chart.in_points:
+            axes.set_xlabel("Percentage points")
     _legend(figure, dict(zip(chart.rows.series, chart.rows.mark, strict=True)) if chart.series else {})
     return figure
 
@@ -133,10 +137,10 @@ def _plot(chart: Plot) -> Figure:
             markeredgewidth=0,
             alpha=0.45 if faint else 1,
         )
-    axes.set(xlabel=shortened(chart.x_title, 100), ylabel=_label(chart.y_title, 44))
+    axes.set(xlabel=legible(chart.x_title, 100), ylabel=_label(chart.y_title, 44))
     axes.grid(alpha=0.25)
     if chart.ticks:
-        axes.set_xticks(list(chart.ticks), list(chart.ticks.values()))
+        axes.set_xticks(list(chart.ticks), [legible(name, 24) for name in chart.ticks.values()])
     for name, axis in (("x", axes.xaxis), ("y", axes.yaxis)):
         if name in chart.percent:
             axis.set_major_formatter(PercentFormatter(1))
@@ -187,9 +191,19 @@ def _heat(chart: Heat) -> Figure:
         axes.add_patch(Rectangle(corner, 1, 1, facecolor=colours(scale(cell.value)), edgecolor="white"))
         if written:
             ink = "white" if cell.dark else "black"
-            axes.text(cell.column, cell.line, cell.text, ha="center", va="center", color=ink)
+            axes.text(
+                cell.column,
+                cell.line,
+                "\n".join(legible(own, 30) for own in cell.text.split("\n")[:3]),
+                ha="center",
+                va="center",
+                color=ink,
+            )
     axes.set(
-        xlabel=chart.x_title, ylabel=chart.y_title, xlim=(-0.5, len(chart.x) - 0.5), ylim=(len(chart.y) - 0.5, -0.5)
+        xlabel=legible(chart.x_title, 100),
+        ylabel=legible(chart.y_title, 60),
+        xlim=(-0.5, len(chart.x) - 0.5),
+        ylim=(len(chart.y) - 0.5, -0.5),
     )
     names = [
         [_label(shortened(name, 24) if many else name, 30 if many else 16) for name in own]

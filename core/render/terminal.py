@@ -2,33 +2,44 @@
 
 from collections.abc import Iterable, Iterator
 
-from ..results.blocks import Block, Bullets, Detail, Listing, Notices, Summary, Text
+import pandas as pd
+
+from ..results.blocks import Block, Bullets, Detail, Listing, Marked, Notices, Summary, Text
 from ..results.findings import Finding
 from ..results.glossary import KEY
+from .legible import NAME, legible
 
 _WIDEST_TABLE = 132
 
 
 def plain(blocks: Iterable[Block]) -> str:
-    return "\n".join(line for block in blocks for line in _lines(block)).strip()
+    """No text can start a line of its own, or an escape sequence."""
+    return "\n".join(legible(line) for block in blocks for line in _lines(block)).strip()
 
 
 def _lines(block: Block) -> Iterator[str]:
     match block:
         case Text(kind, text):
-            yield f"\n{text}" if kind in ("section", "subsection", "lead") else text
+            yield from ("", text) if kind in ("section", "subsection", "lead") else (text,)
         case Notices(items) | Bullets(items):
             yield from ("", *(f"{'Notice:' if isinstance(block, Notices) else '-'} {own}" for own in items))
         case Listing(shown=shown) if len(shown):
-            text = shown.to_string(index=False)
-            if text.index("\n") > _WIDEST_TABLE:  # It would wrap, so each row is written out.
-                rows = ([f"{name}: {cell}" for name, cell in row.items() if cell] for row in shown.to_dict("records"))
-                text = "\n".join(f"{first}\n    {'; '.join(rest)}" for first, *rest in rows)
-            yield from ("", *filter(None, [block.caption]), text)
+            yield from ("", *filter(None, [block.caption]), *_table(shown))
         case Detail(blocks):
             yield from (line for own in blocks for line in _lines(own))
         case Summary():
             yield from _summary(block)
+
+
+def _table(shown: pd.DataFrame) -> list[str]:
+    shown = shown.map(lambda cell: legible(cell) if isinstance(cell, str | Marked) else cell)
+    shown = shown.rename(columns=lambda name: legible(name, NAME))
+    lines = shown.to_string(index=False).split("\n")
+    if len(lines[0]) <= _WIDEST_TABLE:
+        return lines
+    # It would wrap, so each row is written out.
+    rows = ([f"{name}: {cell}" for name, cell in row.items() if cell] for row in shown.to_dict("records"))
+    return [line for first, *rest in rows for line in (first, f"    {'; '.join(rest)}")]
 
 
 def _label(finding: Finding) -> str:

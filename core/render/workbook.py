@@ -9,6 +9,8 @@ from typing import Any
 import pandas as pd
 import xlsxwriter
 
+from .legible import spelled
+
 _MOST_ROWS, _MOST_LETTERS, _LONGEST_NAME, _WIDEST = 1_048_575, 32_767, 31, 70
 _CUT = " [cut short; the JSON has it all]"
 
@@ -29,7 +31,7 @@ def workbook(tables: Mapping[str, pd.DataFrame], dated: date) -> bytes:
                 sheet.freeze_panes(1, 0)
                 sheet.autofilter(0, 0, len(part), max(part.shape[1] - 1, 0))
                 for column, (title, cells) in enumerate(part.items()):
-                    sheet.write_string(0, column, str(title), bold)
+                    sheet.write_string(0, column, _text(title), bold)
                     lengths = [_write(sheet, row, column, cell) for row, cell in enumerate(cells.tolist(), 1)]
                     sheet.set_column(column, column, min(max(len(str(title)) + 2, *lengths, 8) + 2, _WIDEST))
     return out.getvalue()
@@ -43,8 +45,13 @@ def _write(sheet: Any, row: int, column: int, cell: Any) -> int:
     elif isinstance(cell, int | float) and math.isfinite(cell):
         sheet.write_number(row, column, cell)
     elif not (isinstance(cell, float) or pd.isna(cell)):
-        text = str(cell) if len(str(cell)) <= _MOST_LETTERS else str(cell)[: _MOST_LETTERS - len(_CUT)] + _CUT
-        # XlsxWriter takes a text between these tags for its own markup.
-        sheet.write_string(row, column, text + " " * (text.startswith("<r>") and text.endswith("</r>")))
+        sheet.write_string(row, column, text := _text(cell))
         return len(text)
     return 0
+
+
+def _text(cell: object) -> str:
+    text = spelled(str(cell)[: 2 * _MOST_LETTERS + 1])
+    text = text if len(text) <= _MOST_LETTERS else text[: _MOST_LETTERS - len(_CUT)] + _CUT
+    # XlsxWriter takes a text between these tags for its own markup.
+    return text + " " * (text.startswith("<r>") and text.endswith("</r>"))

@@ -47,7 +47,10 @@ class Comparison:
             {"Audit": name, "Data": own.outline.name, "Of": own.subject, "SHA-256": own.outline.sha256}
             for name, own in audits.items()
         ]
-        record: list[Block] = [Text("section", "The two audits"), Listing("audits", pd.DataFrame(sources))]
+        record: list[Block] = [
+            Text("section", "The two audits"),
+            Listing("audits", pd.DataFrame(sources, dtype=object)),
+        ]
         cover = Cover(dated or date.fromisoformat(self._changes.after.outline.made), title, auditor, notes)
         return written(path, signed(self.blocks(), record, cover))
 

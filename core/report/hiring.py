@@ -127,7 +127,7 @@ def hiring_summary(audit: Audited, cover: Cover) -> list[Block]:
         facts[f"People in an unknown category of {attribute}"] = f"{own.unknown.iloc[0]:,}"
     blocks: list[Block] = [
         Text("note", "In the form of New York City's Local Law 144 of 2021 and its rule, 6 RCNY 5-300 to 5-303."),
-        Listing("facts", pd.DataFrame(list(facts.items()))),
+        Listing("facts", pd.DataFrame(list(facts.items()), dtype=object)),
         Text("section", "Source and explanation of the data"),
         Text("paragraph", cover.data_source.strip()),
         Bullets(list(_explanations(audit, rows))),

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 import shlex
 from dataclasses import fields, replace
 from typing import Any
@@ -17,6 +18,7 @@ from ..settings import Settings
 from .summary import remarks
 
 _DRAWS = "The figures describe these {}, taken as independent draws. They carry over only to people like them."
+_NO_ARGUMENT = re.compile("[\0\ud800-\udc7f\udd00-\udfff]")  # No shell can pass these to a program.
 
 
 def limits(audit: Audited, left_out: list[str]) -> Blocks:
@@ -54,9 +56,9 @@ def record(audit: Audited) -> Blocks:
     }
     facts |= {remark.name: remark.text for remark in remarks(audit, "record")}
     shown = [(name, ", ".join(map(str, own)) if isinstance(own, tuple) else own) for name, own in facts.items()]
-    yield Listing(
-        "settings", pd.DataFrame(shown), caption="Settings that are not listed here or below have their defaults."
-    )
+    caption = "Settings that are not listed here or below have their defaults."
+    # A file's name need not be valid Unicode, which a column of strings must be.
+    yield Listing("settings", pd.DataFrame(shown, dtype=object), caption=caption)
     yield from repeat_blocks(audit)
 
 
@@ -81,8 +83,10 @@ def repeat_blocks(audit: Audited) -> Blocks:
             verb = "correct" if given.pop("correct", False) else audit.judged
             given = {name: own for name, own in given.items() if name not in RETRAIN_ONLY}
         if outline.from_file and not objects:
-            yield Text("code", _command(verb, None if settings.templates else outline.name, given))
-            continue
+            command = _command(verb, None if settings.templates else outline.name, given)
+            if not _NO_ARGUMENT.search(command):
+                yield Text("code", command)
+                continue
         keywords = [f"{name}={list(own) if isinstance(own, tuple) else own!r}" for name, own in given.items()] + [
             f"{name}={name}" for name in objects
         ]
@@ -108,12 +112,10 @@ def _arguments(kind: object, value: Any) -> list[list[str]]:
     match kind:
         case "flag":
             return [[]]
-        case "repeated":
-            return [[item] for item in value]
         case "list" | "pairs":
             line = io.StringIO()
-            csv.writer(line, lineterminator="").writerow(value)
-            return [[line.getvalue()]]
+            csv.writer(line).writerow(value)
+            return [[line.getvalue().removesuffix("\r\n")]]
         case "numbers":
             return [[",".join(f"{number:.15g}" for number in value)]]
         case "bands":
@@ -121,4 +123,4 @@ def _arguments(kind: object, value: Any) -> list[list[str]]:
         case "merge":
             return [[column, old, new] for column, pairs in value.items() for old, new in pairs.items()]
         case _:
-            return [[str(value)]]
+            return [[str(own)] for own in (value if isinstance(value, tuple | list) else [value])]

@@ -17,9 +17,9 @@ def audit_workbook(audit: Audited) -> bytes:
     about += [*(("Not assessed", own) for own in found.unassessed), *(("Notice", own) for own in audit.notices)]
     settings = [(name, str(own) if isinstance(own, dict) else own) for name, own in audit.settings.portable().items()]
     sheets = {
-        "summary": pd.DataFrame(about, columns=["subject", "text"]),
+        "summary": pd.DataFrame(about, columns=["subject", "text"], dtype=object),
         "findings": pd.DataFrame((one.record() for one in audit.verdicts), columns=[*COLUMNS, "segment"]),
         **audit.tables,
-        "settings": pd.DataFrame(settings, columns=["setting", "value"]),
+        "settings": pd.DataFrame(settings, columns=["setting", "value"], dtype=object),
     }
     return workbook(sheets, date.fromisoformat(audit.outline.made))

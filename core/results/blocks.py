@@ -4,6 +4,7 @@ import re
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
+from itertools import takewhile
 from typing import Any, Literal
 
 import pandas as pd
@@ -13,6 +14,7 @@ from .findings import Finding
 
 _PIECE = re.compile(r"[^\W\u0e00-\u0eff\u3000-\u9fff]+ ?|.", re.DOTALL)
 _CONTEXT = 100
+_MOST_MATCHED = 3_000  # Words. Matching them takes the square of their number.
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,7 @@ class Marked:
         """Two versions of a text, with the words that differ marked. A long stretch between those is cut short."""
         words = [_PIECE.findall(text) for text in (old, new)]
         sides: tuple[list[str], list[str]] = [""], [""]
-        for tag, *ends in SequenceMatcher(None, words[0], words[1], autojunk=False).get_opcodes():
+        for tag, *ends in _differences(*words):
             for side, own, start, end in zip(sides, words, ends[::2], ends[1::2], strict=True):
                 part = "".join(own[start:end])
                 if tag != "equal":
@@ -60,6 +62,25 @@ class Marked:
                 else:
                     side[-1] += part if len(part) <= 3 * _CONTEXT else f"{part[:_CONTEXT]} … {part[-_CONTEXT:]}"
         return cls(tuple(sides[0])), cls(tuple(sides[1]))
+
+
+def _differences(old: list[str], new: list[str]) -> Sequence[tuple[str, int, int, int, int]]:
+    """As difflib's opcodes. In very long texts, everything from the first difference to the last is one."""
+    if max(len(old), len(new)) <= _MOST_MATCHED:
+        return SequenceMatcher(None, old, new, autojunk=False).get_opcodes()
+    start = _shared(old, new)
+    end = _shared(old[start:][::-1], new[start:][::-1])
+    first, second = len(old) - end, len(new) - end
+    return [
+        ("equal", 0, start, 0, start),
+        ("replace", start, first, start, second),
+        ("equal", first, len(old), second, len(new)),
+    ]
+
+
+def _shared(old: list[str], new: list[str]) -> int:
+    """How many words both begin with."""
+    return sum(takewhile(bool, map(str.__eq__, old, new)))
 
 
 @dataclass(frozen=True, eq=False)

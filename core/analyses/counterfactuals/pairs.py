@@ -24,7 +24,7 @@ def pair_table(of: Intervention, fans: list[Fan], label: np.ndarray, classes: tu
     names, parts = np.array(classes), []
     for fan in fans:
         true, before = label[fan.rows], of.model.scorer.decide(fan.before)
-        right = of.model.scorer.decide(fan.after).T == true[:, None]
+        right = true[:, None] == of.model.scorer.decide(fan.after).T
         targets = np.arange(len(fan.targets)) * len(classes)
         # A number for each target and true class, and one for each target and pair.
         among, cell = targets + true[:, None], (targets + before[:, None]) * len(classes) + true[:, None]

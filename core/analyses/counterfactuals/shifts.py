@@ -76,7 +76,7 @@ def _noise_floor(estimator: str, shuffled: np.ndarray) -> np.ndarray:
 
 def _flips(of: Intervention, fan: Fan) -> dict[str, object]:
     before = of.model.scorer.decide(fan.before)[:, None]
-    flipped = of.model.scorer.decide(fan.after).T != before
+    flipped = before != of.model.scorer.decide(fan.after).T
     refits = np.array([fan.design.mean(own != before) for own in fan.refit_class])
     rate = with_fit(fan.design.share(flipped), refits[JACKKNIFE])
     weight = {"weight": fan.design.weight.sum()} if of.settings.weight else {}
