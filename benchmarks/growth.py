@@ -1,6 +1,7 @@
-"""How the command's time and memory grow with its input: `python -m benchmarks.growth [groups] [vectors]`.
+"""How the command's time and memory grow with its input: `python -m benchmarks.growth [groups] [vectors] [features]`.
 
-Each audit runs in a process of its own, on synthetic data in a temporary folder (3 GB at most). It needs Unix.
+The data is synthetic. For `groups` and `vectors` it is in a temporary folder (3 GB at most), and each audit runs in a
+process of its own. It needs Unix.
 """
 
 import json
@@ -23,6 +24,8 @@ LIKE_WITH_LIKE = {
     "amount, 62 segments": ["--amount", "income"],
 }
 BIOGRAPHIES, DIMENSIONS, CLASSES = 400_000, 768, 28
+SHAPES = [(5_000, 5, 10), (5_000, 50, 10)], [(3_000, 2, 100), (3_000, 2, 1_000)]
+"""Pairs of tables with features, each by its rows, groups and features."""
 
 
 def write_decisions(path: Path, rows: int) -> None:
@@ -122,8 +125,37 @@ def vectors(folder: Path) -> None:
     print(f"| {BIOGRAPHIES:,} × {DIMENSIONS} | {CLASSES} | {wall:.0f} | {cpu:.0f} | {peak:,.0f} |")
 
 
+def seconds_with_features(rows: int, count: int, width: int) -> float:
+    """The CPU time of a whole audit and its JSON. Each feature differs a little by group, and five of them decide."""
+    import pandas as pd
+
+    from evenhand import audit
+
+    rng, names = np.random.default_rng(0), [f"x{number}" for number in range(width)]
+    group = rng.integers(count, size=rows)
+    x = rng.normal(size=(rows, width)) + 0.3 * rng.normal(size=(count, width))[group]
+    merit, start = x[:, :5].sum(1), time.process_time()
+    roles = {"group": group, "label": merit + rng.normal(size=rows) > 0, "prediction": merit > 0}
+    table = pd.DataFrame(x, columns=names).assign(**roles).astype({"group": str, "label": int, "prediction": int})
+    audit(table, "group", label="label", prediction="prediction", features=names).to_json()
+    return time.process_time() - start
+
+
+def feature_growth() -> None:
+    seconds_with_features(300, 2, 5)  # The first audit loads the libraries.
+    print("\n| Rows | Groups | Features | CPU s |\n|---|---|---|---|")
+    for pair in SHAPES:
+        small, large = (seconds_with_features(*shape) for shape in pair)
+        sizes = (f"{a:,}" if a == b else f"{a:,} → {b:,}" for a, b in zip(*pair, strict=True))
+        print(f"| {' | '.join(sizes)} | {small:.1f} → {large:.1f} ({large / small:.1f}×) |", flush=True)
+
+
+def features(_: Path) -> None:
+    apart(feature_growth)
+
+
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as temporary:
-        for part in (groups, vectors):
+        for part in (groups, vectors, features):
             if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
                 part(Path(temporary))
