@@ -38,7 +38,9 @@ def plane(of: Intervention, estimator: str, first: int, second: int, lines: np.n
     centred = residual(rows) - (means[0] + means[1]) / 2
     parallel = centred @ dual @ between
     across = centred @ ((cfr.regressions[first].slope + cfr.regressions[second].slope) @ between)
-    across = np.nan_to_num(divide(across, across.std())) if len(rows) else across
+    # Where V∥ is the whole space only rounding error remains, and rescaled it would look like data.
+    remains = len(rows) and dual.shape[1] < len(dual)
+    across = np.nan_to_num(divide(across, across.std())) if remains else np.zeros(len(rows))
 
     who = {
         "attribute": of.attribute,
