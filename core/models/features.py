@@ -110,7 +110,7 @@ class FeatureCode:
     @classmethod
     def fit(cls, frame: pd.DataFrame, rarest: int = _RAREST, weight: np.ndarray | None = None) -> "FeatureCode":
         weight = np.ones(len(frame)) if weight is None else weight
-        code = cls(tuple(ColumnCode.fit(frame[name], rarest, weight) for name in frame))
+        code = cls(tuple(ColumnCode.fit(column, rarest, weight) for _, column in frame.items()))
         width = sum(column.width for column in code.columns)
         limits.check(width, limits.DIMENSIONS, "feature values", "Leave out the columns with the most categories.")
         return code

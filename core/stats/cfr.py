@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg.lapack import dposv
 
-from .erasure import Projection, adjust, project, without_covariates
+from .erasure import Projection, adjust, project
 from .moments import Moments
+from .thin import Thin
 
 ESTIMATORS = ("adjusted", "paper")
 _STRENGTHS = np.logspace(-4, 4, 33)  # Times the mean eigenvalue of a group's scatter.
@@ -32,23 +32,22 @@ class Regression:
 
 
 def regress(
-    group: Moments, projection: Projection, like: Regression | None = None, distinct: float | None = None
+    group: Moments | Thin, projection: Projection, like: Regression | None = None, distinct: float | None = None
 ) -> Regression:
     """The strength is chosen by generalised cross-validation or, in a refit, taken from `like`.
 
     `distinct` counts the rows without their copies, which would otherwise make an exact fit look like a good one.
     """
     basis, dual = projection.basis, projection.dual
-    along = group.scatter @ dual
+    along = group.times(dual)
     yy = dual.T @ along
     xy = along - basis @ yy
-    half = along - basis @ yy / 2
-    xx = np.hstack([basis, half]) @ -np.hstack([half, basis]).T
-    xx += group.scatter
+    xx = group.less(basis.T, (along - basis @ yy / 2).T)
     if like is None:
-        spread, axes = np.linalg.eigh(xx)
+        assert isinstance(xx, Moments)
+        spread, axes = np.linalg.eigh(xx.scatter)
         spread, rotated = np.maximum(spread, 0), axes.T @ xy
-        strengths = _STRENGTHS * (max(np.trace(group.scatter), 0) / len(xx) or 1.0)
+        strengths = _STRENGTHS * (max(group.trace, 0) / len(basis) or 1.0)
         inverse = 1 / (spread + strengths[:, None])
         errors = np.trace(yy) - ((spread + 2 * strengths[:, None]) * inverse**2) @ np.square(rotated).sum(1)
         size = distinct or group.count
@@ -61,19 +60,12 @@ def regress(
         )
     else:
         strength, freedom = like.strength, like.freedom
-        xx.flat[:: len(xx) + 1] += strength
-        slope = _solved(xx, xy)
+        slope = xx.ridge(strength, xy)
     # Scaled as the cross-validated error is, since the noise is added to rows that the fit has not seen.
     variances, directions = np.linalg.eigh((yy - slope.T @ (xy + strength * slope)) * group.count / freedom**2)
     noise = (directions * np.sqrt(np.maximum(variances, 0))) @ directions.T
     slope = slope - dual @ (basis.T @ slope)  # Now it reads r⊥ from r.
     return Regression(slope, group.mean @ (dual - slope), strength, noise, freedom)
-
-
-def _solved(xx: np.ndarray, xy: np.ndarray) -> np.ndarray:
-    """By Cholesky's method, which is half the work, unless rounding has left `xx` short of positive definite."""
-    _, solution, failed = dposv(xx.T, xy, lower=True) if xy.size else (None, xy, False)
-    return np.asarray(np.linalg.solve(xx, xy) if failed else solution)
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,7 +116,7 @@ class Cfr:
 
 
 def fit_cfr(
-    joint: Sequence[Moments],
+    joint: Sequence[Moments | Thin],
     width: int,
     estimator: str,
     erasure: str = "orthogonal",
@@ -133,10 +125,11 @@ def fit_cfr(
 ) -> Cfr:
     """Fit on each group's moments of x (the first `width` columns) and the covariates.
 
-    A refit keeps the ridge strengths of `like`, which spares it an eigendecomposition for each group.
+    A refit keeps the ridge strengths of `like`, which spares it an eigendecomposition for each group. Only a
+    refit with the orthogonal erasure takes `Thin` moments.
     `distinct` has each group's number of different rows, if there may be copies.
     """
-    adjustment = adjust(joint if estimator == "adjusted" else without_covariates(joint, width), width)
+    adjustment = adjust(joint if estimator == "adjusted" else [group.first(width) for group in joint], width)
     projection = project(adjustment.moments, erasure)
     regressions = [
         regress(

@@ -1,11 +1,12 @@
 """Linear concept erasure from per-group moments, after adjusting for covariates."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from .moments import CACHED, Moments
+from .thin import Thin
 
 # Relative to the data's spread. Inputs are often float32, whose rounding sits just below this.
 _RANK_TOLERANCE = 1e-6
@@ -20,22 +21,22 @@ class Adjustment:
     """
 
     effect: np.ndarray
-    moments: list[Moments]
+    moments: list[Moments | Thin]
     comparable: np.ndarray
 
 
-def adjust(joint: Sequence[Moments], width: int) -> Adjustment:
+def adjust(joint: Sequence[Moments | Thin], width: int) -> Adjustment:
     """`joint` holds each group's moments of x (the first `width` columns) and the covariates."""
     x, c = slice(None, width), slice(width, None)
-    within = np.sum([group.scatter[c] for group in joint], axis=0)
+    within = np.sum([group.beyond(width) for group in joint], axis=0)
     effect, comparable = _covariate_effect(within[:, c], within[:, x], np.array([group.mean[c] for group in joint]))
 
-    def residual(group: Moments) -> Moments:
+    def residual(group: Moments | Thin) -> Moments | Thin:
         if not len(effect):
             return group
-        half = group.scatter[c, x] - group.scatter[c, c] @ effect / 2
-        scatter = group.scatter[x, x] - np.vstack([effect, half]).T @ np.vstack([half, effect])
-        return Moments(group.count, group.mean[x] - group.mean[c] @ effect, scatter)
+        own = group.beyond(width)
+        rest = group.first(width).less(effect, own[:, x] - own[:, c] @ effect / 2)
+        return replace(rest, mean=rest.mean - group.mean[c] @ effect)
 
     return Adjustment(effect, [residual(group) for group in joint], comparable)
 
@@ -48,10 +49,6 @@ def _covariate_effect(cc: np.ndarray, cx: np.ndarray, means: np.ndarray) -> tupl
     fixed = means @ axes[:, ~varying]
     comparable = np.abs(fixed[:, None] - fixed[None]).max(-1, initial=0) < 1e-6
     return (axes[:, varying] / spread[varying]) @ (axes[:, varying].T @ cx), comparable
-
-
-def without_covariates(joint: Sequence[Moments], width: int) -> list[Moments]:
-    return [Moments(group.count, group.mean[:width], group.scatter[:width, :width]) for group in joint]
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,14 +66,16 @@ class Projection:
         return np.asarray(x - ((x - centre) @ self.dual) @ self.basis.T)
 
 
-def project(groups: Sequence[Moments], method: str = "orthogonal") -> Projection:
+def project(groups: Sequence[Moments | Thin], method: str = "orthogonal") -> Projection:
     """V∥ is spanned by the differences of the group means. LEACE reaches V⊥ by the path that moves x least."""
     means = np.array([group.mean for group in groups])
-    variance = sum(np.trace(group.scatter) for group in groups) / sum(group.count for group in groups)
+    variance = sum(group.trace for group in groups) / sum(group.count for group in groups)
     basis = _span(means, variance)
     if method == "orthogonal" or not basis.size:
         return Projection(basis, basis)
-    whitened = np.linalg.pinv(sum(groups[1:], groups[0]).scatter, 1e-10, hermitian=True) @ basis
+    whole = [group for group in groups if isinstance(group, Moments)]
+    assert len(whole) == len(groups)
+    whitened = np.linalg.pinv(sum(whole[1:], whole[0]).scatter, 1e-10, hermitian=True) @ basis
     return Projection(basis, whitened @ np.linalg.pinv(basis.T @ whitened))
 
 

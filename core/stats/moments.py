@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg.lapack import dposv
 
 _CHUNK = 8_192
 CACHED = 128  # Rows that stay in the processor's cache as float64.
@@ -52,6 +53,37 @@ class Moments:
         scatter = self.scatter - part.scatter
         scatter -= np.outer(step, step * (count * part.count / self.count))
         return Moments(count, mean, scatter)
+
+    @property
+    def trace(self) -> float:
+        return float(np.trace(self.scatter))
+
+    def beyond(self, width: int) -> np.ndarray:
+        """The scatter's rows after the first `width`."""
+        return self.scatter[width:]
+
+    def times(self, matrix: np.ndarray) -> np.ndarray:
+        return np.asarray(self.scatter @ matrix)
+
+    def first(self, width: int) -> "Moments":
+        return Moments(self.count, self.mean[:width], self.scatter[:width, :width])
+
+    def less(self, a: np.ndarray, b: np.ndarray) -> "Moments":
+        """With a.T @ b and its transpose taken from the scatter."""
+        scatter = np.vstack([a, b]).T @ -np.vstack([b, a])
+        scatter += self.scatter
+        return Moments(self.count, self.mean, scatter)
+
+    def ridge(self, strength: float, target: np.ndarray) -> np.ndarray:
+        """Solve (scatter + strength I) x = target by Cholesky's method or, where rounding rules that out, Gauss's."""
+        if not target.size:
+            return target
+        matrix = self.scatter.copy()
+        matrix.flat[:: len(matrix) + 1] += strength
+        _, solution, failed = dposv(matrix.T, target, lower=True, overwrite_a=True)
+        return np.asarray(
+            np.linalg.solve(self.scatter + strength * np.eye(len(matrix)), target) if failed else solution
+        )
 
 
 def group_moments(

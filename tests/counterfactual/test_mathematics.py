@@ -8,6 +8,7 @@ from evenhand import ConceptEraser, CounterfactualModel
 from evenhand.stats.cfr import fit_cfr
 from evenhand.stats.erasure import adjust
 from evenhand.stats.moments import Moments, group_moments
+from evenhand.stats.thin import Known, Thin
 
 ERASURES = ["orthogonal", "leace"]
 SHAPES = [(600, 8, 2), (600, 8, 4), (45, 100, 3)]
@@ -211,3 +212,29 @@ def test_the_stochastic_form_gives_moved_rows_the_targets_spread(estimator):
     assert (noisy[:, 0].mean(), noisy[:, 0].std()) == pytest.approx((10, 2), abs=0.1)
     assert moved()[:, 0].std() == pytest.approx(0 if estimator == "paper" else 1, abs=0.1)
     np.testing.assert_array_equal(noisy, moved(stochastic=True, random_state=1))
+
+
+@pytest.mark.parametrize("estimator", ["adjusted", "paper"])
+def test_a_refit_from_few_rows_is_the_refit_from_their_moments(estimator):
+    rng = np.random.default_rng(0)
+    z, weight, c = np.arange(150) % 3, rng.uniform(0.2, 3, 150), rng.normal(size=(150, 2))
+    x = 1e4 + rng.normal(size=(150, 8)) @ rng.normal(size=(8, 80)) + 0.05 * rng.normal(size=(150, 80)) + c[:, :1]
+    joint, lost = np.hstack([x, c]), (rng.random(150) < 0.1) & (z > 0)
+    whole = group_moments(x, c, z, 3, weight=weight)
+    first = fit_cfr(whole, 80, estimator)
+    expected = fit_cfr(group_moments(x, c, z, 3, np.flatnonzero(~lost), weight), 80, estimator, like=first)
+
+    def thin(rows):
+        return [Thin.of(joint[rows & (z == group)], weight[rows & (z == group)]) for group in range(3)]
+
+    updated = [Thin.between(own, Known(own.scatter), part) for own, part in zip(whole, thin(lost), strict=True)]
+    for moments in (thin(~lost), updated):
+        found = fit_cfr(moments, 80, estimator, like=first)
+        for seed in (None, 1):
+            a, b = (own.move(x, c, 0, 2, seed and np.random.default_rng(seed)) for own in (found, expected))
+            np.testing.assert_allclose(a - x, b - x, atol=1e-6)
+
+
+def test_a_ridge_is_solved_where_rounding_has_made_the_scatter_indefinite():
+    moments = Moments(3, np.zeros(2), np.diag([1.0, -3e-9]))
+    np.testing.assert_allclose(moments.ridge(1e-9, np.ones((2, 1))), [[1], [-5e8]])

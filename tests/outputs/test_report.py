@@ -1,4 +1,5 @@
 import io
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -7,7 +8,12 @@ from pypdf import PdfReader
 
 import evenhand
 from evenhand import InputError
+from evenhand.analyses.amounts.blocks import amount_blocks
+from evenhand.analyses.controls.blocks import control_blocks
 from evenhand.data.output import csv_bytes
+from evenhand.render import html
+from evenhand.render.svg import svg
+from evenhand.results.charts import Forest, Plot
 
 NAMES = ["=1+1", "![x](y)", "<b>x</b>", "#emph[x]", "$5k-$10k", "女性", "Ελληνικά"]
 
@@ -100,3 +106,20 @@ def test_exported_cells_are_inert_and_numbers_stay_numbers():
         "+2e3",
         "a-b",
     ]
+
+
+def test_an_axis_of_differences_is_in_points_and_one_of_rates_in_percent(loans):
+    audit = evenhand.audit(loans, "sex", prediction="approved", control=["income"])
+    gaps = next(own for own in control_blocks(audit, "sex") if isinstance(own, Forest))
+    for chart, in_points in ((gaps, True), (replace(gaps, band=None), False)):
+        for drawn in (svg(chart), html.written(chart)):
+            assert ("percentage points" in drawn.lower()) == in_points
+            assert ("0%<" in drawn) != in_points
+
+
+def test_groups_with_equal_quantiles_stand_side_by_side():
+    table = pd.DataFrame({"g": np.repeat(["a", "b", "c"], 200), "pay": np.tile(np.arange(200.0), 3)})
+    blocks = amount_blocks(evenhand.audit(table, "g", amount="pay"), "g")
+    chart = next(own for own in blocks if isinstance(own, Plot))
+    assert len({tuple(own.y) for own in chart.series}) == 1
+    assert len({x for own in chart.series for x in own.x}) == 3 * len(chart.ticks)

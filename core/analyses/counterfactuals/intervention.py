@@ -1,7 +1,8 @@
 """One attribute's counterfactuals for a model: the fits, the refits that measure their uncertainty, and the moves."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from operator import sub
 
 import numpy as np
 import pandas as pd
@@ -15,12 +16,14 @@ from ...models.splits import dealt
 from ...stats.cfr import Cfr, fit_cfr
 from ...stats.moments import Moments
 from ...stats.refits import BLOCKS
+from ...stats.thin import Known, Thin
 from .covariates import Covariates
 from .options import CounterfactualOptions
 
 FEWEST_IN_A_GROUP = 20
 MOST_GROUPS = 30  # Every group moves to every other, so the work grows with the square of this.
 PERMUTATIONS = 10
+_THIN = 0.5  # Of the width: up to this rank, a refit is quicker from rows than from their scatter.
 
 Fits = Mapping[str, Cfr]
 """One fold's fit by each estimator."""
@@ -78,19 +81,36 @@ class Intervention:
         blocks = np.full_like(codes, -1)
         rng = np.random.default_rng([self.settings.seed, 1])
         blocks[training] = dealt(self.model.design.units[training], codes[training], BLOCKS, rng)
+        if self._is_thin(fold, codes):
+            for block in range(BLOCKS):
+                yield self._fit(fold, self._thin(fold, np.where(blocks == block, -1, codes)), refit=True)
+            return
         whole = self._moments(fold, codes)
+        known = [Known(own.scatter) for own in whole]
         for block in range(BLOCKS):
-            part = self._moments(fold, np.where(blocks == block, codes, -1))
-            yield self._fit(fold, [own - less for own, less in zip(whole, part, strict=True)], refit=True)
+            if self._is_thin(fold, part := np.where(blocks == block, codes, -1)):
+                yield self._fit(fold, list(map(Thin.between, whole, known, self._thin(fold, part))), refit=True)
+            else:
+                yield self._fit(fold, list(map(sub, whole, self._moments(fold, part))), refit=True)
 
     def permuted(self, fold: int) -> Iterator[Fits]:
         """The fold's fits after shuffling the groups among rows with the same covariates."""
-        known = np.flatnonzero(self.fitted_on.codes >= 0)
-        train = np.intersect1d(known, self.model.folds[fold].split.train)
-        strata = self.covariates.strata[train]
+        shuffles = self._shuffles(fold)
+        if self._is_thin(fold, self.fitted_on.codes):
+            yield from (self._fit(fold, self._thin(fold, codes), refit=True) for codes in shuffles)
+            return
         # Shuffling moves no row in or out, so the largest group is what the others leave of the whole.
         largest, (first, *rest) = int(self.fitted_on.sizes.argmax()), self._moments(fold, self.fitted_on.codes)
         everyone = sum(rest, first)
+        for codes in shuffles:
+            moments = self._moments(fold, np.where(codes == largest, -1, codes))
+            moments[largest] = everyone - sum(moments[1:], moments[0])
+            yield self._fit(fold, moments, refit=True)
+
+    def _shuffles(self, fold: int) -> Iterator[np.ndarray]:
+        known = np.flatnonzero(self.fitted_on.codes >= 0)
+        train = np.intersect1d(known, self.model.folds[fold].split.train)
+        strata = self.covariates.strata[train]
         for permutation in range(PERMUTATIONS):
             # One draw for all folds: they share most of their rows, as the real fits do.
             luck = np.random.default_rng([self.settings.seed, 2, permutation]).random(len(self.groups.codes))
@@ -98,9 +118,7 @@ class Intervention:
             codes[train[np.lexsort((luck[train], strata))]] = self.groups.codes[
                 train[np.lexsort((self.groups.codes[train], strata))]
             ]
-            moments = self._moments(fold, np.where(codes == largest, -1, codes))
-            moments[largest] = everyone - sum(moments[1:], moments[0])
-            yield self._fit(fold, moments, refit=True)
+            yield codes
 
     def _members(self, fold: int, codes: np.ndarray) -> list[np.ndarray]:
         train = self.model.folds[fold].split.train
@@ -111,7 +129,17 @@ class Intervention:
             self._members(fold, codes), self.model.folds[fold].x, self.covariates.matrix, self.model.design
         )
 
-    def _fit(self, fold: int, moments: list[Moments], refit: bool = False) -> Fits:
+    def _is_thin(self, fold: int, codes: np.ndarray) -> bool:
+        """Each covariate and each other group adds two to the rank of a group's rows."""
+        added = 2 * (self.covariates.matrix.shape[1] + len(self.groups.names))
+        room = _THIN * self.model.folds[fold].x.shape[1] - added
+        return self.settings.erasure == "orthogonal" and room > 0 and max(map(len, self._members(fold, codes))) <= room
+
+    def _thin(self, fold: int, codes: np.ndarray) -> list[Thin]:
+        x, c, weight = self.model.folds[fold].x, self.covariates.matrix, self.model.design.weight
+        return [Thin.of(np.hstack([x[own], c[own]], dtype=float), weight[own]) for own in self._members(fold, codes)]
+
+    def _fit(self, fold: int, moments: Sequence[Moments | Thin], refit: bool = False) -> Fits:
         own, design = self.model.folds[fold], self.model.design
         distinct = None if refit else [design[rows].distinct for rows in self._members(fold, self.fitted_on.codes)]
 
