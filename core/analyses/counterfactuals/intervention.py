@@ -7,9 +7,8 @@ from operator import sub
 import numpy as np
 import pandas as pd
 
-from ...data import disk
 from ...data.values import Categories
-from ...data.vectors import moments_of
+from ...data.vectors import moments_of, rowwise
 from ...errors import counted, listing
 from ...models.model import Model
 from ...models.splits import dealt
@@ -66,13 +65,15 @@ class Intervention:
 
     def after_each(self, cfr: Cfr, fold: int, rows: np.ndarray, source: int, targets: np.ndarray) -> np.ndarray:
         """As `after`, with a first axis of targets. Refits draw the same noise."""
-        own, seed, parts = self.model.folds[fold], self.settings.seed, []
+        own, seed = self.model.folds[fold], self.settings.seed
         rngs = [np.random.default_rng([seed, fold, source, target]) for target in targets if self.settings.stochastic]
-        for span in disk.spans(len(rows), own.x.shape[1] * len(targets)):
-            x = own.x[rows[span]]
-            steps = cfr.steps(cfr.residual(x, self.covariates.matrix[rows[span]]), source, targets, rngs)
-            parts.append(own.predict_moved(x, steps, cfr.projection.basis))
-        return np.concatenate(parts, axis=1)
+
+        def moved(part: np.ndarray) -> np.ndarray:
+            x = own.x[part]
+            steps = cfr.steps(cfr.residual(x, self.covariates.matrix[part]), source, targets, rngs)
+            return own.predict_moved(x, steps, cfr.projection.basis).swapaxes(0, 1)
+
+        return rowwise(moved, rows, own.x).swapaxes(0, 1)
 
     def jackknife(self, fold: int) -> Iterator[Fits]:
         """The fold's fits without each block of its training rows in turn. All folds share the blocks."""
