@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg.lapack import dposv
 
 _CHUNK = 8_192
 CACHED = 128  # Rows that stay in the processor's cache as float64.
@@ -29,7 +30,7 @@ class Moments:
         mean = each @ offsets / (count or 1)
         rooted = offsets if weight is None else offsets * np.sqrt(weight)[:, None]
         scatter = rooted.T @ rooted
-        scatter -= np.outer(mean, mean) * count
+        scatter -= np.outer(mean, mean * count)
         return cls(count, origin + mean, scatter)
 
     def __add__(self, other: "Moments") -> "Moments":
@@ -37,8 +38,10 @@ class Moments:
         if not self.count or not other.count:
             return self if self.count else other
         count, step = self.count + other.count, other.mean - self.mean
-        between = np.outer(step, step * (self.count * other.count / count))
-        return Moments(count, self.mean + step * (other.count / count), self.scatter + other.scatter + between)
+        scatter = np.outer(step, step * (self.count * other.count / count))
+        scatter += self.scatter
+        scatter += other.scatter
+        return Moments(count, self.mean + step * (other.count / count), scatter)
 
     def __sub__(self, part: "Moments") -> "Moments":
         """The moments without some of their rows."""
@@ -47,8 +50,40 @@ class Moments:
             return self if count else Moments.of(np.empty((0, len(self.mean))))
         mean = self.mean + (self.mean - part.mean) * (part.count / count)
         step = part.mean - mean
-        between = np.outer(step, step * (count * part.count / self.count))
-        return Moments(count, mean, self.scatter - part.scatter - between)
+        scatter = self.scatter - part.scatter
+        scatter -= np.outer(step, step * (count * part.count / self.count))
+        return Moments(count, mean, scatter)
+
+    @property
+    def trace(self) -> float:
+        return float(np.trace(self.scatter))
+
+    def beyond(self, width: int) -> np.ndarray:
+        """The scatter's rows after the first `width`."""
+        return self.scatter[width:]
+
+    def times(self, matrix: np.ndarray) -> np.ndarray:
+        return np.asarray(self.scatter @ matrix)
+
+    def first(self, width: int) -> "Moments":
+        return Moments(self.count, self.mean[:width], self.scatter[:width, :width])
+
+    def less(self, a: np.ndarray, b: np.ndarray) -> "Moments":
+        """With a.T @ b and its transpose taken from the scatter."""
+        scatter = np.vstack([a, b]).T @ -np.vstack([b, a])
+        scatter += self.scatter
+        return Moments(self.count, self.mean, scatter)
+
+    def ridge(self, strength: float, target: np.ndarray) -> np.ndarray:
+        """Solve (scatter + strength I) x = target by Cholesky's method or, where rounding rules that out, Gauss's."""
+        if not target.size:
+            return target
+        matrix = self.scatter.copy()
+        matrix.flat[:: len(matrix) + 1] += strength
+        _, solution, failed = dposv(matrix.T, target, lower=True, overwrite_a=True)
+        return np.asarray(
+            np.linalg.solve(self.scatter + strength * np.eye(len(matrix)), target) if failed else solution
+        )
 
 
 def group_moments(

@@ -37,17 +37,20 @@ def probe_table(of: Intervention, progress: Progress, notices: list[str]) -> pd.
         train = rng.choice(train, _MOST_ROWS, replace=False)
     x, c, design = fold.x[train], of.covariates.matrix[train], of.model.design
     held = dealt(design.units[train], z[train], 5, rng) == 4
-    fit, check = np.flatnonzero(~held), np.flatnonzero(held)
+    fit, check, count, seed = np.flatnonzero(~held), np.flatnonzero(held), len(of.groups.names), of.settings.seed
 
     def accuracy(view: View, kind: str) -> Estimate:
-        head = train_head(view(x, c), z[train], design[train], len(of.groups.names), fit, check, kind, of.settings.seed)
+        head = train_head(view(x, c), z[train], design[train], count, fit, check, kind, seed, probing=True)
         chances = rowwise(lambda rows: head.predict_proba(view(fold.x[rows], of.covariates.matrix[rows])), report, x)
         return design[report].share(chances.argmax(1) == z[report])
 
     majority = design[report].share(z[report] == np.bincount(z[train], design.weight[train]).argmax())
-    records = []
+    records: list[dict[str, object]] = []
     for number, stage in enumerate(["original", "paper", "adjusted"]):
         cfr = of.fits[0].get(stage)
+        if stage == "adjusted" and cfr and not len(cfr.effect):  # With nothing held fixed, the two erasures are one.
+            records += [own | {"erasure": stage} for own in records if own["erasure"] == "paper"]
+            continue
         view = _erased(cfr, x, c, fit) if cfr else lambda x, _: x
         baseline = accuracy(lambda _, c: c, "logistic") if cfr and len(cfr.effect) else majority
         for probe, kind in (("linear", "logistic"), ("nonlinear", "mlp")):
