@@ -33,8 +33,8 @@ def json_text(content: Mapping[str, Any]) -> str:
 
 def _plain(value: Any) -> Any:
     if isinstance(value, pd.DataFrame):
-        columns = [_cells(column) for _, column in value.items()]
-        return [dict(zip(value.columns, row, strict=True)) for row in zip(*columns, strict=True)]
+        names, columns = list(value.columns), [_cells(column) for _, column in value.items()]
+        return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
     if isinstance(value, np.generic):
         value = value.item()
     if isinstance(value, Mapping):

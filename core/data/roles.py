@@ -1,5 +1,6 @@
 """The settings that say how a table is read, and what each of its columns is."""
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -170,6 +171,9 @@ class TableOptions(Options):
             yield "A twin group needs the column of twin texts (--twin-text)."
         if self.call_other_outcome and not self.call_outcome:
             yield "Words for the other true outcome need words for the positive one (--call-outcome)."
+        for words in (self.call_rows, self.call_decision, self.call_outcome, self.call_other_outcome, *self.positives):
+            if re.search("[\ud800-\udfff]", words or ""):
+                yield f"{words!r} is not valid Unicode. Check the terminal's encoding, or give it in a config file."
         if self.frequency_weights and not self.weight:
             yield "Frequency weights need the weight column (--weight)."
         if not 0 <= self.seed < 2**32:

@@ -415,6 +415,11 @@ def test_an_id_as_the_decision_is_named(audited, rows, prefix, label):
         audited(frame, prediction="case", label=label)
 
 
+def test_words_that_are_not_unicode_are_refused(audited):
+    with pytest.raises(InputError, match="not valid Unicode"):
+        audited(races("Asian"), call_rows="m\udcfcller")
+
+
 def test_a_name_of_a_megabyte_is_refused(audited):
     with pytest.raises(InputError, match="letters in one of the groups in 'g': 1,000,000"):
         audited(races("x" * 10**6))
