@@ -18,6 +18,7 @@ from .analyses.edits.options import KINDS
 from .analyses.groups.disparities import at_threshold
 from .analyses.groups.findings import criteria
 from .analyses.mitigation.analysis import in_folder, model_files, picked
+from .data.counted import without_subtotals
 from .data.options import Given
 from .data.output import FORMAT, csv_bytes, json_text, write_files, written
 from .data.rows import Rows, resolved
@@ -50,6 +51,7 @@ class Audit(Audited):
             if settings.text
         ):
             raise InputError("A saved audit does not hold your file of terms. Audit the table again, and give it.")
+        table = without_subtotals(table, settings)
         evidence = self._evidence(table, with_worksheet(resolved(settings, table)))
         if settings.has_scorer:
             evidence.consult([own.asks for own in self.analyses.values()], progress)

@@ -125,10 +125,11 @@ def _sides(table: Table, earlier: dict[str, Any]) -> dict[str, Any]:
 
 def _blanks(table: Table, earlier: dict[str, Any]) -> dict[str, Any]:
     """Asked only where a blank may be an answer."""
-    decisions = earlier["prediction"], current().choices.get("challenger")
-    named = dict.fromkeys(name for name in (*decisions, earlier["label"], *earlier["protected"]) if name in table.frame)
-    positives = tuple(own) if isinstance(own := earlier.get("positive"), list) else ()
-    if not (asked := [name for name in named if of_column(has_open_blanks, table, name, name in decisions, positives)]):
+    roles = dict.fromkeys(earlier["protected"], "protected") | {current().choices.get("challenger"): "challenger"}
+    roles |= {not earlier.get("label_threshold") and earlier["label"]: "label", earlier["prediction"]: "prediction"}
+    positives = tuple(own) if isinstance(own := earlier.get("positive"), list) else (own,) * bool(own)
+    named = [name for name in roles if name in table.frame and not (earlier.get("amount") and roles[name] == "label")]
+    if not (asked := [name for name in named if of_column(has_open_blanks, table, name, roles[name], positives)]):
         return {}
     label = markdown(f"What does a blank in {listing(asked)} mean?")
     return {"blank": maybe("blank", label, list(_BLANKS), "Choose", format_func=_BLANKS.get, width=420)}

@@ -26,17 +26,10 @@ from .values import (
     spelling_notices,
     tidy,
 )
+from .withheld import is_withheld
 
 JOINER = " & "
 _UNKNOWN_LOOKING = re.compile(r"\b(?:unknown|unk|not known|(?:don'?t|do not) know|missing|not applicable)\b|^none$")
-_ANSWER = "answer|disclose|identify|say|state|respond|specify|provide|share|self"
-_WITHHELD = re.compile(
-    r"\b(?:declin(?:e|es|ed|ing)|refus(?:e|es|ed|al)|withheld|opt(?:ed)? ?out|no (?:answer|response|reply)"
-    rf"|(?:prefer(?:s|red)?|cho+ses?|rather) not|(?:do|does|did) ?n[o']?t (?:wish|want|care) to (?:{_ANSWER})"
-    r"|did ?n[o']?t (?:answer|disclose|say|state|respond|specify|self identify)"
-    r"|(?:not |non ?|un)(?:disclos|provid|specifi|stat|report|answer|declar|collect|record)ed"
-    r"|not (?:given|available))\b"
-)
 _MANY = 20
 
 
@@ -60,8 +53,8 @@ def read_attribute(table: Table, name: str, settings: TableOptions, notices: lis
         group
         for group in groups.names
         if fold(group) in NOT_AVAILABLE
-        or _UNKNOWN_LOOKING.search(_plain(group))
-        or (_WITHHELD.search(_plain(group)) and fold(group) not in named)
+        or _UNKNOWN_LOOKING.search(fold(group).replace("_", " "))
+        or (is_withheld(group) and fold(group) not in named)
     ]:
         remedy = "If it means 'not known', name it as a missing value."
         notices.append(Notice(f"In '{name}', {listing(doubtful)} counts as a group. {remedy}", "missing"))
@@ -79,18 +72,7 @@ def written_groups(table: Table, name: str, settings: TableOptions, notices: lis
     notices += spelling_notices(name, merged, "group")
     if table.is_literal:
         return groups
-    if len(groups.names) == 1 or settings.blank in ("no", "yes"):  # Else NA or None beside one group is a group too.
-        groups = with_blanks(table, name, groups, settings, notices)
-    return as_sets(groups, name, notices)
-
-
-def _plain(group: str) -> str:
-    return " ".join(re.findall(r"[\w']+", fold(group).replace("_", " ")))
-
-
-def is_withheld(group: str) -> bool:
-    """As "Prefer not to say" is."""
-    return bool(_WITHHELD.search(_plain(group)))
+    return as_sets(with_blanks(table, name, groups, settings, notices), name, notices, settings.missing)
 
 
 def _answered(groups: Categories, name: str, settings: TableOptions, notices: list[str]) -> Categories:

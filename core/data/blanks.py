@@ -1,47 +1,76 @@
 """Columns in which a blank may be an answer: ticks, where only one value is ever written."""
 
 from collections.abc import Collection
+from dataclasses import dataclass
 
 import numpy as np
 
 from ..errors import InputError, Notice, counted, listing
 from . import disk
+from .classes import without_absent
 from .roles import TableOptions
 from .table import Table
 from .values import NOT_AVAILABLE, OPPOSITES, TRUTH, Categories, categories, distinct, fold
+from .withheld import is_withheld
 
-EMPTY = NOT_AVAILABLE | {"", "none"}
+EMPTY = {own for own in NOT_AVAILABLE if not own.startswith("#")} | {"", "none"}
 TICKS = frozenset("x✓✔☑✅√*")
 _COUNTS_AS = "A blank counts as"
+_STRAY, _OFTEN = 0.02, 0.1
 
 
 def _truth(name: str) -> str:
     return "1" if fold(name).rstrip("\ufe0f") in TICKS else TRUTH.get(fold(name), fold(name))
 
 
-def _blank_rows(table: Table, name: str) -> np.ndarray:
-    """Not those with '?' or another word for 'not known': someone wrote that."""
-    cells = distinct(table.column(name))
-    return disk.mapped(np.array([*(fold(own) in EMPTY for own in cells.names), True]).take, cells.codes)
+@dataclass(frozen=True, eq=False)
+class _Column:
+    """`written` has the cells that are not `blank`. Of those, only a refusal to name a group is not an `answer`."""
+
+    written: Categories
+    answers: dict[str, int]
+    blank: np.ndarray
+    is_tick: bool
+
+    @classmethod
+    def of(cls, table: Table, name: str, found: Categories, settings: TableOptions) -> "_Column":
+        is_group = name in settings.protected
+        if is_group and (settings.blank in ("no", "yes") or any(_truth(own) == "1" for own in found.names)):
+            found = found.renamed([None if fold(own) in EMPTY else own for own in found.names])
+        sizes = zip(found.names, found.sizes.tolist(), strict=True)
+        answers = {own: size for own, size in sizes if not (is_group and is_withheld(own))}
+        if found.sizes.sum() == len(found.codes):
+            return cls(found, answers, np.broadcast_to(False, 0), False)
+        # Someone wrote '?', and the user says that a value is missing: neither is a blank.
+        cells, empty = distinct(table.column(name)), EMPTY - set(map(fold, settings.missing))
+        is_empty = np.array([*(fold(own) in empty for own in cells.names), True])
+        blank = disk.mapped(lambda cell, code: is_empty[cell] & (code < 0), cells.codes, found.codes)
+        positives = () if is_group else set(map(fold, settings.positives))
+        yes = sum(size for own, size in answers.items() if _truth(own) == "1" or fold(own) in positives)
+        is_stray = sum(answers.values()) - yes <= _STRAY * min(yes, int(blank.sum()))
+        is_tick = len(set(map(_truth, answers))) == 1 or (yes and is_stray)
+        return cls(found, answers, blank, bool(is_tick and blank.any()))
+
+    @property
+    def is_often_blank(self) -> bool:
+        return 0 < len(self.answers) <= 5 and self.blank.sum() > _OFTEN * len(self.blank)
 
 
-def _written(found: Categories) -> Categories:
-    return found.renamed([None if fold(own) in EMPTY else own for own in found.names])
+def _read(table: Table, name: str, settings: TableOptions) -> _Column:
+    found = categories(table.column(name), settings.missing)[0]
+    return _Column.of(table, name, found if name in settings.protected else without_absent(found)[0], settings)
 
 
-def _is_tick(names: Collection[str], positives: Collection[str]) -> bool:
-    return len(set(map(_truth, names))) == 1 or (bool(names) and set(map(fold, names)) <= set(map(fold, positives)))
+def has_open_blanks(table: Table, name: str, role: str, positives: tuple[str, ...] = ()) -> bool:
+    """Whether to ask what a blank means, if the column has this role."""
+    own = _read(table, name, TableOptions.typed(**{role: name}, positive=positives))
+    return bool(own.is_tick or (role in ("prediction", "challenger") and own.is_often_blank))
 
 
-def _is_doubtful(found: Categories, blanks: int) -> bool:
-    """A few noes may be written where most are left blank."""
-    return 0 < len(found.names) <= 5 and blanks > found.sizes.min() and blanks > 0.1 * len(found.codes)
-
-
-def has_open_blanks(table: Table, name: str, is_decision: bool, positives: Collection[str] = ()) -> bool:
-    """Whether the setting `blank` would apply to this column."""
-    found, blanks = _written(categories(table.column(name))[0]), int(_blank_rows(table, name).sum())
-    return bool(blanks) and (_is_tick(found.names, positives) or (is_decision and _is_doubtful(found, blanks)))
+def _has_ticks(table: Table, settings: TableOptions) -> bool:
+    groups = (own for own in settings.protected if own not in settings.one_hot and own not in settings.bands)
+    label = settings.label if settings.label_threshold is None else None
+    return any(_read(table, own, settings).is_tick for own in (*groups, label, settings.prediction) if own)
 
 
 def with_blanks(
@@ -52,40 +81,43 @@ def with_blanks(
     notices: list[str],
     beside: Collection[str] = (),
 ) -> Categories:
-    """`found`, with the blanks as the user means them. `beside` has the classes that other columns show."""
-    names = [own for own in found.names if fold(own) not in EMPTY]
-    is_decision = name in (settings.prediction, settings.challenger)
-    is_tick = _is_tick(names, () if name in settings.protected else settings.positives)
-    if table.is_literal or not (is_tick or is_decision):
+    """`found`, with the blanks as the user means them. `beside` has the classes that other columns show.
+
+    The user's answer is about the columns of ticks or, where there are none, about the decisions.
+    """
+    if table.is_literal or not (count := int((column := _Column.of(table, name, found, settings)).blank.sum())):
         return found
-    blank = _blank_rows(table, name)
-    if not (count := int(blank.sum())) or not (is_tick or _is_doubtful(found, count)):
-        return found
-    if settings.blank is None and is_tick:
-        only = "only one group," if name in settings.protected else "only"
+    names = sorted(column.answers, key=lambda own: -column.answers[own])
+    if column.is_tick and settings.blank is None:
+        has = f"only {'one group, ' * (name in settings.protected)}{listing(names)}"
+        has = has if len(set(map(_truth, names))) == 1 else f"little but {listing(names[:1])}"
         raise InputError(
-            f"The column '{name}' has {only} {listing(names)}, and is blank in {counted(count)}. Does a blank mean "
+            f"The column '{name}' has {has}, and is blank in {counted(count)}. Does a blank mean "
             f"{'yes' if _truth(names[0]) == '0' else 'no'}, or that it is not known? Say which (--blank)."
         )
-    if settings.blank is None:
-        notices.append(Notice(f"'{name}' is often blank. If a blank means no, and not 'not known', say so.", "blank"))
-        return found
+    if not column.is_tick:
+        if name not in (settings.prediction, settings.challenger):
+            return found
+        if settings.blank is None or _has_ticks(table, settings):
+            text = f"'{name}' is often blank, and those rows are left out. If a blank means no, say so."
+            notices += [Notice(text, "blank")] * bool(column.is_often_blank and settings.blank is None)
+            return found
     if settings.blank == "unknown":
         notices.append(f"{_COUNTS_AS} not known in '{name}'.")
         return found
-    found = _written(found)
-    if is_tick and _truth(names[0]) == "1" and set(map(fold, names)) - TRUTH.keys():
-        word = next((own for own in names if fold(own) in map(fold, settings.positives)), "yes")
-        found = found.renamed([word] * len(found.names))
-    meant = _meant(found.names, name, settings, beside)
+    marks = [own for own in names if _truth(own) == "1"]
+    word = next((own for own in marks if fold(own) in map(fold, settings.positives)), "yes")
+    spelled = dict.fromkeys(marks if set(map(fold, marks)) - TRUTH.keys() else (), word)
+    found = column.written.renamed([spelled.get(own, own) for own in column.written.names])
+    meant = _meant(tuple(dict.fromkeys(spelled.get(own, own) for own in names)), name, settings, beside)
     notices.append(f"{_COUNTS_AS} '{meant}' in '{name}' ({counted(count)}).")
-    codes = disk.mapped(lambda own, is_blank: np.where(is_blank, len(found.names), own), found.codes, blank)
+    codes = disk.mapped(lambda own, is_blank: np.where(is_blank, len(found.names), own), found.codes, column.blank)
     return Categories(codes, (*found.names, meant)).renamed([*found.names, meant])
 
 
 def _meant(names: tuple[str, ...], column: str, settings: TableOptions, beside: Collection[str]) -> str:
-    """The class of a blank, spelled as this column or another spells it."""
-    if all(fold(own) in TRUTH for own in names):
+    """The class of a blank, spelled as this column or another spells it. The commonest of `names` comes first."""
+    if fold(names[0]) in TRUTH:
         yes, no = next(pair for pair in OPPOSITES.items() if fold(names[0]) in pair)
         wanted = yes if settings.blank == "yes" else no
         spelled = wanted.upper() if names[0].isupper() else wanted.title() if names[0].istitle() else wanted
@@ -109,4 +141,4 @@ def implied_positive(classes: Collection[str], settings: TableOptions) -> str | 
 def unused_blank(settings: TableOptions, notices: list[str]) -> list[str]:
     if settings.blank is None or settings.challenger or any(own.startswith(_COUNTS_AS) for own in notices):
         return []
-    return [Notice("What a blank means had no effect: no decision, outcome or group is a tick.", "blank")]
+    return [Notice("What a blank means had no effect: no decision is blank, and no column has ticks.", "blank")]

@@ -33,20 +33,26 @@ def read_classes(table: Table, name: str, settings: TableOptions, notices: list[
     refuse_crowded(table.column(name), limits.CLASSES, f"classes in '{name}'", REMEDIES)
     column, merged = categories(table.column(name), settings.missing)
     notices += spelling_notices(name, merged, "class")
+    column, absent = without_absent(column)
+    if absent:
+        notices.append(f"In '{name}', {listing(absent)} was read as blank.")
+    if not column.names:
+        raise InputError(
+            f"The column '{name}' is blank in every row. Choose another or, if it holds formulas, "
+            "save the workbook in a spreadsheet program to store their results."
+        )
+    return column
+
+
+def without_absent(column: Categories) -> tuple[Categories, list[str]]:
+    """And the words that stood for a blank."""
     absent = [value for value in column.names if fold(value) in NOT_AVAILABLE]
     rest = [value for value in column.names if value not in absent and fold(value) != "none"]
     if "-" in absent and "+" in rest:
         absent.remove("-")
     if rest and all(fold(value) in TRUTH for value in rest):  # Elsewhere, None can be a class: none, mild, severe.
         absent += [value for value in column.names if fold(value) == "none"]
-    if absent:
-        notices.append(f"In '{name}', {listing(absent)} was read as blank.")
-    if len(absent) == len(column.names):
-        raise InputError(
-            f"The column '{name}' is blank in every row. Choose another or, if it holds formulas, "
-            "save the workbook in a spreadsheet program to store their results."
-        )
-    return column.renamed([None if value in absent else value for value in column.names])
+    return column.renamed([None if value in absent else value for value in column.names]), absent
 
 
 def refuse_ids_and_shares(columns: dict[str, Categories], named: dict[str, str | None], settings: TableOptions) -> None:

@@ -12,6 +12,29 @@ from .roles import TableOptions
 from .table import Table
 from .values import TEXT, as_printed, spelled_out
 
+_CAPTION = r"(?:.+ )?(?:sub|grand)?[ -]?totals?\b.*|all(?: .+)?|overall|both(?: sexes)?|everyone|sum|gesamt|summe"
+
+
+def without_subtotals(table: Table, settings: TableOptions) -> Table:
+    """Rows with a caption such as Total or All in any column, if they count about as many as the rest, or more."""
+    if not (settings.selected and settings.total):
+        return table
+    total = np.nan_to_num(_counts(table, settings.total, settings))
+    is_sum, doubtful = np.zeros((2, len(total)), dtype=bool)
+    for _, cells in table.frame.items():
+        words = spelled_out(cells).astype(TEXT).str.strip(" :").str.lower()
+        if (own := words.str.fullmatch(_CAPTION).fillna(False).to_numpy(bool)).any() and not own.all():
+            is_covering = total[own].sum() >= 0.9 * total[~own].sum()
+            is_sum, doubtful = is_sum | (own & is_covering), doubtful | (own & (not is_covering))
+    lines, notices, unreadable = table.frame.index, list(table.notices), dict(table.unreadable)
+    if is_sum.any():
+        unreadable["totals"] = unreadable.get("totals", 0) + int(is_sum.sum())
+        notices.append(f"Left out {counted(int(is_sum.sum()))} of totals: row {listing(lines[is_sum], quote=False)}.")
+    if (doubtful & ~is_sum).any():
+        rows = listing(lines[doubtful & ~is_sum], quote=False)
+        notices.append(f"Row {rows} is named like a total, but too small to be one. If it is one, remove it.")
+    return replace(table, frame=table.frame[~is_sum], notices=tuple(notices), unreadable=unreadable)
+
 
 def by_person(table: Table, settings: TableOptions) -> Table:
     """The column `selected` becomes yes or no. Where either count is blank, so is the decision."""

@@ -8,6 +8,7 @@ from ..errors import Notice
 from . import disk
 from .outcomes import Outcomes
 from .roles import TableOptions
+from .values import Categories
 
 _HARMS = re.compile(r"reject(ed)?|denied|deny|declined?|refused|fail(ed)?|not (hired|selected|approved)", re.IGNORECASE)
 _FEWEST_FOR_A_COPY = 100
@@ -20,6 +21,11 @@ def doubts(outcomes: Outcomes, score: np.ndarray | None, settings: TableOptions)
     if label is not None and prediction is not None and _is_copy(label, prediction):
         text = f"'{settings.prediction}' is the same as '{settings.label}' in every row, so it makes no error."
         found.append(Notice(f"{text} If one was copied from the other, leave the true outcome out.", "label"))
+    if prediction is not None:
+        decided = Categories(prediction, outcomes.classes)
+        if (decided.sizes > 0).sum() == 1 and decided.sizes.sum() < len(prediction):
+            text = f"Every decision that is known is '{decided.names[decided.sizes.argmax()]}', so no group can differ."
+            found.append(Notice(f"{text} Check what the rows without one mean.", "blank"))
     if outcomes.positive is None:
         return found
     positive, classes = outcomes.classes[outcomes.positive], prediction if label is None else label

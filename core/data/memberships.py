@@ -1,6 +1,7 @@
 """Groups that are written as a list in one cell, or spread over columns of 0 and 1."""
 
 import re
+from collections.abc import Collection
 
 import numpy as np
 
@@ -9,7 +10,18 @@ from . import disk, limits
 from .blanks import EMPTY, TICKS
 from .roles import TableOptions
 from .table import Table
-from .values import TRUTH, Categories, are_numbers, categories, fold, natural_order, refuse_crowded, tidy
+from .values import (
+    BLANK,
+    NOT_AVAILABLE,
+    TRUTH,
+    Categories,
+    are_numbers,
+    categories,
+    fold,
+    natural_order,
+    refuse_crowded,
+    tidy,
+)
 
 AND = " + "
 _BRACKETED = re.compile(r"\[(.*)\]|\{(.*)\}|(?:c|set)?\((.*)\)")
@@ -24,25 +36,29 @@ def _items(name: str) -> tuple[list[str], bool] | None:
     if not re.sub(r"[\s,]|None|null", "", _QUOTED.sub("", inner)):
         return [tidy(re.sub(r"""\\(["'/\\])""", r"\1", item)) for _, item in _QUOTED.findall(inner)], True
     items = [tidy(own).strip("\"'") for own in inner.split(",")]
-    return (inner.split() if are_numbers(inner.split()) else items), False
+    return (list(map(tidy, inner.split())) if "," not in inner and are_numbers(inner.split()) else items), False
 
 
-def _is_band(items: list[str]) -> bool:
-    return len(items) == 2 and are_numbers(items) and natural_order(items[0]) < natural_order(items[1])
+def _are_sets(lists: dict[str, tuple[list[str], bool]], is_all: bool) -> bool:
+    """Not where each place has a meaning, as in a band [18, 25], a vector [0, 1, 0] or a pair ('Black', 'White')."""
+    lengths, are_tuples = {len(items) for items, _ in lists.values()}, all(own.startswith("(") for own in lists)
+    is_sure = any(sure for _, sure in lists.values())
+    if len(lengths) == 1 and (are_tuples or (is_all and all(are_numbers(items) for items, _ in lists.values()))):
+        return False
+    return is_sure or (is_all and not are_tuples and max(lengths) > 1)
 
 
-def as_sets(groups: Categories, name: str, notices: list[str]) -> Categories:
+def as_sets(groups: Categories, name: str, notices: list[str], missing: Collection[str] = ()) -> Categories:
     """Each list is one group, whatever its order. An empty list is not known."""
     lists = {own: found for own in groups.names if (found := _items(own))}
-    is_sure = any(sure for _, sure in lists.values())
-    is_plain = len(lists) == len(groups.names) and not any(own.startswith("(") for own in lists)
-    has_several = any(len(items) > 1 for items, _ in lists.values())
-    if not (is_sure or (is_plain and has_several and not all(_is_band(items) for items, _ in lists.values()))):
+    if not lists or not _are_sets(lists, len(lists) == len(groups.names)):
         return groups
+    absent = BLANK | set(map(fold, missing))
     spelled = {fold(own): own for own in groups.names if own not in lists}
     new: list[str | None] = []
     for own in groups.names:
-        members = {spelled.setdefault(fold(item), item) for item in (lists[own][0] if own in lists else [own]) if item}
+        items = lists[own][0] if own in lists else [own]
+        members = {spelled.setdefault(fold(item), item) for item in items if fold(item) not in absent}
         new.append(AND.join(sorted(members, key=natural_order)) or None)
     empty = sum(size for size, own in zip(groups.sizes.tolist(), new, strict=True) if own is None)
     notices.append(
@@ -55,7 +71,7 @@ def as_sets(groups: Categories, name: str, notices: list[str]) -> Categories:
 def _ticked(table: Table, column: str, settings: TableOptions) -> np.ndarray:
     remedy = "Each column of a one-hot attribute holds 0 and 1, or yes and no."
     refuse_crowded(table.column(column), 2, f"values in '{column}'", (remedy, remedy))
-    cells = categories(table.column(column), {*settings.missing, *EMPTY})[0]
+    cells = categories(table.column(column), {*settings.missing, *EMPTY, *NOT_AVAILABLE})[0]
     if odd := [own for own in cells.names if fold(own) not in {*TRUTH, *TICKS, fold(column)}]:
         raise InputError(f"The column '{column}' has {listing(odd)}. {remedy} Correct it, or name it (--missing).")
     return disk.mapped(np.array([*(TRUTH.get(fold(own)) != "0" for own in cells.names), False]).take, cells.codes)

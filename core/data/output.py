@@ -56,6 +56,7 @@ def csv_bytes(frame: pd.DataFrame, encoding: str = "utf-8-sig") -> bytes:
 
     def inert(cell: Any) -> Any:
         cell = "; ".join(map(str, cell)) if isinstance(cell, list) else cell
+        cell = json.dumps(cell, default=_listed, ensure_ascii=False) if isinstance(cell, np.ndarray) else cell
         cell = f"{cell:f}" if isinstance(cell, Decimal) else cell
         return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
 
@@ -67,6 +68,10 @@ def csv_bytes(frame: pd.DataFrame, encoding: str = "utf-8-sig") -> bytes:
     safe, out = pd.DataFrame(dict(enumerate(columns))).set_axis(list(map(inert, frame.columns)), axis=1), _Lines()
     safe.to_csv(out, index=False, lineterminator="\r\n")
     return out.getvalue().encode(encoding, "replace")
+
+
+def _listed(value: Any) -> Any:
+    return value.tolist() if isinstance(value, np.ndarray | np.generic) else str(value)
 
 
 class _Lines(io.StringIO):

@@ -91,7 +91,7 @@ def from_arrow(cells: pa.Table | pa.ChunkedArray) -> Any:
     whole = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}
     if cells.null_count and pa.types.is_integer(cells.type):
         return (cells if cells.type in whole else cells.cast(pa.int64())).to_pandas(types_mapper=whole.get)
-    return cells.to_pandas(types_mapper={pa.string(): TEXT, pa.large_string(): TEXT}.get)
+    return cells.to_pandas(types_mapper={pa.string(): TEXT, pa.large_string(): TEXT}.get, integer_object_nulls=True)
 
 
 def spelled_out(column: pd.Series) -> pd.Series:

@@ -13,7 +13,7 @@ from ..data.values import tidy
 from ..data.vectors import rowwise
 from ..errors import InputError, counted, listing
 from .features import FeatureCode
-from .outside.code import guarded
+from .outside.code import guarded, own_decisions
 from .scorer import Answers
 
 _TRIAL_ROWS, _SPREAD_ROWS = 64, 20_000
@@ -81,16 +81,18 @@ def adapted(
     places = match_model(renamed_classes(names, pairs), classes, notices)
     placement, positions = np.eye(len(classes))[places], dict(zip(names, places, strict=True))
 
+    def decisions(vectors: np.ndarray) -> np.ndarray | None:
+        return own_decisions(model, _given(model, restore(vectors) if restore else vectors, features), len(vectors))
+
     def predict(vectors: np.ndarray) -> np.ndarray:
         with guarded("The model's predict fails on these vectors"):
-            codes, labels = pd.factorize(
-                np.ravel(model.predict(_given(model, restore(vectors) if restore else vectors, features)))
-            )
+            codes, labels = pd.factorize(decisions(vectors))
             return np.array([positions[tidy(label)] for label in labels])[codes]
 
     # An object has no files to hash, so it is known by its answers.
     fingerprint = getattr(model, "fingerprint", None) or hashlib.sha256(trial.tobytes()).hexdigest()
-    decides = hasattr(model, "predict") and hasattr(model, "classes_")
+    with guarded("The model's predict fails on these vectors"):
+        decides = decisions(x[:_TRIAL_ROWS]) is not None
     return Adapted(lambda vectors: own(vectors) @ placement, fingerprint, predict if decides else None)
 
 

@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import json
 import pickle
 import sys
 import zipfile
@@ -109,12 +110,14 @@ def test_predict_writes_long_ids_and_decimals_digit_for_digit(run, loans, tmp_pa
     roles = {"label": "repaid", "features": ["income", "debt"], "lambdas": [0], "seeds": 1}
     evenhand.retrain(loans, "sex", **roles).export(tmp_path / "model", 0)
     more = {"id": pa.array(IDS), "small": pa.array([1, None] * 4, pa.int8())}
+    more["lists"] = pa.array([[IDS[0], None], list(range(2_000))] * 4)
     more["share"] = pa.array([Decimal(0), Decimal("0.5")] * 4, pa.decimal128(38, 8))
     pq.write_table(
         pa.table({"income": pa.array([1, 2, None, 4] * 2), "debt": [0.5] * 8} | more), tmp_path / "new.parquet"
     )
     assert run("predict", "model", "new.parquet", "--out", "out.csv")[0] == 0
     written = pd.read_csv(tmp_path / "out.csv", dtype=str, keep_default_na=False)
+    assert list(map(json.loads, written.lists)) == more["lists"].to_pylist()
     assert written.id.tolist() == [*map(str, IDS[:-1]), ""]
     assert (written.small.tolist(), written.share.tolist()) == (["1", ""] * 4, ["0.00000000", "0.50000000"] * 4)
     with pytest.warns(UserWarning, match="'income' is blank in 2 rows"):

@@ -37,7 +37,7 @@ def told(audit, *words):
 @forms
 @pytest.mark.parametrize(
     ("mark", "blank"),
-    [("Y", None), ("Y", "(null)"), ("yes", " "), ("x", "-"), ("✓", None), (1, None), (True, "N/A"), ("Hired", "None")],
+    [("Y", None), ("Y", "(null)"), ("yes", " "), ("x", "-"), ("✓", None), (1, None), (True, "N/A"), ("Hired", "null")],
 )
 def test_a_column_of_ticks_gets_a_question_and_the_answer_gives_the_rates(audited, selected, form, mark, blank):
     with pytest.raises(InputError, match=r"'p' has only .* blank in 600 rows. Does a blank mean no.*--blank"):
@@ -56,12 +56,30 @@ def test_blanks_can_mean_yes_or_not_known(audited, selected):
 
 
 def test_a_word_for_not_known_is_no_blank(audited, selected):
-    audit = audited(ticks("file") + "a,?\nb,Withdrawn\n", blank="no", missing="Withdrawn")
+    audit = audited(ticks("file") + "a,?\nb,Withdrawn\nb,N/A\nb,#REF!\n", blank="no", missing=["Withdrawn", "N/A"])
     assert selected(audit) == {"a": (500, 0.6), "b": (500, 0.2)}
-    assert audit.rows["excluded"] == {"blank prediction": 2}
+    assert audit.rows["excluded"] == {"blank prediction": 4}
+    assert told(audited(ticks("file", blank="(null)"), missing="(null)"), "Every decision that is known is 'Y'")
+
+
+@pytest.mark.parametrize(("mark", "other"), [("+", "-"), ("Flag", "None")])
+def test_a_column_with_two_classes_has_no_blanks(audited, selected, mark, other):
+    audit = audited(ticks("file", mark, other), positive=mark)
+    assert (selected(audit), audit.notices) == ({"a": (500, 0.6), "b": (500, 0.2)}, [])
+
+
+def test_the_answer_on_a_group_of_ticks_leaves_other_blanks_alone(audited, selected):
+    rows = {("Y", 1): 6, ("Y", 0): 4, (None, 1): 2, (None, 0): 8, ("Prefer not to say", 1): 5, ("Y", None): 1}
+    with pytest.raises(InputError, match="Does a blank mean no"):
+        audited(table("file", "gp", rows))
+    assert selected(audited(table("file", "gp", rows), blank="no")) == {"N": (10, 0.2), "Y": (10, 0.6)}
 
 
 def test_a_few_written_noes_among_many_blanks_get_a_notice(audited, selected):
+    with pytest.raises(InputError, match="little but 'Y', and is blank in 600 rows"):
+        audited(ticks("file") + "a,N\n")
+    assert selected(audited(ticks("file", "x") + "a,N\n", blank="no")) == {"a": (501, 300 / 501), "b": (500, 0.2)}
+    assert selected(audited("g,p\na,1\na,0\nb,1\nb,0\nb,\n", blank="no")) == {"a": (2, 0.5), "b": (3, 1 / 3)}
     content = ticks("file") + "a,N\n" * 100
     assert told(audited(content), "often blank", "--blank")
     assert selected(audited(content, blank="no")) == {"a": (600, 0.5), "b": (500, 0.2)}
@@ -231,10 +249,24 @@ def test_a_list_of_groups_is_a_set(audited, selected, form):
 
 @pytest.mark.parametrize(
     "names",
-    [("[18, 25]", "[26, 40]"), ("[0-10)", "[10-20)"), ("[0-10]", "[11-20]"), ("[deleted]", "b"), ("(a)", "(b)")],
+    [
+        ("[18, 25]", "[26, 40]"),
+        ("[0-10)", "[10-20)"),
+        ("[0-10]", "[11-20]"),
+        ("[deleted]", "b"),
+        ("[1, 0, 0]", "[0, 1, 0]"),
+        ("('a', 'b')", "('b', 'a')"),
+        ("(a)", "(b)"),
+    ],
 )
 def test_bands_and_words_in_brackets_are_no_lists(audited, selected, names):
     assert set(selected(audited(pd.DataFrame({"g": names * 2, "p": [1, 0, 1, 1]})))) == set(names)
+
+
+@pytest.mark.parametrize("written", ["[1, 2];[2, 1];[1];[9]", "[1,2];[2,1];[1];[]", "[1 2];[2 1];[1];[9]"])
+def test_lists_of_codes_are_sets_without_the_missing_ones(audited, selected, written):
+    audit = audited(pd.DataFrame({"g": written.split(";"), "p": [1, 0, 1, 1]}), missing=9)
+    assert selected(audit) == {"1": (1, 1), "1 + 2": (2, 0.5)}
 
 
 def test_choices_in_another_order_get_a_notice(audited):
@@ -259,7 +291,23 @@ def test_a_table_of_counts_is_the_same_as_its_people(audited, content):
 
 def test_a_row_of_totals_among_counts_is_left_out_or_pointed_at(audited, selected):
     assert selected(audited(COUNTS + "Total,900,230\n", **OF_COUNTS)) == {"Female": (400, 0.2), "Male": (500, 0.3)}
-    assert told(audited(COUNTS + "Everyone,900,230\n", **OF_COUNTS), "Row 4 is the sum of all the others")
+    assert told(audited(COUNTS + "Company,900,230\n", **OF_COUNTS), "Row 4 is the sum of all the others")
+
+
+@forms
+@pytest.mark.parametrize(
+    "sums",
+    [
+        "Total,F,200,30\nTotal,M,200,50\n",
+        "A,Total,200,35\nB,Total,200,45\n",
+        "A,All,200,35\nB,All,200,45\nAll jobs,F,200,30\nAll jobs,M,200,50\nAll jobs,All,400,80\n",
+    ],
+)
+def test_subtotals_among_counts_are_no_people(audited, selected, form, sums):
+    content = "job,sex,applicants,selected\nA,F,100,10\nA,M,100,25\nB,F,100,20\nB,M,100,25\n" + sums
+    audit = audited(content if form == "file" else pd.read_csv(io.StringIO(content)), **OF_COUNTS)
+    assert selected(audit) == {"F": (200, 0.15), "M": (200, 0.25)}
+    assert audit.rows["excluded"] == {"totals": sums.count("\n")}
 
 
 def test_a_blank_total_is_told(audited):
@@ -363,6 +411,10 @@ def races(third):
         "Information not provided by applicant",
         "Race Not Available",
         "Unspecified",
+        "Did not identify",
+        "Prefer to not say",
+        "Not Indicated",
+        "PreferNotToSay",
     ],
 )
 def test_a_refusal_to_answer_is_no_group_unless_the_user_says_so(audited, selected, words):
@@ -373,7 +425,10 @@ def test_a_refusal_to_answer_is_no_group_unless_the_user_says_so(audited, select
     assert selected(audited(races(words), merge={"g": {words: "Declined"}}))["Declined"] == (90, 1)
 
 
-@pytest.mark.parametrize(("words", "doubted"), [("Unknown/Invalid", True), ("Not Hispanic", False), ("Refugee", False)])
+@pytest.mark.parametrize(
+    ("words", "doubted"),
+    [("Unknown/Invalid", True), ("Not Hispanic", False), ("Refugee", False), ("Asian - not specified", False)],
+)
 def test_other_words_stay_groups(audited, selected, words, doubted):
     audit = audited(races(words))
     assert words in selected(audit)
@@ -439,6 +494,29 @@ def test_an_estimator_is_audited_by_its_own_decisions_and_classes(credit, select
     found = selected(evenhand.audit(credit, "g", **roles, **{role: named}, model_classes="approved=1,denied=0"))
     rates = pd.Series(named.predict(credit[["x"]]) == "approved").groupby(credit.g).agg(["size", "mean"])
     np.testing.assert_allclose(list(found.values()), rates)
+
+
+class Wrapper:
+    """It names no classes, and decides at 0.8."""
+
+    def __init__(self, columns):
+        self.columns = columns
+
+    def predict_proba(self, x):
+        chance = 1 / (1 + np.exp(-np.asarray(x)[:, 0]))
+        return np.column_stack([1 - chance, chance])[:, self.columns]
+
+    def predict(self, x):
+        return np.asarray(x)[:, 0] >= np.log(4)
+
+
+@pytest.mark.parametrize(("role", "columns"), [("scorer", [0, 1]), ("scorer", 1), ("model", [0, 1])])
+def test_a_wrapper_is_audited_by_its_own_decisions_too(credit, selected, role, columns):
+    audit = evenhand.audit(
+        credit, "g", features=["x"], label="y", skip_counterfactuals=True, **{role: Wrapper(columns)}
+    )
+    rates = (credit.x >= np.log(4)).groupby(credit.g).agg(["size", "mean"])
+    np.testing.assert_allclose(list(selected(audit).values()), rates)
 
 
 @pytest.mark.parametrize(

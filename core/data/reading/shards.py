@@ -13,7 +13,7 @@ from ..roles import TableOptions
 from ..table import Table
 from ..values import fold, natural_order
 from .columns import Held, Roles
-from .files import stream_path
+from .files import read_path, stream_path
 from .lakes import is_delta, partition_of, read_delta, refuse_logged
 
 _SUFFIXES = (".csv", ".tsv", ".parquet", ".parq", ".pq")
@@ -24,6 +24,8 @@ _LARGE_BYTES = 20_000_000
 def read_roles(path: Path, settings: TableOptions, progress: Progress = silent) -> Table:
     roles = Roles.of(settings)
     _say_what_is_held(path, settings, progress)
+    if settings.selected and not path.is_dir():  # Any of its columns may mark a row as a subtotal.
+        return read_path(path, settings.sheet, settings.encoding, roles.columns)
     if not path.is_dir():
         return stream_path(path, settings.sheet, settings.encoding, roles).table(settings.decimal)
     if is_delta(path):

@@ -233,14 +233,15 @@ class Asker:
 
     def _answers_in(self, reply: Reply) -> np.ndarray:
         chances, decided = reply.chances(self.classes), np.full(len(reply.values), -1)
-        if reply.decided is not None and self.classes:
+        if reply.decided is not None:
+            classes = self.classes or ("0", "1")
             codes, labels = pd.factorize(reply.decided, use_na_sentinel=False)
-            if strange := [own for own in map(tidy, labels) if own not in self.classes]:
+            if strange := [own for own in map(tidy, labels) if own not in classes]:
                 raise InputError(
-                    f"The scorer decides {listing(strange)}, but its probabilities are of {listing(self.classes)}. "
+                    f"The scorer decides {listing(strange)}, but its probabilities are of {listing(classes)}. "
                     "Have it name them alike; for ONNX, export the model with its ZipMap."
                 )
-            decided = np.array([self.classes.index(tidy(own)) for own in labels])[codes]
+            decided = np.array([classes.index(tidy(own)) for own in labels])[codes]
         return np.column_stack([chances, decided])
 
 

@@ -97,7 +97,7 @@ def _estimator(model: Any, name: str | None, reads_text: bool) -> Backend:
         given = by_name(rows, columns) if columns else rows.iloc[:, 0].tolist() if reads_text else rows
         given = rows.to_numpy() if given is rows and hasattr(model, "n_features_in_") else given
         with guarded("The scorer raised an error", _given(rows, reads_text)):
-            decided = np.ravel(model.predict(given)) if classes and hasattr(model, "predict") else None
+            decided = own_decisions(model, given, len(rows))
             if hasattr(model, "predict_proba"):
                 values = model.predict_proba(given)
             else:
@@ -111,6 +111,18 @@ def _estimator(model: Any, name: str | None, reads_text: bool) -> Backend:
 
     description = f"your {type(model).__name__}" + (f" {name}" if name else "")
     return Backend(description, description, call, classes=classes, columns=columns, levels=frozenset(_levels(model)))
+
+
+def own_decisions(model: Any, given: Any, rows: int) -> np.ndarray | None:
+    """What its `predict` gives, if that decides. In a model that names no classes, it may give probabilities."""
+    if not hasattr(model, "predict"):
+        return None
+    decided = np.ravel(model.predict(given))
+    if hasattr(model, "classes_"):
+        return decided
+    if len(decided) != rows or (decided.dtype.kind == "f" and not np.array_equal(decided, decided.round())):
+        return None
+    return decided.astype(int) if decided.dtype == bool else decided
 
 
 def _levels(part: Any, depth: int = 0) -> Iterator[str]:

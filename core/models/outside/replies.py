@@ -75,7 +75,7 @@ def read_reply(answer: Any, rows: int, positive: str | None = None, decided: Any
         )
     values, labels = values.clip(0, 1), None if decided is None else np.ravel(decided)
     if values.shape[1] == 1:
-        return Reply(values)
+        return Reply(values, None, labels)
     classes = classes or tuple(map(str, range(values.shape[1])))
     if len(set(classes)) < len(classes):
         raise InputError(f"The scorer gives two classes one name: {listing(classes)}. Give each its own.")

@@ -57,6 +57,7 @@ class Outside:
         if is_single and fold(classes[positive]) not in MODEL_TRUTH["1"]:
             text = f"The scorer's one probability is taken as that of '{classes[positive]}'."
             self.notices.append(Notice(f"{text} If it is not, pair 1 and 0 with the classes.", "model_classes"))
+        self._is_overruled = threshold is not None
         self.rule = (
             AtLeast(0.5 if threshold is None else threshold, positive) if is_single or threshold is not None else None
         )
@@ -68,6 +69,7 @@ class Outside:
         if all(np.isnan(own[:, 0]).all() for own in answers) and self.asker.distinct:
             raise InputError(self.asker.refusal or "The scorer gave NaN, or no answer, for every input. Check it.")
         self.has_rule = any((own[:, -1] >= 0).any() for own in answers)
+        self.rule = None if self.has_rule and not self._is_overruled else self.rule
         rounded = b"".join(own.round(6).tobytes() for own in answers)
         self.fingerprint = hashlib.sha256(repr((self.classes, self.rule)).encode() + rounded).hexdigest()
 
