@@ -124,6 +124,6 @@ def search(columns: Sequence[Binned], target: Target, most: int, rows: np.ndarra
         pool = {
             other: (cost, bits)
             for other, (cost, bits) in pool.items()
-            if 2 * np.bitwise_count(bits & taken).sum() < np.bitwise_count(bits | taken).sum()
+            if 2 * np.count_nonzero(np.unpackbits(bits & taken)) < np.count_nonzero(np.unpackbits(bits | taken))
         }
     return found
