@@ -51,7 +51,9 @@ class Bare:
         lengths, width = torch.tensor([len(own) for own in tokens], device=device), max(map(len, tokens))
         ids = torch.tensor([own + [padding] * (width - len(own)) for own in tokens], device=device)
         mask = (torch.arange(width, device=device) < lengths[:, None]).long()
-        states = self.model(input_ids=ids, attention_mask=mask).last_hidden_state
+        # FNet has no use for a mask, and before transformers 5 it refuses one.
+        masking = {} if self.model.config.model_type == "fnet" else {"attention_mask": mask}
+        states = self.model(input_ids=ids, **masking).last_hidden_state
         if self.pooling == "mean":
             vectors = (states * mask[..., None]).sum(1) / lengths[:, None]
         else:

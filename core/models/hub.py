@@ -5,11 +5,20 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from fnmatch import fnmatch
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from ..data.output import write_files
 from ..errors import InputError, listing
+from .versions import in_float32
 
+REVISIONS = {
+    "google-bert/bert-base-uncased": "86b5e0934494bd15c9632b12f734a8a67f723594",
+    "sentence-transformers/all-MiniLM-L6-v2": "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
+}
+"""The commit of each model that is a default here. Any other model is fetched as its main branch stands."""
 _WEIGHTS = ["model.safetensors", "model-*.safetensors"]
 _FILES = ["*.json", "*.txt", "*.model", "*.codes", "*.spm", "*.tokenizer", "*.tiktoken", "*.jinja", *_WEIGHTS]
 # On the hub, * also matches a slash. Of the weights in sub-folders, only those of modules, as in 2_Dense, are wanted.
@@ -58,13 +67,12 @@ class Checkpoint:
 
     def load(self, classifier: bool = False) -> tuple[Any, Any]:
         """The tokenizer, and the encoder or the whole sequence classifier, on the best device present."""
-        import torch
         import transformers
 
         kind = transformers.AutoModelForSequenceClassification if classifier else transformers.AutoModel
         with self.loading():
             tokenizer = transformers.AutoTokenizer.from_pretrained(self.folder / self.body, trust_remote_code=False)
-        model = self.trained(kind, tokenizer, classifier, dtype=torch.float32)
+        model = self.trained(kind, tokenizer, classifier, **in_float32())
         if model.config.is_encoder_decoder and not classifier:
             raise InputError(
                 f"The model '{self.name}' is an encoder with a decoder, which gives no vector for a text. "
@@ -117,7 +125,7 @@ class Checkpoint:
 def best_device() -> str:
     import torch
 
-    return str(torch.accelerator.current_accelerator(check_available=True) or "cpu")
+    return str(torch.accelerator.current_accelerator()) if torch.accelerator.is_available() else "cpu"
 
 
 def checkpoint(name: str) -> Checkpoint:
@@ -138,24 +146,44 @@ def checkpoint(name: str) -> Checkpoint:
 
 
 def _snapshot(name: str) -> Path:
-    from huggingface_hub import errors, get_cached_repo_tree, snapshot_download
+    from huggingface_hub import snapshot_download
     from huggingface_hub.utils import disable_progress_bars
 
+    download = partial(snapshot_download, name, revision=REVISIONS.get(name), allow_patterns=_DOWNLOADS)
+    with suppress(Exception):  # What keeps a copy from being used is mended, or reported, by the download.
+        if _is_whole(name, folder := Path(download(local_files_only=True))):
+            return folder
+    disable_progress_bars()
     try:
-        with suppress(errors.CachedRepoTreeNotFoundError, errors.LocalEntryNotFoundError):
-            # Without the list of files, a copy that lacks the pooling settings would pass for a whole one.
-            get_cached_repo_tree(name)
-            return Path(snapshot_download(name, allow_patterns=_DOWNLOADS, local_files_only=True))
-        with disable_progress_bars():
-            return Path(snapshot_download(name, allow_patterns=_DOWNLOADS))
+        folder = Path(download())
     except Exception as error:  # The hub client passes on its HTTP library's errors beside its own.
         raise InputError(f"The model '{name}' cannot be loaded: {_why_not(error)}") from error
+    with suppress(Exception):  # The next run then needs no network.
+        _listed(name, folder)
+    return folder
+
+
+def _is_whole(name: str, folder: Path) -> bool:
+    """Without the list of files, a copy that lacks the pooling settings would pass for a whole one."""
+    wanted = (file for file in _listed(name, folder) if any(fnmatch(file, pattern) for pattern in _DOWNLOADS))
+    return all((folder / file).exists() for file in wanted)
+
+
+def _listed(name: str, folder: Path) -> list[str]:
+    """The files that the hub has for a snapshot. An older client keeps no list, so one is kept beside its snapshots."""
+    import huggingface_hub as hub
+
+    if hasattr(hub, "get_cached_repo_tree"):
+        return [file.path for file in hub.get_cached_repo_tree(name, revision=folder.name)]
+    if not (kept := folder.parents[1] / "evenhand" / f"{folder.name}.json").exists():
+        write_files({kept: json.dumps(hub.list_repo_files(name, revision=folder.name)).encode()}, make_folders=True)
+    return list(json.loads(kept.read_bytes()))
 
 
 def _why_not(error: Exception) -> str:
     from huggingface_hub import errors
 
-    answer = error if isinstance(error, errors.HfHubHTTPError) else error.__cause__
+    answer = error.__cause__ if getattr(error, "response", None) is None else error
     if isinstance(answer, errors.GatedRepoError):
         return f"it is gated. Accept its terms on its Hugging Face page, and then {_LOG_IN}."
     if isinstance(answer, errors.RepositoryNotFoundError):

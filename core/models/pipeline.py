@@ -7,6 +7,7 @@ from typing import Any
 from ..errors import InputError, listing
 from .bare import longest_input
 from .hub import Checkpoint, best_device
+from .versions import in_float32
 
 _WEIGHTED = {"Dense", "LayerNorm", "WeightedLayerPooling"}
 _KINDS = {"Transformer", "Pooling", "Normalize", "Dropout", *_WEIGHTED}
@@ -48,7 +49,6 @@ class Pipeline:
     """For `tuning`, a last Normalize is left off, since a new head learns slowly from vectors of length one."""
 
     def __init__(self, source: Checkpoint, tuning: bool = False) -> None:
-        import torch
         from sentence_transformers import SentenceTransformer
 
         own_pooling(source)
@@ -58,7 +58,7 @@ class Pipeline:
                 device=best_device(),
                 trust_remote_code=False,
                 local_files_only=True,
-                model_kwargs=_SAFE | {"dtype": torch.float32},
+                model_kwargs=_SAFE | in_float32(),
             ).eval()
         self.model = model
         if set(model.modalities) - {"text", "message"}:  # The library would fetch a text that is an address.

@@ -126,7 +126,7 @@ def test_vectors_that_do_not_vary_are_refused_even_from_the_cache(tmp_path, size
     weights = safetensors.torch.load_file(file := Path(build(tmp_path, kind="AutoModel"), "model.safetensors"))
     last = "encoder.layer.0.output.LayerNorm"
     safetensors.torch.save_file(
-        weights | {f"{last}.weight": torch.full([16], size), f"{last}.bias": torch.ones(16)}, file
+        weights | {f"{last}.weight": torch.full([16], float(size)), f"{last}.bias": torch.ones(16)}, file
     )
     assert encoded(tmp_path).shape == (4, 16)
     for _ in range(2):

@@ -1,6 +1,7 @@
 """Downloads, from a stand-in for the hub that answers inside this process."""
 
 import hashlib
+import io
 import re
 from fnmatch import fnmatch
 from pathlib import Path
@@ -9,7 +10,9 @@ import httpx2
 import huggingface_hub
 import numpy as np
 import pytest
+import requests
 import transformers
+import urllib3
 from sentence_transformers import SentenceTransformer
 from sentence_transformers.sentence_transformer.modules import Dense, Pooling, Transformer
 from tiny_models import build, own_probabilities
@@ -17,7 +20,7 @@ from tiny_models import build, own_probabilities
 from evenhand import InputError
 from evenhand.models.classifier import SequenceClassifier
 from evenhand.models.encoder import Encoder
-from evenhand.models.hub import _FILES, checkpoint
+from evenhand.models.hub import _FILES, REVISIONS, checkpoint
 
 NAME, COMMIT, TEXTS = "someone/model", "a" * 40, ["he is", "she is he"]
 
@@ -29,27 +32,52 @@ def serve(tmp_path, monkeypatch):
     monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", False)
     monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_DISABLE_IMPLICIT_TOKEN", True)
 
-    def start(folder, refused=None, status=401, headers=None):
+    def start(folder, refused=None, status=401, headers=None, commit=COMMIT):
         paths = [path for path in Path(folder).rglob("*") if path.is_file()]
         files = {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
 
+        asked = []
+
         def answer(request):
-            path = request.url.path
+            asked.append(path := request.url.path)
             if refused and refused in path:
                 return httpx2.Response(status, headers=headers)
             if "/tree/" in path:
                 listed = [{"type": "file", "path": name, "size": len(own), "oid": "0"} for name, own in files.items()]
                 return httpx2.Response(200, json=listed)
             if "/resolve/" not in path:
-                return httpx2.Response(200, json={"id": NAME, "sha": COMMIT})
-            content = files[path.partition(f"{COMMIT}/")[2]]
-            about = {"X-Repo-Commit": COMMIT, "ETag": hashlib.sha256(content).hexdigest()}
+                siblings = [{"rfilename": name} for name in files]
+                return httpx2.Response(200, json={"id": NAME, "sha": commit, "siblings": siblings})
+            content = files[path.partition(f"{commit}/")[2]]
+            about = {"X-Repo-Commit": commit, "ETag": hashlib.sha256(content).hexdigest()}
             return httpx2.Response(200, content=content, headers=about)
 
-        client = httpx2.Client(transport=httpx2.MockTransport(answer))
-        monkeypatch.setattr("huggingface_hub.utils._http._GLOBAL_CLIENT", client)
+        if hasattr(huggingface_hub, "configure_http_backend"):
+            huggingface_hub.configure_http_backend(lambda: session_of(answer))
+        else:
+            client = httpx2.Client(transport=httpx2.MockTransport(answer))
+            monkeypatch.setattr("huggingface_hub.utils._http._GLOBAL_CLIENT", client)
+        return asked
 
-    return start
+    yield start
+    if hasattr(huggingface_hub, "configure_http_backend"):
+        huggingface_hub.configure_http_backend()
+
+
+def session_of(answer):
+    """Before 1.0, the hub's client uses requests."""
+
+    class Adapter(requests.adapters.HTTPAdapter):
+        def send(self, request, **_):
+            own = answer(httpx2.Request(request.method, request.url))
+            raw = urllib3.HTTPResponse(
+                io.BytesIO(own.content), dict(own.headers), own.status_code, preload_content=False
+            )
+            return self.build_response(request, raw)
+
+    session = requests.Session()
+    session.mount("https://", Adapter())
+    return session
 
 
 def test_bertweet_comes_with_its_codes(serve, tmp_path):
@@ -102,3 +130,37 @@ def test_a_gated_or_private_model_says_how_to_get_in(serve, tmp_path, refused, s
         checkpoint(NAME)
     serve(folder)
     assert checkpoint(NAME).revision == COMMIT
+
+
+@pytest.mark.parametrize(("name", "commit"), REVISIONS.items())
+def test_a_default_model_is_fetched_at_its_commit_and_never_from_a_branch(serve, tmp_path, name, commit):
+    (folder := tmp_path / "model").mkdir()
+    (folder / "config.json").write_text("{}")
+    asked = serve(folder, commit=commit)
+    assert checkpoint(name).revision == commit
+    assert asked
+    assert all(commit in path for path in asked)
+
+
+def test_a_whole_copy_needs_no_network_and_one_that_lost_a_file_is_completed(serve, tmp_path):
+    (folder := tmp_path / "model").mkdir()
+    for file in ("config.json", "vocab.txt", "README.md"):
+        (folder / file).write_text("{}")
+    asked = serve(folder)
+    source = checkpoint(NAME)
+    asked.clear()
+    assert (checkpoint(NAME), asked) == (source, [])
+    (source.folder / "vocab.txt").unlink()
+    assert (checkpoint(NAME).folder / "vocab.txt").exists()
+
+
+@pytest.mark.parametrize("name", ["nobody/no-such-model", "./no/such/folder"])
+def test_a_model_that_cannot_be_found_gets_a_sentence(name, monkeypatch):
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
+    reset = getattr(huggingface_hub.utils, "reset_sessions", lambda: None)  # Before 1.0, a session stays online.
+    reset()
+    try:
+        with pytest.raises(InputError, match=r"cannot be loaded: .* or a folder with safetensors weights"):
+            checkpoint(name)
+    finally:
+        reset()

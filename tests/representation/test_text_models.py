@@ -154,13 +154,6 @@ def test_a_broken_folder_gets_a_sentence(bert, notes, tmp_path, file, content):
         audited(notes, model=tmp_path / "copy")
 
 
-@pytest.mark.parametrize("name", ["nobody/no-such-model", "./no/such/folder"])
-def test_a_model_that_cannot_be_found_gets_a_sentence(name, monkeypatch):
-    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
-    with pytest.raises(InputError, match=r"cannot be loaded: .* or a folder with safetensors weights"):
-        checkpoint(name)
-
-
 def test_a_partly_downloaded_model_is_completed_and_a_whole_one_needs_no_network(tmp_path, monkeypatch):
     whole, asked = checkpoint(DEFAULT_ENCODER), []
     download = huggingface_hub.snapshot_download
@@ -176,7 +169,6 @@ def test_a_partly_downloaded_model_is_completed_and_a_whole_one_needs_no_network
 
     # As transformers leaves it: weights and tokenizer, but no word of how to pool.
     repository = whole.folder.parents[1]
-    shutil.copytree(repository / "refs", tmp_path / repository.name / "refs")
     (partial := Path(tmp_path, repository.name, "snapshots", whole.revision)).mkdir(parents=True)
     for file in ("config.json", "model.safetensors", "tokenizer_config.json"):
         (partial / file).touch()

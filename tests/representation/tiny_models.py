@@ -19,7 +19,7 @@ def build(folder, family="bert", kind="AutoModelForSequenceClassification", toke
     transformers.PreTrainedTokenizerFast(
         tokenizer_object=tokenizer,
         unk_token="[UNK]",
-        model_input_names=["input_ids", "attention_mask"],
+        model_input_names=["input_ids"] if family == "fnet" else ["input_ids", "attention_mask"],
         **{"pad_token": "[PAD]"} | (tokens or {}),
     ).save_pretrained(folder)
     sizes = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 16}
