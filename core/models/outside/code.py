@@ -16,6 +16,7 @@ import pandas as pd
 from ...data.values import TEXT, tidy
 from ...errors import InputError, listing
 from ...progress import Cancelled
+from ..versions import as_pandas_reads
 from .backend import Backend, by_name, gist
 from .replies import Reply, read_reply
 
@@ -74,7 +75,7 @@ def _given(rows: pd.DataFrame, reads_text: bool) -> str:
 def _function(function: Callable[[Any], Any], name: str, reads_text: bool, positive: str | None) -> Backend:
     def call(rows: pd.DataFrame) -> Reply:
         with guarded("The scorer raised an error", _given(rows, reads_text)):
-            answer = function(rows.iloc[:, 0].tolist() if reads_text else rows.copy())
+            answer = function(rows.iloc[:, 0].tolist() if reads_text else as_pandas_reads(rows))
             answer = list(answer) if isinstance(answer, Iterator) else answer
         if isinstance(answer, pd.Series | pd.DataFrame) and answer.index.sort_values().equals(rows.index):
             answer = answer.loc[rows.index]  # It may have sorted or grouped them.
@@ -94,6 +95,7 @@ def _estimator(model: Any, name: str | None, reads_text: bool) -> Backend:
     def call(rows: pd.DataFrame) -> Reply:
         if getattr(model, "enable_categorical", False):  # XGBoost's own estimator takes no plain text.
             rows = rows.astype({name: "category" for name, kind in rows.dtypes.items() if kind == TEXT})
+        rows = as_pandas_reads(rows)
         given = by_name(rows, columns) if columns else rows.iloc[:, 0].tolist() if reads_text else rows
         given = rows.to_numpy() if given is rows and hasattr(model, "n_features_in_") else given
         with guarded("The scorer raised an error", _given(rows, reads_text)):
