@@ -15,6 +15,7 @@ from ..data.values import texts
 from ..errors import InputError, counted, listing
 from ..examples.public import local_copy
 from ..models.export import load_model
+from ..models.hub import REVISIONS
 from ..models.options import DEFAULT_ENCODER
 from ..progress import Progress, within
 from ..stats.cfr import ESTIMATORS
@@ -104,8 +105,9 @@ def _source(data: Data, full: bool) -> Path:
 def _downloaded() -> Path | None:
     import huggingface_hub
 
+    wanted: dict[str, Any] = {"repo_type": "dataset", "allow_patterns": "*.parquet"}
     try:
-        return Path(huggingface_hub.snapshot_download(DATA_SET, repo_type="dataset", allow_patterns="*.parquet"))
+        return Path(huggingface_hub.snapshot_download(DATA_SET, revision=REVISIONS.get(DATA_SET), **wanted))
     except Exception:  # The hub client passes on its HTTP library's errors beside its own.
         return None
 

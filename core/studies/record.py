@@ -14,6 +14,7 @@ from typing import Any
 import pandas as pd
 
 from ..data.output import json_text, write_files
+from ..models.hub import checkpoint
 from ..results.result import gathered
 
 FORMAT = 1
@@ -40,6 +41,8 @@ class StudyRun:
         parts: Iterable[Mapping[str, pd.DataFrame]],
         notices: Iterable[str] = (),
     ) -> "StudyRun":
+        if encoder := settings.get("encoder"):
+            settings = {**settings, "revision": checkpoint(str(encoder)).revision}
         return cls(name, settings, gathered(parts).tables, tuple(dict.fromkeys(map(str, notices))))
 
     @classmethod
