@@ -1,0 +1,49 @@
+"""Print requirements.txt with each dependency at the floor that pyproject.toml gives it, for `make test-lowest`.
+
+    python scripts/lowest.py [NAME ...]
+
+A package that is named stays at its pinned version.
+"""
+
+import re
+import sys
+import tomllib
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+SAME_VERSION = {"distributed": "dask", "xgboost-cpu": "xgboost"}
+# The floors of other packages rule out the pinned versions of these, so pip chooses.
+LEFT_TO_PIP = {"kernels", "ml-dtypes", "sympy", "tokenizers", "typer"}
+LINTERS = {"grimp", "import-linter", "mypy", "ruff"}
+
+
+def name(requirement: str) -> str:
+    return re.split(r"[^\w.-]", requirement)[0].lower().replace("_", "-")
+
+
+def floors() -> dict[str, str]:
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
+    extras = [own for extra, listed in project["optional-dependencies"].items() if extra != "dev" for own in listed]
+    found = {}
+    for requirement in project["dependencies"] + extras:
+        if not (floor := re.search(r">=([\w.]+)", requirement)):
+            sys.exit(f"{requirement} has no floor in pyproject.toml. Give it one, with >=.")
+        found[name(requirement)] = floor[1]
+    return found
+
+
+def lowered(held: set[str]) -> list[str]:
+    lowest = {own: floor for own, floor in floors().items() if own not in held}
+    pins = [line for line in (ROOT / "requirements.txt").read_text("utf-8").splitlines() if "==" in line]
+    if unpinned := lowest.keys() - set(map(name, pins)):
+        sys.exit(f"requirements.txt lacks {', '.join(sorted(unpinned))}. Pin every dependency there.")
+    return [
+        re.sub(r"==[\w.]+", f"=={floor}", pin, count=1) if floor else pin
+        for pin in pins
+        if name(pin) not in LEFT_TO_PIP | LINTERS
+        for floor in [lowest.get(SAME_VERSION.get(name(pin), name(pin)))]
+    ]
+
+
+if __name__ == "__main__":
+    print(*lowered(set(map(name, sys.argv[1:]))), sep="\n")
