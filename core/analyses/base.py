@@ -24,6 +24,7 @@ from ..results.result import Result
 from ..results.words import Words
 
 NO_ROWS = "This audit was saved without its rows. Audit the table again for anything that needs them."
+NOT_RUN = "This audit was kept before it had finished, so some analyses were not run. Audit the table again for them."
 
 
 class Need(NamedTuple):
@@ -126,6 +127,11 @@ class Audited:
         return next(iter(reasons), result.lacking if result else unrun)
 
     @property
+    def not_run(self) -> list[str]:
+        """The analyses that the table allowed, and that had yet to run when this audit was kept."""
+        return [name for name, own in self.current.items() if own.lacking == NOT_RUN == self.lacks(name)]
+
+    @property
     def has_rows(self) -> bool:
         """False for an audit that was saved without them: it has every table, and can compute nothing more."""
         return self.evidence is not None
@@ -190,7 +196,7 @@ class Audited:
                 f"the {'amount' if self.settings.amount else 'score'} '{self.settings.amount or self.settings.score}'"
             )
         if self.settings.score:
-            return f"the score '{self.settings.score}', positive at {self.settings.threshold:g} or above"
+            return f"the score '{self.settings.score}', positive {self.settings.positive_side}"
         if self.settings.has_scorer:
             return f"the decisions of {self.respondent[1] if 'scorer' in self.tables else 'your model'}"
         model = self.model.iloc[0]

@@ -77,9 +77,10 @@ def _reading(described: dict[str, Any]) -> Iterator[str]:
         yield f"It reads {listing(features, len(features))}."
     elif described["features"] is None:
         yield (f"It reads the text in '{reading['text']}'." if described["encoder"] else "It reads your vectors.")
-    own = reading["protected"] if described["groups"] else [name for name in features if name in reading["protected"]]
+    protected = [own for name in reading["protected"] for own in reading.get("one_hot", {}).get(name, [name])]
+    own = protected if described["groups"] else [name for name in features if name in protected]
     yield f"It reads the protected {listing(own)}." if own else "It reads no protected column itself."
-    if base and (beneath := [name for name in base["features"] if name in reading["protected"]]):
+    if base and (beneath := [name for name in base["features"] if name in protected]):
         yield f"Your model, beneath it, is still given {listing(beneath)}."
     yield "It decides nothing at random."
 
@@ -90,12 +91,10 @@ def _use(described: dict[str, Any], has_coefficients: bool) -> Iterator[str]:
     yield f"To decide: evenhand predict FOLDER FILE{' --scorer YOUR_MODEL' * asks} --out predictions.csv"
     yield f"To audit it: evenhand audit FILE --scorer FOLDER{' --scorer-base YOUR_MODEL' * asks} --protected COLUMN"
     if base:
-        is_moved = base["threshold"] is not None
-        cut = (
-            f" The positive class is given from {0.5 if base['spread'] else base['threshold']:g} up."
-            if is_moved
-            else ""
-        )
+        cut = ""
+        if base["threshold"] is not None:
+            start = 0.5 if base["spread"] else base["threshold"]
+            cut = f" The class '{described['classes'][base['positive']]}' is given from {start:g} up."
         yield f"Its probabilities are scores to decide by, and are not calibrated.{cut}"
     if base and has_coefficients:
         rule = "The class with the highest sum" if base["threshold"] is None else "With a sum of 0 or more, the class"

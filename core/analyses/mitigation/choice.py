@@ -1,6 +1,8 @@
 """Choose among a sweep's models by their validation figures. Test labels play no part.
 
 It reads only tables, so a saved audit can choose again.
+
+The test rows' decisions are read once before the choice, to rule out a model that has collapsed to one class.
 """
 
 from dataclasses import replace
@@ -38,7 +40,7 @@ def eligible(sweep: pd.DataFrame, settings: RetrainOptions) -> pd.DataFrame:
     Other seeds have other splits, whose validation rows are test rows of this one.
     """
     unlisted = sweep.method.str.endswith("_with_group") | sweep.barred
-    if not set(settings.protected) <= set(settings.features):
+    if not set(settings.protected_columns) <= set(settings.features):
         unlisted |= sweep.method == "thresholds"
     if not settings.correct:
         unlisted |= sweep.method == "yours"
