@@ -143,7 +143,8 @@ class Evidence:
 
     def beside(self, head: pd.DataFrame) -> pd.DataFrame:
         """A table that is indexed by line, with each row's input."""
-        return head.join(self.cells(head.index).astype(TEXT), suffixes=("", " (input)"))
+        cells = self.cells(head.index).astype(TEXT)
+        return head.merge(cells, "left", left_index=True, right_index=True, suffixes=("", " (input)"))
 
 
 def _model(evidence: Evidence, progress: Progress) -> Model:

@@ -124,7 +124,8 @@ def pair_rows(audit: Audited, pair: pd.Series) -> pd.DataFrame:
         own = (groups.codes == groups.names.index(pair.source)) & (data.label == data.classes.index(pair.true))
         own &= audit.source.decided.prediction == data.classes.index(pair.predicted)
         rows = audit.source.table.frame[audit.settings.columns].iloc[np.flatnonzero(data.kept)[own]]
-        return pd.DataFrame({"Row": rows.index}, rows.index).join(rows, suffixes=("", " (input)"))
+        head = pd.DataFrame({"Row": rows.index}, rows.index)
+        return head.merge(rows, "left", left_index=True, right_index=True, suffixes=("", " (input)"))
     moved = audit.source.fitted(counterfactuals).moved_rows(pair.attribute, pair.estimator, pair.source, pair.target)
     if kind_of(pair) == "turns":
         moved = moved[(moved.before == pair.predicted) & (moved.after == pair.after)]
