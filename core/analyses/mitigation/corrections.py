@@ -30,7 +30,8 @@ def as_it_is(problem: Problem, yours: Yours) -> Iterator[Candidate]:
     scores, design = yours.scores[rows], problem.design[rows]
     share, odds = design.mean(scores >= base.threshold), np.array(_OTHER_ODDS)
     below = 1 - share * odds / (share * odds + 1 - share)
-    cuts = np.quantile(scores, below, weights=design.weight, method="inverted_cdf")
+    reached = design.weight[order := scores.argsort()].cumsum()
+    cuts = scores[order[np.searchsorted(reached / reached[-1], below).clip(max=len(scores) - 1)]]
     digits = 2 - int(np.floor(np.log10(scores.std() or 1)))
     for cut in sorted(set(cuts.round(digits).tolist()) - {base.threshold}):
         if base.spread or 0 < cut < 1:
