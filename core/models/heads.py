@@ -16,7 +16,7 @@ from sklearn.neural_network import MLPClassifier
 from ..data.vectors import row_mean, rowwise
 from ..errors import counted
 from ..stats.design import Design
-from .versions import mlp_weights
+from .versions import one_epoch
 
 _INVERSE_PENALTIES = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0)
 _PATIENCE = 5
@@ -92,11 +92,10 @@ def train_head(
             network = MLPClassifier(
                 (100, 30, 10), batch_size=min(256, len(fit)), random_state=np.random.RandomState(seed)
             )
-            weighted = mlp_weights(network, design[fit].weights)
             epochs: list[tuple[float, Head]] = []
             patience = max(_PATIENCE, 50_000 // len(fit))
             while len(epochs) < 300 and (not epochs or len(epochs) - np.argmin([one[0] for one in epochs]) <= patience):
-                candidate = head(network.partial_fit(inputs, y[fit], classes=present, **weighted))
+                candidate = head(one_epoch(network, inputs, y[fit], design[fit].weights, present))
                 epochs.append((loss(candidate), candidate))
             return min(epochs, key=lambda one: one[0])[1]
         trial, most = fit, max(_LARGE_CELLS // x.shape[1], _FEWEST_SAMPLED)

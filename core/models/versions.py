@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 
 from ..data.values import TEXT
-from ..errors import InputError
 
 
 def in_float32() -> dict[str, Any]:
@@ -23,13 +22,17 @@ def as_pandas_reads(rows: pd.DataFrame) -> pd.DataFrame:
     return rows.astype({name: usual for name, kind in rows.dtypes.items() if kind == TEXT}).copy()
 
 
-def mlp_weights(network: Any, weights: np.ndarray | None) -> dict[str, np.ndarray]:
-    """The option that weights the rows of an MLP, which scikit-learn has from 1.7."""
+def row_hashes(rows: pd.DataFrame) -> pd.Series:
+    """An older pandas tells −0.0 from 0.0, and adding zero makes them one."""
+    floats = {name: own + 0.0 for name, own in rows.items() if own.dtype.kind == "f"}
+    return pd.util.hash_pandas_object(pd.DataFrame(dict(rows.items()) | floats), index=False)
+
+
+def one_epoch(network: Any, x: np.ndarray, y: np.ndarray, weights: np.ndarray | None, classes: np.ndarray) -> Any:
+    """Before scikit-learn 1.7 an MLP takes no weights, so its rows are drawn in proportion to them."""
     from sklearn.utils.validation import has_fit_parameter
 
-    if weights is not None and not has_fit_parameter(network, "sample_weight"):
-        raise InputError(
-            "An MLP head on weighted rows needs scikit-learn 1.7 or later. Upgrade it, or choose the logistic head "
-            "(--head)."
-        )
-    return {} if weights is None else {"sample_weight": weights}
+    if has_fit_parameter(network, "sample_weight"):
+        return network.partial_fit(x, y, sample_weight=weights, classes=classes)
+    rows = slice(None) if weights is None else network.random_state.choice(len(y), len(y), p=weights / weights.sum())
+    return network.partial_fit(x[rows], y[rows], classes=classes)

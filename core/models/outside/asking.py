@@ -12,6 +12,7 @@ import pandas as pd
 from ...data.values import tidy
 from ...errors import InputError, Notice, counted, listing
 from ...progress import Progress, silent
+from ..versions import row_hashes
 from .backend import Backend, Refused
 from .journal import Batch, Journal
 from .replies import Reply
@@ -102,7 +103,7 @@ class Asker:
         return np.asarray(known.loc[keys].to_numpy())
 
     def _keys(self, inputs: pd.DataFrame) -> np.ndarray:
-        keys = pd.util.hash_pandas_object(inputs, index=False)
+        keys = row_hashes(inputs)
         repeat = keys.groupby(keys.to_numpy()).cumcount().to_numpy(np.uint64) if self.noise else np.uint64(0)
         return np.asarray(keys.to_numpy() + repeat)
 
