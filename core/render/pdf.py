@@ -133,7 +133,7 @@ def _summary(block: Summary) -> Item:
 
 def _table(block: Listing) -> Item:
     """It says so when there are more rows than it shows. Columns without names get no header."""
-    cells, caption = block.shown.iloc[: block.most].astype(object).fillna(""), block.caption
+    cells, caption = block.shown.iloc[: block.most].astype(object).mask(lambda own: own.isna(), ""), block.caption
     shown = cells.map(str)
     if len(shown) < len(block.shown):
         caption += f" These are the first {len(shown):,} of {len(block.shown):,} rows; the JSON has them all."
