@@ -362,7 +362,9 @@ def test_an_onnx_file_of_one_matrix(loans, tmp_path, zipmap):
 
     x = loans[["income", "score"]].to_numpy(np.float32)
     model = LogisticRegression().fit(x, loans.repaid)
-    (tmp_path / "a.onnx").write_bytes(to_onnx(model, x[:1], options={"zipmap": zipmap}).SerializeToString())
+    (tmp_path / "a.onnx").write_bytes(
+        to_onnx(model, x[:1], target_opset=21, options={"zipmap": zipmap}).SerializeToString()
+    )
     audit = evenhand.audit(
         loans, "sex", label="repaid", features=["income", "score"], scorer=tmp_path / "a.onnx", **QUICK
     )
