@@ -1,9 +1,23 @@
 PYTHON ?= python3
 BIN := .venv/bin
 # Two processes of one thread each are quicker than one of two threads. In their own order, the long files start early.
-PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
+PYTEST = OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
+# Those that load neither torch nor a browser.
+QUICK := tests/reading tests/groups tests/concepts tests/outputs/test_command.py \
+	tests/counterfactual/test_mathematics.py tests/counterfactual/test_estimators.py
+# Those that reach the libraries that the quick ones do not.
+LIBRARIES := tests/dashboard/test_pages.py::test_the_page_the_pdf_and_the_terminal_say_the_same \
+	tests/counterfactual/test_shift_analysis.py::test_umap_separates_the_groups_before_erasure_and_mixes_them_after \
+	tests/representation/test_encoders.py tests/representation/test_hub.py tests/own/test_scorer_kinds.py \
+	tests/own/test_endpoints.py::test_it_waits_as_long_as_it_is_told_and_goes_on \
+	tests/outputs/test_report.py tests/studies/test_downloads.py \
+	tests/like/test_like_outputs.py::test_the_workbook_has_every_table_with_text_as_text \
+	tests/scale/test_cluster.py::test_counting_on_a_cluster_equals_one_process
+# The folder of test-lowest's environment, and the packages that it leaves at their pinned versions.
+LOWEST ?= .venv-lowest
+HELD ?=
 
-.PHONY: run test test-quick test-slow lint wheel-check bench
+.PHONY: run test test-quick test-lowest test-slow lint wheel-check bench
 
 run: .venv/installed
 	$(BIN)/evenhand
@@ -11,10 +25,18 @@ run: .venv/installed
 test: .venv/installed
 	$(PYTEST) -m "not slow"
 
-# Those that load neither torch nor a browser.
 test-quick: .venv/installed
-	$(PYTEST) -m "not slow" tests/reading tests/groups tests/concepts tests/outputs/test_command.py \
-		tests/counterfactual/test_mathematics.py tests/counterfactual/test_estimators.py
+	$(PYTEST) -m "not slow" $(QUICK)
+
+# Each dependency at the floor that pyproject.toml gives it. HELD=torch spares a download of several GB.
+test-lowest: BIN = $(LOWEST)/bin
+test-lowest:
+	test -x $(BIN)/pip || $(PYTHON) -m venv $(LOWEST)
+	$(BIN)/python scripts/lowest.py $(HELD) > $(LOWEST)/requirements.txt
+	$(BIN)/pip install --quiet --no-compile -r $(LOWEST)/requirements.txt
+	$(BIN)/pip install --quiet --no-deps -e .
+	$(BIN)/pip check
+	$(PYTEST) -m "not slow" $(LIBRARIES) $(QUICK)
 
 test-slow: .venv/installed
 	$(BIN)/pytest -m slow
