@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from .erasure import Projection, adjust, project, without_covariates
+from .erasure import Projection, adjust, project
 from .moments import Moments
+from .thin import Thin
 
 ESTIMATORS = ("adjusted", "paper")
 _STRENGTHS = np.logspace(-4, 4, 33)  # Times the mean eigenvalue of a group's scatter.
@@ -30,22 +32,22 @@ class Regression:
 
 
 def regress(
-    group: Moments, projection: Projection, like: Regression | None = None, distinct: float | None = None
+    group: Moments | Thin, projection: Projection, like: Regression | None = None, distinct: float | None = None
 ) -> Regression:
     """The strength is chosen by generalised cross-validation or, in a refit, taken from `like`.
 
     `distinct` counts the rows without their copies, which would otherwise make an exact fit look like a good one.
     """
     basis, dual = projection.basis, projection.dual
-    along = group.scatter @ dual
+    along = group.times(dual)
     yy = dual.T @ along
     xy = along - basis @ yy
-    half = along - basis @ yy / 2
-    xx = group.scatter - np.hstack([basis, half]) @ np.hstack([half, basis]).T
+    xx = group.less(basis.T, (along - basis @ yy / 2).T)
     if like is None:
-        spread, axes = np.linalg.eigh(xx)
+        assert isinstance(xx, Moments)
+        spread, axes = np.linalg.eigh(xx.scatter)
         spread, rotated = np.maximum(spread, 0), axes.T @ xy
-        strengths = _STRENGTHS * (max(np.trace(group.scatter), 0) / len(xx) or 1.0)
+        strengths = _STRENGTHS * (max(group.trace, 0) / len(basis) or 1.0)
         inverse = 1 / (spread + strengths[:, None])
         errors = np.trace(yy) - ((spread + 2 * strengths[:, None]) * inverse**2) @ np.square(rotated).sum(1)
         size = distinct or group.count
@@ -58,8 +60,7 @@ def regress(
         )
     else:
         strength, freedom = like.strength, like.freedom
-        xx.flat[:: len(xx) + 1] += strength
-        slope = np.linalg.solve(xx, xy)
+        slope = xx.ridge(strength, xy)
     # Scaled as the cross-validated error is, since the noise is added to rows that the fit has not seen.
     variances, directions = np.linalg.eigh((yy - slope.T @ (xy + strength * slope)) * group.count / freedom**2)
     noise = (directions * np.sqrt(np.maximum(variances, 0))) @ directions.T
@@ -80,17 +81,32 @@ class Cfr:
     def residual(self, x: np.ndarray, covariates: np.ndarray) -> np.ndarray:
         return x - covariates @ self.effect if len(self.effect) else x
 
+    @cached_property
+    def _stacked(self) -> tuple[np.ndarray, ...]:
+        """Every group's slope, intercept and noise."""
+        parts = ((own.slope, own.intercept[None], own.noise) for own in self.regressions)
+        return tuple(map(np.stack, zip(*parts, strict=True)))
+
     def step(self, r: np.ndarray, source: int, target: int, rng: np.random.Generator | None = None) -> np.ndarray:
         """The move within V∥, in the coordinates of its basis. With `rng`, the stochastic form.
 
         `paper` puts each row on the target's regression. `adjusted` keeps the row's own distance from its group's
         regression, or in the stochastic form exchanges it for a draw of the target's.
         """
-        to = self.regressions[target]
-        if self.estimator == "adjusted" and (rng is None or source == target):
-            return to(r) - self.regressions[source](r)
-        step = to(r) - r @ self.projection.dual
-        return step if rng is None else step + rng.standard_normal(step.shape) @ to.noise
+        if self.estimator == "adjusted" and source == target:
+            return np.zeros((len(r), self.projection.basis.shape[1]))
+        return np.asarray(self.steps(r, source, np.array([target]), [rng] if rng else [])[0])
+
+    def steps(
+        self, r: np.ndarray, source: int, targets: np.ndarray, rngs: Sequence[np.random.Generator] = ()
+    ) -> np.ndarray:
+        """As `step`, to several other groups along a first axis. The stochastic form has a generator for each."""
+        slopes, intercepts, noises = self._stacked
+        start = self.regressions[source](r) if self.estimator == "adjusted" and not rngs else r @ self.projection.dual
+        steps = r @ slopes[targets] + intercepts[targets] - start
+        if rngs:
+            steps += np.array([rng.standard_normal(start.shape) for rng in rngs]) @ noises[targets]
+        return np.asarray(steps)
 
     def move(
         self, x: np.ndarray, covariates: np.ndarray, source: int, target: int, rng: np.random.Generator | None = None
@@ -100,7 +116,7 @@ class Cfr:
 
 
 def fit_cfr(
-    joint: Sequence[Moments],
+    joint: Sequence[Moments | Thin],
     width: int,
     estimator: str,
     erasure: str = "orthogonal",
@@ -109,10 +125,11 @@ def fit_cfr(
 ) -> Cfr:
     """Fit on each group's moments of x (the first `width` columns) and the covariates.
 
-    A refit keeps the ridge strengths of `like`, which spares it an eigendecomposition for each group.
+    A refit keeps the ridge strengths of `like`, which spares it an eigendecomposition for each group. Only a
+    refit with the orthogonal erasure takes `Thin` moments.
     `distinct` has each group's number of different rows, if there may be copies.
     """
-    adjustment = adjust(joint if estimator == "adjusted" else without_covariates(joint, width), width)
+    adjustment = adjust(joint if estimator == "adjusted" else [group.first(width) for group in joint], width)
     projection = project(adjustment.moments, erasure)
     regressions = [
         regress(

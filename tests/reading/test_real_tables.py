@@ -262,6 +262,10 @@ def test_a_row_of_totals_among_counts_is_left_out_or_pointed_at(audited, selecte
     assert told(audited(COUNTS + "Everyone,900,230\n", **OF_COUNTS), "Row 4 is the sum of all the others")
 
 
+def test_a_blank_total_is_told(audited):
+    assert told(audited(COUNTS + "Male,,5\n", **OF_COUNTS), "'applicants' is blank in row 4", "unknown number")
+
+
 def test_counts_go_with_segments_thousands_and_saved_rows(audited, selected, tmp_path):
     content = "job;sex;applicants;selected\nx;F;1.000;100\nx;M;1.000;200\ny;F;500;250\ny;M;0;0\ny;M;20;\n"
     audit = audited(content, **OF_COUNTS, segment="job", control="job")
@@ -409,6 +413,11 @@ def test_an_id_as_the_decision_is_named(audited, rows, prefix, label):
     frame = pd.DataFrame({"g": ["a", "b"] * (rows // 2), "case": [f"{prefix}{row}" for row in range(rows)], "y": 1})
     with pytest.raises(InputError, match=r"'case'.*\b(id|class of each row)\b"):
         audited(frame, prediction="case", label=label)
+
+
+def test_words_that_are_not_unicode_are_refused(audited):
+    with pytest.raises(InputError, match="not valid Unicode"):
+        audited(races("Asian"), call_rows="m\udcfcller")
 
 
 def test_a_name_of_a_megabyte_is_refused(audited):
