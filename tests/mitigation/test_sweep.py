@@ -33,7 +33,7 @@ def test_every_mitigation_is_on_the_same_test_rows(swept, loans):
         *(f"{kind}_{estimator}" for kind in ("erasure", "augmentation") for estimator in ("paper", "adjusted")),
     }
     assert (sweep.n == (loans.part == "test").sum()).all()
-    gap = sweep.set_index(["method", sweep["lambda"].fillna(-1)]).demographic_parity
+    gap = sweep.set_index(["method", sweep["lambda"].fillna(-1)]).demographic_parity.to_dict()
     assert gap["marginal", 0] > 0.3
     assert max(gap["marginal", 10], gap["thresholds", -1], gap["marginal_with_group", 10]) < gap["marginal", 0] / 2
     for name in ("accuracy", "demographic_parity", "equalized_odds"):
