@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 import click
@@ -18,7 +18,8 @@ from ..progress import Progress
 def progress_bar() -> Iterator[Progress]:
     console = Console(stderr=True)
     columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
-    with Bars(*columns, console=console, transient=True, disable=not console.is_terminal) as bars:
+    bars = Bars(*columns, console=console, transient=True)
+    with bars if console.is_terminal else nullcontext():  # An older rich prints a blank line even when disabled.
         task = bars.add_task("Reading the table", total=1)
 
         def report(step: str, fraction: float) -> None:
