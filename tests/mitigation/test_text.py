@@ -54,8 +54,9 @@ def test_a_penalty_steadies_a_real_encoder_on_twins_and_on_suffixes(tmp_path, pd
 @pytest.fixture(scope="module")
 def tiny_encoder(tmp_path_factory):
     folder, words = tmp_path_factory.mktemp("tiny"), ["good", "bad", "he", "she", *map(str, range(30))]
-    vocabulary = {word: n for n, word in enumerate(["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *words])}
-    transformers.BertTokenizer(vocab=vocabulary).save_pretrained(folder)
+    vocabulary = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *words]
+    (folder / "vocab.txt").write_text("\n".join(vocabulary))
+    transformers.BertTokenizerFast.from_pretrained(folder).save_pretrained(folder)
     torch.manual_seed(0)
     sizes = {"hidden_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 32}
     transformers.BertModel(transformers.BertConfig(vocab_size=len(vocabulary), **sizes)).save_pretrained(folder)
