@@ -16,6 +16,7 @@ from sklearn.neural_network import MLPClassifier
 from ..data.vectors import row_mean, rowwise
 from ..errors import counted
 from ..stats.design import Design
+from .versions import one_epoch
 
 _INVERSE_PENALTIES = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0)
 _PATIENCE = 5
@@ -107,7 +108,7 @@ def train_head(
             epochs: list[tuple[float, Head]] = []
             patience, gain = max(_PATIENCE, 50_000 // len(fit)), probing * _LEAST_GAIN * design.weight[check].sum()
             while len(epochs) < 300 and _improves([one[0] for one in epochs], patience, gain):
-                candidate = head(network.partial_fit(inputs, y[fit], design[fit].weights, present))
+                candidate = head(one_epoch(network, inputs, y[fit], design[fit].weights, present))
                 epochs.append((loss(candidate), candidate))
             return min(epochs, key=lambda one: one[0])[1]
         trial, most = fit, max(_LARGE_CELLS // x.shape[1], _FEWEST_SAMPLED)
