@@ -22,6 +22,10 @@ def both_decisions(
 ) -> tuple[np.ndarray, np.ndarray, float | None]:
     """The audited model's and the challenger's, -1 where either is blank; and the challenger's threshold, if any."""
     second, threshold = _decisions(table, rows, settings, notices)
+    if settings.challenger == settings.label:
+        notices.append(
+            f"The challenger '{settings.label}' is the true outcome itself, and no model: it makes no error."
+        )
     if threshold is None and settings.threshold is not None and not settings.takes_threshold:
         notices.append(f"The threshold had no effect: '{settings.prediction}' and the challenger both hold decisions.")
     if blank := int(disk.summed(lambda old, new: ((old >= 0) & (new < 0)).sum(), audited, second)):

@@ -7,7 +7,6 @@ from typing import Any, Self
 
 from ..errors import listing
 from .options import Options, section
-from .values import fold
 
 _who, _what = section("Who is compared"), section("What was decided")
 _reads, _file = section("What the model reads"), section("Reading the table")
@@ -79,8 +78,8 @@ class TableOptions(Options):
     def typed(cls, **values: Any) -> Self:
         """A one-hot attribute is protected, and a column of counts is that of the decisions."""
         own = super().typed(**values)
-        given = set(map(fold, own.protected))
-        protected = (*own.protected, *(name for name in own.one_hot if fold(name) not in given))
+        given = set(map(str.casefold, own.protected))
+        protected = (*own.protected, *(name for name in own.one_hot if name.casefold() not in given))
         return replace(own, protected=protected, prediction=own.prediction or own.selected)
 
     def chosen(self) -> dict[str, Any]:
@@ -88,8 +87,8 @@ class TableOptions(Options):
 
     @property
     def columns(self) -> list[str]:
-        members = {fold(name): own for name, own in self.one_hot.items()}
-        return list(dict.fromkeys(own for name in super().columns for own in members.get(fold(name), [name])))
+        members = {name.casefold(): own for name, own in self.one_hot.items()}
+        return list(dict.fromkeys(own for name in super().columns for own in members.get(name.casefold(), [name])))
 
     @property
     def protected_columns(self) -> list[str]:
@@ -203,13 +202,13 @@ class TableOptions(Options):
     def _faults_of_one_hot(self) -> Iterator[str]:
         others = replace(self, protected=(), one_hot={}).columns
         for name, members in self.one_hot.items():
-            if not name or len(set(map(fold, members))) < 2:
+            if not name or len(set(map(str.casefold, members))) < 2:
                 yield "A one-hot attribute has a name and two columns or more, as in race=black,white (--one-hot)."
             if name in (*members, *self.bands, *others):
                 yield f"'{name}' is a column with another role. Give the one-hot attribute another name (--one-hot)."
 
     def _faults_of_decisions(self) -> Iterator[str]:
-        if self.label and self.label in (self.prediction, self.score, self.challenger):
+        if self.label and self.label in (self.prediction, self.score):
             yield (
                 f"'{self.label}' cannot be both the model's output and the true outcome: the model would seem perfect. "
                 "Name the column of what really happened, or leave the true outcome out (--label)."

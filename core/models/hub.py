@@ -15,10 +15,11 @@ from ..errors import InputError, listing
 from .versions import in_float32
 
 REVISIONS = {
+    "LabHC/bias_in_bios": "052f01de644dba841176e0449528b41f27d94a61",
     "google-bert/bert-base-uncased": "86b5e0934494bd15c9632b12f734a8a67f723594",
     "sentence-transformers/all-MiniLM-L6-v2": "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
 }
-"""The commit of each model that is a default here. Any other model is fetched as its main branch stands."""
+"""The commit of each model or data set that is a default here. Any other model is fetched as its main branch stands."""
 _WEIGHTS = ["model.safetensors", "model-*.safetensors"]
 _FILES = ["*.json", "*.txt", "*.model", "*.codes", "*.spm", "*.tokenizer", "*.tiktoken", "*.jinja", *_WEIGHTS]
 # On the hub, * also matches a slash. Of the weights in sub-folders, only those of modules, as in 2_Dense, are wanted.

@@ -107,7 +107,7 @@ def _downloaded() -> Path | None:
 
     wanted: dict[str, Any] = {"repo_type": "dataset", "allow_patterns": "*.parquet"}
     try:
-        return Path(huggingface_hub.snapshot_download(DATA_SET, revision=REVISIONS.get(DATA_SET), **wanted))
+        return Path(huggingface_hub.snapshot_download(DATA_SET, revision=REVISIONS[DATA_SET], **wanted))
     except Exception:  # The hub client passes on its HTTP library's errors beside its own.
         return None
 

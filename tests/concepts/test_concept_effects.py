@@ -192,7 +192,7 @@ def test_concepts_join_an_audit_of_groups():
         (EDITS | {"edited_concept": "noise"}, "names none of the concepts"),
         (EDITS | {"edit_set": "absent"}, "There is no column 'absent'"),
         ({"fail_on": "flagged"}, "about a protected column"),
-        ({"vectors": None, "prediction": "stars"}, "need the model's input"),
+        ({"vectors": None, "label": None, "prediction": "stars"}, "need the model's input"),
     ],
 )
 def test_roles_that_make_no_grid_are_refused(roles, message):

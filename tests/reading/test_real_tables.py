@@ -459,6 +459,7 @@ def test_one_column_cannot_be_both_the_decision_and_the_label(audited, roles):
 def test_a_copy_of_the_label_gets_a_notice(audited):
     frame = table("DataFrame", "gp", STAGES)
     assert told(audited(frame.assign(y=frame.p), label="y"), "'p' is the same as 'y' in every row")
+    assert told(audited(frame.assign(y=frame.p), label="y", challenger="y"), "is the true outcome itself")
 
 
 @pytest.mark.parametrize("rows", [60, 5_000, 30_000])

@@ -118,7 +118,7 @@ def test_a_rule_at_a_value_that_rows_have_is_not_upset_by_rounding(loans, age):
 
 def test_an_own_models_classes_are_matched_by_name(loans):
     own = SimpleNamespace(classes_=["yes", "no"], predict_proba=lambda x: np.tile([0.9, 0.1], (len(x), 1)))
-    model = model_of(loans, features="age", model=own, prediction="repaid")
+    model = model_of(loans.assign(given=loans.repaid), features="age", model=own, prediction="given")
     np.testing.assert_allclose(model.probabilities[0], [0.1, 0.9])
     assert f"not the recorded decision in {(loans.repaid == 0).sum()} of 600 rows" in model.notices[-1]
 

@@ -13,8 +13,6 @@ NODES = {
     folder: [node for file in (ROOT / folder).rglob("*.py") for node in ast.walk(ast.parse(file.read_bytes()))]
     for folder in ("core", "dashboard", "pages", "scripts")
 }
-# The files of this one are fetched from its main branch, and a run records the commit that it read.
-UNPINNED = {DATA_SET}
 
 
 def calls(*names):
@@ -28,8 +26,7 @@ def test_each_hub_name_in_the_product_has_a_commit():
     texts = {node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)}
     shape = r"(?!(application|image|text)/)[A-Za-z][\w-]+/[\w.-]{2,}(?<!\.py)(?<!\.json)"
     names = {text for text in texts if re.fullmatch(shape, text)}
-    assert DEFAULT_ENCODER in names
-    assert names - REVISIONS.keys() == UNPINNED
+    assert {DEFAULT_ENCODER, DATA_SET} <= names <= REVISIONS.keys()
     assert all(re.fullmatch("[0-9a-f]{40}", commit) for commit in REVISIONS.values())
 
 
