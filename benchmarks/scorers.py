@@ -20,9 +20,10 @@ import evenhand
 from benchmarks.timing import Race, empty_cache, public, timed, within
 from evenhand.analyses.edits.plan import edit_plan
 from evenhand.models.classifier import SequenceClassifier
-from evenhand.models.hub import checkpoint
+from evenhand.models.hub import REVISIONS, checkpoint
 
 CLASSIFIER = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
+REVISIONS[CLASSIFIER] = "714eb0fa89d2f80546fda750413ed43d93601a13"
 LATENCY = 0.05
 
 

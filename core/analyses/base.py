@@ -189,6 +189,8 @@ class Audited:
     @property
     def subject(self) -> str:
         """Whose decisions are audited."""
+        if self.settings.selected:
+            return f"the decisions counted in '{self.settings.selected}', out of '{self.settings.total}'"
         if self.settings.prediction:
             return f"the decisions in '{self.settings.prediction}'"
         if self.settings.is_continuous:
