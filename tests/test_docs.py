@@ -120,13 +120,10 @@ def run_pip(words):
 
 
 def run_python(words):
-    """All that is outside `if __name__ == "__main__"`."""
-    if words[0] == "-m":
-        (module,) = words[1:]
-        words = [module.replace(".", "/") + ".py"]
-    (script,) = words
+    """All that is outside `if __name__ == "__main__"`. Any further words name its functions."""
+    script, *parts = [words[1].replace(".", "/") + ".py", *words[2:]] if words[0] == "-m" else words
     assert 'if __name__ == "__main__":' in (ROOT / script).read_text("utf-8")
-    runpy.run_path(str(ROOT / script))
+    assert runpy.run_path(str(ROOT / script)).keys() >= set(parts)
 
 
 def run_make(words):

@@ -274,13 +274,13 @@ EVERYTHING = {
         {"score": "score", "threshold": 0.5, "label": "good", "challenger": "new", "unit": "person", "weight": "w"},
         {"amount": "guess", "label": "pay", "unit": "person", "adverse": True, "omit_small_groups": True},
         {"score": "score", "label": "good", "reference": "female"},
-        {"prediction": "w", "label": "truth", "challenger": "truth"},
+        {"prediction": "w", "label": "truth", "challenger": "truth", "hiring": False},
     ],
     ids=["decisions", "amounts", "scores", "classes"],
 )
 def test_everything_together_is_saved_and_drawn_even_on_a_few_rows(staff, roles, size, tmp_path):
     table = staff(size=400)[:size].assign(truth=lambda own: own.w.to_numpy()[::-1])
-    audit = evenhand.audit(table, ["sex", "race"], **EVERYTHING, **roles)
+    audit = evenhand.audit(table, ["sex", "race"], **EVERYTHING | roles)
     assert not [one.sentence for one in audit.verdicts if "nan" in one.sentence or "None" in one.sentence]
     audit.save(tmp_path / "saved")
     reopened = evenhand.load(tmp_path / "saved")

@@ -211,7 +211,7 @@ def test_copies_and_twins_are_never_on_both_sides_of_a_fold(bert, notes):
 def test_leaks_blanks_and_long_texts_in_a_given_split_are_counted(bert, notes):
     notes["split"] = np.where(notes.index < 150, "train", "test")
     notes.loc[:5, "text"] = [notes.text[150], notes.twin[151], " ", "a " * 50, "a " * 60, "a " * 50]
-    audit = audited(notes, model=bert, twin_text="twin", split="split", prediction="job")
+    audit = audited(notes.assign(given=notes.job), model=bert, twin_text="twin", split="split", prediction="given")
     assert audit.model.fitted[0] == 147
     for words in ("2 rows with the same input as a test row", "1 row with a blank text", "only the start of 3 texts"):
         assert any(words in notice for notice in audit.notices)
