@@ -17,11 +17,12 @@ import pytest
 from evenhand import studies
 from evenhand.analyses.mitigation.recipes import PAPER
 from evenhand.examples import mood_corpus
+from evenhand.models.hub import REVISIONS
 from evenhand.results.result import select
 from evenhand.studies import bios, cebab
 
 pytestmark = pytest.mark.slow
-COMMIT = "a" * 40
+COMMIT = REVISIONS[bios.DATA_SET]
 
 
 @pytest.fixture(scope="module")
@@ -97,7 +98,7 @@ def test_the_command_downloads_every_biography_from_the_hub(site, encoder, comma
         pages[f"/datasets/{bios.DATA_SET}/resolve/{COMMIT}/{path}"] = content
         tree.append({"type": "file", "path": path, "size": len(content), "oid": hashlib.sha1(content).hexdigest()})
     about = json.dumps({"id": bios.DATA_SET, "sha": COMMIT, "siblings": [{"rfilename": own["path"]} for own in tree]})
-    pages |= {f"/api/datasets/{bios.DATA_SET}{end}": about.encode() for end in ("", "/revision/main")}
+    pages |= {f"/api/datasets/{bios.DATA_SET}{end}": about.encode() for end in ("", f"/revision/{COMMIT}")}
     pages[f"/api/datasets/{bios.DATA_SET}/tree/{COMMIT}"] = json.dumps(tree).encode()
     done = command("study", "bios", "--full", "--encoder", encoder, "--json", "out.json")
     assert done.returncode == 0, done.stderr
