@@ -23,7 +23,7 @@ def without_subtotals(table: Table, settings: TableOptions) -> Table:
     is_sum, doubtful = np.zeros((2, len(total)), dtype=bool)
     for _, cells in table.frame.items():
         words = spelled_out(cells).astype(TEXT).str.strip(" :").str.lower()
-        if (own := words.str.fullmatch(_CAPTION).fillna(False).to_numpy(bool)).any() and not own.all():
+        if (own := words.str.fullmatch(_CAPTION, na=False).to_numpy(bool)).any() and not own.all():
             is_covering = total[own].sum() >= 0.9 * total[~own].sum()
             is_sum, doubtful = is_sum | (own & is_covering), doubtful | (own & (not is_covering))
     lines, notices, unreadable = table.frame.index, list(table.notices), dict(table.unreadable)
@@ -74,7 +74,7 @@ def by_person(table: Table, settings: TableOptions) -> Table:
 def _counts(table: Table, name: str, settings: TableOptions) -> np.ndarray:
     """In a table of counts, 1,200 is never a fraction."""
     column = table.column(name)
-    is_comma = spelled_out(column).astype(TEXT).str.fullmatch(r"\s*[1-9]\d{0,2}(\.\d{3})+\s*").fillna(False).any()
+    is_comma = spelled_out(column).astype(TEXT).str.fullmatch(r"\s*[1-9]\d{0,2}(\.\d{3})+\s*", na=False).any()
     values = numbers(column, settings.decimal or table.decimal or ("comma" if is_comma else "point"), settings.missing)
     if (odd := (values < 0) | (values % 1 > 0)).any():
         raise InputError(
