@@ -37,9 +37,9 @@ class _Column:
         is_group = name in settings.protected
         if is_group and (settings.blank in ("no", "yes") or any(_truth(own) == "1" for own in found.names)):
             found = found.renamed([None if fold(own) in EMPTY else own for own in found.names])
-        sizes = zip(found.names, found.sizes.tolist(), strict=True)
-        answers = {own: size for own, size in sizes if not (is_group and is_withheld(own))}
-        if found.sizes.sum() == len(found.codes):
+        sizes = dict(zip(found.names, found.sizes.tolist(), strict=True))
+        answers = {own: size for own, size in sizes.items() if not (is_group and is_withheld(own))}
+        if sum(sizes.values()) == len(found.codes):
             return cls(found, answers, np.broadcast_to(False, 0), False)
         # Someone wrote '?', and the user says that a value is missing: neither is a blank.
         cells, empty = distinct(table.column(name)), EMPTY - set(map(fold, settings.missing))
@@ -98,9 +98,10 @@ def with_blanks(
     if not column.is_tick:
         if name not in (settings.prediction, settings.challenger):
             return found
-        if settings.blank is None or _has_ticks(table, settings):
+        if settings.blank is None and column.is_often_blank:
             text = f"'{name}' is often blank, and those rows are left out. If a blank means no, say so."
-            notices += [Notice(text, "blank")] * bool(column.is_often_blank and settings.blank is None)
+            notices.append(Notice(text, "blank"))
+        if settings.blank is None or _has_ticks(table, settings):
             return found
     if settings.blank == "unknown":
         notices.append(f"{_COUNTS_AS} not known in '{name}'.")

@@ -93,7 +93,7 @@ def refuse_scores(columns: dict[str, Categories], named: dict[str, str | None], 
             "an id, not a decision. Give it as the amount (--amount) or, if its numbers are codes, say so "
             "(--categorical)."
         )
-    if label and _is_fractional(label) and len(label.names) > 20:
+    if label and _is_fractional(label) and len(label.names) > _MANY:
         raise InputError(
             f"The label column '{named['label']}' holds measurements ({listing(label.names, 3)}), not classes. "
             "Choose a column of classes, cut it in two (--label-threshold) or, for true amounts, audit an amount "
@@ -103,7 +103,7 @@ def refuse_scores(columns: dict[str, Categories], named: dict[str, str | None], 
 
 def _are_amounts(prediction: Categories, label: Categories | None) -> bool:
     """Many numbers, far apart, that seldom hit the true one. Codes for classes are close together, and often right."""
-    if len(prediction.names) <= 20 or not all(re.fullmatch(r"[+-]?[0-9]+", name) for name in prediction.names):
+    if len(prediction.names) <= _MANY or not all(re.fullmatch(r"[+-]?[0-9]+", name) for name in prediction.names):
         return False
     values = [int(name) for name in prediction.names]
     if max(values) - min(values) <= 3 * len(values):

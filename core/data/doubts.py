@@ -22,9 +22,9 @@ def doubts(outcomes: Outcomes, score: np.ndarray | None, settings: TableOptions)
         text = f"'{settings.prediction}' is the same as '{settings.label}' in every row, so it makes no error."
         found.append(Notice(f"{text} If one was copied from the other, leave the true outcome out.", "label"))
     if prediction is not None:
-        decided = Categories(prediction, outcomes.classes)
-        if (decided.sizes > 0).sum() == 1 and decided.sizes.sum() < len(prediction):
-            text = f"Every decision that is known is '{decided.names[decided.sizes.argmax()]}', so no group can differ."
+        sizes = Categories(prediction, outcomes.classes).sizes
+        if (sizes > 0).sum() == 1 and sizes.sum() < len(prediction):
+            text = f"Every decision that is known is '{outcomes.classes[sizes.argmax()]}', so no group can differ."
             found.append(Notice(f"{text} Check what the rows without one mean.", "blank"))
     if outcomes.positive is None:
         return found

@@ -94,8 +94,9 @@ def write_files(contents: Mapping[Path, bytes | None], make_folders: bool = Fals
                 continue
             if make_folders:
                 path.parent.mkdir(parents=True, exist_ok=True)
-            remove_abandoned(path.resolve().parent)
-            drafts[path] = path.resolve().with_name(f".{secrets.token_hex(8)}.part")
+            if (folder := path.resolve().parent) not in (draft.parent for draft in drafts.values()):
+                remove_abandoned(folder)
+            drafts[path] = folder / f".{secrets.token_hex(8)}.part"
             draft_file = held.enter_context(drafts[path].open("wb"))
             with suppress(OSError):  # Some network folders have no locks.
                 _lock(draft_file)

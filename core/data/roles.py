@@ -90,10 +90,13 @@ class TableOptions(Options):
         members = {name.casefold(): own for name, own in self.one_hot.items()}
         return list(dict.fromkeys(own for name in super().columns for own in members.get(name.casefold(), [name])))
 
+    def columns_of(self, attribute: str) -> list[str]:
+        """Those of the table: a one-hot attribute has several."""
+        return list(self.one_hot.get(attribute, [attribute]))
+
     @property
     def protected_columns(self) -> list[str]:
-        """Those of the table: a one-hot attribute has several."""
-        return [own for name in self.protected for own in self.one_hot.get(name, [name])]
+        return [own for name in self.protected for own in self.columns_of(name)]
 
     @property
     def positives(self) -> tuple[str, ...]:

@@ -186,7 +186,7 @@ def _allowed(
     listed = [name for name in settings.protected_columns if name in inputs.features]
     if not len((features := inputs.features.drop(columns=listed * settings.correct)).columns):
         raise InputError("A correction reads no protected column, and there is no other feature. Add some.")
-    read = [name for name in settings.protected if set(settings.one_hot.get(name, [name])) & set(listed)]
+    read = [name for name in settings.protected if set(settings.columns_of(name)) & set(listed)]
     barred = telling if settings.correct else telling[~telling.attribute.isin(read)]
     withheld = [] if settings.allow_proxies else list(barred.feature.unique())
     named = f"{listing(withheld)} all but name{'s' * (len(withheld) == 1)} the group"

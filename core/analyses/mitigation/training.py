@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ...models import hub
 from ...models.heads import Head
 from ...progress import Progress, silent
 from .penalties import mmd
@@ -39,7 +40,7 @@ class Sample:
 
 
 def best_device() -> torch.device:
-    return (torch.accelerator.is_available() and torch.accelerator.current_accelerator()) or torch.device("cpu")
+    return torch.device(hub.best_device())
 
 
 def batches(label: np.ndarray, group: np.ndarray, size: int, seed: int) -> Iterator[np.ndarray]:

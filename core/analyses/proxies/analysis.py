@@ -23,7 +23,7 @@ def _run(evidence: Evidence, settings: TableOptions, progress: Progress) -> Resu
     design = inputs.design if settings.unit else replace(inputs.design, unit=None)  # As in a group audit.
     for done, (name, groups) in enumerate(attributes.items()):
         progress("Looking for proxies", done / len(attributes))
-        own = list(settings.one_hot.get(name, [name])) if name in settings.protected else settings.protected_columns
+        own = settings.columns_of(name) if name in settings.protected else settings.protected_columns
         source = inputs.texts if inputs.features is None else inputs.features.drop(columns=own, errors="ignore")
         groups = replace(groups, codes=groups.codes[inputs.rows])
         parts.append({"proxies": proxy_table(name, groups, design, split.train, split.report, source)})
