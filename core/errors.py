@@ -11,19 +11,23 @@ class InputError(ValueError):
 class Notice(str):
     """Something to know about a result. `text` may advise a change of `setting`, which each front end names its way.
 
-    As a string it names the setting's flag, which is how the command and the JSON have it.
+    As a string it names the setting's flag, which is how the command and the JSON have it. One that quotes a row's
+    cells or its line number has a `shareable` wording without them, for outputs that hold no rows.
     """
 
     text: str
     setting: str | None
+    shareable: str | None
 
-    def __new__(cls, text: str, setting: str | None = None) -> "Notice":
+    def __new__(cls, text: str, setting: str | None = None, *, shareable: str | None = None) -> "Notice":
         self = super().__new__(cls, f"{text[:-1]} ({flag_of(setting)})." if setting else text)
-        self.text, self.setting = text, setting
+        self.text, self.setting, self.shareable = text, setting, shareable
         return self
 
     @classmethod
     def of(cls, stored: str) -> "Notice":
+        if isinstance(stored, cls):
+            return stored
         named = re.fullmatch(r"(.*) \(--([a-z]+(?:-[a-z]+)*)\)\.", stored, re.DOTALL)
         return cls(f"{named[1]}.", named[2].replace("-", "_")) if named else cls(stored)
 

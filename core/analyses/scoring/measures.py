@@ -39,7 +39,7 @@ def scorer_result(evidence: Evidence, settings: Any, _: object) -> Result:
         lines = listing(evidence.table.frame.index[rows.kept][failed], 5, quote=False)
         notices.append(
             f"The scorer gave NaN, or no answer, for {counted(int(failed.sum()))} (row {lines}). Nothing is filled in "
-            f"for them. {asker.refusal}".strip()
+            f"for them. {asker.refusal or ''}".strip()
         )
     if answers and np.isin(answers.chances[answers.decided >= 0], (0, 1)).all():
         notices.append("The scorer gives only 0 and 1, so a change in its probability is a change in its decisions.")

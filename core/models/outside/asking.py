@@ -31,7 +31,7 @@ class Asker:
         self.backend, self._budget, self._rng = backend, budget, np.random.default_rng(seed)
         self.sent = self.distinct = self._refused = 0
         self.noise = 0.0
-        self.refusal = ""
+        self.refusal: Refused | None = None
         self.notices: list[str] = []
         self._batches: list[Batch] = []
         self._lock = threading.Lock()
@@ -225,7 +225,7 @@ class Asker:
                 with self._lock:
                     self._spend(len(rows))
                 return np.vstack([self._call(rows.iloc[: len(rows) // 2]), self._call(rows.iloc[len(rows) // 2 :])])
-            self.refusal, self._refused = str(error), self._refused + 1
+            self.refusal, self._refused = error, self._refused + 1
             if self._refused > _MOST_REFUSED:
                 raise InputError(f"{error} It turned down {_MOST_REFUSED} inputs in a row.") from None
             return np.full((1, len(self.classes or "01") + 1), np.nan)

@@ -12,7 +12,11 @@ from .replies import Reply
 
 
 class Refused(InputError):
-    """The model turned down some inputs, and may accept others."""
+    """The model turned down some inputs, and may accept others. The message may quote them. `status` is HTTP's."""
+
+    def __init__(self, message: str, status: int | None = None) -> None:
+        super().__init__(message)
+        self.status = status
 
 
 @dataclass(frozen=True, eq=False)

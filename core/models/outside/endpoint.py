@@ -96,8 +96,10 @@ class Endpoint:
         try:
             scores = scores_in(retrying(self._post, body), self._settings.scorer_reply, self._request.is_single)
             return read_reply(scores, len(rows), self._settings.sole_positive)
-        except InputError as error:  # A server may quote the request.
-            raise (Refused if isinstance(error, Refused) else InputError)(self._hidden(str(error))) from None
+        except Refused as error:  # A server may quote the request.
+            raise Refused(self._hidden(str(error)), error.status) from None
+        except InputError as error:
+            raise InputError(self._hidden(str(error))) from None
 
     def _hidden(self, text: str) -> str:
         for secret in filter(None, self._secrets):
@@ -157,7 +159,8 @@ def _refusal(answered: str, reply: httpx.Response) -> InputError:
     if status in (401, 403):
         return InputError(f"{answered}. Put a valid token in the environment variable {TOKEN}.")
     if status in (400, 413, 422):
-        return Refused(f"{answered}. Check the columns that it reads, and the shape of the request (--scorer-request).")
+        remedy = "Check the columns that it reads, and the shape of the request (--scorer-request)."
+        return Refused(f"{answered}. {remedy}", status)
     return InputError(
         f"{answered}. {'A redirect is never followed: give the final' if status < 400 else 'Check its'} URL."
     )

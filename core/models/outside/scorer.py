@@ -67,7 +67,7 @@ class Outside:
         self.asker.gather(frames, progress)
         answers = [self.asker.answers(own) for own in frames]
         if all(np.isnan(own[:, 0]).all() for own in answers) and self.asker.distinct:
-            raise InputError(self.asker.refusal or "The scorer gave NaN, or no answer, for every input. Check it.")
+            raise self.asker.refusal or InputError("The scorer gave NaN, or no answer, for every input. Check it.")
         self.has_rule = any((own[:, -1] >= 0).any() for own in answers)
         self.rule = None if self.has_rule and not self._is_overruled else self.rule
         rounded = b"".join(own.round(6).tobytes() for own in answers)
