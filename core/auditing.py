@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from copy import copy
 from dataclasses import replace
 from datetime import date
+from importlib.metadata import version
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -18,6 +19,8 @@ from .analyses.edits.options import KINDS
 from .analyses.groups.disparities import at_threshold
 from .analyses.groups.findings import criteria
 from .analyses.mitigation.analysis import in_folder, model_files, picked
+from .analyses.sharing.filter import shareable
+from .analyses.sharing.small_cells import shareable_findings
 from .data.counted import without_subtotals
 from .data.options import Given
 from .data.output import FORMAT, csv_bytes, json_text, write_files, written
@@ -27,8 +30,9 @@ from .data.worksheet import with_worksheet
 from .errors import InputError, Notice, listing
 from .models.evidence import Evidence
 from .progress import Progress, silent
-from .report.summary import brief, headline
+from .report.summary import brief, headline, opening
 from .results.findings import failing
+from .results.judgement import Judgement
 from .results.outline import Outline
 from .results.result import Files, Result
 from .settings import Settings
@@ -69,14 +73,26 @@ class Audit(Audited):
             evidence = cls._evidence(saved.table, settings, saved.outline.weighted_model, kept) if saved.table else None
             self._start(settings, saved.outline, evidence)
             self.judged, self.report = saved.judged, dict(saved.report)
-            self.results = tuple(saved.results)  # The findings of one result read the tables of others.
-            self.results = tuple(
-                self._labelled(own, own.analysis, Settings.typed(**{**saved.settings, **own.options}))
-                for own in saved.results
-            )
+            self.judgement, self.is_shareable = saved.judgement, saved.is_shareable
+            for result in saved.results:
+                as_run = Settings.typed(**{**saved.settings, **result.options})
+                self.results += (replace(result, options=self._options(result.analysis, as_run)),)
             # An analysis that did not exist when the audit was saved has no part in it.
             self.results += tuple(Result(analysis=name) for name in self._called_for() if not self.has_run(name))
-        return self
+            if not saved.judgement:
+                return self.rejudged()
+            brief(self)  # Findings that are damaged are refused now, and not on some page.
+            return self
+
+    def rejudged(self) -> "Audit":
+        """A copy whose findings are those that today's rules give for the stored tables. Every output says so."""
+        again = copy(self)
+        again.report, again.judgement = dict(self.report), Judgement(version("evenhand"), str(date.today()), True)
+        results = [again._labelled(one, one.analysis, replace(self.settings, **one.options)) for one in self.results]
+        again.results = tuple(results)
+        if self.is_shareable:
+            again.results = tuple(replace(one, findings=shareable_findings(again, one.findings)) for one in results)
+        return again
 
     @classmethod
     def _evidence(
@@ -151,10 +167,12 @@ class Audit(Audited):
 
     def _labelled(self, result: Result, analysis: str, settings: Settings) -> Result:
         """With its analysis, its options and its findings."""
-        own = self.analyses[analysis]
-        options = {name: value for name, value in settings.as_dict().items() if name in own.options}
+        own, options = self.analyses[analysis], self._options(analysis, settings)
         result = replace(result, analysis=analysis, options=options, notices=tuple(map(Notice.of, result.notices)))
         return replace(result, findings=tuple(own.findings(self, result) if result.tables else ()))
+
+    def _options(self, analysis: str, settings: Settings) -> dict[str, Any]:
+        return {name: value for name, value in settings.as_dict().items() if name in self.analyses[analysis].options}
 
     def _called_for(self) -> list[str]:
         return [name for name, own in self.analyses.items() if not own.optional or getattr(self.settings, name)]
@@ -243,18 +261,26 @@ class Audit(Audited):
         """Write the chosen model, or the one with this number in `sweep`, for `evenhand.predict`."""
         write_files(in_folder(Path(folder), self.model_files(model)), make_folders=True)
 
-    def to_json(self, path: str | PathLike[str] | None = None) -> str:
-        """The audit as strict JSON; it is also written to `path`, if given."""
+    def shown(self, include_rows: bool | None = None) -> "Audit":
+        """The finished audit as its outputs have it: a copy with nothing of single people, unless `include_rows`."""
         self.complete()
+        is_whole = self.report.get("include_rows") if include_rows is None else include_rows
+        return self if is_whole else shareable(self)
+
+    def to_json(self, path: str | PathLike[str] | None = None, *, include_rows: bool | None = None) -> str:
+        """The audit as strict JSON; it is also written to `path`, if given. It is as `shown`."""
+        shown = self.shown(include_rows)
+        judgement = shown._judgement()
         content = {
             "format": FORMAT,
-            "settings": self.settings.as_dict(),
-            "options": {name: own.options for name, own in self.current.items() if own.options and own.tables},
-            "source": {"name": self.outline.name, "sha256": self.outline.sha256},
-            "headline": self.headline,
-            "findings": [one.record() for one in self.verdicts],
+            "settings": shown.settings.public(),
+            "options": {name: own.options for name, own in shown.current.items() if own.options and own.tables},
+            "source": {"name": shown.outline.name, "sha256": shown.outline.sha256},
+            "judged": {"version": judgement.version, "date": judgement.date, "again": judgement.again},
+            "headline": shown.headline,
+            "findings": [one.record() for one in shown.verdicts],
         }
-        text = json_text(content | {"notices": self.notices, "rows": self.rows, "tables": self.tables})
+        text = json_text(content | {"notices": shown.notices, "rows": shown.rows, "tables": shown.tables})
         written(path, text.encode())
         return text
 
@@ -269,7 +295,7 @@ class Audit(Audited):
         sections: list[str] | None = None,
         include_rows: bool | None = None,
     ) -> bytes:
-        """The report; it is also written to `path`, if given. It holds no raw rows unless `include_rows`.
+        """The report; it is also written to `path`, if given. It is as `shown`.
 
         `sections` chooses among the keys of `evenhand.report.pdf.SECTIONS`. The summary and the record always stay.
         """
@@ -278,20 +304,22 @@ class Audit(Audited):
         cover = self._cover(
             title=title, auditor=auditor, notes=notes, dated=dated, sections=sections, include_rows=include_rows
         )
-        return written(path, typeset(report_blocks(self.complete(), cover), cover))
+        return written(path, typeset(report_blocks(self.shown(cover.include_rows), cover), cover))
 
     def to_html(self, path: str | PathLike[str] | None = None, **keywords: Any) -> str:
         """The report as one page that needs no other file. It takes the keywords of `to_pdf`."""
         from .report.pdf import report_blocks, typeset
 
         cover = self._cover(**keywords)
-        return written(path, typeset(report_blocks(self.complete(), cover), cover, as_html=True)).decode()
+        return written(
+            path, typeset(report_blocks(self.shown(cover.include_rows), cover), cover, as_html=True)
+        ).decode()
 
-    def to_xlsx(self, path: str | PathLike[str] | None = None) -> bytes:
-        """The findings and every table, as one workbook."""
+    def to_xlsx(self, path: str | PathLike[str] | None = None, *, include_rows: bool | None = None) -> bytes:
+        """The findings and every table, as one workbook. It is as `shown`."""
         from .report.workbook import audit_workbook
 
-        return written(path, audit_workbook(self.complete()))
+        return written(path, audit_workbook(self.shown(include_rows)))
 
     def to_hiring_summary(
         self, path: str | PathLike[str] | None = None, *, as_html: bool | None = None, **keywords: Any
@@ -308,7 +336,7 @@ class Audit(Audited):
         if "hiring" not in self.tables:
             self.include("hiring")
         cover = self._cover(**{"title": TITLE} | keywords)
-        return written(path, typeset(hiring_summary(self, cover), cover, as_html))
+        return written(path, typeset(hiring_summary(shareable(self), cover), cover, as_html))
 
     def _cover(self, **given: Any) -> "Cover":
         from .report.pdf import Cover
@@ -317,7 +345,7 @@ class Audit(Audited):
         return Cover(**defaults | {name: value for name, value in given.items() if value is not None})
 
     def save(self, path: str | PathLike[str] | None = None, *, include_rows: bool = False) -> bytes:
-        """The whole audit as one file for `evenhand.load`. It holds no raw rows unless `include_rows`."""
+        """The whole audit as one file for `evenhand.load`, with its verdicts. It is as `shown`."""
         return written(path, saving.packed(self.as_saved(include_rows)))
 
     def as_saved(self, include_rows: bool = False) -> saving.Saved:
@@ -326,7 +354,14 @@ class Audit(Audited):
         if table and ("model" in settings.objects or settings.vectors is not None):
             raise InputError("A saved audit cannot hold your vectors or model object. Save it without its rows.")
         kept = self.source.kept | ({"worksheet": settings.edited.content} if settings.edited else {}) if table else {}
-        return saving.Saved(settings.as_dict(), self.outline, self.results, self.judged, self.report, table, kept)
+        shown = self.shown(include_rows).with_ranks()
+        shareable_opening = opening(shareable(shown))
+        judgement = replace(self._judgement(), opening=opening(shown), shareable_opening=shareable_opening)
+        parts = settings.public(), shown.outline, shown.results, self.judged, self.report, table, kept
+        return saving.Saved(*parts, judgement, shown.is_shareable)
+
+    def _judgement(self) -> Judgement:
+        return self.judgement or Judgement(self.outline.versions["evenhand"], self.outline.made)
 
     def so_far(self) -> "Audit":
         """A copy without rows, that can be saved while this one runs. What has yet to run is in its `not_run`."""
@@ -336,6 +371,7 @@ class Audit(Audited):
         results += tuple(Result(lacking=NOT_RUN, analysis=name) for name in own._called_for() if not own.has_run(name))
         own._start(own.settings, own.outline, None)  # With locks of its own, it waits for no analysis.
         own.results, own.judged, own.report = results, self.judged, report
+        own.judgement, own.is_shareable = self.judgement, self.is_shareable
         return own
 
     def _repr_html_(self) -> str:

@@ -119,7 +119,7 @@ class Keeper:
     def _try(self, audit: Audit, own: _Copy) -> None:
         failed = "This audit is not being kept, and a restart would lose it or its latest changes."
         try:
-            own.problem = self._write(audit.so_far(), own)
+            own.problem = self._write(audit.so_far().shown(include_rows=False), own)
         except InputError as error:
             own.problem = f"{failed} {error} You can still save it on the Report page."
         except Exception as error:

@@ -48,6 +48,10 @@ def _named_ticks(names: list[str]) -> Part:
 
 def _plot(chart: Plot) -> tuple[list[Part], Part]:
     traces = [_arrows(series) if series.kind == "arrows" else _trace(series) for series in chart.series]
+    for trace, series in zip(traces, chart.series, strict=True):
+        if series.kind == "density":
+            trace["marker"] |= {"size": 34 * chart.bubbles(series), "opacity": 0.45, "line": {"width": 0}}
+            trace.update(hovertext=series.counts, hovertemplate="%{hovertext} rows")
     across, up = (
         {"title": {"text": title}, "tickformat": "~%" if axis in chart.percent else None, "zeroline": False}
         for axis, title in (("x", _short(chart.x_title, 90)), ("y", _short(chart.y_title, 60)))

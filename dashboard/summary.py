@@ -54,6 +54,18 @@ def _steps(steps: list[Step], has_rows: bool) -> None:
                 _take(step)
 
 
+def offer_to_rejudge(audit: evenhand.Audit) -> None:
+    """A saved audit opens with the findings that it was saved with, and other rules are applied only on request."""
+    if audit.judgement and audit.judgement.version != evenhand.__version__:
+        with st.container(horizontal=True, vertical_alignment="center"):
+            show.note(f"These are the findings that Evenhand {audit.judgement.version} gave on {audit.judgement.date}.")
+            if st.button("Judge it again by today's rules", type="tertiary"):
+                space = current()
+                space.audit = audit.rejudged()
+                space.keeper.opened(space.audit)
+                st.rerun()
+
+
 def draw_summary(block: Summary, has_rows: bool) -> None:
     with st.container(key="headline"):
         show.lead(block.headline)

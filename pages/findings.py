@@ -16,7 +16,7 @@ from evenhand.analyses.segments.blocks import segment_blocks
 from evenhand.analyses.subgroups.analysis import subgroup_blocks
 from evenhand.dashboard import show, widgets
 from evenhand.dashboard.drawing import composed, draw
-from evenhand.dashboard.summary import draw_summary
+from evenhand.dashboard.summary import draw_summary, offer_to_rejudge
 from evenhand.dashboard.visitors import current
 from evenhand.report.summary import summary
 from evenhand.results.blocks import Blocks, Notices, Text
@@ -27,6 +27,7 @@ if held and held.settings.concept and not held.settings.protected:
 audit, is_of_edits, has_decisions = show.audit_with(leading), leading == "edits", leading == "groups"
 found = composed(summary, audit)
 draw_summary(found, audit.has_rows)
+offer_to_rejudge(audit)
 draw([Notices(audit.notices), *[Text("section", "The evidence")] * (not is_of_edits)])
 if is_of_edits:
     st.page_link(show.page_path("shifts"), label="See every edit", icon=":material/swap_horiz:")

@@ -12,7 +12,7 @@ audit = show.audit_with("geometry", "moods")
 space, fitted = current(), composed(fitted_groups, audit)
 finding = st.container()
 with st.container(horizontal=True):
-    attribute = show.attribute_choice(list(audit.geometry.attribute.unique()) or list(fitted))
+    attribute = show.attribute_choice(list(geometry.drawn(audit, "geometry").attribute.unique()) or list(fitted))
     estimator = show.estimator_choice()
     names, pair = fitted[attribute], None
     if len(names) > 2 and audit.has_rows and len(audit.geometry):
@@ -31,7 +31,8 @@ def pick(lines: list[int]) -> None:
 
 def plane_tab() -> None:
     draw(composed(geometry.thinned_plane, audit, attribute, estimator, pair, tuple(chosen)), "plane", on_select=pick)
-    show.note(f"Drag a box around points to {'list their rows and ' * audit.has_rows}see their arrows.")
+    if not audit.is_shareable:
+        show.note(f"Drag a box around points to {'list their rows and ' * audit.has_rows}see their arrows.")
     draw(
         [
             *geometry.selected_blocks(audit, plane["geometry"], chosen),
@@ -53,5 +54,5 @@ def maps_tab() -> None:
 
 
 plane, chosen = composed(geometry.plane_of, audit, attribute, estimator, pair), space.choices.get("view.lines", [])
-if len(plane["geometry"]):
+if len(plane["geometry"]) or audit.is_shareable:
     show.tabs("geometry", {"Plane and probes": plane_tab, "UMAP, before and after erasure": maps_tab})

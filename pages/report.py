@@ -19,6 +19,7 @@ from evenhand.storage.config import as_toml
 audit = show.audit_for("")
 show.lead(summary.headline(audit) if audit.is_complete else "The report is ready once every analysis has finished.")
 show.note(f"The report is on {audit.subject}. It has a one-page summary, the evidence, the limits and a place to sign.")
+draw(Text("warning", sentence) for sentence in audit.judged_again)
 show.tried_threshold(audit)
 
 own, (left, middle, right) = audit.report, st.columns([2, 2, 1])
@@ -38,7 +39,7 @@ left_out = widgets.several(
 )
 include_rows = audit.has_rows and widgets.tick(
     "report.include_rows",
-    "Include rows of the table: those behind the leading bias pairs in the PDF, and all in the saved audit",
+    "Include people's own data: rows, rare words, and the amounts and scores of groups under five",
     own.get("include_rows", False),
 )
 if "hiring" not in possible and not audit.lacks("hiring") and audit.is_complete:

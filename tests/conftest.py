@@ -171,7 +171,16 @@ class Served:
         self.server.server_close()
 
 
-@pytest.fixture
-def serve():
+def _serving():
     with ExitStack() as stack:
         yield lambda answer, path="/score": stack.enter_context(closing(Served(answer, path)))
+
+
+@pytest.fixture
+def serve():
+    yield from _serving()
+
+
+@pytest.fixture(scope="module")
+def module_serve():
+    yield from _serving()

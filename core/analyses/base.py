@@ -1,10 +1,11 @@
 """What an analysis declares, and what it may read of an audit."""
 
 from collections.abc import Callable, Iterable, Mapping
+from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
-from typing import Any, ClassVar, Literal, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -19,6 +20,7 @@ from ..progress import Progress
 from ..results.blocks import Block, Blocks, Step, Text
 from ..results.charts import Chart
 from ..results.findings import Finding, ranked
+from ..results.judgement import Judgement
 from ..results.outline import Outline
 from ..results.result import Result
 from ..results.words import Words
@@ -56,6 +58,17 @@ class Remark(NamedTuple):
     name: str = ""
 
 
+class AboutRows(NamedTuple):
+    """Marks a table with a point for each row. It is shared as a density along its `axes`, for each of its `charts`."""
+
+    charts: tuple[str, ...]
+    axes: tuple[str, str]
+
+
+Disclosure = AboutRows | Callable[["Audited", pd.DataFrame], pd.DataFrame]
+"""How a table may be shared: as a density, or as a function leaves it."""
+
+
 @dataclass(frozen=True)
 class Analysis:
     """`run` is given the evidence, the settings and a progress callback, once those that it comes `after` have run.
@@ -64,6 +77,8 @@ class Analysis:
     on, and one that is `adjustable` may run again with other options. One with a `gate` proposes another model, and its
     findings are kept apart from those of what was audited. `brief` is what a terminal shows beside the summary, and
     `picture` draws one of its findings there. `asks` gives the inputs that it will want the user's scorer to answer.
+
+    A table is taken to be about groups, and is shared less its amounts of a few people, unless `disclosure` marks it.
     """
 
     run: Callable[[Evidence, Any, Progress], Result]
@@ -83,6 +98,7 @@ class Analysis:
     steps: Callable[["Audited"], Iterable[Step]] = lambda _: ()
     picture: Callable[["Audited", Finding], Chart | None] = lambda audit, finding: None
     brief: Callable[["Audited"], Iterable[Block]] = lambda _: ()
+    disclosure: Mapping[str, Disclosure] = field(default_factory=dict)
 
 
 GROUPS = Need(lambda audit: audit.settings.protected, "This needs a protected column.")
@@ -104,6 +120,10 @@ class Audited:
     results: tuple[Result, ...] = ()
     judged: str | None = None
     """The analysis whose own gate is this audit's, as after `evenhand retrain`."""
+    judgement: Judgement | None = None
+    """What a saved audit concluded. One that has its rows from the table has none."""
+    is_shareable: bool = False
+    """Whether its results have passed `sharing.filter`, and so hold nothing of single rows."""
 
     @property
     def current(self) -> dict[str, Result]:
@@ -155,13 +175,34 @@ class Audited:
     @property
     def notices(self) -> list[str]:
         """Plain strings, which any serialiser takes. `Notice.of` gives each its setting back."""
-        texts = chain(self.outline.notices, *(result.notices for result in self.current.values()))
+        texts = chain(self.judged_again, self.outline.notices, *(result.notices for result in self.current.values()))
         return list(dict.fromkeys(map(str, texts)))
+
+    @property
+    def judged_again(self) -> list[str]:
+        """A sentence for every output, where the findings are not those of the audit's own date."""
+        if not (self.judgement and self.judgement.again):
+            return []
+        return [
+            f"This audit was made on {self.outline.made}. Its findings were judged again on {self.judgement.date}, "
+            f"from its stored tables and by the rules of Evenhand {self.judgement.version}, and may differ from those "
+            "that it first gave."
+        ]
 
     @property
     def verdicts(self) -> list[Finding]:
         """The findings about what was audited: flagged ones first, and the firmest harm first among them."""
         return ranked(one for name, own in self.current.items() if not self.analyses[name].gate for one in own.findings)
+
+    def with_ranks(self) -> Self:
+        """A copy in which each verdict holds its place in the order, which then rests on none of its figures."""
+        pinned = copy(self)
+        ranks = {one: rank for rank, one in enumerate(pinned.verdicts)}
+        pinned.results = tuple(
+            replace(result, findings=tuple(replace(one, rank=ranks.get(one)) for one in result.findings))
+            for result in pinned.results
+        )
+        return pinned
 
     @property
     def words(self) -> Words:

@@ -12,6 +12,8 @@ from typing import Any, Self
 
 from ..errors import InputError, listing
 
+_CREDENTIAL = re.compile(r'(?i)("[^"]*(?:key|token|secret|password|auth)[^"]*"\s*:\s*)"(?!\$input)(?:[^"\\]|\\.)*"')
+
 
 class Given(str):
     """A name that stands for `content`, which is in hand: nothing is opened, imported or called by the name itself.
@@ -114,10 +116,17 @@ class Options:
         names, written = [item.name for item in fields(self) if item.metadata["kind"] == "object"], self.as_dict()
         return {name: own[1] for name in names if (own := re.fullmatch("<(.*)>", written[name] or ""))}
 
+    def public(self) -> dict[str, Any]:
+        """As `as_dict`, for someone else to read: with no address of a cluster, and no key within a request."""
+        values = self.as_dict() | {"cluster": None}
+        if request := values.get("scorer_request"):
+            values["scorer_request"] = _CREDENTIAL.sub(r'\1"…"', request)
+        return values
+
     def portable(self) -> dict[str, Any]:
-        """Those of `chosen` that can be written down for someone else: no object, and no address of a cluster."""
-        local = {*self.objects, "cluster"}
-        return {name: own for name, own in self.chosen().items() if name not in local}
+        """Those of `chosen` that can be written down for someone else: as `public`, and with no object."""
+        public, objects = self.public(), self.objects
+        return {name: public[name] for name in self.chosen() if name not in objects and public[name] is not None}
 
     def chosen(self) -> dict[str, Any]:
         """The settings that differ from their defaults."""

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from ..errors import listing
+from ..errors import Notice, listing
 from . import disk, limits
 
 TEXT = pd.StringDtype("pyarrow_numpy") if pd.__version__.startswith("2.2.") else pd.StringDtype("pyarrow", np.nan)
@@ -175,7 +175,12 @@ def categories(column: pd.Series, missing: Collection[str] = ()) -> tuple[Catego
 
 
 def spelling_notices(name: str, merged: list[list[str]], noun: str) -> list[str]:
-    notices = [f"In '{name}', {listing(spellings)} were read as one {noun}." for spellings in merged[:10]]
+    """A report names each group, class and segment anyway. A mere "value" may be one row's own."""
+    unquoted = f"In '{name}', some spellings were read as one value." if noun == "value" else None
+    notices: list[str] = [
+        Notice(f"In '{name}', {listing(spellings)} were read as one {noun}.", shareable=unquoted)
+        for spellings in merged[:10]
+    ]
     rest = f"In '{name}', spellings were joined in the same way for {len(merged) - 10:,} more."
     return notices + [rest] * (len(merged) > 10)
 

@@ -165,8 +165,10 @@ class VectorScorer:
         matched = found.renamed([known.get(fold(name)) for name in found.names])
         if other := int((matched.codes < 0).sum()):
             unseen = [name for name in found.names if fold(name) not in known]
-            notices.append(
-                f"'{code.name}' is blank, or was rare or absent in training, in {counted(other)}"
-                f"{f' ({listing(unseen, 5)})' if unseen else ''}. They count as none of the known categories."
+            what = f"'{code.name}' is blank, or was rare or absent in training, in {counted(other)}"
+            examples, taken = (
+                f" ({listing(unseen, 5)})" if unseen else "",
+                "They count as none of the known categories.",
             )
+            notices.append(Notice(f"{what}{examples}. {taken}", shareable=f"{what}. {taken}"))
         return pd.Series(matched.spelled(), dtype=object)

@@ -177,6 +177,10 @@ def _ticks(rows: pd.DataFrame, band: tuple[float, float] | None) -> np.ndarray:
     return next(np.arange(first, last + 1) * step for first, last, step in spans if last - first <= 5)
 
 
+def _is_ruled(row: dict) -> bool:
+    return bool(row["reference"]) and not np.isnan(row["value"])
+
+
 def _panel(chart: Forest, name: str, rows: list[dict], ticks: np.ndarray) -> str:
     def at(value: float) -> str:
         return f"left:{100 * (value - ticks[0]) / np.ptp(ticks):.2f}%"
@@ -185,7 +189,7 @@ def _panel(chart: Forest, name: str, rows: list[dict], ticks: np.ndarray) -> str
         return f"{at(low)};width:{100 * (high - low) / np.ptp(ticks):.2f}%"
 
     behind = f"<i class='eh-band' style='{span(*chart.band)}'></i>" if chart.band else ""
-    behind += "".join(f"<i class='eh-rule' style='{at(row['value'])}'></i>" for row in rows if row["reference"])
+    behind += "".join(f"<i class='eh-rule' style='{at(row['value'])}'></i>" for row in rows if _is_ruled(row))
     lines, last = [_tag("b", name)] * bool(name), None
     for row in rows:
         full = estimate(row, points if chart.in_points else percent if chart.percent else decimal)

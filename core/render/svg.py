@@ -16,7 +16,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from matplotlib.transforms import Bbox
 
 from ..results.charts import GREY, Chart, Forest, Heat, Mark, Plot
-from ..results.figures import shortened
+from ..results.figures import UNDEFINED, WITHHELD, is_withheld, shortened
 from .legible import legible
 
 _WIDTH = 6.8
@@ -74,7 +74,8 @@ def _forest(chart: Forest) -> Figure:
     for axes, (name, rows) in zip(row_of_axes, panels, strict=True):
         for row in rows.itertuples():
             if np.isnan(row.value):
-                axes.text(0.02, row.y, "undefined", transform=axes.get_yaxis_transform(), va="center", color=GREY)
+                absent = WITHHELD if is_withheld(row._asdict()) else UNDEFINED
+                axes.text(0.02, row.y, absent, transform=axes.get_yaxis_transform(), va="center", color=GREY)
             else:
                 axes.plot([row.low, row.value, row.high], [row.y] * 3, color=row.mark.colour, linewidth=1.3)
                 axes.plot(row.value, row.y, _SHAPES[row.mark.shape], color=row.mark.colour, markersize=4)
@@ -111,6 +112,10 @@ def _plot(chart: Plot) -> Figure:
             for x, y, end in zip(series.x, series.y, np.asarray(series.high), strict=True):
                 axes.annotate("", (x, end), (x, y), arrowprops={"arrowstyle": "->", "linewidth": 0.8})
                 axes.update_datalim([(x, end)])
+            continue
+        if series.kind == "density":
+            areas = (20 * chart.bubbles(series)) ** 2
+            axes.scatter(series.x, series.y, areas, color=colour, marker=shape, alpha=0.4, linewidths=0)
             continue
         if series.kind == "band":
             axes.fill_between(

@@ -9,6 +9,7 @@ import pandas as pd
 from ..analyses.base import Audited
 from ..analyses.comparison import blocks
 from ..analyses.comparison.changes import Changes, changes_between
+from ..analyses.sharing.filter import shareable
 from ..data.output import FORMAT, json_text, written
 from ..results.blocks import Block, Listing, Text
 from .summary import headline
@@ -18,6 +19,7 @@ class Comparison:
     """`groups` follows each group, `criteria` each gap and shift, and `settings` lists those that differ."""
 
     def __init__(self, before: Audited, after: Audited, match: Mapping[str, str] | None = None) -> None:
+        before, after = shareable(before), shareable(after)
         self._changes: Changes = changes_between(before, after, match or {}, headline(after))
         self.groups, self.criteria, self.settings = self._changes.groups, self._changes.criteria, self._changes.settings
         self.headline = blocks.headline(self._changes)

@@ -3,6 +3,8 @@
 from collections import Counter
 from collections.abc import Iterator
 
+import numpy as np
+
 from ..analyses.base import Audited, Remark
 from ..data.attributes import JOINER
 from ..errors import counted, listing
@@ -10,6 +12,7 @@ from ..results.blocks import Block, Notices, Step, Summary
 from ..results.charts import Chart
 from ..results.figures import shortened
 from ..results.findings import Finding, tally
+from ..results.judgement import Opening
 from ..results.words import joined
 from ..stats.intervals import CLEAR, FLAGGED, INCONCLUSIVE, NOT_APPLICABLE
 
@@ -31,7 +34,16 @@ def unfinished(audit: Audited) -> str:
     return f"The audit did not finish, and may have missed a gap. Not run: {'; '.join(called)}."
 
 
-def _opening(audit: Audited, findings: list[Finding]) -> tuple[str, str, Finding | None]:
+def opening(audit: Audited) -> Opening:
+    """That which was saved or, with none, that which the findings give."""
+    if audit.judgement and audit.judgement.opening:
+        return audit.judgement.opening
+    findings = audit.verdicts
+    headline, support, lead = _worded(audit, findings)
+    return Opening(headline, support, findings.index(lead) if lead else None)
+
+
+def _worded(audit: Audited, findings: list[Finding]) -> tuple[str, str, Finding | None]:
     """The headline, the words that support it, and the finding that they are about. None is calmer than the gravest."""
     if not (audit.settings.protected or findings):
         found = [remark.text for remark in remarks(audit, "headline")]
@@ -46,7 +58,7 @@ def _opening(audit: Audited, findings: list[Finding]) -> tuple[str, str, Finding
         return f"These rows cannot rule out a gap beyond the tolerance. {lead.claim}{yet}", support, lead
     if not (clear := [one for one in measured if one.verdict == CLEAR]):
         return "There are too few rows to judge any group.", f"For what it is worth: {lead.sentence}", lead
-    widest = max(clear, key=lambda one: one.size)
+    widest = max(clear, key=lambda one: np.nan_to_num(one.size, nan=-1))
     chosen = [audit.words.name(*who) for who in audit.references.items()]  # Impact ratios are only against those.
     headline = f"No group is worse off than {f'the reference ({joined(chosen)})' if chosen else 'another'}"
     headline += " by more than the tolerance."
@@ -68,7 +80,7 @@ def _framing(lead: Finding, findings: list[Finding]) -> str:
 
 
 def headline(audit: Audited) -> str:
-    return _opening(audit, audit.verdicts)[0]
+    return opening(audit).headline
 
 
 def account(audit: Audited) -> str:
@@ -78,9 +90,10 @@ def account(audit: Audited) -> str:
 
 def summary(audit: Audited) -> Summary:
     findings, rows = audit.verdicts, audit.outline.account
-    headline, support, lead = _opening(audit, findings)
+    headline, support, position = opening(audit)
+    lead = None if position is None else findings[position]
     facts = {"Audited": f"{shortened(audit.outline.name)}: {shortened(audit.subject, 200)}", "Rows": account(audit)}
-    said: dict[str, list[str]] = {"caveat": [], "unassessed": [], "fix": []}
+    said: dict[str, list[str]] = {"caveat": audit.judged_again, "unassessed": [], "fix": []}
     for place, text, name in remarks(audit, "yet", "but", "fact", *said):
         if place in ("yet", "but"):
             said["caveat"] += [text] * (text[1:] not in headline)

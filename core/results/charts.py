@@ -111,11 +111,11 @@ class Series:
     """`low` and `high` bound y. `labels` are written beside the points, and `ids` come back when points are selected.
 
     The kind "arrows" goes from each (x, y) to (x, `high`), and "band" shades from `low` to `high`. `hover` describes
-    each point on a page.
+    each point on a page. A "density" has a bubble for each cell of a grid, whose area is its share of the `counts`.
     """
 
     name: str
-    kind: Literal["cloud", "points", "line", "dashes", "joined", "arrows", "band", "crosses", "ring"]
+    kind: Literal["cloud", "density", "points", "line", "dashes", "joined", "arrows", "band", "crosses", "ring"]
     x: Sequence[float] | pd.Series
     y: Sequence[float] | pd.Series
     mark: Mark = Mark()
@@ -124,6 +124,7 @@ class Series:
     labels: Sequence[str] | None = None
     ids: Sequence[int] | None = None
     hover: Sequence[str] | None = None
+    counts: pd.Series | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,6 +140,11 @@ class Plot:
     series: Sequence[Series]
     percent: str = ""
     ticks: Mapping[float, str] | None = None
+
+    def bubbles(self, series: Series) -> np.ndarray:
+        """The width of each of a density's bubbles, as a share of the widest in the plot."""
+        most = max(other.counts.max() for other in self.series if other.counts is not None)
+        return np.sqrt(np.asarray(series.counts, float) / most)
 
 
 @dataclass(frozen=True, eq=False)

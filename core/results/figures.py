@@ -8,6 +8,8 @@ from typing import Any
 import pandas as pd
 
 UNDEFINED = "undefined"
+WITHHELD = "withheld"
+"""In place of a figure that is a few people's own, and the column that marks such a row in a table."""
 VERDICTS = {
     "flagged": "▲ Flagged",
     "inconclusive": "◆ Inconclusive",
@@ -131,18 +133,27 @@ def estimate_keys(name: str) -> tuple[str, str, str]:
     return (name, f"{name}_low", f"{name}_high") if name else ("value", "low", "high")
 
 
+def is_withheld(row: Any) -> bool:
+    return row.get(WITHHELD) in (True,)
+
+
 def estimate(row: Any, style: Style = percent, name: str = "") -> str:
     """A value with its interval, from a row's value, low and high, or its `name`, `name_low` and `name_high`."""
     value, low, high = (row[key] for key in estimate_keys(name))
     if pd.isna(value):
-        return UNDEFINED
+        return WITHHELD if is_withheld(row) else UNDEFINED
     return f"{style(value)} ({'no interval' if pd.isna(low) else f'{style(low)} to {style(high)}'})"
 
 
 def estimates(frame: pd.DataFrame, style: Style = percent, name: str = "") -> list[str]:
-    keys = estimate_keys(name)
+    keys = [*estimate_keys(name), *({WITHHELD} & set(frame))]
     rows = zip(*(frame[key].tolist() for key in keys), strict=True)
     return [estimate(dict(zip(keys, row, strict=True)), style, name) for row in rows]
+
+
+def figures(frame: pd.DataFrame, name: str, style: Style) -> list[str]:
+    """One column of a table, without intervals."""
+    return [WITHHELD if is_withheld(row) else style(row[name]) for row in frame.to_dict("records")]
 
 
 def shortened(text: object, most: int = 60) -> str:

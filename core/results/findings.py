@@ -8,7 +8,7 @@ from typing import Any
 
 from ..errors import InputError
 from ..stats.intervals import CLEAR, FLAGGED, INCONCLUSIVE, NOT_APPLICABLE
-from .figures import VERDICTS, metric_name, shortened
+from .figures import VERDICTS, WITHHELD, is_withheld, metric_name, shortened
 
 GRAVEST_FIRST = (FLAGGED, INCONCLUSIVE, CLEAR, NOT_APPLICABLE)
 UNMEASURED = "unmeasured"
@@ -45,6 +45,8 @@ class Finding:
     the least or, where its direction is unsure, how far below 0 its interval reaches.
 
     `within` says where a finding holds that is not about all rows as they are, as in "where job = Sales".
+
+    A finding that has been saved or shared has its `rank` among those of its audit, which then orders it instead.
     """
 
     attribute: str
@@ -62,6 +64,7 @@ class Finding:
     harm: float = 0
     too_few: bool = False
     within: str = ""
+    rank: int | None = None
 
     @property
     def sentence(self) -> str:
@@ -79,7 +82,7 @@ class Finding:
 
     def record(self) -> dict[str, Any]:
         figures = {name: getattr(self, name, self.row.get(name, math.nan)) for name in COLUMNS}
-        return figures | {"segment": self.row.get("segment")}
+        return figures | {"segment": self.row.get("segment"), WITHHELD: is_withheld(self.row)}
 
 
 def unmeasured(attribute: str, group: str, model: str, sentence: str) -> Finding:
@@ -98,6 +101,9 @@ def settling(needed: float, rows: float, width: float, tolerance: float) -> str:
 
 def ranked(findings: Iterable[Finding]) -> list[Finding]:
     """In the order in which a reader meets them: flagged ones first, and the firmest harm first among those."""
+    findings = list(findings)
+    if all(one.rank is not None for one in findings):
+        return sorted(findings, key=lambda one: one.rank or 0)
     return sorted(
         findings,
         key=lambda one: (GRAVEST_FIRST.index(one.verdict), one.too_few, one.harm <= 0, one.precedence, -one.harm),

@@ -1,4 +1,4 @@
-"""The last few audits, in the user's data folder. Each is a saved audit without rows, models, quotations or secrets.
+"""The last few audits, in the user's data folder. Each is a saved audit without rows, models or secrets.
 
 What a list shows of one is in its zip's comment, so that listing unpacks nothing and there is no index to fall behind.
 """
@@ -21,13 +21,11 @@ import platformdirs
 from ..data.output import remove_abandoned, write_files
 from ..errors import InputError
 from ..results.figures import shortened
-from ..results.result import Result
 from .saving import Saved, packed, read_saved, undamaged
 
 MOST = 8
 NOT_KEPT = "(not kept)"
 _KEY = re.compile(r"[0-9a-f]{32}")
-_REPLY = re.compile(r"( answered \d{3}\b[^(]*?) \(.*\)(?=\. Check the columns)", re.DOTALL)
 _LONGEST = 600
 
 
@@ -150,7 +148,7 @@ def _changing(how: str) -> Iterator[None]:
 
 def _discreet(saved: Saved) -> Saved:
     """Nobody asked for this copy, so it holds less than a saved audit."""
-    results = [_unquoted(own) for own in saved.results]
+    results = [replace(result, models={}) for result in saved.results]
     return replace(saved, settings=_without_secrets(saved.settings), results=results, table=None, kept={})
 
 
@@ -158,14 +156,3 @@ def _without_secrets(settings: Mapping[str, Any]) -> dict[str, Any]:
     """The JSON of a request may have a key in it."""
     request = settings["scorer_request"]
     return {**settings, "cluster": None, "scorer_request": NOT_KEPT if "$input" in (request or "") else request}
-
-
-def _unquoted(result: Result) -> Result:
-    """Models list their features' values, a scorer's refusal may repeat the input, and a rare word may be a name.
-
-    A word that surely predicts a group on held-out rows is in many texts, and stays.
-    """
-    tables = dict(result.tables)
-    if (own := tables.get("proxies")) is not None and len(own):
-        tables["proxies"] = own.assign(proxy=own.proxy.where((own.kind != "word") | (own.low > 0.5), NOT_KEPT))
-    return replace(result, tables=tables, models={}, notices=tuple(_REPLY.sub(r"\1", own) for own in result.notices))

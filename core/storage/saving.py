@@ -1,12 +1,11 @@
 """A saved audit: a zip of `audit.json`, the retrained models under `models/` and, only if asked, `rows.parquet`.
 
-Findings are not stored: they are derived from the tables on opening. A scorer and a file of terms are recorded by name,
-and are never called or opened again.
+The findings and the headline are stored as they were worded. A scorer and a file of terms are recorded by name, and are
+never called or opened again.
 """
 
 import io
 import json
-import math
 import zipfile
 import zlib
 from collections import defaultdict
@@ -23,16 +22,19 @@ import pandas as pd
 from ..data import limits
 from ..data.output import zipped
 from ..data.reading.files import read_bytes
-from ..data.table import FRAME, Table
+from ..data.table import Table
 from ..data.values import TEXT
-from ..errors import InputError
+from ..errors import InputError, Notice
+from ..results.findings import Finding
+from ..results.judgement import Judgement, Opening
 from ..results.outline import Outline
 from ..results.result import Files, Result
+from .migrations import MIGRATIONS, MODELS
 
-FORMAT = 2
+FORMAT = 3
 MOST_FIGURES_MB = 300
-_MAIN, _ROWS, _MODELS = "audit.json", "rows.parquet", "models"
-_KEPT = ("analysis", "options", "notices", "lacking")
+_MAIN, _ROWS = "audit.json", "rows.parquet"
+_KEPT = ("analysis", "options", "lacking")
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, OverflowError)
 _TYPES = {"f": "float64", "i": "int64", "u": "int64", "b": "bool"}
 
@@ -41,7 +43,8 @@ _TYPES = {"f": "float64", "i": "int64", "u": "int64", "b": "bool"}
 class Saved:
     """Everything that an `Audit` is. `report` has keywords of `Audit.to_pdf`, and `table` the columns with a role.
 
-    `kept` has what came from outside the table about its rows, such as a scorer's answers.
+    `kept` has what came from outside the table about its rows, such as a scorer's answers. With no `judgement`, the
+    results have no findings. `is_shareable` says that they hold nothing of single rows.
     """
 
     settings: Mapping[str, Any]
@@ -51,20 +54,27 @@ class Saved:
     report: Mapping[str, Any]
     table: Table | None
     kept: Mapping[str, pd.DataFrame] = field(default_factory=dict)
+    judgement: Judgement | None = None
+    is_shareable: bool = False
 
 
 def packed(saved: Saved) -> bytes:
     table, results = saved.table, []
     members: dict[str, bytes] = {}
     for position, own in enumerate(saved.results):
-        tables = {key: _columns(frame, bool(table)) for key, frame in own.tables.items()}
-        results.append({name: getattr(own, name) for name in _KEPT} | {"tables": tables})
+        results.append(
+            {name: getattr(own, name) for name in _KEPT}
+            | {"tables": {key: _columns(frame) for key, frame in own.tables.items()}}
+            | {"notices": _notice_records(own.notices), "findings": [vars(one) for one in own.findings]}
+        )
         for number in own.models.keys() - set(own.bulky):
-            members |= {f"{_MODELS}/{position}/{number}/{name}": data for name, data in own.models[number]().items()}
+            members |= {f"{MODELS}/{position}/{number}/{name}": data for name, data in own.models[number]().items()}
     content = {
         "format": FORMAT,
         "settings": saved.settings,
-        "outline": asdict(saved.outline),
+        "outline": asdict(saved.outline) | {"notices": _notice_records(saved.outline.notices)},
+        "judgement": saved.judgement and vars(saved.judgement),
+        "shareable": saved.is_shareable,
         "judged": saved.judged,
         "report": {name: value for name, value in saved.report.items() if table or name != "include_rows"},
         "results": results,
@@ -73,7 +83,7 @@ def packed(saved: Saved) -> bytes:
         | {"literal": table.is_literal},
     }
     if saved.kept:
-        content["kept"] = {name: _columns(frame, True) for name, frame in saved.kept.items()}
+        content["kept"] = {name: _columns(frame) for name, frame in saved.kept.items()}
     if table:
         texts = {name: TEXT for name, kind in table.frame.dtypes.items() if kind.kind == "O"}
         members[_ROWS] = table.frame.astype(texts).to_parquet(index=False)
@@ -83,13 +93,14 @@ def packed(saved: Saved) -> bytes:
 
 
 def _plain(value: Any) -> Any:
-    return value.isoformat() if isinstance(value, date) else value.item()
+    return value.isoformat() if isinstance(value, date) else None if value is pd.NA else value.tolist()
 
 
-def _columns(frame: pd.DataFrame, with_rows: bool) -> dict[str, Any]:
-    """Points that stand for single rows lose their line numbers, unless the rows are saved too."""
-    if "row" in frame and not with_rows:
-        frame = frame.assign(row=pd.factorize(frame.row)[0])
+def _notice_records(notices: Sequence[str]) -> list[dict[str, Any]]:
+    return [vars(Notice.of(notice)) for notice in notices]
+
+
+def _columns(frame: pd.DataFrame) -> dict[str, Any]:
     return {
         str(name): {
             "type": _TYPES.get(column.dtype.kind, "str" if column.dtype == TEXT else "object"),
@@ -129,34 +140,18 @@ def read_saved(data: bytes, name: str) -> Saved:
         # Asking for the stated size keeps a member that understates it from being unpacked whole.
         members = {own.filename: archive.open(own).read(own.file_size + 1) for own in archive.infolist()}
         content = json.loads(members.pop(_MAIN))
-        if content["format"] == 1:
-            content, members = _from_format_1(content, members)
-        elif content["format"] != FORMAT:
+        if content["format"] not in (*MIGRATIONS, FORMAT):
             raise InputError(
                 f"{name} has format {content['format']!r:.20}, which is later than {FORMAT}. Upgrade Evenhand."
             )
+        for earlier in range(content["format"], FORMAT):
+            content, members = MIGRATIONS[earlier](content, members)
         return _saved(content, members)
 
 
-def _from_format_1(content: dict[str, Any], members: dict[str, bytes]) -> tuple[dict[str, Any], dict[str, bytes]]:
-    """It kept one result for each analysis, all under the audit's settings, and did not say which command made it.
-
-    Its model was fitted without the weights, and it does not say how many people frequency weights stood for.
-    """
-    settings, outline, names = content["settings"], content["outline"], list(content["results"])
-    content["results"] = [
-        own | {"analysis": name, "options": {}, "lacking": content["unfitted"] if name == "shifts" else None}
-        for name, own in content["results"].items()
-    ]
-    content["judged"] = "retrain" if settings["retrain"] and settings["skip_counterfactuals"] else None
-    size = math.nan if settings["frequency_weights"] else outline["used"] + sum(outline["excluded"].values())
-    outline |= {"name": outline["name"] if outline["from_file"] else FRAME, "size": size, "weighted_model": False}
-    folder = f"{_MODELS}/{names.index('retrain')}/" if "retrain" in names else ""
-    return content, {name.replace(f"{_MODELS}/", folder, 1): data for name, data in members.items()}
-
-
 def _saved(content: dict[str, Any], members: dict[str, bytes]) -> Saved:
-    outline, table = Outline(**content["outline"]), None
+    notices = [Notice(**record) for record in content["outline"]["notices"]]
+    outline, table = Outline(**content["outline"] | {"notices": notices}), None
     if rows := content["rows"]:
         frame = read_bytes(members.pop(_ROWS), _ROWS).frame.set_axis(rows["lines"])
         table = Table(frame, outline.name, outline.sha256, (), rows["unreadable"], rows["decimal"], outline.from_file)
@@ -164,11 +159,18 @@ def _saved(content: dict[str, Any], members: dict[str, bytes]) -> Saved:
     models, results = _models(members), []
     for position, own in enumerate(content["results"]):
         tables = {key: _frame(columns) for key, columns in own["tables"].items()}
-        results.append(Result(tables, models=models[position], **{name: own[name] for name in _KEPT}))
+        findings = tuple(Finding(**one | {"precedence": tuple(one["precedence"])}) for one in own["findings"])
+        result = Result(tables, tuple(Notice(**record) for record in own["notices"]), models[position])
+        results.append(replace(result, findings=findings, **{name: own[name] for name in _KEPT}))
     report = content["report"]
     report |= {"dated": date.fromisoformat(report["dated"])} if "dated" in report else {}
     kept = {name: _frame(columns) for name, columns in content.get("kept", {}).items()}
-    return Saved(content["settings"], outline, results, content["judged"], report, table, kept)
+    judgement, is_shareable = content["judgement"] and _judgement(content["judgement"]), content["shareable"]
+    return Saved(content["settings"], outline, results, content["judged"], report, table, kept, judgement, is_shareable)
+
+
+def _judgement(record: dict[str, Any]) -> Judgement:
+    return Judgement(**record | {name: Opening(*record[name]) for name in ("opening", "shareable_opening")})
 
 
 def _frame(columns: dict[str, Any]) -> pd.DataFrame:
@@ -182,7 +184,7 @@ def _models(members: dict[str, bytes]) -> dict[int, dict[int, Files]]:
     models: dict[int, dict[int, Files]] = defaultdict(dict)
     for name, data in members.items():
         folder, result, number, *rest = PurePosixPath(name).parts
-        if folder != _MODELS or not rest or any(part.startswith(".") or set(part) & set("\\:") for part in rest):
+        if folder != MODELS or not rest or any(part.startswith(".") or set(part) & set("\\:") for part in rest):
             raise ValueError(name)  # These names become paths when the model is exported.
         files[int(result), int(number)]["/".join(rest)] = data
     for (position, model), own in sorted(files.items()):

@@ -32,11 +32,10 @@ def members(content):
 def test_a_reopened_audit_has_the_same_tables_pdf_and_models(audit, tmp_path):
     audit.save(tmp_path / "a")
     again = evenhand.load(tmp_path / "a")
-    assert list(again.tables) == list(audit.tables)
-    for name, table in audit.tables.items():
-        pd.testing.assert_frame_equal(
-            *(own.drop(columns="row", errors="ignore") for own in (again.tables[name], table)), check_dtype=False
-        )
+    assert list(again.tables) == list(audit.shown().tables)
+    for name, table in audit.shown().tables.items():
+        pd.testing.assert_frame_equal(again.tables[name], table, check_dtype=False)
+    assert again.to_json() == audit.to_json()
     assert again.to_pdf() == audit.to_pdf()
     assert again.model_files() == audit.model_files()
     assert again.save() == audit.save()
@@ -45,13 +44,13 @@ def test_a_reopened_audit_has_the_same_tables_pdf_and_models(audit, tmp_path):
 def test_rows_are_saved_only_when_asked_for(audit, tmp_path):
     assert "rows.parquet" not in members(audit.save(tmp_path / "bare"))
     bare = evenhand.load(tmp_path / "bare")
-    assert bare.geometry.row.min() == 0
+    assert bare.geometry.empty
     with pytest.raises(InputError, match="without its rows"):
         bare.to_pdf(include_rows=True, sections=["pairs"])
 
     audit.save(tmp_path / "whole", include_rows=True)
     whole = evenhand.load(tmp_path / "whole")
-    assert whole.to_json() == audit.to_json()
+    assert whole.to_json(include_rows=True) == audit.to_json(include_rows=True)
     assert whole.to_pdf(include_rows=True, sections=["pairs"]) == audit.to_pdf(include_rows=True, sections=["pairs"])
 
 
@@ -70,9 +69,16 @@ def test_damage_is_refused_or_changes_nothing(loans, tmp_path, damaged):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format": 3}, "format 3.*Upgrade"),
+        ({"format": 4}, "format 4.*Upgrade"),
         ({"outline": None}, "damaged"),
-        ({"results": [{"analysis": "future", "options": {}, "tables": {}, "notices": [], "lacking": None}]}, "Upgrade"),
+        (
+            {
+                "results": [
+                    {"analysis": "future", "options": {}, "tables": {}, "notices": [], "findings": [], "lacking": None}
+                ]
+            },
+            "Upgrade",
+        ),
     ],
 )
 def test_an_audit_from_a_later_release_or_with_parts_missing_is_refused(audit, change, message, tmp_path):

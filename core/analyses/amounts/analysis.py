@@ -13,6 +13,7 @@ from ...results.words import joined
 from ...stats.intervals import CLEAR, FLAGGED, NOT_APPLICABLE
 from ..base import GROUPS, Analysis, Audited, Need, Remark, Section, by_attribute
 from .blocks import amount_blocks, picture
+from .disclosure import DISCLOSURE
 from .measures import amounts
 from .sentences import amount_finding, column
 
@@ -88,5 +89,6 @@ ANALYSES = {
         remarks=_remarks,
         steps=_steps,
         picture=picture,
+        disclosure=DISCLOSURE,
     )
 }

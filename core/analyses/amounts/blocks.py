@@ -6,7 +6,7 @@ import pandas as pd
 
 from ...results.blocks import Block, Blocks, Detail, Listing, Text
 from ...results.charts import Forest, Plot, Series
-from ...results.figures import METRICS, Style, estimate, fitting, whole
+from ...results.figures import METRICS, Style, estimate, fitting, is_withheld, whole
 from ...results.findings import Finding, ranked
 from ...results.result import select
 from ...results.words import opened
@@ -49,11 +49,14 @@ def picture(audit: Audited, finding: Finding, figures: pd.DataFrame | None = Non
 
 def gap_listing(name: str, findings: Sequence[Finding], caption: str, most: int | None = 200) -> Listing:
     def line(one: Finding) -> dict[str, str]:
-        row, style = one.row, style_of(one.row)
+        row = one.row
+        own, other = (
+            "" if is_withheld(row) else f": {style_of(row)(row[name])}" for name in ("group_value", "reference_value")
+        )
         return ({"Where": row["segment"]} if "segment" in row else {}) | {
             "Measure": METRICS[one.metric],
-            "Group": f"{one.group}: {style(row['group_value'])}",
-            "Against": f"{one.reference}: {style(row['reference_value'])}",
+            "Group": f"{one.group}{own}",
+            "Against": f"{one.reference}{other}",
             "Gap": gap_text(row),
             "Verdict": one.reading,
         }

@@ -77,10 +77,14 @@ class Amounts:
         scale, by = (mean, "mean") if has_zero else (2 * self._deviation, "spread")
         return {"scale": scale, "scaled_by": by, "deviation": self._deviation}
 
+    def counts(self, means: Means, cell: int) -> dict[str, int]:
+        """Its rows and, where a person has several, its people."""
+        return {"n": round(means.people[cell])} | ({"units": round(means.units[cell])} if self.rows.by_person else {})
+
     def figures(self, segment: int = 0) -> Iterator[dict[str, Any]]:
         for metric, means in self.means.items():
             for group, cell in zip(self.groups.names, self.cells[segment], strict=True):
-                who = {"attribute": self.attribute, "group": group, "metric": metric, "n": round(means.people[cell])}
+                who = {"attribute": self.attribute, "group": group, "metric": metric} | self.counts(means, cell)
                 own = means.contrast([cell], [1]).floats()
                 yield who | own | ({"low": max(own["low"], 0)} if metric == "mae" else {})
 
@@ -116,7 +120,7 @@ def _quantiles(of: Amounts) -> pd.DataFrame:
         size = np.maximum(worth[group], 1)
         half = Z95 * np.sqrt(SHARES * (1 - SHARES) / size) + 0.5 / size
         value, low, high = at(group).quantiles(np.array([SHARES, SHARES - half, SHARES + half]))
-        who = {"attribute": of.attribute, "group": name, "share": SHARES, "n": round(means.people[group])}
+        who = {"attribute": of.attribute, "group": name, "share": SHARES} | of.counts(means, group)
         parts.append(pd.DataFrame(who | {"value": value, "low": low + 0 * high, "high": high + 0 * low}))
     return pd.concat(parts)
 

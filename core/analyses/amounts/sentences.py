@@ -1,6 +1,6 @@
 """A gap between amounts, in words."""
 
-from ...results.figures import Style, estimate, fitting, shortened
+from ...results.figures import WITHHELD, Style, estimate, fitting, is_withheld, shortened
 from ...results.findings import STANDS, Finding
 from ...results.words import opened
 from ...stats.intervals import CLEAR, NOT_APPLICABLE
@@ -44,6 +44,8 @@ def claim(audit: Audited, row: Row, opening: str = "") -> str:
 
 def gap_text(row: Row) -> str:
     """The size of the gap, with its interval; the claim has its direction."""
+    if is_withheld(row):
+        return WITHHELD
     sign = -1 if row["value"] < 0 else 1
     low, high = sorted(sign * row[end] for end in ("low", "high"))
     return estimate({"value": abs(row["value"]), "low": low, "high": high}, style_of(row))

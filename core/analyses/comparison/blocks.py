@@ -158,7 +158,8 @@ def _criteria_blocks(changes: Changes) -> Blocks:
 
 
 def _warnings(changes: Changes) -> list[str]:
-    warnings = []
+    audits = {"Before": changes.before, "After": changes.after}
+    warnings = [f"{side}: {sentence}" for side, audit in audits.items() for sentence in audit.judged_again]
     if len(changes.settings):
         pairs = [f"{name} {old} against {new}" for name, old, new in changes.settings.to_numpy()]
         warnings.append(f"The settings differ, which may be what changed the figures: {'; '.join(pairs)}.")

@@ -2,11 +2,14 @@
 
 from collections.abc import Iterator
 
+import pandas as pd
+
 from ...errors import Notice, listing
 from ...results.blocks import Step
 from ...stats.intervals import FLAGGED
 from ..base import GROUPS, Analysis, Audited, Need, Remark, Section, by_attribute
 from ..groups.analysis import after_decisions
+from ..sharing.small_cells import headcount, without_small_cells
 from .blocks import BIAS, control_blocks, picture
 from .findings import controlled_findings, counterpart, raw_findings, reply
 from .measures import controlled
@@ -45,6 +48,13 @@ def _steps(audit: Audited) -> Iterator[Step]:
         yield Step("Compare like with like", Notice(text, "control"), "data", 3)
 
 
+def _shareable_parts(audit: Audited, parts: pd.DataFrame) -> pd.DataFrame:
+    """The parts of a gap are over the same people as the gap is."""
+    keys, gaps = ["attribute", "group", "reference"], audit.controlled
+    people = gaps[keys].assign(people=headcount(audit, gaps)).drop_duplicates(keys)
+    return without_small_cells(audit, parts, parts[keys].merge(people, "left").people.set_axis(parts.index))
+
+
 ANALYSES = {
     "controls": Analysis(
         controlled,
@@ -56,5 +66,6 @@ ANALYSES = {
         remarks=_remarks,
         steps=_steps,
         picture=picture,
+        disclosure={"explained": _shareable_parts},
     )
 }

@@ -6,6 +6,7 @@ import pandas as pd
 
 from ...results.blocks import Blocks, Detail, Listing, Text
 from ...results.charts import GREY, Forest, Mark
+from ...results.figures import is_withheld
 from ...results.findings import Finding, ranked
 from ...results.result import select
 from ..against import Row
@@ -46,8 +47,8 @@ def _chart(audit: Audited, findings: Sequence[Finding]) -> Forest:
     return Forest(title, pd.DataFrame(lines), first["metric"] != "mean", (-first["tolerance"], first["tolerance"]))
 
 
-def picture(audit: Audited, finding: Finding) -> Forest:
-    return _chart(audit, [finding])
+def picture(audit: Audited, finding: Finding) -> Forest | None:
+    return None if is_withheld(finding.row) else _chart(audit, [finding])
 
 
 def _listing(audit: Audited, name: str, findings: Sequence[Finding], caption: str) -> Listing:
@@ -74,7 +75,7 @@ def control_blocks(audit: Audited, attribute: str) -> Blocks:
     first = next(filter(None, answers), overall[0])  # The one that answers the gravest gap leads.
     overall.sort(key=lambda one: one is not first)
     yield from (Text("lead", overall[0].claim), Text("paragraph", overall[0].support), Text("note", BIAS))
-    if drawn := [one for one in overall if not one.too_few and one.support][:_PICTURED]:
+    if drawn := [one for one in overall if one.support and not (one.too_few or is_withheld(one.row))][:_PICTURED]:
         yield _chart(audit, drawn)
     listing = _listing(audit, "controlled gaps", overall, "The verdict is on the gap among comparable people.")
     yield listing if len(overall) <= _IN_THE_BODY else Detail([listing])

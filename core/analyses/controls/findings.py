@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pandas as pd
 
-from ...results.figures import Rounding, estimate, fitting, shortened
+from ...results.figures import WITHHELD, Rounding, estimate, fitting, is_withheld, shortened
 from ...results.findings import Finding
 from ...results.result import Result
 from ...results.words import joined, opened
@@ -34,6 +34,8 @@ def alike(audit: Audited, row: Row) -> str:
 
 def size_text(row: Row, value: float, low: float, high: float, sign: str = "") -> str:
     """In points, or in the amount's own unit. Every figure about one gap is rounded as that is."""
+    if is_withheld(row):
+        return WITHHELD
     least, most = (row["low"], row["high"]) if row["high"] > row["low"] else (low, high)
     if row["metric"] == "mean":
         return estimate({"value": value, "low": low, "high": high}, fitting(least, most, value, sign))
@@ -123,7 +125,7 @@ def counterpart(audit: Audited, raw: Finding) -> Finding | None:
 def reply(audit: Audited, raw: Finding, controlled: Finding) -> str:
     """What the controls say to a finding on all rows as they are."""
     row, verdict = controlled.row, controlled.verdict
-    if verdict == NOT_APPLICABLE:
+    if verdict == NOT_APPLICABLE or is_withheld(row):
         return controlled.claim
     size = _along(row, row, row["raw"])
     if row["raw"] * row["value"] < 0 and is_sure(row):

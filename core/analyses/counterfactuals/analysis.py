@@ -17,11 +17,12 @@ from ...results.findings import ranked
 from ...results.result import Result, gathered
 from ...results.words import joined
 from ...stats.intervals import FLAGGED
-from ..base import DECISIONS, GROUPS, INPUT, LABEL, Analysis, Audited, Need, Remark, Section, by_attribute
+from ..base import DECISIONS, GROUPS, INPUT, LABEL, AboutRows, Analysis, Audited, Need, Remark, Section, by_attribute
 from ..groups.analysis import after_decisions
 from .fidelity_blocks import fidelity_blocks
 from .findings import shift_findings
 from .fitted import Counterfactuals, counterfactuals
+from .geometry import DISCLOSURE
 from .geometry_blocks import attribute_geometry
 from .observed import observed_pairs
 from .options import CounterfactualOptions
@@ -160,7 +161,9 @@ ANALYSES = {
         picture=picture,
     ),
     "observed": Analysis(_observed, (GROUPS, DECISIONS, LABEL, _UNFITTED), after_decisions),
-    "geometry": _on_fit(lambda fitted, _: fitted.geometry()),
+    "geometry": _on_fit(lambda fitted, _: fitted.geometry(), disclosure=DISCLOSURE),
     "probes": _on_fit(Counterfactuals.probes),
-    "umap": _on_fit(Counterfactuals.maps, optional=True),
+    "umap": _on_fit(
+        Counterfactuals.maps, optional=True, disclosure={"umap": AboutRows(("attribute", "erasure"), ("x", "y"))}
+    ),
 }

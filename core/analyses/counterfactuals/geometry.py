@@ -3,8 +3,10 @@
 import numpy as np
 import pandas as pd
 
+from ...data.privacy import FEWEST_PEOPLE
 from ...data.vectors import row_mean
 from ...stats.intervals import divide
+from ..base import AboutRows, Audited, Disclosure
 from .intervention import Intervention
 
 DRAWN = 1_500
@@ -75,3 +77,22 @@ def plane(of: Intervention, estimator: str, first: int, second: int, lines: np.n
 def two_largest(of: Intervention) -> tuple[int, int]:
     first, second = sorted(np.argsort(-of.groups.sizes, kind="stable")[:2].tolist())
     return first, second
+
+
+def _shareable_lines(audit: Audited, lines: pd.DataFrame) -> pd.DataFrame:
+    """A line ends at its group's outermost rows. Shared, it spans two standard deviations either side of their mean."""
+    keys, parts = ["attribute", "estimator", "group"], [lines.iloc[:0]]
+    across = audit.geometry.groupby(keys).perpendicular.agg(["mean", "std", "size"])
+    for key, ends in lines.groupby(keys, sort=False):
+        centre, deviation, size = across.loc[key]
+        if size >= FEWEST_PEOPLE:
+            span = (centre + np.array([-2, 2]) * deviation).round(1)
+            line = np.polynomial.Polynomial.fit(ends.perpendicular, ends.parallel, 1)
+            parts.append(ends.assign(perpendicular=span, parallel=line(span)))
+    return pd.concat(parts)
+
+
+DISCLOSURE: dict[str, Disclosure] = {
+    "geometry": AboutRows(("attribute", "estimator", "from", "to"), ("perpendicular", "parallel")),
+    "geometry_lines": _shareable_lines,
+}

@@ -5,6 +5,7 @@ from itertools import chain
 
 import pandas as pd
 
+from ...data.privacy import FEWEST_PEOPLE
 from ...results.blocks import Beside, Blocks, Listing, Text
 from ...results.charts import Plot, Series
 from ...results.figures import ERASURES, estimate, estimates, percent
@@ -25,12 +26,26 @@ _PROBE_NOTE = (
     "Erasure is built to stop a linear probe, not a nonlinear one."
 )
 _MAP_NOTE = "UMAP keeps neighbours together; distances between clusters mean little."
+_DENSITY_NOTE = (
+    f"No single row is drawn. A bubble's area is the number of a group's rows there, if {FEWEST_PEOPLE} or more."
+)
 _ARROWS = 4
 _IN_A_BROWSER = 500
 
 
+def drawn(audit: Audited, name: str) -> pd.DataFrame:
+    """The points of `geometry` or `umap` or, in an audit that is shared, their density."""
+    return audit.tables.get(f"{name}_density", audit.tables[name])
+
+
+def _is_density(points: pd.DataFrame) -> bool:
+    return "row" not in points
+
+
 def _sample_note(audit: Audited, points: pd.DataFrame) -> str:
     held_out = int(audit.model.reported.iloc[0])
+    if _is_density(points):
+        return f"{_DENSITY_NOTE} The bubbles hold {points.n.sum():,} of the {held_out:,} held-out rows."
     if len(points) == held_out:
         return f"All {held_out:,} held-out rows are drawn."
     return f"For drawing only, this is a sample of {len(points):,} of the {held_out:,} held-out rows."
@@ -38,7 +53,9 @@ def _sample_note(audit: Audited, points: pd.DataFrame) -> str:
 
 def _clouds(audit: Audited, points: pd.DataFrame, x: str, y: str) -> list[Series]:
     return [
-        Series(group, "cloud", own[x], own[y], mark, ids=list(own.row))
+        Series(group, "density", own[x], own[y], mark, counts=own.n)
+        if _is_density(points)
+        else Series(group, "cloud", own[x], own[y], mark, ids=list(own.row))
         for group, mark in group_marks(audit, points.attribute.iloc[0]).items()
         if len(own := select(points, group=group))
     ]
@@ -52,14 +69,16 @@ def _plane_chart(audit: Audited, plane: Mapping[str, pd.DataFrame], chosen: Coll
         Series("", "line", ends.perpendicular, ends.parallel, own[str(group)])
         for group, ends in plane["geometry_lines"].groupby("group")
     ]
-    movable = points.dropna(subset="moved")
-    moved = movable[movable.row.isin(chosen)] if chosen else movable.groupby("group").head(_ARROWS)
-    arrows = Series("", "arrows", moved.perpendicular, moved.parallel, high=moved.moved)
+    title = "Each group with its regression line"
+    if not _is_density(points):
+        movable, title = points.dropna(subset="moved"), f"{title}, and arrows to counterfactuals"
+        moved = movable[movable.row.isin(chosen)] if chosen else movable.groupby("group").head(_ARROWS)
+        lines.append(Series("", "arrows", moved.perpendicular, moved.parallel, high=moved.moved))
     return Plot(
-        "Each group with its regression line, and arrows to counterfactuals",
+        title,
         "V⊥: the direction in the rest that best predicts V∥",
         f"V∥: from {first['from']} up to {first.to}",
-        [*_clouds(audit, points, "perpendicular", "parallel"), *lines, arrows],
+        [*_clouds(audit, points, "perpendicular", "parallel"), *lines],
     )
 
 
@@ -81,7 +100,7 @@ def _probe_sentence(probes: pd.DataFrame) -> str:
 
 
 def default_pair(audit: Audited, attribute: str) -> tuple[str, str]:
-    first = select(audit.geometry, attribute=attribute).iloc[0]
+    first = select(drawn(audit, "geometry"), attribute=attribute).iloc[0]
     return first["from"], first.to
 
 
@@ -92,7 +111,7 @@ def plane_of(
     if pair and pair != default_pair(audit, attribute):
         return audit.source.fitted(counterfactuals).plane(attribute, estimator, *pair)
     return {
-        name: select(audit.tables[name], attribute=attribute, estimator=estimator)
+        name: select(drawn(audit, name), attribute=attribute, estimator=estimator)
         for name in ("geometry", "geometry_lines")
     }
 
@@ -104,6 +123,9 @@ def probe_opening(audit: Audited, attribute: str) -> Blocks:
 
 
 def plane_blocks(audit: Audited, plane: Mapping[str, pd.DataFrame], chosen: Collection[int] = ()) -> Blocks:
+    if plane["geometry"].empty:
+        yield Text("note", "There are too few held-out rows to draw without showing single people.")
+        return
     yield Text("note", _PLANE_NOTE)
     yield _plane_chart(audit, plane, chosen)
     yield Text("note", _sample_note(audit, plane["geometry"]))
@@ -114,7 +136,8 @@ def thinned_plane(
 ) -> Blocks:
     """For a browser, which is slow to draw many points. Each group keeps its share of them, and its first few."""
     plane = plane_of(audit, attribute, estimator, pair)
-    points = plane["geometry"]
+    if _is_density(points := plane["geometry"]):
+        return plane_blocks(audit, plane)
     place, step = points.groupby("group").cumcount(), -(-len(points) // _IN_A_BROWSER)
     kept = (place % step == 0) | (place < _ARROWS) | points.row.isin(chosen)
     return plane_blocks(audit, {**plane, "geometry": points[kept]}, chosen)
@@ -132,11 +155,12 @@ def map_blocks(audit: Audited, attribute: str, estimator: str) -> Blocks:
     charts = [
         Plot(f"UMAP: {ERASURES[stage].lower()}", "", "", _clouds(audit, points, "x", "y"))
         for stage in ("original", estimator)
-        if len(points := select(audit.umap, attribute=attribute, erasure=stage))
+        if len(points := select(drawn(audit, "umap"), attribute=attribute, erasure=stage))
     ]
+    note = f"{_MAP_NOTE} {_DENSITY_NOTE}" if audit.is_shareable else _MAP_NOTE
     yield from (
         Beside(charts),
-        Text("note", _MAP_NOTE if charts else "There are too few rows or dimensions for a map."),
+        Text("note", note if charts else "There are too few rows or dimensions for a map."),
     )
 
 

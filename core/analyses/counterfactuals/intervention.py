@@ -7,9 +7,10 @@ from operator import sub
 import numpy as np
 import pandas as pd
 
+from ...data.privacy import FEWEST_PEOPLE
 from ...data.values import Categories
 from ...data.vectors import moments_of, rowwise
-from ...errors import counted, listing
+from ...errors import Notice, counted, listing
 from ...models.model import Model
 from ...models.splits import dealt
 from ...stats.cfr import Cfr, fit_cfr
@@ -175,10 +176,11 @@ def fittable(attribute: str, groups: Categories, model: Model, notices: list[str
         (enough & ~kept, f"they compare the {MOST_GROUPS} largest groups, so merge some to include more"),
     ):
         if lost.any():
-            notices.append(
-                f"In '{attribute}', the counterfactual analyses leave out {listing(names[lost], 20)} "
-                f"({counted(int(groups.sizes[lost].sum()))}): {why}."
-            )
+            opening = f"In '{attribute}', the counterfactual analyses leave out"
+            ending = f"({counted(int(groups.sizes[lost].sum()))}): {why}."
+            is_named = attribute in model.rows.attributes or groups.sizes[lost].min() >= FEWEST_PEOPLE
+            unquoted = None if is_named else f"{opening} {counted(int(lost.sum()), 'value')} {ending}"
+            notices.append(Notice(f"{opening} {listing(names[lost], 20)} {ending}", shareable=unquoted))
     return groups.renamed(groups.names, list(names[kept & enough]))
 
 

@@ -7,7 +7,7 @@ import pandas as pd
 from ...errors import counted
 from ...results.blocks import Blocks, Listing, Text
 from ...results.charts import Forest, Mark, marks
-from ...results.figures import estimates, percent, shortened, whole
+from ...results.figures import estimates, figures, percent, shortened, whole
 from ...results.findings import Finding, ranked, tally
 from ...results.result import select
 from ..base import Audited
@@ -99,9 +99,10 @@ def picture(audit: Audited, finding: Finding) -> Forest | None:
 
 def shift_table(audit: Audited, view: View) -> Listing:
     found = found_in(audit, view)
-    rows = pd.DataFrame([one.row for one in found])
+    keys = ["source", "target", "class"]
+    rows = pd.DataFrame([one.row for one in found])[keys].merge(rows_of(audit.edits, view), "left")
     shown = {"From": rows.source, "To": rows.target} | ({} if audit.outline.positive else {"Class": rows["class"]})
-    shown |= {"Rows": rows.n.map(whole), "Chance before": rows.before.map(percent)}
+    shown |= {"Rows": rows.n.map(whole), "Chance before": figures(rows, "before", percent)}
     shown |= {
         "Shift": [shift_text(audit, one.row) for one in found],
         "Decisions changed": estimates(rows, percent, "flips"),

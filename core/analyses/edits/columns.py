@@ -5,9 +5,10 @@ import pandas as pd
 
 from ...data.attributes import banded
 from ...data.numbers import numbers
+from ...data.privacy import FEWEST_PEOPLE, public_cuts
 from ...data.pronouns import gendered_groups
 from ...data.values import Categories, categories, fold
-from ...errors import InputError, listing
+from ...errors import InputError, counted, listing
 from ...models.evidence import Evidence
 from .editors import between_all
 from .trials import Trial
@@ -38,15 +39,23 @@ def _values(name: str, evidence: Evidence) -> Categories:
     if name in rows.attributes:
         return rows.attributes[name]
     values = categories(column, settings.missing)[0].take(rows.kept)
-    if len(values.names) <= MOST_VALUES or name in settings.categorical:
+    if name in settings.categorical or (len(values.names) <= MOST_VALUES and len(_common(values).names) > 1):
         return values
     try:
         measured = numbers(column, settings.decimal or evidence.table.decimal, settings.missing)[rows.kept]
     except InputError:
         return values
     known = np.sort(measured[~np.isnan(measured)])
-    cuts = set(np.quantile(known, [0.25, 0.5, 0.75], method="higher").tolist()) - {known[0]}
-    return banded(measured, tuple(sorted(cuts or known[known > known[0]][:1].tolist())))
+    cuts = public_cuts(np.quantile(known, [0.25, 0.5, 0.75], method="higher"), known)
+    if not len(cuts := cuts[cuts > known[0]]) and len(above := known[known > known[0]]):
+        cuts = public_cuts(above[:1], above)
+    return banded(measured, tuple(cuts.tolist())) if len(cuts) else values
+
+
+def _common(values: Categories) -> Categories:
+    """A report names each value that is edited, and a rare one is somebody's own."""
+    held = zip(values.names, values.sizes, strict=True)
+    return values.renamed(values.names, [value for value, size in held if size >= FEWEST_PEOPLE])
 
 
 def of_a_column(
@@ -54,14 +63,19 @@ def of_a_column(
 ) -> Trial:
     """Each row gets the cell of a random row of each other group, so that the model sees only values that it knows."""
     values = _values(name, evidence).take(rows)
-    if len(values.names) < 2:
-        raise InputError(f"The column '{name}' has no other value to be set to. Edit another (--edit).")
+    common = values if name in evidence.as_read.attributes else _common(values)
+    if len(common.names) < 2:
+        held = f" that {FEWEST_PEOPLE} rows hold" if len(values.names) > 1 else ""
+        raise InputError(f"The column '{name}' has no other value{held} to be set to. Edit another (--edit).")
+    if rare := int(values.sizes.sum() - common.sizes.sum()):
+        notices.append(f"'{name}' is not edited in {counted(rare)}, whose value fewer than {FEWEST_PEOPLE} rows hold.")
+        values = common
     if len(values.names) > MOST_VALUES:
-        common = np.sort(np.argsort(-values.sizes, kind="stable")[:MOST_VALUES])
+        commonest = np.sort(np.argsort(-values.sizes, kind="stable")[:MOST_VALUES])
         notices.append(
             f"'{name}' is edited only among the {MOST_VALUES} commonest of its {len(values.names):,} values."
         )
-        values = values.renamed(values.names, [values.names[own] for own in common])
+        values = values.renamed(values.names, [values.names[own] for own in commonest])
     known, count, weight = np.flatnonzero(values.codes >= 0), len(values.names), evidence.as_read.design.weight[rows]
     donors = np.empty((len(known), count), int)
     for code in range(count):

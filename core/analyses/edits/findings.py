@@ -75,7 +75,7 @@ def of_interest(audit: Audited, edits: pd.DataFrame) -> pd.DataFrame:
 
 def edit_findings(audit: Audited, result: Result) -> Iterator[Finding]:
     edits, (actor, model), tolerance = result.tables["edits"], audit.respondent, audit.settings.shift_tolerance
-    edits = edits[edits.kind != "twins"]
+    edits = edits[edits.kind != "twins"].drop(columns="before")  # A finding is shared, and that score may not be.
     for row in of_interest(audit, edits).dropna(subset="value").to_dict("records"):
         least = max(row["low"], -row["high"]) if math.isfinite(row["low"]) else -1
         harms = audit.outline.positive is None or (row["value"] > 0) == audit.settings.adverse

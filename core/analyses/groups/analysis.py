@@ -5,7 +5,7 @@ from . import advice
 from .blocks import hiring_blocks
 from .disparities import disparities, trends
 from .findings import group_findings
-from .hiring import hiring, with_positive
+from .hiring import hiring, shareable_hiring, with_positive
 from .options import GroupOptions
 from .rate_blocks import attribute_blocks, picture
 from .trend_blocks import surest_trend
@@ -35,6 +35,7 @@ ANALYSES = {
         optional=True,
         prepare=with_positive,
         sections={"hiring": Section("Hiring tables", "hiring", lambda audit, _: hiring_blocks(audit))},
+        disclosure={"hiring": shareable_hiring, "segment_hiring": shareable_hiring},
     ),
     "trend": Analysis(
         lambda evidence, settings, _: trends(evidence.decided, settings.seed),

@@ -21,6 +21,8 @@ from ...stats.comparisons import impact
 from ...stats.counts import Rate
 from ...stats.design import Design
 from ...stats.intervals import critical, wilson
+from ..against import TINY
+from ..base import Audited
 from .options import GroupOptions
 
 _SMALL_PERCENT = 2
@@ -105,6 +107,14 @@ def _parts(
             omitted = omitted & small.setdefault((attribute, basis), omitted)
             who = {"segment": names, "attribute": attribute, "basis": basis, "class": name, "group": groups.names}
             yield who | _figures(rate, omitted) | {"unknown": unknown.round().astype(int)}
+
+
+def shareable_hiring(audit: Audited, table: pd.DataFrame) -> pd.DataFrame:
+    """A scoring table's class gives the median score, which among a few applicants is the score of one of them."""
+    keys = [name for name in ("segment", "basis", "attribute", "class") if name in table]
+    people = table.groupby(keys, sort=False).applicants.transform("sum") + table.unknown
+    unnumbered = f"score {'below' if audit.settings.high_harms else 'above'} the median"
+    return table.assign(**{"class": table["class"].mask((table.basis == "scoring") & (people < TINY), unnumbered)})
 
 
 def is_small(people: np.ndarray, unknown: np.ndarray | float) -> np.ndarray:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ...data.privacy import public_cuts
 from ...data.values import Categories
 from ...results.result import stacked
 from ...stats.counts import Counts
@@ -134,7 +135,8 @@ def _rate(tried: Tried, metric: str, class_: int, members: np.ndarray) -> Mean:
 
 def _banded(column: pd.Series) -> Categories:
     if column.dtype == float and column.nunique() > _FEW_VALUES:
-        cuts = np.unique(column.dropna().quantile([0.25, 0.5, 0.75], interpolation="lower"))
+        known = column.dropna().to_numpy()
+        cuts = public_cuts(np.quantile(known, [0.25, 0.5, 0.75], method="lower"), known)
         inner = (f"{low:g} to {high:g}" for low, high in pairwise(cuts))
         codes = np.where(column.isna(), -1, np.digitize(column, cuts, right=True))
         return Categories(codes, (f"≤ {cuts[0]:g}", *inner, f"> {cuts[-1]:g}"))

@@ -3,8 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 
+from ...data.privacy import FEWEST_PEOPLE
 from ...data.roles import TableOptions
 from ...errors import Notice
 from ...models.evidence import Evidence
@@ -21,13 +23,20 @@ def _run(evidence: Evidence, settings: TableOptions, progress: Progress) -> Resu
     model, attributes, parts = evidence.model(progress), evidence.rows.attributes, []
     inputs, split = model.inputs, model.folds[0].split
     design = inputs.design if settings.unit else replace(inputs.design, unit=None)  # As in a group audit.
+    person = design.units if evidence.rows.by_person else np.arange(len(inputs.rows))
     for done, (name, groups) in enumerate(attributes.items()):
         progress("Looking for proxies", done / len(attributes))
         own = settings.columns_of(name) if name in settings.protected else settings.protected_columns
         source = inputs.texts if inputs.features is None else inputs.features.drop(columns=own, errors="ignore")
         groups = replace(groups, codes=groups.codes[inputs.rows])
-        parts.append({"proxies": proxy_table(name, groups, design, split.train, split.report, source)})
+        parts.append({"proxies": proxy_table(name, groups, design, split.train, split.report, source, person)})
     return gathered(parts)
+
+
+def _without_rare_words(audit: Audited, proxies: pd.DataFrame) -> pd.DataFrame:
+    """A rare word may be a name. Where its holders were not counted, one that surely predicts is known to be common."""
+    is_common = proxies.holders >= FEWEST_PEOPLE if "holders" in proxies else proxies.low > 0.5
+    return proxies[(proxies.kind != "word") | is_common]
 
 
 def _sentence(audit: Audited, proxies: pd.DataFrame) -> str:
@@ -83,5 +92,6 @@ ANALYSES = {
         lambda _: ["shifts"],
         sections={"proxies": Section("Proxies", "proxies", by_attribute("proxies", proxy_blocks))},
         steps=_steps,
+        disclosure={"proxies": _without_rare_words},
     )
 }

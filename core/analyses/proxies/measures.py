@@ -11,7 +11,7 @@ from ...stats.design import Design
 from ...stats.intervals import auc_interval
 
 SHOWN = 10
-_COLUMNS = ["attribute", "group", "kind", "proxy", "n", "value", "low", "high"]
+_COLUMNS = ["attribute", "group", "kind", "proxy", "n", "value", "low", "high", "holders"]
 _FEWEST = 5
 _PRIOR_ROWS = 10
 
@@ -23,11 +23,12 @@ def proxy_table(
     train: np.ndarray,
     test: np.ndarray,
     inputs: pd.DataFrame | np.ndarray,
+    person: np.ndarray,
 ) -> pd.DataFrame:
     """For each group against the rest, the AUC on `test` of the proxies that do best on `train`.
 
-    `inputs` holds typed features, or texts. Choosing on one part and measuring on the other keeps a lucky proxy
-    from looking good.
+    `inputs` holds typed features, or texts, and `person` tells whose each row is. Choosing on one part and measuring on
+    the other keeps a lucky proxy from looking good. `holders` counts those of the group who used a word.
     """
     train, test = (part[groups.codes[part] >= 0] for part in (train, test))
     members = {name: groups.codes == position for position, name in enumerate(groups.names)}
@@ -40,8 +41,11 @@ def proxy_table(
     records, tested = [], design[test]
     sizes = {group: (tested[own[test]].size, tested[~own[test]].size) for group, own in members.items()}
     for group, proxy, score in candidates(inputs, members, design.weight[train], train, test) if members else ():
+        holders = np.nan
+        if kind == "word":
+            holders, score = len(np.unique(person[members[group] & (score > 0)])), score[test]
         area = _area(members[group][test], score, tested.weight)
-        records.append([attribute, group, kind, proxy, len(test), area, *auc_interval(area, *sizes[group])])
+        records.append([attribute, group, kind, proxy, len(test), area, *auc_interval(area, *sizes[group]), holders])
     return pd.DataFrame(records, columns=_COLUMNS).sort_values("value", ascending=False, kind="stable")
 
 
@@ -92,15 +96,15 @@ def _bins(column: pd.Series, train: np.ndarray) -> np.ndarray:
 def _words(
     texts: np.ndarray, members: dict[str, np.ndarray], weight: np.ndarray, train: np.ndarray, test: np.ndarray
 ) -> Candidates:
-    """A word predicts the group by being present."""
+    """A word predicts the group by being present. Its score is for every row."""
     counter = CountVectorizer(binary=True, token_pattern=r"[^\s\d!-/:-@\[-`{-~‘’“”，。]+")
     if not any(map(counter.build_analyzer(), texts[train])):
         return
-    seen, unseen = counter.fit_transform(texts[train]), counter.transform(texts[test]).tocsc()
-    words = counter.get_feature_names_out()
+    used = counter.fit_transform(texts)
+    seen, used, words = used[train], used.tocsc(), counter.get_feature_names_out()
     for group, own in members.items():
         inside, outside = weight * own[train], weight * ~own[train]
         lead = inside @ seen / inside.sum() - outside @ seen / outside.sum()
         for word in np.argsort(-lead, kind="stable")[:SHOWN]:
             if lead[word] > 0:
-                yield group, str(words[word]), unseen[:, [word]].toarray().ravel()
+                yield group, str(words[word]), used[:, [word]].toarray().ravel()

@@ -6,6 +6,7 @@ from ...results.figures import percent
 from ...results.result import Result, select
 from ..base import GROUPS, LABEL, Analysis, Audited, Need, Remark, Section, by_attribute
 from .blocks import picture, score_section
+from .disclosure import DISCLOSURE
 from .findings import score_findings
 from .gaps import score_result
 
@@ -52,5 +53,6 @@ ANALYSES = {
         sections={"scores": Section("Calibration and ROC", "auc", by_attribute("auc", score_section))},
         remarks=_remarks,
         picture=picture,
+        disclosure=DISCLOSURE,
     )
 }

@@ -6,7 +6,7 @@ import pandas as pd
 
 from ...results.blocks import Beside, Blocks, Detail, Listing
 from ...results.charts import Plot, Series
-from ...results.figures import METRICS, decimal, estimates, percent, rough, whole
+from ...results.figures import METRICS, decimal, estimates, figures, percent, rough, whole
 from ...results.findings import Finding, ranked
 from ...results.result import select
 from ...stats.intervals import CLEAR
@@ -21,7 +21,7 @@ def _charts(audit: Audited, attribute: str, drawn: Sequence[str | None]) -> dict
     bins, curves, tables = [], [], audit.tables
     for group, mark in (own for own in group_marks(audit, attribute).items() if own[0] in drawn):
         name = audit.words.name(attribute, group)
-        if len(rows := select(tables["calibration"], attribute=attribute, group=group)):
+        if len(rows := select(tables["calibration"], attribute=attribute, group=group).dropna(subset="score")):
             bins.append(Series(name, "joined", rows.score, rows.value, mark, rows.low, rows.high))
         if "roc" in tables and len(rows := select(tables["roc"], attribute=attribute, group=group)):
             curves.append(Series(name, "line", rows.fpr, rows.tpr, mark))
@@ -55,9 +55,8 @@ def score_blocks(audit: Audited, attribute: str, drawn: Sequence[str] | None = N
     )
     if "observed_expected" in audit.tables:
         own = select(audit.observed_expected, attribute=attribute).set_index("group").reindex(auc.group)
-        shown["Mean score"], shown["Truly positive"] = (
-            list(map(percent, own[name])) for name in ("expected", "observed")
-        )
+        shown["Mean score"] = figures(own, "expected", percent)
+        shown["Truly positive"] = list(map(percent, own.observed))
         shown["Observed over expected"] = estimates(own, rough)
     caption = f"The charts draw {len(drawn)} of the groups; this table has all." if len(drawn) < len(auc) else ""
     yield Listing("auc", shown, auc, caption)

@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 
 from ...data.rows import Rows
-from ...errors import counted, listing
+from ...errors import Notice, counted, listing
 from ...models.evidence import Evidence
+from ...models.outside.backend import Refused
 from ...models.outside.scorer import Outside
 from ...models.scorer import Answers, AtLeast
 from ...results.figures import estimate, percent
@@ -37,13 +38,17 @@ def scorer_result(evidence: Evidence, settings: Any, _: object) -> Result:
     if decided is not None and (failed := asked & (decided < 0)).any():
         tables["refusals"] = _refusals(rows, asked, failed, settings.gap_tolerance)
         lines = listing(evidence.table.frame.index[rows.kept][failed], 5, quote=False)
-        notices.append(
-            f"The scorer gave NaN, or no answer, for {counted(int(failed.sum()))} (row {lines}). Nothing is filled in "
-            f"for them. {asker.refusal or ''}".strip()
-        )
+        notices.append(_unanswered(int(failed.sum()), lines, asker.refusal))
     if answers and np.isin(answers.chances[answers.decided >= 0], (0, 1)).all():
         notices.append("The scorer gives only 0 and 1, so a change in its probability is a change in its decisions.")
     return Result(tables, tuple(notices))
+
+
+def _unanswered(count: int, lines: str, refusal: Refused | None) -> Notice:
+    """A server's own words may quote the input, so only its status is shared."""
+    what, unfilled = f"The scorer gave NaN, or no answer, for {counted(count)}", "Nothing is filled in for them."
+    status = f" The server's last refusal had the status {refusal.status}." if refusal and refusal.status else ""
+    return Notice(f"{what} (row {lines}). {unfilled} {refusal or ''}".strip(), shareable=f"{what}. {unfilled}{status}")
 
 
 def agreement(row: Any, settings: Any) -> str:

@@ -10,6 +10,7 @@ from ..base import GROUPS, Analysis, Audited, Need, Remark, Section, by_attribut
 from ..controls.findings import counterpart, raw_findings
 from ..groups.analysis import after_decisions
 from .blocks import picture, segment_blocks
+from .disclosure import DISCLOSURE
 from .findings import count_sentence, other_sign, segment_findings, trend_sentence
 from .measures import refuse_too_many, segmented
 
@@ -68,5 +69,6 @@ ANALYSES = {
         },
         remarks=_remarks,
         picture=picture,
+        disclosure=DISCLOSURE,
     )
 }

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from ...results.figures import METRICS, Rounding, estimate, fitting, shortened
+from ...results.figures import METRICS, Rounding, estimate, fitting, is_withheld, shortened
 from ...results.findings import Finding, ranked
 from ...results.result import Result, select
 from ...results.words import joined
@@ -134,6 +134,8 @@ def trend_sentence(audit: Audited, attribute: str | None = None) -> str:
         return "No gap shows a sure trend over time."
     firmness = (sure.value / (sure.high - sure.low)).abs()
     row = sure.assign(firmness=firmness).sort_values(["change", "firmness"], ascending=False).iloc[0].to_dict()
+    if is_withheld(row):
+        return f"Over time, {_between(audit, row)} {row['change']}. The figures are withheld, being a few people's."
     lower = audit.words.name(row["attribute"], row["group" if row["last"] < 0 else "reference"])
     turned = f" It is now lower for {lower}." * bool(row["first"] * row["last"] < 0)
     return (

@@ -5,6 +5,7 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
+from ...data.privacy import FEWEST_PEOPLE, public_cuts
 from ...data.values import TEXT
 from ...results.figures import shortened
 from ...stats.pockets import Binned
@@ -13,13 +14,13 @@ _BINS, _MOST_VALUES, _FEW_NUMBERS = 20, 60, 12
 
 
 def conditions(column: pd.Series, notices: list[str]) -> tuple[Binned, list[str]]:
-    """With each in words. No outcome has a say in them. A blank is a value of its own."""
+    """With each in words. No outcome has a say in them, and none names a rare value. A blank is a value of its own."""
     name, seen = shortened(column.name), column.dropna()
     if isinstance(column.dtype, pd.CategoricalDtype):
         sizes = seen.value_counts(sort=False).loc[lambda own: own > 0].sort_values(ascending=False, kind="stable")
         if len(sizes) > _MOST_VALUES:
             notices.append(f"Of the {len(sizes):,} values of '{name}', the {_MOST_VALUES} commonest were searched.")
-        values = sizes.index[:_MOST_VALUES].astype(TEXT)
+        values = sizes[sizes >= FEWEST_PEOPLE].index[:_MOST_VALUES].astype(TEXT)
         count = len(values) + 1
         bins = np.r_[values.get_indexer(column.cat.categories) % count, count][column.cat.codes]
         plain = {f"{name} = {shortened(own)}": np.arange(count) == at for at, own in enumerate(values)}
@@ -30,7 +31,9 @@ def conditions(column: pd.Series, notices: list[str]) -> tuple[Binned, list[str]
         bins, order = np.where(column.isna(), count, np.searchsorted(cuts, column)), np.arange(count)
         plain, others = {}, {}
         if seen.nunique() <= _FEW_NUMBERS:
-            plain |= {f"{name} = {own:.12g}": order == at for at, own in enumerate(np.unique(seen))}
+            held = seen.value_counts().sort_index()
+            if (held >= FEWEST_PEOPLE).all():
+                plain |= {f"{name} = {own:.12g}": order == at for at, own in enumerate(held.index)}
         for at, text in enumerate(texts):
             plain |= {f"{name} ≤ {text}": order <= at, f"{name} > {text}": order > at}
         for low, high in combinations(range(len(cuts)), 2):
@@ -50,8 +53,10 @@ def _cuts(values: np.ndarray) -> np.ndarray:
     """Each value but the highest, if they are few. Otherwise quantiles, rounded to suit their spacing."""
     distinct = np.unique(values)
     if len(distinct) <= _BINS:
-        return distinct[:-1]
+        return public_cuts(distinct[:-1], values) if len(distinct) > 1 else distinct[:0]
     cuts = np.unique(np.quantile(values, np.r_[0.02, np.arange(1, _BINS) / _BINS, 0.98], method="inverted_cdf"))
     if len(cuts) > 1:
         cuts = np.unique(cuts.round(int(np.ceil(-np.log10(np.median(np.diff(cuts)) / 3)))))
+    else:
+        cuts = public_cuts(cuts, values)
     return np.asarray(cuts[cuts < distinct[-1]])

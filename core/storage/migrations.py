@@ -1,0 +1,57 @@
+"""The contents of an earlier format's saved audit, as the next format has them."""
+
+import math
+import re
+from typing import Any
+
+from ..data.table import FRAME
+from ..errors import Notice
+
+Content = dict[str, Any]
+Members = dict[str, bytes]
+MODELS = "models"
+# Format 2 kept a notice as one sentence. Each pattern finds what such a sentence quotes from single rows.
+_QUOTATIONS = {
+    r"(?s)^(The scorer gave NaN, or no answer, for \S+ rows?) \(row .*": r"\1. Nothing is filled in for them.",
+    r"(?s)^(The scorer's encoders do not know) .* (in '.*' \(\S+ rows?\)\. Check)": r"\1 some values \2",
+    r"(?s)^(In '.*?'), '.*' were read as one value\.$": r"\1, some spellings were read as one value.",
+    r"(?s)(rare or absent in training, in \S+ rows?) \('.*\)(\. They count)": r"\1\2",
+}
+
+
+def from_format_1(content: Content, members: Members) -> tuple[Content, Members]:
+    """It kept one result for each analysis, all under the audit's settings, and did not say which command made it.
+
+    Its model was fitted without the weights, and it does not say how many people frequency weights stood for.
+    """
+    settings, outline, names = content["settings"], content["outline"], list(content["results"])
+    content["results"] = [
+        result | {"analysis": name, "options": {}, "lacking": content["unfitted"] if name == "shifts" else None}
+        for name, result in content["results"].items()
+    ]
+    content["judged"] = "retrain" if settings["retrain"] and settings["skip_counterfactuals"] else None
+    size = math.nan if settings["frequency_weights"] else outline["used"] + sum(outline["excluded"].values())
+    outline |= {"name": outline["name"] if outline["from_file"] else FRAME, "size": size, "weighted_model": False}
+    folder = f"{MODELS}/{names.index('retrain')}/" if "retrain" in names else ""
+    return content, {name.replace(f"{MODELS}/", folder, 1): data for name, data in members.items()}
+
+
+def from_format_2(content: Content, members: Members) -> tuple[Content, Members]:
+    """It stored no findings, and nothing was held back from its tables or its notices."""
+    for part in (content["outline"], *content["results"]):
+        part["notices"] = list(map(_notice, part["notices"]))
+    for result in content["results"]:
+        result["findings"] = []
+    return content | {"judgement": None, "shareable": False}, members
+
+
+def _notice(sentence: str) -> Content:
+    notice = Notice.of(sentence)
+    unquoted = notice.text
+    for pattern, rest in _QUOTATIONS.items():
+        unquoted = re.sub(pattern, rest, unquoted)
+    return {"text": notice.text, "setting": notice.setting, "shareable": None if unquoted == notice.text else unquoted}
+
+
+MIGRATIONS = {1: from_format_1, 2: from_format_2}
+"""By the format that each starts from."""

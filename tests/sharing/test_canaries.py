@@ -1,0 +1,159 @@
+"""No cell of a table reaches an output that can be shared, whichever analysis made it."""
+
+import json
+import re
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import evenhand
+from evenhand.analyses.counterfactuals import maps
+
+sys.path.append(str(Path(__file__).parents[1] / "representation"))
+
+SCORED = {"score": "score", "threshold": 0.5, "label": "repaid"}
+FEATURES = ["income", "debt", "town"]
+QUICKLY = {"lambdas": [3], "seeds": 1, "epochs": 5}
+
+
+@pytest.fixture(scope="module")
+def table(people):
+    return people(0)
+
+
+def lend(inputs):
+    return 1 / (1 + np.exp((56_000 - inputs.income) / 9_000))
+
+
+def refusing(chance):
+    """As a validating server does, it quotes what it turns down."""
+
+    def answer(body):
+        if bad := [one for one in body["inputs"] if re.search("zqaaa[ab]|zqaaeb", json.dumps(one))]:
+            return 422, {}, json.dumps({"input": bad[0]}).encode()
+        return {"scores": [chance(one) for one in body["inputs"]]}
+
+    return answer
+
+
+@pytest.fixture(scope="module")
+def audits(table, tmp_path_factory, module_serve):
+    from tiny_models import build
+
+    text = {"text": "text", "encoder": build(tmp_path_factory.mktemp("encoder"), kind="AutoModel"), "pooling": "mean"}
+    places = {"segment": "job", "time": "year", "control": ["debt"], "subgroups": ["town", "debt"]}
+    lender = module_serve(refusing(lambda row: float(lend(pd.Series(row))))).url
+    reader = module_serve(refusing(lambda text: 0.3 + 0.4 * ("kind" in text) + len(text) % 7 / 100)).url
+    path = tmp_path_factory.mktemp("table") / "people.csv"
+    table.to_csv(path, index=False)
+    with pytest.MonkeyPatch.context() as patch:  # UMAP takes long to compile, and any layout would do.
+        patch.setattr(maps, "_lay_out", lambda spaces, *_: [space[:, :2] for space in spaces])
+        return {
+            "amounts": evenhand.audit(path, ["sex", "race"], amount="pay", label="income", hiring=True, **places),
+            "scores": evenhand.audit(path, ["sex", "race"], challenger="rival", hiring=True, **SCORED, **places),
+            "features": evenhand.audit(
+                path, "sex", label="repaid", features=FEATURES, scorer=lender, edit=["income", "town"], umap=True
+            ),
+            "fix": evenhand.correct(path, "sex", features=FEATURES, max_gap=0.9, **SCORED, **QUICKLY),
+            "texts": evenhand.audit(
+                path,
+                "sex",
+                label="repaid",
+                scorer=reader,
+                edit="gender",
+                concept="mood",
+                stress=True,
+                **text,
+                **QUICKLY,
+            ),
+        }
+
+
+def medians(audit, table):
+    """Those of 30 people or more are shown, though one of them may have just that value."""
+    column = audit.settings.amount or audit.settings.score
+    if not column:
+        return []
+    found = [table[column].median(), *table.groupby("job")[column].median()[lambda job: table.job.value_counts() >= 30]]
+    return [*found, *audit.amounts.query("metric == 'median' and n >= 30").value]
+
+
+def leaks(texts, table, allowed, numbers_in):
+    cells = np.setdiff1d(table.select_dtypes(float).to_numpy().ravel(), allowed)
+    found = {}
+    for kind, text in texts.items():
+        numbers = numbers_in(text)
+        nearest = numbers[np.abs(cells[:, None] - numbers).argmin(1)]
+        found[kind] = [*re.findall(r"(?i)zq[a-j]{5}", text), *cells[np.isclose(cells, nearest, rtol=2e-10, atol=0)]]
+    return {kind: cells for kind, cells in found.items() if cells}
+
+
+def test_every_analysis_has_its_turn(audits):
+    ran = {name for audit in audits.values() for name, result in audit.current.items() if result.tables}
+    assert ran == set(evenhand.Audit.analyses)
+
+
+@pytest.mark.parametrize("name", ["amounts", "scores", "features", "fix", "texts"])
+def test_no_cell_is_in_any_output(audits, name, table, outputs, numbers_in, tmp_path):
+    audit, allowed = audits[name], medians(audits[name], table)
+    texts = outputs(audit, with_pdf=name in ("amounts", "features"))
+    if name == "scores":
+        texts["comparison"] = evenhand.changes(audit, audit).to_json()
+    if name != "fix":  # Its rows are dropped on the way, and are not there to be filtered.
+        audit.save(tmp_path / "whole", include_rows=True)
+        texts["reopened"] = evenhand.load(tmp_path / "whole").to_json()
+        assert texts["reopened"] == texts["json"]
+    assert leaks(texts, table, allowed, numbers_in) == {}
+
+
+@pytest.mark.parametrize("name", ["amounts", "scores", "features", "texts"])
+def test_the_owner_sees_them_and_so_would_this_search(audits, name, table, numbers_in):
+    audit = audits[name]
+    assert leaks({"json": audit.to_json(include_rows=True)}, table, medians(audit, table), numbers_in)
+
+
+def test_no_shared_table_has_a_point_for_each_row(audits):
+    audit = audits["features"]
+    tables = json.loads(audit.to_json())["tables"]
+    assert len(audit.geometry) > 100 < len(audit.umap)
+    assert not any("row" in records[0] for records in tables.values() if records)
+    for name in ("geometry", "umap"):
+        assert tables[name] == []
+        assert min(cell["n"] for cell in tables[f"{name}_density"]) >= 5
+    ends = {end["perpendicular"] for end in tables["geometry_lines"]}
+    assert len(ends) > 1
+    assert not ends & set(audit.geometry.perpendicular)
+
+
+def test_a_refusal_is_shared_as_its_count_and_status(audits):
+    (whole,) = (notice for notice in audits["texts"].notices if "(row " in notice and "no answer" in notice)
+    assert "nurse" in whole
+    (shared,) = (notice for notice in audits["texts"].shown().notices if "status 422" in notice)
+    assert re.fullmatch(r"The scorer gave NaN, or no answer, for \d+ rows\. [A-Za-z .']*422\.", shared)
+
+
+def test_common_words_stay_proxies(audits):
+    assert {"he", "she"} <= set(audits["texts"].shown().proxies.proxy)
+    assert audits["texts"].proxies.proxy.str.startswith("zq").any()
+
+
+def test_a_cut_point_is_no_rows_value(audits, table, numbers_in):
+    names = [*audits["features"].edits.source, *audits["fix"].sweep_people.group, *audits["amounts"].subgroups.rule]
+    cuts = numbers_in(" ".join(names))
+    assert len(cuts) >= 3
+    assert all(cut == round(cut, -1) for cut in cuts[cuts > 1_000])
+
+
+def test_no_address_of_a_cluster_or_key_in_a_request_is_written(table, outputs, serve):
+    url = serve(lambda body: {"scores": [0.5] * len(body["inputs"])}).url
+    request = '{"api_key": "hush", "inputs": "$inputs"}'
+    audit = evenhand.audit(
+        table, "sex", features=["debt"], scorer=url, scorer_request=request, skip_counterfactuals=True
+    )
+    audit.settings = audit.settings.changed(cluster="tcp://hush.internal:8786")
+    texts = [*outputs(audit).values(), audit.to_json(include_rows=True)]
+    assert not any("hush" in text for text in texts)
+    assert json.loads(texts[0])["settings"]["scorer_request"] == '{"api_key": "…", "inputs": "$inputs"}'
