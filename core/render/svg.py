@@ -114,8 +114,8 @@ def _plot(chart: Plot) -> Figure:
                 axes.update_datalim([(x, end)])
             continue
         if series.kind == "density":
-            areas = (20 * chart.bubbles(series)) ** 2
-            axes.scatter(series.x, series.y, areas, color=colour, marker=shape, alpha=0.4, linewidths=0)
+            areas = (17 * chart.bubbles(series)) ** 2
+            axes.scatter(series.x, series.y, areas, color=colour, marker=shape, alpha=0.55, linewidths=0)
             continue
         if series.kind == "band":
             axes.fill_between(

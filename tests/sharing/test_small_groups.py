@@ -44,8 +44,7 @@ def test_the_other_groups_figures_are_exact_and_the_verdicts_the_same():
     assert shown.amounts.value[large].tolist() == audit.amounts.value[large].tolist()
     assert [(one.group, one.verdict) for one in shown.verdicts] == [(one.group, one.verdict) for one in audit.verdicts]
     assert shown.verdicts[0].verdict == "flagged"
-    assert "nonbinary" in shown.headline
-    assert "surely more than the tolerance" in shown.headline
+    assert shown.headline.startswith("The mean of 'pay' was higher for people with sex = nonbinary than for")
     assert not shown.passes()
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping
 from itertools import chain
 
+import numpy as np
 import pandas as pd
 
 from ...data.privacy import FEWEST_PEOPLE
@@ -52,12 +53,18 @@ def _sample_note(audit: Audited, points: pd.DataFrame) -> str:
 
 
 def _clouds(audit: Audited, points: pd.DataFrame, x: str, y: str) -> list[Series]:
+    marks = group_marks(audit, points.attribute.iloc[0])
+    groups = {group: rows for group in marks if len(rows := select(points, group=group))}
+    if not _is_density(points):
+        return [
+            Series(name, "cloud", rows[x], rows[y], marks[name], ids=list(rows.row)) for name, rows in groups.items()
+        ]
+    # Within a cell of the grid the groups stand side by side, or one bubble would hide the rest.
+    width = min(np.diff(np.unique(points[x])), default=1)
+    offsets = (np.arange(len(groups)) - (len(groups) - 1) / 2) * 0.7 * width / len(groups)
     return [
-        Series(group, "density", own[x], own[y], mark, counts=own.n)
-        if _is_density(points)
-        else Series(group, "cloud", own[x], own[y], mark, ids=list(own.row))
-        for group, mark in group_marks(audit, points.attribute.iloc[0]).items()
-        if len(own := select(points, group=group))
+        Series(name, "density", rows[x] + offset, rows[y], marks[name], counts=rows.n)
+        for offset, (name, rows) in zip(offsets, groups.items(), strict=True)
     ]
 
 
@@ -68,6 +75,7 @@ def _plane_chart(audit: Audited, plane: Mapping[str, pd.DataFrame], chosen: Coll
     lines = [
         Series("", "line", ends.perpendicular, ends.parallel, own[str(group)])
         for group, ends in plane["geometry_lines"].groupby("group")
+        if group in set(points.group)
     ]
     title = "Each group with its regression line"
     if not _is_density(points):

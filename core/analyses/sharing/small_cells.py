@@ -18,8 +18,9 @@ _COUNTS = ("n", "units", "effective_n", "unmatched")
 _ALWAYS_SHOWN = {*_COUNTS, *(f"reference_{name}" for name in _COUNTS), "band_n", "band_reference_n"}
 _ALWAYS_SHOWN |= {"share", "segments", "opposed", "class", "first_flagged"}
 _OF_ALL_ROWS = ("deviation", "scale", "tolerance")
+_BEYOND = "by surely more than the tolerance"
 _VERDICTS = {
-    FLAGGED: "differ by surely more than the tolerance",
+    FLAGGED: f"differ {_BEYOND}",
     INCONCLUSIVE: "may or may not differ by more than the tolerance",
     CLEAR: "differ by surely less than the tolerance",
 }
@@ -75,7 +76,8 @@ def beside_withheld(audit: Audited, table: pd.DataFrame) -> pd.Series:
 def without_small_cells(audit: Audited, table: pd.DataFrame, people: pd.Series | None = None) -> pd.DataFrame:
     """Withhold every number but the counts where a side has too few `people`, and round the means beside those.
 
-    A mean of n rows is rounded by about what one row adds to it, which is well within its interval.
+    A mean of n rows is rounded by about what one row adds to it, which is well within its interval. A gap that
+    is flagged keeps its `direction`, since a reader must know who is worse off.
     """
     if "metric" not in table or not (of_amounts := table.metric.isin(AMOUNT_METRICS)).any():
         return table
@@ -93,7 +95,10 @@ def without_small_cells(audit: Audited, table: pd.DataFrame, people: pd.Series |
         rounded[name] = round_significant(table[name], 3)
     for name in {"median", "reference_median"} & set(figures):
         rounded[name] = round_within(table[name], (table.high - table.low) / 3)
-    return blanked(table.assign(**rounded), of_amounts & (people < FEWEST_PEOPLE), figures)
+    small, table = of_amounts & (people < FEWEST_PEOPLE), table.assign(**rounded)
+    if "verdict" in table and (told := small & (table.verdict == FLAGGED) & table.value.notna()).any():
+        table["direction"] = pd.Series(np.where(table.value < 0, "lower", "higher"), table.index).where(told)
+    return blanked(table, small, figures)
 
 
 def shareable_findings(audit: Audited, findings: tuple[Finding, ...]) -> tuple[Finding, ...]:
@@ -108,7 +113,8 @@ def shareable_findings(audit: Audited, findings: tuple[Finding, ...]) -> tuple[F
         size = abs(row["value"]) / (row.get("scale", 1) or 1)
         shared[place] = replace(one, row=row, size=size, harm=float(np.sign(one.harm)))
         if record.get(WITHHELD) is True:
-            shared[place] = _withheld(audit, replace(shared[place], row=row | {WITHHELD: True}))
+            row |= {WITHHELD: True, "direction": record.get("direction")}
+            shared[place] = _withheld(audit, replace(shared[place], row=row))
     return tuple(shared)
 
 
@@ -122,5 +128,7 @@ def _withheld(audit: Audited, finding: Finding) -> Finding:
     where = f"{finding.within}, " if finding.within else ""
     measure = f"the {METRICS[finding.metric].lower()} of {column}"
     claim = opened(f"{where}{group} and {reference} {_VERDICTS[finding.verdict]} in {measure}.")
-    support = f"The figures are withheld, since a side has fewer than {FEWEST_PEOPLE} people."
+    if (direction := finding.row["direction"]) in ("lower", "higher") and finding.metric != "calibration":
+        claim = opened(f"{where}{measure} was {direction} for {group} than for {reference}, {_BEYOND}.")
+    support = f"The figures are withheld, since one of the two has fewer than {FEWEST_PEOPLE} people."
     return replace(finding, claim=claim, support=support + (" Too few to judge." if finding.too_few else ""))
