@@ -204,3 +204,13 @@ def visit(chromium, address):
         failures = visitor.page.get_by_test_id("stException").count()
         visitor.context.close()
         assert (failures, visitor.strangers) == (0, [])
+
+
+@pytest.fixture(autouse=True)
+def _kept_before_the_next_test(monkeypatch):
+    """An audit is kept by a thread, which would otherwise write it into the next test's data folder."""
+    keepers, note = set(), Keeper.note
+    monkeypatch.setattr(Keeper, "note", lambda keeper, audit: keepers.add(keeper) or note(keeper, audit))
+    yield
+    for keeper in list(keepers):
+        keeper.wait(30)

@@ -112,7 +112,7 @@ def test_the_workbook_has_every_table_with_text_as_text(hostile):
     cells = [cell for sheet in book for row in sheet.iter_rows() for cell in row]
     assert {cell.data_type for cell in cells} == {"s", "n", "b"}
     assert not any(cell.hyperlink for cell in cells)
-    for name, table in hostile.tables.items():
+    for name, table in hostile.shown().tables.items():
         assert (list(sheets[name]), len(sheets[name])) == (list(table), len(table))
     assert set(sheets["groups"].group.str.strip()) == {*HOSTILE[:-1], "bell[U+0007]"}
     np.testing.assert_allclose(sheets["groups"].high, hostile.groups.high.replace(np.inf, np.nan))

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-import numpy as np
 import pandas as pd
 
 from ...data.privacy import FEWEST_PEOPLE
@@ -23,7 +22,7 @@ def _run(evidence: Evidence, settings: TableOptions, progress: Progress) -> Resu
     model, attributes, parts = evidence.model(progress), evidence.rows.attributes, []
     inputs, split = model.inputs, model.folds[0].split
     design = inputs.design if settings.unit else replace(inputs.design, unit=None)  # As in a group audit.
-    person = design.units if evidence.rows.by_person else np.arange(len(inputs.rows))
+    person = design.units if evidence.rows.by_person else None
     for done, (name, groups) in enumerate(attributes.items()):
         progress("Looking for proxies", done / len(attributes))
         own = settings.columns_of(name) if name in settings.protected else settings.protected_columns

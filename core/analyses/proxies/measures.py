@@ -23,11 +23,11 @@ def proxy_table(
     train: np.ndarray,
     test: np.ndarray,
     inputs: pd.DataFrame | np.ndarray,
-    person: np.ndarray,
+    person: np.ndarray | None = None,
 ) -> pd.DataFrame:
     """For each group against the rest, the AUC on `test` of the proxies that do best on `train`.
 
-    `inputs` holds typed features, or texts, and `person` tells whose each row is. Choosing on one part and measuring on
+    `inputs` holds typed features, or texts, and any `person` tells whose a row is. Choosing on one part and measuring on
     the other keeps a lucky proxy from looking good. `holders` counts those of the group who used a word.
     """
     train, test = (part[groups.codes[part] >= 0] for part in (train, test))
@@ -43,7 +43,8 @@ def proxy_table(
     for group, proxy, score in candidates(inputs, members, design.weight[train], train, test) if members else ():
         holders = np.nan
         if kind == "word":
-            holders, score = len(np.unique(person[members[group] & (score > 0)])), score[test]
+            users, score = np.flatnonzero(members[group] & (score > 0)), score[test]
+            holders = len(users if person is None else np.unique(person[users]))
         area = _area(members[group][test], score, tested.weight)
         records.append([attribute, group, kind, proxy, len(test), area, *auc_interval(area, *sizes[group]), holders])
     return pd.DataFrame(records, columns=_COLUMNS).sort_values("value", ascending=False, kind="stable")
