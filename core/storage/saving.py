@@ -170,7 +170,8 @@ def _saved(content: dict[str, Any], members: dict[str, bytes]) -> Saved:
 
 
 def _judgement(record: dict[str, Any]) -> Judgement:
-    return Judgement(**record | {name: Opening(*record[name]) for name in ("opening", "shareable_opening")})
+    openings = Opening(*record["opening"]), Opening(*record["shareable_opening"])
+    return Judgement(record["version"], record["date"], record["again"], *openings)
 
 
 def _frame(columns: dict[str, Any]) -> pd.DataFrame:

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 
-import evenhand
+import evenhand.api
 from evenhand.analyses.counterfactuals import intervention
 from evenhand.analyses.proxies.measures import feature_scores, proxy_table
 from evenhand.data.values import Categories

@@ -27,8 +27,8 @@ def proxy_table(
 ) -> pd.DataFrame:
     """For each group against the rest, the AUC on `test` of the proxies that do best on `train`.
 
-    `inputs` holds typed features, or texts, and any `person` tells whose a row is. Choosing on one part and measuring on
-    the other keeps a lucky proxy from looking good. `holders` counts those of the group who used a word.
+    `inputs` holds typed features, or texts, and any `person` tells whose a row is. Choosing on one part and measuring
+    on the other keeps a lucky proxy from looking good. `holders` counts those of the group who used a word.
     """
     train, test = (part[groups.codes[part] >= 0] for part in (train, test))
     members = {name: groups.codes == position for position, name in enumerate(groups.names)}

@@ -39,7 +39,8 @@ def shareable(audit: _Audit) -> _Audit:
 
 
 def _filtered(audit: Audited, result: Result) -> Result:
-    marks, tables = audit.analyses[result.analysis].disclosure, {}
+    marks = audit.analyses[result.analysis].disclosure
+    tables: dict[str, pd.DataFrame] = {}
     for name, table in result.tables.items():
         mark = marks.get(name)
         if isinstance(mark, AboutRows):
