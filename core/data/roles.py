@@ -67,6 +67,7 @@ class TableOptions(Options):
     edited: Any = _reads("object", "FILE", "Twins from a worksheet that is filled in.", of_groups=True, outside=True)
 
     missing: tuple[str, ...] = _file("repeated", "VALUE", "A value that means 'not known', beside blank and '?'.")
+    not_missing: tuple[str, ...] = _file("repeated", "VALUE", "A real value that looks like a code for 'not known'.")
     blank: str | None = _file(("no", "yes", "unknown"), None, "What a blank means in a column of ticks.")
     sheet: str | None = _file("text", "NAME", "The sheet of a workbook.")
     encoding: str | None = _file("text", "NAME", "The file's encoding, if not UTF-8, UTF-16 or Windows-1252.")
@@ -176,6 +177,8 @@ class TableOptions(Options):
         for words in (self.call_rows, self.call_decision, self.call_outcome, self.call_other_outcome, *self.positives):
             if re.search("[\ud800-\udfff]", words or ""):
                 yield f"{words!r} is not valid Unicode. Check the terminal's encoding, or give it in a config file."
+        if contested := [value for value in self.not_missing if _plain(value) in map(_plain, self.missing)]:
+            yield f"{listing(contested)} cannot be both missing and real. Leave out one (--missing or --not-missing)."
         if self.frequency_weights and not self.weight:
             yield "Frequency weights need the weight column (--weight)."
         if not 0 <= self.seed < 2**32:
@@ -239,3 +242,8 @@ class TableOptions(Options):
             yield "A threshold turns a score into decisions. Give it with a score column and no prediction column."
         if self.challenger and self.challenger in (self.prediction or self.score, *self.protected):
             yield f"'{self.challenger}' is audited already. Name the other model's column (--challenger)."
+
+
+def _plain(value: str) -> str:
+    """One spelling for -999 and -999.0. `fold` would load pandas, which the command's help must not wait for."""
+    return re.sub(r"\.0+$", "", value.strip().casefold())
