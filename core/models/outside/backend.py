@@ -1,14 +1,19 @@
 """What every kind of outside model has in common."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from importlib import import_module
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from ...data.values import fold
-from ...errors import InputError, listing
+from ...data.table import matching
+from ...errors import InputError, counted, listing
+from ...progress import Cancelled
 from .replies import Reply
+from .schema import ColumnType, Spelling
 
 
 class Refused(InputError):
@@ -23,9 +28,9 @@ class Refused(InputError):
 class Backend:
     """`call` scores up to `batch` rows of the user's columns, in up to `concurrency` threads, until `stop` is called.
 
-    `classes` and `columns` are there if the model declares them, and `levels` has the categories that it knows.
-    `identity` changes with whatever can be seen of the model. The answers of one that `resumes` are written down as
-    they come. A `remote` one is always called from threads, so that its waits can be cancelled.
+    `classes` and `columns` are there if the model declares them. `identity` changes with whatever can be seen of the
+    model. The answers of one that `resumes` are written down as they come. A `remote` one is always called from
+    threads, so that its waits can be cancelled.
     """
 
     description: str
@@ -35,7 +40,6 @@ class Backend:
     concurrency: int = 1
     classes: tuple[str, ...] | None = None
     columns: tuple[str, ...] = ()
-    levels: frozenset[str] = frozenset()
     resumes: bool = False
     remote: bool = False
     stop: Callable[[], None] = lambda: None
@@ -43,15 +47,74 @@ class Backend:
     """The settings that an exported model supplies for its own audit."""
     remarks: Callable[[pd.DataFrame], list[str]] | None = None
     """What an exported model has to say of the table's own inputs, as it would in `predict`."""
+    column_types: Callable[[pd.DataFrame], Mapping[str, ColumnType]] = lambda _: {}
+    """How the model reads each of these columns of the table, as far as it says."""
+    spellings: dict[str, Spelling | None] = field(default_factory=dict)
+    """What `call` does to each column first. They are chosen once the table is known."""
+    is_positional: bool = False
+    """It takes its features in the order given, and cannot tell whether that is right."""
+    forgets_missing: bool = False
+    """It may have been trained with a number that stands for a blank, and has no record of that."""
+    uncorrected: Callable[[pd.DataFrame], Reply] | None = None
+    """For an exported correction: as `call`, for the model beneath it alone."""
+
+    def probe(self, rows: pd.DataFrame) -> np.ndarray | None:
+        """The probabilities that the user's model gives to trial inputs, or None if it fails on them."""
+        call, starts = self.uncorrected or self.call, range(0, len(rows), self.batch)
+        try:
+            replies = [call(rows[start : start + self.batch].reset_index(drop=True)) for start in starts]
+            classes = next((tuple(sorted(reply.classes)) for reply in replies if reply.classes), None)
+            return np.vstack([reply.chances(classes) for reply in replies])
+        except (ValueError, TypeError, OverflowError):
+            return None
 
 
-def by_name(rows: pd.DataFrame, names: Sequence[str], key: Callable[[object], str] = fold) -> pd.DataFrame:
-    """The columns that a model declares, in its order and under its names."""
-    ours = {key(name): name for name in rows}
-    if missing := [name for name in names if name not in rows and key(name) not in ours]:
+def table_names(rows: pd.DataFrame, names: Sequence[str]) -> list[str]:
+    """The table's name for each of the columns that a model declares."""
+    found = [matching(name, rows.columns) for name in names]
+    if missing := [name for name, matches in zip(names, found, strict=True) if not matches]:
         raise InputError(f"The scorer reads {listing(missing, 20)} too. Add that to the features (--features).")
-    return rows[[name if name in rows else ours[key(name)] for name in names]].set_axis(list(names), axis=1)
+    for name, matches in zip(names, found, strict=True):
+        if len(matches) > 1:
+            raise InputError(f"The scorer's '{name}' could be {listing(matches)}. Give only one (--features).")
+    return [matches[0] for matches in found]
+
+
+def by_name(rows: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
+    """The columns that a model declares, in its order and under its names."""
+    return rows[table_names(rows, names)].set_axis(list(names), axis=1)
+
+
+def in_model_order(rows: pd.DataFrame, names: Sequence[str], width: int | None) -> pd.DataFrame:
+    """The columns that a model reads, under the table's names. With no `names` it takes all `width`, as they come."""
+    if names:
+        return rows[table_names(rows, names)]
+    if width and rows.shape[1] != width:
+        raise InputError(
+            f"The scorer cannot read these columns: it takes {counted(width, 'feature')}, and does not name them. "
+            "Give those that it was fitted on, in the same order (--features)."
+        )
+    return rows
 
 
 def gist(error: BaseException) -> str:
     return f"{type(error).__name__}: {' '.join(str(error).split())[:300]}".rstrip(".: ")
+
+
+@contextmanager
+def guarded(doing: str, more: str = "") -> Iterator[None]:
+    """The user's own code may raise anything, or exit with a status that would pass for the gate's."""
+    try:
+        yield
+    except (InputError, Cancelled):
+        raise
+    except (Exception, SystemExit) as error:
+        raise InputError(f"{doing} ({gist(error)}).{more} Correct that, and run the audit again.") from error
+
+
+def extra(module: str, name: str) -> Any:
+    """A library that comes with the extra of this `name`."""
+    try:
+        return import_module(module)
+    except ImportError:
+        raise InputError(f"This scorer needs {module}. Install it, or Evenhand with its '{name}' extra.") from None

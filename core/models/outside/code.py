@@ -3,8 +3,7 @@
 import hashlib
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from functools import lru_cache, reduce
+from functools import lru_cache, partial, reduce
 from importlib import import_module, util
 from pathlib import Path
 from types import ModuleType
@@ -13,23 +12,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...data.values import TEXT, tidy
+from ...data.values import tidy
 from ...errors import InputError, listing
-from ...progress import Cancelled
 from ..versions import as_pandas_reads
-from .backend import Backend, by_name, gist
+from .backend import Backend, by_name, guarded
+from .boosters import is_from, lightgbm_backend, xgboost_backend
+from .estimators import column_types, feature_names, own_decisions, probabilities
 from .replies import Reply, read_reply
-
-
-@contextmanager
-def guarded(doing: str, more: str = "") -> Iterator[None]:
-    """The user's own code may raise anything, or exit with a status that would pass for the gate's."""
-    try:
-        yield
-    except (InputError, Cancelled):
-        raise
-    except (Exception, SystemExit) as error:
-        raise InputError(f"{doing} ({gist(error)}).{more} Correct that, and run the audit again.") from error
 
 
 def imported(spec: str) -> Any:
@@ -57,8 +46,16 @@ def _run(path: Path, source: bytes) -> ModuleType:
 def code_backend(model: Any, name: str | None, reads_text: bool, positive: str | None) -> Backend:
     if getattr(model, "__name__", "") == "predict_proba" and hasattr(getattr(model, "__self__", None), "classes_"):
         model = model.__self__  # The method alone would lose the names of the classes.
+    called = f" {name}" if name else ""
+    if is_from(model, "xgboost", "Booster"):
+        return xgboost_backend(model, f"your XGBoost model{called}", f"XGBoost{called}", positive)
+    if is_from(model, "lightgbm", "Booster"):
+        return lightgbm_backend(model, f"your LightGBM model{called}", positive)
+    if is_from(model, "catboost", "CatBoost") and not hasattr(model, "predict_proba"):
+        with guarded("The CatBoost model is no classifier"):
+            model = import_module("catboost").to_classifier(model)
     if hasattr(model, "predict_proba") or (hasattr(model, "predict") and hasattr(model, "classes_")):
-        return _estimator(model, name, reads_text)
+        return _estimator(model, f"your {type(model).__name__}{called}", reads_text)
     if not callable(model) or isinstance(model, type):
         raise InputError(
             f"The scorer, a {type(model).__name__}, is neither a function nor a fitted classifier. "
@@ -87,21 +84,20 @@ def _function(function: Callable[[Any], Any], name: str, reads_text: bool, posit
     return Backend(description, identity, call, 64 if reads_text else 1_024, resumes=True)
 
 
-def _estimator(model: Any, name: str | None, reads_text: bool) -> Backend:
+def _estimator(model: Any, description: str, reads_text: bool) -> Backend:
     """Its decisions are those of its own `predict`."""
-    columns = tuple(map(str, getattr(model, "feature_names_in_", ())))
+    columns = feature_names(model)
     classes = tuple(map(tidy, getattr(model, "classes_", ()))) or None
+    is_positional = not (columns or reads_text) and hasattr(model, "n_features_in_")
 
     def call(rows: pd.DataFrame) -> Reply:
-        if getattr(model, "enable_categorical", False):  # XGBoost's own estimator takes no plain text.
-            rows = rows.astype({name: "category" for name, kind in rows.dtypes.items() if kind == TEXT})
         rows = as_pandas_reads(rows)
         given = by_name(rows, columns) if columns else rows.iloc[:, 0].tolist() if reads_text else rows
-        given = rows.to_numpy() if given is rows and hasattr(model, "n_features_in_") else given
+        given = rows.to_numpy() if is_positional else given
         with guarded("The scorer raised an error", _given(rows, reads_text)):
             decided = own_decisions(model, given, len(rows))
             if hasattr(model, "predict_proba"):
-                values = model.predict_proba(given)
+                values = probabilities(model, given)
             else:
                 values = np.asarray(decided)[:, None] == np.asarray(model.classes_)
         reply = read_reply(values, len(rows), decided=decided)
@@ -111,26 +107,12 @@ def _estimator(model: Any, name: str | None, reads_text: bool) -> Backend:
             )
         return Reply(reply.values, classes or reply.classes, reply.decided)
 
-    description = f"your {type(model).__name__}" + (f" {name}" if name else "")
-    return Backend(description, description, call, classes=classes, columns=columns, levels=frozenset(_levels(model)))
-
-
-def own_decisions(model: Any, given: Any, rows: int) -> np.ndarray | None:
-    """What its `predict` gives, if that decides. In a model that names no classes, it may give probabilities."""
-    if not hasattr(model, "predict"):
-        return None
-    decided = np.ravel(model.predict(given))
-    if hasattr(model, "classes_"):
-        return decided
-    if len(decided) != rows or (decided.dtype.kind == "f" and not np.array_equal(decided, decided.round())):
-        return None
-    return decided.astype(int) if decided.dtype == bool else decided
-
-
-def _levels(part: Any, depth: int = 0) -> Iterator[str]:
-    """The categories that the encoders within a fitted scikit-learn model know."""
-    if isinstance(part, list | tuple) and depth < 20:
-        yield from (level for own in part[:50] for level in _levels(own, depth + 1))
-    elif hasattr(part, "get_params") and hasattr(part, "__dict__"):
-        yield from (level for own in vars(part).get("categories_", ()) for level in own if isinstance(level, str))
-        yield from _levels(list(vars(part).values()), depth + 1)
+    return Backend(
+        description,
+        description,
+        call,
+        classes=classes,
+        columns=columns,
+        column_types=partial(column_types, model),
+        is_positional=is_positional,
+    )

@@ -1,7 +1,5 @@
 """The scorer's input: the user's own columns, with the types that they would have in pandas."""
 
-from collections.abc import Collection
-
 import numpy as np
 import pandas as pd
 
@@ -9,11 +7,12 @@ from ...data import limits
 from ...data.numbers import NotNumbers, numbers
 from ...data.roles import TableOptions
 from ...data.table import Table
-from ...data.values import BLANK, NOT_AVAILABLE, TEXT, categories, fold, spelling_notices, texts
-from ...errors import Notice, counted, listing
-from ..features import FEW_CODES, refuse_mostly_numbers
+from ...data.values import TEXT, categories, fold, spelling_notices, texts
+from ...errors import Notice, listing
+from ..features import refuse_mostly_numbers
 from ..options import ScorerOptions
 from .backend import Backend
+from .schema import ColumnType
 
 _BLANK_TO_PANDAS = ("NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "None", "<NA>")
 
@@ -28,29 +27,40 @@ def own_columns(table: Table, settings: ScorerOptions, backend: Backend, notices
             )
         return written
     columns = {name: table.column(name) for name in settings.features}
+    absent, types = set(map(fold, settings.missing)), {}
     if table.from_file:
-        columns = {name: _typed(own, table, settings) for name, own in columns.items()}
-    absent, levels, read = set(map(fold, settings.missing)), backend.levels, set(map(fold, backend.columns or columns))
-    for name, own in columns.items():
-        if absent and (blank := [value for value in own.dropna().unique() if fold(value) in absent]):
-            own = own.mask(own.isin(blank))
-        if table.from_file and own.dtype == TEXT:
-            if not (levels or name in (*settings.protected, *settings.categorical)):
-                own = _blanked(own, name, notices)
-            own = _respelled(own, levels) if levels else _one_spelling(own, notices)
-        if levels and fold(name) in read and (settings.scorer_base or not backend.remarks):
-            notices += _unknown(own, name, levels)
-        columns[name] = own
+        types = dict(backend.column_types(pd.DataFrame({name: _filled(cells) for name, cells in columns.items()})))
+    for name, cells in columns.items():
+        kind = types.get(name)
+        cells = _typed(cells, table, settings, kind) if table.from_file else cells
+        if absent and (blank := [value for value in cells.dropna().unique() if fold(value) in absent]):
+            cells = cells.mask(cells.isin(blank))
+        if table.from_file and cells.dtype == TEXT and not (kind and len(kind.levels)):
+            if name not in (*settings.protected, *settings.categorical):
+                cells = _blanked(cells, name, notices)
+            if not (kind and kind.is_category):
+                cells = _one_spelling(cells, notices)
+        columns[name] = cells
     return pd.DataFrame(columns).reset_index(drop=True)
 
 
-def _typed(column: pd.Series, table: Table, settings: TableOptions) -> pd.Series:
-    """A column that was read as text. Parquet's own types stay."""
+def _stripped(column: pd.Series) -> pd.Series:
+    return column.str.strip().str.normalize("NFC").replace("", np.nan)
+
+
+def _filled(column: pd.Series) -> pd.Series:
+    return _stripped(column).mask(lambda cells: cells.isin(_BLANK_TO_PANDAS)) if column.dtype == TEXT else column
+
+
+def _typed(column: pd.Series, table: Table, settings: TableOptions, kind: ColumnType | None) -> pd.Series:
+    """A column that was read as text. Parquet's own types stay, and so does text that the model reads as such."""
     if isinstance(column.dtype, pd.Int64Dtype | pd.UInt64Dtype):  # pandas reads these as floats.
         return column.astype(float)
-    if column.dtype != TEXT:
-        return column
-    cells = column.str.strip().str.normalize("NFC").replace("", np.nan)
+    if column.dtype != TEXT:  # To an encoder, None is another category than NaN.
+        return column.mask(column.isna(), np.nan) if column.dtype == object else column
+    cells, is_category = _stripped(column), column.name in settings.categorical or bool(kind and kind.is_category)
+    if kind and kind.is_text and not kind.indirect:
+        return cells
     known = cells[~cells.isin(_BLANK_TO_PANDAS)].dropna().drop_duplicates()
     if len(known) and known.str.lower().isin(["true", "false"]).all():
         return cells.str.lower().map({"true": True, "false": False})
@@ -59,7 +69,7 @@ def _typed(column: pd.Series, table: Table, settings: TableOptions) -> pd.Series
     try:
         values = numbers(column, settings.decimal or table.decimal, settings.missing)
     except NotNumbers as error:
-        if column.name not in settings.categorical:
+        if not is_category:
             refuse_mostly_numbers(error, len(known))
         return cells
     if cells.notna().all() and known.str.fullmatch(r"[+-]?\d{1,18}").all() and not np.isnan(values).any():
@@ -71,22 +81,10 @@ def _blanked(cells: pd.Series, name: str, notices: list[str]) -> pd.Series:
     """Without the words that pandas reads as a blank."""
     if not (is_blank := cells.isin(_BLANK_TO_PANDAS)).any():
         return cells
-    words = listing(cells[is_blank].unique())
-    notices.append(Notice(f"The scorer gets {words} in '{name}' as a blank, unless it is a category.", "categorical"))
+    words, rest = listing(cells[is_blank].unique()), f"in '{name}' as a blank, unless it is a category."
+    shareable = f"The scorer gets a word such as 'NA' {rest}"
+    notices.append(Notice(f"The scorer gets {words} {rest}", "categorical", shareable=shareable))
     return cells.mask(is_blank)
-
-
-def _unknown(cells: pd.Series, name: str, levels: Collection[str]) -> list[str]:
-    """A notice of the values that the model's encoders have not seen, if this looks like a column of categories."""
-    if cells.dtype.kind != "O":
-        return []
-    is_known = cells.isin(levels)
-    if not ((is_known.any() or cells.nunique() <= FEW_CODES) and len(new := cells[cells.notna() & ~is_known])):
-        return []
-    return [
-        f"The scorer's encoders do not know {listing(new.unique(), 5)} in '{name}' ({counted(len(new))}). "
-        "Check that it is spelled as it was in training."
-    ]
 
 
 def _one_spelling(cells: pd.Series, notices: list[str]) -> pd.Series:
@@ -97,17 +95,3 @@ def _one_spelling(cells: pd.Series, notices: list[str]) -> pd.Series:
     notices += spelling_notices(str(cells.name), merged, "value")
     is_merged = np.isin(values.spelled(), [own for spellings in merged for own in spellings])
     return cells.mask(is_merged, values.spelled()).astype(TEXT)
-
-
-def _respelled(cells: pd.Series, levels: Collection[str]) -> pd.Series:
-    """As the model spells them: it may have been fitted on ' Male', with the space. Others that mean blank are so."""
-    spellings: dict[str, list[str]] = {}
-    for level in levels:
-        spellings.setdefault(fold(level), []).append(level)
-    blank = BLANK | NOT_AVAILABLE | {"none"}
-
-    def spelled(cell: str) -> str | None:
-        alike = spellings.get(fold(cell), [])
-        return alike[0] if len(alike) == 1 else None if fold(cell) in blank and not alike else cell
-
-    return cells.map({cell: spelled(cell) for cell in cells.dropna().unique()}).astype(TEXT)

@@ -1,5 +1,6 @@
 """An exported model as a scorer, so that it can be audited afresh."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -15,8 +16,9 @@ from ..corrected import Corrected
 from ..export import load_model, standing_on
 from ..fixed import FixedModel
 from ..options import ScorerOptions
-from .backend import Backend, by_name
+from .backend import Backend, by_name, table_names
 from .replies import Reply, in_classes, places_of
+from .schema import ColumnType, Spelling, spelled
 
 
 def exported_backend(folder: Path, settings: ScorerOptions, beneath: Backend | None) -> Backend:
@@ -33,15 +35,30 @@ def exported_backend(folder: Path, settings: ScorerOptions, beneath: Backend | N
         )
     groups = model.settings.protected_columns if model.offsets else ()
     columns = () if text else tuple(dict.fromkeys([*model.columns, *groups]))
+    spellings: dict[str, Spelling | None] = {}
 
     def named(rows: pd.DataFrame) -> pd.DataFrame:
         return rows.set_axis([text, *rows.columns[1:]], axis=1) if text else rows
 
     def table(rows: pd.DataFrame) -> Table:
+        """The spellings are those of the model beneath, if there is one."""
+        rows = rows if beneath else spelled(rows, spellings)
         return Table(by_name(rows, columns) if columns else named(rows))
 
+    def uncorrected(rows: pd.DataFrame) -> Reply:
+        assert beneath is not None
+        assert base is not None
+        return beneath.call(by_name(spelled(rows, spellings), base.features) if base.features else named(rows)[[text]])
+
+    def column_types(cells: pd.DataFrame) -> Mapping[str, ColumnType]:
+        if base:
+            return beneath.column_types(cells[table_names(cells, base.features)]) if beneath else {}
+        known = {code.name: code.levels for code in (model.code.columns if model.code else ()) if code.levels}
+        types = (ColumnType("encoded", pd.Index(levels)) for levels in known.values())
+        return dict(zip(table_names(cells, list(known)), types, strict=True))
+
     def call(rows: pd.DataFrame) -> Reply:
-        chances = (_on(model, beneath, named(rows)) if beneath else model).answers(table(rows), None, silent, [])
+        chances = (_on(model, uncorrected(rows)) if beneath else model).answers(table(rows), None, silent, [])
         return Reply(chances, model.classes, np.array(model.classes, dtype=object)[model.decide(chances)])
 
     def remarks(rows: pd.DataFrame) -> list[str]:
@@ -59,12 +76,26 @@ def exported_backend(folder: Path, settings: ScorerOptions, beneath: Backend | N
         roles["features"] = (*settings.features, recorded)
     if base and base.positive is not None and not settings.positive:
         roles["positive"] = model.classes[base.positive ^ base.low_is_positive]
-    description = f"the {'corrected' if base else 'retrained'} model in {folder.resolve().name}"
-    known = frozenset(level for own in (model.code.columns if model.code else ()) for level in own.levels or ())
-    like = beneath or Backend("", "", call, levels=frozenset() if base else known)
-    identity = model.fingerprint + like.identity
-    like = replace(like, description=description, identity=identity, call=call, remarks=remarks)
-    return replace(like, classes=model.classes, columns=columns, roles=roles)
+    if beneath and not text:  # The model beneath gets its columns as it did when it was corrected.
+        for name in ("missing", "not_missing"):
+            roles[name] = (*getattr(settings, name), *getattr(model.settings, name))
+        coded = [name for name in model.settings.categorical if name in columns]
+        roles["categorical"] = (*settings.categorical, *coded)
+    like = beneath or Backend("", "", call)
+    return replace(
+        like,
+        description=f"the {'corrected' if base else 'retrained'} model in {folder.resolve().name}",
+        identity=model.fingerprint + like.identity,
+        call=call,
+        classes=model.classes,
+        columns=columns,
+        roles=roles,
+        remarks=remarks,
+        column_types=column_types,
+        spellings=spellings,
+        is_positional=False,
+        uncorrected=uncorrected if beneath else None,
+    )
 
 
 def _reads_group(settings: ScorerOptions) -> bool:
@@ -72,10 +103,9 @@ def _reads_group(settings: ScorerOptions) -> bool:
     return bool(set(settings.protected) & set(settings.features))
 
 
-def _on(model: FixedModel, beneath: Backend, rows: pd.DataFrame) -> Corrected:
+def _on(model: FixedModel, reply: Reply) -> Corrected:
     assert isinstance(model, Corrected)
     base = model.base
-    reply = beneath.call(by_name(rows, base.features) if base.features else rows.iloc[:, :1])
     named = renamed_classes(reply.classes or (("0", "1") if base.model_classes else ()), base.model_classes)
     places = places_of(named, model.classes, base.positive, [])
     scores = in_classes(reply.chances(reply.classes), places, len(model.classes))

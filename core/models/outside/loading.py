@@ -8,11 +8,13 @@ from typing import Any
 from ...data.options import Given, is_url
 from ...errors import InputError, flag_of
 from ..export import DESCRIPTION
-from ..options import ScorerOptions
+from ..options import ModelOptions, ScorerOptions
 from .backend import Backend
 from .code import code_backend, imported
+from .estimators import feature_names
 from .exported import exported_backend
 from .files import file_backend
+from .schema import spelled
 
 WITHHELD = "A saved audit never calls a model. Audit the table again, and name the scorer."
 _OF_AN_ENDPOINT = ("scorer_request", "scorer_reply", "scorer_timeout")
@@ -33,11 +35,11 @@ def load_backend(settings: ScorerOptions) -> Backend:
     elif is_url(spec):
         from .endpoint import Endpoint
 
-        backend = Endpoint(spec, settings, name).backend()
+        backend = _respelling(Endpoint(spec, settings, name).backend())
     elif unused := [own for own in _OF_AN_ENDPOINT if own in settings.chosen()]:
         raise InputError(f"That setting is only for a scorer with a URL. Leave it out ({flag_of(unused[0])}).")
     else:
-        backend = _local(spec, name, settings)
+        backend = _respelling(_local(spec, name, settings))
     if settings.scorer_batch and backend.batch == 1 < settings.scorer_batch:
         raise InputError("This scorer takes one input at a time. Leave out the size of a batch (--scorer-batch).")
     return replace(
@@ -47,11 +49,17 @@ def load_backend(settings: ScorerOptions) -> Backend:
     )
 
 
-def declared_features(settings: ScorerOptions) -> dict[str, Any]:
-    """What an exported model needs or, where the user names no input, the columns that the scorer says it reads."""
+def _respelling(backend: Backend) -> Backend:
+    return replace(backend, call=lambda rows: backend.call(spelled(rows, backend.spellings)))
+
+
+def declared_features(settings: ModelOptions) -> dict[str, Any]:
+    """What an exported model needs or, where the user names no input, the columns that the model says it reads."""
     if _folder(getattr(settings.scorer, "content", settings.scorer)):
         return dict(load_backend(settings).roles)
-    return {"features": load_backend(settings).columns} if settings.has_scorer and not settings.has_input else {}
+    if settings.has_input:
+        return {}
+    return {"features": load_backend(settings).columns if settings.has_scorer else feature_names(settings.model)}
 
 
 def _folder(spec: Any) -> Path | None:

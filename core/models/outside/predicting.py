@@ -28,6 +28,7 @@ def _asked(model: Corrected, given: ScorerOptions, table: Table, progress: Progr
     base, text = model.base, model.settings.text
     roles: dict[str, Any] = {"text": text, "features": base.features, "model_classes": base.model_classes}
     roles |= {"missing": (*model.settings.missing, *given.missing), "categorical": model.settings.categorical}
+    roles |= {"not_missing": (*model.settings.not_missing, *given.not_missing)}
     roles |= {"positive": None if base.positive is None else model.classes[base.positive]}
     outside = Outside(table, replace(given, **roles))
     outside.match(model.classes, base.positive)

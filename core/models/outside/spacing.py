@@ -17,9 +17,11 @@ from .asking import SAME, Asker
 _ROWS = 24
 
 
-def in_its_spelling(asker: Asker, inputs: pd.DataFrame, table: Table, notices: list[str]) -> pd.DataFrame:
-    """`inputs` has no spaces, and stands unless the scorer heeds those words only with them. It meets the scorer."""
-    if not (written := _as_written(inputs, table)):
+def with_its_spaces(
+    asker: Asker, inputs: pd.DataFrame, names: list[str], table: Table, notices: list[str]
+) -> pd.DataFrame:
+    """`inputs` has no spaces, and stands unless the scorer heeds `names` only with them. It meets the scorer."""
+    if not (written := _as_written(inputs[names], table)):
         asker.meet(inputs)
         return inputs
     failure, is_known = None, False
@@ -69,5 +71,6 @@ def _heeds(asker: Asker, inputs: pd.DataFrame, names: Collection[str]) -> bool:
     rows = inputs.iloc[rng.integers(len(inputs), size=_ROWS)].reset_index(drop=True)
     words = kinds.iloc[np.resize(rng.permutation(len(kinds)), _ROWS + 1)]
     both = [rows.assign(**own.reset_index(drop=True)) for own in (words[:-1], words[1:])]
-    first, second = np.split(asker.asked(pd.concat(both, ignore_index=True))[:, :-1], 2)
-    return bool((np.abs(first - second) > SAME).any())
+    rows = pd.concat(both, ignore_index=True)
+    answers = asker.probe(rows) if asker.backend.uncorrected else asker.asked(rows)[:, :-1]
+    return answers is not None and bool((np.abs(np.subtract(*np.split(answers, 2))) > SAME).any())

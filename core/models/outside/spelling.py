@@ -1,0 +1,229 @@
+"""Choose how each column is spelled for a model: by what the model declares, or else by trial inputs."""
+
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from ...data.sentinels import find_sentinels
+from ...data.table import Table
+from ...data.values import BLANK, NOT_AVAILABLE, TEXT, as_printed, fold, tidy
+from ...errors import InputError, Notice, counted, listing
+from ..features import FEW_CODES
+from ..options import ScorerOptions
+from .asking import Asker
+from .backend import Backend, Refused
+from .codes import code_digits, known_blank, known_spelling, text_spellings
+from .schema import ColumnType, Spelling, as_text, level_matches
+from .spacing import with_its_spaces
+
+_BLANK_WORDS = BLANK | NOT_AVAILABLE | {"none"}
+_SHORTEST_CODE, _SAMPLE = 4, 2_000
+
+
+def in_its_spelling(
+    asker: Asker, inputs: pd.DataFrame, table: Table, settings: ScorerOptions, notices: list[str]
+) -> pd.DataFrame:
+    """Fills the backend's `spellings`, meets the scorer, and gives the inputs with any spaces that it needs."""
+    backend = asker.backend
+    types, options = backend.column_types(inputs), {}
+    for name, column in inputs.items():
+        if kind := types.get(name):
+            options[name] = _declared_spellings(column, kind, table.from_file)
+            if settings.scorer_base or not backend.remarks:  # An exported model says this itself.
+                notices += _unreadable(column, kind, options[name][-1])
+        elif spellings := _code_spellings(column, table, name in settings.categorical, backend.remote):
+            options[name] = spellings
+    backend.spellings.update({name: spellings[0] for name, spellings in options.items()})
+
+    probe = asker.probe if backend.resumes else backend.probe
+    if doubted := {name: spellings for name, spellings in options.items() if len(spellings) > 1}:
+        if backend.remote:  # A server that is down must not be waited for at every trial.
+            with suppress(Refused):
+                asker.meet(inputs)
+        _start_with_accepted(backend, probe, inputs, doubted)
+    for name, spellings in doubted.items():
+        is_declared = name in types or (name in settings.categorical and not table.from_file)
+        backend.spellings[name] = chosen = known_spelling(
+            partial(_trial, backend, probe, name),
+            inputs,
+            name,
+            [backend.spellings[name], *spellings],
+            is_declared or _has_zeros(table, name),
+        )
+        if name not in types and chosen is not spellings[0]:
+            form = "text" if chosen and chosen.dtype == TEXT else "numbers"
+            notices.append(f"The scorer gets the codes in '{name}' as {form}, in the spelling that it responds to.")
+    for name, kind in types.items():
+        if kind.kind == "string" and not (kind.indirect or len(kind.levels)) and inputs[name].hasnans:
+            notices.append(_fill_blanks(backend, inputs, name))
+    if backend.forgets_missing:
+        _ask_about_sentinels(backend, inputs, [name for name in types if not types[name].is_category], settings)
+    unlisted = [name for name in inputs if name not in types or not len(types[name].levels)]
+    return with_its_spaces(asker, inputs, unlisted, table, notices)
+
+
+def _declared_spellings(column: pd.Series, kind: ColumnType, from_file: bool) -> list[Spelling | None]:
+    """One, if what the model declares settles it. None leaves the column as it is."""
+    if not kind.is_category:
+        return [_as_numbers(column)]
+    if not len(kind.levels):
+        texts = text_spellings(column, may_lack_zeros=True)
+        return [None, *texts] if kind.indirect else [replace(spelling, blank="") for spelling in texts]
+    if not kind.indirect:
+        return [_by_levels(column, kind, from_file)]
+    plain = _by_levels(column, replace(kind, kind="encoded"), from_file)
+    spellings = [plain] if column.dtype == TEXT else [None, plain]
+    return list(dict.fromkeys(spellings)) + ([_by_levels(column, kind, from_file)] if kind.kind != "encoded" else [])
+
+
+def _as_numbers(column: pd.Series) -> Spelling | None:
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
+        return None
+    try:
+        (spelling := Spelling(float))(column)
+    except (ValueError, TypeError):
+        raise InputError(
+            f"The scorer reads '{column.name}' as numbers, and it holds something else. Give the columns as they were "
+            "in training, and in the same order (--features)."
+        ) from None
+    return spelling
+
+
+def _by_levels(column: pd.Series, kind: ColumnType, from_file: bool) -> Spelling | None:
+    """Each value as the level that it stands for. A file's words match in any case, and a DataFrame's as they are."""
+    levels, written = kind.levels.dropna(), as_text(column).values
+    has_words = any(isinstance(value, str) for value in written)
+    blank = _blank_level(kind, list(written)) if from_file or not has_words or kind.kind == "string" else np.nan
+    values = {}
+    for value, matches in level_matches(written, levels, any_case=from_file).items():
+        if len(matches) > 1 and not isinstance(value, str):
+            raise InputError(
+                f"The scorer tells {listing(matches)} apart in '{column.name}', and the table has the number "
+                f"{written[value]}. Read that column as text."
+            )
+        if len(matches) == 1:
+            values[value] = matches[0]
+        elif from_file and not matches and fold(value) in _BLANK_WORDS:
+            values[value] = blank
+        else:
+            values[value] = written[value] if kind.is_text else pd.to_numeric(value, errors="coerce")
+    if kind.kind == "categorical":
+        return Spelling(pd.CategoricalDtype(levels), values, blank)
+    if kind.kind == "encoded" and blank is np.nan and all(value == level for value, level in values.items()):
+        return None
+    is_all_text = blank is not None and all(isinstance(level, str) for level in levels)
+    return Spelling(TEXT if is_all_text else object if kind.is_text else float, values, blank)
+
+
+def _blank_level(kind: ColumnType, values: list[object]) -> object:
+    """What a blank was in training: NaN or None, or the text that it became where a column was cast to strings."""
+    if blanks := [level for level in kind.levels if pd.isna(level)]:
+        return None if all(level is None for level in blanks) and kind.is_text else np.nan
+    is_string = kind.kind == "string"
+    words = ["", "nan", "<NA>", *(["None"] if is_string and "None" not in values else [])]
+    return next((word for word in words if word in list(kind.levels)), "" if is_string else np.nan)
+
+
+def _unreadable(column: pd.Series, kind: ColumnType, spelling: Spelling | None) -> list[str]:
+    """A notice of the cells that the model has no meaning for."""
+    if kind.kind == "integer" and column.hasnans:
+        return [f"The scorer takes only whole numbers in '{column.name}', so it cannot answer where that is blank."]
+    if not len(kind.levels) or (kind.indirect and column.dtype.kind != "O"):
+        return []
+    cells = column.dropna()
+    given = replace(spelling, dtype=object)(cells) if spelling else cells
+    is_known = given.isin(kind.levels)
+    new = cells[~is_known & (given != "") & (given.notna() | ~cells.astype(TEXT).str.lower().isin(_BLANK_WORDS))]
+    if new.empty or (kind.indirect and not is_known.any() and cells.nunique() > FEW_CODES):
+        return []
+    text = f" in '{column.name}' ({counted(len(new))}). Check that it is spelled as it was in training."
+    start, values = "The scorer's encoders do not know ", listing(map(tidy, new.unique()), 5)
+    return [Notice(start + values + text, shareable=f"{start}what is{text}")]
+
+
+def _has_zeros(table: Table, name: str) -> bool:
+    cells = table.column(name)
+    return table.from_file and cells.dtype == TEXT and bool(cells.str.match(r"\s*0\d").any())
+
+
+def _code_spellings(column: pd.Series, table: Table, is_category: bool, is_remote: bool) -> list[Spelling | None]:
+    """For a column of codes in digits that the model says nothing of, the likeliest first. Otherwise none."""
+    has_zeros, is_text = _has_zeros(table, str(column.name)), column.dtype.kind == "O"
+    repeats = column.nunique() <= len(column) / 2
+    if (is_text and not table.from_file) or not (is_category or (not is_remote and (has_zeros or repeats))):
+        return []
+    if (digits := code_digits(column)) is None:
+        return []
+    if not (is_category or has_zeros or digits.str.len().max() >= _SHORTEST_CODE):
+        return []
+    dtype = "int64" if not column.hasnans else "Int64" if is_remote else object
+    whole = Spelling(dtype, {value: int(text) for value, text in digits.items()})
+    *texts, _ = text_spellings(column, may_lack_zeros=has_zeros or not table.from_file)
+    if is_text:
+        return [None, whole]
+    if is_category and column.dtype.kind == "f":  # A blank must not turn 10451 into 10451.0.
+        return [whole, *texts] if is_remote else [whole, *texts, None]
+    return [None, *texts]
+
+
+def _trial(
+    backend: Backend,
+    probe: Callable[[pd.DataFrame], np.ndarray | None],
+    name: str,
+    rows: pd.DataFrame,
+    spelling: Spelling | None,
+) -> np.ndarray | None:
+    kept, backend.spellings[name] = backend.spellings[name], spelling
+    try:
+        return probe(rows)
+    finally:
+        backend.spellings[name] = kept
+
+
+def _start_with_accepted(
+    backend: Backend,
+    probe: Callable[[pd.DataFrame], np.ndarray | None],
+    inputs: pd.DataFrame,
+    options: Mapping[str, list[Spelling | None]],
+) -> None:
+    """A model may fail until several columns are all in another spelling. If none helps, the first ones stay."""
+    for choice in (0, 1, -1):
+        backend.spellings.update({name: spellings[choice] for name, spellings in options.items()})
+        if probe(inputs[:2]) is not None:
+            return
+    backend.spellings.update({name: spellings[0] for name, spellings in options.items()})
+
+
+def _fill_blanks(backend: Backend, inputs: pd.DataFrame, name: str) -> str:
+    spelling = backend.spellings[name]
+    assert spelling is not None
+    filler = known_blank(partial(_trial, backend, backend.probe, name), inputs, name, spelling)
+    backend.spellings[name] = replace(spelling, blank=filler or "")
+    start = f"The scorer takes no blank in '{name}', so it gets"
+    if filler is None:
+        return f"{start} a category that it has not seen. If blanks were filled for training, fill them alike."
+    return f"{start} '{filler}', which it knows from training."
+
+
+def _ask_about_sentinels(backend: Backend, inputs: pd.DataFrame, names: list[str], settings: ScorerOptions) -> None:
+    """Only where the answers depend on it. A model has one number for a blank, in all of its columns."""
+    cells = pd.DataFrame({name: as_printed(inputs[name]).to_numpy(float, na_value=np.nan) for name in names})
+    found = {value: name for name in names[::-1] for value in find_sentinels(cells[name].to_numpy())}
+    for value, name in found.items():
+        if fold(written := tidy(value)) in map(fold, settings.not_missing):
+            continue
+        holds = (cells == value).any(axis=1).to_numpy()
+        rows, numbers = inputs[holds][:_SAMPLE], cells[holds][:_SAMPLE]
+        as_real, as_blank = backend.probe(rows), backend.probe(rows.assign(**numbers.mask(numbers == value)))
+        if as_real is not None and as_blank is not None and not np.array_equal(as_real, as_blank):
+            count = counted(int((cells[name] == value).sum()))
+            raise InputError(
+                f"'{name}' has {written}, apart from its other values, in {count}. "
+                f"XGBoost does not save whether a model was trained with missing={written}, and its answers depend on "
+                f"that. Does the value mean 'not known' to it (--missing {written}), or is it a real one "
+                f"(--not-missing {written})?"
+            )
