@@ -5,6 +5,7 @@ from typing import Any
 
 from evenhand.analyses.edits.options import KINDS
 from evenhand.dashboard.access import POLICY
+from evenhand.dashboard.show import note
 from evenhand.dashboard.visitors import current
 from evenhand.dashboard.widgets import columns, maybe, number, several, text, upload
 
@@ -20,6 +21,12 @@ def model_file() -> None:
     if not POLICY.shared:
         hint = "For a function or a URL, start Evenhand with: evenhand serve --scorer NAME=SPEC"
         upload("model file", "Your model, as an ONNX or XGBoost file", partial(current().attach, "scorer"), help=hint)
+
+
+def feature_order(features: list[str]) -> None:
+    if len(features) > 1:
+        order = ", ".join(f"{place}. {name}" for place, name in enumerate(features, 1))
+        note(f"If your model does not name its columns, it gets them in this order: {order}. Confirm that it is right.")
 
 
 def scorer_options(answers: dict[str, Any]) -> dict[str, Any]:

@@ -44,7 +44,7 @@ def choices_of(settings: Settings) -> dict[str, Any]:
             choices[name] = f"{value:.15g}"
         elif name not in ("bands", "merge", "reference", "direction", "one_hot"):
             choices[name] = list(value) if isinstance(value, tuple) else value
-    choices |= {"missing": ", ".join(settings.missing), "model_classes": ", ".join(settings.model_classes)}
+    choices |= {name: ", ".join(getattr(settings, name)) for name in ("missing", "not_missing", "model_classes")}
     choices |= {"positive": next(iter(settings.positives), None), "also_positive": list(settings.positives[1:])}
     for name, members in settings.one_hot.items():
         others = [own for own in settings.protected if own not in settings.one_hot]

@@ -21,6 +21,10 @@ _READ: WeakKeyDictionary[Table, dict[Any, Any]] = WeakKeyDictionary()
 _ASKED_FIRST = {"protected", "scorer", "prediction", "score", "threshold", "amount", "label", "positive", "adverse"}
 _ASKED_FIRST |= {"one_hot", "selected", "total", "low_is_positive", "label_threshold", "blank"}
 _BLANKS = {"no": "No", "yes": "Yes", "unknown": "Not known: leave those rows out"}
+_VALUES = [
+    ("missing", "Values that mean 'not known'", "NA, Declined"),
+    ("not_missing", "Real values that look like a code for 'not known'", "999"),
+]
 _NO_THRESHOLD = "With none, the score itself is audited: its level in each group, and whether it means the same."
 _DIRECTIONS = {
     "anticausal": "The outcome came first, and the input reflects it (a biography describes a profession)",
@@ -191,6 +195,8 @@ def inputs(table: Table, earlier: dict[str, Any]) -> dict[str, Any]:
         written = maybe("text", "Text column", names)
     with right:
         features = [] if written else several("features", "Or feature columns", names, placeholder="None")
+        if earlier.get("scorer"):
+            model_form.feature_order(features)
     model_form.model_file()
     if not (written or features):
         return model_form.scorer_options(earlier)
@@ -264,8 +270,9 @@ def tolerances(table: Table) -> dict[str, Any]:
         if answers["weight"]:
             answers["frequency_weights"] = tick("frequency_weights", "Each weight counts identical people")
     with middle:
-        typed = text("missing", "Values that mean 'not known'", placeholder="For example: NA, Declined")
-        answers["missing"] = [item.strip() for item in typed.split(",") if item.strip()]
+        for name, label, example in _VALUES:
+            typed = text(name, label, placeholder=f"For example: {example}")
+            answers[name] = [item.strip() for item in typed.split(",") if item.strip()]
         answers["decimal"] = maybe("decimal", "Decimal mark", ["point", "comma"], "Automatic")
     with right:
         answers["seed"] = number("seed", "Seed", 0, placeholder="0")
