@@ -1,5 +1,7 @@
 """A table as it was read, before any column has a role."""
 
+import re
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
 import pandas as pd
@@ -9,6 +11,18 @@ from .values import fold
 
 FRAME = "DataFrame"
 """The name of a table that came from no file."""
+
+
+def matching(name: str, names: Collection[str]) -> list[str]:
+    """Those of `names` that `name` may mean: itself, or else in any case, or else with underscores for punctuation."""
+    if name in names:
+        return [name]
+    alike = [other for other in names if fold(other) == fold(name)]
+    return alike or [other for other in names if _identifier(other) == _identifier(name) != ""]
+
+
+def _identifier(name: str) -> str:
+    return re.sub(r"[\W_]+", "_", fold(name)).strip("_")
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,11 +49,9 @@ class Table:
     is_literal: bool = False
 
     def resolve(self, name: str) -> str:
-        """The column that a user means by `name`, whatever its case and spacing."""
+        """The column that a user means by `name`, whatever its case, spacing and punctuation."""
         names = self.header or self.frame.columns
-        if name in names:
-            return name
-        matches = [column for column in names if fold(column) == fold(name)]
+        matches = matching(name, names)
         if len(matches) == 1:
             return str(matches[0])
         if matches:

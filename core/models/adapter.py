@@ -13,7 +13,9 @@ from ..data.values import tidy
 from ..data.vectors import rowwise
 from ..errors import InputError, counted, listing
 from .features import FeatureCode
-from .outside.code import guarded, own_decisions
+from .outside.backend import by_name, guarded
+from .outside.estimators import column_types, feature_names, own_decisions, probabilities
+from .outside.feature_order import order_notice
 from .scorer import Answers
 
 _TRIAL_ROWS, _SPREAD_ROWS = 64, 20_000
@@ -65,6 +67,11 @@ def adapted(
 ) -> Adapted:
     """`x` is the representation; if it was made from `features`, `code` made it. `pairs` rename the model's classes."""
     restore = _restorer(x, features, code) if features is not None and code else None
+    if features is not None:
+        if any(kind.is_text or kind.kind == "categorical" for kind in column_types(model, features).values()):
+            raise InputError(f"The model reads some features as categories. {_BETWEEN}")
+        if features.shape[1] > 1 and not feature_names(model):
+            notices.append(order_notice(list(features)))
 
     def own(vectors: np.ndarray) -> np.ndarray:
         return _probabilities(model, restore(vectors) if restore else vectors, features)
@@ -111,14 +118,14 @@ def _restorer(x: np.ndarray, features: pd.DataFrame, code: FeatureCode) -> Calla
 
 
 def _given(model: Any, vectors: np.ndarray, features: pd.DataFrame | None) -> np.ndarray | pd.DataFrame:
-    if (names := getattr(model, "feature_names_in_", None)) is None:
+    if not (names := feature_names(model)):
         return vectors
-    return pd.DataFrame(vectors, columns=names if features is None else features.columns)[list(names)]
+    return by_name(pd.DataFrame(vectors, columns=list(names) if features is None else features.columns), names)
 
 
 def _probabilities(model: Any, vectors: np.ndarray, features: pd.DataFrame | None) -> np.ndarray:
     try:
-        chances = np.asarray(model.predict_proba(_given(model, vectors, features)), dtype=float)
+        chances = np.asarray(probabilities(model, _given(model, vectors, features)), dtype=float)
     except Exception as error:  # This is the user's own code.
         raise InputError(
             f"The model's predict_proba fails on these vectors: {error}. Give those it was fitted on; "

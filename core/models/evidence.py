@@ -20,6 +20,7 @@ from ..progress import Progress, silent
 from ..stats.design import Design
 from .inputs import usable_rows
 from .model import Model, build_model, own_classes
+from .outside.feature_order import check_order
 from .outside.loading import WITHHELD
 from .outside.scorer import Outside
 from .scorer import Answers
@@ -74,6 +75,7 @@ class Evidence:
         outside = self.outside = Outside(self.table, settings)
         self.kept["classes"] = pd.DataFrame({"name": pd.Series(outside.own_classes, dtype=TEXT)})
         outside.match(self.as_read.classes, self.as_read.positive, self.as_read.score)
+        outside.notices += check_order(outside, self.as_read, list(self.table.frame))
         outside.gather(
             [self.inputs[:0], *self.questions.values(), *(own for ask in asks for own in ask(self, progress))], progress
         )

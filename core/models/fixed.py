@@ -22,7 +22,7 @@ from .scorer import VectorScorer
 
 READING = ("text", "missing", "decimal", "protected", "bands", "merge")
 """The settings that a model keeps, to read new tables as it read its own."""
-READING_IF_SET = ("one_hot", "blank")
+READING_IF_SET = ("one_hot", "blank", "not_missing")
 
 
 @dataclass(frozen=True, eq=False)

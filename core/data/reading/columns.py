@@ -16,7 +16,7 @@ from .. import disk, limits
 from ..dates import days
 from ..numbers import NumberReader
 from ..roles import TableOptions
-from ..table import Table
+from ..table import Table, matching
 from ..values import TEXT, as_printed, fold, from_arrow, spelled_out
 
 _ROWS_IN_A_PART, _BYTES_IN_A_PART = 2**17, 2**23
@@ -224,6 +224,7 @@ class Roles:
     def holder(self, name: str) -> Any:
         if not self.compact:
             return _Plain()
+        name = next(iter(matching(name, self.columns)), name)
         if fold(name) in self.measures | self.weights:
             return NumberReader(self.missing, printed=fold(name) in self.measures)
         if fold(name) == self.challenger:
@@ -273,6 +274,9 @@ class Chosen:
             for name in self.roles.columns
             if fold(title or f"column {position + 1}") in (fold(name), fold(re.sub(r"\s\(\d+\)\s*$", "", name)))
         }
+        for name in self.roles.columns:
+            for title in matching(name, titles):
+                self._holders.setdefault((titles.index(title), fold(title)), self.roles.holder(name))
         self._needed = sorted({*self._blank, *self._digests, *(position for position, _ in self._holders)})
         self._waiting: list[tuple[list[Any], np.ndarray]] = []
         self._rows = self._bytes = 0

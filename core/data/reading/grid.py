@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from ...errors import InputError, counted, listing
 from .. import limits
-from ..table import Table
+from ..table import Table, matching
 from ..values import fold
 from .columns import Store
 from .totals import Totals
@@ -58,7 +58,7 @@ def commonest(values: Iterable[int]) -> int:
 
 
 def names_all(cells: list[str], wanted: Collection[str]) -> bool:
-    return bool(wanted) and {fold(name) for name in wanted} <= {fold(cell) for cell in cells}
+    return bool(wanted) and all(matching(name, cells) for name in wanted)
 
 
 def header_position(rows: list[list[str]], wanted: Collection[str]) -> int:

@@ -65,6 +65,11 @@ class Asker:
                 return reply.classes
         raise error or InputError("The scorer gave NaN, or no answer, for every input that was tried. Check it.")
 
+    def probe(self, rows: pd.DataFrame) -> np.ndarray | None:
+        """As the backend's, within the budget."""
+        self._spend(len(rows))
+        return self.backend.probe(rows)
+
     def gather(self, frames: Sequence[pd.DataFrame], progress: Progress) -> None:
         """Score all that an audit will need, and some of it twice."""
         inputs = self._distinct(frames)

@@ -17,7 +17,7 @@ from .asking import Asker
 from .columns import own_columns
 from .loading import load_backend
 from .replies import in_classes, places_of
-from .spacing import in_its_spelling
+from .spelling import in_its_spelling
 
 
 class Outside:
@@ -31,10 +31,10 @@ class Outside:
         if tried.empty:
             raise InputError(f"The text column '{settings.text}' is blank in every row. Choose another.")
         self.asker = Asker(backend, settings.budget, settings.scorer_reuse, settings.seed)
-        if settings.text or backend.levels:
+        if settings.text:
             self.asker.meet(tried)
         else:
-            self.inputs = in_its_spelling(self.asker, self.inputs, table, self.notices)
+            self.inputs = in_its_spelling(self.asker, self.inputs, table, settings, self.notices)
         # One probability is that of the positive class, unless the user pairs the classes 0 and 1 with others.
         classes = self.asker.classes or (("0", "1") if settings.model_classes else ())
         self.own_classes = renamed_classes(classes, settings.model_classes)
