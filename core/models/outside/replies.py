@@ -12,7 +12,7 @@ from ...data.values import tidy
 from ...errors import InputError, counted, listing
 
 _WANTED = "It must give one probability for each, or one for each class."
-_ROUNDING = 1e-6
+_ROUNDING = 1e-4  # A forest adds up hundreds of float32 terms, and each may be off by 1e-7.
 
 
 @dataclass(frozen=True, eq=False)
