@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ..data.outcomes import MODEL_TRUTH
 from ..data.values import fold, natural_order, tidy
 from ..errors import InputError
 from .bare import Bare
@@ -16,11 +17,15 @@ from .hub import Checkpoint
 def class_names(source: Checkpoint) -> tuple[str, ...]:
     config = source.json("config.json")
     names = config.get("id2label") or {str(index): f"LABEL_{index}" for index in range(config.get("num_labels", 2))}
-    if len(names) < 2 or config.get("problem_type") in ("regression", "multi_label_classification"):
+    problem = config.get("problem_type")
+    if not names or problem == "regression" or (problem == "multi_label_classification" and len(names) > 1):
         raise InputError(
             f"The model '{source.name}' does not choose one class among several. "
             "Run it yourself, and give its output as a score or prediction column."
         )
+    if len(names) == 1:  # One logit, whose sigmoid is the probability of its label.
+        name = tidy(*names.values())
+        return ("0", "1") if name == "LABEL_0" or fold(name) in MODEL_TRUTH["1"] else (f"not {name}", name)
     if len(set(map(fold, names.values()))) < len(names):
         raise InputError(f"The model '{source.name}' gives two classes one name. Correct id2label in its config.json.")
     return tuple(tidy(names[index]) for index in sorted(names, key=natural_order))
@@ -46,7 +51,10 @@ class SequenceClassifier:
 
         with torch.inference_mode():
             states = torch.tensor(vectors, dtype=torch.float32, device=self._device).unsqueeze(1)
-            return np.asarray(self._head(states).cpu().double().softmax(-1))
+            logits = self._head(states).cpu().double()
+        if logits.shape[1] == 1:  # A sigmoid is a softmax against 0.
+            logits = torch.nn.functional.pad(logits, (1, 0))
+        return np.asarray(logits.softmax(-1))
 
 
 def _agrees(head: Callable[[Any], Any], body: Bare, model: Any, text: str) -> bool:

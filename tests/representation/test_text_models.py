@@ -119,6 +119,18 @@ def test_a_real_classifier_is_audited_on_its_own_probabilities():
 
 
 @pytest.mark.parametrize(
+    ("label", "roles"), [("LABEL_0", {"model_classes": "1=nurse,0=surgeon"}), ("nurse", {"label": None})]
+)
+def test_a_classifier_with_one_logit_gives_its_pipelines_probability(tmp_path, notes, label, roles):
+    from transformers import pipeline
+
+    folder = build(tmp_path, id2label={0: label})
+    scores = np.array([answer["score"] for answer in pipeline("text-classification", folder)(notes.text.tolist())])
+    model = audited(notes, model=folder, **roles).source.model()
+    np.testing.assert_allclose(model.probabilities[:, model.rows.positive], scores, atol=1e-5)
+
+
+@pytest.mark.parametrize(
     ("options", "message"),
     [
         ({"family": "gpt2"}, r"cannot be separated from its encoder.*as a function.*--scorer"),
@@ -126,7 +138,7 @@ def test_a_real_classifier_is_audited_on_its_own_probabilities():
         ({"family": "bart", "decoder_layers": 1, "decoder_attention_heads": 2}, "cannot be separated from its encoder"),
         ({"family": "modernbert", "classifier_pooling": "mean"}, "cannot be separated from its encoder"),
         ({"kind": "AutoModel"}, "no trained weights for 'classifier.bias'"),
-        ({"num_labels": 1}, "does not choose one class"),
+        ({"num_labels": 1, "problem_type": "regression"}, "does not choose one class"),
         ({"problem_type": "multi_label_classification"}, "does not choose one class"),
         ({"vocab_size": 10}, "fewer tokens than its tokenizer"),
     ],
