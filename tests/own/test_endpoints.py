@@ -51,7 +51,7 @@ def labels(text):
 
 
 def tensors(body):
-    first = body["inputs"][0]
+    first = next(tensor for tensor in body["inputs"] if tensor["name"] != "town")
     assert len(first["data"]) == np.prod(first["shape"])
     p = np.array([chance(own) if first["datatype"] == "BYTES" else own / 400 for own in first["data"]]) + 1e-9
     label = {"name": "label", "datatype": "INT64", "shape": [len(p)], "data": [0] * len(p)}
@@ -97,7 +97,7 @@ def test_a_row_is_sent_with_the_users_names_and_types_and_a_blank_as_null(serve)
 @pytest.mark.parametrize(
     ("reply", "message", "tries"),
     [
-        ((500, {}, b"disk full"), r"500 Internal Server Error \(disk full\), at every try", 6),
+        ((500, {}, b"disk full"), r"500 Internal Server Error \(disk full\), at every try", 12),
         ((429, {}, b""), "fewer calls at once", 10),
         ((429, {"Retry-After": "3600"}, b""), "asks to wait 60 minutes", 1),
         ((401, {}, b""), "EVENHAND_SCORER_TOKEN", 1),
@@ -108,7 +108,7 @@ def test_a_row_is_sent_with_the_users_names_and_types_and_a_blank_as_null(serve)
         ({"scores": [0.5]}, "1 answer for 2 inputs", 1),
         ({"scores": [0.5, 55]}, "outside 0 to 1", 1),
         ({"outputs": [{"name": "a", "shape": [2, 2], "data": [1]}]}, "no single tensor", 1),
-        ([[{"label": "POSITIVE", "score": 0.9}]] * 2, "only its top label", 1),
+        ([[{"label": "POSITIVE", "score": 0.9}], [{"label": "NEGATIVE", "score": 0.8}]], "only its top label", 1),
     ],
 )
 def test_an_endpoint_that_fails_gets_a_sentence(serve, reply, message, tries):

@@ -1,12 +1,15 @@
-"""A model behind a URL. Its token comes from the environment, and goes only to that URL: no redirect is followed."""
+"""A model behind a URL. Its token comes from the environment, and goes only to that server: no redirect is followed."""
 
 import json
 import os
 import threading
 import time
 import weakref
+from collections import Counter
+from collections.abc import Callable
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
+from functools import partial
 from typing import Any
 
 import httpx
@@ -18,21 +21,29 @@ from ...errors import InputError
 from ...progress import Cancelled
 from ..options import ScorerOptions
 from .backend import Backend, Refused
-from .replies import Reply, read_reply
-from .shapes import Request, scores_in
+from .classes import has_own_threshold
+from .connection import client_for, proxy_for
+from .negotiation import negotiated, order_notices
+from .replies import Reply
+from .served import ServedBackend
+from .shapes import Request, metadata_path
 
 TOKEN = "EVENHAND_SCORER_TOKEN"
-_TRIES = {"busy": 10, "failing": 6, "unreachable": 3}
+_TRIES = {"starting": 20, "busy": 10, "failing": 6, "untried": 4, "unreachable": 3}  # 20 take two minutes.
 _LONGEST_WAIT, _LARGEST_REPLY = 120, 10**8
 _BACK_OFF = tenacity.wait_exponential(0.25, 8) + tenacity.wait_random(0, 0.1)
+_CHECK_INPUT = "Check the columns that it reads, and the shape of the request (--scorer-request)."
 
 
 class _Passing(InputError):
-    """A failure that another try may mend, after `wait` seconds if the server names a time."""
+    """A failure that another try may mend, after `wait` seconds if the server names a time.
 
-    def __init__(self, message: str, kind: str, wait: float = 0) -> None:
+    With a `refusal`, the inputs may be at fault instead.
+    """
+
+    def __init__(self, message: str, kind: str, wait: float = 0, refusal: Refused | None = None) -> None:
         super().__init__(message)
-        self.tries, self.wait = _TRIES[kind], wait
+        self.kind, self.wait, self.refusal = kind, wait, refusal
 
 
 class Endpoint:
@@ -44,7 +55,11 @@ class Endpoint:
         except httpx.InvalidURL:
             raise InputError("The scorer's URL cannot be read. Give one like https://example.org/score.") from None
         self._settings, self._stopped = settings, threading.Event()
-        self._request = Request(settings.scorer_request, self._url.path, bool(settings.text))
+        self._request = Request.of(settings.scorer_request, self._url.path, bool(settings.text), settings.scorer_reply)
+        self._is_negotiated, self._negotiating = False, threading.Lock()
+        self._answered: bytes | None = None  # The shortest request that the server has answered.
+        self._headers: dict[str, str] = {}
+        self._notices: list[str] = []
         self._called = name or f"at {without_secrets(url)}"
         own = f"{TOKEN}_{name.upper().replace('-', '_')}" if name else TOKEN
         token = (os.environ.get(own) or os.environ.get(TOKEN, "")).strip()
@@ -52,14 +67,13 @@ class Endpoint:
             raise InputError(f"{TOKEN} has a letter that no HTTP header can carry. Set it to the token alone.")
         self._secrets = [token, self._url.password, *self._url.params.values()]
         headers = {"Authorization": token if " " in token else f"Bearer {token}"} if token else {}
-        self._client = httpx.Client(
-            headers=headers, timeout=settings.scorer_timeout, limits=httpx.Limits(max_connections=None)
-        )
+        self._proxy = proxy_for(self._url)
+        self._client = client_for(self._url, self._proxy, headers, settings.scorer_timeout)
         weakref.finalize(self, self._client.close)
 
     def backend(self) -> Backend:
         settings = self._settings
-        return Backend(
+        return ServedBackend(
             f"your model {self._called}",
             repr((str(self._url), self._secrets, settings.scorer_request, settings.scorer_reply)),
             self._call,
@@ -68,6 +82,8 @@ class Endpoint:
             resumes=True,
             remote=True,
             stop=self._stop,
+            notices=self._notices,
+            builds_frame=lambda: self._request.builds_frame,
         )
 
     def _stop(self) -> None:
@@ -77,42 +93,81 @@ class Endpoint:
 
     def _call(self, rows: pd.DataFrame) -> Reply:
         stopped = self._stopped
-
-        def sleep(seconds: float) -> None:
-            if stopped.wait(seconds):
-                raise Cancelled
-
         try:
-            body = json.dumps(self._request.body(rows), default=_plain, allow_nan=False).encode()
-        except ValueError:
-            raise InputError("A feature is infinite, which JSON cannot carry. Correct it, or leave it blank.") from None
-        retrying = tenacity.Retrying(
-            sleep,
-            retry=tenacity.retry_if_exception_type(_Passing),
-            stop=lambda state: state.attempt_number >= _failure(state).tries,
-            wait=lambda state: max(_failure(state).wait, _BACK_OFF(state)),
-            reraise=True,
-        )
-        try:
-            scores = scores_in(retrying(self._post, body), self._settings.scorer_reply, self._request.is_single)
-            return read_reply(scores, len(rows), self._settings.sole_positive)
+            with self._negotiating:
+                if not self._is_negotiated:
+                    return self._negotiate(rows, stopped)
+            return self._ask(self._request, rows, stopped)
         except Refused as error:  # A server may quote the request.
             raise Refused(self._hidden(str(error)), error.status) from None
         except InputError as error:
             raise InputError(self._hidden(str(error))) from None
+
+    def _negotiate(self, rows: pd.DataFrame, stopped: threading.Event) -> Reply:
+        request, ask = self._request, partial(self._ask, stopped=stopped)
+        if request.name == "kserve" and (path := metadata_path(self._url.path)):
+            request = request.with_metadata(_patiently(partial(self._metadata, path), stopped), rows)
+        request, reply = negotiated(request, rows, ask, has_own_threshold(self._settings))
+        self._notices += order_notices(request, rows, reply, ask)
+        self._request, self._is_negotiated = request, True
+        return reply
+
+    def _metadata(self, path: str) -> Any:
+        """None where the server has none to give. One that is starting up is waited for."""
+        try:
+            return self._send(None, self._url.copy_with(path=path))
+        except InputError as error:
+            if isinstance(error, _Passing) and error.kind in ("starting", "busy"):
+                raise
+            return None
+
+    def _ask(self, request: Request, rows: pd.DataFrame, stopped: threading.Event) -> Reply:
+        content = request.body(rows)
+        try:
+            body = json.dumps(content, default=_plain, allow_nan=False).encode()
+        except ValueError:
+            raise InputError("A feature is infinite, which JSON cannot carry. Correct it, or leave it blank.") from None
+        try:
+            content = _patiently(partial(self._post, body, len(rows)), stopped)
+        except _Passing as failure:
+            if failure.kind == "untried" and failure.refusal:  # Other inputs, or another shape, may yet do.
+                raise failure.refusal from None
+            raise
+        self._answered = min(body, self._answered or body, key=len)
+        return request.read(content, len(rows), self._settings.sole_positive)
+
+    def _post(self, body: bytes, inputs: int) -> Any:
+        """MLServer and KServe answer 500 to an input that the model rejects.
+
+        So a 500 is put down to the inputs if it lasts, and comes again just after the server has answered a request
+        that is known to be good. A batch gets fewer tries than one input does, since its halves are tried next.
+        """
+        for tries_left in reversed(range(_TRIES["failing"] if inputs == 1 else 2)):
+            try:
+                return self._send(body, self._url)
+            except _Passing as failure:
+                if failure.refusal is None:
+                    raise
+                if self._answered is None:
+                    failure.kind = "untried"
+                    raise
+                refusal = failure.refusal
+            if tries_left == 1:
+                self._send(self._answered, self._url)
+        raise refusal
 
     def _hidden(self, text: str) -> str:
         for secret in filter(None, self._secrets):
             text = text.replace(secret, "…") if len(secret) > 5 else text
         return text
 
-    def _post(self, body: bytes) -> Any:
+    def _send(self, body: bytes | None, url: httpx.URL) -> Any:
         who, seconds, content = f"The scorer {self._called}", self._settings.scorer_timeout, bytearray()
+        who += f", through the proxy in {self._proxy.source}," if self._proxy else ""
         deadline = time.monotonic() + seconds
         try:
-            with self._client.stream(
-                "POST", self._url, content=body, headers={"Content-Type": "application/json"}
-            ) as own:
+            method, headers = ("POST", {"Content-Type": "application/json"}) if body else ("GET", {})
+            with self._client.stream(method, url, content=body, headers=headers | self._headers) as own:
                 for part in own.iter_bytes():
                     content += part
                     if time.monotonic() > deadline:
@@ -131,6 +186,8 @@ class Endpoint:
                 f"{who} cannot be reached: {why}. Check that it is up, and its URL.", "unreachable"
             ) from None
         said = " ".join(self._hidden(content[:5_000].decode(errors="replace")).split())[:200]
+        if own.status_code == 500:  # MLServer then drops the connection unannounced, which would fail the next call.
+            self._headers = {"Connection": "close"}
         if not own.is_success:
             raise _refusal(f"{who} answered {own.status_code} {own.reason_phrase}" + f" ({said})" * bool(said), own)
         try:
@@ -141,6 +198,28 @@ class Endpoint:
 
 def _plain(cell: Any) -> Any:
     return cell.item() if hasattr(cell, "item") else str(cell)
+
+
+def _patiently(send: Callable[[], Any], stopped: threading.Event) -> Any:
+    """Each kind of failure has its own number of tries."""
+    tries: Counter[str] = Counter()
+
+    def gives_up(state: tenacity.RetryCallState) -> bool:
+        tries[kind := _failure(state).kind] += 1
+        return tries[kind] >= _TRIES[kind]
+
+    return tenacity.Retrying(
+        partial(_sleep, stopped),
+        retry=tenacity.retry_if_exception_type(_Passing),
+        stop=gives_up,
+        wait=lambda state: max(_failure(state).wait, _BACK_OFF(state)),
+        reraise=True,
+    )(send)
+
+
+def _sleep(stopped: threading.Event, seconds: float) -> None:
+    if stopped.wait(seconds):
+        raise Cancelled
 
 
 def _failure(state: tenacity.RetryCallState) -> _Passing:
@@ -155,12 +234,15 @@ def _refusal(answered: str, reply: httpx.Response) -> InputError:
         if wait > _LONGEST_WAIT:
             return InputError(f"{answered}, and asks to wait {wait / 60:,.0f} minutes. Run the audit again then.")
         remedy = "Make fewer calls at once (--scorer-concurrency)." if status == 429 else "Check that it is working."
-        return _Passing(f"{answered}, at every try. {remedy}", "busy" if status == 429 else "failing", wait)
+        kind, failed = {429: "busy", 503: "starting"}.get(status, "failing"), f"{answered}, at every try."
+        refusal = Refused(f"{failed} {_CHECK_INPUT} If those are right, see the server's log.", status)
+        return _Passing(f"{failed} {remedy}", kind, wait, refusal if status == 500 and not wait else None)
     if status in (401, 403):
         return InputError(f"{answered}. Put a valid token in the environment variable {TOKEN}.")
+    if status == 407:
+        return InputError(f"{answered}. Correct the proxy's password, or add the scorer's host to NO_PROXY.")
     if status in (400, 413, 422):
-        remedy = "Check the columns that it reads, and the shape of the request (--scorer-request)."
-        return Refused(f"{answered}. {remedy}", status)
+        return Refused(f"{answered}. {_CHECK_INPUT}", status)
     return InputError(
         f"{answered}. {'A redirect is never followed: give the final' if status < 400 else 'Check its'} URL."
     )

@@ -1,18 +1,29 @@
-"""What a scorer answers, in any of its usual shapes, to checked probabilities."""
+"""What a scorer answers, in any of its usual shapes, to checked probabilities, or to the names of classes."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from enum import Enum, auto
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import infer_dtype
 
 from ...data.outcomes import match_model
-from ...data.values import tidy
+from ...data.values import are_numbers, tidy
 from ...errors import InputError, counted, listing
 
+BINARY = ("0", "1")
 _WANTED = "It must give one probability for each, or one for each class."
 _ROUNDING = 1e-4  # A forest adds up hundreds of float32 terms, and each may be off by 1e-7.
+
+
+class Kind(Enum):
+    """How far a reply's form says that its answers are classes."""
+
+    NUMBERS = auto()
+    INTEGERS = auto()
+    PREDICTIONS = auto()  # A model's `predict`, or a protocol's place for what that gives.
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,9 +36,16 @@ class Reply:
     values: np.ndarray
     classes: tuple[str, ...] | None = None
     decided: np.ndarray | None = None
+    labels: np.ndarray | None = None
+    """Each answer as the name of a class, or None, if all are words or whole numbers."""
+    kind: Kind = Kind.NUMBERS
+    sole_label: str | None = None
+    """The label that came with each one probability, as from a classifier with one logit."""
 
     def chances(self, classes: tuple[str, ...] | None) -> np.ndarray:
         """In the order of the `classes` of an earlier reply. One probability becomes the second of two."""
+        if self.labels is not None and not self.classes and (others := set(self.labels) - {*BINARY, None}):
+            raise InputError(no_probability(min(others)))
         if np.isnan(self.values).all():
             return np.full((len(self.values), len(classes or "01")), np.nan)
         if set(self.classes or ()) != set(classes or ()):
@@ -56,26 +74,42 @@ def in_classes(chances: np.ndarray, places: np.ndarray, classes: int) -> np.ndar
     return placed
 
 
+def no_probability(answer: object) -> str:
+    if are_numbers([str(answer)]) or isinstance(answer, float):
+        shown = f"{answer:g}" if isinstance(answer, float) else answer
+        return (
+            f"The scorer gave {shown}, which is outside 0 to 1. It must give probabilities: turn a logit, a "
+            "percentage or a rating into one."
+        )
+    return f"The scorer gave {listing([answer])}, which is no probability. {_WANTED}"
+
+
+def top_label_only(labels: Iterable[object]) -> InputError:
+    return InputError(
+        f"The scorer gave only its top label, {listing(labels, 2)}. Have it give every label: with top_k=None in a "
+        "pipeline, which the request shape 'huggingface' asks of an endpoint (--scorer-request)."
+    )
+
+
 def read_reply(answer: Any, rows: int, positive: str | None = None, decided: Any = None) -> Reply:
     """`positive` picks one label of a model whose labels do not exclude each other."""
+    answer, sole_label = _sole_scores(answer, rows)
     cells, classes = _cells(answer, rows)
     if len(cells) != rows:
         raise InputError(f"The scorer gave {counted(len(cells), 'answer')} for {counted(rows, 'input')}. {_WANTED}")
+    if cells.shape[1] == 1 and decided is None and sole_label is None and (reply := _as_classes(cells[:, 0])):
+        return reply
     try:
         values = np.where(pd.isna(cells), np.nan, cells).astype(float)
     except (TypeError, ValueError):
         raise InputError(
-            f"The scorer gave {listing(np.ravel(cells)[:1])}, which is no probability. {_WANTED} If it decides by "
-            "name, have it give 1 for the positive class and 0 for the others."
+            f"The scorer gave {listing(np.ravel(cells)[:1])}, which is no probability. {_WANTED}"
         ) from None
     if len(outside := values[(values < -_ROUNDING) | (values > 1 + _ROUNDING)]):
-        raise InputError(
-            f"The scorer gave {outside[0]:g}, which is outside 0 to 1. It must give probabilities: turn a logit, a "
-            "percentage or a rating into one."
-        )
+        raise InputError(no_probability(float(outside[0])))
     values, labels = values.clip(0, 1), None if decided is None else np.ravel(decided)
     if values.shape[1] == 1:
-        return Reply(values, None, labels)
+        return Reply(values, None, labels, sole_label=sole_label)
     classes = classes or tuple(map(str, range(values.shape[1])))
     if len(set(classes)) < len(classes):
         raise InputError(f"The scorer gives two classes one name: {listing(classes)}. Give each its own.")
@@ -90,12 +124,46 @@ def read_reply(answer: Any, rows: int, positive: str | None = None, decided: Any
     return Reply(np.where(np.isnan(totals), np.nan, values), classes, labels)
 
 
+def _as_classes(cells: np.ndarray) -> Reply | None:
+    """If they may be classes. Only 0 and 1 can be probabilities too."""
+    is_known = ~pd.isna(cells)
+    if not len(known := cells[is_known]):
+        return None
+    types = infer_dtype(known)
+    try:
+        numbers = known.astype(float)
+    except (TypeError, ValueError):
+        if types != "string":
+            return None
+    else:
+        if not (np.isfinite(numbers) & (numbers == numbers.round())).all():
+            return None
+        known = known if types == "string" else numbers
+    codes, distinct = pd.factorize(known)
+    labels = np.full(len(cells), None, dtype=object)
+    labels[is_known] = np.array([tidy(label) or None for label in distinct], dtype=object)[codes]
+    values = np.select([labels == "0", labels == "1"], [0.0, 1.0], np.nan)[:, None]
+    return Reply(values, labels=labels, kind=Kind.INTEGERS if types in ("integer", "string") else Kind.NUMBERS)
+
+
+def _sole_scores(answer: Any, rows: int) -> tuple[Any, str | None]:
+    """Hugging Face's answers with one label each, as plain scores. With one logit, the label is always the same."""
+    if not isinstance(answer, list | tuple) or len(answer) != rows:
+        return answer, None
+    items = [item[0] if isinstance(item, list | tuple) and len(item) == 1 else item for item in answer]
+    if not all(item is None or is_labelled(item) for item in items):
+        return answer, None
+    if len(labels := list(dict.fromkeys(str(item["label"]) for item in items if item))) > 1:
+        raise top_label_only(labels)
+    return [item and item["score"] for item in items], next(iter(labels), None)
+
+
 def _cells(answer: Any, rows: int) -> tuple[np.ndarray, tuple[str, ...] | None]:
     """A row of cells for each input, and the names of the columns if they have any."""
     if hasattr(answer, "detach"):  # A torch tensor.
         answer = answer.detach().cpu()
     if isinstance(answer, list | tuple) and any(isinstance(own, Mapping | list | tuple) for own in answer):
-        answer = _records(list(answer), rows)
+        answer = _records(list(answer))
     try:
         if isinstance(answer, Mapping):
             answer = pd.DataFrame(answer)
@@ -109,22 +177,17 @@ def _cells(answer: Any, rows: int) -> tuple[np.ndarray, tuple[str, ...] | None]:
     return cells if cells.ndim == 2 else cells.reshape(-1, 1), names
 
 
-def _is_labelled(item: Any) -> bool:
+def is_labelled(item: Any) -> bool:
     return isinstance(item, Mapping) and {"label", "score"} <= item.keys()
 
 
-def _records(items: list[Any], rows: int) -> pd.DataFrame:
+def _records(items: list[Any]) -> pd.DataFrame:
     """Lists of probabilities, objects of them by class, or Hugging Face's lists of labels with their scores."""
-    if all(map(_is_labelled, items)):  # All the labels of one text, or else the top label of each.
-        items = [items] if rows == 1 else [[own] for own in items]
+    if all(map(is_labelled, items)):  # All the labels of one text.
+        items = [items]
     records: list[Mapping[Any, Any]] = []
     for own in items:
-        if isinstance(own, list | tuple) and own and all(map(_is_labelled, own)):
-            if len(own) == 1:
-                raise InputError(
-                    f"The scorer gave only its top label, {listing([own[0]['label']])}. Ask for every label: "
-                    "top_k=None in a pipeline, or the request shape 'huggingface' for an endpoint (--scorer-request)."
-                )
+        if isinstance(own, list | tuple) and own and all(map(is_labelled, own)):
             own = {one["label"]: one["score"] for one in own}
         listed = own if isinstance(own, list | tuple) else [] if own is None else [own]
         records.append(own if isinstance(own, Mapping) else dict(enumerate(listed)))

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -14,36 +15,51 @@ from ...progress import Progress, silent
 from ..options import ScorerOptions
 from ..scorer import Answers, AtLeast, likeliest
 from .asking import Asker
+from .classes import ClassReader, class_of_logit, has_own_threshold, is_binary
 from .columns import own_columns
 from .loading import load_backend
-from .replies import in_classes, places_of
+from .replies import BINARY, in_classes, places_of, top_label_only
+from .served import ServedBackend
 from .spacing import in_its_spelling
 
 
 class Outside:
     """`inputs` has what it reads for every row of the table. It can score once it is matched to the rows' classes."""
 
-    def __init__(self, table: Table, settings: ScorerOptions) -> None:
+    def __init__(self, table: Table, settings: ScorerOptions, progress: Progress = silent) -> None:
         self.settings, backend = settings, load_backend(settings)
         self.notices: list[str] = []
         self.inputs = own_columns(table, settings, backend, self.notices)
         tried = self.inputs[self.inputs.iloc[:, 0] != ""] if settings.text else self.inputs
         if tried.empty:
             raise InputError(f"The text column '{settings.text}' is blank in every row. Choose another.")
-        self.asker = Asker(backend, settings.budget, settings.scorer_reuse, settings.seed)
-        if settings.text or backend.levels:
-            self.asker.meet(tried)
+        reader = self._reader = ClassReader(table, settings)
+        call = backend.padded_call if isinstance(backend, ServedBackend) else backend.call
+        reading = replace(backend, call=lambda rows: reader.read(call(rows)))
+        self.asker = Asker(reading, settings.budget, settings.scorer_reuse, settings.seed)
+
+        def meet() -> None:
+            if settings.text or backend.levels:
+                self.asker.meet(tried)
+            else:
+                self.inputs = in_its_spelling(self.asker, self.inputs, table, self.notices)
+
+        if isinstance(backend, ServedBackend):
+            backend.learn_cells(self.inputs)
+            backend.cancellably(meet, progress)
+            backend.learn_cells(self.inputs)  # They may be spelled otherwise now.
+            self.notices += backend.notices
         else:
-            self.inputs = in_its_spelling(self.asker, self.inputs, table, self.notices)
+            meet()
         # One probability is that of the positive class, unless the user pairs the classes 0 and 1 with others.
-        classes = self.asker.classes or (("0", "1") if settings.model_classes else ())
-        self.own_classes = renamed_classes(classes, settings.model_classes)
+        classes = self.asker.classes or (BINARY if settings.model_classes else ())
+        self.own_classes = reader.binary_names if reader.classes else renamed_classes(classes, settings.model_classes)
         self.classes: tuple[str, ...] = ()
         self.fingerprint, self.has_rule = "", False
 
     def match(self, classes: tuple[str, ...], positive: int | None, score: np.ndarray | None = None) -> None:
         """`score` is the table's own column of scores."""
-        threshold, is_single = self.settings.threshold, not self.own_classes
+        threshold = self.settings.threshold
         is_other = score is not None and not 0 <= np.fmin.reduce(score) <= np.fmax.reduce(score) <= 1
         if is_other or self.settings.low_is_positive:
             threshold = threshold if self.settings.prediction else None  # It is the column's, and on another scale.
@@ -52,25 +68,70 @@ class Outside:
                 f"A threshold decides between two classes, and these are {listing(classes)}. "
                 "Leave it out (--threshold)."
             )
-        self._places = places_of(self.own_classes, classes, positive, self.notices)
-        self.classes, positive = classes, positive or 0
-        if is_single and fold(classes[positive]) not in MODEL_TRUTH["1"]:
-            text = f"The scorer's one probability is taken as that of '{classes[positive]}'."
+        self.classes, self._positive, self._threshold = classes, positive, threshold
+        self._places: np.ndarray | None = None
+        if self._reader.classes:  # Only all its answers can tell classes from probabilities.
+            if self._reader.gives_only_classes:
+                self._refuse_threshold()
+            self._set_rule(is_single=False)
+            return
+        label = self._reader.sole_label
+        named = None if label is None or self.own_classes else class_of_logit(label, classes)
+        self._places = places_of(self.own_classes, classes, positive if named is None else named, self.notices)
+        self._set_rule(is_single=not self.own_classes)
+        if named is None and not self.own_classes:
+            self._tell_positive()
+
+    def _set_rule(self, is_single: bool) -> None:
+        threshold = 0.5 if self._threshold is None and is_single else self._threshold
+        self.rule = None if threshold is None else AtLeast(threshold, self._positive or 0)
+
+    def _tell_positive(self) -> None:
+        if fold(name := self.classes[self._positive or 0]) not in MODEL_TRUTH["1"]:
+            text = f"The scorer's one probability is taken as that of '{name}'."
             self.notices.append(Notice(f"{text} If it is not, pair 1 and 0 with the classes.", "model_classes"))
-        self._is_overruled = threshold is not None
-        self.rule = (
-            AtLeast(0.5 if threshold is None else threshold, positive) if is_single or threshold is not None else None
-        )
+
+    def _refuse_threshold(self) -> None:
+        if has_own_threshold(self.settings):
+            raise InputError(
+                "A threshold needs probabilities, and the scorer gives only classes, or only 0 and 1. Have it give a "
+                "probability for each class (in MLflow, log it with pyfunc_predict_fn='predict_proba'), or leave the "
+                "threshold out, to audit its own decisions (--threshold)."
+            )
+
+    def _settle(self, answers: np.ndarray, is_audit: bool = False) -> np.ndarray:
+        """Read a scorer that may give classes. A few rows to predict show too little to be refused."""
+        reader = self._reader
+        self._places, is_single = reader.places(answers, self.classes, self._positive)
+        if is_audit:
+            if is_binary(answers[:, :-1]) and not (answers[:, -1] >= 0).any():
+                self._refuse_threshold()
+            reader.check(answers, self._places, is_single, self.notices)
+        if reader.by_name:
+            self._threshold = None
+        self._set_rule(is_single)
+        if is_single:
+            self._tell_positive()
+        return self._places
 
     def gather(self, frames: Sequence[pd.DataFrame], progress: Progress) -> None:
         """Its fingerprint is that of its answers, since little else of it can be seen."""
         self.asker.gather(frames, progress)
-        answers = [self.asker.answers(own) for own in frames]
-        if all(np.isnan(own[:, 0]).all() for own in answers) and self.asker.distinct:
+        answers = np.vstack([self.asker.answers(frame) for frame in frames])
+        if np.isnan(answers[:, 0]).all() and self.asker.distinct:
             raise self.asker.refusal or InputError("The scorer gave NaN, or no answer, for every input. Check it.")
-        self.has_rule = any((own[:, -1] >= 0).any() for own in answers)
-        self.rule = None if self.has_rule and not self._is_overruled else self.rule
-        rounded = b"".join(own.round(6).tobytes() for own in answers)
+        if self._places is None:
+            self._settle(answers, is_audit=True)
+        elif self._reader.gives_only_classes:
+            self._refuse_threshold()
+        if (label := self._reader.sole_label) is not None and len(answers) and not (answers[:, 1] < 0.5).any():
+            raise InputError(
+                f"{top_label_only([label])} If it has one logit, and that is 0.5 or more for every input, have it give "
+                "the score alone (for an endpoint, --scorer-reply score)."
+            )
+        self.has_rule = self._reader.by_name or bool((answers[:, -1] >= 0).any())
+        self.rule = None if self.has_rule and self._threshold is None else self.rule
+        rounded = answers.round(6).tobytes()
         self.fingerprint = hashlib.sha256(repr((self.classes, self.rule)).encode() + rounded).hexdigest()
 
     def remark_on(self, inputs: pd.DataFrame) -> None:
@@ -82,9 +143,10 @@ class Outside:
 
     def placed(self, answers: np.ndarray) -> Answers:
         """Its own decisions stand, unless the user set a threshold."""
-        chances = in_classes(answers[:, :-1], self._places, len(self.classes))
+        places = self._settle(answers) if self._places is None else self._places
+        chances = in_classes(answers[:, :-1], places, len(self.classes))
         failed, own = np.isnan(chances.sum(1)), np.nan_to_num(answers[:, -1], nan=-1).astype(int)
-        decided = np.where((own >= 0) & (self.rule is None), self._places[own], self.decide(chances))
+        decided = np.where((own >= 0) & (self.rule is None), places[own], self.decide(chances))
         return Answers(np.where(failed[:, None], np.nan, chances), np.where(failed, -1, decided))
 
     def score(self, rows: pd.DataFrame) -> np.ndarray:
