@@ -16,6 +16,9 @@ LIBRARIES := tests/dashboard/test_pages.py::test_the_page_the_pdf_and_the_termin
 # The folder of test-lowest's environment, and the packages that it leaves at their pinned versions.
 LOWEST ?= .venv-lowest
 HELD ?=
+# The environment from which a slow test serves models.
+MLFLOW := .venv-mlflow
+SITE := import sysconfig; print(sysconfig.get_path("purelib"))
 
 .PHONY: run test test-quick test-lowest test-slow lint wheel-check bench
 
@@ -38,7 +41,7 @@ test-lowest:
 	$(BIN)/pip check
 	$(PYTEST) -m "not slow" $(LIBRARIES) $(QUICK)
 
-test-slow: .venv/installed
+test-slow: .venv/installed $(MLFLOW)/installed
 	$(BIN)/pytest -m slow
 
 # mypy and import-linter do not follow the package mapping, so they read an installed copy.
@@ -60,4 +63,11 @@ bench: .venv/installed
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet -r requirements.txt
 	$(BIN)/pip install --quiet --no-deps -e .
+	touch $@
+
+# It borrows NumPy, pandas and scikit-learn from .venv, which is quick, and lets it load the models that a test fits.
+$(MLFLOW)/installed: tests/own/mlflow-requirements.txt | .venv/installed
+	$(BIN)/python -m venv --clear --without-pip $(MLFLOW)
+	$(BIN)/pip --python $(MLFLOW)/bin/python install --quiet --no-deps --no-compile -r $<
+	echo "import site; site.addsitedir('$$($(BIN)/python -c '$(SITE)')')" > "$$($(MLFLOW)/bin/python -c '$(SITE)')/borrowed.pth"
 	touch $@
