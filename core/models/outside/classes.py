@@ -95,9 +95,8 @@ class ClassReader:
         return self._labels.setdefault(label, place)
 
     def places(self, answers: np.ndarray, classes: tuple[str, ...], positive: int | None) -> tuple[np.ndarray, bool]:
-        """Each slot's position in `classes`, and whether the answers are one probability, of the positive class."""
-        answers = answers[~np.isnan(answers).any(1)]
-        values, decided = answers[:, :-1], answers[:, -1].astype(int)
+        """Each slot's position in `classes`, as these answers show it, and whether they are probabilities alone."""
+        values, decided = _answered(answers)
         named = np.arange(len(classes))
         if classes != self.classes:  # Those of an exported correction, whose table shows none.
             named = places_of((), classes, positive, [])[:: 1 if self._positive else -1]
@@ -105,15 +104,12 @@ class ClassReader:
             second = self._class_of_second_column(values[:, 1], decided - 2)
             return np.r_[named[1 - second], named[second], named], False
         given, is_named = _binary_answers(values), values[:, 2:].any()
-        if not is_binary(values):
-            if is_named:
-                raise InputError(_MIXED)
-        elif is_named or _are_classes(self._kind, given, classes):
-            self.by_name = True
+        if is_binary(values) and (is_named or _are_classes(self._kind, given, classes)):
             return np.r_[[named[self._place(label)] if label in given else 0 for label in BINARY], named], False
+        if is_named:
+            raise InputError(_MIXED)
         pairs = self._settings.model_classes
-        names = renamed_classes(BINARY, pairs) if pairs else ()
-        return np.r_[places_of(names, classes, positive, []), named], not pairs
+        return np.r_[places_of(renamed_classes(BINARY, pairs) if pairs else (), classes, positive, []), named], True
 
     def _class_of_second_column(self, second: np.ndarray, decided: np.ndarray) -> int:
         """The server names its decisions but not its probabilities. A class's own is higher where it is decided."""
@@ -128,11 +124,16 @@ class ClassReader:
             "Audit more varied rows."
         )
 
-    def check(self, answers: np.ndarray, places: np.ndarray, is_single: bool, notices: list[str]) -> None:
-        """Refuse a reading that all of an audit's answers leave in doubt."""
-        answers = answers[~np.isnan(answers).any(1)]
-        values, decided = answers[:, :-1], answers[:, -1].astype(int)
-        if is_single:
+    def settle(self, answers: np.ndarray, notices: list[str]) -> tuple[np.ndarray, bool]:
+        """The places for all of an audit's answers, and whether those are the positive class's probability.
+
+        A reading that they leave in doubt is refused.
+        """
+        values, decided = _answered(answers)
+        places, are_probabilities = self.places(answers, self.classes, self._positive)
+        if are_probabilities:
+            if self._settings.model_classes:
+                return places, False
             given = _binary_answers(values)
             named = [position_of(label, self.classes) for label in given]
             if is_binary(values) and None not in named and named != [places[int(label)] for label in given]:
@@ -141,7 +142,8 @@ class ClassReader:
                     f"The scorer gives only 0 and 1, which may be classes, or the probability of '{yes}'. Say which: "
                     f"0={yes},1={no} for classes, or 1={yes},0={no} for that probability (--model-classes)."
                 )
-            return
+            return places, True
+        self.by_name = not (decided >= 0).any()
         names = tuple(dict.fromkeys(_renamed(label, self._settings.model_classes) for label in sorted(self._labels)))
         if all(position_of(name, self.classes) is not None for name in names):
             with suppress(InputError):  # Each has been matched by itself, and this only tells how.
@@ -151,6 +153,7 @@ class ClassReader:
                 f"The scorer never gives the positive class '{self._settings.sole_positive}', only "
                 f"{listing(self._labels)}. Name it as the scorer does (--positive), or pair them (--model-classes)."
             )
+        return places, False
 
 
 def base_scores(reply: Reply, classes: tuple[str, ...], positive: int | None, pairs: tuple[str, ...]) -> np.ndarray:
@@ -193,6 +196,12 @@ def has_own_threshold(settings: ScorerOptions) -> bool:
 
 def is_binary(values: np.ndarray) -> bool:
     return bool(np.isin(values[~np.isnan(values)], (0, 1)).all())
+
+
+def _answered(answers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The slots' values and the decided slot, or -1, of the inputs that have an answer."""
+    answers = answers[~np.isnan(answers).any(1)]
+    return answers[:, :-1], answers[:, -1].astype(int)
 
 
 def _binary_answers(values: np.ndarray) -> list[str]:

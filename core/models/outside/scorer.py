@@ -99,20 +99,16 @@ class Outside:
                 "threshold out, to audit its own decisions (--threshold)."
             )
 
-    def _settle(self, answers: np.ndarray, is_audit: bool = False) -> np.ndarray:
-        """Read a scorer that may give classes. A few rows to predict show too little to be refused."""
-        reader = self._reader
-        self._places, is_single = reader.places(answers, self.classes, self._positive)
-        if is_audit:
-            if is_binary(answers[:, :-1]) and not (answers[:, -1] >= 0).any():
-                self._refuse_threshold()
-            reader.check(answers, self._places, is_single, self.notices)
-        if reader.by_name:
+    def _settle(self, answers: np.ndarray) -> None:
+        """Read a scorer that may give classes, from all of an audit's answers."""
+        if is_binary(answers[:, :-1]) and not (answers[:, -1] >= 0).any():
+            self._refuse_threshold()
+        self._places, is_single = self._reader.settle(answers, self.notices)
+        if self._reader.by_name:
             self._threshold = None
         self._set_rule(is_single)
         if is_single:
             self._tell_positive()
-        return self._places
 
     def gather(self, frames: Sequence[pd.DataFrame], progress: Progress) -> None:
         """Its fingerprint is that of its answers, since little else of it can be seen."""
@@ -121,7 +117,7 @@ class Outside:
         if np.isnan(answers[:, 0]).all() and self.asker.distinct:
             raise self.asker.refusal or InputError("The scorer gave NaN, or no answer, for every input. Check it.")
         if self._places is None:
-            self._settle(answers, is_audit=True)
+            self._settle(answers)
         elif self._reader.gives_only_classes:
             self._refuse_threshold()
         if (label := self._reader.sole_label) is not None and len(answers) and not (answers[:, 1] < 0.5).any():
@@ -143,7 +139,8 @@ class Outside:
 
     def placed(self, answers: np.ndarray) -> Answers:
         """Its own decisions stand, unless the user set a threshold."""
-        places = self._settle(answers) if self._places is None else self._places
+        if (places := self._places) is None:  # Outside an audit, or before it has all its answers.
+            places, _ = self._reader.places(answers, self.classes, self._positive)
         chances = in_classes(answers[:, :-1], places, len(self.classes))
         failed, own = np.isnan(chances.sum(1)), np.nan_to_num(answers[:, -1], nan=-1).astype(int)
         decided = np.where((own >= 0) & (self.rule is None), places[own], self.decide(chances))
