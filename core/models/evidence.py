@@ -71,7 +71,7 @@ class Evidence:
         """Have the scorer answer all that the audit will need at once, so that its cost is known before it starts."""
         settings = self.settings
         progress("Trying the scorer", 0)
-        outside = self.outside = Outside(self.table, settings)
+        outside = self.outside = Outside(self.table, settings, progress)
         self.kept["classes"] = pd.DataFrame({"name": pd.Series(outside.own_classes, dtype=TEXT)})
         outside.match(self.as_read.classes, self.as_read.positive, self.as_read.score)
         outside.gather(

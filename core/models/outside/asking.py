@@ -48,9 +48,10 @@ class Asker:
     def _tried(self, inputs: pd.DataFrame) -> tuple[str, ...] | None:
         """The classes of a model that shows them only in its answers."""
         size, error = min(_TRIAL, self.backend.batch), None
+        fullest = np.argsort(inputs.notna().sum(axis=1).to_numpy(), kind="stable")  # A model may reject blanks.
         for rows in (
             inputs.iloc[:size],
-            inputs.iloc[-size:],
+            inputs.iloc[fullest[-size:]],
             inputs.iloc[:: len(inputs) // 16 + 1][: self.backend.batch],
         ):
             self._spend(len(rows))

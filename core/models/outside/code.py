@@ -18,7 +18,7 @@ from ...errors import InputError, listing
 from ...progress import Cancelled
 from ..versions import as_pandas_reads
 from .backend import Backend, by_name, gist
-from .replies import Reply, read_reply
+from .replies import Kind, Reply, read_reply
 
 
 @contextmanager
@@ -109,7 +109,8 @@ def _estimator(model: Any, name: str | None, reads_text: bool) -> Backend:
             raise InputError(
                 f"The scorer gives {reply.values.shape[1]} probabilities for {listing(classes)}. Check it."
             )
-        return Reply(reply.values, classes or reply.classes, reply.decided)
+        kind = Kind.NUMBERS if hasattr(model, "predict_proba") else Kind.PREDICTIONS
+        return Reply(reply.values, classes or reply.classes, reply.decided, kind=kind)
 
     description = f"your {type(model).__name__}" + (f" {name}" if name else "")
     return Backend(description, description, call, classes=classes, columns=columns, levels=frozenset(_levels(model)))

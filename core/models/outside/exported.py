@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...data.outcomes import renamed_classes
 from ...data.table import Table
 from ...errors import InputError, listing
 from ...progress import silent
@@ -16,7 +15,8 @@ from ..export import load_model, standing_on
 from ..fixed import FixedModel
 from ..options import ScorerOptions
 from .backend import Backend, by_name
-from .replies import Reply, in_classes, places_of
+from .classes import base_scores
+from .replies import Reply
 
 
 def exported_backend(folder: Path, settings: ScorerOptions, beneath: Backend | None) -> Backend:
@@ -76,7 +76,5 @@ def _on(model: FixedModel, beneath: Backend, rows: pd.DataFrame) -> Corrected:
     assert isinstance(model, Corrected)
     base = model.base
     reply = beneath.call(by_name(rows, base.features) if base.features else rows.iloc[:, :1])
-    named = renamed_classes(reply.classes or (("0", "1") if base.model_classes else ()), base.model_classes)
-    places = places_of(named, model.classes, base.positive, [])
-    scores = in_classes(reply.chances(reply.classes), places, len(model.classes))
+    scores = base_scores(reply, model.classes, base.positive, base.model_classes)
     return replace(model, under=lambda *_: scores)

@@ -29,7 +29,7 @@ def _asked(model: Corrected, given: ScorerOptions, table: Table, progress: Progr
     roles: dict[str, Any] = {"text": text, "features": base.features, "model_classes": base.model_classes}
     roles |= {"missing": (*model.settings.missing, *given.missing), "categorical": model.settings.categorical}
     roles |= {"positive": None if base.positive is None else model.classes[base.positive]}
-    outside = Outside(table, replace(given, **roles))
+    outside = Outside(table, replace(given, **roles), progress)
     outside.match(model.classes, base.positive)
     if (description := outside.asker.backend.description) != base.description:
         notices.append(f"The correction was fitted on {base.description}, and holds only if {description} is that.")
