@@ -18,7 +18,7 @@ from ..versions import as_pandas_reads
 from .backend import Backend, by_name, guarded
 from .boosters import is_from, lightgbm_backend, xgboost_backend
 from .estimators import column_types, feature_names, own_decisions, probabilities
-from .replies import Reply, read_reply
+from .replies import Kind, Reply, read_reply
 
 
 def imported(spec: str) -> Any:
@@ -105,7 +105,8 @@ def _estimator(model: Any, description: str, reads_text: bool) -> Backend:
             raise InputError(
                 f"The scorer gives {reply.values.shape[1]} probabilities for {listing(classes)}. Check it."
             )
-        return Reply(reply.values, classes or reply.classes, reply.decided)
+        kind = Kind.NUMBERS if hasattr(model, "predict_proba") else Kind.PREDICTIONS
+        return Reply(reply.values, classes or reply.classes, reply.decided, kind=kind)
 
     return Backend(
         description,

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...data.outcomes import renamed_classes
 from ...data.table import Table
 from ...errors import InputError, listing
 from ...progress import silent
@@ -17,7 +16,8 @@ from ..export import load_model, standing_on
 from ..fixed import FixedModel
 from ..options import ScorerOptions
 from .backend import Backend, by_name, table_names
-from .replies import Reply, in_classes, places_of
+from .classes import base_scores
+from .replies import Reply
 from .schema import ColumnType, Spelling, spelled
 
 
@@ -106,7 +106,5 @@ def _reads_group(settings: ScorerOptions) -> bool:
 def _on(model: FixedModel, reply: Reply) -> Corrected:
     assert isinstance(model, Corrected)
     base = model.base
-    named = renamed_classes(reply.classes or (("0", "1") if base.model_classes else ()), base.model_classes)
-    places = places_of(named, model.classes, base.positive, [])
-    scores = in_classes(reply.chances(reply.classes), places, len(model.classes))
+    scores = base_scores(reply, model.classes, base.positive, base.model_classes)
     return replace(model, under=lambda *_: scores)

@@ -154,7 +154,8 @@ def _code_spellings(column: pd.Series, table: Table, is_category: bool, is_remot
     """For a column of codes in digits that the model says nothing of, the likeliest first. Otherwise none."""
     has_zeros, is_text = _has_zeros(table, str(column.name)), column.dtype.kind == "O"
     repeats = column.nunique() <= len(column) / 2
-    if (is_text and not table.from_file) or not (is_category or (not is_remote and (has_zeros or repeats))):
+    may_be_code = (has_zeros or repeats) and (table.from_file or not is_remote)
+    if (is_text and not table.from_file) or not (is_category or may_be_code):
         return []
     if (digits := code_digits(column)) is None:
         return []
