@@ -6,6 +6,7 @@ import math
 import os
 import re
 import secrets
+import stat
 import sys
 import time
 import zipfile
@@ -22,6 +23,7 @@ import pandas as pd
 from ..errors import InputError
 
 _FORMULA = re.compile(r"\s*(?![+-][0-9]*[.,]?[0-9]+(?:[eE][+-]?[0-9]+)?\Z)[-=+@＝＋－＠]")
+_ACCESS_LIST = "system.posix_acl_access"
 FORMAT = 1
 """Of the JSON of an audit, and of a comparison."""
 
@@ -82,7 +84,10 @@ class _Lines(io.StringIO):
 
 
 def write_files(contents: Mapping[Path, bytes | None], make_folders: bool = False) -> None:
-    """Write every file beside its target, and only then move them all into place. One with no content is removed."""
+    """Write every file beside its target, and only then move them all into place. One with no content is removed.
+
+    A file that is rewritten keeps its permissions.
+    """
     drafts: dict[Path, Path] = {}
     held = ExitStack()
     try:
@@ -96,8 +101,10 @@ def write_files(contents: Mapping[Path, bytes | None], make_folders: bool = Fals
                 path.parent.mkdir(parents=True, exist_ok=True)
             if (folder := path.resolve().parent) not in (draft.parent for draft in drafts.values()):
                 remove_abandoned(folder)
-            drafts[path] = folder / f".{secrets.token_hex(8)}.part"
+            drafts[path] = new_draft(path)
             draft_file = held.enter_context(drafts[path].open("wb"))
+            if path.exists():
+                _copy_permissions(path, drafts[path])
             with suppress(OSError):  # Some network folders have no locks.
                 _lock(draft_file)
             draft_file.write(content)
@@ -117,6 +124,33 @@ def write_files(contents: Mapping[Path, bytes | None], make_folders: bool = Fals
         for draft in drafts.values():
             if draft.exists():
                 draft.unlink()
+
+
+def new_draft(target: Path) -> Path:
+    """An empty file beside the target. If that exists, this one starts private, since a reader's access outlasts it."""
+    draft = target.resolve().with_name(f".{secrets.token_hex(8)}.part")
+    draft.touch(0o600 if target.exists() else 0o666, exist_ok=False)
+    return draft
+
+
+def _copy_permissions(target: Path, draft: Path) -> None:
+    """With the owner, the group and any access list. What the group may do is never handed to another group."""
+    status = target.stat()
+    mode = stat.S_IMODE(status.st_mode)
+    if sys.platform != "win32":
+        for owner in (-1, status.st_uid):  # Only root can give a file away.
+            with suppress(OSError):
+                os.chown(draft, owner, status.st_gid)
+        if draft.stat().st_gid != status.st_gid:
+            mode &= ~stat.S_IRWXG
+    if sys.platform == "linux":
+        with suppress(OSError):  # The folder's default list may name more readers.
+            os.removexattr(draft, _ACCESS_LIST)
+        with suppress(OSError):
+            if mode & stat.S_IRWXG:
+                os.setxattr(draft, _ACCESS_LIST, os.getxattr(target, _ACCESS_LIST))
+    with suppress(OSError):  # Some file systems have no modes.
+        draft.chmod(mode)
 
 
 def _lock(file: IO[bytes]) -> None:

@@ -2,6 +2,8 @@
 
 import csv
 import io
+import os
+import stat
 import subprocess
 import sys
 
@@ -69,6 +71,25 @@ def test_the_draft_of_a_killed_write_goes_with_the_next_and_a_living_one_stays(t
         writer.kill()
     write_files({tmp_path / "other": b"whole"})
     assert sorted(path.name for path in tmp_path.iterdir()) == [".mine.part", "other"]
+
+
+@pytest.mark.parametrize("mode", [0o600, 0o640, 0o664, 0o400])
+def test_a_rewritten_file_keeps_its_mode_and_its_draft_is_never_more_open(tmp_path, monkeypatch, mode):
+    (target := tmp_path / "report").write_bytes(b"old")
+    target.chmod(mode)
+    (link := tmp_path / "link").symlink_to(target)
+    seen = []
+    for step in ("chown", "fsync"):  # Before the draft gets the target's permissions, and once it is full.
+        monkeypatch.setattr(os, step, lambda draft, *_: seen.append(stat.S_IMODE(os.stat(draft).st_mode)))
+    write_files({link: b"new"})
+    assert (target.read_bytes(), stat.S_IMODE(target.stat().st_mode), link.is_symlink()) == (b"new", mode, True)
+    assert (seen[0], seen[-1]) == (0o600, mode)
+
+
+def test_a_new_file_has_the_usual_mode(tmp_path):
+    (tmp_path / "usual").touch()
+    write_files({tmp_path / "new": b"new"})
+    assert (tmp_path / "new").stat().st_mode == (tmp_path / "usual").stat().st_mode
 
 
 def test_a_star_is_no_file_pattern_on_windows(tmp_path, monkeypatch, capsys):
