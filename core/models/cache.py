@@ -4,9 +4,10 @@ import hashlib
 import math
 import os
 import sqlite3
+import stat
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import TypeVar
 
@@ -47,7 +48,36 @@ def answer_folder() -> Path:
 
 def answer_files() -> list[Path]:
     """The journals of scorers' answers."""
-    return list(answer_folder().glob("*.jsonl"))
+    return list(answer_folder().glob(f"{'[0-9a-f]' * 64}.jsonl"))
+
+
+def make_private() -> None:
+    """Close what is stored to other users, whoever wrote it. A folder that the user named, or linked to, is theirs."""
+    folders = [cache_file().parent, answer_folder()]
+    if not os.environ.get("EVENHAND_CACHE"):
+        folders.append(cache_folder())
+    for path in (*folders, *_embedding_files(), *answer_files()):
+        with suppress(OSError):  # It may not exist, or its file system may have no modes.
+            mode = path.lstat().st_mode
+            if mode & 0o077 and not stat.S_ISLNK(mode):
+                path.chmod(mode & 0o700)
+
+
+def create_folder(folder: Path) -> None:
+    """One of the cache's own."""
+    cache_folder().mkdir(0o700, parents=True, exist_ok=True)
+    folder.mkdir(0o700, exist_ok=True)
+
+
+def create_private(file: Path) -> None:
+    """Make sure of a file in one of the cache's folders. A new one can be read only by its owner."""
+    if not file.exists():
+        create_folder(file.parent)
+        file.touch(0o600)
+
+
+def _embedding_files() -> list[Path]:
+    return list(cache_file().parent.glob("*.sqlite*"))
 
 
 def size_limit() -> int:
@@ -67,6 +97,7 @@ def stored() -> pd.DataFrame:
     def read(database: sqlite3.Connection) -> list[tuple[object, ...]]:
         return [(*row[:3], pd.Timestamp(int(row[3]), unit="s", tz="UTC")) for row in database.execute(query)]
 
+    make_private()
     rows = _transact(read) if cache_file().exists() else []
     return pd.DataFrame(rows, columns=["encoder", "texts", "bytes", "last_used"])
 
@@ -75,7 +106,7 @@ def clear(answers: bool = True) -> int:
     """Delete every stored embedding and answer, and return the bytes freed. Downloaded models stay."""
     freed = 0
     try:
-        for file in (*cache_file().parent.glob("*.sqlite*"), *answer_files() * answers):
+        for file in _embedding_files() + (answer_files() if answers else []):
             freed += file.stat().st_size
             file.unlink(missing_ok=True)
     except OSError as error:
@@ -138,6 +169,7 @@ def _transact(work: Callable[[sqlite3.Connection], _Answer]) -> _Answer:
     path, limit = cache_file(), size_limit()
 
     def attempt() -> _Answer:
+        create_private(path)  # SQLite gives its own journal the same mode.
         with closing(sqlite3.connect(path, timeout=60)) as database:
             if not database.execute("SELECT 1 FROM sqlite_master WHERE name = 'by_batch'").fetchone():
                 database.executescript(_SCHEMA)
@@ -147,7 +179,7 @@ def _transact(work: Callable[[sqlite3.Connection], _Answer]) -> _Answer:
             return answer
 
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
+        make_private()
         try:
             return attempt()
         except (sqlite3.Error, ValueError, TypeError, OverflowError) as error:  # Damage can leave any type in a cell.
