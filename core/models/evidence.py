@@ -2,6 +2,8 @@
 
 import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from copy import copy
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, TypeVar
@@ -67,22 +69,51 @@ class Evidence:
         rows, answers = self.as_read, self.answered()
         return rows if answers is None or rows.prediction is not None else _with_answers(rows, answers)
 
-    def consult(self, asks: Iterable[Callable[["Evidence", Progress], list[pd.DataFrame]]], progress: Progress) -> None:
-        """Have the scorer answer all that the audit will need at once, so that its cost is known before it starts."""
+    def consult(
+        self,
+        asks: Iterable[Callable[["Evidence", Progress], list[pd.DataFrame]]],
+        check: Callable[["Evidence"], None],
+        progress: Progress,
+    ) -> None:
+        """Have the scorer answer all that the audit will need at once, so that its cost is known before it starts.
+
+        `check` may refuse the audit once the rows are read, which takes only a trial call to learn the classes.
+        """
         settings = self.settings
         progress("Trying the scorer", 0)
         outside = self.outside = Outside(self.table, settings)
+        outside.asker.is_gate = bool(settings.fail_on)
         self.kept["classes"] = pd.DataFrame({"name": pd.Series(outside.own_classes, dtype=TEXT)})
         outside.match(self.as_read.classes, self.as_read.positive, self.as_read.score)
-        outside.gather(
-            [self.inputs[:0], *self.questions.values(), *(own for ask in asks for own in ask(self, progress))], progress
-        )
+        check(self)
+        questions = map(self._by_group, self.questions.values())
+        outside.gather([self.inputs[:0], *questions, *(own for ask in asks for own in ask(self, progress))], progress)
         for name, inputs in self.questions.items():
             answers = Answers.none(len(self.table.frame), len(outside.classes))
             answers[inputs.index] = outside.answers(inputs)
             self.kept[name] = answers.frame()
         if "answers" in self.questions:
             outside.remark_on(self.questions["answers"])
+
+    def _by_group(self, inputs: pd.DataFrame) -> pd.DataFrame:
+        """Inputs by position in the table, indexed instead by their groups. Those of no known group are one too."""
+        rows = self.as_read
+        codes = np.full((len(rows.attributes), len(rows.kept)), -1, np.int32)
+        for level, groups in zip(codes, rows.attributes.values(), strict=True):
+            level[rows.kept] = groups.codes
+        return inputs.set_axis(pd.MultiIndex.from_arrays(codes[:, inputs.index])) if len(codes) else inputs
+
+    def keeping_answers(self) -> AbstractContextManager[None]:
+        """Within this, a failure leaves the scorer's answers on disk for a rerun."""
+        return self.outside.asker.keeping() if self.outside else nullcontext()
+
+    def before_answers(self) -> "Evidence":
+        """A copy to run checks on before the model has decided, in which every row gets the first class for now."""
+        provisional, rows = copy(self), self.as_read
+        if rows.prediction is None and not self.settings.is_continuous:
+            rows = replace(rows, prediction=np.zeros(len(rows), int), strangers=rows.strangers.assign(prediction=0))
+        provisional.rows = rows
+        return provisional
 
     @cached_property
     def questions(self) -> dict[str, pd.DataFrame]:

@@ -5,6 +5,8 @@ import queue
 import threading
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -14,28 +16,37 @@ from ...errors import InputError, Notice, counted, listing
 from ...progress import Progress, silent
 from ..versions import row_hashes
 from .backend import Backend, Refused
+from .distances import SAME, deviations, distances
+from .drift_check import NOISY_SAMPLE, STEADY_SAMPLE, groups_in, has_drifted, same_answers, stratified
 from .journal import Batch, Journal
+from .order_check import ALONE, Misordered, OrderCheck, disagreement, most_unusual, seem_unrelated
 from .replies import Reply
 
-TWICE, _TRIAL, _MOST_REFUSED = 32, 2, 100
-SAME = 1e-4  # A batch of another size changes the last digits of a network's answers.
+TWICE = 76
+"""What a budget must leave for asking again: to measure noise, and to tell it from answers in another order."""
+_TRIAL, _MOST_REFUSED, _FIRST_WAVE = 2, 100, 128
+_FEWEST_REPEATS, _MOST_REPEATS = 8, 32
 
 
 class Asker:
     """An answer is a row: the probability of each of the backend's classes, and the position of its own decision or -1.
 
     `noise` is the typical difference between two answers to one input, and `twice` has the pairs that measured it.
+    `unchecked` counts the answers taken from an earlier run without asking again. One that `is_gate` takes none.
     """
 
     def __init__(self, backend: Backend, budget: int | None, reuses: bool, seed: int) -> None:
         self.backend, self._budget, self._rng = backend, budget, np.random.default_rng(seed)
-        self.sent = self.distinct = self._refused = 0
+        self.sent = self.distinct = self.unchecked = self._owed = self._refused = self._doubts = self._holds = 0
         self.noise = 0.0
+        self.is_gate = False
         self.refusal: Refused | None = None
         self.notices: list[str] = []
         self._batches: list[Batch] = []
         self._lock = threading.Lock()
         self._reuses = reuses
+        self._is_recording = self._is_finished = self._is_dropped = self._needs_pairs = self._saw_noise = False
+        self._is_screened = backend.batch == 1
 
     def meet(self, inputs: pd.DataFrame) -> None:
         """Learn its classes. This comes before anything else is asked."""
@@ -66,39 +77,126 @@ class Asker:
         raise error or InputError("The scorer gave NaN, or no answer, for every input that was tried. Check it.")
 
     def gather(self, frames: Sequence[pd.DataFrame], progress: Progress) -> None:
-        """Score all that an audit will need, and some of it twice."""
-        inputs = self._distinct(frames)
+        """Score all that an audit will need, and some of it twice.
+
+        A frame's MultiIndex, if it has one, names its inputs' groups, within each of which kept answers are checked.
+        """
+        with self.keeping():
+            try:
+                self._gather(frames, progress)
+            except Misordered:
+                if self._journal:
+                    self._journal.drop()
+                raise
+
+    def _gather(self, frames: Sequence[pd.DataFrame], progress: Progress) -> None:
+        inputs, earlier = self._distinct(frames), self._known()[:0]
         self.distinct = len(inputs)
-        is_checked = self._resume(inputs, progress)
-        sample = inputs.iloc[
-            self._rng.permutation(len(inputs))[: 0 if is_checked else _sample_size(len(inputs), TWICE)]
-        ]
-        new = inputs[~inputs.index.isin(self._known().index)]
-        self._announce(len(new), len(sample), progress)
-        try:
-            self._score(new, progress)
-            if len(sample):
-                self._measure_noise(
-                    self._known().loc[sample.index].to_numpy(), self.asked(sample[::-1], progress)[::-1]
+        if self._journal:
+            self._journal.open()
+            earlier = self._journal.read()
+        held = self._unknown(inputs).index.intersection(earlier.index)
+        if len(held) and self.is_gate:
+            self.notices.append(
+                f"A gate rests only on answers of its own run, so the {len(held):,} that were kept from an earlier "
+                "one were asked for again."
+            )
+            progress(Notice(f"A gate takes no kept answers, so the {len(held):,} that were kept are asked again."), 0)
+        if len(held) and not self.is_gate:
+            self._resume(frames, earlier, progress)
+        else:
+            repeats = _repeats(len(inputs))
+            self._announce(inputs, [len(self._unknown(inputs)), repeats], progress)
+            self._is_recording = True
+            self._score(inputs, progress)
+            self._repeat(inputs, repeats, progress)
+            if len(held) and self._has_drifted(frames, earlier.loc[held]):
+                self._record_afresh()
+        if self.noise:  # Equal rows must not share one draw, so `_keys` now tells them apart.
+            self._score(self._distinct(frames), progress)
+
+    def _resume(self, frames: Sequence[pd.DataFrame], earlier: pd.DataFrame, progress: Progress) -> None:
+        """Take up an earlier run's answers if, in a sample of every group, the model still gives them."""
+        order = self._unknown(earlier.iloc[self._rng.permutation(len(earlier))]).index
+        inputs = self._distinct(frames)
+        sample = inputs.loc[stratified(order, self._groups(frames), STEADY_SAMPLE)]
+        self._announce(sample, [len(sample), int((~self._unknown(inputs).index.isin(order)).sum())], progress)
+        self._score(sample, progress)
+        old, fresh = earlier.loc[sample.index].to_numpy(), self._known().loc[sample.index].to_numpy()
+        if same_answers(old, fresh):
+            self._measure_noise(fresh, old)
+        else:
+            self._repeat(sample, min(len(sample), _MOST_REPEATS), progress)
+        if self.noise and not self._has_drifted(frames, earlier.loc[sample.index]):
+            inputs = self._distinct(frames)
+            sample = inputs.loc[stratified(order, self._groups(frames), NOISY_SAMPLE)]
+            self._announce(sample, [len(self._unknown(sample))], progress, "The scorer is noisy. ")
+            self._score(sample, progress)
+        if self._has_drifted(frames, earlier.loc[sample.index]):
+            self.notices.append("The scorer's answers have changed since an earlier run, so none of those was used.")
+            self._record_afresh()
+            self._announce(inputs, [len(self._unknown(inputs))], progress, "The scorer's answers have changed. ")
+        else:
+            self.unchecked = int(self._unknown(inputs).index.isin(order).sum())
+            self._batches.insert(0, (earlier.index.to_numpy(), earlier.to_numpy()))
+            if self.unchecked:
+                self.notices.append(
+                    f"{counted(self.unchecked, 'answer')} of the scorer were kept from an earlier run. Another "
+                    f"{len(sample):,}, from every group, were asked for again, and agreed. That can miss a change "
+                    "to the model that touches few inputs, so no gate passes on them."
                 )
-            if self.noise:  # Equal rows must not share one draw, so `_keys` now tells them apart.
-                inputs = self._distinct(frames)
-                self._score(inputs[~inputs.index.isin(self._known().index)], progress)
-        except InputError as error:
-            if self._journal and (kept := len(self._known().dropna())):
-                raise InputError(f"{error} Its {counted(kept, 'answer')} so far are kept for a rerun.") from error
+        self._is_recording = True
+        self._score(inputs, progress)
+
+    def _groups(self, frames: Sequence[pd.DataFrame]) -> list[np.ndarray]:
+        return [keys for frame in frames if len(frame) for keys in groups_in(frame, self._keys(frame))]
+
+    def _has_drifted(self, frames: Sequence[pd.DataFrame], old: pd.DataFrame) -> bool:
+        return has_drifted(old, self._known().loc[old.index], self._groups(frames), self.twice)
+
+    def _record_afresh(self) -> None:
+        if self._journal:
+            self._journal.rewrite(self._known())
+
+    @contextmanager
+    def keeping(self) -> Iterator[None]:
+        """For work that has to succeed before the answers may go, such as writing the outputs.
+
+        If it fails they are on disk for a rerun, even those that `finish` had dropped.
+        """
+        self._holds += 1
+        try:
+            yield
+        except BaseException as error:
+            if self._is_dropped:
+                self._is_dropped = False
+                with suppress(InputError):
+                    self._record_afresh()
+            if isinstance(error, InputError) and self._journal and (kept := len(self._journal.read())):
+                rerun = "a rerun without the gate" if self.is_gate else "a rerun"
+                raise InputError(
+                    f"{error} The scorer's {counted(kept, 'answer')} so far are kept for {rerun}."
+                ) from error
             raise
+        finally:
+            self._holds -= 1
+        self._drop()
 
     def finish(self) -> None:
         """Answers outlive a run that ended well only on request: no sample can prove that a model has not changed."""
-        if self._journal and not self._reuses:
+        if not self._is_finished:
+            self._is_finished, self._is_recording = True, False
+            self._drop()
+
+    def _drop(self) -> None:
+        if self._journal and self._is_finished and not (self._reuses or self._holds or self._is_dropped):
             self._journal.drop()
+            self._is_dropped = True
 
     def answers(self, inputs: pd.DataFrame, progress: Progress = silent) -> np.ndarray:
-        keys, known = pd.Index(self._keys(inputs)), self._known()
-        if (is_new := ~(keys.isin(known.index) | keys.duplicated())).any():
-            new = inputs.set_axis(keys)[is_new]
-            self._batches.append((new.index.to_numpy(), self.asked(new, progress)))
+        keys = pd.Index(self._keys(inputs))
+        if not keys.isin((known := self._known()).index).all():
+            self._score(inputs.set_axis(keys)[~keys.duplicated()], progress)
             known = self._known()
         return np.asarray(known.loc[keys].to_numpy())
 
@@ -120,39 +218,75 @@ class Asker:
             self._batches = [(keys[last], answers[last])]
         return pd.DataFrame(answers[last], keys[last])
 
-    def _resume(self, inputs: pd.DataFrame, progress: Progress) -> bool:
-        """Take up an earlier run's answers, if the model still gives them. True if that has measured its noise too."""
-        if not self._journal or not (batches := self._journal.read()):
-            return False
-        earlier = pd.DataFrame(*map(np.concatenate, list(zip(*batches, strict=True))[::-1]))
-        earlier = earlier[~earlier.index.duplicated("last")]
-        if not len(held := np.flatnonzero(inputs.index.isin(earlier.index))):
-            return False
-        sample = inputs.iloc[self._rng.permutation(held)[: _sample_size(len(held), 2 * TWICE)]]
-        old, fresh = earlier.loc[sample.index].to_numpy(), self.asked(sample, progress)
-        drift = _distance(old, fresh)
-        self._measure_noise(fresh, old if drift <= SAME else self.asked(sample[::-1], progress)[::-1])
-        if drift <= max(1.5 * self.noise, SAME):
-            self._batches.append((earlier.index.to_numpy(), earlier.to_numpy()))
-            self.notices.append(
-                f"{counted(len(held), 'answer')} of the scorer were kept from an earlier run; {len(sample):,} of them "
-                "were asked for again, and agreed. That can miss a change to the model that touches few inputs."
-            )
-        else:
-            self._journal.drop()
-            self._batches.append((sample.index.to_numpy(), fresh))
-            self.notices.append("The scorer's answers have changed since an earlier run, so none of those was used.")
-        return True
+    def _unknown(self, inputs: pd.DataFrame) -> pd.DataFrame:
+        return inputs[~inputs.index.isin(self._known().index)]
+
+    def _repeat(self, inputs: pd.DataFrame, count: int, progress: Progress) -> None:
+        """Ask again about some of these in another order, to measure the noise."""
+        if self._budget is not None:
+            count = min(count, max(self._budget - self.sent, _FEWEST_REPEATS))
+        if len(places := self._rng.permutation(len(inputs))[:count]):
+            answers = self._known().loc[inputs.index].to_numpy()
+            again = self.asked(inputs.iloc[places], progress)
+            if (worst := disagreement(answers[places], again, answers)) is not None:
+                is_thorough = seem_unrelated(answers[places], again) and self._affords(2 * TWICE)
+                self._diagnose(inputs, answers, places[worst], progress, is_thorough)
+            self._measure_noise(answers[places], again)
 
     def _measure_noise(self, first: np.ndarray, second: np.ndarray) -> None:
         both = ~np.isnan(first + second).any(1)
         self.twice = np.array([first[both], second[both]])
-        self.noise = noise if (noise := _distance(*self.twice)) > SAME else 0.0
+        noise = float(np.sqrt(np.mean(distances(*self.twice) ** 2))) if both.any() else 0.0
+        self.noise = noise if noise > SAME else 0.0
 
-    def _announce(self, new: int, again: int, progress: Progress) -> None:
-        self._spend(new + again, trial=True)
-        calls = sum(math.ceil(own / self.backend.batch) for own in (new, again))
-        progress(Notice(f"Scoring {counted(new + again, 'input')}, in {counted(calls, 'call')} to the scorer."), 0)
+    def _screen(self, inputs: pd.DataFrame, answers: np.ndarray, progress: Progress) -> None:
+        """Ask about a few of these alone, to see that their batches' answers came in order."""
+        self._is_screened, places = True, most_unusual(answers)
+        if (worst := disagreement(answers[places], self._alone(inputs.iloc[places], progress), answers)) is not None:
+            self._diagnose(inputs, answers, places[worst], progress)
+
+    def _diagnose(
+        self, inputs: pd.DataFrame, answers: np.ndarray, place: int, progress: Progress, is_thorough: bool = False
+    ) -> None:
+        """Tell noise from answers in another order, once the answer at this place is in doubt.
+
+        If the budget has room a later doubt is looked into too, unless noise was found and this is not thorough.
+        """
+        is_settled = self._saw_noise or (self._doubts and not self._affords(TWICE))
+        if self.backend.batch == 1 or (is_settled and not is_thorough):
+            return
+        if not self._doubts:
+            progress(Notice("Some answers differ when asked for again. Finding out why takes 35 to about 300 more."), 0)
+        self._doubts += 1
+        alone, together = partial(self._alone, progress=progress), partial(self.asked, progress=progress)
+        check = OrderCheck(alone, together, self._affords, self.backend.batch, self._rng, is_thorough)
+        check.diagnose(inputs, answers, place)
+        self._saw_noise = check.saw_noise
+
+    def _affords(self, more: int) -> bool:
+        return self._budget is None or self.sent + self._owed + more + _FEWEST_REPEATS <= self._budget
+
+    def _alone(self, inputs: pd.DataFrame, progress: Progress) -> np.ndarray:
+        """A scorer that fails on a batch of one, as `squeeze` makes it do, gets two copies, whose order is all one."""
+        if not self._needs_pairs:
+            with suppress(InputError):
+                return self.asked(inputs, progress, 1)
+        self._needs_pairs = True
+        return self.asked(inputs.iloc[np.arange(len(inputs)).repeat(2)].reset_index(drop=True), progress, 2)[::2]
+
+    def _announce(self, screened: pd.DataFrame, parts: list[int], progress: Progress, reason: str = "") -> None:
+        """Say the cost of scoring so many inputs in turn, with the order check on `screened` during the first part."""
+        alone = 0 if self._is_screened or len(screened) < 2 else min(ALONE, len(screened))
+        first = min(self._first_wave, parts[0]) if alone else 0
+        calls = alone + sum(math.ceil(part / self.backend.batch) for part in (first, parts[0] - first, *parts[1:]))
+        self._spend(total := sum(parts) + alone, trial=True)
+        if total:
+            text = f"Scoring {counted(total, 'input')}, in {counted(calls, 'call')} to the scorer."
+            progress(Notice(reason + text), 0)
+
+    @property
+    def _first_wave(self) -> int:
+        return _FIRST_WAVE // self.backend.batch * self.backend.batch or _FIRST_WAVE
 
     def _spend(self, inputs: int, trial: bool = False) -> None:
         if self._budget is not None and self.sent + inputs > self._budget:
@@ -163,34 +297,51 @@ class Asker:
         self.sent += 0 if trial else inputs
 
     def _score(self, inputs: pd.DataFrame, progress: Progress) -> None:
-        self._spend(len(inputs))
-        for _ in self._run(inputs, progress, keep=True):
-            pass
+        """Those that have no answer yet. They go in growing waves until the answers differ enough to be screened."""
+        new, done, size, batch = self._unknown(inputs), 0, self._first_wave, self.backend.batch
 
-    def asked(self, inputs: pd.DataFrame, progress: Progress = silent) -> np.ndarray:
+        def report(wave: int, _: str, fraction: float) -> None:
+            progress(f"Scoring {counted(len(new), 'input')}", (done + fraction * wave) / max(len(new), 1))
+
+        while True:
+            wave = new.iloc[done : None if self._is_screened else done + size]
+            self._spend(len(new) - done, trial=True)
+            self._spend(len(wave))
+            self._owed = len(new) - done - len(wave)
+            for _ in self._run(wave, partial(report, len(wave)), batch, keep=True):
+                pass
+            done, size = done + len(wave), math.ceil(2 * size / batch) * batch
+            if not self._is_screened and len(inputs) > 1:
+                known = self._known()
+                answered = inputs[inputs.index.isin(known.index)]
+                answers = known.loc[answered.index].to_numpy()
+                if done == len(new) or deviations(answers).max() > SAME:
+                    self._screen(answered, answers, _at(progress, done / max(len(new), 1)))
+            if done == len(new):
+                return
+
+    def asked(self, inputs: pd.DataFrame, progress: Progress = silent, batch: int | None = None) -> np.ndarray:
         """Fresh answers, which are not kept."""
         self._spend(len(inputs))
-        keys, answers = map(np.concatenate, zip(*self._run(inputs, progress, keep=False), strict=True))
+        batches = self._run(inputs, progress, batch or self.backend.batch, keep=False)
+        keys, answers = map(np.concatenate, zip(*batches, strict=True))
         return np.asarray(answers[pd.Index(keys).get_indexer(inputs.index)])
 
-    def _run(self, inputs: pd.DataFrame, progress: Progress, keep: bool) -> Iterator[Batch]:
+    def _run(self, inputs: pd.DataFrame, progress: Progress, size: int, keep: bool) -> Iterator[Batch]:
         """Each batch's answers, as they come. Calls that are under way when another fails are still kept."""
-        size, digests, done = self.backend.batch, inputs.index.to_numpy(), 0
+        digests, done = inputs.index.to_numpy(), 0
 
         def work(start: int) -> Batch:
             keys, answers = digests[start : start + size], self._call(inputs.iloc[start : start + size])
             if keep:
                 with self._lock:
                     self._batches.append((keys, answers))
-                    if self._journal and (whole := ~np.isnan(answers).any(1)).any():
-                        self._journal.write(keys[whole], answers[whole])
+                    if self._journal and self._is_recording:
+                        self._journal.write(keys, answers)
             return keys, answers
 
         def report() -> None:
-            progress(
-                f"Scoring {counted(len(inputs), 'input')} in {counted(len(starts), 'call')}",
-                min(done * size / len(inputs), 1),
-            )
+            progress("Checking the scorer", min(done * size / len(inputs), 1))
 
         starts = range(0, len(inputs), size)
         if self.backend.concurrency == 1 and not self.backend.remote:  # The user's code stays in the user's thread.
@@ -246,11 +397,10 @@ class Asker:
         return np.column_stack([chances, decided])
 
 
-def _sample_size(inputs: int, most: int) -> int:
-    return min(max(inputs // 10, TWICE // 2), most, inputs)
+def _repeats(inputs: int) -> int:
+    return min(max(inputs // 10, _MOST_REPEATS // 2), _MOST_REPEATS, inputs)
 
 
-def _distance(first: np.ndarray, second: np.ndarray) -> float:
-    """The root mean square of each input's largest difference in probability. A missing answer is as far as any."""
-    apart = np.nan_to_num(np.abs(first - second)[:, :-1], nan=1.0).max(1, initial=0)
-    return float(np.sqrt(np.mean(apart**2))) if len(apart) else 0.0
+def _at(progress: Progress, fraction: float) -> Progress:
+    """For a check in the middle of the work, during which the bar stands still."""
+    return lambda step, _: progress(step, fraction)

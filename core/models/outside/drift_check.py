@@ -1,0 +1,52 @@
+"""Whether a scorer still gives the answers that an earlier run kept. Every group is sampled and judged by itself."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from .distances import SAME, distances
+
+STEADY_SAMPLE, NOISY_SAMPLE = 20, 64
+"""How many of each group's answers are asked for again."""
+_ALPHA = 0.01  # A false alarm costs only the kept answers.
+
+
+def groups_in(frame: pd.DataFrame, keys: np.ndarray) -> Iterator[np.ndarray]:
+    """The keys of a frame's inputs: all of them and, if it has a MultiIndex, those of each value of each level."""
+    yield keys
+    for codes in frame.index.codes if isinstance(frame.index, pd.MultiIndex) else ():
+        yield from (keys[members] for members in pd.Series(codes).groupby(codes).indices.values())
+
+
+def stratified(order: pd.Index, groups: Sequence[np.ndarray], size: int) -> pd.Index:
+    """Each group's first `size` keys in one random `order`, so that groups which overlap share their samples."""
+    places = (order.get_indexer(keys) for keys in groups)
+    return order[np.unique(np.concatenate([np.unique(found[found >= 0])[:size] for found in places]))]
+
+
+def same_answers(old: np.ndarray, fresh: np.ndarray) -> bool:
+    return bool(np.allclose(old, fresh, rtol=0, atol=SAME))
+
+
+def has_drifted(old: pd.DataFrame, fresh: pd.DataFrame, groups: Sequence[np.ndarray], twice: np.ndarray) -> bool:
+    """`old` and `fresh` have the same keys, and `twice` has pairs of fresh answers, which show the noise.
+
+    A noisy scorer has changed if one answer is far beyond its noise, or if any group's answers have moved one way (a
+    sign-flip test) or moved more than noise does (Mann-Whitney), with Bonferroni's correction.
+    """
+    before, after, noise = old.to_numpy(), fresh.to_numpy(), distances(*twice)
+    if noise.max(initial=0) <= SAME:
+        return not same_answers(before, after)
+    if (apart := distances(before, after, missing=np.inf)).max(initial=0) > 3 * noise.max():
+        return True
+    shifts = (after - before)[:, :-1]
+    alpha = _ALPHA / (len(groups) * (shifts.shape[1] + 1))
+    for keys in groups:
+        if apart[members := old.index.isin(keys)].any():
+            z = np.abs(shifts[members].sum(0)) / np.sqrt((shifts[members] ** 2).sum(0) + SAME**2)
+            wider = stats.mannwhitneyu(apart[members], noise, alternative="greater", method="asymptotic")
+            if min(2 * stats.norm.sf(z.max()), wider.pvalue) < alpha:
+                return True
+    return False
