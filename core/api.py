@@ -1,7 +1,7 @@
 """The functions that programs start from. Each raises `InputError`, with the cause and the remedy, on bad input."""
 
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
@@ -11,12 +11,15 @@ import pandas as pd
 
 from .analyses.edits.templates import on_templates
 from .analyses.mitigation.options import RETRAIN_ONLY
+from .analyses.preflight import Check, no_check
 from .auditing import Audit
 from .data.cluster import connected
+from .data.destinations import InputFiles
 from .data.reading.files import read_frame, read_path
 from .data.reading.shards import read_roles
 from .data.table import Table
 from .errors import InputError
+from .models.input_files import input_files
 from .models.outside.loading import declared_features
 from .models.outside.predicting import opened
 from .progress import Progress, silent
@@ -61,15 +64,21 @@ def correct(table_or_path: Source, protected: str | list[str] | None = None, **r
 def load(path: str | PathLike[str]) -> Audit:
     """Open a saved audit."""
     try:
-        return Audit.reopened(read_saved(Path(path).read_bytes(), str(path)))
+        saved = Audit.reopened(read_saved(Path(path).read_bytes(), str(path)))
     except OSError as error:
         raise InputError(f"The file {path} cannot be opened: {error.strerror}. Check the path.") from None
+    saved.input_files = InputFiles(saved_audits=InputFiles.of(path).paths)
+    if saved.has_rows:  # It may read its encoder again.
+        saved.input_files |= input_files(saved.settings)
+    return saved
 
 
 def changes(before: Saved, after: Saved, *, match: Mapping[str, str] | None = None) -> Comparison:
     """Who is worse or better off in the later audit. `match` gives the later name of a renamed protected column."""
     old, new = ((own if isinstance(own, Audit) else load(own)).complete() for own in (before, after))
-    return Comparison(old, new, match)
+    comparison = Comparison(old, new, match)
+    comparison.input_files = old.input_files | new.input_files
+    return comparison
 
 
 def compare(before: Saved, after: Saved, *, match: Mapping[str, str] | None = None) -> pd.DataFrame:
@@ -95,9 +104,17 @@ def predict(
 
 @contextmanager
 def started(
-    source: Source | None, config: str | PathLike[str] | None, roles: dict[str, Any], progress: Progress = silent
+    source: Source | None,
+    config: str | PathLike[str] | None,
+    roles: dict[str, Any],
+    progress: Progress = silent,
+    check_settings: Callable[[Settings, InputFiles], None] = lambda *_: None,
+    check_rows: Check = no_check,
 ) -> Iterator[Audit]:
-    """An audit in which nothing has run yet. Within the block, it works on its cluster if it names one."""
+    """An audit in which nothing has run yet. Within the block, it works on its cluster if it names one.
+
+    The checks may refuse it: one before the table is read, and the other before a scorer is paid for its rows.
+    """
     given = {name: value for name, value in roles.items() if value is not None}
     settings = Settings.typed(**(read_config(Path(config)) if config else {}) | given)
     if source is None:
@@ -105,12 +122,16 @@ def started(
     elif settings.templates:
         raise InputError("Templates are for an audit without a table. Leave out one or the other (--templates).")
     settings = settings.changed(**declared_features(settings))
+    inputs = InputFiles.of_table(source) | InputFiles.of(config) | input_files(settings)
+    check_settings(settings, inputs)
     with connected(settings.cluster):
         if isinstance(source, str | PathLike):
             table = read_roles(Path(source), settings, progress)
         elif source is not None:
             table = read_table(source, settings, settings.columns)
-        yield Audit(table, settings, progress)
+        begun = Audit(table, settings, progress, check_rows)
+        begun.input_files = inputs
+        yield begun
 
 
 def prepared(source: Source, config: str | PathLike[str] | None, roles: dict[str, Any]) -> Audit:

@@ -6,19 +6,23 @@ import traceback
 from collections.abc import Callable
 from importlib.metadata import entry_points
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from ..analyses.mitigation.options import RETRAIN_ONLY
 from ..errors import InputError
+from ..progress import Progress
 from ..settings import Settings
 from .flags import Flag, Sectioned, given, setting_options
 from .study import study
-from .terminal import check_outputs, progress_bar, say
+from .terminal import progress_bar, say
+
+if TYPE_CHECKING:
+    from ..data.destinations import InputFiles
+    from ..models.evidence import Evidence
 
 PATH, OUT = click.Path(path_type=Path), click.Path(dir_okay=False, path_type=Path)
-_OF_THE_SUMMARY = ("tool", "distribution_date", "data_source", "omission_reason")
 
 
 @click.group(invoke_without_command=True, context_settings={"max_content_width": 120})
@@ -137,59 +141,45 @@ def retrain(**options: Any) -> None:
 
 def _run(options: dict[str, Any], judged: str | None = None) -> None:
     """Do the work, write all of the outputs or none, print the summary, and apply the gate."""
-    from ..analyses.mitigation.analysis import in_folder
     from ..api import started
-    from ..data.output import csv_bytes, write_files
     from ..render.terminal import plain
     from ..report.summary import brief
+    from .outputs import Outputs
 
-    kinds = "json", "pdf", "html", "xlsx", "hiring_summary", "save", "worksheet"
-    outputs = {kind: options[kind] for kind in kinds if options[kind]}
-    if any(options[name] for name in _OF_THE_SUMMARY) and not outputs.keys() & {"hiring_summary", "save"}:
-        raise InputError("The tool, its date, the data's source and a reason are for --hiring-summary. Give that too.")
-    if "hiring_summary" in outputs:
-        from ..report.hiring import is_page
+    outputs = Outputs(options)
+    roles = given(options) | ({"hiring": True} if options["hiring_summary"] else {})
+    with progress_bar() as progress:
 
-        options["hiring"], as_html = True, is_page(outputs["hiring_summary"])
-    export = options.get("export")
-    named = [
-        Path(own) for own in (options["edited"], options["scorer"], options["scorer_base"], *options["edit"]) if own
-    ]
-    check_outputs([*outputs.values(), *([export] if export else [])], [options["file"], options["config"], *named])
-    with progress_bar() as progress, started(options["file"], options["config"], given(options), progress) as done:
-        if options.get("estimate") and not done.settings.fine_tune:
-            raise InputError("Only fine-tuning has a time estimate. Give --fine-tune, or leave out --estimate.")
-        if options["omission_reason"] and not done.settings.omit_small_groups:
-            raise InputError("The reason is for leaving out groups under 2%. Give --omit-small-groups, or no reason.")
-        if done.settings.retrain and done.settings.fine_tune:
-            from ..analyses.mitigation.sentences import time_sentence
+        def check_settings(settings: Settings, inputs: "InputFiles") -> None:
+            if options.get("estimate") and not settings.fine_tune:
+                raise InputError("Only fine-tuning has a time estimate. Give --fine-tune, or leave out --estimate.")
+            outputs.check_settings(settings, inputs)
 
-            say(time_sentence(done.seconds_to_tune(progress)), error=True)
-            if options.get("estimate"):
-                sys.exit(0)
-        done.complete(progress).judged = judged
-        progress("Writing", 0)
-        of_the_report = "title", "auditor", "notes", "include_rows", *_OF_THE_SUMMARY
-        done.report = {name: options[name] for name in of_the_report if options[name]}
-        writers: dict[str, Callable[[], bytes]] = {
-            "json": lambda: done.to_json().encode(),
-            "pdf": done.to_pdf,
-            "html": lambda: done.to_html().encode(),
-            "xlsx": done.to_xlsx,
-            "hiring_summary": lambda: done.to_hiring_summary(as_html=as_html),
-            "worksheet": lambda: csv_bytes(done.worksheet()),
-            "save": lambda: done.save(include_rows=options["include_rows"]),
-        }
-        contents: dict[Path, bytes | None] = {path: writers[kind]() for kind, path in outputs.items()}
-        if export and len(done.chosen):
-            contents |= in_folder(export, done.model_files())
-    write_files(contents, make_folders=True)
-    say(plain(brief(done)), error=any(not path.is_file() for path in outputs.values()))
-    if export and done.chosen.empty:
-        say(f"No fix was found, so nothing is written to {export}.", error=True)
+        def check_rows(evidence: "Evidence") -> None:
+            outputs.check_rows(evidence)
+            if evidence.settings.retrain and evidence.settings.fine_tune:
+                _say_time(evidence, progress)
+                if options.get("estimate"):
+                    sys.exit(0)
+
+        begun = started(options["file"], options["config"], roles, progress, check_settings, check_rows)
+        with begun as done, done.source.keeping_answers():
+            done.complete(progress).judged = judged
+            progress("Writing", 0)
+            outputs.write(done)
+    say(plain(brief(done)), error=any(not path.is_file() for path in outputs.paths.values()))
+    if outputs.export and done.chosen.empty:
+        say(f"No fix was found, so nothing is written to {outputs.export}.", error=True)
     if done.settings.fail_on and (reasons := done.objections()):
         say(f"The gate failed: {', '.join(reasons)}.", error=True)
         sys.exit(1)
+
+
+def _say_time(evidence: "Evidence", progress: Progress) -> None:
+    from ..analyses.mitigation.sentences import time_sentence
+    from ..analyses.mitigation.sweep import seconds_to_tune
+
+    say(time_sentence(seconds_to_tune(evidence.before_answers(), evidence.settings, progress)), error=True)
 
 
 @command.command()
@@ -209,14 +199,18 @@ def _run(options: dict[str, Any], judged: str | None = None) -> None:
 def predict(folder: Path, file: Path, out: Path, encoder: str | None, **reading: Any) -> None:
     """Apply the model exported to DIR to every row of FILE."""
     from ..api import read_table
+    from ..data.destinations import InputFiles, check_outputs
     from ..data.output import csv_bytes, write_files
+    from ..models.input_files import input_files, model_files
     from ..models.outside.predicting import opened
 
-    check_outputs([out], [file])
+    settings = Settings.typed(**reading)
+    inputs = InputFiles.of_table(file) | model_files(folder) | model_files(encoder) | input_files(settings)
+    check_outputs([out], inputs)
     with progress_bar() as progress:
-        settings = Settings.typed(**reading)
         model = opened(folder, encoder, settings)
         frame, notices = model.apply(read_table(file, settings, model.columns), settings, progress)
+    inputs.protect(out)  # The scorer's code has loaded its own modules by now.
     write_files({out: csv_bytes(frame, "utf-8")})
     say("\n".join([f"Rows written: {len(frame):,}.", *(f"Notice: {notice}" for notice in notices)]), error=True)
 
@@ -230,11 +224,12 @@ def predict(folder: Path, file: Path, out: Path, encoder: str | None, **reading:
 def compare(before: Path, after: Path, match: tuple[str, ...], json: Path | None, pdf: Path | None) -> None:
     """Show who is worse or better off between two saved audits."""
     from ..api import changes
+    from ..data.destinations import InputFiles, check_outputs
     from ..data.output import write_files
     from ..render.terminal import plain
 
     outputs = [path for path in (json, pdf) if path]
-    check_outputs(outputs, [before, after])
+    check_outputs(outputs, InputFiles.of(before, after))
     if not all("=" in pair for pair in match):
         raise InputError("A match is the earlier column and the later one, as in --match race=ethnicity.")
     found = changes(before, after, match={old: new for old, _, new in (pair.partition("=") for pair in match)})

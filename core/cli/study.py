@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from ..studies import STUDIES, run, saved
-from .terminal import check_outputs, progress_bar, say
+from .terminal import progress_bar, say
 
 
 @click.command()
@@ -23,13 +23,15 @@ from .terminal import check_outputs, progress_bar, say
 @click.option("--word", "words", multiple=True, metavar="WORD", help="For words: another word to swap. Repeat it.")
 def study(name: str, full: bool, json: Path | None, shipped: bool, **options: Any) -> None:
     """Reproduce an experiment of the two papers, and show its figures beside theirs."""
+    from ..data.destinations import check_outputs
     from ..render.terminal import plain
     from ..studies.blocks import opening_blocks, study_blocks
+    from ..studies.input_files import study_inputs
 
     options |= {"words": options["words"] or None, "lambdas": options["lambdas"] and options["lambdas"].split(",")}
     if shipped and (full or any(value is not None for value in options.values())):
         raise click.UsageError("The saved run has settings of its own. Give --saved alone, or leave it out.")
-    check_outputs([json] if json else [], [options["data"]])
+    check_outputs([json] if json else [], study_inputs(options["data"], options["encoder"]))
     with progress_bar() as progress:
         done = saved(name) if shipped else run(name, full, progress=progress, **options)
     if json:

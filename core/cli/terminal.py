@@ -1,16 +1,15 @@
-"""What the commands share: a progress bar, safe printing, and a check of where they will write."""
+"""What the commands share: a progress bar, and safe printing."""
 
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
-from pathlib import Path
 
 import click
 from rich.console import Console
 from rich.progress import BarColumn, TaskProgressColumn, TextColumn, TimeElapsedColumn
 from rich.progress import Progress as Bars
 
-from ..errors import InputError, Notice
+from ..errors import Notice
 from ..progress import Progress
 
 
@@ -38,14 +37,3 @@ def _printable(text: str) -> str:
 def say(text: str, error: bool = False) -> None:
     encoding = (sys.stderr if error else sys.stdout).encoding or "utf-8"
     click.echo(_printable(text).encode(encoding, "backslashreplace").decode(encoding), err=error)
-
-
-def check_outputs(outputs: list[Path], inputs: list[Path | None]) -> None:
-    """Refuse before the work, not after it."""
-    taken = {path.resolve() for path in inputs if path}
-    for path in outputs:
-        if not path.parent.is_dir():
-            raise InputError(f"The folder {path.parent} does not exist. Create it, or write {path.name} elsewhere.")
-        if path.resolve() in taken:
-            raise InputError(f"Writing {path} would replace an input or another output. Choose another name.")
-        taken.add(path.resolve())

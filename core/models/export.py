@@ -2,6 +2,8 @@
 
 import hashlib
 import json
+import os
+from collections.abc import Iterable
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -12,7 +14,7 @@ from safetensors import SafetensorError
 
 from ..data.output import json_text
 from ..data.roles import TableOptions
-from ..errors import InputError
+from ..errors import InputError, listing
 from .corrected import Base, Corrected
 from .encoder import Encoder
 from .features import ColumnCode, FeatureCode
@@ -23,6 +25,8 @@ from .hub import checkpoint
 FORMAT = 2
 """That of a correction. Any other model is written in format 1, which has no `base`."""
 DESCRIPTION, _WEIGHTS, _ENCODER = "model.json", "head.safetensors", "encoder"
+CARD, COEFFICIENTS = "MODEL_CARD.md", "coefficients.csv"
+_NAMES = DESCRIPTION, _WEIGHTS, CARD, COEFFICIENTS
 # Its embedding is stored, so that any copy of the encoder is accepted and a changed one is not.
 _WITNESS = "The committee read every page twice, and then it put the decision off until spring."
 
@@ -60,6 +64,42 @@ def files_of(model: FixedModel) -> dict[str, bytes]:
     description = json.loads(json_text(description))
     text = json_text(description | {"sha256": _digest(description, weights)})
     return files | {_WEIGHTS: weights, DESCRIPTION: text.encode()}
+
+
+def description_in(folder: Path) -> dict[str, Any] | None:
+    """That of the export in this folder, unverified. None if there is none, or `model.json` is another tool's."""
+    try:
+        description = json.loads((folder / DESCRIPTION).read_bytes())
+    except (OSError, ValueError, RecursionError):
+        return None
+    is_ours = isinstance(description, dict) and description.keys() >= {"format", "reading", "encoder", "sha256"}
+    return description if is_ours else None
+
+
+def export_paths(folder: Path) -> list[Path]:
+    """The files of the export in this folder, and the folder of its encoder. Other files there are the user's."""
+    if not (description := description_in(folder)):
+        return []
+    paths = [folder / name for name in _NAMES]
+    if isinstance(encoder := description["encoder"], dict):
+        paths.append(Path(str(encoder["name"])) if encoder.get("name") else folder / _ENCODER)
+    return paths
+
+
+def export_targets(folder: Path, with_encoder: bool) -> list[Path]:
+    """The files that an export to this folder may replace or delete. It is refused if any is not an export's."""
+    places = [folder / name for name in ((*_NAMES, _ENCODER) if with_encoder else _NAMES)]
+    ours = export_paths(folder)
+    if unrelated := [path.name for path in places if os.path.lexists(path) and path not in ours]:
+        raise InputError(
+            f"The folder {folder} holds {listing(unrelated)}, which no export wrote, and which this one would replace "
+            "or delete. Export to a new or empty folder."
+        )
+    return [file for path in places for file in (path.rglob("*") if path.is_dir() else [path]) if not file.is_dir()]
+
+
+def has_encoder(files: Iterable[str]) -> bool:
+    return any(name.startswith(f"{_ENCODER}/") for name in files)
 
 
 def load_model(folder: Path, encoder: str | None = None) -> FixedModel:

@@ -1,8 +1,9 @@
 """The summary of results that New York City's rule has an employer publish (6 RCNY 5-303). It holds no verdict."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import date
+from functools import partial
 from os import PathLike
 from pathlib import Path
 
@@ -11,14 +12,17 @@ import pandas as pd
 
 from ..analyses.base import Audited
 from ..analyses.groups.blocks import hiring_tables
+from ..analyses.groups.hiring import hiring
 from ..data.attributes import JOINER
 from ..data.dates import read_dates
 from ..data.values import fold
 from ..errors import InputError, listing
+from ..models.evidence import Evidence
 from ..results.blocks import Block, Blocks, Bullets, Listing, Text
 from ..results.figures import decimal, percent
 from ..results.result import select
 from ..results.words import joined
+from ..settings import Settings
 from .pdf import Cover
 
 TITLE = "Summary of a bias audit"
@@ -33,25 +37,25 @@ _RATES = {
 }
 
 
-def _columns(audit: Audited) -> dict[str, list[str]]:
+def _columns(settings: Settings, groups_of: Mapping[str, Iterable[str]]) -> dict[str, list[str]]:
     """The protected columns that hold each of the rule's categories, by their names or their groups."""
     return {
         kind: [
             name
-            for name in audit.settings.protected
+            for name in settings.protected
             if (re.search(pattern, fold(name)) and "orient" not in fold(name))
-            or len(groups & set(map(fold, audit.outline.groups[name]))) > 1
+            or len(groups & set(map(fold, groups_of[name]))) > 1
         ]
         for kind, (pattern, groups) in _SIGNS.items()
     }
 
 
-def _published(audit: Audited, rows: pd.DataFrame) -> pd.DataFrame:
+def _published(settings: Settings, groups_of: Mapping[str, Iterable[str]], rows: pd.DataFrame) -> pd.DataFrame:
     """Where sex and race are both found, the tables of other protected columns stay out."""
-    columns = _columns(audit)
+    columns = _columns(settings, groups_of)
     if not all(columns.values()):
         return rows
-    others = set(audit.settings.protected).difference(*columns.values())
+    others = set(settings.protected).difference(*columns.values())
     return rows[rows.attribute.map(lambda name: name not in others and not others & set(name.split(JOINER)))]
 
 
@@ -75,8 +79,16 @@ def is_page(path: str | PathLike[str] | None) -> bool:
     return ending.startswith(".htm")
 
 
-def _check(audit: Audited, cover: Cover, rows: pd.DataFrame) -> None:
-    if not audit.settings.has_decisions and audit.settings.model is None:
+def omits_groups(evidence: Evidence) -> bool:
+    """Whether the summary will leave out a small group. It is known before the model has decided."""
+    settings, provisional = evidence.settings, evidence.before_answers()
+    groups = {name: categories.names for name, categories in provisional.rows.attributes.items()}
+    return bool(_published(settings, groups, hiring(provisional, settings).tables["hiring"]).omitted.any())
+
+
+def check_facts(settings: Settings, cover: Cover, omits: bool = False) -> None:
+    """Refuse a summary that lacks what the rule asks for. One that `omits` a group needs a reason too."""
+    if not settings.has_decisions and settings.model is None:
         raise InputError(
             "A hiring summary is about your tool. Name its decisions or scores, not a model to train here."
         )
@@ -84,10 +96,11 @@ def _check(audit: Audited, cover: Cover, rows: pd.DataFrame) -> None:
         "distribution_date": "the date on which the tool was first used",
         "data_source": "the source and explanation of the data",
     }
-    asked |= {"omission_reason": "the auditor's reason for leaving out groups under 2%"} if rows.omitted.any() else {}
+    asked |= {"omission_reason": "the auditor's reason for leaving out groups under 2%"} if omits else {}
     if lacking := [name for name in asked if not str(getattr(cover, name)).strip()]:
         flags = ", ".join(f"--{name.replace('_', '-')}" for name in lacking)
         raise InputError(f"The published summary must give {joined([asked[name] for name in lacking])} ({flags}).")
+    distribution_date(cover)
 
 
 def _tables(audit: Audited, rows: pd.DataFrame) -> Blocks:
@@ -108,13 +121,14 @@ def _explanations(audit: Audited, rows: pd.DataFrame) -> Iterator[str]:
     yield from map(str, audit.current["hiring"].notices)
     if settings.merge:
         yield f"The auditor merged some categories of {listing(settings.merge)}."
-    if lacking := [kind for kind, names in _columns(audit).items() if not names]:
+    if lacking := [kind for kind, names in _columns(settings, audit.outline.groups).items() if not names]:
         yield f"The rule asks for sex, race or ethnicity, and both. No column here is named as {joined(lacking)}."
 
 
 def hiring_summary(audit: Audited, cover: Cover) -> list[Block]:
-    rows = _published(audit, audit.hiring)
-    _check(audit, cover, rows)
+    published = partial(_published, audit.settings, audit.outline.groups)
+    rows = published(audit.hiring)
+    check_facts(audit.settings, cover, rows.omitted.any())
     start = distribution_date(cover)
     facts = {
         "Tool": cover.tool.strip() or audit.subject,
@@ -140,7 +154,7 @@ def hiring_summary(audit: Audited, cover: Cover) -> list[Block]:
         ]
         blocks.append(Text("paragraph", f"The auditor's justification: {cover.omission_reason.strip()}"))
     blocks += [Text("part", "All applicants"), *_tables(audit, rows)]
-    within = _published(audit, audit.segment_hiring) if "segment_hiring" in audit.tables else None
+    within = published(audit.segment_hiring) if "segment_hiring" in audit.tables else None
     for segment in () if within is None else within.segment.unique():
         blocks += [
             Text("part", audit.words.place(audit.settings.segment, segment)),

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
+from ...data.destinations import InputFiles
 from ...errors import InputError, Notice, listing
 from ...models.evidence import Evidence
-from ...models.export import DESCRIPTION
+from ...models.export import CARD, COEFFICIENTS, DESCRIPTION, export_targets, has_encoder
 from ...progress import Progress
 from ...results.blocks import Step
 from ...results.figures import estimate, points
@@ -16,7 +17,7 @@ from ...results.result import Result, select
 from ...stats.intervals import FLAGGED
 from ..base import GROUPS, INPUT, LABEL, Analysis, Audited, Need, Remark, Section
 from .blocks import alternatives_section, criteria, retraining_section
-from .card import CARD, COEFFICIENTS, card
+from .card import card
 from .choice import choose, with_choice
 from .names import model_name
 from .options import FIX, SWEEP, RetrainOptions
@@ -116,8 +117,10 @@ def model_files(audit: Audited, number: int | None) -> dict[str, bytes]:
     return files | {CARD: card(fix, model, json.loads(files[DESCRIPTION]), COEFFICIENTS in files)}
 
 
-def in_folder(folder: Path, files: dict[str, bytes]) -> dict[Path, bytes | None]:
+def in_folder(folder: Path, files: dict[str, bytes], inputs: InputFiles) -> dict[Path, bytes | None]:
     """For `write_files`. An earlier export's coefficients must not pass for this model's."""
+    for path in export_targets(folder, has_encoder(files)):
+        inputs.protect(path)
     return {folder / COEFFICIENTS: None} | {folder / name: data for name, data in files.items()}
 
 

@@ -1,0 +1,92 @@
+"""What the analyses would refuse only after the scoring, tried before the scorer is paid."""
+
+from collections.abc import Callable, Iterable
+
+import numpy as np
+import pandas as pd
+
+from ..data.values import texts
+from ..models.evidence import Evidence
+from ..models.features import typed_columns
+from ..models.inputs import read_inputs, usable_rows
+from ..models.model import FEWEST_ROWS
+from ..models.splits import given_split
+from ..models.variety import sample
+from ..progress import Progress
+from .controls.measures import read_controls
+from .mitigation.problem import encoder_of, problem_of
+from .mitigation.recipes import recipe_for
+from .subgroups.measures import questions_of
+
+Check = Callable[[Evidence], None]
+"""Raises `InputError` for an audit that should not go on. No model has answered yet."""
+
+
+def no_check(evidence: Evidence) -> None:
+    """The `Check` that refuses nothing."""
+
+
+def check_and_consult(
+    evidence: Evidence,
+    asks: Iterable[Callable[[Evidence, Progress], list[pd.DataFrame]]],
+    check: Check,
+    progress: Progress,
+) -> None:
+    """Run the caller's `check`. With a scorer, run the analyses' own too, and only then ask it."""
+
+    def check_rows(read: Evidence) -> None:
+        check(read)
+        _check_analyses(read.before_answers(), progress)
+
+    if evidence.settings.has_scorer:
+        _check_columns(evidence)
+        evidence.consult(asks, check_rows, progress)
+    else:
+        check(evidence)
+
+
+def _check_columns(evidence: Evidence) -> None:
+    """These need no rows, and so not even the call that shows the scorer's classes."""
+    settings = evidence.settings
+    names = [*settings.control, *settings.subgroups]
+    if settings.wants_model or settings.retrain:
+        names += settings.features
+    if settings.wants_model:
+        names += [name for name in settings.adjust_for if name != settings.label]
+    for name in dict.fromkeys(names):
+        typed_columns(evidence.table, [name], settings)
+
+
+def _check_analyses(evidence: Evidence, progress: Progress) -> None:
+    settings = evidence.settings
+    if settings.control:
+        read_controls(evidence, settings, [])
+    if settings.subgroups:
+        list(questions_of(evidence, settings, []))
+    if settings.wants_model or settings.stress:
+        _check_model(evidence, progress)
+    if settings.retrain:
+        problem = problem_of(evidence.table, evidence.rows, settings, recipe_for(settings).seeds, progress, [])
+        problem.inputs.matrix(problem.first.train)
+        if settings.compare_inputs:
+            problem.without_group()
+    if settings.stress:
+        from .mitigation.stressing import stress_table
+
+        stress_table(evidence, settings)
+
+
+def _check_model(evidence: Evidence, progress: Progress) -> None:
+    """Of the stand-in. Only a sample of the texts is encoded, so that the cost of the scorer is soon announced."""
+    table, rows, settings = evidence.table, evidence.rows, evidence.settings
+    usable, encoder = usable_rows(table, rows, settings, []), encoder_of(settings)
+    if len(usable) < FEWEST_ROWS:  # There will be a notice in place of a model.
+        return
+    design, train = rows.design[usable], np.arange(len(usable))
+    if design.split is not None and settings.wants_model:
+        train = given_split(design.split, design.units, []).train
+    if encoder:
+        distinct = pd.unique(texts(table.column(settings.text))[rows.kept][usable])
+        encoder.encode(distinct[sample(distinct)], progress)
+    else:
+        read_inputs(table, rows, usable, settings, None, None, progress, []).matrix(train)

@@ -1,0 +1,90 @@
+"""The files that an audit's flags ask for: checked before the work, and written together after it."""
+
+from collections.abc import Callable, Mapping
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+from ..analyses.mitigation.analysis import in_folder
+from ..auditing import Audit
+from ..data.destinations import InputFiles, check_outputs
+from ..data.output import csv_bytes, write_files
+from ..errors import InputError
+from ..models.evidence import Evidence
+from ..models.export import export_targets
+from ..settings import Settings
+
+_KINDS = ("json", "pdf", "html", "xlsx", "hiring_summary", "save", "worksheet")
+_OF_THE_SUMMARY = ("tool", "distribution_date", "data_source", "omission_reason")
+_OF_THE_REPORT = ("title", "auditor", "notes", "include_rows", *_OF_THE_SUMMARY)
+
+
+class Outputs:
+    """`paths` has each file by the name of its flag, `export` is a folder, and `report` has the cover's keywords."""
+
+    def __init__(self, options: Mapping[str, Any]) -> None:
+        self.paths: dict[str, Path] = {kind: options[kind] for kind in _KINDS if options[kind]}
+        self.export: Path | None = options.get("export")
+        self.report = {name: options[name] for name in _OF_THE_REPORT if options[name]}
+
+    def check_settings(self, settings: Settings, inputs: InputFiles) -> None:
+        """Refuse whatever can be known to fail before the table is read."""
+        exported = export_targets(self.export, settings.fine_tune) if self.export else []
+        check_outputs([*self.paths.values(), *exported], inputs, self.export)
+        if self.report.keys() & _OF_THE_SUMMARY and not self.paths.keys() & {"hiring_summary", "save"}:
+            raise InputError(
+                "The tool, its date, the data's source and a reason are for --hiring-summary. Give that too."
+            )
+        if "omission_reason" in self.report and not settings.omit_small_groups:
+            raise InputError("The reason is for leaving out groups under 2%. Give --omit-small-groups, or no reason.")
+        if "hiring_summary" in self.paths:
+            self._check_summary(settings, omits=False)
+        if "worksheet" in self.paths and settings.features:
+            raise InputError(
+                "A worksheet is for texts. A model of features needs none: name the column to edit (--edit)."
+            )
+        if "worksheet" in self.paths and not (settings.text and settings.protected and settings.wants_counterfactuals):
+            raise InputError(
+                "A worksheet is drawn from the counterfactuals of texts. That takes --text and --protected in "
+                "'evenhand audit', without --skip-counterfactuals."
+            )
+        if "save" in self.paths and "include_rows" in self.report and settings.vectors is not None:
+            raise InputError("A saved audit cannot hold your vectors. Save it without its rows (--include-rows).")
+
+    def check_rows(self, evidence: Evidence) -> None:
+        """Refuse what depends on the rows, but not on the model's answers."""
+        if "hiring_summary" in self.paths and evidence.settings.omit_small_groups:
+            from ..report.hiring import omits_groups
+
+            self._check_summary(evidence.settings, omits_groups(evidence))
+
+    def _check_summary(self, settings: Settings, omits: bool) -> None:
+        from ..report.hiring import check_facts, is_page
+        from ..report.pdf import Cover
+
+        is_page(self.paths["hiring_summary"])
+        check_facts(settings, Cover(date.today(), **self.report), omits)
+
+    def write(self, audit: Audit) -> None:
+        """All of them, or none."""
+        audit.report = dict(self.report)
+        writers: dict[str, Callable[[], bytes]] = {
+            "json": lambda: audit.to_json().encode(),
+            "pdf": audit.to_pdf,
+            "html": lambda: audit.to_html().encode(),
+            "xlsx": audit.to_xlsx,
+            "hiring_summary": lambda: self._summary(audit),
+            "worksheet": lambda: csv_bytes(audit.worksheet()),
+            "save": lambda: audit.save(include_rows="include_rows" in self.report),
+        }
+        contents: dict[Path, bytes | None] = {path: writers[kind]() for kind, path in self.paths.items()}
+        for path in contents:
+            audit.input_files.protect(path)  # The scorer's code has loaded its own modules by now.
+        if self.export and len(audit.chosen):
+            contents |= in_folder(self.export, audit.model_files(), audit.input_files)
+        write_files(contents, make_folders=True)
+
+    def _summary(self, audit: Audit) -> bytes:
+        from ..report.hiring import is_page
+
+        return audit.to_hiring_summary(as_html=is_page(self.paths["hiring_summary"]))

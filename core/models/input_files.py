@@ -1,0 +1,63 @@
+"""The files that settings name, so that no output replaces one."""
+
+import os
+import sys
+from collections.abc import Iterator
+from dataclasses import fields, replace
+from pathlib import Path
+
+import numpy as np
+
+from ..data.destinations import InputFiles
+from ..data.options import Given, Options, is_url
+from .export import description_in, export_paths
+
+
+def input_files(settings: Options) -> InputFiles:
+    """Found by how each setting is declared, so that a new one is covered too. No code is imported to find them.
+
+    A setting of the kind `object` may name a file, a model's folder or code. One that is marked `outside`, or whose
+    flag takes a FILE, may name files.
+    """
+    found = InputFiles()
+    for setting in fields(settings):
+        value, declared = getattr(settings, setting.name), setting.metadata
+        may_be_model = declared["kind"] == "object" or setting.name == "encoder"
+        if not (may_be_model or declared.get("outside") or "FILE" in (declared["metavar"] or "")):
+            continue
+        for item in value if isinstance(value, tuple) else [value]:
+            if isinstance(item, Given) or is_url(item):
+                continue
+            if not isinstance(item, str):
+                found |= InputFiles.of(item.filename if isinstance(item, np.memmap) else None)
+                found |= InputFiles(runs_code=callable(item) or hasattr(item, "predict_proba"))
+            elif may_be_model:
+                found |= model_files(item) | _code_files(item)
+            elif os.path.isfile(item):
+                found |= InputFiles.of(item)
+    return found
+
+
+def model_files(name: str | Path | None) -> InputFiles:
+    """A file with any weights that ONNX keeps beside it, an export's own files, or all of any other folder."""
+    if not name:
+        return InputFiles()
+    path = Path(os.path.expanduser(name))
+    if description_in(path):
+        return InputFiles.of(*export_paths(path))
+    return InputFiles.of(name, path, f"{path}.data", f"{path}_data")
+
+
+def _code_files(spec: str) -> InputFiles:
+    """For `file.py:name` or `module:name`."""
+    home = spec.rpartition(":")[0]
+    if not home:
+        return InputFiles()
+    paths = [os.path.expanduser(home)] if home.endswith(".py") else _module_paths(home)
+    return replace(InputFiles.of(*paths), runs_code=True)
+
+
+def _module_paths(module: str) -> Iterator[str]:
+    for folder in (*sys.path, "."):
+        stem = os.path.join(folder, *module.split("."))
+        yield from (f"{stem}.py", os.path.join(stem, "__init__.py"))
