@@ -1,7 +1,7 @@
 """What pages are made of, beside blocks. Every function here escapes the text that it is given."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache
+from functools import cache, partial
 from importlib.resources import files
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from evenhand.dashboard.drawing import draw
 from evenhand.dashboard.escaping import markdown, without_flags
 from evenhand.dashboard.jobs import Job
 from evenhand.dashboard.visitors import current
+from evenhand.dashboard.workspace import Pending, Workspace
 from evenhand.examples import EXAMPLES
 from evenhand.report.summary import unfinished
 from evenhand.results.blocks import Text
@@ -59,10 +60,12 @@ def state_of_the_audit(page: str) -> None:
     audit, table = space.audit, space.table
     for key, job in {"reading": space.reading, "job": space.job}.items():
         if job and job.running:
-            progress(job, lambda: (id(space.table), space.audit, space.audit and len(space.audit.tables)), key)
+            progress(job, partial(_milestone, space), key)
     if space.problem and _is_news(space.reading, space.job, page):
         problem(space.problem + f" The audit of {audit.outline.name} is kept." if audit else space.problem)
-    if audit and not audit.is_complete and not (space.job and space.job.running):
+    if space.pending:
+        _pending(space.pending, page)
+    elif audit and not audit.is_complete and not (space.job and space.job.running):
         with st.container(horizontal=True, vertical_alignment="center"):
             st.warning("The audit was stopped. What it had finished is kept.")
             st.button("Resume", on_click=space.resume)
@@ -75,8 +78,27 @@ def state_of_the_audit(page: str) -> None:
     if audit and audit.not_run and page not in ("findings", "studies"):
         st.warning(markdown(unfinished(audit)))
     is_other = audit and table and table.sha256 != audit.outline.sha256
-    if audit and table and is_other and page not in ("", "studies") and not space.busy:
+    if audit and table and is_other and page not in ("", "studies") and not (space.busy or space.pending):
         st.info(markdown(f"These results are those of {audit.outline.name}. {table.name} has not been audited yet."))
+
+
+def _milestone(space: Workspace) -> tuple[object, ...]:
+    return id(space.table), id(space.pending), space.audit, space.audit and len(space.audit.tables)
+
+
+def _pending(pending: Pending, page: str) -> None:
+    """A new audit has no results yet, so whatever a page shows is the previous one's."""
+    space, previous = current(), ""
+    if space.audit and page != "studies":
+        previous = f"What is shown is the previous audit, of {space.audit.outline.name}."
+    if space.cancelled:
+        kept = " Resume does not pay again for the answers so far." if pending.values.get("scorer") else ""
+        st.warning(markdown(f"The new audit of {pending.table.name} was cancelled.{kept} {previous}".strip()))
+        with st.container(horizontal=True):
+            st.button("Resume", type="primary", on_click=space.resume)
+            st.button("Stay with the previous audit" if space.audit else "Dismiss", on_click=space.give_up)
+    elif previous:
+        st.info(markdown(f"The new audit has no results yet. {previous}"))
 
 
 def _is_news(reading: Job | None, job: Job | None, page: str) -> bool:

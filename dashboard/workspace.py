@@ -38,6 +38,13 @@ class Held(NamedTuple):
     side_jobs: dict[str, Job]
 
 
+class Pending(NamedTuple):
+    """What an audit was started with, kept until it takes the open one's place. A scorer is asked in that time."""
+
+    table: Table
+    values: dict[str, Any]
+
+
 @dataclass(eq=False)
 class Workspace:
     """`choices` holds widgets' values: "view.…", "report.…" and "sweep.…" go with the audit, the rest with a table.
@@ -58,6 +65,7 @@ class Workspace:
     remembered: list[Roles] = field(default_factory=list)
     audit: Audit | None = None
     held: Held | None = None
+    pending: Pending | None = None
     earlier: list[Audit] = field(default_factory=list)
     reading: Job | None = None
     job: Job | None = None
@@ -72,6 +80,11 @@ class Workspace:
     @property
     def busy(self) -> bool:
         return any(job and job.running for job in (self.reading, self.job))
+
+    @property
+    def cancelled(self) -> Pending | None:
+        """The audit that was stopped before it had any result. Any that is open is then the previous one."""
+        return None if self.reading and self.reading.running else self.pending
 
     @property
     def problem(self) -> str | None:
@@ -127,6 +140,8 @@ class Workspace:
                 self.brought_back = ""
             self.choices = self._only(_OF_THE_VISITOR) | chosen | reading
             self.table, self.read_with, self.last_read = table, reading, (upload, self.sheets)
+            if self.pending and self.pending.table.sha256 != table.sha256:
+                self.pending = None
             self.weigh()
             if roles:
                 self._audit(table, roles, progress)
@@ -162,8 +177,16 @@ class Workspace:
         self._read("Reading the rows", partial(self._audit, self.audit.table, vars(self.audit.settings) | changes))
 
     def resume(self) -> None:
-        if self.audit:
+        """Go on with the audit that was cancelled. Its scorer's answers so far are on disk."""
+        if cancelled := self.cancelled:
+            self._read("Resuming", partial(self._audit, *cancelled))
+        elif self.audit and not self.pending:
             self.reading, self.job = None, Job("Resuming", partial(self._complete, self.audit))
+
+    def give_up(self) -> None:
+        """On the audit that was cancelled, and stay with the open one."""
+        if self.cancelled:
+            self.pending = None
 
     def go_back(self) -> None:
         """To the last audit that finished."""
@@ -270,7 +293,7 @@ class Workspace:
         progress("Opening the audit", 0)
         self._remember()
         self.remembered.insert(0, Roles(bare.outline.sha256, set(), choices_of(bare.settings)))
-        self.upload, self.sheets, self.table, self.last_read = None, [], None, None
+        self.upload, self.sheets, self.table, self.last_read, self.pending = None, [], None, None, None
         self.keeper.opened(bare, key)
         self._replace(bare, keep_report=False)
         self._let_go()
@@ -290,13 +313,20 @@ class Workspace:
 
     def _audit(self, table: Table, values: dict[str, Any], progress: Progress) -> None:
         POLICY.check(settings := Settings.typed(**values))
-        audit, last = Audit(table, settings.changed(**declared_features(settings)), progress), self.audit
-        progress("Comparing groups", 0)
+        pending = self.pending = Pending(table, values)
+        try:
+            audit, last = Audit(table, settings.changed(**declared_features(settings)), progress), self.audit
+            progress("Comparing groups", 0)
+        except Exception as error:
+            if self.pending is pending and not isinstance(error, Cancelled):
+                self.pending = None
+            raise
         if is_same := bool(last and last.outline.sha256 == audit.outline.sha256):
             audit.report = dict(last.report) if last else {}
         elif kept := recalled(audit.outline.sha256):
             audit.report = kept.report
         self._replace(audit, keep_report=is_same)
+        self.pending = None
         self.job = Job("Comparing groups", partial(self._complete, audit))
 
     def _replace(self, audit: Audit, keep_report: bool) -> None:

@@ -7,12 +7,13 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect
 from sklearn.linear_model import LogisticRegression
-from test_pages import app_of, finished, opened
+from test_pages import PAGES, app_of, finished, opened
 
 import evenhand
 from evenhand import InputError
 from evenhand.dashboard.access import POLICY, Policy
 from evenhand.dashboard.jobs import Job
+from evenhand.data.options import Given
 from evenhand.storage.config import as_toml
 
 TEXTS = pd.DataFrame({"text": [f"Emily Baker says that she has done {n} jobs." for n in range(40)]})
@@ -77,6 +78,53 @@ def test_an_offered_endpoint_has_its_own_settings_and_token_and_its_address_stay
     for pair, message in {"vendor": "a name of its own", "a=missing.onnx": "a model file that exists"}.items():
         with pytest.raises(InputError, match=message):
             Policy().offer([pair])
+
+
+def cancelled_while_scoring(space, asked):
+    """Audit the open table with a scorer, and press Cancel during its 60th call."""
+
+    def score(rows):
+        asked.append(len(rows))
+        if len(asked) == 60:
+            started.wait(60)
+            space.reading.cancel()
+        return 1 / (1 + np.exp(-rows.income))
+
+    started, roles = threading.Event(), {"protected": "sex", "features": ["income"], "skip_counterfactuals": True}
+    space.run(roles | {"scorer": Given("vendor", score), "scorer_batch": 16})
+    started.set()
+    return finished(space)
+
+
+@pytest.fixture
+def with_an_audit(loans, monkeypatch, tmp_path):
+    monkeypatch.setenv("EVENHAND_CACHE", str(tmp_path))
+    space = opened("loans.csv", loans.to_csv().encode())
+    space.run({"protected": "sex", "prediction": "approved"})
+    return finished(space)
+
+
+def test_every_page_tells_of_a_cancelled_scoring_and_resume_does_not_pay_again(with_an_audit, loans):
+    previous, asked = with_an_audit.audit, []
+    space = cancelled_while_scoring(with_an_audit, asked)
+    space.open("empty.csv", b" ")
+    app = app_of(finished(space))
+    for page in PAGES:
+        warning = app.switch_page(f"../pages/{page}").run().warning[0].value
+        assert ("was cancelled" in warning, "previous audit" in warning) == (True, page != "studies.py"), page
+        assert (list(app.exception), [button.label for button in app.button].count("Resume")) == ([], 1), page
+    assert (space.audit, sum(asked) > 800) == (previous, True)
+    next(button for button in app.button if button.label == "Resume").click().run()
+    assert (finished(space).audit.subject, space.audit.is_complete) == ("the decisions of your function vendor", True)
+    assert sum(asked) < loans.income.nunique() + 80
+    assert "cancelled" not in "".join(one.value for one in app.switch_page("../pages/findings.py").run().warning)
+
+
+def test_a_cancelled_scoring_can_be_given_up_for_the_previous_audit(with_an_audit):
+    previous = with_an_audit.audit
+    app = app_of(space := cancelled_while_scoring(with_an_audit, []))
+    next(button for button in app.button if button.label == "Stay with the previous audit").click().run()
+    assert (space.audit, "Resume" in [button.label for button in app.button]) == (previous, False)
 
 
 def test_rows_that_are_still_being_opened_are_not_called_unsaved():
