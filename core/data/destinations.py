@@ -79,7 +79,7 @@ def check_outputs(outputs: Iterable[Path], inputs: InputFiles, new_folder: Path 
 
     The folder of each must exist, unless it is the `new_folder`, which will be made.
     """
-    taken: set[Path] = set()
+    taken = {_real(new_folder)} if new_folder else set()
     for path in outputs:
         inputs.protect(path)
         if _real(path) in taken:

@@ -153,6 +153,7 @@ def test_an_export_replaces_an_earlier_one_and_leaves_the_files_beside_it(run, f
     Path("model/encoder").mkdir(parents=True)
     Path("model/encoder/notes.txt").write_text("mine")
     fixed.export("model")
+    assert "another output" in run("retrain", "loans.csv", *FIX.split(), "--export", "new", "--json", "new")[2]
     assert run("retrain", "loans.csv", *FIX.split(), "--export", "model")[0] == 0
     assert "base" not in json.loads(Path("model/model.json").read_text())
     assert (Path("model/coefficients.csv").exists(), Path("model/encoder/notes.txt").read_text()) == (False, "mine")
@@ -234,10 +235,11 @@ def test_predict_refuses_a_table_or_a_disorder_before_paying_for_the_rows(loans,
         sizes.append(len(rows))
         return (1 / (1 + np.exp(-rows.income.to_numpy())))[:: step[0]]
 
-    evenhand.correct(loans, "sex", scorer=score, **QUICK_FIX).export(tmp_path)
+    done = evenhand.correct(loans, "sex", scorer=score, **QUICK_FIX)
+    done.export(tmp_path, done.sweep.query("method == 'marginal'").model.iloc[0])
     sizes.clear()
     with pytest.raises(InputError, match="too large"):
-        evenhand.predict(tmp_path, loans.assign(income=1e300, debt=1e300), scorer=score)
+        evenhand.predict(tmp_path, loans.assign(debt=1e300), scorer=score)
     assert sizes == []
     step[0] = -1
     with pytest.raises(InputError, match="another order"):

@@ -259,12 +259,17 @@ class Asker:
             progress(Notice("Some answers differ when asked for again. Finding out why takes 35 to about 300 more."), 0)
         self._doubts += 1
         alone, together = partial(self._alone, progress=progress), partial(self.asked, progress=progress)
-        check = OrderCheck(alone, together, self._affords, self.backend.batch, self._rng, is_thorough)
+        check = OrderCheck(alone, together, self._affords, self._can_pay, self.backend.batch, self._rng, is_thorough)
         check.diagnose(inputs, answers, place)
         self._saw_noise = check.saw_noise
+        if self._owed:  # If that has taken what the rest needs, the rest is not paid for in vain.
+            self._spend(self._owed + _FEWEST_REPEATS, trial=True)
 
     def _affords(self, more: int) -> bool:
-        return self._budget is None or self.sent + self._owed + more + _FEWEST_REPEATS <= self._budget
+        return self._can_pay(self._owed + more + _FEWEST_REPEATS)
+
+    def _can_pay(self, more: int) -> bool:
+        return self._budget is None or self.sent + more <= self._budget
 
     def _alone(self, inputs: pd.DataFrame, progress: Progress) -> np.ndarray:
         """A scorer that fails on a batch of one, as `squeeze` makes it do, gets two copies, whose order is all one."""
@@ -289,7 +294,7 @@ class Asker:
         return _FIRST_WAVE // self.backend.batch * self.backend.batch or _FIRST_WAVE
 
     def _spend(self, inputs: int, trial: bool = False) -> None:
-        if self._budget is not None and self.sent + inputs > self._budget:
+        if not self._can_pay(inputs):
             raise InputError(
                 f"This audit would send the scorer {counted(self.sent + inputs, 'input')}, and the budget is "
                 f"{self._budget:,}. Audit less, or raise it (--budget)."

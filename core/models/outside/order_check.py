@@ -17,7 +17,7 @@ ALONE = 8
 _PROBE, _NEAR = 5, 32
 _FEWEST_PAIRS, _THOROUGH_PAIRS, _MORE_PAIRS = 15, 50, 60
 """How many answers are compared alone and in a batch at first, and how many more while it stays undecided."""
-_ALPHA, _ALPHA_AT_THE_BUDGET, _PERMUTATIONS = 1e-4, 2e-3, 20_000
+_ALPHA, _ALPHA_AT_THE_BUDGET, _SUSPECT, _PERMUTATIONS = 1e-4, 1e-3, 0.1, 20_000
 
 
 class Misordered(InputError):
@@ -42,14 +42,16 @@ def seem_unrelated(first: np.ndarray, second: np.ndarray) -> bool:
 
 @dataclass
 class OrderCheck:
-    """`alone` and `together` ask about rows afresh, and `affords` says whether the budget has room for so many more.
+    """`alone` and `together` ask about rows afresh.
 
+    `affords` says whether the budget has room for so many more beside the audit's own, and `can_pay` whether at all.
     One that `is_thorough` is slow to accept noise. `saw_noise` is whether an input's answers alone have differed.
     """
 
     alone: Callable[[pd.DataFrame], np.ndarray]
     together: Callable[[pd.DataFrame], np.ndarray]
     affords: Callable[[int], bool]
+    can_pay: Callable[[int], bool]
     batch: int
     rng: np.random.Generator
     is_thorough: bool = False
@@ -73,7 +75,8 @@ class OrderCheck:
         size = min(_PROBE, self.batch, len(places))
         for start in range(0, len(places), size):
             probe = places[min(start, len(places) - size) :][:size]
-            if deviations(self.together(inputs.iloc[probe])).mean() >= 0.7 * spread:
+            is_last = not self.can_pay(size + 2 * _FEWEST_PAIRS)
+            if is_last or deviations(self.together(inputs.iloc[probe])).mean() >= 0.7 * spread:
                 break
         return probe
 
@@ -98,9 +101,10 @@ class OrderCheck:
             # Padding and quantisation also move an answer with its batch, but far less than another input would.
             if excess <= max(SAME, 0.3 * noise, 0.2 * deviations(np.mean(alone, axis=0)).mean()):
                 return bool(apart.max() <= SAME)
-            # One that is steady alone is never taken for noisy for want of a budget.
-            is_last = self.saw_noise and not self.affords(len(batch) + size)
-            if _p_value(apart, self.rng) <= (_ALPHA_AT_THE_BUDGET if is_last else _ALPHA):
+            p_value, cost = _p_value(apart, self.rng), len(batch) + size
+            # A suspect that is steady alone is not taken for noisy for want of a budget.
+            is_last = not (self.affords(cost) or (self.can_pay(cost) and not self.saw_noise and p_value < _SUSPECT))
+            if p_value <= (_ALPHA_AT_THE_BUDGET if is_last else _ALPHA):
                 raise Misordered(
                     "Inputs that the scorer is asked about alone get other answers than they do in a batch, by more "
                     "than its noise. Most likely it returns a batch's answers in another order. Have it answer each "
