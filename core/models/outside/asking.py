@@ -256,7 +256,8 @@ class Asker:
         if self.backend.batch == 1 or (is_settled and not is_thorough):
             return
         if not self._doubts:
-            progress(Notice("Some answers differ when asked for again. Finding out why takes 35 to about 300 more."), 0)
+            cost = "Finding out why takes about 35 more inputs, and at times a few hundred."
+            progress(Notice(f"Some answers differ when asked for again. {cost}"), 0)
         self._doubts += 1
         alone, together = partial(self._alone, progress=progress), partial(self.asked, progress=progress)
         check = OrderCheck(alone, together, self._affords, self._can_pay, self.backend.batch, self._rng, is_thorough)
