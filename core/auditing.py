@@ -19,9 +19,12 @@ from .analyses.edits.options import KINDS
 from .analyses.groups.disparities import at_threshold
 from .analyses.groups.findings import criteria
 from .analyses.mitigation.analysis import in_folder, model_files, picked
+from .analyses.preflight import Check, check_and_consult, no_check
+from .analyses.scoring.analysis import unchecked_answers
 from .analyses.sharing.filter import shareable
 from .analyses.sharing.small_cells import shareable_findings
 from .data.counted import without_subtotals
+from .data.destinations import InputFiles
 from .data.options import Given
 from .data.output import FORMAT, csv_bytes, json_text, write_files, written
 from .data.rows import Rows, resolved
@@ -31,6 +34,7 @@ from .errors import InputError, Notice, listing
 from .models.evidence import Evidence
 from .progress import Progress, silent
 from .report.summary import brief, headline, opening
+from .report.writing import keeping_answers, writes_file
 from .results.findings import failing
 from .results.judgement import Judgement
 from .results.outline import Outline
@@ -46,9 +50,10 @@ class Audit(Audited):
     """Analyses run on first use and are kept. `report` holds the defaults of `to_pdf`'s keywords, and is saved too."""
 
     analyses = registered()
+    input_files = InputFiles()
 
-    def __init__(self, table: Table, settings: Settings, progress: Progress = silent) -> None:
-        """A scorer is called now, since its decisions are part of the rows."""
+    def __init__(self, table: Table, settings: Settings, progress: Progress = silent, check: Check = no_check) -> None:
+        """A scorer is called now, since its decisions are part of the rows. `check` may refuse those before that."""
         if any(
             isinstance(own, Given) and own.content is None and own.lower() not in KINDS
             for own in settings.edit
@@ -57,8 +62,7 @@ class Audit(Audited):
             raise InputError("A saved audit does not hold your file of terms. Audit the table again, and give it.")
         table = without_subtotals(table, settings)
         evidence = self._evidence(table, with_worksheet(resolved(settings, table)))
-        if settings.has_scorer:
-            evidence.consult([own.asks for own in self.analyses.values()], progress)
+        check_and_consult(evidence, [own.asks for own in self.analyses.values()], check, progress)
         self._start(evidence.settings, Outline.of(table, evidence.rows, evidence.settings), evidence)
 
     @classmethod
@@ -208,9 +212,10 @@ class Audit(Audited):
         judged = self.complete().judged
         if self.not_run:
             return ["the audit did not finish"]
+        unchecked = unchecked_answers(self)
         if judged and (gate := self.analyses[judged].gate):
-            return gate(self.current[judged], fail_on)
-        return [f"{count} {verdict}" for verdict, count in failing(self.verdicts, fail_on).items()]
+            return gate(self.current[judged], fail_on) + unchecked
+        return [f"{count} {verdict}" for verdict, count in failing(self.verdicts, fail_on).items()] + unchecked
 
     def passes(self, fail_on: str | None = None) -> bool:
         """Whether nothing that the gate judges is `flagged` or, if asked for, `inconclusive` or not measured."""
@@ -224,6 +229,7 @@ class Audit(Audited):
             raise InputError(lacking)
         return self.source.fitted(counterfactuals)
 
+    @writes_file
     def worksheet(self, path: str | PathLike[str] | None = None, rows: int = 50) -> pd.DataFrame:
         """Random rows of each group, to edit by hand and give back as `edited`. It is written to `path`, if given."""
         sheet = self.counterfactuals.worksheet(rows)
@@ -259,7 +265,8 @@ class Audit(Audited):
 
     def export(self, folder: str | PathLike[str], model: int | None = None) -> None:
         """Write the chosen model, or the one with this number in `sweep`, for `evenhand.predict`."""
-        write_files(in_folder(Path(folder), self.model_files(model)), make_folders=True)
+        with keeping_answers(self):
+            write_files(in_folder(Path(folder), self.model_files(model), self.input_files), make_folders=True)
 
     def shown(self, include_rows: bool | None = None) -> "Audit":
         """The finished audit as its outputs have it: a copy with nothing of single people, unless `include_rows`."""
@@ -267,6 +274,7 @@ class Audit(Audited):
         is_whole = self.report.get("include_rows") if include_rows is None else include_rows
         return self if is_whole else shareable(self)
 
+    @writes_file
     def to_json(self, path: str | PathLike[str] | None = None, *, include_rows: bool | None = None) -> str:
         """The audit as strict JSON; it is also written to `path`, if given. It is as `shown`."""
         shown = self.shown(include_rows)
@@ -284,6 +292,7 @@ class Audit(Audited):
         written(path, text.encode())
         return text
 
+    @writes_file
     def to_pdf(
         self,
         path: str | PathLike[str] | None = None,
@@ -306,6 +315,7 @@ class Audit(Audited):
         )
         return written(path, typeset(report_blocks(self.shown(cover.include_rows), cover), cover))
 
+    @writes_file
     def to_html(self, path: str | PathLike[str] | None = None, **keywords: Any) -> str:
         """The report as one page that needs no other file. It takes the keywords of `to_pdf`."""
         from .report.pdf import report_blocks, typeset
@@ -315,12 +325,14 @@ class Audit(Audited):
             path, typeset(report_blocks(self.shown(cover.include_rows), cover), cover, as_html=True)
         ).decode()
 
+    @writes_file
     def to_xlsx(self, path: str | PathLike[str] | None = None, *, include_rows: bool | None = None) -> bytes:
         """The findings and every table, as one workbook. It is as `shown`."""
         from .report.workbook import audit_workbook
 
         return written(path, audit_workbook(self.shown(include_rows)))
 
+    @writes_file
     def to_hiring_summary(
         self, path: str | PathLike[str] | None = None, *, as_html: bool | None = None, **keywords: Any
     ) -> bytes:
@@ -344,6 +356,7 @@ class Audit(Audited):
         defaults: dict[str, Any] = {"dated": date.fromisoformat(self.outline.made), **self.report}
         return Cover(**defaults | {name: value for name, value in given.items() if value is not None})
 
+    @writes_file
     def save(self, path: str | PathLike[str] | None = None, *, include_rows: bool = False) -> bytes:
         """The whole audit as one file for `evenhand.load`, with its verdicts. It is as `shown`."""
         return written(path, saving.packed(self.as_saved(include_rows)))

@@ -47,7 +47,8 @@ browser.prepare(page.title)
 downloads.tidy(page.title)
 with st.sidebar:
     if space.audit:
-        show.note(f"The audit of {space.audit.outline.name}, {space.audit.outline.used:,} rows")
+        which = "previous audit," if space.pending else "audit"
+        show.note(f"The {which} of {space.audit.outline.name}, {space.audit.outline.used:,} rows")
     else:
         is_elsewhere = POLICY.shared or POLICY.scorers
         show.note("Evenhand: fairness audits" + ("." if is_elsewhere else " that stay on this machine."))

@@ -83,10 +83,11 @@ class Corrected(FixedModel):
         return list(filter(None, dict.fromkeys([*beneath, *super().columns])))
 
     def answers(self, table: Table, vectors: Any, progress: Progress, notices: list[str]) -> np.ndarray:
+        chances = super().answers(table, vectors, progress, notices)  # It may refuse the table, before any is paid for.
         scores = self.under(table, progress, notices) if self.under else self._recorded(table)
         if blank := int(np.isnan(scores.reshape(len(scores), -1)[:, 0]).sum()):
             notices.append(f"There is no prediction for {counted(blank)} without a score from your model.")
-        return self.base.applied(super().answers(table, vectors, progress, notices), scores)
+        return self.base.applied(chances, scores)
 
     def _recorded(self, table: Table) -> np.ndarray:
         column = table.column(str(self.base.column))

@@ -10,9 +10,11 @@ from ..analyses.base import Audited
 from ..analyses.comparison import blocks
 from ..analyses.comparison.changes import Changes, changes_between
 from ..analyses.sharing.filter import shareable
+from ..data.destinations import InputFiles
 from ..data.output import FORMAT, json_text, written
 from ..results.blocks import Block, Listing, Text
 from .summary import headline
+from .writing import writes_file
 
 
 class Comparison:
@@ -23,16 +25,19 @@ class Comparison:
         self._changes: Changes = changes_between(before, after, match or {}, headline(after))
         self.groups, self.criteria, self.settings = self._changes.groups, self._changes.criteria, self._changes.settings
         self.headline = blocks.headline(self._changes)
+        self.input_files = InputFiles()
 
     def blocks(self) -> list[Block]:
         return list(blocks.comparison_blocks(self._changes))
 
+    @writes_file
     def to_json(self, path: str | PathLike[str] | None = None) -> str:
         tables = {"changes": self.criteria, "group_changes": self.groups, "settings": self.settings}
         return written(
             path, json_text({"format": FORMAT, "headline": self.headline, "tables": tables}).encode()
         ).decode()
 
+    @writes_file
     def to_pdf(
         self,
         path: str | PathLike[str] | None = None,

@@ -1,6 +1,6 @@
 """The two papers' experiments, as scripts over the product's own functions. docs/studies.md has their results."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import import_module
 from inspect import signature
 from typing import TYPE_CHECKING, Any
@@ -67,7 +67,10 @@ def run(name: str, full: bool = False, *, progress: Progress = silent, **options
     for option in given.keys() & {"rows", "seeds", "epochs"}:
         if not isinstance(given[option], int) or given[option] < 1:
             raise InputError(f"The number of {option} must be a whole number from 1.")
-    return _script(name)(full, progress, **given)
+    from .input_files import study_inputs
+
+    done: StudyRun = _script(name)(full, progress, **given)
+    return replace(done, input_files=study_inputs(given.get("data"), given.get("encoder")))
 
 
 def saved(name: str) -> "StudyRun":

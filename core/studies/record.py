@@ -13,8 +13,10 @@ from typing import Any
 
 import pandas as pd
 
+from ..data.destinations import InputFiles
 from ..data.output import json_text, write_files
 from ..models.hub import checkpoint
+from ..report.writing import writes_file
 from ..results.result import gathered
 
 FORMAT = 1
@@ -32,6 +34,7 @@ class StudyRun:
     made: str = field(default_factory=lambda: date.today().isoformat())
     version: str = field(default_factory=lambda: version("evenhand"))
     is_saved: bool = False
+    input_files: InputFiles = field(default_factory=InputFiles)
 
     @classmethod
     def of(
@@ -56,6 +59,7 @@ class StudyRun:
         """The paper's figures, under the names of the tables that they are compared with."""
         return published(self.name)
 
+    @writes_file
     def to_json(self, path: str | PathLike[str] | None = None) -> str:
         """The run as strict JSON; it is also written to `path`, if given."""
         head = {"format": FORMAT, "study": self.name, "made": self.made, "version": self.version}

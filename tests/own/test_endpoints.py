@@ -181,12 +181,12 @@ def test_halving_keeps_to_the_budget_and_stops_when_everything_is_turned_down(se
 
 
 def test_a_run_that_failed_resumes(serve):
-    served = serve(lambda body: plain(body) if len(served.requests) < 10 else (500, {}, b""))
-    with pytest.raises(InputError, match="258 answers so far are kept"):
+    served = serve(lambda body: plain(body) if len(served.requests) < 18 else (500, {}, b""))
+    with pytest.raises(InputError, match="256 answers so far are kept"):
         audited(served.url, scorer_concurrency=1)
     served.answer, served.requests = plain, []
     assert rates(audited(served.url)) == EXPECTED
-    assert len(served.inputs) == 331 - 256 + 25  # A tenth of those that were kept are asked for again.
+    assert 20 <= len(served.inputs) - (331 - 256) - 8 <= 40  # Twenty of each group are checked, and eight go alone.
 
 
 def test_a_run_that_was_cancelled_resumes(serve):
@@ -210,7 +210,7 @@ def test_a_finished_runs_answers_are_reused_only_on_request_and_while_the_model_
     served = serve(plain)
     sent()
     again, count = sent()
-    assert (rates(again), count < 40, any("kept from an earlier run" in own for own in again.notices)) == (
+    assert (rates(again), count <= 2 + 40 + 8, any("kept from an earlier run" in own for own in again.notices)) == (
         EXPECTED,
         True,
         True,

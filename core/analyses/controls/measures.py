@@ -30,7 +30,7 @@ UNMATCHED = "(rows with nobody comparable)"
 _FEW_NUMBERS, _MOST_TERMS, _MOST_CELLS = 12, 200, 100_000_000
 
 
-def _controls(evidence: Evidence, settings: ControlOptions, notices: list[str]) -> dict[str, Control]:
+def read_controls(evidence: Evidence, settings: ControlOptions, notices: list[str]) -> dict[str, Control]:
     """A column with a few numbers is discrete too."""
     columns, found, terms = held_columns(evidence, settings.control), {}, 0
     for name, column in columns.items():
@@ -144,7 +144,7 @@ def _explained(two: Two, both: tuple[Mean, Mean]) -> dict[str, Mean]:
 
 def controlled(evidence: Evidence, settings: ControlOptions, progress: Progress) -> Result:
     notices: list[str] = []
-    rows, controls = evidence.rows, _controls(evidence, settings, notices)
+    rows, controls = evidence.rows, read_controls(evidence, settings, notices)
     tables: dict[str, list[dict[str, Any]]] = defaultdict(list)
     for model, outcome, about in _models(evidence, settings):
         for attribute, groups in rows.attributes.items():

@@ -44,7 +44,12 @@ def _prepare(table: Table, rows: Rows, settings: Any) -> Rows:
 
 
 def _asks(evidence: Evidence, progress: Progress) -> list[pd.DataFrame]:
-    return [own.inputs for own in evidence.fitted(edit_plan, progress).trials] if has_edits(evidence.settings) else []
+    """Indexed by the group that each input is edited to."""
+    trials = evidence.fitted(edit_plan, progress).trials if has_edits(evidence.settings) else []
+    return [
+        trial.inputs.set_axis(pd.MultiIndex.from_arrays([np.resize(trial.versions, len(trial.inputs))]))
+        for trial in trials
+    ]
 
 
 def _run(evidence: Evidence, settings: Any, progress: Progress) -> Result:

@@ -10,12 +10,11 @@ import pandas as pd
 from ...data.output import csv_bytes
 from ...errors import listing
 from ...models.corrected import FLOOR, Corrected
-from ...models.export import files_of
+from ...models.export import COEFFICIENTS, files_of
 from ...models.fixed import FixedModel
 from .names import model_name
 from .sentences import GAP_NAMES, Fix, bad_news, basis_sentence, cost_sentence, leaning_sentence
 
-CARD, COEFFICIENTS = "MODEL_CARD.md", "coefficients.csv"
 _MARKUP = re.compile(r"[\\`]|<(?=[A-Za-z/!?])|\](?=[(\[])")
 
 

@@ -95,6 +95,12 @@ class Problem:
         """The features that a fix reads."""
         return [] if self.inputs.features is None else list(self.inputs.features)
 
+    def without_group(self) -> list[str]:
+        """The features that a fix reads, but for the protected columns."""
+        if not (others := [name for name in self.read if name not in self.settings.protected_columns]):
+            raise InputError("The protected column is the only feature, so no model can be trained without it.")
+        return others
+
 
 def problem_of(
     table: Table,

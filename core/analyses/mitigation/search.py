@@ -9,7 +9,6 @@ import numpy as np
 
 from ...data.table import Table
 from ...data.values import Categories
-from ...errors import InputError
 from ...models.features import typed_columns
 from ...models.fixed import FixedModel
 from ...progress import Progress, within
@@ -58,8 +57,7 @@ class Search:
         if settings.correct and space.recipe.hidden and not settings.hidden:
             yield "linear", replace(space, recipe=replace(space.recipe, hidden=()))
         if settings.compare_inputs:
-            if not (others := [name for name in read if name not in settings.protected_columns]):
-                raise InputError("The protected column is the only feature, so no model can be trained without it.")
+            others = self.problem.without_group()
             is_listed = len(others) < len(read)
             names = others if is_listed else [*read, *settings.protected_columns]
             yield f"with{'out' * is_listed}_group", self._reading(names)

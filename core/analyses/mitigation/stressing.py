@@ -27,8 +27,8 @@ Ask = Callable[[np.ndarray], Answers]
 """The user's model on some texts, in a problem's classes."""
 
 
-def suffix_stress(evidence: Evidence, settings: RetrainOptions, progress: Progress) -> Result:
-    """The stress test on a synthetic group that is written into the table's own texts."""
+def stress_table(evidence: Evidence, settings: RetrainOptions) -> tuple[pd.DataFrame, int]:
+    """The texts with their synthetic group, and the class that they are labelled by."""
     rows = evidence.rows
     assert rows.label is not None
     written = texts(evidence.table.column(str(settings.text)))[rows.kept]
@@ -37,6 +37,12 @@ def suffix_stress(evidence: Evidence, settings: RetrainOptions, progress: Progre
     frame = suffix_table(written[usable], rows.label[usable] == positive, settings.seed, rows.design[usable].weights)
     if len(frame) < 200:
         raise InputError(f"The stress test takes 100 texts of '{rows.classes[positive]}' and 100 others. Add rows.")
+    return frame, positive
+
+
+def suffix_stress(evidence: Evidence, settings: RetrainOptions, progress: Progress) -> Result:
+    """The stress test on a synthetic group that is written into the table's own texts."""
+    rows, (frame, positive) = evidence.rows, stress_table(evidence, settings)
     kept = {name: getattr(settings, name) for name in ("encoder", "pooling", "seed", *SWEEP)}
     kept |= {"model": settings.model if isinstance(settings.model, str) else None}
     kept |= {"weight": "weight" if "weight" in frame else None}

@@ -64,6 +64,13 @@ def _remarks(audit: Audited) -> Iterator[Remark]:
         )
 
 
+def unchecked_answers(audit: Audited) -> list[str]:
+    """Why no gate passes on answers that were kept from an earlier run."""
+    if not (count := int(audit.tables.get("scorer", {}).get("unchecked", [0])[0])):
+        return []
+    return [f"{counted(count, 'answer')} kept from an earlier run went unchecked (audit again with fail_on set)"]
+
+
 def refusal_blocks(audit: Audited, _: bool = False) -> Blocks:
     rows = audit.tables["refusals"]
     shown = {

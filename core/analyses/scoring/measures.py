@@ -26,6 +26,7 @@ def scorer_result(evidence: Evidence, settings: Any, _: object) -> Result:
     counts = {
         "inputs": asker.distinct,
         "sent": asker.sent,
+        "unchecked": asker.unchecked,
         "twice": len(first),
         "unsteady": int((first != second).sum()),
     }

@@ -76,7 +76,7 @@ class _Question:
         return bool(excess.low > 0 and (excess.value > self.tolerance or rest.value < least_ratio * own.value))
 
 
-def _questions(evidence: Evidence, settings: SubgroupOptions, notices: list[str]) -> Iterator[_Question]:
+def questions_of(evidence: Evidence, settings: SubgroupOptions, notices: list[str]) -> Iterator[_Question]:
     rows, everyone = evidence.rows, np.zeros(len(evidence.rows), dtype=int)
     if rows.truth is not None:
         yield _Question({"metric": "mae"}, np.abs(rows.score - rows.truth), everyone, np.inf)
@@ -166,7 +166,7 @@ def subgroups(evidence: Evidence, settings: SubgroupOptions, progress: Progress)
     """Errors get half of the 5% of doubt, and the gaps share the rest."""
     notices: list[str] = []
     read = {name: conditions(own, notices) for name, own in held_columns(evidence, settings.subgroups).items()}
-    questions, halves = list(_questions(evidence, settings, notices)), _halves(evidence.rows, settings.seed)
+    questions, halves = list(questions_of(evidence, settings, notices)), _halves(evidence.rows, settings.seed)
     gaps, tried = sum(own.is_gap for own in questions), 0
     found: list[dict[str, Any]] = []
     for done, question in enumerate(questions):

@@ -76,10 +76,16 @@ def _shards(folder: Path) -> tuple[list[str], list[str]]:
         names = sorted(path.relative_to(folder).as_posix() for path in _entries(folder))
     except OSError as error:
         raise InputError(f"The folder {error.filename} cannot be opened: {error.strerror}. Check the path.") from None
-    shards = sorted((name for name in names if name.lower().removesuffix(".gz").endswith(_SUFFIXES)), key=natural_order)
+    shards = sorted(filter(is_shard, names), key=natural_order)
     if not shards:
         raise InputError(f"The folder {folder} has no .csv, .tsv or .parquet file. Give a file, or a folder of those.")
     return shards, sorted(set(names) - set(shards))
+
+
+def is_shard(name: str) -> bool:
+    """Whether a file at this path within a folder is read as part of its table."""
+    is_hidden = any(part.startswith((".", "_")) for part in name.split("/"))
+    return not is_hidden and name.lower().removesuffix(".gz").endswith(_SUFFIXES)
 
 
 def _entries(folder: Path) -> Iterator[Path]:
