@@ -9,6 +9,7 @@ QUICK := tests/reading tests/groups tests/concepts tests/outputs/test_command.py
 LIBRARIES := tests/dashboard/test_pages.py::test_the_page_the_pdf_and_the_terminal_say_the_same \
 	tests/counterfactual/test_shift_analysis.py::test_umap_separates_the_groups_before_erasure_and_mixes_them_after \
 	tests/representation/test_encoders.py tests/representation/test_hub.py tests/own/test_scorer_kinds.py \
+	tests/own/test_local_models.py tests/sharing/test_small_groups.py \
 	tests/own/test_endpoints.py::test_it_waits_as_long_as_it_is_told_and_goes_on \
 	tests/outputs/test_report.py tests/studies/test_downloads.py \
 	tests/like/test_like_outputs.py::test_the_workbook_has_every_table_with_text_as_text \

@@ -79,7 +79,7 @@ def _audit_options(function: Callable[..., None]) -> Callable[..., None]:
         click.option("--title", metavar="TEXT", help="The report's title."),
         click.option("--auditor", metavar="NAME", help="Who signs the report."),
         click.option("--notes", metavar="TEXT", help="Notes for the report."),
-        click.option("--include-rows", is_flag=True, help="Put rows of the table in the report and the saved audit."),
+        click.option("--include-rows", is_flag=True, help="Put people's own data in every output, rows included."),
         _public("--hiring-summary", "OUT", "Write the summary that Local Law 144 has you publish: .pdf or .html.", OUT),
         _public("--tool", "NAME", "The tool's name."),
         _public("--distribution-date", "DATE", "When the employer began to use it."),
@@ -167,7 +167,7 @@ def _run(options: dict[str, Any], judged: str | None = None) -> None:
             done.complete(progress).judged = judged
             progress("Writing", 0)
             outputs.write(done)
-    say(plain(brief(done)), error=any(not path.is_file() for path in outputs.paths.values()))
+    say(plain(brief(done.shown())), error=any(not path.is_file() for path in outputs.paths.values()))
     if outputs.export and done.chosen.empty:
         say(f"No fix was found, so nothing is written to {outputs.export}.", error=True)
     if done.settings.fail_on and (reasons := done.objections()):

@@ -9,13 +9,13 @@ import pandas as pd
 
 from ..data import limits
 from ..data.numbers import NotNumbers, numbers
+from ..data.privacy import FEWEST_PEOPLE, round_significant
 from ..data.table import Table
 from ..data.values import categories
 from ..errors import InputError
 from ..stats.design import Design
 from .options import ModelOptions
 
-_RAREST = 5
 FEW_CODES = 20
 
 
@@ -85,6 +85,8 @@ class ColumnCode:
         values, known = values[filled], Design(weight[filled])
         centre = known.mean(values)
         mean, scale = np.nan_to_num([centre, np.sqrt(known.mean((values - centre) ** 2))])
+        if len(values) < FEWEST_PEOPLE < len(filled):  # An export holds these, which would be a few rows' own values.
+            mean, scale = round_significant([mean, scale], 1)
         varies = (values != values[:1]).any()
         return cls(str(column.name), None, float(mean), float(scale) if varies else 1.0, not filled.all())
 
@@ -108,7 +110,7 @@ class FeatureCode:
     columns: tuple[ColumnCode, ...]
 
     @classmethod
-    def fit(cls, frame: pd.DataFrame, rarest: int = _RAREST, weight: np.ndarray | None = None) -> "FeatureCode":
+    def fit(cls, frame: pd.DataFrame, rarest: int = FEWEST_PEOPLE, weight: np.ndarray | None = None) -> "FeatureCode":
         weight = np.ones(len(frame)) if weight is None else weight
         code = cls(tuple(ColumnCode.fit(column, rarest, weight) for _, column in frame.items()))
         width = sum(column.width for column in code.columns)

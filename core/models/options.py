@@ -28,7 +28,7 @@ class ScorerOptions(TableOptions):
     scorer_batch: int | None = _own("integer", "N", "The inputs in one call; 32 for a URL.")
     scorer_concurrency: int | None = _own("integer", "N", "The calls at one time; 4 for a URL, or else 1.")
     scorer_timeout: float = _own("number", "SECONDS", "How long one call to a URL may take.", 30.0)
-    scorer_request: str | None = _own("text", "SHAPE", 'mlflow, kserve, huggingface, or JSON that holds "$inputs".')
+    scorer_request: str | None = _own("text", "SHAPE", 'mlflow, kserve, matrix, huggingface, or JSON with "$inputs".')
     scorer_reply: str | None = _own("text", "PATH", "Where the reply has the probabilities, as in result.scores.")
     scorer_reuse: bool = _own("flag", None, "Keep its answers after the run, and use those that such a run kept.")
 

@@ -98,3 +98,18 @@ def test_a_saved_audit_without_its_small_groups_can_be_judged_again(people, tmp_
     assert withheld
     assert all("withheld" in one.sentence and "undefined" not in one.sentence for one in withheld)
     assert sorted(one.verdict for one in again.verdicts) == sorted(one.verdict for one in audit.verdicts)
+
+
+def test_the_terminal_holds_back_what_the_files_do(run, tmp_path):
+    payroll(3).to_csv("pay.csv", index=False)
+    words = ["audit", "pay.csv", "--protected", "sex", "--amount", "pay", "--json", "a.json"]
+    for flags, is_shown in [([], False), (["--include-rows"], True)]:
+        status, out, _ = run(*words, *flags)
+        assert (status, "187," in out, "187665" in (tmp_path / "a.json").read_text()) == (0, is_shown, is_shown)
+
+
+def test_an_export_does_not_hold_the_only_value_of_a_feature(loans):
+    table = loans.assign(bonus=[12_345.67] + [np.nan] * (len(loans) - 1), part=["train", *loans.part[1:]])
+    roles = {"label": "repaid", "features": ["income", "bonus"], "split": "part", "max_gap": 0.9}
+    files = evenhand.retrain(table, "sex", **roles, lambdas=[1], seeds=1, epochs=5).model_files()
+    assert json.loads(files["model.json"])["features"][1]["mean"] == 10_000
