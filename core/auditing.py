@@ -21,8 +21,7 @@ from .analyses.groups.findings import criteria
 from .analyses.mitigation.analysis import in_folder, model_files, picked
 from .analyses.preflight import Check, check_and_consult, no_check
 from .analyses.scoring.analysis import unchecked_answers
-from .analyses.sharing.filter import shareable
-from .analyses.sharing.small_cells import shareable_findings
+from .analyses.sharing.filter import findings_of, shareable
 from .data.counted import without_subtotals
 from .data.destinations import InputFiles
 from .data.options import Given
@@ -95,7 +94,7 @@ class Audit(Audited):
         results = [again._labelled(one, one.analysis, replace(self.settings, **one.options)) for one in self.results]
         again.results = tuple(results)
         if self.is_shareable:
-            again.results = tuple(replace(one, findings=shareable_findings(again, one.findings)) for one in results)
+            again.results = tuple(replace(one, findings=findings_of(again, one)) for one in results)
         return again
 
     @classmethod

@@ -79,6 +79,7 @@ class Analysis:
     `picture` draws one of its findings there. `asks` gives the inputs that it will want the user's scorer to answer.
 
     A table is taken to be about groups, and is shared less its amounts of a few people, unless `disclosure` marks it.
+    `shareable_finding` then takes the same out of a finding.
     """
 
     run: Callable[[Evidence, Any, Progress], Result]
@@ -99,6 +100,7 @@ class Analysis:
     picture: Callable[["Audited", Finding], Chart | None] = lambda audit, finding: None
     brief: Callable[["Audited"], Iterable[Block]] = lambda _: ()
     disclosure: Mapping[str, Disclosure] = field(default_factory=dict)
+    shareable_finding: Callable[["Audited", Finding], Finding] = lambda audit, finding: finding
 
 
 GROUPS = Need(lambda audit: audit.settings.protected, "This needs a protected column.")

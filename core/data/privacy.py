@@ -1,6 +1,7 @@
 """How many people it takes for a figure to be about a group, and rounding that keeps one person's value out of it."""
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
 FEWEST_PEOPLE = 5
@@ -24,8 +25,15 @@ def round_significant(values: ArrayLike, digits: int) -> np.ndarray:
 
 
 def public_cuts(cuts: ArrayLike, values: np.ndarray) -> np.ndarray:
-    """Quantiles of `values` as cut points that a report may print: rounded, unless several rows hold them exactly."""
+    """Quantiles of `values` as cut points that a report may print: rounded, unless several values equal them."""
     cuts, values = np.asarray(cuts, float), np.sort(values)
     holders = np.searchsorted(values, cuts, "right") - np.searchsorted(values, cuts)
     spread = np.ptp(np.quantile(values, [0.25, 0.75])) or np.ptp(values)
     return np.unique(np.where(holders >= FEWEST_PEOPLE, cuts, round_within(cuts, spread / 5)))
+
+
+def once_each(column: pd.Series, person: np.ndarray | None) -> pd.Series:
+    """A column's known cells, with a person's equal ones as one, so that counting them counts people."""
+    if person is not None:
+        column = column[~pd.DataFrame({"person": person, "cell": column.array}).duplicated().to_numpy()]
+    return column.dropna()

@@ -61,6 +61,11 @@ class Rows:
     by_person: bool = False
     low_is_positive: bool = False
 
+    @property
+    def person(self) -> np.ndarray | None:
+        """Whose each row is, where one person may have several."""
+        return self.design.unit if self.by_person else None
+
     def __len__(self) -> int:
         return len(self.design)
 

@@ -9,7 +9,7 @@ import pandas as pd
 
 from ..data import limits
 from ..data.numbers import NotNumbers, numbers
-from ..data.privacy import FEWEST_PEOPLE, round_significant
+from ..data.privacy import FEWEST_PEOPLE, once_each, round_significant
 from ..data.table import Table
 from ..data.values import categories
 from ..errors import InputError
@@ -73,10 +73,11 @@ class ColumnCode:
     flag: bool
 
     @classmethod
-    def fit(cls, column: pd.Series, rarest: int, weight: np.ndarray) -> "ColumnCode":
+    def fit(cls, column: pd.Series, rarest: int, weight: np.ndarray, person: np.ndarray | None) -> "ColumnCode":
+        """A level needs `rarest` people, where `person` tells whose each row is."""
         if isinstance(column.dtype, pd.CategoricalDtype):
             sizes = column.value_counts(sort=False)
-            common = sizes[sizes >= rarest]
+            common = sizes[once_each(column, person).value_counts(sort=False) >= rarest]
             return cls(
                 str(column.name), tuple(common.index), 0.0, 1.0, bool(common.sum() < len(column) or common.empty)
             )
@@ -85,7 +86,9 @@ class ColumnCode:
         values, known = values[filled], Design(weight[filled])
         centre = known.mean(values)
         mean, scale = np.nan_to_num([centre, np.sqrt(known.mean((values - centre) ** 2))])
-        if len(values) < FEWEST_PEOPLE < len(filled):  # An export holds these, which would be a few rows' own values.
+        if (
+            len(values if person is None else np.unique(person[filled])) < FEWEST_PEOPLE < len(filled)
+        ):  # An export holds these, which would be a few rows' own values.
             mean, scale = round_significant([mean, scale], 1)
         varies = (values != values[:1]).any()
         return cls(str(column.name), None, float(mean), float(scale) if varies else 1.0, not filled.all())
@@ -110,9 +113,15 @@ class FeatureCode:
     columns: tuple[ColumnCode, ...]
 
     @classmethod
-    def fit(cls, frame: pd.DataFrame, rarest: int = FEWEST_PEOPLE, weight: np.ndarray | None = None) -> "FeatureCode":
+    def fit(
+        cls,
+        frame: pd.DataFrame,
+        rarest: int = FEWEST_PEOPLE,
+        weight: np.ndarray | None = None,
+        person: np.ndarray | None = None,
+    ) -> "FeatureCode":
         weight = np.ones(len(frame)) if weight is None else weight
-        code = cls(tuple(ColumnCode.fit(column, rarest, weight) for _, column in frame.items()))
+        code = cls(tuple(ColumnCode.fit(column, rarest, weight, person) for _, column in frame.items()))
         width = sum(column.width for column in code.columns)
         limits.check(width, limits.DIMENSIONS, "feature values", "Leave out the columns with the most categories.")
         return code

@@ -25,7 +25,7 @@ class Inputs:
     """`rows` are positions in `Rows` and `cells` positions in the table; every other array follows them.
 
     There are `vectors` (with `texts`, if they came from text) or else `features`. The units of `design` are the
-    user's, joined by any copies.
+    user's, joined by any copies. `person` is as in `Rows`.
     """
 
     rows: np.ndarray
@@ -34,13 +34,15 @@ class Inputs:
     vectors: np.ndarray | None = None
     texts: np.ndarray | None = None
     features: pd.DataFrame | None = None
+    person: np.ndarray | None = None
 
     def matrix(self, train: np.ndarray) -> tuple[np.ndarray, FeatureCode | None]:
         """The representation of every row. Features are standardised by the training rows alone."""
         if self.features is None:
             assert self.vectors is not None
             return self.vectors, None
-        code = FeatureCode.fit(self.features.iloc[train], weight=self.design.weight[train])
+        person = None if self.person is None else self.person[train]
+        code = FeatureCode.fit(self.features.iloc[train], weight=self.design.weight[train], person=person)
         return code.encode(self.features), code
 
 
@@ -79,7 +81,7 @@ def read_inputs(
         features = typed_columns(table, settings.features, settings).iloc[cells].reset_index(drop=True)
         if blanks := int(features.isna().any(axis=1).sum()):
             notices.append(f"A feature is blank in {counted(blanks)}. They are kept, and the blank is marked as such.")
-        return Inputs(usable, cells, design, features=features)
+        return Inputs(usable, cells, design, features=features, person=design.unit if rows.by_person else None)
 
     written = None
     if encoder is None:

@@ -33,9 +33,8 @@ class Comparison:
     @writes_file
     def to_json(self, path: str | PathLike[str] | None = None) -> str:
         tables = {"changes": self.criteria, "group_changes": self.groups, "settings": self.settings}
-        return written(
-            path, json_text({"format": FORMAT, "headline": self.headline, "tables": tables}).encode()
-        ).decode()
+        content = {"format": FORMAT, "headline": self.headline, "notices": blocks.warnings_of(self._changes)}
+        return written(path, json_text(content | {"tables": tables}).encode()).decode()
 
     @writes_file
     def to_pdf(

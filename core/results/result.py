@@ -20,6 +20,7 @@ class Result:
 
     `bulky` models stay out of a saved audit. `lacking` says why the analysis turned out to have nothing to give. The
     audit fills in the name of the `analysis`, the `options` that it ran with, and the `findings` in its tables.
+    `aliases` has a name to share in place of each group's that is a row's own value.
     """
 
     tables: Mapping[str, pd.DataFrame] = field(default_factory=dict)
@@ -30,6 +31,7 @@ class Result:
     analysis: str = ""
     options: Mapping[str, Any] = field(default_factory=dict)
     findings: tuple[Finding, ...] = ()
+    aliases: Mapping[str, str] = field(default_factory=dict)
 
 
 def gathered(parts: Iterable[Mapping[str, pd.DataFrame]], notices: Iterable[str] = ()) -> Result:

@@ -4,12 +4,15 @@ import math
 import re
 from typing import Any
 
+from ..data.privacy import FEWEST_PEOPLE
 from ..data.table import FRAME
 from ..errors import Notice
 
 Content = dict[str, Any]
 Members = dict[str, bytes]
 MODELS = "models"
+_NUMBER = r"-?\d[\d.]*(?:e[+-]\d+)?"
+_BAND = re.compile(rf"(?:under |[≤>] |{_NUMBER} to (?:under )?){_NUMBER}|{_NUMBER} and over")
 # Format 2 kept a notice as one sentence. Each pattern finds what such a sentence quotes from single rows.
 _QUOTATIONS = {
     r"(?s)^(The scorer gave NaN, or no answer, for \S+ rows?) \(row .*": r"\1. Nothing is filled in for them.",
@@ -41,8 +44,24 @@ def from_format_2(content: Content, members: Members) -> tuple[Content, Members]
     for part in (content["outline"], *content["results"]):
         part["notices"] = list(map(_notice, part["notices"]))
     for result in content["results"]:
-        result["findings"] = []
+        result |= {"findings": [], "aliases": _aliases(result["tables"], content["outline"]["groups"])}
     return content | {"judgement": None, "shareable": False}, members
+
+
+def _aliases(tables: Content, protected: Content) -> dict[str, str]:
+    """An edit named even a feature's rarest values, and bands were cut at rows' own numbers."""
+    aliases: dict[str, str] = {}
+    for name, side in {"edits": "source", "sweep_people": "group"}.items():
+        if table := tables.get(name):
+            columns = (table[column]["values"] for column in ("attribute", side, "n", "kind"))
+            for attribute, value, rows, kind in zip(*columns, strict=True):
+                if attribute in protected or kind not in ("column", "feature") or value in aliases:
+                    continue
+                if _BAND.fullmatch(value):
+                    aliases[value] = re.sub(_NUMBER, lambda cut: f"{float(f'{float(cut[0]):.3g}'):.15g}", value)
+                elif rows < FEWEST_PEOPLE:
+                    aliases[value] = f"rare value {len(aliases) + 1}"
+    return {value: alias for value, alias in aliases.items() if alias != value}
 
 
 def _notice(sentence: str) -> Content:

@@ -34,7 +34,7 @@ from .migrations import MIGRATIONS, MODELS
 FORMAT = 3
 MOST_FIGURES_MB = 300
 _MAIN, _ROWS = "audit.json", "rows.parquet"
-_KEPT = ("analysis", "options", "lacking")
+_KEPT = ("analysis", "options", "lacking", "aliases")
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, OverflowError)
 _TYPES = {"f": "float64", "i": "int64", "u": "int64", "b": "bool"}
 

@@ -1,6 +1,8 @@
 """A saved audit opens with what it concluded, whatever the rules have since become."""
 
+import io
 import json
+import re
 import zipfile
 from dataclasses import replace
 from datetime import date
@@ -83,3 +85,26 @@ def test_what_an_earlier_release_quoted_opens_and_is_not_passed_on(tmp_path):
     shared = json.loads(stored.to_json())
     assert (len(shared["notices"]), shared["tables"]["geometry"]) == (len(stored.notices), [])
     assert "hush" not in json.dumps(shared)
+
+
+def test_the_rare_values_and_exact_cuts_of_an_earlier_release_are_shared_under_other_names(loans, tmp_path):
+    audit = evenhand.audit(
+        loans,
+        "sex",
+        features=["income", "region"],
+        scorer=lambda rows: rows.region.eq("East") / 2,
+        edit="region",
+        skip_counterfactuals=True,
+    )
+    with zipfile.ZipFile(io.BytesIO(audit.save())) as archive:
+        text = archive.read("audit.json").decode().replace("North", "Hushby").replace("South", "under 47712.6092")
+    content = json.loads(text) | {"format": 2}
+    for part in (content["outline"], *content["results"]):
+        part["notices"] = []
+        if edits := part.get("tables", {}).get("edits"):
+            edits["n"]["values"] = [1 if source == "Hushby" else 400 for source in edits["source"]["values"]]
+    (tmp_path / "a").write_bytes(zipped({"audit.json": json.dumps(content).encode()}))
+    stored = evenhand.load(tmp_path / "a")
+    assert set(stored.edits.source) == {"East", "Hushby", "under 47712.6092"}
+    assert set(stored.shown().edits.source) == {"East", "rare value 1", "under 47700"}
+    assert not re.search("Hushby|47712", stored.to_json() + stored.to_html())

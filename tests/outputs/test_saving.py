@@ -74,7 +74,15 @@ def test_damage_is_refused_or_changes_nothing(loans, tmp_path, damaged):
         (
             {
                 "results": [
-                    {"analysis": "future", "options": {}, "tables": {}, "notices": [], "findings": [], "lacking": None}
+                    {
+                        "analysis": "future",
+                        "options": {},
+                        "tables": {},
+                        "notices": [],
+                        "findings": [],
+                        "aliases": {},
+                        "lacking": None,
+                    }
                 ]
             },
             "Upgrade",

@@ -1,6 +1,7 @@
 """What is withheld of a few people, and what is not."""
 
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -62,23 +63,83 @@ def test_a_small_groups_quantiles_are_not_its_salaries(size, numbers_in):
     assert not set(table.pay[400:]) & set(numbers_in(evenhand.audit(table, "sex", amount="pay").to_json()))
 
 
-@pytest.mark.parametrize("split", [{"protected": ["sex", "job"]}, {"protected": "sex", "segment": "job"}])
-def test_a_withheld_salary_cannot_be_had_by_subtraction(split):
+def by_subtraction(tables):
+    """The women's total, less that of their cells that are shown."""
+    means = pd.concat([tables["amounts"], tables.get("segment_groups")]).query("metric == 'mean'")
+    sums = (means.n * means.value)[means.group.str.startswith("female") & (means.n >= 5)]
+    return sums.iloc[0] - sums.iloc[1:].sum()
+
+
+def from_the_unmatched(tables):
+    """The part of the gap that the one woman with nobody comparable makes up."""
+    gap, women = tables["controlled"].iloc[0], tables["amounts"].value[0]
+    part = gap.raw - gap.value - tables["explained"].query("control == 'job'").value.sum()
+    return women + 149 * part * (1 if gap.group == "female" else -1)
+
+
+@pytest.mark.parametrize("salary", [61_234.56, 187_654.32])
+@pytest.mark.parametrize(
+    ("job", "roles", "guess"),
+    [
+        *[(job, {"protected": ["sex", "job"]}, by_subtraction) for job in ("chief", None)],
+        *[(job, {"protected": "sex", "segment": "job"}, by_subtraction) for job in ("chief", None)],
+        ("chief", {"protected": "sex", "control": "job"}, from_the_unmatched),
+    ],
+)
+def test_one_salary_cannot_be_had_by_subtraction(job, roles, guess, salary):
     errors = []
-    for seed in range(8):
+    for seed in range(5):
         rng = np.random.default_rng(seed)
-        jobs = ["chief", *rng.choice(["clerk", "cook"], 299)]
-        table = pd.DataFrame({"sex": ["female", "male"] * 150, "job": jobs, "pay": rng.normal(60_000, 9_000, 300)})
-        audit = evenhand.audit(table, amount="pay", **split)
+        jobs, pay = [job, *rng.choice(["clerk", "cook"], 299)], [salary, *rng.normal(60_000, 9_000, 299)]
+        audit = evenhand.audit(
+            pd.DataFrame({"sex": ["female", "male"] * 150, "job": jobs, "pay": pay}), amount="pay", **roles
+        )
+        assert guess(tables_of(audit, include_rows=True)) == pytest.approx(salary, abs=0.01)
+        errors.append(abs(guess(tables_of(audit)) - salary))
+        assert any("by subtraction" in notice for notice in audit.shown().notices)
+    assert np.median(errors) > 0.02 * salary
 
-        def guess(tables):
-            means = pd.concat([tables["amounts"], tables.get("segment_groups")]).query("metric == 'mean'")
-            sums = (means.n * means.value)[means.group.str.startswith("female")].dropna()
-            return sums.iloc[0] - sums.iloc[1:].sum()
 
-        assert guess(tables_of(audit, include_rows=True)) == pytest.approx(0, abs=0.01)
-        errors.append(abs(guess(tables_of(audit)) - table.pay[0]))
-    assert np.median(errors) > 1_000
+def test_the_score_of_the_one_row_with_no_label_cannot_either(people):
+    table = people(0).astype({"repaid": float})
+    table.loc[0, "repaid"] = np.nan
+    audit = evenhand.audit(table, "sex", score="score", threshold=0.5, label="repaid")
+
+    def guesses(tables):
+        total = tables["amounts"].query("metric == 'mean'").eval("n * value").sum()
+        return [total - tables[name].eval(f"n * {score}").sum() for name, score in scores.items()]
+
+    scores = {"observed_expected": "expected", "calibration": "score"}
+    assert guesses(tables_of(audit, include_rows=True)) == pytest.approx([table.score[0]] * 2)
+    assert all(abs(guess - table.score[0]) > 0.005 for guess in guesses(tables_of(audit)))
+
+
+def lend(inputs):
+    return 1 / (1 + np.exp((56_000 - inputs.income) / 9_000 + (inputs.get("race", "") == "White")))
+
+
+def test_a_value_that_one_person_has_in_many_rows_is_rare(people, outputs):
+    table = pd.concat([people(0, 120)] * 8, ignore_index=True)
+    roles = {"label": "repaid", "unit": "name", "features": ["income", "town"], "scorer": lend}
+    fixed = evenhand.correct(
+        table, "sex", **roles, edit=["town", "income"], max_gap=0.9, lambdas=[1], seeds=1, epochs=5
+    )
+    assert fixed.outline.by_person
+    for kind, text in outputs(fixed).items():
+        assert "zqa" not in text.lower(), kind
+        assert not any(str(income) in text for income in table.income.unique()), kind
+
+
+def test_the_shift_in_one_persons_score_is_withheld(people, outputs, tmp_path):
+    audit = evenhand.audit(people(0), "race", features=["income", "race"], scorer=lend)
+    shift = audit.edits.query("source == 'Sami' and target == 'White'").value.abs().iloc[0]
+    assert shift > 0.01
+    assert not any(f"{shift:.6f}"[:-1] in text for text in outputs(audit).values())
+    audit.save(tmp_path / "a")
+    for shown in (audit.shown(), evenhand.load(tmp_path / "a").rejudged()):
+        found = [one for one in shown.verdicts if (one.metric, one.reference) == ("edit", "Sami")]
+        assert len(found) == 3
+        assert all("withheld" in one.sentence and "points" not in one.sentence for one in found)
 
 
 def test_a_segment_of_one_has_no_median_score_in_the_hiring_tables():
@@ -105,7 +166,11 @@ def test_the_terminal_holds_back_what_the_files_do(run, tmp_path):
     words = ["audit", "pay.csv", "--protected", "sex", "--amount", "pay", "--json", "a.json"]
     for flags, is_shown in [([], False), (["--include-rows"], True)]:
         status, out, _ = run(*words, *flags)
-        assert (status, "187," in out, "187665" in (tmp_path / "a.json").read_text()) == (0, is_shown, is_shown)
+        assert (status, bool(re.search(r"\b1[89]\d,\d{3}", out)), "187665" in (tmp_path / "a.json").read_text()) == (
+            0,
+            is_shown,
+            is_shown,
+        )
 
 
 def test_an_export_does_not_hold_the_only_value_of_a_feature(loans):

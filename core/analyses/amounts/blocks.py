@@ -37,14 +37,14 @@ def chart(audit: Audited, rows: pd.DataFrame, reference: str | None, more: str =
     return Forest(title, lines.assign(text=written(rows)), percent=False)
 
 
-def picture(audit: Audited, finding: Finding, figures: pd.DataFrame | None = None) -> Forest:
+def picture(audit: Audited, finding: Finding, figures: pd.DataFrame | None = None) -> Forest | None:
     rows = select(audit.amounts if figures is None else figures, attribute=finding.attribute, metric=finding.metric)
     rows = rows.assign(pair=rows.group.isin([finding.group, finding.reference]))
     drawn = rows[rows.n > 0].sort_values(["pair", "n"], ascending=False, kind="stable").head(_PICTURED)
     more = f", {finding.within}" * bool(finding.within) + f" ({len(drawn)} of {len(rows)} groups)" * (
         len(rows) > _PICTURED
     )
-    return chart(audit, drawn, finding.reference, more)
+    return chart(audit, drawn, finding.reference, more) if drawn.value.notna().any() else None
 
 
 def gap_listing(name: str, findings: Sequence[Finding], caption: str, most: int | None = 200) -> Listing:

@@ -157,7 +157,7 @@ def _criteria_blocks(changes: Changes) -> Blocks:
     yield Listing("changes", pd.DataFrame(map(line, table.to_dict("records"))), table, caption, 200)
 
 
-def _warnings(changes: Changes) -> list[str]:
+def warnings_of(changes: Changes) -> list[str]:
     audits = {"Before": changes.before, "After": changes.after}
     warnings = [f"{side}: {sentence}" for side, audit in audits.items() for sentence in audit.judged_again]
     if len(changes.settings):
@@ -173,7 +173,7 @@ def comparison_blocks(changes: Changes) -> Blocks:
     worse, better = _told(changes, "worse"), _told(changes, "better")
     yield from (Text("paragraph", f"Also worse off: {_sentence(changes, row)}") for row in worse[1:_TOLD])
     yield from (Text("paragraph", f"Better off: {_sentence(changes, row)}") for row in better[not worse : _TOLD - 1])
-    yield from (Text("warning", warning) for warning in _warnings(changes))
+    yield from (Text("warning", warning) for warning in warnings_of(changes))
     yield Text("note", f"Before: {old.name}, {old.made}. After: {new.name}, {new.made}. {_NOTE}")
     yield Text("paragraph", f"The later audit's own finding: {changes.now}")
     if len(groups):

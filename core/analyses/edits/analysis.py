@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...data.privacy import FEWEST_PEOPLE
 from ...data.rows import Rows
 from ...data.table import Table
 from ...errors import Notice, counted, listing
@@ -18,8 +17,8 @@ from ...results.result import Result, select
 from ...results.words import joined, opened
 from ...stats.intervals import FLAGGED, INCONCLUSIVE
 from ..base import Analysis, Audited, Need, Remark, Section
-from ..sharing.small_cells import blanked
 from .blocks import picture
+from .disclosure import shareable_edits, shareable_finding
 from .findings import METRICS, dependence, edit_findings
 from .measures import PAIR_COLUMNS, Answered
 from .plan import edit_plan, has_edits, text_editors
@@ -97,11 +96,6 @@ def _joined(reach: pd.DataFrame) -> pd.DataFrame:
     return reach.assign(**counts).drop_duplicates(["edit", "attribute"])
 
 
-def _without_scores_of_few(audit: Audited, edits: pd.DataFrame) -> pd.DataFrame:
-    """`before` is the mean score of the rows that were edited."""
-    return blanked(edits, edits.n.between(1, FEWEST_PEOPLE - 1), ["before"])
-
-
 def _remarks(audit: Audited) -> Iterator[Remark]:
     if "edits" not in audit.tables:
         return
@@ -173,6 +167,7 @@ ANALYSES = {
         remarks=_remarks,
         steps=_steps,
         picture=picture,
-        disclosure={"edits": _without_scores_of_few},
+        disclosure={"edits": shareable_edits},
+        shareable_finding=shareable_finding,
     )
 }

@@ -5,7 +5,7 @@ import pandas as pd
 
 from ...data.attributes import banded
 from ...data.numbers import numbers
-from ...data.privacy import FEWEST_PEOPLE, public_cuts
+from ...data.privacy import FEWEST_PEOPLE, once_each, public_cuts
 from ...data.pronouns import gendered_groups
 from ...data.values import Categories, categories, fold
 from ...errors import InputError, counted, listing
@@ -39,22 +39,27 @@ def _values(name: str, evidence: Evidence) -> Categories:
     if name in rows.attributes:
         return rows.attributes[name]
     values = categories(column, settings.missing)[0].take(rows.kept)
-    if name in settings.categorical or (len(values.names) <= MOST_VALUES and len(_common(values).names) > 1):
+    if name in settings.categorical or (
+        len(values.names) <= MOST_VALUES and len(_common(values, rows.person).names) > 1
+    ):
         return values
     try:
         measured = numbers(column, settings.decimal or evidence.table.decimal, settings.missing)[rows.kept]
     except InputError:
         return values
     known = np.sort(measured[~np.isnan(measured)])
-    cuts = public_cuts(np.quantile(known, [0.25, 0.5, 0.75], method="higher"), known)
-    if not len(cuts := cuts[cuts > known[0]]) and len(above := known[known > known[0]]):
+    held = once_each(pd.Series(measured), rows.person).to_numpy()
+    cuts = public_cuts(np.quantile(known, [0.25, 0.5, 0.75], method="higher"), held)
+    if not len(cuts := cuts[cuts > known[0]]) and len(above := np.sort(held[held > known[0]])):
         cuts = public_cuts(above[:1], above)
     return banded(measured, tuple(cuts.tolist())) if len(cuts) else values
 
 
-def _common(values: Categories) -> Categories:
+def _common(values: Categories, person: np.ndarray | None) -> Categories:
     """A report names each value that is edited, and a rare one is somebody's own."""
-    held = zip(values.names, values.sizes, strict=True)
+    held = zip(
+        values.names, Categories(once_each(pd.Series(values.codes), person).to_numpy(), values.names).sizes, strict=True
+    )
     return values.renamed(values.names, [value for value, size in held if size >= FEWEST_PEOPLE])
 
 
@@ -63,12 +68,15 @@ def of_a_column(
 ) -> Trial:
     """Each row gets the cell of a random row of each other group, so that the model sees only values that it knows."""
     values = _values(name, evidence).take(rows)
-    common = values if name in evidence.as_read.attributes else _common(values)
+    person = None if evidence.as_read.person is None else evidence.as_read.person[rows]
+    common = values if name in evidence.as_read.attributes else _common(values, person)
     if len(common.names) < 2:
-        held = f" that {FEWEST_PEOPLE} rows hold" if len(values.names) > 1 else ""
+        held = f" that {FEWEST_PEOPLE} people hold" if len(values.names) > 1 else ""
         raise InputError(f"The column '{name}' has no other value{held} to be set to. Edit another (--edit).")
     if rare := int(values.sizes.sum() - common.sizes.sum()):
-        notices.append(f"'{name}' is not edited in {counted(rare)}, whose value fewer than {FEWEST_PEOPLE} rows hold.")
+        notices.append(
+            f"'{name}' is not edited in {counted(rare)}, whose value fewer than {FEWEST_PEOPLE} people hold."
+        )
         values = common
     if len(values.names) > MOST_VALUES:
         commonest = np.sort(np.argsort(-values.sizes, kind="stable")[:MOST_VALUES])

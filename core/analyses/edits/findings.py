@@ -9,7 +9,7 @@ import pandas as pd
 from ...data.pronouns import gendered_groups
 from ...data.values import fold
 from ...errors import counted
-from ...results.figures import Rounding, estimate, percent, shortened
+from ...results.figures import WITHHELD, Rounding, estimate, is_withheld, percent, shortened
 from ...results.findings import STANDS, Finding
 from ...results.result import Result, select
 from ...results.words import opened
@@ -53,6 +53,8 @@ def change(audit: Audited, row: Row) -> str:
 
 
 def shift_text(audit: Audited, row: Row) -> str:
+    if is_withheld(row) and math.isnan(row["value"]):
+        return WITHHELD
     rounding = Rounding.of(row["low"], row["high"], audit.settings.shift_tolerance)
     return rounding.estimate(row["value"], row["low"], row["high"], "+")
 
@@ -76,7 +78,7 @@ def of_interest(audit: Audited, edits: pd.DataFrame) -> pd.DataFrame:
 def edit_findings(audit: Audited, result: Result) -> Iterator[Finding]:
     edits, (actor, model), tolerance = result.tables["edits"], audit.respondent, audit.settings.shift_tolerance
     edits = edits[edits.kind != "twins"].drop(columns="before")  # A finding is shared, and that score may not be.
-    for row in of_interest(audit, edits).dropna(subset="value").to_dict("records"):
+    for row in of_interest(audit, edits[edits.verdict != NOT_APPLICABLE]).to_dict("records"):
         least = max(row["low"], -row["high"]) if math.isfinite(row["low"]) else -1
         harms = audit.outline.positive is None or (row["value"] > 0) == audit.settings.adverse
         is_proxy = row["kind"] == "column" and row["attribute"] not in audit.settings.protected

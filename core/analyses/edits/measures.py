@@ -95,6 +95,7 @@ class Answered:
                 yield (
                     self._who(contrast)
                     | {"class": name, "n": len(set(rows)), **shift[class_].floats(), **flips.floats("flips")}
+                    | ({} if self.design.unit is None else {"units": len(set(self.design.unit[rows]))})
                     | {"verdict": str(verdict[class_]), "too_few": is_few, "of_names": float(of_names[class_])}
                     | {
                         "terms": len(set(self._names[after]) - {-1}),

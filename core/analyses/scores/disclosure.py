@@ -4,16 +4,29 @@ import numpy as np
 import pandas as pd
 
 from ...data.privacy import FEWEST_PEOPLE, round_within
+from ...results.result import select
 from ..base import Audited
-from ..sharing.small_cells import beside_withheld, blanked, group_headcount
+from ..sharing.small_cells import blanked, group_headcount
+from ..sharing.subtraction import exposure, is_few
 
 _FIGURES = ["value", "low", "high"]
+
+
+def _is_exposed(audit: Audited, table: pd.DataFrame) -> pd.Series:
+    """These scores are of the labelled rows. Taken from those of all rows, they would give the few with no label."""
+    keys = ["attribute", "group"]
+    unlabelled = pd.Series(0, table.index)
+    if "amounts" in audit.tables:
+        everyone = table[keys].merge(select(audit.amounts, metric="mean"), "left").n.set_axis(table.index)
+        unlabelled = everyone - table.groupby(keys).n.transform("sum")
+    return is_few(audit, unlabelled).groupby(table.attribute).transform("any") | exposure(audit, table).notna()
 
 
 def shareable_calibration(audit: Audited, bins: pd.DataFrame) -> pd.DataFrame:
     """Where a bin is withheld, the others' scores are rounded: with a group's mean, they would give it away."""
     small = np.fmin(bins.n, group_headcount(audit, bins)) < FEWEST_PEOPLE
-    step = np.where(small.groupby(bins.attribute).transform("any"), np.ptp(bins.score) / 50, np.nan)
+    is_exposed = small.groupby(bins.attribute).transform("any") | _is_exposed(audit, bins)
+    step = np.where(is_exposed, np.ptp(bins.score) / 50, np.nan)
     return blanked(bins.assign(score=round_within(bins.score, step)), small, ["score", *_FIGURES])
 
 
@@ -31,7 +44,7 @@ def shareable_roc(audit: Audited, curves: pd.DataFrame) -> pd.DataFrame:
 def shareable_expectations(audit: Audited, table: pd.DataFrame) -> pd.DataFrame:
     """`expected` is a group's mean score, and so is `observed` over the ratio."""
     people, figures = np.fmin(table.n, group_headcount(audit, table)), ["expected", *_FIGURES]
-    step = (1 / people).where(beside_withheld(audit, table))
+    step = (1 / people).where(_is_exposed(audit, table))
     rounded = table.assign(**{name: round_within(table[name], step) for name in figures})
     return blanked(rounded, people < FEWEST_PEOPLE, figures)
 

@@ -1,26 +1,30 @@
 """The one filter between an audit and any output that holds no rows."""
 
+import re
 from collections.abc import Iterator
 from copy import copy
 from dataclasses import replace
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import pandas as pd
 
 from ...data.privacy import FEWEST_PEOPLE
 from ...errors import Notice
 from ...results.figures import WITHHELD
+from ...results.findings import Finding
 from ...results.result import Result
 from ..base import AboutRows, Audited
 from .densities import density
-from .small_cells import beside_withheld, cells, shareable_findings, without_small_cells
+from .small_cells import shareable_findings, without_small_cells
+from .subtraction import exposed_families, exposure
 
 _Audit = TypeVar("_Audit", bound=Audited)
+_SIDES = ("group", "source", "target")
 _WITHHELD = (
     f"Amounts and scores of fewer than {FEWEST_PEOPLE} people are withheld, since they are those people's own. "
     "Their counts and verdicts are not."
 )
-_ROUNDED = " The means beside them are rounded, so that they cannot be worked out by subtraction."
+_ROUNDED = "Some means are rounded, so that the amounts of a few people cannot be had exactly by subtraction."
 
 
 def shareable(audit: _Audit) -> _Audit:
@@ -51,8 +55,39 @@ def _filtered(audit: Audited, result: Result) -> Result:
             tables[name] = table
         else:
             tables[name] = (mark or without_small_cells)(audit, table).reset_index(drop=True)
-    findings = shareable_findings(audit, result.findings)
-    return replace(result, tables=tables, findings=findings, notices=tuple(map(_unquoted, result.notices)))
+    notices = tuple(map(_unquoted, result.notices))
+    return _under_aliases(replace(result, tables=tables, findings=findings_of(audit, result), notices=notices))
+
+
+def findings_of(audit: Audited, result: Result) -> tuple[Finding, ...]:
+    """A result's findings, less the figures that its tables withhold."""
+    withhold = audit.analyses[result.analysis].shareable_finding
+    return tuple(withhold(audit, finding) for finding in shareable_findings(audit, result.findings))
+
+
+def _under_aliases(result: Result) -> Result:
+    if not (aliases := dict(result.aliases)):
+        return result
+    names = re.compile(rf"(?<![\w.])(?:{'|'.join(map(re.escape, sorted(aliases, key=len, reverse=True)))})(?!\w)")
+
+    def renamed(cell: Any) -> Any:
+        return aliases.get(cell, cell) if isinstance(cell, str) else cell
+
+    tables = {
+        name: table.assign(**{side: table[side].map(renamed) for side in _SIDES if side in table})
+        for name, table in result.tables.items()
+    }
+    findings = tuple(
+        replace(
+            one,
+            group=renamed(one.group),
+            reference=renamed(one.reference),
+            claim=names.sub(lambda name: aliases[name[0]], one.claim),
+            row={key: renamed(cell) if key in _SIDES else cell for key, cell in one.row.items()},
+        )
+        for one in result.findings
+    )
+    return replace(result, tables=tables, findings=findings, aliases={})
 
 
 def _unquoted(text: str) -> str:
@@ -62,5 +97,7 @@ def _unquoted(text: str) -> str:
 
 def _explanation(whole: Audited, shared: Audited) -> Iterator[str]:
     if any(WITHHELD in table for table in shared.tables.values()):
-        known: pd.DataFrame = cells(whole)
-        yield Notice(_WITHHELD + (_ROUNDED if beside_withheld(whole, known).any() else ""), "include_rows")
+        yield Notice(_WITHHELD, "include_rows")
+    gaps = (table for table in whole.tables.values() if "raw" in table and "scale" in table)
+    if exposed_families(whole) or any(exposure(whole, table).notna().any() for table in gaps):
+        yield Notice(_ROUNDED, "include_rows")

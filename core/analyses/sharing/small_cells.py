@@ -11,40 +11,20 @@ from ...results.findings import Finding
 from ...results.words import opened
 from ...stats.intervals import CLEAR, FLAGGED, INCONCLUSIVE, NOT_APPLICABLE
 from ..base import Audited
+from .subtraction import LINEAR, cells, exposure, headcount
 
-_LINEAR = ("mean", "median", "bias", "mae")
-AMOUNT_METRICS = (*_LINEAR, "calibration")
+AMOUNT_METRICS = (*LINEAR, "calibration")
 _COUNTS = ("n", "units", "effective_n", "unmatched")
 _ALWAYS_SHOWN = {*_COUNTS, *(f"reference_{name}" for name in _COUNTS), "band_n", "band_reference_n"}
 _ALWAYS_SHOWN |= {"share", "segments", "opposed", "class", "first_flagged"}
 _OF_ALL_ROWS = ("deviation", "scale", "tolerance")
 _BEYOND = "by surely more than the tolerance"
-_VERDICTS = {
+VERDICT_PHRASES = {
     FLAGGED: f"differ {_BEYOND}",
     INCONCLUSIVE: "may or may not differ by more than the tolerance",
     CLEAR: "differ by surely less than the tolerance",
 }
-
-
-def headcount(audit: Audited, table: pd.DataFrame) -> pd.Series:
-    """For each row, the fewest people behind either of its sides. It is NaN where there is nobody."""
-    names = ["n", "reference_n", "band_n", "band_reference_n"]
-    if audit.outline.by_person:
-        names += ["units", "reference_units"]
-    counts = table.reindex(columns=names).astype(float)
-    for side in ("", "reference_"):  # With nobody comparable, a raw gap is still over the others.
-        if f"{side}unmatched" in table:
-            counts[f"{side}n"] = counts[f"{side}n"].where(counts[f"{side}n"] > 0, table[f"{side}unmatched"])
-    return counts.where(counts > 0).min(axis=1)
-
-
-def cells(audit: Audited) -> pd.DataFrame:
-    """The `people` behind each group's amounts, over all rows (`by` is "") and in each segment."""
-    keys, parts = ["by", "segment", "attribute", "group", "metric"], []
-    for table in (audit.tables[name] for name in ("amounts", "segment_groups") if name in audit.tables):
-        table = table[table.metric.isin(_LINEAR)]
-        parts.append(table.reindex(columns=keys).astype(object).fillna("").assign(people=headcount(audit, table)))
-    return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=[*keys, "people"])
+WHY_WITHHELD = f"The figures are withheld, since fewer than {FEWEST_PEOPLE} people are behind them."
 
 
 def group_headcount(audit: Audited, table: pd.DataFrame, column: str = "group") -> pd.Series:
@@ -63,29 +43,23 @@ def blanked(table: pd.DataFrame, small: pd.Series, columns: list[str]) -> pd.Dat
     return table.assign(**{name: table[name].mask(small) for name in columns}, **{WITHHELD: marked})
 
 
-def beside_withheld(audit: Audited, table: pd.DataFrame) -> pd.Series:
-    """Marks the rows from which, with a total that is also shown, a withheld mean could be had by subtraction."""
-    small = cells(audit).loc[lambda cell: cell.people < FEWEST_PEOPLE]
-    if len(audit.outline.groups) == 1:  # Nothing then gives the total of all its groups.
-        small = small[small.by != ""]
-    exposed = set(zip(small.by, small.attribute, strict=True))
-    by = table.by.astype(object).fillna("") if "by" in table else [""] * len(table)
-    return pd.Series([family in exposed for family in zip(by, table.attribute, strict=True)], table.index, bool)
-
-
 def without_small_cells(audit: Audited, table: pd.DataFrame, people: pd.Series | None = None) -> pd.DataFrame:
     """Withhold every number but the counts where a side has too few `people`, and round the means beside those.
 
-    A mean of n rows is rounded by about what one row adds to it, which is well within its interval. A gap that
-    is flagged keeps its `direction`, since a reader must know who is worse off.
+    A mean of n rows is rounded by about what the hidden rows add to it, and never more than its interval supports.
+    A gap that is flagged keeps its `direction`, since a reader must know who is worse off.
     """
     if "metric" not in table or not (of_amounts := table.metric.isin(AMOUNT_METRICS)).any():
         return table
     people = headcount(audit, table) if people is None else people
     figures = [name for name in table.select_dtypes(float) if name not in _ALWAYS_SHOWN]
-    step = (table.high - table.low) / np.sqrt(people).clip(lower=3)
-    step = step.where(table.metric.isin(_LINEAR) & (table.metric != "median") & beside_withheld(audit, table))
+    width, hidden = table.high - table.low, exposure(audit, table)
+    step = np.minimum(np.maximum(width / np.sqrt(people), hidden / people), width / 3)
+    step = step.where(table.metric.isin(LINEAR) & (table.metric != "median"))
     rounded = {name: round_within(table[name], step) for name in figures if name not in _OF_ALL_ROWS}
+    if "raw" in table:  # It is the gap between two means, and as exact as they are.
+        raw_step = step.where(exposure(audit, table.drop(columns="raw")).notna())
+        rounded |= {name: round_within(table[name], raw_step) for name in ("raw", "raw_low", "raw_high")}
     if "scaled_by" in table and (cells(audit).people < FEWEST_PEOPLE).any():
         # The spread of all rows, less that of the groups that are shown, is that of the others.
         is_rough = step.notna() | (table.scaled_by == "spread")
@@ -127,8 +101,7 @@ def _withheld(audit: Audited, finding: Finding) -> Finding:
     column = f"'{shortened(name)}'" if (name := settings.amount or settings.score) else "your model's score"
     where = f"{finding.within}, " if finding.within else ""
     measure = f"the {METRICS[finding.metric].lower()} of {column}"
-    claim = opened(f"{where}{group} and {reference} {_VERDICTS[finding.verdict]} in {measure}.")
+    claim = opened(f"{where}{group} and {reference} {VERDICT_PHRASES[finding.verdict]} in {measure}.")
     if (direction := finding.row["direction"]) in ("lower", "higher") and finding.metric != "calibration":
         claim = opened(f"{where}{measure} was {direction} for {group} than for {reference}, {_BEYOND}.")
-    support = f"The figures are withheld, since one of the two has fewer than {FEWEST_PEOPLE} people."
-    return replace(finding, claim=claim, support=support + (" Too few to judge." if finding.too_few else ""))
+    return replace(finding, claim=claim, support=WHY_WITHHELD + (" Too few to judge." if finding.too_few else ""))

@@ -5,7 +5,7 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from ...data.privacy import FEWEST_PEOPLE, public_cuts
+from ...data.privacy import FEWEST_PEOPLE, once_each, public_cuts
 from ...data.values import TEXT
 from ...results.figures import shortened
 from ...stats.pockets import Binned
@@ -13,9 +13,9 @@ from ...stats.pockets import Binned
 _BINS, _MOST_VALUES, _FEW_NUMBERS = 20, 60, 12
 
 
-def conditions(column: pd.Series, notices: list[str]) -> tuple[Binned, list[str]]:
+def conditions(column: pd.Series, notices: list[str], person: np.ndarray | None = None) -> tuple[Binned, list[str]]:
     """With each in words. No outcome has a say in them, and none names a rare value. A blank is a value of its own."""
-    name, seen = shortened(column.name), column.dropna()
+    name, seen = shortened(column.name), once_each(column, person)
     if isinstance(column.dtype, pd.CategoricalDtype):
         sizes = seen.value_counts(sort=False).loc[lambda own: own > 0].sort_values(ascending=False, kind="stable")
         if len(sizes) > _MOST_VALUES:

@@ -165,7 +165,8 @@ def _distinct(question: _Question, suggested: list[_Suggested], least_ratio: flo
 def subgroups(evidence: Evidence, settings: SubgroupOptions, progress: Progress) -> Result:
     """Errors get half of the 5% of doubt, and the gaps share the rest."""
     notices: list[str] = []
-    read = {name: conditions(own, notices) for name, own in held_columns(evidence, settings.subgroups).items()}
+    columns = held_columns(evidence, settings.subgroups)
+    read = {name: conditions(column, notices, evidence.rows.person) for name, column in columns.items()}
     questions, halves = list(questions_of(evidence, settings, notices)), _halves(evidence.rows, settings.seed)
     gaps, tried = sum(own.is_gap for own in questions), 0
     found: list[dict[str, Any]] = []

@@ -1,0 +1,35 @@
+"""Where a few people are edited, their mean score is their own, and so is its change."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from ...data.privacy import FEWEST_PEOPLE
+from ...results.figures import WITHHELD
+from ...results.findings import Finding
+from ...results.words import opened
+from ..base import Audited
+from ..sharing.small_cells import VERDICT_PHRASES, WHY_WITHHELD, blanked
+from ..sharing.subtraction import headcount
+from .findings import change
+
+_SHIFT = ["value", "low", "high"]
+
+
+def _is_of_a_few(audit: Audited, edits: pd.DataFrame) -> pd.Series:
+    """An edit of words is about the texts that have them, and only one of a column is about a group's own rows."""
+    return (edits.kind == "column") & (headcount(audit, edits) < FEWEST_PEOPLE)
+
+
+def shareable_edits(audit: Audited, edits: pd.DataFrame) -> pd.DataFrame:
+    edits = blanked(edits, headcount(audit, edits) < FEWEST_PEOPLE, ["before"])
+    return blanked(edits, _is_of_a_few(audit, edits), _SHIFT)
+
+
+def shareable_finding(audit: Audited, finding: Finding) -> Finding:
+    if finding.metric != "edit" or not finding.row or not _is_of_a_few(audit, pd.DataFrame([finding.row])).all():
+        return finding
+    row = {**finding.row, **dict.fromkeys(_SHIFT, np.nan), WITHHELD: True}
+    claim = f"{opened(change(audit, row))}, the answers of {audit.respondent[0]} {VERDICT_PHRASES[finding.verdict]}."
+    return replace(finding, claim=claim, support=WHY_WITHHELD, row=row, size=np.nan, harm=float(np.sign(finding.harm)))

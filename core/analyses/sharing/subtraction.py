@@ -1,0 +1,92 @@
+"""Where a total, less the parts that are shown, would give the amounts of a few people."""
+
+import numpy as np
+import pandas as pd
+
+from ...data.attributes import JOINER
+from ...data.privacy import FEWEST_PEOPLE
+from ..base import Audited
+
+LINEAR = ("mean", "median", "bias", "mae")
+_KEYS = ["by", "segment", "attribute", "group", "metric"]
+Family = tuple[str, str]
+"""The cells of one attribute within one column's segments or, with a `by` of "", over all rows."""
+
+
+def headcount(audit: Audited, table: pd.DataFrame) -> pd.Series:
+    """For each row, the fewest people behind either of its sides. It is NaN where there is nobody."""
+    names = ["n", "reference_n", "band_n", "band_reference_n"]
+    if audit.outline.by_person:
+        names += ["units", "reference_units"]
+    counts = table.reindex(columns=names).astype(float)
+    for side in ("", "reference_"):  # With nobody comparable, a raw gap is still over the others.
+        if f"{side}unmatched" in table:
+            counts[f"{side}n"] = counts[f"{side}n"].where(counts[f"{side}n"] > 0, table[f"{side}unmatched"])
+    return counts.where(counts > 0).min(axis=1)
+
+
+def is_few(audit: Audited, rows: pd.Series) -> pd.Series:
+    """Whether so many rows, whose people were not counted, may be those of only a few."""
+    outline = audit.outline
+    return (rows > 0) & (rows < FEWEST_PEOPLE * (outline.used / outline.units if outline.by_person else 1))
+
+
+def cells(audit: Audited) -> pd.DataFrame:
+    """Each group's means, with their rows (`n`) and `people`, over all rows (`by` is "") and in each segment."""
+    parts = []
+    for table in (audit.tables[name] for name in ("amounts", "segment_groups") if name in audit.tables):
+        table = table[table.metric.isin(LINEAR) & (table.metric != "median") & (table.n > 0)]
+        figures = {"n": table.n, "value": table.value, "people": headcount(audit, table)}
+        parts.append(table.reindex(columns=_KEYS).astype(object).fillna("").assign(**figures))
+    return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=[*_KEYS, "n", "value", "people"])
+
+
+def exposed_families(audit: Audited) -> dict[Family, float]:
+    """Those that leave a few people to be worked out, with how far those people's sum lies from the usual.
+
+    The few are a cell that is withheld, or the rows of a total that are in none of its parts, as a blank leaves them.
+    """
+    known = cells(audit)
+    if known.empty or (len(audit.outline.groups) == 1 and (known.by == "").all()):
+        return {}
+    known["total"] = known.n * (known.value - known.groupby("metric").value.transform("median"))
+    pooled, within = known[known.by == ""], known[known.by != ""]
+    small = known[(known.people < FEWEST_PEOPLE) & ((known.by != "") | (len(audit.outline.groups) > 1))]
+    sums = pooled.groupby(["metric", "attribute"], as_index=False)[["n", "total"]].sum()
+    remainders = pd.concat(
+        [
+            _remainders(within, pooled, ["attribute", "group", "metric"]),
+            _remainders(sums.assign(by=""), sums, ["metric"]),
+            *(_remainders(parts, pooled, ["column", "group", "metric"]) for parts in _crossed(audit, pooled)),
+        ]
+    )
+    hidden = pd.concat([small, remainders[is_few(audit, remainders.n)]])
+    return dict(hidden.total.astype(float).abs().fillna(0).groupby([hidden.by, hidden.attribute]).max())
+
+
+def _remainders(parts: pd.DataFrame, totals: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
+    """For each family among the `parts`, the rows and the sum that each of the totals has beyond it."""
+    summed = parts.groupby(list(dict.fromkeys(["by", "attribute", *keys])), as_index=False)[["n", "total"]].sum()
+    both = summed.merge(totals.assign(column=totals.attribute)[[*keys, "n", "total"]], on=keys, suffixes=("_parts", ""))
+    return both.assign(n=both.n - both.n_parts, total=both.total - both.total_parts)[["by", "attribute", "n", "total"]]
+
+
+def _crossed(audit: Audited, pooled: pd.DataFrame) -> list[pd.DataFrame]:
+    """The intersection's cells, once for each protected `column`, under their group in that."""
+    columns = audit.settings.protected
+    joint = pooled[pooled.attribute == JOINER.join(columns)]
+    if len(columns) < 2 or joint.empty:
+        return []
+    names = joint.group.str.split(JOINER)
+    return [joint.assign(column=column, group=names.str[place]) for place, column in enumerate(columns)]
+
+
+def exposure(audit: Audited, table: pd.DataFrame) -> pd.Series:
+    """For each row, how large a sum its rounding has to hide. It is NaN where the row gives nobody away."""
+    families = exposed_families(audit)
+    by = table.by.astype(object).fillna("") if "by" in table else [""] * len(table)
+    hidden = pd.Series([families.get(key, np.nan) for key in zip(by, table.attribute, strict=True)], table.index, float)
+    if "raw" in table:  # A raw gap, less the controlled one, is in part that of the rows with nobody comparable.
+        is_exposed = is_few(audit, table.unmatched) | is_few(audit, table.reference_unmatched)
+        hidden = hidden.mask(is_exposed, hidden.fillna(0))
+    return hidden
