@@ -23,6 +23,10 @@ ORDERS = {
     "rotated": lambda lengths, rng: np.roll(np.arange(len(lengths)), 1),
     "parts swapped": lambda lengths, rng: np.argsort(-(np.arange(len(lengths)) // 16), kind="stable"),
 }
+OF_LARGE_BATCHES = {
+    "chunks reversed": lambda lengths, rng: np.argsort(-(np.arange(len(lengths)) // 8), kind="stable"),
+    "by index as text": lambda lengths, rng: np.argsort(np.arange(len(lengths)).astype(str)),
+}
 STEADY = {
     "probabilities": lambda x, rng: x,
     "decisions": lambda x, rng: 1.0 * (x > 0.5),
@@ -90,6 +94,16 @@ def test_noise_is_accepted_within_what_a_budget_sets_aside(model):
 
 def test_noise_does_not_hide_another_order():
     assert refusals(range(3), NOISY["jitter"], ORDERS["shuffled"]) == 3
+
+
+@pytest.mark.parametrize("budget", [None, 200 + TWICE])
+@pytest.mark.parametrize("order", OF_LARGE_BATCHES)
+def test_slight_noise_does_not_hide_a_disorder_that_only_large_batches_have(order, budget):
+    for seed, noise in enumerate([0, 1e-4, 1e-3, 0.02]):
+        with pytest.raises(Misordered):
+            gathered(
+                seed, lambda x, rng, sd=noise: rng.normal(x, sd).clip(0, 1), OF_LARGE_BATCHES[order], budget=budget
+            )
 
 
 @pytest.mark.slow

@@ -116,6 +116,17 @@ def test_a_threshold_finds_a_rare_class_that_the_model_itself_never_gives(serve,
     assert decisions(audited(table.assign(y=target), serve(mlserver(model), INFER).url, **roles)) == expected
 
 
+@pytest.mark.parametrize("blanks", ["first", "last"])
+def test_a_long_run_of_rejected_rows_goes_unanswered(serve, table, blanks):
+    model = LogisticRegression().fit(table[NUMBERS], table.repaid)
+    table = table.assign(debt=table.debt.where(table.index < 10)).sort_values("debt", na_position=blanks)
+    table = table.assign(income=table.income + np.arange(len(table)) / 1e6)
+    answer = mlserver(model)
+    served = serve(lambda body: (400, {}, b"NaN") if (reply := answer(body)) == CRASH else reply, INFER)
+    audit = audited(table, served.url, scorer_concurrency=1)
+    assert [decision is None for decision in decisions(audit)] == table.debt.isna().tolist()
+
+
 def test_a_served_model_without_probabilities_gives_classes_and_takes_no_threshold(serve, table):
     model = RidgeClassifier().fit(table[NUMBERS], table.repaid)
     url = serve(mlserver(model), INFER).url

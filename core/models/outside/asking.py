@@ -1,30 +1,27 @@
 """Ask a backend about each distinct input once: in batches, within a budget, and going on from an earlier run."""
 
 import math
-import queue
 import threading
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import partial
 
 import numpy as np
 import pandas as pd
 
-from ...data.values import tidy
-from ...errors import InputError, Notice, counted, listing
+from ...errors import InputError, Notice, counted
 from ...progress import Progress, silent
 from ..versions import row_hashes
 from .backend import Backend, Refused
 from .distances import SAME, deviations, distances
 from .drift_check import NOISY_SAMPLE, STEADY_SAMPLE, groups_in, has_drifted, same_answers, stratified
 from .journal import Batch, Journal
-from .order_check import ALONE, Misordered, OrderCheck, disagreement, most_unusual, seem_unrelated
-from .replies import Reply
+from .order_check import ALONE, Doubt, Misordered, OrderCheck, disagreement, explains, most_unusual, seem_unrelated
+from .sending import Sender, answers_in, in_batches
 
 TWICE = 76
 """What a budget must leave for asking again: to measure noise, and to tell it from answers in another order."""
-_TRIAL, _MOST_REFUSED, _FIRST_WAVE = 2, 100, 128
+_TRIAL, _FIRST_WAVE = 2, 128
 _FEWEST_REPEATS, _MOST_REPEATS = 8, 32
 
 
@@ -37,16 +34,20 @@ class Asker:
 
     def __init__(self, backend: Backend, budget: int | None, reuses: bool, seed: int) -> None:
         self.backend, self._budget, self._rng = backend, budget, np.random.default_rng(seed)
-        self.sent = self.distinct = self.unchecked = self._owed = self._refused = self._doubts = self._holds = 0
-        self.noise = 0.0
+        self.sent = self.distinct = self.unchecked = self._owed = self._doubts = self._holds = 0
+        self.noise = self._noise_alone = 0.0
         self.is_gate = False
-        self.refusal: Refused | None = None
+        self._sender = Sender(backend, self._spend)
         self.notices: list[str] = []
         self._batches: list[Batch] = []
         self._lock = threading.Lock()
         self._reuses = reuses
-        self._is_recording = self._is_finished = self._is_dropped = self._needs_pairs = self._saw_noise = False
+        self._is_recording = self._is_finished = self._is_dropped = self._needs_pairs = False
         self._is_screened = backend.batch == 1
+
+    @property
+    def refusal(self) -> Refused | None:
+        return self._sender.refusal
 
     def meet(self, inputs: pd.DataFrame) -> None:
         """Learn its classes. This comes before anything else is asked."""
@@ -67,13 +68,13 @@ class Asker:
         ):
             self._spend(len(rows))
             try:
-                reply = self.backend.call(rows.reset_index(drop=True))
+                reply = self._sender.call(rows)
             except Refused as refused:
                 error = refused
                 continue
             if not np.isnan(reply.values).all():
                 self.classes = reply.classes
-                self._batches.append((self._keys(rows), self._answers_in(reply)))
+                self._batches.append((self._keys(rows), answers_in(reply, reply.classes)))
                 return reply.classes
         raise error or InputError("The scorer gave NaN, or no answer, for every input that was tried. Check it.")
 
@@ -234,9 +235,9 @@ class Asker:
         if len(places := self._rng.permutation(len(inputs))[:count]):
             answers = self._known().loc[inputs.index].to_numpy()
             again = self.asked(inputs.iloc[places], progress)
-            if (worst := disagreement(answers[places], again, answers)) is not None:
+            if doubt := disagreement(answers, places, again):
                 is_thorough = seem_unrelated(answers[places], again) and self._affords(2 * TWICE)
-                self._diagnose(inputs, answers, places[worst], progress, is_thorough)
+                self._diagnose(inputs, answers, doubt, progress, is_thorough)
             self._measure_noise(answers[places], again)
 
     def _measure_noise(self, first: np.ndarray, second: np.ndarray) -> None:
@@ -248,17 +249,17 @@ class Asker:
     def _screen(self, inputs: pd.DataFrame, answers: np.ndarray, progress: Progress) -> None:
         """Ask about a few of these alone, to see that their batches' answers came in order."""
         self._is_screened, places = True, most_unusual(answers)
-        if (worst := disagreement(answers[places], self._alone(inputs.iloc[places], progress), answers)) is not None:
-            self._diagnose(inputs, answers, places[worst], progress)
+        if doubt := disagreement(answers, places, self._alone(inputs.iloc[places], progress)):
+            self._diagnose(inputs, answers, doubt, progress)
 
     def _diagnose(
-        self, inputs: pd.DataFrame, answers: np.ndarray, place: int, progress: Progress, is_thorough: bool = False
+        self, inputs: pd.DataFrame, answers: np.ndarray, doubt: Doubt, progress: Progress, is_thorough: bool = False
     ) -> None:
-        """Tell noise from answers in another order, once the answer at this place is in doubt.
+        """Tell noise from answers in another order, once an answer is in doubt.
 
-        If the budget has room a later doubt is looked into too, unless noise was found and this is not thorough.
+        If the budget has room a later doubt is looked into too, unless the noise explains it and this is not thorough.
         """
-        is_settled = self._saw_noise or (self._doubts and not self._affords(TWICE))
+        is_settled = explains(self._noise_alone, doubt.size) or (self._doubts and not self._affords(TWICE))
         if self.backend.batch == 1 or (is_settled and not is_thorough):
             return
         if not self._doubts:
@@ -267,8 +268,8 @@ class Asker:
         self._doubts += 1
         alone, together = partial(self._alone, progress=progress), partial(self.asked, progress=progress)
         check = OrderCheck(alone, together, self._affords, self._can_pay, self.backend.batch, self._rng, is_thorough)
-        check.diagnose(inputs, answers, place)
-        self._saw_noise = check.saw_noise
+        check.diagnose(inputs, answers, doubt)
+        self._noise_alone = check.noise
         if self._owed:  # If that has taken what the rest needs, the rest is not paid for in vain.
             self._spend(self._owed + _FEWEST_REPEATS, trial=True)
 
@@ -341,10 +342,9 @@ class Asker:
 
     def _run(self, inputs: pd.DataFrame, progress: Progress, size: int, keep: bool) -> Iterator[Batch]:
         """Each batch's answers, as they come. Calls that are under way when another fails are still kept."""
-        digests, done = inputs.index.to_numpy(), 0
 
-        def work(start: int) -> Batch:
-            keys, answers = digests[start : start + size], self._call(inputs.iloc[start : start + size])
+        def work(rows: pd.DataFrame) -> Batch:
+            keys, answers = rows.index.to_numpy(), self._sender.answers(rows, self.classes)
             if keep:
                 with self._lock:
                     self._batches.append((keys, answers))
@@ -352,61 +352,7 @@ class Asker:
                         self._journal.write(keys, answers)
             return keys, answers
 
-        def report() -> None:
-            progress("Checking the scorer", min(done * size / len(inputs), 1))
-
-        starts = range(0, len(inputs), size)
-        if self.backend.concurrency == 1 and not self.backend.remote:  # The user's code stays in the user's thread.
-            for done, start in enumerate(starts):  # noqa: B007
-                report()
-                yield work(start)
-            return
-        ended: queue.Queue[Future[Batch]] = queue.Queue()
-        pool = ThreadPoolExecutor(self.backend.concurrency)
-        try:
-            for start in starts:
-                pool.submit(work, start).add_done_callback(ended.put)
-            while done < len(starts):
-                report()
-                try:
-                    future = ended.get(timeout=0.2)
-                except queue.Empty:
-                    continue
-                done += 1
-                yield future.result()
-        finally:
-            pool.shutdown(wait=False, cancel_futures=True)
-            self.backend.stop()
-            pool.shutdown()
-
-    def _call(self, rows: pd.DataFrame) -> np.ndarray:
-        """A batch that is refused is halved, until only the inputs that cause it are left without an answer."""
-        try:
-            reply = self.backend.call(rows.reset_index(drop=True))
-        except Refused as error:
-            if len(rows) > 1:
-                with self._lock:
-                    self._spend(len(rows))
-                return np.vstack([self._call(rows.iloc[: len(rows) // 2]), self._call(rows.iloc[len(rows) // 2 :])])
-            self.refusal, self._refused = error, self._refused + 1
-            if self._refused > _MOST_REFUSED:
-                raise InputError(f"{error} It turned down {_MOST_REFUSED} inputs in a row.") from None
-            return np.full((1, len(self.classes or "01") + 1), np.nan)
-        self._refused = 0
-        return self._answers_in(reply)
-
-    def _answers_in(self, reply: Reply) -> np.ndarray:
-        chances, decided = reply.chances(self.classes), np.full(len(reply.values), -1)
-        if reply.decided is not None:
-            classes = self.classes or ("0", "1")
-            codes, labels = pd.factorize(reply.decided, use_na_sentinel=False)
-            if strange := [own for own in map(tidy, labels) if own not in classes]:
-                raise InputError(
-                    f"The scorer decides {listing(strange)}, but its probabilities are of {listing(classes)}. "
-                    "Have it name them alike; for ONNX, export the model with its ZipMap."
-                )
-            decided = np.array([classes.index(tidy(own)) for own in labels])[codes]
-        return np.column_stack([chances, decided])
+        return in_batches(self.backend, inputs, size, work, progress)
 
 
 def _repeats(inputs: int) -> int:
