@@ -84,9 +84,19 @@ def test_probabilities_that_start_at_exactly_0_and_1_stay_probabilities(serve, p
         assert [name == positive for name in decided] == [score >= 0.3 for score in scores]
 
 
+def test_a_threshold_takes_floats_of_0_and_1_for_probabilities_unless_they_are_a_servers_predictions(serve):
+    def under(key):
+        return serve(lambda body: {key: [float(HIGH[row["x"]]) for row in body["inputs"]]}).url
+
+    for scorer in (giving(HIGH * 1.0), under("scores")):
+        assert decisions(scorer, threshold=0.5) == np.where(HIGH, "1", "0").tolist()
+    with pytest.raises(InputError, match="A threshold needs probabilities"):
+        decisions(under("predictions"), threshold=0.5)
+
+
 def test_a_threshold_is_refused_for_classes_and_is_put_to_a_trees_probabilities_or_to_a_column():
     ridge, tree = (model.fit(TABLE[["x"]], HIGH * 1) for model in (RidgeClassifier(), DecisionTreeClassifier()))
-    for scorer in (giving(HIGH), giving(HIGH * 1), giving(HIGH * 1.0), giving(np.where(HIGH, "yes", "no")), ridge):
+    for scorer in (giving(HIGH), giving(HIGH * 1), giving(np.where(HIGH, "yes", "no")), ridge):
         with pytest.raises(InputError, match="A threshold needs probabilities"):
             decisions(scorer, threshold=0.3)
     expected = np.where(HIGH, "1", "0").tolist()

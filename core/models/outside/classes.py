@@ -38,6 +38,11 @@ class ClassReader:
         self._negatives: set[str] = set()
         self._is_open = settings.sole_positive is not None and not (settings.label or settings.prediction)
 
+    @property
+    def gives_floats(self) -> bool:
+        """Whether its 0 and 1 have the form of probabilities, as a fully grown tree's do."""
+        return self._kind is Kind.NUMBERS
+
     def read(self, reply: Reply) -> Reply:
         if reply.sole_label is not None:
             if self.sole_label not in (None, reply.sole_label):

@@ -22,6 +22,7 @@ class Kind(Enum):
     """How far a reply's form says that its answers are classes."""
 
     NUMBERS = auto()
+    BOOLEANS = auto()
     INTEGERS = auto()
     PREDICTIONS = auto()  # A model's `predict`, or a protocol's place for what that gives.
 
@@ -143,7 +144,8 @@ def _as_classes(cells: np.ndarray) -> Reply | None:
     labels = np.full(len(cells), None, dtype=object)
     labels[is_known] = np.array([tidy(label) or None for label in distinct], dtype=object)[codes]
     values = np.select([labels == "0", labels == "1"], [0.0, 1.0], np.nan)[:, None]
-    return Reply(values, labels=labels, kind=Kind.INTEGERS if types in ("integer", "string") else Kind.NUMBERS)
+    kinds = {"integer": Kind.INTEGERS, "string": Kind.INTEGERS, "boolean": Kind.BOOLEANS}
+    return Reply(values, labels=labels, kind=kinds.get(types, Kind.NUMBERS))
 
 
 def _sole_scores(answer: Any, rows: int) -> tuple[Any, str | None]:

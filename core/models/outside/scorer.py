@@ -94,14 +94,15 @@ class Outside:
     def _refuse_threshold(self) -> None:
         if has_own_threshold(self.settings):
             raise InputError(
-                "A threshold needs probabilities, and the scorer gives only classes, or only 0 and 1. Have it give a "
+                "A threshold needs probabilities, and the scorer gives only classes, or whole numbers. Have it give a "
                 "probability for each class (in MLflow, log it with pyfunc_predict_fn='predict_proba'), or leave the "
                 "threshold out, to audit its own decisions (--threshold)."
             )
 
     def _settle(self, answers: np.ndarray) -> None:
         """Read a scorer that may give classes, from all of an audit's answers."""
-        if is_binary(answers[:, :-1]) and not (answers[:, -1] >= 0).any():
+        may_be_probabilities = self._reader.gives_floats and not self._reader.gives_only_classes
+        if is_binary(answers[:, :-1]) and not (may_be_probabilities or (answers[:, -1] >= 0).any()):
             self._refuse_threshold()
         self._places, is_single = self._reader.settle(answers, self.notices)
         if self._reader.by_name:
