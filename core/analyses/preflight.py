@@ -1,10 +1,12 @@
 """What the analyses would refuse only after the scoring, tried before the scorer is paid."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
+from ..data.challenger import both_decisions
 from ..data.values import texts
 from ..models.evidence import Evidence
 from ..models.features import typed_columns
@@ -59,6 +61,8 @@ def _check_columns(evidence: Evidence) -> None:
 
 def _check_analyses(evidence: Evidence, progress: Progress) -> None:
     settings = evidence.settings
+    if settings.challenger:
+        _check_challenger(evidence)
     if settings.control:
         read_controls(evidence, settings, [])
     if settings.subgroups:
@@ -74,6 +78,13 @@ def _check_analyses(evidence: Evidence, progress: Progress) -> None:
         from .mitigation.stressing import stress_table
 
         stress_table(evidence, settings)
+
+
+def _check_challenger(evidence: Evidence) -> None:
+    rows = evidence.rows
+    if evidence.as_read.prediction is None:  # The scorer will decide, and its scale is that of probabilities.
+        rows = replace(rows, score=np.zeros(len(rows)))
+    both_decisions(evidence.table, rows, evidence.decided.prediction, evidence.settings, [])
 
 
 def _check_model(evidence: Evidence, progress: Progress) -> None:

@@ -210,8 +210,9 @@ def predict(folder: Path, file: Path, out: Path, encoder: str | None, **reading:
     check_outputs([out], inputs)
     with progress_bar() as progress:
         model = opened(folder, encoder, settings)
+        inputs.protect(out)  # The scorer's code has loaded its modules and files by now.
         frame, notices = model.apply(read_table(file, settings, model.columns), settings, progress)
-    inputs.protect(out)  # The scorer's code has loaded its own modules by now.
+    inputs.protect(out)  # It may have read more when it was called.
     write_files({out: csv_bytes(frame, "utf-8")})
     say("\n".join([f"Rows written: {len(frame):,}.", *(f"Notice: {notice}" for notice in notices)]), error=True)
 

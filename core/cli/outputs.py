@@ -26,11 +26,14 @@ class Outputs:
         self.paths: dict[str, Path] = {kind: options[kind] for kind in _KINDS if options[kind]}
         self.export: Path | None = options.get("export")
         self.report = {name: options[name] for name in _OF_THE_REPORT if options[name]}
+        self._inputs = InputFiles()
+        self._targets: list[Path] = []
 
     def check_settings(self, settings: Settings, inputs: InputFiles) -> None:
         """Refuse whatever can be known to fail before the table is read."""
         exported = export_targets(self.export, settings.fine_tune) if self.export else []
-        check_outputs([*self.paths.values(), *exported], inputs, self.export)
+        self._inputs, self._targets = inputs, [*self.paths.values(), *exported]
+        check_outputs(self._targets, inputs, self.export)
         if self.report.keys() & _OF_THE_SUMMARY and not self.paths.keys() & {"hiring_summary", "save"}:
             raise InputError(
                 "The tool, its date, the data's source and a reason are for --hiring-summary. Give that too."
@@ -53,6 +56,8 @@ class Outputs:
 
     def check_rows(self, evidence: Evidence) -> None:
         """Refuse what depends on the rows, but not on the model's answers."""
+        for path in self._targets:
+            self._inputs.protect(path)  # The scorer's code has loaded its modules and files by now.
         if "hiring_summary" in self.paths and evidence.settings.omit_small_groups:
             from ..report.hiring import omits_groups
 
@@ -79,7 +84,7 @@ class Outputs:
         }
         contents: dict[Path, bytes | None] = {path: writers[kind]() for kind, path in self.paths.items()}
         for path in contents:
-            audit.input_files.protect(path)  # The scorer's code has loaded its own modules by now.
+            audit.input_files.protect(path)  # The scorer's code may have read more since its first call.
         if self.export and len(audit.chosen):
             contents |= in_folder(self.export, audit.model_files(), audit.input_files)
         write_files(contents, make_folders=True)

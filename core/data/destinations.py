@@ -11,6 +11,7 @@ from os import PathLike
 from pathlib import Path
 
 from ..errors import InputError
+from .opened_files import files_read
 from .output import new_draft
 from .reading.labelled import catalog_beside
 from .reading.lakes import is_delta
@@ -23,7 +24,7 @@ class InputFiles:
 
     `paths` are files, or folders whose every file is read, and `tables` are folders of shards. `saved_audits` are
     apart, since an audit may be saved again to its own file. Work that `runs_code` of the user's also reads whichever
-    modules are loaded.
+    modules are loaded, and the files that it has opened.
     """
 
     paths: frozenset[Path] = frozenset()
@@ -69,7 +70,10 @@ class InputFiles:
             yield from path.rglob("*") if path.is_dir() else [path]
         for folder in self.tables:
             yield from (path for path in folder.rglob("*") if is_shard(path.relative_to(folder).as_posix()))
-        for module in list(sys.modules.values()) if self.runs_code else ():
+        if not self.runs_code:
+            return
+        yield from files_read()
+        for module in list(sys.modules.values()):
             if isinstance(file := getattr(module, "__dict__", {}).get("__file__"), str):
                 yield Path(file)
 

@@ -89,6 +89,33 @@ def test_no_command_writes_over_an_input_under_any_name(run, files, monkeypatch)
     assert {path: content for path, content in files().items() if "cache" not in path.parts} == before
 
 
+READER = """
+import json, pathlib, money_cut
+weight = json.load(open("weights.json"))
+def score(rows):
+    with open("calls", "a") as calls:
+        print(len(rows), file=calls)
+    return (rows.income * weight > money_cut.AT) * float(pathlib.Path("top.txt").read_text())
+"""
+
+
+def test_what_the_scorers_code_reads_is_an_input_and_is_refused_after_the_trial_call(run, files):
+    read = {"reader.py": READER, "weights.json": "2", "top.txt": "0.8"}
+    for name, content in read.items():
+        Path(name).write_text(content)
+    words = f"audit loans.csv {SCORED} reader.py:score --json".split()
+    for target in ("money_cut.py", "weights.json", "top.txt"):
+        Path("calls").write_text("")
+        status, _, errors = run(*words, target)
+        assert (status, "would replace an input" in errors) == (2, True), target
+        assert sum(map(int, Path("calls").read_text().split())) <= 2
+    assert run(*words, "calls")[0] == 0  # It only writes to that, and this test's own reading does not count.
+    audit = evenhand.audit("loans.csv", "sex", features="income", scorer="reader.py:score", skip_counterfactuals=True)
+    with pytest.raises(InputError, match="would replace an input"):
+        audit.to_json("weights.json")
+    assert {name: Path(name).read_text() for name in read} == read
+
+
 def test_no_output_becomes_a_shard_and_others_may_go_beside_the_inputs(run, files):
     for target in ("shards/out.csv", "door/deep/out.CSV.gz"):
         assert "read as part of the table next time" in run("audit", "shards", *DECIDED.split(), "--json", target)[2]
@@ -182,6 +209,8 @@ BEFORE_ANY_CALL = {
 }
 AFTER_THE_TRIAL_CALL = {
     f"{SUMMARY} --data-source ours --distribution-date 2026-03-31 --omit-small-groups": "--omission-reason",
+    "--features income --challenger debt --threshold 0.4": "does not suit the threshold",
+    "--features income --challenger region": "cannot be matched",
     "--features income --control empty": "blank in every row",
     "--features income --split trained": "says 'test'",
     "--text name --encoder .": "cannot be loaded",
