@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from ...data.opened_files import recording_reads
 from ...data.options import Given, is_url
 from ...errors import InputError, flag_of
 from ..export import DESCRIPTION
@@ -67,11 +68,16 @@ def _folder(spec: Any) -> Path | None:
     return Path(path) if os.path.isfile(os.path.join(path, DESCRIPTION)) and path else None
 
 
+def _code(model: Any, name: str | None, settings: ScorerOptions) -> Backend:
+    backend = code_backend(model, name, bool(settings.text), settings.sole_positive)
+    return replace(backend, call=recording_reads()(backend.call))
+
+
 def _local(spec: Any, name: str | None, settings: ScorerOptions) -> Backend:
     if isinstance(spec, bytes):
         return file_backend(name or "The model", spec, settings.sole_positive)
     if not isinstance(spec, str):
-        return code_backend(spec, name, bool(settings.text), settings.sole_positive)
+        return _code(spec, name, settings)
     path = Path(spec).expanduser()
     try:
         if path.is_file() and path.suffix != ".py":
@@ -80,7 +86,9 @@ def _local(spec: Any, name: str | None, settings: ScorerOptions) -> Backend:
         raise InputError(f"The file {spec} cannot be opened: {error.strerror}. Check the path.") from None
     home, _, target = spec.rpartition(":")
     if home and all(part.isidentifier() for part in target.split(".")):
-        return code_backend(imported(spec), name or spec, bool(settings.text), settings.sole_positive)
+        with recording_reads():
+            model = imported(spec)
+        return _code(model, name or spec, settings)
     raise InputError(
         f"The scorer '{spec}' is not module:function, file.py:function, a URL, or a model file that exists. "
         "A Hugging Face classifier has a setting of its own (--model)."
