@@ -26,8 +26,8 @@ if held and held.settings.concept and not held.settings.protected:
     st.page_link(show.page_path("concept_effects"), label="See the concept effects", icon=":material/grid_view:")
 audit, is_of_edits, has_decisions = show.audit_with(leading), leading == "edits", leading == "groups"
 found = composed(summary, audit)
-draw_summary(found, audit.has_rows)
 offer_to_rejudge(audit)
+draw_summary(found, audit.has_rows)
 draw([Notices(audit.notices), *[Text("section", "The evidence")] * (not is_of_edits)])
 if is_of_edits:
     st.page_link(show.page_path("shifts"), label="See every edit", icon=":material/swap_horiz:")

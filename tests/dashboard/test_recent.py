@@ -392,3 +392,14 @@ def test_in_a_browser_an_audit_outlives_its_server_until_it_is_forgotten(alone, 
         visitor.sees("Find out whether")
         expect(visitor.main).not_to_contain_text("loans.csv")
     assert list(recent.folder().iterdir()) == []
+
+
+def test_an_audit_of_another_release_is_judged_again_only_on_request(loans, monkeypatch):
+    saved = evenhand.audit(loans, "sex", prediction="approved").save()
+    monkeypatch.setattr(evenhand, "__version__", "9.0")
+    space = Workspace()
+    space.open("loans.evenhand", saved)
+    app = app_of(settled(space)).switch_page("../pages/findings.py").run()
+    assert "These are the findings that Evenhand" in said(app)
+    assert "judged again" not in said(app)
+    assert "judged again" in said(press(app, "Judge it again by today's rules"))

@@ -59,9 +59,8 @@ def _clouds(audit: Audited, points: pd.DataFrame, x: str, y: str) -> list[Series
         return [
             Series(name, "cloud", rows[x], rows[y], marks[name], ids=list(rows.row)) for name, rows in groups.items()
         ]
-    # Within a cell of the grid the groups stand side by side, or one bubble would hide the rest.
-    width = min(np.diff(np.unique(points[x])), default=1)
-    offsets = (np.arange(len(groups)) - (len(groups) - 1) / 2) * 0.7 * width / len(groups)
+    # Within a cell the groups are set a little apart, or one bubble would hide the rest. More would look like a gap.
+    offsets = (np.arange(len(groups)) - (len(groups) - 1) / 2) * np.ptp(points[x]) * min(0.025, 0.07 / len(groups))
     return [
         Series(name, "density", rows[x] + offset, rows[y], marks[name], counts=rows.n)
         for offset, (name, rows) in zip(offsets, groups.items(), strict=True)
