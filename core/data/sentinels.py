@@ -34,6 +34,19 @@ def find_sentinels(column: np.ndarray) -> list[float]:
     return [float(value) for value in values[~is_ordinary | is_spike | is_lone_negative]]
 
 
+def has_spike_at_zero(column: np.ndarray) -> bool:
+    """Whether zero is out of place in a continuous column: far too common amid its values, or well short of them all.
+
+    The zeros of counts, and of amounts that start near zero, are ordinary.
+    """
+    values, counts = np.unique(column[np.isfinite(column) & (column != 0)], return_counts=True)
+    if len(values) <= _FEW_CODES or (zeros := (column == 0).sum()) < _REPEATS:
+        return False
+    if values[0] < 0 < values[-1]:
+        return bool(zeros >= _REPEATS * counts.max())
+    return bool(np.abs(values).min() > np.ptp(values) / _REPEATS)
+
+
 def _within_the_body(values: np.ndarray, is_suspect: np.ndarray) -> np.ndarray:
     """Marks the shortest run of the sorted `values` that wide gaps part from suspects at either end."""
     size, best = len(values), (0, len(values))

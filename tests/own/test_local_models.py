@@ -19,7 +19,8 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 import evenhand
 from evenhand import InputError
 from evenhand.api import prepared
-from evenhand.data.sentinels import find_sentinels
+from evenhand.data.sentinels import find_sentinels, has_spike_at_zero
+from evenhand.errors import Notice
 
 QUICK = {"skip_counterfactuals": True}
 CODES = [
@@ -69,10 +70,11 @@ def decisions(source, **roles):
 
 
 def sources(table, folder):
-    """The table as files, and as pandas reads it back: digits become numbers, and floats where one is blank."""
+    """The table as files, and as pandas reads and rewrites it: digits become numbers, and floats where one is blank."""
     table.to_csv(folder / "a.csv", index=False)
     table.to_parquet(folder / "a.parquet")
-    return {"csv": folder / "a.csv", "parquet": folder / "a.parquet", "frame": pd.read_csv(folder / "a.csv")}
+    (frame := pd.read_csv(folder / "a.csv")).to_csv(folder / "b.csv", index=False)
+    return {"csv": folder / "a.csv", "parquet": folder / "a.parquet", "frame": frame, "rewritten": folder / "b.csv"}
 
 
 @dataclass
@@ -275,6 +277,80 @@ def test_a_blank_gives_no_decimals_to_the_categories_that_an_endpoint_gets(peopl
     assert {json.dumps(row["zip"]) for row in served.inputs} == {"10027", "10451", "11201", "null"}
 
 
+@pytest.mark.parametrize("categorical", ["zip", None])
+def test_catboost_knows_its_integers_in_a_file_that_pandas_wrote(people, tmp_path, categorical):
+    model = catboost(cat_features=["zip"]).fit(people[["zip"]].fillna(-1).astype(int), people.y)
+    source = sources(people, tmp_path)["rewritten"]
+    assert "10027.0" in source.read_text()
+    assert (decisions(source, scorer=model, categorical=categorical) == people.y).all()
+
+
+@pytest.mark.parametrize("is_served", [False, True])
+@pytest.mark.parametrize("noise", [0, 1e-3])
+@pytest.mark.parametrize(("code", "known"), [("101", "101"), ("10027", "10027.0"), ("02135", "02135")])
+def test_a_blank_does_not_change_how_the_other_codes_are_spelled(
+    people, tmp_path, serve, is_served, noise, code, known
+):
+    rng, table = np.random.default_rng(0), people.replace({"zip": {"10027": code}})
+
+    def score(cells):
+        return [
+            {known: 0.8, "10451": 0.3 if code == known else 0.2}.get(str(cell), 0.2) + rng.normal(0, noise)
+            for cell in cells
+        ]
+
+    served = is_served and serve(lambda body: {"scores": score(row["zip"] for row in body["inputs"])})
+    scorer = served.url if served else lambda x: score(x.zip)
+    assert (decisions(sources(table, tmp_path)["frame"], scorer=scorer, features=["zip", "a"]) == people.y).all()
+
+
+def test_codes_stay_whole_and_a_notice_says_so_where_no_trial_moves_an_answer(people):
+    table = people.assign(zip=people.zip.astype(float), row=people.index)
+    row = int(people.y.idxmax())
+    roles = {"features": ["zip", "row"], "scorer": lambda x: (x.zip.astype(str) == "10027") & (x.row == row)}
+    assert decisions(table, **roles).nonzero()[0].tolist() == [row]
+    assert any("responding to 'zip'" in text for text in evenhand.audit(table, "sex", **roles, **QUICK).notices)
+
+
+@pytest.mark.parametrize(
+    "read", [lambda x: np.log(x.n) > 8, lambda x: x.select_dtypes("number").sum(axis=1) > 2_990, lambda x: x.n > 2_990]
+)
+def test_a_function_of_numbers_gets_floats_where_one_is_blank(people, read):
+    table, given = people.assign(n=(people.index % 5 * 1_000 + 1_000.0).where(people.index != 3)), []
+    assert (decisions(table, scorer=lambda x: given.append(x.n) or read(x), features="n") == read(table[["n"]])).all()
+    assert given[-1].dtype == float
+
+
+def test_trials_are_announced_made_only_where_needed_and_never_at_the_audits_cost(people):
+    table, events = people.assign(year=2019 + people.index % 3, zip=people.zip.astype(float)), []
+
+    def audit(feature, **more):
+        events.clear()
+        roles = {"features": ["a", "b c", feature], "scorer": lambda x: events.append(x) or x.a > 0}
+        evenhand.audit(table, "sex", **roles, **QUICK, **more, progress=lambda step, _: events.append(step))
+
+    def sent():
+        return [event for event in events if isinstance(event, pd.DataFrame)]
+
+    audit("year", budget=450)
+    assert {rows.year.dtype.kind for rows in sent()} == {"i"}
+    audit("zip")
+    assert "spells 'zip' takes trial inputs" in next(e for e in events if isinstance(e, Notice | pd.DataFrame))
+    with pytest.raises(InputError, match="the budget is 450"):
+        audit("zip", budget=450)
+    assert sum(map(len, sent())) <= 2
+
+
+def test_a_function_gets_the_words_that_it_tells_apart_as_they_are_written(people, tmp_path):
+    table = people.assign(job=np.resize(["None", "cook", "cook", "Cook", "COOK", "NA", "nurse"], len(people)))
+    table.to_csv(tmp_path / "a.csv", index=False)
+
+    def score(rows):
+        return rows.job.map({"None": 0.9, "cook": 0.8, "Cook": 0.1}).fillna(0.3).mask(rows.job.isna(), 0.7)
+
+    assert (decisions(tmp_path / "a.csv", scorer=score, features="job") == ~table.job.isin(["Cook", "nurse"])).all()
+
+
 def test_a_number_that_could_be_two_of_the_models_categories_is_refused(people, tmp_path):
     table = people.replace({"zip": {"10451": "01", "10027": "1"}})
     model, read = zip_pipeline(table), sources(table, tmp_path)
@@ -423,6 +499,25 @@ def test_an_xgboost_file_gets_a_question_about_a_code_for_blanks(coded, tmp_path
         assert (decisions(source, scorer=path, not_missing=-999.0) == other).all()
     with pytest.raises(InputError, match="both missing and real"):
         decisions(table, scorer=path, missing=-999, not_missing="-999.0")
+
+
+def test_an_xgboost_file_gets_a_question_about_zeros_that_are_out_of_place(coded, tmp_path):
+    table = coded[0].replace({"a": {-999: 0}})
+    model = xgboost(missing=0).fit(x := table[["a", "b c"]], table.y)
+    roles = {"scorer": xgboost_file(model, tmp_path), "label": "y"}
+    with pytest.raises(InputError, match=r"'a' has 0, .*XGBClassifier.*--not-missing 0"):
+        decisions(table, **roles)
+    assert (decisions(table, scorer=model, label="y") == model.predict(x)).all()
+    assert (decisions(table, **roles, not_missing=0) != model.predict(x)).any()
+
+
+def test_ordinary_zeros_are_no_spike():
+    rng = np.random.default_rng(0)
+    is_zero = rng.random(2_000) < 0.4
+    for column in (rng.poisson(9, 2_000), rng.lognormal(8, 1, 2_000), np.ones(2_000)):
+        assert not has_spike_at_zero(np.where(is_zero, 0, column))
+    assert not has_spike_at_zero(rng.normal(0, 10, 2_000).round())
+    assert has_spike_at_zero(np.where(is_zero, 0, rng.uniform(18, 60, 2_000)))
 
 
 def test_nothing_is_asked_about_a_code_that_changes_no_answer(coded, tmp_path):

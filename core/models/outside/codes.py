@@ -3,21 +3,23 @@
 A model takes a spelling that it does not know for an unknown category, and mostly answers without complaint.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
+from itertools import islice
 
 import numpy as np
 import pandas as pd
 
-from ...data.values import TRUTH
-from .asking import SAME
-from .schema import Spelling, as_text
+from ...data.values import TEXT, TRUTH
+from .distances import SAME
+from .schema import Spelling, WholeNumbers, as_text
 
 Trial = Callable[[pd.DataFrame, Spelling | None], np.ndarray | None]
 """The model's answers to some rows with one column in this spelling, or None if it fails on them."""
 
-_FEW_ROWS, _MOST_ROWS, _UNSEEN = 24, 256, 987_654_321
+FEW_ROWS, _MOST_ROWS, _UNSEEN = 24, 256, 987_654_321
+_GAIN = 4
+"""Another spelling must be known in this many more rows for each that it loses, as noise may hide a few."""
 _WORDS = ("missing", "Missing", "MISSING", "unknown", "Unknown", "UNKNOWN")
 _FILLERS = ("", "nan", "None", "<NA>", "NA", "N/A", "NaN", *_WORDS, "-1", "-999", "0")
 
@@ -28,68 +30,99 @@ def code_digits(column: pd.Series) -> pd.Series | None:
         return None
     if column.dtype.kind == "f" and (column.dropna() % 1).any():
         return None
-    digits = pd.Series(as_text(column).values, dtype=object)
+    digits = pd.Series(as_text(column).values, dtype=object).str.replace(r"\.0+$", "", regex=True)
     return digits if digits.str.fullmatch("[0-9]{1,15}").all() else None
 
 
 def text_spellings(column: pd.Series, may_lack_zeros: bool) -> list[Spelling]:
-    """As it is written; with leading zeros restored or dropped; and last, as pandas writes it once it is a float."""
+    """Its digits; with leading zeros restored or dropped; and last, as pandas writes it once it is a float."""
     if set(map(str.lower, as_text(column).values.values())) == {"true", "false"}:  # CatBoost spells them 1 and 0.
         return [as_text(column), as_text(column, lambda text: TRUTH[text.lower()])]
     if (digits := code_digits(column)) is None:
         return [as_text(column)]
     longest = int(digits.str.len().max())
     widths = [longest, longest + 1, longest + 2, 0] if may_lack_zeros else []
-    padded = [as_text(column, partial(_padded, width=width)) for width in widths]
-    return [as_text(column), *padded, as_text(column, lambda text: f"{int(text)}.0")]
+    written = [
+        digits,
+        *(digits.map(int).map(str).str.zfill(width) for width in widths),
+        digits.map(int).map("{}.0".format),
+    ]
+    return [Spelling(TEXT, texts.to_dict()) for texts in written]
 
 
-def _padded(digits: str, width: int) -> str:
-    return str(int(digits)).zfill(width)
+def trial_rows(rows: pd.DataFrame, size: int) -> pd.DataFrame:
+    """A sample without blanks, if there are enough such rows, since a model may refuse a blank."""
+    complete = rows.dropna()
+    pool = complete if len(complete) >= min(FEW_ROWS, len(rows) / 2) else rows
+    return pool.iloc[np.random.default_rng(0).integers(len(pool), size=size)].reset_index(drop=True)
 
 
 def known_spelling(
-    trial: Trial, rows: pd.DataFrame, name: str, spellings: Sequence[Spelling | None], may_lack_zeros: bool
-) -> Spelling | None:
-    """The first of the `spellings` of a column, unless the model knows all the same values in another, and more."""
-    rng, column = np.random.default_rng(0), rows[name]
-    if (values := column.dropna().drop_duplicates()).empty:
-        return spellings[0]
-    if len(complete := rows.dropna()) < _FEW_ROWS:
-        complete = rows
-    size = int(np.clip(8 * len(values), _FEW_ROWS, _MOST_ROWS))
-    sample = complete.iloc[rng.integers(len(complete), size=size)].reset_index(drop=True)
-    sample[name] = values.iloc[np.resize(rng.permutation(len(values)), size)].reset_index(drop=True)
-    digits = code_digits(column)
-    is_plain = digits is None or (digits.str.len().nunique() == 1 and not digits.str.match("0.").any())
-    if is_plain or not may_lack_zeros:  # The model knows all of the values in a spelling, or none.
-        few = sample[:_FEW_ROWS]
-        swapped = few.assign(**{name: few[name].iloc[np.roll(few.index, 1)].reset_index(drop=True)})
-        both = trial(pd.concat([few, swapped], ignore_index=True), spellings[0])
-        if both is not None and _differ(both[: len(few)], both[len(few) :]).any():
-            return spellings[0]
-    tried = _answers_by_spelling(trial, sample, name, spellings)
-    if not any(_differ(tried[0][1], answers).any() for _, answers in tried):
-        return tried[0][0] if tried else spellings[0]
-    best, most = None, None
-    for spelling, answers in tried:
+    trial: Trial,
+    rows: pd.DataFrame,
+    name: str,
+    spellings: Sequence[Spelling | None],
+    may_lack_zeros: bool,
+    tolerance: float,
+) -> tuple[Spelling | None, bool]:
+    """The first of the `spellings` that the model accepts, unless it knows more values in another.
+
+    With it comes whether the trials showed the model to respond to the column at all.
+    """
+    if (values := rows[name].dropna().drop_duplicates()).empty:
+        return spellings[0], True
+    sample = trial_rows(rows, int(np.clip(8 * len(values), FEW_ROWS, _MOST_ROWS)))
+    places = np.resize(np.random.default_rng(0).permutation(len(values)), len(sample))
+    sample[name] = values.iloc[places].reset_index(drop=True)
+
+    def known_in(spelling: Spelling | None, answers: np.ndarray) -> np.ndarray | None:
+        """The rows whose answer is not that to an unseen value, or None if the model refuses such a value."""
         cells = spelling(sample[name]) if spelling else sample[name]
         unseen = str(_UNSEEN) if isinstance(cells.iloc[0], str) else _UNSEEN
         baseline = trial(sample, Spelling(cells.dtype, dict.fromkeys(values, unseen)))
-        known = np.ones(size, dtype=bool) if baseline is None else _differ(answers, baseline)  # It checks its input.
-        if most is None or ((known >= most).all() and known.sum() > most.sum()):
+        return None if baseline is None else differ(answers, baseline, tolerance)
+
+    few = sample[:FEW_ROWS]
+    swapped = few.assign(**{name: few[name].iloc[np.roll(few.index, 1)].reset_index(drop=True)})
+    asked = pd.concat([few, swapped], ignore_index=True)
+    if not (accepted := next(_answers_by_spelling(trial, asked, name, spellings), None)):
+        return spellings[0], False
+    first, answers = accepted
+    responds = bool(differ(answers[:FEW_ROWS], answers[FEW_ROWS:], tolerance).any())
+    others = _answers_by_spelling(trial, sample, name, spellings[spellings.index(first) :])
+    tried = [] if responds else list(islice(others, 1))
+    if tried:
+        asked, (first, answers) = sample, tried[0]
+        responds = (known := known_in(first, answers)) is not None and bool(known.any())
+    if responds:
+        digits = code_digits(rows[name])
+        is_plain = digits is None or (digits.str.len().nunique() == 1 and not digits.str.match("0.").any())
+        if isinstance(first, WholeNumbers) and (first.dtype is object or not is_plain):
+            floats = trial(asked, None)
+            if floats is not None and not differ(answers, floats, tolerance).any():  # It reads them as numbers.
+                return None if first.dtype is object else first, True
+        if is_plain or not may_lack_zeros:  # The model knows all of the values in a spelling, or none.
+            return first, True
+    tried += others
+    if not any(differ(tried[0][1], answers, tolerance).any() for _, answers in tried):
+        return first, responds
+    best, most = first, None
+    for spelling, answers in tried:
+        if (known := known_in(spelling, answers)) is None:  # It checks its input.
+            known = np.ones(len(sample), dtype=bool)
+        if most is None or (known & ~most).sum() > _GAIN * (most & ~known).sum():
             best, most = spelling, known
-    return best
+    return best, True
 
 
 def _answers_by_spelling(
     trial: Trial, sample: pd.DataFrame, name: str, spellings: Sequence[Spelling | None]
-) -> list[tuple[Spelling | None, np.ndarray]]:
+) -> Iterator[tuple[Spelling | None, np.ndarray]]:
     """For each that gives other cells than those before it, and that the model accepts."""
     columns = (spelling(sample[name]) if spelling else sample[name] for spelling in spellings)
     cells = [repr((column.dtype, column.tolist())) for column in columns]
     distinct = [spelling for at, spelling in enumerate(spellings) if cells[at] not in cells[:at]]
-    return [(spelling, answers) for spelling in distinct if (answers := trial(sample, spelling)) is not None]
+    return ((spelling, answers) for spelling in distinct if (answers := trial(sample, spelling)) is not None)
 
 
 def known_blank(trial: Trial, rows: pd.DataFrame, name: str, spelling: Spelling) -> str | None:
@@ -99,11 +132,22 @@ def known_blank(trial: Trial, rows: pd.DataFrame, name: str, spelling: Spelling)
     for filler in _FILLERS:
         if filler not in spelling.values.values():
             answers = trial(blanks, replace(spelling, blank=filler))
-            if answers is not None and (baseline is None or _differ(answers, baseline, 0).any()):
+            if answers is not None and (baseline is None or differ(answers, baseline, 0).any()):
                 return filler
     return None
 
 
-def _differ(first: np.ndarray, second: np.ndarray, tolerance: float = SAME) -> np.ndarray:
+def beyond_noise(first: np.ndarray, again: np.ndarray) -> float:
+    """A difference that is too large to be noise, from two answers to each of some inputs."""
+    return max(SAME, 4 * float(np.nan_to_num(_gaps(first, again, np.nan)).max()))
+
+
+def differ(first: np.ndarray, second: np.ndarray, tolerance: float) -> np.ndarray:
     """For each row. No answer differs from any answer."""
-    return np.asarray((np.abs(np.nan_to_num(first, nan=-1) - np.nan_to_num(second, nan=-1)) > tolerance).any(1))
+    return np.asarray((_gaps(first, second, -1) > tolerance).any(1))
+
+
+def _gaps(first: np.ndarray, second: np.ndarray, unanswered: float) -> np.ndarray:
+    width = min(first.shape[1], second.shape[1])  # A trial with no answers at all shows no classes.
+    first, second = (np.nan_to_num(answers[:, :width], nan=unanswered) for answers in (first, second))
+    return np.asarray(np.abs(first - second))

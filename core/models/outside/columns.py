@@ -3,21 +3,18 @@
 import numpy as np
 import pandas as pd
 
-from ...data import limits
 from ...data.numbers import NotNumbers, numbers
 from ...data.roles import TableOptions
 from ...data.table import Table
-from ...data.values import TEXT, categories, fold, spelling_notices, texts
-from ...errors import Notice, listing
+from ...data.values import TEXT, fold, texts
 from ..features import refuse_mostly_numbers
 from ..options import ScorerOptions
 from .backend import Backend
 from .schema import ColumnType
+from .words import BLANK_TO_PANDAS
 
-_BLANK_TO_PANDAS = ("NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "None", "<NA>")
 
-
-def own_columns(table: Table, settings: ScorerOptions, backend: Backend, notices: list[str]) -> pd.DataFrame:
+def own_columns(table: Table, settings: ScorerOptions, backend: Backend) -> pd.DataFrame:
     """Every row, by its position."""
     if settings.text:
         written = pd.DataFrame({settings.text: texts(table.column(settings.text))}, dtype=TEXT)
@@ -35,11 +32,6 @@ def own_columns(table: Table, settings: ScorerOptions, backend: Backend, notices
         cells = _typed(cells, table, settings, kind) if table.from_file else cells
         if absent and (blank := [value for value in cells.dropna().unique() if fold(value) in absent]):
             cells = cells.mask(cells.isin(blank))
-        if table.from_file and cells.dtype == TEXT and not (kind and len(kind.levels)):
-            if name not in (*settings.protected, *settings.categorical):
-                cells = _blanked(cells, name, notices)
-            if not (kind and kind.is_category):
-                cells = _one_spelling(cells, notices)
         columns[name] = cells
     return pd.DataFrame(columns).reset_index(drop=True)
 
@@ -49,7 +41,7 @@ def _stripped(column: pd.Series) -> pd.Series:
 
 
 def _filled(column: pd.Series) -> pd.Series:
-    return _stripped(column).mask(lambda cells: cells.isin(_BLANK_TO_PANDAS)) if column.dtype == TEXT else column
+    return _stripped(column).mask(lambda cells: cells.isin(BLANK_TO_PANDAS)) if column.dtype == TEXT else column
 
 
 def _typed(column: pd.Series, table: Table, settings: TableOptions, kind: ColumnType | None) -> pd.Series:
@@ -61,7 +53,7 @@ def _typed(column: pd.Series, table: Table, settings: TableOptions, kind: Column
     cells, is_category = _stripped(column), column.name in settings.categorical or bool(kind and kind.is_category)
     if kind and kind.is_text and not kind.indirect:
         return cells
-    known = cells[~cells.isin(_BLANK_TO_PANDAS)].dropna().drop_duplicates()
+    known = cells[~cells.isin(BLANK_TO_PANDAS)].dropna().drop_duplicates()
     if len(known) and known.str.lower().isin(["true", "false"]).all():
         return cells.str.lower().map({"true": True, "false": False})
     if column.name in settings.categorical and known.str.match(r"0\d").any():
@@ -75,23 +67,3 @@ def _typed(column: pd.Series, table: Table, settings: TableOptions, kind: Column
     if cells.notna().all() and known.str.fullmatch(r"[+-]?\d{1,18}").all() and not np.isnan(values).any():
         return cells.astype("int64")
     return pd.Series(values, column.index)
-
-
-def _blanked(cells: pd.Series, name: str, notices: list[str]) -> pd.Series:
-    """Without the words that pandas reads as a blank."""
-    if not (is_blank := cells.isin(_BLANK_TO_PANDAS)).any():
-        return cells
-    words, rest = listing(cells[is_blank].unique()), f"in '{name}' as a blank, unless it is a category."
-    shareable = f"The scorer gets a word such as 'NA' {rest}"
-    notices.append(Notice(f"The scorer gets {words} {rest}", "categorical", shareable=shareable))
-    return cells.mask(is_blank)
-
-
-def _one_spelling(cells: pd.Series, notices: list[str]) -> pd.Series:
-    """As everywhere in an audit, 'male' and 'MALE' are one value. Free text stays as it is."""
-    if cells.nunique() > limits.CLASSES:
-        return cells
-    values, merged = categories(cells)
-    notices += spelling_notices(str(cells.name), merged, "value")
-    is_merged = np.isin(values.spelled(), [own for spellings in merged for own in spellings])
-    return cells.mask(is_merged, values.spelled()).astype(TEXT)

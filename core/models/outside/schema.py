@@ -49,6 +49,21 @@ class Spelling:
         return cells.astype(self.dtype).take(codes).set_axis(column.index)
 
 
+class WholeNumbers(Spelling):
+    """For a column that is of floats only because some cells are blank: 10451, and not 10451.0."""
+
+    def __call__(self, column: pd.Series) -> pd.Series:
+        if not is_whole(column):
+            return column
+        cells = column.astype("Int64").astype(self.dtype)
+        return cells.mask(column.isna(), self.blank)
+
+
+def is_whole(column: pd.Series) -> bool:
+    values = column.dropna()
+    return column.dtype.kind == "f" and bool(((values.abs() < 2**53) & (values.round() == values)).all())
+
+
 def spelled(rows: pd.DataFrame, spellings: Mapping[str, Spelling | None]) -> pd.DataFrame:
     columns = {name: spell(column) if (spell := spellings.get(name)) else column for name, column in rows.items()}
     return pd.DataFrame(columns) if any(spellings.values()) else rows

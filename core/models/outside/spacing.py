@@ -12,7 +12,8 @@ import pandas as pd
 from ...data.table import Table
 from ...data.values import TEXT
 from ...errors import InputError, listing
-from .asking import SAME, Asker
+from .asking import Asker
+from .codes import beyond_noise, differ
 
 _ROWS = 24
 
@@ -71,6 +72,9 @@ def _heeds(asker: Asker, inputs: pd.DataFrame, names: Collection[str]) -> bool:
     rows = inputs.iloc[rng.integers(len(inputs), size=_ROWS)].reset_index(drop=True)
     words = kinds.iloc[np.resize(rng.permutation(len(kinds)), _ROWS + 1)]
     both = [rows.assign(**own.reset_index(drop=True)) for own in (words[:-1], words[1:])]
-    rows = pd.concat(both, ignore_index=True)
+    rows = pd.concat([*both, both[0][: _ROWS // 2]], ignore_index=True)  # The last ones measure noise.
     answers = asker.probe(rows) if asker.backend.uncorrected else asker.asked(rows)[:, :-1]
-    return answers is not None and bool((np.abs(np.subtract(*np.split(answers, 2))) > SAME).any())
+    if answers is None:
+        return False
+    first, swapped, again = np.split(np.nan_to_num(answers, nan=-1), [_ROWS, 2 * _ROWS])
+    return bool(differ(first, swapped, beyond_noise(first[: len(again)], again)).any())

@@ -8,55 +8,84 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from ...data.sentinels import find_sentinels
+from ...data.sentinels import find_sentinels, has_spike_at_zero
 from ...data.table import Table
 from ...data.values import BLANK, NOT_AVAILABLE, TEXT, as_printed, fold, tidy
 from ...errors import InputError, Notice, counted, listing
+from ...progress import Progress
 from ..features import FEW_CODES
 from ..options import ScorerOptions
 from .asking import Asker
 from .backend import Backend, Refused
-from .codes import code_digits, known_blank, known_spelling, text_spellings
-from .schema import ColumnType, Spelling, as_text, level_matches
+from .codes import FEW_ROWS, Trial, beyond_noise, code_digits, known_blank, known_spelling, text_spellings, trial_rows
+from .distances import SAME
+from .schema import ColumnType, Spelling, WholeNumbers, as_text, is_whole, level_matches
 from .spacing import with_its_spaces
+from .words import altered_words, known_words, tidied
 
 _BLANK_WORDS = BLANK | NOT_AVAILABLE | {"none"}
 _SHORTEST_CODE, _SAMPLE = 4, 2_000
 
 
 def in_its_spelling(
-    asker: Asker, inputs: pd.DataFrame, table: Table, settings: ScorerOptions, notices: list[str]
+    asker: Asker, written: pd.DataFrame, table: Table, settings: ScorerOptions, notices: list[str], progress: Progress
 ) -> pd.DataFrame:
-    """Fills the backend's `spellings`, meets the scorer, and gives the inputs with any spaces that it needs."""
+    """Fills the backend's `spellings`, meets the scorer, and gives the inputs in its words and spaces."""
     backend = asker.backend
-    types, options = backend.column_types(inputs), {}
+    types = backend.column_types(_with_tidy_words(written, {}, table, settings, {}, []))
+    inputs, options = _with_tidy_words(written, types, table, settings, {}, []), {}
     for name, column in inputs.items():
         if kind := types.get(name):
             options[name] = _declared_spellings(column, kind, table.from_file)
             if settings.scorer_base or not backend.remarks:  # An exported model says this itself.
                 notices += _unreadable(column, kind, options[name][-1])
-        elif spellings := _code_spellings(column, table, name in settings.categorical, backend.remote):
+        elif spellings := _code_spellings(column, table, name in settings.categorical, backend):
             options[name] = spellings
     backend.spellings.update({name: spellings[0] for name, spellings in options.items()})
 
     probe = asker.probe if backend.resumes else backend.probe
-    if doubted := {name: spellings for name, spellings in options.items() if len(spellings) > 1}:
+    doubted = {name: spellings for name, spellings in options.items() if len(spellings) > 1}
+    worded = [name for name in inputs if name not in types and table.from_file and inputs[name].dtype == TEXT]
+    altered = {name: words for name in worded if (words := altered_words(written[name], inputs[name]))}
+    known: dict[str, list[str]] = {}
+    if doubted or altered:
         if backend.remote:  # A server that is down must not be waited for at every trial.
             with suppress(Refused):
                 asker.meet(inputs)
+        if backend.resumes:
+            rounds = 2 + 2 * len(doubted) + sum(1 + len(words) for words in altered.values())
+            asker.reserve(_surely_audited(inputs, table, settings), rounds * FEW_ROWS)
+            cost = f"Finding how the scorer spells {listing({**doubted, **altered})} takes trial inputs"
+            progress(Notice(f"{cost}: about {rounds * FEW_ROWS:,}, and more where it does not respond at once."), 0)
         _start_with_accepted(backend, probe, inputs, doubted)
-    for name, spellings in doubted.items():
-        is_declared = name in types or (name in settings.categorical and not table.from_file)
-        backend.spellings[name] = chosen = known_spelling(
-            partial(_trial, backend, probe, name),
-            inputs,
-            name,
-            [backend.spellings[name], *spellings],
-            is_declared or _has_zeros(table, name),
-        )
-        if name not in types and chosen is not spellings[0]:
-            form = "text" if chosen and chosen.dtype == TEXT else "numbers"
-            notices.append(f"The scorer gets the codes in '{name}' as {form}, in the spelling that it responds to.")
+        first, again = (probe(trial_rows(inputs, FEW_ROWS)) for _ in range(2))
+        tolerance = SAME if first is None or again is None else beyond_noise(first, again)
+        unconfirmed = []
+        for name, spellings in doubted.items():
+            trial = partial(_trial, backend, probe, name)
+            is_bare = inputs[name].dtype.kind == "f" or (name in settings.categorical and not table.from_file)
+            chosen, is_confirmed = known_spelling(
+                trial,
+                inputs,
+                name,
+                _taking_blanks(trial, inputs, name, spellings),
+                is_bare or name in types or _has_zeros(table, name),
+                tolerance,
+            )
+            backend.spellings[name] = chosen
+            if name not in types and not is_confirmed and (backend.resumes or spellings[0]):
+                unconfirmed.append(name)
+            if name not in types and chosen and chosen is not spellings[0]:
+                form = "text" if chosen.dtype == TEXT else "numbers"
+                notices.append(f"The scorer gets the codes in '{name}' as {form}, in the spelling that it responds to.")
+        if unconfirmed:
+            notices.append(
+                f"No trial input showed the scorer responding to {listing(unconfirmed, 20)}. If it reads codes there, "
+                "it may not know them as they are spelled, and these answers are then not its real ones. Name such a "
+                "column (--categorical), or give a DataFrame with the codes as text, as they were in training."
+            )
+        known = {name: known_words(probe, inputs, name, words, tolerance) for name, words in altered.items()}
+    inputs = _with_tidy_words(written, types, table, settings, known, notices)
     for name, kind in types.items():
         if kind.kind == "string" and not (kind.indirect or len(kind.levels)) and inputs[name].hasnans:
             notices.append(_fill_blanks(backend, inputs, name))
@@ -64,6 +93,35 @@ def in_its_spelling(
         _ask_about_sentinels(backend, inputs, [name for name in types if not types[name].is_category], settings)
     unlisted = [name for name in inputs if name not in types or not len(types[name].levels)]
     return with_its_spaces(asker, inputs, unlisted, table, notices)
+
+
+def _with_tidy_words(
+    written: pd.DataFrame,
+    types: Mapping[str, ColumnType],
+    table: Table,
+    settings: ScorerOptions,
+    known: Mapping[str, list[str]],
+    notices: list[str],
+) -> pd.DataFrame:
+    columns = {}
+    for name, cells in written.items():
+        kind = types.get(name)
+        if table.from_file and cells.dtype == TEXT and not (kind and len(kind.levels)):
+            blanks, merges = name not in (*settings.protected, *settings.categorical), not (kind and kind.is_category)
+            columns[name] = tidied(cells, blanks, merges, known.get(name, ()), notices)
+    return written.assign(**columns)
+
+
+def _surely_audited(inputs: pd.DataFrame, table: Table, settings: ScorerOptions) -> pd.DataFrame:
+    """An audit of nothing but edits needs none of the table's own inputs, and a row with a gap may be left out."""
+    if not settings.protected:
+        return inputs[:0]
+    is_filled = np.ones(len(inputs), dtype=bool)
+    for name in filter(None, (settings.label, settings.prediction, settings.score, settings.weight)):
+        cells = table.column(name)
+        absent = _BLANK_WORDS | set(map(fold, settings.missing))
+        is_filled &= cells.isin([value for value in cells.dropna().unique() if fold(value) not in absent]).to_numpy()
+    return inputs[is_filled]
 
 
 def _declared_spellings(column: pd.Series, kind: ColumnType, from_file: bool) -> list[Spelling | None]:
@@ -150,25 +208,35 @@ def _has_zeros(table: Table, name: str) -> bool:
     return table.from_file and cells.dtype == TEXT and bool(cells.str.match(r"\s*0\d").any())
 
 
-def _code_spellings(column: pd.Series, table: Table, is_category: bool, is_remote: bool) -> list[Spelling | None]:
-    """For a column of codes in digits that the model says nothing of, the likeliest first. Otherwise none."""
+def _code_spellings(column: pd.Series, table: Table, is_category: bool, backend: Backend) -> list[Spelling | None]:
+    """For a column that the model says nothing of, the likeliest first. None at all, if it is plain how to give it."""
     has_zeros, is_text = _has_zeros(table, str(column.name)), column.dtype.kind == "O"
-    repeats = column.nunique() <= len(column) / 2
-    may_be_code = (has_zeros or repeats) and (table.from_file or not is_remote)
-    if (is_text and not table.from_file) or not (is_category or may_be_code):
+    if (is_text and not table.from_file) or not column.count():
         return []
-    if (digits := code_digits(column)) is None:
-        return []
-    if not (is_category or has_zeros or digits.str.len().max() >= _SHORTEST_CODE):
-        return []
-    dtype = "int64" if not column.hasnans else "Int64" if is_remote else object
-    whole = Spelling(dtype, {value: int(text) for value, text in digits.items()})
-    *texts, _ = text_spellings(column, may_lack_zeros=has_zeros or not table.from_file)
+    numbers: list[Spelling | None] = [None]
+    if (is_category or column.hasnans) and is_whole(column):  # A blank must not turn 10451 into 10451.0.
+        numbers = [WholeNumbers("Int64" if backend.remote else object if column.hasnans else "int64"), None]
+    is_free = not backend.resumes  # Trials of a function or an endpoint may cost money.
+    may_be_code = has_zeros or ((is_free or len(numbers) > 1) and column.nunique() <= len(column) / 2)
+    digits = code_digits(column) if is_category or may_be_code else None
+    if digits is None or not (is_category or has_zeros or digits.str.len().max() >= _SHORTEST_CODE):
+        return numbers if len(numbers) > 1 else []
     if is_text:
-        return [None, whole]
-    if is_category and column.dtype.kind == "f":  # A blank must not turn 10451 into 10451.0.
-        return [whole, *texts] if is_remote else [whole, *texts, None]
-    return [None, *texts]
+        dtype = "int64" if not column.hasnans else "Int64" if backend.remote else object
+        return [None, Spelling(dtype, {value: int(text) for value, text in digits.items()})]
+    *texts, _ = text_spellings(column, may_lack_zeros=has_zeros or len(numbers) > 1 or not table.from_file)
+    return [*numbers, *texts]
+
+
+def _taking_blanks(
+    trial: Trial, inputs: pd.DataFrame, name: str, spellings: list[Spelling | None]
+) -> list[Spelling | None]:
+    """Without integers beside NaN, if the model can deal with a blank only among floats."""
+    if isinstance(whole := spellings[0], WholeNumbers) and whole.dtype is object:
+        rows = pd.concat([inputs[inputs[name].isna()][:1], inputs[inputs[name].notna()][:1]])
+        if trial(rows, whole) is None and trial(rows, None) is not None:
+            return spellings[1:]
+    return spellings
 
 
 def _trial(
@@ -214,6 +282,8 @@ def _ask_about_sentinels(backend: Backend, inputs: pd.DataFrame, names: list[str
     """Only where the answers depend on it. A model has one number for a blank, in all of its columns."""
     cells = pd.DataFrame({name: as_printed(inputs[name]).to_numpy(float, na_value=np.nan) for name in names})
     found = {value: name for name in names[::-1] for value in find_sentinels(cells[name].to_numpy())}
+    if spiked := [name for name in names if has_spike_at_zero(cells[name].to_numpy())]:
+        found[0.0] = spiked[0]
     for value, name in found.items():
         if fold(written := tidy(value)) in map(fold, settings.not_missing):
             continue
@@ -222,9 +292,12 @@ def _ask_about_sentinels(backend: Backend, inputs: pd.DataFrame, names: list[str
         as_real, as_blank = backend.probe(rows), backend.probe(rows.assign(**numbers.mask(numbers == value)))
         if as_real is not None and as_blank is not None and not np.array_equal(as_real, as_blank):
             count = counted(int((cells[name] == value).sum()))
+            remedy = f"--missing {written}"
+            if value == 0:  # That setting would blank the zeros of the label and the decisions too.
+                remedy = "give the fitted XGBClassifier or a function as the scorer, since those keep it"
             raise InputError(
                 f"'{name}' has {written}, apart from its other values, in {count}. "
                 f"XGBoost does not save whether a model was trained with missing={written}, and its answers depend on "
-                f"that. Does the value mean 'not known' to it (--missing {written}), or is it a real one "
+                f"that. Does the value mean 'not known' to it ({remedy}), or is it a real one "
                 f"(--not-missing {written})?"
             )
