@@ -304,6 +304,14 @@ def test_a_blank_does_not_change_how_the_other_codes_are_spelled(
     assert (decisions(sources(table, tmp_path)["frame"], scorer=scorer, features=["zip", "a"]) == people.y).all()
 
 
+def test_a_server_that_makes_floats_of_a_batch_with_a_blank_gets_codes_as_text(people, tmp_path, serve):
+    served = serve(
+        lambda body: {"scores": [0.8 if str(code) == "101" else 0.2 for code in pd.DataFrame(body["inputs"]).zip]}
+    )
+    source = sources(people.replace({"zip": {"10027": "101", "02134": "202"}}), tmp_path)["csv"]
+    assert (decisions(source, scorer=served.url, features=["zip", "a"]) == people.y).all()
+
+
 def test_codes_stay_whole_and_a_notice_says_so_where_no_trial_moves_an_answer(people):
     table = people.assign(zip=people.zip.astype(float), row=people.index)
     row = int(people.y.idxmax())

@@ -97,10 +97,12 @@ def known_spelling(
     if responds:
         digits = code_digits(rows[name])
         is_plain = digits is None or (digits.str.len().nunique() == 1 and not digits.str.match("0.").any())
-        if isinstance(first, WholeNumbers) and (first.dtype is object or not is_plain):
-            floats = trial(asked, None)
+        is_boxed = isinstance(first, WholeNumbers) and first.dtype is object
+        is_number = isinstance(first, WholeNumbers) or (first is None and rows[name].dtype.kind in "iu")
+        if is_boxed or (is_number and may_lack_zeros and not is_plain):
+            floats = trial(asked, Spelling(float))
             if floats is not None and not differ(answers, floats, tolerance).any():  # It reads them as numbers.
-                return None if first.dtype is object else first, True
+                return None if is_boxed else first, True
         if is_plain or not may_lack_zeros:  # The model knows all of the values in a spelling, or none.
             return first, True
     tried += others

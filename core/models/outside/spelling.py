@@ -17,7 +17,17 @@ from ..features import FEW_CODES
 from ..options import ScorerOptions
 from .asking import Asker
 from .backend import Backend, Refused
-from .codes import FEW_ROWS, Trial, beyond_noise, code_digits, known_blank, known_spelling, text_spellings, trial_rows
+from .codes import (
+    FEW_ROWS,
+    Trial,
+    beyond_noise,
+    code_digits,
+    differ,
+    known_blank,
+    known_spelling,
+    text_spellings,
+    trial_rows,
+)
 from .distances import SAME
 from .schema import ColumnType, Spelling, WholeNumbers, as_text, is_whole, level_matches
 from .spacing import with_its_spaces
@@ -53,7 +63,7 @@ def in_its_spelling(
             with suppress(Refused):
                 asker.meet(inputs)
         if backend.resumes:
-            rounds = 2 + 2 * len(doubted) + sum(1 + len(words) for words in altered.values())
+            rounds = 2 + 3 * len(doubted) + sum(1 + len(words) for words in altered.values())
             asker.reserve(_surely_audited(inputs, table, settings), rounds * FEW_ROWS)
             cost = f"Finding how the scorer spells {listing({**doubted, **altered})} takes trial inputs"
             progress(Notice(f"{cost}: about {rounds * FEW_ROWS:,}, and more where it does not respond at once."), 0)
@@ -61,14 +71,14 @@ def in_its_spelling(
         first, again = (probe(trial_rows(inputs, FEW_ROWS)) for _ in range(2))
         tolerance = SAME if first is None or again is None else beyond_noise(first, again)
         unconfirmed = []
-        for name, spellings in doubted.items():
+        for name, spellings in sorted(doubted.items(), key=lambda pair: -len(pair[1])):  # Codes before counts.
             trial = partial(_trial, backend, probe, name)
-            is_bare = inputs[name].dtype.kind == "f" or (name in settings.categorical and not table.from_file)
+            is_bare = inputs[name].dtype.kind == "f" or name in settings.categorical
             chosen, is_confirmed = known_spelling(
                 trial,
                 inputs,
                 name,
-                _taking_blanks(trial, inputs, name, spellings),
+                _taking_blanks(trial, inputs, name, spellings, tolerance),
                 is_bare or name in types or _has_zeros(table, name),
                 tolerance,
             )
@@ -224,18 +234,24 @@ def _code_spellings(column: pd.Series, table: Table, is_category: bool, backend:
     if is_text:
         dtype = "int64" if not column.hasnans else "Int64" if backend.remote else object
         return [None, Spelling(dtype, {value: int(text) for value, text in digits.items()})]
-    *texts, _ = text_spellings(column, may_lack_zeros=has_zeros or len(numbers) > 1 or not table.from_file)
+    *texts, _ = text_spellings(column, may_lack_zeros=True)
     return [*numbers, *texts]
 
 
 def _taking_blanks(
-    trial: Trial, inputs: pd.DataFrame, name: str, spellings: list[Spelling | None]
+    trial: Trial, inputs: pd.DataFrame, name: str, spellings: list[Spelling | None], tolerance: float
 ) -> list[Spelling | None]:
-    """Without integers beside NaN, if the model can deal with a blank only among floats."""
-    if isinstance(whole := spellings[0], WholeNumbers) and whole.dtype is object:
-        rows = pd.concat([inputs[inputs[name].isna()][:1], inputs[inputs[name].notna()][:1]])
-        if trial(rows, whole) is None and trial(rows, None) is not None:
-            return spellings[1:]
+    """Without integers, if the model cannot have a blank among them, or if its server then makes floats of them."""
+    whole, is_blank = spellings[0], inputs[name].isna()
+    if not (isinstance(whole, WholeNumbers) and is_blank.any()):
+        return spellings
+    rows = trial_rows(inputs[~is_blank], FEW_ROWS // 2)
+    mixed = pd.concat([rows, inputs[is_blank][:1]])
+    beside = trial(mixed, whole)
+    if whole.dtype is object:
+        return spellings[1:] if beside is None and trial(mixed, None) is not None else spellings
+    if beside is not None and (alone := trial(rows, whole)) is not None and differ(alone, beside[:-1], tolerance).any():
+        return [*(spellings[2:] or [as_text(inputs[name])]), None]
     return spellings
 
 
@@ -259,12 +275,12 @@ def _start_with_accepted(
     inputs: pd.DataFrame,
     options: Mapping[str, list[Spelling | None]],
 ) -> None:
-    """A model may fail until several columns are all in another spelling. If none helps, the first ones stay."""
+    """A model may fail until several columns are all in another spelling. If none helps, they stay as they are."""
     for choice in (0, 1, -1):
         backend.spellings.update({name: spellings[choice] for name, spellings in options.items()})
         if probe(inputs[:2]) is not None:
             return
-    backend.spellings.update({name: spellings[0] for name, spellings in options.items()})
+    backend.spellings.update({name: None if None in spellings else spellings[0] for name, spellings in options.items()})
 
 
 def _fill_blanks(backend: Backend, inputs: pd.DataFrame, name: str) -> str:
