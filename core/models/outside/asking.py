@@ -44,7 +44,8 @@ class Asker:
         self.notices: list[str] = []
         self._batches: list[Batch] = []
         self._lock = threading.Lock()
-        self._reuses = reuses
+        self._reuses, self._reserved = reuses, 0
+        self._journal: Journal | None = None
         self._is_recording = self._is_finished = self._is_dropped = self._needs_pairs = self._saw_noise = False
         self._is_screened = backend.batch == 1
 
@@ -77,8 +78,20 @@ class Asker:
                 return reply.classes
         raise error or InputError("The scorer gave NaN, or no answer, for every input that was tried. Check it.")
 
+    def reserve(self, inputs: pd.DataFrame, trials: int) -> None:
+        """Keep enough of the budget from trials to score `inputs`, unless an earlier run may have answered them."""
+        if self._budget is None:
+            return
+        if len(inputs) and not self._journal:
+            with suppress(InputError):  # It may need another spelling.
+                self.meet(inputs)
+        kept = len(self._journal.read()) if self._journal else 0
+        self._reserved = max(row_hashes(inputs).nunique() - kept, 0)
+        self._spend(trials + self._reserved, trial=True)
+
     def probe(self, rows: pd.DataFrame) -> np.ndarray | None:
-        """As the backend's, within the budget."""
+        """As the backend's, within what is not reserved of the budget."""
+        self._spend(len(rows) + self._reserved, trial=True)
         self._spend(len(rows))
         return self.backend.probe(rows)
 

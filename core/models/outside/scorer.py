@@ -29,7 +29,7 @@ class Outside:
     def __init__(self, table: Table, settings: ScorerOptions, progress: Progress = silent) -> None:
         self.settings, backend = settings, load_backend(settings)
         self.notices: list[str] = []
-        self.inputs = own_columns(table, settings, backend, self.notices)
+        self.inputs = own_columns(table, settings, backend)
         tried = self.inputs[self.inputs.iloc[:, 0] != ""] if settings.text else self.inputs
         if tried.empty:
             raise InputError(f"The text column '{settings.text}' is blank in every row. Choose another.")
@@ -42,7 +42,7 @@ class Outside:
             if settings.text:
                 self.asker.meet(tried)
             else:
-                self.inputs = in_its_spelling(self.asker, self.inputs, table, settings, self.notices)
+                self.inputs = in_its_spelling(self.asker, self.inputs, table, settings, self.notices, progress)
 
         if isinstance(backend, ServedBackend):
             backend.learn_cells(self.inputs)
