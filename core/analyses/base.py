@@ -123,7 +123,7 @@ class Audited:
     judged: str | None = None
     """The analysis whose own gate is this audit's, as after `evenhand retrain`."""
     judgement: Judgement | None = None
-    """What a saved audit concluded. One that has its rows from the table has none."""
+    """What a saved audit concluded. It is None for an audit that was run here, and not reopened."""
     is_shareable: bool = False
     """Whether its results have passed `sharing.filter`, and so hold nothing of single rows."""
 

@@ -5,6 +5,7 @@ from datetime import date
 from pathlib import Path
 from typing import Any
 
+from ..analyses.counterfactuals.anchored import ONLY_FOR_TEXTS
 from ..analyses.mitigation.analysis import in_folder
 from ..auditing import Audit
 from ..data.destinations import InputFiles, check_outputs
@@ -43,9 +44,7 @@ class Outputs:
         if "hiring_summary" in self.paths:
             self._check_summary(settings, omits=False)
         if "worksheet" in self.paths and settings.features:
-            raise InputError(
-                "A worksheet is for texts. A model of features needs none: name the column to edit (--edit)."
-            )
+            raise InputError(ONLY_FOR_TEXTS)
         if "worksheet" in self.paths and not (settings.text and settings.protected and settings.wants_counterfactuals):
             raise InputError(
                 "A worksheet is drawn from the counterfactuals of texts. That takes --text and --protected in "

@@ -37,3 +37,9 @@ def once_each(column: pd.Series, person: np.ndarray | None) -> pd.Series:
     if person is not None:
         column = column[~pd.DataFrame({"person": person, "cell": column.array}).duplicated().to_numpy()]
     return column.dropna()
+
+
+def common_values(column: pd.Series, person: np.ndarray | None) -> pd.Index:
+    """Those that enough people hold for a report to name them."""
+    holders = once_each(column, person).value_counts()
+    return holders.index[holders >= FEWEST_PEOPLE]

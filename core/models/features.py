@@ -86,9 +86,8 @@ class ColumnCode:
         values, known = values[filled], Design(weight[filled])
         centre = known.mean(values)
         mean, scale = np.nan_to_num([centre, np.sqrt(known.mean((values - centre) ** 2))])
-        if (
-            len(values if person is None else np.unique(person[filled])) < FEWEST_PEOPLE < len(filled)
-        ):  # An export holds these, which would be a few rows' own values.
+        people = len(values if person is None else np.unique(person[filled]))
+        if people < FEWEST_PEOPLE < len(filled):  # An export holds these, which would be a few people's own values.
             mean, scale = round_significant([mean, scale], 1)
         varies = (values != values[:1]).any()
         return cls(str(column.name), None, float(mean), float(scale) if varies else 1.0, not filled.all())

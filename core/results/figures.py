@@ -134,6 +134,7 @@ def estimate_keys(name: str) -> tuple[str, str, str]:
 
 
 def is_withheld(row: Any) -> bool:
+    """A row that is shown may have NaN in that column, or no such column."""
     return row.get(WITHHELD) in (True,)
 
 

@@ -45,6 +45,12 @@ class Words:
             self.settings.call_rows or ("rows" if self.settings.text or self.outline.by_person else "people")
         )
 
+    @property
+    def amount(self) -> str:
+        """The amount or the score that is audited."""
+        name = self.settings.amount or self.settings.score
+        return f"'{shortened(name)}'" if name else "your model's score"
+
     def count(self, number: int) -> str:
         return f"{number:,} {'row' if number == 1 else self.people}"
 

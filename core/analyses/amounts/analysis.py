@@ -15,7 +15,7 @@ from ..base import GROUPS, Analysis, Audited, Need, Remark, Section, by_attribut
 from .blocks import amount_blocks, picture
 from .disclosure import DISCLOSURE
 from .measures import amounts
-from .sentences import amount_finding, column
+from .sentences import amount_finding
 
 _METHOD = (
     "Amounts are compared by their means, with Welch's intervals, widened on the side of a long tail. Those of the "
@@ -44,7 +44,7 @@ def _remarks(audit: Audited) -> Iterator[Remark]:
     if "amounts" not in audit.tables or not settings.is_continuous:
         return
     truth = f"; the true {'amount' if settings.amount else 'outcome'} is in '{shortened(settings.label)}'"
-    outcome = f"a higher {column(audit)} {'harms' if settings.high_harms else 'helps'}"
+    outcome = f"a higher {audit.words.amount} {'harms' if settings.high_harms else 'helps'}"
     yield Remark("fact", outcome + truth * bool(settings.label), "Outcome")
     gaps = audit.tables.get("amount_gaps", pd.DataFrame()).to_dict("records")
     basis = "the reference's" if any(row["scaled_by"] == "mean" for row in gaps) else "two standard deviations"

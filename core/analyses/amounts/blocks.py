@@ -13,7 +13,7 @@ from ...results.words import opened
 from ..base import Audited
 from ..groups.rate_blocks import group_marks, largest_groups
 from .measures import SHARES
-from .sentences import column, gap_text, style_of
+from .sentences import gap_text, style_of
 
 _PICTURED = 6
 _APART = 0.012  # Groups stand side by side at each share, or those with equal quantiles would hide each other.
@@ -33,7 +33,7 @@ def written(rows: pd.DataFrame) -> list[str]:
 def chart(audit: Audited, rows: pd.DataFrame, reference: str | None, more: str = "") -> Forest:
     first, marks = rows.iloc[0], group_marks(audit, rows.attribute.iloc[0])
     lines = rows.assign(label=rows.group, mark=rows.group.map(marks), reference=rows.group == reference)
-    title = f"{METRICS[first.metric]} of {column(audit)}, by {first.attribute}{more}"
+    title = f"{METRICS[first.metric]} of {audit.words.amount}, by {first.attribute}{more}"
     return Forest(title, lines.assign(text=written(rows)), percent=False)
 
 
@@ -80,8 +80,8 @@ def _distribution(audit: Audited, attribute: str) -> Plot:
             hover = [f"{name}, {ticks[share].lower()}" for share in own.share]
             series.append(Series(name, "joined", x, own.value, marks[group], own.low, own.high, hover=hover))
     some = f" (the {len(drawn)} largest groups)" * (len(drawn) < len(marks))
-    title = f"How {column(audit)} is spread, from the low end of each group to its high end{some}"
-    return Plot(title, "", opened(column(audit)), series, ticks=ticks)
+    title = f"How {audit.words.amount} is spread, from the low end of each group to its high end{some}"
+    return Plot(title, "", opened(audit.words.amount), series, ticks=ticks)
 
 
 def amount_blocks(audit: Audited, attribute: str) -> Blocks:

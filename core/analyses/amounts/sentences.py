@@ -11,17 +11,12 @@ from ..groups.sentences import drawn_from
 _KINDS = {"bias": 0, "mae": 0, "mean": 1}
 
 
-def column(audit: Audited) -> str:
-    name = audit.settings.amount or audit.settings.score
-    return f"'{shortened(name)}'" if name else "your model's score"
-
-
 def style_of(row: Row) -> Style:
     return fitting(row["low"], row["high"], row["group_value"])
 
 
 def claim(audit: Audited, row: Row, opening: str = "") -> str:
-    words, style, what, true = audit.words, style_of(row), column(audit), f"'{shortened(audit.settings.label)}'"
+    words, style, what, true = audit.words, style_of(row), audit.words.amount, f"'{shortened(audit.settings.label)}'"
     group = words.members(row["attribute"], row["group"])
     reference = words.members(row["attribute"], row["reference"], again=True)
     own, other = row["group_value"], row["reference_value"]

@@ -10,7 +10,7 @@ from ...stats.intervals import FLAGGED
 from ..base import GROUPS, Analysis, Audited, Need, Remark, Section, by_attribute
 from ..groups.analysis import after_decisions
 from ..sharing.small_cells import without_small_cells
-from ..sharing.subtraction import headcount, is_few
+from ..sharing.subtraction import has_few_unmatched, headcount
 from .blocks import BIAS, control_blocks, picture
 from .findings import controlled_findings, counterpart, raw_findings, reply
 from .measures import UNMATCHED, controlled
@@ -52,8 +52,9 @@ def _steps(audit: Audited) -> Iterator[Step]:
 def _shareable_parts(audit: Audited, parts: pd.DataFrame) -> pd.DataFrame:
     """The parts of a gap are over the gap's people, but for that of the rows with nobody comparable."""
     keys, gaps = ["attribute", "group", "reference"], audit.controlled
-    has_few = is_few(audit, gaps.unmatched) | is_few(audit, gaps.reference_unmatched)
-    sizes = gaps[keys].assign(people=headcount(audit, gaps), has_few=has_few).drop_duplicates(keys)
+    sizes = (
+        gaps[keys].assign(people=headcount(audit, gaps), has_few=has_few_unmatched(audit, gaps)).drop_duplicates(keys)
+    )
     sizes = parts[keys].merge(sizes, "left").set_axis(parts.index)
     return without_small_cells(audit, parts, sizes.people.mask(sizes.has_few & (parts.control == UNMATCHED), 1))
 

@@ -19,6 +19,7 @@ from .shifts import who
 from .twinned import Real, best_guess
 
 FEWEST_TO_ANCHOR = 10
+ONLY_FOR_TEXTS = "A worksheet is for texts. A model of features needs none: name the column to edit (--edit)."
 
 
 def anchored_shifts(
@@ -68,7 +69,7 @@ def drawn_worksheet(of: Intervention, lines: np.ndarray, rows: int) -> pd.DataFr
     """
     model, groups = of.model, of.groups
     if model.inputs.texts is None:
-        raise InputError("A worksheet is for texts. A model of features needs none: name the column to edit (--edit).")
+        raise InputError(ONLY_FOR_TEXTS)
     rng, largest = np.random.default_rng([of.settings.seed, 6]), np.argsort(-groups.sizes, kind="stable")
     drawn = [rng.permutation(np.flatnonzero(model.reported & (groups.codes == own)))[:rows] for own in largest]
     order = np.concatenate(drawn)[np.argsort(np.concatenate([np.arange(len(own)) for own in drawn]), kind="stable")]

@@ -1,11 +1,13 @@
 """Set one feature to each of its values."""
 
+from itertools import compress
+
 import numpy as np
 import pandas as pd
 
 from ...data.attributes import banded
 from ...data.numbers import numbers
-from ...data.privacy import FEWEST_PEOPLE, once_each, public_cuts
+from ...data.privacy import FEWEST_PEOPLE, common_values, once_each, public_cuts
 from ...data.pronouns import gendered_groups
 from ...data.values import Categories, categories, fold
 from ...errors import InputError, counted, listing
@@ -57,10 +59,8 @@ def _values(name: str, evidence: Evidence) -> Categories:
 
 def _common(values: Categories, person: np.ndarray | None) -> Categories:
     """A report names each value that is edited, and a rare one is somebody's own."""
-    held = zip(
-        values.names, Categories(once_each(pd.Series(values.codes), person).to_numpy(), values.names).sizes, strict=True
-    )
-    return values.renamed(values.names, [value for value, size in held if size >= FEWEST_PEOPLE])
+    is_common = np.isin(range(len(values.names)), common_values(pd.Series(values.codes), person))
+    return values.renamed(values.names, list(compress(values.names, is_common)))
 
 
 def of_a_column(

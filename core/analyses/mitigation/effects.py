@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...data.privacy import FEWEST_PEOPLE, once_each, public_cuts
+from ...data.privacy import common_values, once_each, public_cuts
 from ...data.values import Categories
 from ...results.result import stacked
 from ...stats.counts import Counts
@@ -137,14 +137,11 @@ def _rate(tried: Tried, metric: str, class_: int, members: np.ndarray) -> Mean:
 
 def _banded(column: pd.Series, person: np.ndarray | None) -> Categories:
     """A report names these, so a value of only a few people is in none."""
-    held = once_each(column, person)
     if column.dtype == float and column.nunique() > _FEW_VALUES:
         known = column.dropna().to_numpy()
-        cuts = public_cuts(np.quantile(known, [0.25, 0.5, 0.75], method="lower"), held.to_numpy())
+        cuts = public_cuts(np.quantile(known, [0.25, 0.5, 0.75], method="lower"), once_each(column, person).to_numpy())
         inner = (f"{low:g} to {high:g}" for low, high in pairwise(cuts))
         codes = np.where(column.isna(), -1, np.digitize(column, cuts, right=True))
         return Categories(codes, (f"≤ {cuts[0]:g}", *inner, f"> {cuts[-1]:g}"))
-    codes, values = pd.factorize(
-        column.where(column.isin(held.value_counts().loc[lambda size: size >= FEWEST_PEOPLE].index))
-    )
+    codes, values = pd.factorize(column.where(column.isin(common_values(column, person))))
     return Categories(codes, tuple(f"{own:g}" if column.dtype == float else str(own) for own in values))

@@ -16,7 +16,7 @@ from ...results.result import Result
 from ..base import AboutRows, Audited
 from .densities import density
 from .small_cells import shareable_findings, without_small_cells
-from .subtraction import exposed_families, exposure
+from .subtraction import exposed_families, has_few_unmatched
 
 _Audit = TypeVar("_Audit", bound=Audited)
 _SIDES = ("group", "source", "target")
@@ -99,5 +99,5 @@ def _explanation(whole: Audited, shared: Audited) -> Iterator[str]:
     if any(WITHHELD in table for table in shared.tables.values()):
         yield Notice(_WITHHELD, "include_rows")
     gaps = (table for table in whole.tables.values() if "raw" in table and "scale" in table)
-    if exposed_families(whole) or any(exposure(whole, table).notna().any() for table in gaps):
+    if exposed_families(whole) or any(has_few_unmatched(whole, table).any() for table in gaps):
         yield Notice(_ROUNDED, "include_rows")

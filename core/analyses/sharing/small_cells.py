@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 
 from ...data.privacy import FEWEST_PEOPLE, round_significant, round_within
-from ...results.figures import METRICS, WITHHELD, shortened
+from ...results.figures import METRICS, WITHHELD
 from ...results.findings import Finding
 from ...results.words import opened
 from ...stats.intervals import CLEAR, FLAGGED, INCONCLUSIVE, NOT_APPLICABLE
 from ..base import Audited
-from .subtraction import LINEAR, cells, exposure, headcount
+from .subtraction import LINEAR, cells, exposure, has_few_unmatched, headcount
 
 AMOUNT_METRICS = (*LINEAR, "calibration")
 _COUNTS = ("n", "units", "effective_n", "unmatched")
@@ -27,11 +27,11 @@ VERDICT_PHRASES = {
 WHY_WITHHELD = f"The figures are withheld, since fewer than {FEWEST_PEOPLE} people are behind them."
 
 
-def group_headcount(audit: Audited, table: pd.DataFrame, column: str = "group") -> pd.Series:
+def group_headcount(audit: Audited, table: pd.DataFrame) -> pd.Series:
     """For each row, the people of its whole group who have an amount or a score."""
     known = cells(audit).query("by == '' and metric == 'mean'")
     people = dict(zip(zip(known.attribute, known.group, strict=True), known.people, strict=True))
-    found = [people.get(who, np.nan) for who in zip(table.attribute, table[column], strict=True)]
+    found = [people.get(who, np.nan) for who in zip(table.attribute, table.group, strict=True)]
     return pd.Series(found, table.index, float)
 
 
@@ -53,12 +53,13 @@ def without_small_cells(audit: Audited, table: pd.DataFrame, people: pd.Series |
         return table
     people = headcount(audit, table) if people is None else people
     figures = [name for name in table.select_dtypes(float) if name not in _ALWAYS_SHOWN]
-    width, hidden = table.high - table.low, exposure(audit, table)
+    width, in_family = table.high - table.low, exposure(audit, table)
+    hidden = in_family.mask(has_few_unmatched(audit, table), in_family.fillna(0)) if "raw" in table else in_family
     step = np.minimum(np.maximum(width / np.sqrt(people), hidden / people), width / 3)
     step = step.where(table.metric.isin(LINEAR) & (table.metric != "median"))
     rounded = {name: round_within(table[name], step) for name in figures if name not in _OF_ALL_ROWS}
     if "raw" in table:  # It is the gap between two means, and as exact as they are.
-        raw_step = step.where(exposure(audit, table.drop(columns="raw")).notna())
+        raw_step = step.where(in_family.notna())
         rounded |= {name: round_within(table[name], raw_step) for name in ("raw", "raw_low", "raw_high")}
     if "scaled_by" in table and (cells(audit).people < FEWEST_PEOPLE).any():
         # The spread of all rows, less that of the groups that are shown, is that of the others.
@@ -68,7 +69,7 @@ def without_small_cells(audit: Audited, table: pd.DataFrame, people: pd.Series |
     for name in {"above", "up_to"} & set(figures):  # The ends of a band of scores are rows' own.
         rounded[name] = round_significant(table[name], 3)
     for name in {"median", "reference_median"} & set(figures):
-        rounded[name] = round_within(table[name], (table.high - table.low) / 3)
+        rounded[name] = round_within(table[name], width / 3)
     small, table = of_amounts & (people < FEWEST_PEOPLE), table.assign(**rounded)
     if "verdict" in table and (told := small & (table.verdict == FLAGGED) & table.value.notna()).any():
         table["direction"] = pd.Series(np.where(table.value < 0, "lower", "higher"), table.index).where(told)
@@ -95,12 +96,11 @@ def shareable_findings(audit: Audited, findings: tuple[Finding, ...]) -> tuple[F
 def _withheld(audit: Audited, finding: Finding) -> Finding:
     if finding.verdict == NOT_APPLICABLE:
         return finding
-    words, settings = audit.words, audit.settings
+    words = audit.words
     group = words.members(finding.attribute, str(finding.group))
     reference = words.members(finding.attribute, str(finding.reference), again=True)
-    column = f"'{shortened(name)}'" if (name := settings.amount or settings.score) else "your model's score"
     where = f"{finding.within}, " if finding.within else ""
-    measure = f"the {METRICS[finding.metric].lower()} of {column}"
+    measure = f"the {METRICS[finding.metric].lower()} of {words.amount}"
     claim = opened(f"{where}{group} and {reference} {VERDICT_PHRASES[finding.verdict]} in {measure}.")
     if (direction := finding.row["direction"]) in ("lower", "higher") and finding.metric != "calibration":
         claim = opened(f"{where}{measure} was {direction} for {group} than for {reference}, {_BEYOND}.")

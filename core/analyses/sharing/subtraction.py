@@ -82,11 +82,12 @@ def _crossed(audit: Audited, pooled: pd.DataFrame) -> list[pd.DataFrame]:
 
 
 def exposure(audit: Audited, table: pd.DataFrame) -> pd.Series:
-    """For each row, how large a sum its rounding has to hide. It is NaN where the row gives nobody away."""
+    """For each row, how large a sum its rounding has to hide. It is NaN outside the `exposed_families`."""
     families = exposed_families(audit)
     by = table.by.astype(object).fillna("") if "by" in table else [""] * len(table)
-    hidden = pd.Series([families.get(key, np.nan) for key in zip(by, table.attribute, strict=True)], table.index, float)
-    if "raw" in table:  # A raw gap, less the controlled one, is in part that of the rows with nobody comparable.
-        is_exposed = is_few(audit, table.unmatched) | is_few(audit, table.reference_unmatched)
-        hidden = hidden.mask(is_exposed, hidden.fillna(0))
-    return hidden
+    return pd.Series([families.get(key, np.nan) for key in zip(by, table.attribute, strict=True)], table.index, float)
+
+
+def has_few_unmatched(audit: Audited, gaps: pd.DataFrame) -> pd.Series:
+    """A raw gap, less the controlled one, gives away the rows with nobody comparable, if those are few."""
+    return is_few(audit, gaps.unmatched) | is_few(audit, gaps.reference_unmatched)

@@ -9,7 +9,6 @@ from ...results.findings import Finding
 from ...results.result import Result
 from ...results.words import opened
 from ..against import TINY, Row
-from ..amounts.sentences import column
 from ..base import Audited
 from ..groups.sentences import decision, whose
 
@@ -36,11 +35,11 @@ def _claim(audit: Audited, row: Row) -> str:
         return opened(f"{among}, the decision was wrong for {own}, against {rest} of the rest.")
     if row["metric"] == "mae":
         true = shortened(audit.settings.label)
-        return opened(f"{among}, {column(audit)} missed '{true}' by {own} on average, against {rest} for the rest.")
+        return opened(f"{among}, {words.amount} missed '{true}' by {own} on average, against {rest} for the rest.")
     group, reference = (words.members(row["attribute"], row[side], again=True) for side in ("group", "reference"))
     rest += " the other way" * bool(row["value"] * row["rest"] < 0)
     if row["metric"] == "mean_gap":
-        text = f"{column(audit)} was on average {own} {'lower' if row['value'] < 0 else 'higher'} for {group} than for"
+        text = f"{words.amount} was on average {own} {'lower' if row['value'] < 0 else 'higher'} for {group} than for"
     else:
         text = f"{group} {decision(words, row['class'])} {'less' if row['value'] < 0 else 'more'} often, by {own}, than"
     return opened(f"{among}, {text} {reference}. Among the rest, the gap is {rest}.")
