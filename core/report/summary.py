@@ -3,14 +3,12 @@
 from collections import Counter
 from collections.abc import Iterator
 
-import numpy as np
-
 from ..analyses.base import Audited, Remark
 from ..data.attributes import JOINER
 from ..errors import counted, listing
 from ..results.blocks import Block, Notices, Step, Summary
 from ..results.charts import Chart
-from ..results.figures import shortened
+from ..results.figures import is_withheld, shortened
 from ..results.findings import Finding, tally
 from ..results.judgement import Opening
 from ..results.words import joined
@@ -58,7 +56,9 @@ def _worded(audit: Audited, findings: list[Finding]) -> tuple[str, str, Finding 
         return f"These rows cannot rule out a gap beyond the tolerance. {lead.claim}{yet}", support, lead
     if not (clear := [one for one in measured if one.verdict == CLEAR]):
         return "There are too few rows to judge any group.", f"For what it is worth: {lead.sentence}", lead
-    widest = max(clear, key=lambda one: np.nan_to_num(one.size, nan=-1))
+    shown = [one for one in clear if not is_withheld(one.row)]
+    widest = max(shown, key=lambda one: one.size, default=clear[0])
+    label = "The widest" if shown == clear else "The widest that is not withheld" if shown else "For example"
     chosen = [audit.words.name(*who) for who in audit.references.items()]  # Impact ratios are only against those.
     headline = f"No group is worse off than {f'the reference ({joined(chosen)})' if chosen else 'another'}"
     headline += " by more than the tolerance."
@@ -67,7 +67,7 @@ def _worded(audit: Audited, findings: list[Finding]) -> tuple[str, str, Finding 
     if len(clear) < len(findings) or audit.not_run:
         headline = "Not everything could be measured or judged. Where it could, n" + headline[1:]
     headline += "".join(f" But {text[0].lower()}{text[1:]}" for _, text, _ in remarks(audit, "but"))
-    return headline, f"The widest: {widest.sentence}", widest
+    return headline, f"{label}: {widest.sentence}", widest
 
 
 def _framing(lead: Finding, findings: list[Finding]) -> str:

@@ -138,6 +138,7 @@ def test_a_refusal_is_shared_as_its_count_and_status(audits):
 def test_common_words_stay_proxies(audits):
     assert {"he", "she"} <= set(audits["texts"].shown().proxies.proxy)
     assert audits["texts"].proxies.proxy.str.startswith("zq").any()
+    assert "among words that 5 or more of the group use" in audits["texts"].to_html()
 
 
 def test_a_cut_point_is_no_rows_value(audits, table, numbers_in):

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 import evenhand
+from evenhand.report.summary import opening
 
 
 def payroll(few, salary=187_654.32):
@@ -178,3 +179,11 @@ def test_an_export_does_not_hold_the_only_value_of_a_feature(loans):
     roles = {"label": "repaid", "features": ["income", "bonus"], "split": "part", "max_gap": 0.9}
     files = evenhand.retrain(table, "sex", **roles, lambdas=[1], seeds=1, epochs=5).model_files()
     assert json.loads(files["model.json"])["features"][1]["mean"] == 10_000
+
+
+def test_a_gap_is_not_called_the_widest_beside_a_wider_one_that_is_withheld():
+    pay = np.r_[np.random.default_rng(0).normal(60_000, 300, 400), 61_000, 61_010, 61_020, 61_030]
+    audit = evenhand.audit(payroll(4).assign(pay=pay), "sex", amount="pay")
+    assert audit.passes("inconclusive")
+    assert re.match("The widest: .*nonbinary", opening(audit).support)
+    assert opening(audit.shown()).support.startswith("The widest that is not withheld: ")

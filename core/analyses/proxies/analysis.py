@@ -39,6 +39,10 @@ def _without_rare_words(audit: Audited, proxies: pd.DataFrame) -> pd.DataFrame:
 
 
 def _sentence(audit: Audited, proxies: pd.DataFrame) -> str:
+    hides_words = audit.is_shareable and bool(audit.settings.text)
+    among = f", among words that {FEWEST_PEOPLE} or more of the group use" if hides_words else ""
+    if proxies.empty and hides_words:
+        return f"Nothing was found to predict a group{among}."
     if proxies.empty:
         return (
             "No proxy could be measured: it takes an input besides the protected column, "
@@ -46,11 +50,11 @@ def _sentence(audit: Audited, proxies: pd.DataFrame) -> str:
         )
     best = proxies.loc[proxies.low.idxmax()]
     if best.low <= 0.5:
-        return f"No single {best.kind} predicts a group clearly better than chance on held-out rows."
+        return f"No single {best.kind} predicts a group clearly better than chance on held-out rows{among}."
     return (
-        f"The {best.kind} '{best.proxy}' is the surest sign of {audit.words.members(best.attribute, best.group)}: an "
-        f"AUC of {estimate(best, decimal)} on held-out rows, where 0.5 is chance. A model can use such a proxy without "
-        "seeing the group, but need not"
+        f"The {best.kind} '{best.proxy}' is the surest sign of {audit.words.members(best.attribute, best.group)}"
+        f"{among}: an AUC of {estimate(best, decimal)} on held-out rows, where 0.5 is chance. A model can use such a "
+        "proxy without seeing the group, but need not"
         + (": the drivers say what its gap rests on." if "drivers" in audit.tables else ".")
     )
 
