@@ -15,7 +15,7 @@ from ..models.model import FEWEST_ROWS
 from ..models.splits import given_split
 from ..models.variety import sample
 from ..progress import Progress
-from .controls.measures import read_controls
+from .controls.reading import read_controls
 from .mitigation.problem import encoder_of, problem_of
 from .mitigation.recipes import recipe_for
 from .subgroups.measures import questions_of

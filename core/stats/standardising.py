@@ -3,7 +3,8 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
+from itertools import permutations
 
 import numpy as np
 import pandas as pd
@@ -40,21 +41,21 @@ def _patterns(columns: Sequence[np.ndarray]) -> np.ndarray:
 
 
 @dataclass(frozen=True, eq=False)
-class Two:
-    """The rows of two groups; `side` marks the first. With `is_rate`, each outcome is 0 or 1."""
+class GroupPair:
+    """The rows of two groups; `is_first` marks the first. With `is_rate`, each outcome is 0 or 1."""
 
     outcome: np.ndarray
-    side: np.ndarray
+    is_first: np.ndarray
     controls: dict[str, Control]
     design: Design
     is_rate: bool
 
     def _shared(self, cell: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        sides = (np.bincount(cell[rows & own], minlength=len(cell)) > 0 for own in (self.side, ~self.side))
+        sides = (np.bincount(cell[rows & own], minlength=len(cell)) > 0 for own in (self.is_first, ~self.is_first))
         return np.asarray(rows & np.logical_and(*sides)[cell])
 
     @cached_property
-    def plan(self) -> tuple[str, np.ndarray]:
+    def _plan(self) -> tuple[str, np.ndarray]:
         """The method, and the rows that have somebody comparable in the other group.
 
         It is "strata" where the controls are discrete and most rows have their exact like, and otherwise "regression".
@@ -67,12 +68,12 @@ class Two:
             rows = self._shared(_patterns([own.values]), rows) if own.is_discrete else rows
         if all(own.is_discrete for own in controls):
             exact = self._shared(_patterns([own.values for own in controls]), rows)
-            if all((exact & own).sum() >= _MOSTLY * (rows & own).sum() for own in (self.side, ~self.side)):
+            if all((exact & own).sum() >= _MOSTLY * (rows & own).sum() for own in (self.is_first, ~self.is_first)):
                 return "strata", exact
         return "regression", rows
 
     def _in_range(self, values: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        sides = [values[rows & own] for own in (self.side, ~self.side)]
+        sides = [values[rows & own] for own in (self.is_first, ~self.is_first)]
         if not all(map(len, sides)):
             return np.zeros(len(rows), dtype=bool)
         margin = _CALIPER * min(map(np.std, sides))
@@ -82,11 +83,55 @@ class Two:
 
     def raw(self) -> tuple[Mean, Mean]:
         """Over all the rows, with no control."""
-        return self._strata([], np.ones(len(self.side), dtype=bool))
+        return self._strata([], np.ones(len(self.is_first), dtype=bool))
 
-    def means(self, names: Sequence[str]) -> tuple[Mean, Mean] | None:
+    @property
+    def method(self) -> str:
+        return self._plan[0]
+
+    @property
+    def comparable(self) -> np.ndarray:
+        """Whether each row has somebody comparable in the other group."""
+        return self._plan[1]
+
+    def standardised(self) -> tuple[Mean, Mean] | None:
+        """Each group's mean over the comparable rows, with all the controls. None where it cannot be estimated."""
+        return self._standardised
+
+    @cached_property
+    def _standardised(self) -> tuple[Mean, Mean] | None:
+        return self._means(sorted(self.controls))
+
+    def doubt(self, tolerance: float) -> str | None:
+        """Why no sure verdict can be given, if so: "little_overlap" or "fits_disagree"."""
+        shares = (self.design[group].mean(self.comparable[group]) for group in (self.is_first, ~self.is_first))
+        return "little_overlap" if max(shares) < 0.25 else None
+
+    def explained(self) -> dict[str | None, Mean]:
+        """Each control's part of the raw gap minus the controlled one (Shapley). None is the unmatched rows."""
+        names, both = sorted(self.controls), self.standardised()
+        if both is None:
+            return {}
+
+        @cache
+        def gap(used: frozenset[str]) -> Mean:
+            first, second = (both if len(used) == len(names) else self._means(sorted(used))) or both
+            return first - second
+
+        orders = list(permutations(names)) if len(names) <= 3 else [tuple(names), tuple(names[::-1])]
+        parts: dict[str | None, Mean] = {}
+        for name in self.controls:
+            earlier = [frozenset(order[: order.index(name)]) for order in orders]
+            steps = [gap(before) - gap(before | {name}) for before in earlier]
+            parts[name] = sum(steps[1:], steps[0]) * (1 / len(steps))
+        if not self.comparable.all():
+            first, second = self.raw()
+            parts[None] = first - second - gap(frozenset())
+        return parts
+
+    def _means(self, names: Sequence[str]) -> tuple[Mean, Mean] | None:
         """Over the comparable rows, with these of the controls. None where there are too few of those."""
-        (method, rows), controls = self.plan, [self.controls[name] for name in names]
+        (method, rows), controls = self._plan, [self.controls[name] for name in names]
         if min(self._worth(rows)) < _FEWEST:
             return None
         return self._regression(controls, rows) if controls and method == "regression" else self._strata(controls, rows)
@@ -95,8 +140,8 @@ class Two:
         """How many draws each group has among these rows."""
         design = self.design
         if design.frequency and design.unit is None:
-            return [float(design.weight @ (rows & own)) for own in (self.side, ~self.side)]
-        sums = (design.by_unit(design.weight * (rows & own)) for own in (self.side, ~self.side))
+            return [float(design.weight @ (rows & own)) for own in (self.is_first, ~self.is_first)]
+        sums = (design.by_unit(design.weight * (rows & own)) for own in (self.is_first, ~self.is_first))
         return [float(own.sum() ** 2 / (own @ own or 1)) for own in sums]
 
     def _mean(
@@ -116,7 +161,7 @@ class Two:
         )
 
     def _strata(self, controls: list[Control], rows: np.ndarray) -> tuple[Mean, Mean]:
-        design, outcome, side = self.design[rows], self.outcome[rows], self.side[rows]
+        design, outcome, side = self.design[rows], self.outcome[rows], self.is_first[rows]
         stratum = _patterns([np.zeros(len(side)), *(own.values[rows] for own in controls)])
         cell, weight = 2 * stratum + side, design.weight
 
@@ -143,7 +188,7 @@ class Two:
         from statsmodels.genmod import families
         from statsmodels.genmod.generalized_linear_model import GLM
 
-        design, outcome, side, worth = self.design[rows], self.outcome[rows], self.side[rows], self._worth(rows)
+        design, outcome, side, worth = self.design[rows], self.outcome[rows], self.is_first[rows], self._worth(rows)
         pattern = _patterns([side, *(own.values[rows] for own in controls)])
         first, weight = np.unique(pattern, return_index=True)[1], design.weight / design.weight.mean()
         weights, fewest = np.bincount(pattern, weight), min(design.people @ side, design.people @ ~side)

@@ -3,58 +3,28 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache, cached_property
-from itertools import permutations
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ...data import limits
 from ...data.challenger import both_decisions
 from ...data.rows import Rows
 from ...data.tallies import crossed
-from ...errors import InputError, counted, listing
 from ...models.evidence import Evidence
 from ...progress import Progress
 from ...results.result import Result, gathered
-from ...stats.intervals import Estimate, critical, gap_and_ratio, student
+from ...stats.intervals import INCONCLUSIVE, Estimate, critical, gap_and_ratio, student
 from ...stats.paired import Mean
-from ...stats.standardising import Control, Two
+from ...stats.standardising import Control, GroupPair
 from ..against import judged
 from ..amounts.measures import Amounts
-from ..outcomes import Outcome, held_columns, outcomes
+from ..outcomes import Outcome, outcomes
 from .options import ControlOptions
+from .reading import read_controls
 
 UNMATCHED = "(rows with nobody comparable)"
-_FEW_NUMBERS, _MOST_TERMS, _MOST_CELLS = 12, 200, 100_000_000
-
-
-def read_controls(evidence: Evidence, settings: ControlOptions, notices: list[str]) -> dict[str, Control]:
-    """A column with a few numbers is discrete too."""
-    columns, found, terms = held_columns(evidence, settings.control), {}, 0
-    for name, column in columns.items():
-        count, is_text = column.nunique(), isinstance(column.dtype, pd.CategoricalDtype)
-        if not count:
-            raise InputError(f"The control '{name}' is blank in every row. Choose another.")
-        values = column.cat.codes.replace(-1, np.nan) if is_text else column
-        found[name] = Control(values.to_numpy(float), is_text or count <= _FEW_NUMBERS)
-        terms += count if found[name].is_discrete else 6
-        if blank := int(column.isna().sum()):
-            notices.append(
-                f"The control '{name}' is blank in {counted(blank)}, which therefore have nobody comparable."
-            )
-    if len(found) > 1 or not is_text:
-        remedy = "Merge rare values, or give fewer controls."
-        limits.check(terms, _MOST_TERMS, "values in the controls together", remedy)
-        limits.check(
-            terms * len(columns.drop_duplicates()), _MOST_CELLS, "distinct rows times values of controls", remedy
-        )
-    if numbers := [name for name, own in found.items() if not own.is_discrete]:
-        notices.append(
-            f"Controls read as measurements: {listing(numbers)}. If one holds codes, say so (--categorical)."
-        )
-    return found
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,7 +45,7 @@ class _Controlled:
     def _scale(self) -> dict[str, Any]:
         return Amounts(self.rows, self.attribute, self.settings).scale(self._compared[2])
 
-    def pairs(self, by: str | None) -> Iterator[tuple[dict[str, Any], Two]]:
+    def pairs(self, by: str | None) -> Iterator[tuple[dict[str, Any], GroupPair]]:
         """Each group with the reference, in each segment that has both."""
         groups, (_, others, base) = self.rows.attributes[self.attribute], self._compared
         segments, count = self.rows.segments[by].names if by else [None], len(groups.names)
@@ -88,11 +58,11 @@ class _Controlled:
                 who |= {"group": groups.names[group], "reference": groups.names[base]}
                 controls = {name: own[rows] for name, own in self.controls.items()}
                 values, side = self.outcome.values[rows], groups.codes[rows] == group
-                two = Two(values, side, controls, self.rows.design[rows], self.outcome.class_ is not None)
+                two = GroupPair(values, side, controls, self.rows.design[rows], self.outcome.class_ is not None)
                 yield who | {"class": self.outcome.class_, "metric": self.outcome.metric}, two
 
-    def figures(self, two: Two, both: tuple[Mean, Mean] | None, comparisons: int) -> dict[str, Any]:
-        (method, comparable), (first, second), z = two.plan, two.raw(), critical(comparisons)
+    def figures(self, two: GroupPair, both: tuple[Mean, Mean] | None, comparisons: int) -> dict[str, Any]:
+        (method, comparable), (first, second), z = (two.method, two.comparable), two.raw(), critical(comparisons)
         row: dict[str, Any] = {"raw": first.value - second.value}
         raw = (first - second).estimate(z, not two.is_rate)
         row |= {"raw_low": float(raw.low), "raw_high": float(raw.high)}
@@ -103,8 +73,10 @@ class _Controlled:
             row |= judged(gap, self.settings.gap_tolerance, ratio, self.settings.ratio_tolerance)
         else:
             row |= judged(gap, self.settings.gap_tolerance * self._scale["scale"]) | self._scale
+        if both and two.doubt(self.settings.gap_tolerance * (1 if two.is_rate else self._scale["scale"])):
+            row["verdict"] = INCONCLUSIVE
         row |= zip(("group_value", "reference_value"), np.clip(values, 0, 1) if two.is_rate else values, strict=True)
-        for name, side in (("", two.side), ("reference_", ~two.side)):
+        for name, side in (("", two.is_first), ("reference_", ~two.is_first)):
             design = two.design[side & comparable]
             people = round(design.people.sum())
             row |= {f"{name}n": people, f"{name}units": len(np.unique(design.units)) if self.settings.unit else people}
@@ -120,28 +92,6 @@ class _Controlled:
         return gap_and_ratio(np.clip(1 - values if self.settings.adverse else values, 0, 1), covariance, t)[1]
 
 
-def _explained(two: Two, both: tuple[Mean, Mean]) -> dict[str, Mean]:
-    """Parts that add up to the raw gap minus the controlled one.
-
-    A control's is what it takes off the gap, averaged over every order of adding up to three controls (Shapley), or
-    over the order of their names and its reverse.
-    """
-    names = sorted(two.controls)
-
-    @cache
-    def gap(used: frozenset[str]) -> Mean:
-        first, second = (both if len(used) == len(names) else two.means(sorted(used))) or both
-        return first - second
-
-    orders = list(permutations(names)) if len(names) <= 3 else [tuple(names), tuple(names[::-1])]
-    parts = {}
-    for name in two.controls:
-        steps = [gap(before) - gap(before | {name}) for own in orders for before in [frozenset(own[: own.index(name)])]]
-        parts[name] = sum(steps[1:], steps[0]) * (1 / len(steps))
-    raw = two.raw()
-    return parts | ({} if two.plan[1].all() else {UNMATCHED: raw[0] - raw[1] - gap(frozenset())})
-
-
 def controlled(evidence: Evidence, settings: ControlOptions, progress: Progress) -> Result:
     notices: list[str] = []
     rows, controls = evidence.rows, read_controls(evidence, settings, notices)
@@ -153,11 +103,11 @@ def controlled(evidence: Evidence, settings: ControlOptions, progress: Progress)
                 count = (len(groups.names) - 1) * (len(rows.segments[by].names) if by else 1)
                 for done, (who, two) in enumerate(of.pairs(by)):
                     progress(f"Comparing like with like, by {attribute}", done / count)
-                    both = two.means(list(controls))
+                    both = two.standardised()
                     figures = of.figures(two, both, count * max(len(rows.reported), 1))
                     tables[f"{'segment_' if by else model}controlled"].append(who | figures | about)
-                    for name, part in _explained(two, both).items() if both and not (by or model) else ():
-                        tables["explained"].append(who | {"control": name, **part.estimate().floats()})
+                    for name, part in two.explained().items() if not (by or model) else ():
+                        tables["explained"].append(who | {"control": name or UNMATCHED, **part.estimate().floats()})
     return gathered([{name: pd.DataFrame(own) for name, own in tables.items()}], notices)
 
 
