@@ -1,5 +1,6 @@
 """The control columns, as codes and measurements."""
 
+import numpy as np
 import pandas as pd
 
 from ...data import limits
