@@ -11,9 +11,9 @@ from fairlearn.metrics import MetricFrame, false_positive_rate, selection_rate, 
 
 import evenhand
 from benchmarks.timing import Race, timed, within
-from evenhand.analyses.groups.disparities import comparisons
-from evenhand.analyses.groups.rates import group_table
 from evenhand.api import prepared
+from evenhand.disparity.criteria import group_table
+from evenhand.disparity.rates import GroupCounts
 
 
 def races() -> Iterator[Race]:
@@ -33,7 +33,8 @@ def races() -> Iterator[Race]:
     def rates() -> pd.DataFrame:
         """From the same DataFrame: every rate with its interval and verdict, for each column and their intersection."""
         audit = prepared(table, None, roles)
-        return pd.concat(map(group_table, comparisons(audit.source.decided, audit.settings)))
+        counts = (GroupCounts.of_decisions(audit.source.decided, name, audit.settings) for name in audit.outline.groups)
+        return pd.concat(map(group_table, counts))
 
     ours, found = timed(rates, 7)
     values = found.query("attribute == 'sex & region'").pivot(index="group", columns="metric", values="value")

@@ -34,15 +34,18 @@ from .models.evidence import Evidence
 from .progress import Progress, silent
 from .report.summary import brief, headline, opening
 from .report.writing import keeping_answers, writes_file
-from .results.findings import failing
+from .results.findings import failing, unmeasured
 from .results.judgement import Judgement
 from .results.outline import Outline
 from .results.result import Files, Result
 from .settings import Settings
 from .storage import saving
+from .storage.stored_comparisons import is_partial, with_comparisons
 
 if TYPE_CHECKING:
     from .report.pdf import Cover
+
+_PARTLY_STORED = "Not everything that today's rules judge was stored with this audit. Audit the table again for that."
 
 
 class Audit(Audited):
@@ -91,7 +94,16 @@ class Audit(Audited):
         """A copy whose findings are those that today's rules give for the stored tables. Every output says so."""
         again = copy(self)
         again.report, again.judgement = dict(self.report), Judgement(version("evenhand"), str(date.today()), True)
-        results = [again._labelled(one, one.analysis, replace(self.settings, **one.options)) for one in self.results]
+        results = []
+        for stored in self.results:
+            settings = replace(self.settings, **stored.options)
+            result = again._labelled(
+                with_comparisons(stored, settings, self.outline, self.references), stored.analysis, settings
+            )
+            if is_partial(stored, self.outline):
+                lost = unmeasured("", None, self.subject, _PARTLY_STORED)
+                result = replace(result, findings=(*result.findings, lost))
+            results.append(result)
         again.results = tuple(results)
         if self.is_shareable:
             again.results = tuple(replace(one, findings=findings_of(again, one)) for one in results)

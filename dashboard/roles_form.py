@@ -258,9 +258,10 @@ def tolerances(table: Table) -> dict[str, Any]:
     asked = {
         "ratio_tolerance": "Lowest impact ratio",
         "gap_tolerance": "Largest gap",
+        "harm_tolerance": "Highest ratio of a harm",
         "shift_tolerance": "Largest counterfactual shift",
     }
-    for place, (name, label) in zip(columns(3), asked.items(), strict=True):
+    for place, (name, label) in zip(columns(len(asked)), asked.items(), strict=True):
         with place:
             default = getattr(_DEFAULTS, name)
             answers[name] = number(name, label, default, placeholder=f"{default:g}")

@@ -5,6 +5,7 @@ from collections.abc import Callable, Hashable
 import streamlit as st
 
 from evenhand.analyses.amounts.blocks import amount_blocks
+from evenhand.analyses.base import largest_groups
 from evenhand.analyses.challenger.blocks import challenger_blocks
 from evenhand.analyses.controls.blocks import control_blocks
 from evenhand.analyses.drivers.analysis import driven_groups, driver_blocks
@@ -48,7 +49,7 @@ def threshold_tab() -> None:
 
 
 def scores_tab() -> None:
-    groups, largest = list(audit.outline.groups[attribute]), rate_blocks.largest_groups(audit, attribute, 4)
+    groups, largest = list(audit.outline.groups[attribute]), largest_groups(audit, attribute, 4)
     drawn = widgets.several(f"view.drawn.{attribute}", "Groups to draw", groups, largest)
     draw(composed(score_blocks, audit, attribute, tuple(drawn)))
 

@@ -1,5 +1,6 @@
 """What an analysis declares, and what it may read of an audit."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from copy import copy
 from dataclasses import dataclass, field, replace
@@ -14,19 +15,21 @@ from ..data.attributes import references
 from ..data.rows import Rows
 from ..data.table import Table
 from ..data.values import Categories
+from ..disparity.voice import Voice
 from ..errors import InputError, counted
 from ..models.evidence import Evidence
 from ..progress import Progress
 from ..results.blocks import Block, Blocks, Step, Text
-from ..results.charts import Chart
+from ..results.charts import Chart, Mark, marks
 from ..results.findings import Finding, ranked
 from ..results.judgement import Judgement
 from ..results.outline import Outline
-from ..results.result import Result
+from ..results.result import Result, appended
 from ..results.words import Words
 
 NO_ROWS = "This audit was saved without its rows. Audit the table again for anything that needs them."
 NOT_RUN = "This audit was kept before it had finished, so some analyses were not run. Audit the table again for them."
+_SHARED = ("comparisons", "gap_changes")
 
 
 class Need(NamedTuple):
@@ -127,6 +130,8 @@ class Audited:
     is_shareable: bool = False
     """Whether its results have passed `sharing.filter`, and so hold nothing of single rows."""
 
+    _stacked: tuple[tuple[Result, ...], dict[str, pd.DataFrame]] | None = field(default=None, init=False)
+
     @property
     def current(self) -> dict[str, Result]:
         """Each analysis's latest result."""
@@ -167,7 +172,15 @@ class Audited:
 
     @property
     def tables(self) -> dict[str, pd.DataFrame]:
-        return {name: own for one in self.current.values() for name, own in one.tables.items() if len(own.columns)}
+        """By name. The parts of `comparisons` and `gap_changes`, to which several analyses add, are stacked."""
+        if self._stacked is None or self._stacked[0] is not self.results:
+            results, parts = self.results, defaultdict[str, list[pd.DataFrame]](list)
+            for result in self.current.values():
+                for name, table in result.tables.items():
+                    parts[name] += [table] if len(table.columns) else []
+            tables = {name: appended(part) if name in _SHARED else part[-1] for name, part in parts.items() if part}
+            self._stacked = results, tables
+        return dict(self._stacked[1])
 
     def __getattr__(self, name: str) -> pd.DataFrame:
         if name.startswith("_") or name not in self.tables:
@@ -211,6 +224,10 @@ class Audited:
         return Words(self.settings, self.outline)
 
     @property
+    def voice(self) -> Voice:
+        return Voice(self.words, self.subject, "" if self.settings.has_decisions else f"With {self.actor}, ")
+
+    @property
     def references(self) -> dict[str, str]:
         """The reference groups that the user chose, by attribute."""
         named = {name: Categories(np.empty(0, int), tuple(own)) for name, own in self.outline.groups.items()}
@@ -248,6 +265,29 @@ class Audited:
         if (audited := model.get("audited", model.reported)) < self.outline.used:
             return f"the decisions of {model.description}, on {counted(audited, 'held-out row')}"
         return f"the {'' if model.kind == 'own' else 'held-out '}decisions of {model.description}"
+
+
+def after_decisions(settings: Any) -> list[str]:
+    """The analysis that makes the decisions, if the table does not have them."""
+    return ["scorer"] if settings.has_scorer else [] if settings.has_decisions else ["model"]
+
+
+def group_marks(audit: Audited, attribute: str) -> dict[str, Mark]:
+    return marks(list(audit.outline.groups[attribute]))
+
+
+def largest_groups(audit: Audited, attribute: str, most: int = 8) -> list[str]:
+    sizes = audit.outline.groups[attribute]
+    largest = sorted(sizes, key=lambda group: -sizes[group])[:most]
+    return [group for group in sizes if group in largest]
+
+
+def omitted_groups(audit: Audited) -> list[tuple[str, str]]:
+    """The attribute and name of each group that the user asked to leave out of the rates' comparisons."""
+    if "omitted" not in audit.tables.get("groups", ()):
+        return []
+    rows = audit.groups[audit.groups.omitted]
+    return list(dict.fromkeys(zip(rows.attribute, rows.group, strict=True)))
 
 
 def by_attribute(table: str, compose: Callable[[Audited, str], Blocks]) -> Callable[[Audited, bool], Blocks]:

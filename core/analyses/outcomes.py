@@ -2,51 +2,50 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..data.rows import Rows
-from ..data.tallies import cell_means
+from ..data.tallies import Decided
+from ..disparity.amounts import GroupAmounts
+from ..disparity.estimator import Estimator
+from ..disparity.grouping import Grouping
+from ..disparity.rates import GroupCounts
 from ..models.evidence import Evidence
 from ..models.features import typed_columns
 from ..stats.counts import scored
-from ..stats.means import Means
-from .against import base_among
-from .groups.hiring import compared_groups
 
 
 @dataclass(frozen=True, eq=False)
 class Outcome:
-    """The `values` are 1 for the class and 0 for another or, with no class, the amount. NaN is not known."""
+    """The `values` are 1 for the class and 0 for another or, with no class, the amount. NaN is not known.
 
-    class_: str | None
+    `raw` compares the groups of the `grouping` on it as they are, at the normal quantile `z`.
+    """
+
     values: np.ndarray
-
-    @property
-    def metric(self) -> str:
-        return "mean" if self.class_ is None else "selection_rate"
-
-    def compared(self, rows: Rows, attribute: str, settings: Any) -> tuple[Means, list[int], int]:
-        """The groups' means, the groups to compare, and the reference that the audit of all rows has for them."""
-        means = cell_means(rows.design, rows.attributes[attribute], None, np.asarray, self.values)
-        groups = [own for own in compared_groups(rows, attribute, settings).tolist() if means.people[own]]
-        given = rows.references.get(attribute)
-        place = groups.index(given) if given in groups else None
-        harms = settings.high_harms if self.class_ is None else settings.adverse
-        base = groups[base_among(means, np.array(groups), place, harms, self.class_ is not None)] if groups else 0
-        return means, [own for own in groups if own != base], base
+    grouping: Grouping
+    raw: Estimator
+    z: float
 
 
-def outcomes(evidence: Evidence, decided: np.ndarray | None = None) -> Iterator[Outcome]:
+def outcomes(
+    evidence: Evidence, attribute: str, by: str | None = None, decided: Decided | None = None
+) -> Iterator[Outcome]:
     """Of the audited model, or of one with these decisions."""
-    rows = evidence.rows
-    if evidence.settings.is_continuous:
-        yield Outcome(None, np.asarray(rows.score))
+    rows, settings = evidence.rows, evidence.settings
+    if settings.is_continuous:
+        grouping, estimators = (
+            Grouping.of(rows, attribute, settings, by),
+            GroupAmounts(rows, attribute, settings, by).estimators(),
+        )
+        yield Outcome(np.asarray(rows.score), grouping, estimators[0], grouping.critical(len(estimators)))
         return
-    decided = evidence.decided.prediction if decided is None else decided
-    yield from (Outcome(rows.classes[own], scored("selection_rate", own, decided, None)) for own in rows.reported)
+    decided = decided or evidence.decided
+    counts = GroupCounts.of_decisions(decided, attribute, settings, by)
+    for class_ in counts.classes:
+        values = scored("selection_rate", class_, decided.prediction, None)
+        yield Outcome(values, counts, counts.estimator("selection_rate", class_), counts.z)
 
 
 def held_columns(evidence: Evidence, names: tuple[str, ...]) -> pd.DataFrame:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from ..data.challenger import both_decisions
+from ..data.challenger import read_challenger
 from ..data.values import texts
 from ..models.evidence import Evidence
 from ..models.features import typed_columns
@@ -84,7 +84,7 @@ def _check_challenger(evidence: Evidence) -> None:
     rows = evidence.rows
     if evidence.as_read.prediction is None:  # The scorer will decide, and its scale is that of probabilities.
         rows = replace(rows, score=np.zeros(len(rows)))
-    both_decisions(evidence.table, rows, evidence.decided.prediction, evidence.settings, [])
+    read_challenger(evidence.table, rows, evidence.decided.prediction, evidence.settings, [])
 
 
 def _check_model(evidence: Evidence, progress: Progress) -> None:

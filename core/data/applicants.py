@@ -69,11 +69,3 @@ def unknown_people(of: Applicants, groups: np.ndarray, segments: int) -> np.ndar
         for outcome, segment, people, group in of.blocks(groups)
     )
     return np.asarray(np.sum(list(parts), axis=0)[1:])
-
-
-def people_by_group(rows: Rows, attribute: str) -> tuple[np.ndarray, float]:
-    """And the people whose group is not known."""
-    groups, strangers = rows.attributes[attribute], Design(rows.strangers.weight.to_numpy(), rows.design.frequency)
-    count = len(groups.names) + 1
-    people = disk.summed(lambda own, each: np.bincount(own + 1, each, count), groups.codes, rows.design.people)
-    return people[1:], float(people[0] + strangers.people.sum())

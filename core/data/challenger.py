@@ -1,6 +1,6 @@
 """The challenger's column to decisions."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -17,11 +17,30 @@ from .table import Table
 from .values import are_numbers, occurring
 
 
-def both_decisions(
+@dataclass(frozen=True, eq=False)
+class Challenger:
+    """The audited model's decisions and the challenger's, -1 where either is blank; and any scores behind those."""
+
+    column: str
+    before: np.ndarray
+    after: np.ndarray
+    score: np.ndarray | None
+    threshold: float | None
+
+    @property
+    def labels(self) -> dict[str, object]:
+        """What marks its rows in the table `comparisons`."""
+        return {
+            "model": self.column,
+            "challenger": True,
+            "threshold": np.nan if self.threshold is None else self.threshold,
+        }
+
+
+def read_challenger(
     table: Table, rows: Rows, audited: np.ndarray, settings: TableOptions, notices: list[str]
-) -> tuple[np.ndarray, np.ndarray, float | None]:
-    """The audited model's and the challenger's, -1 where either is blank; and the challenger's threshold, if any."""
-    second, threshold = _decisions(table, rows, settings, notices)
+) -> Challenger:
+    second, score, threshold = _decisions(table, rows, settings, notices)
     if settings.challenger == settings.label:
         notices.append(
             f"The challenger '{settings.label}' is the true outcome itself, and no model: it makes no error."
@@ -34,11 +53,13 @@ def both_decisions(
     if not shared.any():
         raise InputError(f"No row has a decision of both models. Check the challenger '{settings.challenger}'.")
     before, after = (disk.mapped(lambda own, kept: np.where(kept, own, -1), one, shared) for one in (audited, second))
-    return before, after, threshold
+    return Challenger(str(settings.challenger), before, after, score, threshold)
 
 
-def _decisions(table: Table, rows: Rows, settings: TableOptions, notices: list[str]) -> tuple[np.ndarray, float | None]:
-    """A column that does not hold the audit's classes is taken for scores, and gives its threshold too."""
+def _decisions(
+    table: Table, rows: Rows, settings: TableOptions, notices: list[str]
+) -> tuple[np.ndarray, np.ndarray | None, float | None]:
+    """A column that does not hold the audit's classes is taken for scores, and gives those and its threshold too."""
     name = str(settings.challenger)
     column = table.column(name)
     names: tuple[str, ...] = ()
@@ -46,7 +67,7 @@ def _decisions(table: Table, rows: Rows, settings: TableOptions, notices: list[s
         found = with_blanks(table, name, read_classes(table, name, settings, notices), settings, notices, rows.classes)
         try:
             positions = match_model(found.names, rows.classes, [])
-            return disk.chosen(disk.mapped(np.array([*positions, -1]).take, found.codes), rows.kept), None
+            return disk.chosen(disk.mapped(np.array([*positions, -1]).take, found.codes), rows.kept), None, None
         except InputError:
             names = found.names
     if (names and not are_numbers(names)) or rows.positive is None or len(rows.classes) != 2:
@@ -70,7 +91,7 @@ def _decisions(table: Table, rows: Rows, settings: TableOptions, notices: list[s
         )
     side = replace(settings, threshold=threshold).positive_side
     notices.append(f"The challenger '{name}' is read as a score, positive {side}.")
-    return decide(score, threshold, rows.high_class), threshold
+    return decide(score, threshold, rows.high_class), score, threshold
 
 
 def _is_crowded(column: pd.Series) -> bool:

@@ -14,7 +14,6 @@ from .attributes import JOINER, intersection, read_attribute, references
 from .blanks import unused_blank
 from .dates import periods
 from .doubts import doubts
-from .levels import Ordered
 from .numbers import numbers
 from .outcomes import Outcomes, decide, read_outcomes
 from .roles import TableOptions
@@ -83,11 +82,6 @@ class Rows:
     def negative_share(self) -> float:
         """Of the scores or amounts."""
         return float(disk.summed(lambda own: (own < 0).sum(), self.score) / len(self))
-
-    def scores_of(self, attribute: str, group: int) -> Ordered:
-        blocks = disk.blocks(self.attributes[attribute].codes, self.score, self.design.weight)
-        chosen = ((score, weight, np.flatnonzero(codes == group)) for codes, score, weight in blocks)
-        return Ordered.of((score[own], weight[own]) for score, weight, own in chosen)
 
     @property
     def high_class(self) -> int:

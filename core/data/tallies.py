@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from ..stats.counts import Counts
 from ..stats.design import Design
 from ..stats.means import Block, Means
 from . import cluster, disk
+from .levels import Ordered, levels
 from .rows import Rows
 from .values import Categories
 
@@ -38,6 +40,25 @@ def cell_means(
         return ((cell, values(*own), part) for cell, *own, part in cell_blocks(design, groups, segments, *arrays))
 
     return Means.of(blocks, len(groups.names) * (len(segments.names) if segments else 1))
+
+
+def cell_orders(design: Design, groups: Categories, segments: Categories | None, score: np.ndarray) -> list[Ordered]:
+    """Each cell's scores in order, from one sort: complex numbers sort by cell, and then by score."""
+    keys, weights = levels(
+        (cell[known] + 1j * values[known], part.weight[known])
+        for cell, values, part in cell_blocks(design, groups, segments, score)
+        for known in [np.flatnonzero((cell >= 0) & ~np.isnan(values) & (part.weight > 0))]
+    )
+    starts = np.searchsorted(keys, np.arange(len(groups.names) * (len(segments.names) if segments else 1) + 1) - 0.5)
+    return [Ordered(keys[start:stop].imag, disk.running(weights[start:stop])) for start, stop in pairwise(starts)]
+
+
+def people_by_group(rows: Rows, attribute: str) -> tuple[np.ndarray, float]:
+    """And the people whose group is not known."""
+    groups, unknown = rows.attributes[attribute], Design(rows.strangers.weight.to_numpy(), rows.design.frequency)
+    count = len(groups.names) + 1
+    people = disk.summed(lambda codes, each: np.bincount(codes + 1, each, count), groups.codes, rows.design.people)
+    return people[1:], float(people[0] + unknown.people.sum())
 
 
 @dataclass(frozen=True, eq=False)

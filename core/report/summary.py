@@ -9,9 +9,8 @@ from ..errors import counted, listing
 from ..results.blocks import Block, Notices, Step, Summary
 from ..results.charts import Chart
 from ..results.figures import is_withheld, shortened
-from ..results.findings import Finding, tally
+from ..results.findings import NO_VARIATION, Finding, tally
 from ..results.judgement import Opening
-from ..results.words import joined
 from ..stats.intervals import CLEAR, FLAGGED, INCONCLUSIVE, NOT_APPLICABLE
 
 _OTHERS, _OF_A_KIND, _STEPS, _UNMEASURED = 4, 3, 4, 3
@@ -46,7 +45,11 @@ def _worded(audit: Audited, findings: list[Finding]) -> tuple[str, str, Finding 
     if not (audit.settings.protected or findings):
         found = [remark.text for remark in remarks(audit, "headline")]
         return " ".join([*found, "No groups are compared, since no column is protected."]), "", None
-    if not (measured := [one for one in findings if one.verdict != NOT_APPLICABLE]):
+    measured = [one for one in findings if one.verdict != NOT_APPLICABLE]
+    void = next((finding for finding in findings if finding.metric == NO_VARIATION), None)
+    if void and not (measured and measured[0].verdict == FLAGGED):
+        return f"Nothing could be measured in the decisions. {void.claim}", "", None
+    if not measured:
         return "Nothing could be measured." if findings else "The groups have not been compared yet.", "", None
     lead, yet = measured[0], "".join(f" {text}" for _, text, _ in remarks(audit, "yet"))
     support = f"For the groups as they are, {lead.support[:1].lower()}{lead.support[1:]}" if yet else lead.support
@@ -59,9 +62,7 @@ def _worded(audit: Audited, findings: list[Finding]) -> tuple[str, str, Finding 
     shown = [one for one in clear if not is_withheld(one.row)]
     widest = max(shown, key=lambda one: one.size, default=clear[0])
     label = "The widest" if shown == clear else "The widest that is not withheld" if shown else "For example"
-    chosen = [audit.words.name(*who) for who in audit.references.items()]  # Impact ratios are only against those.
-    headline = f"No group is worse off than {f'the reference ({joined(chosen)})' if chosen else 'another'}"
-    headline += " by more than the tolerance."
+    headline = "No group is worse off than another by more than the tolerance."
     if not audit.settings.protected:
         headline = "No edit moves the model's answers by more than the tolerance, on average."
     if len(clear) < len(findings) or audit.not_run:
@@ -72,8 +73,8 @@ def _worded(audit: Audited, findings: list[Finding]) -> tuple[str, str, Finding 
 
 def _framing(lead: Finding, findings: list[Finding]) -> str:
     """Where true outcomes are known, errors come first, even when only the selection is flagged."""
-    errors = {one.verdict for one in findings if one.metric in ("tpr", "fpr") and not one.within}
-    if lead.row.get("rate") != "selection_rate" or lead.within or not errors or FLAGGED in errors:
+    errors = {one.verdict for one in findings if one.row.get("measure") in ("tpr", "fpr") and not one.within}
+    if lead.row.get("measure") != "selection_rate" or lead.within or not errors or FLAGGED in errors:
         return ""
     state = "are within the tolerance" if errors == {CLEAR} else "show no sure gap"
     return f"Error rates {state}, but the decisions themselves differ. "
@@ -141,11 +142,11 @@ def _others(audit: Audited, findings: list[Finding], lead: Finding | None, said:
     are known, selection is background.
     """
     shown: Counter[object] = Counter()
-    has_errors = any(one.metric == "tpr" for one in findings)
+    has_errors = any(one.row.get("measure") == "tpr" for one in findings)
     owners = {one: name for name, result in audit.current.items() for one in result.findings if one.within}
     told: set[tuple[str, object]] = set()
     for one in findings:
-        rate = one.row.get("rate", one.metric)
+        rate = one.row.get("measure", one.metric)
         parts = {(rate, part) for part in str(one.group).split(JOINER)}
         if (len(parts) > 1 and parts & told) or one.claim in said:
             continue

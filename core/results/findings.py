@@ -4,7 +4,8 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from enum import IntEnum
+from typing import Any, NamedTuple
 
 from ..errors import InputError
 from ..stats.intervals import CLEAR, FLAGGED, INCONCLUSIVE, NOT_APPLICABLE
@@ -12,6 +13,8 @@ from .figures import VERDICTS, WITHHELD, is_withheld, metric_name, shortened
 
 GRAVEST_FIRST = (FLAGGED, INCONCLUSIVE, CLEAR, NOT_APPLICABLE)
 UNMEASURED = "unmeasured"
+NO_VARIATION = "no_variation"
+"""The metric of the finding that everyone got one decision."""
 COLUMNS = [
     "attribute",
     "group",
@@ -33,6 +36,46 @@ STANDS = {FLAGGED: "surely beyond", CLEAR: "surely within", INCONCLUSIVE: "which
 _WITHIN_REACH = 15  # Nobody is helped by hearing that a thousand times the rows would settle a verdict.
 
 
+class Concern(IntEnum):
+    """What a finding is about, in the order of reading."""
+
+    ERRORS = 0
+    CALIBRATION = 1
+    OUTCOME = 2
+    EDIT = 3
+    SHIFT = 4
+    QUALITY = 5
+
+
+class Scope(IntEnum):
+    """Where a finding holds, in the order of reading."""
+
+    OVERALL = 0
+    OTHER_PAIR = 1
+    CONTROLLED = 2
+    SEGMENT = 3
+    CONTROLLED_SEGMENT = 4
+    CHALLENGER = 5
+    SUBGROUP = 6
+
+
+class Priority(NamedTuple):
+    """Orders the findings that have one verdict, field by field, with False and lower values first.
+
+    A finding `is_aside` if it leaves out the reference, `is_ahead` if its group is the better off, and `is_secondary`
+    if another measure says more of the same, as the error that harms does beside the one that spares.
+    """
+
+    is_tiny: bool = False
+    concern: Concern = Concern.ERRORS
+    scope: Scope = Scope.OVERALL
+    concern_in_scope: Concern = Concern.ERRORS
+    is_aside: bool = False
+    is_intersection: bool = False
+    is_ahead: bool = False
+    is_secondary: bool = False
+
+
 @dataclass(frozen=True, eq=False)
 class Finding:
     """How `group` fares against `reference` on one measure, under the `model` that is named.
@@ -41,7 +84,7 @@ class Finding:
     whom the measure is over, and `size` is the difference, in probability, between the two. `row` has the `class`, the
     estimate (`value`, `low` and `high`) and the other figures behind it.
 
-    `precedence` orders findings that have one verdict. After it comes `harm`: how many people the gap amounts to at
+    `priority` orders findings that have one verdict. After it comes `harm`: how many people the gap amounts to at
     the least or, where its direction is unsure, how far below 0 its interval reaches.
 
     `within` says where a finding holds that is not about all rows as they are, as in "where job = Sales".
@@ -60,7 +103,7 @@ class Finding:
     size: float = math.nan
     row: Mapping[str, Any] = field(default_factory=dict)
     support: str = ""
-    precedence: tuple[int, ...] = ()
+    priority: Priority = field(default_factory=Priority)
     harm: float = 0
     too_few: bool = False
     within: str = ""
@@ -85,7 +128,7 @@ class Finding:
         return figures | {"segment": self.row.get("segment"), WITHHELD: is_withheld(self.row)}
 
 
-def unmeasured(attribute: str, group: str, model: str, sentence: str) -> Finding:
+def unmeasured(attribute: str, group: str | None, model: str, sentence: str) -> Finding:
     """A group that other findings skip, so that they are not taken to clear it."""
     return Finding(attribute, group, None, UNMEASURED, NOT_APPLICABLE, sentence, model)
 
@@ -106,7 +149,7 @@ def ranked(findings: Iterable[Finding]) -> list[Finding]:
         return sorted(findings, key=lambda one: one.rank or 0)
     return sorted(
         findings,
-        key=lambda one: (GRAVEST_FIRST.index(one.verdict), one.too_few, one.harm <= 0, one.precedence, -one.harm),
+        key=lambda one: (GRAVEST_FIRST.index(one.verdict), one.too_few, one.harm <= 0, one.priority, -one.harm),
     )
 
 
@@ -119,7 +162,8 @@ def tally(findings: Iterable[Finding]) -> str:
 def failing(findings: Sequence[Finding], fail_on: str) -> dict[str, int]:
     """How many findings stop a gate, by their verdict in words.
 
-    What was not measured is no evidence: it stops a gate on `inconclusive`, and any gate if that is all there is.
+    What was not measured is no evidence: it stops a gate on `inconclusive`, and any gate if that is all there is,
+    or if everyone got one decision.
     """
     if fail_on not in (FLAGGED, INCONCLUSIVE):
         raise InputError(f"A gate fails on 'flagged' or 'inconclusive', not '{fail_on}'.")
@@ -127,5 +171,7 @@ def failing(findings: Sequence[Finding], fail_on: str) -> dict[str, int]:
         raise InputError("There is no verdict for a gate to judge. Name a protected column.")
     counts = Counter(one.verdict for one in ranked(findings))
     is_strict = fail_on == INCONCLUSIVE or counts.keys() == {NOT_APPLICABLE}
-    words = {FLAGGED: FLAGGED} | ({INCONCLUSIVE: INCONCLUSIVE, NOT_APPLICABLE: "not measured"} if is_strict else {})
+    is_void = is_strict or any(finding.metric == NO_VARIATION for finding in findings)
+    words = {FLAGGED: FLAGGED} | ({INCONCLUSIVE: INCONCLUSIVE} if is_strict else {})
+    words |= {NOT_APPLICABLE: "not measured"} if is_void else {}
     return {words[verdict]: count for verdict, count in counts.items() if verdict in words}

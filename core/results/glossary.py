@@ -8,6 +8,9 @@ KEY = (
 MEANINGS = {
     "selection_rate": "The share of a group that got the decision. Equal shares are called demographic parity.",
     "impact_ratio": "One group's rate of the favourable outcome, divided by another's. 1 means that they are equal.",
+    "harm_ratio": "How many times as often one group misses out, or is harmed, as another. It shows a rare harm.",
+    "fpr_ratio": "How many times as often one group is wrongly given the harmful decision as another.",
+    "fnr_ratio": "How many times as often one group wrongly misses out on the favourable decision as another.",
     "tpr": "Of those who truly had the outcome, the share that got the decision. Equal rates are called equal "
     "opportunity.",
     "fpr": "Of those who did not have the outcome, the share that got the decision all the same. Equal true and false "
@@ -19,6 +22,7 @@ MEANINGS = {
     "name_edit": "How far a model's probability moves, on average over many names, when only a name changes.",
     "no_answer": "The share of inputs to which the model gave no answer.",
     "mean": "The average amount in a group.",
+    "median": "The amount in the middle of a group: half are below it.",
     "bias": "How far the amount lies above or below the true one, on average. It is also called bias.",
     "mae": "How far the amount is from the true one, on average, in either direction: the mean absolute error.",
     "calibration": "Whether people with the same score have the outcome equally often, whatever their group.",

@@ -40,11 +40,11 @@ def gathered(parts: Iterable[Mapping[str, pd.DataFrame]], notices: Iterable[str]
     for part in parts:
         for name, frame in part.items():
             frames[name].append(frame)
-    tables = {
-        name: pd.concat([frame for frame in pieces if len(frame)] or pieces[:1], ignore_index=True)
-        for name, pieces in frames.items()
-    }
-    return Result(tables, tuple(notices))
+    return Result({name: appended(pieces) for name, pieces in frames.items()}, tuple(notices))
+
+
+def appended(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
+    return pd.concat([frame for frame in frames if len(frame)] or frames[:1], ignore_index=True)
 
 
 def stacked(parts: Sequence[dict[str, Any]]) -> pd.DataFrame:

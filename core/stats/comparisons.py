@@ -16,7 +16,7 @@ from .intervals import INCONCLUSIVE, Estimate, difference, divide, guarded, rati
 Growth = float | np.ndarray
 """A multiple of the rows, or a column of multiples: the result then has a row for each."""
 
-_GROWTH = np.array([1.2, 1.5, 2, 3, 5, 7, 10, 15, 25, 50, 100, 300, 1000])
+GROWTH = np.array([1.2, 1.5, 2, 3, 5, 7, 10, 15, 25, 50, 100, 300, 1000])
 _FEW_GROUPS = 12
 
 
@@ -91,18 +91,6 @@ def highest(rate: Rate) -> Any:
     return np.lexsort((rate.rows, np.nan_to_num(rate.value, nan=-1))).take(-1, -1)
 
 
-def typical(rate: Rate, lower_is_better: bool, fewest: int) -> Any:
-    """The largest of the groups that do at least as well as all of them together. Small ones count only if all are.
-
-    The `rate` may be any mean, with its sum as the hits.
-    """
-    large = rate.effective >= fewest
-    large = np.where(large.any(-1, keepdims=True), large, rate.rows > 0)
-    overall = divide(*((own * large).sum(-1, keepdims=True) for own in (rate.hits, rate.total)))
-    lead = (divide(rate.hits, rate.total) - overall) * (-1 if lower_is_better else 1)
-    return np.lexsort((lead, rate.rows, large & (lead > -1e-12 * np.maximum(np.abs(overall), 1)))).take(-1, -1)
-
-
 def between(
     rate: Rate, z: float, first: np.ndarray, second: np.ndarray, as_ratio: bool, growth: Growth = 1
 ) -> Estimate:
@@ -111,18 +99,13 @@ def between(
     return (ratio if as_ratio else difference)(limits[..., first], limits[..., second], rate.link(first, second))
 
 
-def deciding_pair(
-    rate: Rate, z: float, as_ratio: bool, reference: int | None = None, firm: bool = True
-) -> tuple[int, int]:
-    """The lower and the higher group of the pair with the strongest evidence, which need not be the widest pair.
-
-    If not `firm`, it is the pair whose gap could be the widest.
-    """
+def deciding_pair(rate: Rate, z: float, as_ratio: bool) -> tuple[int, int]:
+    """The lower and the higher group of the pair with the strongest evidence, which need not be the widest pair."""
     limits = guarded(rate.value, rate.effective, z)
-    rivals = _contenders(rate, limits, False) if reference is None else np.array([reference])
+    rivals = _contenders(rate, limits, False)
     links = rate.link(np.arange(len(rate.rows))[:, None], rivals)
     pairs = (ratio if as_ratio else difference)(limits[:, None], limits[None, rivals], links)
-    bound = np.where(np.isnan(pairs.value), np.nan, pairs.high if firm else pairs.low)
+    bound = np.where(np.isnan(pairs.value), np.nan, pairs.high)
     bound[rivals, np.arange(len(rivals))] = np.nan
     lower, higher = np.unravel_index(np.nan_to_num(bound, nan=np.inf).argmin(), bound.shape)
     return int(lower), int(rivals[higher])
@@ -148,8 +131,8 @@ def judge(at: Callable[[Growth], Estimate], lowest: float, highest: float, settl
     verdict = verdict_within(estimate, lowest, highest)
     growth = np.full(verdict.shape, np.nan)
     if settle and (unsettled := verdict == INCONCLUSIVE).any():
-        settled = verdict_within(at(_GROWTH[:, None]), lowest, highest) != INCONCLUSIVE
-        growth = np.where(unsettled & settled.any(0), _GROWTH[settled.argmax(0)], np.nan)
+        settled = verdict_within(at(GROWTH[:, None]), lowest, highest) != INCONCLUSIVE
+        growth = np.where(unsettled & settled.any(0), GROWTH[settled.argmax(0)], np.nan)
     return Judged(estimate, verdict, growth)
 
 

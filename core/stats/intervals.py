@@ -24,6 +24,19 @@ class Estimate:
     def undefined(cls, *shape: int) -> "Estimate":
         return cls(*np.full((3, *shape), np.nan))
 
+    @classmethod
+    def of(cls, columns: Any, prefix: str = "") -> "Estimate":
+        """The inverse of `columns`, from a table or a mapping."""
+        return cls(*(np.asarray(columns[name], float) for name in cls.undefined().columns(prefix)))
+
+    @classmethod
+    def stacked(cls, estimates: "list[Estimate]") -> "Estimate":
+        return cls(*np.array([(each.value, each.low, each.high) for each in estimates]).swapaxes(0, 1))
+
+    def complement(self) -> "Estimate":
+        """Of a rate."""
+        return Estimate(1 - self.value, 1 - self.high, 1 - self.low)
+
     def __getitem__(self, where: Any) -> "Estimate":
         return Estimate(self.value[where], self.low[where], self.high[where])
 
@@ -52,20 +65,20 @@ def critical(comparisons: float) -> float:
     return float(-ndtri(0.025 / max(comparisons, 1)))
 
 
-def student(z: float, freedom: np.ndarray | float) -> np.ndarray:
+def student(z: np.ndarray | float, freedom: np.ndarray | float) -> np.ndarray:
     """Student's quantile with the same tail as the normal quantile z."""
     return np.where(np.isinf(freedom), z, -stdtrit(np.clip(freedom, 1, 1e9), ndtr(-z)))
 
 
-def around(value: float, variance: float, third: float | None, z: float, freedom: float) -> Estimate:
-    """Student's interval. For an amount, whose tails may be long, `third` is the estimate's third cumulant.
+def around(value: Any, variance: Any, third: Any, z: float, freedom: Any) -> Estimate:
+    """Student's interval. For an amount, whose tails may be long, `third` is the third cumulant; otherwise it is None.
 
     The limit on the long tail's side then moves out by Cornish and Fisher's term. Few draws seldom show the whole
     tail, so that term counts double, and the variance has half its degrees of freedom.
     """
-    half = student(z, freedom if third is None else max(freedom / 2, min(freedom, 4))) * np.sqrt(variance)
-    tail = third / variance * (2 * z * z + 1) / 3 if third and variance > 0 else 0
-    return Estimate(*np.array([value, value - half + min(tail, 0), value + half + max(tail, 0)]))
+    half = student(z, freedom if third is None else np.maximum(freedom / 2, np.minimum(freedom, 4))) * np.sqrt(variance)
+    tail = 0 if third is None else np.nan_to_num(divide(third, variance)) * (2 * z * z + 1) / 3
+    return Estimate(*np.array([value, value - half + np.minimum(tail, 0), value + half + np.maximum(tail, 0)]))
 
 
 def wilson(rate: np.ndarray, size: np.ndarray | float, z: float = Z95) -> Estimate:
@@ -115,17 +128,20 @@ def ratio(a: Estimate, b: Estimate, link: np.ndarray | float = 0.0) -> Estimate:
         root = np.sqrt(np.maximum(product**2 - constant * b.high * (2 * b.value - b.high), 0))
         return np.where(constant == 0, 0 * product, divide(constant, product + root))
 
+    a, b = (Estimate(*np.maximum([side.value, side.low, side.high], 0)) for side in (a, b))
     with np.errstate(divide="ignore"):
         return Estimate(divide(a.value, b.value), lower(a, b), 1 / lower(b, a))
 
 
-def gap_and_ratio(rates: np.ndarray, covariance: np.ndarray, t: float) -> tuple[Estimate, Estimate]:
-    """Of two rates that are about normal: the first minus the second, and over it (Fieller)."""
-    error = np.sqrt(np.diag(covariance))
-    link = float(np.nan_to_num(divide(covariance[0, 1], error.prod())))
-    both = Estimate(rates, rates - t * error, rates + t * error)
-    positive = Estimate(*np.maximum([both.value, both.low, both.high], 0))
-    return difference(both[0], both[1], link), ratio(positive[0], positive[1], link)
+def normal_rates(rates: np.ndarray, covariance: np.ndarray, t: Any) -> tuple[list[Estimate], np.ndarray]:
+    """Two rates, along the last axis, with Wald's limits at the quantile `t`, and their correlation.
+
+    `difference` then gives Wald's interval, and `ratio` gives Fieller's.
+    """
+    error = np.sqrt(np.maximum(np.diagonal(covariance, axis1=-2, axis2=-1), 0))
+    half = np.expand_dims(t, -1) * error
+    both = Estimate(rates, rates - half, rates + half)
+    return [both[..., 0], both[..., 1]], np.nan_to_num(divide(covariance[..., 0, 1], error.prod(-1)))
 
 
 def verdict_within(estimate: Estimate, lowest: float, highest: float) -> np.ndarray:

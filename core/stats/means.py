@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy.sparse import csc_array
@@ -113,8 +114,7 @@ class Means:
         """
         if self.errors is None:
             return self.size
-        variance = self.errors.power(2).sum(0)[:: self.value.shape[1]]
-        variance = variance * (student(Z95, self.draws - 1) / Z95) ** 2
+        variance = self.variances[:, 0] * (student(Z95, self.draws - 1) / Z95) ** 2
         inverse = (self.size * variance + divide(1, self.draws)) / (self.size * self.spread[:, 0] + 1)
         inverse = np.where(self.units > 1, inverse, 1)
         return np.asarray(np.clip(np.nan_to_num(divide(1, inverse)), np.minimum(self.draws, self.size), self.size))
@@ -139,48 +139,75 @@ class Means:
         """For rates: the variance of half a row more that differs. It gives width to a cell whose rows all agree."""
         return np.where(self.units[cells] > 1, 0.5 / np.maximum(self.effective[cells], 1) ** 2, 0.25)
 
-    def freedom(self, cells: np.ndarray, variances: np.ndarray) -> float:
-        """Of a sum to which these cells add these variances (Satterthwaite), and no more than its units allow."""
-        parts = variances / variances.sum() if variances.sum() > 0 else np.full(len(cells), 1 / len(cells))
-        freedom = 1 / (parts**2 / np.maximum(self.draws[cells] - 1, 1)).sum()
-        if self.shares is None:
-            return float(freedom)
-        shares = self.shares[:, cells] @ parts
-        return float(min(freedom, 1 / (shares @ shares) - 1))
-
-    def contrast(self, cells: object, weights: object, z: float = Z95, of_rates: bool = False) -> Estimate:
-        """The sum of the first column's means in these cells, each times its weight."""
-        chosen, factors = np.asarray(cells), np.asarray(weights, float)
-        value = factors @ self.value[chosen, 0]
-        if np.isnan(value) or not (of_rates or (self.units[chosen] > 1).all()):
-            return Estimate(*np.array([value, np.nan, np.nan]))
+    @cached_property
+    def variances(self) -> np.ndarray:
+        """Of each mean, by cell and column."""
         if self.errors is None:
-            parts, third = factors**2 * self.scatter[chosen, 0, 0], factors**3 @ self.third[chosen]
-            variance = parts.sum()
+            return np.diagonal(self.scatter, axis1=1, axis2=2)
+        return np.asarray(self.errors.power(2).sum(0).reshape(self.value.shape))
+
+    def covariance_of_sums(self, cells: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """For each row of `cells`, the covariance matrix of several weighted sums of their means.
+
+        `weights` is by row, sum, cell and column.
+        """
+        if self.errors is None:
+            return np.asarray(np.einsum("prci,pcij,pscj->prs", weights, self.scatter[cells], weights))
+        width = self.value.shape[1]
+        columns = (cells[..., None] * width + np.arange(width)).reshape(len(cells), -1)
+        sums = [_weighted_columns(self.errors, columns, part.reshape(columns.shape)) for part in weights.swapaxes(0, 1)]
+        return np.array([[first.multiply(second).sum(0) for second in sums] for first in sums]).transpose(2, 0, 1)
+
+    def freedom(self, cells: np.ndarray, variances: np.ndarray) -> np.ndarray:
+        """Satterthwaite's degrees of freedom, and no more than the units allow, for each row of `cells`.
+
+        `variances` has what each of those cells adds to the variance of their sum.
+        """
+        parts = np.nan_to_num(divide(variances, variances.sum(1, keepdims=True)), nan=1 / cells.shape[1])
+        freedom = 1 / (parts**2 / np.maximum(self.draws[cells] - 1, 1)).sum(1)
+        if self.shares is None:
+            return np.asarray(freedom)
+        return np.asarray(np.fmin(freedom, divide(1, _weighted_columns(self.shares, cells, parts).power(2).sum(0)) - 1))
+
+    def contrast(self, cells: Any, weights: Any, z: float = Z95, of_rates: bool = False) -> Estimate:
+        """The sum of the first column's means in these cells, each times its weight; or one for each row of `cells`."""
+        chosen = np.atleast_2d(cells)
+        factors = np.broadcast_to(np.asarray(weights, float), chosen.shape)
+        value, parts = (factors * self.value[chosen, 0]).sum(1), factors**2 * self.variances[chosen, 0]
+        if self.errors is None:
+            variance, third = parts.sum(1), (factors**3 * self.third[chosen]).sum(1)
         else:
-            own = self._errors_of(chosen)[:, :: self.value.shape[1]]
-            errors, parts = own @ factors, factors**2 * own.power(2).sum(0)
-            variance, third = errors @ errors, errors**2 @ errors
+            errors = _weighted_columns(self.errors, chosen * self.value.shape[1], factors)
+            variance, third = errors.power(2).sum(0), errors.power(3).sum(0)
         if of_rates:
-            slack = factors**2 * self.slack(chosen)
-            parts, variance, third = parts + slack, variance + slack.sum(), None
+            more, third = factors**2 * self.slack(chosen), None
         else:
             spread, worth = self.spread[chosen, 0], np.nan_to_num(divide(factors**2 * self.spread[chosen, 0], parts))
-            more = factors**2 * unseen(spread, np.clip(worth, self.draws[chosen], self.size[chosen]), *self._usual)
-            parts, variance = parts + more, variance + more.sum()
-        return around(value, variance, third, z, self.freedom(chosen, parts))
+            size = np.maximum(np.clip(worth, self.draws[chosen], self.size[chosen]), 1)
+            more = factors**2 * unseen(spread, size, *self._usual)
+            variance = np.where((self.units[chosen] > 1).all(1), variance, np.nan)
+        found = around(value, variance + more.sum(1), third, z, self.freedom(chosen, parts + more))
+        return found if np.ndim(cells) > 1 else found[0]
 
     @cached_property
     def _usual(self) -> tuple[float, float]:
         """The first column's variance and kurtosis within cells, over all of them."""
         spread = self.spread[:, 0]
         kurtosis = divide(self.weight @ self.fourth, self.weight @ spread**2)
-        return float(self.weight @ spread / self.weight.sum()), float(np.nan_to_num(kurtosis, nan=3))
+        return float(divide(self.weight @ spread, self.weight.sum())), float(np.nan_to_num(kurtosis, nan=3))
 
     def _errors_of(self, cells: np.ndarray) -> csc_array:
         assert self.errors is not None
         width = self.value.shape[1]
         return self.errors[:, (cells[:, None] * width + np.arange(width)).ravel()]
+
+
+def _weighted_columns(matrix: csc_array, columns: np.ndarray, weights: np.ndarray) -> csc_array:
+    """A column for each row of `columns`: the sum of those columns of the matrix, each times its weight."""
+    starts = np.arange(0, columns.size + 1, columns.shape[1])
+    return matrix @ csc_array(
+        (np.array(weights, float).ravel(), columns.flatten(), starts), (matrix.shape[1], len(columns))
+    )
 
 
 def unseen(spread: np.ndarray, size: np.ndarray, usual: float, kurtosis: float) -> np.ndarray:

@@ -11,6 +11,7 @@ from ..errors import Notice
 Content = dict[str, Any]
 Members = dict[str, bytes]
 MODELS = "models"
+_OF_PAIRS = ("groups", "amounts", "scores", "controls", "segments", "challenger")
 _NUMBER = r"-?\d[\d.]*(?:e[+-]\d+)?"
 _BAND = re.compile(rf"(?:under |[≤>] |{_NUMBER} to (?:under )?){_NUMBER}|{_NUMBER} and over")
 # Format 2 kept a notice as one sentence. Each pattern finds what such a sentence quotes from single rows.
@@ -72,5 +73,34 @@ def _notice(sentence: str) -> Content:
     return {"text": notice.text, "setting": notice.setting, "shareable": None if unquoted == notice.text else unquoted}
 
 
-MIGRATIONS = {1: from_format_1, 2: from_format_2}
+def from_format_3(content: Content, members: Members) -> tuple[Content, Members]:
+    """Its findings on pairs of groups had rows of two shapes. Each has its rank, so it needs no priority."""
+    for result in content["results"]:
+        for finding in result["findings"]:
+            finding["priority"] = []
+            del finding["precedence"]
+            if result["analysis"] in _OF_PAIRS and "reference" in finding["row"]:
+                finding["row"] = pair_row(finding["row"], result["analysis"], content["settings"])
+    return content, members
+
+
+def pair_row(old: Content, analysis: str, settings: Content) -> Content:
+    """A pair of groups as formats 1 to 3 had it, in a table or a finding, as `disparity.table.pair_rows` has it."""
+    names = {
+        "rate": "measure",
+        "group_rate": "group_value",
+        "reference_rate": "reference_value",
+        "before_gap": "before",
+    }
+    row = {"measure": old["metric"], "gap": old["value"], "gap_low": old["low"], "gap_high": old["high"]}
+    row |= {"class": None, "base": old["reference"], "ahead": False, "tolerance": settings["gap_tolerance"]}
+    row |= {"units": old["n"], "reference_units": old["reference_n"]}
+    row["decided_by"] = "ratio" if old["metric"] == "impact_ratio" or old.get("by_ratio") is True else "gap"
+    row["challenger"] = analysis == "challenger" or "threshold" in old
+    if analysis == "controls":
+        row["adjustment"] = ", ".join(settings["control"])
+    return row | {names.get(name, name): value for name, value in old.items()}
+
+
+MIGRATIONS = {1: from_format_1, 2: from_format_2, 3: from_format_3}
 """By the format that each starts from."""

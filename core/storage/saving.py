@@ -25,13 +25,13 @@ from ..data.reading.files import read_bytes
 from ..data.table import Table
 from ..data.values import TEXT
 from ..errors import InputError, Notice
-from ..results.findings import Finding
+from ..results.findings import Finding, Priority
 from ..results.judgement import Judgement, Opening
 from ..results.outline import Outline
 from ..results.result import Files, Result
 from .migrations import MIGRATIONS, MODELS
 
-FORMAT = 3
+FORMAT = 4
 MOST_FIGURES_MB = 300
 _MAIN, _ROWS = "audit.json", "rows.parquet"
 _KEPT = ("analysis", "options", "lacking", "aliases")
@@ -159,7 +159,7 @@ def _saved(content: dict[str, Any], members: dict[str, bytes]) -> Saved:
     models, results = _models(members), []
     for position, own in enumerate(content["results"]):
         tables = {key: _frame(columns) for key, columns in own["tables"].items()}
-        findings = tuple(Finding(**one | {"precedence": tuple(one["precedence"])}) for one in own["findings"])
+        findings = tuple(Finding(**one | {"priority": Priority(*one["priority"])}) for one in own["findings"])
         result = Result(tables, tuple(Notice(**record) for record in own["notices"]), models[position])
         results.append(replace(result, findings=findings, **{name: own[name] for name in _KEPT}))
     report = content["report"]

@@ -7,7 +7,8 @@ from scipy.special import ndtr
 
 import evenhand
 from evenhand import Settings
-from evenhand.analyses.groups.rates import Comparison, gap_table, group_table
+from evenhand.disparity.criteria import gap_table, group_table
+from evenhand.disparity.rates import GroupCounts
 from evenhand.stats.comparisons import extreme, impact, spread
 from evenhand.stats.counts import RATES, Counts, Rate
 from evenhand.stats.intervals import Z95, auc_interval, critical, difference, guarded, ratio, wilson
@@ -73,7 +74,14 @@ def equal_groups(rng, count, labelled, settings):
     chances = np.r_[rng.dirichlet(np.ones(4)), 0, 0] if labelled else np.r_[0, 0, 0, 0, rng.dirichlet(np.ones(2))]
     cells = rng.multinomial((10 ** rng.uniform(1, 4, count)).astype(int), chances).reshape(count, 1, 3, 2)
     counts = Counts(np.stack([cells.astype(float)] * 3))
-    return Comparison("g", tuple(map(str, range(count))), {0: "1"}, counts, None, labelled, settings)
+    return GroupCounts(
+        attribute="g",
+        groups=tuple(map(str, range(count))),
+        classes={0: "1"},
+        counts=counts,
+        labelled=labelled,
+        settings=settings,
+    )
 
 
 def firm_gap_and_ratio(of):

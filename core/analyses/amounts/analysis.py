@@ -4,6 +4,9 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from ...disparity.findings import gap_findings
+from ...disparity.table import pair_rows
+from ...disparity.verdicts import Row, fewest_for_a_mean
 from ...errors import Notice
 from ...results.blocks import Step
 from ...results.figures import shortened
@@ -15,12 +18,12 @@ from ..base import GROUPS, Analysis, Audited, Need, Remark, Section, by_attribut
 from .blocks import amount_blocks, picture
 from .disclosure import DISCLOSURE
 from .measures import amounts
-from .sentences import amount_finding
 
 _METHOD = (
-    "Amounts are compared by their means, with Welch's intervals, widened on the side of a long tail. Those of the "
-    "gaps hold together for all pairs of groups (Bonferroni). Medians have Woodruff's intervals. The tolerance is a "
-    "share of the reference's mean or, for a score or a signed amount, of two standard deviations."
+    "Every two groups are compared by their means and, for an amount, their medians. Means have Welch's intervals, "
+    "widened on the side of a long tail, and medians have Woodruff's. Those of the gaps hold together (Bonferroni). "
+    "The tolerance is a share of the reference's mean or median or, for a score or a signed amount, of two standard "
+    "deviations. With fewer than {:,} rows in a group, a rare tail may be missing, so an amount's mean is not clear."
 )
 _LIMIT = "A verdict compares an interval with a tolerance that the auditor chose. It is not a legal conclusion."
 
@@ -28,13 +31,15 @@ _LIMIT = "A verdict compares an interval with a tolerance that the auditor chose
 def _findings(audit: Audited, result: Result) -> Iterator[Finding]:
     if not audit.settings.is_continuous:
         return
-    gaps, medians = result.tables["amount_gaps"], select(result.tables["amounts"], metric="median")
-    middle = dict(zip(zip(medians.attribute, medians.group, strict=True), medians.value, strict=True))
-    for row in gaps.to_dict("records"):
-        both = middle[row["attribute"], row["group"]], middle[row["attribute"], row["reference"]]
-        row |= dict(zip(("median", "reference_median"), both, strict=True)) if row["metric"] == "mean" else {}
-        yield amount_finding(audit, row)
-    for attribute in audit.outline.groups.keys() - set(gaps.get("attribute", ())):
+    rows = pair_rows(result.tables["comparisons"])
+    medians = select(result.tables["amounts"], metric="median").set_index(["attribute", "group"]).value.to_dict()
+
+    def with_medians(row: Row) -> Row:
+        sides = {"median": row["group"], "reference_median": row["reference"]}
+        return {**row, **{name: medians[row["attribute"], group] for name, group in sides.items()}}
+
+    yield from gap_findings(audit.voice, (with_medians(row) if row["measure"] == "mean" else row for row in rows))
+    for attribute in sorted(audit.outline.groups.keys() - {row["attribute"] for row in rows}):
         sentence = f"Fewer than two groups of {attribute} are left to compare."
         yield Finding(attribute, None, None, "mean", NOT_APPLICABLE, sentence, audit.subject)
 
@@ -47,8 +52,9 @@ def _remarks(audit: Audited) -> Iterator[Remark]:
     outcome = f"a higher {audit.words.amount} {'harms' if settings.high_harms else 'helps'}"
     yield Remark("fact", outcome + truth * bool(settings.label), "Outcome")
     gaps = audit.tables.get("amount_gaps", pd.DataFrame()).to_dict("records")
+    levels = "mean and the median" if any(row["metric"] == "median" for row in gaps) else "mean"
     basis = "the reference's" if any(row["scaled_by"] == "mean" for row in gaps) else "two standard deviations"
-    yield Remark("fact", f"gaps in the mean up to {100 * settings.gap_tolerance:g}% of {basis}", "Tolerances")
+    yield Remark("fact", f"gaps in the {levels} up to {100 * settings.gap_tolerance:g}% of {basis}", "Tolerances")
     for row in [
         own for own in gaps if own["verdict"] == CLEAR and max(own["low"], -own["high"]) > own["deviation"] / 3
     ][:1]:
@@ -65,7 +71,7 @@ def _remarks(audit: Audited) -> Iterator[Remark]:
         )
     if settings.score:
         yield Remark("unassessed", "Who is selected, and who suffers more errors: the score has no threshold.")
-    yield from (Remark("method", _METHOD), Remark("limit", _LIMIT))
+    yield from (Remark("method", _METHOD.format(fewest_for_a_mean(settings))), Remark("limit", _LIMIT))
 
 
 def _steps(audit: Audited) -> Iterator[Step]:

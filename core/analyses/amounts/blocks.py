@@ -4,16 +4,15 @@ from collections.abc import Sequence
 
 import pandas as pd
 
+from ...disparity.sentences import amount_style, amount_text
 from ...results.blocks import Block, Blocks, Detail, Listing, Text
 from ...results.charts import Forest, Plot, Series
 from ...results.figures import METRICS, Style, estimate, fitting, is_withheld, whole
 from ...results.findings import Finding, ranked
 from ...results.result import select
 from ...results.words import opened
-from ..base import Audited
-from ..groups.rate_blocks import group_marks, largest_groups
+from ..base import Audited, group_marks, largest_groups
 from .measures import SHARES
-from .sentences import gap_text, style_of
 
 _PICTURED = 6
 _APART = 0.012  # Groups stand side by side at each share, or those with equal quantiles would hide each other.
@@ -51,13 +50,14 @@ def gap_listing(name: str, findings: Sequence[Finding], caption: str, most: int 
     def line(one: Finding) -> dict[str, str]:
         row = one.row
         own, other = (
-            "" if is_withheld(row) else f": {style_of(row)(row[name])}" for name in ("group_value", "reference_value")
+            "" if is_withheld(row) else f": {amount_style(row)(row[name])}"
+            for name in ("group_value", "reference_value")
         )
         return ({"Where": row["segment"]} if "segment" in row else {}) | {
             "Measure": METRICS[one.metric],
             "Group": f"{one.group}{own}",
             "Against": f"{one.reference}{other}",
-            "Gap": gap_text(row),
+            "Gap": amount_text(row),
             "Verdict": one.reading,
         }
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from ...data.privacy import FEWEST_PEOPLE, round_significant, round_within
-from ..against import TINY
+from ...disparity.verdicts import TINY
 from ..base import Audited
 from ..sharing.small_cells import blanked, group_headcount, without_small_cells
 

@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator
 
-from ..base import DECISIONS, GROUPS, Analysis, Audited, Need, Remark, Section, by_attribute
-from ..groups.analysis import after_decisions
+from ..base import DECISIONS, GROUPS, Analysis, Audited, Need, Remark, Section, after_decisions, by_attribute
 from .blocks import challenger_blocks, picture
-from .findings import challenger_findings, comparison_sentences, name_of
+from .findings import challenger_findings, comparison_sentences
 from .measures import challenged
 
 _METHOD = (
     "The challenger is compared with the audited model row by row, so rows on which they agree add no doubt. Where "
-    "several pairs of groups may have the widest gap, the interval of its change holds for any of them. A verdict on "
-    "the challenger is on its own gap."
+    "several pairs of groups may have the widest gap, the interval of its change holds for any of them. The change in "
+    "calibration, AUC or a controlled gap takes the two models as independent. A verdict on the challenger is on its "
+    "own gap."
 )
 
 
@@ -19,9 +19,10 @@ def _remarks(audit: Audited) -> Iterator[Remark]:
     if "paired" in audit.tables:
         yield Remark("caveat", " ".join(comparison_sentences(audit)))
         yield Remark("method", _METHOD)
-        if audit.tables.keys() & {"subgroups", "score_gaps", "hiring", "shifts"}:
+        if audit.tables.keys() & {"subgroups", "hiring", "shifts"}:
             yield Remark(
-                "limit", f"Only rates and gaps are measured for {name_of(audit)}. The rest is of the audited model."
+                "limit",
+                f"Subgroups, hiring tables and shifts are of the audited model, and not of {audit.voice.challenger}.",
             )
 
 

@@ -6,11 +6,10 @@ import pandas as pd
 from ...results.blocks import Blocks, Detail, Listing, Text
 from ...results.charts import GREY, Forest, Mark, Plot, Series
 from ...results.figures import METRICS, decimal, estimates, percent, points, shortened, signed, signed_points, whole
-from ...results.findings import Finding, ranked
+from ...results.findings import Finding
 from ...results.result import select
-from ..base import Audited
-from ..groups.rate_blocks import largest_groups
-from .findings import comparison_sentences
+from ..base import Audited, largest_groups
+from .findings import comparison_sentences, verdicts_on
 
 _MODELS = {"before": ("Audited model", Mark(GREY, 1)), "after": ("Challenger", Mark("#D55E00", 0))}
 _WORDS = {"unsure": "No sure change", "not_applicable": "Undefined"}
@@ -24,13 +23,15 @@ def _sides(rows: pd.DataFrame) -> list[pd.DataFrame]:
 
 
 def picture(audit: Audited, finding: Finding) -> Forest | None:
+    if "measure" not in finding.row or "adjustment" in finding.row:
+        return None
     row, where = finding.row, {key: finding.row[key] for key in ("by", "segment") if key in finding.row}
     rows = audit.tables["segment_paired_groups" if where else "paired_groups"]
-    rows = select(rows, attribute=finding.attribute, class_=row["class"], metric=row["rate"], **where)
+    rows = select(rows, attribute=finding.attribute, class_=row["class"], metric=row["measure"], **where)
     drawn = [finding.group, finding.reference, *largest_groups(audit, finding.attribute, 3)]
     if (rows := rows[rows.group.isin(drawn) & (rows.n > 0)]).empty:
         return None
-    title = f"{METRICS[row['rate']]} under the two models, by {finding.attribute}"
+    title = f"{METRICS[row['measure']]} under the two models, by {finding.attribute}"
     title += f", {audit.words.where(*where.values())}" if where else ""
     return Forest(title, pd.concat(_sides(rows.assign(label=rows.group))))
 
@@ -77,10 +78,15 @@ def _over_time(rows: pd.DataFrame, title: str) -> Plot:
 def challenger_blocks(audit: Audited, attribute: str) -> Blocks:
     lead, *rest = comparison_sentences(audit, attribute)
     yield from (Text("lead", lead), *(Text("paragraph", own) for own in rest))
-    findings = ranked(one for one in audit.current["challenger"].findings if one.attribute == attribute)
+    findings = verdicts_on(audit, attribute)
     for one in findings[:1]:
         yield from filter(None, [Text("paragraph", f"{one.sentence} {one.reading}."), picture(audit, one)])
     yield _criteria(audit, "paired gaps", select(audit.paired, attribute=attribute))
+    shown = pd.DataFrame({"Finding": finding.sentence, "Verdict": finding.reading} for finding in findings[1:])
+    others = Listing(
+        "findings on the challenger", shown, pd.DataFrame(finding.row for finding in findings[1:]), most=40
+    )
+    yield Detail([others], "The other findings on the challenger")
     if (by := audit.settings.time) and audit.outline.positive:
         gaps = select(audit.segment_paired, by=by, attribute=attribute, metric="demographic_parity")
         yield _over_time(gaps, "The gap in selection")

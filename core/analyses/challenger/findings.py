@@ -1,39 +1,25 @@
 """The challenger in words."""
 
 from collections.abc import Iterator
-from copy import copy
-from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 
-from ...results.figures import Rounding, shortened
-from ...results.findings import Finding, ranked
+from ...disparity.findings import gap_findings
+from ...disparity.metrics import RATES
+from ...disparity.table import pair_rows
+from ...disparity.verdicts import Row
+from ...results.figures import METRICS, Rounding, is_withheld
+from ...results.findings import Finding
 from ...results.result import Result, select
 from ...results.words import opened
-from ..against import Row
 from ..base import Audited
-from ..groups.findings import finding_of
 
-_TURN = 5
 _GAPS = {
     "demographic_parity": "the gap in selection",
     "equal_opportunity": "the gap in true positive rates",
     "equalized_odds": "the widest gap in error rates",
 }
-
-
-def name_of(audit: Audited) -> str:
-    return f"the challenger '{shortened(audit.settings.challenger)}'"
-
-
-def as_challenger(audit: Audited, threshold: float) -> Audited:
-    """An audit that words the challenger's decisions as its own."""
-    own, column = copy(audit), audit.settings.challenger
-    roles = (
-        {"prediction": column} if pd.isna(threshold) else {"prediction": None, "score": column, "threshold": threshold}
-    )
-    own.settings = replace(audit.settings, **roles)
-    return own
 
 
 def _where(audit: Audited, row: Row) -> str:
@@ -46,27 +32,40 @@ def _size(value: float, low: float, high: float) -> str:
     return Rounding.of(low, high).estimate(abs(value), low, high)
 
 
-def _against_the_model(row: Row) -> str:
-    if pd.isna(row["change"]):
-        return ""
-    figures = row["change"], row["change_low"], row["change_high"]
-    old = Rounding.of(*figures[1:]).points(abs(row["before_gap"]))
-    is_turned, is_sure = row["before_gap"] * row["gap"] < 0, figures[1] > 0 or figures[2] < 0
-    verb = "moves" if is_turned else "widens" if row["change"] * row["gap"] > 0 else "narrows"
-    change = (
-        f"the challenger {verb} it by {_size(*figures)}" if is_sure else f"the change is not sure: {_size(*figures)}"
-    )
-    return f" Under the audited model this gap is {old}{' the other way' * bool(is_turned)}; {change}."
-
-
 def challenger_findings(audit: Audited, result: Result) -> Iterator[Finding]:
     """A verdict is on the challenger's own gap, as any other is on the audited model's."""
-    own = as_challenger(audit, result.tables["challenger"].threshold.iloc[0])
-    for name in ("paired_contrasts", "segment_paired_contrasts"):
-        for row in result.tables.get(name, pd.DataFrame()).to_dict("records"):
-            parts = [f"with {name_of(audit)}", *filter(None, [_where(audit, row)])]
-            within, model = ", ".join(["challenger", *parts[1:]]), f"{own.subject} (the challenger)"
-            yield finding_of(own, row, model, within, f"{', '.join(parts)}, ", _against_the_model(row), _TURN)
+    return gap_findings(audit.voice, pair_rows(result.tables["comparisons"]))
+
+
+def verdicts_on(audit: Audited, attribute: str | None = None) -> list[Finding]:
+    """The findings on the challenger, of whichever analysis."""
+    return [found for found in audit.verdicts if found.row.get("challenger") and attribute in (None, found.attribute)]
+
+
+def _pair_change(audit: Audited, row: Row) -> str:
+    """Of one row of `gap_changes`."""
+    style, names = Rounding.of(row["low"], row["high"]), [row[side] for side in ("group", "reference")]
+    before, after = (style.percent(abs(row[side])).removesuffix("%") for side in ("before", "after"))
+    verb = {"widened": "widens", "narrowed": "narrows", "reversed": "reverses"}[row["change"]]
+    name = METRICS[row["measure"]] if row["measure"] == "auc" else METRICS[row["measure"]].lower()
+    gap = f"{'gap' if pd.isna(row['adjustment']) else 'like-with-like gap'} in {name}"
+    gap += "" if audit.outline.positive else f" for {audit.words.class_name(row['class'])}"
+    first, second = (audit.words.name(row["attribute"], group) for group in names)
+    turned = " the other way" if row["before"] * row["after"] < 0 and row["change"] != "reversed" else ""
+    figures = f", from {before} to {after} points{turned}, a change of {_size(row['value'], row['low'], row['high'])}"
+    return f"{verb} the {gap} between {first} and {second}{'' if is_withheld(row) else figures}"
+
+
+def _firmest_pair_changes(audit: Audited, changes: pd.DataFrame, words: tuple[str, ...]) -> list[Row]:
+    """The surest change of one of these kinds. Selection and the error rates come before what follows from them."""
+    if not len(changes := changes[changes.change.isin(words)]):
+        return []
+    order = {
+        "is_derived": changes.measure.isin(RATES[3:]),
+        "is_joint": ~changes.attribute.isin(audit.settings.protected),
+    }
+    order["least"] = np.minimum(-changes.low, changes.high)
+    return list(changes.loc[pd.DataFrame(order).sort_values(list(order)).index[:1]].to_dict("records"))
 
 
 def _gap_change(audit: Audited, row: Row) -> str:
@@ -101,25 +100,31 @@ def comparison_sentences(audit: Audited, attribute: str | None = None) -> Iterat
 
     def of(name: str, **values: object) -> pd.DataFrame:
         if name not in tables:
-            return pd.DataFrame(columns=["metric", "change", "value"])
+            return pd.DataFrame(columns=["metric", "change", "value", "by"])
         return select(tables[name], **values) if values else tables[name]
 
     parts = [f"{_accuracy(row)}. It" for row in of("paired_overall", metric="accuracy").dropna().to_dict("records")]
-    changes = [
-        _gap_change(audit, row) for row in _gravest_change(of("paired", **whose), ("widened", "reversed", "narrowed"))
-    ]
-    yield f"On the same rows, {name_of(audit)} {' '.join([*parts, *(changes or ['changes no gap for sure'])])}."
+    widest = _gravest_change(of("paired", **whose), ("widened", "reversed", "narrowed"))
+    pairs = of("gap_changes", **whose)
+    overall = pairs[pairs.by.isna()]
+    worse_pairs = _firmest_pair_changes(audit, overall, ("widened", "reversed"))
+    if not widest:
+        others = [*worse_pairs, *_firmest_pair_changes(audit, overall, ("narrowed",))]
+    else:
+        others = worse_pairs if widest[0]["change"] == "narrowed" else []
+    changes = [_gap_change(audit, row) for row in widest] + [_pair_change(audit, row) for row in others]
+    none = "changes no gap for sure" + (" over all rows" if len(overall) < len(pairs) else "")
+    yield f"On the same rows, {audit.voice.challenger} {' '.join([*parts, '. It also '.join(changes) or none])}."
     for row in of("paired_overall", metric="selection_rate").dropna().to_dict("records"):
         if abs(row["value"]) > audit.settings.gap_tolerance and row["change"] != "unsure":
             percent = Rounding.of(row["low"], row["high"]).percent
             yield f"It moves the share of positive decisions from {percent(row['before'])} to {percent(row['after'])}."
-    controlled = (one for one in audit.current.get("controls", Result()).findings if "threshold" in one.row)
-    for one in ranked(own for own in controlled if attribute in (None, own.attribute))[:1]:
+    for one in [found for found in verdicts_on(audit, attribute) if "adjustment" in found.row][:1]:
         yield f"{one.claim} Its verdict: {one.reading[2:].lower()}."
     is_worse = len(of("paired_overall", metric="accuracy", change="lower")) or len(
         of("paired", change="widened", **whose)
     )
-    opening = "" if is_worse else "but "
+    opening = "" if is_worse or worse_pairs else "but "
     for by in filter(None, (audit.settings.time, audit.settings.segment)):
         worse = of("segment_paired_overall", by=by, metric="accuracy", change="lower")
         wider = of("segment_paired", by=by, change="widened", **whose)
@@ -128,6 +133,8 @@ def comparison_sentences(audit: Audited, attribute: str | None = None) -> Iterat
             wider = select(wider, segment=max(wider.segment, key=periods.index))
         worst = worse.tail(1) if by == audit.settings.time else worse.sort_values("high").head(1)
         texts = [(row, _accuracy(row)) for row in worst.to_dict("records")]
-        for row, text in texts + [(own, _gap_change(audit, own)) for own in _gravest_change(wider, ("widened",))]:
+        widened = [(row, _gap_change(audit, row)) for row in _gravest_change(wider, ("widened",))]
+        of_pairs = _firmest_pair_changes(audit, select(pairs, by=by), ("widened", "reversed"))
+        for row, text in texts + (widened or [(row, _pair_change(audit, row)) for row in of_pairs]):
             yield opened(f"{opening}{_where(audit, row)}, it {text}.")
             opening = ""

@@ -8,10 +8,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...data.challenger import both_decisions
+from ...data.challenger import read_challenger
 from ...data.rows import Rows
 from ...data.tallies import Decided, cell_means
 from ...data.values import Categories
+from ...disparity.change import gap_changes, with_change
+from ...disparity.criteria import CRITERIA, judged_criteria, omitted_cells
+from ...disparity.estimator import Estimator
+from ...disparity.metrics import RATES
+from ...disparity.options import VerdictOptions
+from ...disparity.pairwise import compare
+from ...disparity.rates import GroupCounts
+from ...disparity.table import pair_rows, rate_view
 from ...models.evidence import Evidence
 from ...progress import Progress
 from ...results.result import Result, gathered
@@ -19,11 +27,6 @@ from ...stats.counts import scored
 from ...stats.extremes import Paired
 from ...stats.intervals import Estimate, critical, wilson
 from ...stats.means import Means
-from ..groups.contrasts import RATES
-from ..groups.disparities import comparisons, within
-from ..groups.gravest import gravest
-from ..groups.options import GroupOptions
-from ..groups.rates import CRITERIA, Comparison, judged_criteria
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,8 +83,8 @@ def _overall(both: _Both) -> Iterator[dict[str, Any]]:
 @dataclass(frozen=True, eq=False)
 class _Attribute:
     both: _Both
-    before: Comparison
-    after: Comparison
+    before: GroupCounts
+    after: GroupCounts
 
     @cached_property
     def means(self) -> dict[tuple[str, str], Means]:
@@ -122,16 +125,14 @@ class _Attribute:
 
     def _change(self, class_: str, metric: str, cells: np.ndarray) -> dict[str, Any]:
         of, as_ratio = self.after, metric == "impact_ratio"
-        cells, pairs = cells[~np.broadcast_to(of.omitted, self.cells.shape).ravel()[cells]], []
+        cells, pairs = cells[~np.broadcast_to(omitted_cells(of), self.cells.shape).ravel()[cells]], []
         parts: list[tuple[Means, np.ndarray]] = []
         for means in (self.means[class_, own] for own in CRITERIA.get(metric, RATES[:1])):
             own, start = cells[means.people[cells] > 0], sum(len(earlier) for _, earlier in parts)
             top, bottom = np.divmod(np.arange(len(own) ** 2), max(len(own), 1))
-            given = as_ratio and of.reference is not None
-            counts = own[top] % len(of.groups) == of.reference if given else top != bottom
-            if len(own) > 1 and counts.any():
+            if len(own) > 1:
                 parts.append((means, own))
-                pairs.append(start + np.array([top[counts], bottom[counts]]))
+                pairs.append(start + np.array([top, bottom])[:, top != bottom])
         change, turned = Estimate.undefined(), False
         if parts:
             paired = Paired.of(parts)
@@ -145,35 +146,25 @@ class _Attribute:
         change = Estimate(-change.value, -change.high, -change.low) if as_ratio else change
         return change.floats() | {"change": "not_applicable" if np.isnan(change.value) else word, "turned": turned}
 
-    def contrasts(self) -> Iterator[dict[str, Any]]:
-        """The challenger's gravest pairs, each with the audited model's gap and the paired change from that."""
-        for row in gravest(self.after, self.both.rows.positive is not None):
-            old, change = np.nan, Estimate.undefined()
-            if means := self.means.get((row["class"], row["rate"])):
-                paired = Paired.of([(means, self.cells[row["place"], row["pair"]])])
-                old, change = paired.value[:, 0] @ [1, -1], paired.change([0, 1], [1, -1], self.z)
-            own = {key: row[key] for key in row if key not in ("place", "pair")}
-            yield self.both.places[row["place"]] | own | {"before_gap": old} | change.floats("change")
+    def estimators(self) -> Iterator[Estimator]:
+        for after, before in zip(self.after.estimators(), self.before.estimators(), strict=True):
+            yield with_change(after, before, self.means.get((str(after.class_), after.measure)))
 
 
-def challenged(evidence: Evidence, settings: GroupOptions, progress: Progress) -> Result:
-    notices: list[str] = []
-    rows = evidence.rows
-    first, second, threshold = both_decisions(evidence.table, rows, evidence.decided.prediction, settings, notices)
-    before, after = Decided(rows, first), Decided(rows, second)
-    parts = [
-        {
-            "challenger": pd.DataFrame(
-                [{"column": settings.challenger, "threshold": np.nan if threshold is None else threshold}]
-            )
-        }
-    ]
+def challenged(evidence: Evidence, settings: VerdictOptions, progress: Progress) -> Result:
+    rows, notices = evidence.rows, list[str]()
+    challenger = read_challenger(evidence.table, rows, evidence.decided.prediction, settings, notices)
+    models = Decided(rows, challenger.before), Decided(rows, challenger.after)
+    parts = [{"challenger": pd.DataFrame([{"column": challenger.column, "threshold": challenger.labels["threshold"]}])}]
     for done, by in enumerate([None, *rows.segments]):
         progress("Comparing the two models", done / (1 + len(rows.segments)))
-        both, prefix = _Both(before, after, by), "segment_" * bool(by)
+        both, prefix = _Both(*models, by), "segment_" if by else ""
         parts.append({f"{prefix}paired_overall": pd.DataFrame(_overall(both))})
-        for old, new in zip(comparisons(before, settings), comparisons(after, settings), strict=True):
-            of = _Attribute(both, within(old, before, by), within(new, after, by)) if by else _Attribute(both, old, new)
-            tables = {"paired": of.criteria(), "paired_groups": of.groups(), "paired_contrasts": of.contrasts()}
-            parts.append({prefix + name: pd.DataFrame(own) for name, own in tables.items()})
+        for attribute in rows.attributes:
+            of = _Attribute(both, *(GroupCounts.of_decisions(decided, attribute, settings, by) for decided in models))
+            comparisons = compare(of.after, list(of.estimators()), notices, **challenger.labels)
+            tables = {"paired": of.criteria(), "paired_groups": of.groups()}
+            parts.append({prefix + name: pd.DataFrame(records) for name, records in tables.items()})
+            parts.append({f"{prefix}paired_contrasts": rate_view(pair_rows(comparisons))})
+            parts.append({"comparisons": comparisons, "gap_changes": gap_changes(comparisons)})
     return gathered(parts, notices)

@@ -10,11 +10,9 @@ from ...results.charts import Forest, Mark
 from ...results.figures import METRICS, VERDICTS, Rounding, decimal, estimate, metric_name, points, signed_points
 from ...results.result import select
 from ...results.words import joined, opened
-from ..base import Audited
+from ..base import Audited, group_marks
 from ..edits.findings import METRICS as EDIT_METRICS
 from ..edits.findings import change
-from ..groups.rate_blocks import group_marks
-from ..groups.sentences import counted_among, decision, share
 from .changes import SHIFTS, Changes
 from .matching import other_outcomes
 
@@ -42,13 +40,15 @@ def _change(row: Row) -> str:
 
 
 def _rate(audit: Audited, row: Row, side: str) -> str:
-    return f"{Rounding.of(row['low'], row['high']).percent(row[side])} ({share(audit, row[side], row[f'{side}_n'])})"
+    return (
+        f"{Rounding.of(row['low'], row['high']).percent(row[side])} ({audit.voice.counts(row[side], row[f'{side}_n'])})"
+    )
 
 
 def _sentence(changes: Changes, row: Row) -> str:
     words, class_ = changes.after.words, row["class"]
-    that = counted_among(words, row["metric"], class_)
-    who, what = words.members(row["attribute"], row["group"], that=that), decision(words, class_)
+    that = changes.after.voice.denominator(row["metric"], class_)
+    who, what = words.members(row["attribute"], row["group"], that=that), changes.after.voice.decision(class_)
     if changes.before.settings.threshold != changes.after.settings.threshold and not words.settings.call_decision:
         what = "got the harmful decision" if words.settings.adverse else "got the favourable decision"
     moved = "rose" if row["value"] > 0 else "fell" if row["value"] < 0 else "went"

@@ -18,7 +18,18 @@ from .groups import group_changes
 from .matching import differing_settings, likely_matches, lone_groups, name_key, renaming
 
 _KEYS = ["attribute", "class", "metric", "source", "target"]
-_NOT_FOLLOWED = (UNMEASURED, "no_answer", "precision", "accuracy", "calibration", "auc")
+_NOT_FOLLOWED = (
+    UNMEASURED,
+    "no_answer",
+    "precision",
+    "accuracy",
+    "calibration",
+    "auc",
+    "harm_ratio",
+    "fpr_ratio",
+    "fnr_ratio",
+    "no_variation",
+)
 SHIFTS = ("shift", *METRICS.values())
 
 Key = Callable[[object], str]

@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 
 from ...data.values import TEXT
+from ...disparity.metrics import RATES, lower_is_better, sparing_error
 from ...stats.intervals import critical, difference, guarded
 from ..base import Audited
-from ..groups.contrasts import RATES, compared_rows, lower_is_better, sparing_error
+from ..groups.findings import compared_rows
 from .matching import name_key, other_outcomes
 
 _KEYS = ["attribute", "class", "metric", "group"]
@@ -33,9 +34,11 @@ def group_changes(before: Audited, after: Audited, key: Callable[[object], str])
         )
         parts.append(own.assign(**difference(now, then).columns()))
     both = pd.concat(parts) if parts else both.assign(value=np.nan, low=np.nan, high=np.nan)
-    lower = {metric: lower_is_better(after, metric) for metric in RATES}
+    lower = {
+        metric: lower_is_better(metric, after.settings.adverse, after.outline.positive is not None) for metric in RATES
+    }
     is_worse, least = (both.value > 0) == both.metric.map(lower), np.maximum(both.low, -both.high)
-    is_neutral = both.metric == (sparing_error(after) if after.outline.positive else "selection_rate")
+    is_neutral = both.metric == (sparing_error(after.settings.adverse) if after.outline.positive else "selection_rate")
     both["change"] = np.select([least <= 0, is_neutral, is_worse], ["unsure", "changed", "worse"], "better")
     order = pd.DataFrame(
         {

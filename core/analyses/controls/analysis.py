@@ -7,8 +7,7 @@ import pandas as pd
 from ...errors import Notice, listing
 from ...results.blocks import Step
 from ...stats.intervals import FLAGGED
-from ..base import GROUPS, Analysis, Audited, Need, Remark, Section, by_attribute
-from ..groups.analysis import after_decisions
+from ..base import GROUPS, Analysis, Audited, Need, Remark, Section, after_decisions, by_attribute
 from ..sharing.small_cells import without_small_cells
 from ..sharing.subtraction import has_few_unmatched, headcount
 from .blocks import BIAS, control_blocks, picture

@@ -4,19 +4,19 @@ from collections.abc import Sequence
 
 import pandas as pd
 
+from ...disparity.verdicts import Row
 from ...results.blocks import Blocks, Detail, Listing, Text
 from ...results.charts import GREY, Forest, Mark
 from ...results.figures import is_withheld
 from ...results.findings import Finding, ranked
 from ...results.result import select
-from ..against import Row
 from ..base import Audited
-from .findings import counterpart, raw_findings, size_text
+from .findings import counterpart, is_overall, raw_findings, size_text
 
 BIAS = (
     "A control may itself carry bias, as a grade or a record can, so a gap that it explains is not thereby justified."
 )
-_SIDES = {"raw": ("As they are", Mark(GREY, 1)), "": ("Like with like", Mark("#0072B2", 0))}
+_SIDES = {"raw": ("As they are", Mark(GREY, 1)), "gap": ("Like with like", Mark("#0072B2", 0))}
 _PICTURED, _IN_THE_BODY = 4, 8
 
 
@@ -41,14 +41,14 @@ def _chart(audit: Audited, findings: Sequence[Finding]) -> Forest:
         for one in findings
         for name, (series, mark) in _SIDES.items()
     ]
-    what = "the mean" if first["metric"] == "mean" else "the selection rate"
+    what = "the mean" if first["measure"] == "mean" else "the selection rate"
     where = f" {audit.words.where(first['by'], first['segment'])}" if "segment" in first else ""
     title = f"The gap in {what}{where}, before and after the controls; the tolerance is shaded"
-    return Forest(title, pd.DataFrame(lines), first["metric"] != "mean", (-first["tolerance"], first["tolerance"]))
+    return Forest(title, pd.DataFrame(lines), first["measure"] != "mean", (-first["tolerance"], first["tolerance"]))
 
 
 def picture(audit: Audited, finding: Finding) -> Forest | None:
-    return None if is_withheld(finding.row) else _chart(audit, [finding])
+    return None if is_withheld(finding.row) or "measure" not in finding.row else _chart(audit, [finding])
 
 
 def _listing(audit: Audited, name: str, findings: Sequence[Finding], caption: str) -> Listing:
@@ -57,7 +57,7 @@ def _listing(audit: Audited, name: str, findings: Sequence[Finding], caption: st
         return ({"Where": audit.words.place(row["by"], row["segment"])} if "segment" in row else {}) | {
             "Groups": f"{one.group} minus {one.reference}{_class(audit, row)}",
             "As they are": _text(row, "raw"),
-            "Like with like": _text(row),
+            "Like with like": _text(row, "gap"),
             "Nobody comparable": f"{row['unmatched']:,} and {row['reference_unmatched']:,}",
             "Verdict": one.reading,
         }
@@ -66,10 +66,12 @@ def _listing(audit: Audited, name: str, findings: Sequence[Finding], caption: st
 
 
 def control_blocks(audit: Audited, attribute: str) -> Blocks:
-    findings = ranked(one for one in audit.current["controls"].findings if one.attribute == attribute)
-    overall = [one for one in findings if not one.row.keys() & {"segment", "threshold"}]
+    findings = ranked(
+        one for one in audit.current["controls"].findings if one.attribute == attribute and "measure" in one.row
+    )
+    overall = [one for one in findings if is_overall(one.row)]
     if not overall:
-        yield Text("note", "Fewer than two groups are left to compare.")
+        yield Text("note", "No two groups could be compared.")
         return
     answers = (counterpart(audit, one) for one in raw_findings(audit) if one.attribute == attribute)
     first = next(filter(None, answers), overall[0])  # The one that answers the gravest gap leads.
@@ -90,7 +92,7 @@ def control_blocks(audit: Audited, attribute: str) -> Blocks:
         yield Detail(
             [Listing("parts of the gap", pd.DataFrame(shown), parts, caption, 100)], "What each control explains"
         )
-    if others := [one for one in findings if "threshold" in one.row]:
+    if others := [one for one in findings if one.row["challenger"]]:
         yield _listing(audit, "controlled gaps of the challenger", others, "The same for the challenger.")
     if within := [one for one in findings if "segment" in one.row]:
         listing = _listing(audit, "controlled gaps by segment", within, "The gravest in each segment or period.")

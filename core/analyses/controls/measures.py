@@ -1,25 +1,28 @@
-"""The `controlled`, `explained` and `segment_controlled` tables."""
+"""The controlled comparisons, with the tables `controlled` and `explained`."""
 
-from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ...data.challenger import both_decisions
+from ...data.challenger import read_challenger
 from ...data.rows import Rows
-from ...data.tallies import crossed
+from ...data.tallies import Decided, crossed
+from ...disparity.change import gap_changes, with_change
+from ...disparity.estimator import Estimator, columns_of
+from ...disparity.pairwise import compare
+from ...disparity.rates import scales
+from ...disparity.table import gap_view, pair_rows
+from ...disparity.verdicts import ALL_SELECTED, NONE_SELECTED, Columns, Row
 from ...models.evidence import Evidence
 from ...progress import Progress
 from ...results.result import Result, gathered
-from ...stats.intervals import INCONCLUSIVE, Estimate, critical, gap_and_ratio, student
+from ...stats.intervals import Estimate, normal_rates, student
 from ...stats.paired import Mean
 from ...stats.standardising import Control, GroupPair
-from ..against import judged
-from ..amounts.measures import Amounts
 from ..outcomes import Outcome, outcomes
 from .options import ControlOptions
 from .reading import read_controls
@@ -27,94 +30,107 @@ from .reading import read_controls
 UNMATCHED = "(rows with nobody comparable)"
 
 
-@dataclass(frozen=True, eq=False)
-class _Controlled:
-    """One outcome, for the groups of one attribute."""
+@dataclass(eq=False)
+class _ControlledGaps:
+    """Fits one outcome for any two cells. Only the latest fit is kept, since each holds its rows."""
 
     rows: Rows
-    attribute: str
     outcome: Outcome
     controls: dict[str, Control]
-    settings: ControlOptions
+    progress: Progress
+    _latest: dict[tuple[int, int], GroupPair] = field(default_factory=dict)
+
+    @property
+    def estimator(self) -> Estimator:
+        return replace(self.outcome.raw, contrast=self._contrast, rows_needed=None)
 
     @cached_property
-    def _compared(self) -> tuple[Any, list[int], int]:
-        return self.outcome.compared(self.rows, self.attribute, self.settings)
+    def _members(self) -> dict[int, np.ndarray]:
+        grouping = self.outcome.grouping
+        cell = self.rows.attributes[grouping.attribute].codes
+        cell = crossed(self.rows.segments[grouping.by].codes, cell, len(grouping.groups)) if grouping.by else cell
+        return dict(pd.Series(cell).groupby(np.where(np.isnan(self.outcome.values), -1, cell)).indices)
 
-    @cached_property
-    def _scale(self) -> dict[str, Any]:
-        return Amounts(self.rows, self.attribute, self.settings).scale(self._compared[2])
+    def pair(self, first: int, second: int) -> GroupPair:
+        if (first, second) not in self._latest:
+            rows = np.r_[self._members[first], self._members[second]]
+            is_first = np.arange(len(rows)) < len(self._members[first])
+            controls, is_rate = {name: each[rows] for name, each in self.controls.items()}, bool(self.rows.classes)
+            pair = GroupPair(self.outcome.values[rows], is_first, controls, self.rows.design[rows], is_rate)
+            self._latest = {(first, second): pair}
+        return self._latest[first, second]
 
-    def pairs(self, by: str | None) -> Iterator[tuple[dict[str, Any], GroupPair]]:
-        """Each group with the reference, in each segment that has both."""
-        groups, (_, others, base) = self.rows.attributes[self.attribute], self._compared
-        segments, count = self.rows.segments[by].names if by else [None], len(groups.names)
-        cell = crossed(self.rows.segments[by].codes, groups.codes, count) if by else groups.codes
-        members = pd.Series(cell).groupby(np.where(np.isnan(self.outcome.values), -1, cell)).indices
-        for place, segment in enumerate(segments):
-            for group in (own for own in others if {place * count + own, place * count + base} <= members.keys()):
-                rows = np.r_[members[place * count + group], members[place * count + base]]
-                who = ({"by": by, "segment": segment} if by else {}) | {"attribute": self.attribute}
-                who |= {"group": groups.names[group], "reference": groups.names[base]}
-                controls = {name: own[rows] for name, own in self.controls.items()}
-                values, side = self.outcome.values[rows], groups.codes[rows] == group
-                two = GroupPair(values, side, controls, self.rows.design[rows], self.outcome.class_ is not None)
-                yield who | {"class": self.outcome.class_, "metric": self.outcome.metric}, two
+    def _contrast(self, first: np.ndarray, second: np.ndarray, z: float) -> Columns:
+        """The raw gap has the same interval as it has in the audit without controls."""
+        grouping, raw, records = self.outcome.grouping, self.outcome.raw.contrast(first, second, self.outcome.z), []
+        tolerances = np.broadcast_to(raw.get("tolerance", grouping.settings.gap_tolerance), len(first))
+        for done, cells in enumerate(zip(first.tolist(), second.tolist(), strict=True)):
+            self.progress(f"Comparing like with like, by {grouping.attribute}", done / len(first))
+            pair, doubt = self.pair(*cells), raw["doubt"][done] if "doubt" in raw else None
+            doubt = doubt if doubt in (NONE_SELECTED, ALL_SELECTED) else pair.doubt(float(tolerances[done]))
+            records.append(self._estimates(pair, z) | self._sizes(pair) | {"method": pair.method, "doubt": doubt})
+        scale = {name: raw[name] for name in ("tolerance", "scale", "scaled_by", "deviation") if name in raw}
+        return columns_of(records) | Estimate.of(raw, "gap").columns("raw") | scale
 
-    def figures(self, two: GroupPair, both: tuple[Mean, Mean] | None, comparisons: int) -> dict[str, Any]:
-        (method, comparable), (first, second), z = (two.method, two.comparable), two.raw(), critical(comparisons)
-        row: dict[str, Any] = {"raw": first.value - second.value}
-        raw = (first - second).estimate(z, not two.is_rate)
-        row |= {"raw_low": float(raw.low), "raw_high": float(raw.high)}
-        values = np.array([own.value for own in both] if both else [np.nan] * 2)
-        gap = (both[0] - both[1]).estimate(z, not two.is_rate) if both else Estimate.undefined()
-        if two.is_rate:
-            ratio = self._ratio(both, z) if both else Estimate.undefined()
-            row |= judged(gap, self.settings.gap_tolerance, ratio, self.settings.ratio_tolerance)
-        else:
-            row |= judged(gap, self.settings.gap_tolerance * self._scale["scale"]) | self._scale
-        if both and two.doubt(self.settings.gap_tolerance * (1 if two.is_rate else self._scale["scale"])):
-            row["verdict"] = INCONCLUSIVE
-        row |= zip(("group_value", "reference_value"), np.clip(values, 0, 1) if two.is_rate else values, strict=True)
-        for name, side in (("", two.is_first), ("reference_", ~two.is_first)):
-            design = two.design[side & comparable]
-            people = round(design.people.sum())
-            row |= {f"{name}n": people, f"{name}units": len(np.unique(design.units)) if self.settings.unit else people}
-            row[f"{name}effective_n"] = float(people) if design.frequency and design.unit is None else design.size
-            row[f"{name}unmatched"] = round(two.design.people @ (side & ~comparable))
-        return row | {"method": method}
+    def _estimates(self, pair: GroupPair, z: float) -> dict[str, Any]:
+        first, second = pair.standardised() or [Mean(np.nan, np.zeros(1), np.nan)] * 2
+        values, gap = np.array([first.value, second.value]), (first - second).estimate(z, not pair.is_rate)
+        figures: dict[str, Any] = gap.columns("gap")
+        if pair.is_rate:
+            values, shared = np.clip(values, 0, 1), first.influence @ second.influence
+            covariance = np.array([[first.variance, shared], [shared, second.variance]])
+            sides, link = normal_rates(values, covariance, student(z, min(first.freedom, second.freedom)))
+            adverse, has_harm = self.outcome.grouping.settings.adverse, self.rows.positive is not None
+            possible = {name: np.clip(figure, -1, 1) for name, figure in figures.items()}
+            figures = scales(sides, link, adverse, True, has_harm) | possible
+        return figures | {"group_value": values[0], "reference_value": values[1]}
 
-    def _ratio(self, both: tuple[Mean, Mean], z: float) -> Estimate:
-        """Of the favourable outcome."""
-        values, shared = np.array([own.value for own in both]), both[0].influence @ both[1].influence
-        covariance = np.array([[both[0].variance, shared], [shared, both[1].variance]])
-        t = float(student(z, min(own.freedom for own in both)))
-        return gap_and_ratio(np.clip(1 - values if self.settings.adverse else values, 0, 1), covariance, t)[1]
+    def _sizes(self, pair: GroupPair) -> dict[str, float]:
+        sizes: dict[str, float] = {}
+        for side, rows in (("", pair.is_first), ("reference_", ~pair.is_first)):
+            design = pair.design[rows & pair.comparable]
+            people, has_units = round(design.people.sum()), design.unit is not None
+            sizes |= {f"{side}n": people, f"{side}units": len(np.unique(design.units)) if has_units else people}
+            sizes[f"{side}effective_n"] = float(people) if design.frequency and not has_units else design.size
+            sizes[f"{side}unmatched"] = round(pair.design.people @ (rows & ~pair.comparable))
+        return sizes
+
+    def explained(self, rows: list[Row]) -> Iterator[dict[str, Any]]:
+        """Each control's part of these pairs' raw gaps."""
+        position = self.outcome.grouping.groups.index
+        for row in rows:
+            if row["class"] == self.outcome.raw.class_ and not np.isnan(row["gap"]):
+                who = {name: row[name] for name in ("attribute", "group", "reference", "class", "metric")}
+                for name, part in self.pair(position(row["group"]), position(row["reference"])).explained().items():
+                    yield who | {"control": UNMATCHED if name is None else name, **part.estimate().floats()}
 
 
 def controlled(evidence: Evidence, settings: ControlOptions, progress: Progress) -> Result:
-    notices: list[str] = []
-    rows, controls = evidence.rows, read_controls(evidence, settings, notices)
-    tables: dict[str, list[dict[str, Any]]] = defaultdict(list)
-    for model, outcome, about in _models(evidence, settings):
-        for attribute, groups in rows.attributes.items():
-            of = _Controlled(rows, attribute, outcome, controls, settings)
-            for by in [None, *(rows.segments if attribute in settings.protected and not model else ())]:
-                count = (len(groups.names) - 1) * (len(rows.segments[by].names) if by else 1)
-                for done, (who, two) in enumerate(of.pairs(by)):
-                    progress(f"Comparing like with like, by {attribute}", done / count)
-                    both = two.standardised()
-                    figures = of.figures(two, both, count * max(len(rows.reported), 1))
-                    tables[f"{'segment_' if by else model}controlled"].append(who | figures | about)
-                    for name, part in two.explained().items() if not (by or model) else ():
-                        tables["explained"].append(who | {"control": name or UNMATCHED, **part.estimate().floats()})
-    return gathered([{name: pd.DataFrame(own) for name, own in tables.items()}], notices)
+    """Within segments, only the protected columns themselves are controlled, and only the audited model."""
+    rows, parts, notices = evidence.rows, [], list[str]()
+    controls, adjustment = read_controls(evidence, settings, notices), ", ".join(settings.control)
 
+    def fits(attribute: str, by: str | None = None, decided: Decided | None = None) -> list[_ControlledGaps]:
+        return [_ControlledGaps(rows, each, controls, progress) for each in outcomes(evidence, attribute, by, decided)]
 
-def _models(evidence: Evidence, settings: ControlOptions) -> Iterator[tuple[str, Outcome, dict[str, float]]]:
-    """Each outcome of the audited model and of any challenger, with the start of its table's name and its threshold."""
-    yield from (("", own, {}) for own in outcomes(evidence))
+    for attribute in rows.attributes:
+        for by in [None, *(rows.segments if attribute in settings.protected else ())]:
+            fitted = fits(attribute, by)
+            estimators = [fit.estimator for fit in fitted]
+            comparisons = compare(fitted[0].outcome.grouping, estimators, notices, adjustment=adjustment)
+            pairs = pair_rows(comparisons, with_reference=True)
+            parts.append({"comparisons": comparisons, "segment_controlled" if by else "controlled": gap_view(pairs)})
+            if by is None:
+                parts.append({"explained": pd.DataFrame(part for fit in fitted for part in fit.explained(pairs))})
     if settings.challenger:
-        _, decided, threshold = both_decisions(evidence.table, evidence.rows, evidence.decided.prediction, settings, [])
-        about = {"threshold": np.nan if threshold is None else threshold}
-        yield from (("challenger_", own, about) for own in outcomes(evidence, decided))
+        challenger = read_challenger(evidence.table, rows, evidence.decided.prediction, settings, [])
+        models = Decided(rows, challenger.after), Decided(rows, challenger.before)
+        for attribute in rows.attributes:
+            after, before = (fits(attribute, decided=decided) for decided in models)
+            estimators = [with_change(new.estimator, old.estimator) for new, old in zip(after, before, strict=True)]
+            comparisons = compare(
+                after[0].outcome.grouping, estimators, notices, adjustment=adjustment, **challenger.labels
+            )
+            parts.append({"comparisons": comparisons, "gap_changes": gap_changes(comparisons)})
+            parts.append({"challenger_controlled": gap_view(pair_rows(comparisons))})
+    return gathered(parts, notices)

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from ...data.roles import like
+from ...disparity.options import VerdictOptions
 from ...errors import listing
-from ..groups.options import GroupOptions
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class ControlOptions(GroupOptions):
+class ControlOptions(VerdictOptions):
     control: tuple[str, ...] = like(
         "repeated", "COL", "Also compare people who are alike in this. Repeat it.", of_groups=True
     )

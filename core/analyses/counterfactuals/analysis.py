@@ -17,8 +17,20 @@ from ...results.findings import ranked
 from ...results.result import Result, gathered
 from ...results.words import joined
 from ...stats.intervals import FLAGGED
-from ..base import DECISIONS, GROUPS, INPUT, LABEL, AboutRows, Analysis, Audited, Need, Remark, Section, by_attribute
-from ..groups.analysis import after_decisions
+from ..base import (
+    DECISIONS,
+    GROUPS,
+    INPUT,
+    LABEL,
+    AboutRows,
+    Analysis,
+    Audited,
+    Need,
+    Remark,
+    Section,
+    after_decisions,
+    by_attribute,
+)
 from .fidelity_blocks import fidelity_blocks
 from .findings import shift_findings
 from .fitted import Counterfactuals, counterfactuals

@@ -6,15 +6,14 @@ from typing import Any
 
 import pandas as pd
 
+from ...disparity.verdicts import FEW
 from ...errors import listing
 from ...results.figures import percent
-from ...results.findings import STANDS, Finding, settling
+from ...results.findings import STANDS, Concern, Finding, Priority, settling
 from ...results.result import Result
 from ...stats.intervals import INCONCLUSIVE
-from ..against import FEW
-from ..base import Audited
+from ..base import Audited, omitted_groups
 from ..edits.findings import is_edited, shift_text
-from ..groups.contrasts import omitted_groups
 
 _UNLIKE = "The edited ones are unlike the rest, so it may be off: edit a worksheet of random rows instead."
 
@@ -62,13 +61,13 @@ def described(audit: Audited, result: Result) -> Iterator[Finding]:
         least = max(row["low"], -row["high"]) if math.isfinite(row["low"]) else -1
         is_ahead = audit.outline.positive is not None and (row["value"] > 0) == audit.settings.adverse
         too_few = row["n"] < FEW and row["verdict"] == INCONCLUSIVE and least <= 0
-        order = (
+        priority = Priority(
             row["n"] < FEW,
-            2,
-            who[0] not in audit.settings.protected,
-            not is_anchored,
-            is_aside(audit, *who),
-            is_ahead,
+            Concern.SHIFT,
+            concern_in_scope=Concern.EDIT if is_anchored else Concern.SHIFT,
+            is_aside=is_aside(audit, *who),
+            is_intersection=who[0] not in audit.settings.protected,
+            is_ahead=is_ahead,
         )
         yield Finding(
             *who,
@@ -81,7 +80,7 @@ def described(audit: Audited, result: Result) -> Iterator[Finding]:
             size=abs(row["value"]),
             row=row,
             support=_support(audit, summary, held, row, too_few),
-            precedence=order,
+            priority=priority,
             harm=least * people if least > 0 else least,
             too_few=too_few,
         )

@@ -11,8 +11,7 @@ from ...results.blocks import Beside, Blocks, Listing, Text
 from ...results.charts import Plot, Series
 from ...results.figures import ERASURES, estimate, estimates, percent
 from ...results.result import select
-from ..base import Audited
-from ..groups.rate_blocks import group_marks
+from ..base import Audited, group_marks
 from .fitted import counterfactuals
 from .shift_blocks import model_blocks
 

@@ -10,9 +10,7 @@ from ...results.charts import Forest, Heat
 from ...results.figures import estimate, estimates, excerpt, percent, whole
 from ...results.result import select
 from ...results.words import opened
-from ..base import Audited
-from ..groups.rate_blocks import group_marks
-from ..groups.sentences import whose
+from ..base import Audited, group_marks
 from .findings import is_aside
 from .fitted import counterfactuals
 from .shift_blocks import by_weight, fitted_groups, model_blocks, moved_table
@@ -56,7 +54,7 @@ def pair_sentence(audit: Audited, pair: pd.Series) -> str:
         who = words.members(attribute, pair.source, that=words.truly(pair.true))
         others = estimate(pair, percent, "others")
         return opened(
-            f"{whose(audit)}{pair.k:,} of {pair.n:,} {who} {words.decided(pair.predicted)}: {rate}. "
+            f"{audit.voice.opening}{pair.k:,} of {pair.n:,} {who} {words.decided(pair.predicted)}: {rate}. "
             f"In the other groups it is {others}."
         )
     changed = f"they are made to look like {words.members(attribute, pair.target, again=True)}"

@@ -8,16 +8,15 @@ import numpy as np
 import pandas as pd
 from sklearn.ensemble import HistGradientBoostingRegressor
 
+from ...disparity.rates import plain_rate
 from ...errors import counted
 from ...models.evidence import Evidence
 from ...models.outside.asking import TWICE
 from ...progress import Progress, within
 from ...results.result import Result
-from ...stats.comparisons import typical
 from ...stats.counts import Counts
 from ...stats.intervals import Estimate
 from ...stats.paired import Mean
-from ..against import FEW
 from ..edits.plan import edit_plan, has_edits
 from .walks import FEWEST, MOST_GROUPS, Walks, shares
 
@@ -143,7 +142,8 @@ def _reference(evidence: Evidence, walks: Walks) -> str:
         return groups.names[int((groups.sizes * is_walked).argmax())]
     counts = Counts.of(groups.codes, decided.prediction, None, rows.design, (len(groups.names), len(rows.classes)))
     rate = counts.rate("selection_rate", rows.positive).without(~is_walked)
-    return groups.names[typical(rate, evidence.settings.adverse, FEW)] if rate.rows.any() else next(iter(walks.ends))
+    (base,) = plain_rate("selection_rate", rate, evidence.settings.adverse).default_reference(rate.rows[None] > 0)
+    return groups.names[base] if rate.rows.any() else next(iter(walks.ends))
 
 
 def _split(

@@ -10,7 +10,7 @@ from ...data.pronouns import gendered_groups
 from ...data.values import fold
 from ...errors import counted
 from ...results.figures import WITHHELD, Rounding, estimate, is_withheld, percent, shortened
-from ...results.findings import STANDS, Finding
+from ...results.findings import STANDS, Concern, Finding, Priority
 from ...results.result import Result, select
 from ...results.words import opened
 from ...stats.crossed import FEWEST_NAMES
@@ -95,7 +95,7 @@ def edit_findings(audit: Audited, result: Result) -> Iterator[Finding]:
             abs(row["value"]),
             row | {"tolerance": tolerance},
             _support(audit, row),
-            (row["too_few"], 2, -1, is_proxy, not harms),
+            Priority(row["too_few"], Concern.EDIT, is_intersection=is_proxy, is_ahead=not harms),
             least * row["n"] if least > 0 else least,
             row["too_few"] and row["verdict"] == INCONCLUSIVE and least <= 0,
         )
@@ -112,7 +112,17 @@ def edit_findings(audit: Audited, result: Result) -> Iterator[Finding]:
             who = row["attribute"], row["target"], row["source"]
             harm = row["low"] * row["n"] if row["low"] > 0 else -1
             yield Finding(
-                *who, "no_answer", row["verdict"], claim, model, row["n"], row["value"], row, support, (0, 1), harm
+                *who,
+                "no_answer",
+                row["verdict"],
+                claim,
+                model,
+                row["n"],
+                row["value"],
+                row,
+                support,
+                Priority(concern=Concern.OUTCOME),
+                harm,
             )
 
 

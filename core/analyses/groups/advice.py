@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from ...disparity.verdicts import FEW, fewest_units
 from ...errors import Notice, listing
 from ...results.blocks import Step
 from ...results.figures import decimal, shortened
@@ -9,13 +10,12 @@ from ...results.findings import UNMEASURED, Finding, ranked
 from ...results.result import select
 from ...results.words import joined
 from ...stats.intervals import FLAGGED, INCONCLUSIVE, NOT_APPLICABLE
-from ..against import FEW
-from ..base import Audited, Remark
-from .contrasts import omitted_groups
+from ..base import Audited, Remark, omitted_groups
 
 _METHODS = [
-    "Each group is compared with a reference: the auditor's or else, for each rate, the largest of the groups that do "
-    "at least as well as all together. Two other groups are compared too where their verdict would be graver. "
+    "Every two groups are compared. Findings quote each group against a reference: the auditor's or else, for each "
+    "rate, the largest of the groups that do at least as well as all together. They quote another pair where that "
+    "shows a group to be worse off. A verdict is the gravest of the gap's and the ratios'. "
     f"A rate over fewer than {FEW} rows is too few to judge, unless the direction of its gap is sure.",
     "Rates have 95% Wilson intervals. Differences and ratios have hybrid score intervals, with exact limits for a rate "
     "that has fewer than ten rows on one side. A rate with no denominator is undefined, and gaps skip it.",
@@ -24,7 +24,8 @@ _METHODS = [
 ]
 _UNITS = (
     "Rows that share a unit are one draw. Intervals are cluster-robust, with Student's t for the number of units, and "
-    "groups that share units are compared in pairs. A unit stays on one side of every split."
+    "groups that share units are compared in pairs. A unit stays on one side of every split. With fewer than {} units "
+    "in a group, no gap is clear."
 )
 _TURNING = ("low_is_positive", "adverse", "label", "blank")
 """A notice on one of these settings may turn the findings round, so it stands beside them."""
@@ -41,7 +42,7 @@ def remarks(audit: Audited) -> Iterator[Remark]:
     if outline.units:
         what = "people" if outline.by_person else "sites or matched sets"
         yield Remark("fact", f"they belong to {outline.units:,} {what}, by '{shortened(settings.unit)}'", "Rows")
-        yield Remark("method", _UNITS)
+        yield Remark("method", _UNITS.format(fewest_units(settings)))
     doubts = (Notice.of(own) for own in outline.notices)
     yield from (Remark("caveat", own.text) for own in doubts if own.setting in _TURNING)
     if "gaps" not in audit.tables:
@@ -57,6 +58,8 @@ def remarks(audit: Audited) -> Iterator[Remark]:
     yield Remark("fact", outcome + truth, "Outcome")
     yield Remark("fact", f"gaps up to {100 * settings.gap_tolerance:g} points", "Tolerances")
     yield Remark("fact", f"impact ratios from {settings.ratio_tolerance:g}", "Tolerances")
+    if outline.positive is not None and "comparisons" in audit.tables:
+        yield Remark("fact", f"a harm up to {settings.harm_tolerance:g} times as common", "Tolerances")
     yield from (Remark("caveat", text) for text in (*_left_aside(audit), *_hiring(audit)))
     if not settings.label:
         yield Remark("unassessed", "Whether one group suffers more errors: the table has no true outcomes.")

@@ -1,26 +1,20 @@
 """The group analyses."""
 
-from ..base import DECISIONS, GROUPS, LABEL, Analysis, Section, by_attribute
+from ..base import DECISIONS, GROUPS, LABEL, Analysis, Section, after_decisions, by_attribute
 from . import advice
 from .blocks import hiring_blocks
 from .disparities import disparities, trends
 from .findings import group_findings
 from .hiring import hiring, shareable_hiring, with_positive
-from .options import GroupOptions
 from .rate_blocks import attribute_blocks, picture
 from .trend_blocks import surest_trend
-
-
-def after_decisions(settings: GroupOptions) -> list[str]:
-    return ["scorer"] if settings.has_scorer else [] if settings.has_decisions else ["model"]
-
 
 ANALYSES = {
     "groups": Analysis(
         lambda evidence, settings, progress: disparities(evidence.decided, settings, progress),
         (GROUPS, DECISIONS),
         after_decisions,
-        ("ratio_tolerance", "gap_tolerance"),
+        ("ratio_tolerance", "gap_tolerance", "harm_tolerance"),
         findings=group_findings,
         sections={"groups": Section("Group rates and gaps", "screens", by_attribute("gaps", attribute_blocks))},
         remarks=advice.remarks,

@@ -8,15 +8,16 @@ import pandas as pd
 from ...data.outcomes import decide
 from ...data.rows import Rows
 from ...data.tallies import Decided
+from ...disparity.criteria import favourable_rate, gap_table, group_table, link_table
+from ...disparity.options import VerdictOptions
+from ...disparity.pairwise import compare
+from ...disparity.rates import GroupCounts
 from ...errors import InputError, Notice, listing
 from ...progress import Progress
-from ...results.result import Result, gathered
-from ...stats.comparisons import extreme, impact
+from ...results.result import Result, gathered, stacked
+from ...stats.comparisons import extreme, highest, impact
 from ...stats.intervals import Z95, difference, guarded
-from ...stats.screens import ratio_range
-from .hiring import is_small
-from .options import GroupOptions
-from .rates import Comparison, gap_table, group_table, link_table, screen_table
+from ...stats.screens import ratio_range, screens
 from .trend import tpr_tables
 
 _SAMPLING_WEIGHTS = (
@@ -25,39 +26,19 @@ _SAMPLING_WEIGHTS = (
 )
 
 
-def comparisons(decided: Decided, settings: GroupOptions) -> list[Comparison]:
-    rows = decided.rows
-    classes, labelled = {class_: rows.classes[class_] for class_ in rows.reported}, rows.label is not None
-    common = labelled, settings, rows.size, decided.cross_fitted
-    return [
-        Comparison(name, own.names, classes, decided.counts[name], rows.references.get(name), *common, omitted)
-        for name, own in rows.attributes.items()
-        for omitted in [settings.omit_small_groups and _small(decided, name)]
-    ]
+def _judged_tables(of: GroupCounts, notices: list[str]) -> dict[str, pd.DataFrame]:
+    tables = {"groups": group_table(of), "gaps": gap_table(of), "comparisons": compare(of, of.estimators(), notices)}
+    return tables | ({"links": link_table(of)} if of.settings.unit else {})
 
 
-def within(of: Comparison, decided: Decided, by: str) -> Comparison:
-    """The same groups, in each segment. One that is left out for being small is compared where it is not."""
-    counts = decided.counts_within(of.attribute, by)
-    omitted = of.omitted is not False and of.omitted & is_small(counts.rate("selection_rate", 0).rows, 0)
-    return replace(of, counts=counts, omitted=omitted, segments=decided.rows.segments[by].names)
-
-
-def _small(decided: Decided, attribute: str) -> np.ndarray:
-    """A reference that the user chose stays, however small."""
-    small = is_small(decided.counts[attribute].rate("selection_rate", 0).rows, decided.unknown(attribute)[0].sum())
-    return np.asarray(small & (np.arange(len(small)) != decided.rows.references.get(attribute)))
-
-
-def disparities(decided: Decided, settings: GroupOptions, progress: Progress) -> Result:
-    parts, notices = [], []
-    for done, of in enumerate(comparisons(decided, settings)):
+def disparities(decided: Decided, settings: VerdictOptions, progress: Progress) -> Result:
+    parts, notices = [], list[str]()
+    for done, attribute in enumerate(decided.counts):
         progress("Comparing groups", done / len(decided.counts))
-        gaps = gap_table(of)
-        parts.append({"groups": group_table(of), "gaps": gaps, "screens": screen_table(of), **_signed(of)})
-        parts.append({"links": link_table(of)} if settings.unit else {})
-        parts.append(_unknown(of, *decided.unknown(of.attribute)))
-        if skipped := sorted({group for groups in gaps.skipped for group in groups}):
+        of = GroupCounts.of_decisions(decided, attribute, settings)
+        tables = _judged_tables(of, notices)
+        parts.append(tables | {"screens": _screens(of)} | _signed(of) | _unknown(of, *decided.unknown(attribute)))
+        if skipped := sorted({group for groups in tables["gaps"].skipped for group in groups}):
             notices.append(
                 f"In '{of.attribute}', some rates of {listing(skipped)} have no denominator. "
                 "They are undefined, and the gaps skip them."
@@ -68,15 +49,15 @@ def disparities(decided: Decided, settings: GroupOptions, progress: Progress) ->
 
 
 def at_threshold(
-    rows: Rows, threshold: float, settings: GroupOptions, attribute: str | None = None
+    rows: Rows, threshold: float, settings: VerdictOptions, attribute: str | None = None
 ) -> dict[str, pd.DataFrame]:
-    """Just `groups` and `gaps`, of one attribute or of all."""
+    """Just `groups`, `gaps` and `comparisons`, of one attribute or of all."""
     rows = rows if attribute is None else replace(rows, attributes={attribute: rows.attributes[attribute]})
     if rows.score is None or rows.positive is None or len(rows.classes) != 2:
         raise InputError("Trying a threshold takes a score column and an outcome with two classes.")
-    compared = comparisons(Decided(rows, decide(rows.score, threshold, rows.high_class)), settings)
-    makers = {"groups": group_table, "gaps": gap_table} | ({"links": link_table} if settings.unit else {})
-    return dict(gathered({name: make(of) for name, make in makers.items()} for of in compared).tables)
+    decided = Decided(rows, decide(rows.score, threshold, rows.high_class))
+    counts = (GroupCounts.of_decisions(decided, name, settings) for name in rows.attributes)
+    return dict(gathered(_judged_tables(of, []) for of in counts).tables)
 
 
 def trends(decided: Decided, seed: int) -> Result:
@@ -86,11 +67,24 @@ def trends(decided: Decided, seed: int) -> Result:
     )
 
 
-def _unknown(of: Comparison, people: np.ndarray, weight: np.ndarray) -> dict[str, pd.DataFrame]:
+def _screens(of: GroupCounts) -> pd.DataFrame:
+    exact, parts = not (of.settings.has_sampling_weights or of.settings.unit), []
+    for class_, name in of.classes.items():
+        rate = favourable_rate(of, class_)
+        base, ratios = highest(rate) if of.reference is None else of.reference, impact(rate, of.z, of.reference).value
+        parts.append(
+            {"attribute": of.attribute, "group": of.groups, "class": name, "against": of.groups[base]}
+            | {"n": rate.rows.round().astype(int), "favourable_rate": rate.value, "impact_ratio": ratios}
+            | screens(rate, base, ratios, exact)
+        )
+    return stacked(parts)
+
+
+def _unknown(of: GroupCounts, people: np.ndarray, weight: np.ndarray) -> dict[str, pd.DataFrame]:
     """What the rows of unknown group could change, from their number and weight under each decision."""
     records = []
     for class_, name in of.classes.items() if people.any() else ():
-        rate, favoured = of.favourable(class_), (np.arange(len(people)) == class_) != of.settings.adverse
+        rate, favoured = favourable_rate(of, class_), (np.arange(len(people)) == class_) != of.settings.adverse
         low, high = ratio_range(rate, weight[favoured].sum(), weight[~favoured].sum(), of.reference)
         value = float(extreme(impact(rate, Z95, of.reference), np.fmin).value)
         records.append(
@@ -100,7 +94,7 @@ def _unknown(of: Comparison, people: np.ndarray, weight: np.ndarray) -> dict[str
     return {"unknown": pd.DataFrame(records)} if records else {}
 
 
-def _signed(of: Comparison) -> dict[str, pd.DataFrame]:
+def _signed(of: GroupCounts) -> dict[str, pd.DataFrame]:
     """For two groups, the first minus the second, as Gunluk and Vaidhya plot them. These get no verdict."""
     if len(of.groups) != 2:
         return {}

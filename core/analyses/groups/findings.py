@@ -1,87 +1,61 @@
-"""The findings in the group tables. No verdict in those is graver than the gravest finding on its rate."""
+"""The findings on the groups' rates, and the table of criteria."""
 
-import math
 from collections.abc import Iterator, Mapping
 
+import numpy as np
 import pandas as pd
 
+from ...disparity.findings import gap_findings
+from ...disparity.metrics import RATES
+from ...disparity.sentences import rounding
+from ...disparity.table import pair_rows
+from ...disparity.verdicts import Row
 from ...results.figures import metric_name
 from ...results.findings import GRAVEST_FIRST, Finding, unmeasured
-from ...results.result import Result, select
-from ...stats.intervals import NOT_APPLICABLE, divide
-from ..against import TINY, Row
+from ...results.result import Result
+from ...stats.intervals import CLEAR, NOT_APPLICABLE, divide
 from ..base import Audited
-from .contrasts import RATES, compared_rows, contrasts, sparing_error
-from .sentences import background, claim, rests_on_few, support
 
 _IN_GAPS = ("selection_rate", "impact_ratio", "tpr", "fpr")
-_KINDS = {"tpr": 0, "fpr": 0, "selection_rate": 1, "precision": 3, "accuracy": 3}  # Counterfactual shifts are 2.
 
 
 def group_findings(audit: Audited, result: Result) -> Iterator[Finding]:
-    groups = result.tables["groups"]
-    yield from contrast_findings(audit, result.tables)
-    compared = compared_rows(groups)
-    yield from _unmeasured(audit, compared)
-    for row in select(result.tables["gaps"], metric="impact_ratio", verdict=NOT_APPLICABLE).to_dict("records"):
-        if (select(compared, attribute=row["attribute"], class_=row["class"], metric="selection_rate").n > 0).sum() > 1:
-            sentence = f"There is no impact ratio by {row['attribute']}: the group to compare with was never favoured."
-            yield Finding(
-                row["attribute"], None, None, "impact_ratio", NOT_APPLICABLE, sentence, audit.subject, row=row
-            )
+    yield from rate_findings(audit, result.tables)
+    yield from _unmeasured(audit, compared_rows(result.tables["groups"]))
 
 
-def contrast_findings(audit: Audited, tables: Mapping[str, pd.DataFrame]) -> Iterator[Finding]:
-    model, true_shares = audit.subject, _true_shares(audit, tables["groups"])
-    for row in contrasts(audit, tables):
+def compared_rows(groups: pd.DataFrame) -> pd.DataFrame:
+    """A `groups` table without the groups that the user asked to leave out."""
+    return groups[~groups.omitted] if "omitted" in groups else groups
+
+
+def rate_findings(audit: Audited, tables: Mapping[str, pd.DataFrame]) -> Iterator[Finding]:
+    base_rates = _base_rates(audit, tables["groups"])
+
+    def mirrored(row: Row) -> str:
+        """A gap in selection may only mirror one in the true outcomes, if that runs the same way."""
         shares = [
-            true_shares.get((row["attribute"], row["class"], row[side]), math.nan) for side in ("group", "reference")
+            base_rates.get((row["attribute"], row["class"], row[side]), np.nan) for side in ("group", "reference")
         ]
-        behind = background(audit, row, (shares[0], shares[1])) if row["rate"] == "selection_rate" else ""
-        yield finding_of(audit, row, model, more=behind)
+        if (
+            row["measure"] != "selection_rate"
+            or row["verdict"] == CLEAR
+            or not (shares[0] - shares[1]) * row["gap"] > 0
+        ):
+            return ""
+        first, second = map(rounding(row).percent, shares)
+        return f"It may mirror the true outcomes: those {audit.words.truly(row['class'])} are {first} against {second}."
+
+    return gap_findings(audit.voice, pair_rows(tables["comparisons"]), mirrored)
 
 
-def finding_of(
-    audit: Audited, row: Row, model: str, within: str = "", opening: str = "", more: str = "", turn: int = 0
-) -> Finding:
-    """`opening` starts its claim, and `more` ends its support. A `turn` puts it after those on all rows."""
-    least = row["gap_low"] if row["gap"] >= 0 else -row["gap_high"]
-    people = row["reference_n" if row["ahead"] != rests_on_few(row) else "n"]
-    is_tiny, *order = _precedence(audit, row)
-    return Finding(
-        **{name: row[name] for name in ("attribute", "group", "reference", "metric", "verdict")},
-        claim=claim(audit, row, opening),
-        model=model,
-        people=row["units" if audit.outline.by_person else "n"],
-        size=abs(row["gap"]),
-        row=row,
-        support=support(audit, row) + more,
-        precedence=(is_tiny, max(order[0], 1), turn, *order) if turn else (is_tiny, *order),
-        harm=least * people if least > 0 else least,
-        too_few=row["too_few"],
-        within=within,
-    )
-
-
-def _true_shares(audit: Audited, groups: pd.DataFrame) -> dict[tuple[str, str, str], float]:
+def _base_rates(audit: Audited, groups: pd.DataFrame) -> dict[tuple[str, str, str], float]:
     """The share of each group that truly has each class. The counts do not give it under sampling weights."""
     if audit.settings.has_sampling_weights:
         return {}
     true, false = (groups[groups.metric == metric] for metric in ("tpr", "fpr"))
     keys = zip(*(true[name].tolist() for name in ("attribute", "class", "group")), strict=True)
     return dict(zip(keys, divide(true.n.to_numpy(), true.n.to_numpy() + false.n.to_numpy()).tolist(), strict=True))
-
-
-def _precedence(audit: Audited, row: Row) -> tuple[int, ...]:
-    """Large groups before small, errors before selection, and the error that harms before the one that spares.
-
-    A pair without the reference was picked for being the gravest, so it follows the selection rates against that.
-    """
-    is_aside = row["base"] not in (row["group"], row["reference"])
-    spares = row["rate"] == sparing_error(audit)
-    is_tiny = min(row["effective_n"], row["reference_effective_n"]) < TINY
-    kind = max(_KINDS[row["rate"]], is_aside)
-    return is_tiny, kind, is_aside, row["attribute"] not in audit.settings.protected, row["ahead"], spares
 
 
 def _unmeasured(audit: Audited, groups: pd.DataFrame) -> Iterator[Finding]:
@@ -109,7 +83,7 @@ def criteria(audit: Audited) -> pd.DataFrame:
     rows = [row | {"size": abs(row["highest_rate"] - row["lowest_rate"]), "model": audit.subject} for row in gaps]
     others: dict[object, Finding] = {}
     for one in (one for one in audit.verdicts if one.within or one.metric not in _IN_GAPS):
-        is_of_a_rate = "rate" in one.row and not one.within  # A rate has one row: its gravest pair.
+        is_of_a_rate = one.row.get("measure") in RATES and not one.within  # A rate has one row: its gravest pair.
         others.setdefault((one.attribute, one.row["class"], one.metric) if is_of_a_rate else one, one)
     rows += [{**one.row, **one.record()} for one in others.values()]
     rows.sort(key=lambda row: (GRAVEST_FIRST.index(row["verdict"]), -row["size"] if row["size"] > 0 else 0))

@@ -8,12 +8,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...data.applicants import applicants, median_score, past_medians, people_by_group, unknown_people
+from ...data.applicants import applicants, median_score, past_medians, unknown_people
 from ...data.attributes import JOINER, intersection
 from ...data.rows import Rows
 from ...data.table import Table
 from ...data.tallies import Decided
 from ...data.values import Categories
+from ...disparity.grouping import is_small
+from ...disparity.verdicts import TINY
 from ...errors import InputError, listing
 from ...models.evidence import Evidence
 from ...results.result import Result, gathered, stacked
@@ -21,11 +23,8 @@ from ...stats.comparisons import impact
 from ...stats.counts import Rate
 from ...stats.design import Design
 from ...stats.intervals import critical, wilson
-from ..against import TINY
 from ..base import Audited
 from .options import GroupOptions
-
-_SMALL_PERCENT = 2
 
 
 def with_positive(table: Table, rows: Rows, settings: GroupOptions) -> Rows:
@@ -115,20 +114,6 @@ def shareable_hiring(audit: Audited, table: pd.DataFrame) -> pd.DataFrame:
     people = table.groupby(keys, sort=False).applicants.transform("sum") + table.unknown
     unnumbered = f"score {'below' if audit.settings.high_harms else 'above'} the median"
     return table.assign(**{"class": table["class"].mask((table.basis == "scoring") & (people < TINY), unnumbered)})
-
-
-def is_small(people: np.ndarray, unknown: np.ndarray | float) -> np.ndarray:
-    """The groups that the law lets an auditor leave out."""
-    return np.asarray(100 * people < _SMALL_PERCENT * (people.sum(-1, keepdims=True) + unknown))
-
-
-def compared_groups(rows: Rows, attribute: str, settings: GroupOptions) -> np.ndarray:
-    """The groups that the user did not ask to leave out. A reference that they chose stays, however small."""
-    count = len(rows.attributes[attribute].names)
-    if not settings.omit_small_groups:
-        return np.arange(count)
-    small = is_small(*people_by_group(rows, attribute))
-    return np.flatnonzero(~small | (np.arange(count) == rows.references.get(attribute)))
 
 
 def _figures(rate: Rate, omitted: np.ndarray) -> dict[str, Any]:

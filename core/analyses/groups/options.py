@@ -1,30 +1,13 @@
-"""The settings of the group analyses and the gate."""
+"""The settings of the group analyses."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
-from ...data.options import section
-from ...models.options import ModelOptions
-
-_option = section("Verdicts and hiring tables")
+from ...disparity.options import VerdictOptions, option
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class GroupOptions(ModelOptions):
-    ratio_tolerance: float = _option("number", "R", "The lowest acceptable impact ratio.", 0.8)
-    gap_tolerance: float = _option("number", "G", "The largest acceptable gap between rates.", 0.05)
-    fail_on: str | None = _option(("flagged", "inconclusive"), None, "Exit with status 1 on this verdict or worse.")
-    hiring: bool = _option("flag", None, "Add hiring tables in the form of Local Law 144.", of_groups=True)
-    omit_small_groups: bool = _option("flag", None, "Leave groups under 2% of the rows out of every comparison.")
-
-    def faults(self) -> Iterator[str]:
-        yield from super().faults()
-        if self.fail_on and not (self.protected or self.marked("judged")):
-            yield "Gates are about a protected column, or real edits. Name one (--protected), or leave the gate out."
-        if not 0 < self.ratio_tolerance <= 1:
-            yield "The ratio tolerance must be above 0 and at most 1, such as 0.8."
-        if not 0 <= self.gap_tolerance < 1:
-            yield "The gap tolerance must be from 0 to below 1: five points is 0.05."
+class GroupOptions(VerdictOptions):
+    hiring: bool = option("flag", None, "Add hiring tables in the form of Local Law 144.", of_groups=True)
 
 
 OPTIONS = GroupOptions

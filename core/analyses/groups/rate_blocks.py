@@ -9,9 +9,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ...disparity.metrics import RATES
+from ...disparity.sentences import has_sides, points_text, ratio_text, rounding
+from ...disparity.verdicts import Row
 from ...errors import counted
 from ...results.blocks import Blocks, Detail, Listing, Text
-from ...results.charts import Forest, Mark, marks
+from ...results.charts import Forest
 from ...results.figures import (
     METRICS,
     UNDEFINED,
@@ -28,11 +31,9 @@ from ...results.figures import (
 from ...results.findings import Finding, ranked
 from ...results.result import select
 from ...stats.intervals import CLEAR
-from ..base import Audited
-from .contrasts import RATES
+from ..base import Audited, group_marks
 from .disparities import at_threshold
-from .findings import contrast_findings
-from .sentences import counted_among, decision, gap_text, has_sides, ratio_text, rounding, share
+from .findings import rate_findings
 
 _CLASSES_IN_DETAIL = 3
 _LEADING, _PICTURED, _GROUPS_IN_THE_BODY = 6, 6, 8
@@ -46,18 +47,8 @@ _SCREENS_NOTE = (
 )
 
 
-def group_marks(audit: Audited, attribute: str) -> dict[str, Mark]:
-    return marks(list(audit.outline.groups[attribute]))
-
-
-def largest_groups(audit: Audited, attribute: str, most: int = 8) -> list[str]:
-    sizes = audit.outline.groups[attribute]
-    largest = sorted(sizes, key=lambda group: -sizes[group])[:most]
-    return [group for group in sizes if group in largest]
-
-
 def _compared(audit: Audited, attribute: str, class_: str | None = None) -> list[Finding]:
-    own = (one for one in audit.current["groups"].findings if one.attribute == attribute and "rate" in one.row)
+    own = (one for one in audit.current["groups"].findings if one.attribute == attribute and "measure" in one.row)
     return ranked(one for one in own if class_ in (None, one.row["class"]))
 
 
@@ -69,7 +60,7 @@ def leading_classes(audit: Audited, attribute: str) -> list[str]:
 
 def _out_of(audit: Audited, metric: str, class_: str) -> str:
     words = audit.words
-    among = counted_among(words, metric, class_)
+    among = audit.voice.denominator(metric, class_)
     return f"Of {words.people} {among}" if among else f"Of all {words.people}"
 
 
@@ -77,10 +68,10 @@ def _rate_chart(
     audit: Audited, rates: pd.DataFrame, findings: Sequence[Finding], more: str = "", against: str | None = None
 ) -> Forest:
     """A rate that a finding quotes is rounded as it is there. `against` is marked in place of the usual reference."""
-    first, lines = rates.iloc[0], []
-    references = {one.row["rate"]: against or one.row["base"] for one in findings}
+    first, lines, counts = rates.iloc[0], [], audit.voice.counts
+    references = {one.row["measure"]: against or one.row["base"] for one in findings}
     quoted = {
-        (one.row["rate"], group): rounding(audit, one.row)
+        (one.row["measure"], group): rounding(one.row)
         for one in reversed(findings)
         for group in (one.group, one.reference)
     }
@@ -89,21 +80,21 @@ def _rate_chart(
         metric, group = row["metric"], row["group"]
         rate = quoted.get((metric, group), Rounding(0)).percent(row["value"])
         line = {"label": group, "panel": _out_of(audit, metric, row["class"]), "mark": own[group]}
-        line["text"] = f"{rate} ({share(audit, row['value'], row['n'])})" if row["n"] else ""
+        line["text"] = f"{rate} ({counts(row['value'], row['n'])})" if row["n"] else ""
         lines.append(row | line | {"reference": references.get(metric) == group})
-    what = "whose decision was right" if first.metric in RATES[3:] else f"who {decision(audit.words, first['class'])}"
+    what = "whose decision was right" if first.metric in RATES[3:] else f"who {audit.voice.decision(first['class'])}"
     return Forest(f"The share {what}, by {first.attribute}{more}", pd.DataFrame(lines))
 
 
 def picture(audit: Audited, finding: Finding, groups: pd.DataFrame | None = None) -> Forest | None:
     """The rates behind a finding, with those of the other large groups. `groups` stands for the audit's table."""
-    if "rate" not in (row := finding.row):
+    if "measure" not in (row := finding.row):
         return None
     groups = audit.groups if groups is None else groups
-    rates = select(groups, attribute=finding.attribute, class_=row["class"], metric=row["rate"])
+    rates = select(groups, attribute=finding.attribute, class_=row["class"], metric=row["measure"])
     pair = rates.group.isin([finding.group, finding.reference, row["base"]])
     drawn = rates.assign(pair=pair).sort_values(["pair", "n"], ascending=False, kind="stable").head(_PICTURED)
-    others = [one for one in _compared(audit, finding.attribute, row["class"]) if one.row["rate"] == row["rate"]]
+    others = [one for one in _compared(audit, finding.attribute, row["class"]) if one.row["measure"] == row["measure"]]
     return _rate_chart(
         audit,
         drawn,
@@ -117,17 +108,30 @@ def picture(audit: Audited, finding: Finding, groups: pd.DataFrame | None = None
 def comparison_listing(
     audit: Audited, name: str, findings: Sequence[Finding], caption: str, most: int | None = None
 ) -> Listing:
+    voice, settings, counts = audit.voice, audit.settings, audit.voice.counts
+    ratios = [
+        ("ratio", "impact ratio", settings.ratio_tolerance),
+        ("harm", "ratio of the harm", settings.harm_tolerance),
+    ]
+
+    def is_told(row: Row, scale: str) -> bool:
+        return row["decided_by"] == scale or (scale == "ratio" and pd.notna(row.get(scale)))
+
     def line(one: Finding) -> dict[str, str]:
-        row, style = one.row, rounding(audit, one.row).percent
+        row, style = one.row, rounding(one.row).percent
         side = "" if not row["gap"] else ", better off" if row["ahead"] else ", worse off"
         return {
-            "Measure": METRICS[row["rate"]] + ("" if audit.outline.positive else f": {row['class']}"),
-            "Group": f"{one.group}: {style(row['group_rate'])} ({share(audit, row['group_rate'], row['n'])})",
-            "Against": f"{one.reference}: {style(row['reference_rate'])} "
-            f"({share(audit, row['reference_rate'], row['reference_n'])})",
-            "Gap": gap_text(audit, row)
-            + side * has_sides(audit, row)
-            + ("" if np.isnan(row["ratio"]) else f"; impact ratio {ratio_text(audit, row)}"),
+            "Measure": METRICS[row["measure"]] + ("" if audit.outline.positive else f": {row['class']}"),
+            "Group": f"{one.group}: {style(row['group_value'])} ({counts(row['group_value'], row['n'])})",
+            "Against": f"{one.reference}: {style(row['reference_value'])} "
+            f"({counts(row['reference_value'], row['reference_n'])})",
+            "Gap": points_text(row)
+            + side * has_sides(voice, row)
+            + "".join(
+                f"; {name} {ratio_text(row, tolerance, scale)}"
+                for scale, name, tolerance in ratios
+                if is_told(row, scale)
+            ),
             "Verdict": one.reading,
         }
 
@@ -168,8 +172,9 @@ def rate_blocks(audit: Audited, attribute: str, class_: str, threshold: float | 
         tables, where = at_threshold(audit.source.rows, threshold, audit.settings, attribute), " at this threshold"
         audit = copy(audit)
         audit.settings = replace(audit.settings, threshold=threshold, prediction=None)
-        findings = ranked(contrast_findings(audit, tables))
+        findings = ranked(rate_findings(audit, tables))
         yield from (Text("paragraph", one.sentence) for one in findings[:1])
+        findings = [finding for finding in findings if "measure" in finding.row]
     rates, gaps = (select(tables[name], attribute=attribute, class_=class_) for name in ("groups", "gaps"))
     chart = _rate_chart(audit, rates[rates.metric.isin(RATES[:3])], findings, where)
     yield chart if len(chart.labels) <= _GROUPS_IN_THE_BODY else Detail([chart])
@@ -219,9 +224,9 @@ def ratio_blocks(audit: Audited, attribute: str, class_: str) -> Blocks:
     rows: list[dict[str, Any]] = [
         {"label": f"{one.group} against {one.reference}", "mark": own[one.row["group"]]}
         | {"value": one.row["ratio"], "low": one.row["ratio_low"], "high": one.row["ratio_high"]}
-        | {"text": ratio_text(audit, one.row)}
+        | {"text": ratio_text(one.row, tolerance)}
         for one in _compared(audit, attribute, class_)
-        if one.row["rate"] == "selection_rate"
+        if one.row["measure"] == "selection_rate" and "ratio" in one.row
     ]
     if rows:
         top = max(end for row in rows for end in (1, row["value"], row["high"]) if np.isfinite(end))

@@ -8,8 +8,7 @@ from ...results.charts import Plot, Series
 from ...results.figures import decimal, estimate, estimates, percent, points, signed_points, whole
 from ...results.result import select
 from ...results.words import opened
-from ..base import Audited
-from .rate_blocks import group_marks
+from ..base import Audited, group_marks
 
 _MOST_LABELS = 40
 _NOTE = (

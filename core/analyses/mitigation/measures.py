@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import roc_auc_score
 
+from ...disparity.rates import GroupCounts
 from ...models.scorer import Answers
 from ...results.result import stacked
 from ...stats.comparisons import extreme, spread
@@ -16,7 +17,6 @@ from ...stats.counts import Counts
 from ...stats.design import Design
 from ...stats.intervals import Z95, Estimate, auc_interval, divide, wilson
 from ...stats.paired import Mean
-from ..groups.rates import Comparison
 from .choice import max_gap
 from .problem import Problem
 
@@ -46,14 +46,16 @@ class Tried:
         return np.asarray(self.problem.label[self.rows])
 
     @cached_property
-    def of(self) -> Comparison:
+    def of(self) -> GroupCounts:
         problem, groups = self.problem, self.problem.groups
         shape = len(groups.names), len(problem.classes)
         counts = Counts.of(groups.codes[self.rows], self.decided, self.label, self.design, shape)
         classes = {n: name for n, name in enumerate(problem.classes) if problem.positive in (None, n)}
         settings = replace(problem.settings, gap_tolerance=max_gap(problem.settings))
-        known = problem.reference, problem.labelled
-        return Comparison(problem.attribute, groups.names, classes, counts, *known, settings, problem.size)
+        who: dict[str, Any] = {"attribute": problem.attribute, "groups": groups.names, "reference": problem.reference}
+        return GroupCounts(
+            settings=settings, classes=classes, counts=counts, labelled=problem.labelled, size=problem.size, **who
+        )
 
     def share(self, hits: np.ndarray, rows: np.ndarray) -> Estimate:
         return self.design[rows].share(hits[rows])
@@ -145,7 +147,7 @@ def validation_figures(checked: Tried, own: Tried) -> dict[str, Any]:
     return {f"validation_{name}": value for name, value in figures.items()} | {"beats_constant": beats}
 
 
-def _paper_figures(of: Comparison) -> dict[str, Any]:
+def _paper_figures(of: GroupCounts) -> dict[str, Any]:
     """The papers' own summaries: the RMS TPR gap and, for two groups and one class, the signed gaps."""
     found = of.counts.cells[1, :, :, 1]
     rest = found.sum(0) - found
@@ -175,7 +177,7 @@ def is_collapsed(tried: Tried, sizes: np.ndarray) -> bool:
     return bool(1 - decided.max() / decided.sum() <= (1 - sizes.max() / sizes.sum()) / 20)
 
 
-def _is_levelled_down(before: Comparison, after: Comparison, criterion: str) -> bool:
+def _is_levelled_down(before: GroupCounts, after: GroupCounts, criterion: str) -> bool:
     """Whether the widest gap closed by a point or more, and the worst-off group's gain is under a tenth of that."""
     sign = -1 if before.settings.adverse else 1
     old, new = (
@@ -191,7 +193,7 @@ def _is_levelled_down(before: Comparison, after: Comparison, criterion: str) -> 
     return bool(gain + loss >= 0.01 and gain < (gain + loss) / 10)
 
 
-def rate_table(of: Comparison, who: dict[str, Any]) -> pd.DataFrame:
+def rate_table(of: GroupCounts, who: dict[str, Any]) -> pd.DataFrame:
     return stacked(
         [
             who

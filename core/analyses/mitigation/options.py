@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from ...data.options import section
+from ...disparity.options import VerdictOptions
 from ..counterfactuals.options import CounterfactualOptions
-from ..groups.options import GroupOptions
 
 RETRAIN_ONLY = {"retrain": True, "skip_counterfactuals": True}
 SWEEP = ("penalty", "lambdas", "seeds", "max_gap", "preset", "hidden", "epochs", "fine_tune", "compare_inputs")
@@ -15,7 +15,7 @@ _option = section("Retraining")
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class RetrainOptions(CounterfactualOptions, GroupOptions):
+class RetrainOptions(CounterfactualOptions, VerdictOptions):
     retrain: bool = _option("flag", None, "Also retrain across λ, as 'evenhand retrain' does.", of_groups=True)
     correct: bool = _option("flag", None, "Also correct your model, as 'evenhand correct' does.", of_groups=True)
     stress: bool = _option("flag", None, "Also run the suffix stress test on the text.", alone=True)

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ...disparity.criteria import gap_table
 from ...errors import counted
 from ...models.evidence import Evidence
 from ...models.scorer import Answers
 from ...progress import Progress
 from ...results.result import Result, gathered
-from ..groups.rates import gap_table
 from ..groups.trend import tpr_tables
 from . import measures
 from .candidates import Candidate

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 
+from ...disparity.findings import gap_findings
+from ...disparity.table import pair_rows
 from ...results.figures import percent
-from ...results.result import Result, select
-from ..base import GROUPS, LABEL, Analysis, Audited, Need, Remark, Section, by_attribute
+from ...results.result import select
+from ..base import GROUPS, LABEL, Analysis, Audited, Need, Remark, Section, after_decisions, by_attribute
 from .blocks import picture, score_section
 from .disclosure import DISCLOSURE
-from .findings import score_findings
 from .gaps import score_result
 
 _METHOD = (
@@ -39,17 +40,16 @@ def _remarks(audit: Audited) -> Iterator[Remark]:
             )
 
 
+_HAS_SCORES = Need(
+    lambda audit: audit.settings.score or audit.settings.has_scorer or audit.settings.challenger,
+    "This needs a score column.",
+)
 ANALYSES = {
     "scores": Analysis(
-        lambda evidence, settings, _: (
-            Result() if evidence.rows.score is None else score_result(evidence.rows, settings)
-        ),
-        (
-            GROUPS,
-            Need(lambda audit: audit.settings.score or audit.settings.has_scorer, "This needs a score column."),
-            LABEL,
-        ),
-        findings=score_findings,
+        score_result,
+        (GROUPS, _HAS_SCORES, LABEL),
+        lambda settings: after_decisions(settings) if settings.challenger else (),
+        findings=lambda audit, result: gap_findings(audit.voice, pair_rows(result.tables["comparisons"])),
         sections={"scores": Section("Calibration and ROC", "auc", by_attribute("auc", score_section))},
         remarks=_remarks,
         picture=picture,

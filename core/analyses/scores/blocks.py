@@ -10,8 +10,7 @@ from ...results.figures import METRICS, decimal, estimates, figures, percent, ro
 from ...results.findings import Finding, ranked
 from ...results.result import select
 from ...stats.intervals import CLEAR
-from ..base import Audited
-from ..groups.rate_blocks import group_marks, largest_groups
+from ..base import Audited, group_marks, largest_groups
 
 _LEADING = 6
 
@@ -47,7 +46,9 @@ def _listing(name: str, findings: Sequence[Finding]) -> Listing:
 def score_blocks(audit: Audited, attribute: str, drawn: Sequence[str] | None = None) -> Blocks:
     drawn, auc = largest_groups(audit, attribute) if drawn is None else drawn, select(audit.auc, attribute=attribute)
     yield Beside(list(_charts(audit, attribute, drawn).values()))
-    findings = ranked(one for one in audit.current["scores"].findings if one.attribute == attribute)
+    findings = ranked(
+        one for one in audit.current["scores"].findings if one.attribute == attribute and not one.row.get("challenger")
+    )
     grave = [one for one in findings if one.verdict != CLEAR and not one.too_few][:_LEADING]
     yield _listing("leading score gaps", grave)
     shown = pd.DataFrame(

@@ -1,74 +1,41 @@
-"""The `score_gaps`, `segment_score_gaps` and `observed_expected` tables."""
+"""The comparisons of a score's calibration and AUC, and the table `observed_expected`."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from ...data import disk
+from ...data.challenger import Challenger, read_challenger
 from ...data.rows import Rows
 from ...data.scored import Scored
 from ...data.tallies import cell_means
+from ...disparity.change import gap_changes, with_change
+from ...disparity.estimator import Cells, Estimator
+from ...disparity.grouping import Grouping
+from ...disparity.options import VerdictOptions
+from ...disparity.pairwise import compare
+from ...disparity.table import gap_view, pair_rows
+from ...disparity.verdicts import Columns
+from ...models.evidence import Evidence
 from ...results.result import Result, gathered
-from ...stats.intervals import FLAGGED, Z95, Estimate, critical, difference, gap_and_ratio, student
+from ...stats.intervals import Z95, Estimate, difference, normal_rates, ratio, student
 from ...stats.means import Means
-from ..against import Row, against, gravity, is_sure, judged, sizes
-from ..groups.hiring import compared_groups
-from ..groups.options import GroupOptions
+from .calibration import CalibrationGaps
 from .curves import Curves
 from .ranking import Ranking
 
-_TERMS = np.array([[[1, 0], [0, 0]], [[1, -1], [0, 1]]])
-"""The observed rate and the expected one, as sums of the binned means of the group and of the reference."""
+Tables = dict[str, pd.DataFrame]
 
 
 @dataclass(frozen=True, eq=False)
-class _Alike:
-    """A group and its reference, in the bins of scores that both have. `cells` has the two of each bin."""
-
-    means: Means
-    cells: np.ndarray
-
-    @cached_property
-    def _covariance(self) -> np.ndarray:
-        return self.means.covariance(self.cells.ravel()).reshape(self.cells.size * 2, -1)
-
-    def compared(self, z: float, band: slice = slice(None)) -> tuple[np.ndarray, Estimate, Estimate]:
-        """The group's share of positive outcomes, and the reference's at its scores; their gap and their ratio."""
-        means, cells, share = self.means, self.cells, np.zeros(len(self.cells))
-        if not len(cells):
-            return np.full(2, np.nan), Estimate.undefined(), Estimate.undefined()
-        share[band] = means.weight[cells[band, 0]] / means.weight[cells[band, 0]].sum()
-        weights, slack = (
-            np.einsum("b,rsc->rbsc", share, _TERMS).reshape(2, -1),
-            share[:, None] ** 2 * means.slack(cells),
-        )
-        parts = np.repeat(share**2, 2) * np.diag(self._covariance)[1::2] + slack.ravel()
-        rates, t = weights @ means.value[cells].ravel(), float(student(z, means.freedom(cells.ravel(), parts)))
-        return np.clip(rates, 0, 1), *gap_and_ratio(
-            rates, weights @ self._covariance @ weights.T + np.diag(slack.sum(0)), t
-        )
-
-    def oddest_band(self) -> tuple[slice, int]:
-        """The run of bins in which the two differ most surely, and the number of runs."""
-        weight, apart = self.means.weight[self.cells[:, 0]], self.means.value[self.cells, 1] @ [1, -1]
-        variance = (np.diag(self._covariance)[1::2].reshape(-1, 2) + self.means.slack(self.cells)).sum(1)
-        sums = np.cumsum(np.c_[[0, 0], [weight * apart, weight**2 * variance]], 1)
-        start, stop = np.triu_indices(len(weight) + 1, 1)
-        gaps, variances = sums[:, stop] - sums[:, start]
-        best = int(np.argmax(gaps**2 / np.maximum(variances, 1e-300)))
-        return slice(start[best], stop[best]), len(start)
-
-
-@dataclass(frozen=True, eq=False)
-class _Judge:
-    """One attribute's groups, over all rows or within the segments of `by`."""
+class _GroupScores:
+    """One attribute's scores against the labels, over all rows or within the segments of `by`."""
 
     curves: Curves
-    rows: Rows
-    settings: GroupOptions
+    settings: VerdictOptions
     by: str | None = None
 
     @cached_property
@@ -82,93 +49,55 @@ class _Judge:
     def _binned(self) -> Means:
         return self.curves.binned_within(self.by) if self.by else self.curves.binned
 
-    @cached_property
-    def _cells(self) -> np.ndarray:
-        """Of the binned means: by segment, bin and group."""
-        return np.arange(len(self._binned.weight)).reshape(
-            -1, len(self.curves.scored.cuts) + 1, len(self.curves.groups.names)
-        )
-
-    def _yardstick(self, place: int, compared: list[int]) -> int:
-        """Of the groups at least half as large as any, that with the truest probabilities or the kindest scores."""
-        own = place * len(self.curves.groups.names) + np.array(compared)
+    def _rank(self, is_compared: np.ndarray) -> np.ndarray:
+        """Of the groups at least half as large as any, the reference has the truest probabilities or kindest scores."""
+        shape, means = is_compared.shape, self.means
         if self.curves.scored.is_probability:
-            badness = np.abs(self.means.value[own] @ [1, -1])
+            badness = np.abs(means.value @ [1, -1]).reshape(shape)
         else:
-            above = (np.nan_to_num(self._binned.value[:, 1]) * self._binned.weight)[self._cells[place]].sum(0)
-            badness = above[compared] / self.means.weight[own] * (-1 if self.settings.adverse else 1)
-        return compared[np.lexsort((badness, 2 * self.means.people[own] < self.means.people[own].max()))[0]]
+            excess = (np.nan_to_num(self._binned.value[:, 1]) * self._binned.weight).reshape(shape[0], -1, shape[1])
+            badness = (
+                excess.sum(1) / np.maximum(means.weight.reshape(shape), 1e-300) * (-1 if self.settings.adverse else 1)
+            )
+        people = means.people.reshape(shape) * is_compared
+        return np.where(2 * people < people.max(1, keepdims=True), np.inf, badness)
 
-    def _calibration(self, place: int, pair: list[int], comparisons: int) -> dict[str, Any]:
-        """Errors at low and high scores can cancel, so a sure gap in a band of scores stands in if it is graver."""
-        cells, settings = self._cells[place][:, pair], self.settings
-        bins = np.flatnonzero((self._binned.people[cells] > 0).all(1))
-        alike, people = _Alike(self._binned, cells[bins]), self._binned.people[cells[:, 0]]
-
-        def figures(z: float, band: slice = slice(None)) -> dict[str, Any]:
-            rates, gap, ratio = alike.compared(z, band)
-            row = {
-                "group_value": rates[0],
-                "reference_value": rates[1],
-                "unmatched": round(people.sum() - people[bins].sum()),
-            }
-            return row | judged(gap, settings.gap_tolerance, ratio, settings.ratio_tolerance)
-
-        whole = figures(critical(comparisons))
-        if whole["verdict"] == FLAGGED or len(bins) < 2:
-            return whole
-        band, bands = alike.oddest_band()
-        part, ends = figures(critical(comparisons * bands), band), np.r_[np.nan, self.curves.scored.cuts, np.nan]
-        if not (is_sure(part) and abs(part["value"]) > settings.gap_tolerance and gravity(part) < gravity(whole)):
-            return whole
-        counts = self._binned.people[alike.cells[band]].sum(0).round().astype(int)
-        return part | {
-            "above": ends[bins[band][0]],
-            "up_to": ends[bins[band][-1] + 1],
-            "band_n": counts[0],
-            "band_reference_n": counts[1],
-        }
-
-    def gaps(self) -> Iterator[Row]:
-        curves, rows, names, attribute = self.curves, self.rows, self.curves.groups.names, self.curves.attribute
-        comparisons, given = len(names) * (len(names) - 1) * len(self._cells), rows.references.get(attribute)
+    def estimators(self, class_: str) -> list[Estimator]:
+        curves, cells, n_groups = self.curves, Cells.of_means(self.means), len(self.curves.groups.names)
         ranking = Ranking.within(curves.scored, self.by, curves.groups) if self.by else curves.ranking
-        area = cache(partial(ranking.area, z=critical(comparisons)))
-        common = {
-            "class": rows.classes[rows.reported[0]],
-            "is_rising": bool(curves.scored.sign * (curves.overall[1][-1] - curves.overall[1][0]) > 0),
+        area = cache(ranking.area)
+        calibration = CalibrationGaps(self._binned, curves.scored.cuts, n_groups, self.settings)
+        is_rising = curves.scored.sign * (curves.overall[1][-1] - curves.overall[1][0]) > 0
+
+        def auc_gaps(first: np.ndarray, second: np.ndarray, z: float) -> Columns:
+            sides = [Estimate.stacked([area(cell, z) for cell in side.tolist()]) for side in (first, second)]
+            return difference(sides[0], sides[1], ranking.links(first, second, n_groups)).columns("gap")
+
+        def contrast(measure: str, first: np.ndarray, second: np.ndarray, z: float) -> Columns:
+            gaps = (auc_gaps if measure == "auc" else calibration)(first, second, z)
+            return gaps | {"is_rising": np.full(len(first), is_rising)}
+
+        return [
+            Estimator(measure, class_, figures, partial(contrast, measure), None, rank=self._rank)
+            for measure, figures in {"calibration": cells, "auc": cells._replace(value=ranking.areas)}.items()
+        ]
+
+    def observed_over_expected(self) -> pd.DataFrame:
+        means, groups = self.means, np.flatnonzero(self.means.people)
+        covariance = means.covariance_of_sums(
+            groups[:, None], np.broadcast_to(np.eye(2)[:, None], (len(groups), 2, 1, 2))
+        )
+        covariance[:, 0, 0] += means.slack(groups)
+        (observed, expected), link = normal_rates(
+            means.value[groups], covariance, student(Z95, means.draws[groups] - 1)
+        )
+        who = {"attribute": self.curves.attribute, "group": [self.curves.groups.names[group] for group in groups]}
+        figures = {
+            "n": means.people[groups].round().astype(int),
+            "observed": observed.value,
+            "expected": expected.value,
         }
-
-        def compare(metric: str, place: int, group: int, reference: int) -> Row:
-            row: dict[str, Any] = {"by": self.by, "segment": rows.segments[self.by].names[place]} if self.by else {}
-            row |= {"attribute": attribute, "group": names[group], "reference": names[reference], "metric": metric}
-            own, other = place * len(names) + group, place * len(names) + reference
-            row |= common | sizes(self.means, own, other)
-            if metric == "calibration":
-                return row | self._calibration(place, [group, reference], comparisons)
-            row |= {"group_value": float(ranking.areas[own]), "reference_value": float(ranking.areas[other])}
-            gap = difference(area(own), area(other), ranking.link(own, other))
-            return row | judged(gap, self.settings.gap_tolerance)
-
-        everyone = compared_groups(rows, attribute, self.settings).tolist()
-        for place in range(len(self._cells)):
-            if compared := [own for own in everyone if self.means.people[place * len(names) + own]]:
-                base = given if given is not None and given in compared else self._yardstick(place, compared)
-                for metric in ("calibration", "auc"):
-                    yield from against(compared, base, partial(compare, metric, place))
-
-    def observed_over_expected(self) -> Iterator[Row]:
-        means = self.means
-        for group in np.flatnonzero(means.people).tolist():
-            cell = np.array([group])
-            covariance = means.covariance(cell)[0, :, 0] + np.diag([means.slack(cell)[0], 0])
-            ratio = gap_and_ratio(means.value[group], covariance, float(student(Z95, means.draws[group] - 1)))[1]
-            who = {
-                "attribute": self.curves.attribute,
-                "group": self.curves.groups.names[group],
-                "n": round(means.people[group]),
-            }
-            yield who | dict(zip(("observed", "expected"), means.value[group], strict=True)) | ratio.floats()
+        return pd.DataFrame(who | figures | ratio(observed, expected, link).columns())
 
 
 def _side_by_side(*columns: np.ndarray) -> np.ndarray:
@@ -176,16 +105,53 @@ def _side_by_side(*columns: np.ndarray) -> np.ndarray:
     return np.array(columns).T
 
 
-def score_result(rows: Rows, settings: GroupOptions) -> Result:
-    if (scored := Scored.of(rows)) is None:
-        return Result(notices=("No row has both a score and a label, so there is no calibration or ROC.",))
-    parts = []
+def _of_the_audited(rows: Rows, scored: Scored, settings: VerdictOptions, notices: list[str]) -> Iterator[Tables]:
+    labels = {"model": settings.score} if settings.score else {}
     for attribute in scored.attributes:
-        whole = _Judge(curves := Curves(attribute, scored), rows, settings)
-        parts.append(curves.tables() | {"score_gaps": pd.DataFrame(whole.gaps())})
-        parts += [
-            {"segment_score_gaps": pd.DataFrame(_Judge(curves, rows, settings, by).gaps())} for by in rows.segments
-        ]
-        if scored.is_probability:
-            parts.append({"observed_expected": pd.DataFrame(whole.observed_over_expected())})
-    return gathered(parts)
+        yield (curves := Curves(attribute, scored)).tables()
+        for by in [None, *rows.segments]:
+            scores = _GroupScores(curves, settings, by)
+            estimators = scores.estimators(rows.classes[rows.reported[0]])
+            comparisons = compare(Grouping.of(rows, attribute, settings, by), estimators, notices, **labels)
+            yield {
+                "comparisons": comparisons,
+                "segment_score_gaps" if by else "score_gaps": gap_view(pair_rows(comparisons, with_reference=True)),
+            }
+            if scored.is_probability and not by:
+                yield {"observed_expected": scores.observed_over_expected()}
+
+
+def _of_the_challenger(
+    rows: Rows, challenger: Challenger, settings: VerdictOptions, notices: list[str]
+) -> Iterator[Tables]:
+    """On the rows that both models decide. Its change is given where the audited model has scores too."""
+
+    def on_shared_rows(score: np.ndarray | None) -> Scored | None:
+        if score is None:
+            return None
+        shared = disk.mapped(lambda values, decided: np.where(decided < 0, np.nan, values), score, challenger.after)
+        return Scored.of(replace(rows, score=shared))
+
+    if (new := on_shared_rows(challenger.score)) is None:
+        return
+    old, class_ = on_shared_rows(rows.score), rows.classes[rows.reported[0]]
+    for attribute in rows.attributes:
+        for by in [None, *rows.segments]:
+            estimators = _GroupScores(Curves(attribute, new), settings, by).estimators(class_)
+            if old:
+                before = _GroupScores(Curves(attribute, old), settings, by).estimators(class_)
+                estimators = list(map(with_change, estimators, before))
+            comparisons = compare(Grouping.of(rows, attribute, settings, by), estimators, notices, **challenger.labels)
+            yield {"comparisons": comparisons, "gap_changes": gap_changes(comparisons)}
+
+
+def score_result(evidence: Evidence, settings: VerdictOptions, _: object) -> Result:
+    rows, parts, notices = evidence.rows, list[Tables](), list[str]()
+    if rows.score is not None and (scored := Scored.of(rows)):
+        parts += _of_the_audited(rows, scored, settings, notices)
+    elif rows.score is not None:
+        notices.append("No row has both a score and a label, so there is no calibration or ROC.")
+    if settings.challenger:
+        challenger = read_challenger(evidence.table, rows, evidence.decided.prediction, settings, [])
+        parts += _of_the_challenger(rows, challenger, settings, notices)
+    return gathered(parts, notices)

@@ -56,6 +56,10 @@ class Ranking:
         negatives, positives = self.worth(cell)
         return Estimate(*np.array([area, *auc_interval(area, positives, negatives, z)]))
 
-    def link(self, cell: int, other: int) -> float:
-        """The correlation of two cells' areas, which only shared units give."""
-        return float(self._placements.links(np.array([cell, other]))[0, 1]) if self._placements else 0.0
+    def links(self, first: np.ndarray, second: np.ndarray, n_groups: int) -> np.ndarray | float:
+        """The correlations of the areas of pairs of cells within a segment, which only shared units give."""
+        if self._placements is None:
+            return 0.0
+        segments, positions = np.unique(first // n_groups, return_inverse=True)
+        links = np.array([self._placements.links(segment * n_groups + np.arange(n_groups)) for segment in segments])
+        return np.asarray(links[positions, first % n_groups, second % n_groups])

@@ -4,10 +4,13 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from ...disparity.findings import gap_findings
+from ...disparity.table import pair_rows
+from ...disparity.voice import Voice
 from ...errors import counted
 from ...results.blocks import Blocks, Listing, Text
-from ...results.figures import VERDICTS, Rounding, estimates, percent, points, whole
-from ...results.findings import STANDS, Finding
+from ...results.figures import VERDICTS, estimates, percent, points, whole
+from ...results.findings import Finding
 from ...results.result import Result
 from ..base import Analysis, Audited, Need, Remark, Section
 from .measures import agreement, scorer_result
@@ -16,28 +19,8 @@ _CLOSE_AGREEMENT = 0.99
 
 
 def _findings(audit: Audited, result: Result) -> Iterator[Finding]:
-    model, tolerance = result.tables["scorer"].description.iloc[0], audit.settings.gap_tolerance
-    for row in result.tables.get("refusals", pd.DataFrame()).to_dict("records"):
-        if row["gap"] > 0:
-            gap = {"value": row["gap"], "low": row["gap_low"], "high": row["gap_high"]}
-            size = Rounding.of(gap["low"], gap["high"], tolerance).estimate(*gap.values())
-            yield Finding(
-                row["attribute"],
-                row["group"],
-                None,
-                "no_answer",
-                row["verdict"],
-                f"Your model gave no answer for {percent(row['value'])} of "
-                f"{audit.words.members(row['attribute'], row['group'])}, against {percent(row['others'])} of the rest.",
-                model,
-                row["n"],
-                row["gap"],
-                row | gap,
-                f"That is {row['k']:,} of {row['n']:,}, and a gap of {size}, {STANDS[row['verdict']]} the tolerance of "
-                f"{100 * tolerance:g}.",
-                (False, 1),
-                gap["low"] * row["n"] if gap["low"] > 0 else gap["low"],
-            )
+    voice = Voice(audit.words, result.tables["scorer"].description.iloc[0])
+    return gap_findings(voice, pair_rows(result.tables.get("comparisons", pd.DataFrame())))
 
 
 def _remarks(audit: Audited) -> Iterator[Remark]:
@@ -77,7 +60,6 @@ def refusal_blocks(audit: Audited, _: bool = False) -> Blocks:
         "Group": [audit.words.name(*who) for who in zip(rows.attribute, rows.group, strict=True)],
         "No answer": rows.k.map(whole) + " of " + rows.n.map(whole),
         "Share": estimates(rows),
-        "Other groups": estimates(rows, percent, "others"),
         "Verdict": rows.verdict.map(VERDICTS),
     }
     yield Text("note", "No answer is ever filled in, so the model's rates are over the rows that it answered.")

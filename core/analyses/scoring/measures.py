@@ -1,19 +1,26 @@
 """The tables `scorer` and `refusals`."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ...data.rows import Rows
+from ...data.tallies import cell_means
+from ...disparity.grouping import Grouping
+from ...disparity.pairwise import compare
+from ...disparity.rates import plain_rate
 from ...errors import Notice, counted, listing
 from ...models.evidence import Evidence
 from ...models.outside.backend import Refused
 from ...models.outside.scorer import Outside
 from ...models.scorer import Answers, AtLeast
 from ...results.figures import estimate, percent
-from ...results.result import Result
-from ...stats.intervals import Estimate, critical, difference, guarded, verdict_within
+from ...results.findings import GRAVEST_FIRST
+from ...results.result import Result, gathered
+from ...stats.counts import Rate
+from ...stats.intervals import CLEAR, NOT_APPLICABLE, Estimate, wilson
 
 
 def scorer_result(evidence: Evidence, settings: Any, _: object) -> Result:
@@ -37,7 +44,7 @@ def scorer_result(evidence: Evidence, settings: Any, _: object) -> Result:
     if matches["agreement_n"]:
         notices.append(agreement(matches, settings))
     if decided is not None and (failed := asked & (decided < 0)).any():
-        tables["refusals"] = _refusals(rows, asked, failed, settings.gap_tolerance)
+        tables |= gathered(_refusals(rows, np.where(asked, failed, np.nan), settings, notices)).tables
         lines = listing(evidence.table.frame.index[rows.kept][failed], 5, quote=False)
         notices.append(_unanswered(int(failed.sum()), lines, asker.refusal))
     if answers and np.isin(answers.chances[answers.decided >= 0], (0, 1)).all():
@@ -80,23 +87,30 @@ def _match(rows: Rows, decided: np.ndarray | None, other: np.ndarray | None, nam
     return {f"{name}_n": len(other), **design.share(decided == other).floats(name), f"{name}_chance": chance}
 
 
-def _refusals(rows: Rows, asked: np.ndarray, failed: np.ndarray, tolerance: float) -> pd.DataFrame:
-    """Each group's share of rows without an answer, and its `gap` to that of all the others."""
-    records = []
+def _refusals(rows: Rows, failed: np.ndarray, settings: Any, notices: list[str]) -> Iterator[dict[str, pd.DataFrame]]:
+    """Each group's share of rows without an answer. `failed` is 1 for those, and NaN for a row that was not asked."""
     for attribute, groups in rows.attributes.items():
-        z = critical(len(groups.names) if len(groups.names) > 2 else 1)
-        for code, group in enumerate(groups.names):
-            own, rest = asked & (groups.codes == code), asked & (groups.codes != code) & (groups.codes >= 0)
-            if own.any() and rest.any():
-                designs = [rows.design[side].for_fitting() for side in (own, rest)]
-                shares = [design.share(failed[side]) for design, side in zip(designs, (own, rest), strict=True)]
-                limits = guarded(np.array([one.value for one in shares]), np.array([one.size for one in designs]), z)
-                gap = difference(limits[0], limits[1])
-                records.append(
-                    {"attribute": attribute, "group": group, "k": int(failed[own].sum()), "n": int(own.sum())}
-                    | shares[0].floats()
-                    | shares[1].floats("others")
-                    | gap.floats("gap")
-                    | {"verdict": str(verdict_within(gap, -1, tolerance))}
-                )
-    return pd.DataFrame(records)
+        for by in [None, *rows.segments]:
+            grouping = Grouping.of(rows, attribute, settings, by)
+            means = cell_means(rows.design, groups, rows.segments.get(by or ""), np.asarray, failed)
+            rate = Rate.of(means, grouping.shape)
+            comparisons = compare(grouping, [plain_rate("no_answer", rate, True)], notices, model="your model")
+            yield {"comparisons": comparisons}
+            if by is None:
+                yield {"refusals": _refusal_table(rows, attribute, failed, rate, comparisons)}
+
+
+def _refusal_table(
+    rows: Rows, attribute: str, failed: np.ndarray, rate: Rate, comparisons: pd.DataFrame
+) -> pd.DataFrame:
+    """A group's `verdict` is the gravest of the pairs in which it may be the worse off."""
+    groups, graveness = rows.attributes[attribute], GRAVEST_FIRST.index
+    counts = np.bincount(groups.codes + 1, (failed == 1) * rows.design.people, len(groups.names) + 1)[1:]
+    table = pd.DataFrame({"attribute": attribute, "group": groups.names, "k": counts.round().astype(int)})
+    table = table.assign(n=rate.rows[0].round().astype(int), **wilson(rate.value[0], rate.effective[0]).columns())
+    verdicts = dict.fromkeys(groups.names, NOT_APPLICABLE)
+    for row in comparisons.to_dict("records"):
+        for side, reach in (("group", row["high"]), ("reference", -row["low"])):
+            verdict = row["verdict"] if reach > row["tolerance"] or pd.notna(row["doubt"]) else CLEAR
+            verdicts[row[side]] = min(verdicts[row[side]], verdict, key=graveness)
+    return table.assign(verdict=list(verdicts.values()))[table.n > 0]

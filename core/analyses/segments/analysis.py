@@ -6,9 +6,8 @@ from ...errors import counted
 from ...results.blocks import Blocks
 from ...results.figures import shortened
 from ...results.result import select
-from ..base import GROUPS, Analysis, Audited, Need, Remark, Section, by_attribute
+from ..base import GROUPS, Analysis, Audited, Need, Remark, Section, after_decisions, by_attribute
 from ..controls.findings import counterpart, raw_findings
-from ..groups.analysis import after_decisions
 from .blocks import picture, segment_blocks
 from .disclosure import DISCLOSURE
 from .findings import count_sentence, other_sign, segment_findings, trend_sentence

@@ -12,7 +12,7 @@ from ...results.findings import Finding
 from ...results.result import select
 from ...stats.intervals import CLEAR
 from ..amounts import blocks as amounts
-from ..base import Audited
+from ..base import Audited, group_marks
 from ..groups import rate_blocks as rates
 from .findings import count_sentence, of_column, other_sign, trend_sentence
 
@@ -23,12 +23,14 @@ def _behind(audit: Audited, finding: Finding) -> pd.DataFrame:
     """The figure that a finding is about, in every group and segment."""
     row = finding.row
     own = select(
-        audit.segment_groups, by=row["by"], attribute=finding.attribute, metric=row.get("rate", finding.metric)
+        audit.segment_groups, by=row["by"], attribute=finding.attribute, metric=row["measure"].replace("median", "mean")
     )
     return own if audit.settings.is_continuous else select(own, class_=row["class"])
 
 
 def picture(audit: Audited, finding: Finding) -> Chart | None:
+    if finding.row.get("measure", "median") == "median":  # The segments' table has no medians.
+        return None
     own = select(_behind(audit, finding), segment=finding.row["segment"])
     return (amounts if audit.settings.is_continuous else rates).picture(audit, finding, own[own.n > 0])
 
@@ -36,7 +38,7 @@ def picture(audit: Audited, finding: Finding) -> Chart | None:
 def _course(audit: Audited, findings: Sequence[Finding]) -> Chart:
     """The two groups of the gravest finding, side by side in each segment."""
     lead, is_rate = findings[0], not audit.settings.is_continuous
-    rows, by, marks = _behind(audit, lead), lead.row["by"], rates.group_marks(audit, lead.attribute)
+    rows, by, marks = _behind(audit, lead), lead.row["by"], group_marks(audit, lead.attribute)
     segments, what = list(rows.segment.unique()), METRICS[rows.metric.iloc[0]]
     what += f" for {audit.words.class_name(lead.row['class'])}" if is_rate and not audit.outline.positive else ""
     rows = rows[rows.group.isin([lead.group, lead.reference]) & (rows.n > 0)]

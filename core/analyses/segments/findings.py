@@ -4,30 +4,21 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from ...disparity.findings import gap_findings
+from ...disparity.table import pair_rows
+from ...disparity.verdicts import Row
 from ...results.figures import METRICS, Rounding, estimate, fitting, is_withheld, shortened
 from ...results.findings import Finding, ranked
 from ...results.result import Result, select
 from ...results.words import joined
 from ...stats.intervals import FLAGGED, INCONCLUSIVE, NOT_APPLICABLE
-from ..against import Row, is_sure
-from ..amounts.sentences import amount_finding
 from ..base import Audited
-from ..groups.findings import finding_of
-
-_TURN = 3
 
 
 def segment_findings(audit: Audited, result: Result) -> Iterator[Finding]:
     is_continuous, model = audit.settings.is_continuous, audit.subject
-    rows = result.tables.get("segment_gaps" if is_continuous else "segment_contrasts", pd.DataFrame()).to_dict(
-        "records"
-    )
-    for row in rows:
-        where = audit.words.where(row["by"], row["segment"])
-        if is_continuous:
-            yield amount_finding(audit, row, where, f"{where}, ", _TURN)
-        else:
-            yield finding_of(audit, row, model, where, f"{where}, ", turn=_TURN)
+    rows = pair_rows(result.tables.get("comparisons", pd.DataFrame()))
+    yield from gap_findings(audit.voice, rows)
     measured = {(row["by"], row["attribute"], row["segment"]) for row in rows}
     groups = result.tables["segment_groups"]
     for (by, attribute), places in groups.groupby(["by", "attribute"], sort=False).segment.unique().items():
@@ -41,7 +32,9 @@ def segment_findings(audit: Audited, result: Result) -> Iterator[Finding]:
 
 def of_column(audit: Audited, by: str, attribute: str | None = None) -> list[Finding]:
     own = audit.current["segments"].findings
-    return ranked(one for one in own if one.row.get("by") == by and attribute in (None, one.attribute))
+    return ranked(
+        one for one in own if one.row.get("by") == by and "measure" in one.row and attribute in (None, one.attribute)
+    )
 
 
 def _size(row: Row, sign: float = 1) -> str:
@@ -65,10 +58,14 @@ def _between(audit: Audited, row: Row) -> str:
 
 
 def _is_about(row: Row, finding: Finding | None) -> bool:
-    if not finding or finding.within or finding.row.get("rate", finding.metric) != row["metric"]:
+    if not finding or finding.within or finding.row.get("measure") != row["metric"]:
         return False
-    keys = ["attribute", "group", "reference", *["class"] * pd.notna(row["class"])]
-    return all(finding.row.get(key) == row[key] for key in keys)
+    is_same_pair = {finding.group, finding.reference} == {row["group"], row["reference"]}
+    return (
+        is_same_pair
+        and finding.attribute == row["attribute"]
+        and (pd.isna(row["class"]) or finding.row["class"] == row["class"])
+    )
 
 
 def other_sign(
@@ -85,7 +82,9 @@ def other_sign(
             continue
         is_lead = _is_about(row, lead)
         subject = "the gap" if is_lead else _between(audit, row)
-        if row["value"] * row["pooled"] < 0 and (is_sure(row) or row["opposed"] == row["segments"]):
+        if row["value"] * row["pooled"] < 0 and (
+            row["low"] > 0 or row["high"] < 0 or row["opposed"] == row["segments"]
+        ):
             text = f"{subject} runs the other way: it is reversed in {row['opposed']} of {row['segments']}, by "
             text += f"{_size(row, -1 if row['value'] < 0 else 1)} on average"
         elif is_lead and abs(row["value"]) < abs(row["pooled"]) / 2:
@@ -99,8 +98,12 @@ def other_sign(
 
 def count_sentence(audit: Audited, by: str, attribute: str | None = None) -> str:
     """Periods are named in the order of time, and segments with the gravest first."""
-    scores = [one for one in audit.current.get("scores", Result()).findings if one.row.get("by") == by]
-    found = ranked([*of_column(audit, by, attribute), *(one for one in scores if attribute in (None, one.attribute))])
+    audited = [
+        finding
+        for finding in audit.verdicts
+        if "measure" in finding.row and not finding.row["challenger"] and attribute in (None, finding.attribute)
+    ]
+    found = [finding for finding in audited if finding.row.get("by") == by]
     flagged = list(dict.fromkeys(one.row["segment"] for one in found if one.verdict == FLAGGED))
     compared = {one.row["segment"] for one in found if one.verdict != NOT_APPLICABLE}
     names = [name for name in select(audit.segments, by=by).segment if name in compared]
@@ -114,13 +117,7 @@ def count_sentence(audit: Audited, by: str, attribute: str | None = None) -> str
         doubt = f", but in {unsure:,} the rows cannot rule one out" * bool(unsure)
         return f"No gap is flagged in any of the {len(names):,} {noun}{doubt}."
     which = f". The first is {named[0]}" if by == audit.settings.time else f": {joined(named, 5)}"
-    pooled = (
-        one
-        for name in ("groups", "amounts", "scores")
-        for one in audit.current.get(name, Result()).findings
-        if not one.within
-    )
-    is_hidden = not any(one.verdict == FLAGGED and attribute in (None, one.attribute) for one in pooled)
+    is_hidden = not any(finding.verdict == FLAGGED and "segment" not in finding.row for finding in audited)
     hidden = " Over all rows together, none is." * is_hidden
     how_many = f"{len(named):,} of the" if len(named) < len(names) or len(names) == 1 else "each of the"
     return f"A gap is flagged in {how_many} {len(names):,} {noun}{which}.{hidden}"

@@ -15,25 +15,25 @@ from ...data.dates import Periods
 from ...data.rows import Rows
 from ...data.table import Table
 from ...data.values import Categories
+from ...disparity.amounts import GroupAmounts
+from ...disparity.criteria import group_table, judged_criteria
+from ...disparity.estimator import Estimator
+from ...disparity.grouping import Grouping
+from ...disparity.options import VerdictOptions
+from ...disparity.pairwise import compare, references
+from ...disparity.rates import GroupCounts
+from ...disparity.table import gap_view, pair_rows, rate_view
 from ...models.evidence import Evidence
 from ...progress import Progress
 from ...results.result import Result, gathered, stacked
-from ...stats.comparisons import typical
 from ...stats.intervals import FLAGGED, critical
 from ...stats.means import Means
-from ..against import FEW, gravity
-from ..amounts.measures import Amounts
-from ..groups.contrasts import RATES, favours_lower
-from ..groups.disparities import comparisons, within
-from ..groups.gravest import gravest
-from ..groups.options import GroupOptions
-from ..groups.rates import group_table, judged_criteria
 
 _MOST_PAIRS = 5_000_000
 Tables = dict[str, pd.DataFrame]
 
 
-def refuse_too_many(table: Table, rows: Rows, settings: GroupOptions) -> Rows:
+def refuse_too_many(table: Table, rows: Rows, settings: VerdictOptions) -> Rows:
     for by, segments in rows.segments.items():
         groups, remedy = max(len(own.names) for own in rows.attributes.values()), f"Merge groups, or values of '{by}'."
         cells = len(segments.names) * groups * max(len(rows.reported), 1)
@@ -84,65 +84,46 @@ class _Course:
             yield self.who | ends | rise | {"change": change}
 
 
-def _courses(who: dict[str, Any], names: tuple[str, ...], base: int, pooled: np.ndarray, means: Means) -> list[_Course]:
+def _courses(grouping: Grouping, pooled: Estimator, means: Means) -> Iterator[_Course]:
+    """Of each group against its reference over all rows. `means` has the same measure in the segments."""
+    names, values, ((is_compared,), (base,)) = grouping.groups, pooled.cells.value, references(grouping, pooled)
     cells = np.arange(len(means.weight)).reshape(-1, len(names))
-    return [
-        _Course(
-            who | {"group": names[own], "reference": names[base]},
-            pooled[own] - pooled[base],
-            means,
-            cells[:, [own, base]],
-        )
-        for own in np.flatnonzero(~np.isnan(pooled)).tolist()
-        if own != base
-    ]
+    who = {"attribute": grouping.attribute, "class": pooled.class_, "metric": pooled.measure}
+    for group in np.flatnonzero(is_compared & ~np.isnan(values) & (np.arange(len(names)) != base)).tolist():
+        pair = {"group": names[group], "reference": names[base]}
+        yield _Course(who | pair, values[group] - values[base], means, cells[:, [group, base]])
 
 
-def _of_decisions(evidence: Evidence, by: str, settings: GroupOptions) -> Iterator[tuple[Tables, list[_Course]]]:
-    has_positive = evidence.rows.positive is not None
-    for pooled in comparisons(evidence.decided, settings):
-        of, gaps, courses = within(pooled, evidence.decided, by), [], []
-        for class_, name in of.classes.items():
-            who = {"attribute": of.attribute, "class": name}
-            for metric, own in judged_criteria(of, class_).items():
-                gaps.append(
-                    {"segment": of.segments, **who, "metric": metric, **own.estimate.columns(), "verdict": own.verdict}
-                )
-            for metric in RATES[: 3 if of.labelled else 1]:
-                rate, lower = pooled.compared(metric, class_), favours_lower(metric, settings.adverse, has_positive)
-                base = int(typical(rate, lower, FEW)) if of.reference is None else of.reference
-                courses += _courses(
-                    who | {"metric": metric}, of.groups, base, rate.value, of.counts.means(metric, class_)
-                )
-        rows = [
-            {"segment": of.segments[row["place"]]} | {key: row[key] for key in row if key not in ("place", "pair")}
-            for row in sorted(gravest(of, has_positive), key=lambda own: own["place"])
-        ]
-        groups = group_table(of).drop(columns="rows_needed")
-        yield (
-            {"segment_groups": groups, "segment_gaps": stacked(gaps), "segment_contrasts": pd.DataFrame(rows)},
-            courses,
-        )
+def _of_decisions(evidence: Evidence, attribute: str, by: str, notices: list[str]) -> tuple[Tables, list[_Course]]:
+    pooled, of = (GroupCounts.of_decisions(evidence.decided, attribute, evidence.settings, each) for each in (None, by))
+    gaps, courses = [], list[_Course]()
+    for class_, name in of.classes.items():
+        who = {"segment": of.segments, "attribute": attribute, "class": name}
+        for metric, judged in judged_criteria(of, class_).items():
+            gaps.append(who | {"metric": metric, **judged.estimate.columns(), "verdict": judged.verdict})
+        for measure in of.measures[:3]:
+            courses += _courses(pooled, pooled.estimator(measure, class_), of.counts.means(measure, class_))
+    comparisons = compare(of, of.estimators(), notices)
+    tables = {"segment_groups": group_table(of).drop(columns="rows_needed"), "segment_gaps": stacked(gaps)}
+    return tables | {"segment_contrasts": rate_view(pair_rows(comparisons)), "comparisons": comparisons}, courses
 
 
-def _of_amounts(evidence: Evidence, by: str, settings: GroupOptions) -> Iterator[tuple[Tables, list[_Course]]]:
-    rows, segments = evidence.rows, evidence.rows.segments[by]
-    for attribute, groups in rows.attributes.items():
-        pooled, of = Amounts(rows, attribute, settings), Amounts(rows, attribute, settings, segments)
-        figures, courses = [], []
-        gaps: list[dict[str, Any]] = []
-        for place, name in enumerate(segments.names):
-            figures += [{"segment": name, "class": None, **row} for row in of.figures(place)]
-            found = sorted(
-                of.gaps(place),
-                key=lambda row: (-gravity(row), np.nan_to_num(max(row["low"], -row["high"]), nan=-np.inf)),
-            )
-            gaps += {row["metric"]: {"segment": name, "class": None, **row} for row in found}.values()
-        for metric in of.means:
-            values = np.where(np.isin(range(len(groups.names)), of.compared), pooled.means[metric].value[:, 0], np.nan)
-            who = {"attribute": attribute, "class": None, "metric": metric}
-            courses += _courses(who, groups.names, pooled.base(), values, of.means[metric])
-        yield {"segment_groups": pd.DataFrame(figures), "segment_gaps": pd.DataFrame(gaps)}, courses
+def _of_amounts(evidence: Evidence, attribute: str, by: str, notices: list[str]) -> tuple[Tables, list[_Course]]:
+    rows, settings = evidence.rows, evidence.settings
+    pooled, of = (GroupAmounts(rows, attribute, settings, each) for each in (None, by))
+    overall, grouping = (Grouping.of(rows, attribute, settings, each) for each in (None, by))
+    who = {"segment": np.repeat(grouping.segments, len(grouping.groups)), "class": None, "attribute": attribute}
+    who["group"] = np.tile(grouping.groups, len(grouping.segments))
+    figures = stacked([who | {"metric": measure} | columns for measure, columns in of.figures().items()])
+    figures = figures.sort_values("segment", key=lambda names: names.map(grouping.segments.index), kind="stable")
+    comparisons = compare(grouping, of.estimators(), notices)
+    linear = (estimator for estimator in pooled.estimators() if estimator.measure in of.means)
+    courses = [course for estimator in linear for course in _courses(overall, estimator, of.means[estimator.measure])]
+    return {
+        "segment_groups": figures,
+        "segment_gaps": gap_view(pair_rows(comparisons)),
+        "comparisons": comparisons,
+    }, courses
 
 
 def _first_flagged(gaps: pd.DataFrame, periods: Categories) -> str | None:
@@ -150,17 +131,20 @@ def _first_flagged(gaps: pd.DataFrame, periods: Categories) -> str | None:
     return next((name for name in periods.names if name in flagged), None)
 
 
-def segmented(evidence: Evidence, settings: GroupOptions, progress: Progress) -> Result:
-    parts = []
+def segmented(evidence: Evidence, settings: VerdictOptions, progress: Progress) -> Result:
+    parts, notices = [], list[str]()
     for done, (by, segments) in enumerate(evidence.rows.segments.items()):
         progress(f"Comparing groups within each {by}", done / len(evidence.rows.segments))
         parts.append({"segments": pd.DataFrame({"by": by, "segment": segments.names, "rows": segments.sizes})})
-        for tables, courses in (_of_amounts if settings.is_continuous else _of_decisions)(evidence, by, settings):
+        for attribute in evidence.rows.attributes:
+            tables, courses = (_of_amounts if settings.is_continuous else _of_decisions)(
+                evidence, attribute, by, notices
+            )
             z = critical(len(courses))
             tables["segment_averages"] = pd.DataFrame(row for own in courses for row in own.average(z))
             if isinstance(segments, Periods):
-                first = _first_flagged(tables.get("segment_contrasts", tables["segment_gaps"]), segments)
+                first = _first_flagged(tables["comparisons"], segments)
                 trends = (row | {"first_flagged": first} for own in courses for row in own.trend(segments, z))
                 tables["trends"] = pd.DataFrame(trends)
             parts.append({name: own.assign(by=by) for name, own in tables.items() if len(own)})
-    return gathered(parts)
+    return gathered(parts, notices)

@@ -98,6 +98,8 @@ def _unquoted(text: str) -> str:
 def _explanation(whole: Audited, shared: Audited) -> Iterator[str]:
     if any(WITHHELD in table for table in shared.tables.values()):
         yield Notice(_WITHHELD, "include_rows")
-    gaps = (table for table in whole.tables.values() if "raw" in table and "scale" in table)
+    gaps = (
+        table for result in whole.results for table in result.tables.values() if "raw" in table and "scale" in table
+    )
     if exposed_families(whole) or any(has_few_unmatched(whole, table).any() for table in gaps):
         yield Notice(_ROUNDED, "include_rows")

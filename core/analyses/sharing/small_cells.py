@@ -6,17 +6,18 @@ import numpy as np
 import pandas as pd
 
 from ...data.privacy import FEWEST_PEOPLE, round_significant, round_within
+from ...disparity.verdicts import TINY
 from ...results.figures import METRICS, WITHHELD
 from ...results.findings import Finding
 from ...results.words import opened
 from ...stats.intervals import CLEAR, FLAGGED, INCONCLUSIVE, NOT_APPLICABLE
 from ..base import Audited
-from .subtraction import LINEAR, cells, exposure, has_few_unmatched, headcount
+from .subtraction import LINEAR, cells, exposed_families, exposure, has_few_unmatched, headcount
 
-AMOUNT_METRICS = (*LINEAR, "calibration")
+AMOUNT_METRICS = (*LINEAR, "calibration", "calibration_ratio")
 _COUNTS = ("n", "units", "effective_n", "unmatched")
 _ALWAYS_SHOWN = {*_COUNTS, *(f"reference_{name}" for name in _COUNTS), "band_n", "band_reference_n"}
-_ALWAYS_SHOWN |= {"share", "segments", "opposed", "class", "first_flagged"}
+_ALWAYS_SHOWN |= {"share", "segments", "opposed", "class", "first_flagged", "threshold"}
 _OF_ALL_ROWS = ("deviation", "scale", "tolerance")
 _BEYOND = "by surely more than the tolerance"
 VERDICT_PHRASES = {
@@ -61,7 +62,7 @@ def without_small_cells(audit: Audited, table: pd.DataFrame, people: pd.Series |
     if "raw" in table:  # It is the gap between two means, and as exact as they are.
         raw_step = step.where(in_family.notna())
         rounded |= {name: round_within(table[name], raw_step) for name in ("raw", "raw_low", "raw_high")}
-    if "scaled_by" in table and (cells(audit).people < FEWEST_PEOPLE).any():
+    if "scaled_by" in table and ((cells(audit).people < FEWEST_PEOPLE).any() or exposed_families(audit)):
         # The spread of all rows, less that of the groups that are shown, is that of the others.
         is_rough = step.notna() | (table.scaled_by == "spread")
         rounded |= {name: table[name].mask(is_rough, round_significant(table[name], 2)) for name in _OF_ALL_ROWS}
@@ -71,9 +72,20 @@ def without_small_cells(audit: Audited, table: pd.DataFrame, people: pd.Series |
     for name in {"median", "reference_median"} & set(figures):
         rounded[name] = round_within(table[name], width / 3)
     small, table = of_amounts & (people < FEWEST_PEOPLE), table.assign(**rounded)
+    if "reference" in table and (is_median := table.metric == "median").any():
+        table = table.assign(
+            **{name: table[name].mask(is_median, _of_medians(table, name, people)) for name in figures}
+        )
     if "verdict" in table and (told := small & (table.verdict == FLAGGED) & table.value.notna()).any():
         table["direction"] = pd.Series(np.where(table.value < 0, "lower", "higher"), table.index).where(told)
     return blanked(table, small, figures)
+
+
+def _of_medians(pairs: pd.DataFrame, name: str, people: pd.Series) -> np.ndarray:
+    """A median and its limits are rows' own values. Those of small groups are rounded as their sentences are."""
+    width, is_limit = pairs.high - pairs.low, name.endswith(("low", "high"))
+    rough = np.where(width.isna(), round_significant(pairs[name], 2), round_within(pairs[name], width / 3))
+    return np.where(people < TINY, rough, round_within(pairs[name], width / 30) if is_limit else pairs[name])
 
 
 def shareable_findings(audit: Audited, findings: tuple[Finding, ...]) -> tuple[Finding, ...]:

@@ -4,14 +4,13 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from ...disparity.verdicts import Row
 from ...errors import counted, listing
 from ...results.blocks import Blocks, Listing, Text
 from ...results.charts import GREY, Forest, Mark
 from ...results.figures import METRICS, Rounding, estimate, estimate_keys, whole
 from ...results.findings import Finding, ranked
-from ..against import Row
-from ..base import GROUPS, Analysis, Audited, Need, Remark, Section
-from ..groups.analysis import after_decisions
+from ..base import GROUPS, Analysis, Audited, Need, Remark, Section, after_decisions
 from .findings import is_rate, style_of, subgroup_findings
 from .measures import subgroups
 

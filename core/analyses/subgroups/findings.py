@@ -4,13 +4,12 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from ...disparity.verdicts import TINY, Row
 from ...results.figures import Rounding, Style, estimate, fitting, shortened
-from ...results.findings import Finding
+from ...results.findings import Concern, Finding, Priority, Scope
 from ...results.result import Result
 from ...results.words import opened
-from ..against import TINY, Row
 from ..base import Audited
-from ..groups.sentences import decision, whose
 
 
 def is_rate(row: Row) -> bool:
@@ -27,7 +26,7 @@ def style_of(row: Row) -> Style:
 def _claim(audit: Audited, row: Row) -> str:
     words, style = audit.words, style_of(row)
     among, own, rest = (
-        f"{whose(audit)}among {words.people} with {row['rule']}",
+        f"{audit.voice.opening}among {words.people} with {row['rule']}",
         style(abs(row["value"])),
         style(abs(row["rest"])),
     )
@@ -41,7 +40,8 @@ def _claim(audit: Audited, row: Row) -> str:
     if row["metric"] == "mean_gap":
         text = f"{words.amount} was on average {own} {'lower' if row['value'] < 0 else 'higher'} for {group} than for"
     else:
-        text = f"{group} {decision(words, row['class'])} {'less' if row['value'] < 0 else 'more'} often, by {own}, than"
+        decided = audit.voice.decision(row["class"])
+        text = f"{group} {decided} {'less' if row['value'] < 0 else 'more'} often, by {own}, than"
     return opened(f"{among}, {text} {reference}. Among the rest, the gap is {rest}.")
 
 
@@ -73,7 +73,7 @@ def subgroup_findings(audit: Audited, result: Result) -> Iterator[Finding]:
             size=abs(row["excess"]) / scale,
             row=row,
             support=_support(audit, row),
-            precedence=(row["n"] < TINY, 1, 6, who[0] is not None),
+            priority=Priority(row["n"] < TINY, Concern.OUTCOME, Scope.SUBGROUP, is_secondary=who[0] is not None),
             harm=max(row["excess_low"], -row["excess_high"]) / scale * row["n"],
             within="in a subgroup",
         )

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ...data.rows import Rows
+from ...disparity.pairwise import references
 from ...errors import InputError, listing
 from ...models.evidence import Evidence
 from ...progress import Progress
@@ -18,7 +19,6 @@ from ...stats.design import Design
 from ...stats.intervals import FLAGGED, Estimate, critical, wilson
 from ...stats.means import Means
 from ...stats.pockets import Binned, Target, covered, search
-from ..amounts.measures import Amounts
 from ..outcomes import held_columns, outcomes
 from .conditions import conditions
 from .options import SubgroupOptions
@@ -91,18 +91,20 @@ def questions_of(evidence: Evidence, settings: SubgroupOptions, notices: list[st
             )
         notices.append("With no positive class, the subgroup search is for errors, and not for gaps.")
         return
-    outcome = next(outcomes(evidence))
     for attribute in settings.protected:
-        groups, (means, others, base) = rows.attributes[attribute], outcome.compared(rows, attribute, settings)
-        others.sort(key=lambda own: -means.people[own])
+        groups, outcome = rows.attributes[attribute], next(outcomes(evidence, attribute))
+        (is_compared,), (base,) = references(outcome.grouping, outcome.raw)
+        others = [
+            group for group in np.argsort(-outcome.raw.cells.n, kind="stable") if is_compared[group] and group != base
+        ]
         if rest := [groups.names[own] for own in others[_GROUPS:]]:
             notices.append(f"Gaps by {attribute} were searched for the largest groups, and not for {listing(rest)}.")
-        scale = Amounts(rows, attribute, settings).scale(base)["scale"] if settings.is_continuous else 1
         for group in others[:_GROUPS]:
-            who = {"metric": "mean_gap" if settings.is_continuous else "selection_gap", "class": outcome.class_}
+            who = {"metric": "mean_gap" if settings.is_continuous else "selection_gap", "class": outcome.raw.class_}
             who |= {"attribute": attribute, "group": groups.names[group], "reference": groups.names[base]}
             side = np.select([groups.codes == group, groups.codes == base], [0, 1], -1)
-            yield _Question(who, outcome.values, side, settings.gap_tolerance * scale)
+            gap = outcome.raw.contrast(np.array([group]), np.array([base]), outcome.z)
+            yield _Question(who, outcome.values, side, gap.get("tolerance", [settings.gap_tolerance])[0])
 
 
 def _halves(rows: Rows, seed: int) -> tuple[Design, Design]:

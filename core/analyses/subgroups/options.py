@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from ...data.roles import like
+from ...disparity.options import VerdictOptions
 from ...errors import listing
-from ..groups.options import GroupOptions
 
 MOST_COLUMNS = 30
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class SubgroupOptions(GroupOptions):
+class SubgroupOptions(VerdictOptions):
     subgroups: tuple[str, ...] = like(
         "list", "A,B,C", "Search these columns for where errors or the gap concentrate.", columns=True, of_groups=True
     )

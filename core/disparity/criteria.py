@@ -1,75 +1,56 @@
-"""The `groups`, `gaps` and `screens` tables of one attribute."""
+"""The tables `groups` and `gaps`: each group's rates, and the usual criteria over all groups at once.
+
+Their limits are the extremes of the pairs' limits in `comparisons`, found without forming every pair.
+"""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ...models.splits import rows_needed
-from ...results.result import stacked
-from ...stats.comparisons import Growth, Judged, behind, deciding_pair, extreme, highest, impact, judge, spread
-from ...stats.counts import RATES, Counts, Rate
-from ...stats.intervals import INCONCLUSIVE, Estimate, critical, wilson
-from ...stats.screens import screens
-from .options import GroupOptions
+from ..models.splits import rows_needed
+from ..results.result import stacked
+from ..stats.comparisons import Growth, Judged, behind, deciding_pair, extreme, highest, impact, judge, spread
+from ..stats.counts import RATES, Rate
+from ..stats.intervals import CLEAR, INCONCLUSIVE, NOT_APPLICABLE, Estimate, wilson
+from .rates import GroupCounts
+from .verdicts import fewest_units
 
 CRITERIA = {"demographic_parity": ["selection_rate"], "equal_opportunity": ["tpr"], "equalized_odds": ["tpr", "fpr"]}
-_INDEPENDENT_RATES = 5  # The FNR mirrors the TPR, and the impact ratio tests what the selection rate does.
 
 
-def joint_critical(groups: int, classes: int, labelled: bool, segments: int = 1) -> float:
-    """The critical value for every pair of groups, class, rate and segment of an attribute at once."""
-    return critical(groups * (groups - 1) // 2 * classes * segments * (_INDEPENDENT_RATES if labelled else 1))
+def omitted_cells(of: GroupCounts) -> np.ndarray | bool:
+    return of.left_out(of.counts.rate("selection_rate", 0).rows) if of.by else of.omitted
 
 
-@dataclass(frozen=True, eq=False)
-class Comparison:
-    """One attribute's counts, and how its groups are compared. `classes` holds those that are reported.
-
-    `size` and `cross_fitted` are the whole table's, which may have many more rows than were counted. Groups that
-    are `omitted` keep their rates, and are compared with none. With `segments`, the counts have them as their
-    first axis.
-    """
-
-    attribute: str
-    groups: tuple[str, ...]
-    classes: dict[int, str]
-    counts: Counts
-    reference: int | None
-    labelled: bool
-    settings: GroupOptions
-    size: float = np.nan
-    cross_fitted: int = 0
-    omitted: np.ndarray | bool = False
-    segments: tuple[str, ...] = ()
-
-    @property
-    def z(self) -> float:
-        return joint_critical(len(self.groups), len(self.classes), self.labelled, len(self.segments) or 1)
-
-    def compared(self, metric: str, class_: int) -> Rate:
-        return self.counts.rate(metric, class_).without(self.omitted)
-
-    def favourable(self, class_: int) -> Rate:
-        selected = self.compared("selection_rate", class_)
-        return selected.complement() if self.settings.adverse else selected
-
-    def base(self, rate: Rate) -> int:
-        return highest(rate) if self.reference is None else self.reference
-
-    def judge(self, at: Callable[[Growth], Estimate], lowest: float, highest: float) -> Judged:
-        return judge(at, lowest, highest, settle=not self.segments)
-
-    def rows_needed(self, judged: Judged) -> np.ndarray:
-        return rows_needed(judged.growth, self.size, self.cross_fitted)
+def compared_rate(of: GroupCounts, measure: str, class_: int) -> Rate:
+    return of.counts.rate(measure, class_).without(omitted_cells(of))
 
 
-def group_table(of: Comparison) -> pd.DataFrame:
+def favourable_rate(of: GroupCounts, class_: int) -> Rate:
+    selected = compared_rate(of, "selection_rate", class_)
+    return selected.complement() if of.settings.adverse else selected
+
+
+def _judged(of: GroupCounts, class_: int, rate: Rate, at: Callable[[Growth], Estimate], *tolerated: float) -> Judged:
+    """As `judge`, with the doubts that the pairs have. `at` gives an estimate for each group, or one for them all."""
+    judged = judge(at, tolerated[0], tolerated[1], settle=not of.segments)
+    is_void, has_few = of.sole_decision(class_).astype(bool), np.array(False)
+    if rate.units is not None:
+        has_few = (rate.rows > 0) & (rate.units < fewest_units(of.settings))
+    if judged.verdict.ndim == rate.rows.ndim:
+        is_void = is_void[..., None]
+    elif rate.units is not None:
+        has_few = np.asarray(has_few.any(-1))
+    verdict = np.where(has_few & (judged.verdict == CLEAR), INCONCLUSIVE, judged.verdict)
+    return Judged(judged.estimate, np.where(is_void, NOT_APPLICABLE, verdict), np.where(is_void, np.nan, judged.growth))
+
+
+def group_table(of: GroupCounts) -> pd.DataFrame:
     """Each rate with its own 95% interval, and a verdict on its gap to the reference group or the best-off one."""
-    z, settings = of.z, of.settings
+    z, settings, omitted = of.z, of.settings, omitted_cells(of)
     undefined = Estimate.undefined(len(of.groups))
     parts = []
 
@@ -78,8 +59,12 @@ def group_table(of: Comparison) -> pd.DataFrame:
             ({"segment": np.array(of.segments)[:, None]} if of.segments else {})
             | {"attribute": of.attribute, "group": of.groups, "class": class_, "metric": metric}
             | {"n": rate.rows.round().astype(int), **own.columns(), **gap.columns("gap")}
-            | {"verdict": judged.verdict, "rows_needed": of.rows_needed(judged), "effective_n": rate.effective}
-            | ({"omitted": of.omitted} if settings.omit_small_groups else {})
+            | {
+                "verdict": judged.verdict,
+                "rows_needed": rows_needed(judged.growth, of.size, of.cross_fitted),
+                "effective_n": rate.effective,
+            }
+            | ({"omitted": omitted} if settings.omit_small_groups else {})
             | ({} if rate.units is None else {"units": rate.units})
         )
 
@@ -87,15 +72,16 @@ def group_table(of: Comparison) -> pd.DataFrame:
         for metric in RATES if of.labelled else RATES[:1]:
             rate = of.counts.rate(metric, class_)
             lower = metric not in ("precision", "accuracy") and settings.adverse != (metric == "fnr")
-            gap = partial(behind, rate.without(of.omitted), z, of.reference, lower_is_better=lower)
-            judged = of.judge(gap, -settings.gap_tolerance, settings.gap_tolerance)
+            gap = partial(behind, rate.without(omitted), z, of.reference, lower_is_better=lower)
+            judged = _judged(of, class_, rate, gap, -settings.gap_tolerance, settings.gap_tolerance)
             add(name, metric, rate, wilson(rate.value, rate.effective), judged.estimate, judged)
-        judged = of.judge(partial(impact, of.favourable(class_), z, of.reference), settings.ratio_tolerance, np.inf)
+        rate = favourable_rate(of, class_)
+        judged = _judged(of, class_, rate, partial(impact, rate, z, of.reference), settings.ratio_tolerance, np.inf)
         add(name, "impact_ratio", of.counts.rate("selection_rate", class_), judged.estimate, undefined, judged)
     return stacked(parts)
 
 
-def link_table(of: Comparison) -> pd.DataFrame:
+def link_table(of: GroupCounts) -> pd.DataFrame:
     """The correlations between the rates of groups that share units."""
     parts, names = [], np.array(of.groups)
     for class_, name in of.classes.items():
@@ -107,7 +93,7 @@ def link_table(of: Comparison) -> pd.DataFrame:
     return stacked(parts)
 
 
-def gap_table(of: Comparison) -> pd.DataFrame:
+def gap_table(of: GroupCounts) -> pd.DataFrame:
     """One row for each class and criterion, with the two groups that set it and those that had to be skipped."""
     return pd.DataFrame([row for class_ in of.classes for row in _gaps(of, class_)])
 
@@ -122,10 +108,10 @@ def _ends(groups: Sequence[str], rate: Rate, top: int, firm: tuple[int, int], ga
     }
 
 
-def judged_criteria(of: Comparison, class_: int) -> dict[str, Judged]:
+def judged_criteria(of: GroupCounts, class_: int) -> dict[str, Judged]:
     """Each criterion over all groups at once."""
     z, settings = of.z, of.settings
-    rates = {metric: of.compared(metric, class_) for metric in RATES[: 3 if of.labelled else 1]}
+    rates = {metric: compared_rate(of, metric, class_) for metric in RATES[: 3 if of.labelled else 1]}
     spreads = {metric: spread(rate, z) for metric, rate in rates.items()}
 
     def widest(metrics: Sequence[str], growth: Growth) -> Estimate:
@@ -135,26 +121,30 @@ def judged_criteria(of: Comparison, class_: int) -> dict[str, Judged]:
     found = {}
     for metric, parts in CRITERIA.items():
         if rates.keys() >= set(parts):
-            judged = of.judge(partial(widest, parts), -np.inf, settings.gap_tolerance)
+            judged = _judged(of, class_, rates[parts[0]], partial(widest, parts), -np.inf, settings.gap_tolerance)
             is_half_measured = np.isnan([spreads[own].value for own in parts]).any(0)
             stays = is_half_measured & (judged.estimate.value <= settings.gap_tolerance)  # More such rows cannot help.
+            stays &= judged.verdict != NOT_APPLICABLE
             verdict, growth = np.where(stays, INCONCLUSIVE, judged.verdict), np.where(stays, np.nan, judged.growth)
             found[metric] = Judged(judged.estimate, verdict, growth)
-    rate = of.favourable(class_)
-    found["impact_ratio"] = of.judge(
-        lambda growth: extreme(impact(rate, z, of.reference, growth), np.fmin, axis=-1),
+    rate = favourable_rate(of, class_)
+    found["impact_ratio"] = _judged(
+        of,
+        class_,
+        rate,
+        lambda growth: extreme(impact(rate, z, growth=growth), np.fmin, axis=-1),
         settings.ratio_tolerance,
         np.inf,
     )
     return found
 
 
-def _gaps(of: Comparison, class_: int) -> list[dict[str, Any]]:
+def _gaps(of: GroupCounts, class_: int) -> list[dict[str, Any]]:
     z, settings = of.z, of.settings
 
     def row(metric: str, judged: Judged, basis: str, rate: Rate, top: int, among: Sequence[Rate]) -> dict[str, Any]:
         as_ratio = metric == "impact_ratio"
-        firm = deciding_pair(rate, z, as_ratio, of.reference if as_ratio else None)
+        firm = deciding_pair(rate, z, as_ratio)
         skipped = np.logical_or.reduce([one.rows == 0 for one in among]) & np.logical_not(of.omitted)
         return {
             "attribute": of.attribute,
@@ -162,7 +152,7 @@ def _gaps(of: Comparison, class_: int) -> list[dict[str, Any]]:
             "metric": metric,
             **judged.estimate.floats(),
             "verdict": str(judged.verdict),
-            "rows_needed": float(of.rows_needed(judged)),
+            "rows_needed": float(rows_needed(judged.growth, of.size, of.cross_fitted)),
             "tolerance": settings.ratio_tolerance if as_ratio else settings.gap_tolerance,
             "basis": basis,
             **_ends(of.groups, rate, top, firm, judged.estimate),
@@ -172,24 +162,10 @@ def _gaps(of: Comparison, class_: int) -> list[dict[str, Any]]:
     rows = []
     for metric, judged in judged_criteria(of, class_).items():
         if metric == "impact_ratio":
-            rate = of.favourable(class_)
-            rows.append(row(metric, judged, "favourable_rate", rate, of.base(rate), [rate]))
+            rate = favourable_rate(of, class_)
+            rows.append(row(metric, judged, "favourable_rate", rate, highest(rate), [rate]))
             continue
-        rates = {part: of.compared(part, class_) for part in CRITERIA[metric]}
+        rates = {part: compared_rate(of, part, class_) for part in CRITERIA[metric]}
         basis = max(rates, key=lambda part: float(np.nan_to_num(spread(rates[part], z).value, nan=-1)))
         rows.append(row(metric, judged, basis, rates[basis], highest(rates[basis]), list(rates.values())))
     return rows
-
-
-def screen_table(of: Comparison) -> pd.DataFrame:
-    exact = not (of.settings.has_sampling_weights or of.settings.unit)
-    parts = []
-    for class_, name in of.classes.items():
-        rate = of.favourable(class_)
-        base, ratios = of.base(rate), impact(rate, of.z, of.reference).value
-        parts.append(
-            {"attribute": of.attribute, "group": of.groups, "class": name, "against": of.groups[base]}
-            | {"n": rate.rows.round().astype(int), "favourable_rate": rate.value, "impact_ratio": ratios}
-            | screens(rate, base, ratios, exact)
-        )
-    return stacked(parts)

@@ -1,0 +1,144 @@
+"""Estimators of an amount's level and of its errors."""
+
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+
+from ..data.levels import Ordered
+from ..data.rows import Rows
+from ..data.tallies import cell_means, cell_orders, crossed
+from ..data.values import Categories
+from ..stats.intervals import Z95, Estimate, difference, divide
+from ..stats.means import Means
+from .estimator import Cells, Estimator
+from .options import VerdictOptions
+from .verdicts import UNSEEN_TAIL, Columns, fewest_for_a_mean
+
+_SIGNED_FROM = 0.05  # With this share of the amounts below 0, a percentage of their mean means nothing.
+_MIDDLE = np.array([0.5])
+
+
+@dataclass(frozen=True, eq=False)
+class GroupAmounts:
+    """The amounts or scores of one attribute's groups, over all rows or within each segment of the column `by`."""
+
+    rows: Rows
+    attribute: str
+    settings: VerdictOptions
+    by: str | None = None
+
+    @property
+    def groups(self) -> Categories:
+        return self.rows.attributes[self.attribute]
+
+    @property
+    def _segments(self) -> Categories | None:
+        return self.rows.segments[self.by] if self.by else None
+
+    @cached_property
+    def means(self) -> dict[str, Means]:
+        """By measure."""
+        rows = self.rows
+        means_of = partial(cell_means, rows.design, self.groups, self._segments)
+        found = {"mean": means_of(np.asarray, rows.score)}
+        if rows.truth is not None:
+            found["bias"] = means_of(np.subtract, rows.score, rows.truth)
+            found["mae"] = means_of(lambda given, true: np.abs(given - true), rows.score, rows.truth)
+        return found
+
+    @cached_property
+    def _ordered(self) -> list[Ordered]:
+        return cell_orders(self.rows.design, self.groups, self._segments, np.asarray(self.rows.score))
+
+    def quantiles(self, shares: np.ndarray, z: float = Z95) -> Estimate:
+        """By cell and share. Woodruff's limits are undefined where too few rows lie beyond them."""
+        rows, segments = self.rows, self._segments
+        values = np.array([cell.quantiles(shares) for cell in self._ordered])
+        size = np.tile(self.means["mean"].size[:, None], len(shares))
+        if rows.design.unit is not None:
+            codes, score = self.groups.codes, np.asarray(rows.score)
+            cell = crossed(segments.codes, codes, len(self.groups.names)) if segments else codes
+            for position, cuts in enumerate(values.T):
+                is_below = np.where(np.isnan(score), np.nan, score <= cuts[cell])
+                size[:, position] = cell_means(rows.design, self.groups, segments, np.asarray, is_below).effective
+        size = np.maximum(size, 1)
+        halves = z * np.sqrt(shares * (1 - shares) / size) + 0.5 / size
+        ends = [cell.quantiles(shares + [-half, half]) for cell, half in zip(self._ordered, halves, strict=True)]  # noqa: RUF005
+        low, high = np.swapaxes(ends, 0, 1)
+        return Estimate(values, low + 0 * high, high + 0 * low)
+
+    def estimators(self) -> list[Estimator]:
+        """The mean first. A score's median is not judged, since that of a few levels jumps from one to the next."""
+        high_harms, cells = self.settings.high_harms, Cells.of_means(self.means["mean"])
+        mean = Estimator("mean", None, cells, partial(self._mean_gaps, "mean"), high_harms)
+        found = [mean]
+        for measure, means in list(self.means.items())[1:]:
+            contrast = partial(self._mean_gaps, measure)
+            found.append(
+                Estimator(measure, None, Cells.of_means(means), contrast, high_harms or measure == "mae", mean)
+            )
+        if self.settings.amount:
+            medians = cells._replace(value=np.array([cell.quantiles(_MIDDLE)[0] for cell in self._ordered]))
+            found.append(Estimator("median", None, medians, self._median_gaps, high_harms, mean))
+        return found
+
+    def _mean_gaps(self, measure: str, first: np.ndarray, second: np.ndarray, z: float) -> Columns:
+        means, pairs = self.means[measure], np.column_stack([first, second])
+        columns = means.contrast(pairs, [1, -1], z).columns("gap")
+        if measure == "mean" and self.settings.amount:
+            has_few = (means.draws if self.rows.by_person else means.size)[pairs].min(1) < fewest_for_a_mean(
+                self.settings
+            )
+            columns["doubt"] = np.array([None, UNSEEN_TAIL])[has_few.astype(int)]
+        return columns | self.tolerances(first, second)
+
+    def _median_gaps(self, first: np.ndarray, second: np.ndarray, z: float) -> Columns:
+        if z not in self._medians:
+            self._medians[z] = self.quantiles(_MIDDLE, z)[:, 0]
+        medians = self._medians[z]
+        gap = difference(medians[first], medians[second])
+        return gap.columns("gap") | self.tolerances(first, second, ("median", medians.value))
+
+    @cached_property
+    def _medians(self) -> dict[float, Estimate]:
+        return {}
+
+    def tolerances(self, first: np.ndarray, second: np.ndarray, level: tuple[str, np.ndarray] | None = None) -> Columns:
+        """The gap tolerance is a share of a `scale`: the reference's mean or other `level`, if there is a true zero.
+
+        A score's zero could be anywhere. For that it is two standard deviations, which an even rate's 100 points are.
+        They are the two groups' alone, so that no third group can make their gap look small.
+        """
+        name, values = level or ("mean", self.means["mean"].value[:, 0])
+        overall, pairs = self._overall, np.column_stack([first, second]) % len(self.groups.names)
+        shares, means = divide(overall.weight[pairs], overall.weight[pairs].sum(1)[:, None]), overall.value[pairs, 0]
+        variance = (shares * overall.spread[pairs, 0]).sum(1) + shares.prod(1) * (means[:, 0] - means[:, 1]) ** 2
+        has_zero = (values[second] > 0) & bool(self.settings.amount and self.rows.negative_share < _SIGNED_FROM)
+        scale = np.where(has_zero, values[second], 2 * np.sqrt(variance))
+        return {
+            "tolerance": self.settings.gap_tolerance * scale,
+            "scale": scale,
+            "scaled_by": np.where(has_zero, name, "spread").astype(object),
+            "deviation": np.sqrt(variance),
+        }
+
+    @cached_property
+    def _overall(self) -> Means:
+        if not self.by:
+            return self.means["mean"]
+        return cell_means(self.rows.design, self.groups, None, np.asarray, self.rows.score)
+
+    def figures(self) -> dict[str, Columns]:
+        """By measure: each cell's counts, and its mean with a 95% interval of its own."""
+        found = {}
+        for measure, means in self.means.items():
+            estimate = means.contrast(np.arange(len(means.weight))[:, None], [1]).columns()
+            floor = {"low": np.maximum(estimate["low"], 0)} if measure == "mae" else {}
+            found[measure] = self.counts(means) | estimate | floor
+        return found
+
+    def counts(self, means: Means) -> Columns:
+        """Each cell's rows and, where a person has several, its people."""
+        counts = {"n": means.people} | ({"units": means.units} if self.rows.by_person else {})
+        return {name: np.round(count).astype(int) for name, count in counts.items()}

@@ -1,0 +1,29 @@
+"""The settings of verdicts and of the gate."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from ..data.options import section
+from ..models.options import ModelOptions
+
+option = section("Verdicts and hiring tables")
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class VerdictOptions(ModelOptions):
+    ratio_tolerance: float = option("number", "R", "The lowest acceptable impact ratio.", 0.8)
+    gap_tolerance: float = option("number", "G", "The largest acceptable gap between rates.", 0.05)
+    harm_tolerance: float = option("number", "R", "The highest acceptable ratio of a harm.", 1.5)
+    fail_on: str | None = option(("flagged", "inconclusive"), None, "Exit with status 1 on this verdict or worse.")
+    omit_small_groups: bool = option("flag", None, "Leave groups under 2% of the rows out of every comparison.")
+
+    def faults(self) -> Iterator[str]:
+        yield from super().faults()
+        if self.fail_on and not (self.protected or self.marked("judged")):
+            yield "Gates are about a protected column, or real edits. Name one (--protected), or leave the gate out."
+        if not 0 < self.ratio_tolerance <= 1:
+            yield "The ratio tolerance must be above 0 and at most 1, such as 0.8."
+        if not 0 <= self.gap_tolerance < 1:
+            yield "The gap tolerance must be from 0 to below 1: five points is 0.05."
+        if not self.harm_tolerance >= 1:
+            yield "The harm tolerance must be 1 or more: 1.5 accepts a harm that is half as common again."

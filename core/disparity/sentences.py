@@ -1,0 +1,256 @@
+"""A pair of groups in words: each measure's claim, the sample behind it, and its gap against the tolerance.
+
+Every function takes one of `table.pair_rows`. A claim has no capital and no opening; `findings` adds those.
+"""
+
+import math
+from typing import Any
+
+import pandas as pd
+
+from ..results.figures import WITHHELD, Rounding, Style, estimate, fitting, is_withheld, rounded, shortened
+from ..results.findings import STANDS, settling
+from ..stats.intervals import CLEAR, INCONCLUSIVE, NOT_APPLICABLE
+from .verdicts import FEW, Row, is_sure
+from .voice import Voice
+
+
+def sides(voice: Voice, row: Row) -> tuple[str, str]:
+    words, attribute = voice.words, row["attribute"]
+    return words.members(attribute, row["group"]), words.members(attribute, row["reference"], again=True)
+
+
+def rounding(row: Row) -> Rounding:
+    """For rates."""
+    return Rounding.of(row["gap_low"], row["gap_high"], row["tolerance"])
+
+
+def amount_style(row: Row) -> Style:
+    return fitting(row["gap_low"], row["gap_high"], row["group_value"])
+
+
+def unsigned(row: Row, name: str = "gap") -> dict[str, Any]:
+    """The size of an estimate, with its limits; the claim has its direction."""
+    sign = -1 if row[name] < 0 else 1
+    low, high = sorted(sign * row[f"{name}_{end}"] for end in ("low", "high"))
+    return {"value": abs(row[name]), "low": low, "high": high}
+
+
+def points_text(row: Row) -> str:
+    return rounding(row).estimate(**unsigned(row))
+
+
+def amount_text(row: Row) -> str:
+    return WITHHELD if is_withheld(row) else estimate(unsigned(row), amount_style(row))
+
+
+def ratio_text(row: Row, tolerance: float, scale: str = "ratio") -> str:
+    value, low, high = (row[f"{scale}{end}"] for end in ("", "_low", "_high"))
+    return Rounding.of(low, high, tolerance).ratio(value, low, high)
+
+
+def has_sides(voice: Voice, row: Row) -> bool:
+    """Whether one of the two groups is surely worse off. Being given one of several classes is neither good nor bad."""
+    return is_sure(row) and not (row["measure"] == "selection_rate" and voice.words.outline.positive is None)
+
+
+def rests_on_few(row: Row) -> bool:
+    """Whether the better-off group is too small to be a yardstick by which to count the other's people."""
+    return bool(row["effective_n" if row["ahead"] else "reference_effective_n"] < FEW)
+
+
+def _stands_out(row: Row) -> bool:
+    return is_sure(row) and row["verdict"] != CLEAR
+
+
+def _how_often(rate: float, other: float) -> str:
+    times = rate / other if other else math.inf
+    if 2.75 <= times < 20:
+        return f"about {times:.0f} times as often as"
+    ranges = {(2.25, 2.75): "more than twice", (1.8, 2.25): "about twice", (0.45, 0.55): "about half"}
+    near = next((words for (low, high), words in ranges.items() if low <= times < high), None)
+    near = near or ("less than half" if 0 < times < 0.45 else None)
+    return f"{near} as often as" if near else f"{'more' if times > 1 else 'less'} often than"
+
+
+def rate_claim(voice: Voice, row: Row) -> str:
+    """Only a gap whose direction is sure is put as "more often" or "less often"."""
+    words, measure, attribute, class_ = voice.words, row["measure"], row["attribute"], row["class"]
+    rate, other = map(rounding(row).percent, (row["group_value"], row["reference_value"]))
+    decided, among, opening = voice.decision(class_), voice.denominator(measure, class_), ""
+    group, reference = sides(voice, row)
+    if among.startswith("who") and words.is_adjective(attribute, row["group"]):
+        group = f"{group} {among}"
+    elif among:
+        opening, group = f"among {words.people} {among}, ", words.members(attribute, row["group"], again=True)
+    if measure in ("precision", "accuracy"):
+        about = "" if words.outline.positive or among else f" on {words.class_name(class_)}"
+        return f"{opening}the decision{about} was right for {rate} of {group}, against {other} of {reference}."
+    if _stands_out(row):
+        often = _how_often(row["group_value"], row["reference_value"])
+        return f"{opening}{group} {decided} {often} {reference}: {rate} against {other}."
+    return f"{opening}{rate} of {group} {decided}, against {other} of {reference}."
+
+
+def refusal_claim(voice: Voice, row: Row) -> str:
+    (group, reference), percent = sides(voice, row), rounding(row).percent
+    return (
+        f"your model gave no answer for {percent(row['group_value'])} of {group}, "
+        f"against {percent(row['reference_value'])} of {reference}."
+    )
+
+
+def amount_claim(voice: Voice, row: Row) -> str:
+    (group, reference), style, measure = sides(voice, row), amount_style(row), row["measure"]
+    amount, truth = voice.words.amount, f"'{shortened(voice.words.settings.label)}'"
+    value, other = row["group_value"], row["reference_value"]
+    if row["verdict"] == NOT_APPLICABLE:
+        return f"{amount} could not be compared for {group} and {reference}: one of them has no true amount."
+    if measure == "bias":
+        first, second = (f"{style(abs(error))} {'below' if error < 0 else 'above'}" for error in (value, other))
+        return f"{amount} was on average {first} {truth} for {group}, and {second} it for {reference}."
+    if measure == "mae":
+        missed = f"missed {truth} by {style(value)} on average"
+        return f"{amount} {missed} for {group}, against {style(other)} for {reference}."
+    subject = f"the median of {amount} was" if measure == "median" else f"{amount} was on average"
+    if not _stands_out(row):
+        return f"{subject} {style(value)} for {group}, against {style(other)} for {reference}."
+    by = f"{abs(value / other - 1):.0%} " if row["scaled_by"] != "spread" and other > 0 else ""
+    side = "lower" if value < other else "higher"
+    return f"{subject} {by}{side} for {group} than for {reference}: {style(value)} against {style(other)}."
+
+
+def _band(row: Row) -> str:
+    """As in " above 0.5", where a finding is about some of the scores."""
+    ends = [f"{name.replace('_', ' ')} {row[name]:.4g}" for name in ("above", "up_to") if pd.notna(row.get(name))]
+    return f" {' and '.join(ends)}" if ends else ""
+
+
+def calibration_claim(voice: Voice, row: Row) -> str:
+    group, reference = sides(voice, row)
+    if row["verdict"] == NOT_APPLICABLE:
+        return f"the score's meaning could not be compared for {group} and {reference}: no scores are alike."
+    percent = Rounding.of(row["gap_low"], row["gap_high"]).percent
+    had = voice.words.truly(row["class"]).removeprefix("who ")
+    had = f"had {had.removeprefix('with ')}" if had.startswith("with ") else had
+    start = f"at the same scores{_band(row)}, {percent(row['group_value'])} of"
+    end = f"{had}, against {percent(row['reference_value'])} of {reference}."
+    if not _stands_out(row):
+        return f"{start} {group} {end}"
+    risk = "risk" if voice.words.settings.adverse else "chances"
+    misstates = f"{'overstates' if row['gap'] < 0 else 'understates'} the {risk} of"
+    return f"the score {misstates if row['is_rising'] else 'means something else for'} {group}: {start} them {end}"
+
+
+def auc_claim(voice: Voice, row: Row) -> str:
+    group, reference = sides(voice, row)
+    if row["verdict"] == NOT_APPLICABLE:
+        return f"the score's ranking could not be compared for {group} and {reference}: one has a single outcome."
+    area, other = map(fitting(row["gap_low"], row["gap_high"], 1), (row["group_value"], row["reference_value"]))
+    if not _stands_out(row):
+        return f"the score tells outcomes apart with an AUC of {area} for {group}, against {other} for {reference}."
+    how = "less well" if (row["gap"] < 0) == row["is_rising"] else "better"
+    return f"the score tells outcomes apart {how} for {group} than for {reference}: an AUC of {area} against {other}."
+
+
+def _units(voice: Voice, row: Row) -> str:
+    """To follow the counts of two groups' rows: the units that those come from."""
+    if not (unit := voice.words.settings.unit):
+        return ""
+    what = "people" if voice.words.outline.by_person else "sets"
+    return f", from {row['units']:,} and {row['reference_units']:,} {what} (by '{shortened(unit)}')"
+
+
+def sizes(voice: Voice, row: Row) -> str:
+    text = f"That is over {row['n']:,} and {row['reference_n']:,} {voice.words.people}{_units(voice, row)}"
+    if "median" in row:
+        median, other = map(amount_style(row), (row["median"], row["reference_median"]))
+        text += f", whose medians are {median} and {other}"
+    return f"{text}."
+
+
+def calibration_sizes(voice: Voice, row: Row) -> str:
+    text = sizes(voice, row)
+    if _band(row):
+        text = f"That is over {row['band_n']:,.0f} and {row['band_reference_n']:,.0f} with such scores."
+    if row["unmatched"]:
+        text += f" Left out, with scores that the reference lacks: {row['unmatched']:,.0f}."
+    return text
+
+
+def rate_counts(voice: Voice, row: Row) -> str:
+    words, by_person = voice.words, voice.words.outline.by_person
+    counts = voice.counts(row["group_value"], row["n"]), voice.counts(row["reference_value"], row["reference_n"])
+    text = f"That is {counts[0]} against {counts[1]}{_units(voice, row)}"
+    if not has_sides(voice, row) or row["verdict"] == CLEAR:
+        return f"{text}."
+    if rests_on_few(row):
+        return f"{text}, so the better rate is that of a small group."
+    worse, side = (row["reference"], "reference_") if row["ahead"] else (row["group"], "")
+    if (people := rounded(abs(row["gap"]) * row[f"{side}{'units' if by_person else 'n'}"])) <= 1:
+        return f"{text}."
+    if by_person:
+        whom = f"of those people ({words.name(row['attribute'], worse)})"
+        return f"{text}, and leaves the equivalent of about {people:,} {whom} worse off."
+    return f"{text}, and leaves about {people:,} {words.members(row['attribute'], worse)} worse off."
+
+
+def _against(row: Row, tolerance: str) -> str:
+    """Where a doubt overrules the interval, it has a sentence of its own."""
+    return f"{'against' if 'doubt' in row else STANDS[row['verdict']]} the tolerance of {tolerance}"
+
+
+def _harm_text(row: Row, settings: Any) -> str:
+    subject = "The harm" if settings.adverse else "Missing out"
+    if math.isfinite(row["harm"]):
+        value, _, limits = ratio_text(row, settings.harm_tolerance, "harm").partition(" ")
+        return f"{subject} is {value} times as common {limits}"
+    if row["harm_low"] > 1:
+        return f"{subject} is at least {math.floor(10 * row['harm_low']) / 10:g} times as common"
+    return f"{subject} is too rare here to bound its ratio"
+
+
+def gap_in_points(voice: Voice, row: Row) -> str:
+    """The ratio of the harm is told only where the verdict rests on it, and so is that of calibration."""
+    settings: Any = voice.words.settings
+    scale, is_calibration = row["decided_by"], row["measure"] == "calibration"
+    parts, least = {"gap": f"The gap is {points_text(row)}"}, settings.ratio_tolerance
+    limits = {"gap": f"{100 * row['tolerance']:g}", "ratio": f"{least:g}", "harm": f"{settings.harm_tolerance:g}"}
+    if is_calibration and scale == "ratio":
+        parts["ratio"] = f"The ratio of observed to expected is {ratio_text(row, least)}"
+        limits["ratio"] += f" to {1 / least:.3g}"
+    elif scale == "ratio" or (pd.notna(row.get("ratio")) and not is_calibration and "adjustment" not in row):
+        parts["ratio"] = f"The impact ratio{' of being spared' if settings.adverse else ''} is {ratio_text(row, least)}"
+    if scale == "harm":
+        parts["harm"] = _harm_text(row, settings)
+    parts[scale] += f", {_against(row, limits[scale])}"
+    text = f"{'. '.join(parts.values())}."
+    if row["verdict"] != INCONCLUSIVE or row["too_few"] or "doubt" in row or "rows_needed" not in row:
+        return text
+    width = row["gap_high"] - row["gap_low"] if scale == "gap" else math.inf
+    return f"{text} {settling(row['rows_needed'], voice.words.outline.size, width, row['tolerance'])}"
+
+
+def gap_in_amount(voice: Voice, row: Row) -> str:
+    settings: Any = voice.words.settings
+    basis = "two standard deviations" if row["scaled_by"] == "spread" else f"the reference's {row['scaled_by']}"
+    limit = fitting(0, row["tolerance"] / 5, row["tolerance"])(row["tolerance"])
+    return f"The gap is {amount_text(row)}, {_against(row, limit)}, or {100 * settings.gap_tolerance:g}% of {basis}."
+
+
+def gap_in_auc(voice: Voice, row: Row) -> str:
+    gap, tolerance = estimate(unsigned(row), fitting(row["gap_low"], row["gap_high"], 1)), f"{row['tolerance']:g}"
+    return f"The gap is {gap}, {_against(row, tolerance)}. An AUC of 0.5 is chance, and 1 is perfect."
+
+
+def change_text(row: Row) -> str:
+    """What a challenger does to a gap in points."""
+    if pd.isna(row.get("change")) or row["measure"] == "auc":
+        return ""
+    change = unsigned(row, "change")
+    style = Rounding.of(change["low"], change["high"])
+    is_turned, size = row["before"] * row["gap"] < 0, style.estimate(**change)
+    verb = "moves" if is_turned else "widens" if row["change"] * row["gap"] > 0 else "narrows"
+    text = f"the challenger {verb} it by {size}" if change["low"] > 0 else f"the change is not sure: {size}"
+    before = style.points(abs(row["before"])) + (" the other way" if is_turned else "")
+    return f"Under the audited model this gap is {before}; {text}."

@@ -1,0 +1,122 @@
+"""From intervals to a verdict. A pair of groups is judged on each scale that it has, and the gravest verdict holds."""
+
+import math
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..results.findings import GRAVEST_FIRST
+from ..stats.intervals import CLEAR, FLAGGED, INCONCLUSIVE, NOT_APPLICABLE
+from .options import VerdictOptions
+
+FEW = 50
+"""A figure over fewer rows than this is too few to judge, unless the direction of its gap is sure."""
+TINY = 30
+"""A sure gap in fewer rows than this leads only if nothing else is as grave."""
+SCALES = ("gap", "ratio", "harm")
+"""The difference, the ratio of the favourable outcome, and the ratio of the harm."""
+SEVERITY = {verdict: rank for rank, verdict in enumerate(GRAVEST_FIRST)}
+"""The lower, the graver."""
+
+Columns = dict[str, Any]
+"""Arrays with an entry for each pair of groups. A scale `s` has the columns `s`, `s_low` and `s_high`."""
+Row = Mapping[str, Any]
+
+
+class Doubt(NamedTuple):
+    """A reason why an interval does not settle a verdict. It turns each of the verdicts that it `bars` into another."""
+
+    bars: tuple[str, ...]
+    verdict: str
+    sentence: str = ""
+
+
+NONE_SELECTED, ALL_SELECTED, FEW_UNITS, UNSEEN_TAIL = "none_selected", "all_selected", "few_units", "unseen_tail"
+DOUBTS = {
+    NONE_SELECTED: Doubt(GRAVEST_FIRST, NOT_APPLICABLE),
+    ALL_SELECTED: Doubt(GRAVEST_FIRST, NOT_APPLICABLE),
+    FEW_UNITS: Doubt(
+        (CLEAR,), INCONCLUSIVE, "It is not clear, since so few units can all lack a gap that others have."
+    ),
+    UNSEEN_TAIL: Doubt(
+        (CLEAR,),
+        INCONCLUSIVE,
+        "It is not clear, since so few rows can lack the rare, very high amounts that move a mean.",
+    ),
+    "little_overlap": Doubt(
+        (FLAGGED, CLEAR), INCONCLUSIVE, "The groups barely overlap in the controls, so no verdict is sure."
+    ),
+    "fits_disagree": Doubt(
+        (FLAGGED, CLEAR), INCONCLUSIVE, "Two reasonable fits differ by more than the tolerance, so no verdict is sure."
+    ),
+}
+_SITE_GAP, _TAIL_AMOUNT = 0.5, 10
+
+
+def fewest_units(settings: VerdictOptions) -> int:
+    """To be clear: enough that sites with a gap of 50 points show, if they make up twice the tolerance."""
+    return _draws_to_show(2 * settings.gap_tolerance / _SITE_GAP)
+
+
+def fewest_for_a_mean(settings: VerdictOptions) -> int:
+    """To be clear: enough that a tail of ten means more shows, if it moves the mean by twice the tolerance."""
+    return _draws_to_show(2 * settings.gap_tolerance / _TAIL_AMOUNT)
+
+
+def _draws_to_show(share: float) -> int:
+    """About how many draws include, with probability 99%, one of a kind that has this share."""
+    return int(math.log(0.01) / math.log1p(-min(max(share, 1e-9), 0.9)))
+
+
+def with_doubt(severity: np.ndarray, doubt: np.ndarray | None) -> np.ndarray:
+    """`doubt` has a key of `DOUBTS`, or None, for each severity."""
+    for code in set(() if doubt is None else np.ravel(doubt).tolist()) & DOUBTS.keys():
+        is_barred = np.isin(severity, [SEVERITY[verdict] for verdict in DOUBTS[code].bars])
+        severity = np.where(is_barred & (doubt == code), SEVERITY[DOUBTS[code].verdict], severity)
+    return severity
+
+
+def tolerance_of(scale: str, pairs: Columns, settings: VerdictOptions) -> Any:
+    ratios = {"ratio": settings.ratio_tolerance, "harm": settings.harm_tolerance}
+    return ratios[scale] if scale in ratios else pairs.get("tolerance", settings.gap_tolerance)
+
+
+def severities(pairs: Columns, settings: VerdictOptions) -> dict[str, np.ndarray]:
+    """By scale: flagged where the whole interval is beyond the tolerance, and clear where it is all within.
+
+    A tolerance holds both ways, so it is the same whichever group is the reference. A ratio over a rate of 0 has no
+    value, and is judged by its limits.
+    """
+    found = {}
+    for scale in (scale for scale in SCALES if scale in pairs):
+        low, high, tolerance = pairs[f"{scale}_low"], pairs[f"{scale}_high"], tolerance_of(scale, pairs, settings)
+        lowest, highest = (-tolerance, tolerance) if scale == "gap" else sorted([tolerance, 1 / tolerance])
+        severity = SEVERITY[INCONCLUSIVE] - ((low > highest) | (high < lowest)) + ((low >= lowest) & (high <= highest))
+        severity = np.where(np.isnan(pairs[scale]) & np.isnan(low), SEVERITY[NOT_APPLICABLE], severity)
+        found[scale] = with_doubt(severity, pairs.get("doubt"))
+    return found
+
+
+def gravest(pairs: Columns, settings: VerdictOptions) -> np.ndarray:
+    """Each pair's severity, over all its scales."""
+    return np.asarray(np.minimum.reduce(list(severities(pairs, settings).values())))
+
+
+def least_gap(pairs: Row) -> Any:
+    """How far the gap's interval stays from 0. It is negative where the direction is unsure, and NaN with no limits."""
+    return np.maximum(pairs["gap_low"], -pairs["gap_high"])
+
+
+def fewest(pairs: Row) -> Any:
+    """The effective size of the smaller side."""
+    return np.minimum(pairs["effective_n"], pairs["reference_effective_n"])
+
+
+def is_too_few(pairs: Row, severity: Any) -> Any:
+    return (severity == SEVERITY[INCONCLUSIVE]) & (fewest(pairs) < FEW) & ~(least_gap(pairs) > 0)
+
+
+def is_sure(row: Row) -> bool:
+    """Whether the direction of a pair's gap is."""
+    return bool(least_gap(row) > 0) and not ("doubt" in row and FLAGGED in DOUBTS[row["doubt"]].bars)
