@@ -1,0 +1,314 @@
+"""An audit's sweeping sentences, recomputed from its `comparisons`. Each check yields what is untrue."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+
+from planted import ATTRIBUTE, NAMES
+
+from evenhand.auditing import Audit
+from evenhand.report.summary import summary
+
+GRAVEST_FIRST = ["flagged", "inconclusive", "clear", "not_applicable"]
+AMOUNTS = {"mean", "median", "bias", "mae"}
+NUMBER = r"[−+-]?\d[\d,]*(?:\.\d+)?"
+
+
+def number(text):
+    return float(text.replace("−", "-").replace(",", ""))
+
+
+def last_digit(texts, is_amount):
+    """The unit of the last digit that some printed numbers have. An amount may be rounded to tens or more."""
+    decimals = max(len(text.partition(".")[2]) for text in texts)
+    digits = [str(abs(int(number(text)))) for text in texts if number(text)]
+    if decimals or not is_amount:
+        return 10.0**-decimals
+    return 10.0 ** min((len(text) - len(text.rstrip("0")) for text in digits), default=3)
+
+
+def gravest(rows):
+    return min((row["verdict"] for row in rows), key=GRAVEST_FIRST.index, default=None)
+
+
+def pair_of(row):
+    return frozenset((row["group"], row["reference"]))
+
+
+def select(rows, **values):
+    """The rows with these values. `pair` is a set of two groups."""
+    pair = values.pop("pair", None)
+    return [row for row in rows if all(row[key] == values[key] for key in values) and pair in (None, pair_of(row))]
+
+
+def differences(rows):
+    return [row for row in rows if row["metric"] == row["measure"]]
+
+
+def towards(row, group):
+    """The value and interval of a comparison, with `group` first."""
+    value, low, high = (float("nan") if row[key] is None else row[key] for key in ("value", "low", "high"))
+    if row["group"] == group:
+        return value, low, high
+    if str(row.get("metric")).endswith("_ratio"):
+        return tuple(1 / figure if figure else float("inf") for figure in (value, high, low))
+    return -value, -high, -low
+
+
+def named(row):
+    keys = "metric", "group", "reference", "segment", "adjustment", "value", "verdict", "change"
+    return ", ".join(str(row[key]) for key in keys if row.get(key) is not None) + " (challenger)" * row["challenger"]
+
+
+PLAIN = {"challenger": False, "by": None, "segment": None, "adjustment": None}
+"""The audited model, over all rows as they are."""
+
+
+@dataclass(frozen=True)
+class Reading:
+    """An audit as its reader has it."""
+
+    audit: Audit
+    roles: dict
+
+    def records(self, table):
+        """With None for what is undefined. A table that the audit lacks has no rows."""
+        frame = getattr(self.audit, table, None)
+        return [] if frame is None else frame.astype(object).where(frame.notna(), None).to_dict("records")
+
+    @cached_property
+    def comparisons(self):
+        return select(self.records("comparisons"), attribute=ATTRIBUTE)
+
+    @cached_property
+    def gap_changes(self):
+        return (
+            [{"challenger": False} | row for row in self.records("gap_changes")] if "challenger" in self.roles else []
+        )
+
+    @cached_property
+    def summary(self):
+        return summary(self.audit)
+
+    @cached_property
+    def texts(self):
+        """Page one, and then every finding."""
+        page = [self.summary.headline, self.summary.support, *self.summary.caveats]
+        return [*page, *(finding.sentence for finding in self.audit.verdicts)]
+
+    def column_of(self, text):
+        """The column of periods or of segments that a sentence is about."""
+        return self.roles.get("time" if re.search(r"period|over time", text, re.I) else "segment")
+
+    def subject_of(self, text):
+        """The two groups that a text names or, if it names none, those of the headline."""
+        groups = list(dict.fromkeys(re.findall("|".join(NAMES), text)))[:2]
+        return groups if len(groups) == 2 else [self.summary.lead.group, self.summary.lead.reference]
+
+    def gaps(self, groups, measure, by=None):
+        """By segment, the audited model's raw difference between two groups, with its interval."""
+        rows = select(
+            self.comparisons, pair=frozenset(groups), metric=measure, challenger=False, adjustment=None, by=by
+        )
+        return {row["segment"]: towards(row, groups[0]) for row in rows if row["value"] is not None}
+
+    @property
+    def outcome(self):
+        return "mean" if "amount" in self.roles else "selection_rate"
+
+
+CLAIMS = {}
+
+
+def claim(name, pattern):
+    """Register a check of each text in which the pattern is found."""
+
+    def register(check):
+        CLAIMS[name] = re.compile(pattern, re.I), check
+        return check
+
+    return register
+
+
+def judged_claims(reading):
+    """The names of the claims that an audit makes, and what is untrue in them."""
+    made, untrue = set(), list(_order(reading))
+    for name, (pattern, check) in CLAIMS.items():
+        for text in dict.fromkeys(reading.texts):
+            if found := pattern.search(text):
+                made.add(name)
+                untrue += [f"{name}: {fault}. In: {text}" for fault in check(reading, found)]
+    return made, untrue
+
+
+def _order(reading):
+    """The gravest finding comes first, and it and the gates are as grave as any comparison."""
+    audit, worst = reading.audit, gravest(reading.comparisons)
+    verdicts = [finding.verdict for finding in audit.verdicts]
+    if verdicts != sorted(verdicts, key=GRAVEST_FIRST.index):
+        yield "gravest: the findings are not in the order of their verdicts"
+    if worst and GRAVEST_FIRST.index(worst) < GRAVEST_FIRST.index(verdicts[0]):
+        yield f"gravest: the first finding is {verdicts[0]}, and a comparison is {worst}"
+    if worst == "flagged" and (audit.passes("flagged") or reading.summary.lead.verdict != "flagged"):
+        yield "gravest: a comparison is flagged, and the gate or the headline is not"
+    if worst == "inconclusive" and audit.passes("inconclusive"):
+        yield "gravest: a comparison is inconclusive, and the strict gate passes"
+
+
+def _is_sure(row):
+    return row["low"] is not None and row["high"] is not None and (row["low"] > 0 or row["high"] < 0)
+
+
+@claim("no group is worse off", r"no group is (\w+ )?worse off")
+def _nobody_worse_off(reading, found):
+    """Hedged, it may pass over what is unknown, but not over a gap whose direction is sure."""
+    unclear = [row for row in reading.comparisons if row["verdict"] != "clear"]
+    if re.search(r"not everything|where it could", found.string, re.I):
+        unclear = select(unclear, verdict="flagged") + [row for row in differences(unclear) if _is_sure(row)]
+    if not select(reading.comparisons, verdict="clear"):
+        yield "no comparison is clear"
+    yield from (f"not clear: {named(row)}" for row in unclear[:1])
+
+
+@claim("the widest", r"^the widest\b")
+def _widest(reading, found):
+    """Measures with different units are compared as shares of their tolerances."""
+    lead = reading.summary.lead
+    rows = [row for row in differences(reading.comparisons) if row["value"] is not None and row["tolerance"]]
+    quoted = select(rows, pair=frozenset((lead.group, lead.reference)), measure=lead.row.get("measure"))
+    if not (quoted := [row for row in quoted if abs(abs(row["value"]) - abs(lead.row["gap"])) < 1e-6]):
+        yield "it is no row of the comparisons"
+        return
+    widest = max(rows, key=lambda row: abs(row["value"]) / row["tolerance"])
+    slack = 1.06 if widest["measure"] in AMOUNTS else 1 + 1e-9  # An amount's tolerance depends on who is quoted.
+    if abs(widest["value"]) / widest["tolerance"] > slack * abs(quoted[0]["value"]) / quoted[0]["tolerance"]:
+        yield f"wider: {named(widest)}"
+
+
+def _segments(reading, text, verdict):
+    """The segments that have a comparison with this verdict. The challenger counts unless the text rules it out."""
+    rows = select(reading.comparisons, by=reading.column_of(text), verdict=verdict)
+    if re.search(r"(audited|current) model", text):
+        rows = select(rows, challenger=False)
+    return sorted({row["segment"] for row in rows})
+
+
+@claim("no gap is flagged", r"no gap is flagged in ")
+def _none_flagged(reading, found):
+    if flagged := _segments(reading, found.string, "flagged"):
+        yield f"flagged in {flagged}"
+    unsure = _segments(reading, found.string, "inconclusive")
+    said = re.search(r"in (\d+) the rows cannot", found.string)
+    if said and int(said[1]) != len(unsure):
+        yield f"inconclusive in {unsure}"
+
+
+@claim("each of the", r"\ba gap is flagged in (each|all|\d+) of the (\d+)")
+def _count_flagged(reading, found):
+    flagged = _segments(reading, found.string, "flagged")
+    compared = {row["segment"] for row in select(reading.comparisons, by=reading.column_of(found.string))}
+    if (len(flagged), len(compared)) != (int(found[1] if found[1].isdigit() else found[2]), int(found[2])):
+        yield f"flagged in {flagged} of {sorted(compared)}"
+
+
+@claim("over all rows, none", r"over all rows together, none")
+def _none_overall(reading, _):
+    rows = select(reading.comparisons, challenger=False, by=None, verdict="flagged")
+    yield from (f"flagged: {named(row)}" for row in rows[:1])
+
+
+@claim("the first is", r"the first is (\d{4})")
+def _first_period(reading, found):
+    if (flagged := _segments(reading, found.string, "flagged"))[:1] != [found[1]]:
+        yield f"flagged in {flagged}"
+
+
+@claim("error rates", r"error rates (are within|show no)")
+def _equal_errors(reading, found):
+    rows = [row for row in select(reading.comparisons, challenger=False) if row["measure"] in ("tpr", "fpr")]
+    unclear = [row for row in select(rows, by=None) if row["verdict"] != "clear"]
+    if found[1].lower() == "show no":
+        unclear = [row for row in differences(unclear) if _is_sure(row)]
+    if not rows:
+        yield "no error rate is compared"
+    yield from (f"not so: {named(row)}" for row in (select(rows, verdict="flagged") + unclear)[:1])
+
+
+@claim("lowest", rf"lowest impact ratio is ({NUMBER})")
+def _lowest_ratio(reading, found):
+    rows = select(reading.comparisons, metric="impact_ratio", **PLAIN)
+    ratios = [(towards(row, row[side])[0], row[side]) for row in rows for side in ("group", "reference")]
+    lowest, group = min(ratios, default=(float("nan"), None))
+    if not abs(lowest - number(found[1])) <= 0.5 * 10 ** -len(found[1].partition(".")[2]) + 1e-9:
+        yield f"it is {lowest}"
+    elif (said := re.search("|".join(NAMES), found.string[found.end() :])) and said[0] != group:
+        yield f"it is that of {group}"
+
+
+@claim("changes no gap", r"changes no gap")
+def _no_change(reading, found):
+    """A change within a segment may be told in a sentence of its own."""
+    changed = [row for row in reading.gap_changes if row["change"] in ("widened", "narrowed", "reversed")]
+    if re.search(r"widens|narrows|reverses", found.string):
+        changed = select(changed, by=None)
+    if not reading.gap_changes:
+        yield "there is no table of changes"
+    yield from (f"changed: {named(row)}" for row in changed[:1])
+
+
+@claim("the challenger reverses", r"\breverses\b")
+def _challenger_reverses(reading, _):
+    if not any(row["before"] * row["after"] < 0 for row in select(reading.gap_changes, change="reversed")):
+        yield "no gap changed its sign"
+
+
+@claim("reversed in segments", r"within each [^.]*reversed in (\d+) of (\d+)")
+def _reversed_in_segments(reading, found):
+    groups = reading.subject_of(found[0])
+    overall = reading.gaps(groups, reading.outcome).get(None, [float("nan")])[0]
+    within = reading.gaps(groups, reading.outcome, by=reading.column_of(found[0]))
+    opposed = [segment for segment, (value, _, _) in within.items() if value * overall < 0]
+    if (len(opposed), len(within)) != (int(found[1]), int(found[2])):
+        yield f"reversed in {opposed} of {list(within)}"
+
+
+@claim("reversed over time", r"over time, [^:.]* reversed")
+def _reversed_over_time(reading, found):
+    """The last period's gap runs against one that was sure in an earlier period."""
+    gaps = reading.gaps(reading.subject_of(found[0]), reading.outcome, by=reading.roles["time"])
+    *earlier, last = [gaps[period] for period in sorted(gaps)] or [None]
+    if not any(value * last[0] < 0 and low * high > 0 for value, low, high in earlier):
+        yield f"the gaps are {gaps}"
+
+
+@claim("now lower for", rf"over time, [^:.]*:.*now lower for \D*?({'|'.join(NAMES)})")
+def _now_lower(reading, found):
+    groups = sorted(reading.subject_of(found[0]), key=lambda group: group != found[1])
+    gaps = reading.gaps(groups, reading.outcome, by=reading.roles["time"])
+    if not gaps or gaps[max(gaps)][0] >= 0:
+        yield f"its gaps are {gaps}"
+
+
+@claim("a trend's ends", rf"over time, [^:.]*: from \D*?({NUMBER})\D* in (\d{{4}}) to \D*?({NUMBER})\D* in (\d{{4}})")
+def _ends_of_trend(reading, found):
+    """A figure that is given for a period lies within that period's interval, but for its rounding."""
+    gaps = reading.gaps(reading.subject_of(found[0]), reading.outcome, by=reading.roles["time"])
+    is_amount = reading.outcome in AMOUNTS
+    for text, period in (found.group(1, 2), found.group(3, 4)):
+        value, low, high = (figure * (1 if is_amount else 100) for figure in gaps.get(period, [float("nan")] * 3))
+        if not abs(abs(number(text)) - abs(value)) <= (high - low + last_digit([text], is_amount)) / 2:
+            yield f"in {period} it is {value}"
+
+
+@claim("more than all of it", r"more than all of it")
+def _more_than_all(reading, found):
+    """Then what remains runs the other way. Of several controls, another may hide a part."""
+    finding = next((finding for finding in reading.audit.verdicts if finding.support in found.string), None)
+    groups = [finding.group, finding.reference] if finding else reading.subject_of(found.string)
+    rows = select(reading.comparisons, pair=frozenset(groups), metric=reading.outcome, challenger=False, by=None)
+    gaps = {bool(row["adjustment"]): towards(row, groups[0])[0] for row in rows}
+    parts = [towards(row, groups[0])[0] for row in select(reading.records("explained"), pair=frozenset(groups))]
+    if len(gaps) < 2 or not any(part / gaps[False] > 1 for part in parts):
+        yield f"the gaps are {gaps}, and the parts {parts}"
+    elif gaps[False] * gaps[True] > 0 and not any(", " in (row["adjustment"] or "") for row in rows):
+        yield "the controlled gap runs the way of the raw one"
