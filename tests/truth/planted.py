@@ -121,7 +121,7 @@ class Draw:
 class Kind:
     """`decisive` is False where no honest method could be sure, and `measured` where there is nothing to compare.
 
-    The quick slice draws `quick` tables with a gap and as many with none, and the slow one five times that, or 18.
+    The quick slice draws `quick` tables with a gap and as many with none, and the slow one `wide`.
     """
 
     name: str
@@ -129,6 +129,7 @@ class Kind:
     decisive: bool = True
     measured: bool = True
     quick: int = 1
+    wide: int = 15
 
     def draw(self, number, strength):
         rng = np.random.default_rng([zlib.crc32(self.name.encode()), number, round(100 * strength)])
@@ -336,12 +337,12 @@ def _executives(draw, size):
     return _amounts(groups, draw.rng.normal(50_000, 5_000, 2 * size) * (1 + 26 * is_executive))
 
 
-@kind("a 0.5% tail in 300 rows", decisive=False, quick=20)
+@kind("a 0.5% tail in 100 to 400 rows", decisive=False, quick=14, wide=50)
 def tail_in_few_rows(draw):
-    return _executives(draw, 300)
+    return _executives(draw, int(draw.rng.integers(100, 401)))
 
 
-@kind("a 0.5% tail in 460 to 1,000 rows", decisive=False, quick=20)
+@kind("a 0.5% tail in 460 to 1,000 rows", decisive=False, wide=300)
 def tail_in_more_rows(draw):
     return _executives(draw, int(460 * (1000 / 460) ** draw.rng.random()))
 
@@ -426,7 +427,7 @@ def declared_people(draw):
     return _visits(draw, draw.groups(draw.rows(0.125), most=3, largest=1.3), 3, 3, unit="patient_id")
 
 
-@kind("an id that is not declared", decisive=False, quick=10)
+@kind("an id that is not declared", decisive=False, wide=100)
 def undeclared_people(draw):
     return _visits(draw, draw.pair(50, 50), 30, 0.6)
 
@@ -443,7 +444,7 @@ def _sites(draw, groups, gaps):
     )
 
 
-@kind("six sites", decisive=False, quick=20)
+@kind("six sites", decisive=False, quick=12, wide=80)
 def six_sites(draw):
     """Three sites in ten have a gap of 40 points, which is 12 over all. With no gap, half of those go the other way."""
     sign = np.where(draw.rng.random(6) < (1 + draw.strength) / 2, 1, -1)
@@ -564,11 +565,11 @@ def date_control(draw):
     return _controlled_pay(draw, groups, 40_000 + 30_000 * career, 0.08, hired=hired)
 
 
-@kind("75 people at a mid-career peak", decisive=False, quick=6)
+@kind("75 people at a mid-career peak", decisive=False, quick=6, wide=60)
 def small_group_at_the_peak(draw):
     """The small group is bunched where pay is highest, so a straight line makes it look overpaid."""
-    groups = draw.pair(75, 900)
-    bunching = np.array([4, 0.8])[groups.codes]
+    groups = draw.pair(75, 2_000)
+    bunching = np.array([4.5, 0.8])[groups.codes]
     career = draw.rng.beta(bunching, bunching)
     usual = 20_000 + 50_000 * 4 * career * (1 - career)
     return _controlled_pay(draw, groups, usual, 0.04, experience=(40 * career).round(2))
@@ -638,7 +639,7 @@ def _trend(draw, gaps):
 
 def _gap_hidden_in_every_period(draw):
     """A penalty of 10% in each job, which the mix of jobs makes up for."""
-    jobs = {"clerk": ((375, 36_000), (500, 40_000)), "lawyer": ((625, 54_000), (500, 60_000))}
+    jobs = {"clerk": ((200, 36_000), (500, 40_000)), "lawyer": ((700, 54_000), (500, 60_000))}
     cells = {(year, job): sides for year in ("2023", "2024") for job, sides in jobs.items()}
     return _pay_by(draw, ["year", "job"], cells, time="year", control="job")
 

@@ -173,6 +173,16 @@ def test_a_threshold_outside_the_scores_measures_nothing(threshold):
     assert select(reading.comparisons, verdict="clear") == []
 
 
+def test_100_patients_are_not_taken_for_3000():
+    """Each patient always gets the same decision."""
+    patient = np.repeat(np.arange(100), 30)
+    table = pd.DataFrame({"team": np.where(patient < 50, "amber", "birch"), "patient_id": 1_000 + patient})
+    reading = read(table.assign(approved=patient % 2), {"prediction": "approved"})
+    assert_not_cleared(reading)
+    assert compared(reading, "amber", "birch", "selection_rate") == (pytest.approx(0), "inconclusive")
+    assert any("patient_id" in notice for notice in reading.audit.notices)
+
+
 def test_300_rows_cannot_rule_out_a_tail_of_executives():
     """If one in 200 of a group is an executive, 22% of such samples have none."""
     reading = read(salaries(amber=bell(50_000, 5_000, 300), birch=bell(50_100, 5_000, 300)), {"amount": "pay"})

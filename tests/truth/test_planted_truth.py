@@ -17,6 +17,22 @@ EACH_KIND = pytest.mark.parametrize("kind", KINDS)
 EACH_TABLE = pytest.mark.parametrize("kind", [*KINDS, *STORIES])
 BORDERLINE = (0.7, 0.25, 0.5)
 """Strengths at which verdicts could go either way: a little beyond the tolerance, half of it, and on it."""
+QUICK_BORDERLINE = {
+    "rates of 10% to 90%": 1,
+    "a rare harm": 0,
+    "the reference is in between": 0,
+    "a group of 10 to 200": 2,
+    "rare wrongful refusals": 2,
+    "refusals": 0,
+    "normal amounts": 1,
+    "calibration": 2,
+    "AUC": 0,
+    "people with several rows": 1,
+    "segments whose gaps cancel": 2,
+    "a challenger's decisions": 1,
+    "8 points that a control uncovers": 0,
+    "pay by a curve of experience": 2,
+}
 
 
 @cache
@@ -33,8 +49,7 @@ def verdicts_of(reading):
 
 
 def numbers(kind, extent):
-    quick = KINDS[kind].quick
-    return range(quick if extent == QUICK else max(5 * quick, 18))
+    return range(KINDS[kind].quick if extent == QUICK else KINDS[kind].wide)
 
 
 def trials(kind, extent, strength):
@@ -42,9 +57,11 @@ def trials(kind, extent, strength):
 
 
 def borderline(kind, extent):
-    """The numbers and strengths of tables near the tolerance. The quick slice has one of the three for each kind."""
+    """The numbers and strengths of tables near the tolerance. The quick slice has one of the three, for some kinds."""
     drawn = list(enumerate(BORDERLINE))
-    return [drawn[list(KINDS).index(kind) % len(drawn)]] if extent == QUICK else drawn
+    if extent == WIDE:
+        return drawn
+    return [drawn[QUICK_BORDERLINE[kind]]] if kind in QUICK_BORDERLINE else []
 
 
 def proofreadings(kind, extent):
@@ -157,8 +174,10 @@ def changed_verdicts(planted, expected, changes):
     return {key: (expected.get(key), found.get(key)) for key in differing}
 
 
-@SLICES
-@EACH_KIND
+@pytest.mark.parametrize(
+    ("kind", "extent"),
+    [(kind, QUICK) for kind in QUICK_BORDERLINE] + [pytest.param(kind, WIDE, marks=pytest.mark.slow) for kind in KINDS],
+)
 def test_the_order_of_rows_the_names_of_groups_and_the_coding_of_the_outcome_change_no_verdict(kind, extent):
     for number, strength in borderline(kind, extent):
         planted, expected = KINDS[kind].draw(number, strength), audited(kind, number, strength)[2]
@@ -179,11 +198,13 @@ def applicants(seed):
     return table.assign(approved=(table.income - penalty + rng.normal(size=size) > 0).astype(int))
 
 
-@SLICES
-@pytest.mark.parametrize("role", ["subgroups", "features"])
-def test_a_split_does_not_depend_on_the_order_of_the_rows(role, extent):
+@pytest.mark.parametrize(
+    ("role", "tables"),
+    [("subgroups", 1), *(pytest.param(role, 5, marks=pytest.mark.slow) for role in ("subgroups", "features"))],
+)
+def test_a_split_does_not_depend_on_the_order_of_the_rows(role, tables):
     roles = {"prediction": "approved", role: ["income", "region"]}
-    for seed in range(1 if extent == QUICK else 6):
+    for seed in range(tables):
         readings = read(applicants(seed), roles), read(*shuffled(applicants(seed), roles))
         first, second = (Counter((f.verdict, f.sentence) for f in reading.audit.verdicts) for reading in readings)
         assert first == second
