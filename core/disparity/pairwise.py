@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from ..stats.intervals import CLEAR, FLAGGED, INCONCLUSIVE
+from ..stats.intervals import CLEAR, FLAGGED, INCONCLUSIVE, divide
 from .estimator import Estimator
 from .grouping import Grouping
 from .metrics import METRICS
@@ -44,7 +44,9 @@ def compare(grouping: Grouping, estimators: Sequence[Estimator], notices: list[s
             with_reference = (pairs["second"] == pairs["base"]) & (
                 not METRICS[estimator.measure].is_rate or "raw" in pairs
             )
-            pairs = taken(pairs, pairs["quoted"] | with_reference | _has_changed(pairs))
+            width = np.nan_to_num(divide(np.abs(pairs["gap"]), pairs["tolerance"]))
+            is_widest = np.arange(len(width)) == width.argmax()
+            pairs = taken(pairs, pairs["quoted"] | with_reference | is_widest | _has_changed(pairs))
         if estimator.rows_needed:
             unsettled = pairs["quoted"] & (pairs["severity"] == SEVERITY[INCONCLUSIVE])
             pairs["rows_needed"] = np.full(len(unsettled), np.nan)
@@ -58,7 +60,7 @@ def compare(grouping: Grouping, estimators: Sequence[Estimator], notices: list[s
         where = f" within '{grouping.by}'" if grouping.by else ""
         notices.append(
             f"Every pair of groups of '{grouping.attribute}' was judged{where}. They are too many for the table "
-            "'comparisons', which lists the gravest, and those that a finding quotes."
+            "'comparisons', which lists the gravest, the widest, and those that a finding quotes."
         )
     pairs = concatenated(parts)
     if grouping.by:  # Of each family of measures, one pair in a segment is enough to read.

@@ -51,7 +51,7 @@ DOUBTS = {
         (FLAGGED, CLEAR), INCONCLUSIVE, "Two reasonable fits differ by more than the tolerance, so no verdict is sure."
     ),
 }
-_SITE_GAP, _TAIL_AMOUNT = 0.5, 10
+_SITE_GAP, _TAIL_AMOUNT = 0.5, 20
 
 
 def fewest_units(settings: VerdictOptions) -> int:
@@ -60,7 +60,7 @@ def fewest_units(settings: VerdictOptions) -> int:
 
 
 def fewest_for_a_mean(settings: VerdictOptions) -> int:
-    """To be clear: enough that a tail of ten means more shows, if it moves the mean by twice the tolerance."""
+    """To be clear: enough that a tail of amounts 20 means higher shows, if it moves the mean by twice the tolerance."""
     return _draws_to_show(2 * settings.gap_tolerance / _TAIL_AMOUNT)
 
 

@@ -61,7 +61,8 @@ def _worded(audit: Audited, findings: list[Finding]) -> tuple[str, str, Finding 
         return "There are too few rows to judge any group.", f"For what it is worth: {lead.sentence}", lead
     shown = [one for one in clear if not is_withheld(one.row)]
     widest = max(shown, key=lambda one: one.size, default=clear[0])
-    label = "The widest" if shown == clear else "The widest that is not withheld" if shown else "For example"
+    label = "The widest" if shown == clear else "The widest that is not withheld" if shown else ""
+    label = label if label and not _has_wider_pair(audit, widest) else "For example"
     headline = "No group is worse off than another by more than the tolerance."
     if not audit.settings.protected:
         headline = "No edit moves the model's answers by more than the tolerance, on average."
@@ -71,13 +72,21 @@ def _worded(audit: Audited, findings: list[Finding]) -> tuple[str, str, Finding 
     return headline, f"{label}: {widest.sentence}", widest
 
 
+def _has_wider_pair(audit: Audited, finding: Finding) -> bool:
+    """Findings quote only some pairs, so the widest of them need not be the widest of all."""
+    if (pairs := audit.tables.get("comparisons")) is None:
+        return False
+    gaps = pairs[(pairs.metric == pairs.measure) & (pairs.verdict == CLEAR)]
+    return bool((gaps.value.abs() * audit.settings.gap_tolerance > gaps.tolerance * finding.size * (1 + 1e-9)).any())
+
+
 def _framing(lead: Finding, findings: list[Finding]) -> str:
     """Where true outcomes are known, errors come first, even when only the selection is flagged."""
-    errors = {one.verdict for one in findings if one.row.get("measure") in ("tpr", "fpr") and not one.within}
+    errors = {finding.verdict for finding in findings if finding.row.get("measure") in ("tpr", "fpr")}
     if lead.row.get("measure") != "selection_rate" or lead.within or not errors or FLAGGED in errors:
         return ""
-    state = "are within the tolerance" if errors == {CLEAR} else "show no sure gap"
-    return f"Error rates {state}, but the decisions themselves differ. "
+    state = "Error rates are within the tolerance" if errors == {CLEAR} else "No gap in error rates is flagged"
+    return f"{state}, but the decisions themselves differ. "
 
 
 def headline(audit: Audited) -> str:

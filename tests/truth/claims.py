@@ -223,12 +223,12 @@ def _first_period(reading, found):
         yield f"flagged in {flagged}"
 
 
-@claim("error rates", r"error rates (are within|show no)")
+@claim("error rates", r"error rates (are within|is flagged)")
 def _equal_errors(reading, found):
     rows = [row for row in select(reading.comparisons, challenger=False) if row["measure"] in ("tpr", "fpr")]
     unclear = [row for row in select(rows, by=None) if row["verdict"] != "clear"]
-    if found[1].lower() == "show no":
-        unclear = [row for row in differences(unclear) if _is_sure(row)]
+    if found[1] == "is flagged":
+        unclear = []
     if not rows:
         yield "no error rate is compared"
     yield from (f"not so: {named(row)}" for row in (select(rows, verdict="flagged") + unclear)[:1])
@@ -281,7 +281,7 @@ def _reversed_over_time(reading, found):
         yield f"the gaps are {gaps}"
 
 
-@claim("now lower for", rf"over time, [^:.]*:.*now lower for \D*?({'|'.join(NAMES)})")
+@claim("lower for", rf"over time, [^:.]*:.*it is lower for \D*?({'|'.join(NAMES)})")
 def _now_lower(reading, found):
     groups = sorted(reading.subject_of(found[0]), key=lambda group: group != found[1])
     gaps = reading.gaps(groups, reading.outcome, by=reading.roles["time"])

@@ -95,12 +95,13 @@ def _left_aside(audit: Audited) -> Iterator[str]:
 def _hiring(audit: Audited) -> Iterator[str]:
     """Those tables have a reference of their own, so their lowest ratio may not be a finding's."""
     if "hiring" in audit.tables and audit.outline.positive and _found(audit):
-        rows = select(audit.hiring, basis="selection", attribute=_found(audit)[0].attribute)
+        rows = select(audit.hiring, basis="selection")
         if len(rows := rows.dropna(subset="impact_ratio").sort_values("impact_ratio", kind="stable")) > 1:
-            low, high = (audit.words.name(row.attribute, row.group) for row in (rows.iloc[0], rows.iloc[-1]))
+            ends = rows.iloc[0], select(rows, attribute=rows.attribute.iloc[0]).iloc[-1]
+            low, high = (audit.words.name(row.attribute, row.group) for row in ends)
             yield (
-                "The hiring tables compare with the highest rate, as the law asks. Their lowest impact ratio is "
-                f"{decimal(rows.impact_ratio.iloc[0])}: {low} against {high}."
+                "The hiring tables compare with the highest rate, as the law asks. Over all applicants, their lowest "
+                f"impact ratio is {decimal(rows.impact_ratio.iloc[0])}: {low} against {high}."
             )
 
 

@@ -10,7 +10,7 @@ from ...disparity.verdicts import Row
 from ...results.figures import METRICS, Rounding, estimate, fitting, is_withheld, shortened
 from ...results.findings import Finding, ranked
 from ...results.result import Result, select
-from ...results.words import joined
+from ...results.words import joined, opened
 from ...stats.intervals import FLAGGED, INCONCLUSIVE, NOT_APPLICABLE
 from ..base import Audited
 
@@ -112,15 +112,16 @@ def count_sentence(audit: Audited, by: str, attribute: str | None = None) -> str
     if not names:
         return f"None of the {noun} has two groups to compare."
     noun += " that could be compared" * (len(names) < len(select(audit.segments, by=by)))
+    whose = "under the audited model, " if audit.settings.challenger else ""
     if not (named := [shortened(name, 30) for name in flagged]):
         unsure = len({one.row["segment"] for one in found if one.verdict == INCONCLUSIVE})
         doubt = f", but in {unsure:,} the rows cannot rule one out" * bool(unsure)
-        return f"No gap is flagged in any of the {len(names):,} {noun}{doubt}."
+        return opened(f"{whose}no gap is flagged in any of the {len(names):,} {noun}{doubt}.")
     which = f". The first is {named[0]}" if by == audit.settings.time else f": {joined(named, 5)}"
     is_hidden = not any(finding.verdict == FLAGGED and "segment" not in finding.row for finding in audited)
     hidden = " Over all rows together, none is." * is_hidden
     how_many = f"{len(named):,} of the" if len(named) < len(names) or len(names) == 1 else "each of the"
-    return f"A gap is flagged in {how_many} {len(names):,} {noun}{which}.{hidden}"
+    return opened(f"{whose}a gap is flagged in {how_many} {len(names):,} {noun}{which}.{hidden}")
 
 
 def trend_sentence(audit: Audited, attribute: str | None = None) -> str:
@@ -131,11 +132,16 @@ def trend_sentence(audit: Audited, attribute: str | None = None) -> str:
         return "No gap shows a sure trend over time."
     firmness = (sure.value / (sure.high - sure.low)).abs()
     row = sure.assign(firmness=firmness).sort_values(["change", "firmness"], ascending=False).iloc[0].to_dict()
-    if is_withheld(row):
+    cells = select(audit.segment_groups, by=row["by"], attribute=row["attribute"], metric=row["metric"])
+    cells = cells if pd.isna(row["class"]) else select(cells, class_=row["class"])
+    values = cells.set_index(["segment", "group"]).value
+    first, last = (values[row[end], row["group"]] - values[row[end], row["reference"]] for end in ("from", "to"))
+    if is_withheld(row) or pd.isna(first + last):
         return f"Over time, {_between(audit, row)} {row['change']}. The figures are withheld, being a few people's."
-    lower = audit.words.name(row["attribute"], row["group" if row["last"] < 0 else "reference"])
-    turned = f" It is now lower for {lower}." * bool(row["first"] * row["last"] < 0)
+    lower = audit.words.name(row["attribute"], row["group" if last < 0 else "reference"])
+    turned = f" In {row['to']} it is lower for {lower}." if first * last < 0 else ""
     return (
-        f"Over time, {_between(audit, row)} {row['change']}: from about {_bare(row, row['first'])} in {row['from']} to "
-        f"{_bare(row, row['last'])} in {row['to']}, a move of {_size(row, -1 if row['value'] < 0 else 1)}.{turned}"
+        f"Over time, {_between(audit, row)} {row['change']}: from {_bare(row, first)} in {row['from']} to "
+        f"{_bare(row, last)} in {row['to']}. A line through all the periods moves by "
+        f"{_size(row, -1 if row['value'] < 0 else 1)}.{turned}"
     )

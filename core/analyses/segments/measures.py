@@ -16,6 +16,7 @@ from ...data.rows import Rows
 from ...data.table import Table
 from ...data.values import Categories
 from ...disparity.amounts import GroupAmounts
+from ...disparity.change import change_words
 from ...disparity.criteria import group_table, judged_criteria
 from ...disparity.estimator import Estimator
 from ...disparity.grouping import Grouping
@@ -26,7 +27,7 @@ from ...disparity.table import gap_view, pair_rows, rate_view
 from ...models.evidence import Evidence
 from ...progress import Progress
 from ...results.result import Result, gathered, stacked
-from ...stats.intervals import FLAGGED, critical
+from ...stats.intervals import FLAGGED, Estimate, critical
 from ...stats.means import Means
 
 _MOST_PAIRS = 5_000_000
@@ -68,7 +69,10 @@ class _Course:
             yield self.who | {"pooled": self.pooled, **self._sum(places, weights / weights.sum(), z), **counts}
 
     def trend(self, periods: Periods, z: float) -> Iterator[dict[str, Any]]:
-        """A line through the gaps, each weighted by its rows. `value` is its rise from the first period to the last."""
+        """A line through the gaps, each weighted by its rows. `value` is its rise from `first` to `last`.
+
+        `change` is sure if that rise is, and says what became of the gap between the first and the last period.
+        """
         places, gaps = self._gaps()
         if len(places) > 1:
             weights, time = 1 / (1 / self.means.size[self.cells[places]]).sum(1), np.array(periods.places)[places]
@@ -76,10 +80,9 @@ class _Course:
             slopes = weights * time / (weights @ time**2)
             rise = self._sum(places, slopes, z)
             first, last = np.average(gaps, weights=weights) + rise["value"] * time[[0, -1]]
-            change = "widened" if abs(last) > abs(first) else "narrowed"
-            if first * last < 0 and min(abs(first), abs(last)) > (rise["high"] - rise["low"]) / 3:
-                change = "reversed"
-            change = change if rise["low"] > 0 or rise["high"] < 0 else "unsure"
+            old, new = (Estimate.of(self._sum(places[[end]], np.ones(1), z)) for end in (0, -1))
+            change = str(change_words(old, new, Estimate.of(rise)))
+            change = change if (new.value - old.value) * rise["value"] > 0 else "unsure"
             ends = {"from": periods.names[places[0]], "to": periods.names[places[-1]], "first": first, "last": last}
             yield self.who | ends | rise | {"change": change}
 
