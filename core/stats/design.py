@@ -11,12 +11,16 @@ from .intervals import Estimate, divide, wilson
 
 @dataclass(frozen=True, eq=False)
 class Design:
-    """With `frequency`, a weight counts identical people. Rows that share a `unit`, such as copies, are one draw."""
+    """With `frequency`, a weight counts identical people. Rows that share a `unit`, such as copies, are one draw.
+
+    With `widen_only`, the variance of a gap between groups is at least that of independent rows.
+    """
 
     weight: np.ndarray
     frequency: bool = False
     unit: np.ndarray | None = None
     split: np.ndarray | None = None
+    widen_only: bool = False
 
     @classmethod
     def plain(cls, rows: int) -> "Design":
@@ -27,7 +31,7 @@ class Design:
 
     def __getitem__(self, rows: Any) -> "Design":
         unit, split = (None if own is None else own[rows] for own in (self.unit, self.split))
-        return Design(self.weight[rows], self.frequency, unit, split)
+        return replace(self, weight=self.weight[rows], unit=unit, split=split)
 
     def for_fitting(self) -> "Design":
         """With a mean weight of 1. A row goes whole to one side of a split, so it is one draw whoever it stands for."""

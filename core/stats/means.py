@@ -12,6 +12,7 @@ from .intervals import Z95, Estimate, around, divide, student
 
 Block = tuple[np.ndarray, np.ndarray, Design]
 """Each row's cell, its values in one column or several, and the design. A cell of -1 or a NaN leaves the row out."""
+_HIGH_Z = 3.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,7 +22,7 @@ class Means:
     `size` is how many rows the cell is worth under its weights, and `draws` how many units. `scatter` and `third` are
     the covariance and the third cumulant of its means, and `fourth` is its rows' fourth moment.
     With units, `errors` has what each adds to each mean, and
-    `shares` its part of each cell.
+    `shares` its part of each cell. `widen_only` is the design's.
     """
 
     value: np.ndarray
@@ -36,6 +37,7 @@ class Means:
     fourth: np.ndarray
     errors: csc_array | None = None
     shares: csc_array | None = None
+    widen_only: bool = False
 
     @classmethod
     def of(cls, blocks: Callable[[], Iterable[Block]], cells: int) -> "Means":
@@ -71,6 +73,7 @@ class Means:
         size = np.clip(np.nan_to_num(divide(weight**2, squares)), np.minimum(people, 1), people)
         scatter, spread = moments[: width * width].T.reshape(cells, width, width), moments[width * width : -2].T
         plain = cls(value, spread, people, weight, size, people, size, scatter, *moments[-2:])
+        plain = replace(plain, widen_only=design.widen_only)
         return plain if design.unit is None else plain._by_unit(design.unit, cell, apart, share)
 
     @classmethod
@@ -133,7 +136,13 @@ class Means:
         error, freedom = np.sqrt(np.diag(covariance)), np.minimum.outer(*[self.draws[cells] - 1] * 2)
         firm = np.maximum(covariance - np.nan_to_num(divide(1, np.outer(size, size))), 0)
         firm *= 1 - 4 / np.maximum(freedom, 2) ** 2
-        return np.clip(np.nan_to_num(divide(np.where(covariance > 0, firm, covariance), np.outer(error, error))), -1, 1)
+        links = np.nan_to_num(divide(np.where(covariance > 0, firm, covariance), np.outer(error, error)))
+        if self.widen_only:  # A correlation may take away only the variance that the units added.
+            # A Wilson interval is as wide as if it had z² more rows.
+            wide, plain = (self.spread[cells, 0] / (rows + _HIGH_Z**2) for rows in (size, self.size[cells]))
+            most = divide(np.add.outer(wide - plain, wide - plain), 2 * np.sqrt(np.outer(wide, wide)))
+            links = np.where(np.eye(len(cells)), links, np.minimum(links, np.nan_to_num(most)))
+        return np.clip(links, -1, 1)
 
     def slack(self, cells: np.ndarray) -> np.ndarray:
         """For rates: the variance of half a row more that differs. It gives width to a cell whose rows all agree."""
@@ -161,6 +170,8 @@ class Means:
             own = self._errors_of(chosen)[:, :: self.value.shape[1]]
             errors, parts = own @ factors, factors**2 * own.power(2).sum(0)
             variance, third = errors @ errors, errors**2 @ errors
+            if self.widen_only:
+                variance = max(variance, factors**2 @ self.scatter[chosen, 0, 0])
         if of_rates:
             slack = factors**2 * self.slack(chosen)
             parts, variance, third = parts + slack, variance + slack.sum(), None
