@@ -44,6 +44,7 @@ def check_and_consult(
         _check_columns(evidence)
         evidence.consult(asks, check_rows, progress)
     else:
+        evidence.infer_roles()
         check(evidence)
 
 

@@ -26,7 +26,7 @@ from .values import (
     spelling_notices,
     tidy,
 )
-from .withheld import is_withheld
+from .withheld import is_unknown_group, is_withheld
 
 JOINER = " & "
 _UNKNOWN_LOOKING = re.compile(r"\b(?:unknown|unk|not known|(?:don'?t|do not) know|missing|not applicable)\b|^none$")
@@ -76,15 +76,18 @@ def written_groups(table: Table, name: str, settings: TableOptions, notices: lis
 
 
 def _answered(groups: Categories, name: str, settings: TableOptions, notices: list[str]) -> Categories:
-    """A refusal to answer is no group, unless the user has named it or there would be nothing to compare."""
-    references = [own for given in settings.reference for own in (given, given.partition("=")[2])]
-    named = set(map(fold, [*settings.merge.get(name, {}).values(), *references]))
-    withheld = [own for own in groups.names if is_withheld(own) and fold(own) not in named]
-    if not withheld or len(groups.names) - len(withheld) < 2:
+    """Without "Unknown" and refusals to answer, unless the user has named one as real, as a merge or as a reference."""
+    named = [*settings.not_missing, *settings.merge.get(name, {}).values(), *settings.reference]
+    unknown = [group for group in groups.names if is_unknown_group(group, name, named)]
+    if not unknown:
         return groups
-    text = f"In '{name}', {listing(withheld)} was read as not known."
-    notices.append(Notice(f"{text} To audit it as a group, merge it into a group of any name.", "merge"))
-    kept = [own for own in groups.names if own not in withheld]
+    kept = [group for group in groups.names if group not in unknown]
+    text = f"In '{name}', {listing(unknown)} was read as not known."
+    remedy = "To audit it as a group, name it as a real value."
+    if len(kept) < 2:
+        left = f"only one group, {listing(kept)}" if kept else "no group"
+        raise InputError(Notice(f"{text} That leaves {left}, and an audit compares groups. {remedy}", "not_missing"))
+    notices.append(Notice(f"{text} {remedy}", "not_missing"))
     return groups.renamed(groups.names, kept)
 
 

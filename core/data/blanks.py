@@ -11,7 +11,7 @@ from .classes import without_absent
 from .roles import TableOptions
 from .table import Table
 from .values import NOT_AVAILABLE, OPPOSITES, TRUTH, Categories, categories, distinct, fold
-from .withheld import is_withheld
+from .withheld import is_unknown_group
 
 EMPTY = {own for own in NOT_AVAILABLE if not own.startswith("#")} | {"", "none"}
 TICKS = frozenset("x✓✔☑✅√*")
@@ -25,7 +25,7 @@ def _truth(name: str) -> str:
 
 @dataclass(frozen=True, eq=False)
 class _Column:
-    """`written` has the cells that are not `blank`. Of those, only a refusal to name a group is not an `answer`."""
+    """`written` has the cells that are not `blank`. Of those, only a group that is not known is not an `answer`."""
 
     written: Categories
     answers: dict[str, int]
@@ -38,7 +38,8 @@ class _Column:
         if is_group and (settings.blank in ("no", "yes") or any(_truth(own) == "1" for own in found.names)):
             found = found.renamed([None if fold(own) in EMPTY else own for own in found.names])
         sizes = dict(zip(found.names, found.sizes.tolist(), strict=True))
-        answers = {own: size for own, size in sizes.items() if not (is_group and is_withheld(own))}
+        unknown = {value for value in sizes if is_group and is_unknown_group(value, name, settings.not_missing)}
+        answers = {value: size for value, size in sizes.items() if value not in unknown}
         if sum(sizes.values()) == len(found.codes):
             return cls(found, answers, np.broadcast_to(False, 0), False)
         # Someone wrote '?', and the user says that a value is missing: neither is a blank.

@@ -1,7 +1,5 @@
 """Signs that the roles do not mean what the user thinks. Any of them can turn the findings round."""
 
-import re
-
 import numpy as np
 
 from ..errors import Notice
@@ -10,7 +8,6 @@ from .outcomes import Outcomes
 from .roles import TableOptions
 from .values import Categories
 
-_HARMS = re.compile(r"reject(ed)?|denied|deny|declined?|refused|fail(ed)?|not (hired|selected|approved)", re.IGNORECASE)
 _FEWEST_FOR_A_COPY = 100
 _SURE_Z = 2
 
@@ -29,8 +26,6 @@ def doubts(outcomes: Outcomes, score: np.ndarray | None, settings: TableOptions)
     if outcomes.positive is None:
         return found
     positive, classes = outcomes.classes[outcomes.positive], prediction if label is None else label
-    if _HARMS.fullmatch(positive) and not settings.adverse:
-        found.append(Notice(f"The outcome '{positive}' is taken to help the person. If it harms, say so.", "adverse"))
     if score is not None and classes is not None:
         lead = _lead(score, classes, outcomes.positive)
         if (lead > _SURE_Z) if settings.low_is_positive else (lead < -_SURE_Z):

@@ -1,6 +1,5 @@
 """Guess the roles of a table's columns, for the user to confirm."""
 
-import re
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import islice
@@ -12,11 +11,12 @@ import pandas as pd
 from ..errors import InputError
 from .attributes import banded
 from .dates import OrderNeeded, days, periods, read_dates
+from .id_names import id_columns
 from .memberships import as_sets
 from .numbers import numbers
 from .table import Table
 from .units import unit_codes
-from .values import NOT_AVAILABLE, Categories, are_numbers, categories, fold, texts
+from .values import NOT_AVAILABLE, Categories, are_numbers, categories, fold, texts, words_of
 
 _WORDS = {
     "split": {"split", "partition"},
@@ -29,24 +29,11 @@ _WHOLE_NAMES = {"prediction": {"status", "result", "offer"}}  # Not as words: ma
 _TWIN_WORDS = {"twin", "swapped", "counterfactual", "edited"}
 _AMOUNT_WORDS = {"salary", "pay", "wage", "wages", "bonus", "price", "premium", "compensation", "earnings"}
 _TOTAL_WORDS = {"total", "applicants", "applications", "applied", "candidates", "assessed", "count", "n"}
-_ID_WORDS = {"id", "uuid", "guid", "key", "mrn", "email"}
-_UNIT_WORDS = {
-    "patient",
-    "person",
-    "applicant",
-    "candidate",
-    "customer",
-    "client",
-    "employee",
-    "user",
-    "household",
-    "pair",
-}
 _SAMPLE = 2_000
 
 
 def _words(name: str) -> set[str]:
-    return set(re.findall(r"[a-z0-9]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))
+    return set(words_of(name))
 
 
 def guess_roles(table: Table) -> dict[str, Any]:
@@ -103,18 +90,7 @@ def _counts(table: Table, decision: str | None) -> dict[str, str]:
 
 def likely_unit(table: Table) -> str | None:
     """A column that is named like an id, and has many values of which some repeat. One of persons comes first."""
-
-    def is_named(words: set[str]) -> bool:
-        is_run_together = any(own.removesuffix("id") in {*_UNIT_WORDS, "p", "u"} for own in words if own.endswith("id"))
-        return (
-            is_run_together
-            or bool(words & _ID_WORDS)
-            or (bool(words & _UNIT_WORDS) and words <= {*_UNIT_WORDS, "no", "nbr", "number", "code"})
-        )
-
-    for name in sorted(
-        (own for own in table.frame if is_named(_words(own))), key=lambda own: not _words(own) & _UNIT_WORDS
-    )[:10]:
+    for name in id_columns(table.frame):
         codes = unit_codes(table.column(name))
         if 10 <= codes.max() + 1 < (codes >= 0).sum():
             return str(name)

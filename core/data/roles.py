@@ -42,8 +42,11 @@ class TableOptions(Options):
         "some", "VALUE", "The positive class; 1, true and yes are understood. Repeat it to count several as one."
     )
     adverse: bool = _what("flag", None, "The positive class, or a higher amount, harms the person.")
+    favourable: bool = _what("flag", None, "The positive class helps the person, whatever its column is called.")
 
     unit: str | None = like("text", "COL", "An id: rows that share it are one person, site or matched set.", once=True)
+    widen_only: bool = like("flag", None, "Let the unit widen the groups' intervals, and never narrow one.")
+    no_unit: bool = like("flag", None, "Take the rows as independent, even if an id repeats.")
     segment: str | None = like(
         "text", "COL", "Also audit within each job family, product or site.", of_groups=True, once=True
     )
@@ -67,7 +70,7 @@ class TableOptions(Options):
     edited: Any = _reads("object", "FILE", "Twins from a worksheet that is filled in.", of_groups=True, outside=True)
 
     missing: tuple[str, ...] = _file("repeated", "VALUE", "A value that means 'not known', beside blank and '?'.")
-    not_missing: tuple[str, ...] = _file("repeated", "VALUE", "A real value that looks like a code for 'not known'.")
+    not_missing: tuple[str, ...] = _file("repeated", "VALUE", "A real group or value that looks like 'not known'.")
     blank: str | None = _file(("no", "yes", "unknown"), None, "What a blank means in a column of ticks.")
     sheet: str | None = _file("text", "NAME", "The sheet of a workbook.")
     encoding: str | None = _file("text", "NAME", "The file's encoding, if not UTF-8, UTF-16 or Windows-1252.")
@@ -145,6 +148,11 @@ class TableOptions(Options):
         return ["units"] * bool(self.unit)
 
     @property
+    def seeks_unit(self) -> bool:
+        """Whether an id that repeats may be taken as the unit."""
+        return not (self.unit or self.no_unit or self.selected)
+
+    @property
     def has_twins(self) -> bool:
         return bool(self.twin_text or self.rule_twins) or self.edited is not None
 
@@ -179,6 +187,12 @@ class TableOptions(Options):
                 yield f"{words!r} is not valid Unicode. Check the terminal's encoding, or give it in a config file."
         if contested := [value for value in self.not_missing if _plain(value) in map(_plain, self.missing)]:
             yield f"{listing(contested)} cannot be both missing and real. Leave out one (--missing or --not-missing)."
+        if self.adverse and self.favourable:
+            yield "The outcome cannot both harm and help the person. Leave out one (--adverse or --favourable)."
+        if self.unit and self.no_unit:
+            yield "Rows cannot both share a unit and be independent. Leave out one (--unit or --no-unit)."
+        if self.widen_only and not self.unit:
+            yield "Only a unit can widen the intervals. Name its column (--unit), or leave that out (--widen-only)."
         if self.frequency_weights and not self.weight:
             yield "Frequency weights need the weight column (--weight)."
         if not 0 <= self.seed < 2**32:

@@ -220,7 +220,7 @@ def read_rows(table: Table, settings: TableOptions, model_classes: tuple[str, ..
         label=used(outcomes.label),
         prediction=used(prediction),
         score=used(score),
-        design=Design(weight, settings.frequency_weights, units, used(split)),
+        design=Design(weight, settings.frequency_weights, units, used(split), settings.widen_only),
         strangers=strangers,
         strange=strange if settings.has_input else np.broadcast_to(False, len(kept)),  # Only a scorer needs it.
         excluded=excluded,

@@ -11,6 +11,7 @@ from .roles import TableOptions
 from .rows import Rows
 from .table import Table
 from .values import Categories, categories, texts
+from .withheld import is_withheld
 from .worksheet import worksheet_columns
 
 
@@ -82,6 +83,7 @@ def _named_targets(given: Categories, rows: Rows, usable: np.ndarray, settings: 
     targets, source = {}, settings.twin_group or settings.edited
     for attribute, groups in rows.attributes.items():
         found = [groups.find(merged_name(name, attribute, settings.merge.get(attribute, {}))) for name in given.names]
+        found = [-1 if at is None and is_withheld(name) else at for name, at in zip(given.names, found, strict=True)]
         if None not in found:
             targets[attribute] = np.array([*found, -1])[given.codes]
     if not targets:

@@ -10,7 +10,7 @@ from .roles import TableOptions
 from .table import Table
 from .values import BLANK, NOT_AVAILABLE, TEXT, Categories, fold, spelled_out
 
-_FEW_UNITS = 30
+_FEW_UNITS, _FEWEST_TO_SPLIT = 30, 20
 
 
 def unit_codes(column: pd.Series, missing: Iterable[str] = ()) -> np.ndarray:
@@ -46,3 +46,9 @@ def are_people(units: np.ndarray, attributes: Iterable[Categories]) -> bool:
         one[units[known]] = groups.codes[known]
         mixed[units[known & (one[units] != groups.codes)]] = True
     return bool(mixed.sum() <= 0.1 * (np.bincount(units) > 1).sum())
+
+
+def can_split_by_unit(units: np.ndarray, attributes: Iterable[np.ndarray]) -> bool:
+    """Whether each attribute, given as its rows' codes, has two groups with units enough for a three-way split."""
+    counts = (pd.Series(units[codes >= 0]).groupby(codes[codes >= 0]).nunique() for codes in attributes)
+    return len(np.unique(units)) >= _FEWEST_TO_SPLIT and all((count >= _FEWEST_TO_SPLIT).sum() > 1 for count in counts)

@@ -43,6 +43,11 @@ def fold(value: object) -> str:
     return unicodedata.normalize("NFKC", tidy(value)).translate(_DASHES_AND_QUOTES).casefold()
 
 
+def words_of(name: str) -> list[str]:
+    """In lower case: `PatientID` and `patient_id` both give patient and id."""
+    return re.findall(r"[a-z0-9]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+
+
 def natural_order(name: str) -> list[tuple[float, str]]:
     """A sort key that puts 2 before 10."""
     parts = re.findall(r"^-\d+|\d+|\D+", name.casefold())

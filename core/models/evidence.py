@@ -12,6 +12,8 @@ import numpy as np
 import pandas as pd
 
 from ..data.counted import by_person
+from ..data.harms import with_harm
+from ..data.repeated_ids import with_unit
 from ..data.rows import Rows, read_rows
 from ..data.table import Table
 from ..data.tallies import Decided
@@ -64,6 +66,19 @@ class Evidence:
             rows = prepare(self.table, rows, self.settings)
         return rows
 
+    def infer_roles(self) -> None:
+        """Add to `settings` what the table makes plain: that the outcome is a harm, and which id is the unit.
+
+        It is for a new audit. A saved one has the result among its settings.
+        """
+        rows = self.as_read
+        harm, harm_notices = with_harm(self.settings, None if rows.positive is None else rows.classes[rows.positive])
+        unit, unit_notices = with_unit(self.table, rows, self.settings)
+        self.settings = replace(self.settings, **harm, **unit)
+        if unit:
+            del self.as_read
+        self.as_read = replace(self.as_read, notices=(*self.as_read.notices, *harm_notices, *unit_notices))
+
     @cached_property
     def rows(self) -> Rows:
         """With the scorer's decisions, where the table records none."""
@@ -86,6 +101,7 @@ class Evidence:
         outside.asker.is_gate = bool(settings.fail_on)
         self.kept["classes"] = pd.DataFrame({"name": pd.Series(outside.own_classes, dtype=TEXT)})
         outside.match(self.as_read.classes, self.as_read.positive, self.as_read.score)
+        self.infer_roles()
         check(self)
         outside.notices += check_order(outside, self.as_read, list(self.table.frame))
         questions = map(self._by_group, self.questions.values())

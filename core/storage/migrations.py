@@ -4,8 +4,11 @@ import math
 import re
 from typing import Any
 
+from ..data.harms import with_harm
 from ..data.privacy import FEWEST_PEOPLE
+from ..data.roles import TableOptions
 from ..data.table import FRAME
+from ..data.withheld import is_withheld
 from ..errors import Notice
 
 Content = dict[str, Any]
@@ -13,6 +16,7 @@ Members = dict[str, bytes]
 MODELS = "models"
 _NUMBER = r"-?\d[\d.]*(?:e[+-]\d+)?"
 _BAND = re.compile(rf"(?:under |[≤>] |{_NUMBER} to (?:under )?){_NUMBER}|{_NUMBER} and over")
+_OF_THE_OUTCOME = ("prediction", "score", "amount", "label", "positive", "low_is_positive", "adverse")
 # Format 2 kept a notice as one sentence. Each pattern finds what such a sentence quotes from single rows.
 _QUOTATIONS = {
     r"(?s)^(The scorer gave NaN, or no answer, for \S+ rows?) \(row .*": r"\1. Nothing is filled in for them.",
@@ -70,6 +74,24 @@ def _notice(sentence: str) -> Content:
     for pattern, rest in _QUOTATIONS.items():
         unquoted = re.sub(pattern, rest, unquoted)
     return {"text": notice.text, "setting": notice.setting, "shareable": None if unquoted == notice.text else unquoted}
+
+
+def with_stated_roles(content: Content) -> Content:
+    """Up to format 3, an outcome helped unless it was said to harm, and "Unknown" was a group. The settings say so now.
+
+    Settings that have `favourable` were written since, and stay as they are.
+    """
+    settings, outline = content["settings"], content["outline"]
+    if "favourable" in settings:
+        return content
+    roles = TableOptions.typed(**{name: settings.get(name) for name in _OF_THE_OUTCOME})
+    settings["favourable"] = bool(with_harm(roles, outline["positive"])[0])
+    real = [value for value in settings.get("not_missing", ()) if not is_withheld(value)]
+    for column in settings["protected"]:
+        merged = () if settings.get("blank") else settings["merge"].get(column, ())
+        real += [f"{column}={group}" for group in (*outline["groups"].get(column, ()), *merged) if is_withheld(group)]
+    settings["not_missing"] = real
+    return content
 
 
 MIGRATIONS = {1: from_format_1, 2: from_format_2}

@@ -29,7 +29,7 @@ from ..results.findings import Finding
 from ..results.judgement import Judgement, Opening
 from ..results.outline import Outline
 from ..results.result import Files, Result
-from .migrations import MIGRATIONS, MODELS
+from .migrations import MIGRATIONS, MODELS, with_stated_roles
 
 FORMAT = 3
 MOST_FIGURES_MB = 300
@@ -146,7 +146,7 @@ def read_saved(data: bytes, name: str) -> Saved:
             )
         for earlier in range(content["format"], FORMAT):
             content, members = MIGRATIONS[earlier](content, members)
-        return _saved(content, members)
+        return _saved(with_stated_roles(content), members)
 
 
 def _saved(content: dict[str, Any], members: dict[str, bytes]) -> Saved:

@@ -14,6 +14,7 @@ import pyarrow as pa
 from ...errors import InputError
 from .. import disk, limits
 from ..dates import days
+from ..id_names import id_columns
 from ..numbers import NumberReader
 from ..roles import TableOptions
 from ..table import Table, matching
@@ -161,6 +162,36 @@ class _Dated(_Coded):
         super().add(days(column).astype(TEXT))
 
 
+class _Ids:
+    """A column with no role that may prove to be the unit. It is let go once it is too large to check."""
+
+    def __init__(self) -> None:
+        self._cells: _Plain | None = _Plain()
+        self.rows = self._bytes = 0
+
+    def _has_room(self, rows: int, size: int) -> bool:
+        self.rows, self._bytes = self.rows + rows, self._bytes + size
+        return self.rows <= limits.ID_ROWS and self._bytes <= limits.ID_MEGABYTES * 10**6
+
+    def add(self, column: pd.Series) -> None:
+        if self._cells and self._has_room(len(column), int(column.memory_usage(index=False))):
+            self._cells.add(column)
+        else:
+            self._cells = None
+
+    def extend(self, other: "_Ids", source: str) -> None:
+        if self._cells and other._cells and self._has_room(other.rows, other._bytes):
+            self._cells.extend(other._cells, source)
+        else:
+            self._cells = None
+
+    def is_whole(self, rows: int) -> bool:
+        return self._cells is not None and self.rows == rows
+
+    def finish(self, decimal: str | None) -> Any:
+        return self._cells and self._cells.finish(decimal)
+
+
 class _ScoresOrClasses:
     """Read in both ways, until there are too many values for classes."""
 
@@ -189,7 +220,10 @@ class _ScoresOrClasses:
 
 @dataclass(frozen=True)
 class Roles:
-    """The columns to keep. Those in `measures` and `weights` are read only as numbers."""
+    """The columns to keep. Those in `measures` and `weights` are read only as numbers.
+
+    With `seeks_unit`, those that are named like ids are kept too.
+    """
 
     columns: tuple[str, ...]
     compact: bool
@@ -199,6 +233,7 @@ class Roles:
     time: str | None = None
     challenger: str | None = None
     held_whole: tuple[str, ...] = ()
+    seeks_unit: bool = False
 
     @classmethod
     def of(cls, settings: TableOptions) -> "Roles":
@@ -219,9 +254,13 @@ class Roles:
             settings.time and fold(settings.time),
             settings.challenger and fold(settings.challenger),
             tuple(settings.held_whole),
+            settings.seeks_unit,
         )
 
-    def holder(self, name: str) -> Any:
+    def holder(self, name: str, like: Any = None) -> Any:
+        """An empty holder for a column. `like` is the one that a shard had for it."""
+        if isinstance(like, _Ids):
+            return _Ids()
         if not self.compact:
             return _Plain()
         name = next(iter(matching(name, self.columns)), name)
@@ -244,12 +283,16 @@ class Held:
         if not self.lines.rows:
             raise InputError(NO_ROWS)
         index, mark = _index(self.lines.array()), decimal or self.about.decimal
-        cells = {name: pd.Series(own.finish(mark), index, copy=False) for name, own in self.columns.items()}
-        return replace(self.about, frame=pd.DataFrame(cells, copy=False))
+        cells = {
+            name: pd.Series(holder.finish(mark), index, copy=False)
+            for name, holder in self.columns.items()
+            if not isinstance(holder, _Ids) or holder.is_whole(self.lines.rows)
+        }
+        return replace(self.about, frame=pd.DataFrame(cells, copy=False), header=self.about.header or (*self.columns,))
 
 
 class Chosen:
-    """Keeps the columns with a role. Of the others it notes only what is needed to name them."""
+    """Keeps the columns with a role, and any that may be the unit. Of the others it notes only enough to name them."""
 
     def __init__(self, roles: Roles, constants: Mapping[str, str] | None = None) -> None:
         """`constants` are columns with one value, unless the file has its own of that name."""
@@ -277,6 +320,9 @@ class Chosen:
         for name in self.roles.columns:
             for title in matching(name, titles):
                 self._holders.setdefault((titles.index(title), fold(title)), self.roles.holder(name))
+        taken = {titles[position] for position, _ in self._holders}
+        self._ids = id_columns(title for title in uses if title not in taken) if self.roles.seeks_unit else []
+        self._holders |= {(titles.index(title), fold(title)): _Ids() for title in self._ids}
         self._needed = sorted({*self._blank, *self._digests, *(position for position, _ in self._holders)})
         self._waiting: list[tuple[list[Any], np.ndarray]] = []
         self._rows = self._bytes = 0
@@ -314,7 +360,7 @@ class Chosen:
             return Held(about, {}, self._lines)
         kept, notices = _names(self._titles, self._blank.__contains__, lambda place: self._digests[place].digest())
         about = replace(about, header=tuple(kept), notices=(*about.notices, *notices))
-        names = sorted(set(map(about.resolve, self.roles.columns)), key=kept.__getitem__)
+        names = sorted({*map(about.resolve, self.roles.columns), *self._ids}, key=kept.__getitem__)
         columns = {name: self._holders[kept[name], fold(name)] for name in names}
         for name, holder in columns.items():
             holder.name = name

@@ -42,7 +42,7 @@ def read_roles(path: Path, settings: TableOptions, progress: Progress = silent) 
         starts.append(f"{shard} from {last + 1}")
         for name, holder in part.columns.items():
             name = names.setdefault(fold(name), name)
-            columns.setdefault(name, roles.holder(name)).extend(holder, shard)
+            columns.setdefault(name, roles.holder(name, holder)).extend(holder, shard)
             columns[name].name = name
         if part.lines.rows:
             for (own,) in disk.blocks(part.lines.array()):
