@@ -7,6 +7,7 @@ import pandas as pd
 
 from ..data.rows import Rows
 from ..data.table import Table
+from ..data.units import can_split_by_unit
 from ..data.values import texts
 from ..data.vectors import own_vectors, rowwise
 from ..errors import counted
@@ -71,6 +72,14 @@ def read_inputs(
     notices: list[str],
 ) -> Inputs:
     cells, design = np.flatnonzero(rows.kept)[usable], rows.design[usable].for_fitting()
+    if design.widen_only and not can_split_by_unit(
+        design.units, [part.codes[usable] for part in rows.attributes.values()]
+    ):
+        design = replace(design, unit=None)
+        notices.append(
+            f"There are too few values of '{settings.unit}' to split by, so the models that are fitted here take the "
+            "rows as independent. Their figures are surer than they should be."
+        )
     if settings.frequency_weights:
         notices.append(
             "A row goes whole to one side of a split. So in fitting a model, and in the counterfactuals, proxies and "
