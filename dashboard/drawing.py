@@ -31,10 +31,10 @@ FOLDS = {
     "reading": "Tolerances, weights and reading",
 }
 FOLD_OF = {  # Where on the Data page a visitor finds the setting that a notice or a step names.
-    **dict.fromkeys(["missing", "frequency_weights", "encoding"], "reading"),
+    **dict.fromkeys(["missing", "not_missing", "frequency_weights", "encoding"], "reading"),
     **dict.fromkeys(["merge", "bands"], "groups"),
     **dict.fromkeys(["features", "twin_text", "edit", "budget"], "inputs"),
-    "control": "like",
+    **dict.fromkeys(["control", "unit", "no_unit"], "like"),
 }
 
 _Composed = TypeVar("_Composed")

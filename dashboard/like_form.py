@@ -7,7 +7,7 @@ import streamlit as st
 from evenhand.dashboard.escaping import markdown
 from evenhand.dashboard.roles_form import of_column
 from evenhand.dashboard.visitors import current
-from evenhand.dashboard.widgets import columns, maybe, number, several
+from evenhand.dashboard.widgets import columns, maybe, number, several, tick
 from evenhand.data.guess import likely_time, likely_unit, unsure_date
 from evenhand.data.table import Table
 
@@ -22,7 +22,9 @@ def questions(table: Table, earlier: dict[str, Any]) -> dict[str, Any]:
         hint = "Columns that rightly bear on the outcome. The gap is also given among people who are alike in them."
         answers["control"] = several("control", "Controls", names, help=hint, placeholder="None")
         hint = "Rows that share this id are one person, site or matched set."
-        answers["unit"] = maybe("unit", "Unit", names, "Each row is one", help=hint)
+        answers["unit"] = maybe("unit", "Unit", names, "An id that repeats, if any", help=hint)
+        if not answers["unit"]:
+            answers["no_unit"] = tick("no_unit", "The rows are independent, even if an id repeats")
     with middle:
         answers["segment"] = maybe("segment", "Segment", names, help="A job family, product or site to audit within.")
         answers["time"] = maybe("time", "Time", names, help="Dates or periods, to audit within each and see a trend.")
@@ -51,12 +53,12 @@ def prompts(table: Table, answers: dict[str, Any]) -> dict[str, Any]:
     offers = {
         "unit": (
             likely_unit,
-            "Values of '{}' repeat. If each is one person or site, the intervals must allow for that.",
+            "Values of '{}' repeat. A person's id is used as the unit wherever that widens the intervals.",
         ),
         "time": (likely_time, "'{}' holds dates. They can show whether a gap has changed over time."),
     }
     for role, (guess, why) in offers.items():
-        if not answers[role] and (name := of_column(guess, table)) and name not in used:
+        if not (answers[role] or answers.get(f"no_{role}")) and (name := of_column(guess, table)) and name not in used:
             with st.container(horizontal=True, vertical_alignment="center"):
                 st.caption(markdown(why.format(name)), width="content")
                 choose = current().choices.__setitem__

@@ -46,6 +46,10 @@ def choices_of(settings: Settings) -> dict[str, Any]:
             choices[name] = list(value) if isinstance(value, tuple) else value
     choices |= {name: ", ".join(getattr(settings, name)) for name in ("missing", "not_missing", "model_classes")}
     choices |= {"positive": next(iter(settings.positives), None), "also_positive": list(settings.positives[1:])}
+    if choices.pop("favourable", False):
+        choices["adverse"] = False
+    if choices.pop("widen_only", False):  # The next audit looks for its unit again.
+        del choices["unit"]
     for name, members in settings.one_hot.items():
         others = [own for own in settings.protected if own not in settings.one_hot]
         choices |= {"is_one_hot": True, "one_hot_name": name, "one_hot": list(members), "protected": others}

@@ -11,19 +11,23 @@ from evenhand.dashboard.escaping import markdown
 from evenhand.dashboard.visitors import current
 from evenhand.dashboard.widgets import columns, maybe, number, numbers, several, switch, text, tick
 from evenhand.data import limits
-from evenhand.data.blanks import has_open_blanks
+from evenhand.data.blanks import TICKS, has_open_blanks
 from evenhand.data.guess import groups_of, number_range, values_of
+from evenhand.data.harms import named_harm
+from evenhand.data.options import names_in
 from evenhand.data.table import Table
+from evenhand.data.values import NOT_AVAILABLE, TRUTH, fold
+from evenhand.data.withheld import is_unknown_group
 from evenhand.errors import listing
 
 _DEFAULTS = Settings()
 _READ: WeakKeyDictionary[Table, dict[Any, Any]] = WeakKeyDictionary()
 _ASKED_FIRST = {"protected", "scorer", "prediction", "score", "threshold", "amount", "label", "positive", "adverse"}
-_ASKED_FIRST |= {"one_hot", "selected", "total", "low_is_positive", "label_threshold", "blank"}
+_ASKED_FIRST |= {"one_hot", "selected", "total", "low_is_positive", "label_threshold", "blank", "favourable"}
 _BLANKS = {"no": "No", "yes": "Yes", "unknown": "Not known: leave those rows out"}
 _VALUES = [
     ("missing", "Values that mean 'not known'", "NA, Declined"),
-    ("not_missing", "Real values that look like a code for 'not known'", "999"),
+    ("not_missing", "Real values that look like a code for 'not known'", "999, Unknown"),
 ]
 _NO_THRESHOLD = "With none, the score itself is audited: its level in each group, and whether it means the same."
 _DIRECTIONS = {
@@ -112,7 +116,7 @@ def _truth(table: Table, earlier: dict[str, Any]) -> dict[str, Any]:
 def _sides(table: Table, earlier: dict[str, Any]) -> dict[str, Any]:
     if earlier.get("amount"):
         sides = {False: "helps the person (pay)", True: "harms them (a price)"}
-        return {"adverse": switch("adverse", "A higher amount", sides, horizontal=False)}
+        return _harm("A higher amount", sides, earlier, ())
     named = [name for name in (not earlier.get("label_threshold") and earlier["label"], earlier["prediction"]) if name]
     classes = of_column(_names, table, named[0]) if named else ()
     hint = "1, true and yes are understood. With many classes and none chosen, each is taken in turn."
@@ -124,7 +128,18 @@ def _sides(table: Table, earlier: dict[str, Any]) -> dict[str, Any]:
             others = dict.fromkeys(own for name in named for own in of_column(_names, table, name) if own != positive)
             positive = [positive, *several("also_positive", "Also positive", list(others), placeholder="Nothing else")]
     sides = {False: "helps the person (hired)", True: "harms them (high risk)"}
-    return {"positive": positive, "adverse": switch("adverse", "The positive outcome", sides, horizontal=False)}
+    is_yes_or_no = all(fold(name) in TRUTH.keys() | TICKS | NOT_AVAILABLE for name in classes)
+    positives = Settings.typed(positive=positive or ("yes" if is_yes_or_no else None)).positives
+    return {"positive": positive} | _harm("The positive outcome", sides, earlier, positives)
+
+
+def _harm(label: str, sides: dict[bool, str], earlier: dict[str, Any], positives: tuple[str, ...]) -> dict[str, bool]:
+    """Until the user answers, the switch shows what the names say, and the audit is left to say so too."""
+    roles = {role: earlier.get(role) for role in ("prediction", "selected", "score", "amount", "label")}
+    is_named = bool(named_harm(Settings.typed(**roles, low_is_positive=earlier.get("low_is_positive")), positives))
+    harms = switch("adverse", label, sides, is_named, horizontal=False)
+    is_answered = "adverse" in current().choices
+    return {"adverse": is_answered and harms, "favourable": is_answered and not harms}
 
 
 def _blanks(table: Table, earlier: dict[str, Any]) -> dict[str, Any]:
@@ -165,6 +180,9 @@ def groups(table: Table, protected: list[str], one_hot: dict[str, list[str]] | N
         merges = _merges(name, names, f"Merge these groups{of}")
         answers["merge"] |= {name: merges} if merges else {}
         offered = list(dict.fromkeys(merges.get(group, group) for group in names))
+        real = [*merges.values(), *names_in([current().choices.get("not_missing") or ""])]
+        real.append(current().choices.get(f"reference.{name}") or "")
+        offered = [group for group in offered if not is_unknown_group(group, name, real)]
         if reference := maybe(f"reference.{name}", f"Compare with{of}", offered, "The largest of those doing well"):
             answers["reference"].append(f"{name}={reference}")
     answers["hiring"] = tick("hiring", "Add hiring tables in the form of New York City's Local Law 144")

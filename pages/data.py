@@ -40,11 +40,11 @@ def templates() -> None:
     subjects = widgets.several("templates", "Model-written texts about", SUBJECTS, placeholder="All four subjects")
     kinds = widgets.several("edit", "Real edits", KINDS, KINDS[:2])
     positive = widgets.text("positive", "Its positive class", placeholder="Automatic") or None
-    adverse = widgets.tick("adverse", "That class harms the person")
+    sides = {False: "helps the person", True: "harms the person"}
+    adverse = widgets.maybe("adverse", "That class", list(sides), "Going by its name", format_func=sides.get)
     if st.button("Try it", type="primary", disabled=not kinds):
-        space.run_templates(
-            POLICY.scorers[name] | {"templates": subjects, "edit": kinds, "positive": positive, "adverse": adverse}
-        )
+        outcome = {"positive": positive, "adverse": adverse, "favourable": adverse is False}
+        space.run_templates(POLICY.scorers[name] | {"templates": subjects, "edit": kinds} | outcome)
         st.switch_page(show.page_path("findings"))
 
 
