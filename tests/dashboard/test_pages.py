@@ -144,7 +144,7 @@ def test_the_page_the_pdf_and_the_terminal_say_the_same(audits, pdf_text):
 
 
 def test_a_notice_points_to_a_control_and_not_a_flag(loans):
-    audit = evenhand.audit(loans.assign(sex=loans.sex.mask(loans.index < 99, "Unknown")), "sex", prediction="approved")
+    audit = evenhand.audit(loans.assign(sex=loans.sex.mask(loans.index < 99, "None")), "sex", prediction="approved")
     page = written(app_of(Workspace(audit=audit)).switch_page("../pages/findings.py").run().main)
     assert "name it as a missing value. (See Data, under 'Tolerances, weights and reading'.)" in page
 

@@ -64,7 +64,9 @@ def test_copies_of_each_person_say_no_more_than_one_row_each(staff):
 @pytest.mark.parametrize("design", [{}, {"weight": "w"}, {"unit": "person"}, {"weight": "w", "unit": "person"}])
 def test_a_gap_over_strata_is_that_of_a_saturated_regression(staff, seed, design):
     table = staff(seed).assign(old=lambda own: own.age > 40)
-    audit = evenhand.audit(table, prediction="hired", control=["dept", "old"], **design, **ROLES)
+    audit = evenhand.audit(
+        table, prediction="hired", control=["dept", "old"], no_unit="unit" not in design, **design, **ROLES
+    )
     table["cell"], weight = (
         table.dept + table.old.astype(str),
         table.w if "weight" in design else pd.Series(1, table.index),
@@ -81,7 +83,7 @@ def test_a_gap_over_strata_is_that_of_a_saturated_regression(staff, seed, design
 @pytest.mark.parametrize("unit", [None, "person"])
 def test_a_gap_by_regression_is_the_average_effect_of_a_logistic_model(staff, seed, unit):
     table = staff(seed).assign(female=lambda own: (own.sex == "female").astype(int))
-    audit = evenhand.audit(table, prediction="hired", control=["dept", "age"], unit=unit, **ROLES)
+    audit = evenhand.audit(table, prediction="hired", control=["dept", "age"], unit=unit, no_unit=not unit, **ROLES)
     robust = {"cov_type": "cluster", "cov_kwds": {"groups": table.person}} if unit else {"cov_type": "HC3"}
     fit = smf.glm("hired ~ female * (dept + age)", table, family=sm.families.Binomial()).fit(**robust)
 
@@ -100,7 +102,8 @@ def test_a_gap_by_regression_is_the_average_effect_of_a_logistic_model(staff, se
 @pytest.mark.parametrize("design", [{}, {"weight": "w", "unit": "person"}])
 def test_amounts_and_their_errors(staff, seed, design):
     table = staff(seed).assign(bias=lambda own: own.guess - own.pay, mae=lambda own: own.bias.abs())
-    audit, women = evenhand.audit(table, amount="guess", label="pay", **design, **ROLES), table[table.sex == "female"]
+    audit = evenhand.audit(table, amount="guess", label="pay", no_unit=not design, **design, **ROLES)
+    women = table[table.sex == "female"]
     for metric, column in {"mean": "guess", "bias": "bias", "mae": "mae"}.items():
         found, fit = row(audit.amounts, group="female", metric=metric), fitted(f"{column} ~ 1", women, **design)
         assert (found.n, found.value) == (len(women), pytest.approx(fit.params.Intercept))
@@ -120,7 +123,7 @@ def test_amounts_and_their_errors(staff, seed, design):
 def test_a_paired_change_is_the_gap_in_each_rows_change(staff, seed, unit):
     table = staff(seed)
     found = row(
-        evenhand.audit(table, prediction="hired", challenger="new", unit=unit, **ROLES).paired,
+        evenhand.audit(table, prediction="hired", challenger="new", unit=unit, no_unit=not unit, **ROLES).paired,
         metric="demographic_parity",
     )
     fit = fitted("I(hired - new) ~ female", table, unit=unit)
@@ -183,7 +186,7 @@ def test_each_segments_finding_has_its_gravest_verdict(staff, seed):
     ids=["decisions", "amounts", "scores"],
 )
 def test_counted_rows_give_the_figures_of_repeated_ones(staff, roles):
-    table = staff(size=2_000)
+    table = staff(size=2_000).drop(columns="person")
     counted = evenhand.audit(table, "sex", weight="w", frequency_weights=True, **roles)
     repeated = evenhand.audit(table.loc[table.index.repeat(table.w)], "sex", **roles)
     assert list(counted.tables) == list(repeated.tables)

@@ -23,14 +23,14 @@ def said(audit):
     ("role", "words"), [("control", "among people alike in 'dept'"), ("segment", "within each 'dept'")]
 )
 def test_a_gap_that_reverses_within_departments_is_said_to(staff, role, words):
-    audit = evenhand.audit(staff(), "sex", prediction="hired", **{role: "dept"})
+    audit = evenhand.audit(staff(), "sex", prediction="hired", no_unit=True, **{role: "dept"})
     assert audit.headline.startswith("People with sex = female had hired = 1 less often")
     assert f"But {words}, the gap runs the other way" in audit.headline
     assert ("A control may itself carry bias" in said(audit)) == (role == "control")
 
 
 def test_a_setting_with_nothing_to_act_on_is_named(staff):
-    audit = evenhand.audit(staff(), "sex", prediction="hired", adjust_for="dept", stochastic=True)
+    audit = evenhand.audit(staff(), "sex", prediction="hired", adjust_for="dept", stochastic=True, no_unit=True)
     assert "Nothing was adjusted for 'dept'" in said(audit)
     assert [own[-28:] for own in audit.notices] == ["had no effect: 'stochastic'.", "it as a control (--control)."]
 
@@ -143,7 +143,7 @@ def test_a_score_that_overstates_one_groups_risk_is_flagged(scale, overstated):
 
 def test_a_score_that_ranks_one_group_worse_is_flagged_with_a_threshold_too(staff):
     table = staff().assign(score=lambda own: own.score.where(own.race != "Black", own.score.to_numpy()[::-1]))
-    audit = evenhand.audit(table, "race", score="score", threshold=0.5, label="hired")
+    audit = evenhand.audit(table, "race", score="score", threshold=0.5, label="hired", no_unit=True)
     (found,) = (one for one in audit.verdicts if one.metric == "auc" and one.verdict == "flagged")
     assert found.claim.startswith("The score tells outcomes apart less well for people with race = Black")
 
@@ -169,7 +169,7 @@ def test_rankings_that_cancel_over_sites_are_found():
 
 def test_pay_is_an_amount_with_a_tolerance_in_its_own_scale(staff):
     table = staff()
-    audit = evenhand.audit(table, "sex", amount="pay", control=["dept", "age"])
+    audit = evenhand.audit(table, "sex", amount="pay", control=["dept", "age"], no_unit=True)
     means = table.groupby("sex").pay.mean()
     assert f"{1 - means.female / means.male:.0%} lower for people with sex = female" in audit.headline
     assert (audit.amount_gaps.verdict[0], audit.controlled.verdict[0]) == ("flagged", "clear")
@@ -317,7 +317,7 @@ def test_a_scores_verdict_does_not_turn_on_its_zero():
 def test_a_challenger_that_evens_out_the_raw_gap_is_judged_like_with_like_too(staff):
     table, rng = staff(size=20_000), np.random.default_rng(1)
     table["new"] = rng.random(len(table)) < np.where(table.dept == "Arts", 0.3, 0.6) + 0.18 * (table.sex == "female")
-    audit = evenhand.audit(table, "sex", prediction="hired", challenger="new", control="dept")
+    audit = evenhand.audit(table, "sex", prediction="hired", challenger="new", control="dept", no_unit=True)
     assert abs(audit.challenger_controlled.value[0]) == pytest.approx(0.18, abs=0.02)
     assert "With the challenger 'new', among people alike in 'dept'" in said(audit)
     assert summary(audit).support.startswith("For the groups as they are, that is")
@@ -329,7 +329,7 @@ def test_a_controlled_gap_that_rests_on_few_says_so(staff):
     table = staff().assign(job=lambda own: own.sex.where(own.index >= 300, "shared"))
     assert (
         "among the 300 of 6,000 people who are alike in 'job'"
-        in evenhand.audit(table, "sex", amount="pay", control="job").headline.lower()
+        in evenhand.audit(table, "sex", amount="pay", control="job", no_unit=True).headline.lower()
     )
 
 

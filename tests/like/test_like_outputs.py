@@ -25,7 +25,7 @@ def applicants(staff):
 
 def test_the_summary_has_what_the_rule_asks_for_from_scores_alone_and_no_verdict(applicants, pdf_text):
     audit = evenhand.audit(
-        applicants, ["veteran", "sex", "race"], score="score", segment="dept", omit_small_groups=True
+        applicants, ["veteran", "sex", "race"], score="score", segment="dept", omit_small_groups=True, no_unit=True
     )
     content = audit.to_hiring_summary(dated=date(2026, 11, 2), omission_reason="Too few to be reliable.", **FACTS)
     text = " ".join(pdf_text(content))

@@ -148,7 +148,7 @@ def test_an_audit_without_counterfactuals_keeps_its_observed_pairs(loans, roles)
 
 
 def test_a_notice_names_its_setting_in_each_front_ends_words(loans, pdf_text):
-    audit = evenhand.audit(loans.assign(sex=loans.sex.mask(loans.index < 99, "Unknown")), "sex", prediction="approved")
+    audit = evenhand.audit(loans.assign(sex=loans.sex.mask(loans.index < 99, "None")), "sex", prediction="approved")
     (notice,) = audit.outline.notices
     assert [(type(own), own) for own in audit.notices] == [(str, notice)]
     assert (notice.setting, json.loads(audit.to_json())["notices"]) == ("missing", [f"{notice.text[:-1]} (--missing)."])

@@ -421,7 +421,7 @@ def test_a_threshold_is_never_put_to_three_classes_or_taken_from_a_column_on_ano
 
 def test_one_probability_can_be_paired_with_the_other_class_and_a_method_keeps_its_classes(loans):
     roles = {"features": "income", "scorer": by_income, "positive": "denied"} | QUICK
-    assert "taken as that of 'denied'" in evenhand.audit(loans, "sex", **roles).notices[1]
+    assert any("taken as that of 'denied'" in notice for notice in evenhand.audit(loans, "sex", **roles).notices)
     paired = evenhand.audit(loans, "sex", **roles, model_classes="1=approved, 0=denied")
     assert rates(paired) == shares(loans.income <= 0, loans)
     model = LogisticRegression().fit(loans[["income"]], loans.repaid.map({1: "approved", 0: "denied"}))

@@ -64,7 +64,8 @@ def test_other_two_valued_outcomes_need_the_positive_class(audited, no, yes):
 
     with pytest.raises(InputError, match=f"Which outcome is the positive one.*'{no}', '{yes}'"):
         audited(content(no, yes), label="y")
-    named, plain = audited(content(no, yes), label="y", positive=yes), audited(content(0, 1), label="y")
+    named = audited(content(no, yes), label="y", positive=yes)
+    plain = audited(content(0, 1), label="y", adverse=yes == "rejected")
     pd.testing.assert_frame_equal(named.groups.drop(columns="class"), plain.groups.drop(columns="class"))
 
 

@@ -132,7 +132,7 @@ def test_a_hiring_table_asks_who_was_selected(audited):
         audited(content, hiring=True)
     with pytest.raises(InputError, match="--positive"):
         audited(content).include("hiring")
-    assert told(audited(content, positive="Rejected"), "'Rejected' is taken to help", "--adverse")
+    assert told(audited(content, positive="Rejected"), "'Rejected' is taken to harm", "--adverse")
 
 
 def test_where_only_the_positive_values_are_written_a_blank_is_asked_about(audited, selected):
@@ -415,19 +415,24 @@ def races(third):
         "Prefer to not say",
         "Not Indicated",
         "PreferNotToSay",
+        "Unknown",
+        "uNKNOWN",
+        "Unknown/Invalid",
+        "Don't know",
     ],
 )
 def test_a_refusal_to_answer_is_no_group_unless_the_user_says_so(audited, selected, words):
     audit = audited(races(words), hiring=True)
     assert selected(audit) == {"Black": (40, 0.25), "White": (40, 0.5)}
     assert set(audit.hiring.unknown) == {90}
-    assert told(audit, words, "read as not known", "--merge")
+    assert told(audit, words, "read as not known", "--not-missing")
+    assert selected(audited(races(words), not_missing=words.upper()))[words] == (90, 1)
     assert selected(audited(races(words), merge={"g": {words: "Declined"}}))["Declined"] == (90, 1)
 
 
 @pytest.mark.parametrize(
     ("words", "doubted"),
-    [("Unknown/Invalid", True), ("Not Hispanic", False), ("Refugee", False), ("Asian - not specified", False)],
+    [("Other/Unknown", True), ("Not Hispanic", False), ("Refugee", False), ("Asian - not specified", False)],
 )
 def test_other_words_stay_groups(audited, selected, words, doubted):
     audit = audited(races(words))
