@@ -45,7 +45,14 @@ class Scored:
         )
         unit = None if rows.design.unit is None else rows.design.unit[known]
         sign = -1 if rows.low_is_positive else 1
-        return cls(score, actual, Design(weight, rows.design.frequency, unit), attributes, segments, sign)
+        return cls(
+            score,
+            actual,
+            Design(weight, rows.design.frequency, unit, widen_only=rows.design.widen_only),
+            attributes,
+            segments,
+            sign,
+        )
 
     @cached_property
     def cuts(self) -> np.ndarray:

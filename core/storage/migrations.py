@@ -4,8 +4,11 @@ import math
 import re
 from typing import Any
 
+from ..data.harms import with_harm
 from ..data.privacy import FEWEST_PEOPLE
+from ..data.roles import TableOptions
 from ..data.table import FRAME
+from ..data.withheld import is_withheld
 from ..errors import Notice
 
 Content = dict[str, Any]
@@ -14,6 +17,7 @@ MODELS = "models"
 _OF_PAIRS = ("groups", "amounts", "scores", "controls", "segments", "challenger")
 _NUMBER = r"-?\d[\d.]*(?:e[+-]\d+)?"
 _BAND = re.compile(rf"(?:under |[≤>] |{_NUMBER} to (?:under )?){_NUMBER}|{_NUMBER} and over")
+_OF_THE_OUTCOME = ("prediction", "score", "amount", "label", "positive", "low_is_positive", "adverse")
 # Format 2 kept a notice as one sentence. Each pattern finds what such a sentence quotes from single rows.
 _QUOTATIONS = {
     r"(?s)^(The scorer gave NaN, or no answer, for \S+ rows?) \(row .*": r"\1. Nothing is filled in for them.",
@@ -81,7 +85,7 @@ def from_format_3(content: Content, members: Members) -> tuple[Content, Members]
             del finding["precedence"]
             if result["analysis"] in _OF_PAIRS and "reference" in finding["row"]:
                 finding["row"] = pair_row(finding["row"], result["analysis"], content["settings"])
-    return content, members
+    return _with_stated_roles(content), members
 
 
 def pair_row(old: Content, analysis: str, settings: Content) -> Content:
@@ -100,6 +104,19 @@ def pair_row(old: Content, analysis: str, settings: Content) -> Content:
     if analysis == "controls":
         row["adjustment"] = ", ".join(settings["control"])
     return row | {names.get(name, name): value for name, value in old.items()}
+
+
+def _with_stated_roles(content: Content) -> Content:
+    """An outcome helped unless it was said to harm, and "Unknown" was a group. The settings say so now."""
+    settings, outline = content["settings"], content["outline"]
+    roles = TableOptions.typed(**{name: settings.get(name) for name in _OF_THE_OUTCOME})
+    settings["favourable"] = bool(with_harm(roles, outline["positive"])[0])
+    real = [value for value in settings.get("not_missing", ()) if not is_withheld(value)]
+    for column in settings["protected"]:
+        merged = () if settings.get("blank") else settings["merge"].get(column, ())
+        real += [f"{column}={group}" for group in (*outline["groups"].get(column, ()), *merged) if is_withheld(group)]
+    settings["not_missing"] = real
+    return content
 
 
 MIGRATIONS = {1: from_format_1, 2: from_format_2, 3: from_format_3}
