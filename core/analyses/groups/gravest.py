@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy.linalg import block_diag
+import scipy
 
 from ...models.splits import rows_needed
 from ...stats.comparisons import between, typical
@@ -78,7 +78,7 @@ def _rows(of: Comparison, metric: str, rate: Rate, lower: bool, places: np.ndarr
     chosen = Rate(*parts)
     if rate.links is not None:
         chosen = replace(
-            chosen, links=block_diag(*rate.links[places[:, None, None], pairs[:, :, None], pairs[:, None]])
+            chosen, links=scipy.linalg.block_diag(*rate.links[places[:, None, None], pairs[:, :, None], pairs[:, None]])
         )
     order = [(place, place + 1) for place in range(0, pairs.size, 2)]
     judged = judged_pairs(checks_of(metric, chosen, lower, of.settings), of.z, order)

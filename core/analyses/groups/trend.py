@@ -2,7 +2,7 @@
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+import scipy
 
 from ...results.result import stacked
 from ...stats.counts import Counts
@@ -64,10 +64,10 @@ def _line(share: np.ndarray, gap: np.ndarray) -> dict[str, float]:
         return line
     if np.ptp(gap) < 1e-9:
         return line | {"slope": 0.0, "intercept": float(gap[0])}
-    fit = stats.linregress(share, gap)
-    half = stats.t.ppf(0.975, len(gap) - 2) * fit.stderr
+    fit = scipy.stats.linregress(share, gap)
+    half = scipy.stats.t.ppf(0.975, len(gap) - 2) * fit.stderr
     return (
-        _triple("correlation", fit.rvalue, *stats.pearsonr(share, gap).confidence_interval())
+        _triple("correlation", fit.rvalue, *scipy.stats.pearsonr(share, gap).confidence_interval())
         | _triple("slope", fit.slope, fit.slope - half, fit.slope + half)
         | {"intercept": float(fit.intercept)}
     )
