@@ -16,7 +16,6 @@ from ..models.splits import given_split
 from ..models.variety import sample
 from ..progress import Progress
 from .controls.measures import read_controls
-from .mitigation.problem import encoder_of, problem_of
 from .mitigation.recipes import recipe_for
 from .subgroups.measures import questions_of
 
@@ -70,6 +69,8 @@ def _check_analyses(evidence: Evidence, progress: Progress) -> None:
     if settings.wants_model or settings.stress:
         _check_model(evidence, progress)
     if settings.retrain:
+        from .mitigation.problem import problem_of
+
         problem = problem_of(evidence.table, evidence.rows, settings, recipe_for(settings).seeds, progress, [])
         problem.inputs.matrix(problem.first.train)
         if settings.compare_inputs:
@@ -89,6 +90,8 @@ def _check_challenger(evidence: Evidence) -> None:
 
 def _check_model(evidence: Evidence, progress: Progress) -> None:
     """Of the stand-in. Only a sample of the texts is encoded, so that the cost of the scorer is soon announced."""
+    from .mitigation.problem import encoder_of
+
     table, rows, settings = evidence.table, evidence.rows, evidence.settings
     usable, encoder = usable_rows(table, rows, settings, []), encoder_of(settings)
     if len(usable) < FEWEST_ROWS:  # There will be a notice in place of a model.

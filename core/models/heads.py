@@ -9,9 +9,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import softmax
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import LogisticRegression
-from sklearn.neural_network import MLPClassifier
 
 from ..data.vectors import row_mean, rowwise
 from ..errors import counted
@@ -71,6 +68,9 @@ def train_head(
     A caller that takes `notices` lets the penalty for a large matrix be chosen on a sample. An MLP that is only
     `probing` trains in single precision, and stops once its loss all but stands still.
     """
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.neural_network import MLPClassifier
+
     large = len(fit) * x.shape[1] > _LARGE_CELLS
     centre = row_mean(lambda rows: x[rows], fit, x, design)
     # One scale for all columns: it makes the penalties fit any encoder, and leaves the geometry as it is.
@@ -146,6 +146,8 @@ def _sample(rows: np.ndarray, y: np.ndarray, size: int, seed: int) -> np.ndarray
 @contextmanager
 def _quiet() -> Iterator[None]:
     """A head that stops at its iteration limit is still a model, and its held-out accuracy is reported."""
+    from sklearn.exceptions import ConvergenceWarning
+
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
         warnings.filterwarnings("ignore", "The number of unique classes")

@@ -4,8 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
+import scipy
 
 from ..data.rows import TEST, TRAIN, VALIDATION
 from ..data.values import TEXT
@@ -34,8 +33,8 @@ def families(texts: np.ndarray, twins: np.ndarray | None = None) -> np.ndarray:
     )
     codes, distinct = pd.factorize(both.str.lower().str.replace(r"\s+", " ", regex=True))
     own, other = codes[: len(texts)], codes[-len(texts) :]
-    links = coo_array((np.ones(len(texts)), (own, other)), shape=(len(distinct), len(distinct)))
-    return np.asarray(connected_components(links, directed=False)[1][own])
+    links = scipy.sparse.coo_array((np.ones(len(texts)), (own, other)), shape=(len(distinct), len(distinct)))
+    return np.asarray(scipy.sparse.csgraph.connected_components(links, directed=False)[1][own])
 
 
 def joined_units(first: np.ndarray, second: np.ndarray | None) -> np.ndarray:
@@ -43,8 +42,10 @@ def joined_units(first: np.ndarray, second: np.ndarray | None) -> np.ndarray:
     if second is None:
         return first
     start = first.max() + 1
-    links = coo_array((np.ones(len(first)), (first, start + second)), shape=(start + second.max() + 1,) * 2)
-    return np.asarray(connected_components(links, directed=False)[1][first])
+    links = scipy.sparse.coo_array(
+        (np.ones(len(first)), (first, start + second)), shape=(start + second.max() + 1,) * 2
+    )
+    return np.asarray(scipy.sparse.csgraph.connected_components(links, directed=False)[1][first])
 
 
 def with_units(copies: np.ndarray, units: np.ndarray | None) -> np.ndarray:

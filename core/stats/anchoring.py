@@ -1,7 +1,7 @@
 """A mean that is known on a random sample and guessed on every row (Angelopoulos and others 2023)."""
 
 import numpy as np
-from scipy import stats
+import scipy
 
 from .design import Design
 from .intervals import Estimate, divide
@@ -27,5 +27,5 @@ def anchored_mean(
     )
     covered = min(own.size / design.size, 1) if not sample.all() else 1
     error = np.sqrt(covered * own.error(real) ** 2 + (1 - covered) * own.error(residuals) ** 2)
-    half = stats.t.isf(0.025 / comparisons, max(own.size - 2, 1)) * error
+    half = scipy.stats.t.isf(0.025 / comparisons, max(own.size - 2, 1)) * error
     return Estimate(mean.clip(-1, 1), np.maximum(mean - half, -1), np.minimum(mean + half, 1))

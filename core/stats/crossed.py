@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy import stats
+import scipy
 
 from .design import Design
 from .intervals import Estimate, divide
@@ -30,7 +30,7 @@ def crossed_mean(
         parts += [(spread * overlap, freedom)] if freedom else []
     variance = np.asarray(sum(part for part, _ in parts))
     freedom = np.nan_to_num(divide(variance**2, sum(part**2 / own for part, own in parts)), nan=1.0)
-    half = stats.t.isf(0.025 / comparisons, freedom) * np.sqrt(variance)
+    half = scipy.stats.t.isf(0.025 / comparisons, freedom) * np.sqrt(variance)
     estimate = Estimate(mean, np.maximum(mean - half, -1), np.minimum(mean + half, 1))
     return estimate, np.nan_to_num(1 - divide(parts[0][0], variance))
 

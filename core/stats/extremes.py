@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import block_diag
+import scipy
 from scipy.special import ndtr, ndtri
 
 from .intervals import Estimate, divide, student
@@ -36,7 +36,7 @@ class Paired:
         value, draws = (
             np.concatenate([getattr(means, name)[cells] for means, cells in parts]) for name in ("value", "draws")
         )
-        return cls(value, block_diag(*blocks), draws - 1)
+        return cls(value, scipy.linalg.block_diag(*blocks), draws - 1)
 
     def _error(self, places: np.ndarray, slopes: np.ndarray) -> np.ndarray:
         among = self.covariance[places[:, :, None], places[:, None]]

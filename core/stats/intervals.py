@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.optimize import brentq
+import scipy
 from scipy.special import betaincinv, ndtr, ndtri, stdtrit
 
 Z95 = float(ndtri(0.975))
@@ -150,4 +150,6 @@ def auc_interval(area: float, positives: float, negatives: float, z: float = Z95
         return float(abs(area - true) - z * np.sqrt(variance / (positives * negatives)))
 
     inside = min(max(area, 1e-12), 1 - 1e-12)
-    return (0.0 if area < 1e-9 else brentq(outside, 0, inside), 1.0 if area > 1 - 1e-9 else brentq(outside, inside, 1))
+    low = 0.0 if area < 1e-9 else scipy.optimize.brentq(outside, 0, inside)
+    high = 1.0 if area > 1 - 1e-9 else scipy.optimize.brentq(outside, inside, 1)
+    return low, high

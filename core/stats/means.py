@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.sparse import csc_array
+import scipy
 
 from .design import Design
 from .intervals import Z95, Estimate, around, divide, student
@@ -34,8 +34,8 @@ class Means:
     scatter: np.ndarray
     third: np.ndarray
     fourth: np.ndarray
-    errors: csc_array | None = None
-    shares: csc_array | None = None
+    errors: "scipy.sparse.csc_array | None" = None
+    shares: "scipy.sparse.csc_array | None" = None
 
     @classmethod
     def of(cls, blocks: Callable[[], Iterable[Block]], cells: int) -> "Means":
@@ -101,8 +101,10 @@ class Means:
             self,
             units=np.bincount(cell, minlength=cells),
             draws=np.nan_to_num(divide(1, np.bincount(cell, parts**2, cells))).round(9),
-            errors=csc_array((errors.ravel(), (np.tile(unit, width), columns.ravel())), (count, cells * width)),
-            shares=csc_array((parts, (unit, cell)), (count, cells)),
+            errors=scipy.sparse.csc_array(
+                (errors.ravel(), (np.tile(unit, width), columns.ravel())), (count, cells * width)
+            ),
+            shares=scipy.sparse.csc_array((parts, (unit, cell)), (count, cells)),
         )
 
     @cached_property
@@ -177,7 +179,7 @@ class Means:
         kurtosis = divide(self.weight @ self.fourth, self.weight @ spread**2)
         return float(self.weight @ spread / self.weight.sum()), float(np.nan_to_num(kurtosis, nan=3))
 
-    def _errors_of(self, cells: np.ndarray) -> csc_array:
+    def _errors_of(self, cells: np.ndarray) -> "scipy.sparse.csc_array":
         assert self.errors is not None
         width = self.value.shape[1]
         return self.errors[:, (cells[:, None] * width + np.arange(width)).ravel()]

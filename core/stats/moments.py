@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg.lapack import dposv
+import scipy
 
 _CHUNK = 8_192
 CACHED = 128  # Rows that stay in the processor's cache as float64.
@@ -80,7 +80,7 @@ class Moments:
             return target
         matrix = self.scatter.copy()
         matrix.flat[:: len(matrix) + 1] += strength
-        _, solution, failed = dposv(matrix.T, target, lower=True, overwrite_a=True)
+        _, solution, failed = scipy.linalg.lapack.dposv(matrix.T, target, lower=True, overwrite_a=True)
         return np.asarray(
             np.linalg.solve(self.scatter + strength * np.eye(len(matrix)), target) if failed else solution
         )

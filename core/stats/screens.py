@@ -1,7 +1,6 @@
 """The plain checks that auditors expect beside a verdict, and what rows of unknown group could change."""
 
 import numpy as np
-from scipy.optimize import brentq
 from scipy.special import ndtr
 
 from .counts import Rate
@@ -74,12 +73,9 @@ def ratio_range(rate: Rate, favoured: float, unfavoured: float, reference: int |
 
 
 def _raised_to(hits: np.ndarray, total: np.ndarray, extra: float) -> float:
-    """The rate to which `extra` more hits can lift the lowest groups together."""
+    """The rate to which `extra` more hits can lift the lowest groups together, by water-filling."""
     lowest = float((hits / total).min(initial=1))
     if extra <= 0 or lowest >= 1:
         return lowest
-
-    def unmet(level: float) -> float:
-        return float(np.maximum(level * total - hits, 0).sum() - extra * (1 - level))
-
-    return float(brentq(unmet, 0, 1))
+    order = np.argsort(hits / total)
+    return float(((hits[order].cumsum() + extra) / (total[order].cumsum() + extra)).min())

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+import scipy
 
 from ...data.worksheet import COLUMNS
 from ...errors import InputError
@@ -59,7 +59,7 @@ def anchored_shifts(
 def _is_unlike(guessed: np.ndarray, sample: np.ndarray) -> bool:
     """Whether the edited rows are too unlike the others, in their guessed effects, to be a random sample."""
     size = np.abs(guessed).sum(1)
-    return bool((~sample).any() and stats.mannwhitneyu(size[sample], size[~sample]).pvalue < 0.001)
+    return bool((~sample).any() and scipy.stats.mannwhitneyu(size[sample], size[~sample]).pvalue < 0.001)
 
 
 def drawn_worksheet(of: Intervention, lines: np.ndarray, rows: int) -> pd.DataFrame:

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.ensemble import HistGradientBoostingRegressor
 
 from ...errors import counted
 from ...models.evidence import Evidence
@@ -115,6 +114,8 @@ def _of_the_model(evidence: Evidence, progress: Progress) -> Explained:
 
     is_stand_in = model.summary["kind"] == "stand-in"
     if is_stand_in and rows.score is not None and (fitted := ~np.isnan(rows.score[used])).sum() >= FEWEST:
+        from sklearn.ensemble import HistGradientBoostingRegressor
+
         train = np.random.default_rng(evidence.settings.seed).permutation(np.flatnonzero(fitted))[:_MOST_FITTED]
         trees = HistGradientBoostingRegressor(max_iter=60, early_stopping=False, random_state=0)
         trees.fit(fold.x[train], rows.score[used][train], model.design[train].weights)

@@ -15,10 +15,11 @@ from ...results.figures import decimal, estimate, estimates
 from ...results.result import Result, gathered, select
 from ...stats.intervals import FLAGGED
 from ..base import Analysis, Audited, Need, Section, by_attribute
-from .measures import proxy_table
 
 
 def _run(evidence: Evidence, settings: TableOptions, progress: Progress) -> Result:
+    from .measures import proxy_table
+
     model, attributes, parts = evidence.model(progress), evidence.rows.attributes, []
     inputs, split = model.inputs, model.folds[0].split
     design = inputs.design if settings.unit else replace(inputs.design, unit=None)  # As in a group audit.

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+import scipy
 
 from .distances import SAME, distances
 
@@ -46,7 +46,7 @@ def has_drifted(old: pd.DataFrame, fresh: pd.DataFrame, groups: Sequence[np.ndar
     for keys in groups:
         if apart[members := old.index.isin(keys)].any():
             z = np.abs(shifts[members].sum(0)) / np.sqrt((shifts[members] ** 2).sum(0) + SAME**2)
-            wider = stats.mannwhitneyu(apart[members], noise, alternative="greater", method="asymptotic")
-            if min(2 * stats.norm.sf(z.max()), wider.pvalue) < alpha:
+            wider = scipy.stats.mannwhitneyu(apart[members], noise, alternative="greater", method="asymptotic")
+            if min(2 * scipy.stats.norm.sf(z.max()), wider.pvalue) < alpha:
                 return True
     return False

@@ -5,7 +5,7 @@ from itertools import combinations, islice, permutations
 
 import numpy as np
 import pandas as pd
-from scipy.stats import rankdata
+import scipy
 
 from ...data.rows import Rows
 from ...errors import InputError, Notice, listing
@@ -120,7 +120,8 @@ def _correlation(chance: np.ndarray, score: np.ndarray | None) -> float:
     """Spearman's."""
     if score is None or (known := ~np.isnan(chance + score)).sum() < 2 * _FEWEST or not np.ptp(score[known]):
         return np.nan
-    return np.corrcoef(rankdata(chance[known]), rankdata(score[known]))[0, 1] if np.ptp(chance[known]) else 0.0
+    ranks = map(scipy.stats.rankdata, (chance[known], score[known]))
+    return np.corrcoef(*ranks)[0, 1] if np.ptp(chance[known]) else 0.0
 
 
 def _auc(chances: np.ndarray, label: np.ndarray | None) -> float:
