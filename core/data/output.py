@@ -49,8 +49,10 @@ def _plain(value: Any) -> Any:
 def _cells(column: pd.Series) -> list[Any]:
     if column.dtype == object:
         return [_plain(cell) for cell in column]
-    defined = np.isfinite(column) if column.dtype.kind == "f" else column.notna()
-    return list(column.astype(object).where(defined, None))
+    defined = (
+        np.isfinite(column.to_numpy(float, na_value=np.nan)) if column.dtype.kind == "f" else pd.notna(column.array)
+    )
+    return list(np.where(defined, column.to_numpy(object), None))
 
 
 def csv_bytes(frame: pd.DataFrame, encoding: str = "utf-8-sig") -> bytes:

@@ -5,6 +5,7 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -56,7 +57,7 @@ class Categories:
     codes: np.ndarray
     names: tuple[str, ...]
 
-    @property
+    @cached_property
     def sizes(self) -> np.ndarray:
         return np.asarray(
             disk.summed(lambda codes: np.bincount(codes + 1, minlength=len(self.names) + 1), self.codes)[1:]
@@ -144,7 +145,8 @@ def refuse_crowded(column: pd.Series, limit: int, what: str, remedies: tuple[str
     The remedies are for text and for numbers.
     """
     column = occurring(column)[1] if isinstance(column.dtype, pd.CategoricalDtype) else column
-    values = spelled_out(as_printed(column)).dropna().unique()
+    values = spelled_out(as_printed(column)).unique()
+    values = values[~pd.isna(values)]
     if len(values) > 20 * limit:
         numeric = are_numbers([name for name in map(fold, values[:100]) if name not in BLANK | NOT_AVAILABLE])
         limits.check(len(values), limit, what, remedies[numeric])

@@ -7,45 +7,43 @@ from ...data.tallies import Decided
 from ...stats.design import Design
 from ...stats.intervals import divide, wilson
 
-_KEYS = ["source", "true", "predicted"]
-
 
 def _cells(
-    group: np.ndarray, decided: np.ndarray, label: np.ndarray, design: Design, shape: tuple[int, ...]
-) -> pd.DataFrame:
+    group: np.ndarray, decided: np.ndarray, label: np.ndarray, design: Design, classes: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The cells of group by label by decision that occur, and the rows, weight and squared weight in each."""
     known = (group >= 0) & (label >= 0) & (decided >= 0)
-    member, cells = pd.factorize(((group * shape[1] + label) * shape[2] + decided)[known])
-    columns = [*np.unravel_index(cells, shape), *design.sums(member, known, len(cells))]
-    return pd.DataFrame(dict(zip([*_KEYS, "rows", "weight", "squares"], columns, strict=True)))
+    member, cells = pd.factorize(((group * classes + label) * classes + decided)[known])
+    return cells, design.sums(member, known, len(cells))
+
+
+def _totals(keys: np.ndarray, sums: np.ndarray) -> np.ndarray:
+    """For each column of `sums`, the total over the columns that have its key."""
+    member = np.unique(keys, return_inverse=True)[1]
+    return np.array([np.bincount(member, measure)[member] for measure in sums], float)
 
 
 def observed_pairs(attribute: str, decided: Decided) -> pd.DataFrame:
     """Of a group's rows of each true class, the share given each wrong class, beside that share in the other groups."""
-    groups, classes = decided.rows.attributes[attribute], decided.rows.classes
-    shape = len(groups.names), len(classes), len(classes)
-    cells = pd.concat(_cells(*block, shape) for block in decided.blocks(groups)).groupby(_KEYS, as_index=False).sum()
-    cells["squares"] *= decided.counts[attribute].inflation[cells.source, cells.true]
+    groups, classes = decided.rows.attributes[attribute], np.array(decided.rows.classes)
+    count = len(classes)
+    keys, sums = map(np.hstack, zip(*(_cells(*block, count) for block in decided.blocks(groups)), strict=True))
+    cells, first = np.unique(keys, return_index=True)
+    sums = _totals(keys, sums)[:, first]
+    source, true, predicted = np.unravel_index(cells, (len(groups.names), count, count))
+    sums[2] *= decided.counts[attribute].inflation[source, true]
 
-    def summed(*keys: str) -> pd.DataFrame:
-        return cells.groupby(list(keys))[["rows", "weight", "squares"]].transform("sum")
-
-    own, everyone, same_error = summed("source", "true"), summed("true"), summed("true", "predicted")
-    rate = wilson((cells.weight / own.weight).clip(0, 1).to_numpy(), (own.weight**2 / own.squares).to_numpy())
-    rest = (everyone - own).where(everyone.rows > own.rows, 0, axis=0)
-    others = wilson(
-        np.clip(divide((same_error.weight - cells.weight).to_numpy(), rest.weight.to_numpy()), 0, 1),
-        divide(rest.weight.to_numpy() ** 2, rest.squares.to_numpy()),
+    in_group, everyone = _totals(source * count + true, sums), _totals(true, sums)
+    rest = np.where(everyone[0] > in_group[0], everyone - in_group, 0)
+    same_error = _totals(true * count + predicted, sums) - sums
+    rate, others = (
+        wilson(np.clip(divide(errors[1], weight), 0, 1), divide(weight**2, squares))
+        for errors, (_, weight, squares) in ((sums, in_group), (same_error, rest))
     )
-    names = np.array(classes)
-    table = pd.DataFrame(
-        {
-            "attribute": attribute,
-            "estimator": "observed",
-            "source": np.array(groups.names)[cells.source],
-            "target": None,
-        }
-        | {"predicted": names[cells.predicted], "true": names[cells.true]}
-        | {"k": cells.rows.round().astype(int), "n": own.rows.round().astype(int), **rate.columns()}
-        | others.columns("others")
-    )
-    return table[cells.true != cells.predicted].sort_values("low", ascending=False, kind="stable")
+    columns = {"predicted": classes[predicted], "true": classes[true]}
+    columns |= {"k": sums[0].round().astype(int), "n": in_group[0].round().astype(int)}
+    columns |= rate.columns() | others.columns("others")
+    order = np.argsort(-rate.low, kind="stable")
+    order = order[(true != predicted)[order]]
+    who = {"attribute": attribute, "estimator": "observed", "source": np.array(groups.names)[source[order]]}
+    return pd.DataFrame(who | {"target": None} | {name: values[order] for name, values in columns.items()})
