@@ -1,9 +1,11 @@
 """The `evenhand` command. Exit status: 0 done, 1 the gate failed, 2 bad input, 3 a fault of ours."""
 
+import gc
 import os
 import sys
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from importlib.metadata import entry_points
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -139,12 +141,26 @@ def retrain(**options: Any) -> None:
     _run(options | RETRAIN_ONLY, judged="retrain")
 
 
+@contextmanager
+def _quick_imports() -> Iterator[None]:
+    """Modules last until the exit, so the garbage collector need not search them, now or later."""
+    is_first = "pandas" not in sys.modules
+    gc.disable()
+    try:
+        yield
+    finally:
+        if is_first:
+            gc.freeze()
+        gc.enable()
+
+
 def _run(options: dict[str, Any], judged: str | None = None) -> None:
     """Do the work, write all of the outputs or none, print the summary, and apply the gate."""
-    from ..api import started
-    from ..render.terminal import plain
-    from ..report.summary import brief
-    from .outputs import Outputs
+    with _quick_imports():
+        from ..api import started
+        from ..render.terminal import plain
+        from ..report.summary import brief
+        from .outputs import Outputs
 
     outputs = Outputs(options)
     roles = given(options) | ({"hiring": True} if options["hiring_summary"] else {})
@@ -166,8 +182,8 @@ def _run(options: dict[str, Any], judged: str | None = None) -> None:
         with begun as done, done.source.keeping_answers():
             done.complete(progress).judged = judged
             progress("Writing", 0)
-            outputs.write(done)
-    say(plain(brief(done.shown())), error=any(not path.is_file() for path in outputs.paths.values()))
+            shown = outputs.write(done)
+    say(plain(brief(shown)), error=any(not path.is_file() for path in outputs.paths.values()))
     if outputs.export and done.chosen.empty:
         say(f"No fix was found, so nothing is written to {outputs.export}.", error=True)
     if done.settings.fail_on and (reasons := done.objections()):

@@ -69,17 +69,18 @@ class Outputs:
         is_page(self.paths["hiring_summary"])
         check_facts(settings, Cover(date.today(), **self.report), omits)
 
-    def write(self, audit: Audit) -> None:
-        """All of them, or none."""
+    def write(self, audit: Audit) -> Audit:
+        """Write all of them, or none. Returns the audit as they show it, which is filtered once for all."""
         audit.report = dict(self.report)
+        shown = audit.shown()
         writers: dict[str, Callable[[], bytes]] = {
-            "json": lambda: audit.to_json().encode(),
-            "pdf": audit.to_pdf,
-            "html": lambda: audit.to_html().encode(),
-            "xlsx": audit.to_xlsx,
-            "hiring_summary": lambda: self._summary(audit),
+            "json": lambda: shown.to_json().encode(),
+            "pdf": shown.to_pdf,
+            "html": lambda: shown.to_html().encode(),
+            "xlsx": shown.to_xlsx,
+            "hiring_summary": lambda: self._summary(shown if "hiring" in shown.tables else audit),
             "worksheet": lambda: csv_bytes(audit.worksheet()),
-            "save": lambda: audit.save(include_rows="include_rows" in self.report),
+            "save": lambda: shown.save(include_rows="include_rows" in self.report),
         }
         contents: dict[Path, bytes | None] = {path: writers[kind]() for kind, path in self.paths.items()}
         for path in contents:
@@ -87,6 +88,7 @@ class Outputs:
         if self.export and len(audit.chosen):
             contents |= in_folder(self.export, audit.model_files(), audit.input_files)
         write_files(contents, make_folders=True)
+        return shown
 
     def _summary(self, audit: Audit) -> bytes:
         from ..report.hiring import is_page
