@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from ..data.counted import by_person
+from ..data.options import Given
 from ..data.rows import Rows, read_rows
 from ..data.table import Table
 from ..data.tallies import Decided
@@ -23,7 +24,7 @@ from ..stats.design import Design
 from .inputs import usable_rows
 from .model import Model, build_model, own_classes
 from .outside.feature_order import check_order
-from .outside.loading import WITHHELD
+from .outside.loading import NOT_PICKLED, WITHHELD
 from .outside.scorer import Outside
 from .scorer import Answers
 
@@ -44,7 +45,7 @@ class Evidence:
         weighted_model: bool,
         kept: Mapping[str, pd.DataFrame] | None = None,
     ) -> None:
-        self.given, self.settings, self._prepare, self.weighted_model = table, settings, prepare, weighted_model
+        self.given, self.settings, self.prepare, self.weighted_model = table, settings, prepare, weighted_model
         self.kept = dict(kept or {})
         self.outside: Outside | None = None
         self._fitted: dict[object, Any] = {}
@@ -60,7 +61,7 @@ class Evidence:
         """The rows before any scorer has decided them."""
         classes = tuple(self.kept["classes"].name) if "classes" in self.kept else own_classes(self.settings)
         rows = read_rows(self.table, self.settings, classes)
-        for prepare in self._prepare:
+        for prepare in self.prepare:
             rows = prepare(self.table, rows, self.settings)
         return rows
 
@@ -181,6 +182,8 @@ class Evidence:
 
 
 def _model(evidence: Evidence, progress: Progress) -> Model:
+    if isinstance(evidence.settings.model, Given):
+        raise InputError(NOT_PICKLED)
     rows = evidence.rows
     if not evidence.weighted_model:  # It must be the very model that a saved audit's tables describe.
         rows = replace(rows, design=replace(Design.plain(len(rows)), split=rows.design.split))

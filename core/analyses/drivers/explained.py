@@ -48,7 +48,7 @@ def scorer_walks(evidence: Evidence, _: Progress) -> list[Walks] | None:
     if settings.budget:
         trials = evidence.fitted(edit_plan).trials if has_edits(settings) else []
         frames = [*evidence.questions.values(), *(own.inputs for own in trials), *_steps(evidence, walks)]
-        if evidence.outside.asker.sent + len(pd.concat(frames).drop_duplicates()) + TWICE > settings.budget:
+        if evidence.outside.sent_in_trials + len(pd.concat(frames).drop_duplicates()) + TWICE > settings.budget:
             return None
     return walks
 

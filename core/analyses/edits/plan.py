@@ -86,7 +86,7 @@ def _within_budget(trials: list[Trial], order: np.ndarray, evidence: Evidence, n
     ranks += [np.repeat(rank[own.rows].to_numpy(), len(own.versions)) for own in trials]
     keys = pd.util.hash_pandas_object(pd.concat([*others, *(own.inputs for own in trials)]), index=False)
     needed = np.sort(pd.Series(np.concatenate(ranks)).groupby(keys.to_numpy()).min().to_numpy())
-    spent = evidence.outside.asker.sent if evidence.outside else 0
+    spent = evidence.outside.sent_in_trials if evidence.outside else 0
     if len(needed) <= (room := max(budget - spent - TWICE, 0)) or needed[room] < 2:
         return trials
     text = f"To keep within the budget, the edits are made on a random {needed[room]:,} of {counted(len(order))}."

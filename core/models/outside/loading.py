@@ -18,6 +18,10 @@ from .files import file_backend
 from .schema import spelled
 
 WITHHELD = "A saved audit never calls a model. Audit the table again, and name the scorer."
+NOT_PICKLED = (
+    "This needs your model, which was left out when the audit was pickled: only a file, a URL with no key in it, an "
+    "importable function or a scikit-learn estimator is kept. Audit the table again."
+)
 _OF_AN_ENDPOINT = ("scorer_request", "scorer_reply", "scorer_timeout")
 
 

@@ -33,7 +33,7 @@ class Outside:
         tried = self.inputs[self.inputs.iloc[:, 0] != ""] if settings.text else self.inputs
         if tried.empty:
             raise InputError(f"The text column '{settings.text}' is blank in every row. Choose another.")
-        reader = self._reader = ClassReader(table, settings)
+        reader = self.reader = ClassReader(table, settings)
         call = backend.padded_call if isinstance(backend, ServedBackend) else backend.call
         reading = replace(backend, call=lambda rows: reader.read(call(rows)))
         self.asker = Asker(reading, settings.budget, settings.scorer_reuse, settings.seed)
@@ -56,6 +56,7 @@ class Outside:
         self.own_classes = reader.binary_names if reader.classes else renamed_classes(classes, settings.model_classes)
         self.classes: tuple[str, ...] = ()
         self.fingerprint, self.has_rule = "", False
+        self.sent_in_trials = self.asker.sent
 
     def match(self, classes: tuple[str, ...], positive: int | None, score: np.ndarray | None = None) -> None:
         """`score` is the table's own column of scores."""
@@ -70,12 +71,12 @@ class Outside:
             )
         self.classes, self._positive, self._threshold = classes, positive, threshold
         self._places: np.ndarray | None = None
-        if self._reader.classes:  # Only all its answers can tell classes from probabilities.
-            if self._reader.gives_only_classes:
+        if self.reader.classes:  # Only all its answers can tell classes from probabilities.
+            if self.reader.gives_only_classes:
                 self._refuse_threshold()
             self._set_rule(is_single=False)
             return
-        label = self._reader.sole_label
+        label = self.reader.sole_label
         named = None if label is None or self.own_classes else class_of_logit(label, classes)
         self._places = places_of(self.own_classes, classes, positive if named is None else named, self.notices)
         self._set_rule(is_single=not self.own_classes)
@@ -101,11 +102,11 @@ class Outside:
 
     def _settle(self, answers: np.ndarray) -> None:
         """Read a scorer that may give classes, from all of an audit's answers."""
-        may_be_probabilities = self._reader.gives_floats and not self._reader.gives_only_classes
+        may_be_probabilities = self.reader.gives_floats and not self.reader.gives_only_classes
         if is_binary(answers[:, :-1]) and not (may_be_probabilities or (answers[:, -1] >= 0).any()):
             self._refuse_threshold()
-        self._places, is_single = self._reader.settle(answers, self.notices)
-        if self._reader.by_name:
+        self._places, is_single = self.reader.settle(answers, self.notices)
+        if self.reader.by_name:
             self._threshold = None
         self._set_rule(is_single)
         if is_single:
@@ -119,14 +120,14 @@ class Outside:
             raise self.asker.refusal or InputError("The scorer gave NaN, or no answer, for every input. Check it.")
         if self._places is None:
             self._settle(answers)
-        elif self._reader.gives_only_classes:
+        elif self.reader.gives_only_classes:
             self._refuse_threshold()
-        if (label := self._reader.sole_label) is not None and len(answers) and not (answers[:, 1] < 0.5).any():
+        if (label := self.reader.sole_label) is not None and len(answers) and not (answers[:, 1] < 0.5).any():
             raise InputError(
                 f"{top_label_only([label])} If it has one logit, and that is 0.5 or more for every input, have it give "
                 "the score alone (for an endpoint, --scorer-reply score)."
             )
-        self.has_rule = self._reader.by_name or bool((answers[:, -1] >= 0).any())
+        self.has_rule = self.reader.by_name or bool((answers[:, -1] >= 0).any())
         self.rule = None if self.has_rule and self._threshold is None else self.rule
         rounded = answers.round(6).tobytes()
         self.fingerprint = hashlib.sha256(repr((self.classes, self.rule)).encode() + rounded).hexdigest()
@@ -141,7 +142,7 @@ class Outside:
     def placed(self, answers: np.ndarray) -> Answers:
         """Its own decisions stand, unless the user set a threshold."""
         if (places := self._places) is None:  # Outside an audit, or before it has all its answers.
-            places, _ = self._reader.places(answers, self.classes, self._positive)
+            places, _ = self.reader.places(answers, self.classes, self._positive)
         chances = in_classes(answers[:, :-1], places, len(self.classes))
         failed, own = np.isnan(chances.sum(1)), np.nan_to_num(answers[:, -1], nan=-1).astype(int)
         decided = np.where((own >= 0) & (self.rule is None), places[own], self.decide(chances))
