@@ -5,7 +5,7 @@ from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
 
 from .errors import InputError
-from .settings import Settings
+from .settings import Keywords, Settings
 
 if TYPE_CHECKING:
     from .analyses.counterfactuals.estimators import ConceptEraser, CounterfactualModel
@@ -19,6 +19,7 @@ __all__ = [
     "ConceptEraser",
     "CounterfactualModel",
     "InputError",
+    "Keywords",
     "MMDClassifier",
     "Settings",
     "audit",
@@ -40,6 +41,10 @@ _HOMES = {
     "MMDClassifier": ".analyses.mitigation.estimator",
     "study": ".studies",
 }
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]
 
 
 def __getattr__(name: str) -> Any:

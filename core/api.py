@@ -3,9 +3,11 @@
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import fields
+from inspect import Parameter, cleandoc, signature
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar, Unpack
 
 import pandas as pd
 
@@ -24,45 +26,156 @@ from .models.outside.loading import declared_features
 from .models.outside.predicting import opened
 from .progress import Progress, silent
 from .report.comparison import Comparison
-from .settings import Settings
+from .settings import FilePath, Keywords, Names, PredictKeywords, Settings
 from .storage.config import read_config
 from .storage.saving import read_saved
 
-Source: TypeAlias = pd.DataFrame | str | PathLike[str]
-Saved: TypeAlias = Audit | str | PathLike[str]
+Source: TypeAlias = pd.DataFrame | FilePath
+Saved: TypeAlias = Audit | FilePath
+_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
+def _spelled_out(keywords: type, **defaults: Any) -> Callable[[_Function], _Function]:
+    """Show a function's `**keywords` one by one in `inspect.signature`, and with their flags' help in `help`."""
+
+    def decorate(function: Any) -> Any:
+        plain, types, values = signature(function), keywords.__annotations__, vars(Settings()) | defaults
+        *parameters, _ = plain.parameters.values()
+        lines = [cleandoc(function.__doc__ or ""), "", "Other Parameters", "----------------"]
+        for setting in fields(Settings):
+            if (name := setting.name) in types:
+                parameters.append(Parameter(name, Parameter.KEYWORD_ONLY, default=values[name], annotation=types[name]))
+                lines += [name, f"    {setting.metadata['help']}"]
+        function.__signature__, function.__doc__ = plain.replace(parameters=parameters), "\n".join(lines)
+        return function
+
+    return decorate
+
+
+@_spelled_out(Keywords)
 def audit(
     table_or_path: Source | None = None,
-    protected: str | list[str] | None = None,
+    protected: Names = None,
     *,
-    config: str | PathLike[str] | None = None,
+    config: FilePath | None = None,
     progress: Progress = silent,
-    **roles: Any,
+    **roles: Unpack[Keywords],
 ) -> Audit:
-    """Audit a DataFrame, a file or a folder of shards. With none, a text model's `edit`s are made on templates.
+    """Run every analysis that the columns allow.
 
-    The keywords are the fields of `Settings`, and override those in `config`.
+    Parameters
+    ----------
+    table_or_path : DataFrame or path, optional
+        The table, its file or a folder of shards. With none, a text model's `edit`s are made on templates.
+    protected : str or list of str, optional
+        The protected columns. With several, their intersection is audited too.
+    config : path, optional
+        A TOML file of settings. The other keywords, which are the command's flags, override it.
+    progress : callable, optional
+        Called with the name of each step and the fraction of it that is done.
+
+    Returns
+    -------
+    Audit
+        Its `verdicts` are the findings, and each table is an attribute.
+
+    Examples
+    --------
+    >>> roles = {"label": "two_year_recid", "score": "decile_score", "threshold": 5, "adverse": True}
+    >>> audit = evenhand.audit("assets/compas.csv", "race", **roles)
+    >>> audit.verdicts[0].group, audit.passes()
+    ('African-American', False)
     """
-    with started(table_or_path, config, roles | {"protected": protected}, progress) as own:
-        return own.complete(progress)
+    with started(table_or_path, config, {**roles, "protected": protected}, progress) as begun:
+        return begun.complete(progress)
 
 
-def retrain(table_or_path: Source, protected: str | list[str] | None = None, **roles: Any) -> Audit:
-    """An audit with the retraining sweep in place of the counterfactuals. `Audit.export` writes the chosen model."""
-    keywords: dict[str, Any] = RETRAIN_ONLY | roles
-    done = audit(table_or_path, protected, **keywords)
+@_spelled_out(Keywords, **RETRAIN_ONLY)
+def retrain(
+    table_or_path: Source,
+    protected: Names = None,
+    *,
+    config: FilePath | None = None,
+    progress: Progress = silent,
+    **roles: Unpack[Keywords],
+) -> Audit:
+    """Retrain across the strengths of a fairness penalty, beside other mitigations, and choose a model.
+
+    Parameters
+    ----------
+    table_or_path, protected, config, progress
+        As in `audit`. It needs a `label`, and `features`, `text` or `vectors`.
+
+    Returns
+    -------
+    Audit
+        With the tables `sweep` and `chosen` in place of the counterfactuals. Its gate judges the chosen model, and
+        `export` writes that model.
+
+    Examples
+    --------
+    >>> roles = {"label": "two_year_recid", "features": ["age", "priors_count"], "adverse": True}
+    >>> retrained = evenhand.retrain("assets/compas.csv", "sex", lambdas=[3], seeds=1, epochs=5, **roles)
+    >>> retrained.export("retrained")
+    """
+    keywords: dict[str, Any] = {**RETRAIN_ONLY, **roles}
+    done = audit(table_or_path, protected, config=config, progress=progress, **keywords)
     done.judged = "retrain" if done.settings.retrain and done.settings.skip_counterfactuals else None
     return done
 
 
-def correct(table_or_path: Source, protected: str | list[str] | None = None, **roles: Any) -> Audit:
-    """As `retrain`, but the sweep is of corrections on top of the user's `score` column, `scorer` or `model`."""
-    return retrain(table_or_path, protected, **roles | {"correct": True})
+@_spelled_out(Keywords, **RETRAIN_ONLY, correct=True)
+def correct(
+    table_or_path: Source,
+    protected: Names = None,
+    *,
+    config: FilePath | None = None,
+    progress: Progress = silent,
+    **roles: Unpack[Keywords],
+) -> Audit:
+    """Learn corrections on top of your own model, across the strengths of a fairness penalty, and choose one.
+
+    Parameters
+    ----------
+    table_or_path, protected, config, progress
+        As in `audit`. It needs your model, as `score`, `scorer` or `model`, and `features`, `text` or `vectors`.
+
+    Returns
+    -------
+    Audit
+        As from `retrain`.
+
+    Examples
+    --------
+    >>> roles = {"label": "two_year_recid", "features": ["age", "priors_count"], "adverse": True}
+    >>> model = {"score": "decile_score", "threshold": 5}
+    >>> corrected = evenhand.correct("assets/compas.csv", "sex", lambdas=[3], seeds=1, epochs=5, **roles, **model)
+    >>> corrected.export("corrected")
+    """
+    roles["correct"] = True
+    return retrain(table_or_path, protected, config=config, progress=progress, **roles)
 
 
-def load(path: str | PathLike[str]) -> Audit:
-    """Open a saved audit."""
+def load(path: FilePath) -> Audit:
+    """Open a saved audit. No scorer is called.
+
+    Parameters
+    ----------
+    path : path
+        A file from `Audit.save` or `--save`, of this or any earlier release.
+
+    Returns
+    -------
+    Audit
+        With the findings that it was saved with. `Audit.rejudged` applies today's rules.
+
+    Examples
+    --------
+    >>> audit = evenhand.audit("assets/compas.csv", "sex", score="decile_score", threshold=5, adverse=True)
+    >>> _ = audit.save("compas.evenhand")
+    >>> evenhand.load("compas.evenhand").headline == audit.headline
+    True
+    """
     try:
         saved = Audit.reopened(read_saved(Path(path).read_bytes(), str(path)))
     except OSError as error:
@@ -74,7 +187,26 @@ def load(path: str | PathLike[str]) -> Audit:
 
 
 def changes(before: Saved, after: Saved, *, match: Mapping[str, str] | None = None) -> Comparison:
-    """Who is worse or better off in the later audit. `match` gives the later name of a renamed protected column."""
+    """Find who is worse or better off in the later of two audits.
+
+    Parameters
+    ----------
+    before, after : Audit or path
+        The audits, or their saved files.
+    match : dict, optional
+        The later name of each protected column that was renamed, by its earlier name.
+
+    Returns
+    -------
+    Comparison
+        With a `headline`, the tables `groups`, `criteria` and `settings`, and `to_json` and `to_pdf`.
+
+    Examples
+    --------
+    >>> roles = {"protected": "sex", "score": "decile_score", "adverse": True}
+    >>> before, after = (evenhand.audit("assets/compas.csv", threshold=cut, **roles) for cut in (5, 8))
+    >>> table = evenhand.changes(before, after).groups
+    """
     old, new = ((own if isinstance(own, Audit) else load(own)).complete() for own in (before, after))
     comparison = Comparison(old, new, match)
     comparison.input_files = old.input_files | new.input_files
@@ -82,17 +214,34 @@ def changes(before: Saved, after: Saved, *, match: Mapping[str, str] | None = No
 
 
 def compare(before: Saved, after: Saved, *, match: Mapping[str, str] | None = None) -> pd.DataFrame:
-    """Each criterion in both audits, and its change (`value`, `low`, `high`), the largest first."""
+    """The table `criteria` of `changes`: each criterion in both audits, and its change, the largest first."""
     return changes(before, after, match=match).criteria
 
 
+@_spelled_out(PredictKeywords)
 def predict(
-    folder: str | PathLike[str], table_or_path: Source, *, encoder: str | None = None, **reading: Any
+    folder: FilePath, table_or_path: Source, *, encoder: str | None = None, **reading: Unpack[PredictKeywords]
 ) -> pd.DataFrame:
-    """The table with an exported model's `prediction` and probabilities. Notices are given as warnings.
+    """Apply an exported model to every row of a table. Notices are given as warnings.
 
-    `reading` may have `vectors`, `sheet`, `encoding`, `decimal` and `missing`. For a correction, it may have the
-    user's model as the `scorer`, or the column of its scores as `score`.
+    Parameters
+    ----------
+    folder : path
+        What `Audit.export` or `--export` wrote. A correction also needs your model, as `scorer` or as a `score` column.
+    table_or_path : DataFrame or path
+        The rows to decide.
+    encoder : str, optional
+        Where the model's encoder is now, if it has moved.
+
+    Returns
+    -------
+    DataFrame
+        The table with `prediction` and a probability for each class.
+
+    Examples
+    --------
+    >>> applicants = pd.DataFrame({"age": [22, 61], "priors_count": [9, 0]})
+    >>> decided = evenhand.predict("retrained", applicants)
     """
     settings = Settings.typed(**reading)
     model = opened(Path(folder), encoder, settings)
@@ -105,7 +254,7 @@ def predict(
 @contextmanager
 def started(
     source: Source | None,
-    config: str | PathLike[str] | None,
+    config: FilePath | None,
     roles: dict[str, Any],
     progress: Progress = silent,
     check_settings: Callable[[Settings, InputFiles], None] = lambda *_: None,
@@ -134,7 +283,7 @@ def started(
         yield begun
 
 
-def prepared(source: Source, config: str | PathLike[str] | None, roles: dict[str, Any]) -> Audit:
+def prepared(source: Source, config: FilePath | None, roles: dict[str, Any]) -> Audit:
     """An audit in which nothing has run yet, and whose analyses will run in this process."""
     with started(source, config, roles) as own:
         return own

@@ -1,8 +1,9 @@
 """An audit: one table, one set of settings, and the results of the analyses that they allow."""
 
+import pickle
 import threading
-from collections.abc import Mapping
-from copy import copy
+from collections.abc import Iterable, Mapping
+from copy import copy, deepcopy
 from dataclasses import replace
 from datetime import date
 from importlib.metadata import version
@@ -38,15 +39,34 @@ from .results.findings import failing
 from .results.judgement import Judgement
 from .results.outline import Outline
 from .results.result import Files, Result
+from .results.tables import Tables
 from .settings import Settings
-from .storage import saving
+from .storage import pickling, saving
 
 if TYPE_CHECKING:
     from .report.pdf import Cover
 
 
-class Audit(Audited):
-    """Analyses run on first use and are kept. `report` holds the defaults of `to_pdf`'s keywords, and is saved too."""
+class Audit(Audited, Tables):
+    """The result of `evenhand.audit`, `retrain`, `correct` or `load`.
+
+    It can be pickled and deep-copied. A pickle holds the rows, so share the file that `save` writes instead.
+
+    Attributes
+    ----------
+    headline : str
+        The first sentence of the report.
+    verdicts : list of Finding
+        The findings, in the reader's order. They are the JSON's `findings`, and what the gate judges.
+    findings : DataFrame
+        A summary table, and not the list above: a row for each criterion, over all groups at once.
+    tables : dict of DataFrame
+        Every table by its name in the JSON. Each is an attribute too, as in `audit.groups`.
+    notices : list of str
+        What to know about the input and the results.
+    report : dict
+        The defaults of `to_pdf`'s keywords. They are saved with the audit.
+    """
 
     analyses = registered()
     input_files = InputFiles()
@@ -110,7 +130,10 @@ class Audit(Audited):
     def _start(self, settings: Settings, outline: Outline, evidence: Evidence | None) -> None:
         super().__init__(settings, outline, evidence)
         self.report: dict[str, Any] = {}
-        self._locks = {name: threading.RLock() for name in (*self.analyses, "state")}
+        self._locks = self._new_locks()
+
+    def _new_locks(self) -> dict[str, Any]:
+        return {name: threading.RLock() for name in (*self.analyses, "state")}
 
     def run(self, analysis: str, progress: Progress = silent) -> Result:
         """The result of one analysis; it is empty if the table does not allow it."""
@@ -188,9 +211,6 @@ class Audit(Audited):
     def data(self) -> Rows:
         return self.source.rows
 
-    def cells(self, lines: Any) -> pd.DataFrame:
-        return self.source.cells(lines)
-
     @property
     def rows(self) -> dict[str, Any]:
         """The account of rows: `read` is `used` plus all that are `excluded`."""
@@ -202,7 +222,10 @@ class Audit(Audited):
 
     @property
     def findings(self) -> pd.DataFrame:
-        """A verdict for each criterion, over all groups at once. `verdicts` has those of single groups, in words."""
+        """A summary table: a row for each criterion, over all groups at once.
+
+        The findings themselves, as the JSON's `findings` and the report have them, are the list `verdicts`.
+        """
         return criteria(self)
 
     def objections(self, fail_on: str | None = None) -> list[str]:
@@ -385,6 +408,30 @@ class Audit(Audited):
         own.results, own.judged, own.report = results, self.judged, report
         own.judgement, own.is_shareable = self.judgement, self.is_shareable
         return own
+
+    def __copy__(self) -> "Audit":
+        same = object.__new__(type(self))
+        vars(same).update(vars(self))
+        return same
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Audit":
+        """The evidence, the settings and the fitted models are shared, since an audit only reads them."""
+        shared = self.evidence, self.settings, *(result.models for result in self.results)
+        memo |= {id(part): part for part in shared} | {id(self._locks): self._new_locks(), id(self): copy(self)}
+        other: Audit = memo[id(self)]
+        vars(other).update(deepcopy(dict(vars(self)), memo))
+        return other
+
+    def __getstate__(self) -> bytes:
+        return pickling.pickled(vars(self))
+
+    def __setstate__(self, state: bytes) -> None:
+        vars(self).update(pickle.loads(state))
+        if self.evidence:
+            self.evidence.prepare = [analysis.prepare for analysis in self.analyses.values()]
+
+    def __dir__(self) -> Iterable[str]:
+        return {*super().__dir__(), *self.tables}
 
     def _repr_html_(self) -> str:
         """A notebook shows the summary of what has been run."""

@@ -1,8 +1,16 @@
 """Everything that a user can choose about an audit, gathered from the analyses into one flat dataclass."""
 
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from os import PathLike
+from typing import Any, Literal, TypeAlias, TypedDict
 
 from . import analyses
+
+FilePath: TypeAlias = str | PathLike[str]
+Names: TypeAlias = str | Iterable[str] | None
+Value: TypeAlias = str | float
+Values: TypeAlias = Value | Iterable[Value] | None
 
 _OWNERS = [module.OPTIONS for module in reversed(analyses.modules("options"))]
 
@@ -10,3 +18,108 @@ _OWNERS = [module.OPTIONS for module in reversed(analyses.modules("options"))]
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Settings(*_OWNERS):  # type: ignore[misc]
     """Roles, tolerances and methods. Build one with `Settings.of`, which checks the values."""
+
+
+class PredictKeywords(TypedDict, total=False):
+    """The settings that `predict` takes: how to read the table, and how to reach the model beneath a correction."""
+
+    score: str | None
+    vectors: Any
+    missing: Values
+    not_missing: Values
+    sheet: str | None
+    encoding: str | None
+    decimal: Literal["point", "comma"] | None
+    scorer: Any
+    budget: int | None
+    scorer_batch: int | None
+    scorer_concurrency: int | None
+    scorer_timeout: float | None
+    scorer_request: str | None
+    scorer_reply: str | None
+    scorer_reuse: bool
+
+
+class Keywords(PredictKeywords, total=False):
+    """The fields of `Settings` but `protected`, as a caller may give them, for editors and type checkers.
+
+    Declare a dict of them as `roles: evenhand.Keywords`, and a type checker accepts `audit(table, **roles)`.
+    """
+
+    reference: Values
+    bands: Mapping[str, Iterable[float]] | None
+    merge: Mapping[str, Mapping[Any, Value]] | None
+    one_hot: Mapping[str, Iterable[str]] | Names
+    weight: str | None
+    frequency_weights: bool
+    prediction: str | None
+    threshold: float | None
+    low_is_positive: bool
+    selected: str | None
+    total: str | None
+    amount: str | None
+    label: str | None
+    label_threshold: float | None
+    positive: Values
+    adverse: bool
+    unit: str | None
+    segment: str | None
+    time: str | None
+    date_order: Literal["day", "month", "year"] | None
+    challenger: str | None
+    call_rows: str | None
+    call_decision: str | None
+    call_outcome: str | None
+    call_other_outcome: str | None
+    text: str | None
+    features: Names
+    categorical: Names
+    split: str | None
+    twin_text: str | None
+    twin_group: str | None
+    rule_twins: bool
+    edited: Any
+    blank: Literal["no", "yes", "unknown"] | None
+    seed: int | None
+    cluster: str | None
+    scorer_base: Any
+    scorer_score: str | None
+    model_classes: Mapping[Any, Value] | Names
+    model: Any
+    encoder: FilePath | None
+    pooling: Literal["cls", "mean", "last"] | None
+    head: Literal["logistic", "mlp"] | None
+    ratio_tolerance: float | None
+    gap_tolerance: float | None
+    fail_on: Literal["flagged", "inconclusive"] | None
+    hiring: bool
+    omit_small_groups: bool
+    control: Names
+    subgroups: Names
+    edit: Iterable[FilePath] | FilePath | None
+    templates: Names
+    direction: Literal["causal", "anticausal"] | None
+    adjust_for: Names
+    erasure: Literal["orthogonal", "leace"] | None
+    stochastic: bool
+    shift_tolerance: float | None
+    umap: bool
+    skip_counterfactuals: bool
+    concept: Names
+    edit_set: str | None
+    edited_concept: str | None
+    retrain: bool
+    correct: bool
+    stress: bool
+    penalty: Literal["marginal", "conditional"] | None
+    lambdas: float | Iterable[float] | None
+    seeds: int | None
+    max_gap: float | None
+    allow_proxies: bool
+    error_costs: float | Iterable[float] | None
+    keep_rate: bool
+    preset: Literal["paper"] | None
+    hidden: float | Iterable[float] | None
+    epochs: int | None
+    fine_tune: bool
+    compare_inputs: bool

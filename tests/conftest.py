@@ -1,5 +1,6 @@
 """What tests share: public data, a private cache and data folder, the command, and the rule that a skip fails in CI."""
 
+import ast
 import io
 import json
 import os
@@ -99,6 +100,13 @@ def loans():
             "part": rng.choice(["train", "validation", "test"], size, p=[0.6, 0.2, 0.2]),
         }
     )
+
+
+@pytest.fixture(scope="session")
+def declared_tables():
+    """The tables that an editor completes on an `Audit`."""
+    tree = ast.parse((Path(__file__).parents[1] / "core" / "results" / "tables.py").read_text())
+    return {target.id for node in ast.walk(tree) if isinstance(node, ast.Assign) for target in node.targets}
 
 
 @pytest.fixture(scope="session")

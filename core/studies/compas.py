@@ -15,6 +15,7 @@ from ..analyses.mitigation.recipes import PAPER, PENALTIES
 from ..api import retrain
 from ..examples import EXAMPLES
 from ..progress import Progress, within
+from ..settings import Keywords
 from .record import StudyRun, led_by
 
 MEASURES = ["accuracy", "signed_demographic_parity", "signed_equalized_odds"]
@@ -27,8 +28,9 @@ def run(full: bool, progress: Progress, *, seeds: int = 10, lambdas: Sequence[fl
     read = len(table)
     table = table[table.days_b_screening_arrest.abs() <= 30]
     table = table.assign(race=(table.race == "African-American").astype(int), sex=(table.sex == "Female").astype(int))
-    roles = {"label": "two_year_recid", "features": ["race", *EXAMPLES["compas"].roles["features"]], "adverse": True}
-    roles |= {"preset": "paper", "seeds": seeds, "lambdas": lambdas or (PAPER.lambdas if full else _LAMBDAS)}
+    features = ["race", *EXAMPLES["compas"].roles["features"]]
+    roles: Keywords = {"label": "two_year_recid", "features": features, "adverse": True, "preset": "paper"}
+    roles |= {"seeds": seeds, "lambdas": lambdas or (PAPER.lambdas if full else _LAMBDAS)}
     parts = []
     for done, attribute in enumerate(["race", "sex"]):
         step = within(progress, f"Retraining by {attribute}", done, 2)

@@ -1,6 +1,7 @@
 """No cell of a table reaches an output that can be shared, whichever analysis made it."""
 
 import json
+import pickle
 import re
 import sys
 from pathlib import Path
@@ -94,6 +95,17 @@ def leaks(texts, table, allowed, numbers_in):
 def test_every_analysis_has_its_turn(audits):
     ran = {name for audit in audits.values() for name, result in audit.current.items() if result.tables}
     assert ran == set(evenhand.Audit.analyses)
+
+
+def test_every_table_is_declared_for_editors(audits, declared_tables):
+    assert {name for audit in audits.values() for name in audit.tables | audit.shown().tables} <= declared_tables
+
+
+@pytest.mark.parametrize("name", ["amounts", "scores", "features", "fix", "texts"])
+def test_every_analysis_survives_a_pickle(audits, name):
+    audit, unpickled = audits[name], pickle.loads(pickle.dumps(audits[name]))
+    assert unpickled.to_json(include_rows=True) == audit.to_json(include_rows=True)
+    assert unpickled.save() == audit.save()  # With the files of each model that can be exported.
 
 
 @pytest.mark.parametrize("name", ["amounts", "scores", "features", "fix", "texts"])
