@@ -25,7 +25,7 @@ from ..models.outside.replies import Reply
 from ..models.outside.schema import Spelling
 from ..models.outside.scorer import Outside
 from ..models.outside.served import ServedBackend
-from ..results.result import Result
+from ..results.result import Files, Result
 
 _MODELS = ("scorer", "scorer_base", "model")
 _LOCKS = {type(threading.Lock()): threading.Lock, type(threading.RLock()): threading.RLock}
@@ -46,7 +46,7 @@ class _Pickler(pickle.Pickler):
             case Evidence():
                 return _new, (Evidence,), vars(value) | {"prepare": (), "_fitted": {}}
             case Result():  # An exportable model becomes its files.
-                models = {number: partial(dict, files()) for number, files in value.models.items()}
+                models: dict[int, Files] = {number: partial(dict, files()) for number, files in value.models.items()}
                 return _new, (Result,), vars(value) | {"models": models}
             case Outside():  # It is met before its backend.
                 self._outside = value
@@ -76,7 +76,8 @@ def _backend(fields: dict[str, Any], usual_cells: dict[str, Any]) -> Backend:
 
 def _without_secrets(settings: Options) -> tuple[dict[str, Any], dict[str, bytes]]:
     """The settings with only a record of each of the user's models, and apart from them those that can be pickled."""
-    values, public, models = vars(settings), settings.public(), {}
+    values, public = vars(settings), settings.public()
+    models: dict[str, bytes] = {}
     hides_request = public.get("scorer_request") != values.get("scorer_request")
     records: dict[str, Any] = {name: public[name] for name in ("cluster", "scorer_request") if name in values}
     for name in _MODELS:
