@@ -39,7 +39,7 @@ def compare(grouping: Grouping, estimators: Sequence[Estimator], notices: list[s
     for estimator in estimators:
         if not (pairs := _judged(grouping, estimator, z)):
             continue
-        pairs["quoted"] = _gravest_of_each(pairs, pairs["segment"]) if grouping.by else _quoted(pairs)
+        pairs["quoted"] = _gravest_of_each(pairs, pairs["segment"]) if grouping.by else _quoted(pairs, estimator)
         if not lists_all:
             with_reference = (pairs["second"] == pairs["base"]) & (
                 not METRICS[estimator.measure].is_rate or "raw" in pairs
@@ -145,14 +145,16 @@ def _gravest_of_each(pairs: Columns, key: np.ndarray) -> np.ndarray:
     return marked
 
 
-def _quoted(pairs: Columns) -> np.ndarray:
+def _quoted(pairs: Columns, estimator: Estimator) -> np.ndarray:
     """Each group against the reference, and the other pairs that those would hide.
 
     These are the gravest pair of all, and that of each group which is flagged as worse off only against another.
     """
     quoted, is_flagged = pairs["second"] == pairs["base"], pairs["severity"] == SEVERITY[FLAGGED]
     worse_off = np.asarray(np.where(pairs["ahead"], pairs["second"], pairs["first"]))
-    quoted |= is_flagged & ~np.isin(worse_off, worse_off[quoted & is_flagged]) & _gravest_of_each(pairs, worse_off)
+    sides = [pairs["first"], pairs["second"]] if estimator.lower_is_better is None else [worse_off]
+    is_told = np.isin(sides, worse_off[quoted & is_flagged]).any(0)
+    quoted |= is_flagged & ~is_told & _gravest_of_each(pairs, worse_off)
     rank = _rank(pairs)
     return np.asarray(quoted | ((rank < rank[quoted].min()) & _gravest_of_each(pairs, pairs["segment"])))
 

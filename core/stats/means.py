@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csc_array
+import scipy
 
 from .design import Design
 from .intervals import Z95, Estimate, around, divide, student
@@ -36,8 +36,8 @@ class Means:
     scatter: np.ndarray
     third: np.ndarray
     fourth: np.ndarray
-    errors: csc_array | None = None
-    shares: csc_array | None = None
+    errors: "scipy.sparse.csc_array | None" = None
+    shares: "scipy.sparse.csc_array | None" = None
     widen_only: bool = False
 
     @classmethod
@@ -105,8 +105,10 @@ class Means:
             self,
             units=np.bincount(cell, minlength=cells),
             draws=np.nan_to_num(divide(1, np.bincount(cell, parts**2, cells))).round(9),
-            errors=csc_array((errors.ravel(), (np.tile(unit, width), columns.ravel())), (count, cells * width)),
-            shares=csc_array((parts, (unit, cell)), (count, cells)),
+            errors=scipy.sparse.csc_array(
+                (errors.ravel(), (np.tile(unit, width), columns.ravel())), (count, cells * width)
+            ),
+            shares=scipy.sparse.csc_array((parts, (unit, cell)), (count, cells)),
         )
 
     @cached_property
@@ -207,16 +209,18 @@ class Means:
         kurtosis = divide(self.weight @ self.fourth, self.weight @ spread**2)
         return float(divide(self.weight @ spread, self.weight.sum())), float(np.nan_to_num(kurtosis, nan=3))
 
-    def _errors_of(self, cells: np.ndarray) -> csc_array:
+    def _errors_of(self, cells: np.ndarray) -> "scipy.sparse.csc_array":
         assert self.errors is not None
         width = self.value.shape[1]
         return self.errors[:, (cells[:, None] * width + np.arange(width)).ravel()]
 
 
-def _weighted_columns(matrix: csc_array, columns: np.ndarray, weights: np.ndarray) -> csc_array:
+def _weighted_columns(
+    matrix: "scipy.sparse.csc_array", columns: np.ndarray, weights: np.ndarray
+) -> "scipy.sparse.csc_array":
     """A column for each row of `columns`: the sum of those columns of the matrix, each times its weight."""
     starts = np.arange(0, columns.size + 1, columns.shape[1])
-    return matrix @ csc_array(
+    return matrix @ scipy.sparse.csc_array(
         (np.array(weights, float).ravel(), columns.flatten(), starts), (matrix.shape[1], len(columns))
     )
 

@@ -7,7 +7,7 @@ from scipy.special import ndtr
 
 import evenhand
 from evenhand import Settings
-from evenhand.disparity.criteria import gap_table, group_table
+from evenhand.disparity.criteria import favourable_rate, gap_table, group_table
 from evenhand.disparity.rates import GroupCounts
 from evenhand.stats.comparisons import extreme, impact, spread
 from evenhand.stats.counts import RATES, Counts, Rate
@@ -87,7 +87,7 @@ def equal_groups(rng, count, labelled, settings):
 def firm_gap_and_ratio(of):
     """The tolerances beyond which nothing in an audit is flagged: found much faster than by building its tables."""
     gaps = [spread(of.counts.rate(metric, 0), of.z).low for metric in (RATES if of.labelled else RATES[:1])]
-    return np.fmax.reduce(gaps), extreme(impact(of.favourable(0), of.z), np.fmin).high
+    return np.fmax.reduce(gaps), extreme(impact(favourable_rate(of, 0), of.z), np.fmin).high
 
 
 @pytest.mark.parametrize("labelled", [False, True])

@@ -15,7 +15,7 @@ def test_trying_a_threshold_equals_auditing_at_it(drawn):
     first, second = (evenhand.audit(drawn(0), "g", label="y", score="s", threshold=cut) for cut in (0, 0.7))
     before = first.groups.copy()
     for name, table in first.at_threshold(0.7).items():
-        assert_frame_equal(table, second.tables[name])
+        assert_frame_equal(table, second.current["groups"].tables[name])
     assert_frame_equal(first.groups, before)
 
 

@@ -107,7 +107,7 @@ def test_a_reference_group_is_the_base_of_ratios_and_gaps(tallied):
     audit = tallied({"a": (20, 100), "b": (40, 100), "c": (80, 100)}, reference="B")
     assert audit.groups.query("metric == 'impact_ratio'").value.tolist() == [0.5, 1, 2]
     assert audit.groups.query("metric == 'selection_rate'").gap.tolist() == pytest.approx([-0.2, 0, 0.4])
-    assert audit.gaps.value.tolist() == pytest.approx([0.6, 0.5])
+    assert audit.gaps.value.tolist() == pytest.approx([0.6, 0.25])  # The criteria are over every pair.
     assert set(audit.screens.against) == {"b"}
 
 

@@ -110,7 +110,7 @@ def test_amounts_and_their_errors(staff, seed, design):
         assert error(found) == pytest.approx(fit.bse.Intercept, rel=0.06)
         gap, fit = row(audit.amount_gaps, metric=metric), fitted(f"{column} ~ female", table, **design)
         assert gap.value == pytest.approx(fit.params.female)
-        assert error(gap) * 1.96 / stats.norm.isf(0.025 / 3) == pytest.approx(fit.bse.female, rel=0.06)
+        assert error(gap) * 1.96 / stats.norm.isf(0.025 / 4) == pytest.approx(fit.bse.female, rel=0.06)
     median = row(audit.amounts, group="female", metric="median")
     assert median.value == women.guess.repeat(women.w if design else 1).median()
     if not design:

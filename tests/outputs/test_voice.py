@@ -113,9 +113,15 @@ def test_the_findings_on_a_rate_are_just_as_grave_as_the_tables(seed):
     tables = pd.concat([audit.groups, audit.gaps.query("metric != 'equalized_odds'")])
     tables["rate"] = tables.metric.replace(rates | {"equal_opportunity": "tpr"})
     for (class_, rate), own in tables.groupby(["class", "rate"]):
-        found = [one.verdict for one in audit.verdicts if (one.row.get("class"), one.row.get("rate")) == (class_, rate)]
+        found = [
+            one.verdict for one in audit.verdicts if (one.row.get("class"), one.row.get("measure")) == (class_, rate)
+        ]
         gravest, in_tables = (min(map(GRAVEST_FIRST.index, verdicts)) for verdicts in (found, own.verdict))
-        assert gravest == in_tables or (gravest < in_tables and audit.settings.reference)
+        pairs = audit.comparisons[(audit.comparisons["class"] == class_) & (audit.comparisons.measure == rate)]
+        without_harms = pairs[~pairs.metric.isin(["harm_ratio", "fpr_ratio", "fnr_ratio"])]
+        assert gravest == min(map(GRAVEST_FIRST.index, pairs.verdict))
+        of_scales = min(map(GRAVEST_FIRST.index, without_harms.verdict))
+        assert of_scales == in_tables or (of_scales < in_tables and audit.settings.reference)
     is_flagged = "flagged" in {*tables.verdict, *audit.gaps.verdict}
     assert not (is_flagged and (audit.passes() or summary(audit).lead.verdict != "flagged"))
     assert audit.headline.startswith("No group is worse off") == audit.passes("inconclusive")
@@ -279,9 +285,10 @@ def test_a_small_group_that_is_ahead_is_no_yardstick_for_counting_people():
     assert "worse off" not in first.sentence
 
 
-def test_a_clear_headline_names_the_reference_that_its_ratios_are_against():
+def test_a_reference_that_is_worse_off_is_not_hidden():
     audit = selected({"White": (100, 10_000), "Black": (400, 10_000)}, "race", reference="White")
-    assert audit.headline == "No group is worse off than the reference (White) by more than the tolerance."
+    assert audit.headline.startswith("People with race = White had p = 1 less than half as often")
+    assert not audit.passes()
 
 
 def test_one_group_left_after_the_omitted_is_said_to_be_so():

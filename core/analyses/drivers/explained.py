@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.ensemble import HistGradientBoostingRegressor
 
 from ...disparity.rates import plain_rate
 from ...errors import counted
@@ -48,7 +47,7 @@ def scorer_walks(evidence: Evidence, _: Progress) -> list[Walks] | None:
     if settings.budget:
         trials = evidence.fitted(edit_plan).trials if has_edits(settings) else []
         frames = [*evidence.questions.values(), *(own.inputs for own in trials), *_steps(evidence, walks)]
-        if evidence.outside.asker.sent + len(pd.concat(frames).drop_duplicates()) + TWICE > settings.budget:
+        if evidence.outside.sent_in_trials + len(pd.concat(frames).drop_duplicates()) + TWICE > settings.budget:
             return None
     return walks
 
@@ -114,6 +113,8 @@ def _of_the_model(evidence: Evidence, progress: Progress) -> Explained:
 
     is_stand_in = model.summary["kind"] == "stand-in"
     if is_stand_in and rows.score is not None and (fitted := ~np.isnan(rows.score[used])).sum() >= FEWEST:
+        from sklearn.ensemble import HistGradientBoostingRegressor
+
         train = np.random.default_rng(evidence.settings.seed).permutation(np.flatnonzero(fitted))[:_MOST_FITTED]
         trees = HistGradientBoostingRegressor(max_iter=60, early_stopping=False, random_state=0)
         trees.fit(fold.x[train], rows.score[used][train], model.design[train].weights)

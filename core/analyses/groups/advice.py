@@ -27,7 +27,7 @@ _UNITS = (
     "groups that share units are compared in pairs. A unit stays on one side of every split. With fewer than {} units "
     "in a group, no gap is clear."
 )
-_TURNING = ("low_is_positive", "adverse", "label", "blank")
+_TURNING = ("low_is_positive", "adverse", "label", "blank", "unit")
 """A notice on one of these settings may turn the findings round, so it stands beside them."""
 _LIMITS = [
     "A verdict compares an interval with a tolerance that the auditor chose. It is not a legal conclusion.",

@@ -78,8 +78,15 @@ class _GroupScores:
             return gaps | {"is_rising": np.full(len(first), is_rising)}
 
         return [
-            Estimator(measure, class_, figures, partial(contrast, measure), None, rank=self._rank)
-            for measure, figures in {"calibration": cells, "auc": cells._replace(value=ranking.areas)}.items()
+            Estimator("calibration", class_, cells, partial(contrast, "calibration"), None, rank=self._rank),
+            Estimator(
+                "auc",
+                class_,
+                cells._replace(value=ranking.areas),
+                partial(contrast, "auc"),
+                not is_rising,
+                rank=self._rank,
+            ),
         ]
 
     def observed_over_expected(self) -> pd.DataFrame:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from ...data.rows import Rows
 from ...data.tallies import cell_means
+from ...data.values import Categories
 from ...disparity.grouping import Grouping
 from ...disparity.pairwise import compare
 from ...disparity.rates import plain_rate
@@ -19,8 +20,9 @@ from ...models.scorer import Answers, AtLeast
 from ...results.figures import estimate, percent
 from ...results.findings import GRAVEST_FIRST
 from ...results.result import Result, gathered
+from ...stats.comparisons import between
 from ...stats.counts import Rate
-from ...stats.intervals import CLEAR, NOT_APPLICABLE, Estimate, wilson
+from ...stats.intervals import CLEAR, NOT_APPLICABLE, Z95, Estimate, wilson
 
 
 def scorer_result(evidence: Evidence, settings: Any, _: object) -> Result:
@@ -97,17 +99,20 @@ def _refusals(rows: Rows, failed: np.ndarray, settings: Any, notices: list[str])
             comparisons = compare(grouping, [plain_rate("no_answer", rate, True)], notices, model="your model")
             yield {"comparisons": comparisons}
             if by is None:
-                yield {"refusals": _refusal_table(rows, attribute, failed, rate, comparisons)}
+                yield {"refusals": _refusal_table(rows, attribute, failed, comparisons)}
 
 
-def _refusal_table(
-    rows: Rows, attribute: str, failed: np.ndarray, rate: Rate, comparisons: pd.DataFrame
-) -> pd.DataFrame:
-    """A group's `verdict` is the gravest of the pairs in which it may be the worse off."""
-    groups, graveness = rows.attributes[attribute], GRAVEST_FIRST.index
-    counts = np.bincount(groups.codes + 1, (failed == 1) * rows.design.people, len(groups.names) + 1)[1:]
-    table = pd.DataFrame({"attribute": attribute, "group": groups.names, "k": counts.round().astype(int)})
-    table = table.assign(n=rate.rows[0].round().astype(int), **wilson(rate.value[0], rate.effective[0]).columns())
+def _refusal_table(rows: Rows, attribute: str, failed: np.ndarray, comparisons: pd.DataFrame) -> pd.DataFrame:
+    """Each group beside all the `others`. Its `verdict` is the gravest of the pairs in which it may be the worse off."""
+    groups, graveness, records = rows.attributes[attribute], GRAVEST_FIRST.index, []
+    for code, name in enumerate(groups.names):
+        sides = Categories(np.where(groups.codes < 0, -1, groups.codes != code), (name, "others"))
+        rate = Rate.of(cell_means(rows.design, sides, None, np.asarray, failed), (2,))
+        shares, k = wilson(rate.value, rate.effective), rows.design.people @ ((failed == 1) & (sides.codes == 0))
+        gap = between(rate, Z95, np.array(0), np.array(1), as_ratio=False)
+        figures = shares[0].floats() | shares[1].floats("others") | gap.floats("gap")
+        records.append({"attribute": attribute, "group": name, "k": round(k), "n": round(rate.rows[0])} | figures)
+    table = pd.DataFrame(records)
     verdicts = dict.fromkeys(groups.names, NOT_APPLICABLE)
     for row in comparisons.to_dict("records"):
         for side, reach in (("group", row["high"]), ("reference", -row["low"])):
