@@ -56,20 +56,21 @@ def checks(pairs: Columns, settings: VerdictOptions) -> pd.DataFrame:
     return pd.DataFrame(dict.fromkeys(_FIRST) | shared | columns)
 
 
-def pair_rows(comparisons: pd.DataFrame, with_reference: bool = False) -> list[Row]:
+def pair_rows(comparisons: pd.DataFrame | None, with_reference: bool = False) -> list[Row]:
     """A record for each pair that is quoted, with its scales side by side, as `gap`, `gap_low`, `ratio` and so on.
 
     `verdict` is the gravest, and `decided_by` the first scale that has it. `by`, `segment`, `adjustment` and `doubt`
     are left out where they do not apply. `with_reference` adds the other pairs that include the reference.
     """
-    if comparisons.empty:
+    if comparisons is None or comparisons.empty:
         return []
     quoted, rows = (
         comparisons[comparisons.quoted | (with_reference & (comparisons.reference == comparisons.base))],
         list[dict[str, Any]](),
     )
-    for values in zip(*(column.tolist() for _, column in quoted.items()), strict=True):
-        check = dict(zip(quoted.columns, values, strict=True))
+    columns = {str(name): column.tolist() for name, column in quoted.items()}
+    for values in zip(*columns.values(), strict=True):
+        check = dict(zip(columns, values, strict=True))
         scale = METRICS[check["measure"]].scale(check["metric"])
         if scale == "gap":
             rows.append({name: cell for name, cell in check.items() if name not in _OPTIONAL or isinstance(cell, str)})

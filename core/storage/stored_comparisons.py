@@ -38,9 +38,7 @@ def with_comparisons(result: Result, settings: Any, outline: Outline, references
         parts += _of_rates(tables, settings, outline, references)
     if "refusals" in tables:
         parts += _of_refusals(tables["refusals"], settings)
-    if not (parts or tables.keys() & {*names, "segments"}):
-        return result
-    return replace(result, tables=tables | {"comparisons": appended(parts or [pd.DataFrame()])})
+    return replace(result, tables=tables | {"comparisons": appended(parts)}) if parts else result
 
 
 def _of_pairs(table: pd.DataFrame, result: Result, settings: Any) -> pd.DataFrame:

@@ -69,7 +69,7 @@ def test_damage_is_refused_or_changes_nothing(loans, tmp_path, damaged):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format": 5}, "format 4.*Upgrade"),
+        ({"format": 5}, "format 5.*Upgrade"),
         ({"outline": None}, "damaged"),
         (
             {

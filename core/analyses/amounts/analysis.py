@@ -31,7 +31,7 @@ _LIMIT = "A verdict compares an interval with a tolerance that the auditor chose
 def _findings(audit: Audited, result: Result) -> Iterator[Finding]:
     if not audit.settings.is_continuous:
         return
-    rows = pair_rows(result.tables["comparisons"])
+    rows = pair_rows(result.tables.get("comparisons"))
     medians = select(result.tables["amounts"], metric="median").set_index(["attribute", "group"]).value.to_dict()
 
     def with_medians(row: Row) -> Row:

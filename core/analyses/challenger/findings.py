@@ -34,7 +34,7 @@ def _size(value: float, low: float, high: float) -> str:
 
 def challenger_findings(audit: Audited, result: Result) -> Iterator[Finding]:
     """A verdict is on the challenger's own gap, as any other is on the audited model's."""
-    return gap_findings(audit.voice, pair_rows(result.tables["comparisons"]))
+    return gap_findings(audit.voice, pair_rows(result.tables.get("comparisons")))
 
 
 def verdicts_on(audit: Audited, attribute: str | None = None) -> list[Finding]:

@@ -60,7 +60,7 @@ def controlled_findings(audit: Audited, result: Result) -> Iterator[Finding]:
     def background(row: Row) -> str:
         return _background(row, parts[tuple(str(row[key]) for key in keys)] if is_overall(row) else [])
 
-    return gap_findings(audit.voice, pair_rows(result.tables["comparisons"]), background)
+    return gap_findings(audit.voice, pair_rows(result.tables.get("comparisons")), background)
 
 
 def is_overall(row: Row) -> bool:

@@ -49,7 +49,7 @@ ANALYSES = {
         score_result,
         (GROUPS, _HAS_SCORES, LABEL),
         lambda settings: after_decisions(settings) if settings.challenger else (),
-        findings=lambda audit, result: gap_findings(audit.voice, pair_rows(result.tables["comparisons"])),
+        findings=lambda audit, result: gap_findings(audit.voice, pair_rows(result.tables.get("comparisons"))),
         sections={"scores": Section("Calibration and ROC", "auc", by_attribute("auc", score_section))},
         remarks=_remarks,
         picture=picture,

@@ -20,7 +20,7 @@ _CLOSE_AGREEMENT = 0.99
 
 def _findings(audit: Audited, result: Result) -> Iterator[Finding]:
     voice = Voice(audit.words, result.tables["scorer"].description.iloc[0])
-    return gap_findings(voice, pair_rows(result.tables.get("comparisons", pd.DataFrame())))
+    return gap_findings(voice, pair_rows(result.tables.get("comparisons")))
 
 
 def _remarks(audit: Audited) -> Iterator[Remark]:

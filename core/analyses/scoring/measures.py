@@ -103,7 +103,7 @@ def _refusals(rows: Rows, failed: np.ndarray, settings: Any, notices: list[str])
 
 
 def _refusal_table(rows: Rows, attribute: str, failed: np.ndarray, comparisons: pd.DataFrame) -> pd.DataFrame:
-    """Each group beside all the `others`. Its `verdict` is the gravest of the pairs in which it may be the worse off."""
+    """Each group beside the `others`. Its `verdict` is the gravest of the pairs in which it may be the worse off."""
     groups, graveness, records = rows.attributes[attribute], GRAVEST_FIRST.index, []
     for code, name in enumerate(groups.names):
         sides = Categories(np.where(groups.codes < 0, -1, groups.codes != code), (name, "others"))

@@ -17,7 +17,7 @@ from ..base import Audited
 
 def segment_findings(audit: Audited, result: Result) -> Iterator[Finding]:
     is_continuous, model = audit.settings.is_continuous, audit.subject
-    rows = pair_rows(result.tables.get("comparisons", pd.DataFrame()))
+    rows = pair_rows(result.tables.get("comparisons"))
     yield from gap_findings(audit.voice, rows)
     measured = {(row["by"], row["attribute"], row["segment"]) for row in rows}
     groups = result.tables["segment_groups"]
