@@ -60,11 +60,8 @@ def test_a_group_that_was_never_tested_is_named_and_stops_the_strict_gate():
 
 def test_a_group_that_one_gap_skips_stops_the_strict_gate():
     table = pd.DataFrame({"g": np.repeat(list("abc"), 20_000), "y": np.arange(60_000) % 2})
-    table = table.assign(p=table.y, y=table.y.where(table.g != "c", 0))
-    table["p"] = table.p.where(np.arange(60_000) % 10 > 0, 1).where(table.g != "c", (np.arange(60_000) % 5 == 0) * 1)
-    audit = evenhand.audit(
-        table, "g", **LABELLED, adverse=True, gap_tolerance=0.6, ratio_tolerance=0.4, harm_tolerance=4
-    )
+    table = table.assign(p=table.y, y=table.y.where(table.g != "c"))
+    audit = evenhand.audit(table, "g", **LABELLED, adverse=True)
     assert set(audit.gaps.verdict) == {"clear"}
     assert audit.headline.startswith("Not everything could be measured")
     assert audit.findings.sentence.iloc[-1].startswith("Not every rate was measured for g = c")

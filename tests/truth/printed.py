@@ -122,7 +122,7 @@ def _criteria_faults(reading):
             [row[key] for key in ("value", "low", "high")],
             _CRITERIA.get(row["metric"], {"impact_ratio"}),
         )
-        if None in figures or row["verdict"] == "not_applicable":
+        if None in figures or row["verdict"] == "not_applicable" or row["metric"] not in (*_CRITERIA, "impact_ratio"):
             continue
         rows = select(reading.comparisons, **PLAIN | {"by": row["by"], "segment": row["segment"]})
         rows = [other for other in rows if other["metric"] in metrics and other["value"] is not None]
