@@ -27,6 +27,10 @@ class Challenger:
     score: np.ndarray | None
     threshold: float | None
 
+    def on_shared_rows(self, score: np.ndarray) -> np.ndarray:
+        """With NaN where either model is blank."""
+        return disk.mapped(lambda values, decided: np.where(decided < 0, np.nan, values), score, self.after)
+
     @property
     def labels(self) -> dict[str, object]:
         """What marks its rows in the table `comparisons`."""

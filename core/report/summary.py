@@ -111,7 +111,8 @@ def summary(audit: Audited) -> Summary:
             facts[name] = f"{facts[name]}; {text}" if name in facts else text
         else:
             said[place].append(text)
-    undefined = [one.claim for one in findings if one.verdict == NOT_APPLICABLE]
+    undefined = [one.claim for one in findings if one.verdict == NOT_APPLICABLE and one.claim not in headline]
+    undefined = list(dict.fromkeys(undefined))
     if len(undefined) > _UNMEASURED:
         undefined[_UNMEASURED - 1 :] = [f"{len(undefined) - _UNMEASURED + 1:,} more checks could not be computed."]
     said["unassessed" if lead and lead.verdict == FLAGGED else "caveat"] += undefined

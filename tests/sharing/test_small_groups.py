@@ -183,7 +183,7 @@ def test_an_export_does_not_hold_the_only_value_of_a_feature(loans):
 
 def test_a_gap_is_not_called_the_widest_beside_a_wider_one_that_is_withheld():
     pay = np.r_[np.random.default_rng(0).normal(60_000, 300, 400), 60_030, 60_040, 60_050, 60_060]
-    audit = evenhand.audit(payroll(4).assign(pay=pay), "sex", score="pay", gap_tolerance=0.99)
+    audit = evenhand.audit(payroll(4).assign(pay=pay), "sex", score="pay", gap_tolerance=0.99, reference="male")
     assert audit.passes("inconclusive")
     assert re.match("The widest: .*nonbinary", opening(audit).support)
     assert opening(audit.shown()).support.startswith("The widest that is not withheld: ")

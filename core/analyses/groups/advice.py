@@ -6,7 +6,7 @@ from ...disparity.verdicts import FEW, fewest_units
 from ...errors import Notice, listing
 from ...results.blocks import Step
 from ...results.figures import decimal, shortened
-from ...results.findings import UNMEASURED, Finding, ranked
+from ...results.findings import NO_VARIATION, UNMEASURED, Finding, ranked
 from ...results.result import select
 from ...results.words import joined
 from ...stats.intervals import FLAGGED, INCONCLUSIVE, NOT_APPLICABLE
@@ -109,6 +109,10 @@ def steps(audit: Audited) -> Iterator[Step]:
     if "gaps" not in audit.tables:
         return
     settings, words, found = audit.settings, audit.words, _found(audit)
+    if any(finding.metric == NO_VARIATION for finding in audit.current["groups"].findings):
+        what, setting = ("threshold", "threshold") if settings.takes_threshold else ("decisions", "prediction")
+        yield Step(f"Check the {what}", Notice(f"Check the {what}: everyone was treated alike.", setting), "data", 0)
+        return
     lead = next((one for one in found if not one.too_few), None)
     if lead and lead.verdict == FLAGGED:
         if not settings.label:

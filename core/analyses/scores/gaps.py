@@ -7,7 +7,6 @@ from functools import cache, cached_property, partial
 import numpy as np
 import pandas as pd
 
-from ...data import disk
 from ...data.challenger import Challenger, read_challenger
 from ...data.rows import Rows
 from ...data.scored import Scored
@@ -134,10 +133,7 @@ def _of_the_challenger(
     """On the rows that both models decide. Its change is given where the audited model has scores too."""
 
     def on_shared_rows(score: np.ndarray | None) -> Scored | None:
-        if score is None:
-            return None
-        shared = disk.mapped(lambda values, decided: np.where(decided < 0, np.nan, values), score, challenger.after)
-        return Scored.of(replace(rows, score=shared))
+        return None if score is None else Scored.of(replace(rows, score=challenger.on_shared_rows(score)))
 
     if (new := on_shared_rows(challenger.score)) is None:
         return
