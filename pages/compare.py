@@ -21,7 +21,9 @@ def compared(audit: Audit, earlier: Audit, match: tuple[tuple[str, str], ...]) -
 space, audit = current(), show.audit_with(show.leading_analysis())
 finding, controls = st.container(), st.container()
 shelf = space.earlier
-names = [f"{place}. {own.outline.name}, {own.outline.made}: {own.subject}" for place, own in enumerate(shelf, 1)]
+names = [
+    f"{place}. {saved.outline.name}, {saved.outline.made}: {saved.subject}" for place, saved in enumerate(shelf, 1)
+]
 
 with controls:
     left, right = st.columns(2, vertical_alignment="bottom")
@@ -35,7 +37,7 @@ with controls:
             show.note("An audit that you open or run here, and then replace, is offered too." if not shelf else waiting)
         st.stop()
     with left:
-        other_table = next((n for n, own in enumerate(shelf) if own.outline.sha256 != audit.outline.sha256), 0)
+        other_table = next((n for n, saved in enumerate(shelf) if saved.outline.sha256 != audit.outline.sha256), 0)
         earlier = shelf[
             widgets.choose(
                 "view.earlier", "Compare with", range(len(shelf)), other_table, format_func=names.__getitem__

@@ -50,8 +50,8 @@ class Comparison:
 
         audits = {"Before": self._changes.before, "After": self._changes.after}
         sources = [
-            {"Audit": name, "Data": own.outline.name, "Of": own.subject, "SHA-256": own.outline.sha256}
-            for name, own in audits.items()
+            {"Audit": name, "Data": audit.outline.name, "Of": audit.subject, "SHA-256": audit.outline.sha256}
+            for name, audit in audits.items()
         ]
         record: list[Block] = [
             Text("section", "The two audits"),

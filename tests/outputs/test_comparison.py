@@ -77,7 +77,7 @@ def test_unchanged_groups_are_seldom_said_to_change():
     rng = np.random.default_rng(0)
     audits = [quarter(*rng.binomial(200, [0.3, 0.5])) for _ in range(60)]
     found = [evenhand.changes(*pair).groups.change for pair in zip(audits[::2], audits[1::2], strict=True)]
-    assert sum((own != "unsure").any() for own in found) <= 3
+    assert sum((words != "unsure").any() for words in found) <= 3
 
 
 def test_the_command_names_settings_that_differ_and_writes_a_pdf(loans, run, tmp_path, pdf_text):
@@ -119,7 +119,7 @@ def test_a_renamed_column_is_offered_and_can_be_matched(run, tmp_path):
 
 def test_rates_of_different_outcomes_are_not_subtracted():
     table = pd.DataFrame({"g": ["a", "b"] * 500, "hired": [1, 0, 0, 0, 0] * 200}).assign(
-        denied=lambda own: 1 - own.hired
+        denied=lambda rows: 1 - rows.hired
     )
     hired = evenhand.audit(table, "g", prediction="hired")
     for roles in ({"prediction": "denied", "adverse": True}, {"prediction": "hired", "positive": "0"}):
@@ -133,7 +133,7 @@ def test_a_model_that_no_longer_errs_leaves_nobody_worse_off(classes):
     table = pd.DataFrame({"g": np.repeat(["a", "b"], 3_000), "y": np.arange(6_000) % classes})
     wrong = np.random.default_rng(0).random(6_000) < 0.3
     erring = table.y.mask(wrong, 1 - table.y if classes == 2 else 0)
-    before, after = (evenhand.audit(table.assign(p=own), "g", label="y", prediction="p") for own in (erring, table.y))
+    before, after = (evenhand.audit(table.assign(p=p), "g", label="y", prediction="p") for p in (erring, table.y))
     assert set(evenhand.changes(before, after).groups.change) - {"unsure"} == {"better", "changed"}
 
 

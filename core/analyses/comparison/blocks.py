@@ -30,7 +30,7 @@ _WORDS = {
     "unsure": "◆ No sure change",
     "not_applicable": "– Not defined in both",
 }
-_TOLD, _DRAWN, _LEADING = 3, 8, 12
+_MOST_SENTENCES, _MOST_DRAWN, _MOST_LISTED = 3, 8, 12
 
 Row = dict[str, Any]
 
@@ -58,7 +58,7 @@ def _sentence(changes: Changes, row: Row) -> str:
     )
 
 
-def _told(changes: Changes, word: str) -> list[Row]:
+def _firmest_by_group(changes: Changes, word: str) -> list[Row]:
     """Each group's firmest change of this kind. A part of a group that is told of is no more news."""
     rows = changes.groups[changes.groups.change == word].drop_duplicates(["attribute", "group"])
     whole = rows.attribute.isin(changes.after.settings.protected)
@@ -72,16 +72,16 @@ def headline(changes: Changes) -> str:
 
 
 def _leading(changes: Changes) -> str:
-    if worse := _told(changes, "worse"):
+    if worse := _firmest_by_group(changes, "worse"):
         names = joined([changes.after.words.name(row["attribute"], row["group"]) for row in worse], 3)
         return f"Worse off than before: {names}. {opened(_sentence(changes, worse[0]))}"
-    if better := _told(changes, "better"):
+    if better := _firmest_by_group(changes, "better"):
         return f"No group is surely worse off than before. Better off: {_sentence(changes, better[0])}"
-    if changed := _told(changes, "changed"):
+    if changed := _firmest_by_group(changes, "changed"):
         return f"No group is surely worse off than before. Changed: {_sentence(changes, changed[0])}"
     if other_outcomes(changes.before, changes.after):
         return "The audits are of different outcomes, so the groups' rates are not compared."
-    if unsure := _told(changes, "unsure"):
+    if unsure := _firmest_by_group(changes, "unsure"):
         return f"No group's rates changed surely. The nearest to it: {_sentence(changes, unsure[0])}"
     if not changes.after.settings.protected and len(shifts := changes.criteria[changes.criteria.metric.isin(SHIFTS)]):
         return _edit_sentence(changes.before, shifts)
@@ -108,8 +108,8 @@ def _chart(changes: Changes) -> Forest:
     first = changes.groups.iloc[0]
     same = (changes.groups[["attribute", "class", "metric"]] == first[["attribute", "class", "metric"]]).all(axis=1)
     rows, marks = changes.groups[same], group_marks(changes.after, first.attribute)
-    cut = f" (the first {_DRAWN} of {len(rows)} groups)" * (len(rows) > _DRAWN)
-    rows = rows.head(_DRAWN)
+    cut = f" (the first {_MOST_DRAWN} of {len(rows)} groups)" * (len(rows) > _MOST_DRAWN)
+    rows = rows.head(_MOST_DRAWN)
     texts = [
         " → ".join(Rounding.of(row["low"], row["high"]).percent(row[side]) for side in ("before", "after"))
         for row in rows.to_dict("records")
@@ -147,12 +147,12 @@ def _criteria_blocks(changes: Changes) -> Blocks:
         return {"Check": _name(changes, row), **sides, "Change": estimate(row, signed), **reading}
 
     table = changes.criteria
-    rows = table[table.metric != "impact_ratio"].dropna(subset="value").head(_LEADING)
+    rows = table[table.metric != "impact_ratio"].dropna(subset="value").head(_MOST_LISTED)
     if len(rows):
         records = rows.to_dict("records")
         rows = rows.assign(label=[_name(changes, row) for row in records], text=list(map(_change, records)))
         rows = rows.assign(mark=Mark("#7755CC"))
-        yield Forest(f"The largest changes in gaps and shifts (at most {_LEADING})", rows, band=(0, 0))
+        yield Forest(f"The largest changes in gaps and shifts (at most {_MOST_LISTED})", rows, band=(0, 0))
     caption = "Gaps and shifts are in points. A gap is the widest over all groups, which may be others in each audit."
     yield Listing("changes", pd.DataFrame(map(line, table.to_dict("records"))), table, caption, 200)
 
@@ -170,18 +170,20 @@ def warnings_of(changes: Changes) -> list[str]:
 def comparison_blocks(changes: Changes) -> Blocks:
     old, new, groups = changes.before.outline, changes.after.outline, changes.groups
     yield Text("lead", headline(changes))
-    worse, better = _told(changes, "worse"), _told(changes, "better")
-    yield from (Text("paragraph", f"Also worse off: {_sentence(changes, row)}") for row in worse[1:_TOLD])
-    yield from (Text("paragraph", f"Better off: {_sentence(changes, row)}") for row in better[not worse : _TOLD - 1])
+    worse, better = _firmest_by_group(changes, "worse"), _firmest_by_group(changes, "better")
+    yield from (Text("paragraph", f"Also worse off: {_sentence(changes, row)}") for row in worse[1:_MOST_SENTENCES])
+    yield from (
+        Text("paragraph", f"Better off: {_sentence(changes, row)}") for row in better[not worse : _MOST_SENTENCES - 1]
+    )
     yield from (Text("warning", warning) for warning in warnings_of(changes))
     yield Text("note", f"Before: {old.name}, {old.made}. After: {new.name}, {new.made}. {_NOTE}")
     yield Text("paragraph", f"The later audit's own finding: {changes.now}")
     if len(groups):
         yield _chart(changes)
-        yield _group_listing(changes, groups.head(_LEADING), "group changes", "Each group, the worse off first.")
-    if len(groups) > _LEADING:
+        yield _group_listing(changes, groups.head(_MOST_LISTED), "group changes", "Each group, the worse off first.")
+    if len(groups) > _MOST_LISTED:
         yield Detail(
-            [_group_listing(changes, groups.iloc[_LEADING:], "other group changes", "The other rates.")],
+            [_group_listing(changes, groups.iloc[_MOST_LISTED:], "other group changes", "The other rates.")],
             "The other rates",
         )
     yield from (Text("section", "The criteria"), Detail(list(_criteria_blocks(changes))))

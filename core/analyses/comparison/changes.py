@@ -51,7 +51,7 @@ class Changes:
 
 def changes_between(before: Audited, after: Audited, match: Mapping[str, str], now: str) -> Changes:
     """`match` gives the later name of a protected column that was renamed."""
-    if continuous := [own.subject for own in (before, after) if own.settings.is_continuous]:
+    if continuous := [audit.subject for audit in (before, after) if audit.settings.is_continuous]:
         raise InputError(f"Two audits are compared by their decisions, and there are none in {continuous[0]}.")
     key, settings = renaming(before, after, match), differing_settings(before, after)
     offers = [
@@ -61,9 +61,10 @@ def changes_between(before: Audited, after: Audited, match: Mapping[str, str], n
     ]
     table = _criteria_changes((before, after), key, offers)
     old, new = (
-        {own(name): name for name in audit.settings.protected} for audit, own in ((before, key), (after, name_key))
+        {key_of(name): name for name in audit.settings.protected}
+        for audit, key_of in ((before, key), (after, name_key))
     )
-    alone = [name for side in (old, new) for own, name in side.items() if not (own in old and own in new)]
+    alone = [name for side in (old, new) for keyed, name in side.items() if not (keyed in old and keyed in new)]
     unmatched = [" ".join([f"Not compared, being in only one audit: {listing(alone)}.", *offers])] if alone else []
     unmatched += [f"The column '{old}' is taken to be '{new}' now." for old, new in match.items()]
     return Changes(
@@ -86,7 +87,9 @@ def _criteria_changes(audits: tuple[Audited, Audited], key: Key, offers: list[st
     """
     sides = [_side(audits[0], "before", key), _side(audits[1], "after", name_key)]
     if not sides[0].index.intersection(sides[1].index).size:
-        named = [f"{listing(own.outline.groups) or 'nothing'}, of {listing(own.outline.classes, 3)}," for own in audits]
+        named = [
+            f"{listing(audit.outline.groups) or 'nothing'}, of {listing(audit.outline.classes, 3)}," for audit in audits
+        ]
         raise InputError(
             f"These audits have no check in common: one is by {named[0]} and the other by {named[1][:-1]}. "
             + (" ".join(offers) or "Compare audits with the same protected column and classes.")
@@ -121,7 +124,7 @@ def _criteria_changes(audits: tuple[Audited, Audited], key: Key, offers: list[st
 def _is_reversed(both: pd.DataFrame, old: Estimate, new: Estimate) -> np.ndarray:
     """Whether a difference is sure in both audits, and runs the other way in the second."""
     level = np.where(both.metric == "impact_ratio", 1, 0)
-    sure = np.logical_and.reduce([(own.low > level) | (own.high < level) for own in (old, new)])
+    sure = np.logical_and.reduce([(side.low > level) | (side.high < level) for side in (old, new)])
     swapped = (both.before_lowest_group == both.after_highest_group) & (
         both.before_highest_group == both.after_lowest_group
     )
@@ -130,7 +133,7 @@ def _is_reversed(both: pd.DataFrame, old: Estimate, new: Estimate) -> np.ndarray
 
 def _side(audit: Audited, name: str, key: Key) -> pd.DataFrame:
     ends = ["lowest_group", "highest_group"]
-    findings = criteria(audit).loc[lambda own: ~own.metric.isin(_NOT_FOLLOWED)]
+    findings = criteria(audit).loc[lambda table: ~table.metric.isin(_NOT_FOLLOWED)]
     findings = findings[findings.within.fillna("") == ""] if "within" in findings else findings
     if "edits" in audit.tables:  # Every move, since the one that harms may be another in each audit.
         edits = audit.edits[
@@ -144,8 +147,8 @@ def _side(audit: Audited, name: str, key: Key) -> pd.DataFrame:
     keys["attribute"] = findings.attribute.map(key)
     if audit.outline.positive is not None:  # Yes in one table may be 1 in the other.
         keys["class"] = ""
-    own = {"value": name} | {end: f"{name}_{end}" for end in ("low", "high", "verdict", *ends)}
-    return findings.rename(columns=own).set_index(pd.MultiIndex.from_frame(keys.add_prefix("key ")))
+    names = {"value": name} | {end: f"{name}_{end}" for end in ("low", "high", "verdict", *ends)}
+    return findings.rename(columns=names).set_index(pd.MultiIndex.from_frame(keys.add_prefix("key ")))
 
 
 def _terms(audit: Audited, attribute: str, key: Key) -> dict[str, object]:
@@ -154,7 +157,7 @@ def _terms(audit: Audited, attribute: str, key: Key) -> dict[str, object]:
     positive = fold(outline.positive)
     return {
         "the groups": {
-            name_key(group) for name, own in outline.groups.items() if key(name) == attribute for group in own
+            name_key(group) for name, groups in outline.groups.items() if key(name) == attribute for group in groups
         },
         "the positive class": "1" if positive in MODEL_TRUTH["1"] else positive,
         "whether the outcome harms": settings.adverse,

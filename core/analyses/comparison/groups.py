@@ -1,4 +1,4 @@
-"""How each group's own rates changed from one audit to another."""
+"""How each group's rates changed from one audit to another."""
 
 from collections.abc import Callable
 
@@ -27,12 +27,13 @@ def group_changes(before: Audited, after: Audited, key: Callable[[object], str])
     both = both.iloc[:0] if other_outcomes(before, after) else both
     z = both.groupby("attribute").metric.transform("size").map(critical).to_numpy(float)
     parts = []
-    for one in np.unique(z):
-        own = both[z == one]
+    for quantile in np.unique(z):
+        rows = both[z == quantile]
         now, then = (
-            guarded(own[side].to_numpy(), own[f"{side}_effective_n"].to_numpy(), one) for side in ("after", "before")
+            guarded(rows[side].to_numpy(), rows[f"{side}_effective_n"].to_numpy(), quantile)
+            for side in ("after", "before")
         )
-        parts.append(own.assign(**difference(now, then).columns()))
+        parts.append(rows.assign(**difference(now, then).columns()))
     both = pd.concat(parts) if parts else both.assign(value=np.nan, low=np.nan, high=np.nan)
     lower = {
         metric: lower_is_better(metric, after.settings.adverse, after.outline.positive is not None) for metric in RATES
@@ -58,5 +59,5 @@ def _side(audit: Audited, name: str, key: Callable[[object], str]) -> pd.DataFra
         rates = compared_rows(audit.groups[audit.groups.metric.isin(RATES[:3]) & (audit.groups.n > 0)])
     keys = rates[_KEYS].map(name_key).assign(attribute=rates.attribute.map(key))
     keys = keys.assign(**{"class": ""}) if audit.outline.positive else keys  # Yes in one table may be 1 in the other.
-    own = {"value": name, "n": f"{name}_n", "effective_n": f"{name}_effective_n"}
-    return rates[[*_KEYS, *own]].rename(columns=own).set_index(pd.MultiIndex.from_frame(keys.add_prefix("key ")))
+    names = {"value": name, "n": f"{name}_n", "effective_n": f"{name}_effective_n"}
+    return rates[[*_KEYS, *names]].rename(columns=names).set_index(pd.MultiIndex.from_frame(keys.add_prefix("key ")))

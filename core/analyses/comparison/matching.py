@@ -12,7 +12,7 @@ from ...errors import InputError, listing
 from ..base import Audited
 from ..mitigation.options import FIX
 
-_NOT_OF_THE_FIGURES = (
+_IGNORED_SETTINGS = (
     "protected",
     "fail_on",
     "cluster",
@@ -27,16 +27,16 @@ _NOT_OF_THE_FIGURES = (
 
 
 def name_key(name: object, renamed: Mapping[str, str] | None = None) -> str:
-    """Another spelling, or another order of an intersection's parts, is the same name."""
+    """A name's canonical form: folded, with an intersection's parts `renamed` and sorted."""
     return JOINER.join(sorted((renamed or {}).get(part, part) for part in map(fold, str(name).split(JOINER))))
 
 
 def renaming(before: Audited, after: Audited, match: Mapping[str, str]) -> Callable[[object], str]:
-    """`name_key` for attributes, under which each earlier column in `match` is its later one."""
+    """Give `name_key` for the earlier audit's attributes. `match` maps its protected columns to their later names."""
     for names, audit, which in ((match, before, "earlier"), (match.values(), after, "later")):
-        if strangers := [name for name in names if fold(name) not in map(fold, audit.settings.protected)]:
+        if unknown := [name for name in names if fold(name) not in map(fold, audit.settings.protected)]:
             protected = listing(audit.settings.protected)
-            raise InputError(f"The {which} audit has no protected column {listing(strangers)}. It has {protected}.")
+            raise InputError(f"The {which} audit has no protected column {listing(unknown)}. It has {protected}.")
     renamed = {fold(old): fold(new) for old, new in match.items()}
     if len({renamed.get(name, name) for name in map(fold, before.settings.protected)}) < len(before.settings.protected):
         raise InputError("Two earlier columns would be matched to one later column. Match each to its own.")
@@ -51,12 +51,12 @@ def unmatched(audit: Audited, other: Audited) -> list[str]:
 def likely_matches(before: Audited, after: Audited) -> dict[str, str]:
     """For each protected column that only the earlier audit has, the later one that shares the most groups with it."""
     old, new = (
-        {name: set(map(fold, own.outline.groups[name])) for name in unmatched(own, other)}
-        for own, other in ((before, after), (after, before))
+        {name: set(map(fold, audit.outline.groups[name])) for name in unmatched(audit, other)}
+        for audit, other in ((before, after), (after, before))
     )
     found: dict[str, str] = {}
     for name, groups in old.items():
-        shared = {other: len(groups & own) for other, own in new.items() if other not in found.values()}
+        shared = {other: len(groups & others) for other, others in new.items() if other not in found.values()}
         if any(shared.values()):
             found[name] = max(shared, key=shared.__getitem__)
     return found
@@ -64,8 +64,8 @@ def likely_matches(before: Audited, after: Audited) -> dict[str, str]:
 
 def other_outcomes(before: Audited, after: Audited) -> bool:
     """Whether the audits count different things, such as being hired and being denied, whose rates do not subtract."""
-    old, new = (fold(own.outline.positive) for own in (before, after))
-    columns = {(own.settings.prediction, own.settings.score) for own in (before, after)}
+    old, new = (fold(audit.outline.positive) for audit in (before, after))
+    columns = {(audit.settings.prediction, audit.settings.score) for audit in (before, after)}
     is_turned = before.settings.adverse != after.settings.adverse and len(columns) > 1
     return is_turned or (old != new and old in map(fold, after.outline.classes))
 
@@ -81,25 +81,27 @@ def lone_groups(before: Audited, after: Audited, key: Callable[[object], str]) -
             ):
                 known = set(map(name_key, others))
                 lone += [
-                    audit.words.name(name, own) for own in audit.outline.groups[name] if name_key(own) not in known
+                    audit.words.name(name, group)
+                    for group in audit.outline.groups[name]
+                    if name_key(group) not in known
                 ]
     return lone
 
 
-def _written(value: Any) -> str:
+def _as_text(value: Any) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, Mapping):
-        value = tuple(f"{name}: {_written(own)}" for name, own in value.items())
+        value = tuple(f"{name}: {_as_text(part)}" for name, part in value.items())
     if isinstance(value, tuple):
-        return ", ".join(map(_written, value)) or "none"
+        return ", ".join(map(_as_text, value)) or "none"
     return "none" if value is None else f"{value:g}" if isinstance(value, float) else str(value)
 
 
 def differing_settings(before: Audited, after: Audited) -> pd.DataFrame:
-    """`setting`, `before` and `after`, in words."""
+    """A row for each setting that differs and bears on the figures: `setting`, `before` and `after`, as text."""
     old, new = before.settings.as_dict(), after.settings.as_dict()
-    names = [name for name in old if old[name] != new[name] and name not in _NOT_OF_THE_FIGURES]
+    names = [name for name in old if old[name] != new[name] and name not in _IGNORED_SETTINGS]
     names = [name for name in names if not name.startswith("call_")]
-    rows = [(name.replace("_", " "), _written(old[name]), _written(new[name])) for name in names]
+    rows = [(name.replace("_", " "), _as_text(old[name]), _as_text(new[name])) for name in names]
     return pd.DataFrame(rows, columns=["setting", "before", "after"])
