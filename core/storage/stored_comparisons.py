@@ -1,6 +1,6 @@
 """The table `comparisons` for an audit of format 1 to 3, which had none, from the tables that it does have."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, cast
 
@@ -41,6 +41,21 @@ def with_comparisons(result: Result, settings: Any, outline: Outline, references
     if not (parts or tables.keys() & {*names, "segments"}):
         return result
     return replace(result, tables=tables | {"comparisons": appended(parts or [pd.DataFrame()])})
+
+
+def with_saved_verdicts(result: Result) -> Result:
+    """Each pair in `comparisons` that has a saved finding gets that finding's verdict, on all its scales."""
+
+    def pair(row: Mapping[str, Any]) -> tuple[object, ...]:
+        labels = (row.get(name) for name in ("by", "segment", "attribute", "class", "measure"))
+        sides = frozenset([row.get("group"), row.get("reference")])
+        return *(label if isinstance(label, str) else None for label in labels), row.get("challenger"), sides
+
+    if not len(table := result.tables.get("comparisons", pd.DataFrame())):
+        return result
+    saved = {pair(finding.row): finding.verdict for finding in result.findings}
+    verdicts = [saved.get(pair(row), row["verdict"]) for row in table.to_dict("records")]
+    return replace(result, tables={**result.tables, "comparisons": table.assign(verdict=verdicts)})
 
 
 def _of_pairs(table: pd.DataFrame, result: Result, settings: Any) -> pd.DataFrame:
