@@ -5,13 +5,14 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from ..stats.intervals import NOT_APPLICABLE, Estimate, difference, student
+from ..stats.intervals import FLAGGED, INCONCLUSIVE, NOT_APPLICABLE, Estimate, critical, difference, student
 from ..stats.means import Means
 from .estimator import Estimator
 from .table import KEYS
-from .verdicts import Columns
+from .verdicts import DOUBTS, SEVERITY, Columns
 
 _DOUBLE_DIFFERENCE = np.array([[-1, 1], [1, -1]])
+_UNTRUSTED = [code for code, doubt in DOUBTS.items() if FLAGGED in doubt.bars and doubt.verdict == INCONCLUSIVE]
 
 
 def with_change(after: Estimator, before: Estimator, paired: Means | None = None) -> Estimator:
@@ -58,3 +59,42 @@ def gap_changes(comparisons: pd.DataFrame) -> pd.DataFrame:
     keys = [*(key for key in KEYS if key != "challenger"), "metric", "n", "reference_n", "units", "reference_units"]
     figures = before.columns("before") | after.columns("after") | change.columns()
     return gaps[keys].assign(**figures, change=change_words(before, after, change)).reset_index(drop=True)
+
+
+def rescaled(estimate: Estimate, z: np.ndarray | float, to: float, freedom: np.ndarray) -> Estimate:
+    """An interval at the normal quantile `z`, widened to hold at `to` by the ratio of Student's quantiles."""
+    factor, value = np.maximum(student(to, freedom) / student(z, freedom), 1), estimate.value
+    return Estimate(value, value - factor * (value - estimate.low), value + factor * (estimate.high - value))
+
+
+def model_gaps(comparisons: pd.DataFrame) -> pd.DataFrame:
+    """A row for each gap of the audited model in one analysis's `comparisons`, with what a change in it needs.
+
+    `verdict` is the gravest of the pair's scales, and `decided_by` that scale's metric. `z` is the quantile of the
+    interval, or less where not all pairs are listed. It is NaN for a fit that is not to be trusted.
+    """
+    rows = comparisons[~comparisons.challenger].reset_index(drop=True)
+    is_gap = rows.metric == rows.measure
+    gaps, gravest = rows[is_gap], rows.loc[rows.verdict.map(SEVERITY).groupby(is_gap.cumsum()).idxmin()]
+    count = gaps.groupby(["by", "adjustment", "attribute"], dropna=False).metric.transform("size")
+    return gaps.assign(
+        verdict=gravest.verdict.to_numpy(),
+        decided_by=gravest.metric.to_numpy(),
+        z=count.map({size: critical(size) for size in count.unique()}).mask(gaps.doubt.isin(_UNTRUSTED)),
+        freedom=gaps[["units", "reference_units"]].min(axis=1) - 1,
+    )
+
+
+def independent_changes(pairs: pd.DataFrame, z: float) -> Columns:
+    """The change in each gap between two independent samples, at the quantile `z` (MOVER), and its `change_words`.
+
+    `pairs` has the figures of `model_gaps` twice, as `before`, `before_low`, `before_z` and so on, and as `after`.
+    """
+    stored = {side: Estimate.of(pairs, side) for side in ("before", "after")}
+    old, new = (
+        rescaled(gap, pairs[f"{side}_z"].to_numpy(float), z, pairs[f"{side}_freedom"].to_numpy(float))
+        for side, gap in stored.items()
+    )
+    change = difference(new, old)
+    change = replace(change, value=np.where(np.isnan(change.low), np.nan, change.value))
+    return change.columns() | {"change": change_words(stored["before"], stored["after"], change)}

@@ -1,30 +1,67 @@
 """The comparison of two audits, with its outputs."""
 
 from collections.abc import Mapping
+from copy import copy
+from dataclasses import replace
 from datetime import date
 from os import PathLike
 
 import pandas as pd
 
 from ..analyses.base import Audited
-from ..analyses.comparison import blocks
+from ..analyses.comparison import blocks, sentences
 from ..analyses.comparison.changes import Changes, changes_between
 from ..analyses.sharing.filter import shareable
 from ..data.destinations import InputFiles
 from ..data.output import FORMAT, json_text, written
 from ..results.blocks import Block, Listing, Text
+from ..storage.stored_comparisons import with_comparisons, with_saved_verdicts
 from .summary import headline
 from .writing import writes_file
 
+_EARLIER_FORMAT = (
+    "This audit was saved by an earlier Evenhand, which kept only some pairs of groups and judged by other rules. "
+    "Its saved verdicts are used, and today's rules where it has none for a pair."
+)
+
+
+def _is_earlier(audit: Audited) -> bool:
+    return bool(audit.settings.protected and audit.judgement) and "comparisons" not in audit.tables
+
+
+def _with_comparisons(audit: Audited) -> Audited:
+    """An audit of format 3 gets the table `comparisons`, and keeps its findings."""
+    if not _is_earlier(audit):
+        return audit
+    lifted = copy(audit)
+    lifted.results = tuple(
+        with_saved_verdicts(
+            with_comparisons(result, replace(audit.settings, **result.options), audit.outline, audit.references)
+        )
+        for result in audit.results
+    )
+    return lifted
+
 
 class Comparison:
-    """`groups` follows each group, `criteria` each gap and shift, and `settings` lists those that differ."""
+    """How an audit differs from an earlier one, as a `headline` and as DataFrames.
+
+    `groups` follows each group's rates or mean over all rows, and `segment_groups` within segments and periods. `gaps`
+    follows the gap between each two groups, and `criteria` each criterion and shift. `settings` has those that differ.
+    """
 
     def __init__(self, before: Audited, after: Audited, match: Mapping[str, str] | None = None) -> None:
-        before, after = shareable(before), shareable(after)
-        self._changes: Changes = changes_between(before, after, match or {}, headline(after))
-        self.groups, self.criteria, self.settings = self._changes.groups, self._changes.criteria, self._changes.settings
-        self.headline = blocks.headline(self._changes)
+        notices = [
+            f"{side}: {_EARLIER_FORMAT}" for side, audit in (("Before", before), ("After", after)) if _is_earlier(audit)
+        ]
+        old, new = (shareable(_with_comparisons(audit)) for audit in (before, after))
+        found = changes_between(old, new, match or {}, headline(new), notices)
+        self._changes: Changes = found
+        is_overall = found.groups.by.isna()
+        self.groups = found.groups[is_overall].drop(columns=["by", "segment"]).reset_index(drop=True)
+        self.segment_groups = found.groups[~is_overall].drop(columns="is_firm").reset_index(drop=True)
+        self.gaps, self.criteria, self.settings = found.gaps, found.criteria, found.settings
+        self.headline = sentences.headline(found)
         self.input_files = InputFiles()
 
     def blocks(self) -> list[Block]:
@@ -33,6 +70,7 @@ class Comparison:
     @writes_file
     def to_json(self, path: str | PathLike[str] | None = None) -> str:
         tables = {"changes": self.criteria, "group_changes": self.groups, "settings": self.settings}
+        tables |= {"segment_group_changes": self.segment_groups, "gap_changes": self.gaps}
         content = {"format": FORMAT, "headline": self.headline, "notices": blocks.warnings_of(self._changes)}
         return written(path, json_text(content | {"tables": tables}).encode()).decode()
 

@@ -1,6 +1,11 @@
 """Two audits, compared."""
 
+import html
 import json
+import re
+from dataclasses import replace
+from itertools import pairwise
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -143,3 +148,148 @@ def test_a_group_in_only_one_audit_is_named_in_the_headline():
         for name in ("Black", "African American")
     )
     assert evenhand.changes(before, after).headline.endswith("in only one audit: Black and African American.")
+
+
+def staff(seed, n=3_000, women_in_sales=0.35, penalty=0.0):
+    """Hires, scores and pay by sex and job. In Sales, women have another rate of hiring and a `penalty` in pay."""
+    rng = np.random.default_rng(seed)
+    table = pd.DataFrame({"sex": rng.choice(["Female", "Male"], n), "job": rng.choice(["Sales", "Ops", "Law"], n)})
+    is_planted, score = (table.sex == "Female") & (table.job == "Sales"), rng.random(n)
+    return table.assign(
+        senior=rng.choice(["yes", "no"], n),
+        hired=(rng.random(n) < np.where(is_planted, women_in_sales, 0.35)).astype(int),
+        score=score,
+        good=(rng.random(n) < score).astype(int),
+        pay=rng.lognormal(10.8, 0.2, n) * (1 - penalty * is_planted),
+    )
+
+
+def hiring(table, **roles):
+    return evenhand.audit(table, **{"protected": "sex", "prediction": "hired", "segment": "job"} | roles)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_fall_in_one_segment_is_in_the_headline(seed):
+    found = evenhand.changes(hiring(staff(seed)), hiring(staff(seed + 50, women_in_sales=0.13)))
+    assert found.headline.startswith("Worse off than before: Female")
+    assert "where job = Sales" in found.headline
+    sure = found.segment_groups.query("change != 'unsure'")
+    assert sure[["segment", "group", "change"]].values.tolist() == [["Sales", "Female", "worse"]]
+    assert sure.low.item() < -0.22 < sure.high.item()
+
+
+def test_a_fall_that_other_segments_offset_is_in_every_output(pdf_text):
+    before, after = staff(0), staff(1, women_in_sales=0.13)
+    is_raised = (after.sex == "Female") & (after.job != "Sales") & (after.score < 0.17)
+    found = evenhand.changes(hiring(before), hiring(after.assign(hired=after.hired.mask(is_raised, 1))))
+    assert set(found.groups.change) == {"unsure"}
+    assert not found.groups.duplicated(["attribute", "group", "metric"]).any()
+    assert found.headline.startswith("Worse off than before: Female where job = Sales.")
+    tables = json.loads(found.to_json())["tables"]
+    assert (tables["gap_changes"][0]["segment"], tables["gap_changes"][0]["change"]) == ("Sales", "widened")
+    assert tables["segment_group_changes"][0]["change"] == "worse"
+    assert "A gap has widened: where job = Sales" in " ".join(pdf_text(found.to_pdf()))
+
+
+@pytest.mark.parametrize("roles", [{"protected": ["sex", "senior"]}, {"prediction": None, "amount": "pay"}])
+def test_with_no_change_few_comparisons_say_that_anything_surely_changed(roles):
+    audits = [hiring(staff(seed, 600, 0.2, 0.1), **roles).shown() for seed in range(21)]
+    found = [evenhand.changes(*pair) for pair in pairwise(audits)]
+    is_sure = [
+        pair.groups.is_firm.any() or {*pair.gaps.change, *pair.segment_groups.change} != {"unsure"} for pair in found
+    ]
+    assert sum(is_sure) <= 1
+    for pair, sure in zip(found, is_sure, strict=True):
+        assert sure == bool(re.search(r"(Worse off than before|Better off|A gap has \w+):", pair.headline))
+
+
+def test_amounts_are_compared_and_a_few_peoples_are_withheld():
+    tables = staff(0), staff(1, penalty=0.12)
+    for table in tables:
+        table.loc[:5, ["job", "sex"]] = [["Board", "Female"], ["Board", "Male"]] * 3
+    found = evenhand.changes(*(hiring(table, prediction=None, amount="pay", control="senior") for table in tables))
+    assert "the mean of 'pay' fell" in found.headline
+    means = [table.query("job == 'Sales'").groupby("sex").pay.mean() for table in tables]
+    gap = found.gaps.query("segment == 'Sales' and metric == 'mean' and adjustment.isna()").iloc[0]
+    expected = [mean[gap.group] - mean[gap.reference] for mean in means]
+    assert (gap.value, gap.change) == (pytest.approx(expected[1] - expected[0], rel=0.05), "widened")
+    assert "widened" in set(found.gaps.query("adjustment == 'senior'").change)
+    for table in (found.gaps, found.segment_groups):
+        assert table.query("segment == 'Board'")[["before", "after", "value"]].isna().all(axis=None)
+    assert "withheld for being of fewer than" in found._repr_html_()
+
+
+def test_a_score_that_stops_ranking_one_group_is_told_though_no_rate_changed():
+    before, after = staff(0), staff(1)
+    after.loc[after.sex == "Female", "good"] = after.good[after.sex == "Female"].to_numpy()[::-1]
+    found = evenhand.changes(*(evenhand.audit(table, "sex", score="score", label="good") for table in (before, after)))
+    assert set(found.groups.change) == {"unsure"}
+    assert found.headline.startswith("A gap has widened: the gap in AUC")
+    assert found.gaps.set_index("metric").after_verdict["calibration"] == "flagged"
+
+
+def test_a_pair_may_be_the_other_way_round_and_named_otherwise():
+    table = staff(0, women_in_sales=0.1).assign(veteran=lambda rows: np.where(rows.score < 0.4, "yes", "no"))
+    before = hiring(table, protected=["senior", "veteran"], reference="senior=yes")
+    table = table.assign(job=table.job.str.upper(), hired=table.hired.map({1: "Yes", 0: "No"}))
+    after = hiring(table.rename(columns={"senior": "old"}), protected=["veteran", "old"], reference="old=no")
+    found = evenhand.changes(before, after, match={"senior": "old"})
+    assert len(found.gaps) == (after.comparisons.metric == after.comparisons.measure).sum()
+    assert found.gaps.turned.any()
+    assert np.allclose(
+        found.gaps[["before_low", "before", "before_high"]], found.gaps[["after_low", "after", "after_high"]]
+    )
+    assert np.allclose([*found.groups.value, *found.segment_groups.value], 0)
+    assert "Not compared" not in found.headline
+
+
+def counted(harmed, people):
+    table = pd.DataFrame({"g": ["a", "b"], "harmed": harmed, "people": people})
+    return evenhand.audit(table, "g", selected="harmed", total="people", adverse=True)
+
+
+def test_a_rare_harm_that_went_from_clear_to_flagged_is_in_the_headline():
+    found = evenhand.changes(counted([200, 200], 20_000), counted([400, 200], 20_000))
+    assert found.gaps[["before_verdict", "after_verdict", "decided_by"]].values.tolist() == [
+        ["clear", "flagged", "harm_ratio"]
+    ]
+    assert "Clear before and flagged now: selection rate" in found.headline
+
+
+def test_a_verdict_that_went_from_clear_to_flagged_is_told_though_the_change_is_unsure():
+    found = evenhand.changes(counted([9_700, 9_000], 20_000), counted([1_070, 900], 2_000))
+    assert set(found.gaps.change) == {"unsure"}
+    assert "It was clear and is now flagged, though the change itself is not sure." in found.headline
+
+
+def test_what_only_one_audit_has_is_named():
+    table = staff(0)
+    found = evenhand.changes(hiring(table, segment=None), hiring(table, control="senior", score="score", label="good"))
+    said = found.headline + found._repr_html_()
+    for part in ("the gaps within 'job'", "the gaps controlled for 'senior'", "calibration", "AUC", "precision"):
+        assert re.search(f"being in only one audit: [^.]*{part}", html.unescape(said))
+    assert evenhand.changes(hiring(table), hiring(table[table.job != "Law"])).headline.endswith("audit: job = Law.")
+
+
+def test_pairs_that_were_too_many_to_list_are_not_passed_off_as_compared(monkeypatch):
+    monkeypatch.setattr("evenhand.disparity.pairwise.MOST_LISTED", 2)
+    audit = hiring(staff(0), protected="job", segment="sex")
+    assert "pairs of groups by job, an audit lists no gap" in evenhand.changes(audit, audit).headline
+
+
+def test_an_audit_of_format_3_is_compared_with_its_saved_verdicts():
+    stored = evenhand.load(Path(__file__).parents[1] / "released" / "format-3" / "loans.evenhand")
+    stored.results = tuple(
+        replace(result, findings=tuple(replace(finding, verdict="clear") for finding in result.findings))
+        for result in stored.results
+    )
+    found = evenhand.changes(stored, stored.rejudged())
+    saved = {(finding.row.get("measure"), frozenset([finding.group, finding.reference])) for finding in stored.verdicts}
+    gaps = found.gaps[
+        [(gap.measure, frozenset([gap.group, gap.reference])) in saved for gap in found.gaps.itertuples()]
+    ]
+    assert set(gaps.before_verdict) == {"clear"}
+    assert "flagged" in set(gaps.after_verdict)
+    assert np.allclose(found.gaps.value.dropna(), 0)
+    assert "comparisons" not in stored.tables
+    assert "saved by an earlier Evenhand" in found._repr_html_()

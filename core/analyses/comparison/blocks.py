@@ -1,24 +1,23 @@
-"""The blocks of the comparison of two audits: who got worse, and then how the criteria moved."""
-
-from typing import Any
+"""The blocks of the comparison of two audits: who got worse, and then how the gaps and the criteria moved."""
 
 import pandas as pd
 
-from ...data.attributes import JOINER
+from ...data.privacy import FEWEST_PEOPLE
+from ...errors import counted
 from ...results.blocks import Blocks, Detail, Listing, Text
 from ...results.charts import Forest, Mark
-from ...results.figures import METRICS, VERDICTS, Rounding, decimal, estimate, metric_name, points, signed_points
-from ...results.result import select
+from ...results.figures import VERDICTS, decimal, estimate, metric_name, points, signed_points
 from ...results.words import joined, opened
-from ..base import Audited, group_marks
-from ..edits.findings import METRICS as EDIT_METRICS
-from ..edits.findings import change
+from ..base import group_marks
+from . import sentences
 from .changes import SHIFTS, Changes
-from .matching import other_outcomes
+from .matching import SIDES
+from .sentences import SURE, Row, counted_level, group_sentence, measure_name, scope, signed
 
 _NOTE = (
-    "A change is sure only when its 95% interval, in brackets, leaves out 0. The audits are taken as independent "
-    "samples, which is cautious where they share rows."
+    "A change is sure only when its interval, in brackets, leaves out 0 and allows for the number of figures compared. "
+    "The audits are taken as independent samples, which is cautious where they share rows. A group's rates are those "
+    "of selection, of true and false positives and of refusals; other measures are followed as gaps."
 )
 _WORDS = {
     "worse": "▲ Worse off",
@@ -30,111 +29,82 @@ _WORDS = {
     "unsure": "◆ No sure change",
     "not_applicable": "– Not defined in both",
 }
+_NO_NEWS = ("unsure", "not_applicable")
 _MOST_SENTENCES, _MOST_DRAWN, _MOST_LISTED = 3, 8, 12
 
-Row = dict[str, Any]
 
-
-def _change(row: Row) -> str:
-    return Rounding.of(row["low"], row["high"]).estimate(row["value"], row["low"], row["high"], "+")
-
-
-def _rate(audit: Audited, row: Row, side: str) -> str:
-    return (
-        f"{Rounding.of(row['low'], row['high']).percent(row[side])} ({audit.voice.counts(row[side], row[f'{side}_n'])})"
-    )
-
-
-def _sentence(changes: Changes, row: Row) -> str:
-    words, class_ = changes.after.words, row["class"]
-    that = changes.after.voice.denominator(row["metric"], class_)
-    who, what = words.members(row["attribute"], row["group"], that=that), changes.after.voice.decision(class_)
-    if changes.before.settings.threshold != changes.after.settings.threshold and not words.settings.call_decision:
-        what = "got the harmful decision" if words.settings.adverse else "got the favourable decision"
-    moved = "rose" if row["value"] > 0 else "fell" if row["value"] < 0 else "went"
-    return (
-        f"among {who}, the share who {what} {moved} from "
-        f"{_rate(changes.before, row, 'before')} to {_rate(changes.after, row, 'after')}, a change of {_change(row)}."
-    )
-
-
-def _firmest_by_group(changes: Changes, word: str) -> list[Row]:
-    """Each group's firmest change of this kind. A part of a group that is told of is no more news."""
-    rows = changes.groups[changes.groups.change == word].drop_duplicates(["attribute", "group"])
-    whole = rows.attribute.isin(changes.after.settings.protected)
-    is_news = [not set(group.split(JOINER)) & set(rows.group[whole]) for group in rows.group]
-    return list(rows[whole | pd.Series(is_news, rows.index, bool)].to_dict("records"))
-
-
-def headline(changes: Changes) -> str:
-    lone = f" Not compared, being in only one audit: {joined(changes.lone)}." * bool(changes.lone)
-    return _leading(changes) + lone
-
-
-def _leading(changes: Changes) -> str:
-    if worse := _firmest_by_group(changes, "worse"):
-        names = joined([changes.after.words.name(row["attribute"], row["group"]) for row in worse], 3)
-        return f"Worse off than before: {names}. {opened(_sentence(changes, worse[0]))}"
-    if better := _firmest_by_group(changes, "better"):
-        return f"No group is surely worse off than before. Better off: {_sentence(changes, better[0])}"
-    if changed := _firmest_by_group(changes, "changed"):
-        return f"No group is surely worse off than before. Changed: {_sentence(changes, changed[0])}"
-    if other_outcomes(changes.before, changes.after):
-        return "The audits are of different outcomes, so the groups' rates are not compared."
-    if unsure := _firmest_by_group(changes, "unsure"):
-        return f"No group's rates changed surely. The nearest to it: {_sentence(changes, unsure[0])}"
-    if not changes.after.settings.protected and len(shifts := changes.criteria[changes.criteria.metric.isin(SHIFTS)]):
-        return _edit_sentence(changes.before, shifts)
-    return "The audits have no group in common, so only their gaps are compared."
-
-
-def _edit_sentence(before: Audited, shifts: pd.DataFrame) -> str:
-    """The worst kind of change, told of the direction that harms: now or, if it narrowed, before."""
-    if (sure := shifts[shifts.change.isin(["widened", "reversed", "narrowed"])]).empty:
-        return "No real edit's effect changed surely."
-    harms = (sure.before.where(sure.change == "narrowed", sure.after) > 0) == before.settings.adverse
-    row = sure.assign(harms=harms).sort_values(["change", "harms"], ascending=False, kind="stable").iloc[0]
-    edits = select(before.edits, attribute=row.attribute, source=row.source, target=row.target)
-    edit = edits[edits.kind.map(EDIT_METRICS) == row.metric].iloc[0]
-    old, new = (estimate(row, signed_points, side) for side in ("before", "after"))
-    return (
-        f"A real edit's effect has {row.change}. {opened(change(before, edit))}, the chance of "
-        f"{before.words.being(row['class'])} changed by {old} points before, and changes by {new} now."
-    )
-
-
-def _chart(changes: Changes) -> Forest:
-    """The rate that the headline is about, for each group."""
-    first = changes.groups.iloc[0]
-    same = (changes.groups[["attribute", "class", "metric"]] == first[["attribute", "class", "metric"]]).all(axis=1)
-    rows, marks = changes.groups[same], group_marks(changes.after, first.attribute)
-    cut = f" (the first {_MOST_DRAWN} of {len(rows)} groups)" * (len(rows) > _MOST_DRAWN)
+def _chart(changes: Changes, first: Row) -> Forest:
+    """The figure of `first`, for each group."""
+    groups, audit, keys = changes.groups, changes.after, ["by", "segment", "attribute", "class", "metric"]
+    rows = groups[(groups[keys].fillna("") == pd.Series(first)[keys].fillna("")).all(axis=1)].dropna(subset="value")
+    cut = f" (the first {_MOST_DRAWN} of {len(rows)} groups)" if len(rows) > _MOST_DRAWN else ""
     rows = rows.head(_MOST_DRAWN)
-    texts = [
-        " → ".join(Rounding.of(row["low"], row["high"]).percent(row[side]) for side in ("before", "after"))
-        for row in rows.to_dict("records")
-    ]
-    title = f"Change in the {_measure(changes, first).lower()}, by {first.attribute}{cut}"
-    return Forest(title, rows.assign(label=rows.group, mark=rows.group.map(marks), text=texts), band=(0, 0))
+    texts = [" → ".join(sentences.level(row, side) for side in SIDES) for row in rows.to_dict("records")]
+    rows = rows.assign(label=rows.group, mark=rows.group.map(group_marks(audit, first["attribute"])), text=texts)
+    title = ", ".join([f"Change in the {measure_name(audit, first)}", f"by {first['attribute']}", *scope(audit, first)])
+    return Forest(title + cut, rows, sentences.in_points(first["metric"]), (0, 0))
 
 
-def _measure(changes: Changes, row: Any) -> str:
-    return METRICS[row["metric"]] + ("" if changes.after.outline.positive else f" of {row['class']}")
-
-
-def _group_listing(changes: Changes, rows: pd.DataFrame, name: str, caption: str) -> Listing:
+def _group_listing(changes: Changes, shown: pd.DataFrame, rows: pd.DataFrame, name: str, caption: str) -> Listing:
     lines = [
-        {"Group": changes.after.words.name(row["attribute"], row["group"]), "Measure": _measure(changes, row)}
-        | {"Before": _rate(changes.before, row, "before"), "After": _rate(changes.after, row, "after")}
-        | {"Change": _change(row), "Reading": _WORDS[row["change"]]}
-        for row in rows.to_dict("records")
+        {"Group": sentences.group_name(changes.after, row), "Measure": opened(measure_name(changes.after, row))}
+        | {"Before": counted_level(changes.before, row, "before"), "After": counted_level(changes.after, row, "after")}
+        | {"Change": signed(row), "Reading": _WORDS[row["change"]]}
+        | ({} if row["is_firm"] or row["change"] in _NO_NEWS else {"Reading": f"{_WORDS[row['change']]}, perhaps"})
+        for row in shown.to_dict("records")
     ]
     return Listing(name, pd.DataFrame(lines), rows, caption, 200)
 
 
+def _leading(rows: pd.DataFrame, is_news: pd.Series, noun: str) -> tuple[pd.DataFrame, str]:
+    """The rows that are news and then the first of the others, with a caption that says how many there are."""
+    shown = pd.concat([rows[is_news], rows[~is_news]]).head(max(int(is_news.sum()), _MOST_LISTED))
+    cut = (
+        f" The other {len(rows) - len(shown):,} show no sure change; the JSON has them."
+        if len(shown) < len(rows)
+        else ""
+    )
+    return shown, f"{opened(counted(len(shown), noun))}.{cut}"
+
+
+def _group_blocks(changes: Changes) -> Blocks:
+    is_overall = changes.groups.by.isna()
+    overall, within = changes.groups[is_overall], changes.groups[~is_overall]
+    leads = (
+        row for word in ("worse", "better", "changed", "unsure") for row in sentences.firmest_by_group(changes, word)
+    )
+    if first := next(leads, None):
+        yield _chart(changes, first)
+    if len(top := overall.head(_MOST_LISTED)):
+        yield _group_listing(changes, top, top, "group changes", "Each group over all rows, the worse off first.")
+    if len(rest := overall.iloc[_MOST_LISTED:]):
+        yield Detail(
+            [_group_listing(changes, rest, rest, "other group changes", "The other rates.")], "The other rates"
+        )
+    if len(within):
+        shown, caption = _leading(within, ~within.change.isin(_NO_NEWS), "figure")
+        yield Text("section", "Within segments")
+        yield _group_listing(changes, shown, within, "segment group changes", caption)
+
+
+def _gap_listing(changes: Changes) -> Listing:
+    gaps, audit = changes.gaps, changes.after
+    shown, caption = _leading(
+        gaps, gaps.change.isin(SURE) | gaps.index.isin(sentences.newly_flagged(changes).index), "gap"
+    )
+    lines = [
+        {"Gap": ", ".join([opened(measure_name(audit, row)), sentences.pair_name(audit, row), *scope(audit, row)])}
+        | {"Before": signed(row, "before"), "After": signed(row, "after"), "Change": signed(row)}
+        | {"Reading": _WORDS[row["change"]]}
+        | {"Verdict": " → ".join(dict.fromkeys(VERDICTS[row[f"{side}_verdict"]] for side in SIDES))}
+        for row in shown.to_dict("records")
+    ]
+    return Listing("gap changes", pd.DataFrame(lines), gaps, caption, 200)
+
+
 def _name(changes: Changes, row: Row) -> str:
     check = "Shift" if row["metric"] == "shift" else metric_name(row["metric"])
-    check += f" {row['source']} → {row['target']}" * (row["metric"] in SHIFTS)
+    check += f" {row['source']} → {row['target']}" if row["metric"] in SHIFTS else ""
     of_class = "" if changes.after.outline.positive or pd.isna(row["class"]) else f": {row['class']}"
     return f"{check}, by {row['attribute']}{of_class}"
 
@@ -150,10 +120,13 @@ def _criteria_blocks(changes: Changes) -> Blocks:
     rows = table[table.metric != "impact_ratio"].dropna(subset="value").head(_MOST_LISTED)
     if len(rows):
         records = rows.to_dict("records")
-        rows = rows.assign(label=[_name(changes, row) for row in records], text=list(map(_change, records)))
+        rows = rows.assign(label=[_name(changes, row) for row in records], text=list(map(signed, records)))
         rows = rows.assign(mark=Mark("#7755CC"))
         yield Forest(f"The largest changes in gaps and shifts (at most {_MOST_LISTED})", rows, band=(0, 0))
-    caption = "Gaps and shifts are in points. A gap is the widest over all groups, which may be others in each audit."
+    caption = (
+        "Gaps and shifts are in points. A gap is the widest over all groups, which may be others in each audit. "
+        "Each check is taken alone, with no allowance for their number."
+    )
     yield Listing("changes", pd.DataFrame(map(line, table.to_dict("records"))), table, caption, 200)
 
 
@@ -163,27 +136,41 @@ def warnings_of(changes: Changes) -> list[str]:
     if len(changes.settings):
         pairs = [f"{name} {old} against {new}" for name, old, new in changes.settings.to_numpy()]
         warnings.append(f"The settings differ, which may be what changed the figures: {'; '.join(pairs)}.")
-    warnings += [*changes.unmatched, *(note for note in changes.criteria.note.unique() if note)]
+    warnings += [*changes.notices, *(note for note in changes.criteria.note.unique() if note)]
+    if joined(changes.lone) != (lone := joined(changes.lone, 30)):
+        warnings.append(f"Not compared, being in only one audit: {lone}.")
+    gaps, undefined = changes.gaps, changes.gaps.value.isna().sum() + changes.groups.value.isna().sum()
+    if undefined:
+        warnings.append(
+            f"No change could be measured in {counted(undefined, 'figure')}. In one audit or both, such a figure is "
+            f"withheld for being of fewer than {FEWEST_PEOPLE} people, is undefined or rests on a doubtful fit, or it "
+            "is of another band of scores."
+        )
+    if (gaps.turned & gaps.change.isin(SURE) & (gaps.adjustment.notna() | (gaps.measure == "calibration"))).any():
+        warnings.append(
+            "A gap in calibration or with controls changed where the audits take its two groups the other way round, "
+            "which can itself move such a gap. Audit both with one reference (--reference) to rule that out."
+        )
+    if any(audit.settings.challenger or audit.settings.subgroups for audit in audits.values()):
+        warnings.append("A challenger, and subgroups that a search found, are not compared.")
     return warnings
 
 
 def comparison_blocks(changes: Changes) -> Blocks:
-    old, new, groups = changes.before.outline, changes.after.outline, changes.groups
-    yield Text("lead", headline(changes))
-    worse, better = _firmest_by_group(changes, "worse"), _firmest_by_group(changes, "better")
-    yield from (Text("paragraph", f"Also worse off: {_sentence(changes, row)}") for row in worse[1:_MOST_SENTENCES])
-    yield from (
-        Text("paragraph", f"Better off: {_sentence(changes, row)}") for row in better[not worse : _MOST_SENTENCES - 1]
-    )
+    old, new, lead = changes.before.outline, changes.after.outline, sentences.headline(changes)
+    yield Text("lead", lead)
+    news = sentences.news(changes)
+    others = [row for row in sentences.firmest_by_group(changes, "worse")[1:_MOST_SENTENCES] if row["is_firm"]]
+    yield from (Text("paragraph", f"Also worse off: {group_sentence(changes, row)}") for row in others)
+    yield from (Text("paragraph", text) for text in news[1:])
+    for row in sentences.newly_flagged(changes).head(_MOST_SENTENCES).to_dict("records"):
+        if (text := sentences.gap_sentence(changes.after, row)) not in " ".join(news):
+            yield Text("paragraph", f"Newly flagged: {text}")
     yield from (Text("warning", warning) for warning in warnings_of(changes))
     yield Text("note", f"Before: {old.name}, {old.made}. After: {new.name}, {new.made}. {_NOTE}")
     yield Text("paragraph", f"The later audit's own finding: {changes.now}")
-    if len(groups):
-        yield _chart(changes)
-        yield _group_listing(changes, groups.head(_MOST_LISTED), "group changes", "Each group, the worse off first.")
-    if len(groups) > _MOST_LISTED:
-        yield Detail(
-            [_group_listing(changes, groups.iloc[_MOST_LISTED:], "other group changes", "The other rates.")],
-            "The other rates",
-        )
-    yield from (Text("section", "The criteria"), Detail(list(_criteria_blocks(changes))))
+    yield from _group_blocks(changes)
+    if len(changes.gaps):
+        yield from (Text("section", "The gaps between groups"), _gap_listing(changes))
+    if len(changes.criteria):
+        yield from (Text("section", "The criteria"), Detail(list(_criteria_blocks(changes))))

@@ -1,6 +1,6 @@
-"""How the gaps and shifts changed from one audit to another, and all that a comparison holds."""
+"""All that a comparison of two audits holds, and how their criteria and shifts changed."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,92 +8,99 @@ import pandas as pd
 
 from ...data.outcomes import MODEL_TRUTH
 from ...data.values import TEXT, fold
+from ...disparity.criteria import CRITERIA
 from ...errors import InputError, listing
-from ...results.findings import UNMEASURED
-from ...stats.intervals import Estimate, difference
+from ...stats.intervals import Estimate, critical, difference
 from ..base import Audited
+from ..counterfactuals.findings import best_shifts
 from ..edits.findings import METRICS
 from ..groups.findings import criteria
-from .groups import group_changes
-from .matching import differing_settings, likely_matches, lone_groups, name_key, renaming
+from . import gaps, groups
+from .coverage import lone_parts, unlisted
+from .matching import (
+    Key,
+    differing_settings,
+    likely_matches,
+    lone_groups,
+    name_key,
+    other_outcomes,
+    renaming,
+    side_by_side,
+)
 
 _KEYS = ["attribute", "class", "metric", "source", "target"]
-_NOT_FOLLOWED = (
-    UNMEASURED,
-    "no_answer",
-    "precision",
-    "accuracy",
-    "calibration",
-    "auc",
-    "harm_ratio",
-    "fpr_ratio",
-    "fnr_ratio",
-    "no_variation",
-)
 SHIFTS = ("shift", *METRICS.values())
-
-Key = Callable[[object], str]
 
 
 @dataclass(frozen=True, eq=False)
 class Changes:
-    """`unmatched` says which columns only one audit has, `lone` names such groups, and `now` is the later headline."""
+    """The tables of changes, in which `groups` has the rows of segments too, and the later audit's headline, `now`.
+
+    `lone` names what only one audit has, and `unlisted` the attributes of which not every pair could be followed.
+    """
 
     before: Audited
     after: Audited
     criteria: pd.DataFrame
     groups: pd.DataFrame
+    gaps: pd.DataFrame
     settings: pd.DataFrame
-    unmatched: list[str]
+    notices: list[str]
     lone: list[str]
+    unlisted: list[str]
     now: str
 
 
-def changes_between(before: Audited, after: Audited, match: Mapping[str, str], now: str) -> Changes:
-    """`match` gives the later name of a protected column that was renamed."""
-    if continuous := [audit.subject for audit in (before, after) if audit.settings.is_continuous]:
-        raise InputError(f"Two audits are compared by their decisions, and there are none in {continuous[0]}.")
-    key, settings = renaming(before, after, match), differing_settings(before, after)
+def changes_between(before: Audited, after: Audited, match: Mapping[str, str], now: str, notices: list[str]) -> Changes:
+    """Compare two audits. `match` gives the later name of a protected column that was renamed.
+
+    Bonferroni: half of alpha goes to the groups' figures over all rows, and half to those in segments and the gaps.
+    The former are reported at the level of their attribute alone, and are `is_firm` if they are sure at this one.
+    """
+    key = renaming(before, after, match)
     offers = [
         f"If '{old}' is now called '{new}', match them (--match {old}={new})."
         for old, new in likely_matches(before, after).items()
         if old not in match and new not in match.values()
     ]
-    table = _criteria_changes((before, after), key, offers)
-    old, new = (
-        {key_of(name): name for name in audit.settings.protected}
-        for audit, key_of in ((before, key), (after, name_key))
+    sides = _side(before, "before", key), _side(after, "after", name_key)
+    old, new = gaps.gap_figures(before, key), gaps.gap_figures(after, name_key)
+    rates = side_by_side(groups.group_figures(before, key), groups.group_figures(after, name_key), groups.KEYS)
+    n_gaps = len(new.index.intersection(old.index))
+    if not (n_gaps or len(rates) or len(sides[0].index.intersection(sides[1].index))):
+        raise _nothing_in_common(before, after, offers)
+    lone = [*lone_groups(before, after, key), *lone_parts(before, old, new), *lone_parts(after, new, old)]
+    if other_outcomes(before, after):
+        rates, old, lone = rates.iloc[:0], old.iloc[:0], []
+    is_overall = rates.by.isna()
+    z = critical(2 * (n_gaps + (~is_overall).sum()))
+    sizes = rates.groupby([is_overall, "attribute", rates.metric == "no_answer"]).metric.transform("size")
+    reported_z = sizes.map({size: critical(size) for size in sizes.unique()}).where(is_overall, z)
+    of_groups = groups.group_changes(
+        rates, after, reported_z, reported_z.mask(is_overall, critical(2 * is_overall.sum()))
     )
-    alone = [name for side in (old, new) for keyed, name in side.items() if not (keyed in old and keyed in new)]
-    unmatched = [" ".join([f"Not compared, being in only one audit: {listing(alone)}.", *offers])] if alone else []
-    unmatched += [f"The column '{old}' is taken to be '{new}' now." for old, new in match.items()]
-    return Changes(
-        before,
-        after,
-        table,
-        group_changes(before, after, key),
-        settings,
-        unmatched,
-        lone_groups(before, after, key),
-        now,
+    of_gaps = gaps.gap_changes(old, new, z)
+    notices = [*notices, *offers, *(f"The column '{old}' is taken to be '{new}' now." for old, new in match.items())]
+    tables = _criteria_changes((before, after), sides, key), of_groups, of_gaps, differing_settings(before, after)
+    return Changes(before, after, *tables, notices, list(dict.fromkeys(lone)), unlisted(of_groups, of_gaps), now)
+
+
+def _nothing_in_common(before: Audited, after: Audited, offers: list[str]) -> InputError:
+    old, new = (f"{audit.subject}, by {listing(audit.outline.groups) or 'nothing'}" for audit in (before, after))
+    return InputError(
+        f"These audits have no check in common: one is of {old}, and the other of {new}. "
+        + (" ".join(offers) or "Compare audits with the same protected column and classes.")
     )
 
 
-def _criteria_changes(audits: tuple[Audited, Audited], key: Key, offers: list[str]) -> pd.DataFrame:
+def _criteria_changes(
+    audits: tuple[Audited, Audited], sides: tuple[pd.DataFrame, pd.DataFrame], key: Key
+) -> pd.DataFrame:
     """Each criterion in both audits, and its change (`value`, `low`, `high`), the largest first.
 
     The interval takes the two audits as independent samples; where they share rows it is wider than it need be.
     `change` is "narrowed" or "widened" only when the interval leaves out 0. `note` says what else differs.
     """
-    sides = [_side(audits[0], "before", key), _side(audits[1], "after", name_key)]
-    if not sides[0].index.intersection(sides[1].index).size:
-        named = [
-            f"{listing(audit.outline.groups) or 'nothing'}, of {listing(audit.outline.classes, 3)}," for audit in audits
-        ]
-        raise InputError(
-            f"These audits have no check in common: one is by {named[0]} and the other by {named[1][:-1]}. "
-            + (" ".join(offers) or "Compare audits with the same protected column and classes.")
-        )
     both = sides[0].combine_first(sides[1])
     notes = {attribute: _note(audits, attribute, key) for attribute in both.index.unique("key attribute")}
     both = both.assign(note=both.index.get_level_values("key attribute").map(notes)).reset_index(drop=True)
@@ -133,8 +140,11 @@ def _is_reversed(both: pd.DataFrame, old: Estimate, new: Estimate) -> np.ndarray
 
 def _side(audit: Audited, name: str, key: Key) -> pd.DataFrame:
     ends = ["lowest_group", "highest_group"]
-    findings = criteria(audit).loc[lambda table: ~table.metric.isin(_NOT_FOLLOWED)]
+    findings = criteria(audit).loc[lambda table: table.metric.isin([*CRITERIA, "impact_ratio", *SHIFTS])]
     findings = findings[findings.within.fillna("") == ""] if "within" in findings else findings
+    if "shifts" in audit.tables:  # A shift that is no finding is followed too, and has no verdict.
+        shifts = best_shifts(audit, audit.shifts).assign(metric="shift", verdict=None)
+        findings = pd.concat([findings, shifts]).drop_duplicates(_KEYS)
     if "edits" in audit.tables:  # Every move, since the one that harms may be another in each audit.
         edits = audit.edits[
             (audit.edits.kind != "twins") & (audit.edits["class"] == (audit.outline.positive or audit.edits["class"]))
@@ -163,7 +173,12 @@ def _terms(audit: Audited, attribute: str, key: Key) -> dict[str, object]:
         "whether the outcome harms": settings.adverse,
         "the reference group": {fold(given.rpartition("=")[2]) for given in settings.reference},
         "the use of weights": bool(settings.weight),
-        "the tolerances": (settings.gap_tolerance, settings.ratio_tolerance, settings.shift_tolerance),
+        "the tolerances": (
+            settings.gap_tolerance,
+            settings.ratio_tolerance,
+            settings.harm_tolerance,
+            settings.shift_tolerance,
+        ),
     }
 
 

@@ -1,63 +1,71 @@
-"""How each group's rates changed from one audit to another."""
-
-from collections.abc import Callable
+"""How each group's rates, or its mean, changed from one audit to another: over all rows and within segments."""
 
 import numpy as np
 import pandas as pd
 
-from ...data.values import TEXT
+from ...disparity.change import rescaled
 from ...disparity.metrics import RATES, lower_is_better, sparing_error
-from ...stats.intervals import critical, difference, guarded
+from ...stats.intervals import Z95, Estimate, difference, guarded
 from ..base import Audited
-from ..groups.findings import compared_rows
-from .matching import name_key, other_outcomes
+from .matching import SIDES, Key, keyed
 
-_KEYS = ["attribute", "class", "metric", "group"]
+KEYS = ["by", "segment", "attribute", "class", "metric", "group"]
+_FIGURES = ["value", "low", "high", "n", "units", "effective_n"]
 
 
-def group_changes(before: Audited, after: Audited, key: Callable[[object], str]) -> pd.DataFrame:
-    """Each rate that is in both audits. Those that surely got worse come first, for the most people first.
+def group_figures(audit: Audited, key: Key) -> pd.DataFrame:
+    """An audit's figures of single groups, indexed by `keyed`. Omitted groups, and cells with nobody, have none."""
+    tables, is_continuous = audit.tables, audit.settings.is_continuous
+    parts = [tables.get("amounts" if is_continuous else "groups"), tables.get("segment_groups")]
+    parts.append(tables["refusals"].assign(metric="no_answer") if "refusals" in tables else None)
+    rows = pd.concat([pd.DataFrame(), *parts], ignore_index=True).reindex(columns=[*KEYS, *_FIGURES, "omitted"])
+    rows = rows[rows.metric.isin([*RATES[:3], "no_answer", "mean"]) & (rows.n > 0) & rows.omitted.ne(True)]
+    if "amount_omitted" in tables:
+        rows = rows[~rows.set_index(["attribute", "group"]).index.isin(audit.amount_omitted.itertuples(index=False))]
+    freedom = np.minimum(rows.units.fillna(rows.n), audit.outline.units or np.inf) - 1
+    return keyed(audit, rows.assign(freedom=freedom), KEYS, key)
 
-    `change` is "worse" or "better" for the people in the group when its interval leaves out 0. The intervals of one
-    attribute hold together. It is "changed" where a sure change is neither: in the share given one of several classes,
-    or in an error that is in people's favour.
+
+def _estimate(rows: pd.DataFrame, side: str, z: float) -> Estimate:
+    """At the normal quantile `z`: Wilson's limits for a rate, and for a mean its stored 95% interval, rescaled."""
+    stored, size = Estimate.of(rows, side), rows[f"{side}_effective_n"].to_numpy(float)
+    other = rescaled(stored, Z95, z, rows[f"{side}_freedom"].to_numpy(float))
+    rate = guarded(np.where(np.isnan(size), np.nan, stored.value), size, z)
+    return Estimate(stored.value, *np.where(np.isnan(size), [other.low, other.high], [rate.low, rate.high]))
+
+
+def group_changes(rows: pd.DataFrame, after: Audited, z: pd.Series, joint_z: pd.Series) -> pd.DataFrame:
+    """Newcombe's interval, at each row's quantile `z`, for the change in `group_figures` that are `side_by_side`.
+
+    `change` is "worse" or "better" for the people in the group when the interval leaves out 0. It is "changed" where
+    that is neither: in the share given one of several classes, or in an error that is in people's favour. A change
+    `is_firm` if it is sure at `joint_z` too. Those that got worse come first, for the most people first.
     """
-    old, new = _side(before, "before", key), _side(after, "after", name_key)
-    both = new.join(old.drop(columns=_KEYS), how="inner").reset_index(drop=True)
-    both = both.iloc[:0] if other_outcomes(before, after) else both
-    z = both.groupby("attribute").metric.transform("size").map(critical).to_numpy(float)
-    parts = []
-    for quantile in np.unique(z):
-        rows = both[z == quantile]
-        now, then = (
-            guarded(rows[side].to_numpy(), rows[f"{side}_effective_n"].to_numpy(), quantile)
-            for side in ("after", "before")
-        )
-        parts.append(rows.assign(**difference(now, then).columns()))
-    both = pd.concat(parts) if parts else both.assign(value=np.nan, low=np.nan, high=np.nan)
-    lower = {
-        metric: lower_is_better(metric, after.settings.adverse, after.outline.positive is not None) for metric in RATES
-    }
-    is_worse, least = (both.value > 0) == both.metric.map(lower), np.maximum(both.low, -both.high)
-    is_neutral = both.metric == (sparing_error(after.settings.adverse) if after.outline.positive else "selection_rate")
-    both["change"] = np.select([least <= 0, is_neutral, is_worse], ["unsure", "changed", "worse"], "better")
+
+    def change_at(quantiles: pd.Series) -> Estimate:
+        found = np.empty((3, len(rows)))
+        for quantile in quantiles.unique():
+            chosen = (quantiles == quantile).to_numpy()
+            old, new = (_estimate(rows[chosen], side, quantile) for side in SIDES)
+            found[:, chosen] = list(difference(new, old).columns().values())
+        return Estimate(*found)
+
+    settings, has_positive, joint = after.settings, after.outline.positive is not None, change_at(joint_z)
+    rows = rows.assign(**change_at(z).columns(), is_firm=(joint.low > 0) | (joint.high < 0))
+    lower = {metric: lower_is_better(metric, settings.adverse, has_positive) for metric in RATES}
+    lower |= {"no_answer": True, "mean": settings.high_harms}
+    is_worse, least = (rows.value > 0) == rows.metric.map(lower), np.maximum(rows.low, -rows.high)
+    is_neutral = rows.metric == (sparing_error(settings.adverse) if has_positive else "selection_rate")
+    words = ["not_applicable", "unsure", "changed", "worse"]
+    rows["change"] = np.select([least.isna(), least <= 0, is_neutral, is_worse], words, "better")
     order = pd.DataFrame(
         {
-            "word": both.change.map(["worse", "better", "changed", "unsure"].index),
+            "word": rows.change.map(["worse", "better", "changed", "unsure", "not_applicable"].index),
             "better": ~is_worse | is_neutral,
-            "joint": ~both.attribute.isin(after.settings.protected),
-            "harm": -np.where(least > 0, least * both.after_n, least),
+            "in_segment": rows.by.notna(),
+            "joint": ~rows.attribute.isin(settings.protected),
+            "harm": -np.where(least > 0, least * rows.after_n, least),
         }
     )
-    kept = [*_KEYS, "before", "before_n", "after", "after_n", "value", "low", "high", "change"]
-    return both.loc[order.sort_values(list(order), kind="stable").index, kept].reset_index(drop=True)
-
-
-def _side(audit: Audited, name: str, key: Callable[[object], str]) -> pd.DataFrame:
-    rates = pd.DataFrame(columns=_KEYS, dtype=TEXT).assign(value=0.0, n=0, effective_n=0.0)
-    if "groups" in audit.tables:  # An audit of nothing but real edits has none.
-        rates = compared_rows(audit.groups[audit.groups.metric.isin(RATES[:3]) & (audit.groups.n > 0)])
-    keys = rates[_KEYS].map(name_key).assign(attribute=rates.attribute.map(key))
-    keys = keys.assign(**{"class": ""}) if audit.outline.positive else keys  # Yes in one table may be 1 in the other.
-    names = {"value": name, "n": f"{name}_n", "effective_n": f"{name}_effective_n"}
-    return rates[[*_KEYS, *names]].rename(columns=names).set_index(pd.MultiIndex.from_frame(keys.add_prefix("key ")))
+    kept = [*KEYS, "before", "before_n", "after", "after_n", "value", "low", "high", "change", "is_firm"]
+    return rows.loc[order.sort_values(list(order), kind="stable").index, kept].reset_index(drop=True)

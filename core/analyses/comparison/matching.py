@@ -1,17 +1,21 @@
 """Which names in two audits mean the same, and which of their settings differ."""
 
 from collections.abc import Callable, Mapping
+from functools import cache
 from itertools import product
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from ...data.attributes import JOINER
-from ...data.values import fold
+from ...data.values import TEXT, fold
 from ...errors import InputError, listing
 from ..base import Audited
 from ..mitigation.options import FIX
 
+SIDES = ("before", "after")
+Key = Callable[[object], str]
 _IGNORED_SETTINGS = (
     "protected",
     "fail_on",
@@ -31,7 +35,7 @@ def name_key(name: object, renamed: Mapping[str, str] | None = None) -> str:
     return JOINER.join(sorted((renamed or {}).get(part, part) for part in map(fold, str(name).split(JOINER))))
 
 
-def renaming(before: Audited, after: Audited, match: Mapping[str, str]) -> Callable[[object], str]:
+def renaming(before: Audited, after: Audited, match: Mapping[str, str]) -> Key:
     """Give `name_key` for the earlier audit's attributes. `match` maps its protected columns to their later names."""
     for names, audit, which in ((match, before, "earlier"), (match.values(), after, "later")):
         if unknown := [name for name in names if fold(name) not in map(fold, audit.settings.protected)]:
@@ -41,6 +45,41 @@ def renaming(before: Audited, after: Audited, match: Mapping[str, str]) -> Calla
     if len({renamed.get(name, name) for name in map(fold, before.settings.protected)}) < len(before.settings.protected):
         raise InputError("Two earlier columns would be matched to one later column. Match each to its own.")
     return lambda name: name_key(name, renamed)
+
+
+def keyed(audit: Audited, rows: pd.DataFrame, names: list[str], key: Key) -> pd.DataFrame:
+    """The rows, indexed by the canonical forms of the columns `names`. `key` gives that of an attribute.
+
+    A pair is indexed in sorted order, and `is_swapped` where that is not its group and then its reference.
+    """
+
+    @cache
+    def group_key(attribute: str, group: str) -> str:
+        """An intersection's values follow its columns, since "yes & no" is not "no & yes"."""
+        columns, values = list(map(key, attribute.split(JOINER))), list(map(fold, group.split(JOINER)))
+        return str(sorted(zip(columns, values, strict=True))) if len(columns) == len(values) else name_key(group)
+
+    rows = rows.astype(dict.fromkeys(names, TEXT))
+    cells, folded = {name: rows[name].fillna("").tolist() for name in names}, cache(fold)
+    keys = {name: list(map(cache(key) if name == "attribute" else folded, cells[name])) for name in names}
+    keys |= {name: list(map(group_key, cells["attribute"], cells[name])) for name in {"group", "reference"} & {*names}}
+    if audit.outline.positive is not None:  # Yes in one table may be 1 in the other.
+        keys["class"] = [""] * len(rows)
+    if "reference" in names:
+        keys["adjustment"] = [", ".join(sorted(controls.split(", "))) for controls in keys["adjustment"]]
+        pair = np.array([keys["group"], keys["reference"]], object)
+        rows, (keys["group"], keys["reference"]) = rows.assign(is_swapped=pair[0] > pair[1]), np.sort(pair, axis=0)
+    return rows.set_index(pd.MultiIndex.from_frame(pd.DataFrame(keys, dtype=TEXT).add_prefix("key ")))
+
+
+def side_by_side(old: pd.DataFrame, new: pd.DataFrame, labels: list[str]) -> pd.DataFrame:
+    """The `keyed` rows that both have: the later `labels`, then `before`, `before_low` and so on, and `after`."""
+    shared = new.index.intersection(old.index, sort=False)
+    sides = [
+        rows.reindex(shared).drop(columns=labels).add_prefix(f"{side}_").rename(columns={f"{side}_value": side})
+        for side, rows in zip(SIDES, (old, new), strict=True)
+    ]
+    return pd.concat([part.reset_index(drop=True) for part in (new.reindex(shared)[labels], *sides)], axis=1)
 
 
 def unmatched(audit: Audited, other: Audited) -> list[str]:
@@ -65,12 +104,14 @@ def likely_matches(before: Audited, after: Audited) -> dict[str, str]:
 def other_outcomes(before: Audited, after: Audited) -> bool:
     """Whether the audits count different things, such as being hired and being denied, whose rates do not subtract."""
     old, new = (fold(audit.outline.positive) for audit in (before, after))
-    columns = {(audit.settings.prediction, audit.settings.score) for audit in (before, after)}
+    columns = {(audit.settings.prediction, audit.settings.score, audit.settings.amount) for audit in (before, after)}
+    if before.settings.is_continuous and bool(before.settings.amount) != bool(after.settings.amount):
+        return True
     is_turned = before.settings.adverse != after.settings.adverse and len(columns) > 1
     return is_turned or (old != new and old in map(fold, after.outline.classes))
 
 
-def lone_groups(before: Audited, after: Audited, key: Callable[[object], str]) -> list[str]:
+def lone_groups(before: Audited, after: Audited, key: Key) -> list[str]:
     """Each group of a protected column in both audits that only one of them has."""
     lone = []
     for old, new in product(before.settings.protected, after.settings.protected):

@@ -1,0 +1,215 @@
+"""A comparison of two audits in words: a sentence for each change, and the headline."""
+
+from typing import Any
+
+import pandas as pd
+
+from ...data.attributes import JOINER
+from ...disparity.metrics import METRICS
+from ...results.figures import WITHHELD, Rounding, estimate, fitting, metric_name, signed_points
+from ...results.result import select
+from ...results.words import joined, opened
+from ...stats.intervals import CLEAR, FLAGGED
+from ..base import Audited
+from ..edits.findings import METRICS as EDIT_METRICS
+from ..edits.findings import change
+from .changes import SHIFTS, Changes
+from .matching import SIDES, other_outcomes
+
+SURE = ("widened", "reversed", "narrowed")
+_NOT_WORSE = "No group's {} surely worse than before."
+
+Row = dict[str, Any]
+
+
+def in_points(metric: str) -> bool:
+    return metric not in METRICS or METRICS[metric].is_rate or metric == "calibration"
+
+
+def signed(row: Row, name: str = "") -> str:
+    """A change with its interval or, by its `name`, a gap in one audit."""
+    value, low, high = (
+        row[key] for key in ((name, f"{name}_low", f"{name}_high") if name else ("value", "low", "high"))
+    )
+    if pd.isna(value):
+        return WITHHELD if row.get(WITHHELD) else "undefined"
+    if in_points(row["metric"]):
+        return Rounding.of(low, high).estimate(value, low, high, "+")
+    return estimate(row, fitting(low, high, value, "+"), name)
+
+
+def level(row: Row, side: str) -> str:
+    """A group's rate or mean in one audit."""
+    if in_points(row["metric"]):
+        return Rounding.of(row["low"], row["high"]).percent(row[side])
+    return WITHHELD if pd.isna(row[side]) else fitting(row["low"], row["high"], row[side])(row[side])
+
+
+def counted_level(audit: Audited, row: Row, side: str) -> str:
+    n = int(row[f"{side}_n"])
+    return (
+        f"{level(row, side)} ({audit.voice.counts(row[side], n) if in_points(row['metric']) else audit.words.count(n)})"
+    )
+
+
+def scope(audit: Audited, row: Row) -> list[str]:
+    """The segment and the controls within which a row holds, if any."""
+    parts = [audit.words.where(row["by"], row["segment"])] if pd.notna(row["by"]) else []
+    return [*parts, f"controlled for '{row['adjustment']}'"] if pd.notna(row.get("adjustment")) else parts
+
+
+def measure_name(audit: Audited, row: Row) -> str:
+    of_class = "" if audit.outline.positive or pd.isna(row["class"]) else f" of {row['class']}"
+    return metric_name(row["metric"]).lower().replace("auc", "AUC") + of_class
+
+
+def group_name(audit: Audited, row: Row) -> str:
+    return " ".join([audit.words.name(row["attribute"], row["group"]), *scope(audit, row)])
+
+
+def pair_name(audit: Audited, row: Row) -> str:
+    return " minus ".join(audit.words.name(row["attribute"], row[side]) for side in ("group", "reference"))
+
+
+def group_sentence(changes: Changes, row: Row) -> str:
+    """A change over all rows also names the segments in which it is sure."""
+    audit, metric = changes.after, row["metric"]
+    who = audit.words.members(row["attribute"], row["group"], that=audit.voice.denominator(metric, row["class"]))
+    if metric in ("mean", "no_answer"):
+        what = f"the mean of {audit.words.amount}" if metric == "mean" else "the share who got no answer"
+    elif changes.before.settings.threshold != audit.settings.threshold and not audit.settings.call_decision:
+        what = f"the share who got the {'harmful' if audit.settings.adverse else 'favourable'} decision"
+    else:
+        what = f"the share who {audit.voice.decision(row['class'])}"
+    moved = "rose" if row["value"] > 0 else "fell" if row["value"] < 0 else "went"
+    old, new = counted_level(changes.before, row, "before"), counted_level(audit, row, "after")
+    text = ", ".join(
+        [*scope(audit, row), f"among {who}, {what} {moved} from {old} to {new}, a change of {signed(row)}."]
+    )
+    if row["change"] != "unsure" and not row["is_firm"]:
+        text += " Among all the figures compared, that may be chance."
+    if row["change"] == "unsure" or pd.notna(row["by"]):
+        return text
+    within = select(changes.groups, attribute=row["attribute"], group=row["group"], change=row["change"])
+    places = [
+        f"{scope(audit, part)[0]} ({measure_name(audit, part)} {level(part, 'before')} to {level(part, 'after')})"
+        for part in within.dropna(subset="by").drop_duplicates(["by", "segment"]).to_dict("records")
+    ]
+    return f"{text} Within segments, it is sure {joined(places, 3)}." if places else text
+
+
+def gap_sentence(audit: Audited, row: Row) -> str:
+    gap = f"the gap in {measure_name(audit, row)}, {pair_name(audit, row)}, was {signed(row, 'before')}"
+    text = ", ".join([*scope(audit, row), f"{gap} and is now {signed(row, 'after')}"])
+    text += f", a change of {signed(row)}." if row["change"] in SURE else "."
+    if row["after_verdict"] == FLAGGED != row["before_verdict"]:
+        by_ratio = f", by the {metric_name(row['decided_by']).lower()}" if row["decided_by"] != row["metric"] else ""
+        was = "not measured" if row["before_verdict"] == "not_applicable" else row["before_verdict"]
+        text += f" It was {was} and is now flagged{by_ratio}"
+        text += ", though the change itself is not sure." if row["change"] == "unsure" else "."
+    return text
+
+
+def firmest_by_group(changes: Changes, word: str) -> list[Row]:
+    """Each group's firmest change of this kind. An intersection is left out if one of its parts is as firm."""
+    rows = changes.groups[changes.groups.change == word].sort_values("is_firm", ascending=False, kind="stable")
+    records, protected = (
+        rows.drop_duplicates(["attribute", "group"]).to_dict("records"),
+        changes.after.settings.protected,
+    )
+    wholes = {row["group"]: row["is_firm"] for row in records if row["attribute"] in protected}
+    return [
+        row
+        for row in records
+        if row["attribute"] in protected
+        or all(wholes.get(part, -1) < row["is_firm"] for part in row["group"].split(JOINER))
+    ]
+
+
+def newly_flagged(changes: Changes) -> pd.DataFrame:
+    """The gaps that are flagged and were not, with those that were clear first."""
+    gaps = changes.gaps[(changes.gaps.after_verdict == FLAGGED) & (changes.gaps.before_verdict != FLAGGED)]
+    return gaps.sort_values("before_verdict", key=lambda verdicts: verdicts != CLEAR, kind="stable")
+
+
+def _worse(changes: Changes, rows: list[Row]) -> str:
+    names = joined([group_name(changes.after, row) for row in rows], 3)
+    opening = "Worse" if rows[0]["is_firm"] else "Perhaps worse"
+    return f"{opening} off than before: {names}. {opened(group_sentence(changes, rows[0]))}"
+
+
+def _first_gap(changes: Changes, gaps: pd.DataFrame, opening: str) -> list[str]:
+    return [opening.format(**row) + gap_sentence(changes.after, row) for row in gaps.head(1).to_dict("records")]
+
+
+def news(changes: Changes) -> list[str]:
+    """A sentence or two for each kind of change that there is, the gravest first."""
+    gaps, worse = changes.gaps, firmest_by_group(changes, "worse")
+    firm = [row for row in worse if row["is_firm"]]
+    found = [_worse(changes, firm)] if firm else []
+    found += _first_gap(changes, gaps[gaps.change.isin(SURE[:2])], "A gap has {change}: ")
+    found += _edit_sentences(changes, SURE[:2])
+    found += _first_gap(changes, newly_flagged(changes).query("before_verdict == @CLEAR"), "Newly flagged: ")
+    found += [_worse(changes, worse)] if worse and not firm else []
+    calm = [] if found else [_NOT_WORSE.format("mean is" if changes.after.settings.is_continuous else "rates are")]
+    good = []
+    for word, label in {"better": "Better off", "changed": "Changed"}.items():
+        for row in firmest_by_group(changes, word)[:2]:
+            opening = label if row["is_firm"] else f"Perhaps {label.lower()}"
+            good.append(" ".join([*calm, f"{opening}: {group_sentence(changes, row)}"]))
+            calm = []
+    good += _first_gap(changes, gaps[gaps.change == "narrowed"], "A gap has narrowed: ")
+    return [*found, *good, *_edit_sentences(changes, SURE[2:])]
+
+
+def _no_news(changes: Changes) -> str:
+    if other_outcomes(changes.before, changes.after):
+        return "The audits are of different outcomes, so the groups' rates are not compared."
+    has_gaps, criteria = changes.gaps.value.notna().any(), changes.criteria
+    if unsure := firmest_by_group(changes, "unsure"):
+        figures = "mean" if changes.after.settings.is_continuous else "rates"
+        gaps = ", nor did a gap between two groups" if has_gaps else ""
+        text = f"No group's {figures} changed surely{gaps}. For example: {group_sentence(changes, unsure[0])}"
+    elif has_gaps:
+        text = "No gap between two groups changed surely."
+    elif criteria[criteria.metric.isin(EDIT_METRICS.values())].value.notna().any():
+        text = "No real edit's effect changed surely."
+    else:
+        text = "No figure of a group is defined in both audits."
+    for row in criteria[criteria.change.isin(SURE) & ~criteria.metric.isin(SHIFTS)].head(1).to_dict("records"):
+        name = f"the {metric_name(row['metric']).lower()} check by {row['attribute']}"
+        text += f" Taken alone, {name} has {row['change']}; among all the figures compared, that may be chance."
+    return text
+
+
+def headline(changes: Changes) -> str:
+    """The gravest change, any verdict that went from clear to flagged, and what was not compared."""
+    parts, was_clear = news(changes)[:1] or [_no_news(changes)], select(newly_flagged(changes), before_verdict=CLEAR)
+    if len(was_clear) and gap_sentence(changes.after, was_clear.iloc[0].to_dict()) not in parts[0]:
+        row = was_clear.iloc[0].to_dict()
+        name = ", ".join([measure_name(changes.after, row), pair_name(changes.after, row), *scope(changes.after, row)])
+        parts.append(f"Clear before and flagged now: {name}.")
+    if len(was_clear) > 1:
+        parts.append(f"In all, {len(was_clear):,} gaps went from clear to flagged.")
+    if changes.unlisted:
+        parts.append(f"Of some pairs of groups by {joined(changes.unlisted)}, an audit lists no gap to compare.")
+    if changes.lone:
+        parts.append(f"Not compared, being in only one audit: {joined(changes.lone)}.")
+    return " ".join(parts)
+
+
+def _edit_sentences(changes: Changes, words: tuple[str, ...]) -> list[str]:
+    """A real edit's worst change among `words`, in the direction that harms: now or, if it narrowed, before."""
+    before, shifts = changes.before, changes.criteria
+    sure = shifts[shifts.change.isin(words) & shifts.metric.isin(EDIT_METRICS.values())]
+    if sure.empty or "edits" not in before.tables:
+        return []
+    harms = (sure.before.where(sure.change == "narrowed", sure.after) > 0) == before.settings.adverse
+    row = sure.assign(harms=harms).sort_values(["change", "harms"], ascending=False, kind="stable").iloc[0]
+    edits = select(before.edits, attribute=row.attribute, source=row.source, target=row.target)
+    edit = edits[edits.kind.map(EDIT_METRICS) == row.metric].iloc[0]
+    old, new = (estimate(row, signed_points, side) for side in SIDES)
+    return [
+        f"A real edit's effect has {row.change}. {opened(change(before, edit))}, the chance of "
+        f"{before.words.being(row['class'])} changed by {old} points before, and changes by {new} now."
+    ]
