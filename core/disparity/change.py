@@ -68,7 +68,7 @@ def rescaled(estimate: Estimate, z: np.ndarray | float, to: float, freedom: np.n
 
 
 def model_gaps(comparisons: pd.DataFrame) -> pd.DataFrame:
-    """A row for each gap of the audited model in one analysis's `comparisons`, with what a change in it needs.
+    """A row for each gap of the audited model in `comparisons`, whose rows also name their `analysis`.
 
     `verdict` is the gravest of the pair's scales, and `decided_by` that scale's metric. `z` is the quantile of the
     interval, or less where not all pairs are listed. It is NaN for a fit that is not to be trusted.
@@ -76,7 +76,7 @@ def model_gaps(comparisons: pd.DataFrame) -> pd.DataFrame:
     rows = comparisons[~comparisons.challenger].reset_index(drop=True)
     is_gap = rows.metric == rows.measure
     gaps, gravest = rows[is_gap], rows.loc[rows.verdict.map(SEVERITY).groupby(is_gap.cumsum()).idxmin()]
-    count = gaps.groupby(["by", "adjustment", "attribute"], dropna=False).metric.transform("size")
+    count = gaps.groupby(["analysis", "by", "adjustment", "attribute"], dropna=False).metric.transform("size")
     return gaps.assign(
         verdict=gravest.verdict.to_numpy(),
         decided_by=gravest.metric.to_numpy(),

@@ -1,6 +1,7 @@
 """What a comparison leaves out, since only one of the two audits has it."""
 
 from collections.abc import Iterator
+from operator import itemgetter
 
 import pandas as pd
 
@@ -21,14 +22,13 @@ def lone_parts(audit: Audited, rows: pd.DataFrame, others: pd.DataFrame) -> Iter
         ("metric",): lambda row: metric_name(row["metric"]).lower().replace("auc", "AUC"),
         ("metric", "class"): lambda row: audit.words.class_name(row["class"]),
     }
+    is_lone = ~rows.index.isin(others.index)
+    lone = list(zip(rows.index[is_lone], rows[is_lone].to_dict("records"), strict=True))
     for levels, name in names.items():
-        ours, theirs = (
-            pd.MultiIndex.from_frame(side.index.to_frame()[[f"key {level}" for level in levels]])
-            for side in (rows, others)
-        )
-        is_lone = ~ours.isin(theirs)
-        yield from map(name, rows[is_lone & ~ours.duplicated()].to_dict("records"))
-        rows = rows[~is_lone]
+        part = itemgetter(*(rows.index.names.index(f"key {level}") for level in levels))
+        known = set(map(part, others.index))
+        yield from map(name, {part(key): row for key, row in lone if part(key) not in known}.values())
+        lone = [(key, row) for key, row in lone if part(key) in known]
 
 
 def unlisted(groups: pd.DataFrame, gaps: pd.DataFrame) -> list[str]:

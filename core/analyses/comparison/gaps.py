@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 
 from ...disparity.change import independent_changes, model_gaps
-from ...disparity.metrics import METRICS
 from ...disparity.table import KEYS as PAIR_KEYS
 from ...results.figures import WITHHELD
 from ..base import Audited
@@ -17,8 +16,12 @@ _FIGURES = ["value", "low", "high", "verdict", "decided_by", "z", "freedom", "ab
 
 def gap_figures(audit: Audited, key: Key) -> pd.DataFrame:
     """An audit's `model_gaps`, indexed by `keyed`."""
-    tables = (result.tables.get("comparisons", ()) for result in audit.current.values())
-    gaps = pd.concat([pd.DataFrame(), *(model_gaps(table) for table in tables if len(table))], ignore_index=True)
+    tables = {
+        name: result.tables["comparisons"]
+        for name, result in audit.current.items()
+        if len(result.tables.get("comparisons", ()))
+    }
+    gaps = model_gaps(pd.concat(tables, names=["analysis", None]).reset_index("analysis")) if tables else pd.DataFrame()
     return keyed(audit, gaps.reindex(columns=[*_LABELS, *_FIGURES]), KEYS, key)
 
 
@@ -45,7 +48,6 @@ def gap_changes(old: pd.DataFrame, new: pd.DataFrame, z: float) -> pd.DataFrame:
     order = pd.DataFrame(
         {
             "word": gaps.change.map(["widened", "reversed", "narrowed", "unsure", "not_applicable"].index),
-            "concern": gaps.measure.map(lambda measure: METRICS[measure].concern).where(gaps.change != "unsure"),
             "sureness": -gaps.value.abs() / (gaps.high - gaps.low),
         }
     )

@@ -17,7 +17,6 @@ from .changes import SHIFTS, Changes
 from .matching import SIDES, other_outcomes
 
 SURE = ("widened", "reversed", "narrowed")
-_NOT_WORSE = "No group's {} surely worse than before."
 
 Row = dict[str, Any]
 
@@ -112,7 +111,9 @@ def gap_sentence(audit: Audited, row: Row) -> str:
 
 def firmest_by_group(changes: Changes, word: str) -> list[Row]:
     """Each group's firmest change of this kind. An intersection is left out if one of its parts is as firm."""
-    rows = changes.groups[changes.groups.change == word].sort_values("is_firm", ascending=False, kind="stable")
+    if (rows := changes.groups[changes.groups.change == word]).empty:
+        return []
+    rows = rows.sort_values("is_firm", ascending=False, kind="stable")
     records, protected = (
         rows.drop_duplicates(["attribute", "group"]).to_dict("records"),
         changes.after.settings.protected,
@@ -149,15 +150,16 @@ def news(changes: Changes) -> list[str]:
     found = [_worse(changes, firm)] if firm else []
     found += _first_gap(changes, gaps[gaps.change.isin(SURE[:2])], "A gap has {change}: ")
     found += _edit_sentences(changes, SURE[:2])
-    found += _first_gap(changes, newly_flagged(changes).query("before_verdict == @CLEAR"), "Newly flagged: ")
+    was_clear = select(newly_flagged(changes), before_verdict=CLEAR)
+    found += [] if found else _first_gap(changes, was_clear, "Newly flagged: ")
     found += [_worse(changes, worse)] if worse and not firm else []
-    calm = [] if found else [_NOT_WORSE.format("mean is" if changes.after.settings.is_continuous else "rates are")]
     good = []
     for word, label in {"better": "Better off", "changed": "Changed"}.items():
         for row in firmest_by_group(changes, word)[:2]:
-            opening = label if row["is_firm"] else f"Perhaps {label.lower()}"
-            good.append(" ".join([*calm, f"{opening}: {group_sentence(changes, row)}"]))
-            calm = []
+            good.append(f"{label if row['is_firm'] else f'Perhaps {label.lower()}'}: {group_sentence(changes, row)}")
+    if good and not found:
+        figures = "mean is" if changes.after.settings.is_continuous else "rates are"
+        good[0] = f"No group's {figures} surely worse than before. {good[0]}"
     good += _first_gap(changes, gaps[gaps.change == "narrowed"], "A gap has narrowed: ")
     return [*found, *good, *_edit_sentences(changes, SURE[2:])]
 
