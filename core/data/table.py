@@ -34,7 +34,8 @@ class Table:
     are `indented`, the file's cells start with a space, which those here may lack.
 
     A table `is_literal` if it was saved by a release that took ticks, lists, shares and refusals to answer as they
-    stand. It is read so again, to give the rows that its results describe.
+    stand. It is read so again, to give the rows that its results describe. For the same reason, one that was saved by a
+    release that split rows by their position `draws_by_position`.
     """
 
     frame: pd.DataFrame = field(default_factory=pd.DataFrame)
@@ -47,6 +48,7 @@ class Table:
     header: tuple[str, ...] = ()
     indented: frozenset[str] = frozenset()
     is_literal: bool = False
+    draws_by_position: bool = False
 
     def resolve(self, name: str) -> str:
         """The column that a user means by `name`, whatever its case, spacing and punctuation."""

@@ -43,7 +43,7 @@ def _joint_moments(x: np.ndarray, covariates: np.ndarray, weight: np.ndarray | N
     return group_moments(x, covariates, np.zeros(len(x), dtype=int), 1, weight=weight)[0]
 
 
-def own_vectors(source: object, rows: int, cells: np.ndarray) -> np.ndarray:
+def _opened(source: object, rows: int) -> np.ndarray:
     try:
         vectors = disk.opened(source) if isinstance(source, str) else np.asarray(source)
     except OSError as error:
@@ -55,6 +55,19 @@ def own_vectors(source: object, rows: int, cells: np.ndarray) -> np.ndarray:
     if len(vectors) != rows:
         raise InputError(f"There are {len(vectors):,} vectors for {counted(rows)}. Give one for each row, in order.")
     limits.check(vectors.shape[1], limits.DIMENSIONS, "dimensions", "Reduce the vectors first, as by PCA.")
+    return vectors
+
+
+def vector_digests(source: object, rows: int, cells: np.ndarray) -> np.ndarray:
+    """A 64-bit digest of the vector at each of `cells`: a multiplicative hash of its bits in single precision."""
+    vectors = _opened(source, rows)
+    factors = np.random.default_rng(0).integers(2**64, size=vectors.shape[1], dtype=np.uint64)
+    with np.errstate(over="ignore"):
+        return rowwise(lambda part: vectors[part].astype(np.float32).view(np.uint32) @ factors, cells, vectors)
+
+
+def own_vectors(source: object, rows: int, cells: np.ndarray) -> np.ndarray:
+    vectors = _opened(source, rows)
     own = disk.Spool()  # A copy, since the user may write over the file while the audit is still in use.
     for block in disk.rows_of(vectors, cells):
         if not (finite := np.isfinite(block).all(1)).all():

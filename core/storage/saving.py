@@ -80,7 +80,7 @@ def packed(saved: Saved) -> bytes:
         "results": results,
         "rows": table
         and {"lines": table.frame.index.tolist(), "unreadable": table.unreadable, "decimal": table.decimal}
-        | {"literal": table.is_literal},
+        | {"literal": table.is_literal, "by_position": table.draws_by_position},
     }
     if saved.kept:
         content["kept"] = {name: _columns(frame) for name, frame in saved.kept.items()}
@@ -155,7 +155,7 @@ def _saved(content: dict[str, Any], members: dict[str, bytes]) -> Saved:
     if rows := content["rows"]:
         frame = read_bytes(members.pop(_ROWS), _ROWS).frame.set_axis(rows["lines"])
         table = Table(frame, outline.name, outline.sha256, (), rows["unreadable"], rows["decimal"], outline.from_file)
-        table = replace(table, is_literal=rows.get("literal", True))
+        table = replace(table, is_literal=rows.get("literal", True), draws_by_position=rows.get("by_position", True))
     models, results = _models(members), []
     for position, own in enumerate(content["results"]):
         tables = {key: _frame(columns) for key, columns in own["tables"].items()}
