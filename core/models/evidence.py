@@ -25,6 +25,7 @@ from .model import Model, build_model, own_classes
 from .outside.feature_order import check_order
 from .outside.loading import WITHHELD
 from .outside.scorer import Outside
+from .row_order import row_order
 from .scorer import Answers
 
 _Fitted = TypeVar("_Fitted")
@@ -70,6 +71,11 @@ class Evidence:
         rows, answers = self.as_read, self.answered()
         return rows if answers is None or rows.prediction is not None else _with_answers(rows, answers)
 
+    @cached_property
+    def order(self) -> np.ndarray:
+        """The positions in `rows`, in the random order that samples of them are drawn in."""
+        return row_order(self.table, self.as_read, self.settings)
+
     def consult(
         self,
         asks: Iterable[Callable[["Evidence", Progress], list[pd.DataFrame]]],
@@ -87,7 +93,7 @@ class Evidence:
         self.kept["classes"] = pd.DataFrame({"name": pd.Series(outside.own_classes, dtype=TEXT)})
         outside.match(self.as_read.classes, self.as_read.positive, self.as_read.score)
         check(self)
-        outside.notices += check_order(outside, self.as_read, list(self.table.frame))
+        outside.notices += check_order(outside, self.as_read, self.order, list(self.table.frame))
         questions = map(self._by_group, self.questions.values())
         outside.gather([self.inputs[:0], *questions, *(own for ask in asks for own in ask(self, progress))], progress)
         for name, inputs in self.questions.items():
@@ -124,8 +130,10 @@ class Evidence:
         if settings.protected or settings.records_decisions or settings.label or settings.wants_model:
             inputs = self.inputs[rows.kept | rows.strange]
             found["answers"] = inputs[inputs[settings.text] != ""] if settings.text else inputs
+        if not (settings.wants_model and settings.has_twins):
+            return found
         usable = usable_rows(self.table, rows, settings, [])
-        if settings.wants_model and (twins := read_twins(self.table, rows, usable, settings, [])):
+        if twins := read_twins(self.table, rows, usable, settings, []):
             edited = pd.DataFrame({settings.text: twins.texts}, np.flatnonzero(rows.kept)[usable], dtype=TEXT)
             found["twin answers"] = edited[twins.target.codes >= 0]
         return found

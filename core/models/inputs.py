@@ -15,6 +15,7 @@ from ..stats.design import Design
 from .encoder import Encoder
 from .features import FeatureCode, typed_columns
 from .options import ModelOptions
+from .row_order import row_order
 from .splits import WIDE, families, joined_units
 
 _FEWEST_FAMILIES = 50
@@ -22,7 +23,7 @@ _FEWEST_FAMILIES = 50
 
 @dataclass(frozen=True, eq=False)
 class Inputs:
-    """`rows` are positions in `Rows` and `cells` positions in the table; every other array follows them.
+    """`rows` are positions in `Rows` and `cells` positions in the table, shuffled; every other array follows them.
 
     There are `vectors` (with `texts`, if they came from text) or else `features`. The units of `design` are the
     user's, joined by any copies. `person` is as in `Rows`.
@@ -47,7 +48,7 @@ class Inputs:
 
 
 def usable_rows(table: Table, rows: Rows, settings: ModelOptions, notices: list[str]) -> np.ndarray:
-    """The positions in `rows` of those that have an input and a place in the split."""
+    """The positions in `rows` of those that have an input and a place in the split, in the order of `row_order`."""
     usable = np.ones(len(rows), dtype=bool)
     if settings.text:
         usable &= texts(table.column(settings.text))[rows.kept] != ""
@@ -57,7 +58,8 @@ def usable_rows(table: Table, rows: Rows, settings: ModelOptions, notices: list[
         notices.append(
             f"The counterfactual analyses leave out {counted(int((~usable).sum()))} with a blank text or split."
         )
-    return np.flatnonzero(usable)
+    order = row_order(table, rows, settings)
+    return np.asarray(order[usable[order]])
 
 
 def read_inputs(
@@ -71,6 +73,8 @@ def read_inputs(
     notices: list[str],
 ) -> Inputs:
     cells, design = np.flatnonzero(rows.kept)[usable], rows.design[usable].for_fitting()
+    if design.unit is not None:  # Numbered by their first rows, and not by their ids.
+        design = replace(design, unit=pd.factorize(design.unit, sort=table.draws_by_position)[0])
     if settings.frequency_weights:
         notices.append(
             "A row goes whole to one side of a split. So in fitting a model, and in the counterfactuals, proxies and "

@@ -154,7 +154,7 @@ def build_model(table: Table, rows: Rows, settings: ModelOptions, progress: Prog
     group = list(rows.attributes.values())[-1].codes[usable] if rows.attributes else 0
     strata = group * (len(rows.classes) + 1) + target + 1
     if (design := inputs.design).split is None:
-        splits = drawn_splits(design.units, strata, settings.seed)
+        splits = drawn_splits(design.units, strata, settings.seed, table.draws_by_position)
     else:
         splits = [given_split(design.split, design.units, notices)]
 
@@ -166,7 +166,7 @@ def build_model(table: Table, rows: Rows, settings: ModelOptions, progress: Prog
         progress("Preparing the model", number / len(splits))
         x, code = inputs.matrix(split.train)
         if own is None:
-            head: Top = _trained(x, target, split, design, len(rows.classes), settings, notices)
+            head: Top = _trained(x, target, split, design, len(rows.classes), settings, table, notices)
         else:
             head = adapter = adapted(own, x, inputs.features, code, rows.classes, settings.model_classes, notices)
             if adapter.predict and not folds:
@@ -211,6 +211,7 @@ def _trained(
     design: Design,
     classes: int,
     settings: ModelOptions,
+    table: Table,
     notices: list[str],
 ) -> Head:
     fit, check = (part[y[part] >= 0] for part in (split.train, split.validation))
@@ -218,7 +219,7 @@ def _trained(
         raise TooFewRows(f"Only {counted(len(fit))} with an outcome can be trained on. Add labelled training rows.")
     inner = not len(check)
     if inner:
-        held = dealt(design.units[fit], y[fit], 5, np.random.default_rng(settings.seed)) == 4
+        held = dealt(design.units[fit], y[fit], 5, np.random.default_rng(settings.seed), table.draws_by_position) == 4
         fit, check = fit[~held], fit[held]
     return train_head(x, y, design, classes, fit, check, settings.head, settings.seed, inner, notices)
 

@@ -56,8 +56,15 @@ def with_units(copies: np.ndarray, units: np.ndarray | None) -> np.ndarray:
     return joined if 2 * len(np.unique(joined)) >= len(np.unique(coarser)) else coarser
 
 
-def dealt(family: np.ndarray, strata: np.ndarray, parts: int, rng: np.random.Generator) -> np.ndarray:
-    """A part for each row: families are shuffled within their stratum, then dealt out like cards."""
+def dealt(
+    family: np.ndarray, strata: np.ndarray, parts: int, rng: np.random.Generator, by_code: bool = False
+) -> np.ndarray:
+    """A part for each row: families are shuffled within their stratum, then dealt out like cards.
+
+    Families and strata are taken in the order of their first rows, so their names do not matter. A table that
+    `draws_by_position` takes them `by_code`.
+    """
+    family, strata = (pd.factorize(codes, sort=by_code)[0] for codes in (family, strata))
     _, first, member = np.unique(family, return_index=True, return_inverse=True)
     order = np.lexsort((rng.random(len(first)), strata[first]))
     part = np.empty(len(first), dtype=int)
@@ -65,14 +72,14 @@ def dealt(family: np.ndarray, strata: np.ndarray, parts: int, rng: np.random.Gen
     return np.asarray(part[member])
 
 
-def drawn_splits(family: np.ndarray, strata: np.ndarray, seed: int) -> list[Split]:
+def drawn_splits(family: np.ndarray, strata: np.ndarray, seed: int, by_code: bool = False) -> list[Split]:
     """A small table is cross-fitted, so that every row is reported on. Of a large one, 30% is."""
     rng, none = np.random.default_rng(seed), np.empty(0, dtype=int)
     if len(family) <= CROSS_FIT_UP_TO:
-        part = dealt(family, strata, FOLDS, rng)
+        part = dealt(family, strata, FOLDS, rng, by_code)
         held_out = [part == fold for fold in range(FOLDS)]
     else:
-        held_out = [dealt(family, strata, 10, rng) < 10 * HELD_OUT]
+        held_out = [dealt(family, strata, 10, rng, by_code) < 10 * HELD_OUT]
     return [Split(np.flatnonzero(~report), none, np.flatnonzero(report)) for report in held_out]
 
 

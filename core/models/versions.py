@@ -28,6 +28,11 @@ def row_hashes(rows: pd.DataFrame) -> pd.Series:
     return pd.util.hash_pandas_object(pd.DataFrame(dict(rows.items()) | floats), index=False)
 
 
+def by_hash(rows: pd.DataFrame) -> pd.DataFrame:
+    """Sorted by `row_hashes`, so that a sample of them does not depend on their order in the table."""
+    return rows.iloc[np.argsort(row_hashes(rows).to_numpy())]
+
+
 def one_epoch(network: Any, x: np.ndarray, y: np.ndarray, weights: np.ndarray | None, classes: np.ndarray) -> Any:
     """Before scikit-learn 1.7 an MLP takes no weights, so its rows are drawn in proportion to them."""
     from sklearn.utils.validation import has_fit_parameter

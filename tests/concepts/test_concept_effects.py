@@ -112,8 +112,9 @@ def test_values_that_the_fixed_columns_tell_apart_have_an_undefined_effect():
 
 
 def test_an_original_and_its_edits_stay_on_one_side(audit):
-    split = audit.source.model().folds[0].split
-    assert not set(split.train // 2) & set(split.report // 2)
+    model = audit.source.model()
+    sets, split = model.inputs.cells // 2, model.folds[0].split
+    assert not set(sets[split.train]) & set(sets[split.report])
 
 
 def test_the_rows_of_a_cell_average_to_it(audit):

@@ -89,7 +89,7 @@ def simulate(design, seed, leak):
     audit = shifts_of(frame, seed=seed, **roles)
     model, changes = audit.counterfactuals.model, []
     for fold in model.folds:
-        rows = fold.split.report[frame.group.to_numpy()[fold.split.report] == 0]
+        rows = fold.split.report[frame.group.to_numpy()[model.inputs.cells[fold.split.report]] == 0]
         features, code = model.inputs.features, fold.scorer.code
         edited = code.encode(features.assign(a=features.a + step)) if code else fold.x + step
         changes.append((fold.predict(edited[rows]) - model.probabilities[rows])[:, 1])

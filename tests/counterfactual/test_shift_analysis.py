@@ -6,6 +6,7 @@ from simulations import Known, gaussian, people, rates, shifts_of
 import evenhand
 from evenhand import InputError
 from evenhand.analyses.counterfactuals import intervention
+from evenhand.models import inputs
 from evenhand.progress import Cancelled
 
 
@@ -188,7 +189,8 @@ def test_past_the_limit_on_groups_the_largest_are_kept_and_the_rest_named(monkey
     assert noticed(audit, f"leave out '2' ({(frame.group == 2).sum()} rows): they compare the 2 largest")
 
 
-def test_copies_of_the_rows_add_no_confidence():
+def test_copies_of_the_rows_add_no_confidence(monkeypatch):
+    monkeypatch.setattr(inputs, "row_order", lambda _, rows, __: np.arange(len(rows)))  # One draw for both tables.
     frame, roles = world(300, 32)
     once = shifts_of(frame, **roles)
     copied = shifts_of(
@@ -239,14 +241,14 @@ def test_the_nearest_rows_are_the_targets_closest_to_the_counterfactual():
     x = np.vstack([roles["vectors"], roles["vectors"] + [0, 9, 0, 0]])
     frame = pd.concat([frame.assign(group=0), frame.assign(group=1)], ignore_index=True)
     fitted = shifts_of(frame, **roles | {"vectors": x}).counterfactuals
-    near = fitted.nearest("group", "adjusted", "0", "1", fitted.lines[7])
-    assert near.index[0] == fitted.lines[207]
+    near = fitted.nearest("group", "adjusted", "0", "1", 8)
+    assert near.index[0] == 208
     assert len(near) == 3
     assert near.distance.is_monotonic_increasing
     with pytest.raises(InputError, match="not a held-out row of '0'"):
-        fitted.nearest("group", "adjusted", "0", "1", fitted.lines[207])
+        fitted.nearest("group", "adjusted", "0", "1", 208)
     with pytest.raises(InputError, match="'9' is not among the fitted groups"):
-        fitted.nearest("group", "adjusted", "0", "9", fitted.lines[7])
+        fitted.nearest("group", "adjusted", "0", "9", 8)
 
 
 @pytest.mark.parametrize(("groups", "erasure"), [(2, "orthogonal"), (3, "orthogonal"), (3, "leace")])

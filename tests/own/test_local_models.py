@@ -421,7 +421,7 @@ def test_features_in_another_order_are_matched_by_name(people, kind):
     for features in (["b c", "a"], None):
         assert (decisions(people, scorer=model, features=features) == expected).all()
         audit = prepared(people, None, {"protected": "sex", "model": model, "features": features})
-        assert (audit.source.model().predicted == expected).all()
+        assert (audit.source.decided.prediction == expected).all()
 
 
 def test_the_command_takes_a_booster_from_a_file_of_code(people, run):

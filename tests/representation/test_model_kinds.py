@@ -45,6 +45,7 @@ def answering(function):
 
 def test_a_trained_head_finds_the_true_probabilities(loans):
     model = model_of(loans, features=["age", "income"])
+    loans = loans.iloc[model.inputs.cells]
     assert np.abs(model.probabilities[:, 1] - expit((loans.age - 28) / 2)).mean() < 0.04
     assert (summary(model).kind, summary(model).n) == ("trained", 600)
     assert summary(model).value == (model.predicted == loans.repaid).mean()
@@ -107,13 +108,13 @@ def test_mixed_features_keep_every_row_and_a_blank_can_predict(loans):
 def test_an_own_model_reads_its_features_by_name_and_in_its_units(loans, own):
     x = loans[["income", "sex", "age"]]
     model = model_of(loans, features=["age", "income", "sex"], model=own.fit(x, loans.repaid))
-    np.testing.assert_allclose(model.probabilities, own.predict_proba(x), atol=1e-9)
+    np.testing.assert_allclose(model.probabilities, own.predict_proba(x)[model.inputs.cells], atol=1e-9)
 
 
 @pytest.mark.parametrize("age", [19, 25, 31])
 def test_a_rule_at_a_value_that_rows_have_is_not_upset_by_rounding(loans, age):
     model = model_of(loans, features="age", model=answering(lambda x: np.eye(2)[(x[:, 0] >= age).astype(int)]))
-    np.testing.assert_array_equal(model.predicted, loans.age >= age)
+    np.testing.assert_array_equal(model.predicted, loans.age[model.inputs.cells] >= age)
 
 
 def test_an_own_models_classes_are_matched_by_name(loans):
@@ -156,7 +157,7 @@ def test_an_own_model_is_never_given_a_filled_in_blank(loans):
 def test_vectors_from_a_file_stay_with_their_rows_when_some_are_left_out(loans, tmp_path):
     np.save(tmp_path / "x.npy", loans[["age"]].to_numpy(np.float16))
     model = model_of(loans.assign(sex=loans.sex.where(loans.index % 4 > 0)), vectors=tmp_path / "x.npy")
-    np.testing.assert_array_equal(model.inputs.vectors[:, 0], loans.age[loans.index % 4 > 0])
+    np.testing.assert_array_equal(model.inputs.vectors[model.inputs.cells.argsort(), 0], loans.age[loans.index % 4 > 0])
 
 
 @pytest.mark.parametrize(

@@ -25,7 +25,8 @@ def test_a_trained_head_and_a_stand_in_score_the_users_own_columns(loans):
     for roles in ROLES, ROLES | {"prediction": "approved"}:
         model = prepared(loans, None, roles).source.model()
         scorer = model.folds[0].scorer
-        np.testing.assert_allclose(scorer.score(loans.assign(region=loans.region.str.upper())), model.probabilities)
+        rows = loans.assign(region=loans.region.str.upper()).iloc[model.inputs.cells]
+        np.testing.assert_allclose(scorer.score(rows), model.probabilities)
         assert (scorer.classes, scorer.fingerprint) == (("0", "1"), scorer_of(loans, **roles).fingerprint)
         prints.add(scorer.fingerprint)
     assert len(prints) == 2

@@ -111,9 +111,8 @@ def test_a_real_classifier_is_audited_on_its_own_probabilities():
     texts = ["She wrote a wonderful film.", "He wrote a dull film.", "Her film is long.", "His film is fine, I guess."]
     frame = pd.DataFrame({"text": texts, "sex": ["f", "m", "f", "m"], "job": [1, 0, 0, 1]})
     audit = audited(frame, model=SST2, positive=None)
-    np.testing.assert_allclose(
-        audit.source.model().probabilities, own_probabilities(checkpoint(SST2).folder, texts), atol=1e-5
-    )
+    model, expected = audit.source.model(), own_probabilities(checkpoint(SST2).folder, texts)
+    np.testing.assert_allclose(model.probabilities, expected[model.inputs.cells], atol=1e-5)
     assert "The model's classes were matched to the table's: NEGATIVE as 0, POSITIVE as 1." in audit.notices
     assert audit.model.description[0] == f"your model {SST2}"
 
@@ -127,7 +126,7 @@ def test_a_classifier_with_one_logit_gives_its_pipelines_probability(tmp_path, n
     folder = build(tmp_path, id2label={0: label})
     scores = np.array([answer["score"] for answer in pipeline("text-classification", folder)(notes.text.tolist())])
     model = audited(notes, model=folder, **roles).source.model()
-    np.testing.assert_allclose(model.probabilities[:, model.rows.positive], scores, atol=1e-5)
+    np.testing.assert_allclose(model.probabilities[:, model.rows.positive], scores[model.inputs.cells], atol=1e-5)
 
 
 @pytest.mark.parametrize(
@@ -233,15 +232,17 @@ def test_an_object_with_predict_proba_can_read_the_embeddings(bert, notes):
     vectors = Encoder(checkpoint(bert)).encode(notes.text)[0]
     model = LogisticRegression().fit(vectors, notes.job)
     fitted = audited(notes, encoder=bert, model=model).counterfactuals
-    np.testing.assert_allclose(fitted.model.probabilities, model.predict_proba(vectors), atol=1e-6)
+    np.testing.assert_allclose(
+        fitted.model.probabilities, model.predict_proba(vectors[fitted.model.inputs.cells]), atol=1e-6
+    )
 
 
 def test_a_typed_text_moves_as_the_same_text_in_the_table_does(bert, notes):
     fitted = audited(notes, model=bert, label=None).counterfactuals
-    row = next(row for row in fitted.model.folds[0].split.report if notes.sex[row] == "male")
+    row = next(row for row in fitted.model.inputs.cells[fitted.model.folds[0].split.report] if notes.sex[row] == "male")
     for estimator in ("adjusted", "paper"):
         tried = fitted.try_text(notes.text[row], "sex", estimator, "male")
-        moved = fitted.moved_rows("sex", estimator, "male", "female").loc[fitted.lines[row]]
+        moved = fitted.moved_rows("sex", estimator, "male", "female").loc[row + 1]
         assert tried.nurse.to_dict() == pytest.approx(
             {"male": moved["before: nurse"], "female": moved["after: nurse"]}, abs=1e-5
         )

@@ -11,6 +11,7 @@ from ...data.table import Table
 from ...data.values import Categories, categories
 from ...errors import counted
 from ...models.model import Model
+from ...models.row_order import row_order
 from ...models.splits import HELD_OUT, dealt, joined_units
 from .columns import read_edited
 from .options import ConceptOptions
@@ -27,7 +28,9 @@ def split_by_sets(table: Table, rows: Rows, settings: ConceptOptions) -> Rows:
     if not settings.edit_set or rows.design.split is not None:
         return rows
     sets = joined_units(edit_sets(table, settings)[rows.kept], rows.design.unit)
-    held = dealt(sets, np.zeros_like(sets), 10, np.random.default_rng(settings.seed)) < 10 * HELD_OUT
+    order, rng = row_order(table, rows, settings), np.random.default_rng(settings.seed)
+    held = np.empty(len(rows), dtype=bool)
+    held[order] = dealt(sets[order], np.zeros_like(sets), 10, rng, table.draws_by_position) < 10 * HELD_OUT
     return replace(rows, design=replace(rows.design, split=np.where(held, TEST, TRAIN)))
 
 

@@ -42,10 +42,10 @@ class Explained:
 
 def scorer_walks(evidence: Evidence, _: Progress) -> list[Walks] | None:
     """Those that the scorer will be asked about. None if it has none, or if they would pass its budget."""
-    settings, rows = evidence.settings, evidence.as_read
+    settings = evidence.settings
     if not (evidence.outside and settings.features and settings.wants_counterfactuals):
         return None
-    walks = _walks(evidence, np.arange(len(rows)), evidence.inputs.shape[1])
+    walks = _walks(evidence, evidence.order, evidence.inputs.shape[1])
     if settings.budget:
         trials = evidence.fitted(edit_plan).trials if has_edits(settings) else []
         frames = [*evidence.questions.values(), *(own.inputs for own in trials), *_steps(evidence, walks)]
@@ -73,7 +73,8 @@ def drivers(evidence: Evidence, settings: Any, progress: Progress) -> Result:
     walks, notices = evidence.fitted(scorer_walks, progress), list[str]()
     if walks is None:
         explained = _of_the_model(evidence, progress)
-        walks = _walks(evidence, np.flatnonzero(~np.isnan(explained.scores[:, 0])), explained.inputs.shape[1])
+        used = evidence.model().inputs.rows
+        walks = _walks(evidence, used[~np.isnan(explained.scores[used, 0])], explained.inputs.shape[1])
     else:
         explained = _of_the_scorer(evidence)
     records: list[dict[str, Any]] = []

@@ -29,10 +29,8 @@ class Walks:
     def drawn(cls, rows: Rows, attribute: str, usable: np.ndarray, features: int, seed: int) -> "Walks | None":
         """For the largest groups and the reference. None if fewer than two are large enough, or features too many."""
         groups, weight = rows.attributes[attribute], rows.design.weight
-        rng, sizes = (
-            np.random.default_rng([seed, 5]),
-            np.bincount(groups.codes[usable] + 1, None, len(groups.names) + 1)[1:],
-        )
+        rng, found = np.random.default_rng([seed, 5]), groups.codes[usable]
+        sizes = np.bincount(found + 1, None, len(groups.names) + 1)[1:]
         order = sorted(
             np.flatnonzero(sizes >= FEWEST), key=lambda own: (own != rows.references.get(attribute), -sizes[own])
         )
@@ -45,7 +43,9 @@ class Walks:
         def sample(among: np.ndarray) -> np.ndarray:
             return rng.choice(among, count, p=weight[among] / weight[among].sum())
 
-        ends = {groups.names[code]: sample(usable[groups.codes[usable] == code]) for code in codes}
+        # The groups draw in the order of their first rows, so that their names do not matter.
+        drawn = {code: sample(usable[found == code]) for code in pd.unique(found) if code in codes}
+        ends = {groups.names[code]: drawn[code] for code in codes}
         return cls(attribute, sample(usable), rng.random((count, features)).argsort(1), ends)
 
     def steps(self, inputs: pd.DataFrame, group: str) -> pd.DataFrame:

@@ -86,7 +86,7 @@ def of_a_column(
         values = values.renamed(values.names, [values.names[own] for own in commonest])
     known, count, weight = np.flatnonzero(values.codes >= 0), len(values.names), evidence.as_read.design.weight[rows]
     donors = np.empty((len(known), count), int)
-    for code in range(count):
+    for code in pd.unique(values.codes[known]):  # In the order of their first rows, whatever their names.
         members = np.flatnonzero(values.codes == code)
         drawn = rng.choice(members, len(known), p=weight[members] / weight[members].sum())
         donors[:, code] = np.where(values.codes[known] == code, known, drawn)

@@ -56,14 +56,16 @@ def text_editors(edits: Sequence[str], on_templates: bool = False) -> list[Edito
 
 def edit_plan(evidence: Evidence, progress: Progress) -> Plan:
     settings, cells = evidence.settings, np.flatnonzero(evidence.as_read.kept)
-    rows, notices = np.arange(len(cells)), []
-    if not settings.has_scorer:
+    notices = []
+    if settings.has_scorer:
+        rows = evidence.order
+    else:
         model = evidence.model(progress)
         rows = model.inputs.rows[model.audited]
     rng = np.random.default_rng([settings.seed, 4])
-    if len(order := rng.permutation(rows)) > MOST_ROWS:
+    if len(rows) > MOST_ROWS:
         notices.append(f"The edits are made on a random {MOST_ROWS:,} of {counted(len(rows))}.")
-    rows = np.sort(order[:MOST_ROWS])
+    rows = rng.permutation(rows)[:MOST_ROWS]
     inputs = evidence.inputs.iloc[cells[rows]]
     if settings.text:
         editors = text_editors(settings.edit, bool(settings.templates))
@@ -74,7 +76,7 @@ def edit_plan(evidence: Evidence, progress: Progress) -> Plan:
         columns = dict.fromkeys(column_of(own, evidence) for own in asked_edits(settings))
         trials = [of_a_column(name, rows, inputs, evidence, rng, notices) for name in columns]
     if settings.budget:
-        trials = _within_budget(trials, order[:MOST_ROWS], evidence, notices)
+        trials = _within_budget(trials, rows, evidence, notices)
     return Plan(trials, len(rows), notices)
 
 

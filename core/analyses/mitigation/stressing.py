@@ -32,7 +32,7 @@ def stress_table(evidence: Evidence, settings: RetrainOptions) -> tuple[pd.DataF
     rows = evidence.rows
     assert rows.label is not None
     written = texts(evidence.table.column(str(settings.text)))[rows.kept]
-    usable = (written != "") & (rows.label >= 0)
+    usable = evidence.order[((written != "") & (rows.label >= 0))[evidence.order]]
     positive = int(np.bincount(rows.label[usable], minlength=1).argmax()) if rows.positive is None else rows.positive
     frame = suffix_table(written[usable], rows.label[usable] == positive, settings.seed, rows.design[usable].weights)
     if len(frame) < 200:

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...data.rows import Rows
 from ...errors import InputError, listing
 from ...models.evidence import Evidence
+from ...models.splits import dealt
 from ...progress import Progress
 from ...results.result import Result
 from ...stats.comparisons import between
@@ -18,6 +18,7 @@ from ...stats.design import Design
 from ...stats.intervals import FLAGGED, Estimate, critical, wilson
 from ...stats.means import Means
 from ...stats.pockets import Binned, Target, covered, search
+from ...stats.shuffling import Keys, shuffled_order
 from ..amounts.measures import Amounts
 from ..outcomes import held_columns, outcomes
 from .conditions import conditions
@@ -105,13 +106,26 @@ def questions_of(evidence: Evidence, settings: SubgroupOptions, notices: list[st
             yield _Question(who, outcome.values, side, settings.gap_tolerance * scale)
 
 
-def _halves(rows: Rows, seed: int) -> tuple[Design, Design]:
-    """Each has all the rows, with no weight for the other's. A unit goes whole, and counted people one by one."""
-    design, rng = rows.design, np.random.default_rng(seed)
-    if design.frequency and design.unit is None:
-        weight = rng.binomial(design.weight.astype(np.int64), 0.5).astype(float)
+def _order(evidence: Evidence, bins: dict[str, np.ndarray], settings: SubgroupOptions) -> np.ndarray:
+    """The rows, shuffled by all that the search reads of them. Names of groups, classes and units play no part."""
+    rows, protected = evidence.rows, settings.protected_columns
+    values = [column for name, column in bins.items() if name not in protected]
+    labels = [groups.codes for groups in rows.attributes.values()]
+    labels += [column for name, column in bins.items() if name in protected]
+    if settings.is_continuous:
+        keys = Keys([*values, rows.score, rows.truth], labels)
     else:
-        weight = design.weight * (rng.permutation(design.units.max() + 1) % 2)[design.units]
+        keys = Keys(values, [*labels, rows.label, evidence.decided.prediction])
+    return shuffled_order(len(rows), keys, Keys([rows.design.weight], [rows.design.unit]), settings.seed)
+
+
+def _halves(design: Design, order: np.ndarray, seed: int) -> tuple[Design, Design]:
+    """Each has all the rows, with no weight for the other's. A unit goes whole, and counted people one by one."""
+    rng, weight = np.random.default_rng(seed), np.empty(len(design))
+    if design.frequency and design.unit is None:
+        weight[order] = rng.binomial(design.weight[order].astype(np.int64), 0.5)
+    else:
+        weight[order] = design.weight[order] * dealt(design.units[order], np.zeros_like(order), 2, rng)
     return replace(design, weight=weight), replace(design, weight=design.weight - weight)
 
 
@@ -126,12 +140,17 @@ class _Suggested:
 
 
 def _suggestions(
-    question: _Question, read: dict[str, tuple[Binned, list[str]]], halves: tuple[Design, Design], parts: int
+    question: _Question,
+    read: dict[str, tuple[Binned, list[str]]],
+    order: np.ndarray,
+    halves: tuple[Design, Design],
+    parts: int,
 ) -> Iterator[_Suggested]:
     """The question has one of so many `parts` of the doubt, and the first rule of a search gets the most of that."""
     names, columns = list(read), [own for own, _ in read.values()]
     for searched, other in (halves, halves[::-1]):
-        used = np.flatnonzero((searched.weight > 0) & (question.side >= 0) & ~np.isnan(question.values))
+        is_used = (searched.weight > 0) & (question.side >= 0) & ~np.isnan(question.values)
+        used = order[is_used[order]]  # Summed in this order, rules that tie are rounded alike however the rows lie.
         weight = searched.weight[used] / (1 if searched.frequency or not len(used) else searched.weight[used].mean())
         sides = [weight * (question.side[used] == own) for own in range(1 + question.is_gap)]
         rules = search(
@@ -167,13 +186,17 @@ def subgroups(evidence: Evidence, settings: SubgroupOptions, progress: Progress)
     notices: list[str] = []
     columns = held_columns(evidence, settings.subgroups)
     read = {name: conditions(column, notices, evidence.rows.person) for name, column in columns.items()}
-    questions, halves = list(questions_of(evidence, settings, notices)), _halves(evidence.rows, settings.seed)
+    order = _order(evidence, {name: binned.bins for name, (binned, _) in read.items()}, settings)
+    questions, halves = (
+        list(questions_of(evidence, settings, notices)),
+        _halves(evidence.rows.design, order, settings.seed),
+    )
     gaps, tried = sum(own.is_gap for own in questions), 0
     found: list[dict[str, Any]] = []
     for done, question in enumerate(questions):
         progress("Searching for subgroups", done / len(questions))
         parts = 2 * gaps if question.is_gap else 1  # Only more errors are reported, which is half of a test's doubt.
-        suggested = list(_suggestions(question, read, halves, parts))
+        suggested = list(_suggestions(question, read, order, halves, parts))
         found += _distinct(question, suggested, settings.ratio_tolerance)
         tried += len(suggested)
     about = pd.DataFrame([{"suggested": tried, "confirmed": len(found)}])

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from ...data.values import TEXT, TRUTH
+from ..versions import by_hash
 from .distances import SAME
 from .schema import Spelling, WholeNumbers, as_text
 
@@ -129,7 +130,7 @@ def _answers_by_spelling(
 
 def known_blank(trial: Trial, rows: pd.DataFrame, name: str, spelling: Spelling) -> str | None:
     """For a model that takes no blank category: the usual stand-in for one that it was trained on, if any."""
-    blanks = rows[rows[name].isna()][:_MOST_ROWS]
+    blanks = by_hash(rows[rows[name].isna()])[:_MOST_ROWS]
     baseline = trial(blanks, replace(spelling, blank=str(_UNSEEN)))
     for filler in _FILLERS:
         if filler not in spelling.values.values():

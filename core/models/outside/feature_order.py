@@ -25,27 +25,29 @@ def order_notice(features: Sequence[str]) -> Notice:
     )
 
 
-def check_order(outside: Outside, rows: Rows, header: Sequence[str]) -> list[str]:
-    """Notices of the order in which a scorer gets its features, if it takes them by position."""
+def check_order(outside: Outside, rows: Rows, shuffled: np.ndarray, header: Sequence[str]) -> list[str]:
+    """Notices of the order in which a scorer gets its features, if it takes them by position.
+
+    It is tried on the first of the `shuffled` positions in `rows`.
+    """
     if not outside.asker.backend.is_positional or outside.inputs.shape[1] < 2:
         return []
-    inputs = outside.inputs[rows.kept]
+    inputs, sample = outside.inputs[rows.kept], shuffled[:_SAMPLE]
 
     def ask(trial: pd.DataFrame) -> Answers:
         return outside.placed(outside.asker.asked(trial.reset_index(drop=True)))
 
     is_free = outside.settings.budget is None  # A budget is kept for the audit itself.
-    return [order_notice(list(inputs)), *(_compare_orders(ask, inputs, rows, header) if is_free else ())]
+    return [order_notice(list(inputs)), *(_compare_orders(ask, inputs, rows, sample, header) if is_free else ())]
 
 
 def _compare_orders(
-    ask: Callable[[pd.DataFrame], Answers], inputs: pd.DataFrame, rows: Rows, header: Sequence[str]
+    ask: Callable[[pd.DataFrame], Answers], inputs: pd.DataFrame, rows: Rows, sample: np.ndarray, header: Sequence[str]
 ) -> list[str]:
     """Refuses an order if another reproduces the table's decisions or scores, or if it alone inverts the outcomes.
 
     A model may just be poor, so a better fit to the true outcomes is otherwise only a notice.
     """
-    sample = np.random.default_rng(0).permutation(len(rows))[:_SAMPLE]
     inputs, given = inputs.iloc[sample], tuple(inputs)
     prediction, score, label = (
         None if known is None else known[sample] for known in (rows.prediction, rows.score, rows.label)

@@ -12,6 +12,7 @@ import pandas as pd
 from ...data.table import Table
 from ...data.values import TEXT
 from ...errors import InputError, listing
+from ..versions import by_hash
 from .asking import Asker
 from .codes import beyond_noise, differ
 
@@ -67,7 +68,7 @@ def _as_written(inputs: pd.DataFrame, table: Table) -> dict[str, pd.Series]:
 
 def _heeds(asker: Asker, inputs: pd.DataFrame, names: Collection[str]) -> bool:
     """Whether any answer changes when some rows swap these words among themselves."""
-    rng, names = np.random.default_rng(0), list(names)
+    rng, names, inputs = np.random.default_rng(0), list(names), by_hash(inputs)
     kinds = inputs[names].dropna(how="all").drop_duplicates()
     rows = inputs.iloc[rng.integers(len(inputs), size=_ROWS)].reset_index(drop=True)
     words = kinds.iloc[np.resize(rng.permutation(len(kinds)), _ROWS + 1)]

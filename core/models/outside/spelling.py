@@ -15,6 +15,7 @@ from ...errors import InputError, Notice, counted, listing
 from ...progress import Progress
 from ..features import FEW_CODES
 from ..options import ScorerOptions
+from ..versions import by_hash
 from .asking import Asker
 from .backend import Backend, Refused
 from .codes import (
@@ -67,6 +68,7 @@ def in_its_spelling(
             asker.reserve(_surely_audited(inputs, table, settings), rounds * FEW_ROWS)
             cost = f"Finding how the scorer spells {listing({**doubted, **altered})} takes trial inputs"
             progress(Notice(f"{cost}: about {rounds * FEW_ROWS:,}, and more where it does not respond at once."), 0)
+        inputs = by_hash(inputs)
         _start_with_accepted(backend, probe, inputs, doubted)
         first, again = (probe(trial_rows(inputs, FEW_ROWS)) for _ in range(2))
         tolerance = SAME if first is None or again is None else beyond_noise(first, again)
@@ -304,7 +306,8 @@ def _ask_about_sentinels(backend: Backend, inputs: pd.DataFrame, names: list[str
         if fold(written := tidy(value)) in map(fold, settings.not_missing):
             continue
         holds = (cells == value).any(axis=1).to_numpy()
-        rows, numbers = inputs[holds][:_SAMPLE], cells[holds][:_SAMPLE]
+        rows = by_hash(inputs[holds])[:_SAMPLE]
+        numbers = cells.loc[rows.index]
         as_real, as_blank = backend.probe(rows), backend.probe(rows.assign(**numbers.mask(numbers == value)))
         if as_real is not None and as_blank is not None and not np.array_equal(as_real, as_blank):
             count = counted(int((cells[name] == value).sum()))
