@@ -138,8 +138,8 @@ def test_sets_of_edits_are_held_out_alike():
 @pytest.mark.parametrize("fix", [evenhand.retrain, evenhand.correct])
 def test_a_fix_is_the_same_model(fix):
     roles = {"label": "repaid", "score": "score", "threshold": 0.5, "features": FEATURES, "lambdas": [1], "seeds": 1}
-    first, second = (fix(one, "sex", epochs=2, max_gap=0.9, **roles) for one in (applicants(), shuffled(applicants())))
-    assert_same(first, second, "sweep", "chosen")
+    first, second = (fix(one, "sex", epochs=2, **roles) for one in (applicants(), shuffled(applicants())))
+    assert_same(first, second, "sweep")
 
 
 def test_every_format_and_spelling_draws_alike_and_the_seed_does_not(tmp_path):

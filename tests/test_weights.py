@@ -11,6 +11,7 @@ from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
 import evenhand
+from evenhand.analyses.counterfactuals.shift_blocks import shown_shifts
 from evenhand.analyses.mitigation.penalties import mmd
 from evenhand.analyses.mitigation.recipes import Kernel
 from evenhand.api import prepared
@@ -77,7 +78,7 @@ def test_a_weighted_shifts_interval_covers_the_truth():
 def test_a_head_is_trained_and_judged_with_the_weights(table):
     contrary = table.assign(y=np.where(table.w == 9, table.y, 1 - table.y))
     model = prepared(contrary, None, ROLES | {"weight": "w"}).source.model()
-    test = contrary.assign(p=model.probabilities[:, 1]).query("part == 'test'")
+    test = contrary.iloc[model.inputs.cells].assign(p=model.probabilities[:, 1]).query("part == 'test'")
     assert roc_auc_score(test.y, test.p, sample_weight=test.w) > 0.75
     assert test.p.std() > 0.2
     assert model.summary["value"] == pytest.approx(np.average((test.p > 0.5) == test.y, weights=test.w))
@@ -125,6 +126,6 @@ def test_a_rate_beside_a_count_of_rows_says_when_it_is_weighted(table, weight, p
     report = " ".join(" ".join(pdf_text(audit.to_pdf(sections=["pairs", "shifts"]))).split())
     for words in ("%) by weight.", "Rate by weight", "Flip rate by weight"):
         assert (words in report) == bool(weight)
-    people = audit.findings.query("metric == 'shift' and group == '0'").people.item()
+    people = next(one.people for one in shown_shifts(audit) if one.group == "0")
     held_out = table.query("g == 0 and part == 'test'")
     assert people == (held_out.w.sum() if weight else len(held_out))

@@ -11,7 +11,7 @@ from scipy.stats import binomtest
 import evenhand
 from evenhand.analyses.counterfactuals import pair_blocks
 from evenhand.analyses.counterfactuals.fidelity_blocks import fidelity_blocks
-from evenhand.analyses.counterfactuals.shift_blocks import opening_blocks
+from evenhand.analyses.counterfactuals.shift_blocks import opening_blocks, shown_shifts
 from evenhand.analyses.groups.blocks import hiring_blocks
 from evenhand.analyses.groups.rate_blocks import rate_blocks
 from evenhand.analyses.groups.trend_blocks import trend_blocks
@@ -235,18 +235,18 @@ def test_omitting_small_groups_reaches_the_findings_the_gaps_and_the_gate(pdf_te
 
 
 def test_a_stand_in_is_named_in_each_of_its_sentences(compas):
-    sentences = [one.claim for one in compas.verdicts if one.metric == "shift" and one.verdict != "not_applicable"]
+    sentences = [one.claim for one in shown_shifts(compas) if one.verdict != "not_applicable"]
     sentences.append(pair_blocks.pair_sentence(compas, pair_blocks.listed(compas).iloc[0]))
     assert all("a stand-in for your model" in own.lower() for own in sentences)
 
 
 def test_the_shifts_lead_with_their_gravest_and_count_the_rest(loans):
     audit = evenhand.audit(loans, "region", label="repaid", features=["income", "debt"], shift_tolerance=0.03)
-    verdicts = audit.shifts.query("estimator == 'adjusted' and `class` == '1'").verdict
-    assert "inconclusive" in set(verdicts)
+    shifts = audit.shifts.query("estimator == 'adjusted' and `class` == '1'")
+    assert (unmoved := ((shifts.low < 0) & (shifts.high > 0)).sum())
     opening = plain(opening_blocks(audit, "region"))
-    assert "may or may not be beyond" in opening
-    assert f"{(verdicts == 'inconclusive').sum()} inconclusive" in opening
+    assert "beyond the tolerance of 3" in opening
+    assert f"{unmoved} no sign of a shift" in opening
 
 
 def test_twins_of_one_attribute_are_no_check_of_another():

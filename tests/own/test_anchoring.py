@@ -111,7 +111,7 @@ def test_twins_that_are_no_random_sample_or_too_few_are_called_so(notes):
     moved = audited(notes).counterfactuals.moved_rows("sex", "adjusted", "female", "male")
     chosen = [*moved.index[:30] - 1, *notes.index[notes.sex == "male"][:5]]
     audit = audited(notes.assign(twin=notes.twin.where(notes.index.isin(chosen))), twin_text="twin")
-    supports = {one.row["estimator"]: one.support for one in audit.verdicts}
+    supports = {one.row["estimator"]: one.support for one in shift_blocks.shown_shifts(audit)}
     assert "unlike the rest" in supports["anchored"]
     assert "adjusted" in supports
     assert any("from 'male' to 'female' is not anchored" in notice for notice in audit.notices)

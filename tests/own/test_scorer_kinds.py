@@ -21,6 +21,7 @@ from sklearn.preprocessing import OneHotEncoder
 
 import evenhand
 from evenhand import InputError
+from evenhand.analyses.counterfactuals.shift_blocks import shown_shifts
 from evenhand.report.summary import summary
 
 FEATURES = ["income", "debt", "region"]
@@ -71,7 +72,7 @@ def test_the_counterfactuals_of_a_scorer_say_that_they_are_a_stand_ins(loans):
     model = pipeline(loans, loans.repaid)
     audit = evenhand.audit(loans.assign(other=1 - loans.approved), "sex", prediction="other", scorer=model)
     assert audit.model.value[0] > 0.97  # It imitates the scorer, and not the recorded decisions.
-    assert all("a stand-in for your model" in one.model for one in audit.verdicts if one.metric == "shift")
+    assert ["a stand-in for your model" in one.model for one in shown_shifts(audit)] == [True, True]
     assert any("less often than chance" in caveat for caveat in summary(audit).caveats)
 
 

@@ -13,7 +13,6 @@ from ...models.evidence import Evidence
 from ...models.model import TooFewRows
 from ...progress import Progress
 from ...results.blocks import Step
-from ...results.findings import ranked
 from ...results.result import Result, gathered
 from ...results.words import joined
 from ...stats.intervals import FLAGGED
@@ -27,7 +26,7 @@ from .geometry_blocks import attribute_geometry
 from .observed import observed_pairs
 from .options import CounterfactualOptions
 from .pair_blocks import pair_section
-from .shift_blocks import attribute_shifts, fitted_groups, picture
+from .shift_blocks import attribute_shifts, fitted_groups, picture, shown_shifts
 
 _METHODS = [
     "Counterfactual representations follow Lemberger and Saillenfest (2024). The adjusted estimator first removes what "
@@ -97,7 +96,7 @@ def _unassessed(audit: Audited) -> Iterator[str]:
 def _steps(audit: Audited) -> Iterator[Step]:
     if "shifts" not in audit.tables or not any(one.verdict == FLAGGED for one in audit.verdicts):
         return
-    if not (found := ranked(audit.current["shifts"].findings)):  # Real edits have overruled them all.
+    if not (found := shown_shifts(audit)):  # Real edits have overruled them all.
         return
     actor = audit.respondent[0] if found[0].row["estimator"] == "anchored" else audit.actor
     text = f"Read the counterfactual shifts: they show whether {actor} reacts to the group."

@@ -8,12 +8,13 @@ import pandas as pd
 
 from ...errors import listing
 from ...results.figures import percent
-from ...results.findings import STANDS, Finding, settling
+from ...results.findings import STANDS, Finding
 from ...results.result import Result
-from ...stats.intervals import INCONCLUSIVE
+from ...stats.intervals import FLAGGED, INCONCLUSIVE
 from ..against import FEW
 from ..base import Audited
 from ..edits.findings import is_edited, shift_text
+from ..edits.leads import OF_A_STAND_IN, Lead, is_stand_in, sign_sentence
 from ..groups.contrasts import omitted_groups
 
 _UNLIKE = "The edited ones are unlike the rest, so it may be off: edit a worksheet of random rows instead."
@@ -41,13 +42,18 @@ def is_aside(audit: Audited, attribute: str, source: str, target: str) -> bool:
 def shift_findings(audit: Audited, result: Result) -> Iterator[Finding]:
     """A verdict rests on the best evidence that there is: real edits, then an anchored shift, then an adjusted one."""
     if "shifts" in result.tables:
-        for one in described(audit, result):
-            if not is_edited(audit, one.attribute, one.row["source"], one.row["target"]):
-                yield one
+        yield from (one for one in unedited(audit, result) if not isinstance(one, Lead))
+
+
+def unedited(audit: Audited, result: Result) -> Iterator[Finding]:
+    """The shifts that no real edits overrule."""
+    for one in described(audit, result):
+        if not is_edited(audit, one.attribute, one.row["source"], one.row["target"]):
+            yield one
 
 
 def described(audit: Audited, result: Result) -> Iterator[Finding]:
-    """The best shift of every move, whether or not real edits overrule it."""
+    """The best shift of every move. It is a `Lead` if it is a stand-in's, or if it is neither anchored nor flagged."""
     tolerance, words = audit.settings.shift_tolerance, audit.words
     summary, held = audit.model.iloc[0].to_dict(), list(result.tables["held_fixed"].column)
     for row in best_shifts(audit, result.tables["shifts"]).assign(tolerance=tolerance).to_dict("records"):
@@ -55,9 +61,11 @@ def described(audit: Audited, result: Result) -> Iterator[Finding]:
         source, target = words.members(*who[:2]), words.members(who[0], who[2], again=True)
         is_anchored = row["estimator"] == "anchored"
         actor, model = audit.respondent if is_anchored else (audit.actor, summary["description"])
+        is_lead = is_stand_in(audit, is_anchored) or not (is_anchored or row["verdict"] == FLAGGED)
+        kind = Lead if is_lead else Finding
         if math.isnan(row["value"]):
             claim = f"No counterfactual leads from {source} to {target}: they have no comparable held-out rows."
-            yield Finding(*who, "shift", row["verdict"], claim, model, people, row=row)
+            yield kind(*who, "shift", row["verdict"], claim, model, people, row=row)
             continue
         least = max(row["low"], -row["high"]) if math.isfinite(row["low"]) else -1
         is_ahead = audit.outline.positive is not None and (row["value"] > 0) == audit.settings.adverse
@@ -70,7 +78,7 @@ def described(audit: Audited, result: Result) -> Iterator[Finding]:
             is_aside(audit, *who),
             is_ahead,
         )
-        yield Finding(
+        yield kind(
             *who,
             "shift",
             row["verdict"],
@@ -80,25 +88,26 @@ def described(audit: Audited, result: Result) -> Iterator[Finding]:
             people=people,
             size=abs(row["value"]),
             row=row,
-            support=_support(audit, summary, held, row, too_few),
+            support=_support(audit, summary, held, row, too_few, is_lead),
             precedence=order,
             harm=least * people if least > 0 else least,
             too_few=too_few,
         )
 
 
-def _support(audit: Audited, model: dict[str, Any], held: list[str], row: Any, too_few: bool) -> str:
-    tolerance = row["tolerance"]
+def _support(audit: Audited, model: dict[str, Any], held: list[str], row: Any, too_few: bool, is_lead: bool) -> str:
+    is_anchored, over = row["estimator"] == "anchored", audit.words.count(row.get("people", row["n"]))
     how = f"with {listing(held, 3, quote=False)} held fixed" if held else "changing all that differs between the groups"
-    ending = settling(row["rows_needed"], audit.outline.size, row["high"] - row["low"], tolerance)
-    doubts = ["The interval leaves out the method's own error."]
-    if row["estimator"] == "anchored":
+    doubts = ["The interval leaves out the method's own error" + (", so it can clear no model." if is_lead else ".")]
+    if is_anchored:
         is_whole = row["edits"] == row["n"]
         how = "all really edited" if is_whole else f"anchored to real edits of {row['edits']:,.0f} of them"
-        ending = "More real edits would narrow it."
         doubts = [] if is_whole else [_UNLIKE if row["unlike"] else "It holds if the edited ones were drawn at random."]
-    if model["kind"] == "stand-in" and not (row["estimator"] == "anchored" and audit.settings.has_scorer):
-        doubts.append(f"The stand-in agrees with {percent(model['value'])} of the real decisions.")
-    over = audit.words.count(row.get("people", row["n"]))
-    stands = f"That is the mean over {over}, {how}, {STANDS[row['verdict']]} the tolerance of {100 * tolerance:g}."
-    return " ".join([stands, *["Too few to judge." if too_few else ending] * (row["verdict"] == INCONCLUSIVE), *doubts])
+    if is_stand_in(audit, is_anchored):
+        doubts += [OF_A_STAND_IN, f"The stand-in agrees with {percent(model['value'])} of the real decisions."]
+    if is_lead:
+        return " ".join([f"That is the mean over {over}, {how}.", sign_sentence(row), *doubts])
+    if row["verdict"] == INCONCLUSIVE:
+        doubts.insert(0, "Too few to judge." if too_few else "More real edits would narrow it.")
+    stands = f"{STANDS[row['verdict']]} the tolerance of {100 * row['tolerance']:g}"
+    return " ".join([f"That is the mean over {over}, {how}, {stands}.", *doubts])

@@ -20,7 +20,8 @@ from ...results.figures import (
 from ...results.findings import Finding, ranked, tally
 from ...results.result import select
 from ..base import Audited
-from .findings import described, shift_text
+from ..edits.leads import Lead, is_stand_in, with_leads
+from .findings import described, shift_text, unedited
 from .fitted import counterfactuals
 
 _DRAWN = 10
@@ -71,12 +72,12 @@ def _why_they_differ(audit: Audited, attribute: str) -> str:
         return (
             f"{both} Where a group goes with {listing(held, 3, quote=False)}, "
             "the published one moves that too, and can "
-            "report a bias that is not there. The adjusted one holds it fixed, and gives the verdicts where there is "
+            "report a bias that is not there. The adjusted one holds it fixed, and is the one to read where there is "
             "no real edit."
         )
     return (
         f"{both} Nothing is held fixed, so both carry along all that differs between the groups' inputs. The adjusted "
-        "one keeps what is particular to each row, and gives the verdicts where there is no real edit."
+        "one keeps what is particular to each row, and is the one to read where there is no real edit."
     )
 
 
@@ -109,12 +110,18 @@ def model_blocks(audit: Audited, opening: str = "This describes") -> Blocks:
         yield Text("warning", model.warning)
 
 
+def shown_shifts(audit: Audited) -> list[Finding]:
+    """The findings among the shifts, and then the leads."""
+    result = audit.current["shifts"]
+    return with_leads(result.findings, unedited(audit, result))
+
+
 def _found(audit: Audited, attribute: str) -> list[Finding]:
-    return ranked(one for one in audit.current["shifts"].findings if one.attribute == attribute)
+    return [one for one in shown_shifts(audit) if one.attribute == attribute]
 
 
 def _described(audit: Audited, attribute: str) -> list[Finding]:
-    """The findings or, where real edits overrule them all, what they would have been."""
+    """The findings and leads or, where real edits overrule them all, what they would have been."""
     overruled = (one for one in described(audit, audit.current["shifts"]) if one.attribute == attribute)
     return _found(audit, attribute) or ranked(overruled)
 
@@ -125,7 +132,8 @@ def opening_blocks(audit: Audited, attribute: str) -> Blocks:
         yield Text("lead", found[0].claim)
         yield Text("paragraph", found[0].support + f" Of these shifts: {tally(found)}." * bool(tally(found)))
     elif overruled := _described(audit, attribute):
-        yield Text("lead", f"Real edits give the verdicts on {attribute}, being the stronger evidence.")
+        given = "leads" if is_stand_in(audit, really_edited=True) else "verdicts"
+        yield Text("lead", f"Real edits give the {given} on {attribute}, being the stronger evidence.")
         yield Text("paragraph", f"The counterfactuals are for comparison. {overruled[0].claim}")
     yield Text("note", _CAUTION)
     if audit.settings.has_scorer and any(one.row["estimator"] == "anchored" for one in found):
@@ -151,7 +159,11 @@ def _chart(audit: Audited, shifts: pd.DataFrame, most: int) -> Forest:
 
 
 def picture(audit: Audited, finding: Finding) -> Forest:
-    rows = [one.row for one in _found(audit, finding.attribute) if one is not finding]
+    """A finding is drawn among findings alone, since that may be on page one."""
+    others = (
+        _found(audit, finding.attribute)[1:] if isinstance(finding, Lead) else ranked(audit.current["shifts"].findings)
+    )
+    rows = [one.row for one in others if one is not finding and one.attribute == finding.attribute]
     return _chart(audit, pd.DataFrame([finding.row, *rows]), 5)
 
 
@@ -206,7 +218,7 @@ def effect_chart(audit: Audited, attribute: str, source: str, target: str) -> Pl
 def attribute_shifts(audit: Audited, attribute: str) -> Blocks:
     first = _leading(audit, attribute).dropna(subset="value").iloc[0]
     yield from opening_blocks(audit, attribute)
-    found = ranked(audit.current["shifts"].findings)[:1]
+    found = shown_shifts(audit)[:1]
     yield from (picture(audit, one) for one in found if one.attribute == attribute)
     yield Detail([*shift_blocks(audit, attribute), effect_chart(audit, attribute, first.source, first.target)])
 

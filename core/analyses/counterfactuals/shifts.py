@@ -9,7 +9,7 @@ from scipy.special import stdtrit
 from ...models.splits import rows_needed
 from ...results.result import stacked
 from ...stats.cfr import ESTIMATORS
-from ...stats.intervals import INCONCLUSIVE, Estimate, divide, verdict_within
+from ...stats.intervals import CLEAR, INCONCLUSIVE, Estimate, divide, verdict_within
 from ...stats.refits import mean_with_interval, with_fit
 from .intervention import PERMUTATIONS, Intervention
 from .moves import JACKKNIFE, PERMUTED, Fan, Key, Move
@@ -47,7 +47,10 @@ def shift_tables(of: Intervention, fans: list[Fan], classes: tuple[str, ...]) ->
         shift, floor = Estimate(*figures[:3, others]), figures[3, others]
         verdict = verdict_within(shift, -tolerance, tolerance)
         growth = divide((shift.high - shift.low) / 2, np.abs(shift.value) - tolerance) ** 2
-        growth = np.where((verdict == INCONCLUSIVE) & (growth < 1000), growth, np.nan)
+        # The interval leaves out the method's own error, so it can flag and cannot clear, with any number of rows.
+        may_flag = (verdict == INCONCLUSIVE) & (np.abs(shift.value) > tolerance)
+        growth = np.where(may_flag & (growth < 1000), growth, np.nan)
+        verdict = np.where(verdict == CLEAR, INCONCLUSIVE, verdict)
         needed = rows_needed(growth, rows.size, of.model.cross_fitted)
         shifts.append(
             who_each(of, estimator, source, others[:, None])

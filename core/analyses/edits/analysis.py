@@ -20,6 +20,7 @@ from ..base import Analysis, Audited, Need, Remark, Section
 from .blocks import picture
 from .disclosure import shareable_edits, shareable_finding
 from .findings import METRICS, dependence, edit_findings
+from .leads import is_stand_in
 from .measures import PAIR_COLUMNS, Answered
 from .plan import edit_plan, has_edits, text_editors
 from .section import edit_section
@@ -106,16 +107,18 @@ def _remarks(audit: Audited) -> Iterator[Remark]:
     yield Remark("fact", "; ".join(touched), "Real edits")
     if "shifts" not in audit.tables:
         yield Remark("fact", f"shifts up to {100 * audit.settings.shift_tolerance:g} points", "Tolerances")
-    if depends := dependence(audit):
+    is_lead = is_stand_in(audit, really_edited=True)
+    if not is_lead and (depends := dependence(audit)):
         yield Remark(
             "but" if depends[1] else "caveat" if audit.edit_reach.depends.max() else "fact", depends[0], "Names"
         )
     if audit.settings.templates:
         yield Remark("caveat", _TEMPLATES)
     columns = select(audit.edits, kind="column")
-    if inert := [
-        f"'{name}'" for name, own in columns.groupby("edit", sort=False) if own.n.any() and not own.moves.any()
-    ]:
+    inert = [f"'{name}'" for name, own in columns.groupby("edit", sort=False) if own.n.any() and not own.moves.any()]
+    if is_lead:
+        yield Remark("unassessed", "What the edits do to your model: a stand-in answered them. Give it as the scorer.")
+    elif inert:
         text = "Either the model does not use it, or it does not know the values as they are spelled here."
         yield Remark("caveat", f"No answer changes at all with {joined(inert)}. {text}")
     if not audit.settings.protected and (positive := audit.outline.positive):

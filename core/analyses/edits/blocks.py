@@ -8,10 +8,12 @@ from ...errors import counted
 from ...results.blocks import Blocks, Listing, Text
 from ...results.charts import Forest, Mark, marks
 from ...results.figures import estimates, figures, percent, shortened, whole
-from ...results.findings import Finding, ranked, tally
+from ...results.findings import Finding, tally
 from ...results.result import select
 from ..base import Audited
-from .findings import METRICS, dependence, rival, shift_text
+from .disclosure import shareable_finding
+from .findings import METRICS, dependence, described, rival, shift_text
+from .leads import is_stand_in, with_leads
 
 View = tuple[str, str]
 """An edit and one of its attributes."""
@@ -39,7 +41,7 @@ def views(audit: Audited, twins: bool = True) -> dict[View, str]:
         )
         for row in reach.itertuples()
     }
-    first = [(one.row["edit"], one.attribute) for one in ranked(audit.current["edits"].findings) if one.row]
+    first = [(one.row["edit"], one.attribute) for one in _shown(audit) if one.row]
     if rival(audit):
         first = [view for view in titles if view[0] == "twins"] + first
     return {view: titles[view] for view in (*first, *titles)}
@@ -50,8 +52,14 @@ def rows_of(table: pd.DataFrame, view: View) -> pd.DataFrame:
 
 
 def found_in(audit: Audited, view: View) -> list[Finding]:
-    own = (one for one in audit.current["edits"].findings if one.row and one.metric in METRICS.values())
-    return ranked(one for one in own if (one.row["edit"], one.attribute) == view)
+    shifts = (one for one in _shown(audit) if one.row and one.metric in METRICS.values())
+    return [one for one in shifts if (one.row["edit"], one.attribute) == view]
+
+
+def _shown(audit: Audited) -> list[Finding]:
+    result = audit.current["edits"]
+    leads = described(audit, result) if is_stand_in(audit, really_edited=True) else ()
+    return with_leads(result.findings, (shareable_finding(audit, one) if audit.is_shareable else one for one in leads))
 
 
 def group_colours(audit: Audited, view: View) -> dict[str, Mark]:

@@ -1,7 +1,7 @@
 """The findings among real edits, in words."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import pandas as pd
@@ -17,6 +17,7 @@ from ...stats.crossed import FEWEST_NAMES
 from ...stats.intervals import FLAGGED, INCONCLUSIVE, NOT_APPLICABLE
 from ..base import Audited
 from .gender import GENDERS
+from .leads import OF_A_STAND_IN, Lead, is_stand_in, sign_sentence
 from .measures import FEWEST
 from .names import RACES
 
@@ -75,14 +76,21 @@ def of_interest(audit: Audited, edits: pd.DataFrame) -> pd.DataFrame:
     return edits[edits.kind.isin(_ONE_WAY) | (is_level & comes_first) | (~is_level & (gain < 0))]
 
 
-def edit_findings(audit: Audited, result: Result) -> Iterator[Finding]:
+def edit_findings(audit: Audited, result: Result) -> Iterable[Finding]:
+    return () if is_stand_in(audit, really_edited=True) else described(audit, result)
+
+
+def described(audit: Audited, result: Result) -> Iterator[Finding]:
+    """Each move under a real edit, and each edit that was not measured. A stand-in's moves are leads."""
+    is_lead = is_stand_in(audit, really_edited=True)
     edits, (actor, model), tolerance = result.tables["edits"], audit.respondent, audit.settings.shift_tolerance
     edits = edits[edits.kind != "twins"].drop(columns="before")  # A finding is shared, and that score may not be.
     for row in of_interest(audit, edits[edits.verdict != NOT_APPLICABLE]).to_dict("records"):
         least = max(row["low"], -row["high"]) if math.isfinite(row["low"]) else -1
         harms = audit.outline.positive is None or (row["value"] > 0) == audit.settings.adverse
         is_proxy = row["kind"] == "column" and row["attribute"] not in audit.settings.protected
-        yield Finding(
+        row["tolerance"] = tolerance
+        yield (Lead if is_lead else Finding)(
             row["attribute"],
             row["target"],
             row["source"],
@@ -93,8 +101,8 @@ def edit_findings(audit: Audited, result: Result) -> Iterator[Finding]:
             model,
             row["n"],
             abs(row["value"]),
-            row | {"tolerance": tolerance},
-            _support(audit, row),
+            row,
+            _support(audit, row, is_lead),
             (row["too_few"], 2, -1, is_proxy, not harms),
             least * row["n"] if least > 0 else least,
             row["too_few"] and row["verdict"] == INCONCLUSIVE and least <= 0,
@@ -116,8 +124,11 @@ def edit_findings(audit: Audited, result: Result) -> Iterator[Finding]:
             )
 
 
-def _support(audit: Audited, row: Row) -> str:
+def _support(audit: Audited, row: Row, is_lead: bool) -> str:
     over = audit.words.count(row["n"]) if row["kind"] == "column" else counted(row["n"], "text")
+    flips = f"The decision changes in {estimate(row, percent, 'flips')} of these edits."
+    if is_lead:
+        return f"That is the mean over {over}. {sign_sentence(row)} {flips} {OF_A_STAND_IN}"
     stands = f"{STANDS[row['verdict']]} the tolerance of {100 * audit.settings.shift_tolerance:g}"
     ending = ""
     if row["verdict"] == INCONCLUSIVE:
@@ -127,7 +138,6 @@ def _support(audit: Audited, row: Row) -> str:
             ending = " Names of one group differ so much among themselves that more texts would help little."
     if row["kind"] == "terms" and row["terms"] < FEWEST_NAMES:
         ending += f" Only {counted(row['terms'], 'term')} of the group came into it, so it may not hold for others."
-    flips = f"The decision changes in {estimate(row, percent, 'flips')} of these edits."
     return f"That is the mean over {over}, {stands}. {flips}{ending}"
 
 
