@@ -12,7 +12,9 @@ from ...errors import InputError, listing
 from ...results.findings import UNMEASURED
 from ...stats.intervals import Estimate, difference
 from ..base import Audited
+from ..counterfactuals.shift_blocks import shown_shifts
 from ..edits.findings import METRICS
+from ..edits.leads import Lead
 from ..groups.findings import criteria
 from .groups import group_changes
 from .matching import differing_settings, likely_matches, lone_groups, name_key, renaming
@@ -127,6 +129,11 @@ def _side(audit: Audited, name: str, key: Key) -> pd.DataFrame:
         ]
         edits = edits.assign(metric=edits.kind.map(METRICS)).drop_duplicates(_KEYS)
         findings = pd.concat([findings[~findings.metric.isin(METRICS.values())], edits])
+    if "shifts" in audit.tables:  # A lead is followed too, though it has no verdict.
+        leads = [
+            {**one.row, "metric": "shift", "verdict": None} for one in shown_shifts(audit) if isinstance(one, Lead)
+        ]
+        findings = pd.concat([findings, pd.DataFrame(leads)]) if leads else findings
     findings = findings.reindex(columns=[*_KEYS, *ends, "value", "low", "high", "verdict"])
     findings = findings.astype(dict.fromkeys([*_KEYS, *ends], TEXT))
     findings[ends], keys = findings[ends].fillna("").map(name_key), findings[_KEYS].fillna("").map(name_key)
