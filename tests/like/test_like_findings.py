@@ -226,8 +226,10 @@ def test_a_gap_that_lies_in_one_place_is_found_without_labels(staff):
 def test_a_unit_stays_on_one_side_of_a_split(staff):
     table = staff(size=1_200)
     audit = evenhand.audit(table, "sex", label="good", features=["age", "dept"], unit="person", segment="race")
-    for fold in audit.source.model().folds:
-        assert not set(table.person[fold.split.train]) & set(table.person[fold.split.report])
+    model = audit.source.model()
+    person = table.person.to_numpy()[model.inputs.cells]
+    for fold in model.folds:
+        assert not set(person[fold.split.train]) & set(person[fold.split.report])
     assert audit.segment_groups.query("metric == 'selection_rate'").n.sum() == len(table)
 
 
