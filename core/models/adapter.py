@@ -27,11 +27,15 @@ _BETWEEN = (
 
 @dataclass(frozen=True, eq=False)
 class Adapted:
-    """`predict` gives the model's own decisions, if it makes any."""
+    """`predict` gives the model's own decisions, if it makes any, and `predict_table` those for the table's features.
+
+    Single precision can merge two values of a feature that a tree tells apart, so the table's rows go as they are.
+    """
 
     predict_proba: Callable[[np.ndarray], np.ndarray]
     fingerprint: str
     predict: Callable[[np.ndarray], np.ndarray] | None = None
+    predict_table: Callable[[], np.ndarray] | None = None
 
     def _answers(self, x: np.ndarray) -> Answers:
         predict, everyone = self.predict, np.arange(len(x))
@@ -53,7 +57,7 @@ class Adapted:
                 f"In {counted(differing)}, your model's decision does not follow from its probabilities. The group "
                 "rates are of its own decisions, and the counterfactuals go by its probabilities."
             )
-        return own.decided, rule
+        return self.predict_table() if self.predict_table else own.decided, rule
 
 
 def adapted(
@@ -88,19 +92,21 @@ def adapted(
     places = match_model(renamed_classes(names, pairs), classes, notices)
     placement, positions = np.eye(len(classes))[places], dict(zip(names, places, strict=True))
 
-    def decisions(vectors: np.ndarray) -> np.ndarray | None:
-        return own_decisions(model, _given(model, restore(vectors) if restore else vectors, features), len(vectors))
+    def decisions(vectors: np.ndarray, is_restored: bool = False) -> np.ndarray | None:
+        values = restore(vectors) if restore and not is_restored else vectors
+        return own_decisions(model, _given(model, values, features), len(vectors))
 
-    def predict(vectors: np.ndarray) -> np.ndarray:
+    def predict(vectors: np.ndarray, is_restored: bool = False) -> np.ndarray:
         with guarded("The model's predict fails on these vectors"):
-            codes, labels = pd.factorize(decisions(vectors))
+            codes, labels = pd.factorize(decisions(vectors, is_restored))
             return np.array([positions[tidy(label)] for label in labels])[codes]
 
     # An object has no files to hash, so it is known by its answers.
     fingerprint = getattr(model, "fingerprint", None) or hashlib.sha256(trial.tobytes()).hexdigest()
     with guarded("The model's predict fails on these vectors"):
         decides = decisions(x[:_TRIAL_ROWS]) is not None
-    return Adapted(lambda vectors: own(vectors) @ placement, fingerprint, predict if decides else None)
+    of_table = None if features is None else lambda: predict(features.to_numpy(float), is_restored=True)
+    return Adapted(lambda vectors: own(vectors) @ placement, fingerprint, predict if decides else None, of_table)
 
 
 def _restorer(x: np.ndarray, features: pd.DataFrame, code: FeatureCode) -> Callable[[np.ndarray], np.ndarray]:
