@@ -86,7 +86,7 @@ def test_a_files_cells_reach_a_function_with_the_types_that_pandas_gives(tmp_pat
     roles = {"features": names, "categorical": "zip", "scorer": lambda rows: seen.append(rows) or rows.age / 40}
     evenhand.audit(tmp_path / "a.csv", "sex", **roles, **QUICK)
     expected = pd.read_csv(tmp_path / "a.csv", sep=";", decimal=",", skipinitialspace=True, dtype={"zip": "str"})
-    pd.testing.assert_frame_equal(seen[0], expected[names][:2])
+    pd.testing.assert_frame_equal(seen[0], expected.loc[seen[0].age, names].set_axis(seen[0].index))
 
 
 def test_a_files_spellings_of_one_value_reach_a_function_as_one(loans, tmp_path):

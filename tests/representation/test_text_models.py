@@ -213,8 +213,8 @@ def test_copies_and_twins_are_never_on_both_sides_of_a_fold(bert, notes):
     frame = pd.concat(
         [notes, notes.assign(text=notes.text.str.upper(), twin=""), notes.assign(text=notes.twin, twin="", sex=other)]
     )
-    origin = np.tile(np.arange(200), 3)
-    folds = audited(frame, model=bert, twin_text="twin").counterfactuals.model.folds
+    model = audited(frame, model=bert, twin_text="twin").counterfactuals.model
+    origin, folds = model.inputs.cells % 200, model.folds
     assert sorted(np.concatenate([fold.split.report for fold in folds])) == list(range(600))
     assert all(set(origin[fold.split.train]).isdisjoint(origin[fold.split.report]) for fold in folds)
 
