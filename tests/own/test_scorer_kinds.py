@@ -21,6 +21,7 @@ from sklearn.preprocessing import OneHotEncoder
 
 import evenhand
 from evenhand import InputError
+from evenhand.analyses.counterfactuals.shift_blocks import shown_shifts
 from evenhand.report.summary import summary
 
 FEATURES = ["income", "debt", "region"]
@@ -71,7 +72,7 @@ def test_the_counterfactuals_of_a_scorer_say_that_they_are_a_stand_ins(loans):
     model = pipeline(loans, loans.repaid)
     audit = evenhand.audit(loans.assign(other=1 - loans.approved), "sex", prediction="other", scorer=model)
     assert audit.model.value[0] > 0.97  # It imitates the scorer, and not the recorded decisions.
-    assert all("a stand-in for your model" in one.model for one in audit.verdicts if one.metric == "shift")
+    assert ["a stand-in for your model" in one.model for one in shown_shifts(audit)] == [True, True]
     assert any("less often than chance" in caveat for caveat in summary(audit).caveats)
 
 
@@ -85,7 +86,7 @@ def test_a_files_cells_reach_a_function_with_the_types_that_pandas_gives(tmp_pat
     roles = {"features": names, "categorical": "zip", "scorer": lambda rows: seen.append(rows) or rows.age / 40}
     evenhand.audit(tmp_path / "a.csv", "sex", **roles, **QUICK)
     expected = pd.read_csv(tmp_path / "a.csv", sep=";", decimal=",", skipinitialspace=True, dtype={"zip": "str"})
-    pd.testing.assert_frame_equal(seen[0], expected[names][:2])
+    pd.testing.assert_frame_equal(seen[0], expected.loc[seen[0].age, names].set_axis(seen[0].index))
 
 
 def test_a_files_spellings_of_one_value_reach_a_function_as_one(loans, tmp_path):
