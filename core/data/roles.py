@@ -195,8 +195,6 @@ class TableOptions(Options):
                 yield f"'{name}' cannot be the {role} and also what is compared. Choose another column (--{role})."
         if self.time and self.time == self.segment:
             yield f"'{self.time}' cannot be both the segment and the time. Give it one of those roles."
-        if self.date_order and not self.time:
-            yield "The order of day and month is for a column of dates. Name it (--time), or leave that out."
 
     def _faults_of_counts(self) -> Iterator[str]:
         if bool(self.selected) != bool(self.total) or (self.selected and self.selected == self.total):

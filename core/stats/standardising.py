@@ -1,23 +1,22 @@
-"""The mean outcome of two groups, if both were made up like the two together."""
+"""The mean outcome of two groups, if both were made up like the two together: direct or regression standardisation."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from itertools import permutations
+from typing import TYPE_CHECKING
 
 import numpy as np
-import pandas as pd
 
 from .design import Design
 from .means import unseen
+from .overlap import combinations, common_support, in_shared_levels
 from .paired import Mean
 
-_CALIPER = 0.25  # In standard deviations: how far beyond the other group's range a number still has its like.
-_MOSTLY = 0.9
-_MOST_PIECES, _ROWS_IN_A_PIECE, _UNITS_IN_A_PIECE = 6, 40, 15
-_ROWS_FOR_OWN_SLOPE, _EVENTS_FOR_ODDS = 30, 10
-_FEWEST = 2
+if TYPE_CHECKING:
+    from .outcome_model import OutcomeModel
+
+_MOSTLY_MATCHED, _FEWEST_DRAWS, _MOST_INFLATION = 0.9, 2, 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,15 +30,6 @@ class Control:
         return replace(self, values=self.values[rows])
 
 
-def _patterns(columns: Sequence[np.ndarray]) -> np.ndarray:
-    """One number for each combination of values, from 0."""
-    pattern = np.zeros(len(columns[0]), dtype=np.int64)
-    for column in columns:
-        codes, values = pd.factorize(column, use_na_sentinel=False)
-        pattern = pd.factorize(pattern * len(values) + codes)[0]
-    return pattern
-
-
 @dataclass(frozen=True, eq=False)
 class GroupPair:
     """The rows of two groups; `is_first` marks the first. With `is_rate`, each outcome is 0 or 1."""
@@ -50,72 +40,61 @@ class GroupPair:
     design: Design
     is_rate: bool
 
-    def _shared(self, cell: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        sides = (np.bincount(cell[rows & own], minlength=len(cell)) > 0 for own in (self.is_first, ~self.is_first))
-        return np.asarray(rows & np.logical_and(*sides)[cell])
-
-    @cached_property
-    def _plan(self) -> tuple[str, np.ndarray]:
-        """The method, and the rows that have somebody comparable in the other group.
-
-        It is "strata" where the controls are discrete and most rows have their exact like, and otherwise "regression".
-        """
-        controls = list(self.controls.values())
-        rows = np.asarray(~np.isnan([own.values for own in controls]).any(0))
-        for own in controls:
-            rows = self._shared(_patterns([own.values]), rows) if own.is_discrete else self._in_range(own.values, rows)
-        for own in controls[::-1]:  # One control may have taken the last comparable rows of another's value.
-            rows = self._shared(_patterns([own.values]), rows) if own.is_discrete else rows
-        if all(own.is_discrete for own in controls):
-            exact = self._shared(_patterns([own.values for own in controls]), rows)
-            if all((exact & own).sum() >= _MOSTLY * (rows & own).sum() for own in (self.is_first, ~self.is_first)):
-                return "strata", exact
-        return "regression", rows
-
-    def _in_range(self, values: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        sides = [values[rows & own] for own in (self.is_first, ~self.is_first)]
-        if not all(map(len, sides)):
-            return np.zeros(len(rows), dtype=bool)
-        margin = _CALIPER * min(map(np.std, sides))
-        return np.asarray(
-            rows & (values >= max(map(np.min, sides)) - margin) & (values <= min(map(np.max, sides)) + margin)
-        )
-
-    def raw(self) -> tuple[Mean, Mean]:
-        """Over all the rows, with no control."""
-        return self._strata([], np.ones(len(self.is_first), dtype=bool))
-
     @property
     def method(self) -> str:
-        return self._plan[0]
+        """ "strata" where the controls are discrete and most rows have an exact match, and otherwise "regression"."""
+        return self._support[0]
 
     @property
     def comparable(self) -> np.ndarray:
         """Whether each row has somebody comparable in the other group."""
-        return self._plan[1]
+        return self._support[1]
+
+    def raw(self) -> tuple[Mean, Mean]:
+        """Each group's mean over all its rows, with no control."""
+        return self._stratified([], np.ones(len(self.is_first), dtype=bool))
 
     def standardised(self) -> tuple[Mean, Mean] | None:
-        """Each group's mean over the comparable rows, with all the controls. None where it cannot be estimated."""
+        """Each group's mean over the comparable rows, with all the controls.
+
+        It is None where too few rows are comparable, the controls name the group, or the fit did not converge.
+        """
         return self._standardised
 
-    @cached_property
-    def _standardised(self) -> tuple[Mean, Mean] | None:
-        return self._means(sorted(self.controls))
-
     def doubt(self, tolerance: float) -> str | None:
-        """Why no sure verdict can be given, if so: "little_overlap" or "fits_disagree"."""
-        shares = (self.design[group].mean(self.comparable[group]) for group in (self.is_first, ~self.is_first))
-        return "little_overlap" if max(shares) < 0.25 else None
+        """Why the standardised gap can bear no sure verdict, or None. `tolerance` is in the outcome's unit.
+
+        "little_overlap": the controls leave under a tenth of the variance of group membership, which is a variance
+        inflation factor over 10. "fits_disagree": a more flexible fit moves the gap by more than the tolerance, and by
+        more than chance would.
+        """
+        if (means := self.standardised()) is None:
+            return None
+        if self._overlap() < 1 / _MOST_INFLATION:
+            return "little_overlap"
+        if self.method == "strata":
+            return None
+        if (flexible := self._regressed(self._full_model, fineness=2)) is None:
+            return "fits_disagree"
+        gap = means[0] - means[1]
+        shift = flexible[0] - flexible[1] - gap
+        chance = max(np.sqrt(gap.variance), 2 * np.linalg.norm(shift.influence))
+        return "fits_disagree" if abs(shift.value) > max(tolerance, chance) else None
 
     def explained(self) -> dict[str | None, Mean]:
-        """Each control's part of the raw gap minus the controlled one (Shapley). None is the unmatched rows."""
-        names, both = sorted(self.controls), self.standardised()
-        if both is None:
+        """Parts that add up to the raw gap minus the standardised one. The key None has that of the unmatched rows.
+
+        A control's part is what it takes off the gap among the comparable rows, averaged over every order of adding up
+        to three controls (Shapley), or over the order of their names and its reverse. The unmatched rows may pull the
+        other way, so a control's part can exceed the raw gap although some of that remains.
+        """
+        names, means = sorted(self.controls), self.standardised()
+        if means is None:
             return {}
 
         @cache
         def gap(used: frozenset[str]) -> Mean:
-            first, second = (both if len(used) == len(names) else self._means(sorted(used))) or both
+            first, second = (means if len(used) == len(names) else self._adjusted(sorted(used))) or means
             return first - second
 
         orders = list(permutations(names)) if len(names) <= 3 else [tuple(names), tuple(names[::-1])]
@@ -129,125 +108,126 @@ class GroupPair:
             parts[None] = first - second - gap(frozenset())
         return parts
 
-    def _means(self, names: Sequence[str]) -> tuple[Mean, Mean] | None:
-        """Over the comparable rows, with these of the controls. None where there are too few of those."""
-        (method, rows), controls = self._plan, [self.controls[name] for name in names]
-        if min(self._worth(rows)) < _FEWEST:
-            return None
-        return self._regression(controls, rows) if controls and method == "regression" else self._strata(controls, rows)
+    @property
+    def _groups(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.is_first, ~self.is_first
 
-    def _worth(self, rows: np.ndarray) -> list[float]:
-        """How many draws each group has among these rows."""
+    def _columns(self, names: Sequence[str], rows: np.ndarray | slice) -> tuple[list[np.ndarray], list[np.ndarray]]:
+        """The values of the discrete controls, and those of the measurements."""
+        controls = [self.controls[name] for name in names]
+        factors = [control.values[rows] for control in controls if control.is_discrete]
+        return factors, [control.values[rows] for control in controls if not control.is_discrete]
+
+    @cached_property
+    def _support(self) -> tuple[str, np.ndarray]:
+        factors, measurements = self._columns(sorted(self.controls), slice(None))
+        rows = common_support(factors, measurements, self.is_first, self.design.weight)
+        if not measurements:
+            exact, people = in_shared_levels([combinations(factors)], self.is_first, rows), self.design.people
+            if all(people @ (exact & group) >= _MOSTLY_MATCHED * (people @ (rows & group)) for group in self._groups):
+                return "strata", exact
+        return "regression", rows
+
+    def _draws(self, rows: np.ndarray) -> list[float]:
+        """How many independent draws each group is worth among these rows (Kish)."""
         design = self.design
         if design.frequency and design.unit is None:
-            return [float(design.weight @ (rows & own)) for own in (self.is_first, ~self.is_first)]
-        sums = (design.by_unit(design.weight * (rows & own)) for own in (self.is_first, ~self.is_first))
-        return [float(own.sum() ** 2 / (own @ own or 1)) for own in sums]
+            return [float(design.weight @ (rows & group)) for group in self._groups]
+        sums = (design.by_unit(design.weight * (rows & group)) for group in self._groups)
+        return [float(weights.sum() ** 2 / (weights @ weights or 1)) for weights in sums]
 
-    def _mean(
-        self, rows: np.ndarray, fitted: np.ndarray, pull: np.ndarray, residual: np.ndarray, freedom: float
-    ) -> Mean:
-        """`fitted` is each row's outcome in the one group, and `pull` how much a row's own outcome moves their mean."""
-        design, errors = self.design[rows], np.zeros(len(rows))
-        value = float(design.mean(fitted))
-        errors[rows] = pull * residual + design.weight * (fitted - value) / design.weight.sum()
-        squares = pull**2 / design.people
-        slack = float(squares.sum()) ** 2 / 2
-        if not self.is_rate:
-            usual, own = float(design.mean(residual**2)), squares @ residual**2 / squares.sum()
-            slack = float(unseen(own, 1 / squares.sum(), usual, float(design.mean(residual**4)) / (usual**2 or 1)))
-        return Mean(
-            value, self.design.drawn(errors), slack, max(freedom, 1), self.design.people if design.unit is None else 1
-        )
+    @cached_property
+    def _standardised(self) -> tuple[Mean, Mean] | None:
+        if min(self._draws(self.comparable)) < _FEWEST_DRAWS:
+            return None
+        return self._adjusted(sorted(self.controls))
 
-    def _strata(self, controls: list[Control], rows: np.ndarray) -> tuple[Mean, Mean]:
-        design, outcome, side = self.design[rows], self.outcome[rows], self.is_first[rows]
-        stratum = _patterns([np.zeros(len(side)), *(own.values[rows] for own in controls)])
-        cell, weight = 2 * stratum + side, design.weight
+    def _adjusted(self, names: Sequence[str]) -> tuple[Mean, Mean] | None:
+        if self.method == "strata" or not names:
+            return self._stratified(names, self.comparable)
+        return self._regressed(self._full_model if len(names) == len(self.controls) else self._model(names))
 
-        def apart(within: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-            """Each cell's mean, each row's residual without the pull of its own draw, and that draw's share."""
-            totals = np.bincount(within, weight)
-            means, draw = np.bincount(within, weight * outcome) / totals, _patterns([design.units, within])
-            own = np.bincount(draw, weight)[draw] if design.unit is not None else weight / design.people
-            share = own / totals[within]
-            return means, (outcome - means[within]) / np.sqrt(np.maximum(1 - share, 1e-9)), share
+    def _model(self, names: Sequence[str]) -> "OutcomeModel":
+        from .outcome_model import OutcomeModel  # It loads SciPy's linear algebra, which most audits do without.
 
-        means, residual, share = apart(cell)
-        if (is_alone := share > 1 - 1e-9).any():  # Its spread is taken from both groups.
-            residual = np.where(is_alone, apart(stratum)[1], residual)
-        pull = weight * (np.bincount(stratum, weight) / weight.sum())[stratum] / np.bincount(cell, weight)[cell]
+        rows = self.comparable
+        return OutcomeModel(*self._columns(names, rows), self.is_first[rows], self.design[rows], self._draws(rows))
+
+    @cached_property
+    def _full_model(self) -> "OutcomeModel":
+        return self._model(sorted(self.controls))
+
+    def _overlap(self) -> float:
+        """The share of the variance of group membership that the controls leave. Unmatched rows leave none."""
+        rows, share = self.comparable, float(self.design.mean(self.is_first))
+        weight = self.design.weight[rows] / self.design.weight.sum()
+        if self.method == "strata":
+            stratum = combinations(self._columns(sorted(self.controls), rows)[0])
+            propensity = (np.bincount(stratum, weight * self.is_first[rows]) / np.bincount(stratum, weight))[stratum]
+        elif (propensity := self._full_model.propensity()) is None:
+            return 0
+        return float(weight @ (self.is_first[rows] - propensity) ** 2 / (share * (1 - share)))
+
+    def _regressed(self, model: "OutcomeModel", fineness: float = 1) -> tuple[Mean, Mean] | None:
+        rows = self.comparable
+        if (found := model.predictions(self.outcome[rows], self.is_rate, fineness)) is None:
+            return None
         first, second = (
-            self._mean(rows, means[2 * stratum + own], pull * (side == own), residual, worth - 1)
-            for own, worth in zip((1, 0), self._worth(rows), strict=True)
+            self._mean(rows, fitted, sensitivity, found.residual, found.freedom)
+            for fitted, sensitivity in zip(found.fitted, found.sensitivities, strict=True)
         )
         return first, second
 
-    def _regression(self, controls: list[Control], rows: np.ndarray) -> tuple[Mean, Mean] | None:
-        """Rows with the same values are fitted as one, which changes nothing but the time."""
-        from statsmodels.genmod import families
-        from statsmodels.genmod.generalized_linear_model import GLM
+    def _stratified(self, names: Sequence[str], rows: np.ndarray) -> tuple[Mean, Mean]:
+        design, outcome, is_first = self.design[rows], self.outcome[rows], self.is_first[rows]
+        stratum = combinations([np.zeros(len(outcome)), *self._columns(names, rows)[0]])
+        cell, weight = 2 * stratum + is_first, design.weight
 
-        design, outcome, side, worth = self.design[rows], self.outcome[rows], self.is_first[rows], self._worth(rows)
-        pattern = _patterns([side, *(own.values[rows] for own in controls)])
-        first, weight = np.unique(pattern, return_index=True)[1], design.weight / design.weight.mean()
-        weights, fewest = np.bincount(pattern, weight), min(design.people @ side, design.people @ ~side)
-        pieces = int(np.clip(min(fewest // _ROWS_IN_A_PIECE, sum(worth) // _UNITS_IN_A_PIECE), 1, _MOST_PIECES))
-        basis = np.hstack([np.ones((len(first), 1)), *(_terms(own[rows], first, pieces) for own in controls)])
-        has_own_slopes = min(fewest, _UNITS_IN_A_PIECE * min(worth) / 5) >= _ROWS_FOR_OWN_SLOPE * basis.shape[1]
-        if not (layouts := _layouts(basis, side[first], weights, has_own_slopes)):
-            return None
-        (x, *as_if), terms = layouts, layouts[0].shape[1]
-        if design.people.sum() < 2 * terms:
-            return None
-        hits = design.people @ outcome
-        has_odds = self.is_rate and min(hits, design.people.sum() - hits) >= _EVENTS_FOR_ODDS * terms
-        # A decision that follows from the controls alone would have infinite odds. So, much as Firth does, each term
-        # brings half a row of either outcome, which is taken out of the predictions again.
-        inwards = has_odds * terms / 2 / (design.people.sum() + terms)
-        outcome = outcome + inwards * (1 - 2 * outcome)
-        observed = np.bincount(pattern, weight * outcome) / weights
-        family = families.Binomial() if has_odds else families.Gaussian()
-        with warnings.catch_warnings(), np.errstate(all="ignore"):
-            warnings.simplefilter("ignore")  # Of a perfect fit, which does no harm to a prediction.
-            fit = GLM(observed, x, family, var_weights=weights).fit(scale=1.0)
-            fitted, predicted = fit.mu, [fit.predict(own) for own in as_if]
-        bread = fit.normalized_cov_params
-        leverage = weight * (family.variance(fitted) * ((x @ bread) * x).sum(1))[pattern]
-        drawn = leverage / design.people if design.unit is None else design.by_unit(leverage)[design.members]
-        residual = (outcome - fitted[pattern]) / (1 - np.minimum(drawn, 0.9)) ** (1 if design.unit is None else 0.5)
-        one, other = (
-            self._mean(
-                rows,
-                (mean[pattern] - inwards) / (1 - 2 * inwards),
-                weight * (x @ (bread @ slope))[pattern],
-                residual / (1 - 2 * inwards),
-                min(worth) - 1,
-            )
-            for mean, own in zip(predicted, as_if, strict=True)
-            for slope in [(weights * family.variance(mean)) @ own / weights.sum()]
+        def summarised(within: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            """The mean for each code and, by row, its draw's share of that mean."""
+            totals, drawn = np.bincount(within, weight), weight / design.people
+            if design.unit is not None:
+                draw = combinations([design.unit, within])
+                drawn = np.bincount(draw, weight)[draw]
+            return np.bincount(within, weight * outcome) / totals, drawn / totals[within]
+
+        means, leverage = summarised(cell)
+        is_alone = leverage > 1 - 1e-9
+        residual = (outcome - means[cell]) / np.sqrt(np.where(is_alone, 1, 1 - leverage))
+        if is_alone.any():
+            # A cell of one draw takes its spread from its stratum. A stratum of one unit shows its error in how far
+            # its gap is from the others', which `_mean` counts.
+            pooled, leverage = summarised(stratum)
+            borrowed = (outcome - pooled[stratum]) / np.sqrt(1 - np.minimum(leverage, 0.5))
+            residual = np.where(is_alone & (leverage < 1 - 1e-9), borrowed, residual)
+        sensitivity = weight * (np.bincount(stratum, weight) / weight.sum())[stratum] / np.bincount(cell, weight)[cell]
+        first, second = (
+            self._mean(rows, means[2 * stratum + group], sensitivity * (is_first == group), residual, draws - 1)
+            for group, draws in zip((1, 0), self._draws(rows), strict=True)
         )
-        return one, other
+        return first, second
 
-
-def _terms(control: Control, rows: np.ndarray, pieces: int) -> np.ndarray:
-    """Of these rows: an indicator for each value but the first, or a line that may bend at some quantiles."""
-    values = control.values
-    if control.is_discrete:
-        return np.asarray(values[rows, None] == np.unique(values)[1:], float)
-    bends = np.unique(np.quantile(values, np.arange(pieces) / pieces, method="inverted_cdf"))
-    return np.asarray(np.maximum(values[rows, None] - bends[bends < values.max()], 0) / (values.std() or 1))
-
-
-def _layouts(basis: np.ndarray, side: np.ndarray, weights: np.ndarray, has_own_slopes: bool) -> list[np.ndarray]:
-    """The regression's terms as they are, as if all were of the first group, and as if all were of the second.
-
-    There are none if the controls all but name the group, so that the rows cannot tell the two apart.
-    """
-    sides = side[:, None], np.ones((len(side), 1), dtype=bool), np.zeros((len(side), 1), dtype=bool)
-    for separately in (True, False) if has_own_slopes else (False,):
-        x, *as_if = (np.hstack([basis, basis * own if separately else own]) for own in sides)
-        seen, wanted = x.T @ x, np.array([weights @ own / weights.sum() for own in as_if])
-        if np.allclose(wanted @ np.linalg.pinv(seen, 1e-11, hermitian=True) @ seen, wanted, atol=1e-5):
-            return [x, *as_if]
-    return []
+    def _mean(
+        self, rows: np.ndarray, fitted: np.ndarray, sensitivity: np.ndarray, residual: np.ndarray, freedom: float
+    ) -> Mean:
+        """The mean of `fitted` with its influence function. `sensitivity` is its derivative by each row's outcome."""
+        design, errors, outcome = self.design[rows], np.zeros(len(rows)), self.outcome[rows]
+        value, share = float(design.mean(fitted)), design.weight / design.weight.sum()
+        makeup = share * (fitted - value)
+        if design.unit is not None:  # A large unit pulls the mean towards itself.
+            makeup /= np.sqrt(np.maximum(1 - design.by_unit(share), 0.1))[design.members]
+        errors[rows] = sensitivity * residual + makeup
+        squares = sensitivity**2 / design.people
+        size, spread = 1 / squares.sum(), squares @ residual**2 / squares.sum()
+        if self.is_rate:  # What two more rows of each outcome add to the variance (Agresti and Coull).
+            slack = 2 * max(1 - 4 * spread, 0.25) / (size * (size + 4))
+        else:
+            usual = float(design.mean(residual**2))
+            slack = float(unseen(spread, size, usual, float(design.mean(residual**4)) / (usual**2 or 1)))
+        return Mean(
+            float(np.clip(value, outcome.min(), outcome.max())),
+            self.design.drawn(errors),
+            slack,
+            max(freedom, 1),
+            self.design.people if design.unit is None else 1,
+        )

@@ -59,7 +59,7 @@ def _background(row: Row, parts: list[Row]) -> str:
     named = [
         f"'{shortened(own['control'], 30)}' {'explains' if own['value'] * raw > 0 else 'hides'} "
         + _along(row, own, own["value"])
-        + ", more than all of it" * (own["value"] * raw > raw * raw)
+        + ", more than all of it" * (own["value"] * raw > raw * raw > 0 > row["value"] * raw)
         for own in sure[:3]
     ]
     text += f" Of that gap, {joined(named)}." if named else ""

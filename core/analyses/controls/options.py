@@ -7,6 +7,8 @@ from ...data.roles import like
 from ...errors import listing
 from ..groups.options import GroupOptions
 
+NO_DATES = "The order of day and month is for a column of dates. Name it (--time or --control), or leave that out."
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class ControlOptions(GroupOptions):
@@ -24,6 +26,8 @@ class ControlOptions(GroupOptions):
             yield f"{listing(both)} cannot be both a control and what is compared. Give it one of those roles."
         if len(self.control) > 20:
             yield "Give at most 20 controls."
+        if self.date_order and not (self.time or self.control):
+            yield NO_DATES
 
 
 OPTIONS = ControlOptions

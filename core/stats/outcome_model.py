@@ -1,0 +1,222 @@
+"""Regression standardisation (the g-formula) of two groups, with fixed effects, linear splines and a propensity score.
+
+The model is  link(outcome) = levels + curves + (propensity + group) * modifiers.  The groups share the levels and the
+curves, so a small group borrows its shape from the large one. The modifiers let the gap vary with the controls. With
+the propensity as a covariate, the gap stays right where the controls interact, if the propensity's model is right.
+"""
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+from scipy.special import expit
+
+from .design import Design
+from .fixed_effects import DesignMatrix, InverseGram, least_squares, logistic
+from .overlap import combinations
+
+_MOST_PIECES, _MOST_PIECES_IN_ALL, _DRAWS_IN_A_PIECE, _NEARLY_REPEATS = 50, 100, 6, 0.99
+_DRAWS_FOR_A_MODIFIER, _MOST_MODIFIER_LEVELS, _MOST_MODIFIER_PIECES = 30, 20, 3
+_MOST_VARIANCE_FOR_MODIFIERS = 2
+_MOST_LEVERAGE = 0.9
+
+
+class Predictions(NamedTuple):
+    """By row, for each group: the outcome in that group, and how much the row's outcome moves the mean of those."""
+
+    fitted: list[np.ndarray]
+    sensitivities: list[np.ndarray]
+    residual: np.ndarray
+    freedom: float
+
+
+class _Block(NamedTuple):
+    """Some columns of a design matrix, of which each row fills the same number: their places and their values."""
+
+    places: np.ndarray
+    values: np.ndarray
+    width: int
+
+    def times(self, factor: np.ndarray) -> "_Block":
+        return self._replace(values=self.values * factor[:, None])
+
+
+def _indicators(codes: np.ndarray) -> _Block:
+    return _Block(codes[:, None], np.ones((len(codes), 1)), int(codes.max()) + 1)
+
+
+def _spline(values: np.ndarray, ranks: np.ndarray, pieces: int) -> _Block:
+    """Linear B-splines, with knots at quantiles. `ranks` is the distribution function at each value."""
+    quantiles = np.arange(1, pieces) / pieces - 1e-9
+    knots = np.unique([values.min(), values.max(), *(values[ranks >= quantile].min() for quantile in quantiles)])
+    position = np.interp(values, knots, np.arange(len(knots)))
+    piece = np.minimum(position.astype(int), len(knots) - 2)
+    return _Block(np.c_[piece, piece + 1], np.c_[piece + 1 - position, position - piece], len(knots))
+
+
+def _matrix(blocks: Sequence[_Block]) -> DesignMatrix:
+    """The first block is the absorbed factor."""
+    starts = np.cumsum([0, *(block.width for block in blocks)])
+    places = np.hstack([block.places + start for block, start in zip(blocks, starts, strict=False)], dtype=np.int32)
+    values, ends = np.hstack([block.values for block in blocks]), np.arange(0, places.size + 1, places.shape[1])
+    x = sparse.csr_array((values.ravel(), places.ravel(), ends.astype(np.int32)), (len(places), starts[-1]))
+    return DesignMatrix(x, blocks[0].width)
+
+
+class OutcomeModel:
+    """The model of some comparable rows. `draws` is how many independent draws each group is worth.
+
+    Rows with the same group and controls are fitted as one cell, which changes nothing but the time.
+    """
+
+    def __init__(
+        self,
+        factors: Sequence[np.ndarray],
+        measurements: Sequence[np.ndarray],
+        is_first: np.ndarray,
+        design: Design,
+        draws: Sequence[float],
+    ) -> None:
+        self.design, self.draws, self.can_interact = design, draws, len(factors) + len(measurements) > 1
+        self.cell = combinations([is_first, *factors, *measurements])
+        example = np.empty(self.cell.max() + 1, dtype=int)
+        example[self.cell] = np.arange(len(self.cell))
+        self.is_first, self.weight = is_first[example], np.bincount(self.cell, design.weight) / design.weight.sum()
+        codes = [combinations([values[example]]) for values in factors]
+        self.factors = sorted(map(_indicators, codes), key=lambda block: -block.width)
+        self.constant = _indicators(np.zeros(len(example), dtype=int))
+        self.curves: list[tuple[np.ndarray, np.ndarray]] = []
+        self.lines: list[_Block] = []
+        for values in (column[example] for column in measurements if np.ptp(column)):
+            ranks = self._ranks(values)
+            if any(abs(np.corrcoef(ranks, earlier)[0, 1]) > _NEARLY_REPEATS for _, earlier in self.curves):
+                self.lines.append(_spline(values, ranks, 1))  # The earlier control's curve serves for both.
+            else:
+                self.curves.append((values, ranks))
+
+    def _ranks(self, values: np.ndarray) -> np.ndarray:
+        """The mean of the two groups' distribution functions, so that knots are also close where a small group is."""
+        group = self.is_first.astype(int)
+        places = np.unique(values, return_inverse=True)[1]
+        return np.asarray(
+            np.bincount(places, self.weight / np.bincount(group, self.weight)[group]).cumsum()[places] / 2
+        )
+
+    def _basis(self, size: float, fineness: float) -> list[_Block]:
+        """The shared terms. A curve has more pieces than prediction would want, since too few would bias the gap."""
+        levels = sum(block.width - 1 for block in self.factors)
+        in_all = min(min(sum(self.draws), self.design.people.sum() - levels) / _DRAWS_IN_A_PIECE, _MOST_PIECES_IN_ALL)
+        pieces = np.clip(min(0.8 * np.sqrt(size), in_all / max(len(self.curves), 1)), 1, _MOST_PIECES)
+        curves = [_spline(values, ranks, math.ceil(pieces * fineness - 1e-6)) for values, ranks in self.curves]
+        return [*(self.factors or [self.constant]), *curves, *self.lines]
+
+    def _modifiers(self, fineness: float) -> list[_Block]:
+        """The controls that the gap may vary with, if the smaller group has the draws for them."""
+        factors = [block for block in self.factors if block.width <= _MOST_MODIFIER_LEVELS]
+        spare = fineness * min(self.draws) / _DRAWS_FOR_A_MODIFIER - 1 - sum(block.width - 1 for block in factors)
+        pieces = int(min(spare / max(len(self.curves), 1) + 1e-6, _MOST_MODIFIER_PIECES * fineness))
+        if spare < -1e-6 or (self.curves and not pieces):
+            return []
+        return [*factors, *(_spline(values, ranks, pieces) for values, ranks in self.curves)]
+
+    def _shrinkage(self, terms: int) -> float:
+        """How far outcomes are moved from 0 and 1 to keep the odds finite: half a row of each to a term, like Firth."""
+        return float(terms / 2 / (self.design.people.sum() + terms))
+
+    @cached_property
+    def _propensity(self) -> np.ndarray | None:
+        matrix = _matrix(self._basis(min(self.draws), 0.5))
+        shrinkage = self._shrinkage(matrix.x.shape[1]) / 5
+        fit = logistic(matrix, np.where(self.is_first, 1 - shrinkage, shrinkage), self.weight)
+        return expit(matrix.x @ fit[0]) if fit else None
+
+    def propensity(self) -> np.ndarray | None:
+        """Each row's probability of being in the first group, given its controls. None if the fit did not converge."""
+        return None if self._propensity is None else self._propensity[self.cell]
+
+    def _specified(self, size: float, fineness: float) -> tuple[DesignMatrix, InverseGram, sparse.csr_array] | None:
+        """The design, its inverse Gram matrix, and the terms that the group multiplies, as columns of that design.
+
+        The choice does not look at outcomes. There is none if the controls all but name the group.
+        """
+        basis = self._basis(size, fineness)
+        scores = [self._propensity - 0.5] if self.can_interact and self._propensity is not None else []
+        chosen, most = None, np.inf
+        for modifiers in filter(None, ([self.constant], self._modifiers(fineness))):
+            shared = [*basis, *(block.times(score) for score in scores for block in modifiers)]
+            matrix = _matrix([*shared, *(block.times(self.is_first - 0.5) for block in modifiers)])
+            terms, inverse = _matrix(modifiers).x, matrix.inverse_gram(self.weight)
+            start = matrix.x.shape[1] - terms.shape[1]
+            terms = sparse.csr_array((terms.data, terms.indices + start, terms.indptr), matrix.x.shape)
+            if (variance := inverse.variance(self.weight @ terms)) >= most:
+                break
+            chosen, most = (matrix, inverse, terms), variance * _MOST_VARIANCE_FOR_MODIFIERS * fineness
+        return chosen
+
+    def predictions(self, outcome: np.ndarray, is_rate: bool, fineness: float = 1) -> Predictions | None:
+        """Fit the outcome: by logistic regression for a rate, else by least squares. None if there is no sound fit.
+
+        A `fineness` of 2 doubles the pieces of each curve, and allows modifiers more readily.
+        """
+        design, cell, people = self.design, self.cell, self.design.people.sum()
+        events = design.people @ outcome
+        specified = self._specified(min(events, people - events) if is_rate else people, fineness)
+        if specified is None:
+            return None
+        matrix, inverse, group_terms = specified
+        if (freedom := people - inverse.rank) < 2:
+            return None
+        shrinkage = self._shrinkage(inverse.rank)
+        offset, scale = (shrinkage, 1 - 2 * shrinkage) if is_rate else (-outcome.min(), 1)
+        weight, outcome = design.weight / design.weight.sum(), offset + scale * outcome
+        observed = np.bincount(cell, weight * outcome) / self.weight
+        if not is_rate:
+            coefficients = least_squares(matrix, observed, self.weight, inverse)
+        elif fit := logistic(matrix, observed, self.weight):
+            coefficients, inverse = fit
+        else:
+            return None
+
+        def inverse_link(linear: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            """The mean, and its derivative."""
+            return (mean := expit(linear), mean * (1 - mean)) if is_rate else (linear, np.ones(len(linear)))
+
+        linear, gap = matrix.x @ coefficients, group_terms @ coefficients
+        fitted, sensitivities = [], []
+        for switch in (1.0 - self.is_first, 0.0 - self.is_first):
+            mean, slope = inverse_link(linear + switch * gap)
+            gradient = (self.weight * slope) @ matrix.x + (self.weight * slope * switch) @ group_terms
+            fitted.append((mean[cell] - offset) / scale)
+            sensitivities.append(weight * (matrix.x @ (inverse @ gradient))[cell])
+        mean, slope = inverse_link(linear)
+        of_gap = sensitivities[0] - sensitivities[1]
+        leverage = self._leverage(matrix, inverse, slope, of_gap)
+        # HC2, which moves towards HC3 for a heavy sampling weight. A logistic fit, which overfits more, has HC3.
+        power = 1 if is_rate else 0.5 if design.frequency else 1 - np.minimum(weight @ weight / weight, 1) / 2
+        residual = (outcome - mean[cell]) / scale / (1 - np.minimum(leverage, _MOST_LEVERAGE)) ** power
+        return Predictions(fitted, sensitivities, residual, min(freedom, self._freedom(of_gap)))
+
+    def _freedom(self, sensitivity: np.ndarray) -> float:
+        """Satterthwaite's degrees of freedom, which are few if a few draws carry the gap."""
+        design = self.design
+        variances = design.by_unit(sensitivity**2 / design.people)
+        squares = variances**2 / (design.people if design.unit is None else 1)
+        return min(float(variances.sum() ** 2 / squares.sum()), min(self.draws) - 1)
+
+    def _leverage(
+        self, matrix: DesignMatrix, inverse: InverseGram, slope: np.ndarray, sensitivity: np.ndarray
+    ) -> np.ndarray:
+        """By row, the share of its draw's error that the fit absorbs.
+
+        A unit's is taken in the direction that moves the gap, so a fixed effect of the unit itself adds nothing to it.
+        """
+        design, cell = self.design, self.cell
+        weight = design.weight / design.weight.sum()
+        if design.unit is None:
+            return np.asarray(weight / design.people * (slope * inverse.quadratic_forms(matrix.x))[cell])
+        by_unit = sparse.csr_array((sensitivity * slope[cell], (design.members, cell)))
+        total = design.by_unit(sensitivity**2 * slope[cell] / weight)
+        return np.asarray((inverse.quadratic_forms(by_unit @ matrix.x) / np.maximum(total, 1e-20))[design.members])
