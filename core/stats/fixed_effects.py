@@ -9,8 +9,8 @@ from scipy.linalg import lapack
 from scipy.special import expit
 
 _REDUNDANT = 1e-9  # A column is dropped if the others leave less than this share of its sum of squares.
-_CONVERGED, _MOST_STEPS = 1e-10, 60
-_CELLS_AT_ONCE = 250_000
+_CONVERGED, _MOST_STEPS, _STEPS_TO_A_NEWTON = 1e-10, 200, 6  # For weights that add up to 1.
+_ROWS_AT_ONCE, _CELLS_AT_ONCE = 8_000, 250_000  # About what stays in the processor's cache.
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,14 +21,21 @@ class DesignMatrix:
     levels: int
 
     @cached_property
-    def transposed(self) -> sparse.csr_array:
-        return self.x.T.tocsr()
+    def _parts(self) -> list[tuple[slice, sparse.csr_array, sparse.csr_array]]:
+        spans = [slice(start, start + _ROWS_AT_ONCE) for start in range(0, self.x.shape[0], _ROWS_AT_ONCE)]
+        parts = [self.x[rows] for rows in spans]
+        return [(rows, part, part.T.tocsr()) for rows, part in zip(spans, parts, strict=True)]
+
+    def _gram(self, weight: np.ndarray) -> sparse.csr_array:
+        products = (
+            sparse.csr_array((left.data * weight[rows][left.indices], left.indices, left.indptr), left.shape) @ right
+            for rows, right, left in self._parts
+        )
+        return sum(products, next(products))
 
     def inverse_gram(self, weight: np.ndarray) -> "InverseGram":
         """Of X'WX. The factor's block is diagonal, so only its Schur complement is dense (Frisch, Waugh and Lovell)."""
-        x, levels = self.x, self.levels
-        weighted = sparse.csr_array((x.data * np.repeat(weight, np.diff(x.indptr)), x.indices, x.indptr), x.shape)
-        gram = self.transposed @ weighted
+        gram, levels = self._gram(weight), self.levels
         diagonal, others = gram.diagonal(), gram[levels:].toarray()
         means = others[:, :levels] / diagonal[:levels]
         scale = np.sqrt(np.where(diagonal[levels:] > 0, diagonal[levels:], 1))
@@ -74,30 +81,36 @@ def least_squares(matrix: DesignMatrix, outcome: np.ndarray, weight: np.ndarray,
     """The coefficients, given the `inverse` for these weights."""
     coefficients = np.zeros(matrix.x.shape[1])
     for _ in range(2):  # The second pass removes the rounding error of the normal equations.
-        coefficients += inverse @ (matrix.transposed @ (weight * (outcome - matrix.x @ coefficients)))
+        coefficients += inverse @ ((weight * (outcome - matrix.x @ coefficients)) @ matrix.x)
     return coefficients
 
 
-def logistic(matrix: DesignMatrix, shares: np.ndarray, weight: np.ndarray) -> tuple[np.ndarray, InverseGram] | None:
-    """The coefficients and the inverse information, by Newton's method with step halving. None if it fails to converge.
+def logistic(
+    matrix: DesignMatrix, shares: np.ndarray, weight: np.ndarray, inverse: InverseGram
+) -> tuple[np.ndarray, InverseGram] | None:
+    """The coefficients and the inverse information, or None if the fit does not converge.
 
-    With `shares` strictly between 0 and 1, the optimum is finite.
+    With `shares` strictly between 0 and 1, the optimum is finite. It is found by conjugate gradients (Polak and
+    Ribière), preconditioned at first by `inverse`. Every few steps, and last of all, is a costly step of Newton's.
     """
 
     def loss(log_odds: np.ndarray) -> float:
-        return float(weight @ (np.logaddexp(0, log_odds) - shares * log_odds))
+        return float(weight @ (np.log1p(np.exp(-abs(log_odds))) + np.maximum(log_odds, 0) - shares * log_odds))
 
-    coefficients, log_odds = np.zeros(matrix.x.shape[1]), np.zeros(len(shares))
-    current = loss(log_odds)
-    for _ in range(_MOST_STEPS):
+    coefficients, direction, previous = np.zeros((3, matrix.x.shape[1]))
+    log_odds, decrement, current = np.zeros(len(shares)), np.inf, np.inf
+    for count in range(1, _MOST_STEPS):
         fitted = expit(log_odds)
-        inverse = matrix.inverse_gram(weight * np.maximum(fitted * (1 - fitted), 1e-12))
-        gradient = matrix.transposed @ (weight * (shares - fitted))
+        gradient, curvature = (weight * (shares - fitted)) @ matrix.x, weight * np.maximum(fitted * (1 - fitted), 1e-12)
+        if count % _STEPS_TO_A_NEWTON == 0 or gradient @ (inverse @ gradient) <= _CONVERGED:
+            inverse, decrement = matrix.inverse_gram(curvature), np.inf
+            if gradient @ (inverse @ gradient) <= _CONVERGED:
+                return coefficients + inverse @ gradient, inverse
         step = inverse @ gradient
-        if gradient @ step <= _CONVERGED * weight.sum():
-            return coefficients, inverse
-        change, length = matrix.x @ step, 1.0
-        while (lowered := loss(log_odds + length * change)) > current and length > 1e-6:
+        direction = step + max(step @ (gradient - previous) / decrement, 0) * direction
+        previous, decrement, change = gradient, gradient @ step, matrix.x @ direction
+        length = gradient @ direction / (curvature @ change**2)
+        while (lowered := loss(log_odds + length * change)) > current and abs(length) > 1e-9:
             length /= 2
-        coefficients, log_odds, current = coefficients + length * step, log_odds + length * change, lowered
+        coefficients, log_odds, current = coefficients + length * direction, log_odds + length * change, lowered
     return None

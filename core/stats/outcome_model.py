@@ -48,13 +48,24 @@ def _indicators(codes: np.ndarray) -> _Block:
     return _Block(codes[:, None], np.ones((len(codes), 1)), int(codes.max()) + 1)
 
 
-def _spline(values: np.ndarray, ranks: np.ndarray, pieces: int) -> _Block:
-    """Linear B-splines, with knots at quantiles. `ranks` is the distribution function at each value."""
-    quantiles = np.arange(1, pieces) / pieces - 1e-9
-    knots = np.unique([values.min(), values.max(), *(values[ranks >= quantile].min() for quantile in quantiles)])
-    position = np.interp(values, knots, np.arange(len(knots)))
-    piece = np.minimum(position.astype(int), len(knots) - 2)
-    return _Block(np.c_[piece, piece + 1], np.c_[piece + 1 - position, position - piece], len(knots))
+class _Measurement:
+    """A numeric control, and its distribution function under these weights."""
+
+    def __init__(self, values: np.ndarray, weight: np.ndarray) -> None:
+        self.distinct, self.places = np.unique(values, return_inverse=True)
+        self.cumulative = np.bincount(self.places, weight).cumsum() / weight.sum()
+
+    def nearly_repeats(self, other: "_Measurement") -> bool:
+        ranks = self.cumulative[self.places], other.cumulative[other.places]
+        return bool(abs(np.corrcoef(*ranks)[0, 1]) > _NEARLY_REPEATS)
+
+    def spline(self, pieces: int) -> _Block:
+        """Linear B-splines, with knots at quantiles."""
+        inner = np.searchsorted(self.cumulative, np.arange(1, pieces) / pieces - 1e-9)
+        knots = np.unique(self.distinct[[0, *inner, -1]])
+        position = np.interp(self.distinct, knots, np.arange(len(knots)))[self.places]
+        piece = np.minimum(position.astype(np.int32), len(knots) - 2)
+        return _Block(np.c_[piece, piece + 1], np.c_[piece + 1 - position, position - piece], len(knots))
 
 
 def _matrix(blocks: Sequence[_Block]) -> DesignMatrix:
@@ -88,29 +99,23 @@ class OutcomeModel:
         codes = [combinations([values[example]]) for values in factors]
         self.factors = sorted(map(_indicators, codes), key=lambda block: -block.width)
         self.constant = _indicators(np.zeros(len(example), dtype=int))
-        self.curves: list[tuple[np.ndarray, np.ndarray]] = []
+        self.curves: list[_Measurement] = []
         self.lines: list[_Block] = []
-        for values in (column[example] for column in measurements if np.ptp(column)):
-            ranks = self._ranks(values)
-            if any(abs(np.corrcoef(ranks, earlier)[0, 1]) > _NEARLY_REPEATS for _, earlier in self.curves):
-                self.lines.append(_spline(values, ranks, 1))  # The earlier control's curve serves for both.
-            else:
-                self.curves.append((values, ranks))
-
-    def _ranks(self, values: np.ndarray) -> np.ndarray:
-        """The mean of the two groups' distribution functions, so that knots are also close where a small group is."""
+        # The groups count equally in placing knots, so that those are also close together where a small group is.
         group = self.is_first.astype(int)
-        places = np.unique(values, return_inverse=True)[1]
-        return np.asarray(
-            np.bincount(places, self.weight / np.bincount(group, self.weight)[group]).cumsum()[places] / 2
-        )
+        balanced = self.weight / np.bincount(group, self.weight)[group]
+        for measurement in (_Measurement(values[example], balanced) for values in measurements if np.ptp(values)):
+            if any(map(measurement.nearly_repeats, self.curves)):
+                self.lines.append(measurement.spline(1))  # The earlier control's curve serves for both.
+            else:
+                self.curves.append(measurement)
 
     def _basis(self, size: float, fineness: float) -> list[_Block]:
         """The shared terms. A curve has more pieces than prediction would want, since too few would bias the gap."""
         levels = sum(block.width - 1 for block in self.factors)
         in_all = min(min(sum(self.draws), self.design.people.sum() - levels) / _DRAWS_IN_A_PIECE, _MOST_PIECES_IN_ALL)
         pieces = np.clip(min(0.8 * np.sqrt(size), in_all / max(len(self.curves), 1)), 1, _MOST_PIECES)
-        curves = [_spline(values, ranks, math.ceil(pieces * fineness - 1e-6)) for values, ranks in self.curves]
+        curves = [curve.spline(math.ceil(pieces * fineness - 1e-6)) for curve in self.curves]
         return [*(self.factors or [self.constant]), *curves, *self.lines]
 
     def _modifiers(self, fineness: float) -> list[_Block]:
@@ -120,7 +125,7 @@ class OutcomeModel:
         pieces = int(min(spare / max(len(self.curves), 1) + 1e-6, _MOST_MODIFIER_PIECES * fineness))
         if spare < -1e-6 or (self.curves and not pieces):
             return []
-        return [*factors, *(_spline(values, ranks, pieces) for values, ranks in self.curves)]
+        return [*factors, *(curve.spline(pieces) for curve in self.curves)]
 
     def _shrinkage(self, terms: int) -> float:
         """How far outcomes are moved from 0 and 1 to keep the odds finite: half a row of each to a term, like Firth."""
@@ -130,7 +135,8 @@ class OutcomeModel:
     def _propensity(self) -> np.ndarray | None:
         matrix = _matrix(self._basis(min(self.draws), 0.5))
         shrinkage = self._shrinkage(matrix.x.shape[1]) / 5
-        fit = logistic(matrix, np.where(self.is_first, 1 - shrinkage, shrinkage), self.weight)
+        shares = np.where(self.is_first, 1 - shrinkage, shrinkage)
+        fit = logistic(matrix, shares, self.weight, matrix.inverse_gram(self.weight))
         return expit(matrix.x @ fit[0]) if fit else None
 
     def propensity(self) -> np.ndarray | None:
@@ -175,7 +181,7 @@ class OutcomeModel:
         observed = np.bincount(cell, weight * outcome) / self.weight
         if not is_rate:
             coefficients = least_squares(matrix, observed, self.weight, inverse)
-        elif fit := logistic(matrix, observed, self.weight):
+        elif fit := logistic(matrix, observed, self.weight, inverse):
             coefficients, inverse = fit
         else:
             return None
