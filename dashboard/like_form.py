@@ -63,7 +63,9 @@ def prompts(table: Table, answers: dict[str, Any]) -> dict[str, Any]:
                 st.button(
                     markdown(f"Use {name} as the {role}"), on_click=choose, args=(role, name), key=f"suggested.{role}"
                 )
-    if answers["time"] and (example := of_column(unsure_date, table, answers["time"])):
-        label = markdown(f"'{answers['time']}' has dates such as {example}. How are they written?")
-        return {"date_order": maybe("date_order", label, list(_ORDERS), "Choose", format_func=_ORDERS.get, width=420)}
+    for name in filter(None, [answers["time"], *answers["control"]]):
+        if example := of_column(unsure_date, table, name):
+            label = markdown(f"'{name}' has dates such as {example}. How are they written?")
+            order = maybe("date_order", label, list(_ORDERS), "Choose", format_func=_ORDERS.get, width=420)
+            return {"date_order": order}
     return {}

@@ -147,7 +147,8 @@ def likely_time(table: Table) -> str | None:
 def unsure_date(table: Table, name: str) -> str | None:
     """One of a column's dates, if they can be read in two ways."""
     try:
-        periods(table.column(name), None)
+        if table.column(name).drop_duplicates().astype(str).str.contains(r"\d[./ -]+\d\d?[./ -]+\d").any():
+            periods(table.column(name), None)
     except InputError as error:
         return error.example if isinstance(error, OrderNeeded) else None
     return None
