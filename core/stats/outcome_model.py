@@ -59,6 +59,12 @@ class _Measurement:
         ranks = self.cumulative[self.places], other.cumulative[other.places]
         return bool(abs(np.corrcoef(*ranks)[0, 1]) > _NEARLY_REPEATS)
 
+    def margins(self, is_first: np.ndarray) -> _Block:
+        """Indicators of lying below, in or above the range that both groups have. A step may be where a group ends."""
+        groups = self.places[is_first], self.places[~is_first]
+        low, high = max(map(np.min, groups)), min(map(np.max, groups))
+        return _indicators((self.places >= low).astype(int) + (self.places > high))
+
     def spline(self, pieces: int) -> _Block:
         """Linear B-splines, with knots at quantiles."""
         inner = np.searchsorted(self.cumulative, np.arange(1, pieces) / pieces - 1e-9)
@@ -71,9 +77,11 @@ class _Measurement:
 def _matrix(blocks: Sequence[_Block]) -> DesignMatrix:
     """The first block is the absorbed factor."""
     starts = np.cumsum([0, *(block.width for block in blocks)])
-    places = np.hstack([block.places + start for block, start in zip(blocks, starts, strict=False)], dtype=np.int32)
-    values, ends = np.hstack([block.values for block in blocks]), np.arange(0, places.size + 1, places.shape[1])
-    x = sparse.csr_array((values.ravel(), places.ravel(), ends.astype(np.int32)), (len(places), starts[-1]))
+    values = np.hstack([block.values for block in blocks])
+    index = np.int32 if values.size < 2**31 else np.int64
+    places = np.hstack([block.places + start for block, start in zip(blocks, starts, strict=False)], dtype=index)
+    ends = np.arange(0, places.size + 1, places.shape[1], dtype=index)
+    x = sparse.csr_array((values.ravel(), places.ravel(), ends), (len(places), starts[-1]))
     return DesignMatrix(x, blocks[0].width)
 
 
@@ -100,15 +108,16 @@ class OutcomeModel:
         self.factors = sorted(map(_indicators, codes), key=lambda block: -block.width)
         self.constant = _indicators(np.zeros(len(example), dtype=int))
         self.curves: list[_Measurement] = []
-        self.lines: list[_Block] = []
+        self.other_terms: list[_Block] = []
         # The groups count equally in placing knots, so that those are also close together where a small group is.
         group = self.is_first.astype(int)
         balanced = self.weight / np.bincount(group, self.weight)[group]
         for measurement in (_Measurement(values[example], balanced) for values in measurements if np.ptp(values)):
             if any(map(measurement.nearly_repeats, self.curves)):
-                self.lines.append(measurement.spline(1))  # The earlier control's curve serves for both.
+                self.other_terms.append(measurement.spline(1))  # The earlier control's curve serves for both.
             else:
                 self.curves.append(measurement)
+                self.other_terms.append(measurement.margins(self.is_first))
 
     def _basis(self, size: float, fineness: float) -> list[_Block]:
         """The shared terms. A curve has more pieces than prediction would want, since too few would bias the gap."""
@@ -116,7 +125,7 @@ class OutcomeModel:
         in_all = min(min(sum(self.draws), self.design.people.sum() - levels) / _DRAWS_IN_A_PIECE, _MOST_PIECES_IN_ALL)
         pieces = np.clip(min(0.8 * np.sqrt(size), in_all / max(len(self.curves), 1)), 1, _MOST_PIECES)
         curves = [curve.spline(math.ceil(pieces * fineness - 1e-6)) for curve in self.curves]
-        return [*(self.factors or [self.constant]), *curves, *self.lines]
+        return [*(self.factors or [self.constant]), *curves, *self.other_terms]
 
     def _modifiers(self, fineness: float) -> list[_Block]:
         """The controls that the gap may vary with, if the smaller group has the draws for them."""

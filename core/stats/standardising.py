@@ -42,7 +42,7 @@ class GroupPair:
 
     @property
     def method(self) -> str:
-        """ "strata" where the controls are discrete and most rows have an exact match, and otherwise "regression"."""
+        """It is "strata" where the controls are discrete and most rows have an exact match, or else "regression"."""
         return self._support[0]
 
     @property

@@ -52,6 +52,12 @@ def careers(rng, effect, shape, small, ages, is_rate=False):
     return pair_of(outcome_of(rng, SHAPES[shape](age), effect * is_first, is_rate), is_first, measurements=[age])
 
 
+def cohorts(rng, effect):
+    """Pay steps up at 40, and nobody in the first group is younger."""
+    age, is_first = np.r_[40 + rng.exponential(4, 500).clip(0, 25), rng.uniform(22, 65, 1_500)], np.arange(2_000) < 500
+    return pair_of(outcome_of(rng, SHAPES["step"](age), effect * is_first, False), is_first, measurements=[age])
+
+
 def jobs(rng, effect, titles, share=0.45, is_rate=False, is_unit=False, is_weighted=False, size=1_535):
     """A job's pay is multiplied by a curve of experience. The first group has the worse jobs and less experience."""
     job, level, years = rng.integers(titles, size=size), rng.normal(0, 0.3, titles), rng.uniform(0, 30, size)
@@ -81,6 +87,7 @@ KINDS = {
     "peak, 75": (partial(careers, shape="peak", small=75, ages=(44, 5)), 0.9),
     "peak, 30": (partial(careers, shape="peak", small=30, ages=(44, 5)), 0.6),
     "step, 75": (partial(careers, shape="step", small=75, ages=(44, 4)), 0.8),
+    "step, where a group begins": (cohorts, 0.9),
     "convex, 30": (partial(careers, shape="convex", small=30, ages=(30, 6)), 0.6),
     "peak, 75, decisions": (partial(careers, shape="peak", small=75, ages=(44, 5), is_rate=True), 0),
     "300 jobs": (partial(jobs, titles=300), 0.9),
