@@ -15,6 +15,7 @@ SAME_VERSION = {"distributed": "dask", "xgboost-cpu": "xgboost"}
 # The floors of other packages rule out the pinned versions of these, so pip chooses.
 LEFT_TO_PIP = {"kernels", "ml-dtypes", "sympy", "tokenizers", "typer"}
 LINTERS = {"grimp", "import-linter", "mypy", "ruff"}
+BENCHMARKS_ONLY = {"great-tables", "maketables", "pyfixest"}
 
 
 def name(requirement: str) -> str:
@@ -40,7 +41,7 @@ def lowered(held: set[str]) -> list[str]:
     return [
         re.sub(r"==[\w.]+", f"=={floor}", pin, count=1) if floor else pin
         for pin in pins
-        if name(pin) not in LEFT_TO_PIP | LINTERS
+        if name(pin) not in LEFT_TO_PIP | LINTERS | BENCHMARKS_ONLY
         for floor in [lowest.get(SAME_VERSION.get(name(pin), name(pin)))]
     ]
 

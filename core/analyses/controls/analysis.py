@@ -16,9 +16,11 @@ from .measures import UNMATCHED, controlled
 
 _METHOD = (
     "A controlled gap is that between two groups if both were made up like the two together. It is standardised over "
-    "strata where the controls are discrete and nine rows in ten have their exact like, and otherwise by a regression "
-    "in which each number's line may bend. Rows with a value that the other group lacks, or far beyond its range, are "
-    "left out and counted. Intervals are robust, and those of one attribute hold together (Bonferroni)."
+    "strata where the controls are discrete and nine rows in ten have an exact match. Otherwise it comes from a "
+    "regression with a fixed effect for each value of a control, and a curve for each number or date that both groups "
+    "share. Rows with a value that the other group lacks, or far beyond its range, are left out and counted. Intervals "
+    "are robust, and hold together for all pairs of one attribute (Bonferroni). A gap is inconclusive where the groups "
+    "barely overlap, or where a more flexible fit moves it by more than the tolerance."
 )
 
 
