@@ -1,5 +1,6 @@
 """What `make lint` cannot see of the architecture."""
 
+import ast
 import json
 import re
 import shutil
@@ -75,3 +76,15 @@ def test_help_opens_with_an_example_has_sections_and_waits_for_no_library():
 
 def test_core_has_at_most_eight_loose_files():
     assert sum(path.is_file() for path in (ROOT / "core").iterdir()) <= 8
+
+
+def test_nothing_in_the_source_is_named_own_or_one():
+    """Such a name says nothing of what it holds."""
+    paths = [path for folder in ("core", "dashboard", "pages") for path in (ROOT / folder).rglob("*.py")]
+    nodes = ((path, node) for path in paths for node in ast.walk(ast.parse(path.read_text("utf-8"))))
+    vague = {
+        path.name
+        for path, node in nodes
+        if {getattr(node, key, None) for key in ("id", "arg", "attr")} & {"own", "one"}
+    }
+    assert vague == set()

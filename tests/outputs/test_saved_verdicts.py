@@ -117,3 +117,24 @@ def test_format_3_opens_with_the_words_that_it_was_saved_with(later_rules):
     assert stored.headline == expected["headline"]
     assert [[one.verdict, one.sentence] for one in stored.verdicts] == expected["findings"]
     assert (stored.judgement.version, stored.judged_again) == ("0.2.0", [])
+
+
+@pytest.mark.parametrize("name", ["amounts", "controls", "refusals"])
+def test_pairs_of_groups_that_format_3_stored_are_drawn_as_saved_and_can_be_judged_again(name):
+    """The files have generated tables, with segments, periods, units, a challenger and a scorer among them."""
+    path = Path(__file__).parent / "saved-by-0.2.0" / f"{name}.evenhand"
+    with zipfile.ZipFile(path) as archive:
+        results = json.loads(archive.read("audit.json"))["results"]
+    saved = sorted((finding for result in results for finding in result["findings"]), key=lambda found: found["rank"])
+    stored = evenhand.load(path)
+    assert [(found.verdict, found.claim) for found in stored.verdicts] == [(f["verdict"], f["claim"]) for f in saved]
+    assert "comparisons" not in stored.tables
+    assert stored.to_html()
+
+    again = stored.rejudged()
+    assert "judged again" in again.to_html()
+    if name == "refusals":  # Each group was set against the pooled rest, which hid that C alone is always answered.
+        assert (stored.passes(), again.passes()) == (True, False)
+        assert (again.verdicts[0].metric, again.verdicts[0].reference) == ("no_answer", "C")
+    else:
+        assert again.verdicts[-1].claim.startswith("Not everything that today's rules judge was stored")
