@@ -1,4 +1,4 @@
-"""People as the hiring tables count them: one each, block by block, with those whose group is not known."""
+"""People as the hiring tables count them: each person once, including those whose group is not known."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -16,7 +16,7 @@ from .values import Categories
 
 @dataclass(frozen=True, eq=False)
 class Applicants:
-    """The decisions or the scores of some rows, with each row's segment, and the people whom it stands for."""
+    """Each row's decision or score, its segment, and the number of people that it stands for."""
 
     outcome: np.ndarray
     segment: np.ndarray
@@ -29,30 +29,32 @@ class Applicants:
 def applicants(
     rows: Rows, basis: str, outcome: np.ndarray, segments: Categories, is_split: bool, adverse: bool
 ) -> tuple[Applicants, Applicants]:
-    """The rows in use, and those of whom no group is known. Where units are persons, one row stands for each."""
-    others, column = rows.strangers, "prediction" if basis == "selection" else "score"
+    """The rows in use, and those with no known group. Where units are persons, one row stands for each person."""
+    ungrouped, column = rows.strangers, "prediction" if basis == "selection" else "score"
     known = Applicants(outcome, segments.codes, rows.design.people)
-    strangers = Applicants(
-        others[column].to_numpy() if column in others else np.broadcast_to(-1, len(others)),
-        others.segment.to_numpy() if is_split else np.broadcast_to(0, len(others)),
-        Design(others.weight.to_numpy(), rows.design.frequency).people,
+    unknown = Applicants(
+        ungrouped[column].to_numpy() if column in ungrouped else np.broadcast_to(-1, len(ungrouped)),
+        ungrouped.segment.to_numpy() if is_split else np.broadcast_to(0, len(ungrouped)),
+        Design(ungrouped.weight.to_numpy(), rows.design.frequency).people,
     )
     if not rows.by_person:
-        return known, strangers
-    outcome, segment = np.r_[known.outcome, strangers.outcome], np.r_[known.segment, strangers.segment]
-    person = np.r_[rows.design.units, others.unit] * (len(segments.names) + 1) + segment + 1
+        return known, unknown
+    outcome, segment = np.r_[known.outcome, unknown.outcome], np.r_[known.segment, unknown.segment]
+    person = np.r_[rows.design.units, ungrouped.unit] * (len(segments.names) + 1) + segment + 1
     is_blank = np.isnan(outcome) if basis == "scoring" else outcome < 0
     favour = (outcome if basis == "scoring" else outcome == rows.positive) * (-1 if adverse else 1)
     order = np.lexsort((favour, np.arange(len(person)) < len(rows), ~is_blank, person))
     people = np.zeros(len(person))
     people[order[np.diff(person[order], append=-1) != 0]] = 1
-    return replace(known, people=people[: len(rows)]), replace(strangers, people=people[len(rows) :])
+    return replace(known, people=people[: len(rows)]), replace(unknown, people=people[len(rows) :])
 
 
-def median_score(known: Applicants, strangers: Applicants, segment: int) -> float:
-    """That of the whole sample, including the people whose group is not known."""
-    blocks = chain(known.blocks(), strangers.blocks())
-    return float(Ordered.of((score, people * (own == segment)) for score, own, people in blocks).quantiles([0.5])[0])
+def median_score(known: Applicants, unknown: Applicants, segment: int) -> float:
+    """The median score in a segment, over the whole sample, including the people whose group is not known."""
+    blocks = chain(known.blocks(), unknown.blocks())
+    return float(
+        Ordered.of((score, people * (codes == segment)) for score, codes, people in blocks).quantiles([0.5])[0]
+    )
 
 
 def past_medians(scores: Applicants, medians: np.ndarray, below: bool) -> Applicants:
@@ -62,10 +64,10 @@ def past_medians(scores: Applicants, medians: np.ndarray, below: bool) -> Applic
     return replace(scores, outcome=disk.mapped(decided, scores.outcome, scores.segment))
 
 
-def unknown_people(of: Applicants, groups: np.ndarray, segments: int) -> np.ndarray:
+def unknown_people(assessed: Applicants, groups: np.ndarray, segments: int) -> np.ndarray:
     """In each segment, the people who were assessed and whose group is not known."""
     parts = (
         np.bincount(segment + 1, people * (outcome >= 0) * (group < 0), segments + 1)
-        for outcome, segment, people, group in of.blocks(groups)
+        for outcome, segment, people, group in assessed.blocks(groups)
     )
     return np.asarray(np.sum(list(parts), axis=0)[1:])

@@ -30,7 +30,7 @@ from .withheld import is_unknown_group, is_withheld
 
 JOINER = " & "
 _UNKNOWN_LOOKING = re.compile(r"\b(?:unknown|unk|not known|(?:don'?t|do not) know|missing|not applicable)\b|^none$")
-_MANY = 20
+_MANY_GROUPS = 20
 
 
 def read_attribute(table: Table, name: str, settings: TableOptions, notices: list[str]) -> Categories:
@@ -47,7 +47,7 @@ def read_attribute(table: Table, name: str, settings: TableOptions, notices: lis
         refuse_crowded(table.column(name), limits.GROUPS, f"groups in '{name}'", remedies)
     groups = _merged(written_groups(table, name, settings, notices), name, merges)
     _check_variety(groups, name, remedies, settings.frequency_weights, notices)
-    groups = groups if table.is_literal else _answered(groups, name, settings, notices)
+    groups = groups if table.is_literal else _without_unknown(groups, name, settings, notices)
     named = set(map(fold, merges.values()))
     if doubtful := [
         group
@@ -59,8 +59,8 @@ def read_attribute(table: Table, name: str, settings: TableOptions, notices: lis
         remedy = "If it means 'not known', name it as a missing value."
         notices.append(Notice(f"In '{name}', {listing(doubtful)} counts as a group. {remedy}", "missing"))
     for alike in _lookalikes(groups.names)[:10]:
-        doubt = f"In '{name}', {listing(alike)} count as separate groups."
-        notices.append(Notice(f"{doubt} If they are one, merge them.", "merge"))
+        text = f"In '{name}', {listing(alike)} count as separate groups."
+        notices.append(Notice(f"{text} If they are one, merge them.", "merge"))
     return groups
 
 
@@ -75,7 +75,7 @@ def written_groups(table: Table, name: str, settings: TableOptions, notices: lis
     return as_sets(with_blanks(table, name, groups, settings, notices), name, notices, settings.missing)
 
 
-def _answered(groups: Categories, name: str, settings: TableOptions, notices: list[str]) -> Categories:
+def _without_unknown(groups: Categories, name: str, settings: TableOptions, notices: list[str]) -> Categories:
     """Without "Unknown" and refusals to answer, unless the user has named one as real, as a merge or as a reference."""
     named = [*settings.not_missing, *settings.merge.get(name, {}).values(), *settings.reference]
     unknown = [group for group in groups.names if is_unknown_group(group, name, named)]
@@ -125,30 +125,30 @@ def merged_name(group: str, column: str, merges: Mapping[str, str]) -> str:
 
 
 def _check_variety(groups: Categories, name: str, remedies: tuple[str, str], tallied: bool, notices: list[str]) -> None:
-    """In a `tallied` table a row stands for many people, so a group may well have just one."""
+    """Refuse a column with a new value in nearly every row, unless the table is `tallied` (its rows are counts)."""
     count, rows = len(groups.names), int(groups.sizes.sum())
     numeric = are_numbers(groups.names)
     remedy = remedies[numeric]
-    if not tallied and count > 2 and (count == rows or (count > _MANY and count > rows / 2)):
+    if not tallied and count > 2 and (count == rows or (count > _MANY_GROUPS and count > rows / 2)):
+        hint = " If each row holds counts, name their columns (--selected and --total)."
         raise InputError(
             f"The protected column '{name}' has a new value in {'every' if count == rows else 'nearly every'} row "
             f"({count:,} values in {rows:,} rows), so there are no groups to compare. {remedy}"
-            + " If each row holds counts, name their columns (--selected and --total)."
-            * (count <= _MANY)
+            + (hint if count <= _MANY_GROUPS else "")
         )
     limits.check(count, limits.GROUPS, f"groups in '{name}'", remedy)
-    if numeric and count > _MANY:
+    if numeric and count > _MANY_GROUPS:
         notices.append(Notice(f"Each of the {count} numbers in '{name}' counts as a group. Bands give fewer.", "bands"))
 
 
 def _lookalikes(names: tuple[str, ...]) -> list[list[str]]:
     """Names that differ only in punctuation, leading zeros or order, or where one is the other's initial."""
-    sets = defaultdict(list)
+    by_key = defaultdict(list)
     for name in names:
-        sets[re.sub(r"(?<=[^\W\d])[\s_./-]+(?=\w)|\.$|^0+(?=\d)", "", fold(name))].append(name)
+        by_key[re.sub(r"(?<=[^\W\d])[\s_./-]+(?=\w)|\.$|^0+(?=\d)", "", fold(name))].append(name)
         if len(parts := sorted(re.split(r"\s*[;,|/+]\s*", fold(name)))) > 1 and not are_numbers(parts):
-            sets["\n".join(parts)].append(name)
-    alike = [list(own) for own in dict.fromkeys(map(tuple, sets.values())) if len(own) > 1]
+            by_key["\n".join(parts)].append(name)
+    alike = [list(variants) for variants in dict.fromkeys(map(tuple, by_key.values())) if len(variants) > 1]
     for initial in (name for name in names if len(name) == 1 and name.isalpha()):
         longer = [name for name in names if len(name) > 2 and name.isalpha() and fold(name).startswith(fold(initial))]
         if len(longer) == 1:
@@ -163,7 +163,7 @@ def intersection(attributes: Mapping[str, Categories], notices: list[str]) -> Ca
     joint = parts[0].codes
     combinations: list[tuple[str, ...]] = [(group,) for group in parts[0].names]
     for part in parts[1:]:
-        joint, pairs = _paired(joint, part)
+        joint, pairs = _pair_codes(joint, part)
         combinations = [(*combinations[first], part.names[second]) for first, second in pairs]
     limits.check(
         len(combinations), limits.GROUPS, f"groups in '{name}'", "Merge some, or audit the columns one at a time."
@@ -177,18 +177,18 @@ def intersection(attributes: Mapping[str, Categories], notices: list[str]) -> Ca
     return Categories(joint, names)
 
 
-def _paired(first: np.ndarray, second: Categories) -> tuple[np.ndarray, list[tuple[int, int]]]:
+def _pair_codes(first: np.ndarray, second: Categories) -> tuple[np.ndarray, list[tuple[int, int]]]:
     """For each row a position among the pairs of codes that occur, and those pairs, in order."""
     count = len(second.names)
     keys = disk.mapped(lambda a, b: np.where((a >= 0) & (b >= 0), a * count + b, -1), first, second.codes)
-    found = np.unique(np.concatenate([[-1], *(pd.unique(part) for (part,) in disk.blocks(keys))]))
-    positions = disk.mapped(lambda part: np.asarray(np.searchsorted(found, part)) - 1, keys)
-    return positions, [divmod(key, count) for key in found[1:].tolist()]
+    occurring = np.unique(np.concatenate([[-1], *(pd.unique(part) for (part,) in disk.blocks(keys))]))
+    positions = disk.mapped(lambda part: np.asarray(np.searchsorted(occurring, part)) - 1, keys)
+    return positions, [divmod(key, count) for key in occurring[1:].tolist()]
 
 
 def references(attributes: Mapping[str, Categories], settings: TableOptions) -> dict[str, int]:
     """The reference group of each attribute that has one. An intersection inherits those of its parts."""
-    found: dict[str, int] = {}
+    chosen: dict[str, int] = {}
     for given in settings.reference:
         matches = {}
         for name, groups in attributes.items():
@@ -204,14 +204,14 @@ def references(attributes: Mapping[str, Categories], settings: TableOptions) -> 
             raise InputError(
                 f"The reference '{given}' is a group of {listing(matches)}. Say which: '{next(iter(matches))}={given}'."
             )
-        if repeated := matches.keys() & found.keys():
+        if repeated := matches.keys() & chosen.keys():
             raise InputError(f"{listing(repeated)} has two reference groups. Give it one.")
-        found |= matches
+        chosen |= matches
     joint = JOINER.join(settings.protected)
-    if joint in attributes and joint not in found and all(name in found for name in settings.protected):
+    if joint in attributes and joint not in chosen and all(name in chosen for name in settings.protected):
         position = attributes[joint].find(
-            JOINER.join(attributes[name].names[found[name]] for name in settings.protected)
+            JOINER.join(attributes[name].names[chosen[name]] for name in settings.protected)
         )
         if position is not None:
-            found[joint] = position
-    return found
+            chosen[joint] = position
+    return chosen

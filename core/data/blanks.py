@@ -13,10 +13,10 @@ from .table import Table
 from .values import NOT_AVAILABLE, OPPOSITES, TRUTH, Categories, categories, distinct, fold
 from .withheld import is_unknown_group
 
-EMPTY = {own for own in NOT_AVAILABLE if not own.startswith("#")} | {"", "none"}
+EMPTY = {word for word in NOT_AVAILABLE if not word.startswith("#")} | {"", "none"}
 TICKS = frozenset("x✓✔☑✅√*")
 _COUNTS_AS = "A blank counts as"
-_STRAY, _OFTEN = 0.02, 0.1
+_MAX_STRAY_SHARE, _OFTEN_BLANK_SHARE = 0.02, 0.1
 
 
 def _truth(name: str) -> str:
@@ -25,7 +25,7 @@ def _truth(name: str) -> str:
 
 @dataclass(frozen=True, eq=False)
 class _Column:
-    """`written` has the cells that are not `blank`. Of those, only a group that is not known is not an `answer`."""
+    """`written` has the cells that are not `blank`, and `answers` counts each of their values but unknown groups."""
 
     written: Categories
     answers: dict[str, int]
@@ -33,100 +33,100 @@ class _Column:
     is_tick: bool
 
     @classmethod
-    def of(cls, table: Table, name: str, found: Categories, settings: TableOptions) -> "_Column":
+    def of(cls, table: Table, name: str, parsed: Categories, settings: TableOptions) -> "_Column":
         is_group = name in settings.protected
-        if is_group and (settings.blank in ("no", "yes") or any(_truth(own) == "1" for own in found.names)):
-            found = found.renamed([None if fold(own) in EMPTY else own for own in found.names])
-        sizes = dict(zip(found.names, found.sizes.tolist(), strict=True))
+        if is_group and (settings.blank in ("no", "yes") or any(_truth(value) == "1" for value in parsed.names)):
+            parsed = parsed.renamed([None if fold(value) in EMPTY else value for value in parsed.names])
+        sizes = dict(zip(parsed.names, parsed.sizes.tolist(), strict=True))
         unknown = {value for value in sizes if is_group and is_unknown_group(value, name, settings.not_missing)}
         answers = {value: size for value, size in sizes.items() if value not in unknown}
-        if sum(sizes.values()) == len(found.codes):
-            return cls(found, answers, np.broadcast_to(False, 0), False)
+        if sum(sizes.values()) == len(parsed.codes):
+            return cls(parsed, answers, np.broadcast_to(False, 0), False)
         # Someone wrote '?', and the user says that a value is missing: neither is a blank.
         cells, empty = distinct(table.column(name)), EMPTY - set(map(fold, settings.missing))
-        is_empty = np.array([*(fold(own) in empty for own in cells.names), True])
-        blank = disk.mapped(lambda cell, code: is_empty[cell] & (code < 0), cells.codes, found.codes)
+        is_empty = np.array([*(fold(value) in empty for value in cells.names), True])
+        blank = disk.mapped(lambda cell, code: is_empty[cell] & (code < 0), cells.codes, parsed.codes)
         positives = () if is_group else set(map(fold, settings.positives))
-        yes = sum(size for own, size in answers.items() if _truth(own) == "1" or fold(own) in positives)
-        is_stray = sum(answers.values()) - yes <= _STRAY * min(yes, int(blank.sum()))
+        yes = sum(size for value, size in answers.items() if _truth(value) == "1" or fold(value) in positives)
+        is_stray = sum(answers.values()) - yes <= _MAX_STRAY_SHARE * min(yes, int(blank.sum()))
         is_tick = len(set(map(_truth, answers))) == 1 or (yes and is_stray)
-        return cls(found, answers, blank, bool(is_tick and blank.any()))
+        return cls(parsed, answers, blank, bool(is_tick and blank.any()))
 
     @property
     def is_often_blank(self) -> bool:
-        return 0 < len(self.answers) <= 5 and self.blank.sum() > _OFTEN * len(self.blank)
+        return 0 < len(self.answers) <= 5 and self.blank.sum() > _OFTEN_BLANK_SHARE * len(self.blank)
 
 
 def _read(table: Table, name: str, settings: TableOptions) -> _Column:
-    found = categories(table.column(name), settings.missing)[0]
-    return _Column.of(table, name, found if name in settings.protected else without_absent(found)[0], settings)
+    parsed = categories(table.column(name), settings.missing)[0]
+    return _Column.of(table, name, parsed if name in settings.protected else without_absent(parsed)[0], settings)
 
 
 def has_open_blanks(table: Table, name: str, role: str, positives: tuple[str, ...] = ()) -> bool:
     """Whether to ask what a blank means, if the column has this role."""
-    own = _read(table, name, TableOptions.typed(**{role: name}, positive=positives))
-    return bool(own.is_tick or (role in ("prediction", "challenger") and own.is_often_blank))
+    column = _read(table, name, TableOptions.typed(**{role: name}, positive=positives))
+    return bool(column.is_tick or (role in ("prediction", "challenger") and column.is_often_blank))
 
 
 def _has_ticks(table: Table, settings: TableOptions) -> bool:
-    groups = (own for own in settings.protected if own not in settings.one_hot and own not in settings.bands)
+    groups = (name for name in settings.protected if name not in settings.one_hot and name not in settings.bands)
     label = settings.label if settings.label_threshold is None else None
-    return any(_read(table, own, settings).is_tick for own in (*groups, label, settings.prediction) if own)
+    return any(_read(table, name, settings).is_tick for name in (*groups, label, settings.prediction) if name)
 
 
 def with_blanks(
     table: Table,
     name: str,
-    found: Categories,
+    parsed: Categories,
     settings: TableOptions,
     notices: list[str],
     beside: Collection[str] = (),
 ) -> Categories:
-    """`found`, with the blanks as the user means them. `beside` has the classes that other columns show.
+    """The column `parsed`, with blanks recoded as `settings.blank` says. `beside` has the classes of other columns.
 
     The user's answer is about the columns of ticks or, where there are none, about the decisions.
     """
-    if table.is_literal or not (count := int((column := _Column.of(table, name, found, settings)).blank.sum())):
-        return found
-    names = sorted(column.answers, key=lambda own: -column.answers[own])
+    if table.is_literal or not (count := int((column := _Column.of(table, name, parsed, settings)).blank.sum())):
+        return parsed
+    names = sorted(column.answers, key=lambda word: -column.answers[word])
     if column.is_tick and settings.blank is None:
-        has = f"only {'one group, ' * (name in settings.protected)}{listing(names)}"
-        has = has if len(set(map(_truth, names))) == 1 else f"little but {listing(names[:1])}"
+        contents = f"only {'one group, ' if name in settings.protected else ''}{listing(names)}"
+        contents = contents if len(set(map(_truth, names))) == 1 else f"little but {listing(names[:1])}"
         raise InputError(
-            f"The column '{name}' has {has}, and is blank in {counted(count)}. Does a blank mean "
+            f"The column '{name}' has {contents}, and is blank in {counted(count)}. Does a blank mean "
             f"{'yes' if _truth(names[0]) == '0' else 'no'}, or that it is not known? Say which (--blank)."
         )
     if not column.is_tick:
         if name not in (settings.prediction, settings.challenger):
-            return found
+            return parsed
         if settings.blank is None and column.is_often_blank:
             text = f"'{name}' is often blank, and those rows are left out. If a blank means no, say so."
             notices.append(Notice(text, "blank"))
         if settings.blank is None or _has_ticks(table, settings):
-            return found
+            return parsed
     if settings.blank == "unknown":
         notices.append(f"{_COUNTS_AS} not known in '{name}'.")
-        return found
-    marks = [own for own in names if _truth(own) == "1"]
-    word = next((own for own in marks if fold(own) in map(fold, settings.positives)), "yes")
+        return parsed
+    marks = [word for word in names if _truth(word) == "1"]
+    word = next((word for word in marks if fold(word) in map(fold, settings.positives)), "yes")
     spelled = dict.fromkeys(marks if set(map(fold, marks)) - TRUTH.keys() else (), word)
-    found = column.written.renamed([spelled.get(own, own) for own in column.written.names])
-    meant = _meant(tuple(dict.fromkeys(spelled.get(own, own) for own in names)), name, settings, beside)
-    notices.append(f"{_COUNTS_AS} '{meant}' in '{name}' ({counted(count)}).")
-    codes = disk.mapped(lambda own, is_blank: np.where(is_blank, len(found.names), own), found.codes, column.blank)
-    return Categories(codes, (*found.names, meant)).renamed([*found.names, meant])
+    parsed = column.written.renamed([spelled.get(word, word) for word in column.written.names])
+    blank_class = _blank_class(tuple(dict.fromkeys(spelled.get(word, word) for word in names)), name, settings, beside)
+    notices.append(f"{_COUNTS_AS} '{blank_class}' in '{name}' ({counted(count)}).")
+    codes = disk.mapped(lambda code, is_blank: np.where(is_blank, len(parsed.names), code), parsed.codes, column.blank)
+    return Categories(codes, (*parsed.names, blank_class)).renamed([*parsed.names, blank_class])
 
 
-def _meant(names: tuple[str, ...], column: str, settings: TableOptions, beside: Collection[str]) -> str:
+def _blank_class(names: tuple[str, ...], column: str, settings: TableOptions, beside: Collection[str]) -> str:
     """The class of a blank, spelled as this column or another spells it. The commonest of `names` comes first."""
     if fold(names[0]) in TRUTH:
         yes, no = next(pair for pair in OPPOSITES.items() if fold(names[0]) in pair)
         wanted = yes if settings.blank == "yes" else no
         spelled = wanted.upper() if names[0].isupper() else wanted.title() if names[0].istitle() else wanted
-        return next((own for own in names if _truth(own) == TRUTH[wanted]), spelled)
+        return next((name for name in names if _truth(name) == TRUTH[wanted]), spelled)
     if settings.blank == "yes" and len(names) > 1:
         raise InputError(f"A blank cannot mean yes beside {listing(names)} in '{column}'. Write its class there.")
-    others = {fold(own): own for own in beside if fold(own) not in set(map(fold, names))}
+    others = {fold(name): name for name in beside if fold(name) not in set(map(fold, names))}
     if len(others) == 1 and set(map(fold, names)) <= set(map(fold, beside)):
         return others.popitem()[1]
     return f"not {names[0]}" if len(names) == 1 else "left blank"
@@ -141,6 +141,6 @@ def implied_positive(classes: Collection[str], settings: TableOptions) -> str | 
 
 
 def unused_blank(settings: TableOptions, notices: list[str]) -> list[str]:
-    if settings.blank is None or settings.challenger or any(own.startswith(_COUNTS_AS) for own in notices):
+    if settings.blank is None or settings.challenger or any(notice.startswith(_COUNTS_AS) for notice in notices):
         return []
     return [Notice("What a blank means had no effect: no decision is blank, and no column has ticks.", "blank")]

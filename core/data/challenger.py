@@ -28,12 +28,12 @@ class Challenger:
     threshold: float | None
 
     def on_shared_rows(self, score: np.ndarray) -> np.ndarray:
-        """With NaN where either model is blank."""
+        """`score`, with NaN where either model is blank."""
         return disk.mapped(lambda values, decided: np.where(decided < 0, np.nan, values), score, self.after)
 
     @property
     def labels(self) -> dict[str, object]:
-        """What marks its rows in the table `comparisons`."""
+        """The column values that identify the challenger's rows in the table `comparisons`."""
         return {
             "model": self.column,
             "challenger": True,
@@ -56,24 +56,26 @@ def read_challenger(
     shared = disk.mapped(lambda old, new: (old >= 0) & (new >= 0), audited, second)
     if not shared.any():
         raise InputError(f"No row has a decision of both models. Check the challenger '{settings.challenger}'.")
-    before, after = (disk.mapped(lambda own, kept: np.where(kept, own, -1), one, shared) for one in (audited, second))
+    before, after = (
+        disk.mapped(lambda codes, kept: np.where(kept, codes, -1), side, shared) for side in (audited, second)
+    )
     return Challenger(str(settings.challenger), before, after, score, threshold)
 
 
 def _decisions(
     table: Table, rows: Rows, settings: TableOptions, notices: list[str]
 ) -> tuple[np.ndarray, np.ndarray | None, float | None]:
-    """A column that does not hold the audit's classes is taken for scores, and gives those and its threshold too."""
+    """The challenger's decisions, scores and threshold. The last two are None if the column holds the classes."""
     name = str(settings.challenger)
     column = table.column(name)
     names: tuple[str, ...] = ()
     if not _is_crowded(column):
-        found = with_blanks(table, name, read_classes(table, name, settings, notices), settings, notices, rows.classes)
+        parsed = with_blanks(table, name, read_classes(table, name, settings, notices), settings, notices, rows.classes)
         try:
-            positions = match_model(found.names, rows.classes, [])
-            return disk.chosen(disk.mapped(np.array([*positions, -1]).take, found.codes), rows.kept), None, None
+            positions = match_model(parsed.names, rows.classes, [])
+            return disk.chosen(disk.mapped(np.array([*positions, -1]).take, parsed.codes), rows.kept), None, None
         except InputError:
-            names = found.names
+            names = parsed.names
     if (names and not are_numbers(names)) or rows.positive is None or len(rows.classes) != 2:
         raise InputError(
             f"The challenger '{name}' has {listing(names) or 'too many values'}, which cannot be matched to the "

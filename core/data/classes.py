@@ -45,7 +45,7 @@ def read_classes(table: Table, name: str, settings: TableOptions, notices: list[
 
 
 def without_absent(column: Categories) -> tuple[Categories, list[str]]:
-    """And the words that stood for a blank."""
+    """The column with words such as N/A made unknown, and the list of those words."""
     absent = [value for value in column.names if fold(value) in NOT_AVAILABLE]
     rest = [value for value in column.names if value not in absent and fold(value) != "none"]
     if "-" in absent and "+" in rest:
@@ -56,18 +56,21 @@ def without_absent(column: Categories) -> tuple[Categories, list[str]]:
 
 
 def refuse_ids_and_shares(columns: dict[str, Categories], named: dict[str, str | None], settings: TableOptions) -> None:
-    label, own = columns.get("label"), columns.get("prediction")
-    if own and not (settings.frequency_weights or _is_fractional(own) or (label and len(label.names) > _MANY)):
-        count, rows = len(own.names), int(own.sizes.sum())
-        if count > _MANY and count >= 0.9 * rows and not _are_amounts(own, label):
+    label, prediction = columns.get("label"), columns.get("prediction")
+    if prediction and not (
+        settings.frequency_weights or _is_fractional(prediction) or (label and len(label.names) > _MANY)
+    ):
+        count, rows = len(prediction.names), int(prediction.sizes.sum())
+        if count > _MANY and count >= 0.9 * rows and not _are_amounts(prediction, label):
+            every = "nearly every" if count < rows else "every"
+            hint = " If it is a score or an amount, give it as one (--score or --amount)."
             raise InputError(
-                f"The prediction column '{named['prediction']}' has a new value in {'nearly ' * (count < rows)}every "
-                f"row ({listing(own.names, 3)}), as an id does. {REMEDIES[0]}"
-                + " If it is a score or an amount, give it as one (--score or --amount)."
-                * are_numbers(own.names)
+                f"The prediction column '{named['prediction']}' has a new value in {every} "
+                f"row ({listing(prediction.names, 3)}), as an id does. {REMEDIES[0]}"
+                + (hint if are_numbers(prediction.names) else "")
             )
     if label and len(label.names) > 2 and named["label"] not in settings.categorical and are_numbers(label.names):
-        shares = numbers(pd.Series(label.names), "comma" if any("," in own for own in label.names) else "point")
+        shares = numbers(pd.Series(label.names), "comma" if any("," in name for name in label.names) else "point")
         if 0 <= shares.min() <= shares.max() <= 1:
             raise InputError(
                 f"The label column '{named['label']}' looks like a share ({listing(label.names, 4)}), such as that of "
@@ -102,7 +105,7 @@ def refuse_scores(columns: dict[str, Categories], named: dict[str, str | None], 
 
 
 def _are_amounts(prediction: Categories, label: Categories | None) -> bool:
-    """Many numbers, far apart, that seldom hit the true one. Codes for classes are close together, and often right."""
+    """Whether predictions look like amounts: many, widely spaced and seldom equal to the label, unlike class codes."""
     if len(prediction.names) <= _MANY or not all(re.fullmatch(r"[+-]?[0-9]+", name) for name in prediction.names):
         return False
     values = [int(name) for name in prediction.names]
@@ -110,6 +113,6 @@ def _are_amounts(prediction: Categories, label: Categories | None) -> bool:
         return False
     if label is None:
         return True
-    same = np.array([label.names.index(own) if own in label.names else -2 for own in prediction.names] + [-2])
+    same = np.array([label.names.index(name) if name in label.names else -2 for name in prediction.names] + [-2])
     hits = disk.summed(lambda decided, true: (same[decided] == true).sum(), prediction.codes, label.codes)
     return bool(hits < 0.1 * label.sizes.sum())

@@ -17,7 +17,7 @@ VERSION = version("evenhand")
 CONNECT_SECONDS = 10.0
 WORKER_SECONDS = 60.0
 
-_Answer = TypeVar("_Answer")
+_Result = TypeVar("_Result")
 _client: ContextVar[Any] = ContextVar("client", default=None)
 
 
@@ -53,33 +53,35 @@ def is_connected() -> bool:
     return _client.get() is not None
 
 
-def spread(function: Callable[..., _Answer], tasks: Iterable[tuple[Any, ...]]) -> Iterator[_Answer]:
+def spread(function: Callable[..., _Result], tasks: Iterable[tuple[Any, ...]]) -> Iterator[_Result]:
     """`function(*task)` for each task. Answers come in order, so their sum does not depend on who was quicker."""
     client = _client.get()
     return starmap(function, tasks) if client is None else _on_cluster(client, function, tasks)
 
 
-def _on_cluster(client: Any, function: Callable[..., _Answer], tasks: Iterable[tuple[Any, ...]]) -> Iterator[_Answer]:
+def _on_cluster(client: Any, function: Callable[..., _Result], tasks: Iterable[tuple[Any, ...]]) -> Iterator[_Result]:
     """A task carries all of its data, so the scheduler can give it to another worker when one is lost."""
     import cloudpickle
 
-    waiting: deque[Any] = deque()
-    with _explained():
-        most = 2 * _threads(client)
+    pending: deque[Any] = deque()
+    with _as_input_errors():
+        max_pending = 2 * _threads(client)
     for task in tasks:
-        with _explained():
-            waiting.append(client.submit(_work, VERSION, cloudpickle.dumps((function, task)), pure=False))
-        if len(waiting) >= most:
-            yield _answer(client, waiting.popleft())
-    while waiting:
-        yield _answer(client, waiting.popleft())
+        with _as_input_errors():
+            pending.append(client.submit(_work, VERSION, cloudpickle.dumps((function, task)), pure=False))
+        if len(pending) >= max_pending:
+            yield _await_result(client, pending.popleft())
+    while pending:
+        yield _await_result(client, pending.popleft())
 
 
-def _work(ours: str, task: bytes) -> Any:
+def _work(expected: str, task: bytes) -> Any:
     import cloudpickle
 
-    if ours != VERSION:
-        raise InputError(f"A worker has Evenhand {VERSION}, and this is {ours}. Install one version on every machine.")
+    if expected != VERSION:
+        raise InputError(
+            f"A worker has Evenhand {VERSION}, and this is {expected}. Install one version on every machine."
+        )
     function, arguments = cloudpickle.loads(task)
     try:
         return function(*arguments)
@@ -97,8 +99,8 @@ def _threads(client: Any) -> int:
     return max(int(sum(client.nthreads().values())), 1)
 
 
-def _answer(client: Any, future: Any) -> Any:
-    with _explained():
+def _await_result(client: Any, future: Any) -> Any:
+    with _as_input_errors():
         while True:
             try:
                 return future.result(timeout=5)
@@ -109,7 +111,7 @@ def _answer(client: Any, future: Any) -> Any:
 
 
 @contextmanager
-def _explained() -> Iterator[None]:
+def _as_input_errors() -> Iterator[None]:
     from concurrent.futures import CancelledError
 
     from distributed import KilledWorker

@@ -16,16 +16,16 @@ _CAPTION = r"(?:.+ )?(?:sub|grand)?[ -]?totals?\b.*|all(?: .+)?|overall|both(?: 
 
 
 def without_subtotals(table: Table, settings: TableOptions) -> Table:
-    """Rows with a caption such as Total or All in any column, if they count about as many as the rest, or more."""
+    """Drop rows with a caption such as Total or All in any column, if they count about as many as the rest, or more."""
     if not (settings.selected and settings.total):
         return table
     total = np.nan_to_num(_counts(table, settings.total, settings))
     is_sum, doubtful = np.zeros((2, len(total)), dtype=bool)
     for _, cells in table.frame.items():
         words = spelled_out(cells).astype(TEXT).str.strip(" :").str.lower()
-        if (own := words.str.fullmatch(_CAPTION, na=False).to_numpy(bool)).any() and not own.all():
-            is_covering = total[own].sum() >= 0.9 * total[~own].sum()
-            is_sum, doubtful = is_sum | (own & is_covering), doubtful | (own & (not is_covering))
+        if (is_caption := words.str.fullmatch(_CAPTION, na=False).to_numpy(bool)).any() and not is_caption.all():
+            is_covering = total[is_caption].sum() >= 0.9 * total[~is_caption].sum()
+            is_sum, doubtful = is_sum | (is_caption & is_covering), doubtful | (is_caption & (not is_covering))
     lines, notices, unreadable = table.frame.index, list(table.notices), dict(table.unreadable)
     if is_sum.any():
         unreadable["totals"] = unreadable.get("totals", 0) + int(is_sum.sum())
@@ -37,7 +37,7 @@ def without_subtotals(table: Table, settings: TableOptions) -> Table:
 
 
 def by_person(table: Table, settings: TableOptions) -> Table:
-    """The column `selected` becomes yes or no. Where either count is blank, so is the decision."""
+    """Expand counts to a row for each person. `selected` becomes yes or no, and is blank where either count is."""
     if not (settings.selected and settings.total):
         return table
     selected, total = (_counts(table, name, settings) for name in (settings.selected, settings.total))
@@ -61,9 +61,9 @@ def by_person(table: Table, settings: TableOptions) -> Table:
     index = pd.Index(disk.mapped(np.repeat(lines, 3).take, part), copy=False)
 
     def repeated(cells: pd.Series) -> pd.Series:
-        own = pd.Categorical(spelled_out(as_printed(cells)).astype(TEXT))
-        spread = pd.Categorical.from_codes(disk.mapped(own.codes.take, part), dtype=own.dtype, validate=False)
-        return pd.Series(spread, index, copy=False)
+        coded = pd.Categorical(spelled_out(as_printed(cells)).astype(TEXT))
+        expanded = pd.Categorical.from_codes(disk.mapped(coded.codes.take, part), dtype=coded.dtype, validate=False)
+        return pd.Series(expanded, index, copy=False)
 
     columns = {name: table.frame[name].repeat(3) for name in settings.columns}
     columns[settings.selected] = pd.Series(["yes", "no", None] * len(lines), dtype=TEXT)
@@ -72,13 +72,13 @@ def by_person(table: Table, settings: TableOptions) -> Table:
 
 
 def _counts(table: Table, name: str, settings: TableOptions) -> np.ndarray:
-    """In a table of counts, 1,200 is never a fraction."""
+    """A column as whole numbers. In a table of counts, 1,200 is never a fraction."""
     column = table.column(name)
     is_comma = spelled_out(column).astype(TEXT).str.fullmatch(r"\s*[1-9]\d{0,2}(\.\d{3})+\s*", na=False).any()
     values = numbers(column, settings.decimal or table.decimal or ("comma" if is_comma else "point"), settings.missing)
-    if (odd := (values < 0) | (values % 1 > 0)).any():
+    if (bad := (values < 0) | (values % 1 > 0)).any():
         raise InputError(
-            f"'{name}' counts people, but has '{column.iloc[odd.argmax()]}' in row {column.index[odd.argmax()]}. "
+            f"'{name}' counts people, but has '{column.iloc[bad.argmax()]}' in row {column.index[bad.argmax()]}. "
             "Give whole numbers, and not rates."
         )
     return values

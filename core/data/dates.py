@@ -24,9 +24,9 @@ _RESPELLED = {  # To the first day of the period, as pandas reads it.
     rf"^(\d\d?)[./-]({_YEAR})$": r"\2-\1",
     r"^([a-z]{3,9})[ '-]+(\d\d)$": r"\1 20\2",
 }
-_COUNTED = {r"1\d{9}": ("s", "unix"), r"1\d{12}": ("ms", "unix"), r"[3-5]\d{4}": ("D", "1899-12-30")}
+_EPOCHS = {r"1\d{9}": ("s", "unix"), r"1\d{12}": ("ms", "unix"), r"[3-5]\d{4}": ("D", "1899-12-30")}
 """Unix time, and a spreadsheet's count of days."""
-_AS_WRITTEN, _FEWEST_PERIODS, _MOST_NUMBERED = 24, 4, 120
+_MOST_AS_WRITTEN, _FEWEST_PERIODS, _MOST_NUMBERED = 24, 4, 120
 
 
 class OrderNeeded(InputError):
@@ -58,7 +58,7 @@ def days(column: pd.Series) -> pd.Series:
     if isinstance(column.dtype, pd.CategoricalDtype):
         return column
     cells = spelled_out(column).astype(TEXT).str.strip()
-    for pattern, (unit, origin) in _COUNTED.items():
+    for pattern, (unit, origin) in _EPOCHS.items():
         if (counted := cells.str.fullmatch(rf"{pattern}(?:\.\d+)?")).any():
             moments = pd.to_datetime(cells[counted].astype(float), unit=unit, origin=origin)
             cells[counted] = moments.dt.strftime("%Y-%m-%d")
@@ -74,12 +74,14 @@ def read_dates(names: Collection[str], order: str | None, column: object) -> pd.
     elif len(parts):
         first, second = parts[0].astype(int), parts[2].astype(int)
         shown = {"day": written[first.index[first > 12]], "month": written[second.index[second > 12]]}
-        if len(found := {name for name, own in shown.items() if len(own)} | ({order} if order else set())) > 1:
-            seen = " and ".join(f"'{own.iloc[0]}' has the {name} first" for name, own in shown.items() if len(own))
+        if len(orders := {name for name, proof in shown.items() if len(proof)} | ({order} if order else set())) > 1:
+            seen = " and ".join(
+                f"'{proof.iloc[0]}' has the {name} first" for name, proof in shown.items() if len(proof)
+            )
             raise InputError(f"In '{column}', {seen}, which does not fit the rest. Use one order (--date-order).")
-        if not found and (first != second).any():
+        if not orders and (first != second).any():
             raise OrderNeeded(column, written[(first != second).idxmax()])
-        day, month = (parts[0], parts[2]) if found == {"day"} else (parts[2], parts[0])
+        day, month = (parts[0], parts[2]) if orders == {"day"} else (parts[2], parts[0])
         cells[parts.index] = month + "/" + day + "/" + parts[3]
     if cells.str.fullmatch(rf"{_YEAR}\.0\d").any():  # As a number, October loses its 0.
         cells = cells.mask(cells.str.fullmatch(rf"{_YEAR}\.1"), cells + "0")
@@ -94,8 +96,8 @@ def read_dates(names: Collection[str], order: str | None, column: object) -> pd.
 
 
 def _has_year_first(parts: pd.DataFrame, order: str | None, column: object, written: pd.Series) -> bool:
-    """25-03-31 may be, if the dates then span fewer years than they would otherwise."""
-    first, second, last = (parts[own].astype(int) for own in (0, 2, 3))
+    """Whether the year comes first. Asks if a date such as 25-03-31 could have it so, and then spans fewer years."""
+    first, second, last = (parts[position].astype(int) for position in (0, 2, 3))
     could_be = (parts[0].str.len() == 2).all() and second.max() <= 12 and last.between(1, 31).all()
     if order == "year" and not could_be:
         raise InputError(f"The dates in '{column}' do not all have the year first. Use one order (--date-order).")
@@ -105,24 +107,24 @@ def _has_year_first(parts: pd.DataFrame, order: str | None, column: object, writ
 
 
 def periods(column: pd.Series, order: str | None, missing: Collection[str] = ()) -> Periods:
-    """A few values are each a period. More dates go by the longest of year, quarter, month and week that gives four."""
+    """Dates to periods. A few values are each a period; more go by the longest grain that gives at least four."""
     cells = categories(days(column), {*missing, *NOT_AVAILABLE, "none", "nat"})[0]
     dates = read_dates(cells.names, order, column.name)
     if not cells.names:
         raise InputError(f"The column '{column.name}' is blank in every row. Choose another for the time.")
     if dates.isna().any():
         return _numbered(
-            cells, column.name, [own for own, date in zip(cells.names, dates, strict=True) if date is pd.NaT]
+            cells, column.name, [name for name, date in zip(cells.names, dates, strict=True) if date is pd.NaT]
         )
     counts = {grain: dates.dt.to_period(grain).nunique() for grain in _GRAINS}
-    wanted = counts["D"] if counts["D"] <= _AS_WRITTEN else _FEWEST_PERIODS
+    wanted = counts["D"] if counts["D"] <= _MOST_AS_WRITTEN else _FEWEST_PERIODS
     grain = next(grain for grain, count in counts.items() if count >= wanted)
     grain = "D" if grain == "W" and wanted == counts["D"] else grain
-    own = dates.dt.to_period(grain)
-    names = own.dt.strftime(_GRAINS[grain])
-    if own.is_unique and not any(map(_has_day, cells.names)):
+    date_periods = dates.dt.to_period(grain)
+    names = date_periods.dt.strftime(_GRAINS[grain])
+    if date_periods.is_unique and not any(map(_has_day, cells.names)):
         names = pd.Series(cells.names)  # They name periods already, in the user's words.
-    places = own.astype("int64").groupby(names.to_numpy()).first().sort_values()
+    places = date_periods.astype("int64").groupby(names.to_numpy()).first().sort_values()
     named = cells.renamed(list(names), list(places.index))
     return Periods(named.codes, named.names, tuple((places - places.min()).tolist()))
 
@@ -141,5 +143,5 @@ def _numbered(cells: Categories, column: object, undated: list[str]) -> Periods:
             "as 2026-03-31, name such a value as missing (--missing), or give the column as the segment."
         )
     has_year = all(re.search(_YEAR, name) for name in cells.names)
-    order = sorted(cells.names, key=lambda own: (re.findall(_YEAR, own) if has_year else [], natural_order(own)))
+    order = sorted(cells.names, key=lambda name: (re.findall(_YEAR, name) if has_year else [], natural_order(name)))
     return Periods(cells.renamed(cells.names, order).codes, tuple(order), tuple(range(len(order))))

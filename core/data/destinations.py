@@ -23,8 +23,8 @@ class InputFiles:
     """What some work reads. Paths are real ones, so that neither a link nor a later `chdir` hides any.
 
     `paths` are files, or folders whose every file is read, and `tables` are folders of shards. `saved_audits` are
-    apart, since an audit may be saved again to its own file. Work that `runs_code` of the user's also reads whichever
-    modules are loaded, and the files that it has opened.
+    separate, since an audit may be saved again to the same file. Work that `runs_code` of the user's also reads
+    whichever modules are loaded, and the files that it has opened.
     """
 
     paths: frozenset[Path] = frozenset()

@@ -41,7 +41,7 @@ class Spool:
             if self._file is None:
                 self._file = tempfile.TemporaryFile()  # noqa: SIM115
                 weakref.finalize(self, self._file.close)
-            self._file.writelines(np.ascontiguousarray(one).data for one in self._held if one.size)
+            self._file.writelines(np.ascontiguousarray(array).data for array in self._held if array.size)
             self._file.flush()
         except OSError as error:
             raise InputError(
@@ -118,8 +118,8 @@ def taken(matrix: np.ndarray, rows: np.ndarray) -> np.ndarray:
 
 def running(values: np.ndarray) -> np.ndarray:
     """The cumulative sum."""
-    sums, reached = Spool(), 0.0
+    sums, offset = Spool(), 0.0
     for (part,) in blocks(values):
-        sums.append(own := reached + np.cumsum(part))
-        reached = own[-1] if len(own) else reached
+        sums.append(cumulative := offset + np.cumsum(part))
+        offset = cumulative[-1] if len(cumulative) else offset
     return sums.array()

@@ -60,7 +60,7 @@ def guess_roles(table: Table) -> dict[str, Any]:
     if not roles.keys() & {"prediction", "score", "label", "selected"}:
         amounts = (name for name in head if words[name] & _AMOUNT_WORDS and head[name].nunique() > 20)
         roles |= next(({"amount": name} for name in amounts if number_range(table, name)), {})
-    for name in (own for own, kind in head.dtypes.items() if pd.api.types.is_string_dtype(kind)):
+    for name in (column for column, kind in head.dtypes.items() if pd.api.types.is_string_dtype(kind)):
         cells = [cell for cell in texts(head[name]) if cell]
         if (
             cells
@@ -77,19 +77,21 @@ def guess_roles(table: Table) -> dict[str, Any]:
 
 
 def _counts(table: Table, decision: str | None) -> dict[str, str]:
-    """A decision that runs above 1, and a column that is named as a total and is never below it."""
+    """The `selected` and `total` columns, if a decision runs above 1 and a column named as a total is never less."""
     decided = (name for name in table.frame if name == decision or _words(name) & {*_WORDS["prediction"], "hires"})
     for selected in islice(decided, 5):
         for total in islice((name for name in table.frame if name != selected and _words(name) & _TOTAL_WORDS), 5):
             with suppress(InputError):
-                some, everyone = (numbers(table.frame[name].head(_SAMPLE), table.decimal) for name in (selected, total))
-                if (some > 1).any() and not ((some > everyone) | (some % 1 > 0) | (everyone % 1 > 0)).any():
+                chosen, everyone = (
+                    numbers(table.frame[name].head(_SAMPLE), table.decimal) for name in (selected, total)
+                )
+                if (chosen > 1).any() and not ((chosen > everyone) | (chosen % 1 > 0) | (everyone % 1 > 0)).any():
                     return {"selected": selected, "total": total}
     return {}
 
 
 def likely_unit(table: Table) -> str | None:
-    """A column that is named like an id, and has many values of which some repeat. One of persons comes first."""
+    """A column that is named like an id, and has many values of which some repeat. Ids of persons come first."""
     for name in id_columns(table.frame):
         codes = unit_codes(table.column(name))
         if 10 <= codes.max() + 1 < (codes >= 0).sum():
@@ -101,10 +103,12 @@ def likely_time(table: Table) -> str | None:
     """A column of dates or periods, though not of births. Bare numbers count only under a name that says so."""
     head = table.frame.head(_SAMPLE // 10)
     for name in (
-        own for own in head.columns[:200] if not _words(own) & {"birth", "dob", "born", "birthday", "birthdate"}
+        column
+        for column in head.columns[:200]
+        if not _words(column) & {"birth", "dob", "born", "birthday", "birthdate"}
     ):
         is_named = bool(_words(name) & {"date", "time", "year", "quarter", "month", "week", "period", "timestamp"})
-        cells = [own for own in texts(head[name]) if own and fold(own) not in NOT_AVAILABLE]
+        cells = [cell for cell in texts(head[name]) if cell and fold(cell) not in NOT_AVAILABLE]
         if not cells or max(map(len, cells)) > 40 or (are_numbers(cells) and not is_named):
             continue
         try:

@@ -65,9 +65,9 @@ def named_harm(settings: TableOptions, positives: Sequence[str]) -> str | None:
     """
     if not (positives or settings.amount):
         return None
-    said = set(map(polarity, positives))
-    if said - {None}:
-        return listing(positives) if said == {HARM} else None
+    polarities = set(map(polarity, positives))
+    if polarities - {None}:
+        return listing(positives) if polarities == {HARM} else None
     sides = set(map(_side, positives))
     side = 1 if settings.amount else sides.pop() if len(sides) == 1 else 0
     columns = [(settings.prediction or settings.amount, side)]

@@ -55,7 +55,7 @@ class NumberReader:
         self._counts: Counter[str] = Counter()
         # A part that can be read in two ways has its reading with a comma set aside, with its place in `_values`.
         self._values, self._by_comma = disk.Spool(), disk.Spool()
-        self._places: list[range] = []
+        self._ambiguous_spans: list[range] = []
 
     def add(self, column: pd.Series) -> None:
         column = as_printed(column) if self._printed else column
@@ -81,8 +81,8 @@ class NumberReader:
         if len(readings) == 2:
             note("two ways", differ := readings["point"] != readings["comma"])
             if differ.any():
-                self._places.append(range(self._values.rows, self._values.rows + len(column)))
-        spools = [self._values, self._by_comma][: 1 + (len(readings) == 2 and bool(differ.any()))]
+                self._ambiguous_spans.append(range(self._values.rows, self._values.rows + len(column)))
+        spools = [self._values, self._by_comma] if len(readings) == 2 and differ.any() else [self._values]
         for name, read in readings.items():
             note(f"infinite {name}", np.isinf(read))
             read = self._known(read)
@@ -110,10 +110,12 @@ class NumberReader:
         return filled, cells.str.replace(r"^([+-]?)[$€£¥]|[$€£¥%]$", r"\1", regex=True).str.strip(), percent
 
     def extend(self, other: "NumberReader", source: str) -> None:
-        """Go on with what was read from the file `source`."""
+        """Append what `other` read from the file `source`."""
         self._first = {kind: f"{cell} of {source}" for kind, cell in other._first.items()} | self._first
         self._counts.update(other._counts)
-        self._places += [range(own.start + self._values.rows, own.stop + self._values.rows) for own in other._places]
+        self._ambiguous_spans += [
+            range(span.start + self._values.rows, span.stop + self._values.rows) for span in other._ambiguous_spans
+        ]
         for ours, theirs in ((self._values, other._values), (self._by_comma, other._by_comma)):
             for (part,) in disk.blocks(theirs.array()):
                 ours.append(part.copy())
@@ -139,8 +141,8 @@ class NumberReader:
         if "percent" in cell and (bare := cell.get(f"bare {marks[0]}")):
             raise InputError(f"{bare}, while other rows have a % sign. Use it in every row or in none.")
         values, by_comma = self._values.array(), self._by_comma.array()
-        for place in self._places if marks[0] == "comma" else ():
-            values[place.start : place.stop], by_comma = by_comma[: len(place)], by_comma[len(place) :]
+        for span in self._ambiguous_spans if marks[0] == "comma" else ():
+            values[span.start : span.stop], by_comma = by_comma[: len(span)], by_comma[len(span) :]
             disk.release()
         return values
 

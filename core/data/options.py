@@ -83,7 +83,7 @@ class Options:
         return cls(**read)
 
     def faults(self) -> Iterator[str]:
-        """Why these values make no audit."""
+        """Yield a message for each way in which these values are invalid together."""
         yield from ()
 
     def changed(self, **values: Any) -> Self:
@@ -92,29 +92,31 @@ class Options:
     def marked(self, mark: str) -> dict[str, Any]:
         """The settings that have this mark and are set."""
         values = {item.name: vars(self)[item.name] for item in fields(self) if item.metadata.get(mark)}
-        return {name: own for name, own in values.items() if not isinstance(own, str | tuple | bool | None) or own}
+        return {
+            name: value for name, value in values.items() if not isinstance(value, str | tuple | bool | None) or value
+        }
 
     @property
     def columns(self) -> list[str]:
         """Every column that has a role."""
-        return list(dict.fromkeys(name for own in self.marked("columns").values() for name in _texts(own)))
+        return list(dict.fromkeys(name for value in self.marked("columns").values() for name in _texts(value)))
 
     def as_dict(self) -> dict[str, Any]:
         """Every setting as plain data. An array or a model object is given by its type, in angle brackets."""
         objects = [item.name for item in fields(self) if item.metadata["kind"] == "object"]
-        return {name: _written(own) if name in objects else _named(own) for name, own in vars(self).items()}
+        return {name: _written(value) if name in objects else _named(value) for name, value in vars(self).items()}
 
     def withheld(self) -> Self:
-        """With only a record of whatever is outside the table."""
+        """A copy in which settings marked `outside` are bare names, so that nothing is opened or called by them."""
         names = self.marked("outside").items()
-        inert = {name: Given(own) if isinstance(own, str) else tuple(map(Given, own)) for name, own in names}
+        inert = {name: Given(value) if isinstance(value, str) else tuple(map(Given, value)) for name, value in names}
         return replace(self, **inert)
 
     @property
     def objects(self) -> dict[str, str]:
         """The settings that were given as Python objects, with their types."""
         names, written = [item.name for item in fields(self) if item.metadata["kind"] == "object"], self.as_dict()
-        return {name: own[1] for name in names if (own := re.fullmatch("<(.*)>", written[name] or ""))}
+        return {name: match[1] for name in names if (match := re.fullmatch("<(.*)>", written[name] or ""))}
 
     def public(self) -> dict[str, Any]:
         """As `as_dict`, for someone else to read: with no address of a cluster, and no key within a request."""
@@ -155,7 +157,7 @@ def _texts(value: Any) -> tuple[str, ...]:
     return tuple(dict.fromkeys(map(_text, [value] if single else value)))
 
 
-def _some(value: Any) -> str | tuple[str, ...] | None:
+def _text_or_texts(value: Any) -> str | tuple[str, ...] | None:
     """One value stays a string."""
     values = _texts(value if isinstance(value, Collection) and not isinstance(value, str) else [value])
     return values if len(values) > 1 else next(iter(values), None)
@@ -163,8 +165,11 @@ def _some(value: Any) -> str | tuple[str, ...] | None:
 
 def _sets(value: Any) -> dict[str, tuple[str, ...]]:
     if not isinstance(value, dict):
-        value = dict(one.split("=", 1) for one in _texts(value))
-    return {str(name).strip(): _texts(names_in([own]) if isinstance(own, str) else own) for name, own in value.items()}
+        value = dict(entry.split("=", 1) for entry in _texts(value))
+    return {
+        str(name).strip(): _texts(names_in([names]) if isinstance(names, str) else names)
+        for name, names in value.items()
+    }
 
 
 def names_in(lines: Iterable[str]) -> list[str]:
@@ -184,7 +189,7 @@ def _number(value: Any) -> float:
     return number
 
 
-def _listed(value: Any) -> float:
+def _list_number(value: Any) -> float:
     """A number in a list. One with a leading zero is the end of another, as in 1,000."""
     if isinstance(value, str) and re.match(r"\s*0\d", value):
         raise ValueError
@@ -200,14 +205,14 @@ def _flag(value: Any) -> bool:
 _READERS: dict[str, tuple[str, Any]] = {
     "text": ("a single name or value", _text),
     "repeated": ("a name or a list of names", _texts),
-    "some": ("a value or a list of values", _some),
+    "some": ("a value or a list of values", _text_or_texts),
     "list": ("a list of names", _texts),
     "sets": ("a name with its columns, such as race=black,white,asian", _sets),
     "pairs": ("pairs such as approved=1", _pairs),
     "number": ("a finite number", _number),
     "numbers": (
         "a list of numbers, with no marks for thousands",
-        lambda value: tuple(map(_listed, [value] if isinstance(value, Real | str) else value)),
+        lambda value: tuple(map(_list_number, [value] if isinstance(value, Real | str) else value)),
     ),
     "integer": ("a whole number", lambda value: int(str(value))),
     "flag": ("true or false", _flag),
@@ -215,7 +220,7 @@ _READERS: dict[str, tuple[str, Any]] = {
     "bands": (
         "cut points for each column, with no marks for thousands, such as age = [25, 45]",
         lambda value: {
-            str(name): tuple(sorted({_listed(cut) for cut in _texts(cuts)})) for name, cuts in value.items()
+            str(name): tuple(sorted({_list_number(cut) for cut in _texts(cuts)})) for name, cuts in value.items()
         },
     ),
     "merge": (

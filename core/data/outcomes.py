@@ -50,72 +50,72 @@ def read_outcomes(
         refuse_ids_and_shares(columns, named, settings)
     refuse_scores(columns, named, settings)
     for role, column in columns.items():
-        beside = [name for other, own in columns.items() if other != role for name in own.names] or model_classes
+        beside = [name for other, parsed in columns.items() if other != role for name in parsed.names] or model_classes
         columns[role] = with_blanks(table, str(named[role]), column, settings, notices, beside)
     several = len(set(map(fold, settings.positives))) > 1
-    found = (_as_two if several else _as_written)(columns, settings, notices, model_classes)
-    return found if settings.label_threshold is None else _with_cut_label(found, table, settings, notices)
+    outcomes = (_binarised if several else _as_written)(columns, settings, notices, model_classes)
+    return outcomes if settings.label_threshold is None else _with_cut_label(outcomes, table, settings, notices)
 
 
-def _seen(columns: dict[str, Categories], model_classes: tuple[str, ...]) -> list[str]:
+def _seen_classes(columns: dict[str, Categories], model_classes: tuple[str, ...]) -> list[str]:
     seen = [name for column in columns.values() for name in column.names]
-    return seen + list(model_classes) * (set(map(fold, seen)) <= set(map(fold, model_classes)))
+    return [*seen, *model_classes] if set(map(fold, seen)) <= set(map(fold, model_classes)) else seen
 
 
-def _as_two(
+def _binarised(
     columns: dict[str, Categories], settings: TableOptions, notices: list[str], model_classes: tuple[str, ...]
 ) -> Outcomes:
     """Several positive values are one class, and the rest are the other."""
-    shown = {fold(name): name for name in reversed(_seen(columns, model_classes))}
+    shown = {fold(name): name for name in reversed(_seen_classes(columns, model_classes))}
     given = dict.fromkeys(sorted(map(fold, settings.positives), key=natural_order))
     if absent := [name for name in settings.positives if fold(name) not in shown]:
         offered = listing(sorted(shown.values(), key=natural_order), 30)
         raise InputError(f"The positive class {listing(absent)} does not occur. Choose from {offered or 'a column'}.")
-    if len(columns) == 2 and not all(given.keys() & set(map(fold, own.names)) for own in columns.values()):
+    if len(columns) == 2 and not all(given.keys() & set(map(fold, column.names)) for column in columns.values()):
         _check_match(columns["label"], columns["prediction"], fold, settings, notices)
     yes = OR.join(shown[name] for name in given)
     rest = sorted((name for key, name in shown.items() if key not in given), key=natural_order)
     classes = (OR.join(rest) or f"not {yes}", yes)
     others = f", and {listing(rest)} as the other. If a value means 'not known', name it as a missing value"
-    text = f"{listing(shown[name] for name in given)} count as one positive class{others * (len(rest) > 1)}."
+    text = f"{listing(shown[name] for name in given)} count as one positive class{others if len(rest) > 1 else ''}."
     notices.append(Notice(text, "missing" if len(rest) > 1 else None))
     codes = {
-        role: own.renamed([classes[fold(name) in given] for name in own.names], classes).codes
-        for role, own in columns.items()
+        role: column.renamed([classes[fold(name) in given] for name in column.names], classes).codes
+        for role, column in columns.items()
     }
     return Outcomes(classes, 1, codes.get("label"), codes.get("prediction"))
 
 
-def _with_cut_label(found: Outcomes, table: Table, settings: TableOptions, notices: list[str]) -> Outcomes:
-    if len(found.classes) != 2 or found.positive is None:
+def _with_cut_label(outcomes: Outcomes, table: Table, settings: TableOptions, notices: list[str]) -> Outcomes:
+    if len(outcomes.classes) != 2 or outcomes.positive is None:
         raise InputError(
-            f"A threshold cuts the label in two, but the decisions are {listing(found.classes)}. "
+            f"A threshold cuts the label in two, but the decisions are {listing(outcomes.classes)}. "
             "Name those that count as positive (--positive)."
         )
     name, cut = str(settings.label), float(settings.label_threshold or 0)
     values = numbers(table.column(name), settings.decimal or table.decimal, settings.missing, printed=True)
-    high = found.classes.index(class_from_cut(found.classes, found.classes[found.positive]))
+    high = outcomes.classes.index(class_from_cut(outcomes.classes, outcomes.classes[outcomes.positive]))
     label = decide(values, cut, high)
-    if not Categories(label, found.classes).sizes.all():
+    if not Categories(label, outcomes.classes).sizes.all():
         raise InputError(f"No row has '{name}' on one side of {cut:g}. Choose a threshold within its values.")
-    notices.append(f"Where '{name}' is {cut:g} or more, the true outcome counts as '{found.classes[high]}'.")
-    return replace(found, label=label)
+    notices.append(f"Where '{name}' is {cut:g} or more, the true outcome counts as '{outcomes.classes[high]}'.")
+    return replace(outcomes, label=label)
 
 
 def class_from_cut(classes: Iterable[str], positive: str) -> str:
-    """That of a label at or above its threshold: yes, where the classes are yes and no."""
-    return next((own for own in classes if TRUTH.get(fold(own)) == "1" and fold(positive) in TRUTH), positive)
+    """The class of a label at or above its threshold: yes where the classes are yes and no, and else `positive`."""
+    return next((name for name in classes if TRUTH.get(fold(name)) == "1" and fold(positive) in TRUTH), positive)
 
 
 def decide(score: np.ndarray, threshold: float, high: int) -> np.ndarray:
-    """Of two classes, that at `high` is given from the threshold up."""
+    """Scores to class codes: `high` from the threshold up, the other of two classes below it, and -1 for NaN."""
     return disk.mapped(lambda part: np.where(np.isnan(part), -1, np.where(part >= threshold, high, 1 - high)), score)
 
 
 def _as_written(
     columns: dict[str, Categories], settings: TableOptions, notices: list[str], model_classes: tuple[str, ...]
 ) -> Outcomes:
-    seen = _seen(columns, model_classes)
+    seen = _seen_classes(columns, model_classes)
     given = next(iter(settings.positives), None) or implied_positive(seen, settings)
     if given and fold(given) in set(map(fold, model_classes)) - set(map(fold, seen)) - set().union(
         *MODEL_TRUTH.values()
@@ -159,7 +159,7 @@ def _class_notices(classes: tuple[str, ...], positive: str | None, labelled: boo
     if positive is not None:
         return [
             Notice(
-                f"{listing(own for own in classes if own != positive)} all count as not '{positive}'. {remedy}",
+                f"{listing(name for name in classes if name != positive)} all count as not '{positive}'. {remedy}",
                 "missing",
             )
         ]
@@ -178,16 +178,16 @@ def _check_match(
     true, decided = set(map(key, label.names)), set(map(key, prediction.names))
     if decided <= true or (len(true | decided) <= 2 and (true <= decided or _coded(true) == _coded(decided))):
         return
-    strangers = [name for name in prediction.names if key(name) not in true]
-    share = sum(size for name, size in zip(prediction.names, prediction.sizes, strict=True) if name in strangers)
-    renamed = not true <= decided and share > 0.05 * prediction.sizes.sum()
+    unseen = [name for name in prediction.names if key(name) not in true]
+    n_unseen = sum(size for name, size in zip(prediction.names, prediction.sizes, strict=True) if name in unseen)
+    renamed = not true <= decided and n_unseen > 0.05 * prediction.sizes.sum()
     if renamed or len(true) <= 2 or _shifted(true, decided):
         raise InputError(
             f"The classes cannot be matched: the label '{settings.label}' has {listing(label.names)} and the "
             f"prediction '{settings.prediction}' has {listing(prediction.names)}. Spell them alike, name a stray value "
             "as missing (--missing) or, if the prediction is a score, give it as one with a threshold."
         )
-    notices.append(f"{listing(strangers)} is predicted but is never a true label.")
+    notices.append(f"{listing(unseen)} is predicted but is never a true label.")
 
 
 def _are_counts(keys: Iterable[str]) -> bool:
@@ -223,11 +223,10 @@ def _positive(
         )
     if given is None:
         if len(shown) <= 2 or settings.score or settings.adverse:
+            hint = " If each row counts people, name the counts (--selected and --total)."
             raise InputError(
                 f"Which outcome is the positive one? The values are {values}. "
-                "Choose one as the positive outcome (--positive)."
-                + " If each row counts people, name the counts (--selected and --total)."
-                * _are_counts(shown)
+                "Choose one as the positive outcome (--positive)." + (hint if _are_counts(shown) else "")
             )
         return None
     if given not in shown:
@@ -243,17 +242,17 @@ def _positive(
 
 def renamed_classes(model_classes: tuple[str, ...], pairs: tuple[str, ...]) -> tuple[str, ...]:
     """The model's classes under the names that the user gave them, as in approved=1."""
-    names = {fold(own): own for own in model_classes}
+    names = {fold(name): name for name in model_classes}
     for pair in pairs:
         splits = ((fold(pair[:at]), tidy(pair[at + 1 :])) for at, letter in enumerate(pair) if letter == "=")
-        old, new = next((own for own in splits if own[0] in names and own[1]), ("", ""))
+        old, new = next((split for split in splits if split[0] in names and split[1]), ("", ""))
         if not new:
             raise InputError(
                 f"'{pair}' does not pair a class of the model with one of the table's. "
                 f"Its classes are {listing(model_classes)} (--model-classes)."
             )
         names[old] = new
-    return tuple(names[fold(own)] for own in model_classes)
+    return tuple(names[fold(name)] for name in model_classes)
 
 
 def match_model(model_classes: tuple[str, ...], classes: tuple[str, ...], notices: list[str]) -> list[int]:
@@ -267,22 +266,22 @@ def match_model(model_classes: tuple[str, ...], classes: tuple[str, ...], notice
 
     def joined(name: str) -> str:
         """The class that it is one of, where several values count as one."""
-        return next((own for own in classes if f"{OR}{fold(name)}{OR}" in f"{OR}{fold(own)}{OR}"), name)
+        return next((class_ for class_ in classes if f"{OR}{fold(name)}{OR}" in f"{OR}{fold(class_)}{OR}"), name)
 
     for key in (fold, truth, number, joined):
         keys = [key(name) for name in classes]
         if all(key(name) in keys for name in model_classes):
             positions = [keys.index(key(name)) for name in model_classes]
-            pairs = [(own, classes[position]) for own, position in zip(model_classes, positions, strict=True)]
-            if any(fold(own) != fold(theirs) for own, theirs in pairs):
-                matched = listing((f"{own} as {theirs}" for own, theirs in pairs), quote=False)
+            pairs = [(name, classes[position]) for name, position in zip(model_classes, positions, strict=True)]
+            if any(fold(ours) != fold(theirs) for ours, theirs in pairs):
+                matched = listing((f"{ours} as {theirs}" for ours, theirs in pairs), quote=False)
                 notices.append(f"The model's classes were matched to the table's: {matched}.")
             return positions
     raise unmatched(model_classes, classes)
 
 
 def unmatched(model_classes: tuple[str, ...], classes: Iterable[str]) -> InputError:
-    form = ",".join(f"{own}=…" for own in model_classes[:3])
+    form = ",".join(f"{name}=…" for name in model_classes[:3])
     return InputError(
         f"The model's classes ({listing(model_classes)}) cannot be matched to the table's ({listing(classes)}). "
         f"Say which is which, in the form {form} (--model-classes)."

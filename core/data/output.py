@@ -25,7 +25,7 @@ from ..errors import InputError
 _FORMULA = re.compile(r"\s*(?![+-][0-9]*[.,]?[0-9]+(?:[eE][+-]?[0-9]+)?\Z)[-=+@＝＋－＠]")
 _ACCESS_LIST = "system.posix_acl_access"
 FORMAT = 1
-"""Of the JSON of an audit, and of a comparison."""
+"""The format version of the JSON of an audit, and of a comparison."""
 
 
 def json_text(content: Mapping[str, Any]) -> str:
@@ -91,7 +91,7 @@ def write_files(contents: Mapping[Path, bytes | None], make_folders: bool = Fals
     A file that is rewritten keeps its permissions.
     """
     drafts: dict[Path, Path] = {}
-    held = ExitStack()
+    open_files = ExitStack()
     try:
         for path, content in contents.items():
             if content is None:
@@ -104,7 +104,7 @@ def write_files(contents: Mapping[Path, bytes | None], make_folders: bool = Fals
             if (folder := path.resolve().parent) not in (draft.parent for draft in drafts.values()):
                 remove_abandoned(folder)
             drafts[path] = new_draft(path)
-            draft_file = held.enter_context(drafts[path].open("wb"))
+            draft_file = open_files.enter_context(drafts[path].open("wb"))
             if path.exists():
                 _copy_permissions(path, drafts[path])
             with suppress(OSError):  # Some network folders have no locks.
@@ -113,16 +113,16 @@ def write_files(contents: Mapping[Path, bytes | None], make_folders: bool = Fals
             draft_file.flush()
             os.fsync(draft_file.fileno())
         if sys.platform == "win32":  # An open file cannot be moved there.
-            held.close()
+            open_files.close()
         for path, draft in drafts.items():
             draft.replace(path.resolve())
-        for path in (own for own, content in contents.items() if content is None):
+        for path in (target for target, content in contents.items() if content is None):
             path.unlink(missing_ok=True)
     except OSError as error:
         raise InputError(f"The file {path} cannot be written: {error.strerror}. Choose another place.") from None
     finally:
         with suppress(OSError):
-            held.close()
+            open_files.close()
         for draft in drafts.values():
             if draft.exists():
                 draft.unlink()
@@ -164,10 +164,10 @@ def _lock(file: IO[bytes]) -> None:
 
 
 def remove_abandoned(folder: Path) -> None:
-    """The drafts of writes that were killed. A new and empty one may be about to get its lock."""
+    """Remove the drafts of killed writes. A new and empty one stays, since it may be about to get its lock."""
     for draft in folder.glob(f".{'[0-9a-f]' * 16}.part"):
         with suppress(OSError):
-            if draft.is_file() and ((about := draft.stat()).st_size or time.time() - about.st_mtime > 60):
+            if draft.is_file() and ((status := draft.stat()).st_size or time.time() - status.st_mtime > 60):
                 with draft.open("rb") as file:
                     _lock(file)
                 draft.unlink()

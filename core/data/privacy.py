@@ -15,8 +15,8 @@ def round_within(values: ArrayLike, step: ArrayLike) -> np.ndarray:
     digits = -np.floor(np.log10(np.where(usable, step, 1))).astype(int)
     rounded = values.copy()
     for count in np.unique(digits[usable]):
-        places = usable & (digits == count)
-        rounded[places] = values[places].round(count) + 0.0
+        mask = usable & (digits == count)
+        rounded[mask] = values[mask].round(count) + 0.0
     return rounded
 
 
@@ -40,6 +40,6 @@ def once_each(column: pd.Series, person: np.ndarray | None) -> pd.Series:
 
 
 def common_values(column: pd.Series, person: np.ndarray | None) -> pd.Index:
-    """Those that enough people hold for a report to name them."""
+    """The values that at least `FEWEST_PEOPLE` people hold, which a report may therefore name."""
     holders = once_each(column, person).value_counts()
     return holders.index[holders >= FEWEST_PEOPLE]

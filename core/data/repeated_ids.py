@@ -17,7 +17,7 @@ from .table import Table
 from .units import unit_codes
 from .values import distinct
 
-_LEAST_EFFECT = 1.05
+_MIN_DESIGN_EFFECT = 1.05
 """A smaller design effect changes an interval's width by under 2.5%."""
 _MOST_CLASSES = _MOST_FEATURES = 10
 
@@ -34,9 +34,11 @@ def with_unit(table: Table, rows: Rows, settings: Any) -> tuple[dict[str, Any], 
             "it. If one person or site has several rows, the intervals are too narrow: name the id as the unit."
         )
         notices.append(Notice(text, "unit"))
-    units = {name: _repeating(table, name, rows, settings) for name in names if name not in unread}
-    effects = {name: _widening(table, rows, codes, settings) for name, codes in units.items() if codes is not None}
-    if not any(effect > _LEAST_EFFECT for effect in effects.values()):
+    units = {name: _repeating_units(table, name, rows, settings) for name in names if name not in unread}
+    effects = {
+        name: _largest_design_effect(table, rows, codes, settings) for name, codes in units.items() if codes is not None
+    }
+    if not any(effect > _MIN_DESIGN_EFFECT for effect in effects.values()):
         return {}, notices
     unit = max(effects, key=effects.__getitem__)
     text = (
@@ -46,7 +48,7 @@ def with_unit(table: Table, rows: Rows, settings: Any) -> tuple[dict[str, Any], 
     return {"unit": unit, "widen_only": True}, [*notices, Notice(text, "no_unit")]
 
 
-def _repeating(table: Table, name: str, rows: Rows, settings: Any) -> np.ndarray | None:
+def _repeating_units(table: Table, name: str, rows: Rows, settings: Any) -> np.ndarray | None:
     """Each used row's unit, if there are enough ids and some repeat. A row with no id is a unit by itself."""
     column = table.column(name)[rows.kept]
     if column.dtype != object and column.is_unique:
@@ -57,7 +59,7 @@ def _repeating(table: Table, name: str, rows: Rows, settings: Any) -> np.ndarray
     return np.where(codes < 0, codes.max() + np.cumsum(codes < 0), codes)
 
 
-def _widening(table: Table, rows: Rows, units: np.ndarray, settings: Any) -> float:
+def _largest_design_effect(table: Table, rows: Rows, units: np.ndarray, settings: Any) -> float:
     """The largest design effect that chance does not explain (Bonferroni), or 1 if there is none."""
     groupings = [groups.codes for groups in rows.attributes.values()] or [np.zeros(len(rows), int)]
     tests = [
@@ -124,16 +126,16 @@ def design_effects(
     values = divide(values - np.median(values), np.ptp(values)) if len(values) else values
     errors = np.nan_to_num(shares * (values - np.bincount(groups, shares * values)[groups])).round(15)
     squares = errors**2 / design.people
-    sums, plain = by_cell(errors), by_cell(squares)
-    covariance, products = (sums.T @ sums).toarray(), (plain.T @ plain).toarray()
+    sums, cell_squares = by_cell(errors), by_cell(squares)
+    covariance, products = (sums.T @ sums).toarray(), (cell_squares.T @ cell_squares).toarray()
     independent = np.bincount(groups, squares, shape[1])
     excess = np.diag(covariance) - independent
-    spread = np.diag(products) - np.bincount(groups, squares**2 / design.people, shape[1])
+    null_variance = np.diag(products) - np.bincount(groups, squares**2 / design.people, shape[1])
     if shape[1] > 1:
         first, second = np.triu_indices(shape[1], 1)
         is_judged = np.diff(by_cell(shares).indptr) > 1
         first, second = (side[is_judged[first] & is_judged[second]] for side in (first, second))
         excess = excess[first] + excess[second] - 2 * covariance[first, second]
-        spread = spread[first] + spread[second] + 2 * products[first, second]
+        null_variance = null_variance[first] + null_variance[second] + 2 * products[first, second]
         independent = independent[first] + independent[second]
-    return 1 + divide(excess, independent), divide(excess, np.sqrt(2 * np.maximum(spread, 0)))
+    return 1 + divide(excess, independent), divide(excess, np.sqrt(2 * np.maximum(null_variance, 0)))

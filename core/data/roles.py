@@ -81,26 +81,30 @@ class TableOptions(Options):
     @classmethod
     def typed(cls, **values: Any) -> Self:
         """A one-hot attribute is protected, and a column of counts is that of the decisions."""
-        own = super().typed(**values)
-        given = set(map(str.casefold, own.protected))
-        protected = (*own.protected, *(name for name in own.one_hot if name.casefold() not in given))
-        return replace(own, protected=protected, prediction=own.prediction or own.selected)
+        settings = super().typed(**values)
+        given = set(map(str.casefold, settings.protected))
+        protected = (*settings.protected, *(name for name in settings.one_hot if name.casefold() not in given))
+        return replace(settings, protected=protected, prediction=settings.prediction or settings.selected)
 
     def chosen(self) -> dict[str, Any]:
-        return {name: own for name, own in super().chosen().items() if (name, own) != ("prediction", self.selected)}
+        return {
+            name: value for name, value in super().chosen().items() if (name, value) != ("prediction", self.selected)
+        }
 
     @property
     def columns(self) -> list[str]:
-        members = {name.casefold(): own for name, own in self.one_hot.items()}
-        return list(dict.fromkeys(own for name in super().columns for own in members.get(name.casefold(), [name])))
+        members = {name.casefold(): columns for name, columns in self.one_hot.items()}
+        return list(
+            dict.fromkeys(column for name in super().columns for column in members.get(name.casefold(), [name]))
+        )
 
     def columns_of(self, attribute: str) -> list[str]:
-        """Those of the table: a one-hot attribute has several."""
+        """The table's columns for an attribute: a one-hot attribute has several."""
         return list(self.one_hot.get(attribute, [attribute]))
 
     @property
     def protected_columns(self) -> list[str]:
-        return [own for name in self.protected for own in self.columns_of(name)]
+        return [column for name in self.protected for column in self.columns_of(name)]
 
     @property
     def positives(self) -> tuple[str, ...]:
@@ -112,12 +116,12 @@ class TableOptions(Options):
 
     @property
     def high_harms(self) -> bool:
-        """Of the score or the amount."""
+        """Whether a higher score or amount harms the person."""
         return self.adverse != self.low_is_positive
 
     @property
     def positive_side(self) -> str:
-        """As in "at 5 or above"."""
+        """The positive side of the threshold in words, such as "at 5 or above"."""
         return f"below {self.threshold:g}" if self.low_is_positive else f"at {self.threshold:g} or above"
 
     @property
@@ -126,7 +130,7 @@ class TableOptions(Options):
 
     @property
     def has_decisions(self) -> bool:
-        """Whether the rows come with them. If not, they are those of a model that is run here on vectors."""
+        """Whether the rows come with decisions. If not, they are those of a model that is run here on vectors."""
         return self.records_decisions
 
     @property
@@ -145,7 +149,7 @@ class TableOptions(Options):
     @property
     def held_whole(self) -> list[str]:
         """What is asked for that holds its columns in memory, however large the file. An analysis extends this."""
-        return ["units"] * bool(self.unit)
+        return ["units"] if self.unit else []
 
     @property
     def seeks_unit(self) -> bool:
@@ -158,7 +162,7 @@ class TableOptions(Options):
 
     @property
     def has_sampling_weights(self) -> bool:
-        """Weights that are not counts of people."""
+        """Whether there are weights that are not counts of people."""
         return bool(self.weight) and not self.frequency_weights
 
     def faults(self) -> Iterator[str]:

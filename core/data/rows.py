@@ -62,7 +62,7 @@ class Rows:
 
     @property
     def person(self) -> np.ndarray | None:
-        """Whose each row is, where one person may have several."""
+        """Each row's person, where a person may have several rows; otherwise None."""
         return self.design.unit if self.by_person else None
 
     def __len__(self) -> int:
@@ -70,7 +70,7 @@ class Rows:
 
     @cached_property
     def size(self) -> float:
-        """Of the whole table, with the rows that were left out; in people, where a row stands for several."""
+        """The size of the whole table, with the rows that were left out; in people, where a row stands for several."""
         people = disk.summed(np.sum, self.design.weight) if self.design.frequency else len(self)
         return float(people * (len(self) + sum(self.excluded.values())) / len(self))
 
@@ -80,8 +80,8 @@ class Rows:
 
     @cached_property
     def negative_share(self) -> float:
-        """Of the scores or amounts."""
-        return float(disk.summed(lambda own: (own < 0).sum(), self.score) / len(self))
+        """The share of the scores or amounts that are below zero."""
+        return float(disk.summed(lambda score: (score < 0).sum(), self.score) / len(self))
 
     @property
     def high_class(self) -> int:
@@ -105,7 +105,7 @@ def resolved(settings: _Options, table: Table) -> _Options:
         role: resolve(named) if isinstance(named, str) else list(map(resolve, named))
         for role, named in (settings.marked("columns") | {"categorical": settings.categorical}).items()
     }
-    changes["one_hot"] = {name: list(map(table.resolve, own)) for name, own in settings.one_hot.items()}
+    changes["one_hot"] = {name: list(map(table.resolve, members)) for name, members in settings.one_hot.items()}
     for role in ("bands", "merge"):
         changes[role] = {resolve(name): value for name, value in getattr(settings, role).items()}
         if stray := set(changes[role]) - set(changes.get("protected", ())):
@@ -150,14 +150,14 @@ def read_rows(table: Table, settings: TableOptions, model_classes: tuple[str, ..
     if attributes:
         reasons["unknown group"] = _unknown(*(groups.codes for groups in attributes.values()))
     kept = np.ones(len(table.frame), dtype=bool)
-    strange = np.zeros(len(kept), dtype=bool)
+    is_ungrouped = np.zeros(len(kept), dtype=bool)
     excluded = dict(table.unreadable)
     for reason, applies in reasons.items():
         if (lost := applies & kept).any():
             excluded[reason] = int(lost.sum())
-            notices.append(f"Left out {counted(excluded[reason])}: {reason} (row {_first(table, lost)}).")
+            notices.append(f"Left out {counted(excluded[reason])}: {reason} (row {_lines(table, lost)}).")
             kept ^= lost
-            strange = lost if reason == "unknown group" else strange
+            is_ungrouped = lost if reason == "unknown group" else is_ungrouped
     if not kept.any():
         why = ", ".join(f"{count:,} with {reason}" for reason, count in excluded.items())
         raise InputError(f"No row can be used: {why}. Check that the roles name the right columns.")
@@ -165,9 +165,9 @@ def read_rows(table: Table, settings: TableOptions, model_classes: tuple[str, ..
     attributes = {name: groups.take(kept) for name, groups in attributes.items()}
     for name, groups in attributes.items():
         if len(groups.names) < 2:
-            found = f"only one group, {listing(groups.names)}," if groups.names else "no group"
+            remaining = f"only one group, {listing(groups.names)}," if groups.names else "no group"
             raise InputError(
-                f"The protected column '{name}' has {found} among the usable rows. "
+                f"The protected column '{name}' has {remaining} among the usable rows. "
                 "An audit compares groups: choose a column with at least two."
             )
         if unknown := int(_unknown(groups.codes).sum()):
@@ -187,23 +187,25 @@ def read_rows(table: Table, settings: TableOptions, model_classes: tuple[str, ..
         notices.append(f"The label is blank in {counted(unlabelled)}, counted in selection rates but not error rates.")
     if truth is not None and (unlabelled := int((disk.mapped(np.isnan, truth) & kept).sum())):
         notices.append(f"The true amount is blank in {counted(unlabelled)}, counted in means but not in errors.")
-    units = read_units(table, kept | strange, settings, notices) if settings.unit else None
-    for name, own in segments.items():
-        if unknown := int((_unknown(own.codes) & kept).sum()):
+    units = read_units(table, kept | is_ungrouped, settings, notices) if settings.unit else None
+    for name, segment in segments.items():
+        if unknown := int((_unknown(segment.codes) & kept).sum()):
             notices.append(f"'{name}' is blank in {counted(unknown)}. They count overall, and in no segment or period.")
 
     def used(values: np.ndarray | None) -> np.ndarray | None:
         return None if values is None else disk.chosen(values, kept)
 
     known = {"prediction": prediction, "score": score, "weight": weight}
-    strangers = pd.DataFrame(
-        {name: disk.chosen(values, strange) for name, values in known.items() if values is not None}, copy=False
+    ungrouped = pd.DataFrame(
+        {name: disk.chosen(values, is_ungrouped) for name, values in known.items() if values is not None}, copy=False
     )
-    in_use = {name: own.take(kept) for name, own in segments.items()}
+    in_use = {name: segment.take(kept) for name, segment in segments.items()}
     if by := settings.segment:
-        strangers["segment"] = disk.chosen(segments[by].renamed(segments[by].names, in_use[by].names).codes, strange)
+        ungrouped["segment"] = disk.chosen(
+            segments[by].renamed(segments[by].names, in_use[by].names).codes, is_ungrouped
+        )
     if units is not None:
-        strangers["unit"], units = units[strange[kept | strange]], units[kept[kept | strange]]
+        ungrouped["unit"], units = units[is_ungrouped[kept | is_ungrouped]], units[kept[kept | is_ungrouped]]
     weight = disk.chosen(weight, kept) if settings.weight else weight[: int(kept.sum())]
     return Rows(
         kept=kept,
@@ -215,8 +217,8 @@ def read_rows(table: Table, settings: TableOptions, model_classes: tuple[str, ..
         prediction=used(prediction),
         score=used(score),
         design=Design(weight, settings.frequency_weights, units, used(split), settings.widen_only),
-        strangers=strangers,
-        strange=strange if settings.has_input else np.broadcast_to(False, len(kept)),  # Only a scorer needs it.
+        strangers=ungrouped,
+        strange=is_ungrouped if settings.has_input else np.broadcast_to(False, len(kept)),  # Only a scorer needs it.
         excluded=excluded,
         notices=tuple(notices),
         truth=used(truth),
@@ -231,7 +233,7 @@ def _unknown(*codes: np.ndarray) -> np.ndarray:
     return disk.mapped(lambda *parts: np.logical_and.reduce([part < 0 for part in parts]), *codes)
 
 
-def _first(table: Table, rows: np.ndarray) -> str:
+def _lines(table: Table, rows: np.ndarray) -> str:
     first: list[int] = []
     for span in disk.spans(len(rows)):
         first += [table.frame.index[span.start + row] for row in np.flatnonzero(rows[span])[: 5 - len(first)].tolist()]
@@ -252,19 +254,19 @@ def _threshold_notices(score: np.ndarray, threshold: float) -> list[str]:
 
 
 def _segments(table: Table, settings: TableOptions, notices: list[str]) -> dict[str, Categories]:
-    found: dict[str, Categories] = {}
+    segments: dict[str, Categories] = {}
     if name := settings.segment:
         remedies = "Choose a column with fewer values.", "Give a measurement as a control, and dates as the time."
         refuse_crowded(table.column(name), limits.SEGMENTS, f"segments in '{name}'", remedies)
-        found[name], merged = categories(table.column(name), settings.missing)
+        segments[name], merged = categories(table.column(name), settings.missing)
         notices += spelling_notices(name, merged, "segment")
     if name := settings.time:
-        found[name] = periods(table.column(name), settings.date_order, settings.missing)
-    for name, own in found.items():
-        limits.check(len(own.names), limits.SEGMENTS, f"segments in '{name}'", "Choose a column with fewer values.")
-        if not own.names:
+        segments[name] = periods(table.column(name), settings.date_order, settings.missing)
+    for name, segment in segments.items():
+        limits.check(len(segment.names), limits.SEGMENTS, f"segments in '{name}'", "Choose a column with fewer values.")
+        if not segment.names:
             raise InputError(f"The column '{name}' is blank in every row. Choose another as the segment.")
-    return found
+    return segments
 
 
 def _weights(table: Table, settings: TableOptions) -> np.ndarray:
@@ -272,11 +274,13 @@ def _weights(table: Table, settings: TableOptions) -> np.ndarray:
         return np.broadcast_to(1.0, len(table.frame))
     weight = numbers(table.column(settings.weight), settings.decimal or table.decimal, settings.missing)
     if (negative := disk.mapped(lambda part: part < 0, weight)).any():
-        raise InputError(f"The weight '{settings.weight}' is negative in row {_first(table, negative)}. Correct it.")
-    if settings.frequency_weights and (broken := disk.mapped(lambda part: part % 1 > 0, weight)).any():
-        raise InputError(f"Frequency weights count people, but row {_first(table, broken)} has a fraction. Correct it.")
+        raise InputError(f"The weight '{settings.weight}' is negative in row {_lines(table, negative)}. Correct it.")
+    if settings.frequency_weights and (fractional := disk.mapped(lambda part: part % 1 > 0, weight)).any():
+        raise InputError(
+            f"Frequency weights count people, but row {_lines(table, fractional)} has a fraction. Correct it."
+        )
     if (extreme := disk.mapped(lambda part: (part > 1e100) | ((part > 0) & (part < 1e-100)), weight)).any():
-        raise InputError(f"The weight in row {_first(table, extreme)} is too far from 1 to compute with. Rescale it.")
+        raise InputError(f"The weight in row {_lines(table, extreme)} is too far from 1 to compute with. Rescale it.")
     if settings.frequency_weights:
         limits.check(int(disk.summed(np.nansum, weight)), limits.PEOPLE, "people", "Check that the weights are counts.")
     return weight
@@ -284,9 +288,9 @@ def _weights(table: Table, settings: TableOptions) -> np.ndarray:
 
 def _split(table: Table, settings: TableOptions) -> np.ndarray:
     parts, _ = categories(table.column(str(settings.split)), settings.missing)
-    if strange := [name for name in parts.names if fold(name) not in _SPLITS]:
+    if invalid := [name for name in parts.names if fold(name) not in _SPLITS]:
         raise InputError(
-            f"The split column '{settings.split}' has {listing(strange)}. Use train, validation and test, "
+            f"The split column '{settings.split}' has {listing(invalid)}. Use train, validation and test, "
             "or leave the split out to have one drawn."
         )
     return np.array([*(_SPLITS[fold(name)] for name in parts.names), -1])[parts.codes]

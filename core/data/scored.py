@@ -38,9 +38,9 @@ class Scored:
         if rows.score is None or not known.any():
             return None
         actual = disk.mapped(lambda label: label == rows.positive, rows.label)
-        score, actual, weight = (disk.chosen(own, known) for own in (rows.score, actual, rows.design.weight))
+        score, actual, weight = (disk.chosen(array, known) for array in (rows.score, actual, rows.design.weight))
         attributes, segments = (
-            {name: Categories(disk.chosen(own.codes, known), own.names) for name, own in columns.items()}
+            {name: Categories(disk.chosen(column.codes, known), column.names) for name, column in columns.items()}
             for columns in (rows.attributes, rows.segments)
         )
         unit = None if rows.design.unit is None else rows.design.unit[known]
@@ -92,30 +92,32 @@ class Scored:
         return np.asarray(disk.summed(tally, groups.codes, self.bins.codes, self.score, self.actual, self.design)[1:])
 
     def areas(self, cells: Categories) -> np.ndarray:
-        """Each cell's area under its curve, from one sort: complex numbers sort by cell, and then by score."""
+        """Each cell's AUC (Mann-Whitney), from one sort: complex numbers sort by cell, and then by score."""
         count = len(cells.names)
         keys, negatives, positives = levels(
-            (codes[own] + 1j * self.sign * score[own], weight[own] * ~actual[own], weight[own] * actual[own])
+            (codes[rows] + 1j * self.sign * score[rows], weight[rows] * ~actual[rows], weight[rows] * actual[rows])
             for codes, score, actual, weight in disk.blocks(cells.codes, self.score, self.actual, self.design.weight)
-            for own in [np.flatnonzero(codes >= 0)]
+            for rows in [np.flatnonzero(codes >= 0)]
         )
 
-        def tally(key: np.ndarray, false: np.ndarray, true: np.ndarray, reached: np.ndarray) -> np.ndarray:
-            parts = false, true, true * (reached - false / 2)
-            return np.array([np.bincount(key.real.astype(int), own, count) for own in parts], float)
+        def tally(key: np.ndarray, false: np.ndarray, true: np.ndarray, cumulative: np.ndarray) -> np.ndarray:
+            parts = false, true, true * (cumulative - false / 2)
+            return np.array([np.bincount(key.real.astype(int), part, count) for part in parts], float)
 
-        false, true, beaten = disk.summed(tally, keys, negatives, positives, disk.running(negatives))
-        return np.asarray(np.clip(divide(beaten - true * (np.cumsum(false) - false), true * false), 0, 1))
+        false, true, concordant = disk.summed(tally, keys, negatives, positives, disk.running(negatives))
+        return np.asarray(np.clip(divide(concordant - true * (np.cumsum(false) - false), true * false), 0, 1))
 
     def roc(self, groups: Categories, position: int) -> tuple[float, np.ndarray, np.ndarray, np.ndarray]:
-        """One group's area under its whole curve, and the threshold and the two rates at some points along it."""
+        """One group's AUC, and the thresholds, false and true positive rates at some points of its ROC curve."""
         negated, negatives, positives = levels(
-            (-self.sign * score[own], weight[own] * ~actual[own], weight[own] * actual[own])
+            (-self.sign * score[rows], weight[rows] * ~actual[rows], weight[rows] * actual[rows])
             for codes, score, actual, weight in disk.blocks(groups.codes, self.score, self.actual, self.design.weight)
-            for own in [np.flatnonzero(codes == position)]
+            for rows in [np.flatnonzero(codes == position)]
         )
         false, true = disk.running(negatives), disk.running(positives)
-        area = disk.summed(lambda own, tied, ahead: (own / false[-1]) @ (ahead - tied / 2), negatives, positives, true)
+        area = disk.summed(
+            lambda weight, tied, ahead: (weight / false[-1]) @ (ahead - tied / 2), negatives, positives, true
+        )
         drawn = np.unique(np.linspace(0, len(negated), _ROC_POINTS).round().astype(int))[1:] - 1
         points = (
             np.r_[np.nan, 0 - self.sign * negated[drawn]],

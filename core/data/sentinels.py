@@ -54,7 +54,7 @@ def _within_the_body(values: np.ndarray, is_suspect: np.ndarray) -> np.ndarray:
         for stop in range(max(size - _MOST_AT_AN_END, start + 1), size + 1):
             body, outside = values[start:stop], np.r_[:start, stop:size]
             gaps = np.maximum(body[0] - values[outside], values[outside] - body[-1])
-            is_apart = is_suspect[outside].all() and (gaps > _FAR * (np.ptp(body) or abs(body[0]))).all()
-            if is_apart and stop - start < best[1] - best[0]:
+            is_separated = is_suspect[outside].all() and (gaps > _FAR * (np.ptp(body) or abs(body[0]))).all()
+            if is_separated and stop - start < best[1] - best[0]:
                 best = start, stop
     return np.isin(np.arange(size), np.arange(*best))

@@ -34,10 +34,12 @@ def crossed(outer: np.ndarray, inner: np.ndarray, count: int) -> np.ndarray:
 def cell_means(
     design: Design, groups: Categories, segments: Categories | None, values: Callable[..., np.ndarray], *arrays: Any
 ) -> Means:
-    """Of `values(*arrays)` in each cell, for a function that treats each row by itself."""
+    """The weighted mean of `values(*arrays)` in each cell, for a function that treats each row by itself."""
 
     def blocks() -> Iterator[Block]:
-        return ((cell, values(*own), part) for cell, *own, part in cell_blocks(design, groups, segments, *arrays))
+        return (
+            (cell, values(*columns), part) for cell, *columns, part in cell_blocks(design, groups, segments, *arrays)
+        )
 
     return Means.of(blocks, len(groups.names) * (len(segments.names) if segments else 1))
 
@@ -54,7 +56,7 @@ def cell_orders(design: Design, groups: Categories, segments: Categories | None,
 
 
 def people_by_group(rows: Rows, attribute: str) -> tuple[np.ndarray, float]:
-    """And the people whose group is not known."""
+    """The number of people in each group of `attribute`, and the number whose group is not known."""
     groups, unknown = rows.attributes[attribute], Design(rows.strangers.weight.to_numpy(), rows.design.frequency)
     count = len(groups.names) + 1
     people = disk.summed(lambda codes, each: np.bincount(codes + 1, each, count), groups.codes, rows.design.people)
@@ -75,11 +77,11 @@ class Decided:
 
     @cached_property
     def counts(self) -> dict[str, Counts]:
-        """By attribute."""
+        """The confusion counts of each attribute."""
         return {name: self._counted(name) for name in self.rows.attributes}
 
     def counts_within(self, attribute: str, by: str) -> Counts:
-        """By segment and group."""
+        """An attribute's confusion counts, by segment of the column `by` and by group."""
         if (attribute, by) not in self._within:
             self._within[attribute, by] = self._counted(attribute, self.rows.segments[by])
         return self._within[attribute, by]
@@ -101,17 +103,17 @@ class Decided:
 
     def unknown(self, attribute: str) -> tuple[np.ndarray, np.ndarray]:
         """For each decision, the people whose group in this attribute is not known, and their weight."""
-        strangers = self.rows.strangers
+        ungrouped = self.rows.strangers
 
         def tally(prediction: np.ndarray, design: Design, codes: np.ndarray | None = None) -> np.ndarray:
-            here = (prediction >= 0) & (codes is None or codes < 0)
-            return design.sums(prediction[here], here, len(self.rows.classes))
+            is_unknown = (prediction >= 0) & (codes is None or codes < 0)
+            return design.sums(prediction[is_unknown], is_unknown, len(self.rows.classes))
 
         sums = disk.summed(tally, self.prediction, self.rows.design, self.rows.attributes[attribute].codes)
-        if "prediction" in strangers:
-            sums += disk.summed(tally, strangers.prediction.to_numpy(), self._of_strangers)
+        if "prediction" in ungrouped:
+            sums += disk.summed(tally, ungrouped.prediction.to_numpy(), self._ungrouped_design)
         return sums[0], sums[1]
 
     @property
-    def _of_strangers(self) -> Design:
+    def _ungrouped_design(self) -> Design:
         return Design(self.rows.strangers.weight.to_numpy(), self.rows.design.frequency)

@@ -27,9 +27,9 @@ class Twins:
         """The name of each twin's group in any attribute, or None. Only the edited column differs from its row's."""
         if attribute == self.attribute:
             return self.target.spelled()
-        own = {name: groups.spelled()[usable] for name, groups in rows.attributes.items()}
-        joint = list(own)[:-1] if attribute == JOINER.join(list(own)[:-1]) else [attribute]
-        parts = (self.target.spelled() if name == self.attribute else own[name] for name in joint)
+        originals = {name: groups.spelled()[usable] for name, groups in rows.attributes.items()}
+        joint = list(originals)[:-1] if attribute == JOINER.join(list(originals)[:-1]) else [attribute]
+        parts = (self.target.spelled() if name == self.attribute else originals[name] for name in joint)
         return np.array([JOINER.join(row) if all(row) else None for row in zip(*parts, strict=True)], dtype=object)
 
 
@@ -82,10 +82,14 @@ def _named_targets(given: Categories, rows: Rows, usable: np.ndarray, settings: 
     """The attribute whose groups the twin group column names, and each twin's position among them."""
     targets, source = {}, settings.twin_group or settings.edited
     for attribute, groups in rows.attributes.items():
-        found = [groups.find(merged_name(name, attribute, settings.merge.get(attribute, {}))) for name in given.names]
-        found = [-1 if at is None and is_withheld(name) else at for name, at in zip(given.names, found, strict=True)]
-        if None not in found:
-            targets[attribute] = np.array([*found, -1])[given.codes]
+        positions = [
+            groups.find(merged_name(name, attribute, settings.merge.get(attribute, {}))) for name in given.names
+        ]
+        positions = [
+            -1 if at is None and is_withheld(name) else at for name, at in zip(given.names, positions, strict=True)
+        ]
+        if None not in positions:
+            targets[attribute] = np.array([*positions, -1])[given.codes]
     if not targets:
         raise InputError(
             f"The twin groups in '{source}' ({listing(given.names)}) are not the groups of a "
@@ -110,8 +114,8 @@ def _opposite_targets(rows: Rows, usable: np.ndarray, settings: TableOptions) ->
     """The one attribute with two sides to swap, and for each row the other side."""
     names = {attribute: rows.attributes[attribute].names for attribute in settings.protected}
     sides = {
-        attribute: gendered_groups(own) if settings.rule_twins else (0, 1) if len(own) == 2 else None
-        for attribute, own in names.items()
+        attribute: gendered_groups(groups) if settings.rule_twins else (0, 1) if len(groups) == 2 else None
+        for attribute, groups in names.items()
     }
     pairs = {attribute: pair for attribute, pair in sides.items() if pair}
     if len(pairs) != 1:

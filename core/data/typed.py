@@ -9,7 +9,7 @@ _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+")
 
 
 def typed_number(text: str) -> str:
-    """As Python spells it. A decimal comma is understood."""
+    """The typed number as Python spells it. A decimal comma is understood."""
     number = text.strip().replace("−", "-")
     if _THOUSANDS.fullmatch(number):
         raise InputError(f"The comma in '{text}' may mark thousands or decimals. Leave it out, or use a point.")

@@ -22,19 +22,19 @@ def unit_codes(column: pd.Series, missing: Iterable[str] = ()) -> np.ndarray:
 
 
 def read_units(table: Table, kept: np.ndarray, settings: TableOptions, notices: list[str]) -> np.ndarray:
-    """From 0, for each row that is kept. A row with no id is a unit of its own."""
+    """A unit code from 0 for each row that is `kept`. A row with no id is a unit by itself."""
     codes = unit_codes(table.column(str(settings.unit)), settings.missing)[kept]
     if (blank := codes < 0).all():
         raise InputError(f"The column '{settings.unit}' is blank in every row. Choose another as the unit.")
     if blank.any():
         notices.append(f"'{settings.unit}' is blank in {counted(int(blank.sum()))}. Each counts as a unit of its own.")
-    found, units = np.unique(np.where(blank, codes.max() + 1 + np.arange(len(codes)), codes), return_inverse=True)
-    if len(found) < 2:
+    ids, units = np.unique(np.where(blank, codes.max() + 1 + np.arange(len(codes)), codes), return_inverse=True)
+    if len(ids) < 2:
         raise InputError(f"Every row has the same '{settings.unit}', so there is one draw. Choose another unit.")
-    if len(found) == len(units):
+    if len(ids) == len(units):
         notices.append(f"No value of '{settings.unit}' repeats, so each row is a unit of its own.")
-    elif len(found) < _FEW_UNITS:
-        notices.append(f"With only {len(found)} values of '{settings.unit}', the intervals are wide, and rough.")
+    elif len(ids) < _FEW_UNITS:
+        notices.append(f"With only {len(ids)} values of '{settings.unit}', the intervals are wide, and rough.")
     return units
 
 
@@ -42,9 +42,9 @@ def are_people(units: np.ndarray, attributes: Iterable[Categories]) -> bool:
     """Whether units are persons: nearly all that have several rows stay in one group. Sites and matched sets do not."""
     mixed = np.zeros(units.max() + 1, dtype=bool)
     for groups in attributes:
-        known, one = groups.codes >= 0, np.full(len(mixed), -1)
-        one[units[known]] = groups.codes[known]
-        mixed[units[known & (one[units] != groups.codes)]] = True
+        known, unit_group = groups.codes >= 0, np.full(len(mixed), -1)
+        unit_group[units[known]] = groups.codes[known]
+        mixed[units[known & (unit_group[units] != groups.codes)]] = True
     return bool(mixed.sum() <= 0.1 * (np.bincount(units) > 1).sum())
 
 

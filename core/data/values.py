@@ -69,7 +69,7 @@ class Categories:
         )
 
     def find(self, name: str) -> int | None:
-        keys = [fold(own) for own in self.names]
+        keys = [fold(category) for category in self.names]
         return keys.index(fold(name)) if fold(name) in keys else None
 
     def renamed(self, new: Sequence[str | None], order: Sequence[str] | None = None) -> "Categories":
@@ -137,9 +137,9 @@ def distinct(column: pd.Series) -> Categories:
     """Every value, with no spellings joined and no word taken for a blank."""
     if isinstance(column.dtype, pd.CategoricalDtype):
         present, values = occurring(column)
-        own, lookup = distinct(values), np.full(len(column.cat.categories) + 1, -1)
-        lookup[present] = own.codes
-        return Categories(disk.mapped(lookup.take, column.array.codes), own.names)
+        coded, lookup = distinct(values), np.full(len(column.cat.categories) + 1, -1)
+        lookup[present] = coded.codes
+        return Categories(disk.mapped(lookup.take, column.array.codes), coded.names)
     codes, values = pd.factorize(spelled_out(as_printed(column)))
     return Categories(codes, tuple(map(tidy, values.astype(str) if values.dtype.kind == "M" else values)))
 
@@ -155,7 +155,7 @@ def refuse_crowded(column: pd.Series, limit: int, what: str, remedies: tuple[str
     if len(values) > 20 * limit:
         numeric = are_numbers([name for name in map(fold, values[:100]) if name not in BLANK | NOT_AVAILABLE])
         limits.check(len(values), limit, what, remedies[numeric])
-    longest = max((len(own.strip()) for own in values if isinstance(own, str)), default=0)
+    longest = max((len(value.strip()) for value in values if isinstance(value, str)), default=0)
     remedy = "Shorten it or, if it has swallowed other rows, check the quotation marks."
     limits.check(longest, limits.NAME_LETTERS, f"letters in one of the {what}", remedy)
 
@@ -189,7 +189,7 @@ def spelling_notices(name: str, merged: list[list[str]], noun: str) -> list[str]
         for spellings in merged[:10]
     ]
     rest = f"In '{name}', spellings were joined in the same way for {len(merged) - 10:,} more."
-    return notices + [rest] * (len(merged) > 10)
+    return [*notices, rest] if len(merged) > 10 else notices
 
 
 def texts(column: pd.Series) -> np.ndarray:

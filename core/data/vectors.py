@@ -29,7 +29,9 @@ def row_mean(
 def moments_of(members: list[np.ndarray], x: np.ndarray, covariates: np.ndarray, design: Design) -> list[Moments]:
     """The moments of x and the covariates over each set of rows. An open cluster does the work."""
     tasks = [
-        (n, rows) for n, own in enumerate(members) for rows in np.array_split(own, len(own) // _ROWS_IN_A_TASK + 1)
+        (n, rows)
+        for n, subset in enumerate(members)
+        for rows in np.array_split(subset, len(subset) // _ROWS_IN_A_TASK + 1)
     ]
     parts = cluster.spread(_joint_moments, ((x[rows], covariates[rows], design[rows].weights) for _, rows in tasks))
     totals: dict[int, Moments] = {}
@@ -68,11 +70,11 @@ def vector_digests(source: object, rows: int, cells: np.ndarray) -> np.ndarray:
 
 def own_vectors(source: object, rows: int, cells: np.ndarray) -> np.ndarray:
     vectors = _opened(source, rows)
-    own = disk.Spool()  # A copy, since the user may write over the file while the audit is still in use.
+    copy = disk.Spool()  # A copy, since the user may write over the file while the audit is still in use.
     for block in disk.rows_of(vectors, cells):
         if not (finite := np.isfinite(block).all(1)).all():
             raise InputError(
-                f"The vector at index {cells[own.rows + finite.argmin()]} has a NaN or an infinity. Correct it."
+                f"The vector at index {cells[copy.rows + finite.argmin()]} has a NaN or an infinity. Correct it."
             )
-        own.append(np.asarray(block, dtype=np.result_type(block.dtype, np.float32)))
-    return own.array()
+        copy.append(np.asarray(block, dtype=np.result_type(block.dtype, np.float32)))
+    return copy.array()

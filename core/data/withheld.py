@@ -23,7 +23,7 @@ _OTHER_WORDS = (
 
 
 def is_withheld(group: str) -> bool:
-    """As "Unknown" and "Prefer not to say" are. With any other word, as in "Asian, not specified", it names a group."""
+    """Whether `group` is a non-answer such as "Unknown" or "Prefer not to say". "Asian, not specified" is not."""
     spellings = (group, re.sub(r"(?<=[a-z])(?=[A-Z])", " ", group))
     return any(_are_no_answer(re.findall(r"[^\W_]+(?:'t)?", fold(spelling))) for spelling in spellings)
 

@@ -45,11 +45,11 @@ def worksheet_columns(table: Table, settings: TableOptions, notices: list[str]) 
     """For each row of the table its twin, and the group that it was edited to."""
     sheet = settings.edited.content.set_index(settings.edited.content.row.map(tidy))
     lines = table.frame.index.astype(str)
-    own = pd.Series(texts(table.column(str(settings.text))), lines).reindex(sheet.index)
-    is_other = sheet.index.duplicated() | (own.fillna("").map(_letters) != sheet.text.map(_letters)).to_numpy()
-    if is_other.any():
+    originals = pd.Series(texts(table.column(str(settings.text))), lines).reindex(sheet.index)
+    differs = sheet.index.duplicated() | (originals.fillna("").map(_letters) != sheet.text.map(_letters)).to_numpy()
+    if differs.any():
         raise InputError(
-            f"Row {listing(sheet.index[is_other], 3, quote=False)} of the worksheet is repeated, or does not have the "
+            f"Row {listing(sheet.index[differs], 3, quote=False)} of the worksheet is repeated, or does not have the "
             "table's text. Give the table that it was drawn from, and change only the column 'edited text'."
         )
     if not (is_done := sheet["edited text"] != "").any():
@@ -60,9 +60,9 @@ def worksheet_columns(table: Table, settings: TableOptions, notices: list[str]) 
             "skipping the hard ones makes the rest no random sample."
         )
     # The mark that keeps a spreadsheet from running a text is copied along with it.
-    marked = sheet.text.str.startswith("'") & ~own.str.startswith("'")
+    marked = sheet.text.str.startswith("'") & ~originals.str.startswith("'")
     edited = sheet["edited text"].mask(marked, sheet["edited text"].str.removeprefix("'"))
-    same = is_done & (edited.map(_letters) == own.map(_letters))
+    same = is_done & (edited.map(_letters) == originals.map(_letters))
     if same.sum() > is_done.sum() / 2:
         raise InputError(
             f"{same.sum():,} of the worksheet's {is_done.sum():,} edits are the same as their texts. "
@@ -72,5 +72,5 @@ def worksheet_columns(table: Table, settings: TableOptions, notices: list[str]) 
 
 
 def _letters(text: str) -> str:
-    """A spreadsheet may change the spaces and the quotes."""
+    """Only the letters and digits, since a spreadsheet may change the spaces and the quotes."""
     return re.sub(r"\W", "", text)

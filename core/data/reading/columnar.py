@@ -33,10 +33,10 @@ def read_batches(
     store.check(count, len(leaves))
     fields = {leaves[position][0] for position in store.start([title for _, title in leaves])}
     # Arrow takes a name with a dot for a path, and cannot tell repeated names apart.
-    some = 0 < len(fields) < len(schema) == len(set(schema.names)) and not any("." in name for name in fields)
-    positions = [position for position, (name, _) in enumerate(leaves) if name in fields or not some]
+    is_subset = 0 < len(fields) < len(schema) == len(set(schema.names)) and not any("." in name for name in fields)
+    positions = [position for position, (name, _) in enumerate(leaves) if name in fields or not is_subset]
     rows = size = 0
-    for batch in filter(len, batches([name for name in schema.names if name in fields] if some else None)):
+    for batch in filter(len, batches([name for name in schema.names if name in fields] if is_subset else None)):
         batch.validate(full=True)
         limits.check_size(size := batch.nbytes + (size if whole else 0))
         cells = dict(zip(positions, pa.Table.from_batches([batch]).flatten().columns, strict=True))

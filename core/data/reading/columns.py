@@ -39,7 +39,7 @@ def _is_blank(column: pd.Series) -> bool:
 def _names(
     titles: list[str], is_blank: Callable[[int], bool], content: Callable[[int], bytes]
 ) -> tuple[dict[str, int], list[str]]:
-    """A name of its own for each column's position, and notices. Identical repeats become one column."""
+    """A unique name for each column, mapped to its position, and notices. Identical repeats become one column."""
     uses = Counter(titles)
     copies: Counter[str] = Counter()
     kept: dict[str, int] = {}
@@ -48,9 +48,9 @@ def _names(
         if not title and is_blank(position):
             continue
         if title and uses[title] > 1:
-            if (own := (title, content(position))) in contents:
+            if (key := (title, content(position))) in contents:
                 continue
-            contents.add(own)
+            contents.add(key)
         name = first = title or f"column {position + 1}"
         while name in kept or (name != title and name in uses):
             copies[first] += 1
@@ -237,7 +237,7 @@ class Roles:
 
     @classmethod
     def of(cls, settings: TableOptions) -> "Roles":
-        """A model reads its columns in many ways, and counts are few, so only other audits' are made compact."""
+        """Only audits with no model's input and no counts are compact: a model reads its columns in many ways."""
         banded = set(map(fold, (name for name, cuts in settings.bands.items() if cuts)))
         is_measured = bool(settings.amount) or settings.label_threshold is not None
         outputs = (settings.amount or settings.score, settings.label if is_measured else None)
@@ -309,7 +309,9 @@ class Chosen:
         self._titles = titles = list(map(title_of, [*header, *added]))
         uses, self._lines = Counter(titles), disk.Spool()
         self._blank = {position for position, title in enumerate(titles) if not title}
-        self._digests = {place: hashlib.sha256() for place, title in enumerate(titles) if title and uses[title] > 1}
+        self._digests = {
+            position: hashlib.sha256() for position, title in enumerate(titles) if title and uses[title] > 1
+        }
         # Which of two columns with one title is "title (2)" is known only at the end, so both are kept for it.
         self._holders = {
             (position, fold(name)): self.roles.holder(name)
@@ -324,23 +326,23 @@ class Chosen:
         self._ids = id_columns(title for title in uses if title not in taken) if self.roles.seeks_unit else []
         self._holders |= {(titles.index(title), fold(title)): _Ids() for title in self._ids}
         self._needed = sorted({*self._blank, *self._digests, *(position for position, _ in self._holders)})
-        self._waiting: list[tuple[list[Any], np.ndarray]] = []
+        self._pending: list[tuple[list[Any], np.ndarray]] = []
         self._rows = self._bytes = 0
         return [position for position in self._needed if position not in self._added]
 
     def add(self, cells: Any, lines: np.ndarray) -> None:
-        own = [
+        columns = [
             pa.chunked_array([pa.repeat(self._added[at], len(lines))]) if at in self._added else cells[at]
             for at in self._needed
         ]
-        self._waiting.append((own, lines))
-        self._rows, self._bytes = self._rows + len(lines), self._bytes + sum(column.nbytes for column in own)
+        self._pending.append((columns, lines))
+        self._rows, self._bytes = self._rows + len(lines), self._bytes + sum(column.nbytes for column in columns)
         if self._rows >= _ROWS_IN_A_PART or self._bytes >= _BYTES_IN_A_PART:
-            self._take_in()
+            self._flush()
 
-    def _take_in(self) -> None:
-        parts, lines = zip(*self._waiting, strict=True)
-        self._waiting, self._rows, self._bytes = [], 0, 0
+    def _flush(self) -> None:
+        parts, lines = zip(*self._pending, strict=True)
+        self._pending, self._rows, self._bytes = [], 0, 0
         self._lines.append(index := np.concatenate(lines))
         limits.check_rows(self._lines.rows, self.roles.held_whole)
         for position, pieces in zip(self._needed, zip(*parts, strict=True), strict=True):
@@ -354,11 +356,13 @@ class Chosen:
                     holder.add(column)
 
     def held(self, about: Table) -> Held:
-        if self._waiting:
-            self._take_in()
+        if self._pending:
+            self._flush()
         if not self._lines.rows:
             return Held(about, {}, self._lines)
-        kept, notices = _names(self._titles, self._blank.__contains__, lambda place: self._digests[place].digest())
+        kept, notices = _names(
+            self._titles, self._blank.__contains__, lambda position: self._digests[position].digest()
+        )
         about = replace(about, header=tuple(kept), notices=(*about.notices, *notices))
         names = sorted({*map(about.resolve, self.roles.columns), *self._ids}, key=kept.__getitem__)
         columns = {name: self._holders[kept[name], fold(name)] for name in names}

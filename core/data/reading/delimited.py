@@ -29,7 +29,7 @@ Blocks = Callable[[], Iterator[str]]
 
 def read_delimited(start: str, blocks: Blocks, wanted: Collection[str], store: Store) -> Table:
     # csv.Sniffer is misled by a title above the header and by commas in prose, so each separator is tried instead.
-    separator = max(_SEPARATORS, key=lambda candidate: _fit(start, candidate, wanted))
+    separator = max(_SEPARATORS, key=lambda candidate: _separator_fit(start, candidate, wanted))
     doubtful: dict[int, None] = {}
     try:
         table = table_of(lambda: _records(blocks(), separator, doubtful), wanted, store)
@@ -90,19 +90,19 @@ def _records(
 ) -> Iterator[Record | Run]:
     """Adds to `doubtful` the lines on which a pair of stray quotation marks may have joined several rows."""
     ahead: deque[str] = deque()
-    held: list[str] = []
+    consumed: list[str] = []
 
     def lines() -> Iterator[str]:
         spanned = 0
         while True:
-            spanned = spanned if held else 0
+            spanned = spanned if consumed else 0
             if not ahead:  # A quoted cell runs on into the next block.
                 ahead.extend(_lines(text := next(blocks, "")))
                 limits.check_size(spanned := spanned + len(text))
             if not ahead:
                 return
-            held.append(ahead.popleft())
-            yield held[-1]
+            consumed.append(ahead.popleft())
+            yield consumed[-1]
 
     quoting: Any = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
     reader = csv.reader(lines(), delimiter=separator, skipinitialspace=quoted, strict=True, quoting=quoting)
@@ -121,15 +121,15 @@ def _records(
                 cells = next(reader)
             except csv.Error:
                 # Text after a closing mark, such as padding, does no harm while every mark closes on its own line.
-                if separator == "\t" or len(held) > 1 or held[0].count('"') % 2:
+                if separator == "\t" or len(consumed) > 1 or consumed[0].count('"') % 2:
                     raise _BadQuotes(line) from None
-                cells = next(_lenient(held, separator))
-            if len(held) > 1 and all(0 < one.count(separator) == len(cells) - 1 for one in held):
+                cells = next(_lenient(consumed, separator))
+            if len(consumed) > 1 and all(0 < part.count(separator) == len(cells) - 1 for part in consumed):
                 doubtful[line] = None
             filled += filled < SAMPLE and is_filled(cells)
             yield line, cells
-            line += len(held)
-            held.clear()
+            line += len(consumed)
+            consumed.clear()
 
 
 def _line_count(text: str) -> int:
@@ -168,7 +168,7 @@ def _split(text: str, separator: str, quoted: bool) -> pa.Table | None:
     return cells
 
 
-def _fit(text: str, separator: str, wanted: Collection[str]) -> tuple[bool, int, int]:
+def _separator_fit(text: str, separator: str, wanted: Collection[str]) -> tuple[bool, int, int]:
     """Whether the separator reveals the wanted names, how many rows it gives the same width, and that width."""
     rows = [cells for cells in islice(filter(None, _lenient(_lines(text), separator)), SAMPLE) if len(cells) > 1]
     if not rows:

@@ -113,7 +113,7 @@ class _Grid:
                 if self._admits(*item):
                     batch.append(item if len(item[1]) == self.width else (item[0], item[1][: self.width]))
                 continue
-            doubtful = item.records(self._doubtful(item.cells))
+            doubtful = item.records(self._suspect_rows(item.cells))
             run = item.without(
                 [line for line, cells in doubtful if not (is_filled(cells) and self._admits(line, cells))]
             )
@@ -137,19 +137,19 @@ class _Grid:
             return usual == width or (usual > width and _extent(cells) <= width)
         return len(cells) == full and (_extent(cells) == width if usual > full else _extent(cells) <= width)
 
-    def _doubtful(self, cells: pa.Table) -> np.ndarray:
+    def _suspect_rows(self, cells: pa.Table) -> np.ndarray:
         """The rows of a run that could be empty, too wide or the header. Only they need a look one by one."""
         if cells.num_columns != self._usual or self.width < 2:
             return np.arange(len(cells))
-        doubtful = pc.equal(cells[self.width - 1], self.header[-1])
+        is_suspect = pc.equal(cells[self.width - 1], self.header[-1])
         for column in cells.columns[self.width :]:
-            doubtful = pc.or_(doubtful, pc.not_equal(column, ""))
+            is_suspect = pc.or_(is_suspect, pc.not_equal(column, ""))
         empty = np.arange(len(cells))
         for position, column in enumerate(cells.columns):
             if len(empty):
-                own = column.take(empty) if position else column
-                empty = empty[pc.equal(pc.utf8_trim(own, _SPACES), "").to_numpy()]
-        return np.union1d(np.flatnonzero(doubtful.to_numpy()), empty)
+                candidates = column.take(empty) if position else column
+                empty = empty[pc.equal(pc.utf8_trim(candidates, _SPACES), "").to_numpy()]
+        return np.union1d(np.flatnonzero(is_suspect.to_numpy()), empty)
 
 
 def _run_of(batch: list[Record]) -> Run:
@@ -160,10 +160,10 @@ def _run_of(batch: list[Record]) -> Run:
 
 def table_of(records: Callable[[], Iterable[Record | Run]], wanted: Collection[str], store: Store) -> Table:
     """Put the rows into `store`, and say what was left out. A table with totals is read again, without them."""
-    grid, found, rows = _Grid(records(), wanted), Totals(), 0
+    grid, detector, rows = _Grid(records(), wanted), Totals(), 0
     store.start(grid.header)
     for run in grid.runs():
-        found.see(run.cells, run.lines)
+        detector.see(run.cells, run.lines)
         store.add(run.cells, run.lines)
         rows += len(run.lines)
     misfits, repeats, width = grid.misfits, grid.repeats, grid.width
@@ -174,7 +174,7 @@ def table_of(records: Callable[[], Iterable[Record | Run]], wanted: Collection[s
         )
 
     notices = []
-    if totals := found.lines(lambda: (run.cells for run in _Grid(records(), wanted).runs())):
+    if totals := detector.lines(lambda: (run.cells for run in _Grid(records(), wanted).runs())):
         store.start(grid.header)
         for run in _Grid(records(), wanted).runs():
             if len((rest := run.without(totals)).lines):

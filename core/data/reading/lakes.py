@@ -1,4 +1,4 @@
-"""Folders with a meaning of their own: tables that a log describes, and folders named for a column's value."""
+"""Data lake folders: tables that a transaction log describes, and Hive-style partitions."""
 
 import hashlib
 from pathlib import Path, PurePosixPath
@@ -19,12 +19,12 @@ def is_delta(folder: Path) -> bool:
 
 
 def refuse_logged(folder: Path, shards: list[str]) -> None:
-    """Such a table keeps files that it has replaced or deleted, and only its log says which."""
+    """Refuse shards of a Delta, Hudi or Iceberg table: only its log says which files are replaced or deleted."""
     root = folder.resolve()
-    for own in sorted({parent for name in shards for parent in (root / name).parents}):
+    for ancestor in sorted({parent for name in shards for parent in (root / name).parents}):
         for kind, mark in _MARKS.items():
-            if any(own.glob(mark)):
-                remedy = f"Give its own folder, {own}" if mark == _LOG else "Export its rows as Parquet"
+            if any(ancestor.glob(mark)):
+                remedy = f"Give its own folder, {ancestor}" if mark == _LOG else "Export its rows as Parquet"
                 raise InputError(
                     f"Files in {folder} belong to a table in {kind} format, and some may hold deleted rows. {remedy}."
                 )
@@ -58,7 +58,9 @@ def read_delta(folder: Path, roles: Roles) -> Held:
         read_batches(
             live.schema,
             sum(part.count_rows() for part in parts),
-            lambda names: (own for part in parts for own in part.to_batches(live.schema, names, batch_size=BATCH_ROWS)),
+            lambda names: (
+                batch for part in parts for batch in part.to_batches(live.schema, names, batch_size=BATCH_ROWS)
+            ),
             store,
         )
     except InputError:

@@ -23,7 +23,7 @@ _LARGE_BYTES = 20_000_000
 
 def read_roles(path: Path, settings: TableOptions, progress: Progress = silent) -> Table:
     roles = Roles.of(settings)
-    _say_what_is_held(path, settings, progress)
+    _warn_of_memory(path, settings, progress)
     if settings.selected and not path.is_dir():  # Any of its columns may mark a row as a subtotal.
         return read_path(path, settings.sheet, settings.encoding, roles.columns)
     if not path.is_dir():
@@ -45,22 +45,22 @@ def read_roles(path: Path, settings: TableOptions, progress: Progress = silent) 
             columns.setdefault(name, roles.holder(name, holder)).extend(holder, shard)
             columns[name].name = name
         if part.lines.rows:
-            for (own,) in disk.blocks(part.lines.array()):
-                lines.append(own + last)
-            last += int(own[-1])
+            for (numbers,) in disk.blocks(part.lines.array()):
+                lines.append(numbers + last)
+            last += int(numbers[-1])
         limits.check_rows(lines.rows, roles.held_whole)
     notices = [f"Read {counted(len(shards), 'file')} as one table. Row numbers run on: {listing(starts, 3, False)}."]
     if keys := dict.fromkeys(key for shard in shards for key in partition_of(shard)):
-        notices.append(f"The folders' names give the column{'s' * (len(keys) > 1)} {listing(keys)}.")
+        notices.append(f"The folders' names give the column{'s' if len(keys) > 1 else ''} {listing(keys)}.")
     if others:
         notices.append(f"Not read, being neither CSV nor Parquet by name: {listing(others)}.")
-    return Held(_about(path, shards, tables, notices), columns, lines).table(settings.decimal)
+    return Held(_merged_metadata(path, shards, tables, notices), columns, lines).table(settings.decimal)
 
 
-def _say_what_is_held(path: Path, settings: TableOptions, progress: Progress) -> None:
+def _warn_of_memory(path: Path, settings: TableOptions, progress: Progress) -> None:
     if settings.held_whole and path.exists():
         files = [path / name for name in _shards(path)[0]] if path.is_dir() else [path]
-        if sum(own.stat().st_size for own in files) >= _LARGE_BYTES:
+        if sum(file.stat().st_size for file in files) >= _LARGE_BYTES:
             cost = f"a few hundred bytes for each row, and at most {limits.HELD_ROWS:,} rows"
             progress(
                 Notice(
@@ -102,16 +102,16 @@ def _read_shard(folder: Path, name: str, encoding: str | None, roles: Roles) -> 
         raise InputError(f"In {name}: {error}") from None
 
 
-def _about(folder: Path, shards: list[str], tables: list[Table], notices: list[str]) -> Table:
-    told = [f"In {name}: {text}" for name, table in zip(shards, tables, strict=True) for text in table.notices]
-    notices += told[:_MOST_NOTICES]
-    if len(told) > _MOST_NOTICES:
+def _merged_metadata(folder: Path, shards: list[str], tables: list[Table], notices: list[str]) -> Table:
+    shard_notices = [f"In {name}: {text}" for name, table in zip(shards, tables, strict=True) for text in table.notices]
+    notices += shard_notices[:_MOST_NOTICES]
+    if len(shard_notices) > _MOST_NOTICES:
         notices.append(
-            f"The files gave {counted(len(told) - _MOST_NOTICES, 'more notice')}; the account of rows has all."
+            f"The files gave {counted(len(shard_notices) - _MOST_NOTICES, 'more notice')}; the account of rows has all."
         )
     contents = [table.sha256 + "".join(partition_of(name).values()) for name, table in zip(shards, tables, strict=True)]
-    digests = Counter(own for own, table in zip(contents, tables, strict=True) if table.header)
-    if copies := [name for name, own in zip(shards, contents, strict=True) if digests[own] > 1]:
+    digests = Counter(content for content, table in zip(contents, tables, strict=True) if table.header)
+    if copies := [name for name, content in zip(shards, contents, strict=True) if digests[content] > 1]:
         notices.append(f"{listing(copies)} include exact copies of each other. The rows of each copy were counted.")
     marks = {table.decimal for table in tables if table.header}
     return Table(

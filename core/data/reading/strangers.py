@@ -30,7 +30,7 @@ def refusal(kind: str) -> InputError:
 
 
 def refuse_by_start(start: bytes, encoding: str | None) -> None:
-    """Before any bytes are taken for text."""
+    """Refuse a file whose first bytes show that it is no table, before any are decoded as text."""
     if kind := next((kind for kind, pattern in _KINDS.items() if re.match(pattern, start, re.DOTALL)), None):
         raise refusal(kind)
     is_wide = bool(encoding) or start.startswith(_UTF_16_OR_32) or 4 * start.count(0) > len(start) > start.count(0)
@@ -39,7 +39,7 @@ def refuse_by_start(start: bytes, encoding: str | None) -> None:
 
 
 def refuse_archive(data: bytes) -> None:
-    """A zip file of several members that is no workbook."""
+    """Refuse a zip file of several members that is no workbook."""
     names = zipfile.ZipFile(io.BytesIO(data)).namelist()
     if any(name.startswith(("word/", "ppt/")) for name in names):
         raise refusal("a text document or a presentation")

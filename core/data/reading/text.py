@@ -51,9 +51,9 @@ def read_text(file: Any, encoding: str | None, wanted: Collection[str], store: S
         except UnicodeDecodeError as error:  # The bytes that tell the encodings apart came after the sample.
             sample = error.object[error.start : error.end] + b"\n" + sample
             continue
-        doubt = Notice("The file was read as Windows-1252. If names look wrong, name its encoding.", "encoding")
+        notice = Notice("The file was read as Windows-1252. If names look wrong, name its encoding.", "encoding")
         return (
-            replace(table, notices=(doubt, *table.notices)) if encoding == "cp1252" and not sample.isascii() else table
+            replace(table, notices=(notice, *table.notices)) if encoding == "cp1252" and not sample.isascii() else table
         )
     raise InputError(_NOT_TEXT)
 
@@ -70,7 +70,7 @@ def _encoding_of(sample: bytes) -> str:
     # With any lower threshold, a column of ticks or emoji is too untidy to pass for UTF-8.
     matches = charset_normalizer.from_bytes(sample, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=math.inf)
     # The library's own ranking takes short UTF-8 with a rare character for Windows-1252, which fits almost any bytes.
-    match = min(matches, key=lambda one: one.encoding == "cp1252", default=None)
+    match = min(matches, key=lambda candidate: candidate.encoding == "cp1252", default=None)
     if match is None or "\0" in str(match)[:8]:
         raise InputError(_NOT_TEXT)
     return match.encoding
@@ -93,7 +93,7 @@ def _read(file: Any, encoding: str, wanted: Collection[str], store: Store) -> Ta
 
 
 def _refuse_long(file: Any, start: str, store: Store) -> None:
-    """Counting lines is far quicker than reading them. It is done where the start suggests too many."""
+    """Refuse too many rows early. Where the start suggests too many, lines are counted, which is far quicker."""
     if len(start) < _SAMPLE_LETTERS or not (lines := start.count("\n")):
         return
     rows = [cells for cells in csv.reader(io.StringIO(start, newline="")) if any(map(str.strip, cells))]
@@ -101,9 +101,9 @@ def _refuse_long(file: Any, start: str, store: Store) -> None:
         return
     share, width, sample = min((len(rows) - 1) / lines, 1), len(rows[len(rows) // 2]), start.encode(errors="replace")
     stored: Any = file.fileobj if isinstance(file, gzip.GzipFile) else file
-    place = stored.tell()
+    offset = stored.tell()
     samples = stored.seek(0, io.SEEK_END) / len(sample if stored is file else zlib.compress(sample))
-    stored.seek(place)
+    stored.seek(offset)
     try:
         store.check(int(2 * samples * lines), width)
     except InputError:

@@ -26,7 +26,7 @@ class Totals:
 
     def __init__(self) -> None:
         self._uses: Counter[tuple[int, str]] = Counter()
-        self._shaped: list[tuple[int, str, int]] = []
+        self._candidates: list[tuple[int, str, int]] = []
         self._last: list[int] = []
 
     def see(self, cells: pa.Table, lines: np.ndarray) -> None:
@@ -41,25 +41,25 @@ class Totals:
                 caption = cell.strip(" :").casefold()
                 self._uses[position, caption] += 1
                 if self._uses[position, caption] == 1 or re.fullmatch(_RUNNING, caption):
-                    own = [other[row].as_py() for other in cells.columns]
-                    if not "".join(own[:position]).strip() and all(map(_is_figure, own[position + 1 :])):
-                        self._shaped.append((position, caption, int(lines[row])))
+                    row_cells = [other[row].as_py() for other in cells.columns]
+                    if not "".join(row_cells[:position]).strip() and all(map(_is_figure, row_cells[position + 1 :])):
+                        self._candidates.append((position, caption, int(lines[row])))
 
     def lines(self, again: Callable[[], Iterable[pa.Table]]) -> list[int]:
-        """`again` gives the cells once more, for Excel's own subtotals: "Female Total" where "Female" is a value."""
-        lines, open_ = set(), []
-        for position, caption, line in self._shaped:
+        """The lines of totals. `again` gives the cells once more, to match "Female Total" to a value "Female"."""
+        lines, undecided = set(), []
+        for position, caption, line in self._candidates:
             alone = self._uses[position, caption] == 1
             if re.fullmatch(_RUNNING, caption) or (alone and re.fullmatch(_CLOSING, caption) and line in self._last):
                 lines.add(line)
             elif alone and caption.endswith(" total"):
-                open_.append((position, caption.removesuffix(" total"), line))
-        for cells in again() if open_ else ():
+                undecided.append((position, caption.removesuffix(" total"), line))
+        for cells in again() if undecided else ():
             values = {
                 position: {cell.strip().casefold() for cell in cells[position].unique().to_pylist()}
-                for position in {own[0] for own in open_}
+                for position in {entry[0] for entry in undecided}
             }
-            lines |= {line for position, value, line in open_ if value in values[position]}
+            lines |= {line for position, value, line in undecided if value in values[position]}
         return sorted(lines)
 
 

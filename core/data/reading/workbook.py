@@ -85,13 +85,13 @@ def _named_sheet(book: CalamineWorkbook, sheet: str) -> CalamineSheet:
 def _only_sheet(book: CalamineWorkbook, wanted: Collection[str]) -> CalamineSheet:
     """The one visible sheet with cells or, of several, the one that has the wanted columns."""
     filled, fitting = [], []
-    for about in book.sheets_metadata:
-        if about.typ == SheetTypeEnum.WorkSheet and about.visible == SheetVisibleEnum.Visible:
-            sheet = book.get_sheet_by_name(about.name)
+    for metadata in book.sheets_metadata:
+        if metadata.typ == SheetTypeEnum.WorkSheet and metadata.visible == SheetVisibleEnum.Visible:
+            sheet = book.get_sheet_by_name(metadata.name)
             if sheet.height:
-                filled.append(about.name)
+                filled.append(metadata.name)
                 if any(names_all(cells, wanted) for _, cells in _records(sheet, [], SAMPLE)):
-                    fitting.append(about.name)
+                    fitting.append(metadata.name)
     if len(names := fitting or filled) > 1:
         raise SheetNeeded(f"The workbook has {len(filled)} sheets.", filled)
     if not names:
