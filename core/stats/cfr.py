@@ -34,7 +34,7 @@ class Regression:
 def regress(
     group: Moments | Thin, projection: Projection, like: Regression | None = None, distinct: float | None = None
 ) -> Regression:
-    """The strength is chosen by generalised cross-validation or, in a refit, taken from `like`.
+    """Fit a group's ridge regression. Its strength is from generalised cross-validation or, in a refit, from `like`.
 
     `distinct` counts the rows without their copies, which would otherwise make an exact fit look like a good one.
     """
@@ -45,18 +45,18 @@ def regress(
     xx = group.less(basis.T, (along - basis @ yy / 2).T)
     if like is None:
         assert isinstance(xx, Moments)
-        spread, axes = np.linalg.eigh(xx.scatter)
-        spread, rotated = np.maximum(spread, 0), axes.T @ xy
+        eigenvalues, eigenvectors = np.linalg.eigh(xx.scatter)
+        eigenvalues, rotated = np.maximum(eigenvalues, 0), eigenvectors.T @ xy
         strengths = _STRENGTHS * (max(group.trace, 0) / len(basis) or 1.0)
-        inverse = 1 / (spread + strengths[:, None])
-        errors = np.trace(yy) - ((spread + 2 * strengths[:, None]) * inverse**2) @ np.square(rotated).sum(1)
+        inverse = 1 / (eigenvalues + strengths[:, None])
+        errors = np.trace(yy) - ((eigenvalues + 2 * strengths[:, None]) * inverse**2) @ np.square(rotated).sum(1)
         size = distinct or group.count
-        freedoms = np.maximum(size - 1 - (spread * inverse).sum(1), 1e-9) * (group.count / size)
+        freedoms = np.maximum(size - 1 - (eigenvalues * inverse).sum(1), 1e-9) * (group.count / size)
         best = int(np.argmin(np.maximum(errors, 0) / freedoms**2))
         strength, freedom, slope = (
             float(strengths[best]),
             float(freedoms[best]),
-            axes @ (inverse[best, :, None] * rotated),
+            eigenvectors @ (inverse[best, :, None] * rotated),
         )
     else:
         strength, freedom = like.strength, like.freedom
@@ -84,7 +84,7 @@ class Cfr:
     @cached_property
     def _stacked(self) -> tuple[np.ndarray, ...]:
         """Every group's slope, intercept and noise."""
-        parts = ((own.slope, own.intercept[None], own.noise) for own in self.regressions)
+        parts = ((fit.slope, fit.intercept[None], fit.noise) for fit in self.regressions)
         return tuple(map(np.stack, zip(*parts, strict=True)))
 
     def step(self, r: np.ndarray, source: int, target: int, rng: np.random.Generator | None = None) -> np.ndarray:

@@ -24,7 +24,7 @@ def behind(
     rate: Rate, z: float, reference: int | None = None, growth: Growth = 1, lower_is_better: bool = False
 ) -> Estimate:
     """Each group's rate minus the reference group's or, with no reference, minus the best group's."""
-    return _against(difference, 0.0, rate, z, reference, growth, lower_is_better)
+    return _worst_comparison(difference, 0.0, rate, z, reference, growth, lower_is_better)
 
 
 def spread(rate: Rate, z: float, growth: Growth = 1) -> Estimate:
@@ -35,16 +35,16 @@ def spread(rate: Rate, z: float, growth: Growth = 1) -> Estimate:
 
 def impact(rate: Rate, z: float, reference: int | None = None, growth: Growth = 1) -> Estimate:
     """Each group's rate over the reference group's or, with no reference, over the highest."""
-    ratios = _against(ratio, 1.0, rate, z, reference, growth)
+    ratios = _worst_comparison(ratio, 1.0, rate, z, reference, growth)
     base = np.broadcast_to(highest(rate) if reference is None else reference, rate.rows.shape[:-1])[..., None]
-    hits, total = (np.take_along_axis(own, base, -1) for own in (rate.hits, rate.total))
+    hits, total = (np.take_along_axis(counts, base, -1) for counts in (rate.hits, rate.total))
     # One division of exact products, and rounding for weights, keep 12/20 over 15/20 at exactly 0.8.
     value = np.round(divide(rate.hits * total, rate.total * hits), 14)
     undefined = np.where(np.isnan(ratios.value), np.nan, 0) + 0 * value
     return Estimate(value + undefined, ratios.low + undefined, ratios.high + undefined)
 
 
-def _against(
+def _worst_comparison(
     compare: Callable[..., Estimate],
     same: float,
     rate: Rate,
@@ -103,8 +103,8 @@ def deciding_pair(rate: Rate, z: float, as_ratio: bool) -> tuple[int, int]:
     """The lower and the higher group of the pair with the strongest evidence, which need not be the widest pair."""
     limits = guarded(rate.value, rate.effective, z)
     rivals = _contenders(rate, limits, False)
-    links = rate.link(np.arange(len(rate.rows))[:, None], rivals)
-    pairs = (ratio if as_ratio else difference)(limits[:, None], limits[None, rivals], links)
+    correlations = rate.link(np.arange(len(rate.rows))[:, None], rivals)
+    pairs = (ratio if as_ratio else difference)(limits[:, None], limits[None, rivals], correlations)
     bound = np.where(np.isnan(pairs.value), np.nan, pairs.high)
     bound[rivals, np.arange(len(rivals))] = np.nan
     lower, higher = np.unravel_index(np.nan_to_num(bound, nan=np.inf).argmin(), bound.shape)
@@ -137,6 +137,6 @@ def judge(at: Callable[[Growth], Estimate], lowest: float, highest: float, settl
 
 
 def roughly(rows: np.ndarray) -> np.ndarray:
-    """Rounded up to two significant digits."""
+    """`rows`, rounded up to two significant digits."""
     unit = 10 ** np.maximum(np.floor(np.log10(np.fmax(rows, 1))) - 1, 0)
     return np.asarray(np.ceil(rows / unit) * unit)

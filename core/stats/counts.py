@@ -36,9 +36,9 @@ class Rate:
 
     def in_units(self, means: Means) -> "Rate":
         shape = self.rows.shape
-        links = np.array([means.links(cells) for cells in np.arange(self.rows.size).reshape(-1, shape[-1])])
+        correlations = np.array([means.links(cells) for cells in np.arange(self.rows.size).reshape(-1, shape[-1])])
         effective, units = means.effective.reshape(shape), means.units.reshape(shape)
-        return replace(self, effective=effective, units=units, links=links.reshape(*shape, -1))
+        return replace(self, effective=effective, units=units, links=correlations.reshape(*shape, -1))
 
     def link(self, first: np.ndarray, second: np.ndarray) -> np.ndarray | float:
         return 0.0 if self.links is None else self.links[..., first, second]
@@ -58,10 +58,10 @@ class Rate:
 
 def scored(metric: str, class_: int, decided: np.ndarray, label: np.ndarray | None) -> np.ndarray:
     """1 for a row that is a hit of this rate, 0 for a miss, and NaN for one that is not in its denominator."""
-    hit, within = _DEFINITIONS[metric]
-    worth = np.array([own in hit if own in within else np.nan for own in range(6)], float)
+    numerator, denominator = _DEFINITIONS[metric]
+    lookup = np.array([cell in numerator if cell in denominator else np.nan for cell in range(6)], float)
     side = 2 if label is None else np.where(label < 0, 2, label == class_)
-    return np.where(decided < 0, np.nan, worth[2 * side + (decided == class_)])
+    return np.where(decided < 0, np.nan, lookup[2 * side + (decided == class_)])
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,39 +92,39 @@ class Counts:
             return design.sums(cell, known, kinds * size).reshape(3, kinds, *shape).swapaxes(0, 1)
 
         size, wrong = math.prod(shape), (true >= 0) & (true != decided)
-        tp, fp, blind = tally((wrong + 2 * (true < 0)) * size + group * classes + decided, 3)
+        tp, fp, unlabelled = tally((wrong + 2 * (true < 0)) * size + group * classes + decided, 3)
         fn = tally(wrong * size + group * classes + np.maximum(true, 0), 2)[1]
         tn = (tp + fp).sum(-1, keepdims=True) - tp - fp - fn
-        others = blind.sum(-1, keepdims=True) - blind
-        cells = np.stack([tn, fp, fn, tp, others, blind], -1).reshape(3, *shape, 3, 2)
-        return cls(np.where(cells[0] > 0, np.maximum(cells, 0), 0), rows)  # Subtraction leaves dust in empty cells.
+        others = unlabelled.sum(-1, keepdims=True) - unlabelled
+        cells = np.stack([tn, fp, fn, tp, others, unlabelled], -1).reshape(3, *shape, 3, 2)
+        return cls(np.where(cells[0] > 0, np.maximum(cells, 0), 0), rows)  # Subtraction leaves noise in empty cells.
 
     def __add__(self, other: "Counts") -> "Counts":
         return Counts(self.cells + other.cells)
 
     def rate(self, metric: str, class_: int) -> Rate:
-        hit, within = _DEFINITIONS[metric]
+        numerator, denominator = _DEFINITIONS[metric]
         cells = self.cells[..., class_, :, :].reshape(*self.cells.shape[:-3], 6)
-        rows, total, squares = cells[..., within].sum(-1)
+        rows, total, squares = cells[..., denominator].sum(-1)
         # Very unequal weights lose digits in the subtractions above; the effective size still lies in this range.
         effective = np.clip(np.nan_to_num(divide(total**2, squares)), np.minimum(rows, 1), rows)
-        rate = Rate(cells[1][..., hit].sum(-1), total, rows, effective)
+        rate = Rate(cells[1][..., numerator].sum(-1), total, rows, effective)
         return rate if self.rows is None else rate.in_units(self.means(metric, class_))
 
     @property
     def inflation(self) -> np.ndarray:
-        """By group and class: how many times the units widen the variance of the true positive rate."""
+        """The design effect of the units on the true positive rate, by group and class."""
         plain, classes = Counts(self.cells), range(self.cells.shape[-3])
         if self.rows is None:
             return np.ones(self.cells.shape[1:-2])
-        sizes = (np.stack([of.rate("tpr", own).effective for own in classes], -1) for of in (plain, self))
+        sizes = (np.stack([counts.rate("tpr", class_).effective for class_ in classes], -1) for counts in (plain, self))
         return np.asarray(np.nan_to_num(divide(*sizes), nan=1))
 
     def means(self, metric: str, class_: int) -> Means:
-        """The same rate, for sums over groups."""
+        """The same rate as `Means`, for weighted sums over groups."""
         if self.rows is None:
             rate = self.rate(metric, class_)
-            return Means.of_rates(*(own.ravel() for own in (rate.value, rate.rows, rate.total, rate.effective)))
+            return Means.of_rates(*(array.ravel() for array in (rate.value, rate.rows, rate.total, rate.effective)))
         if (metric, class_) not in self._means:
             group, decided, label, design = self.rows
             block = group, scored(metric, class_, decided, label), design
@@ -132,9 +132,9 @@ class Counts:
         return self._means[metric, class_]
 
 
-_TN, _FP, _FN, _TP, _BLIND_NO, _BLIND_YES = range(6)
+_TN, _FP, _FN, _TP, _UNLABELLED_NO, _UNLABELLED_YES = range(6)
 _DEFINITIONS = {
-    "selection_rate": ([_FP, _TP, _BLIND_YES], [_TN, _FP, _FN, _TP, _BLIND_NO, _BLIND_YES]),
+    "selection_rate": ([_FP, _TP, _UNLABELLED_YES], [_TN, _FP, _FN, _TP, _UNLABELLED_NO, _UNLABELLED_YES]),
     "tpr": ([_TP], [_FN, _TP]),
     "fpr": ([_FP], [_TN, _FP]),
     "fnr": ([_FN], [_FN, _TP]),

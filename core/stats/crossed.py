@@ -21,29 +21,33 @@ def crossed_mean(
     """
     mean, weight = design.mean(values), design.weight / design.weight.sum()
     parts = [(design.error(values) ** 2, max(design.size - 1, 1))]
-    factors = [_factor(values[own >= 0], weight[own >= 0], own[own >= 0]) for own in names if (own >= 0).any()]
-    measured = [(spread, freedom) for spread, _, freedom in factors if freedom >= FEWEST_NAMES - 1]
-    for spread, overlap, freedom in factors:
+    factors = [
+        _variance_component(values[codes >= 0], weight[codes >= 0], codes[codes >= 0])
+        for codes in names
+        if (codes >= 0).any()
+    ]
+    measured = [(between, df) for between, _, df in factors if df >= FEWEST_NAMES - 1]
+    for between, overlap, df in factors:
         # A few names say little of how names vary, and the others say more.
-        if measured and freedom < FEWEST_NAMES - 1:
-            spread, freedom = measured[0]
-        parts += [(spread * overlap, freedom)] if freedom else []
+        if measured and df < FEWEST_NAMES - 1:
+            between, df = measured[0]
+        parts += [(between * overlap, df)] if df else []
     variance = np.asarray(sum(part for part, _ in parts))
-    freedom = np.nan_to_num(divide(variance**2, sum(part**2 / own for part, own in parts)), nan=1.0)
-    half = scipy.stats.t.isf(0.025 / comparisons, freedom) * np.sqrt(variance)
-    estimate = Estimate(mean, np.maximum(mean - half, -1), np.minimum(mean + half, 1))
+    df = np.nan_to_num(divide(variance**2, sum(part**2 / df for part, df in parts)), nan=1.0)
+    half_width = scipy.stats.t.isf(0.025 / comparisons, df) * np.sqrt(variance)
+    estimate = Estimate(mean, np.maximum(mean - half_width, -1), np.minimum(mean + half_width, 1))
     return estimate, np.nan_to_num(1 - divide(parts[0][0], variance))
 
 
 def crossed_share(hits: np.ndarray, design: Design, names: Sequence[np.ndarray]) -> Estimate:
     """Wilson's interval, widened by what the choice of names adds."""
-    share, (mean, of_names) = design.share(hits), crossed_mean(hits[:, None].astype(float), design, names)
-    more = np.nan_to_num(np.maximum(mean.high - mean.value, mean.value - mean.low) * np.sqrt(of_names))[0]
-    return share.widened(more)
+    share, (mean, name_share) = design.share(hits), crossed_mean(hits[:, None].astype(float), design, names)
+    extra_width = np.nan_to_num(np.maximum(mean.high - mean.value, mean.value - mean.low) * np.sqrt(name_share))[0]
+    return share.widened(extra_width)
 
 
-def _factor(values: np.ndarray, weight: np.ndarray, codes: np.ndarray) -> tuple[np.ndarray, float, float]:
-    """The variance between names (by a weighted analysis of variance), its factor in that of the mean, and its freedom.
+def _variance_component(values: np.ndarray, weight: np.ndarray, codes: np.ndarray) -> tuple[np.ndarray, float, float]:
+    """The variance between names (weighted ANOVA), its factor in the mean's variance, and its degrees of freedom.
 
     The factor counts only pairs of different rows that share a name. The rest is in the rows' own variance already.
     """

@@ -30,7 +30,7 @@ class Design:
         return len(self.weight)
 
     def __getitem__(self, rows: Any) -> "Design":
-        unit, split = (None if own is None else own[rows] for own in (self.unit, self.split))
+        unit, split = (None if array is None else array[rows] for array in (self.unit, self.split))
         return replace(self, weight=self.weight[rows], unit=unit, split=split)
 
     def for_fitting(self) -> "Design":
@@ -62,7 +62,7 @@ class Design:
 
     @property
     def size(self) -> float:
-        """How many independent draws these rows are worth, if those of a unit say the same thing (Kish)."""
+        """Kish's effective sample size, if the rows of a unit are perfectly correlated."""
         return _kish(self.by_unit(self.weight))
 
     def sizes(self, marked: np.ndarray) -> np.ndarray:
@@ -76,16 +76,16 @@ class Design:
         return _kish(self.by_unit(self.weight) / self.by_unit(np.ones(len(self))))
 
     def mean(self, values: np.ndarray) -> np.ndarray:
-        """Over the rows: the only axis, or the last but one. With no rows, it is undefined."""
+        """The weighted mean over the rows: the only axis, or the last but one. With no rows, it is undefined."""
         return divide(self.weight @ values, self.weight.sum())
 
     def error(self, values: np.ndarray) -> np.ndarray:
-        """The standard error of `mean`."""
+        """The standard error of `mean`, clustered by unit."""
         sums = self.by_unit(((values - self.mean(values)).T * self.weight).T)
         return divide(np.sqrt(np.square(sums).sum(0) * divide(len(sums), len(sums) - 1)), self.weight.sum())
 
     def drawn(self, errors: np.ndarray) -> np.ndarray:
-        """What each row adds to an estimate's error, as terms whose squares add up to its variance."""
+        """Each row's influence on an estimate, to terms whose squares add up to its variance under this design."""
         return errors / np.sqrt(self.people) if self.unit is None else self.by_unit(errors)
 
     def share(self, hits: np.ndarray) -> Estimate:
@@ -94,7 +94,7 @@ class Design:
 
     def chance_agreement(self, first: np.ndarray, second: np.ndarray) -> float:
         """How often two columns of classes would be equal if they were unrelated."""
-        return float(sum(self.mean(first == own) * self.mean(second == own) for own in np.unique(second)))
+        return float(sum(self.mean(first == class_) * self.mean(second == class_) for class_ in np.unique(second)))
 
     def by_unit(self, values: np.ndarray) -> np.ndarray:
         if self.unit is None:

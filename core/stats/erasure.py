@@ -26,7 +26,7 @@ class Adjustment:
 
 
 def adjust(joint: Sequence[Moments | Thin], width: int) -> Adjustment:
-    """`joint` holds each group's moments of x (the first `width` columns) and the covariates."""
+    """Regress x on the covariates. `joint` has each group's moments of x (the first `width` columns) and of those."""
     x, c = slice(None, width), slice(width, None)
     within = np.sum([group.beyond(width) for group in joint], axis=0)
     effect, comparable = _covariate_effect(within[:, c], within[:, x], np.array([group.mean[c] for group in joint]))
@@ -34,8 +34,8 @@ def adjust(joint: Sequence[Moments | Thin], width: int) -> Adjustment:
     def residual(group: Moments | Thin) -> Moments | Thin:
         if not len(effect):
             return group
-        own = group.beyond(width)
-        rest = group.first(width).less(effect, own[:, x] - own[:, c] @ effect / 2)
+        covariate_rows = group.beyond(width)
+        rest = group.first(width).less(effect, covariate_rows[:, x] - covariate_rows[:, c] @ effect / 2)
         return replace(rest, mean=rest.mean - group.mean[c] @ effect)
 
     return Adjustment(effect, [residual(group) for group in joint], comparable)
@@ -43,12 +43,12 @@ def adjust(joint: Sequence[Moments | Thin], width: int) -> Adjustment:
 
 def _covariate_effect(cc: np.ndarray, cx: np.ndarray, means: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """By Frisch, Waugh and Lovell, the joint regression's covariate part is the pooled within-group regression."""
-    spread, axes = np.linalg.eigh(cc)
-    scale = max(spread.max(initial=0), float(np.square(means - means.mean(0)).sum()))
-    varying = spread > 1e-10 * scale
-    fixed = means @ axes[:, ~varying]
+    eigenvalues, vectors = np.linalg.eigh(cc)
+    scale = max(eigenvalues.max(initial=0), float(np.square(means - means.mean(0)).sum()))
+    varying = eigenvalues > 1e-10 * scale
+    fixed = means @ vectors[:, ~varying]
     comparable = np.abs(fixed[:, None] - fixed[None]).max(-1, initial=0) < 1e-6
-    return (axes[:, varying] / spread[varying]) @ (axes[:, varying].T @ cx), comparable
+    return (vectors[:, varying] / eigenvalues[varying]) @ (vectors[:, varying].T @ cx), comparable
 
 
 @dataclass(frozen=True, eq=False)

@@ -34,7 +34,7 @@ class Estimate:
         return cls(*np.array([(each.value, each.low, each.high) for each in estimates]).swapaxes(0, 1))
 
     def complement(self) -> "Estimate":
-        """Of a rate."""
+        """1 minus a rate, with its limits."""
         return Estimate(1 - self.value, 1 - self.high, 1 - self.low)
 
     def __getitem__(self, where: Any) -> "Estimate":
@@ -71,20 +71,20 @@ def student(z: np.ndarray | float, freedom: np.ndarray | float) -> np.ndarray:
 
 
 def around(value: Any, variance: Any, third: Any, z: float, freedom: Any) -> Estimate:
-    """Student's interval. For an amount, whose tails may be long, `third` is the third cumulant; otherwise it is None.
+    """Student's interval. For a long-tailed amount, `third` is the estimate's third cumulant; otherwise it is None.
 
     The limit on the long tail's side then moves out by Cornish and Fisher's term. Few draws seldom show the whole
     tail, so that term counts double, and the variance has half its degrees of freedom.
     """
     half = student(z, freedom if third is None else np.maximum(freedom / 2, np.minimum(freedom, 4))) * np.sqrt(variance)
-    tail = 0 if third is None else np.nan_to_num(divide(third, variance)) * (2 * z * z + 1) / 3
-    return Estimate(*np.array([value, value - half + np.minimum(tail, 0), value + half + np.maximum(tail, 0)]))
+    skew = 0 if third is None else np.nan_to_num(divide(third, variance)) * (2 * z * z + 1) / 3
+    return Estimate(*np.array([value, value - half + np.minimum(skew, 0), value + half + np.maximum(skew, 0)]))
 
 
 def wilson(rate: np.ndarray, size: np.ndarray | float, z: float = Z95) -> Estimate:
-    spread = divide(z * z, size)
-    centre = (rate + spread / 2) / (1 + spread)
-    half = np.sqrt(spread * rate * (1 - rate) + spread**2 / 4) / (1 + spread)
+    z2_over_n = divide(z * z, size)
+    centre = (rate + z2_over_n / 2) / (1 + z2_over_n)
+    half = np.sqrt(z2_over_n * rate * (1 - rate) + z2_over_n**2 / 4) / (1 + z2_over_n)
     return Estimate(rate, np.where(rate == 0, 0.0, centre - half), np.where(rate == 1, 1.0, centre + half))
 
 
@@ -99,31 +99,31 @@ def guarded(rate: np.ndarray, size: np.ndarray, z: float) -> Estimate:
     few = np.minimum(hits, misses) < _FEW
     low, high = score.low.copy(), score.high.copy()
     # The exact limits are slow, and small counts repeat.
-    distinct, back = np.unique(hits[few] + 1j * misses[few], return_inverse=True)
-    low[few] = np.fmin(low[few], betaincinv(distinct.real, distinct.imag + 1, ndtr(-z))[back])
-    high[few] = np.fmax(high[few], betaincinv(distinct.real + 1, distinct.imag, ndtr(z))[back])
+    distinct, inverse = np.unique(hits[few] + 1j * misses[few], return_inverse=True)
+    low[few] = np.fmin(low[few], betaincinv(distinct.real, distinct.imag + 1, ndtr(-z))[inverse])
+    high[few] = np.fmax(high[few], betaincinv(distinct.real + 1, distinct.imag, ndtr(z))[inverse])
     return Estimate(rate, low, high)
 
 
-def difference(a: Estimate, b: Estimate, link: np.ndarray | float = 0.0) -> Estimate:
-    """Newcombe's hybrid score interval for a - b, where `link` is their correlation."""
+def difference(a: Estimate, b: Estimate, correlation: np.ndarray | float = 0.0) -> Estimate:
+    """Newcombe's hybrid score interval for a - b, where `correlation` is their correlation."""
 
     def half(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-        return np.asarray(np.sqrt(np.maximum(first**2 + second**2 - 2 * link * first * second, 0)))
+        return np.asarray(np.sqrt(np.maximum(first**2 + second**2 - 2 * correlation * first * second, 0)))
 
     value = a.value - b.value
     below, above = half(a.value - a.low, b.high - b.value), half(a.high - a.value, b.value - b.low)
     return Estimate(value, value - below, value + above)
 
 
-def ratio(a: Estimate, b: Estimate, link: np.ndarray | float = 0.0) -> Estimate:
+def ratio(a: Estimate, b: Estimate, correlation: np.ndarray | float = 0.0) -> Estimate:
     """The ratios t for which the hybrid score interval of a - t·b holds 0 (Donner and Zou's MOVER-R).
 
     Where b is 0 the value is undefined and the upper limit is infinite.
     """
 
     def lower(a: Estimate, b: Estimate) -> np.ndarray:
-        product = a.value * b.value - link * (a.value - a.low) * (b.high - b.value)
+        product = a.value * b.value - correlation * (a.value - a.low) * (b.high - b.value)
         constant = a.low * (2 * a.value - a.low)
         root = np.sqrt(np.maximum(product**2 - constant * b.high * (2 * b.value - b.high), 0))
         return np.where(constant == 0, 0 * product, divide(constant, product + root))

@@ -1,4 +1,4 @@
-"""Kernel ridge regression, with its kernel and its strength chosen by leaving one row out."""
+"""Kernel ridge regression, with its bandwidth and its strength chosen by leave-one-out cross-validation."""
 
 from collections.abc import Callable
 
@@ -20,11 +20,11 @@ def kernel_ridge(x: np.ndarray, linear: np.ndarray, y: np.ndarray) -> Callable[[
 
     fits = []
     for width in _WIDTHS:
-        spread, axes = np.linalg.eigh(kernel(x, linear, width))
-        rotated, squares = axes.T @ (y - mean), axes**2
+        eigenvalues, eigenvectors = np.linalg.eigh(kernel(x, linear, width))
+        rotated, squares = eigenvectors.T @ (y - mean), eigenvectors**2
         for strength in _STRENGTHS:
-            inverse = 1 / (np.maximum(spread, 0) + strength)
-            weights = axes @ (inverse[:, None] * rotated)
+            inverse = 1 / (np.maximum(eigenvalues, 0) + strength)
+            weights = eigenvectors @ (inverse[:, None] * rotated)
             fits.append((float(np.square(weights / (squares @ inverse)[:, None]).mean()), width, weights))
     _, width, weights = min(fits, key=lambda fit: fit[0])
     return lambda other, columns: mean + kernel(other, columns, width) @ weights

@@ -18,12 +18,11 @@ _HIGH_Z = 3.0
 
 @dataclass(frozen=True, eq=False)
 class Means:
-    """Every array has an entry for each cell. `value` and `spread`, the variance of the rows, have one for each column.
+    """Weighted means by cell. `value` and `spread`, the variance of the rows, also have an axis for the columns.
 
-    `size` is how many rows the cell is worth under its weights, and `draws` how many units. `scatter` and `third` are
-    the covariance and the third cumulant of its means, and `fourth` is its rows' fourth moment.
-    With units, `errors` has what each adds to each mean, and
-    `shares` its part of each cell. `widen_only` is the design's.
+    `size` is Kish's effective number of rows, and `draws` that of units. `scatter` and `third` are the covariance and
+    the third cumulant of a cell's means, and `fourth` is its rows' fourth moment. With units, `errors` has each unit's
+    influence on each mean, and `shares` its share of each cell's weight. `widen_only` is the design's.
     """
 
     value: np.ndarray
@@ -42,7 +41,7 @@ class Means:
 
     @classmethod
     def of(cls, blocks: Callable[[], Iterable[Block]], cells: int) -> "Means":
-        """`blocks` is gone through twice. With units, it must give all the rows as one block."""
+        """The means in `cells` cells. `blocks` is gone through twice; with units, it must give a single block."""
 
         def known() -> Iterator[Block]:
             """With each column's values side by side in memory, which NumPy goes through several times as fast."""
@@ -52,7 +51,7 @@ class Means:
                 yield (cell, values, design) if used.all() else (cell[used], values.compress(used, 1), design[used])
 
         def summed(cell: np.ndarray, columns: Iterable[np.ndarray]) -> np.ndarray:
-            return np.array([np.bincount(cell, own, cells) for own in columns], float)
+            return np.array([np.bincount(cell, column, cells) for column in columns], float)
 
         people, weight, squares, *totals = np.sum(
             [
@@ -64,22 +63,22 @@ class Means:
         value, width = divide(np.array(totals), weight).T, len(totals)
         moments = np.zeros((width * width + width + 2, cells))
         for cell, values, design in known():
-            apart, share = values - value.T.take(cell, 1), design.weight / weight[cell]
-            errors = _unshrunk(apart, share / design.people)
+            residuals, share = values - value.T.take(cell, 1), design.weight / weight[cell]
+            errors = _influence(residuals, share / design.people)
             products = (first * second * design.people for first in errors for second in errors)
             moments[: width * width] += summed(cell, products)
-            moments[width * width : -2] += summed(cell, (own * own * share for own in apart))
+            moments[width * width : -2] += summed(cell, (residual * residual * share for residual in residuals))
             moments[-2] += np.bincount(cell, errors[0] ** 2 * errors[0] * design.people, cells)
-            moments[-1] += np.bincount(cell, np.square(apart[0] ** 2) * share, cells)
+            moments[-1] += np.bincount(cell, np.square(residuals[0] ** 2) * share, cells)
         size = np.clip(np.nan_to_num(divide(weight**2, squares)), np.minimum(people, 1), people)
         scatter, spread = moments[: width * width].T.reshape(cells, width, width), moments[width * width : -2].T
         plain = cls(value, spread, people, weight, size, people, size, scatter, *moments[-2:])
         plain = replace(plain, widen_only=design.widen_only)
-        return plain if design.unit is None else plain._by_unit(design.unit, cell, apart, share)
+        return plain if design.unit is None else plain._by_unit(design.unit, cell, residuals, share)
 
     @classmethod
     def of_rates(cls, rate: np.ndarray, people: np.ndarray, weight: np.ndarray, size: np.ndarray) -> "Means":
-        """From the counts of rows that are draws of their own."""
+        """The means for rates that were counted on independent rows."""
         spread = np.nan_to_num(rate * (1 - rate))
         scatter = spread / np.maximum(size - 1, 1)
         return cls(
@@ -95,11 +94,11 @@ class Means:
             0 * size,
         )
 
-    def _by_unit(self, unit: np.ndarray, cell: np.ndarray, apart: np.ndarray, share: np.ndarray) -> "Means":
+    def _by_unit(self, unit: np.ndarray, cell: np.ndarray, residuals: np.ndarray, share: np.ndarray) -> "Means":
         (cells, width), count = self.value.shape, int(unit.max(initial=0)) + 1
-        places, member = np.unique(unit.astype(np.int64) * cells + cell, return_inverse=True)
-        (unit, cell), parts = np.divmod(places, cells), np.bincount(member, share)
-        errors = _unshrunk(divide(np.array([np.bincount(member, own * share) for own in apart]), parts), parts)
+        keys, member = np.unique(unit.astype(np.int64) * cells + cell, return_inverse=True)
+        (unit, cell), parts = np.divmod(keys, cells), np.bincount(member, share)
+        errors = _influence(divide(np.array([np.bincount(member, row * share) for row in residuals]), parts), parts)
         columns = cell * width + np.arange(width)[:, None]
         return replace(
             self,
@@ -113,7 +112,7 @@ class Means:
 
     @cached_property
     def effective(self) -> np.ndarray:
-        """How many independent rows a rate in the first column is worth (Korn and Graubard): `draws` to `size`.
+        """The effective sample size of a rate in the first column (Korn and Graubard), from `draws` to `size`.
 
         Few hits say little of how alike a unit's rows are, so one more is taken to say that they are all alike.
         """
@@ -125,26 +124,26 @@ class Means:
         return np.asarray(np.clip(np.nan_to_num(divide(1, inverse)), np.minimum(self.draws, self.size), self.size))
 
     def covariance(self, cells: np.ndarray) -> np.ndarray:
-        """Of the means of these cells: by cell and column, against the same."""
+        """The covariance of the means of these cells, with the axes cell, column, cell, column."""
         width = self.value.shape[1]
         if self.errors is None:
             return np.asarray(np.einsum("ab,aij->aibj", np.eye(len(cells)), self.scatter[cells]))
-        own = self._errors_of(cells)
-        return np.asarray((own.T @ own).toarray().reshape(len(cells), width, len(cells), width))
+        errors = self._errors_of(cells)
+        return np.asarray((errors.T @ errors).toarray().reshape(len(cells), width, len(cells), width))
 
     def links(self, cells: np.ndarray) -> np.ndarray:
-        """The correlations of the first column's rates. One that would narrow an interval is taken with caution."""
+        """The correlations of the first column's rates. A positive one narrows an interval, so it is shrunk to 0."""
         covariance, size = self.covariance(cells)[:, 0, :, 0], self.effective[cells]
         error, freedom = np.sqrt(np.diag(covariance)), np.minimum.outer(*[self.draws[cells] - 1] * 2)
-        firm = np.maximum(covariance - np.nan_to_num(divide(1, np.outer(size, size))), 0)
-        firm *= 1 - 4 / np.maximum(freedom, 2) ** 2
-        links = np.nan_to_num(divide(np.where(covariance > 0, firm, covariance), np.outer(error, error)))
+        shrunk = np.maximum(covariance - np.nan_to_num(divide(1, np.outer(size, size))), 0)
+        shrunk *= 1 - 4 / np.maximum(freedom, 2) ** 2
+        correlations = np.nan_to_num(divide(np.where(covariance > 0, shrunk, covariance), np.outer(error, error)))
         if self.widen_only:  # A correlation may take away only the variance that the units added.
             # A Wilson interval is as wide as if it had z² more rows.
             wide, plain = (self.spread[cells, 0] / (rows + _HIGH_Z**2) for rows in (size, self.size[cells]))
-            most = divide(np.add.outer(wide - plain, wide - plain), 2 * np.sqrt(np.outer(wide, wide)))
-            links = np.where(np.eye(len(cells)), links, np.minimum(links, np.nan_to_num(most)))
-        return np.clip(links, -1, 1)
+            ceiling = divide(np.add.outer(wide - plain, wide - plain), 2 * np.sqrt(np.outer(wide, wide)))
+            correlations = np.where(np.eye(len(cells)), correlations, np.minimum(correlations, np.nan_to_num(ceiling)))
+        return np.clip(correlations, -1, 1)
 
     def slack(self, cells: np.ndarray) -> np.ndarray:
         """For rates: the variance of half a row more that differs. It gives width to a cell whose rows all agree."""
@@ -152,7 +151,7 @@ class Means:
 
     @cached_property
     def variances(self) -> np.ndarray:
-        """Of each mean, by cell and column."""
+        """The variance of each mean, by cell and column."""
         if self.errors is None:
             return np.diagonal(self.scatter, axis1=1, axis2=2)
         return np.asarray(self.errors.power(2).sum(0).reshape(self.value.shape))
@@ -193,17 +192,18 @@ class Means:
             if self.widen_only:
                 variance = np.maximum(variance, (factors**2 * self.scatter[chosen, 0, 0]).sum(1))
         if of_rates:
-            more, third = factors**2 * self.slack(chosen), None
+            extra, third = factors**2 * self.slack(chosen), None
         else:
-            spread, worth = self.spread[chosen, 0], np.nan_to_num(divide(factors**2 * self.spread[chosen, 0], parts))
-            size = np.maximum(np.clip(worth, self.draws[chosen], self.size[chosen]), 1)
-            more = factors**2 * unseen(spread, size, *self._usual)
+            spread = self.spread[chosen, 0]
+            implied_size = np.nan_to_num(divide(factors**2 * spread, parts))
+            size = np.maximum(np.clip(implied_size, self.draws[chosen], self.size[chosen]), 1)
+            extra = factors**2 * unseen(spread, size, *self._pooled)
             variance = np.where((self.units[chosen] > 1).all(1), variance, np.nan)
-        found = around(value, variance + more.sum(1), third, z, self.freedom(chosen, parts + more))
-        return found if np.ndim(cells) > 1 else found[0]
+        estimate = around(value, variance + extra.sum(1), third, z, self.freedom(chosen, parts + extra))
+        return estimate if np.ndim(cells) > 1 else estimate[0]
 
     @cached_property
-    def _usual(self) -> tuple[float, float]:
+    def _pooled(self) -> tuple[float, float]:
         """The first column's variance and kurtosis within cells, over all of them."""
         spread = self.spread[:, 0]
         kurtosis = divide(self.weight @ self.fourth, self.weight @ spread**2)
@@ -225,16 +225,16 @@ def _weighted_columns(
     )
 
 
-def unseen(spread: np.ndarray, size: np.ndarray, usual: float, kurtosis: float) -> np.ndarray:
-    """What to add to the variance of a mean whose rows vary less than is `usual`.
+def unseen(spread: np.ndarray, size: np.ndarray, pooled: float, kurtosis: float) -> np.ndarray:
+    """What to add to the variance of a mean whose rows' variance, `spread`, is below the `pooled` one.
 
     With long tails, as where few get a bonus, a small group often shows none of the tail and looks surer than it is.
-    So the usual variance counts for three degrees of freedom, beside those that the kurtosis leaves to its own.
+    So the pooled variance counts for three degrees of freedom, beside the group's, which fall with the kurtosis.
     """
-    own = 2 * (size - 1) / max(kurtosis - 1, 2)
-    return np.asarray(np.maximum(usual - spread, 0) * 3 / (own + 3) / size)
+    freedom = 2 * (size - 1) / max(kurtosis - 1, 2)
+    return np.asarray(np.maximum(pooled - spread, 0) * 3 / (freedom + 3) / size)
 
 
-def _unshrunk(apart: np.ndarray, share: np.ndarray) -> np.ndarray:
-    """What a draw adds to a mean. It pulls the mean towards itself, which is undone (Bell and McCaffrey)."""
-    return np.asarray(apart * (share / np.sqrt(np.maximum(1 - share, 1e-9))))
+def _influence(residuals: np.ndarray, share: np.ndarray) -> np.ndarray:
+    """Each draw's influence on a mean, with Bell and McCaffrey's correction for its leverage, `share`."""
+    return np.asarray(residuals * (share / np.sqrt(np.maximum(1 - share, 1e-9))))

@@ -24,10 +24,10 @@ class Moments:
 
     @classmethod
     def about(cls, origin: np.ndarray, offsets: np.ndarray, weight: np.ndarray | None = None) -> "Moments":
-        """From rows less one of their own. That takes out any large offset without a pass to find the mean."""
-        each = np.ones(len(offsets)) if weight is None else weight
-        count = float(each.sum())
-        mean = each @ offsets / (count or 1)
+        """The moments of rows given as `offsets` from one of them, `origin`, which spares a pass to find the mean."""
+        weights = np.ones(len(offsets)) if weight is None else weight
+        count = float(weights.sum())
+        mean = weights @ offsets / (count or 1)
         rooted = offsets if weight is None else offsets * np.sqrt(weight)[:, None]
         scatter = rooted.T @ rooted
         scatter -= np.outer(mean, mean * count)
@@ -99,7 +99,7 @@ def group_moments(
     width, moments = x.shape[1], []
     buffer = np.empty((min(len(rows), _CHUNK), width + covariates.shape[1]))
 
-    def of(chunk: np.ndarray) -> Moments:
+    def chunk_moments(chunk: np.ndarray) -> Moments:
         if not len(chunk):
             return Moments.of(buffer[:0])
         origin, block = np.concatenate([x[chunk[0]], covariates[chunk[0]]], dtype=np.float64), buffer[: len(chunk)]
@@ -110,7 +110,7 @@ def group_moments(
         return Moments.about(origin, block, None if weight is None else weight[chunk])
 
     for group in range(count):
-        own = rows[groups[rows] == group]
-        parts = map(of, np.array_split(own, len(own) // _CHUNK + 1))
+        members = rows[groups[rows] == group]
+        parts = map(chunk_moments, np.array_split(members, len(members) // _CHUNK + 1))
         moments.append(sum(parts, next(parts)))
     return moments

@@ -27,9 +27,9 @@ def mean_with_interval(
 ) -> Estimate:
     """Means along the first axis, with the uncertainty of the rows and of the fit added in quadrature."""
     mean = design.mean(values)
-    rows = -stdtrit(max(design.size - 1, 1), 0.025 / comparisons) * design.error(values)
-    half = np.hypot(rows, 0 if refits is None else fit_critical(comparisons) * fit_error(refits))
-    return Estimate(mean, np.maximum(mean - half, -1), np.minimum(mean + half, 1))
+    sampling = -stdtrit(max(design.size - 1, 1), 0.025 / comparisons) * design.error(values)
+    half_width = np.hypot(sampling, 0 if refits is None else fit_critical(comparisons) * fit_error(refits))
+    return Estimate(mean, np.maximum(mean - half_width, -1), np.minimum(mean + half_width, 1))
 
 
 def with_fit(rate: Estimate, refits: np.ndarray, least: float = 0) -> Estimate:

@@ -45,8 +45,8 @@ def fisher_p(a: float, b: float, c: float, d: float) -> float:
     k = np.arange(first, last)
     logs = np.zeros(len(k) + 1)
     np.cumsum(np.log((row - k) * (column - k) / ((k + 1) * (d - a + k + 1))), out=logs[1:])
-    chances = np.exp(logs - logs.max())
-    return min(float(chances[logs <= logs[int(a - first)] + 1e-9].sum() / chances.sum()), 1.0)
+    likelihoods = np.exp(logs - logs.max())
+    return min(float(likelihoods[logs <= logs[int(a - first)] + 1e-9].sum() / likelihoods.sum()), 1.0)
 
 
 def ratio_range(rate: Rate, favoured: float, unfavoured: float, reference: int | None) -> tuple[float, float]:

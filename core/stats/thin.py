@@ -1,4 +1,4 @@
-"""A scatter matrix that is never formed, for refits in which few rows differ from what is already known.
+"""A scatter matrix as a low-rank update, never formed, for refits in which few rows differ from a known fit.
 
 A ridge regression on it takes Woodbury's identity, which is exact. The work grows with the square of the width or
 less, where a fresh solution grows with its cube.
