@@ -23,7 +23,7 @@ class Roles(NamedTuple):
 
     def named(self, *roles: str) -> list[str]:
         values = (self.choices.get(role) or [] for role in roles or _COLUMNS)
-        return list(dict.fromkeys(name for own in values for name in ([own] if isinstance(own, str) else own)))
+        return list(dict.fromkeys(name for value in values for name in ([value] if isinstance(value, str) else value)))
 
     @property
     def decisions(self) -> list[str]:
@@ -51,7 +51,7 @@ def choices_of(settings: Settings) -> dict[str, Any]:
     if choices.pop("widen_only", False):  # The next audit looks for its unit again.
         del choices["unit"]
     for name, members in settings.one_hot.items():
-        others = [own for own in settings.protected if own not in settings.one_hot]
+        others = [column for column in settings.protected if column not in settings.one_hot]
         choices |= {"is_one_hot": True, "one_hot_name": name, "one_hot": list(members), "protected": others}
     if settings.challenger and settings.prediction and "threshold" in choices:
         choices["challenger_threshold"] = choices["threshold"]
@@ -81,16 +81,16 @@ def carried(remembered: Sequence[Roles], table: Table) -> tuple[dict[str, Any], 
         return roles.columns == columns, has_decisions, len(columns.intersection(roles.named()))
 
     best = max(remembered, key=fit, default=Roles("", set(), {}))
-    here = {
-        role: [name for name in own if name in columns] if isinstance(own, list) else own if own in columns else None
-        for role, own in best.choices.items()
+    present = {
+        role: [name for name in was if name in columns] if isinstance(was, list) else was if was in columns else None
+        for role, was in best.choices.items()
         if role in _COLUMNS
     }
-    protected = here.get("protected") or ([] if here.get("one_hot") else guessed.get("protected", []))
+    protected = present.get("protected") or ([] if present.get("one_hot") else guessed.get("protected", []))
     lacked = listing(name for name in best.named() if name not in columns)
     if any(fit(best)[:2]):
         note = lacked and f"Your earlier choices are kept, apart from {lacked}, which this table lacks."
-        return best.choices | here | {"protected": protected}, note
+        return best.choices | present | {"protected": protected}, note
     note = f"This table lacks {lacked}, so the other choices start afresh: check whether the outcome helps or harms."
-    of_columns = {key: value for key, value in best.choices.items() if key.startswith(_OF_A_COLUMN)}
-    return guessed | of_columns | {"protected": protected}, note if lacked and here.get("protected") else ""
+    of_columns = {key: was for key, was in best.choices.items() if key.startswith(_OF_A_COLUMN)}
+    return guessed | of_columns | {"protected": protected}, note if lacked and present.get("protected") else ""

@@ -44,10 +44,11 @@ def _group_names(table: Table, column: str, cuts: tuple[str, ...]) -> tuple[str,
     return groups_of(table, column, cuts).names[: limits.GROUPS]
 
 
-def of_column(read: Callable[..., Any], table: Table, *which: Hashable) -> Any:
-    """A long column takes too long to read at every keystroke."""
-    kept = _READ.setdefault(table, {})
-    return kept[read, *which] if (read, *which) in kept else kept.setdefault((read, *which), read(table, *which))
+def of_column(read: Callable[..., Any], table: Table, *arguments: Hashable) -> Any:
+    """`read(table, *arguments)`, cached, since a long column takes too long to read at every keystroke."""
+    cache = _READ.setdefault(table, {})
+    key = (read, *arguments)
+    return cache[key] if key in cache else cache.setdefault(key, read(table, *arguments))
 
 
 def essentials(table: Table) -> dict[str, Any]:
@@ -125,7 +126,9 @@ def _sides(table: Table, earlier: dict[str, Any]) -> dict[str, Any]:
     else:
         positive = maybe("positive", "Positive outcome", classes, "Automatic", help=hint)
         if positive and len(classes) > 2:
-            others = dict.fromkeys(own for name in named for own in of_column(_names, table, name) if own != positive)
+            others = dict.fromkeys(
+                value for name in named for value in of_column(_names, table, name) if value != positive
+            )
             positive = [positive, *several("also_positive", "Also positive", list(others), placeholder="Nothing else")]
     sides = {False: "helps the person (hired)", True: "harms them (high risk)"}
     is_yes_or_no = all(fold(name) in TRUTH.keys() | TICKS | NOT_AVAILABLE for name in classes)
@@ -146,7 +149,8 @@ def _blanks(table: Table, earlier: dict[str, Any]) -> dict[str, Any]:
     """Asked only where a blank may be an answer."""
     roles = dict.fromkeys(earlier["protected"], "protected") | {current().choices.get("challenger"): "challenger"}
     roles |= {not earlier.get("label_threshold") and earlier["label"]: "label", earlier["prediction"]: "prediction"}
-    positives = tuple(own) if isinstance(own := earlier.get("positive"), list) else (own,) * bool(own)
+    positive = earlier.get("positive") or []
+    positives = tuple(positive) if isinstance(positive, list) else (positive,)
     named = [name for name in roles if name in table.frame and not (earlier.get("amount") and roles[name] == "label")]
     if not (asked := [name for name in named if of_column(has_open_blanks, table, name, roles[name], positives)]):
         return {}
@@ -171,19 +175,20 @@ def words(earlier: dict[str, Any]) -> dict[str, Any]:
 def groups(table: Table, protected: list[str], one_hot: dict[str, list[str]] | None = None) -> dict[str, Any]:
     answers: dict[str, Any] = {"bands": {}, "merge": {}, "reference": []}
     for name in protected:
-        of, cuts = f" ({markdown(name)})" * (len(protected) > 1), []
+        suffix = f" ({markdown(name)})" if len(protected) > 1 else ""
+        cuts = []
         members = (one_hot or {}).get(name)
         if not members and of_column(number_range, table, name):
-            cuts = numbers(f"bands.{name}", f"Cut into bands at{of}", placeholder="For example: 25, 45")
+            cuts = numbers(f"bands.{name}", f"Cut into bands at{suffix}", placeholder="For example: 25, 45")
             answers["bands"] |= {name: cuts} if cuts else {}
         names = members or list(of_column(_group_names, table, name, tuple(cuts)))
-        merges = _merges(name, names, f"Merge these groups{of}")
+        merges = _merges(name, names, f"Merge these groups{suffix}")
         answers["merge"] |= {name: merges} if merges else {}
         offered = list(dict.fromkeys(merges.get(group, group) for group in names))
         real = [*merges.values(), *names_in([current().choices.get("not_missing") or ""])]
         real.append(current().choices.get(f"reference.{name}") or "")
         offered = [group for group in offered if not is_unknown_group(group, name, real)]
-        if reference := maybe(f"reference.{name}", f"Compare with{of}", offered, "The largest of those doing well"):
+        if reference := maybe(f"reference.{name}", f"Compare with{suffix}", offered, "The largest of those doing well"):
             answers["reference"].append(f"{name}={reference}")
     answers["hiring"] = tick("hiring", "Add hiring tables in the form of New York City's Local Law 144")
     answers["omit_small_groups"] = tick("omit_small_groups", "Leave groups under 2% out of every comparison")
@@ -306,5 +311,6 @@ def folded_away(answers: dict[str, Any]) -> str:
         for name, value in answers.items()
         if name not in _ASKED_FIRST and value and str(value) != str(usual[name]) and not name.startswith("call_")
     ]
-    changed += ["your words"] * any(value for name, value in answers.items() if name.startswith("call_"))
+    if any(value for name, value in answers.items() if name.startswith("call_")):
+        changed.append("your words")
     return f"Also set, below: {', '.join(changed)}." if changed else ""
