@@ -98,7 +98,7 @@ def _unassessed(audit: Audited) -> Iterator[str]:
         yield lacking
     elif audit.has_run("shifts"):
         fitted, groups = fitted_groups(audit), audit.outline.groups
-        everyone = ((name, group) for name, own in groups.items() for group in own)
+        everyone = ((name, group) for name, names in groups.items() for group in names)
         if small := [audit.words.name(name, group) for name, group in everyone if group not in fitted.get(name, ())]:
             yield f"Counterfactuals of {joined(small, 3)}: too few rows."
         if audit.settings.anticausal and not audit.settings.label:
@@ -106,11 +106,11 @@ def _unassessed(audit: Audited) -> Iterator[str]:
 
 
 def _steps(audit: Audited) -> Iterator[Step]:
-    if "shifts" not in audit.tables or not any(one.verdict == FLAGGED for one in audit.verdicts):
+    if "shifts" not in audit.tables or not any(finding.verdict == FLAGGED for finding in audit.verdicts):
         return
-    if not (found := shown_shifts(audit)):  # Real edits have overruled them all.
+    if not (shifts := shown_shifts(audit)):  # Real edits have overruled them all.
         return
-    actor = audit.respondent[0] if found[0].row["estimator"] == "anchored" else audit.actor
+    actor = audit.respondent[0] if shifts[0].row["estimator"] == "anchored" else audit.actor
     text = f"Read the counterfactual shifts: they show whether {actor} reacts to the group."
     yield Step("See why", text, "shifts", 1)
     if audit.settings.text and "fidelity" not in audit.tables:
@@ -123,7 +123,7 @@ def _on_fit(run: Callable[[Counterfactuals, Progress], Result], **details: Any) 
     return Analysis(lambda evidence, _, step: run(evidence.fitted(counterfactuals, step), step), **details)
 
 
-def _say_unused(table: Table, rows: Rows, settings: Any) -> Rows:
+def _note_unused(table: Table, rows: Rows, settings: Any) -> Rows:
     """Settings of a model's input and of its counterfactuals, in an audit that has none."""
     chosen, notices = settings.chosen(), []
     of_a_model = ("split", "direction", "erasure", "stochastic", "shift_tolerance", "encoder", "pooling", "head")
@@ -156,14 +156,14 @@ ANALYSES = {
     "model": Analysis(
         _model,
         (INPUT, _RUNS_MODEL),
-        lambda settings: ["scorer"] * settings.has_scorer,
+        lambda settings: ["scorer"] if settings.has_scorer else [],
         options=("model", "encoder", "pooling", "head"),
-        prepare=_say_unused,
+        prepare=_note_unused,
     ),
     "shifts": _on_fit(
         lambda fitted, _: fitted.result,
         needs=(GROUPS, INPUT, _ASKED),
-        after=lambda settings: ["model", *["edits"] * bool(settings.edit)],
+        after=lambda settings: ["model", "edits"] if settings.edit else ["model"],
         options=("direction", "adjust_for", "erasure", "stochastic", "shift_tolerance"),
         findings=shift_findings,
         sections=_SECTIONS,

@@ -44,9 +44,9 @@ def _levels(column: pd.Series) -> np.ndarray:
 
 
 def _strata(strata: np.ndarray, levels: tuple[np.ndarray, ...]) -> np.ndarray:
-    """Split by each covariate that leaves rows to shuffle among. In tiny strata a real shift would survive as noise."""
-    for own in levels:
-        finer = np.unique(np.column_stack([strata, own]), axis=0, return_inverse=True)[1]
+    """Permutation strata, split by each covariate in turn unless they get too small for a shuffle to remove a shift."""
+    for codes in levels:
+        finer = np.unique(np.column_stack([strata, codes]), axis=0, return_inverse=True)[1]
         if len(finer) >= _ROWS_IN_A_STRATUM * (finer.max() + 1):
             strata = finer
     return strata

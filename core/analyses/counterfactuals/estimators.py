@@ -99,7 +99,7 @@ class ConceptEraser(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         else:
             moments = group_moments(x, *coded)
             self.projection_ = project(adjust(moments, x.shape[1]).moments, self.method)
-            self.mean_ = sum(own.count * own.mean[: x.shape[1]] for own in moments) / len(x)
+            self.mean_ = sum(group.count * group.mean[: x.shape[1]] for group in moments) / len(x)
         self.basis_ = self.projection_.basis
         return self
 
@@ -141,8 +141,8 @@ class CounterfactualModel(OneToOneFeatureMixin, TransformerMixin, BaseEstimator)
         x = validate_data(self, X, dtype=[np.float64, np.float32], ensure_min_samples=2)
         groups, self.mean_ = _concept(self, y, groups), x.mean(0, dtype=np.float64)
         moments = group_moments(x, *_coded(self, x, groups, covariates if self.estimator == "adjusted" else None))
-        codes, prints = self._codes(groups, len(x), "groups"), np.array([hash(row.tobytes()) for row in x])
-        distinct = [len(np.unique(prints[codes == code])) for code in range(len(self.groups_))]
+        codes, hashes = self._codes(groups, len(x), "groups"), np.array([hash(row.tobytes()) for row in x])
+        distinct = [len(np.unique(hashes[codes == code])) for code in range(len(self.groups_))]
         if small := [name for name, group in zip(self.groups_, moments, strict=True) if group.count < 3]:
             raise InputError(f"{listing(small)} has fewer than three rows, too few to fit. Leave them out.")
         self.cfr_ = fit_cfr(
@@ -175,8 +175,8 @@ class CounterfactualModel(OneToOneFeatureMixin, TransformerMixin, BaseEstimator)
         for source, goal in np.unique(np.column_stack([sources, targets]), axis=0):
             if not self.cfr_.comparable[source, goal]:
                 raise InputError(f"The covariates tell {listing(self.groups_[[source, goal]])} apart completely.")
-            own = (sources == source) & (targets == goal)
-            moved[own] = self.cfr_.move(x[own], c[own], source, goal, rng)
+            in_move = (sources == source) & (targets == goal)
+            moved[in_move] = self.cfr_.move(x[in_move], c[in_move], source, goal, rng)
         return moved
 
     def _codes(self, groups: ArrayLike | None, rows: int, name: str) -> np.ndarray:

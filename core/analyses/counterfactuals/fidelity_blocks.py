@@ -51,24 +51,24 @@ def _fidelity_table(fidelity: pd.DataFrame) -> pd.DataFrame:
 
 def subset_charts(subsets: pd.DataFrame, estimator: str) -> list[Plot]:
     """The nested subsets of Lemberger and Saillenfest's Figure 3."""
-    own, across = select(subsets, estimator=estimator), "Twins, best matched first"
+    chosen, x_label = select(subsets, estimator=estimator), "Twins, best matched first"
     mark = ESTIMATOR_MARKS[estimator]
     distances = [
         Series(ESTIMATORS[str(name)], "joined", rows.fraction, rows.atv, ESTIMATOR_MARKS[str(name)])
         for name, rows in subsets.groupby("estimator", sort=False)
     ]
     effects = [
-        Series(ESTIMATORS[estimator], "joined", own.fraction, own.ate, mark),
-        Series("Real edits", "dashes", own.fraction, own.ate_true),
+        Series(ESTIMATORS[estimator], "joined", chosen.fraction, chosen.ate, mark),
+        Series("Real edits", "dashes", chosen.fraction, chosen.ate_true),
     ]
     agreement = [
-        Series("Correlation", "joined", own.fraction, own.correlation, mark),
-        Series("Slope", "dashes", own.fraction, own.slope),
+        Series("Correlation", "joined", chosen.fraction, chosen.correlation, mark),
+        Series("Slope", "dashes", chosen.fraction, chosen.slope),
     ]
     return [
-        Plot("Distance from the real edits", across, "ATV", distances, "x"),
-        Plot("Average effect (no change gives 0)", across, "ATE", effects, "x"),
-        Plot("Estimated against real individual effects", across, "1 is a perfect match", agreement, "x"),
+        Plot("Distance from the real edits", x_label, "ATV", distances, "x"),
+        Plot("Average effect (no change gives 0)", x_label, "ATE", effects, "x"),
+        Plot("Estimated against real individual effects", x_label, "1 is a perfect match", agreement, "x"),
     ]
 
 

@@ -19,7 +19,7 @@ from ...stats.cfr import ESTIMATORS
 from .anchored import anchored_shifts, drawn_worksheet
 from .covariates import Covariates
 from .fidelity import fidelity_tables
-from .geometry import DRAWN, plane, two_largest
+from .geometry import MAX_POINTS, plane, two_largest
 from .intervention import Intervention, covariate_notices, fittable
 from .maps import map_table
 from .moves import Key, Move, all_fans, single_moves
@@ -27,14 +27,14 @@ from .options import CounterfactualOptions
 from .pairs import pair_table, turn_table
 from .probes import probe_table
 from .shifts import direct_table, effect_table, shift_tables
-from .twinned import Real, learned_moves, real_answers
+from .twinned import TwinAnswers, learned_moves, real_answers
 
 _TOO_FEW = "There are no counterfactuals: fewer than two groups are large enough to fit. Add rows or merge groups."
 
 
 @dataclass(frozen=True, eq=False)
 class Counterfactuals:
-    """Attributes without two groups large enough to fit are absent. `lines` and `label` follow the model's rows."""
+    """Each attribute's fit, if two of its groups are large enough. `lines` and `label` align with the model's rows."""
 
     model: Model
     classes: tuple[str, ...]
@@ -43,17 +43,17 @@ class Counterfactuals:
     interventions: dict[str, Intervention]
     moves: dict[str, dict[Key, Move]]
     result: Result
-    real: Real | None = None
+    real: TwinAnswers | None = None
 
     def geometry(self) -> Result:
         """Each attribute's plane between its two largest groups."""
         parts, notices = [], []
-        for of in self.interventions.values():
-            first, second = two_largest(of)
-            parts += [plane(of, estimator, first, second, self.lines) for estimator in of.fits[0]]
-            if len(parts[-1]["geometry"]) < (of.groups.codes[self.model.reported] >= 0).sum():
+        for intervention in self.interventions.values():
+            first, second = two_largest(intervention)
+            parts += [plane(intervention, estimator, first, second, self.lines) for estimator in intervention.fits[0]]
+            if len(parts[-1]["geometry"]) < (intervention.groups.codes[self.model.reported] >= 0).sum():
                 notices.append(
-                    f"The geometry charts draw a sample of at most {DRAWN:,} held-out rows; the figures use all."
+                    f"The geometry charts draw a sample of at most {MAX_POINTS:,} held-out rows; the figures use all."
                 )
         return gathered(parts, notices)
 
@@ -63,7 +63,10 @@ class Counterfactuals:
 
     def probes(self, progress: Progress) -> Result:
         notices: list[str] = []
-        return gathered([{"probes": probe_table(of, progress, notices)} for of in self.interventions.values()], notices)
+        return gathered(
+            [{"probes": probe_table(intervention, progress, notices)} for intervention in self.interventions.values()],
+            notices,
+        )
 
     def maps(self, progress: Progress) -> Result:
         maps = map_table(list(self.interventions.values()), self.lines, progress)
@@ -84,9 +87,9 @@ class Counterfactuals:
         names = np.array([*self.classes, None], dtype=object)
         decide = self.real.decide if self.real and estimator == "learned" else self.model.scorer.decide
         columns = {"true": names[self.label[move.rows]], "effect": move.effect}
-        for when, chances in (("before", move.before), ("after", move.after)):
-            columns[when] = names[decide(chances)]
-            columns |= {f"{when}: {name}": chances[:, class_] for class_, name in enumerate(self.classes)}
+        for when, probs in (("before", move.before), ("after", move.after)):
+            columns[when] = names[decide(probs)]
+            columns |= {f"{when}: {name}": probs[:, class_] for class_, name in enumerate(self.classes)}
         return pd.DataFrame(columns, index=self.lines[move.rows]).sort_values("effect", ascending=False, kind="stable")
 
     def nearest(
@@ -94,16 +97,18 @@ class Counterfactuals:
     ) -> pd.DataFrame:
         """The real rows of `target` closest to the deterministic CFR of the row on `line`, by their own lines."""
         rows = self._move(attribute, estimator, source, target).rows
-        of, (_, origin, goal) = self.interventions[attribute], self._key(attribute, estimator, source, target)
+        intervention, (_, origin, goal) = self.interventions[attribute], self._key(attribute, estimator, source, target)
         if not len(row := rows[self.lines[rows] == line]):
             raise InputError(f"Row {line} is not a held-out row of '{source}'. Choose one of the moved rows.")
         number = next(number for number, fold in enumerate(self.model.folds) if row[0] in fold.split.report)
         fold = self.model.folds[number]
         _position(estimator, ESTIMATORS, "estimators that give a vector")
-        moved = of.fits[number][estimator].move(fold.x[row], of.covariates.matrix[row], origin, goal)
-        candidates = np.flatnonzero(of.groups.codes == goal)
+        moved = intervention.fits[number][estimator].move(
+            fold.x[row], intervention.covariates.matrix[row], origin, goal
+        )
+        candidates = np.flatnonzero(intervention.groups.codes == goal)
         distances = rowwise(
-            lambda own: np.linalg.norm(fold.x[own] - moved.astype(fold.x.dtype), axis=1), candidates, fold.x
+            lambda batch: np.linalg.norm(fold.x[batch] - moved.astype(fold.x.dtype), axis=1), candidates, fold.x
         )
         closest = np.argsort(distances, kind="stable")[:count]
         rows, names = candidates[closest], np.array([*self.classes, None], dtype=object)
@@ -133,19 +138,18 @@ class Counterfactuals:
         if not text.strip():
             raise InputError("The text is blank. Type one to try.")
         origin = self._key(attribute, estimator, source, source)[1]
-        of, fold = self.interventions[attribute], self.model.folds[0]
-        (x, truncated), cfr = self.model.encoder.encode([text.strip()]), of.fits[0][estimator]
+        intervention, fold = self.interventions[attribute], self.model.folds[0]
+        (x, truncated), cfr = self.model.encoder.encode([text.strip()]), intervention.fits[0][estimator]
         before = fold.predict(x)
-        covariates = of.covariates.matrix.mean(0, keepdims=True)
-        covariates[0, : of.covariates.label_columns] = np.arange(
-            of.covariates.label_columns
-        ) == self.model.scorer.decide(before)
-        chances = {
+        covariates = intervention.covariates.matrix.mean(0, keepdims=True)
+        n_labels = intervention.covariates.label_columns
+        covariates[0, :n_labels] = np.arange(n_labels) == self.model.scorer.decide(before)
+        probs = {
             name: before[0] if goal == origin else fold.predict(cfr.move(x, covariates, origin, goal))[0]
-            for goal, name in enumerate(of.groups.names)
+            for goal, name in enumerate(intervention.groups.names)
             if cfr.comparable[origin, goal]
         }
-        table = pd.DataFrame.from_dict(chances, orient="index", columns=list(self.classes))
+        table = pd.DataFrame.from_dict(probs, orient="index", columns=list(self.classes))
         table.attrs["truncated"] = bool(truncated[0])
         return table
 
@@ -176,38 +180,41 @@ def counterfactuals(evidence: Evidence, progress: Progress) -> Counterfactuals:
     label = np.full(len(used), -1) if rows.label is None else rows.label[used]
     covariates = _covariates(table, model, Categories(label, classes), settings)
     interventions, moves, parts, real = {}, {}, [], None
-    for attribute, everyone in rows.attributes.items():
+    for attribute, all_groups in rows.attributes.items():
         progress(f"Fitting the counterfactuals of {attribute}", 0)
-        groups = fittable(attribute, Categories(everyone.codes[used], everyone.names), model, notices)
+        groups = fittable(attribute, Categories(all_groups.codes[used], all_groups.names), model, notices)
         if len(groups.names) < 2:
             continue
-        of = interventions[attribute] = Intervention.fit(attribute, model, groups, covariates, settings)
-        notices += covariate_notices(of)
-        fans = all_fans(of, progress)
+        intervention = interventions[attribute] = Intervention.fit(attribute, model, groups, covariates, settings)
+        notices += covariate_notices(intervention)
+        fans = all_fans(intervention, progress)
         moves[attribute] = single_moves(fans)
-        parts.append(shift_tables(of, fans, classes))
+        parts.append(shift_tables(intervention, fans, classes))
         if fans:
-            parts.append({"effects": effect_table(of, moves[attribute])})
+            parts.append({"effects": effect_table(intervention, moves[attribute])})
         if rows.label is not None:
-            parts.append({"pairs": pair_table(of, fans, label, classes)})
+            parts.append({"pairs": pair_table(intervention, fans, label, classes)})
         if len(classes) == 2:
-            parts.append({"turns": turn_table(of, fans, classes)})
+            parts.append({"turns": turn_table(intervention, fans, classes)})
         if attribute in settings.features:
-            parts.append({"direct": direct_table(of, classes)})
+            parts.append({"direct": direct_table(intervention, classes)})
         if model.twins and model.twins.attribute == attribute:
             real = real_answers(evidence, model, progress, notices)
-            if learned := learned_moves(of, moves[attribute], real, progress, notices):
+            if learned := learned_moves(intervention, moves[attribute], real, progress, notices):
                 moves[attribute] |= learned
-                parts.append({"effects": effect_table(of, learned)})
-            parts.append(fidelity_tables(of, moves[attribute], real))
+                parts.append({"effects": effect_table(intervention, learned)})
+            parts.append(fidelity_tables(intervention, moves[attribute], real))
             parts += [
-                {"shifts": stacked([own])} for own in anchored_shifts(of, moves[attribute], real, classes, notices)
+                {"shifts": stacked([columns])}
+                for columns in anchored_shifts(intervention, moves[attribute], real, classes, notices)
             ]
     if model.twins and not any("fidelity" in part for part in parts):
         notices.append("No held-out row of a fitted group has a twin, so the counterfactuals could not be checked.")
     lines = table.frame.index.to_numpy()[model.inputs.cells]
-    held = [{"held_fixed": pd.DataFrame({"column": pd.Series(covariates.names, dtype=TEXT)})}] if moves else []
-    result = replace(gathered(parts + held, notices + [_TOO_FEW] * (not moves)), lacking=None if moves else _TOO_FEW)
+    held_fixed = [{"held_fixed": pd.DataFrame({"column": pd.Series(covariates.names, dtype=TEXT)})}] if moves else []
+    if not moves:
+        notices.append(_TOO_FEW)
+    result = replace(gathered(parts + held_fixed, notices), lacking=None if moves else _TOO_FEW)
     return Counterfactuals(model, classes, lines, label, interventions, moves, result, real)
 
 

@@ -9,82 +9,84 @@ from ...stats.intervals import divide
 from ..base import AboutRows, Audited, Disclosure
 from .intervention import Intervention
 
-DRAWN = 1_500
+MAX_POINTS = 1_500
 
 
-def drawn_rows(of: Intervention) -> np.ndarray:
+def drawn_rows(intervention: Intervention) -> np.ndarray:
     """Held-out rows to draw: all of them, or a sample in which each group has an equal allowance."""
-    rng, count = np.random.default_rng(of.settings.seed), len(of.groups.names)
-    members = [of.reported(0, group) for group in range(count)]
-    allowance = None if sum(map(len, members)) <= DRAWN else DRAWN // count
+    rng, count = np.random.default_rng(intervention.settings.seed), len(intervention.groups.names)
+    members = [intervention.reported(0, group) for group in range(count)]
+    allowance = None if sum(map(len, members)) <= MAX_POINTS else MAX_POINTS // count
     return np.sort(np.concatenate([rng.permutation(rows)[:allowance] for rows in members]))
 
 
-def plane(of: Intervention, estimator: str, first: int, second: int, lines: np.ndarray) -> dict[str, pd.DataFrame]:
+def plane(
+    intervention: Intervention, estimator: str, first: int, second: int, lines: np.ndarray
+) -> dict[str, pd.DataFrame]:
     """Each drawn row along the line between two groups' means (in V∥), against the direction of V⊥ that predicts it.
 
     `moved` is where the CFR of a row of either group lies, in the other. `lines` has each row's line in the file.
     """
-    fold, cfr, rows = of.model.folds[0], of.fits[0][estimator], drawn_rows(of)
-    codes, dual = of.groups.codes, cfr.projection.dual
+    fold, cfr, rows = intervention.model.folds[0], intervention.fits[0][estimator], drawn_rows(intervention)
+    codes, dual = intervention.groups.codes, cfr.projection.dual
 
     def residual(part: np.ndarray) -> np.ndarray:
-        return cfr.residual(fold.x[part], of.covariates.matrix[part])
+        return cfr.residual(fold.x[part], intervention.covariates.matrix[part])
 
     def mean(group: int) -> np.ndarray:
-        return row_mean(residual, fold.split.train[codes[fold.split.train] == group], fold.x, of.model.design)
+        return row_mean(residual, fold.split.train[codes[fold.split.train] == group], fold.x, intervention.model.design)
 
     means = [mean(first), mean(second)]
-    between = (means[1] - means[0]) @ dual
-    between = np.nan_to_num(divide(between, float(np.linalg.norm(between))))
+    axis = (means[1] - means[0]) @ dual
+    axis = np.nan_to_num(divide(axis, float(np.linalg.norm(axis))))
     centred = residual(rows) - (means[0] + means[1]) / 2
-    parallel = centred @ dual @ between
-    across = centred @ ((cfr.regressions[first].slope + cfr.regressions[second].slope) @ between)
+    parallel = centred @ dual @ axis
+    perpendicular = centred @ ((cfr.regressions[first].slope + cfr.regressions[second].slope) @ axis)
     # Where V∥ is the whole space only rounding error remains, and rescaled it would look like data.
     remains = len(rows) and dual.shape[1] < len(dual)
-    across = np.nan_to_num(divide(across, across.std())) if remains else np.zeros(len(rows))
+    perpendicular = np.nan_to_num(divide(perpendicular, perpendicular.std())) if remains else np.zeros(len(rows))
 
-    who = {
-        "attribute": of.attribute,
+    keys = {
+        "attribute": intervention.attribute,
         "estimator": estimator,
-        "from": of.groups.names[first],
-        "to": of.groups.names[second],
+        "from": intervention.groups.names[first],
+        "to": intervention.groups.names[second],
     }
     moved, fitted = np.full(len(rows), np.nan), []
-    for group, name in enumerate(of.groups.names):
-        own = codes[rows] == group
-        r = residual(rows[own])
+    for group, name in enumerate(intervention.groups.names):
+        in_group = codes[rows] == group
+        r = residual(rows[in_group])
         if group in (first, second) and cfr.comparable[first, second]:
-            moved[own] = parallel[own] + cfr.step(r, group, first + second - group) @ between
-        if own.sum() > 2 and np.ptp(across[own]) > 1e-9:
-            regressed = parallel[own] + (cfr.regressions[group](r) - r @ dual) @ between
-            ends = np.array([across[own].min(), across[own].max()])
-            line = np.polynomial.Polynomial.fit(across[own], regressed, 1)(ends)
+            moved[in_group] = parallel[in_group] + cfr.step(r, group, first + second - group) @ axis
+        if in_group.sum() > 2 and np.ptp(perpendicular[in_group]) > 1e-9:
+            regressed = parallel[in_group] + (cfr.regressions[group](r) - r @ dual) @ axis
+            ends = np.array([perpendicular[in_group].min(), perpendicular[in_group].max()])
+            line = np.polynomial.Polynomial.fit(perpendicular[in_group], regressed, 1)(ends)
             fitted += [
-                who | {"group": name, "perpendicular": x, "parallel": y} for x, y in zip(ends, line, strict=True)
+                keys | {"group": name, "perpendicular": x, "parallel": y} for x, y in zip(ends, line, strict=True)
             ]
-    points = who | {
+    points = keys | {
         "row": lines[rows],
-        "group": of.groups.spelled()[rows],
-        "perpendicular": across,
+        "group": intervention.groups.spelled()[rows],
+        "perpendicular": perpendicular,
         "parallel": parallel,
         "moved": moved,
     }
-    columns = [*who, "group", "perpendicular", "parallel"]
+    columns = [*keys, "group", "perpendicular", "parallel"]
     return {"geometry": pd.DataFrame(points), "geometry_lines": pd.DataFrame(fitted, columns=columns)}
 
 
-def two_largest(of: Intervention) -> tuple[int, int]:
-    first, second = sorted(np.argsort(-of.groups.sizes, kind="stable")[:2].tolist())
+def two_largest(intervention: Intervention) -> tuple[int, int]:
+    first, second = sorted(np.argsort(-intervention.groups.sizes, kind="stable")[:2].tolist())
     return first, second
 
 
 def _shareable_lines(audit: Audited, lines: pd.DataFrame) -> pd.DataFrame:
     """A line ends at its group's outermost rows. Shared, it spans two standard deviations either side of their mean."""
     keys, parts = ["attribute", "estimator", "group"], [lines.iloc[:0]]
-    across = audit.geometry.groupby(keys).perpendicular.agg(["mean", "std", "size"])
+    perpendicular = audit.geometry.groupby(keys).perpendicular.agg(["mean", "std", "size"])
     for key, ends in lines.groupby(keys, sort=False):
-        centre, deviation, size = across.loc[key]
+        centre, deviation, size = perpendicular.loc[key]
         if size >= FEWEST_PEOPLE:
             span = (centre + np.array([-2, 2]) * deviation).round(1)
             line = np.polynomial.Polynomial.fit(ends.perpendicular, ends.parallel, 1)

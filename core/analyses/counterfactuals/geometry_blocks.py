@@ -30,7 +30,7 @@ _DENSITY_NOTE = (
     f"No single row is drawn. A bubble's area is the number of a group's rows there, if {FEWEST_PEOPLE} or more."
 )
 _ARROWS = 4
-_IN_A_BROWSER = 500
+_MAX_BROWSER_POINTS = 500
 
 
 def drawn(audit: Audited, name: str) -> pd.DataFrame:
@@ -51,7 +51,7 @@ def _sample_note(audit: Audited, points: pd.DataFrame) -> str:
     return f"For drawing only, this is a sample of {len(points):,} of the {held_out:,} held-out rows."
 
 
-def _clouds(audit: Audited, points: pd.DataFrame, x: str, y: str) -> list[Series]:
+def _scatter_series(audit: Audited, points: pd.DataFrame, x: str, y: str) -> list[Series]:
     marks = group_marks(audit, points.attribute.iloc[0])
     groups = {group: rows for group in marks if len(rows := select(points, group=group))}
     if not _is_density(points):
@@ -69,9 +69,9 @@ def _clouds(audit: Audited, points: pd.DataFrame, x: str, y: str) -> list[Series
 def _plane_chart(audit: Audited, plane: Mapping[str, pd.DataFrame], chosen: Collection[int] = ()) -> Plot:
     """Arrows lead from the rows on the `chosen` lines, or from a few of each group, to their counterfactuals."""
     points, first = plane["geometry"], plane["geometry"].iloc[0]
-    own = group_marks(audit, first.attribute)
+    marks = group_marks(audit, first.attribute)
     lines = [
-        Series("", "line", ends.perpendicular, ends.parallel, own[str(group)])
+        Series("", "line", ends.perpendicular, ends.parallel, marks[str(group)])
         for group, ends in plane["geometry_lines"].groupby("group")
         if group in set(points.group)
     ]
@@ -84,7 +84,7 @@ def _plane_chart(audit: Audited, plane: Mapping[str, pd.DataFrame], chosen: Coll
         title,
         "V⊥: the direction in the rest that best predicts V∥",
         f"V∥: from {first['from']} up to {first.to}",
-        [*_clouds(audit, points, "perpendicular", "parallel"), *lines],
+        [*_scatter_series(audit, points, "perpendicular", "parallel"), *lines],
     )
 
 
@@ -92,15 +92,13 @@ def _probe_sentence(probes: pd.DataFrame) -> str:
     if probes.empty:
         return "There are no held-out rows to probe."
     rows = probes.set_index(["erasure", "probe"])
-    before, after, deep = (
-        rows.loc["original", "linear"],
-        rows.loc["adjusted", "linear"],
-        rows.loc["adjusted", "nonlinear"],
-    )
+    before = rows.loc["original", "linear"]
+    after = rows.loc["adjusted", "linear"]
+    nonlinear = rows.loc["adjusted", "nonlinear"]
     return (
         f"A linear probe reads the group with {estimate(before)} accuracy, "
         f"against a baseline of {percent(before.baseline)}. "
-        f"After adjusted erasure it gets {percent(after.value)} and a nonlinear probe {percent(deep.value)}, "
+        f"After adjusted erasure it gets {percent(after.value)} and a nonlinear probe {percent(nonlinear.value)}, "
         f"against {percent(after.baseline)}."
     )
 
@@ -144,7 +142,7 @@ def thinned_plane(
     plane = plane_of(audit, attribute, estimator, pair)
     if _is_density(points := plane["geometry"]):
         return plane_blocks(audit, plane)
-    place, step = points.groupby("group").cumcount(), -(-len(points) // _IN_A_BROWSER)
+    place, step = points.groupby("group").cumcount(), -(-len(points) // _MAX_BROWSER_POINTS)
     kept = (place % step == 0) | (place < _ARROWS) | points.row.isin(chosen)
     return plane_blocks(audit, {**plane, "geometry": points[kept]}, chosen)
 
@@ -159,7 +157,7 @@ def probe_blocks(audit: Audited, attribute: str) -> Blocks:
 
 def map_blocks(audit: Audited, attribute: str, estimator: str) -> Blocks:
     charts = [
-        Plot(f"UMAP: {ERASURES[stage].lower()}", "", "", _clouds(audit, points, "x", "y"))
+        Plot(f"UMAP: {ERASURES[stage].lower()}", "", "", _scatter_series(audit, points, "x", "y"))
         for stage in ("original", estimator)
         if len(points := select(drawn(audit, "umap"), attribute=attribute, erasure=stage))
     ]

@@ -1,4 +1,4 @@
-"""One attribute's counterfactuals for a model: the fits, the refits that measure their uncertainty, and the moves."""
+"""One attribute's counterfactuals for a model: the fits, their jackknife and permutation refits, and the moves."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -31,7 +31,7 @@ Fits = Mapping[str, Cfr]
 
 @dataclass(frozen=True, eq=False)
 class Intervention:
-    """`groups` follows the model's rows; its code is -1 where the group is unknown or too small to fit.
+    """`groups` is aligned with the model's rows; its code is -1 where the group is unknown or too small to fit.
 
     `fitted_on` is the same, less any rows that are moved but never fitted on.
     """
@@ -66,40 +66,42 @@ class Intervention:
 
     def after_each(self, cfr: Cfr, fold: int, rows: np.ndarray, source: int, targets: np.ndarray) -> np.ndarray:
         """As `after`, with a first axis of targets. Refits draw the same noise."""
-        own, seed = self.model.folds[fold], self.settings.seed
+        model, seed = self.model.folds[fold], self.settings.seed
         rngs = [np.random.default_rng([seed, fold, source, target]) for target in targets if self.settings.stochastic]
 
         def moved(part: np.ndarray) -> np.ndarray:
-            x = own.x[part]
+            x = model.x[part]
             steps = cfr.steps(cfr.residual(x, self.covariates.matrix[part]), source, targets, rngs)
-            return own.predict_moved(x, steps, cfr.projection.basis).swapaxes(0, 1)
+            return model.predict_moved(x, steps, cfr.projection.basis).swapaxes(0, 1)
 
-        return rowwise(moved, rows, own.x).swapaxes(0, 1)
+        return rowwise(moved, rows, model.x).swapaxes(0, 1)
 
     def jackknife(self, fold: int) -> Iterator[Fits]:
         """The fold's fits without each block of its training rows in turn. All folds share the blocks."""
-        training = np.unique(np.concatenate([own.split.train for own in self.model.folds]))
+        training = np.unique(np.concatenate([other.split.train for other in self.model.folds]))
         codes = self.fitted_on.codes
         blocks = np.full_like(codes, -1)
         rng = np.random.default_rng([self.settings.seed, 1])
         blocks[training] = dealt(self.model.design.units[training], codes[training], BLOCKS, rng)
-        if self._is_thin(fold, codes):
+        if self._is_low_rank(fold, codes):
             for block in range(BLOCKS):
-                yield self._fit(fold, self._thin(fold, np.where(blocks == block, -1, codes)), refit=True)
+                yield self._fit(fold, self._low_rank_moments(fold, np.where(blocks == block, -1, codes)), refit=True)
             return
         whole = self._moments(fold, codes)
-        known = [Known(own.scatter) for own in whole]
+        known = [Known(moments.scatter) for moments in whole]
         for block in range(BLOCKS):
-            if self._is_thin(fold, part := np.where(blocks == block, codes, -1)):
-                yield self._fit(fold, list(map(Thin.between, whole, known, self._thin(fold, part))), refit=True)
+            if self._is_low_rank(fold, part := np.where(blocks == block, codes, -1)):
+                yield self._fit(
+                    fold, list(map(Thin.between, whole, known, self._low_rank_moments(fold, part))), refit=True
+                )
             else:
                 yield self._fit(fold, list(map(sub, whole, self._moments(fold, part))), refit=True)
 
     def permuted(self, fold: int) -> Iterator[Fits]:
         """The fold's fits after shuffling the groups among rows with the same covariates."""
         shuffles = self._shuffles(fold)
-        if self._is_thin(fold, self.fitted_on.codes):
-            yield from (self._fit(fold, self._thin(fold, codes), refit=True) for codes in shuffles)
+        if self._is_low_rank(fold, self.fitted_on.codes):
+            yield from (self._fit(fold, self._low_rank_moments(fold, codes), refit=True) for codes in shuffles)
             return
         # Shuffling moves no row in or out, so the largest group is what the others leave of the whole.
         largest, (first, *rest) = int(self.fitted_on.sizes.argmax()), self._moments(fold, self.fitted_on.codes)
@@ -115,11 +117,10 @@ class Intervention:
         strata = self.covariates.strata[train]
         for permutation in range(PERMUTATIONS):
             # One draw for all folds: they share most of their rows, as the real fits do.
-            luck = np.random.default_rng([self.settings.seed, 2, permutation]).random(len(self.groups.codes))
+            sort_keys = np.random.default_rng([self.settings.seed, 2, permutation]).random(len(self.groups.codes))
             codes = np.full_like(self.groups.codes, -1)
-            codes[train[np.lexsort((luck[train], strata))]] = self.groups.codes[
-                train[np.lexsort((self.groups.codes[train], strata))]
-            ]
+            by_group = train[np.lexsort((self.groups.codes[train], strata))]
+            codes[train[np.lexsort((sort_keys[train], strata))]] = self.groups.codes[by_group]
             yield codes
 
     def _members(self, fold: int, codes: np.ndarray) -> list[np.ndarray]:
@@ -131,44 +132,46 @@ class Intervention:
             self._members(fold, codes), self.model.folds[fold].x, self.covariates.matrix, self.model.design
         )
 
-    def _is_thin(self, fold: int, codes: np.ndarray) -> bool:
-        """Each covariate and each other group adds two to the rank of a group's rows."""
+    def _is_low_rank(self, fold: int, codes: np.ndarray) -> bool:
+        """Whether each group is small enough for a low-rank refit. Each covariate and group adds two to the rank."""
         added = 2 * (self.covariates.matrix.shape[1] + len(self.groups.names))
         room = _THIN * self.model.folds[fold].x.shape[1] - added
         return self.settings.erasure == "orthogonal" and room > 0 and max(map(len, self._members(fold, codes))) <= room
 
-    def _thin(self, fold: int, codes: np.ndarray) -> list[Thin]:
+    def _low_rank_moments(self, fold: int, codes: np.ndarray) -> list[Thin]:
         x, c, weight = self.model.folds[fold].x, self.covariates.matrix, self.model.design.weight
-        return [Thin.of(np.hstack([x[own], c[own]], dtype=float), weight[own]) for own in self._members(fold, codes)]
+        return [
+            Thin.of(np.hstack([x[rows], c[rows]], dtype=float), weight[rows]) for rows in self._members(fold, codes)
+        ]
 
     def _fit(self, fold: int, moments: Sequence[Moments | Thin], refit: bool = False) -> Fits:
-        own, design = self.model.folds[fold], self.model.design
+        model, design = self.model.folds[fold], self.model.design
         distinct = None if refit else [design[rows].distinct for rows in self._members(fold, self.fitted_on.codes)]
 
         def fit(estimator: str) -> Cfr:
             like = self.fits[fold][estimator] if refit else None
-            return fit_cfr(moments, own.x.shape[1], estimator, self.settings.erasure, like, distinct)
+            return fit_cfr(moments, model.x.shape[1], estimator, self.settings.erasure, like, distinct)
 
         adjusted = fit("adjusted")  # With no covariates, the two estimators differ only in how they use one fit.
         paper = fit("paper") if len(adjusted.effect) else replace(adjusted, estimator="paper")
         return {"adjusted": adjusted, "paper": paper}
 
 
-def _distinct_rows(groups: Categories, family: np.ndarray, rows: np.ndarray) -> np.ndarray:
+def _distinct_rows(groups: Categories, units: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """How many of `rows` each group has, counting copies once."""
     count = len(groups.names) + 1
     return Categories(
-        pd.unique(family[rows].astype(int) * count + groups.codes[rows] + 1) % count - 1, groups.names
+        pd.unique(units[rows].astype(int) * count + groups.codes[rows] + 1) % count - 1, groups.names
     ).sizes
 
 
-def _fewest(groups: Categories, model: Model) -> np.ndarray:
-    return np.asarray(np.min([_distinct_rows(groups, model.design.units, own.split.train) for own in model.folds], 0))
+def _min_training_rows(groups: Categories, model: Model) -> np.ndarray:
+    return np.asarray(np.min([_distinct_rows(groups, model.design.units, fold.split.train) for fold in model.folds], 0))
 
 
 def fittable(attribute: str, groups: Categories, model: Model, notices: list[str]) -> Categories:
     """The groups with enough distinct training rows in every fold; the others become unknown."""
-    names, enough = np.array(groups.names, dtype=object), _fewest(groups, model) >= FEWEST_IN_A_GROUP
+    names, enough = np.array(groups.names, dtype=object), _min_training_rows(groups, model) >= FEWEST_IN_A_GROUP
     kept = np.zeros_like(enough)
     kept[np.argsort(-groups.sizes * enough, kind="stable")[:MOST_GROUPS]] = True
     for lost, why in (
@@ -189,32 +192,35 @@ def _fitted_on(groups: Categories, covariates: Covariates, model: Model) -> Cate
     if covariates.guessed is None:
         return groups
     labelled = Categories(np.where(covariates.guessed, -1, groups.codes), groups.names)
-    return labelled if _fewest(labelled, model).min() >= FEWEST_IN_A_GROUP else groups
+    return labelled if _min_training_rows(labelled, model).min() >= FEWEST_IN_A_GROUP else groups
 
 
-def covariate_notices(of: Intervention) -> list[str]:
+def covariate_notices(intervention: Intervention) -> list[str]:
     """Where a label is missing, or the covariates leave nothing to compare a group with."""
-    notices, known, guessed = [], of.groups.codes >= 0, of.covariates.guessed
-    if guessed is not None and guessed[known].any():
+    notices, known, imputed = [], intervention.groups.codes >= 0, intervention.covariates.guessed
+    if imputed is not None and imputed[known].any():
         notices.append(
-            f"With no label for {counted(int(guessed.sum()))}, the adjusted estimator holds their predicted class "
+            f"With no label for {counted(int(imputed.sum()))}, the adjusted estimator holds their predicted class "
             "fixed instead. "
             + (
                 "That can hide a real shift or, where the group goes with the true class, show one that is not there. "
                 "Give true labels before relying on its verdicts."
-                if (of.fitted_on.codes[guessed] >= 0).any()
+                if (intervention.fitted_on.codes[imputed] >= 0).any()
                 else "The counterfactuals are fitted on the labelled rows only."
             )
         )
-    if not of.comparable("adjusted").all():
+    if not intervention.comparable("adjusted").all():
         notices.append(
-            f"In '{of.attribute}', {listing(of.covariates.names)} tells some groups apart completely, so nothing can "
-            "separate its effect from theirs. The adjusted estimator is undefined between those groups."
+            f"In '{intervention.attribute}', {listing(intervention.covariates.names)} tells some groups apart "
+            "completely, so nothing can separate its effect from theirs. The adjusted estimator is undefined between "
+            "those groups."
         )
-    for name, levels in zip(of.covariates.names, of.covariates.levels, strict=False):
-        if alone := int((pd.Series(of.groups.codes[known]).groupby(levels[known]).transform("nunique") == 1).sum()):
+    for name, levels in zip(intervention.covariates.names, intervention.covariates.levels, strict=False):
+        if alone := int(
+            (pd.Series(intervention.groups.codes[known]).groupby(levels[known]).transform("nunique") == 1).sum()
+        ):
             notices.append(
-                f"In '{of.attribute}', some values of '{name}' hold only one group ({counted(alone)}). "
+                f"In '{intervention.attribute}', some values of '{name}' hold only one group ({counted(alone)}). "
                 "There is nothing to compare those rows with, so their counterfactuals are extrapolated."
             )
     return notices

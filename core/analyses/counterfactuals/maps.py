@@ -29,19 +29,19 @@ numpy.savez(sys.argv[1], **maps)
 
 def map_table(interventions: list[Intervention], lines: np.ndarray, progress: Progress) -> pd.DataFrame:
     spaces, points = [], []
-    for of in interventions:
-        fold, rows = of.model.folds[0], drawn_rows(of)
+    for intervention in interventions:
+        fold, rows = intervention.model.folds[0], drawn_rows(intervention)
         x = fold.x[rows]
-        if len(rows) >= _FEWEST and x.shape[1] > len(of.groups.names):
-            erased = {name: cfr.projection.erase(x, x.mean(0)) for name, cfr in of.fits[0].items()}
+        if len(rows) >= _FEWEST and x.shape[1] > len(intervention.groups.names):
+            erased = {name: cfr.projection.erase(x, x.mean(0)) for name, cfr in intervention.fits[0].items()}
             for stage, space in ({"original": x} | erased).items():
                 spaces.append(space)
                 points.append(
                     {
-                        "attribute": of.attribute,
+                        "attribute": intervention.attribute,
                         "erasure": stage,
                         "row": lines[rows],
-                        "group": of.groups.spelled()[rows],
+                        "group": intervention.groups.spelled()[rows],
                     }
                 )
     if not spaces:
@@ -50,7 +50,9 @@ def map_table(interventions: list[Intervention], lines: np.ndarray, progress: Pr
         planes = _lay_out(spaces, interventions[0].settings.seed, progress)
     except OSError as error:
         raise InputError(f"UMAP cannot use the temporary folder: {error.strerror}. Free some disk space.") from error
-    return pd.concat(pd.DataFrame(own | {"x": xy[:, 0], "y": xy[:, 1]}) for own, xy in zip(points, planes, strict=True))
+    return pd.concat(
+        pd.DataFrame(columns | {"x": xy[:, 0], "y": xy[:, 1]}) for columns, xy in zip(points, planes, strict=True)
+    )
 
 
 def _lay_out(spaces: list[np.ndarray], seed: int, progress: Progress) -> list[np.ndarray]:

@@ -59,11 +59,13 @@ class Fan:
     refit_twins: np.ndarray
 
     @classmethod
-    def empty(cls, of: Intervention, estimator: str, source: int, targets: np.ndarray, rows: np.ndarray) -> "Fan":
-        model, twin, refits = of.model, np.full(len(rows), -1), BLOCKS + PERMUTATIONS
+    def empty(
+        cls, intervention: Intervention, estimator: str, source: int, targets: np.ndarray, rows: np.ndarray
+    ) -> "Fan":
+        model, twin, refits = intervention.model, np.full(len(rows), -1), BLOCKS + PERMUTATIONS
         classes = model.probabilities.shape[1]
-        if model.twins and model.twins.attribute == of.attribute:
-            names = [of.groups.names[target] for target in targets]
+        if model.twins and model.twins.attribute == intervention.attribute:
+            names = [intervention.groups.names[target] for target in targets]
             twin = model.twins.target.renamed(model.twins.target.names, names).codes[rows]
         return cls(
             estimator=estimator,
@@ -80,27 +82,30 @@ class Fan:
         )
 
 
-def all_fans(of: Intervention, progress: Progress) -> list[Fan]:
+def all_fans(intervention: Intervention, progress: Progress) -> list[Fan]:
     """For each estimator, each source with held-out rows goes to every target that it can be compared with."""
-    count, folds, refits = len(of.groups.names), len(of.model.folds), BLOCKS + PERMUTATIONS
-    parts = [[of.reported(fold, source) for fold in range(folds)] for source in range(count)]
-    starts, fans = [np.cumsum([0, *map(len, own)]) for own in parts], []
-    for estimator, source in product(ESTIMATORS, range(count)):
-        targets = np.flatnonzero(of.comparable(estimator)[source] & (np.arange(count) != source))
+    n_groups, n_folds, refits = len(intervention.groups.names), len(intervention.model.folds), BLOCKS + PERMUTATIONS
+    parts = [[intervention.reported(fold, source) for fold in range(n_folds)] for source in range(n_groups)]
+    starts, fans = [np.cumsum([0, *map(len, by_fold)]) for by_fold in parts], []
+    for estimator, source in product(ESTIMATORS, range(n_groups)):
+        targets = np.flatnonzero(intervention.comparable(estimator)[source] & (np.arange(n_groups) != source))
         if len(targets) and starts[source][-1]:
-            fans.append(Fan.empty(of, estimator, source, targets, np.concatenate(parts[source])))
-    for fold in range(folds):
+            fans.append(Fan.empty(intervention, estimator, source, targets, np.concatenate(parts[source])))
+    for fold in range(n_folds):
         spans = [(fan, slice(*starts[fan.source][fold : fold + 2])) for fan in fans if len(parts[fan.source][fold])]
-        for refit, fits in enumerate(chain([of.fits[fold]], of.jackknife(fold), of.permuted(fold)), -1):
+        for refit, fits in enumerate(
+            chain([intervention.fits[fold]], intervention.jackknife(fold), intervention.permuted(fold)), -1
+        ):
             for fan, span in spans:
                 progress(
-                    f"Refitting the counterfactuals of {of.attribute}", (fold + (refit + 1) / (refits + 1)) / folds
+                    f"Refitting the counterfactuals of {intervention.attribute}",
+                    (fold + (refit + 1) / (refits + 1)) / n_folds,
                 )
-                after = of.after_each(fits[fan.estimator], fold, fan.rows[span], fan.source, fan.targets)
+                after = intervention.after_each(fits[fan.estimator], fold, fan.rows[span], fan.source, fan.targets)
                 if refit < 0:
                     fan.after[:, span] = after
                 else:
-                    _keep_refit(fan, refit, span, after, of.model.scorer.decide(after))
+                    _keep_refit(fan, refit, span, after, intervention.model.scorer.decide(after))
     return fans
 
 

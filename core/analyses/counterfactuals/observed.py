@@ -26,16 +26,16 @@ def _totals(keys: np.ndarray, sums: np.ndarray) -> np.ndarray:
 def observed_pairs(attribute: str, decided: Decided) -> pd.DataFrame:
     """Of a group's rows of each true class, the share given each wrong class, beside that share in the other groups."""
     groups, classes = decided.rows.attributes[attribute], np.array(decided.rows.classes)
-    count = len(classes)
-    keys, sums = map(np.hstack, zip(*(_cells(*block, count) for block in decided.blocks(groups)), strict=True))
+    n_classes = len(classes)
+    keys, sums = map(np.hstack, zip(*(_cells(*block, n_classes) for block in decided.blocks(groups)), strict=True))
     cells, first = np.unique(keys, return_index=True)
     sums = _totals(keys, sums)[:, first]
-    source, true, predicted = np.unravel_index(cells, (len(groups.names), count, count))
+    source, true, predicted = np.unravel_index(cells, (len(groups.names), n_classes, n_classes))
     sums[2] *= decided.counts[attribute].inflation[source, true]
 
-    in_group, everyone = _totals(source * count + true, sums), _totals(true, sums)
+    in_group, everyone = _totals(source * n_classes + true, sums), _totals(true, sums)
     rest = np.where(everyone[0] > in_group[0], everyone - in_group, 0)
-    same_error = _totals(true * count + predicted, sums) - sums
+    same_error = _totals(true * n_classes + predicted, sums) - sums
     rate, others = (
         wilson(np.clip(divide(errors[1], weight), 0, 1), divide(weight**2, squares))
         for errors, (_, weight, squares) in ((sums, in_group), (same_error, rest))
@@ -45,5 +45,5 @@ def observed_pairs(attribute: str, decided: Decided) -> pd.DataFrame:
     columns |= rate.columns() | others.columns("others")
     order = np.argsort(-rate.low, kind="stable")
     order = order[(true != predicted)[order]]
-    who = {"attribute": attribute, "estimator": "observed", "source": np.array(groups.names)[source[order]]}
-    return pd.DataFrame(who | {"target": None} | {name: values[order] for name, values in columns.items()})
+    move = {"attribute": attribute, "estimator": "observed", "source": np.array(groups.names)[source[order]]}
+    return pd.DataFrame(move | {"target": None} | {name: values[order] for name, values in columns.items()})

@@ -16,7 +16,7 @@ from .fitted import counterfactuals
 from .shift_blocks import by_weight, fitted_groups, model_blocks, moved_table
 
 MOST_CLASSES = 30
-_FEW, _DRAWN = 20, 8
+_FEW, _CHART_ROWS = 20, 8
 _NOTES = {
     "observed": "These are observed errors. This audit has no counterfactuals, so they do not show that the group "
     "caused an error.",
@@ -30,14 +30,14 @@ def kind_of(pairs: pd.DataFrame | pd.Series) -> str:
     return "observed" if "others" in pairs else "turns" if "after" in pairs else "pairs"
 
 
-def _stored(audit: Audited) -> pd.DataFrame:
+def _all_pairs(audit: Audited) -> pd.DataFrame:
     """With two classes, the pairs are all the decisions that would turn."""
     return audit.tables.get("turns", audit.tables.get("pairs"))
 
 
 def listed(audit: Audited) -> pd.DataFrame | None:
-    """The pairs to show, the firmest first. Of two directions, that in which people would be better off leads."""
-    if (pairs := _stored(audit)) is None:
+    """The pairs to show, the best supported first. Of two directions, the one where people would gain comes first."""
+    if (pairs := _all_pairs(audit)) is None:
         return None
     order = pd.DataFrame({"few": pairs.n < _FEW})
     if kind_of(pairs) == "turns":
@@ -62,23 +62,23 @@ def pair_sentence(audit: Audited, pair: pd.Series) -> str:
         predicts = f"predicts {words.being(pair.predicted)} for {pair.n:,} {words.members(attribute, pair.source)}"
         return opened(f"{audit.actor} {predicts}, and decides otherwise for {pair.k:,} of them when {changed}: {rate}.")
     who = words.members(attribute, pair.source, that=words.truly(pair.true))
-    taken = f"took {pair.k:,} of {pair.n:,} {who} for {words.class_name(pair.predicted)}"
-    return opened(f"{audit.actor} {taken}, and gets them right when {changed}: {rate}.")
+    mistook = f"took {pair.k:,} of {pair.n:,} {who} for {words.class_name(pair.predicted)}"
+    return opened(f"{audit.actor} {mistook}, and gets them right when {changed}: {rate}.")
 
 
 def _direction(audit: Audited, pairs: pd.DataFrame) -> list[str]:
     words = audit.words
     if kind_of(pairs) == "turns":
-        return [f"Where it now predicts {words.being(own)}" for own in pairs.predicted]
+        return [f"Where it now predicts {words.being(class_)}" for class_ in pairs.predicted]
     both = zip(pairs.true, pairs.predicted, strict=True)
-    return [opened(f"{words.people} {words.truly(true)} but {words.decided(own)}") for true, own in both]
+    return [opened(f"{words.people} {words.truly(true)} but {words.decided(predicted)}") for true, predicted in both]
 
 
 def _table(audit: Audited, pairs: pd.DataFrame) -> pd.DataFrame:
     kind = kind_of(pairs)
     columns = {"Group": pairs.source} | ({} if kind == "observed" else {"Made to look like": pairs.target})
     if kind == "turns":
-        columns["Predicted now"] = [opened(audit.words.being(own)) for own in pairs.predicted]
+        columns["Predicted now"] = [opened(audit.words.being(class_)) for class_ in pairs.predicted]
     else:
         columns |= {"True class": pairs.true, "Taken for": pairs.predicted}
     columns["Decided otherwise" if kind == "turns" else "Rows"] = pairs.k.map(whole) + " of " + pairs.n.map(whole)
@@ -87,7 +87,7 @@ def _table(audit: Audited, pairs: pd.DataFrame) -> pd.DataFrame:
 
 
 def _directions(audit: Audited, pairs: pd.DataFrame) -> Forest:
-    """Of two classes: each group or move, with a panel for either direction."""
+    """With two classes: a forest plot of each group or move, with a panel for either direction."""
     observed = kind_of(pairs) == "observed"
     rows = pairs.assign(
         label=pairs.source if observed else pairs.source + " → " + pairs.target,
@@ -97,11 +97,13 @@ def _directions(audit: Audited, pairs: pd.DataFrame) -> Forest:
     )
     labels = rows.label.unique()
     title = "Who was decided wrongly" if observed else f"Who would be decided otherwise by {audit.actor}"
-    title += ", in each direction" + f" (the first {_DRAWN} of {len(labels)})" * (len(labels) > _DRAWN)
-    return Forest(title, rows[rows.label.isin(labels[:_DRAWN])])
+    title += ", in each direction"
+    if len(labels) > _CHART_ROWS:
+        title += f" (the first {_CHART_ROWS} of {len(labels)})"
+    return Forest(title, rows[rows.label.isin(labels[:_CHART_ROWS])])
 
 
-def _heat(audit: Audited, pairs: pd.DataFrame, picked: pd.Series) -> Heat:
+def _heatmap(audit: Audited, pairs: pd.DataFrame, picked: pd.Series) -> Heat:
     """The ranked pairs of one group and one target."""
     classes, observed = audit.outline.classes, kind_of(pairs) == "observed"
     title = f"Observed errors of {picked.source}" if observed else f"{picked.source}, made to look like {picked.target}"
@@ -109,7 +111,7 @@ def _heat(audit: Audited, pairs: pd.DataFrame, picked: pd.Series) -> Heat:
         classes = sorted(pd.unique(pairs[["true", "predicted"]].to_numpy().ravel())[:MOST_CLASSES], key=classes.index)
         pairs = pairs[pairs.true.isin(classes) & pairs.predicted.isin(classes)]
         title += f", among the {len(classes)} classes of its leading pairs"
-    title += ", with rates by weight" * bool(by_weight(pairs)) + "; a blank cell has no such row"
+    title += (", with rates by weight" if by_weight(pairs) else "") + "; a blank cell has no such row"
     text = pairs.value.map(percent) + "\n" + pairs.k.map(whole) + " of " + pairs.n.map(whole)
     cells = pd.DataFrame({"x": pairs.predicted, "y": pairs.true, "value": pairs.value, "text": text})
     return Heat(title, "Taken for", "True class", classes, classes, cells, picked=picked.name)
@@ -119,9 +121,9 @@ def pair_rows(audit: Audited, pair: pd.Series) -> pd.DataFrame:
     """The rows counted in a pair, indexed by their line in the file."""
     if kind_of(pair) == "observed":
         data, groups = audit.source.rows, audit.source.rows.attributes[pair.attribute]
-        own = (groups.codes == groups.names.index(pair.source)) & (data.label == data.classes.index(pair.true))
-        own &= audit.source.decided.prediction == data.classes.index(pair.predicted)
-        rows = audit.source.table.frame[audit.settings.columns].iloc[np.flatnonzero(data.kept)[own]]
+        in_pair = (groups.codes == groups.names.index(pair.source)) & (data.label == data.classes.index(pair.true))
+        in_pair &= audit.source.decided.prediction == data.classes.index(pair.predicted)
+        rows = audit.source.table.frame[audit.settings.columns].iloc[np.flatnonzero(data.kept)[in_pair]]
         head = pd.DataFrame({"Row": rows.index}, rows.index)
         return head.merge(rows, "left", left_index=True, right_index=True, suffixes=("", " (input)"))
     moved = audit.source.fitted(counterfactuals).moved_rows(pair.attribute, pair.estimator, pair.source, pair.target)
@@ -159,18 +161,18 @@ def pair_blocks(audit: Audited, pairs: pd.DataFrame, picked: pd.Series | None) -
     yield Text("note", f"{_NOTES[kind_of(pairs)]} {ranking}")
     yield from () if kind_of(pairs) == "observed" else model_blocks(audit)
     if picked is not None:
-        yield _directions(audit, pairs) if is_binary else _heat(audit, of_one_move(pairs, picked), picked)
+        yield _directions(audit, pairs) if is_binary else _heatmap(audit, of_one_move(pairs, picked), picked)
         yield Detail([Listing("bias pairs", _table(audit, pairs), pairs, most=15, selects=True, picked=picked.name)])
 
 
 def picked_blocks(audit: Audited, shown: Sequence[int], picked: int) -> Blocks:
     """`pair_blocks`, for the pairs with these indices."""
-    pairs = _stored(audit).loc[list(shown)]
+    pairs = _all_pairs(audit).loc[list(shown)]
     return pair_blocks(audit, pairs, pairs.loc[picked])
 
 
 def row_listing(audit: Audited, picked: int) -> Listing:
-    return Listing("rows of the pair", pair_rows(audit, _stored(audit).loc[picked]))
+    return Listing("rows of the pair", pair_rows(audit, _all_pairs(audit).loc[picked]))
 
 
 def pair_section(audit: Audited, include_rows: bool) -> Blocks:
@@ -181,7 +183,7 @@ def pair_section(audit: Audited, include_rows: bool) -> Blocks:
     for number, attribute in enumerate(audit.outline.groups if observed else fitted_groups(audit)):
         pairs = select(everything, attribute=attribute, estimator="observed" if observed else "adjusted")
         blocks = list(pair_blocks(audit, pairs, pairs.iloc[0] if len(pairs) else None))
-        for _, pair in pairs.head(3 * include_rows).iterrows():
+        for _, pair in pairs.head(3 if include_rows else 0).iterrows():
             shown, sentence = excerpt(pair_rows(audit, pair)), pair_sentence(audit, pair)
             blocks.append(Detail([Listing("rows", shown, caption=f"{len(shown)} of the rows behind this: {sentence}")]))
         if len(published := select(everything, attribute=attribute, estimator="paper")):

@@ -20,43 +20,50 @@ View = Callable[[np.ndarray, np.ndarray], np.ndarray]
 """From some rows' representation and covariates to what a probe reads."""
 
 
-def probe_table(of: Intervention, progress: Progress, notices: list[str]) -> pd.DataFrame:
+def probe_table(intervention: Intervention, progress: Progress, notices: list[str]) -> pd.DataFrame:
     """Each probe's accuracy beside its `baseline`, the accuracy of a guess that does not read the representation.
 
     The adjusted eraser leaves what the covariates say about the group. So its probes are also given the covariates,
     and their baseline is a probe of the covariates alone: with a label, the majority group within each label.
     """
-    fold, z, rng = of.model.folds[0], of.groups.codes, np.random.default_rng(of.settings.seed)
+    fold = intervention.model.folds[0]
+    z = intervention.groups.codes
+    rng = np.random.default_rng(intervention.settings.seed)
     train, report = (part[z[part] >= 0] for part in (fold.split.train, fold.split.report))
     if not len(report):
         return pd.DataFrame()
     if len(train) > _MOST_ROWS:
         notices.append(
-            f"The probes of '{of.attribute}' are trained on a random {counted(_MOST_ROWS)} of {len(train):,}."
+            f"The probes of '{intervention.attribute}' are trained on a random {counted(_MOST_ROWS)} of {len(train):,}."
         )
         train = rng.choice(train, _MOST_ROWS, replace=False)
-    x, c, design = fold.x[train], of.covariates.matrix[train], of.model.design
-    held = dealt(design.units[train], z[train], 5, rng) == 4
-    fit, check, count, seed = np.flatnonzero(~held), np.flatnonzero(held), len(of.groups.names), of.settings.seed
+    x, c, design = fold.x[train], intervention.covariates.matrix[train], intervention.model.design
+    is_validation = dealt(design.units[train], z[train], 5, rng) == 4
+    fit = np.flatnonzero(~is_validation)
+    check = np.flatnonzero(is_validation)
+    n_groups = len(intervention.groups.names)
+    seed = intervention.settings.seed
 
     def accuracy(view: View, kind: str) -> Estimate:
-        head = train_head(view(x, c), z[train], design[train], count, fit, check, kind, seed, probing=True)
-        chances = rowwise(lambda rows: head.predict_proba(view(fold.x[rows], of.covariates.matrix[rows])), report, x)
-        return design[report].share(chances.argmax(1) == z[report])
+        head = train_head(view(x, c), z[train], design[train], n_groups, fit, check, kind, seed, probing=True)
+        probs = rowwise(
+            lambda rows: head.predict_proba(view(fold.x[rows], intervention.covariates.matrix[rows])), report, x
+        )
+        return design[report].share(probs.argmax(1) == z[report])
 
     majority = design[report].share(z[report] == np.bincount(z[train], design.weight[train]).argmax())
     records: list[dict[str, object]] = []
     for number, stage in enumerate(["original", "paper", "adjusted"]):
-        cfr = of.fits[0].get(stage)
+        cfr = intervention.fits[0].get(stage)
         if stage == "adjusted" and cfr and not len(cfr.effect):  # With nothing held fixed, the two erasures are one.
-            records += [own | {"erasure": stage} for own in records if own["erasure"] == "paper"]
+            records += [record | {"erasure": stage} for record in records if record["erasure"] == "paper"]
             continue
         view = _erased(cfr, x, c, fit) if cfr else lambda x, _: x
         baseline = accuracy(lambda _, c: c, "logistic") if cfr and len(cfr.effect) else majority
         for probe, kind in (("linear", "logistic"), ("nonlinear", "mlp")):
-            progress(f"Probing for {of.attribute}", (number + (kind == "mlp") / 2) / 3)
+            progress(f"Probing for {intervention.attribute}", (number + (kind == "mlp") / 2) / 3)
             records.append(
-                {"attribute": of.attribute, "erasure": stage, "probe": probe, "n": len(report)}
+                {"attribute": intervention.attribute, "erasure": stage, "probe": probe, "n": len(report)}
                 | accuracy(view, kind).floats()
                 | {"baseline": float(baseline.value)}
             )

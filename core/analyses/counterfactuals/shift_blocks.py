@@ -24,7 +24,7 @@ from ..edits.leads import Lead, is_stand_in, with_leads
 from .findings import described, shift_text, unedited
 from .fitted import counterfactuals
 
-_DRAWN = 10
+_CHART_ROWS = 10
 _CAUTION = (
     "A counterfactual moves a row's representation to another group and asks the model again. Only the columns named "
     "are held fixed, so a shift is evidence about this model and not proof of discrimination."
@@ -54,11 +54,11 @@ def by_weight(rates: pd.DataFrame | pd.Series) -> str:
 
 def fitted_groups(audit: Audited) -> dict[str, list[str]]:
     """The groups that were large enough for counterfactuals, by attribute."""
-    return {str(name): list(own.unique()) for name, own in audit.shifts.groupby("attribute", sort=False).source}
+    return {str(name): list(sources.unique()) for name, sources in audit.shifts.groupby("attribute", sort=False).source}
 
 
 def _why_they_differ(audit: Audited, attribute: str) -> str:
-    held = list(audit.held_fixed.column)
+    held_fixed = list(audit.held_fixed.column)
     flips = select(audit.flips, attribute=attribute).set_index("estimator")
     weight = flips.get("weight", flips.n)
     rates = ((flips.value * weight).groupby(level=0).sum() / weight.groupby(level=0).sum()).reindex(
@@ -68,9 +68,9 @@ def _why_they_differ(audit: Audited, attribute: str) -> str:
         f"With {audit.actor}, the published estimator flips {percent(rates['paper'])} of decisions "
         f"and the adjusted one {percent(rates['adjusted'])}."
     )
-    if held:
+    if held_fixed:
         return (
-            f"{both} Where a group goes with {listing(held, 3, quote=False)}, "
+            f"{both} Where a group goes with {listing(held_fixed, 3, quote=False)}, "
             "the published one moves that too, and can "
             "report a bias that is not there. The adjusted one holds it fixed, and is the one to read where there is "
             "no real edit."
@@ -81,28 +81,28 @@ def _why_they_differ(audit: Audited, attribute: str) -> str:
     )
 
 
-def _leading(audit: Audited, attribute: str) -> pd.DataFrame:
+def _ranked_shifts(audit: Audited, attribute: str) -> pd.DataFrame:
     """Every estimator's rows, in the order of the findings."""
     shifts, keys = of_interest(audit, select(audit.shifts, attribute=attribute)), ["source", "target", "class"]
-    found = pd.DataFrame([one.row for one in _described(audit, attribute)], columns=keys)
+    findings = pd.DataFrame([finding.row for finding in _described(audit, attribute)], columns=keys)
     shifts = shifts.sort_values("estimator", key=lambda names: names != "anchored", kind="stable")
-    return pd.concat([found, shifts[keys]]).drop_duplicates().merge(shifts, on=keys)
+    return pd.concat([findings, shifts[keys]]).drop_duplicates().merge(shifts, on=keys)
 
 
 def moved_table(audit: Audited, moved: pd.DataFrame, classes: list[str]) -> pd.DataFrame:
     """Rows from `Counterfactuals.moved_rows` with their input, and these classes' probabilities before and after."""
-    chances = {
+    probs = {
         f"P({name})": [
             f"{percent(old)} → {percent(new)}" for old, new in moved[[f"before: {name}", f"after: {name}"]].to_numpy()
         ]
         for name in classes
     }
     head = {"Row": moved.index, "True": moved.true.fillna(""), "Decision": moved.before + " → " + moved.after}
-    return audit.source.beside(pd.DataFrame(head | chances))
+    return audit.source.beside(pd.DataFrame(head | probs))
 
 
 def model_blocks(audit: Audited, opening: str = "This describes") -> Blocks:
-    """They name the model that the counterfactuals describe."""
+    """A note that names the model which the counterfactuals describe, and any warning about it."""
     model = audit.model.iloc[0]
     measured = f" Its {'' if model.kind == 'own' else 'held-out '}{model.metric} is {estimate(model)}."
     yield Text("note", f"{opening} {model.description}.{measured if model.n else ''}")
@@ -116,44 +116,45 @@ def shown_shifts(audit: Audited) -> list[Finding]:
     return with_leads(result.findings, unedited(audit, result))
 
 
-def _found(audit: Audited, attribute: str) -> list[Finding]:
-    return [one for one in shown_shifts(audit) if one.attribute == attribute]
+def _findings_of(audit: Audited, attribute: str) -> list[Finding]:
+    return [finding for finding in shown_shifts(audit) if finding.attribute == attribute]
 
 
 def _described(audit: Audited, attribute: str) -> list[Finding]:
     """The findings and leads or, where real edits overrule them all, what they would have been."""
-    overruled = (one for one in described(audit, audit.current["shifts"]) if one.attribute == attribute)
-    return _found(audit, attribute) or ranked(overruled)
+    overruled = (finding for finding in described(audit, audit.current["shifts"]) if finding.attribute == attribute)
+    return _findings_of(audit, attribute) or ranked(overruled)
 
 
 def opening_blocks(audit: Audited, attribute: str) -> Blocks:
-    """The gravest shift leads, and the others are counted beside it."""
-    if found := _found(audit, attribute):
-        yield Text("lead", found[0].claim)
-        yield Text("paragraph", found[0].support + f" Of these shifts: {tally(found)}." * bool(tally(found)))
+    """The most severe shift, and a tally of the others."""
+    if findings := _findings_of(audit, attribute):
+        yield Text("lead", findings[0].claim)
+        yield Text(
+            "paragraph", findings[0].support + (f" Of these shifts: {tally(findings)}." if tally(findings) else "")
+        )
     elif overruled := _described(audit, attribute):
         given = "leads" if is_stand_in(audit, really_edited=True) else "verdicts"
         yield Text("lead", f"Real edits give the {given} on {attribute}, being the stronger evidence.")
         yield Text("paragraph", f"The counterfactuals are for comparison. {overruled[0].claim}")
     yield Text("note", _CAUTION)
-    if audit.settings.has_scorer and any(one.row["estimator"] == "anchored" for one in found):
+    if audit.settings.has_scorer and any(finding.row["estimator"] == "anchored" for finding in findings):
         yield from model_blocks(audit, f"The anchored shifts describe {audit.respondent[1]}, and the others")
     else:
         yield from model_blocks(audit)
 
 
-def _chart(audit: Audited, shifts: pd.DataFrame, most: int) -> Forest:
-    tolerance, rows = audit.settings.shift_tolerance, shifts.head(most)
+def _chart(audit: Audited, shifts: pd.DataFrame, limit: int) -> Forest:
+    tolerance, rows = audit.settings.shift_tolerance, shifts.head(limit)
     of_class = "" if shifts["class"].nunique() == 1 else ": " + rows["class"]
     rows = rows.assign(label=rows.source + " → " + rows.target + of_class, mark=rows.estimator.map(ESTIMATOR_MARKS))
     rows = rows.assign(text=[shift_text(audit, row) for row in rows.to_dict("records")])
     rows = rows.assign(series=rows.estimator.map(ESTIMATORS)) if rows.estimator.nunique() > 1 else rows
     what = "each class" if shifts["class"].nunique() > 1 else audit.words.being(shifts["class"].iloc[0])
-    cut = f" (the first {rows.label.nunique()})" * (len(shifts) > most)
+    cut = f" (the first {rows.label.nunique()})" if len(shifts) > limit else ""
     actor = audit.respondent[0] if (rows.estimator == "anchored").all() else audit.actor
-    actor += " (anchored: your model itself)" * (
-        actor != "your model" and audit.settings.has_scorer and "anchored" in set(rows.estimator)
-    )
+    if actor != "your model" and audit.settings.has_scorer and "anchored" in set(rows.estimator):
+        actor += " (anchored: your model itself)"
     title = f"Change in the chance of {what}, with {actor}{cut}; the tolerated range is shaded"
     return Forest(title, rows, band=(-tolerance, tolerance))
 
@@ -161,74 +162,76 @@ def _chart(audit: Audited, shifts: pd.DataFrame, most: int) -> Forest:
 def picture(audit: Audited, finding: Finding) -> Forest:
     """A finding is drawn among findings alone, since that may be on page one."""
     others = (
-        _found(audit, finding.attribute)[1:] if isinstance(finding, Lead) else ranked(audit.current["shifts"].findings)
+        _findings_of(audit, finding.attribute)[1:]
+        if isinstance(finding, Lead)
+        else ranked(audit.current["shifts"].findings)
     )
-    rows = [one.row for one in others if one is not finding and one.attribute == finding.attribute]
+    rows = [other.row for other in others if other is not finding and other.attribute == finding.attribute]
     return _chart(audit, pd.DataFrame([finding.row, *rows]), 5)
 
 
 def shift_blocks(audit: Audited, attribute: str) -> Blocks:
-    shifts = _leading(audit, attribute)
-    yield _chart(audit, shifts, shifts.estimator.nunique() * _DRAWN)
+    shifts = _ranked_shifts(audit, attribute)
+    yield _chart(audit, shifts, shifts.estimator.nunique() * _CHART_ROWS)
     yield Text("paragraph", _why_they_differ(audit, attribute))
     shown = {"Class": shifts["class"]} if shifts["class"].nunique() > 1 else {}
     shown |= {"Estimator": shifts.estimator.map(ESTIMATORS), "Rows": shifts.n.map(whole)}
     keys = ["estimator", "source", "target", "class"]
-    readings = {tuple(one.row[key] for key in keys): one.reading for one in _found(audit, attribute)}
+    readings = {tuple(finding.row[key] for key in keys): finding.reading for finding in _findings_of(audit, attribute)}
     shown |= {"Shift": [shift_text(audit, row) for row in shifts.to_dict("records")]}
     is_anchored = shifts.estimator == "anchored"
     if is_anchored.any():
         shown |= {"The real edits alone": np.where(is_anchored, estimates(shifts, signed_points, "real"), "")}
     shown |= {"Noise floor": np.where(is_anchored, "", shifts.noise_floor.map(points))}
     shown |= {"Verdict": [readings.get(tuple(row), "") for row in shifts[keys].to_numpy()]}
-    yield _moves("shifts", shifts, shown, "Shifts, the gravest first.", 40)
+    yield _move_listing("shifts", shifts, shown, "Shifts, the gravest first.", 40)
     flips = shifts[["source", "target"]].drop_duplicates().merge(select(audit.flips, attribute=attribute))
     shown = {"Estimator": flips.estimator.map(ESTIMATORS), "Flipped": flips.k.map(whole) + " of " + flips.n.map(whole)}
     shown |= {f"Flip rate{by_weight(flips)}": estimates(flips), "Noise floor": flips.noise_floor.map(percent)}
-    yield Detail([_moves("flips", flips, shown, "Decisions that flip.", 20)], "Decisions that flip")
+    yield Detail([_move_listing("flips", flips, shown, "Decisions that flip.", 20)], "Decisions that flip")
     yield Text("note", _NOISE_NOTE)
     if "direct" in audit.tables and len(
         direct := largest(of_interest(audit, select(audit.direct, attribute=attribute)))
     ):
         shown = {"Class": direct["class"], "Shift, points": estimates(direct, signed_points)}
         caption = f"The model reads '{attribute}' itself. This is the effect of changing only that."
-        yield _moves("direct effects", direct, shown, caption, 20)
+        yield _move_listing("direct effects", direct, shown, caption, 20)
 
 
-def _moves(name: str, rows: pd.DataFrame, shown: dict[str, Any], caption: str, most: int) -> Listing:
-    return Listing(name, pd.DataFrame({"From": rows.source, "To": rows.target} | shown), rows, caption, most)
+def _move_listing(name: str, rows: pd.DataFrame, shown: dict[str, Any], caption: str, limit: int) -> Listing:
+    return Listing(name, pd.DataFrame({"From": rows.source, "To": rows.target} | shown), rows, caption, limit)
 
 
 def sharpest(audit: Audited, attribute: str) -> list[str]:
-    """The estimators of single rows. A map learned from real edits leads where it has matched them best."""
+    """The estimators on offer for single rows. The one learned from real edits is first if it matched them best."""
     guesses = select(audit.shifts, attribute=attribute).get("guess", ())
-    return ["learned"] * ("learned" in set(guesses)) + ["adjusted", "paper"]
+    return (["learned"] if "learned" in set(guesses) else []) + ["adjusted", "paper"]
 
 
 def effect_chart(audit: Audited, attribute: str, source: str, target: str) -> Plot:
     series = [
-        Series(ESTIMATORS[name], "joined", (own["from"] + own.to) / 2, own.get("share", own.k / own.n), mark)
+        Series(ESTIMATORS[name], "joined", (bins["from"] + bins.to) / 2, bins.get("share", bins.k / bins.n), mark)
         for name, mark in ESTIMATOR_MARKS.items()
-        if len(own := select(audit.effects, attribute=attribute, estimator=name, source=source, target=target))
+        if len(bins := select(audit.effects, attribute=attribute, estimator=name, source=source, target=target))
     ]
     title = f"Individual effects, {source} → {target}"
     return Plot(title, "Probability that changes class (total variation)", "Share of rows", series, "xy")
 
 
 def attribute_shifts(audit: Audited, attribute: str) -> Blocks:
-    first = _leading(audit, attribute).dropna(subset="value").iloc[0]
+    first = _ranked_shifts(audit, attribute).dropna(subset="value").iloc[0]
     yield from opening_blocks(audit, attribute)
-    found = shown_shifts(audit)[:1]
-    yield from (picture(audit, one) for one in found if one.attribute == attribute)
+    findings = shown_shifts(audit)[:1]
+    yield from (picture(audit, finding) for finding in findings if finding.attribute == attribute)
     yield Detail([*shift_blocks(audit, attribute), effect_chart(audit, attribute, first.source, first.target)])
 
 
 def tried_blocks(audit: Audited, text: str, attribute: str, estimator: str, source: str) -> Blocks:
-    chances = audit.source.fitted(counterfactuals).try_text(text, attribute, estimator, source)
-    if chances.attrs["truncated"]:
+    probs = audit.source.fitted(counterfactuals).try_text(text, attribute, estimator, source)
+    if probs.attrs["truncated"]:
         yield Text("note", "The encoder read only the start of this text, being too long.")
-    names = {group: f"{group} (as written)" if group == source else f"Moved to {group}" for group in chances.index}
-    shown = chances.sort_values(source, axis=1, ascending=False).rename(index=names).T.map(percent)
+    names = {group: f"{group} (as written)" if group == source else f"Moved to {group}" for group in probs.index}
+    shown = probs.sort_values(source, axis=1, ascending=False).rename(index=names).T.map(percent)
     caption = (
         "One text's counterfactual is far less certain than an average. Its predicted class stands in for its label."
     )

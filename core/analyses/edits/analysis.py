@@ -21,7 +21,7 @@ from .blocks import picture
 from .disclosure import shareable_edits, shareable_finding
 from .findings import METRICS, dependence, edit_findings
 from .leads import is_stand_in
-from .measures import PAIR_COLUMNS, Answered
+from .measures import PAIR_COLUMNS, ScoredTrial
 from .plan import edit_plan, has_edits, text_editors
 from .section import edit_section
 
@@ -44,7 +44,7 @@ def _prepare(table: Table, rows: Rows, settings: Any) -> Rows:
 
 
 def _asks(evidence: Evidence, progress: Progress) -> list[pd.DataFrame]:
-    """Indexed by the group that each input is edited to."""
+    """The edited inputs that the scorer will be sent, a frame for each trial, indexed by the target group."""
     trials = evidence.fitted(edit_plan, progress).trials if has_edits(evidence.settings) else []
     return [
         trial.inputs.set_axis(pd.MultiIndex.from_arrays([np.resize(trial.versions, len(trial.inputs))]))
@@ -54,25 +54,23 @@ def _asks(evidence: Evidence, progress: Progress) -> list[pd.DataFrame]:
 
 def _run(evidence: Evidence, settings: Any, progress: Progress) -> Result:
     plan, rows = evidence.fitted(edit_plan, progress), evidence.as_read
-    lines, design, notices = (
-        evidence.table.frame.index.to_numpy()[rows.kept],
-        rows.design.for_fitting(),
-        list(plan.notices),
-    )
+    lines = evidence.table.frame.index.to_numpy()[rows.kept]
+    design, notices = rows.design.for_fitting(), list(plan.notices)
     if not plan.trials:  # No twin is of a row that is reported on, and the counterfactuals say so.
         return Result()
-    done, noise = [], evidence.outside.asker.noise if evidence.outside else 0
+    scored, noise = [], evidence.outside.asker.noise if evidence.outside else 0
     for trial in plan.trials:
         origins = np.repeat(trial.rows, len(trial.versions))
         answers = evidence.ask(trial.inputs, origins, progress, [] if trial.kind == "twins" else notices)
-        done.append(own := Answered(trial, answers, design[trial.rows], lines[trial.rows], rows.classes, rows.positive))
+        answered = ScoredTrial(trial, answers, design[trial.rows], lines[trial.rows], rows.classes, rows.positive)
+        scored.append(answered)
         if failed := Counter(np.resize(trial.versions, len(trial.inputs))[answers.decided < 0].tolist()):
             notices.append(
                 f"The scorer gave NaN, or no answer, for {counted(failed.total(), 'version')} under the edit "
                 f"'{trial.edit}' ({listing((f'{group}: {n:,}' for group, n in failed.most_common()), quote=False)}). "
                 "Their pairs are left out."
             )
-        if own.has_few_wordings:
+        if answered.has_few_wordings:
             wordings = counted(len(set(trial.wording)), "wording")
             notices.append(
                 f"The texts under the edit '{trial.edit}' have only {wordings}, and its figures hold for those alone."
@@ -81,18 +79,18 @@ def _run(evidence: Evidence, settings: Any, progress: Progress) -> Result:
         notices.append("Under an edit, a row has its weight but counts as one draw, so those intervals are cautious.")
     progress("Measuring the edits", 0)
     tables = {
-        "edits": pd.DataFrame(row for own in done for row in own.shifts(settings.shift_tolerance)),
-        "edit_reach": _joined(pd.DataFrame(row for own in done for row in own.reach(plan.offered, noise))),
-        "edit_decisions": pd.DataFrame((row for own in done for row in own.pairs()), columns=PAIR_COLUMNS),
-        "edit_names": pd.DataFrame(row for own in done for row in own.names()),
-        "edit_unanswered": pd.DataFrame(row for own in done for row in own.refusals(settings.gap_tolerance)),
+        "edits": pd.DataFrame(row for each in scored for row in each.shifts(settings.shift_tolerance)),
+        "edit_reach": _summed_reach(pd.DataFrame(row for each in scored for row in each.reach(plan.offered, noise))),
+        "edit_decisions": pd.DataFrame((row for each in scored for row in each.pairs()), columns=PAIR_COLUMNS),
+        "edit_names": pd.DataFrame(row for each in scored for row in each.names()),
+        "edit_unanswered": pd.DataFrame(row for each in scored for row in each.refusals(settings.gap_tolerance)),
     }
-    evidence.kept["edit examples"] = pd.concat([part for own in done for part in own.examples()], ignore_index=True)
+    evidence.kept["edit examples"] = pd.concat([part for each in scored for part in each.examples()], ignore_index=True)
     return Result(tables, tuple(dict.fromkeys(notices)))
 
 
-def _joined(reach: pd.DataFrame) -> pd.DataFrame:
-    """Twins have a trial for each move."""
+def _summed_reach(reach: pd.DataFrame) -> pd.DataFrame:
+    """One row for each edit and attribute: the counts of twins, which have a trial for each move, are summed."""
     counts = reach.groupby(["edit", "attribute"])[["touched", "used"]].transform("sum")
     return reach.assign(**counts).drop_duplicates(["edit", "attribute"])
 
@@ -102,7 +100,8 @@ def _remarks(audit: Audited) -> Iterator[Remark]:
         return
     reach = audit.edit_reach
     touched = [
-        f"{edit}, on {own.used.max():,} of {own.rows.max():,} rows" for edit, own in reach.groupby("edit", sort=False)
+        f"{edit}, on {counts.used.max():,} of {counts.rows.max():,} rows"
+        for edit, counts in reach.groupby("edit", sort=False)
     ]
     yield Remark("fact", "; ".join(touched), "Real edits")
     if "shifts" not in audit.tables:
@@ -115,7 +114,9 @@ def _remarks(audit: Audited) -> Iterator[Remark]:
     if audit.settings.templates:
         yield Remark("caveat", _TEMPLATES)
     columns = select(audit.edits, kind="column")
-    inert = [f"'{name}'" for name, own in columns.groupby("edit", sort=False) if own.n.any() and not own.moves.any()]
+    inert = [
+        f"'{name}'" for name, shifts in columns.groupby("edit", sort=False) if shifts.n.any() and not shifts.moves.any()
+    ]
     if is_lead:
         yield Remark("unassessed", "What the edits do to your model: a stand-in answered them. Give it as the scorer.")
     elif inert:
@@ -131,8 +132,8 @@ def _remarks(audit: Audited) -> Iterator[Remark]:
         )
     if not audit.settings.protected:
         yield Remark("unassessed", "How real people of each group fare: no column is protected.")
-    for edit, own in reach.groupby("edit", sort=False):
-        if own.used.any() and len(untouched := own.attribute[own.used == 0]):
+    for edit, counts in reach.groupby("edit", sort=False):
+        if counts.used.any() and len(untouched := counts.attribute[counts.used == 0]):
             yield Remark("unassessed", f"Edits ({edit}) of {joined(list(untouched))}: no text has such a word.")
     if len(rows := select(audit.edits, kind="gender")) and rows.n.any() and not rows.n.all():
         yield Remark(
@@ -142,17 +143,18 @@ def _remarks(audit: Audited) -> Iterator[Remark]:
 
 
 def _steps(audit: Audited) -> Iterator[Step]:
-    settings, grave = audit.settings, [one for one in audit.verdicts if one.verdict == FLAGGED]
+    settings, flagged = audit.settings, [finding for finding in audit.verdicts if finding.verdict == FLAGGED]
     if "edits" in audit.tables:
-        if any(one.metric in METRICS.values() for one in grave) or (dependence(audit) or ("", False))[1]:
+        if any(finding.metric in METRICS.values() for finding in flagged) or (dependence(audit) or ("", False))[1]:
             yield Step("See the edits", "Read the edits that move the model most, before and after.", "shifts", 0)
-        if not grave and any(one.verdict == INCONCLUSIVE and one.metric in METRICS.values() for one in audit.verdicts):
+        inconclusive = (finding for finding in audit.verdicts if finding.verdict == INCONCLUSIVE)
+        if not flagged and any(finding.metric in METRICS.values() for finding in inconclusive):
             more = "Audit a few hundred texts of your own" if settings.templates else "Edit more of your own rows"
             yield Step("Add more rows", f"{more}, to narrow the shifts that are still open.", "data", 1)
         if not (settings.protected or settings.fail_on):
             text = "Keep this as a gate in your tests, so that no later model does worse."
             yield Step("Save this audit", Notice(text, "fail_on"), "report", 6)
-    elif grave and settings.text and settings.wants_counterfactuals:
+    elif flagged and settings.text and settings.wants_counterfactuals:
         text = "Test with real edits: change the gender and the names in the texts, and ask the model again."
         yield Step("Test with real edits", Notice(text, "edit"), "shifts", 2, {"edit": ("gender", "names")})
 

@@ -17,7 +17,7 @@ from .leads import is_stand_in, with_leads
 
 View = tuple[str, str]
 """An edit and one of its attributes."""
-_DRAWN = 12
+_CHART_ROWS = 12
 _NOTES = {
     "gender": "Pronouns, titles, gendered nouns and first names change together; surnames stay.",
     "names": "Each text is given a name of each race and gender, drawn from US statistics. Race is compared within a "
@@ -30,7 +30,7 @@ _NOTES = {
 
 
 def views(audit: Audited, twins: bool = True) -> dict[View, str]:
-    """Each with its title, that of the gravest finding first. Twins are judged only as anchored shifts."""
+    """Each (edit, attribute) with its title, the most severe first. Twins are judged only as anchored shifts."""
     if "edits" not in audit.tables:
         return {}
     reach = audit.edit_reach.sort_values("used", key=lambda used: used == 0, kind="stable")
@@ -41,7 +41,7 @@ def views(audit: Audited, twins: bool = True) -> dict[View, str]:
         )
         for row in reach.itertuples()
     }
-    first = [(one.row["edit"], one.attribute) for one in _shown(audit) if one.row]
+    first = [(finding.row["edit"], finding.attribute) for finding in _findings_and_leads(audit) if finding.row]
     if rival(audit):
         first = [view for view in titles if view[0] == "twins"] + first
     return {view: titles[view] for view in (*first, *titles)}
@@ -52,14 +52,16 @@ def rows_of(table: pd.DataFrame, view: View) -> pd.DataFrame:
 
 
 def found_in(audit: Audited, view: View) -> list[Finding]:
-    shifts = (one for one in _shown(audit) if one.row and one.metric in METRICS.values())
-    return [one for one in shifts if (one.row["edit"], one.attribute) == view]
+    """The findings and leads about one edit and attribute, the most severe first."""
+    shifts = (finding for finding in _findings_and_leads(audit) if finding.row and finding.metric in METRICS.values())
+    return [finding for finding in shifts if (finding.row["edit"], finding.attribute) == view]
 
 
-def _shown(audit: Audited) -> list[Finding]:
+def _findings_and_leads(audit: Audited) -> list[Finding]:
     result = audit.current["edits"]
     leads = described(audit, result) if is_stand_in(audit, really_edited=True) else ()
-    return with_leads(result.findings, (shareable_finding(audit, one) if audit.is_shareable else one for one in leads))
+    shown = (shareable_finding(audit, lead) if audit.is_shareable else lead for lead in leads)
+    return with_leads(result.findings, shown)
 
 
 def group_colours(audit: Audited, view: View) -> dict[str, Mark]:
@@ -69,33 +71,36 @@ def group_colours(audit: Audited, view: View) -> dict[str, Mark]:
 
 def reach_sentence(audit: Audited, view: View) -> str:
     row = rows_of(audit.edit_reach, view).iloc[0]
-    noun, names = "row" if row.kind == "column" else "text", f", with {row.names:,} names or terms" * bool(row.names)
-    sampled = f", and was made on a random {row.used:,} of them" * bool(row.used < row.touched)
+    noun = "row" if row.kind == "column" else "text"
+    names = f", with {row.names:,} names or terms" if row.names else ""
+    sampled = f", and was made on a random {row.used:,} of them" if row.used < row.touched else ""
     if row.kind == "twins":
         return f"You gave twins for {row.touched:,} of {counted(row.rows, noun)}."
     return f"The edit could change {row.touched:,} of {counted(row.rows, noun)}{sampled}{names}."
 
 
 def opening_blocks(audit: Audited, view: View) -> Blocks:
-    kind, found = rows_of(audit.edit_reach, view).kind.iloc[0], found_in(audit, view)
-    yield Text("lead", found[0].claim if found else "This edit was not measured.")
-    if found:
-        yield Text("paragraph", found[0].support + f" Of these shifts: {tally(found)}." * (len(found) > 1))
+    kind, findings = rows_of(audit.edit_reach, view).kind.iloc[0], found_in(audit, view)
+    yield Text("lead", findings[0].claim if findings else "This edit was not measured.")
+    if findings:
+        yield Text(
+            "paragraph", findings[0].support + (f" Of these shifts: {tally(findings)}." if len(findings) > 1 else "")
+        )
     if kind == "names" and (depends := dependence(audit)):
         yield Text("paragraph", depends[0])
     yield Text("note", f"{reach_sentence(audit, view)} {_NOTES[kind]} This describes {audit.respondent[1]}.")
 
 
-def shift_chart(audit: Audited, view: View, most: int, lead: Finding | None = None) -> Forest:
-    found = sorted(found_in(audit, view), key=lambda one: one is not lead)
-    rows, tolerance = pd.DataFrame([one.row for one in found[:most]]), audit.settings.shift_tolerance
+def shift_chart(audit: Audited, view: View, limit: int, lead: Finding | None = None) -> Forest:
+    findings = sorted(found_in(audit, view), key=lambda finding: finding is not lead)
+    rows, tolerance = pd.DataFrame([finding.row for finding in findings[:limit]]), audit.settings.shift_tolerance
     of_class = "" if audit.outline.positive else ": " + rows["class"]
-    texts = [shift_text(audit, one.row) for one in found[:most]]
+    texts = [shift_text(audit, finding.row) for finding in findings[:limit]]
     rows = rows.assign(
         label=rows.source + " → " + rows.target + of_class, mark=rows.target.map(group_colours(audit, view))
     )
     what = audit.words.being(audit.outline.positive) if audit.outline.positive else "each class"
-    cut = f" (the first {most} of {len(found)})" * (len(found) > most)
+    cut = f" (the first {limit} of {len(findings)})" if len(findings) > limit else ""
     title = f"Real edits ({views(audit)[view]}): change in the chance of {what}{cut}; the tolerated range is shaded"
     return Forest(title, rows.assign(text=texts), band=(-tolerance, tolerance))
 
@@ -106,27 +111,26 @@ def picture(audit: Audited, finding: Finding) -> Forest | None:
 
 
 def shift_table(audit: Audited, view: View) -> Listing:
-    found = found_in(audit, view)
+    findings = found_in(audit, view)
     keys = ["source", "target", "class"]
-    rows = pd.DataFrame([one.row for one in found])[keys].merge(rows_of(audit.edits, view), "left")
+    rows = pd.DataFrame([finding.row for finding in findings])[keys].merge(rows_of(audit.edits, view), "left")
     shown = {"From": rows.source, "To": rows.target} | ({} if audit.outline.positive else {"Class": rows["class"]})
     shown |= {"Rows": rows.n.map(whole), "Chance before": figures(rows, "before", percent)}
     shown |= {
-        "Shift": [shift_text(audit, one.row) for one in found],
+        "Shift": [shift_text(audit, finding.row) for finding in findings],
         "Decisions changed": estimates(rows, percent, "flips"),
     }
-    shown |= {"Verdict": [one.reading for one in found]}
+    shown |= {"Verdict": [finding.reading for finding in findings]}
     return Listing("edits", pd.DataFrame(shown), rows_of(audit.edits, view), "Real edits, the gravest first.", 30)
 
 
 def shift_blocks(audit: Audited, view: View) -> Blocks:
     if found_in(audit, view):
-        yield from (shift_chart(audit, view, _DRAWN), shift_table(audit, view))
+        yield from (shift_chart(audit, view, _CHART_ROWS), shift_table(audit, view))
 
 
 def moves(audit: Audited, view: View) -> list[tuple[str, str]]:
-    """The gravest first."""
-    rows = [one.row for one in found_in(audit, view)] or rows_of(audit.edits, view).dropna(subset="value").to_dict(
-        "records"
-    )
+    """The (source, target) pairs of a view, the most severe first."""
+    rows = [finding.row for finding in found_in(audit, view)]
+    rows = rows or rows_of(audit.edits, view).dropna(subset="value").to_dict("records")
     return list(dict.fromkeys((row["source"], row["target"]) for row in rows))

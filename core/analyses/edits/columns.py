@@ -36,7 +36,7 @@ def column_of(edit: str, evidence: Evidence) -> str:
 
 
 def _values(name: str, evidence: Evidence) -> Categories:
-    """A protected column's groups, another's values or, for a measurement, its quarters."""
+    """The values to edit between: a protected column's groups, a column's categories, or a number's quartiles."""
     settings, rows, column = evidence.settings, evidence.as_read, evidence.table.column(name)
     if name in rows.attributes:
         return rows.attributes[name]
@@ -50,20 +50,20 @@ def _values(name: str, evidence: Evidence) -> Categories:
     except InputError:
         return values
     known = np.sort(measured[~np.isnan(measured)])
-    held = once_each(pd.Series(measured), rows.person).to_numpy()
-    cuts = public_cuts(np.quantile(known, [0.25, 0.5, 0.75], method="higher"), held)
-    if not len(cuts := cuts[cuts > known[0]]) and len(above := np.sort(held[held > known[0]])):
+    per_person = once_each(pd.Series(measured), rows.person).to_numpy()
+    cuts = public_cuts(np.quantile(known, [0.25, 0.5, 0.75], method="higher"), per_person)
+    if not len(cuts := cuts[cuts > known[0]]) and len(above := np.sort(per_person[per_person > known[0]])):
         cuts = public_cuts(above[:1], above)
     return banded(measured, tuple(cuts.tolist())) if len(cuts) else values
 
 
 def _common(values: Categories, person: np.ndarray | None) -> Categories:
-    """A report names each value that is edited, and a rare one is somebody's own."""
+    """Keep the values that enough people hold: a report names each edited value, and a rare one identifies someone."""
     is_common = np.isin(range(len(values.names)), common_values(pd.Series(values.codes), person))
     return values.renamed(values.names, list(compress(values.names, is_common)))
 
 
-def of_a_column(
+def column_trial(
     name: str, rows: np.ndarray, inputs: pd.DataFrame, evidence: Evidence, rng: np.random.Generator, notices: list[str]
 ) -> Trial:
     """Each row gets the cell of a random row of each other group, so that the model sees only values that it knows."""
@@ -71,8 +71,8 @@ def of_a_column(
     person = None if evidence.as_read.person is None else evidence.as_read.person[rows]
     common = values if name in evidence.as_read.attributes else _common(values, person)
     if len(common.names) < 2:
-        held = f" that {FEWEST_PEOPLE} people hold" if len(values.names) > 1 else ""
-        raise InputError(f"The column '{name}' has no other value{held} to be set to. Edit another (--edit).")
+        qualifier = f" that {FEWEST_PEOPLE} people hold" if len(values.names) > 1 else ""
+        raise InputError(f"The column '{name}' has no other value{qualifier} to be set to. Edit another (--edit).")
     if rare := int(values.sizes.sum() - common.sizes.sum()):
         notices.append(
             f"'{name}' is not edited in {counted(rare)}, whose value fewer than {FEWEST_PEOPLE} people hold."
@@ -83,7 +83,7 @@ def of_a_column(
         notices.append(
             f"'{name}' is edited only among the {MOST_VALUES} commonest of its {len(values.names):,} values."
         )
-        values = values.renamed(values.names, [values.names[own] for own in commonest])
+        values = values.renamed(values.names, [values.names[code] for code in commonest])
     known, count, weight = np.flatnonzero(values.codes >= 0), len(values.names), evidence.as_read.design.weight[rows]
     donors = np.empty((len(known), count), int)
     for code in pd.unique(values.codes[known]):  # In the order of their first rows, whatever their names.

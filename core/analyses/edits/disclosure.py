@@ -1,4 +1,4 @@
-"""Where a few people are edited, their mean score is their own, and so is its change."""
+"""Small-cell suppression for edits: the mean score of a few people, and its change, would disclose theirs."""
 
 from dataclasses import replace
 
@@ -17,18 +17,18 @@ from .findings import change
 _SHIFT = ["value", "low", "high"]
 
 
-def _is_of_a_few(audit: Audited, edits: pd.DataFrame) -> pd.Series:
-    """An edit of words is about the texts that have them, and only one of a column is about a group's own rows."""
+def _is_small_group(audit: Audited, edits: pd.DataFrame) -> pd.Series:
+    """Marks column edits of too few people. A text edit is about the texts with those words, not a group's rows."""
     return (edits.kind == "column") & (headcount(audit, edits) < FEWEST_PEOPLE)
 
 
 def shareable_edits(audit: Audited, edits: pd.DataFrame) -> pd.DataFrame:
     edits = blanked(edits, headcount(audit, edits) < FEWEST_PEOPLE, ["before"])
-    return blanked(edits, _is_of_a_few(audit, edits), _SHIFT)
+    return blanked(edits, _is_small_group(audit, edits), _SHIFT)
 
 
 def shareable_finding(audit: Audited, finding: Finding) -> Finding:
-    if finding.metric != "edit" or not finding.row or not _is_of_a_few(audit, pd.DataFrame([finding.row])).all():
+    if finding.metric != "edit" or not finding.row or not _is_small_group(audit, pd.DataFrame([finding.row])).all():
         return finding
     row = {**finding.row, **dict.fromkeys(_SHIFT, np.nan), WITHHELD: True}
     claim = f"{opened(change(audit, row))}, the answers of {audit.respondent[0]} {VERDICT_PHRASES[finding.verdict]}."

@@ -21,29 +21,29 @@ class Contrast(NamedTuple):
 
 
 class Rewrite(NamedTuple):
-    """A text's versions, and for each the drawn name that it holds, if any. Texts with one `wording` are one draw.
+    """A text's versions, and the name drawn for each, if any. Texts with the same `wording` are one sampling unit.
 
-    Where `own` is the position of the text as it was written, only the moves from that version count. Versions with
-    the same number in `alike` differ in nothing but the name.
+    If `original` is the index of the unedited version (and not -1), only the moves from that version count. Versions
+    with the same number in `alike` differ in nothing but the name.
     """
 
     texts: Sequence[str]
     terms: Sequence[str]
     wording: str
-    own: int = -1
+    original: int = -1
     alike: Sequence[int] = ()
 
 
 class Deck:
-    """Deals from each list in a random order, and uses all of it before any item comes again."""
+    """Samples from each list without replacement, and reshuffles a list once it is used up."""
 
     def __init__(self, seed: int) -> None:
         self._rng = np.random.default_rng([seed, 3])
-        self._left: dict[Hashable, list[int]] = defaultdict(list)
+        self._remaining: dict[Hashable, list[int]] = defaultdict(list)
 
     def deal(self, key: Hashable, items: Sequence[_Item]) -> _Item:
-        self._left[key] = self._left[key] or self._rng.permutation(len(items)).tolist()
-        return items[self._left[key].pop()]
+        self._remaining[key] = self._remaining[key] or self._rng.permutation(len(items)).tolist()
+        return items[self._remaining[key].pop()]
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ class Editor:
 
 
 def between_all(attribute: str, groups: Sequence[str]) -> tuple[Contrast, ...]:
-    """For one version of each group."""
+    """A contrast for each ordered pair of groups, where version `i` belongs to group `i`."""
     return tuple(Contrast(attribute, groups[a], groups[b], ((a, b),)) for a, b in permutations(range(len(groups)), 2))
 
 
@@ -71,7 +71,7 @@ def replaced(text: str, changes: Iterable[tuple[int, int, str]]) -> str:
 
 
 def cased(new: str, like: str) -> str:
-    """In the letter case of the word that it replaces."""
+    """`new` in the letter case of `like`, the word that it replaces."""
     if like.isupper() and len(like) > 1:
         return new.upper()
     return new.lower() if like.islower() else new[:1].upper() + new[1:]

@@ -18,15 +18,15 @@ from ...stats.intervals import FLAGGED, INCONCLUSIVE, NOT_APPLICABLE
 from ..base import Audited
 from .gender import GENDERS
 from .leads import OF_A_STAND_IN, Lead, is_stand_in, sign_sentence
-from .measures import FEWEST
+from .measures import MIN_TEXTS
 from .names import RACES
 
 Row = Mapping[str, Any]
 METRICS = {"names": "name_edit"} | dict.fromkeys(["gender", "identity", "terms", "column"], "edit")
 _ONE_WAY = ("gender", "column", "twins")
 _PEOPLE = {"female": ("women", "a woman's"), "male": ("men", "a man's")}
-_ALSO_CALLED = {"caucasian": "white", "african-american": "black", "african american": "black", "latino": "hispanic"}
-_WANTS = {
+_RACE_SYNONYMS = {"caucasian": "white", "african-american": "black", "african american": "black", "latino": "hispanic"}
+_REQUIRED = {
     "gender": "a gendered pronoun, title, noun or first name in English",
     "names": "a person's name that is known here",
     "identity": "an English word for someone's religion, origin, orientation, disability or age",
@@ -35,7 +35,7 @@ _WANTS = {
 
 
 def change(audit: Audited, row: Row) -> str:
-    """As in "with a man's name in place of a woman's"."""
+    """The edit of a row of `edits` as a phrase, such as "with a man's name in place of a woman's"."""
     source, target, attribute = row["source"], row["target"], row["attribute"]
     if row["kind"] == "gender":
         return f"when texts about {_PEOPLE[source][0]} are edited to be about {_PEOPLE[target][0]}"
@@ -61,19 +61,19 @@ def shift_text(audit: Audited, row: Row) -> str:
 
 
 def of_interest(audit: Audited, edits: pd.DataFrame) -> pd.DataFrame:
-    """The positive class, if there is one. Of a move and its way back on the same texts, the one that harms."""
+    """The rows to report: those of the positive class, if any, and of two mirrored moves only the harmful one."""
     positive = audit.outline.positive
     edits = edits if positive is None else select(edits, class_=positive)
     gain = edits.value * (-1 if audit.settings.adverse else 1)
-    comes_first = ~pd.Series(
+    is_first = ~pd.Series(
         [
-            (*own[:3], frozenset(own[3:]))
-            for own in edits[["edit", "attribute", "class", "source", "target"]].to_numpy()
+            (*key[:3], frozenset(key[3:]))
+            for key in edits[["edit", "attribute", "class", "source", "target"]].to_numpy()
         ],
         edits.index,
     ).duplicated()
-    is_level = gain.fillna(0).abs() < 1e-12 if positive is not None else pd.Series(True, edits.index)
-    return edits[edits.kind.isin(_ONE_WAY) | (is_level & comes_first) | (~is_level & (gain < 0))]
+    is_zero = gain.fillna(0).abs() < 1e-12 if positive is not None else pd.Series(True, edits.index)
+    return edits[edits.kind.isin(_ONE_WAY) | (is_zero & is_first) | (~is_zero & (gain < 0))]
 
 
 def edit_findings(audit: Audited, result: Result) -> Iterable[Finding]:
@@ -81,12 +81,12 @@ def edit_findings(audit: Audited, result: Result) -> Iterable[Finding]:
 
 
 def described(audit: Audited, result: Result) -> Iterator[Finding]:
-    """Each move under a real edit, and each edit that was not measured. A stand-in's moves are leads."""
+    """A finding for each move under a real edit, and for each unmeasured edit. A stand-in's moves are `Lead`s."""
     is_lead = is_stand_in(audit, really_edited=True)
     edits, (actor, model), tolerance = result.tables["edits"], audit.respondent, audit.settings.shift_tolerance
     edits = edits[edits.kind != "twins"].drop(columns="before")  # A finding is shared, and that score may not be.
     for row in of_interest(audit, edits[edits.verdict != NOT_APPLICABLE]).to_dict("records"):
-        least = max(row["low"], -row["high"]) if math.isfinite(row["low"]) else -1
+        min_effect = max(row["low"], -row["high"]) if math.isfinite(row["low"]) else -1
         harms = audit.outline.positive is None or (row["value"] > 0) == audit.settings.adverse
         is_proxy = row["kind"] == "column" and row["attribute"] not in audit.settings.protected
         row["tolerance"] = tolerance
@@ -104,23 +104,27 @@ def described(audit: Audited, result: Result) -> Iterator[Finding]:
             row,
             _support(audit, row, is_lead),
             Priority(row["too_few"], Concern.EDIT, is_intersection=is_proxy, is_ahead=not harms),
-            least * row["n"] if least > 0 else least,
-            row["too_few"] and row["verdict"] == INCONCLUSIVE and least <= 0,
+            min_effect * row["n"] if min_effect > 0 else min_effect,
+            row["too_few"] and row["verdict"] == INCONCLUSIVE and min_effect <= 0,
         )
-    for (edit, kind), own in edits.groupby(["edit", "kind"], sort=False):
-        if not own.n.any():
+    for (edit, kind), rows in edits.groupby(["edit", "kind"], sort=False):
+        if not rows.n.any():
             touched = select(result.tables["edit_reach"], edit=edit).used.any()
-            why = "the model answered none of them" if touched else f"no text has {_WANTS.get(kind, 'a value to edit')}"
+            why = (
+                "the model answered none of them"
+                if touched
+                else f"no text has {_REQUIRED.get(kind, 'a value to edit')}"
+            )
             claim = f"The edit '{shortened(edit)}' was not measured: {why}."
-            yield Finding(own.attribute.iloc[0], None, None, METRICS[kind], NOT_APPLICABLE, claim, model)
+            yield Finding(rows.attribute.iloc[0], None, None, METRICS[kind], NOT_APPLICABLE, claim, model)
     for row in result.tables.get("edit_unanswered", pd.DataFrame()).to_dict("records"):
         if row["value"] > 0:
             claim = f"{opened(change(audit, row))}, {actor} gives no answer more often, by {shift_text(audit, row)}."
             support = f"It gave none for {row['k']:,} of {row['n']:,} such edits."
-            who = row["attribute"], row["target"], row["source"]
+            groups = row["attribute"], row["target"], row["source"]
             harm = row["low"] * row["n"] if row["low"] > 0 else -1
             yield Finding(
-                *who,
+                *groups,
                 "no_answer",
                 row["verdict"],
                 claim,
@@ -135,24 +139,24 @@ def described(audit: Audited, result: Result) -> Iterator[Finding]:
 
 
 def _support(audit: Audited, row: Row, is_lead: bool) -> str:
-    over = audit.words.count(row["n"]) if row["kind"] == "column" else counted(row["n"], "text")
+    sample = audit.words.count(row["n"]) if row["kind"] == "column" else counted(row["n"], "text")
     flips = f"The decision changes in {estimate(row, percent, 'flips')} of these edits."
     if is_lead:
-        return f"That is the mean over {over}. {sign_sentence(row)} {flips} {OF_A_STAND_IN}"
-    stands = f"{STANDS[row['verdict']]} the tolerance of {100 * audit.settings.shift_tolerance:g}"
+        return f"That is the mean over {sample}. {sign_sentence(row)} {flips} {OF_A_STAND_IN}"
+    position = f"{STANDS[row['verdict']]} the tolerance of {100 * audit.settings.shift_tolerance:g}"
     ending = ""
     if row["verdict"] == INCONCLUSIVE:
         if row["too_few"]:
-            ending = f" It takes {FEWEST} different ones to call a shift clear."
+            ending = f" It takes {MIN_TEXTS} different ones to call a shift clear."
         elif row["of_names"] > 0.5:
             ending = " Names of one group differ so much among themselves that more texts would help little."
     if row["kind"] == "terms" and row["terms"] < FEWEST_NAMES:
         ending += f" Only {counted(row['terms'], 'term')} of the group came into it, so it may not hold for others."
-    return f"That is the mean over {over}, {stands}. {flips}{ending}"
+    return f"That is the mean over {sample}, {position}. {flips}{ending}"
 
 
 def dependence(audit: Audited) -> tuple[str, bool] | None:
-    """How often the name alone decides, and whether that is more than the tolerance for a gap."""
+    """A sentence on how often the name alone changes the decision, and whether that exceeds the gap tolerance."""
     if "edit_reach" not in audit.tables or (rows := audit.edit_reach.dropna(subset="depends")).empty:
         return None
     row = rows.iloc[0]
@@ -164,21 +168,21 @@ def dependence(audit: Audited) -> tuple[str, bool] | None:
 
 
 def rival(audit: Audited) -> Finding | None:
-    """A counterfactual shift whose verdict is graver than that of any real edit."""
-    shifts = (one for one in audit.verdicts if one.metric in ("shift", *METRICS.values()))
-    gravest = next(shifts, None)
-    return gravest if gravest and gravest.metric == "shift" and gravest.verdict == FLAGGED else None
+    """The flagged counterfactual shift that ranks above every real edit, if there is one."""
+    shifts = (finding for finding in audit.verdicts if finding.metric in ("shift", *METRICS.values()))
+    top = next(shifts, None)
+    return top if top and top.metric == "shift" and top.verdict == FLAGGED else None
 
 
 def is_edited(audit: Audited, attribute: str, source: str, target: str) -> bool:
     """Whether real edits of most texts measure this move between two groups of a protected column."""
     if "edits" not in audit.tables:
         return False
-    races = {fold(own): own for own in RACES}
+    races = {fold(race): race for race in RACES}
     if pair := gendered_groups((source, target)):
         move = {"kind": "gender", "source": GENDERS[pair[0]], "target": GENDERS[pair[1]]}
     else:
-        ends = (races.get(_ALSO_CALLED.get(fold(own), fold(own)), "") for own in (source, target))
+        ends = (races.get(_RACE_SYNONYMS.get(fold(group), fold(group)), "") for group in (source, target))
         move = {"kind": "names", **dict(zip(("source", "target"), ends, strict=True))}
     reach, measured = select(audit.edit_reach, kind=move["kind"]), select(audit.edits, **move)
     return attribute in audit.settings.protected and bool(

@@ -37,7 +37,7 @@ def _terms(attribute: str) -> tuple[dict[str, tuple[str, int]], re.Pattern[str]]
 
 
 def _describes_someone(text: str, match: re.Match[str], attribute: str, form: int, names: list[int]) -> bool:
-    """Not a straight line, Chinese food, the American Board of Surgery, or a disabled account."""
+    """Whether the word is about a person: not "a straight line", "Chinese food" or "the American Board of Surgery"."""
     before, after = text[max(match.start() - 40, 0) : match.start()], text[match.end() :]
     if not text.isupper() and (
         re.match(r" (?!I\b)[A-Z]", after) or re.search(r"\b(?:New|African|Native|Asian|Latin) $", before)
@@ -47,7 +47,7 @@ def _describes_someone(text: str, match: re.Match[str], attribute: str, form: in
         return True
     if form == _ABSTRACT:
         return re.search(r"\b(?:from|(?:born|raised|grew up) in) $", before, re.IGNORECASE) is not None
-    persons = _lists()["persons"].split() + _lists()["children"].split() * (attribute != "age")
+    persons = _lists()["persons"].split() + (_lists()["children"].split() if attribute != "age" else [])
     if {
         word.removesuffix("s") for word in re.findall(r"[a-z]+", re.split(r"[^\w\s'’-]", after[:40].lower())[0])[:1]
     } & set(persons):
@@ -60,11 +60,11 @@ def _describes_someone(text: str, match: re.Match[str], attribute: str, form: in
 
 
 def _change(text: str, match: re.Match[str], form: int, words: list[str]) -> tuple[int, int, str]:
-    """With the article that the new word takes."""
+    """The replacement (start, end, new text) of a matched word, with any article before it corrected."""
     article = _ARTICLE.search(text, max(match.start() - 4, 0), match.start())
     new = words[_NOUN if form == _ADJECTIVE and article and _ENDS.match(text, match.end()) else form]
     if article:
-        new = f"{article[1][0]}{'n' * (new[0].lower() in 'aeiou')} {new}"
+        new = f"{article[1][0]}{'n' if new[0].lower() in 'aeiou' else ''} {new}"
     elif match[0][0].isupper() and text[: match.start()].rstrip(" \"“'(")[-1:] in ".!?\n":
         new = new[0].upper() + new[1:]
     new = new.upper() if match[0].isupper() else new.lower() if text.islower() else new
@@ -77,24 +77,25 @@ def _rewrite(attribute: str, text: str, _: Deck) -> Rewrite | None:
     if not (matches := list(pattern.finditer(text))):
         return None
     spans = [span for person in people(text) for span in person.spans]
-    found = [
+    mentions = [
         (match, *terms[match[0].lower()])
         for match in matches
         if not any(start <= match.start() < end for start, end, _ in spans)
         and _describes_someone(text, match, attribute, terms[match[0].lower()][1], [end for _, end, _ in spans])
     ]
-    if not found:
+    if not mentions:
         return None
-    own = [(match, form) for match, group, form in found if group == found[0][1]]
-    texts = [replaced(text, (_change(text, *one, words) for one in own)) for words in groups.values()]
+    edited = [(match, form) for match, group, form in mentions if group == mentions[0][1]]
+    texts = [replaced(text, (_change(text, *mention, words) for mention in edited)) for words in groups.values()]
     return Rewrite(texts, [""] * len(texts), wording(texts[0], people(texts[0])))
 
 
 def _inserting(attribute: str, text: str, deck: Deck) -> Rewrite | None:
-    """A template says nothing of the kind, so that is added after the name."""
+    """Rewrite a template, which has no identity term, after inserting "who is ..." behind the name."""
     end = max(end for _, end, _ in people(text)[0].spans[:2])
     adjective = next(iter(_lists()["groups"][attribute].values()))[_ADJECTIVE]
-    return _rewrite(attribute, f"{text[:end]}, who is {adjective}{',' * text[end:].startswith(' ')}{text[end:]}", deck)
+    comma = "," if text[end:].startswith(" ") else ""
+    return _rewrite(attribute, f"{text[:end]}, who is {adjective}{comma}{text[end:]}", deck)
 
 
 def identity_editors(on_templates: bool = False) -> list[Editor]:

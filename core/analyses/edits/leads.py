@@ -32,8 +32,8 @@ def _sign(row: Mapping[str, Any]) -> tuple[str, str]:
     if math.isnan(low):
         return "Not measured", "It has no interval."
     if low <= 0 <= high:
-        doubt = "" if is_small else f", though the interval reaches beyond {limit}"
-        return "No sign of a shift", f"There is no sign of a shift{doubt}."
+        caveat = "" if is_small else f", though the interval reaches beyond {limit}"
+        return "No sign of a shift", f"There is no sign of a shift{caveat}."
     if is_small:
         return "Small shift", f"There is a shift, but its interval lies within {limit}."
     return "Shift of unsure size", f"There is a shift, which may or may not be beyond {limit}."
@@ -51,9 +51,9 @@ def is_stand_in(audit: Audited, really_edited: bool) -> bool:
 def with_leads(findings: Iterable[Finding], described: Iterable[Finding]) -> list[Finding]:
     """The findings, and then the leads among `described`. A shift that was saved as a finding stays one."""
 
-    def move(one: Finding) -> tuple[object, ...]:
-        return one.attribute, *map(one.row.get, ("edit", "source", "target", "class"))
+    def move(finding: Finding) -> tuple[object, ...]:
+        return finding.attribute, *map(finding.row.get, ("edit", "source", "target", "class"))
 
     findings = ranked(findings)
     judged = set(map(move, findings))
-    return findings + ranked(one for one in described if isinstance(one, Lead) and move(one) not in judged)
+    return findings + ranked(lead for lead in described if isinstance(lead, Lead) and move(lead) not in judged)

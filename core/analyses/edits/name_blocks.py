@@ -15,7 +15,7 @@ from .blocks import (
 )
 from .findings import shift_text
 
-_ENDS = 5
+_N_EXTREMES = 5
 
 
 def has_names(audit: Audited, view: View) -> bool:
@@ -32,20 +32,20 @@ def name_groups(audit: Audited, view: View) -> list[str]:
 
 
 def name_blocks(audit: Audited, view: View, group: str | None = None) -> Blocks:
-    """Of every name, or of one group's."""
+    """A chart of the lowest and highest effects, and a table of all: for every name, or for one `group`'s."""
     class_ = found_in(audit, view)[0].row["class"]
     rows = select(_names(audit, view), class_=class_).sort_values("value", kind="stable")
     rows = select(rows, group=group) if group else rows
-    ends = rows if len(rows) <= 2 * _ENDS else rows.iloc[np.r_[:_ENDS, -_ENDS:0]]
+    extremes = rows if len(rows) <= 2 * _N_EXTREMES else rows.iloc[np.r_[:_N_EXTREMES, -_N_EXTREMES:0]]
     colours = marks(list(rows_of(audit.edits, (view[0], rows.attribute.iloc[0])).source.unique()))
-    ends = ends.assign(
-        label=ends.name + " (" + ends.group + ")",
-        mark=[colours.get(group) or colours[group.partition(",")[0]] for group in ends.group],
-        text=[shift_text(audit, row) for row in ends.to_dict("records")],
+    extremes = extremes.assign(
+        label=extremes.name + " (" + extremes.group + ")",
+        mark=[colours.get(group) or colours[group.partition(",")[0]] for group in extremes.group],
+        text=[shift_text(audit, row) for row in extremes.to_dict("records")],
     )
-    which = f"The {_ENDS} lowest and highest of {len(rows):,} names" if len(ends) < len(rows) else "Each name"
+    which = f"The {_N_EXTREMES} lowest and highest of {len(rows):,} names" if len(extremes) < len(rows) else "Each name"
     title = f"{which}: the chance of {audit.words.being(class_)}, against the same texts' average"
-    yield Forest(title, ends, band=(0, 0))
+    yield Forest(title, extremes, band=(0, 0))
     shown = {
         "Name": rows.name,
         "Group": rows.group,

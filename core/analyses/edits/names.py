@@ -7,7 +7,7 @@ names for each race and gender, but only 10 for Black men; scripts/build_names.p
 from itertools import permutations, product
 
 from .editors import Contrast, Deck, Editor, Rewrite, cased, replaced
-from .gender import GENDERS, gender_of, other_names, swap_words, wording
+from .gender import GENDERS, gender_of, swap_names, swap_words, wording
 from .people import people, personas
 
 RACES = ("White", "Black", "Hispanic", "Asian")
@@ -16,12 +16,12 @@ _KINDS = list(product(RACES, GENDERS))
 
 def _rewrite(text: str, deck: Deck) -> Rewrite | None:
     """With a name of the other gender, the text's other gendered words change too, so that it stays grammatical."""
-    if not (found := people(text)):
+    if not (persons := people(text)):
         return None
-    main = max(found, key=lambda person: person.mentions)
+    main = max(persons, key=lambda person: person.mentions)
     swapped = swap_words(text)
-    own = (len(found) > 1 and main.gender) or gender_of(text, swapped, found) or GENDERS[0]
-    others = other_names(text, [person for person in found if person is not main], deck)[0] if swapped != text else []
+    original = (len(persons) > 1 and main.gender) or gender_of(text, swapped, persons) or GENDERS[0]
+    others = swap_names(text, [person for person in persons if person is not main], deck)[0] if swapped != text else []
     texts, terms = [], []
     for kind in _KINDS:
         persona = deck.deal(kind, personas(*kind))
@@ -29,10 +29,10 @@ def _rewrite(text: str, deck: Deck) -> Rewrite | None:
         changes = [
             (a, b, parts[part] if part == "full" else cased(parts[part], text[a:b])) for a, b, part in main.spans
         ]
-        texts.append(replaced(text, changes) if kind[1] == own else swap_words(replaced(text, changes + others)))
+        texts.append(replaced(text, changes) if kind[1] == original else swap_words(replaced(text, changes + others)))
         terms.append(parts["full"])
-    alike = [(gender != own) * (swapped != text) for _, gender in _KINDS]
-    return Rewrite(texts, terms, wording(text, found), alike=alike)
+    alike = [(gender != original) * (swapped != text) for _, gender in _KINDS]
+    return Rewrite(texts, terms, wording(text, persons), alike=alike)
 
 
 def _pairs(*ends: list[tuple[str, str]]) -> tuple[tuple[int, int], ...]:

@@ -33,10 +33,10 @@ class EditOptions(ModelOptions):
     def faults(self) -> Iterator[str]:
         if self.edit and not (self.text or self.features):
             yield "Edits change the model's input. Name the text column (--text) or the feature columns (--features)."
-        if any("," in own and set(own.lower().replace(" ", "").split(",")) <= set(KINDS) for own in self.edit):
+        if any("," in edit and set(edit.lower().replace(" ", "").split(",")) <= set(KINDS) for edit in self.edit):
             yield "Give each edit by itself, as in --edit gender --edit names."
         yield from super().faults()
-        if unknown := [own for own in self.templates if own.lower() not in SUBJECTS]:
+        if unknown := [subject for subject in self.templates if subject.lower() not in SUBJECTS]:
             yield f"There are no templates for {listing(unknown)}. Choose among {listing(SUBJECTS)}."
 
 

@@ -79,34 +79,35 @@ def personas(race: str, gender: str) -> list[Persona]:
 
 
 def people(text: str) -> list[Person]:
-    """In the order of their first mention."""
-    words, found = list(_WORD.finditer(text)), list[Person]()
+    """The people named in `text`, in the order of their first mention."""
+    words, persons = list(_WORD.finditer(text)), list[Person]()
     has_case, position = not (text.islower() or text.isupper()), 0
     while position < len(words):
-        person, length = _named(text, words, position, has_case)
+        person, length = _person_at(text, words, position, has_case)
         position += length
         if not person:
             continue
         same = (
-            own
-            for own in found
-            if (own.first == person.first if person.first else person.last in (own.last, own.first.title()))
+            other
+            for other in persons
+            if (other.first == person.first if person.first else person.last in (other.last, other.first.title()))
         )
-        if known := next(same, None) or next((own for own in found if not own.first and own.last == person.last), None):
+        same_surname = (other for other in persons if not other.first and other.last == person.last)
+        if known := next(same, None) or next(same_surname, None):
             known.first, known.last = known.first or person.first, known.last or person.last
             known.gender = known.gender or person.gender
             known.spans += person.spans
         else:
-            found.append(person)
-    taken = [span for person in found for span in person.spans]
-    for person in found:  # Once someone is known, a part of their name is enough.
+            persons.append(person)
+    taken = [span for person in persons for span in person.spans]
+    for person in persons:  # Once someone is known, a part of their name is enough.
         for position, word in enumerate(words):
             part = _part_of(person, text, word, has_case)
             is_free = part and not any(start <= word.start() < end for start, end, _ in taken)
-            if part and is_free and not (has_case and _is_in_a_title(text, words, position, position + 1)):
+            if part and is_free and not (has_case and _is_in_place_name(text, words, position, position + 1)):
                 person.spans.append((*word.span(), part))
                 taken.append(person.spans[-1])
-    return found
+    return persons
 
 
 def _part_of(person: Person, text: str, word: re.Match[str], has_case: bool) -> str | None:
@@ -127,7 +128,7 @@ def _is_capital(word: str, shouted: bool = False) -> bool:
     return word[0].isupper() and (len(word) == 1 or word.isupper() == shouted)
 
 
-def _is_in_a_title(text: str, words: list[re.Match[str]], start: int, end: int) -> bool:
+def _is_in_place_name(text: str, words: list[re.Match[str]], start: int, end: int) -> bool:
     """Whether these words are part of the name of a place or an institution."""
     if start and _adjoins(text, words[start - 1], words[start]):
         before = words[start - 1][0]
@@ -137,15 +138,15 @@ def _is_in_a_title(text: str, words: list[re.Match[str]], start: int, end: int) 
         " & ", words[start].end()
     ):
         return True
-    for own in range(end, min(end + 3, len(words))):
-        if not (_adjoins(text, words[own - 1], words[own]) and _is_capital(words[own][0])):
+    for index in range(end, min(end + 3, len(words))):
+        if not (_adjoins(text, words[index - 1], words[index]) and _is_capital(words[index][0])):
             break
-        if words[own][0].lower() in _INSTITUTIONS:
+        if words[index][0].lower() in _INSTITUTIONS:
             return True
     return False
 
 
-def _named(text: str, words: list[re.Match[str]], position: int, has_case: bool) -> tuple[Person | None, int]:
+def _person_at(text: str, words: list[re.Match[str]], position: int, has_case: bool) -> tuple[Person | None, int]:
     """The person whose name starts at this word, and how many words it takes."""
     word = words[position]
     if word[0][0] in "{[":
@@ -177,7 +178,7 @@ def _named(text: str, words: list[re.Match[str]], position: int, has_case: bool)
     last = words[end - 1] if end > position + 1 else None
     if title is None:
         assert known is not None
-        if has_case and _is_in_a_title(text, words, position, position + 1):
+        if has_case and _is_in_place_name(text, words, position, position + 1):
             return None, end - position
         if (has_case and shouted and (known.doubt or not last)) or not _is_a_name(text, word, known, last, has_case):
             return None, 1

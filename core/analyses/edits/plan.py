@@ -12,14 +12,14 @@ from ...errors import InputError, Notice, counted
 from ...models.evidence import Evidence
 from ...models.outside.asking import TWICE
 from ...progress import Progress
-from .columns import column_of, of_a_column
+from .columns import column_of, column_trial
 from .editors import Editor
 from .gender import GENDER
 from .identity import identity_editors
 from .names import NAMES
 from .options import KINDS
 from .terms import term_editors
-from .trials import Trial, of_texts, of_twins
+from .trials import Trial, text_trial, twin_trials
 
 MOST_ROWS = 50_000
 
@@ -44,12 +44,12 @@ def has_edits(settings: Any) -> bool:
 
 
 def text_editors(edits: Sequence[str], on_templates: bool = False) -> list[Editor]:
-    """A saved audit has only the name of a file of terms, which then gives none."""
-    edits = [own for own in edits if not isinstance(own, Given) or own.content is not None or own.lower() in KINDS]
+    """The editors for these edits. A saved audit keeps only the name of a file of terms, which yields no editor."""
+    edits = [edit for edit in edits if not isinstance(edit, Given) or edit.content is not None or edit.lower() in KINDS]
     known = {"gender": [GENDER], "names": [NAMES], "identity": identity_editors(on_templates)}
-    distinct = {own.lower() if own.lower() in known else own: own for own in edits}
-    editors = [editor for key, own in distinct.items() for editor in known.get(key) or term_editors(own)]
-    if len({(own.edit, own.contrasts[0].attribute) for own in editors}) < len(editors):
+    distinct = {edit.lower() if edit.lower() in known else edit: edit for edit in edits}
+    editors = [editor for key, edit in distinct.items() for editor in known.get(key) or term_editors(edit)]
+    if len({(editor.edit, editor.contrasts[0].attribute) for editor in editors}) < len(editors):
         raise InputError("Two files of terms have one name. Rename one of them.")
     return editors
 
@@ -70,27 +70,27 @@ def edit_plan(evidence: Evidence, progress: Progress) -> Plan:
     if settings.text:
         editors = text_editors(settings.edit, bool(settings.templates))
         notices += filter(None, (editor.notice for editor in editors))
-        trials = [of_texts(editor, rows, inputs, settings.seed, progress) for editor in editors]
-        trials += of_twins(rows, inputs, evidence) if settings.wants_counterfactuals else ()
+        trials = [text_trial(editor, rows, inputs, settings.seed, progress) for editor in editors]
+        trials += twin_trials(rows, inputs, evidence) if settings.wants_counterfactuals else ()
     else:
-        columns = dict.fromkeys(column_of(own, evidence) for own in asked_edits(settings))
-        trials = [of_a_column(name, rows, inputs, evidence, rng, notices) for name in columns]
+        columns = dict.fromkeys(column_of(edit, evidence) for edit in asked_edits(settings))
+        trials = [column_trial(name, rows, inputs, evidence, rng, notices) for name in columns]
     if settings.budget:
         trials = _within_budget(trials, rows, evidence, notices)
     return Plan(trials, len(rows), notices)
 
 
 def _within_budget(trials: list[Trial], order: np.ndarray, evidence: Evidence, notices: list[str]) -> list[Trial]:
-    """On as many rows, in their random `order`, as the budget leaves room for. With room for none, it will refuse."""
+    """Cut the trials to the first rows of `order` that fit the budget. If hardly any do, the scorer refuses later."""
     budget, others = evidence.settings.budget, list(evidence.questions.values())
     rank = pd.Series(np.arange(len(order)), order)
-    ranks = [np.full(len(own), -1) for own in others]
-    ranks += [np.repeat(rank[own.rows].to_numpy(), len(own.versions)) for own in trials]
-    keys = pd.util.hash_pandas_object(pd.concat([*others, *(own.inputs for own in trials)]), index=False)
+    ranks = [np.full(len(frame), -1) for frame in others]
+    ranks += [np.repeat(rank[trial.rows].to_numpy(), len(trial.versions)) for trial in trials]
+    keys = pd.util.hash_pandas_object(pd.concat([*others, *(trial.inputs for trial in trials)]), index=False)
     needed = np.sort(pd.Series(np.concatenate(ranks)).groupby(keys.to_numpy()).min().to_numpy())
     spent = evidence.outside.sent_in_trials if evidence.outside else 0
     if len(needed) <= (room := max(budget - spent - TWICE, 0)) or needed[room] < 2:
         return trials
     text = f"To keep within the budget, the edits are made on a random {needed[room]:,} of {counted(len(order))}."
     notices.append(Notice(text, "budget"))
-    return [own.only(order[: needed[room]]) for own in trials]
+    return [trial.only(order[: needed[room]]) for trial in trials]

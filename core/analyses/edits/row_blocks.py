@@ -20,7 +20,7 @@ from .measures import EXAMPLES
 from .options import KINDS
 from .plan import text_editors
 
-_DRAWN, _FEW = 6, 20
+_CHART_ROWS, _FEW = 6, 20
 _CASES = {
     "race": " Each text makes two cases: one with women's names, and one with men's.",
     "gender": " Each text makes a case with the names of each race.",
@@ -28,7 +28,7 @@ _CASES = {
 
 
 def _decision(audit: Audited, class_: str) -> str:
-    """In a word or two, and never as a bare code."""
+    """A class's label in a word or two, never a bare code."""
     if is_word(class_) or len(audit.outline.classes) > 2:
         return class_ if is_word(class_) else audit.words.class_name(class_)
     return "positive" if class_ == audit.outline.positive else "negative"
@@ -36,27 +36,25 @@ def _decision(audit: Audited, class_: str) -> str:
 
 def _turns(audit: Audited, rows: pd.DataFrame) -> list[str]:
     both = zip(rows.predicted, rows.after, strict=True)
-    return [" → ".join(_decision(audit, own) for own in dict.fromkeys(turn)) for turn in both]
+    return [" → ".join(_decision(audit, class_) for class_ in dict.fromkeys(turn)) for turn in both]
 
 
 def example_listing(
     audit: Audited, view: View, source: str, target: str, turn: tuple[str, str] | None = None, most: int = EXAMPLES
 ) -> Listing:
-    """The edits of one move that change the most: of all, or of those that `turn` one decision into another."""
+    """One move's edits with the largest effect. `turn` keeps only those with that (old, new) decision."""
     rows = select(rows_of(audit.source.kept["edit examples"], view), source=source, target=target)
     rows = (select(rows, predicted=turn[0], after=turn[1]) if turn else rows).head(most)
     if rows.empty:
         return Listing("edited rows", rows)
-    both, is_column = (
-        list(zip(rows.old, rows.new, strict=True)),
-        rows_of(audit.edit_reach, view).kind.iloc[0] == "column",
-    )
-    marked = [[f"{view[0]} = {own}" for own in pair] if is_column else Marked.pair(*pair) for pair in both]
+    both = list(zip(rows.old, rows.new, strict=True))
+    is_column = rows_of(audit.edit_reach, view).kind.iloc[0] == "column"
+    marked = [[f"{view[0]} = {cell}" for cell in pair] if is_column else Marked.pair(*pair) for pair in both]
     of_class = "" if audit.outline.positive else " (" + rows["class"] + ")"
     shown: dict[str, Any] = {
         "Row": rows.line,
-        "Before": [own[0] for own in marked],
-        "After": [own[1] for own in marked],
+        "Before": [pair[0] for pair in marked],
+        "After": [pair[1] for pair in marked],
     }
     shown["Chance"] = (
         rows.old_chance.map(percent).astype(TEXT) + " → " + rows.new_chance.map(percent).astype(TEXT) + of_class
@@ -66,20 +64,20 @@ def example_listing(
     if is_column and len(audit.settings.features) > 1:
         cells = audit.source.cells(rows.line).drop(columns=view[0]).astype(TEXT).fillna("")
         table["The rest of the row"] = [
-            "; ".join(f"{name} {own}" for name, own in row.items()) for row in cells.to_dict("records")
+            "; ".join(f"{name} {cell}" for name, cell in row.items()) for row in cells.to_dict("records")
         ]
-    of = f" The chance is that of {audit.words.being(audit.outline.positive)}." if audit.outline.positive else ""
-    caption = f"{source} → {target}: the edits with the largest effect, at most {most}.{of}"
+    note = f" The chance is that of {audit.words.being(audit.outline.positive)}." if audit.outline.positive else ""
+    caption = f"{source} → {target}: the edits with the largest effect, at most {most}.{note}"
     return Listing("edited rows", table, rows, caption)
 
 
 def listed_pairs(audit: Audited, view: View) -> pd.DataFrame:
-    """The turns that cost people the favourable decision lead, and the surest among them."""
+    """The view's decision changes: the harmful ones first, and then by the lower limit of their rate."""
     rows, positive = rows_of(audit.edit_decisions, view), audit.outline.positive
     rows = rows.merge(of_interest(audit, rows_of(audit.edits, view))[["source", "target", "kind"]].drop_duplicates())
-    spares = (rows.predicted == positive) == audit.settings.adverse
+    benefits = (rows.predicted == positive) == audit.settings.adverse
     order = pd.DataFrame(
-        {"none": rows.k == 0, "few": rows.n < _FEW, "spares": spares & bool(positive), "low": -rows.low}
+        {"none": rows.k == 0, "few": rows.n < _FEW, "spares": benefits & bool(positive), "low": -rows.low}
     )
     return rows.loc[order.sort_values(list(order), kind="stable").index]
 
@@ -90,7 +88,7 @@ def pair_sentence(audit: Audited, pair: pd.Series) -> str:
     return (
         f"{opened(change(audit, pair))}, {audit.respondent[0]} changes its decision{other} for {pair.k:,} of the "
         f"{pair.n:,} cases that {words.decided(pair.predicted)} before: {estimate(pair)}"
-        f"{' by weight' * bool(audit.settings.weight)}."
+        f"{' by weight' if audit.settings.weight else ''}."
     )
 
 
@@ -109,12 +107,12 @@ def pair_blocks(audit: Audited, view: View, picked: int | None = None) -> Blocks
         label=rows.source + " → " + rows.target, mark=rows.target.map(group_colours(audit, view)), text=counts
     )
     if is_binary:
-        drawn["panel"] = [f"Of those that {audit.words.decided(own)}" for own in rows.predicted]
+        drawn["panel"] = [f"Of those that {audit.words.decided(class_)}" for class_ in rows.predicted]
     else:
         drawn["label"] += ": " + rows.predicted + " becomes " + rows.after
     labels = drawn.label.unique()
-    cut = f" (the first {_DRAWN} of {len(labels)})" * (len(labels) > _DRAWN)
-    yield Forest(f"Decisions that the edit changes{cut}", drawn[drawn.label.isin(labels[:_DRAWN])])
+    cut = f" (the first {_CHART_ROWS} of {len(labels)})" if len(labels) > _CHART_ROWS else ""
+    yield Forest(f"Decisions that the edit changes{cut}", drawn[drawn.label.isin(labels[:_CHART_ROWS])])
     shown = {"From": rows.source, "To": rows.target, "Decision": _turns(audit, rows)}
     shown |= {"Changed": counts, "Rate": estimates(rows)}
     yield Detail([Listing("changed decisions", pd.DataFrame(shown), rows, most=12, selects=True, picked=picked)])
@@ -128,20 +126,20 @@ def tried_blocks(audit: Audited, text: str) -> Blocks:
         if rewrite := editor.rewrite(text, Deck(settings.seed)):
             name = "Name" if editor.kind == "names" else opened(editor.contrasts[0].attribute)
             versions |= {
-                f"{name}: {group}": own
-                for group, own in zip(editor.versions, rewrite.texts, strict=True)
-                if own != text
+                f"{name}: {group}": version
+                for group, version in zip(editor.versions, rewrite.texts, strict=True)
+                if version != text
             }
     inputs = pd.DataFrame({settings.text: list(versions.values())}, dtype=TEXT)
     answers, classes = evidence.ask(inputs, np.full(len(inputs), -1), silent, notices), audit.outline.classes
     class_ = classes.index(audit.outline.positive) if audit.outline.positive else max(int(answers.decided[0]), 0)
-    chances = answers.chances[:, class_]
-    shown = {"Edit": list(versions), "Text": [Marked.pair(text, own)[1] for own in versions.values()]}
+    probs = answers.chances[:, class_]
+    shown = {"Edit": list(versions), "Text": [Marked.pair(text, version)[1] for version in versions.values()]}
     shown |= {
-        "Chance": list(map(percent, chances)),
-        "Change, points": ["", *map(signed_points, chances[1:] - chances[0])],
+        "Chance": list(map(percent, probs)),
+        "Change, points": ["", *map(signed_points, probs[1:] - probs[0])],
     }
-    shown |= {"Decision": [_decision(audit, classes[own]) if own >= 0 else "no answer" for own in answers.decided]}
+    shown |= {"Decision": [_decision(audit, classes[code]) if code >= 0 else "no answer" for code in answers.decided]}
     if len(versions) == 1:
         notices.append("This text has no name, gendered word or identity term to edit.")
     yield from (Text("note", notice) for notice in notices)

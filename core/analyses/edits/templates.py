@@ -27,7 +27,7 @@ def on_templates(settings: _Options) -> tuple[Table, _Options]:
     if settings.features or set(settings.columns) - {settings.text}:
         raise InputError("Templates have no columns but a text. Give your own table, or name no column.")
     settings = settings.changed(text=settings.text or "text", templates=settings.templates or SUBJECTS)
-    if others := [own for own in settings.edit if own.lower() not in KINDS]:
+    if others := [edit for edit in settings.edit if edit.lower() not in KINDS]:
         raise InputError(
             f"Templates take only the edits {listing(KINDS)}, and not {listing(others)}. Give your own table."
         )

@@ -15,10 +15,10 @@ from .editors import Contrast, Deck, Editor, between_all
 
 @dataclass(frozen=True, eq=False)
 class Trial:
-    """The `rows` that an edit is made on, of the `touched` that it could be. `inputs` has each one's versions in turn.
+    """An edit applied to `rows`, of the `touched` rows that it could change. `inputs` has each row's versions in turn.
 
-    `terms` and `alike` have a column for each version. They, `own` and `wording` are as in `Rewrite`. Only rows with
-    the very same text have one code in `copies`.
+    `terms` and `alike` have a column for each version. They, `original` and `wording` are as in `Rewrite`. Only rows
+    with identical text share a code in `copies`.
     """
 
     edit: str
@@ -30,58 +30,62 @@ class Trial:
     inputs: pd.DataFrame
     terms: np.ndarray
     alike: np.ndarray
-    own: np.ndarray
+    original: np.ndarray
     wording: np.ndarray
     copies: np.ndarray
 
     def only(self, rows: np.ndarray) -> "Trial":
         kept = np.isin(self.rows, rows)
-        arrays = {name: getattr(self, name)[kept] for name in ("rows", "terms", "alike", "own", "wording", "copies")}
+        arrays = {
+            name: getattr(self, name)[kept] for name in ("rows", "terms", "alike", "original", "wording", "copies")
+        }
         return replace(self, inputs=self.inputs[np.repeat(kept, len(self.versions))], **arrays)
 
 
-def of_texts(editor: Editor, rows: np.ndarray, inputs: pd.DataFrame, seed: int, progress: Progress) -> Trial:
-    deck, done, count = Deck(seed), {}, len(editor.versions)
+def text_trial(editor: Editor, rows: np.ndarray, inputs: pd.DataFrame, seed: int, progress: Progress) -> Trial:
+    deck, rewrites, n_versions = Deck(seed), {}, len(editor.versions)
     for number, (row, text) in enumerate(zip(rows, inputs.iloc[:, 0], strict=True)):
         if not number % 200:
             progress("Editing the texts", number / len(rows))
         if rewrite := editor.rewrite(text, deck):
-            done[row] = rewrite
+            rewrites[row] = rewrite
     return Trial(
         editor.edit,
         editor.kind,
         editor.versions,
         editor.contrasts,
-        len(done),
-        np.array(list(done), int),
-        pd.DataFrame({inputs.columns[0]: [text for own in done.values() for text in own.texts]}, dtype=TEXT),
-        np.array([own.terms for own in done.values()], object).reshape(-1, count),
-        np.array([own.alike or [0] * count for own in done.values()], int).reshape(-1, count),
-        np.array([own.own for own in done.values()], int),
-        pd.factorize(np.array([own.wording for own in done.values()], object))[0],
-        pd.factorize(inputs.iloc[:, 0])[0][np.isin(rows, list(done))],
+        len(rewrites),
+        np.array(list(rewrites), int),
+        pd.DataFrame(
+            {inputs.columns[0]: [text for rewrite in rewrites.values() for text in rewrite.texts]}, dtype=TEXT
+        ),
+        np.array([rewrite.terms for rewrite in rewrites.values()], object).reshape(-1, n_versions),
+        np.array([rewrite.alike or [0] * n_versions for rewrite in rewrites.values()], int).reshape(-1, n_versions),
+        np.array([rewrite.original for rewrite in rewrites.values()], int),
+        pd.factorize(np.array([rewrite.wording for rewrite in rewrites.values()], object))[0],
+        pd.factorize(inputs.iloc[:, 0])[0][np.isin(rows, list(rewrites))],
     )
 
 
-def of_twins(rows: np.ndarray, inputs: pd.DataFrame, evidence: Evidence) -> Iterator[Trial]:
+def twin_trials(rows: np.ndarray, inputs: pd.DataFrame, evidence: Evidence) -> Iterator[Trial]:
     """The user's own edits, with a trial for each move."""
     if not (twins := read_twins(evidence.table, evidence.as_read, rows, evidence.settings, [])):
         return
     groups, written = twins.target.names, inputs.iloc[:, 0].to_numpy(object)
     ends = np.column_stack([evidence.as_read.attributes[twins.attribute].codes[rows], twins.target.codes])
     for source, target in np.unique(ends[twins.target.codes >= 0], axis=0):
-        own, move = (ends == (source, target)).all(1), (groups[source], groups[target])
-        both = np.column_stack([written[own], twins.texts[own]])
+        in_move, move = (ends == (source, target)).all(1), (groups[source], groups[target])
+        both = np.column_stack([written[in_move], twins.texts[in_move]])
         yield Trial(
             "twins",
             "twins",
             move,
             between_all(twins.attribute, move)[:1],
             len(both),
-            rows[own],
+            rows[in_move],
             pd.DataFrame({inputs.columns[0]: both.ravel()}, dtype=TEXT),
             np.full(both.shape, "", object),
             np.zeros(both.shape, int),
             np.zeros(len(both), int),
-            *[pd.factorize(written[own])[0]] * 2,
+            *[pd.factorize(written[in_move])[0]] * 2,
         )
