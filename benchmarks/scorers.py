@@ -61,7 +61,7 @@ def _classifier() -> Iterator[Race]:
     }.items():
         theirs, chances = timed(score, 2)
         versions = pd.Series(chances[:, 1], texts)[trials[1].inputs.hard_text].to_numpy().reshape(-1, 2)
-        expected = np.diff(versions[trials[1].own == 0]).mean()
+        expected = np.diff(versions[trials[1].original == 0]).mean()
         yield Race(work, peer, ours, theirs, within(abs(shift - expected), 1e-4, "shift"))
 
 

@@ -68,7 +68,7 @@ def test_names_are_told_from_words_and_places(text, names):
 )
 def test_gender_is_swapped_with_its_case_and_grammar(text, own, edited):
     rewrite = GENDER.rewrite(text, Deck(0))
-    assert (rewrite.own, rewrite.texts[own], rewrite.texts[1 - own]) == (own, text, edited)
+    assert (rewrite.original, rewrite.texts[own], rewrite.texts[1 - own]) == (own, text, edited)
 
 
 def test_a_gender_edit_keeps_the_race_and_surname_and_follows_the_person():
