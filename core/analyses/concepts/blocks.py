@@ -60,8 +60,8 @@ def outcome_name(class_: str) -> str:
 
 
 def cells(audit: Audited, class_: str, estimator: str, rows: str) -> pd.DataFrame:
-    own = select(audit.concepts, estimator=estimator, rows=rows)
-    return own[own["class"] == class_] if class_ else own[own.outcome == RATING]
+    effects = select(audit.concepts, estimator=estimator, rows=rows)
+    return effects[effects["class"] == class_] if class_ else effects[effects.outcome == RATING]
 
 
 def _style(class_: str) -> Style:
@@ -73,23 +73,23 @@ def cell_sentence(audit: Audited, cell: pd.Series, class_: str) -> str:
     change = f"'{shortened(cell.concept)}' from {shortened(cell.source)} to {shortened(cell.target)}"
     if pd.isna(cell.value):
         return f"No held-out row shows the effect of changing {change}."
-    size = estimate(cell, _style(class_)) + " points" * bool(class_)
+    size = estimate(cell, _style(class_)) + (" points" if class_ else "")
     source = "By real edits" if cell.estimator == "real" else f"By the estimate ({NAMES[cell.estimator].lower()})"
     return f"{source}, changing {change} moves {outcome_name(class_)} by {size}, with {audit.actor}."
 
 
-def _place_of_largest(grid: pd.DataFrame) -> int:
+def _index_of_largest(grid: pd.DataFrame) -> int:
     return int(grid.value.abs().fillna(-1).argmax())
 
 
 def largest(grid: pd.DataFrame) -> pd.Series:
-    return grid.iloc[_place_of_largest(grid)]
+    return grid.iloc[_index_of_largest(grid)]
 
 
 def leading(grids: dict[str, pd.DataFrame]) -> pd.Series:
     """The first grid's cell where the effect is largest: by real edits, if there are any."""
     tables = list(grids.values())
-    return tables[0].iloc[_place_of_largest(tables[-1])]
+    return tables[0].iloc[_index_of_largest(tables[-1])]
 
 
 def concept_sentence(audit: Audited) -> str:
@@ -104,11 +104,10 @@ def match_sentence(grid: pd.DataFrame, real: pd.DataFrame, class_: str = "") -> 
     both = np.column_stack([grid.value, real.value]).astype(float)
     if not len(both := both[~np.isnan(both).any(1)]):
         return "No cell has both an estimate and real edits."
-    alike, error = int((np.sign(both[:, 0]) == np.sign(both[:, 1])).sum()), np.abs(both[:, 0] - both[:, 1]).mean()
+    n_same_sign, error = int((np.sign(both[:, 0]) == np.sign(both[:, 1])).sum()), np.abs(both[:, 0] - both[:, 1]).mean()
     size = f"{figures.points(error)} points" if class_ else decimal(error)
-    return (
-        f"The estimate has the real edits' sign in {alike} of {len(both)} cells, with a mean absolute error of {size}."
-    )
+    agreement = f"The estimate has the real edits' sign in {n_same_sign} of {len(both)} cells"
+    return f"{agreement}, with a mean absolute error of {size}."
 
 
 def grid_charts(grids: dict[str, pd.DataFrame], class_: str = "") -> list[Heat]:
@@ -126,7 +125,7 @@ def grid_charts(grids: dict[str, pd.DataFrame], class_: str = "") -> list[Heat]:
         grid = grid[grid.x.isin(changes)]
         written = pd.Series(estimates(grid, style), grid.index, TEXT)
         grid = grid.assign(text=written.str.replace(" (", "\n("), hover=grid.y + ": " + grid.x + "\n" + written)
-        title = f"{title}: change in {outcome_name(class_)}{', in points' * bool(class_)}{cut}"
+        title = f"{title}: change in {outcome_name(class_)}{', in points' if class_ else ''}{cut}"
         concepts = list(everything.concept.unique())
         charts.append(Heat(title, "Change", "Concept", changes, concepts, grid, sizes.max() or 1.0, bool(class_)))
     return charts
@@ -176,8 +175,8 @@ def grid_blocks(grids: dict[str, pd.DataFrame], class_: str = "", picked: Hashab
 
 def picked_blocks(audit: Audited, grids: dict[str, pd.DataFrame], picked: Hashable, class_: str) -> Blocks:
     """One cell's figure in each grid, that of the real edits first."""
-    place = next(iter(grids.values())).index.get_loc(picked)
-    yield from (Text("paragraph", cell_sentence(audit, own.iloc[place], class_)) for own in reversed(grids.values()))
+    index = next(iter(grids.values())).index.get_loc(picked)
+    yield from (Text("paragraph", cell_sentence(audit, grid.iloc[index], class_)) for grid in reversed(grids.values()))
 
 
 def effect_blocks(audit: Audited, class_: str, estimator: str, edited: bool, picked: Hashable = None) -> Blocks:
@@ -187,7 +186,7 @@ def effect_blocks(audit: Audited, class_: str, estimator: str, edited: bool, pic
     match = f" {match_sentence(grid, real[0], class_)}" if real else ""
     yield Text("lead", cell_sentence(audit, largest([grid, *real][-1]), class_) + match)
     yield from (Text("note", NOTE), *model_blocks(audit), *grid_blocks(grids, class_, picked))
-    caption = f"Effects on {outcome_name(class_)}, over held-out rows{' with real edits' * edited}."
+    caption = f"Effects on {outcome_name(class_)}, over held-out rows{' with real edits' if edited else ''}."
     shown = effect_table(grids, class_)
     yield Detail([Listing("concept effects", shown, audit.concepts, caption, most=80, selects=True, picked=picked)])
 

@@ -29,9 +29,9 @@ def split_by_sets(table: Table, rows: Rows, settings: ConceptOptions) -> Rows:
         return rows
     sets = joined_units(edit_sets(table, settings)[rows.kept], rows.design.unit)
     order, rng = row_order(table, rows, settings), np.random.default_rng(settings.seed)
-    held = np.empty(len(rows), dtype=bool)
-    held[order] = dealt(sets[order], np.zeros_like(sets), 10, rng, table.draws_by_position) < 10 * HELD_OUT
-    return replace(rows, design=replace(rows.design, split=np.where(held, TEST, TRAIN)))
+    held_out = np.empty(len(rows), dtype=bool)
+    held_out[order] = dealt(sets[order], np.zeros_like(sets), 10, rng, table.draws_by_position) < 10 * HELD_OUT
+    return replace(rows, design=replace(rows.design, split=np.where(held_out, TEST, TRAIN)))
 
 
 def edit_pairs(
@@ -48,9 +48,9 @@ def edit_pairs(
     pairs = pd.DataFrame({"concept": edits.concept.to_numpy(), "original": original, "edit": edits.index})
     pairs = pairs.assign(source=-1, target=-1)
     for name, values in concepts.items():
-        own = pairs.concept == name
-        pairs.loc[own, "source"] = values.codes[pairs.original[own]]
-        pairs.loc[own, "target"] = values.codes[pairs.edit[own]]
+        of_concept = pairs.concept == name
+        pairs.loc[of_concept, "source"] = values.codes[pairs.original[of_concept]]
+        pairs.loc[of_concept, "target"] = values.codes[pairs.edit[of_concept]]
 
     faults = {
         "of something other than the concept columns": ~pairs.concept.isin(concepts),
@@ -64,7 +64,7 @@ def edit_pairs(
         if lost := int((usable & applies).sum()):
             notices.append(f"The real edit pairs leave out {counted(lost, 'held-out edit')} {why}.")
         usable &= ~np.asarray(applies)
-    fitted = np.concatenate([own.split.train for own in model.folds])
+    fitted = np.concatenate([fold.split.train for fold in model.folds])
     if shared := int(np.isin(sets[pairs.edit[usable]], sets[fitted]).sum()):
         notices.append(
             f"{counted(shared, 'edit pair')} belong to sets that also have training rows, so the errors may flatter "

@@ -34,7 +34,7 @@ REAL = "real"
 
 @dataclass(frozen=True, eq=False)
 class ConceptEffects:
-    """Concepts without two values common enough to fit are absent. `lines` and `design` follow the model's rows."""
+    """Each concept's fit, if two of its values are common enough. `lines` and `design` align with the model's rows."""
 
     model: Model
     outcomes: Outcomes
@@ -46,9 +46,9 @@ class ConceptEffects:
 
     def real(self, concept: str) -> Changes:
         """The concept's real edits."""
-        pairs, chances = self.pairs[self.pairs.concept == concept], self.model.probabilities
+        pairs, probs = self.pairs[self.pairs.concept == concept], self.model.probabilities
         rows, edits, source, target = (pairs[name].to_numpy(int) for name in ("original", "edit", "source", "target"))
-        return Changes(rows, source, target, chances[rows], chances[edits])
+        return Changes(rows, source, target, probs[rows], probs[edits])
 
     def possible(self, concept: str) -> Changes:
         """Every held-out row that has the concept, once for each other value, and as yet unmoved."""
@@ -66,44 +66,50 @@ class ConceptEffects:
         """
         if concept not in self.interventions or estimator not in ESTIMATORS:
             raise InputError(f"Choose a concept of {listing(self.interventions)} and one of {listing(ESTIMATORS)}.")
-        of = self.interventions[concept]
-        if not {source, target} <= set(names := of.groups.names):
+        intervention = self.interventions[concept]
+        if not {source, target} <= set(names := intervention.groups.names):
             raise InputError(f"The fitted values of '{concept}' are {listing(names)}. Choose two of them.")
-        asked = self.real(concept) if edited else self.possible(concept)
-        moved = estimated(of, [asked], refit=False)[0][estimator]
-        own, _ = asked.cell(names.index(source), names.index(target))
-        columns = {"from": np.array(names)[asked.source[own]], "to": np.array(names)[asked.target[own]]}
-        stages = {"before": asked.before, "after": moved.after} | ({REAL: asked.after} if edited else {})
-        for stage, chances in stages.items():
+        changes = self.real(concept) if edited else self.possible(concept)
+        moved = estimated(intervention, [changes], refit=False)[0][estimator]
+        in_cell, _ = changes.cell(names.index(source), names.index(target))
+        columns = {"from": np.array(names)[changes.source[in_cell]], "to": np.array(names)[changes.target[in_cell]]}
+        stages = {"before": changes.before, "after": moved.after} | ({REAL: changes.after} if edited else {})
+        for stage, probs in stages.items():
             headings = (f"{stage}: {class_ or ''}" for class_ in self.outcomes.names["class"])
-            columns |= dict(zip(headings, self.outcomes(chances[own]).T, strict=True))
+            columns |= dict(zip(headings, self.outcomes(probs[in_cell]).T, strict=True))
         if edited:
-            columns["edit"] = self.lines[self.pairs.edit[self.pairs.concept == concept].to_numpy(int)[own]]
-        order = np.argsort(-np.abs(moved.after - asked.before)[own].sum(1), kind="stable")
-        return pd.DataFrame(columns, index=self.lines[asked.rows[own]]).iloc[order].dropna()
+            columns["edit"] = self.lines[self.pairs.edit[self.pairs.concept == concept].to_numpy(int)[in_cell]]
+        order = np.argsort(-np.abs(moved.after - changes.before)[in_cell].sum(1), kind="stable")
+        return pd.DataFrame(columns, index=self.lines[changes.rows[in_cell]]).iloc[order].dropna()
 
 
 def estimated(
-    of: Intervention, asked: list[Changes], refit: bool = True, progress: Progress = silent
+    intervention: Intervention, change_sets: list[Changes], refit: bool = True, progress: Progress = silent
 ) -> list[dict[str, Changes]]:
     """Each set of changes as each estimator makes them. They are NaN between values that cannot be compared."""
-    fits = 1 + BLOCKS * refit
-    chances = [{name: np.full((fits, *own.before.shape), np.nan, "f4") for name in ESTIMATORS} for own in asked]
-    for number, fold in enumerate(of.model.folds):
-        fitted = fold.split.train[of.fitted_on.codes[fold.split.train] >= 0]
+    n_fits = 1 + BLOCKS if refit else 1
+    probs = [
+        {name: np.full((n_fits, *changes.before.shape), np.nan, "f4") for name in ESTIMATORS} for changes in change_sets
+    ]
+    for number, fold in enumerate(intervention.model.folds):
+        fitted = fold.split.train[intervention.fitted_on.codes[fold.split.train] >= 0]
         centre = tuple(
-            row_mean(x.__getitem__, fitted, x, of.model.design)[None] for x in (fold.x, of.covariates.matrix)
+            row_mean(x.__getitem__, fitted, x, intervention.model.design)[None]
+            for x in (fold.x, intervention.covariates.matrix)
         )
-        cells = [list(_cells(own, np.isin(own.rows, fold.split.report))) for own in asked]
-        for done, fit in enumerate(chain([of.fits[number]], of.jackknife(number) if refit else [])):
-            progress("Refitting", (number + done / fits) / len(of.model.folds))
-            for own, found, parts in zip(asked, chances, cells, strict=True):
+        cells = [list(_cells(changes, np.isin(changes.rows, fold.split.report))) for changes in change_sets]
+        for done, fit in enumerate(chain([intervention.fits[number]], intervention.jackknife(number) if refit else [])):
+            progress("Refitting", (number + done / n_fits) / len(intervention.model.folds))
+            for changes, by_estimator, parts in zip(change_sets, probs, cells, strict=True):
                 for part, source, target in parts:
-                    for name, after in _moved(of, fit, number, own.rows[part], source, target, centre):
-                        found[name][done, part] = after
+                    for name, after in _moved(intervention, fit, number, changes.rows[part], source, target, centre):
+                        by_estimator[name][done, part] = after
     return [
-        {name: replace(own, after=after[0], refits=after[1:] if refit else None) for name, after in found.items()}
-        for own, found in zip(asked, chances, strict=True)
+        {
+            name: replace(changes, after=after[0], refits=after[1:] if refit else None)
+            for name, after in by_estimator.items()
+        }
+        for changes, by_estimator in zip(change_sets, probs, strict=True)
     ]
 
 
@@ -113,14 +119,21 @@ def _cells(changes: Changes, among: np.ndarray) -> Iterator[tuple[np.ndarray, in
 
 
 def _moved(
-    of: Intervention, fits: Fits, fold: int, rows: np.ndarray, source: int, target: int, centre: tuple[np.ndarray, ...]
+    intervention: Intervention,
+    fits: Fits,
+    fold: int,
+    rows: np.ndarray,
+    source: int,
+    target: int,
+    centre: tuple[np.ndarray, ...],
 ) -> Iterator[tuple[str, np.ndarray]]:
-    yield "paper", of.after(fits["paper"], fold, rows, source, target)
-    if of.comparable("adjusted")[source, target]:
-        yield "adjusted", of.after(fits["adjusted"], fold, rows, source, target)
+    yield "paper", intervention.after(fits["paper"], fold, rows, source, target)
+    if intervention.comparable("adjusted")[source, target]:
+        yield "adjusted", intervention.after(fits["adjusted"], fold, rows, source, target)
         # All values share one mean in V⊥, so the move of the mean row is the difference of their means.
-        own, step = of.model.folds[fold], fits["adjusted"].move(centre[0], centre[1], source, target) - centre[0]
-        yield "means", own.predict(own.x[rows] + step)
+        model = intervention.model.folds[fold]
+        step = fits["adjusted"].move(centre[0], centre[1], source, target) - centre[0]
+        yield "means", model.predict(model.x[rows] + step)
 
 
 def concept_effects(evidence: Evidence, progress: Progress) -> ConceptEffects:
@@ -129,15 +142,15 @@ def concept_effects(evidence: Evidence, progress: Progress) -> ConceptEffects:
     notices: list[str] = []
     cells, interventions = model.inputs.cells, {}
     concepts = read_concepts(table, rows, settings, notices)
-    held = typed_columns(table, [name for name in settings.adjust_for if name != settings.label], settings)
-    held = held.iloc[cells].reset_index(drop=True)
-    for name, everyone in concepts.items():
+    held_fixed = typed_columns(table, [name for name in settings.adjust_for if name != settings.label], settings)
+    held_fixed = held_fixed.iloc[cells].reset_index(drop=True)
+    for name, all_values in concepts.items():
         progress(f"Fitting the concept {name}", 0)
-        concepts[name] = values = fittable(name, everyone.take(cells), model, notices)
+        concepts[name] = values = fittable(name, all_values.take(cells), model, notices)
         if len(values.names) < 2:
             notices.append(f"'{name}' has no effects: fewer than two of its values are common enough to fit.")
             continue
-        covariates = Covariates.of(None, "", held.drop(columns=name, errors="ignore"))
+        covariates = Covariates.of(None, "", held_fixed.drop(columns=name, errors="ignore"))
         interventions[name] = Intervention.fit(name, model, values, covariates, settings)
         notices += covariate_notices(interventions[name])
     design, pairs = model.design, pd.DataFrame(columns=["concept", "original", "edit", "source", "target"])
@@ -155,17 +168,21 @@ def concept_effects(evidence: Evidence, progress: Progress) -> ConceptEffects:
 def _tables(effects: ConceptEffects, progress: Progress) -> Iterator[dict[str, pd.DataFrame]]:
     """`rows` says which rows an effect is over: `all` held-out ones, or the `edited` ones, which have real edits."""
     checked = []
-    for done, (name, of) in enumerate(effects.interventions.items()):
+    for done, (name, intervention) in enumerate(effects.interventions.items()):
         real, step = effects.real(name), f"Measuring the effects of {name}"
-        own = within(progress, step, done, len(effects.interventions))
-        everywhere, edited = estimated(of, [effects.possible(name), real], progress=own)
+        report = within(progress, step, done, len(effects.interventions))
+        everywhere, edited = estimated(intervention, [effects.possible(name), real], progress=report)
         edited |= {REAL: real}
         checked.append(edited | {"none": replace(real, after=real.before)})
         for rows, changes in ({"all": everywhere} | ({"edited": edited} if len(effects.pairs) else {})).items():
             for estimator, made in changes.items():
-                table = average_effects(made, of.groups.names, effects.outcomes, effects.design)
-                who = pd.DataFrame({"concept": name, "estimator": estimator, "rows": rows}, table.index)
-                yield {"concepts": who.join(table)}
+                table = average_effects(made, intervention.groups.names, effects.outcomes, effects.design)
+                keys = pd.DataFrame({"concept": name, "estimator": estimator, "rows": rows}, table.index)
+                yield {"concepts": keys.join(table)}
     for estimator in (*ESTIMATORS, "none") if len(effects.pairs) else ():
-        table = errors([own[estimator] for own in checked], [own[REAL] for own in checked], effects.design)
+        table = errors(
+            [by_estimator[estimator] for by_estimator in checked],
+            [by_estimator[REAL] for by_estimator in checked],
+            effects.design,
+        )
         yield {"concept_errors": pd.DataFrame({"estimator": estimator}, table.index).join(table)}

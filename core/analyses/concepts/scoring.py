@@ -38,23 +38,22 @@ class Outcomes:
 
     @property
     def names(self) -> dict[str, list[Any]]:
-        rated = self.ratings is not None
-        return {
-            "outcome": [RATING] * rated + ["probability"] * len(self.reported),
-            "class": [None] * rated + [self.classes[class_] for class_ in self.reported],
-        }
+        outcomes, classes = ["probability"] * len(self.reported), [self.classes[class_] for class_ in self.reported]
+        if self.ratings is None:
+            return {"outcome": outcomes, "class": classes}
+        return {"outcome": [RATING, *outcomes], "class": [None, *classes]}
 
     @property
     def spans(self) -> np.ndarray:
         """The largest possible effect on each."""
         return np.array(([] if self.ratings is None else [np.ptp(self.ratings) or 1]) + [1.0] * len(self.reported))
 
-    def __call__(self, chances: np.ndarray) -> np.ndarray:
-        own = chances[..., self.reported]
+    def __call__(self, probs: np.ndarray) -> np.ndarray:
+        reported = probs[..., self.reported]
         if self.ratings is None:
-            return own
-        rating = np.where(np.isnan(own[..., 0]), np.nan, self.ratings[self.decide(chances)])
-        return np.concatenate([rating[..., None], own], -1)
+            return reported
+        rating = np.where(np.isnan(reported[..., 0]), np.nan, self.ratings[self.decide(probs)])
+        return np.concatenate([rating[..., None], reported], -1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,16 +81,18 @@ def average_effects(changes: Changes, values: tuple[str, ...], outcomes: Outcome
     """A row for each pair of values and each outcome. With no change between the two, the effect is undefined."""
     parts = []
     for first, second in combinations(range(len(values)), 2):
-        own, sign = changes.cell(first, second)
+        in_cell, sign = changes.cell(first, second)
         figures = dict.fromkeys(["value", "low", "high"], np.full(len(outcomes.spans), np.nan))
-        if len(own):
-            before, scale = outcomes(changes.before[own]), sign[:, None] / outcomes.spans
-            rows = design[changes.rows[own]]
-            refits = None if changes.refits is None else rows.mean((outcomes(changes.refits[:, own]) - before) * scale)
-            mean = mean_with_interval((outcomes(changes.after[own]) - before) * scale, rows, refits)
+        if len(in_cell):
+            before, scale = outcomes(changes.before[in_cell]), sign[:, None] / outcomes.spans
+            rows = design[changes.rows[in_cell]]
+            refits = (
+                None if changes.refits is None else rows.mean((outcomes(changes.refits[:, in_cell]) - before) * scale)
+            )
+            mean = mean_with_interval((outcomes(changes.after[in_cell]) - before) * scale, rows, refits)
             figures = {name: (shares * outcomes.spans).round(12) for name, shares in mean.columns().items()}
-        who = {"source": values[first], "target": values[second]}
-        parts.append(pd.DataFrame(who | outcomes.names | {"n": len(own)} | figures))
+        keys = {"source": values[first], "target": values[second]}
+        parts.append(pd.DataFrame(keys | outcomes.names | {"n": len(in_cell)} | figures))
     return pd.concat(parts, ignore_index=True)
 
 
@@ -109,11 +110,11 @@ def distances(estimated: np.ndarray, real: np.ndarray) -> np.ndarray:
 def errors(estimated: list[Changes], real: list[Changes], design: Design) -> pd.DataFrame:
     """The mean of each distance over the same edit pairs of one or more concepts."""
     before, after, truth, rows = (
-        np.concatenate([getattr(own, name) for own in changes])
+        np.concatenate([getattr(part, name) for part in changes])
         for changes, name in ((real, "before"), (estimated, "after"), (real, "after"), (real, "rows"))
     )
     refits = None
-    if fitted := [own.refits for own in estimated if own.refits is not None]:
+    if fitted := [part.refits for part in estimated if part.refits is not None]:
         refits = design[rows].mean(distances(np.concatenate(fitted, 1) - before, truth - before)) / 2
     mean = mean_with_interval(distances(after - before, truth - before) / 2, design[rows], refits)  # None exceeds 2.
     figures = {name: 2 * np.maximum(halves, 0) for name, halves in mean.columns().items()}
