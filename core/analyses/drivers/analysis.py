@@ -10,7 +10,7 @@ from ...results.words import joined, opened
 from ..base import Analysis, Audited, Need, Section, by_attribute
 from .explained import UNEXPLAINED, asks, drivers
 
-_DRAWN, _IN_A_REPORT = 10, 2
+_CHART_ROWS, _GROUPS_IN_REPORT = 10, 2
 _NOTE = (
     "Each feature's part is its Shapley value: what it adds to the gap, on average over the orders in which the "
     "features of one group's rows could be given to the other's. The parts add up to the gap. They describe the model "
@@ -19,15 +19,15 @@ _NOTE = (
 
 
 def driven_groups(audit: Audited, attribute: str) -> list[str]:
-    """Those whose gap is split, the firmest gap for the most people first."""
+    """The groups whose gap is decomposed, ordered by the gap's limit nearest to 0 times the group's size."""
     rows = select(audit.drivers, attribute=attribute).drop_duplicates("group")
-    sure = rows.gap_low.clip(lower=0) - rows.gap_high.clip(upper=0)
-    harm = sure * rows.group.map(audit.outline.groups[attribute])
+    min_gap = rows.gap_low.clip(lower=0) - rows.gap_high.clip(upper=0)
+    harm = min_gap * rows.group.map(audit.outline.groups[attribute])
     return list(rows.group[harm.sort_values(ascending=False, kind="stable").index])
 
 
-def _style(of: str) -> tuple[Style, str]:
-    return (signed, "") if of == "score" else (signed_points, " points")
+def _style(measure: str) -> tuple[Style, str]:
+    return (signed, "") if measure == "score" else (signed_points, " points")
 
 
 def _sentence(audit: Audited, rows: pd.DataFrame) -> str:
@@ -42,9 +42,9 @@ def _sentence(audit: Audited, rows: pd.DataFrame) -> str:
     gap = estimate({"value": abs(first.gap), "low": low, "high": high}, points if unit else rough)
     side = "higher" if first.gap > 0 else "lower"
     text = f"For {who[0]}, the {what[first.of]} is {gap}{unit} {side} than for {who[1]}."
-    sure = rows[(rows.low * first.gap > 0) & (rows.high * first.gap > 0)].head(3)
+    significant = rows[(rows.low * first.gap > 0) & (rows.high * first.gap > 0)].head(3)
     names = {UNEXPLAINED: "what the features do not explain"}
-    parts = [f"{names.get(row.feature, repr(row.feature))} ({style(row.value)})" for row in sure.itertuples()]
+    parts = [f"{names.get(row.feature, repr(row.feature))} ({style(row.value)})" for row in significant.itertuples()]
     return f"{text} The largest part{'s are' if len(parts) > 1 else ' is'} {joined(parts)}." if parts else text
 
 
@@ -58,18 +58,19 @@ def driver_blocks(audit: Audited, attribute: str, group: str) -> Blocks:
         whose += f"'{UNEXPLAINED}' is the part of the gap that it misses."
     yield from (Text("lead", _sentence(audit, rows)), Text("paragraph", whose))
     shown = rows.assign(label=rows.feature, mark=mark, text=estimates(rows, style), reference=False)
-    title = f"Each feature's part of the gap{', in' * bool(unit)}{unit}"
-    title += f"; the largest {_DRAWN} of {len(rows):,}" * (len(rows) > _DRAWN)
-    yield from (Forest(title, shown.head(_DRAWN), percent=bool(unit), band=(0, 0)), Text("note", _NOTE))
-    table = pd.DataFrame({"Feature": shown.label, opened(f"part of the gap{',' * bool(unit)}{unit}"): shown.text})
+    title = f"Each feature's part of the gap{', in' if unit else ''}{unit}"
+    if len(rows) > _CHART_ROWS:
+        title += f"; the largest {_CHART_ROWS} of {len(rows):,}"
+    yield from (Forest(title, shown.head(_CHART_ROWS), percent=bool(unit), band=(0, 0)), Text("note", _NOTE))
+    table = pd.DataFrame({"Feature": shown.label, opened(f"part of the gap{',' if unit else ''}{unit}"): shown.text})
     yield Detail([Listing("drivers", table, rows, f"{group} against {first.reference}.", most=30)], "Every feature")
 
 
 def _leading(audit: Audited, attribute: str) -> Blocks:
-    for group in (groups := driven_groups(audit, attribute))[:_IN_A_REPORT]:
+    for group in (groups := driven_groups(audit, attribute))[:_GROUPS_IN_REPORT]:
         yield from driver_blocks(audit, attribute, group)
-    if len(groups) > _IN_A_REPORT:
-        yield Text("note", f"The JSON has the drivers for {len(groups) - _IN_A_REPORT} more groups.")
+    if len(groups) > _GROUPS_IN_REPORT:
+        yield Text("note", f"The JSON has the drivers for {len(groups) - _GROUPS_IN_REPORT} more groups.")
 
 
 ANALYSES = {

@@ -1,4 +1,4 @@
-"""Shapley values by group, from random walks.
+"""Shapley values by group, estimated by sampling permutations ("walks").
 
 A walk starts at a row that is drawn from everyone, and takes a group member's features one at a time, in a random
 order. What each step does to the score is that feature's part. All groups share their starts and orders.
@@ -12,7 +12,7 @@ import pandas as pd
 from ...data.rows import Rows
 from ...stats.intervals import Z95, Estimate
 
-FEWEST, MOST_GROUPS = 30, 10
+MIN_ROWS, MOST_GROUPS = 30, 10
 _WALKS, _MOST_CELLS = (200, 2_000), 20_000_000
 
 
@@ -26,27 +26,27 @@ class Walks:
     ends: dict[str, np.ndarray]
 
     @classmethod
-    def drawn(cls, rows: Rows, attribute: str, usable: np.ndarray, features: int, seed: int) -> "Walks | None":
+    def drawn(cls, rows: Rows, attribute: str, usable: np.ndarray, n_features: int, seed: int) -> "Walks | None":
         """For the largest groups and the reference. None if fewer than two are large enough, or features too many."""
         groups, weight = rows.attributes[attribute], rows.design.weight
-        rng, found = np.random.default_rng([seed, 5]), groups.codes[usable]
-        sizes = np.bincount(found + 1, None, len(groups.names) + 1)[1:]
+        rng, row_codes = np.random.default_rng([seed, 5]), groups.codes[usable]
+        sizes = np.bincount(row_codes + 1, None, len(groups.names) + 1)[1:]
         order = sorted(
-            np.flatnonzero(sizes >= FEWEST), key=lambda own: (own != rows.references.get(attribute), -sizes[own])
+            np.flatnonzero(sizes >= MIN_ROWS), key=lambda code: (code != rows.references.get(attribute), -sizes[code])
         )
         if len(codes := sorted(order[:MOST_GROUPS])) < 2:
             return None
-        count = max(min(len(usable) // 2, _WALKS[1]) // len(codes), _WALKS[0])
-        if (count := min(count, _MOST_CELLS // (len(codes) * features * (features + 1)))) < FEWEST:
+        n_walks = max(min(len(usable) // 2, _WALKS[1]) // len(codes), _WALKS[0])
+        if (n_walks := min(n_walks, _MOST_CELLS // (len(codes) * n_features * (n_features + 1)))) < MIN_ROWS:
             return None
 
         def sample(among: np.ndarray) -> np.ndarray:
-            return rng.choice(among, count, p=weight[among] / weight[among].sum())
+            return rng.choice(among, n_walks, p=weight[among] / weight[among].sum())
 
         # The groups draw in the order of their first rows, so that their names do not matter.
-        drawn = {code: sample(usable[found == code]) for code in pd.unique(found) if code in codes}
+        drawn = {code: sample(usable[row_codes == code]) for code in pd.unique(row_codes) if code in codes}
         ends = {groups.names[code]: drawn[code] for code in codes}
-        return cls(attribute, sample(usable), rng.random((count, features)).argsort(1), ends)
+        return cls(attribute, sample(usable), rng.random((n_walks, n_features)).argsort(1), ends)
 
     def steps(self, inputs: pd.DataFrame, group: str) -> pd.DataFrame:
         """Each walk's rows in turn, from its start to its end. `inputs` has the features of all the rows."""
@@ -56,8 +56,8 @@ class Walks:
         )
         return pd.DataFrame(
             {
-                name: column.iloc[source[:, at]].reset_index(drop=True)
-                for at, (name, column) in enumerate(inputs.items())
+                name: column.iloc[source[:, index]].reset_index(drop=True)
+                for index, (name, column) in enumerate(inputs.items())
             }
         )
 
@@ -66,15 +66,21 @@ class Walks:
         return np.take_along_axis(np.diff(scores.reshape(len(self.turns), -1)), self.turns, axis=1)
 
 
-def shares(differences: np.ndarray, gap: float, rows: float) -> Estimate:
+def shapley_values(differences: np.ndarray, gap: float, n_rows: float) -> Estimate:
     """Each feature's part of a `gap` that is known from all rows, from two groups' differences in each walk.
 
     Each is regressed on the walk's total and read off at that gap, so they add up to it exactly. The interval joins the
-    error of the walks with, cautiously, that of the smaller group's `rows`.
+    error of the walks with, cautiously, that of the smaller group's `n_rows`.
     """
-    total, count = differences.sum(1), len(differences)
-    centred, apart = differences - differences.mean(0), total - total.mean()
-    slopes = apart @ centred / (apart @ apart) if apart @ apart > 1e-18 else np.zeros(differences.shape[1])
+    total, n_walks = differences.sum(1), len(differences)
+    centred, deviations = differences - differences.mean(0), total - total.mean()
+    slopes = (
+        deviations @ centred / (deviations @ deviations)
+        if deviations @ deviations > 1e-18
+        else np.zeros(differences.shape[1])
+    )
     value = differences.mean(0) + slopes * (gap - total.mean())
-    half = Z95 * np.sqrt((centred - np.outer(apart, slopes)).var(0, ddof=2) / count + differences.var(0) / rows)
+    half = Z95 * np.sqrt(
+        (centred - np.outer(deviations, slopes)).var(0, ddof=2) / n_walks + differences.var(0) / n_rows
+    )
     return Estimate(value, value - half, value + half)
