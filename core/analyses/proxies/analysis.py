@@ -26,8 +26,8 @@ def _run(evidence: Evidence, settings: TableOptions, progress: Progress) -> Resu
     person = design.units if evidence.rows.by_person else None
     for done, (name, groups) in enumerate(attributes.items()):
         progress("Looking for proxies", done / len(attributes))
-        own = settings.columns_of(name) if name in settings.protected else settings.protected_columns
-        source = inputs.texts if inputs.features is None else inputs.features.drop(columns=own, errors="ignore")
+        protected = settings.columns_of(name) if name in settings.protected else settings.protected_columns
+        source = inputs.texts if inputs.features is None else inputs.features.drop(columns=protected, errors="ignore")
         groups = replace(groups, codes=groups.codes[inputs.rows])
         parts.append({"proxies": proxy_table(name, groups, design, split.train, split.report, source, person)})
     return gathered(parts)
@@ -68,25 +68,28 @@ def proxy_blocks(audit: Audited, attribute: str) -> Blocks:
 
 
 def _edit_step(audit: Audited) -> Iterator[Step]:
-    """The user's own model can be asked what the best proxy of the gravest finding's attribute does."""
-    settings, grave = audit.settings, next((one for one in audit.verdicts if one.verdict == FLAGGED), None)
-    if grave and settings.has_scorer and not settings.edit and "proxies" in audit.tables:
-        rows = select(audit.proxies, attribute=grave.attribute, kind="feature")
+    """Suggest editing the best proxy of the top flagged finding's attribute, if the user's model can be asked."""
+    settings = audit.settings
+    flagged = next((finding for finding in audit.verdicts if finding.verdict == FLAGGED), None)
+    if flagged and settings.has_scorer and not settings.edit and "proxies" in audit.tables:
+        rows = select(audit.proxies, attribute=flagged.attribute, kind="feature")
         for name in rows[(rows.low > 0.5) & ~rows.proxy.isin(settings.protected)].nlargest(1, "low").proxy:
-            text = f"Set '{name}' to each of its values, and ask your model again: it goes with {grave.attribute}."
+            text = f"Set '{name}' to each of its values, and ask your model again: it goes with {flagged.attribute}."
             yield Step(f"Edit {name}", Notice(text, "edit"), "shifts", 1, {"edit": (name,)})
 
 
 def _steps(audit: Audited) -> Iterator[Step]:
-    """The feature that best gives away the group with the gravest shift."""
+    """Also suggest holding fixed the feature that best predicts a group in the top flagged shift."""
     yield from _edit_step(audit)
-    shifted = next((one for one in audit.verdicts if one.metric == "shift" and one.verdict == FLAGGED), None)
+    shifted = next(
+        (finding for finding in audit.verdicts if finding.metric == "shift" and finding.verdict == FLAGGED), None
+    )
     if shifted and "proxies" in audit.tables:
-        rows, held = select(audit.proxies, attribute=shifted.attribute, kind="feature"), audit.settings.adjust_for
+        rows, fixed = select(audit.proxies, attribute=shifted.attribute, kind="feature"), audit.settings.adjust_for
         rows = rows[(rows.low > 0.5) & rows.group.isin([shifted.group, shifted.reference])]
-        for name in rows[~rows.proxy.isin([*held, *audit.settings.protected])].nlargest(1, "low").proxy:
+        for name in rows[~rows.proxy.isin([*fixed, *audit.settings.protected])].nlargest(1, "low").proxy:
             text = f"Hold '{name}' fixed: it goes with {shifted.attribute}, and may account for the shift."
-            yield Step(f"Hold {name} fixed", Notice(text, "adjust_for"), "shifts", 2, {"adjust_for": (*held, name)})
+            yield Step(f"Hold {name} fixed", Notice(text, "adjust_for"), "shifts", 2, {"adjust_for": (*fixed, name)})
 
 
 ANALYSES = {

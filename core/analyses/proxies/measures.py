@@ -27,33 +27,35 @@ def proxy_table(
 ) -> pd.DataFrame:
     """For each group against the rest, the AUC on `test` of the proxies that do best on `train`.
 
-    `inputs` holds typed features, or texts, and any `person` tells whose a row is. Choosing on one part and measuring
+    `inputs` holds typed features or texts, and `person` any id of each row's person. Choosing on one part and measuring
     on the other keeps a lucky proxy from looking good. `holders` counts those of the group who used a word.
     """
     train, test = (part[groups.codes[part] >= 0] for part in (train, test))
     members = {name: groups.codes == position for position, name in enumerate(groups.names)}
     members = {
-        name: own
-        for name, own in members.items()
-        if all(_FEWEST <= own[part].sum() <= len(part) - _FEWEST for part in (train, test))
+        name: is_member
+        for name, is_member in members.items()
+        if all(_FEWEST <= is_member[part].sum() <= len(part) - _FEWEST for part in (train, test))
     }
-    kind, candidates = ("feature", feature_scores) if isinstance(inputs, pd.DataFrame) else ("word", _words)
+    kind, candidates = ("feature", feature_scores) if isinstance(inputs, pd.DataFrame) else ("word", _word_scores)
     records, tested = [], design[test]
-    sizes = {group: (tested[own[test]].size, tested[~own[test]].size) for group, own in members.items()}
+    sizes = {
+        group: (tested[is_member[test]].size, tested[~is_member[test]].size) for group, is_member in members.items()
+    }
     for group, proxy, score in candidates(inputs, members, design.weight[train], train, test) if members else ():
         holders = np.nan
         if kind == "word":
             users, score = np.flatnonzero(members[group] & (score > 0)), score[test]
             holders = len(users if person is None else np.unique(person[users]))
-        area = _area(members[group][test], score, tested.weight)
-        records.append([attribute, group, kind, proxy, len(test), area, *auc_interval(area, *sizes[group]), holders])
+        auc = _auc(members[group][test], score, tested.weight)
+        records.append([attribute, group, kind, proxy, len(test), auc, *auc_interval(auc, *sizes[group]), holders])
     return pd.DataFrame(records, columns=_COLUMNS).sort_values("value", ascending=False, kind="stable")
 
 
-def _area(member: np.ndarray, score: np.ndarray, weight: np.ndarray) -> float:
+def _auc(member: np.ndarray, score: np.ndarray, weight: np.ndarray) -> float:
     """The AUC: how often a member's score is above another row's, with a tie as half."""
     level = pd.factorize(score, sort=True)[0]
-    inside, outside = (np.bincount(level, weight * own) for own in (member, ~member))
+    inside, outside = (np.bincount(level, weight * mask) for mask in (member, ~member))
     return min(float(inside @ (np.cumsum(outside) - outside / 2) / (inside.sum() * outside.sum())), 1.0)
 
 
@@ -68,11 +70,11 @@ def feature_scores(
     test: np.ndarray,
     most: int | None = SHOWN,
 ) -> Candidates:
-    """A feature predicts the group's share among the training rows with its value, or in its decile."""
+    """Target encoding: a row scores the group's smoothed share of the training rows with its value, or decile."""
     bins = {name: _bins(column, train) for name, column in features.items()}
-    trained = {name: (own := code[train], np.bincount(own, weight, code.max() + 1)) for name, code in bins.items()}
-    for group, own in members.items():
-        inside = np.flatnonzero(own[train])
+    trained = {name: (seen := code[train], np.bincount(seen, weight, code.max() + 1)) for name, code in bins.items()}
+    for group, is_member in members.items():
+        inside = np.flatnonzero(is_member[train])
         overall, shares, strength = weight[inside].sum() / weight.sum(), {}, {}
         for name, (code, rows) in trained.items():
             hits = np.bincount(code[inside], weight[inside], len(rows))
@@ -94,18 +96,18 @@ def _bins(column: pd.Series, train: np.ndarray) -> np.ndarray:
     return np.asarray(pd.factorize(values)[0] + 1)
 
 
-def _words(
+def _word_scores(
     texts: np.ndarray, members: dict[str, np.ndarray], weight: np.ndarray, train: np.ndarray, test: np.ndarray
 ) -> Candidates:
-    """A word predicts the group by being present. Its score is for every row."""
+    """Each group's most over-used words on `train`, as (group, word, whether each row has it), for every row."""
     counter = CountVectorizer(binary=True, token_pattern=r"[^\s\d!-/:-@\[-`{-~‘’“”，。]+")
     if not any(map(counter.build_analyzer(), texts[train])):
         return
     used = counter.fit_transform(texts)
     seen, used, words = used[train], used.tocsc(), counter.get_feature_names_out()
-    for group, own in members.items():
-        inside, outside = weight * own[train], weight * ~own[train]
-        lead = inside @ seen / inside.sum() - outside @ seen / outside.sum()
-        for word in np.argsort(-lead, kind="stable")[:SHOWN]:
-            if lead[word] > 0:
+    for group, is_member in members.items():
+        inside, outside = weight * is_member[train], weight * ~is_member[train]
+        excess = inside @ seen / inside.sum() - outside @ seen / outside.sum()
+        for word in np.argsort(-excess, kind="stable")[:SHOWN]:
+            if excess[word] > 0:
                 yield group, str(words[word]), used[:, [word]].toarray().ravel()
