@@ -22,13 +22,13 @@ _METHOD = (
 
 
 def _outcome(audit: Audited) -> str:
-    about, columns = audit.subgroup_search.iloc[0], listing(audit.settings.subgroups, 4)
-    if not about.suggested:
+    search, columns = audit.subgroup_search.iloc[0], listing(audit.settings.subgroups, 4)
+    if not search.suggested:
         return f"No subgroup of {columns} could be searched: there are too few rows, or nothing varies."
-    if not about.confirmed:
+    if not search.confirmed:
         return f"A search of {columns} confirmed no subgroup that stands out. A small one may still have been missed."
-    found = counted(int(about.confirmed), "subgroup")
-    return f"A search of {columns} confirmed {found} in which errors or a gap concentrate."
+    confirmed = counted(int(search.confirmed), "subgroup")
+    return f"A search of {columns} confirmed {confirmed} in which errors or a gap concentrate."
 
 
 def picture(audit: Audited, finding: Finding) -> Forest:
@@ -39,8 +39,11 @@ def picture(audit: Audited, finding: Finding) -> Forest:
         | {"text": f"{style(row[value])} ({audit.words.count(row[n])})"}
         for (label, (value, low, high, n)), mark in zip(sides.items(), (Mark("#D55E00"), Mark(GREY, 1)), strict=True)
     ]
-    who = f", {finding.group} minus {finding.reference}" * bool(finding.group)
-    return Forest(f"{METRICS[finding.metric]}{who}, in the confirming half", pd.DataFrame(lines), is_rate(row))
+    return Forest(f"{_measure(finding)}, in the confirming half", pd.DataFrame(lines), is_rate(row))
+
+
+def _measure(finding: Finding) -> str:
+    return METRICS[finding.metric] + (f", {finding.group} minus {finding.reference}" if finding.group else "")
 
 
 def _figure(row: Row, name: str = "") -> str:
@@ -53,7 +56,7 @@ def _line(finding: Finding) -> dict[str, str]:
     row = finding.row
     return {
         "Subgroup": row["rule"],
-        "Measure": METRICS[finding.metric] + f", {finding.group} minus {finding.reference}" * bool(finding.group),
+        "Measure": _measure(finding),
         "Rows": whole(row["n"]),
         "In it": _figure(row),
         "In the rest": _figure(row, "rest"),
@@ -63,8 +66,8 @@ def _line(finding: Finding) -> dict[str, str]:
 def subgroup_blocks(audit: Audited, _: bool = False) -> Blocks:
     findings = ranked(audit.current["subgroups"].findings)
     yield Text("lead", _outcome(audit))
-    for one in findings[:1]:
-        yield from (Text("paragraph", one.sentence), picture(audit, one))
+    for finding in findings[:1]:
+        yield from (Text("paragraph", finding.sentence), picture(audit, finding))
     shown = map(_line, findings)
     yield Listing("subgroups", pd.DataFrame(shown), audit.subgroups, "The figures are those of the confirming half.")
 

@@ -25,23 +25,23 @@ def style_of(row: Row) -> Style:
 
 def _claim(audit: Audited, row: Row) -> str:
     words, style = audit.words, style_of(row)
-    among, own, rest = (
-        f"{audit.voice.opening}among {words.people} with {row['rule']}",
-        style(abs(row["value"])),
-        style(abs(row["rest"])),
-    )
+    among = f"{audit.voice.opening}among {words.people} with {row['rule']}"
+    inside, rest = style(abs(row["value"])), style(abs(row["rest"]))
     if row["metric"] == "error_rate":
-        return opened(f"{among}, the decision was wrong for {own}, against {rest} of the rest.")
+        return opened(f"{among}, the decision was wrong for {inside}, against {rest} of the rest.")
     if row["metric"] == "mae":
         true = shortened(audit.settings.label)
-        return opened(f"{among}, {words.amount} missed '{true}' by {own} on average, against {rest} for the rest.")
+        return opened(f"{among}, {words.amount} missed '{true}' by {inside} on average, against {rest} for the rest.")
     group, reference = (words.members(row["attribute"], row[side], again=True) for side in ("group", "reference"))
-    rest += " the other way" * bool(row["value"] * row["rest"] < 0)
+    if row["value"] * row["rest"] < 0:
+        rest += " the other way"
     if row["metric"] == "mean_gap":
-        text = f"{words.amount} was on average {own} {'lower' if row['value'] < 0 else 'higher'} for {group} than for"
+        text = (
+            f"{words.amount} was on average {inside} {'lower' if row['value'] < 0 else 'higher'} for {group} than for"
+        )
     else:
         decided = audit.voice.decision(row["class"])
-        text = f"{group} {decided} {'less' if row['value'] < 0 else 'more'} often, by {own}, than"
+        text = f"{group} {decided} {'less' if row['value'] < 0 else 'more'} often, by {inside}, than"
     return opened(f"{among}, {text} {reference}. Among the rest, the gap is {rest}.")
 
 
@@ -59,12 +59,12 @@ def _support(audit: Audited, row: Row) -> str:
 
 def subgroup_findings(audit: Audited, result: Result) -> Iterator[Finding]:
     for row in result.tables["subgroups"].to_dict("records"):
-        who = [None if pd.isna(row[name]) else row[name] for name in ("attribute", "group", "reference")]
+        keys = [None if pd.isna(row[name]) else row[name] for name in ("attribute", "group", "reference")]
         scale = 1 if is_rate(row) else abs(row["value"]) + abs(row["rest"])
         yield Finding(
-            who[0] or "",
-            who[1],
-            who[2],
+            keys[0] or "",
+            keys[1],
+            keys[2],
             row["metric"],
             row["verdict"],
             _claim(audit, row),
@@ -73,7 +73,7 @@ def subgroup_findings(audit: Audited, result: Result) -> Iterator[Finding]:
             size=abs(row["excess"]) / scale,
             row=row,
             support=_support(audit, row),
-            priority=Priority(row["n"] < TINY, Concern.OUTCOME, Scope.SUBGROUP, is_secondary=who[0] is not None),
+            priority=Priority(row["n"] < TINY, Concern.OUTCOME, Scope.SUBGROUP, is_secondary=keys[0] is not None),
             harm=max(row["excess_low"], -row["excess_high"]) / scale * row["n"],
             within="in a subgroup",
         )

@@ -18,7 +18,7 @@ class SubgroupOptions(VerdictOptions):
 
     @property
     def held_whole(self) -> list[str]:
-        return super().held_whole + ["the subgroup search"] * bool(self.subgroups)
+        return super().held_whole + (["the subgroup search"] if self.subgroups else [])
 
     def faults(self) -> Iterator[str]:
         yield from super().faults()
