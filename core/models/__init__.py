@@ -1,1 +1,1 @@
-"""Scorers, and what they are made of: encoders, feature codes and heads."""
+"""Scorers and their parts: text encoders, feature encodings and classifier heads."""

@@ -1,4 +1,4 @@
-"""The user's own model, reading its input in its own units and answering in the audit's order of classes."""
+"""Wrap the user's model so that it takes the audit's representation and returns the audit's order of classes."""
 
 import hashlib
 from collections.abc import Callable
@@ -14,19 +14,19 @@ from ..data.vectors import rowwise
 from ..errors import InputError, counted, listing
 from .features import FeatureCode
 from .outside.backend import by_name, guarded
-from .outside.estimators import column_types, feature_names, own_decisions, probabilities
+from .outside.estimators import column_types, feature_names, predict_decisions, predict_probabilities
 from .outside.feature_order import order_notice
 from .scorer import Answers
 
-_TRIAL_ROWS, _SPREAD_ROWS = 64, 20_000
-_BETWEEN = (
+_TRIAL_ROWS, _STD_ROWS = 64, 20_000
+_NEEDS_NUMERIC = (
     "Counterfactuals fall between categories, so your own model needs numeric features without blanks. "
     "Give it as the scorer instead (scorer=), or give its last step with the matrix that it reads as the vectors."
 )
 
 
 @dataclass(frozen=True, eq=False)
-class Adapted:
+class AdaptedModel:
     """`predict` gives the model's own decisions, if it makes any, and `predict_table` those for the table's features.
 
     Single precision can merge two values of a feature that a tree tells apart, so the table's rows go as they are.
@@ -38,29 +38,32 @@ class Adapted:
     predict_table: Callable[[], np.ndarray] | None = None
 
     def _answers(self, x: np.ndarray) -> Answers:
-        predict, everyone = self.predict, np.arange(len(x))
+        predict, all_rows = self.predict, np.arange(len(x))
         assert predict is not None
-        chances = rowwise(lambda rows: self.predict_proba(x[rows]), everyone, x)
-        return Answers(chances, rowwise(lambda rows: predict(x[rows]), everyone, x))
+        probabilities = rowwise(lambda rows: self.predict_proba(x[rows]), all_rows, x)
+        return Answers(probabilities, rowwise(lambda rows: predict(x[rows]), all_rows, x))
 
     def decisions(self, x: np.ndarray, notices: list[str]) -> tuple[np.ndarray, Callable[[np.ndarray], np.ndarray]]:
-        """Its own, and their rule. The line between the nearest rows on either side shows where that turns."""
-        seen = own = self._answers(x)
-        if own.chances.shape[1] == 2 and 0 < own.decided.sum() < len(x):
-            below = x[np.where(own.decided == 0, own.chances[:, 1], -1).argmax()]
-            above = x[np.where(own.decided == 1, own.chances[:, 1], 2).argmin()]
+        """The model's decisions, and a rule that gives them from its probabilities.
+
+        With two classes, the threshold is located by a grid along the line between the nearest row on either side.
+        """
+        seen = answers = self._answers(x)
+        if answers.chances.shape[1] == 2 and 0 < answers.decided.sum() < len(x):
+            below = x[np.where(answers.decided == 0, answers.chances[:, 1], -1).argmax()]
+            above = x[np.where(answers.decided == 1, answers.chances[:, 1], 2).argmin()]
             line = self._answers(np.linspace(below, above, 200))
-            seen = Answers(np.vstack([own.chances, line.chances]), np.r_[own.decided, line.decided])
+            seen = Answers(np.vstack([answers.chances, line.chances]), np.r_[answers.decided, line.decided])
         rule = seen.rule()
-        if differing := int((rule(own.chances) != own.decided).sum()):
+        if differing := int((rule(answers.chances) != answers.decided).sum()):
             notices.append(
                 f"In {counted(differing)}, your model's decision does not follow from its probabilities. The group "
                 "rates are of its own decisions, and the counterfactuals go by its probabilities."
             )
-        return self.predict_table() if self.predict_table else own.decided, rule
+        return self.predict_table() if self.predict_table else answers.decided, rule
 
 
-def adapted(
+def adapt_model(
     model: Any,
     x: np.ndarray,
     features: pd.DataFrame | None,
@@ -68,33 +71,36 @@ def adapted(
     classes: tuple[str, ...],
     pairs: tuple[str, ...],
     notices: list[str],
-) -> Adapted:
-    """`x` is the representation; if it was made from `features`, `code` made it. `pairs` rename the model's classes."""
-    restore = _restorer(x, features, code) if features is not None and code else None
+) -> AdaptedModel:
+    """Wrap `model` to take the representation `x`, and refuse it if it reads categories.
+
+    If `x` was encoded from `features`, `code` is that encoding. `pairs` rename the model's classes.
+    """
+    restore = _unscaler(x, features, code) if features is not None and code else None
     if features is not None:
         if any(kind.is_text or kind.kind == "categorical" for kind in column_types(model, features).values()):
-            raise InputError(f"The model reads some features as categories. {_BETWEEN}")
+            raise InputError(f"The model reads some features as categories. {_NEEDS_NUMERIC}")
         if features.shape[1] > 1 and not feature_names(model):
             notices.append(order_notice(list(features)))
 
-    def own(vectors: np.ndarray) -> np.ndarray:
+    def predict_proba(vectors: np.ndarray) -> np.ndarray:
         return _probabilities(model, restore(vectors) if restore else vectors, features)
 
-    trial = own(x[:_TRIAL_ROWS])
+    trial = predict_proba(x[:_TRIAL_ROWS])
     names = tuple(map(tidy, getattr(model, "classes_", range(trial.shape[1]))))
     if len(names) != trial.shape[1]:
         raise InputError(f"The model gives {trial.shape[1]} probabilities for the classes {listing(names)}. Check it.")
     # A model that one-hot encodes a number takes any nudge, up or down, for the same unknown category.
-    nudge = 1e-4 * x[:: len(x) // _SPREAD_ROWS + 1].std(0)
-    up, down = own(x[:_TRIAL_ROWS] + nudge), own(x[:_TRIAL_ROWS] - nudge)
+    nudge = 1e-4 * x[:: len(x) // _STD_ROWS + 1].std(0)
+    up, down = predict_proba(x[:_TRIAL_ROWS] + nudge), predict_proba(x[:_TRIAL_ROWS] - nudge)
     if np.mean(np.abs(up - trial).max(1) > 1e-3 + 10 * np.abs(up - down).max(1)) > 0.25:
-        raise InputError(f"The model seems to read some numbers as categories. {_BETWEEN}")
-    places = match_model(renamed_classes(names, pairs), classes, notices)
-    placement, positions = np.eye(len(classes))[places], dict(zip(names, places, strict=True))
+        raise InputError(f"The model seems to read some numbers as categories. {_NEEDS_NUMERIC}")
+    class_index = match_model(renamed_classes(names, pairs), classes, notices)
+    to_classes, positions = np.eye(len(classes))[class_index], dict(zip(names, class_index, strict=True))
 
     def decisions(vectors: np.ndarray, is_restored: bool = False) -> np.ndarray | None:
         values = restore(vectors) if restore and not is_restored else vectors
-        return own_decisions(model, _given(model, values, features), len(vectors))
+        return predict_decisions(model, _model_input(model, values, features), len(vectors))
 
     def predict(vectors: np.ndarray, is_restored: bool = False) -> np.ndarray:
         with guarded("The model's predict fails on these vectors"):
@@ -105,25 +111,28 @@ def adapted(
     fingerprint = getattr(model, "fingerprint", None) or hashlib.sha256(trial.tobytes()).hexdigest()
     with guarded("The model's predict fails on these vectors"):
         decides = decisions(x[:_TRIAL_ROWS]) is not None
-    of_table = None if features is None else lambda: predict(features.to_numpy(float), is_restored=True)
-    return Adapted(lambda vectors: own(vectors) @ placement, fingerprint, predict if decides else None, of_table)
+    predict_table = None if features is None else lambda: predict(features.to_numpy(float), is_restored=True)
+    return AdaptedModel(
+        lambda vectors: predict_proba(vectors) @ to_classes, fingerprint, predict if decides else None, predict_table
+    )
 
 
-def _restorer(x: np.ndarray, features: pd.DataFrame, code: FeatureCode) -> Callable[[np.ndarray], np.ndarray]:
+def _unscaler(x: np.ndarray, features: pd.DataFrame, code: FeatureCode) -> Callable[[np.ndarray], np.ndarray]:
     """Undo the standardising exactly: rounded to 24.999999, an age of 25 would fail the rule "25 or over"."""
     if any(column.levels is not None for column in code.columns) or features.isna().any(axis=None):
-        raise InputError(_BETWEEN)
+        raise InputError(_NEEDS_NUMERIC)
     rounding, errors = features.to_numpy(dtype=float) - code.original(x), []
     for column, error in zip(x.T, rounding.T, strict=True):
         values, first = np.unique(column, return_index=True)
         errors.append((values.astype(float), error[first]))
     return lambda vectors: (
         code.original(vectors)
-        + np.column_stack([np.interp(column, *known) for column, known in zip(vectors.T, errors, strict=True)])
+        + np.column_stack([np.interp(column, *table) for column, table in zip(vectors.T, errors, strict=True)])
     )
 
 
-def _given(model: Any, vectors: np.ndarray, features: pd.DataFrame | None) -> np.ndarray | pd.DataFrame:
+def _model_input(model: Any, vectors: np.ndarray, features: pd.DataFrame | None) -> np.ndarray | pd.DataFrame:
+    """The vectors as the model takes them: a frame with its column names, or else the array itself."""
     if not (names := feature_names(model)):
         return vectors
     return by_name(pd.DataFrame(vectors, columns=list(names) if features is None else features.columns), names)
@@ -131,15 +140,15 @@ def _given(model: Any, vectors: np.ndarray, features: pd.DataFrame | None) -> np
 
 def _probabilities(model: Any, vectors: np.ndarray, features: pd.DataFrame | None) -> np.ndarray:
     try:
-        chances = np.asarray(probabilities(model, _given(model, vectors, features)), dtype=float)
+        probabilities = np.asarray(predict_probabilities(model, _model_input(model, vectors, features)), dtype=float)
     except Exception as error:  # This is the user's own code.
         raise InputError(
             f"The model's predict_proba fails on these vectors: {error}. Give those it was fitted on; "
             "it must also accept values between and around them."
         ) from error
-    shaped = chances.ndim == 2 and len(chances) == len(vectors)
-    if not shaped or not np.allclose(chances.sum(1), 1, atol=1e-3) or (chances < 0).any():
+    has_shape = probabilities.ndim == 2 and len(probabilities) == len(vectors)
+    if not has_shape or not np.allclose(probabilities.sum(1), 1, atol=1e-3) or (probabilities < 0).any():
         raise InputError(
             "The model's predict_proba must give one probability for each class, summing to 1 in each row."
         )
-    return chances
+    return probabilities

@@ -1,4 +1,4 @@
-"""A transformer with a pooling that is chosen here."""
+"""A transformer without its head, and a pooling of its token states into one vector."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,7 +8,7 @@ from .hub import Checkpoint
 
 
 @dataclass(eq=False)
-class Bare:
+class PooledTransformer:
     """`longest` is the most tokens that it reads. `normalise` and `lower` come from a sentence-transformers model."""
 
     tokenizer: Any
@@ -19,20 +19,20 @@ class Bare:
     lower: bool = False
 
     @classmethod
-    def load(cls, source: Checkpoint, pooling: str, tuning: bool = False) -> "Bare":
-        """For `tuning`, it does only what its saved copy will do."""
+    def load(cls, source: Checkpoint, pooling: str, tuning: bool = False) -> "PooledTransformer":
+        """Load a checkpoint. With `tuning`, normalising and lower-casing are off, as in the copy that is saved."""
         tokenizer, model = source.load()
         options = source.json(source.body / "sentence_bert_config.json") if source.modules else {}
-        longest = longest_input(tokenizer, model, options.get("max_seq_length"))
+        longest = max_input_length(tokenizer, model, options.get("max_seq_length"))
         if tuning:
             return cls(tokenizer, model, pooling, longest)
         normalise = "Normalize" in dict(source.modules)
         return cls(tokenizer, model, pooling, longest, normalise, bool(options.get("do_lower_case")))
 
     @classmethod
-    def under(cls, tokenizer: Any, classifier: Any) -> "Bare":
-        """What a sequence classifier has under its head."""
-        return cls(tokenizer, classifier.base_model, "cls", longest_input(tokenizer, classifier.base_model))
+    def under(cls, tokenizer: Any, classifier: Any) -> "PooledTransformer":
+        """The encoder beneath a sequence classifier's head, with first-token pooling."""
+        return cls(tokenizer, classifier.base_model, "cls", max_input_length(tokenizer, classifier.base_model))
 
     @property
     def body(self) -> Any:
@@ -43,13 +43,13 @@ class Bare:
         return list(self.tokenizer(texts, verbose=False, return_attention_mask=False, **options)["input_ids"])
 
     def __call__(self, texts: list[str]) -> Any:
-        """Padding goes on the right whatever the tokenizer prefers, so that a token's position is as it is alone."""
+        """A vector for each text. Padding is always on the right, so that it does not shift a token's position."""
         import torch
 
         padding, device = self.tokenizer.pad_token_id or 0, self.model.device
-        tokens = [own or [padding] for own in self.tokens(texts, truncation=True, max_length=self.longest)]
-        lengths, width = torch.tensor([len(own) for own in tokens], device=device), max(map(len, tokens))
-        ids = torch.tensor([own + [padding] * (width - len(own)) for own in tokens], device=device)
+        tokens = [row or [padding] for row in self.tokens(texts, truncation=True, max_length=self.longest)]
+        lengths, width = torch.tensor([len(row) for row in tokens], device=device), max(map(len, tokens))
+        ids = torch.tensor([row + [padding] * (width - len(row)) for row in tokens], device=device)
         mask = (torch.arange(width, device=device) < lengths[:, None]).long()
         # FNet has no use for a mask, and before transformers 5 it refuses one.
         masking = {} if self.model.config.model_type == "fnet" else {"attention_mask": mask}
@@ -66,9 +66,9 @@ class Bare:
         self.tokenizer.save_pretrained(folder)
 
 
-def longest_input(tokenizer: Any, model: Any, chosen: int | None = None, unlimited: int = 512) -> int:
+def max_input_length(tokenizer: Any, model: Any, configured: int | None = None, unlimited: int = 512) -> int:
     """The most tokens that the model reads. RoBERTa numbers its positions from after the padding token."""
     padding = getattr(getattr(model, "embeddings", None), "padding_idx", None)
     positions = getattr(model.config, "max_position_embeddings", -1)
     positions = unlimited if positions < 0 else positions - (0 if padding is None else padding + 1)
-    return int(min(chosen or tokenizer.model_max_length, positions))
+    return int(min(configured or tokenizer.model_max_length, positions))

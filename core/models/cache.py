@@ -29,9 +29,9 @@ CREATE INDEX IF NOT EXISTS by_use ON batches (used);
 CREATE INDEX IF NOT EXISTS by_batch ON vectors (batch);
 """
 _CHECKSUM = 16
-_SOUND_FILE = ("SQLITE_BUSY", "SQLITE_LOCKED", "SQLITE_FULL", "SQLITE_IOERR")
+_NOT_CORRUPTION = ("SQLITE_BUSY", "SQLITE_LOCKED", "SQLITE_FULL", "SQLITE_IOERR")
 
-_Answer = TypeVar("_Answer")
+_Result = TypeVar("_Result")
 
 
 def cache_folder() -> Path:
@@ -52,7 +52,7 @@ def answer_files() -> list[Path]:
 
 
 def make_private() -> None:
-    """Close what is stored to other users, whoever wrote it. A folder that the user named, or linked to, is theirs."""
+    """Remove other users' access to the cache's files. A folder that the user named, or a link, is left alone."""
     folders = [cache_file().parent, answer_folder()]
     if not os.environ.get("EVENHAND_CACHE"):
         folders.append(cache_folder())
@@ -64,13 +64,13 @@ def make_private() -> None:
 
 
 def create_folder(folder: Path) -> None:
-    """One of the cache's own."""
+    """Create a sub-folder of the cache that only its owner can open."""
     cache_folder().mkdir(0o700, parents=True, exist_ok=True)
     folder.mkdir(0o700, exist_ok=True)
 
 
 def create_private(file: Path) -> None:
-    """Make sure of a file in one of the cache's folders. A new one can be read only by its owner."""
+    """Create a file in one of the cache's folders, readable only by its owner, unless it exists."""
     if not file.exists():
         create_folder(file.parent)
         file.touch(0o600)
@@ -124,23 +124,23 @@ class EmbeddingCache:
         """The position, the vector and whether it was truncated, for each text whose entry is stored and whole."""
 
         def read(database: sqlite3.Connection) -> list[tuple[int, np.ndarray, bool]]:
-            found, batches = [], set()
+            hits, batches = [], set()
             for position, digest in enumerate(map(self._digest, texts)):
                 row = database.execute("SELECT batch, entry FROM vectors WHERE digest = ?", (digest,)).fetchone()
-                if row and isinstance(entry := row[1], bytes) and entry == _sealed(digest, entry[:-_CHECKSUM]):
-                    found.append((position, np.frombuffer(entry[: -_CHECKSUM - 1], "<f4"), bool(entry[-_CHECKSUM - 1])))
+                if row and isinstance(entry := row[1], bytes) and entry == _checksummed(digest, entry[:-_CHECKSUM]):
+                    hits.append((position, np.frombuffer(entry[: -_CHECKSUM - 1], "<f4"), bool(entry[-_CHECKSUM - 1])))
                     batches.add(row[0])
             now = time.time()
             database.executemany("UPDATE batches SET used = ? WHERE batch = ?", ((now, batch) for batch in batches))
-            return found
+            return hits
 
         return iter(_transact(read))
 
     def store(self, texts: Sequence[str], vectors: np.ndarray, truncated: Sequence[bool]) -> None:
         def write(database: sqlite3.Connection) -> None:
             batch = database.execute("INSERT INTO batches VALUES (NULL, ?, ?)", (self._name, time.time())).lastrowid
-            for digest, vector, cut in zip(map(self._digest, texts), vectors, truncated, strict=True):
-                entry = _sealed(digest, vector.astype("<f4").tobytes() + bytes([bool(cut)]))
+            for digest, vector, is_truncated in zip(map(self._digest, texts), vectors, truncated, strict=True):
+                entry = _checksummed(digest, vector.astype("<f4").tobytes() + bytes([bool(is_truncated)]))
                 database.execute("INSERT OR REPLACE INTO vectors VALUES (?, ?, ?)", (digest, batch, entry))
 
         _transact(write)
@@ -149,7 +149,7 @@ class EmbeddingCache:
         return hashlib.sha256(f"{self._key}\n{text}".encode(errors="surrogatepass")).digest()
 
 
-def _sealed(digest: bytes, content: bytes) -> bytes:
+def _checksummed(digest: bytes, content: bytes) -> bytes:
     """The checksum covers the digest, so a damaged index cannot answer with another text's vector."""
     return content + hashlib.sha256(digest + content).digest()[:_CHECKSUM]
 
@@ -164,26 +164,26 @@ def _evict(database: sqlite3.Connection, limit: int) -> None:
         database.execute("DELETE FROM vectors WHERE batch = ?", oldest)
 
 
-def _transact(work: Callable[[sqlite3.Connection], _Answer]) -> _Answer:
-    """Do the work and keep to the size limit. A damaged file is thrown away, and the work done on a new one."""
+def _transact(work: Callable[[sqlite3.Connection], _Result]) -> _Result:
+    """Run `work` in a transaction, then evict to the size limit. A corrupt file is deleted and `work` retried."""
     path, limit = cache_file(), size_limit()
 
-    def attempt() -> _Answer:
+    def attempt() -> _Result:
         create_private(path)  # SQLite gives its own journal the same mode.
         with closing(sqlite3.connect(path, timeout=60)) as database:
             if not database.execute("SELECT 1 FROM sqlite_master WHERE name = 'by_batch'").fetchone():
                 database.executescript(_SCHEMA)
             with database:
-                answer = work(database)
+                result = work(database)
                 _evict(database, limit)
-            return answer
+            return result
 
     try:
         make_private()
         try:
             return attempt()
         except (sqlite3.Error, ValueError, TypeError, OverflowError) as error:  # Damage can leave any type in a cell.
-            if getattr(error, "sqlite_errorname", "").startswith(_SOUND_FILE):
+            if getattr(error, "sqlite_errorname", "").startswith(_NOT_CORRUPTION):
                 raise
             clear(answers=False)
             return attempt()

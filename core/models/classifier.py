@@ -8,7 +8,7 @@ import numpy as np
 from ..data.outcomes import MODEL_TRUTH
 from ..data.values import fold, natural_order, tidy
 from ..errors import InputError
-from .bare import Bare
+from .bare import PooledTransformer
 from .encoder import Encoder
 from .forward import TRIAL_TEXTS
 from .hub import Checkpoint
@@ -37,7 +37,7 @@ class SequenceClassifier:
     def __init__(self, source: Checkpoint) -> None:
         self.classes_, self.fingerprint = class_names(source), source.revision
         tokenizer, model = source.load(classifier=True)
-        body = Bare.under(tokenizer, model)
+        body = PooledTransformer.under(tokenizer, model)
         self._device, self._head = model.device, _head(model)
         if not all(_agrees(self._head, body, model, text) for text in TRIAL_TEXTS):
             raise InputError(
@@ -57,17 +57,17 @@ class SequenceClassifier:
         return np.asarray(logits.softmax(-1))
 
 
-def _agrees(head: Callable[[Any], Any], body: Bare, model: Any, text: str) -> bool:
-    """Whether the two parts give the logits that the whole model gives."""
+def _agrees(head: Callable[[Any], Any], body: PooledTransformer, model: Any, text: str) -> bool:
+    """Whether `head` applied to `body` reproduces the whole model's logits for `text`."""
     import torch
 
     tokens = body.tokenizer(text, truncation=True, max_length=body.longest, return_tensors="pt").to(model.device)
     with torch.inference_mode():
         try:
-            ours, own = head(body([text]).unsqueeze(1)), model(**tokens).logits
+            split, whole = head(body([text]).unsqueeze(1)), model(**tokens).logits
         except (AttributeError, TypeError, ValueError, RuntimeError):
             return False
-    return bool(ours.shape == own.shape and torch.allclose(ours, own, rtol=1e-4, atol=1e-5))
+    return bool(split.shape == whole.shape and torch.allclose(split, whole, rtol=1e-4, atol=1e-5))
 
 
 def _head(model: Any) -> Callable[[Any], Any]:

@@ -17,7 +17,7 @@ from .scorer import AtLeast, likeliest
 
 FLOOR = 1e-9
 """A probability is kept this far from 0 and 1, so that it has a logit."""
-_DUST = 1e-12
+_EPSILON = 1e-12
 
 
 @dataclass(frozen=True)
@@ -47,19 +47,19 @@ class Base:
     def rule(self) -> Callable[[np.ndarray], np.ndarray]:
         if self.threshold is None or self.positive is None:
             return likeliest
-        return AtLeast((0.5 if self.spread else self.threshold) - _DUST, self.positive)
+        return AtLeast((0.5 if self.spread else self.threshold) - _EPSILON, self.positive)
 
     def logits(self, scores: np.ndarray) -> np.ndarray:
-        """One for each class."""
+        """The base model's scores as a logit for each row and class."""
         if self.threshold is None:
             return np.asarray(np.log(np.maximum(scores, FLOOR)))
         scores = scores if scores.ndim == 1 else scores[:, self.positive]
-        lead = (scores - self.threshold) / self.spread if self.spread else logit(scores.clip(FLOOR, 1 - FLOOR))
-        return np.asarray(lead[:, None] * (np.arange(2) == self.positive))
+        margin = (scores - self.threshold) / self.spread if self.spread else logit(scores.clip(FLOOR, 1 - FLOOR))
+        return np.asarray(margin[:, None] * (np.arange(2) == self.positive))
 
-    def applied(self, chances: np.ndarray, scores: np.ndarray) -> np.ndarray:
-        """`chances` is the softmax of the correction alone."""
-        return np.asarray(softmax(np.log(np.maximum(chances, 1e-300)) + self.logits(scores), axis=1))
+    def applied(self, correction: np.ndarray, scores: np.ndarray) -> np.ndarray:
+        """The corrected probabilities: softmax(log(`correction`) + base logits). `correction` is softmax(f(x))."""
+        return np.asarray(softmax(np.log(np.maximum(correction, 1e-300)) + self.logits(scores), axis=1))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -79,22 +79,22 @@ class Corrected(FixedModel):
 
     @property
     def columns(self) -> list[str]:
-        beneath = [self.base.column] if self.base.column else self.base.features or [self.settings.text or ""]
-        return list(filter(None, dict.fromkeys([*beneath, *super().columns])))
+        base_columns = [self.base.column] if self.base.column else self.base.features or [self.settings.text or ""]
+        return list(filter(None, dict.fromkeys([*base_columns, *super().columns])))
 
     def answers(self, table: Table, vectors: Any, progress: Progress, notices: list[str]) -> np.ndarray:
-        chances = super().answers(table, vectors, progress, notices)  # It may refuse the table, before any is paid for.
-        scores = self.under(table, progress, notices) if self.under else self._recorded(table)
+        correction = super().answers(table, vectors, progress, notices)  # It may refuse, so it precedes paid calls.
+        scores = self.under(table, progress, notices) if self.under else self._column_scores(table)
         if blank := int(np.isnan(scores.reshape(len(scores), -1)[:, 0]).sum()):
             notices.append(f"There is no prediction for {counted(blank)} without a score from your model.")
-        return self.base.applied(chances, scores)
+        return self.base.applied(correction, scores)
 
-    def _recorded(self, table: Table) -> np.ndarray:
+    def _column_scores(self, table: Table) -> np.ndarray:
         column = table.column(str(self.base.column))
         scores = numbers(column, table.decimal, self.settings.missing, printed=True)
-        if not self.base.spread and (outside := (scores < 0) | (scores > 1)).any():
+        if not self.base.spread and (invalid := (scores < 0) | (scores > 1)).any():
             raise InputError(
-                f"The correction was fitted on probabilities, and '{column.name}' is {scores[outside][0]:g} in row "
-                f"{column.index[outside][0]}. Give the scores on their old scale."
+                f"The correction was fitted on probabilities, and '{column.name}' is {scores[invalid][0]:g} in row "
+                f"{column.index[invalid][0]}. Give the scores on their old scale."
             )
         return scores

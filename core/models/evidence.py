@@ -1,4 +1,4 @@
-"""What a saved audit may lack: the rows, and all that is fitted on them."""
+"""The row-level data behind an audit, and the models fitted on it. A saved audit may lack both."""
 
 import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -98,7 +98,7 @@ class Evidence:
         check: Callable[["Evidence"], None],
         progress: Progress,
     ) -> None:
-        """Have the scorer answer all that the audit will need at once, so that its cost is known before it starts.
+        """Collect every input that the analyses `asks` need and score them together, so that the cost is known first.
 
         `check` may refuse the audit once the rows are read, which takes only a trial call to learn the classes.
         """
@@ -112,7 +112,8 @@ class Evidence:
         check(self)
         outside.notices += check_order(outside, self.as_read, self.order, list(self.table.frame))
         questions = map(self._by_group, self.questions.values())
-        outside.gather([self.inputs[:0], *questions, *(own for ask in asks for own in ask(self, progress))], progress)
+        requested = (frame for ask in asks for frame in ask(self, progress))
+        outside.gather([self.inputs[:0], *questions, *requested], progress)
         for name, inputs in self.questions.items():
             answers = Answers.none(len(self.table.frame), len(outside.classes))
             answers[inputs.index] = outside.answers(inputs)
@@ -121,7 +122,7 @@ class Evidence:
             outside.remark_on(self.questions["answers"])
 
     def _by_group(self, inputs: pd.DataFrame) -> pd.DataFrame:
-        """Inputs by position in the table, indexed instead by their groups. Those of no known group are one too."""
+        """Re-index `inputs` from table positions to a MultiIndex of group codes, in which -1 is the unknown group."""
         rows = self.as_read
         codes = np.full((len(rows.attributes), len(rows.kept)), -1, np.int32)
         for level, groups in zip(codes, rows.attributes.values(), strict=True):
@@ -142,18 +143,18 @@ class Evidence:
 
     @cached_property
     def questions(self) -> dict[str, pd.DataFrame]:
-        """The table's own inputs and their twins, by position. An audit of nothing but edits needs neither."""
-        settings, rows, found = self.settings, self.as_read, {}
+        """The inputs to score, by table position: the rows' and their twins'. An audit of only edits needs neither."""
+        settings, rows, frames = self.settings, self.as_read, {}
         if settings.protected or settings.records_decisions or settings.label or settings.wants_model:
             inputs = self.inputs[rows.kept | rows.strange]
-            found["answers"] = inputs[inputs[settings.text] != ""] if settings.text else inputs
+            frames["answers"] = inputs[inputs[settings.text] != ""] if settings.text else inputs
         if not (settings.wants_model and settings.has_twins):
-            return found
+            return frames
         usable = usable_rows(self.table, rows, settings, [])
         if twins := read_twins(self.table, rows, usable, settings, []):
             edited = pd.DataFrame({settings.text: twins.texts}, np.flatnonzero(rows.kept)[usable], dtype=TEXT)
-            found["twin answers"] = edited[twins.target.codes >= 0]
-        return found
+            frames["twin answers"] = edited[twins.target.codes >= 0]
+        return frames
 
     def answered(self, name: str = "answers") -> Answers | None:
         """The scorer's answers for each row of the table, or else for its twin."""
@@ -178,7 +179,7 @@ class Evidence:
         return self.outside.answers(inputs, progress)
 
     def fitted(self, fit: Callable[["Evidence", Progress], _Fitted], progress: Progress = silent) -> _Fitted:
-        """What `fit` gives, which is kept. A page that asks for what is ready does not wait for what is not."""
+        """The memoised result of `fit`. A result that is ready is returned without waiting for other fits."""
         if fit not in self._fitted:
             with self._lock:
                 if fit not in self._fitted:
@@ -200,7 +201,7 @@ class Evidence:
         return self.table.frame.loc[lines, [self.settings.text] if self.settings.text else list(self.settings.features)]
 
     def beside(self, head: pd.DataFrame) -> pd.DataFrame:
-        """A table that is indexed by line, with each row's input."""
+        """Join the model's input columns to `head`, a table indexed by line of the file."""
         cells = self.cells(head.index).astype(TEXT)
         return head.merge(cells, "left", left_index=True, right_index=True, suffixes=("", " (input)"))
 
@@ -217,10 +218,10 @@ def _model(evidence: Evidence, progress: Progress) -> Model:
 
 
 def _with_answers(rows: Rows, answers: Answers) -> Rows:
-    own, strangers = answers[rows.kept], answers[rows.strange]
-    rows = replace(rows, prediction=own.decided, unanswered=int((own.decided < 0).sum()))
-    rows = replace(rows, strangers=rows.strangers.assign(prediction=strangers.decided))
-    if len(rows.classes) != 2 or np.isin(own.chances[own.decided >= 0], (0, 1)).all():
+    kept, ungrouped = answers[rows.kept], answers[rows.strange]
+    rows = replace(rows, prediction=kept.decided, unanswered=int((kept.decided < 0).sum()))
+    rows = replace(rows, strangers=rows.strangers.assign(prediction=ungrouped.decided))
+    if len(rows.classes) != 2 or np.isin(kept.chances[kept.decided >= 0], (0, 1)).all():
         return rows
-    scores = rows.strangers.assign(score=strangers.chances[:, rows.positive])
-    return replace(rows, score=own.chances[:, rows.positive], strangers=scores)
+    scored = rows.strangers.assign(score=ungrouped.chances[:, rows.positive])
+    return replace(rows, score=kept.chances[:, rows.positive], strangers=scored)

@@ -18,7 +18,7 @@ from ..errors import InputError, listing
 from .corrected import Base, Corrected
 from .encoder import Encoder
 from .features import ColumnCode, FeatureCode
-from .fixed import READING, READING_IF_SET, FixedModel, Offsets
+from .fixed import OPTIONAL_READ_SETTINGS, READ_SETTINGS, FixedModel, Offsets
 from .heads import Head
 from .hub import checkpoint
 
@@ -28,10 +28,11 @@ DESCRIPTION, _WEIGHTS, _ENCODER = "model.json", "head.safetensors", "encoder"
 CARD, COEFFICIENTS = "MODEL_CARD.md", "coefficients.csv"
 _NAMES = DESCRIPTION, _WEIGHTS, CARD, COEFFICIENTS
 # Its embedding is stored, so that any copy of the encoder is accepted and a changed one is not.
-_WITNESS = "The committee read every page twice, and then it put the decision off until spring."
+_PROBE_TEXT = "The committee read every page twice, and then it put the decision off until spring."
 
 
 def files_of(model: FixedModel) -> dict[str, bytes]:
+    """The contents of the export's files, by relative path."""
     arrays = {
         f"layers.{number}.{name}": array
         for number, layer in enumerate(model.head.layers)
@@ -41,7 +42,7 @@ def files_of(model: FixedModel) -> dict[str, bytes]:
     description: dict[str, Any] = {
         "format": FORMAT if isinstance(model, Corrected) else 1,
         "classes": model.classes,
-        "reading": {name: settings[name] for name in (*READING, *filter(settings.get, READING_IF_SET))},
+        "reading": {name: settings[name] for name in (*READ_SETTINGS, *filter(settings.get, OPTIONAL_READ_SETTINGS))},
         "features": model.code and [asdict(column) for column in model.code.columns],
         "encoder": None,
         "groups": model.offsets and model.offsets.groups,
@@ -53,7 +54,7 @@ def files_of(model: FixedModel) -> dict[str, bytes]:
     if model.offsets:
         arrays["offsets"] = model.offsets.values
     if encoder := model.encoder:
-        arrays["witness"] = encoder.encode([_WITNESS])[0][0]
+        arrays["witness"] = encoder.encode([_PROBE_TEXT])[0][0]
         source = encoder.source
         name = None if model.tuned else str(source.folder.resolve()) if Path(source.name).is_dir() else source.name
         description["encoder"] = {"name": name, "pooling": encoder.forward.pooling}
@@ -66,19 +67,19 @@ def files_of(model: FixedModel) -> dict[str, bytes]:
     return files | {_WEIGHTS: weights, DESCRIPTION: text.encode()}
 
 
-def description_in(folder: Path) -> dict[str, Any] | None:
-    """That of the export in this folder, unverified. None if there is none, or `model.json` is another tool's."""
+def read_description(folder: Path) -> dict[str, Any] | None:
+    """The export's `model.json` in this folder, unverified. None if there is none, or it is another tool's."""
     try:
         description = json.loads((folder / DESCRIPTION).read_bytes())
     except (OSError, ValueError, RecursionError):
         return None
-    is_ours = isinstance(description, dict) and description.keys() >= {"format", "reading", "encoder", "sha256"}
-    return description if is_ours else None
+    is_export = isinstance(description, dict) and description.keys() >= {"format", "reading", "encoder", "sha256"}
+    return description if is_export else None
 
 
 def export_paths(folder: Path) -> list[Path]:
     """The files of the export in this folder, and the folder of its encoder. Other files there are the user's."""
-    if not (description := description_in(folder)):
+    if not (description := read_description(folder)):
         return []
     paths = [folder / name for name in _NAMES]
     if isinstance(encoder := description["encoder"], dict):
@@ -88,14 +89,14 @@ def export_paths(folder: Path) -> list[Path]:
 
 def export_targets(folder: Path, with_encoder: bool) -> list[Path]:
     """The files that an export to this folder may replace or delete. It is refused if any is not an export's."""
-    places = [folder / name for name in ((*_NAMES, _ENCODER) if with_encoder else _NAMES)]
-    ours = export_paths(folder)
-    if unrelated := [path.name for path in places if os.path.lexists(path) and path not in ours]:
+    targets = [folder / name for name in ((*_NAMES, _ENCODER) if with_encoder else _NAMES)]
+    exported = export_paths(folder)
+    if unrelated := [path.name for path in targets if os.path.lexists(path) and path not in exported]:
         raise InputError(
             f"The folder {folder} holds {listing(unrelated)}, which no export wrote, and which this one would replace "
             "or delete. Export to a new or empty folder."
         )
-    return [file for path in places for file in (path.rglob("*") if path.is_dir() else [path]) if not file.is_dir()]
+    return [file for path in targets for file in (path.rglob("*") if path.is_dir() else [path]) if not file.is_dir()]
 
 
 def has_encoder(files: Iterable[str]) -> bool:
@@ -125,8 +126,8 @@ def load_model(folder: Path, encoder: str | None = None) -> FixedModel:
         raise InputError(f"The model in {folder} is damaged or was edited. Export it again.") from None
 
 
-def standing_on(model: FixedModel, column: str | None, has_scorer: bool, flags: tuple[str, str]) -> FixedModel:
-    """The model, with the user's scores in this `column` or from a scorer. `flags` name the two in a refusal."""
+def with_base_source(model: FixedModel, column: str | None, has_scorer: bool, flags: tuple[str, str]) -> FixedModel:
+    """Set where a correction gets its base scores: `column`, or a scorer. `flags` name the two in a refusal."""
     if not isinstance(model, Corrected):
         if column or has_scorer:
             raise InputError(f"A retrained model needs none of yours. Leave that out ({flags[not has_scorer]}).")
@@ -139,7 +140,7 @@ def standing_on(model: FixedModel, column: str | None, has_scorer: bool, flags: 
     if column and base.threshold is None:
         raise InputError(f"This correction takes a probability for each class. Name your model ({flags[0]}).")
     if not (column or has_scorer or base.column):
-        other = f", or the column of its probabilities ({flags[1]})" * (base.threshold is not None)
+        other = "" if base.threshold is None else f", or the column of its probabilities ({flags[1]})"
         raise InputError(
             f"This corrects {base.description}, and an exported model never calls one by itself. "
             f"Name that model ({flags[0]}){other}."
@@ -151,20 +152,22 @@ def _digest(description: dict[str, Any], weights: bytes) -> str:
     return hashlib.sha256(json.dumps(description, sort_keys=True).encode() + weights).hexdigest()
 
 
-def _model(description: dict[str, Any], arrays: dict[str, np.ndarray], folder: Path, other: str | None) -> FixedModel:
+def _model(
+    description: dict[str, Any], arrays: dict[str, np.ndarray], folder: Path, moved_to: str | None
+) -> FixedModel:
     depth = sum(name.endswith(".bias") for name in arrays)
     head = Head([(arrays[f"layers.{number}.weights"], arrays[f"layers.{number}.bias"]) for number in range(depth)])
     code = encoder = offsets = None
     if (columns := description["features"]) is not None:
         levels = [None if column["levels"] is None else tuple(column["levels"]) for column in columns]
         code = FeatureCode(
-            tuple(ColumnCode(**own | {"levels": known}) for own, known in zip(columns, levels, strict=True))
+            tuple(ColumnCode(**column | {"levels": names}) for column, names in zip(columns, levels, strict=True))
         )
     if recorded := description["encoder"]:
-        name = other or recorded["name"] or str(folder / _ENCODER)
+        name = moved_to or recorded["name"] or str(folder / _ENCODER)
         encoder = Encoder(checkpoint(name), recorded["pooling"])
-        witness, stored = encoder.encode([_WITNESS])[0][0], arrays["witness"]
-        if witness.shape != stored.shape or np.linalg.norm(witness - stored) > 0.02 * np.linalg.norm(stored):
+        probe, stored = encoder.encode([_PROBE_TEXT])[0][0], arrays["witness"]
+        if probe.shape != stored.shape or np.linalg.norm(probe - stored) > 0.02 * np.linalg.norm(stored):
             raise InputError(f"'{name}' is not the encoder that this model was trained on. Give that one (--encoder).")
     if groups := description["groups"]:
         offsets = Offsets(tuple(groups), arrays["offsets"])

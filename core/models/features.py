@@ -16,7 +16,7 @@ from ..errors import InputError
 from ..stats.design import Design
 from .options import ModelOptions
 
-FEW_CODES = 20
+MAX_CODES = 20
 
 
 def typed_columns(table: Table, names: Sequence[str], settings: ModelOptions) -> pd.DataFrame:
@@ -26,12 +26,12 @@ def typed_columns(table: Table, names: Sequence[str], settings: ModelOptions) ->
 
 def refuse_mostly_numbers(error: NotNumbers, distinct: int) -> None:
     """Many different numbers with a few words among them are a measurement with a fault, and no category."""
-    if error.share > 0.8 and distinct > FEW_CODES:
+    if error.share > 0.8 and distinct > MAX_CODES:
         raise InputError(f"{error} If the column holds categories, say so (--categorical).") from None
 
 
 def _numbers(column: pd.Series, table: Table, settings: ModelOptions) -> np.ndarray:
-    """A column of words is told by its distinct values, which is far quicker than by every row."""
+    """Parse a column as numbers. A column of words fails on its distinct values, far sooner than on every row."""
     read = partial(numbers, decimal=settings.decimal or table.decimal, missing=settings.missing)
     if (
         isinstance(column.dtype, pd.StringDtype)
@@ -43,7 +43,7 @@ def _numbers(column: pd.Series, table: Table, settings: ModelOptions) -> np.ndar
 
 def _typed(table: Table, name: str, settings: ModelOptions) -> np.ndarray | pd.Categorical:
     column = table.column(name)
-    coded = name in settings.protected and name not in settings.bands and column.nunique() <= FEW_CODES
+    coded = name in settings.protected and name not in settings.bands and column.nunique() <= MAX_CODES
     # The user's own model was fitted on the codes themselves.
     if name not in settings.categorical and (not coded or settings.model is not None):
         try:
@@ -74,7 +74,7 @@ class ColumnCode:
 
     @classmethod
     def fit(cls, column: pd.Series, rarest: int, weight: np.ndarray, person: np.ndarray | None) -> "ColumnCode":
-        """A level needs `rarest` people, where `person` tells whose each row is."""
+        """Fit the encoding of a column. A level needs at least `rarest` people; `person` is each row's person id."""
         if isinstance(column.dtype, pd.CategoricalDtype):
             sizes = column.value_counts(sort=False)
             common = sizes[once_each(column, person).value_counts(sort=False) >= rarest]
@@ -83,9 +83,9 @@ class ColumnCode:
             )
         values = column.to_numpy(float, na_value=np.nan)
         filled = ~np.isnan(values)
-        values, known = values[filled], Design(weight[filled])
-        centre = known.mean(values)
-        mean, scale = np.nan_to_num([centre, np.sqrt(known.mean((values - centre) ** 2))])
+        values, design = values[filled], Design(weight[filled])
+        centre = design.mean(values)
+        mean, scale = np.nan_to_num([centre, np.sqrt(design.mean((values - centre) ** 2))])
         people = len(values if person is None else np.unique(person[filled]))
         if people < FEWEST_PEOPLE < len(filled):  # An export holds these, which would be a few people's own values.
             mean, scale = round_significant([mean, scale], 1)

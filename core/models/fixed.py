@@ -20,9 +20,9 @@ from ..progress import Progress, silent
 from .heads import Head
 from .scorer import VectorScorer
 
-READING = ("text", "missing", "decimal", "protected", "bands", "merge")
+READ_SETTINGS = ("text", "missing", "decimal", "protected", "bands", "merge")
 """The settings that a model keeps, to read new tables as it read its own."""
-READING_IF_SET = ("one_hot", "blank", "not_missing")
+OPTIONAL_READ_SETTINGS = ("one_hot", "blank", "not_missing")
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,9 +32,9 @@ class Offsets:
     groups: tuple[str, ...]
     values: np.ndarray
 
-    def applied(self, chances: np.ndarray, group: np.ndarray) -> np.ndarray:
-        chances = chances * np.exp(np.vstack([self.values, np.zeros(chances.shape[1])]))[group]
-        return np.asarray(chances / chances.sum(1, keepdims=True))
+    def applied(self, probabilities: np.ndarray, group: np.ndarray) -> np.ndarray:
+        probabilities = probabilities * np.exp(np.vstack([self.values, np.zeros(probabilities.shape[1])]))[group]
+        return np.asarray(probabilities / probabilities.sum(1, keepdims=True))
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,12 +53,12 @@ class FixedModel(VectorScorer):
 
     def chances(self, x: np.ndarray, group: np.ndarray) -> np.ndarray:
         """Each class's probability, from the representation. Only a model with offsets reads `group`."""
-        chances = self.head.predict_proba(x)
-        return self.offsets.applied(chances, group) if self.offsets else chances
+        proba = self.head.predict_proba(x)
+        return self.offsets.applied(proba, group) if self.offsets else proba
 
     def answers(self, table: Table, vectors: Any, progress: Progress, notices: list[str]) -> np.ndarray:
-        chances = super().answers(table, vectors, progress, notices)
-        return self.offsets.applied(chances, self._groups(self.offsets, table, notices)) if self.offsets else chances
+        proba = super().answers(table, vectors, progress, notices)
+        return self.offsets.applied(proba, self._groups(self.offsets, table, notices)) if self.offsets else proba
 
     def apply(self, table: Table, given: TableOptions, progress: Progress = silent) -> tuple[pd.DataFrame, list[str]]:
         """The table with `prediction` and a `probability_<class>` for each class, and what the user must be told.
@@ -72,13 +72,13 @@ class FixedModel(VectorScorer):
         table = replace(table, decimal=given.decimal or (marks.pop() if len(marks) == 1 else None))
         model = replace(self, settings=replace(self.settings, missing=(*self.settings.missing, *given.missing)))
         notices = list(table.notices)
-        chances = model.answers(table, given.vectors, progress, notices)
-        decided = np.where(np.isnan(chances[:, 0]), -1, self.decide(chances))
-        added = pd.DataFrame(chances, table.frame.index, [f"probability_{name}" for name in self.classes])
+        probabilities = model.answers(table, given.vectors, progress, notices)
+        decided = np.where(np.isnan(probabilities[:, 0]), -1, self.decide(probabilities))
+        added = pd.DataFrame(probabilities, table.frame.index, [f"probability_{name}" for name in self.classes])
         added.insert(0, "prediction", Categories(decided, self.classes).spelled())
         frame = table.frame
         for name in added.columns.intersection(frame.columns):
-            new = next(own for more in count(1) if (own := name + " (input)" * more) not in frame)
+            new = next(candidate for n in count(1) if (candidate := name + " (input)" * n) not in frame)
             frame = frame.rename(columns={name: new})
             notices.append(f"The table's own '{name}' is kept as '{new}'.")
         return frame.join(added), notices
@@ -95,21 +95,21 @@ class FixedModel(VectorScorer):
         settings, parts = self.settings, []
         for name in settings.protected:
             if cuts := settings.bands.get(name):
-                found = banded(numbers(table.column(name), table.decimal, settings.missing), cuts)
+                groups = banded(numbers(table.column(name), table.decimal, settings.missing), cuts)
             else:
-                found = written_groups(table, name, replace(settings, blank=settings.blank or "unknown"), [])
-            merged = [fold(merged_name(group, name, settings.merge.get(name, {}))) for group in found.names]
-            parts.append(found.renamed(merged).spelled())
-        known = {fold(group): position for position, group in enumerate(offsets.groups)}
+                groups = written_groups(table, name, replace(settings, blank=settings.blank or "unknown"), [])
+            merged = [fold(merged_name(group, name, settings.merge.get(name, {}))) for group in groups.names]
+            parts.append(groups.renamed(merged).spelled())
+        code_of = {fold(group): position for position, group in enumerate(offsets.groups)}
         codes = np.array(
-            [known.get(JOINER.join(map(str, row)), -1) if all(row) else -1 for row in zip(*parts, strict=True)]
+            [code_of.get(JOINER.join(map(str, row)), -1) if all(row) else -1 for row in zip(*parts, strict=True)]
         )
-        if plain := int((codes < 0).sum()):
-            notices.append(f"The model has no threshold for the group of {counted(plain)}; they get the common one.")
+        if unknown := int((codes < 0).sum()):
+            notices.append(f"The model has no threshold for the group of {counted(unknown)}; they get the common one.")
         return codes
 
 
 def reading_from(head: Head, shift: np.ndarray, scale: float | np.ndarray) -> Head:
-    """The head that does with x what this one does with (x - shift) / scale."""
+    """Fold a standardisation into the first layer: the result on x equals `head` on (x - shift) / scale."""
     weights, bias = (head.layers[0][0].T / scale).T, head.layers[0][1]
     return Head([(weights, bias - shift @ weights), *head.layers[1:]])

@@ -8,22 +8,22 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError
-from .bare import Bare
+from .bare import PooledTransformer
 from .hub import Checkpoint
 from .pipeline import Pipeline
 
-_TOKENS_IN_A_BATCH = 2_000
+_BATCH_TOKENS = 2_000
 # They start alike, and differ in length.
 TRIAL_TEXTS = ["The end", "The last page", "The committee read every page twice, and then it put the decision off."]
 
 Batch = tuple[np.ndarray, np.ndarray, list[bool]]
-Network = Bare | Pipeline
+Network = PooledTransformer | Pipeline
 
 
 class Forward:
     """With no `pooling`, the model is run as sentence-transformers saved it. The network loads on first use."""
 
-    def __init__(self, source: Checkpoint, pooling: str | None, loaded: Bare | None = None) -> None:
+    def __init__(self, source: Checkpoint, pooling: str | None, loaded: PooledTransformer | None = None) -> None:
         self.source, self.pooling, self._loaded = source, pooling, loaded
         self._lock = threading.Lock()  # A tokenizer cannot be shared between threads.
 
@@ -32,8 +32,10 @@ class Forward:
         import torch
 
         source, pooling = self.source, self.pooling
-        network = self._loaded or (Bare.load(source, pooling, tuning) if pooling else Pipeline(source, tuning))
-        every_token = Bare(network.tokenizer, network.body, "mean", network.longest)
+        network = self._loaded or (
+            PooledTransformer.load(source, pooling, tuning) if pooling else Pipeline(source, tuning)
+        )
+        every_token = PooledTransformer(network.tokenizer, network.body, "mean", network.longest)
         with source.loading(), torch.inference_mode():
             network(TRIAL_TEXTS)  # A model that cannot read text fails here, with a sentence.
             alone, padded = torch.cat([every_token([text]) for text in TRIAL_TEXTS]), every_token(TRIAL_TEXTS)
@@ -46,25 +48,25 @@ class Forward:
         return network, pads
 
     def unknown_share(self, texts: list[str]) -> float:
-        """The share of the texts' own tokens that the tokenizer does not know."""
+        """The share of the texts' tokens, special ones aside, that the tokenizer does not know."""
         with self._lock:
             tokenizer = self._ready[0].tokenizer
             tokens = tokenizer(texts, add_special_tokens=False, verbose=False)["input_ids"]
-        return float(sum(own.count(tokenizer.unk_token_id) for own in tokens) / max(sum(map(len, tokens)), 1))
+        return float(sum(ids.count(tokenizer.unk_token_id) for ids in tokens) / max(sum(map(len, tokens)), 1))
 
     def batches(self, texts: list[str]) -> Iterator[Batch]:
         """Positions in `texts`, their vectors, and whether each was truncated."""
         with self._lock:
             network, pads = self._ready
-            whole = np.array([len(own) for own in network.tokens(texts)])
-        lengths = whole.clip(1, network.longest)
+            full_lengths = np.array([len(ids) for ids in network.tokens(texts)])
+        lengths = full_lengths.clip(1, network.longest)
         order = np.argsort(-lengths, kind="stable")
         while len(order):  # Texts of similar length go together, so that little of the work is on padding.
-            batch = order[: max(_TOKENS_IN_A_BATCH // lengths[order[0]], 1)]
+            batch = order[: max(_BATCH_TOKENS // lengths[order[0]], 1)]
             batch = batch if pads else batch[lengths[batch] == lengths[batch[0]]]
             order = order[len(batch) :]
             vectors = self._vectors(network, [texts[position] for position in batch])
-            yield batch, vectors, (whole[batch] > network.longest).tolist()
+            yield batch, vectors, (full_lengths[batch] > network.longest).tolist()
 
     def _vectors(self, network: Network, texts: list[str]) -> np.ndarray:
         import torch
@@ -88,7 +90,7 @@ def _use_onednn(model: Any) -> None:
         return
     for layer in model.modules():
         if type(layer) is torch.nn.Linear and "forward" not in vars(layer):
-            weights = kernels._reorder_linear_weight(layer.weight.detach(), _TOKENS_IN_A_BATCH)
+            weights = kernels._reorder_linear_weight(layer.weight.detach(), _BATCH_TOKENS)
             layer.forward = partial(_product, kernels._linear_pointwise, weights, layer.bias)  # type: ignore[method-assign]
 
 

@@ -13,11 +13,11 @@ from scipy.special import softmax
 from ..data.vectors import row_mean, rowwise
 from ..errors import counted
 from ..stats.design import Design
-from .versions import one_epoch
+from .versions import fit_epoch
 
 _INVERSE_PENALTIES = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0)
 _PATIENCE = 5
-_LEAST_GAIN = 0.002  # In the mean log loss.
+_MIN_GAIN = 0.002  # In the mean log loss.
 _LARGE_CELLS = 20_000_000
 _FEWEST_SAMPLED = 20_000
 
@@ -34,15 +34,15 @@ class Head:
 
     def predict_proba(self, x: np.ndarray) -> np.ndarray:
         weights, bias = self.layers[0]
-        return self._onward(x @ weights + bias)
+        return self._from_first_layer(x @ weights + bias)
 
     def predict_moved(self, x: np.ndarray, steps: np.ndarray, basis: np.ndarray) -> np.ndarray:
         """The probabilities of x + steps @ basis.T, which is never formed. `steps` may have more axes in front."""
         weights, bias = self.layers[0]
-        return self._onward(steps @ (basis.T @ weights) + (x @ weights + bias))
+        return self._from_first_layer(steps @ (basis.T @ weights) + (x @ weights + bias))
 
-    def _onward(self, outputs: np.ndarray) -> np.ndarray:
-        """From the outputs of the first layer."""
+    def _from_first_layer(self, outputs: np.ndarray) -> np.ndarray:
+        """The probabilities, from the outputs of the first layer."""
         for weights, bias in self.layers[1:]:
             outputs = np.maximum(outputs, 0) @ weights + bias
         # With the classes first, NumPy works along the many rows and not across the few classes.
@@ -78,13 +78,13 @@ def train_head(
 
     def scaled(rows: np.ndarray) -> np.ndarray:
         precision = np.float32 if large or (probing and kind == "mlp") else np.float64
-        return rowwise(lambda own: ((x[own] - centre) / scale).astype(precision, copy=False), rows, x)
+        return rowwise(lambda chunk: ((x[chunk] - centre) / scale).astype(precision, copy=False), rows, x)
 
     def head(model: LogisticRegression | MLPClassifier) -> Head:
-        own = (
+        fitted = (
             zip(model.coefs_, model.intercepts_, strict=True) if kind == "mlp" else [(model.coef_.T, model.intercept_)]
         )
-        layers = [(weights.astype(float), bias.astype(float)) for weights, bias in own]
+        layers = [(weights.astype(float), bias.astype(float)) for weights, bias in fitted]
         layers[0] = (layers[0][0] / scale, layers[0][1] - centre @ layers[0][0] / scale)
         weights, bias = np.zeros((len(layers[-1][0]), classes)), np.full(classes, -np.inf)
         bias[model.classes_] = 0
@@ -93,8 +93,8 @@ def train_head(
         return Head([*layers[:-1], (weights, bias)])
 
     def loss(candidate: Head) -> float:
-        chances = rowwise(lambda rows: candidate.predict_proba(x[rows]), check, x)[np.arange(len(check)), y[check]]
-        return float(-np.log(np.maximum(chances, 1e-12)) @ design.weight[check])
+        proba = rowwise(lambda rows: candidate.predict_proba(x[rows]), check, x)[np.arange(len(check)), y[check]]
+        return float(-np.log(np.maximum(proba, 1e-12)) @ design.weight[check])
 
     present = np.unique(y[fit])
     if len(present) == 1:
@@ -106,25 +106,25 @@ def train_head(
                 (100, 30, 10), batch_size=min(256, len(fit)), random_state=np.random.RandomState(seed)
             )
             epochs: list[tuple[float, Head]] = []
-            patience, gain = max(_PATIENCE, 50_000 // len(fit)), probing * _LEAST_GAIN * design.weight[check].sum()
-            while len(epochs) < 300 and _improves([one[0] for one in epochs], patience, gain):
-                candidate = head(one_epoch(network, inputs, y[fit], design[fit].weights, present))
+            patience, gain = max(_PATIENCE, 50_000 // len(fit)), probing * _MIN_GAIN * design.weight[check].sum()
+            while len(epochs) < 300 and _improves([epoch[0] for epoch in epochs], patience, gain):
+                candidate = head(fit_epoch(network, inputs, y[fit], design[fit].weights, present))
                 epochs.append((loss(candidate), candidate))
-            return min(epochs, key=lambda one: one[0])[1]
-        trial, most = fit, max(_LARGE_CELLS // x.shape[1], _FEWEST_SAMPLED)
-        if notices is not None and len(fit) > most:
-            trial = _sample(fit, y, most, seed)
+            return min(epochs, key=lambda epoch: epoch[0])[1]
+        tuning, max_rows = fit, max(_LARGE_CELLS // x.shape[1], _FEWEST_SAMPLED)
+        if notices is not None and len(fit) > max_rows:
+            tuning = _sample_with_all_classes(fit, y, max_rows, seed)
             notices.append(
-                f"The model's penalty was chosen on a random {counted(len(trial))} of {len(fit):,}. "
+                f"The model's penalty was chosen on a random {counted(len(tuning))} of {len(fit):,}. "
                 "The model itself is fitted on all of its training rows."
             )
-        inputs, model = scaled(trial), LogisticRegression(max_iter=300, warm_start=True)
-        least, best = np.inf, model
+        inputs, model = scaled(tuning), LogisticRegression(max_iter=300, warm_start=True)
+        best_loss, best = np.inf, model
         for inverse in _INVERSE_PENALTIES:
-            tried = loss(head(model.set_params(C=inverse).fit(inputs, y[trial], design[trial].weights)))
-            if tried > least:
+            check_loss = loss(head(model.set_params(C=inverse).fit(inputs, y[tuning], design[tuning].weights)))
+            if check_loss > best_loss:
                 break
-            least, best = tried, deepcopy(model)
+            best_loss, best = check_loss, deepcopy(model)
         del inputs
         rows = np.concatenate([fit, check]) if refit else fit
         warm = large and np.isin(y[rows], best.classes_).all()
@@ -137,7 +137,7 @@ def _improves(losses: list[float], patience: int, gain: float) -> bool:
     return len(losses) <= patience or min(losses[-patience:]) < min(losses[:-patience]) - gain
 
 
-def _sample(rows: np.ndarray, y: np.ndarray, size: int, seed: int) -> np.ndarray:
+def _sample_with_all_classes(rows: np.ndarray, y: np.ndarray, size: int, seed: int) -> np.ndarray:
     """About `size` of the rows, with every class among them."""
     shuffled = np.random.default_rng(seed).permutation(rows)
     return np.union1d(shuffled[:size], shuffled[np.unique(y[shuffled], return_index=True)[1]])

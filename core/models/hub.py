@@ -55,7 +55,8 @@ class Checkpoint:
         """
         try:
             listed = [(item["type"], Path(item["path"])) for item in self.json("modules.json")]
-            return [(own.split(".")[-1] if own.startswith("sentence_transformers.") else own, at) for own, at in listed]
+            prefix = "sentence_transformers."
+            return [(kind.split(".")[-1] if kind.startswith(prefix) else kind, path) for kind, path in listed]
         except (KeyError, TypeError, AttributeError):
             raise InputError(
                 f"The model '{self.name}' cannot be loaded: its modules.json is damaged. {_REMEDY}"
@@ -115,7 +116,7 @@ class Checkpoint:
         except InputError:
             raise
         except Exception as error:  # transformers raises a dozen unrelated types for a bad folder.
-            raise InputError(f"The model '{self.name}' cannot be loaded: {_gist(error)}. {_REMEDY}") from error
+            raise InputError(f"The model '{self.name}' cannot be loaded: {_first_line(error)}. {_REMEDY}") from error
 
     def _named_weights(self) -> set[str]:
         """The files that the config or the index of shards names, which transformers loads whatever their format."""
@@ -133,8 +134,8 @@ def checkpoint(name: str) -> Checkpoint:
     """A folder, or a hub model. One that was downloaded before is used without asking the network."""
     folder = Path(name).expanduser()
     if folder.is_dir():
-        places = [folder, *(folder / place for _, place in Checkpoint(name, folder, "").modules)]
-        files = {file for place in places for pattern in _FILES for file in place.glob(pattern) if file.is_file()}
+        folders = [folder, *(folder / path for _, path in Checkpoint(name, folder, "").modules)]
+        files = {file for path in folders for pattern in _FILES for file in path.glob(pattern) if file.is_file()}
         stamps = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in sorted(files)]
         revision = hashlib.sha256(repr((folder.resolve(), stamps)).encode()).hexdigest()[:40]
     else:
@@ -151,51 +152,51 @@ def _snapshot(name: str) -> Path:
     from huggingface_hub.utils import disable_progress_bars
 
     download = partial(snapshot_download, name, revision=REVISIONS.get(name), allow_patterns=_DOWNLOADS)
-    with suppress(Exception):  # What keeps a copy from being used is mended, or reported, by the download.
-        if _is_whole(name, folder := Path(download(local_files_only=True))):
+    with suppress(Exception):  # If the local copy is unusable, the download repairs it or reports why.
+        if _is_complete(name, folder := Path(download(local_files_only=True))):
             return folder
     disable_progress_bars()
     try:
         folder = Path(download())
     except Exception as error:  # The hub client passes on its HTTP library's errors beside its own.
-        raise InputError(f"The model '{name}' cannot be loaded: {_why_not(error)}") from error
+        raise InputError(f"The model '{name}' cannot be loaded: {_download_failure(error)}") from error
     with suppress(Exception):  # The next run then needs no network.
-        _listed(name, folder)
+        _repo_files(name, folder)
     return folder
 
 
-def _is_whole(name: str, folder: Path) -> bool:
-    """Without the list of files, a copy that lacks the pooling settings would pass for a whole one."""
-    wanted = (file for file in _listed(name, folder) if any(fnmatch(file, pattern) for pattern in _DOWNLOADS))
+def _is_complete(name: str, folder: Path) -> bool:
+    """Whether every wanted file is on disk. Otherwise a copy without its pooling settings would pass as complete."""
+    wanted = (file for file in _repo_files(name, folder) if any(fnmatch(file, pattern) for pattern in _DOWNLOADS))
     return all((folder / file).exists() for file in wanted)
 
 
-def _listed(name: str, folder: Path) -> list[str]:
+def _repo_files(name: str, folder: Path) -> list[str]:
     """The files that the hub has for a snapshot. An older client keeps no list, so one is kept beside its snapshots."""
     import huggingface_hub as hub
 
     if hasattr(hub, "get_cached_repo_tree"):
         return [file.path for file in hub.get_cached_repo_tree(name, revision=folder.name)]
-    if not (kept := folder.parents[1] / "evenhand" / f"{folder.name}.json").exists():
-        write_files({kept: json.dumps(hub.list_repo_files(name, revision=folder.name)).encode()}, make_folders=True)
-    return list(json.loads(kept.read_bytes()))
+    if not (cached := folder.parents[1] / "evenhand" / f"{folder.name}.json").exists():
+        write_files({cached: json.dumps(hub.list_repo_files(name, revision=folder.name)).encode()}, make_folders=True)
+    return list(json.loads(cached.read_bytes()))
 
 
-def _why_not(error: Exception) -> str:
+def _download_failure(error: Exception) -> str:
     from huggingface_hub import errors
 
-    answer = error.__cause__ if getattr(error, "response", None) is None else error
-    if isinstance(answer, errors.GatedRepoError):
+    cause = error.__cause__ if getattr(error, "response", None) is None else error
+    if isinstance(cause, errors.GatedRepoError):
         return f"it is gated. Accept its terms on its Hugging Face page, and then {_LOG_IN}."
-    if isinstance(answer, errors.RepositoryNotFoundError):
+    if isinstance(cause, errors.RepositoryNotFoundError):
         return f"there is no such folder, and on Hugging Face it is private or absent. Check the name, or {_LOG_IN}."
-    if isinstance(answer, errors.HfHubHTTPError) and (status := answer.response.status_code) in (401, 403):
+    if isinstance(cause, errors.HfHubHTTPError) and (status := cause.response.status_code) in (401, 403):
         return (
             f"access was refused ({status}), as it is to an expired token or for a gated or private model. "
             f"Accept any terms on its Hugging Face page, and then {_LOG_IN}."
         )
-    return f"{_gist(error)}. {_REMEDY}"
+    return f"{_first_line(error)}. {_REMEDY}"
 
 
-def _gist(error: Exception) -> str:
+def _first_line(error: Exception) -> str:
     return (str(error).strip() or type(error).__name__).splitlines()[0][:200].rstrip(".")

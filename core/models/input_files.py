@@ -10,7 +10,7 @@ import numpy as np
 
 from ..data.destinations import InputFiles
 from ..data.options import Given, Options, is_url
-from .export import description_in, export_paths
+from .export import export_paths, read_description
 
 
 def input_files(settings: Options) -> InputFiles:
@@ -19,7 +19,7 @@ def input_files(settings: Options) -> InputFiles:
     A setting of the kind `object` may name a file, a model's folder or code. One that is marked `outside`, or whose
     flag takes a FILE, may name files.
     """
-    found = InputFiles()
+    files = InputFiles()
     for setting in fields(settings):
         value, declared = getattr(settings, setting.name), setting.metadata
         may_be_model = declared["kind"] == "object" or setting.name == "encoder"
@@ -29,13 +29,13 @@ def input_files(settings: Options) -> InputFiles:
             if isinstance(item, Given) or is_url(item):
                 continue
             if not isinstance(item, str):
-                found |= InputFiles.of(item.filename if isinstance(item, np.memmap) else None)
-                found |= InputFiles(runs_code=callable(item) or hasattr(item, "predict_proba"))
+                files |= InputFiles.of(item.filename if isinstance(item, np.memmap) else None)
+                files |= InputFiles(runs_code=callable(item) or hasattr(item, "predict_proba"))
             elif may_be_model:
-                found |= model_files(item) | _code_files(item)
+                files |= model_files(item) | _code_files(item)
             elif os.path.isfile(item):
-                found |= InputFiles.of(item)
-    return found
+                files |= InputFiles.of(item)
+    return files
 
 
 def model_files(name: str | Path | None) -> InputFiles:
@@ -43,17 +43,17 @@ def model_files(name: str | Path | None) -> InputFiles:
     if not name:
         return InputFiles()
     path = Path(os.path.expanduser(name))
-    if description_in(path):
+    if read_description(path):
         return InputFiles.of(*export_paths(path))
     return InputFiles.of(name, path, f"{path}.data", f"{path}_data")
 
 
 def _code_files(spec: str) -> InputFiles:
     """For `file.py:name` or `module:name`."""
-    home = spec.rpartition(":")[0]
-    if not home:
+    module = spec.rpartition(":")[0]
+    if not module:
         return InputFiles()
-    paths = [os.path.expanduser(home)] if home.endswith(".py") else _module_paths(home)
+    paths = [os.path.expanduser(module)] if module.endswith(".py") else _module_paths(module)
     return replace(InputFiles.of(*paths), runs_code=True)
 
 

@@ -19,7 +19,7 @@ from .options import ModelOptions
 from .row_order import row_order
 from .splits import WIDE, families, joined_units
 
-_FEWEST_FAMILIES = 50
+_MIN_FAMILIES = 50
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,27 +96,28 @@ def read_inputs(
             notices.append(f"A feature is blank in {counted(blanks)}. They are kept, and the blank is marked as such.")
         return Inputs(usable, cells, design, features=features, person=design.unit if rows.by_person else None)
 
-    written = None
+    row_texts = None
     if encoder is None:
         vectors = own_vectors(settings.vectors, len(table.frame), cells)
         family = np.arange(len(usable))
         if vectors.shape[1] >= WIDE:
-            hashes = rowwise(lambda own: np.array([hash(row.tobytes()) for row in vectors[own]]), family, vectors)
+            hashes = rowwise(lambda chunk: np.array([hash(row.tobytes()) for row in vectors[chunk]]), family, vectors)
             family = pd.factorize(hashes)[0]
     else:
-        written = texts(table.column(str(settings.text)))[cells]
-        vectors, family = encoder.read(written, "text", progress, notices), families(written, twins)
+        row_texts = texts(table.column(str(settings.text)))[cells]
+        vectors, family = encoder.read(row_texts, "text", progress, notices), families(row_texts, twins)
     sizes = np.bincount(family)
-    if sizes.max() > 1 and (len(sizes) < _FEWEST_FAMILIES or sizes.max() > len(family) / 2):
+    if sizes.max() > 1 and (len(sizes) < _MIN_FAMILIES or sizes.max() > len(family) / 2):
         notices.append(
             "There are too few distinct inputs to keep copies on one side of the split. Held-out rows repeat training "
             "rows, so the figures describe these inputs only."
         )
-        return Inputs(usable, cells, design, vectors, written)
-    return Inputs(usable, cells, replace(design, unit=_with_copies(design.unit, family, notices)), vectors, written)
+        return Inputs(usable, cells, design, vectors, row_texts)
+    return Inputs(usable, cells, replace(design, unit=_with_copies(design.unit, family, notices)), vectors, row_texts)
 
 
 def _with_copies(units: np.ndarray | None, family: np.ndarray, notices: list[str]) -> np.ndarray:
+    """Units merged wherever they share a copy of an input, unless that makes one unit too large."""
     joined = joined_units(family, units)
     if units is None or np.bincount(joined).max() <= max(len(joined) / 10, np.bincount(units).max()):
         return joined

@@ -16,7 +16,7 @@ from ..data.vectors import rowwise
 from ..errors import InputError, counted
 from ..progress import Progress
 from ..stats.design import Design
-from .adapter import adapted
+from .adapter import adapt_model
 from .classifier import SequenceClassifier, class_names
 from .encoder import Encoder
 from .heads import Head, train_head
@@ -52,7 +52,7 @@ class Fold:
         return self.predict((x + steps @ basis.T).reshape(-1, x.shape[1])).reshape(len(steps), len(x), -1)
 
     def answers(self, x: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        return rowwise(lambda own: self.predict(x[own]), rows, x)
+        return rowwise(lambda chunk: self.predict(x[chunk]), rows, x)
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +71,7 @@ class Model:
     twins: Twins | None
     summary: dict[str, Any] = field(default_factory=dict)
     notices: tuple[str, ...] = ()
-    own_decisions: np.ndarray | None = None
+    native_decisions: np.ndarray | None = None
 
     @property
     def design(self) -> Design:
@@ -92,7 +92,7 @@ class Model:
 
     @property
     def predicted(self) -> np.ndarray:
-        return self.scorer.decide(self.probabilities) if self.own_decisions is None else self.own_decisions
+        return self.scorer.decide(self.probabilities) if self.native_decisions is None else self.native_decisions
 
     @property
     def cross_fitted(self) -> int:
@@ -112,10 +112,10 @@ class Model:
             x = self.encoder.read(texts(table.frame.iloc[:, 0]), "edited text", progress, notices, alike=True)
         answers = Answers.none(len(origins), len(self.rows.classes))
         for number in np.unique(folds[origins]):
-            own, fold = np.flatnonzero(folds[origins] == number), self.folds[number]
-            part = replace(table, frame=table.frame.iloc[own])
-            chances = fold.answers(x, own) if self.encoder else fold.scorer.answers(part, None, progress, [])
-            answers[own] = Answers(chances, fold.scorer.decide(chances))
+            members, fold = np.flatnonzero(folds[origins] == number), self.folds[number]
+            part = replace(table, frame=table.frame.iloc[members])
+            proba = fold.answers(x, members) if self.encoder else fold.scorer.answers(part, None, progress, [])
+            answers[members] = Answers(proba, fold.scorer.decide(proba))
         return answers
 
 
@@ -132,23 +132,23 @@ def build_model(table: Table, rows: Rows, settings: ModelOptions, progress: Prog
     match_model(own_classes(settings), rows.classes, [])  # Before minutes of encoding.
     usable = usable_rows(table, rows, settings, notices)
     twins = read_twins(table, rows, usable, settings, notices)
-    own, encoder = settings.model, None
+    user_model, encoder = settings.model, None
     if settings.text:
         progress("Loading the model", 0)
-        own = SequenceClassifier(checkpoint(own)) if isinstance(own, str) else own
+        user_model = SequenceClassifier(checkpoint(user_model)) if isinstance(user_model, str) else user_model
         encoder = (
-            own.encoder
-            if isinstance(own, SequenceClassifier)
+            user_model.encoder
+            if isinstance(user_model, SequenceClassifier)
             else Encoder(checkpoint(settings.encoder), settings.pooling)
         )
-    if len(usable) < (FEWEST_ROWS if own is None else 1):
+    if len(usable) < (FEWEST_ROWS if user_model is None else 1):
         raise TooFewRows(
             f"The table has {counted(len(usable))} with an input; fitting a model takes {FEWEST_ROWS} or more."
         )
-    kind = "own" if own is not None else "stand-in" if rows.prediction is not None else "trained"
-    known = rows.prediction if kind == "stand-in" else rows.label
-    target = np.full(len(usable), -1) if known is None else known[usable]
-    if own is None and not (twins and settings.has_scorer):  # The scorer's answers to twins need no stand-in.
+    kind = "own" if user_model is not None else "stand-in" if rows.prediction is not None else "trained"
+    outcome = rows.prediction if kind == "stand-in" else rows.label
+    target = np.full(len(usable), -1) if outcome is None else outcome[usable]
+    if user_model is None and not (twins and settings.has_scorer):  # The scorer's answers to twins need no stand-in.
         _refuse_one_class(target, rows.design[usable], rows.classes, "decision" if kind == "stand-in" else "label")
     inputs = read_inputs(table, rows, usable, settings, encoder, twins.texts if twins else None, progress, notices)
     group = list(rows.attributes.values())[-1].codes[usable] if rows.attributes else 0
@@ -165,24 +165,26 @@ def build_model(table: Table, rows: Rows, settings: ModelOptions, progress: Prog
     for number, split in enumerate(splits):
         progress("Preparing the model", number / len(splits))
         x, code = inputs.matrix(split.train)
-        if own is None:
-            head: Top = _trained(x, target, split, design, len(rows.classes), settings, table, notices)
+        if user_model is None:
+            head: Top = _train_fold(x, target, split, design, len(rows.classes), settings, table, notices)
         else:
-            head = adapter = adapted(own, x, inputs.features, code, rows.classes, settings.model_classes, notices)
+            head = adapter = adapt_model(
+                user_model, x, inputs.features, code, rows.classes, settings.model_classes, notices
+            )
             if adapter.predict and not folds:
                 decisions, rule = adapter.decisions(x, notices)
         folds.append(fold := Fold(split, x, VectorScorer(rows.classes, head, settings, code, encoder, rule)))
         if len(scored := split.report if len(splits) > 1 else np.arange(len(x))):
             probabilities[scored] = fold.answers(x, scored)
         reported[split.report] = True
-    model = Model(rows, inputs, folds, probabilities, reported, own is None, twins, own_decisions=decisions)
+    model = Model(rows, inputs, folds, probabilities, reported, user_model is None, twins, native_decisions=decisions)
 
-    fitted, held_out = len(np.unique(np.concatenate([split.train for split in splits]))), int(reported.sum())
+    n_fitted, n_held_out = len(np.unique(np.concatenate([split.train for split in splits]))), int(reported.sum())
     summary = _summary(kind, model, target, settings, notices)
-    summary |= {"dimensions": folds[0].x.shape[1], "folds": len(splits), "fitted": fitted, "reported": held_out}
+    summary |= {"dimensions": folds[0].x.shape[1], "folds": len(splits), "fitted": n_fitted, "reported": n_held_out}
     summary["audited"] = int(model.audited.sum())
     if len(splits) == 1:
-        sides = f"on {counted(held_out, 'held-out row')}; {fitted:,} others were used to fit."
+        sides = f"on {counted(n_held_out, 'held-out row')}; {n_fitted:,} others were used to fit."
         notices.append(
             f"Figures from the model are {sides}"
             if model.trained
@@ -204,7 +206,7 @@ def _refuse_one_class(target: np.ndarray, design: Design, classes: tuple[str, ..
         )
 
 
-def _trained(
+def _train_fold(
     x: np.ndarray,
     y: np.ndarray,
     split: Split,
@@ -214,14 +216,15 @@ def _trained(
     table: Table,
     notices: list[str],
 ) -> Head:
+    """Train a head on the split. With no validation rows, a fifth of the training units is held out for tuning."""
     fit, check = (part[y[part] >= 0] for part in (split.train, split.validation))
     if len(np.unique(design.units[fit])) < 10:
         raise TooFewRows(f"Only {counted(len(fit))} with an outcome can be trained on. Add labelled training rows.")
-    inner = not len(check)
-    if inner:
-        held = dealt(design.units[fit], y[fit], 5, np.random.default_rng(settings.seed), table.draws_by_position) == 4
-        fit, check = fit[~held], fit[held]
-    return train_head(x, y, design, classes, fit, check, settings.head, settings.seed, inner, notices)
+    is_inner_split = not len(check)
+    if is_inner_split:
+        tune = dealt(design.units[fit], y[fit], 5, np.random.default_rng(settings.seed), table.draws_by_position) == 4
+        fit, check = fit[~tune], fit[tune]
+    return train_head(x, y, design, classes, fit, check, settings.head, settings.seed, is_inner_split, notices)
 
 
 def _disagreement(predicted: np.ndarray, recorded: np.ndarray) -> list[str]:
@@ -235,8 +238,8 @@ def _disagreement(predicted: np.ndarray, recorded: np.ndarray) -> list[str]:
 
 def _summary(kind: str, model: Model, target: np.ndarray, settings: ModelOptions, notices: list[str]) -> dict[str, Any]:
     """What the model is, and how often it matches its target: the label, or for a stand-in the decisions."""
-    judged, encoder = model.audited & (target >= 0), model.encoder
-    predicted, target, design = model.predicted[judged], target[judged], model.design[judged]
+    scored, encoder = model.audited & (target >= 0), model.encoder
+    predicted, target, design = model.predicted[scored], target[scored], model.design[scored]
     match = design.share(predicted == target)
     reads = f"{encoder.source.name} embeddings" if encoder else "the features" if settings.features else "your vectors"
     head = "an MLP" if settings.head == "mlp" else "a logistic head"
@@ -252,8 +255,9 @@ def _summary(kind: str, model: Model, target: np.ndarray, settings: ModelOptions
     if kind == "stand-in":
         chance = design.chance_agreement(predicted, target)
         if chance == 1 or match.value < _GOOD_AGREEMENT or match.value - chance < _GOOD_KAPPA * (1 - chance):
+            only = "only " if chance < 1 else ""
             warning = (
-                f"The stand-in agrees with {'only ' * (chance < 1)}{match.value:.1%} of the real decisions, where "
+                f"The stand-in agrees with {only}{match.value:.1%} of the real decisions, where "
                 f"chance gives {chance:.1%}. Its counterfactuals may say little about the system that made them."
             )
             notices.append(warning)

@@ -8,29 +8,33 @@ from ..data.options import section
 from ..data.roles import TableOptions
 
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
-_option, _own = section("The model"), section("Your own model, as a scorer")
+_option, _scorer = section("The model"), section("Your own model, as a scorer")
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class ScorerOptions(TableOptions):
-    scorer: Any = _own(
+    scorer: Any = _scorer(
         "object",
         "SPEC",
         "module:function, file.py:function, a URL, an ONNX or XGBoost file, an export.",
         outside=True,
     )
-    scorer_base: Any = _own("object", "SPEC", "For an exported correction: the model that it corrects.", outside=True)
-    scorer_score: str | None = _own("text", "COL", "For an exported correction: the column of that model's scores.")
-    model_classes: tuple[str, ...] = _own(
+    scorer_base: Any = _scorer(
+        "object", "SPEC", "For an exported correction: the model that it corrects.", outside=True
+    )
+    scorer_score: str | None = _scorer("text", "COL", "For an exported correction: the column of that model's scores.")
+    model_classes: tuple[str, ...] = _scorer(
         "pairs", "approved=1,denied=0", "Which of its classes is which of the table's."
     )
-    budget: int | None = _own("integer", "N", "The most inputs to score. Edits are sampled to fit.")
-    scorer_batch: int | None = _own("integer", "N", "The inputs in one call; 32 for a URL.")
-    scorer_concurrency: int | None = _own("integer", "N", "The calls at one time; 4 for a URL, or else 1.")
-    scorer_timeout: float = _own("number", "SECONDS", "How long one call to a URL may take.", 30.0)
-    scorer_request: str | None = _own("text", "SHAPE", 'mlflow, kserve, matrix, huggingface, or JSON with "$inputs".')
-    scorer_reply: str | None = _own("text", "PATH", "Where the reply has the probabilities, as in result.scores.")
-    scorer_reuse: bool = _own("flag", None, "Keep its answers after the run, and use those that such a run kept.")
+    budget: int | None = _scorer("integer", "N", "The most inputs to score. Edits are sampled to fit.")
+    scorer_batch: int | None = _scorer("integer", "N", "The inputs in one call; 32 for a URL.")
+    scorer_concurrency: int | None = _scorer("integer", "N", "The calls at one time; 4 for a URL, or else 1.")
+    scorer_timeout: float = _scorer("number", "SECONDS", "How long one call to a URL may take.", 30.0)
+    scorer_request: str | None = _scorer(
+        "text", "SHAPE", 'mlflow, kserve, matrix, huggingface, or JSON with "$inputs".'
+    )
+    scorer_reply: str | None = _scorer("text", "PATH", "Where the reply has the probabilities, as in result.scores.")
+    scorer_reuse: bool = _scorer("flag", None, "Keep its answers after the run, and use those that such a run kept.")
 
     @property
     def has_scorer(self) -> bool:
@@ -50,7 +54,7 @@ class ScorerOptions(TableOptions):
         yield from super().faults()
         if not self.has_scorer and any(name.startswith(("scorer_", "budget")) for name in self.chosen()):
             yield "A budget, and the settings of calls, are for a scorer. Name one (--scorer), or leave those out."
-        if any(own is not None and own <= 0 for own in (self.budget, self.scorer_batch, self.scorer_timeout)):
+        if any(value is not None and value <= 0 for value in (self.budget, self.scorer_batch, self.scorer_timeout)):
             yield "The budget, the size of a batch and the timeout must be above 0."
         if not 1 <= (1 if self.scorer_concurrency is None else self.scorer_concurrency) <= 256:
             yield "The calls at one time must be from 1 to 256."

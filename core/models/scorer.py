@@ -18,7 +18,7 @@ from ..progress import Progress, silent
 from .encoder import Encoder
 from .features import ColumnCode, FeatureCode
 
-_FAR = 20
+_MAX_Z = 20
 _BOOLEANS = {"": np.nan} | {
     style(word): value for word, value in (("true", 1), ("false", 0)) for style in (str.lower, str.title, str.upper)
 }
@@ -89,12 +89,12 @@ class Answers:
         self.chances[rows], self.decided[rows] = other.chances, other.decided
 
     def rule(self) -> Callable[[np.ndarray], np.ndarray]:
-        """The rule that best gives these decisions from these probabilities: the likeliest class, or a threshold."""
-        known = self[self.decided >= 0]
-        if self.chances.shape[1] != 2 or (likeliest(known.chances) == known.decided).all():
+        """Infer the decision rule from these probabilities and decisions: argmax or, with two classes, a threshold."""
+        answered = self[self.decided >= 0]
+        if self.chances.shape[1] != 2 or (likeliest(answered.chances) == answered.decided).all():
             return likeliest
-        ranked, below = np.r_[0, np.sort(known.chances[:, 1]), 1 + 1e-9], int((known.decided == 0).sum())
-        return AtLeast(float(max(ranked[below : below + 2].mean(), np.nextafter(ranked[below], 2))))
+        ranked, n_negative = np.r_[0, np.sort(answered.chances[:, 1]), 1 + 1e-9], int((answered.decided == 0).sum())
+        return AtLeast(float(max(ranked[n_negative : n_negative + 2].mean(), np.nextafter(ranked[n_negative], 2))))
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,13 +132,13 @@ class VectorScorer:
             return self.head.predict_proba(self.code.encode(pd.DataFrame(typed, range(len(table.frame)))))
         if not self.encoder:
             return self.head.predict_proba(self._vectors(vectors, len(table.frame)))
-        written = texts(table.column(str(self.settings.text)))
-        chances = np.full((len(written), len(self.classes)), np.nan)
-        if not (usable := written != "").all():
+        cells = texts(table.column(str(self.settings.text)))
+        proba = np.full((len(cells), len(self.classes)), np.nan)
+        if not (usable := cells != "").all():
             notices.append(f"There is no prediction for {counted(int((~usable).sum()))} with a blank text.")
         if usable.any():
-            chances[usable] = self.head.predict_proba(self.encoder.read(written[usable], "text", progress, notices))
-        return chances
+            proba[usable] = self.head.predict_proba(self.encoder.read(cells[usable], "text", progress, notices))
+        return proba
 
     def _vectors(self, given: Any, rows: int) -> np.ndarray:
         return own_vectors(given, rows, np.arange(rows))
@@ -155,20 +155,18 @@ class VectorScorer:
                 raise InputError(
                     f"'{code.name}' is too large to compute with in row {column.index[huge][0]}. Correct it."
                 )
-            if far := int((distance > _FAR).sum()):
-                doubt = f"'{code.name}' is over {_FAR} standard deviations from its training mean in {counted(far)}."
-                notices.append(Notice(f"{doubt} Check its unit and its decimal mark.", "decimal"))
+            if far := int((distance > _MAX_Z).sum()):
+                text = f"'{code.name}' is over {_MAX_Z} standard deviations from its training mean in {counted(far)}."
+                notices.append(Notice(f"{text} Check its unit and its decimal mark.", "decimal"))
             if blank := int(np.isnan(values).sum()):
                 notices.append(f"'{code.name}' is blank in {counted(blank)}, and was taken at its training mean.")
             return values
-        found, known = categories(column, missing)[0], {fold(level): level for level in code.levels}
-        matched = found.renamed([known.get(fold(name)) for name in found.names])
+        observed, levels = categories(column, missing)[0], {fold(level): level for level in code.levels}
+        matched = observed.renamed([levels.get(fold(name)) for name in observed.names])
         if other := int((matched.codes < 0).sum()):
-            unseen = [name for name in found.names if fold(name) not in known]
+            unseen = [name for name in observed.names if fold(name) not in levels]
             what = f"'{code.name}' is blank, or was rare or absent in training, in {counted(other)}"
-            examples, taken = (
-                f" ({listing(unseen, 5)})" if unseen else "",
-                "They count as none of the known categories.",
-            )
-            notices.append(Notice(f"{what}{examples}. {taken}", shareable=f"{what}. {taken}"))
+            examples = f" ({listing(unseen, 5)})" if unseen else ""
+            handling = "They count as none of the known categories."
+            notices.append(Notice(f"{what}{examples}. {handling}", shareable=f"{what}. {handling}"))
         return pd.Series(matched.spelled(), dtype=object)

@@ -27,25 +27,25 @@ class Split:
 
 
 def families(texts: np.ndarray, twins: np.ndarray | None = None) -> np.ndarray:
-    """One number for each set of rows that share a text or a twin, whatever its case and spacing."""
+    """A code for each connected set of rows that share a text or a twin, whatever its case and spacing."""
     both = pd.Series(
         texts if twins is None else np.concatenate([texts, np.where(twins == "", texts, twins)]), dtype=TEXT
     )
     codes, distinct = pd.factorize(both.str.lower().str.replace(r"\s+", " ", regex=True))
-    own, other = codes[: len(texts)], codes[-len(texts) :]
-    links = scipy.sparse.coo_array((np.ones(len(texts)), (own, other)), shape=(len(distinct), len(distinct)))
-    return np.asarray(scipy.sparse.csgraph.connected_components(links, directed=False)[1][own])
+    text_code, twin_code = codes[: len(texts)], codes[-len(texts) :]
+    graph = scipy.sparse.coo_array((np.ones(len(texts)), (text_code, twin_code)), shape=(len(distinct), len(distinct)))
+    return np.asarray(scipy.sparse.csgraph.connected_components(graph, directed=False)[1][text_code])
 
 
 def joined_units(first: np.ndarray, second: np.ndarray | None) -> np.ndarray:
-    """One number for each set of rows that a chain of either kind of unit links."""
+    """A code for each connected component of rows, where rows are joined by a shared `first` or `second` unit."""
     if second is None:
         return first
     start = first.max() + 1
-    links = scipy.sparse.coo_array(
+    graph = scipy.sparse.coo_array(
         (np.ones(len(first)), (first, start + second)), shape=(start + second.max() + 1,) * 2
     )
-    return np.asarray(scipy.sparse.csgraph.connected_components(links, directed=False)[1][first])
+    return np.asarray(scipy.sparse.csgraph.connected_components(graph, directed=False)[1][first])
 
 
 def with_units(copies: np.ndarray, units: np.ndarray | None) -> np.ndarray:
@@ -53,14 +53,14 @@ def with_units(copies: np.ndarray, units: np.ndarray | None) -> np.ndarray:
     joined = joined_units(copies, units)
     if units is None:
         return joined
-    coarser = min(copies, units, key=lambda own: len(np.unique(own)))
+    coarser = min(copies, units, key=lambda codes: len(np.unique(codes)))
     return joined if 2 * len(np.unique(joined)) >= len(np.unique(coarser)) else coarser
 
 
 def dealt(
     family: np.ndarray, strata: np.ndarray, parts: int, rng: np.random.Generator, by_code: bool = False
 ) -> np.ndarray:
-    """A part for each row: families are shuffled within their stratum, then dealt out like cards.
+    """Stratified group k-fold: each row's part, with families shuffled within a stratum and assigned round-robin.
 
     Families and strata are taken in the order of their first rows, so their names do not matter. A table that
     `draws_by_position` takes them `by_code`.
@@ -74,7 +74,7 @@ def dealt(
 
 
 def drawn_splits(family: np.ndarray, strata: np.ndarray, seed: int, by_code: bool = False) -> list[Split]:
-    """A small table is cross-fitted, so that every row is reported on. Of a large one, 30% is."""
+    """Five cross-fitting folds for a small table, so that every row is reported on; a 30% hold-out for a large one."""
     rng, none = np.random.default_rng(seed), np.empty(0, dtype=int)
     if len(family) <= CROSS_FIT_UP_TO:
         part = dealt(family, strata, FOLDS, rng, by_code)

@@ -4,15 +4,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
-_FEWEST, _MOST = 20, 500
-_NEAR = 1e-4  # Of a vector's length. Rounding moves it by a hundredth of this.
+_MIN_TEXTS, _MAX_TEXTS = 20, 500
+_TOLERANCE = 1e-4  # Of a vector's length. Rounding moves it by a hundredth of this.
 
 
 def sample(texts: Sequence[str] | np.ndarray) -> np.ndarray:
     """The positions of some texts that differ in more than case and spacing; none, if there are too few to judge."""
-    drawn = np.random.default_rng(0).choice(len(texts), min(len(texts), _MOST), replace=False)
+    drawn = np.random.default_rng(0).choice(len(texts), min(len(texts), _MAX_TEXTS), replace=False)
     distinct = {" ".join(texts[position].casefold().split()): position for position in drawn}
-    return np.array(sorted(distinct.values()) if len(distinct) >= _FEWEST else [], dtype=int)
+    return np.array(sorted(distinct.values()) if len(distinct) >= _MIN_TEXTS else [], dtype=int)
 
 
 def repeated_share(vectors: np.ndarray) -> float:
@@ -22,5 +22,5 @@ def repeated_share(vectors: np.ndarray) -> float:
     x = np.asarray(vectors, dtype=float)
     products = x @ x.T
     squares = products.diagonal()[:, None]
-    near = squares + squares.T - 2 * products <= _NEAR**2 * squares
+    near = squares + squares.T - 2 * products <= _TOLERANCE**2 * squares
     return float(np.tril(near, -1).any(1).mean())

@@ -23,8 +23,8 @@ def as_pandas_reads(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def row_hashes(rows: pd.DataFrame) -> pd.Series:
-    """An older pandas tells −0.0 from 0.0, and adding zero makes them one."""
-    floats = {name: own + 0.0 for name, own in rows.items() if own.dtype.kind == "f"}
+    """A hash of each row. Adding zero turns −0.0 into 0.0, which an older pandas hashes differently."""
+    floats = {name: column + 0.0 for name, column in rows.items() if column.dtype.kind == "f"}
     return pd.util.hash_pandas_object(pd.DataFrame(dict(rows.items()) | floats), index=False)
 
 
@@ -33,8 +33,8 @@ def by_hash(rows: pd.DataFrame) -> pd.DataFrame:
     return rows.iloc[np.argsort(row_hashes(rows).to_numpy())]
 
 
-def one_epoch(network: Any, x: np.ndarray, y: np.ndarray, weights: np.ndarray | None, classes: np.ndarray) -> Any:
-    """Before scikit-learn 1.7 an MLP takes no weights, so its rows are drawn in proportion to them."""
+def fit_epoch(network: Any, x: np.ndarray, y: np.ndarray, weights: np.ndarray | None, classes: np.ndarray) -> Any:
+    """Train an MLP for an epoch. Before scikit-learn 1.7 it takes no weights, so rows are resampled by weight."""
     from sklearn.utils.validation import has_fit_parameter
 
     if has_fit_parameter(network, "sample_weight"):

@@ -1,4 +1,4 @@
-"""Ask a backend about each distinct input once: in batches, within a budget, and going on from an earlier run."""
+"""Score each distinct input once: in batches, within a budget, and resuming from an earlier run's journal."""
 
 import math
 import threading
@@ -13,29 +13,39 @@ from ...errors import InputError, Notice, counted
 from ...progress import Progress, silent
 from ..versions import row_hashes
 from .backend import Backend, Refused
-from .distances import SAME, deviations, distances
+from .distances import TOLERANCE, deviations, distances
 from .drift_check import NOISY_SAMPLE, STEADY_SAMPLE, groups_in, has_drifted, same_answers, stratified
 from .journal import Batch, Journal
-from .order_check import ALONE, Doubt, Misordered, OrderCheck, disagreement, explains, most_unusual, seem_unrelated
-from .sending import Sender, answers_in, in_batches
+from .order_check import (
+    N_SINGLE,
+    Mismatch,
+    Misordered,
+    OrderCheck,
+    is_within_noise,
+    largest_mismatch,
+    most_atypical,
+    seem_unrelated,
+)
+from .sending import Sender, answer_matrix, in_batches
 
 TWICE = 76
 """What a budget must leave for asking again: to measure noise, and to tell it from answers in another order."""
-_TRIAL, _FIRST_WAVE = 2, 128
-_FEWEST_REPEATS, _MOST_REPEATS = 8, 32
+_TRIAL_ROWS, _FIRST_WAVE = 2, 128
+_MIN_REPEATS, _MAX_REPEATS = 8, 32
 
 
 class Asker:
-    """An answer is a row: the probability of each of the backend's classes, and the position of its own decision or -1.
+    """A caching, budgeted client for a backend.
 
-    `noise` is the typical difference between two answers to one input, and `twice` has the pairs that measured it.
-    `unchecked` counts the answers taken from an earlier run without asking again. One that `is_gate` takes none.
+    An answer is a row: the probability of each of the backend's classes, then the position of its decision or -1.
+    `noise` is the RMS distance between two answers to one input, and `twice` has the pairs that measured it.
+    `unchecked` counts the answers reused from an earlier run without a check. With `is_gate`, none is reused.
     """
 
     def __init__(self, backend: Backend, budget: int | None, reuses: bool, seed: int) -> None:
         self.backend, self._budget, self._rng = backend, budget, np.random.default_rng(seed)
-        self.sent = self.distinct = self.unchecked = self._owed = self._doubts = self._holds = 0
-        self.noise = self._noise_alone = 0.0
+        self.sent = self.distinct = self.unchecked = self._pending = self._n_diagnoses = self._keep_depth = 0
+        self.noise = self._single_noise = 0.0
         self.is_gate = False
         self._sender = Sender(backend, self._spend)
         self.notices: list[str] = []
@@ -51,16 +61,16 @@ class Asker:
         return self._sender.refusal
 
     def meet(self, inputs: pd.DataFrame) -> None:
-        """Learn its classes. This comes before anything else is asked."""
+        """Learn the backend's classes and find its journal. Call this before scoring anything."""
         backend = self.backend
-        self.classes = backend.classes or self._tried(inputs)
+        self.classes = backend.classes or self._probe_classes(inputs)
         self.twice = np.empty((2, 0, len(self.classes or "01") + 1))
         key = repr((backend.identity, self.classes, self._reuses, inputs.dtypes.astype(str).to_dict()))
         self._journal = Journal(key) if backend.resumes else None
 
-    def _tried(self, inputs: pd.DataFrame) -> tuple[str, ...] | None:
+    def _probe_classes(self, inputs: pd.DataFrame) -> tuple[str, ...] | None:
         """The classes of a model that shows them only in its answers."""
-        size, error = min(_TRIAL, self.backend.batch), None
+        size, error = min(_TRIAL_ROWS, self.backend.batch), None
         fullest = np.argsort(inputs.notna().sum(axis=1).to_numpy(), kind="stable")  # A model may reject blanks.
         for rows in (
             inputs.iloc[:size],
@@ -75,12 +85,12 @@ class Asker:
                 continue
             if not np.isnan(reply.values).all():
                 self.classes = reply.classes
-                self._batches.append((self._keys(rows), answers_in(reply, reply.classes)))
+                self._batches.append((self._keys(rows), answer_matrix(reply, reply.classes)))
                 return reply.classes
         raise error or InputError("The scorer gave NaN, or no answer, for every input that was tried. Check it.")
 
     def reserve(self, inputs: pd.DataFrame, trials: int) -> None:
-        """Keep enough of the budget from trials to score `inputs`, unless an earlier run may have answered them."""
+        """Set aside the budget to score `inputs`, less any in the journal, and check that `trials` more fit."""
         if self._budget is None:
             return
         if len(inputs) and not self._journal:
@@ -91,7 +101,7 @@ class Asker:
         self._spend(trials + self._reserved, trial=True)
 
     def probe(self, rows: pd.DataFrame) -> np.ndarray | None:
-        """As the backend's, within what is not reserved of the budget."""
+        """`Backend.probe`, charged to the unreserved part of the budget."""
         self._spend(len(rows) + self._reserved, trial=True)
         self._spend(len(rows))
         return self.backend.probe(rows)
@@ -115,49 +125,49 @@ class Asker:
         if self._journal:
             self._journal.open()
             earlier = self._journal.read()
-        held = self._unknown(inputs).index.intersection(earlier.index)
-        if len(held) and self.is_gate:
+        cached = self._unanswered(inputs).index.intersection(earlier.index)
+        if len(cached) and self.is_gate:
             self.notices.append(
-                f"A gate rests only on answers of its own run, so the {len(held):,} that were kept from an earlier "
+                f"A gate rests only on answers of its own run, so the {len(cached):,} that were kept from an earlier "
                 "one were asked for again."
             )
-            progress(Notice(f"A gate takes no kept answers, so the {len(held):,} that were kept are asked again."), 0)
-        if len(held) and not self.is_gate:
+            progress(Notice(f"A gate takes no kept answers, so the {len(cached):,} that were kept are asked again."), 0)
+        if len(cached) and not self.is_gate:
             self._resume(frames, earlier, progress)
         else:
-            repeats = _repeats(len(inputs))
-            self._announce(inputs, [len(self._unknown(inputs)), repeats], progress)
+            repeats = _n_repeats(len(inputs))
+            self._announce(inputs, [len(self._unanswered(inputs)), repeats], progress)
             self._is_recording = True
             self._score(inputs, progress)
             self._repeat(inputs, repeats, progress)
-            if len(held) and self._has_drifted(frames, earlier.loc[held]):
-                self._record_afresh()
+            if len(cached) and self._has_drifted(frames, earlier.loc[cached]):
+                self._rewrite_journal()
         if self.noise:  # Equal rows must not share one draw, so `_keys` now tells them apart.
             self._score(self._distinct(frames), progress)
 
     def _resume(self, frames: Sequence[pd.DataFrame], earlier: pd.DataFrame, progress: Progress) -> None:
-        """Take up an earlier run's answers if, in a sample of every group, the model still gives them."""
-        order = self._unknown(earlier.iloc[self._rng.permutation(len(earlier))]).index
+        """Reuse an earlier run's answers if the model reproduces them on a sample stratified by group."""
+        order = self._unanswered(earlier.iloc[self._rng.permutation(len(earlier))]).index
         inputs = self._distinct(frames)
         sample = inputs.loc[stratified(order, self._groups(frames), STEADY_SAMPLE)]
-        self._announce(sample, [len(sample), int((~self._unknown(inputs).index.isin(order)).sum())], progress)
+        self._announce(sample, [len(sample), int((~self._unanswered(inputs).index.isin(order)).sum())], progress)
         self._score(sample, progress)
         old, fresh = earlier.loc[sample.index].to_numpy(), self._known().loc[sample.index].to_numpy()
         if same_answers(old, fresh):
             self._measure_noise(fresh, old)
         else:
-            self._repeat(sample, min(len(sample), _MOST_REPEATS), progress)
+            self._repeat(sample, min(len(sample), _MAX_REPEATS), progress)
         if self.noise and not self._has_drifted(frames, earlier.loc[sample.index]):
             inputs = self._distinct(frames)
             sample = inputs.loc[stratified(order, self._groups(frames), NOISY_SAMPLE)]
-            self._announce(sample, [len(self._unknown(sample))], progress, "The scorer is noisy. ")
+            self._announce(sample, [len(self._unanswered(sample))], progress, "The scorer is noisy. ")
             self._score(sample, progress)
         if self._has_drifted(frames, earlier.loc[sample.index]):
             self.notices.append("The scorer's answers have changed since an earlier run, so none of those was used.")
-            self._record_afresh()
-            self._announce(inputs, [len(self._unknown(inputs))], progress, "The scorer's answers have changed. ")
+            self._rewrite_journal()
+            self._announce(inputs, [len(self._unanswered(inputs))], progress, "The scorer's answers have changed. ")
         else:
-            self.unchecked = int(self._unknown(inputs).index.isin(order).sum())
+            self.unchecked = int(self._unanswered(inputs).index.isin(order).sum())
             self._batches.insert(0, (earlier.index.to_numpy(), earlier.to_numpy()))
             if self.unchecked:
                 self.notices.append(
@@ -174,7 +184,7 @@ class Asker:
     def _has_drifted(self, frames: Sequence[pd.DataFrame], old: pd.DataFrame) -> bool:
         return has_drifted(old, self._known().loc[old.index], self._groups(frames), self.twice)
 
-    def _record_afresh(self) -> None:
+    def _rewrite_journal(self) -> None:
         if self._journal:
             self._journal.rewrite(self._known())
 
@@ -184,14 +194,14 @@ class Asker:
 
         If it fails they are on disk for a rerun, even those that `finish` had dropped.
         """
-        self._holds += 1
+        self._keep_depth += 1
         try:
             yield
         except BaseException as error:
             if self._is_dropped:
                 self._is_dropped = False
                 with suppress(InputError):
-                    self._record_afresh()
+                    self._rewrite_journal()
             if isinstance(error, InputError) and self._journal and (kept := len(self._journal.read())):
                 rerun = "a rerun without the gate" if self.is_gate else "a rerun"
                 raise InputError(
@@ -199,7 +209,7 @@ class Asker:
                 ) from error
             raise
         finally:
-            self._holds -= 1
+            self._keep_depth -= 1
         self._drop()
 
     def finish(self) -> None:
@@ -209,7 +219,7 @@ class Asker:
             self._drop()
 
     def _drop(self) -> None:
-        if self._journal and self._is_finished and not (self._reuses or self._holds or self._is_dropped):
+        if self._journal and self._is_finished and not (self._reuses or self._keep_depth or self._is_dropped):
             self._journal.drop()
             self._is_dropped = True
 
@@ -226,7 +236,7 @@ class Asker:
         return np.asarray(keys.to_numpy() + repeat)
 
     def _distinct(self, frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
-        inputs = pd.concat([own.set_axis(self._keys(own)) for own in frames])
+        inputs = pd.concat([frame.set_axis(self._keys(frame)) for frame in frames])
         return inputs[~inputs.index.duplicated()]
 
     def _known(self) -> pd.DataFrame:
@@ -238,62 +248,70 @@ class Asker:
             self._batches = [(keys[last], answers[last])]
         return pd.DataFrame(answers[last], keys[last])
 
-    def _unknown(self, inputs: pd.DataFrame) -> pd.DataFrame:
+    def _unanswered(self, inputs: pd.DataFrame) -> pd.DataFrame:
         return inputs[~inputs.index.isin(self._known().index)]
 
     def _repeat(self, inputs: pd.DataFrame, count: int, progress: Progress) -> None:
-        """Ask again about some of these in another order, to measure the noise."""
+        """Rescore `count` of the inputs in another order, to measure the noise."""
         if self._budget is not None:
-            count = min(count, max(self._budget - self.sent, _FEWEST_REPEATS))
-        if len(places := self._rng.permutation(len(inputs))[:count]):
+            count = min(count, max(self._budget - self.sent, _MIN_REPEATS))
+        if len(positions := self._rng.permutation(len(inputs))[:count]):
             answers = self._known().loc[inputs.index].to_numpy()
-            again = self.asked(inputs.iloc[places], progress)
-            if doubt := disagreement(answers, places, again):
-                is_thorough = seem_unrelated(answers[places], again) and self._affords(2 * TWICE)
-                self._diagnose(inputs, answers, doubt, progress, is_thorough)
-            self._measure_noise(answers[places], again)
+            again = self.asked(inputs.iloc[positions], progress)
+            if mismatch := largest_mismatch(answers, positions, again):
+                is_thorough = seem_unrelated(answers[positions], again) and self._affords(2 * TWICE)
+                self._diagnose(inputs, answers, mismatch, progress, is_thorough)
+            self._measure_noise(answers[positions], again)
 
     def _measure_noise(self, first: np.ndarray, second: np.ndarray) -> None:
         both = ~np.isnan(first + second).any(1)
         self.twice = np.array([first[both], second[both]])
         noise = float(np.sqrt(np.mean(distances(*self.twice) ** 2))) if both.any() else 0.0
-        self.noise = noise if noise > SAME else 0.0
+        self.noise = noise if noise > TOLERANCE else 0.0
 
-    def _screen(self, inputs: pd.DataFrame, answers: np.ndarray, progress: Progress) -> None:
-        """Ask about a few of these alone, to see that their batches' answers came in order."""
-        self._is_screened, places = True, most_unusual(answers)
-        if doubt := disagreement(answers, places, self._alone(inputs.iloc[places], progress)):
-            self._diagnose(inputs, answers, doubt, progress)
+    def _screen_order(self, inputs: pd.DataFrame, answers: np.ndarray, progress: Progress) -> None:
+        """Rescore a few inputs singly, to check that their batches' answers came in order."""
+        self._is_screened, positions = True, most_atypical(answers)
+        if mismatch := largest_mismatch(answers, positions, self._score_singly(inputs.iloc[positions], progress)):
+            self._diagnose(inputs, answers, mismatch, progress)
 
     def _diagnose(
-        self, inputs: pd.DataFrame, answers: np.ndarray, doubt: Doubt, progress: Progress, is_thorough: bool = False
+        self,
+        inputs: pd.DataFrame,
+        answers: np.ndarray,
+        mismatch: Mismatch,
+        progress: Progress,
+        is_thorough: bool = False,
     ) -> None:
-        """Tell noise from answers in another order, once an answer is in doubt.
+        """Test whether a `mismatch` is noise, or raise `Misordered`.
 
-        If the budget has room a later doubt is looked into too, unless the noise explains it and this is not thorough.
+        A later mismatch is tested too if the budget has room, unless the measured noise explains it. With `is_thorough`
+        it is always tested.
         """
-        is_settled = explains(self._noise_alone, doubt.size) or (self._doubts and not self._affords(TWICE))
+        is_settled = is_within_noise(self._single_noise, mismatch.size) or (
+            self._n_diagnoses and not self._affords(TWICE)
+        )
         if self.backend.batch == 1 or (is_settled and not is_thorough):
             return
-        if not self._doubts:
+        if not self._n_diagnoses:
             cost = "Finding out why takes about 35 more inputs, and at times a few hundred."
             progress(Notice(f"Some answers differ when asked for again. {cost}"), 0)
-        self._doubts += 1
-        alone, together = partial(self._alone, progress=progress), partial(self.asked, progress=progress)
+        self._n_diagnoses += 1
+        alone, together = partial(self._score_singly, progress=progress), partial(self.asked, progress=progress)
         check = OrderCheck(alone, together, self._affords, self._can_pay, self.backend.batch, self._rng, is_thorough)
-        check.diagnose(inputs, answers, doubt)
-        self._noise_alone = check.noise
-        if self._owed:  # If that has taken what the rest needs, the rest is not paid for in vain.
-            self._spend(self._owed + _FEWEST_REPEATS, trial=True)
+        check.diagnose(inputs, answers, mismatch)
+        self._single_noise = check.noise
+        if self._pending:  # Fail now if the check has left too little budget for the remaining inputs.
+            self._spend(self._pending + _MIN_REPEATS, trial=True)
 
-    def _affords(self, more: int) -> bool:
-        return self._can_pay(self._owed + more + _FEWEST_REPEATS)
+    def _affords(self, n_inputs: int) -> bool:
+        return self._can_pay(self._pending + n_inputs + _MIN_REPEATS)
 
-    def _can_pay(self, more: int) -> bool:
-        return self._budget is None or self.sent + more <= self._budget
+    def _can_pay(self, n_inputs: int) -> bool:
+        return self._budget is None or self.sent + n_inputs <= self._budget
 
-    def _alone(self, inputs: pd.DataFrame, progress: Progress) -> np.ndarray:
-        """A scorer that fails on a batch of one, as `squeeze` makes it do, gets two copies, whose order is all one."""
+    def _score_singly(self, inputs: pd.DataFrame, progress: Progress) -> np.ndarray:
+        """Score inputs singly. If the scorer fails on a batch of one (as `squeeze` does), send two copies of each."""
         if not self._needs_pairs:
             with suppress(InputError):
                 return self.asked(inputs, progress, 1)
@@ -301,8 +319,8 @@ class Asker:
         return self.asked(inputs.iloc[np.arange(len(inputs)).repeat(2)].reset_index(drop=True), progress, 2)[::2]
 
     def _announce(self, screened: pd.DataFrame, parts: list[int], progress: Progress, reason: str = "") -> None:
-        """Say the cost of scoring so many inputs in turn, with the order check on `screened` during the first part."""
-        alone = 0 if self._is_screened or len(screened) < 2 else min(ALONE, len(screened))
+        """Report the cost of scoring `parts` inputs in turn, with the order check on `screened` in the first part."""
+        alone = 0 if self._is_screened or len(screened) < 2 else min(N_SINGLE, len(screened))
         first = min(self._first_wave, parts[0]) if alone else 0
         calls = alone + sum(math.ceil(part / self.backend.batch) for part in (first, parts[0] - first, *parts[1:]))
         self._spend(total := sum(parts) + alone, trial=True)
@@ -315,6 +333,7 @@ class Asker:
         return _FIRST_WAVE // self.backend.batch * self.backend.batch or _FIRST_WAVE
 
     def _spend(self, inputs: int, trial: bool = False) -> None:
+        """Charge `inputs` to the budget, or refuse. With `trial`, only check that they would fit."""
         if not self._can_pay(inputs):
             raise InputError(
                 f"This audit would send the scorer {counted(self.sent + inputs, 'input')}, and the budget is "
@@ -323,8 +342,8 @@ class Asker:
         self.sent += 0 if trial else inputs
 
     def _score(self, inputs: pd.DataFrame, progress: Progress) -> None:
-        """Those that have no answer yet. They go in growing waves until the answers differ enough to be screened."""
-        new, done, size, batch = self._unknown(inputs), 0, self._first_wave, self.backend.batch
+        """Score the unanswered inputs, in doubling waves until the answers vary enough for the order check."""
+        new, done, size, batch = self._unanswered(inputs), 0, self._first_wave, self.backend.batch
 
         def report(wave: int, _: str, fraction: float) -> None:
             progress(f"Scoring {counted(len(new), 'input')}", (done + fraction * wave) / max(len(new), 1))
@@ -333,7 +352,7 @@ class Asker:
             wave = new.iloc[done : None if self._is_screened else done + size]
             self._spend(len(new) - done, trial=True)
             self._spend(len(wave))
-            self._owed = len(new) - done - len(wave)
+            self._pending = len(new) - done - len(wave)
             for _ in self._run(wave, partial(report, len(wave)), batch, keep=True):
                 pass
             done, size = done + len(wave), math.ceil(2 * size / batch) * batch
@@ -341,8 +360,8 @@ class Asker:
                 known = self._known()
                 answered = inputs[inputs.index.isin(known.index)]
                 answers = known.loc[answered.index].to_numpy()
-                if done == len(new) or deviations(answers).max() > SAME:
-                    self._screen(answered, answers, _at(progress, done / max(len(new), 1)))
+                if done == len(new) or deviations(answers).max() > TOLERANCE:
+                    self._screen_order(answered, answers, _frozen_progress(progress, done / max(len(new), 1)))
             if done == len(new):
                 return
 
@@ -368,10 +387,10 @@ class Asker:
         return in_batches(self.backend, inputs, size, work, progress)
 
 
-def _repeats(inputs: int) -> int:
-    return min(max(inputs // 10, _MOST_REPEATS // 2), _MOST_REPEATS, inputs)
+def _n_repeats(inputs: int) -> int:
+    return min(max(inputs // 10, _MAX_REPEATS // 2), _MAX_REPEATS, inputs)
 
 
-def _at(progress: Progress, fraction: float) -> Progress:
+def _frozen_progress(progress: Progress, fraction: float) -> Progress:
     """For a check in the middle of the work, during which the bar stands still."""
     return lambda step, _: progress(step, fraction)

@@ -46,7 +46,7 @@ class Backend:
     roles: Mapping[str, Any] = field(default_factory=dict)
     """The settings that an exported model supplies for its own audit."""
     remarks: Callable[[pd.DataFrame], list[str]] | None = None
-    """What an exported model has to say of the table's own inputs, as it would in `predict`."""
+    """An exported model's notices about the table's inputs, as `predict` would give them."""
     column_types: Callable[[pd.DataFrame], Mapping[str, ColumnType]] = lambda _: {}
     """How the model reads each of these columns of the table, as far as it says."""
     spellings: dict[str, Spelling | None] = field(default_factory=dict)
@@ -71,13 +71,13 @@ class Backend:
 
 def table_names(rows: pd.DataFrame, names: Sequence[str]) -> list[str]:
     """The table's name for each of the columns that a model declares."""
-    found = [matching(name, rows.columns) for name in names]
-    if missing := [name for name, matches in zip(names, found, strict=True) if not matches]:
+    candidates = [matching(name, rows.columns) for name in names]
+    if missing := [name for name, matches in zip(names, candidates, strict=True) if not matches]:
         raise InputError(f"The scorer reads {listing(missing, 20)} too. Add that to the features (--features).")
-    for name, matches in zip(names, found, strict=True):
+    for name, matches in zip(names, candidates, strict=True):
         if len(matches) > 1:
             raise InputError(f"The scorer's '{name}' could be {listing(matches)}. Give only one (--features).")
-    return [matches[0] for matches in found]
+    return [matches[0] for matches in candidates]
 
 
 def by_name(rows: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
@@ -97,23 +97,23 @@ def in_model_order(rows: pd.DataFrame, names: Sequence[str], width: int | None) 
     return rows
 
 
-def gist(error: BaseException) -> str:
+def error_text(error: BaseException) -> str:
     return f"{type(error).__name__}: {' '.join(str(error).split())[:300]}".rstrip(".: ")
 
 
 @contextmanager
-def guarded(doing: str, more: str = "") -> Iterator[None]:
-    """The user's own code may raise anything, or exit with a status that would pass for the gate's."""
+def guarded(failure: str, hint: str = "") -> Iterator[None]:
+    """Turn any error in the user's code into an `InputError`, even an exit, whose status could pass for the gate's."""
     try:
         yield
     except (InputError, Cancelled):
         raise
     except (Exception, SystemExit) as error:
-        raise InputError(f"{doing} ({gist(error)}).{more} Correct that, and run the audit again.") from error
+        raise InputError(f"{failure} ({error_text(error)}).{hint} Correct that, and run the audit again.") from error
 
 
-def extra(module: str, name: str) -> Any:
-    """A library that comes with the extra of this `name`."""
+def import_extra(module: str, name: str) -> Any:
+    """Import `module`, or refuse and tell the user to install the extra `name`."""
     try:
         return import_module(module)
     except ImportError:

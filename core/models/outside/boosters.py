@@ -105,12 +105,12 @@ def xgboost_types(booster: Any, cells: pd.DataFrame) -> list[ColumnType]:
     """`cells` has the table's columns, in the booster's order."""
     if "c" not in (booster.feature_types or ()) or not booster.feature_names:
         return [ColumnType("number")] * cells.shape[1]
-    known, types = _stored_levels(booster), []
+    levels, types = _stored_levels(booster), []
     for name, kind, (_, column) in zip(booster.feature_names, booster.feature_types, cells.items(), strict=True):
         if kind != "c":
             types.append(ColumnType("number"))
-        elif name in known:
-            types.append(ColumnType("categorical", _xgboost_levels(known[name], column)))
+        elif name in levels:
+            types.append(ColumnType("categorical", _xgboost_levels(levels[name], column)))
         elif isinstance(column.dtype, pd.CategoricalDtype):
             types.append(ColumnType("categorical", column.cat.categories))
         else:
@@ -137,13 +137,13 @@ def _xgboost_levels(stored: pa.Array, column: pd.Series) -> pd.Index:
     """
     if not pa.types.is_string(stored.type):
         return pd.Index(stored.to_numpy())
-    kept = stored.view(pa.binary()).to_pylist()
-    if all(level.isascii() for level in kept):
+    raw = stored.view(pa.binary()).to_pylist()
+    if all(level.isascii() for level in raw):
         return pd.Index(stored.to_pylist())
     for levels in (column.astype("category").cat.categories, column.dropna().astype(str).str.strip().unique()):
         for ordered in (list(map(str, levels)), sorted(map(str, levels))):
             joined, ends = "".join(ordered).encode(), accumulate(map(len, ordered), initial=0)
-            if kept in ([joined[start:end] for start, end in pairwise(ends)], [level.encode() for level in ordered]):
+            if raw in ([joined[start:end] for start, end in pairwise(ends)], [level.encode() for level in ordered]):
                 return pd.Index(ordered)
     raise InputError(
         f"XGBoost has not kept the categories of '{column.name}' whole, since some have letters outside ASCII. Give a "
@@ -152,27 +152,30 @@ def _xgboost_levels(stored: pa.Array, column: pd.Series) -> pd.Index:
 
 
 def lightgbm_types(booster: Any, cells: pd.DataFrame) -> list[ColumnType]:
-    """LightGBM keeps the levels of each pandas categorical, in order, without saying whose they are."""
+    """Each column's type. LightGBM stores the levels of its categoricals in order, but not their columns.
+
+    Candidate columns are narrowed by one test after another, until just one increasing assignment is left.
+    """
     types = [ColumnType("number")] * cells.shape[1]
     if not (all_levels := booster.pandas_categorical):
         return types
-    about = booster.dump_model(1)
-    seen = [about["feature_infos"].get(name) for name in about["feature_names"]]
+    dump = booster.dump_model(1)
+    infos = [dump["feature_infos"].get(name) for name in dump["feature_names"]]
 
     def holds_codes(position: int, levels: Sequence[Any]) -> bool:
-        return not (info := seen[position]) or -1 <= info["min_value"] <= info["max_value"] < len(levels)
+        return not (info := infos[position]) or -1 <= info["min_value"] <= info["max_value"] < len(levels)
 
     def has_levels(position: int, levels: Sequence[Any]) -> bool:
         return any(level_matches(cells.iloc[:, position].dropna().unique(), levels, any_case=True).values())
 
-    options = [[at for at in range(len(seen)) if holds_codes(at, levels)] for levels in all_levels]
+    options = [[i for i in range(len(infos)) if holds_codes(i, levels)] for levels in all_levels]
     flagged = booster.params.get("categorical_column") or booster.params.get("categorical_feature") or ()
-    typed = [at for at, dtype in enumerate(cells.dtypes) if isinstance(dtype, pd.CategoricalDtype)]
-    for fits in (lambda *_: True, has_levels, lambda at, _: at in typed, lambda at, _: at in flagged):
-        narrowed = [[at for at in ats if fits(at, levels)] for ats, levels in zip(options, all_levels, strict=True)]
+    typed = [i for i, dtype in enumerate(cells.dtypes) if isinstance(dtype, pd.CategoricalDtype)]
+    for fits in (lambda *_: True, has_levels, lambda i, _: i in typed, lambda i, _: i in flagged):
+        narrowed = [[i for i in cols if fits(i, levels)] for cols, levels in zip(options, all_levels, strict=True)]
         options = [new or old for new, old in zip(narrowed, options, strict=True)]
-        earliest = _rising(options)
-        latest = [-at for at in _rising([-at for at in ats] for ats in reversed(options))][::-1]
+        earliest = _increasing_choice(options)
+        latest = [-i for i in _increasing_choice([-i for i in cols] for cols in reversed(options))][::-1]
         if earliest == latest and len(earliest) == len(all_levels):
             for position, levels in zip(earliest, all_levels, strict=True):
                 types[position] = ColumnType("categorical", pd.Index(levels))
@@ -183,11 +186,11 @@ def lightgbm_types(booster: Any, cells: pd.DataFrame) -> list[ColumnType]:
     )
 
 
-def _rising(options: Iterable[Sequence[int]]) -> list[int]:
-    """The least of each set of options that is above the one before, for as long as there is one."""
+def _increasing_choice(options: Iterable[Sequence[int]]) -> list[int]:
+    """Greedily, the least value of each set that exceeds the previous choice. Stops at a set that has none."""
     chosen: list[int] = []
     for positions in options:
-        if not (later := [at for at in positions if not chosen or at > chosen[-1]]):
+        if not (later := [i for i in positions if not chosen or i > chosen[-1]]):
             break
         chosen.append(min(later))
     return chosen

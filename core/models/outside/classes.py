@@ -14,7 +14,7 @@ from ...data.outcomes import match_model, read_outcomes, renamed_classes, unmatc
 from ...data.table import Table
 from ...errors import InputError, listing
 from ..options import ScorerOptions
-from .replies import BINARY, Kind, Reply, in_classes, no_probability, places_of, top_label_only
+from .replies import BINARY, Kind, Reply, class_positions, not_probability, sum_by_class, top_label_only
 
 _MIXED = "The scorer gives classes for some inputs, and probabilities for others. Have it give one of the two."
 
@@ -33,10 +33,10 @@ class ClassReader:
         self.gives_only_classes = False
         """Whether some answer so far is surely a class, and has no probability beside it."""
         self._positive: int | None = None
-        self._has_met, self._kind = False, Kind.NUMBERS
+        self._has_reply, self._kind = False, Kind.NUMBERS
         self._labels: dict[str, int] = {}
         self._negatives: set[str] = set()
-        self._is_open = settings.sole_positive is not None and not (settings.label or settings.prediction)
+        self._negative_is_unnamed = settings.sole_positive is not None and not (settings.label or settings.prediction)
 
     @property
     def gives_floats(self) -> bool:
@@ -52,13 +52,13 @@ class ClassReader:
             self.gives_only_classes = True
         if reply.labels is None and np.isnan(reply.values).all():
             return reply
-        if not self._has_met and reply.labels is not None:
+        if not self._has_reply and reply.labels is not None:
             with suppress(InputError):  # The pairs may be for other classes than 0 and 1.
                 pairs = self._settings.model_classes
                 self.binary_names = renamed_classes(BINARY, pairs) if pairs else ()
             outcomes = read_outcomes(self._table, self._settings, [], self.binary_names)
             self.classes, self._positive, self._kind = outcomes.classes, outcomes.positive, reply.kind
-        self._has_met = True
+        self._has_reply = True
         return self._in_slots(reply) if self.classes and (reply.labels is not None or not reply.classes) else reply
 
     def _in_slots(self, reply: Reply) -> Reply:
@@ -66,7 +66,7 @@ class ClassReader:
         values = np.zeros((len(reply.values), len(slots)))
         if reply.classes and reply.labels is not None and len(self.classes) == 2:  # Two nameless probabilities.
             values[:, :2] = reply.values
-            decided = [slots[0 if label is None else 2 + self._place(label)] for label in reply.labels]
+            decided = [slots[0 if label is None else 2 + self._class_index(label)] for label in reply.labels]
             return Reply(values, slots, np.array(decided, dtype=object))
         if reply.labels is None:
             if self.by_name:
@@ -77,47 +77,49 @@ class ClassReader:
             if label is None:
                 values[row] = np.nan
             else:
-                values[row, int(label) if label in BINARY and not self.by_name else 2 + self._place(label)] = 1
+                values[row, int(label) if label in BINARY and not self.by_name else 2 + self._class_index(label)] = 1
         self.gives_only_classes |= bool((values[:, 2:] == 1).any())
         return Reply(values, slots)
 
-    def _place(self, label: str) -> int:
-        """Where no column shows the classes, one answer beside the positive class may have any name."""
+    def _class_index(self, label: str) -> int:
+        """A label's position in `classes`. If no column shows the classes, one negative label may have any name."""
         if label in self._labels:
             return self._labels[label]
         name = _renamed(label, self._settings.model_classes)
-        place = position_of(name, self.classes)
-        if self._is_open and len(self.classes) == 2 and place != self._positive:
+        index = position_of(name, self.classes)
+        if self._negative_is_unnamed and len(self.classes) == 2 and index != self._positive:
             self._negatives.add(name)
-            place = 1 - int(self._positive or 0) if len(self._negatives) == 1 else None
-        if place is None:
+            index = 1 - int(self._positive or 0) if len(self._negatives) == 1 else None
+        if index is None:
             if label in BINARY:
                 raise unmatched(BINARY, self.classes)
             raise InputError(
-                f"{no_probability(label)} If that is a class, it is none of {listing(self.classes)}: pair its classes "
+                f"{not_probability(label)} If that is a class, it is none of {listing(self.classes)}: pair its classes "
                 "with those (--model-classes), or name the positive one as the scorer spells it (--positive)."
             )
-        return self._labels.setdefault(label, place)
+        return self._labels.setdefault(label, index)
 
     def places(self, answers: np.ndarray, classes: tuple[str, ...], positive: int | None) -> tuple[np.ndarray, bool]:
         """Each slot's position in `classes`, as these answers show it, and whether they are probabilities alone."""
         values, decided = _answered(answers)
         named = np.arange(len(classes))
         if classes != self.classes:  # Those of an exported correction, whose table shows none.
-            named = places_of((), classes, positive, [])[:: 1 if self._positive else -1]
+            named = class_positions((), classes, positive, [])[:: 1 if self._positive else -1]
         if (decided >= 0).any():
             second = self._class_of_second_column(values[:, 1], decided - 2)
             return np.r_[named[1 - second], named[second], named], False
         given, is_named = _binary_answers(values), values[:, 2:].any()
         if is_binary(values) and (is_named or _are_classes(self._kind, given, classes)):
-            return np.r_[[named[self._place(label)] if label in given else 0 for label in BINARY], named], False
+            return np.r_[[named[self._class_index(label)] if label in given else 0 for label in BINARY], named], False
         if is_named:
             raise InputError(_MIXED)
         pairs = self._settings.model_classes
-        return np.r_[places_of(renamed_classes(BINARY, pairs) if pairs else (), classes, positive, []), named], True
+        return np.r_[
+            class_positions(renamed_classes(BINARY, pairs) if pairs else (), classes, positive, []), named
+        ], True
 
     def _class_of_second_column(self, second: np.ndarray, decided: np.ndarray) -> int:
-        """The server names its decisions but not its probabilities. A class's own is higher where it is decided."""
+        """Which class an unnamed second probability belongs to: the one for whose decisions it is higher."""
         if decided.min() != decided.max():
             return int(second[decided == 1].mean() > second[decided == 0].mean())
         if "0" in self._labels or second.max() <= 0.5:
@@ -130,9 +132,9 @@ class ClassReader:
         )
 
     def settle(self, answers: np.ndarray, notices: list[str]) -> tuple[np.ndarray, bool]:
-        """The places for all of an audit's answers, and whether those are the positive class's probability.
+        """Each slot's class, from all of an audit's answers, and whether they are the positive class's probability.
 
-        A reading that they leave in doubt is refused.
+        Answers that stay ambiguous are refused.
         """
         values, decided = _answered(answers)
         places, are_probabilities = self.places(answers, self.classes, self._positive)
@@ -168,23 +170,23 @@ def base_scores(reply: Reply, classes: tuple[str, ...], positive: int | None, pa
         if given - set(BINARY) or _are_classes(reply.kind, given, classes):
             scores = np.full((len(reply.labels), len(classes)), np.nan)
             for label in given:
-                place = position_of(_renamed(label, pairs), classes)
-                if place is None and positive is not None and classes[1 - positive] == f"not {classes[positive]}":
-                    place = 1 - positive
-                if place is None:
+                index = position_of(_renamed(label, pairs), classes)
+                if index is None and positive is not None and classes[1 - positive] == f"not {classes[positive]}":
+                    index = 1 - positive
+                if index is None:
                     raise unmatched((label,), classes)
-                scores[reply.labels == label] = np.arange(len(classes)) == place
+                scores[reply.labels == label] = np.arange(len(classes)) == index
             return scores
-    if reply.sole_label is not None and (place := class_of_logit(reply.sole_label, classes)) is not None:
-        positive = place
+    if reply.sole_label is not None and (index := class_of_logit(reply.sole_label, classes)) is not None:
+        positive = index
     names = renamed_classes(reply.classes or (BINARY if pairs else ()), pairs)
-    return in_classes(reply.chances(reply.classes), places_of(names, classes, positive, []), len(classes))
+    return sum_by_class(reply.chances(reply.classes), class_positions(names, classes, positive, []), len(classes))
 
 
 def class_of_logit(label: str, classes: tuple[str, ...]) -> int | None:
     """The class whose probability a model with one logit gives. LABEL_0 is only what Hugging Face calls any such."""
-    place = None if label == "LABEL_0" else position_of(label, classes)
-    return position_of("1", classes) if place is None and position_of("0", classes) is not None else place
+    index = None if label == "LABEL_0" else position_of(label, classes)
+    return position_of("1", classes) if index is None and position_of("0", classes) is not None else index
 
 
 def position_of(name: str, classes: tuple[str, ...]) -> int | None:
@@ -194,7 +196,7 @@ def position_of(name: str, classes: tuple[str, ...]) -> int | None:
         return None
 
 
-def has_own_threshold(settings: ScorerOptions) -> bool:
+def has_scorer_threshold(settings: ScorerOptions) -> bool:
     """Whether a threshold is given that can only be the scorer's, and not that of a column of scores."""
     return settings.threshold is not None and bool(settings.prediction or not settings.score)
 

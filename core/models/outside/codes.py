@@ -12,13 +12,13 @@ import pandas as pd
 
 from ...data.values import TEXT, TRUTH
 from ..versions import by_hash
-from .distances import SAME
+from .distances import TOLERANCE
 from .schema import Spelling, WholeNumbers, as_text
 
 Trial = Callable[[pd.DataFrame, Spelling | None], np.ndarray | None]
 """The model's answers to some rows with one column in this spelling, or None if it fails on them."""
 
-FEW_ROWS, _MOST_ROWS, _UNSEEN = 24, 256, 987_654_321
+TRIAL_ROWS, _MAX_ROWS, _UNSEEN = 24, 256, 987_654_321
 _GAIN = 4
 """Another spelling must be known in this many more rows for each that it loses, as noise may hide a few."""
 _WORDS = ("missing", "Missing", "MISSING", "unknown", "Unknown", "UNKNOWN")
@@ -54,7 +54,7 @@ def text_spellings(column: pd.Series, may_lack_zeros: bool) -> list[Spelling]:
 def trial_rows(rows: pd.DataFrame, size: int) -> pd.DataFrame:
     """A sample without blanks, if there are enough such rows, since a model may refuse a blank."""
     complete = rows.dropna()
-    pool = complete if len(complete) >= min(FEW_ROWS, len(rows) / 2) else rows
+    pool = complete if len(complete) >= min(TRIAL_ROWS, len(rows) / 2) else rows
     return pool.iloc[np.random.default_rng(0).integers(len(pool), size=size)].reset_index(drop=True)
 
 
@@ -72,9 +72,9 @@ def known_spelling(
     """
     if (values := rows[name].dropna().drop_duplicates()).empty:
         return spellings[0], True
-    sample = trial_rows(rows, int(np.clip(8 * len(values), FEW_ROWS, _MOST_ROWS)))
-    places = np.resize(np.random.default_rng(0).permutation(len(values)), len(sample))
-    sample[name] = values.iloc[places].reset_index(drop=True)
+    sample = trial_rows(rows, int(np.clip(8 * len(values), TRIAL_ROWS, _MAX_ROWS)))
+    positions = np.resize(np.random.default_rng(0).permutation(len(values)), len(sample))
+    sample[name] = values.iloc[positions].reset_index(drop=True)
 
     def known_in(spelling: Spelling | None, answers: np.ndarray) -> np.ndarray | None:
         """The rows whose answer is not that to an unseen value, or None if the model refuses such a value."""
@@ -83,17 +83,17 @@ def known_spelling(
         baseline = trial(sample, Spelling(cells.dtype, dict.fromkeys(values, unseen)))
         return None if baseline is None else differ(answers, baseline, tolerance)
 
-    few = sample[:FEW_ROWS]
-    swapped = few.assign(**{name: few[name].iloc[np.roll(few.index, 1)].reset_index(drop=True)})
-    asked = pd.concat([few, swapped], ignore_index=True)
-    if not (accepted := next(_answers_by_spelling(trial, asked, name, spellings), None)):
+    head = sample[:TRIAL_ROWS]
+    swapped = head.assign(**{name: head[name].iloc[np.roll(head.index, 1)].reset_index(drop=True)})
+    probed = pd.concat([head, swapped], ignore_index=True)
+    if not (accepted := next(_answers_by_spelling(trial, probed, name, spellings), None)):
         return spellings[0], False
     first, answers = accepted
-    responds = bool(differ(answers[:FEW_ROWS], answers[FEW_ROWS:], tolerance).any())
+    responds = bool(differ(answers[:TRIAL_ROWS], answers[TRIAL_ROWS:], tolerance).any())
     others = _answers_by_spelling(trial, sample, name, spellings[spellings.index(first) :])
-    tried = [] if responds else list(islice(others, 1))
-    if tried:
-        asked, (first, answers) = sample, tried[0]
+    results = [] if responds else list(islice(others, 1))
+    if results:
+        probed, (first, answers) = sample, results[0]
         responds = (known := known_in(first, answers)) is not None and bool(known.any())
     if responds:
         digits = code_digits(rows[name])
@@ -101,36 +101,36 @@ def known_spelling(
         is_boxed = isinstance(first, WholeNumbers) and first.dtype is object
         is_number = isinstance(first, WholeNumbers) or (first is None and rows[name].dtype.kind in "iu")
         if is_boxed or (is_number and may_lack_zeros and not is_plain):
-            floats = trial(asked, Spelling(float))
+            floats = trial(probed, Spelling(float))
             if floats is not None and not differ(answers, floats, tolerance).any():  # It reads them as numbers.
                 return None if is_boxed else first, True
         if is_plain or not may_lack_zeros:  # The model knows all of the values in a spelling, or none.
             return first, True
-    tried += others
-    if not any(differ(tried[0][1], answers, tolerance).any() for _, answers in tried):
+    results += others
+    if not any(differ(results[0][1], answers, tolerance).any() for _, answers in results):
         return first, responds
-    best, most = first, None
-    for spelling, answers in tried:
+    best, best_known = first, None
+    for spelling, answers in results:
         if (known := known_in(spelling, answers)) is None:  # It checks its input.
             known = np.ones(len(sample), dtype=bool)
-        if most is None or (known & ~most).sum() > _GAIN * (most & ~known).sum():
-            best, most = spelling, known
+        if best_known is None or (known & ~best_known).sum() > _GAIN * (best_known & ~known).sum():
+            best, best_known = spelling, known
     return best, True
 
 
 def _answers_by_spelling(
     trial: Trial, sample: pd.DataFrame, name: str, spellings: Sequence[Spelling | None]
 ) -> Iterator[tuple[Spelling | None, np.ndarray]]:
-    """For each that gives other cells than those before it, and that the model accepts."""
+    """Each spelling that the model accepts, with its answers. One that repeats earlier cells is skipped."""
     columns = (spelling(sample[name]) if spelling else sample[name] for spelling in spellings)
     cells = [repr((column.dtype, column.tolist())) for column in columns]
-    distinct = [spelling for at, spelling in enumerate(spellings) if cells[at] not in cells[:at]]
+    distinct = [spelling for i, spelling in enumerate(spellings) if cells[i] not in cells[:i]]
     return ((spelling, answers) for spelling in distinct if (answers := trial(sample, spelling)) is not None)
 
 
 def known_blank(trial: Trial, rows: pd.DataFrame, name: str, spelling: Spelling) -> str | None:
     """For a model that takes no blank category: the usual stand-in for one that it was trained on, if any."""
-    blanks = by_hash(rows[rows[name].isna()])[:_MOST_ROWS]
+    blanks = by_hash(rows[rows[name].isna()])[:_MAX_ROWS]
     baseline = trial(blanks, replace(spelling, blank=str(_UNSEEN)))
     for filler in _FILLERS:
         if filler not in spelling.values.values():
@@ -140,17 +140,17 @@ def known_blank(trial: Trial, rows: pd.DataFrame, name: str, spelling: Spelling)
     return None
 
 
-def beyond_noise(first: np.ndarray, again: np.ndarray) -> float:
-    """A difference that is too large to be noise, from two answers to each of some inputs."""
-    return max(SAME, 4 * float(np.nan_to_num(_gaps(first, again, np.nan)).max()))
+def noise_tolerance(first: np.ndarray, again: np.ndarray) -> float:
+    """The tolerance for noise: four times the largest difference between two answers to the same input."""
+    return max(TOLERANCE, 4 * float(np.nan_to_num(_abs_differences(first, again, np.nan)).max()))
 
 
 def differ(first: np.ndarray, second: np.ndarray, tolerance: float) -> np.ndarray:
-    """For each row. No answer differs from any answer."""
-    return np.asarray((_gaps(first, second, -1) > tolerance).any(1))
+    """For each row, whether two answers differ by more than `tolerance`. A missing answer differs from a given one."""
+    return np.asarray((_abs_differences(first, second, -1) > tolerance).any(1))
 
 
-def _gaps(first: np.ndarray, second: np.ndarray, unanswered: float) -> np.ndarray:
+def _abs_differences(first: np.ndarray, second: np.ndarray, unanswered: float) -> np.ndarray:
     width = min(first.shape[1], second.shape[1])  # A trial with no answers at all shows no classes.
     first, second = (np.nan_to_num(answers[:, :width], nan=unanswered) for answers in (first, second))
     return np.asarray(np.abs(first - second))

@@ -14,8 +14,8 @@ from .schema import ColumnType
 from .words import BLANK_TO_PANDAS
 
 
-def own_columns(table: Table, settings: ScorerOptions, backend: Backend) -> pd.DataFrame:
-    """Every row, by its position."""
+def scorer_inputs(table: Table, settings: ScorerOptions, backend: Backend) -> pd.DataFrame:
+    """The columns that the scorer reads, for every row of the table, indexed by position."""
     if settings.text:
         written = pd.DataFrame({settings.text: texts(table.column(settings.text))}, dtype=TEXT)
         if name := settings.scorer_score:

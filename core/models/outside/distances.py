@@ -2,7 +2,7 @@
 
 import numpy as np
 
-SAME = 1e-4  # A batch of another size changes the last digits of a network's answers.
+TOLERANCE = 1e-4  # A batch of another size changes the last digits of a network's answers.
 
 
 def distances(first: np.ndarray, second: np.ndarray, missing: float = 0) -> np.ndarray:

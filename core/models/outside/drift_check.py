@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import scipy
 
-from .distances import SAME, distances
+from .distances import TOLERANCE, distances
 
 STEADY_SAMPLE, NOISY_SAMPLE = 20, 64
 """How many of each group's answers are asked for again."""
@@ -22,12 +22,12 @@ def groups_in(frame: pd.DataFrame, keys: np.ndarray) -> Iterator[np.ndarray]:
 
 def stratified(order: pd.Index, groups: Sequence[np.ndarray], size: int) -> pd.Index:
     """Each group's first `size` keys in one random `order`, so that groups which overlap share their samples."""
-    places = (order.get_indexer(keys) for keys in groups)
-    return order[np.unique(np.concatenate([np.unique(found[found >= 0])[:size] for found in places]))]
+    ranks = (order.get_indexer(keys) for keys in groups)
+    return order[np.unique(np.concatenate([np.unique(rank[rank >= 0])[:size] for rank in ranks]))]
 
 
 def same_answers(old: np.ndarray, fresh: np.ndarray) -> bool:
-    return bool(np.allclose(old, fresh, rtol=0, atol=SAME))
+    return bool(np.allclose(old, fresh, rtol=0, atol=TOLERANCE))
 
 
 def has_drifted(old: pd.DataFrame, fresh: pd.DataFrame, groups: Sequence[np.ndarray], twice: np.ndarray) -> bool:
@@ -37,16 +37,16 @@ def has_drifted(old: pd.DataFrame, fresh: pd.DataFrame, groups: Sequence[np.ndar
     sign-flip test) or moved more than noise does (Mann-Whitney), with Bonferroni's correction.
     """
     before, after, noise = old.to_numpy(), fresh.to_numpy(), distances(*twice)
-    if noise.max(initial=0) <= SAME:
+    if noise.max(initial=0) <= TOLERANCE:
         return not same_answers(before, after)
-    if (apart := distances(before, after, missing=np.inf)).max(initial=0) > 3 * noise.max():
+    if (distance := distances(before, after, missing=np.inf)).max(initial=0) > 3 * noise.max():
         return True
     shifts = (after - before)[:, :-1]
     alpha = _ALPHA / (len(groups) * (shifts.shape[1] + 1))
     for keys in groups:
-        if apart[members := old.index.isin(keys)].any():
-            z = np.abs(shifts[members].sum(0)) / np.sqrt((shifts[members] ** 2).sum(0) + SAME**2)
-            wider = scipy.stats.mannwhitneyu(apart[members], noise, alternative="greater", method="asymptotic")
-            if min(2 * scipy.stats.norm.sf(z.max()), wider.pvalue) < alpha:
+        if distance[members := old.index.isin(keys)].any():
+            z = np.abs(shifts[members].sum(0)) / np.sqrt((shifts[members] ** 2).sum(0) + TOLERANCE**2)
+            test = scipy.stats.mannwhitneyu(distance[members], noise, alternative="greater", method="asymptotic")
+            if min(2 * scipy.stats.norm.sf(z.max()), test.pvalue) < alpha:
                 return True
     return False

@@ -21,21 +21,21 @@ from ...errors import InputError
 from ...progress import Cancelled
 from ..options import ScorerOptions
 from .backend import Backend, Refused
-from .classes import has_own_threshold
+from .classes import has_scorer_threshold
 from .connection import client_for, proxy_for
-from .negotiation import negotiated, order_notices
+from .negotiation import negotiate, order_notices
 from .replies import Reply
 from .served import ServedBackend
 from .shapes import Request, metadata_path
 
 TOKEN = "EVENHAND_SCORER_TOKEN"
 _TRIES = {"starting": 20, "busy": 10, "failing": 6, "untried": 4, "unreachable": 3}  # 20 take two minutes.
-_LONGEST_WAIT, _LARGEST_REPLY = 120, 10**8
+_MAX_WAIT, _MAX_REPLY = 120, 10**8
 _BACK_OFF = tenacity.wait_exponential(0.25, 8) + tenacity.wait_random(0, 0.1)
 _CHECK_INPUT = "Check the columns that it reads, and the shape of the request (--scorer-request)."
 
 
-class _Passing(InputError):
+class _TransientError(InputError):
     """A failure that another try may mend, after `wait` seconds if the server names a time.
 
     With a `refusal`, the inputs may be at fault instead.
@@ -61,8 +61,8 @@ class Endpoint:
         self._headers: dict[str, str] = {}
         self._notices: list[str] = []
         self._called = name or f"at {without_secrets(url)}"
-        own = f"{TOKEN}_{name.upper().replace('-', '_')}" if name else TOKEN
-        token = (os.environ.get(own) or os.environ.get(TOKEN, "")).strip()
+        variable = f"{TOKEN}_{name.upper().replace('-', '_')}" if name else TOKEN
+        token = (os.environ.get(variable) or os.environ.get(TOKEN, "")).strip()
         if not (token.isascii() and token.isprintable()):
             raise InputError(f"{TOKEN} has a letter that no HTTP header can carry. Set it to the token alone.")
         self._secrets = [token, self._url.password, *self._url.params.values()]
@@ -99,15 +99,15 @@ class Endpoint:
                     return self._negotiate(rows, stopped)
             return self._ask(self._request, rows, stopped)
         except Refused as error:  # A server may quote the request.
-            raise Refused(self._hidden(str(error)), error.status) from None
+            raise Refused(self._redacted(str(error)), error.status) from None
         except InputError as error:
-            raise InputError(self._hidden(str(error))) from None
+            raise InputError(self._redacted(str(error))) from None
 
     def _negotiate(self, rows: pd.DataFrame, stopped: threading.Event) -> Reply:
         request, ask = self._request, partial(self._ask, stopped=stopped)
         if request.name == "kserve" and (path := metadata_path(self._url.path)):
-            request = request.with_metadata(_patiently(partial(self._metadata, path), stopped), rows)
-        request, reply = negotiated(request, rows, ask, has_own_threshold(self._settings))
+            request = request.with_metadata(_with_retries(partial(self._metadata, path), stopped), rows)
+        request, reply = negotiate(request, rows, ask, has_scorer_threshold(self._settings))
         self._notices += order_notices(request, rows, reply, ask)
         self._request, self._is_negotiated = request, True
         return reply
@@ -117,19 +117,19 @@ class Endpoint:
         try:
             return self._send(None, self._url.copy_with(path=path))
         except InputError as error:
-            if isinstance(error, _Passing) and error.kind in ("starting", "busy"):
+            if isinstance(error, _TransientError) and error.kind in ("starting", "busy"):
                 raise
             return None
 
     def _ask(self, request: Request, rows: pd.DataFrame, stopped: threading.Event) -> Reply:
         content = request.body(rows)
         try:
-            body = json.dumps(content, default=_plain, allow_nan=False).encode()
+            body = json.dumps(content, default=_json_default, allow_nan=False).encode()
         except ValueError:
             raise InputError("A feature is infinite, which JSON cannot carry. Correct it, or leave it blank.") from None
         try:
-            content = _patiently(partial(self._post, body, len(rows)), stopped)
-        except _Passing as failure:
+            content = _with_retries(partial(self._post, body, len(rows)), stopped)
+        except _TransientError as failure:
             if failure.kind == "untried" and failure.refusal:  # Other inputs, or another shape, may yet do.
                 raise failure.refusal from None
             raise
@@ -145,7 +145,7 @@ class Endpoint:
         for tries_left in reversed(range(_TRIES["failing"] if inputs == 1 else 2)):
             try:
                 return self._send(body, self._url)
-            except _Passing as failure:
+            except _TransientError as failure:
                 if failure.refusal is None:
                     raise
                 if self._answered is None:
@@ -156,7 +156,7 @@ class Endpoint:
                 self._send(self._answered, self._url)
         raise refusal
 
-    def _hidden(self, text: str) -> str:
+    def _redacted(self, text: str) -> str:
         for secret in filter(None, self._secrets):
             text = text.replace(secret, "…") if len(secret) > 5 else text
         return text
@@ -167,41 +167,42 @@ class Endpoint:
         deadline = time.monotonic() + seconds
         try:
             method, headers = ("POST", {"Content-Type": "application/json"}) if body else ("GET", {})
-            with self._client.stream(method, url, content=body, headers=headers | self._headers) as own:
-                for part in own.iter_bytes():
+            with self._client.stream(method, url, content=body, headers=headers | self._headers) as response:
+                for part in response.iter_bytes():
                     content += part
                     if time.monotonic() > deadline:
                         raise httpx.ReadTimeout("")
-                    if len(content) > _LARGEST_REPLY:
-                        raise InputError(f"{who} sends over {_LARGEST_REPLY // 10**6} MB at once. Check the URL.")
+                    if len(content) > _MAX_REPLY:
+                        raise InputError(f"{who} sends over {_MAX_REPLY // 10**6} MB at once. Check the URL.")
         except httpx.TimeoutException:
-            raise _Passing(
+            raise _TransientError(
                 f"{who} timed out: it took over {seconds:g} seconds. Allow more (--scorer-timeout), or send fewer "
                 "inputs at a time (--scorer-batch).",
                 "unreachable",
             ) from None
         except (httpx.HTTPError, httpx.InvalidURL) as error:
             why = str(error).rstrip(".") or type(error).__name__
-            raise _Passing(
+            raise _TransientError(
                 f"{who} cannot be reached: {why}. Check that it is up, and its URL.", "unreachable"
             ) from None
-        said = " ".join(self._hidden(content[:5_000].decode(errors="replace")).split())[:200]
-        if own.status_code == 500:  # MLServer then drops the connection unannounced, which would fail the next call.
+        excerpt = " ".join(self._redacted(content[:5_000].decode(errors="replace")).split())[:200]
+        if response.status_code == 500:  # MLServer then drops the connection unannounced, failing the next call.
             self._headers = {"Connection": "close"}
-        if not own.is_success:
-            raise _refusal(f"{who} answered {own.status_code} {own.reason_phrase}" + f" ({said})" * bool(said), own)
+        if not response.is_success:
+            answered = f"{who} answered {response.status_code} {response.reason_phrase}"
+            raise _http_error(f"{answered} ({excerpt})" if excerpt else answered, response)
         try:
             return json.loads(content)
         except (ValueError, RecursionError):
-            raise InputError(f"{who} did not answer in JSON ({said}). Check its URL.") from None
+            raise InputError(f"{who} did not answer in JSON ({excerpt}). Check its URL.") from None
 
 
-def _plain(cell: Any) -> Any:
+def _json_default(cell: Any) -> Any:
     return cell.item() if hasattr(cell, "item") else str(cell)
 
 
-def _patiently(send: Callable[[], Any], stopped: threading.Event) -> Any:
-    """Each kind of failure has its own number of tries."""
+def _with_retries(send: Callable[[], Any], stopped: threading.Event) -> Any:
+    """Call `send`, retrying with exponential back-off. Each kind of failure has its own number of tries."""
     tries: Counter[str] = Counter()
 
     def gives_up(state: tenacity.RetryCallState) -> bool:
@@ -210,7 +211,7 @@ def _patiently(send: Callable[[], Any], stopped: threading.Event) -> Any:
 
     return tenacity.Retrying(
         partial(_sleep, stopped),
-        retry=tenacity.retry_if_exception_type(_Passing),
+        retry=tenacity.retry_if_exception_type(_TransientError),
         stop=gives_up,
         wait=lambda state: max(_failure(state).wait, _BACK_OFF(state)),
         reraise=True,
@@ -222,21 +223,21 @@ def _sleep(stopped: threading.Event, seconds: float) -> None:
         raise Cancelled
 
 
-def _failure(state: tenacity.RetryCallState) -> _Passing:
+def _failure(state: tenacity.RetryCallState) -> _TransientError:
     error = state.outcome and state.outcome.exception()
-    assert isinstance(error, _Passing)
+    assert isinstance(error, _TransientError)
     return error
 
 
-def _refusal(answered: str, reply: httpx.Response) -> InputError:
+def _http_error(answered: str, reply: httpx.Response) -> InputError:
     status, wait = reply.status_code, _retry_after(reply.headers.get("Retry-After", ""))
     if status in (408, 429) or status >= 500:
-        if wait > _LONGEST_WAIT:
+        if wait > _MAX_WAIT:
             return InputError(f"{answered}, and asks to wait {wait / 60:,.0f} minutes. Run the audit again then.")
         remedy = "Make fewer calls at once (--scorer-concurrency)." if status == 429 else "Check that it is working."
         kind, failed = {429: "busy", 503: "starting"}.get(status, "failing"), f"{answered}, at every try."
         refusal = Refused(f"{failed} {_CHECK_INPUT} If those are right, see the server's log.", status)
-        return _Passing(f"{failed} {remedy}", kind, wait, refusal if status == 500 and not wait else None)
+        return _TransientError(f"{failed} {remedy}", kind, wait, refusal if status == 500 and not wait else None)
     if status in (401, 403):
         return InputError(f"{answered}. Put a valid token in the environment variable {TOKEN}.")
     if status == 407:
@@ -249,7 +250,7 @@ def _refusal(answered: str, reply: httpx.Response) -> InputError:
 
 
 def _retry_after(header: str) -> float:
-    """It holds seconds, or a date."""
+    """The seconds to wait, from a Retry-After header, which holds seconds or a date."""
     with suppress(ValueError):
         return max(0.0, float(header))
     with suppress(ValueError):

@@ -14,7 +14,7 @@ from .backend import in_model_order
 from .boosters import booster_names, is_from, lightgbm_types, xgboost_types
 from .schema import ColumnType
 
-_DEEPEST, _MOST_MEMBERS = 20, 50
+_MAX_DEPTH, _MAX_MEMBERS = 20, 50
 
 
 def feature_names(model: Any, depth: int = 0) -> tuple[str, ...]:
@@ -27,7 +27,7 @@ def feature_names(model: Any, depth: int = 0) -> tuple[str, ...]:
     declared = tuple(map(str, getattr(model, "feature_names_in_", ())))
     if declared[:1] == ("Column_0",):  # Made up by LightGBM.
         declared = ()
-    if depth > _DEEPEST or not any(is_from(model, *base) for base in _WRAPPERS):
+    if depth > _MAX_DEPTH or not any(is_from(model, *base) for base in _WRAPPERS):
         return declared
     parts = [step for _, step in model.steps[:1]] if is_from(model, "sklearn", "Pipeline") else _parts(model)
     nested = [names for part in parts if (names := feature_names(part, depth + 1))]
@@ -59,7 +59,7 @@ def _parts(model: Any) -> list[Any]:
 
     def within(value: Any, depth: int) -> Iterator[Any]:
         if isinstance(value, list | tuple) and depth < 3:
-            yield from (part for item in value[:_MOST_MEMBERS] for part in within(item, depth + 1))
+            yield from (part for item in value[:_MAX_MEMBERS] for part in within(item, depth + 1))
         elif not isinstance(value, type) and (
             hasattr(value, "get_params") or type(value).__name__ in ("Booster", "_CalibratedClassifier")
         ):
@@ -71,20 +71,20 @@ def _parts(model: Any) -> list[Any]:
 def column_types(model: Any, cells: pd.DataFrame) -> dict[str, ColumnType]:
     """How it reads the table's columns. Where two of its parts differ, one that sees a column as it is comes first."""
     cells = in_model_order(cells, feature_names(model), None)
-    found = _types_within(model, list(cells), cells, 0)
-    telling = [(name, kind) for name, kind in found if kind.is_category or not kind.indirect]
-    return dict(sorted(telling, key=lambda pair: (pair[1].indirect, not pair[1].is_category))[::-1])
+    types = _types_within(model, list(cells), cells, 0)
+    informative = [(name, kind) for name, kind in types if kind.is_category or not kind.indirect]
+    return dict(sorted(informative, key=lambda pair: (pair[1].indirect, not pair[1].is_category))[::-1])
 
 
 def _types_within(
     part: Any, names: list[str | None], cells: pd.DataFrame, depth: int
 ) -> Iterator[tuple[str, ColumnType]]:
     """`names` has the table's name for each column that `part` is given, or None for one that was made on the way."""
-    if depth > _DEEPEST:
+    if depth > _MAX_DEPTH:
         return
     if declared := feature_names(part):  # A column transformer puts its own name in front.
-        found = (matching(name, cells.columns) or matching(name.split("__")[-1], cells.columns) for name in declared)
-        names = [next(iter(matches), None) for matches in found]
+        matched = (matching(name, cells.columns) or matching(name.split("__")[-1], cells.columns) for name in declared)
+        names = [next(iter(matches), None) for matches in matched]
     if is_from(part, "sklearn", "Pipeline"):
         earlier: list[Any] = []
         for _, step in part.steps:
@@ -119,7 +119,7 @@ def _names_after(step: Any, names: list[str | None]) -> list[str | None]:
 def _declared_types(part: Any, names: list[str | None], cells: pd.DataFrame) -> list[ColumnType] | None:
     if is_from(part, "catboost", "CatBoost") and part.is_fitted():
         strings = {*part.get_cat_feature_indices(), *part.get_text_feature_indices()}
-        types = [ColumnType("string" if at in strings else "number") for at in range(len(part.feature_names_))]
+        types = [ColumnType("string" if i in strings else "number") for i in range(len(part.feature_names_))]
     elif (is_xgboost := is_from(part, "xgboost", "Booster")) or is_from(part, "lightgbm", "Booster"):
         if None in names or len(names) != (part.num_features() if is_xgboost else part.num_feature()):
             return []
@@ -131,20 +131,20 @@ def _declared_types(part: Any, names: list[str | None], cells: pd.DataFrame) -> 
     return types if len(types) == len(names) else []
 
 
-def probabilities(model: Any, given: Any) -> Any:
+def predict_probabilities(model: Any, x: Any) -> Any:
     """What its `predict_proba` gives. Under XGBoost's `binary:logitraw`, that is a logit and one minus the logit."""
-    values, last = model.predict_proba(given), getattr(model, "best_estimator_", model)
+    values, last = model.predict_proba(x), getattr(model, "best_estimator_", model)
     last = last.steps[-1][1] if is_from(last, "sklearn", "Pipeline") else last
     if is_from(last, "xgboost", "XGBModel") and last.objective == "binary:logitraw":
         return expit(np.outer(values[:, 1], [-1, 1]))
     return values
 
 
-def own_decisions(model: Any, given: Any, rows: int) -> np.ndarray | None:
+def predict_decisions(model: Any, x: Any, rows: int) -> np.ndarray | None:
     """What its `predict` gives, if that decides. In a model that names no classes, it may give probabilities."""
     if not hasattr(model, "predict"):
         return None
-    decided = np.ravel(model.predict(given))
+    decided = np.ravel(model.predict(x))
     if hasattr(model, "classes_"):
         return decided
     if len(decided) != rows or (decided.dtype.kind == "f" and not np.array_equal(decided, decided.round())):

@@ -12,7 +12,7 @@ from ...data.table import Table
 from ...errors import InputError, listing
 from ...progress import silent
 from ..corrected import Corrected
-from ..export import load_model, standing_on
+from ..export import load_model, with_base_source
 from ..fixed import FixedModel
 from ..options import ScorerOptions
 from .backend import Backend, by_name, table_names
@@ -23,7 +23,9 @@ from .schema import ColumnType, Spelling, spelled
 
 def exported_backend(folder: Path, settings: ScorerOptions, beneath: Backend | None) -> Backend:
     """`beneath` calls the model that an exported correction stands on."""
-    model = standing_on(load_model(folder), settings.scorer_score, bool(beneath), ("--scorer-base", "--scorer-score"))
+    model = with_base_source(
+        load_model(folder), settings.scorer_score, bool(beneath), ("--scorer-base", "--scorer-score")
+    )
     if not (model.code or model.encoder):
         raise InputError(f"The model in {folder} reads vectors, so it is no scorer. Audit what 'predict' writes.")
     base, text = model.base if isinstance(model, Corrected) else None, model.settings.text
@@ -53,13 +55,13 @@ def exported_backend(folder: Path, settings: ScorerOptions, beneath: Backend | N
     def column_types(cells: pd.DataFrame) -> Mapping[str, ColumnType]:
         if base:
             return beneath.column_types(cells[table_names(cells, base.features)]) if beneath else {}
-        known = {code.name: code.levels for code in (model.code.columns if model.code else ()) if code.levels}
-        types = (ColumnType("encoded", pd.Index(levels)) for levels in known.values())
-        return dict(zip(table_names(cells, list(known)), types, strict=True))
+        levels_of = {code.name: code.levels for code in (model.code.columns if model.code else ()) if code.levels}
+        types = (ColumnType("encoded", pd.Index(levels)) for levels in levels_of.values())
+        return dict(zip(table_names(cells, list(levels_of)), types, strict=True))
 
     def call(rows: pd.DataFrame) -> Reply:
-        chances = (_on(model, uncorrected(rows)) if beneath else model).answers(table(rows), None, silent, [])
-        return Reply(chances, model.classes, np.array(model.classes, dtype=object)[model.decide(chances)])
+        proba = (_with_base(model, uncorrected(rows)) if beneath else model).answers(table(rows), None, silent, [])
+        return Reply(proba, model.classes, np.array(model.classes, dtype=object)[model.decide(proba)])
 
     def remarks(rows: pd.DataFrame) -> list[str]:
         """The model beneath is not asked again, and the texts' vectors are in the cache."""
@@ -81,11 +83,11 @@ def exported_backend(folder: Path, settings: ScorerOptions, beneath: Backend | N
             roles[name] = (*getattr(settings, name), *getattr(model.settings, name))
         coded = [name for name in model.settings.categorical if name in columns]
         roles["categorical"] = (*settings.categorical, *coded)
-    like = beneath or Backend("", "", call)
+    template = beneath or Backend("", "", call)
     return replace(
-        like,
+        template,
         description=f"the {'corrected' if base else 'retrained'} model in {folder.resolve().name}",
-        identity=model.fingerprint + like.identity,
+        identity=model.fingerprint + template.identity,
         call=call,
         classes=model.classes,
         columns=columns,
@@ -99,11 +101,11 @@ def exported_backend(folder: Path, settings: ScorerOptions, beneath: Backend | N
 
 
 def _reads_group(settings: ScorerOptions) -> bool:
-    """Such a column is always edited."""
+    """Whether a protected column is a feature. Such a column is always edited."""
     return bool(set(settings.protected) & set(settings.features))
 
 
-def _on(model: FixedModel, reply: Reply) -> Corrected:
+def _with_base(model: FixedModel, reply: Reply) -> Corrected:
     assert isinstance(model, Corrected)
     base = model.base
     scores = base_scores(reply, model.classes, base.positive, base.model_classes)

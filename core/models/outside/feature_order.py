@@ -12,7 +12,7 @@ from ...errors import InputError, Notice, listing
 from ..scorer import Answers
 from .scorer import Outside
 
-_SAMPLE, _FEWEST, _MOST_ORDERS = 500, 30, 120
+_SAMPLE, _MIN_PER_CLASS, _MAX_ORDERS = 500, 30, 120
 _REPRODUCES, _MISSES = 0.98, 0.9
 _GOOD_AUC, _POOR_AUC, _INVERTED_AUC = 0.8, 0.6, 0.3
 
@@ -50,7 +50,7 @@ def _compare_orders(
     """
     inputs, given = inputs.iloc[sample], tuple(inputs)
     prediction, score, label = (
-        None if known is None else known[sample] for known in (rows.prediction, rows.score, rows.label)
+        None if column is None else column[sample] for column in (rows.prediction, rows.score, rows.label)
     )
 
     def fit(order: tuple[str, ...]) -> np.ndarray:
@@ -59,32 +59,33 @@ def _compare_orders(
             answers = ask(inputs[list(order)].set_axis(given, axis=1))
         except (ValueError, TypeError):  # The model cannot read the columns in this order.
             return np.full(3, np.nan)
-        chances, decided, chance = answers.chances, answers.decided, answers.chances[:, rows.high_class]
-        return np.array([_agreement(decided, prediction), _correlation(chance, score), _auc(chances, label)])
+        proba, decided = answers.chances, answers.decided
+        scores = proba[:, rows.high_class]
+        return np.array([_agreement(decided, prediction), _correlation(scores, score), _auc(proba, label)])
 
     if prediction is None and score is None and label is None:
         return []
-    ours = fit(given)
-    is_doubted = np.r_[ours[:2] < _MISSES, ours[2] < _POOR_AUC]
-    if (ours[:2] >= _REPRODUCES).any() or not is_doubted.any():
+    current = fit(given)
+    is_poor = np.r_[current[:2] < _MISSES, current[2] < _POOR_AUC]
+    if (current[:2] >= _REPRODUCES).any() or not is_poor.any():
         return []
     orders = _other_orders(given, header)
     fits = np.nan_to_num([fit(order) for order in orders])
     # Of orders that decide alike, the one that fits best in the other ways is named.
-    is_proven = ((fits[:, :2] >= _REPRODUCES) & is_doubted[:2]).any(1)
+    is_proven = ((fits[:, :2] >= _REPRODUCES) & is_poor[:2]).any(1)
     if is_proven.any():
         raise InputError(
-            f"Your model does not name its columns. In the order {_written(given)} it does not give the table's own "
-            f"decisions or scores, and in the order {_written(orders[(fits.sum(1) * is_proven).argmax()])} it does. "
+            f"Your model does not name its columns. In the order {_listed(given)} it does not give the table's own "
+            f"decisions or scores, and in the order {_listed(orders[(fits.sum(1) * is_proven).argmax()])} it does. "
             "Give the features in the order in which it was fitted (--features)."
         )
-    if not is_doubted[2] or fits[best := fits[:, 2].argmax(), 2] < _GOOD_AUC:
+    if not is_poor[2] or fits[best := fits[:, 2].argmax(), 2] < _GOOD_AUC:
         return []
     finding = (
-        f"Your model has an AUC of {ours[2]:.2f} with its features in the order {_written(given)}, and of "
-        f"{fits[best, 2]:.2f} in the order {_written(orders[best])}."
+        f"Your model has an AUC of {current[2]:.2f} with its features in the order {_listed(given)}, and of "
+        f"{fits[best, 2]:.2f} in the order {_listed(orders[best])}."
     )
-    if ours[2] < _INVERTED_AUC:
+    if current[2] < _INVERTED_AUC:
         raise InputError(
             f"{finding} Give them in the order in which it was fitted (--features). If you have, its classes are the "
             "wrong way round: pair them with the table's (--model-classes)."
@@ -92,7 +93,7 @@ def _compare_orders(
     return [Notice(f"{finding} If it was fitted on the second, every figure here is wrong.", "features")]
 
 
-def _written(order: Sequence[str]) -> str:
+def _listed(order: Sequence[str]) -> str:
     return listing(order, len(order))
 
 
@@ -103,34 +104,34 @@ def _other_orders(given: tuple[str, ...], header: Sequence[str]) -> list[tuple[s
         for first, second in combinations(given, 2)
     )
     likely = [tuple(name for name in header if name in given), tuple(sorted(given)), given[::-1]]
-    orders = [*likely, *islice(permutations(given) if len(given) <= 5 else swaps, _MOST_ORDERS)]
+    orders = [*likely, *islice(permutations(given) if len(given) <= 5 else swaps, _MAX_ORDERS)]
     return [order for order in dict.fromkeys(orders) if order != given]
 
 
-def _is_telling(classes: np.ndarray) -> bool:
-    return bool((np.bincount(classes) >= _FEWEST).sum() >= 2)
+def _has_two_classes(classes: np.ndarray) -> bool:
+    return bool((np.bincount(classes) >= _MIN_PER_CLASS).sum() >= 2)
 
 
 def _agreement(decided: np.ndarray, recorded: np.ndarray | None) -> float:
-    """The mean over the recorded classes, so that always giving the commonest does not agree."""
-    if recorded is None or not _is_telling(recorded[known := (decided >= 0) & (recorded >= 0)]):
+    """Balanced accuracy against the recorded decisions, so that always giving the commonest does not agree."""
+    if recorded is None or not _has_two_classes(recorded[known := (decided >= 0) & (recorded >= 0)]):
         return np.nan
     return float(pd.Series(decided == recorded)[known].groupby(recorded[known]).mean().mean())
 
 
-def _correlation(chance: np.ndarray, score: np.ndarray | None) -> float:
-    """Spearman's."""
-    if score is None or (known := ~np.isnan(chance + score)).sum() < 2 * _FEWEST or not np.ptp(score[known]):
+def _correlation(predicted: np.ndarray, score: np.ndarray | None) -> float:
+    """Spearman's correlation, or NaN with too few rows or a constant `score`."""
+    if score is None or (known := ~np.isnan(predicted + score)).sum() < 2 * _MIN_PER_CLASS or not np.ptp(score[known]):
         return np.nan
-    ranks = map(scipy.stats.rankdata, (chance[known], score[known]))
-    return np.corrcoef(*ranks)[0, 1] if np.ptp(chance[known]) else 0.0
+    ranks = map(scipy.stats.rankdata, (predicted[known], score[known]))
+    return np.corrcoef(*ranks)[0, 1] if np.ptp(predicted[known]) else 0.0
 
 
-def _auc(chances: np.ndarray, label: np.ndarray | None) -> float:
-    """The mean over the classes, each against the rest."""
+def _auc(proba: np.ndarray, label: np.ndarray | None) -> float:
+    """The macro average of one-vs-rest AUCs, over the classes that have enough rows."""
     from sklearn.metrics import roc_auc_score
 
-    if label is None or not _is_telling(label[known := (label >= 0) & ~np.isnan(chances[:, 0])]):
+    if label is None or not _has_two_classes(label[known := (label >= 0) & ~np.isnan(proba[:, 0])]):
         return np.nan
-    common = np.flatnonzero(np.bincount(label[known]) >= _FEWEST)
-    return float(np.mean([roc_auc_score(label[known] == code, chances[known, code]) for code in common]))
+    common = np.flatnonzero(np.bincount(label[known]) >= _MIN_PER_CLASS)
+    return float(np.mean([roc_auc_score(label[known] == code, proba[known, code]) for code in common]))

@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 
 from ...errors import InputError
-from .backend import Backend, extra, guarded
+from .backend import Backend, guarded, import_extra
 from .boosters import xgboost_backend
 from .onnx_model import onnx_backend
 
@@ -25,6 +25,6 @@ def file_backend(name: str, content: bytes, positive: str | None, path: Path | N
             return onnx_backend(name, path, content, digest, positive)
     if content.lstrip().startswith(b"{") and b"learner" in content:
         with guarded(f"The XGBoost model {name} cannot be loaded"):
-            booster = extra("xgboost", "xgboost").Booster(model_file=bytearray(content))
+            booster = import_extra("xgboost", "xgboost").Booster(model_file=bytearray(content))
             return xgboost_backend(booster, f"your XGBoost model {Path(name).name}", digest, positive)
     raise InputError(f"{name} is not a model that can be read. Give an .onnx file, or XGBoost's .json or .ubj.")

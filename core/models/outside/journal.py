@@ -43,8 +43,8 @@ class Journal:
                     file.unlink()
             for line in self._path.read_bytes().splitlines():
                 checksum, _, content = line.partition(b" ")
-                if checksum == b"%d" % zlib.crc32(content) and content and (own := json.loads(content))[0] > oldest:
-                    batches.append((np.array(own[1], np.uint64), np.array(own[2], float)))
+                if checksum == b"%d" % zlib.crc32(content) and content and (entry := json.loads(content))[0] > oldest:
+                    batches.append((np.array(entry[1], np.uint64), np.array(entry[2], float)))
         if not batches:
             return pd.DataFrame(index=np.empty(0, np.uint64))
         keys, answers = map(np.concatenate, zip(*batches, strict=True))
@@ -52,8 +52,8 @@ class Journal:
 
     def write(self, keys: np.ndarray, answers: np.ndarray) -> None:
         """An input that got no answer is left out, so that it is tried again."""
-        if (whole := ~np.isnan(answers).any(1)).any():
-            content = json.dumps([time.time(), keys[whole].tolist(), answers[whole].tolist()]).encode()
+        if (answered := ~np.isnan(answers).any(1)).any():
+            content = json.dumps([time.time(), keys[answered].tolist(), answers[answered].tolist()]).encode()
             with self._writing():
                 create_private(self._path)
                 with self._path.open("ab") as file:

@@ -15,7 +15,7 @@ from .shapes import Request, Unbatched
 Ask = Callable[[Request, pd.DataFrame], Reply]
 
 
-def negotiated(request: Request, rows: pd.DataFrame, ask: Ask, needs_probabilities: bool) -> tuple[Request, Reply]:
+def negotiate(request: Request, rows: pd.DataFrame, ask: Ask, needs_probabilities: bool) -> tuple[Request, Reply]:
     """The request that this server answers best, and its reply for `rows`."""
     if request.name == "huggingface" and request.reads_text:
         return _flat_or_nested(request, rows, ask)
@@ -42,11 +42,11 @@ def _flat_or_nested(request: Request, rows: pd.DataFrame, ask: Ask) -> tuple[Req
     """Hugging Face's pipelines take a flat list. Text Embeddings Inference reads that as one text, or as one pair."""
     try:
         return request, ask(replace(request, must_be_batched=True), rows)
-    except (Refused, Unbatched) as flat:
+    except (Refused, Unbatched) as flat_error:
         nested = replace(request, nested=True)
         with suppress(Refused):
             return nested, ask(nested, rows)
-        if isinstance(flat, Refused):
+        if isinstance(flat_error, Refused):
             raise
     return request, ask(request, rows)
 
@@ -55,15 +55,15 @@ def _named_or_matrix(request: Request, rows: pd.DataFrame, ask: Ask) -> tuple[Re
     """Names come first, since a model that knows them can then check them."""
     try:
         return request, ask(request, rows)
-    except Refused as named:
+    except Refused as named_error:
         if request.is_matrix or request.reads_text or rows.select_dtypes(["number", "bool"]).shape != rows.shape:
             raise
         matrix = replace(request, is_matrix=True)
         try:
             reply = ask(matrix, rows)
         except Refused:
-            raise named from None
-        if named.status == 500 and rows.shape[1] > 1:  # The server took the names, and the model did not.
+            raise named_error from None
+        if named_error.status == 500 and rows.shape[1] > 1:  # The server took the names, and the model did not.
             raise InputError(
                 f"The scorer fails on the columns {listing(rows, 20)}, and takes the same numbers without names, so "
                 "it was probably fitted on other names or in another order. Give them as it was fitted (--features). "

@@ -11,7 +11,7 @@ import pandas as pd
 
 from ...data.values import TEXT
 from ...errors import InputError, listing
-from .backend import Backend, extra, guarded, in_model_order
+from .backend import Backend, guarded, import_extra, in_model_order
 from .replies import Reply, read_reply
 from .schema import ColumnType
 
@@ -22,7 +22,7 @@ _KEEP_CELLS = ("Concat", "Gather", "ArrayFeatureExtractor", "Identity", "Reshape
 
 def onnx_backend(name: str, path: Path, content: bytes, digest: str, positive: str | None) -> Backend:
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-    runtime = extra("onnxruntime", "onnx")
+    runtime = import_extra("onnxruntime", "onnx")
     options = runtime.SessionOptions()
     options.log_severity_level = 4
     with guarded(f"The ONNX model {name} cannot be loaded"):
@@ -58,9 +58,9 @@ def onnx_backend(name: str, path: Path, content: bytes, digest: str, positive: s
         with guarded(f"The ONNX model {name} cannot read these columns"):
             feed = {tensor.name: _array(part[is_readable], tensor) for tensor, part in zip(inputs, parts, strict=True)}
             values, *decided = session.run([*scores, *labels], feed)
-        reply, places = read_reply(values, int(is_readable.sum()), positive, *decided), is_readable.cumsum() - 1
-        values = np.where(is_readable[:, None], reply.values[places], np.nan)
-        return Reply(values, reply.classes, None if reply.decided is None else reply.decided[places])
+        reply, positions = read_reply(values, int(is_readable.sum()), positive, *decided), is_readable.cumsum() - 1
+        values = np.where(is_readable[:, None], reply.values[positions], np.nan)
+        return Reply(values, reply.classes, None if reply.decided is None else reply.decided[positions])
 
     is_fixed = any(tensor.shape and isinstance(tensor.shape[0], int) for tensor in inputs)
     return Backend(
@@ -93,7 +93,7 @@ def _array(columns: pd.DataFrame, tensor: Any) -> np.ndarray:
 
 def _levels(content: bytes, inputs: list[Any]) -> dict[int, list[str]]:
     """By a column's position, the strings that are listed in the encoders which its cells reach unchanged."""
-    onnx = extra("onnx", "onnx")
+    onnx = import_extra("onnx", "onnx")
     graph = onnx.load_model_from_string(content).graph
     constants = {tensor.name: tensor for tensor in graph.initializer}
     sources = {tensor.name: [position] for position, tensor in enumerate(inputs)}

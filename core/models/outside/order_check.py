@@ -11,14 +11,14 @@ import numpy as np
 import pandas as pd
 
 from ...errors import InputError
-from .distances import SAME, deviations, distances
+from .distances import TOLERANCE, deviations, distances
 
-ALONE = 8
+N_SINGLE = 8
 _PROBE, _NEAR = 5, 32
-_FEWEST_PAIRS, _THOROUGH_PAIRS, _MORE_PAIRS = 15, 50, 60
+_MIN_PAIRS, _THOROUGH_PAIRS, _MORE_PAIRS = 15, 50, 60
 """How many answers are compared alone and in a batch at first, and how many more while it stays undecided."""
 _ALPHA, _ALPHA_AT_THE_BUDGET, _SUSPECT, _PERMUTATIONS = 1e-4, 1e-3, 0.1, 20_000
-_FAR = 5  # The largest of 32 differences that normal noise makes is about three times their mean.
+_NOISE_FACTOR = 5  # The largest of 32 differences that normal noise makes is about three times their mean.
 
 
 class Misordered(InputError):
@@ -26,29 +26,29 @@ class Misordered(InputError):
 
 
 @dataclass(frozen=True)
-class Doubt:
+class Mismatch:
     """The position of an input that got two answers, and the distance between them."""
 
     place: int
     size: float
 
 
-def disagreement(answers: np.ndarray, places: np.ndarray, again: np.ndarray) -> Doubt | None:
+def largest_mismatch(answers: np.ndarray, positions: np.ndarray, again: np.ndarray) -> Mismatch | None:
     """The largest change in the answers at these places, unless it is slight beside the spread of all of them."""
-    apart = distances(answers[places], again)
-    if apart.max(initial=0) <= max(SAME, 0.1 * deviations(answers).mean()):
+    distance = distances(answers[positions], again)
+    if distance.max(initial=0) <= max(TOLERANCE, 0.1 * deviations(answers).mean()):
         return None
-    return Doubt(int(places[apart.argmax()]), float(apart.max()))
+    return Mismatch(int(positions[distance.argmax()]), float(distance.max()))
 
 
-def explains(noise: float, distance: float) -> bool:
+def is_within_noise(noise: float, distance: float) -> bool:
     """Whether answers that differ by `noise` on average may well be this far apart."""
-    return distance <= _FAR * noise
+    return distance <= _NOISE_FACTOR * noise
 
 
-def most_unusual(answers: np.ndarray) -> np.ndarray:
+def most_atypical(answers: np.ndarray) -> np.ndarray:
     """The positions to ask about alone. If an unusual answer is another input's, this one's is likely to differ."""
-    return np.argsort(-deviations(answers), kind="stable")[:ALONE]
+    return np.argsort(-deviations(answers), kind="stable")[:N_SINGLE]
 
 
 def seem_unrelated(first: np.ndarray, second: np.ndarray) -> bool:
@@ -73,31 +73,31 @@ class OrderCheck:
     is_thorough: bool = False
     noise: float = 0.0
 
-    def diagnose(self, inputs: pd.DataFrame, answers: np.ndarray, doubt: Doubt) -> None:
-        """Raises `Misordered`, unless noise explains the doubt."""
+    def diagnose(self, inputs: pd.DataFrame, answers: np.ndarray, mismatch: Mismatch) -> None:
+        """Raise `Misordered`, unless noise explains the mismatch."""
         reach = max(self.batch, _NEAR)  # The input that the answer belongs to is within a batch of it.
-        near = np.arange(max(doubt.place - reach, 0), min(doubt.place + reach, len(inputs)))
+        near = np.arange(max(mismatch.place - reach, 0), min(mismatch.place + reach, len(inputs)))
         near = self.rng.permutation(near[~np.isnan(answers[near]).any(1)])
         if len(near) < 2:
             return
-        probe = self._varied(inputs, near, deviations(answers[near]).mean())
+        probe = self._varied_probe(inputs, near, deviations(answers[near]).mean())
         near = np.r_[probe, near[~np.isin(near, probe)]]
-        whole = near[: self.batch]
+        full_batch = near[: self.batch]
         alone = self._compare(inputs.iloc[probe], len(probe))
-        if len(whole) == len(probe) or (explains(self.noise, doubt.size) and not self.is_thorough):
+        if len(full_batch) == len(probe) or (is_within_noise(self.noise, mismatch.size) and not self.is_thorough):
             return
         # A server that splits or sorts a large batch may keep a small one in order.
-        if explains(self.noise, doubt.size) or not self.affords(3 * (len(whole) + len(probe))):
+        if is_within_noise(self.noise, mismatch.size) or not self.affords(3 * (len(full_batch) + len(probe))):
             self._compare_recorded(inputs.iloc[near], answers[near], alone[:2])
         else:
-            self._compare(inputs.iloc[whole], len(probe))
+            self._compare(inputs.iloc[full_batch], len(probe))
 
-    def _varied(self, inputs: pd.DataFrame, places: np.ndarray, spread: float) -> np.ndarray:
+    def _varied_probe(self, inputs: pd.DataFrame, positions: np.ndarray, spread: float) -> np.ndarray:
         """The positions of a few inputs whose answers differ. Equal answers are the same in any order."""
-        size = min(_PROBE, self.batch, len(places))
-        for start in range(0, len(places), size):
-            probe = places[min(start, len(places) - size) :][:size]
-            is_last = not self.can_pay(size + 2 * _FEWEST_PAIRS)
+        size = min(_PROBE, self.batch, len(positions))
+        for start in range(0, len(positions), size):
+            probe = positions[min(start, len(positions) - size) :][:size]
+            is_last = not self.can_pay(size + 2 * _MIN_PAIRS)
             if is_last or deviations(self.together(inputs.iloc[probe])).mean() >= 0.7 * spread:
                 break
         return probe
@@ -108,19 +108,19 @@ class OrderCheck:
         Gives each round's answers alone.
         """
         alone, together = [], []
-        fewest = _THOROUGH_PAIRS if self.is_thorough and size == len(batch) else _FEWEST_PAIRS
-        for rounds in range(1, (fewest + _MORE_PAIRS) // size + 1):
+        pairs = _THOROUGH_PAIRS if self.is_thorough and size == len(batch) else _MIN_PAIRS
+        for rounds in range(1, (pairs + _MORE_PAIRS) // size + 1):
             order = self.rng.permutation(len(batch))
             together.append(self.together(batch.iloc[order])[order.argsort()[:size]])
             alone.append(self.alone(batch.iloc[:size]))
-            if rounds >= fewest // size and self._is_decided(np.stack(alone + together, 1), rounds, len(batch) + size):
+            if rounds >= pairs // size and self._is_decided(np.stack(alone + together, 1), rounds, len(batch) + size):
                 break
         return alone
 
     def _compare_recorded(self, inputs: pd.DataFrame, recorded: np.ndarray, alone: list[np.ndarray]) -> None:
-        """Compare the answers that more and more inputs have with two `alone`, which the first few have already.
+        """Compare the `recorded` answers with two fresh single ones, for more and more inputs, sending no batch.
 
-        This pays for no batch.
+        `alone` has those of the first few inputs already.
         """
         answers = []
         for start in range(0, min(len(inputs), _MORE_PAIRS), _PROBE):
@@ -135,14 +135,14 @@ class OrderCheck:
 
         Of each input's `answers`, the first `rounds` were given alone, and the rest in a batch.
         """
-        apart = distances(answers[:, :, None], answers[:, None])
-        self.noise = float(apart[:, :rounds, :rounds].mean() * rounds / (rounds - 1))
-        excess = apart[:, :rounds, rounds:].mean() - self.noise
+        distance = distances(answers[:, :, None], answers[:, None])
+        self.noise = float(distance[:, :rounds, :rounds].mean() * rounds / (rounds - 1))
+        excess = distance[:, :rounds, rounds:].mean() - self.noise
         # Padding and quantisation also move an answer with its batch, but far less than another input would.
-        if excess <= max(SAME, 0.3 * self.noise, 0.2 * deviations(answers[:, :rounds].mean(1)).mean()):
+        if excess <= max(TOLERANCE, 0.3 * self.noise, 0.2 * deviations(answers[:, :rounds].mean(1)).mean()):
             return True
-        p_value = _p_value(apart, rounds, self.rng)
-        # A suspect that is much steadier alone is never taken for noisy for want of a budget.
+        p_value = _p_value(distance, rounds, self.rng)
+        # A scorer that is much steadier singly is not accepted as noisy just because the budget is short.
         is_suspect = p_value < _SUSPECT and excess > self.noise
         is_last = not (self.affords(cost) or (is_suspect and self.can_pay(cost)))
         if p_value <= (_ALPHA_AT_THE_BUDGET if is_last else _ALPHA):
@@ -154,13 +154,13 @@ class OrderCheck:
         return is_last and not is_suspect
 
 
-def _p_value(apart: np.ndarray, rounds: int, rng: np.random.Generator) -> float:
+def _p_value(distance: np.ndarray, rounds: int, rng: np.random.Generator) -> float:
     """A permutation test, within each input, that its answers alone and in a batch are draws of the same thing.
 
-    `apart[input, i, j]` is the distance between two of its answers, of which the first `rounds` were given alone.
+    `distance[input, i, j]` is the distance between two of its answers, of which the first `rounds` were given alone.
     """
-    batched = apart.shape[1] - rounds
-    labels = np.tile(np.repeat([1.0, 0.0], [rounds, batched]), (len(apart), _PERMUTATIONS, 1))
+    batched = distance.shape[1] - rounds
+    labels = np.tile(np.repeat([1.0, 0.0], [rounds, batched]), (len(distance), _PERMUTATIONS, 1))
     is_alone = np.concatenate([labels[:, :1], rng.permuted(labels, axis=2)], axis=1)
-    excess = (is_alone @ apart * ((1 - is_alone) / batched - is_alone / (rounds - 1))).sum((0, 2))
+    excess = (is_alone @ distance * ((1 - is_alone) / batched - is_alone / (rounds - 1))).sum((0, 2))
     return float(np.mean(excess >= excess[0] - 1e-9))

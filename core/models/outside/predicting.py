@@ -10,7 +10,7 @@ import numpy as np
 from ...data.table import Table
 from ...progress import Progress
 from ..corrected import Corrected
-from ..export import load_model, standing_on
+from ..export import load_model, with_base_source
 from ..fixed import FixedModel
 from ..options import ScorerOptions
 from .scorer import Outside
@@ -18,13 +18,13 @@ from .scorer import Outside
 
 def opened(folder: Path, encoder: str | None, given: ScorerOptions) -> FixedModel:
     """A correction gets the user's scores from the `score` column or the `scorer` that is given."""
-    model = standing_on(load_model(folder, encoder), given.score, given.has_scorer, ("--scorer", "--score"))
+    model = with_base_source(load_model(folder, encoder), given.score, given.has_scorer, ("--scorer", "--score"))
     if isinstance(model, Corrected) and given.has_scorer:
-        return replace(model, under=partial(_asked, model, given))
+        return replace(model, under=partial(_scores, model, given))
     return model
 
 
-def _asked(model: Corrected, given: ScorerOptions, table: Table, progress: Progress, notices: list[str]) -> np.ndarray:
+def _scores(model: Corrected, given: ScorerOptions, table: Table, progress: Progress, notices: list[str]) -> np.ndarray:
     base, text = model.base, model.settings.text
     roles: dict[str, Any] = {"text": text, "features": base.features, "model_classes": base.model_classes}
     roles |= {"missing": (*model.settings.missing, *given.missing), "categorical": model.settings.categorical}

@@ -14,7 +14,7 @@ from ...data.values import are_numbers, tidy
 from ...errors import InputError, counted, listing
 
 BINARY = ("0", "1")
-_WANTED = "It must give one probability for each, or one for each class."
+_EXPECTED = "It must give one probability for each, or one for each class."
 _ROUNDING = 1e-4  # A forest adds up hundreds of float32 terms, and each may be off by 1e-7.
 
 
@@ -46,21 +46,23 @@ class Reply:
     def chances(self, classes: tuple[str, ...] | None) -> np.ndarray:
         """In the order of the `classes` of an earlier reply. One probability becomes the second of two."""
         if self.labels is not None and not self.classes and (others := set(self.labels) - {*BINARY, None}):
-            raise InputError(no_probability(min(others)))
+            raise InputError(not_probability(min(others)))
         if np.isnan(self.values).all():
             return np.full((len(self.values), len(classes or "01")), np.nan)
         if set(self.classes or ()) != set(classes or ()):
-            now, before = (listing(own) if own else "one probability" for own in (self.classes, classes))
+            now, before = (listing(names) if names else "one probability" for names in (self.classes, classes))
             raise InputError(f"The scorer gave {before}, and then {now}. It must give the same classes every time.")
         if classes is None or self.classes is None:
             return np.hstack([1 - self.values, self.values])
         return self.values[:, list(map(self.classes.index, classes))]
 
 
-def places_of(own: tuple[str, ...], classes: tuple[str, ...], positive: int | None, notices: list[str]) -> np.ndarray:
-    """The position in `classes` of each of the model's `own`. With none, its one probability is the positive's."""
-    if own:
-        return np.array(match_model(own, classes, notices))
+def class_positions(
+    names: tuple[str, ...], classes: tuple[str, ...], positive: int | None, notices: list[str]
+) -> np.ndarray:
+    """The position in `classes` of each of the model's class `names`. With none: the negative, then the positive."""
+    if names:
+        return np.array(match_model(names, classes, notices))
     if len(classes) != 2 or positive is None:
         raise InputError(
             f"The scorer gives one probability, and the table has the classes {listing(classes)}. "
@@ -69,20 +71,20 @@ def places_of(own: tuple[str, ...], classes: tuple[str, ...], positive: int | No
     return np.array([1 - positive, positive])
 
 
-def in_classes(chances: np.ndarray, places: np.ndarray, classes: int) -> np.ndarray:
-    placed = np.zeros((len(chances), classes))
-    np.add.at(placed.T, places, chances.T)
-    return placed
+def sum_by_class(probabilities: np.ndarray, positions: np.ndarray, classes: int) -> np.ndarray:
+    totals = np.zeros((len(probabilities), classes))
+    np.add.at(totals.T, positions, probabilities.T)
+    return totals
 
 
-def no_probability(answer: object) -> str:
+def not_probability(answer: object) -> str:
     if are_numbers([str(answer)]) or isinstance(answer, float):
         shown = f"{answer:g}" if isinstance(answer, float) else answer
         return (
             f"The scorer gave {shown}, which is outside 0 to 1. It must give probabilities: turn a logit, a "
             "percentage or a rating into one."
         )
-    return f"The scorer gave {listing([answer])}, which is no probability. {_WANTED}"
+    return f"The scorer gave {listing([answer])}, which is no probability. {_EXPECTED}"
 
 
 def top_label_only(labels: Iterable[object]) -> InputError:
@@ -93,21 +95,21 @@ def top_label_only(labels: Iterable[object]) -> InputError:
 
 
 def read_reply(answer: Any, rows: int, positive: str | None = None, decided: Any = None) -> Reply:
-    """`positive` picks one label of a model whose labels do not exclude each other."""
+    """Check a scorer's raw `answer` for `rows` inputs. `positive` picks one label of a multi-label model."""
     answer, sole_label = _sole_scores(answer, rows)
     cells, classes = _cells(answer, rows)
     if len(cells) != rows:
-        raise InputError(f"The scorer gave {counted(len(cells), 'answer')} for {counted(rows, 'input')}. {_WANTED}")
+        raise InputError(f"The scorer gave {counted(len(cells), 'answer')} for {counted(rows, 'input')}. {_EXPECTED}")
     if cells.shape[1] == 1 and decided is None and sole_label is None and (reply := _as_classes(cells[:, 0])):
         return reply
     try:
         values = np.where(pd.isna(cells), np.nan, cells).astype(float)
     except (TypeError, ValueError):
         raise InputError(
-            f"The scorer gave {listing(np.ravel(cells)[:1])}, which is no probability. {_WANTED}"
+            f"The scorer gave {listing(np.ravel(cells)[:1])}, which is no probability. {_EXPECTED}"
         ) from None
-    if len(outside := values[(values < -_ROUNDING) | (values > 1 + _ROUNDING)]):
-        raise InputError(no_probability(float(outside[0])))
+    if len(invalid := values[(values < -_ROUNDING) | (values > 1 + _ROUNDING)]):
+        raise InputError(not_probability(float(invalid[0])))
     values, labels = values.clip(0, 1), None if decided is None else np.ravel(decided)
     if values.shape[1] == 1:
         return Reply(values, None, labels, sole_label=sole_label)
@@ -126,7 +128,7 @@ def read_reply(answer: Any, rows: int, positive: str | None = None, decided: Any
 
 
 def _as_classes(cells: np.ndarray) -> Reply | None:
-    """If they may be classes. Only 0 and 1 can be probabilities too."""
+    """A reply of class labels, or None unless all cells are words or whole numbers. 0 and 1 may be either."""
     is_known = ~pd.isna(cells)
     if not len(known := cells[is_known]):
         return None
@@ -164,7 +166,7 @@ def _cells(answer: Any, rows: int) -> tuple[np.ndarray, tuple[str, ...] | None]:
     """A row of cells for each input, and the names of the columns if they have any."""
     if hasattr(answer, "detach"):  # A torch tensor.
         answer = answer.detach().cpu()
-    if isinstance(answer, list | tuple) and any(isinstance(own, Mapping | list | tuple) for own in answer):
+    if isinstance(answer, list | tuple) and any(isinstance(item, Mapping | list | tuple) for item in answer):
         answer = _records(list(answer))
     try:
         if isinstance(answer, Mapping):
@@ -174,7 +176,7 @@ def _cells(answer: Any, rows: int) -> tuple[np.ndarray, tuple[str, ...] | None]:
         cells = np.array(None)
     if cells.ndim > 2 or (cells.ndim == 2 and not cells.shape[1]) or (cells.ndim == 0 and (rows > 1 or answer is None)):
         shape = f"an array of shape {cells.shape}" if cells.ndim else f"a single {type(answer).__name__}"
-        raise InputError(f"The scorer gave {shape} for {counted(rows, 'input')}. {_WANTED}")
+        raise InputError(f"The scorer gave {shape} for {counted(rows, 'input')}. {_EXPECTED}")
     names = tuple(map(tidy, answer.columns)) if isinstance(answer, pd.DataFrame) else None
     return cells if cells.ndim == 2 else cells.reshape(-1, 1), names
 
@@ -188,12 +190,12 @@ def _records(items: list[Any]) -> pd.DataFrame:
     if all(map(is_labelled, items)):  # All the labels of one text.
         items = [items]
     records: list[Mapping[Any, Any]] = []
-    for own in items:
-        if isinstance(own, list | tuple) and own and all(map(is_labelled, own)):
-            own = {one["label"]: one["score"] for one in own}
-        listed = own if isinstance(own, list | tuple) else [] if own is None else [own]
-        records.append(own if isinstance(own, Mapping) else dict(enumerate(listed)))
-    if len(kinds := {frozenset(own) for own in records if own}) > 1:
-        found = "; ".join(sorted(listing(sorted(map(str, own))) for own in kinds)[:2])
-        raise InputError(f"The scorer gave different classes for different inputs ({found}). Have it give them all.")
-    return pd.DataFrame(records, range(len(records)), dtype=object) if kinds else pd.DataFrame([None] * len(records))
+    for item in items:
+        if isinstance(item, list | tuple) and item and all(map(is_labelled, item)):
+            item = {entry["label"]: entry["score"] for entry in item}
+        listed = item if isinstance(item, list | tuple) else [] if item is None else [item]
+        records.append(item if isinstance(item, Mapping) else dict(enumerate(listed)))
+    if len(key_sets := {frozenset(record) for record in records if record}) > 1:
+        examples = "; ".join(sorted(listing(sorted(map(str, keys))) for keys in key_sets)[:2])
+        raise InputError(f"The scorer gave different classes for different inputs ({examples}). Have it give them all.")
+    return pd.DataFrame(records, range(len(records)), dtype=object) if key_sets else pd.DataFrame([None] * len(records))

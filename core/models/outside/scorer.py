@@ -15,12 +15,12 @@ from ...progress import Progress, silent
 from ..options import ScorerOptions
 from ..scorer import Answers, AtLeast, likeliest
 from .asking import Asker
-from .classes import ClassReader, class_of_logit, has_own_threshold, is_binary
-from .columns import own_columns
+from .classes import ClassReader, class_of_logit, has_scorer_threshold, is_binary
+from .columns import scorer_inputs
 from .loading import load_backend
-from .replies import BINARY, in_classes, places_of, top_label_only
+from .replies import BINARY, class_positions, sum_by_class, top_label_only
 from .served import ServedBackend
-from .spelling import in_its_spelling
+from .spelling import choose_spellings
 
 
 class Outside:
@@ -29,9 +29,9 @@ class Outside:
     def __init__(self, table: Table, settings: ScorerOptions, progress: Progress = silent) -> None:
         self.settings, backend = settings, load_backend(settings)
         self.notices: list[str] = []
-        self.inputs = own_columns(table, settings, backend)
-        tried = self.inputs[self.inputs.iloc[:, 0] != ""] if settings.text else self.inputs
-        if tried.empty:
+        self.inputs = scorer_inputs(table, settings, backend)
+        nonblank = self.inputs[self.inputs.iloc[:, 0] != ""] if settings.text else self.inputs
+        if nonblank.empty:
             raise InputError(f"The text column '{settings.text}' is blank in every row. Choose another.")
         reader = self.reader = ClassReader(table, settings)
         call = backend.padded_call if isinstance(backend, ServedBackend) else backend.call
@@ -40,9 +40,9 @@ class Outside:
 
         def meet() -> None:
             if settings.text:
-                self.asker.meet(tried)
+                self.asker.meet(nonblank)
             else:
-                self.inputs = in_its_spelling(self.asker, self.inputs, table, settings, self.notices, progress)
+                self.inputs = choose_spellings(self.asker, self.inputs, table, settings, self.notices, progress)
 
         if isinstance(backend, ServedBackend):
             backend.learn_cells(self.inputs)
@@ -59,10 +59,10 @@ class Outside:
         self.sent_in_trials = self.asker.sent
 
     def match(self, classes: tuple[str, ...], positive: int | None, score: np.ndarray | None = None) -> None:
-        """`score` is the table's own column of scores."""
+        """Map the scorer's classes to the audit's, and set its decision rule. `score` is the table's score column."""
         threshold = self.settings.threshold
-        is_other = score is not None and not 0 <= np.fmin.reduce(score) <= np.fmax.reduce(score) <= 1
-        if is_other or self.settings.low_is_positive:
+        is_other_scale = score is not None and not 0 <= np.fmin.reduce(score) <= np.fmax.reduce(score) <= 1
+        if is_other_scale or self.settings.low_is_positive:
             threshold = threshold if self.settings.prediction else None  # It is the column's, and on another scale.
         if threshold is not None and len(classes) != 2:
             raise InputError(
@@ -78,22 +78,22 @@ class Outside:
             return
         label = self.reader.sole_label
         named = None if label is None or self.own_classes else class_of_logit(label, classes)
-        self._places = places_of(self.own_classes, classes, positive if named is None else named, self.notices)
+        self._places = class_positions(self.own_classes, classes, positive if named is None else named, self.notices)
         self._set_rule(is_single=not self.own_classes)
         if named is None and not self.own_classes:
-            self._tell_positive()
+            self._notify_positive()
 
     def _set_rule(self, is_single: bool) -> None:
         threshold = 0.5 if self._threshold is None and is_single else self._threshold
         self.rule = None if threshold is None else AtLeast(threshold, self._positive or 0)
 
-    def _tell_positive(self) -> None:
+    def _notify_positive(self) -> None:
         if fold(name := self.classes[self._positive or 0]) not in MODEL_TRUTH["1"]:
             text = f"The scorer's one probability is taken as that of '{name}'."
             self.notices.append(Notice(f"{text} If it is not, pair 1 and 0 with the classes.", "model_classes"))
 
     def _refuse_threshold(self) -> None:
-        if has_own_threshold(self.settings):
+        if has_scorer_threshold(self.settings):
             raise InputError(
                 "A threshold needs probabilities, and the scorer gives only classes, or whole numbers. Have it give a "
                 "probability for each class (in MLflow, log it with pyfunc_predict_fn='predict_proba'), or leave the "
@@ -110,10 +110,10 @@ class Outside:
             self._threshold = None
         self._set_rule(is_single)
         if is_single:
-            self._tell_positive()
+            self._notify_positive()
 
     def gather(self, frames: Sequence[pd.DataFrame], progress: Progress) -> None:
-        """Its fingerprint is that of its answers, since little else of it can be seen."""
+        """Score all `frames`, settle how the answers are read, and take their digest as the model's fingerprint."""
         self.asker.gather(frames, progress)
         answers = np.vstack([self.asker.answers(frame) for frame in frames])
         if np.isnan(answers[:, 0]).all() and self.asker.distinct:
@@ -140,13 +140,13 @@ class Outside:
         return self.placed(self.asker.answers(inputs, progress))
 
     def placed(self, answers: np.ndarray) -> Answers:
-        """Its own decisions stand, unless the user set a threshold."""
+        """Raw answers as `Answers` in the audit's classes. The model's decisions stand, unless a threshold is set."""
         if (places := self._places) is None:  # Outside an audit, or before it has all its answers.
             places, _ = self.reader.places(answers, self.classes, self._positive)
-        chances = in_classes(answers[:, :-1], places, len(self.classes))
-        failed, own = np.isnan(chances.sum(1)), np.nan_to_num(answers[:, -1], nan=-1).astype(int)
-        decided = np.where((own >= 0) & (self.rule is None), places[own], self.decide(chances))
-        return Answers(np.where(failed[:, None], np.nan, chances), np.where(failed, -1, decided))
+        proba = sum_by_class(answers[:, :-1], places, len(self.classes))
+        failed, native = np.isnan(proba.sum(1)), np.nan_to_num(answers[:, -1], nan=-1).astype(int)
+        decided = np.where((native >= 0) & (self.rule is None), places[native], self.decide(proba))
+        return Answers(np.where(failed[:, None], np.nan, proba), np.where(failed, -1, decided))
 
     def score(self, rows: pd.DataFrame) -> np.ndarray:
         return self.answers(rows[list(self.inputs)]).chances

@@ -15,7 +15,7 @@ from .backend import Backend, Refused
 from .journal import Batch
 from .replies import Reply
 
-_MOST_REFUSED = 100
+_MAX_REFUSED = 100
 
 
 class Sender:
@@ -37,7 +37,7 @@ class Sender:
     def answers(self, rows: pd.DataFrame, classes: tuple[str, ...] | None) -> np.ndarray:
         """A batch that is refused is halved, until only the inputs that cause it are left without an answer."""
         try:
-            return answers_in(self.call(rows), classes)
+            return answer_matrix(self.call(rows), classes)
         except Refused as error:
             if len(rows) > 1:
                 with self._lock:
@@ -45,8 +45,8 @@ class Sender:
                 halves = rows.iloc[: len(rows) // 2], rows.iloc[len(rows) // 2 :]
                 return np.vstack([self.answers(half, classes) for half in halves])
             self.refusal, self._refused = error, self._refused + 1
-            if self._refused > _MOST_REFUSED and not self._still_answers():
-                raise InputError(f"{error} It turned down {_MOST_REFUSED} inputs in a row.") from None
+            if self._refused > _MAX_REFUSED and not self._still_answers():
+                raise InputError(f"{error} It turned down {_MAX_REFUSED} inputs in a row.") from None
             return np.full((1, len(classes or "01") + 1), np.nan)
 
     def _still_answers(self) -> bool:
@@ -98,16 +98,16 @@ def in_batches(
         pool.shutdown()
 
 
-def answers_in(reply: Reply, classes: tuple[str, ...] | None) -> np.ndarray:
+def answer_matrix(reply: Reply, classes: tuple[str, ...] | None) -> np.ndarray:
     """For each input, the probability of each of the `classes`, and the position of its own decision or -1."""
-    chances, decided = reply.chances(classes), np.full(len(reply.values), -1)
+    probabilities, decided = reply.chances(classes), np.full(len(reply.values), -1)
     if reply.decided is not None:
         classes = classes or ("0", "1")
         codes, labels = pd.factorize(reply.decided, use_na_sentinel=False)
-        if strange := [label for label in map(tidy, labels) if label not in classes]:
+        if unknown := [label for label in map(tidy, labels) if label not in classes]:
             raise InputError(
-                f"The scorer decides {listing(strange)}, but its probabilities are of {listing(classes)}. "
+                f"The scorer decides {listing(unknown)}, but its probabilities are of {listing(classes)}. "
                 "Have it name them alike; for ONNX, export the model with its ZipMap."
             )
         decided = np.array([classes.index(tidy(label)) for label in labels])[codes]
-    return np.column_stack([chances, decided])
+    return np.column_stack([probabilities, decided])

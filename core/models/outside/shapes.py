@@ -16,7 +16,7 @@ from ...errors import InputError, listing
 from .backend import by_name
 from .replies import Kind, Reply, is_labelled, read_reply
 
-_BATCH, _ONE = "$inputs", "$input"
+_BATCH, _SINGLE = "$inputs", "$input"
 _NAMED = ("evenhand", "mlflow", "kserve", "matrix", "huggingface")
 _KEYS = ("scores", "predictions", "probabilities", "outputs")
 _DATATYPES = {"floating": "FP64", "mixed-integer-float": "FP64", "integer": "INT64", "boolean": "BOOL"}
@@ -61,11 +61,11 @@ class Request:
         if (name := shape.lower()) in _NAMED:
             return cls("kserve" if name == "matrix" else name, reads_text, reply_path, is_matrix=name == "matrix")
         with suppress(ValueError):
-            if f'"{_BATCH}"' in shape or f'"{_ONE}"' in shape:
-                return cls("template", reads_text, reply_path, f'"{_ONE}"' in shape, json.loads(shape))
+            if f'"{_BATCH}"' in shape or f'"{_SINGLE}"' in shape:
+                return cls("template", reads_text, reply_path, f'"{_SINGLE}"' in shape, json.loads(shape))
         raise InputError(
             f'The request must be one of {listing(_NAMED)}, or JSON with "{_BATCH}" where the list of inputs '
-            f'goes, or "{_ONE}" for one at a time (--scorer-request).'
+            f'goes, or "{_SINGLE}" for one at a time (--scorer-request).'
         )
 
     def with_metadata(self, metadata: Any, rows: pd.DataFrame) -> "Request":
@@ -100,7 +100,7 @@ class Request:
         if self.name == "mlflow":  # It ignores a parameter that the model's signature lacks.
             params = {"params": {"predict_method": "predict_proba"}} if self.asks_probabilities else {}
             return {"inputs" if self.reads_text else "dataframe_records": inputs} | params
-        return {"inputs": inputs} if self.template is None else _filled(self.template, inputs)
+        return {"inputs": inputs} if self.template is None else _fill_template(self.template, inputs)
 
     def _tensors(self, rows: pd.DataFrame) -> dict[str, Any]:
         """The Open Inference Protocol: one matrix, or a tensor for each column."""
@@ -124,7 +124,7 @@ class Request:
             and scores
             and all(isinstance(item, Mapping) and "shape" in item for item in scores)
         ):
-            tensor = _chosen(scores)
+            tensor = _probability_tensor(scores)
             are_predictions = not _PROBABILITIES.search(str(tensor.get("name")))
             if self.asks_probabilities and not are_predictions:
                 decided = next((_array(item) for item in scores if item.get("name") == "predict"), None)
@@ -148,12 +148,12 @@ def _cells(column: pd.Series) -> list[Any]:
     return [None if pd.isna(cell) else cell for cell in column.tolist()]
 
 
-def _filled(template: Any, inputs: list[Any]) -> Any:
+def _fill_template(template: Any, inputs: list[Any]) -> Any:
     if isinstance(template, dict):
-        return {key: _filled(own, inputs) for key, own in template.items()}
+        return {key: _fill_template(value, inputs) for key, value in template.items()}
     if isinstance(template, list):
-        return [_filled(own, inputs) for own in template]
-    return inputs if template == _BATCH else inputs[0] if template == _ONE else template
+        return [_fill_template(value, inputs) for value in template]
+    return inputs if template == _BATCH else inputs[0] if template == _SINGLE else template
 
 
 def _undeclared(column: pd.Series) -> Tensor:
@@ -186,7 +186,7 @@ def _scores_in(reply: Any, path: str | None, is_single: bool) -> tuple[Any, bool
     if path:
         for key in path.split("."):
             reply = _within(reply, key)
-    elif isinstance(reply, Mapping) and (key := next((own for own in _KEYS if own in reply), "")):
+    elif isinstance(reply, Mapping) and (key := next((name for name in _KEYS if name in reply), "")):
         reply = reply[key]
     elif isinstance(reply, Mapping) and not is_single:
         raise InputError(
@@ -199,14 +199,14 @@ def _scores_in(reply: Any, path: str | None, is_single: bool) -> tuple[Any, bool
 def _within(reply: Any, key: str) -> Any:
     if isinstance(reply, list):
         is_position = key.isdecimal() and int(key) < len(reply)
-        return reply[int(key)] if is_position else [None if own is None else _within(own, key) for own in reply]
+        return reply[int(key)] if is_position else [None if item is None else _within(item, key) for item in reply]
     if not isinstance(reply, Mapping) or key not in reply:
-        found = f", only {listing(reply)}" if isinstance(reply, Mapping) else ""
-        raise InputError(f"The scorer's reply has no '{key}'{found}. Correct the path (--scorer-reply).")
+        available = f", only {listing(reply)}" if isinstance(reply, Mapping) else ""
+        raise InputError(f"The scorer's reply has no '{key}'{available}. Correct the path (--scorer-reply).")
     return reply[key]
 
 
-def _chosen(tensors: list[Mapping[str, Any]]) -> Mapping[str, Any]:
+def _probability_tensor(tensors: list[Mapping[str, Any]]) -> Mapping[str, Any]:
     floats = [item for item in tensors if str(item.get("datatype")).startswith("FP")] or tensors
     chosen = [item for item in floats if _PROBABILITIES.search(str(item.get("name")))] or floats
     if len(chosen) > 1:

@@ -14,22 +14,25 @@ from ...data.values import TEXT
 from ...errors import InputError, listing
 from ..versions import by_hash
 from .asking import Asker
-from .codes import beyond_noise, differ
+from .codes import differ, noise_tolerance
 
 _ROWS = 24
 
 
-def with_its_spaces(
+def choose_spacing(
     asker: Asker, inputs: pd.DataFrame, names: list[str], table: Table, notices: list[str]
 ) -> pd.DataFrame:
-    """`inputs` has no spaces, and stands unless the scorer heeds `names` only with them. It meets the scorer."""
+    """The stripped `inputs`, or those with the file's spaces if the scorer responds to `names` only then.
+
+    It calls `asker.meet`.
+    """
     if not (written := _as_written(inputs[names], table)):
         asker.meet(inputs)
         return inputs
     failure, is_known = None, False
     try:
         asker.meet(inputs)
-        is_known = _heeds(asker, inputs, written)
+        is_known = _responds_to(asker, inputs, written)
     except InputError as error:
         failure = error
     if not is_known:
@@ -37,7 +40,7 @@ def with_its_spaces(
         with suppress(InputError):
             if failure:
                 asker.meet(spaced)
-            if _heeds(asker, spaced, written):
+            if _responds_to(asker, spaced, written):
                 notices.append(
                     f"The scorer gets the words of {listing(written)} with the file's spaces around them: without "
                     f"those, it {'fails' if failure else 'takes no notice of them'}."
@@ -54,7 +57,7 @@ def with_its_spaces(
 
 def _as_written(inputs: pd.DataFrame, table: Table) -> dict[str, pd.Series]:
     """The columns whose words mostly have spaces in the file, with each word as it is most often written there."""
-    found = {}
+    columns = {}
     for name, words in inputs.items():
         if table.from_file and words.dtype == TEXT and words.count():
             cells = table.column(name).set_axis(words.index)[words.notna()]
@@ -62,20 +65,20 @@ def _as_written(inputs: pd.DataFrame, table: Table) -> dict[str, pd.Series]:
                 cells = cells.where(cells.str.startswith(" "), " " + cells)
             if (cells != cells.str.strip()).mean() > 0.5:
                 usual = cells.groupby(words).value_counts().sort_values(kind="stable").index
-                found[name] = words.map(dict(iter(usual))).astype(TEXT)
-    return found
+                columns[name] = words.map(dict(iter(usual))).astype(TEXT)
+    return columns
 
 
-def _heeds(asker: Asker, inputs: pd.DataFrame, names: Collection[str]) -> bool:
+def _responds_to(asker: Asker, inputs: pd.DataFrame, names: Collection[str]) -> bool:
     """Whether any answer changes when some rows swap these words among themselves."""
     rng, names, inputs = np.random.default_rng(0), list(names), by_hash(inputs)
-    kinds = inputs[names].dropna(how="all").drop_duplicates()
+    distinct = inputs[names].dropna(how="all").drop_duplicates()
     rows = inputs.iloc[rng.integers(len(inputs), size=_ROWS)].reset_index(drop=True)
-    words = kinds.iloc[np.resize(rng.permutation(len(kinds)), _ROWS + 1)]
-    both = [rows.assign(**own.reset_index(drop=True)) for own in (words[:-1], words[1:])]
+    words = distinct.iloc[np.resize(rng.permutation(len(distinct)), _ROWS + 1)]
+    both = [rows.assign(**part.reset_index(drop=True)) for part in (words[:-1], words[1:])]
     rows = pd.concat([*both, both[0][: _ROWS // 2]], ignore_index=True)  # The last ones measure noise.
     answers = asker.probe(rows) if asker.backend.uncorrected else asker.asked(rows)[:, :-1]
     if answers is None:
         return False
     first, swapped, again = np.split(np.nan_to_num(answers, nan=-1), [_ROWS, 2 * _ROWS])
-    return bool(differ(first, swapped, beyond_noise(first[: len(again)], again)).any())
+    return bool(differ(first, swapped, noise_tolerance(first[: len(again)], again)).any())

@@ -13,35 +13,35 @@ from ...data.table import Table
 from ...data.values import BLANK, NOT_AVAILABLE, TEXT, as_printed, fold, tidy
 from ...errors import InputError, Notice, counted, listing
 from ...progress import Progress
-from ..features import FEW_CODES
+from ..features import MAX_CODES
 from ..options import ScorerOptions
 from ..versions import by_hash
 from .asking import Asker
 from .backend import Backend, Refused
 from .codes import (
-    FEW_ROWS,
+    TRIAL_ROWS,
     Trial,
-    beyond_noise,
     code_digits,
     differ,
     known_blank,
     known_spelling,
+    noise_tolerance,
     text_spellings,
     trial_rows,
 )
-from .distances import SAME
+from .distances import TOLERANCE
 from .schema import ColumnType, Spelling, WholeNumbers, as_text, is_whole, level_matches
-from .spacing import with_its_spaces
+from .spacing import choose_spacing
 from .words import altered_words, known_words, tidied
 
 _BLANK_WORDS = BLANK | NOT_AVAILABLE | {"none"}
 _SHORTEST_CODE, _SAMPLE = 4, 2_000
 
 
-def in_its_spelling(
+def choose_spellings(
     asker: Asker, written: pd.DataFrame, table: Table, settings: ScorerOptions, notices: list[str], progress: Progress
 ) -> pd.DataFrame:
-    """Fills the backend's `spellings`, meets the scorer, and gives the inputs in its words and spaces."""
+    """Fill the backend's `spellings`, call `asker.meet`, and return the inputs as the scorer should get them."""
     backend = asker.backend
     types = backend.column_types(_with_tidy_words(written, {}, table, settings, {}, []))
     inputs, options = _with_tidy_words(written, types, table, settings, {}, []), {}
@@ -49,31 +49,31 @@ def in_its_spelling(
         if kind := types.get(name):
             options[name] = _declared_spellings(column, kind, table.from_file)
             if settings.scorer_base or not backend.remarks:  # An exported model says this itself.
-                notices += _unreadable(column, kind, options[name][-1])
+                notices += _unreadable_notices(column, kind, options[name][-1])
         elif spellings := _code_spellings(column, table, name in settings.categorical, backend):
             options[name] = spellings
     backend.spellings.update({name: spellings[0] for name, spellings in options.items()})
 
     probe = asker.probe if backend.resumes else backend.probe
-    doubted = {name: spellings for name, spellings in options.items() if len(spellings) > 1}
-    worded = [name for name in inputs if name not in types and table.from_file and inputs[name].dtype == TEXT]
-    altered = {name: words for name in worded if (words := altered_words(written[name], inputs[name]))}
+    ambiguous = {name: spellings for name, spellings in options.items() if len(spellings) > 1}
+    text_columns = [name for name in inputs if name not in types and table.from_file and inputs[name].dtype == TEXT]
+    altered = {name: words for name in text_columns if (words := altered_words(written[name], inputs[name]))}
     known: dict[str, list[str]] = {}
-    if doubted or altered:
+    if ambiguous or altered:
         if backend.remote:  # A server that is down must not be waited for at every trial.
             with suppress(Refused):
                 asker.meet(inputs)
         if backend.resumes:
-            rounds = 2 + 3 * len(doubted) + sum(1 + len(words) for words in altered.values())
-            asker.reserve(_surely_audited(inputs, table, settings), rounds * FEW_ROWS)
-            cost = f"Finding how the scorer spells {listing({**doubted, **altered})} takes trial inputs"
-            progress(Notice(f"{cost}: about {rounds * FEW_ROWS:,}, and more where it does not respond at once."), 0)
+            rounds = 2 + 3 * len(ambiguous) + sum(1 + len(words) for words in altered.values())
+            asker.reserve(_rows_to_reserve(inputs, table, settings), rounds * TRIAL_ROWS)
+            cost = f"Finding how the scorer spells {listing({**ambiguous, **altered})} takes trial inputs"
+            progress(Notice(f"{cost}: about {rounds * TRIAL_ROWS:,}, and more where it does not respond at once."), 0)
         inputs = by_hash(inputs)
-        _start_with_accepted(backend, probe, inputs, doubted)
-        first, again = (probe(trial_rows(inputs, FEW_ROWS)) for _ in range(2))
-        tolerance = SAME if first is None or again is None else beyond_noise(first, again)
+        _start_with_accepted(backend, probe, inputs, ambiguous)
+        first, again = (probe(trial_rows(inputs, TRIAL_ROWS)) for _ in range(2))
+        tolerance = TOLERANCE if first is None or again is None else noise_tolerance(first, again)
         unconfirmed = []
-        for name, spellings in sorted(doubted.items(), key=lambda pair: -len(pair[1])):  # Codes before counts.
+        for name, spellings in sorted(ambiguous.items(), key=lambda pair: -len(pair[1])):  # Codes before counts.
             trial = partial(_trial, backend, probe, name)
             is_bare = inputs[name].dtype.kind == "f" or name in settings.categorical
             chosen, is_confirmed = known_spelling(
@@ -104,7 +104,7 @@ def in_its_spelling(
     if backend.forgets_missing:
         _ask_about_sentinels(backend, inputs, [name for name in types if not types[name].is_category], settings)
     unlisted = [name for name in inputs if name not in types or not len(types[name].levels)]
-    return with_its_spaces(asker, inputs, unlisted, table, notices)
+    return choose_spacing(asker, inputs, unlisted, table, notices)
 
 
 def _with_tidy_words(
@@ -124,8 +124,8 @@ def _with_tidy_words(
     return written.assign(**columns)
 
 
-def _surely_audited(inputs: pd.DataFrame, table: Table, settings: ScorerOptions) -> pd.DataFrame:
-    """An audit of nothing but edits needs none of the table's own inputs, and a row with a gap may be left out."""
+def _rows_to_reserve(inputs: pd.DataFrame, table: Table, settings: ScorerOptions) -> pd.DataFrame:
+    """The inputs that are sure to be scored: none in an audit of only edits, and no row with a blank role."""
     if not settings.protected:
         return inputs[:0]
     is_filled = np.ones(len(inputs), dtype=bool)
@@ -137,7 +137,7 @@ def _surely_audited(inputs: pd.DataFrame, table: Table, settings: ScorerOptions)
 
 
 def _declared_spellings(column: pd.Series, kind: ColumnType, from_file: bool) -> list[Spelling | None]:
-    """One, if what the model declares settles it. None leaves the column as it is."""
+    """Candidate spellings from the model's declared type: just one if that settles it. None means as it is."""
     if not kind.is_category:
         return [_as_numbers(column)]
     if not len(kind.levels):
@@ -198,7 +198,7 @@ def _blank_level(kind: ColumnType, values: list[object]) -> object:
     return next((word for word in words if word in list(kind.levels)), "" if is_string else np.nan)
 
 
-def _unreadable(column: pd.Series, kind: ColumnType, spelling: Spelling | None) -> list[str]:
+def _unreadable_notices(column: pd.Series, kind: ColumnType, spelling: Spelling | None) -> list[str]:
     """A notice of the cells that the model has no meaning for."""
     if kind.kind == "integer" and column.hasnans:
         return [f"The scorer takes only whole numbers in '{column.name}', so it cannot answer where that is blank."]
@@ -208,7 +208,7 @@ def _unreadable(column: pd.Series, kind: ColumnType, spelling: Spelling | None) 
     given = replace(spelling, dtype=object)(cells) if spelling else cells
     is_known = given.isin(kind.levels)
     new = cells[~is_known & (given != "") & (given.notna() | ~cells.astype(TEXT).str.lower().isin(_BLANK_WORDS))]
-    if new.empty or (kind.indirect and not is_known.any() and cells.nunique() > FEW_CODES):
+    if new.empty or (kind.indirect and not is_known.any() and cells.nunique() > MAX_CODES):
         return []
     text = f" in '{column.name}' ({counted(len(new))}). Check that it is spelled as it was in training."
     start, values = "The scorer's encoders do not know ", listing(map(tidy, new.unique()), 5)
@@ -221,7 +221,7 @@ def _has_zeros(table: Table, name: str) -> bool:
 
 
 def _code_spellings(column: pd.Series, table: Table, is_category: bool, backend: Backend) -> list[Spelling | None]:
-    """For a column that the model says nothing of, the likeliest first. None at all, if it is plain how to give it."""
+    """Candidate spellings of an undeclared column, the likeliest first. Empty if there is no ambiguity."""
     has_zeros, is_text = _has_zeros(table, str(column.name)), column.dtype.kind == "O"
     if (is_text and not table.from_file) or not column.count():
         return []
@@ -243,16 +243,16 @@ def _code_spellings(column: pd.Series, table: Table, is_category: bool, backend:
 def _taking_blanks(
     trial: Trial, inputs: pd.DataFrame, name: str, spellings: list[Spelling | None], tolerance: float
 ) -> list[Spelling | None]:
-    """Without integers, if the model cannot have a blank among them, or if its server then makes floats of them."""
+    """Drop the integer spelling if the model refuses a blank among integers, or its server then makes floats."""
     whole, is_blank = spellings[0], inputs[name].isna()
     if not (isinstance(whole, WholeNumbers) and is_blank.any()):
         return spellings
-    rows = trial_rows(inputs[~is_blank], FEW_ROWS // 2)
+    rows = trial_rows(inputs[~is_blank], TRIAL_ROWS // 2)
     mixed = pd.concat([rows, inputs[is_blank][:1]])
-    beside = trial(mixed, whole)
+    padded = trial(mixed, whole)
     if whole.dtype is object:
-        return spellings[1:] if beside is None and trial(mixed, None) is not None else spellings
-    if beside is not None and (alone := trial(rows, whole)) is not None and differ(alone, beside[:-1], tolerance).any():
+        return spellings[1:] if padded is None and trial(mixed, None) is not None else spellings
+    if padded is not None and (alone := trial(rows, whole)) is not None and differ(alone, padded[:-1], tolerance).any():
         return [*(spellings[2:] or [as_text(inputs[name])]), None]
     return spellings
 
@@ -264,11 +264,11 @@ def _trial(
     rows: pd.DataFrame,
     spelling: Spelling | None,
 ) -> np.ndarray | None:
-    kept, backend.spellings[name] = backend.spellings[name], spelling
+    previous, backend.spellings[name] = backend.spellings[name], spelling
     try:
         return probe(rows)
     finally:
-        backend.spellings[name] = kept
+        backend.spellings[name] = previous
 
 
 def _start_with_accepted(
@@ -297,12 +297,15 @@ def _fill_blanks(backend: Backend, inputs: pd.DataFrame, name: str) -> str:
 
 
 def _ask_about_sentinels(backend: Backend, inputs: pd.DataFrame, names: list[str], settings: ScorerOptions) -> None:
-    """Only where the answers depend on it. A model has one number for a blank, in all of its columns."""
+    """Refuse a likely missing-value code, such as -999, if blanking it changes the model's answers.
+
+    A model has one number for a blank, in all of its columns.
+    """
     cells = pd.DataFrame({name: as_printed(inputs[name]).to_numpy(float, na_value=np.nan) for name in names})
-    found = {value: name for name in names[::-1] for value in find_sentinels(cells[name].to_numpy())}
+    sentinels = {value: name for name in names[::-1] for value in find_sentinels(cells[name].to_numpy())}
     if spiked := [name for name in names if has_spike_at_zero(cells[name].to_numpy())]:
-        found[0.0] = spiked[0]
-    for value, name in found.items():
+        sentinels[0.0] = spiked[0]
+    for value, name in sentinels.items():
         if fold(written := tidy(value)) in map(fold, settings.not_missing):
             continue
         holds = (cells == value).any(axis=1).to_numpy()
