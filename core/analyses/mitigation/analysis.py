@@ -21,10 +21,10 @@ from .card import card
 from .choice import choose, with_choice
 from .names import model_name
 from .options import FIX, SWEEP, RetrainOptions
-from .sentences import Fix, bad_news, chosen_sentence, untested
+from .sentences import Fix, chosen_sentence, drawbacks, untested_groups
 from .stress_blocks import stress_section
 
-_FLATTERED = (
+_LEAKAGE_NOTE = (
     "A fix is judged on rows that it was not fitted on. If your own model was trained on those rows, its accuracy "
     "there is flattered, and the cost of a fix is overstated."
 )
@@ -45,17 +45,17 @@ def _stress(evidence: Evidence, settings: RetrainOptions, progress: Progress) ->
 
 
 def _findings(audit: Audited, result: Result) -> Iterator[Finding]:
-    """Those of the chosen model on its test rows, by the criterion that it was chosen by, over all groups at once."""
+    """Findings on the chosen model's test rows: the widest gap between groups, by the criterion of the choice."""
     for chosen in result.tables["chosen"].to_dict("records") if len(result.tables.get("chosen_gaps", ())) else ():
         gaps, kind = select(result.tables["chosen_gaps"], metric=chosen["criterion"]), chosen.get("kind")
         name = f"the {'retrained' if kind in (None, 'retrained') else 'chosen'} model ({model_name(chosen)})"
         for row in gaps.to_dict("records"):
-            about = audit.words.class_name(row["class"])
-            claim = f"With {name}, the widest gap for {about} is {estimate(row, points)} points."
+            class_name = audit.words.class_name(row["class"])
+            claim = f"With {name}, the widest gap for {class_name} is {estimate(row, points)} points."
             yield Finding(
                 row["attribute"], None, None, row["metric"], row["verdict"], claim, name, size=row["value"], row=row
             )
-        attribute, absent = gaps.attribute.iloc[0], untested(audit, result.tables["sweep_rates"])
+        attribute, absent = gaps.attribute.iloc[0], untested_groups(audit, result.tables["sweep_rates"])
         for group in sorted(set(absent).union(*gaps.dropna(subset="value").skipped)):
             claim = f"Not every rate was measured for {audit.words.name(attribute, group)}: it has too few test rows."
             yield unmeasured(attribute, group, name, claim)
@@ -67,19 +67,19 @@ def _remarks(audit: Audited) -> Iterator[Remark]:
     fix = Fix(audit)
     yield Remark("fix", chosen_sentence(audit))
     if fix.start.method == "yours" and fix.is_labelled:
-        yield Remark("limit", _FLATTERED)
+        yield Remark("limit", _LEAKAGE_NOTE)
     if (chosen := fix.chosen) is not None:
-        yield from (Remark("fix", news) for news in bad_news(fix, chosen))
-        picked = ", picked by hand with the test figures in view" * bool(chosen.get("picked"))
-        by = chosen.criterion.replace("_", " ")
-        yield Remark("record", f"number {chosen.model} in the sweep, judged by {by}{picked}", "Chosen model")
+        yield from (Remark("fix", drawback) for drawback in drawbacks(fix, chosen))
+        picked = ", picked by hand with the test figures in view" if chosen.get("picked") else ""
+        criterion = chosen.criterion.replace("_", " ")
+        yield Remark("record", f"number {chosen.model} in the sweep, judged by {criterion}{picked}", "Chosen model")
 
 
 def _steps(audit: Audited) -> Iterator[Step]:
     settings = audit.settings
     if "chosen" in audit.tables:
         yield Step("See what a fix costs", "Weigh what a fix costs, and the alternatives.", "retraining", 0)
-    elif all(need.met(audit) for need in _NEEDS) and any(one.verdict == FLAGGED for one in audit.verdicts):
+    elif all(need.met(audit) for need in _NEEDS) and any(finding.verdict == FLAGGED for finding in audit.verdicts):
         how, setting = ("adjust your model's scores", "correct") if settings.can_correct else ("retrain", "retrain")
         text = f"Look for a correction: {how} with a penalty on the gap, and see what it costs."
         yield Step("Look for a correction", Notice(text, setting), "retraining", 3)
@@ -89,13 +89,13 @@ def _gate(result: Result, fail_on: str) -> list[str]:
     if not (result.findings and result.tables["chosen"].within_max_gap.all()):
         return ["no model is within the largest gap"]
     return [
-        f"the chosen model is {verdict} on {'some of ' * (verdict == 'not measured')}its test rows"
+        f"the chosen model is {verdict} on {'some of ' if verdict == 'not measured' else ''}its test rows"
         for verdict in failing(result.findings, fail_on)
     ]
 
 
 def picked(audit: Audited, number: int | None, criterion: str | None) -> Result:
-    """The latest sweep, with another choice."""
+    """The latest sweep's result, with model `number` chosen, or else the best model by `criterion`."""
     if "chosen" not in audit.tables:
         raise InputError("There is no model to pick. Correct or retrain first.")
     fix = Fix(audit)
@@ -118,7 +118,7 @@ def model_files(audit: Audited, number: int | None) -> dict[str, bytes]:
 
 
 def in_folder(folder: Path, files: dict[str, bytes], inputs: InputFiles) -> dict[Path, bytes | None]:
-    """For `write_files`. An earlier export's coefficients must not pass for this model's."""
+    """The contents by path, for `write_files`. An earlier export's coefficients are marked for deletion (None)."""
     for path in export_targets(folder, has_encoder(files)):
         inputs.protect(path)
     return {folder / COEFFICIENTS: None} | {folder / name: data for name, data in files.items()}

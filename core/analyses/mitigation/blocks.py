@@ -24,7 +24,7 @@ NOTES = {
     False: f"Each model is trained from scratch on the true outcomes, under {_PENALTY} The marginal penalty aims at "
     "demographic parity, and the conditional one at equalized odds.",
 }
-"""By whether the user's model is corrected."""
+"""Keyed by `settings.correct`."""
 BAND_NOTE = "A line is the mean over seeds, and its band their range. A cross marks a λ at which some model is useless."
 _CAUTION = (
     "Per-group thresholds, and any model that reads the protected column, treat people by their group, which is often "
@@ -49,26 +49,27 @@ def criteria(fix: Fix) -> list[str]:
     return list(GAPS[: 1 + fix.is_labelled])
 
 
-def _price(fix: Fix) -> str:
+def _cost_measure(fix: Fix) -> str:
     return "accuracy" if fix.is_labelled else "changed"
 
 
 def _frontier_chart(fix: Fix) -> Plot:
-    """The first seed's models. Each penalty's are joined in the order of λ, a correction's from the user's model."""
-    first, gap, price, series = fix.first, fix.criterion, _price(fix), []
-    for method, own in first.groupby("method", sort=False):
-        name, is_curve = method_name(str(method), own.kind.iloc[0]), len(own) > 1 and own["lambda"].notna().all()
-        own = pd.concat([fix.best.head(1), own]) if own.kind.iloc[0] == "correction" else own
-        hover = [f"{model_name(row)}{', collapsed' * row.collapsed}" for _, row in own.iterrows()]
-        mark, ids, labels = METHOD_MARKS[str(method)], list(own.model), [name] if method == "yours" else None
+    """The first seed's trade-off. A penalty's models are joined by λ; corrections start at the user's model."""
+    first, gap, measure, series = fix.first, fix.criterion, _cost_measure(fix), []
+    for method, models in first.groupby("method", sort=False):
+        name = method_name(str(method), models.kind.iloc[0])
+        is_curve = len(models) > 1 and models["lambda"].notna().all()
+        models = pd.concat([fix.best.head(1), models]) if models.kind.iloc[0] == "correction" else models
+        hover = [f"{model_name(row)}{', collapsed' if row.collapsed else ''}" for _, row in models.iterrows()]
+        mark, ids, labels = METHOD_MARKS[str(method)], list(models.model), [name] if method == "yours" else None
         kind: Literal["joined", "points"] = "joined" if is_curve else "points"
-        series.append(Series(name, kind, own[gap], own[price], mark, labels=labels, ids=ids, hover=hover))
-    series += _crosses(first[gap][first.collapsed], first[price][first.collapsed])
+        series.append(Series(name, kind, models[gap], models[measure], mark, labels=labels, ids=ids, hover=hover))
+    series += _crosses(first[gap][first.collapsed], first[measure][first.collapsed])
     if len(ring := first[first.model.isin(fix.audit.chosen.model)]):
-        series.append(Series("", "ring", ring[gap], ring[price]))
+        series.append(Series("", "ring", ring[gap], ring[measure]))
     better = f"{'up' if fix.is_labelled else 'down'} and to the left is better"
-    title = f"{_AXES[price]} against the gap, on test rows: {better}. The ring marks the chosen model"
-    return Plot(title, _AXES[gap], _AXES[price], series, "xy")
+    title = f"{_AXES[measure]} against the gap, on test rows: {better}. The ring marks the chosen model"
+    return Plot(title, _AXES[gap], _AXES[measure], series, "xy")
 
 
 def _crosses(x: pd.Series, y: pd.Series) -> list[Series]:
@@ -83,13 +84,13 @@ def lambda_chart(sweep: pd.DataFrame, measure: str, title: str = "", axis: str =
     zero = least - max((most - least) / 6, 0.5)
     sweep = sweep.assign(x=powers.fillna(zero), collapsed=sweep.get("collapsed", False))
     series, collapsed = [], []
-    for method, own in sweep.groupby("method", sort=False):
-        curve = own.groupby("x", as_index=False).agg(
+    for method, models in sweep.groupby("method", sort=False):
+        curve = models.groupby("x", as_index=False).agg(
             mean=(measure, "mean"), low=(measure, "min"), high=(measure, "max"), collapsed=("collapsed", "any")
         )
-        name, mark = method_name(str(method), own.iloc[0].get("kind")), METHOD_MARKS[str(method)]
+        name, mark = method_name(str(method), models.iloc[0].get("kind")), METHOD_MARKS[str(method)]
         series.append(Series("", "band", curve.x, curve["mean"], mark, curve.low, curve.high))
-        hover = [f"{name}, λ = {value:g}" for value in sorted(own["lambda"].unique())]
+        hover = [f"{name}, λ = {value:g}" for value in sorted(models["lambda"].unique())]
         series.append(Series(name, "joined" if len(curve) < 25 else "line", curve.x, curve["mean"], mark, hover=hover))
         collapsed.append(curve[curve.collapsed])
     crossed, values = pd.concat(collapsed), sorted(set(sweep["lambda"]) - {0})
@@ -104,7 +105,7 @@ def has_signs(sweep: pd.DataFrame) -> bool:
 
 
 def alternatives(fix: Fix) -> Listing:
-    """Every candidate of the first seed, from the one that they are compared with."""
+    """The table of the first seed's candidates, with the baseline in the first row."""
     first, gap = fix.first, fix.criterion
     first = first[~(first.method.isin(PENALTIES) & (first["lambda"] == 0) & first["lambda"].duplicated())]
     rows = first.loc[(first.model != fix.start.model).sort_values(kind="stable").index]
@@ -133,20 +134,20 @@ def alternatives(fix: Fix) -> Listing:
     }
     notes = pd.DataFrame(marks)
     table = pd.DataFrame(shown, rows.index)
-    table.insert(1, "Note", [", ".join(notes.columns[own]).capitalize() for own in notes.to_numpy(bool)])
+    table.insert(1, "Note", [", ".join(notes.columns[flags]).capitalize() for flags in notes.to_numpy(bool)])
     caption += " 'Within the limit' was judged on other rows, before these were seen."
     picked = next(iter(fix.audit.chosen.model), None)
     return Listing("alternatives", table, fix.sweep, caption, selects=True, picked=picked)
 
 
 def _gains(fix: Fix, model: pd.Series) -> str:
-    """In the groups that the fix is for, or in all of them where they are many."""
+    """Counts of rows that gain / lose: by group, or in total where there are more than two groups."""
     if (people := fix.part("sweep_people", model)).empty:
         return ""
     rows = select(people, kind="group", attribute=fix.attribute)
     if len(rows) > 2:
         return f"{whole(rows.gain.sum())} / {whole(rows.lose.sum())}"
-    return "; ".join(f"{shortened(own.group, 20)}: {whole(own.gain)} / {whole(own.lose)}" for own in rows.itertuples())
+    return "; ".join(f"{shortened(row.group, 20)}: {whole(row.gain)} / {whole(row.lose)}" for row in rows.itertuples())
 
 
 def _trend_chart(audit: Audited, trends: pd.DataFrame, methods: list[str]) -> Plot:
@@ -180,7 +181,7 @@ def lambda_blocks(fix: Fix, signed: bool) -> Blocks:
     sweep = fix.sweep[fix.sweep.method != "retrained"]
     if sweep["lambda"].isna().all():
         return
-    yield lambda_chart(sweep, _price(fix))
+    yield lambda_chart(sweep, _cost_measure(fix))
     if signed:
         order = sweep.iloc[0].get("signed_as") or " minus ".join(fix.audit.sweep_rates.group.unique())
         yield Beside([lambda_chart(sweep, f"signed_{gap}", axis=shortened(order)) for gap in criteria(fix)])

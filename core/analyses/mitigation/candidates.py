@@ -23,15 +23,15 @@ from .problem import Problem
 from .recipes import PENALTIES, Recipe
 from .training import Sample, train
 
-_DROPPED = 3
+_N_DROPPED = 3
 
 
 @dataclass(frozen=True, eq=False)
 class Candidate:
     """`strength` is λ, or NaN for a method without one. `x` is what the model's head reads for each row.
 
-    One that builds on the user's model has its `scores`, and that model itself has its `recorded` decisions. `variant`
-    is a threshold, or a feature that is dropped.
+    A candidate built on the user's model has that model's `scores`; the user's model itself also has its `recorded`
+    decisions. `variant` is a threshold, or the name of a dropped feature.
     """
 
     method: str
@@ -45,7 +45,7 @@ class Candidate:
 
     @property
     def key(self) -> tuple[str, str]:
-        """What it shares with its fellows of other seeds and folds."""
+        """Method and λ, which identify the candidate across seeds and folds."""
         return self.method, str(float(self.strength))
 
     @property
@@ -54,42 +54,42 @@ class Candidate:
             "yours" if self.method in ("yours", "threshold") else "retrained" if self.scores is None else "correction"
         )
 
-    def who(self, number: int) -> dict[str, Any]:
+    def identity(self, number: int) -> dict[str, Any]:
         return {"model": number, "method": self.method, "lambda": self.strength, "seed": self.seed}
 
     def answers(
         self, rows: np.ndarray, group: np.ndarray, x: np.ndarray | None = None, scores: np.ndarray | None = None
     ) -> Answers:
-        """`x` and `scores` take the place of these rows' own."""
-        if (model := self.model) is None:  # Bare decisions. Any score beside them serves only for its order.
+        """Probabilities and decisions for `rows`. `x` and `scores`, if given, replace the stored values."""
+        if (model := self.model) is None:  # Recorded decisions only. Any scores serve only to rank the rows.
             assert self.recorded is not None
             order = np.full(len(rows), np.nan) if self.scores is None else self.scores[rows]
             return Answers(np.column_stack([order, order]), self.recorded[rows])
-        chances = model.chances(self.x[rows] if x is None else x, group[rows])
+        probabilities = model.chances(self.x[rows] if x is None else x, group[rows])
         if isinstance(model, Corrected) and self.scores is not None:
-            chances = model.base.applied(chances, self.scores[rows] if scores is None else scores)
-        return Answers(chances, model.decide(chances) if self.recorded is None else self.recorded[rows])
+            probabilities = model.base.applied(probabilities, self.scores[rows] if scores is None else scores)
+        return Answers(probabilities, model.decide(probabilities) if self.recorded is None else self.recorded[rows])
 
-    def moved(self, positive: int | None, by: float) -> "Candidate":
-        """With this much more logit for the positive class."""
+    def shift(self, positive: int | None, by: float) -> "Candidate":
+        """A copy with `by` added to the positive class's logit."""
         assert self.model is not None
         return replace(self, model=replace(self.model, head=shifted(self.model.head, by * (np.arange(2) == positive))))
 
-    def at_rate(self, problem: Problem, rows: np.ndarray, decided: np.ndarray) -> "Candidate":
-        """With its cut where it gives the positive class to as many of these rows as have it in `decided`."""
-        chances, design = self.answers(rows, problem.groups.codes).chances, problem.design[rows]
-        lead = np.log(np.maximum(chances, 1e-300)) @ np.where(np.arange(2) == problem.positive, 1, -1)
-        cut = cut_for(lead, design.weight, float(design.mean(decided[rows] == problem.positive)))
-        return self.moved(problem.positive, (self.model.base.cut if isinstance(self.model, Corrected) else 0) - cut)
+    def matching_rate(self, problem: Problem, rows: np.ndarray, decided: np.ndarray) -> "Candidate":
+        """A copy whose threshold matches the selection rate of `decided` on `rows`."""
+        probabilities, design = self.answers(rows, problem.groups.codes).chances, problem.design[rows]
+        margin = np.log(np.maximum(probabilities, 1e-300)) @ np.where(np.arange(2) == problem.positive, 1, -1)
+        cut = threshold_for(margin, design.weight, float(design.mean(decided[rows] == problem.positive)))
+        return self.shift(problem.positive, (self.model.base.cut if isinstance(self.model, Corrected) else 0) - cut)
 
-    def as_asked(self, problem: Problem) -> "Candidate":
-        """A retrained model decides at even odds, unless the user keeps the selection rate or has costs."""
+    def with_threshold(self, problem: Problem) -> "Candidate":
+        """A copy whose threshold keeps the selection rate or follows the error costs, if asked; otherwise 0.5."""
         if problem.settings.keep_rate:
-            today = problem.yours.decided if problem.yours else problem.label
-            return self.at_rate(problem, problem.splits[self.seed].train, today)
+            current = problem.baseline.decided if problem.baseline else problem.label
+            return self.matching_rate(problem, problem.splits[self.seed].train, current)
         if problem.costs is None:
             return self
-        return self.moved(
+        return self.shift(
             problem.positive, float(np.log(problem.settings.error_costs[1] / problem.settings.error_costs[0]))
         )
 
@@ -98,8 +98,8 @@ def shifted(head: Head, bias: np.ndarray) -> Head:
     return Head([*head.layers[:-1], (head.layers[-1][0], head.layers[-1][1] + bias)])
 
 
-def cut_for(scores: np.ndarray, weight: np.ndarray, share: float) -> float:
-    """The cut that puts most nearly this share above it. It lies between two scores, so rounding decides no row."""
+def threshold_for(scores: np.ndarray, weight: np.ndarray, share: float) -> float:
+    """The threshold with most nearly `share` of the weight above it. It lies between scores, so there are no ties."""
     values, member = np.unique(scores.round(6), return_inverse=True)
     cuts = np.concatenate([[values[0] - 1e-3], (values[:-1] + values[1:]) / 2, [values[-1] + 1e-3]])
     above = 1 - np.concatenate([[0], np.bincount(member, weight).cumsum()]) / weight.sum()
@@ -107,8 +107,8 @@ def cut_for(scores: np.ndarray, weight: np.ndarray, share: float) -> float:
 
 
 @dataclass(frozen=True, eq=False)
-class Space:
-    """The representation `x`, each seed's scaled sample of it, and the way back to a model that reads `x` itself.
+class InputSpace:
+    """The input matrix `x`, each seed's standardised training sample, and the scaling to fold back into a model.
 
     One scaling serves every seed, so that their models stack. It comes from the first seed's training rows.
     """
@@ -122,39 +122,39 @@ class Space:
     samples: dict[int, Sample]
 
     @classmethod
-    def of(cls, problem: Problem, inputs: Inputs, recipe: Recipe, progress: Progress) -> "Space":
+    def of(cls, problem: Problem, inputs: Inputs, recipe: Recipe, progress: Progress) -> "InputSpace":
         x, code = inputs.matrix(problem.first.train)
         centre, scale = np.zeros(x.shape[1]), 1.0
         if code is None:
-            own = x[problem.first.train]
-            centre, scale = own.mean(0, dtype=float), float(np.sqrt(own.var(0, dtype=float).mean())) or 1.0
+            train_x = x[problem.first.train]
+            centre, scale = train_x.mean(0, dtype=float), float(np.sqrt(train_x.var(0, dtype=float).mean())) or 1.0
         template = FixedModel(problem.classes, Head([]), problem.settings, code, problem.encoder)
         scaled, samples = (x - centre.astype(np.float32)) / np.float32(scale), {}
         for done, (seed, split) in enumerate(problem.splits.items()):
             progress("Preparing to retrain", done / len(problem.splits))
-            tried = [
-                Sample(scaled, problem.label, problem.groups.codes, split.train, seed, own, problem.design.weights)
-                for own in recipe.ridges
+            trials = [
+                Sample(scaled, problem.label, problem.groups.codes, split.train, seed, ridge, problem.design.weights)
+                for ridge in recipe.ridges
             ]
-            samples[seed] = _best_ridge(tried, split.validation, problem, recipe)
+            samples[seed] = _best_ridge(trials, split.validation, problem, recipe)
         return cls(problem, x, centre, scale, template, recipe, samples)
 
     @property
     def sample(self) -> Sample:
         return self.samples[self.problem.settings.seed]
 
-    def folded(self) -> "Space":
+    def folded(self) -> "InputSpace":
         """With the folds of cross-validation in place of the seeds."""
         folds = self.problem.folds
         samples = {seed: replace(self.sample, rows=fold.train, seed=seed) for seed, fold in folds.items()}
         return replace(self, problem=replace(self.problem, splits=folds), samples=samples)
 
-    def pooled(self) -> "Space":
-        """Where cross-validation judges the first seed's models, they can learn from its validation rows too."""
+    def pooled(self) -> "InputSpace":
+        """Under cross-validation, a copy in which the first seed trains on its validation rows too."""
         rows = self.problem.pool if self.problem.folds else self.sample.rows
         return replace(self, samples=self.samples | {self.sample.seed: replace(self.sample, rows=rows)})
 
-    def first(self, recipe: Recipe) -> "Space":
+    def first(self, recipe: Recipe) -> "InputSpace":
         """Only the first seed's labelled training rows, under this recipe."""
         sample, rows = self.sample, self.sample.rows
         ridge = sample.ridge if sample.ridge in recipe.ridges else recipe.ridges[0]
@@ -166,56 +166,58 @@ class Space:
 
     def candidate(self, method: str, strength: float, seed: int, head: Head) -> Candidate:
         model = replace(self.template, head=self.reading(head))
-        return Candidate(method, strength, seed, model, self.x).as_asked(self.problem)
+        return Candidate(method, strength, seed, model, self.x).with_threshold(self.problem)
 
 
-def _best_ridge(tried: list[Sample], validation: np.ndarray, problem: Problem, recipe: Recipe) -> Sample:
-    if len(tried) == 1:
-        return tried[0]
-    x, label, classes = tried[0].x[validation], tried[0].label[validation], len(problem.classes)
+def _best_ridge(trials: list[Sample], validation: np.ndarray, problem: Problem, recipe: Recipe) -> Sample:
+    if len(trials) == 1:
+        return trials[0]
+    x, label, classes = trials[0].x[validation], trials[0].label[validation], len(problem.classes)
     loss = partial(log_loss, label, labels=range(classes), sample_weight=problem.design[validation].weights)
-    chances = [head.predict_proba(x) for (head,) in train(tried, np.zeros((1, 2)), classes, recipe)]
-    return tried[int(np.argmin([loss(own) for own in chances]))]
+    probabilities = [head.predict_proba(x) for (head,) in train(trials, np.zeros((1, 2)), classes, recipe)]
+    return trials[int(np.argmin([loss(predicted) for predicted in probabilities]))]
 
 
-def penalised(space: Space, penalties: tuple[str, ...], progress: Progress) -> Iterator[Candidate]:
+def penalised(space: InputSpace, penalties: tuple[str, ...], progress: Progress) -> Iterator[Candidate]:
     """λ = 0 is trained once, and listed under each penalty."""
     settings = [(penalty, value) for penalty in penalties for value in space.recipe.lambdas if value]
-    strengths = np.array([[0, 0], *([value * (penalty == own) for own in PENALTIES] for penalty, value in settings)])
+    strengths = np.array([[0, 0], *([value * (penalty == name) for name in PENALTIES] for penalty, value in settings)])
     heads = train(list(space.samples.values()), strengths, len(space.problem.classes), space.recipe, progress)
     for seed, (plain, *others) in zip(space.samples, heads, strict=True):
         yield from (space.candidate(penalty, 0.0, seed, plain) for penalty in penalties)
         yield from (space.candidate(*setting, seed, head) for setting, head in zip(settings, others, strict=True))
 
 
-def without_features(space: Space, progress: Progress) -> Iterator[Candidate]:
+def without_features(space: InputSpace, progress: Progress) -> Iterator[Candidate]:
     """Unpenalised models, each without one of the features that most widen the gap.
 
-    That is judged on a linear likeness of the user's decisions or, with none, of the labels.
+    A feature's part in the gap comes from a ridge surrogate of the user's decisions or, with none, of the labels.
     """
     problem, code, sample = space.problem, space.template.code, space.sample
     if code is None or len(code.columns) < 2:
         return
-    rows, owner = sample.rows, np.repeat(np.arange(len(code.columns)), [own.width for own in code.columns])
-    decided = (problem.yours.decided if problem.yours else problem.label)[rows]
+    rows, owner = sample.rows, np.repeat(np.arange(len(code.columns)), [column.width for column in code.columns])
+    decided = (problem.baseline.decided if problem.baseline else problem.label)[rows]
     x, group = sample.x[rows], sample.group[rows]
     slopes = Ridge().fit(x, np.eye(len(problem.classes))[decided], problem.design[rows].weights).coef_
-    means = np.array([problem.design[rows[group == own]].mean(x[group == own]) for own in np.unique(group[group >= 0])])
-    parts = np.stack([means[:, owner == own] @ slopes[:, owner == own].T for own in range(len(code.columns))])
+    means = np.array(
+        [problem.design[rows[group == value]].mean(x[group == value]) for value in np.unique(group[group >= 0])]
+    )
+    parts = np.stack([means[:, owner == index] @ slopes[:, owner == index].T for index in range(len(code.columns))])
     class_ = np.ptp(totals := parts.sum(0), axis=0).argmax()
     widening = parts[:, totals[:, class_].argmax(), class_] - parts[:, totals[:, class_].argmin(), class_]
-    dropped = np.argsort(-widening, kind="stable")[:_DROPPED]
-    samples = [replace(sample, x=sample.x * (owner != own)) for own in dropped]
+    dropped = np.argsort(-widening, kind="stable")[:_N_DROPPED]
+    samples = [replace(sample, x=sample.x * (owner != index)) for index in dropped]
     heads = train(samples, np.zeros((1, 2)), len(problem.classes), space.recipe, progress)
-    for own, (head,) in zip(dropped, heads, strict=True):
-        kept, ((weights, bias), *later) = owner != own, head.layers
-        smaller = FeatureCode(code.columns[:own] + code.columns[own + 1 :])
+    for index, (head,) in zip(dropped, heads, strict=True):
+        kept, ((weights, bias), *later) = owner != index, head.layers
+        smaller = FeatureCode(code.columns[:index] + code.columns[index + 1 :])
         model = replace(space.template, head=Head([(weights[kept], bias), *later]), code=smaller)
-        one = Candidate("dropped", np.nan, sample.seed, model, space.x[:, kept], variant=code.columns[own].name)
-        yield one.as_asked(problem)
+        candidate = Candidate("dropped", np.nan, sample.seed, model, space.x[:, kept], variant=code.columns[index].name)
+        yield candidate.with_threshold(problem)
 
 
-def interventions(space: Space, covariates: Covariates, progress: Progress) -> Iterator[Candidate]:
+def interventions(space: InputSpace, covariates: Covariates, progress: Progress) -> Iterator[Candidate]:
     """Erasure and CFR augmentation (Lemberger and Saillenfest 2024, appendix D), as published and adjusted."""
     problem, c = space.problem, covariates.matrix
     for done, (seed, plain) in enumerate(space.samples.items()):
@@ -247,8 +249,8 @@ def _augmented(sample: Sample, covariates: np.ndarray, cfr: Cfr) -> Sample:
     target = (source + np.random.default_rng(sample.seed).integers(1, count, len(known))) % count
     moved = sample.x[known]
     for origin, goal in np.unique(np.column_stack([source, target]), axis=0):
-        own = (source == origin) & (target == goal)
-        moved[own] = cfr.move(moved[own], covariates[known[own]], origin, goal)
+        pair = (source == origin) & (target == goal)
+        moved[pair] = cfr.move(moved[pair], covariates[known[pair]], origin, goal)
     label, group = np.concatenate([sample.label, sample.label[known]]), np.concatenate([sample.group, target])
     weight = None if sample.weight is None else np.concatenate([sample.weight, sample.weight[known]])
     return Sample(

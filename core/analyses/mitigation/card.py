@@ -13,7 +13,7 @@ from ...models.corrected import FLOOR, Corrected
 from ...models.export import COEFFICIENTS, files_of
 from ...models.fixed import FixedModel
 from .names import model_name
-from .sentences import GAP_NAMES, Fix, bad_news, basis_sentence, cost_sentence, leaning_sentence
+from .sentences import GAP_NAMES, Fix, basis_sentence, cost_sentence, drawbacks, importance_sentence
 
 _MARKUP = re.compile(r"[\\`]|<(?=[A-Za-z/!?])|\](?=[(\[])")
 
@@ -25,7 +25,7 @@ def model_files(model: FixedModel) -> dict[str, bytes]:
 
 
 def _terms(model: Corrected) -> Iterator[dict[str, Any]]:
-    """In the table's own units. With two classes there is one sum, the positive class's lead."""
+    """The coefficients in the table's original units. Two classes have one sum: the positive class's margin."""
     assert model.code is not None
     (weights, bias), base = model.head.layers[0], model.base
     sums = np.eye(len(bias)) if base.threshold is None else [np.where(np.arange(2) == base.positive, 1, -1)]
@@ -45,50 +45,51 @@ def _terms(model: Corrected) -> Iterator[dict[str, Any]]:
             else:
                 terms += [("equals", code.name, level, next(slopes)) for level in code.levels]
                 terms.append(("other", code.name, "", next(slopes) if code.flag else 0))
-        for own in [("constant", "", "", constant), *terms]:
-            yield dict(zip(("class", "term", "column", "value", "coefficient"), (name, *own), strict=True))
+        for term in [("constant", "", "", constant), *terms]:
+            yield dict(zip(("class", "term", "column", "value", "coefficient"), (name, *term), strict=True))
 
 
 def card(fix: Fix, model: pd.Series, described: dict[str, Any], has_coefficients: bool) -> bytes:
-    """`described` is the model's own `model.json`."""
+    """The model card, as Markdown. `described` is the content of the exported `model.json`."""
     audit, limit = fix.audit, f"{100 * model.max_gap:g} points"
     gap = f"gap in {GAP_NAMES[fix.criterion]} between the groups of '{fix.attribute}'"
     promise = f"No promise: its {gap} was not shown to be within {limit}."
     if model.within_max_gap and pd.notna(model.validation_n) and model[f"{fix.criterion}_low"] <= model.max_gap:
         promise = f"On new rows like these, its {gap} should be within {limit}. That may not hold for other people."
     sections = {
-        "What it reads": [*_reading(described), leaning_sentence(fix, model)],
+        "What it reads": [*_reading(described), importance_sentence(fix, model)],
         "What was promised": [promise, basis_sentence(fix, model)],
-        "What it costs": [cost_sentence(fix, model), *bad_news(fix, model)],
+        "What it costs": [cost_sentence(fix, model), *drawbacks(fix, model)],
         "How to use it": list(_use(described, has_coefficients)),
     }
     lines = [f"# Model {model.model}: {model_name(model)}"]
     lines.append(f"Made on {audit.outline.made} from {audit.outline.name} (SHA-256 {audit.outline.sha256}).")
-    lines += [line for title, own in sections.items() for line in (f"## {title}", *own) if line]
+    lines += [line for title, paragraphs in sections.items() for line in (f"## {title}", *paragraphs) if line]
     return ("\n\n".join(_MARKUP.sub(r"\\\g<0>", " ".join(line.split())) for line in lines) + "\n").encode()
 
 
 def _reading(described: dict[str, Any]) -> Iterator[str]:
-    features, reading = [own["name"] for own in described["features"] or ()], described["reading"]
+    features, reading = [feature["name"] for feature in described["features"] or ()], described["reading"]
     if base := described.get("base"):
         yield f"It starts from {base['description']}."
     if features:
         yield f"It reads {listing(features, len(features))}."
     elif described["features"] is None:
         yield (f"It reads the text in '{reading['text']}'." if described["encoder"] else "It reads your vectors.")
-    protected = [own for name in reading["protected"] for own in reading.get("one_hot", {}).get(name, [name])]
-    own = protected if described["groups"] else [name for name in features if name in protected]
-    yield f"It reads the protected {listing(own)}." if own else "It reads no protected column itself."
-    if base and (beneath := [name for name in base["features"] if name in protected]):
-        yield f"Your model, beneath it, is still given {listing(beneath)}."
+    protected = [column for name in reading["protected"] for column in reading.get("one_hot", {}).get(name, [name])]
+    read = protected if described["groups"] else [name for name in features if name in protected]
+    yield (f"It reads the protected {listing(read)}." if read else "It reads no protected column itself.")
+    if base and (base_protected := [name for name in base["features"] if name in protected]):
+        yield f"Your model, beneath it, is still given {listing(base_protected)}."
     yield "It decides nothing at random."
 
 
 def _use(described: dict[str, Any], has_coefficients: bool) -> Iterator[str]:
     base = described.get("base")
-    asks = bool(base and not base["column"])
-    yield f"To decide: evenhand predict FOLDER FILE{' --scorer YOUR_MODEL' * asks} --out predictions.csv"
-    yield f"To audit it: evenhand audit FILE --scorer FOLDER{' --scorer-base YOUR_MODEL' * asks} --protected COLUMN"
+    needs_scorer = base and not base["column"]
+    scorer, scorer_base = (" --scorer YOUR_MODEL", " --scorer-base YOUR_MODEL") if needs_scorer else ("", "")
+    yield f"To decide: evenhand predict FOLDER FILE{scorer} --out predictions.csv"
+    yield f"To audit it: evenhand audit FILE --scorer FOLDER{scorer_base} --protected COLUMN"
     if base:
         cut = ""
         if base["threshold"] is not None:

@@ -16,17 +16,20 @@ from .names import model_name
 from .options import RetrainOptions
 from .recipes import CRITERIA, PENALTIES
 
-_PLAINER = 0.0025  # What a linear correction may lose against a network, and still be preferred.
+_LINEAR_BONUS = 0.0025  # What a linear correction may lose against a network, and still be preferred.
 _FOR_COMPARISON = "_group|_proxies|^threshold$|^dropped$|^retrained$"
-_ABOUT_THE_CHOICE = ("No fix was found", "No model keeps", "No model can be", "The chosen model (")
+_CHOICE_NOTICES = ("No fix was found", "No model keeps", "No model can be", "The chosen model (")
 
 
 def max_gap(settings: RetrainOptions) -> float:
     return settings.gap_tolerance if settings.max_gap is None else settings.max_gap
 
 
-def in_full(sweep: pd.DataFrame) -> pd.DataFrame:
-    """A sweep of an earlier release chose on the estimate itself, by accuracy. `validation_n` is undefined there."""
+def upgraded(sweep: pd.DataFrame) -> pd.DataFrame:
+    """Add the columns that an earlier release's sweep lacks. It chose by point estimate and accuracy.
+
+    `validation_n` is NaN for such a sweep.
+    """
     if "kind" in sweep:
         return sweep
     earlier = {"kind": "retrained", "variant": "", "beats_constant": True, "barred": False, "validation_n": np.nan}
@@ -35,7 +38,7 @@ def in_full(sweep: pd.DataFrame) -> pd.DataFrame:
 
 
 def eligible(sweep: pd.DataFrame, settings: RetrainOptions) -> pd.DataFrame:
-    """The first seed's models, less any that read the protected column, or a proxy, without the user's leave.
+    """The first seed's models, less any that read the protected column, or a proxy, unless the user allows it.
 
     Other seeds have other splits, whose validation rows are test rows of this one.
     """
@@ -54,8 +57,8 @@ def is_within(models: pd.DataFrame, settings: RetrainOptions, criterion: str) ->
 def _best(models: pd.DataFrame, settings: RetrainOptions, criterion: str) -> pd.DataFrame:
     """One row, or none if no model beats the constant one.
 
-    It is the one that loses least among those that are surely within the gap, and the user's own if that is. With none
-    within it, it is the same among those that are nearest, to a point.
+    Among the models whose gap's upper bound is within the limit: the user's model, or else the lowest validation loss.
+    If there are none, the same among those that exceed the limit least, in whole percentage points.
     """
     bound = f"validation_{criterion}_high"
     models = models[~models.collapsed & models.beats_constant].dropna(subset=bound)
@@ -63,7 +66,7 @@ def _best(models: pd.DataFrame, settings: RetrainOptions, criterion: str) -> pd.
         {
             "excess": np.ceil((100 * (models[bound] - max_gap(settings))).round(10)).clip(lower=0),
             "changes": models.method != "yours",
-            "loss": models.validation_loss - _PLAINER * models.method.str.endswith("_linear"),
+            "loss": models.validation_loss - _LINEAR_BONUS * models.method.str.endswith("_linear"),
             "gap": models[bound],
         }
     )
@@ -71,8 +74,8 @@ def _best(models: pd.DataFrame, settings: RetrainOptions, criterion: str) -> pd.
 
 
 def choose(sweep: pd.DataFrame, settings: RetrainOptions, criterion: str, number: int | None = None) -> pd.DataFrame:
-    """The `chosen` table, with the model of this `number` or else the best. A penalty that was named limits that."""
-    models = eligible(sweep := in_full(sweep), settings)
+    """The `chosen` table, with the model of this `number` or else the best (of `settings.penalty`, if set)."""
+    models = eligible(sweep := upgraded(sweep), settings)
     models = models[~models.method.str.contains(_FOR_COMPARISON)]
     if settings.penalty:
         models = models[models.method.str.startswith((settings.penalty, "yours"))]
@@ -90,18 +93,18 @@ def choose(sweep: pd.DataFrame, settings: RetrainOptions, criterion: str, number
 
 
 def with_choice(result: Result, settings: RetrainOptions, criterion: str, number: int | None = None) -> Result:
-    """The result with this choice in place of any other: its tables, and what must be said of it."""
+    """The result with its choice made again: the tables `chosen` and `chosen_gaps`, and the notices about them."""
     tables = dict(result.tables)
     if "sweep_gaps" not in tables:  # An earlier release kept only the chosen model's.
         known = tables.get("chosen_gaps", pd.DataFrame())
         tables["sweep_gaps"] = known.assign(model=next(iter(tables["chosen"].model), -1))
     chosen, gaps = choose(tables["sweep"], settings, criterion, number), tables["sweep_gaps"]
-    own_gaps = gaps[gaps.model.isin(chosen.model)].drop(columns="model").reset_index(drop=True)
-    tables |= {"chosen": chosen, "chosen_gaps": own_gaps if len(own_gaps) else pd.DataFrame()}
+    chosen_gaps = gaps[gaps.model.isin(chosen.model)].drop(columns="model").reset_index(drop=True)
+    tables |= {"chosen": chosen, "chosen_gaps": chosen_gaps if len(chosen_gaps) else pd.DataFrame()}
     if "sweep_basis" in tables:  # There may be no chosen model to hold it.
         tables["sweep_basis"] = tables["sweep_basis"].assign(criterion=criterion)
     bulky = set(result.models) - set(chosen.model) if settings.fine_tune else ()  # Each holds a whole encoder.
-    kept = [own for own in result.notices if not own.startswith(_ABOUT_THE_CHOICE)]
+    kept = [notice for notice in result.notices if not notice.startswith(_CHOICE_NOTICES)]
     return replace(result, tables=tables, bulky=bulky, notices=(*_notices(chosen), *kept))
 
 
@@ -127,9 +130,9 @@ def best_of(sweep: pd.DataFrame, settings: RetrainOptions, criterion: str) -> di
 
     The first of them is the one that costs are measured against.
     """
-    first = in_full(sweep)[sweep.seed == settings.seed]
+    first = upgraded(sweep)[sweep.seed == settings.seed]
     starts = {"yours": first.method == "yours", "none": first.method.isin(PENALTIES) & (first["lambda"] == 0)}
-    best = {name: int(first[own].model.iloc[0]) for name, own in starts.items() if own.any()}
+    best = {name: int(first[mask].model.iloc[0]) for name, mask in starts.items() if mask.any()}
     for method, models in first[(first["lambda"] != 0) & ~starts["yours"]].groupby("method", sort=False):
         best |= {str(method): int(number) for number in _best(models, settings, criterion).model}
     return best

@@ -1,4 +1,4 @@
-"""The blocks of one model beside the one that it would replace."""
+"""Report blocks that compare a model with the baseline that it would replace."""
 
 import numpy as np
 import pandas as pd
@@ -8,7 +8,7 @@ from ...results.charts import METHOD_MARKS, Forest, Mark
 from ...results.figures import METRICS, estimate, estimates, percent, points, rough, signed_points, whole
 from ...results.result import select
 from ...results.words import opened
-from .sentences import GAP_NAMES, Fix, bad_news, basis_sentence, leaning_sentence, widening
+from .sentences import GAP_NAMES, Fix, basis_sentence, drawbacks, importance_sentence, widening
 
 _OVERALL = {
     "accuracy": "Accuracy",
@@ -28,14 +28,14 @@ def widest_classes(fix: Fix) -> list[str]:
 
 
 def verdict_blocks(fix: Fix, model: pd.Series) -> Blocks:
-    """What follows the sentence about it."""
-    yield Bullets(list(filter(None, [*bad_news(fix, model), leaning_sentence(fix, model)])))
+    """The model's drawbacks, its most important features and the evidence for its gap."""
+    yield Bullets(list(filter(None, [*drawbacks(fix, model), importance_sentence(fix, model)])))
     yield Text("note", basis_sentence(fix, model))
 
 
 def rate_blocks(fix: Fix, model: pd.Series, class_: str) -> Blocks:
     before, after = (
-        select(fix.part("sweep_rates", own), class_=class_).reset_index(drop=True) for own in (fix.start, model)
+        select(fix.part("sweep_rates", row), class_=class_).reset_index(drop=True) for row in (fix.start, model)
     )
     rates = pd.concat([before.assign(series="Before"), after.assign(series="After")], ignore_index=True)
     marks = rates.series.map({"Before": Mark(shape=1), "After": METHOD_MARKS["marginal"]})
@@ -52,7 +52,7 @@ def effect_blocks(fix: Fix, model: pd.Series) -> Blocks:
         yield from (Text("subsection", "What it costs"), _overall(fix.start, model))
         yield from _people(fix, fix.part("sweep_people", model))
         yield from (Text("subsection", "Every gap, before and after"), _gaps(changes, fix.settings.gap_tolerance))
-        yield from _leans(fix.part("sweep_leans", model), model)
+        yield from _importances(fix.part("sweep_leans", model), model)
 
 
 def _overall(start: pd.Series, model: pd.Series) -> Listing:
@@ -60,8 +60,8 @@ def _overall(start: pd.Series, model: pd.Series) -> Listing:
     for name, title in _OVERALL.items():
         if pd.notna(model.get(name)):
             style, change = (rough, rough) if name in ("cost", "auc") else (percent, signed_points)
-            moved = estimate(model, change, f"{name}_change") if f"{name}_change" in model else ""
-            lines.append([title, estimate(start, style, name), estimate(model, style, name), moved])
+            difference = estimate(model, change, f"{name}_change") if f"{name}_change" in model else ""
+            lines.append([title, estimate(start, style, name), estimate(model, style, name), difference])
     lines.append(["Decisions that change", "", estimate(model, percent, "changed"), ""])
     caption = "Both models decide the same test rows, so a change is known better than either figure."
     return Listing("costs", pd.DataFrame(lines, columns=["Measure", "Before", "After", "Change"]), caption=caption)
@@ -93,12 +93,13 @@ def _gaps(changes: pd.DataFrame, tolerance: float) -> Listing:
     return Listing("gaps before and after", pd.DataFrame(shown), changes, caption)
 
 
-def _leans(leans: pd.DataFrame, model: pd.Series) -> Blocks:
-    if leans.empty:
+def _importances(importances: pd.DataFrame, model: pd.Series) -> Blocks:
+    if importances.empty:
         return
-    rows = leans.sort_values("value", ascending=False, kind="stable")
-    held = ", and your model's score is held" * (model.kind == "correction")
-    title = f"Decisions that change when one feature is shuffled among {rows.n.iloc[0]:,} test rows{held}"
-    title += f"; the first 10 of {len(rows):,} features" * (len(rows) > 10)
+    rows = importances.sort_values("value", ascending=False, kind="stable")
+    fixed = ", and your model's score is held" if model.kind == "correction" else ""
+    title = f"Decisions that change when one feature is shuffled among {rows.n.iloc[0]:,} test rows{fixed}"
+    if len(rows) > 10:
+        title += f"; the first 10 of {len(rows):,} features"
     yield Text("subsection", "What it leans on")
     yield Forest(title, rows.head(10).assign(label=rows.feature, mark=METHOD_MARKS["marginal"]))

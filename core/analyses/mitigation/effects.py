@@ -1,8 +1,8 @@
-"""What else a fix does, on test rows: who gains and who loses, which gaps move, and what it leans on."""
+"""A fix's side effects on test rows: who gains and who loses, which gaps move, and permutation importance."""
 
 from collections.abc import Iterator
 from functools import cached_property
-from itertools import pairwise
+from itertools import pairwise, product
 from typing import Any
 
 import numpy as np
@@ -15,54 +15,56 @@ from ...stats.counts import Counts
 from ...stats.intervals import Estimate, critical, divide
 from ...stats.paired import Mean
 from .candidates import Candidate
-from .measures import PARTS, Tried
+from .measures import GAP_RATES, Evaluation
 from .problem import FEWEST_HELD_OUT
 
-GAPS = PARTS | {"equal_opportunity": ("tpr",), "precision": ("precision",)}
+GAPS = GAP_RATES | {"equal_opportunity": ("tpr",), "precision": ("precision",)}
 SHUFFLED = 2_000
-_FEWEST, _FEW_VALUES, _ENDS = 30, 12, 3
+_MIN_ROWS, _FEW_VALUES, _TOP_N = 30, 12, 3
 
 
 class Effects:
-    """Each is against the model `before`."""
+    """Tables that compare a candidate with the baseline `before`, on the same test rows."""
 
-    def __init__(self, before: Tried) -> None:
+    def __init__(self, before: Evaluation) -> None:
         self.before, self.problem = before, before.problem
         self.attributes = {
-            name: Categories(own.codes[before.rows], own.names) for name, own in self.problem.attributes.items()
+            name: Categories(column.codes[before.rows], column.names)
+            for name, column in self.problem.attributes.items()
         }
         self._gaps = dict(self._widest(before))
 
-    def tables(self, one: Candidate, test: Tried) -> dict[str, pd.DataFrame]:
+    def tables(self, candidate: Candidate, test: Evaluation) -> dict[str, pd.DataFrame]:
         tables = {"sweep_changes": self._changes(test), "sweep_people": self._people(test)}
-        return {name: own for name, own in (tables | {"sweep_leans": self._leans(one)}).items() if len(own)}
+        tables["sweep_leans"] = self._importances(candidate)
+        return {name: table for name, table in tables.items() if len(table)}
 
-    def _changes(self, test: Tried) -> pd.DataFrame:
-        """Each model's gap is between its own two extremes, which the interval takes as given."""
+    def _changes(self, test: Evaluation) -> pd.DataFrame:
+        """The paired change in each gap. The interval takes each model's highest and lowest group as fixed."""
         records = []
         for (attribute, metric), (after, sides) in self._widest(test):
-            if known := self._gaps.get((attribute, metric)):
-                before, turned = known[0], known[1] == (*sides[:2], *sides[:1:-1])
+            if baseline := self._gaps.get((attribute, metric)):
+                before, swapped = baseline[0], baseline[1] == (*sides[:2], *sides[:1:-1])
                 record = {"attribute": attribute, "metric": metric, "before": before.value, "after": after.value}
-                is_reversed = turned and min(before.estimate().low, after.estimate().low) > 0
+                is_reversed = swapped and min(before.estimate().low, after.estimate().low) > 0
                 records.append(record | (after - before).estimate().floats() | {"reversed": bool(is_reversed)})
         return pd.DataFrame(records)
 
-    def _widest(self, tried: Tried) -> Iterator[tuple[tuple[str, str], tuple[Mean, tuple[Any, ...]]]]:
+    def _widest(self, evaluation: Evaluation) -> Iterator[tuple[tuple[str, str], tuple[Mean, tuple[Any, ...]]]]:
         """By attribute and criterion: the gap, and its rate, class, higher group and lower group."""
         for attribute, groups in self.attributes.items():
             shape = len(groups.names), len(self.problem.classes)
-            counts = Counts.of(groups.codes, tried.decided, tried.label, tried.design, shape)
+            counts = Counts.of(groups.codes, evaluation.decided, evaluation.label, evaluation.design, shape)
             for name, metrics in GAPS.items():
                 ends = []
-                for metric, class_ in ((metric, class_) for metric in metrics for class_ in tried.of.classes):
+                for metric, class_ in product(metrics, evaluation.by_group.classes):
                     rate = counts.rate(metric, class_)
                     if len(large := np.flatnonzero(rate.rows >= FEWEST_HELD_OUT)) > 1:
                         low, *_, high = large[np.argsort(rate.value[large], kind="stable")]
                         ends.append((rate.value[high] - rate.value[low], metric, class_, high, low))
                 if ends:
                     _, metric, class_, *pair = max(ends)
-                    higher, lower = (_rate(tried, metric, class_, groups.codes == own) for own in pair)
+                    higher, lower = (_rate(evaluation, metric, class_, groups.codes == group) for group in pair)
                     yield (attribute, name), (higher - lower, (metric, class_, *pair))
 
     @cached_property
@@ -76,67 +78,74 @@ class Effects:
         person = None if person is None else person[self.before.rows]
         return {str(name): _banded(column, person) for name, column in features.items() if column.notna().any()}
 
-    def _people(self, test: Tried) -> pd.DataFrame:
+    def _people(self, test: Evaluation) -> pd.DataFrame:
         """Every protected group, and the few values of features whose rows most surely gain or lose.
 
         The rate is that of the positive decision or, where no class is positive, of a right one.
         """
         if self.problem.positive is None and not self.problem.labelled:
             return pd.DataFrame()
-        searched = sum(len(own.names) for own in self._segments.values())
-        parts = [self._moved(test, name, own, 1) | {"kind": "group"} for name, own in self.attributes.items()]
-        parts += [self._moved(test, name, own, searched) | {"kind": "feature"} for name, own in self._segments.items()]
+        n_segments = sum(len(groups.names) for groups in self._segments.values())
+        parts = [
+            self._rate_change(test, name, groups, 1) | {"kind": "group"} for name, groups in self.attributes.items()
+        ]
+        parts += [
+            self._rate_change(test, name, groups, n_segments) | {"kind": "feature"}
+            for name, groups in self._segments.items()
+        ]
         rows = stacked(parts)
-        values = rows[(rows.kind == "feature") & (rows.n >= _FEWEST)]
-        ends = values[values.low > 0].nlargest(_ENDS, "low"), values[values.high < 0].nsmallest(_ENDS, "high")
+        values = rows[(rows.kind == "feature") & (rows.n >= _MIN_ROWS)]
+        ends = (values[values.low > 0].nlargest(_TOP_N, "low"), values[values.high < 0].nsmallest(_TOP_N, "high"))
         return rows.loc[[*rows.index[(rows.kind == "group") & (rows.n > 0)], *ends[0].index, *ends[1].index]]
 
-    def _moved(self, test: Tried, attribute: str, groups: Categories, searched: int) -> dict[str, Any]:
+    def _rate_change(self, test: Evaluation, attribute: str, groups: Categories, n_comparisons: int) -> dict[str, Any]:
+        """Each group's change in rate, with a paired interval, Bonferroni-corrected for `n_comparisons`."""
         positive, weight = self.problem.positive, test.design.weight
-        wanted = test.label if positive is None else positive
-        then, now = (own.decided == wanted for own in (self.before, test))
-        codes, step = np.where(np.asarray(wanted) >= 0, groups.codes, -1) + 1, now.astype(float) - then
+        target = test.label if positive is None else positive
+        hit_before, hit_after = (evaluation.decided == target for evaluation in (self.before, test))
+        codes = np.where(np.asarray(target) >= 0, groups.codes, -1) + 1
+        difference = hit_after.astype(float) - hit_before
 
         def total(values: np.ndarray | None) -> np.ndarray:
             return np.bincount(codes, values, len(groups.names) + 1)[1:]
 
         size = total(weight)
-        before, after = (divide(total(weight * own), size) for own in (then, now))
+        before, after = (divide(total(weight * hits), size) for hits in (hit_before, hit_after))
         change = after - before
-        squares = total((weight * (step - np.r_[0, np.nan_to_num(change)][codes])) ** 2)
-        half = critical(searched) * np.sqrt(divide(squares, size**2) + divide(total(weight**2), size**2) ** 2 / 2)
+        squares = total((weight * (difference - np.r_[0, np.nan_to_num(change)][codes])) ** 2)
+        half = critical(n_comparisons) * np.sqrt(divide(squares, size**2) + divide(total(weight**2), size**2) ** 2 / 2)
         sign = -1 if self.problem.settings.adverse else 1
-        counts = {"n": total(None), "gain": total(sign * step > 0), "lose": total(sign * step < 0)}
+        counts = {"n": total(None), "gain": total(sign * difference > 0), "lose": total(sign * difference < 0)}
         return {
             "attribute": attribute,
             "group": groups.names,
-            **{key: own.astype(int) for key, own in counts.items()},
+            **{key: count.astype(int) for key, count in counts.items()},
         } | {"before": before, "after": after, **Estimate(change, change - half, change + half).columns()}
 
-    def _leans(self, one: Candidate) -> pd.DataFrame:
-        """The share of decisions that change when a feature is shuffled. A correction keeps the user's score."""
-        if not (one.model and one.model.code):
+    def _importances(self, candidate: Candidate) -> pd.DataFrame:
+        """Permutation importance: the share of decisions that change. A correction's base score is held fixed."""
+        if not (candidate.model and candidate.model.code):
             return pd.DataFrame()
         rng, group = np.random.default_rng(self.problem.settings.seed), self.problem.groups.codes
         rows = rng.permutation(self.before.rows)[:SHUFFLED]
-        x, design, records, start = one.x[rows], self.problem.design[rows], [], 0
-        decided, other = one.answers(rows, group).decided, np.roll(x, 1, axis=0)
-        for column in one.model.code.columns:
-            own, mixed = slice(start, start := start + column.width), x.copy()
-            mixed[:, own] = other[:, own]
-            changed = design.share(one.answers(rows, group, mixed).decided != decided)
+        x, design, records, start = candidate.x[rows], self.problem.design[rows], [], 0
+        decided, other = candidate.answers(rows, group).decided, np.roll(x, 1, axis=0)
+        for column in candidate.model.code.columns:
+            span, permuted = slice(start, start := start + column.width), x.copy()
+            permuted[:, span] = other[:, span]
+            changed = design.share(candidate.answers(rows, group, permuted).decided != decided)
             records.append({"feature": column.name, "n": len(rows), **changed.floats()})
         return pd.DataFrame(records)
 
 
-def _rate(tried: Tried, metric: str, class_: int, members: np.ndarray) -> Mean:
-    decided, true, known = tried.decided == class_, tried.label == class_, tried.label >= 0
+def _rate(evaluation: Evaluation, metric: str, class_: int, members: np.ndarray) -> Mean:
+    decided, true, known = evaluation.decided == class_, evaluation.label == class_, evaluation.label >= 0
     among: dict[str, Any] = {"selection_rate": True, "tpr": true, "fpr": known & ~true, "precision": known & decided}
-    return Mean.of(true if metric == "precision" else decided, tried.design, members & among[metric])
+    return Mean.of(true if metric == "precision" else decided, evaluation.design, members & among[metric])
 
 
 def _banded(column: pd.Series, person: np.ndarray | None) -> Categories:
-    """A report names these, so a value of only a few people is in none."""
+    """Quartile bands, or the common values. Reports name these, so a value that few people have is left out."""
     if column.dtype == float and column.nunique() > _FEW_VALUES:
         known = column.dropna().to_numpy()
         cuts = public_cuts(np.quantile(known, [0.25, 0.5, 0.75], method="lower"), once_each(column, person).to_numpy())
@@ -144,4 +153,4 @@ def _banded(column: pd.Series, person: np.ndarray | None) -> Categories:
         codes = np.where(column.isna(), -1, np.digitize(column, cuts, right=True))
         return Categories(codes, (f"≤ {cuts[0]:g}", *inner, f"> {cuts[-1]:g}"))
     codes, values = pd.factorize(column.where(column.isin(common_values(column, person))))
-    return Categories(codes, tuple(f"{own:g}" if column.dtype == float else str(own) for own in values))
+    return Categories(codes, tuple(f"{value:g}" if column.dtype == float else str(value) for value in values))

@@ -65,10 +65,10 @@ class MMDClassifier(ClassifierMixin, BaseEstimator):
             )
         state = self.random_state
         seed = int(state) if isinstance(state, Integral) else int(check_random_state(state).randint(2**31))
-        recipe = Recipe(hidden=tuple(self.hidden), kernel=Kernel(self.bandwidth)).lasting(self.epochs)
+        recipe = Recipe(hidden=tuple(self.hidden), kernel=Kernel(self.bandwidth)).with_epochs(self.epochs)
         centre, scale = x.mean(0), np.where(np.ptp(x, axis=0) > 0, x.std(0), 1)
         sample = Sample((x - centre) / scale, label, group, np.arange(len(x)), seed, recipe.ridges[0])
-        strengths = np.array([[self.strength * (own == self.penalty) for own in PENALTIES]])
+        strengths = np.array([[self.strength * (name == self.penalty) for name in PENALTIES]])
         self.head_ = reading_from(train([sample], strengths, len(self.classes_), recipe)[0][0], centre, scale)
         return self
 

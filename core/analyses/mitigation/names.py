@@ -45,6 +45,6 @@ def model_name(model: Any) -> str:
 
 
 def file_name(model: Any) -> str:
-    """Of a download, as in evenhand-model-7-corrected-for-parity-lambda-10.zip."""
+    """The name of a model's download, as in evenhand-model-7-corrected-for-parity-lambda-10.zip."""
     words = re.findall(r"[a-z0-9]+(?:\.\d+)?", model_name(model).lower().replace("λ", "lambda"))
     return f"evenhand-model-{model['model']}-{'-'.join(words)}.zip"

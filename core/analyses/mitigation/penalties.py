@@ -14,37 +14,37 @@ from torch import Tensor
 
 from .recipes import Kernel
 
-_FEWEST_PAIRS = 1e-2  # Weights have a mean of 1. A cell that weighs next to nothing would magnify rounding errors.
+_FEWEST_PAIRS = 1e-2  # Weights have a mean of 1. A cell of almost no weight would magnify rounding errors.
 
 
 def mmd(
-    log_chances: Tensor, label: Tensor, group: Tensor, groups: int, kernel: Kernel, weight: Tensor | None = None
+    log_probs: Tensor, label: Tensor, group: Tensor, groups: int, kernel: Kernel, weight: Tensor | None = None
 ) -> Tensor:
     """The marginal and the conditional penalty of each model, as [seeds, models, 2].
 
-    `log_chances` is [seeds, models, classes, rows]; `label`, `group` and `weight` are [seeds, rows]. A group of -1
+    `log_probs` is [seeds, models, classes, rows]; `label`, `group` and `weight` are [seeds, rows]. A group of -1
     takes no part. The time is linear in the rows, unless the kernel is on log-probabilities.
     """
-    seeds, models, classes, _ = log_chances.shape
+    seeds, models, classes, _ = log_probs.shape
     cell = (label * groups + group).where(group >= 0, -1)
-    member = (cell[:, None] == torch.arange(classes * groups, device=cell.device)[:, None]).to(log_chances.dtype)
+    member = (cell[:, None] == torch.arange(classes * groups, device=cell.device)[:, None]).to(log_probs.dtype)
     count, penalties = member.sum(-1).view(seeds, classes, groups).repeat(3, 1, 1, 1), []
     if weight is not None:
         member = member * weight[:, None]
         count[1:] = torch.stack([member.sum(-1), member.square().sum(-1)]).view_as(count[1:])
     if kernel.log:
-        pairs = _PairSums.apply(log_chances / kernel.bandwidth, member).view(seeds, models, *(classes, groups) * 2)
+        pairs = _PairSums.apply(log_probs / kernel.bandwidth, member).view(seeds, models, *(classes, groups) * 2)
         blocks = pairs.sum((2, 4))[:, :, None], pairs.diagonal(0, 2, 4).movedim(-1, 2)
         sums = [(block.diagonal(0, -2, -1), block.sum(-1)) for block in blocks]
     else:
-        chances = log_chances[:, :, 1 if classes == 2 else 0 :].exp()
-        totals = _FeatureSums.apply(chances, member, kernel.bandwidth).view(seeds, models, -1, classes, groups)
+        probabilities = log_probs[:, :, 1 if classes == 2 else 0 :].exp()
+        totals = _FeatureSums.apply(probabilities, member, kernel.bandwidth).view(seeds, models, -1, classes, groups)
         sums = [
-            (own.square().sum(2), (own * own.sum(-1, keepdim=True)).sum(2))
-            for own in (totals.sum(3, keepdim=True), totals)
+            (total.square().sum(2), (total * total.sum(-1, keepdim=True)).sum(2))
+            for total in (totals.sum(3, keepdim=True), totals)
         ]
-    for (with_itself, with_stratum), own in zip(sums, (count.sum(2, keepdim=True), count), strict=True):
-        within, across, constant = (factor[:, None] for factor in _factors(own, kernel.unbiased))
+    for (with_itself, with_stratum), counts in zip(sums, (count.sum(2, keepdim=True), count), strict=True):
+        within, across, constant = (factor[:, None] for factor in _factors(counts, kernel.unbiased))
         penalties.append((within * with_itself + across * with_stratum).sum((2, 3)) + constant)
     return torch.stack(penalties, -1)
 
@@ -56,13 +56,13 @@ def _factors(sums: Tensor, unbiased: bool) -> tuple[Tensor, Tensor, Tensor]:
     either side is skipped.
     """
     (rows, count, squares), (other_rows, rest, other_squares) = sums, sums.sum(-1, keepdim=True) - sums
-    less = int(unbiased)  # The unbiased estimator leaves out each row's pair with itself.
-    usable = (rows > less) & (other_rows > less)
+    diagonal = int(unbiased)  # The unbiased estimator leaves out each row's pair with itself.
+    usable = (rows > diagonal) & (other_rows > diagonal)
     share = usable / usable.sum(-1, keepdim=True).clamp(min=1).to(count.dtype) * min(1, 2 / count.shape[1])
-    pairs = count**2 - less * squares, rest**2 - less * other_squares, count * rest
-    own, others, mixed = (share / each.clamp(min=_FEWEST_PAIRS) for each in pairs)
+    pairs = count**2 - diagonal * squares, rest**2 - diagonal * other_squares, count * rest
+    within, others, mixed = (share / n_pairs.clamp(min=_FEWEST_PAIRS) for n_pairs in pairs)
     across = others.sum(-1, keepdim=True) - 2 * others - 2 * mixed
-    return own + others + 2 * mixed, across, -less * (squares * own + other_squares * others).sum((1, 2))
+    return within + others + 2 * mixed, across, -diagonal * (squares * within + other_squares * others).sum((1, 2))
 
 
 class _PairSums(torch.autograd.Function):
@@ -73,9 +73,9 @@ class _PairSums(torch.autograd.Function):
 
     @staticmethod
     def forward(context: Any, points: Tensor, member: Tensor) -> Tensor:
-        half, one = -0.5 * points.square().sum(2, keepdim=True), torch.ones_like(points[:, :, :1])
-        gram = (torch.cat([points, half, one], 2).mT @ torch.cat([points, one, half], 2)).exp_()
-        weighted = torch.cat([one, points], 2)[:, :, :, None] * member[:, None, None]
+        half, ones = -0.5 * points.square().sum(2, keepdim=True), torch.ones_like(points[:, :, :1])
+        gram = (torch.cat([points, half, ones], 2).mT @ torch.cat([points, ones, half], 2)).exp_()
+        weighted = torch.cat([ones, points], 2)[:, :, :, None] * member[:, None, None]
         near = (weighted.flatten(2, 3) @ gram).view_as(weighted)
         context.save_for_backward(near[:, :, 1:] - near[:, :, :1] * points[:, :, :, None], member)
         return near[:, :, 0] @ member[:, None].mT
@@ -114,6 +114,6 @@ class _FeatureSums(torch.autograd.Function):
     @staticmethod
     def backward(context: Any, *grads: Tensor) -> tuple[Tensor, None, None]:
         waves, member, slope = context.saved_tensors
-        of_cos, of_sin = (grads[0] * slope).unbind(2)
-        by_cell = of_sin.mT @ waves[0] - of_cos.mT @ waves[1]
+        grad_cos, grad_sin = (grads[0] * slope).unbind(2)
+        by_cell = grad_sin.mT @ waves[0] - grad_cos.mT @ waves[1]
         return (by_cell * member[:, None, None]).sum(-2), None, None

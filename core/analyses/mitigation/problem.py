@@ -22,14 +22,14 @@ from ...models.inputs import Inputs, read_inputs, usable_rows
 from ...models.splits import FOLDS, Split, dealt, given_split
 from ...progress import Progress
 from ...stats.design import Design
-from .giveaways import giveaways
+from .giveaways import strong_proxies
 from .options import RetrainOptions
-from .yours import Yours
+from .yours import Baseline
 
 FEWEST_HELD_OUT = 10
 MOST_CELLS = 1_000
-_SMALL = 12_000
-_HALVED_UP_TO = 100_000  # A correction is so quick that a table of up to this many rows is cross-validated in halves.
+_MAX_CV_ROWS = 12_000
+_MAX_TWO_FOLD_ROWS = 100_000  # A correction is so quick that up to this many rows are cross-validated in halves.
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,8 +37,8 @@ class Problem:
     """Arrays follow `inputs`. A group's code is -1 where it is unknown or too small; such rows still train.
 
     Only a correction has rows whose label is -1. `inputs` has what a fix may read, and `features` all of the model's.
-    If it `is_barred`, those all but name the group, and no model is offered. `folds` cross-validate the first seed's
-    `pool`, where the table is small.
+    `is_barred` means that every input is a strong proxy, so no model is offered. On a small table, `folds`
+    cross-validate `pool`, the first seed's training and validation rows.
     """
 
     attribute: str
@@ -48,11 +48,11 @@ class Problem:
     label: np.ndarray
     classes: tuple[str, ...]
     positive: int | None
-    yours: Yours | None
+    baseline: Baseline | None
     inputs: Inputs
     is_barred: bool
     features: pd.DataFrame | None
-    giveaways: pd.DataFrame
+    strong_proxies: pd.DataFrame
     encoder: Encoder | None
     twins: Twins | None
     twin_group: np.ndarray | None
@@ -63,7 +63,7 @@ class Problem:
 
     @cached_property
     def design(self) -> Design:
-        """As in a group audit, each row is a draw of its own unless the user names units."""
+        """As in a group audit, rows are independent unless the user names units."""
         return self.inputs.design if self.settings.unit else replace(self.inputs.design, unit=None)
 
     @property
@@ -82,13 +82,13 @@ class Problem:
     @property
     def target(self) -> np.ndarray:
         """What a decision should be: the label or, with none, what the user's model decided."""
-        return self.yours.decided if self.yours and not self.labelled else self.label
+        return self.baseline.decided if self.baseline and not self.labelled else self.label
 
     @property
     def costs(self) -> np.ndarray | None:
-        """Of an error on a row of each class."""
-        given = self.settings.error_costs
-        return np.array(given[:: 1 if self.positive else -1]) if given else None
+        """The cost of an error, by true class."""
+        costs = self.settings.error_costs
+        return np.array(costs[:: 1 if self.positive else -1]) if costs else None
 
     @property
     def read(self) -> list[str]:
@@ -109,16 +109,16 @@ def problem_of(
     seeds: int,
     progress: Progress,
     notices: list[str],
-    yours: Yours | None = None,
+    baseline: Baseline | None = None,
 ) -> Problem:
-    """With several protected columns, the groups are their intersection."""
+    """Read the inputs, split the rows and screen for proxies. Several protected columns give their intersection."""
     attribute, groups = list(rows.attributes.items())[-1]
     limits.check(len(groups.names) * len(rows.classes), MOST_CELLS, "groups times classes to retrain", "Merge groups.")
     if (settings.error_costs or settings.keep_rate) and len(rows.classes) != 2:
         raise InputError("Costs and a kept selection rate are for two classes. Leave them out, or merge classes.")
     label = np.full(len(rows), -1) if rows.label is None else rows.label
-    usable = _usable(table, rows, label, yours, settings, notices)
-    attributes = {name: Categories(own.codes[usable], own.names) for name, own in rows.attributes.items()}
+    usable = _usable(table, rows, label, baseline, settings, notices)
+    attributes = {name: Categories(groups.codes[usable], groups.names) for name, groups in rows.attributes.items()}
     label, groups = label[usable], attributes[attribute]
     twins, encoder = read_twins(table, rows, usable, settings, notices), encoder_of(settings)
     inputs = read_inputs(table, rows, usable, settings, encoder, twins.texts if twins else None, progress, notices)
@@ -127,19 +127,19 @@ def problem_of(
     strata, units = (groups.codes + 1) * (len(rows.classes) + 1) + label + 1, inputs.design.units
     splits = {seed: _split(given, units, strata, seed) for seed in range(settings.seed, settings.seed + seeds)}
     first = splits[settings.seed]
-    if settings.label and any(len(own) and label[own].max() < 0 for own in vars(first).values()):
+    if settings.label and any(len(part) and label[part].max() < 0 for part in vars(first).values()):
         raise InputError(f"Training, validation and test rows each need some with a label in '{settings.label}'.")
     if not settings.correct and (unseen := np.setdiff1d(label, label[first.train]).tolist()):
         names = listing(rows.classes[class_] for class_ in unseen)
         notices.append(f"No training row has the class {names}, so the retrained models never predict it.")
     measured = _measurable(attribute, groups, list(splits.values()), notices)
     reference = measured.find(groups.names[rows.references[attribute]]) if attribute in rows.references else None
-    edited = (
+    twin_group = (
         pd.Index(measured.names, dtype=object).get_indexer(twins.groups_in(attribute, rows, usable)) if twins else None
     )
     pool = np.union1d(first.train, first.validation)
-    telling = giveaways(inputs, attributes, pool, settings)
-    allowed, is_barred = _allowed(inputs, telling, settings, notices)
+    proxies = strong_proxies(inputs, attributes, pool, settings)
+    allowed, is_barred = _allowed(inputs, proxies, settings, notices)
     return Problem(
         attribute=attribute,
         groups=measured,
@@ -148,14 +148,14 @@ def problem_of(
         label=label,
         classes=rows.classes,
         positive=rows.positive,
-        yours=yours and yours[usable],
+        baseline=baseline and baseline[usable],
         inputs=allowed,
         is_barred=is_barred,
         features=inputs.features,
-        giveaways=telling,
+        strong_proxies=proxies,
         encoder=encoder,
         twins=twins,
-        twin_group=edited,
+        twin_group=twin_group,
         splits=splits,
         folds={} if given and len(given.validation) else _folds(pool, units, strata, settings),
         settings=settings,
@@ -164,14 +164,14 @@ def problem_of(
 
 
 def _usable(
-    table: Table, rows: Rows, label: np.ndarray, yours: Yours | None, settings: RetrainOptions, notices: list[str]
+    table: Table, rows: Rows, label: np.ndarray, baseline: Baseline | None, settings: RetrainOptions, notices: list[str]
 ) -> np.ndarray:
     usable = usable_rows(table, rows, settings, [])
     usable = usable if settings.correct else usable[label[usable] >= 0]
-    usable = usable[yours.decided[usable] >= 0] if yours else usable
+    usable = usable[baseline.decided[usable] >= 0] if baseline else usable
     if len(usable) < len(rows):
         doing, blank = ("The correction", "text") if settings.correct else ("Retraining", "label, text")
-        unanswered = ", or no answer from your model" * bool(yours and yours.decided.min() < 0)
+        unanswered = ", or no answer from your model" if baseline and baseline.decided.min() < 0 else ""
         notices.append(
             f"{doing} leaves out {counted(len(rows) - len(usable))} with a blank {blank} or split{unanswered}."
         )
@@ -181,21 +181,22 @@ def _usable(
 
 
 def _allowed(
-    inputs: Inputs, telling: pd.DataFrame, settings: RetrainOptions, notices: list[str]
+    inputs: Inputs, proxies: pd.DataFrame, settings: RetrainOptions, notices: list[str]
 ) -> tuple[Inputs, bool]:
-    """What a fix may read, and whether that is only to be shown, since nothing else is left.
+    """The inputs that a fix may read, and whether they are all strong proxies, so that no model may be offered.
 
     A correction never reads a protected column. Retraining reads one that is listed, and then its proxies too.
     """
     if inputs.features is None:
         return inputs, False
     listed = [name for name in settings.protected_columns if name in inputs.features]
-    if not len((features := inputs.features.drop(columns=listed * settings.correct)).columns):
+    features = inputs.features.drop(columns=listed if settings.correct else [])
+    if not len(features.columns):
         raise InputError("A correction reads no protected column, and there is no other feature. Add some.")
     read = [name for name in settings.protected if set(settings.columns_of(name)) & set(listed)]
-    barred = telling if settings.correct else telling[~telling.attribute.isin(read)]
+    barred = proxies if settings.correct else proxies[~proxies.attribute.isin(read)]
     withheld = [] if settings.allow_proxies else list(barred.feature.unique())
-    named = f"{listing(withheld)} all but name{'s' * (len(withheld) == 1)} the group"
+    named = f"{listing(withheld)} all but name{'s' if len(withheld) == 1 else ''} the group"
     if is_barred := len(withheld) == features.shape[1]:
         text = f"{named}, and there is no other feature. The models are shown, and none is offered unless you allow it."
         notices.append(Notice(text, "allow_proxies"))
@@ -204,17 +205,17 @@ def _allowed(
     return replace(inputs, features=features if is_barred else features.drop(columns=withheld)), is_barred
 
 
-def _folds(pool: np.ndarray, family: np.ndarray, strata: np.ndarray, settings: RetrainOptions) -> dict[int, Split]:
-    if settings.preset or settings.fine_tune or len(family) > (_HALVED_UP_TO if settings.correct else _SMALL):
+def _folds(pool: np.ndarray, units: np.ndarray, strata: np.ndarray, settings: RetrainOptions) -> dict[int, Split]:
+    if settings.preset or settings.fine_tune or len(units) > (_MAX_TWO_FOLD_ROWS if settings.correct else _MAX_CV_ROWS):
         return {}
-    count = FOLDS if len(family) <= _SMALL else 2
-    part = dealt(family[pool], strata[pool], count, np.random.default_rng([settings.seed, 2]))
+    count = FOLDS if len(units) <= _MAX_CV_ROWS else 2
+    part = dealt(units[pool], strata[pool], count, np.random.default_rng([settings.seed, 2]))
     folds = (Split(pool[part != fold], pool[part == fold], pool[:0]) for fold in range(count))
     return dict(enumerate(folds, settings.seed))
 
 
 def encoder_of(settings: RetrainOptions) -> Encoder | None:
-    """The user's own classifier lends its encoder, and gets a new head."""
+    """The text encoder, if any. That of the user's classifier is reused, under a new head."""
     if not settings.text:
         return None
     if isinstance(settings.model, str):
@@ -222,17 +223,17 @@ def encoder_of(settings: RetrainOptions) -> Encoder | None:
     return Encoder(checkpoint(settings.encoder), settings.pooling)
 
 
-def _split(given: Split | None, family: np.ndarray, strata: np.ndarray, seed: int) -> Split:
+def _split(given: Split | None, units: np.ndarray, strata: np.ndarray, seed: int) -> Split:
     """65/15/20, or the user's own split; where that has no validation rows, a fifth of its training rows serve."""
     rng = np.random.default_rng(seed)
     if given is None:
-        # Neighbours in the deal go to different parts, so that a small stratum is shared out too.
-        part = dealt(family, strata, 20, rng) * 7 % 20
+        # Times 7 sends consecutive folds to different parts, so that a small stratum is divided too.
+        part = dealt(units, strata, 20, rng) * 7 % 20
         return Split(*map(np.flatnonzero, (part < 13, (part >= 13) & (part < 16), part >= 16)))
     if len(given.validation):
         return given
-    held = dealt(family[given.train], strata[given.train], 5, rng) == 4
-    return replace(given, train=given.train[~held], validation=given.train[held])
+    held_out = dealt(units[given.train], strata[given.train], 5, rng) == 4
+    return replace(given, train=given.train[~held_out], validation=given.train[held_out])
 
 
 def _measurable(attribute: str, groups: Categories, splits: list[Split], notices: list[str]) -> Categories:

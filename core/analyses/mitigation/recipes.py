@@ -44,7 +44,7 @@ class Recipe:
     seeds: int = 6
     keeps_rate: bool = False
 
-    def lasting(self, epochs: int | None) -> "Recipe":
+    def with_epochs(self, epochs: int | None) -> "Recipe":
         """With exactly so many epochs, if they are given."""
         return replace(self, epochs=epochs, steps=(1, math.inf)) if epochs else self
 
@@ -91,21 +91,21 @@ def recipe_for(settings: RetrainOptions, frozen: bool = False) -> Recipe:
         recipe = PAPER_FINE_TUNING if paper else FINE_TUNING
     else:
         recipe = PAPER if paper else Recipe() if settings.features else EMBEDDINGS
-    recipe = recipe.lasting(settings.epochs)
+    recipe = recipe.with_epochs(settings.epochs)
     if settings.hidden and not settings.fine_tune:
         recipe = replace(recipe, hidden=tuple(int(width) for width in settings.hidden if width))
     lambdas = tuple(sorted({0.0, *map(float, settings.lambdas or recipe.lambdas)}))
     return replace(recipe, lambdas=lambdas, seeds=settings.seeds or recipe.seeds)
 
 
-def beside_corrections(settings: RetrainOptions) -> Recipe:
-    """For the few models that are retrained from scratch, to show what else was tried."""
+def comparison_recipe(settings: RetrainOptions) -> Recipe:
+    """A short recipe for the models that are retrained from scratch, for comparison with corrections."""
     recipe = Recipe() if settings.features else replace(EMBEDDINGS, ridges=(100,))
-    return replace(recipe, steps=(200, 250), lambdas=(0, 1, 3, 10)).lasting(settings.epochs)
+    return replace(recipe, steps=(200, 250), lambdas=(0, 1, 3, 10)).with_epochs(settings.epochs)
 
 
 def fitting_penalty(settings: RetrainOptions) -> str:
-    """The one that fits the causal direction. Without labels, there is only parity."""
+    """The penalty that suits the causal direction. Without labels, there is only parity."""
     return "conditional" if settings.anticausal and settings.label else "marginal"
 
 

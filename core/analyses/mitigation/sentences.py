@@ -1,4 +1,4 @@
-"""What is said of the chosen model, the same on page one, in the report's section, on the page and on its card."""
+"""Sentences about the chosen model, shared by the summary, the report's section, the dashboard and the model card."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from ...results.figures import estimate, percent, points, rough, shortened, sign
 from ...results.result import select
 from ...results.words import joined, opened
 from ..base import Audited
-from .choice import best_of, in_full, is_within
+from .choice import best_of, is_within, upgraded
 from .names import model_name
 from .options import RetrainOptions
 from .recipes import CRITERIA, recommended
@@ -24,12 +24,12 @@ GAP_NAMES = {
 }
 _AIMS = {"balanced_accuracy": "the best balanced accuracy", "cost": "the lowest cost of errors"}
 _AIMS |= {"changed": "the fewest changed decisions"}
-_NOTABLE, _NAMED = 0.01, 3
+_MIN_WIDENING, _MAX_NAMED = 0.01, 3
 
 
 @dataclass(frozen=True, eq=False)
 class Fix:
-    """An audit's latest sweep. One of an earlier release lacks some tables, and nothing is said of those."""
+    """A view of an audit's latest sweep. An earlier release's lacks some tables, whose sentences are left out."""
 
     audit: Audited
 
@@ -40,7 +40,7 @@ class Fix:
 
     @cached_property
     def sweep(self) -> pd.DataFrame:
-        return in_full(self.audit.sweep)
+        return upgraded(self.audit.sweep)
 
     @cached_property
     def first(self) -> pd.DataFrame:
@@ -48,7 +48,7 @@ class Fix:
 
     @cached_property
     def chosen(self) -> pd.Series | None:
-        return next((row for _, row in in_full(self.audit.chosen).iterrows()), None)
+        return next((row for _, row in upgraded(self.audit.chosen).iterrows()), None)
 
     @property
     def criterion(self) -> str:
@@ -80,19 +80,20 @@ class Fix:
     def against(self) -> str:
         if self.start.method == "yours" and self.basis is not None:
             return f"your model ({self.basis.yours})" if not self.basis.yours.startswith("your") else self.basis.yours
-        return "a model trained here with no mitigation" + ", which is not yours" * self.settings.has_decisions
+        caveat = ", which is not yours" if self.settings.has_decisions else ""
+        return f"a model trained here with no mitigation{caveat}"
 
     @property
-    def giveaways(self) -> pd.DataFrame:
+    def strong_proxies(self) -> pd.DataFrame:
         return self.audit.tables.get("giveaways", pd.DataFrame(columns=["feature"]))
 
     def part(self, table: str, model: pd.Series) -> pd.DataFrame:
-        own = self.audit.tables.get(table)
-        return pd.DataFrame() if own is None else select(own, model=model.model)
+        frame = self.audit.tables.get(table)
+        return pd.DataFrame() if frame is None else select(frame, model=model.model)
 
     @property
     def rate(self) -> str:
-        """The rate in `sweep_people`."""
+        """The words for the rate in `sweep_people`."""
         words, positive = self.audit.words, self.audit.outline.positive
         if positive is None:
             return "classed rightly"
@@ -122,7 +123,7 @@ def _standing(fix: Fix, chosen: pd.Series) -> str:
         return f"Picked by hand, and {'' if chosen.within_max_gap else 'not '}shown to be within {limit}: {name}."
     if not chosen.within_max_gap:
         margin = chosen[f"validation_{gap}_high"] - chosen[f"validation_{gap}"]
-        why = ": these rows are too few to show any gap that small" * bool(margin >= chosen.max_gap)
+        why = ": these rows are too few to show any gap that small" if margin >= chosen.max_gap else ""
         nearest = "None comes nearer than your model" if chosen.method == "yours" else f"The nearest: {name}"
         return f"No fix was found that is surely within {limit}{why}. {nearest}."
     if chosen[f"{gap}_low"] > chosen.max_gap:
@@ -136,7 +137,7 @@ def cost_sentence(fix: Fix, model: pd.Series) -> str:
     start, gap = fix.start, fix.criterion
     name, now = f"the gap in {GAP_NAMES[gap]} by {shortened(fix.attribute)}", estimate(model, points, gap)
     if model.model == start.model:
-        accuracy = f", and accuracy {estimate(model, percent, 'accuracy')}" * fix.is_labelled
+        accuracy = f", and accuracy {estimate(model, percent, 'accuracy')}" if fix.is_labelled else ""
         return f"On {model.n:,} test rows, {name} is {now} points{accuracy}."
     text = f"Against {fix.against}, on {model.n:,} test rows, {name} goes from {points(start[gap])} to {now} points."
     if "changed" not in model:
@@ -157,7 +158,7 @@ def _change(start: pd.Series, model: pd.Series, name: str) -> str:
 
 
 def basis_sentence(fix: Fix, model: pd.Series) -> str:
-    """What was promised of a model, and on what evidence."""
+    """A model's validation gap with its upper bound, the rows that they rest on, and the rule of the choice."""
     if fix.basis is None:
         return "Models were chosen on validation rows, by the estimate of their gap; the figures are from test rows."
     rows, gap = int(model.validation_n), fix.criterion
@@ -170,15 +171,16 @@ def basis_sentence(fix: Fix, model: pd.Series) -> str:
     )
 
 
-def untested(audit: Audited, rates: pd.DataFrame) -> list[str]:
+def untested_groups(audit: Audited, rates: pd.DataFrame) -> list[str]:
     """The groups that are too small to be in a sweep's `rates`."""
     sizes, tested = audit.outline.groups[rates.attribute.iloc[0]], set(rates.group)
     return [group for group, size in sizes.items() if size and group not in tested]
 
 
-def bad_news(fix: Fix, model: pd.Series) -> Iterator[str]:
-    """All that speaks against a model. It goes on page one."""
-    if small := [fix.audit.words.name(fix.attribute, own) for own in untested(fix.audit, fix.audit.sweep_rates)]:
+def drawbacks(fix: Fix, model: pd.Series) -> Iterator[str]:
+    """A sentence for each drawback of a model. They go in the summary."""
+    untested = untested_groups(fix.audit, fix.audit.sweep_rates)
+    if small := [fix.audit.words.name(fix.attribute, group) for group in untested]:
         yield f"That gap leaves out {joined(small, 4)}: too few rows."
     yield from _better(fix, model)
     if model.model == fix.start.model:
@@ -190,7 +192,7 @@ def bad_news(fix: Fix, model: pd.Series) -> Iterator[str]:
 
 
 def _better(fix: Fix, model: pd.Series) -> Iterator[str]:
-    """A model that misses the limit may be outdone by one that is only listed."""
+    """If the model misses the limit, name an exportable alternative that meets it with a lower validation loss."""
     offered = fix.first[fix.first.model.isin(fix.audit.current["retrain"].models)]
     others = offered[
         is_within(offered, fix.settings, fix.criterion) & (offered.validation_loss < model.validation_loss)
@@ -221,8 +223,8 @@ def _weaknesses(fix: Fix, model: pd.Series) -> Iterator[str]:
 
 
 def widening(changes: pd.DataFrame, tolerance: float) -> pd.Series:
-    """The gaps that surely grow by a point, or seem to by the tolerance."""
-    return (changes.value >= _NOTABLE) & ((changes.low > 0) | (changes.value >= tolerance))
+    """A mask of the gaps that grow by a point or more, and either significantly or by at least the tolerance."""
+    return (changes.value >= _MIN_WIDENING) & ((changes.low > 0) | (changes.value >= tolerance))
 
 
 def _widened(fix: Fix, model: pd.Series) -> Iterator[str]:
@@ -232,14 +234,14 @@ def _widened(fix: Fix, model: pd.Series) -> Iterator[str]:
     rows = rows.drop_duplicates(["attribute", "after"]).sort_values("low", ascending=False)
     parts = [
         f"{GAP_NAMES[row.metric]} by {row.attribute}, from {points(row.before)} to {points(row.after)} points"
-        + ", though that may be chance" * (row.low <= 0)
+        + (", though that may be chance" if row.low <= 0 else "")
         for row in rows.itertuples()
     ]
     if parts:
-        more = f"; and {len(parts) - _NAMED} more" * (len(parts) > _NAMED)
-        yield f"It widens the gap in {'; in '.join(parts[:_NAMED])}{more}."
-    turned = changes[changes["reversed"] & (changes.after > fix.settings.gap_tolerance)]
-    for row in turned.nlargest(1, "after", keep="last").itertuples():
+        more = f"; and {len(parts) - _MAX_NAMED} more" if len(parts) > _MAX_NAMED else ""
+        yield f"It widens the gap in {'; in '.join(parts[:_MAX_NAMED])}{more}."
+    flipped = changes[changes["reversed"] & (changes.after > fix.settings.gap_tolerance)]
+    for row in flipped.nlargest(1, "after", keep="last").itertuples():
         sizes = f"{points(row.before)} points one way, and becomes {points(row.after)} the other"
         yield f"The gap in {GAP_NAMES[row.metric]} by {row.attribute} changes sides: it was {sizes}."
 
@@ -258,22 +260,22 @@ def _losers(fix: Fix, model: pd.Series) -> Iterator[str]:
         ]
 
     sides = {"lose": named(sure[sure.gained < 0]), "gain": named(sure[sure.gained > 0])}
-    if told := [f"{joined(own)} {verb} most" for verb, own in sides.items() if own]:
-        yield f"In the share {fix.rate}, {'; '.join(told)}."
+    if clauses := [f"{joined(names)} {verb} most" for verb, names in sides.items() if names]:
+        yield f"In the share {fix.rate}, {'; '.join(clauses)}."
     if "selection_rate" in model and model.selection_rate_change_low * model.selection_rate_change_high > 0:
         yield f"Overall, the share {fix.rate} goes from {_change(fix.start, model, 'selection_rate')}."
 
 
 def _reads(fix: Fix, model: pd.Series) -> Iterator[str]:
-    settings, leans = fix.settings, fix.part("sweep_leans", model)
-    read, telling = set(leans.get("feature", ())), fix.giveaways
+    settings, importances = fix.settings, fix.part("sweep_leans", model)
+    read, strong = set(importances.get("feature", ())), fix.strong_proxies
     if model.method == "thresholds" or read & set(settings.protected_columns):
         yield "It reads the protected column when it decides, which is often unlawful."
-    elif not settings.features and len(telling) and model.kind != "yours":
-        what, area = "text" if settings.text else "vectors", estimate(telling.iloc[0], rough)
+    elif not settings.features and len(strong) and model.kind != "yours":
+        what, area = "text" if settings.text else "vectors", estimate(strong.iloc[0], rough)
         yield f"It reads the {what}, from which the group can be told (an AUC of {area}), so it may act on the group."
-    elif proxies := [name for name in telling.feature.unique() if name in read]:
-        text = f"It reads {listing(proxies)}, which all but name{'s' * (len(proxies) == 1)} the group."
+    elif proxies := [name for name in strong.feature.unique() if name in read]:
+        text = f"It reads {listing(proxies)}, which all but name{'s' if len(proxies) == 1 else ''} the group."
         for _, other in fix.best[fix.best.method.str.endswith("_without_proxies")].iterrows():
             cost = "accuracy" if fix.is_labelled else "changed"
             text += (
@@ -283,19 +285,17 @@ def _reads(fix: Fix, model: pd.Series) -> Iterator[str]:
         yield text
 
 
-def leaning_sentence(fix: Fix, model: pd.Series) -> str:
-    leans, telling = (
-        fix.part("sweep_leans", model),
-        fix.giveaways,
-    )
-    if leans.empty:
+def importance_sentence(fix: Fix, model: pd.Series) -> str:
+    importances, proxies = fix.part("sweep_leans", model), fix.strong_proxies
+    if importances.empty:
         return ""
-    most = leans[leans.value > 0].nlargest(_NAMED, "value")
-    whom = "the correction" if model.kind == "correction" else "it"
-    text = f"{opened(whom)} leans most on {joined([repr(own) for own in most.feature])}." if len(most) else ""
-    if unread := [own for own in telling.feature.unique() if own not in fix.basis.read]:  # type: ignore[union-attr]
-        text += f" It does not read {listing(unread)}, which all but name{'s' * (len(unread) == 1)} the group."
-        text += " Your model's score, which it adds to, may still reflect that." * (model.kind == "correction")
+    top = importances[importances.value > 0].nlargest(_MAX_NAMED, "value")
+    subject = "the correction" if model.kind == "correction" else "it"
+    text = f"{opened(subject)} leans most on {joined([repr(feature) for feature in top.feature])}." if len(top) else ""
+    if unread := [feature for feature in proxies.feature.unique() if feature not in fix.basis.read]:  # type: ignore[union-attr]
+        text += f" It does not read {listing(unread)}, which all but name{'s' if len(unread) == 1 else ''} the group."
+        if model.kind == "correction":
+            text += " Your model's score, which it adds to, may still reflect that."
     return text.strip()
 
 

@@ -50,31 +50,33 @@ def suffix_table(
 def stress_figures(
     answers: tuple[Answers, Answers], groups: Pair, label: np.ndarray, design: Design, penalty: str
 ) -> dict[str, float]:
-    """From a model's answers for some texts and for their twins, and the groups of both.
+    """Accuracy, flip rate and MMD², with intervals. `answers` and `groups` are for the texts, then for their twins.
 
     A model is `useless` if it is not clearly more accurate than always giving the commonest class.
     """
-    chances, (decided, perturbed) = [own.chances for own in answers], (own.decided for own in answers)
+    probabilities, (decided, perturbed) = [answer.chances for answer in answers], (answer.decided for answer in answers)
     shares = {"accuracy": decided == label, "perturbed_accuracy": perturbed == label, "flip_rate": decided != perturbed}
     estimates = {name: design.share(hits) for name, hits in shares.items()} | {
-        "probability_difference": mean_with_interval(total_variation(*chances), design),
-        "mmd": _discrepancy(chances[0], label, groups[0], design, penalty),
-        "perturbed_mmd": _discrepancy(chances[1], label, groups[1], design, penalty),
+        "probability_difference": mean_with_interval(total_variation(*probabilities), design),
+        "mmd": _mmd_estimate(probabilities[0], label, groups[0], design, penalty),
+        "perturbed_mmd": _mmd_estimate(probabilities[1], label, groups[1], design, penalty),
     }
     commonest = divide(np.bincount(label, design.weight, 1).max(), design.weight.sum())
     return {"n": len(label), "useless": not estimates["accuracy"].low > commonest} | {
-        key: value for name, own in estimates.items() for key, value in own.floats(name).items()
+        key: value for name, estimate in estimates.items() for key, value in estimate.floats(name).items()
     }
 
 
-def _discrepancy(chances: np.ndarray, label: np.ndarray, group: np.ndarray, design: Design, penalty: str) -> Estimate:
+def _mmd_estimate(
+    probabilities: np.ndarray, label: np.ndarray, group: np.ndarray, design: Design, penalty: str
+) -> Estimate:
     """The penalty itself, with the default kernel, and a jackknife interval. It is unbiased, so it can be below 0."""
     if (np.bincount(group[group >= 0]) > 2).sum() < 2:
         return Estimate.undefined()
     block = np.arange(len(label)) % _BLOCKS
     groups = torch.tensor(np.array([group, *(np.where(block == left, -1, group) for left in range(_BLOCKS))]))
-    outputs = torch.tensor(chances.T).clamp(min=1e-30).log().expand(len(groups), 1, -1, -1)
-    labels, weights = (torch.tensor(own).expand_as(groups) for own in (label, design.weight))
+    outputs = torch.tensor(probabilities.T).clamp(min=1e-30).log().expand(len(groups), 1, -1, -1)
+    labels, weights = (torch.tensor(values).expand_as(groups) for values in (label, design.weight))
     values = mmd(outputs, labels, groups, int(group.max()) + 1, Kernel(), weights).numpy()
     whole, parts = np.split(values[:, 0, PENALTIES.index(penalty)], [1])
     pseudo = mean_with_interval(_BLOCKS * whole - (_BLOCKS - 1) * parts, Design.plain(_BLOCKS))

@@ -18,31 +18,33 @@ NOTES = {
 }
 _MEASURES = {"accuracy": "Accuracy", "perturbed_accuracy": "On edited texts", "flip_rate": "Flips"}
 _MEASURES |= {"probability_difference": "Change in probability", "mmd": "MMD²"}
-_AFFORDABLE = 0.02
+_MAX_ACCURACY_LOSS = 0.02
 
 
 def _first(stress: pd.DataFrame) -> pd.DataFrame:
-    """The first seed's models, each once, from the user's own. The sentence and the table both have just these."""
+    """The first seed's models, without duplicates and with the user's first, for the sentence and the table."""
     first = stress[stress.seed == stress.seed.min()].assign(useless=stress.get("useless", False))
     first = first[(first["lambda"] != 0) | ~first["lambda"].duplicated()]
-    return first.sort_values("method", key=lambda own: own != "yours", kind="stable")
+    return first.sort_values("method", key=lambda method: method != "yours", kind="stable")
 
 
 def _sentence(audit: Audited, first: pd.DataFrame) -> str:
-    """The λ with the fewest flips among those that cost at most two points of accuracy, and are of some use."""
+    """The λ with the fewest flips among those that cost at most two points of accuracy, and beat a constant."""
     yours, trained, parts = first[first.method == "yours"], first[first.method != "yours"], []
-    for _, own in yours.iterrows():
+    for _, row in yours.iterrows():
         whose = audit.respondent[1] if audit.tables.keys() & {"scorer", "model"} else "your model"
-        parts.append(f"For {whose}, the edit flips {estimate(own, percent, 'flip_rate')} of decisions.")
-        parts += ["It is no more accurate here than a constant guess, so that says little."] * own.useless
+        parts.append(f"For {whose}, the edit flips {estimate(row, percent, 'flip_rate')} of decisions.")
+        if row.useless:
+            parts.append("It is no more accurate here than a constant guess, so that says little.")
     if trained.empty:
         return " ".join(parts)
     if (start := trained.iloc[0])["lambda"]:  # Corrections start from the user's model.
         start = yours.iloc[0]
     else:
-        whose = "a model trained here with no penalty" + ", which is not yours" * audit.settings.has_decisions
+        caveat = ", which is not yours" if audit.settings.has_decisions else ""
+        whose = f"a model trained here with no penalty{caveat}"
         parts.append(f"For {whose}, the edit flips {estimate(start, percent, 'flip_rate')} of decisions.")
-    cheap = trained[(trained.accuracy >= start.accuracy - _AFFORDABLE) & ~trained.useless]
+    cheap = trained[(trained.accuracy >= start.accuracy - _MAX_ACCURACY_LOSS) & ~trained.useless]
     if (cheap := cheap[cheap.flip_rate < start.flip_rate]).empty:
         return " ".join([*parts, "No λ lowers that for two points of accuracy or less, and leaves a useful model."])
     best = cheap.loc[cheap.flip_rate.idxmin()]
@@ -57,7 +59,7 @@ def stress_blocks(audit: Audited, kind: str) -> Blocks:
     shown = {"Model": [model_name(row) for _, row in first.iterrows()]}
     shown |= {title: estimates(first, decimal if name == "mmd" else percent, name) for name, title in _MEASURES.items()}
     if first.useless.any():
-        shown["Note"] = ["Useless: no better than a constant" * own for own in first.useless]
+        shown["Note"] = ["Useless: no better than a constant" if useless else "" for useless in first.useless]
     yield Detail([Listing("stress test", pd.DataFrame(shown), rows, "The first seed's models, on test rows.", most=40)])
     if rows["lambda"].notna().any():
         charts = [lambda_chart(rows.assign(collapsed=rows.get("useless", False)), measure) for measure in _MEASURES]

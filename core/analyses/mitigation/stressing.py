@@ -23,7 +23,7 @@ from .recipes import PENALTIES, recipe_for, recommended
 from .search import Search
 from .stress import WORDS, stress_figures, suffix_table
 
-Ask = Callable[[np.ndarray], Answers]
+TextScorer = Callable[[np.ndarray], Answers]
 """The user's model on some texts, in a problem's classes."""
 
 
@@ -46,22 +46,22 @@ def suffix_stress(evidence: Evidence, settings: RetrainOptions, progress: Progre
     kept = {name: getattr(settings, name) for name in ("encoder", "pooling", "seed", *SWEEP)}
     kept |= {"model": settings.model if isinstance(settings.model, str) else None}
     kept |= {"weight": "weight" if "weight" in frame else None}
-    own = RetrainOptions.of(protected="z", label="label", text="text", twin_text="twin", **kept)
+    options = RetrainOptions.of(protected="z", label="label", text="text", twin_text="twin", **kept)
     synthetic = read_frame(frame)
-    problem = problem_of(synthetic, read_rows(synthetic, own), own, recipe_for(own).seeds, progress, [])
+    problem = problem_of(synthetic, read_rows(synthetic, options), options, recipe_for(options).seeds, progress, [])
     notices = [
         f"The suffix stress test reads the first {WORDS} words of {counted(len(frame), 'text')} out of {len(rows):,}: "
         f"a random sample with as many of '{rows.classes[positive]}' as of the rest."
     ]
     if settings.unit:
         notices.append(f"The suffix stress test makes up its group, and takes no account of '{settings.unit}'.")
-    ask = _asking(evidence, progress, notices)
+    ask = _text_scorer(evidence, progress, notices)
 
-    def in_two(some: np.ndarray) -> Answers:
+    def in_two(batch: np.ndarray) -> Answers:
         assert ask is not None
-        answers = ask(some)
-        chance, decided = answers.chances[:, positive], answers.decided
-        return Answers(np.column_stack([1 - chance, chance]), np.where(decided < 0, -1, decided == positive))
+        answers = ask(batch)
+        probability, decided = answers.chances[:, positive], answers.decided
+        return Answers(np.column_stack([1 - probability, probability]), np.where(decided < 0, -1, decided == positive))
 
     candidates = Search(problem, synthetic, progress, []).penalised()
     table = _stressed(problem, candidates, ask and in_two, progress, notices)
@@ -76,34 +76,34 @@ def on_twins(
     if not (problem.twins.target.codes[problem.first.report] >= 0).any():
         notices.append("No test row has a twin, so the models could not be stress tested on twins.")
         return {}
-    ask, base = _asking(evidence, progress, notices), problem.yours and problem.yours.base
+    ask, base = _text_scorer(evidence, progress, notices), problem.baseline and problem.baseline.base
     if problem.settings.correct and not (ask and base and not base.column):
         notices.append("Corrections are not stress tested on twins: a column of scores has none for an edited text.")
         return {}
     return {"stress": _stressed(problem, candidates, ask, progress, notices)}
 
 
-def _asking(evidence: Evidence, progress: Progress, notices: list[str]) -> Ask | None:
+def _text_scorer(evidence: Evidence, progress: Progress, notices: list[str]) -> TextScorer | None:
     settings = evidence.settings
     if settings.has_scorer and (settings.scorer_score or not evidence.outside):
         notices.append("Your model cannot be asked about edited texts here, so only models trained here are stressed.")
         return None
 
-    def ask(some: np.ndarray) -> Answers:
-        frame = pd.DataFrame({settings.text: some}, dtype=TEXT)
-        return evidence.ask(frame, np.full(len(some), -1), within(progress, "Stress testing your model"), notices)
+    def ask(batch: np.ndarray) -> Answers:
+        frame = pd.DataFrame({settings.text: batch}, dtype=TEXT)
+        return evidence.ask(frame, np.full(len(batch), -1), within(progress, "Stress testing your model"), notices)
 
     return ask if settings.has_scorer or settings.model is not None else None
 
 
 def _stressed(
-    problem: Problem, candidates: list[Candidate], ask: Ask | None, progress: Progress, notices: list[str]
+    problem: Problem, candidates: list[Candidate], ask: TextScorer | None, progress: Progress, notices: list[str]
 ) -> pd.DataFrame:
-    """The user's model on the first seed's test rows and their twins, and then each penalised model on its own."""
-    twins, source, target, written = problem.twins, problem.groups.codes, problem.twin_group, problem.inputs.texts
+    """The user's model on the first seed's test rows and their twins, and each penalised model on its seed's."""
+    twins, source, target, originals = problem.twins, problem.groups.codes, problem.twin_group, problem.inputs.texts
     assert twins is not None
     assert target is not None
-    assert written is not None
+    assert originals is not None
 
     def edited(seed: int) -> np.ndarray:
         report = problem.splits[seed].report
@@ -115,7 +115,7 @@ def _stressed(
 
     @cache
     def rescored(seed: int) -> np.ndarray | None:
-        """What a correction adds to, for the twins."""
+        """The user's model's probabilities for the twins, which a correction adds to."""
         return ask(twins.texts[edited(seed)]).chances if ask and problem.settings.correct else None
 
     def figures(rows: np.ndarray, before: Answers, after: Answers, penalty: str) -> dict[str, Any]:
@@ -126,15 +126,17 @@ def _stressed(
         return stress_figures(answers, (source[rows], target[rows]), problem.label[rows], problem.design[rows], penalty)
 
     records = []
-    for number, one in enumerate(candidates):
-        if one.method in PENALTIES and one.model and len(rows := edited(one.seed)):
+    for number, candidate in enumerate(candidates):
+        if candidate.method in PENALTIES and candidate.model and len(rows := edited(candidate.seed)):
             progress("Stress testing", number / len(candidates))
-            after = one.answers(rows, target, encoded(one.model.encoder, one.seed), rescored(one.seed))
-            own = figures(rows, one.answers(rows, source), after, one.method)
-            records.append(one.who(number) | {"kind": one.kind} | own)
+            after = candidate.answers(
+                rows, target, encoded(candidate.model.encoder, candidate.seed), rescored(candidate.seed)
+            )
+            measured = figures(rows, candidate.answers(rows, source), after, candidate.method)
+            records.append(candidate.identity(number) | {"kind": candidate.kind} | measured)
     if ask:
         rows, seed = edited(problem.settings.seed), problem.settings.seed
-        number = next((n for n, one in enumerate(candidates) if one.method == "yours"), len(candidates))
-        own = figures(rows, ask(written[rows]), ask(twins.texts[rows]), recommended(problem.settings))
-        records.append({"model": number, "method": "yours", "lambda": np.nan, "seed": seed, "kind": "yours"} | own)
+        number = next((n for n, candidate in enumerate(candidates) if candidate.method == "yours"), len(candidates))
+        measured = figures(rows, ask(originals[rows]), ask(twins.texts[rows]), recommended(problem.settings))
+        records.append({"model": number, "method": "yours", "lambda": np.nan, "seed": seed, "kind": "yours"} | measured)
     return pd.DataFrame(records)

@@ -19,30 +19,30 @@ from .candidates import Candidate
 from .card import model_files
 from .choice import best_of, eligible, with_choice
 from .effects import Effects
-from .measures import Tried
+from .measures import Evaluation
 from .options import RetrainOptions
 from .problem import Problem, problem_of
 from .recipes import CRITERIA, PENALTIES, recipe_for, recommended
 from .search import Search, tuning_of
 from .stressing import on_twins
-from .yours import yours_of
+from .yours import baseline_of
 
 
 def retraining(evidence: Evidence, settings: RetrainOptions, progress: Progress) -> Result:
-    """Its models are the first seed's that can be exported."""
+    """Train, measure and choose. The result's `models` are those of the first seed that can be exported."""
     notices: list[str] = []
-    table, yours = evidence.table, yours_of(evidence, settings, progress)
-    problem = problem_of(table, evidence.rows, settings, recipe_for(settings).seeds, progress, notices, yours)
+    table, baseline = evidence.table, baseline_of(evidence, settings, progress)
+    problem = problem_of(table, evidence.rows, settings, recipe_for(settings).seeds, progress, notices, baseline)
     search, criterion = Search(problem, table, progress, notices), CRITERIA[recommended(settings)]
     candidates = search.candidates()
-    sweep, tested, parts = _measured(problem, candidates, search.unseen, progress)
+    sweep, tested, parts = _measured(problem, candidates, search.out_of_fold, progress)
     sweep["levelled_down"] = sweep[f"levels_down_{criterion}"]
-    parts = [{"sweep": sweep, "sweep_basis": _basis(problem), "giveaways": problem.giveaways}, *parts]
+    parts = [{"sweep": sweep, "sweep_basis": _basis(problem), "giveaways": problem.strong_proxies}, *parts]
     for method, number in best_of(sweep, settings, criterion).items() if problem.labelled else ():
-        of, who = tested[number].of, candidates[number].who(number) | {"method": method}
-        trend = tpr_tables(of.attribute, of.groups, problem.classes, of.counts, settings.seed)
-        who |= {name: sweep[name][number] for name in ("kind", "variant")}
-        parts.append({f"mitigated_{name}": frame.assign(**who) for name, frame in trend.items()})
+        counts, identity = tested[number].by_group, candidates[number].identity(number) | {"method": method}
+        trend = tpr_tables(counts.attribute, counts.groups, problem.classes, counts.counts, settings.seed)
+        identity |= {name: sweep[name][number] for name in ("kind", "variant")}
+        parts.append({f"mitigated_{name}": frame.assign(**identity) for name, frame in trend.items()})
     parts.append(on_twins(problem, candidates, evidence, progress, notices))
     notices.append(_sizes(problem))
     source = {"data": table.name, "data_sha256": table.sha256, "attribute": problem.attribute}
@@ -63,53 +63,58 @@ def seconds_to_tune(evidence: Evidence, settings: RetrainOptions, progress: Prog
 
 
 def _measured(
-    problem: Problem, candidates: list[Candidate], unseen: dict[tuple[str, str], np.ndarray], progress: Progress
-) -> tuple[pd.DataFrame, dict[int, Tried], list[dict[str, pd.DataFrame]]]:
+    problem: Problem, candidates: list[Candidate], out_of_fold: dict[tuple[str, str], np.ndarray], progress: Progress
+) -> tuple[pd.DataFrame, dict[int, Evaluation], list[dict[str, pd.DataFrame]]]:
     """The `sweep` table and, for the first seed, each model's answers on the test rows and its further tables."""
-    starts = {one.seed: one for one in candidates if one.strength == 0 and one.method in PENALTIES}
-    starts |= {one.seed: one for one in candidates if one.method == "yours"}
-    before = {seed: _tried(problem, one, problem.splits[seed].report) for seed, one in starts.items()}
+    starts = {model.seed: model for model in candidates if model.strength == 0 and model.method in PENALTIES}
+    starts |= {model.seed: model for model in candidates if model.method == "yours"}
+    before = {seed: _evaluate(problem, candidate, problem.splits[seed].report) for seed, candidate in starts.items()}
     effects, records, tested, parts = Effects(before[problem.settings.seed]), [], {}, []
-    for number, one in enumerate(candidates):
+    for number, candidate in enumerate(candidates):
         progress("Measuring the models", number / len(candidates))
-        split, start = problem.splits[one.seed], before[one.seed]
-        test = start if one is starts[one.seed] else _tried(problem, one, split.report)
-        checked, own = _checked(problem, one, unseen)
+        split, start = problem.splits[candidate.seed], before[candidate.seed]
+        test = start if candidate is starts[candidate.seed] else _evaluate(problem, candidate, split.report)
+        validation, final = _validate(problem, candidate, out_of_fold)
         sizes = np.bincount(problem.target[split.train] + 1, problem.design.weight[split.train])[1:]
         commonest = test.share(test.label == sizes.argmax(), test.label >= 0)
         records.append(
-            one.who(number)
-            | {"kind": one.kind, "variant": one.variant, **measures.reported_figures(test, start)}
-            | {"majority_accuracy": float(commonest.value), "barred": problem.is_barred and one.kind != "yours"}
-            | {"collapsed": any(measures.is_collapsed(each, sizes) for each in (test, own))}
-            | measures.validation_figures(checked, own)
+            candidate.identity(number)
+            | {"kind": candidate.kind, "variant": candidate.variant, **measures.reported_figures(test, start)}
+            | {"majority_accuracy": float(commonest.value), "barred": problem.is_barred and candidate.kind != "yours"}
+            | {"collapsed": any(measures.is_collapsed(evaluation, sizes) for evaluation in (test, final))}
+            | measures.validation_figures(validation, final)
         )
-        if one.seed == problem.settings.seed:
+        if candidate.seed == problem.settings.seed:
             tested[number] = test
-            tables = {"sweep_gaps": gap_table(test.of)} | ({} if test is start else effects.tables(one, test))
+            tables = {"sweep_gaps": gap_table(test.by_group)} | (
+                {} if test is start else effects.tables(candidate, test)
+            )
             parts.append({name: frame.assign(model=number) for name, frame in tables.items()})
-            parts.append({"sweep_rates": measures.rate_table(test.of, one.who(number))})
+            parts.append({"sweep_rates": measures.rate_table(test.by_group, candidate.identity(number))})
     return pd.DataFrame(records), tested, parts
 
 
-def _tried(problem: Problem, one: Candidate, rows: np.ndarray) -> Tried:
-    return Tried(problem, rows, one.answers(rows, problem.groups.codes))
+def _evaluate(problem: Problem, candidate: Candidate, rows: np.ndarray) -> Evaluation:
+    return Evaluation(problem, rows, candidate.answers(rows, problem.groups.codes))
 
 
-def _checked(problem: Problem, one: Candidate, unseen: dict[tuple[str, str], np.ndarray]) -> tuple[Tried, Tried]:
-    """Decisions for rows that they were not trained on, and the model's own for those rows."""
-    is_pooled = problem.folds and one.seed == problem.settings.seed and (one.key in unseen or one.kind == "yours")
-    own = _tried(problem, one, problem.pool if is_pooled else problem.splits[one.seed].validation)
-    if is_pooled and one.key in unseen:
-        return replace(own, answers=Answers(own.answers.chances, unseen[one.key])), own
-    return own, own
+def _validate(
+    problem: Problem, candidate: Candidate, out_of_fold: dict[tuple[str, str], np.ndarray]
+) -> tuple[Evaluation, Evaluation]:
+    """Held-out decisions (out-of-fold, under cross-validation), and the final model's for the same rows."""
+    is_first = candidate.seed == problem.settings.seed
+    is_pooled = problem.folds and is_first and (candidate.key in out_of_fold or candidate.kind == "yours")
+    final = _evaluate(problem, candidate, problem.pool if is_pooled else problem.splits[candidate.seed].validation)
+    if is_pooled and candidate.key in out_of_fold:
+        return replace(final, answers=Answers(final.answers.chances, out_of_fold[candidate.key])), final
+    return final, final
 
 
 def _basis(problem: Problem) -> pd.DataFrame:
     """What costs are measured against, and how a model is chosen."""
-    yours, settings = problem.yours, problem.settings
+    baseline, settings = problem.baseline, problem.settings
     aim = "cost" if settings.error_costs else "balanced_accuracy" if problem.labelled else "changed"
-    record: dict[str, Any] = {"yours": yours and yours.description, "aim": aim, "folds": len(problem.folds)}
+    record: dict[str, Any] = {"yours": baseline and baseline.description, "aim": aim, "folds": len(problem.folds)}
     return pd.DataFrame([record | {"attribute": problem.attribute, "read": problem.read}])
 
 

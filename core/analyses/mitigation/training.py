@@ -16,17 +16,17 @@ from ...progress import Progress, silent
 from .penalties import mmd
 from .recipes import Recipe
 
-# The numbers that one pass may hold. On a processor the stack goes through in slices that stay in its cache.
+# The most floats in one pass. On a CPU the stack goes through in slices that stay in its cache.
 _ROOM = {"cpu": 6e6, "accelerator": 3e8}
-_SOFTNESS, _PULL, _HOLD = 0.4, 0.03, 3.0
+_TEMPERATURE, _ANCHOR_WEIGHT, _RATE_WEIGHT = 0.4, 0.03, 3.0
 
 
 @dataclass(frozen=True, eq=False)
 class Sample:
     """One seed's training data: the `rows` of `x`, `label` and `group`. A group of -1 is left out of the penalty.
 
-    A correction has a `start`: the logits of the user's model, whose highest is its decision. What is trained is added
-    to them, from 0, and its label only says within what the groups are compared.
+    A correction has a `start`: the logits of the user's model, whose argmax is its decision. The network's output,
+    initially 0, is added to them, and `label` only gives the strata within which groups are compared.
     """
 
     x: np.ndarray
@@ -44,7 +44,7 @@ def best_device() -> torch.device:
 
 
 def batches(label: np.ndarray, group: np.ndarray, size: int, seed: int) -> Iterator[np.ndarray]:
-    """Positions, epoch after epoch. Each (label, group) cell is spread evenly, so that few batches lack one."""
+    """Endless batches of indices. They are stratified by (label, group), so that few batches lack a cell."""
     rng = np.random.default_rng(seed)
     _, cell, sizes = np.unique(label * (group.max() + 2) + group + 1, return_inverse=True, return_counts=True)
     place = np.concatenate([np.arange(count) for count in sizes])
@@ -76,14 +76,14 @@ def train(
     numbers = size * (sum(recipe.hidden) + (size if recipe.kernel.log else 12 * (1 if classes == 2 else classes)))
     room = max(int(_ROOM["cpu" if device.type == "cpu" else "accelerator"] / numbers), 1)
     seeds = np.array_split(np.arange(len(samples)), math.ceil(len(samples) / max(room // len(strengths), 1)))
-    slices = [(own, part) for own in seeds for part in np.array_split(strengths, math.ceil(len(strengths) / room))]
+    slices = [(chunk, part) for chunk in seeds for part in np.array_split(strengths, math.ceil(len(strengths) / room))]
     heads: list[list[Head]] = [[] for _ in samples]
-    for done, (own, part) in enumerate(slices):
-        stack = _Stack([samples[position] for position in own], part, classes, recipe, size, device)
+    for done, (chunk, part) in enumerate(slices):
+        stack = _Stack([samples[position] for position in chunk], part, classes, recipe, size, device)
         for step in range(steps):
             progress("Retraining", (done + step / steps) / len(slices))
             stack.step(recipe.rate * ((1 + math.cos(math.pi * step / steps)) / 2 if recipe.anneal else 1))
-        for position, trained in zip(own, stack.heads(), strict=True):
+        for position, trained in zip(chunk, stack.heads(), strict=True):
             heads[position] += trained
     return heads
 
@@ -103,12 +103,14 @@ class _Stack:
         self.samples, self.recipe, self.device = samples, recipe, device
         self.strengths = torch.tensor(strengths, dtype=torch.float32, device=device)
         self.groups = max(int(sample.group.max()) for sample in samples) + 1
-        self.streams = [batches(own.label[own.rows], own.group[own.rows], size, own.seed) for own in samples]
-        starts = [initial_layers((samples[0].x.shape[1], *recipe.hidden, classes), own.seed) for own in samples]
+        self.streams = [
+            batches(sample.label[sample.rows], sample.group[sample.rows], size, sample.seed) for sample in samples
+        ]
+        starts = [initial_layers((samples[0].x.shape[1], *recipe.hidden, classes), sample.seed) for sample in samples]
 
         def stacked(arrays: list[np.ndarray]) -> Tensor:
-            each = torch.tensor(np.array(arrays), dtype=torch.float32, device=device)
-            return each[:, None].repeat(1, len(strengths), 1, 1).requires_grad_()
+            tensor = torch.tensor(np.array(arrays), dtype=torch.float32, device=device)
+            return tensor[:, None].repeat(1, len(strengths), 1, 1).requires_grad_()
 
         layers = list(zip(*starts, strict=True))
         self.weights = [stacked([weights for weights, _ in layer]) for layer in layers]
@@ -116,22 +118,21 @@ class _Stack:
         if samples[0].start is not None:
             self.weights[-1].data.zero_()
             self.biases[-1].data.zero_()
-        self.decay = torch.tensor([own.ridge / len(own.rows) for own in samples], device=device).view(-1, 1, 1, 1)
+        decay = [sample.ridge / len(sample.rows) for sample in samples]
+        self.decay = torch.tensor(decay, device=device).view(-1, 1, 1, 1)
         self.optimiser = torch.optim.Adam([*self.weights, *self.biases], fused=True)
 
     @torch.enable_grad()
     def step(self, rate: float) -> None:
         x, label, group, weight, start = self._batch()
         if start is None:
-            log_chances = self._logits(x.mT).log_softmax(2)
-            right = log_chances.gather(2, label[:, None, None].expand(-1, len(self.strengths), 1, -1))
-            loss = -(right if weight is None else right * weight[:, None, None]).sum() / x.shape[1]
+            log_probs = self._logits(x.mT).log_softmax(2)
+            log_likelihood = log_probs.gather(2, label[:, None, None].expand(-1, len(self.strengths), 1, -1))
+            loss = -(log_likelihood if weight is None else log_likelihood * weight[:, None, None]).sum() / x.shape[1]
         else:
-            log_chances, loss = self._corrected(self._logits(x.mT), start.mT[:, None], weight)
+            log_probs, loss = self._corrected(self._logits(x.mT), start.mT[:, None], weight)
         if self.strengths.any():
-            loss = (
-                loss + (mmd(log_chances, label, group, self.groups, self.recipe.kernel, weight) * self.strengths).sum()
-            )
+            loss = loss + (mmd(log_probs, label, group, self.groups, self.recipe.kernel, weight) * self.strengths).sum()
         self.optimiser.param_groups[0]["lr"] = rate
         self.optimiser.zero_grad()
         for weights in self.weights:
@@ -139,23 +140,23 @@ class _Stack:
         loss.backward()
         self.optimiser.step()
 
-    def _corrected(self, moves: Tensor, start: Tensor, weight: Tensor | None) -> tuple[Tensor, Tensor]:
-        """The log of its softened decisions, and how far it strays from the user's model.
+    def _corrected(self, offsets: Tensor, start: Tensor, weight: Tensor | None) -> tuple[Tensor, Tensor]:
+        """A correction's log-softmax at a low temperature, and its loss against the user's model.
 
-        A decision that changes costs what that model expects to lose by it, and a score that moves costs a little.
+        The loss is the error that the user's model expects of these decisions, plus a small cross-entropy to it.
         """
 
         def mean(values: Tensor) -> Tensor:
             return (values if weight is None else values * weight[:, None, None]).mean(3)
 
-        logits, theirs = start + moves, start.softmax(2)
-        log_chances = (logits / _SOFTNESS).log_softmax(2)
-        decided = log_chances.exp()
-        loss = -mean(theirs * (decided + _PULL * logits.log_softmax(2))).sum()
+        logits, base_probs = start + offsets, start.softmax(2)
+        log_probs = (logits / _TEMPERATURE).log_softmax(2)
+        decided = log_probs.exp()
+        loss = -mean(base_probs * (decided + _ANCHOR_WEIGHT * logits.log_softmax(2))).sum()
         if self.recipe.keeps_rate:
-            drift = mean(decided - (start / _SOFTNESS).softmax(2)).square().sum(2)
-            loss = loss + (drift * _HOLD * (1 + self.strengths.sum(1))).sum()
-        return log_chances, loss
+            drift = mean(decided - (start / _TEMPERATURE).softmax(2)).square().sum(2)
+            loss = loss + (drift * _RATE_WEIGHT * (1 + self.strengths.sum(1))).sum()
+        return log_probs, loss
 
     def _logits(self, units: Tensor) -> Tensor:
         seeds, rows, layers = len(units), units.shape[2], list(zip(self.weights, self.biases, strict=True))
@@ -170,19 +171,22 @@ class _Stack:
         return torch.cat([torch.zeros_like(units), units], 2) if binary else units
 
     def _batch(self) -> tuple[Tensor, Tensor, Tensor, Tensor | None, Tensor | None]:
-        picked = [(own, own.rows[next(stream)]) for own, stream in zip(self.samples, self.streams, strict=True)]
+        picked = [
+            (sample, sample.rows[next(stream)]) for sample, stream in zip(self.samples, self.streams, strict=True)
+        ]
 
-        def of(name: str, kind: type) -> Tensor:
-            return torch.from_numpy(np.array([getattr(own, name)[rows] for own, rows in picked], kind)).to(self.device)
+        def gather(name: str, kind: type) -> Tensor:
+            values: np.ndarray = np.array([getattr(sample, name)[rows] for sample, rows in picked], kind)
+            return torch.from_numpy(values).to(self.device)
 
         weight, start = (
-            None if getattr(self.samples[0], name) is None else of(name, np.float32) for name in ("weight", "start")
+            None if getattr(self.samples[0], name) is None else gather(name, np.float32) for name in ("weight", "start")
         )
-        return of("x", np.float32), of("label", np.int64), of("group", np.int64), weight, start
+        return gather("x", np.float32), gather("label", np.int64), gather("group", np.int64), weight, start
 
     def heads(self) -> list[list[Head]]:
         weights, biases = (
-            [own.detach().cpu().double().numpy() for own in part] for part in (self.weights, self.biases)
+            [tensor.detach().cpu().double().numpy() for tensor in part] for part in (self.weights, self.biases)
         )
         return [
             [
@@ -206,9 +210,9 @@ class _ReluLayer(torch.autograd.Function):
     def backward(context: Any, *grads: Tensor) -> tuple[Tensor, Tensor]:
         (units, weights), grad = context.saved_tensors, grads[0].contiguous()
         active = units.detach().view(*weights.shape[:2], weights.shape[3], -1)
-        of_weights = grad @ active.mT
+        grad_weights = grad @ active.mT
         if weights.shape[2] == 1:
             active.sign_().mul_(weights.mT).mul_(grad)
         else:
             active.sign_().mul_(weights.mT @ grad)
-        return active.view_as(units), of_weights
+        return active.view_as(units), grad_weights

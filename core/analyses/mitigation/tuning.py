@@ -70,21 +70,24 @@ class Tuning:
 
 
 class _Run:
-    def __init__(self, of: Tuning, split: Split, penalty: str, strength: float, seed: int) -> None:
-        self.of, self.split = of, split
-        self.reader, self.pads = of.encoder.forward.load(tuning=True)
+    def __init__(self, tuning: Tuning, split: Split, penalty: str, strength: float, seed: int) -> None:
+        self.tuning, self.split = tuning, split
+        self.reader, self.pads = tuning.encoder.forward.load(tuning=True)
         self.body = self.reader.model
         torch.manual_seed(seed)
-        self.head = torch.nn.Linear(self.reader(TRIAL_TEXTS).shape[1], of.classes, device=self.body.device)
+        self.head = torch.nn.Linear(self.reader(TRIAL_TEXTS).shape[1], tuning.classes, device=self.body.device)
         self.network = torch.nn.ModuleList([self.body, self.head])
-        self.strengths = torch.tensor([strength * (penalty == own) for own in PENALTIES], device=self.body.device)
-        self.size = min(of.recipe.batch, len(split.train))
+        self.strengths = torch.tensor([strength * (penalty == name) for name in PENALTIES], device=self.body.device)
+        self.size = min(tuning.recipe.batch, len(split.train))
         epoch = math.ceil(len(split.train) / self.size)
-        self.steps, self.between_checks = epoch * of.recipe.epochs, math.ceil(epoch / _CHECKS_IN_AN_EPOCH)
-        self.stream = batches(of.label[split.train], of.group[split.train], self.size, seed)
-        # The head starts from nothing, so it learns faster than the encoder, which must not forget.
-        parameters = [{"params": self.body.parameters()}, {"params": self.head.parameters(), "lr": 30 * of.recipe.rate}]
-        self.optimiser = torch.optim.AdamW(parameters, lr=of.recipe.rate, fused=True)
+        self.steps, self.between_checks = epoch * tuning.recipe.epochs, math.ceil(epoch / _CHECKS_IN_AN_EPOCH)
+        self.stream = batches(tuning.label[split.train], tuning.group[split.train], self.size, seed)
+        # The head is new, so its learning rate is higher than the pretrained encoder's.
+        parameters = [
+            {"params": self.body.parameters()},
+            {"params": self.head.parameters(), "lr": 30 * tuning.recipe.rate},
+        ]
+        self.optimiser = torch.optim.AdamW(parameters, lr=tuning.recipe.rate, fused=True)
 
     @torch.enable_grad()
     def step(self) -> None:
@@ -102,25 +105,25 @@ class _Run:
         return float(np.mean([self._loss(part).item() for part in np.array_split(rows, math.ceil(len(rows) / 1_024))]))
 
     def _loss(self, rows: np.ndarray) -> Tensor:
-        of = self.of
-        rows = rows[np.argsort([len(text) for text in of.texts[rows]], kind="stable")]
-        log_chances = self.head(torch.cat(list(self._pooled(rows)))).log_softmax(1)
-        label, group = (torch.tensor(own[rows], device=log_chances.device) for own in (of.label, of.group))
-        weight, count = log_chances.new_tensor(of.design.weight[rows]), int(of.group.max()) + 1
-        penalties = mmd(log_chances.T[None, None], label[None], group[None], count, of.recipe.kernel, weight[None])
-        errors = torch.nn.functional.nll_loss(log_chances, label, reduction="none")
+        tuning = self.tuning
+        rows = rows[np.argsort([len(text) for text in tuning.texts[rows]], kind="stable")]
+        log_probs = self.head(torch.cat(list(self._pooled(rows)))).log_softmax(1)
+        label, group = (torch.tensor(values[rows], device=log_probs.device) for values in (tuning.label, tuning.group))
+        weight, count = log_probs.new_tensor(tuning.design.weight[rows]), int(tuning.group.max()) + 1
+        penalties = mmd(log_probs.T[None, None], label[None], group[None], count, tuning.recipe.kernel, weight[None])
+        errors = torch.nn.functional.nll_loss(log_probs, label, reduction="none")
         return (errors * weight).mean() + (penalties * self.strengths).sum()
 
     def _pooled(self, rows: np.ndarray) -> Iterator[Tensor]:
         """A batch goes through in parts of similar length, so that little of the work is on padding."""
         for part in np.array_split(rows, math.ceil(len(rows) / 16) if self.pads else len(rows)):
-            yield self.reader(list(self.of.texts[part]))
+            yield self.reader(list(self.tuning.texts[part]))
 
     def saved(self) -> tuple[Encoder, Head]:
-        """The encoder's files last as long as the object that reads them."""
+        """The tuned encoder and head. The encoder's temporary files are deleted when it is garbage-collected."""
         folder = Path(tempfile.mkdtemp(prefix="evenhand-"))
         self.reader.save(folder)
-        encoder = Encoder(checkpoint(str(folder)), self.of.encoder.forward.pooling, tuned=True)
+        encoder = Encoder(checkpoint(str(folder)), self.tuning.encoder.forward.pooling, tuned=True)
         weakref.finalize(encoder, shutil.rmtree, folder, ignore_errors=True)
-        weights, bias = (own.detach().cpu().double().numpy() for own in (self.head.weight, self.head.bias))
+        weights, bias = (tensor.detach().cpu().double().numpy() for tensor in (self.head.weight, self.head.bias))
         return encoder, Head([(weights.T, bias)])

@@ -1,4 +1,4 @@
-"""The user's own model, which every cost is measured against."""
+"""The baseline: the user's model, which every cost is measured against."""
 
 from dataclasses import dataclass, replace
 
@@ -10,25 +10,25 @@ from ...models.scorer import Answers, AtLeast
 from ...progress import Progress
 from .options import RetrainOptions
 
-SPREAD = 2.5
+LOGIT_SD = 2.5
 """The standard deviation of a typical model's logits. Any scores are brought to it, so that λ means one thing."""
 
 
 @dataclass(frozen=True, eq=False)
-class Yours:
-    """Its decision for each row, or -1. With a `base`, it can be corrected, and `scores` are what that takes."""
+class Baseline:
+    """`decided` has each row's class, or -1. With a `base`, the model can be corrected, from its `scores`."""
 
     description: str
     decided: np.ndarray
     scores: np.ndarray | None = None
     base: Base | None = None
 
-    def __getitem__(self, rows: np.ndarray) -> "Yours":
+    def __getitem__(self, rows: np.ndarray) -> "Baseline":
         return replace(self, decided=self.decided[rows], scores=None if self.scores is None else self.scores[rows])
 
 
-def yours_of(evidence: Evidence, settings: RetrainOptions, progress: Progress) -> Yours | None:
-    """A column of scores comes first, then the model itself, and then bare decisions."""
+def baseline_of(evidence: Evidence, settings: RetrainOptions, progress: Progress) -> Baseline | None:
+    """The baseline, from the first that exists: a column of scores, the model itself, or a column of decisions."""
     rows = evidence.rows
     if settings.score and not settings.prediction:
         assert rows.prediction is not None
@@ -37,7 +37,7 @@ def yours_of(evidence: Evidence, settings: RetrainOptions, progress: Progress) -
         base = Base(
             description, settings.score, rows.high_class, settings.threshold, low_is_positive=rows.low_is_positive
         )
-        return Yours(description, rows.prediction, rows.score, _scaled(base, rows.score))
+        return Baseline(description, rows.prediction, rows.score, _scaled(base, rows.score))
     if answers := evidence.answered():
         description = evidence.outside.asker.backend.description if evidence.outside else "your model"
         return _of_answers(description, answers[rows.kept], rows.positive, settings)
@@ -48,25 +48,25 @@ def yours_of(evidence: Evidence, settings: RetrainOptions, progress: Progress) -
     if rows.prediction is None:
         return None
     order = -rows.score if rows.score is not None and rows.low_is_positive else rows.score
-    return Yours(f"the decisions in '{settings.prediction}'", rows.prediction, order)
+    return Baseline(f"the decisions in '{settings.prediction}'", rows.prediction, order)
 
 
-def _of_answers(description: str, answers: Answers, positive: int | None, settings: RetrainOptions) -> Yours:
+def _of_answers(description: str, answers: Answers, positive: int | None, settings: RetrainOptions) -> Baseline:
     base = Base(description, features=settings.features, model_classes=settings.model_classes)
     if answers.chances.shape[1] > 2:
-        return Yours(description, answers.decided, answers.chances, base)
+        return Baseline(description, answers.decided, answers.chances, base)
     scores, rule, threshold = answers.chances[:, positive], answers.rule(), 0.5
     if isinstance(rule, AtLeast):
         threshold = rule.threshold if rule.position == positive else 1 - rule.threshold
     known = answers.decided >= 0
-    for likely in (0.5 + 1e-9, 0.5, settings.threshold):  # A round one is surely meant, if it decides alike.
-        if likely is not None and ((scores[known] >= likely) == (answers.decided[known] == positive)).all():
-            threshold = likely
+    for guess in (0.5 + 1e-9, 0.5, settings.threshold):  # Prefer a round threshold that decides alike.
+        if guess is not None and ((scores[known] >= guess) == (answers.decided[known] == positive)).all():
+            threshold = guess
     base = replace(base, positive=positive, threshold=float(np.clip(threshold, 1e-6, 1 - 1e-6)))
-    return Yours(description, answers.decided, scores, base)
+    return Baseline(description, answers.decided, scores, base)
 
 
 def _scaled(base: Base, scores: np.ndarray) -> Base:
     if 0 <= np.nanmin(scores) <= np.nanmax(scores) <= 1 and 0 < float(base.threshold or 0) < 1:
         return base
-    return replace(base, spread=float(np.nanstd(scores)) / SPREAD or 1.0)
+    return replace(base, spread=float(np.nanstd(scores)) / LOGIT_SD or 1.0)
