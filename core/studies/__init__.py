@@ -53,7 +53,7 @@ def check_name(name: str) -> None:
 
 def options_of(name: str) -> list[str]:
     check_name(name)
-    return [own for own in signature(_script(name)).parameters if own not in ("full", "progress")]
+    return [option for option in signature(_script(name)).parameters if option not in ("full", "progress")]
 
 
 def run(name: str, full: bool = False, *, progress: Progress = silent, **options: Any) -> "StudyRun":

@@ -63,10 +63,10 @@ def run(
         accuracy = {name: value for name, value in model.items() if name.startswith("accuracy")}
         summaries = pd.DataFrame([accuracy | _summary(audit, tested, estimator) for estimator in ESTIMATORS])
         tables = {"mitigations": summaries, "tpr_gaps": tested.tpr_gaps.query("group == 'female'")}
-        parts.append({name: led_by(own, method=model["method"]) for name, own in tables.items()})
+        parts.append({name: led_by(frame, method=model["method"]) for name, frame in tables.items()})
         if model["method"] == "none":
             parts.append({"pairs": audit.pairs.groupby(["estimator", "source"]).head(_PAIRS)})
-            notices += [own for own in audit.notices if not own.startswith("Your model was not trained here")]
+            notices += [notice for notice in audit.notices if not notice.startswith("Your model was not trained here")]
     settings = {"full": full, "data": path.name, "occupations": occupations, "rows": len(table), "encoder": encoder}
     return StudyRun.of("bios", settings, parts, notices)
 
@@ -95,7 +95,7 @@ def _summary(audit: Audit, tested: Audit, estimator: str) -> dict[str, Any]:
 
 
 def _source(data: Data, full: bool) -> Path:
-    """A file at hand spares the download, but for the paper's size."""
+    """The path of the data. A local sample spares the download, except with `full`."""
     if data or local_copy(_FOLDER) or (local_copy(_FILE) and not full) or not (folder := _downloaded()):
         how = f"the Hugging Face data set {DATA_SET}, which could not be downloaded, or a table with its columns"
         return located(data, [_FOLDER, _FILE], how)

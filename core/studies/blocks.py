@@ -34,7 +34,9 @@ def provenance(run: StudyRun) -> str:
     def written(value: object) -> str:
         return f"{len(value)} values from {min(value):g} to {max(value):g}" if isinstance(value, list) else str(value)
 
-    settings = ", ".join(f"{name}: {written(own)}" for name, own in run.settings.items() if own not in (None, False))
+    settings = ", ".join(
+        f"{name}: {written(value)}" for name, value in run.settings.items() if value not in (None, False)
+    )
     return (
         f"{'A saved run, made' if run.is_saved else 'Computed here'} on {run.made} by Evenhand {run.version} "
         f"({settings})."
@@ -46,15 +48,15 @@ def opening_blocks(run: StudyRun) -> Blocks:
     yield Text("note", provenance(run))
 
 
-def _theirs(ours: pd.DataFrame, published: pd.DataFrame, keys: list[str], column: str, style: Style) -> list[str]:
+def _published(ours: pd.DataFrame, published: pd.DataFrame, keys: list[str], column: str, style: Style) -> list[str]:
     """The paper's figure for each of our rows; blank where it has none."""
-    return ["" if pd.isna(own) else style(own) for own in ours[keys].merge(published, "left", on=keys)[column]]
+    return ["" if pd.isna(value) else style(value) for value in ours[keys].merge(published, "left", on=keys)[column]]
 
 
-def _with_theirs(ours: pd.DataFrame, name: str, style: Style, theirs: list[str]) -> list[str]:
+def _beside_paper(ours: pd.DataFrame, name: str, style: Style, paper: list[str]) -> list[str]:
     return [
-        f"{own}; paper {other}" if other else own
-        for own, other in zip(estimates(ours, style, name), theirs, strict=True)
+        f"{figure}; paper {other}" if other else figure
+        for figure, other in zip(estimates(ours, style, name), paper, strict=True)
     ]
 
 
@@ -64,14 +66,14 @@ def _eeec(run: StudyRun) -> Iterator[list[Block]]:
 
     def table(ours: pd.DataFrame, columns: dict[str, tuple[str, str | None, Style]]) -> pd.DataFrame:
         shown = {"Corpus": ours.attribute + ", " + ours.corpus, "Estimator": ours.estimator.map(ESTIMATORS)}
-        for title, (name, theirs, style) in columns.items():
+        for title, (name, paper, style) in columns.items():
             shown[title] = estimates(ours, style, name)
-            shown |= {f"{title}, paper": _theirs(ours, published, keys, theirs, style)} if theirs else {}
+            shown |= {f"{title}, paper": _published(ours, published, keys, paper, style)} if paper else {}
         return pd.DataFrame(shown)
 
     mood = select(fidelity, classifier="mood", stochastic=False)
     atv = select(mood, corpus="aggressive").pivot(index="attribute", columns="estimator", values="atv")
-    ratios = " and ".join(f"{rough(own.adjusted / own.paper)} for {name}" for name, own in atv.iterrows())
+    ratios = " and ".join(f"{rough(row.adjusted / row.paper)} for {name}" for name, row in atv.iterrows())
     yield _part(
         "Table 1: the mood classifier",
         f"In the aggressive corpora, the adjusted estimator's ATV over the published one's is {ratios}. PIP is how "
@@ -104,11 +106,11 @@ def _eeec(run: StudyRun) -> Iterator[list[Block]]:
         reach = [
             {"Estimator": ESTIMATORS[name]}
             | {
-                f"Correlation above {least}": percent(max(own.fraction[own.correlation > least], default=0))
+                f"Correlation above {least}": percent(max(subset.fraction[subset.correlation > least], default=0))
                 for least in (0.75, 0.5)
             }
             for name in ("paper", "adjusted")
-            for own in [select(subsets, estimator=name)]
+            for subset in [select(subsets, estimator=name)]
         ]
         yield _part(
             f"Figure 3: aggressive corpus, {attribute}",
@@ -127,10 +129,10 @@ def _cebab(run: StudyRun) -> Iterator[list[Block]]:
     grids, keys = cebab_grids(run, "adjusted", "real"), ["estimator", "concept", "source", "target"]
 
     def table(*estimators: str) -> pd.DataFrame:
-        shown = concepts.effect_table(own := cebab_grids(run, *estimators))
-        for title, grid in own.items():
-            shown[title] = _with_theirs(
-                grid, "", signed, _theirs(grid, run.published["effects"], keys, "value", signed)
+        shown = concepts.effect_table(selected := cebab_grids(run, *estimators))
+        for title, grid in selected.items():
+            shown[title] = _beside_paper(
+                grid, "", signed, _published(grid, run.published["effects"], keys, "value", signed)
             )
         return shown
 
@@ -140,9 +142,9 @@ def _cebab(run: StudyRun) -> Iterator[list[Block]]:
     errors, chosen = run.tables["errors"], run.tables["chosen"].estimator.iloc[0]
     shown = concepts.error_table(errors)
     for name, title in concepts.DISTANCES.items():
-        own = select(errors, distance=name)
-        shown[title] = _with_theirs(
-            own, "", decimal, _theirs(own, run.published["errors"], ["estimator", "distance"], "value", rough)
+        rows = select(errors, distance=name)
+        shown[title] = _beside_paper(
+            rows, "", decimal, _published(rows, run.published["errors"], ["estimator", "distance"], "value", rough)
         )
     real = grids[concepts.NAMES["real"]].value.to_numpy()
     gaps = {
@@ -167,27 +169,28 @@ def _bios(run: StudyRun) -> Iterator[list[Block]]:
     published = run.published["pairs"].assign(estimator="paper")
     shown = {"Estimator": pairs.estimator.map(ESTIMATORS), "Gender": pairs.source, "Taken for": pairs.predicted}
     shown |= {"True occupation": pairs.true, "Rows": pairs.k.astype(str) + " of " + pairs.n.astype(str)}
-    shown |= {"Rate": estimates(pairs), PAPER: _theirs(pairs, published, keys, "value", percent)}
-    known = published[published.true.isin(found := run.tables["tpr_gaps"]["class"]) & published.predicted.isin(found)]
+    shown |= {"Rate": estimates(pairs), PAPER: _published(pairs, published, keys, "value", percent)}
+    classes = run.tables["tpr_gaps"]["class"]
+    known = published[published.true.isin(classes) & published.predicted.isin(classes)]
     yield _part(
         "Table 5: bias pairs",
         f"Errors that a change of gender puts right, among {run.settings['occupations']} occupations. Of the paper's "
         f"{len(published)} pairs, {len(known)} can occur among these, and {sum(map(bool, shown[PAPER]))} are listed.",
         pd.DataFrame(shown).sort_values(["Estimator", "Gender"], kind="stable"),
     )
-    theirs = {"Gender": published.source, "Taken for": published.predicted, "True occupation": published.true}
+    paper = {"Gender": published.source, "Taken for": published.predicted, "True occupation": published.true}
     yield _part(
-        "Table 5 in the paper", "On all 28 occupations.", pd.DataFrame(theirs | {"Rate": published.value.map(percent)})
+        "Table 5 in the paper", "On all 28 occupations.", pd.DataFrame(paper | {"Rate": published.value.map(percent)})
     )
     models = run.tables["mitigations"]
     models = models[(models.method == "none") | (models.method.str.split("_").str[-1] == models.estimator)]
     published, keys = run.published["mitigations"].assign(estimator="paper"), ["method", "estimator"]
 
-    def table(own: pd.DataFrame, columns: dict[str, tuple[str, Style]]) -> pd.DataFrame:
+    def table(rows: pd.DataFrame, columns: dict[str, tuple[str, Style]]) -> pd.DataFrame:
         return pd.DataFrame(
-            {"Trained with": own.method.map(METHODS)}
+            {"Trained with": rows.method.map(METHODS)}
             | {
-                title: _with_theirs(own, name, style, _theirs(own, published, keys, name, style))
+                title: _beside_paper(rows, name, style, _published(rows, published, keys, name, style))
                 for title, (name, style) in columns.items()
             }
         )
@@ -205,11 +208,11 @@ def _bios(run: StudyRun) -> Iterator[list[Block]]:
         led_by(table(models, columns | {"ATE": ("ate", decimal)}), CFRs=models.estimator.map(ESTIMATORS)),
     )
     series = []
-    for method, own in run.tables["tpr_gaps"].groupby("method", sort=False):
-        mark, labels = METHOD_MARKS[str(method)], list(own["class"]) if method == "none" else None
-        series.append(Series(METHODS[str(method)], "points", own.share, own.value, mark, own.low, own.high, labels))
+    for method, rows in run.tables["tpr_gaps"].groupby("method", sort=False):
+        mark, labels = METHOD_MARKS[str(method)], list(rows["class"]) if method == "none" else None
+        series.append(Series(METHODS[str(method)], "points", rows.share, rows.value, mark, rows.low, rows.high, labels))
         if pd.notna(slope := select(once, method=method).slope.item()):
-            known = own.dropna(subset="value").sort_values("share")
+            known = rows.dropna(subset="value").sort_values("share")
             line = known.value.mean() + slope * (known.share - known.share.mean())
             series.append(Series("", "line", known.share, line, mark))
     yield _part(
@@ -230,12 +233,10 @@ def _words(run: StudyRun) -> Iterator[list[Block]]:
     if swaps.typed.any():
         yield _part("Your words", "Each is moved to both genders.", shown[swaps.typed])
     listed = swaps[~swaps.typed]
-    found, same = (
-        (listed.outcome != "not in the file").sum(),
-        (listed.counterfactual == listed.counterfactual_paper).sum(),
-    )
+    present = (listed.outcome != "not in the file").sum()
+    same = (listed.counterfactual == listed.counterfactual_paper).sum()
     sentence = (
-        f"The vectors have {found} of the paper's {len(listed)} words, and {same} of those get its counterfactual."
+        f"The vectors have {present} of the paper's {len(listed)} words, and {same} of those get its counterfactual."
     )
     yield _part("Table 12: the word nearest to each CFR", sentence, shown[~swaps.typed])
 
@@ -255,9 +256,9 @@ def _compas(run: StudyRun) -> Iterator[list[Block]]:
         curves = select(run.tables["curves"], attribute=attribute)
         collapses = [
             f"Under our {method} penalty, "
-            + (f"most models collapse from λ = {fallen.min():,g}." if len(fallen) else "no λ collapses most models.")
-            for method, own in curves.groupby("method", sort=False)
-            for fallen in [own["lambda"][2 * own.collapsed > own.seeds]]
+            + (f"most models collapse from λ = {lambdas.min():,g}." if len(lambdas) else "no λ collapses most models.")
+            for method, rows in curves.groupby("method", sort=False)
+            for lambdas in [rows["lambda"][2 * rows.collapsed > rows.seeds]]
         ]
         shown = {"Penalty": curves.method.map(METHODS), "λ": curves["lambda"].map("{:,g}".format)}
         shown |= {name: estimates(curves, style, column) for name, (column, style) in measures.items()}
@@ -271,7 +272,7 @@ def _compas(run: StudyRun) -> Iterator[list[Block]]:
 
 
 def _curve(curves: pd.DataFrame, measure: str) -> Plot:
-    """A t interval is symmetric, so its two ends have the mean for a mean, and the interval for a range."""
+    """A λ chart of the t intervals, given by their two ends: their mean is the estimate, and their range the band."""
     ends = [curves.assign(**{measure: curves[f"{measure}_{end}"].fillna(curves[measure])}) for end in ("low", "high")]
     return lambda_chart(pd.concat(ends, ignore_index=True).eval("collapsed = 2 * collapsed > seeds"), measure)
 
@@ -287,7 +288,7 @@ def _stress(run: StudyRun) -> Iterator[list[Block]]:
         for title, name in measures.items():
             shown[title] = estimates(means, percent, name)
             if len(published):
-                shown[f"{title}, paper"] = _theirs(means, published, ["method", "lambda"], name, percent)
+                shown[f"{title}, paper"] = _published(means, published, ["method", "lambda"], name, percent)
         plain = means.iloc[0]
         yield _part(
             titles[str(recipe)],

@@ -63,11 +63,11 @@ def run(
     classifiers = [[seed] for seed in range(seeds)] if full else [list(range(seeds))]
     parts: list[dict[str, pd.DataFrame]] = []
     notices: list[str] = []
-    for done, own in enumerate(classifiers):
+    for done, run_seeds in enumerate(classifiers):
         step = within(progress, f"Classifier {done + 1} of {len(classifiers)}", done, len(classifiers))
-        reader = _fine_tuned(archive, frozen, rows, epochs or 10, own[0], step) if full else frozen
+        reader = _fine_tuned(archive, frozen, rows, epochs or 10, run_seeds[0], step) if full else frozen
         tested = audit(table, vectors=reader.encode(texts(table.text), step)[0], progress=step, **_ROLES)
-        parts += _measured(tested, table, own, step)
+        parts += _measured(tested, table, run_seeds, step)
         notices += tested.notices
     stacked = StudyRun.of("cebab", settings, parts, notices)
     tables = {name: _over_seeds(stacked.tables[name], keys) for name, keys in _KEYS.items()}
@@ -89,15 +89,15 @@ def _measured(tested: Audit, table: pd.DataFrame, seeds: list[int], progress: Pr
         progress("The approximate and random explainers", seed / len(seeds))
         rng, labels = np.random.default_rng(seed), _predicted_aspects(effects, seed)
         for name, after in {
-            "approximate": {own: _approximate(effects, own, labels, original, rng) for own in labels},
-            "random": {own: _random(effects.real(own), rng) for own in labels},
+            "approximate": {aspect: _approximate(effects, aspect, labels, original, rng) for aspect in labels},
+            "random": {aspect: _random(effects.real(aspect), rng) for aspect in labels},
         }.items():
             yield from _judged(effects, name, after)
 
 
 def _judged(effects: ConceptEffects, estimator: str, after: dict[str, np.ndarray]) -> Tables:
     real = {concept: effects.real(concept) for concept in after}
-    made = {concept: replace(real[concept], after=chances) for concept, chances in after.items()}
+    made = {concept: replace(real[concept], after=probabilities) for concept, probabilities in after.items()}
     yield {"errors": led_by(errors(list(made.values()), list(real.values()), effects.design), estimator=estimator)}
     for concept, changes in made.items() if estimator != "random" else ():
         grid = average_effects(changes, effects.interventions[concept].groups.names, effects.outcomes, effects.design)
@@ -117,11 +117,12 @@ def _binary(effects: ConceptEffects, concept: str) -> np.ndarray:
 
 def _predicted_aspects(effects: ConceptEffects, seed: int) -> pd.DataFrame:
     fold, rng, labels = effects.model.folds[0], np.random.default_rng(seed), {}
-    for concept, of in effects.interventions.items():
-        known = rng.permutation(fold.split.train[of.groups.codes[fold.split.train] >= 0])
+    for concept, intervention in effects.interventions.items():
+        groups = intervention.groups
+        known = rng.permutation(fold.split.train[groups.codes[fold.split.train] >= 0])
         check, fit = np.split(known, [len(known) // 5])
         head = train_head(
-            fold.x, of.groups.codes, effects.design, len(of.groups.names), fit, check, "logistic", seed, refit=False
+            fold.x, groups.codes, effects.design, len(groups.names), fit, check, "logistic", seed, refit=False
         )
         labels[concept] = head.predict_proba(fold.x).argmax(1)
     return pd.DataFrame(labels)
@@ -130,12 +131,12 @@ def _predicted_aspects(effects: ConceptEffects, seed: int) -> pd.DataFrame:
 def _approximate(
     effects: ConceptEffects, concept: str, labels: pd.DataFrame, original: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
-    """Another held-out original with the edit's aspects or, with none, with its edited aspect and most others."""
+    """Probabilities of the held-out original that best matches each edit: on the edited aspect, then on the rest."""
     real, pool = effects.real(concept), np.flatnonzero(original & effects.model.reported)
     wanted = labels.iloc[effects.pairs.edit[effects.pairs.concept == concept]].assign(**{concept: real.target})
     weights = np.where(labels.columns == concept, labels.shape[1], 1)
-    likeness = (wanted.to_numpy()[:, None] == labels.to_numpy()[pool]) @ weights + rng.random((len(wanted), len(pool)))
-    return np.asarray(effects.model.probabilities[pool[np.where(real.rows[:, None] == pool, -1, likeness).argmax(1)]])
+    match = (wanted.to_numpy()[:, None] == labels.to_numpy()[pool]) @ weights + rng.random((len(wanted), len(pool)))
+    return np.asarray(effects.model.probabilities[pool[np.where(real.rows[:, None] == pool, -1, match).argmax(1)]])
 
 
 def _random(real: Changes, rng: np.random.Generator) -> np.ndarray:

@@ -32,15 +32,15 @@ def run(full: bool, progress: Progress, *, encoder: str = BERT, rows: int | None
     notices: list[str] = []
     for done, (attribute, corpus) in enumerate(scenarios):
         table = mood_corpus(rows, attribute if corpus == "aggressive" else None).query("split != 'test'")
-        table = pd.concat([table, test], ignore_index=True).assign(group=lambda own, name=attribute: own[name])
+        table = pd.concat([table, test], ignore_index=True).assign(group=lambda frame, name=attribute: frame[name])
         roles = {"protected": attribute, "text": "text", "split": "split", "encoder": encoder, "pooling": "cls"}
         roles |= {"twin_text": f"{attribute}_twin", "twin_group": f"{attribute}_twin_group"}
         for classifier, stochastic in (("mood", False), ("mood", True), ("group", False)):
-            own = roles | {"label": classifier, "stochastic": stochastic}
+            settings = roles | {"label": classifier, "stochastic": stochastic}
             if classifier == "group":  # Holding its label fixed would hold the group itself.
-                own |= {"direction": "causal", "adjust_for": "mood", "positive": table.group.min()}
+                settings |= {"direction": "causal", "adjust_for": "mood", "positive": table.group.min()}
             step = within(progress, f"{corpus.capitalize()} corpus, {attribute}", done, len(scenarios))
-            result = prepared(table, None, own).run("shifts", step)
+            result = prepared(table, None, settings).run("shifts", step)
             who = {"corpus": corpus, "classifier": classifier, "stochastic": stochastic}
             # The paper's estimators never see a twin, so the map that is learned from twins has no place beside them.
             fidelity, subsets = (

@@ -50,9 +50,11 @@ class StudyRun:
 
     @classmethod
     def shipped(cls, name: str) -> "StudyRun":
-        own = _shipped(name)
-        tables = {key: pd.DataFrame(rows) for key, rows in own["tables"].items()}
-        return cls(name, own["settings"], tables, tuple(own["notices"]), own["made"], own["version"], is_saved=True)
+        saved = _shipped(name)
+        tables = {key: pd.DataFrame(rows) for key, rows in saved["tables"].items()}
+        return cls(
+            name, saved["settings"], tables, tuple(saved["notices"]), saved["made"], saved["version"], is_saved=True
+        )
 
     @cached_property
     def published(self) -> Mapping[str, pd.DataFrame]:

@@ -41,18 +41,18 @@ class WordSpace:
         if len(words) < _FEWEST_WORDS or not {"he", "she"} <= set(words):
             raise InputError(f"The vectors must have {_FEWEST_WORDS} words or more, with 'he' and 'she' among them.")
         vectors = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
-        lean = vectors @ (vectors[words.get_loc("he")] - vectors[words.get_loc("she")])
-        order, each = np.argsort(lean, kind="stable"), min(_LABELLED, len(words) // 4)
-        ends, genders = np.r_[order[:each], order[-each:]], np.repeat(["female", "male"], each)
+        projection = vectors @ (vectors[words.get_loc("he")] - vectors[words.get_loc("she")])
+        order, per_side = np.argsort(projection, kind="stable"), min(_LABELLED, len(words) // 4)
+        ends, genders = np.r_[order[:per_side], order[-per_side:]], np.repeat(["female", "male"], per_side)
         return cls(words, vectors, CounterfactualModel("paper").fit(vectors[ends], genders))
 
     def swap(self, word: str, source: str) -> dict[str, str | None]:
-        """Among the words that are nearer to the CFR than to the word itself, the nearest."""
-        found = next((self.words.get_loc(own) for own in (word, word.lower()) if own in self.words), None)
-        if found is None:
+        """The word nearest to `word`'s CFR, among those that are nearer to the CFR than to `word` itself."""
+        index = next((self.words.get_loc(form) for form in (word, word.lower()) if form in self.words), None)
+        if index is None:
             return {"word": word, "source": source, "counterfactual": None, "outcome": "not in the file"}
-        moved = self.model.transform(self.vectors[[found]], source, "female" if source == "male" else "male")[0]
-        to_moved, to_word = (np.linalg.norm(self.vectors - own, axis=1) for own in (moved, self.vectors[found]))
+        moved = self.model.transform(self.vectors[[index]], source, "female" if source == "male" else "male")[0]
+        to_moved, to_word = (np.linalg.norm(self.vectors - vector, axis=1) for vector in (moved, self.vectors[index]))
         if not len(nearer := np.flatnonzero(to_moved < to_word)):
             return {"word": word, "source": source, "counterfactual": None, "outcome": "no word is nearer"}
         nearest = str(self.words[nearer[to_moved[nearer].argmin()]])
@@ -76,9 +76,9 @@ def read_vectors(path: Path, most: int, notices: list[str]) -> tuple[pd.Index, n
         limits.check(width, limits.DIMENSIONS, "dimensions", "Give smaller vectors.")
         names, numbers = zip(
             *(
-                (own[0].decode(), np.fromiter(map(float, own[1:]), np.float32))
+                (fields[0].decode(), np.fromiter(map(float, fields[1:]), np.float32))
                 for line in lines[:most]
-                for own in [line.rsplit(b" ", width)]
+                for fields in [line.rsplit(b" ", width)]
             ),
             strict=True,
         )
@@ -114,7 +114,7 @@ def run(
     for done, (word, source) in enumerate(asked):
         progress("Swapping words", done / len(asked))
         swaps.append(space.swap(word, source) | {"typed": done < len(typed)})
-    if absent := [own["word"] for own in swaps if own["outcome"] == "not in the file"]:
+    if absent := [swap["word"] for swap in swaps if swap["outcome"] == "not in the file"]:
         notices.append(f"The vectors lack {listing(dict.fromkeys(absent), 20)}.")
     settings = {"full": full, "data": path.name, "rows": len(space.words), "dimensions": space.vectors.shape[1]}
     return StudyRun.of("words", settings, [{"swaps": pd.DataFrame(swaps)}], notices)
