@@ -14,7 +14,7 @@ __all__ = ["EXAMPLES", "Example", "mood_corpus"]
 
 @dataclass(frozen=True)
 class Example:
-    """One that is not `listed` is offered only by the page that it is for."""
+    """A table and its settings. Unless it is `listed`, only the dashboard page that uses it offers it."""
 
     title: str
     about: str

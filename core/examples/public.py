@@ -33,9 +33,9 @@ class PublicFile:
     sha256: str
 
     def content(self) -> bytes:
-        found = local_copy(self.name)
+        path = local_copy(self.name)
         # pooch fetches a damaged download again. The user's own copy is never replaced.
-        return self.read(found if found and found.parent != download_folder() else self._downloaded())
+        return self.read(path if path and path.parent != download_folder() else self._downloaded())
 
     def read(self, path: Path) -> bytes:
         try:
