@@ -1,6 +1,6 @@
 """A shell command or a Python call, folded so that it still means the same when it is copied from a page.
 
-What a PDF's text gives back is not all that was set: runs of spaces shrink, and right-to-left letters change places.
+Text copied from a PDF differs from what was typeset: runs of spaces shrink, and right-to-left letters change places.
 So only single spaces and the plainest letters are written as they are.
 """
 

@@ -22,7 +22,7 @@ from .legible import LINE, NAME, PROSE, legible, legible_parts, spelled
 
 STYLE = (files("evenhand.assets") / "blocks.css").read_text(encoding="utf-8")
 _TAGS = {"section": "h3", "subsection": "h3", "lead": "h4"}
-_MOST_ROWS, _IN_SIGHT = 50, 12
+_MOST_ROWS, _VISIBLE_ROWS = 50, 12
 _PROSE = 60
 
 
@@ -36,7 +36,8 @@ def escaped(text: object, most: int = LINE) -> str:
 
 
 def _tag(name: str, text: object, kind: str = "", most: int = LINE) -> str:
-    return f"<{name}{f' class={kind!r}' * bool(kind)}>{escaped(text, most)}</{name}>"
+    attribute = f" class={kind!r}" if kind else ""
+    return f"<{name}{attribute}>{escaped(text, most)}</{name}>"
 
 
 def _code(text: str) -> str:
@@ -46,7 +47,7 @@ def _code(text: str) -> str:
 
 
 def _bullets(items: Iterable[str]) -> str:
-    return f"<ul>{''.join(_tag('li', own) for own in items)}</ul>"
+    return f"<ul>{''.join(_tag('li', item) for item in items)}</ul>"
 
 
 def written(block: Block) -> str:
@@ -55,9 +56,8 @@ def written(block: Block) -> str:
         case Text("code", text):
             return _code(text)
         case Text(kind, text):
-            return _tag(
-                _TAGS.get(kind, "p"), text, "eh-note" * (kind == "note"), PROSE if kind == "paragraph" else LINE
-            )
+            css_class = "eh-note" if kind == "note" else ""
+            return _tag(_TAGS.get(kind, "p"), text, css_class, PROSE if kind == "paragraph" else LINE)
         case Notices(items) if items:
             return f"<details><summary>Notices ({len(items)})</summary>{_bullets(map(_for_python, items))}</details>"
         case Bullets(items):
@@ -97,12 +97,15 @@ def support(block: Summary) -> str:
 def the_rest(block: Summary) -> str:
     """What follows the leading finding."""
     others = "".join(
-        f"<p>{escaped(one.claim)}<br>{_tag('span', one.support, 'eh-note')} {_verdict(one)}</p>" for one in block.others
+        f"<p>{escaped(finding.claim)}<br>{_tag('span', finding.support, 'eh-note')} {_verdict(finding)}</p>"
+        for finding in block.others
     )
     fix = _tag("p", block.fix[0]) + _bullets(block.fix[1:]) if block.fix else ""
     titled = {"What a fix would cost": fix, "Also found": others}
     titled["Not assessed"] = _bullets(block.unassessed) if block.unassessed else ""
-    facts = [*(f"{name}: {fact}" for name, fact in block.facts.items()), *[f"{block.tally} {KEY}"] * bool(block.tally)]
+    facts = [f"{name}: {fact}" for name, fact in block.facts.items()]
+    if block.tally:
+        facts.append(f"{block.tally} {KEY}")
     return (
         _tag("p", f"Audited: {block.facts['Audited']}.", "eh-note")
         + "".join(f"{_tag('h3', title)}{content}" for title, content in titled.items() if content)
@@ -111,10 +114,11 @@ def the_rest(block: Summary) -> str:
 
 
 def summary(block: Summary, worded: Callable[[str], str]) -> str:
-    """`worded` names the setting in a step."""
+    """The summary as HTML. `worded` rewrites each step's text, to name its setting for this kind of reader."""
     parts = [_tag("h3", block.headline), support(block), *(_tag("p", text) for text in block.caveats)]
     parts += [written(block.picture)] if block.picture else []
-    parts += [_tag("h3", "What to do next"), _bullets(worded(own.text) for own in block.steps)] * bool(block.steps)
+    if block.steps:
+        parts += [_tag("h3", "What to do next"), _bullets(worded(step.text) for step in block.steps)]
     return "".join([*parts, the_rest(block)])
 
 
@@ -129,17 +133,17 @@ def table(block: Listing, most: int = _MOST_ROWS) -> str:
     names = [escaped(name, NAME) if isinstance(name, str) else "" for name in shown]
     cells = [["" if pd.isna(cell) else cell for cell in row] for row in shown.to_numpy(object).tolist()]
     opens = [
-        f"<td data-name='{name}'{' data-prose' * any(len(str(row[column])) > _PROSE for row in cells)}>"
+        f"<td data-name='{name}'{' data-prose' if any(len(str(row[column])) > _PROSE for row in cells) else ''}>"
         for column, name in enumerate(names)
     ]
     body = "".join(
         f"<tr>{''.join(f'{start}{_cell(cell)}</td>' for start, cell in zip(opens, row, strict=True))}</tr>"
         for row in cells
     )
-    head = f"<thead><tr>{''.join(f'<th>{name}</th>' for name in names)}</tr></thead>" * any(names)
-    cut = f" The first {len(shown):,} of {len(block.shown):,} rows are shown." * (len(shown) < len(block.shown))
+    head = f"<thead><tr>{''.join(f'<th>{name}</th>' for name in names)}</tr></thead>" if any(names) else ""
+    cut = f" The first {len(shown):,} of {len(block.shown):,} rows are shown." if len(shown) < len(block.shown) else ""
     caption = _tag("p", block.caption + cut, "eh-note") if block.caption or cut else ""
-    scrolls = " eh-scrolls" * (len(shown) > _IN_SIGHT)
+    scrolls = " eh-scrolls" if len(shown) > _VISIBLE_ROWS else ""
     return f"{caption}<div class='eh-table{scrolls}' tabindex='0'><table>{head}<tbody>{body}</tbody></table></div>"
 
 
@@ -151,7 +155,8 @@ def _forest(chart: Forest) -> str:
     """Each label has a line of its own above its estimates, and the panels wrap."""
     marks = dict(zip(chart.rows.series, chart.rows.mark, strict=True)) if chart.series else {}
     legend = "".join(f"<span>{_dot(mark)} {escaped(name, NAME)}</span>" for name, mark in marks.items())
-    legend += f"<span>Dot: the estimate{', in percentage points' * chart.in_points}. Bar: its 95% interval.</span>"
+    unit = ", in percentage points" if chart.in_points else ""
+    legend += f"<span>Dot: the estimate{unit}. Bar: its 95% interval.</span>"
     shared = _ticks(chart.rows, chart.band) if chart.has_one_scale else None
     panels = "".join(
         _panel(
@@ -177,7 +182,7 @@ def _ticks(rows: pd.DataFrame, band: tuple[float, float] | None) -> np.ndarray:
     return next(np.arange(first, last + 1) * step for first, last, step in spans if last - first <= 5)
 
 
-def _is_ruled(row: dict) -> bool:
+def _has_reference_line(row: dict) -> bool:
     return bool(row["reference"]) and not np.isnan(row["value"])
 
 
@@ -189,14 +194,18 @@ def _panel(chart: Forest, name: str, rows: list[dict], ticks: np.ndarray) -> str
         return f"{at(low)};width:{100 * (high - low) / np.ptp(ticks):.2f}%"
 
     behind = f"<i class='eh-band' style='{span(*chart.band)}'></i>" if chart.band else ""
-    behind += "".join(f"<i class='eh-rule' style='{at(row['value'])}'></i>" for row in rows if _is_ruled(row))
-    lines, last = [_tag("b", name)] * bool(name), None
+    behind += "".join(f"<i class='eh-rule' style='{at(row['value'])}'></i>" for row in rows if _has_reference_line(row))
+    lines, last = [_tag("b", name)] if name else [], None
     for row in rows:
         full = estimate(row, points if chart.in_points else percent if chart.percent else decimal)
-        label = shortened(row["label"], 90) + " (reference)" * row["reference"] if row["label"] != last else ""
+        label = (
+            shortened(row["label"], 90) + (" (reference)" if row["reference"] else "") if row["label"] != last else ""
+        )
         last, mark, drawn = row["label"], row["mark"], ""
         if not np.isnan(row["value"]):
-            low, high = (ticks[end] if np.isnan(own) else own for end, own in ((0, row["low"]), (-1, row["high"])))
+            low, high = (
+                ticks[end] if np.isnan(limit) else limit for end, limit in ((0, row["low"]), (-1, row["high"]))
+            )
             drawn = f"<i class='eh-bar' style='background:{mark.colour};{span(low, high)}'></i>"
             drawn += _dot(mark, at(row["value"]))
         lines.append(

@@ -25,7 +25,7 @@ def spelled(text: str) -> str:
 
 
 def legible(text: object, most: int = LINE, lines: bool = False) -> str:
-    """At most so many letters, with an ellipsis for the rest. It is one line, unless it may have `lines`."""
+    """Safe text of at most `most` characters, with an ellipsis if cut. Line breaks are kept only with `lines`."""
     text = shortened(spelled(shortened(text, most)), most).replace("\t", " ")
     return text if lines else text.replace("\n", " ")
 

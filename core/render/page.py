@@ -32,14 +32,14 @@ def _written(block: Block, auditor: str) -> str:
     match block:
         case Text("signature", text):
             fields = {"Name and role": auditor, "Signature": "", "Date": ""}
-            lines = "".join(f"<p><span>{escaped(own, NAME)}</span>{name}</p>" for name, own in fields.items())
+            lines = "".join(f"<p><span>{escaped(value, NAME)}</span>{name}</p>" for name, value in fields.items())
             return f"<h2>Sign-off</h2><p>{escaped(text)}</p><div class='eh-signature'>{lines}</div>"
         case Text("lead", text):
             return f"<p><b>{escaped(text)}</b></p>"
         case Text(kind, text) if kind in _HEADINGS:
             return f"<{_HEADINGS[kind]}>{escaped(text)}</{_HEADINGS[kind]}>"
         case Notices(items) if items:
-            listed = html.written(Bullets([Notice.of(own).text for own in items]))
+            listed = html.written(Bullets([Notice.of(item).text for item in items]))
             return f"<h3>{counted(len(items), 'notice')}</h3>{listed}"
         case Listing():
             return html.table(block, len(block.shown))

@@ -102,10 +102,10 @@ def _safe(value: Any, is_prose: bool = False) -> Any:
             text = legible(value, PROSE if is_prose else LINE, is_prose)
             return _LONG_WORD.sub(lambda word: shortened(word[0], NAME), text)
         case list() | tuple():
-            return [_safe(own) for own in value]
+            return [_safe(item) for item in value]
         case dict():
             is_prose = value.get("kind") == "paragraph"
-            return {key: own if key in ("svg", "lines") else _safe(own, is_prose) for key, own in value.items()}
+            return {key: item if key in ("svg", "lines") else _safe(item, is_prose) for key, item in value.items()}
     return value
 
 
@@ -119,7 +119,7 @@ def _items(block: Block) -> Iterator[Item]:
             yield {"kind": "paragraph" if kind == "warning" else kind, "text": text}
         case Notices(items) if items:  # A reader of the report has no flag to type.
             yield {"kind": "section", "text": counted(len(items), "notice")}
-            yield {"kind": "bullets", "items": [Notice.of(own).text for own in items]}
+            yield {"kind": "bullets", "items": [Notice.of(item).text for item in items]}
         case Bullets(items):
             yield {"kind": "bullets", "items": list(items)}
         case Listing(shown=shown) if len(shown):
@@ -131,7 +131,7 @@ def _items(block: Block) -> Iterator[Item]:
         case Forest(title, rows):  # With more lines than fit on a page, it continues in further charts.
             for start in range(0, len(block.labels), _LINES_IN_A_CHART):
                 part = replace(block, rows=rows[rows.label.isin(block.labels[start : start + _LINES_IN_A_CHART])])
-                yield {"kind": "chart", "caption": title + ", continued" * bool(start), "svg": svg(part)}
+                yield {"kind": "chart", "caption": f"{title}, continued" if start else title, "svg": svg(part)}
         case Plot(title) | Heat(title):
             yield {"kind": "chart", "caption": title, "svg": svg(block)}
 
@@ -150,7 +150,9 @@ def _summary(block: Summary) -> Item:
         "caveats": list(block.caveats),
         "fix": list(block.fix),
         "steps": [Notice.of(step.text).text for step in block.steps],
-        "others": [_finding(one) | {"claim": one.claim, "support": one.support} for one in block.others],
+        "others": [
+            _finding(finding) | {"claim": finding.claim, "support": finding.support} for finding in block.others
+        ],
         "unassessed": list(block.unassessed),
         "facts": list(block.facts.items()),
         "key": block.tally and f"{block.tally} {KEY}",
@@ -158,12 +160,12 @@ def _summary(block: Summary) -> Item:
 
 
 def _table(block: Listing) -> Item:
-    """It says so when there are more rows than it shows. Columns without names get no header."""
+    """A table item, whose caption says when rows are cut. Columns without names get no header."""
     cells, caption = block.shown.iloc[: block.most], block.caption
     if len(cells) < len(block.shown):
         caption += f" These are the first {len(cells):,} of {len(block.shown):,} rows; the JSON has them all."
     rows = [
-        [legible_parts(own.parts if isinstance(own, Marked) else [str(own)], _LETTERS_IN_A_CELL) for own in row]
+        [legible_parts(cell.parts if isinstance(cell, Marked) else [str(cell)], _LETTERS_IN_A_CELL) for cell in row]
         for row in np.where(cells.isna(), "", cells.to_numpy(object))
     ]
     names = [legible(name, NAME) for name in cells]
@@ -174,7 +176,7 @@ def _table(block: Listing) -> Item:
     return {
         "kind": "table",
         "caption": caption.strip(),
-        "header": [name for name, own in zip(names, cells, strict=True) if isinstance(own, str)],
+        "header": [name for name, header in zip(names, cells, strict=True) if isinstance(header, str)],
         "rows": rows,
         "widths": [(min(size, _WIDEST_COLUMN) if size < 150 else 70) + 3 for size in longest],
     }

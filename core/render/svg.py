@@ -48,7 +48,7 @@ def svg(chart: Chart) -> str:
 
 
 def _label(text: str, width: int = 30, lines: int = 2) -> str:
-    """At most so many lines. A wide (East Asian) letter takes the room of two."""
+    """The text, wrapped to at most `lines` lines. A wide (East Asian) letter takes the room of two."""
     text = legible(text, lines * width)
     width = width // 2 if any(letter >= "\u2e80" for letter in text) else width
     return "\n".join(textwrap.wrap(shortened(text, int(0.85 * lines * width)), width))
@@ -84,7 +84,7 @@ def _forest(chart: Forest) -> Figure:
                 if not is_written:
                     axes.annotate("reference", (row.value, row.y), (3, 3), textcoords="offset points", fontsize=5.5)
             if is_written:
-                text = legible(row.text, 70) + ", the reference" * row.reference
+                text = legible(row.text, 70) + (", the reference" if row.reference else "")
                 axes.text(1.02, row.y, text, transform=axes.get_yaxis_transform(), va="center")
         axes.plot(0, 0, linestyle="none")  # A scale that leaves out 0 makes any gap look wide.
         if chart.band:
@@ -159,7 +159,7 @@ def _place_labels(figure: Figure, axes: Axes, chart: Plot) -> None:
     """Put each point's label at the nearest spot that no other label or point has taken."""
     axes.margins(0.1)
     figure.draw_without_rendering()
-    points = [point for own in chart.series if own.labels for point in zip(own.x, own.y, own.labels, strict=True)]
+    points = [point for part in chart.series if part.labels for point in zip(part.x, part.y, part.labels, strict=True)]
     taken = [Bbox.from_bounds(x - 2, y - 2, 4, 4) for x, y in axes.transData.transform([point[:2] for point in points])]
     spots = [(side * 4, lift) for lift in (0, 7, -7, 14, -14, 21, -21, 30, -30) for side in (1, -1)]
     for x, y, label in (point for point in points if point[2]):
@@ -199,7 +199,7 @@ def _heat(chart: Heat) -> Figure:
             axes.text(
                 cell.column,
                 cell.line,
-                "\n".join(legible(own, 30) for own in cell.text.split("\n")[:3]),
+                "\n".join(legible(line, 30) for line in cell.text.split("\n")[:3]),
                 ha="center",
                 va="center",
                 color=ink,
@@ -211,8 +211,8 @@ def _heat(chart: Heat) -> Figure:
         ylim=(len(chart.y) - 0.5, -0.5),
     )
     names = [
-        [_label(shortened(name, 24) if many else name, 30 if many else 16) for name in own]
-        for own in (chart.x, chart.y)
+        [_label(shortened(name, 24) if many else name, 30 if many else 16) for name in labels]
+        for labels in (chart.x, chart.y)
     ]
     axes.set_xticks(range(len(chart.x)), names[0], rotation=90 if many else 0)
     axes.set_yticks(range(len(chart.y)), names[1])

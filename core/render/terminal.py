@@ -22,11 +22,11 @@ def _lines(block: Block) -> Iterator[str]:
         case Text(kind, text):
             yield from ("", text) if kind in ("section", "subsection", "lead") else (text,)
         case Notices(items) | Bullets(items):
-            yield from ("", *(f"{'Notice:' if isinstance(block, Notices) else '-'} {own}" for own in items))
+            yield from ("", *(f"{'Notice:' if isinstance(block, Notices) else '-'} {item}" for item in items))
         case Listing(shown=shown) if len(shown):
             yield from ("", *filter(None, [block.caption]), *_table(shown))
         case Detail(blocks):
-            yield from (line for own in blocks for line in _lines(own))
+            yield from (line for part in blocks for line in _lines(part))
         case Summary():
             yield from _summary(block)
 
@@ -51,10 +51,11 @@ def _summary(block: Summary) -> Iterator[str]:
     parts = {
         "What a fix would cost": [*block.fix[:1], *(f"- {text}" for text in block.fix[1:])],
         "What to do next": [f"- {step.text}" for step in block.steps],
-        "Also found": [line for one in block.others for line in (one.sentence, f"    {_label(one)}")],
+        "Also found": [line for finding in block.others for line in (finding.sentence, f"    {_label(finding)}")],
         "Not assessed": [f"- {reason}" for reason in block.unassessed],
         "How this was measured": [f"{name}: {fact}" for name, fact in block.facts.items()],
     }
     for title, lines in parts.items():
         yield from ("", title, *(f"  {line}" for line in lines)) if lines else ()
-    yield from (f"  {block.tally} {KEY}",) if block.tally else ()
+    if block.tally:
+        yield f"  {block.tally} {KEY}"

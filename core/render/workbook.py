@@ -23,11 +23,9 @@ def workbook(tables: Mapping[str, pd.DataFrame], dated: date) -> bytes:
         bold = book.add_format({"bold": True})
         for name, table in tables.items():
             for number, start in enumerate(range(0, max(len(table), 1), _MOST_ROWS), 1):
-                ending = f" {number}" * (number > 1)
-                sheet, part = (
-                    book.add_worksheet(name[: _LONGEST_NAME - len(ending)] + ending),
-                    table[start:][:_MOST_ROWS],
-                )
+                ending = f" {number}" if number > 1 else ""
+                sheet = book.add_worksheet(name[: _LONGEST_NAME - len(ending)] + ending)
+                part = table[start:][:_MOST_ROWS]
                 sheet.freeze_panes(1, 0)
                 sheet.autofilter(0, 0, len(part), max(part.shape[1] - 1, 0))
                 for column, (title, cells) in enumerate(part.items()):
@@ -38,7 +36,7 @@ def workbook(tables: Mapping[str, pd.DataFrame], dated: date) -> bytes:
 
 
 def _write(sheet: Any, row: int, column: int, cell: Any) -> int:
-    """Gives about how wide the cell is."""
+    """Write a cell, and return the length of its text, or 0 if it is not text."""
     cell = "; ".join(map(str, cell)) if isinstance(cell, list | tuple) else getattr(cell, "item", lambda: cell)()
     if isinstance(cell, bool):
         sheet.write_boolean(row, column, cell)
@@ -54,4 +52,4 @@ def _text(cell: object) -> str:
     text = spelled(str(cell)[: 2 * _MOST_LETTERS + 1])
     text = text if len(text) <= _MOST_LETTERS else text[: _MOST_LETTERS - len(_CUT)] + _CUT
     # XlsxWriter takes a text between these tags for its own markup.
-    return text + " " * (text.startswith("<r>") and text.endswith("</r>"))
+    return text + " " if text.startswith("<r>") and text.endswith("</r>") else text
