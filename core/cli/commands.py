@@ -178,8 +178,8 @@ def _run(options: dict[str, Any], judged: str | None = None) -> None:
                 if options.get("estimate"):
                     sys.exit(0)
 
-        begun = started(options["file"], options["config"], roles, progress, check_settings, check_rows)
-        with begun as done, done.source.keeping_answers():
+        pending = started(options["file"], options["config"], roles, progress, check_settings, check_rows)
+        with pending as done, done.source.keeping_answers():
             done.complete(progress).judged = judged
             progress("Writing", 0)
             shown = outputs.write(done)
@@ -250,9 +250,9 @@ def compare(before: Path, after: Path, match: tuple[str, ...], json: Path | None
     check_outputs(outputs, InputFiles.of(before, after))
     if not all("=" in pair for pair in match):
         raise InputError("A match is the earlier column and the later one, as in --match race=ethnicity.")
-    found = changes(before, after, match={old: new for old, _, new in (pair.partition("=") for pair in match)})
-    write_files(({json: found.to_json().encode()} if json else {}) | ({pdf: found.to_pdf()} if pdf else {}))
-    say(plain(found.blocks()), error=any(not path.is_file() for path in outputs))
+    comparison = changes(before, after, match={old: new for old, _, new in (pair.partition("=") for pair in match)})
+    write_files(({json: comparison.to_json().encode()} if json else {}) | ({pdf: comparison.to_pdf()} if pdf else {}))
+    say(plain(comparison.blocks()), error=any(not path.is_file() for path in outputs))
 
 
 @command.command()

@@ -13,13 +13,13 @@ from ..settings import Settings
 
 
 def _bands(given: tuple[str, ...]) -> dict[str, list[str]]:
-    if not all("=" in one for one in given):
+    if not all("=" in spec for spec in given):
         raise InputError("Bands are a column and its cut points, as in --bands age=25,45.")
-    return {column: cuts.split(",") for column, _, cuts in (one.rpartition("=") for one in given)}
+    return {column: cuts.split(",") for column, _, cuts in (spec.rpartition("=") for spec in given)}
 
 
 def _merges(given: tuple[tuple[str, str, str], ...]) -> dict[str, dict[str, str]]:
-    return {column: {old: new for own, old, new in given if own == column} for column, _, _ in given}
+    return {column: {old: new for name, old, new in given if name == column} for column, _, _ in given}
 
 
 def _once(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> str | None:

@@ -16,8 +16,8 @@ from ..models.export import export_targets
 from ..settings import Settings
 
 _KINDS = ("json", "pdf", "html", "xlsx", "hiring_summary", "save", "worksheet")
-_OF_THE_SUMMARY = ("tool", "distribution_date", "data_source", "omission_reason")
-_OF_THE_REPORT = ("title", "auditor", "notes", "include_rows", *_OF_THE_SUMMARY)
+_SUMMARY_OPTIONS = ("tool", "distribution_date", "data_source", "omission_reason")
+_REPORT_OPTIONS = ("title", "auditor", "notes", "include_rows", *_SUMMARY_OPTIONS)
 
 
 class Outputs:
@@ -26,7 +26,7 @@ class Outputs:
     def __init__(self, options: Mapping[str, Any]) -> None:
         self.paths: dict[str, Path] = {kind: options[kind] for kind in _KINDS if options[kind]}
         self.export: Path | None = options.get("export")
-        self.report = {name: options[name] for name in _OF_THE_REPORT if options[name]}
+        self.report = {name: options[name] for name in _REPORT_OPTIONS if options[name]}
         self._inputs = InputFiles()
         self._targets: list[Path] = []
 
@@ -35,7 +35,7 @@ class Outputs:
         exported = export_targets(self.export, settings.fine_tune) if self.export else []
         self._inputs, self._targets = inputs, [*self.paths.values(), *exported]
         check_outputs(self._targets, inputs, self.export)
-        if self.report.keys() & _OF_THE_SUMMARY and not self.paths.keys() & {"hiring_summary", "save"}:
+        if self.report.keys() & _SUMMARY_OPTIONS and not self.paths.keys() & {"hiring_summary", "save"}:
             raise InputError(
                 "The tool, its date, the data's source and a reason are for --hiring-summary. Give that too."
             )
@@ -70,7 +70,7 @@ class Outputs:
         check_facts(settings, Cover(date.today(), **self.report), omits)
 
     def write(self, audit: Audit) -> Audit:
-        """Write all of them, or none. Returns the audit as they show it, which is filtered once for all."""
+        """Write all of them, or none. Returns the filtered audit that they were all written from."""
         audit.report = dict(self.report)
         shown = audit.shown()
         writers: dict[str, Callable[[], bytes]] = {
