@@ -34,7 +34,7 @@ __all__ = [
 __version__ = version("evenhand")
 
 # These load on first use, so that the command starts without waiting for pandas and scikit-learn.
-_HOMES = {
+_LAZY_MODULES = {
     **dict.fromkeys(["audit", "changes", "compare", "correct", "load", "predict", "retrain"], ".api"),
     **dict.fromkeys(["ConceptEraser", "CounterfactualModel"], ".analyses.counterfactuals.estimators"),
     "Audit": ".auditing",
@@ -48,6 +48,6 @@ def __dir__() -> list[str]:
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+    if name not in _LAZY_MODULES:
         raise AttributeError(f"module 'evenhand' has no attribute '{name}'")
-    return getattr(import_module(_HOMES[name], __name__), "run" if name == "study" else name)
+    return getattr(import_module(_LAZY_MODULES[name], __name__), "run" if name == "study" else name)

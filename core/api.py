@@ -86,8 +86,8 @@ def audit(
     >>> audit.verdicts[0].group, audit.passes()
     ('African-American', False)
     """
-    with started(table_or_path, config, {**roles, "protected": protected}, progress) as begun:
-        return begun.complete(progress)
+    with started(table_or_path, config, {**roles, "protected": protected}, progress) as unrun:
+        return unrun.complete(progress)
 
 
 @_spelled_out(Keywords, **RETRAIN_ONLY)
@@ -119,9 +119,9 @@ def retrain(
     >>> retrained.export("retrained")
     """
     keywords: dict[str, Any] = {**RETRAIN_ONLY, **roles}
-    done = audit(table_or_path, protected, config=config, progress=progress, **keywords)
-    done.judged = "retrain" if done.settings.retrain and done.settings.skip_counterfactuals else None
-    return done
+    retrained = audit(table_or_path, protected, config=config, progress=progress, **keywords)
+    retrained.judged = "retrain" if retrained.settings.retrain and retrained.settings.skip_counterfactuals else None
+    return retrained
 
 
 @_spelled_out(Keywords, **RETRAIN_ONLY, correct=True)
@@ -207,7 +207,7 @@ def changes(before: Saved, after: Saved, *, match: Mapping[str, str] | None = No
     >>> before, after = (evenhand.audit("assets/compas.csv", threshold=cut, **roles) for cut in (5, 8))
     >>> table = evenhand.changes(before, after).groups
     """
-    old, new = ((own if isinstance(own, Audit) else load(own)).complete() for own in (before, after))
+    old, new = ((saved if isinstance(saved, Audit) else load(saved)).complete() for saved in (before, after))
     comparison = Comparison(old, new, match)
     comparison.input_files = old.input_files | new.input_files
     return comparison
@@ -278,15 +278,15 @@ def started(
             table = read_roles(Path(source), settings, progress)
         elif source is not None:
             table = read_table(source, settings, settings.columns)
-        begun = Audit(table, settings, progress, check_rows)
-        begun.input_files = inputs
-        yield begun
+        unrun = Audit(table, settings, progress, check_rows)
+        unrun.input_files = inputs
+        yield unrun
 
 
 def prepared(source: Source, config: FilePath | None, roles: dict[str, Any]) -> Audit:
     """An audit in which nothing has run yet, and whose analyses will run in this process."""
-    with started(source, config, roles) as own:
-        return own
+    with started(source, config, roles) as unrun:
+        return unrun
 
 
 def read_table(source: Source, settings: Settings, wanted: list[str]) -> Table:

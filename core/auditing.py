@@ -20,7 +20,7 @@ from .analyses.edits.options import KINDS
 from .analyses.groups.disparities import at_threshold
 from .analyses.groups.findings import criteria
 from .analyses.mitigation.analysis import in_folder, model_files, picked
-from .analyses.preflight import Check, check_and_consult, no_check
+from .analyses.preflight import Check, check_and_score, no_check
 from .analyses.scoring.analysis import unchecked_answers
 from .analyses.sharing.filter import findings_of, shareable
 from .data.counted import without_subtotals
@@ -77,14 +77,14 @@ class Audit(Audited, Tables):
     def __init__(self, table: Table, settings: Settings, progress: Progress = silent, check: Check = no_check) -> None:
         """A scorer is called now, since its decisions are part of the rows. `check` may refuse those before that."""
         if any(
-            isinstance(own, Given) and own.content is None and own.lower() not in KINDS
-            for own in settings.edit
+            isinstance(edit, Given) and edit.content is None and edit.lower() not in KINDS
+            for edit in settings.edit
             if settings.text
         ):
             raise InputError("A saved audit does not hold your file of terms. Audit the table again, and give it.")
         table = without_subtotals(table, settings)
         evidence = self._evidence(table, with_worksheet(resolved(settings, table)))
-        check_and_consult(evidence, [own.asks for own in self.analyses.values()], check, progress)
+        check_and_score(evidence, [analysis.asks for analysis in self.analyses.values()], check, progress)
         self._start(evidence.settings, Outline.of(table, evidence.rows, evidence.settings), evidence)
 
     @classmethod
@@ -104,7 +104,7 @@ class Audit(Audited, Tables):
                 as_run = Settings.typed(**{**saved.settings, **result.options})
                 self.results += (replace(result, options=self._options(result.analysis, as_run)),)
             # An analysis that did not exist when the audit was saved has no part in it.
-            self.results += tuple(Result(analysis=name) for name in self._called_for() if not self.has_run(name))
+            self.results += tuple(Result(analysis=name) for name in self._requested() if not self.has_run(name))
             if not saved.judgement:
                 return self.rejudged()
             brief(self)  # Findings that are damaged are refused now, and not on some page.
@@ -117,7 +117,7 @@ class Audit(Audited, Tables):
         results = []
         for stored in self.results:
             settings = replace(self.settings, **stored.options)
-            result = again._labelled(
+            result = again._with_findings(
                 with_comparisons(stored, settings, self.outline, self.references), stored.analysis, settings
             )
             if is_partial(stored, self.outline):
@@ -126,7 +126,7 @@ class Audit(Audited, Tables):
             results.append(result)
         again.results = tuple(results)
         if self.is_shareable:
-            again.results = tuple(replace(one, findings=findings_of(again, one)) for one in results)
+            again.results = tuple(replace(result, findings=findings_of(again, result)) for result in results)
         return again
 
     @classmethod
@@ -137,7 +137,7 @@ class Audit(Audited, Tables):
         weighted_model: bool = True,
         kept: Mapping[str, pd.DataFrame] | None = None,
     ) -> Evidence:
-        return Evidence(table, settings, [own.prepare for own in cls.analyses.values()], weighted_model, kept)
+        return Evidence(table, settings, [analysis.prepare for analysis in cls.analyses.values()], weighted_model, kept)
 
     def _start(self, settings: Settings, outline: Outline, evidence: Evidence | None) -> None:
         super().__init__(settings, outline, evidence)
@@ -149,18 +149,18 @@ class Audit(Audited, Tables):
 
     def run(self, analysis: str, progress: Progress = silent) -> Result:
         """The result of one analysis; it is empty if the table does not allow it."""
-        own = self._ready(analysis, progress)
+        spec = self._run_prerequisites(analysis, progress)
         with self._locks[analysis]:
             if not self.has_run(analysis):
                 settings = self.settings
-                result = Result() if self.lacks(analysis) else own.run(self.source, settings, progress)
+                result = Result() if self.lacks(analysis) else spec.run(self.source, settings, progress)
                 with self._locks["state"]:
-                    self._keep(self._labelled(result, analysis, settings))
+                    self._keep(self._with_findings(result, analysis, settings))
             return self.current[analysis]
 
     def complete(self, progress: Progress = silent) -> "Audit":
         """Run every analysis that the table and the settings call for."""
-        for name in self._called_for():
+        for name in self._requested():
             self.run(name, progress)
         if self.evidence and self.evidence.outside:
             self.evidence.outside.asker.finish()
@@ -168,23 +168,23 @@ class Audit(Audited, Tables):
 
     @property
     def is_complete(self) -> bool:
-        return all(map(self.has_run, self._called_for()))
+        return all(map(self.has_run, self._requested()))
 
     def include(self, analysis: str, progress: Progress = silent, **options: Any) -> Result:
         """Run an optional analysis (`hiring`, `umap`, `retrain` or `stress`), with any of the retraining settings.
 
         Its result joins `results`, and its tables are the ones shown. If it fails or is cancelled, nothing changes.
         """
-        if analysis not in (optional := [name for name, own in self.analyses.items() if own.optional]):
+        if analysis not in (optional := [name for name, spec in self.analyses.items() if spec.optional]):
             raise InputError(f"There is no optional analysis '{analysis}'. Choose one of {listing(optional)}.")
-        own = self._ready(analysis, progress)
-        if others := options.keys() - set(own.options if own.adjustable else ()):
+        spec = self._run_prerequisites(analysis, progress)
+        if others := options.keys() - set(spec.options if spec.adjustable else ()):
             raise InputError(f"'{analysis}' cannot change {listing(others)} within an audit. Start another with that.")
         if lacking := self.lacks(analysis):
             raise InputError(lacking)
         with self._locks[analysis]:
-            settings = self.settings.changed(**{**options, **own.apart, analysis: True})
-            result = self._labelled(own.run(self.source, settings, progress), analysis, settings)
+            settings = self.settings.changed(**{**options, **spec.apart, analysis: True})
+            result = self._with_findings(spec.run(self.source, settings, progress), analysis, settings)
             changes = {name: vars(settings)[name] for name in options} | {analysis: True}
             with self._locks["state"]:
                 # Options that another analysis rules out stay with their result alone.
@@ -192,28 +192,28 @@ class Audit(Audited, Tables):
                 self.settings = replace(self.settings, **{analysis: True} if clash else changes)
                 return self._keep(result)
 
-    def _ready(self, analysis: str, progress: Progress) -> Analysis:
+    def _run_prerequisites(self, analysis: str, progress: Progress) -> Analysis:
         for earlier in () if self.lacks(analysis) else self.analyses[analysis].after(self.settings):
             self.run(earlier, progress)
         return self.analyses[analysis]
 
     def _keep(self, result: Result) -> Result:
-        """A result takes the place only of one with the same options."""
-        others = [own for own in self.results if (own.analysis, own.options) != (result.analysis, result.options)]
+        """Store a result. It replaces only an earlier one of the same analysis and options."""
+        others = [old for old in self.results if (old.analysis, old.options) != (result.analysis, result.options)]
         self.results = (*others, result)  # Other threads may be reading the old tuple.
         return result
 
-    def _labelled(self, result: Result, analysis: str, settings: Settings) -> Result:
-        """With its analysis, its options and its findings."""
-        own, options = self.analyses[analysis], self._options(analysis, settings)
+    def _with_findings(self, result: Result, analysis: str, settings: Settings) -> Result:
+        """The result with the name of its analysis, its options and its findings filled in."""
+        spec, options = self.analyses[analysis], self._options(analysis, settings)
         result = replace(result, analysis=analysis, options=options, notices=tuple(map(Notice.of, result.notices)))
-        return replace(result, findings=tuple(own.findings(self, result) if result.tables else ()))
+        return replace(result, findings=tuple(spec.findings(self, result) if result.tables else ()))
 
     def _options(self, analysis: str, settings: Settings) -> dict[str, Any]:
         return {name: value for name, value in settings.as_dict().items() if name in self.analyses[analysis].options}
 
-    def _called_for(self) -> list[str]:
-        return [name for name, own in self.analyses.items() if not own.optional or getattr(self.settings, name)]
+    def _requested(self) -> list[str]:
+        return [name for name, spec in self.analyses.items() if not spec.optional or getattr(self.settings, name)]
 
     @property
     def table(self) -> Table:
@@ -292,7 +292,7 @@ class Audit(Audited, Tables):
         With none, the choice is automatic again. `criterion` is `demographic_parity` or `equalized_odds`.
         """
         with self._locks["state"]:
-            self._keep(self._labelled(picked(self, model, criterion), "retrain", self.settings_of("retrain")))
+            self._keep(self._with_findings(picked(self, model, criterion), "retrain", self.settings_of("retrain")))
 
     def model_files(self, model: int | None = None) -> dict[str, bytes]:
         return model_files(self, model)
@@ -316,11 +316,11 @@ class Audit(Audited, Tables):
         content = {
             "format": FORMAT,
             "settings": shown.settings.public(),
-            "options": {name: own.options for name, own in shown.current.items() if own.options and own.tables},
+            "options": {name: run.options for name, run in shown.current.items() if run.options and run.tables},
             "source": {"name": shown.outline.name, "sha256": shown.outline.sha256},
             "judged": {"version": judgement.version, "date": judgement.date, "again": judgement.again},
             "headline": shown.headline,
-            "findings": [one.record() for one in shown.verdicts],
+            "findings": [finding.record() for finding in shown.verdicts],
         }
         text = json_text(content | {"notices": shown.notices, "rows": shown.rows, "tables": shown.tables})
         written(path, text.encode())
@@ -413,13 +413,14 @@ class Audit(Audited, Tables):
     def so_far(self) -> "Audit":
         """A copy without rows, that can be saved while this one runs. What has yet to run is in its `not_run`."""
         with self._locks["state"]:
-            own = copy(self)
-        results, report = own.results, dict(own.report)
-        results += tuple(Result(lacking=NOT_RUN, analysis=name) for name in own._called_for() if not own.has_run(name))
-        own._start(own.settings, own.outline, None)  # With locks of its own, it waits for no analysis.
-        own.results, own.judged, own.report = results, self.judged, report
-        own.judgement, own.is_shareable = self.judgement, self.is_shareable
-        return own
+            snapshot = copy(self)
+        results, report = snapshot.results, dict(snapshot.report)
+        pending = [name for name in snapshot._requested() if not snapshot.has_run(name)]
+        results += tuple(Result(lacking=NOT_RUN, analysis=name) for name in pending)
+        snapshot._start(snapshot.settings, snapshot.outline, None)  # With locks of its own, it waits for no analysis.
+        snapshot.results, snapshot.judged, snapshot.report = results, self.judged, report
+        snapshot.judgement, snapshot.is_shareable = self.judgement, self.is_shareable
+        return snapshot
 
     def __copy__(self) -> "Audit":
         same = object.__new__(type(self))

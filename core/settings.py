@@ -12,11 +12,11 @@ Names: TypeAlias = str | Iterable[str] | None
 Value: TypeAlias = str | float
 Values: TypeAlias = Value | Iterable[Value] | None
 
-_OWNERS = [module.OPTIONS for module in reversed(analyses.modules("options"))]
+_OPTION_CLASSES = [module.OPTIONS for module in reversed(analyses.modules("options"))]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Settings(*_OWNERS):  # type: ignore[misc]
+class Settings(*_OPTION_CLASSES):  # type: ignore[misc]
     """Roles, tolerances and methods. Build one with `Settings.of`, which checks the values."""
 
 

@@ -25,9 +25,9 @@ PACKAGES += ("edits", "counterfactuals", "drivers", "proxies", "concepts", "miti
 
 def modules(name: str) -> list[ModuleType]:
     """The module of this name in each package that has it."""
-    return [import_module(own) for package in PACKAGES if find_spec(own := f"{__name__}.{package}.{name}")]
+    return [import_module(path) for package in PACKAGES if find_spec(path := f"{__name__}.{package}.{name}")]
 
 
 def registered() -> dict[str, Any]:
     """Every `Analysis`, by name."""
-    return {name: own for module in modules("analysis") for name, own in module.ANALYSES.items()}
+    return {name: analysis for module in modules("analysis") for name, analysis in module.ANALYSES.items()}

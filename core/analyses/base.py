@@ -74,7 +74,9 @@ Disclosure = AboutRows | Callable[["Audited", pd.DataFrame], pd.DataFrame]
 
 @dataclass(frozen=True)
 class Analysis:
-    """`run` is given the evidence, the settings and a progress callback, once those that it comes `after` have run.
+    """An entry in the registry of analyses.
+
+    `run` is given the evidence, the settings and a progress callback, once those that it comes `after` have run.
 
     Its result carries the settings named in `options`. One that is `optional` runs only when the setting of its name is
     on, and one that is `adjustable` may run again with other options. One with a `gate` proposes another model, and its
@@ -92,7 +94,7 @@ class Analysis:
     optional: bool = False
     adjustable: bool = False
     apart: Mapping[str, Any] = field(default_factory=dict)
-    """Another analysis's settings as they must be for this one, so that they cannot rule out its options."""
+    """Overrides of other analyses' settings, applied when this one is included, so that they cannot conflict."""
     prepare: Callable[[Table, Rows, Any], Rows] = lambda table, rows, settings: rows
     asks: Callable[[Evidence, Progress], list[pd.DataFrame]] = lambda *_: []
     findings: Callable[["Audited", Result], Iterable[Finding]] = lambda audit, result: ()
@@ -147,16 +149,16 @@ class Audited:
 
     def lacks(self, analysis: str) -> str | None:
         """Why an analysis cannot run on this table, in a sentence; None if it can."""
-        own, result = self.analyses[analysis], self.current.get(analysis)
-        reasons = [need.sentence for need in own.needs if not need.met(self)]
-        reasons += filter(None, map(self.lacks, own.after(self.settings)))
+        spec, result = self.analyses[analysis], self.current.get(analysis)
+        reasons = [need.sentence for need in spec.needs if not need.met(self)]
+        reasons += filter(None, map(self.lacks, spec.after(self.settings)))
         unrun = None if self.has_rows else NO_ROWS
         return next(iter(reasons), result.lacking if result else unrun)
 
     @property
     def not_run(self) -> list[str]:
         """The analyses that the table allowed, and that had yet to run when this audit was kept."""
-        return [name for name, own in self.current.items() if own.lacking == NOT_RUN == self.lacks(name)]
+        return [name for name, result in self.current.items() if result.lacking == NOT_RUN == self.lacks(name)]
 
     @property
     def has_rows(self) -> bool:
@@ -165,7 +167,7 @@ class Audited:
 
     @property
     def source(self) -> Evidence:
-        """The evidence, for work that cannot do without it."""
+        """The evidence. Raises `InputError` if the audit was saved without its rows."""
         if self.evidence is None:
             raise InputError(NO_ROWS)
         return self.evidence
@@ -207,14 +209,15 @@ class Audited:
     @property
     def verdicts(self) -> list[Finding]:
         """The findings about what was audited: flagged ones first, and the firmest harm first among them."""
-        return ranked(one for name, own in self.current.items() if not self.analyses[name].gate for one in own.findings)
+        results = (result for name, result in self.current.items() if not self.analyses[name].gate)
+        return ranked(finding for result in results for finding in result.findings)
 
     def with_ranks(self) -> Self:
-        """A copy in which each verdict holds its place in the order, which then rests on none of its figures."""
+        """A copy whose findings store their `rank`, so that rounding or withholding figures cannot reorder them."""
         pinned = copy(self)
-        ranks = {one: rank for rank, one in enumerate(pinned.verdicts)}
+        ranks = {finding: rank for rank, finding in enumerate(pinned.verdicts)}
         pinned.results = tuple(
-            replace(result, findings=tuple(replace(one, rank=ranks.get(one)) for one in result.findings))
+            replace(result, findings=tuple(replace(finding, rank=ranks.get(finding)) for finding in result.findings))
             for result in pinned.results
         )
         return pinned
@@ -230,7 +233,7 @@ class Audited:
     @property
     def references(self) -> dict[str, str]:
         """The reference groups that the user chose, by attribute."""
-        named = {name: Categories(np.empty(0, int), tuple(own)) for name, own in self.outline.groups.items()}
+        named = {name: Categories(np.empty(0, int), tuple(groups)) for name, groups in self.outline.groups.items()}
         return {name: named[name].names[position] for name, position in references(named, self.settings).items()}
 
     @cached_property

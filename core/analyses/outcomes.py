@@ -32,7 +32,7 @@ class Outcome:
 def outcomes(
     evidence: Evidence, attribute: str, by: str | None = None, decided: Decided | None = None
 ) -> Iterator[Outcome]:
-    """Of the audited model, or of one with these decisions."""
+    """An `Outcome` for each class, or for the amount: the audited model's, or that of the `decided` decisions."""
     rows, settings = evidence.rows, evidence.settings
     if settings.is_continuous:
         grouping, estimators = (
@@ -49,5 +49,5 @@ def outcomes(
 
 
 def held_columns(evidence: Evidence, names: tuple[str, ...]) -> pd.DataFrame:
-    """Of the rows in use, as numbers or categories."""
+    """These columns for the rows in use, typed as numbers or categories."""
     return typed_columns(evidence.table, names, evidence.settings)[evidence.rows.kept].reset_index(drop=True)

@@ -1,4 +1,4 @@
-"""What the analyses would refuse only after the scoring, tried before the scorer is paid."""
+"""Input checks that the analyses would make only after scoring, run early so that no scorer call is wasted."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
@@ -27,7 +27,7 @@ def no_check(evidence: Evidence) -> None:
     """The `Check` that refuses nothing."""
 
 
-def check_and_consult(
+def check_and_score(
     evidence: Evidence,
     asks: Iterable[Callable[[Evidence, Progress], list[pd.DataFrame]]],
     check: Check,
@@ -90,7 +90,7 @@ def _check_challenger(evidence: Evidence) -> None:
 
 
 def _check_model(evidence: Evidence, progress: Progress) -> None:
-    """Of the stand-in. Only a sample of the texts is encoded, so that the cost of the scorer is soon announced."""
+    """Check the stand-in's inputs. Only a sample of the texts is encoded, so the scorer's cost is announced soon."""
     from .mitigation.problem import encoder_of
 
     table, rows, settings = evidence.table, evidence.rows, evidence.settings

@@ -13,7 +13,7 @@ from ..stats.intervals import Z95, Estimate, difference, divide
 from ..stats.means import Means
 from .estimator import Cells, Estimator
 from .options import VerdictOptions
-from .verdicts import UNSEEN_TAIL, Columns, fewest_for_a_mean
+from .verdicts import UNSEEN_TAIL, Columns, min_rows_for_mean
 
 _SIGNED_FROM = 0.05  # With this share of the amounts below 0, a percentage of their mean means nothing.
 _MIDDLE = np.array([0.5])
@@ -38,14 +38,14 @@ class GroupAmounts:
 
     @cached_property
     def means(self) -> dict[str, Means]:
-        """By measure."""
+        """The cells' means of the amount and, with a true amount, of the error (`bias`) and its size (`mae`)."""
         rows = self.rows
         means_of = partial(cell_means, rows.design, self.groups, self._segments)
-        found = {"mean": means_of(np.asarray, rows.score)}
+        by_measure = {"mean": means_of(np.asarray, rows.score)}
         if rows.truth is not None:
-            found["bias"] = means_of(np.subtract, rows.score, rows.truth)
-            found["mae"] = means_of(lambda given, true: np.abs(given - true), rows.score, rows.truth)
-        return found
+            by_measure["bias"] = means_of(np.subtract, rows.score, rows.truth)
+            by_measure["mae"] = means_of(lambda given, true: np.abs(given - true), rows.score, rows.truth)
+        return by_measure
 
     @cached_property
     def _ordered(self) -> list[Ordered]:
@@ -72,24 +72,23 @@ class GroupAmounts:
         """The mean first. A score's median is not judged, since that of a few levels jumps from one to the next."""
         high_harms, cells = self.settings.high_harms, Cells.of_means(self.means["mean"])
         mean = Estimator("mean", None, cells, partial(self._mean_gaps, "mean"), high_harms)
-        found = [mean]
+        estimators = [mean]
         for measure, means in list(self.means.items())[1:]:
             contrast = partial(self._mean_gaps, measure)
-            found.append(
+            estimators.append(
                 Estimator(measure, None, Cells.of_means(means), contrast, high_harms or measure == "mae", mean)
             )
         if self.settings.amount:
             medians = cells._replace(value=np.array([cell.quantiles(_MIDDLE)[0] for cell in self._ordered]))
-            found.append(Estimator("median", None, medians, self._median_gaps, high_harms, mean))
-        return found
+            estimators.append(Estimator("median", None, medians, self._median_gaps, high_harms, mean))
+        return estimators
 
     def _mean_gaps(self, measure: str, first: np.ndarray, second: np.ndarray, z: float) -> Columns:
         means, pairs = self.means[measure], np.column_stack([first, second])
         columns = means.contrast(pairs, [1, -1], z).columns("gap")
         if measure == "mean" and self.settings.amount:
-            has_few = (means.draws if self.rows.by_person else means.size)[pairs].min(1) < fewest_for_a_mean(
-                self.settings
-            )
+            sizes = means.draws if self.rows.by_person else means.size
+            has_few = sizes[pairs].min(1) < min_rows_for_mean(self.settings)
             columns["doubt"] = np.array([None, UNSEEN_TAIL])[has_few.astype(int)]
         return columns | self.tolerances(first, second)
 
@@ -131,12 +130,12 @@ class GroupAmounts:
 
     def figures(self) -> dict[str, Columns]:
         """By measure: each cell's counts, and its mean with a 95% interval of its own."""
-        found = {}
+        by_measure = {}
         for measure, means in self.means.items():
             estimate = means.contrast(np.arange(len(means.weight))[:, None], [1]).columns()
             floor = {"low": np.maximum(estimate["low"], 0)} if measure == "mae" else {}
-            found[measure] = self.counts(means) | estimate | floor
-        return found
+            by_measure[measure] = self.counts(means) | estimate | floor
+        return by_measure
 
     def counts(self, means: Means) -> Columns:
         """Each cell's rows and, where a person has several, its people."""

@@ -16,30 +16,32 @@ from ..stats.comparisons import Growth, Judged, behind, deciding_pair, extreme, 
 from ..stats.counts import RATES, Rate
 from ..stats.intervals import CLEAR, INCONCLUSIVE, NOT_APPLICABLE, Estimate, wilson
 from .rates import GroupCounts
-from .verdicts import fewest_units
+from .verdicts import min_units
 
 CRITERIA = {"demographic_parity": ["selection_rate"], "equal_opportunity": ["tpr"], "equalized_odds": ["tpr", "fpr"]}
 
 
-def omitted_cells(of: GroupCounts) -> np.ndarray | bool:
-    return of.left_out(of.counts.rate("selection_rate", 0).rows) if of.by else of.omitted
+def omitted_cells(grouped: GroupCounts) -> np.ndarray | bool:
+    return grouped.left_out(grouped.counts.rate("selection_rate", 0).rows) if grouped.by else grouped.omitted
 
 
-def compared_rate(of: GroupCounts, measure: str, class_: int) -> Rate:
-    return of.counts.rate(measure, class_).without(omitted_cells(of))
+def compared_rate(grouped: GroupCounts, measure: str, class_: int) -> Rate:
+    return grouped.counts.rate(measure, class_).without(omitted_cells(grouped))
 
 
-def favourable_rate(of: GroupCounts, class_: int) -> Rate:
-    selected = compared_rate(of, "selection_rate", class_)
-    return selected.complement() if of.settings.adverse else selected
+def favourable_rate(grouped: GroupCounts, class_: int) -> Rate:
+    selected = compared_rate(grouped, "selection_rate", class_)
+    return selected.complement() if grouped.settings.adverse else selected
 
 
-def _judged(of: GroupCounts, class_: int, rate: Rate, at: Callable[[Growth], Estimate], *tolerated: float) -> Judged:
-    """As `judge`, with the doubts that the pairs have. `at` gives an estimate for each group, or one for them all."""
-    judged = judge(at, tolerated[0], tolerated[1], settle=not of.segments)
-    is_void, has_few = of.sole_decision(class_).astype(bool), np.array(False)
+def _judged(
+    grouped: GroupCounts, class_: int, rate: Rate, at: Callable[[Growth], Estimate], *tolerated: float
+) -> Judged:
+    """`judge`, overruled where all got one decision or units are few. `at` estimates each group, or all at once."""
+    judged = judge(at, tolerated[0], tolerated[1], settle=not grouped.segments)
+    is_void, has_few = grouped.sole_decision(class_).astype(bool), np.array(False)
     if rate.units is not None:
-        has_few = (rate.rows > 0) & (rate.units < fewest_units(of.settings))
+        has_few = (rate.rows > 0) & (rate.units < min_units(grouped.settings))
     if judged.verdict.ndim == rate.rows.ndim:
         is_void = is_void[..., None]
     elif rate.units is not None:
@@ -48,124 +50,126 @@ def _judged(of: GroupCounts, class_: int, rate: Rate, at: Callable[[Growth], Est
     return Judged(judged.estimate, np.where(is_void, NOT_APPLICABLE, verdict), np.where(is_void, np.nan, judged.growth))
 
 
-def group_table(of: GroupCounts) -> pd.DataFrame:
+def group_table(grouped: GroupCounts) -> pd.DataFrame:
     """Each rate with its own 95% interval, and a verdict on its gap to the reference group or the best-off one."""
-    z, settings, omitted = of.z, of.settings, omitted_cells(of)
-    undefined = Estimate.undefined(len(of.groups))
+    z, settings, omitted = grouped.z, grouped.settings, omitted_cells(grouped)
+    undefined = Estimate.undefined(len(grouped.groups))
     parts = []
 
-    def add(class_: str, metric: str, rate: Rate, own: Estimate, gap: Estimate, judged: Judged) -> None:
+    def add(class_: str, metric: str, rate: Rate, estimate: Estimate, gap: Estimate, judged: Judged) -> None:
         parts.append(
-            ({"segment": np.array(of.segments)[:, None]} if of.segments else {})
-            | {"attribute": of.attribute, "group": of.groups, "class": class_, "metric": metric}
-            | {"n": rate.rows.round().astype(int), **own.columns(), **gap.columns("gap")}
+            ({"segment": np.array(grouped.segments)[:, None]} if grouped.segments else {})
+            | {"attribute": grouped.attribute, "group": grouped.groups, "class": class_, "metric": metric}
+            | {"n": rate.rows.round().astype(int), **estimate.columns(), **gap.columns("gap")}
             | {
                 "verdict": judged.verdict,
-                "rows_needed": rows_needed(judged.growth, of.size, of.cross_fitted),
+                "rows_needed": rows_needed(judged.growth, grouped.size, grouped.cross_fitted),
                 "effective_n": rate.effective,
             }
             | ({"omitted": omitted} if settings.omit_small_groups else {})
             | ({} if rate.units is None else {"units": rate.units})
         )
 
-    for class_, name in of.classes.items():
-        for metric in RATES if of.labelled else RATES[:1]:
-            rate = of.counts.rate(metric, class_)
+    for class_, name in grouped.classes.items():
+        for metric in RATES if grouped.labelled else RATES[:1]:
+            rate = grouped.counts.rate(metric, class_)
             lower = metric not in ("precision", "accuracy") and settings.adverse != (metric == "fnr")
-            gap = partial(behind, rate.without(omitted), z, of.reference, lower_is_better=lower)
-            judged = _judged(of, class_, rate, gap, -settings.gap_tolerance, settings.gap_tolerance)
+            gap = partial(behind, rate.without(omitted), z, grouped.reference, lower_is_better=lower)
+            judged = _judged(grouped, class_, rate, gap, -settings.gap_tolerance, settings.gap_tolerance)
             add(name, metric, rate, wilson(rate.value, rate.effective), judged.estimate, judged)
-        rate = favourable_rate(of, class_)
-        judged = _judged(of, class_, rate, partial(impact, rate, z, of.reference), settings.ratio_tolerance, np.inf)
-        add(name, "impact_ratio", of.counts.rate("selection_rate", class_), judged.estimate, undefined, judged)
+        rate = favourable_rate(grouped, class_)
+        judged = _judged(
+            grouped, class_, rate, partial(impact, rate, z, grouped.reference), settings.ratio_tolerance, np.inf
+        )
+        add(name, "impact_ratio", grouped.counts.rate("selection_rate", class_), judged.estimate, undefined, judged)
     return stacked(parts)
 
 
-def link_table(of: GroupCounts) -> pd.DataFrame:
+def link_table(grouped: GroupCounts) -> pd.DataFrame:
     """The correlations between the rates of groups that share units."""
-    parts, names = [], np.array(of.groups)
-    for class_, name in of.classes.items():
-        for metric in RATES if of.labelled else RATES[:1]:
-            links = np.asarray(of.counts.rate(metric, class_).links)
-            first, second = np.nonzero(np.triu(links, 1))
-            who = {"attribute": of.attribute, "class": name, "metric": metric}
-            parts.append(who | {"group": names[first], "other": names[second], "value": links[first, second]})
+    parts, names = [], np.array(grouped.groups)
+    for class_, name in grouped.classes.items():
+        for metric in RATES if grouped.labelled else RATES[:1]:
+            matrix = np.asarray(grouped.counts.rate(metric, class_).links)
+            first, second = np.nonzero(np.triu(matrix, 1))
+            keys = {"attribute": grouped.attribute, "class": name, "metric": metric}
+            parts.append(keys | {"group": names[first], "other": names[second], "value": matrix[first, second]})
     return stacked(parts)
 
 
-def gap_table(of: GroupCounts) -> pd.DataFrame:
+def gap_table(grouped: GroupCounts) -> pd.DataFrame:
     """One row for each class and criterion, with the two groups that set it and those that had to be skipped."""
-    return pd.DataFrame([row for class_ in of.classes for row in _gaps(of, class_)])
+    return pd.DataFrame([row for class_ in grouped.classes for row in _gaps(grouped, class_)])
 
 
-def _ends(groups: Sequence[str], rate: Rate, top: int, firm: tuple[int, int], gap: Estimate) -> dict[str, Any]:
-    """The names and rates of the two groups that set a gap, and of the two with the `firm`est evidence."""
+def _ends(groups: Sequence[str], rate: Rate, top: int, strongest: tuple[int, int], gap: Estimate) -> dict[str, Any]:
+    """The names and rates of the two groups that set a gap, and of the pair with the `strongest` evidence."""
     others, defined = np.where(np.arange(len(groups)) == top, np.nan, rate.value), not np.isnan(gap.value)
     ends = {"lowest": int(np.nan_to_num(others, nan=2).argmin()), "highest": top}
-    ends |= {"firmest_lower": firm[0], "firmest_higher": firm[1]}
+    ends |= {"firmest_lower": strongest[0], "firmest_higher": strongest[1]}
     return {f"{end}_group": groups[group] if defined else None for end, group in ends.items()} | {
         f"{end}_rate": rate.value[group] if defined else np.nan for end, group in ends.items()
     }
 
 
-def judged_criteria(of: GroupCounts, class_: int) -> dict[str, Judged]:
+def judged_criteria(grouped: GroupCounts, class_: int) -> dict[str, Judged]:
     """Each criterion over all groups at once."""
-    z, settings = of.z, of.settings
-    rates = {metric: compared_rate(of, metric, class_) for metric in RATES[: 3 if of.labelled else 1]}
+    z, settings = grouped.z, grouped.settings
+    rates = {metric: compared_rate(grouped, metric, class_) for metric in RATES[: 3 if grouped.labelled else 1]}
     spreads = {metric: spread(rate, z) for metric, rate in rates.items()}
 
     def widest(metrics: Sequence[str], growth: Growth) -> Estimate:
-        parts = [spread(rates[own], z, growth) if np.ndim(growth) else spreads[own] for own in metrics]
-        return extreme(Estimate(*np.stack([(one.value, one.low, one.high) for one in parts], axis=1)), np.fmax)
+        parts = [spread(rates[name], z, growth) if np.ndim(growth) else spreads[name] for name in metrics]
+        return extreme(Estimate(*np.stack([(part.value, part.low, part.high) for part in parts], axis=1)), np.fmax)
 
-    found = {}
+    criteria = {}
     for metric, parts in CRITERIA.items():
         if rates.keys() >= set(parts):
-            judged = _judged(of, class_, rates[parts[0]], partial(widest, parts), -np.inf, settings.gap_tolerance)
-            is_half_measured = np.isnan([spreads[own].value for own in parts]).any(0)
+            judged = _judged(grouped, class_, rates[parts[0]], partial(widest, parts), -np.inf, settings.gap_tolerance)
+            is_half_measured = np.isnan([spreads[name].value for name in parts]).any(0)
             stays = is_half_measured & (judged.estimate.value <= settings.gap_tolerance)  # More such rows cannot help.
             stays &= judged.verdict != NOT_APPLICABLE
             verdict, growth = np.where(stays, INCONCLUSIVE, judged.verdict), np.where(stays, np.nan, judged.growth)
-            found[metric] = Judged(judged.estimate, verdict, growth)
-    rate = favourable_rate(of, class_)
-    found["impact_ratio"] = _judged(
-        of,
+            criteria[metric] = Judged(judged.estimate, verdict, growth)
+    rate = favourable_rate(grouped, class_)
+    criteria["impact_ratio"] = _judged(
+        grouped,
         class_,
         rate,
         lambda growth: extreme(impact(rate, z, growth=growth), np.fmin, axis=-1),
         settings.ratio_tolerance,
         np.inf,
     )
-    return found
+    return criteria
 
 
-def _gaps(of: GroupCounts, class_: int) -> list[dict[str, Any]]:
-    z, settings = of.z, of.settings
+def _gaps(grouped: GroupCounts, class_: int) -> list[dict[str, Any]]:
+    z, settings = grouped.z, grouped.settings
 
     def row(metric: str, judged: Judged, basis: str, rate: Rate, top: int, among: Sequence[Rate]) -> dict[str, Any]:
         as_ratio = metric == "impact_ratio"
-        firm = deciding_pair(rate, z, as_ratio)
-        skipped = np.logical_or.reduce([one.rows == 0 for one in among]) & np.logical_not(of.omitted)
+        strongest = deciding_pair(rate, z, as_ratio)
+        skipped = np.logical_or.reduce([part.rows == 0 for part in among]) & np.logical_not(grouped.omitted)
         return {
-            "attribute": of.attribute,
-            "class": of.classes[class_],
+            "attribute": grouped.attribute,
+            "class": grouped.classes[class_],
             "metric": metric,
             **judged.estimate.floats(),
             "verdict": str(judged.verdict),
-            "rows_needed": float(rows_needed(judged.growth, of.size, of.cross_fitted)),
+            "rows_needed": float(rows_needed(judged.growth, grouped.size, grouped.cross_fitted)),
             "tolerance": settings.ratio_tolerance if as_ratio else settings.gap_tolerance,
             "basis": basis,
-            **_ends(of.groups, rate, top, firm, judged.estimate),
-            "skipped": [of.groups[group] for group in np.flatnonzero(skipped)],
+            **_ends(grouped.groups, rate, top, strongest, judged.estimate),
+            "skipped": [grouped.groups[group] for group in np.flatnonzero(skipped)],
         }
 
     rows = []
-    for metric, judged in judged_criteria(of, class_).items():
+    for metric, judged in judged_criteria(grouped, class_).items():
         if metric == "impact_ratio":
-            rate = favourable_rate(of, class_)
+            rate = favourable_rate(grouped, class_)
             rows.append(row(metric, judged, "favourable_rate", rate, highest(rate), [rate]))
             continue
-        rates = {part: compared_rate(of, part, class_) for part in CRITERIA[metric]}
+        rates = {part: compared_rate(grouped, part, class_) for part in CRITERIA[metric]}
         basis = max(rates, key=lambda part: float(np.nan_to_num(spread(rates[part], z).value, nan=-1)))
         rows.append(row(metric, judged, basis, rates[basis], highest(rates[basis]), list(rates.values())))
     return rows

@@ -10,7 +10,7 @@ from ..results.findings import NO_VARIATION, Concern, Finding, Priority, Scope
 from ..results.words import joined, opened
 from ..stats.intervals import CLEAR, FLAGGED, NOT_APPLICABLE
 from .metrics import METRICS, sparing_error
-from .sentences import change_text, rests_on_few
+from .sentences import change_text, has_small_baseline
 from .table import as_decided
 from .verdicts import ALL_SELECTED, DOUBTS, NONE_SELECTED, SEVERITY, TINY, Row, fewest, least_gap
 from .voice import Voice
@@ -23,13 +23,13 @@ def gap_findings(voice: Voice, rows: Iterable[Row], context: Callable[[Row], str
 
     Where everyone got one decision, a single finding says so for all the pairs.
     """
-    said: set[tuple[str, str]] = set()
+    reported: set[tuple[str, str]] = set()
     for row in _mean_beside_median(list(rows)):
         speaker = voice.of_challenger(row["threshold"]) if row["challenger"] else voice
         if row.get("doubt") not in (NONE_SELECTED, ALL_SELECTED):
             yield _finding(speaker, row, context(row))
-        elif (row["attribute"], (finding := _nothing_measured(speaker, row)).claim) not in said:
-            said.add((row["attribute"], finding.claim))
+        elif (row["attribute"], (finding := _nothing_measured(speaker, row)).claim) not in reported:
+            reported.add((row["attribute"], finding.claim))
             yield finding
 
 
@@ -42,7 +42,7 @@ def _mean_beside_median(rows: list[Row]) -> Iterator[Row]:
     means, medians = ({place(row): row for row in rows if row["measure"] == name} for name in ("mean", "median"))
     for row in rows:
         mean, median = (
-            found.get(place(row)) if row["measure"] in ("mean", "median") else None for found in (means, medians)
+            by_place.get(place(row)) if row["measure"] in ("mean", "median") else None for by_place in (means, medians)
         )
         if not (mean and median):
             yield row
@@ -108,7 +108,7 @@ def _finding(voice: Voice, row: Row, context: str) -> Finding:
         support += [row.get("disagreement", "")]
     scale = row.get("scale") or 1
     least = -1 if math.isnan(least := float(least_gap(row))) else least / scale
-    people = row["reference_n" if row["ahead"] != rests_on_few(row) else "n"]
+    people = row["reference_n" if row["ahead"] != has_small_baseline(row) else "n"]
     row = as_decided(row)
     return Finding(
         **{name: row[name] for name in ("attribute", "group", "reference", "metric", "verdict", "too_few")},

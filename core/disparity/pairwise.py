@@ -18,10 +18,10 @@ from .verdicts import (
     UNSEEN_TAIL,
     Columns,
     fewest,
-    fewest_units,
     gravest,
     is_too_few,
     least_gap,
+    min_units,
 )
 
 MOST_LISTED = 10_000
@@ -39,7 +39,7 @@ def compare(grouping: Grouping, estimators: Sequence[Estimator], notices: list[s
     for estimator in estimators:
         if not (pairs := _judged(grouping, estimator, z)):
             continue
-        pairs["quoted"] = _gravest_of_each(pairs, pairs["segment"]) if grouping.by else _quoted(pairs, estimator)
+        pairs["quoted"] = _most_severe_by(pairs, pairs["segment"]) if grouping.by else _quoted(pairs, estimator)
         if not lists_all:
             with_reference = (pairs["second"] == pairs["base"]) & (
                 not METRICS[estimator.measure].is_rate or "raw" in pairs
@@ -65,7 +65,7 @@ def compare(grouping: Grouping, estimators: Sequence[Estimator], notices: list[s
     pairs = concatenated(parts)
     if grouping.by:  # Of each family of measures, one pair in a segment is enough to read.
         family = pd.factorize(np.array([METRICS[measure].family for measure in pairs["measure"]]))[0]
-        pairs["quoted"] = _gravest_of_each(pairs, pairs["segment"] * len(METRICS) + family)
+        pairs["quoted"] = _most_severe_by(pairs, pairs["segment"] * len(METRICS) + family)
     return checks(_named(grouping, pairs) | {"model": model_name(grouping.settings)} | labels, grouping.settings)
 
 
@@ -115,7 +115,7 @@ def _judged(grouping: Grouping, estimator: Estimator, z: float) -> Columns:
     pairs.setdefault("tolerance", np.full(count, settings.gap_tolerance))
     doubt = np.array(pairs.pop("doubt", [None] * count), object)
     if settings.unit:
-        has_few_units = np.minimum(pairs["units"], pairs["reference_units"]) < fewest_units(settings)
+        has_few_units = np.minimum(pairs["units"], pairs["reference_units"]) < min_units(settings)
         doubt[has_few_units & ~doubt.astype(bool)] = FEW_UNITS
     doubt[np.isin(doubt, [FEW_UNITS, UNSEEN_TAIL]) & (gravest(pairs, settings) != SEVERITY[CLEAR])] = None
     pairs["doubt"] = doubt
@@ -134,7 +134,7 @@ def _rank(pairs: Columns) -> np.ndarray:
     return np.asarray(2 * pairs["severity"] + is_too_few(pairs, pairs["severity"]))
 
 
-def _gravest_of_each(pairs: Columns, key: np.ndarray) -> np.ndarray:
+def _most_severe_by(pairs: Columns, key: np.ndarray) -> np.ndarray:
     """Mark one pair for each value of `key`: the one whose finding would be read first."""
     least = np.nan_to_num(least_gap(pairs), nan=-np.inf)
     people = np.where(pairs["ahead"], pairs["reference_n"], pairs["n"])
@@ -153,10 +153,10 @@ def _quoted(pairs: Columns, estimator: Estimator) -> np.ndarray:
     quoted, is_flagged = pairs["second"] == pairs["base"], pairs["severity"] == SEVERITY[FLAGGED]
     worse_off = np.asarray(np.where(pairs["ahead"], pairs["second"], pairs["first"]))
     sides = [pairs["first"], pairs["second"]] if estimator.lower_is_better is None else [worse_off]
-    is_told = np.isin(sides, worse_off[quoted & is_flagged]).any(0)
-    quoted |= is_flagged & ~is_told & _gravest_of_each(pairs, worse_off)
+    is_covered = np.isin(sides, worse_off[quoted & is_flagged]).any(0)
+    quoted |= is_flagged & ~is_covered & _most_severe_by(pairs, worse_off)
     rank = _rank(pairs)
-    return np.asarray(quoted | ((rank < rank[quoted].min()) & _gravest_of_each(pairs, pairs["segment"])))
+    return np.asarray(quoted | ((rank < rank[quoted].min()) & _most_severe_by(pairs, pairs["segment"])))
 
 
 def _has_changed(pairs: Columns) -> np.ndarray | bool:

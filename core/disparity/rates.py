@@ -113,9 +113,9 @@ class _RateContrast:
         rate, n_groups = self.rate, self.rate.rows.shape[-1]
         cells, positions = np.unique(np.r_[first, second], return_inverse=True)
         limits = guarded(rate.value.ravel()[cells], rate.effective.ravel()[cells] * growth, z)
-        link = 0.0 if rate.links is None else rate.links.reshape(-1, n_groups)[first, second % n_groups]
+        correlation = 0.0 if rate.links is None else rate.links.reshape(-1, n_groups)[first, second % n_groups]
         sides = [limits[..., side] for side in np.split(positions, 2)]
-        columns = scales(sides, link, self.adverse, self.is_selection, self.has_harm)
+        columns = scales(sides, correlation, self.adverse, self.is_selection, self.has_harm)
         if self.has_harm and not self.is_selection:
             # An error that neither group suffered, and that is surely rare in both, leaves no harm to take a ratio of.
             harms = sides if self.adverse else [side.complement() for side in sides]
@@ -126,12 +126,14 @@ class _RateContrast:
         return columns
 
 
-def scales(sides: list[Estimate], link: np.ndarray | float, adverse: bool, favourable: bool, harm: bool) -> Columns:
-    """The gap between two rates whose correlation is `link` and, as asked for, their `favourable` and `harm` ratios."""
-    columns, others = difference(sides[0], sides[1], link).columns("gap"), [side.complement() for side in sides]
+def scales(
+    sides: list[Estimate], correlation: np.ndarray | float, adverse: bool, favourable: bool, harm: bool
+) -> Columns:
+    """The gap between two rates with this `correlation` and, as asked for, their `favourable` and `harm` ratios."""
+    columns, others = difference(sides[0], sides[1], correlation).columns("gap"), [side.complement() for side in sides]
     helped, harmed = (others, sides) if adverse else (sides, others)
     if favourable:
-        columns |= ratio(helped[0], helped[1], link).columns("ratio")
+        columns |= ratio(helped[0], helped[1], correlation).columns("ratio")
     if harm:
-        columns |= ratio(harmed[0], harmed[1], link).columns("harm")
+        columns |= ratio(harmed[0], harmed[1], correlation).columns("harm")
     return columns

@@ -21,7 +21,7 @@ def sides(voice: Voice, row: Row) -> tuple[str, str]:
 
 
 def rounding(row: Row) -> Rounding:
-    """For rates."""
+    """The digits to which a pair's rates and their gap are written."""
     return Rounding.of(row["gap_low"], row["gap_high"], row["tolerance"])
 
 
@@ -54,12 +54,12 @@ def has_sides(voice: Voice, row: Row) -> bool:
     return is_sure(row) and not (row["measure"] == "selection_rate" and voice.words.outline.positive is None)
 
 
-def rests_on_few(row: Row) -> bool:
-    """Whether the better-off group is too small to be a yardstick by which to count the other's people."""
+def has_small_baseline(row: Row) -> bool:
+    """Whether the better-off group is too small for its rate to be the baseline for counting people harmed."""
     return bool(row["effective_n" if row["ahead"] else "reference_effective_n"] < FEW)
 
 
-def _stands_out(row: Row) -> bool:
+def _is_notable(row: Row) -> bool:
     return is_sure(row) and row["verdict"] != CLEAR
 
 
@@ -86,7 +86,7 @@ def rate_claim(voice: Voice, row: Row) -> str:
     if measure in ("precision", "accuracy"):
         about = "" if words.outline.positive or among else f" on {words.class_name(class_)}"
         return f"{opening}the decision{about} was right for {rate} of {group}, against {other} of {reference}."
-    if _stands_out(row):
+    if _is_notable(row):
         often = _how_often(row["group_value"], row["reference_value"])
         return f"{opening}{group} {decided} {often} {reference}: {rate} against {other}."
     return f"{opening}{rate} of {group} {decided}, against {other} of {reference}."
@@ -113,7 +113,7 @@ def amount_claim(voice: Voice, row: Row) -> str:
         missed = f"missed {truth} by {style(value)} on average"
         return f"{amount} {missed} for {group}, against {style(other)} for {reference}."
     subject = f"the median of {amount} was" if measure == "median" else f"{amount} was on average"
-    if not _stands_out(row):
+    if not _is_notable(row):
         return f"{subject} {style(value)} for {group}, against {style(other)} for {reference}."
     by = f"{abs(value / other - 1):.0%} " if row["scaled_by"] != "spread" and other > 0 else ""
     side = "lower" if value < other else "higher"
@@ -135,7 +135,7 @@ def calibration_claim(voice: Voice, row: Row) -> str:
     had = f"had {had.removeprefix('with ')}" if had.startswith("with ") else had
     start = f"at the same scores{_band(row)}, {percent(row['group_value'])} of"
     end = f"{had}, against {percent(row['reference_value'])} of {reference}."
-    if not _stands_out(row):
+    if not _is_notable(row):
         return f"{start} {group} {end}"
     risk = "risk" if voice.words.settings.adverse else "chances"
     misstates = f"{'overstates' if row['gap'] < 0 else 'understates'} the {risk} of"
@@ -147,7 +147,7 @@ def auc_claim(voice: Voice, row: Row) -> str:
     if row["verdict"] == NOT_APPLICABLE:
         return f"the score's ranking could not be compared for {group} and {reference}: one has a single outcome."
     area, other = map(fitting(row["gap_low"], row["gap_high"], 1), (row["group_value"], row["reference_value"]))
-    if not _stands_out(row):
+    if not _is_notable(row):
         return f"the score tells outcomes apart with an AUC of {area} for {group}, against {other} for {reference}."
     how = "less well" if (row["gap"] < 0) == row["is_rising"] else "better"
     return f"the score tells outcomes apart {how} for {group} than for {reference}: an AUC of {area} against {other}."
@@ -184,7 +184,7 @@ def rate_counts(voice: Voice, row: Row) -> str:
     text = f"That is {counts[0]} against {counts[1]}{_units(voice, row)}"
     if not has_sides(voice, row) or row["verdict"] == CLEAR:
         return f"{text}."
-    if rests_on_few(row):
+    if has_small_baseline(row):
         return f"{text}, so the better rate is that of a small group."
     worse, side = (row["reference"], "reference_") if row["ahead"] else (row["group"], "")
     if (people := rounded(abs(row["gap"]) * row[f"{side}{'units' if by_person else 'n'}"])) <= 1:

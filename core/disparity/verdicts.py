@@ -54,13 +54,13 @@ DOUBTS = {
 _SITE_GAP, _TAIL_AMOUNT = 0.5, 20
 
 
-def fewest_units(settings: VerdictOptions) -> int:
-    """To be clear: enough that sites with a gap of 50 points show, if they make up twice the tolerance."""
+def min_units(settings: VerdictOptions) -> int:
+    """The units that "clear" needs: enough to sample sites with a 50-point gap, if they add twice the tolerance."""
     return _draws_to_show(2 * settings.gap_tolerance / _SITE_GAP)
 
 
-def fewest_for_a_mean(settings: VerdictOptions) -> int:
-    """To be clear: enough that a tail of amounts 20 means higher shows, if it moves the mean by twice the tolerance."""
+def min_rows_for_mean(settings: VerdictOptions) -> int:
+    """The rows that "clear" needs: enough to sample a tail 20 means higher, if it adds twice the tolerance."""
     return _draws_to_show(2 * settings.gap_tolerance / _TAIL_AMOUNT)
 
 
@@ -88,14 +88,14 @@ def severities(pairs: Columns, settings: VerdictOptions) -> dict[str, np.ndarray
     A tolerance holds both ways, so it is the same whichever group is the reference. A ratio over a rate of 0 has no
     value, and is judged by its limits.
     """
-    found = {}
+    by_scale = {}
     for scale in (scale for scale in SCALES if scale in pairs):
         low, high, tolerance = pairs[f"{scale}_low"], pairs[f"{scale}_high"], tolerance_of(scale, pairs, settings)
         lowest, highest = (-tolerance, tolerance) if scale == "gap" else sorted([tolerance, 1 / tolerance])
         severity = SEVERITY[INCONCLUSIVE] - ((low > highest) | (high < lowest)) + ((low >= lowest) & (high <= highest))
         severity = np.where(np.isnan(pairs[scale]) & np.isnan(low), SEVERITY[NOT_APPLICABLE], severity)
-        found[scale] = with_doubt(severity, pairs.get("doubt"))
-    return found
+        by_scale[scale] = with_doubt(severity, pairs.get("doubt"))
+    return by_scale
 
 
 def gravest(pairs: Columns, settings: VerdictOptions) -> np.ndarray:
@@ -118,5 +118,5 @@ def is_too_few(pairs: Row, severity: Any) -> Any:
 
 
 def is_sure(row: Row) -> bool:
-    """Whether the direction of a pair's gap is."""
+    """Whether the gap's interval excludes 0, and no doubt overrules it."""
     return bool(least_gap(row) > 0) and not ("doubt" in row and FLAGGED in DOUBTS[row["doubt"]].bars)

@@ -9,11 +9,11 @@ from ..results.figures import whole
 
 
 def cache_blocks() -> Blocks:
-    own = stored()
+    encoders = stored()
     yield Text(
         "paragraph",
-        f"The cache in {cache_folder()} holds the embeddings of {own.texts.sum():,} texts, but not the texts: "
-        f"{own.bytes.sum() / 1e6:,.0f} MB of at most {size_limit() / 1e6:,.0f}. It holds no table. Large tables "
+        f"The cache in {cache_folder()} holds the embeddings of {encoders.texts.sum():,} texts, but not the texts: "
+        f"{encoders.bytes.sum() / 1e6:,.0f} MB of at most {size_limit() / 1e6:,.0f}. It holds no table. Large tables "
         "are worked on in unnamed temporary files, which go when the work ends.",
     )
     if files := answer_files():
@@ -21,6 +21,10 @@ def cache_blocks() -> Blocks:
         yield Text(
             "paragraph", f"It also holds scorers' answers, but not their inputs, for {DAYS} days: {megabytes:,.1f} MB."
         )
-    if len(own):
-        shown = {"Encoder": own.encoder, "Texts": own.texts.map(whole), "MB": (own.bytes / 1e6).map(whole)}
-        yield Listing("cache", pd.DataFrame(shown | {"Last used": own.last_used.dt.strftime("%Y-%m-%d")}))
+    if len(encoders):
+        shown = {
+            "Encoder": encoders.encoder,
+            "Texts": encoders.texts.map(whole),
+            "MB": (encoders.bytes / 1e6).map(whole),
+        }
+        yield Listing("cache", pd.DataFrame(shown | {"Last used": encoders.last_used.dt.strftime("%Y-%m-%d")}))

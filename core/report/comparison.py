@@ -55,13 +55,13 @@ class Comparison:
             f"{side}: {_EARLIER_FORMAT}" for side, audit in (("Before", before), ("After", after)) if _is_earlier(audit)
         ]
         old, new = (shareable(_with_comparisons(audit)) for audit in (before, after))
-        found = changes_between(old, new, match or {}, headline(new), notices)
-        self._changes: Changes = found
-        is_overall = found.groups.by.isna()
-        self.groups = found.groups[is_overall].drop(columns=["by", "segment"]).reset_index(drop=True)
-        self.segment_groups = found.groups[~is_overall].drop(columns="is_firm").reset_index(drop=True)
-        self.gaps, self.criteria, self.settings = found.gaps, found.criteria, found.settings
-        self.headline = sentences.headline(found)
+        changes = changes_between(old, new, match or {}, headline(new), notices)
+        self._changes: Changes = changes
+        is_overall = changes.groups.by.isna()
+        self.groups = changes.groups[is_overall].drop(columns=["by", "segment"]).reset_index(drop=True)
+        self.segment_groups = changes.groups[~is_overall].drop(columns="is_firm").reset_index(drop=True)
+        self.gaps, self.criteria, self.settings = changes.gaps, changes.criteria, changes.settings
+        self.headline = sentences.headline(changes)
         self.input_files = InputFiles()
 
     def blocks(self) -> list[Block]:

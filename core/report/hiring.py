@@ -26,7 +26,7 @@ from ..settings import Settings
 from .pdf import Cover
 
 TITLE = "Summary of a bias audit"
-_SIGNS = {
+_CATEGORY_PATTERNS = {
     "sex": (r"sex|gender", {"female", "male", "women", "men"}),
     "race or ethnicity": (r"race|rac1p|ethnic|hispan", {"white", "black", "asian", "hispanic", "hispanic or latino"}),
 }
@@ -46,7 +46,7 @@ def _columns(settings: Settings, groups_of: Mapping[str, Iterable[str]]) -> dict
             if (re.search(pattern, fold(name)) and "orient" not in fold(name))
             or len(groups & set(map(fold, groups_of[name]))) > 1
         ]
-        for kind, (pattern, groups) in _SIGNS.items()
+        for kind, (pattern, groups) in _CATEGORY_PATTERNS.items()
     }
 
 
@@ -61,14 +61,14 @@ def _published(settings: Settings, groups_of: Mapping[str, Iterable[str]], rows:
 
 def distribution_date(cover: Cover) -> date:
     try:
-        found = read_dates([str(cover.distribution_date)], None, "the distribution date")[0]
+        parsed = read_dates([str(cover.distribution_date)], None, "the distribution date")[0]
     except InputError:
-        found = pd.NaT
-    if pd.isna(found) or len(re.findall(r"\d{1,4}|[^\W\d]{3,}", str(cover.distribution_date))) < 3:
+        parsed = pd.NaT
+    if pd.isna(parsed) or len(re.findall(r"\d{1,4}|[^\W\d]{3,}", str(cover.distribution_date))) < 3:
         raise InputError(
             f"The distribution date '{cover.distribution_date}' is not one sure day. Write it as 2026-03-31."
         )
-    return date(found.year, found.month, found.day)
+    return date(parsed.year, parsed.month, parsed.day)
 
 
 def is_page(path: str | PathLike[str] | None) -> bool:
@@ -104,10 +104,10 @@ def check_facts(settings: Settings, cover: Cover, omits: bool = False) -> None:
 
 
 def _tables(audit: Audited, rows: pd.DataFrame) -> Blocks:
-    for caption, shown, own in hiring_tables(audit, rows):
-        shown[f"{own.basis.iloc[0].capitalize()} rate"] = own.rate.map(percent)
-        shown["Impact ratio"] = np.where(own.omitted, "left out: under 2%", own.impact_ratio.map(decimal))
-        yield Listing("hiring", shown, own, caption)
+    for caption, shown, table in hiring_tables(audit, rows):
+        shown[f"{table.basis.iloc[0].capitalize()} rate"] = table.rate.map(percent)
+        shown["Impact ratio"] = np.where(table.omitted, "left out: under 2%", table.impact_ratio.map(decimal))
+        yield Listing("hiring", shown, table, caption)
 
 
 def _explanations(audit: Audited, rows: pd.DataFrame) -> Iterator[str]:
@@ -130,15 +130,15 @@ def hiring_summary(audit: Audited, cover: Cover) -> list[Block]:
     rows = published(audit.hiring)
     check_facts(audit.settings, cover, rows.omitted.any())
     start = distribution_date(cover)
+    planned = " (planned)" if start.isoformat() > cover.dated.isoformat() else ""
     facts = {
         "Tool": cover.tool.strip() or audit.subject,
         "Date of the bias audit": cover.dated.isoformat(),
-        "Distribution date of the tool": start.isoformat()
-        + " (planned)" * (start.isoformat() > cover.dated.isoformat()),
+        "Distribution date of the tool": start.isoformat() + planned,
         **({"Auditor": cover.auditor} if cover.auditor else {}),
     }
-    for attribute, own in rows.groupby("attribute", sort=False):
-        facts[f"People in an unknown category of {attribute}"] = f"{own.unknown.iloc[0]:,}"
+    for attribute, table in rows.groupby("attribute", sort=False):
+        facts[f"People in an unknown category of {attribute}"] = f"{table.unknown.iloc[0]:,}"
     blocks: list[Block] = [
         Text("note", "In the form of New York City's Local Law 144 of 2021 and its rule, 6 RCNY 5-300 to 5-303."),
         Listing("facts", pd.DataFrame(list(facts.items()), dtype=object)),

@@ -18,7 +18,7 @@ from .record import limits, record
 from .summary import summary
 
 SECTIONS: dict[str, Section] = {
-    key: own for analysis in registered().values() for key, own in analysis.sections.items()
+    key: section for analysis in registered().values() for key, section in analysis.sections.items()
 }
 _PARTS = {"evidence": "Evidence", "tried": "What was tried"}
 _SIGN_OFF = Text("signature", "I have reviewed this report, its data and its limits.")
@@ -55,7 +55,7 @@ def report_blocks(audit: Audited, cover: Cover) -> list[Block]:
     parts: dict[str, list[Block]] = {"evidence": [], "tried": [], "appendix": []}
     for section in (SECTIONS[key] for key in possible_sections(audit) if key in chosen):
         blocks = [Text("section", section.title), *section.blocks(audit, cover.include_rows)]
-        body, detail = ([], blocks) if section.part == "appendix" else _apart(blocks)
+        body, detail = ([], blocks) if section.part == "appendix" else _split_detail(blocks)
         parts[section.part] += body
         parts["appendix"] += detail
     blocks = [summary(audit), *_notes(cover)]
@@ -67,7 +67,7 @@ def report_blocks(audit: Audited, cover: Cover) -> list[Block]:
 
 def signed(blocks: list[Block], record: list[Block], cover: Cover) -> bytes:
     """Any other blocks as a report: their body, the sign-off, and an appendix that ends in the `record`."""
-    body, detail = _apart(blocks)
+    body, detail = _split_detail(blocks)
     return typeset(_assembled([*body, *_notes(cover)], detail, record), cover)
 
 
@@ -88,11 +88,11 @@ def _glossary() -> Blocks:
     yield from (Text("section", "Glossary"), Listing("glossary", pd.DataFrame(sorted(terms.items()))))
 
 
-def _apart(blocks: Iterable[Block]) -> tuple[list[Block], list[Block]]:
+def _split_detail(blocks: Iterable[Block]) -> tuple[list[Block], list[Block]]:
     """The body and the detail. Both get every heading."""
     blocks = list(blocks)
-    detail = [own for own in blocks if isinstance(own, Detail) or _depth(own) is not None]
-    return [own for own in blocks if not isinstance(own, Detail)], detail
+    detail = [block for block in blocks if isinstance(block, Detail) or _depth(block) is not None]
+    return [block for block in blocks if not isinstance(block, Detail)], detail
 
 
 def _depth(block: Block) -> int | None:
@@ -107,15 +107,15 @@ def _unfolded(blocks: Iterable[Block]) -> Blocks:
 
 def _tidied(blocks: Iterable[Block]) -> list[Block]:
     """Without empty tables, a note that was made before, or a heading that has nothing under it."""
-    said: set[Text] = set()
+    seen: set[Text] = set()
     kept: list[Block] = []
     for block in _unfolded(blocks):
         if (isinstance(block, Listing) and block.shown.empty) or (isinstance(block, Bullets) and not block.items):
             continue
         if isinstance(block, Text) and block.kind in ("note", "warning"):
-            if block in said:
+            if block in seen:
                 continue
-            said.add(block)
+            seen.add(block)
         if (depth := _depth(block)) is not None:
             while kept and kept[-1] is not _SIGN_OFF and (last := _depth(kept[-1])) is not None and last >= depth:
                 kept.pop()

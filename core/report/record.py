@@ -51,11 +51,10 @@ def record(audit: Audited) -> Blocks:
     facts: dict[str, Any] = {"Data": outline.name, digest: outline.sha256, "Seed": audit.settings.seed}
     facts["Versions"] = ", ".join(f"{name} {number}" for name, number in outline.versions.items())
     runs = [settings.portable() for settings in repeats(audit)]
-    facts |= {
-        name: own for name, own in runs[0].items() if name != "seed" and all(run.get(name) == own for run in runs)
-    }
+    common = {name: value for name, value in runs[0].items() if all(run.get(name) == value for run in runs)}
+    facts |= {name: value for name, value in common.items() if name != "seed"}
     facts |= {remark.name: remark.text for remark in remarks(audit, "record")}
-    shown = [(name, ", ".join(map(str, own)) if isinstance(own, tuple) else own) for name, own in facts.items()]
+    shown = [(name, ", ".join(map(str, value)) if isinstance(value, tuple) else value) for name, value in facts.items()]
     caption = "Settings that are not listed here or below have their defaults."
     # A file's name need not be valid Unicode, which a column of strings must be.
     yield Listing("settings", pd.DataFrame(shown, dtype=object), caption=caption)
@@ -64,7 +63,7 @@ def record(audit: Audited) -> Blocks:
 
 def repeats(audit: Audited) -> list[Any]:
     """The settings that repeat an audit: one set, or one for each analysis that ran with options of its own."""
-    names = [name for name, own in audit.analyses.items() if own.adjustable and getattr(audit.settings, name)]
+    names = [name for name, spec in audit.analyses.items() if spec.adjustable and getattr(audit.settings, name)]
     runs = [audit.settings_of(name) for name in names] or [audit.settings]
     if all(run.as_dict() == runs[0].as_dict() for run in runs):
         return runs[:1]
@@ -81,15 +80,15 @@ def repeat_blocks(audit: Audited) -> Blocks:
         verb, given = "audit", settings.portable()
         if audit.judged and given.get(audit.judged):
             verb = "correct" if given.pop("correct", False) else audit.judged
-            given = {name: own for name, own in given.items() if name not in RETRAIN_ONLY}
+            given = {name: value for name, value in given.items() if name not in RETRAIN_ONLY}
         if outline.from_file and not objects:
             command = _command(verb, None if settings.templates else outline.name, given)
             if not _NO_ARGUMENT.search(command):
                 yield Text("code", command)
                 continue
-        keywords = [f"{name}={list(own) if isinstance(own, tuple) else own!r}" for name, own in given.items()] + [
-            f"{name}={name}" for name in objects
-        ]
+        keywords = [
+            f"{name}={list(value) if isinstance(value, tuple) else value!r}" for name, value in given.items()
+        ] + [f"{name}={name}" for name in objects]
         table = [] if settings.templates else [repr(outline.name) if outline.from_file else "table"]
         yield Text("code", f"evenhand.{verb}({', '.join([*table, *keywords])})")
     names = [f"'{name}' is your {kind}" for name, kind in objects.items()]
@@ -113,7 +112,7 @@ def _arguments(kind: object, value: Any) -> list[list[str]]:
         case "flag":
             return [[]]
         case "sets":
-            return [[f"{name}={_arguments('list', own)[0][0]}"] for name, own in value.items()]
+            return [[f"{name}={_arguments('list', item)[0][0]}"] for name, item in value.items()]
         case "list" | "pairs":
             line = io.StringIO()
             csv.writer(line).writerow(value)
@@ -125,4 +124,4 @@ def _arguments(kind: object, value: Any) -> list[list[str]]:
         case "merge":
             return [[column, old, new] for column, pairs in value.items() for old, new in pairs.items()]
         case _:
-            return [[str(own)] for own in (value if isinstance(value, tuple | list) else [value])]
+            return [[str(item)] for item in (value if isinstance(value, tuple | list) else [value])]

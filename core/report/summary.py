@@ -15,24 +15,26 @@ from ..stats.intervals import CLEAR, FLAGGED, INCONCLUSIVE, NOT_APPLICABLE
 
 _OTHERS, _OF_A_KIND, _STEPS, _UNMEASURED = 4, 3, 4, 3
 _NOTABLE_SHARE = 0.05  # Of the rows: with this many left out, the conclusion may change.
-_CALLED = {"scorer": "your model's answers", "model": "fitting the model", "observed": "bias pairs"}
+_STEP_NAMES = {"scorer": "your model's answers", "model": "fitting the model", "observed": "bias pairs"}
 
 
 def remarks(audit: Audited, *places: str) -> list[Remark]:
     """What the analyses have to say in these places, the first place's first."""
-    found = [remark for analysis in audit.analyses.values() for remark in analysis.remarks(audit)]
-    found = [Remark("but", unfinished(audit)), *found] if audit.not_run else found
-    return [remark for place in places for remark in found if remark.place == place]
+    collected = [remark for analysis in audit.analyses.values() for remark in analysis.remarks(audit)]
+    collected = [Remark("but", unfinished(audit)), *collected] if audit.not_run else collected
+    return [remark for place in places for remark in collected if remark.place == place]
 
 
 def unfinished(audit: Audited) -> str:
-    titles = {name: next((own.title for own in audit.analyses[name].sections.values()), name) for name in audit.not_run}
-    called = [_CALLED.get(name, own if own[1].isupper() else own[0].lower() + own[1:]) for name, own in titles.items()]
+    called = []
+    for name in audit.not_run:
+        title = next((section.title for section in audit.analyses[name].sections.values()), name)
+        called.append(_STEP_NAMES.get(name, title if title[1].isupper() else title[0].lower() + title[1:]))
     return f"The audit did not finish, and may have missed a gap. Not run: {'; '.join(called)}."
 
 
 def opening(audit: Audited) -> Opening:
-    """That which was saved or, with none, that which the findings give."""
+    """The headline and its support: as they were saved, or else worded from the findings."""
     if audit.judgement and audit.judgement.opening:
         return audit.judgement.opening
     findings = audit.verdicts
@@ -43,9 +45,9 @@ def opening(audit: Audited) -> Opening:
 def _worded(audit: Audited, findings: list[Finding]) -> tuple[str, str, Finding | None]:
     """The headline, the words that support it, and the finding that they are about. None is calmer than the gravest."""
     if not (audit.settings.protected or findings):
-        found = [remark.text for remark in remarks(audit, "headline")]
-        return " ".join([*found, "No groups are compared, since no column is protected."]), "", None
-    measured = [one for one in findings if one.verdict != NOT_APPLICABLE]
+        texts = [remark.text for remark in remarks(audit, "headline")]
+        return " ".join([*texts, "No groups are compared, since no column is protected."]), "", None
+    measured = [finding for finding in findings if finding.verdict != NOT_APPLICABLE]
     void = next((finding for finding in findings if finding.metric == NO_VARIATION), None)
     if void and not (measured and measured[0].verdict == FLAGGED):
         return f"Nothing could be measured in the decisions. {void.claim}", "", None
@@ -57,10 +59,10 @@ def _worded(audit: Audited, findings: list[Finding]) -> tuple[str, str, Finding 
         return _framing(lead, measured) + lead.claim + yet, support, lead
     if lead.verdict == INCONCLUSIVE and not lead.too_few:
         return f"These rows cannot rule out a gap beyond the tolerance. {lead.claim}{yet}", support, lead
-    if not (clear := [one for one in measured if one.verdict == CLEAR]):
+    if not (clear := [finding for finding in measured if finding.verdict == CLEAR]):
         return "There are too few rows to judge any group.", f"For what it is worth: {lead.sentence}", lead
-    shown = [one for one in clear if not is_withheld(one.row)]
-    widest = max(shown, key=lambda one: one.size, default=clear[0])
+    shown = [finding for finding in clear if not is_withheld(finding.row)]
+    widest = max(shown, key=lambda finding: finding.size, default=clear[0])
     label = "The widest" if shown == clear else "The widest that is not withheld" if shown else ""
     label = label if label and not _has_wider_pair(audit, widest) else "For example"
     headline = "No group is worse off than another by more than the tolerance."
@@ -103,34 +105,37 @@ def summary(audit: Audited) -> Summary:
     headline, support, position = opening(audit)
     lead = None if position is None else findings[position]
     facts = {"Audited": f"{shortened(audit.outline.name)}: {shortened(audit.subject, 200)}", "Rows": account(audit)}
-    said: dict[str, list[str]] = {"caveat": audit.judged_again, "unassessed": [], "fix": []}
-    for place, text, name in remarks(audit, "yet", "but", "fact", *said):
+    lines: dict[str, list[str]] = {"caveat": audit.judged_again, "unassessed": [], "fix": []}
+    for place, text, name in remarks(audit, "yet", "but", "fact", *lines):
         if place in ("yet", "but"):
-            said["caveat"] += [text] * (text[1:] not in headline)
+            if text[1:] not in headline:
+                lines["caveat"].append(text)
         elif place == "fact":
             facts[name] = f"{facts[name]}; {text}" if name in facts else text
         else:
-            said[place].append(text)
-    undefined = [one.claim for one in findings if one.verdict == NOT_APPLICABLE and one.claim not in headline]
+            lines[place].append(text)
+    undefined = [
+        finding.claim for finding in findings if finding.verdict == NOT_APPLICABLE and finding.claim not in headline
+    ]
     undefined = list(dict.fromkeys(undefined))
     if len(undefined) > _UNMEASURED:
         undefined[_UNMEASURED - 1 :] = [f"{len(undefined) - _UNMEASURED + 1:,} more checks could not be computed."]
-    said["unassessed" if lead and lead.verdict == FLAGGED else "caveat"] += undefined
+    lines["unassessed" if lead and lead.verdict == FLAGGED else "caveat"] += undefined
     if left_out := rows["read"] - rows["used"]:
         text = f"{counted(left_out)} of {rows['read']:,} left out: {listing(rows['excluded'], quote=False)}."
-        said["caveat" if left_out >= _NOTABLE_SHARE * rows["read"] else "unassessed"].append(text)
+        lines["caveat" if left_out >= _NOTABLE_SHARE * rows["read"] else "unassessed"].append(text)
     return Summary(
         headline,
         support,
         lead,
         _picture(audit, lead),
-        said["caveat"],
+        lines["caveat"],
         _steps(audit),
-        list(_others(audit, findings, lead, " ".join(said["caveat"])))[:_OTHERS],
+        list(_others(audit, findings, lead, " ".join(lines["caveat"])))[:_OTHERS],
         f"All comparisons: {counts}." if (counts := tally(findings)) else "",
-        said["unassessed"],
+        lines["unassessed"],
         facts,
-        said["fix"],
+        lines["fix"],
     )
 
 
@@ -152,25 +157,24 @@ def _others(audit: Audited, findings: list[Finding], lead: Finding | None, said:
     are known, selection is background.
     """
     shown: Counter[object] = Counter()
-    has_errors = any(one.row.get("measure") == "tpr" for one in findings)
-    owners = {one: name for name, result in audit.current.items() for one in result.findings if one.within}
-    told: set[tuple[str, object]] = set()
-    for one in findings:
-        rate = one.row.get("measure", one.metric)
-        parts = {(rate, part) for part in str(one.group).split(JOINER)}
-        if (len(parts) > 1 and parts & told) or one.claim in said:
+    has_errors = any(finding.row.get("measure") == "tpr" for finding in findings)
+    owners = {finding: name for name, result in audit.current.items() for finding in result.findings if finding.within}
+    covered: set[tuple[str, object]] = set()
+    for finding in findings:
+        rate = finding.row.get("measure", finding.metric)
+        parts = {(rate, part) for part in str(finding.group).split(JOINER)}
+        if (len(parts) > 1 and parts & covered) or finding.claim in said:
             continue
-        if one.verdict == FLAGGED or (one.verdict == INCONCLUSIVE and one.harm > 0):
-            told |= parts if len(parts) == 1 else set()
-            shown[kind := owners.get(one, (one.attribute, rate))] += 1
-            is_background = "target" in one.row or (has_errors and rate == "selection_rate")
-            if one is not lead and shown[kind] <= (
-                1 + (lead in owners) if one.within else 1 if is_background else _OF_A_KIND
-            ):
-                yield one
+        if finding.verdict == FLAGGED or (finding.verdict == INCONCLUSIVE and finding.harm > 0):
+            covered |= parts if len(parts) == 1 else set()
+            shown[kind := owners.get(finding, (finding.attribute, rate))] += 1
+            is_background = "target" in finding.row or (has_errors and rate == "selection_rate")
+            limit = 1 + (lead in owners) if finding.within else 1 if is_background else _OF_A_KIND
+            if finding is not lead and shown[kind] <= limit:
+                yield finding
 
 
 def brief(audit: Audited) -> list[Block]:
     """What a terminal or a notebook shows."""
-    own = [block for analysis in audit.analyses.values() for block in analysis.brief(audit)]
-    return [summary(audit), *own, Notices(audit.notices)]
+    blocks = [block for analysis in audit.analyses.values() for block in analysis.brief(audit)]
+    return [summary(audit), *blocks, Notices(audit.notices)]

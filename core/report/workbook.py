@@ -12,17 +12,20 @@ from .summary import summary
 
 
 def audit_workbook(audit: Audited) -> bytes:
-    found = summary(audit)
-    about = [("Headline", found.headline), *(("Caveat", own) for own in found.caveats), *found.facts.items()]
+    overview = summary(audit)
+    about = [("Headline", overview.headline), *(("Caveat", text) for text in overview.caveats), *overview.facts.items()]
     about += [
         ("SHA-256", audit.outline.sha256),
         ("Empty cells", "An empty figure is undefined, unbounded or withheld, never 0."),
     ]
-    about += [*(("Not assessed", own) for own in found.unassessed), *(("Notice", own) for own in audit.notices)]
-    settings = [(name, str(own) if isinstance(own, dict) else own) for name, own in audit.settings.portable().items()]
+    about += [*(("Not assessed", text) for text in overview.unassessed), *(("Notice", text) for text in audit.notices)]
+    chosen = audit.settings.portable()
+    settings = [(name, str(value) if isinstance(value, dict) else value) for name, value in chosen.items()]
     sheets = {
         "summary": pd.DataFrame(about, columns=["subject", "text"], dtype=object),
-        "findings": pd.DataFrame((one.record() for one in audit.verdicts), columns=[*COLUMNS, "segment", WITHHELD]),
+        "findings": pd.DataFrame(
+            (finding.record() for finding in audit.verdicts), columns=[*COLUMNS, "segment", WITHHELD]
+        ),
         **audit.tables,
         "settings": pd.DataFrame(settings, columns=["setting", "value"], dtype=object),
     }

@@ -55,10 +55,10 @@ class Marked:
         words = [_PIECE.findall(text) for text in (old, new)]
         sides: tuple[list[str], list[str]] = [""], [""]
         for tag, *ends in _differences(*words):
-            for side, own, start, end in zip(sides, words, ends[::2], ends[1::2], strict=True):
-                part = "".join(own[start:end])
+            for side, tokens, start, end in zip(sides, words, ends[::2], ends[1::2], strict=True):
+                part = "".join(tokens[start:end])
                 if tag != "equal":
-                    side += [part.rstrip(" "), " " * part.endswith(" ")]
+                    side += [part.rstrip(" "), " " if part.endswith(" ") else ""]
                 else:
                     side[-1] += part if len(part) <= 3 * _CONTEXT else f"{part[:_CONTEXT]} … {part[-_CONTEXT:]}"
         return cls(tuple(sides[0])), cls(tuple(sides[1]))

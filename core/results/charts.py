@@ -103,7 +103,7 @@ class Forest:
             y = y + (self.rows.series.map(self.series.index) - (len(self.series) - 1) / 2) * 0.3
         rows = self.rows.assign(y=y, panel=self.rows.get("panel", ""), series=self.rows.get("series", ""))
         rows = rows.assign(high=rows.high.replace(np.inf, np.nan), reference=rows.get("reference", False))
-        return [(str(name), own) for name, own in rows.groupby("panel", sort=False)]
+        return [(str(name), panel) for name, panel in rows.groupby("panel", sort=False)]
 
 
 @dataclass(frozen=True, eq=False)

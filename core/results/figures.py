@@ -89,15 +89,17 @@ class Rounding:
 
     @classmethod
     def of(cls, low: float, high: float, tolerance: float = math.nan) -> "Rounding":
-        """An interval is `finer` where a limit would be rounded to the tolerance or to 0, and so belie its verdict."""
+        """Digits by the interval's width, plus `finer` ones if a limit would round to the tolerance or to 0."""
         digits = 0 if not high - low < 0.04 else 1 if high - low >= 0.004 else 2
         limits, lines = [100 * abs(limit) for limit in (low, high) if limit], (0, round(100 * tolerance, 6))
         enough = (more for more in range(2) if not any(round(limit, digits + more) in lines for limit in limits))
         return cls(digits, next(enough, 2))
 
     def percent(self, value: float) -> str:
-        """Nothing is rounded to none or to all."""
-        enough = (own for own in range(self.digits, 4) if not 0 < value < 1 or 0 < round(100 * value, own) < 100)
+        """A percentage, with more digits where it would otherwise round to 0% or 100%."""
+        enough = (
+            digits for digits in range(self.digits, 4) if not 0 < value < 1 or 0 < round(100 * value, digits) < 100
+        )
         return _style(100, next(enough, 4), unit="%")(value)
 
     def points(self, value: float) -> str:
@@ -117,7 +119,7 @@ def fitting(low: float, high: float, value: float, sign: str = "") -> Style:
     step = (high - low) / 3 if high > low else abs(value) / 100
     digits = min(-math.floor(math.log10(step)), 12) if 0 < step < math.inf else 0
     style = _style(1, max(digits, 0), sign)
-    return lambda own: style(round(own, digits) if math.isfinite(own) else own)
+    return lambda amount: style(round(amount, digits) if math.isfinite(amount) else amount)
 
 
 def rounded(people: float) -> int:

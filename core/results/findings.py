@@ -145,17 +145,18 @@ def settling(needed: float, rows: float, width: float, tolerance: float) -> str:
 def ranked(findings: Iterable[Finding]) -> list[Finding]:
     """In the order in which a reader meets them: flagged ones first, and the firmest harm first among those."""
     findings = list(findings)
-    if all(one.rank is not None for one in findings):
-        return sorted(findings, key=lambda one: one.rank or 0)
-    return sorted(
-        findings,
-        key=lambda one: (GRAVEST_FIRST.index(one.verdict), one.too_few, one.harm <= 0, one.priority, -one.harm),
-    )
+    if all(finding.rank is not None for finding in findings):
+        return sorted(findings, key=lambda finding: finding.rank or 0)
+
+    def order(finding: Finding) -> tuple[Any, ...]:
+        return GRAVEST_FIRST.index(finding.verdict), finding.too_few, finding.harm <= 0, finding.priority, -finding.harm
+
+    return sorted(findings, key=order)
 
 
 def tally(findings: Iterable[Finding]) -> str:
     """As in "3 flagged, 1 clear"."""
-    counts = Counter(one.reading[2:].lower() for one in ranked(findings) if one.verdict != NOT_APPLICABLE)
+    counts = Counter(finding.reading[2:].lower() for finding in ranked(findings) if finding.verdict != NOT_APPLICABLE)
     return ", ".join(f"{count:,} {reading}" for reading, count in counts.items())
 
 
@@ -169,7 +170,7 @@ def failing(findings: Sequence[Finding], fail_on: str) -> dict[str, int]:
         raise InputError(f"A gate fails on 'flagged' or 'inconclusive', not '{fail_on}'.")
     if not findings:
         raise InputError("There is no verdict for a gate to judge. Name a protected column.")
-    counts = Counter(one.verdict for one in ranked(findings))
+    counts = Counter(finding.verdict for finding in ranked(findings))
     is_strict = fail_on == INCONCLUSIVE or counts.keys() == {NOT_APPLICABLE}
     is_void = is_strict or any(finding.metric == NO_VARIATION for finding in findings)
     words = {FLAGGED: FLAGGED} | ({INCONCLUSIVE: INCONCLUSIVE} if is_strict else {})

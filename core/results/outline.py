@@ -56,7 +56,8 @@ class Outline:
             classes=list(rows.classes),
             positive=None if rows.positive is None else rows.classes[rows.positive],
             groups={
-                name: dict(zip(own.names, own.sizes.tolist(), strict=True)) for name, own in rows.attributes.items()
+                name: dict(zip(groups.names, groups.sizes.tolist(), strict=True))
+                for name, groups in rows.attributes.items()
             },
             versions={name: _version(name) for name in libraries} | {"Python": platform.python_version()},
             made=date.today().isoformat(),

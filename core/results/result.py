@@ -53,7 +53,7 @@ def stacked(parts: Sequence[dict[str, Any]]) -> pd.DataFrame:
     return pd.DataFrame(
         {
             name: np.concatenate(
-                [np.broadcast_to(own[name], to).ravel() for own, to in zip(parts, shapes, strict=True)]
+                [np.broadcast_to(part[name], shape).ravel() for part, shape in zip(parts, shapes, strict=True)]
             )
             for name in parts[0]
         }

@@ -71,19 +71,21 @@ class Words:
         is_joint = attribute == JOINER.join(columns) and len(values) == len(columns)
         return list(zip(columns, values, strict=True)) if is_joint else [(attribute, group)]
 
-    def _speaks(self, attribute: str, group: str) -> bool:
+    def _is_self_explanatory(self, attribute: str, group: str) -> bool:
         """Whether the group's name is plain without its column's."""
-        return all(_DESCRIBES_PEOPLE.search(column) and is_word(own) for column, own in self._parts(attribute, group))
+        return all(
+            _DESCRIBES_PEOPLE.search(column) and is_word(value) for column, value in self._parts(attribute, group)
+        )
 
     def _spelled(self, attribute: str, group: str) -> str:
-        return " and ".join(_is(column, own) for column, own in self._parts(attribute, group))
+        return " and ".join(_is(column, value) for column, value in self._parts(attribute, group))
 
     def name(self, attribute: str, group: str) -> str:
         """As in "Asian", or "veteran = yes"."""
-        return shortened(group) if self._speaks(attribute, group) else self._spelled(attribute, group)
+        return shortened(group) if self._is_self_explanatory(attribute, group) else self._spelled(attribute, group)
 
     def is_adjective(self, attribute: str, group: str) -> bool:
-        return bool(self.settings.call_rows) and self._speaks(attribute, group)
+        return bool(self.settings.call_rows) and self._is_self_explanatory(attribute, group)
 
     def members(self, attribute: str, group: str, again: bool = False, that: str = "") -> str:
         """As in "Asian applicants", or "people with veteran = yes". `again` is for when the rows have been named.
@@ -107,7 +109,8 @@ class Words:
         """As in "were hired", or "had offer = yes": what follows those who got this decision."""
         settings, positive = self.settings, self.outline.positive
         if settings.call_decision and positive and (class_ == positive or len(self.outline.classes) == 2):
-            return f"were {'not ' * (class_ != positive)}{shortened(settings.call_decision.removeprefix('were '))}"
+            negation = "" if class_ == positive else "not "
+            return f"were {negation}{shortened(settings.call_decision.removeprefix('were '))}"
         if settings.prediction and positive:
             return f"had {_is(settings.prediction, class_)}"
         if settings.score and not settings.prediction:
@@ -120,13 +123,14 @@ class Words:
     def being(self, class_: str) -> str:
         """As in "being hired"."""
         verb, rest = self.decided(class_).split(" ", 1)
-        return f"{'not ' * rest.startswith('not ')}{'having' if verb == 'had' else 'being'} {rest.removeprefix('not ')}"
+        negation = "not " if rest.startswith("not ") else ""
+        return f"{negation}{'having' if verb == 'had' else 'being'} {rest.removeprefix('not ')}"
 
     def truly(self, class_: str, so: bool = True) -> str:
         """As in "who repaid", or "with repaid = 1": what follows those whose true outcome is this class, or is not."""
         settings, classes = self.settings, self.outline.classes
         if not so and len(classes) == 2:
-            class_, so = next(own for own in classes if own != class_), True
+            class_, so = next(other_class for other_class in classes if other_class != class_), True
         is_positive = class_ == self.outline.positive
         if settings.call_outcome and self.outline.positive and (is_positive or len(classes) == 2):
             other = settings.call_other_outcome or f"had not {settings.call_outcome}"

@@ -63,10 +63,10 @@ def key_of(sha256: str, settings: Mapping[str, Any]) -> str:
 
 def entries() -> list[Entry]:
     """The latest first. A folder that cannot be read has none."""
-    found = []
+    listed = []
     with suppress(OSError):
-        found = [entry(path.stem) for path in folder().glob("*.evenhand") if _KEY.fullmatch(path.stem)]
-    return sorted(filter(None, found), key=lambda own: own.changed, reverse=True)
+        listed = [entry(path.stem) for path in folder().glob("*.evenhand") if _KEY.fullmatch(path.stem)]
+    return sorted(filter(None, listed), key=lambda item: item.changed, reverse=True)
 
 
 def entry(key: str) -> Entry | None:
@@ -77,8 +77,8 @@ def entry(key: str) -> Entry | None:
     with suppress(InputError), undamaged(key), zipfile.ZipFile(_path(key)) as archive:
         given = json.loads(archive.comment)
         date.fromisoformat(given["made"])
-        if all(type(given[own.name]) is own.type for own in fields(Card)):
-            return Entry(key, changed, Card(**{own.name: given[own.name] for own in fields(Card)}))
+        if all(type(given[field.name]) is field.type for field in fields(Card)):
+            return Entry(key, changed, Card(**{field.name: given[field.name] for field in fields(Card)}))
     return Entry(key, changed, None)
 
 
@@ -94,16 +94,18 @@ def read(key: str) -> Saved:
 
 def latest_of(sha256: str) -> Saved | None:
     """The last audit of this table that can be read."""
-    for own in entries():
-        if own.card and own.card.sha256 == sha256:
+    for item in entries():
+        if item.card and item.card.sha256 == sha256:
             with suppress(InputError):
-                return read(own.key)
+                return read(item.key)
     return None
 
 
 def pack(saved: Saved, card: Card) -> bytes:
-    content = io.BytesIO(packed(_discreet(saved)))
-    short = {name: shortened(own, _LONGEST) if isinstance(own, str) else own for name, own in asdict(card).items()}
+    content = io.BytesIO(packed(_minimised(saved)))
+    short = {
+        name: shortened(value, _LONGEST) if isinstance(value, str) else value for name, value in asdict(card).items()
+    }
     with zipfile.ZipFile(content, "a") as archive:
         archive.comment = json.dumps(short).encode()
     return content.getvalue()
@@ -119,10 +121,10 @@ def keep(key: str, content: bytes, in_place_of: str | None = None) -> None:
             _path(key).chmod(0o600)
     if in_place_of and in_place_of != key:
         forget(in_place_of)
-    listed = sorted(entries(), key=lambda own: own.key != key)
+    listed = sorted(entries(), key=lambda item: item.key != key)
     while len(listed) > MOST:
-        tables = [own.card.sha256 if own.card else own.key for own in listed]
-        repeated = (place for place in range(len(listed))[::-1] if tables[place] in tables[:place])
+        tables = [item.card.sha256 if item.card else item.key for item in listed]
+        repeated = (position for position in range(len(listed))[::-1] if tables[position] in tables[:position])
         forget(listed.pop(next(repeated, -1)).key)
 
 
@@ -146,7 +148,7 @@ def _changing(how: str) -> Iterator[None]:
         raise InputError(f"Nothing can be {how} {folder()}: {why}.") from None
 
 
-def _discreet(saved: Saved) -> Saved:
+def _minimised(saved: Saved) -> Saved:
     """Nobody asked for this copy, so it holds less than a saved audit."""
     results = [replace(result, models={}) for result in saved.results]
     return replace(saved, settings=_without_secrets(saved.settings), results=results, table=None, kept={})

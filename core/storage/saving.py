@@ -61,14 +61,14 @@ class Saved:
 def packed(saved: Saved) -> bytes:
     table, results = saved.table, []
     members: dict[str, bytes] = {}
-    for position, own in enumerate(saved.results):
+    for position, result in enumerate(saved.results):
         results.append(
-            {name: getattr(own, name) for name in _KEPT}
-            | {"tables": {key: _columns(frame) for key, frame in own.tables.items()}}
-            | {"notices": _notice_records(own.notices), "findings": [vars(one) for one in own.findings]}
+            {name: getattr(result, name) for name in _KEPT}
+            | {"tables": {key: _columns(frame) for key, frame in result.tables.items()}}
+            | {"notices": _notice_records(result.notices), "findings": [vars(finding) for finding in result.findings]}
         )
-        for number in own.models.keys() - set(own.bulky):
-            members |= {f"{MODELS}/{position}/{number}/{name}": data for name, data in own.models[number]().items()}
+        for number in result.models.keys() - set(result.bulky):
+            members |= {f"{MODELS}/{position}/{number}/{name}": data for name, data in result.models[number]().items()}
     content = {
         "format": FORMAT,
         "settings": saved.settings,
@@ -138,7 +138,7 @@ def read_saved(data: bytes, name: str) -> Saved:
         archive = zipfile.ZipFile(io.BytesIO(data))
         _check_sizes({member.filename: member.file_size for member in archive.infolist()})
         # Asking for the stated size keeps a member that understates it from being unpacked whole.
-        members = {own.filename: archive.open(own).read(own.file_size + 1) for own in archive.infolist()}
+        members = {member.filename: archive.open(member).read(member.file_size + 1) for member in archive.infolist()}
         content = json.loads(members.pop(_MAIN))
         if content["format"] not in (*MIGRATIONS, FORMAT):
             raise InputError(
@@ -157,11 +157,13 @@ def _saved(content: dict[str, Any], members: dict[str, bytes]) -> Saved:
         table = Table(frame, outline.name, outline.sha256, (), rows["unreadable"], rows["decimal"], outline.from_file)
         table = replace(table, is_literal=rows.get("literal", True), draws_by_position=rows.get("by_position", True))
     models, results = _models(members), []
-    for position, own in enumerate(content["results"]):
-        tables = {key: _frame(columns) for key, columns in own["tables"].items()}
-        findings = tuple(Finding(**one | {"priority": Priority(*one["priority"])}) for one in own["findings"])
-        result = Result(tables, tuple(Notice(**record) for record in own["notices"]), models[position])
-        results.append(replace(result, findings=findings, **{name: own[name] for name in _KEPT}))
+    for position, stored in enumerate(content["results"]):
+        tables = {key: _frame(columns) for key, columns in stored["tables"].items()}
+        findings = tuple(
+            Finding(**finding | {"priority": Priority(*finding["priority"])}) for finding in stored["findings"]
+        )
+        result = Result(tables, tuple(Notice(**record) for record in stored["notices"]), models[position])
+        results.append(replace(result, findings=findings, **{name: stored[name] for name in _KEPT}))
     report = content["report"]
     report |= {"dated": date.fromisoformat(report["dated"])} if "dated" in report else {}
     kept = {name: _frame(columns) for name, columns in content.get("kept", {}).items()}
@@ -175,8 +177,8 @@ def _judgement(record: dict[str, Any]) -> Judgement:
 
 
 def _frame(columns: dict[str, Any]) -> pd.DataFrame:
-    types = {name: TEXT if own["type"] == "str" else own["type"] for name, own in columns.items()}
-    return pd.DataFrame({name: pd.Series(own["values"], dtype=types[name]) for name, own in columns.items()})
+    types = {name: TEXT if column["type"] == "str" else column["type"] for name, column in columns.items()}
+    return pd.DataFrame({name: pd.Series(column["values"], dtype=types[name]) for name, column in columns.items()})
 
 
 def _models(members: dict[str, bytes]) -> dict[int, dict[int, Files]]:
@@ -188,6 +190,6 @@ def _models(members: dict[str, bytes]) -> dict[int, dict[int, Files]]:
         if folder != MODELS or not rest or any(part.startswith(".") or set(part) & set("\\:") for part in rest):
             raise ValueError(name)  # These names become paths when the model is exported.
         files[int(result), int(number)]["/".join(rest)] = data
-    for (position, model), own in sorted(files.items()):
-        models[position][model] = partial(dict, own)
+    for (position, model), contents in sorted(files.items()):
+        models[position][model] = partial(dict, contents)
     return models

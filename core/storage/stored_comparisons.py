@@ -33,11 +33,11 @@ def with_comparisons(result: Result, settings: Any, outline: Outline, references
     if "comparisons" in (tables := dict(result.tables)):
         return result
     names = [*_PAIR_TABLES, *(["segment_gaps"] if settings.is_continuous else [])]
-    parts = [_of_pairs(tables[name], result, settings) for name in names if len(tables.get(name, ()))]
+    parts = [_from_pairs(tables[name], result, settings) for name in names if len(tables.get(name, ()))]
     if "groups" in tables:
-        parts += _of_rates(tables, settings, outline, references)
+        parts += _from_rates(tables, settings, outline, references)
     if "refusals" in tables:
-        parts += _of_refusals(tables["refusals"], settings)
+        parts += _from_refusals(tables["refusals"], settings)
     return replace(result, tables=tables | {"comparisons": appended(parts)}) if parts else result
 
 
@@ -56,7 +56,7 @@ def with_saved_verdicts(result: Result) -> Result:
     return replace(result, tables={**result.tables, "comparisons": table.assign(verdict=verdicts)})
 
 
-def _of_pairs(table: pd.DataFrame, result: Result, settings: Any) -> pd.DataFrame:
+def _from_pairs(table: pd.DataFrame, result: Result, settings: Any) -> pd.DataFrame:
     """A pair whose figures were withheld keeps its verdict."""
     pairs = pd.DataFrame(pair_row(row, result.analysis, vars(settings)) for row in table.to_dict("records"))
     pairs = pairs.drop(columns=_DERIVED, errors="ignore").rename(columns={"verdict": "stored"})
@@ -89,7 +89,7 @@ class _StoredCounts:
         return replace(rate, units=rows.units.to_numpy(), links=matrix + matrix.T)
 
 
-def _of_rates(
+def _from_rates(
     tables: dict[str, pd.DataFrame], settings: Any, outline: Outline, references: dict[str, str]
 ) -> Iterator[pd.DataFrame]:
     for attribute, rows in tables["groups"].groupby("attribute", sort=False):
@@ -109,8 +109,8 @@ def _of_rates(
         yield compare(counts, counts.estimators(), [])
 
 
-def _of_refusals(table: pd.DataFrame, settings: Any) -> Iterator[pd.DataFrame]:
-    """The effective sample size is had by inverting Wilson's interval."""
+def _from_refusals(table: pd.DataFrame, settings: Any) -> Iterator[pd.DataFrame]:
+    """Compare the stored refusal rates. The effective sample size comes from inverting Wilson's interval."""
     for attribute, rows in table.groupby("attribute", sort=False):
         value, n, limit = rows.value.to_numpy(), rows.n.to_numpy(), np.where(rows.value < 1, rows.high, rows.low)
         rate = Rate(value * n, n, n, Z95**2 * limit * (1 - limit) / (limit - value) ** 2)

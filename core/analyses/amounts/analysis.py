@@ -6,7 +6,7 @@ import pandas as pd
 
 from ...disparity.findings import gap_findings
 from ...disparity.table import pair_rows
-from ...disparity.verdicts import Row, fewest_for_a_mean
+from ...disparity.verdicts import Row, min_rows_for_mean
 from ...errors import Notice
 from ...results.blocks import Step
 from ...results.figures import shortened
@@ -48,16 +48,16 @@ def _remarks(audit: Audited) -> Iterator[Remark]:
     settings = audit.settings
     if "amounts" not in audit.tables or not settings.is_continuous:
         return
-    truth = f"; the true {'amount' if settings.amount else 'outcome'} is in '{shortened(settings.label)}'"
     outcome = f"a higher {audit.words.amount} {'harms' if settings.high_harms else 'helps'}"
-    yield Remark("fact", outcome + truth * bool(settings.label), "Outcome")
+    if settings.label:
+        outcome += f"; the true {'amount' if settings.amount else 'outcome'} is in '{shortened(settings.label)}'"
+    yield Remark("fact", outcome, "Outcome")
     gaps = audit.tables.get("amount_gaps", pd.DataFrame()).to_dict("records")
     levels = "mean and the median" if any(row["metric"] == "median" for row in gaps) else "mean"
     basis = "the reference's" if any(row["scaled_by"] == "mean" for row in gaps) else "two standard deviations"
     yield Remark("fact", f"gaps in the {levels} up to {100 * settings.gap_tolerance:g}% of {basis}", "Tolerances")
-    for row in [
-        own for own in gaps if own["verdict"] == CLEAR and max(own["low"], -own["high"]) > own["deviation"] / 3
-    ][:1]:
+    large = (gap for gap in gaps if gap["verdict"] == CLEAR and max(gap["low"], -gap["high"]) > gap["deviation"] / 3)
+    if row := next(large, None):
         size = f"{abs(row['value']) / row['deviation']:.1f} standard deviations"
         yield Remark(
             "but", f"A gap by {row['attribute']} is {size}. If the amount has no true zero, audit it as a score."
@@ -71,14 +71,14 @@ def _remarks(audit: Audited) -> Iterator[Remark]:
         )
     if settings.score:
         yield Remark("unassessed", "Who is selected, and who suffers more errors: the score has no threshold.")
-    yield from (Remark("method", _METHOD.format(fewest_for_a_mean(settings))), Remark("limit", _LIMIT))
+    yield from (Remark("method", _METHOD.format(min_rows_for_mean(settings))), Remark("limit", _LIMIT))
 
 
 def _steps(audit: Audited) -> Iterator[Step]:
     if audit.settings.is_continuous and audit.settings.score:
         text = "Give the threshold at which the score is acted on, to audit the decisions too."
         yield Step("Set a threshold", Notice(text, "threshold"), "data", 3)
-    if audit.settings.is_continuous and not any(one.verdict == FLAGGED for one in audit.verdicts):
+    if audit.settings.is_continuous and not any(finding.verdict == FLAGGED for finding in audit.verdicts):
         yield Step("Download the report", "Keep the report, and audit again when there are new rows.", "report", 6)
 
 

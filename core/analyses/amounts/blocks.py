@@ -14,13 +14,13 @@ from ...results.words import opened
 from ..base import Audited, group_marks, largest_groups
 from .measures import SHARES
 
-_PICTURED = 6
-_APART = 0.012  # Groups stand side by side at each share, or those with equal quantiles would hide each other.
+_MAX_GROUPS_DRAWN = 6
+_DODGE = 0.012  # Groups stand side by side at each share, or those with equal quantiles would hide each other.
 
 
 def style_for(rows: pd.DataFrame) -> Style:
-    """One that suits the surest of these estimates."""
-    widths = (rows.high - rows.low).loc[lambda own: own > 0]
+    """A number format with the digits that the narrowest of these intervals supports."""
+    widths = (rows.high - rows.low).loc[lambda width: width > 0]
     return fitting(0, widths.min(), rows.value.abs().max())
 
 
@@ -29,67 +29,68 @@ def written(rows: pd.DataFrame) -> list[str]:
     return [estimate(row, style) for row in rows.to_dict("records")]
 
 
-def chart(audit: Audited, rows: pd.DataFrame, reference: str | None, more: str = "") -> Forest:
+def chart(audit: Audited, rows: pd.DataFrame, reference: str | None, suffix: str = "") -> Forest:
     first, marks = rows.iloc[0], group_marks(audit, rows.attribute.iloc[0])
     lines = rows.assign(label=rows.group, mark=rows.group.map(marks), reference=rows.group == reference)
-    title = f"{METRICS[first.metric]} of {audit.words.amount}, by {first.attribute}{more}"
+    title = f"{METRICS[first.metric]} of {audit.words.amount}, by {first.attribute}{suffix}"
     return Forest(title, lines.assign(text=written(rows)), percent=False)
 
 
 def picture(audit: Audited, finding: Finding, figures: pd.DataFrame | None = None) -> Forest | None:
     rows = select(audit.amounts if figures is None else figures, attribute=finding.attribute, metric=finding.metric)
     rows = rows.assign(pair=rows.group.isin([finding.group, finding.reference]))
-    drawn = rows[rows.n > 0].sort_values(["pair", "n"], ascending=False, kind="stable").head(_PICTURED)
-    more = f", {finding.within}" * bool(finding.within) + f" ({len(drawn)} of {len(rows)} groups)" * (
-        len(rows) > _PICTURED
-    )
-    return chart(audit, drawn, finding.reference, more) if drawn.value.notna().any() else None
+    drawn = rows[rows.n > 0].sort_values(["pair", "n"], ascending=False, kind="stable").head(_MAX_GROUPS_DRAWN)
+    suffix = f", {finding.within}" if finding.within else ""
+    if len(rows) > _MAX_GROUPS_DRAWN:
+        suffix += f" ({len(drawn)} of {len(rows)} groups)"
+    return chart(audit, drawn, finding.reference, suffix) if drawn.value.notna().any() else None
 
 
 def gap_listing(name: str, findings: Sequence[Finding], caption: str, most: int | None = 200) -> Listing:
-    def line(one: Finding) -> dict[str, str]:
-        row = one.row
-        own, other = (
+    def line(finding: Finding) -> dict[str, str]:
+        row = finding.row
+        value, reference_value = (
             "" if is_withheld(row) else f": {amount_style(row)(row[name])}"
             for name in ("group_value", "reference_value")
         )
         return ({"Where": row["segment"]} if "segment" in row else {}) | {
-            "Measure": METRICS[one.metric],
-            "Group": f"{one.group}{own}",
-            "Against": f"{one.reference}{other}",
+            "Measure": METRICS[finding.metric],
+            "Group": f"{finding.group}{value}",
+            "Against": f"{finding.reference}{reference_value}",
             "Gap": amount_text(row),
-            "Verdict": one.reading,
+            "Verdict": finding.reading,
         }
 
-    return Listing(name, pd.DataFrame(map(line, findings)), pd.DataFrame(one.row for one in findings), caption, most)
+    return Listing(
+        name, pd.DataFrame(map(line, findings)), pd.DataFrame(finding.row for finding in findings), caption, most
+    )
 
 
 def _distribution(audit: Audited, attribute: str) -> Plot:
-    rows, drawn, marks = (
-        select(audit.quantiles, attribute=attribute),
-        largest_groups(audit, attribute, 6),
-        group_marks(audit, attribute),
-    )
+    rows = select(audit.quantiles, attribute=attribute)
+    drawn, marks = largest_groups(audit, attribute, 6), group_marks(audit, attribute)
     ticks = dict(
         zip(SHARES.tolist(), ["Lowest tenth", "Lower quarter", "Median", "Upper quarter", "Top tenth"], strict=True)
     )
     series = []
-    for place, group in enumerate(drawn):
-        if len(own := select(rows, group=group).dropna(subset="value")):
-            name, x = audit.words.name(attribute, group), own.share + _APART * (place - (len(drawn) - 1) / 2)
-            hover = [f"{name}, {ticks[share].lower()}" for share in own.share]
-            series.append(Series(name, "joined", x, own.value, marks[group], own.low, own.high, hover=hover))
-    some = f" (the {len(drawn)} largest groups)" * (len(drawn) < len(marks))
-    title = f"How {audit.words.amount} is spread, from the low end of each group to its high end{some}"
+    for position, group in enumerate(drawn):
+        if len(points := select(rows, group=group).dropna(subset="value")):
+            name, x = audit.words.name(attribute, group), points.share + _DODGE * (position - (len(drawn) - 1) / 2)
+            hover = [f"{name}, {ticks[share].lower()}" for share in points.share]
+            series.append(Series(name, "joined", x, points.value, marks[group], points.low, points.high, hover=hover))
+    suffix = f" (the {len(drawn)} largest groups)" if len(drawn) < len(marks) else ""
+    title = f"How {audit.words.amount} is spread, from the low end of each group to its high end{suffix}"
     return Plot(title, "", opened(audit.words.amount), series, ticks=ticks)
 
 
 def amount_blocks(audit: Audited, attribute: str) -> Blocks:
     rows = select(audit.amounts, attribute=attribute)
-    findings = ranked(one for one in audit.current["amounts"].findings if one.attribute == attribute and one.row)
+    findings = ranked(
+        finding for finding in audit.current["amounts"].findings if finding.attribute == attribute and finding.row
+    )
     means = select(rows, metric="mean")
     shown = {"Group": means.group.tolist(), "Rows": means.n.map(whole).tolist()}
-    shown |= {METRICS[metric]: written(own) for metric, own in rows.groupby("metric", sort=False)}
+    shown |= {METRICS[metric]: written(part) for metric, part in rows.groupby("metric", sort=False)}
     figures: list[Block] = [
         _distribution(audit, attribute),
         Listing("amounts", pd.DataFrame(shown), rows, "Each with its interval."),

@@ -1,4 +1,4 @@
-"""A quantile is one row's own value, and a few of them give a small group away."""
+"""Disclosure control for quantiles: each is a single row's value, and a few of them reveal a small group."""
 
 import numpy as np
 import pandas as pd
@@ -26,7 +26,7 @@ def shareable_amounts(audit: Audited, amounts: pd.DataFrame) -> pd.DataFrame:
 
 
 def _rounded(quantiles: pd.DataFrame, is_median: pd.Series | bool, people: pd.Series) -> pd.DataFrame:
-    """To the digit that the interval supports or, with none, to two. The median of a large group stays as it is."""
+    """Round to the digit that the interval supports, or to two digits with none. A large group's median is kept."""
     width = quantiles.high - quantiles.low
     rounded = {name: round_within(quantiles[name], width / 3) for name in _FIGURES}
     value = np.where(width.isna(), round_significant(quantiles.value, 2), rounded["value"])

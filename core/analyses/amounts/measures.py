@@ -15,13 +15,13 @@ from ...results.result import Result, gathered, stacked
 SHARES = np.array([0.1, 0.25, 0.5, 0.75, 0.9])
 
 
-def _figures(of: GroupAmounts) -> dict[str, pd.DataFrame]:
-    who, figures = {"attribute": of.attribute, "group": np.array(of.groups.names, object)}, of.figures()
-    counts, quantiles = of.counts(of.means["mean"]), of.quantiles(SHARES)
+def _figures(grouped: GroupAmounts) -> dict[str, pd.DataFrame]:
+    keys, figures = {"attribute": grouped.attribute, "group": np.array(grouped.groups.names, object)}, grouped.figures()
+    counts, quantiles = grouped.counts(grouped.means["mean"]), grouped.quantiles(SHARES)
     figures = {"mean": figures["mean"], "median": counts | quantiles[:, len(SHARES) // 2].columns()} | figures
-    by_share = {name: np.array(part, object).reshape(-1, 1) for name, part in who.items()} | {"share": SHARES}
+    by_share = {name: np.array(part, object).reshape(-1, 1) for name, part in keys.items()} | {"share": SHARES}
     return {
-        "amounts": stacked([who | {"metric": measure} | columns for measure, columns in figures.items()]),
+        "amounts": stacked([keys | {"metric": measure} | columns for measure, columns in figures.items()]),
         "quantiles": stacked([by_share | {name: part[:, None] for name, part in counts.items()} | quantiles.columns()]),
     }
 
@@ -33,9 +33,10 @@ def amounts(rows: Rows, settings: VerdictOptions, progress: Progress) -> Result:
     parts, notices = [], list[str]()
     for done, attribute in enumerate(rows.attributes):
         progress("Comparing amounts", done / len(rows.attributes))
-        parts.append(_figures(of := GroupAmounts(rows, attribute, settings)))
+        grouped = GroupAmounts(rows, attribute, settings)
+        parts.append(_figures(grouped))
         if settings.is_continuous:
-            comparisons = compare(grouping := Grouping.of(rows, attribute, settings), of.estimators(), notices)
+            comparisons = compare(grouping := Grouping.of(rows, attribute, settings), grouped.estimators(), notices)
             parts.append({"comparisons": comparisons, "amount_gaps": gap_view(pair_rows(comparisons))})
             if omitted := [grouping.groups[group] for group in np.flatnonzero(grouping.omitted)]:
                 parts.append({"amount_omitted": pd.DataFrame({"attribute": attribute, "group": omitted})})

@@ -9,7 +9,7 @@ from ...results.figures import METRICS, decimal, estimates, percent, points, sho
 from ...results.findings import Finding
 from ...results.result import select
 from ..base import Audited, largest_groups
-from .findings import comparison_sentences, verdicts_on
+from .findings import challenger_verdicts, comparison_sentences
 
 _MODELS = {"before": ("Audited model", Mark(GREY, 1)), "after": ("Challenger", Mark("#D55E00", 0))}
 _WORDS = {"unsure": "No sure change", "not_applicable": "Undefined"}
@@ -41,14 +41,13 @@ def _reading(rows: pd.DataFrame) -> pd.Series:
 
 
 def _criteria(audit: Audited, name: str, rows: pd.DataFrame) -> Listing:
-    ratio = (rows.metric == "impact_ratio").to_numpy()
+    is_ratio = (rows.metric == "impact_ratio").to_numpy()
     shown = {"Where": rows.segment} if "segment" in rows else {}
     shown["Criterion"] = rows.metric.map(METRICS) + ("" if audit.outline.positive else ": " + rows["class"])
+    for side, (label, _) in _MODELS.items():
+        shown[label] = np.where(is_ratio, rows[side].map(decimal), rows[side].map(points))
     shown |= {
-        own: np.where(ratio, rows[side].map(decimal), rows[side].map(points)) for side, (own, _) in _MODELS.items()
-    }
-    shown |= {
-        "Change": np.where(ratio, estimates(rows, signed), estimates(rows, signed_points)),
+        "Change": np.where(is_ratio, estimates(rows, signed), estimates(rows, signed_points)),
         "Reading": _reading(rows),
     }
     caption = "The widest gaps, in points, and the lowest impact ratio. Each row is decided by both models."
@@ -60,7 +59,7 @@ def _rates(audit: Audited, rows: pd.DataFrame) -> Listing:
         "Group": rows.group,
         "Rate": rows.metric.map(METRICS) + ("" if audit.outline.positive else ": " + rows["class"]),
     }
-    shown |= {"Rows": rows.n.map(whole)} | {own: rows[side].map(percent) for side, (own, _) in _MODELS.items()}
+    shown |= {"Rows": rows.n.map(whole)} | {label: rows[side].map(percent) for side, (label, _) in _MODELS.items()}
     shown |= {"Change, in points": estimates(rows, signed_points), "Reading": _reading(rows)}
     return Listing("rates under both models", pd.DataFrame(shown), rows, most=60)
 
@@ -68,8 +67,10 @@ def _rates(audit: Audited, rows: pd.DataFrame) -> Listing:
 def _over_time(rows: pd.DataFrame, title: str) -> Plot:
     periods = list(rows.segment)
     series = [
-        Series(own.series.iloc[0], "joined", list(range(len(own))), own.value, own.mark.iloc[0], own.low, own.high)
-        for own in _sides(rows)
+        Series(
+            line.series.iloc[0], "joined", list(range(len(line))), line.value, line.mark.iloc[0], line.low, line.high
+        )
+        for line in _sides(rows)
     ]
     ticks = {float(at): shortened(name, 20) for at, name in list(enumerate(periods))[:: -(-len(periods) // 6)]}
     return Plot(f"{title}, in each period", "", title, series, "y", ticks)
@@ -77,10 +78,10 @@ def _over_time(rows: pd.DataFrame, title: str) -> Plot:
 
 def challenger_blocks(audit: Audited, attribute: str) -> Blocks:
     lead, *rest = comparison_sentences(audit, attribute)
-    yield from (Text("lead", lead), *(Text("paragraph", own) for own in rest))
-    findings = verdicts_on(audit, attribute)
-    for one in findings[:1]:
-        yield from filter(None, [Text("paragraph", f"{one.sentence} {one.reading}."), picture(audit, one)])
+    yield from (Text("lead", lead), *(Text("paragraph", text) for text in rest))
+    findings = challenger_verdicts(audit, attribute)
+    for finding in findings[:1]:
+        yield from filter(None, [Text("paragraph", f"{finding.sentence} {finding.reading}."), picture(audit, finding)])
     yield _criteria(audit, "paired gaps", select(audit.paired, attribute=attribute))
     shown = pd.DataFrame({"Finding": finding.sentence, "Verdict": finding.reading} for finding in findings[1:])
     others = Listing(
@@ -95,5 +96,5 @@ def challenger_blocks(audit: Audited, attribute: str) -> Blocks:
     yield Detail([_rates(audit, select(audit.paired_groups, attribute=attribute))], "Each group's rates")
     if "segment_paired" in audit.tables:
         rows = select(audit.segment_paired, attribute=attribute)
-        rows = rows.sort_values("change", key=lambda own: own != "widened", kind="stable")
+        rows = rows.sort_values("change", key=lambda change: change != "widened", kind="stable")
         yield Detail([_criteria(audit, "paired gaps by segment", rows)], "In each segment and period")

@@ -27,7 +27,7 @@ def _where(audit: Audited, row: Row) -> str:
 
 
 def _size(value: float, low: float, high: float) -> str:
-    """Without its sign."""
+    """The absolute value of a change, with its interval."""
     low, high = sorted([-low, -high] if value < 0 else [low, high])
     return Rounding.of(low, high).estimate(abs(value), low, high)
 
@@ -37,13 +37,14 @@ def challenger_findings(audit: Audited, result: Result) -> Iterator[Finding]:
     return gap_findings(audit.voice, pair_rows(result.tables.get("comparisons")))
 
 
-def verdicts_on(audit: Audited, attribute: str | None = None) -> list[Finding]:
+def challenger_verdicts(audit: Audited, attribute: str | None = None) -> list[Finding]:
     """The findings on the challenger, of whichever analysis."""
-    return [found for found in audit.verdicts if found.row.get("challenger") and attribute in (None, found.attribute)]
+    findings = (finding for finding in audit.verdicts if finding.row.get("challenger"))
+    return [finding for finding in findings if attribute in (None, finding.attribute)]
 
 
 def _pair_change(audit: Audited, row: Row) -> str:
-    """Of one row of `gap_changes`."""
+    """A clause on one row of `gap_changes`."""
     style, names = Rounding.of(row["low"], row["high"]), [row[side] for side in ("group", "reference")]
     before, after = (style.percent(abs(row[side])).removesuffix("%") for side in ("before", "after"))
     verb = {"widened": "widens", "narrowed": "narrows", "reversed": "reverses"}[row["change"]]
@@ -56,8 +57,8 @@ def _pair_change(audit: Audited, row: Row) -> str:
     return f"{verb} the {gap} between {first} and {second}{'' if is_withheld(row) else figures}"
 
 
-def _firmest_pair_changes(audit: Audited, changes: pd.DataFrame, words: tuple[str, ...]) -> list[Row]:
-    """The surest change of one of these kinds. Selection and the error rates come before what follows from them."""
+def _strongest_pair_change(audit: Audited, changes: pd.DataFrame, words: tuple[str, ...]) -> list[Row]:
+    """The change of these kinds whose interval is furthest from 0. Precision and accuracy come after other rates."""
     if not len(changes := changes[changes.change.isin(words)]):
         return []
     order = {
@@ -74,7 +75,7 @@ def _gap_change(audit: Audited, row: Row) -> str:
     on = "" if audit.outline.positive else f" for {audit.words.class_name(row['class'])}"
     verb = {"widened": "widens", "narrowed": "narrows", "reversed": "reverses"}[row["change"]]
     size = "" if row["change"] == "reversed" else f", a change of {_size(row['value'], row['low'], row['high'])}"
-    turned = ", with the other group behind" * (row["turned"] and row["change"] != "reversed")
+    turned = ", with the other group behind" if row["turned"] and row["change"] != "reversed" else ""
     return f"{verb} {_GAPS[row['metric']]}{on} by {row['attribute']}, from {before} to {after} points{size}" + turned
 
 
@@ -85,8 +86,8 @@ def _accuracy(row: Row) -> str:
     return f"is right {how}: {percent(row['after'])} against {percent(row['before'])}, a change of {size}"
 
 
-def _gravest_change(rows: pd.DataFrame, words: tuple[str, ...]) -> list[Row]:
-    """The largest change of the first kind that there is."""
+def _largest_change(rows: pd.DataFrame, words: tuple[str, ...]) -> list[Row]:
+    """The largest change in a criterion, of the first kind in `words` that occurs."""
     rows = rows[rows.metric.isin(_GAPS) & rows.change.isin(words)]
     order = pd.DataFrame({"kind": rows.change.map(words.index), "size": -rows.value.abs()}).sort_values(
         ["kind", "size"]
@@ -96,45 +97,46 @@ def _gravest_change(rows: pd.DataFrame, words: tuple[str, ...]) -> list[Row]:
 
 def comparison_sentences(audit: Audited, attribute: str | None = None) -> Iterator[str]:
     """What changes over all rows, and then any segment or period in which the challenger is surely worse."""
-    tables, whose = audit.tables, {"attribute": attribute} if attribute else {}
+    tables, keys = audit.tables, {"attribute": attribute} if attribute else {}
 
-    def of(name: str, **values: object) -> pd.DataFrame:
+    def lookup(name: str, **values: object) -> pd.DataFrame:
         if name not in tables:
             return pd.DataFrame(columns=["metric", "change", "value", "by"])
         return select(tables[name], **values) if values else tables[name]
 
-    parts = [f"{_accuracy(row)}. It" for row in of("paired_overall", metric="accuracy").dropna().to_dict("records")]
-    widest = _gravest_change(of("paired", **whose), ("widened", "reversed", "narrowed"))
-    pairs = of("gap_changes", **whose)
+    parts = [f"{_accuracy(row)}. It" for row in lookup("paired_overall", metric="accuracy").dropna().to_dict("records")]
+    widest = _largest_change(lookup("paired", **keys), ("widened", "reversed", "narrowed"))
+    pairs = lookup("gap_changes", **keys)
     overall = pairs[pairs.by.isna()]
-    worse_pairs = _firmest_pair_changes(audit, overall, ("widened", "reversed"))
+    worse_pairs = _strongest_pair_change(audit, overall, ("widened", "reversed"))
     if not widest:
-        others = [*worse_pairs, *_firmest_pair_changes(audit, overall, ("narrowed",))]
+        others = [*worse_pairs, *_strongest_pair_change(audit, overall, ("narrowed",))]
     else:
         others = worse_pairs if widest[0]["change"] == "narrowed" else []
     changes = [_gap_change(audit, row) for row in widest] + [_pair_change(audit, row) for row in others]
     none = "changes no gap for sure" + (" over all rows" if len(overall) < len(pairs) else "")
     yield f"On the same rows, {audit.voice.challenger} {' '.join([*parts, '. It also '.join(changes) or none])}."
-    for row in of("paired_overall", metric="selection_rate").dropna().to_dict("records"):
+    for row in lookup("paired_overall", metric="selection_rate").dropna().to_dict("records"):
         if abs(row["value"]) > audit.settings.gap_tolerance and row["change"] != "unsure":
             percent = Rounding.of(row["low"], row["high"]).percent
             yield f"It moves the share of positive decisions from {percent(row['before'])} to {percent(row['after'])}."
-    for one in [found for found in verdicts_on(audit, attribute) if "adjustment" in found.row][:1]:
-        yield f"{one.claim} Its verdict: {one.reading[2:].lower()}."
-    is_worse = len(of("paired_overall", metric="accuracy", change="lower")) or len(
-        of("paired", change="widened", **whose)
-    )
+    if controlled := next(
+        (finding for finding in challenger_verdicts(audit, attribute) if "adjustment" in finding.row), None
+    ):
+        yield f"{controlled.claim} Its verdict: {controlled.reading[2:].lower()}."
+    less_accurate = lookup("paired_overall", metric="accuracy", change="lower")
+    is_worse = len(less_accurate) or len(lookup("paired", change="widened", **keys))
     opening = "" if is_worse or worse_pairs else "but "
     for by in filter(None, (audit.settings.time, audit.settings.segment)):
-        worse = of("segment_paired_overall", by=by, metric="accuracy", change="lower")
-        wider = of("segment_paired", by=by, change="widened", **whose)
+        worse = lookup("segment_paired_overall", by=by, metric="accuracy", change="lower")
+        wider = lookup("segment_paired", by=by, change="widened", **keys)
         if by == audit.settings.time and len(wider := wider[wider.metric.isin(_GAPS)]):  # The latest matters most.
             periods = list(select(tables["segment_paired"], by=by).segment.unique())
             wider = select(wider, segment=max(wider.segment, key=periods.index))
         worst = worse.tail(1) if by == audit.settings.time else worse.sort_values("high").head(1)
         texts = [(row, _accuracy(row)) for row in worst.to_dict("records")]
-        widened = [(row, _gap_change(audit, row)) for row in _gravest_change(wider, ("widened",))]
-        of_pairs = _firmest_pair_changes(audit, select(pairs, by=by), ("widened", "reversed"))
+        widened = [(row, _gap_change(audit, row)) for row in _largest_change(wider, ("widened",))]
+        of_pairs = _strongest_pair_change(audit, select(pairs, by=by), ("widened", "reversed"))
         for row, text in texts + (widened or [(row, _pair_change(audit, row)) for row in of_pairs]):
             yield opened(f"{opening}{_where(audit, row)}, it {text}.")
             opening = ""

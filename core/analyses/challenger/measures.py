@@ -30,7 +30,7 @@ from ...stats.means import Means
 
 
 @dataclass(frozen=True, eq=False)
-class _Both:
+class _ModelPair:
     """The two models' decisions for the rows that both decide, over all of those or within the segments of `by`."""
 
     before: Decided
@@ -42,62 +42,65 @@ class _Both:
         return self.before.rows
 
     @property
-    def places(self) -> list[dict[str, str]]:
+    def segment_keys(self) -> list[dict[str, str]]:
         """What names each segment in a table."""
-        return [{"by": self.by, "segment": own} for own in self.rows.segments[self.by].names] if self.by else [{}]
+        return [{"by": self.by, "segment": name} for name in self.rows.segments[self.by].names] if self.by else [{}]
 
     def means(self, groups: Categories, metric: str, class_: int) -> Means:
-        """`metric` may also be "right": whether the decision was the true class."""
+        """Each cell's rate, with a column for each model. The `metric` "right" is the accuracy over all classes."""
 
         def hits(before: np.ndarray, after: np.ndarray, label: np.ndarray) -> np.ndarray:
             if metric == "right":
                 return np.column_stack(
-                    [np.where((own < 0) | (label < 0), np.nan, own == label) for own in (before, after)]
+                    [np.where((decided < 0) | (label < 0), np.nan, decided == label) for decided in (before, after)]
                 )
-            return np.column_stack([scored(metric, class_, own, label) for own in (before, after)])
+            return np.column_stack([scored(metric, class_, decided, label) for decided in (before, after)])
 
         segments, columns = self.rows.segments.get(self.by or ""), (self.before.prediction, self.after.prediction)
         return cell_means(self.rows.design, groups, segments, hits, *columns, self.rows.label)
 
 
-def _moved(means: Means, cell: int, z: float) -> dict[str, Any]:
+def _paired_change(means: Means, cell: int, z: float) -> dict[str, Any]:
     """One cell's rate under each model, and its change."""
-    before, after = (wilson(np.clip(own, 0, 1), means.effective[cell]) for own in means.value[cell])
+    before, after = (wilson(np.clip(rate, 0, 1), means.effective[cell]) for rate in means.value[cell])
     change = Paired.of([(means, np.array([cell]))]).change([0], [1], z)
     word = "higher" if change.low > 0 else "lower" if change.high < 0 else "unsure"
     figures = before.floats("before") | after.floats("after") | change.floats()
     return {"n": round(means.people[cell]), **figures, "change": word}
 
 
-def _overall(both: _Both) -> Iterator[dict[str, Any]]:
+def _overall(models: _ModelPair) -> Iterator[dict[str, Any]]:
     """Everyone together: the accuracy, and the share given the positive class."""
-    rows = both.rows
+    rows = models.rows
     metrics = {"accuracy": "right"} if rows.label is not None else {}
     metrics |= {} if rows.positive is None else {"selection_rate": "selection_rate"}
     for name, metric in metrics.items():
-        means = both.means(Categories(np.broadcast_to(0, len(rows)), ("",)), metric, rows.positive or 0)
-        for cell, place in enumerate(both.places):
-            yield place | {"metric": name} | _moved(means, cell, critical(len(both.places)))
+        means = models.means(Categories(np.broadcast_to(0, len(rows)), ("",)), metric, rows.positive or 0)
+        for cell, segment in enumerate(models.segment_keys):
+            yield segment | {"metric": name} | _paired_change(means, cell, critical(len(models.segment_keys)))
 
 
 @dataclass(frozen=True, eq=False)
-class _Attribute:
-    both: _Both
+class _PairedGroups:
+    models: _ModelPair
     before: GroupCounts
     after: GroupCounts
 
     @cached_property
     def means(self) -> dict[tuple[str, str], Means]:
         """By class and rate. Precision has no pairs, since the two models count other rows."""
-        of, groups = self.after, self.both.rows.attributes[self.after.attribute]
-        metrics = (*RATES[:3], "accuracy") if of.labelled else RATES[:1]
+        counts, groups = self.after, self.models.rows.attributes[self.after.attribute]
+        rates = (*RATES[:3], "accuracy") if counts.labelled else RATES[:1]
         return {
-            (name, own): self.both.means(groups, own, class_) for class_, name in of.classes.items() for own in metrics
+            (name, rate): self.models.means(groups, rate, class_)
+            for class_, name in counts.classes.items()
+            for rate in rates
         }
 
     @cached_property
     def cells(self) -> np.ndarray:
-        return np.arange(len(self.both.places) * len(self.after.groups)).reshape(len(self.both.places), -1)
+        n_segments = len(self.models.segment_keys)
+        return np.arange(n_segments * len(self.after.groups)).reshape(n_segments, -1)
 
     @property
     def z(self) -> float:
@@ -106,41 +109,38 @@ class _Attribute:
     def groups(self) -> Iterator[dict[str, Any]]:
         z = critical(self.cells.size * len(self.means))
         for (class_, metric), means in self.means.items():
-            for place, cells in zip(self.both.places, self.cells, strict=True):
+            for segment, cells in zip(self.models.segment_keys, self.cells, strict=True):
                 for group, cell in zip(self.after.groups, cells.tolist(), strict=True):
-                    who = {"attribute": self.after.attribute, "group": group, "class": class_, "metric": metric}
-                    yield place | who | _moved(means, cell, z)
+                    keys = {"attribute": self.after.attribute, "group": group, "class": class_, "metric": metric}
+                    yield segment | keys | _paired_change(means, cell, z)
 
     def criteria(self) -> Iterator[dict[str, Any]]:
-        of = self.after
-        for class_, name in of.classes.items():
-            before, after = (judged_criteria(own, class_) for own in (self.before, of))
-            for number, place in enumerate(self.both.places):
-                at = number if of.segments else ()
+        counts = self.after
+        for class_, name in counts.classes.items():
+            before, after = (judged_criteria(side, class_) for side in (self.before, counts))
+            for number, segment in enumerate(self.models.segment_keys):
+                at = number if counts.segments else ()
                 for metric in after:
-                    row: dict[str, Any] = place | {"attribute": of.attribute, "class": name, "metric": metric}
-                    for side, own in (("before", before[metric]), ("after", after[metric])):
-                        row |= own.estimate[at].floats(side) | {f"{side}_verdict": str(own.verdict[at])}
+                    row: dict[str, Any] = segment | {"attribute": counts.attribute, "class": name, "metric": metric}
+                    for side, judged in (("before", before[metric]), ("after", after[metric])):
+                        row |= judged.estimate[at].floats(side) | {f"{side}_verdict": str(judged.verdict[at])}
                     yield row | self._change(name, metric, self.cells[number])
 
     def _change(self, class_: str, metric: str, cells: np.ndarray) -> dict[str, Any]:
-        of, as_ratio = self.after, metric == "impact_ratio"
-        cells, pairs = cells[~np.broadcast_to(omitted_cells(of), self.cells.shape).ravel()[cells]], []
+        counts, as_ratio = self.after, metric == "impact_ratio"
+        cells, pairs = cells[~np.broadcast_to(omitted_cells(counts), self.cells.shape).ravel()[cells]], []
         parts: list[tuple[Means, np.ndarray]] = []
-        for means in (self.means[class_, own] for own in CRITERIA.get(metric, RATES[:1])):
-            own, start = cells[means.people[cells] > 0], sum(len(earlier) for _, earlier in parts)
-            top, bottom = np.divmod(np.arange(len(own) ** 2), max(len(own), 1))
-            if len(own) > 1:
-                parts.append((means, own))
+        for means in (self.means[class_, rate] for rate in CRITERIA.get(metric, RATES[:1])):
+            present, start = cells[means.people[cells] > 0], sum(len(earlier) for _, earlier in parts)
+            top, bottom = np.divmod(np.arange(len(present) ** 2), max(len(present), 1))
+            if len(present) > 1:
+                parts.append((means, present))
                 pairs.append(start + np.array([top, bottom])[:, top != bottom])
         change, turned = Estimate.undefined(), False
         if parts:
             paired = Paired.of(parts)
-            paired = (
-                Paired(1 - paired.value, paired.covariance, paired.freedom)
-                if as_ratio and of.settings.adverse
-                else paired
-            )
+            if as_ratio and counts.settings.adverse:
+                paired = Paired(1 - paired.value, paired.covariance, paired.freedom)
             change, turned = paired.widest_change(*np.hstack(pairs), self.z, as_ratio)  # type: ignore[call-arg]
         word = "widened" if change.low > 0 else "reversed" if turned else "narrowed" if change.high < 0 else "unsure"
         change = Estimate(-change.value, -change.high, -change.low) if as_ratio else change
@@ -154,16 +154,17 @@ class _Attribute:
 def challenged(evidence: Evidence, settings: VerdictOptions, progress: Progress) -> Result:
     rows, notices = evidence.rows, list[str]()
     challenger = read_challenger(evidence.table, rows, evidence.decided.prediction, settings, notices)
-    models = Decided(rows, challenger.before), Decided(rows, challenger.after)
+    decisions = Decided(rows, challenger.before), Decided(rows, challenger.after)
     parts = [{"challenger": pd.DataFrame([{"column": challenger.column, "threshold": challenger.labels["threshold"]}])}]
     for done, by in enumerate([None, *rows.segments]):
         progress("Comparing the two models", done / (1 + len(rows.segments)))
-        both, prefix = _Both(*models, by), "segment_" if by else ""
-        parts.append({f"{prefix}paired_overall": pd.DataFrame(_overall(both))})
+        pair, prefix = _ModelPair(*decisions, by), "segment_" if by else ""
+        parts.append({f"{prefix}paired_overall": pd.DataFrame(_overall(pair))})
         for attribute in rows.attributes:
-            of = _Attribute(both, *(GroupCounts.of_decisions(decided, attribute, settings, by) for decided in models))
-            comparisons = compare(of.after, list(of.estimators()), notices, **challenger.labels)
-            tables = {"paired": of.criteria(), "paired_groups": of.groups()}
+            counts = (GroupCounts.of_decisions(decided, attribute, settings, by) for decided in decisions)
+            paired = _PairedGroups(pair, *counts)
+            comparisons = compare(paired.after, list(paired.estimators()), notices, **challenger.labels)
+            tables = {"paired": paired.criteria(), "paired_groups": paired.groups()}
             parts.append({prefix + name: pd.DataFrame(records) for name, records in tables.items()})
             parts.append({f"{prefix}paired_contrasts": rate_view(pair_rows(comparisons))})
             parts.append({"comparisons": comparisons, "gap_changes": gap_changes(comparisons)})

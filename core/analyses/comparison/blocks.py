@@ -34,7 +34,7 @@ _MOST_SENTENCES, _MOST_DRAWN, _MOST_LISTED = 3, 8, 12
 
 
 def _chart(changes: Changes, first: Row) -> Forest:
-    """The figure of `first`, for each group."""
+    """A forest plot of each group's change in the measure that `first` is about."""
     groups, audit, keys = changes.groups, changes.after, ["by", "segment", "attribute", "class", "metric"]
     rows = groups[(groups[keys].fillna("") == pd.Series(first)[keys].fillna("")).all(axis=1)].dropna(subset="value")
     cut = f" (the first {_MOST_DRAWN} of {len(rows)} groups)" if len(rows) > _MOST_DRAWN else ""
@@ -57,7 +57,7 @@ def _group_listing(changes: Changes, shown: pd.DataFrame, rows: pd.DataFrame, na
 
 
 def _leading(rows: pd.DataFrame, is_news: pd.Series, noun: str) -> tuple[pd.DataFrame, str]:
-    """The rows that are news and then the first of the others, with a caption that says how many there are."""
+    """The rows marked `is_news`, filled up with others to `_MOST_LISTED`, and a caption that counts them."""
     shown = pd.concat([rows[is_news], rows[~is_news]]).head(max(int(is_news.sum()), _MOST_LISTED))
     cut = (
         f" The other {len(rows) - len(shown):,} show no sure change; the JSON has them."
@@ -71,7 +71,7 @@ def _group_blocks(changes: Changes) -> Blocks:
     is_overall = changes.groups.by.isna()
     overall, within = changes.groups[is_overall], changes.groups[~is_overall]
     leads = (
-        row for word in ("worse", "better", "changed", "unsure") for row in sentences.firmest_by_group(changes, word)
+        row for word in ("worse", "better", "changed", "unsure") for row in sentences.strongest_by_group(changes, word)
     )
     if first := next(leads, None):
         yield _chart(changes, first)
@@ -160,7 +160,7 @@ def comparison_blocks(changes: Changes) -> Blocks:
     old, new, lead = changes.before.outline, changes.after.outline, sentences.headline(changes)
     yield Text("lead", lead)
     news = sentences.news(changes)
-    others = [row for row in sentences.firmest_by_group(changes, "worse")[1:_MOST_SENTENCES] if row["is_firm"]]
+    others = [row for row in sentences.strongest_by_group(changes, "worse")[1:_MOST_SENTENCES] if row["is_firm"]]
     yield from (Text("paragraph", f"Also worse off: {group_sentence(changes, row)}") for row in others)
     yield from (Text("paragraph", text) for text in news[1:])
     for row in sentences.newly_flagged(changes).head(_MOST_SENTENCES).to_dict("records"):

@@ -16,16 +16,16 @@ from ..counterfactuals.findings import best_shifts
 from ..edits.findings import METRICS
 from ..groups.findings import criteria
 from . import gaps, groups
-from .coverage import lone_parts, unlisted
+from .coverage import unlisted, unshared_parts
 from .matching import (
     Key,
     differing_settings,
     likely_matches,
-    lone_groups,
     name_key,
-    other_outcomes,
+    outcomes_differ,
     renaming,
     side_by_side,
+    unshared_groups,
 )
 
 _KEYS = ["attribute", "class", "metric", "source", "target"]
@@ -69,8 +69,8 @@ def changes_between(before: Audited, after: Audited, match: Mapping[str, str], n
     n_gaps = len(new.index.intersection(old.index))
     if not (n_gaps or len(rates) or len(sides[0].index.intersection(sides[1].index))):
         raise _nothing_in_common(before, after, offers)
-    lone = [*lone_groups(before, after, key), *lone_parts(before, old, new), *lone_parts(after, new, old)]
-    if other_outcomes(before, after):
+    lone = [*unshared_groups(before, after, key), *unshared_parts(before, old, new), *unshared_parts(after, new, old)]
+    if outcomes_differ(before, after):
         rates, old, lone = rates.iloc[:0], old.iloc[:0], []
     is_overall = rates.by.isna()
     z = critical(2 * (n_gaps + (~is_overall).sum()))
@@ -161,7 +161,7 @@ def _side(audit: Audited, name: str, key: Key) -> pd.DataFrame:
     return findings.rename(columns=names).set_index(pd.MultiIndex.from_frame(keys.add_prefix("key ")))
 
 
-def _terms(audit: Audited, attribute: str, key: Key) -> dict[str, object]:
+def _comparable_settings(audit: Audited, attribute: str, key: Key) -> dict[str, object]:
     """What must be the same in two audits for a change to be the classifier's."""
     settings, outline = audit.settings, audit.outline
     positive = fold(outline.positive)
@@ -183,9 +183,9 @@ def _terms(audit: Audited, attribute: str, key: Key) -> dict[str, object]:
 
 
 def _note(audits: tuple[Audited, Audited], attribute: str, key: Key) -> str:
-    old, new = _terms(audits[0], attribute, key), _terms(audits[1], attribute, name_key)
-    found = [what for what in old if old[what] != new[what]]
-    notes = [f"The audits differ in {listing(found, quote=False)}."] if found else []
+    old, new = _comparable_settings(audits[0], attribute, key), _comparable_settings(audits[1], attribute, name_key)
+    differing = [what for what in old if old[what] != new[what]]
+    notes = [f"The audits differ in {listing(differing, quote=False)}."] if differing else []
     if "chosen" in audits[1].tables:
         notes.append(
             "These are the audited decisions, not the retrained model's or a correction's. To compare a fix, audit it."

@@ -9,7 +9,7 @@ from ...results.figures import metric_name
 from ..base import Audited
 
 
-def lone_parts(audit: Audited, rows: pd.DataFrame, others: pd.DataFrame) -> Iterator[str]:
+def unshared_parts(audit: Audited, rows: pd.DataFrame, others: pd.DataFrame) -> Iterator[str]:
     """Name each column, group, segment, control and measure of `rows` that `others` lack. Both are `keyed` gaps.
 
     A row is named for the broadest of these, so the segments of a column that is named are not.

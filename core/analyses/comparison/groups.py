@@ -43,12 +43,12 @@ def group_changes(rows: pd.DataFrame, after: Audited, z: pd.Series, joint_z: pd.
     """
 
     def change_at(quantiles: pd.Series) -> Estimate:
-        found = np.empty((3, len(rows)))
+        estimates = np.empty((3, len(rows)))
         for quantile in quantiles.unique():
             chosen = (quantiles == quantile).to_numpy()
             old, new = (_estimate(rows[chosen], side, quantile) for side in SIDES)
-            found[:, chosen] = list(difference(new, old).columns().values())
-        return Estimate(*found)
+            estimates[:, chosen] = list(difference(new, old).columns().values())
+        return Estimate(*estimates)
 
     settings, has_positive, joint = after.settings, after.outline.positive is not None, change_at(joint_z)
     rows = rows.assign(**change_at(z).columns(), is_firm=(joint.low > 0) | (joint.high < 0))

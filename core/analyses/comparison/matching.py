@@ -93,15 +93,15 @@ def likely_matches(before: Audited, after: Audited) -> dict[str, str]:
         {name: set(map(fold, audit.outline.groups[name])) for name in unmatched(audit, other)}
         for audit, other in ((before, after), (after, before))
     )
-    found: dict[str, str] = {}
+    matches: dict[str, str] = {}
     for name, groups in old.items():
-        shared = {other: len(groups & others) for other, others in new.items() if other not in found.values()}
+        shared = {other: len(groups & others) for other, others in new.items() if other not in matches.values()}
         if any(shared.values()):
-            found[name] = max(shared, key=shared.__getitem__)
-    return found
+            matches[name] = max(shared, key=shared.__getitem__)
+    return matches
 
 
-def other_outcomes(before: Audited, after: Audited) -> bool:
+def outcomes_differ(before: Audited, after: Audited) -> bool:
     """Whether the audits count different things, such as being hired and being denied, whose rates do not subtract."""
     old, new = (fold(audit.outline.positive) for audit in (before, after))
     columns = {(audit.settings.prediction, audit.settings.score, audit.settings.amount) for audit in (before, after)}
@@ -111,7 +111,7 @@ def other_outcomes(before: Audited, after: Audited) -> bool:
     return is_turned or (old != new and old in map(fold, after.outline.classes))
 
 
-def lone_groups(before: Audited, after: Audited, key: Key) -> list[str]:
+def unshared_groups(before: Audited, after: Audited, key: Key) -> list[str]:
     """Each group of a protected column in both audits that only one of them has."""
     lone = []
     for old, new in product(before.settings.protected, after.settings.protected):

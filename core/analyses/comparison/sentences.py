@@ -14,7 +14,7 @@ from ..base import Audited
 from ..edits.findings import METRICS as EDIT_METRICS
 from ..edits.findings import change
 from .changes import SHIFTS, Changes
-from .matching import SIDES, other_outcomes
+from .matching import SIDES, outcomes_differ
 
 SURE = ("widened", "reversed", "narrowed")
 
@@ -109,8 +109,8 @@ def gap_sentence(audit: Audited, row: Row) -> str:
     return text
 
 
-def firmest_by_group(changes: Changes, word: str) -> list[Row]:
-    """Each group's firmest change of this kind. An intersection is left out if one of its parts is as firm."""
+def strongest_by_group(changes: Changes, word: str) -> list[Row]:
+    """Each group's best-supported change of this kind. An intersection is skipped if a part has as much support."""
     if (rows := changes.groups[changes.groups.change == word]).empty:
         return []
     rows = rows.sort_values("is_firm", ascending=False, kind="stable")
@@ -118,12 +118,12 @@ def firmest_by_group(changes: Changes, word: str) -> list[Row]:
         rows.drop_duplicates(["attribute", "group"]).to_dict("records"),
         changes.after.settings.protected,
     )
-    wholes = {row["group"]: row["is_firm"] for row in records if row["attribute"] in protected}
+    is_firm = {row["group"]: row["is_firm"] for row in records if row["attribute"] in protected}
     return [
         row
         for row in records
         if row["attribute"] in protected
-        or all(wholes.get(part, -1) < row["is_firm"] for part in row["group"].split(JOINER))
+        or all(is_firm.get(part, -1) < row["is_firm"] for part in row["group"].split(JOINER))
     ]
 
 
@@ -145,30 +145,30 @@ def _first_gap(changes: Changes, gaps: pd.DataFrame, opening: str) -> list[str]:
 
 def news(changes: Changes) -> list[str]:
     """A sentence or two for each kind of change that there is, the gravest first."""
-    gaps, worse = changes.gaps, firmest_by_group(changes, "worse")
+    gaps, worse = changes.gaps, strongest_by_group(changes, "worse")
     firm = [row for row in worse if row["is_firm"]]
-    found = [_worse(changes, firm)] if firm else []
-    found += _first_gap(changes, gaps[gaps.change.isin(SURE[:2])], "A gap has {change}: ")
-    found += _edit_sentences(changes, SURE[:2])
+    bad = [_worse(changes, firm)] if firm else []
+    bad += _first_gap(changes, gaps[gaps.change.isin(SURE[:2])], "A gap has {change}: ")
+    bad += _edit_sentences(changes, SURE[:2])
     was_clear = select(newly_flagged(changes), before_verdict=CLEAR)
-    found += [] if found else _first_gap(changes, was_clear, "Newly flagged: ")
-    found += [_worse(changes, worse)] if worse and not firm else []
+    bad += [] if bad else _first_gap(changes, was_clear, "Newly flagged: ")
+    bad += [_worse(changes, worse)] if worse and not firm else []
     good = []
     for word, label in {"better": "Better off", "changed": "Changed"}.items():
-        for row in firmest_by_group(changes, word)[:2]:
+        for row in strongest_by_group(changes, word)[:2]:
             good.append(f"{label if row['is_firm'] else f'Perhaps {label.lower()}'}: {group_sentence(changes, row)}")
-    if good and not found:
+    if good and not bad:
         figures = "mean is" if changes.after.settings.is_continuous else "rates are"
         good[0] = f"No group's {figures} surely worse than before. {good[0]}"
     good += _first_gap(changes, gaps[gaps.change == "narrowed"], "A gap has narrowed: ")
-    return [*found, *good, *_edit_sentences(changes, SURE[2:])]
+    return [*bad, *good, *_edit_sentences(changes, SURE[2:])]
 
 
 def _no_news(changes: Changes) -> str:
-    if other_outcomes(changes.before, changes.after):
+    if outcomes_differ(changes.before, changes.after):
         return "The audits are of different outcomes, so the groups' rates are not compared."
     has_gaps, criteria = changes.gaps.value.notna().any(), changes.criteria
-    if unsure := firmest_by_group(changes, "unsure"):
+    if unsure := strongest_by_group(changes, "unsure"):
         figures = "mean" if changes.after.settings.is_continuous else "rates"
         gaps = ", nor did a gap between two groups" if has_gaps else ""
         text = f"No group's {figures} changed surely{gaps}. For example: {group_sentence(changes, unsure[0])}"

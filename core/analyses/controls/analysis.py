@@ -26,11 +26,11 @@ def _remarks(audit: Audited) -> Iterator[Remark]:
     if "controlled" not in audit.tables:
         return
     settings, lead = audit.settings, audit.verdicts[0]
-    for raw, own in [(one, own) for one in raw_findings(audit) if (own := counterpart(audit, one))][:1]:
+    for raw, adjusted in [(raw, match) for raw in raw_findings(audit) if (match := counterpart(audit, raw))][:1]:
         if raw is lead:
-            yield Remark("yet", reply(audit, raw, own))
-        elif own is not lead:
-            yield Remark("caveat", f"{raw.claim} {reply(audit, raw, own)}")
+            yield Remark("yet", reply(audit, raw, adjusted))
+        elif adjusted is not lead:
+            yield Remark("caveat", f"{raw.claim} {reply(audit, raw, adjusted)}")
     yield Remark("caveat", BIAS)
     yield Remark("fact", listing(settings.control, 6, quote=False), "Controls")
     yield Remark("method", _METHOD)
@@ -43,13 +43,13 @@ def _remarks(audit: Audited) -> Iterator[Remark]:
 
 
 def _steps(audit: Audited) -> Iterator[Step]:
-    if not audit.settings.control and any(one.verdict == FLAGGED for one in raw_findings(audit)):
+    if not audit.settings.control and any(finding.verdict == FLAGGED for finding in raw_findings(audit)):
         text = "Ask whether the groups differ in something that rightly bears on the outcome: name it as a control."
         yield Step("Compare like with like", Notice(text, "control"), "data", 3)
 
 
 def _shareable_parts(audit: Audited, parts: pd.DataFrame) -> pd.DataFrame:
-    """The parts of a gap are over the gap's people, but for that of the rows with nobody comparable."""
+    """Withhold small cells of `explained`. A part counts its gap's people; the unmatched part counts its own rows."""
     keys, gaps = ["attribute", "group", "reference"], audit.controlled
     sizes = (
         gaps[keys].assign(people=headcount(audit, gaps), has_few=has_few_unmatched(audit, gaps)).drop_duplicates(keys)

@@ -17,7 +17,7 @@ BIAS = (
     "A control may itself carry bias, as a grade or a record can, so a gap that it explains is not thereby justified."
 )
 _SIDES = {"raw": ("As they are", Mark(GREY, 1)), "gap": ("Like with like", Mark("#0072B2", 0))}
-_PICTURED, _IN_THE_BODY = 4, 8
+_MAX_PAIRS_DRAWN, _IN_THE_BODY = 4, 8
 
 
 def _figures(row: Row, name: str = "") -> tuple[float, ...]:
@@ -36,9 +36,13 @@ def _class(audit: Audited, row: Row) -> str:
 def _chart(audit: Audited, findings: Sequence[Finding]) -> Forest:
     first = findings[0].row
     lines = [
-        {"label": f"{one.group} minus {one.reference}{_class(audit, one.row)}", "series": series, "mark": mark}
-        | dict(zip(("value", "low", "high"), _figures(one.row, name), strict=True), text=_text(one.row, name))
-        for one in findings
+        {
+            "label": f"{finding.group} minus {finding.reference}{_class(audit, finding.row)}",
+            "series": series,
+            "mark": mark,
+        }
+        | dict(zip(("value", "low", "high"), _figures(finding.row, name), strict=True), text=_text(finding.row, name))
+        for finding in findings
         for name, (series, mark) in _SIDES.items()
     ]
     what = "the mean" if first["measure"] == "mean" else "the selection rate"
@@ -52,33 +56,36 @@ def picture(audit: Audited, finding: Finding) -> Forest | None:
 
 
 def _listing(audit: Audited, name: str, findings: Sequence[Finding], caption: str) -> Listing:
-    def line(one: Finding) -> dict[str, str]:
-        row = one.row
+    def line(finding: Finding) -> dict[str, str]:
+        row = finding.row
         return ({"Where": audit.words.place(row["by"], row["segment"])} if "segment" in row else {}) | {
-            "Groups": f"{one.group} minus {one.reference}{_class(audit, row)}",
+            "Groups": f"{finding.group} minus {finding.reference}{_class(audit, row)}",
             "As they are": _text(row, "raw"),
             "Like with like": _text(row, "gap"),
             "Nobody comparable": f"{row['unmatched']:,} and {row['reference_unmatched']:,}",
-            "Verdict": one.reading,
+            "Verdict": finding.reading,
         }
 
-    return Listing(name, pd.DataFrame(map(line, findings)), pd.DataFrame(one.row for one in findings), caption, 100)
+    return Listing(
+        name, pd.DataFrame(map(line, findings)), pd.DataFrame(finding.row for finding in findings), caption, 100
+    )
 
 
 def control_blocks(audit: Audited, attribute: str) -> Blocks:
-    findings = ranked(
-        one for one in audit.current["controls"].findings if one.attribute == attribute and "measure" in one.row
-    )
-    overall = [one for one in findings if is_overall(one.row)]
+    findings = [finding for finding in audit.current["controls"].findings if finding.attribute == attribute]
+    findings = ranked(finding for finding in findings if "measure" in finding.row)
+    overall = [finding for finding in findings if is_overall(finding.row)]
     if not overall:
         yield Text("note", "No two groups could be compared.")
         return
-    answers = (counterpart(audit, one) for one in raw_findings(audit) if one.attribute == attribute)
+    answers = (counterpart(audit, finding) for finding in raw_findings(audit) if finding.attribute == attribute)
     first = next(filter(None, answers), overall[0])  # The one that answers the gravest gap leads.
-    overall.sort(key=lambda one: one is not first)
+    overall.sort(key=lambda finding: finding is not first)
     yield from (Text("lead", overall[0].claim), Text("paragraph", overall[0].support), Text("note", BIAS))
-    if drawn := [one for one in overall if one.support and not (one.too_few or is_withheld(one.row))][:_PICTURED]:
-        yield _chart(audit, drawn)
+    if drawn := [
+        finding for finding in overall if finding.support and not (finding.too_few or is_withheld(finding.row))
+    ]:
+        yield _chart(audit, drawn[:_MAX_PAIRS_DRAWN])
     listing = _listing(audit, "controlled gaps", overall, "The verdict is on the gap among comparable people.")
     yield listing if len(overall) <= _IN_THE_BODY else Detail([listing])
     if "explained" in audit.tables and len(parts := select(audit.explained, attribute=attribute)):
@@ -92,8 +99,8 @@ def control_blocks(audit: Audited, attribute: str) -> Blocks:
         yield Detail(
             [Listing("parts of the gap", pd.DataFrame(shown), parts, caption, 100)], "What each control explains"
         )
-    if others := [one for one in findings if one.row["challenger"]]:
+    if others := [finding for finding in findings if finding.row["challenger"]]:
         yield _listing(audit, "controlled gaps of the challenger", others, "The same for the challenger.")
-    if within := [one for one in findings if "segment" in one.row]:
+    if within := [finding for finding in findings if "segment" in finding.row]:
         listing = _listing(audit, "controlled gaps by segment", within, "The gravest in each segment or period.")
         yield Detail([listing], "Like with like, in each segment")

@@ -19,17 +19,19 @@ from .measures import UNMATCHED
 
 
 def size_text(row: Row, value: float, low: float, high: float, sign: str = "") -> str:
-    """In points, or in the amount's own unit. Every figure about one gap is rounded as that is."""
+    """Format an estimate in points or in the amount's unit, to the digits of the row's controlled gap."""
     if is_withheld(row):
         return WITHHELD
-    least, most = (row["gap_low"], row["gap_high"]) if row.get("gap_high", 0) > row.get("gap_low", 0) else (low, high)
+    gap_low, gap_high = (
+        (row["gap_low"], row["gap_high"]) if row.get("gap_high", 0) > row.get("gap_low", 0) else (low, high)
+    )
     if row["metric"] == "mean":
-        return estimate({"value": value, "low": low, "high": high}, fitting(least, most, value, sign))
+        return estimate({"value": value, "low": low, "high": high}, fitting(gap_low, gap_high, value, sign))
     is_judged = abs(value) == abs(row.get("gap", math.nan))
-    return Rounding.of(least, most, row["tolerance"] if is_judged else math.nan).estimate(value, low, high, sign)
+    return Rounding.of(gap_low, gap_high, row["tolerance"] if is_judged else math.nan).estimate(value, low, high, sign)
 
 
-def _along(row: Row, source: Row, direction: float, name: str = "") -> str:
+def _oriented_text(row: Row, source: Row, direction: float, name: str = "") -> str:
     """The estimate of this `name` in `source`, rounded as the row's gap is, and counted in this direction."""
     value, *limits = (math.copysign(1, direction) * source[key] for key in estimate_keys(name))
     return size_text(row, value, *sorted(limits))
@@ -38,11 +40,11 @@ def _along(row: Row, source: Row, direction: float, name: str = "") -> str:
 def _background(row: Row, parts: list[Row]) -> str:
     raw = row["raw"]
     turned = ", the other way" if raw * row["gap"] < 0 else ""
-    text = f"Without the controls it is {_along(row, row, raw, 'raw')}{turned}."
+    text = f"Without the controls it is {_oriented_text(row, row, raw, 'raw')}{turned}."
     sure = [part for part in parts if part["control"] != UNMATCHED and (part["low"] > 0 or part["high"] < 0)]
     named = [
         f"'{shortened(part['control'], 30)}' {'explains' if part['value'] * raw > 0 else 'hides'} "
-        + _along(row, part, part["value"])
+        + _oriented_text(row, part, part["value"])
         + (", more than all of it" if turned and part["value"] * raw > raw * raw else "")
         for part in sorted(sure, key=lambda part: -abs(part["value"]))[:3]
     ]
@@ -69,33 +71,37 @@ def is_overall(row: Row) -> bool:
 
 
 def raw_findings(audit: Audited) -> Iterator[Finding]:
-    """Those that a control can answer, the gravest first."""
-    on_all_rows = (one for one in audit.verdicts if not one.within)
-    return (one for one in on_all_rows if one.row.get("measure") in ("selection_rate", "mean"))
+    """The unadjusted findings on selection rates and means over all rows, the most severe first."""
+    on_all_rows = (finding for finding in audit.verdicts if not finding.within)
+    return (finding for finding in on_all_rows if finding.row.get("measure") in ("selection_rate", "mean"))
 
 
 def counterpart(audit: Audited, raw: Finding) -> Finding | None:
     """The controlled gap between the same two groups."""
 
-    def key(one: Finding) -> tuple[object, ...]:
-        return one.attribute, {one.group, one.reference}, one.row["class"] if one.metric != "mean" else None
+    def key(finding: Finding) -> tuple[object, ...]:
+        class_ = finding.row["class"] if finding.metric != "mean" else None
+        return finding.attribute, {finding.group, finding.reference}, class_
 
-    overall = (one for one in audit.current["controls"].findings if is_overall(one.row))
-    return next((one for one in overall if key(one) == key(raw)), None)
+    overall = (finding for finding in audit.current["controls"].findings if is_overall(finding.row))
+    return next((finding for finding in overall if key(finding) == key(raw)), None)
 
 
 def reply(audit: Audited, raw: Finding, controlled: Finding) -> str:
-    """What the controls say to a finding on all rows as they are."""
+    """A sentence on how the `controlled` gap bears on the `raw` finding."""
     row, verdict = controlled.row, controlled.verdict
     if verdict == NOT_APPLICABLE or is_withheld(row):
         return controlled.claim
-    size = _along(row, row, row["raw"], "gap")
+    size = _oriented_text(row, row, row["raw"], "gap")
     if row["raw"] * row["gap"] < 0 and is_sure(row):
-        return f"But {alike(audit.voice, row)}, the gap runs the other way: {_along(row, row, row['gap'], 'gap')}."
+        return (
+            f"But {alike(audit.voice, row)}, the gap runs the other way: {_oriented_text(row, row, row['gap'], 'gap')}."
+        )
     if verdict == CLEAR and raw.verdict != CLEAR:
         return f"But {alike(audit.voice, row)}, the gap is within the tolerance: {size}."
     if verdict != FLAGGED and raw.verdict == FLAGGED:
         doubt = "which may or may not be beyond the tolerance" if is_sure(row) else "so there may be none"
         doubt = "but that is not sure" if "doubt" in row else doubt
         return opened(f"{alike(audit.voice, row)}, the gap is {size}, {doubt}.")
-    return opened(f"{alike(audit.voice, row)}, the gap is {'still ' * (verdict == raw.verdict == FLAGGED)}{size}.")
+    still = "still " if verdict == raw.verdict == FLAGGED else ""
+    return opened(f"{alike(audit.voice, row)}, the gap is {still}{size}.")

@@ -55,7 +55,10 @@ class _ControlledGaps:
         if (first, second) not in self._latest:
             rows = np.r_[self._members[first], self._members[second]]
             is_first = np.arange(len(rows)) < len(self._members[first])
-            controls, is_rate = {name: each[rows] for name, each in self.controls.items()}, bool(self.rows.classes)
+            controls, is_rate = (
+                {name: control[rows] for name, control in self.controls.items()},
+                bool(self.rows.classes),
+            )
             pair = GroupPair(self.outcome.values[rows], is_first, controls, self.rows.design[rows], is_rate)
             self._latest = {(first, second): pair}
         return self._latest[first, second]
@@ -77,12 +80,12 @@ class _ControlledGaps:
         values, gap = np.array([first.value, second.value]), (first - second).estimate(z, not pair.is_rate)
         figures: dict[str, Any] = gap.columns("gap")
         if pair.is_rate:
-            values, shared = np.clip(values, 0, 1), first.influence @ second.influence
-            covariance = np.array([[first.variance, shared], [shared, second.variance]])
-            sides, link = normal_rates(values, covariance, student(z, min(first.freedom, second.freedom)))
+            values, cross_term = np.clip(values, 0, 1), first.influence @ second.influence
+            covariance = np.array([[first.variance, cross_term], [cross_term, second.variance]])
+            sides, correlation = normal_rates(values, covariance, student(z, min(first.freedom, second.freedom)))
             adverse, has_harm = self.outcome.grouping.settings.adverse, self.rows.positive is not None
-            possible = {name: np.clip(figure, -1, 1) for name, figure in figures.items()}
-            figures = scales(sides, link, adverse, True, has_harm) | possible
+            clipped = {name: np.clip(figure, -1, 1) for name, figure in figures.items()}
+            figures = scales(sides, correlation, adverse, True, has_harm) | clipped
         return figures | {"group_value": values[0], "reference_value": values[1]}
 
     def _sizes(self, pair: GroupPair) -> dict[str, float]:
@@ -100,9 +103,9 @@ class _ControlledGaps:
         position = self.outcome.grouping.groups.index
         for row in rows:
             if row["class"] == self.outcome.raw.class_ and not np.isnan(row["gap"]):
-                who = {name: row[name] for name in ("attribute", "group", "reference", "class", "metric")}
+                keys = {name: row[name] for name in ("attribute", "group", "reference", "class", "metric")}
                 for name, part in self.pair(position(row["group"]), position(row["reference"])).explained().items():
-                    yield who | {"control": UNMATCHED if name is None else name, **part.estimate().floats()}
+                    yield keys | {"control": UNMATCHED if name is None else name, **part.estimate().floats()}
 
 
 def controlled(evidence: Evidence, settings: ControlOptions, progress: Progress) -> Result:
@@ -111,7 +114,9 @@ def controlled(evidence: Evidence, settings: ControlOptions, progress: Progress)
     controls, adjustment = read_controls(evidence, settings, notices), ", ".join(settings.control)
 
     def fits(attribute: str, by: str | None = None, decided: Decided | None = None) -> list[_ControlledGaps]:
-        return [_ControlledGaps(rows, each, controls, progress) for each in outcomes(evidence, attribute, by, decided)]
+        return [
+            _ControlledGaps(rows, outcome, controls, progress) for outcome in outcomes(evidence, attribute, by, decided)
+        ]
 
     for attribute in rows.attributes:
         for by in [None, *(rows.segments if attribute in settings.protected else ())]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from ...disparity.verdicts import FEW, fewest_units
+from ...disparity.verdicts import FEW, min_units
 from ...errors import Notice, listing
 from ...results.blocks import Step
 from ...results.figures import decimal, shortened
@@ -27,8 +27,8 @@ _UNITS = (
     "groups that share units are compared in pairs. A unit stays on one side of every split. With fewer than {} units "
     "in a group, no gap is clear."
 )
-_TURNING = ("low_is_positive", "adverse", "label", "blank", "unit")
-"""A notice on one of these settings may turn the findings round, so it stands beside them."""
+_DIRECTION_SETTINGS = ("low_is_positive", "adverse", "label", "blank", "unit")
+"""A notice on one of these settings may reverse the findings, so it is shown beside them."""
 _LIMITS = [
     "A verdict compares an interval with a tolerance that the auditor chose. It is not a legal conclusion.",
     "Selection rates can differ because outcomes do, and error rates are only as good as the labels. Where outcomes "
@@ -42,9 +42,9 @@ def remarks(audit: Audited) -> Iterator[Remark]:
     if outline.units:
         what = "people" if outline.by_person else "sites or matched sets"
         yield Remark("fact", f"they belong to {outline.units:,} {what}, by '{shortened(settings.unit)}'", "Rows")
-        yield Remark("method", _UNITS.format(fewest_units(settings)))
-    doubts = (Notice.of(own) for own in outline.notices)
-    yield from (Remark("caveat", own.text) for own in doubts if own.setting in _TURNING)
+        yield Remark("method", _UNITS.format(min_units(settings)))
+    notices = (Notice.of(notice) for notice in outline.notices)
+    yield from (Remark("caveat", notice.text) for notice in notices if notice.setting in _DIRECTION_SETTINGS)
     if "gaps" not in audit.tables:
         if not (settings.protected or audit.verdicts):
             yield Remark("unassessed", "Whether groups are treated differently: no column is protected.")
@@ -54,35 +54,36 @@ def remarks(audit: Audited) -> Iterator[Remark]:
         outcome = (
             f"{words.people} who {words.decided(outline.positive)} are {'harmed' if settings.adverse else 'helped'}"
         )
-    truth = f"; the true outcome is in '{shortened(settings.label)}'" * bool(settings.label)
+    truth = f"; the true outcome is in '{shortened(settings.label)}'" if settings.label else ""
     yield Remark("fact", outcome + truth, "Outcome")
     yield Remark("fact", f"gaps up to {100 * settings.gap_tolerance:g} points", "Tolerances")
     yield Remark("fact", f"impact ratios from {settings.ratio_tolerance:g}", "Tolerances")
     if outline.positive is not None and "comparisons" in audit.tables:
         yield Remark("fact", f"a harm up to {settings.harm_tolerance:g} times as common", "Tolerances")
-    yield from (Remark("caveat", text) for text in (*_left_aside(audit), *_hiring(audit)))
+    yield from (Remark("caveat", text) for text in (*_unjudged_groups(audit), *_hiring(audit)))
     if not settings.label:
         yield Remark("unassessed", "Whether one group suffers more errors: the table has no true outcomes.")
     yield from (Remark("method", text) for text in _METHODS)
     yield from (Remark("limit", text) for text in _LIMITS)
 
 
-def _found(audit: Audited) -> list[Finding]:
-    return ranked(one for one in audit.current["groups"].findings if one.verdict != NOT_APPLICABLE)
+def _measured_findings(audit: Audited) -> list[Finding]:
+    return ranked(finding for finding in audit.current["groups"].findings if finding.verdict != NOT_APPLICABLE)
 
 
 def small_groups(audit: Audited) -> list[tuple[str, str]]:
     """The attribute and name of each group that is too few to judge on every rate."""
     few: set[tuple[str, str | None]] = set()
     judged = set(few)
-    for one in _found(audit):
-        for group, size in ((one.group, one.row["effective_n"]), (one.reference, one.row["reference_effective_n"])):
-            (few if one.too_few and size < FEW else judged).add((one.attribute, group))
-    everyone = [(name, group) for name, own in audit.outline.groups.items() for group in own]
+    for finding in _measured_findings(audit):
+        row = finding.row
+        for group, size in ((finding.group, row["effective_n"]), (finding.reference, row["reference_effective_n"])):
+            (few if finding.too_few and size < FEW else judged).add((finding.attribute, group))
+    everyone = [(name, group) for name, groups in audit.outline.groups.items() for group in groups]
     return [who for who in everyone if who in few and who not in judged]
 
 
-def _left_aside(audit: Audited) -> Iterator[str]:
+def _unjudged_groups(audit: Audited) -> Iterator[str]:
     rows = select(audit.groups, metric="selection_rate")
     sizes = dict(zip(zip(rows.attribute, rows.group, strict=True), rows.n, strict=True))
     kinds = {"Too few to judge": small_groups(audit), "Left out at your request, being under 2%": omitted_groups(audit)}
@@ -93,8 +94,8 @@ def _left_aside(audit: Audited) -> Iterator[str]:
 
 
 def _hiring(audit: Audited) -> Iterator[str]:
-    """Those tables have a reference of their own, so their lowest ratio may not be a finding's."""
-    if "hiring" in audit.tables and audit.outline.positive and _found(audit):
+    """The hiring tables' lowest impact ratio. It is against the highest rate, so it may differ from a finding's."""
+    if "hiring" in audit.tables and audit.outline.positive and _measured_findings(audit):
         rows = select(audit.hiring, basis="selection")
         if len(rows := rows.dropna(subset="impact_ratio").sort_values("impact_ratio", kind="stable")) > 1:
             ends = rows.iloc[0], select(rows, attribute=rows.attribute.iloc[0]).iloc[-1]
@@ -108,12 +109,12 @@ def _hiring(audit: Audited) -> Iterator[str]:
 def steps(audit: Audited) -> Iterator[Step]:
     if "gaps" not in audit.tables:
         return
-    settings, words, found = audit.settings, audit.words, _found(audit)
+    settings, words, findings = audit.settings, audit.words, _measured_findings(audit)
     if any(finding.metric == NO_VARIATION for finding in audit.current["groups"].findings):
         what, setting = ("threshold", "threshold") if settings.takes_threshold else ("decisions", "prediction")
         yield Step(f"Check the {what}", Notice(f"Check the {what}: everyone was treated alike.", setting), "data", 0)
         return
-    lead = next((one for one in found if not one.too_few), None)
+    lead = next((finding for finding in findings if not finding.too_few), None)
     if lead and lead.verdict == FLAGGED:
         if not settings.label:
             text = "Add the true outcomes, if they are known, to see whether the gap is one of errors."
@@ -124,10 +125,18 @@ def steps(audit: Audited) -> Iterator[Step]:
         if settings.threshold is not None and settings.takes_threshold:
             text = f"Try a threshold other than {settings.threshold:g}: the gap may be narrower there."
             yield Step("Try another threshold", Notice(text, "threshold"), "threshold", 4)
-    thin = [(one.attribute, one.group) for one in found if one.verdict == INCONCLUSIVE and not one.too_few]
-    thin = [*(thin[:1] if lead and lead.verdict == INCONCLUSIVE else []), *small_groups(audit)]
-    thin += [(one.attribute, one.group) for one in audit.current["groups"].findings if one.metric == UNMEASURED]
-    if names := [words.name(attribute, str(group)) for attribute, group in dict.fromkeys(thin)]:
+    undersized = [
+        (finding.attribute, finding.group)
+        for finding in findings
+        if finding.verdict == INCONCLUSIVE and not finding.too_few
+    ]
+    undersized = [*(undersized[:1] if lead and lead.verdict == INCONCLUSIVE else []), *small_groups(audit)]
+    undersized += [
+        (finding.attribute, finding.group)
+        for finding in audit.current["groups"].findings
+        if finding.metric == UNMEASURED
+    ]
+    if names := [words.name(attribute, str(group)) for attribute, group in dict.fromkeys(undersized)]:
         text = f"Collect more rows of {joined(names, 3)}, or audit a longer period."
         yield Step("Add more rows", text, "data", 5 if lead and lead.verdict == FLAGGED else 0)
     elif not lead or lead.verdict != FLAGGED:

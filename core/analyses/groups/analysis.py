@@ -7,7 +7,7 @@ from .disparities import disparities, trends
 from .findings import group_findings
 from .hiring import hiring, shareable_hiring, with_positive
 from .rate_blocks import attribute_blocks, picture
-from .trend_blocks import surest_trend
+from .trend_blocks import strongest_trend_blocks
 
 ANALYSES = {
     "groups": Analysis(
@@ -36,7 +36,9 @@ ANALYSES = {
         (GROUPS, DECISIONS, LABEL),
         after_decisions,
         sections={
-            "trend": Section("TPR gap against group share", "tpr_trend", by_attribute("tpr_trend", surest_trend))
+            "trend": Section(
+                "TPR gap against group share", "tpr_trend", by_attribute("tpr_trend", strongest_trend_blocks)
+            )
         },
     ),
 }

@@ -17,32 +17,31 @@ _HIRING_NOTE = (
 
 
 def hiring_tables(audit: Audited, rows: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame, pd.DataFrame]]:
-    """For each table among these rows: its caption, its counts under the law's headings, and its own rows."""
+    """For each table among these rows: its caption, its counts under the law's headings, and its rows."""
     adverse, by = audit.settings.adverse, audit.settings.segment
-    for _, own in rows.groupby(
-        [name for name in ("segment", "basis", "class", "attribute") if name in rows], sort=False
-    ):
-        first = own.iloc[0]
+    keys = [name for name in ("segment", "basis", "class", "attribute") if name in rows]
+    for _, table in rows.groupby(keys, sort=False):
+        first = table.iloc[0]
         if first.basis == "scoring":
             what, count = f"Scoring rates ({first['class']})", "Past the median"
         else:
-            what = f"Rates of {'not ' * adverse}{audit.words.being(first['class'])},"
+            what = f"Rates of {'not ' if adverse else ''}{audit.words.being(first['class'])},"
             count = "Spared" if adverse else "Selected"
-        where = f", {audit.words.where(by, first.segment)}" if "segment" in own else ""
-        shown = {"Category": own.group, "Applicants": own.applicants.map(whole), count: own.selected.map(whole)}
+        where = f", {audit.words.where(by, first.segment)}" if "segment" in table else ""
+        shown = {"Category": table.group, "Applicants": table.applicants.map(whole), count: table.selected.map(whole)}
         caption = f"{what} by {first.attribute}{where}. People whose group is not known: {first.unknown:,}."
-        yield caption, pd.DataFrame(shown), own
+        yield caption, pd.DataFrame(shown), table
 
 
 def hiring_blocks(audit: Audited, class_: str | None = None, segment: str | None = None) -> Blocks:
-    """Those of all rows or, with a `segment`, of that one."""
+    """The hiring tables of all rows, or of one `segment`."""
     yield Text("note", _HIRING_NOTE)
     rows = audit.hiring if segment is None else select(audit.segment_hiring, segment=segment)
     rows = rows if class_ is None else rows[(rows.basis == "scoring") | (rows["class"] == class_)]
-    for number, (caption, shown, own) in enumerate(hiring_tables(audit, rows), 1):
-        shown[f"{own.basis.iloc[0].capitalize()} rate"] = estimates(own, percent, "rate")
-        shown["Impact ratio"] = np.where(own.omitted, "left out: under 2%", estimates(own, decimal, "impact_ratio"))
-        yield Listing(f"hiring {number}", shown, own, caption)
+    for number, (caption, shown, table) in enumerate(hiring_tables(audit, rows), 1):
+        shown[f"{table.basis.iloc[0].capitalize()} rate"] = estimates(table, percent, "rate")
+        shown["Impact ratio"] = np.where(table.omitted, "left out: under 2%", estimates(table, decimal, "impact_ratio"))
+        yield Listing(f"hiring {number}", shown, table, caption)
     if segment is None and "segment_hiring" in audit.tables:
         yield Text("note", f"The hiring summary has these tables for each value of '{audit.settings.segment}' too.")
 

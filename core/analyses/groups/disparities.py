@@ -26,21 +26,23 @@ _SAMPLING_WEIGHTS = (
 )
 
 
-def _judged_tables(of: GroupCounts, notices: list[str]) -> dict[str, pd.DataFrame]:
-    tables = {"groups": group_table(of), "gaps": gap_table(of), "comparisons": compare(of, of.estimators(), notices)}
-    return tables | ({"links": link_table(of)} if of.settings.unit else {})
+def _judged_tables(grouped: GroupCounts, notices: list[str]) -> dict[str, pd.DataFrame]:
+    tables = {"groups": group_table(grouped), "gaps": gap_table(grouped)}
+    tables["comparisons"] = compare(grouped, grouped.estimators(), notices)
+    return tables | ({"links": link_table(grouped)} if grouped.settings.unit else {})
 
 
 def disparities(decided: Decided, settings: VerdictOptions, progress: Progress) -> Result:
     parts, notices = [], list[str]()
     for done, attribute in enumerate(decided.counts):
         progress("Comparing groups", done / len(decided.counts))
-        of = GroupCounts.of_decisions(decided, attribute, settings)
-        tables = _judged_tables(of, notices)
-        parts.append(tables | {"screens": _screens(of)} | _signed(of) | _unknown(of, *decided.unknown(attribute)))
+        grouped = GroupCounts.of_decisions(decided, attribute, settings)
+        tables = _judged_tables(grouped, notices)
+        tables["screens"] = _screens(grouped)
+        parts.append(tables | _signed(grouped) | _unknown(grouped, *decided.unknown(attribute)))
         if skipped := sorted({group for groups in tables["gaps"].skipped for group in groups}):
             notices.append(
-                f"In '{of.attribute}', some rates of {listing(skipped)} have no denominator. "
+                f"In '{grouped.attribute}', some rates of {listing(skipped)} have no denominator. "
                 "They are undefined, and the gaps skip them."
             )
     if settings.has_sampling_weights:
@@ -56,53 +58,58 @@ def at_threshold(
     if rows.score is None or rows.positive is None or len(rows.classes) != 2:
         raise InputError("Trying a threshold takes a score column and an outcome with two classes.")
     decided = Decided(rows, decide(rows.score, threshold, rows.high_class))
-    counts = (GroupCounts.of_decisions(decided, name, settings) for name in rows.attributes)
-    return dict(gathered(_judged_tables(of, []) for of in counts).tables)
+    by_attribute = (GroupCounts.of_decisions(decided, name, settings) for name in rows.attributes)
+    return dict(gathered(_judged_tables(grouped, []) for grouped in by_attribute).tables)
 
 
 def trends(decided: Decided, seed: int) -> Result:
     rows = decided.rows
     return gathered(
-        tpr_tables(name, own.names, rows.classes, decided.counts[name], seed) for name, own in rows.attributes.items()
+        tpr_tables(name, groups.names, rows.classes, decided.counts[name], seed)
+        for name, groups in rows.attributes.items()
     )
 
 
-def _screens(of: GroupCounts) -> pd.DataFrame:
-    exact, parts = not (of.settings.has_sampling_weights or of.settings.unit), []
-    for class_, name in of.classes.items():
-        rate = favourable_rate(of, class_)
-        base, ratios = highest(rate) if of.reference is None else of.reference, impact(rate, of.z, of.reference).value
+def _screens(grouped: GroupCounts) -> pd.DataFrame:
+    exact, parts = not (grouped.settings.has_sampling_weights or grouped.settings.unit), []
+    for class_, name in grouped.classes.items():
+        rate = favourable_rate(grouped, class_)
+        base = highest(rate) if grouped.reference is None else grouped.reference
+        ratios = impact(rate, grouped.z, grouped.reference).value
         parts.append(
-            {"attribute": of.attribute, "group": of.groups, "class": name, "against": of.groups[base]}
+            {"attribute": grouped.attribute, "group": grouped.groups, "class": name, "against": grouped.groups[base]}
             | {"n": rate.rows.round().astype(int), "favourable_rate": rate.value, "impact_ratio": ratios}
             | screens(rate, base, ratios, exact)
         )
     return stacked(parts)
 
 
-def _unknown(of: GroupCounts, people: np.ndarray, weight: np.ndarray) -> dict[str, pd.DataFrame]:
-    """What the rows of unknown group could change, from their number and weight under each decision."""
+def _unknown(grouped: GroupCounts, people: np.ndarray, weight: np.ndarray) -> dict[str, pd.DataFrame]:
+    """Worst-case bounds on the lowest impact ratio, from the count and weight of unknown-group rows by decision."""
     records = []
-    for class_, name in of.classes.items() if people.any() else ():
-        rate, favoured = favourable_rate(of, class_), (np.arange(len(people)) == class_) != of.settings.adverse
-        low, high = ratio_range(rate, weight[favoured].sum(), weight[~favoured].sum(), of.reference)
-        value = float(extreme(impact(rate, Z95, of.reference), np.fmin).value)
+    for class_, name in grouped.classes.items() if people.any() else ():
+        rate, favoured = (
+            favourable_rate(grouped, class_),
+            (np.arange(len(people)) == class_) != grouped.settings.adverse,
+        )
+        low, high = ratio_range(rate, weight[favoured].sum(), weight[~favoured].sum(), grouped.reference)
+        value = float(extreme(impact(rate, Z95, grouped.reference), np.fmin).value)
         records.append(
-            {"attribute": of.attribute, "class": name, "n": round(people.sum())}
+            {"attribute": grouped.attribute, "class": name, "n": round(people.sum())}
             | {"favoured": round(people[favoured].sum()), "value": value, "low": low, "high": high}
         )
     return {"unknown": pd.DataFrame(records)} if records else {}
 
 
-def _signed(of: GroupCounts) -> dict[str, pd.DataFrame]:
+def _signed(grouped: GroupCounts) -> dict[str, pd.DataFrame]:
     """For two groups, the first minus the second, as Gunluk and Vaidhya plot them. These get no verdict."""
-    if len(of.groups) != 2:
+    if len(grouped.groups) != 2:
         return {}
     records = []
-    for class_, name in of.classes.items():
+    for class_, name in grouped.classes.items():
         signed = {}
         for metric in ("selection_rate", "tpr", "fpr"):
-            rate = of.counts.rate(metric, class_)
+            rate = grouped.counts.rate(metric, class_)
             limits = guarded(rate.value, rate.effective, Z95)
             signed[metric] = difference(limits[0], limits[1], rate.link(np.array(0), np.array(1)))
         tpr, fpr = signed["tpr"], signed["fpr"]
@@ -110,10 +117,11 @@ def _signed(of: GroupCounts) -> dict[str, pd.DataFrame]:
         below = np.hypot(tpr.value - tpr.low, fpr.value - fpr.low) / 2
         above = np.hypot(tpr.high - tpr.value, fpr.high - fpr.value) / 2
         figures = {"signed_demographic_parity": tuple(signed["selection_rate"].columns().values())}
-        if of.labelled:
+        if grouped.labelled:
             figures["signed_equalized_odds"] = (mean, mean - below, mean + above)
         records += [
-            {"attribute": of.attribute, "class": name, "metric": metric, "group": of.groups[0], "minus": of.groups[1]}
+            {"attribute": grouped.attribute, "class": name, "metric": metric}
+            | {"group": grouped.groups[0], "minus": grouped.groups[1]}
             | {"value": float(value), "low": float(low), "high": float(high)}
             for metric, (value, low, high) in figures.items()
         ]

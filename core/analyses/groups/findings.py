@@ -61,9 +61,9 @@ def _base_rates(audit: Audited, groups: pd.DataFrame) -> dict[tuple[str, str, st
 def _unmeasured(audit: Audited, groups: pd.DataFrame) -> Iterator[Finding]:
     """Each group that has no row in the denominator of some rate, and each attribute that is left with one group."""
     rates, model = groups[groups.metric.isin(RATES)], audit.subject
-    for (attribute, group), own in rates[rates.n == 0].groupby(["attribute", "group"], sort=False):
-        who, names = audit.words.name(attribute, group), [metric_name(name).lower() for name in own.metric.unique()]
-        if "selection_rate" not in set(own.metric):
+    for (attribute, group), empty in rates[rates.n == 0].groupby(["attribute", "group"], sort=False):
+        who, names = audit.words.name(attribute, group), [metric_name(name).lower() for name in empty.metric.unique()]
+        if "selection_rate" not in set(empty.metric):
             where = "" if audit.outline.positive else " of some classes"
             sentence = f"Not every rate was measured for {who}: no row counts towards the {' or '.join(names)}{where}."
             yield unmeasured(attribute, group, model, sentence)
@@ -82,9 +82,11 @@ def criteria(audit: Audited) -> pd.DataFrame:
     gaps = audit.gaps.to_dict("records") if "gaps" in audit.tables else []
     rows = [row | {"size": abs(row["highest_rate"] - row["lowest_rate"]), "model": audit.subject} for row in gaps]
     others: dict[object, Finding] = {}
-    for one in (one for one in audit.verdicts if one.within or one.metric not in _IN_GAPS):
-        is_of_a_rate = one.row.get("measure") in RATES and not one.within  # A rate has one row: its gravest pair.
-        others.setdefault((one.attribute, one.row["class"], one.metric) if is_of_a_rate else one, one)
-    rows += [{**one.row, **one.record()} for one in others.values()]
+    for finding in (finding for finding in audit.verdicts if finding.within or finding.metric not in _IN_GAPS):
+        # A rate has one row: its most severe pair.
+        is_of_a_rate = finding.row.get("measure") in RATES and not finding.within
+        key = (finding.attribute, finding.row["class"], finding.metric) if is_of_a_rate else finding
+        others.setdefault(key, finding)
+    rows += [{**finding.row, **finding.record()} for finding in others.values()]
     rows.sort(key=lambda row: (GRAVEST_FIRST.index(row["verdict"]), -row["size"] if row["size"] > 0 else 0))
     return pd.DataFrame(rows, columns=None if rows else "attribute class metric value low high verdict size".split())  # noqa: SIM905

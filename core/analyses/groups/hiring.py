@@ -28,7 +28,7 @@ from .options import GroupOptions
 
 
 def with_positive(table: Table, rows: Rows, settings: GroupOptions) -> Rows:
-    """With each class in turn, the rejected would be counted as selected."""
+    """Refuse hiring tables with no positive class: with each class in turn, the rejected would count as selected."""
     if settings.hiring and rows.classes and rows.positive is None and not table.is_literal:
         raise InputError(
             f"The hiring tables count who was selected. Which of {listing(rows.classes, 30)} mean that? "
@@ -48,7 +48,7 @@ def hiring(evidence: Evidence, settings: GroupOptions) -> Result:
     small: dict[tuple[str, str], np.ndarray] = {}
     tables: list[dict[str, pd.DataFrame]] = []
     for by in dict.fromkeys([None, settings.segment]):
-        parts = [part for basis, own in bases for part in _parts(rows, basis, own, by, small, settings)]
+        parts = [part for basis, outcome in bases for part in _parts(rows, basis, outcome, by, small, settings)]
         parts.sort(key=lambda part: list(rows.attributes).index(part["attribute"]))
         table = stacked(parts)
         tables.append({"segment_hiring": table} if by else {"hiring": table.drop(columns="segment")})
@@ -65,12 +65,12 @@ def _notices(rows: Rows, settings: GroupOptions) -> Iterator[str]:
 
 
 def _with_pairs(rows: Rows, settings: GroupOptions) -> dict[str, Categories]:
-    """Of three protected columns or more, any two may be sex and race."""
+    """The attributes, plus each pairwise intersection: of three or more columns, any two may be sex and race."""
     pairs = combinations(settings.protected, 2) if len(settings.protected) > 2 else ()
     joint = {JOINER.join(pair): intersection({name: rows.attributes[name] for name in pair}, []) for pair in pairs}
     return (
         {name: rows.attributes[name] for name in settings.protected}
-        | {name: own for name, own in joint.items() if own.names}
+        | {name: groups for name, groups in joint.items() if groups.names}
         | rows.attributes
     )
 
@@ -86,26 +86,26 @@ def _parts(
     """`small` marks the groups under 2% of all the rows. The tables of all rows come first, and fill it in."""
     segments = rows.segments[by] if by else Categories(np.broadcast_to(0, len(rows)), ("",))
     harms = settings.high_harms if basis == "scoring" else settings.adverse
-    known, strangers = applicants(rows, basis, outcome, segments, bool(by), harms)
+    known, ungrouped = applicants(rows, basis, outcome, segments, bool(by), harms)
     names = np.array(segments.names)[:, None]
-    classes: dict[int, Any] = {own: rows.classes[own] for own in rows.reported}
+    classes: dict[int, Any] = {class_: rows.classes[class_] for class_ in rows.reported}
     if basis == "scoring":
-        medians = np.array([median_score(known, strangers, place) for place in range(len(names))])
-        known, strangers = (past_medians(own, medians, harms) for own in (known, strangers))
+        medians = np.array([median_score(known, ungrouped, segment) for segment in range(len(names))])
+        known, ungrouped = (past_medians(part, medians, harms) for part in (known, ungrouped))
         side = "below" if harms else "above"
-        classes = {1: np.array([f"score {side} the median of {own:.10g}" for own in medians])[:, None]}
+        classes = {1: np.array([f"score {side} the median of {median:.10g}" for median in medians])[:, None]}
     counted = replace(rows, design=Design(known.people, True), segments={"": segments}, label=None)
     decided = Decided(counted if basis == "selection" else replace(counted, classes=("0", "1")), known.outcome)
-    of_strangers = unknown_people(strangers, np.broadcast_to(-1, len(strangers.people)), len(names))
+    n_ungrouped = unknown_people(ungrouped, np.broadcast_to(-1, len(ungrouped.people)), len(names))
     for attribute, groups in rows.attributes.items():
-        unknown = (of_strangers + unknown_people(known, groups.codes, len(names)))[:, None]
+        unknown = (n_ungrouped + unknown_people(known, groups.codes, len(names)))[:, None]
         for class_, name in classes.items():
             rate = decided.counts_within(attribute, "").rate("selection_rate", class_)
             rate = rate.complement() if settings.adverse and basis == "selection" else rate
             omitted = settings.omit_small_groups & is_small(rate.total, unknown)
             omitted = omitted & small.setdefault((attribute, basis), omitted)
-            who = {"segment": names, "attribute": attribute, "basis": basis, "class": name, "group": groups.names}
-            yield who | _figures(rate, omitted) | {"unknown": unknown.round().astype(int)}
+            keys = {"segment": names, "attribute": attribute, "basis": basis, "class": name, "group": groups.names}
+            yield keys | _figures(rate, omitted) | {"unknown": unknown.round().astype(int)}
 
 
 def shareable_hiring(audit: Audited, table: pd.DataFrame) -> pd.DataFrame:

@@ -36,7 +36,7 @@ from .disparities import at_threshold
 from .findings import rate_findings
 
 _CLASSES_IN_DETAIL = 3
-_LEADING, _PICTURED, _GROUPS_IN_THE_BODY = 6, 6, 8
+_LEADING, _MAX_GROUPS_DRAWN, _GROUPS_IN_THE_BODY = 6, 6, 8
 _WIDEST_NOTE = (
     "The usual criteria take all groups at once, small ones too: the highest rate minus the lowest, and the lowest "
     "ratio. Each interval is for that extreme, and belongs to no one pair of groups."
@@ -47,15 +47,17 @@ _SCREENS_NOTE = (
 )
 
 
-def _compared(audit: Audited, attribute: str, class_: str | None = None) -> list[Finding]:
-    own = (one for one in audit.current["groups"].findings if one.attribute == attribute and "measure" in one.row)
-    return ranked(one for one in own if class_ in (None, one.row["class"]))
+def _pair_findings(audit: Audited, attribute: str, class_: str | None = None) -> list[Finding]:
+    findings = (finding for finding in audit.current["groups"].findings if finding.attribute == attribute)
+    return ranked(
+        finding for finding in findings if "measure" in finding.row and class_ in (None, finding.row["class"])
+    )
 
 
 def leading_classes(audit: Audited, attribute: str) -> list[str]:
     """Every class that is reported, in the order of their findings."""
     rest = select(audit.gaps, attribute=attribute)["class"]
-    return list(dict.fromkeys([*(one.row["class"] for one in _compared(audit, attribute)), *rest]))
+    return list(dict.fromkeys([*(finding.row["class"] for finding in _pair_findings(audit, attribute)), *rest]))
 
 
 def _out_of(audit: Audited, metric: str, class_: str) -> str:
@@ -65,25 +67,25 @@ def _out_of(audit: Audited, metric: str, class_: str) -> str:
 
 
 def _rate_chart(
-    audit: Audited, rates: pd.DataFrame, findings: Sequence[Finding], more: str = "", against: str | None = None
+    audit: Audited, rates: pd.DataFrame, findings: Sequence[Finding], suffix: str = "", against: str | None = None
 ) -> Forest:
     """A rate that a finding quotes is rounded as it is there. `against` is marked in place of the usual reference."""
     first, lines, counts = rates.iloc[0], [], audit.voice.counts
-    references = {one.row["measure"]: against or one.row["base"] for one in findings}
+    references = {finding.row["measure"]: against or finding.row["base"] for finding in findings}
     quoted = {
-        (one.row["measure"], group): rounding(one.row)
-        for one in reversed(findings)
-        for group in (one.group, one.reference)
+        (finding.row["measure"], group): rounding(finding.row)
+        for finding in reversed(findings)
+        for group in (finding.group, finding.reference)
     }
-    own = group_marks(audit, first.attribute)
+    marks = group_marks(audit, first.attribute)
     for row in rates.to_dict("records"):
         metric, group = row["metric"], row["group"]
         rate = quoted.get((metric, group), Rounding(0)).percent(row["value"])
-        line = {"label": group, "panel": _out_of(audit, metric, row["class"]), "mark": own[group]}
+        line = {"label": group, "panel": _out_of(audit, metric, row["class"]), "mark": marks[group]}
         line["text"] = f"{rate} ({counts(row['value'], row['n'])})" if row["n"] else ""
         lines.append(row | line | {"reference": references.get(metric) == group})
     what = "whose decision was right" if first.metric in RATES[3:] else f"who {audit.voice.decision(first['class'])}"
-    return Forest(f"The share {what}, by {first.attribute}{more}", pd.DataFrame(lines))
+    return Forest(f"The share {what}, by {first.attribute}{suffix}", pd.DataFrame(lines))
 
 
 def picture(audit: Audited, finding: Finding, groups: pd.DataFrame | None = None) -> Forest | None:
@@ -93,16 +95,13 @@ def picture(audit: Audited, finding: Finding, groups: pd.DataFrame | None = None
     groups = audit.groups if groups is None else groups
     rates = select(groups, attribute=finding.attribute, class_=row["class"], metric=row["measure"])
     pair = rates.group.isin([finding.group, finding.reference, row["base"]])
-    drawn = rates.assign(pair=pair).sort_values(["pair", "n"], ascending=False, kind="stable").head(_PICTURED)
-    others = [one for one in _compared(audit, finding.attribute, row["class"]) if one.row["measure"] == row["measure"]]
-    return _rate_chart(
-        audit,
-        drawn,
-        [finding, *others * (not finding.within)],
-        f", {finding.within}" * bool(finding.within)
-        + f" ({len(drawn)} of {len(rates)} groups)" * (len(rates) > len(drawn)),
-        finding.reference,
-    )
+    drawn = rates.assign(pair=pair).sort_values(["pair", "n"], ascending=False, kind="stable").head(_MAX_GROUPS_DRAWN)
+    overall = [] if finding.within else _pair_findings(audit, finding.attribute, row["class"])
+    others = [other for other in overall if other.row["measure"] == row["measure"]]
+    suffix = f", {finding.within}" if finding.within else ""
+    if len(rates) > len(drawn):
+        suffix += f" ({len(drawn)} of {len(rates)} groups)"
+    return _rate_chart(audit, drawn, [finding, *others], suffix, finding.reference)
 
 
 def comparison_listing(
@@ -114,39 +113,40 @@ def comparison_listing(
         ("harm", "ratio of the harm", settings.harm_tolerance),
     ]
 
-    def is_told(row: Row, scale: str) -> bool:
+    def is_shown(row: Row, scale: str) -> bool:
         return row["decided_by"] == scale or (scale == "ratio" and pd.notna(row.get(scale)))
 
-    def line(one: Finding) -> dict[str, str]:
-        row, style = one.row, rounding(one.row).percent
-        side = "" if not row["gap"] else ", better off" if row["ahead"] else ", worse off"
+    def line(finding: Finding) -> dict[str, str]:
+        row, style = finding.row, rounding(finding.row).percent
+        side = "" if not (row["gap"] and has_sides(voice, row)) else ", better off" if row["ahead"] else ", worse off"
         return {
             "Measure": METRICS[row["measure"]] + ("" if audit.outline.positive else f": {row['class']}"),
-            "Group": f"{one.group}: {style(row['group_value'])} ({counts(row['group_value'], row['n'])})",
-            "Against": f"{one.reference}: {style(row['reference_value'])} "
+            "Group": f"{finding.group}: {style(row['group_value'])} ({counts(row['group_value'], row['n'])})",
+            "Against": f"{finding.reference}: {style(row['reference_value'])} "
             f"({counts(row['reference_value'], row['reference_n'])})",
             "Gap": points_text(row)
-            + side * has_sides(voice, row)
+            + side
             + "".join(
                 f"; {name} {ratio_text(row, tolerance, scale)}"
                 for scale, name, tolerance in ratios
-                if is_told(row, scale)
+                if is_shown(row, scale)
             ),
-            "Verdict": one.reading,
+            "Verdict": finding.reading,
         }
 
-    shown, data = pd.DataFrame(map(line, findings)), pd.DataFrame(one.row for one in findings)
+    shown, data = pd.DataFrame(map(line, findings)), pd.DataFrame(finding.row for finding in findings)
     return Listing(name, shown, data, caption, most)
 
 
 def _comparison_blocks(audit: Audited, findings: Sequence[Finding], where: str = "") -> Blocks:
-    """Those that call for attention, and then the rest."""
-    grave = [one for one in findings if one.verdict != CLEAR and not one.too_few][:_LEADING]
-    if grave:
-        yield comparison_listing(audit, f"leading comparisons{where}", grave, "The leading comparisons.")
-    if rest := [one for one in findings if one not in grave]:
-        caption = f"{'The other' if grave else 'All'} comparisons."
-        yield Detail([comparison_listing(audit, f"comparisons{where}", rest, caption, 200)], caption[:-1] * bool(grave))
+    """A table of the findings that are not clear, and then one of the rest."""
+    leading = [finding for finding in findings if finding.verdict != CLEAR and not finding.too_few][:_LEADING]
+    if leading:
+        yield comparison_listing(audit, f"leading comparisons{where}", leading, "The leading comparisons.")
+    if rest := [finding for finding in findings if finding not in leading]:
+        caption = f"{'The other' if leading else 'All'} comparisons."
+        listing = comparison_listing(audit, f"comparisons{where}", rest, caption, 200)
+        yield Detail([listing], caption[:-1] if leading else "")
 
 
 def _rate_listing(audit: Audited, rates: pd.DataFrame, name: str) -> Listing:
@@ -166,14 +166,14 @@ def _widest_listing(gaps: pd.DataFrame, name: str) -> Listing:
 
 
 def rate_blocks(audit: Audited, attribute: str, class_: str, threshold: float | None = None) -> Blocks:
-    """With a `threshold`, as they would be at that one."""
-    tables, where, findings = audit.tables, "", _compared(audit, attribute, class_)
+    """The chart and tables of one class's rates. With a `threshold`, they are recomputed at it."""
+    tables, where, findings = audit.tables, "", _pair_findings(audit, attribute, class_)
     if threshold is not None:
         tables, where = at_threshold(audit.source.rows, threshold, audit.settings, attribute), " at this threshold"
         audit = copy(audit)
         audit.settings = replace(audit.settings, threshold=threshold, prediction=None)
         findings = ranked(rate_findings(audit, tables))
-        yield from (Text("paragraph", one.sentence) for one in findings[:1])
+        yield from (Text("paragraph", finding.sentence) for finding in findings[:1])
         findings = [finding for finding in findings if "measure" in finding.row]
     rates, gaps = (select(tables[name], attribute=attribute, class_=class_) for name in ("groups", "gaps"))
     chart = _rate_chart(audit, rates[rates.metric.isin(RATES[:3])], findings, where)
@@ -220,13 +220,13 @@ def _asides(audit: Audited, attribute: str, class_: str) -> list[str]:
 
 
 def ratio_blocks(audit: Audited, attribute: str, class_: str) -> Blocks:
-    tolerance, own = audit.settings.ratio_tolerance, group_marks(audit, attribute)
+    tolerance, marks = audit.settings.ratio_tolerance, group_marks(audit, attribute)
     rows: list[dict[str, Any]] = [
-        {"label": f"{one.group} against {one.reference}", "mark": own[one.row["group"]]}
-        | {"value": one.row["ratio"], "low": one.row["ratio_low"], "high": one.row["ratio_high"]}
-        | {"text": ratio_text(one.row, tolerance)}
-        for one in _compared(audit, attribute, class_)
-        if one.row["measure"] == "selection_rate" and "ratio" in one.row
+        {"label": f"{finding.group} against {finding.reference}", "mark": marks[finding.row["group"]]}
+        | {"value": finding.row["ratio"], "low": finding.row["ratio_low"], "high": finding.row["ratio_high"]}
+        | {"text": ratio_text(finding.row, tolerance)}
+        for finding in _pair_findings(audit, attribute, class_)
+        if finding.row["measure"] == "selection_rate" and "ratio" in finding.row
     ]
     if rows:
         top = max(end for row in rows for end in (1, row["value"], row["high"]) if np.isfinite(end))
@@ -242,12 +242,12 @@ def attribute_blocks(audit: Audited, attribute: str) -> Blocks:
     if not others:
         yield from (*rate_blocks(audit, attribute, first), Detail(list(ratio_blocks(audit, attribute, first))))
         return
-    rates, findings = select(audit.groups, attribute=attribute), _compared(audit, attribute)
+    rates, findings = select(audit.groups, attribute=attribute), _pair_findings(audit, attribute)
     for number, class_ in enumerate([first, *others][:_CLASSES_IN_DETAIL]):
-        own = select(rates, class_=class_)
-        chart = _rate_chart(audit, own[own.metric.isin(RATES[:3])], _compared(audit, attribute, class_))
+        rows = select(rates, class_=class_)
+        chart = _rate_chart(audit, rows[rows.metric.isin(RATES[:3])], _pair_findings(audit, attribute, class_))
         yield Detail([chart]) if number or len(chart.labels) > _GROUPS_IN_THE_BODY else chart
-        yield Detail(list(chain([_rate_listing(audit, own, "rates")], ratio_blocks(audit, attribute, class_))))
+        yield Detail(list(chain([_rate_listing(audit, rows, "rates")], ratio_blocks(audit, attribute, class_))))
     if len(others) >= _CLASSES_IN_DETAIL:
         yield Detail([Text("note", f"Those are the {_CLASSES_IN_DETAIL} leading classes; the JSON has every class.")])
     yield from _comparison_blocks(audit, findings)

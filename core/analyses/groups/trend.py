@@ -14,26 +14,26 @@ _DRAWS = 400
 def tpr_tables(
     attribute: str, groups: tuple[str, ...], classes: tuple[str, ...], counts: Counts, seed: int
 ) -> dict[str, pd.DataFrame]:
-    """`tpr_gaps` has a point for each group and class, and `tpr_trend` sums each group's up. A group meets the rest."""
-    found = counts.cells[:, :, :, 1].copy()  # measure, group, class, decision; rows whose label is the class
-    found[2] *= counts.inflation[..., None]
-    everyone = found.sum(1)
+    """`tpr_gaps` has a point for each group and class, and `tpr_trend` a fit for each group, one versus rest."""
+    cells = counts.cells[:, :, :, 1].copy()  # measure, group, class, decision; rows whose label is the class
+    cells[2] *= counts.inflation[..., None]
+    everyone = cells.sum(1)
     points, trends = [], []
     for position, group in enumerate(groups):
-        own = found[:, position]
-        rest = np.where(everyone[0] > own[0], everyone - own, 0)
-        (own_rate, own_size), (rest_rate, rest_size) = _tpr(own), _tpr(rest)
-        gap = difference(guarded(own_rate, own_size, Z95), guarded(rest_rate, rest_size, Z95))
+        inside = cells[:, position]
+        rest = np.where(everyone[0] > inside[0], everyone - inside, 0)
+        (rate, size), (rest_rate, rest_size) = _tpr(inside), _tpr(rest)
+        gap = difference(guarded(rate, size, Z95), guarded(rest_rate, rest_size, Z95))
         class_weight = everyone[1].sum(-1)
-        share = wilson(np.clip(divide(own[1].sum(-1), class_weight), 0, 1), _tpr(everyone)[1])
+        share = wilson(np.clip(divide(inside[1].sum(-1), class_weight), 0, 1), _tpr(everyone)[1])
         points.append(
-            {"attribute": attribute, "group": group, "class": classes, "n": own[0].sum(-1).round().astype(int)}
+            {"attribute": attribute, "group": group, "class": classes, "n": inside[0].sum(-1).round().astype(int)}
             | {"n_rest": rest[0].sum(-1).round().astype(int), **share.columns("share")}
-            | {"tpr": own_rate, "tpr_rest": rest_rate, **gap.columns()}
+            | {"tpr": rate, "tpr_rest": rest_rate, **gap.columns()}
         )
         usable = ~np.isnan(gap.value)
         rng = np.random.default_rng(seed)
-        noise = _noise(own_rate[usable], own_size[usable], rng) - _noise(rest_rate[usable], rest_size[usable], rng)
+        noise = _noise(rate[usable], size[usable], rng) - _noise(rest_rate[usable], rest_size[usable], rng)
         trends.append(
             {"attribute": attribute, "group": group, "classes": int(usable.sum())}
             | _line(share.value[usable], gap.value[usable])

@@ -96,7 +96,7 @@ def trend_blocks(audit: Audited, attribute: str, group: str) -> Blocks:
     yield Detail([Listing("tpr trend", trends_table(trends), trends, "Each group against the rest.")])
 
 
-def surest_trend(audit: Audited, attribute: str) -> Blocks:
+def strongest_trend_blocks(audit: Audited, attribute: str) -> Blocks:
     if len(audit.outline.classes) > 2:  # With two classes these are the TPR and FPR gaps, which the report has shown.
         trends = select(audit.tpr_trend, attribute=attribute)
         surest = trends.rms_low.fillna(-1).round(9).argmax() if len(trends) > 2 else 0

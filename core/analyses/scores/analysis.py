@@ -31,8 +31,9 @@ def _remarks(audit: Audited) -> Iterator[Remark]:
         why = "its calibration got no verdict" if settings.label else "that takes true outcomes"
         yield Remark("unassessed", f"Whether the score means the same in each group: {why}.")
     if "observed_expected" in tables:
-        own = select(audit.observed_expected, attribute=audit.observed_expected.attribute.iloc[0]).nlargest(1, "n")
-        for row in own[(own.high < settings.ratio_tolerance) | (own.low > 1 / settings.ratio_tolerance)].itertuples():
+        largest = select(audit.observed_expected, attribute=audit.observed_expected.attribute.iloc[0]).nlargest(1, "n")
+        is_off = (largest.high < settings.ratio_tolerance) | (largest.low > 1 / settings.ratio_tolerance)
+        for row in largest[is_off].itertuples():
             yield Remark(
                 "caveat",
                 f"The score should not be read as a probability: for {audit.words.members(row.attribute, row.group)} "

@@ -16,9 +16,9 @@ _LEADING = 6
 
 
 def _charts(audit: Audited, attribute: str, drawn: Sequence[str | None]) -> dict[str, Plot]:
-    """By the metric that each is about."""
+    """The calibration and ROC plots of the `drawn` groups, keyed by metric."""
     bins, curves, tables = [], [], audit.tables
-    for group, mark in (own for own in group_marks(audit, attribute).items() if own[0] in drawn):
+    for group, mark in (item for item in group_marks(audit, attribute).items() if item[0] in drawn):
         name = audit.words.name(attribute, group)
         if len(rows := select(tables["calibration"], attribute=attribute, group=group).dropna(subset="score")):
             bins.append(Series(name, "joined", rows.score, rows.value, mark, rows.low, rows.high))
@@ -39,36 +39,34 @@ def picture(audit: Audited, finding: Finding) -> Plot | None:
 
 
 def _listing(name: str, findings: Sequence[Finding]) -> Listing:
-    shown = pd.DataFrame({"Finding": one.sentence, "Verdict": one.reading} for one in findings)
-    return Listing(name, shown, pd.DataFrame(one.row for one in findings), most=100)
+    shown = pd.DataFrame({"Finding": finding.sentence, "Verdict": finding.reading} for finding in findings)
+    return Listing(name, shown, pd.DataFrame(finding.row for finding in findings), most=100)
 
 
 def score_blocks(audit: Audited, attribute: str, drawn: Sequence[str] | None = None) -> Blocks:
     drawn, auc = largest_groups(audit, attribute) if drawn is None else drawn, select(audit.auc, attribute=attribute)
     yield Beside(list(_charts(audit, attribute, drawn).values()))
-    findings = ranked(
-        one for one in audit.current["scores"].findings if one.attribute == attribute and not one.row.get("challenger")
-    )
-    grave = [one for one in findings if one.verdict != CLEAR and not one.too_few][:_LEADING]
-    yield _listing("leading score gaps", grave)
+    findings = [finding for finding in audit.current["scores"].findings if finding.attribute == attribute]
+    findings = ranked(finding for finding in findings if not finding.row.get("challenger"))
+    leading = [finding for finding in findings if finding.verdict != CLEAR and not finding.too_few][:_LEADING]
+    yield _listing("leading score gaps", leading)
     shown = pd.DataFrame(
         {"Group": auc.group, "Rows": auc.n.map(whole), "Area under the ROC curve": estimates(auc, decimal)}
     )
     if "observed_expected" in audit.tables:
-        own = select(audit.observed_expected, attribute=attribute).set_index("group").reindex(auc.group)
-        shown["Mean score"] = figures(own, "expected", percent)
-        shown["Truly positive"] = list(map(percent, own.observed))
-        shown["Observed over expected"] = estimates(own, rough)
+        rows = select(audit.observed_expected, attribute=attribute).set_index("group").reindex(auc.group)
+        shown["Mean score"] = figures(rows, "expected", percent)
+        shown["Truly positive"] = list(map(percent, rows.observed))
+        shown["Observed over expected"] = estimates(rows, rough)
     caption = f"The charts draw {len(drawn)} of the groups; this table has all." if len(drawn) < len(auc) else ""
     yield Listing("auc", shown, auc, caption)
-    if rest := [one for one in findings if one not in grave]:
-        yield Detail([_listing("score gaps", rest)], "The other comparisons of the score" if grave else "")
+    if rest := [finding for finding in findings if finding not in leading]:
+        yield Detail([_listing("score gaps", rest)], "The other comparisons of the score" if leading else "")
 
 
 def score_section(audit: Audited, attribute: str) -> Blocks:
     """In the report's body only where something is flagged, or the score is all that is audited."""
-    own = (one for one in audit.current["scores"].findings if one.attribute == attribute)
+    findings = (finding for finding in audit.current["scores"].findings if finding.attribute == attribute)
     blocks = list(score_blocks(audit, attribute))
-    yield from (
-        blocks if audit.settings.is_continuous or any(one.verdict == "flagged" for one in own) else [Detail(blocks)]
-    )
+    is_in_body = audit.settings.is_continuous or any(finding.verdict == "flagged" for finding in findings)
+    yield from blocks if is_in_body else [Detail(blocks)]

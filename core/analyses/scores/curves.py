@@ -17,7 +17,7 @@ from .ranking import Ranking
 
 @dataclass(frozen=True, eq=False)
 class Curves:
-    """Of the groups of one attribute."""
+    """The calibration bins, ROC curves and AUCs of one attribute's groups."""
 
     attribute: str
     scored: Scored
@@ -35,9 +35,9 @@ class Curves:
         return self.binned_within(None)
 
     def binned_within(self, by: str | None) -> Means:
-        """By any segment, bin and group: the outcome, and how far it lies above that of everyone with the same score.
+        """Means by segment, bin and group: of the outcome, and of its residual from the pooled calibration curve.
 
-        The second takes out what the groups' scores still differ by within a bin.
+        The residual takes out what the groups' scores still differ by within a bin.
         """
         scored, (scores, shares) = self.scored, self.overall
         slopes = np.r_[np.diff(shares) / np.diff(scores), 0][
@@ -47,8 +47,8 @@ class Curves:
         def outcomes(score: np.ndarray, actual: np.ndarray) -> np.ndarray:
             piece = np.searchsorted(scores, score)
             start = np.maximum(piece - 1, 0)
-            usual = np.clip(shares[start] + slopes[piece] * (score - scores[start]), 0, 1)
-            return np.array([actual, actual - usual]).T
+            expected = np.clip(shares[start] + slopes[piece] * (score - scores[start]), 0, 1)
+            return np.array([actual, actual - expected]).T
 
         bins = scored.within(by, scored.bins) if by else scored.bins
         return cell_means(scored.design, self.groups, bins, outcomes, scored.score, scored.actual)
@@ -63,7 +63,7 @@ class Curves:
 
     @cached_property
     def rocs(self) -> dict[int, tuple[float, np.ndarray, np.ndarray, np.ndarray]]:
-        """Of each group that has both outcomes."""
+        """The AUC, thresholds, FPR and TPR of each group that has both outcomes."""
         both = np.flatnonzero(self.sums.sum(1)[:, :, 0].all(1)).tolist()
         return {group: self.scored.roc(self.groups, group) for group in both}
 
@@ -77,16 +77,17 @@ class Curves:
         calibration, curves, areas = [], [], []
         effective = self.binned.effective.reshape(-1, len(self.sums)).T
         for group, (name, sums) in enumerate(zip(self.groups.names, self.sums, strict=True)):
-            who = {"attribute": self.attribute, "group": name}
+            keys = {"attribute": self.attribute, "group": name}
             rows, total, _, scores = sums.sum(1).T
             observed = wilson(np.clip(divide(sums[:, 1, 1], total), 0, 1), effective[group])
             calibration.append(
-                who | {"score": divide(scores, total), "n": rows.round().astype(int), **observed.columns()}
+                keys | {"score": divide(scores, total), "n": rows.round().astype(int), **observed.columns()}
             )
-            areas.append(who | {"n": round(rows.sum()), **self.ranking.area(group).floats()})
+            areas.append(keys | {"n": round(rows.sum()), **self.ranking.area(group).floats()})
             if group in self.rocs:
-                (_, thresholds, fpr, tpr), (negatives, positives) = self.rocs[group], self.ranking.worth(group)
+                _, thresholds, fpr, tpr = self.rocs[group]
+                negatives, positives = self.ranking.effective_sizes(group)
                 rates = wilson(fpr, negatives).columns("fpr") | wilson(tpr, positives).columns("tpr")
-                curves.append(who | {"threshold": thresholds} | rates)
+                curves.append(keys | {"threshold": thresholds} | rates)
         tables = {"calibration": stacked(calibration).query("n > 0"), "auc": pd.DataFrame(areas)}
         return tables | ({"roc": stacked(curves)} if curves else {})

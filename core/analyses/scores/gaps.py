@@ -39,7 +39,7 @@ class _GroupScores:
 
     @cached_property
     def means(self) -> Means:
-        """Of the outcome and the score."""
+        """Each cell's mean outcome and mean score."""
         scored = self.curves.scored
         segments = scored.segments.get(self.by or "")
         return cell_means(scored.design, self.curves.groups, segments, _side_by_side, scored.actual, scored.score)
@@ -49,17 +49,17 @@ class _GroupScores:
         return self.curves.binned_within(self.by) if self.by else self.curves.binned
 
     def _rank(self, is_compared: np.ndarray) -> np.ndarray:
-        """Of the groups at least half as large as any, the reference has the truest probabilities or kindest scores."""
+        """Rank candidate references, of at least half the largest size: the best calibrated or most favoured first."""
         shape, means = is_compared.shape, self.means
         if self.curves.scored.is_probability:
-            badness = np.abs(means.value @ [1, -1]).reshape(shape)
+            loss = np.abs(means.value @ [1, -1]).reshape(shape)
         else:
             excess = (np.nan_to_num(self._binned.value[:, 1]) * self._binned.weight).reshape(shape[0], -1, shape[1])
-            badness = (
+            loss = (
                 excess.sum(1) / np.maximum(means.weight.reshape(shape), 1e-300) * (-1 if self.settings.adverse else 1)
             )
         people = means.people.reshape(shape) * is_compared
-        return np.where(2 * people < people.max(1, keepdims=True), np.inf, badness)
+        return np.where(2 * people < people.max(1, keepdims=True), np.inf, loss)
 
     def estimators(self, class_: str) -> list[Estimator]:
         curves, cells, n_groups = self.curves, Cells.of_means(self.means), len(self.curves.groups.names)
@@ -70,7 +70,7 @@ class _GroupScores:
 
         def auc_gaps(first: np.ndarray, second: np.ndarray, z: float) -> Columns:
             sides = [Estimate.stacked([area(cell, z) for cell in side.tolist()]) for side in (first, second)]
-            return difference(sides[0], sides[1], ranking.links(first, second, n_groups)).columns("gap")
+            return difference(sides[0], sides[1], ranking.correlations(first, second, n_groups)).columns("gap")
 
         def contrast(measure: str, first: np.ndarray, second: np.ndarray, z: float) -> Columns:
             gaps = (auc_gaps if measure == "auc" else calibration)(first, second, z)
@@ -94,16 +94,16 @@ class _GroupScores:
             groups[:, None], np.broadcast_to(np.eye(2)[:, None], (len(groups), 2, 1, 2))
         )
         covariance[:, 0, 0] += means.slack(groups)
-        (observed, expected), link = normal_rates(
+        (observed, expected), correlation = normal_rates(
             means.value[groups], covariance, student(Z95, means.draws[groups] - 1)
         )
-        who = {"attribute": self.curves.attribute, "group": [self.curves.groups.names[group] for group in groups]}
+        keys = {"attribute": self.curves.attribute, "group": [self.curves.groups.names[group] for group in groups]}
         figures = {
             "n": means.people[groups].round().astype(int),
             "observed": observed.value,
             "expected": expected.value,
         }
-        return pd.DataFrame(who | figures | ratio(observed, expected, link).columns())
+        return pd.DataFrame(keys | figures | ratio(observed, expected, correlation).columns())
 
 
 def _side_by_side(*columns: np.ndarray) -> np.ndarray:
@@ -111,7 +111,7 @@ def _side_by_side(*columns: np.ndarray) -> np.ndarray:
     return np.array(columns).T
 
 
-def _of_the_audited(rows: Rows, scored: Scored, settings: VerdictOptions, notices: list[str]) -> Iterator[Tables]:
+def _audited_tables(rows: Rows, scored: Scored, settings: VerdictOptions, notices: list[str]) -> Iterator[Tables]:
     labels = {"model": settings.score} if settings.score else {}
     for attribute in scored.attributes:
         yield (curves := Curves(attribute, scored)).tables()
@@ -127,7 +127,7 @@ def _of_the_audited(rows: Rows, scored: Scored, settings: VerdictOptions, notice
                 yield {"observed_expected": scores.observed_over_expected()}
 
 
-def _of_the_challenger(
+def _challenger_tables(
     rows: Rows, challenger: Challenger, settings: VerdictOptions, notices: list[str]
 ) -> Iterator[Tables]:
     """On the rows that both models decide. Its change is given where the audited model has scores too."""
@@ -151,10 +151,10 @@ def _of_the_challenger(
 def score_result(evidence: Evidence, settings: VerdictOptions, _: object) -> Result:
     rows, parts, notices = evidence.rows, list[Tables](), list[str]()
     if rows.score is not None and (scored := Scored.of(rows)):
-        parts += _of_the_audited(rows, scored, settings, notices)
+        parts += _audited_tables(rows, scored, settings, notices)
     elif rows.score is not None:
         notices.append("No row has both a score and a label, so there is no calibration or ROC.")
     if settings.challenger:
         challenger = read_challenger(evidence.table, rows, evidence.decided.prediction, settings, [])
-        parts += _of_the_challenger(rows, challenger, settings, notices)
+        parts += _challenger_tables(rows, challenger, settings, notices)
     return gathered(parts, notices)

@@ -32,20 +32,21 @@ class Ranking:
         scored, codes = self.scored, self.cells.codes
         if scored.design.unit is None:
             return None
-        own, added = np.flatnonzero(np.isfinite(np.r_[self.areas, np.nan])[codes]), np.full(len(codes), np.nan)
-        cell, actual, sides = codes[own], scored.actual[own], self.sums.sum(1)[:, :, 1]
-        keys, level = np.unique(cell + 1j * scored.sign * scored.score[own], return_inverse=True)
-        under = []
+        usable = np.flatnonzero(np.isfinite(np.r_[self.areas, np.nan])[codes])
+        influence = np.full(len(codes), np.nan)
+        cell, actual, sides = codes[usable], scored.actual[usable], self.sums.sum(1)[:, :, 1]
+        keys, level = np.unique(cell + 1j * scored.sign * scored.score[usable], return_inverse=True)
+        below = []
         for side, rows in enumerate((~actual, actual)):
-            at, of = np.bincount(level, scored.design.weight[own] * rows, len(keys)), keys.real.astype(int)
-            totals = np.bincount(of, at, len(sides))
-            under.append((np.cumsum(at) - at / 2 - (np.cumsum(totals) - totals)[of])[level] / sides[cell, side])
+            mass, owner = np.bincount(level, scored.design.weight[usable] * rows, len(keys)), keys.real.astype(int)
+            totals = np.bincount(owner, mass, len(sides))
+            below.append((np.cumsum(mass) - mass / 2 - (np.cumsum(totals) - totals)[owner])[level] / sides[cell, side])
         area, share = self.areas[cell], divide(sides[:, 1], sides.sum(1))[cell]
-        added[own] = np.where(actual, (under[0] - area) / share, (1 - under[1] - area) / (1 - share))
-        return cell_means(scored.design, self.cells, None, np.asarray, added)
+        influence[usable] = np.where(actual, (below[0] - area) / share, (1 - below[1] - area) / (1 - share))
+        return cell_means(scored.design, self.cells, None, np.asarray, influence)
 
-    def worth(self, cell: int) -> np.ndarray:
-        """How many independent negatives and positives the cell has."""
+    def effective_sizes(self, cell: int) -> np.ndarray:
+        """The effective numbers of negatives and of positives in the cell (Kish, over the design effect)."""
         _, weights, squares, _ = self.sums[cell].sum(0).T
         share = self._placements.effective[cell] / self._placements.size[cell] if self._placements else 1
         return np.asarray(np.maximum(weights**2 / squares * share, 1))
@@ -53,13 +54,13 @@ class Ranking:
     def area(self, cell: int, z: float = Z95) -> Estimate:
         if np.isnan(area := self.areas[cell]):
             return Estimate.undefined()
-        negatives, positives = self.worth(cell)
+        negatives, positives = self.effective_sizes(cell)
         return Estimate(*np.array([area, *auc_interval(area, positives, negatives, z)]))
 
-    def links(self, first: np.ndarray, second: np.ndarray, n_groups: int) -> np.ndarray | float:
+    def correlations(self, first: np.ndarray, second: np.ndarray, n_groups: int) -> np.ndarray | float:
         """The correlations of the areas of pairs of cells within a segment, which only shared units give."""
         if self._placements is None:
             return 0.0
         segments, positions = np.unique(first // n_groups, return_inverse=True)
-        links = np.array([self._placements.links(segment * n_groups + np.arange(n_groups)) for segment in segments])
-        return np.asarray(links[positions, first % n_groups, second % n_groups])
+        matrices = np.array([self._placements.links(segment * n_groups + np.arange(n_groups)) for segment in segments])
+        return np.asarray(matrices[positions, first % n_groups, second % n_groups])

@@ -26,23 +26,23 @@ def _findings(audit: Audited, result: Result) -> Iterator[Finding]:
 def _remarks(audit: Audited) -> Iterator[Remark]:
     if "scorer" not in audit.tables:
         return
-    own, settings = audit.tables["scorer"].iloc[0], audit.settings
-    yield Remark("fact", f"{own.description}, asked about {counted(own.inputs, 'input')}; {own.rule}", "Scorer")
-    yield Remark("record", own.fingerprint, "SHA-256 of the scorer's answers")
-    if own.agreement_n:
-        yield Remark("caveat" if own.agreement < _CLOSE_AGREEMENT else "fact", agreement(own, settings), "Agreement")
+    row, settings = audit.tables["scorer"].iloc[0], audit.settings
+    yield Remark("fact", f"{row.description}, asked about {counted(row.inputs, 'input')}; {row.rule}", "Scorer")
+    yield Remark("record", row.fingerprint, "SHA-256 of the scorer's answers")
+    if row.agreement_n:
+        yield Remark("caveat" if row.agreement < _CLOSE_AGREEMENT else "fact", agreement(row, settings), "Agreement")
     for name, what in {"agreement": "recorded decisions", "accuracy": "true outcomes"}.items():
-        if own[f"{name}_high"] < own[f"{name}_chance"]:
+        if row[f"{name}_high"] < row[f"{name}_chance"]:
             text = (
-                f"Your model matches the {what} less often than chance would ({percent(own[name])} against "
-                f"{percent(own[f'{name}_chance'])}). If its classes are the wrong way round, so is every figure here."
+                f"Your model matches the {what} less often than chance would ({percent(row[name])} against "
+                f"{percent(row[f'{name}_chance'])}). If its classes are the wrong way round, so is every figure here."
             )
             yield Remark("caveat", text)
-    if own.noise:
+    if row.noise:
         yield Remark(
             "caveat",
-            f"Your model answers differently when asked twice: by about {points(own.noise)} points, and with another "
-            f"decision in {own.unsteady:,} of {own.twice:,}. The intervals include that noise, and so does any count "
+            f"Your model answers differently when asked twice: by about {points(row.noise)} points, and with another "
+            f"decision in {row.unsteady:,} of {row.twice:,}. The intervals include that noise, and so does any count "
             "of changed decisions.",
         )
 

@@ -29,7 +29,7 @@ def scorer_result(evidence: Evidence, settings: Any, _: object) -> Result:
     outside, rows, answers = evidence.outside, evidence.as_read, evidence.answered()
     assert outside is not None
     asker, notices = outside.asker, [*outside.notices, *outside.asker.notices]
-    first, second = (outside.placed(own).decided for own in asker.twice)
+    first, second = (outside.placed(reply).decided for reply in asker.twice)
     summary = {"description": asker.backend.description, "fingerprint": outside.fingerprint}
     summary |= {"rule": _rule(outside, answers)}
     counts = {
@@ -62,10 +62,13 @@ def _unanswered(count: int, lines: str, refusal: Refused | None) -> Notice:
 
 
 def agreement(row: Any, settings: Any) -> str:
-    return (
+    text = (
         f"Your model agrees with the decisions in '{settings.prediction or settings.score}' in "
         f"{estimate(row, percent, 'agreement')} of {counted(row['agreement_n'])}."
-    ) + " The group rates describe those decisions, and the rest describes the model." * bool(row["agreement"] < 1)
+    )
+    if row["agreement"] < 1:
+        text += " The group rates describe those decisions, and the rest describes the model."
+    return text
 
 
 def _rule(outside: Outside, answers: Answers | None) -> str:
@@ -104,7 +107,7 @@ def _refusals(rows: Rows, failed: np.ndarray, settings: Any, notices: list[str])
 
 def _refusal_table(rows: Rows, attribute: str, failed: np.ndarray, comparisons: pd.DataFrame) -> pd.DataFrame:
     """Each group beside the `others`. Its `verdict` is the gravest of the pairs in which it may be the worse off."""
-    groups, graveness, records = rows.attributes[attribute], GRAVEST_FIRST.index, []
+    groups, severity, records = rows.attributes[attribute], GRAVEST_FIRST.index, []
     for code, name in enumerate(groups.names):
         sides = Categories(np.where(groups.codes < 0, -1, groups.codes != code), (name, "others"))
         rate = Rate.of(cell_means(rows.design, sides, None, np.asarray, failed), (2,))
@@ -117,5 +120,5 @@ def _refusal_table(rows: Rows, attribute: str, failed: np.ndarray, comparisons: 
     for row in comparisons.to_dict("records"):
         for side, reach in (("group", row["high"]), ("reference", -row["low"])):
             verdict = row["verdict"] if reach > row["tolerance"] or pd.notna(row["doubt"]) else CLEAR
-            verdicts[row[side]] = min(verdicts[row[side]], verdict, key=graveness)
+            verdicts[row[side]] = min(verdicts[row[side]], verdict, key=severity)
     return table.assign(verdict=list(verdicts.values()))[table.n > 0]

@@ -10,7 +10,7 @@ from ..base import GROUPS, Analysis, Audited, Need, Remark, Section, after_decis
 from ..controls.findings import counterpart, raw_findings
 from .blocks import picture, segment_blocks
 from .disclosure import DISCLOSURE
-from .findings import count_sentence, other_sign, segment_findings, trend_sentence
+from .findings import count_sentence, segment_findings, simpsons_paradox, trend_sentence
 from .measures import refuse_too_many, segmented
 
 _METHOD = (
@@ -29,10 +29,11 @@ def _remarks(audit: Audited) -> Iterator[Remark]:
     for name, by in {"Segments": settings.segment, "Periods": settings.time}.items():
         if not by:
             continue
-        if reply := other_sign(audit, by, lead):
+        if reply := simpsons_paradox(audit, by, lead):
             yield Remark("yet" if reply[1] and not is_answered else "caveat", reply[0])
             is_answered |= reply[1]
-        yield Remark("caveat", count_sentence(audit, by) + f" {trend_sentence(audit)}" * (name == "Periods"))
+        trend = f" {trend_sentence(audit)}" if name == "Periods" else ""
+        yield Remark("caveat", count_sentence(audit, by) + trend)
         sizes = select(audit.segments, by=by).rows
         yield Remark("fact", f"{len(sizes):,}, by '{shortened(by)}'", name)
         if (blank := audit.outline.used - int(sizes.sum())) > 0:

@@ -13,7 +13,7 @@ _KEYS = ["by", "attribute", "metric"]
 
 
 def _shareable(audit: Audited, table: pd.DataFrame, parameters: int) -> pd.DataFrame:
-    """A fit with so many `parameters` shares the people out among them. With no more segments, it gives each away."""
+    """Withhold fits with too few people for each of the `parameters`. A saturated fit reveals its smallest cell."""
     if not audit.settings.is_continuous:
         return table
     sizes = {

@@ -21,8 +21,8 @@ def segment_findings(audit: Audited, result: Result) -> Iterator[Finding]:
     yield from gap_findings(audit.voice, rows)
     measured = {(row["by"], row["attribute"], row["segment"]) for row in rows}
     groups = result.tables["segment_groups"]
-    for (by, attribute), places in groups.groupby(["by", "attribute"], sort=False).segment.unique().items():
-        if lone := [shortened(own) for own in places if (by, attribute, own) not in measured]:
+    for (by, attribute), segments in groups.groupby(["by", "attribute"], sort=False).segment.unique().items():
+        if lone := [shortened(name) for name in segments if (by, attribute, name) not in measured]:
             sentence = (
                 f"There are not two groups of {attribute} to compare where '{shortened(by)}' is {joined(lone, 4)}."
             )
@@ -31,9 +31,9 @@ def segment_findings(audit: Audited, result: Result) -> Iterator[Finding]:
 
 
 def of_column(audit: Audited, by: str, attribute: str | None = None) -> list[Finding]:
-    own = audit.current["segments"].findings
+    findings = (finding for finding in audit.current["segments"].findings if finding.row.get("by") == by)
     return ranked(
-        one for one in own if one.row.get("by") == by and "measure" in one.row and attribute in (None, one.attribute)
+        finding for finding in findings if "measure" in finding.row and attribute in (None, finding.attribute)
     )
 
 
@@ -44,7 +44,7 @@ def _size(row: Row, sign: float = 1) -> str:
     return Rounding.of(low, high).estimate(value, low, high)
 
 
-def _bare(row: Row, value: float) -> str:
+def _gap_text(row: Row, value: float) -> str:
     """A gap, rounded as the row's own estimate is."""
     if pd.isna(row["class"]):
         return fitting(row["low"], row["high"], value)(abs(value))
@@ -68,11 +68,11 @@ def _is_about(row: Row, finding: Finding | None) -> bool:
     )
 
 
-def other_sign(
+def simpsons_paradox(
     audit: Audited, by: str, lead: Finding | None = None, attribute: str | None = None
 ) -> tuple[str, bool] | None:
-    """Where the gap over all rows is not the one within segments: a sentence, and whether it is about the `lead`."""
-    found, within = [], "period" if by == audit.settings.time else f"'{shortened(by)}'"
+    """Where the pooled gap reverses or halves within segments: a sentence, and whether it is about the `lead`."""
+    candidates, within = [], "period" if by == audit.settings.time else f"'{shortened(by)}'"
     for row in audit.tables.get("segment_averages", pd.DataFrame()).to_dict("records"):
         if (
             row["by"] != by
@@ -92,8 +92,8 @@ def other_sign(
         else:
             continue
         text = f"But within each {within}, {text}. The groups are spread differently over them."
-        found.append((not is_lead, -abs(row["pooled"] - row["value"]), text))
-    return (min(found)[2], not min(found)[0]) if found else None
+        candidates.append((not is_lead, -abs(row["pooled"] - row["value"]), text))
+    return (min(candidates)[2], not min(candidates)[0]) if candidates else None
 
 
 def count_sentence(audit: Audited, by: str, attribute: str | None = None) -> str:
@@ -103,23 +103,23 @@ def count_sentence(audit: Audited, by: str, attribute: str | None = None) -> str
         for finding in audit.verdicts
         if "measure" in finding.row and not finding.row["challenger"] and attribute in (None, finding.attribute)
     ]
-    found = [finding for finding in audited if finding.row.get("by") == by]
-    flagged = list(dict.fromkeys(one.row["segment"] for one in found if one.verdict == FLAGGED))
-    compared = {one.row["segment"] for one in found if one.verdict != NOT_APPLICABLE}
+    within = [finding for finding in audited if finding.row.get("by") == by]
+    flagged = list(dict.fromkeys(finding.row["segment"] for finding in within if finding.verdict == FLAGGED))
+    compared = {finding.row["segment"] for finding in within if finding.verdict != NOT_APPLICABLE}
     names = [name for name in select(audit.segments, by=by).segment if name in compared]
     flagged = sorted(flagged, key=names.index) if by == audit.settings.time else flagged
     noun = "periods" if by == audit.settings.time else f"values of '{shortened(by)}'"
     if not names:
         return f"None of the {noun} has two groups to compare."
-    noun += " that could be compared" * (len(names) < len(select(audit.segments, by=by)))
+    noun += " that could be compared" if len(names) < len(select(audit.segments, by=by)) else ""
     whose = "under the audited model, " if audit.settings.challenger else ""
     if not (named := [shortened(name, 30) for name in flagged]):
-        unsure = len({one.row["segment"] for one in found if one.verdict == INCONCLUSIVE})
-        doubt = f", but in {unsure:,} the rows cannot rule one out" * bool(unsure)
+        unsure = len({finding.row["segment"] for finding in within if finding.verdict == INCONCLUSIVE})
+        doubt = f", but in {unsure:,} the rows cannot rule one out" if unsure else ""
         return opened(f"{whose}no gap is flagged in any of the {len(names):,} {noun}{doubt}.")
     which = f". The first is {named[0]}" if by == audit.settings.time else f": {joined(named, 5)}"
     is_hidden = not any(finding.verdict == FLAGGED and "segment" not in finding.row for finding in audited)
-    hidden = " Over all rows together, none is." * is_hidden
+    hidden = " Over all rows together, none is." if is_hidden else ""
     how_many = f"{len(named):,} of the" if len(named) < len(names) or len(names) == 1 else "each of the"
     return opened(f"{whose}a gap is flagged in {how_many} {len(names):,} {noun}{which}.{hidden}")
 
@@ -141,7 +141,7 @@ def trend_sentence(audit: Audited, attribute: str | None = None) -> str:
     lower = audit.words.name(row["attribute"], row["group" if last < 0 else "reference"])
     turned = f" In {row['to']} it is lower for {lower}." if first * last < 0 else ""
     return (
-        f"Over time, {_between(audit, row)} {row['change']}: from {_bare(row, first)} in {row['from']} to "
-        f"{_bare(row, last)} in {row['to']}. A line through all the periods moves by "
+        f"Over time, {_between(audit, row)} {row['change']}: from {_gap_text(row, first)} in {row['from']} to "
+        f"{_gap_text(row, last)} in {row['to']}. A line through all the periods moves by "
         f"{_size(row, -1 if row['value'] < 0 else 1)}.{turned}"
     )

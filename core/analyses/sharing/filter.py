@@ -79,18 +79,19 @@ def _under_aliases(result: Result) -> Result:
     }
     findings = tuple(
         replace(
-            one,
-            group=renamed(one.group),
-            reference=renamed(one.reference),
-            claim=names.sub(lambda name: aliases[name[0]], one.claim),
-            row={key: renamed(cell) if key in _SIDES else cell for key, cell in one.row.items()},
+            finding,
+            group=renamed(finding.group),
+            reference=renamed(finding.reference),
+            claim=names.sub(lambda name: aliases[name[0]], finding.claim),
+            row={key: renamed(cell) if key in _SIDES else cell for key, cell in finding.row.items()},
         )
-        for one in result.findings
+        for finding in result.findings
     )
     return replace(result, tables=tables, findings=findings, aliases={})
 
 
 def _unquoted(text: str) -> str:
+    """A notice's `shareable` wording, if it has one."""
     notice = Notice.of(text)
     return Notice(notice.shareable, notice.setting) if notice.shareable else notice
 

@@ -32,8 +32,8 @@ def group_headcount(audit: Audited, table: pd.DataFrame) -> pd.Series:
     """For each row, the people of its whole group who have an amount or a score."""
     known = cells(audit).query("by == '' and metric == 'mean'")
     people = dict(zip(zip(known.attribute, known.group, strict=True), known.people, strict=True))
-    found = [people.get(who, np.nan) for who in zip(table.attribute, table.group, strict=True)]
-    return pd.Series(found, table.index, float)
+    counts = [people.get(who, np.nan) for who in zip(table.attribute, table.group, strict=True)]
+    return pd.Series(counts, table.index, float)
 
 
 def blanked(table: pd.DataFrame, small: pd.Series, columns: list[str]) -> pd.DataFrame:
@@ -74,14 +74,14 @@ def without_small_cells(audit: Audited, table: pd.DataFrame, people: pd.Series |
     small, table = of_amounts & (people < FEWEST_PEOPLE), table.assign(**rounded)
     if "reference" in table and (is_median := table.metric == "median").any():
         table = table.assign(
-            **{name: table[name].mask(is_median, _of_medians(table, name, people)) for name in figures}
+            **{name: table[name].mask(is_median, _rounded_medians(table, name, people)) for name in figures}
         )
-    if "verdict" in table and (told := small & (table.verdict == FLAGGED) & table.value.notna()).any():
-        table["direction"] = pd.Series(np.where(table.value < 0, "lower", "higher"), table.index).where(told)
+    if "verdict" in table and (has_direction := small & (table.verdict == FLAGGED) & table.value.notna()).any():
+        table["direction"] = pd.Series(np.where(table.value < 0, "lower", "higher"), table.index).where(has_direction)
     return blanked(table, small, figures)
 
 
-def _of_medians(pairs: pd.DataFrame, name: str, people: pd.Series) -> np.ndarray:
+def _rounded_medians(pairs: pd.DataFrame, name: str, people: pd.Series) -> np.ndarray:
     """A median and its limits are rows' own values. Those of small groups are rounded as their sentences are."""
     width, is_limit = pairs.high - pairs.low, name.endswith(("low", "high"))
     rough = np.where(width.isna(), round_significant(pairs[name], 2), round_within(pairs[name], width / 3))
@@ -90,18 +90,20 @@ def _of_medians(pairs: pd.DataFrame, name: str, people: pd.Series) -> np.ndarray
 
 def shareable_findings(audit: Audited, findings: tuple[Finding, ...]) -> tuple[Finding, ...]:
     """Each keeps its verdict and its place. Its figures are as in the tables, and a withheld one is worded anew."""
-    places = [place for place, one in enumerate(findings) if one.metric in AMOUNT_METRICS and one.row]
-    if not places:
+    positions = [
+        position for position, finding in enumerate(findings) if finding.metric in AMOUNT_METRICS and finding.row
+    ]
+    if not positions:
         return findings
-    shared, rows = list(findings), pd.DataFrame([findings[place].row for place in places])
-    for place, record in zip(places, without_small_cells(audit, rows).to_dict("records"), strict=True):
-        one = findings[place]
-        row = {name: record[name] if isinstance(value, float) else value for name, value in one.row.items()}
+    shared, rows = list(findings), pd.DataFrame([findings[position].row for position in positions])
+    for position, record in zip(positions, without_small_cells(audit, rows).to_dict("records"), strict=True):
+        finding = findings[position]
+        row = {name: record[name] if isinstance(value, float) else value for name, value in finding.row.items()}
         size = abs(row["value"]) / (row.get("scale", 1) or 1)
-        shared[place] = replace(one, row=row, size=size, harm=float(np.sign(one.harm)))
+        shared[position] = replace(finding, row=row, size=size, harm=float(np.sign(finding.harm)))
         if record.get(WITHHELD) is True:
             row |= {WITHHELD: True, "direction": record.get("direction")}
-            shared[place] = _withheld(audit, replace(shared[place], row=row))
+            shared[position] = _withheld(audit, replace(shared[position], row=row))
     return tuple(shared)
 
 

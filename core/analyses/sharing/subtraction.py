@@ -1,4 +1,4 @@
-"""Where a total, less the parts that are shown, would give the amounts of a few people."""
+"""Differencing: where a total, less the parts that are shown, would reveal the amounts of a few people."""
 
 import numpy as np
 import pandas as pd
@@ -42,7 +42,7 @@ def cells(audit: Audited) -> pd.DataFrame:
 
 
 def exposed_families(audit: Audited) -> dict[Family, float]:
-    """Those that leave a few people to be worked out, with how far those people's sum lies from the usual.
+    """The families in which differencing reveals a few people, each with their summed deviation from the median.
 
     The few are a cell that is withheld, or the rows of a total that are in none of its parts, as a blank leaves them.
     """
