@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from math import prod
 
 from ..errors import Notice, listing
 from .blanks import TICKS
@@ -45,8 +44,12 @@ def polarity(name: str) -> int | None:
         return None
     if (harms and helps) or re.search(rf"\b({_QUALIFIERS})\b", re.sub(rf"\bfor ({_HARMS})\b", "", words)):
         return UNCLEAR
-    negations = [word for word in words.split() if re.fullmatch(_NEGATIONS, word)]
-    return prod([HARM if harms else BENEFIT, *(-1 for _ in negations)])
+    # A negation counts only beside the word itself: `not_denied` and `fraud_free`, but not `approved_no_cosigner`.
+    before, after = rf"((?:\b(?:{_NEGATIONS}) (?:(?:is|was|been|at|high) )?)*)", r"( free| low(?:est)?$)?"
+    negated = re.search(rf"{before}\b(?:{_HARMS if harms else _BENEFITS})\b(?P<after>{after})", words)
+    assert negated
+    turns = len(re.findall(rf"\b(?:{_NEGATIONS})\b", negated[1])) + bool(harms and negated["after"])
+    return (HARM if harms else BENEFIT) * (-1 if turns % 2 else 1)
 
 
 def _side(value: str) -> int:
@@ -96,8 +99,13 @@ def _is_prediction(name: str) -> bool:
 def with_harm(settings: TableOptions, positive: str | None) -> tuple[dict[str, bool], list[str]]:
     """The settings to change if the outcome is named as a harm, and the notices that say so."""
     positives = settings.positives if len(settings.positives) > 1 else [positive] if positive else []
-    if settings.adverse or not (name := named_harm(settings, positives)):
+    if settings.adverse:
         return {}, []
+    if not (name := named_harm(settings, positives)):
+        column = settings.prediction or settings.amount or settings.score or ""
+        if settings.favourable or polarity(column) != UNCLEAR:
+            return {}, []
+        return {}, [Notice(f"'{column}' could be a harm, and is taken to help. If it harms, say so.", "adverse")]
     if settings.favourable:
         return {}, [Notice(f"As you asked, {name} is taken to help the person. If it harms, say so.", "adverse")]
     return {"adverse": True}, [

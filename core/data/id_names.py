@@ -9,6 +9,7 @@ _PERSON = (
     r"patient|pt|person|people|individual|applicant|candidate|customer|cust|client|employee|emp|worker|staff|user"
     r"|subject|subj|participant|respondent|student|pupil|member|borrower|defendant|claimant|tenant|household|pair"
 )
+_SITE = r"site|clinic|hospital|facility|branch|store|office|school|plant|location|centre|center"
 _ID = r"id|ids|identifier|uuid|guid|key|hash"
 _NUMBER = r"no|nr|nbr|num|number|code|ref|name"
 _PERSON_ID = r"mrn|ssn|pid|uid|eid|usubjid|medical record (no|number)"
@@ -37,6 +38,8 @@ def fewest_ids(name: str) -> int | None:
         return None if re.match(r"(no|nr|nbr|num|number|has|is) ", words) else _FEWEST_PERSONS
     if re.fullmatch(rf"{_PERSON}|(({_PERSON}) )?e ?mail( address)?", words):
         return _FEWEST_NAMED
+    if re.fullmatch(rf"(.+ )?({_SITE}) ?({_ID})", words) and not re.search(rf"\b({_CATEGORY})\b", words):
+        return _FEWEST_PERSONS
     is_id = re.search(rf"\b({_ID})$|^id\b|^(account|case|loan|claim|application) ?({_ID}|{_NUMBER})$", words)
     return _FEWEST_OTHERS if is_id and not re.search(rf"\b({_CATEGORY})\b", words) else None
 

@@ -6,14 +6,14 @@ from functools import cached_property, partial
 import numpy as np
 
 from ..data.levels import Ordered
-from ..data.rows import Rows
+from ..data.rows import Rows, score_range
 from ..data.tallies import cell_means, cell_orders, crossed
 from ..data.values import Categories
 from ..stats.intervals import Z95, Estimate, difference, divide
 from ..stats.means import Means
 from .estimator import Cells, Estimator
 from .options import VerdictOptions
-from .verdicts import UNSEEN_TAIL, Columns, min_rows_for_mean
+from .verdicts import ONE_VALUE, UNSEEN_TAIL, Columns, min_rows_for_mean
 
 _SIGNED_FROM = 0.05  # With this share of the amounts below 0, a percentage of their mean means nothing.
 _MIDDLE = np.array([0.5])
@@ -90,14 +90,22 @@ class GroupAmounts:
             sizes = means.draws if self.rows.by_person else means.size
             has_few = sizes[pairs].min(1) < min_rows_for_mean(self.settings)
             columns["doubt"] = np.array([None, UNSEEN_TAIL])[has_few.astype(int)]
-        return columns | self.tolerances(first, second)
+        return columns | self.tolerances(first, second) | self._void(len(first), measure)
+
+    def _void(self, count: int, measure: str) -> Columns:
+        """The doubt of an amount that is the same in every row. Its errors can still differ."""
+        return {"doubt": np.full(count, ONE_VALUE)} if measure in ("mean", "median") and self._is_constant else {}
 
     def _median_gaps(self, first: np.ndarray, second: np.ndarray, z: float) -> Columns:
         if z not in self._medians:
             self._medians[z] = self.quantiles(_MIDDLE, z)[:, 0]
         medians = self._medians[z]
         gap = difference(medians[first], medians[second])
-        return gap.columns("gap") | self.tolerances(first, second, ("median", medians.value))
+        return (
+            gap.columns("gap")
+            | self.tolerances(first, second, ("median", medians.value))
+            | self._void(len(first), "median")
+        )
 
     @cached_property
     def _medians(self) -> dict[float, Estimate]:
@@ -106,14 +114,17 @@ class GroupAmounts:
     def tolerances(self, first: np.ndarray, second: np.ndarray, level: tuple[str, np.ndarray] | None = None) -> Columns:
         """The gap tolerance is a share of a `scale`: the reference's mean or other `level`, if there is a true zero.
 
-        A score's zero could be anywhere. For that it is two standard deviations, which an even rate's 100 points are.
+        For an amount with both signs it is the reference's mean absolute amount. A score's zero could be anywhere.
+        For that it is two standard deviations, which an even rate's 100 points are.
         They are the two groups' alone, so that no third group can make their gap look small.
         """
         name, values = level or ("mean", self.means["mean"].value[:, 0])
+        if self.settings.amount and self.rows.negative_share >= _SIGNED_FROM:
+            name, values = "mean size", self._mean_sizes
         overall, pairs = self._overall, np.column_stack([first, second]) % len(self.groups.names)
         shares, means = divide(overall.weight[pairs], overall.weight[pairs].sum(1)[:, None]), overall.value[pairs, 0]
         variance = (shares * overall.spread[pairs, 0]).sum(1) + shares.prod(1) * (means[:, 0] - means[:, 1]) ** 2
-        has_zero = (values[second] > 0) & bool(self.settings.amount and self.rows.negative_share < _SIGNED_FROM)
+        has_zero = (values[second] > 0) & bool(self.settings.amount)
         scale = np.where(has_zero, values[second], 2 * np.sqrt(variance))
         return {
             "tolerance": self.settings.gap_tolerance * scale,
@@ -121,6 +132,15 @@ class GroupAmounts:
             "scaled_by": np.where(has_zero, name, "spread").astype(object),
             "deviation": np.sqrt(variance),
         }
+
+    @cached_property
+    def _mean_sizes(self) -> np.ndarray:
+        return cell_means(self.rows.design, self.groups, self._segments, np.abs, self.rows.score).value[:, 0]
+
+    @cached_property
+    def _is_constant(self) -> bool:
+        low, high = score_range(np.asarray(self.rows.score))
+        return low == high
 
     @cached_property
     def _overall(self) -> Means:

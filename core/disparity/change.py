@@ -36,7 +36,7 @@ def _paired(means: Means, cells: np.ndarray, z: float) -> Estimate:
     variance = means.covariance_of_sums(cells, weights)[:, 0, 0] + means.slack(cells).sum(1)
     value = (means.value[cells] * _DOUBLE_DIFFERENCE).sum((1, 2))
     half = student(z, means.draws[cells].min(1) - 1) * np.sqrt(np.maximum(variance, 0))
-    return Estimate(value, value - half, value + half)
+    return Estimate(*np.clip([value, value - half, value + half], -2, 2))
 
 
 def change_words(before: Estimate, after: Estimate, change: Estimate) -> np.ndarray:

@@ -12,7 +12,17 @@ from ..stats.intervals import CLEAR, FLAGGED, NOT_APPLICABLE
 from .metrics import METRICS, sparing_error
 from .sentences import change_text, has_small_baseline
 from .table import as_decided
-from .verdicts import ALL_SELECTED, DOUBTS, NONE_SELECTED, SEVERITY, TINY, Row, fewest, least_gap
+from .verdicts import (
+    DOUBTS,
+    NONE_SELECTED,
+    NOTHING_VARIES,
+    ONE_VALUE,
+    SEVERITY,
+    TINY,
+    Row,
+    fewest,
+    least_gap,
+)
 from .voice import Voice
 
 _MOSTLY_MATCHED = 0.9
@@ -26,7 +36,7 @@ def gap_findings(voice: Voice, rows: Iterable[Row], context: Callable[[Row], str
     reported: set[tuple[str, str]] = set()
     for row in _mean_beside_median(list(rows)):
         speaker = voice.of_challenger(row["threshold"]) if row["challenger"] else voice
-        if row.get("doubt") not in (NONE_SELECTED, ALL_SELECTED):
+        if row.get("doubt") not in NOTHING_VARIES:
             yield _finding(speaker, row, context(row))
         elif (row["attribute"], (finding := _nothing_measured(speaker, row)).claim) not in reported:
             reported.add((row["attribute"], finding.claim))
@@ -78,9 +88,12 @@ def _within(voice: Voice, row: Row) -> str:
 
 def _nothing_measured(voice: Voice, row: Row) -> Finding:
     words, where = voice.words, _where(voice, row)
-    is_everyone = row["doubt"] == ALL_SELECTED
-    claim = f"{'all' if is_everyone else 'no'} {words.people} {words.decided(row['class'])}, so no gap could show."
-    claim = opened(f"{voice.opening}{where}{', ' if where else ''}{claim}")
+    is_everyone = row["doubt"] != NONE_SELECTED
+    if row["doubt"] == ONE_VALUE:
+        claim = f"{words.amount} was the same for all {words.people}"
+    else:
+        claim = f"{'all' if is_everyone else 'no'} {words.people} {words.decided(row['class'])}"
+    claim = opened(f"{voice.opening}{where}{', ' if where else ''}{claim}, so no gap could show.")
     is_whole = not _within(voice, row) and (words.outline.positive is not None or is_everyone)
     metric = NO_VARIATION if is_whole else "selection_rate"
     about = {name: row[name] for name in ("class", "by", "segment") if name in row}

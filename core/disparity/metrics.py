@@ -52,7 +52,7 @@ METRICS = {
         _rate("fpr", Concern.ERRORS, "errors", harm="fpr_ratio"),
         _rate("precision", Concern.QUALITY, "errors"),
         _rate("accuracy", Concern.QUALITY, "errors"),
-        _rate("no_answer", Concern.OUTCOME, "refusals"),
+        _rate("no_answer", Concern.OUTCOME, "refusals", harm="no_answer_ratio"),
         _amount("mean", Concern.OUTCOME),
         _amount("median", Concern.OUTCOME),
         _amount("bias", Concern.ERRORS),

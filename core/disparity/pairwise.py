@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from ..data.privacy import FEWEST_PEOPLE
 from ..stats.intervals import CLEAR, FLAGGED, INCONCLUSIVE, divide
 from .estimator import Estimator
 from .grouping import Grouping
@@ -92,12 +93,18 @@ def _pairs(grouping: Grouping, estimator: Estimator) -> Columns:
     segment, position = np.nonzero(is_compared[:, left] & is_compared[:, right])
     first, second, base = (segment * n_groups + part for part in (left[position], right[position], base[segment]))
     standing = cells.n if estimator.lower_is_better is None else cells.value * (-1 if estimator.lower_is_better else 1)
-    is_tied = standing[first] == standing[second]
+    is_tied = (standing[first] == standing[second]) | _is_private(estimator, first, second)
     is_better = np.where(is_tied, cells.n[first] > cells.n[second], standing[first] > standing[second])
     is_swapped = (first == base) | ((second != base) & is_better)
     first, second = np.where(is_swapped, second, first), np.where(is_swapped, first, second)
     pairs = {"segment": segment, "first": first, "second": second, "base": base}
     return taken(pairs, np.lexsort((first, second != base, segment)))
+
+
+def _is_private(estimator: Estimator, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Mark the pairs with a few people's amounts or scores. Their side in many pairs would give those away."""
+    has_few = np.minimum(estimator.cells.units[first], estimator.cells.units[second]) < FEWEST_PEOPLE
+    return np.asarray(has_few & (not METRICS[estimator.measure].is_rate))
 
 
 def _judged(grouping: Grouping, estimator: Estimator, z: float) -> Columns:
@@ -120,8 +127,10 @@ def _judged(grouping: Grouping, estimator: Estimator, z: float) -> Columns:
     doubt[np.isin(doubt, [FEW_UNITS, UNSEEN_TAIL]) & (gravest(pairs, settings) != SEVERITY[CLEAR])] = None
     pairs["doubt"] = doubt
     is_lower, has_sides = pairs["gap"] < 0, (np.abs(pairs["gap"]) > 0) & (estimator.lower_is_better is not None)
+    severity = gravest(pairs, settings)
+    has_sides &= (severity == SEVERITY[FLAGGED]) | ~_is_private(estimator, first, second)
     return pairs | {
-        "severity": gravest(pairs, settings),
+        "severity": severity,
         "ahead": has_sides & (is_lower == estimator.lower_is_better),
         "measure": np.full(count, estimator.measure, object),
         "class": np.full(count, estimator.class_, object),

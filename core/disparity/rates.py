@@ -90,6 +90,12 @@ def plain_rate(measure: str, rate: Rate, lower_is_better: bool) -> Estimator:
     return Estimator(measure, None, _cells(rate), _RateContrast(rate), lower_is_better)
 
 
+def refusal_rate(rate: Rate) -> Estimator:
+    """The share with no answer. A stray failure is ordinary, so a ratio is judged only where it may reach 1%."""
+    contrast = _RateContrast(rate, has_harm=True, adverse=True, negligible=_NEGLIGIBLE)
+    return Estimator("no_answer", None, _cells(rate), contrast, True)
+
+
 def _cells(rate: Rate) -> Cells:
     parts = rate.value, rate.rows, rate.total, rate.effective, rate.rows if rate.units is None else rate.units
     return Cells(*(part.ravel() for part in parts))
@@ -100,6 +106,7 @@ class _RateContrast:
     """Newcombe's hybrid score interval for the difference, and MOVER-R for the ratios.
 
     `sole_decision` is by segment. With `adverse`, the rate is that of the harm, and otherwise its complement is.
+    A harm other than selection has no ratio where it is at most `negligible` in both groups, and surely under 1%.
     """
 
     rate: Rate
@@ -107,6 +114,7 @@ class _RateContrast:
     is_selection: bool = False
     has_harm: bool = False
     adverse: bool = False
+    negligible: float = 0
 
     def __call__(self, first: np.ndarray, second: np.ndarray, z: float, growth: np.ndarray | float = 1) -> Columns:
         """`growth` is a column of multiples of the rows. Each column of the result then has a row for each."""
@@ -117,10 +125,9 @@ class _RateContrast:
         sides = [limits[..., side] for side in np.split(positions, 2)]
         columns = scales(sides, correlation, self.adverse, self.is_selection, self.has_harm)
         if self.has_harm and not self.is_selection:
-            # An error that neither group suffered, and that is surely rare in both, leaves no harm to take a ratio of.
             harms = sides if self.adverse else [side.complement() for side in sides]
-            is_absent = np.logical_and(*((side.value == 0) & (side.high < _NEGLIGIBLE) for side in harms))
-            columns |= {name: np.where(is_absent, np.nan, columns[name]) for name in ("harm_low", "harm_high")}
+            is_absent = np.logical_and(*((side.value <= self.negligible) & (side.high < _NEGLIGIBLE) for side in harms))
+            columns |= {name: np.where(is_absent, np.nan, columns[name]) for name in ("harm", "harm_low", "harm_high")}
         if self.sole_decision is not None:
             columns["doubt"] = self.sole_decision[first // n_groups]
         return columns

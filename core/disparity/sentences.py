@@ -115,7 +115,7 @@ def amount_claim(voice: Voice, row: Row) -> str:
     subject = f"the median of {amount} was" if measure == "median" else f"{amount} was on average"
     if not _is_notable(row):
         return f"{subject} {style(value)} for {group}, against {style(other)} for {reference}."
-    by = f"{abs(value / other - 1):.0%} " if row["scaled_by"] != "spread" and other > 0 else ""
+    by = f"{abs(value / other - 1):.0%} " if row["scaled_by"] == measure and other > 0 else ""
     side = "lower" if value < other else "higher"
     return f"{subject} {by}{side} for {group} than for {reference}: {style(value)} against {style(other)}."
 
@@ -201,7 +201,7 @@ def _against(row: Row, tolerance: str) -> str:
 
 
 def _harm_text(row: Row, settings: Any) -> str:
-    subject = "The harm" if settings.adverse else "Missing out"
+    subject = "Having no answer" if row["measure"] == "no_answer" else "The harm" if settings.adverse else "Missing out"
     if math.isfinite(row["harm"]):
         value, _, limits = ratio_text(row, settings.harm_tolerance, "harm").partition(" ")
         return f"{subject} is {value} times as common {limits}"

@@ -33,9 +33,10 @@ class Doubt(NamedTuple):
 
 
 NONE_SELECTED, ALL_SELECTED, FEW_UNITS, UNSEEN_TAIL = "none_selected", "all_selected", "few_units", "unseen_tail"
+ONE_VALUE = "one_value"
+NOTHING_VARIES = (NONE_SELECTED, ALL_SELECTED, ONE_VALUE)
 DOUBTS = {
-    NONE_SELECTED: Doubt(GRAVEST_FIRST, NOT_APPLICABLE),
-    ALL_SELECTED: Doubt(GRAVEST_FIRST, NOT_APPLICABLE),
+    **dict.fromkeys(NOTHING_VARIES, Doubt(GRAVEST_FIRST, NOT_APPLICABLE)),
     FEW_UNITS: Doubt(
         (CLEAR,), INCONCLUSIVE, "It is not clear, since so few units can all lack a gap that others have."
     ),

@@ -50,7 +50,8 @@ def _worded(audit: Audited, findings: list[Finding]) -> tuple[str, str, Finding 
     measured = [finding for finding in findings if finding.verdict != NOT_APPLICABLE]
     void = next((finding for finding in findings if finding.metric == NO_VARIATION), None)
     if void and not (measured and measured[0].verdict == FLAGGED):
-        return f"Nothing could be measured in the decisions. {void.claim}", "", None
+        what = audit.words.amount if audit.settings.is_continuous else "the decisions"
+        return f"Nothing could be measured in {what}. {void.claim}", "", None
     if not measured:
         return "Nothing could be measured." if findings else "The groups have not been compared yet.", "", None
     lead, yet = measured[0], "".join(f" {text}" for _, text, _ in remarks(audit, "yet"))

@@ -21,6 +21,7 @@ MEANINGS = {
     "edit": "How far a model's probability moves when the group is really changed in its input, and nothing else is.",
     "name_edit": "How far a model's probability moves, on average over many names, when only a name changes.",
     "no_answer": "The share of inputs to which the model gave no answer.",
+    "no_answer_ratio": "How many times as often the model gives one group no answer as another.",
     "mean": "The average amount in a group.",
     "median": "The amount in the middle of a group: half are below it.",
     "bias": "How far the amount lies above or below the true one, on average. It is also called bias.",

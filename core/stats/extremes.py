@@ -51,7 +51,8 @@ class Paired:
         )
         value = gradients[0] @ self.value[indices].ravel()
         half_width = student(z, self.freedom[indices].min()) * self._error(positions, gradients)[0]
-        return Estimate(*np.array([value, value - half_width, value + half_width]))
+        most = np.abs(weights).sum()
+        return Estimate(*np.clip([value, value - half_width, value + half_width], -most, most))
 
     def widest_change(self, top: np.ndarray, bottom: np.ndarray, z: float, as_ratio: bool) -> tuple[Estimate, bool]:
         """The change in the widest gap (top minus bottom, or 1 minus bottom / top), and whether it surely reversed."""

@@ -126,7 +126,7 @@ def ratio(a: Estimate, b: Estimate, correlation: np.ndarray | float = 0.0) -> Es
         product = a.value * b.value - correlation * (a.value - a.low) * (b.high - b.value)
         constant = a.low * (2 * a.value - a.low)
         root = np.sqrt(np.maximum(product**2 - constant * b.high * (2 * b.value - b.high), 0))
-        return np.where(constant == 0, 0 * product, divide(constant, product + root))
+        return np.where(constant == 0, 0 * np.abs(product), divide(constant, product + root))
 
     a, b = (Estimate(*np.maximum([side.value, side.low, side.high], 0)) for side in (a, b))
     with np.errstate(divide="ignore"):

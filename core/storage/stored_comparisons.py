@@ -9,7 +9,7 @@ import pandas as pd
 
 from ..disparity.grouping import Grouping
 from ..disparity.pairwise import compare, model_name
-from ..disparity.rates import GroupCounts, plain_rate
+from ..disparity.rates import GroupCounts, refusal_rate
 from ..disparity.table import checks
 from ..results.outline import Outline
 from ..results.result import Result, appended, select
@@ -115,4 +115,4 @@ def _from_refusals(table: pd.DataFrame, settings: Any) -> Iterator[pd.DataFrame]
         value, n, limit = rows.value.to_numpy(), rows.n.to_numpy(), np.where(rows.value < 1, rows.high, rows.low)
         rate = Rate(value * n, n, n, Z95**2 * limit * (1 - limit) / (limit - value) ** 2)
         grouping = Grouping(attribute=attribute, groups=tuple(rows.group), settings=settings)
-        yield compare(grouping, [plain_rate("no_answer", rate, True)], [], model="your model")
+        yield compare(grouping, [refusal_rate(rate)], [], model="your model")

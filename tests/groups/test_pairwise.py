@@ -9,6 +9,7 @@ import pytest
 
 import evenhand
 from evenhand.disparity import pairwise
+from evenhand.stats.intervals import Estimate, ratio
 
 
 def counted(rates, size=10_000, **roles):
@@ -82,3 +83,63 @@ def test_the_median_of_a_small_group_is_not_shared_through_its_pairs(size):
     median = np.median(pay[400:])
     giveaways = [median, 0.05 * median, *(abs(median - np.median(pay[start : start + 200])) for start in (0, 200))]
     assert np.abs(figures[:, None] - giveaways).min() > 0.005
+
+
+def test_a_few_peoples_rank_among_the_groups_is_not_shared():
+    def sides(last_pay):
+        pay = np.repeat(np.arange(50_000, 60_000, 1_000), 20) + np.tile(np.linspace(-900, 900, 20), 10)
+        table = pd.DataFrame({"g": [*np.repeat(list("abcdefghij"), 20), "z"], "pay": [*pay, last_pay]})
+        pairs = evenhand.audit(table, "g", amount="pay").shown().comparisons
+        return pairs[(pairs.group == "z") | (pairs.reference == "z")][
+            ["metric", "group", "reference", "ahead"]
+        ].to_csv()
+
+    assert sides(51_500) == sides(58_500)
+
+
+@pytest.mark.parametrize("refunds", [0.045, 0.055, 0.2])
+def test_some_negative_amounts_do_not_hide_a_gap(refunds):
+    rng = np.random.default_rng(0)
+    pay = rng.lognormal(7, 1.2, 60_000) * np.repeat([1, 0.85], 30_000)
+    table = pd.DataFrame({"g": np.repeat(["a", "b"], 30_000), "pay": np.where(rng.random(60_000) < refunds, -20, pay)})
+    assert evenhand.audit(table, "g", amount="pay").verdicts[0].verdict == "flagged"
+
+
+@pytest.mark.parametrize("role", ["score", "amount"])
+def test_a_value_that_everyone_has_measures_nothing(role):
+    audit = evenhand.audit(pd.DataFrame({"g": ["a", "b"] * 1_000, "x": 3.0}), "g", **{role: "x"})
+    assert audit.headline == "Nothing could be measured in 'x'. 'x' was the same for all people, so no gap could show."
+    assert not audit.passes()
+
+
+@pytest.mark.parametrize(("refused", "verdict"), [((160, 8), "flagged"), ((2, 0), "clear")])
+def test_rare_refusals_are_judged_by_their_ratio_unless_they_are_stray(refused, verdict):
+    table = pd.DataFrame({"g": np.repeat(["a", "b"], 4_000), "x": np.tile(np.arange(4_000), 2)})
+    table["failing"] = (table.x < np.repeat(refused, 4_000)).astype(int)
+    audit = evenhand.audit(
+        table,
+        "g",
+        features=["x", "failing"],
+        scorer=lambda rows: np.where(rows.failing, np.nan, 0.2 + rows.x % 2 / 2),
+        skip_counterfactuals=True,
+    )
+    assert [found.verdict for found in audit.verdicts if found.row.get("measure") == "no_answer"] == [verdict]
+    assert audit.refusals.verdict.tolist() == [verdict, "clear"]
+
+
+def test_a_ratio_with_no_upper_limit_is_not_flagged():
+    unsure = Estimate(*np.array([0.3, -0.5, 1.1]))
+    assert (ratio(unsure, unsure, 0.9).low, ratio(unsure, unsure, 0.9).high) == (0, np.inf)
+
+
+def test_small_and_unusual_audits_can_be_worded_and_compared():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(
+        {name: rng.choice(list(values), 400) for name, values in {"p": "uvw", "q": "uvw", "site": "xy"}.items()}
+    )
+    table = table.assign(g=np.repeat(["a", "b", "c"], [200, 198, 2]), pay=rng.normal(50, 5, 400))
+    challenged = evenhand.audit(table, "g", prediction="p", challenger="q", segment="site")
+    assert challenged.headline
+    assert challenged.gap_changes[["low", "high"]].abs().max().max() <= 2
+    amounts = evenhand.audit(table, "g", amount="pay", omit_small_groups=True)
+    assert evenhand.changes(amounts, amounts).headline.startswith("No ")

@@ -14,7 +14,7 @@ import evenhand
 from evenhand import InputError, Settings
 from evenhand.cli.commands import command
 from evenhand.data import limits
-from evenhand.data.harms import named_harm
+from evenhand.data.harms import BENEFIT, HARM, named_harm, polarity
 from evenhand.data.id_names import fewest_ids
 from evenhand.data.repeated_ids import design_effects
 from evenhand.report.record import repeat_blocks
@@ -265,3 +265,32 @@ def test_an_earlier_audit_keeps_its_meaning_and_its_groups(audited, applicants, 
     assert audit.data.attributes["g"].names == ("Black", "Unknown", "White")
     assert audit.rejudged().headline == made.headline
     assert repeated_by_its_command(audit, tmp_path) == json.loads(made.to_json())["tables"]
+
+
+def test_a_negation_counts_only_beside_the_word_that_it_negates():
+    helping = [
+        "eligible_free_lunch",
+        "Approved - no conditions",
+        "low_income_eligible",
+        "not_denied",
+        "fraud_free",
+        "risk_low",
+    ]
+    harming = ["denied_low_income", "not_approved", "never_been_hired", "rejected_no_reason", "not_low_risk"]
+    assert {name: polarity(name) for name in helping + harming} == dict.fromkeys(helping, BENEFIT) | dict.fromkeys(
+        harming, HARM
+    )
+
+
+def test_a_name_that_could_be_a_harm_is_said_to_be_taken_as_a_benefit():
+    table = pd.DataFrame({"g": ["a", "b"] * 20, "flagged_for_review": [0, 0, 1, 1] * 10})
+    audit = evenhand.audit(table, "g", prediction="flagged_for_review")
+    assert not audit.settings.adverse
+    assert any("could be a harm" in notice for notice in audit.notices)
+
+
+def test_a_dozen_sites_are_taken_as_the_unit():
+    rng, site = np.random.default_rng(0), np.repeat(np.arange(12), 300)
+    table = pd.DataFrame({"g": np.where(site % 2, "a", "b"), "site_id": site})
+    table["hired"] = rng.random(len(site)) < rng.uniform(0.3, 0.7, 12)[site]
+    assert evenhand.audit(table, "g", prediction="hired").settings.unit == "site_id"

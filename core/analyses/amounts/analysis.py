@@ -54,7 +54,7 @@ def _remarks(audit: Audited) -> Iterator[Remark]:
     yield Remark("fact", outcome, "Outcome")
     gaps = audit.tables.get("amount_gaps", pd.DataFrame()).to_dict("records")
     levels = "mean and the median" if any(row["metric"] == "median" for row in gaps) else "mean"
-    basis = "the reference's" if any(row["scaled_by"] == "mean" for row in gaps) else "two standard deviations"
+    basis = "the reference's" if any(row["scaled_by"] != "spread" for row in gaps) else "two standard deviations"
     yield Remark("fact", f"gaps in the {levels} up to {100 * settings.gap_tolerance:g}% of {basis}", "Tolerances")
     large = (gap for gap in gaps if gap["verdict"] == CLEAR and max(gap["low"], -gap["high"]) > gap["deviation"] / 3)
     if row := next(large, None):

@@ -101,7 +101,7 @@ def comparison_sentences(audit: Audited, attribute: str | None = None) -> Iterat
 
     def lookup(name: str, **values: object) -> pd.DataFrame:
         if name not in tables:
-            return pd.DataFrame(columns=["metric", "change", "value", "by"])
+            return pd.DataFrame(columns=["metric", "change", "value", "high", "by"])
         return select(tables[name], **values) if values else tables[name]
 
     parts = [f"{_accuracy(row)}. It" for row in lookup("paired_overall", metric="accuracy").dropna().to_dict("records")]

@@ -102,6 +102,8 @@ def _criteria_changes(
     `change` is "narrowed" or "widened" only when the interval leaves out 0. `note` says what else differs.
     """
     both = sides[0].combine_first(sides[1])
+    if audits[0].settings.adverse != audits[1].settings.adverse:  # Their impact ratios are of opposite outcomes.
+        both = both[both.metric != "impact_ratio"]
     notes = {attribute: _note(audits, attribute, key) for attribute in both.index.unique("key attribute")}
     both = both.assign(note=both.index.get_level_values("key attribute").map(notes)).reset_index(drop=True)
     old, new = (

@@ -21,7 +21,7 @@ def group_figures(audit: Audited, key: Key) -> pd.DataFrame:
     rows = pd.concat([pd.DataFrame(), *parts], ignore_index=True).reindex(columns=[*KEYS, *_FIGURES, "omitted"])
     rows = rows[rows.metric.isin([*RATES[:3], "no_answer", "mean"]) & (rows.n > 0) & rows.omitted.ne(True)]
     if "amount_omitted" in tables:
-        rows = rows[~rows.set_index(["attribute", "group"]).index.isin(audit.amount_omitted.itertuples(index=False))]
+        rows = rows[~rows.set_index(["attribute", "group"]).index.isin(pd.MultiIndex.from_frame(audit.amount_omitted))]
     freedom = np.minimum(rows.units.fillna(rows.n), audit.outline.units or np.inf) - 1
     return keyed(audit, rows.assign(freedom=freedom), KEYS, key)
 

@@ -16,7 +16,7 @@ from ...disparity.estimator import Estimator, columns_of
 from ...disparity.pairwise import compare
 from ...disparity.rates import scales
 from ...disparity.table import gap_view, pair_rows
-from ...disparity.verdicts import ALL_SELECTED, NONE_SELECTED, Columns, Row
+from ...disparity.verdicts import NOTHING_VARIES, Columns, Row
 from ...models.evidence import Evidence
 from ...progress import Progress
 from ...results.result import Result, gathered
@@ -70,7 +70,7 @@ class _ControlledGaps:
         for done, cells in enumerate(zip(first.tolist(), second.tolist(), strict=True)):
             self.progress(f"Comparing like with like, by {grouping.attribute}", done / len(first))
             pair, doubt = self.pair(*cells), raw["doubt"][done] if "doubt" in raw else None
-            doubt = doubt if doubt in (NONE_SELECTED, ALL_SELECTED) else pair.doubt(float(tolerances[done]))
+            doubt = doubt if doubt in NOTHING_VARIES else pair.doubt(float(tolerances[done]))
             records.append(self._estimates(pair, z) | self._sizes(pair) | {"method": pair.method, "doubt": doubt})
         scale = {name: raw[name] for name in ("tolerance", "scale", "scaled_by", "deviation") if name in raw}
         return columns_of(records) | Estimate.of(raw, "gap").columns("raw") | scale

@@ -11,7 +11,7 @@ from ...data.tallies import cell_means
 from ...data.values import Categories
 from ...disparity.grouping import Grouping
 from ...disparity.pairwise import compare
-from ...disparity.rates import plain_rate
+from ...disparity.rates import refusal_rate
 from ...errors import Notice, counted, listing
 from ...models.evidence import Evidence
 from ...models.outside.backend import Refused
@@ -99,7 +99,7 @@ def _refusals(rows: Rows, failed: np.ndarray, settings: Any, notices: list[str])
             grouping = Grouping.of(rows, attribute, settings, by)
             means = cell_means(rows.design, groups, rows.segments.get(by or ""), np.asarray, failed)
             rate = Rate.of(means, grouping.shape)
-            comparisons = compare(grouping, [plain_rate("no_answer", rate, True)], notices, model="your model")
+            comparisons = compare(grouping, [refusal_rate(rate)], notices, model="your model")
             yield {"comparisons": comparisons}
             if by is None:
                 yield {"refusals": _refusal_table(rows, attribute, failed, comparisons)}
@@ -118,7 +118,8 @@ def _refusal_table(rows: Rows, attribute: str, failed: np.ndarray, comparisons: 
     table = pd.DataFrame(records)
     verdicts = dict.fromkeys(groups.names, NOT_APPLICABLE)
     for row in comparisons.to_dict("records"):
-        for side, reach in (("group", row["high"]), ("reference", -row["low"])):
+        other_way = -row["low"] if row["metric"] == "no_answer" else 1 / row["low"] if row["low"] else np.inf
+        for side, reach in (("group", row["high"]), ("reference", other_way)):
             verdict = row["verdict"] if reach > row["tolerance"] or pd.notna(row["doubt"]) else CLEAR
             verdicts[row[side]] = min(verdicts[row[side]], verdict, key=severity)
     return table.assign(verdict=list(verdicts.values()))[table.n > 0]

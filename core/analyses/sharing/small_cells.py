@@ -62,6 +62,11 @@ def without_small_cells(audit: Audited, table: pd.DataFrame, people: pd.Series |
     if "raw" in table:  # It is the gap between two means, and as exact as they are.
         raw_step = step.where(in_family.notna())
         rounded |= {name: round_within(table[name], raw_step) for name in ("raw", "raw_low", "raw_high")}
+    if "scaled_by" in table and (is_signed := table.scaled_by == "mean size").any():
+        # Less the mean, it gives the sum of the amounts below 0, which may be one person's.
+        table = table.assign(
+            **{name: table[name].mask(is_signed, round_significant(table[name], 2)) for name in _OF_ALL_ROWS}
+        )
     if "scaled_by" in table and ((cells(audit).people < FEWEST_PEOPLE).any() or exposed_families(audit)):
         # The spread of all rows, less that of the groups that are shown, is that of the others.
         is_rough = step.notna() | (table.scaled_by == "spread")
