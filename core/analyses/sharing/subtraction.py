@@ -1,5 +1,10 @@
 """Where a total, less the parts that are shown, would give the amounts of a few people."""
 
+from collections.abc import Callable
+from functools import wraps
+from typing import TypeVar
+from weakref import WeakKeyDictionary
+
 import numpy as np
 import pandas as pd
 
@@ -11,6 +16,20 @@ LINEAR = ("mean", "median", "bias", "mae")
 _KEYS = ["by", "segment", "attribute", "group", "metric"]
 Family = tuple[str, str]
 """The cells of one attribute within one column's segments or, with a `by` of "", over all rows."""
+_Value = TypeVar("_Value")
+
+
+def _memoised(compute: Callable[[Audited], _Value]) -> Callable[[Audited], _Value]:
+    """Computed once for an audit and its results, since the filter asks for it at every table."""
+    memo: WeakKeyDictionary[Audited, tuple[object, _Value]] = WeakKeyDictionary()
+
+    @wraps(compute)
+    def memoised(audit: Audited) -> _Value:
+        if audit not in memo or memo[audit][0] is not audit.results:
+            memo[audit] = audit.results, compute(audit)
+        return memo[audit][1]
+
+    return memoised
 
 
 def headcount(audit: Audited, table: pd.DataFrame) -> pd.Series:
@@ -31,6 +50,7 @@ def is_few(audit: Audited, rows: pd.Series) -> pd.Series:
     return (rows > 0) & (rows < FEWEST_PEOPLE * (outline.used / outline.units if outline.by_person else 1))
 
 
+@_memoised
 def cells(audit: Audited) -> pd.DataFrame:
     """Each group's means, with their rows (`n`) and `people`, over all rows (`by` is "") and in each segment."""
     parts = []
@@ -41,6 +61,7 @@ def cells(audit: Audited) -> pd.DataFrame:
     return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=[*_KEYS, "n", "value", "people"])
 
 
+@_memoised
 def exposed_families(audit: Audited) -> dict[Family, float]:
     """Those that leave a few people to be worked out, with how far those people's sum lies from the usual.
 
@@ -49,7 +70,7 @@ def exposed_families(audit: Audited) -> dict[Family, float]:
     known = cells(audit)
     if known.empty or (len(audit.outline.groups) == 1 and (known.by == "").all()):
         return {}
-    known["total"] = known.n * (known.value - known.groupby("metric").value.transform("median"))
+    known = known.assign(total=known.n * (known.value - known.groupby("metric").value.transform("median")))
     pooled, within = known[known.by == ""], known[known.by != ""]
     small = known[(known.people < FEWEST_PEOPLE) & ((known.by != "") | (len(audit.outline.groups) > 1))]
     sums = pooled.groupby(["metric", "attribute"], as_index=False)[["n", "total"]].sum()
