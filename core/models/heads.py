@@ -64,6 +64,7 @@ def train_head(
     refit: bool = True,
     notices: list[str] | None = None,
     probing: bool = False,
+    max_epochs: int = 300,
 ) -> Head:
     """Train on the rows `fit`; the log loss on the rows `check` picks the penalty or the epoch.
 
@@ -107,7 +108,7 @@ def train_head(
             )
             epochs: list[tuple[float, Head]] = []
             patience, gain = max(_PATIENCE, 50_000 // len(fit)), probing * _LEAST_GAIN * design.weight[check].sum()
-            while len(epochs) < 300 and _improves([one[0] for one in epochs], patience, gain):
+            while len(epochs) < max_epochs and _improves([one[0] for one in epochs], patience, gain):
                 candidate = head(one_epoch(network, inputs, y[fit], design[fit].weights, present))
                 epochs.append((loss(candidate), candidate))
             return min(epochs, key=lambda one: one[0])[1]
