@@ -1,7 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 # Two processes of one thread each are quicker than one of two threads. In their own order, the long files start early.
-PYTEST = OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
+# Bytecode is kept, so that the commands and servers that tests start do not each compile the source.
+PYTEST = OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= \
+	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
 # Those that load neither torch nor a browser.
 QUICK := tests/reading tests/groups tests/concepts tests/outputs/test_command.py \
 	tests/counterfactual/test_mathematics.py tests/counterfactual/test_estimators.py
@@ -40,10 +42,10 @@ test-lowest:
 	$(BIN)/pip install --quiet --no-compile -r $(LOWEST)/requirements.txt
 	$(BIN)/pip install --quiet --no-deps -e .
 	$(BIN)/pip check
-	$(PYTEST) -m "not slow" $(LIBRARIES) $(QUICK)
+	$(PYTEST) -m "not slow or lowest" $(LIBRARIES) $(QUICK)
 
 test-slow: .venv/installed $(MLFLOW)/installed
-	$(BIN)/pytest -m slow
+	$(PYTEST) -m slow
 
 # mypy and import-linter do not follow the package mapping, so they read an installed copy.
 lint: .venv/installed

@@ -1,5 +1,6 @@
 """What tests share: public data, a private cache and data folder, the command, and the rule that a skip fails in CI."""
 
+import gc
 import io
 import json
 import os
@@ -8,6 +9,7 @@ import subprocess
 import sys
 import threading
 from contextlib import ExitStack, closing, suppress
+from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -17,6 +19,29 @@ import pytest
 from pypdf import PdfReader
 
 from evenhand import cli
+from evenhand.analyses.counterfactuals import probes
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if (quick := item.get_closest_marker("slow_except")) and item.callspec.id not in quick.args:
+            item.add_marker("slow")
+
+
+def pytest_collection_finish():
+    """The collector would otherwise walk every imported library again and again."""
+    gc.freeze()
+    gc.set_threshold(20_000)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol(item):
+    """Nonlinear probes take most of a small audit's time, so quick tests and their fixtures train them briefly."""
+    with pytest.MonkeyPatch.context() as patch:
+        if not (item.get_closest_marker("slow") or item.get_closest_marker("full_probes")):
+            patch.setattr(probes, "train_head", partial(probes.train_head, max_epochs=3))
+        return (yield)
 
 
 @pytest.hookimpl(wrapper=True)

@@ -32,6 +32,8 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 MOST_WORDS = 13_000
 ENDPOINT, COPY, PUBLIC = "https://models.example.org/score", "path/to/evenhand", "bios.csv.gz"
+# Examples that train, start a server or pytest, or write a long report.
+LONG = re.compile(r"--features|--control|--hiring-summary|--save |to_pdf|^evenhand$|evenhand serve|pytest ")
 # A span in the prose is a command if it starts with a program, or is a word followed by a flag.
 COMMAND = re.compile(
     r"(\w+=\S+ )*((evenhand|make|pip|python3?|py|pytest|dask|git|hf|uv|cd) |evenhand$|[\w./]+ .*--?[a-z])"
@@ -177,7 +179,8 @@ def extras():
 
 def as_parameter(language, code):
     name = f"{SHOWN[language, code]}: {' '.join(code.split())[:40]}"
-    return pytest.param(language, code, id=name, marks=[pytest.mark.slow] * (PUBLIC in code or COPY in code))
+    is_slow = PUBLIC in code or COPY in code or LONG.search(code)
+    return pytest.param(language, code, id=name, marks=[pytest.mark.slow] if is_slow else [])
 
 
 @pytest.mark.parametrize(("language", "code"), [as_parameter(*example) for example in SHOWN])

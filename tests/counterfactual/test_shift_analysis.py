@@ -270,6 +270,7 @@ def test_the_published_move_lands_on_the_targets_regression_line():
     np.testing.assert_allclose(points.moved, expected, atol=1e-6)
 
 
+@pytest.mark.full_probes
 def test_erasure_stops_a_linear_probe_and_not_a_nonlinear_one():
     frame, roles = world(1_000, leak=5)
     roles["vectors"][:, 2] *= np.where(frame.group == 1, 10, 0.1)
@@ -287,6 +288,8 @@ def test_the_same_seed_gives_the_same_figures():
     assert not a.equals(c)
 
 
+@pytest.mark.slow
+@pytest.mark.lowest
 def test_umap_separates_the_groups_before_erasure_and_mixes_them_after(monkeypatch):
     monkeypatch.setenv("NUMBA_DISABLE_JIT", "1")  # Compiling takes longer than laying out these few rows without it.
     frame, roles = world(100, leak=30)

@@ -34,6 +34,7 @@ def test_refits_from_rows_give_the_intervals_of_refits_from_moments(rows, monkey
     pd.testing.assert_frame_equal(quick, shifted(table, x, direction="anticausal").shifts, rtol=1e-7, atol=1e-9)
 
 
+@pytest.mark.slow_except("stochastic")
 @pytest.mark.parametrize("roles", [{"stochastic": True}, {"head": "mlp"}], ids=["stochastic", "mlp"])
 def test_rows_moved_to_all_groups_at_once_arrive_as_they_do_one_group_at_a_time(roles):
     fitted = shifted(*people(400, 4, 6), **roles).counterfactuals

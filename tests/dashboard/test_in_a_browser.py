@@ -12,6 +12,7 @@ import evenhand
 from evenhand.examples import mood_corpus
 
 
+@pytest.mark.slow
 def test_from_an_upload_through_a_bias_pair_to_the_pdf(visit, people, pdf_text):
     visitor = visit()
     visitor.audit(people)
@@ -116,6 +117,7 @@ def test_a_shared_server_reads_no_folder_of_its_own(visit, tmp_path):
     expect(visitor.main.get_by_role("textbox", name="Encoder")).to_have_value(str(tmp_path))
 
 
+@pytest.mark.slow_except("1280")
 @pytest.mark.parametrize("width", [1280, 390])
 def test_one_press_gives_a_first_screen_with_who_how_much_how_surely_and_what_next(visit, width):
     visitor = visit()
@@ -131,6 +133,7 @@ def test_one_press_gives_a_first_screen_with_who_how_much_how_surely_and_what_ne
     visitor.sees("How to look for a fix")
 
 
+@pytest.mark.slow
 def test_findings_open_at_their_top_and_old_addresses_hold(visit, address, loans):
     visitor = visit()
     visitor.page.set_viewport_size({"width": 1280, "height": 420})
@@ -142,6 +145,7 @@ def test_findings_open_at_their_top_and_old_addresses_hold(visit, address, loans
     visitor.sees("needs a column of true labels")
 
 
+@pytest.mark.slow
 def test_no_two_labels_of_the_tpr_chart_overlap_on_a_phone(visit):
     rng = np.random.default_rng(0)
     table = pd.DataFrame({"sex": rng.choice(["f", "m"], 6_000), "label": rng.integers(25, size=6_000)})

@@ -19,6 +19,7 @@ def visits(loans):
     return loans.drop(columns="part").assign(client_id=person, seen=months, newer=(loans.score > 0.4).astype(int))
 
 
+@pytest.mark.slow
 def test_from_suggestions_and_a_question_on_dates_to_the_hiring_summary(visit, visits, pdf_text):
     visitor = visit()
     visitor.upload("visits.csv", visits.to_csv(index=False).encode())
@@ -49,6 +50,7 @@ def test_from_suggestions_and_a_question_on_dates_to_the_hiring_summary(visit, v
     assert all(words in text for words in ("2025-03-01", "Every client of 2026.", "where region = North"))
 
 
+@pytest.mark.slow_except("amounts")
 @pytest.mark.parametrize(
     ("roles", "tabs"),
     [

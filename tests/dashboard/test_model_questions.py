@@ -5,6 +5,7 @@ from test_pages import app_of, finished, opened
 from xgboost import XGBClassifier
 
 
+@pytest.mark.slow_except("missing")
 @pytest.mark.parametrize("answer", ["missing", "not_missing"])
 def test_the_form_shows_the_order_and_settles_a_code_for_blanks(loans, answer):
     table = loans.assign(debt=loans.debt.fillna(-999), y=loans.debt.isna() | (loans.debt > 1))

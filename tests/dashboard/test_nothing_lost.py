@@ -60,6 +60,7 @@ def test_an_unrelated_upload_loses_neither_the_audit_nor_a_choice(visit, people)
     assert settings_of(visitor) == before
 
 
+@pytest.mark.slow
 def test_a_rerun_that_fails_keeps_the_finished_audit(visit, no_model):
     table = mood_corpus(200)
     visitor = visit()
@@ -77,6 +78,7 @@ def test_a_rerun_that_fails_keeps_the_finished_audit(visit, no_model):
     assert settings_of(visitor)["text"] is None
 
 
+@pytest.mark.slow
 def test_a_bad_upload_neither_stops_an_audit_nor_takes_resume_away(visit):
     rng = np.random.default_rng(0)
     table = pd.DataFrame(rng.normal(size=(20_000, 3)).round(2), columns=list("abc"))
@@ -102,6 +104,7 @@ def test_a_bad_upload_neither_stops_an_audit_nor_takes_resume_away(visit):
     visitor.press("Cancel")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("delay", [0, 100])
 def test_a_name_typed_just_before_a_press_is_in_the_download(visit, loans, pdf_text, delay):
     visitor = visit()
@@ -114,6 +117,7 @@ def test_a_name_typed_just_before_a_press_is_in_the_download(visit, loans, pdf_t
     assert json.loads(saved.read("audit.json"))["report"]["notes"] == "Second quarter"
 
 
+@pytest.mark.slow
 def test_a_download_outlasts_other_input_and_a_slow_link_and_comes_once(visit, loans, pdf_text):
     visitor, waiting, files = visit(), [], []
     visitor.page.route(re.compile(r"/DownloadButton\.[^/]*js$"), lambda route: waiting.append(route))
@@ -156,6 +160,7 @@ def test_the_next_quarter_gets_the_roles_and_not_the_title_and_is_compared(visit
     assert "Worse off than before" in pdf_text(visitor.download("Download the PDF"))[0]
 
 
+@pytest.mark.slow
 def test_an_audit_saved_with_rows_can_be_run_at_another_threshold(visit, loans):
     visitor = visit()
     reopened(visitor, evenhand.audit(loans, "sex", **SCORED), include_rows=True)
@@ -164,6 +169,7 @@ def test_an_audit_saved_with_rows_can_be_run_at_another_threshold(visit, loans):
     visitor.sees("positive at 0.51 or above")
 
 
+@pytest.mark.slow
 def test_hiring_tables_outlive_a_run_and_a_tried_threshold_is_owned_up_to(visit, loans):
     visitor = visit()
     visitor.upload("loans.csv", csv(loans.drop(columns="approved")))
@@ -231,6 +237,7 @@ def test_a_page_has_one_selection_and_a_sweep_uses_what_is_typed(visit, people):
     assert [settings_of(visitor)[name] for name in ("lambdas", "seeds")] == [[0.5, 7], 1]
 
 
+@pytest.mark.slow
 def test_streamlit_is_left_with_no_upload(visit, address, loans):
     def held():
         with urllib.request.urlopen(f"{address}/_stcore/metrics") as reply:
@@ -251,6 +258,7 @@ def test_streamlit_is_left_with_no_upload(visit, address, loans):
     assert held() == 0
 
 
+@pytest.mark.slow
 def test_a_recomputed_study_outlives_the_opening_of_an_audit(visit, loans):
     names, vectors = ["he", "she", *(f"w{n}" for n in range(120))], np.random.default_rng(0).normal(size=(122, 5))
     visitor = visit()

@@ -19,6 +19,7 @@ from evenhand.storage.config import as_toml
 TEXTS = pd.DataFrame({"text": [f"Emily Baker says that she has done {n} jobs." for n in range(40)]})
 
 
+@pytest.mark.slow
 def test_a_visitor_tries_an_offered_model_on_templates_and_reads_its_edits(visit):
     visitor = visit()
     visitor.unfold("No table?")
@@ -178,6 +179,7 @@ def test_a_model_file_can_be_uploaded_unless_the_server_is_shared(loans, shared,
         assert any("income" in own.proto.body for own in app.get("html"))
 
 
+@pytest.mark.slow
 def test_a_correction_follows_the_pick_and_the_criterion_into_the_report_and_the_download(visit, loans, pdf_text):
     roles = {"label": "repaid", "score": "score", "threshold": 0.5, "features": ["income", "debt"], "split": "part"}
     visitor = visit()

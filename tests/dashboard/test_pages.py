@@ -103,6 +103,7 @@ def test_the_counterfactual_pairs_are_one_choice_away_from_the_real_edits(audits
     assert "and gets them right" in written(app.selectbox("view.edit").select_index(1).run().main)
 
 
+@pytest.mark.slow_except("nothing", "scores", "text", "features saved")
 @pytest.mark.parametrize("kind", [*SAYS, "features saved", "text saved"])
 def test_every_page_and_tab_draws_or_says_what_it_lacks(audits, kind, monkeypatch):
     started, audit = [], audits[kind.split()[0]]
@@ -200,6 +201,7 @@ def test_memory_is_bounded_and_idle_visitors_push_out_no_table(monkeypatch):
     assert (len(visitors._WORKSPACES), first.upload, second.upload) == (32, None, ("a", b"a"))
 
 
+@pytest.mark.slow
 def test_a_table_of_texts_with_no_protected_column_gets_the_stress_test():
     space = opened("reviews.csv", mood_corpus(700)[["text", "mood"]].to_csv(index=False).encode())
     space.choices |= {"text": "text", "label": "mood"}

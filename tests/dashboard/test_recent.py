@@ -113,6 +113,7 @@ def test_the_same_run_replaces_its_entry_and_other_settings_add_one(loans):
     assert [recent.read(own.key).settings["threshold"] for own in recent.entries()] == [0.4, 0.6]
 
 
+@pytest.mark.slow
 def test_an_example_that_is_run_again_from_the_form_has_one_entry():
     space = Workspace()
     space.open_example("compas")
@@ -169,6 +170,7 @@ def test_an_audit_is_kept_while_it_runs_and_no_analysis_is_started_for_that(loan
     assert (entry.card.finished, "shifts" in ran, ran & {"umap", "retrain", "stress"}) == (True, True, set())
 
 
+@pytest.mark.slow_except("model")
 @pytest.mark.parametrize("last", ["groups", "model", "shifts", "geometry"])
 def test_a_partly_run_audit_says_what_was_not_run_and_is_never_clear(loans, pdf_text, last):
     lenient = {"gap_tolerance": 0.9, "ratio_tolerance": 0.05, "shift_tolerance": 0.9}
@@ -368,6 +370,7 @@ def test_servers_that_write_at_once_leave_only_whole_files(loans):
     assert {recent.read(own.key).outline.used for own in recent.entries()} == {1_500}
 
 
+@pytest.mark.slow
 def test_in_a_browser_an_audit_outlives_its_server_until_it_is_forgotten(alone, loans, pdf_text):
     with alone() as visitor:
         visitor.upload("loans.csv", csv(loans))

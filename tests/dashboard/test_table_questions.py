@@ -9,6 +9,7 @@ from evenhand.dashboard.roles import choices_of
 from evenhand.dashboard.workspace import Workspace
 
 
+@pytest.mark.slow
 def test_a_column_of_ticks_is_asked_about_before_any_finding(visit):
     rows = "Female,Y\n" * 100 + "Female,\n" * 400 + "Male,Y\n" * 300 + "Male,\n" * 200
     visitor = visit()
@@ -19,6 +20,7 @@ def test_a_column_of_ticks_is_asked_about_before_any_finding(visit):
     visitor.sees("20% against 60%")
 
 
+@pytest.mark.slow
 def test_a_table_of_counts_is_recognised(visit):
     visitor = visit()
     visitor.upload("counts.csv", b"sex,applicants,selected\nFemale,400,80\nMale,500,150\n")
@@ -40,6 +42,7 @@ def wide(loans):
     )
 
 
+@pytest.mark.slow_except("one-hot and stages", "counts")
 @pytest.mark.parametrize(
     "roles",
     [

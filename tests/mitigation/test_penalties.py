@@ -95,6 +95,7 @@ def trained_singly(sample, strengths, classes, recipe):
     return network(torch.tensor(sample.x)).softmax(1).detach().numpy()
 
 
+@pytest.mark.slow_except("10000.0-recipe0-2", "1000000000.0-recipe1-3")
 @pytest.mark.parametrize(("recipe", "classes"), [(Recipe(), 2), (Recipe(hidden=()), 3), (PAPER, 2)])
 @pytest.mark.parametrize("room", [1e9, 1e4])
 def test_stacked_models_equal_ones_trained_singly(recipe, classes, room, monkeypatch):

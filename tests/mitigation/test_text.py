@@ -90,6 +90,7 @@ def test_fine_tuning_closes_the_gap_and_exports_its_encoder(tiny_encoder, review
         evenhand.predict(tmp_path, test, encoder=tiny_encoder)
 
 
+@pytest.mark.slow
 def test_the_command_estimates_fine_tunes_in_the_papers_setting_and_predicts(tiny_encoder, reviews, run, tmp_path):
     reviews.to_csv("reviews.csv", index=False)
     words = f"retrain reviews.csv --protected g --label y --text text --split part --encoder {tiny_encoder}".split()

@@ -50,6 +50,7 @@ def texts(tmp_path_factory):
     }
 
 
+@pytest.mark.slow_except("order1")
 @pytest.mark.parametrize("order", [["retrain", "stress"], ["stress", "retrain"]])
 def test_one_analysis_never_deletes_another_that_had_other_options(texts, order, tmp_path, pdf_text, run):
     audit = evenhand.audit(texts[0], "g", **texts[1])

@@ -45,7 +45,7 @@ def test_every_csv_reads_back_as_its_rows_and_starts_no_formula(table):
 
 def test_predict_keeps_a_carriage_return_within_its_cell(run, loans, tmp_path):
     flags = "--protected sex --label repaid --features income,debt --lambdas 0 --seeds 1 --max-gap 1 --export model"
-    assert run("retrain", "loans.csv", *flags.split())[0] == 0
+    assert run("retrain", "loans.csv", *flags.split(), "--epochs", "10")[0] == 0
     loans.assign(note="ok\r=1+1").to_parquet(tmp_path / "new.parquet")
     assert run("predict", "model", "new.parquet", "--out", "out.csv")[0] == 0
     written = pd.read_csv(tmp_path / "out.csv")

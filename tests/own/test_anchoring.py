@@ -85,6 +85,7 @@ def test_a_verdict_rests_on_real_edits_before_an_adjusted_shift_which_admits_its
     assert plain(shift_blocks.opening_blocks(edited, "sex")).startswith("Real edits give the verdicts on sex")
 
 
+@pytest.mark.slow
 def test_a_worksheet_goes_out_and_comes_back_and_is_saved_with_the_rows(notes, tmp_path):
     notes.drop(columns="twin").to_csv(path := tmp_path / "a.csv", index=False)
     sheet = audited(path).worksheet(tmp_path / "sheet.csv", rows=30)

@@ -195,7 +195,7 @@ def a_function(case):
 KINDS = [a_pipeline, an_xgboost_model, a_lightgbm_model, a_catboost_model, an_onnx_file, a_function]
 
 
-@pytest.mark.parametrize("seed", [*range(3), *(pytest.param(n, marks=pytest.mark.slow) for n in range(3, 30))])
+@pytest.mark.parametrize("seed", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in range(1, 30))])
 @pytest.mark.parametrize("kind", KINDS)
 def test_the_decisions_are_the_models_own_in_every_row(kind, seed, tmp_path):
     case = Case.drawn([seed, KINDS.index(kind)], tmp_path)

@@ -328,6 +328,7 @@ def test_the_command_takes_a_file_or_a_module_and_loads_no_torch(loans, tmp_path
         assert (done.stdout.endswith("False\n"), done.stderr.startswith("Scoring ")) == (True, True)
 
 
+@pytest.mark.slow_except("False")
 @pytest.mark.parametrize("rows", [False, True])
 def test_a_saved_audit_opens_whole_and_never_calls_its_scorer(loans, tmp_path, rows):
     (code := tmp_path / "mine.py").write_text(

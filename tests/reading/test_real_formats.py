@@ -107,7 +107,7 @@ def test_long_ids_beside_a_null_stay_apart(audited):
 
 
 def test_predict_writes_long_ids_and_decimals_digit_for_digit(run, loans, tmp_path):
-    roles = {"label": "repaid", "features": ["income", "debt"], "lambdas": [0], "seeds": 1}
+    roles = {"label": "repaid", "features": ["income", "debt"], "lambdas": [0], "seeds": 1, "epochs": 2}
     evenhand.retrain(loans, "sex", **roles).export(tmp_path / "model", 0)
     more = {"id": pa.array(IDS), "small": pa.array([1, None] * 4, pa.int8())}
     more["lists"] = pa.array([[IDS[0], None], list(range(2_000))] * 4)

@@ -201,7 +201,7 @@ def test_low_is_positive_gives_the_figures_of_the_negated_score(credit, threshol
 
 def test_a_correction_of_a_score_that_runs_low_keeps_its_direction(credit, tmp_path):
     roles = {"label": "y", "score": "s", "threshold": 620, "low_is_positive": True, "adverse": True}
-    fixed = evenhand.correct(credit, "g", features=["x"], lambdas=[0, 10], seeds=1, **roles)
+    fixed = evenhand.correct(credit, "g", features=["x"], lambdas=[0, 10], seeds=1, epochs=5, **roles)
     yours = fixed.sweep.query("method == 'yours'")
     assert yours.auc.iloc[0] > 0.75
     fixed.export(tmp_path, int(yours.model.iloc[0]))
@@ -378,7 +378,7 @@ def test_one_hot_columns_may_overlap_be_ticks_and_be_merged(audited, selected, t
 def test_a_correction_does_not_read_the_one_hot_columns(credit):
     frame = credit.assign(a=credit.g == "a", b=credit.g == "b").drop(columns="g")
     roles = {"label": "y", "score": "s", "threshold": 620, "low_is_positive": True, "lambdas": [0, 10], "seeds": 1}
-    fixed = evenhand.correct(frame, one_hot="g=a,b", features=["x", "a", "b"], **roles)
+    fixed = evenhand.correct(frame, one_hot="g=a,b", features=["x", "a", "b"], epochs=5, **roles)
     files = fixed.model_files(int(fixed.sweep.query("method == 'marginal'").model.iloc[0]))
     assert [own["name"] for own in json.loads(files["model.json"])["features"]] == ["x"]
 
@@ -386,7 +386,9 @@ def test_a_correction_does_not_read_the_one_hot_columns(credit):
 def test_thresholds_for_one_hot_groups_and_several_positives_survive_an_export(credit, tmp_path, selected):
     frame = credit.assign(a=credit.g == "a", b=credit.g == "b", stage=pd.qcut(credit.s, 4, labels=False))
     roles = {"label": "stage", "positive": np.array([3, 2])}
-    fixed = evenhand.retrain(frame, one_hot="side=a,b", features=["x", "a", "b"], lambdas=[0], seeds=1, **roles)
+    fixed = evenhand.retrain(
+        frame, one_hot="side=a,b", features=["x", "a", "b"], lambdas=[0], seeds=1, epochs=20, **roles
+    )
     fixed.export(tmp_path, int(fixed.sweep.query("method == 'thresholds'").model.iloc[0]))
     assert "It reads the protected 'a', 'b'." in (tmp_path / "MODEL_CARD.md").read_text("utf-8")
     rates = (evenhand.predict(tmp_path, frame).prediction == "2 or 3").groupby(frame.g).agg(["size", "mean"])

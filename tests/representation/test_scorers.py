@@ -108,6 +108,7 @@ def test_the_rows_that_would_settle_a_verdict_include_those_that_train_the_model
     assert ("on 9,000 held-out rows" in audit.subject) == (size == 30_000)
 
 
+@pytest.mark.slow_except("25-3.3333333333333335")
 @pytest.mark.parametrize(("growth", "times"), [(4, 1), (25, 1 / 0.3)])
 def test_the_rows_that_would_settle_a_shift_allow_for_a_table_too_large_to_cross_fit(growth, times):
     roles = {"table_or_path": large(2_000, 0.3), "protected": "g", "label": "y", "features": "x"}

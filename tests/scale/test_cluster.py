@@ -57,6 +57,7 @@ def test_counting_on_a_cluster_equals_one_process(client, shards, shrink, same_t
     assert sent == {"_read_shard", "of"}
 
 
+@pytest.mark.slow
 def test_encoding_and_moments_on_a_cluster_equal_one_process(client, tmp_path, monkeypatch, sent):
     tiny = runpy.run_path(str(Path(__file__).parents[1] / "representation" / "tiny_models.py"))
     rng, size = np.random.default_rng(0), 240

@@ -50,6 +50,7 @@ FORMS = {
 }
 
 
+@pytest.mark.slow_except("untidy-roles0", "parquet-roles4")
 @pytest.mark.parametrize(("form", "roles"), [("untidy", DECIDED), *((form, SCORED) for form in FORMS)])
 def test_a_streamed_audit_equals_one_in_memory(form, roles, applicants, tmp_path, shrink, same_tables, monkeypatch):
     content, settings = FORMS[form](applicants), Settings.of(**roles)
@@ -116,6 +117,7 @@ def test_a_streamed_audit_is_saved_with_its_rows(applicants, tmp_path, shrink):
     pd.testing.assert_frame_equal(reopened.at_threshold(0.5)["groups"], audit.groups)
 
 
+@pytest.mark.slow
 def test_a_long_file_is_never_in_memory(tmp_path, monkeypatch):
     monkeypatch.setattr(disk, "BLOCK_BYTES", 2**16)
     monkeypatch.setattr(disk, "HELD_BYTES", 2**16)
@@ -182,6 +184,7 @@ def test_a_penalty_chosen_on_a_sample_is_told_and_every_row_is_fitted(monkeypatc
     assert "penalty was chosen on a random 400 rows of 2,500" in notices[0]
 
 
+@pytest.mark.slow_except("held")
 @pytest.mark.parametrize(
     "roles",
     [

@@ -96,6 +96,7 @@ def test_every_analysis_has_its_turn(audits):
     assert ran == set(evenhand.Audit.analyses)
 
 
+@pytest.mark.slow_except("amounts", "texts")
 @pytest.mark.parametrize("name", ["amounts", "scores", "features", "fix", "texts"])
 def test_no_cell_is_in_any_output(audits, name, table, outputs, numbers_in, tmp_path):
     audit, allowed = audits[name], medians(audits[name], table)

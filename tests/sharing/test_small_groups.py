@@ -22,6 +22,7 @@ def tables_of(audit, **keywords):
     return {name: pd.DataFrame(rows) for name, rows in json.loads(audit.to_json(**keywords))["tables"].items()}
 
 
+@pytest.mark.slow_except("more0-1", "more1-4", "more2-4")
 @pytest.mark.parametrize("few", [1, 4])
 @pytest.mark.parametrize("more", [{}, {"reference": "nonbinary"}, {"control": "hired"}])
 def test_nothing_near_a_small_groups_pay_or_its_gap_is_shown(few, more, outputs, numbers_in):
@@ -78,6 +79,11 @@ def from_the_unmatched(tables):
     return women + 149 * part * (1 if gap.group == "female" else -1)
 
 
+@pytest.mark.slow_except(
+    "None-roles1-by_subtraction-61234.56",
+    "chief-roles2-by_subtraction-187654.32",
+    "chief-roles4-from_the_unmatched-61234.56",
+)
 @pytest.mark.parametrize("salary", [61_234.56, 187_654.32])
 @pytest.mark.parametrize(
     ("job", "roles", "guess"),
@@ -96,8 +102,8 @@ def test_one_salary_cannot_be_had_by_subtraction(job, roles, guess, salary):
             pd.DataFrame({"sex": ["female", "male"] * 150, "job": jobs, "pay": pay}), amount="pay", **roles
         )
         assert guess(tables_of(audit, include_rows=True)) == pytest.approx(salary, abs=0.01)
-        errors.append(abs(guess(tables_of(audit)) - salary))
-        assert any("by subtraction" in notice for notice in audit.shown().notices)
+        errors.append(abs(guess(tables_of(shown := audit.shown())) - salary))
+        assert any("by subtraction" in notice for notice in shown.notices)
     assert np.median(errors) > 0.02 * salary
 
 

@@ -85,6 +85,7 @@ def test_a_saved_run_is_labelled_and_holds_no_source_text(name):
     assert max(map(len, cells)) < 30
 
 
+@pytest.mark.slow
 def test_cebab_pairs_its_1313_edits_and_chooses_on_dev(public, counting):
     run = studies.run("cebab", data=public(ARCHIVE.name), encoder=counting, seeds=1)
     errors, on_dev = (
@@ -108,6 +109,7 @@ def test_fine_tuning_on_the_ratings_changes_the_encoder(public, tmp_path):
     assert 0 < np.abs(after - before).max() < 0.5
 
 
+@pytest.mark.slow
 def test_the_published_cfr_overstates_the_effect_only_in_the_aggressive_corpus(counting):
     run = studies.run("eeec", encoder=counting, rows=600)
     ate = select(run.tables["fidelity"], classifier="mood", stochastic=False, attribute="gender", estimator="paper")
@@ -117,6 +119,7 @@ def test_the_published_cfr_overstates_the_effect_only_in_the_aggressive_corpus(c
     assert "Figure 3: aggressive corpus, race" in plain_study(run)
 
 
+@pytest.mark.slow
 def test_biographies_in_the_published_layout_get_their_names(tmp_path, counting):
     rng = np.random.default_rng(0)
     (tmp_path / "set" / "data").mkdir(parents=True)
@@ -141,6 +144,7 @@ def test_the_occupations_are_those_of_the_published_set(public):
     assert sorted(set(pd.read_csv(public("bios_predictions.csv.gz")).profession)) == bios.OCCUPATIONS
 
 
+@pytest.mark.slow
 def test_compas_has_the_papers_signs():
     curves = studies.run("compas", seeds=1, lambdas=[0]).tables["curves"]
     parity = select(curves, method="marginal").set_index("attribute").signed_demographic_parity
