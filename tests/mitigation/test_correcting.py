@@ -90,6 +90,7 @@ def test_every_cost_is_against_the_users_model_on_the_same_rows(fixed, table, tm
         assert (tmp_path / "coefficients.csv").exists() == (row.kind == "yours" or row.method.endswith("linear"))
 
 
+@pytest.mark.slow
 def test_retraining_is_measured_against_recorded_decisions_too(table):
     recorded = table.assign(hired=(table.p >= 0.6).astype(int))
     done = evenhand.retrain(recorded, "sex", label="y", prediction="hired", features=FEATURES, seeds=2, **TINY)
@@ -99,6 +100,7 @@ def test_retraining_is_measured_against_recorded_decisions_too(table):
     assert "Against your model (the decisions in 'hired')" in page_one(done)
 
 
+@pytest.mark.slow_except("points")
 @pytest.mark.parametrize("scale", ["probability", "points"])
 def test_the_coefficients_decide_alike_in_sql(table, tmp_path, scale):
     own, threshold = (table, 0.4) if scale == "probability" else (table.assign(p=(10 * table.p).round()), 5)
@@ -156,6 +158,7 @@ def test_a_scorer_is_corrected_and_the_export_never_calls_it_unasked(table, tmp_
     assert again.gaps.value[0] == pytest.approx(done.sweep.demographic_parity[0])
 
 
+@pytest.mark.slow_except("correct")
 @pytest.mark.parametrize("fix", [evenhand.correct, evenhand.retrain])
 def test_an_export_that_is_audited_says_of_its_inputs_what_it_says_in_predict(table, tmp_path, fix):
     table = table.assign(site=np.resize(["north", "south"], len(table)))
@@ -168,6 +171,7 @@ def test_an_export_that_is_audited_says_of_its_inputs_what_it_says_in_predict(ta
     assert "in 7 rows" in unseen
 
 
+@pytest.mark.slow
 def test_a_scorer_of_three_classes_is_corrected(table):
     def three(rows):
         chance = model(rows)
@@ -210,6 +214,7 @@ def test_scores_on_another_scale_are_refused_and_blank_ones_get_no_prediction(fi
     assert found.prediction.isna().tolist() == [False, True, False]
 
 
+@pytest.mark.slow
 def test_an_allowed_giveaway_is_bad_news_beside_the_result_without_it(table, fixed):
     assert fixed.giveaways.feature.tolist() == ["title"]
     assert "title" not in set(fixed.sweep_leans.feature)
@@ -247,6 +252,7 @@ def test_the_gaps_of_every_protected_column_are_followed(table):
     assert changes.before["region"] == pytest.approx(np.ptp((test.p >= 0.5).groupby(test.region).mean()))
 
 
+@pytest.mark.slow
 def test_a_pick_is_the_model_of_the_sentence_the_pdf_the_export_and_the_saved_audit(fixed, pdf_text, tmp_path):
     automatic = fixed.chosen.model[0]
     fixed.pick(0)
@@ -299,6 +305,7 @@ def test_a_model_no_better_than_a_constant_is_never_recommended(table, run, tmp_
     assert "At your costs" in page_one(costly)
 
 
+@pytest.mark.slow_except("correct")
 @pytest.mark.parametrize("command", [evenhand.correct, evenhand.retrain])
 def test_the_selection_rate_is_kept_if_asked(table, command, tmp_path):
     done = command(table, "sex", **ROLES | TINY | {"threshold": 0.8, "epochs": 60}, seeds=1, keep_rate=True)

@@ -82,6 +82,7 @@ def test_test_labels_do_not_move_the_choice(swept, loans):
     assert other.accuracy == pytest.approx(1 - swept.chosen.accuracy.iloc[0])
 
 
+@pytest.mark.slow
 def test_a_collapsed_model_is_marked_and_the_nearest_other_is_named(loans):
     rare = loans.assign(repaid=(loans.score > 0.8).astype(int), income=loans.income + (loans.sex == "male"))
     roles = {"label": "repaid", "features": "income", "penalty": "marginal", "allow_proxies": True}

@@ -76,6 +76,7 @@ def reviews():
     return pd.DataFrame({"text": texts, "y": label, "g": np.where(she, "f", "m"), "part": part})
 
 
+@pytest.mark.slow
 def test_fine_tuning_closes_the_gap_and_exports_its_encoder(tiny_encoder, reviews, tmp_path):
     roles = {"label": "y", "text": "text", "split": "part", "encoder": tiny_encoder, "pooling": "mean"}
     done = evenhand.retrain(reviews, "g", **roles, fine_tune=True, penalty="conditional", lambdas=[10], epochs=12)
