@@ -67,6 +67,7 @@ def test_a_proxys_auc_is_scikit_learns_with_ties_weights_and_blanks():
     assert found.to_dict() == pytest.approx(expected)
 
 
+@pytest.mark.slow_except("0.5")
 @pytest.mark.parametrize("noise", [0, 0.5])
 def test_a_probe_that_stops_early_finds_as_much_as_one_that_does_not(noise):
     rng = np.random.default_rng(0)

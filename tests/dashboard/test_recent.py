@@ -205,6 +205,7 @@ def test_a_stopped_run_does_not_replace_a_finished_one(loans):
     assert "shifts" in evenhand.load(kept(part)).tables
 
 
+@pytest.mark.slow
 def test_no_text_and_no_secret_is_kept(serve, monkeypatch):
     table = mood_corpus(300)
     table["text"] += [f" Signed, qz{''.join(chr(97 + int(digit)) for digit in str(n))}." for n in range(300)]
@@ -229,6 +230,7 @@ def test_no_text_and_no_secret_is_kept(serve, monkeypatch):
     assert (reopened.headline, reopened.to_pdf()[:4]) == (audit.headline, b"%PDF")
 
 
+@pytest.mark.slow
 def test_a_search_for_a_fix_is_kept_without_its_models(loans):
     space = audited(loans, **FEATURES)
     space.include("retrain", {"lambdas": [3], "seeds": 1, "epochs": 5})

@@ -125,6 +125,7 @@ def test_a_faint_penalty_keeps_the_ties_at_the_threshold(table):
     assert done.sweep.changed[0] < 0.005
 
 
+@pytest.mark.slow
 def test_without_labels_it_aims_at_parity_and_counts_changed_decisions(table, pdf_text):
     done = evenhand.correct(table, "sex", **ROLES | QUICK | {"label": None})
     chosen = done.chosen.iloc[0]
@@ -223,12 +224,14 @@ def test_an_allowed_giveaway_is_bad_news_beside_the_result_without_it(table, fix
     assert done.chosen.accuracy[0] > fixed.chosen.accuracy[0]
 
 
+@pytest.mark.slow
 def test_with_only_giveaways_nothing_is_offered(table):
     done = evenhand.retrain(table, "sex", label="y", features="title", seeds=1, **TINY)
     assert (len(done.chosen), len(done.models)) == (0, 0)
     assert "every feature all but names the group" in page_one(done)
 
 
+@pytest.mark.slow
 def test_page_one_says_who_loses_and_which_gap_widens(fixed, table, pdf_text, tmp_path):
     fixed.export(tmp_path)
     test = table.query("part == 'test'")
@@ -290,6 +293,7 @@ def test_a_model_that_is_within_the_gap_needs_no_fix(table):
     assert page_one(done).startswith("No fix is needed")
 
 
+@pytest.mark.slow
 def test_a_model_no_better_than_a_constant_is_never_recommended(table, run, tmp_path):
     rare = (np.random.default_rng(0).random(len(table)) < 0.25 * table.p).astype(int)
     table.assign(y=rare).to_csv("rare.csv", index=False)
@@ -338,6 +342,7 @@ def test_what_cannot_be_corrected_names_its_cause(table, change, message):
         evenhand.correct(table, "sex", **ROLES | change)
 
 
+@pytest.mark.slow
 def test_the_signed_gaps_have_the_papers_direction_and_name_it():
     for name, sign, order in (("race", -1, "All others minus African-American"), ("sex", 1, "Male minus Female")):
         roles = EXAMPLES[f"compas_{name}"].roles | {"compare_inputs": False, "preset": "paper"}

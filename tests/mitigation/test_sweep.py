@@ -94,6 +94,7 @@ def test_a_collapsed_model_is_marked_and_the_nearest_other_is_named(loans):
     assert strong.levelled_down
 
 
+@pytest.mark.slow
 def test_many_groups_and_classes_with_a_tiny_group_and_blank_labels():
     rng = np.random.default_rng(1)
     group = rng.integers(3, size=6_000)
@@ -155,6 +156,7 @@ def test_compas_parity_closes_cheaply_when_race_is_an_input():
     assert ((means.demographic_parity <= 0.04) & (means.accuracy >= means.accuracy[0] - 0.025)).any()
 
 
+@pytest.mark.slow
 def test_the_command_exports_predicts_and_gates(loans, run, tmp_path):
     roles = "--protected sex --label repaid --features income,debt,region --split part --seeds 1 --lambdas 0,0.1"
     outputs = "--penalty marginal --json a.json --pdf a.pdf --export out --fail-on flagged"

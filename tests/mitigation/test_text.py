@@ -136,6 +136,7 @@ def test_with_a_scorer_the_users_own_model_is_stressed_and_no_column_need_be_pro
     assert "a model trained here with no penalty, which is not yours" in lead
 
 
+@pytest.mark.slow
 def test_a_scorer_and_its_corrections_are_stressed_on_twins(tiny_encoder, reviews):
     table = reviews.assign(
         twin=reviews.text.str.replace(r"^s?he", lambda m: "he" if m[0] == "she" else "she", regex=True)

@@ -113,6 +113,7 @@ def test_an_archive_that_expands_hugely_is_refused_unread():
         saving.read_saved(out.getvalue(), "a")
 
 
+@pytest.mark.slow_except("format-1", "format-3")
 @pytest.mark.parametrize("release", sorted(RELEASED.iterdir()), ids=lambda path: path.name)
 def test_what_a_release_stored_still_opens(release, pdf_text):
     stored = evenhand.load(release / "loans.evenhand")

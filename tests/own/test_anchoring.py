@@ -58,6 +58,7 @@ def test_an_interval_from_fifty_edits_covers_however_poor_the_guess(guess):
     assert 0.93 <= np.mean(list(anchored_runs(1_500, guess))) <= 0.975
 
 
+@pytest.mark.slow
 def test_with_every_row_edited_the_shift_and_the_flips_are_the_scorers_own(notes):
     audit = audited(notes, twin_text="twin", threshold=0.6)
     assert shift_of(audit).value == pytest.approx(real_shift(notes))
@@ -108,6 +109,7 @@ def test_a_worksheet_goes_out_and_comes_back_and_is_saved_with_the_rows(notes, t
     pd.testing.assert_frame_equal(again, audit.shifts)
 
 
+@pytest.mark.slow
 def test_twins_that_are_no_random_sample_or_too_few_are_called_so(notes):
     moved = audited(notes).counterfactuals.moved_rows("sex", "adjusted", "female", "male")
     chosen = [*moved.index[:30] - 1, *notes.index[notes.sex == "male"][:5]]

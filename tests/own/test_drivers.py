@@ -28,6 +28,7 @@ def parts(audit, group):
     return audit.drivers.query("group == @group").set_index("feature")
 
 
+@pytest.mark.slow_except("w")
 @pytest.mark.parametrize("weight", [None, "w"])
 def test_an_additive_scorer_is_split_into_its_own_terms(staff, weight):
     audit = evenhand.audit(staff, "g", scorer=additive, features=FEATURES, weight=weight)
@@ -50,6 +51,7 @@ def test_features_that_act_together_share_their_effect():
     assert found.value.tolist() == pytest.approx([-0.4, -0.4], abs=0.08)
 
 
+@pytest.mark.slow
 def test_without_a_scorer_a_stand_in_is_named_and_what_it_misses_is_shown(staff, pdf_text):
     table = staff.assign(p=staff.p - 0.08 * (staff.g == "b"))
     audit = evenhand.audit(table, "g", score="p", threshold=0.5, features=["pay", "tenure", "site"])

@@ -281,6 +281,7 @@ def test_a_saved_model_that_lacks_weights_is_refused(layered):
         encoded(layered)
 
 
+@pytest.mark.slow_except("layered-False", "layered-True")
 @pytest.mark.parametrize(("kind", "fine_tune"), [("layered", False), ("layered", True), ("gpt2", True)])
 def test_an_exported_model_answers_as_it_did_in_the_sweep(layered, notes, tmp_path, kind, fine_tune):
     folder = str(layered) if kind == "layered" else build(tmp_path / kind, kind, "AutoModel", {"pad_token": None})

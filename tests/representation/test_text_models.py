@@ -118,6 +118,7 @@ def test_a_real_classifier_is_audited_on_its_own_probabilities():
     assert audit.model.description[0] == f"your model {SST2}"
 
 
+@pytest.mark.slow_except("LABEL_0-roles0")
 @pytest.mark.parametrize(
     ("label", "roles"), [("LABEL_0", {"model_classes": "1=nurse,0=surgeon"}), ("nurse", {"label": None})]
 )
@@ -203,6 +204,7 @@ def test_the_twin_check_of_a_classifier_uses_its_own_answers_to_the_twins(bert, 
     assert (subsets.n.iloc[-1], subsets.atv.iloc[-1]) == (150, pytest.approx(fidelity.atv["adjusted"]))
 
 
+@pytest.mark.slow
 def test_rule_made_twins_equal_the_same_edits_in_a_column(bert, notes):
     by_rule, given = (audited(notes, model=bert, **roles) for roles in ({"rule_twins": True}, {"twin_text": "twin"}))
     pd.testing.assert_frame_equal(by_rule.fidelity, given.fidelity)

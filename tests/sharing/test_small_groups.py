@@ -125,6 +125,7 @@ def lend(inputs):
     return 1 / (1 + np.exp((56_000 - inputs.income) / 9_000 + (inputs.get("race", "") == "White")))
 
 
+@pytest.mark.slow
 def test_a_value_that_one_person_has_in_many_rows_is_rare(people, outputs):
     table = pd.concat([people(0, 120)] * 8, ignore_index=True)
     roles = {"label": "repaid", "unit": "name", "features": ["income", "town"], "scorer": lend}
