@@ -312,6 +312,7 @@ def test_a_function_that_failed_resumes_and_one_that_finished_is_asked_afresh(lo
     assert sent() < 500 < loans.income.nunique() < sent()
 
 
+@pytest.mark.slow
 def test_the_command_takes_a_file_or_a_module_and_loads_no_torch(loans, tmp_path):
     loans.to_csv(tmp_path / "loans.csv", index=False)
     (tmp_path / "cut.py").write_text("AT = 0.5\n")
@@ -328,7 +329,7 @@ def test_the_command_takes_a_file_or_a_module_and_loads_no_torch(loans, tmp_path
         assert (done.stdout.endswith("False\n"), done.stderr.startswith("Scoring ")) == (True, True)
 
 
-@pytest.mark.slow_except("False")
+@pytest.mark.slow
 @pytest.mark.parametrize("rows", [False, True])
 def test_a_saved_audit_opens_whole_and_never_calls_its_scorer(loans, tmp_path, rows):
     (code := tmp_path / "mine.py").write_text(

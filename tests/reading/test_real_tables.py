@@ -478,6 +478,7 @@ def test_words_that_are_not_unicode_are_refused(audited):
         audited(races("Asian"), call_rows="m\udcfcller")
 
 
+@pytest.mark.slow
 def test_a_name_of_a_megabyte_is_refused(audited):
     with pytest.raises(InputError, match="letters in one of the groups in 'g': 1,000,000"):
         audited(races("x" * 10**6))
