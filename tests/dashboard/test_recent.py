@@ -113,6 +113,7 @@ def test_the_same_run_replaces_its_entry_and_other_settings_add_one(loans):
     assert [recent.read(own.key).settings["threshold"] for own in recent.entries()] == [0.4, 0.6]
 
 
+@pytest.mark.slow
 def test_an_example_that_is_run_again_from_the_form_has_one_entry():
     space = Workspace()
     space.open_example("compas")
@@ -169,9 +170,10 @@ def test_an_audit_is_kept_while_it_runs_and_no_analysis_is_started_for_that(loan
     assert (entry.card.finished, "shifts" in ran, ran & {"umap", "retrain", "stress"}) == (True, True, set())
 
 
+@pytest.mark.slow_except("model")
 @pytest.mark.parametrize("last", ["groups", "model", "shifts", "geometry"])
 def test_a_partly_run_audit_says_what_was_not_run_and_is_never_clear(loans, pdf_text, last):
-    lenient = {"gap_tolerance": 0.9, "ratio_tolerance": 0.05, "shift_tolerance": 0.9}
+    lenient = {"gap_tolerance": 0.9, "ratio_tolerance": 0.05, "harm_tolerance": 50, "shift_tolerance": 0.9}
     settings = Settings.of(**SCORED | FEATURES | lenient, retrain=True, hiring=True)
     audit = Audit(read_bytes(csv(loans), "loans.csv"), settings)
     for name in ("groups", last):
@@ -203,6 +205,7 @@ def test_a_stopped_run_does_not_replace_a_finished_one(loans):
     assert "shifts" in evenhand.load(kept(part)).tables
 
 
+@pytest.mark.slow
 def test_no_text_and_no_secret_is_kept(serve, monkeypatch):
     table = mood_corpus(300)
     table["text"] += [f" Signed, qz{''.join(chr(97 + int(digit)) for digit in str(n))}." for n in range(300)]
@@ -227,6 +230,7 @@ def test_no_text_and_no_secret_is_kept(serve, monkeypatch):
     assert (reopened.headline, reopened.to_pdf()[:4]) == (audit.headline, b"%PDF")
 
 
+@pytest.mark.slow
 def test_a_search_for_a_fix_is_kept_without_its_models(loans):
     space = audited(loans, **FEATURES)
     space.include("retrain", {"lambdas": [3], "seeds": 1, "epochs": 5})
@@ -368,6 +372,7 @@ def test_servers_that_write_at_once_leave_only_whole_files(loans):
     assert {recent.read(own.key).outline.used for own in recent.entries()} == {1_500}
 
 
+@pytest.mark.slow
 def test_in_a_browser_an_audit_outlives_its_server_until_it_is_forgotten(alone, loans, pdf_text):
     with alone() as visitor:
         visitor.upload("loans.csv", csv(loans))

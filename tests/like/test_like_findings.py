@@ -280,6 +280,7 @@ EVERYTHING = {
     ],
     ids=["decisions", "amounts", "scores", "classes"],
 )
+@pytest.mark.slow_except("decisions-12", "amounts-400")
 def test_everything_together_is_saved_and_drawn_even_on_a_few_rows(staff, roles, size, tmp_path):
     table = staff(size=400)[:size].assign(truth=lambda own: own.w.to_numpy()[::-1])
     audit = evenhand.audit(table, ["sex", "race"], **EVERYTHING | roles)

@@ -90,6 +90,7 @@ def test_every_cost_is_against_the_users_model_on_the_same_rows(fixed, table, tm
         assert (tmp_path / "coefficients.csv").exists() == (row.kind == "yours" or row.method.endswith("linear"))
 
 
+@pytest.mark.slow
 def test_retraining_is_measured_against_recorded_decisions_too(table):
     recorded = table.assign(hired=(table.p >= 0.6).astype(int))
     done = evenhand.retrain(recorded, "sex", label="y", prediction="hired", features=FEATURES, seeds=2, **TINY)
@@ -99,6 +100,7 @@ def test_retraining_is_measured_against_recorded_decisions_too(table):
     assert "Against your model (the decisions in 'hired')" in page_one(done)
 
 
+@pytest.mark.slow_except("points")
 @pytest.mark.parametrize("scale", ["probability", "points"])
 def test_the_coefficients_decide_alike_in_sql(table, tmp_path, scale):
     own, threshold = (table, 0.4) if scale == "probability" else (table.assign(p=(10 * table.p).round()), 5)
@@ -123,6 +125,7 @@ def test_a_faint_penalty_keeps_the_ties_at_the_threshold(table):
     assert done.sweep.changed[0] < 0.005
 
 
+@pytest.mark.slow
 def test_without_labels_it_aims_at_parity_and_counts_changed_decisions(table, pdf_text):
     done = evenhand.correct(table, "sex", **ROLES | QUICK | {"label": None})
     chosen = done.chosen.iloc[0]
@@ -156,6 +159,7 @@ def test_a_scorer_is_corrected_and_the_export_never_calls_it_unasked(table, tmp_
     assert again.gaps.value[0] == pytest.approx(done.sweep.demographic_parity[0])
 
 
+@pytest.mark.slow_except("correct")
 @pytest.mark.parametrize("fix", [evenhand.correct, evenhand.retrain])
 def test_an_export_that_is_audited_says_of_its_inputs_what_it_says_in_predict(table, tmp_path, fix):
     table = table.assign(site=np.resize(["north", "south"], len(table)))
@@ -168,6 +172,7 @@ def test_an_export_that_is_audited_says_of_its_inputs_what_it_says_in_predict(ta
     assert "in 7 rows" in unseen
 
 
+@pytest.mark.slow
 def test_a_scorer_of_three_classes_is_corrected(table):
     def three(rows):
         chance = model(rows)
@@ -210,6 +215,7 @@ def test_scores_on_another_scale_are_refused_and_blank_ones_get_no_prediction(fi
     assert found.prediction.isna().tolist() == [False, True, False]
 
 
+@pytest.mark.slow
 def test_an_allowed_giveaway_is_bad_news_beside_the_result_without_it(table, fixed):
     assert fixed.giveaways.feature.tolist() == ["title"]
     assert "title" not in set(fixed.sweep_leans.feature)
@@ -218,12 +224,14 @@ def test_an_allowed_giveaway_is_bad_news_beside_the_result_without_it(table, fix
     assert done.chosen.accuracy[0] > fixed.chosen.accuracy[0]
 
 
+@pytest.mark.slow
 def test_with_only_giveaways_nothing_is_offered(table):
     done = evenhand.retrain(table, "sex", label="y", features="title", seeds=1, **TINY)
     assert (len(done.chosen), len(done.models)) == (0, 0)
     assert "every feature all but names the group" in page_one(done)
 
 
+@pytest.mark.slow
 def test_page_one_says_who_loses_and_which_gap_widens(fixed, table, pdf_text, tmp_path):
     fixed.export(tmp_path)
     test = table.query("part == 'test'")
@@ -247,6 +255,7 @@ def test_the_gaps_of_every_protected_column_are_followed(table):
     assert changes.before["region"] == pytest.approx(np.ptp((test.p >= 0.5).groupby(test.region).mean()))
 
 
+@pytest.mark.slow
 def test_a_pick_is_the_model_of_the_sentence_the_pdf_the_export_and_the_saved_audit(fixed, pdf_text, tmp_path):
     automatic = fixed.chosen.model[0]
     fixed.pick(0)
@@ -284,6 +293,7 @@ def test_a_model_that_is_within_the_gap_needs_no_fix(table):
     assert page_one(done).startswith("No fix is needed")
 
 
+@pytest.mark.slow
 def test_a_model_no_better_than_a_constant_is_never_recommended(table, run, tmp_path):
     rare = (np.random.default_rng(0).random(len(table)) < 0.25 * table.p).astype(int)
     table.assign(y=rare).to_csv("rare.csv", index=False)
@@ -299,6 +309,7 @@ def test_a_model_no_better_than_a_constant_is_never_recommended(table, run, tmp_
     assert "At your costs" in page_one(costly)
 
 
+@pytest.mark.slow_except("correct")
 @pytest.mark.parametrize("command", [evenhand.correct, evenhand.retrain])
 def test_the_selection_rate_is_kept_if_asked(table, command, tmp_path):
     done = command(table, "sex", **ROLES | TINY | {"threshold": 0.8, "epochs": 60}, seeds=1, keep_rate=True)
@@ -331,6 +342,7 @@ def test_what_cannot_be_corrected_names_its_cause(table, change, message):
         evenhand.correct(table, "sex", **ROLES | change)
 
 
+@pytest.mark.slow
 def test_the_signed_gaps_have_the_papers_direction_and_name_it():
     for name, sign, order in (("race", -1, "All others minus African-American"), ("sex", 1, "Male minus Female")):
         roles = EXAMPLES[f"compas_{name}"].roles | {"compare_inputs": False, "preset": "paper"}

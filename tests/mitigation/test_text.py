@@ -76,6 +76,7 @@ def reviews():
     return pd.DataFrame({"text": texts, "y": label, "g": np.where(she, "f", "m"), "part": part})
 
 
+@pytest.mark.slow
 def test_fine_tuning_closes_the_gap_and_exports_its_encoder(tiny_encoder, reviews, tmp_path):
     roles = {"label": "y", "text": "text", "split": "part", "encoder": tiny_encoder, "pooling": "mean"}
     done = evenhand.retrain(reviews, "g", **roles, fine_tune=True, penalty="conditional", lambdas=[10], epochs=12)
@@ -90,6 +91,7 @@ def test_fine_tuning_closes_the_gap_and_exports_its_encoder(tiny_encoder, review
         evenhand.predict(tmp_path, test, encoder=tiny_encoder)
 
 
+@pytest.mark.slow
 def test_the_command_estimates_fine_tunes_in_the_papers_setting_and_predicts(tiny_encoder, reviews, run, tmp_path):
     reviews.to_csv("reviews.csv", index=False)
     words = f"retrain reviews.csv --protected g --label y --text text --split part --encoder {tiny_encoder}".split()
@@ -134,6 +136,7 @@ def test_with_a_scorer_the_users_own_model_is_stressed_and_no_column_need_be_pro
     assert "a model trained here with no penalty, which is not yours" in lead
 
 
+@pytest.mark.slow
 def test_a_scorer_and_its_corrections_are_stressed_on_twins(tiny_encoder, reviews):
     table = reviews.assign(
         twin=reviews.text.str.replace(r"^s?he", lambda m: "he" if m[0] == "she" else "she", regex=True)

@@ -78,6 +78,7 @@ def test_where_the_outcome_harms_a_rise_is_for_the_worse():
     assert found.headline.startswith("Worse off than before: Black.")
 
 
+@pytest.mark.slow
 def test_unchanged_groups_are_seldom_said_to_change():
     rng = np.random.default_rng(0)
     audits = [quarter(*rng.binomial(200, [0.3, 0.5])) for _ in range(60)]

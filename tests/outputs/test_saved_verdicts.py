@@ -37,6 +37,7 @@ def later_rules(monkeypatch):
 
 
 @pytest.mark.parametrize("include_rows", [False, True])
+@pytest.mark.slow_except("False")
 def test_the_findings_the_headline_and_the_gate_stay(loans, tmp_path, later_rules, include_rows, pdf_text):
     audit = evenhand.audit(loans, ["sex", "region"], prediction="approved", label="repaid")
     audit.save(tmp_path / "a", include_rows=include_rows)
@@ -56,6 +57,7 @@ def test_the_findings_the_headline_and_the_gate_stay(loans, tmp_path, later_rule
 
 
 @pytest.mark.parametrize("release", EARLIER)
+@pytest.mark.slow_except("format-2")
 def test_an_audit_that_stored_no_findings_says_that_it_was_judged_again(release, pdf_text, tmp_path):
     stored = evenhand.load(RELEASED / release / "loans.evenhand")
     said = f"made on {stored.outline.made}. Its findings were judged again on {date.today()}"

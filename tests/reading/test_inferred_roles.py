@@ -48,6 +48,8 @@ def as_format_3(audit, **settings):
     """The saved audit with its rows, and with the settings that format 3 had."""
     saved, earlier = zipfile.ZipFile(io.BytesIO(audit.save(include_rows=True))), io.BytesIO()
     content = json.loads(saved.read("audit.json")) | {"format": 3}
+    for finding in (finding for result in content["results"] for finding in result["findings"]):
+        finding["precedence"] = finding.pop("priority")
     content["settings"] |= settings
     for name in ("favourable", "no_unit", "widen_only"):
         del content["settings"][name]

@@ -101,6 +101,7 @@ def test_every_table_is_declared_for_editors(audits, declared_tables):
     assert {name for audit in audits.values() for name in audit.tables | audit.shown().tables} <= declared_tables
 
 
+@pytest.mark.slow_except("amounts")
 @pytest.mark.parametrize("name", ["amounts", "scores", "features", "fix", "texts"])
 def test_every_analysis_survives_a_pickle(audits, name):
     audit, unpickled = audits[name], pickle.loads(pickle.dumps(audits[name]))
@@ -108,6 +109,7 @@ def test_every_analysis_survives_a_pickle(audits, name):
     assert unpickled.save() == audit.save()  # With the files of each model that can be exported.
 
 
+@pytest.mark.slow_except("amounts", "texts")
 @pytest.mark.parametrize("name", ["amounts", "scores", "features", "fix", "texts"])
 def test_no_cell_is_in_any_output(audits, name, table, outputs, numbers_in, tmp_path):
     audit, allowed = audits[name], medians(audits[name], table)

@@ -90,7 +90,8 @@ def _rounded_medians(pairs: pd.DataFrame, name: str, people: pd.Series) -> np.nd
     """A median and its limits are rows' own values. Those of small groups are rounded as their sentences are."""
     width, is_limit = pairs.high - pairs.low, name.endswith(("low", "high"))
     rough = np.where(width.isna(), round_significant(pairs[name], 2), round_within(pairs[name], width / 3))
-    return np.where(people < TINY, rough, round_within(pairs[name], width / 30) if is_limit else pairs[name])
+    is_exact = pairs.reindex(columns=["segment"]).segment.isna() & (not is_limit)  # As `amounts` has it.
+    return np.select([people < TINY, is_exact], [rough, pairs[name]], round_within(pairs[name], width / 30))
 
 
 def shareable_findings(audit: Audited, findings: tuple[Finding, ...]) -> tuple[Finding, ...]:
