@@ -210,7 +210,8 @@ class Audit(Audited, Tables):
         return replace(result, findings=tuple(spec.findings(self, result) if result.tables else ()))
 
     def _options(self, analysis: str, settings: Settings) -> dict[str, Any]:
-        return {name: value for name, value in settings.as_dict().items() if name in self.analyses[analysis].options}
+        names = self.analyses[analysis].options
+        return {name: value for name, value in settings.as_dict().items() if name in names} if names else {}
 
     def _requested(self) -> list[str]:
         return [name for name, spec in self.analyses.items() if not spec.optional or getattr(self.settings, name)]

@@ -3,7 +3,7 @@
 Their limits are the extremes of the pairs' limits in `comparisons`, found without forming every pair.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -22,11 +22,11 @@ CRITERIA = {"demographic_parity": ["selection_rate"], "equal_opportunity": ["tpr
 
 
 def omitted_cells(grouped: GroupCounts) -> np.ndarray | bool:
-    return grouped.left_out(grouped.counts.rate("selection_rate", 0).rows) if grouped.by else grouped.omitted
+    return grouped.left_out(grouped.rate("selection_rate", 0).rows) if grouped.by else grouped.omitted
 
 
 def compared_rate(grouped: GroupCounts, measure: str, class_: int) -> Rate:
-    return grouped.counts.rate(measure, class_).without(omitted_cells(grouped))
+    return grouped.rate(measure, class_).without(omitted_cells(grouped))
 
 
 def favourable_rate(grouped: GroupCounts, class_: int) -> Rate:
@@ -50,39 +50,37 @@ def _judged(
     return Judged(judged.estimate, np.where(is_void, NOT_APPLICABLE, verdict), np.where(is_void, np.nan, judged.growth))
 
 
-def group_table(grouped: GroupCounts) -> pd.DataFrame:
+def group_table(*attributes: GroupCounts) -> pd.DataFrame:
     """Each rate with its own 95% interval, and a verdict on its gap to the reference group or the best-off one."""
-    z, settings, omitted = grouped.z, grouped.settings, omitted_cells(grouped)
-    undefined = Estimate.undefined(len(grouped.groups))
-    parts = []
+    return stacked([block for grouped in attributes for block in _group_blocks(grouped)])
 
-    def add(class_: str, metric: str, rate: Rate, estimate: Estimate, gap: Estimate, judged: Judged) -> None:
-        parts.append(
-            ({"segment": np.array(grouped.segments)[:, None]} if grouped.segments else {})
-            | {"attribute": grouped.attribute, "group": grouped.groups, "class": class_, "metric": metric}
-            | {"n": rate.rows.round().astype(int), **estimate.columns(), **gap.columns("gap")}
-            | {
-                "verdict": judged.verdict,
-                "rows_needed": rows_needed(judged.growth, grouped.size, grouped.cross_fitted),
-                "effective_n": rate.effective,
-            }
+
+def _group_blocks(grouped: GroupCounts) -> Iterator[dict[str, Any]]:
+    z, settings, omitted = grouped.z, grouped.settings, omitted_cells(grouped)
+    keys: dict[str, Any] = {"segment": np.array(grouped.segments)[:, None]} if grouped.segments else {}
+    keys |= {"attribute": grouped.attribute, "group": np.array(grouped.groups)}
+
+    def block(metric: str, rate: Rate, estimate: Estimate, gap: Estimate, judged: Judged) -> dict[str, Any]:
+        needed = rows_needed(judged.growth, grouped.size, grouped.cross_fitted)
+        return (
+            {"metric": metric, "n": rate.rows.round().astype(int), **estimate.columns(), **gap.columns("gap")}
+            | {"verdict": judged.verdict, "rows_needed": needed, "effective_n": rate.effective}
             | ({"omitted": omitted} if settings.omit_small_groups else {})
             | ({} if rate.units is None else {"units": rate.units})
         )
 
     for class_, name in grouped.classes.items():
+        keys["class"] = name
         for metric in RATES if grouped.labelled else RATES[:1]:
-            rate = grouped.counts.rate(metric, class_)
+            rate = grouped.rate(metric, class_)
             lower = metric not in ("precision", "accuracy") and settings.adverse != (metric == "fnr")
             gap = partial(behind, rate.without(omitted), z, grouped.reference, lower_is_better=lower)
             judged = _judged(grouped, class_, rate, gap, -settings.gap_tolerance, settings.gap_tolerance)
-            add(name, metric, rate, wilson(rate.value, rate.effective), judged.estimate, judged)
-        rate = favourable_rate(grouped, class_)
-        judged = _judged(
-            grouped, class_, rate, partial(impact, rate, z, grouped.reference), settings.ratio_tolerance, np.inf
-        )
-        add(name, "impact_ratio", grouped.counts.rate("selection_rate", class_), judged.estimate, undefined, judged)
-    return stacked(parts)
+            yield keys | block(metric, rate, wilson(rate.value, rate.effective), judged.estimate, judged)
+        rate, selected = favourable_rate(grouped, class_), grouped.rate("selection_rate", class_)
+        ratios = partial(impact, rate, z, grouped.reference)
+        judged = _judged(grouped, class_, rate, ratios, settings.ratio_tolerance, np.inf)
+        yield keys | block("impact_ratio", selected, judged.estimate, Estimate.undefined(), judged)
 
 
 def link_table(grouped: GroupCounts) -> pd.DataFrame:
@@ -90,16 +88,16 @@ def link_table(grouped: GroupCounts) -> pd.DataFrame:
     parts, names = [], np.array(grouped.groups)
     for class_, name in grouped.classes.items():
         for metric in RATES if grouped.labelled else RATES[:1]:
-            matrix = np.asarray(grouped.counts.rate(metric, class_).links)
+            matrix = np.asarray(grouped.rate(metric, class_).links)
             first, second = np.nonzero(np.triu(matrix, 1))
             keys = {"attribute": grouped.attribute, "class": name, "metric": metric}
             parts.append(keys | {"group": names[first], "other": names[second], "value": matrix[first, second]})
     return stacked(parts)
 
 
-def gap_table(grouped: GroupCounts) -> pd.DataFrame:
+def gap_table(*attributes: GroupCounts) -> pd.DataFrame:
     """One row for each class and criterion, with the two groups that set it and those that had to be skipped."""
-    return pd.DataFrame([row for class_ in grouped.classes for row in _gaps(grouped, class_)])
+    return pd.DataFrame([row for grouped in attributes for class_ in grouped.classes for row in _gaps(grouped, class_)])
 
 
 def _ends(groups: Sequence[str], rate: Rate, top: int, strongest: tuple[int, int], gap: Estimate) -> dict[str, Any]:
@@ -107,9 +105,8 @@ def _ends(groups: Sequence[str], rate: Rate, top: int, strongest: tuple[int, int
     others, defined = np.where(np.arange(len(groups)) == top, np.nan, rate.value), not np.isnan(gap.value)
     ends = {"lowest": int(np.nan_to_num(others, nan=2).argmin()), "highest": top}
     ends |= {"firmest_lower": strongest[0], "firmest_higher": strongest[1]}
-    return {f"{end}_group": groups[group] if defined else None for end, group in ends.items()} | {
-        f"{end}_rate": rate.value[group] if defined else np.nan for end, group in ends.items()
-    }
+    names = {f"{end}_group": groups[group] if defined else None for end, group in ends.items()}
+    return names | {f"{end}_rate": rate.value[group] if defined else np.nan for end, group in ends.items()}
 
 
 def judged_criteria(grouped: GroupCounts, class_: int) -> dict[str, Judged]:
@@ -132,14 +129,11 @@ def judged_criteria(grouped: GroupCounts, class_: int) -> dict[str, Judged]:
             verdict, growth = np.where(stays, INCONCLUSIVE, judged.verdict), np.where(stays, np.nan, judged.growth)
             criteria[metric] = Judged(judged.estimate, verdict, growth)
     rate = favourable_rate(grouped, class_)
-    criteria["impact_ratio"] = _judged(
-        grouped,
-        class_,
-        rate,
-        lambda growth: extreme(impact(rate, z, growth=growth), np.fmin, axis=-1),
-        settings.ratio_tolerance,
-        np.inf,
-    )
+
+    def lowest_ratio(growth: Growth) -> Estimate:
+        return extreme(impact(rate, z, growth=growth), np.fmin, axis=-1)
+
+    criteria["impact_ratio"] = _judged(grouped, class_, rate, lowest_ratio, settings.ratio_tolerance, np.inf)
     return criteria
 
 
@@ -163,13 +157,15 @@ def _gaps(grouped: GroupCounts, class_: int) -> list[dict[str, Any]]:
             "skipped": [grouped.groups[group] for group in np.flatnonzero(skipped)],
         }
 
-    rows = []
-    for metric, judged in judged_criteria(grouped, class_).items():
+    rows, criteria = [], judged_criteria(grouped, class_)
+    for metric, judged in criteria.items():
         if metric == "impact_ratio":
             rate = favourable_rate(grouped, class_)
             rows.append(row(metric, judged, "favourable_rate", rate, highest(rate), [rate]))
             continue
         rates = {part: compared_rate(grouped, part, class_) for part in CRITERIA[metric]}
-        basis = max(rates, key=lambda part: float(np.nan_to_num(spread(rates[part], z).value, nan=-1)))
+        basis = CRITERIA[metric][0]
+        if len(rates) > 1 and judged.estimate.value > np.fmax(criteria["equal_opportunity"].estimate.value, -1):
+            basis = "fpr"  # Equalized odds rests on false positives only where their spread is the wider.
         rows.append(row(metric, judged, basis, rates[basis], highest(rates[basis]), list(rates.values())))
     return rows

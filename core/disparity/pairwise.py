@@ -34,6 +34,16 @@ def compare(grouping: Grouping, estimators: Sequence[Estimator], notices: list[s
     The result has rows of the table `comparisons`. `labels` are values for other columns, such as `adjustment`. Past
     `MOST_LISTED` pairs, all are still judged, and only those that a reader needs are listed.
     """
+    return comparison_table([judged_pairs(grouping, estimators, notices)], grouping.settings, **labels)
+
+
+def comparison_table(parts: Sequence[Columns], settings: VerdictOptions, **labels: object) -> pd.DataFrame:
+    parts = [part for part in parts if part]
+    return checks(concatenated(parts) | {"model": model_name(settings)} | labels, settings) if parts else pd.DataFrame()
+
+
+def judged_pairs(grouping: Grouping, estimators: Sequence[Estimator], notices: list[str]) -> Columns:
+    """The pairs of `compare` as columns, so that `comparison_table` can build one table for several attributes."""
     z, parts = grouping.critical(len(estimators)), []
     lists_all = grouping.n_pairs * len(estimators) <= MOST_LISTED
     for estimator in estimators:
@@ -41,9 +51,8 @@ def compare(grouping: Grouping, estimators: Sequence[Estimator], notices: list[s
             continue
         pairs["quoted"] = _most_severe_by(pairs, pairs["segment"]) if grouping.by else _quoted(pairs, estimator)
         if not lists_all:
-            with_reference = (pairs["second"] == pairs["base"]) & (
-                not METRICS[estimator.measure].is_rate or "raw" in pairs
-            )
+            lists_reference = not METRICS[estimator.measure].is_rate or "raw" in pairs
+            with_reference = (pairs["second"] == pairs["base"]) & lists_reference
             width = np.nan_to_num(divide(np.abs(pairs["gap"]), pairs["tolerance"]))
             is_widest = np.arange(len(width)) == width.argmax()
             pairs = taken(pairs, pairs["quoted"] | with_reference | is_widest | _has_changed(pairs))
@@ -55,7 +64,7 @@ def compare(grouping: Grouping, estimators: Sequence[Estimator], notices: list[s
                 pairs["rows_needed"][unsettled] = estimator.rows_needed(*cells, z)
         parts.append(pairs)
     if not parts:
-        return pd.DataFrame()
+        return {}
     if not lists_all:
         where = f" within '{grouping.by}'" if grouping.by else ""
         notices.append(
@@ -66,7 +75,7 @@ def compare(grouping: Grouping, estimators: Sequence[Estimator], notices: list[s
     if grouping.by:  # Of each family of measures, one pair in a segment is enough to read.
         family = pd.factorize(np.array([METRICS[measure].family for measure in pairs["measure"]]))[0]
         pairs["quoted"] = _most_severe_by(pairs, pairs["segment"] * len(METRICS) + family)
-    return checks(_named(grouping, pairs) | {"model": model_name(grouping.settings)} | labels, grouping.settings)
+    return _named(grouping, pairs)
 
 
 def model_name(settings: VerdictOptions) -> str:
@@ -169,4 +178,5 @@ def _named(grouping: Grouping, pairs: Columns) -> Columns:
     sides = {"group": "first", "reference": "second", "base": "base"}
     names = {name: groups[pairs[cell] % len(groups)] for name, cell in sides.items()}
     figures = {name: part for name, part in pairs.items() if name not in ("first", "second", "severity", "concern")}
-    return figures | names | {"attribute": grouping.attribute, "by": grouping.by, "segment": segments[pairs["segment"]]}
+    names |= {name: np.full(len(pairs["gap"]), getattr(grouping, name), object) for name in ("attribute", "by")}
+    return figures | names | {"segment": segments[pairs["segment"]]}

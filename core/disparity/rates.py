@@ -1,7 +1,8 @@
 """Estimators of rates, from counts."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, cached_property, partial
 from typing import Self
 
 import numpy as np
@@ -59,23 +60,24 @@ class GroupCounts(Grouping):
     def z(self) -> float:
         return self.critical(len(self.classes) * len(self.measures))
 
+    @cached_property
+    def rate(self) -> Callable[[str, int], Rate]:
+        """`Counts.rate`, computed once for each measure and class."""
+        return cache(self.counts.rate)
+
     def sole_decision(self, class_: int) -> np.ndarray:
         """For each segment: the doubt that nobody, or everybody, was given this class, or else None."""
-        rate = self.counts.rate("selection_rate", class_)
-        doubts = np.array([None, NONE_SELECTED, ALL_SELECTED])
-        return np.array(
-            doubts[np.select([rate.hits.sum(-1) == 0, rate.complement().hits.sum(-1) == 0], [1, 2])], object
-        )
+        rate, doubts = self.rate("selection_rate", class_), np.array([None, ALL_SELECTED, NONE_SELECTED, NONE_SELECTED])
+        return np.array(doubts[2 * ~rate.hits.any(-1) + (rate.hits >= rate.total).all(-1)], object)
 
     def estimators(self) -> list[Estimator]:
         return [self.estimator(measure, class_) for class_ in self.classes for measure in self.measures]
 
     def estimator(self, measure: str, class_: int) -> Estimator:
-        adverse, rate = self.settings.adverse, self.counts.rate(measure, class_)
+        adverse, rate = self.settings.adverse, self.rate(measure, class_)
         has_harm = self.has_positive and measure in RATES[:3] and measure != sparing_error(adverse)
-        contrast = _RateContrast(
-            rate, self.sole_decision(class_).ravel(), measure == "selection_rate", has_harm, adverse
-        )
+        doubts = self.sole_decision(class_).ravel()
+        contrast = _RateContrast(rate, doubts, measure == "selection_rate", has_harm, adverse)
         lower = lower_is_better(measure, adverse, self.has_positive)
         needed = partial(self._rows_needed, contrast)
         return Estimator(measure, self.classes[class_], _cells(rate), contrast, lower, rows_needed=needed)
@@ -111,10 +113,10 @@ class _RateContrast:
     def __call__(self, first: np.ndarray, second: np.ndarray, z: float, growth: np.ndarray | float = 1) -> Columns:
         """`growth` is a column of multiples of the rows. Each column of the result then has a row for each."""
         rate, n_groups = self.rate, self.rate.rows.shape[-1]
-        cells, positions = np.unique(np.r_[first, second], return_inverse=True)
+        cells, positions = np.unique(np.concatenate([first, second]), return_inverse=True)
         limits = guarded(rate.value.ravel()[cells], rate.effective.ravel()[cells] * growth, z)
         correlation = 0.0 if rate.links is None else rate.links.reshape(-1, n_groups)[first, second % n_groups]
-        sides = [limits[..., side] for side in np.split(positions, 2)]
+        sides = [limits[..., side] for side in positions.reshape(2, -1)]
         columns = scales(sides, correlation, self.adverse, self.is_selection, self.has_harm)
         if self.has_harm and not self.is_selection:
             # An error that neither group suffered, and that is surely rare in both, leaves no harm to take a ratio of.

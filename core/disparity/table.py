@@ -27,18 +27,16 @@ def taken(pairs: Columns, chosen: np.ndarray) -> Columns:
 def concatenated(parts: Sequence[Columns]) -> Columns:
     """A column that a part lacks is NaN there."""
     names = dict.fromkeys(name for part in parts for name in part)
-    blanks = [np.full(len(part["gap"]), np.nan) for part in parts]
-    return {
-        name: np.concatenate([part.get(name, blank) for part, blank in zip(parts, blanks, strict=True)])
-        for name in names
-    }
+    padded = [(part, np.full(len(part["gap"]), np.nan)) for part in parts]
+    return {name: np.concatenate([part.get(name, blank) for part, blank in padded]) for name in names}
 
 
 def checks(pairs: Columns, settings: VerdictOptions) -> pd.DataFrame:
     """Rows of `comparisons`, from columns with an entry for each pair or one value for all."""
     pairs, count = _DEFAULTS | pairs, len(pairs["gap"])
     judged = severities(pairs, settings)
-    names = {scale: np.array([METRICS[measure].check(scale) for measure in pairs["measure"]]) for scale in judged}
+    codes, measures = pd.factorize(pairs["measure"])
+    names = {scale: np.array([METRICS[name].check(scale) for name in measures], object)[codes] for scale in judged}
 
     def by_scale(parts: Iterable[Any]) -> np.ndarray:
         return np.column_stack([np.broadcast_to(part, count) for part in parts])
@@ -47,7 +45,7 @@ def checks(pairs: Columns, settings: VerdictOptions) -> pd.DataFrame:
     # A measure has only some of the ratios, and an undefined one has no row.
     pair, scale = np.nonzero((severity < SEVERITY["not_applicable"]) | (np.arange(len(judged)) == 0))
     columns = {name: by_scale(pairs[f"{each}{end}"] for each in judged)[pair, scale] for name, end in _ENDS.items()}
-    columns["metric"] = by_scale(names.values())[pair, scale].astype(object)
+    columns["metric"] = by_scale(names.values())[pair, scale]
     columns["verdict"] = np.array(GRAVEST_FIRST, object)[severity[pair, scale]]
     columns["tolerance"] = by_scale(tolerance_of(each, pairs, settings) for each in judged)[pair, scale]
     estimates = {f"{each}{end}" for each in SCALES for end in _ENDS.values()}
@@ -64,10 +62,8 @@ def pair_rows(comparisons: pd.DataFrame | None, with_reference: bool = False) ->
     """
     if comparisons is None or comparisons.empty:
         return []
-    quoted, rows = (
-        comparisons[comparisons.quoted | (with_reference & (comparisons.reference == comparisons.base))],
-        list[dict[str, Any]](),
-    )
+    is_listed = comparisons.quoted | (comparisons.reference == comparisons.base if with_reference else False)
+    quoted, rows = comparisons[is_listed], list[dict[str, Any]]()
     columns = {str(name): column.tolist() for name, column in quoted.items()}
     for values in zip(*columns.values(), strict=True):
         check = dict(zip(columns, values, strict=True))

@@ -44,20 +44,15 @@ def gathered(parts: Iterable[Mapping[str, pd.DataFrame]], notices: Iterable[str]
 
 
 def appended(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
-    return pd.concat([frame for frame in frames if len(frame)] or frames[:1], ignore_index=True)
+    frames = [frame for frame in frames if len(frame)] or frames[:1]
+    return frames[0].reset_index(drop=True) if len(frames) == 1 else pd.concat(frames, ignore_index=True)
 
 
 def stacked(parts: Sequence[dict[str, Any]]) -> pd.DataFrame:
     """One table from blocks of equal columns, where the columns of a block are broadcast against each other."""
-    shapes = [np.broadcast_shapes(*map(np.shape, part.values())) for part in parts]
-    return pd.DataFrame(
-        {
-            name: np.concatenate(
-                [np.broadcast_to(part[name], shape).ravel() for part, shape in zip(parts, shapes, strict=True)]
-            )
-            for name in parts[0]
-        }
-    )
+    blocks = [(part, np.broadcast_shapes(*set(map(np.shape, part.values())))) for part in parts]
+    columns = {name: [np.full(shape, part[name]).ravel() for part, shape in blocks] for name in parts[0]}
+    return pd.DataFrame({name: np.concatenate(pieces) for name, pieces in columns.items()})
 
 
 def select(frame: pd.DataFrame, **values: object) -> pd.DataFrame:

@@ -1,6 +1,8 @@
 """The rates, gaps and trends of all of an audit's attributes."""
 
+from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,11 +12,11 @@ from ...data.rows import Rows
 from ...data.tallies import Decided
 from ...disparity.criteria import favourable_rate, gap_table, group_table, link_table
 from ...disparity.options import VerdictOptions
-from ...disparity.pairwise import compare
+from ...disparity.pairwise import comparison_table, judged_pairs
 from ...disparity.rates import GroupCounts
 from ...errors import InputError, Notice, listing
-from ...progress import Progress
-from ...results.result import Result, gathered, stacked
+from ...progress import Progress, silent
+from ...results.result import Result, appended, gathered, stacked
 from ...stats.comparisons import extreme, highest, impact
 from ...stats.intervals import Z95, difference, guarded
 from ...stats.screens import ratio_range, screens
@@ -26,28 +28,30 @@ _SAMPLING_WEIGHTS = (
 )
 
 
-def _judged_tables(grouped: GroupCounts, notices: list[str]) -> dict[str, pd.DataFrame]:
-    tables = {"groups": group_table(grouped), "gaps": gap_table(grouped)}
-    tables["comparisons"] = compare(grouped, grouped.estimators(), notices)
-    return tables | ({"links": link_table(grouped)} if grouped.settings.unit else {})
-
-
-def disparities(decided: Decided, settings: VerdictOptions, progress: Progress) -> Result:
-    parts, notices = [], list[str]()
-    for done, attribute in enumerate(decided.counts):
-        progress("Comparing groups", done / len(decided.counts))
-        grouped = GroupCounts.of_decisions(decided, attribute, settings)
-        tables = _judged_tables(grouped, notices)
-        tables["screens"] = _screens(grouped)
-        parts.append(tables | _signed(grouped) | _unknown(grouped, *decided.unknown(attribute)))
-        if skipped := sorted({group for groups in tables["gaps"].skipped for group in groups}):
+def _judged_tables(attributes: list[GroupCounts], notices: list[str], progress: Progress) -> dict[str, pd.DataFrame]:
+    """Each table is built once for all the attributes, since building a DataFrame costs more than its figures."""
+    gaps, pairs, settings = gap_table(*attributes), [], attributes[0].settings
+    skips = list(zip(gaps.attribute.tolist(), gaps.skipped.tolist(), strict=True))
+    for done, grouped in enumerate(attributes):
+        progress("Comparing groups", done / len(attributes))
+        pairs.append(judged_pairs(grouped, grouped.estimators(), notices))
+        if skipped := sorted({group for name, groups in skips if name == grouped.attribute for group in groups}):
             notices.append(
                 f"In '{grouped.attribute}', some rates of {listing(skipped)} have no denominator. "
                 "They are undefined, and the gaps skip them."
             )
+    tables = {"groups": group_table(*attributes), "gaps": gaps, "comparisons": comparison_table(pairs, settings)}
+    return tables | ({"links": appended(list(map(link_table, attributes)))} if settings.unit else {})
+
+
+def disparities(decided: Decided, settings: VerdictOptions, progress: Progress) -> Result:
+    attributes, notices = [GroupCounts.of_decisions(decided, name, settings) for name in decided.counts], list[str]()
+    tables = _judged_tables(attributes, notices, progress)
+    tables["screens"] = stacked([block for grouped in attributes for block in _screens(grouped)])
+    parts = [_signed(grouped) | _unknown(grouped, *decided.unknown(grouped.attribute)) for grouped in attributes]
     if settings.has_sampling_weights:
         notices.append(Notice(_SAMPLING_WEIGHTS, "frequency_weights"))
-    return gathered(parts, notices)
+    return gathered([tables, *parts], notices)
 
 
 def at_threshold(
@@ -58,30 +62,24 @@ def at_threshold(
     if rows.score is None or rows.positive is None or len(rows.classes) != 2:
         raise InputError("Trying a threshold takes a score column and an outcome with two classes.")
     decided = Decided(rows, decide(rows.score, threshold, rows.high_class))
-    by_attribute = (GroupCounts.of_decisions(decided, name, settings) for name in rows.attributes)
-    return dict(gathered(_judged_tables(grouped, []) for grouped in by_attribute).tables)
+    return _judged_tables([GroupCounts.of_decisions(decided, name, settings) for name in rows.attributes], [], silent)
 
 
 def trends(decided: Decided, seed: int) -> Result:
-    rows = decided.rows
-    return gathered(
-        tpr_tables(name, groups.names, rows.classes, decided.counts[name], seed)
-        for name, groups in rows.attributes.items()
-    )
+    attributes, classes, counts = decided.rows.attributes.items(), decided.rows.classes, decided.counts
+    return gathered(tpr_tables(name, groups.names, classes, counts[name], seed) for name, groups in attributes)
 
 
-def _screens(grouped: GroupCounts) -> pd.DataFrame:
-    exact, parts = not (grouped.settings.has_sampling_weights or grouped.settings.unit), []
+def _screens(grouped: GroupCounts) -> Iterator[dict[str, Any]]:
+    exact = not (grouped.settings.has_sampling_weights or grouped.settings.unit)
     for class_, name in grouped.classes.items():
-        rate = favourable_rate(grouped, class_)
-        base = highest(rate) if grouped.reference is None else grouped.reference
-        ratios = impact(rate, grouped.z, grouped.reference).value
-        parts.append(
+        rate, reference = favourable_rate(grouped, class_), grouped.reference
+        base, ratios = highest(rate) if reference is None else reference, impact(rate, grouped.z, reference).value
+        yield (
             {"attribute": grouped.attribute, "group": grouped.groups, "class": name, "against": grouped.groups[base]}
             | {"n": rate.rows.round().astype(int), "favourable_rate": rate.value, "impact_ratio": ratios}
             | screens(rate, base, ratios, exact)
         )
-    return stacked(parts)
 
 
 def _unknown(grouped: GroupCounts, people: np.ndarray, weight: np.ndarray) -> dict[str, pd.DataFrame]:
@@ -109,7 +107,7 @@ def _signed(grouped: GroupCounts) -> dict[str, pd.DataFrame]:
     for class_, name in grouped.classes.items():
         signed = {}
         for metric in ("selection_rate", "tpr", "fpr"):
-            rate = grouped.counts.rate(metric, class_)
+            rate = grouped.rate(metric, class_)
             limits = guarded(rate.value, rate.effective, Z95)
             signed[metric] = difference(limits[0], limits[1], rate.link(np.array(0), np.array(1)))
         tpr, fpr = signed["tpr"], signed["fpr"]

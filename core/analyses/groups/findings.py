@@ -1,6 +1,8 @@
 """The findings on the groups' rates, and the table of criteria."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,7 +15,7 @@ from ...disparity.verdicts import Row
 from ...results.figures import metric_name
 from ...results.findings import GRAVEST_FIRST, Finding, unmeasured
 from ...results.result import Result
-from ...stats.intervals import CLEAR, NOT_APPLICABLE, divide
+from ...stats.intervals import CLEAR, NOT_APPLICABLE
 from ..base import Audited
 
 _IN_GAPS = ("selection_rate", "impact_ratio", "tpr", "fpr")
@@ -34,14 +36,11 @@ def rate_findings(audit: Audited, tables: Mapping[str, pd.DataFrame]) -> Iterato
 
     def mirrored(row: Row) -> str:
         """A gap in selection may only mirror one in the true outcomes, if that runs the same way."""
-        shares = [
-            base_rates.get((row["attribute"], row["class"], row[side]), np.nan) for side in ("group", "reference")
-        ]
-        if (
-            row["measure"] != "selection_rate"
-            or row["verdict"] == CLEAR
-            or not (shares[0] - shares[1]) * row["gap"] > 0
-        ):
+        if row["measure"] != "selection_rate" or row["verdict"] == CLEAR:
+            return ""
+        keys = ((row["attribute"], row["class"], row[side]) for side in ("group", "reference"))
+        shares = [base_rates.get(key, np.nan) for key in keys]
+        if not (shares[0] - shares[1]) * row["gap"] > 0:
             return ""
         first, second = map(rounding(row).percent, shares)
         return f"It may mirror the true outcomes: those {audit.words.truly(row['class'])} are {first} against {second}."
@@ -53,17 +52,26 @@ def _base_rates(audit: Audited, groups: pd.DataFrame) -> dict[tuple[str, str, st
     """The share of each group that truly has each class. The counts do not give it under sampling weights."""
     if audit.settings.has_sampling_weights:
         return {}
-    true, false = (groups[groups.metric == metric] for metric in ("tpr", "fpr"))
-    keys = zip(*(true[name].tolist() for name in ("attribute", "class", "group")), strict=True)
-    return dict(zip(keys, divide(true.n.to_numpy(), true.n.to_numpy() + false.n.to_numpy()).tolist(), strict=True))
+    n = dict(zip(_cells(groups, "metric", "attribute", "class", "group"), groups.n.tolist(), strict=True))
+    totals = {key[1:]: true + n["fpr", *key[1:]] for key, true in n.items() if key[0] == "tpr"}
+    return {key: n["tpr", *key] / total for key, total in totals.items() if total}
+
+
+def _cells(table: pd.DataFrame, *names: str) -> Iterator[tuple[Any, ...]]:
+    return zip(*(table[name].tolist() for name in names), strict=True)
 
 
 def _unmeasured(audit: Audited, groups: pd.DataFrame) -> Iterator[Finding]:
     """Each group that has no row in the denominator of some rate, and each attribute that is left with one group."""
-    rates, model = groups[groups.metric.isin(RATES)], audit.subject
-    for (attribute, group), empty in rates[rates.n == 0].groupby(["attribute", "group"], sort=False):
-        who, names = audit.words.name(attribute, group), [metric_name(name).lower() for name in empty.metric.unique()]
-        if "selection_rate" not in set(empty.metric):
+    empty, measured, model = defaultdict(list), defaultdict(set), audit.subject
+    for attribute, group, metric, n in _cells(groups, "attribute", "group", "metric", "n"):
+        if metric in RATES and n:
+            measured[attribute].add(group)
+        elif metric in RATES:
+            empty[attribute, group].append(metric)
+    for (attribute, group), metrics in empty.items():
+        who, names = audit.words.name(attribute, group), [metric_name(name).lower() for name in dict.fromkeys(metrics)]
+        if "selection_rate" not in metrics:
             where = "" if audit.outline.positive else " of some classes"
             sentence = f"Not every rate was measured for {who}: no row counts towards the {' or '.join(names)}{where}."
             yield unmeasured(attribute, group, model, sentence)
@@ -72,7 +80,7 @@ def _unmeasured(audit: Audited, groups: pd.DataFrame) -> Iterator[Finding]:
             sentence = f"Nothing was measured for {who}: none of its rows {why}."
             yield unmeasured(attribute, group, model, sentence)
     for attribute in audit.outline.groups:
-        if rates.group[(rates.attribute == attribute) & (rates.n > 0)].nunique() < 2:
+        if len(measured[attribute]) < 2:
             sentence = f"Fewer than two groups of {attribute} are left to compare."
             yield Finding(attribute, None, None, "selection_rate", NOT_APPLICABLE, sentence, model)
 

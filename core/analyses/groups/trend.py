@@ -17,34 +17,26 @@ def tpr_tables(
     """`tpr_gaps` has a point for each group and class, and `tpr_trend` a fit for each group, one versus rest."""
     cells = counts.cells[:, :, :, 1].copy()  # measure, group, class, decision; rows whose label is the class
     cells[2] *= counts.inflation[..., None]
-    everyone = cells.sum(1)
-    points, trends = [], []
-    for position, group in enumerate(groups):
-        inside = cells[:, position]
-        rest = np.where(everyone[0] > inside[0], everyone - inside, 0)
-        (rate, size), (rest_rate, rest_size) = _tpr(inside), _tpr(rest)
-        gap = difference(guarded(rate, size, Z95), guarded(rest_rate, rest_size, Z95))
-        class_weight = everyone[1].sum(-1)
-        share = wilson(np.clip(divide(inside[1].sum(-1), class_weight), 0, 1), _tpr(everyone)[1])
-        points.append(
-            {"attribute": attribute, "group": group, "class": classes, "n": inside[0].sum(-1).round().astype(int)}
-            | {"n_rest": rest[0].sum(-1).round().astype(int), **share.columns("share")}
-            | {"tpr": rate, "tpr_rest": rest_rate, **gap.columns()}
-        )
-        usable = ~np.isnan(gap.value)
-        rng = np.random.default_rng(seed)
-        noise = _noise(rate[usable], size[usable], rng) - _noise(rest_rate[usable], rest_size[usable], rng)
-        trends.append(
-            {"attribute": attribute, "group": group, "classes": int(usable.sum())}
-            | _line(share.value[usable], gap.value[usable])
-            | _sizes(gap.value[usable], noise, class_weight[usable])
-        )
-    return {"tpr_gaps": stacked(points), "tpr_trend": pd.DataFrame(trends)}
+    everyone = cells.sum(1, keepdims=True)
+    rest, class_weight = np.where(everyone[0] > cells[0], everyone - cells, 0), everyone[1, 0].sum(-1)
+    (rate, size), (rest_rate, rest_size) = _tpr(cells), _tpr(rest)
+    gap = difference(guarded(rate, size, Z95), guarded(rest_rate, rest_size, Z95))
+    share = wilson(np.clip(divide(cells[1].sum(-1), class_weight), 0, 1), _tpr(everyone)[1])
+    points = {"attribute": attribute, "group": np.array(groups)[:, None], "class": classes}
+    points |= {name: side[0].sum(-1).round().astype(int) for name, side in (("n", cells), ("n_rest", rest))}
+    points |= {**share.columns("share"), "tpr": rate, "tpr_rest": rest_rate, **gap.columns()}
+    trends = []
+    for position, (group, usable) in enumerate(zip(groups, ~np.isnan(gap.value), strict=True)):
+        at, rng = (position, usable), np.random.default_rng(seed)
+        noise = _noise(rate[at], size[at], rng) - _noise(rest_rate[at], rest_size[at], rng)
+        figures = _line(share.value[at], gap.value[at]) | _sizes(gap.value[at], noise, class_weight[usable])
+        trends.append({"attribute": attribute, "group": group, "classes": int(usable.sum())} | figures)
+    return {"tpr_gaps": stacked([points]), "tpr_trend": pd.DataFrame(trends)}
 
 
 def _tpr(cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     total = cells[1].sum(-1)
-    return np.clip(divide(cells[1, :, 1], total), 0, 1), np.nan_to_num(divide(total**2, cells[2].sum(-1)))
+    return np.clip(divide(cells[1, ..., 1], total), 0, 1), np.nan_to_num(divide(total**2, cells[2].sum(-1)))
 
 
 def _noise(rate: np.ndarray, size: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -84,6 +76,6 @@ def _sizes(gap: np.ndarray, noise: np.ndarray, weight: np.ndarray) -> dict[str, 
     for name, values in sizes.items():
         value, draws = values[0], values[1:]
         half, bias = Z95 * draws.std(), max(draws.mean() - value, 0)
-        low = max(value - bias - half, 0) if value > np.quantile(floors[name], 0.975) else 0
+        low = value - bias - half if value - bias > half and value > np.quantile(floors[name], 0.975) else 0
         result |= _triple(name, value, low, min(value + half, 1))
     return result
