@@ -69,7 +69,7 @@ def run_audit(page: Page, file: str) -> None:
                 offered.click()
             page.mouse.click(1_340, 400)  # Escape would close the list too, but it also clears the choice.
     if "Score" in TABLES[file]:
-        page.get_by_label("Positive at or above").fill("40")
+        page.get_by_role("textbox", name="Positive at or above", exact=True).fill("40")
         page.keyboard.press("Enter")
     page.wait_for_timeout(1_500)
     page.get_by_role("button", name="Run the audit").click()
