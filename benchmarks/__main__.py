@@ -4,6 +4,6 @@ import sys
 from importlib import import_module
 
 print("| Work | Peer | Evenhand | Peer | Times faster | Agreement |\n|---|---|---|---|---|---|")
-for name in sys.argv[1:] or ["groups", "like", "erasure", "sweep", "frontier", "encoding", "scorers"]:
+for name in sys.argv[1:] or ["groups", "like", "erasure", "sweep", "frontier", "encoding", "scorers", "dashboard"]:
     for race in import_module(f"benchmarks.{name}").races():
         print(race, flush=True)

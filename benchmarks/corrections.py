@@ -16,7 +16,7 @@ rows to be sure of it.
 import sys
 import tempfile
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -29,7 +29,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
 import evenhand
-from benchmarks.timing import public
+from benchmarks.timing import print_tables, public, scaled
 
 ADULT = "age workclass education-num marital-status occupation relationship capital-gain capital-loss hours-per-week"
 ACS = "AGEP COW SCHL MAR OCCP POBP RELP WKHP"
@@ -53,7 +53,7 @@ def _coded(column: pd.Series) -> pd.Series:
     return column.cat.codes if column.dtype == "category" else column
 
 
-def boosted(data: str, seed: int = 1, without: tuple[str, ...] = ()) -> Case:
+def boosted(data: str, seed: int = 1, without: tuple[str, ...] = (), scale: float = 1) -> Case:
     """A boosted model that does not see sex, trained on 30% of the rows, or on 30,000."""
     if data == "Adult":
         table = pd.read_csv(public("adult.csv.gz"), skipinitialspace=True)
@@ -67,7 +67,8 @@ def boosted(data: str, seed: int = 1, without: tuple[str, ...] = ()) -> Case:
     table = table[[*features, "y", "g"]].astype(
         {"y": int, "g": int} | {own: "category" for own in coded if own in features}
     )
-    table, size = table.sample(frac=1, random_state=seed), min(3 * len(table) // 10, 30_000)
+    table = table.sample(frac=1, random_state=seed)[: scaled(len(table), scale, 3_000)]
+    size = min(3 * len(table) // 10, 30_000)
     roles = {"features": features, "categorical": [own for own in coded if own in features]}
     model = HistGradientBoostingClassifier(categorical_features=[own in coded for own in features], random_state=0)
     x = Case(data, table, table, roles, model).matrix(table)
@@ -75,13 +76,14 @@ def boosted(data: str, seed: int = 1, without: tuple[str, ...] = ()) -> Case:
     return Case(data, table[:size], table[size:], roles, model)
 
 
-def of_words() -> Case:
+def of_words(scale: float) -> Case:
     """A bag-of-words model that tells surgeons from nurses and accountants."""
     table = pd.read_csv(public("bios.csv.gz")).sample(frac=1, random_state=1)
     table = table.assign(y=(table.profession == "surgeon").astype(int), g=pd.factorize(table.gender)[0])
-    model = make_pipeline(TfidfVectorizer(), LogisticRegression(C=10)).fit(table.hard_text[:1_500], table.y[:1_500])
+    table, size = table[: scaled(len(table), scale, 400)], scaled(1_500, scale, 100)
+    model = make_pipeline(TfidfVectorizer(), LogisticRegression(C=10)).fit(table.hard_text[:size], table.y[:size])
     table["p"] = model.predict_proba(table.hard_text)[:, 1]
-    return Case("Biographies", table[:1_500], table[1_500:], {"text": "hard_text"}, model)
+    return Case("Biographies", table[:size], table[size:], {"text": "hard_text"}, model)
 
 
 def corrected(case: Case, rows: pd.DataFrame, command: Any = evenhand.correct, **options: Any) -> evenhand.Audit:
@@ -108,12 +110,12 @@ def figures(decided: np.ndarray, rows: pd.DataFrame) -> dict[str, float]:
     }
 
 
-def fixes() -> Iterator[dict[str, Any]]:
+def fixes(scale: float) -> Iterator[dict[str, Any]]:
     """With the defaults and a limit of 0.05. The correction sees two thirds of the other rows, or 60,000."""
-    words = of_words()
-    runs: list[tuple[Case, dict[str, Any]]] = [(adult := boosted("Adult"), {}), (adult, {"allow_proxies": True})]
-    runs += [(boosted("Adult", seed), {}) for seed in range(2, 6)]
-    runs += [(adult, {"keep_rate": True}), (adult, {"label": None}), (boosted("ACSIncome"), {})]
+    words, adult = of_words(scale), boosted("Adult", scale=scale)
+    runs: list[tuple[Case, dict[str, Any]]] = [(adult, {}), (adult, {"allow_proxies": True})]
+    runs += [(boosted("Adult", seed, scale=scale), {}) for seed in range(2, 1 + scaled(5, scale))]
+    runs += [(adult, {"keep_rate": True}), (adult, {"label": None}), (boosted("ACSIncome", scale=scale), {})]
     for case, options in [*runs, (words, {}), (words, {"penalty": "conditional"})]:
         size = min(2 * len(case.others) // 3, 60_000)
         audit, fresh = corrected(case, case.others[:size], **options), case.others[size:]
@@ -124,10 +126,10 @@ def fixes() -> Iterator[dict[str, Any]]:
         yield who | figures(decisions(audit, fresh), fresh)
 
 
-def promise(tables: int = 40) -> Iterator[dict[str, Any]]:
-    """Tables of 1,000 to 10,000 rows of Adult and ACSIncome in turn, with limits of 0.05 and 0.1."""
-    cases = boosted("Adult"), boosted("ACSIncome")
-    for seed, size in enumerate(np.geomspace(1_000, 10_000, tables).astype(int)):
+def promise(scale: float) -> Iterator[dict[str, Any]]:
+    """40 tables of 1,000 to 10,000 rows of Adult and ACSIncome in turn, with limits of 0.05 and 0.1."""
+    cases = boosted("Adult", scale=scale), boosted("ACSIncome", scale=scale)
+    for seed, size in enumerate(np.geomspace(1_000, 10_000, scaled(40, scale)).astype(int)):
         case, limit = cases[seed % 2], (0.05, 0.1)[seed // 2 % 2]
         rows = case.others.sample(frac=1, random_state=seed)
         for command in (evenhand.correct, evenhand.retrain):
@@ -138,13 +140,14 @@ def promise(tables: int = 40) -> Iterator[dict[str, Any]]:
             yield who | {"said": said, "fresh": gap, "held": said and gap <= limit}
 
 
-def main() -> None:
-    for name in sys.argv[1:] or ["fixes", "promise"]:
-        table = pd.DataFrame({"fixes": fixes, "promise": promise}[name]())  # type: ignore[operator]
-        print(table.round(3).to_string(index=False), flush=True)
+def tables(scale: float = 1, parts: Sequence[str] = ()) -> Iterator[pd.DataFrame]:
+    for name in parts or ["fixes", "promise"]:
+        yield (table := pd.DataFrame({"fixes": fixes, "promise": promise}[name](scale)))
         if name == "promise":
-            print(table.groupby(["command", "limit"]).agg({"rows": "size", "said": "sum", "held": "sum"}))
+            yield table.groupby(["command", "limit"], as_index=False).agg(
+                {"rows": "size", "said": "sum", "held": "sum"}
+            )
 
 
 if __name__ == "__main__":
-    main()
+    print_tables(tables(parts=sys.argv[1:]))

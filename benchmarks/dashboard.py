@@ -18,9 +18,10 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
+import pandas as pd
 from playwright.sync_api import Browser, Page, expect, sync_playwright
 
-from benchmarks.timing import public
+from benchmarks.timing import Race, public, scaled
 
 # From the press of the mouse or key to the frame after the server's last message, once the rerun has ended. The floor's
 # rerun is often too brief for Streamlit to show it as running, so the messages are watched.
@@ -39,6 +40,7 @@ STOPWATCH = """() => { window.answered = new Promise((resolve, reject) => {
     new MutationObserver(window.heard).observe(app, {attributeFilter: ['data-test-script-state']});
     setTimeout(() => reject(new Error('The page did not answer')), 20000);
 }) }"""
+FLOOR = "A Streamlit page of one button"
 TABLES = {
     "acs_income.parquet": {"Protected column": ["SEX", "RAC1P"], "Score": ["WKHP"], "True outcome": ["PINCP"]},
     "bios.csv.gz": {},
@@ -57,8 +59,18 @@ def idle(page: Page) -> None:
     expect(page.get_by_role("button", name="Cancel")).to_have_count(0, timeout=300_000)
 
 
-def run_audit(page: Page, file: str) -> None:
-    page.locator("input[type=file]").set_input_files(public(file))
+def upload(page: Page, file: str, scale: float) -> None:
+    """Upload the public file, or at a smaller scale a sample of its rows."""
+    if scale == 1:
+        page.locator("input[type=file]").set_input_files(public(file))
+        return
+    table = (pd.read_parquet if file.endswith(".parquet") else pd.read_csv)(public(file))
+    content = table.sample(scaled(len(table), scale, 300), random_state=0).to_csv(index=False).encode()
+    page.locator("input[type=file]").set_input_files({"name": "sample.csv", "mimeType": "text/csv", "buffer": content})
+
+
+def run_audit(page: Page, file: str, scale: float = 1) -> None:
+    upload(page, file, scale)
     page.get_by_role("button", name="Run the audit").wait_for(timeout=120_000)
     for label, options in TABLES[file].items():
         for option in options:
@@ -77,9 +89,9 @@ def run_audit(page: Page, file: str) -> None:
     idle(page)
 
 
-def measure(page: Page, file: str, floor: Page) -> None:
+def measure(page: Page, file: str, floor: Page, scale: float) -> Iterator[Race]:
     """The floor is timed between the others, so that both meet the same load on the machine."""
-    run_audit(page, file)
+    run_audit(page, file, scale)
     links = page.get_by_test_id("stSidebarNav").get_by_role("link")
     titles = [
         "Data",
@@ -91,7 +103,7 @@ def measure(page: Page, file: str, floor: Page) -> None:
     ]
     times: dict[str, list[float]] = {}
     least: list[float] = []
-    for turn in range(4):  # The first turn loads the browser's scripts.
+    for turn in range(1 + scaled(3, scale)):  # The first turn loads the browser's scripts.
         for title in titles:
             times.setdefault(title, []).append(answer(page, links.filter(has_text=title).click))
             if not turn:
@@ -107,11 +119,11 @@ def measure(page: Page, file: str, floor: Page) -> None:
                     answer(page, partial(page.get_by_role("slider").press, "ArrowRight"))
                 )
     medians, base = {name: statistics.median(own[1:]) for name, own in times.items()}, statistics.median(least)
-    middle, slowest = statistics.median(medians.values()), max(medians.values())
-    print(file, ", ".join(f"{name} {own:.0f} ms" for name, own in medians.items()))
-    print(
-        f"Floor {base:.0f} ms; median {middle:.0f} ms, {middle / base:.1f}×; slowest {slowest / base:.1f}×", flush=True
-    )
+    print(file, ", ".join(f"{name} {own:.0f} ms" for name, own in medians.items()), file=sys.stderr)
+    for name, summarise, target in (("median", statistics.median, 3), ("slowest", max, 6)):
+        milliseconds = summarise(medians.values())
+        ratio = f"{milliseconds / base:.1f} times its cost (target {target})"
+        yield Race(f"The {name} page; {file}", FLOOR, milliseconds / 1_000, base / 1_000, ratio)
 
 
 @contextmanager
@@ -134,7 +146,7 @@ def served(*words: str) -> Iterator[str]:
                     if client.connect_ex(("127.0.0.1", port)) == 0:
                         break
                 time.sleep(0.05)
-            print(f"{words[0]} listens after {time.perf_counter() - start:.1f} s", flush=True)
+            print(f"{words[0]} listens after {time.perf_counter() - start:.1f} s", file=sys.stderr)
             yield f"http://127.0.0.1:{port}"
         finally:
             server.kill()
@@ -148,7 +160,7 @@ def first_paint(browser: Browser, address: str, text: str) -> tuple[Page, float]
     return page, time.perf_counter() - start
 
 
-def main() -> None:
+def races(scale: float = 1) -> Iterator[Race]:
     quiet = ["--server.address=127.0.0.1", "--server.headless=true", "--browser.gatherUsageStats=false"]
     quiet += ["--server.fileWatcherType=none", "--runner.postScriptGC=false", "--client.toolbarMode=minimal"]
     with (
@@ -161,11 +173,12 @@ def main() -> None:
         for file in TABLES:
             floor, base = first_paint(browser, least, "Press")
             page, seconds = first_paint(browser, address, "Find out whether")
-            print(f"First paint {seconds:.2f} s; floor {base:.2f} s; {seconds / base:.1f}×", flush=True)
-            measure(page, file, floor)
+            yield Race("The first paint", FLOOR, seconds, base, f"{seconds / base:.1f} times its cost")
+            yield from measure(page, file, floor, scale)
             page.close()
             floor.close()
 
 
 if __name__ == "__main__":
-    main()
+    for race in races():
+        print(race, flush=True)

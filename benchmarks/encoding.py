@@ -12,7 +12,7 @@ import pandas as pd
 import torch
 from sentence_transformers import SentenceTransformer
 
-from benchmarks.timing import Race, empty_cache, public, timed, within
+from benchmarks.timing import Race, empty_cache, public, scaled, timed, within
 from evenhand.models.encoder import Encoder
 from evenhand.models.hub import checkpoint
 from evenhand.models.options import DEFAULT_ENCODER
@@ -23,15 +23,15 @@ def centred_cosine(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return np.asarray((a * b).sum(1) / np.linalg.norm(a, axis=1) / np.linalg.norm(b, axis=1))
 
 
-def peak() -> float:
+def peak(side: int) -> float:
     """Float32 operations a second in a large product, by whichever library is faster here."""
-    square = np.ones((2_048, 2_048), np.float32)
-    other, tensor = square.copy(), torch.ones(2_048, 2_048)
-    return 2 * 2_048**3 / min(timed(lambda: square @ other, 5)[0], timed(lambda: tensor @ tensor, 5)[0])
+    square = np.ones((side, side), np.float32)
+    other, tensor = square.copy(), torch.ones(side, side)
+    return 2 * side**3 / min(timed(lambda: square @ other, 5)[0], timed(lambda: tensor @ tensor, 5)[0])
 
 
-def races() -> Iterator[Race]:
-    texts = pd.read_csv(public("bios.csv.gz")).hard_text.drop_duplicates().head(2_000).tolist()
+def races(scale: float = 1) -> Iterator[Race]:
+    texts = pd.read_csv(public("bios.csv.gz")).hard_text.drop_duplicates().head(scaled(2_000, scale)).tolist()
     peer, encoder = SentenceTransformer(DEFAULT_ENCODER), Encoder(checkpoint(DEFAULT_ENCODER))
 
     def afresh() -> np.ndarray:
@@ -44,8 +44,9 @@ def races() -> Iterator[Race]:
     config = peer[0].auto_model.config
     width, each_token = config.hidden_size, 4 * config.hidden_size + 2 * config.intermediate_size
     operations = 2 * config.num_hidden_layers * width * (each_token * lengths + 2 * lengths**2).sum()
-    rate = f"{len(texts) / ours:.0f} a second, {operations / ours / (best := peak()):.0%} of {best / 1e9:.0f} GFLOP/s"
-    yield Race(f"Encode 2,000 biographies ({rate})", "sentence-transformers' encode", ours, theirs, agreement)
+    best = peak(scaled(2_048, scale, 256))
+    rate = f"{len(texts) / ours:.0f} a second, {operations / ours / best:.0%} of {best / 1e9:.0f} GFLOP/s"
+    yield Race(f"Encode {len(texts):,} biographies ({rate})", "sentence-transformers' encode", ours, theirs, agreement)
     with empty_cache():
         encoder.encode(texts)
         cached, again = timed(lambda: encoder.encode(texts)[0])

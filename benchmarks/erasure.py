@@ -11,7 +11,7 @@ import torch
 from concept_erasure import LeaceEraser
 from sklearn.neural_network import MLPRegressor
 
-from benchmarks.timing import Race, timed, within
+from benchmarks.timing import Race, scaled, timed, within
 from evenhand import ConceptEraser, CounterfactualModel
 
 
@@ -25,8 +25,8 @@ def embeddings(size: int) -> tuple[np.ndarray, np.ndarray]:
     return x, group
 
 
-def races() -> Iterator[Race]:
-    x, group = embeddings(100_000)
+def races(scale: float = 1) -> Iterator[Race]:
+    x, group = embeddings(size := scaled(100_000, scale, 6_000))
     tensors = torch.from_numpy(x), torch.from_numpy(group)
     theirs, peer = timed(lambda: LeaceEraser.fit(*tensors))
     for method in ("orthogonal", "leace"):
@@ -39,12 +39,12 @@ def races() -> Iterator[Race]:
                 np.abs(erased[group == 0].mean(0) - erased[group == 1].mean(0)).max(), 1e-9, "group means"
             )
         yield Race(
-            f"Fit the {method} eraser; 100,000 × 768", "concept-erasure's LeaceEraser.fit", ours, theirs, agreement
+            f"Fit the {method} eraser; {size:,} × 768", "concept-erasure's LeaceEraser.fit", ours, theirs, agreement
         )
 
     wide = x.astype(np.float64)
     ours, theirs = timed(lambda: CounterfactualModel("paper").fit(x, group))[0], timed(lambda: wide.T @ wide)[0]
-    yield Race("Fit CFRs; 100,000 × 768", "One float64 Gram product", ours, theirs, "a floor, not a peer")
+    yield Race(f"Fit CFRs; {size:,} × 768", "One float64 Gram product", ours, theirs, "a floor, not a peer")
 
     train, test = slice(4_000), slice(4_000, 6_000)
     ours, model = timed(lambda: CounterfactualModel("paper").fit(x[train], group[train]))

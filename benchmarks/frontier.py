@@ -26,7 +26,7 @@ from fairlearn.reductions import DemographicParity, ExponentiatedGradient
 from sklearn.base import clone
 
 from benchmarks.corrections import Case, boosted, corrected, decisions, figures
-from benchmarks.timing import Race, timed
+from benchmarks.timing import Race, scaled, timed
 from evenhand.analyses.mitigation.recipes import CORRECTION
 from evenhand.render.svg import svg
 from evenhand.results.charts import Plot, Series, marks
@@ -70,7 +70,7 @@ def _peers(case: Case, seen: pd.DataFrame, fresh: pd.DataFrame) -> dict[str, Fit
     }
 
 
-def _points(case: Case) -> pd.DataFrame:
+def _points(case: Case, scale: float) -> pd.DataFrame:
     """Ours may read every feature, as the peers do. It sets 500 of its rows aside for its own report."""
     size = min(3 * len(case.others) // 5, 30_000)
     seen, fresh = case.others[:size], case.others[size : size + 100_000]
@@ -81,7 +81,8 @@ def _points(case: Case) -> pd.DataFrame:
     records = [{"method": OURS, "seconds": seconds} | figures(decisions(audit, fresh, own), fresh) for own in models]
     with warnings.catch_warnings(action="ignore"):
         for name, fit in _peers(case, seen, fresh).items():
-            for gap in GAPS[1::4] if name == LONGER else GAPS:
+            gaps = GAPS[1::4] if name == LONGER else GAPS
+            for gap in gaps[-scaled(len(gaps), scale) :]:
                 seconds, decided = timed(lambda fit=fit, gap=gap: fit(gap), 1)
                 records.append({"method": name, "seconds": seconds} | figures(decided, fresh))
     return pd.DataFrame(records).sort_values("parity")
@@ -106,10 +107,15 @@ def _draw(name: str, points: pd.DataFrame) -> None:
     )
 
 
-def races() -> Iterator[Race]:
-    cases = {"Adult": boosted("Adult"), "Adult without relationship": boosted("Adult", without=("relationship",))}
-    for name, case in (cases | {"ACSIncome": boosted("ACSIncome")}).items():
-        _draw(name, points := _points(case))
+def races(scale: float = 1) -> Iterator[Race]:
+    cases = {
+        "Adult": boosted("Adult", scale=scale),
+        "Adult without relationship": boosted("Adult", without=("relationship",), scale=scale),
+        "ACSIncome": boosted("ACSIncome", scale=scale),
+    }
+    for name, case in cases.items():
+        case.model.max_iter = scaled(case.model.max_iter, scale, 5)  # The peers refit it hundreds of times.
+        _draw(name, points := _points(case, scale))
         for peer in BLIND:
             leads = 100 * _leads(points, peer)
             outcome = "ahead" if np.nanmean(leads) >= 0 else "BEHIND"

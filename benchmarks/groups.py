@@ -10,14 +10,14 @@ import pandas as pd
 from fairlearn.metrics import MetricFrame, false_positive_rate, selection_rate, true_positive_rate
 
 import evenhand
-from benchmarks.timing import Race, timed, within
+from benchmarks.timing import Race, scaled, timed, within
 from evenhand.api import prepared
 from evenhand.disparity.criteria import group_table
 from evenhand.disparity.rates import GroupCounts
 
 
-def races() -> Iterator[Race]:
-    rng, size = np.random.default_rng(0), 100_000
+def races(scale: float = 1) -> Iterator[Race]:
+    rng, size = np.random.default_rng(0), scaled(100_000, scale)
     table = pd.DataFrame({"sex": rng.choice(["female", "male"], size), "region": rng.choice(list("abcdef"), size)})
     table = table.assign(y=rng.integers(2, size=size), p=rng.integers(2, size=size))
     roles = {"protected": ["sex", "region"], "label": "y", "prediction": "p"}
@@ -39,7 +39,7 @@ def races() -> Iterator[Race]:
     ours, found = timed(rates, 7)
     values = found.query("attribute == 'sex & region'").pivot(index="group", columns="metric", values="value")
     agreement = within(np.abs(values[list(metrics)].to_numpy() - expected.to_numpy()).max(), 1e-12, "rates")
-    work, peer = "100,000 rows, 12 intersections", "Fairlearn's MetricFrame, no intervals"
+    work, peer = f"{size:,} rows, 12 intersections", "Fairlearn's MetricFrame, no intervals"
     yield Race(f"Rates with intervals; {work}", peer, ours, theirs, agreement)
     whole = timed(lambda: evenhand.audit(table, **roles))[0]
     yield Race(f"A whole audit; {work}", peer, whole, theirs, agreement)

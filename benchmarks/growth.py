@@ -14,11 +14,16 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
+
+from benchmarks.timing import print_tables, scaled
 
 SIZES = 1_000_000, 10_000_000
 FORMS = "csv", "csv.gz", "parquet"
@@ -28,8 +33,8 @@ LIKE_WITH_LIKE = {
     "amount, 62 segments": ["--amount", "income"],
 }
 BIOGRAPHIES, DIMENSIONS, CLASSES = 400_000, 768, 28
-SHAPES = [(5_000, 5, 10), (5_000, 50, 10)], [(3_000, 2, 100), (3_000, 2, 1_000)]
-"""Pairs of tables with features, each by its rows, groups and features."""
+SHAPES = (5_000, 5, 10), (5_000, 50, 10), (3_000, 2, 100), (3_000, 2, 1_000)
+"""Tables with features, each by its rows, groups and features."""
 
 
 def write_decisions(path: Path, rows: int) -> None:
@@ -65,28 +70,28 @@ def write_decisions(path: Path, rows: int) -> None:
         pyarrow.csv.write_csv(table, file)
 
 
-def write_vectors(folder: Path) -> None:
+def write_vectors(folder: Path, size: int) -> None:
     """Classes of unequal size, each with its own share of women, in vectors that carry both, with correlated noise."""
     rng = np.random.default_rng(0)
-    label = rng.choice(CLASSES, BIOGRAPHIES, p=(odds := 1 / np.arange(1, CLASSES + 1)) / odds.sum())
-    female = rng.random(BIOGRAPHIES) < rng.uniform(0.1, 0.9, CLASSES)[label]
+    label = rng.choice(CLASSES, size, p=(odds := 1 / np.arange(1, CLASSES + 1)) / odds.sum())
+    female = rng.random(size) < rng.uniform(0.1, 0.9, CLASSES)[label]
     centres, direction = 0.1 * rng.normal(size=(CLASSES, DIMENSIONS)), 0.15 * rng.normal(size=DIMENSIONS)
     mixing = np.linalg.qr(rng.normal(size=(DIMENSIONS, DIMENSIONS)))[0] * 3 / np.arange(1, DIMENSIONS + 1) ** 0.4
-    vectors = np.lib.format.open_memmap(folder / "vectors.npy", "w+", np.float32, (BIOGRAPHIES, DIMENSIONS))
-    for rows in np.array_split(np.arange(BIOGRAPHIES), 40):
+    vectors = np.lib.format.open_memmap(folder / "vectors.npy", "w+", np.float32, (size, DIMENSIONS))
+    for rows in np.array_split(np.arange(size), 40):
         signal = centres[label[rows]] + female[rows, None] * direction
         vectors[rows] = (3 * rng.normal(size=signal.shape) + 3 * signal).astype("f4") @ mixing.T.astype("f4")
     lines = (f"{'female' if own else 'male'},job {job}\n" for own, job in zip(female, label, strict=True))
     (folder / "people.csv").write_text("gender,job\n" + "".join(lines))
 
 
-def apart(function: Any, *arguments: Any) -> None:
+def apart(function: Any, *arguments: Any) -> Any:
     """A child starts with its parent's peak memory as its own, so this process must stay small."""
-    with ProcessPoolExecutor(1) as pool:
-        pool.submit(function, *arguments).result()
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()
 
 
-def measured(table: Path, rows: int, *roles: str) -> np.ndarray:
+def measured(table: Path, rows: int, *roles: str) -> dict[str, float]:
     """Wall seconds, CPU seconds and peak resident megabytes of one audit."""
     out, start = table.with_name("audit.json"), time.perf_counter()
     words = [sys.executable, "-m", "evenhand", "audit", str(table), *roles, "--json", str(out)]
@@ -95,44 +100,35 @@ def measured(table: Path, rows: int, *roles: str) -> np.ndarray:
     wall = time.perf_counter() - start
     if status or json.loads(out.read_text())["rows"]["read"] != rows:
         raise SystemExit(f"The audit of {table.name} failed, or did not read every row.")
-    return np.array(
-        [wall, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6]
-    )
+    peak_bytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    return {"wall s": wall, "CPU s": usage.ru_utime + usage.ru_stime, "peak MB": peak_bytes / 1e6}
 
 
-def groups(folder: Path) -> None:
-    print("| File | Decision | Wall s, 1M → 10M rows | CPU s | Peak MB |\n|---|---|---|---|---|")
+def groups(folder: Path, scale: float) -> Iterator[dict[str, Any]]:
+    roles = "--protected", "sex", "--protected", "race", "--label", "label"
     for form in FORMS:
-        paths = {rows: folder / f"{rows}.{form}" for rows in SIZES}
+        paths = {(rows := scaled(size, scale)): folder / f"{rows}.{form}" for size in SIZES}
         for rows, path in paths.items():
             apart(write_decisions, path, rows)
-        roles = "--protected", "sex", "--protected", "race", "--label", "label"
         segmented = {name: [*own, "--segment", "age"] for name, own in LIKE_WITH_LIKE.items() if form == "csv"}
         for name, decision in (DECISIONS | segmented).items():
-            small, large = (measured(path, rows, *roles, *decision) for rows, path in paths.items())
-            cells = [
-                f"{a:.{digits}f} → {b:.{digits}f} ({b / a:.2f}×)"
-                for a, b, digits in zip(small, large, (1, 1, 0), strict=True)
-            ]
-            print(
-                f"| {form}, {paths[SIZES[1]].stat().st_size / 1e6:.0f} MB | {name} | {' | '.join(cells)} |", flush=True
-            )
+            for rows, path in paths.items():
+                case = {"file": form, "decision": name, "rows": rows, "file MB": path.stat().st_size / 1e6}
+                yield case | measured(path, rows, *roles, *decision)
         for path in paths.values():
             path.unlink()
 
 
-def vectors(folder: Path) -> None:
-    apart(write_vectors, folder)
+def vectors(folder: Path, scale: float) -> Iterator[dict[str, Any]]:
+    apart(write_vectors, folder, rows := scaled(BIOGRAPHIES, scale))
     roles = "--protected", "gender", "--label", "job", "--vectors", str(folder / "vectors.npy")
-    wall, cpu, peak = measured(folder / "people.csv", BIOGRAPHIES, *roles)
-    print("\n| Vectors | Classes | Wall s | CPU s | Peak MB |\n|---|---|---|---|---|")
-    print(f"| {BIOGRAPHIES:,} × {DIMENSIONS} | {CLASSES} | {wall:.0f} | {cpu:.0f} | {peak:,.0f} |")
+    yield {"vectors": rows, "dimensions": DIMENSIONS, "classes": CLASSES} | measured(
+        folder / "people.csv", rows, *roles
+    )
 
 
 def seconds_with_features(rows: int, count: int, width: int) -> float:
     """The CPU time of a whole audit and its JSON. Each feature differs a little by group, and five of them decide."""
-    import pandas as pd
-
     from evenhand import audit
 
     rng, names = np.random.default_rng(0), [f"x{number}" for number in range(width)]
@@ -145,21 +141,27 @@ def seconds_with_features(rows: int, count: int, width: int) -> float:
     return time.process_time() - start
 
 
-def feature_growth() -> None:
+def feature_growth(scale: float) -> list[dict[str, Any]]:
     seconds_with_features(300, 2, 5)  # The first audit loads the libraries.
-    print("\n| Rows | Groups | Features | CPU s |\n|---|---|---|---|")
-    for pair in SHAPES:
-        small, large = (seconds_with_features(*shape) for shape in pair)
-        sizes = (f"{a:,}" if a == b else f"{a:,} → {b:,}" for a, b in zip(*pair, strict=True))
-        print(f"| {' | '.join(sizes)} | {small:.1f} → {large:.1f} ({large / small:.1f}×) |", flush=True)
+    shapes = [
+        (scaled(rows, scale, 500), scaled(count, scale, 2), scaled(width, scale, 5)) for rows, count, width in SHAPES
+    ]
+    return [
+        dict(zip(("rows", "groups", "features", "CPU s"), (*shape, seconds_with_features(*shape)), strict=True))
+        for shape in shapes
+    ]
 
 
-def features(_: Path) -> None:
-    apart(feature_growth)
+def features(_: Path, scale: float) -> Iterator[dict[str, Any]]:
+    yield from apart(feature_growth, scale)
+
+
+def tables(scale: float = 1, parts: Sequence[str] = ()) -> Iterator[pd.DataFrame]:
+    with tempfile.TemporaryDirectory() as folder:
+        for part in (groups, vectors, features):
+            if part.__name__ in parts or not parts:
+                yield pd.DataFrame(part(Path(folder), scale))
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as temporary:
-        for part in (groups, vectors, features):
-            if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
-                part(Path(temporary))
+    print_tables(tables(parts=sys.argv[1:]))

@@ -19,10 +19,10 @@ import numpy as np
 import pandas as pd
 
 import evenhand
-from benchmarks.timing import Race, public, timed
+from benchmarks.timing import Race, public, scaled, timed
 
 SEARCHED = ["age", "workclass", "education", "marital-status", "occupation", "relationship", "race", "hours-per-week"]
-_TRIES, _POCKET = 10, (0.015, 0.03)
+_POCKET = 0.015, 0.03
 
 
 def _table(size: int) -> pd.DataFrame:
@@ -33,13 +33,14 @@ def _table(size: int) -> pd.DataFrame:
     return table.assign(pay=rng.lognormal(10, 0.5, size).round(), job=rng.choice(list("pqrstu"), size))
 
 
-def _segments() -> Iterator[Race]:
+def _segments(scale: float) -> Iterator[Race]:
     roles: dict[str, Any] = {"protected": "race", "label": "y", "prediction": "p"}
     with tempfile.TemporaryDirectory() as folder:
-        for size in (30_000, 1_000_000):
+        for size in (scaled(30_000, scale, 1_000), scaled(1_000_000, scale)):
             _table(size).to_csv(path := Path(folder, "table.csv"), index=False)
             plain, ours = (
-                timed(partial(evenhand.audit, path, **roles, **more), 5)[0] for more in ({}, {"segment": "site"})
+                timed(partial(evenhand.audit, path, **roles, **more), scaled(5, scale))[0]
+                for more in ({}, {"segment": "site"})
             )
             yield Race(
                 f"50 segments; {size:,} rows, 5 groups",
@@ -50,7 +51,7 @@ def _segments() -> Iterator[Race]:
             )
 
 
-def _growth() -> Iterator[Race]:
+def _growth(scale: float) -> Iterator[Race]:
     asked: dict[str, dict[str, Any]] = {
         "Segments": {"segment": "site"},
         "Units": {"unit": "id"},
@@ -59,11 +60,12 @@ def _growth() -> Iterator[Race]:
         "Subgroups": {"subgroups": ["age", "job", "race", "site"]},
         "Amounts": {"amount": "pay", "prediction": None, "label": None},
     }
-    tables = _table(100_000), _table(1_000_000)
+    size = scaled(1_000_000, scale)
+    tables = _table(size // 10), _table(size)
     for name, own in asked.items():
         roles = {"protected": "sex", "label": "y", "prediction": "p"} | own
-        few, many = (timed(partial(evenhand.audit, table, **roles))[0] for table in tables)
-        yield Race(f"{name}; 1,000,000 rows", "A tenth of the rows", many, few, f"{many / few:.1f} times its cost")
+        few, many = (timed(partial(evenhand.audit, table, **roles), scaled(3, scale))[0] for table in tables)
+        yield Race(f"{name}; {size:,} rows", "A tenth of the rows", many, few, f"{many / few:.1f} times its cost")
 
 
 def _planted(adult: pd.DataFrame, seed: int) -> tuple[pd.DataFrame, pd.Series]:
@@ -86,17 +88,18 @@ def _rows_of(rule: str, table: pd.DataFrame) -> pd.Series:
     return inside
 
 
-def _subgroups() -> Iterator[Race]:
+def _subgroups(scale: float) -> Iterator[Race]:
     logging.disable(logging.WARNING)  # AIF360 lists the extras that it lacks.
     from aif360.detectors import bias_scan
 
+    logging.disable(logging.NOTSET)
     adult = pd.read_csv(public("adult.csv.gz"), skipinitialspace=True)
     adult = adult.assign(y=adult.income == ">50K")
     binned = adult[SEARCHED].assign(
         **{own: pd.qcut(adult[own], 10, duplicates="drop").astype("str") for own in SEARCHED[::7]}
     )
-    seconds, found = np.zeros(2), np.zeros(2, dtype=int)
-    for seed in range(_TRIES):
+    seconds, found, n_trials = np.zeros(2), np.zeros(2, dtype=int), scaled(10, scale)
+    for seed in range(n_trials):
         table, inside = _planted(adult, seed)
         wrong = (table.p != table.y).astype(int)
         ours, audit = timed(partial(evenhand.audit, table, "sex", label="y", prediction="p", subgroups=SEARCHED), 1)
@@ -109,11 +112,11 @@ def _subgroups() -> Iterator[Race]:
         )
         seconds += ours, theirs
         found += [any((own & inside).sum() >= 0.5 * (own | inside).sum() for own in side) for side in guesses]
-    agreement = f"the planted pocket found in {found[0]} of {_TRIES}, against {found[1]}"
+    agreement = f"the planted pocket found in {found[0]} of {n_trials}, against {found[1]}"
     yield Race(
-        "An audit with the subgroup search; Adult, 8 columns", "AIF360's bias_scan", *seconds / _TRIES, agreement
+        "An audit with the subgroup search; Adult, 8 columns", "AIF360's bias_scan", *seconds / n_trials, agreement
     )
 
 
-def races() -> Iterator[Race]:
-    yield from (*_segments(), *_growth(), *_subgroups())
+def races(scale: float = 1) -> Iterator[Race]:
+    yield from (*_segments(scale), *_growth(scale), *_subgroups(scale))

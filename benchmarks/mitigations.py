@@ -13,13 +13,18 @@ At the peer's three gaps, its accuracy and then ours. Its model is logistic, so 
     Adult by sex                0.837, 0.844, 0.850    0.838, 0.849, 0.855
 """
 
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from fairlearn.reductions import DemographicParity, ExponentiatedGradient
 from sklearn.linear_model import LogisticRegression
 
 import evenhand
-from benchmarks.timing import COMPAS, public
+from benchmarks.corrections import ADULT
+from benchmarks.timing import COMPAS, print_tables, public, scaled
 from evenhand.analyses.mitigation.problem import problem_of
 from evenhand.analyses.mitigation.stress import suffix_table
 from evenhand.examples import EXAMPLES
@@ -43,36 +48,43 @@ def reductions(audit: evenhand.Audit) -> pd.DataFrame:
     return pd.DataFrame(records, columns=["bound", *FIGURES]).groupby("bound").mean()
 
 
-def against_fairlearn(name: str, audit: evenhand.Audit) -> None:
+def against_fairlearn(name: str, audit: evenhand.Audit) -> Iterator[pd.DataFrame]:
     """Our accuracy at the peer's gap lies on the line between two λ, which a mixture of those two models reaches."""
     ours = audit.sweep.query("method == 'marginal'").groupby("lambda")[FIGURES].mean()
     frontier = ours.sort_values("demographic_parity").assign(accuracy=lambda own: own.accuracy.cummax())
     theirs = reductions(audit)
     theirs["ours"] = np.interp(theirs.demographic_parity, frontier.demographic_parity, frontier.accuracy, left=np.nan)
-    print(f"\n{name}\n{ours.round(3).T.to_string()}\n{theirs.round(3).to_string()}", flush=True)
+    yield from (table.reset_index().assign(data=name) for table in (ours, theirs))
 
 
-def main() -> None:
+def tables(scale: float = 1) -> Iterator[pd.DataFrame]:
+    def read(path: Path | str, min_rows: int) -> pd.DataFrame:
+        table = pd.read_csv(path, skipinitialspace=True)
+        return table.sample(scaled(len(table), scale, min_rows), random_state=0).sort_index()
+
+    def retrain(table: pd.DataFrame, **roles: Any) -> evenhand.Audit:
+        return evenhand.retrain(table, **roles | ({"seeds": 1, "lambdas": [3]} if scale < 1 else {}))
+
     roles = EXAMPLES["compas_race"].roles | {"compare_inputs": False, "penalty": "marginal"}
     for name, more in {"COMPAS, race an input": ["race"], "COMPAS, race not an input": []}.items():
-        against_fairlearn(name, evenhand.retrain(COMPAS, **roles | {"features": [*roles["features"], *more]}))
+        features = [*roles["features"], *more]
+        yield from against_fairlearn(name, retrain(read(COMPAS, 1_000), **roles | {"features": features}))
 
-    features = (
-        "age workclass education-num marital-status occupation relationship capital-gain capital-loss hours-per-week"
-    )
-    roles = {"label": "income", "positive": ">50K", "features": features.split(), "penalty": "marginal", "seeds": 3}
-    roles["allow_proxies"] = True  # The peer reads `relationship` too.
-    against_fairlearn("Adult by sex, not an input", evenhand.retrain(public("adult.csv.gz"), "sex", **roles))
+    roles = {"protected": "sex", "label": "income", "positive": ">50K", "features": ADULT.split(), "seeds": 3}
+    roles |= {"penalty": "marginal", "allow_proxies": True}  # The peer reads `relationship` too.
+    yield from against_fairlearn("Adult by sex, not an input", retrain(read(public("adult.csv.gz"), 1_000), **roles))
 
-    bios = evenhand.retrain(public("bios.csv.gz"), "gender", label="profession", text="hard_text", split="split")
-    means = bios.sweep.groupby(["method", "lambda"], dropna=False)[["accuracy", "rms_tpr_gap"]].mean()
-    print(f"\nBiographies\n{means.round(3).to_string()}", flush=True)
+    roles = {"protected": "gender", "label": "profession", "text": "hard_text", "split": "split"}
+    sweep = retrain(read(public("bios.csv.gz"), 300), **roles).sweep
+    means = sweep.groupby(["method", "lambda"], dropna=False)[["accuracy", "rms_tpr_gap"]].mean()
+    yield means.reset_index().assign(data="Biographies")
 
-    reviews = pd.read_csv(public("amazon_reviews.csv.gz")).dropna(subset="reviewText")
+    reviews = read(public("amazon_reviews.csv.gz"), 300).dropna(subset="reviewText")
     table = suffix_table(reviews.reviewText.to_numpy(object), (reviews.overall >= 4).to_numpy())
-    stress = evenhand.retrain(table, "z", label="label", text="text", twin_text="twin", penalty="conditional").stress
-    print(f"\nReviews\n{stress.groupby('lambda')[['accuracy', 'perturbed_accuracy', 'flip_rate']].mean().round(3)}")
+    stress = retrain(table, protected="z", label="label", text="text", twin_text="twin", penalty="conditional").stress
+    means = stress.groupby("lambda")[["accuracy", "perturbed_accuracy", "flip_rate"]].mean()
+    yield means.reset_index().assign(data="Reviews")
 
 
 if __name__ == "__main__":
-    main()
+    print_tables(tables())

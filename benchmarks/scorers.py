@@ -17,7 +17,7 @@ import torch
 import transformers
 
 import evenhand
-from benchmarks.timing import Race, empty_cache, public, timed, within
+from benchmarks.timing import Race, empty_cache, public, scaled, timed, within
 from evenhand.analyses.edits.plan import edit_plan
 from evenhand.models.classifier import SequenceClassifier
 from evenhand.models.hub import REVISIONS, checkpoint
@@ -27,14 +27,14 @@ REVISIONS[CLASSIFIER] = "714eb0fa89d2f80546fda750413ed43d93601a13"
 LATENCY = 0.05
 
 
-def _classifier() -> Iterator[Race]:
-    table = pd.read_csv(public("bios.csv.gz")).drop_duplicates("hard_text").head(200)
+def _classifier(scale: float) -> Iterator[Race]:
+    table = pd.read_csv(public("bios.csv.gz")).drop_duplicates("hard_text").head(scaled(200, scale, 6))
 
     def audit() -> evenhand.Audit:
         with empty_cache():
             return evenhand.audit(table, text="hard_text", model=CLASSIFIER, edit=["names", "gender"])
 
-    ours, done = timed(audit, 2)
+    ours, done = timed(audit, scaled(2, scale))
     trials = done.source.fitted(edit_plan).trials
     texts = sorted({*table.hard_text.str.strip(), *(text for own in trials for text in own.inputs.hard_text)}, key=len)
 
@@ -59,7 +59,7 @@ def _classifier() -> Iterator[Race]:
         "transformers on those texts, sorted by length": plain,
         "Our own scoring of them": floor,
     }.items():
-        theirs, chances = timed(score, 2)
+        theirs, chances = timed(score, scaled(2, scale))
         versions = pd.Series(chances[:, 1], texts)[trials[1].inputs.hard_text].to_numpy().reshape(-1, 2)
         expected = np.diff(versions[trials[1].own == 0]).mean()
         yield Race(work, peer, ours, theirs, within(abs(shift - expected), 1e-4, "shift"))
@@ -90,13 +90,13 @@ def _serve(port: Any, calls: Any) -> None:
     server.serve_forever()
 
 
-def _endpoint() -> Iterator[Race]:
+def _endpoint(scale: float) -> Iterator[Race]:
     """From the moment that the calls are announced until the last answer is in. The server has its own process."""
     context = multiprocessing.get_context("fork")
     port, calls = context.Queue(), context.Value("i", 0)
     server = context.Process(target=_serve, args=(port, calls), daemon=True)
     server.start()
-    url, table = f"http://127.0.0.1:{port.get()}", pd.read_csv(public("bios.csv.gz")).head(3_000)
+    url, table = f"http://127.0.0.1:{port.get()}", pd.read_csv(public("bios.csv.gz")).head(scaled(3_000, scale))
     try:
         for concurrency in (4, 16):
             marks: list[tuple[float, int]] = []
@@ -114,6 +114,6 @@ def _endpoint() -> Iterator[Race]:
         server.kill()
 
 
-def races() -> Iterator[Race]:
-    yield from _endpoint()
-    yield from _classifier()
+def races(scale: float = 1) -> Iterator[Race]:
+    yield from _endpoint(scale)
+    yield from _classifier(scale)

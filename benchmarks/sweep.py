@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import torch
 
-from benchmarks.timing import COMPAS, Race, timed, within
+from benchmarks.timing import COMPAS, Race, scaled, timed, within
 from evenhand.analyses.mitigation.recipes import PAPER, Kernel, Recipe
 from evenhand.analyses.mitigation.training import Sample, batches, initial_layers, train
 from evenhand.examples import EXAMPLES
@@ -53,21 +53,24 @@ def plain_loop(sample: Sample, marginal: float, conditional: float, recipe: Reci
     return network(torch.tensor(sample.x)).softmax(1).detach().numpy()
 
 
-def races() -> Iterator[Race]:
+def races(scale: float = 1) -> Iterator[Race]:
     table = pd.read_csv(COMPAS)
     features = table[EXAMPLES["compas"].roles["features"]].astype({"sex": "category", "c_charge_degree": "category"})
     x, label = FeatureCode.fit(features).encode(features), table.two_year_recid.to_numpy()
     group = (table.race == "African-American").to_numpy(int)
-    strengths = np.kron(np.eye(2), np.logspace(-1, 2, 75)[:, None])
+    n_lambdas, n_seeds = scaled(75, scale, 2), scaled(10, scale)
+    strengths = np.kron(np.eye(2), np.logspace(-1, 2, n_lambdas)[:, None])
+    n_models, checked = len(strengths) * n_seeds, {number * n_lambdas // 75 for number in (10, 25, 85, 100)}
     for name, recipe in {"default": Recipe(), "the paper's": PAPER}.items():
-        rows = (np.random.default_rng(seed).permutation(len(x))[:4_690] for seed in range(10))
+        rows = (np.random.default_rng(seed).permutation(len(x))[:4_690] for seed in range(n_seeds))
         samples = [Sample(x, label, group, own, seed, recipe.ridges[0]) for seed, own in enumerate(rows)]
         ours, heads = timed(lambda samples=samples, recipe=recipe: train(samples, strengths, 2, recipe), 1)
         seconds, differences = [], []
-        for number in (10, 25, 85, 100):
+        for number in checked:
             each, chances = timed(lambda n=number, s=samples[0], r=recipe: plain_loop(s, *strengths[n], r), 1)
             seconds.append(each)
             differences.append(np.abs(chances - heads[0][number].predict_proba(x)).mean())
         agreement = within(max(differences), 0.01, "mean probabilities")
-        work = f"The λ sweep, per model; COMPAS, 1,500 models, {name} setting"
-        yield Race(work, "A plain torch loop, 4 models", ours / 1_500, float(np.mean(seconds)), agreement)
+        work = f"The λ sweep, per model; COMPAS, {n_models:,} models, {name} setting"
+        peer = f"A plain torch loop, {len(checked)} models"
+        yield Race(work, peer, ours / n_models, float(np.mean(seconds)), agreement)

@@ -3,13 +3,15 @@
 import os
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
 from typing import TypeVar
 from unittest import mock
+
+import pandas as pd
 
 Answer = TypeVar("Answer")
 COMPAS = str(files("evenhand.assets") / "compas.csv")
@@ -30,6 +32,11 @@ class Race:
         return f"| {' | '.join(cells)} | {self.agreement} |"
 
 
+def scaled(size: int, scale: float, minimum: int = 1) -> int:
+    """`size` times `scale`, but not under `minimum`, the least at which the work still makes sense."""
+    return max(round(size * scale), minimum)
+
+
 def timed(work: Callable[[], Answer], repeats: int = 3) -> tuple[float, Answer]:
     """The shortest of some runs, and the last answer."""
     seconds = []
@@ -47,11 +54,20 @@ def within(difference: float, limit: float, what: str) -> str:
     return f"{what} within {difference:.1g}"
 
 
+class MissingData(SystemExit):
+    """A public data set is not on this machine."""
+
+
 def public(name: str) -> Path:
     path = Path(os.environ.get("EVENHAND_DATA", "")) / name
     if not path.is_file():
-        raise SystemExit(f"This benchmark needs {name} in the folder that EVENHAND_DATA names.")
+        raise MissingData(f"This benchmark needs {name} in the folder that EVENHAND_DATA names.")
     return path
+
+
+def print_tables(tables: Iterable[pd.DataFrame]) -> None:
+    for table in tables:
+        print(table.round(3).to_string(index=False), end="\n\n", flush=True)
 
 
 @contextmanager
