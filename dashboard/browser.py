@@ -9,7 +9,8 @@ from evenhand.render.html import STYLE
 
 _ASSETS = files("evenhand.assets")
 _STYLE = f"<style>{STYLE}{(_ASSETS / 'dashboard.css').read_text(encoding='utf-8')}</style>"
-_DECLUTTER = (_ASSETS / "declutter.js").read_text(encoding="utf-8")
+_SCRIPTS = "".join((_ASSETS / name).read_text(encoding="utf-8") for name in ("declutter.js", "navigation.js"))
+ICON = (_ASSETS / "icon.svg").read_text(encoding="utf-8")
 
 
 def _run(script: str) -> None:
@@ -18,12 +19,10 @@ def _run(script: str) -> None:
 
 
 def prepare(page: str) -> None:
-    """Streamlit keeps the scroll position when a button leads to another page."""
+    """Send the styles and scripts. On a new `page` the script runs again: it marks the link and scrolls up."""
     st.html(_STYLE)
     with st.container(key="unseen-page"):
-        if st.session_state.get("page") != page:
-            st.session_state["page"] = page
-            _run(f"{_DECLUTTER}\ndocument.querySelector('[data-testid=stMain]').scrollTo(0, 0)")
+        st.html(f"<script>{{{_SCRIPTS}showPage()}} // {page}</script>", unsafe_allow_javascript=True)
 
 
 def _when_drawn(selector: str, action: str) -> None:

@@ -1,8 +1,8 @@
 """Blocks to Streamlit. All text is escaped."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from functools import partial
-from itertools import cycle, groupby, takewhile
+from functools import lru_cache, partial
+from itertools import cycle, takewhile
 from typing import Any, TypeVar, cast
 from weakref import WeakKeyDictionary
 
@@ -16,12 +16,13 @@ from evenhand.dashboard.visitors import current
 from evenhand.data.output import csv_bytes
 from evenhand.errors import Notice
 from evenhand.render import html
+from evenhand.render.legible import PROSE
 from evenhand.results.blocks import Beside, Block, Bullets, Detail, Listing, Notices, Text
 from evenhand.results.charts import Forest, Heat, Plot
 
 MOST_ROWS = 1_000
-_MOST_COMPOSED = 40
-_WRITTEN = ("section", "subsection", "paragraph", "note")
+_MOST_COMPOSED = 60
+_STATIC = Bullets | Forest | Notices
 _RENDERED: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
 FOLDS = {
     "groups": "Groups: reference, merging and bands",
@@ -45,13 +46,14 @@ Pick = Callable[[list[int]], None]
 def composed(compose: Callable[..., _Composed], audit: Audit, *choices: Hashable) -> _Composed:
     """What `compose` gives, which is kept for as long as the audit stays as it is. Blocks come as a list."""
     state, kept = (audit, audit.results, audit.settings), current().composed
-    if kept.get("state") != state or len(kept) > _MOST_COMPOSED:
-        kept.clear()
-        kept["state"] = state
-    if (key := (compose, *choices)) not in kept:
-        found = compose(audit, *choices)
-        kept[key] = list(found) if isinstance(found, Iterator) else found
-    return cast(_Composed, kept[key])
+    if kept.get("state") != state:
+        kept.update(state=state, call=lru_cache(_MOST_COMPOSED)(partial(_compose, audit)))
+    return cast(_Composed, kept["call"](compose, *choices))
+
+
+def _compose(audit: Audit, compose: Callable[..., Any], *choices: Hashable) -> Any:
+    result = compose(audit, *choices)
+    return list(result) if isinstance(result, Iterator) else result
 
 
 def _once(render: Callable[[Any], Any], block: Any) -> Any:
@@ -61,8 +63,31 @@ def _once(render: Callable[[Any], Any], block: Any) -> Any:
     return _RENDERED[block] if block in _RENDERED else _RENDERED.setdefault(block, render(block))
 
 
-def _is_written(block: Block) -> bool:
-    return isinstance(block, Forest | Bullets) or (isinstance(block, Text) and block.kind in _WRITTEN)
+def _markup(block: Block, is_selectable: bool) -> str:
+    """The part of a block that takes no input, as HTML. `_widgets` draws the rest below it."""
+    match block:
+        case Text("code" | "warning"):
+            return ""
+        case Text("lead", text):
+            return f"<p class='eh-lead'>{html.escaped(text, PROSE)}</p>"
+        case Text() | Bullets() | Forest():
+            return str(_once(html.written, block))
+        case Notices(items) if items:
+            listed = html.written(Bullets([_worded(Notice.of(own)) for own in items]))
+            return f"<details{' open' * block.urgent}><summary>Notices ({len(items)})</summary>{listed}</details>"
+        case Listing(shown=shown) if len(shown) and not (is_selectable and block.selects):
+            return str(_once(html.written, block))
+        case Listing(shown=shown, caption=caption) if len(shown):
+            if len(shown) > MOST_ROWS:
+                caption += f" The first {MOST_ROWS:,} of {len(shown):,} rows are shown."
+            return html.written(Text("note", caption)) if caption else ""
+        case Plot() | Heat():
+            return html.written(Text("note", block.title))
+    return ""
+
+
+def _has_widgets(block: Block) -> bool:
+    return block.kind in ("code", "warning") if isinstance(block, Text) else not isinstance(block, _STATIC)
 
 
 def draw(blocks: Iterable[Block], key: str = "", head: Any = None, on_select: Pick | None = None) -> None:
@@ -76,30 +101,28 @@ def draw(blocks: Iterable[Block], key: str = "", head: Any = None, on_select: Pi
         with head:
             draw(opening)
         blocks = blocks[len(opening) :]
-    for is_written, run in groupby(enumerate(blocks), lambda own: _is_written(own[1])):
-        if is_written:
-            write("".join(_once(html.written, block) for _, block in run))
-        else:
-            for number, block in run:
-                _element(block, f"{key} {number}", on_select)
+    markup = ""
+    for number, block in enumerate(blocks):
+        markup += _markup(block, on_select is not None)
+        if _has_widgets(block):
+            write(markup)
+            markup = ""
+            _widgets(block, f"{key} {number}", on_select)
+    write(markup)
 
 
 def write(markup: str) -> None:
     """Only for what `render.html` gives, in which users' text is escaped."""
-    st.html(f"<div class='eh'>{markup}</div>")
+    if markup:
+        st.html(f"<div class='eh'>{markup}</div>")
 
 
-def _element(block: Block, key: str, on_select: Pick | None) -> None:
+def _widgets(block: Block, key: str, on_select: Pick | None) -> None:
     match block:
         case Text("code", text):
             st.code(text, language=None, wrap_lines=True)
         case Text("warning", text):
             st.warning(markdown(text), icon=":material/warning:")
-        case Text(_, text):
-            st.markdown(f"**{markdown(text)}**")
-        case Notices(items) if items:
-            listed = html.written(Bullets([_worded(Notice.of(own)) for own in items]))
-            write(f"<details{' open' * block.urgent}><summary>Notices ({len(items)})</summary>{listed}</details>")
         case Listing(shown=shown) if len(shown):
             _table(block, f"{key} {block.name}", on_select if block.selects else None)
         case Beside(charts, count) if charts:
@@ -149,7 +172,6 @@ def _chart(chart: Plot | Heat, key: str, on_select: Pick | None) -> None:
     def read(selection: Any) -> list[int]:
         return [point["customdata"][0] for point in selection.points if point.get("customdata")]
 
-    draw([Text("note", chart.title)])
     config = {"displaylogo": False, "displayModeBar": "hover"}
     st.plotly_chart(_once(plots.figure, chart), config=config, alt=chart.title, **_selecting(key, read, on_select))
 
@@ -157,8 +179,6 @@ def _chart(chart: Plot | Heat, key: str, on_select: Pick | None) -> None:
 def _table(block: Listing, key: str, on_select: Pick | None) -> None:
     if on_select:
         _grid(block, key, on_select)
-    else:
-        write(_once(html.written, block))
     content = partial(csv_bytes, block.shown if block.data is None else block.data)
     download(f"CSV of {block.name}", content, f"{block.name}.csv", key, type="tertiary")
 
@@ -166,9 +186,6 @@ def _table(block: Listing, key: str, on_select: Pick | None) -> None:
 def _grid(block: Listing, key: str, on_select: Pick) -> None:
     """A grid cannot reflow, so a phone gets the table written out too."""
     head = block.shown.head(MOST_ROWS)
-    cut = f" The first {len(head):,} of {len(block.shown):,} rows are shown." * (len(head) < len(block.shown))
-    if block.caption or cut:
-        draw([Text("note", block.caption + cut)])
     marked = head.copy()
     marked.insert(0, " ", ["▶" if own == block.picked else "" for own in head.index])
     st.dataframe(

@@ -15,17 +15,30 @@ from evenhand.results.figures import shortened
 _SHAPES = ("circle", "square", "diamond", "triangle-up", "triangle-down", "cross")
 _MODES = {"line": "lines", "dashes": "lines", "joined": "lines+markers"}
 _OVERLAYS = {"crosses": {"symbol": "x-thin-open", "size": 11}, "ring": {"symbol": "circle-open", "size": 22}}
+_TRACE_KINDS = ("scatter", "heatmap")
 _ACCENT = "#D81B60"
 _MARGIN = {"t": 44, "b": 70, "l": 88, "r": 30}  # Where labels need more, Plotly draws the whole chart a second time.
 
 Part = dict[str, Any]
 
 
+class _FrozenFigure(go.Figure):
+    """A figure that is not changed once it is built. Streamlit calls `to_dict`, a deep copy, at every rerun."""
+
+    def to_dict(self) -> Part:
+        if "_as_dict" not in vars(self):
+            self._as_dict: Part = super().to_dict()
+            # The template has defaults for some twenty kinds of trace, which the browser would copy and recolour.
+            template = self._as_dict["layout"].get("template", {})
+            template["data"] = {kind: part for kind, part in template.get("data", {}).items() if kind in _TRACE_KINDS}
+        return self._as_dict
+
+
 def figure(chart: Plot | Heat) -> go.Figure:
     traces, layout = _plot(chart) if isinstance(chart, Plot) else _heat(chart)
     legend = {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom", "itemsizing": "constant"}
     toolbar = {"orientation": "v"}  # Along the top it would cover the legend.
-    return go.Figure(traces, layout | {"margin": _MARGIN, "legend": legend, "modebar": toolbar})
+    return _FrozenFigure(traces, layout | {"margin": _MARGIN, "legend": legend, "modebar": toolbar})
 
 
 def _short(text: object, most: int = 44) -> str:

@@ -13,6 +13,7 @@ from evenhand.data.reading.files import read_bytes
 from evenhand.errors import Notice
 from evenhand.examples import EXAMPLES
 from evenhand.render import html
+from evenhand.render.legible import PROSE
 from evenhand.report.summary import summary
 from evenhand.results.blocks import Step, Summary, Text
 
@@ -67,8 +68,7 @@ def offer_to_rejudge(audit: evenhand.Audit) -> None:
 
 
 def draw_summary(block: Summary, has_rows: bool) -> None:
-    with st.container(key="headline"):
-        show.lead(block.headline)
+    write(f"<p class='eh-headline'>{html.escaped(block.headline, PROSE)}</p>")
     words, picture = st.columns(2, gap="medium")
     with words:
         write(html.support(block) + "<p><b>What to do next</b></p>" * bool(block.steps))

@@ -48,17 +48,18 @@ if is_mapped := len(audit.outline.classes) > 2:
     st.session_state["move"] = pairs.of_one_move(ranked, pair).index[0]
     st.selectbox("Heat map of", list(moves), format_func=moves.__getitem__, key="move", on_change=show_move, width=420)
 draw(composed(pairs.picked_blocks, audit, tuple(ranked.index), pair.name), head=finding, on_select=pick)
+rows = [composed(pairs.row_listing, audit, pair.name)] if audit.has_rows else []
 hint = f"Click {'a cell of the map, or ' * is_mapped}a line of the list to read its rows."
 draw(
     [
         Text("note", hint),
         Text("subsection", "The rows of this pair"),
         Text("paragraph", pairs.pair_sentence(audit, pair)),
+        *rows,
     ]
 )
 show.stop_without_rows(audit)
-draw([rows := composed(pairs.row_listing, audit, pair.name)])
-if not observed and len(rows.shown):
+if not observed and len(lines := rows[0].shown.index):
     with widgets.fold("nearest", "Real rows nearest to a counterfactual") as is_open:
-        line = widgets.choose("view.line", "The counterfactual of row", list(rows.shown.index[:MOST_ROWS]), width=420)
+        line = widgets.choose("view.line", "The counterfactual of row", list(lines[:MOST_ROWS]), width=420)
         draw([Listing("nearest rows", pairs.nearest_table(audit, pair, line))] if is_open else [])

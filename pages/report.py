@@ -8,7 +8,7 @@ import streamlit as st
 
 from evenhand.dashboard import show, widgets
 from evenhand.dashboard.downloads import download
-from evenhand.dashboard.drawing import draw
+from evenhand.dashboard.drawing import composed, draw
 from evenhand.dashboard.visitors import current
 from evenhand.report import summary
 from evenhand.report.pdf import SECTIONS, possible_sections
@@ -17,9 +17,10 @@ from evenhand.results.blocks import Text
 from evenhand.storage.config import as_toml
 
 audit = show.audit_for("")
-show.lead(summary.headline(audit) if audit.is_complete else "The report is ready once every analysis has finished.")
-show.note(f"The report is on {audit.subject}. It has a one-page summary, the evidence, the limits and a place to sign.")
-draw(Text("warning", sentence) for sentence in audit.judged_again)
+unfinished = "The report is ready once every analysis has finished."
+lead = composed(summary.headline, audit) if audit.is_complete else unfinished
+about = f"The report is on {audit.subject}. It has a one-page summary, the evidence, the limits and a place to sign."
+draw([Text("lead", lead), Text("note", about), *(Text("warning", sentence) for sentence in audit.judged_again)])
 show.tried_threshold(audit)
 
 own, (left, middle, right) = audit.report, st.columns([2, 2, 1])
@@ -86,11 +87,11 @@ with files:
     download("The report as HTML", audit.to_html, f"{stem}-audit.html", disabled=waiting)
     download("Every table as xlsx", audit.to_xlsx, f"{stem}-audit.xlsx", disabled=waiting)
     download("Every table as JSON", audit.to_json, f"{stem}-audit.json", disabled=waiting)
-    for number, settings in enumerate(repeats(audit), 1):
+    for number, settings in enumerate(composed(repeats, audit), 1):
         nth = f" {number}" * (number > 1)
         download(f"Settings{nth} as TOML", partial(as_toml, settings), f"evenhand{nth.strip()}.toml")
 
-draw([Text("subsection", "Repeat it without a browser"), *repeat_blocks(audit)])
+draw([Text("subsection", "Repeat it without a browser"), *composed(repeat_blocks, audit)])
 show.note(
     "For a gate in CI, download the settings and run: evenhand audit FILE --config evenhand.toml --fail-on flagged"
 )

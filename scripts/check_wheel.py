@@ -17,7 +17,7 @@ app = AppTest.from_file(pathlib.Path(evenhand.dashboard.__file__).with_name("app
 next(button for button in app.button if button.label == "COMPAS").click().run()
 app.session_state["workspace"].reading.wait(120)
 app.session_state["workspace"].job.wait(120)
-assert "compas.csv" in app.run().sidebar.get("html")[0].proto.body
+assert "compas.csv" in app.run().sidebar.get("html")[-1].proto.body
 for page in pathlib.Path(evenhand.pages.__file__).parent.glob("[a-z]*.py"):
     assert not app.switch_page(f"../pages/{page.name}").run().exception, page
 """
