@@ -173,7 +173,8 @@ def _chart(chart: Plot | Heat, key: str, on_select: Pick | None) -> None:
         return [point["customdata"][0] for point in selection.points if point.get("customdata")]
 
     config = {"displaylogo": False, "displayModeBar": "hover"}
-    st.plotly_chart(_once(plots.figure, chart), config=config, alt=chart.title, **_selecting(key, read, on_select))
+    figure = _once(partial(plots.figure, is_selectable=on_select is not None), chart)
+    st.plotly_chart(figure, theme=None, config=config, alt=chart.title, **_selecting(key, read, on_select))
 
 
 def _table(block: Listing, key: str, on_select: Pick | None) -> None:

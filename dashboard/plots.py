@@ -3,6 +3,7 @@
 Each is described in plain dicts and checked once: Plotly's `add_` and `update_` methods check all of it at every call.
 """
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -15,11 +16,25 @@ from evenhand.results.figures import shortened
 _SHAPES = ("circle", "square", "diamond", "triangle-up", "triangle-down", "cross")
 _MODES = {"line": "lines", "dashes": "lines", "joined": "lines+markers"}
 _OVERLAYS = {"crosses": {"symbol": "x-thin-open", "size": 11}, "ring": {"symbol": "circle-open", "size": 22}}
-_TRACE_KINDS = ("scatter", "heatmap")
 _ACCENT = "#D81B60"
 _MARGIN = {"t": 44, "b": 70, "l": 88, "r": 30}  # Where labels need more, Plotly draws the whole chart a second time.
+_GREY, _CLEAR = "#808495", "rgba(0,0,0,0)"  # assets/dashboard.css turns text in this grey to the page's text colour.
 
 Part = dict[str, Any]
+
+# In place of Streamlit's theme, in colours that suit both a light page and a dark page.
+_LAYOUT: Part = {
+    "autosize": True,
+    "datarevision": 1,
+    "margin": _MARGIN,
+    "font": {"family": '"Source Sans", sans-serif', "size": 12, "color": _GREY},
+    "paper_bgcolor": _CLEAR,
+    "plot_bgcolor": _CLEAR,
+    "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom", "itemsizing": "constant"},
+    # Along the top, the toolbar would cover the legend.
+    "modebar": {"orientation": "v", "bgcolor": _CLEAR, "color": _GREY, "activecolor": _ACCENT},
+}
+_AXIS: Part = {"automargin": True, "gridcolor": "rgba(128,128,128,0.2)", "ticklabelstandoff": 6}
 
 
 class _FrozenFigure(go.Figure):
@@ -28,17 +43,28 @@ class _FrozenFigure(go.Figure):
     def to_dict(self) -> Part:
         if "_as_dict" not in vars(self):
             self._as_dict: Part = super().to_dict()
-            # The template has defaults for some twenty kinds of trace, which the browser would copy and recolour.
-            template = self._as_dict["layout"].get("template", {})
-            template["data"] = {kind: part for kind, part in template.get("data", {}).items() if kind in _TRACE_KINDS}
+            self._as_dict["layout"].pop("template", None)
         return self._as_dict
 
 
-def figure(chart: Plot | Heat) -> go.Figure:
+def figure(chart: Plot | Heat, is_selectable: bool = False) -> go.Figure:
+    """The chart as a figure that the browser draws once.
+
+    Streamlit copies a figure after drawing it, and fills in `autosize`, `dragmode`, `clickmode` and its theme. Plotly
+    draws the copy too, unless none of those changed, the data are in plain lists and `datarevision` is the same.
+    """
     traces, layout = _plot(chart) if isinstance(chart, Plot) else _heat(chart)
-    legend = {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom", "itemsizing": "constant"}
-    toolbar = {"orientation": "v"}  # Along the top it would cover the legend.
-    return _FrozenFigure(traces, layout | {"margin": _MARGIN, "legend": legend, "modebar": toolbar})
+    layout = _LAYOUT | layout | {axis: _AXIS | layout[axis] for axis in ("xaxis", "yaxis")}
+    if is_selectable:
+        layout["clickmode"] = "event" if layout.setdefault("dragmode", "pan") == "select" else "event+select"
+    return _FrozenFigure(list(map(_with_lists, traces)), layout)
+
+
+def _with_lists(part: Any) -> Any:
+    """A trace with its arrays and Series as lists, which Plotly does not send as typed arrays."""
+    if isinstance(part, dict):
+        return {name: _with_lists(value) for name, value in part.items()}
+    return part.tolist() if hasattr(part, "tolist") else part
 
 
 def _short(text: object, most: int = 44) -> str:
@@ -66,20 +92,34 @@ def _plot(chart: Plot) -> tuple[list[Part], Part]:
             trace["marker"] |= {"size": 34 * chart.bubbles(series), "opacity": 0.45, "line": {"width": 0}}
             trace.update(hovertext=series.counts, hovertemplate="%{hovertext} rows")
     across, up = (
-        {"title": {"text": title}, "tickformat": "~%" if axis in chart.percent else None, "zeroline": False}
+        {
+            "title": {"text": title, "standoff": 10},
+            "tickformat": "~%" if axis in chart.percent else None,
+            "zeroline": False,
+        }
         for axis, title in (("x", _short(chart.x_title, 90)), ("y", _short(chart.y_title, 60)))
     )
     ticks = {"tickvals": list(chart.ticks), "ticktext": list(chart.ticks.values())} if chart.ticks else {}
+    y_range = _range(values for series in chart.series for values in (series.y, series.low, series.high))
     height = (
         560 if any(series.labels for series in chart.series) else 460 if any(own.ids for own in chart.series) else 380
     )
     return traces, {
-        "xaxis": across | ticks,
-        "yaxis": up | {"hoverformat": ".1%" if "y" in chart.percent else ".3f"},
+        "xaxis": across | ticks | {"showgrid": False, "range": _range(series.x for series in chart.series)},
+        "yaxis": up | {"hoverformat": ".1%" if "y" in chart.percent else ".3f", "range": y_range},
         "height": height,
         # Streamlit ignores clicks while dragging selects, so only clouds are selected by a box.
         "dragmode": "select" if any(series.kind == "cloud" for series in chart.series) else "zoom",
     }
+
+
+def _range(arrays: Iterable[Any]) -> list[float]:
+    """Limits that enclose the finite values. A copy that Plotly does not draw would lose limits that it had chosen."""
+    values = np.concatenate([[], *(np.asarray(array, float) for array in arrays if array is not None)])
+    if not len(values := values[np.isfinite(values)]):
+        return [0, 1]
+    padding = 0.06 * np.ptp(values) or 1
+    return [float(values.min() - padding), float(values.max() + padding)]
 
 
 def _arrows(series: Series) -> Part:
@@ -183,14 +223,14 @@ def _heat(chart: Heat) -> tuple[list[Part], Part]:
         "zmin": chart.span[0],
         "zmax": chart.span[1],
         "showscale": not few,
-        "colorbar": {"tickformat": "~%" if chart.percent else None, "thickness": 12},
+        "colorbar": {"tickformat": "~%" if chart.percent else None, "thickness": 12, "outlinewidth": 0},
     }
     # Plotly cannot select a heat map's cells, so an invisible point lies on each.
     points = {
         "x": list(cells.column),
         "y": list(cells.line),
         "mode": "markers+text" if few else "markers",
-        "marker": {"symbol": "square", "size": (height - 130) / len(chart.y), "color": "rgba(0,0,0,0)"},
+        "marker": {"symbol": "square", "size": (height - 130) / len(chart.y), "color": _CLEAR},
         "text": (cells.text if len(chart.x) <= 3 else cells.text.str.partition("\n")[0]).map(_narrow),
         "textfont": {"color": np.where(cells.dark, "white", "black").tolist(), "size": 11},
         "hovertext": cells.get("hover", cells.y + " taken for " + cells.x + "\n" + cells.text).map(literal),
@@ -200,10 +240,12 @@ def _heat(chart: Heat) -> tuple[list[Part], Part]:
     }
     across, down = (
         _named_ticks(["<br>→ ".join(_short(part, 24) for part in name.split(" → ", 1)) for name in names])
-        | {"title": {"text": title}}
+        | {"title": {"text": title, "standoff": 10}}
         for title, names in ((chart.x_title, chart.x), (chart.y_title, chart.y))
     )
+    longest = max((min(len(part), 24) for name in chart.y for part in name.split(" → ", 1)), default=0)
     return [colours, points], {
+        "margin": _MARGIN | {"l": max(_MARGIN["l"], 60 + 6 * longest)},
         "xaxis": across | {"range": [-0.5, len(chart.x) - 0.5]},
         "yaxis": down | {"range": [len(chart.y) - 0.5, -0.5]},
         "height": height,

@@ -7,6 +7,7 @@ from evenhand.analyses.counterfactuals.shift_blocks import fitted_groups
 from evenhand.dashboard import show, widgets
 from evenhand.dashboard.drawing import composed, draw
 from evenhand.dashboard.visitors import current
+from evenhand.results.blocks import Text
 
 audit = show.audit_with("geometry", "moods")
 space, fitted = current(), composed(fitted_groups, audit)
@@ -31,14 +32,10 @@ def pick(lines: list[int]) -> None:
 
 def plane_tab() -> None:
     draw(composed(geometry.thinned_plane, audit, attribute, estimator, pair, tuple(chosen)), "plane", on_select=pick)
-    if not audit.is_shareable:
-        show.note(f"Drag a box around points to {'list their rows and ' * audit.has_rows}see their arrows.")
-    draw(
-        [
-            *geometry.selected_blocks(audit, plane["geometry"], chosen),
-            *composed(geometry.probe_blocks, audit, attribute),
-        ]
-    )
+    purpose = "list their rows and see their arrows" if audit.has_rows else "see their arrows"
+    hint = [] if audit.is_shareable else [Text("note", f"Drag a box around points to {purpose}.")]
+    selected = geometry.selected_blocks(audit, plane["geometry"], chosen) if chosen else []
+    draw([*hint, *selected, *composed(geometry.probe_blocks, audit, attribute)])
 
 
 def maps_tab() -> None:

@@ -154,18 +154,19 @@ def _forest(chart: Forest) -> str:
     legend += f"<span>Dot: the estimate{', in percentage points' * chart.in_points}. Bar: its 95% interval.</span>"
     shared = _ticks(chart.rows, chart.band) if chart.has_one_scale else None
     panels = "".join(
-        _panel(
-            chart,
-            name,
-            rows.sort_values("y").to_dict("records"),
-            _ticks(rows, chart.band) if shared is None else shared,
-        )
+        _panel(chart, name, _lines(rows), _ticks(rows, chart.band) if shared is None else shared)
         for name, rows in chart.panels()
     )
     return (
         f"<figure class='eh-forest'>{_tag('figcaption', chart.title)}"
         f"<div class='eh-panels'>{panels}</div><div class='eh-legend eh-note'>{legend}</div></figure>"
     )
+
+
+def _lines(rows: pd.DataFrame) -> list[dict]:
+    """A panel's rows as dicts, from the top down. `to_dict` would build a Series for each column."""
+    names = rows.columns.tolist()
+    return sorted((dict(zip(names, row, strict=True)) for row in rows.to_numpy(object)), key=lambda row: row["y"])
 
 
 def _ticks(rows: pd.DataFrame, band: tuple[float, float] | None) -> np.ndarray:
