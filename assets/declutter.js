@@ -5,7 +5,8 @@ const tidy = (chart) => {
   const boxes = labels.map((label) => label.getBoundingClientRect());
   const shown = [];
   boxes.forEach((box, place) => {
-    const hits = (own) => own.right > box.left && box.right > own.left && own.bottom > box.top && box.bottom > own.top;
+    const hits = (other) =>
+      other.right > box.left && box.right > other.left && other.bottom > box.top && box.bottom > other.top;
     const isHidden = shown.some(hits);
     labels[place].style.visibility = isHidden ? "hidden" : "";
     if (!isHidden) shown.push(box);

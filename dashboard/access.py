@@ -1,4 +1,4 @@
-"""What visitors may ask of the server. They never name code or a URL; when it is shared, no path and few models."""
+"""Access policy: visitors never name code or a URL and, on a shared server, no path and only allowed models."""
 
 import re
 from collections.abc import Iterable
@@ -13,7 +13,7 @@ from evenhand.models.options import DEFAULT_ENCODER
 from evenhand.models.outside.loading import load_backend
 from evenhand.storage.config import read_config
 
-_OF_A_SCORER = ("scorer", "model_classes", "budget")
+_SCORER_SETTINGS = ("scorer", "model_classes", "budget")
 
 
 @dataclass
@@ -25,25 +25,25 @@ class Policy:
     scorers: dict[str, dict[str, Any]] = field(default_factory=dict)
 
     def offer(self, pairs: Iterable[str]) -> None:
-        """Each is NAME=SPEC, where SPEC may also be a config file with a scorer and its settings."""
+        """Register scorers from NAME=SPEC pairs. SPEC may also be a config file with a scorer and its settings."""
         for name, _, spec in (pair.partition("=") for pair in pairs):
             if not spec or not re.fullmatch(r"[\w-]+", name) or name in self.scorers:
                 raise InputError("Give each scorer a name of its own, as in --scorer vendor=https://example.org/score.")
-            own = read_config(spec) if spec.endswith(".toml") else {"scorer": spec}
-            if "scorer" not in own or not all(key.startswith(_OF_A_SCORER) for key in own):
+            options = read_config(spec) if spec.endswith(".toml") else {"scorer": spec}
+            if "scorer" not in options or not all(key.startswith(_SCORER_SETTINGS) for key in options):
                 raise InputError(
                     f"{spec} must name a scorer, and may hold only its settings: scorer_…, model_classes, budget."
                 )
-            self.scorers[name] = own | {"scorer": Given(name, own["scorer"])}
-            if base := own.get("scorer_base"):
+            self.scorers[name] = options | {"scorer": Given(name, options["scorer"])}
+            if base := options.get("scorer_base"):
                 self.scorers[name]["scorer_base"] = Given(f"{name}-base", base)
             load_backend(Settings.typed(**self.scorers[name]))
 
     def check(self, settings: Settings) -> None:
-        """Settings come from the form and from saved audits, so the check is here and not in a widget."""
-        files = [own for own in settings.edit if settings.text and own.lower() not in KINDS]
-        named = settings.scorer, settings.scorer_base, settings.edited, *files
-        if not all(isinstance(own, Given | None) for own in named):
+        """Raise InputError if the policy forbids these settings, whether they come from the form or a saved audit."""
+        term_files = [edit for edit in settings.edit if settings.text and edit.lower() not in KINDS]
+        sources = settings.scorer, settings.scorer_base, settings.edited, *term_files
+        if not all(isinstance(source, Given | None) for source in sources):
             raise InputError(
                 "The dashboard opens no code, URL or path that a visitor names. Choose a scorer that it offers."
             )

@@ -1,4 +1,4 @@
-"""The few things that Streamlit cannot ask of the browser. No user's text ever reaches a script."""
+"""Styles and scripts for what Streamlit has no API for. No user's text ever reaches a script."""
 
 import secrets
 from importlib.resources import files
@@ -13,8 +13,8 @@ _SCRIPTS = "".join((_ASSETS / name).read_text(encoding="utf-8") for name in ("de
 ICON = (_ASSETS / "icon.svg").read_text(encoding="utf-8")
 
 
-def _run(script: str) -> None:
-    """The comment makes it a new script each time, so that it runs again."""
+def _run_script(script: str) -> None:
+    """Run JavaScript in the page. A random comment makes the element new, so that it runs at every call."""
     st.html(f"<script>{{{script}}} // {secrets.token_hex(4)}</script>", unsafe_allow_javascript=True)
 
 
@@ -26,10 +26,10 @@ def prepare(page: str) -> None:
 
 
 def _when_drawn(selector: str, action: str) -> None:
-    """`action` is done with what is `found`. On a slow link, the code that draws it may be long in coming."""
-    _run(
-        f"const own = document.currentScript, look = () => {{ const found = document.querySelector('{selector}');"
-        f"if (found) {{ {action} }} else if (own.isConnected) setTimeout(look, 50) }}; look()"
+    """Poll until an element matches `selector`, then run the JavaScript `action` with it as `found`."""
+    _run_script(
+        f"const script = document.currentScript, look = () => {{ const found = document.querySelector('{selector}');"
+        f"if (found) {{ {action} }} else if (script.isConnected) setTimeout(look, 50) }}; look()"
     )
 
 
@@ -39,7 +39,7 @@ def scroll_to_tabs() -> None:
 
 
 def save(content: bytes | str, name: str, kind: str, token: str) -> None:
-    """Start a download, by pressing a button that is not seen: once for each `token`, however often it is drawn."""
+    """Start a download, by clicking a hidden button: once for each `token`, however often it is drawn."""
     key = f"unseen-{token}"
     with st.container(key=key):
         st.download_button("Keep", content, name, kind, key=f"{key}-file", on_click="ignore")

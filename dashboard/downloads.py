@@ -1,7 +1,7 @@
-"""Buttons that make a file after the press, from all that is then on the screen.
+"""Download buttons that build their file after the click, from the inputs as they are then.
 
-Streamlit's own button belongs to the run before, so a value that is typed just before the press would miss it. And a
-press lasts only for one run, which any other input cuts short, so it is kept here until the browser has had the file.
+`st.download_button` takes its data from the previous run, so it would miss a value typed just before the click. A click
+lasts for one run, which other input can interrupt, so the request is stored until the browser has fetched the file.
 """
 
 import secrets
@@ -16,43 +16,49 @@ from evenhand import InputError
 from evenhand.dashboard import browser
 from evenhand.dashboard.escaping import markdown, without_flags
 
-_KINDS = {"csv": "text/csv", "html": "text/html"} | {kind: f"application/{kind}" for kind in ("pdf", "json", "toml")}
-_KINDS["xlsx"] = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
-_SECONDS_KEPT = 60
+_MIME_TYPES = {"csv": "text/csv", "html": "text/html"} | {
+    kind: f"application/{kind}" for kind in ("pdf", "json", "toml")
+}
+_MIME_TYPES["xlsx"] = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
+_EXPIRY_SECONDS = 60
 
 
 @dataclass(frozen=True)
-class _Order:
+class _DownloadRequest:
     content: bytes | str | None = None
     token: str = field(default_factory=lambda: secrets.token_hex(8))
     since: float = field(default_factory=time.monotonic)
 
 
 def tidy(page: str) -> None:
-    """Drop the files of other pages, and those that the browser has had time to take."""
-    last, orders = st.session_state.get("downloads", (page, {}))
-    fresh = {key: own for key, own in orders.items() if last == page and time.monotonic() - own.since < _SECONDS_KEPT}
-    st.session_state["downloads"] = page, fresh
+    """Drop the download requests of other pages, and those that have expired."""
+    last_page, requests = st.session_state.get("downloads", (page, {}))
+    unexpired = {
+        key: request
+        for key, request in requests.items()
+        if last_page == page and time.monotonic() - request.since < _EXPIRY_SECONDS
+    }
+    st.session_state["downloads"] = page, unexpired
 
 
-def _orders() -> dict[str, _Order]:
-    orders: dict[str, _Order] = st.session_state["downloads"][1]
-    return orders
+def _requests() -> dict[str, _DownloadRequest]:
+    requests: dict[str, _DownloadRequest] = st.session_state["downloads"][1]
+    return requests
 
 
-def _pressed(key: str) -> None:
-    _orders()[key] = _Order()
+def _request_download(key: str) -> None:
+    _requests()[key] = _DownloadRequest()
 
 
 def download(label: str, make: Callable[[], bytes | str], name: str, key: str = "", **style: Any) -> None:
-    key, orders = f"download.{key or name}", _orders()
-    st.button(markdown(label), key=key, icon=":material/download:", on_click=_pressed, args=(key,), **style)
-    if key in orders and orders[key].content is None:
+    key, requests = f"download.{key or name}", _requests()
+    st.button(markdown(label), key=key, icon=":material/download:", on_click=_request_download, args=(key,), **style)
+    if key in requests and requests[key].content is None:
         try:
             with st.spinner("Writing…"):
-                del orders[key]  # If it fails, it is not tried again.
-                orders[key] = _Order(make())
+                del requests[key]  # If it fails, it is not tried again.
+                requests[key] = _DownloadRequest(make())
         except InputError as error:
             st.error(markdown(without_flags(str(error))), icon=":material/error:")
-    if (order := orders.get(key)) and order.content is not None:
-        browser.save(order.content, name, _KINDS.get(name.rpartition(".")[2], "application/zip"), order.token)
+    if (request := requests.get(key)) and request.content is not None:
+        browser.save(request.content, name, _MIME_TYPES.get(name.rpartition(".")[2], "application/zip"), request.token)

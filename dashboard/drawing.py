@@ -21,7 +21,7 @@ from evenhand.results.blocks import Beside, Block, Bullets, Detail, Listing, Not
 from evenhand.results.charts import Forest, Heat, Plot
 
 MOST_ROWS = 1_000
-_MOST_COMPOSED = 60
+_CACHE_SIZE = 60
 _STATIC = Bullets | Forest | Notices
 _RENDERED: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
 FOLDS = {
@@ -44,11 +44,11 @@ Pick = Callable[[list[int]], None]
 
 
 def composed(compose: Callable[..., _Composed], audit: Audit, *choices: Hashable) -> _Composed:
-    """What `compose` gives, which is kept for as long as the audit stays as it is. Blocks come as a list."""
-    state, kept = (audit, audit.results, audit.settings), current().composed
-    if kept.get("state") != state:
-        kept.update(state=state, call=lru_cache(_MOST_COMPOSED)(partial(_compose, audit)))
-    return cast(_Composed, kept["call"](compose, *choices))
+    """`compose(audit, *choices)`, cached until the audit changes. A generator of blocks is returned as a list."""
+    state, cache = (audit, audit.results, audit.settings), current().composed
+    if cache.get("state") != state:
+        cache.update(state=state, call=lru_cache(_CACHE_SIZE)(partial(_compose, audit)))
+    return cast(_Composed, cache["call"](compose, *choices))
 
 
 def _compose(audit: Audit, compose: Callable[..., Any], *choices: Hashable) -> Any:
@@ -56,8 +56,8 @@ def _compose(audit: Audit, compose: Callable[..., Any], *choices: Hashable) -> A
     return list(result) if isinstance(result, Iterator) else result
 
 
-def _once(render: Callable[[Any], Any], block: Any) -> Any:
-    """A table or a chart is rendered once, however often it is drawn."""
+def _render_cached(render: Callable[[Any], Any], block: Any) -> Any:
+    """`render(block)`, cached for the lifetime of a table or a chart."""
     if not isinstance(block, Listing | Forest | Plot | Heat):
         return render(block)
     return _RENDERED[block] if block in _RENDERED else _RENDERED.setdefault(block, render(block))
@@ -71,12 +71,13 @@ def _markup(block: Block, is_selectable: bool) -> str:
         case Text("lead", text):
             return f"<p class='eh-lead'>{html.escaped(text, PROSE)}</p>"
         case Text() | Bullets() | Forest():
-            return str(_once(html.written, block))
+            return str(_render_cached(html.written, block))
         case Notices(items) if items:
-            listed = html.written(Bullets([_worded(Notice.of(own)) for own in items]))
-            return f"<details{' open' * block.urgent}><summary>Notices ({len(items)})</summary>{listed}</details>"
+            bullets = html.written(Bullets([_notice_text(Notice.of(item)) for item in items]))
+            state = " open" if block.urgent else ""
+            return f"<details{state}><summary>Notices ({len(items)})</summary>{bullets}</details>"
         case Listing(shown=shown) if len(shown) and not (is_selectable and block.selects):
-            return str(_once(html.written, block))
+            return str(_render_cached(html.written, block))
         case Listing(shown=shown, caption=caption) if len(shown):
             if len(shown) > MOST_ROWS:
                 caption += f" The first {MOST_ROWS:,} of {len(shown):,} rows are shown."
@@ -91,9 +92,9 @@ def _has_widgets(block: Block) -> bool:
 
 
 def draw(blocks: Iterable[Block], key: str = "", head: Any = None, on_select: Pick | None = None) -> None:
-    """The text that the blocks open with goes into `head`, a container above the page's controls.
+    """Draw blocks. Their opening text goes into `head`, a container above the page's controls, if one is given.
 
-    A browser's time goes by the number of Streamlit's elements, so blocks that take no input are joined as HTML.
+    The browser's time grows with the number of Streamlit elements, so adjacent static blocks share an HTML element.
     """
     blocks = list(blocks)
     if head is not None:
@@ -112,7 +113,7 @@ def draw(blocks: Iterable[Block], key: str = "", head: Any = None, on_select: Pi
 
 
 def write(markup: str) -> None:
-    """Only for what `render.html` gives, in which users' text is escaped."""
+    """Draw trusted HTML, such as that of `render.html`, in which users' text is already escaped."""
     if markup:
         st.html(f"<div class='eh'>{markup}</div>")
 
@@ -126,9 +127,9 @@ def _widgets(block: Block, key: str, on_select: Pick | None) -> None:
         case Listing(shown=shown) if len(shown):
             _table(block, f"{key} {block.name}", on_select if block.selects else None)
         case Beside(charts, count) if charts:
-            for place, (chart, column) in enumerate(zip(charts, cycle(st.columns(count)))):
+            for position, (chart, column) in enumerate(zip(charts, cycle(st.columns(count)))):
                 with column:
-                    draw([chart], f"{key} {place}", on_select=on_select)
+                    draw([chart], f"{key} {position}", on_select=on_select)
         case Detail(parts, title) if title:
             with widgets.fold(title, title) as is_open:
                 draw(parts if is_open else [], key, on_select=on_select)
@@ -139,30 +140,30 @@ def _widgets(block: Block, key: str, on_select: Pick | None) -> None:
 
 
 def picker(name: str) -> Pick:
-    """It keeps the first thing picked as the choice `name`."""
-    space = current()
-    return lambda ids: space.choices.update({name: ids[0]} if ids else {})
+    """A selection callback that stores the first selected id as the choice `name`."""
+    workspace = current()
+    return lambda ids: workspace.choices.update({name: ids[0]} if ids else {})
 
 
 def picked_elsewhere(key: str = "") -> None:
-    """A page has one selection. A chart or a grid keeps its own, so each but this one is drawn afresh without it."""
-    turns = st.session_state.setdefault("turns", {})
-    turns |= {own: turn + 1 for own, turn in turns.items() if own != key}
+    """Clear the selection of every chart and grid but `key`, by changing their widget keys."""
+    versions = st.session_state.setdefault("turns", {})
+    versions |= {other: version + 1 for other, version in versions.items() if other != key}
 
 
-def _selecting(key: str, read: Callable[[Any], list[int]], on_select: Pick | None) -> dict[str, Any]:
+def _selection_arguments(key: str, read: Callable[[Any], list[int]], on_select: Pick | None) -> dict[str, Any]:
     if on_select is None:
         return {"key": key}
     name = f"{key} {st.session_state.setdefault('turns', {}).setdefault(key, 0)}"
 
-    def picked() -> None:
+    def on_change() -> None:
         picked_elsewhere(key)
         on_select(read(st.session_state[name].selection))
 
-    return {"key": name, "on_select": picked}
+    return {"key": name, "on_select": on_change}
 
 
-def _worded(notice: Notice) -> str:
+def _notice_text(notice: Notice) -> str:
     places = {setting: f"Data, under '{FOLDS[fold]}'" for setting, fold in FOLD_OF.items()}
     places |= dict.fromkeys(["max_gap", "allow_proxies"], "Retraining")
     return f"{notice.text} (See {places[notice.setting]}.)" if notice.setting in places else notice.text
@@ -173,8 +174,8 @@ def _chart(chart: Plot | Heat, key: str, on_select: Pick | None) -> None:
         return [point["customdata"][0] for point in selection.points if point.get("customdata")]
 
     config = {"displaylogo": False, "displayModeBar": "hover"}
-    figure = _once(partial(plots.figure, is_selectable=on_select is not None), chart)
-    st.plotly_chart(figure, theme=None, config=config, alt=chart.title, **_selecting(key, read, on_select))
+    figure = _render_cached(partial(plots.figure, is_selectable=on_select is not None), chart)
+    st.plotly_chart(figure, theme=None, config=config, alt=chart.title, **_selection_arguments(key, read, on_select))
 
 
 def _table(block: Listing, key: str, on_select: Pick | None) -> None:
@@ -185,16 +186,16 @@ def _table(block: Listing, key: str, on_select: Pick | None) -> None:
 
 
 def _grid(block: Listing, key: str, on_select: Pick) -> None:
-    """A grid cannot reflow, so a phone gets the table written out too."""
+    """Draw a selectable grid and, for phones, an HTML table, which can reflow."""
     head = block.shown.head(MOST_ROWS)
     marked = head.copy()
-    marked.insert(0, " ", ["▶" if own == block.picked else "" for own in head.index])
+    marked.insert(0, " ", ["▶" if index == block.picked else "" for index in head.index])
     st.dataframe(
         marked,
         hide_index=True,
         selection_mode="single-cell",
         column_config={" ": st.column_config.TextColumn(width=30)},
         alt=block.name,
-        **_selecting(key, lambda selection: [head.index[row] for row, _ in selection.cells], on_select),
+        **_selection_arguments(key, lambda selection: [head.index[row] for row, _ in selection.cells], on_select),
     )
-    write(f"<details class='eh-narrow'><summary>Every column</summary>{_once(html.written, block)}</details>")
+    write(f"<details class='eh-narrow'><summary>Every column</summary>{_render_cached(html.written, block)}</details>")

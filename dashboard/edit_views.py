@@ -1,4 +1,4 @@
-"""Real edits on the Shifts and Bias pairs pages, where they lead."""
+"""The views of real edits, which come first on the Shifts and Bias pairs pages."""
 
 import streamlit as st
 
@@ -11,21 +11,27 @@ from evenhand.dashboard.drawing import composed, draw, picker
 from evenhand.dashboard.visitors import current
 from evenhand.results.blocks import Text
 
-_OTHER = ("", "")
+_OTHER_EVIDENCE = ("", "")
 
 
-def _chosen(audit: Audit, twins: bool, other: str | None) -> edits.View | None:
-    """An edit, or None for the `other` evidence that the page has."""
+def _select_view(audit: Audit, twins: bool, other: str | None) -> edits.View | None:
+    """Ask which evidence to show. Returns an edit's view, or None for the page's `other` evidence."""
     if not (views := composed(edits.views, audit, twins)):
         return None
-    titles = {view: f"Real edits: {title}" for view, title in views.items()} | ({_OTHER: other} if other else {})
-    graver = composed(rival, audit)
-    view = _OTHER if graver and graver.row["estimator"] == "anchored" and other and not twins else next(iter(titles))
+    titles = {view: f"Real edits: {title}" for view, title in views.items()} | (
+        {_OTHER_EVIDENCE: other} if other else {}
+    )
+    stronger_finding = composed(rival, audit)
+    view = (
+        _OTHER_EVIDENCE
+        if stronger_finding and stronger_finding.row["estimator"] == "anchored" and other and not twins
+        else next(iter(titles))
+    )
     if len(titles) > 1:
         view = widgets.choose("view.edit", "Evidence", list(titles), view, format_func=titles.__getitem__, width=420)
-    if graver and view != _OTHER and view[0] != "twins":
-        show.note(f"Flagged, under '{other}': {graver.claim}")
-    return None if view == _OTHER else view
+    if stronger_finding and view != _OTHER_EVIDENCE and view[0] != "twins":
+        show.note(f"Flagged, under '{other}': {stronger_finding.claim}")
+    return None if view == _OTHER_EVIDENCE else view
 
 
 def examples_tab(audit: Audit, view: edits.View) -> None:
@@ -57,7 +63,7 @@ def lead_shifts(head: object) -> None:
     """Draw the chosen edit's shifts and stop the page. Without one, the page goes on."""
     audit = current().audit
     if not audit or not (
-        view := _chosen(audit, False, None if audit.lacks("shifts") else "Counterfactual representations")
+        view := _select_view(audit, False, None if audit.lacks("shifts") else "Counterfactual representations")
     ):
         return
     draw(composed(edits.opening_blocks, audit, view), head=head)
@@ -87,11 +93,11 @@ def lead_pairs(head: object) -> None:
         if audit.lacks("observed")
         else "Observed errors"
     )
-    if not (view := _chosen(audit, True, other)):
+    if not (view := _select_view(audit, True, other)):
         return
     pairs, name = composed(row_blocks.listed_pairs, audit, view), f"view.turn.{view}"
     if pairs.k.any():
-        picked = own if (own := current().choices.get(name)) in pairs.index else pairs.index[0]
+        picked = stored if (stored := current().choices.get(name)) in pairs.index else pairs.index[0]
         draw(composed(row_blocks.pair_blocks, audit, view, picked), str(view), head, picker(name))
         pair, hint = pairs.loc[picked], Text("note", "Click a line of the list to read its rows.")
         draw(

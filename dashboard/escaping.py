@@ -1,4 +1,4 @@
-"""Users' text stays text: one function for Streamlit's Markdown and one for Plotly's labels."""
+"""Escaping of users' text for Streamlit's Markdown and for Plotly's labels."""
 
 import html
 import re

@@ -9,7 +9,7 @@ from evenhand.progress import Cancelled, Progress
 
 
 class Job:
-    """`problem` is the sentence to show if the work failed."""
+    """Runs `work` in a thread, with progress and cancellation. `problem` is the error message, if it failed."""
 
     def __init__(self, step: str, work: Callable[[Progress], object]) -> None:
         self.step, self.fraction = step, 0.0

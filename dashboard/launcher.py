@@ -49,12 +49,12 @@ def launch(
     flags = [f"--{name}={value}" for name, value in options.items() if value is not None]
     if host in _LOOPBACK or names:  # Otherwise a web page could reach this server through a name of its own.
         flags += [f"--server.allowedHosts={name}" for name in (*_LOOPBACK, *names)]
-    _warm()
+    _preload()
     main(["run", str(Path(__file__).with_name("app.py")), *flags], prog_name="evenhand")
 
 
-def _warm() -> None:
-    """Before the browser is opened, so that no visitor waits at a blank page for the libraries to load."""
+def _preload() -> None:
+    """Import the libraries and audit the example before the browser opens, so that the first page is quick."""
     from evenhand.dashboard.summary import of_the_example
 
     of_the_example()

@@ -46,8 +46,8 @@ def questions(table: Table, earlier: dict[str, Any]) -> dict[str, Any]:
 
 
 def prompts(table: Table, answers: dict[str, Any]) -> dict[str, Any]:
-    """What must be in sight while the fold is shut: a suggested unit or time, and a question on the dates."""
-    used = [own for value in answers.values() for own in (value if isinstance(value, list) else [value])]
+    """Draw what stays visible while the expander is collapsed: a suggested unit or time, and the date format."""
+    used = [column for value in answers.values() for column in (value if isinstance(value, list) else [value])]
     offers = {
         "unit": (
             likely_unit,

@@ -11,8 +11,8 @@ from evenhand.dashboard.widgets import columns, maybe, number, several, text, up
 
 
 def scorer() -> dict[str, Any]:
-    """One that the server offers, or the file that was uploaded. Nothing that is typed here is ever run or called."""
-    offered = POLICY.scorers | {str(own): {"scorer": own} for own in current().given("scorer")}
+    """Ask for a scorer, among the server's and the uploaded file. Returns its settings. Typed text is never run."""
+    offered = POLICY.scorers | {str(file): {"scorer": file} for file in current().given("scorer")}
     hint = "It is asked about every row, so the table needs no decisions. Name what it reads below."
     return dict(offered.get(maybe("scorer", "Your model", list(offered), help=hint), {})) if offered else {}
 
@@ -30,26 +30,26 @@ def feature_order(features: list[str]) -> None:
 
 
 def scorer_options(answers: dict[str, Any]) -> dict[str, Any]:
-    """What the operator has set is not asked."""
-    asked: dict[str, Any] = {}
+    """Ask for the class mapping and the budget, unless the operator has set them."""
+    options: dict[str, Any] = {}
     left, right = columns(2)
     if "model_classes" not in answers and (answers.get("scorer") or answers.get("model")):
         with left:
             hint = "For example: approved=1, denied=0"
             label = "If its classes are named otherwise, which is which"
-            asked["model_classes"] = text("model_classes", label, placeholder=hint)
+            options["model_classes"] = text("model_classes", label, placeholder=hint)
     if "budget" not in answers and answers.get("scorer"):
         with right:
-            asked["budget"] = number("budget", "The most inputs to score", placeholder="No limit")
-    return asked
+            options["budget"] = number("budget", "The most inputs to score", placeholder="No limit")
+    return options
 
 
 def edits(features: list[str]) -> dict[str, Any]:
-    """Of a text, unless there are features."""
+    """Ask which edits to make: of the `features` if there are any, and otherwise of the text."""
     hint = "Only the group is changed, and the model is asked again. This is the strongest evidence of why."
     if features:
         return {"edit": several("edit", "Real edits: set these to each value", features, help=hint, placeholder="None")}
-    options = {str(own): own for own in (*KINDS, *current().given("edit"))}
+    options = {str(file): file for file in (*KINDS, *current().given("edit"))}
     chosen = several("edit", "Real edits", list(options), help=hint, placeholder="None")
     hint = (
         "A table in any language: counterparts under each group's name or, for names, the columns 'group' and 'term'."
@@ -61,5 +61,5 @@ def edits(features: list[str]) -> dict[str, Any]:
 def worksheet() -> dict[str, Any]:
     hint = "After an audit, the Shifts page gives a worksheet of random texts to edit."
     upload("worksheet", "A worksheet that you have filled in", partial(current().attach, "edited"), help=hint)
-    options = {str(own): own for own in current().given("edited")}
+    options = {str(file): file for file in current().given("edited")}
     return {"edited": options.get(maybe("edited", "Worksheet", list(options)))} if options else {}

@@ -20,10 +20,10 @@ _ACCENT = "#D81B60"
 _MARGIN = {"t": 44, "b": 70, "l": 88, "r": 30}  # Where labels need more, Plotly draws the whole chart a second time.
 _GREY, _CLEAR = "#808495", "rgba(0,0,0,0)"  # assets/dashboard.css turns text in this grey to the page's text colour.
 
-Part = dict[str, Any]
+Spec = dict[str, Any]
 
 # In place of Streamlit's theme, in colours that suit both a light page and a dark page.
-_LAYOUT: Part = {
+_LAYOUT: Spec = {
     "autosize": True,
     "datarevision": 1,
     "margin": _MARGIN,
@@ -34,15 +34,15 @@ _LAYOUT: Part = {
     # Along the top, the toolbar would cover the legend.
     "modebar": {"orientation": "v", "bgcolor": _CLEAR, "color": _GREY, "activecolor": _ACCENT},
 }
-_AXIS: Part = {"automargin": True, "gridcolor": "rgba(128,128,128,0.2)", "ticklabelstandoff": 6}
+_AXIS: Spec = {"automargin": True, "gridcolor": "rgba(128,128,128,0.2)", "ticklabelstandoff": 6}
 
 
 class _FrozenFigure(go.Figure):
     """A figure that is not changed once it is built. Streamlit calls `to_dict`, a deep copy, at every rerun."""
 
-    def to_dict(self) -> Part:
+    def to_dict(self) -> Spec:
         if "_as_dict" not in vars(self):
-            self._as_dict: Part = super().to_dict()
+            self._as_dict: Spec = super().to_dict()
             self._as_dict["layout"].pop("template", None)
         return self._as_dict
 
@@ -67,15 +67,15 @@ def _with_lists(part: Any) -> Any:
     return part.tolist() if hasattr(part, "tolist") else part
 
 
-def _short(text: object, most: int = 44) -> str:
+def _short_label(text: object, most: int = 44) -> str:
     return literal(shortened(text, most))
 
 
-def _marker(mark: Mark, size: int) -> Part:
+def _marker(mark: Mark, size: int) -> Spec:
     return {"color": mark.colour, "symbol": _SHAPES[mark.shape], "size": size}
 
 
-def _named_ticks(names: list[str]) -> Part:
+def _named_ticks(names: list[str]) -> Spec:
     return {
         "tickvals": list(range(len(names))),
         "ticktext": names,
@@ -85,28 +85,32 @@ def _named_ticks(names: list[str]) -> Part:
     }
 
 
-def _plot(chart: Plot) -> tuple[list[Part], Part]:
+def _plot(chart: Plot) -> tuple[list[Spec], Spec]:
     traces = [_arrows(series) if series.kind == "arrows" else _trace(series) for series in chart.series]
     for trace, series in zip(traces, chart.series, strict=True):
         if series.kind == "density":
             trace["marker"] |= {"size": 34 * chart.bubbles(series), "opacity": 0.45, "line": {"width": 0}}
             trace.update(hovertext=series.counts, hovertemplate="%{hovertext} rows")
-    across, up = (
+    x_axis, y_axis = (
         {
             "title": {"text": title, "standoff": 10},
             "tickformat": "~%" if axis in chart.percent else None,
             "zeroline": False,
         }
-        for axis, title in (("x", _short(chart.x_title, 90)), ("y", _short(chart.y_title, 60)))
+        for axis, title in (("x", _short_label(chart.x_title, 90)), ("y", _short_label(chart.y_title, 60)))
     )
     ticks = {"tickvals": list(chart.ticks), "ticktext": list(chart.ticks.values())} if chart.ticks else {}
     y_range = _range(values for series in chart.series for values in (series.y, series.low, series.high))
     height = (
-        560 if any(series.labels for series in chart.series) else 460 if any(own.ids for own in chart.series) else 380
+        560
+        if any(series.labels for series in chart.series)
+        else 460
+        if any(series.ids for series in chart.series)
+        else 380
     )
     return traces, {
-        "xaxis": across | ticks | {"showgrid": False, "range": _range(series.x for series in chart.series)},
-        "yaxis": up | {"hoverformat": ".1%" if "y" in chart.percent else ".3f", "range": y_range},
+        "xaxis": x_axis | ticks | {"showgrid": False, "range": _range(series.x for series in chart.series)},
+        "yaxis": y_axis | {"hoverformat": ".1%" if "y" in chart.percent else ".3f", "range": y_range},
         "height": height,
         # Streamlit ignores clicks while dragging selects, so only clouds are selected by a box.
         "dragmode": "select" if any(series.kind == "cloud" for series in chart.series) else "zoom",
@@ -122,9 +126,9 @@ def _range(arrays: Iterable[Any]) -> list[float]:
     return [float(values.min() - padding), float(values.max() + padding)]
 
 
-def _arrows(series: Series) -> Part:
-    """One line, broken after each head. As annotations, each would have the browser lay out the page again."""
-    x, y, ends = (np.asarray(own, float) for own in (series.x, series.y, series.high))
+def _arrows(series: Series) -> Spec:
+    """Arrows as a single line with gaps. As annotations, each would make the browser lay out the page again."""
+    x, y, ends = (np.asarray(values, float) for values in (series.x, series.y, series.high))
     heads = np.repeat(np.where(ends > y, "arrow-up", "arrow-down"), 3)
     return {
         "x": np.repeat(x, 3).tolist(),
@@ -138,7 +142,7 @@ def _arrows(series: Series) -> Part:
     }
 
 
-def _trace(series: Series) -> Part:
+def _trace(series: Series) -> Spec:
     x, y, colour, cloud = np.asarray(series.x), np.asarray(series.y), series.mark.colour, series.kind == "cloud"
     if series.kind == "band":
         return {
@@ -151,10 +155,10 @@ def _trace(series: Series) -> Part:
             "hoverinfo": "skip",
             "showlegend": False,
         }
-    trace: Part = {
+    trace: Spec = {
         "x": x,
         "y": y,
-        "name": _short(series.name),
+        "name": _short_label(series.name),
         "showlegend": bool(series.name),
         "mode": _MODES.get(series.kind, "markers"),
         "marker": _marker(series.mark, 5 if cloud else 8) | {"opacity": 0.55 if cloud else 1},
@@ -171,8 +175,8 @@ def _trace(series: Series) -> Part:
     if series.labels:
         trace.update(
             mode="markers+text",
-            text=[_short(label, 24) for label in series.labels],
-            textposition=_sides(series),
+            text=[_short_label(label, 24) for label in series.labels],
+            textposition=_label_positions(series),
             textfont={"size": 11},
             cliponaxis=False,
         )
@@ -185,7 +189,7 @@ def _trace(series: Series) -> Part:
     return trace
 
 
-def _sides(series: Series) -> list[str]:
+def _label_positions(series: Series) -> list[str]:
     """For each label, the side of its point on which it is farthest from other points and earlier labels."""
     points = np.column_stack([series.x, series.y])
     points = points / np.maximum(np.ptp(points, axis=0), 1e-9) / [0.07, 0.04]  # About one label's width and height.
@@ -194,24 +198,24 @@ def _sides(series: Series) -> list[str]:
         for up, dy in (("middle", 0), ("top", 0.8), ("bottom", -0.8))
         for along, dx in (("right", 0.6), ("left", -0.6))
     }
-    taken, sides = list(points), []
-    for own, point in enumerate(points):
-        others = np.delete(np.array(taken), own, axis=0)
-        room = {side: np.abs(others - point - step).max(1).min(initial=1) for side, step in offsets.items()}
+    occupied, sides = list(points), []
+    for index, point in enumerate(points):
+        others = np.delete(np.array(occupied), index, axis=0)
+        clearance = {side: np.abs(others - point - step).max(1).min(initial=1) for side, step in offsets.items()}
         if point[0] > np.quantile([points[:, 0].min(), points[:, 0].max()], 0.75):  # It would run off a narrow chart.
-            room = {side: free for side, free in room.items() if side.endswith("left")}
-        sides.append(max(room, key=room.__getitem__))
-        taken.append(point + offsets[sides[-1]])
+            clearance = {side: free for side, free in clearance.items() if side.endswith("left")}
+        sides.append(max(clearance, key=clearance.__getitem__))
+        occupied.append(point + offsets[sides[-1]])
     return sides
 
 
-def _narrow(text: str) -> str:
-    """An interval takes two lines, so that it fits a cell on a phone."""
+def _wrap_interval(text: str) -> str:
+    """Break an interval over two lines, so that it fits a cell on a phone."""
     return literal(text.replace(" to ", " to\n"))
 
 
-def _heat(chart: Heat) -> tuple[list[Part], Part]:
-    cells, few = chart.placed(), len(chart.x) <= (8 if chart.limit is None else 6)
+def _heat(chart: Heat) -> tuple[list[Spec], Spec]:
+    cells, is_labelled = chart.placed(), len(chart.x) <= (8 if chart.limit is None else 6)
     height = min(max(130 + 70 * len(chart.y), 300), 720)
     colours = {
         "type": "heatmap",
@@ -222,32 +226,32 @@ def _heat(chart: Heat) -> tuple[list[Part], Part]:
         "colorscale": list(chart.colours),
         "zmin": chart.span[0],
         "zmax": chart.span[1],
-        "showscale": not few,
+        "showscale": not is_labelled,
         "colorbar": {"tickformat": "~%" if chart.percent else None, "thickness": 12, "outlinewidth": 0},
     }
     # Plotly cannot select a heat map's cells, so an invisible point lies on each.
     points = {
         "x": list(cells.column),
         "y": list(cells.line),
-        "mode": "markers+text" if few else "markers",
+        "mode": "markers+text" if is_labelled else "markers",
         "marker": {"symbol": "square", "size": (height - 130) / len(chart.y), "color": _CLEAR},
-        "text": (cells.text if len(chart.x) <= 3 else cells.text.str.partition("\n")[0]).map(_narrow),
+        "text": (cells.text if len(chart.x) <= 3 else cells.text.str.partition("\n")[0]).map(_wrap_interval),
         "textfont": {"color": np.where(cells.dark, "white", "black").tolist(), "size": 11},
         "hovertext": cells.get("hover", cells.y + " taken for " + cells.x + "\n" + cells.text).map(literal),
         "hoverinfo": "text",
         "customdata": [[int(index)] for index in cells.index],
         "unselected": {"textfont": {"color": "black"}},
     }
-    across, down = (
-        _named_ticks(["<br>→ ".join(_short(part, 24) for part in name.split(" → ", 1)) for name in names])
+    x_axis, y_axis = (
+        _named_ticks(["<br>→ ".join(_short_label(part, 24) for part in name.split(" → ", 1)) for name in names])
         | {"title": {"text": title, "standoff": 10}}
         for title, names in ((chart.x_title, chart.x), (chart.y_title, chart.y))
     )
     longest = max((min(len(part), 24) for name in chart.y for part in name.split(" → ", 1)), default=0)
     return [colours, points], {
         "margin": _MARGIN | {"l": max(_MARGIN["l"], 60 + 6 * longest)},
-        "xaxis": across | {"range": [-0.5, len(chart.x) - 0.5]},
-        "yaxis": down | {"range": [len(chart.y) - 0.5, -0.5]},
+        "xaxis": x_axis | {"range": [-0.5, len(chart.x) - 0.5]},
+        "yaxis": y_axis | {"range": [len(chart.y) - 0.5, -0.5]},
         "height": height,
         "hoverdistance": 60,
         "shapes": [

@@ -1,4 +1,4 @@
-"""What a table's last kept audit brings back when the table is uploaded again."""
+"""Restores the settings of a table's last autosaved audit when the table is uploaded again."""
 
 from datetime import date
 from typing import Any, NamedTuple
@@ -17,7 +17,7 @@ class Recalled(NamedTuple):
 
 
 def recalled(sha256: str) -> Recalled | None:
-    """The report's date comes back only if it was chosen."""
+    """The last audit's settings and report fields for this digest, or None. A default date is not restored."""
     if POLICY.shared or not (saved := recent.latest_of(sha256)):
         return None
     try:
@@ -25,9 +25,9 @@ def recalled(sha256: str) -> Recalled | None:
             settings, made = Settings.typed(**saved.settings).withheld(), date.fromisoformat(saved.outline.made)
     except InputError:  # It has settings of a later Evenhand.
         return None
-    report = {name: own for name, own in saved.report.items() if (name, own) != ("dated", made)}
+    report = {name: value for name, value in saved.report.items() if (name, value) != ("dated", made)}
     sentence = f"You audited this table on {made.day} {made:%B %Y}, and those choices were brought back."
-    terms = [own for own in settings.edit if settings.text and own.lower() not in KINDS]
-    if named := [own for own in (settings.scorer, settings.edited, *terms) if own and own not in POLICY.scorers]:
-        sentence += f" That audit also used {', '.join(named)}, which must be given again."
+    terms = [edit for edit in settings.edit if settings.text and edit.lower() not in KINDS]
+    if missing := [file for file in (settings.scorer, settings.edited, *terms) if file and file not in POLICY.scorers]:
+        sentence += f" That audit also used {', '.join(missing)}, which must be given again."
     return Recalled(settings, report, sentence)

@@ -17,8 +17,8 @@ from evenhand.dashboard.widgets import number, numbers, switch, tick
 def ask_for_a_fix(settings: Settings, has_run: bool) -> dict[str, Any]:
     kinds = {True: "Correct my model's scores"} if settings.can_correct else {}
     kinds |= {False: "Retrain from scratch"} if settings.label else {}
-    first = settings.correct if has_run or settings.retrain else settings.can_correct
-    corrects = switch("sweep.correct", "Kind of fix", kinds, first) if len(kinds) > 1 else next(iter(kinds))
+    default = settings.correct if has_run or settings.retrain else settings.can_correct
+    corrects = switch("sweep.correct", "Kind of fix", kinds, default) if len(kinds) > 1 else next(iter(kinds))
     options = {"correct": corrects} | ask(settings, corrects)
     if settings.features:
         label = "Let a fix read features that all but name the group, and show both results"
@@ -65,18 +65,18 @@ def ask(settings: Settings, corrects: bool = False) -> dict[str, Any]:
 
 
 def start_button(audit: Audit, analysis: str, label: str, options: dict[str, Any]) -> None:
-    """Fine-tuning starts only once its time has been estimated for these very options.
+    """The button that starts an analysis. Fine-tuning first needs a time estimate for these same options.
 
-    The press is acted on here, and not in a callback, whose options would be those of the run before.
+    The click is handled here and not in a callback, which would see the previous run's options.
     """
-    space = current()
-    start: Callable[[str, dict[str, Any]], None] = space.include
+    workspace = current()
+    start: Callable[[str, dict[str, Any]], None] = workspace.include
     if options.get("fine_tune"):
-        estimated, seconds = space.choices.get("view.estimate", (None, 0))
+        estimated, seconds = workspace.choices.get("view.estimate", (None, 0))
         if estimated == options:
             show.note(time_sentence(seconds))
         else:
-            label, start = "Estimate the time", space.estimate
+            label, start = "Estimate the time", workspace.estimate
     if st.button(label, key=f"start.{analysis}", type="primary", icon=":material/play_arrow:"):
         start(analysis, options)
         st.rerun()

@@ -1,4 +1,4 @@
-"""What pages are made of, beside blocks. Every function here escapes the text that it is given."""
+"""Page components other than blocks. Every function here escapes the text that it is given."""
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache, partial
@@ -55,61 +55,67 @@ def progress(job: Job, milestone: Callable[[], object] = lambda: None, key: str 
 
 
 def state_of_the_audit(page: str) -> None:
-    """The work in hand, or why it ended; and a warning if the results are not those of the latest upload."""
-    space = current()
-    audit, table = space.audit, space.table
-    for key, job in {"reading": space.reading, "job": space.job}.items():
+    """Draw running jobs and failures, and warn if the results are not those of the latest upload."""
+    workspace = current()
+    audit, table = workspace.audit, workspace.table
+    for key, job in {"reading": workspace.reading, "job": workspace.job}.items():
         if job and job.running:
-            progress(job, partial(_milestone, space), key)
-    if space.problem and _is_news(space.reading, space.job, page):
-        problem(space.problem + f" The audit of {audit.outline.name} is kept." if audit else space.problem)
-    if space.pending:
-        _pending(space.pending, page)
-    elif audit and not audit.is_complete and not (space.job and space.job.running):
+            progress(job, partial(_milestone, workspace), key)
+    if workspace.problem and _should_show_failure(workspace.reading, workspace.job, page):
+        problem(workspace.problem + f" The audit of {audit.outline.name} is kept." if audit else workspace.problem)
+    if workspace.pending:
+        _pending_notice(workspace.pending, page)
+    elif audit and not audit.is_complete and not (workspace.job and workspace.job.running):
         with st.container(horizontal=True, vertical_alignment="center"):
             st.warning("The audit was stopped. What it had finished is kept.")
-            st.button("Resume", on_click=space.resume)
-            if space.held:
-                st.button("Go back to the last audit", on_click=space.go_back)
-    if audit and (unkept := space.keeper.problem(audit)):
+            st.button("Resume", on_click=workspace.resume)
+            if workspace.fallback:
+                st.button("Go back to the last audit", on_click=workspace.go_back)
+    if audit and (save_problem := workspace.keeper.problem(audit)):
         with st.container(horizontal=True, vertical_alignment="center"):
-            st.warning(markdown(unkept))
-            st.button("Keep it", on_click=space.keeper.again, args=[audit])
+            st.warning(markdown(save_problem))
+            st.button("Keep it", on_click=workspace.keeper.again, args=[audit])
     if audit and audit.not_run and page not in ("findings", "studies"):
         st.warning(markdown(unfinished(audit)))
-    is_other = audit and table and table.sha256 != audit.outline.sha256
-    if audit and table and is_other and page not in ("", "studies") and not (space.busy or space.pending):
+    is_another_table = audit and table and table.sha256 != audit.outline.sha256
+    if (
+        audit
+        and table
+        and is_another_table
+        and page not in ("", "studies")
+        and not (workspace.busy or workspace.pending)
+    ):
         st.info(markdown(f"These results are those of {audit.outline.name}. {table.name} has not been audited yet."))
 
 
-def _milestone(space: Workspace) -> tuple[object, ...]:
-    return id(space.table), id(space.pending), space.audit, space.audit and len(space.audit.tables)
+def _milestone(workspace: Workspace) -> tuple[object, ...]:
+    return id(workspace.table), id(workspace.pending), workspace.audit, workspace.audit and len(workspace.audit.tables)
 
 
-def _pending(pending: Pending, page: str) -> None:
-    """A new audit has no results yet, so whatever a page shows is the previous one's."""
-    space, previous = current(), ""
-    if space.audit and page != "studies":
-        previous = f"What is shown is the previous audit, of {space.audit.outline.name}."
-    if space.cancelled:
+def _pending_notice(pending: Pending, page: str) -> None:
+    """Say that the page shows the previous audit, while a new audit has no results or was cancelled."""
+    workspace, previous = current(), ""
+    if workspace.audit and page != "studies":
+        previous = f"What is shown is the previous audit, of {workspace.audit.outline.name}."
+    if workspace.cancelled:
         kept = " Resume does not pay again for the answers so far." if pending.values.get("scorer") else ""
         st.warning(markdown(f"The new audit of {pending.table.name} was cancelled.{kept} {previous}".strip()))
         with st.container(horizontal=True):
-            st.button("Resume", type="primary", on_click=space.resume)
-            st.button("Stay with the previous audit" if space.audit else "Dismiss", on_click=space.give_up)
+            st.button("Resume", type="primary", on_click=workspace.resume)
+            st.button("Stay with the previous audit" if workspace.audit else "Dismiss", on_click=workspace.give_up)
     elif previous:
         st.info(markdown(f"The new audit has no results yet. {previous}"))
 
 
-def _is_news(reading: Job | None, job: Job | None, page: str) -> bool:
-    """A failure is told on the page that was open, and on Data, where it is mended. It does not follow the visitor."""
+def _should_show_failure(reading: Job | None, job: Job | None, page: str) -> bool:
+    """A failure is shown on the page that was open when it happened and on Data, and on no other page."""
     if st.session_state.get("told", ())[:2] != (reading, job):
         st.session_state["told"] = reading, job, page
     return page in ("", st.session_state["told"][2])
 
 
 def side_job(name: str) -> bool:
-    """Show the progress or the end of the job that runs beside the audit under this name. True while it runs."""
+    """Draw the progress or the failure of the side job `name`. Returns whether it is running."""
     if job := (current().side_jobs | current().study_jobs).get(name):
         if job.running:
             progress(job, key=name)
@@ -122,7 +128,7 @@ def side_job(name: str) -> bool:
 
 
 def tried_threshold(audit: Audit) -> None:
-    """The slider on Findings only tries a threshold, and whoever has moved it must know."""
+    """Warn if the slider's threshold differs from the audited threshold, and offer to audit at it."""
     tried, audited = current().choices.get("view.threshold"), audit.settings.threshold
     if None not in (tried, audited) and tried != audited and audit.has_rows:
         with st.container(horizontal=True, vertical_alignment="center"):
@@ -134,11 +140,11 @@ def tried_threshold(audit: Audit) -> None:
 
 def audit_for(analysis: str, *examples: str) -> Audit:
     """The audit, if it allows this analysis. If not, say what is missing and stop the page."""
-    space = current()
-    if space.audit and not (analysis and space.audit.lacks(analysis)):
-        return space.audit
-    if space.audit or not space.busy:
-        offer(space.audit.lacks(analysis) if space.audit else no_audit(), *examples or ["compas"])
+    workspace = current()
+    if workspace.audit and not (analysis and workspace.audit.lacks(analysis)):
+        return workspace.audit
+    if workspace.audit or not workspace.busy:
+        offer(workspace.audit.lacks(analysis) if workspace.audit else no_audit(), *examples or ["compas"])
     st.stop()
 
 
@@ -156,7 +162,7 @@ def audit_with(analysis: str, *examples: str) -> Audit:
 
 
 def leading_analysis() -> str:
-    """The one that an audit's findings come from first."""
+    """The name of the open audit's main analysis: amounts, edits or groups."""
     audit = current().audit
     if audit and audit.settings.is_continuous:
         return "amounts"
@@ -164,7 +170,7 @@ def leading_analysis() -> str:
 
 
 def offer(lacking: str | None, *examples: str) -> None:
-    """An example opens in a tab of its own, so that it replaces nothing."""
+    """Say what is `lacking`, with links to Data and to examples. An example opens in a new browser tab."""
     st.info(markdown(lacking))
     with st.container(horizontal=True, vertical_alignment="center"):
         st.page_link(page_path("data"), label="Choose the data and its columns", icon=":material/table:")
@@ -173,7 +179,7 @@ def offer(lacking: str | None, *examples: str) -> None:
 
 
 def no_rows() -> str:
-    """Why the open audit has none."""
+    """The message that says why the open audit has no rows."""
     is_opening = (job := current().job) and job.running
     return "The saved rows are still being opened. This appears when they are ready." if is_opening else NO_ROWS
 

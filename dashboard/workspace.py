@@ -24,14 +24,14 @@ from evenhand.progress import Cancelled, Progress
 from evenhand.storage import recent
 from evenhand.storage.saving import Saved, is_saved, read_saved
 
-_MOST_EARLIER, _MOST_ROLES = 6, 12
-_GLANCE = 0.7  # Work that ends this soon, in seconds, shows its result without a progress bar in between.
-_OF_AN_AUDIT = ("view.", "report.", "sweep.")
-_OF_THE_VISITOR = (*_OF_AN_AUDIT, "study", "fold.")
+_MAX_EARLIER, _MAX_REMEMBERED = 6, 12
+_QUICK_SECONDS = 0.7  # Work that ends this soon, in seconds, shows its result without a progress bar in between.
+_AUDIT_PREFIXES = ("view.", "report.", "sweep.")
+_VISITOR_PREFIXES = (*_AUDIT_PREFIXES, "study", "fold.")
 
 
-class Held(NamedTuple):
-    """A finished audit and all that goes with it, kept until the one that replaces it has finished too."""
+class Fallback(NamedTuple):
+    """The last finished audit, with its choices and jobs, kept until its replacement has finished."""
 
     audit: Audit
     choices: dict[str, Any]
@@ -39,7 +39,7 @@ class Held(NamedTuple):
 
 
 class Pending(NamedTuple):
-    """What an audit was started with, kept until it takes the open one's place. A scorer is asked in that time."""
+    """The table and settings of an audit that has no results yet, such as while its scorer is being called."""
 
     table: Table
     values: dict[str, Any]
@@ -64,7 +64,7 @@ class Workspace:
     choices: dict[str, Any] = field(default_factory=dict)
     remembered: list[Roles] = field(default_factory=list)
     audit: Audit | None = None
-    held: Held | None = None
+    fallback: Fallback | None = None
     pending: Pending | None = None
     earlier: list[Audit] = field(default_factory=list)
     reading: Job | None = None
@@ -83,7 +83,7 @@ class Workspace:
 
     @property
     def cancelled(self) -> Pending | None:
-        """The audit that was stopped before it had any result. Any that is open is then the previous one."""
+        """The pending audit, if it was stopped before it had any result."""
         return None if self.reading and self.reading.running else self.pending
 
     @property
@@ -93,7 +93,7 @@ class Workspace:
     def open(self, name: str, content: bytes, roles: dict[str, Any] | None = None) -> None:
         """Read a file and, with its `roles`, audit it. The table that was open stays unless this one can be read."""
         if is_saved(content):
-            self._read("Opening the audit", partial(self._reopen, partial(read_saved, content, name), None))
+            self._start_reading("Opening the audit", partial(self._reopen, partial(read_saved, content, name), None))
             return
         self.upload, self.sheets = (name, content), []
         self.choices |= {"sheet": None, "encoding": ""}
@@ -101,7 +101,7 @@ class Workspace:
         self.read(roles)
 
     def open_recent(self, key: str) -> None:
-        self._read("Opening the audit", partial(self._reopen, partial(recent.read, key), key))
+        self._start_reading("Opening the audit", partial(self._reopen, partial(recent.read, key), key))
 
     def open_example(self, key: str) -> None:
         self.open(EXAMPLES[key].file, EXAMPLES[key].content(), EXAMPLES[key].roles)
@@ -124,21 +124,21 @@ class Workspace:
                     self.upload, self.sheets = self.last_read
                     self.choices |= self.read_with
                 raise
-            is_known = table.sha256 in {own.sha256 for own in (self.table, *self.remembered) if own}
-            last = None if roles or is_known else recalled(table.sha256)
-            if last and last.settings.encoding and not reading["encoding"]:
-                reading["encoding"] = last.settings.encoding
+            is_known = table.sha256 in {seen.sha256 for seen in (self.table, *self.remembered) if seen}
+            previous = None if roles or is_known else recalled(table.sha256)
+            if previous and previous.settings.encoding and not reading["encoding"]:
+                reading["encoding"] = previous.settings.encoding
                 table = read_bytes(content, name, reading["sheet"], reading["encoding"])
             progress("Reading the table", 1)
-            self._remember()
-            if last and set(last.settings.columns) <= set(table.frame):
-                chosen, self.dropped, self.brought_back = choices_of(last.settings), "", last.sentence
+            self._remember_roles()
+            if previous and set(previous.settings.columns) <= set(table.frame):
+                chosen, self.dropped, self.brought_back = choices_of(previous.settings), "", previous.sentence
             else:
                 chosen, self.dropped = (
                     (choices_of(Settings.of(**roles)), "") if roles else carried(self.remembered, table)
                 )
                 self.brought_back = ""
-            self.choices = self._only(_OF_THE_VISITOR) | chosen | reading
+            self.choices = self._choices_with(_VISITOR_PREFIXES) | chosen | reading
             self.table, self.read_with, self.last_read = table, reading, (upload, self.sheets)
             if self.pending and self.pending.table.sha256 != table.sha256:
                 self.pending = None
@@ -146,11 +146,11 @@ class Workspace:
             if roles:
                 self._audit(table, roles, progress)
 
-        self._read("Reading the table", work)
+        self._start_reading("Reading the table", work)
 
     def run(self, values: dict[str, Any]) -> None:
         assert self.table is not None
-        self._read("Reading the rows", partial(self._audit, self.table, values | self.read_with))
+        self._start_reading("Reading the rows", partial(self._audit, self.table, values | self.read_with))
 
     def attach(self, setting: str, name: str, content: bytes) -> None:
         """Keep a file for the `scorer`, `edit` or `edited` setting, and choose it."""
@@ -168,31 +168,33 @@ class Workspace:
             table, settings = on_templates(Settings.typed(**values))
             self._audit(table, vars(settings), progress)
 
-        self._read("Writing the templates", work)
+        self._start_reading("Writing the templates", work)
 
     def run_again(self, **changes: Any) -> None:
-        """Audit the open audit's own rows with other settings."""
+        """Audit the open audit's rows again, with these settings changed."""
         assert self.audit is not None
         self._change_roles(self.audit, changes)
-        self._read("Reading the rows", partial(self._audit, self.audit.table, vars(self.audit.settings) | changes))
+        self._start_reading(
+            "Reading the rows", partial(self._audit, self.audit.table, vars(self.audit.settings) | changes)
+        )
 
     def resume(self) -> None:
         """Go on with the audit that was cancelled. Its scorer's answers so far are on disk."""
         if cancelled := self.cancelled:
-            self._read("Resuming", partial(self._audit, *cancelled))
+            self._start_reading("Resuming", partial(self._audit, *cancelled))
         elif self.audit and not self.pending:
             self.reading, self.job = None, Job("Resuming", partial(self._complete, self.audit))
 
     def give_up(self) -> None:
-        """On the audit that was cancelled, and stay with the open one."""
+        """Discard the cancelled audit, and keep the open audit."""
         if self.cancelled:
             self.pending = None
 
     def go_back(self) -> None:
-        """To the last audit that finished."""
-        if held := self.held:
-            self.choices = self._without(_OF_AN_AUDIT) | held.choices
-            self.audit, self.side_jobs, self.held = held.audit, held.side_jobs, None
+        """Restore the last audit that finished."""
+        if fallback := self.fallback:
+            self.choices = self._choices_without(_AUDIT_PREFIXES) | fallback.choices
+            self.audit, self.side_jobs, self.fallback = fallback.audit, fallback.side_jobs, None
 
     def add_hiring(self) -> None:
         assert self.audit is not None
@@ -206,12 +208,12 @@ class Workspace:
 
         def work(progress: Progress) -> None:
             audit.include(analysis, progress, **options or {})
-            self._keep(audit, _GLANCE / 4)
+            self._keep(audit, _QUICK_SECONDS / 4)
             if analysis == "retrain" and self.audit is audit:  # The models are numbered anew.
                 self.choices.pop("view.model", None)
                 self.choices.pop("view.gap", None)
 
-        self._beside(analysis, work)
+        self._start_side_job(analysis, work)
 
     def estimate(self, analysis: str, options: dict[str, Any]) -> None:
         """Time the fine-tuning that `include` would start."""
@@ -221,92 +223,98 @@ class Workspace:
         def work(progress: Progress) -> None:
             self.choices["view.estimate"] = options, audit.seconds_to_tune(progress, **options)
 
-        self._beside(analysis, work)
+        self._start_side_job(analysis, work)
 
     def open_earlier(self, name: str, content: bytes) -> None:
         def work(progress: Progress) -> None:
-            self._shelve(Audit.reopened(replace(read_saved(content, name), table=None)))
+            self._add_earlier(Audit.reopened(replace(read_saved(content, name), table=None)))
             self.choices["view.earlier"] = 0
 
-        self._beside("earlier", work)
+        self._start_side_job("earlier", work)
 
     def keep(self) -> bool:
-        """Have the open audit kept among the recent ones. True if it had changed."""
+        """Queue the open audit for autosaving. Returns whether it had changed."""
         return self._keep(self.audit) if self.audit else False
 
     def erase(self) -> None:
-        """`forget`, and delete the open audit's kept copy. If that cannot be deleted, the audit stays open."""
+        """Delete the open audit's autosaved copy, then `forget`. If the deletion fails, the audit stays open."""
         if self.audit:
             self.keeper.forget(self.audit)
         self.forget()
 
     def forget(self) -> None:
         """Drop every table, audit and choice from memory."""
-        held = self.held.side_jobs.values() if self.held else ()
-        for job in filter(None, (self.reading, self.job, *self.side_jobs.values(), *self.study_jobs.values(), *held)):
+        fallback_jobs = self.fallback.side_jobs.values() if self.fallback else ()
+        for job in filter(
+            None, (self.reading, self.job, *self.side_jobs.values(), *self.study_jobs.values(), *fallback_jobs)
+        ):
             job.cancel()
         vars(self).update(vars(Workspace(self.id)))
 
     def weigh(self) -> None:
-        """Count the files and tables that are held, for the server's bound on memory."""
-        audits = filter(None, (self.audit, self.held and self.held.audit))
-        tables = {id(own): own for own in (self.table, *(own.table for own in audits if own.has_rows)) if own}
+        """Set `size` to the bytes of the files and tables in memory, for the server's memory limit."""
+        audits = filter(None, (self.audit, self.fallback and self.fallback.audit))
+        tables = {id(table): table for table in (self.table, *(a.table for a in audits if a.has_rows)) if table}
         uploads = (self.upload, self.last_read[0] if self.last_read else None, *self.study_files.values())
-        files = {id(own): own for own in uploads if own}.values()
-        attached = sum(len(own.content) for own in self.files.values())
+        files = {id(upload): upload for upload in uploads if upload}.values()
+        attached = sum(len(file.content) for file in self.files.values())
         self.size = (
             attached
-            + sum(len(own) for _, own in files)
-            + sum(own.frame.memory_usage().sum() for own in tables.values())
+            + sum(len(content) for _, content in files)
+            + sum(table.frame.memory_usage().sum() for table in tables.values())
         )
 
     def _keep(self, audit: Audit, seconds: float = 0) -> bool:
-        """Waiting for a moment lets the page that follows tell of a failure."""
+        """Queue an audit for autosaving, and wait up to `seconds` so that the next page can show a failure."""
         keeper = self.keeper
-        if is_new := audit in (self.audit, self.held and self.held.audit) and keeper.note(audit):
+        if is_new := audit in (self.audit, self.fallback and self.fallback.audit) and keeper.note(audit):
             keeper.wait(seconds)
         return is_new
 
-    def _only(self, prefixes: tuple[str, ...]) -> dict[str, Any]:
+    def _choices_with(self, prefixes: tuple[str, ...]) -> dict[str, Any]:
         return {key: value for key, value in self.choices.items() if key.startswith(prefixes)}
 
-    def _without(self, prefixes: tuple[str, ...]) -> dict[str, Any]:
+    def _choices_without(self, prefixes: tuple[str, ...]) -> dict[str, Any]:
         return {key: value for key, value in self.choices.items() if not key.startswith(prefixes)}
 
-    def _remember(self) -> None:
+    def _remember_roles(self) -> None:
         if self.table:
-            roles = self._without(_OF_THE_VISITOR)
-            self.remembered = [Roles(self.table.sha256, set(self.table.frame), roles), *self.remembered][:_MOST_ROLES]
+            roles = self._choices_without(_VISITOR_PREFIXES)
+            self.remembered = [Roles(self.table.sha256, set(self.table.frame), roles), *self.remembered][
+                :_MAX_REMEMBERED
+            ]
 
     def _change_roles(self, audit: Audit, changes: dict[str, Any]) -> None:
-        """So that the next run of its table has the change too. Another table that is open keeps its own choices."""
-        typed = {name: own for name, own in choices_of(audit.settings.changed(**changes)).items() if name in changes}
+        """Write changed settings into the form's choices for this audit's table, and for no other table."""
+        typed = {
+            name: value for name, value in choices_of(audit.settings.changed(**changes)).items() if name in changes
+        }
         if self.table and self.table.sha256 == audit.outline.sha256:
             self.choices |= typed
         for roles in self.remembered:
             roles.choices.update(typed if roles.sha256 == audit.outline.sha256 else {})
 
     def _reopen(self, read: Callable[[], Saved], key: str | None, progress: Progress) -> None:
-        """The figures show at once. Rows, if it has them, join when their counterfactuals have been fitted again."""
+        """Open a saved audit's figures at once, then add its rows in a job that refits any counterfactuals."""
         saved = read()
-        bare = Audit.reopened(replace(saved, table=None))
+        without_rows = Audit.reopened(replace(saved, table=None))
         progress("Opening the audit", 0)
-        self._remember()
-        self.remembered.insert(0, Roles(bare.outline.sha256, set(), choices_of(bare.settings)))
+        self._remember_roles()
+        self.remembered.insert(0, Roles(without_rows.outline.sha256, set(), choices_of(without_rows.settings)))
         self.upload, self.sheets, self.table, self.last_read, self.pending = None, [], None, None, None
-        self.keeper.opened(bare, key)
-        self._replace(bare, keep_report=False)
-        self._let_go()
+        self.keeper.opened(without_rows, key)
+        self._replace(without_rows, keep_report=False)
+        self._release_fallback()
 
         def add_rows(progress: Progress) -> None:
             if saved.table:
-                POLICY.check(bare.settings)
-                whole = Audit.reopened(saved)
-                if not whole.lacks("shifts"):
-                    whole.source.fitted(counterfactuals, progress)
+                POLICY.check(without_rows.settings)
+                with_rows = Audit.reopened(saved)
+                if not with_rows.lacks("shifts"):
+                    with_rows.source.fitted(counterfactuals, progress)
                 progress("Opening the audit", 1)
-                self.keeper.opened(whole, self.keeper.key(bare))
-                self.audit = whole
+                self.keeper.opened(with_rows, self.keeper.key(without_rows))
+                self.audit = with_rows
                 self.weigh()
 
         self.job = Job("Opening the audit", add_rows)
@@ -330,15 +338,15 @@ class Workspace:
         self.job = Job("Comparing groups", partial(self._complete, audit))
 
     def _replace(self, audit: Audit, keep_report: bool) -> None:
-        """A title, a date and notes are about one table. Only the name that the visitor typed outlives it."""
+        """Make `audit` the open audit. Without `keep_report`, only the auditor's name carries over."""
         if self.job:
             self.job.cancel()
         if self.audit and self.audit.is_complete:
-            self.held = Held(self.audit, self._only(_OF_AN_AUDIT), self.side_jobs)
-        kept = self._only(
+            self.fallback = Fallback(self.audit, self._choices_with(_AUDIT_PREFIXES), self.side_jobs)
+        kept = self._choices_with(
             ("report.", "sweep.") if keep_report else () if "auditor" in audit.report else ("report.auditor",)
         )
-        self.choices = self._without(_OF_AN_AUDIT) | kept
+        self.choices = self._choices_without(_AUDIT_PREFIXES) | kept
         self.audit, self.side_jobs, self.composed = audit, {}, {}
         self.weigh()
 
@@ -353,39 +361,42 @@ class Workspace:
             if self.audit is audit and not isinstance(error, Cancelled):
                 self.go_back()
             raise
-        self._keep(audit, _GLANCE / 4)
+        self._keep(audit, _QUICK_SECONDS / 4)
         if self.audit is audit:
-            self._let_go()
+            self._release_fallback()
 
-    def _let_go(self) -> None:
-        if held := self.held:
-            for job in held.side_jobs.values():
+    def _release_fallback(self) -> None:
+        if fallback := self.fallback:
+            for job in fallback.side_jobs.values():
                 job.cancel()
-            self._shelve(held.audit)
-        self.held = None
+            self._add_earlier(fallback.audit)
+        self.fallback = None
         self.weigh()
 
-    def _shelve(self, audit: Audit) -> None:
-        """When the shelf is full, another run on the same table gives way first."""
-        light = copy(audit)
-        light.evidence, light.results = None, tuple(replace(own, models={}) for own in audit.results)
-        shelf = [light, *self.earlier]
-        if len(shelf) > _MOST_EARLIER:
-            tables = [own.outline.sha256 for own in shelf]
-            shelf.pop(next((place for place in range(len(shelf))[::-1] if tables[place] in tables[:place]), -1))
-        self.earlier = shelf
+    def _add_earlier(self, audit: Audit) -> None:
+        """Add the audit to `earlier`, without rows or models. If that is full, drop a repeat of a table first."""
+        without_rows = copy(audit)
+        without_rows.evidence, without_rows.results = (
+            None,
+            tuple(replace(result, models={}) for result in audit.results),
+        )
+        audits = [without_rows, *self.earlier]
+        if len(audits) > _MAX_EARLIER:
+            digests = [earlier.outline.sha256 for earlier in audits]
+            audits.pop(next((index for index in range(len(audits))[::-1] if digests[index] in digests[:index]), -1))
+        self.earlier = audits
 
-    def _read(self, step: str, work: Callable[[Progress], object]) -> None:
+    def _start_reading(self, step: str, work: Callable[[Progress], object]) -> None:
         if self.reading:
             self.reading.cancel()
         if self.job and self.job.problem:
             self.job = None
         last, self.reading = self.job, Job(step, work)
-        self.reading.wait(_GLANCE)
+        self.reading.wait(_QUICK_SECONDS)
         if self.job and self.job is not last:
-            self.job.wait(_GLANCE / 2)
+            self.job.wait(_QUICK_SECONDS / 2)
 
-    def _beside(self, name: str, work: Callable[[Progress], object]) -> None:
+    def _start_side_job(self, name: str, work: Callable[[Progress], object]) -> None:
         if not (name in self.side_jobs and self.side_jobs[name].running):
             job = self.side_jobs[name] = Job("Starting", work)
-            job.wait(_GLANCE / 4)
+            job.wait(_QUICK_SECONDS / 4)

@@ -12,30 +12,30 @@ from evenhand.results.result import select
 
 FILTERS = {"source": "Group", "target": "Made to look like", "true": "True class", "predicted": "Taken for"}
 
-space, finding = current(), st.container()
-edit_views.lead_pairs(finding)
-observed = bool(space.audit and space.audit.lacks("shifts"))
+workspace, header = current(), st.container()
+edit_views.lead_pairs(header)
+observed = bool(workspace.audit and workspace.audit.lacks("shifts"))
 audit = show.audit_with("observed" if observed else "shifts", "moods")
-if (listed := composed(pairs.listed, audit)) is None:
+if (all_pairs := composed(pairs.listed, audit)) is None:
     unlabelled = "Bias pairs are errors, so they need a column of true labels."
     show.offer("This audit was saved without its bias pairs." if audit.settings.label else unlabelled, "moods")
     st.stop()
 
 with st.container(horizontal=True, vertical_alignment="bottom"):
     attribute = show.attribute_choice(list(audit.outline.groups if observed else fitted_groups(audit)))
-    everything = select(listed, attribute=attribute)
-    ranked = select(everything, estimator="observed" if observed else show.estimator_choice())
+    of_attribute = select(all_pairs, attribute=attribute)
+    ranked = select(of_attribute, estimator="observed" if observed else show.estimator_choice())
     with widgets.fold("filters", "Filters", icon=":material/filter_list:", width=320):
         for column, label in FILTERS.items():
-            options = sorted(everything[column].dropna().unique()) if column in listed else []
+            options = sorted(of_attribute[column].dropna().unique()) if column in all_pairs else []
             if options and (wanted := widgets.several(f"view.{column}s", label, options, placeholder="Any")):
                 ranked = ranked[ranked[column].isin(wanted)]
         ranked = ranked[ranked.k >= widgets.choose("view.fewest", "Fewest rows in a pair", [0, 2, 5, 10, 20, 50, 100])]
 if ranked.empty:
-    draw(pairs.pair_blocks(audit, ranked, None), head=finding)
+    draw(pairs.pair_blocks(audit, ranked, None), head=header)
     st.stop()
 
-chosen, pick, moves = space.choices.get("view.pair"), picker("view.pair"), pairs.moves(ranked)
+chosen, pick, moves = workspace.choices.get("view.pair"), picker("view.pair"), pairs.moves(ranked)
 pair = ranked.loc[chosen if chosen in ranked.index else ranked.index[0]]
 
 
@@ -47,9 +47,9 @@ def show_move() -> None:
 if is_mapped := len(audit.outline.classes) > 2:
     st.session_state["move"] = pairs.of_one_move(ranked, pair).index[0]
     st.selectbox("Heat map of", list(moves), format_func=moves.__getitem__, key="move", on_change=show_move, width=420)
-draw(composed(pairs.picked_blocks, audit, tuple(ranked.index), pair.name), head=finding, on_select=pick)
+draw(composed(pairs.picked_blocks, audit, tuple(ranked.index), pair.name), head=header, on_select=pick)
 rows = [composed(pairs.row_listing, audit, pair.name)] if audit.has_rows else []
-hint = f"Click {'a cell of the map, or ' * is_mapped}a line of the list to read its rows."
+hint = f"Click {'a cell of the map, or ' if is_mapped else ''}a line of the list to read its rows."
 draw(
     [
         Text("note", hint),

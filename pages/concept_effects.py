@@ -13,10 +13,10 @@ from evenhand.examples.public import local_copy
 from evenhand.results.blocks import Listing, Notices, Text
 from evenhand.studies.blocks import cebab_grids, provenance
 
-space = current()
+workspace = current()
 
 
-def keep(name: str, content: bytes) -> None:
+def save_archive(name: str, content: bytes) -> None:
     try:
         ARCHIVE.keep(content)
         st.success("It is kept, and the example can now run.")
@@ -33,11 +33,11 @@ def example() -> None:
     draw(concepts.grid_blocks(grids))
     if not local_copy(ARCHIVE.name):
         hint = f"The example downloads {ARCHIVE.name}. With no network, fetch it elsewhere and give it here"
-        widgets.upload("archive", hint, keep, type="zip", help=ARCHIVE.url)
+        widgets.upload("archive", hint, save_archive, type="zip", help=ARCHIVE.url)
 
 
-if not (space.busy and not space.audit) and not (space.audit and space.audit.settings.concept):
-    show.offer(space.audit.lacks("concepts") if space.audit else show.no_audit(), "cebab")
+if not (workspace.busy and not workspace.audit) and not (workspace.audit and workspace.audit.settings.concept):
+    show.offer(workspace.audit.lacks("concepts") if workspace.audit else show.no_audit(), "cebab")
     example()
     st.stop()
 audit = show.audit_with("concepts", "cebab")
@@ -46,17 +46,17 @@ if "concepts" not in audit.tables:
     draw([Notices(audit.notices, urgent=True)])
     st.stop()
 
-finding, has_edits = st.container(), "concept_errors" in audit.tables
+header, has_edits = st.container(), "concept_errors" in audit.tables
 with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
     class_ = widgets.choose(
         "view.outcome", "Effect on", concepts.outcomes(audit), format_func=concepts.outcome_name, width=260
     )
     estimator = widgets.switch("view.concept_estimator", "Estimator", concepts.ESTIMATORS)
     edited = has_edits and widgets.switch("view.edited", "Rows", {True: "With real edits", False: "All held out"})
-grids, chosen = concepts.compared(audit, class_, estimator, edited), space.choices.get("view.cell")
+grids, chosen = concepts.compared(audit, class_, estimator, edited), workspace.choices.get("view.cell")
 grid = next(iter(grids.values()))
 cell = grid.loc[chosen] if chosen in grid.index else concepts.leading(grids)
-draw(concepts.effect_blocks(audit, class_, estimator, edited, cell.name), head=finding, on_select=picker("view.cell"))
+draw(concepts.effect_blocks(audit, class_, estimator, edited, cell.name), head=header, on_select=picker("view.cell"))
 show.note("Click a cell, or a line of the table, to read its rows.")
 
 draw([Text("subsection", "The rows of this cell"), *concepts.picked_blocks(audit, grids, cell.name, class_)])

@@ -64,7 +64,7 @@ def storage() -> None:
         st.markdown(
             "Your table and its audit are in the server's memory. Whoever has this page's address can open them."
         )
-        anyone = " Whoever can reach this dashboard can open those too." * keeping.keeps()
+        anyone = " Whoever can reach this dashboard can open those too." if keeping.keeps() else ""
         show.note(recent_views.what_is_kept() + anyone)
         if POLICY.scorers:
             show.note("A model of yours that is behind a URL is sent the columns that it reads, and edits of them.")
@@ -72,7 +72,7 @@ def storage() -> None:
             recent_views.forgetting(
                 "Forget my table and audit", space.erase, disabled=not (space.upload or space.audit)
             )
-            if keys := [own.key for own in entries]:
+            if keys := [entry.key for entry in entries]:
                 recent_views.forgetting("Forget all recent audits", lambda: keeping.forget(*keys))
         if POLICY.shared:
             show.note("Large tables are worked on in unnamed temporary files, which go when the work ends.")
@@ -96,14 +96,14 @@ with start:
         show.note(recent_views.what_is_kept())
 if sample:
     with sample, st.container(border=True):
-        found = of_the_example()
+        example_summary = of_the_example()
         show.note("A finding, from ProPublica's COMPAS data:")
-        draw([Text("lead", found.headline), *filter(None, [found.picture])])
+        draw([Text("lead", example_summary.headline), *filter(None, [example_summary.picture])])
 if space.sheets:
     if not space.choices.get("sheet"):
         st.info("This workbook has several sheets. Which one holds the table?")
     widgets.maybe("sheet", "Sheet", space.sheets, "Choose a sheet", then=space.read)
-if unreadable := bool(space.upload and "encoding" in (space.problem or "")):
+if needs_encoding := bool(space.upload and "encoding" in (space.problem or "")):
     encoding_box()
 if not (table := space.table):
     if audit := space.audit:
@@ -138,7 +138,7 @@ with widgets.fold("like", FOLDS["like"]):
     answers |= like_form.questions(table, answers)
 with widgets.fold("reading", FOLDS["reading"]):
     answers |= roles_form.tolerances(table)
-    if not unreadable:
+    if not needs_encoding:
         encoding_box()
 
 is_of_groups = answers["protected"] or answers.get("concept") or answers.get("edit")

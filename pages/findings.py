@@ -22,28 +22,28 @@ from evenhand.dashboard.visitors import current
 from evenhand.report.summary import summary
 from evenhand.results.blocks import Blocks, Notices, Text
 
-held, leading = current().audit, show.leading_analysis()
-if held and held.settings.concept and not held.settings.protected:
+open_audit, leading = current().audit, show.leading_analysis()
+if open_audit and open_audit.settings.concept and not open_audit.settings.protected:
     st.page_link(show.page_path("concept_effects"), label="See the concept effects", icon=":material/grid_view:")
 audit, is_of_edits, has_decisions = show.audit_with(leading), leading == "edits", leading == "groups"
-found = composed(summary, audit)
+overview = composed(summary, audit)
 offer_to_rejudge(audit)
-draw_summary(found, audit.has_rows)
-draw([Notices(audit.notices), *[Text("section", "The evidence")] * (not is_of_edits)])
+draw_summary(overview, audit.has_rows)
+draw([Notices(audit.notices), *([] if is_of_edits else [Text("section", "The evidence")])])
 if is_of_edits:
     st.page_link(show.page_path("shifts"), label="See every edit", icon=":material/swap_horiz:")
     st.stop()
 
 with st.container(horizontal=True):
-    attribute = show.attribute_choice(list(audit.outline.groups), found.lead.attribute if found.lead else None)
+    attribute = show.attribute_choice(list(audit.outline.groups), overview.lead.attribute if overview.lead else None)
     classes = composed(rate_blocks.leading_classes, audit, attribute) if has_decisions else [audit.outline.positive]
     class_ = widgets.choose("view.class", "Class, gravest finding first", classes) if len(classes) > 1 else classes[0]
 
 
 def threshold_tab() -> None:
     lowest, highest, step, start = composed(blocks.threshold_range, audit)
-    tie = widgets.kept("view.threshold", start)
-    threshold = st.slider("Try a threshold", lowest, highest, step=step, format="%g", **tie)
+    binding = widgets.kept("view.threshold", start)
+    threshold = st.slider("Try a threshold", lowest, highest, step=step, format="%g", **binding)
     show.tried_threshold(audit)
     draw(composed(rate_blocks.rate_blocks, audit, attribute, class_, threshold), "tried")
 
@@ -96,4 +96,4 @@ offered = ({} if has_decisions else amounts) | {
     "No answer": (lambda: draw(composed(refusal_blocks, audit)), "refusals" in audit.tables),
     "Hiring tables": (hiring_tab, "hiring" in audit.tables),
 }
-show.tabs("findings", {title: own for title, (own, possible) in offered.items() if possible})
+show.tabs("findings", {title: drawer for title, (drawer, possible) in offered.items() if possible})

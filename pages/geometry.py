@@ -10,8 +10,8 @@ from evenhand.dashboard.visitors import current
 from evenhand.results.blocks import Text
 
 audit = show.audit_with("geometry", "moods")
-space, fitted = current(), composed(fitted_groups, audit)
-finding = st.container()
+workspace, fitted = current(), composed(fitted_groups, audit)
+header = st.container()
 with st.container(horizontal=True):
     attribute = show.attribute_choice(list(geometry.drawn(audit, "geometry").attribute.unique()) or list(fitted))
     estimator = show.estimator_choice()
@@ -20,14 +20,14 @@ with st.container(horizontal=True):
         first, second = geometry.default_pair(audit, attribute)
         first = widgets.choose("view.first", "From", names, first)
         pair = first, widgets.choose("view.second", "To", [name for name in names if name != first], second)
-with finding:
+with header:
     if "probes" not in audit.tables:
-        show.lead("The probes are still running." if space.busy else "The probes have not been run.")
+        show.lead("The probes are still running." if workspace.busy else "The probes have not been run.")
     draw(composed(geometry.probe_opening, audit, attribute))
 
 
 def pick(lines: list[int]) -> None:
-    space.choices["view.lines"] = lines
+    workspace.choices["view.lines"] = lines
 
 
 def plane_tab() -> None:
@@ -44,12 +44,12 @@ def maps_tab() -> None:
         draw(geometry.selected_blocks(audit, plane["geometry"], chosen))
         return
     show.stop_without_rows(audit)
-    if "umap" not in space.side_jobs:
-        space.include("umap")
+    if "umap" not in workspace.side_jobs:
+        workspace.include("umap")
     if not show.side_job("umap"):
-        st.button("Draw the UMAP maps", on_click=space.include, args=["umap"])
+        st.button("Draw the UMAP maps", on_click=workspace.include, args=["umap"])
 
 
-plane, chosen = composed(geometry.plane_of, audit, attribute, estimator, pair), space.choices.get("view.lines", [])
+plane, chosen = composed(geometry.plane_of, audit, attribute, estimator, pair), workspace.choices.get("view.lines", [])
 if len(plane["geometry"]) or audit.is_shareable:
     show.tabs("geometry", {"Plane and probes": plane_tab, "UMAP, before and after erasure": maps_tab})

@@ -23,25 +23,25 @@ about = f"The report is on {audit.subject}. It has a one-page summary, the evide
 draw([Text("lead", lead), Text("note", about), *(Text("warning", sentence) for sentence in audit.judged_again)])
 show.tried_threshold(audit)
 
-own, (left, middle, right) = audit.report, st.columns([2, 2, 1])
+saved, (left, middle, right) = audit.report, st.columns([2, 2, 1])
 with left:
-    title = widgets.text("report.title", "Title", own.get("title", "Fairness audit"), max_chars=120)
+    title = widgets.text("report.title", "Title", saved.get("title", "Fairness audit"), max_chars=120)
 with middle:
-    auditor = widgets.text("report.auditor", "Auditor", own.get("auditor", ""), max_chars=120)
+    auditor = widgets.text("report.auditor", "Auditor", saved.get("auditor", ""), max_chars=120)
 dated = right.date_input(
-    "Date", **widgets.kept("report.dated", own.get("dated", date.fromisoformat(audit.outline.made)))
+    "Date", **widgets.kept("report.dated", saved.get("dated", date.fromisoformat(audit.outline.made)))
 )
 hint = "Scope, the period covered, why these tolerances"
-notes = st.text_area("Notes", placeholder=hint, **widgets.typed("report.notes", own.get("notes", "")))
+notes = st.text_area("Notes", placeholder=hint, **widgets.typed("report.notes", saved.get("notes", "")))
 possible, titles = possible_sections(audit), {key: section.title for key, section in SECTIONS.items()}
-omitted = [key for key in possible if key not in own.get("sections", possible)]
+omitted = [key for key in possible if key not in saved.get("sections", possible)]
 left_out = widgets.several(
     "view.without", "Sections to leave out", possible, omitted, format_func=titles.get, placeholder="None"
 )
 include_rows = audit.has_rows and widgets.tick(
     "report.include_rows",
     "Include people's own data: rows, rare words, and the amounts and scores of groups under five",
-    own.get("include_rows", False),
+    saved.get("include_rows", False),
 )
 if "hiring" not in possible and not audit.lacks("hiring") and audit.is_complete:
     st.button(
@@ -56,21 +56,21 @@ if is_hiring := "hiring" in possible:
     show.note("What New York City's rule asks for, with the date and the auditor above, and none of the verdicts.")
     left, right = st.columns(2)
     with left:
-        options["tool"] = widgets.text("report.tool", "The tool's name", own.get("tool", ""))
+        options["tool"] = widgets.text("report.tool", "The tool's name", saved.get("tool", ""))
     with right:
-        label, start = "Distribution date: when it was first used", str(own.get("distribution_date", ""))
+        label, start = "Distribution date: when it was first used", str(saved.get("distribution_date", ""))
         options["distribution_date"] = widgets.text("report.distribution_date", label, start, placeholder="2026-03-31")
-    asked = {
+    questions = {
         "data_source": (
             "Source and explanation of the data",
             "Whose applicants, and when. For test data: why, and how it was made",
         )
     }
     if audit.hiring.omitted.any():
-        asked["omission_reason"] = "Why groups under 2% are left out of the ratios", "The auditor's justification"
-    for name, (label, hint) in asked.items():
+        questions["omission_reason"] = "Why groups under 2% are left out of the ratios", "The auditor's justification"
+    for name, (label, hint) in questions.items():
         options[name] = (
-            st.text_area(label, placeholder=hint, **widgets.typed(f"report.{name}", own.get(name, ""))) or ""
+            st.text_area(label, placeholder=hint, **widgets.typed(f"report.{name}", saved.get(name, ""))) or ""
         )
 audit.report = {name: value for name, value in options.items() if value is not None}
 
@@ -88,7 +88,7 @@ with files:
     download("Every table as xlsx", audit.to_xlsx, f"{stem}-audit.xlsx", disabled=waiting)
     download("Every table as JSON", audit.to_json, f"{stem}-audit.json", disabled=waiting)
     for number, settings in enumerate(composed(repeats, audit), 1):
-        nth = f" {number}" * (number > 1)
+        nth = f" {number}" if number > 1 else ""
         download(f"Settings{nth} as TOML", partial(as_toml, settings), f"evenhand{nth.strip()}.toml")
 
 draw([Text("subsection", "Repeat it without a browser"), *composed(repeat_blocks, audit)])

@@ -19,21 +19,21 @@ from evenhand.studies.blocks import provenance, study_blocks
 EXAMPLES = "compas_race", "compas_sex"
 CRITERIA = {"demographic_parity": "Equal selection rates (parity)", "equalized_odds": "Equal errors (equalized odds)"}
 
-space = current()
-if not (space.audit or space.busy):
+workspace = current()
+if not (workspace.audit or workspace.busy):
     show.offer(f"{show.no_audit()} Meanwhile, here are the curves of COMPAS in the paper's setting.", *EXAMPLES)
     show.note(provenance(saved := studies.saved("compas")))
     draw(study_blocks(saved))
     st.stop()
 audit = show.audit_for("retrain", *EXAMPLES)
-done, finding = audit.has_run("retrain"), st.container()
-busy = show.side_job("retrain") or (space.busy and audit.settings.retrain and not done)
+done, header = audit.has_run("retrain"), st.container()
+busy = show.side_job("retrain") or (workspace.busy and audit.settings.retrain and not done)
 if audit.has_rows and not busy:
     with st.expander("Look for a fix again" if done else "How to look for a fix", expanded=not done):
         options = retraining_form.ask_for_a_fix(audit.settings_of("retrain"), done)
         retraining_form.start_button(audit, "retrain", "Correct my model" if options["correct"] else "Retrain", options)
 if not done:
-    with finding:
+    with header:
         show.lead("See what closing the gap would cost, and take the fix away.")
     st.stop()
 
@@ -45,7 +45,7 @@ if len(criteria := blocks.criteria(fix)) > 1:
         picked_elsewhere()
         fix = Fix(audit)
 chosen = fix.chosen
-with finding:
+with header:
     show.lead(chosen_sentence(audit))
     draw([] if chosen is None else effect_blocks.verdict_blocks(fix, chosen))
     with st.container(horizontal=True):
@@ -62,8 +62,8 @@ draw([Notices(audit.current["retrain"].notices)])
 
 
 def take_pick() -> None:
-    """A click redraws only its tab, and the sentence above it must follow."""
-    if (number := space.choices.pop("view.model", None)) is not None:
+    """Apply a clicked model. The click reruns only its tab, so rerun the page to update the headline."""
+    if (number := workspace.choices.pop("view.model", None)) is not None:
         audit.pick(int(number))
         st.rerun()
 

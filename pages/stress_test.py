@@ -8,17 +8,17 @@ from evenhand.dashboard.drawing import draw
 from evenhand.dashboard.visitors import current
 from evenhand.results.blocks import Notices, Text
 
-held = current().audit
-audit = show.audit_for("retrain" if held and "stress" in held.tables else "stress", "moods")
-settings, finding = audit.settings, st.container()
+open_audit = current().audit
+audit = show.audit_for("retrain" if open_audit and "stress" in open_audit.tables else "stress", "moods")
+settings, header = audit.settings, st.container()
 has_twins = "stress" in audit.tables or (audit.has_rows and (settings.twin_text or settings.rule_twins))
 offered = {name: title for name, title in stress.KINDS.items() if name != "stress" or has_twins}
 kind = widgets.switch("view.stress", "Edit", offered) if len(offered) > 1 else next(iter(offered))
 analysis, done = "retrain" if kind == "stress" else "stress", kind in audit.tables
 if not show.side_job(analysis) and audit.has_rows and not (current().busy and getattr(settings, analysis)):
     with st.expander("Run it again" if done else "How to retrain", expanded=not done):
-        own = audit.settings_of(analysis)
-        options = retraining_form.ask(own, own.correct and analysis == "retrain")
+        run_settings = audit.settings_of(analysis)
+        options = retraining_form.ask(run_settings, run_settings.correct and analysis == "retrain")
         retraining_form.start_button(audit, analysis, "Run the stress test", options)
 if audit.has_run(analysis):
     draw([Notices(audit.current[analysis].notices, urgent=not done)])
@@ -26,4 +26,4 @@ invitation = [
     Text("lead", "See whether a penalty makes decisions stand up to an edit."),
     Text("note", stress.NOTES[kind]),
 ]
-draw(stress.stress_blocks(audit, kind) if done else invitation, head=finding)
+draw(stress.stress_blocks(audit, kind) if done else invitation, head=header)

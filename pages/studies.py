@@ -18,8 +18,8 @@ from evenhand.dashboard.visitors import current
 from evenhand.progress import Progress
 from evenhand.studies.blocks import opening_blocks, study_blocks
 
-space = current()
-name = widgets.switch("study", "Study", {key: own.title for key, own in studies.STUDIES.items()})
+workspace = current()
+name = widgets.switch("study", "Study", {key: study.title for key, study in studies.STUDIES.items()})
 study, saved, key = studies.STUDIES[name], studies.saved(name), f"study.{name}"
 
 
@@ -34,19 +34,19 @@ def start(full: bool, upload: tuple[str, bytes] | None, options: dict[str, Any])
                 options["data"] = Path(folder, "upload")
                 options["data"].write_bytes(upload[1])
             done = studies.run(name, full, progress=progress, **options)
-        space.choices[key] = replace(done, settings={**done.settings, "data": upload[0]}) if upload else done
+        workspace.choices[key] = replace(done, settings={**done.settings, "data": upload[0]}) if upload else done
 
-    space.study_jobs[key] = Job("Starting", work)
-
-
-def hold(name: str, content: bytes) -> None:
-    space.study_files[key] = name, content
-    space.weigh()
+    workspace.study_jobs[key] = Job("Starting", work)
 
 
-def drop() -> None:
-    space.study_files.pop(key, None)
-    space.weigh()
+def attach_file(name: str, content: bytes) -> None:
+    workspace.study_files[key] = name, content
+    workspace.weigh()
+
+
+def remove_file() -> None:
+    workspace.study_files.pop(key, None)
+    workspace.weigh()
 
 
 def form() -> None:
@@ -54,9 +54,9 @@ def form() -> None:
     left, right = st.columns(2)
     with left:
         if study.data:
-            widgets.upload(f"{key}.upload", f"Your own file: {study.data}", hold)
-        if upload := space.study_files.get(key):
-            st.button(markdown(f"Remove {upload[0]}"), on_click=drop)
+            widgets.upload(f"{key}.upload", f"Your own file: {study.data}", attach_file)
+        if upload := workspace.study_files.get(key):
+            st.button(markdown(f"Remove {upload[0]}"), on_click=remove_file)
     with right:
         if study.data and not POLICY.shared:
             typed = st.text_input("Or its path", placeholder="The public file", **widgets.typed(f"{key}.path", ""))
@@ -78,10 +78,10 @@ def form() -> None:
         st.rerun()
 
 
-run = space.choices.get(key, saved)
+run = workspace.choices.get(key, saved)
 draw(opening_blocks(run))
 if not show.side_job(key):
-    failed = key in space.study_jobs and bool(space.study_jobs[key].problem)
+    failed = key in workspace.study_jobs and bool(workspace.study_jobs[key].problem)
     with st.expander("Recompute it", expanded=failed or name == "words"):
         form()
 draw(study_blocks(run), name)

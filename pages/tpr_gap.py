@@ -10,14 +10,14 @@ from evenhand.dashboard.drawing import composed, draw
 from evenhand.results.result import select
 
 audit = show.audit_with("trend", "moods")
-finding = st.container()
+header = st.container()
 with st.container(horizontal=True):
     attribute = show.attribute_choice(list(audit.outline.groups))
     group = widgets.choose("view.group", "Group, against the rest", list(audit.outline.groups[attribute]))
-draw(composed(trend_blocks, audit, attribute, group), head=finding)
+draw(composed(trend_blocks, audit, attribute, group), head=header)
 
-fixed = audit.tables.get("mitigated_tpr_trend")
-if fixed is not None and (methods := list(select(fixed, attribute=attribute, group=group).method)):
+mitigated = audit.tables.get("mitigated_tpr_trend")
+if mitigated is not None and (methods := list(select(mitigated, attribute=attribute, group=group).method)):
     st.subheader("Under each mitigation", anchor=False)
     methods = widgets.several("view.methods", "Draw", methods, leading_methods(audit), format_func=METHODS.get)
     draw(mitigated_blocks(audit, group, methods), "mitigated")
