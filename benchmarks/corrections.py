@@ -46,37 +46,39 @@ class Case:
     model: Any
 
     def matrix(self, rows: pd.DataFrame) -> np.ndarray:
-        return np.asarray(rows[self.roles["features"]].apply(_coded).to_numpy(float))
+        return np.asarray(rows[self.roles["features"]].apply(_category_codes).to_numpy(float))
 
 
-def _coded(column: pd.Series) -> pd.Series:
+def _category_codes(column: pd.Series) -> pd.Series:
     return column.cat.codes if column.dtype == "category" else column
 
 
-def boosted(data: str, seed: int = 1, without: tuple[str, ...] = (), scale: float = 1) -> Case:
+def boosted_case(data: str, seed: int = 1, without: tuple[str, ...] = (), scale: float = 1) -> Case:
     """A boosted model that does not see sex, trained on 30% of the rows, or on 30,000."""
     if data == "Adult":
         table = pd.read_csv(public("adult.csv.gz"), skipinitialspace=True)
         table, features = table.assign(y=table.income == ">50K", g=table.sex == "Male"), ADULT.split()
-        coded = [name for name in features if table[name].dtype == "str"]
+        categorical = [name for name in features if table[name].dtype == "str"]
     else:
         table = pd.read_parquet(public("acs_income.parquet"))
         table, features = table.assign(y=table.PINCP, g=table.SEX == 1, OCCP=table.OCCP // 100), ACS.split()
-        table, coded = table.assign(POBP=table.POBP // 50), ["COW", "MAR", "OCCP", "POBP", "RELP"]
+        table, categorical = table.assign(POBP=table.POBP // 50), ["COW", "MAR", "OCCP", "POBP", "RELP"]
     features = [name for name in features if name not in without]
     table = table[[*features, "y", "g"]].astype(
-        {"y": int, "g": int} | {own: "category" for own in coded if own in features}
+        {"y": int, "g": int} | {name: "category" for name in categorical if name in features}
     )
     table = table.sample(frac=1, random_state=seed)[: scaled(len(table), scale, 3_000)]
     size = min(3 * len(table) // 10, 30_000)
-    roles = {"features": features, "categorical": [own for own in coded if own in features]}
-    model = HistGradientBoostingClassifier(categorical_features=[own in coded for own in features], random_state=0)
+    roles = {"features": features, "categorical": [name for name in categorical if name in features]}
+    model = HistGradientBoostingClassifier(
+        categorical_features=[name in categorical for name in features], random_state=0
+    )
     x = Case(data, table, table, roles, model).matrix(table)
     table["p"] = model.fit(x[:size], table.y[:size]).predict_proba(x)[:, 1]
     return Case(data, table[:size], table[size:], roles, model)
 
 
-def of_words(scale: float) -> Case:
+def text_case(scale: float) -> Case:
     """A bag-of-words model that tells surgeons from nurses and accountants."""
     table = pd.read_csv(public("bios.csv.gz")).sample(frac=1, random_state=1)
     table = table.assign(y=(table.profession == "surgeon").astype(int), g=pd.factorize(table.gender)[0])
@@ -92,52 +94,52 @@ def corrected(case: Case, rows: pd.DataFrame, command: Any = evenhand.correct, *
 
 
 def decisions(audit: evenhand.Audit, rows: pd.DataFrame, model: int | None = None) -> np.ndarray:
-    """Those of the exported files."""
+    """The predictions for `rows` of the exported model: the chosen model, or that numbered `model`."""
     with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
         audit.export(Path(folder), model)
         return np.asarray(evenhand.predict(folder, rows).prediction.astype(int))
 
 
-def figures(decided: np.ndarray, rows: pd.DataFrame) -> dict[str, float]:
-    by_group, by_label = (pd.Series(decided).groupby(rows[name].to_numpy()).mean() for name in ("g", "y"))
-    rates = pd.Series(decided).groupby([rows.y.to_numpy(), rows.g.to_numpy()]).mean().unstack()
+def performance(predicted: np.ndarray, rows: pd.DataFrame) -> dict[str, float]:
+    by_group, by_label = (pd.Series(predicted).groupby(rows[name].to_numpy()).mean() for name in ("g", "y"))
+    rates = pd.Series(predicted).groupby([rows.y.to_numpy(), rows.g.to_numpy()]).mean().unstack()
     return {
-        "accuracy": float((decided == rows.y).mean()),
+        "accuracy": float((predicted == rows.y).mean()),
         "balanced": float(1 + by_label[1] - by_label[0]) / 2,
-        "selected": float(decided.mean()),
+        "selected": float(predicted.mean()),
         "parity": float(np.ptp(by_group)),
         "odds": float(np.ptp(rates, axis=1).max()),
     }
 
 
 def fixes(scale: float) -> Iterator[dict[str, Any]]:
-    """With the defaults and a limit of 0.05. The correction sees two thirds of the other rows, or 60,000."""
-    words, adult = of_words(scale), boosted("Adult", scale=scale)
+    """Held-out performance before and after a correction, fitted on two thirds of the other rows, or 60,000."""
+    biographies, adult = text_case(scale), boosted_case("Adult", scale=scale)
     runs: list[tuple[Case, dict[str, Any]]] = [(adult, {}), (adult, {"allow_proxies": True})]
-    runs += [(boosted("Adult", seed, scale=scale), {}) for seed in range(2, 1 + scaled(5, scale))]
-    runs += [(adult, {"keep_rate": True}), (adult, {"label": None}), (boosted("ACSIncome", scale=scale), {})]
-    for case, options in [*runs, (words, {}), (words, {"penalty": "conditional"})]:
+    runs += [(boosted_case("Adult", seed, scale=scale), {}) for seed in range(2, 1 + scaled(5, scale))]
+    runs += [(adult, {"keep_rate": True}), (adult, {"label": None}), (boosted_case("ACSIncome", scale=scale), {})]
+    for case, options in [*runs, (biographies, {}), (biographies, {"penalty": "conditional"})]:
         size = min(2 * len(case.others) // 3, 60_000)
-        audit, fresh = corrected(case, case.others[:size], **options), case.others[size:]
-        who = {"data": case.name, "options": options, "fresh": len(fresh)}
-        yield who | {"model": "yours"} | figures((fresh.p >= 0.5).to_numpy(), fresh)
+        audit, held_out = corrected(case, case.others[:size], **options), case.others[size:]
+        run = {"data": case.name, "options": options, "fresh": len(held_out)}
+        yield run | {"model": "yours"} | performance((held_out.p >= 0.5).to_numpy(), held_out)
         chosen = audit.chosen.iloc[0]
-        who |= {"model": f"{chosen.method} {chosen['lambda']:g}", "within": chosen.within_max_gap}
-        yield who | figures(decisions(audit, fresh), fresh)
+        run |= {"model": f"{chosen.method} {chosen['lambda']:g}", "within": chosen.within_max_gap}
+        yield run | performance(decisions(audit, held_out), held_out)
 
 
 def promise(scale: float) -> Iterator[dict[str, Any]]:
-    """40 tables of 1,000 to 10,000 rows of Adult and ACSIncome in turn, with limits of 0.05 and 0.1."""
-    cases = boosted("Adult", scale=scale), boosted("ACSIncome", scale=scale)
+    """Whether a gap said to be within its limit is so on held-out rows, for 40 tables of 1,000 to 10,000 rows."""
+    cases = boosted_case("Adult", scale=scale), boosted_case("ACSIncome", scale=scale)
     for seed, size in enumerate(np.geomspace(1_000, 10_000, scaled(40, scale)).astype(int)):
         case, limit = cases[seed % 2], (0.05, 0.1)[seed // 2 % 2]
         rows = case.others.sample(frac=1, random_state=seed)
         for command in (evenhand.correct, evenhand.retrain):
             audit = corrected(case, rows[:size], command, max_gap=limit, seed=seed, seeds=1)
-            said, fresh = bool(audit.chosen.within_max_gap.any()), rows[size : size + 100_000]
-            gap = figures(decisions(audit, fresh), fresh)["parity"] if len(audit.chosen) else np.nan
-            who = {"command": command.__name__, "data": case.name, "rows": size, "limit": limit}
-            yield who | {"said": said, "fresh": gap, "held": said and gap <= limit}
+            promised, held_out = bool(audit.chosen.within_max_gap.any()), rows[size : size + 100_000]
+            gap = performance(decisions(audit, held_out), held_out)["parity"] if len(audit.chosen) else np.nan
+            run = {"command": command.__name__, "data": case.name, "rows": size, "limit": limit}
+            yield run | {"said": promised, "fresh": gap, "held": promised and gap <= limit}
 
 
 def tables(scale: float = 1, parts: Sequence[str] = ()) -> Iterator[pd.DataFrame]:

@@ -1,8 +1,7 @@
 """How long the dashboard takes to answer in Chromium, beside the least that a Streamlit page can.
 
-Each figure is the median of three, from the press to the frame after the server's last message. The median page takes
-3.9 times the floor on ACSIncome and 3.7 times on the biographies, and the slowest 6.6 and 7.5 times. Most of that is
-Streamlit's own script in the browser, which goes by the number of widgets and Plotly charts.
+Each figure is the median of three, from the press to the frame after the server's last message. Most of the time is
+Streamlit's script in the browser, which grows with the number of widgets and Plotly charts.
 """
 
 import os
@@ -47,14 +46,14 @@ TABLES = {
 }
 
 
-def answer(page: Page, act: Callable[[], object]) -> float:
+def response_time(page: Page, act: Callable[[], object]) -> float:
     page.wait_for_timeout(300)
     page.evaluate(STOPWATCH)
     act()
     return float(page.evaluate("window.answered"))
 
 
-def idle(page: Page) -> None:
+def wait_until_idle(page: Page) -> None:
     page.wait_for_timeout(2_000)
     expect(page.get_by_role("button", name="Cancel")).to_have_count(0, timeout=300_000)
 
@@ -86,7 +85,7 @@ def run_audit(page: Page, file: str, scale: float = 1) -> None:
     page.wait_for_timeout(1_500)
     page.get_by_role("button", name="Run the audit").click()
     page.get_by_text("What to do next").wait_for(timeout=300_000)
-    idle(page)
+    wait_until_idle(page)
 
 
 def measure(page: Page, file: str, floor: Page, scale: float) -> Iterator[Race]:
@@ -102,40 +101,43 @@ def measure(page: Page, file: str, floor: Page, scale: float) -> Iterator[Race]:
         "Findings",
     ]
     times: dict[str, list[float]] = {}
-    least: list[float] = []
-    for turn in range(1 + scaled(3, scale)):  # The first turn loads the browser's scripts.
+    floor_times: list[float] = []
+    for repeat in range(1 + scaled(3, scale)):  # The first turn loads the browser's scripts.
         for title in titles:
-            times.setdefault(title, []).append(answer(page, links.filter(has_text=title).click))
-            if not turn:
-                idle(page)
-            least.append(answer(floor, floor.get_by_role("button", name="Press").click))
+            times.setdefault(title, []).append(response_time(page, links.filter(has_text=title).click))
+            if not repeat:
+                wait_until_idle(page)
+            floor_times.append(response_time(floor, floor.get_by_role("button", name="Press").click))
         tabs = page.get_by_role("tab")
         for number in [*range(1, tabs.count()), 0]:
             times.setdefault(f"Tab: {(name := tabs.nth(number).inner_text())}", []).append(
-                answer(page, tabs.nth(number).click)
+                response_time(page, tabs.nth(number).click)
             )
             if name == "Threshold":
                 times.setdefault("Slider", []).append(
-                    answer(page, partial(page.get_by_role("slider").press, "ArrowRight"))
+                    response_time(page, partial(page.get_by_role("slider").press, "ArrowRight"))
                 )
-    medians, base = {name: statistics.median(own[1:]) for name, own in times.items()}, statistics.median(least)
-    print(file, ", ".join(f"{name} {own:.0f} ms" for name, own in medians.items()), file=sys.stderr)
+    medians, floor_median = (
+        {name: statistics.median(milliseconds[1:]) for name, milliseconds in times.items()},
+        statistics.median(floor_times),
+    )
+    print(file, ", ".join(f"{name} {milliseconds:.0f} ms" for name, milliseconds in medians.items()), file=sys.stderr)
     for name, summarise, target in (("median", statistics.median, 3), ("slowest", max, 6)):
         milliseconds = summarise(medians.values())
-        ratio = f"{milliseconds / base:.1f} times its cost (target {target})"
-        yield Race(f"The {name} page; {file}", FLOOR, milliseconds / 1_000, base / 1_000, ratio)
+        ratio = f"{milliseconds / floor_median:.1f} times its cost (target {target})"
+        yield Race(f"The {name} page; {file}", FLOOR, milliseconds / 1_000, floor_median / 1_000, ratio)
 
 
 @contextmanager
-def served(*words: str) -> Iterator[str]:
-    """The address of a server, as soon as it listens. `words` end in the flag for its port."""
+def served(*arguments: str) -> Iterator[str]:
+    """The address of a server, as soon as it listens. `arguments` end in the flag for its port."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     start = time.perf_counter()
     with (
         tempfile.TemporaryDirectory() as home,
         subprocess.Popen(
-            [sys.executable, "-m", *words, str(port)],
+            [sys.executable, "-m", *arguments, str(port)],
             stdout=subprocess.DEVNULL,
             env=os.environ | {"EVENHAND_HOME": home},
         ) as server,
@@ -146,7 +148,7 @@ def served(*words: str) -> Iterator[str]:
                     if client.connect_ex(("127.0.0.1", port)) == 0:
                         break
                 time.sleep(0.05)
-            print(f"{words[0]} listens after {time.perf_counter() - start:.1f} s", file=sys.stderr)
+            print(f"{arguments[0]} listens after {time.perf_counter() - start:.1f} s", file=sys.stderr)
             yield f"http://127.0.0.1:{port}"
         finally:
             server.kill()
@@ -161,19 +163,21 @@ def first_paint(browser: Browser, address: str, text: str) -> tuple[Page, float]
 
 
 def races(scale: float = 1) -> Iterator[Race]:
-    quiet = ["--server.address=127.0.0.1", "--server.headless=true", "--browser.gatherUsageStats=false"]
-    quiet += ["--server.fileWatcherType=none", "--runner.postScriptGC=false", "--client.toolbarMode=minimal"]
+    flags = ["--server.address=127.0.0.1", "--server.headless=true", "--browser.gatherUsageStats=false"]
+    flags += ["--server.fileWatcherType=none", "--runner.postScriptGC=false", "--client.toolbarMode=minimal"]
     with (
         sync_playwright() as playwright,
-        served("streamlit", "run", str(Path(__file__).with_name("floor.py")), *quiet, "--server.port") as least,
+        served("streamlit", "run", str(Path(__file__).with_name("floor.py")), *flags, "--server.port") as floor_address,
         served("evenhand", "serve", "--no-browser", "--port") as address,
     ):
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         browser.new_page().close()  # The browser's own start is neither server's.
         for file in TABLES:
-            floor, base = first_paint(browser, least, "Press")
+            floor, floor_seconds = first_paint(browser, floor_address, "Press")
             page, seconds = first_paint(browser, address, "Find out whether")
-            yield Race("The first paint", FLOOR, seconds, base, f"{seconds / base:.1f} times its cost")
+            yield Race(
+                "The first paint", FLOOR, seconds, floor_seconds, f"{seconds / floor_seconds:.1f} times its cost"
+            )
             yield from measure(page, file, floor, scale)
             page.close()
             floor.close()

@@ -23,7 +23,7 @@ def centred_cosine(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return np.asarray((a * b).sum(1) / np.linalg.norm(a, axis=1) / np.linalg.norm(b, axis=1))
 
 
-def peak(side: int) -> float:
+def peak_flops(side: int) -> float:
     """Float32 operations a second in a large product, by whichever library is faster here."""
     square = np.ones((side, side), np.float32)
     other, tensor = square.copy(), torch.ones(side, side)
@@ -34,18 +34,18 @@ def races(scale: float = 1) -> Iterator[Race]:
     texts = pd.read_csv(public("bios.csv.gz")).hard_text.drop_duplicates().head(scaled(2_000, scale)).tolist()
     peer, encoder = SentenceTransformer(DEFAULT_ENCODER), Encoder(checkpoint(DEFAULT_ENCODER))
 
-    def afresh() -> np.ndarray:
+    def uncached() -> np.ndarray:
         with empty_cache():
             return encoder.encode(texts)[0]
 
-    (theirs, expected), (ours, found) = timed(lambda: peer.encode(texts), 2), timed(afresh, 2)
-    agreement = within(1 - centred_cosine(found, expected).min(), 1e-3, "centred cosine of 1")
+    (theirs, expected), (ours, vectors) = timed(lambda: peer.encode(texts), 2), timed(uncached, 2)
+    agreement = within(1 - centred_cosine(vectors, expected).min(), 1e-3, "centred cosine of 1")
     lengths = np.array([len(ids) for ids in peer.tokenizer(texts, truncation=True, max_length=256)["input_ids"]])
     config = peer[0].auto_model.config
     width, each_token = config.hidden_size, 4 * config.hidden_size + 2 * config.intermediate_size
     operations = 2 * config.num_hidden_layers * width * (each_token * lengths + 2 * lengths**2).sum()
-    best = peak(scaled(2_048, scale, 256))
-    rate = f"{len(texts) / ours:.0f} a second, {operations / ours / best:.0%} of {best / 1e9:.0f} GFLOP/s"
+    flops = peak_flops(scaled(2_048, scale, 256))
+    rate = f"{len(texts) / ours:.0f} a second, {operations / ours / flops:.0%} of {flops / 1e9:.0f} GFLOP/s"
     yield Race(f"Encode {len(texts):,} biographies ({rate})", "sentence-transformers' encode", ours, theirs, agreement)
     with empty_cache():
         encoder.encode(texts)
@@ -55,5 +55,5 @@ def races(scale: float = 1) -> Iterator[Race]:
         "sentence-transformers' encode",
         cached,
         theirs,
-        within(np.abs(again - found).max(), 1e-6, "vectors"),
+        within(np.abs(again - vectors).max(), 1e-6, "vectors"),
     )

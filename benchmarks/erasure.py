@@ -49,14 +49,14 @@ def races(scale: float = 1) -> Iterator[Race]:
     train, test = slice(4_000), slice(4_000, 6_000)
     ours, model = timed(lambda: CounterfactualModel("paper").fit(x[train], group[train]))
     parallel = (x[:6_000] @ model.basis_ @ model.basis_.T).astype(np.float32)
-    rest, own = x[:6_000] - parallel, group[:6_000]
+    rest, subset_group = x[:6_000] - parallel, group[:6_000]
 
     def regressions() -> list[MLPRegressor]:
-        members = (np.flatnonzero(own[train] == z) for z in (0, 1))
+        members = (np.flatnonzero(subset_group[train] == z) for z in (0, 1))
         return [MLPRegressor(hidden_layer_sizes=(), random_state=0).fit(rest[rows], parallel[rows]) for rows in members]
 
     theirs, fitted = timed(regressions, 1)
-    rows = np.arange(6_000)[test][own[test] == 1]
+    rows = np.arange(6_000)[test][subset_group[test] == 1]
     errors = [
         np.square(moved - x[rows]).sum(1).mean()
         for moved in (model.transform(x[rows], 1, 1), rest[rows] + fitted[1].predict(rest[rows]))

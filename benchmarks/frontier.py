@@ -25,7 +25,7 @@ from fairlearn.postprocessing import ThresholdOptimizer
 from fairlearn.reductions import DemographicParity, ExponentiatedGradient
 from sklearn.base import clone
 
-from benchmarks.corrections import Case, boosted, corrected, decisions, figures
+from benchmarks.corrections import Case, boosted_case, corrected, decisions, performance
 from benchmarks.timing import Race, scaled, timed
 from evenhand.analyses.mitigation.recipes import CORRECTION
 from evenhand.render.svg import svg
@@ -39,10 +39,10 @@ CHART = Path("build/frontier")
 Fit = Callable[[float], np.ndarray]
 
 
-def _peers(case: Case, seen: pd.DataFrame, fresh: pd.DataFrame) -> dict[str, Fit]:
-    """Each gives its decisions for the fresh rows, under a bound on the gap. The names say who reads the group."""
-    x, new = case.matrix(seen), case.matrix(fresh)
-    y, g, new_g = seen.y.to_numpy(), seen.g.to_numpy(), fresh.g.to_numpy()
+def _peers(case: Case, fitting: pd.DataFrame, held_out: pd.DataFrame) -> dict[str, Fit]:
+    """By name, functions from a bound on the parity gap to that peer's decisions for the held-out rows."""
+    x, new = case.matrix(fitting), case.matrix(held_out)
+    y, g, new_g = fitting.y.to_numpy(), fitting.g.to_numpy(), held_out.g.to_numpy()
 
     def gradient(rows: pd.DataFrame, gap: float) -> np.ndarray:
         """It trains the model again. Its bound is on each group's distance from the mean."""
@@ -60,44 +60,47 @@ def _peers(case: Case, seen: pd.DataFrame, fresh: pd.DataFrame) -> dict[str, Fit
         peer.fit(oxonfair.group_metrics.accuracy, oxonfair.group_metrics.demographic_parity, gap)
         return np.asarray(peer.predict({"data": new, "target": 0 * new_g, "groups": 0 * new_g if how else new_g}))
 
-    guesser = clone(case.model).fit(case.matrix(case.trained), case.trained.g)
+    group_model = clone(case.model).fit(case.matrix(case.trained), case.trained.g)
     return {
-        INFERRED: lambda gap: oxon(gap, inferred_groups=guesser.predict_proba, use_fast=False),
+        INFERRED: lambda gap: oxon(gap, inferred_groups=group_model.predict_proba, use_fast=False),
         "ThresholdOptimizer (reads the group, at random)": thresholds,
         "OxonFair (reads the group)": oxon,
-        GRADIENT: partial(gradient, seen),
-        LONGER: partial(gradient, pd.concat([case.trained, seen])),
+        GRADIENT: partial(gradient, fitting),
+        LONGER: partial(gradient, pd.concat([case.trained, fitting])),
     }
 
 
-def _points(case: Case, scale: float) -> pd.DataFrame:
-    """Ours may read every feature, as the peers do. It sets 500 of its rows aside for its own report."""
+def _frontier_points(case: Case, scale: float) -> pd.DataFrame:
+    """Accuracy, gap and seconds for each method and bound. Evenhand may read every feature, as the peers do."""
     size = min(3 * len(case.others) // 5, 30_000)
-    seen, fresh = case.others[:size], case.others[size : size + 100_000]
-    split, options = seen.assign(part=np.where(np.arange(size) < 500, "test", "train")), {"allow_proxies": True}
-    corrected(case, seen[:2_000], lambdas=[1], epochs=1)  # So that loading torch is not timed.
-    seconds, audit = timed(lambda: corrected(case, split, split="part", **options), 1)
+    fitting, held_out = case.others[:size], case.others[size : size + 100_000]
+    with_split, options = fitting.assign(part=np.where(np.arange(size) < 500, "test", "train")), {"allow_proxies": True}
+    corrected(case, fitting[:2_000], lambdas=[1], epochs=1)  # So that loading torch is not timed.
+    seconds, audit = timed(lambda: corrected(case, with_split, split="part", **options), 1)
     models = audit.sweep.query("method in ('yours', 'marginal')").model
-    records = [{"method": OURS, "seconds": seconds} | figures(decisions(audit, fresh, own), fresh) for own in models]
+    records = [
+        {"method": OURS, "seconds": seconds} | performance(decisions(audit, held_out, model), held_out)
+        for model in models
+    ]
     with warnings.catch_warnings(action="ignore"):
-        for name, fit in _peers(case, seen, fresh).items():
+        for name, fit in _peers(case, fitting, held_out).items():
             gaps = GAPS[1::4] if name == LONGER else GAPS
             for gap in gaps[-scaled(len(gaps), scale) :]:
                 seconds, decided = timed(lambda fit=fit, gap=gap: fit(gap), 1)
-                records.append({"method": name, "seconds": seconds} | figures(decided, fresh))
+                records.append({"method": name, "seconds": seconds} | performance(decided, held_out))
     return pd.DataFrame(records).sort_values("parity")
 
 
-def _leads(points: pd.DataFrame, peer: str) -> np.ndarray:
+def _accuracy_leads(points: pd.DataFrame, peer: str) -> np.ndarray:
     """Our accuracy at each of the peer's gaps, between two λ, minus the peer's. NaN where ours does not reach it."""
     ours, theirs = points[points.method == OURS], points[points.method == peer]
     return np.asarray(np.interp(theirs.parity, ours.parity, ours.accuracy, left=np.nan) - theirs.accuracy)
 
 
 def _draw(name: str, points: pd.DataFrame) -> None:
-    own = marks(list(points.method.unique()))
+    mark_of = marks(list(points.method.unique()))
     series = [
-        Series(str(method), "joined", rows.parity, rows.accuracy, own[str(method)])
+        Series(str(method), "joined", rows.parity, rows.accuracy, mark_of[str(method)])
         for method, rows in points.groupby("method", sort=False)
     ]
     CHART.mkdir(parents=True, exist_ok=True)
@@ -109,17 +112,19 @@ def _draw(name: str, points: pd.DataFrame) -> None:
 
 def races(scale: float = 1) -> Iterator[Race]:
     cases = {
-        "Adult": boosted("Adult", scale=scale),
-        "Adult without relationship": boosted("Adult", without=("relationship",), scale=scale),
-        "ACSIncome": boosted("ACSIncome", scale=scale),
+        "Adult": boosted_case("Adult", scale=scale),
+        "Adult without relationship": boosted_case("Adult", without=("relationship",), scale=scale),
+        "ACSIncome": boosted_case("ACSIncome", scale=scale),
     }
     for name, case in cases.items():
         case.model.max_iter = scaled(case.model.max_iter, scale, 5)  # The peers refit it hundreds of times.
-        _draw(name, points := _points(case, scale))
+        _draw(name, points := _frontier_points(case, scale))
         for peer in BLIND:
-            leads = 100 * _leads(points, peer)
+            leads = 100 * _accuracy_leads(points, peer)
             outcome = "ahead" if np.nanmean(leads) >= 0 else "BEHIND"
-            told = f"{outcome} by {abs(np.nanmean(leads)):.2f} points of accuracy ({np.nanmin(leads):+.2f} to "
-            told += f"{np.nanmax(leads):+.2f}) at {np.isfinite(leads).sum()} of its {len(leads)} gaps"
-            ours, theirs = (points[points.method == own].seconds for own in (OURS, peer))
-            yield Race(f"A whole correction; {name}", f"{peer}, {len(theirs)} bounds", ours.iloc[0], theirs.sum(), told)
+            verdict = f"{outcome} by {abs(np.nanmean(leads)):.2f} points of accuracy ({np.nanmin(leads):+.2f} to "
+            verdict += f"{np.nanmax(leads):+.2f}) at {np.isfinite(leads).sum()} of its {len(leads)} gaps"
+            ours, theirs = (points[points.method == method].seconds for method in (OURS, peer))
+            yield Race(
+                f"A whole correction; {name}", f"{peer}, {len(theirs)} bounds", ours.iloc[0], theirs.sum(), verdict
+            )

@@ -36,8 +36,8 @@ def races(scale: float = 1) -> Iterator[Race]:
         counts = (GroupCounts.of_decisions(audit.source.decided, name, audit.settings) for name in audit.outline.groups)
         return pd.concat(map(group_table, counts))
 
-    ours, found = timed(rates, 7)
-    values = found.query("attribute == 'sex & region'").pivot(index="group", columns="metric", values="value")
+    ours, computed = timed(rates, 7)
+    values = computed.query("attribute == 'sex & region'").pivot(index="group", columns="metric", values="value")
     agreement = within(np.abs(values[list(metrics)].to_numpy() - expected.to_numpy()).max(), 1e-12, "rates")
     work, peer = f"{size:,} rows, 12 intersections", "Fairlearn's MetricFrame, no intervals"
     yield Race(f"Rates with intervals; {work}", peer, ours, theirs, agreement)

@@ -81,17 +81,17 @@ def write_vectors(folder: Path, size: int) -> None:
     for rows in np.array_split(np.arange(size), 40):
         signal = centres[label[rows]] + female[rows, None] * direction
         vectors[rows] = (3 * rng.normal(size=signal.shape) + 3 * signal).astype("f4") @ mixing.T.astype("f4")
-    lines = (f"{'female' if own else 'male'},job {job}\n" for own, job in zip(female, label, strict=True))
+    lines = (f"{'female' if is_female else 'male'},job {job}\n" for is_female, job in zip(female, label, strict=True))
     (folder / "people.csv").write_text("gender,job\n" + "".join(lines))
 
 
-def apart(function: Any, *arguments: Any) -> Any:
-    """A child starts with its parent's peak memory as its own, so this process must stay small."""
+def in_subprocess(function: Any, *arguments: Any) -> Any:
+    """Call `function` in another process. An audit's process inherits this one's peak memory, which must stay small."""
     with ProcessPoolExecutor(1, get_context("spawn")) as pool:
         return pool.submit(function, *arguments).result()
 
 
-def measured(table: Path, rows: int, *roles: str) -> dict[str, float]:
+def resource_usage(table: Path, rows: int, *roles: str) -> dict[str, float]:
     """Wall seconds, CPU seconds and peak resident megabytes of one audit."""
     out, start = table.with_name("audit.json"), time.perf_counter()
     words = [sys.executable, "-m", "evenhand", "audit", str(table), *roles, "--json", str(out)]
@@ -109,20 +109,20 @@ def groups(folder: Path, scale: float) -> Iterator[dict[str, Any]]:
     for form in FORMS:
         paths = {(rows := scaled(size, scale)): folder / f"{rows}.{form}" for size in SIZES}
         for rows, path in paths.items():
-            apart(write_decisions, path, rows)
-        segmented = {name: [*own, "--segment", "age"] for name, own in LIKE_WITH_LIKE.items() if form == "csv"}
+            in_subprocess(write_decisions, path, rows)
+        segmented = {name: [*flags, "--segment", "age"] for name, flags in LIKE_WITH_LIKE.items() if form == "csv"}
         for name, decision in (DECISIONS | segmented).items():
             for rows, path in paths.items():
                 case = {"file": form, "decision": name, "rows": rows, "file MB": path.stat().st_size / 1e6}
-                yield case | measured(path, rows, *roles, *decision)
+                yield case | resource_usage(path, rows, *roles, *decision)
         for path in paths.values():
             path.unlink()
 
 
 def vectors(folder: Path, scale: float) -> Iterator[dict[str, Any]]:
-    apart(write_vectors, folder, rows := scaled(BIOGRAPHIES, scale))
+    in_subprocess(write_vectors, folder, rows := scaled(BIOGRAPHIES, scale))
     roles = "--protected", "gender", "--label", "job", "--vectors", str(folder / "vectors.npy")
-    yield {"vectors": rows, "dimensions": DIMENSIONS, "classes": CLASSES} | measured(
+    yield {"vectors": rows, "dimensions": DIMENSIONS, "classes": CLASSES} | resource_usage(
         folder / "people.csv", rows, *roles
     )
 
@@ -153,7 +153,7 @@ def feature_growth(scale: float) -> list[dict[str, Any]]:
 
 
 def features(_: Path, scale: float) -> Iterator[dict[str, Any]]:
-    yield from apart(feature_growth, scale)
+    yield from in_subprocess(feature_growth, scale)
 
 
 def tables(scale: float = 1, parts: Sequence[str] = ()) -> Iterator[pd.DataFrame]:

@@ -1,7 +1,7 @@
 """Segments against the plain audit, the subgroup search against AIF360's bias scan, and growth with the rows.
 
 50 segments take 1.5 times as long as the plain audit on 30,000 rows, and 1.2 times on a million. On Adult, the search
-takes 0.56 s, 13 times as fast as the scan, and each finds a planted pocket in 10 of 10. The scan gets deciles and a
+takes 0.56 s, 13 times as fast as the scan, and each finds a planted subgroup in 10 of 10. The scan gets deciles and a
 penalty of 3, with which it is quicker and closer than with its default.
 
 On a million rows, a whole audit takes 0.64 s with segments, 2.3 with units, 2.6 with controls, 1.5 with a challenger,
@@ -22,7 +22,7 @@ import evenhand
 from benchmarks.timing import Race, public, scaled, timed
 
 SEARCHED = ["age", "workclass", "education", "marital-status", "occupation", "relationship", "race", "hours-per-week"]
-_POCKET = 0.015, 0.03
+_SUBGROUP_SHARE = 0.015, 0.03
 
 
 def _table(size: int) -> pd.DataFrame:
@@ -52,7 +52,7 @@ def _segments(scale: float) -> Iterator[Race]:
 
 
 def _growth(scale: float) -> Iterator[Race]:
-    asked: dict[str, dict[str, Any]] = {
+    cases: dict[str, dict[str, Any]] = {
         "Segments": {"segment": "site"},
         "Units": {"unit": "id"},
         "Controls": {"control": ["age", "job"]},
@@ -62,16 +62,24 @@ def _growth(scale: float) -> Iterator[Race]:
     }
     size = scaled(1_000_000, scale)
     tables = _table(size // 10), _table(size)
-    for name, own in asked.items():
-        roles = {"protected": "sex", "label": "y", "prediction": "p"} | own
-        few, many = (timed(partial(evenhand.audit, table, **roles), scaled(3, scale))[0] for table in tables)
-        yield Race(f"{name}; {size:,} rows", "A tenth of the rows", many, few, f"{many / few:.1f} times its cost")
+    for name, extra in cases.items():
+        roles = {"protected": "sex", "label": "y", "prediction": "p"} | extra
+        small_seconds, large_seconds = (
+            timed(partial(evenhand.audit, table, **roles), scaled(3, scale))[0] for table in tables
+        )
+        yield Race(
+            f"{name}; {size:,} rows",
+            "A tenth of the rows",
+            large_seconds,
+            small_seconds,
+            f"{large_seconds / small_seconds:.1f} times its cost",
+        )
 
 
-def _planted(adult: pd.DataFrame, seed: int) -> tuple[pd.DataFrame, pd.Series]:
+def _with_planted_subgroup(adult: pd.DataFrame, seed: int) -> tuple[pd.DataFrame, pd.Series]:
     """Decisions that are wrong for 15% of people, and for 30% of those who have two values that are drawn at random."""
     rng, inside = np.random.default_rng(seed), pd.Series([False])
-    while not _POCKET[0] <= inside.mean() <= _POCKET[1]:
+    while not _SUBGROUP_SHARE[0] <= inside.mean() <= _SUBGROUP_SHARE[1]:
         columns = list(rng.choice(SEARCHED[1:-1], 2, replace=False))
         inside = (adult[columns] == adult[columns].iloc[rng.integers(len(adult))]).all(axis=1)
     return adult.assign(p=adult.y ^ (rng.random(len(adult)) < 0.15 * (1 + inside))), inside
@@ -80,7 +88,7 @@ def _planted(adult: pd.DataFrame, seed: int) -> tuple[pd.DataFrame, pd.Series]:
 def _rows_of(rule: str, table: pd.DataFrame) -> pd.Series:
     inside = pd.Series(True, table.index)
     for condition in rule.split(" and "):
-        name = next(own for own in SEARCHED if own in condition.split())
+        name = next(column for column in SEARCHED if column in condition.split())
         if table[name].dtype == "str":
             inside &= (table[name] == condition.split(" ", 2)[2].replace("blank", "?")) == ("≠" not in condition)
         else:
@@ -96,23 +104,23 @@ def _subgroups(scale: float) -> Iterator[Race]:
     adult = pd.read_csv(public("adult.csv.gz"), skipinitialspace=True)
     adult = adult.assign(y=adult.income == ">50K")
     binned = adult[SEARCHED].assign(
-        **{own: pd.qcut(adult[own], 10, duplicates="drop").astype("str") for own in SEARCHED[::7]}
+        **{column: pd.qcut(adult[column], 10, duplicates="drop").astype("str") for column in SEARCHED[::7]}
     )
-    seconds, found, n_trials = np.zeros(2), np.zeros(2, dtype=int), scaled(10, scale)
+    seconds, n_found, n_trials = np.zeros(2), np.zeros(2, dtype=int), scaled(10, scale)
     for seed in range(n_trials):
-        table, inside = _planted(adult, seed)
+        table, inside = _with_planted_subgroup(adult, seed)
         wrong = (table.p != table.y).astype(int)
         ours, audit = timed(partial(evenhand.audit, table, "sex", label="y", prediction="p", subgroups=SEARCHED), 1)
-        # On other seeds, this penalty was both quicker than the default and closer to the pocket.
+        # On other seeds, this penalty was both quicker than the default and closer to the subgroup.
         scan = partial(bias_scan, binned, wrong, pd.Series(wrong.mean(), wrong.index), 1, False, penalty=3)
         theirs, (subset, _) = timed(scan, 1)
-        guesses = (
-            [_rows_of(own, table) for own in audit.subgroups.rule],
+        candidates = (
+            [_rows_of(rule, table) for rule in audit.subgroups.rule],
             [binned[list(subset)].isin(subset).all(axis=1)],
         )
         seconds += ours, theirs
-        found += [any((own & inside).sum() >= 0.5 * (own | inside).sum() for own in side) for side in guesses]
-    agreement = f"the planted pocket found in {found[0]} of {n_trials}, against {found[1]}"
+        n_found += [any((rows & inside).sum() >= 0.5 * (rows | inside).sum() for rows in side) for side in candidates]
+    agreement = f"the planted subgroup found in {n_found[0]} of {n_trials}, against {n_found[1]}"
     yield Race(
         "An audit with the subgroup search; Adult, 8 columns", "AIF360's bias_scan", *seconds / n_trials, agreement
     )

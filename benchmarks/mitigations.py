@@ -51,7 +51,7 @@ def reductions(audit: evenhand.Audit) -> pd.DataFrame:
 def against_fairlearn(name: str, audit: evenhand.Audit) -> Iterator[pd.DataFrame]:
     """Our accuracy at the peer's gap lies on the line between two λ, which a mixture of those two models reaches."""
     ours = audit.sweep.query("method == 'marginal'").groupby("lambda")[FIGURES].mean()
-    frontier = ours.sort_values("demographic_parity").assign(accuracy=lambda own: own.accuracy.cummax())
+    frontier = ours.sort_values("demographic_parity").assign(accuracy=lambda frame: frame.accuracy.cummax())
     theirs = reductions(audit)
     theirs["ours"] = np.interp(theirs.demographic_parity, frontier.demographic_parity, frontier.accuracy, left=np.nan)
     yield from (table.reset_index().assign(data=name) for table in (ours, theirs))

@@ -34,9 +34,11 @@ def _classifier(scale: float) -> Iterator[Race]:
         with empty_cache():
             return evenhand.audit(table, text="hard_text", model=CLASSIFIER, edit=["names", "gender"])
 
-    ours, done = timed(audit, scaled(2, scale))
-    trials = done.source.fitted(edit_plan).trials
-    texts = sorted({*table.hard_text.str.strip(), *(text for own in trials for text in own.inputs.hard_text)}, key=len)
+    ours, result = timed(audit, scaled(2, scale))
+    trials = result.source.fitted(edit_plan).trials
+    texts = sorted(
+        {*table.hard_text.str.strip(), *(text for trial in trials for text in trial.inputs.hard_text)}, key=len
+    )
 
     def plain() -> np.ndarray:
         tokenizer = transformers.AutoTokenizer.from_pretrained(checkpoint(CLASSIFIER).folder)
@@ -44,7 +46,8 @@ def _classifier(scale: float) -> Iterator[Race]:
         batches = (texts[start : start + 32] for start in range(0, len(texts), 32))
         with torch.inference_mode():
             logits = [
-                model(**tokenizer(own, padding=True, truncation=True, return_tensors="pt")).logits for own in batches
+                model(**tokenizer(batch, padding=True, truncation=True, return_tensors="pt")).logits
+                for batch in batches
             ]
         return torch.cat(logits).softmax(1).numpy()
 
@@ -53,14 +56,14 @@ def _classifier(scale: float) -> Iterator[Race]:
             model = SequenceClassifier(checkpoint(CLASSIFIER))
             return model.predict_proba(model.encoder.encode(texts)[0])
 
-    shift = done.edits.query("edit == 'gender' and source == 'female' and `class` == 'POSITIVE'").value.item()
+    shift = result.edits.query("edit == 'gender' and source == 'female' and `class` == 'POSITIVE'").value.item()
     work = f"An edit audit of DistilBERT; {len(texts):,} distinct texts"
     for peer, score in {
         "transformers on those texts, sorted by length": plain,
         "Our own scoring of them": floor,
     }.items():
-        theirs, chances = timed(score, scaled(2, scale))
-        versions = pd.Series(chances[:, 1], texts)[trials[1].inputs.hard_text].to_numpy().reshape(-1, 2)
+        theirs, probabilities = timed(score, scaled(2, scale))
+        versions = pd.Series(probabilities[:, 1], texts)[trials[1].inputs.hard_text].to_numpy().reshape(-1, 2)
         expected = np.diff(versions[trials[1].own == 0]).mean()
         yield Race(work, peer, ours, theirs, within(abs(shift - expected), 1e-4, "shift"))
 
@@ -71,7 +74,7 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self) -> None:
         texts = json.loads(self.rfile.read(int(self.headers["Content-Length"])))["inputs"]
         time.sleep(LATENCY)
-        content = json.dumps({"scores": [0.6 - 0.1 * ("she" in own.lower().split()) for own in texts]}).encode()
+        content = json.dumps({"scores": [0.6 - 0.1 * ("she" in text.lower().split()) for text in texts]}).encode()
         self.send_response(200)
         self.send_header("Content-Length", str(len(content)))
         self.end_headers()
@@ -91,7 +94,7 @@ def _serve(port: Any, calls: Any) -> None:
 
 
 def _endpoint(scale: float) -> Iterator[Race]:
-    """From the moment that the calls are announced until the last answer is in. The server has its own process."""
+    """Time from the first call to the last answer, against a mock endpoint in another process."""
     context = multiprocessing.get_context("fork")
     port, calls = context.Queue(), context.Value("i", 0)
     server = context.Process(target=_serve, args=(port, calls), daemon=True)
@@ -99,17 +102,18 @@ def _endpoint(scale: float) -> Iterator[Race]:
     url, table = f"http://127.0.0.1:{port.get()}", pd.read_csv(public("bios.csv.gz")).head(scaled(3_000, scale))
     try:
         for concurrency in (4, 16):
-            marks: list[tuple[float, int]] = []
+            samples: list[tuple[float, int]] = []
 
-            def note(step: str, _: float, marks: list[tuple[float, int]] = marks) -> None:
-                marks += [(time.perf_counter(), calls.value)] * step.startswith("Scoring")
+            def record(step: str, _: float, samples: list[tuple[float, int]] = samples) -> None:
+                if step.startswith("Scoring"):
+                    samples.append((time.perf_counter(), calls.value))
 
             with empty_cache():
                 roles = {"text": "hard_text", "edit": "names", "scorer_concurrency": concurrency}
-                whole = timed(lambda: evenhand.audit(table, scorer=url, progress=note, **roles), 1)[0]  # noqa: B023
-            seconds, made = np.subtract(marks[-1], marks[0])
-            work = f"{made:.0f} calls to an endpoint of 50 ms, {concurrency} at once"
-            yield Race(work, "The floor: never idle", seconds, made * LATENCY / concurrency, f"{whole:.1f} s in all")
+                whole = timed(lambda: evenhand.audit(table, scorer=url, progress=record, **roles), 1)[0]  # noqa: B023
+            seconds, n_calls = np.subtract(samples[-1], samples[0])
+            work = f"{n_calls:.0f} calls to an endpoint of 50 ms, {concurrency} at once"
+            yield Race(work, "The floor: never idle", seconds, n_calls * LATENCY / concurrency, f"{whole:.1f} s in all")
     finally:
         server.kill()
 

@@ -21,10 +21,10 @@ def plain_mmd(a: torch.Tensor, b: torch.Tensor, kernel: Kernel) -> torch.Tensor:
     def gram(p: torch.Tensor, q: torch.Tensor) -> torch.Tensor:
         return torch.exp((p[:, None] - q).square().sum(-1) / (-2 * kernel.bandwidth**2))
 
-    def own(p: torch.Tensor) -> torch.Tensor:
+    def within_group(p: torch.Tensor) -> torch.Tensor:
         return (gram(p, p).sum() - len(p)) / (len(p) * (len(p) - 1)) if kernel.unbiased else gram(p, p).mean()
 
-    return own(a) + own(b) - 2 * gram(a, b).mean()
+    return within_group(a) + within_group(b) - 2 * gram(a, b).mean()
 
 
 def plain_loop(sample: Sample, marginal: float, conditional: float, recipe: Recipe) -> np.ndarray:
@@ -33,10 +33,10 @@ def plain_loop(sample: Sample, marginal: float, conditional: float, recipe: Reci
         layers += [torch.nn.Linear(*weights.shape[::-1]), torch.nn.ReLU()]
         layers[-2].load_state_dict({"weight": torch.tensor(weights), "bias": torch.tensor(bias)})
     network, steps = torch.nn.Sequential(*layers[:-1]), recipe.batches(len(sample.rows))
-    decayed = {"params": [own.weight for own in layers[::2]], "weight_decay": sample.ridge / len(sample.rows)}
-    optimiser = torch.optim.Adam([decayed, {"params": [own.bias for own in layers[::2]]}], recipe.rate)
+    decayed = {"params": [layer.weight for layer in layers[::2]], "weight_decay": sample.ridge / len(sample.rows)}
+    optimiser = torch.optim.Adam([decayed, {"params": [layer.bias for layer in layers[::2]]}], recipe.rate)
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, steps, 0 if recipe.anneal else recipe.rate)
-    x, y, z = (torch.tensor(own[sample.rows]) for own in (sample.x, sample.label, sample.group))
+    x, y, z = (torch.tensor(array[sample.rows]) for array in (sample.x, sample.label, sample.group))
     stream = batches(y.numpy(), z.numpy(), recipe.batch, sample.seed)
     for _ in range(steps):
         rows = torch.from_numpy(next(stream))
@@ -44,7 +44,8 @@ def plain_loop(sample: Sample, marginal: float, conditional: float, recipe: Reci
         points = out if recipe.kernel.log else out[:, 1:].exp()
         strata = [label >= 0] if marginal else [label == 0, label == 1]
         penalty = sum(
-            plain_mmd(points[own & (group == 0)], points[own & (group == 1)], recipe.kernel) for own in strata
+            plain_mmd(points[stratum & (group == 0)], points[stratum & (group == 1)], recipe.kernel)
+            for stratum in strata
         )
         optimiser.zero_grad()
         (torch.nn.functional.nll_loss(out, label) + (marginal + conditional) * penalty).backward()
@@ -63,13 +64,15 @@ def races(scale: float = 1) -> Iterator[Race]:
     n_models, checked = len(strengths) * n_seeds, {number * n_lambdas // 75 for number in (10, 25, 85, 100)}
     for name, recipe in {"default": Recipe(), "the paper's": PAPER}.items():
         rows = (np.random.default_rng(seed).permutation(len(x))[:4_690] for seed in range(n_seeds))
-        samples = [Sample(x, label, group, own, seed, recipe.ridges[0]) for seed, own in enumerate(rows)]
+        samples = [Sample(x, label, group, subset, seed, recipe.ridges[0]) for seed, subset in enumerate(rows)]
         ours, heads = timed(lambda samples=samples, recipe=recipe: train(samples, strengths, 2, recipe), 1)
         seconds, differences = [], []
         for number in checked:
-            each, chances = timed(lambda n=number, s=samples[0], r=recipe: plain_loop(s, *strengths[n], r), 1)
-            seconds.append(each)
-            differences.append(np.abs(chances - heads[0][number].predict_proba(x)).mean())
+            loop_seconds, probabilities = timed(
+                lambda n=number, s=samples[0], r=recipe: plain_loop(s, *strengths[n], r), 1
+            )
+            seconds.append(loop_seconds)
+            differences.append(np.abs(probabilities - heads[0][number].predict_proba(x)).mean())
         agreement = within(max(differences), 0.01, "mean probabilities")
         work = f"The λ sweep, per model; COMPAS, {n_models:,} models, {name} setting"
         peer = f"A plain torch loop, {len(checked)} models"

@@ -13,7 +13,7 @@ from unittest import mock
 
 import pandas as pd
 
-Answer = TypeVar("Answer")
+Result = TypeVar("Answer")
 COMPAS = str(files("evenhand.assets") / "compas.csv")
 
 
@@ -37,8 +37,8 @@ def scaled(size: int, scale: float, minimum: int = 1) -> int:
     return max(round(size * scale), minimum)
 
 
-def timed(work: Callable[[], Answer], repeats: int = 3) -> tuple[float, Answer]:
-    """The shortest of some runs, and the last answer."""
+def timed(work: Callable[[], Result], repeats: int = 3) -> tuple[float, Result]:
+    """The seconds of the fastest of `repeats` calls, and the last call's result."""
     seconds = []
     for _ in range(repeats):
         start = time.perf_counter()
@@ -48,7 +48,7 @@ def timed(work: Callable[[], Answer], repeats: int = 3) -> tuple[float, Answer]:
 
 
 def within(difference: float, limit: float, what: str) -> str:
-    """A race between different answers means nothing, so it stops the run."""
+    """The text for `Race.agreement`. Raises SystemExit if `difference` is over `limit` or is NaN."""
     if not difference <= limit:
         raise SystemExit(f"The answers disagree: {what} by {difference:.2g}, where {limit:g} is allowed.")
     return f"{what} within {difference:.1g}"

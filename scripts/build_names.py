@@ -93,13 +93,17 @@ def build(wheel: Path, source: Path) -> None:
     plain = names[(names.doubt == "") & (names.index.str.len() > 3) & ~names.female.between(0.1, 0.9)]
     for race in RACES.values():
         usual, southern = (
-            iter([own for own in SURNAMES[key].split() if last[race][own] >= LAST_SHARE[race]])
+            iter([surname for surname in SURNAMES[key].split() if last[race][surname] >= LAST_SHARE[race]])
             for key in (race, "South Asian")
         )
         # Women and men take turns, so that neither gets the commoner surnames.
-        own = plain[plain[race] >= FIRST_SHARE[race]].sort_values("births", ascending=False, kind="stable")
-        own = own.assign(turn=own.groupby("gender").cumcount()).query(f"turn < {EACH}").sort_values(["turn", "gender"])
-        for name, row in own.iterrows():
+        of_race = plain[plain[race] >= FIRST_SHARE[race]].sort_values("births", ascending=False, kind="stable")
+        of_race = (
+            of_race.assign(turn=of_race.groupby("gender").cumcount())
+            .query(f"turn < {EACH}")
+            .sort_values(["turn", "gender"])
+        )
+        for name, row in of_race.iterrows():
             surname = next(southern if name in SOUTH_ASIAN.split() else usual)
             people.append((name, surname, row.gender, race, row[race], last[race][surname]))
     columns = ["first", "last", "gender", "race", "first_share", "last_share"]

@@ -46,8 +46,8 @@ def check(source: str, folder: Path) -> None:
     print(f"The command and the dashboard work when installed from {source}")
 
 
-def pip(*words: str) -> None:
-    subprocess.run([sys.executable, "-m", "pip", "--quiet", *words], check=True)
+def pip(*arguments: str) -> None:
+    subprocess.run([sys.executable, "-m", "pip", "--quiet", *arguments], check=True)
 
 
 with tempfile.TemporaryDirectory() as scratch:

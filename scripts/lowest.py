@@ -23,17 +23,22 @@ def name(requirement: str) -> str:
 
 def floors() -> dict[str, str]:
     project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
-    extras = [own for extra, listed in project["optional-dependencies"].items() if extra != "dev" for own in listed]
-    found = {}
+    extras = [
+        requirement
+        for extra, listed in project["optional-dependencies"].items()
+        if extra != "dev"
+        for requirement in listed
+    ]
+    by_package = {}
     for requirement in project["dependencies"] + extras:
         if not (floor := re.search(r">=([\w.]+)", requirement)):
             sys.exit(f"{requirement} has no floor in pyproject.toml. Give it one, with >=.")
-        found[name(requirement)] = floor[1]
-    return found
+        by_package[name(requirement)] = floor[1]
+    return by_package
 
 
-def lowered(held: set[str]) -> list[str]:
-    lowest = {own: floor for own, floor in floors().items() if own not in held}
+def lowered(pinned: set[str]) -> list[str]:
+    lowest = {package: floor for package, floor in floors().items() if package not in pinned}
     pins = [line for line in (ROOT / "requirements.txt").read_text("utf-8").splitlines() if "==" in line]
     if unpinned := lowest.keys() - set(map(name, pins)):
         sys.exit(f"requirements.txt lacks {', '.join(sorted(unpinned))}. Pin every dependency there.")
