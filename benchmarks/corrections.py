@@ -29,7 +29,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
 import evenhand
-from benchmarks.timing import print_tables, public, scaled
+from benchmarks.timing import print_tables, public, scaled, training_options
 
 ADULT = "age workclass education-num marital-status occupation relationship capital-gain capital-loss hours-per-week"
 ACS = "AGEP COW SCHL MAR OCCP POBP RELP WKHP"
@@ -120,7 +120,8 @@ def fixes(scale: float) -> Iterator[dict[str, Any]]:
     runs += [(adult, {"keep_rate": True}), (adult, {"label": None}), (boosted_case("ACSIncome", scale=scale), {})]
     for case, options in [*runs, (biographies, {}), (biographies, {"penalty": "conditional"})]:
         size = min(2 * len(case.others) // 3, 60_000)
-        audit, held_out = corrected(case, case.others[:size], **options), case.others[size:]
+        audit = corrected(case, case.others[:size], **options, **training_options(scale))
+        held_out = case.others[size:]
         run = {"data": case.name, "options": options, "fresh": len(held_out)}
         yield run | {"model": "yours"} | performance((held_out.p >= 0.5).to_numpy(), held_out)
         chosen = audit.chosen.iloc[0]
@@ -135,7 +136,8 @@ def promise(scale: float) -> Iterator[dict[str, Any]]:
         case, limit = cases[seed % 2], (0.05, 0.1)[seed // 2 % 2]
         rows = case.others.sample(frac=1, random_state=seed)
         for command in (evenhand.correct, evenhand.retrain):
-            audit = corrected(case, rows[:size], command, max_gap=limit, seed=seed, seeds=1)
+            options = {"max_gap": limit, "seed": seed, "seeds": 1} | training_options(scale)
+            audit = corrected(case, rows[:size], command, **options)
             promised, held_out = bool(audit.chosen.within_max_gap.any()), rows[size : size + 100_000]
             gap = performance(decisions(audit, held_out), held_out)["parity"] if len(audit.chosen) else np.nan
             run = {"command": command.__name__, "data": case.name, "rows": size, "limit": limit}

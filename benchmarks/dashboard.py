@@ -117,10 +117,8 @@ def measure(page: Page, file: str, floor: Page, scale: float) -> Iterator[Race]:
                 times.setdefault("Slider", []).append(
                     response_time(page, partial(page.get_by_role("slider").press, "ArrowRight"))
                 )
-    medians, floor_median = (
-        {name: statistics.median(milliseconds[1:]) for name, milliseconds in times.items()},
-        statistics.median(floor_times),
-    )
+    medians = {name: statistics.median(samples[1:]) for name, samples in times.items()}
+    floor_median = statistics.median(floor_times)
     print(file, ", ".join(f"{name} {milliseconds:.0f} ms" for name, milliseconds in medians.items()), file=sys.stderr)
     for name, summarise, target in (("median", statistics.median, 3), ("slowest", max, 6)):
         milliseconds = summarise(medians.values())

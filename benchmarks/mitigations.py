@@ -24,7 +24,7 @@ from sklearn.linear_model import LogisticRegression
 
 import evenhand
 from benchmarks.corrections import ADULT
-from benchmarks.timing import COMPAS, print_tables, public, scaled
+from benchmarks.timing import COMPAS, print_tables, public, scaled, training_options
 from evenhand.analyses.mitigation.problem import problem_of
 from evenhand.analyses.mitigation.stress import suffix_table
 from evenhand.examples import EXAMPLES
@@ -63,7 +63,7 @@ def tables(scale: float = 1) -> Iterator[pd.DataFrame]:
         return table.sample(scaled(len(table), scale, min_rows), random_state=0).sort_index()
 
     def retrain(table: pd.DataFrame, **roles: Any) -> evenhand.Audit:
-        return evenhand.retrain(table, **roles | ({"seeds": 1, "lambdas": [3]} if scale < 1 else {}))
+        return evenhand.retrain(table, **roles | training_options(scale))
 
     roles = EXAMPLES["compas_race"].roles | {"compare_inputs": False, "penalty": "marginal"}
     for name, more in {"COMPAS, race an input": ["race"], "COMPAS, race not an input": []}.items():

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 from unittest import mock
 
 import pandas as pd
@@ -35,6 +35,11 @@ class Race:
 def scaled(size: int, scale: float, minimum: int = 1) -> int:
     """`size` times `scale`, but not under `minimum`, the least at which the work still makes sense."""
     return max(round(size * scale), minimum)
+
+
+def training_options(scale: float) -> dict[str, Any]:
+    """Keywords for `retrain` and `correct`: none at full scale, and below it a short run of a single λ and seed."""
+    return {"lambdas": [3], "seeds": 1, "epochs": 5} if scale < 1 else {}
 
 
 def timed(work: Callable[[], Result], repeats: int = 3) -> tuple[float, Result]:
