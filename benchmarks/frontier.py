@@ -97,6 +97,14 @@ def _accuracy_leads(points: pd.DataFrame, peer: str) -> np.ndarray:
     return np.asarray(np.interp(theirs.parity, ours.parity, ours.accuracy, left=np.nan) - theirs.accuracy)
 
 
+def _lead_sentence(leads: np.ndarray) -> str:
+    if not len(reached := leads[np.isfinite(leads)]):
+        return f"BEHIND: it reaches none of the peer's {len(leads)} gaps"
+    outcome, spread = "ahead" if reached.mean() >= 0 else "BEHIND", f"{reached.min():+.2f} to {reached.max():+.2f}"
+    where = f"at {len(reached)} of its {len(leads)} gaps"
+    return f"{outcome} by {abs(reached.mean()):.2f} points of accuracy ({spread}) {where}"
+
+
 def _draw(name: str, points: pd.DataFrame) -> None:
     mark_of = marks(list(points.method.unique()))
     series = [
@@ -120,10 +128,7 @@ def races(scale: float = 1) -> Iterator[Race]:
         case.model.max_iter = scaled(case.model.max_iter, scale, 5)  # The peers refit it hundreds of times.
         _draw(name, points := _frontier_points(case, scale))
         for peer in BLIND:
-            leads = 100 * _accuracy_leads(points, peer)
-            outcome = "ahead" if np.nanmean(leads) >= 0 else "BEHIND"
-            verdict = f"{outcome} by {abs(np.nanmean(leads)):.2f} points of accuracy ({np.nanmin(leads):+.2f} to "
-            verdict += f"{np.nanmax(leads):+.2f}) at {np.isfinite(leads).sum()} of its {len(leads)} gaps"
+            verdict = _lead_sentence(100 * _accuracy_leads(points, peer))
             ours, theirs = (points[points.method == method].seconds for method in (OURS, peer))
             yield Race(
                 f"A whole correction; {name}", f"{peer}, {len(theirs)} bounds", ours.iloc[0], theirs.sum(), verdict
