@@ -79,7 +79,7 @@ def tables(scale: float = 1) -> Iterator[pd.DataFrame]:
     means = sweep.groupby(["method", "lambda"], dropna=False)[["accuracy", "rms_tpr_gap"]].mean()
     yield means.reset_index().assign(data="Biographies")
 
-    reviews = read(public("amazon_reviews.csv.gz"), 300).dropna(subset="reviewText")
+    reviews = read(public("amazon_reviews.csv.gz"), 1_500).dropna(subset="reviewText")
     table = suffix_table(reviews.reviewText.to_numpy(object), (reviews.overall >= 4).to_numpy())
     stress = retrain(table, protected="z", label="label", text="text", twin_text="twin", penalty="conditional").stress
     means = stress.groupby("lambda")[["accuracy", "perturbed_accuracy", "flip_rate"]].mean()
