@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 import evenhand
-from benchmarks.timing import Race, timed, within
+from benchmarks.timing import Race, scaled, timed, within
 
 _MOST_GROWTH, _MOST_MEGABYTES = 12, 1_000
 _CASES = {
@@ -58,7 +58,8 @@ def _megabytes(size: int, case: str) -> float:
     return int(subprocess.run([sys.executable, "-c", script], capture_output=True, check=True).stdout) / 1_000
 
 
-def races(size: int = 200_000) -> Iterator[Race]:
+def races(scale: float = 1) -> Iterator[Race]:
+    size = scaled(200_000, scale, 2_000)
     table, tenth = _table(size), _table(size // 10)
     for case in _CASES:
         ours, gap = timed(partial(_audited, table, case))

@@ -11,7 +11,7 @@ import torch
 from concept_erasure import LeaceEraser
 from sklearn.neural_network import MLPRegressor
 
-from benchmarks.timing import Race, timed, within
+from benchmarks.timing import Race, scaled, timed, within
 from evenhand import ConceptEraser, CounterfactualModel
 
 
@@ -25,8 +25,8 @@ def embeddings(size: int) -> tuple[np.ndarray, np.ndarray]:
     return x, group
 
 
-def races() -> Iterator[Race]:
-    x, group = embeddings(100_000)
+def races(scale: float = 1) -> Iterator[Race]:
+    x, group = embeddings(size := scaled(100_000, scale, 6_000))
     tensors = torch.from_numpy(x), torch.from_numpy(group)
     theirs, peer = timed(lambda: LeaceEraser.fit(*tensors))
     for method in ("orthogonal", "leace"):
@@ -39,24 +39,24 @@ def races() -> Iterator[Race]:
                 np.abs(erased[group == 0].mean(0) - erased[group == 1].mean(0)).max(), 1e-9, "group means"
             )
         yield Race(
-            f"Fit the {method} eraser; 100,000 × 768", "concept-erasure's LeaceEraser.fit", ours, theirs, agreement
+            f"Fit the {method} eraser; {size:,} × 768", "concept-erasure's LeaceEraser.fit", ours, theirs, agreement
         )
 
     wide = x.astype(np.float64)
     ours, theirs = timed(lambda: CounterfactualModel("paper").fit(x, group))[0], timed(lambda: wide.T @ wide)[0]
-    yield Race("Fit CFRs; 100,000 × 768", "One float64 Gram product", ours, theirs, "a floor, not a peer")
+    yield Race(f"Fit CFRs; {size:,} × 768", "One float64 Gram product", ours, theirs, "a floor, not a peer")
 
     train, test = slice(4_000), slice(4_000, 6_000)
     ours, model = timed(lambda: CounterfactualModel("paper").fit(x[train], group[train]))
     parallel = (x[:6_000] @ model.basis_ @ model.basis_.T).astype(np.float32)
-    rest, own = x[:6_000] - parallel, group[:6_000]
+    rest, subset_group = x[:6_000] - parallel, group[:6_000]
 
     def regressions() -> list[MLPRegressor]:
-        members = (np.flatnonzero(own[train] == z) for z in (0, 1))
+        members = (np.flatnonzero(subset_group[train] == z) for z in (0, 1))
         return [MLPRegressor(hidden_layer_sizes=(), random_state=0).fit(rest[rows], parallel[rows]) for rows in members]
 
     theirs, fitted = timed(regressions, 1)
-    rows = np.arange(6_000)[test][own[test] == 1]
+    rows = np.arange(6_000)[test][subset_group[test] == 1]
     errors = [
         np.square(moved - x[rows]).sum(1).mean()
         for moved in (model.transform(x[rows], 1, 1), rest[rows] + fitted[1].predict(rest[rows]))

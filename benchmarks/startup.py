@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from benchmarks.timing import Race, timed, within
+from benchmarks.timing import Race, scaled, timed, within
 
 COMMAND = "audit table.csv --protected sex --protected region --label y --prediction p --json ours.json"
 SCRIPT = """
@@ -24,7 +24,8 @@ frame.by_group.to_json("theirs.json", orient="records", double_precision=15)
 """
 
 
-def races(size: int = 1_000, repeats: int = 5) -> Iterator[Race]:
+def races(scale: float = 1) -> Iterator[Race]:
+    size, repeats = scaled(1_000, scale, 200), scaled(5, scale)
     rng = np.random.default_rng(0)
     table = pd.DataFrame({"sex": rng.choice(["female", "male"], size), "region": rng.choice(list("abcd"), size)})
     with tempfile.TemporaryDirectory() as folder:

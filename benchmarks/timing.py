@@ -3,15 +3,17 @@
 import os
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 from unittest import mock
 
-Answer = TypeVar("Answer")
+import pandas as pd
+
+Result = TypeVar("Answer")
 COMPAS = str(files("evenhand.assets") / "compas.csv")
 
 
@@ -30,8 +32,18 @@ class Race:
         return f"| {' | '.join(cells)} | {self.agreement} |"
 
 
-def timed(work: Callable[[], Answer], repeats: int = 3) -> tuple[float, Answer]:
-    """The shortest of some runs, and the last answer."""
+def scaled(size: int, scale: float, minimum: int = 1) -> int:
+    """`size` times `scale`, but not under `minimum`, the least at which the work still makes sense."""
+    return max(round(size * scale), minimum)
+
+
+def training_options(scale: float) -> dict[str, Any]:
+    """Keywords for `retrain` and `correct`: none at full scale, and below it a short run of a single λ and seed."""
+    return {"lambdas": [3], "seeds": 1, "epochs": 5} if scale < 1 else {}
+
+
+def timed(work: Callable[[], Result], repeats: int = 3) -> tuple[float, Result]:
+    """The seconds of the fastest of `repeats` calls, and the last call's result."""
     seconds = []
     for _ in range(repeats):
         start = time.perf_counter()
@@ -41,17 +53,26 @@ def timed(work: Callable[[], Answer], repeats: int = 3) -> tuple[float, Answer]:
 
 
 def within(difference: float, limit: float, what: str) -> str:
-    """A race between different answers means nothing, so it stops the run."""
+    """The text for `Race.agreement`. Raises SystemExit if `difference` is over `limit` or is NaN."""
     if not difference <= limit:
         raise SystemExit(f"The answers disagree: {what} by {difference:.2g}, where {limit:g} is allowed.")
     return f"{what} within {difference:.1g}"
 
 
+class MissingData(SystemExit):
+    """A public data set is not on this machine."""
+
+
 def public(name: str) -> Path:
     path = Path(os.environ.get("EVENHAND_DATA", "")) / name
     if not path.is_file():
-        raise SystemExit(f"This benchmark needs {name} in the folder that EVENHAND_DATA names.")
+        raise MissingData(f"This benchmark needs {name} in the folder that EVENHAND_DATA names.")
     return path
+
+
+def print_tables(tables: Iterable[pd.DataFrame]) -> None:
+    for table in tables:
+        print(table.round(3).to_string(index=False), end="\n\n", flush=True)
 
 
 @contextmanager

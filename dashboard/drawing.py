@@ -1,8 +1,8 @@
 """Blocks to Streamlit. All text is escaped."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from functools import partial
-from itertools import cycle, groupby, takewhile
+from functools import lru_cache, partial
+from itertools import cycle, takewhile
 from typing import Any, TypeVar, cast
 from weakref import WeakKeyDictionary
 
@@ -16,12 +16,13 @@ from evenhand.dashboard.visitors import current
 from evenhand.data.output import csv_bytes
 from evenhand.errors import Notice
 from evenhand.render import html
+from evenhand.render.legible import PROSE
 from evenhand.results.blocks import Beside, Block, Bullets, Detail, Listing, Notices, Text
 from evenhand.results.charts import Forest, Heat, Plot
 
 MOST_ROWS = 1_000
-_MOST_COMPOSED = 40
-_WRITTEN = ("section", "subsection", "paragraph", "note")
+_CACHE_SIZE = 60
+_STATIC = Bullets | Forest | Notices
 _RENDERED: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
 FOLDS = {
     "groups": "Groups: reference, merging and bands",
@@ -43,32 +44,57 @@ Pick = Callable[[list[int]], None]
 
 
 def composed(compose: Callable[..., _Composed], audit: Audit, *choices: Hashable) -> _Composed:
-    """What `compose` gives, which is kept for as long as the audit stays as it is. Blocks come as a list."""
-    state, kept = (audit, audit.results, audit.settings), current().composed
-    if kept.get("state") != state or len(kept) > _MOST_COMPOSED:
-        kept.clear()
-        kept["state"] = state
-    if (key := (compose, *choices)) not in kept:
-        found = compose(audit, *choices)
-        kept[key] = list(found) if isinstance(found, Iterator) else found
-    return cast(_Composed, kept[key])
+    """`compose(audit, *choices)`, cached until the audit changes. A generator of blocks is returned as a list."""
+    state, cache = (audit, audit.results, audit.settings), current().composed
+    if cache.get("state") != state:
+        cache.update(state=state, call=lru_cache(_CACHE_SIZE)(partial(_compose, audit)))
+    return cast(_Composed, cache["call"](compose, *choices))
 
 
-def _once(render: Callable[[Any], Any], block: Any) -> Any:
-    """A table or a chart is rendered once, however often it is drawn."""
+def _compose(audit: Audit, compose: Callable[..., Any], *choices: Hashable) -> Any:
+    result = compose(audit, *choices)
+    return list(result) if isinstance(result, Iterator) else result
+
+
+def _render_cached(render: Callable[[Any], Any], block: Any) -> Any:
+    """`render(block)`, cached for the lifetime of a table or a chart."""
     if not isinstance(block, Listing | Forest | Plot | Heat):
         return render(block)
     return _RENDERED[block] if block in _RENDERED else _RENDERED.setdefault(block, render(block))
 
 
-def _is_written(block: Block) -> bool:
-    return isinstance(block, Forest | Bullets) or (isinstance(block, Text) and block.kind in _WRITTEN)
+def _markup(block: Block, is_selectable: bool) -> str:
+    """The part of a block that takes no input, as HTML. `_widgets` draws the rest below it."""
+    match block:
+        case Text("code" | "warning"):
+            return ""
+        case Text("lead", text):
+            return f"<p class='eh-lead'>{html.escaped(text, PROSE)}</p>"
+        case Text() | Bullets() | Forest():
+            return str(_render_cached(html.written, block))
+        case Notices(items) if items:
+            bullets = html.written(Bullets([_notice_text(Notice.of(item)) for item in items]))
+            state = " open" if block.urgent else ""
+            return f"<details{state}><summary>Notices ({len(items)})</summary>{bullets}</details>"
+        case Listing(shown=shown) if len(shown) and not (is_selectable and block.selects):
+            return str(_render_cached(html.written, block))
+        case Listing(shown=shown, caption=caption) if len(shown):
+            if len(shown) > MOST_ROWS:
+                caption += f" The first {MOST_ROWS:,} of {len(shown):,} rows are shown."
+            return html.written(Text("note", caption)) if caption else ""
+        case Plot() | Heat():
+            return html.written(Text("note", block.title))
+    return ""
+
+
+def _has_widgets(block: Block) -> bool:
+    return block.kind in ("code", "warning") if isinstance(block, Text) else not isinstance(block, _STATIC)
 
 
 def draw(blocks: Iterable[Block], key: str = "", head: Any = None, on_select: Pick | None = None) -> None:
-    """The text that the blocks open with goes into `head`, a container above the page's controls.
+    """Draw blocks. Their opening text goes into `head`, a container above the page's controls, if one is given.
 
-    A browser's time goes by the number of Streamlit's elements, so blocks that take no input are joined as HTML.
+    The browser's time grows with the number of Streamlit elements, so adjacent static blocks share an HTML element.
     """
     blocks = list(blocks)
     if head is not None:
@@ -76,36 +102,34 @@ def draw(blocks: Iterable[Block], key: str = "", head: Any = None, on_select: Pi
         with head:
             draw(opening)
         blocks = blocks[len(opening) :]
-    for is_written, run in groupby(enumerate(blocks), lambda own: _is_written(own[1])):
-        if is_written:
-            write("".join(_once(html.written, block) for _, block in run))
-        else:
-            for number, block in run:
-                _element(block, f"{key} {number}", on_select)
+    markup = ""
+    for number, block in enumerate(blocks):
+        markup += _markup(block, on_select is not None)
+        if _has_widgets(block):
+            write(markup)
+            markup = ""
+            _widgets(block, f"{key} {number}", on_select)
+    write(markup)
 
 
 def write(markup: str) -> None:
-    """Only for what `render.html` gives, in which users' text is escaped."""
-    st.html(f"<div class='eh'>{markup}</div>")
+    """Draw trusted HTML, such as that of `render.html`, in which users' text is already escaped."""
+    if markup:
+        st.html(f"<div class='eh'>{markup}</div>")
 
 
-def _element(block: Block, key: str, on_select: Pick | None) -> None:
+def _widgets(block: Block, key: str, on_select: Pick | None) -> None:
     match block:
         case Text("code", text):
             st.code(text, language=None, wrap_lines=True)
         case Text("warning", text):
             st.warning(markdown(text), icon=":material/warning:")
-        case Text(_, text):
-            st.markdown(f"**{markdown(text)}**")
-        case Notices(items) if items:
-            listed = html.written(Bullets([_worded(Notice.of(own)) for own in items]))
-            write(f"<details{' open' * block.urgent}><summary>Notices ({len(items)})</summary>{listed}</details>")
         case Listing(shown=shown) if len(shown):
             _table(block, f"{key} {block.name}", on_select if block.selects else None)
         case Beside(charts, count) if charts:
-            for place, (chart, column) in enumerate(zip(charts, cycle(st.columns(count)))):
+            for position, (chart, column) in enumerate(zip(charts, cycle(st.columns(count)))):
                 with column:
-                    draw([chart], f"{key} {place}", on_select=on_select)
+                    draw([chart], f"{key} {position}", on_select=on_select)
         case Detail(parts, title) if title:
             with widgets.fold(title, title) as is_open:
                 draw(parts if is_open else [], key, on_select=on_select)
@@ -116,30 +140,30 @@ def _element(block: Block, key: str, on_select: Pick | None) -> None:
 
 
 def picker(name: str) -> Pick:
-    """It keeps the first thing picked as the choice `name`."""
-    space = current()
-    return lambda ids: space.choices.update({name: ids[0]} if ids else {})
+    """A selection callback that stores the first selected id as the choice `name`."""
+    workspace = current()
+    return lambda ids: workspace.choices.update({name: ids[0]} if ids else {})
 
 
 def picked_elsewhere(key: str = "") -> None:
-    """A page has one selection. A chart or a grid keeps its own, so each but this one is drawn afresh without it."""
-    turns = st.session_state.setdefault("turns", {})
-    turns |= {own: turn + 1 for own, turn in turns.items() if own != key}
+    """Clear the selection of every chart and grid but `key`, by changing their widget keys."""
+    versions = st.session_state.setdefault("turns", {})
+    versions |= {other: version + 1 for other, version in versions.items() if other != key}
 
 
-def _selecting(key: str, read: Callable[[Any], list[int]], on_select: Pick | None) -> dict[str, Any]:
+def _selection_arguments(key: str, read: Callable[[Any], list[int]], on_select: Pick | None) -> dict[str, Any]:
     if on_select is None:
         return {"key": key}
     name = f"{key} {st.session_state.setdefault('turns', {}).setdefault(key, 0)}"
 
-    def picked() -> None:
+    def on_change() -> None:
         picked_elsewhere(key)
         on_select(read(st.session_state[name].selection))
 
-    return {"key": name, "on_select": picked}
+    return {"key": name, "on_select": on_change}
 
 
-def _worded(notice: Notice) -> str:
+def _notice_text(notice: Notice) -> str:
     places = {setting: f"Data, under '{FOLDS[fold]}'" for setting, fold in FOLD_OF.items()}
     places |= dict.fromkeys(["max_gap", "allow_proxies"], "Retraining")
     return f"{notice.text} (See {places[notice.setting]}.)" if notice.setting in places else notice.text
@@ -149,34 +173,29 @@ def _chart(chart: Plot | Heat, key: str, on_select: Pick | None) -> None:
     def read(selection: Any) -> list[int]:
         return [point["customdata"][0] for point in selection.points if point.get("customdata")]
 
-    draw([Text("note", chart.title)])
     config = {"displaylogo": False, "displayModeBar": "hover"}
-    st.plotly_chart(_once(plots.figure, chart), config=config, alt=chart.title, **_selecting(key, read, on_select))
+    figure = _render_cached(partial(plots.figure, is_selectable=on_select is not None), chart)
+    st.plotly_chart(figure, theme=None, config=config, alt=chart.title, **_selection_arguments(key, read, on_select))
 
 
 def _table(block: Listing, key: str, on_select: Pick | None) -> None:
     if on_select:
         _grid(block, key, on_select)
-    else:
-        write(_once(html.written, block))
     content = partial(csv_bytes, block.shown if block.data is None else block.data)
     download(f"CSV of {block.name}", content, f"{block.name}.csv", key, type="tertiary")
 
 
 def _grid(block: Listing, key: str, on_select: Pick) -> None:
-    """A grid cannot reflow, so a phone gets the table written out too."""
+    """Draw a selectable grid and, for phones, an HTML table, which can reflow."""
     head = block.shown.head(MOST_ROWS)
-    cut = f" The first {len(head):,} of {len(block.shown):,} rows are shown." * (len(head) < len(block.shown))
-    if block.caption or cut:
-        draw([Text("note", block.caption + cut)])
     marked = head.copy()
-    marked.insert(0, " ", ["▶" if own == block.picked else "" for own in head.index])
+    marked.insert(0, " ", ["▶" if index == block.picked else "" for index in head.index])
     st.dataframe(
         marked,
         hide_index=True,
         selection_mode="single-cell",
         column_config={" ": st.column_config.TextColumn(width=30)},
         alt=block.name,
-        **_selecting(key, lambda selection: [head.index[row] for row, _ in selection.cells], on_select),
+        **_selection_arguments(key, lambda selection: [head.index[row] for row, _ in selection.cells], on_select),
     )
-    write(f"<details class='eh-narrow'><summary>Every column</summary>{_once(html.written, block)}</details>")
+    write(f"<details class='eh-narrow'><summary>Every column</summary>{_render_cached(html.written, block)}</details>")

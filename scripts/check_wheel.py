@@ -17,7 +17,7 @@ app = AppTest.from_file(pathlib.Path(evenhand.dashboard.__file__).with_name("app
 next(button for button in app.button if button.label == "COMPAS").click().run()
 app.session_state["workspace"].reading.wait(120)
 app.session_state["workspace"].job.wait(120)
-assert "compas.csv" in app.run().sidebar.get("html")[0].proto.body
+assert "compas.csv" in app.run().sidebar.get("html")[-1].proto.body
 for page in pathlib.Path(evenhand.pages.__file__).parent.glob("[a-z]*.py"):
     assert not app.switch_page(f"../pages/{page.name}").run().exception, page
 """
@@ -46,8 +46,8 @@ def check(source: str, folder: Path) -> None:
     print(f"The command and the dashboard work when installed from {source}")
 
 
-def pip(*words: str) -> None:
-    subprocess.run([sys.executable, "-m", "pip", "--quiet", *words], check=True)
+def pip(*arguments: str) -> None:
+    subprocess.run([sys.executable, "-m", "pip", "--quiet", *arguments], check=True)
 
 
 with tempfile.TemporaryDirectory() as scratch:
