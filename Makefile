@@ -10,11 +10,11 @@ QUICK := tests/reading tests/groups tests/concepts tests/outputs/test_command.py
 # Those that reach the libraries that the quick ones do not.
 LIBRARIES := tests/dashboard/test_pages.py::test_the_page_the_pdf_and_the_terminal_say_the_same \
 	tests/counterfactual/test_shift_analysis.py::test_umap_separates_the_groups_before_erasure_and_mixes_them_after \
-	tests/representation/test_encoders.py tests/representation/test_hub.py tests/own/test_scorer_kinds.py \
-	tests/own/test_local_models.py tests/sharing/test_small_groups.py \
-	tests/own/test_endpoints.py::test_it_waits_as_long_as_it_is_told_and_goes_on \
+	tests/representation/test_encoders.py tests/representation/test_hub.py tests/scorers/test_scorer_kinds.py \
+	tests/scorers/test_local_models.py tests/sharing/test_small_groups.py \
+	tests/scorers/test_endpoints.py::test_it_waits_as_long_as_it_is_told_and_goes_on \
 	tests/outputs/test_report.py tests/studies/test_downloads.py \
-	tests/like/test_like_outputs.py::test_the_workbook_has_every_table_with_text_as_text \
+	tests/like_with_like/test_like_outputs.py::test_the_workbook_has_every_table_with_text_as_text \
 	tests/scale/test_cluster.py::test_counting_on_a_cluster_equals_one_process
 # The folder of test-lowest's environment, and the packages that it leaves at their pinned versions.
 LOWEST ?= .venv-lowest
@@ -69,7 +69,7 @@ bench: .venv/installed
 	touch $@
 
 # It borrows NumPy, pandas and scikit-learn from .venv, which is quick, and lets it load the models that a test fits.
-$(MLFLOW)/installed: tests/own/mlflow-requirements.txt | .venv/installed
+$(MLFLOW)/installed: tests/scorers/mlflow-requirements.txt | .venv/installed
 	$(BIN)/python -m venv --clear --without-pip $(MLFLOW)
 	$(BIN)/pip --python $(MLFLOW)/bin/python install --quiet --no-deps --no-compile -r $<
 	echo "import site; site.addsitedir('$$($(BIN)/python -c '$(SITE)')')" > "$$($(MLFLOW)/bin/python -c '$(SITE)')/borrowed.pth"

@@ -21,9 +21,9 @@ from .data.reading.files import read_frame, read_path
 from .data.reading.shards import read_roles
 from .data.table import Table
 from .errors import InputError
+from .models.external.loading import declared_features
+from .models.external.predicting import opened
 from .models.input_files import input_files
-from .models.outside.loading import declared_features
-from .models.outside.predicting import opened
 from .progress import Progress, silent
 from .report.comparison import Comparison
 from .settings import FilePath, Keywords, Names, PredictKeywords, Settings

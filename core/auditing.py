@@ -19,11 +19,11 @@ from .analyses.counterfactuals.fitted import Counterfactuals, counterfactuals
 from .analyses.edits.options import KINDS
 from .analyses.groups.disparities import at_threshold
 from .analyses.groups.findings import criteria
-from .analyses.mitigation.analysis import in_folder, model_files, picked
+from .analyses.mitigation.analysis import export_contents, model_files, picked
 from .analyses.preflight import Check, check_and_score, no_check
 from .analyses.scoring.analysis import unchecked_answers
 from .analyses.sharing.filter import findings_of, shareable
-from .data.counted import without_subtotals
+from .data.count_tables import without_subtotals
 from .data.destinations import InputFiles
 from .data.options import Given
 from .data.output import FORMAT, csv_bytes, json_text, write_files, written
@@ -165,8 +165,8 @@ class Audit(Audited, Tables):
         """Run every analysis that the table and the settings call for."""
         for name in self._requested():
             self.run(name, progress)
-        if self.evidence and self.evidence.outside:
-            self.evidence.outside.asker.finish()
+        if self.evidence and self.evidence.external:
+            self.evidence.external.client.finish()
         return self
 
     @property
@@ -304,7 +304,7 @@ class Audit(Audited, Tables):
     def export(self, folder: str | PathLike[str], model: int | None = None) -> None:
         """Write the chosen model, or the one with this number in `sweep`, for `evenhand.predict`."""
         with keeping_answers(self):
-            write_files(in_folder(Path(folder), self.model_files(model), self.input_files), make_folders=True)
+            write_files(export_contents(Path(folder), self.model_files(model), self.input_files), make_folders=True)
 
     def shown(self, include_rows: bool | None = None) -> "Audit":
         """The finished audit as its outputs have it: a copy with nothing of single people, unless `include_rows`."""

@@ -9,8 +9,8 @@ from evenhand import InputError, Settings
 from evenhand.analyses.edits.options import KINDS
 from evenhand.data.options import Given
 from evenhand.errors import listing
+from evenhand.models.external.loading import load_backend
 from evenhand.models.options import DEFAULT_ENCODER
-from evenhand.models.outside.loading import load_backend
 from evenhand.storage.config import read_config
 
 _SCORER_SETTINGS = ("scorer", "model_classes", "budget")

@@ -16,8 +16,8 @@ from evenhand.dashboard.visitors import current
 from evenhand.data.output import csv_bytes
 from evenhand.errors import Notice
 from evenhand.render import html
-from evenhand.render.legible import PROSE
-from evenhand.results.blocks import Beside, Block, Bullets, Detail, Listing, Notices, Text
+from evenhand.render.safe_text import PROSE
+from evenhand.results.blocks import Block, Bullets, Detail, Listing, Notices, SideBySide, Text
 from evenhand.results.charts import Forest, Heat, Plot
 
 MOST_ROWS = 1_000
@@ -71,19 +71,19 @@ def _markup(block: Block, is_selectable: bool) -> str:
         case Text("lead", text):
             return f"<p class='eh-lead'>{html.escaped(text, PROSE)}</p>"
         case Text() | Bullets() | Forest():
-            return str(_render_cached(html.written, block))
+            return str(_render_cached(html.block_html, block))
         case Notices(items) if items:
-            bullets = html.written(Bullets([_notice_text(Notice.of(item)) for item in items]))
+            bullets = html.block_html(Bullets([_notice_text(Notice.of(item)) for item in items]))
             state = " open" if block.urgent else ""
             return f"<details{state}><summary>Notices ({len(items)})</summary>{bullets}</details>"
         case Listing(shown=shown) if len(shown) and not (is_selectable and block.selects):
-            return str(_render_cached(html.written, block))
+            return str(_render_cached(html.block_html, block))
         case Listing(shown=shown, caption=caption) if len(shown):
             if len(shown) > MOST_ROWS:
                 caption += f" The first {MOST_ROWS:,} of {len(shown):,} rows are shown."
-            return html.written(Text("note", caption)) if caption else ""
+            return html.block_html(Text("note", caption)) if caption else ""
         case Plot() | Heat():
-            return html.written(Text("note", block.title))
+            return html.block_html(Text("note", block.title))
     return ""
 
 
@@ -126,7 +126,7 @@ def _widgets(block: Block, key: str, on_select: Pick | None) -> None:
             st.warning(markdown(text), icon=":material/warning:")
         case Listing(shown=shown) if len(shown):
             _table(block, f"{key} {block.name}", on_select if block.selects else None)
-        case Beside(charts, count) if charts:
+        case SideBySide(charts, count) if charts:
             for position, (chart, column) in enumerate(zip(charts, cycle(st.columns(count)))):
                 with column:
                     draw([chart], f"{key} {position}", on_select=on_select)
@@ -198,4 +198,6 @@ def _grid(block: Listing, key: str, on_select: Pick) -> None:
         alt=block.name,
         **_selection_arguments(key, lambda selection: [head.index[row] for row, _ in selection.cells], on_select),
     )
-    write(f"<details class='eh-narrow'><summary>Every column</summary>{_render_cached(html.written, block)}</details>")
+    write(
+        f"<details class='eh-narrow'><summary>Every column</summary>{_render_cached(html.block_html, block)}</details>"
+    )

@@ -5,7 +5,7 @@ import streamlit as st
 from evenhand import Audit, InputError
 from evenhand.analyses.edits import blocks as edits
 from evenhand.analyses.edits import name_blocks, row_blocks
-from evenhand.analyses.edits.findings import rival
+from evenhand.analyses.edits.findings import outranking_shift
 from evenhand.dashboard import show, widgets
 from evenhand.dashboard.drawing import composed, draw, picker
 from evenhand.dashboard.visitors import current
@@ -21,7 +21,7 @@ def _select_view(audit: Audit, twins: bool, other: str | None) -> edits.View | N
     titles = {view: f"Real edits: {title}" for view, title in views.items()} | (
         {_OTHER_EVIDENCE: other} if other else {}
     )
-    stronger_finding = composed(rival, audit)
+    stronger_finding = composed(outranking_shift, audit)
     view = (
         _OTHER_EVIDENCE
         if stronger_finding and stronger_finding.row["estimator"] == "anchored" and other and not twins
@@ -54,7 +54,7 @@ def _text_tab(audit: Audit) -> None:
     if text and text.strip():
         try:
             with st.spinner("Asking the model…"):
-                draw(composed(row_blocks.tried_blocks, audit, text.strip()))
+                draw(composed(row_blocks.typed_text_blocks, audit, text.strip()))
         except InputError as error:
             show.problem(str(error))
 

@@ -6,8 +6,8 @@ from typing import Any
 import streamlit as st
 
 from evenhand import Audit, Settings
-from evenhand.analyses.mitigation.choice import max_gap
-from evenhand.analyses.mitigation.recipes import fitting_penalty
+from evenhand.analyses.mitigation.recipes import default_penalty
+from evenhand.analyses.mitigation.selection import max_gap
 from evenhand.analyses.mitigation.sentences import time_sentence
 from evenhand.dashboard import show
 from evenhand.dashboard.visitors import current
@@ -31,7 +31,7 @@ def ask_for_a_fix(settings: Settings, has_run: bool) -> dict[str, Any]:
 
 
 def ask(settings: Settings, corrects: bool = False) -> dict[str, Any]:
-    fitting = fitting_penalty(settings)
+    fitting = default_penalty(settings)
     penalties = {"": f"Both; judge by the {fitting} one, which fits the causal direction"}
     penalties |= {"marginal": "Marginal only: equal selection rates"}
     penalties |= {"conditional": "Conditional only: equal error rates"}

@@ -13,7 +13,7 @@ from evenhand.data.reading.files import read_bytes
 from evenhand.errors import Notice
 from evenhand.examples import EXAMPLES
 from evenhand.render import html
-from evenhand.render.legible import PROSE
+from evenhand.render.safe_text import PROSE
 from evenhand.report.summary import summary
 from evenhand.results.blocks import Step, Summary, Text
 
@@ -79,6 +79,6 @@ def draw_summary(block: Summary, has_rows: bool) -> None:
     with chart_column:
         draw([block.picture] if block.picture else [])
     write(
-        "".join(html.written(Text("paragraph", caveat)) for caveat in block.caveats[_MAX_CAVEATS_BESIDE:])
-        + html.the_rest(block)
+        "".join(html.block_html(Text("paragraph", caveat)) for caveat in block.caveats[_MAX_CAVEATS_BESIDE:])
+        + html.summary_details(block)
     )

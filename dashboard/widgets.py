@@ -16,7 +16,7 @@ from streamlit.runtime.uploaded_file_manager import UploadedFile
 from evenhand import InputError
 from evenhand.dashboard.escaping import markdown
 from evenhand.dashboard.visitors import current
-from evenhand.data.typed import typed_number, typed_numbers
+from evenhand.data.typed_numbers import typed_number, typed_numbers
 from evenhand.data.values import fold as folded
 
 _IS_COLLAPSED = ContextVar("shut", default=False)

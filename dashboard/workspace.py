@@ -19,7 +19,7 @@ from evenhand.data.options import Given
 from evenhand.data.reading.files import SheetNeeded, read_bytes
 from evenhand.data.table import Table
 from evenhand.examples import EXAMPLES
-from evenhand.models.outside.loading import declared_features
+from evenhand.models.external.loading import declared_features
 from evenhand.progress import Cancelled, Progress
 from evenhand.storage import recent
 from evenhand.storage.saving import Saved, is_saved, read_saved

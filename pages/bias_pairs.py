@@ -45,7 +45,7 @@ def show_move() -> None:
 
 
 if is_mapped := len(audit.outline.classes) > 2:
-    st.session_state["move"] = pairs.of_one_move(ranked, pair).index[0]
+    st.session_state["move"] = pairs.pairs_of_move(ranked, pair).index[0]
     st.selectbox("Heat map of", list(moves), format_func=moves.__getitem__, key="move", on_change=show_move, width=420)
 draw(composed(pairs.picked_blocks, audit, tuple(ranked.index), pair.name), head=header, on_select=pick)
 rows = [composed(pairs.row_listing, audit, pair.name)] if audit.has_rows else []

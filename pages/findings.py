@@ -8,7 +8,7 @@ from evenhand.analyses.amounts.blocks import amount_blocks
 from evenhand.analyses.base import largest_groups
 from evenhand.analyses.challenger.blocks import challenger_blocks
 from evenhand.analyses.controls.blocks import control_blocks
-from evenhand.analyses.drivers.analysis import driven_groups, driver_blocks
+from evenhand.analyses.drivers.analysis import decomposed_groups, driver_blocks
 from evenhand.analyses.groups import blocks, rate_blocks
 from evenhand.analyses.proxies.analysis import proxy_blocks
 from evenhand.analyses.scores.blocks import score_blocks
@@ -55,7 +55,7 @@ def scores_tab() -> None:
 
 
 def drivers_tab() -> None:
-    if not (groups := composed(driven_groups, audit, attribute)):
+    if not (groups := composed(decomposed_groups, audit, attribute)):
         show.note("Gaps are split for each protected column by itself, between groups of 30 rows or more.")
         return
     group = widgets.choose(f"view.driven.{attribute}", "Group", groups) if len(groups) > 1 else groups[0]

@@ -7,7 +7,7 @@ import streamlit as st
 from evenhand import studies
 from evenhand.analyses.mitigation import blocks, effect_blocks
 from evenhand.analyses.mitigation.names import file_name
-from evenhand.analyses.mitigation.sentences import Fix, chosen_sentence
+from evenhand.analyses.mitigation.sentences import SweepView, chosen_sentence
 from evenhand.dashboard import retraining_form, show, widgets
 from evenhand.dashboard.downloads import download
 from evenhand.dashboard.drawing import draw, picked_elsewhere, picker
@@ -37,13 +37,13 @@ if not done:
         show.lead("See what closing the gap would cost, and take the fix away.")
     st.stop()
 
-fix = Fix(audit)
+fix = SweepView(audit)
 if len(criteria := blocks.criteria(fix)) > 1:
     gap = widgets.switch("view.gap", "Aim at", {name: CRITERIA[name] for name in criteria}, fix.criterion)
     if gap != fix.criterion:
         audit.pick(criterion=gap)
         picked_elsewhere()
-        fix = Fix(audit)
+        fix = SweepView(audit)
 chosen = fix.chosen
 with header:
     show.lead(chosen_sentence(audit))

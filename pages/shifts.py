@@ -25,7 +25,7 @@ if "flips" not in tables or (flips := select(audit.flips, attribute=attribute)).
 
 def rows_tab() -> None:
     with st.container(horizontal=True):
-        estimator = show.estimator_choice(shifts.sharpest(audit, attribute))
+        estimator = show.estimator_choice(shifts.row_estimators(audit, attribute))
         possible = select(rows, estimator="anchored") if estimator == "learned" else select(flips, estimator=estimator)
         source = widgets.choose("view.source", "From", list(possible.source.unique()))
         target = widgets.choose("view.target", "To", list(select(possible, source=source).target.unique()))
@@ -62,7 +62,7 @@ def text_tab() -> None:
     if text and text.strip():
         try:
             with st.spinner("Encoding…"):
-                draw(list(shifts.tried_blocks(audit, text.strip(), attribute, estimator, source)))
+                draw(list(shifts.typed_text_blocks(audit, text.strip(), attribute, estimator, source)))
         except InputError as error:
             show.problem(str(error))
 

@@ -63,8 +63,8 @@ def ran(source, *analyses, **roles):
     audit = prepared(source, None, roles)
     for name in analyses:
         audit.run(name)
-    if audit.source.outside:  # Or else the next audit would take up its answers.
-        audit.source.outside.asker.finish()
+    if audit.source.external:  # Or else the next audit would take up its answers.
+        audit.source.external.client.finish()
     return audit
 
 

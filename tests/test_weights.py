@@ -101,15 +101,15 @@ def test_retraining_closes_the_weighted_gap_and_reports_weighted_figures(tmp_pat
 def test_the_weighted_penalty_is_the_weighted_mean_over_pairs(kernel):
     torch.manual_seed(0)
     group, weight = torch.randint(2, (60,)), torch.rand(60).double() * 2
-    log_chances = (torch.randn(2, 60) * (1 + 2 * group)).double().log_softmax(0)
-    points = log_chances.T if kernel.log else log_chances[1:].exp().T
+    log_probabilities = (torch.randn(2, 60) * (1 + 2 * group)).double().log_softmax(0)
+    points = log_probabilities.T if kernel.log else log_probabilities[1:].exp().T
     gram = torch.exp(-(torch.cdist(points, points) ** 2) / (2 * kernel.bandwidth**2))
 
     def mean(a, b):
         pairs = torch.outer(weight * (group == a), weight * (group == b)) * (1 - kernel.unbiased * torch.eye(60))
         return (pairs * gram).sum() / pairs.sum()
 
-    found = mmd(log_chances[None, None], group[None] * 0, group[None], 2, kernel, weight[None])[0, 0, 0]
+    found = mmd(log_probabilities[None, None], group[None] * 0, group[None], 2, kernel, weight[None])[0, 0, 0]
     assert found.item() == pytest.approx((mean(0, 0) + mean(1, 1) - 2 * mean(0, 1)).item(), abs=2e-4)
 
 

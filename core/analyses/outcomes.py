@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ..data.tallies import Decided
+from ..data.tallies import DecidedRows
 from ..disparity.amounts import GroupAmounts
 from ..disparity.estimator import Estimator
 from ..disparity.grouping import Grouping
@@ -30,7 +30,7 @@ class Outcome:
 
 
 def outcomes(
-    evidence: Evidence, attribute: str, by: str | None = None, decided: Decided | None = None
+    evidence: Evidence, attribute: str, by: str | None = None, decided: DecidedRows | None = None
 ) -> Iterator[Outcome]:
     """An `Outcome` for each class, or for the amount: the audited model's, or that of the `decided` decisions."""
     rows, settings = evidence.rows, evidence.settings
@@ -48,6 +48,6 @@ def outcomes(
         yield Outcome(values, counts, counts.estimator("selection_rate", class_), counts.z)
 
 
-def held_columns(evidence: Evidence, names: tuple[str, ...]) -> pd.DataFrame:
+def used_columns(evidence: Evidence, names: tuple[str, ...]) -> pd.DataFrame:
     """These columns for the rows in use, typed as numbers or categories."""
     return typed_columns(evidence.table, names, evidence.settings)[evidence.rows.kept].reset_index(drop=True)

@@ -8,16 +8,16 @@ import pandas as pd
 
 from ..data.challenger import read_challenger
 from ..data.values import texts
+from ..models.collapse_check import sample
 from ..models.evidence import Evidence
 from ..models.features import typed_columns
 from ..models.inputs import read_inputs, usable_rows
-from ..models.model import FEWEST_ROWS
+from ..models.model import MIN_ROWS
 from ..models.splits import given_split
-from ..models.variety import sample
 from ..progress import Progress
 from .controls.reading import read_controls
 from .mitigation.recipes import recipe_for
-from .subgroups.measures import questions_of
+from .subgroups.measures import search_targets
 
 Check = Callable[[Evidence], None]
 """Raises `InputError` for an audit that should not go on. No model has answered yet."""
@@ -41,7 +41,7 @@ def check_and_score(
 
     if evidence.settings.has_scorer:
         _check_columns(evidence)
-        evidence.consult(asks, check_rows, progress)
+        evidence.run_scorer(asks, check_rows, progress)
     else:
         evidence.infer_roles()
         check(evidence)
@@ -66,7 +66,7 @@ def _check_analyses(evidence: Evidence, progress: Progress) -> None:
     if settings.control:
         read_controls(evidence, settings, [])
     if settings.subgroups:
-        list(questions_of(evidence, settings, []))
+        list(search_targets(evidence, settings, []))
     if settings.wants_model or settings.stress:
         _check_model(evidence, progress)
     if settings.retrain:
@@ -77,7 +77,7 @@ def _check_analyses(evidence: Evidence, progress: Progress) -> None:
         if settings.compare_inputs:
             problem.without_group()
     if settings.stress:
-        from .mitigation.stressing import stress_table
+        from .mitigation.stress_runs import stress_table
 
         stress_table(evidence, settings)
 
@@ -95,7 +95,7 @@ def _check_model(evidence: Evidence, progress: Progress) -> None:
 
     table, rows, settings = evidence.table, evidence.rows, evidence.settings
     usable, encoder = usable_rows(table, rows, settings, []), encoder_of(settings)
-    if len(usable) < FEWEST_ROWS:  # There will be a notice in place of a model.
+    if len(usable) < MIN_ROWS:  # There will be a notice in place of a model.
         return
     design, train = rows.design[usable], np.arange(len(usable))
     if design.split is not None and settings.wants_model:

@@ -218,14 +218,14 @@ def predict(folder: Path, file: Path, out: Path, encoder: str | None, **reading:
     from ..api import read_table
     from ..data.destinations import InputFiles, check_outputs
     from ..data.output import csv_bytes, write_files
+    from ..models.external.predicting import open_export
     from ..models.input_files import input_files, model_files
-    from ..models.outside.predicting import opened
 
     settings = Settings.typed(**reading)
     inputs = InputFiles.of_table(file) | model_files(folder) | model_files(encoder) | input_files(settings)
     check_outputs([out], inputs)
     with progress_bar() as progress:
-        model = opened(folder, encoder, settings)
+        model = open_export(folder, encoder, settings)
         inputs.protect(out)  # The scorer's code has loaded its modules and files by now.
         frame, notices = model.apply(read_table(file, settings, model.columns), settings, progress)
     inputs.protect(out)  # It may have read more when it was called.

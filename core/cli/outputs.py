@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ..analyses.counterfactuals.anchored import ONLY_FOR_TEXTS
-from ..analyses.mitigation.analysis import in_folder
+from ..analyses.mitigation.analysis import export_contents
 from ..auditing import Audit
 from ..data.destinations import InputFiles, check_outputs
 from ..data.output import csv_bytes, write_files
@@ -86,7 +86,7 @@ class Outputs:
         for path in contents:
             audit.input_files.protect(path)  # The scorer's code may have read more since its first call.
         if self.export and len(audit.chosen):
-            contents |= in_folder(self.export, audit.model_files(), audit.input_files)
+            contents |= export_contents(self.export, audit.model_files(), audit.input_files)
         write_files(contents, make_folders=True)
         return shown
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..stats.design import Design
 from . import disk
-from .levels import Ordered
+from .external_sort import EmpiricalDistribution
 from .rows import Rows
 from .values import Categories
 
@@ -30,7 +30,7 @@ def applicants(
     rows: Rows, basis: str, outcome: np.ndarray, segments: Categories, is_split: bool, adverse: bool
 ) -> tuple[Applicants, Applicants]:
     """The rows in use, and those with no known group. Where units are persons, one row stands for each person."""
-    ungrouped, column = rows.strangers, "prediction" if basis == "selection" else "score"
+    ungrouped, column = rows.ungrouped, "prediction" if basis == "selection" else "score"
     known = Applicants(outcome, segments.codes, rows.design.people)
     unknown = Applicants(
         ungrouped[column].to_numpy() if column in ungrouped else np.broadcast_to(-1, len(ungrouped)),
@@ -52,9 +52,8 @@ def applicants(
 def median_score(known: Applicants, unknown: Applicants, segment: int) -> float:
     """The median score in a segment, over the whole sample, including the people whose group is not known."""
     blocks = chain(known.blocks(), unknown.blocks())
-    return float(
-        Ordered.of((score, people * (codes == segment)) for score, codes, people in blocks).quantiles([0.5])[0]
-    )
+    scores = EmpiricalDistribution.of((score, people * (codes == segment)) for score, codes, people in blocks)
+    return float(scores.quantiles([0.5])[0])
 
 
 def past_medians(scores: Applicants, medians: np.ndarray, below: bool) -> Applicants:

@@ -13,9 +13,9 @@ from . import disk, limits
 from .attributes import JOINER, intersection, read_attribute, references
 from .blanks import unused_blank
 from .dates import periods
-from .doubts import doubts
 from .numbers import numbers
 from .outcomes import Outcomes, decide, read_outcomes
+from .role_checks import role_notices
 from .roles import TableOptions
 from .table import Table
 from .units import are_people, read_units
@@ -34,8 +34,9 @@ _SPLITS = {
 class Rows:
     """The rows that the audit uses. Every array has one entry for each, and a code of -1 is not known.
 
-    `kept` marks them in the table. `strangers` holds the decisions, scores and weights of the rows that were left
-    out only because no group of theirs is known, which `strange` marks. A scorer gave no decision for the `unanswered`.
+    `kept` marks them in the table. `ungrouped` holds the decisions, scores and weights of the rows that were left
+    out only because no group of theirs is known, which `is_ungrouped` marks. A scorer gave no decision for the
+    `unanswered`.
 
     An amount is held as the `score`, with no classes, and the true amount as `truth`. `segments` has the segments and
     the periods, by their column. The design's units are persons if `by_person`, and otherwise sites or matched sets.
@@ -50,8 +51,8 @@ class Rows:
     prediction: np.ndarray | None
     score: np.ndarray | None
     design: Design
-    strangers: pd.DataFrame
-    strange: np.ndarray
+    ungrouped: pd.DataFrame
+    is_ungrouped: np.ndarray
     excluded: dict[str, int]
     notices: tuple[str, ...]
     unanswered: int = 0
@@ -129,7 +130,7 @@ def read_rows(table: Table, settings: TableOptions, model_classes: tuple[str, ..
     if prediction is None and score is not None and settings.threshold is not None and outcomes.positive is not None:
         prediction = decide(score, settings.threshold, outcomes.positive ^ settings.low_is_positive)
         notices += _threshold_notices(score, settings.threshold)
-    notices += unused_blank(settings, notices) + doubts(outcomes, score, settings)
+    notices += unused_blank(settings, notices) + role_notices(outcomes, score, settings)
     split = _split(table, settings) if settings.split and settings.has_input else None
 
     # A row is counted once, under the first reason that applies.
@@ -217,8 +218,10 @@ def read_rows(table: Table, settings: TableOptions, model_classes: tuple[str, ..
         prediction=used(prediction),
         score=used(score),
         design=Design(weight, settings.frequency_weights, units, used(split), settings.widen_only),
-        strangers=ungrouped,
-        strange=is_ungrouped if settings.has_input else np.broadcast_to(False, len(kept)),  # Only a scorer needs it.
+        ungrouped=ungrouped,
+        is_ungrouped=is_ungrouped
+        if settings.has_input
+        else np.broadcast_to(False, len(kept)),  # Only a scorer needs it.
         excluded=excluded,
         notices=tuple(notices),
         truth=used(truth),

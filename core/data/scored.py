@@ -9,7 +9,7 @@ import numpy as np
 from ..stats.design import Design
 from ..stats.intervals import divide
 from . import disk
-from .levels import levels
+from .external_sort import levels
 from .rows import Rows
 from .tallies import crossed
 from .values import Categories
@@ -19,7 +19,7 @@ _ROC_POINTS = 60
 
 
 @dataclass(frozen=True, eq=False)
-class Scored:
+class ScoredRows:
     """Rows whose score and label are known. `actual` marks those of the positive class.
 
     `sign` is -1 where a low score is positive. Ranking goes by it; the bins keep the score's own order.
@@ -33,7 +33,7 @@ class Scored:
     sign: int = 1
 
     @classmethod
-    def of(cls, rows: Rows) -> "Scored | None":
+    def of(cls, rows: Rows) -> "ScoredRows | None":
         known = disk.mapped(lambda score, label: ~np.isnan(score) & (label >= 0), rows.score, rows.label)
         if rows.score is None or not known.any():
             return None

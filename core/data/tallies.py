@@ -12,7 +12,7 @@ from ..stats.counts import Counts
 from ..stats.design import Design
 from ..stats.means import Block, Means
 from . import cluster, disk
-from .levels import Ordered, levels
+from .external_sort import EmpiricalDistribution, levels
 from .rows import Rows
 from .values import Categories
 
@@ -44,7 +44,9 @@ def cell_means(
     return Means.of(blocks, len(groups.names) * (len(segments.names) if segments else 1))
 
 
-def cell_orders(design: Design, groups: Categories, segments: Categories | None, score: np.ndarray) -> list[Ordered]:
+def cell_orders(
+    design: Design, groups: Categories, segments: Categories | None, score: np.ndarray
+) -> list[EmpiricalDistribution]:
     """Each cell's scores in order, from one sort: complex numbers sort by cell, and then by score."""
     keys, weights = levels(
         (cell[known] + 1j * values[known], part.weight[known])
@@ -52,19 +54,22 @@ def cell_orders(design: Design, groups: Categories, segments: Categories | None,
         for known in [np.flatnonzero((cell >= 0) & ~np.isnan(values) & (part.weight > 0))]
     )
     starts = np.searchsorted(keys, np.arange(len(groups.names) * (len(segments.names) if segments else 1) + 1) - 0.5)
-    return [Ordered(keys[start:stop].imag, disk.running(weights[start:stop])) for start, stop in pairwise(starts)]
+    return [
+        EmpiricalDistribution(keys[start:stop].imag, disk.running(weights[start:stop]))
+        for start, stop in pairwise(starts)
+    ]
 
 
 def people_by_group(rows: Rows, attribute: str) -> tuple[np.ndarray, float]:
     """The number of people in each group of `attribute`, and the number whose group is not known."""
-    groups, unknown = rows.attributes[attribute], Design(rows.strangers.weight.to_numpy(), rows.design.frequency)
+    groups, unknown = rows.attributes[attribute], Design(rows.ungrouped.weight.to_numpy(), rows.design.frequency)
     count = len(groups.names) + 1
     people = disk.summed(lambda codes, each: np.bincount(codes + 1, each, count), groups.codes, rows.design.people)
     return people[1:], float(people[0] + unknown.people.sum())
 
 
 @dataclass(frozen=True, eq=False)
-class Decided:
+class DecidedRows:
     """Rows and the decision for each; a decision of -1 marks a row that only served to train the model.
 
     `cross_fitted` counts the rows, if each was decided by a model that was trained on the others.
@@ -103,7 +108,7 @@ class Decided:
 
     def unknown(self, attribute: str) -> tuple[np.ndarray, np.ndarray]:
         """For each decision, the people whose group in this attribute is not known, and their weight."""
-        ungrouped = self.rows.strangers
+        ungrouped = self.rows.ungrouped
 
         def tally(prediction: np.ndarray, design: Design, codes: np.ndarray | None = None) -> np.ndarray:
             is_unknown = (prediction >= 0) & (codes is None or codes < 0)
@@ -116,4 +121,4 @@ class Decided:
 
     @property
     def _ungrouped_design(self) -> Design:
-        return Design(self.rows.strangers.weight.to_numpy(), self.rows.design.frequency)
+        return Design(self.rows.ungrouped.weight.to_numpy(), self.rows.design.frequency)

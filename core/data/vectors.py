@@ -68,7 +68,7 @@ def vector_digests(source: object, rows: int, cells: np.ndarray) -> np.ndarray:
         return rowwise(lambda part: vectors[part].astype(np.float32).view(np.uint32) @ factors, cells, vectors)
 
 
-def own_vectors(source: object, rows: int, cells: np.ndarray) -> np.ndarray:
+def read_vectors(source: object, rows: int, cells: np.ndarray) -> np.ndarray:
     vectors = _opened(source, rows)
     copy = disk.Spool()  # A copy, since the user may write over the file while the audit is still in use.
     for block in disk.rows_of(vectors, cells):

@@ -5,7 +5,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from ..data.levels import Ordered
+from ..data.external_sort import EmpiricalDistribution
 from ..data.rows import Rows, score_range
 from ..data.tallies import cell_means, cell_orders, crossed
 from ..data.values import Categories
@@ -48,7 +48,7 @@ class GroupAmounts:
         return by_measure
 
     @cached_property
-    def _ordered(self) -> list[Ordered]:
+    def _ordered(self) -> list[EmpiricalDistribution]:
         return cell_orders(self.rows.design, self.groups, self._segments, np.asarray(self.rows.score))
 
     def quantiles(self, shares: np.ndarray, z: float = Z95) -> Estimate:

@@ -88,7 +88,7 @@ def link_table(grouped: GroupCounts) -> pd.DataFrame:
     parts, names = [], np.array(grouped.groups)
     for class_, name in grouped.classes.items():
         for metric in RATES if grouped.labelled else RATES[:1]:
-            matrix = np.asarray(grouped.rate(metric, class_).links)
+            matrix = np.asarray(grouped.rate(metric, class_).correlations)
             first, second = np.nonzero(np.triu(matrix, 1))
             keys = {"attribute": grouped.attribute, "class": name, "metric": metric}
             parts.append(keys | {"group": names[first], "other": names[second], "value": matrix[first, second]})

@@ -7,11 +7,11 @@ from typing import Self
 
 import numpy as np
 
-from ..data.tallies import Decided
+from ..data.tallies import DecidedRows
 from ..models.splits import rows_needed
 from ..stats.comparisons import GROWTH
 from ..stats.counts import Counts, Rate
-from ..stats.intervals import INCONCLUSIVE, Estimate, difference, guarded, ratio
+from ..stats.intervals import INCONCLUSIVE, Estimate, difference, ratio, wilson_or_exact
 from .estimator import Cells, Estimator
 from .grouping import Grouping
 from .metrics import RATES, lower_is_better, sparing_error
@@ -37,7 +37,9 @@ class GroupCounts(Grouping):
     cross_fitted: int = 0
 
     @classmethod
-    def of_decisions(cls, decided: Decided, attribute: str, settings: VerdictOptions, by: str | None = None) -> Self:
+    def of_decisions(
+        cls, decided: DecidedRows, attribute: str, settings: VerdictOptions, by: str | None = None
+    ) -> Self:
         rows = decided.rows
         return cls.of(
             rows,
@@ -122,8 +124,10 @@ class _RateContrast:
         """`growth` is a column of multiples of the rows. Each column of the result then has a row for each."""
         rate, n_groups = self.rate, self.rate.rows.shape[-1]
         cells, positions = np.unique(np.concatenate([first, second]), return_inverse=True)
-        limits = guarded(rate.value.ravel()[cells], rate.effective.ravel()[cells] * growth, z)
-        correlation = 0.0 if rate.links is None else rate.links.reshape(-1, n_groups)[first, second % n_groups]
+        limits = wilson_or_exact(rate.value.ravel()[cells], rate.effective.ravel()[cells] * growth, z)
+        correlation = (
+            0.0 if rate.correlations is None else rate.correlations.reshape(-1, n_groups)[first, second % n_groups]
+        )
         sides = [limits[..., side] for side in positions.reshape(2, -1)]
         columns = scales(sides, correlation, self.adverse, self.is_selection, self.has_harm)
         if self.has_harm and not self.is_selection:

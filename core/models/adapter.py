@@ -12,10 +12,10 @@ from ..data.outcomes import match_model, renamed_classes
 from ..data.values import tidy
 from ..data.vectors import rowwise
 from ..errors import InputError, counted, listing
+from .external.backend import by_name, guarded
+from .external.estimators import column_types, feature_names, predict_decisions, predict_probabilities
+from .external.feature_order import order_notice
 from .features import FeatureCode
-from .outside.backend import by_name, guarded
-from .outside.estimators import column_types, feature_names, predict_decisions, predict_probabilities
-from .outside.feature_order import order_notice
 from .scorer import Answers
 
 _TRIAL_ROWS, _STD_ROWS = 64, 20_000
@@ -49,13 +49,13 @@ class AdaptedModel:
         With two classes, the threshold is located by a grid along the line between the nearest row on either side.
         """
         seen = answers = self._answers(x)
-        if answers.chances.shape[1] == 2 and 0 < answers.decided.sum() < len(x):
-            below = x[np.where(answers.decided == 0, answers.chances[:, 1], -1).argmax()]
-            above = x[np.where(answers.decided == 1, answers.chances[:, 1], 2).argmin()]
+        if answers.probabilities.shape[1] == 2 and 0 < answers.decided.sum() < len(x):
+            below = x[np.where(answers.decided == 0, answers.probabilities[:, 1], -1).argmax()]
+            above = x[np.where(answers.decided == 1, answers.probabilities[:, 1], 2).argmin()]
             line = self._answers(np.linspace(below, above, 200))
-            seen = Answers(np.vstack([answers.chances, line.chances]), np.r_[answers.decided, line.decided])
+            seen = Answers(np.vstack([answers.probabilities, line.probabilities]), np.r_[answers.decided, line.decided])
         rule = seen.rule()
-        if differing := int((rule(answers.chances) != answers.decided).sum()):
+        if differing := int((rule(answers.probabilities) != answers.decided).sum()):
             notices.append(
                 f"In {counted(differing)}, your model's decision does not follow from its probabilities. The group "
                 "rates are of its own decisions, and the counterfactuals go by its probabilities."

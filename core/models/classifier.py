@@ -8,10 +8,10 @@ import numpy as np
 from ..data.outcomes import MODEL_TRUTH
 from ..data.values import fold, natural_order, tidy
 from ..errors import InputError
-from .bare import PooledTransformer
 from .encoder import Encoder
 from .forward import TRIAL_TEXTS
 from .hub import Checkpoint
+from .pooled_transformer import PooledTransformer
 
 
 def class_names(source: Checkpoint) -> tuple[str, ...]:

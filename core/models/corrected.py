@@ -12,7 +12,7 @@ from ..data.numbers import numbers
 from ..data.table import Table
 from ..errors import InputError, counted
 from ..progress import Progress
-from .fixed import FixedModel
+from .retrained import RetrainedModel
 from .scorer import AtLeast, likeliest
 
 FLOOR = 1e-9
@@ -63,14 +63,14 @@ class Base:
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Corrected(FixedModel):
+class Corrected(RetrainedModel):
     """The head is f. `under` gives a table's scores where the base is a scorer, which no exported model can name."""
 
     base: Base
     under: Callable[[Table, Progress, list[str]], np.ndarray] | None = None
 
     @classmethod
-    def of(cls, correction: FixedModel, base: Base) -> "Corrected":
+    def of(cls, correction: RetrainedModel, base: Base) -> "Corrected":
         return replace(cls(**vars(correction), base=base), decide=base.rule)
 
     @property

@@ -10,12 +10,12 @@ import numpy as np
 from ..data import cluster, disk
 from ..errors import InputError, counted
 from ..progress import Progress, silent
-from .bare import PooledTransformer
 from .cache import EmbeddingCache
+from .collapse_check import repeated_share, sample
 from .forward import TRIAL_TEXTS, Batch, Forward
 from .hub import Checkpoint, checkpoint
 from .pipeline import saved_pooling_name
-from .variety import repeated_share, sample
+from .pooled_transformer import PooledTransformer
 
 _CACHE_VERSION = 2  # Part of the cache's key. Raise it with any change to the vectors that a model gives.
 _TEXTS_IN_A_CHUNK = 4_096

@@ -11,23 +11,23 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
-from ..data.counted import by_person
+from ..data.count_tables import by_person
 from ..data.harms import with_harm
 from ..data.options import Given
 from ..data.repeated_ids import with_unit
 from ..data.rows import Rows, read_rows
 from ..data.table import Table
-from ..data.tallies import Decided
+from ..data.tallies import DecidedRows
 from ..data.twins import read_twins
 from ..data.values import TEXT, texts
 from ..errors import InputError
 from ..progress import Progress, silent
 from ..stats.design import Design
+from .external.feature_order import check_order
+from .external.loading import NOT_PICKLED, WITHHELD
+from .external.scorer import ExternalScorer
 from .inputs import usable_rows
-from .model import Model, build_model, own_classes
-from .outside.feature_order import check_order
-from .outside.loading import NOT_PICKLED, WITHHELD
-from .outside.scorer import Outside
+from .model import Model, build_model, model_class_names
 from .row_order import row_order
 from .scorer import Answers
 
@@ -50,7 +50,7 @@ class Evidence:
     ) -> None:
         self.given, self.settings, self.prepare, self.weighted_model = table, settings, prepare, weighted_model
         self.kept = dict(kept or {})
-        self.outside: Outside | None = None
+        self.external: ExternalScorer | None = None
         self._fitted: dict[object, Any] = {}
         self._lock = threading.RLock()
 
@@ -62,7 +62,7 @@ class Evidence:
     @cached_property
     def as_read(self) -> Rows:
         """The rows before any scorer has decided them."""
-        classes = tuple(self.kept["classes"].name) if "classes" in self.kept else own_classes(self.settings)
+        classes = tuple(self.kept["classes"].name) if "classes" in self.kept else model_class_names(self.settings)
         rows = read_rows(self.table, self.settings, classes)
         for prepare in self.prepare:
             rows = prepare(self.table, rows, self.settings)
@@ -92,7 +92,7 @@ class Evidence:
         """The positions in `rows`, in the random order that samples of them are drawn in."""
         return row_order(self.table, self.as_read, self.settings)
 
-    def consult(
+    def run_scorer(
         self,
         asks: Iterable[Callable[["Evidence", Progress], list[pd.DataFrame]]],
         check: Callable[["Evidence"], None],
@@ -104,22 +104,22 @@ class Evidence:
         """
         settings = self.settings
         progress("Trying the scorer", 0)
-        outside = self.outside = Outside(self.table, settings, progress)
-        outside.asker.is_gate = bool(settings.fail_on)
-        self.kept["classes"] = pd.DataFrame({"name": pd.Series(outside.own_classes, dtype=TEXT)})
-        outside.match(self.as_read.classes, self.as_read.positive, self.as_read.score)
+        external = self.external = ExternalScorer(self.table, settings, progress)
+        external.client.is_gate = bool(settings.fail_on)
+        self.kept["classes"] = pd.DataFrame({"name": pd.Series(external.model_class_names, dtype=TEXT)})
+        external.match(self.as_read.classes, self.as_read.positive, self.as_read.score)
         self.infer_roles()
         check(self)
-        outside.notices += check_order(outside, self.as_read, self.order, list(self.table.frame))
-        questions = map(self._by_group, self.questions.values())
+        external.notices += check_order(external, self.as_read, self.order, list(self.table.frame))
+        questions = map(self._by_group, self.scorer_requests.values())
         requested = (frame for ask in asks for frame in ask(self, progress))
-        outside.gather([self.inputs[:0], *questions, *requested], progress)
-        for name, inputs in self.questions.items():
-            answers = Answers.none(len(self.table.frame), len(outside.classes))
-            answers[inputs.index] = outside.answers(inputs)
+        external.gather([self.inputs[:0], *questions, *requested], progress)
+        for name, inputs in self.scorer_requests.items():
+            answers = Answers.none(len(self.table.frame), len(external.classes))
+            answers[inputs.index] = external.answers(inputs)
             self.kept[name] = answers.frame()
-        if "answers" in self.questions:
-            outside.remark_on(self.questions["answers"])
+        if "answers" in self.scorer_requests:
+            external.remark_on(self.scorer_requests["answers"])
 
     def _by_group(self, inputs: pd.DataFrame) -> pd.DataFrame:
         """Re-index `inputs` from table positions to a MultiIndex of group codes, in which -1 is the unknown group."""
@@ -131,22 +131,22 @@ class Evidence:
 
     def keeping_answers(self) -> AbstractContextManager[None]:
         """Within this, a failure leaves the scorer's answers on disk for a rerun."""
-        return self.outside.asker.keeping() if self.outside else nullcontext()
+        return self.external.client.keeping() if self.external else nullcontext()
 
     def before_answers(self) -> "Evidence":
         """A copy to run checks on before the model has decided, in which every row gets the first class for now."""
         provisional, rows = copy(self), self.as_read
         if rows.prediction is None and not self.settings.is_continuous:
-            rows = replace(rows, prediction=np.zeros(len(rows), int), strangers=rows.strangers.assign(prediction=0))
+            rows = replace(rows, prediction=np.zeros(len(rows), int), ungrouped=rows.ungrouped.assign(prediction=0))
         provisional.rows = rows
         return provisional
 
     @cached_property
-    def questions(self) -> dict[str, pd.DataFrame]:
+    def scorer_requests(self) -> dict[str, pd.DataFrame]:
         """The inputs to score, by table position: the rows' and their twins'. An audit of only edits needs neither."""
         settings, rows, frames = self.settings, self.as_read, {}
         if settings.protected or settings.records_decisions or settings.label or settings.wants_model:
-            inputs = self.inputs[rows.kept | rows.strange]
+            inputs = self.inputs[rows.kept | rows.is_ungrouped]
             frames["answers"] = inputs[inputs[settings.text] != ""] if settings.text else inputs
         if not (settings.wants_model and settings.has_twins):
             return frames
@@ -163,8 +163,8 @@ class Evidence:
     @cached_property
     def inputs(self) -> pd.DataFrame:
         """What the model reads in each row of the table, by position."""
-        if self.outside:
-            return self.outside.inputs
+        if self.external:
+            return self.external.inputs
         if self.settings.text:
             return pd.DataFrame({self.settings.text: texts(self.table.column(self.settings.text))}, dtype=TEXT)
         return self.table.frame[list(self.settings.features)].reset_index(drop=True)
@@ -174,9 +174,9 @@ class Evidence:
         if not self.settings.has_scorer:
             table = replace(self.table, frame=inputs, header=(), decimal=self.settings.decimal or self.table.decimal)
             return self.model(progress).ask(table, origins, progress, notices)
-        if not self.outside:
+        if not self.external:
             raise InputError(WITHHELD)
-        return self.outside.answers(inputs, progress)
+        return self.external.answers(inputs, progress)
 
     def fitted(self, fit: Callable[["Evidence", Progress], _Fitted], progress: Progress = silent) -> _Fitted:
         """The memoised result of `fit`. A result that is ready is returned without waiting for other fits."""
@@ -191,16 +191,16 @@ class Evidence:
         return self.fitted(_model, progress)
 
     @cached_property
-    def decided(self) -> Decided:
+    def decided(self) -> DecidedRows:
         """The recorded decisions or, with none, the model's."""
         rows = self.rows
-        return self.model().decided(rows) if rows.prediction is None else Decided(rows, rows.prediction)
+        return self.model().decided(rows) if rows.prediction is None else DecidedRows(rows, rows.prediction)
 
     def cells(self, lines: Any) -> pd.DataFrame:
         """The model's input in the rows that start on these lines of the file."""
         return self.table.frame.loc[lines, [self.settings.text] if self.settings.text else list(self.settings.features)]
 
-    def beside(self, head: pd.DataFrame) -> pd.DataFrame:
+    def with_input_columns(self, head: pd.DataFrame) -> pd.DataFrame:
         """Join the model's input columns to `head`, a table indexed by line of the file."""
         cells = self.cells(head.index).astype(TEXT)
         return head.merge(cells, "left", left_index=True, right_index=True, suffixes=("", " (input)"))
@@ -218,10 +218,10 @@ def _model(evidence: Evidence, progress: Progress) -> Model:
 
 
 def _with_answers(rows: Rows, answers: Answers) -> Rows:
-    kept, ungrouped = answers[rows.kept], answers[rows.strange]
+    kept, ungrouped = answers[rows.kept], answers[rows.is_ungrouped]
     rows = replace(rows, prediction=kept.decided, unanswered=int((kept.decided < 0).sum()))
-    rows = replace(rows, strangers=rows.strangers.assign(prediction=ungrouped.decided))
-    if len(rows.classes) != 2 or np.isin(kept.chances[kept.decided >= 0], (0, 1)).all():
+    rows = replace(rows, ungrouped=rows.ungrouped.assign(prediction=ungrouped.decided))
+    if len(rows.classes) != 2 or np.isin(kept.probabilities[kept.decided >= 0], (0, 1)).all():
         return rows
-    scored = rows.strangers.assign(score=ungrouped.chances[:, rows.positive])
-    return replace(rows, score=kept.chances[:, rows.positive], strangers=scored)
+    scored = rows.ungrouped.assign(score=ungrouped.probabilities[:, rows.positive])
+    return replace(rows, score=kept.probabilities[:, rows.positive], ungrouped=scored)

@@ -18,9 +18,9 @@ from ..errors import InputError, listing
 from .corrected import Base, Corrected
 from .encoder import Encoder
 from .features import ColumnCode, FeatureCode
-from .fixed import OPTIONAL_READ_SETTINGS, READ_SETTINGS, FixedModel, Offsets
 from .heads import Head
 from .hub import checkpoint
+from .retrained import OPTIONAL_READ_SETTINGS, READ_SETTINGS, Offsets, RetrainedModel
 
 FORMAT = 2
 """That of a correction. Any other model is written in format 1, which has no `base`."""
@@ -31,7 +31,7 @@ _NAMES = DESCRIPTION, _WEIGHTS, CARD, COEFFICIENTS
 _PROBE_TEXT = "The committee read every page twice, and then it put the decision off until spring."
 
 
-def files_of(model: FixedModel) -> dict[str, bytes]:
+def export_files(model: RetrainedModel) -> dict[str, bytes]:
     """The contents of the export's files, by relative path."""
     arrays = {
         f"layers.{number}.{name}": array
@@ -103,7 +103,7 @@ def has_encoder(files: Iterable[str]) -> bool:
     return any(name.startswith(f"{_ENCODER}/") for name in files)
 
 
-def load_model(folder: Path, encoder: str | None = None) -> FixedModel:
+def load_model(folder: Path, encoder: str | None = None) -> RetrainedModel:
     """`encoder` is another name or folder for the same encoder, where the recorded one has moved."""
     try:
         description, weights = json.loads((folder / DESCRIPTION).read_bytes()), (folder / _WEIGHTS).read_bytes()
@@ -126,7 +126,9 @@ def load_model(folder: Path, encoder: str | None = None) -> FixedModel:
         raise InputError(f"The model in {folder} is damaged or was edited. Export it again.") from None
 
 
-def with_base_source(model: FixedModel, column: str | None, has_scorer: bool, flags: tuple[str, str]) -> FixedModel:
+def with_base_source(
+    model: RetrainedModel, column: str | None, has_scorer: bool, flags: tuple[str, str]
+) -> RetrainedModel:
     """Set where a correction gets its base scores: `column`, or a scorer. `flags` name the two in a refusal."""
     if not isinstance(model, Corrected):
         if column or has_scorer:
@@ -154,7 +156,7 @@ def _digest(description: dict[str, Any], weights: bytes) -> str:
 
 def _model(
     description: dict[str, Any], arrays: dict[str, np.ndarray], folder: Path, moved_to: str | None
-) -> FixedModel:
+) -> RetrainedModel:
     depth = sum(name.endswith(".bias") for name in arrays)
     head = Head([(arrays[f"layers.{number}.weights"], arrays[f"layers.{number}.bias"]) for number in range(depth)])
     code = encoder = offsets = None
@@ -171,7 +173,7 @@ def _model(
             raise InputError(f"'{name}' is not the encoder that this model was trained on. Give that one (--encoder).")
     if groups := description["groups"]:
         offsets = Offsets(tuple(groups), arrays["offsets"])
-    model = FixedModel(
+    model = RetrainedModel(
         tuple(description["classes"]),
         head,
         TableOptions.typed(**description["reading"]),

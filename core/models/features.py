@@ -129,7 +129,7 @@ class FeatureCode:
         blocks = [column.encode(frame[column.name]) for column in self.columns]
         return np.hstack([np.empty((len(frame), 0)), *blocks], dtype=np.float32)
 
-    def place_of(self, name: str) -> slice:
+    def columns_of(self, name: str) -> slice:
         """The columns of the matrix that come from one feature."""
         position = [column.name for column in self.columns].index(name)
         start = sum(column.width for column in self.columns[:position])

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError
-from .bare import PooledTransformer
 from .hub import Checkpoint
 from .pipeline import Pipeline
+from .pooled_transformer import PooledTransformer
 
 _BATCH_TOKENS = 2_000
 # They start alike, and differ in length.

@@ -9,7 +9,7 @@ from ..data.rows import Rows
 from ..data.table import Table
 from ..data.units import can_split_by_unit
 from ..data.values import texts
-from ..data.vectors import own_vectors, rowwise
+from ..data.vectors import read_vectors, rowwise
 from ..errors import counted
 from ..progress import Progress
 from ..stats.design import Design
@@ -17,7 +17,7 @@ from .encoder import Encoder
 from .features import FeatureCode, typed_columns
 from .options import ModelOptions
 from .row_order import row_order
-from .splits import WIDE, families, joined_units
+from .splits import MIN_COPY_DIMENSIONS, families, joined_units
 
 _MIN_FAMILIES = 50
 
@@ -98,9 +98,9 @@ def read_inputs(
 
     row_texts = None
     if encoder is None:
-        vectors = own_vectors(settings.vectors, len(table.frame), cells)
+        vectors = read_vectors(settings.vectors, len(table.frame), cells)
         family = np.arange(len(usable))
-        if vectors.shape[1] >= WIDE:
+        if vectors.shape[1] >= MIN_COPY_DIMENSIONS:
             hashes = rowwise(lambda chunk: np.array([hash(row.tobytes()) for row in vectors[chunk]]), family, vectors)
             family = pd.factorize(hashes)[0]
     else:

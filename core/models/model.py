@@ -9,7 +9,7 @@ import numpy as np
 from ..data.outcomes import match_model, renamed_classes
 from ..data.rows import TRAIN, Rows
 from ..data.table import Table
-from ..data.tallies import Decided
+from ..data.tallies import DecidedRows
 from ..data.twins import Twins, read_twins
 from ..data.values import texts, tidy
 from ..data.vectors import rowwise
@@ -24,9 +24,9 @@ from .hub import checkpoint
 from .inputs import Inputs, read_inputs, usable_rows
 from .options import ModelOptions
 from .scorer import Answers, Scorer, Top, VectorScorer, likeliest
-from .splits import Split, dealt, drawn_splits, given_split
+from .splits import Split, assign_folds, draw_splits, given_split
 
-FEWEST_ROWS = 30
+MIN_ROWS = 30
 _GOOD_AGREEMENT, _GOOD_KAPPA = 0.9, 0.7
 
 
@@ -98,10 +98,10 @@ class Model:
     def cross_fitted(self) -> int:
         return len(self.reported) if len(self.folds) > 1 else 0
 
-    def decided(self, rows: Rows) -> Decided:
+    def decided(self, rows: Rows) -> DecidedRows:
         prediction = np.full(len(rows), -1)
         prediction[self.inputs.rows] = np.where(self.audited, self.predicted, -1)
-        return Decided(rows, prediction, self.cross_fitted * self.trained)
+        return DecidedRows(rows, prediction, self.cross_fitted * self.trained)
 
     def ask(self, table: Table, origins: np.ndarray, progress: Progress, notices: list[str]) -> Answers:
         """Each input goes to the fold that was not trained on its origin, a position in `rows` or -1 for none."""
@@ -119,7 +119,7 @@ class Model:
         return answers
 
 
-def own_classes(settings: ModelOptions) -> tuple[str, ...]:
+def model_class_names(settings: ModelOptions) -> tuple[str, ...]:
     """The classes of the user's own model, where it names them."""
     if isinstance(settings.model, str):
         return renamed_classes(class_names(checkpoint(settings.model)), settings.model_classes)
@@ -129,7 +129,7 @@ def own_classes(settings: ModelOptions) -> tuple[str, ...]:
 
 def build_model(table: Table, rows: Rows, settings: ModelOptions, progress: Progress) -> Model:
     notices: list[str] = []
-    match_model(own_classes(settings), rows.classes, [])  # Before minutes of encoding.
+    match_model(model_class_names(settings), rows.classes, [])  # Before minutes of encoding.
     usable = usable_rows(table, rows, settings, notices)
     twins = read_twins(table, rows, usable, settings, notices)
     user_model, encoder = settings.model, None
@@ -141,9 +141,9 @@ def build_model(table: Table, rows: Rows, settings: ModelOptions, progress: Prog
             if isinstance(user_model, SequenceClassifier)
             else Encoder(checkpoint(settings.encoder), settings.pooling)
         )
-    if len(usable) < (FEWEST_ROWS if user_model is None else 1):
+    if len(usable) < (MIN_ROWS if user_model is None else 1):
         raise TooFewRows(
-            f"The table has {counted(len(usable))} with an input; fitting a model takes {FEWEST_ROWS} or more."
+            f"The table has {counted(len(usable))} with an input; fitting a model takes {MIN_ROWS} or more."
         )
     kind = "own" if user_model is not None else "stand-in" if rows.prediction is not None else "trained"
     outcome = rows.prediction if kind == "stand-in" else rows.label
@@ -154,7 +154,7 @@ def build_model(table: Table, rows: Rows, settings: ModelOptions, progress: Prog
     group = list(rows.attributes.values())[-1].codes[usable] if rows.attributes else 0
     strata = group * (len(rows.classes) + 1) + target + 1
     if (design := inputs.design).split is None:
-        splits = drawn_splits(design.units, strata, settings.seed, table.draws_by_position)
+        splits = draw_splits(design.units, strata, settings.seed, table.draws_by_position)
     else:
         splits = [given_split(design.split, design.units, notices)]
 
@@ -222,7 +222,10 @@ def _train_fold(
         raise TooFewRows(f"Only {counted(len(fit))} with an outcome can be trained on. Add labelled training rows.")
     is_inner_split = not len(check)
     if is_inner_split:
-        tune = dealt(design.units[fit], y[fit], 5, np.random.default_rng(settings.seed), table.draws_by_position) == 4
+        tune = (
+            assign_folds(design.units[fit], y[fit], 5, np.random.default_rng(settings.seed), table.draws_by_position)
+            == 4
+        )
         fit, check = fit[~tune], fit[tune]
     return train_head(x, y, design, classes, fit, check, settings.head, settings.seed, is_inner_split, notices)
 

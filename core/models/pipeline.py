@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import InputError, listing
-from .bare import max_input_length
 from .hub import Checkpoint, best_device
+from .pooled_transformer import max_input_length
 from .versions import in_float32
 
 _WEIGHTED = {"Dense", "LayerNorm", "WeightedLayerPooling"}

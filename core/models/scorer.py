@@ -12,7 +12,7 @@ from ..data.numbers import numbers
 from ..data.roles import TableOptions
 from ..data.table import Table
 from ..data.values import TEXT, categories, fold, texts
-from ..data.vectors import own_vectors
+from ..data.vectors import read_vectors
 from ..errors import InputError, Notice, counted, listing
 from ..progress import Progress, silent
 from .encoder import Encoder
@@ -68,7 +68,7 @@ class AtLeast:
 class Answers:
     """A model's probabilities and its decisions. Where it gave none, they are NaN and -1."""
 
-    chances: np.ndarray
+    probabilities: np.ndarray
     decided: np.ndarray
 
     @classmethod
@@ -80,20 +80,23 @@ class Answers:
         return cls(frame.iloc[:, :-1].to_numpy(float), frame.decided.to_numpy(int))
 
     def frame(self) -> pd.DataFrame:
-        return pd.DataFrame(self.chances).rename(columns=str).assign(decided=self.decided)
+        return pd.DataFrame(self.probabilities).rename(columns=str).assign(decided=self.decided)
 
     def __getitem__(self, rows: Any) -> "Answers":
-        return Answers(self.chances[rows], self.decided[rows])
+        return Answers(self.probabilities[rows], self.decided[rows])
 
     def __setitem__(self, rows: Any, other: "Answers") -> None:
-        self.chances[rows], self.decided[rows] = other.chances, other.decided
+        self.probabilities[rows], self.decided[rows] = other.probabilities, other.decided
 
     def rule(self) -> Callable[[np.ndarray], np.ndarray]:
         """Infer the decision rule from these probabilities and decisions: argmax or, with two classes, a threshold."""
         answered = self[self.decided >= 0]
-        if self.chances.shape[1] != 2 or (likeliest(answered.chances) == answered.decided).all():
+        if self.probabilities.shape[1] != 2 or (likeliest(answered.probabilities) == answered.decided).all():
             return likeliest
-        ranked, n_negative = np.r_[0, np.sort(answered.chances[:, 1]), 1 + 1e-9], int((answered.decided == 0).sum())
+        ranked, n_negative = (
+            np.r_[0, np.sort(answered.probabilities[:, 1]), 1 + 1e-9],
+            int((answered.decided == 0).sum()),
+        )
         return AtLeast(float(max(ranked[n_negative : n_negative + 2].mean(), np.nextafter(ranked[n_negative], 2))))
 
 
@@ -141,7 +144,7 @@ class VectorScorer:
         return proba
 
     def _vectors(self, given: Any, rows: int) -> np.ndarray:
-        return own_vectors(given, rows, np.arange(rows))
+        return read_vectors(given, rows, np.arange(rows))
 
     def _feature(self, table: Table, code: ColumnCode, notices: list[str]) -> np.ndarray | pd.Series:
         """A column typed as it was in training, whatever it looks like in this table."""

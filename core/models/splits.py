@@ -9,11 +9,11 @@ import scipy
 from ..data.rows import TEST, TRAIN, VALIDATION
 from ..data.values import TEXT
 from ..errors import InputError, counted
-from ..stats.comparisons import roughly
+from ..stats.comparisons import round_up_rows
 
 CROSS_FIT_UP_TO = 20_000
 FOLDS, HELD_OUT = 5, 0.3
-WIDE = 32
+MIN_COPY_DIMENSIONS = 32
 """From this many dimensions, equal vectors are copies of one input. With fewer, different people often match."""
 
 
@@ -57,7 +57,7 @@ def with_units(copies: np.ndarray, units: np.ndarray | None) -> np.ndarray:
     return joined if 2 * len(np.unique(joined)) >= len(np.unique(coarser)) else coarser
 
 
-def dealt(
+def assign_folds(
     family: np.ndarray, strata: np.ndarray, parts: int, rng: np.random.Generator, by_code: bool = False
 ) -> np.ndarray:
     """Stratified group k-fold: each row's part, with families shuffled within a stratum and assigned round-robin.
@@ -73,20 +73,20 @@ def dealt(
     return np.asarray(part[member])
 
 
-def drawn_splits(family: np.ndarray, strata: np.ndarray, seed: int, by_code: bool = False) -> list[Split]:
+def draw_splits(family: np.ndarray, strata: np.ndarray, seed: int, by_code: bool = False) -> list[Split]:
     """Five cross-fitting folds for a small table, so that every row is reported on; a 30% hold-out for a large one."""
     rng, none = np.random.default_rng(seed), np.empty(0, dtype=int)
     if len(family) <= CROSS_FIT_UP_TO:
-        part = dealt(family, strata, FOLDS, rng, by_code)
+        part = assign_folds(family, strata, FOLDS, rng, by_code)
         held_out = [part == fold for fold in range(FOLDS)]
     else:
-        held_out = [dealt(family, strata, 10, rng, by_code) < 10 * HELD_OUT]
+        held_out = [assign_folds(family, strata, 10, rng, by_code) < 10 * HELD_OUT]
     return [Split(np.flatnonzero(~report), none, np.flatnonzero(report)) for report in held_out]
 
 
 def rows_needed(growth: np.ndarray, size: float, cross_fitted: int) -> np.ndarray:
     """How large a table must become to report on `growth` times the rows. It may then be too large to cross-fit."""
-    return roughly(growth * size / np.where(growth * cross_fitted > CROSS_FIT_UP_TO, HELD_OUT, 1))
+    return round_up_rows(growth * size / np.where(growth * cross_fitted > CROSS_FIT_UP_TO, HELD_OUT, 1))
 
 
 def given_split(parts: np.ndarray, family: np.ndarray, notices: list[str]) -> Split:

@@ -12,13 +12,13 @@ import numpy as np
 import pandas as pd
 
 from ..errors import Notice
-from ..results.blocks import Beside, Block, Bullets, Detail, Listing, Marked, Notices, Summary, Text
+from ..results.blocks import Block, Bullets, Detail, Listing, Marked, Notices, SideBySide, Summary, Text
 from ..results.charts import Forest, Heat, Mark, Plot
 from ..results.figures import decimal, estimate, percent, points, shortened
 from ..results.findings import Finding
 from ..results.glossary import KEY, MEANINGS
 from .code import TOO_LONG, folded
-from .legible import LINE, NAME, PROSE, legible, legible_parts, spelled
+from .safe_text import LINE, NAME, PROSE, legible, legible_parts, spelled
 
 STYLE = (files("evenhand.assets") / "blocks.css").read_text(encoding="utf-8")
 _TAGS = {"section": "h3", "subsection": "h3", "lead": "h4"}
@@ -27,7 +27,7 @@ _PROSE = 60
 
 
 def document(blocks: Iterable[Block]) -> str:
-    return f"<style>{STYLE}</style><div class='evenhand'>{''.join(map(written, blocks))}</div>"
+    return f"<style>{STYLE}</style><div class='evenhand'>{''.join(map(block_html, blocks))}</div>"
 
 
 def escaped(text: object, most: int = LINE) -> str:
@@ -50,7 +50,7 @@ def _bullets(items: Iterable[str]) -> str:
     return f"<ul>{''.join(_tag('li', item) for item in items)}</ul>"
 
 
-def written(block: Block) -> str:
+def block_html(block: Block) -> str:
     """One block, without the style."""
     match block:
         case Text("code", text):
@@ -64,8 +64,8 @@ def written(block: Block) -> str:
             return _bullets(items)
         case Listing():
             return table(block)
-        case Beside(parts) | Detail(parts):
-            return "".join(map(written, parts))
+        case SideBySide(parts) | Detail(parts):
+            return "".join(map(block_html, parts))
         case Summary():
             return summary(block, _for_python)
         case Forest():
@@ -94,7 +94,7 @@ def support(block: Summary) -> str:
     return f"<p>{escaped(block.support)} {_verdict(block.lead) if block.lead else ''}</p>"
 
 
-def the_rest(block: Summary) -> str:
+def summary_details(block: Summary) -> str:
     """What follows the leading finding."""
     others = "".join(
         f"<p>{escaped(finding.claim)}<br>{_tag('span', finding.support, 'eh-note')} {_verdict(finding)}</p>"
@@ -116,10 +116,10 @@ def the_rest(block: Summary) -> str:
 def summary(block: Summary, worded: Callable[[str], str]) -> str:
     """The summary as HTML. `worded` rewrites each step's text, to name its setting for this kind of reader."""
     parts = [_tag("h3", block.headline), support(block), *(_tag("p", text) for text in block.caveats)]
-    parts += [written(block.picture)] if block.picture else []
+    parts += [block_html(block.picture)] if block.picture else []
     if block.steps:
         parts += [_tag("h3", "What to do next"), _bullets(worded(step.text) for step in block.steps)]
-    return "".join([*parts, the_rest(block)])
+    return "".join([*parts, summary_details(block)])
 
 
 def _cell(cell: object) -> str:

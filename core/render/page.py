@@ -8,7 +8,7 @@ from ..errors import Notice, counted
 from ..results.blocks import Block, Bullets, Listing, Notices, Summary, Text
 from . import html
 from .html import escaped
-from .legible import NAME
+from .safe_text import NAME
 
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
 _HEADINGS = {"part": "h2", "appendix": "h2", "subsection": "h4"}
@@ -19,7 +19,7 @@ def page(blocks: Iterable[Block], title: str, auditor: str, dated: date) -> byte
     head = f"<meta charset='utf-8'><meta http-equiv='Content-Security-Policy' content=\"{_POLICY}\">"
     head += "<meta name='viewport' content='width=device-width'>"
     head += f"<title>{escaped(title, NAME)}</title><style>{style}</style>"
-    by = html.written(Text("note", " · ".join(filter(None, [dated.isoformat(), auditor]))))
+    by = html.block_html(Text("note", " · ".join(filter(None, [dated.isoformat(), auditor]))))
     body = f"<h1>{escaped(title, NAME)}</h1>{by}{''.join(_written(block, auditor) for block in blocks)}"
     text = (
         f"<!doctype html>\n<html lang='en'><head>{head}</head><body><main class='evenhand'>{body}</main></body></html>"
@@ -39,10 +39,10 @@ def _written(block: Block, auditor: str) -> str:
         case Text(kind, text) if kind in _HEADINGS:
             return f"<{_HEADINGS[kind]}>{escaped(text)}</{_HEADINGS[kind]}>"
         case Notices(items) if items:
-            listed = html.written(Bullets([Notice.of(item).text for item in items]))
+            listed = html.block_html(Bullets([Notice.of(item).text for item in items]))
             return f"<h3>{counted(len(items), 'notice')}</h3>{listed}"
         case Listing():
             return html.table(block, len(block.shown))
         case Summary():
             return html.summary(block, lambda text: Notice.of(text).text).replace("<details>", "<details open>")
-    return html.written(block)
+    return html.block_html(block)

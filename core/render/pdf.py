@@ -18,13 +18,13 @@ import numpy as np
 import typst
 
 from ..errors import Notice, counted
-from ..results.blocks import Beside, Block, Bullets, Listing, Marked, Notices, Summary, Text
+from ..results.blocks import Block, Bullets, Listing, Marked, Notices, SideBySide, Summary, Text
 from ..results.charts import Forest, Heat, Plot
 from ..results.figures import shortened
 from ..results.findings import Finding
 from ..results.glossary import KEY
 from .code import TOO_LONG, folded
-from .legible import LINE, NAME, PROSE, code_point, legible, legible_parts
+from .safe_text import LINE, NAME, PROSE, code_point, legible, legible_parts
 from .svg import svg
 
 _LINES_IN_A_CHART = 22
@@ -124,7 +124,7 @@ def _items(block: Block) -> Iterator[Item]:
             yield {"kind": "bullets", "items": list(items)}
         case Listing(shown=shown) if len(shown):
             yield _table(block)
-        case Beside(charts):
+        case SideBySide(charts):
             yield from (item for chart in charts for item in _items(chart))
         case Summary():
             yield _summary(block)

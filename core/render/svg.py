@@ -17,7 +17,7 @@ from matplotlib.transforms import Bbox
 
 from ..results.charts import GREY, Chart, Forest, Heat, Mark, Plot
 from ..results.figures import UNDEFINED, WITHHELD, is_withheld, shortened
-from .legible import legible
+from .safe_text import legible
 
 _WIDTH = 6.8
 _SHAPES = "osD^vP"

@@ -7,7 +7,7 @@ import pandas as pd
 from ..results.blocks import Block, Bullets, Detail, Listing, Marked, Notices, Summary, Text
 from ..results.findings import Finding
 from ..results.glossary import KEY
-from .legible import NAME, legible
+from .safe_text import NAME, legible
 
 _WIDEST_TABLE = 132
 

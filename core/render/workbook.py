@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 import xlsxwriter
 
-from .legible import spelled
+from .safe_text import spelled
 
 _MOST_ROWS, _MOST_LETTERS, _LONGEST_NAME, _WIDEST = 1_048_575, 32_767, 31, 70
 _CUT = " [cut short; the JSON has it all]"

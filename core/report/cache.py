@@ -3,7 +3,7 @@
 import pandas as pd
 
 from ..models.cache import answer_files, cache_folder, size_limit, stored
-from ..models.outside.journal import DAYS
+from ..models.external.journal import DAYS
 from ..results.blocks import Blocks, Listing, Text
 from ..results.figures import whole
 

@@ -100,7 +100,7 @@ class Listing:
 
 
 @dataclass(frozen=True)
-class Beside:
+class SideBySide:
     """Charts that stand in `columns` where there is room."""
 
     charts: Sequence[Chart]
@@ -150,5 +150,5 @@ class Summary:
     fix: Sequence[str] = ()
 
 
-Block = Text | Notices | Bullets | Listing | Chart | Beside | Detail | Summary
+Block = Text | Notices | Bullets | Listing | Chart | SideBySide | Detail | Summary
 Blocks = Iterator[Block]

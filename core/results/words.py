@@ -15,7 +15,7 @@ _CODES = {"yes", "true", "false", "other", "others", "all others", "unknown", "n
 _DESCRIBES_PEOPLE = re.compile(r"race|ethnic|sex|gender|religio|national", re.IGNORECASE)
 
 
-def is_word(value: str) -> bool:
+def is_plain_word(value: str) -> bool:
     return bool(re.fullmatch(r"[^\W\d_]{3,}([ -][^\W\d_]+){0,2}", value)) and fold(value) not in _CODES
 
 
@@ -74,7 +74,7 @@ class Words:
     def _is_self_explanatory(self, attribute: str, group: str) -> bool:
         """Whether the group's name is plain without its column's."""
         return all(
-            _DESCRIBES_PEOPLE.search(column) and is_word(value) for column, value in self._parts(attribute, group)
+            _DESCRIBES_PEOPLE.search(column) and is_plain_word(value) for column, value in self._parts(attribute, group)
         )
 
     def _spelled(self, attribute: str, group: str) -> str:
@@ -103,7 +103,7 @@ class Words:
         if (cut := self.settings.label_threshold) is not None:
             is_high = class_ == class_from_cut(self.outline.classes, str(self.outline.positive))
             return f"{shortened(column)} {'≥' if is_high else '<'} {cut:g}"
-        return f"'{shortened(class_)}'" if is_word(class_) else _is(column, class_)
+        return f"'{shortened(class_)}'" if is_plain_word(class_) else _is(column, class_)
 
     def decided(self, class_: str) -> str:
         """As in "were hired", or "had offer = yes": what follows those who got this decision."""
@@ -116,7 +116,7 @@ class Words:
         if settings.score and not settings.prediction:
             is_high = (class_ == positive) != settings.low_is_positive
             return f"had {shortened(settings.score)} {'≥' if is_high else '<'} {settings.threshold:g}"
-        if len(self.outline.classes) == 2 and not (settings.label or is_word(class_)):
+        if len(self.outline.classes) == 2 and not (settings.label or is_plain_word(class_)):
             return f"were given the {'positive' if class_ == positive else 'negative'} decision"
         return f"were classed as {self.class_name(class_)}"
 

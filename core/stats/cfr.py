@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from .erasure import Projection, adjust, project
+from .low_rank import LowRankMoments
 from .moments import Moments
-from .thin import Thin
 
 ESTIMATORS = ("adjusted", "paper")
 _STRENGTHS = np.logspace(-4, 4, 33)  # Times the mean eigenvalue of a group's scatter.
@@ -32,7 +32,10 @@ class Regression:
 
 
 def regress(
-    group: Moments | Thin, projection: Projection, like: Regression | None = None, distinct: float | None = None
+    group: Moments | LowRankMoments,
+    projection: Projection,
+    like: Regression | None = None,
+    distinct: float | None = None,
 ) -> Regression:
     """Fit a group's ridge regression. Its strength is from generalised cross-validation or, in a refit, from `like`.
 
@@ -116,7 +119,7 @@ class Cfr:
 
 
 def fit_cfr(
-    joint: Sequence[Moments | Thin],
+    joint: Sequence[Moments | LowRankMoments],
     width: int,
     estimator: str,
     erasure: str = "orthogonal",
@@ -126,7 +129,7 @@ def fit_cfr(
     """Fit on each group's moments of x (the first `width` columns) and the covariates.
 
     A refit keeps the ridge strengths of `like`, which spares it an eigendecomposition for each group. Only a
-    refit with the orthogonal erasure takes `Thin` moments.
+    refit with the orthogonal erasure takes `LowRankMoments` moments.
     `distinct` has each group's number of different rows, if there may be copies.
     """
     adjustment = adjust(joint if estimator == "adjusted" else [group.first(width) for group in joint], width)

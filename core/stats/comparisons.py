@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from .counts import Rate
-from .intervals import INCONCLUSIVE, Estimate, difference, divide, guarded, ratio, verdict_within
+from .intervals import INCONCLUSIVE, Estimate, difference, divide, ratio, verdict_within, wilson_or_exact
 
 Growth = float | np.ndarray
 """A multiple of the rows, or a column of multiples: the result then has a row for each."""
@@ -54,10 +54,10 @@ def _worst_comparison(
     lower_is_better: bool = False,
 ) -> Estimate:
     """Each group's least favourable comparison. With itself it is exactly `same`; a group alone has none."""
-    limits = guarded(rate.value, rate.effective * growth, z)
+    limits = wilson_or_exact(rate.value, rate.effective * growth, z)
     rivals = _contenders(rate, limits, lower_is_better) if reference is None else np.array([reference])
     everyone, defined = np.arange(rate.rows.shape[-1]), rate.rows > 0
-    pairs = compare(limits[..., None, :], limits[..., rivals, None], rate.link(everyone, rivals[:, None]))
+    pairs = compare(limits[..., None, :], limits[..., rivals, None], rate.correlation(everyone, rivals[:, None]))
     has_rival = defined[..., rivals] & (defined.sum(-1, keepdims=True) > 1)
     for part in (pairs.value, pairs.low, pairs.high):
         part[..., np.arange(len(rivals)), rivals] = np.where(has_rival, same, np.nan)
@@ -76,7 +76,7 @@ def _contenders(rate: Rate, limits: Estimate, lower_is_better: bool) -> np.ndarr
     group that two others outdo in both never sets it: one of the two is always there to be compared with.
     """
     value = rate.value
-    if value.ndim > 1 or rate.links is not None or len(value) <= _FEW_GROUPS:
+    if value.ndim > 1 or rate.correlations is not None or len(value) <= _FEW_GROUPS:
         return np.arange(value.shape[-1])
     sign = -1 if lower_is_better else 1
     order = np.argsort(-sign * value, kind="stable")
@@ -95,15 +95,15 @@ def between(
     rate: Rate, z: float, first: np.ndarray, second: np.ndarray, as_ratio: bool, growth: Growth = 1
 ) -> Estimate:
     """The rate of each `first` group minus, or over, that of its `second`."""
-    limits = guarded(rate.value, rate.effective * growth, z)
-    return (ratio if as_ratio else difference)(limits[..., first], limits[..., second], rate.link(first, second))
+    limits = wilson_or_exact(rate.value, rate.effective * growth, z)
+    return (ratio if as_ratio else difference)(limits[..., first], limits[..., second], rate.correlation(first, second))
 
 
 def deciding_pair(rate: Rate, z: float, as_ratio: bool) -> tuple[int, int]:
     """The lower and the higher group of the pair with the strongest evidence, which need not be the widest pair."""
-    limits = guarded(rate.value, rate.effective, z)
+    limits = wilson_or_exact(rate.value, rate.effective, z)
     rivals = _contenders(rate, limits, False)
-    correlations = rate.link(np.arange(len(rate.rows))[:, None], rivals)
+    correlations = rate.correlation(np.arange(len(rate.rows))[:, None], rivals)
     pairs = (ratio if as_ratio else difference)(limits[:, None], limits[None, rivals], correlations)
     bound = np.where(np.isnan(pairs.value), np.nan, pairs.high)
     bound[rivals, np.arange(len(rivals))] = np.nan
@@ -136,7 +136,7 @@ def judge(at: Callable[[Growth], Estimate], lowest: float, highest: float, settl
     return Judged(estimate, verdict, growth)
 
 
-def roughly(rows: np.ndarray) -> np.ndarray:
+def round_up_rows(rows: np.ndarray) -> np.ndarray:
     """`rows`, rounded up to two significant digits."""
     unit = 10 ** np.maximum(np.floor(np.log10(np.fmax(rows, 1))) - 1, 0)
     return np.asarray(np.ceil(rows / unit) * unit)

@@ -16,8 +16,8 @@ RATES = ("selection_rate", "tpr", "fpr", "fnr", "precision", "accuracy")
 class Rate:
     """A rate in each group: weighted hits and total, the rows behind the total, and their effective number.
 
-    The groups are the last axis. Where rows share units, `units` counts those and `links` has the correlation of each
-    two groups' rates.
+    The groups are the last axis. Where rows share units, `units` counts those and `correlations` has the
+    correlation of each two groups' rates.
     """
 
     hits: np.ndarray
@@ -25,7 +25,7 @@ class Rate:
     rows: np.ndarray
     effective: np.ndarray
     units: np.ndarray | None = None
-    links: np.ndarray | None = None
+    correlations: np.ndarray | None = None
 
     @classmethod
     def of(cls, means: Means, shape: tuple[int, ...]) -> "Rate":
@@ -36,12 +36,14 @@ class Rate:
 
     def in_units(self, means: Means) -> "Rate":
         shape = self.rows.shape
-        correlations = np.array([means.links(cells) for cells in np.arange(self.rows.size).reshape(-1, shape[-1])])
+        correlations = np.array(
+            [means.correlations(cells) for cells in np.arange(self.rows.size).reshape(-1, shape[-1])]
+        )
         effective, units = means.effective.reshape(shape), means.units.reshape(shape)
-        return replace(self, effective=effective, units=units, links=correlations.reshape(*shape, -1))
+        return replace(self, effective=effective, units=units, correlations=correlations.reshape(*shape, -1))
 
-    def link(self, first: np.ndarray, second: np.ndarray) -> np.ndarray | float:
-        return 0.0 if self.links is None else self.links[..., first, second]
+    def correlation(self, first: np.ndarray, second: np.ndarray) -> np.ndarray | float:
+        return 0.0 if self.correlations is None else self.correlations[..., first, second]
 
     @property
     def value(self) -> np.ndarray:

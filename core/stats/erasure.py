@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from .low_rank import LowRankMoments
 from .moments import CACHED, Moments
-from .thin import Thin
 
 # Relative to the data's spread. Inputs are often float32, whose rounding sits just below this.
 _RANK_TOLERANCE = 1e-6
@@ -21,17 +21,17 @@ class Adjustment:
     """
 
     effect: np.ndarray
-    moments: list[Moments | Thin]
+    moments: list[Moments | LowRankMoments]
     comparable: np.ndarray
 
 
-def adjust(joint: Sequence[Moments | Thin], width: int) -> Adjustment:
+def adjust(joint: Sequence[Moments | LowRankMoments], width: int) -> Adjustment:
     """Regress x on the covariates. `joint` has each group's moments of x (the first `width` columns) and of those."""
     x, c = slice(None, width), slice(width, None)
     within = np.sum([group.beyond(width) for group in joint], axis=0)
     effect, comparable = _covariate_effect(within[:, c], within[:, x], np.array([group.mean[c] for group in joint]))
 
-    def residual(group: Moments | Thin) -> Moments | Thin:
+    def residual(group: Moments | LowRankMoments) -> Moments | LowRankMoments:
         if not len(effect):
             return group
         covariate_rows = group.beyond(width)
@@ -66,7 +66,7 @@ class Projection:
         return np.asarray(x - ((x - centre) @ self.dual) @ self.basis.T)
 
 
-def project(groups: Sequence[Moments | Thin], method: str = "orthogonal") -> Projection:
+def project(groups: Sequence[Moments | LowRankMoments], method: str = "orthogonal") -> Projection:
     """V∥ is spanned by the differences of the group means. LEACE reaches V⊥ by the path that moves x least."""
     means = np.array([group.mean for group in groups])
     variance = sum(group.trace for group in groups) / sum(group.count for group in groups)

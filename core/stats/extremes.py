@@ -19,7 +19,7 @@ _RULE_OUT_Z = 2.5  # A pair this many standard errors behind the widest is ruled
 
 
 @dataclass(frozen=True, eq=False)
-class Paired:
+class PairedRates:
     """Rates under two models. `value` is by cell and model, and `covariance` is over those, laid end to end."""
 
     value: np.ndarray
@@ -27,7 +27,7 @@ class Paired:
     freedom: np.ndarray
 
     @classmethod
-    def of(cls, parts: Sequence[tuple[Means, np.ndarray]]) -> "Paired":
+    def of(cls, parts: Sequence[tuple[Means, np.ndarray]]) -> "PairedRates":
         """From some cells of several rates, whose two columns are the models."""
         blocks = (
             means.covariance(cells).reshape(2 * len(cells), -1) + np.diag(np.repeat(means.slack(cells) / 2, 2))

@@ -70,7 +70,7 @@ def student(z: np.ndarray | float, freedom: np.ndarray | float) -> np.ndarray:
     return np.where(np.isinf(freedom), z, -stdtrit(np.clip(freedom, 1, 1e9), ndtr(-z)))
 
 
-def around(value: Any, variance: Any, third: Any, z: float, freedom: Any) -> Estimate:
+def student_interval(value: Any, variance: Any, third: Any, z: float, freedom: Any) -> Estimate:
     """Student's interval. For a long-tailed amount, `third` is the estimate's third cumulant; otherwise it is None.
 
     The limit on the long tail's side then moves out by Cornish and Fisher's term. Few draws seldom show the whole
@@ -88,7 +88,7 @@ def wilson(rate: np.ndarray, size: np.ndarray | float, z: float = Z95) -> Estima
     return Estimate(rate, np.where(rate == 0, 0.0, centre - half), np.where(rate == 1, 1.0, centre + half))
 
 
-def guarded(rate: np.ndarray, size: np.ndarray, z: float) -> Estimate:
+def wilson_or_exact(rate: np.ndarray, size: np.ndarray, z: float) -> Estimate:
     """Wilson limits, widened to Clopper and Pearson's where fewer than ten rows fall on one side.
 
     Wilson's tail is too thin there, and a comparison corrected for many groups lives in that tail.

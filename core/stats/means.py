@@ -9,7 +9,7 @@ import numpy as np
 import scipy
 
 from .design import Design
-from .intervals import Z95, Estimate, around, divide, student
+from .intervals import Z95, Estimate, divide, student, student_interval
 
 Block = tuple[np.ndarray, np.ndarray, Design]
 """Each row's cell, its values in one column or several, and the design. A cell of -1 or a NaN leaves the row out."""
@@ -131,7 +131,7 @@ class Means:
         errors = self._errors_of(cells)
         return np.asarray((errors.T @ errors).toarray().reshape(len(cells), width, len(cells), width))
 
-    def links(self, cells: np.ndarray) -> np.ndarray:
+    def correlations(self, cells: np.ndarray) -> np.ndarray:
         """The correlations of the first column's rates. A positive one narrows an interval, so it is shrunk to 0."""
         covariance, size = self.covariance(cells)[:, 0, :, 0], self.effective[cells]
         error, freedom = np.sqrt(np.diag(covariance)), np.minimum.outer(*[self.draws[cells] - 1] * 2)
@@ -197,9 +197,9 @@ class Means:
             spread = self.spread[chosen, 0]
             implied_size = np.nan_to_num(divide(factors**2 * spread, parts))
             size = np.maximum(np.clip(implied_size, self.draws[chosen], self.size[chosen]), 1)
-            extra = factors**2 * unseen(spread, size, *self._pooled)
+            extra = factors**2 * variance_shortfall(spread, size, *self._pooled)
             variance = np.where((self.units[chosen] > 1).all(1), variance, np.nan)
-        estimate = around(value, variance + extra.sum(1), third, z, self.freedom(chosen, parts + extra))
+        estimate = student_interval(value, variance + extra.sum(1), third, z, self.freedom(chosen, parts + extra))
         return estimate if np.ndim(cells) > 1 else estimate[0]
 
     @cached_property
@@ -225,7 +225,7 @@ def _weighted_columns(
     )
 
 
-def unseen(spread: np.ndarray, size: np.ndarray, pooled: float, kurtosis: float) -> np.ndarray:
+def variance_shortfall(spread: np.ndarray, size: np.ndarray, pooled: float, kurtosis: float) -> np.ndarray:
     """What to add to the variance of a mean whose rows' variance, `spread`, is below the `pooled` one.
 
     With long tails, as where few get a bonus, a small group often shows none of the tail and looks surer than it is.

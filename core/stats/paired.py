@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from .design import Design
-from .intervals import Z95, Estimate, around, divide
+from .intervals import Z95, Estimate, divide, student_interval
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +47,7 @@ class Mean:
         return float(self.influence @ self.influence + self.slack)
 
     def estimate(self, z: float = Z95, skewed: bool = False) -> Estimate:
-        return around(
+        return student_interval(
             self.value,
             self.variance,
             float((self.influence**3 / np.sqrt(self.people)).sum()) if skewed else None,

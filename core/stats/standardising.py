@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from .design import Design
-from .means import unseen
+from .means import variance_shortfall
 from .overlap import combinations, common_support, in_shared_levels
 from .paired import Mean
 
@@ -223,7 +223,7 @@ class GroupPair:
             slack = 2 * max(1 - 4 * spread, 0.25) / (size * (size + 4))
         else:
             usual = float(design.mean(residual**2))
-            slack = float(unseen(spread, size, usual, float(design.mean(residual**4)) / (usual**2 or 1)))
+            slack = float(variance_shortfall(spread, size, usual, float(design.mean(residual**4)) / (usual**2 or 1)))
         return Mean(
             float(np.clip(value, outcome.min(), outcome.max())),
             self.design.drawn(errors),

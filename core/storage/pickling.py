@@ -17,14 +17,14 @@ import pandas as pd
 from ..data.options import Given, Options, is_url
 from ..errors import InputError
 from ..models.evidence import Evidence
-from ..models.outside.backend import Backend
-from ..models.outside.classes import ClassReader
-from ..models.outside.journal import Journal
-from ..models.outside.loading import NOT_PICKLED, load_backend
-from ..models.outside.replies import Reply
-from ..models.outside.schema import Spelling
-from ..models.outside.scorer import Outside
-from ..models.outside.served import ServedBackend
+from ..models.external.backend import Backend
+from ..models.external.classes import ClassReader
+from ..models.external.journal import Journal
+from ..models.external.loading import NOT_PICKLED, load_backend
+from ..models.external.replies import Reply
+from ..models.external.schema import Spelling
+from ..models.external.scorer import ExternalScorer
+from ..models.external.served import ServedBackend
 from ..results.result import Files, Result
 
 _MODELS = ("scorer", "scorer_base", "model")
@@ -48,10 +48,10 @@ class _Pickler(pickle.Pickler):
             case Result():  # An exportable model becomes its files.
                 models: dict[int, Files] = {number: partial(dict, files()) for number, files in value.models.items()}
                 return _new, (Result,), vars(value) | {"models": models}
-            case Outside():  # It is met before its backend.
-                self._outside = value
+            case ExternalScorer():  # It is met before its backend.
+                self._external = value
             case Backend():
-                return _reloading(value, self._outside)
+                return _reloading(value, self._external)
             case Journal():  # Its file is the original's.
                 return type(None), ()
         return (_LOCKS[type(value)], ()) if type(value) in _LOCKS else NotImplemented
@@ -61,10 +61,10 @@ def _new(kind: type) -> Any:
     return object.__new__(kind)
 
 
-def _reloading(backend: Backend, outside: Outside) -> tuple[Any, ...]:
+def _reloading(backend: Backend, external: ExternalScorer) -> tuple[Any, ...]:
     """As `__reduce__` gives it. An endpoint's identity holds its token, and is left out."""
     identity, cells = "" if backend.remote else backend.identity, getattr(backend, "usual_cells", {})
-    scorer = _Reloaded(outside.settings, outside.reader, identity, backend.spellings, cells)
+    scorer = _Reloaded(external.settings, external.reader, identity, backend.spellings, cells)
     names = "description", "batch", "concurrency", "classes", "remote", "spellings"
     kept = {name: getattr(backend, name) for name in names} | {"identity": identity, "call": scorer.call}
     return _backend, (kept | {"stop": scorer.stop}, cells)

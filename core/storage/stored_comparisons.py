@@ -86,7 +86,7 @@ class _StoredCounts:
         links = select(self.links, attribute=rows.attribute.iloc[0], class_=self.classes[class_], metric=metric)
         matrix = np.zeros((len(rows), len(rows)))
         matrix[tuple(pd.Index(rows.group).get_indexer(links[side]) for side in ("group", "other"))] = links.value
-        return replace(rate, units=rows.units.to_numpy(), links=matrix + matrix.T)
+        return replace(rate, units=rows.units.to_numpy(), correlations=matrix + matrix.T)
 
 
 def _from_rates(

@@ -20,7 +20,7 @@ from ..models.options import DEFAULT_ENCODER
 from ..progress import Progress, within
 from ..stats.cfr import ESTIMATORS
 from ..stats.design import Design
-from ..stats.refits import mean_with_interval
+from ..stats.jackknife import mean_with_interval
 from .record import StudyRun, led_by
 from .sources import BERT, Data, located
 

@@ -9,7 +9,7 @@ from ..analyses.concepts import blocks as concepts
 from ..analyses.counterfactuals.fidelity_blocks import subset_charts
 from ..analyses.mitigation.blocks import lambda_chart
 from ..analyses.mitigation.names import METHODS
-from ..results.blocks import Beside, Block, Blocks, Listing, Notices, Text
+from ..results.blocks import Block, Blocks, Listing, Notices, SideBySide, Text
 from ..results.charts import METHOD_MARKS, Chart, Plot, Series
 from ..results.figures import ESTIMATORS, Style, decimal, estimate, estimates, percent, rough, signed, signed_points
 from ..results.result import select
@@ -20,7 +20,7 @@ PAPER = "The paper"
 
 
 def _part(title: str, sentence: str, table: pd.DataFrame, charts: Sequence[Chart] = ()) -> list[Block]:
-    beside = Beside(charts, 2 if len(charts) == 4 else len(charts))
+    beside = SideBySide(charts, 2 if len(charts) == 4 else len(charts))
     return [Text("subsection", title), Text("paragraph", sentence), beside, Listing(title, table)]
 
 

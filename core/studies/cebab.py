@@ -154,8 +154,8 @@ def _fine_tuned(
     archive: bytes, encoder: Encoder, rows: int | None, epochs: int, seed: int, progress: Progress
 ) -> Encoder:
     """The encoder after training on the ratings of train_inclusive. Dev rows choose the step to stop at."""
+    from ..analyses.mitigation.fine_tuning import Tuning
     from ..analyses.mitigation.recipes import FINE_TUNING
-    from ..analyses.mitigation.tuning import Tuning
 
     table = cebab_table(archive, {"train_inclusive": "train", "dev": "validation"}).query("stars != ''")
     rng = np.random.default_rng(seed)

@@ -26,11 +26,11 @@ def _stars(x):
     return 1 + 2 * (x[:, 0] > 2) + (x[:, 2] > 0)
 
 
-def _chances(x):
+def _probabilities(x):
     return 0.02 + 0.92 * np.eye(4)[_stars(x) - 1]
 
 
-MODEL = SimpleNamespace(predict_proba=_chances, classes_=[1, 2, 3, 4])
+MODEL = SimpleNamespace(predict_proba=_probabilities, classes_=[1, 2, 3, 4])
 
 
 def reviews(sets=300, tied=False):

@@ -11,7 +11,7 @@ from simulations import Known
 
 import evenhand
 from evenhand.analyses.counterfactuals.shift_blocks import opening_blocks, shown_shifts
-from evenhand.analyses.edits.blocks import found_in
+from evenhand.analyses.edits.blocks import view_findings
 from evenhand.analyses.edits.leads import Lead, sign_sentence
 from evenhand.api import prepared
 from evenhand.report.summary import summary
@@ -45,7 +45,7 @@ def test_a_stand_ins_shifts_are_leads_on_the_why_pages_alone(pdf_text):
     assert not {"shift", "edit"} & {one["metric"] for one in json.loads(audit.to_json())["findings"]}
     assert audit.passes("inconclusive")
     assert audit.headline.startswith("No group is worse off")
-    for lead in (shown_shifts(audit)[0], found_in(audit, ("x", "x"))[0]):
+    for lead in (shown_shifts(audit)[0], view_findings(audit, ("x", "x"))[0]):
         assert "a lead and no verdict" in lead.support
     first, *later = pdf_text(audit.to_pdf())
     assert "changes their chance" not in first

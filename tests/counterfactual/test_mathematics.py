@@ -7,8 +7,8 @@ from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 from evenhand import ConceptEraser, CounterfactualModel
 from evenhand.stats.cfr import fit_cfr
 from evenhand.stats.erasure import adjust
+from evenhand.stats.low_rank import BaseScatter, LowRankMoments
 from evenhand.stats.moments import Moments, group_moments
-from evenhand.stats.thin import Known, Thin
 
 ERASURES = ["orthogonal", "leace"]
 SHAPES = [(600, 8, 2), (600, 8, 4), (45, 100, 3)]
@@ -225,9 +225,11 @@ def test_a_refit_from_few_rows_is_the_refit_from_their_moments(estimator):
     expected = fit_cfr(group_moments(x, c, z, 3, np.flatnonzero(~lost), weight), 80, estimator, like=first)
 
     def thin(rows):
-        return [Thin.of(joint[rows & (z == group)], weight[rows & (z == group)]) for group in range(3)]
+        return [LowRankMoments.of(joint[rows & (z == group)], weight[rows & (z == group)]) for group in range(3)]
 
-    updated = [Thin.between(own, Known(own.scatter), part) for own, part in zip(whole, thin(lost), strict=True)]
+    updated = [
+        LowRankMoments.between(own, BaseScatter(own.scatter), part) for own, part in zip(whole, thin(lost), strict=True)
+    ]
     for moments in (thin(~lost), updated):
         found = fit_cfr(moments, 80, estimator, like=first)
         for seed in (None, 1):

@@ -30,7 +30,7 @@ def shifted(table, x, **roles):
 def test_refits_from_rows_give_the_intervals_of_refits_from_moments(rows, monkeypatch):
     table, x = people(rows, 3, 100)
     quick = shifted(table, x, direction="anticausal").shifts
-    monkeypatch.setattr(intervention, "_THIN", 0)
+    monkeypatch.setattr(intervention, "_LOW_RANK_SHARE", 0)
     pd.testing.assert_frame_equal(quick, shifted(table, x, direction="anticausal").shifts, rtol=1e-7, atol=1e-9)
 
 

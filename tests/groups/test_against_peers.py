@@ -11,7 +11,7 @@ import evenhand
 from evenhand.stats.comparisons import behind, impact
 from evenhand.stats.counts import Rate
 from evenhand.stats.design import Design
-from evenhand.stats.intervals import Z95, difference, guarded, ratio, wilson
+from evenhand.stats.intervals import Z95, difference, ratio, wilson, wilson_or_exact
 from evenhand.stats.screens import fisher_p
 
 RATES = {
@@ -58,7 +58,7 @@ def test_wilson_limits_equal_scipys():
 
 
 def test_few_rows_on_a_side_widen_a_limit_to_clopper_and_pearsons():
-    limits = guarded(np.array([1 / 50, 25 / 50]), np.array([50, 50]), Z95)
+    limits = wilson_or_exact(np.array([1 / 50, 25 / 50]), np.array([50, 50]), Z95)
     assert limits.low[0] == pytest.approx(stats.binomtest(1, 50).proportion_ci().low)
     assert limits.low[1] == pytest.approx(wilson(np.array(0.5), 50).low)
 
@@ -109,7 +109,7 @@ def test_comparing_with_the_contenders_equals_comparing_all_pairs(seed):
     rng = np.random.default_rng(seed)
     size = rng.choice([0, 1, 3, 20, 500], 60)
     rate = Rate(rng.binomial(size, rng.beta(2, 2, 60) ** (seed % 4 + 1)), size, size, size)
-    limits, growth = guarded(rate.value, 3.0 * size, 3), np.array([[1], [3]])
+    limits, growth = wilson_or_exact(rate.value, 3.0 * size, 3), np.array([[1], [3]])
     for ours, compare, same, pick in (
         (behind(rate, 3, growth=growth), difference, 0, np.fmin),
         (behind(rate, 3, growth=growth, lower_is_better=True), difference, 0, np.fmax),

@@ -11,7 +11,7 @@ from evenhand.disparity.criteria import favourable_rate, gap_table, group_table
 from evenhand.disparity.rates import GroupCounts
 from evenhand.stats.comparisons import extreme, impact, spread
 from evenhand.stats.counts import RATES, Counts, Rate
-from evenhand.stats.intervals import Z95, auc_interval, critical, difference, guarded, ratio, wilson
+from evenhand.stats.intervals import Z95, auc_interval, critical, difference, ratio, wilson, wilson_or_exact
 
 SIZES = [10, 30, 100, 1_000, 10_000]
 
@@ -26,7 +26,7 @@ def test_intervals_of_rates_gaps_and_ratios_cover(size):
     truth = rng.uniform(0.01, 0.99, (2, 20_000))
     sizes = np.stack([np.full(20_000, size), rng.choice(SIZES, 20_000)])
     seen = rng.binomial(sizes, truth) / sizes
-    limits = guarded(seen, sizes, Z95)
+    limits = wilson_or_exact(seen, sizes, Z95)
     shares = {
         "rate": covered(wilson(seen[0], size), truth[0]).mean(),
         "gap": covered(difference(limits[0], limits[1]), truth[0] - truth[1]).mean(),
@@ -71,8 +71,8 @@ def test_intervals_of_auc_cover():
 
 def equal_groups(rng, count, labelled, settings):
     """Groups of mixed sizes that all have the same chances of each label and decision."""
-    chances = np.r_[rng.dirichlet(np.ones(4)), 0, 0] if labelled else np.r_[0, 0, 0, 0, rng.dirichlet(np.ones(2))]
-    cells = rng.multinomial((10 ** rng.uniform(1, 4, count)).astype(int), chances).reshape(count, 1, 3, 2)
+    probabilities = np.r_[rng.dirichlet(np.ones(4)), 0, 0] if labelled else np.r_[0, 0, 0, 0, rng.dirichlet(np.ones(2))]
+    cells = rng.multinomial((10 ** rng.uniform(1, 4, count)).astype(int), probabilities).reshape(count, 1, 3, 2)
     counts = Counts(np.stack([cells.astype(float)] * 3))
     return GroupCounts(
         attribute="g",

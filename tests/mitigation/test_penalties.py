@@ -10,13 +10,13 @@ from evenhand.analyses.mitigation.recipes import PAPER, Kernel, Recipe
 from evenhand.analyses.mitigation.training import Sample, batches, initial_layers, train
 
 
-def textbook(log_chances, label, group, kernel):
+def textbook(log_probabilities, label, group, kernel):
     """Both penalties of one model, from the definition: rows are [rows, classes]."""
     if kernel.log:
-        gram = torch.exp(-(log_chances[:, None] - log_chances).square().sum(-1) / (2 * kernel.bandwidth**2))
+        gram = torch.exp(-(log_probabilities[:, None] - log_probabilities).square().sum(-1) / (2 * kernel.bandwidth**2))
     else:
-        chances = log_chances.exp()
-        gram = torch.exp(-(chances[:, None] - chances).square() / (2 * kernel.bandwidth**2)).mean(-1)
+        probabilities = log_probabilities.exp()
+        gram = torch.exp(-(probabilities[:, None] - probabilities).square() / (2 * kernel.bandwidth**2)).mean(-1)
 
     def within(side):
         block, size = gram[side][:, side], side.sum()
@@ -31,7 +31,7 @@ def textbook(log_chances, label, group, kernel):
         ]
         return sum(terms) / max(len(terms), 1)
 
-    classes = log_chances.shape[1]
+    classes = log_probabilities.shape[1]
     conditional = sum(each_against_the_rest(label == own) for own in range(classes)) * 2 / classes
     return torch.stack([each_against_the_rest(label >= 0), conditional])
 
@@ -52,10 +52,10 @@ def test_value_and_gradient_equal_the_exact_kernels(classes, groups, kernel, tol
     label, group = torch.randint(classes, (2, 90)), torch.randint(-1, groups, (2, 90))
     group[(label == 0) & (group == 1)] = 0  # An empty cell.
     logits = (2 * torch.randn(2, 3, classes, 90) + group[:, None, None] * torch.randn(classes, 1)).double()
-    log_chances = logits.requires_grad_().log_softmax(2)
-    ours = mmd(log_chances, label, group, groups, kernel)
+    log_probabilities = logits.requires_grad_().log_softmax(2)
+    ours = mmd(log_probabilities, label, group, groups, kernel)
     theirs = torch.stack(
-        [torch.stack([textbook(own.T, label[s], group[s], kernel) for own in log_chances[s]]) for s in range(2)]
+        [torch.stack([textbook(own.T, label[s], group[s], kernel) for own in log_probabilities[s]]) for s in range(2)]
     )
     assert theirs.abs().max() > 20 * tolerance
     torch.testing.assert_close(ours, theirs, atol=tolerance, rtol=0)
@@ -108,6 +108,6 @@ def test_stacked_models_equal_ones_trained_singly(recipe, classes, room, monkeyp
     recipe, strengths = replace(recipe, batch=100, epochs=8, steps=(1, 100)), np.array([[0, 0], [30, 0], [0, 30]])
     for sample, heads in zip(samples, train(samples, strengths, classes, recipe), strict=True):
         stacked = [head.predict_proba(x) for head in heads]
-        for chances, own in zip(stacked, strengths, strict=True):
-            np.testing.assert_allclose(chances, trained_singly(sample, own, classes, recipe), atol=3e-3)
+        for probabilities, own in zip(stacked, strengths, strict=True):
+            np.testing.assert_allclose(probabilities, trained_singly(sample, own, classes, recipe), atol=3e-3)
         assert not np.array_equal(stacked[0], stacked[1])

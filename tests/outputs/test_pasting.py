@@ -16,7 +16,7 @@ import pytest
 from pypdf import PdfReader
 
 import evenhand
-from evenhand.render.html import written
+from evenhand.render.html import block_html
 from evenhand.render.pdf import pdf
 from evenhand.report.record import repeat_blocks
 from evenhand.results.blocks import Text
@@ -72,7 +72,7 @@ def test_a_copied_call_gives_the_same_arguments(name, copied):
 @pytest.mark.parametrize("name", ARGUMENTS)
 def test_so_does_the_command_on_a_web_page(name, tmp_path):
     words = ["audit", *ARGUMENTS[name]]
-    markup = written(Text("code", shlex.join(["evenhand", *words])))
+    markup = block_html(Text("code", shlex.join(["evenhand", *words])))
     assert received(html.unescape(re.sub("</?pre>", "", markup)), tmp_path) == words
 
 

@@ -37,7 +37,7 @@ def again(audit):
 
 
 def ask_anew(audit):
-    return audit.source.ask(pd.DataFrame({"income": [0.123456]}), np.array([-1]), silent, []).chances
+    return audit.source.ask(pd.DataFrame({"income": [0.123456]}), np.array([-1]), silent, []).probabilities
 
 
 @pytest.fixture(scope="module")

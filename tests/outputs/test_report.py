@@ -112,7 +112,7 @@ def test_an_axis_of_differences_is_in_points_and_one_of_rates_in_percent(loans):
     audit = evenhand.audit(loans, "sex", prediction="approved", control=["income"])
     gaps = next(own for own in control_blocks(audit, "sex") if isinstance(own, Forest))
     for chart, in_points in ((gaps, True), (replace(gaps, band=None), False)):
-        for drawn in (svg(chart), html.written(chart)):
+        for drawn in (svg(chart), html.block_html(chart)):
             assert ("percentage points" in drawn.lower()) == in_points
             assert ("0%<" in drawn) != in_points
 

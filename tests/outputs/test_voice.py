@@ -267,7 +267,7 @@ def test_two_classes_show_who_would_be_decided_otherwise_in_each_direction(compa
     assert (pairs.source.iloc[0], pairs.target.iloc[0]) == ("African-American", "Caucasian")
     blocks = list(pair_blocks.pair_blocks(compas, pairs, pairs.iloc[0]))
     assert [type(own) for own in blocks if isinstance(own, Forest | Heat)] == [Forest]
-    both = pair_blocks.of_one_move(pairs, pairs.iloc[0])
+    both = pair_blocks.pairs_of_move(pairs, pairs.iloc[0])
     flips = compas.flips.query("estimator == 'adjusted' and source == 'African-American' and target == 'Caucasian'")
     assert (sorted(both.predicted), both.k.sum(), both.n.sum()) == (["0", "1"], flips.k.item(), flips.n.item())
     assert [len(pair_blocks.pair_rows(compas, pair)) for _, pair in both.iterrows()] == both.k.tolist()

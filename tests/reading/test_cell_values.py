@@ -246,7 +246,7 @@ def test_rows_can_be_read_without_a_protected_column(decisions):
     rows = read_rows(read_frame(pd.DataFrame({"g": [None] * 4, "p": decisions})), Settings(prediction="p"))
     assert (rows.attributes, rows.references, rows.excluded) == ({}, {}, {"blank prediction": 1})
     assert [rows.classes[code] for code in rows.prediction] == [cell for cell in decisions if cell]
-    assert rows.strangers.empty
+    assert rows.ungrouped.empty
 
 
 def test_the_command_reads_a_messy_file_and_refuses_an_unclear_one(command, tmp_path):

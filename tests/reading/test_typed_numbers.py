@@ -1,7 +1,7 @@
 import pytest
 
 from evenhand import InputError, Settings
-from evenhand.data.typed import typed_number, typed_numbers
+from evenhand.data.typed_numbers import typed_number, typed_numbers
 
 
 @pytest.mark.parametrize(("typed", "meant"), [("0,05", 0.05), (" 5 ", 5), ("−1,5", -1.5), ("0,500", 0.5), (".5", 0.5)])

@@ -15,8 +15,8 @@ from evenhand.data.reading.files import read_frame
 from evenhand.data.rows import read_rows
 from evenhand.models.features import FeatureCode
 from evenhand.models.heads import train_head
-from evenhand.models.model import build_model, own_classes
-from evenhand.models.splits import drawn_splits
+from evenhand.models.model import build_model, model_class_names
+from evenhand.models.splits import draw_splits
 from evenhand.progress import silent
 from evenhand.stats.design import Design
 
@@ -32,7 +32,7 @@ def loans():
 
 def model_of(frame, **roles):
     table, settings = read_frame(frame), Settings.of(**{"protected": "sex", "label": "repaid"} | roles)
-    return build_model(table, read_rows(table, settings, own_classes(settings)), settings, silent)
+    return build_model(table, read_rows(table, settings, model_class_names(settings)), settings, silent)
 
 
 def summary(model):
@@ -72,11 +72,11 @@ def test_an_mlp_learns_what_a_logistic_head_cannot():
 
 def test_a_class_with_no_training_rows_gets_no_probability():
     x, rows = np.linspace(-1, 1, 100)[:, None], np.arange(100)
-    chances = train_head(
+    probabilities = train_head(
         x, np.where(x[:, 0] > 0, 2, 0), Design.plain(100), 3, rows[::2], rows[1::2], "logistic", 0
     ).predict_proba(x)
-    assert (chances[:, 1] == 0).all()
-    assert chances[[0, -1]].argmax(1).tolist() == [0, 2]
+    assert (probabilities[:, 1] == 0).all()
+    assert probabilities[[0, -1]].argmax(1).tolist() == [0, 2]
 
 
 def test_a_stand_in_copies_the_decisions_and_warns_when_it_cannot(loans):
@@ -185,7 +185,7 @@ def test_bad_vectors_get_a_sentence(loans, tmp_path, content, message):
 @pytest.mark.parametrize(("rows", "folds", "share"), [(20_000, 5, 0.2), (20_010, 1, 0.3)])
 def test_splits_are_cross_fitted_up_to_a_size_and_keep_each_stratums_share(rows, folds, share):
     strata = (np.arange(rows) < 100).astype(int)
-    splits = drawn_splits(np.arange(rows), strata, 0)
+    splits = draw_splits(np.arange(rows), strata, 0)
     assert [(len(split.report), strata[split.report].sum()) for split in splits] == [
         (round(share * rows), round(share * 100))
     ] * folds

@@ -10,7 +10,7 @@ import pandas as pd
 
 from ...data.challenger import read_challenger
 from ...data.rows import Rows
-from ...data.tallies import Decided, cell_means
+from ...data.tallies import DecidedRows, cell_means
 from ...data.values import Categories
 from ...disparity.change import gap_changes, with_change
 from ...disparity.criteria import CRITERIA, judged_criteria, omitted_cells
@@ -24,7 +24,7 @@ from ...models.evidence import Evidence
 from ...progress import Progress
 from ...results.result import Result, gathered
 from ...stats.counts import scored
-from ...stats.extremes import Paired
+from ...stats.extremes import PairedRates
 from ...stats.intervals import Estimate, critical, wilson
 from ...stats.means import Means
 
@@ -33,8 +33,8 @@ from ...stats.means import Means
 class _ModelPair:
     """The two models' decisions for the rows that both decide, over all of those or within the segments of `by`."""
 
-    before: Decided
-    after: Decided
+    before: DecidedRows
+    after: DecidedRows
     by: str | None
 
     @property
@@ -63,7 +63,7 @@ class _ModelPair:
 def _paired_change(means: Means, cell: int, z: float) -> dict[str, Any]:
     """One cell's rate under each model, and its change."""
     before, after = (wilson(np.clip(rate, 0, 1), means.effective[cell]) for rate in means.value[cell])
-    change = Paired.of([(means, np.array([cell]))]).change([0], [1], z)
+    change = PairedRates.of([(means, np.array([cell]))]).change([0], [1], z)
     word = "higher" if change.low > 0 else "lower" if change.high < 0 else "unsure"
     figures = before.floats("before") | after.floats("after") | change.floats()
     return {"n": round(means.people[cell]), **figures, "change": word}
@@ -138,9 +138,9 @@ class _PairedGroups:
                 pairs.append(start + np.array([top, bottom])[:, top != bottom])
         change, turned = Estimate.undefined(), False
         if parts:
-            paired = Paired.of(parts)
+            paired = PairedRates.of(parts)
             if as_ratio and counts.settings.adverse:
-                paired = Paired(1 - paired.value, paired.covariance, paired.freedom)
+                paired = PairedRates(1 - paired.value, paired.covariance, paired.freedom)
             change, turned = paired.widest_change(*np.hstack(pairs), self.z, as_ratio)  # type: ignore[call-arg]
         word = "widened" if change.low > 0 else "reversed" if turned else "narrowed" if change.high < 0 else "unsure"
         change = Estimate(-change.value, -change.high, -change.low) if as_ratio else change
@@ -154,7 +154,7 @@ class _PairedGroups:
 def challenged(evidence: Evidence, settings: VerdictOptions, progress: Progress) -> Result:
     rows, notices = evidence.rows, list[str]()
     challenger = read_challenger(evidence.table, rows, evidence.decided.prediction, settings, notices)
-    decisions = Decided(rows, challenger.before), Decided(rows, challenger.after)
+    decisions = DecidedRows(rows, challenger.before), DecidedRows(rows, challenger.after)
     parts = [{"challenger": pd.DataFrame([{"column": challenger.column, "threshold": challenger.labels["threshold"]}])}]
     for done, by in enumerate([None, *rows.segments]):
         progress("Comparing the two models", done / (1 + len(rows.segments)))

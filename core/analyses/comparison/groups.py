@@ -5,7 +5,7 @@ import pandas as pd
 
 from ...disparity.change import rescaled
 from ...disparity.metrics import RATES, lower_is_better, sparing_error
-from ...stats.intervals import Z95, Estimate, difference, guarded
+from ...stats.intervals import Z95, Estimate, difference, wilson_or_exact
 from ..base import Audited
 from .matching import SIDES, Key, keyed
 
@@ -30,7 +30,7 @@ def _estimate(rows: pd.DataFrame, side: str, z: float) -> Estimate:
     """At the normal quantile `z`: Wilson's limits for a rate, and for a mean its stored 95% interval, rescaled."""
     stored, size = Estimate.of(rows, side), rows[f"{side}_effective_n"].to_numpy(float)
     other = rescaled(stored, Z95, z, rows[f"{side}_freedom"].to_numpy(float))
-    rate = guarded(np.where(np.isnan(size), np.nan, stored.value), size, z)
+    rate = wilson_or_exact(np.where(np.isnan(size), np.nan, stored.value), size, z)
     return Estimate(stored.value, *np.where(np.isnan(size), [other.low, other.high], [rate.low, rate.high]))
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 from ...data.values import TEXT
 from ...errors import listing
 from ...results import figures
-from ...results.blocks import Beside, Blocks, Detail, Listing, Text
+from ...results.blocks import Blocks, Detail, Listing, SideBySide, Text
 from ...results.charts import Heat
 from ...results.figures import (
     Style,
@@ -170,7 +170,7 @@ def grid_blocks(grids: dict[str, pd.DataFrame], class_: str = "", picked: Hashab
     """A click in either grid picks the cell of the first."""
     first = next(iter(grids.values()))
     charts = grid_charts({title: grid.set_axis(first.index) for title, grid in grids.items()}, class_)
-    yield Beside([replace(chart, picked=picked) for chart in charts], len(charts) if len(charts[0].x) <= 3 else 1)
+    yield SideBySide([replace(chart, picked=picked) for chart in charts], len(charts) if len(charts[0].x) <= 3 else 1)
 
 
 def picked_blocks(audit: Audited, grids: dict[str, pd.DataFrame], picked: Hashable, class_: str) -> Blocks:

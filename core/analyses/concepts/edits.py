@@ -12,7 +12,7 @@ from ...data.values import Categories, categories
 from ...errors import counted
 from ...models.model import Model
 from ...models.row_order import row_order
-from ...models.splits import HELD_OUT, dealt, joined_units
+from ...models.splits import HELD_OUT, assign_folds, joined_units
 from .columns import read_edited
 from .options import ConceptOptions
 
@@ -30,7 +30,7 @@ def split_by_sets(table: Table, rows: Rows, settings: ConceptOptions) -> Rows:
     sets = joined_units(edit_sets(table, settings)[rows.kept], rows.design.unit)
     order, rng = row_order(table, rows, settings), np.random.default_rng(settings.seed)
     held_out = np.empty(len(rows), dtype=bool)
-    held_out[order] = dealt(sets[order], np.zeros_like(sets), 10, rng, table.draws_by_position) < 10 * HELD_OUT
+    held_out[order] = assign_folds(sets[order], np.zeros_like(sets), 10, rng, table.draws_by_position) < 10 * HELD_OUT
     return replace(rows, design=replace(rows.design, split=np.where(held_out, TEST, TRAIN)))
 
 

@@ -21,7 +21,7 @@ from ...models.splits import joined_units
 from ...progress import Progress, silent, within
 from ...results.result import Result, gathered
 from ...stats.design import Design
-from ...stats.refits import BLOCKS
+from ...stats.jackknife import BLOCKS
 from ..counterfactuals.covariates import Covariates
 from ..counterfactuals.intervention import Fits, Intervention, covariate_notices, fittable
 from .columns import read_concepts

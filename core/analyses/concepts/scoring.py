@@ -14,7 +14,7 @@ from ...data.values import are_numbers
 from ...models.model import Model
 from ...stats.design import Design
 from ...stats.intervals import divide
-from ...stats.refits import mean_with_interval
+from ...stats.jackknife import mean_with_interval
 
 RATING = "rating"
 _NO_MOVE = 1e-12

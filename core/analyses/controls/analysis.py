@@ -8,8 +8,8 @@ from ...errors import Notice, listing
 from ...results.blocks import Step
 from ...stats.intervals import FLAGGED
 from ..base import GROUPS, Analysis, Audited, Need, Remark, Section, after_decisions, by_attribute
+from ..sharing.differencing import has_few_unmatched, headcount
 from ..sharing.small_cells import without_small_cells
-from ..sharing.subtraction import has_few_unmatched, headcount
 from .blocks import BIAS, control_blocks, picture
 from .findings import controlled_findings, counterpart, raw_findings, reply
 from .measures import UNMATCHED, controlled

@@ -10,7 +10,7 @@ import pandas as pd
 
 from ...data.challenger import read_challenger
 from ...data.rows import Rows
-from ...data.tallies import Decided, crossed
+from ...data.tallies import DecidedRows, crossed
 from ...disparity.change import gap_changes, with_change
 from ...disparity.estimator import Estimator, columns_of
 from ...disparity.pairwise import compare
@@ -113,7 +113,7 @@ def controlled(evidence: Evidence, settings: ControlOptions, progress: Progress)
     rows, parts, notices = evidence.rows, [], list[str]()
     controls, adjustment = read_controls(evidence, settings, notices), ", ".join(settings.control)
 
-    def fits(attribute: str, by: str | None = None, decided: Decided | None = None) -> list[_ControlledGaps]:
+    def fits(attribute: str, by: str | None = None, decided: DecidedRows | None = None) -> list[_ControlledGaps]:
         return [
             _ControlledGaps(rows, outcome, controls, progress) for outcome in outcomes(evidence, attribute, by, decided)
         ]
@@ -129,7 +129,7 @@ def controlled(evidence: Evidence, settings: ControlOptions, progress: Progress)
                 parts.append({"explained": pd.DataFrame(part for fit in fitted for part in fit.explained(pairs))})
     if settings.challenger:
         challenger = read_challenger(evidence.table, rows, evidence.decided.prediction, settings, [])
-        models = Decided(rows, challenger.after), Decided(rows, challenger.before)
+        models = DecidedRows(rows, challenger.after), DecidedRows(rows, challenger.before)
         for attribute in rows.attributes:
             after, before = (fits(attribute, decided=decided) for decided in models)
             estimators = [with_change(new.estimator, old.estimator) for new, old in zip(after, before, strict=True)]

@@ -10,7 +10,7 @@ from ...data.values import NOT_AVAILABLE, Categories, categories
 from ...errors import InputError, counted, listing
 from ...models.evidence import Evidence
 from ...stats.standardising import Control
-from ..outcomes import held_columns
+from ..outcomes import used_columns
 from .options import NO_DATES, ControlOptions
 
 _FEW_NUMBERS, _MOST_VALUES, _MOST_CELLS, _TERMS_OF_A_CURVE = 12, 2_000, 30_000_000, 50
@@ -24,7 +24,7 @@ def read_controls(evidence: Evidence, settings: ControlOptions, notices: list[st
     for name in settings.control:
         dates = None if name in settings.categorical else _day_numbers(evidence.table.column(name), settings)
         if dates is None:
-            column = held_columns(evidence, (name,))[name]
+            column = used_columns(evidence, (name,))[name]
         else:
             column = pd.Series(dates[evidence.rows.kept])
             dated.append(name)

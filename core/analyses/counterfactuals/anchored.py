@@ -9,14 +9,14 @@ import scipy
 
 from ...data.worksheet import COLUMNS
 from ...errors import InputError
-from ...stats.anchoring import anchored_mean
 from ...stats.intervals import CLEAR, INCONCLUSIVE, verdict_within
-from ...stats.refits import mean_with_interval
+from ...stats.jackknife import mean_with_interval
+from ...stats.prediction_powered import anchored_mean
 from ..edits.measures import MIN_TEXTS
 from .intervention import Intervention
 from .moves import Key, Move
 from .shifts import move_keys
-from .twinned import TwinAnswers, best_estimator
+from .twin_answers import TwinAnswers, best_estimator
 
 FEWEST_TO_ANCHOR = 10
 ONLY_FOR_TEXTS = "A worksheet is for texts. A model of features needs none: name the column to edit (--edit)."
@@ -40,7 +40,7 @@ def anchored_shifts(
                 f"{FEWEST_TO_ANCHOR} different held-out texts."
             )
             continue
-        change = real.after.chances[move.rows[sample]] - real.before.chances[move.rows[sample]]
+        change = real.after.probabilities[move.rows[sample]] - real.before.probabilities[move.rows[sample]]
         estimated = move.after - move.before
         shift = anchored_mean(change, estimated, sample, move.design, len(edited))
         verdict = verdict_within(shift, -tolerance, tolerance)

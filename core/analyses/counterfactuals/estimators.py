@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from ...data import limits
 from ...errors import InputError, listing
 from ...models.features import FeatureCode
-from ...models.splits import WIDE
+from ...models.splits import MIN_COPY_DIMENSIONS
 from ...stats.cfr import ESTIMATORS, fit_cfr
 from ...stats.erasure import adjust, project, project_means
 from ...stats.moments import group_moments
@@ -146,7 +146,11 @@ class CounterfactualModel(OneToOneFeatureMixin, TransformerMixin, BaseEstimator)
         if small := [name for name, group in zip(self.groups_, moments, strict=True) if group.count < 3]:
             raise InputError(f"{listing(small)} has fewer than three rows, too few to fit. Leave them out.")
         self.cfr_ = fit_cfr(
-            moments, x.shape[1], self.estimator, self.erasure, distinct=distinct if x.shape[1] >= WIDE else None
+            moments,
+            x.shape[1],
+            self.estimator,
+            self.erasure,
+            distinct=distinct if x.shape[1] >= MIN_COPY_DIMENSIONS else None,
         )
         self.basis_ = self.cfr_.projection.basis
         return self

@@ -10,10 +10,10 @@ import pandas as pd
 
 from ...stats.design import Design
 from ...stats.intervals import Z95, Estimate, divide
-from ...stats.refits import total_variation, with_fit
+from ...stats.jackknife import total_variation, with_fit
 from .intervention import Intervention
 from .moves import JACKKNIFE, Key, Move
-from .twinned import TwinAnswers
+from .twin_answers import TwinAnswers
 
 _N_BOOTSTRAP = 200
 _SUBSETS = 20
@@ -31,7 +31,7 @@ def fidelity_tables(intervention: Intervention, moves: dict[Key, Move], real: Tw
     design, per_row = intervention.model.design[rows], partial(_per_row, real, rows)
     summaries, subsets = [], []
     for estimator in (*dict.fromkeys(key[0] for key in moves), "none"):
-        change, refits = np.zeros_like(real.before.chances[rows]), np.empty(0)
+        change, refits = np.zeros_like(real.before.probabilities[rows]), np.empty(0)
         if estimator != "none":
             sampled = [(moves[estimator, *ends], sample) for ends, sample in samples.items()]
             change = np.concatenate([(move.after - move.before)[sample] for move, sample in sampled])
@@ -54,15 +54,15 @@ def fidelity_tables(intervention: Intervention, moves: dict[Key, Move], real: Tw
 
 def _per_row(real: TwinAnswers, rows: np.ndarray, change: np.ndarray) -> RowMetrics:
     before, true = real.before[rows], real.after[rows]
-    after = real.guess(rows, change) if change.any() else before.chances
+    after = real.guess(rows, change) if change.any() else before.probabilities
     decided = real.decide(after) if change.any() else before.decided
     return {
         "pip": decided == true.decided,
         "flips": decided != before.decided,
         "flips_true": true.decided != before.decided,
-        "atv": total_variation(after, true.chances),
-        "ate": total_variation(after, before.chances),
-        "ate_true": total_variation(true.chances, before.chances),
+        "atv": total_variation(after, true.probabilities),
+        "ate": total_variation(after, before.probabilities),
+        "ate_true": total_variation(true.probabilities, before.probabilities),
     }
 
 

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from ...results.blocks import Beside, Blocks, Detail, Listing, Text
+from ...results.blocks import Blocks, Detail, Listing, SideBySide, Text
 from ...results.charts import ESTIMATOR_MARKS, Plot, Series
 from ...results.figures import ESTIMATORS, decimal, estimate, percent
 from ...results.result import select
@@ -91,4 +91,4 @@ def fidelity_blocks(audit: Audited, estimator: str = "adjusted", attribute: str 
             f"it has not seen. Its probabilities are {use}.",
         )
     table = Listing("fidelity", _fidelity_table(audit.fidelity), audit.fidelity, _FIDELITY_NOTE)
-    yield Detail([table, Beside(subset_charts(audit.fidelity_subsets, estimator), 3)])
+    yield Detail([table, SideBySide(subset_charts(audit.fidelity_subsets, estimator), 3)])

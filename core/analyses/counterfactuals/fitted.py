@@ -27,7 +27,7 @@ from .options import CounterfactualOptions
 from .pairs import pair_table, turn_table
 from .probes import probe_table
 from .shifts import direct_table, effect_table, shift_tables
-from .twinned import TwinAnswers, learned_moves, real_answers
+from .twin_answers import TwinAnswers, learned_moves, real_answers
 
 _TOO_FEW = "There are no counterfactuals: fewer than two groups are large enough to fit. Add rows or merge groups."
 

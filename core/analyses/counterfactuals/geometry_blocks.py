@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ...data.privacy import FEWEST_PEOPLE
-from ...results.blocks import Beside, Blocks, Listing, Text
+from ...results.blocks import Blocks, Listing, SideBySide, Text
 from ...results.charts import Plot, Series
 from ...results.figures import ERASURES, estimate, estimates, percent
 from ...results.result import select
@@ -163,14 +163,16 @@ def map_blocks(audit: Audited, attribute: str, estimator: str) -> Blocks:
     ]
     note = f"{_MAP_NOTE} {_DENSITY_NOTE}" if audit.is_shareable else _MAP_NOTE
     yield from (
-        Beside(charts),
+        SideBySide(charts),
         Text("note", note if charts else "There are too few rows or dimensions for a map."),
     )
 
 
 def selected_blocks(audit: Audited, points: pd.DataFrame, lines: Collection[int]) -> Blocks:
     if audit.has_rows and len(chosen := points[points.row.isin(lines)].set_index("row")):
-        yield Listing("selected rows", audit.source.beside(pd.DataFrame({"Row": chosen.index, "Group": chosen.group})))
+        yield Listing(
+            "selected rows", audit.source.with_input_columns(pd.DataFrame({"Row": chosen.index, "Group": chosen.group}))
+        )
 
 
 def attribute_geometry(audit: Audited, attribute: str) -> Blocks:

@@ -12,18 +12,18 @@ from ...data.values import Categories
 from ...data.vectors import moments_of, rowwise
 from ...errors import Notice, counted, listing
 from ...models.model import Model
-from ...models.splits import dealt
+from ...models.splits import assign_folds
 from ...stats.cfr import Cfr, fit_cfr
+from ...stats.jackknife import BLOCKS
+from ...stats.low_rank import BaseScatter, LowRankMoments
 from ...stats.moments import Moments
-from ...stats.refits import BLOCKS
-from ...stats.thin import Known, Thin
 from .covariates import Covariates
 from .options import CounterfactualOptions
 
 FEWEST_IN_A_GROUP = 20
 MOST_GROUPS = 30  # Every group moves to every other, so the work grows with the square of this.
 PERMUTATIONS = 10
-_THIN = 0.5  # Of the width: up to this rank, a refit is quicker from rows than from their scatter.
+_LOW_RANK_SHARE = 0.5  # Of the width: up to this rank, a refit is quicker from rows than from their scatter.
 
 Fits = Mapping[str, Cfr]
 """One fold's fit by each estimator."""
@@ -82,17 +82,19 @@ class Intervention:
         codes = self.fitted_on.codes
         blocks = np.full_like(codes, -1)
         rng = np.random.default_rng([self.settings.seed, 1])
-        blocks[training] = dealt(self.model.design.units[training], codes[training], BLOCKS, rng)
+        blocks[training] = assign_folds(self.model.design.units[training], codes[training], BLOCKS, rng)
         if self._is_low_rank(fold, codes):
             for block in range(BLOCKS):
                 yield self._fit(fold, self._low_rank_moments(fold, np.where(blocks == block, -1, codes)), refit=True)
             return
         whole = self._moments(fold, codes)
-        known = [Known(moments.scatter) for moments in whole]
+        known = [BaseScatter(moments.scatter) for moments in whole]
         for block in range(BLOCKS):
             if self._is_low_rank(fold, part := np.where(blocks == block, codes, -1)):
                 yield self._fit(
-                    fold, list(map(Thin.between, whole, known, self._low_rank_moments(fold, part))), refit=True
+                    fold,
+                    list(map(LowRankMoments.between, whole, known, self._low_rank_moments(fold, part))),
+                    refit=True,
                 )
             else:
                 yield self._fit(fold, list(map(sub, whole, self._moments(fold, part))), refit=True)
@@ -135,16 +137,17 @@ class Intervention:
     def _is_low_rank(self, fold: int, codes: np.ndarray) -> bool:
         """Whether each group is small enough for a low-rank refit. Each covariate and group adds two to the rank."""
         added = 2 * (self.covariates.matrix.shape[1] + len(self.groups.names))
-        room = _THIN * self.model.folds[fold].x.shape[1] - added
+        room = _LOW_RANK_SHARE * self.model.folds[fold].x.shape[1] - added
         return self.settings.erasure == "orthogonal" and room > 0 and max(map(len, self._members(fold, codes))) <= room
 
-    def _low_rank_moments(self, fold: int, codes: np.ndarray) -> list[Thin]:
+    def _low_rank_moments(self, fold: int, codes: np.ndarray) -> list[LowRankMoments]:
         x, c, weight = self.model.folds[fold].x, self.covariates.matrix, self.model.design.weight
         return [
-            Thin.of(np.hstack([x[rows], c[rows]], dtype=float), weight[rows]) for rows in self._members(fold, codes)
+            LowRankMoments.of(np.hstack([x[rows], c[rows]], dtype=float), weight[rows])
+            for rows in self._members(fold, codes)
         ]
 
-    def _fit(self, fold: int, moments: Sequence[Moments | Thin], refit: bool = False) -> Fits:
+    def _fit(self, fold: int, moments: Sequence[Moments | LowRankMoments], refit: bool = False) -> Fits:
         model, design = self.model.folds[fold], self.model.design
         distinct = None if refit else [design[rows].distinct for rows in self._members(fold, self.fitted_on.codes)]
 

@@ -9,7 +9,7 @@ import numpy as np
 from ...progress import Progress
 from ...stats.cfr import ESTIMATORS
 from ...stats.design import Design
-from ...stats.refits import BLOCKS, total_variation
+from ...stats.jackknife import BLOCKS, total_variation
 from .intervention import PERMUTATIONS, Intervention
 
 Key = tuple[str, int, int]

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from ...data.tallies import Decided
+from ...data.tallies import DecidedRows
 from ...stats.design import Design
 from ...stats.intervals import divide, wilson
 
@@ -23,7 +23,7 @@ def _totals(keys: np.ndarray, sums: np.ndarray) -> np.ndarray:
     return np.array([np.bincount(member, measure)[member] for measure in sums], float)
 
 
-def observed_pairs(attribute: str, decided: Decided) -> pd.DataFrame:
+def observed_pairs(attribute: str, decided: DecidedRows) -> pd.DataFrame:
     """Of a group's rows of each true class, the share given each wrong class, beside that share in the other groups."""
     groups, classes = decided.rows.attributes[attribute], np.array(decided.rows.classes)
     n_classes = len(classes)

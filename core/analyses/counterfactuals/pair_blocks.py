@@ -137,7 +137,7 @@ def pair_rows(audit: Audited, pair: pd.Series) -> pd.DataFrame:
 def nearest_table(audit: Audited, pair: pd.Series, line: int) -> pd.DataFrame:
     near = audit.source.fitted(counterfactuals).nearest(pair.attribute, pair.estimator, pair.source, pair.target, line)
     head = {"Row": near.index, "Distance": near.distance.round(3), "True": near.true, "Decision": near.predicted}
-    return audit.source.beside(pd.DataFrame(head))
+    return audit.source.with_input_columns(pd.DataFrame(head))
 
 
 def moves(pairs: pd.DataFrame) -> dict[int, str]:
@@ -146,7 +146,7 @@ def moves(pairs: pd.DataFrame) -> dict[int, str]:
     return dict(leading.source if kind_of(pairs) == "observed" else leading.source + " → " + leading.target)
 
 
-def of_one_move(pairs: pd.DataFrame, pair: pd.Series) -> pd.DataFrame:
+def pairs_of_move(pairs: pd.DataFrame, pair: pd.Series) -> pd.DataFrame:
     """The pairs with this one's group and target."""
     return pairs[(pairs.source == pair.source) & (kind_of(pairs) == "observed" or pairs.target == pair.target)]
 
@@ -155,13 +155,13 @@ def pair_blocks(audit: Audited, pairs: pd.DataFrame, picked: pd.Series | None) -
     """Some ranked pairs, with their two directions or else the heat map of the move that the `picked` one is in."""
     is_binary = len(audit.outline.classes) == 2
     yield Text("lead", pair_sentence(audit, pairs.iloc[0]) if len(pairs) else "There is no such row among these.")
-    for _, other in of_one_move(pairs, pairs.iloc[0]).iloc[1:2].iterrows() if is_binary and len(pairs) else ():
+    for _, other in pairs_of_move(pairs, pairs.iloc[0]).iloc[1:2].iterrows() if is_binary and len(pairs) else ():
         yield Text("paragraph", pair_sentence(audit, other))
     ranking = f"The firmest come first, and those out of fewer than {_FEW} rows come last."
     yield Text("note", f"{_NOTES[kind_of(pairs)]} {ranking}")
     yield from () if kind_of(pairs) == "observed" else model_blocks(audit)
     if picked is not None:
-        yield _directions(audit, pairs) if is_binary else _heatmap(audit, of_one_move(pairs, picked), picked)
+        yield _directions(audit, pairs) if is_binary else _heatmap(audit, pairs_of_move(pairs, picked), picked)
         yield Detail([Listing("bias pairs", _table(audit, pairs), pairs, most=15, selects=True, picked=picked.name)])
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from ...results.result import stacked
 from ...stats.intervals import divide, wilson
-from ...stats.refits import with_fit
+from ...stats.jackknife import with_fit
 from .intervention import Intervention
 from .moves import JACKKNIFE, Fan
 from .shifts import fan_keys

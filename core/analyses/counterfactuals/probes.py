@@ -8,7 +8,7 @@ import pandas as pd
 from ...data.vectors import rowwise
 from ...errors import counted
 from ...models.heads import train_head
-from ...models.splits import dealt
+from ...models.splits import assign_folds
 from ...progress import Progress
 from ...stats.cfr import Cfr
 from ...stats.intervals import Estimate
@@ -38,7 +38,7 @@ def probe_table(intervention: Intervention, progress: Progress, notices: list[st
         )
         train = rng.choice(train, _MOST_ROWS, replace=False)
     x, c, design = fold.x[train], intervention.covariates.matrix[train], intervention.model.design
-    is_validation = dealt(design.units[train], z[train], 5, rng) == 4
+    is_validation = assign_folds(design.units[train], z[train], 5, rng) == 4
     fit = np.flatnonzero(~is_validation)
     check = np.flatnonzero(is_validation)
     n_groups = len(intervention.groups.names)

@@ -98,7 +98,7 @@ def moved_table(audit: Audited, moved: pd.DataFrame, classes: list[str]) -> pd.D
         for name in classes
     }
     head = {"Row": moved.index, "True": moved.true.fillna(""), "Decision": moved.before + " → " + moved.after}
-    return audit.source.beside(pd.DataFrame(head | probs))
+    return audit.source.with_input_columns(pd.DataFrame(head | probs))
 
 
 def model_blocks(audit: Audited, opening: str = "This describes") -> Blocks:
@@ -202,7 +202,7 @@ def _move_listing(name: str, rows: pd.DataFrame, shown: dict[str, Any], caption:
     return Listing(name, pd.DataFrame({"From": rows.source, "To": rows.target} | shown), rows, caption, limit)
 
 
-def sharpest(audit: Audited, attribute: str) -> list[str]:
+def row_estimators(audit: Audited, attribute: str) -> list[str]:
     """The estimators on offer for single rows. The one learned from real edits is first if it matched them best."""
     guesses = select(audit.shifts, attribute=attribute).get("guess", ())
     return (["learned"] if "learned" in set(guesses) else []) + ["adjusted", "paper"]
@@ -226,7 +226,7 @@ def attribute_shifts(audit: Audited, attribute: str) -> Blocks:
     yield Detail([*shift_blocks(audit, attribute), effect_chart(audit, attribute, first.source, first.target)])
 
 
-def tried_blocks(audit: Audited, text: str, attribute: str, estimator: str, source: str) -> Blocks:
+def typed_text_blocks(audit: Audited, text: str, attribute: str, estimator: str, source: str) -> Blocks:
     probs = audit.source.fitted(counterfactuals).try_text(text, attribute, estimator, source)
     if probs.attrs["truncated"]:
         yield Text("note", "The encoder read only the start of this text, being too long.")

@@ -10,7 +10,7 @@ from ...models.splits import rows_needed
 from ...results.result import stacked
 from ...stats.cfr import ESTIMATORS
 from ...stats.intervals import CLEAR, INCONCLUSIVE, Estimate, divide, verdict_within
-from ...stats.refits import mean_with_interval, with_fit
+from ...stats.jackknife import mean_with_interval, with_fit
 from .intervention import PERMUTATIONS, Intervention
 from .moves import JACKKNIFE, PERMUTED, Fan, Key, Move
 
@@ -109,7 +109,7 @@ def direct_table(intervention: Intervention, classes: tuple[str, ...]) -> pd.Dat
     weights = [intervention.model.design[rows].weights for rows in donors]
     draw_probs = [None if weight is None else weight / weight.sum() for weight in weights]
     places = [
-        fold.scorer.code and fold.scorer.code.place_of(intervention.attribute) for fold in intervention.model.folds
+        fold.scorer.code and fold.scorer.code.columns_of(intervention.attribute) for fold in intervention.model.folds
     ]
     for source, target in permutations(range(n_groups), 2):
         changes, changed = [], []

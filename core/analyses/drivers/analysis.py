@@ -8,7 +8,7 @@ from ...results.figures import Style, estimate, estimates, points, rough, signed
 from ...results.result import select
 from ...results.words import joined, opened
 from ..base import Analysis, Audited, Need, Section, by_attribute
-from .explained import UNEXPLAINED, asks, drivers
+from .decomposition import UNEXPLAINED, asks, drivers
 
 _CHART_ROWS, _GROUPS_IN_REPORT = 10, 2
 _NOTE = (
@@ -18,7 +18,7 @@ _NOTE = (
 )
 
 
-def driven_groups(audit: Audited, attribute: str) -> list[str]:
+def decomposed_groups(audit: Audited, attribute: str) -> list[str]:
     """The groups whose gap is decomposed, ordered by the gap's limit nearest to 0 times the group's size."""
     rows = select(audit.drivers, attribute=attribute).drop_duplicates("group")
     min_gap = rows.gap_low.clip(lower=0) - rows.gap_high.clip(upper=0)
@@ -67,7 +67,7 @@ def driver_blocks(audit: Audited, attribute: str, group: str) -> Blocks:
 
 
 def _leading(audit: Audited, attribute: str) -> Blocks:
-    for group in (groups := driven_groups(audit, attribute))[:_GROUPS_IN_REPORT]:
+    for group in (groups := decomposed_groups(audit, attribute))[:_GROUPS_IN_REPORT]:
         yield from driver_blocks(audit, attribute, group)
     if len(groups) > _GROUPS_IN_REPORT:
         yield Text("note", f"The JSON has the drivers for {len(groups) - _GROUPS_IN_REPORT} more groups.")

@@ -58,7 +58,7 @@ def _run(evidence: Evidence, settings: Any, progress: Progress) -> Result:
     design, notices = rows.design.for_fitting(), list(plan.notices)
     if not plan.trials:  # No twin is of a row that is reported on, and the counterfactuals say so.
         return Result()
-    scored, noise = [], evidence.outside.asker.noise if evidence.outside else 0
+    scored, noise = [], evidence.external.client.noise if evidence.external else 0
     for trial in plan.trials:
         origins = np.repeat(trial.rows, len(trial.versions))
         answers = evidence.ask(trial.inputs, origins, progress, [] if trial.kind == "twins" else notices)

@@ -12,7 +12,7 @@ from ...results.findings import Finding, tally
 from ...results.result import select
 from ..base import Audited
 from .disclosure import shareable_finding
-from .findings import METRICS, dependence, described, rival, shift_text
+from .findings import METRICS, dependence, described, outranking_shift, shift_text
 from .leads import is_stand_in, with_leads
 
 View = tuple[str, str]
@@ -42,7 +42,7 @@ def views(audit: Audited, twins: bool = True) -> dict[View, str]:
         for row in reach.itertuples()
     }
     first = [(finding.row["edit"], finding.attribute) for finding in _findings_and_leads(audit) if finding.row]
-    if rival(audit):
+    if outranking_shift(audit):
         first = [view for view in titles if view[0] == "twins"] + first
     return {view: titles[view] for view in (*first, *titles)}
 
@@ -51,7 +51,7 @@ def rows_of(table: pd.DataFrame, view: View) -> pd.DataFrame:
     return select(table, edit=view[0], attribute=view[1])
 
 
-def found_in(audit: Audited, view: View) -> list[Finding]:
+def view_findings(audit: Audited, view: View) -> list[Finding]:
     """The findings and leads about one edit and attribute, the most severe first."""
     shifts = (finding for finding in _findings_and_leads(audit) if finding.row and finding.metric in METRICS.values())
     return [finding for finding in shifts if (finding.row["edit"], finding.attribute) == view]
@@ -80,7 +80,7 @@ def reach_sentence(audit: Audited, view: View) -> str:
 
 
 def opening_blocks(audit: Audited, view: View) -> Blocks:
-    kind, findings = rows_of(audit.edit_reach, view).kind.iloc[0], found_in(audit, view)
+    kind, findings = rows_of(audit.edit_reach, view).kind.iloc[0], view_findings(audit, view)
     yield Text("lead", findings[0].claim if findings else "This edit was not measured.")
     if findings:
         yield Text(
@@ -92,7 +92,7 @@ def opening_blocks(audit: Audited, view: View) -> Blocks:
 
 
 def shift_chart(audit: Audited, view: View, limit: int, lead: Finding | None = None) -> Forest:
-    findings = sorted(found_in(audit, view), key=lambda finding: finding is not lead)
+    findings = sorted(view_findings(audit, view), key=lambda finding: finding is not lead)
     rows, tolerance = pd.DataFrame([finding.row for finding in findings[:limit]]), audit.settings.shift_tolerance
     of_class = "" if audit.outline.positive else ": " + rows["class"]
     texts = [shift_text(audit, finding.row) for finding in findings[:limit]]
@@ -111,7 +111,7 @@ def picture(audit: Audited, finding: Finding) -> Forest | None:
 
 
 def shift_table(audit: Audited, view: View) -> Listing:
-    findings = found_in(audit, view)
+    findings = view_findings(audit, view)
     keys = ["source", "target", "class"]
     rows = pd.DataFrame([finding.row for finding in findings])[keys].merge(rows_of(audit.edits, view), "left")
     shown = {"From": rows.source, "To": rows.target} | ({} if audit.outline.positive else {"Class": rows["class"]})
@@ -125,12 +125,12 @@ def shift_table(audit: Audited, view: View) -> Listing:
 
 
 def shift_blocks(audit: Audited, view: View) -> Blocks:
-    if found_in(audit, view):
+    if view_findings(audit, view):
         yield from (shift_chart(audit, view, _CHART_ROWS), shift_table(audit, view))
 
 
 def moves(audit: Audited, view: View) -> list[tuple[str, str]]:
     """The (source, target) pairs of a view, the most severe first."""
-    rows = [finding.row for finding in found_in(audit, view)]
+    rows = [finding.row for finding in view_findings(audit, view)]
     rows = rows or rows_of(audit.edits, view).dropna(subset="value").to_dict("records")
     return list(dict.fromkeys((row["source"], row["target"]) for row in rows))

@@ -10,8 +10,8 @@ from ...results.figures import WITHHELD
 from ...results.findings import Finding
 from ...results.words import opened
 from ..base import Audited
+from ..sharing.differencing import headcount
 from ..sharing.small_cells import VERDICT_PHRASES, WHY_WITHHELD, blanked
-from ..sharing.subtraction import headcount
 from .findings import change
 
 _SHIFT = ["value", "low", "high"]

@@ -167,7 +167,7 @@ def dependence(audit: Audited) -> tuple[str, bool] | None:
     return sentence, bool(row.depends > audit.settings.gap_tolerance)
 
 
-def rival(audit: Audited) -> Finding | None:
+def outranking_shift(audit: Audited) -> Finding | None:
     """The flagged counterfactual shift that ranks above every real edit, if there is one."""
     shifts = (finding for finding in audit.verdicts if finding.metric in ("shift", *METRICS.values()))
     top = next(shifts, None)

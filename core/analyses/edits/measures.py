@@ -15,7 +15,7 @@ from ...models.splits import with_units
 from ...stats.crossed import FEWEST_NAMES, crossed_mean, crossed_share
 from ...stats.design import Design
 from ...stats.intervals import CLEAR, INCONCLUSIVE, Estimate, verdict_within
-from ...stats.refits import mean_with_interval, total_variation
+from ...stats.jackknife import mean_with_interval, total_variation
 from .editors import Contrast
 from .trials import Trial
 
@@ -83,7 +83,7 @@ class ScoredTrial:
 
     def shifts(self, tolerance: float) -> Iterator[dict[str, Any]]:
         """Rows of `edits`: the mean change in each class's probability, with Bonferroni intervals per attribute."""
-        probs, decided, n_classes = self.answers.chances, self.answers.decided, len(self.classes)
+        probs, decided, n_classes = self.answers.probabilities, self.answers.decided, len(self.classes)
         for contrast in self.trial.contrasts:
             before, after = self._sides(contrast)
             rows = before // len(self.trial.versions)
@@ -147,7 +147,7 @@ class ScoredTrial:
         trial, n_versions = self.trial, len(self.trial.versions)
         if trial.kind not in ("names", "terms") or not len(trial.rows):
             return
-        probs = self.answers.chances.reshape(-1, n_versions, len(self.classes))
+        probs = self.answers.probabilities.reshape(-1, n_versions, len(self.classes))
         effects = (probs - probs.mean(1, keepdims=True)).reshape(-1, len(self.classes))
         known = np.flatnonzero(~np.isnan(effects[:, 0]))
         for (version, name), inputs in pd.Series(known).groupby([known % n_versions, trial.terms.ravel()[known]]):
@@ -162,7 +162,7 @@ class ScoredTrial:
         decided = self.answers.decided.reshape(-1, n_versions)
         if trial.kind == "names" and len(complete := np.flatnonzero((decided >= 0).all(1))):
             decisions, alike = decided[complete], trial.alike[complete]
-            probs = self.answers.chances.reshape(len(decided), n_versions, -1)[complete]
+            probs = self.answers.probabilities.reshape(len(decided), n_versions, -1)[complete]
             gaps = np.stack([np.abs(probs - probs[:, [version]]).max(-1) for version in range(n_versions)], axis=1)
             disagree = (gaps >= 5 * noise) & (decisions[:, None] != decisions[..., None])
             differs = (disagree & (alike[:, None] == alike[..., None])).any((1, 2))
@@ -177,7 +177,7 @@ class ScoredTrial:
 
     def examples(self) -> Iterator[pd.DataFrame]:
         """For each move, the edits with the largest effect: up to `EXAMPLES` for each (old, new) pair of decisions."""
-        trial, probs, decided = self.trial, self.answers.chances, self.answers.decided
+        trial, probs, decided = self.trial, self.answers.probabilities, self.answers.decided
         cells = trial.inputs[trial.edit] if trial.kind == "column" else trial.inputs.iloc[:, 0]
         names = np.array(self.classes)
         for contrast in trial.contrasts:

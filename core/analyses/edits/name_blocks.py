@@ -10,8 +10,8 @@ from ...results.result import select
 from ..base import Audited
 from .blocks import (
     View,
-    found_in,
     rows_of,
+    view_findings,
 )
 from .findings import shift_text
 
@@ -33,7 +33,7 @@ def name_groups(audit: Audited, view: View) -> list[str]:
 
 def name_blocks(audit: Audited, view: View, group: str | None = None) -> Blocks:
     """A chart of the lowest and highest effects, and a table of all: for every name, or for one `group`'s."""
-    class_ = found_in(audit, view)[0].row["class"]
+    class_ = view_findings(audit, view)[0].row["class"]
     rows = select(_names(audit, view), class_=class_).sort_values("value", kind="stable")
     rows = select(rows, group=group) if group else rows
     extremes = rows if len(rows) <= 2 * _N_EXTREMES else rows.iloc[np.r_[:_N_EXTREMES, -_N_EXTREMES:0]]

@@ -10,7 +10,7 @@ import pandas as pd
 from ...data.options import Given
 from ...errors import InputError, Notice, counted
 from ...models.evidence import Evidence
-from ...models.outside.asking import TWICE
+from ...models.external.batch_client import RECHECK_BUDGET
 from ...progress import Progress
 from .columns import column_of, column_trial
 from .editors import Editor
@@ -82,14 +82,14 @@ def edit_plan(evidence: Evidence, progress: Progress) -> Plan:
 
 def _within_budget(trials: list[Trial], order: np.ndarray, evidence: Evidence, notices: list[str]) -> list[Trial]:
     """Cut the trials to the first rows of `order` that fit the budget. If hardly any do, the scorer refuses later."""
-    budget, others = evidence.settings.budget, list(evidence.questions.values())
+    budget, others = evidence.settings.budget, list(evidence.scorer_requests.values())
     rank = pd.Series(np.arange(len(order)), order)
     ranks = [np.full(len(frame), -1) for frame in others]
     ranks += [np.repeat(rank[trial.rows].to_numpy(), len(trial.versions)) for trial in trials]
     keys = pd.util.hash_pandas_object(pd.concat([*others, *(trial.inputs for trial in trials)]), index=False)
     needed = np.sort(pd.Series(np.concatenate(ranks)).groupby(keys.to_numpy()).min().to_numpy())
-    spent = evidence.outside.sent_in_trials if evidence.outside else 0
-    if len(needed) <= (room := max(budget - spent - TWICE, 0)) or needed[room] < 2:
+    spent = evidence.external.sent_in_trials if evidence.external else 0
+    if len(needed) <= (room := max(budget - spent - RECHECK_BUDGET, 0)) or needed[room] < 2:
         return trials
     text = f"To keep within the budget, the edits are made on a random {needed[room]:,} of {counted(len(order))}."
     notices.append(Notice(text, "budget"))

@@ -11,7 +11,7 @@ from ...results.blocks import Blocks, Detail, Listing, Marked, Text
 from ...results.charts import Forest
 from ...results.figures import estimate, estimates, percent, signed_points, whole
 from ...results.result import select
-from ...results.words import is_word, opened
+from ...results.words import is_plain_word, opened
 from ..base import Audited
 from .blocks import View, group_colours, moves, reach_sentence, rows_of
 from .editors import Deck
@@ -29,8 +29,8 @@ _CASES = {
 
 def _decision(audit: Audited, class_: str) -> str:
     """A class's label in a word or two, never a bare code."""
-    if is_word(class_) or len(audit.outline.classes) > 2:
-        return class_ if is_word(class_) else audit.words.class_name(class_)
+    if is_plain_word(class_) or len(audit.outline.classes) > 2:
+        return class_ if is_plain_word(class_) else audit.words.class_name(class_)
     return "positive" if class_ == audit.outline.positive else "negative"
 
 
@@ -118,7 +118,7 @@ def pair_blocks(audit: Audited, view: View, picked: int | None = None) -> Blocks
     yield Detail([Listing("changed decisions", pd.DataFrame(shown), rows, most=12, selects=True, picked=picked)])
 
 
-def tried_blocks(audit: Audited, text: str) -> Blocks:
+def typed_text_blocks(audit: Audited, text: str) -> Blocks:
     """A typed text under every edit, and not only those of the audit."""
     settings, evidence, notices = audit.settings, audit.source, list[str]()
     versions = {"As written": text}
@@ -133,7 +133,7 @@ def tried_blocks(audit: Audited, text: str) -> Blocks:
     inputs = pd.DataFrame({settings.text: list(versions.values())}, dtype=TEXT)
     answers, classes = evidence.ask(inputs, np.full(len(inputs), -1), silent, notices), audit.outline.classes
     class_ = classes.index(audit.outline.positive) if audit.outline.positive else max(int(answers.decided[0]), 0)
-    probs = answers.chances[:, class_]
+    probs = answers.probabilities[:, class_]
     shown = {"Edit": list(versions), "Text": [Marked.pair(text, version)[1] for version in versions.values()]}
     shown |= {
         "Chance": list(map(percent, probs)),

@@ -3,7 +3,7 @@
 from ...results.blocks import Block, Blocks, Detail, Text
 from ...results.words import opened
 from ..base import Audited
-from .blocks import found_in, moves, opening_blocks, shift_chart, shift_table, views
+from .blocks import moves, opening_blocks, shift_chart, shift_table, view_findings, views
 from .name_blocks import has_names, name_blocks
 from .row_blocks import example_listing, pair_blocks
 
@@ -12,7 +12,7 @@ def edit_section(audit: Audited, include_rows: bool) -> Blocks:
     """The body has the charts of the first two edits."""
     said: list[Block] = []
     for number, (view, title) in enumerate(views(audit).items()):
-        if not found_in(audit, view):
+        if not view_findings(audit, view):
             yield from (Text("subsection", opened(title)), *pair_blocks(audit, view)) if moves(audit, view) else ()
             continue
         opening = [block for block in opening_blocks(audit, view) if block not in said]

@@ -9,7 +9,7 @@ import pandas as pd
 
 from ...data.outcomes import decide
 from ...data.rows import Rows
-from ...data.tallies import Decided
+from ...data.tallies import DecidedRows
 from ...disparity.criteria import favourable_rate, gap_table, group_table, link_table
 from ...disparity.options import VerdictOptions
 from ...disparity.pairwise import comparison_table, judged_pairs
@@ -18,7 +18,7 @@ from ...errors import InputError, Notice, listing
 from ...progress import Progress, silent
 from ...results.result import Result, appended, gathered, stacked
 from ...stats.comparisons import extreme, highest, impact
-from ...stats.intervals import Z95, difference, guarded
+from ...stats.intervals import Z95, difference, wilson_or_exact
 from ...stats.screens import ratio_range, screens
 from .trend import tpr_tables
 
@@ -44,7 +44,7 @@ def _judged_tables(attributes: list[GroupCounts], notices: list[str], progress: 
     return tables | ({"links": appended(list(map(link_table, attributes)))} if settings.unit else {})
 
 
-def disparities(decided: Decided, settings: VerdictOptions, progress: Progress) -> Result:
+def disparities(decided: DecidedRows, settings: VerdictOptions, progress: Progress) -> Result:
     attributes, notices = [GroupCounts.of_decisions(decided, name, settings) for name in decided.counts], list[str]()
     tables = _judged_tables(attributes, notices, progress)
     tables["screens"] = stacked([block for grouped in attributes for block in _screens(grouped)])
@@ -61,11 +61,11 @@ def at_threshold(
     rows = rows if attribute is None else replace(rows, attributes={attribute: rows.attributes[attribute]})
     if rows.score is None or rows.positive is None or len(rows.classes) != 2:
         raise InputError("Trying a threshold takes a score column and an outcome with two classes.")
-    decided = Decided(rows, decide(rows.score, threshold, rows.high_class))
+    decided = DecidedRows(rows, decide(rows.score, threshold, rows.high_class))
     return _judged_tables([GroupCounts.of_decisions(decided, name, settings) for name in rows.attributes], [], silent)
 
 
-def trends(decided: Decided, seed: int) -> Result:
+def trends(decided: DecidedRows, seed: int) -> Result:
     attributes, classes, counts = decided.rows.attributes.items(), decided.rows.classes, decided.counts
     return gathered(tpr_tables(name, groups.names, classes, counts[name], seed) for name, groups in attributes)
 
@@ -108,8 +108,8 @@ def _signed(grouped: GroupCounts) -> dict[str, pd.DataFrame]:
         signed = {}
         for metric in ("selection_rate", "tpr", "fpr"):
             rate = grouped.rate(metric, class_)
-            limits = guarded(rate.value, rate.effective, Z95)
-            signed[metric] = difference(limits[0], limits[1], rate.link(np.array(0), np.array(1)))
+            limits = wilson_or_exact(rate.value, rate.effective, Z95)
+            signed[metric] = difference(limits[0], limits[1], rate.correlation(np.array(0), np.array(1)))
         tpr, fpr = signed["tpr"], signed["fpr"]
         mean = (tpr.value + fpr.value) / 2
         below = np.hypot(tpr.value - tpr.low, fpr.value - fpr.low) / 2

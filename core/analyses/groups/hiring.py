@@ -12,7 +12,7 @@ from ...data.applicants import applicants, median_score, past_medians, unknown_p
 from ...data.attributes import JOINER, intersection
 from ...data.rows import Rows
 from ...data.table import Table
-from ...data.tallies import Decided
+from ...data.tallies import DecidedRows
 from ...data.values import Categories
 from ...disparity.grouping import is_small
 from ...disparity.verdicts import TINY
@@ -95,7 +95,7 @@ def _parts(
         side = "below" if harms else "above"
         classes = {1: np.array([f"score {side} the median of {median:.10g}" for median in medians])[:, None]}
     counted = replace(rows, design=Design(known.people, True), segments={"": segments}, label=None)
-    decided = Decided(counted if basis == "selection" else replace(counted, classes=("0", "1")), known.outcome)
+    decided = DecidedRows(counted if basis == "selection" else replace(counted, classes=("0", "1")), known.outcome)
     n_ungrouped = unknown_people(ungrouped, np.broadcast_to(-1, len(ungrouped.people)), len(names))
     for attribute, groups in rows.attributes.items():
         unknown = (n_ungrouped + unknown_people(known, groups.codes, len(names)))[:, None]

@@ -6,7 +6,7 @@ import scipy
 
 from ...results.result import stacked
 from ...stats.counts import Counts
-from ...stats.intervals import Z95, difference, divide, guarded, wilson
+from ...stats.intervals import Z95, difference, divide, wilson, wilson_or_exact
 
 _DRAWS = 400
 
@@ -20,7 +20,7 @@ def tpr_tables(
     everyone = cells.sum(1, keepdims=True)
     rest, class_weight = np.where(everyone[0] > cells[0], everyone - cells, 0), everyone[1, 0].sum(-1)
     (rate, size), (rest_rate, rest_size) = _tpr(cells), _tpr(rest)
-    gap = difference(guarded(rate, size, Z95), guarded(rest_rate, rest_size, Z95))
+    gap = difference(wilson_or_exact(rate, size, Z95), wilson_or_exact(rest_rate, rest_size, Z95))
     share = wilson(np.clip(divide(cells[1].sum(-1), class_weight), 0, 1), _tpr(everyone)[1])
     points = {"attribute": attribute, "group": np.array(groups)[:, None], "class": classes}
     points |= {name: side[0].sum(-1).round().astype(int) for name, side in (("n", cells), ("n_rest", rest))}

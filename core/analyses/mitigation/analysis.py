@@ -18,10 +18,10 @@ from ...stats.intervals import FLAGGED
 from ..base import GROUPS, INPUT, LABEL, Analysis, Audited, Need, Remark, Section
 from .blocks import alternatives_section, criteria, retraining_section
 from .card import card
-from .choice import choose, with_choice
 from .names import model_name
 from .options import FIX, SWEEP, RetrainOptions
-from .sentences import Fix, chosen_sentence, drawbacks, untested_groups
+from .selection import choose, with_choice
+from .sentences import SweepView, chosen_sentence, drawbacks, untested_groups
 from .stress_blocks import stress_section
 
 _LEAKAGE_NOTE = (
@@ -39,7 +39,7 @@ def _retrain(evidence: Evidence, settings: RetrainOptions, progress: Progress) -
 
 def _stress(evidence: Evidence, settings: RetrainOptions, progress: Progress) -> Result:
     progress("Loading torch", 0)
-    from .stressing import suffix_stress
+    from .stress_runs import suffix_stress
 
     return suffix_stress(evidence, settings, progress)
 
@@ -64,7 +64,7 @@ def _findings(audit: Audited, result: Result) -> Iterator[Finding]:
 def _remarks(audit: Audited) -> Iterator[Remark]:
     if "chosen" not in audit.tables:
         return
-    fix = Fix(audit)
+    fix = SweepView(audit)
     yield Remark("fix", chosen_sentence(audit))
     if fix.start.method == "yours" and fix.is_labelled:
         yield Remark("limit", _LEAKAGE_NOTE)
@@ -98,7 +98,7 @@ def picked(audit: Audited, number: int | None, criterion: str | None) -> Result:
     """The latest sweep's result, with model `number` chosen, or else the best model by `criterion`."""
     if "chosen" not in audit.tables:
         raise InputError("There is no model to pick. Correct or retrain first.")
-    fix = Fix(audit)
+    fix = SweepView(audit)
     if criterion and criterion not in criteria(fix):
         raise InputError(f"A model can be chosen by {listing(criteria(fix))} here, and not by '{criterion}'.")
     return with_choice(audit.current["retrain"], fix.settings, criterion or fix.criterion, number)
@@ -110,14 +110,14 @@ def model_files(audit: Audited, number: int | None) -> dict[str, bytes]:
         raise InputError("There is no model to export. Correct or retrain first.")
     if number is None and audit.chosen.empty:
         raise InputError("There is no model to export: no fix was found. Try smaller λ, or more rows.")
-    number, fix = int(audit.chosen.model.iloc[0]) if number is None else number, Fix(audit)
+    number, fix = int(audit.chosen.model.iloc[0]) if number is None else number, SweepView(audit)
     if number not in (models := audit.current["retrain"].models):
         raise InputError(f"Model {number} cannot be exported. Choose one of the first seed that reads only the input.")
     files, model = models[number](), choose(fix.sweep, fix.settings, fix.criterion, number).iloc[0]
     return files | {CARD: card(fix, model, json.loads(files[DESCRIPTION]), COEFFICIENTS in files)}
 
 
-def in_folder(folder: Path, files: dict[str, bytes], inputs: InputFiles) -> dict[Path, bytes | None]:
+def export_contents(folder: Path, files: dict[str, bytes], inputs: InputFiles) -> dict[Path, bytes | None]:
     """The contents by path, for `write_files`. An earlier export's coefficients are marked for deletion (None)."""
     for path in export_targets(folder, has_encoder(files)):
         inputs.protect(path)

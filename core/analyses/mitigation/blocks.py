@@ -5,17 +5,17 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from ...results.blocks import Beside, Blocks, Detail, Listing, Text
+from ...results.blocks import Blocks, Detail, Listing, SideBySide, Text
 from ...results.charts import METHOD_MARKS, Plot, Series
 from ...results.figures import estimates, percent, points, shortened, signed_points, whole
 from ...results.result import select
 from ..base import Audited
 from ..groups.trend_blocks import axis_titles, trends_table
-from .choice import is_within
 from .effect_blocks import effect_blocks, rate_blocks, verdict_blocks, widest_classes
 from .names import method_name, model_name
 from .recipes import PENALTIES, recommended
-from .sentences import GAP_NAMES, Fix, chosen_sentence
+from .selection import is_within
+from .sentences import GAP_NAMES, SweepView, chosen_sentence
 
 _PENALTY = "λ times a penalty (MMD²) on how differently it treats the groups: the higher λ, the narrower the gap."
 NOTES = {
@@ -45,15 +45,15 @@ _AXES = {
 }
 
 
-def criteria(fix: Fix) -> list[str]:
+def criteria(fix: SweepView) -> list[str]:
     return list(GAPS[: 1 + fix.is_labelled])
 
 
-def _cost_measure(fix: Fix) -> str:
+def _cost_measure(fix: SweepView) -> str:
     return "accuracy" if fix.is_labelled else "changed"
 
 
-def _frontier_chart(fix: Fix) -> Plot:
+def _frontier_chart(fix: SweepView) -> Plot:
     """The first seed's trade-off. A penalty's models are joined by λ; corrections start at the user's model."""
     first, gap, measure, series = fix.first, fix.criterion, _cost_measure(fix), []
     for method, models in first.groupby("method", sort=False):
@@ -104,7 +104,7 @@ def has_signs(sweep: pd.DataFrame) -> bool:
     return bool(sweep.signed_demographic_parity.notna().any())
 
 
-def alternatives(fix: Fix) -> Listing:
+def alternatives(fix: SweepView) -> Listing:
     """The table of the first seed's candidates, with the baseline in the first row."""
     first, gap = fix.first, fix.criterion
     first = first[~(first.method.isin(PENALTIES) & (first["lambda"] == 0) & first["lambda"].duplicated())]
@@ -140,7 +140,7 @@ def alternatives(fix: Fix) -> Listing:
     return Listing("alternatives", table, fix.sweep, caption, selects=True, picked=picked)
 
 
-def _gains(fix: Fix, model: pd.Series) -> str:
+def _gains(fix: SweepView, model: pd.Series) -> str:
     """Counts of rows that gain / lose: by group, or in total where there are more than two groups."""
     if (people := fix.part("sweep_people", model)).empty:
         return ""
@@ -171,23 +171,23 @@ def leading_methods(audit: Audited) -> list[str]:
     return [method for method in wanted if method in set(audit.mitigated_tpr_trend.method)]
 
 
-def frontier_blocks(fix: Fix) -> Blocks:
+def frontier_blocks(fix: SweepView) -> Blocks:
     yield _frontier_chart(fix)
     if not fix.settings.correct:
         yield Text("note", _CAUTION)
 
 
-def lambda_blocks(fix: Fix, signed: bool) -> Blocks:
+def lambda_blocks(fix: SweepView, signed: bool) -> Blocks:
     sweep = fix.sweep[fix.sweep.method != "retrained"]
     if sweep["lambda"].isna().all():
         return
     yield lambda_chart(sweep, _cost_measure(fix))
     if signed:
         order = sweep.iloc[0].get("signed_as") or " minus ".join(fix.audit.sweep_rates.group.unique())
-        yield Beside([lambda_chart(sweep, f"signed_{gap}", axis=shortened(order)) for gap in criteria(fix)])
+        yield SideBySide([lambda_chart(sweep, f"signed_{gap}", axis=shortened(order)) for gap in criteria(fix)])
         yield Text("note", f"Signed gaps are {order}. They can cancel, so no model is chosen by them.")
     else:
-        yield Beside([lambda_chart(sweep, gap) for gap in criteria(fix)])
+        yield SideBySide([lambda_chart(sweep, gap) for gap in criteria(fix)])
     yield Text("note", BAND_NOTE)
 
 
@@ -201,7 +201,7 @@ def mitigated_blocks(audit: Audited, group: str, methods: list[str]) -> Blocks:
 
 
 def retraining_section(audit: Audited, include_rows: bool) -> Blocks:
-    fix = Fix(audit)
+    fix = SweepView(audit)
     yield Text("lead", chosen_sentence(audit))
     yield from () if fix.chosen is None else verdict_blocks(fix, fix.chosen)
     yield from (*frontier_blocks(fix), Text("note", NOTES[fix.settings.correct]))
@@ -217,7 +217,7 @@ def retraining_section(audit: Audited, include_rows: bool) -> Blocks:
 
 
 def alternatives_section(audit: Audited, include_rows: bool) -> Blocks:
-    fix = Fix(audit)
+    fix = SweepView(audit)
     text = f"This is the search for a less discriminatory alternative to {fix.against}."
     if not fix.is_labelled:
         text += " Without true outcomes, no model could be retrained, with or without a feature."

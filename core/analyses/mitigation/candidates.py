@@ -11,9 +11,9 @@ from sklearn.metrics import log_loss
 
 from ...models.corrected import Corrected
 from ...models.features import FeatureCode
-from ...models.fixed import FixedModel, reading_from
 from ...models.heads import Head
 from ...models.inputs import Inputs
+from ...models.retrained import RetrainedModel, fold_scaling
 from ...models.scorer import Answers
 from ...progress import Progress
 from ...stats.cfr import Cfr, fit_cfr
@@ -37,7 +37,7 @@ class Candidate:
     method: str
     strength: float
     seed: int
-    model: FixedModel | None
+    model: RetrainedModel | None
     x: np.ndarray
     scores: np.ndarray | None = None
     recorded: np.ndarray | None = None
@@ -65,7 +65,7 @@ class Candidate:
             assert self.recorded is not None
             order = np.full(len(rows), np.nan) if self.scores is None else self.scores[rows]
             return Answers(np.column_stack([order, order]), self.recorded[rows])
-        probabilities = model.chances(self.x[rows] if x is None else x, group[rows])
+        probabilities = model.probabilities(self.x[rows] if x is None else x, group[rows])
         if isinstance(model, Corrected) and self.scores is not None:
             probabilities = model.base.applied(probabilities, self.scores[rows] if scores is None else scores)
         return Answers(probabilities, model.decide(probabilities) if self.recorded is None else self.recorded[rows])
@@ -77,7 +77,7 @@ class Candidate:
 
     def matching_rate(self, problem: Problem, rows: np.ndarray, decided: np.ndarray) -> "Candidate":
         """A copy whose threshold matches the selection rate of `decided` on `rows`."""
-        probabilities, design = self.answers(rows, problem.groups.codes).chances, problem.design[rows]
+        probabilities, design = self.answers(rows, problem.groups.codes).probabilities, problem.design[rows]
         margin = np.log(np.maximum(probabilities, 1e-300)) @ np.where(np.arange(2) == problem.positive, 1, -1)
         cut = threshold_for(margin, design.weight, float(design.mean(decided[rows] == problem.positive)))
         return self.shift(problem.positive, (self.model.base.cut if isinstance(self.model, Corrected) else 0) - cut)
@@ -117,7 +117,7 @@ class InputSpace:
     x: np.ndarray
     centre: np.ndarray
     scale: float
-    template: FixedModel
+    template: RetrainedModel
     recipe: Recipe
     samples: dict[int, Sample]
 
@@ -128,7 +128,7 @@ class InputSpace:
         if code is None:
             train_x = x[problem.first.train]
             centre, scale = train_x.mean(0, dtype=float), float(np.sqrt(train_x.var(0, dtype=float).mean())) or 1.0
-        template = FixedModel(problem.classes, Head([]), problem.settings, code, problem.encoder)
+        template = RetrainedModel(problem.classes, Head([]), problem.settings, code, problem.encoder)
         scaled, samples = (x - centre.astype(np.float32)) / np.float32(scale), {}
         for done, (seed, split) in enumerate(problem.splits.items()):
             progress("Preparing to retrain", done / len(problem.splits))
@@ -162,7 +162,7 @@ class InputSpace:
         return replace(self, recipe=recipe, samples={sample.seed: sample})
 
     def reading(self, head: Head) -> Head:
-        return reading_from(head, self.centre, self.scale)
+        return fold_scaling(head, self.centre, self.scale)
 
     def candidate(self, method: str, strength: float, seed: int, head: Head) -> Candidate:
         model = replace(self.template, head=self.reading(head))

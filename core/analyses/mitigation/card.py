@@ -10,18 +10,18 @@ import pandas as pd
 from ...data.output import csv_bytes
 from ...errors import listing
 from ...models.corrected import FLOOR, Corrected
-from ...models.export import COEFFICIENTS, files_of
-from ...models.fixed import FixedModel
+from ...models.export import COEFFICIENTS, export_files
+from ...models.retrained import RetrainedModel
 from .names import model_name
-from .sentences import GAP_NAMES, Fix, basis_sentence, cost_sentence, drawbacks, importance_sentence
+from .sentences import GAP_NAMES, SweepView, basis_sentence, cost_sentence, drawbacks, importance_sentence
 
 _MARKUP = re.compile(r"[\\`]|<(?=[A-Za-z/!?])|\](?=[(\[])")
 
 
-def model_files(model: FixedModel) -> dict[str, bytes]:
+def model_files(model: RetrainedModel) -> dict[str, bytes]:
     is_linear = isinstance(model, Corrected) and model.code and len(model.head.layers) == 1
     table = pd.DataFrame(_terms(model)) if isinstance(model, Corrected) and is_linear else None
-    return files_of(model) | ({} if table is None else {COEFFICIENTS: csv_bytes(table, "utf-8")})
+    return export_files(model) | ({} if table is None else {COEFFICIENTS: csv_bytes(table, "utf-8")})
 
 
 def _terms(model: Corrected) -> Iterator[dict[str, Any]]:
@@ -49,7 +49,7 @@ def _terms(model: Corrected) -> Iterator[dict[str, Any]]:
             yield dict(zip(("class", "term", "column", "value", "coefficient"), (name, *term), strict=True))
 
 
-def card(fix: Fix, model: pd.Series, described: dict[str, Any], has_coefficients: bool) -> bytes:
+def card(fix: SweepView, model: pd.Series, described: dict[str, Any], has_coefficients: bool) -> bytes:
     """The model card, as Markdown. `described` is the content of the exported `model.json`."""
     audit, limit = fix.audit, f"{100 * model.max_gap:g} points"
     gap = f"gap in {GAP_NAMES[fix.criterion]} between the groups of '{fix.attribute}'"

@@ -9,11 +9,11 @@ from ...models.corrected import Base, Corrected
 from ...models.features import FeatureCode
 from ...models.heads import Head
 from ...progress import Progress, within
+from .baseline import LOGIT_SD, Baseline
 from .candidates import Candidate, InputSpace, shifted
 from .problem import Problem
 from .recipes import PENALTIES
 from .training import Sample, train
-from .yours import LOGIT_SD, Baseline
 
 _ODDS_RATIOS = (1 / 3, 2 / 3, 3 / 2, 3)
 

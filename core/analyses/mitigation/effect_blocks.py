@@ -8,7 +8,7 @@ from ...results.charts import METHOD_MARKS, Forest, Mark
 from ...results.figures import METRICS, estimate, estimates, percent, points, rough, signed_points, whole
 from ...results.result import select
 from ...results.words import opened
-from .sentences import GAP_NAMES, Fix, basis_sentence, drawbacks, importance_sentence, widening
+from .sentences import GAP_NAMES, SweepView, basis_sentence, drawbacks, importance_sentence, widening
 
 _OVERALL = {
     "accuracy": "Accuracy",
@@ -19,7 +19,7 @@ _OVERALL = {
 }
 
 
-def widest_classes(fix: Fix) -> list[str]:
+def widest_classes(fix: SweepView) -> list[str]:
     """The classes, by the width of their gap before any mitigation."""
     rates = select(fix.audit.sweep_rates, model=fix.start.model)
     rates = rates[(rates.metric == "selection_rate") == (fix.criterion == "demographic_parity")]
@@ -27,13 +27,13 @@ def widest_classes(fix: Fix) -> list[str]:
     return list((values.max() - values.min()).groupby("class").max().sort_values(ascending=False, kind="stable").index)
 
 
-def verdict_blocks(fix: Fix, model: pd.Series) -> Blocks:
+def verdict_blocks(fix: SweepView, model: pd.Series) -> Blocks:
     """The model's drawbacks, its most important features and the evidence for its gap."""
     yield Bullets(list(filter(None, [*drawbacks(fix, model), importance_sentence(fix, model)])))
     yield Text("note", basis_sentence(fix, model))
 
 
-def rate_blocks(fix: Fix, model: pd.Series, class_: str) -> Blocks:
+def rate_blocks(fix: SweepView, model: pd.Series, class_: str) -> Blocks:
     before, after = (
         select(fix.part("sweep_rates", row), class_=class_).reset_index(drop=True) for row in (fix.start, model)
     )
@@ -47,7 +47,7 @@ def rate_blocks(fix: Fix, model: pd.Series, class_: str) -> Blocks:
     yield Detail([Listing("rates before and after", pd.DataFrame(shown), rates)])
 
 
-def effect_blocks(fix: Fix, model: pd.Series) -> Blocks:
+def effect_blocks(fix: SweepView, model: pd.Series) -> Blocks:
     if len(changes := fix.part("sweep_changes", model)):
         yield from (Text("subsection", "What it costs"), _overall(fix.start, model))
         yield from _people(fix, fix.part("sweep_people", model))
@@ -67,7 +67,7 @@ def _overall(start: pd.Series, model: pd.Series) -> Listing:
     return Listing("costs", pd.DataFrame(lines, columns=["Measure", "Before", "After", "Change"]), caption=caption)
 
 
-def _people(fix: Fix, people: pd.DataFrame) -> Blocks:
+def _people(fix: SweepView, people: pd.DataFrame) -> Blocks:
     if people.empty:
         return
     shown = {"Who": [fix.audit.words.name(*who) for who in zip(people.attribute, people.group, strict=True)]}

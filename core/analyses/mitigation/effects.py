@@ -15,7 +15,7 @@ from ...stats.counts import Counts
 from ...stats.intervals import Estimate, critical, divide
 from ...stats.paired import Mean
 from .candidates import Candidate
-from .measures import GAP_RATES, Evaluation
+from .evaluation import GAP_RATES, Evaluation
 from .problem import FEWEST_HELD_OUT
 
 GAPS = GAP_RATES | {"equal_opportunity": ("tpr",), "precision": ("precision",)}

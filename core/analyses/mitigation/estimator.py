@@ -12,7 +12,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ...errors import InputError, listing
-from ...models.fixed import reading_from
+from ...models.retrained import fold_scaling
 from .recipes import PENALTIES, Kernel, Recipe
 
 
@@ -69,7 +69,7 @@ class MMDClassifier(ClassifierMixin, BaseEstimator):
         centre, scale = x.mean(0), np.where(np.ptp(x, axis=0) > 0, x.std(0), 1)
         sample = Sample((x - centre) / scale, label, group, np.arange(len(x)), seed, recipe.ridges[0])
         strengths = np.array([[self.strength * (name == self.penalty) for name in PENALTIES]])
-        self.head_ = reading_from(train([sample], strengths, len(self.classes_), recipe)[0][0], centre, scale)
+        self.head_ = fold_scaling(train([sample], strengths, len(self.classes_), recipe)[0][0], centre, scale)
         return self
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:

@@ -19,12 +19,12 @@ from ...errors import InputError, Notice, counted, listing
 from ...models.encoder import Encoder
 from ...models.hub import checkpoint
 from ...models.inputs import Inputs, read_inputs, usable_rows
-from ...models.splits import FOLDS, Split, dealt, given_split
+from ...models.splits import FOLDS, Split, assign_folds, given_split
 from ...progress import Progress
 from ...stats.design import Design
-from .giveaways import strong_proxies
+from .baseline import Baseline
 from .options import RetrainOptions
-from .yours import Baseline
+from .proxy_screen import strong_proxies
 
 FEWEST_HELD_OUT = 10
 MOST_CELLS = 1_000
@@ -209,7 +209,7 @@ def _folds(pool: np.ndarray, units: np.ndarray, strata: np.ndarray, settings: Re
     if settings.preset or settings.fine_tune or len(units) > (_MAX_TWO_FOLD_ROWS if settings.correct else _MAX_CV_ROWS):
         return {}
     count = FOLDS if len(units) <= _MAX_CV_ROWS else 2
-    part = dealt(units[pool], strata[pool], count, np.random.default_rng([settings.seed, 2]))
+    part = assign_folds(units[pool], strata[pool], count, np.random.default_rng([settings.seed, 2]))
     folds = (Split(pool[part != fold], pool[part == fold], pool[:0]) for fold in range(count))
     return dict(enumerate(folds, settings.seed))
 
@@ -228,11 +228,11 @@ def _split(given: Split | None, units: np.ndarray, strata: np.ndarray, seed: int
     rng = np.random.default_rng(seed)
     if given is None:
         # Times 7 sends consecutive folds to different parts, so that a small stratum is divided too.
-        part = dealt(units, strata, 20, rng) * 7 % 20
+        part = assign_folds(units, strata, 20, rng) * 7 % 20
         return Split(*map(np.flatnonzero, (part < 13, (part >= 13) & (part < 16), part >= 16)))
     if len(given.validation):
         return given
-    held_out = dealt(units[given.train], strata[given.train], 5, rng) == 4
+    held_out = assign_folds(units[given.train], strata[given.train], 5, rng) == 4
     return replace(given, train=given.train[~held_out], validation=given.train[held_out])
 
 

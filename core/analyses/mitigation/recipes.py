@@ -104,10 +104,10 @@ def comparison_recipe(settings: RetrainOptions) -> Recipe:
     return replace(recipe, steps=(200, 250), lambdas=(0, 1, 3, 10)).with_epochs(settings.epochs)
 
 
-def fitting_penalty(settings: RetrainOptions) -> str:
+def default_penalty(settings: RetrainOptions) -> str:
     """The penalty that suits the causal direction. Without labels, there is only parity."""
     return "conditional" if settings.anticausal and settings.label else "marginal"
 
 
 def recommended(settings: RetrainOptions) -> str:
-    return settings.penalty or fitting_penalty(settings)
+    return settings.penalty or default_penalty(settings)

@@ -10,15 +10,15 @@ import numpy as np
 from ...data.table import Table
 from ...data.values import Categories
 from ...models.features import typed_columns
-from ...models.fixed import FixedModel
+from ...models.retrained import RetrainedModel
 from ...progress import Progress, within
 from ..counterfactuals.covariates import Covariates
 from .candidates import Candidate, InputSpace, interventions, penalised, without_features
 from .corrections import corrections, uncorrected_candidates
+from .fine_tuning import Tuning
 from .problem import Problem
 from .recipes import CRITERIA, PENALTIES, comparison_recipe, recipe_for, recommended
 from .thresholds import with_thresholds
-from .tuning import Tuning
 
 
 class Search:
@@ -100,7 +100,7 @@ class Search:
             step = within(progress, f"Fine-tuning model {done + 1} of {len(runs)}", done, len(runs))
             encoder, head = tuning.fit(problem.splits[seed], penalty, strength, seed, step)
             x = encoder.encode(tuning.texts, within(progress, "Encoding with it", done, len(runs)))[0]
-            model = FixedModel(problem.classes, head, problem.settings, None, encoder, tuned=True)
+            model = RetrainedModel(problem.classes, head, problem.settings, None, encoder, tuned=True)
             yield Candidate(penalty, strength, seed, model, x).with_threshold(problem)
 
     def _baselines(

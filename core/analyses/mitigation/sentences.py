@@ -11,10 +11,10 @@ from ...results.figures import estimate, percent, points, rough, shortened, sign
 from ...results.result import select
 from ...results.words import joined, opened
 from ..base import Audited
-from .choice import best_of, is_within, upgraded
 from .names import model_name
 from .options import RetrainOptions
 from .recipes import CRITERIA, recommended
+from .selection import best_of, is_within, upgraded
 
 GAP_NAMES = {
     "demographic_parity": "selection rates (demographic parity)",
@@ -28,7 +28,7 @@ _MIN_WIDENING, _MAX_NAMED = 0.01, 3
 
 
 @dataclass(frozen=True, eq=False)
-class Fix:
+class SweepView:
     """A view of an audit's latest sweep. An earlier release's lacks some tables, whose sentences are left out."""
 
     audit: Audited
@@ -103,7 +103,7 @@ class Fix:
 
 
 def chosen_sentence(audit: Audited) -> str:
-    fix = Fix(audit)
+    fix = SweepView(audit)
     if fix.chosen is None and fix.first.barred.any():
         return "No fix was found: every feature all but names the group, and no fix may read such a one unless allowed."
     if fix.chosen is None:
@@ -114,7 +114,7 @@ def chosen_sentence(audit: Audited) -> str:
     return f"{_standing(fix, fix.chosen)} {cost_sentence(fix, fix.chosen)}"
 
 
-def _standing(fix: Fix, chosen: pd.Series) -> str:
+def _standing(fix: SweepView, chosen: pd.Series) -> str:
     limit, name, gap = f"{100 * chosen.max_gap:g} points", model_name(chosen), chosen.criterion
     if pd.isna(chosen.validation_n) and not chosen.get("picked"):
         lead = "Chosen as the most accurate" if chosen.within_max_gap else "The nearest, since no model is"
@@ -133,7 +133,7 @@ def _standing(fix: Fix, chosen: pd.Series) -> str:
     return f"The best {'correction' if chosen.kind == 'correction' else 'retrained model'} within {limit}: {name}."
 
 
-def cost_sentence(fix: Fix, model: pd.Series) -> str:
+def cost_sentence(fix: SweepView, model: pd.Series) -> str:
     start, gap = fix.start, fix.criterion
     name, now = f"the gap in {GAP_NAMES[gap]} by {shortened(fix.attribute)}", estimate(model, points, gap)
     if model.model == start.model:
@@ -157,7 +157,7 @@ def _change(start: pd.Series, model: pd.Series, name: str) -> str:
     return f"{percent(start[name])} to {percent(model[name])}, a change of {change} points"
 
 
-def basis_sentence(fix: Fix, model: pd.Series) -> str:
+def basis_sentence(fix: SweepView, model: pd.Series) -> str:
     """A model's validation gap with its upper bound, the rows that they rest on, and the rule of the choice."""
     if fix.basis is None:
         return "Models were chosen on validation rows, by the estimate of their gap; the figures are from test rows."
@@ -177,7 +177,7 @@ def untested_groups(audit: Audited, rates: pd.DataFrame) -> list[str]:
     return [group for group, size in sizes.items() if size and group not in tested]
 
 
-def drawbacks(fix: Fix, model: pd.Series) -> Iterator[str]:
+def drawbacks(fix: SweepView, model: pd.Series) -> Iterator[str]:
     """A sentence for each drawback of a model. They go in the summary."""
     untested = untested_groups(fix.audit, fix.audit.sweep_rates)
     if small := [fix.audit.words.name(fix.attribute, group) for group in untested]:
@@ -191,7 +191,7 @@ def drawbacks(fix: Fix, model: pd.Series) -> Iterator[str]:
     yield from _reads(fix, model)
 
 
-def _better(fix: Fix, model: pd.Series) -> Iterator[str]:
+def _better(fix: SweepView, model: pd.Series) -> Iterator[str]:
     """If the model misses the limit, name an exportable alternative that meets it with a lower validation loss."""
     offered = fix.first[fix.first.model.isin(fix.audit.current["retrain"].models)]
     others = offered[
@@ -202,7 +202,7 @@ def _better(fix: Fix, model: pd.Series) -> Iterator[str]:
         yield f"One of the alternatives is within the limit, and errs less: {best}."
 
 
-def _weaknesses(fix: Fix, model: pd.Series) -> Iterator[str]:
+def _weaknesses(fix: SweepView, model: pd.Series) -> Iterator[str]:
     start, gap, limit = fix.start, fix.criterion, model.max_gap
     if model.collapsed:
         yield "It has collapsed: almost every row gets one class."
@@ -227,7 +227,7 @@ def widening(changes: pd.DataFrame, tolerance: float) -> pd.Series:
     return (changes.value >= _MIN_WIDENING) & ((changes.low > 0) | (changes.value >= tolerance))
 
 
-def _widened(fix: Fix, model: pd.Series) -> Iterator[str]:
+def _widened(fix: SweepView, model: pd.Series) -> Iterator[str]:
     if (changes := fix.part("sweep_changes", model)).empty:
         return
     rows = changes[widening(changes, fix.settings.gap_tolerance)].sort_values("metric", ascending=False)
@@ -246,7 +246,7 @@ def _widened(fix: Fix, model: pd.Series) -> Iterator[str]:
         yield f"The gap in {GAP_NAMES[row.metric]} by {row.attribute} changes sides: it was {sizes}."
 
 
-def _losers(fix: Fix, model: pd.Series) -> Iterator[str]:
+def _losers(fix: SweepView, model: pd.Series) -> Iterator[str]:
     if (people := fix.part("sweep_people", model)).empty:
         return
     words, sign = fix.audit.words, -1 if fix.settings.adverse else 1
@@ -266,7 +266,7 @@ def _losers(fix: Fix, model: pd.Series) -> Iterator[str]:
         yield f"Overall, the share {fix.rate} goes from {_change(fix.start, model, 'selection_rate')}."
 
 
-def _reads(fix: Fix, model: pd.Series) -> Iterator[str]:
+def _reads(fix: SweepView, model: pd.Series) -> Iterator[str]:
     settings, importances = fix.settings, fix.part("sweep_leans", model)
     read, strong = set(importances.get("feature", ())), fix.strong_proxies
     if model.method == "thresholds" or read & set(settings.protected_columns):
@@ -285,7 +285,7 @@ def _reads(fix: Fix, model: pd.Series) -> Iterator[str]:
         yield text
 
 
-def importance_sentence(fix: Fix, model: pd.Series) -> str:
+def importance_sentence(fix: SweepView, model: pd.Series) -> str:
     importances, proxies = fix.part("sweep_leans", model), fix.strong_proxies
     if importances.empty:
         return ""

@@ -9,7 +9,7 @@ import torch
 from ...models.scorer import Answers
 from ...stats.design import Design
 from ...stats.intervals import Estimate, divide
-from ...stats.refits import mean_with_interval, total_variation
+from ...stats.jackknife import mean_with_interval, total_variation
 from .penalties import mmd
 from .recipes import PENALTIES, Kernel
 
@@ -54,7 +54,10 @@ def stress_figures(
 
     A model is `useless` if it is not clearly more accurate than always giving the commonest class.
     """
-    probabilities, (decided, perturbed) = [answer.chances for answer in answers], (answer.decided for answer in answers)
+    probabilities, (decided, perturbed) = (
+        [answer.probabilities for answer in answers],
+        (answer.decided for answer in answers),
+    )
     shares = {"accuracy": decided == label, "perturbed_accuracy": perturbed == label, "flip_rate": decided != perturbed}
     estimates = {name: design.share(hits) for name, hits in shares.items()} | {
         "probability_difference": mean_with_interval(total_variation(*probabilities), design),

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from ...results.blocks import Beside, Blocks, Detail, Listing, Text
+from ...results.blocks import Blocks, Detail, Listing, SideBySide, Text
 from ...results.figures import decimal, estimate, estimates, percent
 from ..base import Audited
 from .blocks import BAND_NOTE, lambda_chart
@@ -63,7 +63,7 @@ def stress_blocks(audit: Audited, kind: str) -> Blocks:
     yield Detail([Listing("stress test", pd.DataFrame(shown), rows, "The first seed's models, on test rows.", most=40)])
     if rows["lambda"].notna().any():
         charts = [lambda_chart(rows.assign(collapsed=rows.get("useless", False)), measure) for measure in _MEASURES]
-        yield Detail([Beside(charts), Text("note", BAND_NOTE)])
+        yield Detail([SideBySide(charts), Text("note", BAND_NOTE)])
 
 
 def stress_section(audit: Audited, include_rows: bool) -> Blocks:

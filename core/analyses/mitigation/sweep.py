@@ -14,18 +14,17 @@ from ...models.scorer import Answers
 from ...progress import Progress
 from ...results.result import Result, gathered
 from ..groups.trend import tpr_tables
-from . import measures
+from .baseline import baseline_of
 from .candidates import Candidate
 from .card import model_files
-from .choice import best_of, eligible, with_choice
 from .effects import Effects
-from .measures import Evaluation
+from .evaluation import Evaluation, is_collapsed, rate_table, reported_figures, validation_figures
 from .options import RetrainOptions
 from .problem import Problem, problem_of
 from .recipes import CRITERIA, PENALTIES, recipe_for, recommended
 from .search import Search, tuning_of
-from .stressing import on_twins
-from .yours import baseline_of
+from .selection import best_of, eligible, with_choice
+from .stress_runs import on_twins
 
 
 def retraining(evidence: Evidence, settings: RetrainOptions, progress: Progress) -> Result:
@@ -79,10 +78,10 @@ def _measured(
         commonest = test.share(test.label == sizes.argmax(), test.label >= 0)
         records.append(
             candidate.identity(number)
-            | {"kind": candidate.kind, "variant": candidate.variant, **measures.reported_figures(test, start)}
+            | {"kind": candidate.kind, "variant": candidate.variant, **reported_figures(test, start)}
             | {"majority_accuracy": float(commonest.value), "barred": problem.is_barred and candidate.kind != "yours"}
-            | {"collapsed": any(measures.is_collapsed(evaluation, sizes) for evaluation in (test, final))}
-            | measures.validation_figures(validation, final)
+            | {"collapsed": any(is_collapsed(evaluation, sizes) for evaluation in (test, final))}
+            | validation_figures(validation, final)
         )
         if candidate.seed == problem.settings.seed:
             tested[number] = test
@@ -90,7 +89,7 @@ def _measured(
                 {} if test is start else effects.tables(candidate, test)
             )
             parts.append({name: frame.assign(model=number) for name, frame in tables.items()})
-            parts.append({"sweep_rates": measures.rate_table(test.by_group, candidate.identity(number))})
+            parts.append({"sweep_rates": rate_table(test.by_group, candidate.identity(number))})
     return pd.DataFrame(records), tested, parts
 
 
@@ -106,7 +105,7 @@ def _validate(
     is_pooled = problem.folds and is_first and (candidate.key in out_of_fold or candidate.kind == "yours")
     final = _evaluate(problem, candidate, problem.pool if is_pooled else problem.splits[candidate.seed].validation)
     if is_pooled and candidate.key in out_of_fold:
-        return replace(final, answers=Answers(final.answers.chances, out_of_fold[candidate.key])), final
+        return replace(final, answers=Answers(final.answers.probabilities, out_of_fold[candidate.key])), final
     return final, final
 
 

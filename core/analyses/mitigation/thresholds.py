@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...models.fixed import Offsets
+from ...models.retrained import Offsets
 from .candidates import Candidate, threshold_for
 from .problem import Problem
 
@@ -19,7 +19,7 @@ def with_thresholds(problem: Problem, plain: Candidate, criterion: str) -> Candi
     assert plain.model is not None
     rows = problem.splits[plain.seed].train
     group, label, design = problem.groups.codes[rows], problem.label[rows], problem.design[rows]
-    probabilities, classes = plain.model.chances(plain.x[rows], group), len(problem.classes)
+    probabilities, classes = plain.model.probabilities(plain.x[rows], group), len(problem.classes)
     scores, decided = np.log(np.maximum(probabilities, 1e-300)), plain.model.decide(probabilities)
     moved = range(classes) if problem.positive is None else [problem.positive]
     offsets = np.zeros((len(problem.groups.names), classes))

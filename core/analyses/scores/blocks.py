@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from ...results.blocks import Beside, Blocks, Detail, Listing
+from ...results.blocks import Blocks, Detail, Listing, SideBySide
 from ...results.charts import Plot, Series
 from ...results.figures import METRICS, decimal, estimates, figures, percent, rough, whole
 from ...results.findings import Finding, ranked
@@ -45,7 +45,7 @@ def _listing(name: str, findings: Sequence[Finding]) -> Listing:
 
 def score_blocks(audit: Audited, attribute: str, drawn: Sequence[str] | None = None) -> Blocks:
     drawn, auc = largest_groups(audit, attribute) if drawn is None else drawn, select(audit.auc, attribute=attribute)
-    yield Beside(list(_charts(audit, attribute, drawn).values()))
+    yield SideBySide(list(_charts(audit, attribute, drawn).values()))
     findings = [finding for finding in audit.current["scores"].findings if finding.attribute == attribute]
     findings = ranked(finding for finding in findings if not finding.row.get("challenger"))
     leading = [finding for finding in findings if finding.verdict != CLEAR and not finding.too_few][:_LEADING]

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from ...data.scored import Scored
+from ...data.scored import ScoredRows
 from ...data.tallies import cell_means
 from ...data.values import Categories
 from ...results.result import stacked
@@ -20,7 +20,7 @@ class Curves:
     """The calibration bins, ROC curves and AUCs of one attribute's groups."""
 
     attribute: str
-    scored: Scored
+    scored: ScoredRows
 
     @property
     def groups(self) -> Categories:

@@ -6,8 +6,8 @@ import pandas as pd
 from ...data.privacy import FEWEST_PEOPLE, round_within
 from ...results.result import select
 from ..base import Audited
+from ..sharing.differencing import exposure, is_few
 from ..sharing.small_cells import blanked, group_headcount
-from ..sharing.subtraction import exposure, is_few
 
 _FIGURES = ["value", "low", "high"]
 

@@ -9,7 +9,7 @@ import pandas as pd
 
 from ...data.challenger import Challenger, read_challenger
 from ...data.rows import Rows
-from ...data.scored import Scored
+from ...data.scored import ScoredRows
 from ...data.tallies import cell_means
 from ...disparity.change import gap_changes, with_change
 from ...disparity.estimator import Cells, Estimator
@@ -111,7 +111,7 @@ def _side_by_side(*columns: np.ndarray) -> np.ndarray:
     return np.array(columns).T
 
 
-def _audited_tables(rows: Rows, scored: Scored, settings: VerdictOptions, notices: list[str]) -> Iterator[Tables]:
+def _audited_tables(rows: Rows, scored: ScoredRows, settings: VerdictOptions, notices: list[str]) -> Iterator[Tables]:
     labels = {"model": settings.score} if settings.score else {}
     for attribute in scored.attributes:
         yield (curves := Curves(attribute, scored)).tables()
@@ -132,8 +132,8 @@ def _challenger_tables(
 ) -> Iterator[Tables]:
     """On the rows that both models decide. Its change is given where the audited model has scores too."""
 
-    def on_shared_rows(score: np.ndarray | None) -> Scored | None:
-        return None if score is None else Scored.of(replace(rows, score=challenger.on_shared_rows(score)))
+    def on_shared_rows(score: np.ndarray | None) -> ScoredRows | None:
+        return None if score is None else ScoredRows.of(replace(rows, score=challenger.on_shared_rows(score)))
 
     if (new := on_shared_rows(challenger.score)) is None:
         return
@@ -150,7 +150,7 @@ def _challenger_tables(
 
 def score_result(evidence: Evidence, settings: VerdictOptions, _: object) -> Result:
     rows, parts, notices = evidence.rows, list[Tables](), list[str]()
-    if rows.score is not None and (scored := Scored.of(rows)):
+    if rows.score is not None and (scored := ScoredRows.of(rows)):
         parts += _audited_tables(rows, scored, settings, notices)
     elif rows.score is not None:
         notices.append("No row has both a score and a label, so there is no calibration or ROC.")

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ...data.scored import Scored
+from ...data.scored import ScoredRows
 from ...data.tallies import cell_means
 from ...data.values import Categories
 from ...stats.intervals import Z95, Estimate, auc_interval, divide
@@ -14,15 +14,15 @@ from ...stats.means import Means
 
 @dataclass(frozen=True, eq=False)
 class Ranking:
-    """`sums` are the cells' `Scored.sums`. A cell that lacks either outcome has NaN in `areas`."""
+    """`sums` are the cells' `ScoredRows.sums`. A cell that lacks either outcome has NaN in `areas`."""
 
-    scored: Scored
+    scored: ScoredRows
     cells: Categories
     sums: np.ndarray
     areas: np.ndarray
 
     @classmethod
-    def within(cls, scored: Scored, by: str, groups: Categories) -> "Ranking":
+    def within(cls, scored: ScoredRows, by: str, groups: Categories) -> "Ranking":
         cells = scored.within(by, groups)
         return cls(scored, cells, scored.sums(cells), scored.areas(cells))
 
@@ -62,5 +62,7 @@ class Ranking:
         if self._placements is None:
             return 0.0
         segments, positions = np.unique(first // n_groups, return_inverse=True)
-        matrices = np.array([self._placements.links(segment * n_groups + np.arange(n_groups)) for segment in segments])
+        matrices = np.array(
+            [self._placements.correlations(segment * n_groups + np.arange(n_groups)) for segment in segments]
+        )
         return np.asarray(matrices[positions, first % n_groups, second % n_groups])

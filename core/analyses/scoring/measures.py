@@ -14,8 +14,8 @@ from ...disparity.pairwise import compare
 from ...disparity.rates import refusal_rate
 from ...errors import Notice, counted, listing
 from ...models.evidence import Evidence
-from ...models.outside.backend import Refused
-from ...models.outside.scorer import Outside
+from ...models.external.backend import Refused
+from ...models.external.scorer import ExternalScorer
 from ...models.scorer import Answers, AtLeast
 from ...results.figures import estimate, percent
 from ...results.findings import GRAVEST_FIRST
@@ -26,30 +26,30 @@ from ...stats.intervals import CLEAR, NOT_APPLICABLE, Z95, Estimate, wilson
 
 
 def scorer_result(evidence: Evidence, settings: Any, _: object) -> Result:
-    outside, rows, answers = evidence.outside, evidence.as_read, evidence.answered()
-    assert outside is not None
-    asker, notices = outside.asker, [*outside.notices, *outside.asker.notices]
-    first, second = (outside.placed(reply).decided for reply in asker.twice)
-    summary = {"description": asker.backend.description, "fingerprint": outside.fingerprint}
-    summary |= {"rule": _rule(outside, answers)}
+    external, rows, answers = evidence.external, evidence.as_read, evidence.answered()
+    assert external is not None
+    client, notices = external.client, [*external.notices, *external.client.notices]
+    first, second = (external.in_audit_classes(reply).decided for reply in client.repeat_pairs)
+    summary = {"description": client.backend.description, "fingerprint": external.fingerprint}
+    summary |= {"rule": _rule(external, answers)}
     counts = {
-        "inputs": asker.distinct,
-        "sent": asker.sent,
-        "unchecked": asker.unchecked,
+        "inputs": client.distinct,
+        "sent": client.sent,
+        "unchecked": client.unchecked,
         "twice": len(first),
         "unsteady": int((first != second).sum()),
     }
-    asked = np.isin(np.flatnonzero(rows.kept), evidence.questions["answers"].index) if answers else np.empty(0)
+    asked = np.isin(np.flatnonzero(rows.kept), evidence.scorer_requests["answers"].index) if answers else np.empty(0)
     decided = answers.decided[rows.kept] if answers else None
     matches = _match(rows, decided, rows.prediction, "agreement") | _match(rows, decided, rows.label, "accuracy")
-    tables = {"scorer": pd.DataFrame([summary | counts | {"noise": asker.noise} | matches])}
+    tables = {"scorer": pd.DataFrame([summary | counts | {"noise": client.noise} | matches])}
     if matches["agreement_n"]:
         notices.append(agreement(matches, settings))
     if decided is not None and (failed := asked & (decided < 0)).any():
         tables |= gathered(_refusals(rows, np.where(asked, failed, np.nan), settings, notices)).tables
         lines = listing(evidence.table.frame.index[rows.kept][failed], 5, quote=False)
-        notices.append(_unanswered(int(failed.sum()), lines, asker.refusal))
-    if answers and np.isin(answers.chances[answers.decided >= 0], (0, 1)).all():
+        notices.append(_unanswered(int(failed.sum()), lines, client.refusal))
+    if answers and np.isin(answers.probabilities[answers.decided >= 0], (0, 1)).all():
         notices.append("The scorer gives only 0 and 1, so a change in its probability is a change in its decisions.")
     return Result(tables, tuple(notices))
 
@@ -71,14 +71,14 @@ def agreement(row: Any, settings: Any) -> str:
     return text
 
 
-def _rule(outside: Outside, answers: Answers | None) -> str:
-    rule = outside.rule or (answers and answers.rule())
+def _rule(external: ExternalScorer, answers: Answers | None) -> str:
+    rule = external.rule or (answers and answers.rule())
     if not isinstance(rule, AtLeast):
-        return "its own decisions" if outside.has_rule else "its likeliest class"
-    threshold = f"'{outside.classes[rule.position]}' from a probability of"
+        return "its own decisions" if external.has_rule else "its likeliest class"
+    threshold = f"'{external.classes[rule.position]}' from a probability of"
     return (
         f"{threshold} {rule.threshold:g}"
-        if outside.rule
+        if external.rule
         else f"its own decisions: {threshold} about {rule.threshold:.2g}"
     )
 

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from ..base import Audited
+from ..sharing.differencing import cells
 from ..sharing.small_cells import without_small_cells
-from ..sharing.subtraction import cells
 
 _KEYS = ["by", "attribute", "metric"]
 

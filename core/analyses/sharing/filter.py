@@ -15,8 +15,8 @@ from ...results.findings import Finding
 from ...results.result import Result
 from ..base import AboutRows, Audited
 from .densities import density
+from .differencing import exposed_families, has_few_unmatched
 from .small_cells import shareable_findings, without_small_cells
-from .subtraction import exposed_families, has_few_unmatched
 
 _Audit = TypeVar("_Audit", bound=Audited)
 _SIDES = ("group", "source", "target")

@@ -12,7 +12,7 @@ from ...results.findings import Finding
 from ...results.words import opened
 from ...stats.intervals import CLEAR, FLAGGED, INCONCLUSIVE, NOT_APPLICABLE
 from ..base import Audited
-from .subtraction import LINEAR, cells, exposed_families, exposure, has_few_unmatched, headcount
+from .differencing import LINEAR, cells, exposed_families, exposure, has_few_unmatched, headcount
 
 AMOUNT_METRICS = (*LINEAR, "calibration", "calibration_ratio")
 _COUNTS = ("n", "units", "effective_n", "unmatched")

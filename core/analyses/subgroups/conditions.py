@@ -8,12 +8,14 @@ import pandas as pd
 from ...data.privacy import FEWEST_PEOPLE, once_each, public_cuts
 from ...data.values import TEXT
 from ...results.figures import shortened
-from ...stats.pockets import Binned
+from ...stats.subgroup_discovery import BinnedColumn
 
 _BINS, _MOST_VALUES, _FEW_NUMBERS = 20, 60, 12
 
 
-def conditions(column: pd.Series, notices: list[str], person: np.ndarray | None = None) -> tuple[Binned, list[str]]:
+def conditions(
+    column: pd.Series, notices: list[str], person: np.ndarray | None = None
+) -> tuple[BinnedColumn, list[str]]:
     """The column's bins and the conditions on them, and the text of each condition.
 
     They do not depend on the outcome, and none names a rare value. A blank is a value of its own.
@@ -50,7 +52,7 @@ def conditions(column: pd.Series, notices: list[str], person: np.ndarray | None 
     for text, mask in (allowed | {text: (*mask, False) for text, mask in others.items()}).items():
         worded.setdefault(mask, text)
     masks = np.array(list(worded), dtype=bool).reshape(-1, count + 1)
-    return Binned(bins.astype(np.intp), masks, n_simple), list(worded.values())
+    return BinnedColumn(bins.astype(np.intp), masks, n_simple), list(worded.values())
 
 
 def _cuts(values: np.ndarray) -> np.ndarray:

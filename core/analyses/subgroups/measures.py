@@ -10,7 +10,7 @@ import pandas as pd
 from ...disparity.pairwise import references
 from ...errors import InputError, listing
 from ...models.evidence import Evidence
-from ...models.splits import dealt
+from ...models.splits import assign_folds
 from ...progress import Progress
 from ...results.result import Result
 from ...stats.comparisons import between
@@ -18,9 +18,9 @@ from ...stats.counts import Rate
 from ...stats.design import Design
 from ...stats.intervals import FLAGGED, Estimate, critical, wilson
 from ...stats.means import Means
-from ...stats.pockets import Binned, Target, covered, search
 from ...stats.shuffling import Keys, shuffled_order
-from ..outcomes import held_columns, outcomes
+from ...stats.subgroup_discovery import BinnedColumn, Target, covered, search
+from ..outcomes import outcomes, used_columns
 from .conditions import conditions
 from .options import SubgroupOptions
 
@@ -80,7 +80,7 @@ class _Question:
         return bool(excess.low > 0 and (excess.value > self.tolerance or rest.value < least_ratio * subgroup.value))
 
 
-def questions_of(evidence: Evidence, settings: SubgroupOptions, notices: list[str]) -> Iterator[_Question]:
+def search_targets(evidence: Evidence, settings: SubgroupOptions, notices: list[str]) -> Iterator[_Question]:
     rows, everyone = evidence.rows, np.zeros(len(evidence.rows), dtype=int)
     if rows.truth is not None:
         yield _Question({"metric": "mae"}, np.abs(rows.score - rows.truth), everyone, np.inf)
@@ -130,7 +130,7 @@ def _halves(design: Design, order: np.ndarray, seed: int) -> tuple[Design, Desig
     if design.frequency and design.unit is None:
         weight[order] = rng.binomial(design.weight[order].astype(np.int64), 0.5)
     else:
-        weight[order] = design.weight[order] * dealt(design.units[order], np.zeros_like(order), 2, rng)
+        weight[order] = design.weight[order] * assign_folds(design.units[order], np.zeros_like(order), 2, rng)
     return replace(design, weight=weight), replace(design, weight=design.weight - weight)
 
 
@@ -146,7 +146,7 @@ class _Candidate:
 
 def _candidates(
     question: _Question,
-    by_column: dict[str, tuple[Binned, list[str]]],
+    by_column: dict[str, tuple[BinnedColumn, list[str]]],
     order: np.ndarray,
     halves: tuple[Design, Design],
     n_comparisons: int,
@@ -189,10 +189,10 @@ def _distinct(question: _Question, candidates: list[_Candidate], least_ratio: fl
 def subgroups(evidence: Evidence, settings: SubgroupOptions, progress: Progress) -> Result:
     """Subgroup discovery by sample splitting. Bonferroni: errors get half of alpha (5%), and gaps share the rest."""
     notices: list[str] = []
-    columns = held_columns(evidence, settings.subgroups)
+    columns = used_columns(evidence, settings.subgroups)
     by_column = {name: conditions(column, notices, evidence.rows.person) for name, column in columns.items()}
     order = _order(evidence, {name: binned.bins for name, (binned, _) in by_column.items()}, settings)
-    questions = list(questions_of(evidence, settings, notices))
+    questions = list(search_targets(evidence, settings, notices))
     halves = _halves(evidence.rows.design, order, settings.seed)
     n_gaps, n_tested = sum(question.is_gap for question in questions), 0
     confirmed: list[dict[str, Any]] = []

@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 
 from .. import limits
 from ..table import Table
-from .columns import Store, Whole
+from .columns import AllColumns, Store
 
 BATCH_ROWS = 4096
 
@@ -28,7 +28,7 @@ def read_batches(
     schema: pa.Schema, count: int, batches: Callable[[list[str] | None], Iterable[pa.RecordBatch]], store: Store
 ) -> None:
     """`batches` gives the `count` rows of the named fields, or of all."""
-    whole = isinstance(store, Whole)
+    whole = isinstance(store, AllColumns)
     leaves = [(field.name, leaf.name) for field in schema for leaf in _leaves(field)]
     store.check(count, len(leaves))
     fields = {leaves[position][0] for position in store.start([title for _, title in leaves])}

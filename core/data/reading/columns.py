@@ -74,7 +74,7 @@ def named(table: Table) -> Table:
     return replace(table, frame=frame, notices=(*table.notices, *notices))
 
 
-class Whole:
+class AllColumns:
     """Keeps every column. A reader calls `start` again if it has to begin afresh."""
 
     def check(self, rows: int, columns: int) -> None:
@@ -272,7 +272,7 @@ class Roles:
 
 
 @dataclass(frozen=True, eq=False)
-class Held:
+class StreamedColumns:
     """A file's columns with a role, before their numbers are settled. `about` is its table without the cells."""
 
     about: Table
@@ -291,7 +291,7 @@ class Held:
         return replace(self.about, frame=pd.DataFrame(cells, copy=False), header=self.about.header or (*self.columns,))
 
 
-class Chosen:
+class RoleColumns:
     """Keeps the columns with a role, and any that may be the unit. Of the others it notes only enough to name them."""
 
     def __init__(self, roles: Roles, constants: Mapping[str, str] | None = None) -> None:
@@ -355,11 +355,11 @@ class Chosen:
                 if place == position:
                     holder.add(column)
 
-    def held(self, about: Table) -> Held:
+    def held(self, about: Table) -> StreamedColumns:
         if self._pending:
             self._flush()
         if not self._lines.rows:
-            return Held(about, {}, self._lines)
+            return StreamedColumns(about, {}, self._lines)
         kept, notices = _names(
             self._titles, self._blank.__contains__, lambda position: self._digests[position].digest()
         )
@@ -368,7 +368,7 @@ class Chosen:
         columns = {name: self._holders[kept[name], fold(name)] for name in names}
         for name, holder in columns.items():
             holder.name = name
-        return Held(about, columns, self._lines)
+        return StreamedColumns(about, columns, self._lines)
 
 
-Store = Whole | Chosen
+Store = AllColumns | RoleColumns

@@ -20,9 +20,9 @@ from ...errors import InputError
 from .. import limits
 from ..table import FRAME, Table
 from .columnar import read_parquet
-from .columns import Chosen, Held, Roles, Store, Whole, fingerprints, named
+from .columns import AllColumns, RoleColumns, Roles, Store, StreamedColumns, fingerprints, named
+from .file_types import ACCEPTED, refuse_archive, refuse_by_start
 from .labelled import catalog_beside, read_labelled, reader_of
-from .strangers import ACCEPTED, refuse_archive, refuse_by_start
 from .text import read_text
 from .workbook import SheetNeeded, read_workbook
 
@@ -65,7 +65,7 @@ def read_bytes(
     catalog: Path | None = None,
 ) -> Table:
     """Read by content, whatever the name says. `wanted` names columns that help to find the header."""
-    store = Whole()
+    store = AllColumns()
     with _undamaged(name):
         table = _read(io.BytesIO(_unpacked(data)), sheet, encoding, wanted, store, catalog)
         return named(replace(table, frame=store.frame(), name=name, sha256=hashlib.sha256(data).hexdigest()))
@@ -73,12 +73,12 @@ def read_bytes(
 
 def stream_path(
     path: Path, sheet: str | None, encoding: str | None, roles: Roles, constants: Mapping[str, str] | None = None
-) -> Held:
+) -> StreamedColumns:
     """Only the columns with a role. CSV, gzipped or not, and Parquet are never in memory as a whole.
 
     `constants` are more columns, with one value for every row.
     """
-    store = Chosen(roles, constants)
+    store = RoleColumns(roles, constants)
     with _opened(path) as opened, _undamaged(path.name):
         limits.check_streamed(path.stat().st_size)
         file: Any = opened if opened.seekable() else io.BytesIO(opened.read())

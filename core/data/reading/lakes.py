@@ -7,7 +7,7 @@ from urllib.parse import unquote
 from ...errors import InputError, counted
 from ..table import Table
 from .columnar import BATCH_ROWS, read_batches
-from .columns import Chosen, Held, Roles
+from .columns import RoleColumns, Roles, StreamedColumns
 
 _LOG = "_delta_log"
 _MARKS = {"Delta Lake": _LOG, "Apache Hudi": ".hoodie", "Apache Iceberg": "metadata/*.metadata.json*"}
@@ -36,7 +36,7 @@ def partition_of(shard: str) -> dict[str, str]:
     return {unquote(key): "" if value == _NO_VALUE else unquote(value) for key, sign, value in named if key and sign}
 
 
-def read_delta(folder: Path, roles: Roles) -> Held:
+def read_delta(folder: Path, roles: Roles) -> StreamedColumns:
     try:
         from deltalake import DeltaTable
         from deltalake.exceptions import DeltaError
@@ -47,7 +47,7 @@ def read_delta(folder: Path, roles: Roles) -> Held:
         ) from None
     from pyarrow.fs import LocalFileSystem, SubTreeFileSystem
 
-    root, store, digest = folder.resolve(), Chosen(roles), hashlib.sha256()
+    root, store, digest = folder.resolve(), RoleColumns(roles), hashlib.sha256()
     try:
         table = DeltaTable(root)
         live = table.to_pyarrow_dataset(filesystem=SubTreeFileSystem(str(root), LocalFileSystem()))

@@ -12,7 +12,7 @@ from .. import cluster, disk, limits
 from ..roles import TableOptions
 from ..table import Table
 from ..values import fold, natural_order
-from .columns import Held, Roles
+from .columns import Roles, StreamedColumns
 from .files import read_path, stream_path
 from .lakes import is_delta, partition_of, read_delta, refuse_logged
 
@@ -54,7 +54,7 @@ def read_roles(path: Path, settings: TableOptions, progress: Progress = silent) 
         notices.append(f"The folders' names give the column{'s' if len(keys) > 1 else ''} {listing(keys)}.")
     if others:
         notices.append(f"Not read, being neither CSV nor Parquet by name: {listing(others)}.")
-    return Held(_merged_metadata(path, shards, tables, notices), columns, lines).table(settings.decimal)
+    return StreamedColumns(_merged_metadata(path, shards, tables, notices), columns, lines).table(settings.decimal)
 
 
 def _warn_of_memory(path: Path, settings: TableOptions, progress: Progress) -> None:
@@ -95,7 +95,7 @@ def _entries(folder: Path) -> Iterator[Path]:
             yield from _entries(path) if path.is_dir() and not path.is_symlink() else [path]
 
 
-def _read_shard(folder: Path, name: str, encoding: str | None, roles: Roles) -> Held:
+def _read_shard(folder: Path, name: str, encoding: str | None, roles: Roles) -> StreamedColumns:
     try:
         return stream_path(folder / name, None, encoding, roles, partition_of(name))
     except InputError as error:

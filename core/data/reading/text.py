@@ -17,9 +17,9 @@ from .. import limits
 from ..table import Table
 from .columns import Store
 from .delimited import read_delimited
+from .file_types import ACCEPTED
 from .grid import SAMPLE
 from .json_lines import is_json, read_json
-from .strangers import ACCEPTED
 
 BLOCK_BYTES = 2**20
 _FIRST_BYTES, _SAMPLE_BYTES, _SAMPLE_LETTERS = 2**14, 2**22, 1_000_000

@@ -1,0 +1,115 @@
+"""A retrained model with its preprocessing. The sweep measures this very object, so the two cannot disagree."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from itertools import count
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..data.attributes import JOINER, banded, merged_name, written_groups
+from ..data.numbers import numbers
+from ..data.reading.grid import RAGGED
+from ..data.roles import TableOptions
+from ..data.table import Table
+from ..data.values import Categories, fold
+from ..errors import InputError, counted
+from ..progress import Progress, silent
+from .heads import Head
+from .scorer import VectorScorer
+
+READ_SETTINGS = ("text", "missing", "decimal", "protected", "bands", "merge")
+"""The settings that a model keeps, to read new tables as it read its own."""
+OPTIONAL_READ_SETTINGS = ("one_hot", "blank", "not_missing")
+
+
+@dataclass(frozen=True, eq=False)
+class Offsets:
+    """Per-group thresholds: `values[group, class]` is added to the class's log-probability."""
+
+    groups: tuple[str, ...]
+    values: np.ndarray
+
+    def applied(self, probabilities: np.ndarray, group: np.ndarray) -> np.ndarray:
+        probabilities = probabilities * np.exp(np.vstack([self.values, np.zeros(probabilities.shape[1])]))[group]
+        return np.asarray(probabilities / probabilities.sum(1, keepdims=True))
+
+
+@dataclass(frozen=True, eq=False)
+class RetrainedModel(VectorScorer):
+    """A `tuned` encoder belongs to the model and is exported with it. `about` records how the model was chosen."""
+
+    head: Head
+    tuned: bool = False
+    offsets: Offsets | None = None
+    about: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def fingerprint(self) -> str:
+        offsets = self.offsets and (self.offsets.groups, self.offsets.values.tolist())
+        return hashlib.sha256(repr((super().fingerprint, offsets)).encode()).hexdigest()
+
+    def probabilities(self, x: np.ndarray, group: np.ndarray) -> np.ndarray:
+        """Each class's probability, from the representation. Only a model with offsets reads `group`."""
+        proba = self.head.predict_proba(x)
+        return self.offsets.applied(proba, group) if self.offsets else proba
+
+    def answers(self, table: Table, vectors: Any, progress: Progress, notices: list[str]) -> np.ndarray:
+        proba = super().answers(table, vectors, progress, notices)
+        return self.offsets.applied(proba, self._groups(self.offsets, table, notices)) if self.offsets else proba
+
+    def apply(self, table: Table, given: TableOptions, progress: Progress = silent) -> tuple[pd.DataFrame, list[str]]:
+        """The table with `prediction` and a `probability_<class>` for each class, and what the user must be told.
+
+        `given` may have the table's vectors, its decimal mark and more missing values.
+        """
+        if table.unreadable.get(RAGGED):
+            raise InputError(f"Every row must get a prediction. {' '.join(table.notices)} Mend those lines.")
+        # Where training's decimal mark and this file's format disagree, an ambiguous number is asked about.
+        marks = {self.settings.decimal, table.decimal} - {None}
+        table = replace(table, decimal=given.decimal or (marks.pop() if len(marks) == 1 else None))
+        model = replace(self, settings=replace(self.settings, missing=(*self.settings.missing, *given.missing)))
+        notices = list(table.notices)
+        probabilities = model.answers(table, given.vectors, progress, notices)
+        decided = np.where(np.isnan(probabilities[:, 0]), -1, self.decide(probabilities))
+        added = pd.DataFrame(probabilities, table.frame.index, [f"probability_{name}" for name in self.classes])
+        added.insert(0, "prediction", Categories(decided, self.classes).spelled())
+        frame = table.frame
+        for name in added.columns.intersection(frame.columns):
+            new = next(candidate for n in count(1) if (candidate := name + " (input)" * n) not in frame)
+            frame = frame.rename(columns={name: new})
+            notices.append(f"The table's own '{name}' is kept as '{new}'.")
+        return frame.join(added), notices
+
+    def _vectors(self, given: Any, rows: int) -> np.ndarray:
+        if given is None:
+            raise InputError("This model reads vectors. Give one for each row (--vectors).")
+        x = super()._vectors(given, rows)
+        if x.shape[1] != (width := len(self.head.layers[0][0])):
+            raise InputError(f"The model reads vectors of {width:,} numbers, not {x.shape[1]:,}. Give those.")
+        return x
+
+    def _groups(self, offsets: Offsets, table: Table, notices: list[str]) -> np.ndarray:
+        settings, parts = self.settings, []
+        for name in settings.protected:
+            if cuts := settings.bands.get(name):
+                groups = banded(numbers(table.column(name), table.decimal, settings.missing), cuts)
+            else:
+                groups = written_groups(table, name, replace(settings, blank=settings.blank or "unknown"), [])
+            merged = [fold(merged_name(group, name, settings.merge.get(name, {}))) for group in groups.names]
+            parts.append(groups.renamed(merged).spelled())
+        code_of = {fold(group): position for position, group in enumerate(offsets.groups)}
+        codes = np.array(
+            [code_of.get(JOINER.join(map(str, row)), -1) if all(row) else -1 for row in zip(*parts, strict=True)]
+        )
+        if unknown := int((codes < 0).sum()):
+            notices.append(f"The model has no threshold for the group of {counted(unknown)}; they get the common one.")
+        return codes
+
+
+def fold_scaling(head: Head, shift: np.ndarray, scale: float | np.ndarray) -> Head:
+    """Fold a standardisation into the first layer: the result on x equals `head` on (x - shift) / scale."""
+    weights, bias = (head.layers[0][0].T / scale).T, head.layers[0][1]
+    return Head([(weights, bias - shift @ weights), *head.layers[1:]])
