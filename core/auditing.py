@@ -29,9 +29,9 @@ from .data.options import Given
 from .data.output import FORMAT, csv_bytes, json_text, write_files, written
 from .data.rows import Rows, resolved
 from .data.table import Table
-from .data.worksheet import with_worksheet
 from .errors import InputError, Notice, listing
 from .models.evidence import Evidence
+from .models.worksheet import with_worksheet
 from .progress import Progress, silent
 from .report.summary import brief, headline, opening
 from .report.writing import keeping_answers, writes_file

@@ -1,7 +1,7 @@
 """The decisions for some rows, counted block by block: on the disk, or on a cluster, where the table is large."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
 from typing import Any
@@ -122,3 +122,22 @@ class DecidedRows:
     @property
     def _ungrouped_design(self) -> Design:
         return Design(self.rows.ungrouped.weight.to_numpy(), self.rows.design.frequency)
+
+
+@dataclass(frozen=True, eq=False)
+class Applicants:
+    """Each row's decision or score, its segment, and the number of people that it stands for."""
+
+    outcome: np.ndarray
+    segment: np.ndarray
+    people: np.ndarray
+
+    def blocks(self, *more: np.ndarray) -> Iterator[Any]:
+        return disk.blocks(self.outcome, self.segment, self.people, *more)
+
+
+def past_medians(scores: Applicants, medians: np.ndarray, below: bool) -> Applicants:
+    def decided(score: np.ndarray, segment: np.ndarray) -> np.ndarray:
+        return np.where(np.isnan(score), -1, (np.less if below else np.greater)(score, medians[segment]))
+
+    return replace(scores, outcome=disk.mapped(decided, scores.outcome, scores.segment))

@@ -18,7 +18,6 @@ from ..data.repeated_ids import with_unit
 from ..data.rows import Rows, read_rows
 from ..data.table import Table
 from ..data.tallies import DecidedRows
-from ..data.twins import read_twins
 from ..data.values import TEXT, texts
 from ..errors import InputError
 from ..progress import Progress, silent
@@ -30,6 +29,7 @@ from .inputs import usable_rows
 from .model import Model, build_model, model_class_names
 from .row_order import row_order
 from .scorer import Answers
+from .twins import read_twins
 
 _Fitted = TypeVar("_Fitted")
 

@@ -10,7 +10,6 @@ from ..data.outcomes import match_model, renamed_classes
 from ..data.rows import TRAIN, Rows
 from ..data.table import Table
 from ..data.tallies import DecidedRows
-from ..data.twins import Twins, read_twins
 from ..data.values import texts, tidy
 from ..data.vectors import rowwise
 from ..errors import InputError, counted
@@ -25,6 +24,7 @@ from .inputs import Inputs, read_inputs, usable_rows
 from .options import ModelOptions
 from .scorer import Answers, Scorer, Top, VectorScorer, likeliest
 from .splits import Split, assign_folds, draw_splits, given_split
+from .twins import Twins, read_twins
 
 MIN_ROWS = 30
 _GOOD_AGREEMENT, _GOOD_KAPPA = 0.9, 0.7

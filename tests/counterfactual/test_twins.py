@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 
 from evenhand import InputError, Settings
-from evenhand.data.pronouns import swap_gender
 from evenhand.data.reading.files import read_frame
 from evenhand.data.rows import read_rows
-from evenhand.data.twins import read_twins
+from evenhand.models.pronouns import swap_gender
+from evenhand.models.twins import read_twins
 
 
 @pytest.mark.parametrize(

@@ -10,12 +10,12 @@ from sklearn.linear_model import LogisticRegression
 from tiny_models import POSITIONS, WORDS, build, own_probabilities
 
 from evenhand import Audit, InputError, Settings
-from evenhand.data.pronouns import swap_gender
 from evenhand.data.reading.files import read_frame
 from evenhand.models.classifier import SequenceClassifier
 from evenhand.models.encoder import Encoder
 from evenhand.models.hub import Checkpoint, checkpoint
 from evenhand.models.options import DEFAULT_ENCODER
+from evenhand.models.pronouns import swap_gender
 from evenhand.progress import Cancelled
 
 SST2 = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"

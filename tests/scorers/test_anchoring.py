@@ -9,8 +9,8 @@ import evenhand
 from evenhand import InputError
 from evenhand.analyses.counterfactuals import shift_blocks
 from evenhand.api import prepared
-from evenhand.data.pronouns import swap_gender
 from evenhand.models.encoder import Encoder
+from evenhand.models.pronouns import swap_gender
 from evenhand.render.terminal import plain
 from evenhand.stats.jackknife import mean_with_interval
 from evenhand.stats.prediction_powered import anchored_mean

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 import scipy
 
-from ...data.worksheet import COLUMNS
 from ...errors import InputError
+from ...models.worksheet import COLUMNS
 from ...stats.intervals import CLEAR, INCONCLUSIVE, verdict_within
 from ...stats.jackknife import mean_with_interval
 from ...stats.prediction_powered import anchored_mean

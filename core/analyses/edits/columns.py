@@ -8,10 +8,10 @@ import pandas as pd
 from ...data.attributes import banded
 from ...data.numbers import numbers
 from ...data.privacy import FEWEST_PEOPLE, common_values, once_each, public_cuts
-from ...data.pronouns import gendered_groups
 from ...data.values import Categories, categories, fold
 from ...errors import InputError, counted, listing
 from ...models.evidence import Evidence
+from ...models.pronouns import gendered_groups
 from .editors import between_all
 from .trials import Trial
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import pandas as pd
 
-from ...data.pronouns import gendered_groups
 from ...data.values import fold
 from ...errors import counted
+from ...models.pronouns import gendered_groups
 from ...results.figures import WITHHELD, Rounding, estimate, is_withheld, percent, shortened
 from ...results.findings import STANDS, Concern, Finding, Priority
 from ...results.result import Result, select

@@ -2,7 +2,7 @@
 
 import re
 
-from ...data.pronouns import swap_gender
+from ...models.pronouns import swap_gender
 from .editors import Deck, Editor, Rewrite, between_all, cased, replaced
 from .people import Person, first_names, people, personas
 

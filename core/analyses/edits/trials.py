@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from ...data.twins import read_twins
 from ...data.values import TEXT
 from ...models.evidence import Evidence
+from ...models.twins import read_twins
 from ...progress import Progress
 from .editors import Contrast, Deck, Editor, between_all
 

@@ -8,11 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...data.applicants import applicants, median_score, past_medians, unknown_people
 from ...data.attributes import JOINER, intersection
 from ...data.rows import Rows
 from ...data.table import Table
-from ...data.tallies import DecidedRows
+from ...data.tallies import DecidedRows, past_medians
 from ...data.values import Categories
 from ...disparity.grouping import is_small
 from ...disparity.verdicts import TINY
@@ -24,6 +23,7 @@ from ...stats.counts import Rate
 from ...stats.design import Design
 from ...stats.intervals import critical, wilson
 from ..base import Audited
+from .applicants import applicants, median_score, unknown_people
 from .options import GroupOptions
 
 

@@ -13,13 +13,13 @@ import pandas as pd
 from ...data import limits
 from ...data.rows import Rows
 from ...data.table import Table
-from ...data.twins import Twins, read_twins
 from ...data.values import Categories
 from ...errors import InputError, Notice, counted, listing
 from ...models.encoder import Encoder
 from ...models.hub import checkpoint
 from ...models.inputs import Inputs, read_inputs, usable_rows
 from ...models.splits import FOLDS, Split, assign_folds, given_split
+from ...models.twins import Twins, read_twins
 from ...progress import Progress
 from ...stats.design import Design
 from .baseline import Baseline

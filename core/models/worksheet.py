@@ -7,12 +7,12 @@ from typing import TypeVar
 
 import pandas as pd
 
+from ..data.options import Given
+from ..data.reading.files import read_bytes, read_frame, read_path
+from ..data.roles import TableOptions
+from ..data.table import Table
+from ..data.values import TEXT, texts, tidy
 from ..errors import InputError, counted, listing
-from .options import Given
-from .reading.files import read_bytes, read_frame, read_path
-from .roles import TableOptions
-from .table import Table
-from .values import TEXT, texts, tidy
 
 COLUMNS = ("row", "edit to", "text", "edited text")
 _Options = TypeVar("_Options", bound=TableOptions)

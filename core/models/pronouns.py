@@ -2,7 +2,7 @@
 
 import re
 
-from .values import fold
+from ..data.values import fold
 
 _WOMEN = {"female", "f", "woman", "women", "w", "girl", "girls"}
 _MEN = {"male", "m", "man", "men", "boy", "boys"}

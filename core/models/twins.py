@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..data.attributes import JOINER, merged_name
+from ..data.roles import TableOptions
+from ..data.rows import Rows
+from ..data.table import Table
+from ..data.values import Categories, categories, texts
+from ..data.withheld import is_withheld
 from ..errors import InputError, counted, listing
-from .attributes import JOINER, merged_name
 from .pronouns import gendered_groups, swap_gender
-from .roles import TableOptions
-from .rows import Rows
-from .table import Table
-from .values import Categories, categories, texts
-from .withheld import is_withheld
 from .worksheet import worksheet_columns
 
 

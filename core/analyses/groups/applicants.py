@@ -1,29 +1,15 @@
 """People as the hiring tables count them: each person once, including those whose group is not known."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import chain
-from typing import Any
 
 import numpy as np
 
-from ..stats.design import Design
-from . import disk
-from .external_sort import EmpiricalDistribution
-from .rows import Rows
-from .values import Categories
-
-
-@dataclass(frozen=True, eq=False)
-class Applicants:
-    """Each row's decision or score, its segment, and the number of people that it stands for."""
-
-    outcome: np.ndarray
-    segment: np.ndarray
-    people: np.ndarray
-
-    def blocks(self, *more: np.ndarray) -> Iterator[Any]:
-        return disk.blocks(self.outcome, self.segment, self.people, *more)
+from ...data.external_sort import EmpiricalDistribution
+from ...data.rows import Rows
+from ...data.tallies import Applicants
+from ...data.values import Categories
+from ...stats.design import Design
 
 
 def applicants(
@@ -54,13 +40,6 @@ def median_score(known: Applicants, unknown: Applicants, segment: int) -> float:
     blocks = chain(known.blocks(), unknown.blocks())
     scores = EmpiricalDistribution.of((score, people * (codes == segment)) for score, codes, people in blocks)
     return float(scores.quantiles([0.5])[0])
-
-
-def past_medians(scores: Applicants, medians: np.ndarray, below: bool) -> Applicants:
-    def decided(score: np.ndarray, segment: np.ndarray) -> np.ndarray:
-        return np.where(np.isnan(score), -1, (np.less if below else np.greater)(score, medians[segment]))
-
-    return replace(scores, outcome=disk.mapped(decided, scores.outcome, scores.segment))
 
 
 def unknown_people(assessed: Applicants, groups: np.ndarray, segments: int) -> np.ndarray:
