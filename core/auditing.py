@@ -14,11 +14,10 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from .analyses import registered
-from .analyses.base import NOT_RUN, Analysis, Audited
+from .analyses.base import NOT_RUN, Analysis, Audited, criteria
 from .analyses.counterfactuals.fitted import Counterfactuals, counterfactuals
 from .analyses.edits.options import KINDS
 from .analyses.groups.disparities import at_threshold
-from .analyses.groups.findings import criteria
 from .analyses.mitigation.analysis import export_contents, model_files, picked
 from .analyses.preflight import Check, check_and_score, no_check
 from .analyses.scoring.analysis import unchecked_answers

@@ -15,13 +15,14 @@ from ..data.attributes import references
 from ..data.rows import Rows
 from ..data.table import Table
 from ..data.values import Categories
+from ..disparity.metrics import RATES
 from ..disparity.voice import Voice
 from ..errors import InputError, counted
 from ..models.evidence import Evidence
 from ..progress import Progress
 from ..results.blocks import Block, Blocks, Step, Text
 from ..results.charts import Chart, Mark, marks
-from ..results.findings import Finding, ranked
+from ..results.findings import GRAVEST_FIRST, Finding, ranked
 from ..results.judgement import Judgement
 from ..results.outline import Outline
 from ..results.result import Result, appended
@@ -29,6 +30,8 @@ from ..results.words import Words
 
 NO_ROWS = "This audit was saved without its rows. Audit the table again for anything that needs them."
 NOT_RUN = "This audit was kept before it had finished, so some analyses were not run. Audit the table again for them."
+MIN_TEXTS = 30  # The fewest distinct edited texts that can show a shift to be clear.
+_IN_GAPS = ("selection_rate", "impact_ratio", "tpr", "fpr")
 _SHARED = ("comparisons", "gap_changes")
 
 
@@ -302,3 +305,31 @@ def by_attribute(table: str, compose: Callable[[Audited, str], Blocks]) -> Calla
                 yield from (Text("subsection", f"By {attribute}"), *blocks)
 
     return section
+
+
+def best_shifts(audit: Audited, shifts: pd.DataFrame) -> pd.DataFrame:
+    """Each move's anchored shift or else its adjusted one, of the positive class if there is one."""
+    positive, omitted = audit.outline.positive, set(omitted_groups(audit))
+    moves = zip(shifts.attribute, shifts.source, shifts.target, strict=True)
+    kept = [not omitted & {(attribute, source), (attribute, target)} for attribute, source, target in moves]
+    shifts = shifts[
+        (shifts.estimator != "paper")
+        & (positive is None or shifts["class"] == positive)
+        & pd.Series(kept, shifts.index, bool)
+    ]
+    return shifts.drop_duplicates(["attribute", "source", "target", "class"], keep="last")
+
+
+def criteria(audit: Audited) -> pd.DataFrame:
+    """The rows of `gaps`, and the findings that those do not cover; flagged ones first, and the largest among them."""
+    gaps = audit.gaps.to_dict("records") if "gaps" in audit.tables else []
+    rows = [row | {"size": abs(row["highest_rate"] - row["lowest_rate"]), "model": audit.subject} for row in gaps]
+    others: dict[object, Finding] = {}
+    for finding in (finding for finding in audit.verdicts if finding.within or finding.metric not in _IN_GAPS):
+        # A rate has one row: its most severe pair.
+        is_of_a_rate = finding.row.get("measure") in RATES and not finding.within
+        key = (finding.attribute, finding.row["class"], finding.metric) if is_of_a_rate else finding
+        others.setdefault(key, finding)
+    rows += [{**finding.row, **finding.record()} for finding in others.values()]
+    rows.sort(key=lambda row: (GRAVEST_FIRST.index(row["verdict"]), -row["size"] if row["size"] > 0 else 0))
+    return pd.DataFrame(rows, columns=None if rows else "attribute class metric value low high verdict size".split())  # noqa: SIM905

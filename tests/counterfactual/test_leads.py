@@ -12,7 +12,7 @@ from simulations import Known
 import evenhand
 from evenhand.analyses.counterfactuals.shift_blocks import opening_blocks, shown_shifts
 from evenhand.analyses.edits.blocks import view_findings
-from evenhand.analyses.edits.leads import Lead, sign_sentence
+from evenhand.analyses.leads import Lead, sign_sentence
 from evenhand.api import prepared
 from evenhand.report.summary import summary
 

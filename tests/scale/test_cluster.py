@@ -13,8 +13,8 @@ from distributed import Client, LocalCluster
 
 import evenhand
 from evenhand import InputError
-from evenhand.analyses.counterfactuals.covariates import Covariates
 from evenhand.analyses.counterfactuals.intervention import Intervention
+from evenhand.analyses.covariates import Covariates
 from evenhand.api import started
 from evenhand.data import cluster
 from evenhand.models import encoder

@@ -11,10 +11,8 @@ from ...data.values import TEXT, fold
 from ...disparity.criteria import CRITERIA
 from ...errors import InputError, listing
 from ...stats.intervals import Estimate, critical, difference
-from ..base import Audited
-from ..counterfactuals.findings import best_shifts
+from ..base import Audited, best_shifts, criteria
 from ..edits.findings import METRICS
-from ..groups.findings import criteria
 from . import gaps, groups
 from .coverage import unlisted, unshared_parts
 from .matching import (

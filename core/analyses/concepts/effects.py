@@ -22,8 +22,8 @@ from ...progress import Progress, silent, within
 from ...results.result import Result, gathered
 from ...stats.design import Design
 from ...stats.jackknife import BLOCKS
-from ..counterfactuals.covariates import Covariates
 from ..counterfactuals.intervention import Fits, Intervention, covariate_notices, fittable
+from ..covariates import Covariates
 from .columns import read_concepts
 from .edits import edit_pairs, edit_sets
 from .scoring import Changes, Outcomes, average_effects, errors

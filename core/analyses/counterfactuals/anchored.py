@@ -12,7 +12,7 @@ from ...models.worksheet import COLUMNS
 from ...stats.intervals import CLEAR, INCONCLUSIVE, verdict_within
 from ...stats.jackknife import mean_with_interval
 from ...stats.prediction_powered import anchored_mean
-from ..edits.measures import MIN_TEXTS
+from ..base import MIN_TEXTS
 from .intervention import Intervention
 from .moves import Key, Move
 from .shifts import move_keys

@@ -4,32 +4,17 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
-import pandas as pd
-
 from ...disparity.verdicts import FEW
 from ...errors import listing
 from ...results.figures import percent
 from ...results.findings import STANDS, Concern, Finding, Priority
 from ...results.result import Result
 from ...stats.intervals import FLAGGED, INCONCLUSIVE
-from ..base import Audited, omitted_groups
+from ..base import Audited, best_shifts
 from ..edits.findings import is_edited, shift_text
-from ..edits.leads import OF_A_STAND_IN, Lead, is_stand_in, sign_sentence
+from ..leads import OF_A_STAND_IN, Lead, is_stand_in, sign_sentence
 
 _UNLIKE = "The edited ones are unlike the rest, so it may be off: edit a worksheet of random rows instead."
-
-
-def best_shifts(audit: Audited, shifts: pd.DataFrame) -> pd.DataFrame:
-    """Each move's anchored shift or else its adjusted one, of the positive class if there is one."""
-    positive, omitted = audit.outline.positive, set(omitted_groups(audit))
-    moves = zip(shifts.attribute, shifts.source, shifts.target, strict=True)
-    kept = [not omitted & {(attribute, source), (attribute, target)} for attribute, source, target in moves]
-    shifts = shifts[
-        (shifts.estimator != "paper")
-        & (positive is None or shifts["class"] == positive)
-        & pd.Series(kept, shifts.index, bool)
-    ]
-    return shifts.drop_duplicates(["attribute", "source", "target", "class"], keep="last")
 
 
 def is_aside(audit: Audited, attribute: str, source: str, target: str) -> bool:

@@ -16,8 +16,8 @@ from ...models.model import Model
 from ...progress import Progress
 from ...results.result import Result, gathered, stacked
 from ...stats.cfr import ESTIMATORS
+from ..covariates import Covariates
 from .anchored import anchored_shifts, drawn_worksheet
-from .covariates import Covariates
 from .fidelity import fidelity_tables
 from .geometry import MAX_POINTS, plane, two_largest
 from .intervention import Intervention, covariate_notices, fittable

@@ -17,7 +17,7 @@ from ...stats.cfr import Cfr, fit_cfr
 from ...stats.jackknife import BLOCKS
 from ...stats.low_rank import BaseScatter, LowRankMoments
 from ...stats.moments import Moments
-from .covariates import Covariates
+from ..covariates import Covariates
 from .options import CounterfactualOptions
 
 FEWEST_IN_A_GROUP = 20

@@ -20,7 +20,7 @@ from ...results.figures import (
 from ...results.findings import Finding, ranked, tally
 from ...results.result import select
 from ..base import Audited
-from ..edits.leads import Lead, is_stand_in, with_leads
+from ..leads import Lead, is_stand_in, with_leads
 from .findings import described, shift_text, unedited
 from .fitted import counterfactuals
 

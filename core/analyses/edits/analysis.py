@@ -17,10 +17,10 @@ from ...results.result import Result, select
 from ...results.words import joined, opened
 from ...stats.intervals import FLAGGED, INCONCLUSIVE
 from ..base import Analysis, Audited, Need, Remark, Section
+from ..leads import is_stand_in
 from .blocks import picture
 from .disclosure import shareable_edits, shareable_finding
 from .findings import METRICS, dependence, edit_findings
-from .leads import is_stand_in
 from .measures import PAIR_COLUMNS, ScoredTrial
 from .plan import edit_plan, has_edits, text_editors
 from .section import edit_section

@@ -11,9 +11,9 @@ from ...results.figures import estimates, figures, percent, shortened, whole
 from ...results.findings import Finding, tally
 from ...results.result import select
 from ..base import Audited
+from ..leads import is_stand_in, with_leads
 from .disclosure import shareable_finding
 from .findings import METRICS, dependence, described, outranking_shift, shift_text
-from .leads import is_stand_in, with_leads
 
 View = tuple[str, str]
 """An edit and one of its attributes."""

@@ -15,10 +15,9 @@ from ...results.result import Result, select
 from ...results.words import opened
 from ...stats.crossed import FEWEST_NAMES
 from ...stats.intervals import FLAGGED, INCONCLUSIVE, NOT_APPLICABLE
-from ..base import Audited
+from ..base import MIN_TEXTS, Audited
+from ..leads import OF_A_STAND_IN, Lead, is_stand_in, sign_sentence
 from .gender import GENDERS
-from .leads import OF_A_STAND_IN, Lead, is_stand_in, sign_sentence
-from .measures import MIN_TEXTS
 from .names import RACES
 
 Row = Mapping[str, Any]

@@ -16,10 +16,11 @@ from ...stats.crossed import FEWEST_NAMES, crossed_mean, crossed_share
 from ...stats.design import Design
 from ...stats.intervals import CLEAR, INCONCLUSIVE, Estimate, verdict_within
 from ...stats.jackknife import mean_with_interval, total_variation
+from ..base import MIN_TEXTS
 from .editors import Contrast
 from .trials import Trial
 
-MIN_TEXTS, MIN_WORDINGS, EXAMPLES = 30, 10, 50
+MIN_WORDINGS, EXAMPLES = 10, 50
 PAIR_COLUMNS = ["edit", "attribute", "source", "target", "predicted", "after", "k", "n", "value", "low", "high"]
 
 

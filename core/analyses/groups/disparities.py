@@ -14,13 +14,13 @@ from ...disparity.criteria import favourable_rate, gap_table, group_table, link_
 from ...disparity.options import VerdictOptions
 from ...disparity.pairwise import comparison_table, judged_pairs
 from ...disparity.rates import GroupCounts
+from ...disparity.trend import tpr_tables
 from ...errors import InputError, Notice, listing
 from ...progress import Progress, silent
 from ...results.result import Result, appended, gathered, stacked
 from ...stats.comparisons import extreme, highest, impact
 from ...stats.intervals import Z95, difference, wilson_or_exact
 from ...stats.screens import ratio_range, screens
-from .trend import tpr_tables
 
 _SAMPLING_WEIGHTS = (
     "The weights are taken as sampling weights: intervals use the effective sample size, and Fisher's test does not "

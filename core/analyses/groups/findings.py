@@ -1,4 +1,4 @@
-"""The findings on the groups' rates, and the table of criteria."""
+"""The findings on the groups' rates."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
@@ -13,12 +13,10 @@ from ...disparity.sentences import rounding
 from ...disparity.table import pair_rows
 from ...disparity.verdicts import Row
 from ...results.figures import metric_name
-from ...results.findings import GRAVEST_FIRST, Finding, unmeasured
+from ...results.findings import Finding, unmeasured
 from ...results.result import Result
 from ...stats.intervals import CLEAR, NOT_APPLICABLE
 from ..base import Audited
-
-_IN_GAPS = ("selection_rate", "impact_ratio", "tpr", "fpr")
 
 
 def group_findings(audit: Audited, result: Result) -> Iterator[Finding]:
@@ -83,18 +81,3 @@ def _unmeasured(audit: Audited, groups: pd.DataFrame) -> Iterator[Finding]:
         if len(measured[attribute]) < 2:
             sentence = f"Fewer than two groups of {attribute} are left to compare."
             yield Finding(attribute, None, None, "selection_rate", NOT_APPLICABLE, sentence, model)
-
-
-def criteria(audit: Audited) -> pd.DataFrame:
-    """The rows of `gaps`, and the findings that those do not cover; flagged ones first, and the largest among them."""
-    gaps = audit.gaps.to_dict("records") if "gaps" in audit.tables else []
-    rows = [row | {"size": abs(row["highest_rate"] - row["lowest_rate"]), "model": audit.subject} for row in gaps]
-    others: dict[object, Finding] = {}
-    for finding in (finding for finding in audit.verdicts if finding.within or finding.metric not in _IN_GAPS):
-        # A rate has one row: its most severe pair.
-        is_of_a_rate = finding.row.get("measure") in RATES and not finding.within
-        key = (finding.attribute, finding.row["class"], finding.metric) if is_of_a_rate else finding
-        others.setdefault(key, finding)
-    rows += [{**finding.row, **finding.record()} for finding in others.values()]
-    rows.sort(key=lambda row: (GRAVEST_FIRST.index(row["verdict"]), -row["size"] if row["size"] > 0 else 0))
-    return pd.DataFrame(rows, columns=None if rows else "attribute class metric value low high verdict size".split())  # noqa: SIM905

@@ -18,7 +18,7 @@ from ...models.scorer import Answers
 from ...progress import Progress
 from ...stats.cfr import Cfr, fit_cfr
 from ...stats.moments import group_moments
-from ..counterfactuals.covariates import Covariates
+from ..covariates import Covariates
 from .problem import Problem
 from .recipes import PENALTIES, Recipe
 from .training import Sample, train

@@ -12,7 +12,7 @@ from ...data.values import Categories
 from ...models.features import typed_columns
 from ...models.retrained import RetrainedModel
 from ...progress import Progress, within
-from ..counterfactuals.covariates import Covariates
+from ..covariates import Covariates
 from .candidates import Candidate, InputSpace, interventions, penalised, without_features
 from .corrections import corrections, uncorrected_candidates
 from .fine_tuning import Tuning

@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 
 from ...disparity.criteria import gap_table
+from ...disparity.trend import tpr_tables
 from ...errors import counted
 from ...models.evidence import Evidence
 from ...models.scorer import Answers
 from ...progress import Progress
 from ...results.result import Result, gathered
-from ..groups.trend import tpr_tables
 from .baseline import baseline_of
 from .candidates import Candidate
 from .card import model_files

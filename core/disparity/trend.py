@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 import scipy
 
-from ...results.result import stacked
-from ...stats.counts import Counts
-from ...stats.intervals import Z95, difference, divide, wilson, wilson_or_exact
+from ..results.result import stacked
+from ..stats.counts import Counts
+from ..stats.intervals import Z95, difference, divide, wilson, wilson_or_exact
 
 _DRAWS = 400
 

@@ -4,10 +4,10 @@ import math
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from ...results.figures import is_withheld
-from ...results.findings import Finding, ranked
-from ...stats.intervals import FLAGGED
-from ..base import Audited
+from ..results.figures import is_withheld
+from ..results.findings import Finding, ranked
+from ..stats.intervals import FLAGGED
+from .base import Audited
 
 OF_A_STAND_IN = "It is a stand-in's, so it is a lead and no verdict on your model."
 

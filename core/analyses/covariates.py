@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ...data.values import Categories
-from ...models.features import FeatureCode
+from ..data.values import Categories
+from ..models.features import FeatureCode
 
 _ROWS_IN_A_STRATUM = 10
 
