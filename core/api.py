@@ -22,7 +22,7 @@ from .data.reading.shards import read_roles
 from .data.table import Table
 from .errors import InputError
 from .models.external.loading import declared_features
-from .models.external.predicting import opened
+from .models.external.predicting import open_export
 from .models.input_files import input_files
 from .progress import Progress, silent
 from .report.comparison import Comparison
@@ -244,7 +244,7 @@ def predict(
     >>> decided = evenhand.predict("retrained", applicants)
     """
     settings = Settings.typed(**reading)
-    model = opened(Path(folder), encoder, settings)
+    model = open_export(Path(folder), encoder, settings)
     frame, notices = model.apply(read_table(table_or_path, settings, model.columns), settings)
     for notice in notices:
         warnings.warn(notice, stacklevel=2)
