@@ -38,13 +38,13 @@ def current_page() -> Page:
 
 def _section(heading: str, pages: dict[str, tuple[str, str]]) -> str:
     links = "".join(
-        f"<a href='./{'' if name == 'data' else name}' data-icon='{icon}'>{title}</a>"
+        f"<a href='./{'' if name == 'data' else name}' data-icon='{icon}' data-testid='stSidebarNavLink'>{title}</a>"
         for name, (title, icon) in pages.items()
     )
     return f"<details open><summary>{heading}</summary>{links}</details>" if heading else links
 
 
-# Scripts that drive a browser find Streamlit's menu by this test id.
+# Scripts that drive a browser find Streamlit's menu by these test ids.
 MENU = (
     "<nav class='eh-menu' aria-label='App pages' data-testid='stSidebarNav'>"
     f"{''.join(_section(heading, pages) for heading, pages in SECTIONS.items())}</nav>"

@@ -8,8 +8,9 @@ import pandas as pd
 
 from ...data.outcomes import MODEL_TRUTH
 from ...data.values import TEXT, fold
-from ...disparity.criteria import CRITERIA
+from ...disparity import metrics
 from ...errors import InputError, listing
+from ...results.findings import NO_VARIATION, UNMEASURED
 from ...stats.intervals import Estimate, critical, difference
 from ..base import Audited, best_shifts, criteria
 from ..edits.findings import METRICS
@@ -27,6 +28,8 @@ from .matching import (
 )
 
 _KEYS = ["attribute", "class", "metric", "source", "target"]
+_OF_PAIRS = {check for metric in metrics.METRICS.values() for check in (metric.name, metric.harm)}
+_NOT_CRITERIA = [UNMEASURED, NO_VARIATION, *_OF_PAIRS]  # Pairs of groups are followed as gaps.
 SHIFTS = ("shift", *METRICS.values())
 
 
@@ -140,7 +143,7 @@ def _is_reversed(both: pd.DataFrame, old: Estimate, new: Estimate) -> np.ndarray
 
 def _side(audit: Audited, name: str, key: Key) -> pd.DataFrame:
     ends = ["lowest_group", "highest_group"]
-    findings = criteria(audit).loc[lambda table: table.metric.isin([*CRITERIA, "impact_ratio", *SHIFTS])]
+    findings = criteria(audit).loc[lambda table: ~table.metric.isin(_NOT_CRITERIA)]
     findings = findings[findings.within.fillna("") == ""] if "within" in findings else findings
     if "shifts" in audit.tables:  # A shift that is no finding is followed too, and has no verdict.
         shifts = best_shifts(audit, audit.shifts).assign(metric="shift", verdict=None)
