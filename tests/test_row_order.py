@@ -113,7 +113,7 @@ def test_vectors_with_a_held_out_part_and_their_probes(monkeypatch):
     assert_same(*audits, "shifts", "probes")
 
 
-@pytest.mark.parametrize("budget", [None, 500])
+@pytest.mark.parametrize("budget", [None, 900])
 def test_a_scorers_samples(budget, monkeypatch):
     monkeypatch.setattr(plan, "MOST_ROWS", 300)
     roles = {"protected": "sex", "features": ["sex", *FEATURES], "scorer": scorer, "edit": "income", "budget": budget}

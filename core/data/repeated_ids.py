@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import csc_array
+import scipy
 
 from ..errors import Notice, listing
 from ..stats.design import Design
@@ -119,8 +119,8 @@ def design_effects(
     shape = units.max() + 1, groups.max() + 1
     values, groups, units, design = values[known], groups[known], units[known], design[known]
 
-    def by_cell(parts: np.ndarray) -> csc_array:
-        return csc_array((parts, (units, groups)), shape)
+    def by_cell(parts: np.ndarray) -> "scipy.sparse.csc_array":
+        return scipy.sparse.csc_array((parts, (units, groups)), shape)
 
     shares = design.weight / np.bincount(groups, design.weight)[groups]
     values = divide(values - np.median(values), np.ptp(values)) if len(values) else values

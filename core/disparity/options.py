@@ -1,7 +1,8 @@
 """The settings of verdicts and of the gate."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 from ..data.options import section
 from ..models.options import ModelOptions
@@ -13,9 +14,29 @@ option = section("Verdicts and hiring tables")
 class VerdictOptions(ModelOptions):
     ratio_tolerance: float = option("number", "R", "The lowest acceptable impact ratio.", 0.8)
     gap_tolerance: float = option("number", "G", "The largest acceptable gap between rates.", 0.05)
-    harm_tolerance: float = option("number", "R", "The highest acceptable ratio of a harm.", 1.5)
+    harm_tolerance: float = option(
+        "number", "R", "The highest acceptable ratio of a harm. Unless given, it widens with the gap tolerance.", 1.5
+    )
     fail_on: str | None = option(("flagged", "inconclusive"), None, "Exit with status 1 on this verdict or worse.")
     omit_small_groups: bool = option("flag", None, "Leave groups under 2% of the rows out of every comparison.")
+
+    @classmethod
+    def typed(cls, **values: Any) -> Self:
+        settings = super().typed(**values)
+        return (
+            settings
+            if values.get("harm_tolerance") is not None
+            else replace(settings, harm_tolerance=settings._implied_harm)
+        )
+
+    @property
+    def _implied_harm(self) -> float:
+        """The ratio that equals the gap tolerance at a rate of 10%, so that it binds only on rarer harms."""
+        return max(round(1 + 10 * self.gap_tolerance, 9), 1.5)
+
+    def chosen(self) -> dict[str, Any]:
+        others = {name: value for name, value in super().chosen().items() if name != "harm_tolerance"}
+        return others if self.harm_tolerance == self._implied_harm else others | {"harm_tolerance": self.harm_tolerance}
 
     def faults(self) -> Iterator[str]:
         yield from super().faults()

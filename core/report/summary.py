@@ -80,7 +80,8 @@ def _has_wider_pair(audit: Audited, finding: Finding) -> bool:
     if (pairs := audit.tables.get("comparisons")) is None:
         return False
     gaps = pairs[(pairs.metric == pairs.measure) & (pairs.verdict == CLEAR)]
-    return bool((gaps.value.abs() * audit.settings.gap_tolerance > gaps.tolerance * finding.size * (1 + 1e-9)).any())
+    sizes = gaps.value.abs() / gaps.reindex(columns=["scale"]).scale.fillna(1)
+    return bool((sizes > finding.size * (1 + 1e-9)).any())
 
 
 def _framing(lead: Finding, findings: list[Finding]) -> str:

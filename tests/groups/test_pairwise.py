@@ -143,3 +143,12 @@ def test_small_and_unusual_audits_can_be_worded_and_compared():
     assert challenged.gap_changes[["low", "high"]].abs().max().max() <= 2
     amounts = evenhand.audit(table, "g", amount="pay", omit_small_groups=True)
     assert evenhand.changes(amounts, amounts).headline.startswith("No ")
+
+
+def test_the_harm_tolerance_follows_a_wider_gap_tolerance_unless_it_is_set():
+    def settings(**tolerances):
+        return evenhand.Settings.of(protected="g", prediction="p", **tolerances)
+
+    assert [settings(gap_tolerance=gap).harm_tolerance for gap in (0, 0.05, 0.1)] == [1.5, 1.5, 2]
+    assert "harm_tolerance" not in settings(gap_tolerance=0.1).chosen()
+    assert settings(gap_tolerance=0.1, harm_tolerance=1.5).chosen()["harm_tolerance"] == 1.5

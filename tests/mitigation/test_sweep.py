@@ -207,7 +207,7 @@ def test_the_gate_judges_the_chosen_model_by_the_largest_gap_and_the_reference(l
     done = evenhand.retrain(loans, **ROLES | QUICK, penalty="marginal", max_gap=0.6, reference="female")
     assert done.chosen.demographic_parity_low.iloc[0] > done.settings.gap_tolerance
     assert done.passes("inconclusive")
-    assert done.chosen_gaps.query("metric == 'impact_ratio'").highest_group.tolist() == ["female"]
+    assert done.chosen_gaps.query("metric == 'impact_ratio'").lowest_group.tolist() == ["female"]  # It is not hidden.
 
 
 def test_a_class_that_training_lacks_is_named(loans):

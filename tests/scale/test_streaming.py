@@ -63,7 +63,7 @@ def test_a_streamed_audit_equals_one_in_memory(form, roles, applicants, tmp_path
     same_tables(found, expected)
     assert (found.notices, found.outline.sha256) == (expected.notices, expected.outline.sha256)
     assert list(found.table.frame.index) == list(expected.table.frame.index)
-    assert set(found.table.frame) == set(settings.columns)
+    assert set(found.table.frame) - {"id"} == set(settings.columns)  # An id is checked for repeats.
     if form == "untidy":
         assert found.table.unreadable == {"too many or too few cells": 1, "a repeat of the header": 1, "totals": 2}
 

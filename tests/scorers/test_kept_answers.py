@@ -38,7 +38,9 @@ class Model:
 
     def audit(self, protected="race", **roles):
         self.asked = 0
-        return evenhand.audit(TABLE, protected, features="x", scorer=self, skip_counterfactuals=True, **roles)
+        return evenhand.audit(
+            TABLE, protected, features="x", scorer=self, threshold=0.75, skip_counterfactuals=True, **roles
+        )
 
     def fail(self, protected="race", **roles):
         """A run that has paid for everything, and cannot write."""

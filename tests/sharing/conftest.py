@@ -48,7 +48,7 @@ def people():
             "debt": rng.uniform(1_000, 9_000, size),
             "pay": income * 1.1 + rng.normal(0, 2_000, size),
             "score": score,
-            "rival": np.clip(score + rng.normal(0, 0.1, size), 0.001, 0.999),
+            "rival": np.clip(score + rng.normal(0, 0.1, size), 0.001234567, 0.998765432),
             "repaid": (rng.random(size) < score).astype(int),
         }
         verbs = rng.choice(["sings", "reads", "works", "today", "here", "well", "calm", "short"], (size, 8))
