@@ -12,7 +12,8 @@ from .values import fold, words_of
 HARM, UNCLEAR, BENEFIT = 1, 0, -1
 _HARMS = (
     r"den(y|ied|ials?)|reject(s|ed|ions?)?|declined?|refus(ed?|al)|fail(ed)?|disqualified|ineligible|adverse"
-    r"|fraud(ulent|ster)?|(re)?arrest(s|ed)?|recid(ivism|ivist|ivated?)?|reoffend(ed|er)?|convicted|detained|jailed"
+    r"|fraud(ulent|ster)?|(re)?arrest(s|ed)?|recid(ivism|ivist|ivated?)?|reoffend(ed|er)?|jailed"
+    r"|convict(ed|ion)|detained|detention|eviction|suspension|expulsion|terminated"
     r"|incarcerated|risky?|default(s|ed|er)?|delinquen(t|cy)|flagged|suspicious|toxic(ity)?|fired|laid off|evicted"
     r"|suspended|expelled|banned|penalty|penali[sz]ed"
 )
@@ -23,8 +24,8 @@ _BENEFITS = (
 # Beside a harm or a benefit, each of these can turn it round: flagged_for_interview, selected_for_audit.
 _QUALIFIERS = (
     r"for|offer|interview|promotion|pay|salary|bonus|return|adjusted|cleared|cured|overturned|reversed|waived|avoided"
-    r"|appeal|protection|prevention|tolerance|appetite|audit|search|screening|inspection|investigation"
-    r"|default (model|decision|threshold|policy|plan|option)|by default"
+    r"|appeal|refund|expunged|potential|protection|prevention|tolerance|appetite|audit|search|screening"
+    r"|inspection|investigation|default (model|decision|threshold|policy|plan|option)|by default"
 )
 _NEGATIONS = r"not?|non|never|without|free|un|dis|lowest|lower|low"
 _HIGH, _LOW = r"((very|medium) )?high(est)?|medium|moderate|elevated|severe", r"(very )?low(est)?|none|minimal"
@@ -103,7 +104,8 @@ def with_harm(settings: TableOptions, positive: str | None) -> tuple[dict[str, b
         return {}, []
     if not (name := named_harm(settings, positives)):
         column = settings.prediction or settings.amount or settings.score or ""
-        if settings.favourable or polarity(column) != UNCLEAR:
+        is_coded = any(polarity(value) is None and not _side(value) for value in positives)  # As 2, or D.
+        if settings.favourable or polarity(column) not in ((UNCLEAR, HARM) if is_coded else (UNCLEAR,)):
             return {}, []
         return {}, [Notice(f"'{column}' could be a harm, and is taken to help. If it harms, say so.", "adverse")]
     if settings.favourable:

@@ -1,6 +1,7 @@
 """The engine's own rules: what is listed, what is quoted, and what overrules an interval."""
 
 import json
+import re
 from itertools import combinations
 
 import numpy as np
@@ -9,6 +10,7 @@ import pytest
 
 import evenhand
 from evenhand.disparity import pairwise
+from evenhand.report.summary import summary
 from evenhand.stats.intervals import Estimate, ratio
 
 
@@ -152,3 +154,25 @@ def test_the_harm_tolerance_follows_a_wider_gap_tolerance_unless_it_is_set():
     assert [settings(gap_tolerance=gap).harm_tolerance for gap in (0, 0.05, 0.1)] == [1.5, 1.5, 2]
     assert "harm_tolerance" not in settings(gap_tolerance=0.1).chosen()
     assert settings(gap_tolerance=0.1, harm_tolerance=1.5).chosen()["harm_tolerance"] == 1.5
+
+
+def test_a_challenger_that_narrows_a_gap_and_widens_its_ratio_is_not_only_praised():
+    place = np.tile(np.arange(10_000), 2)
+    table = pd.DataFrame({"g": np.repeat(["a", "b"], 10_000), "denied": place < np.repeat([1_000, 1_300], 10_000)})
+    audit = evenhand.audit(
+        table.assign(new=place < np.repeat([30, 200], 10_000)), "g", prediction="denied", challenger="new"
+    )
+    assert re.search(
+        r"narrows the gap.* It is flagged on a ratio\. .*7 times as often", " ".join(summary(audit).caveats)
+    )
+
+
+def test_the_order_of_the_searched_columns_changes_no_subgroup():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({name: rng.choice(list("uvw"), 3_000) for name in "kx"} | {"g": rng.choice(["a", "b"], 3_000)})
+    table["p"] = rng.random(3_000) < 0.6 - 0.4 * ((table.g == "a") & (table.k == "u"))
+    first, second = (
+        evenhand.audit(table, "g", prediction="p", subgroups=list(order)).subgroups for order in ("kx", "xk")
+    )
+    assert len(first)
+    assert first.value.tolist() == second.value.tolist()

@@ -284,9 +284,10 @@ def test_a_negation_counts_only_beside_the_word_that_it_negates():
     )
 
 
-def test_a_name_that_could_be_a_harm_is_said_to_be_taken_as_a_benefit():
-    table = pd.DataFrame({"g": ["a", "b"] * 20, "flagged_for_review": [0, 0, 1, 1] * 10})
-    audit = evenhand.audit(table, "g", prediction="flagged_for_review")
+@pytest.mark.parametrize(("name", "classes"), [("flagged_for_review", "01"), ("denied", "12"), ("denied", "AD")])
+def test_a_name_that_could_be_a_harm_is_said_to_be_taken_as_a_benefit(name, classes):
+    table = pd.DataFrame({"g": ["a", "b"] * 20, name: np.repeat(list(classes), 20)})
+    audit = evenhand.audit(table, "g", prediction=name, positive=classes[1])
     assert not audit.settings.adverse
     assert any("could be a harm" in notice for notice in audit.notices)
 

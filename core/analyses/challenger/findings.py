@@ -13,6 +13,7 @@ from ...results.figures import METRICS, Rounding, is_withheld
 from ...results.findings import Finding
 from ...results.result import Result, select
 from ...results.words import opened
+from ...stats.intervals import FLAGGED
 from ..base import Audited
 
 _GAPS = {
@@ -116,6 +117,9 @@ def comparison_sentences(audit: Audited, attribute: str | None = None) -> Iterat
     changes = [_gap_change(audit, row) for row in widest] + [_pair_change(audit, row) for row in others]
     none = "changes no gap for sure" + (" over all rows" if len(overall) < len(pairs) else "")
     yield f"On the same rows, {audit.voice.challenger} {' '.join([*parts, '. It also '.join(changes) or none])}."
+    for finding in challenger_verdicts(audit, attribute)[:1]:  # A gap can narrow while its ratio grows.
+        if finding.verdict == FLAGGED and finding.row["decided_by"] != "gap" and "adjustment" not in finding.row:
+            yield f"It is flagged on a ratio. {finding.claim}"
     for row in lookup("paired_overall", metric="selection_rate").dropna().to_dict("records"):
         if abs(row["value"]) > audit.settings.gap_tolerance and row["change"] != "unsure":
             percent = Rounding.of(row["low"], row["high"]).percent

@@ -191,7 +191,7 @@ def subgroups(evidence: Evidence, settings: SubgroupOptions, progress: Progress)
     notices: list[str] = []
     columns = used_columns(evidence, settings.subgroups)
     by_column = {name: conditions(column, notices, evidence.rows.person) for name, column in columns.items()}
-    order = _order(evidence, {name: binned.bins for name, (binned, _) in by_column.items()}, settings)
+    order = _order(evidence, {name: by_column[name][0].bins for name in sorted(by_column)}, settings)
     questions = list(search_targets(evidence, settings, notices))
     halves = _halves(evidence.rows.design, order, settings.seed)
     n_gaps, n_tested = sum(question.is_gap for question in questions), 0
