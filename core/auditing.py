@@ -20,7 +20,6 @@ from .analyses.edits.options import KINDS
 from .analyses.groups.disparities import at_threshold
 from .analyses.mitigation.analysis import export_contents, model_files, picked
 from .analyses.preflight import Check, check_and_score, no_check
-from .analyses.scoring.analysis import unchecked_answers
 from .analyses.sharing.filter import findings_of, shareable
 from .data.count_tables import without_subtotals
 from .data.destinations import InputFiles
@@ -84,7 +83,7 @@ class Audit(Audited, Tables):
             raise InputError("A saved audit does not hold your file of terms. Audit the table again, and give it.")
         table = without_subtotals(table, settings)
         evidence = self._evidence(table, with_worksheet(resolved(settings, table)))
-        check_and_score(evidence, [analysis.asks for analysis in self.analyses.values()], check, progress)
+        check_and_score(evidence, self.analyses.values(), check, progress)
         self._start(evidence.settings, Outline.of(table, evidence.rows, evidence.settings), evidence)
 
     @classmethod
@@ -249,10 +248,10 @@ class Audit(Audited, Tables):
         judged = self.complete().judged
         if self.not_run:
             return ["the audit did not finish"]
-        unchecked = unchecked_answers(self)
+        others = [reason for analysis in self.analyses.values() for reason in analysis.objections(self)]
         if judged and (gate := self.analyses[judged].gate):
-            return gate(self.current[judged], fail_on) + unchecked
-        return [f"{count} {verdict}" for verdict, count in failing(self.verdicts, fail_on).items()] + unchecked
+            return gate(self.current[judged], fail_on) + others
+        return [f"{count} {verdict}" for verdict, count in failing(self.verdicts, fail_on).items()] + others
 
     def passes(self, fail_on: str | None = None) -> bool:
         """Whether nothing that the gate judges is `flagged` or, if asked for, `inconclusive` or not measured."""

@@ -1,7 +1,7 @@
 """What an analysis declares, and what it may read of an audit."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -52,6 +52,32 @@ class Section(NamedTuple):
     part: Literal["evidence", "tried", "appendix"] = "evidence"
 
 
+class Choice(NamedTuple):
+    """What a tab asks. A threshold's `options` are its ends and its step. The `default` of a "maybe" words its None."""
+
+    kind: Literal["single", "several", "maybe", "threshold"]
+    key: str
+    label: str
+    options: Sequence[Any]
+    default: Any = None
+
+
+class Tab(NamedTuple):
+    """A tab of the Findings page, there `when` the audit has that table or passes that test. Low `order` comes first.
+
+    `blocks` takes the audit, the page's choices that are named in `by`, and the answer to any `choice`, which is made
+    for an attribute. `key` sets its widgets apart.
+    """
+
+    title: str
+    order: int
+    when: str | Callable[["Audited"], object]
+    blocks: Callable[..., Blocks]
+    key: str = ""
+    by: tuple[Literal["attribute", "class"], ...] = ("attribute",)
+    choice: Callable[["Audited", str], Choice] | None = None
+
+
 class Remark(NamedTuple):
     """A line for a part of the report that all analyses share. Facts of one `name` are joined.
 
@@ -84,7 +110,11 @@ class Analysis:
     Its result carries the settings named in `options`. One that is `optional` runs only when the setting of its name is
     on, and one that is `adjustable` may run again with other options. One with a `gate` proposes another model, and its
     findings are kept apart from those of what was audited. `brief` is what a terminal shows beside the summary, and
-    `picture` draws one of its findings there. `asks` gives the inputs that it will want the user's scorer to answer.
+    `picture` draws one of its findings there. `classes` ranks an attribute's classes for its `tabs`. `called` is its
+    name in a sentence, if no section gives one, and `command` the verb and settings that repeat it under its `gate`.
+
+    Before a scorer is paid, its `columns` are read, `check` may raise `InputError`, and `asks` gives the inputs that it
+    will want answered. Any `objections` fail every gate.
 
     A table is taken to be about groups, and is shared less its amounts of a few people, unless `disclosure` marks it.
     `shareable_finding` then takes the same out of a finding.
@@ -99,10 +129,17 @@ class Analysis:
     apart: Mapping[str, Any] = field(default_factory=dict)
     """Overrides of other analyses' settings, applied when this one is included, so that they cannot conflict."""
     prepare: Callable[[Table, Rows, Any], Rows] = lambda table, rows, settings: rows
+    columns: Callable[[Any], Iterable[str]] = lambda _: ()
+    check: Callable[[Evidence, Progress], None] = lambda *_: None
     asks: Callable[[Evidence, Progress], list[pd.DataFrame]] = lambda *_: []
     findings: Callable[["Audited", Result], Iterable[Finding]] = lambda audit, result: ()
     gate: Callable[[Result, str], list[str]] | None = None
+    objections: Callable[["Audited"], Iterable[str]] = lambda _: ()
+    command: Callable[[dict[str, Any]], tuple[str, dict[str, Any]]] = lambda given: ("audit", given)
+    called: str = ""
     sections: Mapping[str, Section] = field(default_factory=dict)
+    tabs: tuple[Tab, ...] = ()
+    classes: Callable[["Audited", str], list[str]] = lambda *_: []
     remarks: Callable[["Audited"], Iterable[Remark]] = lambda _: ()
     steps: Callable[["Audited"], Iterable[Step]] = lambda _: ()
     picture: Callable[["Audited", Finding], Chart | None] = lambda audit, finding: None

@@ -269,3 +269,12 @@ def _summary(kind: str, model: Model, target: np.ndarray, settings: ModelOptions
         | {"n": len(target), **match.floats(), "warning": warning}
         | {"revision": encoder and encoder.source.revision, "pooling": encoder and encoder.pooling}
     )
+
+
+def encoder_of(settings: ModelOptions) -> Encoder | None:
+    """The text encoder, if any. That of the user's classifier is reused, under a new head."""
+    if not settings.text:
+        return None
+    if isinstance(settings.model, str):
+        return Encoder(checkpoint(settings.model))
+    return Encoder(checkpoint(settings.encoder), settings.pooling)

@@ -10,7 +10,6 @@ from typing import Any
 import pandas as pd
 
 from ..analyses.base import Audited
-from ..analyses.mitigation.options import RETRAIN_ONLY
 from ..errors import flag_of
 from ..results.blocks import Blocks, Bullets, Listing, Notices, Text
 from ..results.figures import whole
@@ -68,7 +67,7 @@ def repeats(audit: Audited) -> list[Any]:
     if all(run.as_dict() == runs[0].as_dict() for run in runs):
         return runs[:1]
     return [
-        replace(run, **{other: other == name for other in names}, correct=run.correct and name == "retrain")
+        replace(run, **{other: other == name for other in names} | dict(audit.analyses[name].apart))
         for name, run in zip(names, runs, strict=True)
     ]
 
@@ -79,8 +78,7 @@ def repeat_blocks(audit: Audited) -> Blocks:
     for settings in repeats(audit):
         verb, given = "audit", settings.portable()
         if audit.judged and given.get(audit.judged):
-            verb = "correct" if given.pop("correct", False) else audit.judged
-            given = {name: value for name, value in given.items() if name not in RETRAIN_ONLY}
+            verb, given = audit.analyses[audit.judged].command(given)
         if outline.from_file and not objects:
             command = _command(verb, None if settings.templates else outline.name, given)
             if not _NO_ARGUMENT.search(command):

@@ -5,17 +5,19 @@ from collections.abc import Iterator
 
 from ..analyses.base import Audited, Remark
 from ..data.attributes import JOINER
+from ..disparity.metrics import METRICS
 from ..errors import counted, listing
 from ..results.blocks import Block, Notices, Step, Summary
 from ..results.charts import Chart
 from ..results.figures import is_withheld, shortened
-from ..results.findings import NO_VARIATION, Finding, tally
+from ..results.findings import NO_VARIATION, Concern, Finding, tally
 from ..results.judgement import Opening
 from ..stats.intervals import CLEAR, FLAGGED, INCONCLUSIVE, NOT_APPLICABLE
 
 _OTHERS, _OF_A_KIND, _STEPS, _UNMEASURED = 4, 3, 4, 3
 _NOTABLE_SHARE = 0.05  # Of the rows: with this many left out, the conclusion may change.
-_STEP_NAMES = {"scorer": "your model's answers", "model": "fitting the model", "observed": "bias pairs"}
+_ERROR_RATES = {name for name, metric in METRICS.items() if metric.is_rate and metric.concern == Concern.ERRORS}
+_SELECTION = {name for name, metric in METRICS.items() if metric.family == "selection"}
 
 
 def remarks(audit: Audited, *places: str) -> list[Remark]:
@@ -29,7 +31,7 @@ def unfinished(audit: Audited) -> str:
     called = []
     for name in audit.not_run:
         title = next((section.title for section in audit.analyses[name].sections.values()), name)
-        called.append(_STEP_NAMES.get(name, title if title[1].isupper() else title[0].lower() + title[1:]))
+        called.append(audit.analyses[name].called or (title if title[1].isupper() else title[0].lower() + title[1:]))
     return f"The audit did not finish, and may have missed a gap. Not run: {'; '.join(called)}."
 
 
@@ -85,8 +87,8 @@ def _has_wider_pair(audit: Audited, finding: Finding) -> bool:
 
 def _framing(lead: Finding, findings: list[Finding]) -> str:
     """Where true outcomes are known, errors come first, even when only the selection is flagged."""
-    errors = {finding.verdict for finding in findings if finding.row.get("measure") in ("tpr", "fpr")}
-    if lead.row.get("measure") != "selection_rate" or lead.within or not errors or FLAGGED in errors:
+    errors = {finding.verdict for finding in findings if finding.row.get("measure") in _ERROR_RATES}
+    if lead.row.get("measure") not in _SELECTION or lead.within or not errors or FLAGGED in errors:
         return ""
     state = "Error rates are within the tolerance" if errors == {CLEAR} else "No gap in error rates is flagged"
     return f"{state}, but the decisions themselves differ. "
@@ -158,7 +160,7 @@ def _others(audit: Audited, findings: list[Finding], lead: Finding | None, said:
     are known, selection is background.
     """
     shown: Counter[object] = Counter()
-    has_errors = any(finding.row.get("measure") == "tpr" for finding in findings)
+    has_errors = any(finding.row.get("measure") in _ERROR_RATES for finding in findings)
     owners = {finding: name for name, result in audit.current.items() for finding in result.findings if finding.within}
     covered: set[tuple[str, object]] = set()
     for finding in findings:
@@ -169,7 +171,7 @@ def _others(audit: Audited, findings: list[Finding], lead: Finding | None, said:
         if finding.verdict == FLAGGED or (finding.verdict == INCONCLUSIVE and finding.harm > 0):
             covered |= parts if len(parts) == 1 else set()
             shown[kind := owners.get(finding, (finding.attribute, rate))] += 1
-            is_background = "target" in finding.row or (has_errors and rate == "selection_rate")
+            is_background = "target" in finding.row or (has_errors and rate in _SELECTION)
             limit = 1 + (lead in owners) if finding.within else 1 if is_background else _OF_A_KIND
             if finding is not lead and shown[kind] <= limit:
                 yield finding

@@ -1,6 +1,7 @@
 """The analysis of amounts."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import pandas as pd
 
@@ -14,7 +15,7 @@ from ...results.findings import Finding
 from ...results.result import Result, select
 from ...results.words import joined
 from ...stats.intervals import CLEAR, FLAGGED, NOT_APPLICABLE
-from ..base import GROUPS, Analysis, Audited, Need, Remark, Section, by_attribute
+from ..base import GROUPS, Analysis, Audited, Need, Remark, Section, Tab, by_attribute
 from .blocks import amount_blocks, picture
 from .disclosure import DISCLOSURE
 from .measures import amounts
@@ -82,6 +83,12 @@ def _steps(audit: Audited) -> Iterator[Step]:
         yield Step("Download the report", "Keep the report, and audit again when there are new rows.", "report", 6)
 
 
+def _tab(title: str, order: int, suits: Callable[[Any], object]) -> Tab:
+    return Tab(
+        title, order, lambda audit: "amounts" in audit.tables and suits(audit.settings), amount_blocks, "amount_blocks"
+    )
+
+
 _HAS_AMOUNTS = Need(
     lambda audit: audit.settings.amount or audit.settings.score or audit.settings.has_scorer,
     "This needs an amount or a score.",
@@ -92,6 +99,11 @@ ANALYSES = {
         (GROUPS, _HAS_AMOUNTS),
         findings=_findings,
         sections={"amounts": Section("Amounts and scores by group", "amounts", by_attribute("amounts", amount_blocks))},
+        tabs=(
+            _tab("Amounts", 0, lambda settings: settings.amount),
+            _tab("Scores", 0, lambda settings: settings.is_continuous and not settings.amount),
+            _tab("Scores", 100, lambda settings: not settings.is_continuous),
+        ),
         remarks=_remarks,
         steps=_steps,
         picture=picture,

@@ -1,8 +1,14 @@
 """The analysis of a challenger."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
-from ..base import DECISIONS, GROUPS, Analysis, Audited, Need, Remark, Section, after_decisions, by_attribute
+import numpy as np
+
+from ...data.challenger import read_challenger
+from ...models.evidence import Evidence
+from ...progress import Progress
+from ..base import DECISIONS, GROUPS, Analysis, Audited, Need, Remark, Section, Tab, after_decisions, by_attribute
 from .blocks import challenger_blocks, picture
 from .findings import challenger_findings, comparison_sentences
 from .measures import challenged
@@ -13,6 +19,15 @@ _METHOD = (
     "calibration, AUC or a controlled gap takes the two models as independent. A verdict on the challenger is on its "
     "own gap."
 )
+
+
+def _check(evidence: Evidence, _: Progress) -> None:
+    if not evidence.settings.challenger:
+        return
+    rows = evidence.rows
+    if evidence.as_read.prediction is None:  # The scorer will decide, and its scale is that of probabilities.
+        rows = replace(rows, score=np.zeros(len(rows)))
+    read_challenger(evidence.table, rows, evidence.decided.prediction, evidence.settings, [])
 
 
 def _remarks(audit: Audited) -> Iterator[Remark]:
@@ -32,10 +47,12 @@ ANALYSES = {
         (GROUPS, DECISIONS, Need(lambda audit: audit.settings.challenger, "This needs a second model's column.")),
         after_decisions,
         ("challenger",),
+        check=_check,
         findings=challenger_findings,
         sections={
             "challenger": Section("The challenger", "paired", by_attribute("paired", challenger_blocks), "tried")
         },
+        tabs=(Tab("Challenger", 50, "paired", challenger_blocks, "challenger_blocks"),),
         remarks=_remarks,
         picture=picture,
     )

@@ -5,14 +5,17 @@ from collections.abc import Iterator
 import pandas as pd
 
 from ...errors import Notice, listing
+from ...models.evidence import Evidence
+from ...progress import Progress
 from ...results.blocks import Step
 from ...stats.intervals import FLAGGED
-from ..base import GROUPS, Analysis, Audited, Need, Remark, Section, after_decisions, by_attribute
+from ..base import GROUPS, Analysis, Audited, Need, Remark, Section, Tab, after_decisions, by_attribute
 from ..sharing.differencing import has_few_unmatched, headcount
 from ..sharing.small_cells import without_small_cells
 from .blocks import BIAS, control_blocks, picture
 from .findings import controlled_findings, counterpart, raw_findings, reply
 from .measures import UNMATCHED, controlled
+from .reading import read_controls
 
 _METHOD = (
     "A controlled gap is that between two groups if both were made up like the two together. It is standardised over "
@@ -22,6 +25,11 @@ _METHOD = (
     "are robust, and hold together for all pairs of one attribute (Bonferroni). A gap is inconclusive where the groups "
     "barely overlap, or where a more flexible fit moves it by more than the tolerance."
 )
+
+
+def _check(evidence: Evidence, _: Progress) -> None:
+    if evidence.settings.control:
+        read_controls(evidence, evidence.settings, [])
 
 
 def _remarks(audit: Audited) -> Iterator[Remark]:
@@ -66,8 +74,11 @@ ANALYSES = {
         (GROUPS, Need(lambda audit: audit.settings.control, "This needs a control column.")),
         after_decisions,
         ("control",),
+        columns=lambda settings: settings.control,
+        check=_check,
         findings=controlled_findings,
         sections={"controls": Section("Like with like", "controlled", by_attribute("controlled", control_blocks))},
+        tabs=(Tab("Like with like", 20, "controlled", control_blocks, "control_blocks"),),
         remarks=_remarks,
         steps=_steps,
         picture=picture,

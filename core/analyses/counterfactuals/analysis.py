@@ -30,6 +30,7 @@ from ..base import (
     after_decisions,
     by_attribute,
 )
+from ..preflight import check_model
 from .fidelity_blocks import fidelity_blocks
 from .findings import shift_findings
 from .fitted import Counterfactuals, counterfactuals
@@ -61,6 +62,11 @@ def _model(evidence: Evidence, settings: CounterfactualOptions, progress: Progre
             raise
         return Result(notices=(why := f"There are no counterfactuals. {error}",), lacking=why)
     return Result({"model": pd.DataFrame([model.summary])}, model.notices)
+
+
+def _columns(settings: CounterfactualOptions) -> list[str]:
+    held = [name for name in settings.adjust_for if name != settings.label]
+    return [*settings.features, *held] if settings.wants_model else []
 
 
 def _observed(evidence: Evidence, *_: object) -> Result:
@@ -159,6 +165,9 @@ ANALYSES = {
         lambda settings: ["scorer"] if settings.has_scorer else [],
         options=("model", "encoder", "pooling", "head"),
         prepare=_note_unused,
+        columns=_columns,
+        check=lambda evidence, progress: check_model(evidence, progress) if evidence.settings.wants_model else None,
+        called="fitting the model",
     ),
     "shifts": _on_fit(
         lambda fitted, _: fitted.result,
@@ -171,7 +180,7 @@ ANALYSES = {
         steps=_steps,
         picture=picture,
     ),
-    "observed": Analysis(_observed, (GROUPS, DECISIONS, LABEL, _UNFITTED), after_decisions),
+    "observed": Analysis(_observed, (GROUPS, DECISIONS, LABEL, _UNFITTED), after_decisions, called="bias pairs"),
     "geometry": _on_fit(lambda fitted, _: fitted.geometry(), disclosure=DISCLOSURE),
     "probes": _on_fit(Counterfactuals.probes),
     "umap": _on_fit(

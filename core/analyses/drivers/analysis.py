@@ -7,7 +7,7 @@ from ...results.charts import Forest, marks
 from ...results.figures import Style, estimate, estimates, points, rough, signed, signed_points
 from ...results.result import select
 from ...results.words import joined, opened
-from ..base import Analysis, Audited, Need, Section, by_attribute
+from ..base import Analysis, Audited, Choice, Need, Section, Tab, by_attribute
 from .decomposition import UNEXPLAINED, asks, drivers
 
 _CHART_ROWS, _GROUPS_IN_REPORT = 10, 2
@@ -24,6 +24,10 @@ def decomposed_groups(audit: Audited, attribute: str) -> list[str]:
     min_gap = rows.gap_low.clip(lower=0) - rows.gap_high.clip(upper=0)
     harm = min_gap * rows.group.map(audit.outline.groups[attribute])
     return list(rows.group[harm.sort_values(ascending=False, kind="stable").index])
+
+
+def _group_choice(audit: Audited, attribute: str) -> Choice:
+    return Choice("single", f"view.driven.{attribute}", "Group", decomposed_groups(audit, attribute))
 
 
 def _style(measure: str) -> tuple[Style, str]:
@@ -48,7 +52,10 @@ def _sentence(audit: Audited, rows: pd.DataFrame) -> str:
     return f"{text} The largest part{'s are' if len(parts) > 1 else ' is'} {joined(parts)}." if parts else text
 
 
-def driver_blocks(audit: Audited, attribute: str, group: str) -> Blocks:
+def driver_blocks(audit: Audited, attribute: str, group: str | None) -> Blocks:
+    if group is None:
+        yield Text("note", "Gaps are split for each protected column by itself, between groups of 30 rows or more.")
+        return
     rows = select(audit.drivers, attribute=attribute, group=group).sort_values("value", key=abs, ascending=False)
     first = rows.iloc[0]
     (style, unit), mark = _style(first.of), marks(list(audit.outline.groups[attribute]))[group]
@@ -80,5 +87,6 @@ ANALYSES = {
         lambda _: ["shifts"],
         asks=asks,
         sections={"drivers": Section("Drivers of the gap", "drivers", by_attribute("drivers", _leading))},
+        tabs=(Tab("Drivers", 110, "drivers", driver_blocks, "drivers", choice=_group_choice),),
     )
 }

@@ -1,14 +1,17 @@
 """The group analyses."""
 
-from ..base import DECISIONS, GROUPS, LABEL, Analysis, Section, after_decisions, by_attribute
+from typing import Final
+
+from ..base import DECISIONS, GROUPS, LABEL, Analysis, Section, Tab, after_decisions, by_attribute
 from . import advice
-from .blocks import hiring_blocks
+from .blocks import has_threshold, hiring_blocks, segment_choice, threshold_choice
 from .disparities import disparities, trends
 from .findings import group_findings
 from .hiring import hiring, shareable_hiring, with_positive
-from .rate_blocks import attribute_blocks, picture
+from .rate_blocks import attribute_blocks, leading_classes, picture, rate_blocks, ratio_blocks
 from .trend_blocks import strongest_trend_blocks
 
+_BOTH: Final = "attribute", "class"
 ANALYSES = {
     "groups": Analysis(
         lambda evidence, settings, progress: disparities(evidence.decided, settings, progress),
@@ -17,6 +20,12 @@ ANALYSES = {
         ("ratio_tolerance", "gap_tolerance", "harm_tolerance"),
         findings=group_findings,
         sections={"groups": Section("Group rates and gaps", "screens", by_attribute("gaps", attribute_blocks))},
+        tabs=(
+            Tab("Rates and gaps", 10, DECISIONS.met, rate_blocks, "rates", _BOTH),
+            Tab("Impact ratios", 70, DECISIONS.met, ratio_blocks, "ratios", _BOTH),
+            Tab("Threshold", 80, has_threshold, rate_blocks, "tried", _BOTH, threshold_choice),
+        ),
+        classes=leading_classes,
         remarks=advice.remarks,
         steps=advice.steps,
         picture=picture,
@@ -29,6 +38,7 @@ ANALYSES = {
         optional=True,
         prepare=with_positive,
         sections={"hiring": Section("Hiring tables", "hiring", lambda audit, _: hiring_blocks(audit))},
+        tabs=(Tab("Hiring tables", 140, "hiring", hiring_blocks, by=("class",), choice=segment_choice),),
         disclosure={"hiring": shareable_hiring, "segment_hiring": shareable_hiring},
     ),
     "trend": Analysis(

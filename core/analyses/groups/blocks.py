@@ -8,7 +8,7 @@ import pandas as pd
 from ...results.blocks import Blocks, Listing, Text
 from ...results.figures import decimal, estimates, percent, whole
 from ...results.result import select
-from ..base import Audited
+from ..base import Audited, Choice
 
 _HIRING_NOTE = (
     "These tables have the form that New York City's Local Law 144 asks for, with ratios against the highest rate. "
@@ -46,16 +46,21 @@ def hiring_blocks(audit: Audited, class_: str | None = None, segment: str | None
         yield Text("note", f"The hiring summary has these tables for each value of '{audit.settings.segment}' too.")
 
 
+def segment_choice(audit: Audited, _: str) -> Choice:
+    segments = list(audit.segment_hiring.segment.unique()) if "segment_hiring" in audit.tables else []
+    return Choice("maybe", "view.segment", "Within", segments, "All applicants")
+
+
 def has_threshold(audit: Audited) -> bool:
     """Whether there are different scores, and two classes for them to decide between."""
     score = audit.source.rows.score if audit.has_rows else None
     return score is not None and len(audit.outline.classes) == 2 and bool(np.fmin.reduce(score) < np.fmax.reduce(score))
 
 
-def threshold_range(audit: Audited) -> tuple[float, float, float, float]:
-    """A slider's ends, its step, and where it starts."""
+def threshold_choice(audit: Audited, _: str) -> Choice:
     score = pd.Series(audit.source.rows.score).dropna().to_numpy()
     step = max(10 ** np.floor(np.log10(np.ptp(score) / 50)), 1 if (score % 1 == 0).all() else 0)
     start = np.round(np.median(score) / step) * step if audit.settings.threshold is None else audit.settings.threshold
     ends = min(np.floor(score.min() / step) * step, start), max(np.ceil(score.max() / step) * step, start)
-    return round(float(ends[0]), 12), round(float(ends[1]), 12), float(step), round(float(start), 12)
+    options = round(float(ends[0]), 12), round(float(ends[1]), 12), float(step)
+    return Choice("threshold", "view.threshold", "Try a threshold", options, round(float(start), 12))

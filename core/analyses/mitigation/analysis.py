@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from ...data.destinations import InputFiles
 from ...errors import InputError, Notice, listing
@@ -16,10 +17,12 @@ from ...results.findings import Finding, failing, unmeasured
 from ...results.result import Result, select
 from ...stats.intervals import FLAGGED
 from ..base import GROUPS, INPUT, LABEL, Analysis, Audited, Need, Remark, Section
+from ..preflight import check_model
 from .blocks import alternatives_section, criteria, retraining_section
 from .card import card
 from .names import model_name
-from .options import FIX, SWEEP, RetrainOptions
+from .options import FIX, RETRAIN_ONLY, SWEEP, RetrainOptions
+from .recipes import recipe_for
 from .selection import choose, with_choice
 from .sentences import SweepView, chosen_sentence, drawbacks, untested_groups
 from .stress_blocks import stress_section
@@ -42,6 +45,30 @@ def _stress(evidence: Evidence, settings: RetrainOptions, progress: Progress) ->
     from .stress_runs import suffix_stress
 
     return suffix_stress(evidence, settings, progress)
+
+
+def _check_retrain(evidence: Evidence, progress: Progress) -> None:
+    if (settings := evidence.settings).retrain:
+        from .problem import problem_of
+
+        problem = problem_of(evidence.table, evidence.rows, settings, recipe_for(settings).seeds, progress, [])
+        problem.inputs.matrix(problem.first.train)
+        if settings.compare_inputs:
+            problem.without_group()
+
+
+def _check_stress(evidence: Evidence, progress: Progress) -> None:
+    if evidence.settings.stress:
+        from .stress_runs import stress_table
+
+        if not evidence.settings.wants_model:  # Or else it has been checked.
+            check_model(evidence, progress)
+        stress_table(evidence, evidence.settings)
+
+
+def _command(given: dict[str, Any]) -> tuple[str, dict[str, Any]]:
+    rest = {name: value for name, value in given.items() if name not in (*RETRAIN_ONLY, "correct")}
+    return "correct" if given.get("correct") else "retrain", rest
 
 
 def _findings(audit: Audited, result: Result) -> Iterator[Finding]:
@@ -135,8 +162,11 @@ ANALYSES = {
         _retrain,
         _NEEDS,
         options=FIX,
+        columns=lambda settings: settings.features if settings.retrain else (),
+        check=_check_retrain,
         findings=_findings,
         gate=_gate,
+        command=_command,
         sections={
             "retraining": Section("What a fix would cost", "sweep", retraining_section, "tried"),
             "alternatives": Section("Alternatives", "sweep", alternatives_section, "tried"),
@@ -148,6 +178,7 @@ ANALYSES = {
         _stress,
         (LABEL, Need(lambda audit: audit.settings.text, "This needs a text column.")),
         options=SWEEP,
+        check=_check_stress,
         apart={"correct": False, "retrain": False},
         sections={"stress": Section("Stress test", "stress", stress_section, "tried")},
     ),

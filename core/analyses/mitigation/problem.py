@@ -16,8 +16,8 @@ from ...data.table import Table
 from ...data.values import Categories
 from ...errors import InputError, Notice, counted, listing
 from ...models.encoder import Encoder
-from ...models.hub import checkpoint
 from ...models.inputs import Inputs, read_inputs, usable_rows
+from ...models.model import encoder_of
 from ...models.splits import FOLDS, Split, assign_folds, given_split
 from ...models.twins import Twins, read_twins
 from ...progress import Progress
@@ -212,15 +212,6 @@ def _folds(pool: np.ndarray, units: np.ndarray, strata: np.ndarray, settings: Re
     part = assign_folds(units[pool], strata[pool], count, np.random.default_rng([settings.seed, 2]))
     folds = (Split(pool[part != fold], pool[part == fold], pool[:0]) for fold in range(count))
     return dict(enumerate(folds, settings.seed))
-
-
-def encoder_of(settings: RetrainOptions) -> Encoder | None:
-    """The text encoder, if any. That of the user's classifier is reused, under a new head."""
-    if not settings.text:
-        return None
-    if isinstance(settings.model, str):
-        return Encoder(checkpoint(settings.model))
-    return Encoder(checkpoint(settings.encoder), settings.pooling)
 
 
 def _split(given: Split | None, units: np.ndarray, strata: np.ndarray, seed: int) -> Split:

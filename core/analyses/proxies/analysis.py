@@ -14,7 +14,7 @@ from ...results.blocks import Blocks, Detail, Listing, Step, Text
 from ...results.figures import decimal, estimate, estimates
 from ...results.result import Result, gathered, select
 from ...stats.intervals import FLAGGED
-from ..base import Analysis, Audited, Need, Section, by_attribute
+from ..base import Analysis, Audited, Need, Section, Tab, by_attribute
 
 
 def _run(evidence: Evidence, settings: TableOptions, progress: Progress) -> Result:
@@ -98,6 +98,7 @@ ANALYSES = {
         (Need(lambda audit: audit.settings.vectors is None, "This needs a text column or feature columns."),),
         lambda _: ["shifts"],
         sections={"proxies": Section("Proxies", "proxies", by_attribute("proxies", proxy_blocks))},
+        tabs=(Tab("Proxies", 120, "proxies", proxy_blocks),),
         steps=_steps,
         disclosure={"proxies": _without_rare_words},
     )

@@ -6,8 +6,21 @@ from ...disparity.findings import gap_findings
 from ...disparity.table import pair_rows
 from ...results.figures import percent
 from ...results.result import select
-from ..base import GROUPS, LABEL, Analysis, Audited, Need, Remark, Section, after_decisions, by_attribute
-from .blocks import picture, score_section
+from ..base import (
+    GROUPS,
+    LABEL,
+    Analysis,
+    Audited,
+    Choice,
+    Need,
+    Remark,
+    Section,
+    Tab,
+    after_decisions,
+    by_attribute,
+    largest_groups,
+)
+from .blocks import picture, score_blocks, score_section
 from .disclosure import DISCLOSURE
 from .gaps import score_result
 
@@ -41,6 +54,11 @@ def _remarks(audit: Audited) -> Iterator[Remark]:
             )
 
 
+def _groups_to_draw(audit: Audited, attribute: str) -> Choice:
+    groups, largest = list(audit.outline.groups[attribute]), largest_groups(audit, attribute, 4)
+    return Choice("several", f"view.drawn.{attribute}", "Groups to draw", groups, largest)
+
+
 _HAS_SCORES = Need(
     lambda audit: audit.settings.score or audit.settings.has_scorer or audit.settings.challenger,
     "This needs a score column.",
@@ -52,6 +70,7 @@ ANALYSES = {
         lambda settings: after_decisions(settings) if settings.challenger else (),
         findings=lambda audit, result: gap_findings(audit.voice, pair_rows(result.tables.get("comparisons"))),
         sections={"scores": Section("Calibration and ROC", "auc", by_attribute("auc", score_section))},
+        tabs=(Tab("Calibration and ROC", 90, "auc", score_blocks, choice=_groups_to_draw),),
         remarks=_remarks,
         picture=picture,
         disclosure=DISCLOSURE,

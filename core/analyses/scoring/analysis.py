@@ -12,7 +12,7 @@ from ...results.blocks import Blocks, Listing, Text
 from ...results.figures import VERDICTS, estimates, percent, points, whole
 from ...results.findings import Finding
 from ...results.result import Result
-from ..base import Analysis, Audited, Need, Remark, Section
+from ..base import Analysis, Audited, Need, Remark, Section, Tab
 from .measures import agreement, scorer_result
 
 _CLOSE_AGREEMENT = 0.99
@@ -47,7 +47,7 @@ def _remarks(audit: Audited) -> Iterator[Remark]:
         )
 
 
-def unchecked_answers(audit: Audited) -> list[str]:
+def _unchecked_answers(audit: Audited) -> list[str]:
     """Why no gate passes on answers that were kept from an earlier run."""
     if not (count := int(audit.tables.get("scorer", {}).get("unchecked", [0])[0])):
         return []
@@ -72,6 +72,9 @@ ANALYSES = {
         (Need(lambda audit: audit.settings.has_scorer, "This needs your model, as a scorer."),),
         findings=_findings,
         sections={"refusals": Section("Rows that the model did not answer", "refusals", refusal_blocks)},
+        tabs=(Tab("No answer", 130, "refusals", refusal_blocks, by=()),),
+        objections=_unchecked_answers,
+        called="your model's answers",
         remarks=_remarks,
     )
 }

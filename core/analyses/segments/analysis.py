@@ -6,7 +6,7 @@ from ...errors import counted
 from ...results.blocks import Blocks
 from ...results.figures import shortened
 from ...results.result import select
-from ..base import GROUPS, Analysis, Audited, Need, Remark, Section, after_decisions, by_attribute
+from ..base import GROUPS, Analysis, Audited, Need, Remark, Section, Tab, after_decisions, by_attribute
 from ..controls.findings import counterpart, raw_findings
 from .blocks import picture, segment_blocks
 from .disclosure import DISCLOSURE
@@ -47,12 +47,19 @@ def _remarks(audit: Audited) -> Iterator[Remark]:
         )
 
 
-def _section(role: str) -> Callable[[Audited, bool], Blocks]:
+def _blocks(role: str) -> Callable[[Audited, str], Blocks]:
     def blocks(audit: Audited, attribute: str) -> Blocks:
         if by := getattr(audit.settings, role):
             yield from segment_blocks(audit, attribute, by)
 
-    return by_attribute("segment_groups", blocks)
+    return blocks
+
+
+def _tab(title: str, order: int, role: str) -> Tab:
+    def when(audit: Audited) -> object:
+        return getattr(audit.settings, role) and "segment_groups" in audit.tables
+
+    return Tab(title, order, when, _blocks(role), "segment_blocks")
 
 
 ANALYSES = {
@@ -64,9 +71,12 @@ ANALYSES = {
         prepare=refuse_too_many,
         findings=segment_findings,
         sections={
-            "segments": Section("Within each segment", "segment_groups", _section("segment")),
-            "periods": Section("Over time", "trends", _section("time")),
+            "segments": Section(
+                "Within each segment", "segment_groups", by_attribute("segment_groups", _blocks("segment"))
+            ),
+            "periods": Section("Over time", "trends", by_attribute("segment_groups", _blocks("time"))),
         },
+        tabs=(_tab("Segments", 30, "segment"), _tab("Over time", 40, "time")),
         remarks=_remarks,
         picture=picture,
         disclosure=DISCLOSURE,

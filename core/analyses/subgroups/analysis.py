@@ -6,13 +6,15 @@ import pandas as pd
 
 from ...disparity.verdicts import Row
 from ...errors import counted, listing
+from ...models.evidence import Evidence
+from ...progress import Progress
 from ...results.blocks import Blocks, Listing, Text
 from ...results.charts import GREY, Forest, Mark
 from ...results.figures import METRICS, Rounding, estimate, estimate_keys, whole
 from ...results.findings import Finding, ranked
-from ..base import GROUPS, Analysis, Audited, Need, Remark, Section, after_decisions
+from ..base import GROUPS, Analysis, Audited, Need, Remark, Section, Tab, after_decisions
 from .findings import is_rate, style_of, subgroup_findings
-from .measures import subgroups
+from .measures import search_targets, subgroups
 
 _METHOD = (
     "Every rule of up to three conditions is searched on each random half of the rows. The few that stand out most, "
@@ -72,6 +74,11 @@ def subgroup_blocks(audit: Audited, _: bool = False) -> Blocks:
     yield Listing("subgroups", pd.DataFrame(shown), audit.subgroups, "The figures are those of the confirming half.")
 
 
+def _check(evidence: Evidence, _: Progress) -> None:
+    if evidence.settings.subgroups:
+        list(search_targets(evidence, evidence.settings, []))
+
+
 def _remarks(audit: Audited) -> Iterator[Remark]:
     if "subgroups" in audit.tables:
         yield from (Remark("caveat", _outcome(audit)), Remark("method", _METHOD))
@@ -83,8 +90,11 @@ ANALYSES = {
         (GROUPS, Need(lambda audit: audit.settings.subgroups, "This needs columns to search.")),
         after_decisions,
         ("subgroups",),
+        columns=lambda settings: settings.subgroups,
+        check=_check,
         findings=subgroup_findings,
         sections={"subgroups": Section("Subgroups", "subgroups", subgroup_blocks)},
+        tabs=(Tab("Subgroups", 60, "subgroups", subgroup_blocks, "subgroup_blocks", by=()),),
         remarks=_remarks,
         picture=picture,
     )
