@@ -12,16 +12,20 @@ class Notice(str):
     """Something to know about a result. `text` may advise a change of `setting`, which each front end names its way.
 
     As a string it names the setting's flag, which is how the command and the JSON have it. One that quotes a row's
-    cells or its line number has a `shareable` wording without them, for outputs that hold no rows.
+    cells or its line number has a `shareable` wording without them, for outputs that hold no rows. One that the
+    program must find again has a `code`.
     """
 
     text: str
     setting: str | None
     shareable: str | None
+    code: str
 
-    def __new__(cls, text: str, setting: str | None = None, *, shareable: str | None = None) -> "Notice":
+    def __new__(
+        cls, text: str, setting: str | None = None, *, shareable: str | None = None, code: str = ""
+    ) -> "Notice":
         self = super().__new__(cls, f"{text[:-1]} ({flag_of(setting)})." if setting else text)
-        self.text, self.setting, self.shareable = text, setting, shareable
+        self.text, self.setting, self.shareable, self.code = text, setting, shareable, code
         return self
 
     @classmethod

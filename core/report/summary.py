@@ -56,7 +56,7 @@ def _worded(audit: Audited, findings: list[Finding]) -> tuple[str, str, Finding 
         return f"Nothing could be measured in {what}. {void.claim}", "", None
     if not measured:
         return "Nothing could be measured." if findings else "The groups have not been compared yet.", "", None
-    lead, yet = measured[0], "".join(f" {text}" for _, text, _ in remarks(audit, "yet"))
+    lead, yet = measured[0], "".join(f" {remark.text}" for remark in remarks(audit, "yet"))
     support = f"For the groups as they are, {lead.support[:1].lower()}{lead.support[1:]}" if yet else lead.support
     if lead.verdict == FLAGGED:
         return _framing(lead, measured) + lead.claim + yet, support, lead
@@ -73,7 +73,7 @@ def _worded(audit: Audited, findings: list[Finding]) -> tuple[str, str, Finding 
         headline = "No edit moves the model's answers by more than the tolerance, on average."
     if len(clear) < len(findings) or audit.not_run:
         headline = "Not everything could be measured or judged. Where it could, n" + headline[1:]
-    headline += "".join(f" But {text[0].lower()}{text[1:]}" for _, text, _ in remarks(audit, "but"))
+    headline += "".join(f" But {text[0].lower()}{text[1:]}" for _, text, *_ in remarks(audit, "but"))
     return headline, f"{label}: {widest.sentence}", widest
 
 
@@ -109,10 +109,13 @@ def summary(audit: Audited) -> Summary:
     lead = None if position is None else findings[position]
     facts = {"Audited": f"{shortened(audit.outline.name)}: {shortened(audit.subject, 200)}", "Rows": account(audit)}
     lines: dict[str, list[str]] = {"caveat": audit.judged_again, "unassessed": [], "fix": []}
-    for place, text, name in remarks(audit, "yet", "but", "fact", *lines):
+    quoted: set[Finding] = set()
+    for place, text, name, quotes in remarks(audit, "yet", "but", "fact", *lines):
+        if place in ("yet", "but") and text[1:] in headline:  # A saved headline is only text, by its release's rules.
+            continue
+        quoted.update(quotes)
         if place in ("yet", "but"):
-            if text[1:] not in headline:
-                lines["caveat"].append(text)
+            lines["caveat"].append(text)
         elif place == "fact":
             facts[name] = f"{facts[name]}; {text}" if name in facts else text
         else:
@@ -134,7 +137,7 @@ def summary(audit: Audited) -> Summary:
         _picture(audit, lead),
         lines["caveat"],
         _steps(audit),
-        list(_others(audit, findings, lead, " ".join(lines["caveat"])))[:_OTHERS],
+        list(_others(audit, findings, lead, quoted))[:_OTHERS],
         f"All comparisons: {counts}." if (counts := tally(findings)) else "",
         lines["unassessed"],
         facts,
@@ -153,8 +156,8 @@ def _steps(audit: Audited) -> list[Step]:
     return sorted(steps, key=lambda step: step.order)[:_STEPS]
 
 
-def _others(audit: Audited, findings: list[Finding], lead: Finding | None, said: str) -> Iterator[Finding]:
-    """Those with a sure gap that is not clear and has not been `said`, with few of one kind.
+def _others(audit: Audited, findings: list[Finding], lead: Finding | None, quoted: set[Finding]) -> Iterator[Finding]:
+    """Those with a sure gap that is not clear and is not `quoted` in a caveat, with few of one kind.
 
     A shift and its way back are one fact, and so are a group and its part in an intersection. Where errors
     are known, selection is background.
@@ -166,7 +169,7 @@ def _others(audit: Audited, findings: list[Finding], lead: Finding | None, said:
     for finding in findings:
         rate = finding.row.get("measure", finding.metric)
         parts = {(rate, part) for part in str(finding.group).split(JOINER)}
-        if (len(parts) > 1 and parts & covered) or finding.claim in said:
+        if (len(parts) > 1 and parts & covered) or finding in quoted:
             continue
         if finding.verdict == FLAGGED or (finding.verdict == INCONCLUSIVE and finding.harm > 0):
             covered |= parts if len(parts) == 1 else set()

@@ -18,6 +18,7 @@ _OF_PAIRS = ("groups", "amounts", "scores", "controls", "segments", "challenger"
 _NUMBER = r"-?\d[\d.]*(?:e[+-]\d+)?"
 _BAND = re.compile(rf"(?:under |[≤>] |{_NUMBER} to (?:under )?){_NUMBER}|{_NUMBER} and over")
 _OF_THE_OUTCOME = ("prediction", "score", "amount", "label", "positive", "low_is_positive", "adverse")
+_OF_THE_CHOICE = ("No fix was found", "No model keeps", "No model can be", "The chosen model (")
 # Format 2 kept a notice as one sentence. Each pattern finds what such a sentence quotes from single rows.
 _QUOTATIONS = {
     r"(?s)^(The scorer gave NaN, or no answer, for \S+ rows?) \(row .*": r"\1. Nothing is filled in for them.",
@@ -78,8 +79,13 @@ def _notice(sentence: str) -> Content:
 
 
 def from_format_3(content: Content, members: Members) -> tuple[Content, Members]:
-    """Its findings on pairs of groups had rows of two shapes. Each has its rank, so it needs no priority."""
+    """Its findings on pairs of groups had rows of two shapes. Each has its rank, so it needs no priority.
+
+    Its notices had no codes.
+    """
     for result in content["results"]:
+        for notice in result["notices"]:
+            notice["code"] = "choice" if notice["text"].startswith(_OF_THE_CHOICE) else ""
         for finding in result["findings"]:
             finding["priority"] = []
             del finding["precedence"]

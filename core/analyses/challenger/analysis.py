@@ -10,7 +10,7 @@ from ...models.evidence import Evidence
 from ...progress import Progress
 from ..base import DECISIONS, GROUPS, Analysis, Audited, Need, Remark, Section, Tab, after_decisions, by_attribute
 from .blocks import challenger_blocks, picture
-from .findings import challenger_findings, comparison_sentences
+from .findings import challenger_findings, comparison_sentences, gravest_controlled
 from .measures import challenged
 
 _METHOD = (
@@ -32,7 +32,7 @@ def _check(evidence: Evidence, _: Progress) -> None:
 
 def _remarks(audit: Audited) -> Iterator[Remark]:
     if "paired" in audit.tables:
-        yield Remark("caveat", " ".join(comparison_sentences(audit)))
+        yield Remark("caveat", " ".join(comparison_sentences(audit)), quotes=gravest_controlled(audit))
         yield Remark("method", _METHOD)
         if audit.tables.keys() & {"subgroups", "hiring", "shifts"}:
             yield Remark(

@@ -95,6 +95,11 @@ def _largest_change(rows: pd.DataFrame, words: tuple[str, ...]) -> list[Row]:
     return list(rows.loc[order.index[:1]].to_dict("records"))
 
 
+def gravest_controlled(audit: Audited, attribute: str | None = None) -> tuple[Finding, ...]:
+    """The challenger's gravest controlled gap, if it has any."""
+    return tuple(finding for finding in challenger_verdicts(audit, attribute) if "adjustment" in finding.row)[:1]
+
+
 def comparison_sentences(audit: Audited, attribute: str | None = None) -> Iterator[str]:
     """What changes over all rows, and then any segment or period in which the challenger is surely worse."""
     tables, keys = audit.tables, {"attribute": attribute} if attribute else {}
@@ -120,9 +125,7 @@ def comparison_sentences(audit: Audited, attribute: str | None = None) -> Iterat
         if abs(row["value"]) > audit.settings.gap_tolerance and row["change"] != "unsure":
             percent = Rounding.of(row["low"], row["high"]).percent
             yield f"It moves the share of positive decisions from {percent(row['before'])} to {percent(row['after'])}."
-    if controlled := next(
-        (finding for finding in challenger_verdicts(audit, attribute) if "adjustment" in finding.row), None
-    ):
+    for controlled in gravest_controlled(audit, attribute):
         yield f"{controlled.claim} Its verdict: {controlled.reading[2:].lower()}."
     less_accurate = lookup("paired_overall", metric="accuracy", change="lower")
     is_worse = len(less_accurate) or len(lookup("paired", change="widened", **keys))

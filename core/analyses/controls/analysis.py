@@ -13,7 +13,7 @@ from ..base import GROUPS, Analysis, Audited, Need, Remark, Section, Tab, after_
 from ..sharing.differencing import has_few_unmatched, headcount
 from ..sharing.small_cells import without_small_cells
 from .blocks import BIAS, control_blocks, picture
-from .findings import controlled_findings, counterpart, raw_findings, reply
+from .findings import controlled_findings, counterpart, has_figures, raw_findings, reply
 from .measures import UNMATCHED, controlled
 from .reading import read_controls
 
@@ -37,10 +37,11 @@ def _remarks(audit: Audited) -> Iterator[Remark]:
         return
     settings, lead = audit.settings, audit.verdicts[0]
     for raw, adjusted in [(raw, match) for raw in raw_findings(audit) if (match := counterpart(audit, raw))][:1]:
+        quoted = () if has_figures(adjusted) else (adjusted,)
         if raw is lead:
-            yield Remark("yet", reply(audit, raw, adjusted))
+            yield Remark("yet", reply(audit, raw, adjusted), quotes=quoted)
         elif adjusted is not lead:
-            yield Remark("caveat", f"{raw.claim} {reply(audit, raw, adjusted)}")
+            yield Remark("caveat", f"{raw.claim} {reply(audit, raw, adjusted)}", quotes=(raw, *quoted))
     yield Remark("caveat", BIAS)
     yield Remark("fact", listing(settings.control, 6, quote=False), "Controls")
     yield Remark("method", _METHOD)

@@ -87,10 +87,14 @@ def counterpart(audit: Audited, raw: Finding) -> Finding | None:
     return next((finding for finding in overall if key(finding) == key(raw)), None)
 
 
+def has_figures(finding: Finding) -> bool:
+    return finding.verdict != NOT_APPLICABLE and not is_withheld(finding.row)
+
+
 def reply(audit: Audited, raw: Finding, controlled: Finding) -> str:
     """A sentence on how the `controlled` gap bears on the `raw` finding."""
     row, verdict = controlled.row, controlled.verdict
-    if verdict == NOT_APPLICABLE or is_withheld(row):
+    if not has_figures(controlled):
         return controlled.claim
     size = _oriented_text(row, row, row["raw"], "gap")
     if row["raw"] * row["gap"] < 0 and is_sure(row):

@@ -18,7 +18,7 @@ from .recipes import CRITERIA, PENALTIES
 
 _LINEAR_BONUS = 0.0025  # What a linear correction may lose against a network, and still be preferred.
 _FOR_COMPARISON = "_group|_proxies|^threshold$|^dropped$|^retrained$"
-_CHOICE_NOTICES = ("No fix was found", "No model keeps", "No model can be", "The chosen model (")
+_CHOICE = "choice"  # The code of the notices that a new choice replaces.
 
 
 def max_gap(settings: RetrainOptions) -> float:
@@ -104,24 +104,24 @@ def with_choice(result: Result, settings: RetrainOptions, criterion: str, number
     if "sweep_basis" in tables:  # There may be no chosen model to hold it.
         tables["sweep_basis"] = tables["sweep_basis"].assign(criterion=criterion)
     bulky = set(result.models) - set(chosen.model) if settings.fine_tune else ()  # Each holds a whole encoder.
-    kept = [notice for notice in result.notices if not notice.startswith(_CHOICE_NOTICES)]
+    kept = [notice for notice in result.notices if Notice.of(notice).code != _CHOICE]
     return replace(result, tables=tables, bulky=bulky, notices=(*_notices(chosen), *kept))
 
 
 def _notices(chosen: pd.DataFrame) -> list[str]:
     if chosen.empty:
-        return ["No fix was found: no model that may be offered clearly beats giving everyone the same decision."]
+        text = "No fix was found: no model that may be offered clearly beats giving everyone the same decision."
+        return [Notice(text, code=_CHOICE)]
     row, notices = chosen.iloc[0], list[str]()
     name, gap = model_name(row), f"{row.criterion.replace('_', ' ')} gap"
     if not (row.within_max_gap or row.picked):
         missed = f"No model keeps the {gap} surely within {row.max_gap:g} on validation rows."
         nearest = f"The nearest is '{name}', at up to {row[f'validation_{row.criterion}_high']:.3f}"
-        notices += [Notice(f"{missed} {nearest}; it stands as the chosen model, unless you accept more.", "max_gap")]
+        text = f"{missed} {nearest}; it stands as the chosen model, unless you accept more."
+        notices.append(Notice(text, "max_gap", code=_CHOICE))
     if row.levelled_down:
-        notices.append(
-            f"The chosen model ({name}) narrows the gap only by treating the better-off group worse: "
-            "the worst-off group gains next to nothing."
-        )
+        text = f"The chosen model ({name}) narrows the gap only by treating the better-off group worse"
+        notices.append(Notice(f"{text}: the worst-off group gains next to nothing.", code=_CHOICE))
     return notices
 
 

@@ -93,7 +93,7 @@ def _under_aliases(result: Result) -> Result:
 def _unquoted(text: str) -> str:
     """A notice's `shareable` wording, if it has one."""
     notice = Notice.of(text)
-    return Notice(notice.shareable, notice.setting) if notice.shareable else notice
+    return Notice(notice.shareable, notice.setting, code=notice.code) if notice.shareable else notice
 
 
 def _explanation(whole: Audited, shared: Audited) -> Iterator[str]:
