@@ -169,6 +169,13 @@ class Evidence:
             return pd.DataFrame({self.settings.text: texts(self.table.column(self.settings.text))}, dtype=TEXT)
         return self.table.frame[list(self.settings.features)].reset_index(drop=True)
 
+    def askable_rows(self, progress: Progress) -> np.ndarray:
+        """The positions in `rows` whose edits `ask` may be given: for a model that is run here, its audited rows."""
+        if self.settings.has_scorer:
+            return self.order
+        model = self.model(progress)
+        return np.asarray(model.inputs.rows[model.audited])
+
     def ask(self, inputs: pd.DataFrame, origins: np.ndarray, progress: Progress, notices: list[str]) -> Answers:
         """The audited model's answers to inputs like `inputs`, each made from the row at its position in `origins`."""
         if not self.settings.has_scorer:

@@ -45,6 +45,11 @@ class ScorerOptions(TableOptions):
         return self.has_scorer or super().has_decisions
 
     @property
+    def has_scores(self) -> bool:
+        """Whether the audited model may have scores: from a column, or from the scorer."""
+        return self.has_scorer or bool(self.score)
+
+    @property
     def takes_threshold(self) -> bool:
         return self.has_scorer or super().takes_threshold
 
@@ -70,6 +75,11 @@ class ModelOptions(ScorerOptions):
     head: str = _option(("logistic", "mlp"), None, "The kind of model that is trained here.", "logistic")
 
     @property
+    def has_user_model(self) -> bool:
+        """Whether the user's model can be asked about new inputs, as a scorer or as the model."""
+        return self.has_scorer or self.model is not None
+
+    @property
     def wants_model(self) -> bool:
         """Whether any analysis will run a model. One that does extends this."""
         return not self.has_decisions
@@ -80,7 +90,7 @@ class ModelOptions(ScorerOptions):
             yield "A challenger is compared with your model. Name its decisions, its score or a scorer (--prediction)."
         if self.has_scorer and self.model is not None:
             yield "Give your model either as the scorer or as the model, and not as both."
-        if self.model_classes and not self.has_scorer and self.model is None:
+        if self.model_classes and not self.has_user_model:
             yield "Classes are paired for a model of your own. Name it (--scorer or --model), or leave them out."
         if isinstance(self.model, str) and not self.text:
             yield "A Hugging Face model reads text. Name its column."

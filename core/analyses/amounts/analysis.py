@@ -90,8 +90,7 @@ def _tab(title: str, order: int, suits: Callable[[Any], object]) -> Tab:
 
 
 _HAS_AMOUNTS = Need(
-    lambda audit: audit.settings.amount or audit.settings.score or audit.settings.has_scorer,
-    "This needs an amount or a score.",
+    lambda audit: audit.settings.amount or audit.settings.has_scores, "This needs an amount or a score."
 )
 ANALYSES = {
     "amounts": Analysis(

@@ -56,12 +56,7 @@ def text_editors(edits: Sequence[str], on_templates: bool = False) -> list[Edito
 
 def edit_plan(evidence: Evidence, progress: Progress) -> Plan:
     settings, cells = evidence.settings, np.flatnonzero(evidence.as_read.kept)
-    notices = []
-    if settings.has_scorer:
-        rows = evidence.order
-    else:
-        model = evidence.model(progress)
-        rows = model.inputs.rows[model.audited]
+    rows, notices = evidence.askable_rows(progress), []
     rng = np.random.default_rng([settings.seed, 4])
     if len(rows) > MOST_ROWS:
         notices.append(f"The edits are made on a random {MOST_ROWS:,} of {counted(len(rows))}.")

@@ -20,7 +20,7 @@ _Options = TypeVar("_Options", bound=EditOptions)
 
 def on_templates(settings: _Options) -> tuple[Table, _Options]:
     """A table with each template about a woman and about a man, and the settings that read it."""
-    if not settings.edit or not (settings.has_scorer or settings.model is not None):
+    if not (settings.edit and settings.has_user_model):
         raise InputError(
             "There is no table. Give one or, to try a text model on templates, a scorer and an edit (--edit)."
         )

@@ -93,7 +93,7 @@ def _text_scorer(evidence: Evidence, progress: Progress, notices: list[str]) -> 
         frame = pd.DataFrame({settings.text: batch}, dtype=TEXT)
         return evidence.ask(frame, np.full(len(batch), -1), within(progress, "Stress testing your model"), notices)
 
-    return ask if settings.has_scorer or settings.model is not None else None
+    return ask if settings.has_user_model else None
 
 
 def _stressed(

@@ -59,10 +59,7 @@ def _groups_to_draw(audit: Audited, attribute: str) -> Choice:
     return Choice("several", f"view.drawn.{attribute}", "Groups to draw", groups, largest)
 
 
-_HAS_SCORES = Need(
-    lambda audit: audit.settings.score or audit.settings.has_scorer or audit.settings.challenger,
-    "This needs a score column.",
-)
+_HAS_SCORES = Need(lambda audit: audit.settings.has_scores or audit.settings.challenger, "This needs a score column.")
 ANALYSES = {
     "scores": Analysis(
         score_result,
