@@ -5,7 +5,7 @@ from typing import Any
 
 import streamlit as st
 
-from evenhand import Audit, Settings
+from evenhand import Settings
 from evenhand.analyses.mitigation.recipes import default_penalty
 from evenhand.analyses.mitigation.selection import max_gap
 from evenhand.analyses.mitigation.sentences import time_sentence
@@ -64,7 +64,7 @@ def ask(settings: Settings, corrects: bool = False) -> dict[str, Any]:
     return options
 
 
-def start_button(audit: Audit, analysis: str, label: str, options: dict[str, Any]) -> None:
+def start_button(analysis: str, label: str, options: dict[str, Any]) -> None:
     """The button that starts an analysis. Fine-tuning first needs a time estimate for these same options.
 
     The click is handled here and not in a callback, which would see the previous run's options.

@@ -31,7 +31,7 @@ busy = show.side_job("retrain") or (workspace.busy and audit.settings.retrain an
 if audit.has_rows and not busy:
     with st.expander("Look for a fix again" if done else "How to look for a fix", expanded=not done):
         options = retraining_form.ask_for_a_fix(audit.settings_of("retrain"), done)
-        retraining_form.start_button(audit, "retrain", "Correct my model" if options["correct"] else "Retrain", options)
+        retraining_form.start_button("retrain", "Correct my model" if options["correct"] else "Retrain", options)
 if not done:
     with header:
         show.lead("See what closing the gap would cost, and take the fix away.")

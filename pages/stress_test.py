@@ -19,7 +19,7 @@ if not show.side_job(analysis) and audit.has_rows and not (current().busy and ge
     with st.expander("Run it again" if done else "How to retrain", expanded=not done):
         run_settings = audit.settings_of(analysis)
         options = retraining_form.ask(run_settings, run_settings.correct and analysis == "retrain")
-        retraining_form.start_button(audit, analysis, "Run the stress test", options)
+        retraining_form.start_button(analysis, "Run the stress test", options)
 if audit.has_run(analysis):
     draw([Notices(audit.current[analysis].notices, urgent=not done)])
 invitation = [

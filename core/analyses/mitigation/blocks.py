@@ -76,7 +76,7 @@ def _crosses(x: pd.Series, y: pd.Series) -> list[Series]:
     return [Series("Useless", "crosses", x, y)] if len(x) else []
 
 
-def lambda_chart(sweep: pd.DataFrame, measure: str, title: str = "", axis: str = "") -> Plot:
+def lambda_chart(sweep: pd.DataFrame, measure: str, axis: str = "") -> Plot:
     """One measure against λ on a log scale, with 0 set apart on the left."""
     sweep = sweep.dropna(subset="lambda")
     powers = np.log10(sweep["lambda"].where(sweep["lambda"] > 0))
@@ -97,7 +97,7 @@ def lambda_chart(sweep: pd.DataFrame, measure: str, title: str = "", axis: str =
     named = values if len(values) <= 5 else 10.0 ** np.arange(np.ceil(least - 1e-9), most + 1e-9)
     ticks = {float(zero): "0"} | {float(np.log10(value)): f"{value:g}" for value in named}
     series += _crosses(crossed.x, crossed["mean"])
-    return Plot(title or _AXES[measure], "λ", axis or _AXES[measure], series, "" if measure == "mmd" else "y", ticks)
+    return Plot(_AXES[measure], "λ", axis or _AXES[measure], series, "" if measure == "mmd" else "y", ticks)
 
 
 def has_signs(sweep: pd.DataFrame) -> bool:

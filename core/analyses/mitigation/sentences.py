@@ -111,10 +111,10 @@ def chosen_sentence(audit: Audited) -> str:
             "No fix was found: no model that was tried clearly beats giving everyone the same decision, and has a gap "
             "that can be judged."
         )
-    return f"{_standing(fix, fix.chosen)} {cost_sentence(fix, fix.chosen)}"
+    return f"{_standing(fix.chosen)} {cost_sentence(fix, fix.chosen)}"
 
 
-def _standing(fix: SweepView, chosen: pd.Series) -> str:
+def _standing(chosen: pd.Series) -> str:
     limit, name, gap = f"{100 * chosen.max_gap:g} points", model_name(chosen), chosen.criterion
     if pd.isna(chosen.validation_n) and not chosen.get("picked"):
         lead = "Chosen as the most accurate" if chosen.within_max_gap else "The nearest, since no model is"
