@@ -5,7 +5,7 @@ import streamlit as st
 from evenhand import InputError
 from evenhand.dashboard import browser, downloads, navigation, show
 from evenhand.dashboard.access import POLICY
-from evenhand.dashboard.visitors import attach
+from evenhand.dashboard.sessions import attach
 
 st.set_page_config(page_title="Evenhand", page_icon=browser.ICON, layout="wide")
 st.logo(browser.ICON)

@@ -12,7 +12,7 @@ from evenhand import Audit
 from evenhand.dashboard import plots, widgets
 from evenhand.dashboard.downloads import download
 from evenhand.dashboard.escaping import markdown
-from evenhand.dashboard.visitors import current
+from evenhand.dashboard.sessions import current
 from evenhand.data.output import csv_bytes
 from evenhand.errors import Notice
 from evenhand.render import html

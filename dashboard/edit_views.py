@@ -8,7 +8,7 @@ from evenhand.analyses.edits import name_blocks, row_blocks
 from evenhand.analyses.edits.findings import outranking_shift
 from evenhand.dashboard import show, widgets
 from evenhand.dashboard.drawing import composed, draw, picker
-from evenhand.dashboard.visitors import current
+from evenhand.dashboard.sessions import current
 from evenhand.results.blocks import Text
 
 _OTHER_EVIDENCE = ("", "")

@@ -5,8 +5,8 @@ from typing import Any
 
 from evenhand.analyses.edits.options import KINDS
 from evenhand.dashboard.access import POLICY
+from evenhand.dashboard.sessions import current
 from evenhand.dashboard.show import note
-from evenhand.dashboard.visitors import current
 from evenhand.dashboard.widgets import columns, maybe, number, several, text, upload
 
 

@@ -6,9 +6,9 @@ from datetime import date
 import streamlit as st
 
 from evenhand import InputError
-from evenhand.dashboard import keeping, show
+from evenhand.dashboard import autosave, show
 from evenhand.dashboard.drawing import draw
-from evenhand.dashboard.visitors import current
+from evenhand.dashboard.sessions import current
 from evenhand.results.blocks import Text
 from evenhand.results.figures import shortened
 from evenhand.storage import recent
@@ -26,7 +26,7 @@ def forgetting(label: str, forget: Callable[[], None], **style: object) -> None:
 
 
 def what_is_kept() -> str:
-    if not keeping.keeps():
+    if not autosave.keeps():
         return "This server keeps no new audit on disk, so a restart forgets it. To keep one, save it on Report."
     return (
         f"Up to {recent.MOST} recent audits are kept on this computer, in {recent.folder()}: their results, choices "
@@ -46,7 +46,7 @@ def recent_audits(entries: list[recent.Entry]) -> None:
             with buttons, st.container(horizontal=True, horizontal_alignment="right", gap="xsmall"):
                 if st.button("Open", key=f"recent.open.{entry.key}", disabled=not entry.card):
                     _open(None if is_open else entry.key)
-                forgetting("Forget", lambda: keeping.forget(entry.key), key=f"recent.forget.{entry.key}")  # noqa: B023
+                forgetting("Forget", lambda: autosave.forget(entry.key), key=f"recent.forget.{entry.key}")  # noqa: B023
 
 
 def _description(entry: recent.Entry, is_open: bool) -> list[Text]:

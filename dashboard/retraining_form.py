@@ -10,7 +10,7 @@ from evenhand.analyses.mitigation.recipes import default_penalty
 from evenhand.analyses.mitigation.selection import max_gap
 from evenhand.analyses.mitigation.sentences import time_sentence
 from evenhand.dashboard import show
-from evenhand.dashboard.visitors import current
+from evenhand.dashboard.sessions import current
 from evenhand.dashboard.widgets import number, numbers, switch, tick
 
 

@@ -8,7 +8,7 @@ from evenhand import Settings
 from evenhand.dashboard import model_form
 from evenhand.dashboard.drawing import write
 from evenhand.dashboard.escaping import markdown
-from evenhand.dashboard.visitors import current
+from evenhand.dashboard.sessions import current
 from evenhand.dashboard.widgets import columns, maybe, number, numbers, several, switch, text, tick
 from evenhand.data import limits
 from evenhand.data.blanks import TICKS, has_open_blanks

@@ -9,11 +9,11 @@ import streamlit as st
 
 from evenhand import Audit
 from evenhand.analyses.base import NO_ROWS
-from evenhand.dashboard import keeping, widgets
+from evenhand.dashboard import autosave, widgets
 from evenhand.dashboard.drawing import draw
 from evenhand.dashboard.escaping import markdown, without_flags
 from evenhand.dashboard.jobs import Job
-from evenhand.dashboard.visitors import current
+from evenhand.dashboard.sessions import current
 from evenhand.dashboard.workspace import Pending, Workspace
 from evenhand.examples import EXAMPLES
 from evenhand.report.summary import unfinished
@@ -149,7 +149,7 @@ def audit_for(analysis: str, *examples: str) -> Audit:
 
 
 def no_audit() -> str:
-    return "No audit is open. Your recent ones are on the Data page." if keeping.listed() else "There is no audit yet."
+    return "No audit is open. Your recent ones are on the Data page." if autosave.listed() else "There is no audit yet."
 
 
 def audit_with(analysis: str, *examples: str) -> Audit:

@@ -8,7 +8,7 @@ import evenhand
 from evenhand.dashboard import browser, show
 from evenhand.dashboard.drawing import FOLD_OF, draw, write
 from evenhand.dashboard.escaping import markdown
-from evenhand.dashboard.visitors import current
+from evenhand.dashboard.sessions import current
 from evenhand.data.reading.files import read_bytes
 from evenhand.errors import Notice
 from evenhand.examples import EXAMPLES

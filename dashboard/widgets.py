@@ -15,7 +15,7 @@ from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from evenhand import InputError
 from evenhand.dashboard.escaping import markdown
-from evenhand.dashboard.visitors import current
+from evenhand.dashboard.sessions import current
 from evenhand.data.typed_numbers import typed_number, typed_numbers
 from evenhand.data.values import fold as folded
 

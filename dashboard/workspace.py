@@ -11,9 +11,9 @@ from evenhand import Audit, InputError, Settings
 from evenhand.analyses.counterfactuals.fitted import counterfactuals
 from evenhand.analyses.edits.templates import on_templates
 from evenhand.dashboard.access import POLICY
+from evenhand.dashboard.autosave import Keeper
 from evenhand.dashboard.jobs import Job
-from evenhand.dashboard.keeping import Keeper
-from evenhand.dashboard.recalling import recalled
+from evenhand.dashboard.restore import recalled
 from evenhand.dashboard.roles import Roles, carried, choices_of
 from evenhand.data.options import Given
 from evenhand.data.reading.files import SheetNeeded, read_bytes

@@ -6,7 +6,7 @@ from evenhand.analyses.counterfactuals import pair_blocks as pairs
 from evenhand.analyses.counterfactuals.shift_blocks import fitted_groups
 from evenhand.dashboard import edit_views, show, widgets
 from evenhand.dashboard.drawing import MOST_ROWS, composed, draw, picked_elsewhere, picker
-from evenhand.dashboard.visitors import current
+from evenhand.dashboard.sessions import current
 from evenhand.results.blocks import Listing, Text
 from evenhand.results.result import select
 

@@ -8,7 +8,7 @@ from evenhand.dashboard import show, widgets
 from evenhand.dashboard.downloads import download
 from evenhand.dashboard.drawing import composed, draw
 from evenhand.dashboard.escaping import markdown
-from evenhand.dashboard.visitors import current
+from evenhand.dashboard.sessions import current
 from evenhand.report.comparison import Comparison
 from evenhand.results.blocks import Block
 

@@ -7,7 +7,7 @@ from evenhand import InputError, studies
 from evenhand.analyses.concepts import blocks as concepts
 from evenhand.dashboard import show, widgets
 from evenhand.dashboard.drawing import draw, picker
-from evenhand.dashboard.visitors import current
+from evenhand.dashboard.sessions import current
 from evenhand.examples.cebab import ARCHIVE
 from evenhand.examples.public import local_copy
 from evenhand.results.blocks import Listing, Notices, Text

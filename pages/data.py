@@ -3,11 +3,11 @@
 import streamlit as st
 
 from evenhand.analyses.edits.options import KINDS, SUBJECTS
-from evenhand.dashboard import keeping, like_form, recent_views, roles_form, show, widgets
+from evenhand.dashboard import autosave, controls_form, recent_views, roles_form, show, widgets
 from evenhand.dashboard.access import POLICY
 from evenhand.dashboard.drawing import FOLDS, draw
+from evenhand.dashboard.sessions import current
 from evenhand.dashboard.summary import of_the_example
-from evenhand.dashboard.visitors import current
 from evenhand.data.values import TEXT
 from evenhand.examples import EXAMPLES
 from evenhand.models import cache
@@ -16,7 +16,7 @@ from evenhand.report.cache import cache_blocks
 from evenhand.results.blocks import Notices, Text
 
 space = current()
-is_new, entries = not (space.table or space.audit), keeping.listed()
+is_new, entries = not (space.table or space.audit), autosave.listed()
 
 
 def sources() -> None:
@@ -64,7 +64,7 @@ def storage() -> None:
         st.markdown(
             "Your table and its audit are in the server's memory. Whoever has this page's address can open them."
         )
-        anyone = " Whoever can reach this dashboard can open those too." if keeping.keeps() else ""
+        anyone = " Whoever can reach this dashboard can open those too." if autosave.keeps() else ""
         show.note(recent_views.what_is_kept() + anyone)
         if POLICY.scorers:
             show.note("A model of yours that is behind a URL is sent the columns that it reads, and edits of them.")
@@ -73,7 +73,7 @@ def storage() -> None:
                 "Forget my table and audit", space.erase, disabled=not (space.upload or space.audit)
             )
             if keys := [entry.key for entry in entries]:
-                recent_views.forgetting("Forget all recent audits", lambda: keeping.forget(*keys))
+                recent_views.forgetting("Forget all recent audits", lambda: autosave.forget(*keys))
         if POLICY.shared:
             show.note("Large tables are worked on in unnamed temporary files, which go when the work ends.")
         else:
@@ -92,7 +92,7 @@ with start:
             "findings, and a PDF to sign."
         )
     sources()
-    if sample and keeping.keeps():
+    if sample and autosave.keeps():
         show.note(recent_views.what_is_kept())
 if sample:
     with sample, st.container(border=True):
@@ -135,7 +135,7 @@ with widgets.fold("groups", FOLDS["groups"]):
 with widgets.fold("inputs", FOLDS["inputs"]):
     answers |= roles_form.inputs(table, answers)
 with widgets.fold("like", FOLDS["like"]):
-    answers |= like_form.questions(table, answers)
+    answers |= controls_form.questions(table, answers)
 with widgets.fold("reading", FOLDS["reading"]):
     answers |= roles_form.tolerances(table)
     if not needs_encoding:
@@ -145,7 +145,7 @@ is_of_groups = answers["protected"] or answers.get("concept") or answers.get("ed
 only_stress = bool(answers.get("text") and answers["label"] and not is_of_groups)
 
 with action:
-    answers |= like_form.prompts(table, answers)
+    answers |= controls_form.prompts(table, answers)
     if only_stress:
         show.note("With no protected column, this runs the stress test, which writes a made-up group into the texts.")
     if st.button("Run the audit", type="primary", icon=":material/play_arrow:"):

@@ -8,8 +8,8 @@ import streamlit as st
 from evenhand.analyses.base import Choice, Tab
 from evenhand.dashboard import show, widgets
 from evenhand.dashboard.drawing import composed, draw
+from evenhand.dashboard.sessions import current
 from evenhand.dashboard.summary import draw_summary, offer_to_rejudge
-from evenhand.dashboard.visitors import current
 from evenhand.report.summary import summary
 from evenhand.results.blocks import Notices, Text
 

@@ -6,7 +6,7 @@ from evenhand.analyses.counterfactuals import geometry_blocks as geometry
 from evenhand.analyses.counterfactuals.shift_blocks import fitted_groups
 from evenhand.dashboard import show, widgets
 from evenhand.dashboard.drawing import composed, draw
-from evenhand.dashboard.visitors import current
+from evenhand.dashboard.sessions import current
 from evenhand.results.blocks import Text
 
 audit = show.audit_with("geometry", "moods")

@@ -9,7 +9,7 @@ import streamlit as st
 from evenhand.dashboard import show, widgets
 from evenhand.dashboard.downloads import download
 from evenhand.dashboard.drawing import composed, draw
-from evenhand.dashboard.visitors import current
+from evenhand.dashboard.sessions import current
 from evenhand.report import summary
 from evenhand.report.pdf import SECTIONS, possible_sections
 from evenhand.report.record import repeat_blocks, repeats

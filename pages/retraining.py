@@ -11,7 +11,7 @@ from evenhand.analyses.mitigation.sentences import SweepView, chosen_sentence
 from evenhand.dashboard import retraining_form, show, widgets
 from evenhand.dashboard.downloads import download
 from evenhand.dashboard.drawing import draw, picked_elsewhere, picker
-from evenhand.dashboard.visitors import current
+from evenhand.dashboard.sessions import current
 from evenhand.data.output import zipped
 from evenhand.results.blocks import Notices, Text
 from evenhand.studies.blocks import provenance, study_blocks

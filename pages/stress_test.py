@@ -5,7 +5,7 @@ import streamlit as st
 from evenhand.analyses.mitigation import stress_blocks as stress
 from evenhand.dashboard import retraining_form, show, widgets
 from evenhand.dashboard.drawing import draw
-from evenhand.dashboard.visitors import current
+from evenhand.dashboard.sessions import current
 from evenhand.results.blocks import Notices, Text
 
 open_audit = current().audit

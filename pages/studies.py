@@ -14,7 +14,7 @@ from evenhand.dashboard.downloads import download
 from evenhand.dashboard.drawing import draw
 from evenhand.dashboard.escaping import markdown
 from evenhand.dashboard.jobs import Job
-from evenhand.dashboard.visitors import current
+from evenhand.dashboard.sessions import current
 from evenhand.progress import Progress
 from evenhand.studies.blocks import opening_blocks, study_blocks
 

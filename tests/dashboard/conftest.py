@@ -16,7 +16,7 @@ import pytest
 from playwright.sync_api import TimeoutError as PlaywrightTimeout
 from playwright.sync_api import expect, sync_playwright
 
-from evenhand.dashboard.keeping import Keeper
+from evenhand.dashboard.autosave import Keeper
 
 expect.set_options(timeout=120_000)
 SCORER = """

@@ -9,7 +9,7 @@ from streamlit.testing.v1 import AppTest
 
 import evenhand
 from evenhand import InputError, Settings, dashboard
-from evenhand.dashboard import plots, visitors
+from evenhand.dashboard import plots, sessions
 from evenhand.dashboard.access import POLICY, Policy
 from evenhand.dashboard.workspace import Workspace
 from evenhand.examples import mood_corpus
@@ -193,12 +193,12 @@ def test_a_saved_audit_cannot_make_a_shared_server_load_a_model(audits, monkeypa
 
 def test_memory_is_bounded_and_idle_visitors_push_out_no_table(monkeypatch):
     first, second = (Workspace(upload=("a", b"a"), size=3 * 10**9) for _ in range(2))
-    monkeypatch.setattr(visitors, "_WORKSPACES", {first.id: first})
+    monkeypatch.setattr(sessions, "_WORKSPACES", {first.id: first})
     for space in [*(Workspace() for _ in range(100)), second]:
         assert first.upload
-        visitors._WORKSPACES[space.id] = space
-        visitors._make_room(space)
-    assert (len(visitors._WORKSPACES), first.upload, second.upload) == (32, None, ("a", b"a"))
+        sessions._WORKSPACES[space.id] = space
+        sessions._make_room(space)
+    assert (len(sessions._WORKSPACES), first.upload, second.upload) == (32, None, ("a", b"a"))
 
 
 @pytest.mark.slow

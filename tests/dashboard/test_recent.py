@@ -19,7 +19,7 @@ from streamlit.testing.v1 import AppTest
 import evenhand
 from evenhand import Audit, Settings, dashboard
 from evenhand.dashboard.access import POLICY
-from evenhand.dashboard.keeping import Keeper
+from evenhand.dashboard.autosave import Keeper
 from evenhand.dashboard.workspace import Workspace
 from evenhand.data.reading.files import read_bytes
 from evenhand.examples import mood_corpus

@@ -6,7 +6,7 @@ import streamlit as st
 
 from evenhand.dashboard.escaping import markdown
 from evenhand.dashboard.roles_form import of_column
-from evenhand.dashboard.visitors import current
+from evenhand.dashboard.sessions import current
 from evenhand.dashboard.widgets import columns, maybe, number, several, tick
 from evenhand.data.guess import likely_time, likely_unit, unsure_date
 from evenhand.data.table import Table
