@@ -126,6 +126,16 @@ def test_what_a_release_stored_still_opens(release, pdf_text):
     assert evenhand.Settings.of(**read_config(release / "evenhand.toml")).chosen() == stored.settings.chosen()
 
 
+def test_a_pick_replaces_the_stored_notices_of_the_last_choice(tmp_path):
+    released = evenhand.load(RELEASED / "format-2" / "loans.evenhand")
+    released.save(tmp_path / "again")
+    for stored in (released, evenhand.load(tmp_path / "again")):
+        before = set(stored.notices)
+        stored.pick(int(stored.chosen.model[0] == 0))
+        [gone] = before - set(stored.notices)
+        assert gone.startswith("The chosen model (")
+
+
 def test_an_earlier_releases_sweep_can_be_picked_from_and_loses_nothing(pdf_text):
     stored = evenhand.load(RELEASED / "format-2" / "loans.evenhand")
     chosen, gaps = stored.chosen.model[0], stored.chosen_gaps
