@@ -5,17 +5,19 @@ from collections.abc import Iterator
 
 from ..analyses.base import Audited, Remark
 from ..data.attributes import JOINER
+from ..disparity.metrics import METRICS
 from ..errors import counted, listing
 from ..results.blocks import Block, Notices, Step, Summary
 from ..results.charts import Chart
 from ..results.figures import is_withheld, shortened
-from ..results.findings import NO_VARIATION, Finding, tally
+from ..results.findings import NO_VARIATION, Concern, Finding, tally
 from ..results.judgement import Opening
 from ..stats.intervals import CLEAR, FLAGGED, INCONCLUSIVE, NOT_APPLICABLE
 
 _OTHERS, _OF_A_KIND, _STEPS, _UNMEASURED = 4, 3, 4, 3
 _NOTABLE_SHARE = 0.05  # Of the rows: with this many left out, the conclusion may change.
-_STEP_NAMES = {"scorer": "your model's answers", "model": "fitting the model", "observed": "bias pairs"}
+_ERROR_RATES = {name for name, metric in METRICS.items() if metric.is_rate and metric.concern == Concern.ERRORS}
+_SELECTION = {name for name, metric in METRICS.items() if metric.family == "selection"}
 
 
 def remarks(audit: Audited, *places: str) -> list[Remark]:
@@ -29,7 +31,7 @@ def unfinished(audit: Audited) -> str:
     called = []
     for name in audit.not_run:
         title = next((section.title for section in audit.analyses[name].sections.values()), name)
-        called.append(_STEP_NAMES.get(name, title if title[1].isupper() else title[0].lower() + title[1:]))
+        called.append(audit.analyses[name].called or (title if title[1].isupper() else title[0].lower() + title[1:]))
     return f"The audit did not finish, and may have missed a gap. Not run: {'; '.join(called)}."
 
 
@@ -54,7 +56,7 @@ def _worded(audit: Audited, findings: list[Finding]) -> tuple[str, str, Finding 
         return f"Nothing could be measured in {what}. {void.claim}", "", None
     if not measured:
         return "Nothing could be measured." if findings else "The groups have not been compared yet.", "", None
-    lead, yet = measured[0], "".join(f" {text}" for _, text, _ in remarks(audit, "yet"))
+    lead, yet = measured[0], "".join(f" {remark.text}" for remark in remarks(audit, "yet"))
     support = f"For the groups as they are, {lead.support[:1].lower()}{lead.support[1:]}" if yet else lead.support
     if lead.verdict == FLAGGED:
         return _framing(lead, measured) + lead.claim + yet, support, lead
@@ -71,7 +73,7 @@ def _worded(audit: Audited, findings: list[Finding]) -> tuple[str, str, Finding 
         headline = "No edit moves the model's answers by more than the tolerance, on average."
     if len(clear) < len(findings) or audit.not_run:
         headline = "Not everything could be measured or judged. Where it could, n" + headline[1:]
-    headline += "".join(f" But {text[0].lower()}{text[1:]}" for _, text, _ in remarks(audit, "but"))
+    headline += "".join(f" But {text[0].lower()}{text[1:]}" for _, text, *_ in remarks(audit, "but"))
     return headline, f"{label}: {widest.sentence}", widest
 
 
@@ -86,8 +88,8 @@ def _has_wider_pair(audit: Audited, finding: Finding) -> bool:
 
 def _framing(lead: Finding, findings: list[Finding]) -> str:
     """Where true outcomes are known, errors come first, even when only the selection is flagged."""
-    errors = {finding.verdict for finding in findings if finding.row.get("measure") in ("tpr", "fpr")}
-    if lead.row.get("measure") != "selection_rate" or lead.within or not errors or FLAGGED in errors:
+    errors = {finding.verdict for finding in findings if finding.row.get("measure") in _ERROR_RATES}
+    if lead.row.get("measure") not in _SELECTION or lead.within or not errors or FLAGGED in errors:
         return ""
     state = "Error rates are within the tolerance" if errors == {CLEAR} else "No gap in error rates is flagged"
     return f"{state}, but the decisions themselves differ. "
@@ -108,10 +110,13 @@ def summary(audit: Audited) -> Summary:
     lead = None if position is None else findings[position]
     facts = {"Audited": f"{shortened(audit.outline.name)}: {shortened(audit.subject, 200)}", "Rows": account(audit)}
     lines: dict[str, list[str]] = {"caveat": audit.judged_again, "unassessed": [], "fix": []}
-    for place, text, name in remarks(audit, "yet", "but", "fact", *lines):
+    quoted: set[Finding] = set()
+    for place, text, name, quotes in remarks(audit, "yet", "but", "fact", *lines):
+        if place in ("yet", "but") and text[1:] in headline:  # A saved headline is only text, by its release's rules.
+            continue
+        quoted.update(quotes)
         if place in ("yet", "but"):
-            if text[1:] not in headline:
-                lines["caveat"].append(text)
+            lines["caveat"].append(text)
         elif place == "fact":
             facts[name] = f"{facts[name]}; {text}" if name in facts else text
         else:
@@ -133,7 +138,7 @@ def summary(audit: Audited) -> Summary:
         _picture(audit, lead),
         lines["caveat"],
         _steps(audit),
-        list(_others(audit, findings, lead, " ".join(lines["caveat"])))[:_OTHERS],
+        list(_others(audit, findings, lead, quoted))[:_OTHERS],
         f"All comparisons: {counts}." if (counts := tally(findings)) else "",
         lines["unassessed"],
         facts,
@@ -152,25 +157,25 @@ def _steps(audit: Audited) -> list[Step]:
     return sorted(steps, key=lambda step: step.order)[:_STEPS]
 
 
-def _others(audit: Audited, findings: list[Finding], lead: Finding | None, said: str) -> Iterator[Finding]:
-    """Those with a sure gap that is not clear and has not been `said`, with few of one kind.
+def _others(audit: Audited, findings: list[Finding], lead: Finding | None, quoted: set[Finding]) -> Iterator[Finding]:
+    """Those with a sure gap that is not clear and is not `quoted` in a caveat, with few of one kind.
 
     A shift and its way back are one fact, and so are a group and its part in an intersection. Where errors
     are known, selection is background.
     """
     shown: Counter[object] = Counter()
-    has_errors = any(finding.row.get("measure") == "tpr" for finding in findings)
+    has_errors = any(finding.row.get("measure") in _ERROR_RATES for finding in findings)
     owners = {finding: name for name, result in audit.current.items() for finding in result.findings if finding.within}
     covered: set[tuple[str, object]] = set()
     for finding in findings:
         rate = finding.row.get("measure", finding.metric)
         parts = {(rate, part) for part in str(finding.group).split(JOINER)}
-        if (len(parts) > 1 and parts & covered) or finding.claim in said:
+        if (len(parts) > 1 and parts & covered) or finding in quoted:
             continue
         if finding.verdict == FLAGGED or (finding.verdict == INCONCLUSIVE and finding.harm > 0):
             covered |= parts if len(parts) == 1 else set()
             shown[kind := owners.get(finding, (finding.attribute, rate))] += 1
-            is_background = "target" in finding.row or (has_errors and rate == "selection_rate")
+            is_background = "target" in finding.row or (has_errors and rate in _SELECTION)
             limit = 1 + (lead in owners) if finding.within else 1 if is_background else _OF_A_KIND
             if finding is not lead and shown[kind] <= limit:
                 yield finding

@@ -1,10 +1,16 @@
 """The analysis of a challenger."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
-from ..base import DECISIONS, GROUPS, Analysis, Audited, Need, Remark, Section, after_decisions, by_attribute
+import numpy as np
+
+from ...data.challenger import read_challenger
+from ...models.evidence import Evidence
+from ...progress import Progress
+from ..base import DECISIONS, GROUPS, Analysis, Audited, Need, Remark, Section, Tab, after_decisions, by_attribute
 from .blocks import challenger_blocks, picture
-from .findings import challenger_findings, comparison_sentences
+from .findings import challenger_findings, comparison_sentences, gravest_controlled
 from .measures import challenged
 
 _METHOD = (
@@ -15,9 +21,18 @@ _METHOD = (
 )
 
 
+def _check(evidence: Evidence, _: Progress) -> None:
+    if not evidence.settings.challenger:
+        return
+    rows = evidence.rows
+    if evidence.as_read.prediction is None:  # The scorer will decide, and its scale is that of probabilities.
+        rows = replace(rows, score=np.zeros(len(rows)))
+    read_challenger(evidence.table, rows, evidence.decided.prediction, evidence.settings, [])
+
+
 def _remarks(audit: Audited) -> Iterator[Remark]:
     if "paired" in audit.tables:
-        yield Remark("caveat", " ".join(comparison_sentences(audit)))
+        yield Remark("caveat", " ".join(comparison_sentences(audit)), quotes=gravest_controlled(audit))
         yield Remark("method", _METHOD)
         if audit.tables.keys() & {"subgroups", "hiring", "shifts"}:
             yield Remark(
@@ -32,10 +47,12 @@ ANALYSES = {
         (GROUPS, DECISIONS, Need(lambda audit: audit.settings.challenger, "This needs a second model's column.")),
         after_decisions,
         ("challenger",),
+        check=_check,
         findings=challenger_findings,
         sections={
             "challenger": Section("The challenger", "paired", by_attribute("paired", challenger_blocks), "tried")
         },
+        tabs=(Tab("Challenger", 50, "paired", challenger_blocks, "challenger_blocks"),),
         remarks=_remarks,
         picture=picture,
     )

@@ -5,14 +5,17 @@ from collections.abc import Iterator
 import pandas as pd
 
 from ...errors import Notice, listing
+from ...models.evidence import Evidence
+from ...progress import Progress
 from ...results.blocks import Step
 from ...stats.intervals import FLAGGED
-from ..base import GROUPS, Analysis, Audited, Need, Remark, Section, after_decisions, by_attribute
+from ..base import GROUPS, Analysis, Audited, Need, Remark, Section, Tab, after_decisions, by_attribute
 from ..sharing.differencing import has_few_unmatched, headcount
 from ..sharing.small_cells import without_small_cells
 from .blocks import BIAS, control_blocks, picture
-from .findings import controlled_findings, counterpart, raw_findings, reply
+from .findings import controlled_findings, counterpart, has_figures, raw_findings, reply
 from .measures import UNMATCHED, controlled
+from .reading import read_controls
 
 _METHOD = (
     "A controlled gap is that between two groups if both were made up like the two together. It is standardised over "
@@ -24,15 +27,21 @@ _METHOD = (
 )
 
 
+def _check(evidence: Evidence, _: Progress) -> None:
+    if evidence.settings.control:
+        read_controls(evidence, evidence.settings, [])
+
+
 def _remarks(audit: Audited) -> Iterator[Remark]:
     if "controlled" not in audit.tables:
         return
     settings, lead = audit.settings, audit.verdicts[0]
     for raw, adjusted in [(raw, match) for raw in raw_findings(audit) if (match := counterpart(audit, raw))][:1]:
+        quoted = () if has_figures(adjusted) else (adjusted,)
         if raw is lead:
-            yield Remark("yet", reply(audit, raw, adjusted))
+            yield Remark("yet", reply(audit, raw, adjusted), quotes=quoted)
         elif adjusted is not lead:
-            yield Remark("caveat", f"{raw.claim} {reply(audit, raw, adjusted)}")
+            yield Remark("caveat", f"{raw.claim} {reply(audit, raw, adjusted)}", quotes=(raw, *quoted))
     yield Remark("caveat", BIAS)
     yield Remark("fact", listing(settings.control, 6, quote=False), "Controls")
     yield Remark("method", _METHOD)
@@ -66,8 +75,11 @@ ANALYSES = {
         (GROUPS, Need(lambda audit: audit.settings.control, "This needs a control column.")),
         after_decisions,
         ("control",),
+        columns=lambda settings: settings.control,
+        check=_check,
         findings=controlled_findings,
         sections={"controls": Section("Like with like", "controlled", by_attribute("controlled", control_blocks))},
+        tabs=(Tab("Like with like", 20, "controlled", control_blocks, "control_blocks"),),
         remarks=_remarks,
         steps=_steps,
         picture=picture,
