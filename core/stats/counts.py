@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -45,7 +46,7 @@ class Rate:
     def correlation(self, first: np.ndarray, second: np.ndarray) -> np.ndarray | float:
         return 0.0 if self.correlations is None else self.correlations[..., first, second]
 
-    @property
+    @cached_property
     def value(self) -> np.ndarray:
         return np.clip(divide(self.hits, self.total), 0, 1)
 
@@ -54,8 +55,8 @@ class Rate:
 
     def without(self, groups: np.ndarray | bool) -> "Rate":
         """With no rows in the marked groups."""
-        emptied = ("hits", "total", "rows", "effective") if groups is not False else ()
-        return replace(self, **{name: np.where(groups, 0, getattr(self, name)) for name in emptied})
+        names = ("hits", "total", "rows", "effective") if groups is not False else ()
+        return replace(self, **{name: np.where(groups, 0, getattr(self, name)) for name in names}) if names else self
 
 
 def scored(metric: str, class_: int, decided: np.ndarray, label: np.ndarray | None) -> np.ndarray:
@@ -64,6 +65,18 @@ def scored(metric: str, class_: int, decided: np.ndarray, label: np.ndarray | No
     lookup = np.array([cell in numerator if cell in denominator else np.nan for cell in range(6)], float)
     side = 2 if label is None else np.where(label < 0, 2, label == class_)
     return np.where(decided < 0, np.nan, lookup[2 * side + (decided == class_)])
+
+
+def collapsed(
+    group: np.ndarray, decided: np.ndarray, label: np.ndarray | None, design: Design, classes: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, Design]:
+    """Unweighted rows as one row for each group, decision and label, with a frequency weight. Their sums are equal."""
+    label, kinds = np.full_like(decided, -1) if label is None else label, classes + 1
+    if design.weights is not None or (group.max(initial=0) + 2) * kinds**2 > len(group):
+        return group, decided, label, design
+    counts = np.bincount((group.astype(int, copy=False) * kinds + decided) * kinds + label + (kinds**2 + kinds + 1))
+    cells = np.flatnonzero(counts)
+    return cells // kinds**2 - 1, cells // kinds % kinds - 1, cells % kinds - 1, Design(counts[cells] * 1.0, True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,9 +99,9 @@ class Counts:
     ) -> "Counts":
         """Codes of -1 are not known. `shape` has the numbers of groups and, last, of classes."""
         rows = None if design.unit is None else (group, decided, label, design)
-        known, classes = (group >= 0) & (decided >= 0), shape[-1]
-        group, decided = group[known], decided[known]
-        true = np.full_like(decided, -1) if label is None else label[known]
+        group, decided, label, design = collapsed(group, decided, label, design, classes := shape[-1])
+        known = (group >= 0) & (decided >= 0)
+        group, decided, true = group[known], decided[known], label[known]
 
         def tally(cell: np.ndarray, kinds: int) -> np.ndarray:
             return design.sums(cell, known, kinds * size).reshape(3, kinds, *shape).swapaxes(0, 1)

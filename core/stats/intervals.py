@@ -97,6 +97,8 @@ def wilson_or_exact(rate: np.ndarray, size: np.ndarray, z: float) -> Estimate:
     score = wilson(rate, size, z)
     hits, misses = rate * size, (1 - rate) * size
     few = np.minimum(hits, misses) < _FEW
+    if not few.any():
+        return score
     low, high = score.low.copy(), score.high.copy()
     # The exact limits are slow, and small counts repeat.
     distinct, inverse = np.unique(hits[few] + 1j * misses[few], return_inverse=True)
