@@ -15,17 +15,7 @@ from .memberships import as_sets, one_hot
 from .numbers import numbers
 from .roles import TableOptions
 from .table import Table
-from .values import (
-    BLANK,
-    NOT_AVAILABLE,
-    Categories,
-    are_numbers,
-    categories,
-    fold,
-    refuse_crowded,
-    spelling_notices,
-    tidy,
-)
+from .values import BLANK, NOT_AVAILABLE, Capacity, Categories, are_numbers, categories, fold, spelling_notices, tidy
 from .withheld import is_unknown_group, is_withheld
 
 JOINER = " & "
@@ -43,9 +33,8 @@ def read_attribute(table: Table, name: str, settings: TableOptions, notices: lis
             notices.append(f"In '{name}', no row falls in {listing(empty)}.")
         limits.check(len(groups.names), limits.GROUPS, f"bands in '{name}'", "Give fewer cut points.")
         return groups
-    if name not in settings.one_hot:
-        refuse_crowded(table.column(name), limits.GROUPS, f"groups in '{name}'", remedies)
-    groups = _merged(written_groups(table, name, settings, notices), name, merges)
+    capacity = Capacity(limits.GROUPS, f"groups in '{name}'", remedies)
+    groups = _merged(written_groups(table, name, settings, notices, capacity), name, merges)
     _check_variety(groups, name, remedies, settings.frequency_weights, notices)
     groups = groups if table.is_literal else _without_unknown(groups, name, settings, notices)
     named = set(map(fold, merges.values()))
@@ -64,11 +53,13 @@ def read_attribute(table: Table, name: str, settings: TableOptions, notices: lis
     return groups
 
 
-def written_groups(table: Table, name: str, settings: TableOptions, notices: list[str]) -> Categories:
+def written_groups(
+    table: Table, name: str, settings: TableOptions, notices: list[str], capacity: Capacity | None = None
+) -> Categories:
     """The groups in the table's own words, before any is merged."""
     if name in settings.one_hot:
         return one_hot(table, name, settings, notices)
-    groups, merged = categories(table.column(name), settings.missing)
+    groups, merged = categories(table.column(name), settings.missing, capacity)
     notices += spelling_notices(name, merged, "group")
     if table.is_literal:
         return groups

@@ -10,16 +10,7 @@ from . import disk, limits
 from .numbers import numbers
 from .roles import TableOptions
 from .table import Table
-from .values import (
-    NOT_AVAILABLE,
-    TRUTH,
-    Categories,
-    are_numbers,
-    categories,
-    fold,
-    refuse_crowded,
-    spelling_notices,
-)
+from .values import NOT_AVAILABLE, TRUTH, Capacity, Categories, are_numbers, categories, fold, spelling_notices
 
 _MANY = 20
 REMEDIES = (
@@ -30,8 +21,8 @@ REMEDIES = (
 
 
 def read_classes(table: Table, name: str, settings: TableOptions, notices: list[str]) -> Categories:
-    refuse_crowded(table.column(name), limits.CLASSES, f"classes in '{name}'", REMEDIES)
-    column, merged = categories(table.column(name), settings.missing)
+    capacity = Capacity(limits.CLASSES, f"classes in '{name}'", REMEDIES)
+    column, merged = categories(table.column(name), settings.missing, capacity)
     notices += spelling_notices(name, merged, "class")
     column, absent = without_absent(column)
     if absent:

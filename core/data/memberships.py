@@ -14,12 +14,12 @@ from .values import (
     BLANK,
     NOT_AVAILABLE,
     TRUTH,
+    Capacity,
     Categories,
     are_numbers,
     categories,
     fold,
     natural_order,
-    refuse_crowded,
     tidy,
 )
 
@@ -70,8 +70,8 @@ def as_sets(groups: Categories, name: str, notices: list[str], missing: Collecti
 
 def _ticked(table: Table, column: str, settings: TableOptions) -> np.ndarray:
     remedy = "Each column of a one-hot attribute holds 0 and 1, or yes and no."
-    refuse_crowded(table.column(column), 2, f"values in '{column}'", (remedy, remedy))
-    cells = categories(table.column(column), {*settings.missing, *EMPTY, *NOT_AVAILABLE})[0]
+    capacity = Capacity(2, f"values in '{column}'", (remedy, remedy))
+    cells = categories(table.column(column), {*settings.missing, *EMPTY, *NOT_AVAILABLE}, capacity)[0]
     if invalid := [value for value in cells.names if fold(value) not in {*TRUTH, *TICKS, fold(column)}]:
         raise InputError(f"The column '{column}' has {listing(invalid)}. {remedy} Correct it, or name it (--missing).")
     return disk.mapped(np.array([*(TRUTH.get(fold(value)) != "0" for value in cells.names), False]).take, cells.codes)

@@ -13,15 +13,7 @@ from .classes import REMEDIES, read_classes, refuse_ids_and_shares, refuse_score
 from .numbers import numbers
 from .roles import TableOptions
 from .table import Table
-from .values import (
-    OPPOSITES,
-    TRUTH,
-    Categories,
-    are_numbers,
-    fold,
-    natural_order,
-    tidy,
-)
+from .values import OPPOSITES, TRUTH, Categories, are_numbers, fold, natural_order, tidy
 
 OR = " or "
 MODEL_TRUTH = {
@@ -109,7 +101,7 @@ def class_from_cut(classes: Iterable[str], positive: str) -> str:
 
 def decide(score: np.ndarray, threshold: float, high: int) -> np.ndarray:
     """Scores to class codes: `high` from the threshold up, the other of two classes below it, and -1 for NaN."""
-    return disk.mapped(lambda part: np.where(np.isnan(part), -1, np.where(part >= threshold, high, 1 - high)), score)
+    return disk.mapped(lambda part: np.where(np.isnan(part), -1, (part >= threshold) == high), score)
 
 
 def _as_written(

@@ -19,7 +19,7 @@ from .role_checks import role_notices
 from .roles import TableOptions
 from .table import Table
 from .units import are_people, read_units
-from .values import Categories, categories, fold, refuse_crowded, spelling_notices, texts
+from .values import Capacity, Categories, categories, fold, spelling_notices, texts
 
 _Options = TypeVar("_Options", bound=TableOptions)
 TRAIN, VALIDATION, TEST = 0, 1, 2
@@ -260,8 +260,8 @@ def _segments(table: Table, settings: TableOptions, notices: list[str]) -> dict[
     segments: dict[str, Categories] = {}
     if name := settings.segment:
         remedies = "Choose a column with fewer values.", "Give a measurement as a control, and dates as the time."
-        refuse_crowded(table.column(name), limits.SEGMENTS, f"segments in '{name}'", remedies)
-        segments[name], merged = categories(table.column(name), settings.missing)
+        capacity = Capacity(limits.SEGMENTS, f"segments in '{name}'", remedies)
+        segments[name], merged = categories(table.column(name), settings.missing, capacity)
         notices += spelling_notices(name, merged, "segment")
     if name := settings.time:
         segments[name] = periods(table.column(name), settings.date_order, settings.missing)

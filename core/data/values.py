@@ -64,9 +64,8 @@ class Categories:
 
     @cached_property
     def sizes(self) -> np.ndarray:
-        return np.asarray(
-            disk.summed(lambda codes: np.bincount(codes + 1, minlength=len(self.names) + 1), self.codes)[1:]
-        )
+        sizes = disk.summed(lambda codes: np.bincount(codes + 1, minlength=len(self.names) + 1), self.codes)
+        return np.asarray(sizes[1:])
 
     def find(self, name: str) -> int | None:
         keys = [fold(category) for category in self.names]
@@ -78,11 +77,13 @@ class Categories:
         position: dict[str | None, int] = {name: code for code, name in enumerate(names)}
         lookup = np.array([*(position.get(name, -1) for name in new), -1])
         unchanged = self.codes.dtype == lookup.dtype and (lookup[:-1] == np.arange(len(new))).all()
-        return Categories(self.codes if unchanged else disk.mapped(lookup.take, self.codes), names)
+        codes = self.codes if unchanged else disk.mapped(lookup.take, self.codes)
+        return self if unchanged and names == self.names else Categories(codes, names)
 
     def take(self, rows: np.ndarray) -> "Categories":
         """These rows only, without the categories that none of them has."""
-        part = Categories(disk.chosen(self.codes, rows) if rows.dtype == bool else self.codes[rows], self.names)
+        codes = disk.chosen(self.codes, rows) if rows.dtype == bool else self.codes[rows]
+        part = self if codes is self.codes else Categories(codes, self.names)
         return part.renamed(self.names, [name for name, size in zip(self.names, part.sizes, strict=True) if size])
 
     def spelled(self) -> np.ndarray:
@@ -133,39 +134,45 @@ def occurring(column: pd.Series) -> tuple[np.ndarray, pd.Series]:
     return (present := np.flatnonzero(sizes[1:])), pd.Series(values[present])
 
 
-def distinct(column: pd.Series) -> Categories:
+@dataclass(frozen=True)
+class Capacity:
+    """A column's `limit` of `what` it holds. The `remedies` are for text and for numbers."""
+
+    limit: int
+    what: str
+    remedies: tuple[str, str]
+
+    def check(self, values: pd.Index) -> None:
+        """Refuse far too many distinct values, or a far too long one, before any is spelled out."""
+        if len(values) > 20 * self.limit:
+            numeric = are_numbers([name for name in map(fold, values.array[:100]) if name not in BLANK | NOT_AVAILABLE])
+            limits.check(len(values), self.limit, self.what, self.remedies[numeric])
+        longest = max((len(value.strip()) for value in values if isinstance(value, str)), default=0)
+        remedy = "Shorten it or, if it has swallowed other rows, check the quotation marks."
+        limits.check(longest, limits.NAME_LETTERS, f"letters in one of the {self.what}", remedy)
+
+
+def distinct(column: pd.Series, capacity: Capacity | None = None) -> Categories:
     """Every value, with no spellings joined and no word taken for a blank."""
     if isinstance(column.dtype, pd.CategoricalDtype):
         present, values = occurring(column)
-        coded, lookup = distinct(values), np.full(len(column.cat.categories) + 1, -1)
+        coded, lookup = distinct(values, capacity), np.full(len(column.cat.categories) + 1, -1)
         lookup[present] = coded.codes
         return Categories(disk.mapped(lookup.take, column.array.codes), coded.names)
     codes, values = pd.factorize(spelled_out(as_printed(column)))
+    if capacity:
+        capacity.check(values)
     return Categories(codes, tuple(map(tidy, values.astype(str) if values.dtype.kind == "M" else values)))
 
 
-def refuse_crowded(column: pd.Series, limit: int, what: str, remedies: tuple[str, str]) -> None:
-    """Refuse far too many values, or a far too long one, before any is spelled out.
-
-    The remedies are for text and for numbers.
-    """
-    column = occurring(column)[1] if isinstance(column.dtype, pd.CategoricalDtype) else column
-    values = spelled_out(as_printed(column)).unique()
-    values = values[~pd.isna(values)]
-    if len(values) > 20 * limit:
-        numeric = are_numbers([name for name in map(fold, values[:100]) if name not in BLANK | NOT_AVAILABLE])
-        limits.check(len(values), limit, what, remedies[numeric])
-    longest = max((len(value.strip()) for value in values if isinstance(value, str)), default=0)
-    remedy = "Shorten it or, if it has swallowed other rows, check the quotation marks."
-    limits.check(longest, limits.NAME_LETTERS, f"letters in one of the {what}", remedy)
-
-
-def categories(column: pd.Series, missing: Collection[str] = ()) -> tuple[Categories, list[list[str]]]:
+def categories(
+    column: pd.Series, missing: Collection[str] = (), capacity: Capacity | None = None
+) -> tuple[Categories, list[list[str]]]:
     """A column as categories, and the sets of spellings that were read as one.
 
     A category takes its commonest spelling; ties are settled without regard to the order of the rows.
     """
-    raw = distinct(column)
+    raw = distinct(column, capacity)
     absent = BLANK | {fold(value) for value in missing}
     keys = [fold(name) for name in raw.names]
     plain = set(keys) - absent

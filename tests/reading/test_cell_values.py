@@ -11,8 +11,10 @@ import pytest
 from evenhand import InputError, Settings
 from evenhand.data.numbers import numbers
 from evenhand.data.output import csv_bytes
+from evenhand.data.reading.columns import fingerprints
 from evenhand.data.reading.files import read_frame
 from evenhand.data.rows import read_rows
+from evenhand.data.values import TEXT, spelled_out
 
 
 def table(**columns):
@@ -259,3 +261,13 @@ def test_the_command_reads_a_messy_file_and_refuses_an_unclear_one(command, tmp_
     written = json.loads((tmp_path / "out.json").read_text())
     assert written["rows"] == {"read": 4, "used": 3, "excluded": {"totals": 1}}
     assert [(row["group"], row["value"]) for row in written["tables"]["groups"][:2]] == [("Köln", 0.5), ("Ulm", 1)]
+
+
+@pytest.mark.parametrize("dtype", [object, "category", TEXT, "string[python]", "string[pyarrow]"])
+def test_hashing_distinct_texts_gives_the_fingerprints_of_hashing_every_cell(dtype):
+    rng = np.random.default_rng(0)
+    words = np.array(["a", "a\0b", "A", "", "nan", "<NA>", "é", "1", None], object)
+    for _ in range(30):
+        column = pd.Series(rng.choice(rng.choice(words, 3), 12), dtype=dtype)
+        expected = pd.util.hash_pandas_object(spelled_out(column), index=False)
+        assert fingerprints(column) == expected.to_numpy().tobytes()

@@ -3,7 +3,7 @@
 from ...data import limits
 from ...data.rows import Rows
 from ...data.table import Table
-from ...data.values import Categories, categories, fold, refuse_crowded, spelling_notices
+from ...data.values import Capacity, Categories, categories, fold, spelling_notices
 from ...errors import InputError, counted, listing
 from .options import ConceptOptions
 
@@ -16,8 +16,8 @@ def read_concepts(table: Table, rows: Rows, settings: ConceptOptions, notices: l
     for name in settings.concept:
         if name in (settings.label, settings.prediction, settings.score, settings.text):
             raise InputError(f"'{name}' is the model's text or outcome, so it cannot be a concept too. Choose another.")
-        refuse_crowded(table.column(name), MOST_VALUES, f"values of '{name}'", (remedy, remedy))
-        concepts[name], merged = categories(table.column(name), settings.missing)
+        capacity = Capacity(MOST_VALUES, f"values of '{name}'", (remedy, remedy))
+        concepts[name], merged = categories(table.column(name), settings.missing, capacity)
         limits.check(len(concepts[name].names), MOST_VALUES, f"values of '{name}'", remedy)
         notices += spelling_notices(name, merged, "value")
         if blank := int((concepts[name].codes[rows.kept] < 0).sum()):

@@ -29,7 +29,11 @@ def title_of(heading: object) -> str:
 
 
 def fingerprints(column: pd.Series) -> bytes:
-    return bytes(pd.util.hash_pandas_object(spelled_out(column), index=False).to_numpy().tobytes())
+    """A hash of each cell. Text is hashed once for each distinct value."""
+    cells, codes = spelled_out(column), slice(None)
+    if isinstance(cells.dtype, pd.StringDtype):
+        codes, cells = pd.factorize(cells, use_na_sentinel=False)
+    return bytes(pd.util.hash_pandas_object(cells, index=False).to_numpy()[codes].tobytes())
 
 
 def _is_blank(column: pd.Series) -> bool:

@@ -153,14 +153,11 @@ def read_frame(frame: pd.DataFrame) -> Table:
         frame = frame.reset_index(list(dict.fromkeys(levels)))
     try:
         table = named(Table(frame.set_axis(pd.RangeIndex(1, len(frame) + 1)), name=FRAME, from_file=False))
-        content = json.dumps(list(table.frame)).encode() + b"".join(_digest(cells) for _, cells in table.frame.items())
+        digests = (hashlib.sha256(fingerprints(cells)).digest() for _, cells in table.frame.items())
+        content = json.dumps(list(table.frame)).encode() + b"".join(digests)
     except UnicodeError as error:
         raise InputError(f"The table holds text that is not valid Unicode ({error.args[-1]}). Correct it.") from None
     return replace(table, sha256=hashlib.sha256(content).hexdigest())
-
-
-def _digest(column: pd.Series) -> bytes:
-    return hashlib.sha256(fingerprints(column)).digest()
 
 
 def _unpacked(data: bytes) -> bytes:
