@@ -13,7 +13,7 @@ from ...models.evidence import Evidence
 from ...models.model import TooFewRows
 from ...progress import Progress
 from ...results.blocks import Step
-from ...results.result import Result, gathered
+from ...results.result import Result, stacked
 from ...results.words import joined
 from ...stats.intervals import FLAGGED
 from ..base import (
@@ -64,7 +64,7 @@ def _model(evidence: Evidence, settings: CounterfactualOptions, progress: Progre
 
 
 def _observed(evidence: Evidence, *_: object) -> Result:
-    return gathered({"pairs": observed_pairs(name, evidence.decided)} for name in evidence.rows.attributes)
+    return Result({"pairs": stacked([observed_pairs(name, evidence.decided) for name in evidence.rows.attributes])})
 
 
 def _remarks(audit: Audited) -> Iterator[Remark]:

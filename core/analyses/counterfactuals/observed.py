@@ -1,17 +1,19 @@
 """Bias pairs in their observed form, for audits without counterfactuals."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
 from ...data.tallies import DecidedRows
+from ...stats.counts import collapsed
 from ...stats.design import Design
 from ...stats.intervals import divide, wilson
 
 
-def _cells(
-    group: np.ndarray, decided: np.ndarray, label: np.ndarray, design: Design, classes: int
-) -> tuple[np.ndarray, np.ndarray]:
+def _cells(block: tuple[np.ndarray, np.ndarray, np.ndarray, Design], classes: int) -> tuple[np.ndarray, np.ndarray]:
     """The cells of group by label by decision that occur, and the rows, weight and squared weight in each."""
+    group, decided, label, design = collapsed(*block, classes)
     known = (group >= 0) & (label >= 0) & (decided >= 0)
     member, cells = pd.factorize(((group * classes + label) * classes + decided)[known])
     return cells, design.sums(member, known, len(cells))
@@ -23,11 +25,11 @@ def _totals(keys: np.ndarray, sums: np.ndarray) -> np.ndarray:
     return np.array([np.bincount(member, measure)[member] for measure in sums], float)
 
 
-def observed_pairs(attribute: str, decided: DecidedRows) -> pd.DataFrame:
+def observed_pairs(attribute: str, decided: DecidedRows) -> dict[str, Any]:
     """Of a group's rows of each true class, the share given each wrong class, beside that share in the other groups."""
     groups, classes = decided.rows.attributes[attribute], np.array(decided.rows.classes)
     n_classes = len(classes)
-    keys, sums = map(np.hstack, zip(*(_cells(*block, n_classes) for block in decided.blocks(groups)), strict=True))
+    keys, sums = map(np.hstack, zip(*(_cells(block, n_classes) for block in decided.blocks(groups)), strict=True))
     cells, first = np.unique(keys, return_index=True)
     sums = _totals(keys, sums)[:, first]
     source, true, predicted = np.unravel_index(cells, (len(groups.names), n_classes, n_classes))
@@ -46,4 +48,4 @@ def observed_pairs(attribute: str, decided: DecidedRows) -> pd.DataFrame:
     order = np.argsort(-rate.low, kind="stable")
     order = order[(true != predicted)[order]]
     move = {"attribute": attribute, "estimator": "observed", "source": np.array(groups.names)[source[order]]}
-    return pd.DataFrame(move | {"target": None} | {name: values[order] for name, values in columns.items()})
+    return move | {"target": None} | {name: values[order] for name, values in columns.items()}
