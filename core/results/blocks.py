@@ -1,9 +1,10 @@
 """What an analysis composes, once, for a page, the PDF and a terminal to draw. Users' text in a block is only text."""
 
 import re
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
+from functools import cache
 from itertools import takewhile
 from typing import Any, Literal
 
@@ -107,11 +108,21 @@ class SideBySide:
     columns: int = 2
 
 
+class Deferred:
+    """Blocks that are composed when they are first read, which in a closed fold is never."""
+
+    def __init__(self, compose: "Callable[[], Sequence[Block]]") -> None:
+        self._compose = cache(compose)
+
+    def __iter__(self) -> "Blocks":
+        return iter(self._compose())
+
+
 @dataclass(frozen=True)
 class Detail:
     """Blocks that a report keeps for its appendix. A page draws them where they stand, folded if they have a title."""
 
-    blocks: "Sequence[Block]"
+    blocks: "Iterable[Block]"
     title: str = ""
 
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from ..data.attributes import JOINER
 from ..data.outcomes import class_from_cut
@@ -15,6 +16,7 @@ _CODES = {"yes", "true", "false", "other", "others", "all others", "unknown", "n
 _DESCRIBES_PEOPLE = re.compile(r"race|ethnic|sex|gender|religio|national", re.IGNORECASE)
 
 
+@lru_cache(1024)
 def is_plain_word(value: str) -> bool:
     return bool(re.fullmatch(r"[^\W\d_]{3,}([ -][^\W\d_]+){0,2}", value)) and fold(value) not in _CODES
 

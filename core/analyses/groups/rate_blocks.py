@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import replace
-from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,7 @@ from ...disparity.metrics import RATES
 from ...disparity.sentences import has_sides, points_text, ratio_text, rounding
 from ...disparity.verdicts import Row
 from ...errors import counted
-from ...results.blocks import Blocks, Detail, Listing, Text
+from ...results.blocks import Blocks, Deferred, Detail, Listing, Text
 from ...results.charts import Forest
 from ...results.figures import (
     METRICS,
@@ -66,36 +65,43 @@ def _out_of(audit: Audited, metric: str, class_: str) -> str:
     return f"Of {words.people} {among}" if among else f"Of all {words.people}"
 
 
+def _records(table: pd.DataFrame, metrics: Sequence[str]) -> list[Row]:
+    """The rows of these metrics. On a small table, this is many times quicker than selecting with pandas."""
+    names = table.columns.tolist()
+    rows = (dict(zip(names, cells, strict=True)) for cells in table.to_numpy(object).tolist())
+    return [row for row in rows if row["metric"] in metrics]
+
+
 def _rate_chart(
-    audit: Audited, rates: pd.DataFrame, findings: Sequence[Finding], suffix: str = "", against: str | None = None
+    audit: Audited, rates: Sequence[Row], findings: Sequence[Finding], suffix: str = "", against: str | None = None
 ) -> Forest:
     """A rate that a finding quotes is rounded as it is there. `against` is marked in place of the usual reference."""
-    first, lines, counts = rates.iloc[0], [], audit.voice.counts
+    first, lines, counts = rates[0], [], audit.voice.counts
     references = {finding.row["measure"]: against or finding.row["base"] for finding in findings}
     quoted = {
         (finding.row["measure"], group): rounding(finding.row)
         for finding in reversed(findings)
         for group in (finding.group, finding.reference)
     }
-    marks = group_marks(audit, first.attribute)
-    for row in rates.to_dict("records"):
+    marks = group_marks(audit, first["attribute"])
+    for row in rates:
         metric, group = row["metric"], row["group"]
         rate = quoted.get((metric, group), Rounding(0)).percent(row["value"])
         line = {"label": group, "panel": _out_of(audit, metric, row["class"]), "mark": marks[group]}
         line["text"] = f"{rate} ({counts(row['value'], row['n'])})" if row["n"] else ""
-        lines.append(row | line | {"reference": references.get(metric) == group})
-    what = "whose decision was right" if first.metric in RATES[3:] else f"who {audit.voice.decision(first['class'])}"
-    return Forest(f"The share {what}, by {first.attribute}{suffix}", pd.DataFrame(lines))
+        lines.append({**row, **line, "reference": references.get(metric) == group})
+    what = "whose decision was right" if first["metric"] in RATES[3:] else f"who {audit.voice.decision(first['class'])}"
+    return Forest(f"The share {what}, by {first['attribute']}{suffix}", pd.DataFrame(lines))
 
 
 def picture(audit: Audited, finding: Finding, groups: pd.DataFrame | None = None) -> Forest | None:
     """The rates behind a finding, with those of the other large groups. `groups` stands for the audit's table."""
     if "measure" not in (row := finding.row):
         return None
-    groups = audit.groups if groups is None else groups
-    rates = select(groups, attribute=finding.attribute, class_=row["class"], metric=row["measure"])
-    pair = rates.group.isin([finding.group, finding.reference, row["base"]])
-    drawn = rates.assign(pair=pair).sort_values(["pair", "n"], ascending=False, kind="stable").head(_MAX_GROUPS_DRAWN)
+    table = select(audit.groups if groups is None else groups, attribute=finding.attribute, class_=row["class"])
+    pair = finding.group, finding.reference, row["base"]
+    rates = [{**rate, "pair": rate["group"] in pair} for rate in _records(table, [row["measure"]])]
+    drawn = sorted(rates, key=lambda rate: (rate["pair"], rate["n"]), reverse=True)[:_MAX_GROUPS_DRAWN]
     overall = [] if finding.within else _pair_findings(audit, finding.attribute, row["class"])
     others = [other for other in overall if other.row["measure"] == row["measure"]]
     suffix = f", {finding.within}" if finding.within else ""
@@ -145,8 +151,8 @@ def _comparison_blocks(audit: Audited, findings: Sequence[Finding], where: str =
         yield comparison_listing(audit, f"leading comparisons{where}", leading, "The leading comparisons.")
     if rest := [finding for finding in findings if finding not in leading]:
         caption = f"{'The other' if leading else 'All'} comparisons."
-        listing = comparison_listing(audit, f"comparisons{where}", rest, caption, 200)
-        yield Detail([listing], caption[:-1] if leading else "")
+        listing = Deferred(lambda: [comparison_listing(audit, f"comparisons{where}", rest, caption, 200)])
+        yield Detail(listing, caption[:-1] if leading else "")
 
 
 def _rate_listing(audit: Audited, rates: pd.DataFrame, name: str) -> Listing:
@@ -175,27 +181,24 @@ def rate_blocks(audit: Audited, attribute: str, class_: str, threshold: float | 
         findings = ranked(rate_findings(audit, tables))
         yield from (Text("paragraph", finding.sentence) for finding in findings[:1])
         findings = [finding for finding in findings if "measure" in finding.row]
-    rates, gaps = (select(tables[name], attribute=attribute, class_=class_) for name in ("groups", "gaps"))
-    chart = _rate_chart(audit, rates[rates.metric.isin(RATES[:3])], findings, where)
+    rates = select(tables["groups"], attribute=attribute, class_=class_)
+    chart = _rate_chart(audit, _records(rates, RATES[:3]), findings, where)
     yield chart if len(chart.labels) <= _GROUPS_IN_THE_BODY else Detail([chart])
     yield from _comparison_blocks(audit, findings, where)
-    every = [_rate_listing(audit, rates, f"rates{where}"), _widest_listing(gaps, f"gaps{where}")]
-    yield Detail(every, "Every rate, and the usual criteria")
+
+    def every() -> list[Listing]:
+        gaps = select(tables["gaps"], attribute=attribute, class_=class_)
+        return [_rate_listing(audit, rates, f"rates{where}"), _widest_listing(gaps, f"gaps{where}")]
+
+    yield Detail(Deferred(every), "Every rate, and the usual criteria")
 
 
 def _screen_table(screens: pd.DataFrame) -> pd.DataFrame:
     screens = screens[screens.group != screens.against]
-    return pd.DataFrame(
-        {
-            "Group": screens.group,
-            "Against": screens.against,
-            "Impact ratio": screens.impact_ratio.map(decimal),
-            "Four-fifths": screens.four_fifths.map({"below": "Below 4/5", "meets": "4/5 or more"}).fillna(UNDEFINED),
-            "z": screens.z.map(rough),
-            "Fisher's p": screens.fisher_p.map(p_value),
-            "Shortfall": screens.shortfall.map(lambda people: points(people / 100)),
-        }
-    )
+    shown = {"Group": screens.group, "Against": screens.against, "Impact ratio": screens.impact_ratio.map(decimal)}
+    shown["Four-fifths"] = screens.four_fifths.map({"below": "Below 4/5", "meets": "4/5 or more"}).fillna(UNDEFINED)
+    shown |= {"z": screens.z.map(rough), "Fisher's p": screens.fisher_p.map(p_value)}
+    return pd.DataFrame(shown | {"Shortfall": screens.shortfall.map(lambda people: points(people / 100))})
 
 
 def _asides(audit: Audited, attribute: str, class_: str) -> list[str]:
@@ -245,9 +248,9 @@ def attribute_blocks(audit: Audited, attribute: str) -> Blocks:
     rates, findings = select(audit.groups, attribute=attribute), _pair_findings(audit, attribute)
     for number, class_ in enumerate([first, *others][:_CLASSES_IN_DETAIL]):
         rows = select(rates, class_=class_)
-        chart = _rate_chart(audit, rows[rows.metric.isin(RATES[:3])], _pair_findings(audit, attribute, class_))
+        chart = _rate_chart(audit, _records(rows, RATES[:3]), _pair_findings(audit, attribute, class_))
         yield Detail([chart]) if number or len(chart.labels) > _GROUPS_IN_THE_BODY else chart
-        yield Detail(list(chain([_rate_listing(audit, rows, "rates")], ratio_blocks(audit, attribute, class_))))
+        yield Detail([_rate_listing(audit, rows, "rates"), *ratio_blocks(audit, attribute, class_)])
     if len(others) >= _CLASSES_IN_DETAIL:
         yield Detail([Text("note", f"Those are the {_CLASSES_IN_DETAIL} leading classes; the JSON has every class.")])
     yield from _comparison_blocks(audit, findings)
