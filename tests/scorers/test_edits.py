@@ -283,7 +283,8 @@ def test_a_comparison_of_edits_says_who_loses_what(before, after, word):
     old, new = (re.escape(f"{-100 * own:+.1f}".replace("-", "−")) for own in (before, after))
     assert re.fullmatch(
         rf"A real edit's effect has {word}\. With a typically Black name in place of a typically \w+ one, the chance "
-        rf"of being given the positive decision changed by {old} \(.*\) points before, and changes by {new} .* now\.",
+        rf"of being given the positive decision changed by {old} \(.*\) points before, and changes by {new} .* now\."
+        + (r" Flagged now and not before: real edit of names, by race\." if word == "widened" else ""),
         evenhand.changes(*audits).headline,
     )
 
