@@ -8,8 +8,9 @@ import pandas as pd
 from ..stats.intervals import FLAGGED, INCONCLUSIVE, NOT_APPLICABLE, Estimate, critical, difference, student
 from ..stats.means import Means
 from .estimator import Estimator
+from .metrics import METRICS
 from .table import KEYS
-from .verdicts import DOUBTS, SEVERITY, Columns
+from .verdicts import DOUBTS, SCALES, SEVERITY, Columns
 
 _DOUBLE_DIFFERENCE = np.array([[-1, 1], [1, -1]])
 _UNTRUSTED = [code for code, doubt in DOUBTS.items() if FLAGGED in doubt.bars and doubt.verdict == INCONCLUSIVE]
@@ -71,12 +72,17 @@ def model_gaps(comparisons: pd.DataFrame) -> pd.DataFrame:
     """A row for each gap of the audited model in `comparisons`, whose rows also name their `analysis`.
 
     `verdict` is the gravest of the pair's scales, and `decided_by` that scale's metric. `z` is the quantile of the
-    interval, or less where not all pairs are listed. It is NaN for a fit that is not to be trusted.
+    interval, or less where not all pairs are listed. It is NaN for a fit that is not to be trusted. The pair's ratios
+    are in `ratio`, `ratio_low`, `harm` and so on.
     """
     rows = comparisons[~comparisons.challenger].reset_index(drop=True)
     is_gap = rows.metric == rows.measure
     gaps, gravest = rows[is_gap], rows.loc[rows.verdict.map(SEVERITY).groupby(is_gap.cumsum()).idxmin()]
     count = gaps.groupby(["analysis", "by", "adjustment", "attribute"], dropna=False).metric.transform("size")
+    for scale in SCALES[1:]:
+        is_scale = rows.metric == rows.measure.map({name: metric.check(scale) for name, metric in METRICS.items()})
+        ratios = rows[is_scale].set_index(is_gap.cumsum()[is_scale] - 1).reindex(range(len(gaps)))
+        gaps = gaps.assign(**Estimate.of(ratios, "").columns(scale))
     return gaps.assign(
         verdict=gravest.verdict.to_numpy(),
         decided_by=gravest.metric.to_numpy(),
@@ -98,3 +104,17 @@ def independent_changes(pairs: pd.DataFrame, z: float) -> Columns:
     change = difference(new, old)
     change = replace(change, value=np.where(np.isnan(change.low), np.nan, change.value))
     return change.columns() | {"change": change_words(stored["before"], stored["after"], change)}
+
+
+def ratio_widens(pairs: pd.DataFrame, scale: str, z: float) -> np.ndarray:
+    """Mark the `pairs` whose ratio on this scale has surely moved away from 1: `independent_changes` in its log.
+
+    A ratio of 0, or over 0, is taken at its finite limit.
+    """
+    for side in ("before", "after"):
+        ratio = Estimate.of(pairs, f"{side}_{scale}")
+        value = np.select([ratio.value == 0, np.isnan(ratio.value)], [ratio.high, ratio.low], ratio.value)
+        logs = np.log(np.clip([np.where(value > 0, value, np.nan), ratio.low, ratio.high], 1e-12, 1e12))
+        pairs = pairs.assign(**Estimate(*logs).columns(side))
+    is_sure = np.isin(independent_changes(pairs, z)["change"], ["widened", "reversed"])
+    return np.asarray(is_sure & (pairs.after.abs() > pairs.before.abs()))

@@ -13,6 +13,7 @@ import pytest
 
 import evenhand
 from evenhand import InputError
+from evenhand.analyses.comparison.sentences import news
 
 
 @pytest.fixture(scope="module")
@@ -209,7 +210,8 @@ def test_with_no_change_few_comparisons_say_that_anything_surely_changed(roles, 
     ]
     assert sum(is_sure) <= most
     for pair, sure in zip(found, is_sure, strict=True):
-        assert sure == bool(re.search(r"(Worse off than before|Better off|A gap has \w+):", pair.headline))
+        said = " ".join(news(pair._changes))  # A graver verdict comes before a sure change for the better.
+        assert sure == bool(re.search(r"(Worse off than before|Better off|A gap has [\w ]+):", said))
 
 
 def test_amounts_are_compared_and_a_few_peoples_are_withheld():
@@ -220,7 +222,7 @@ def test_amounts_are_compared_and_a_few_peoples_are_withheld():
     assert "the mean of 'pay' fell" in found.headline
     means = [table.query("job == 'Sales'").groupby("sex").pay.mean() for table in tables]
     gap = found.gaps.query("segment == 'Sales' and metric == 'mean' and adjustment.isna()").iloc[0]
-    expected = [mean[gap.group] - mean[gap.reference] for mean in means]
+    expected = [mean[gap.group] / mean[gap.reference] - 1 for mean in means]
     assert (gap.value, gap.change) == (pytest.approx(expected[1] - expected[0], rel=0.05), "widened")
     assert "widened" in set(found.gaps.query("adjustment == 'senior'").change)
     for table in (found.gaps, found.segment_groups):
@@ -269,6 +271,76 @@ def test_a_verdict_that_went_from_clear_to_flagged_is_told_though_the_change_is_
     found = evenhand.changes(counted([199_000, 180_000], 400_000), counted([1_030, 866], 2_000))
     assert set(found.gaps.change) == {"unsure"}
     assert "It was clear and is now flagged, though the change itself is not sure." in found.headline
+
+
+def decided(rate, yes, no, column="status", **roles):
+    table = pd.DataFrame({"g": ["a", "b"] * 500, column: np.where(np.arange(1_000) < 1_000 * rate, yes, no)})
+    return evenhand.audit(table, "g", prediction=column, **{"positive": yes} | roles)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "roles"),
+    [
+        (("Approved", "Declined"), ("Denied", "Accepted"), {}),
+        (("Approved", "Declined"), ("Denied", "Accepted"), {"favourable": True}),
+        (("1", "0"), ("No", "Yes"), {}),
+        (("in", "out"), ("stop", "go"), {"adverse": True}),
+    ],
+)
+def test_opposite_outcomes_are_not_subtracted_whatever_they_are_called(old, new, roles):
+    audits = decided(0.7, *old), decided(0.5, *new, **roles)
+    for found in (evenhand.changes(*audits), evenhand.changes(*audits[::-1])):
+        assert found.headline.startswith("The audits are of different outcomes")
+        assert (len(found.groups), len(found.gaps), list(found.criteria.metric)) == (0, 0, ["demographic_parity"])
+
+
+def test_nobody_is_better_or_worse_off_where_the_audits_disagree_on_what_harms():
+    found = evenhand.changes(decided(0.7, "1", "0"), decided(0.5, "Yes", "No", adverse=True))
+    assert set(found.groups.change) == {"changed"}
+    assert re.fullmatch("Changed: .* disagree on whether the outcome harms.*", found.headline)
+
+
+@pytest.mark.parametrize(("share", "word"), [(0.8, "unsure"), (0.85, "narrowed")])
+@pytest.mark.parametrize("reference", ["Male", "Female"])
+def test_an_amounts_gap_is_followed_as_a_share(share, word, reference):
+    def paid(seed, share, level, reference):
+        table = staff(seed, 10_000)
+        table["pay"] *= level * np.where(table.sex == "Female", share, 1)
+        return evenhand.audit(table, "sex", amount="pay", control="senior", reference=reference)
+
+    found = evenhand.changes(paid(0, 0.8, 1, reference), paid(1, share, 2, "Male"))
+    assert (set(found.gaps.change), len(found.gaps)) == ({word}, 3)
+    assert np.allclose(found.gaps[["before", "after"]], [-0.2, share - 1], atol=0.015)
+    assert "as a share of the latter's mean" in html.unescape(found._repr_html_())
+
+
+@pytest.mark.parametrize(("harmed", "is_turned"), [([80, 600], False), ([0, 600], False), ([600, 80], True)])
+def test_a_gap_that_shrinks_while_its_ratio_grows_has_not_narrowed(harmed, is_turned):
+    before, after = counted([2_000, 3_200], 20_000), counted(harmed, 20_000)
+    found = evenhand.changes(before, after)
+    assert (found.gaps.wider_ratio.item(), found.gaps.turned.item()) == ("harm_ratio", is_turned)
+    assert re.match(r"A gap has (grown as a ratio|reversed): .* ratio of the harm went from", found.headline)
+    assert not re.search("narrowed|surely worse than before", found._repr_html_(), re.IGNORECASE) or is_turned
+    assert evenhand.changes(after, before).gaps.wider_ratio.item() == "impact_ratio"
+
+
+def test_a_graver_verdict_leaves_no_calm_headline():
+    found = evenhand.changes(counted([2_000, 2_600], 20_000), counted([10, 14], 2_000))
+    assert found.gaps[["change", "before_verdict", "after_verdict"]].values.tolist() == [
+        ["graver", "clear", "inconclusive"]
+    ]
+    assert found.headline.startswith("No longer clear:")
+
+
+@pytest.mark.parametrize(("name", "old", "new"), [("Female", [380, 380], [380, 150]), ("F", [375, 330], [390, 290])])
+def test_a_newly_flagged_measure_leads_the_headline(name, old, new):
+    before, after = (
+        evenhand.audit(pd.DataFrame({"g": ["M", group], "hired": hired, "n": 750}), "g", selected="hired", total="n")
+        for group, hired in (("F", old), (name, new))
+    )
+    assert (before.passes(), after.passes()) == (True, False)
+    assert evenhand.changes(before, after).headline.startswith("Newly flagged:")
+    assert "flagged" not in evenhand.changes(after, after).headline.lower()
 
 
 def test_what_only_one_audit_has_is_named():

@@ -11,8 +11,9 @@ from ...results.words import joined, opened
 from ..base import group_marks
 from . import sentences
 from .changes import SHIFTS, Changes
+from .gaps import is_graver
 from .matching import SIDES
-from .sentences import SURE, Row, counted_level, group_sentence, measure_name, scope, signed
+from .sentences import Row, counted_level, group_sentence, measure_name, scope, signed
 
 _NOTE = (
     "A change is sure only when its interval, in brackets, leaves out 0 and allows for the number of figures compared. "
@@ -25,6 +26,8 @@ _WORDS = {
     "changed": "◇ Changed",
     "narrowed": "▼ Narrowed",
     "widened": "▲ Widened",
+    "ratio_widened": "▲ Widened as a ratio",
+    "graver": "◇ Smaller, with a graver verdict",
     "reversed": "◀ Reversed",
     "unsure": "◆ No sure change",
     "not_applicable": "– Not defined in both",
@@ -89,13 +92,16 @@ def _group_blocks(changes: Changes) -> Blocks:
 
 def _gap_listing(changes: Changes) -> Listing:
     gaps, audit = changes.gaps, changes.after
-    shown, caption = _leading(
-        gaps, gaps.change.isin(SURE) | gaps.index.isin(sentences.newly_flagged(changes).index), "gap"
-    )
+    shown, caption = _leading(gaps, ~gaps.change.isin(_NO_NEWS) | is_graver(gaps), "gap")
     lines = [
         {"Gap": ", ".join([opened(measure_name(audit, row)), sentences.pair_name(audit, row), *scope(audit, row)])}
         | {"Before": signed(row, "before"), "After": signed(row, "after"), "Change": signed(row)}
         | {"Reading": _WORDS[row["change"]]}
+        | (
+            {"Reading": f"{_WORDS[row['change']]}: the {sentences.ratio_change(row)}"}
+            if row["change"] == "ratio_widened"
+            else {}
+        )
         | {"Verdict": " → ".join(dict.fromkeys(VERDICTS[row[f"{side}_verdict"]] for side in SIDES))}
         for row in shown.to_dict("records")
     ]
@@ -110,10 +116,14 @@ def _name(changes: Changes, row: Row) -> str:
 
 
 def _criteria_blocks(changes: Changes) -> Blocks:
+    mixed = set(changes.gaps.attribute[changes.gaps.change.isin(["ratio_widened", "graver"])])
+
     def line(row: Row) -> dict[str, str]:
         style, signed = (decimal, decimal) if row["metric"] == "impact_ratio" else (points, signed_points)
         sides = {side.capitalize(): estimate(row, style, side) for side in ("before", "after")}
         reading = {"Reading": _WORDS[row["change"]], "Verdict now": VERDICTS.get(row["after_verdict"], "")}
+        if row["change"] == "narrowed" and row["attribute"] in mixed:
+            reading["Reading"] = "◇ Smaller, but a pair's ratio or verdict is worse"
         return {"Check": _name(changes, row), **sides, "Change": estimate(row, signed), **reading}
 
     table = changes.criteria
@@ -146,7 +156,7 @@ def warnings_of(changes: Changes) -> list[str]:
             f"withheld for being of fewer than {FEWEST_PEOPLE} people, is undefined or rests on a doubtful fit, or it "
             "is of another band of scores."
         )
-    if (gaps.turned & gaps.change.isin(SURE) & (gaps.adjustment.notna() | (gaps.measure == "calibration"))).any():
+    if (gaps.turned & ~gaps.change.isin(_NO_NEWS) & (gaps.adjustment.notna() | (gaps.measure == "calibration"))).any():
         warnings.append(
             "A gap in calibration or with controls changed where the audits take its two groups the other way round, "
             "which can itself move such a gap. Audit both with one reference (--reference) to rule that out."

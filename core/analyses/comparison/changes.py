@@ -6,18 +6,18 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ...data.outcomes import MODEL_TRUTH
 from ...data.values import TEXT, fold
 from ...disparity import metrics
 from ...errors import InputError, listing
-from ...results.findings import NO_VARIATION, UNMEASURED
-from ...stats.intervals import Estimate, critical, difference
+from ...results.findings import NO_VARIATION, UNMEASURED, Finding
+from ...stats.intervals import FLAGGED, Estimate, critical, difference
 from ..base import Audited, best_shifts, criteria
 from ..edits.findings import METRICS
 from . import gaps, groups
 from .coverage import unlisted, unshared_parts
 from .matching import (
     Key,
+    class_key,
     differing_settings,
     likely_matches,
     name_key,
@@ -38,6 +38,7 @@ class Changes:
     """The tables of changes, in which `groups` has the rows of segments too, and the later audit's headline, `now`.
 
     `lone` names what only one audit has, and `unlisted` the attributes of which not every pair could be followed.
+    `flagged` has the later audit's first flagged finding for each attribute and measure in which the earlier had none.
     """
 
     before: Audited
@@ -50,6 +51,7 @@ class Changes:
     lone: list[str]
     unlisted: list[str]
     now: str
+    flagged: list[Finding]
 
 
 def changes_between(before: Audited, after: Audited, match: Mapping[str, str], now: str, notices: list[str]) -> Changes:
@@ -73,17 +75,40 @@ def changes_between(before: Audited, after: Audited, match: Mapping[str, str], n
     lone = [*unshared_groups(before, after, key), *unshared_parts(before, old, new), *unshared_parts(after, new, old)]
     if outcomes_differ(before, after):
         rates, old, lone = rates.iloc[:0], old.iloc[:0], []
-    is_overall = rates.by.isna()
-    z = critical(2 * (n_gaps + (~is_overall).sum()))
+    if before.settings.adverse != after.settings.adverse:  # Their ratios are of opposite outcomes.
+        old = old.assign(**dict.fromkeys(gaps.RATIO_FIGURES, np.nan))
+    is_overall, n_ratios = rates.by.isna(), old.loc[old.index.isin(new.index), gaps.RATIOS].count().sum()
+    z = critical(2 * (n_gaps + n_ratios + (~is_overall).sum()))
     sizes = rates.groupby([is_overall, "attribute", rates.metric == "no_answer"]).metric.transform("size")
     reported_z = sizes.map({size: critical(size) for size in sizes.unique()}).where(is_overall, z)
     of_groups = groups.group_changes(
-        rates, after, reported_z, reported_z.mask(is_overall, critical(2 * is_overall.sum()))
+        rates, before, after, reported_z, reported_z.mask(is_overall, critical(2 * is_overall.sum()))
     )
     of_gaps = gaps.gap_changes(old, new, z)
     notices = [*notices, *offers, *(f"The column '{old}' is taken to be '{new}' now." for old, new in match.items())]
     tables = _criteria_changes((before, after), sides, key), of_groups, of_gaps, differing_settings(before, after)
-    return Changes(before, after, *tables, notices, list(dict.fromkeys(lone)), unlisted(of_groups, of_gaps), now)
+    left_out = list(dict.fromkeys(lone)), unlisted(of_groups, of_gaps)
+    return Changes(before, after, *tables, notices, *left_out, now, _newly_flagged(before, after, key, old))
+
+
+def measure_of(finding: Finding) -> str:
+    return str(finding.row.get("measure", finding.metric))
+
+
+def _newly_flagged(before: Audited, after: Audited, key: Key, old_gaps: pd.DataFrame) -> list[Finding]:
+    def flagged(audit: Audited, key: Key) -> dict[tuple[str, str, bool], Finding]:
+        first: dict[tuple[str, str, bool], Finding] = {}
+        for finding in (finding for finding in audit.verdicts if finding.verdict == FLAGGED):
+            first.setdefault(
+                (key(finding.attribute), measure_of(finding), bool(finding.row.get("challenger"))), finding
+            )
+        return first
+
+    known, gaps = set(flagged(before, key)), old_gaps[old_gaps.verdict == FLAGGED]
+    # One finding can stand for several flagged measures, as the mean's does for the median.
+    unquoted = {(key(name), measure, False) for name, measure in zip(gaps.attribute, gaps.measure, strict=True)}
+    known |= {check for check in unquoted if check[0] in {name for name, *_ in known}}
+    return [finding for check, finding in flagged(after, name_key).items() if check not in known]
 
 
 def _nothing_in_common(before: Audited, after: Audited, offers: list[str]) -> InputError:
@@ -105,6 +130,8 @@ def _criteria_changes(
     both = sides[0].combine_first(sides[1])
     if audits[0].settings.adverse != audits[1].settings.adverse:  # Their impact ratios are of opposite outcomes.
         both = both[both.metric != "impact_ratio"]
+    if outcomes_differ(*audits):  # Only these two are the same for an outcome and its opposite.
+        both = both[both.metric.isin(["demographic_parity", "equalized_odds"])]
     notes = {attribute: _note(audits, attribute, key) for attribute in both.index.unique("key attribute")}
     both = both.assign(note=both.index.get_level_values("key attribute").map(notes)).reset_index(drop=True)
     old, new = (
@@ -167,12 +194,11 @@ def _side(audit: Audited, name: str, key: Key) -> pd.DataFrame:
 def _comparable_settings(audit: Audited, attribute: str, key: Key) -> dict[str, object]:
     """What must be the same in two audits for a change to be the classifier's."""
     settings, outline = audit.settings, audit.outline
-    positive = fold(outline.positive)
     return {
         "the groups": {
             name_key(group) for name, groups in outline.groups.items() if key(name) == attribute for group in groups
         },
-        "the positive class": "1" if positive in MODEL_TRUTH["1"] else positive,
+        "the positive class": class_key(outline.positive),
         "whether the outcome harms": settings.adverse,
         "the reference group": {fold(given.rpartition("=")[2]) for given in settings.reference},
         "the use of weights": bool(settings.weight),

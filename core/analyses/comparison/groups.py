@@ -7,7 +7,7 @@ from ...disparity.change import rescaled
 from ...disparity.metrics import RATES, lower_is_better, sparing_error
 from ...stats.intervals import Z95, Estimate, difference, wilson_or_exact
 from ..base import Audited
-from .matching import SIDES, Key, keyed
+from .matching import SIDES, Key, harms_differ, keyed
 
 KEYS = ["by", "segment", "attribute", "class", "metric", "group"]
 _FIGURES = ["value", "low", "high", "n", "units", "effective_n"]
@@ -34,12 +34,15 @@ def _estimate(rows: pd.DataFrame, side: str, z: float) -> Estimate:
     return Estimate(stored.value, *np.where(np.isnan(size), [other.low, other.high], [rate.low, rate.high]))
 
 
-def group_changes(rows: pd.DataFrame, after: Audited, z: pd.Series, joint_z: pd.Series) -> pd.DataFrame:
+def group_changes(
+    rows: pd.DataFrame, before: Audited, after: Audited, z: pd.Series, joint_z: pd.Series
+) -> pd.DataFrame:
     """Newcombe's interval, at each row's quantile `z`, for the change in `group_figures` that are `side_by_side`.
 
     `change` is "worse" or "better" for the people in the group when the interval leaves out 0. It is "changed" where
-    that is neither: in the share given one of several classes, or in an error that is in people's favour. A change
-    `is_firm` if it is sure at `joint_z` too. Those that got worse come first, for the most people first.
+    that is neither: in the share given one of several classes, in an error that is in people's favour, or if the
+    audits disagree on what harms. A change `is_firm` if it is sure at `joint_z` too. Those that got worse come first,
+    for the most people first.
     """
 
     def change_at(quantiles: pd.Series) -> Estimate:
@@ -56,6 +59,7 @@ def group_changes(rows: pd.DataFrame, after: Audited, z: pd.Series, joint_z: pd.
     lower |= {"no_answer": True, "mean": settings.high_harms}
     is_worse, least = (rows.value > 0) == rows.metric.map(lower), np.maximum(rows.low, -rows.high)
     is_neutral = rows.metric == (sparing_error(settings.adverse) if has_positive else "selection_rate")
+    is_neutral |= (rows.metric != "no_answer") & harms_differ(before, after)
     words = ["not_applicable", "unsure", "changed", "worse"]
     rows["change"] = np.select([least.isna(), least <= 0, is_neutral, is_worse], words, "better")
     order = pd.DataFrame(

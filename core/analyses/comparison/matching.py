@@ -9,6 +9,8 @@ import numpy as np
 import pandas as pd
 
 from ...data.attributes import JOINER
+from ...data.harms import polarity
+from ...data.outcomes import MODEL_TRUTH
 from ...data.values import TEXT, fold
 from ...errors import InputError, listing
 from ..base import Audited
@@ -101,14 +103,36 @@ def likely_matches(before: Audited, after: Audited) -> dict[str, str]:
     return matches
 
 
+def class_key(name: object) -> str:
+    """A class's canonical form, in which every yes is 1 and every no is 0."""
+    return next((key for key, words in MODEL_TRUTH.items() if fold(name) in words), fold(name))
+
+
+def _named_polarity(audit: Audited) -> int:
+    """The `polarity` of the positive class or, for a yes or a no, that of its column. It is 0 if neither has one."""
+    sign = {"1": 1, "0": -1}.get(class_key(audit.outline.positive), 0)
+    return polarity(audit.outline.positive or "") or sign * (polarity(audit.settings.prediction or "") or 0)
+
+
+def harms_differ(before: Audited, after: Audited) -> bool:
+    """Whether more of the outcome harms in one audit and helps in the other."""
+    old, new = before.settings, after.settings
+    return bool(old.high_harms != new.high_harms if new.is_continuous else old.adverse != new.adverse)
+
+
 def outcomes_differ(before: Audited, after: Audited) -> bool:
     """Whether the audits count different things, such as being hired and being denied, whose rates do not subtract."""
-    old, new = (fold(audit.outline.positive) for audit in (before, after))
-    columns = {(audit.settings.prediction, audit.settings.score, audit.settings.amount) for audit in (before, after)}
-    if before.settings.is_continuous and bool(before.settings.amount) != bool(after.settings.amount):
+    old, new = before.settings, after.settings
+    if old.is_continuous and bool(old.amount) != bool(new.amount):
         return True
-    is_turned = before.settings.adverse != after.settings.adverse and len(columns) > 1
-    return is_turned or (old != new and old in map(fold, after.outline.classes))
+    positives = {class_key(audit.outline.positive) for audit in (before, after)}
+    if len(positives) > 1 and any(positives <= set(map(class_key, side.outline.classes)) for side in (before, after)):
+        return True
+    roles = ["prediction", "score", "amount", "selected", *(["label"] if old.label and new.label else [])]
+    is_same = len(positives) == 1 and all(fold(getattr(old, role)) == fold(getattr(new, role)) for role in roles)
+    if is_same:  # A threshold on one score picks opposite rows if the score is read the other way.
+        return not (old.is_continuous or old.prediction) and old.low_is_positive != new.low_is_positive
+    return harms_differ(before, after) or _named_polarity(before) * _named_polarity(after) < 0
 
 
 def unshared_groups(before: Audited, after: Audited, key: Key) -> list[str]:

@@ -6,15 +6,16 @@ import pandas as pd
 
 from ...data.attributes import JOINER
 from ...disparity.metrics import METRICS
-from ...results.figures import WITHHELD, Rounding, estimate, fitting, metric_name, signed_points
+from ...results.figures import WITHHELD, Rounding, estimate, fitting, metric_name, rough, signed_points
 from ...results.result import select
 from ...results.words import joined, opened
 from ...stats.intervals import CLEAR, FLAGGED
 from ..base import Audited
 from ..edits.findings import METRICS as EDIT_METRICS
 from ..edits.findings import change
-from .changes import SHIFTS, Changes
-from .matching import SIDES, outcomes_differ
+from .changes import SHIFTS, Changes, measure_of
+from .gaps import is_graver
+from .matching import SIDES, harms_differ, outcomes_differ
 
 SURE = ("widened", "reversed", "narrowed")
 
@@ -32,7 +33,9 @@ def signed(row: Row, name: str = "") -> str:
     )
     if pd.isna(value):
         return WITHHELD if row.get(WITHHELD) else "undefined"
-    if in_points(row["metric"]):
+    if (is_share := pd.notna(row.get("share_of"))) and name:
+        return estimate(row, Rounding.of(low, high).percent, name)
+    if is_share or in_points(row["metric"]):
         return Rounding.of(low, high).estimate(value, low, high, "+")
     return estimate(row, fitting(low, high, value, "+"), name)
 
@@ -67,7 +70,17 @@ def group_name(audit: Audited, row: Row) -> str:
 
 
 def pair_name(audit: Audited, row: Row) -> str:
-    return " minus ".join(audit.words.name(row["attribute"], row[side]) for side in ("group", "reference"))
+    pair = " minus ".join(audit.words.name(row["attribute"], row[side]) for side in ("group", "reference"))
+    return f"{pair} as a share of the latter's {row['share_of']}" if pd.notna(row["share_of"]) else pair
+
+
+def ratio_change(row: Row) -> str:
+    """A pair's `wider_ratio` in both audits. One over a rate of 0 has only its lower limit."""
+    old, new = (
+        estimate(row, rough, name) if pd.notna(row[name]) else f"at least {rough(row[f'{name}_low'])}"
+        for name in ("before_ratio", "after_ratio")
+    )
+    return f"{metric_name(row['wider_ratio']).lower()} went from {old} to {new}"
 
 
 def group_sentence(changes: Changes, row: Row) -> str:
@@ -100,11 +113,13 @@ def group_sentence(changes: Changes, row: Row) -> str:
 def gap_sentence(audit: Audited, row: Row) -> str:
     gap = f"the gap in {measure_name(audit, row)}, {pair_name(audit, row)}, was {signed(row, 'before')}"
     text = ", ".join([*scope(audit, row), f"{gap} and is now {signed(row, 'after')}"])
-    text += f", a change of {signed(row)}." if row["change"] in SURE else "."
-    if row["after_verdict"] == FLAGGED != row["before_verdict"]:
+    text += f", a change of {signed(row)}." if row["low"] > 0 or row["high"] < 0 else "."
+    if pd.notna(row["wider_ratio"]):
+        text += f" The {ratio_change(row)}, which is surely worse."
+    if is_graver(row):
         by_ratio = f", by the {metric_name(row['decided_by']).lower()}" if row["decided_by"] != row["metric"] else ""
         was = "not measured" if row["before_verdict"] == "not_applicable" else row["before_verdict"]
-        text += f" It was {was} and is now flagged{by_ratio}"
+        text += f" It was {was} and is now {row['after_verdict']}{by_ratio}"
         text += ", though the change itself is not sure." if row["change"] == "unsure" else "."
     return text
 
@@ -149,15 +164,19 @@ def news(changes: Changes) -> list[str]:
     firm = [row for row in worse if row["is_firm"]]
     bad = [_worse(changes, firm)] if firm else []
     bad += _first_gap(changes, gaps[gaps.change.isin(SURE[:2])], "A gap has {change}: ")
+    bad += _first_gap(changes, gaps[gaps.change == "ratio_widened"], "A gap has grown as a ratio: ")
     bad += _edit_sentences(changes, SURE[:2])
-    was_clear = select(newly_flagged(changes), before_verdict=CLEAR)
-    bad += [] if bad else _first_gap(changes, was_clear, "Newly flagged: ")
+    bad += [] if bad else _first_gap(changes, newly_flagged(changes), "Newly flagged: ")
+    bad += [] if bad else [f"Newly flagged: {finding.claim}" for finding in changes.flagged[:1]]
     bad += [_worse(changes, worse)] if worse and not firm else []
+    bad += [] if bad else _first_gap(changes, gaps[is_graver(gaps)], "No longer clear: ")
     good = []
     for word, label in {"better": "Better off", "changed": "Changed"}.items():
         for row in strongest_by_group(changes, word)[:2]:
             good.append(f"{label if row['is_firm'] else f'Perhaps {label.lower()}'}: {group_sentence(changes, row)}")
-    if good and not bad:
+    if good and harms_differ(changes.before, changes.after):
+        good[0] += " The audits disagree on whether the outcome harms, so this is called neither better nor worse."
+    elif good and not bad:
         figures = "mean is" if changes.after.settings.is_continuous else "rates are"
         good[0] = f"No group's {figures} surely worse than before. {good[0]}"
     good += _first_gap(changes, gaps[gaps.change == "narrowed"], "A gap has narrowed: ")
@@ -165,8 +184,6 @@ def news(changes: Changes) -> list[str]:
 
 
 def _no_news(changes: Changes) -> str:
-    if outcomes_differ(changes.before, changes.after):
-        return "The audits are of different outcomes, so the groups' rates are not compared."
     has_gaps, criteria = changes.gaps.value.notna().any(), changes.criteria
     if unsure := strongest_by_group(changes, "unsure"):
         figures = "mean" if changes.after.settings.is_continuous else "rates"
@@ -185,14 +202,27 @@ def _no_news(changes: Changes) -> str:
 
 
 def headline(changes: Changes) -> str:
-    """The gravest change, any verdict that went from clear to flagged, and what was not compared."""
-    parts, was_clear = news(changes)[:1] or [_no_news(changes)], select(newly_flagged(changes), before_verdict=CLEAR)
-    if len(was_clear) and gap_sentence(changes.after, was_clear.iloc[0].to_dict()) not in parts[0]:
-        row = was_clear.iloc[0].to_dict()
-        name = ", ".join([measure_name(changes.after, row), pair_name(changes.after, row), *scope(changes.after, row)])
-        parts.append(f"Clear before and flagged now: {name}.")
+    """The gravest change, what is newly flagged, and what was not compared."""
+    parts, newly = news(changes)[:1] or [_no_news(changes)], newly_flagged(changes)
+    if outcomes_differ(changes.before, changes.after):
+        parts = ["The audits are of different outcomes, so the groups' rates are not compared."]
+    was_clear, told = select(newly, before_verdict=CLEAR), None
+    for row in newly.head(1).to_dict("records"):
+        is_told = gap_sentence(changes.after, row) in parts[0]
+        told = (row["attribute"], row["measure"]) if is_told or len(was_clear) else None
+        if told and not is_told:
+            name = [measure_name(changes.after, row), pair_name(changes.after, row), *scope(changes.after, row)]
+            parts.append(f"Clear before and flagged now: {', '.join(name)}.")
     if len(was_clear) > 1:
         parts.append(f"In all, {len(was_clear):,} gaps went from clear to flagged.")
+    untold = [
+        finding.title[0].lower() + finding.title[1:] if finding.metric != "auc" else finding.title
+        for finding in changes.flagged
+        if (finding.attribute, measure_of(finding)) != told and finding.claim not in parts[0]
+    ]
+    if untold:
+        more = f"; and {len(untold) - 2:,} more" if len(untold) > 2 else ""
+        parts.append(f"Flagged now and not before: {'; '.join(untold[:2])}{more}.")
     if changes.unlisted:
         parts.append(f"Of some pairs of groups by {joined(changes.unlisted)}, an audit lists no gap to compare.")
     if changes.lone:
