@@ -267,7 +267,8 @@ def test_with_only_a_scorer_the_command_uses_templates_and_gates(run, pdf_text):
     assert out.startswith("When someone is called Muslim in place of Christian")
     assert {row["n"] for row in json.loads(Path("a.json").read_text())["tables"]["edits"]} == {64}
     assert "evenhand audit --text text --scorer mine.py:score" in " ".join(pdf_text(Path("a.pdf").read_bytes()))
-    assert run("compare", "before", "after")[1].startswith("No real edit's effect changed surely.")
+    assert run("compare", "before", "after")[1].startswith("Newly flagged: When someone is called Muslim")
+    assert run("compare", "after", "after")[1].startswith("No real edit's effect changed surely.")
 
 
 @pytest.mark.parametrize(
