@@ -267,7 +267,8 @@ def test_with_only_a_scorer_the_command_uses_templates_and_gates(run, pdf_text):
     assert out.startswith("When someone is called Muslim in place of Christian")
     assert {row["n"] for row in json.loads(Path("a.json").read_text())["tables"]["edits"]} == {64}
     assert "evenhand audit --text text --scorer mine.py:score" in " ".join(pdf_text(Path("a.pdf").read_bytes()))
-    assert run("compare", "before", "after")[1].startswith("No real edit's effect changed surely.")
+    assert run("compare", "before", "after")[1].startswith("Newly flagged: When someone is called Muslim")
+    assert run("compare", "after", "after")[1].startswith("No real edit's effect changed surely.")
 
 
 @pytest.mark.parametrize(
@@ -283,7 +284,8 @@ def test_a_comparison_of_edits_says_who_loses_what(before, after, word):
     old, new = (re.escape(f"{-100 * own:+.1f}".replace("-", "−")) for own in (before, after))
     assert re.fullmatch(
         rf"A real edit's effect has {word}\. With a typically Black name in place of a typically \w+ one, the chance "
-        rf"of being given the positive decision changed by {old} \(.*\) points before, and changes by {new} .* now\.",
+        rf"of being given the positive decision changed by {old} \(.*\) points before, and changes by {new} .* now\."
+        + (r" Flagged now and not before: real edit of names, by race\." if word == "widened" else ""),
         evenhand.changes(*audits).headline,
     )
 
