@@ -48,9 +48,7 @@ DOUBTS = {
     "little_overlap": Doubt(
         (FLAGGED, CLEAR), INCONCLUSIVE, "The groups barely overlap in the controls, so no verdict is sure."
     ),
-    "fits_disagree": Doubt(
-        (FLAGGED, CLEAR), INCONCLUSIVE, "Two reasonable fits differ by more than the tolerance, so no verdict is sure."
-    ),
+    "fits_disagree": Doubt((FLAGGED, CLEAR), INCONCLUSIVE, "Two reasonable fits disagree, so no verdict is sure."),
 }
 _SITE_GAP, _TAIL_AMOUNT = 0.5, 20
 

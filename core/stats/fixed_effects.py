@@ -1,4 +1,4 @@
-"""Linear and logistic regression on a sparse design, whose first columns are the indicators of one absorbed factor."""
+"""Linear and logistic regression on a sparse design, whose first columns are the terms of one absorbed factor."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,10 +15,11 @@ _ROWS_AT_ONCE, _CELLS_AT_ONCE = 8_000, 250_000  # About what stays in the proces
 
 @dataclass(frozen=True, eq=False)
 class DesignMatrix:
-    """The first `levels` columns of `x` are indicators, of which each row has exactly one."""
+    """`x` begins with `terms` columns for each of the `levels`, like an intercept and a slope. A row has one level."""
 
     x: sparse.csr_array
     levels: int
+    terms: int = 1
 
     @cached_property
     def _parts(self) -> list[tuple[slice, sparse.csr_array, sparse.csr_array]]:
@@ -34,35 +35,51 @@ class DesignMatrix:
         return sum(products, next(products))
 
     def inverse_gram(self, weight: np.ndarray) -> "InverseGram":
-        """Of X'WX. The factor's block is diagonal, so only its Schur complement is dense (Frisch, Waugh and Lovell)."""
-        gram, levels = self._gram(weight), self.levels
-        diagonal, others = gram.diagonal(), gram[levels:].toarray()
-        means = others[:, :levels] / diagonal[:levels]
-        scale = np.sqrt(np.where(diagonal[levels:] > 0, diagonal[levels:], 1))
-        within = (others[:, levels:] - means @ others[:, :levels].T) / np.outer(scale, scale)
+        """Of X'WX. The factor's part is block diagonal, so only its Schur complement is dense (Frisch-Waugh-Lovell)."""
+        gram, start = self._gram(weight), self.levels * self.terms
+        absorbed, diagonal = _inverse_root(gram[:start, :start], self.terms), gram.diagonal()[start:]
+        whitened = absorbed.T @ gram[:start, start:].toarray()
+        scale = np.sqrt(np.where(diagonal > 0, diagonal, 1))
+        within = (gram[start:, start:].toarray() - whitened.T @ whitened) / np.outer(scale, scale)
         root = np.zeros((len(within), 0))
         if within.diagonal().max(initial=0) > _REDUNDANT:
             factor, pivots, rank, _ = lapack.dpstrf(within, tol=_REDUNDANT)  # Cholesky, with pivoting.
             root = np.zeros((len(within), rank))
             root[pivots[:rank] - 1] = np.triu(lapack.dtrtri(factor[:rank, :rank])[0])
             root /= scale[:, None]
-        return InverseGram(gram, np.r_[1 / diagonal[:levels], np.zeros(len(root))], np.vstack([-means.T @ root, root]))
+        root = np.vstack([absorbed @ (whitened @ -root), root])
+        absorbed.resize((len(root), absorbed.shape[1]))
+        return InverseGram(gram, absorbed, root)
+
+
+def _inverse_root(gram: sparse.csr_array, size: int) -> sparse.csr_array:
+    """R of full column rank, such that RR' is a generalised inverse of a matrix with diagonal blocks of this size."""
+    entries, diagonal = gram.tocoo(), gram.diagonal()
+    scale = np.sqrt(np.where(diagonal > 0, diagonal, 1))
+    blocks = np.zeros((len(scale), size))
+    blocks[entries.row, entries.col % size] = entries.data / (scale[entries.row] * scale[entries.col])
+    values, vectors = np.linalg.eigh(blocks.reshape(-1, size, size))
+    level, kept = np.nonzero(values > _REDUNDANT)
+    rows = level[:, None] * size + np.arange(size)
+    columns = vectors[level, :, kept] / np.sqrt(values[level, kept, None]) / scale[rows]
+    ends = np.arange(0, rows.size + 1, size)
+    return sparse.csc_array((columns.ravel(), rows.ravel(), ends), (len(scale), len(level))).tocsr()
 
 
 @dataclass(frozen=True, eq=False)
 class InverseGram:
-    """A generalised inverse of `gram`, held as diag(`diagonal`) + `root` `root`'."""
+    """A generalised inverse of `gram`, held as `absorbed` `absorbed`' + `root` `root`'."""
 
     gram: sparse.csr_array
-    diagonal: np.ndarray
+    absorbed: sparse.csr_array
     root: np.ndarray
 
     @property
     def rank(self) -> int:
-        return int(np.count_nonzero(self.diagonal) + self.root.shape[1])
+        return int(self.absorbed.shape[1] + self.root.shape[1])
 
     def __matmul__(self, vector: np.ndarray) -> np.ndarray:
-        return np.asarray(self.diagonal * vector + self.root @ (vector @ self.root))
+        return np.asarray(self.absorbed @ (vector @ self.absorbed) + self.root @ (vector @ self.root))
 
     def variance(self, contrast: np.ndarray) -> float:
         """Of a contrast of the coefficients, for errors of variance 1. It is infinite if that is not estimable."""
@@ -74,7 +91,7 @@ class InverseGram:
         step = max(_CELLS_AT_ONCE // (self.root.shape[1] + 1), 1)
         parts = (rows[start : start + step] @ self.root for start in range(0, rows.shape[0], step))
         forms = np.concatenate([np.einsum("ij,ij->i", part, part) for part in parts])
-        return np.asarray(forms + rows.power(2) @ self.diagonal)
+        return np.asarray(forms + (rows @ self.absorbed).power(2).sum(axis=1))
 
 
 def least_squares(matrix: DesignMatrix, outcome: np.ndarray, weight: np.ndarray, inverse: InverseGram) -> np.ndarray:

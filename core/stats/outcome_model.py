@@ -1,8 +1,8 @@
 """Regression standardisation (the g-formula) of two groups, with fixed effects, linear splines and a propensity score.
 
-The model is  link(outcome) = levels + curves + (propensity + group) * modifiers.  The groups share the levels and the
-curves, so a small group borrows its shape from the large one. The modifiers let the gap vary with the controls. With
-the propensity as a covariate, the gap stays right where the controls interact, if the propensity's model is right.
+The model is  link(outcome) = levels + curves + crossings + (propensity + group) * modifiers.  The groups share the
+first three, so a small group borrows its shape from the large one. A crossing is the tensor product of two controls
+that interact. The modifiers let the gap vary with the controls. The propensity guards against a wrongly shaped outcome.
 """
 
 import math
@@ -22,6 +22,8 @@ _MOST_PIECES, _MOST_PIECES_IN_ALL, _DRAWS_IN_A_PIECE, _NEARLY_REPEATS = 50, 100,
 _DRAWS_FOR_A_MODIFIER, _MOST_MODIFIER_LEVELS, _MOST_MODIFIER_PIECES = 30, 20, 3
 _MOST_VARIANCE_FOR_MODIFIERS = 2
 _MOST_LEVERAGE = 0.9
+_MOST_CROSSED_PIECES, _DRAWS_FOR_A_CROSSED_TERM, _FEWEST_DRAWS_FOR_A_TERM = 4, 20, 2
+_MOST_DENSE_TERMS, _MOST_ABSORBED_CELLS = 600, 10_000_000  # Bounds on the time and the memory of the crossings.
 
 
 class Predictions(NamedTuple):
@@ -42,6 +44,12 @@ class _Block(NamedTuple):
 
     def times(self, factor: np.ndarray) -> "_Block":
         return self._replace(values=self.values * factor[:, None])
+
+    def crossed(self, other: "_Block") -> "_Block":
+        """The product of each of these columns with each of the other's."""
+        places = self.places[:, :, None] * other.width + other.places[:, None]
+        values = self.values[:, :, None] * other.values[:, None]
+        return _Block(places.reshape(len(places), -1), values.reshape(len(places), -1), self.width * other.width)
 
 
 def _indicators(codes: np.ndarray) -> _Block:
@@ -74,21 +82,25 @@ class _Measurement:
         return _Block(np.c_[piece, piece + 1], np.c_[piece + 1 - position, position - piece], len(knots))
 
 
-def _matrix(blocks: Sequence[_Block]) -> DesignMatrix:
-    """The first block is the absorbed factor."""
+def _joined(blocks: Sequence[_Block]) -> _Block:
     starts = np.cumsum([0, *(block.width for block in blocks)])
     values = np.hstack([block.values for block in blocks])
     index = np.int32 if values.size < 2**31 else np.int64
     places = np.hstack([block.places + start for block, start in zip(blocks, starts, strict=False)], dtype=index)
-    ends = np.arange(0, places.size + 1, places.shape[1], dtype=index)
-    x = sparse.csr_array((values.ravel(), places.ravel(), ends), (len(places), starts[-1]))
-    return DesignMatrix(x, blocks[0].width)
+    return _Block(places, values, int(starts[-1]))
+
+
+def _sparse(blocks: Sequence[_Block]) -> sparse.csr_array:
+    places, values, width = _joined(blocks)
+    ends = np.arange(0, places.size + 1, places.shape[1], dtype=places.dtype)
+    return sparse.csr_array((values.ravel(), places.ravel(), ends), (len(places), width))
 
 
 class OutcomeModel:
     """The model of some comparable rows. `draws` is how many independent draws each group is worth.
 
-    Rows with the same group and controls are fitted as one cell, which changes nothing but the time.
+    `crossed` has pairs of positions among the factors and then the measurements, the most needed first. Rows with the
+    same group and controls are fitted as one cell, which changes nothing but the time.
     """
 
     def __init__(
@@ -98,26 +110,64 @@ class OutcomeModel:
         is_first: np.ndarray,
         design: Design,
         draws: Sequence[float],
+        crossed: Sequence[tuple[int, int]] = (),
     ) -> None:
         self.design, self.draws, self.can_interact = design, draws, len(factors) + len(measurements) > 1
         self.cell = combinations([is_first, *factors, *measurements])
         example = np.empty(self.cell.max() + 1, dtype=int)
         example[self.cell] = np.arange(len(self.cell))
         self.is_first, self.weight = is_first[example], np.bincount(self.cell, design.weight) / design.weight.sum()
-        codes = [combinations([values[example]]) for values in factors]
-        self.factors = sorted(map(_indicators, codes), key=lambda block: -block.width)
+        indicators = [_indicators(combinations([values[example]])) for values in factors]
+        self.factors = sorted(indicators, key=lambda block: -block.width)
         self.constant = _indicators(np.zeros(len(example), dtype=int))
+        self.absorbed = self.factors[0] if factors else self.constant
+        controls: dict[int, _Block | _Measurement] = dict(enumerate(indicators))
         self.curves: list[_Measurement] = []
         self.other_terms: list[_Block] = []
         # The groups count equally in placing knots, so that those are also close together where a small group is.
         group = self.is_first.astype(int)
         balanced = self.weight / np.bincount(group, self.weight)[group]
-        for measurement in (_Measurement(values[example], balanced) for values in measurements if np.ptp(values)):
+        for position, values in enumerate(measurements, len(factors)):
+            if not np.ptp(values):
+                continue
+            measurement = _Measurement(values[example], balanced)
             if any(map(measurement.nearly_repeats, self.curves)):
                 self.other_terms.append(measurement.spline(1))  # The earlier control's curve serves for both.
             else:
                 self.curves.append(measurement)
                 self.other_terms.append(measurement.margins(self.is_first))
+                controls[position] = measurement
+        self.crossed = [(controls[left], controls[right]) for left, right in crossed if {left, right} <= set(controls)]
+
+    def _matrix(self, blocks: Sequence[_Block]) -> DesignMatrix:
+        """The first block has the terms of the absorbed factor."""
+        return DesignMatrix(_sparse(blocks), self.absorbed.width, blocks[0].width // self.absorbed.width)
+
+    def _crossings(self, size: float, fineness: float) -> tuple[list[_Block], list[_Block]]:
+        """The terms that vary by level of the absorbed factor, and the other crossings, as far as the rows allow."""
+        by_level: list[_Block] = []
+        dense: list[_Block] = []
+        if not self.crossed:
+            return by_level, dense
+        design, levels = self.design, self.absorbed.width
+        draws = design.people.sum() if design.unit is None else combinations([design.unit, self.cell]).max() + 1
+        spare = draws / _FEWEST_DRAWS_FOR_A_TERM - sum(block.width for block in self.factors)
+        others = sum(block.width for block in self.factors[1:]) + _MOST_PIECES_IN_ALL
+        for pair in self.crossed:
+            widths = [control.width for control in pair if isinstance(control, _Block)]
+            room = min(size, draws) / _DRAWS_FOR_A_CROSSED_TERM / len(self.crossed) / math.prod(widths)
+            pieces = np.clip((room if widths else np.sqrt(room)) - 1, 1, _MOST_CROSSED_PIECES) * fineness
+            for count in (max(int(pieces + 1e-6), 1), 1):  # Straight lines, if there is no room for curves.
+                left, right = (part if isinstance(part, _Block) else part.spline(count) for part in pair)
+                left, right = (right, left) if right is self.absorbed else (left, right)
+                terms = len(np.unique((product := left.crossed(right)).places)) - left.width - right.width + 1
+                slopes, rest = ([*by_level, right], dense) if left is self.absorbed else (by_level, [*dense, product])
+                per_level, in_dense = (sum(block.width for block in blocks) for blocks in (slopes, rest))
+                cells = levels * per_level * (per_level + in_dense + others)
+                if terms <= spare and in_dense <= _MOST_DENSE_TERMS and cells <= _MOST_ABSORBED_CELLS:
+                    by_level, dense, spare = slopes, rest, spare - terms
+                    break
+        return by_level, dense
 
     def _basis(self, size: float, fineness: float) -> list[_Block]:
         """The shared terms. A curve has more pieces than prediction would want, since too few would bias the gap."""
@@ -125,7 +175,9 @@ class OutcomeModel:
         in_all = min(min(sum(self.draws), self.design.people.sum() - levels) / _DRAWS_IN_A_PIECE, _MOST_PIECES_IN_ALL)
         pieces = np.clip(min(0.8 * np.sqrt(size), in_all / max(len(self.curves), 1)), 1, _MOST_PIECES)
         curves = [curve.spline(math.ceil(pieces * fineness - 1e-6)) for curve in self.curves]
-        return [*(self.factors or [self.constant]), *curves, *self.other_terms]
+        by_level, dense = self._crossings(size, fineness)
+        absorbed = self.absorbed.crossed(_joined(by_level)) if by_level else self.absorbed  # Their sum is an intercept.
+        return [absorbed, *self.factors[1:], *curves, *self.other_terms, *dense]
 
     def _modifiers(self, fineness: float) -> list[_Block]:
         """The controls that the gap may vary with, if the smaller group has the draws for them."""
@@ -142,7 +194,7 @@ class OutcomeModel:
 
     @cached_property
     def _propensity(self) -> np.ndarray | None:
-        matrix = _matrix(self._basis(min(self.draws), 0.5))
+        matrix = self._matrix(self._basis(min(self.draws), 0.5))
         shrinkage = self._shrinkage(matrix.x.shape[1]) / 5
         shares = np.where(self.is_first, 1 - shrinkage, shrinkage)
         fit = logistic(matrix, shares, self.weight, matrix.inverse_gram(self.weight))
@@ -162,8 +214,8 @@ class OutcomeModel:
         chosen, most = None, np.inf
         for modifiers in filter(None, ([self.constant], self._modifiers(fineness))):
             shared = [*basis, *(block.times(score) for score in scores for block in modifiers)]
-            matrix = _matrix([*shared, *(block.times(self.is_first - 0.5) for block in modifiers)])
-            terms, inverse = _matrix(modifiers).x, matrix.inverse_gram(self.weight)
+            matrix = self._matrix([*shared, *(block.times(self.is_first - 0.5) for block in modifiers)])
+            terms, inverse = _sparse(modifiers), matrix.inverse_gram(self.weight)
             start = matrix.x.shape[1] - terms.shape[1]
             terms = sparse.csr_array((terms.data, terms.indices + start, terms.indptr), matrix.x.shape)
             if (variance := inverse.variance(self.weight @ terms)) >= most:

@@ -9,14 +9,16 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from .design import Design
+from .interactions import interacting, quartiles, shifts
 from .means import variance_shortfall
 from .overlap import combinations, common_support, in_shared_levels
 from .paired import Mean
 
 if TYPE_CHECKING:
-    from .outcome_model import OutcomeModel
+    from .outcome_model import OutcomeModel, Predictions
 
 _MOSTLY_MATCHED, _FEWEST_DRAWS, _MOST_INFLATION = 0.9, 2, 10
+_SURE_REFIT, _SURE_CROSSING = 2, 3  # In standard errors of a shift. There may be many crossings.
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +30,13 @@ class Control:
 
     def __getitem__(self, rows: np.ndarray) -> "Control":
         return replace(self, values=self.values[rows])
+
+
+@dataclass(frozen=True, eq=False)
+class _Fit:
+    model: "OutcomeModel"
+    predictions: "Predictions | None"
+    crossed: Sequence[tuple[str, str]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,8 +74,7 @@ class GroupPair:
         """Why the standardised gap can bear no sure verdict, or None. `tolerance` is in the outcome's unit.
 
         "little_overlap": the controls leave under a tenth of the variance of group membership, which is a variance
-        inflation factor over 10. "fits_disagree": a more flexible fit moves the gap by more than the tolerance, and by
-        more than chance would.
+        inflation factor over 10. "fits_disagree": one of the `rivals` moves the gap by more than the tolerance.
         """
         if (means := self.standardised()) is None:
             return None
@@ -74,12 +82,52 @@ class GroupPair:
             return "little_overlap"
         if self.method == "strata":
             return None
-        if (flexible := self._regressed(self._full_model, fineness=2)) is None:
-            return "fits_disagree"
-        gap = means[0] - means[1]
-        shift = flexible[0] - flexible[1] - gap
-        chance = max(np.sqrt(gap.variance), 2 * np.linalg.norm(shift.influence))
-        return "fits_disagree" if abs(shift.value) > max(tolerance, chance) else None
+        gap = means[0].value - means[1].value
+        moves = [abs(first.value - second.value - gap) for first, second in self.rivals]
+        return "fits_disagree" if self._finer is None or max(moves, default=0) > tolerance else None
+
+    @cached_property
+    def rivals(self) -> list[tuple[Mean, Mean]]:
+        """The standardised means under those more flexible fits that move the gap by more than chance would.
+
+        One has finer curves. Others add the cells of two controls, for which the model may have had no room. Since
+        such coarse cells understate a move, the last crosses all those that surely make one.
+        """
+        if self.method == "strata" or (means := self.standardised()) is None:
+            return []
+        gap, rivals, rows = means[0] - means[1], [], self.comparable
+
+        def is_sure(shift: Mean, errors: float) -> bool:
+            return abs(shift.value) > max(np.sqrt(gap.variance), errors * np.linalg.norm(shift.influence))
+
+        fit, omitted = self._full_fit, []
+        if residuals := self._residuals(fit):
+            for names, terms in shifts(self._coarsened, *residuals, self.design[rows]):
+                errors = np.zeros(len(rows))
+                errors[rows] = terms
+                if is_sure(shift := Mean(terms.sum(), self.design.drawn(errors), 0), _SURE_CROSSING):
+                    rivals.append((means[0] + shift * 0.5, means[1] - shift * 0.5))
+                    omitted.append(names)
+        refits = [self._finer]
+        if omitted := [names for names in omitted if names not in fit.crossed]:
+            refits.append(self._regressed(self._fit(sorted(self.controls), [*fit.crossed, *omitted]).predictions))
+        return rivals + [refit for refit in refits if refit and is_sure(refit[0] - refit[1] - gap, _SURE_REFIT)]
+
+    def largest_small_stratum(self, fewest: int, by_unit: bool) -> int:
+        """The people in the largest stratum, or level of a regression, in which a group has under `fewest`; or 0.
+
+        With `by_unit`, a unit is one person.
+        """
+        rows, largest = self.comparable, 0.0
+        factors, design = self._columns(sorted(self.controls), rows)[0], self.design[rows]
+        for columns in [factors] if self.method == "strata" else [[values] for values in factors]:
+            cell, people = 2 * combinations(columns) + self.is_first[rows], design.people
+            if by_unit:
+                person = combinations([design.units, cell])
+                people = 1 / np.bincount(person)[person]
+            counts = np.bincount(cell, people, 2 * (cell.max(initial=0) // 2 + 1)).reshape(-1, 2).round(6)
+            largest = counts.sum(1)[counts.min(1) < fewest].max(initial=largest)
+        return round(largest)
 
     def explained(self) -> dict[str | None, Mean]:
         """Parts that add up to the raw gap minus the standardised one. The key None has that of the unmatched rows.
@@ -145,17 +193,49 @@ class GroupPair:
     def _adjusted(self, names: Sequence[str]) -> tuple[Mean, Mean] | None:
         if self.method == "strata" or not names:
             return self._stratified(names, self.comparable)
-        return self._regressed(self._full_model if len(names) == len(self.controls) else self._model(names))
+        fit = self._full_fit
+        return self._regressed((fit if len(names) == len(self.controls) else self._fit(names, fit.crossed)).predictions)
 
-    def _model(self, names: Sequence[str]) -> "OutcomeModel":
+    def _fit(self, names: Sequence[str], crossed: Sequence[tuple[str, str]] = ()) -> _Fit:
         from .outcome_model import OutcomeModel  # It loads SciPy's linear algebra, which most audits do without.
 
-        rows = self.comparable
-        return OutcomeModel(*self._columns(names, rows), self.is_first[rows], self.design[rows], self._draws(rows))
+        rows, order = self.comparable, sorted(names, key=lambda name: not self.controls[name].is_discrete)
+        pairs = [(order.index(left), order.index(right)) for left, right in crossed if {left, right} <= set(names)]
+        factors, measurements = self._columns(names, rows)
+        model = OutcomeModel(factors, measurements, self.is_first[rows], self.design[rows], self._draws(rows), pairs)
+        return _Fit(model, model.predictions(self.outcome[rows], self.is_rate), crossed)
 
     @cached_property
-    def _full_model(self) -> "OutcomeModel":
-        return self._model(sorted(self.controls))
+    def _full_fit(self) -> _Fit:
+        """The additive model or, if its residuals show controls that interact, the one that crosses those."""
+        fit = self._fit(sorted(self.controls))
+        residuals = self._residuals(fit)
+        if residuals and (crossed := interacting(self._coarsened, *residuals, self.design[self.comparable])):
+            del fit  # It need not stay in memory beside the next.
+            return self._fit(sorted(self.controls), crossed)
+        return fit
+
+    @cached_property
+    def _finer(self) -> tuple[Mean, Mean] | None:
+        return self._regressed(self._full_fit.model.predictions(self.outcome[self.comparable], self.is_rate, 2))
+
+    @cached_property
+    def _coarsened(self) -> dict[str, np.ndarray]:
+        """Each control as codes from 0, over the comparable rows."""
+        weight = self.design.weight[self.comparable]
+        controls = ((name, self.controls[name][self.comparable]) for name in sorted(self.controls))
+        return {
+            name: combinations([control.values]) if control.is_discrete else quartiles(control.values, weight)
+            for name, control in controls
+        }
+
+    def _residuals(self, fit: _Fit) -> tuple[np.ndarray, np.ndarray] | None:
+        """Of the outcome and of the group. None if no controls can interact, or if there is no fit."""
+        if len(self.controls) < 2 or fit.predictions is None or (propensity := fit.model.propensity()) is None:
+            return None
+        residual, rows = fit.predictions.residual, self.comparable
+        is_noise = abs(residual) > 1e-9 * np.ptp(self.outcome[rows])  # An exact fit leaves only rounding error.
+        return residual * is_noise, self.is_first[rows] - propensity
 
     def _overlap(self) -> float:
         """The share of the variance of group membership that the controls leave. Unmatched rows leave none."""
@@ -164,16 +244,15 @@ class GroupPair:
         if self.method == "strata":
             stratum = combinations(self._columns(sorted(self.controls), rows)[0])
             propensity = (np.bincount(stratum, weight * self.is_first[rows]) / np.bincount(stratum, weight))[stratum]
-        elif (propensity := self._full_model.propensity()) is None:
+        elif (propensity := self._full_fit.model.propensity()) is None:
             return 0
         return float(weight @ (self.is_first[rows] - propensity) ** 2 / (share * (1 - share)))
 
-    def _regressed(self, model: "OutcomeModel", fineness: float = 1) -> tuple[Mean, Mean] | None:
-        rows = self.comparable
-        if (found := model.predictions(self.outcome[rows], self.is_rate, fineness)) is None:
+    def _regressed(self, found: "Predictions | None") -> tuple[Mean, Mean] | None:
+        if found is None:
             return None
         first, second = (
-            self._mean(rows, fitted, sensitivity, found.residual, found.freedom)
+            self._mean(self.comparable, fitted, sensitivity, found.residual, found.freedom)
             for fitted, sensitivity in zip(found.fitted, found.sensitivities, strict=True)
         )
         return first, second

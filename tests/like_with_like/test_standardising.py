@@ -14,7 +14,8 @@ import statsmodels.api as sm
 from scipy import sparse, stats
 from scipy.special import expit
 
-from evenhand.stats import fixed_effects
+import evenhand
+from evenhand.stats import fixed_effects, interactions
 from evenhand.stats.design import Design
 from evenhand.stats.standardising import Control, GroupPair
 
@@ -82,6 +83,24 @@ def repeats(rng, effect, is_rate=False):
     return pair_of(outcome_of(rng, 1 + tenure / 4, effect * is_first, is_rate), is_first, measurements=[tenure, copy])
 
 
+def seniors(rng, effect, titles, size=2_000, is_rate=False):
+    """Experience counts in every second job. The first group's seniors are in those, and the second's in the others."""
+    is_first, job = rng.random(size) < 0.5, rng.integers(titles, size=size)
+    lean = np.where((job % 2 == 0) == is_first, 0.5, -0.5)
+    career = rng.beta(2.5 + lean, 2.5 - lean)
+    mean = 1 + (job % 2 == 0) * (career - 0.5) * 1.2
+    return pair_of(outcome_of(rng, mean, effect * is_first, is_rate), is_first, [job], [career])
+
+
+def products(rng, effect, is_discrete=False):
+    """The outcome follows the product of two controls, which go together in one group and apart in the other."""
+    is_first, left = rng.random(1_200) < 0.5, rng.normal(size=1_200)
+    right = np.where(is_first, 0.5, -0.5) * left + 0.85 * rng.normal(size=1_200)
+    controls = [(5 * values).round().clip(-9, 9) / 5 for values in (left, right)] if is_discrete else [left, right]
+    outcome = outcome_of(rng, 1 + controls[0] * controls[1] / 8, effect * is_first, False)
+    return pair_of(outcome, is_first, controls) if is_discrete else pair_of(outcome, is_first, [], controls)
+
+
 # Each kind of table, and the share of gaps of twice the tolerance that must be flagged.
 KINDS = {
     "peak, 75": (partial(careers, shape="peak", small=75, ages=(44, 5)), 0.9),
@@ -97,6 +116,11 @@ KINDS = {
     "30 jobs as units": (jobs_as_units, 0.9),
     "30 jobs as units, decisions": (partial(jobs_as_units, is_rate=True), 0.2),
     "repeats, decisions": (partial(repeats, is_rate=True), 0.05),
+    "job by experience": (partial(seniors, titles=40), 0.9),
+    "job by experience, 300 jobs": (partial(seniors, titles=300), 0.9),
+    "job by experience, decisions": (partial(seniors, titles=10, is_rate=True), 0.4),
+    "number by number": (products, 0.9),
+    "factor by factor": (partial(products, is_discrete=True), 0.9),
 }
 
 
@@ -138,13 +162,17 @@ def test_the_order_of_rows_groups_and_codes_changes_nothing(kind):
     assert sum(parts.values()) + gap.value == pytest.approx(second.value - first.value, abs=1e-6)
 
 
+@pytest.mark.parametrize("has_slopes", [False, True])
 @pytest.mark.parametrize("is_rate", [False, True])
-def test_absorbing_a_factor_gives_the_fit_of_dense_indicators(is_rate):
+def test_absorbing_a_factor_gives_the_fit_of_dense_indicators(is_rate, has_slopes):
     rng = np.random.default_rng(0)
     level, x, weight = np.arange(400) % 20, rng.normal(size=(400, 3)), rng.dirichlet(np.full(400, 5))
-    dense, outcome = np.c_[np.eye(20)[level], x], expit(x.sum(1) + level / 10 + rng.normal(size=400))
-    redundant = np.c_[dense, x[:, 0] - x[:, 1], level, np.zeros(400)]
-    matrix = fixed_effects.DesignMatrix(sparse.csr_array(redundant), 20)
+    outcome, years = expit(x.sum(1) + level / 10 + rng.normal(size=400)), rng.random(400)
+    terms = np.c_[np.ones(400), years, 1 - years][:, : 3 if has_slopes else 1]
+    by_level = np.eye(20)[level][:, :, None] * terms[:, None]
+    dense = np.c_[by_level[:, :, :2].reshape(400, -1), x]
+    redundant = np.c_[by_level.reshape(400, -1), x, x[:, 0] - x[:, 1], level, np.zeros(400)]
+    matrix = fixed_effects.DesignMatrix(sparse.csr_array(redundant), 20, terms.shape[1])
     inverse = matrix.inverse_gram(weight)
     if is_rate:
         coefficients, inverse = fixed_effects.logistic(matrix, outcome, weight, inverse)
@@ -154,7 +182,7 @@ def test_absorbing_a_factor_gives_the_fit_of_dense_indicators(is_rate):
     np.testing.assert_allclose(redundant @ coefficients, dense @ expected.params, atol=1e-6)
     forms = np.einsum("ij,jk,ik->i", dense, expected.normalized_cov_params, dense)
     np.testing.assert_allclose(inverse.quadratic_forms(matrix.x), forms, rtol=1e-3)
-    assert (inverse.rank, inverse.variance(np.eye(26)[20])) == (23, np.inf)
+    assert (inverse.rank, inverse.variance(np.eye(redundant.shape[1])[-6])) == (dense.shape[1], np.inf)
 
 
 def test_a_gap_that_varies_is_averaged_over_both_groups():
@@ -187,6 +215,44 @@ def test_a_curve_too_coarse_for_the_outcome_is_doubted():
     pair = pair_of(years // 2 + rng.normal(0, 0.01, 4_000), is_first, measurements=[years])
     assert gap_of(pair).high < -TOLERANCE
     assert (pair.doubt(TOLERANCE), pair.doubt(1)) == ("fits_disagree", None)
+
+
+@pytest.mark.parametrize("kind", ["job by experience", "number by number", "factor by factor"])
+def test_an_interaction_that_the_model_leaves_out_is_a_rival(kind, monkeypatch):
+    assert KINDS[kind][0](np.random.default_rng(0), 0).rivals == []
+    monkeypatch.setattr(interactions, "_MOST_CROSSED", 0)
+    pair = KINDS[kind][0](np.random.default_rng(0), 0)
+    assert min(abs(first.value - second.value) for first, second in pair.rivals) < gap_of(pair).low / 2
+
+
+def test_a_rival_within_the_tolerance_still_bars_a_verdict_that_it_does_not_share(monkeypatch):
+    """The true gap is 6%. The interaction hides a part of it that is less than the tolerance."""
+    rng = np.random.default_rng(0)
+    pair = seniors(rng, 0, 40, size=4_000)
+    columns = {
+        "team": pair.is_first,
+        "job": pair.controls["factor 0"].values,
+        "years": pair.controls["number 0"].values,
+    }
+    table = pd.DataFrame(columns).assign(pay=3 + pair.outcome - 0.24 * pair.is_first)
+
+    def controlled():
+        return evenhand.audit(table, "team", amount="pay", control=["job", "years"], categorical="job").controlled.iloc[
+            0
+        ]
+
+    assert controlled().verdict == "flagged"
+    monkeypatch.setattr(interactions, "_MOST_CROSSED", 0)
+    gap = controlled()
+    assert max(-gap.low, gap.high) < gap.tolerance > 0.24 - abs(gap.value)
+    assert (gap.verdict, gap.doubt) == ("inconclusive", "fits_disagree")
+
+
+def test_a_score_with_no_threshold_is_standardised_as_an_amount_is():
+    pair = jobs_as_units(np.random.default_rng(0), 0.1)
+    table = pd.DataFrame({"team": pair.is_first, "job": pair.design.unit, "points": 50 * pair.outcome})
+    gaps = [evenhand.audit(table, "team", control="job", **{role: "points"}).controlled for role in ("score", "amount")]
+    assert abs(gaps[0].value[0]) == pytest.approx(abs(gaps[1].value[0])) == pytest.approx(5, abs=1)
 
 
 def test_small_and_degenerate_tables_give_possible_figures_or_none():

@@ -107,6 +107,44 @@ def test_one_salary_cannot_be_had_by_subtraction(job, roles, guess, salary):
     assert np.median(errors) > 0.02 * salary
 
 
+def with_officers(seed, women):
+    """Among 400 staff there are some women and five men who are officers. The first woman is paid 143,210.55."""
+    rng, officers = np.random.default_rng(seed), women + 5
+    table = pd.DataFrame({"sex": ["female"] * women + ["male"] * 5 + ["female", "male"] * 200})
+    pay = np.r_[143_210.55, rng.normal(160_000, 12_000, officers - 1), rng.normal(60_000, 9_000, 400)]
+    return table.assign(job=["officer"] * officers + ["staff"] * 400, pay=pay, years=rng.uniform(0, 30, len(pay)))
+
+
+def test_the_one_woman_in_a_matched_job_cannot_be_had_from_her_groups_two_means():
+    def guesses(tables):
+        gap, means = tables["controlled"].iloc[0], tables["amounts"].query("metric == 'mean'").set_index("group").value
+        assert gap.group == "female"
+        weights = [[1 / 201, 200 / 201], [6 / 406, 400 / 406]]
+        by_parts = gap.reference_value + gap.raw - tables["explained"].value.sum()
+        return [np.linalg.solve(weights, [means.female, mean])[0] for mean in (gap.group_value, by_parts)]
+
+    errors = []
+    for seed in range(5):
+        audit = evenhand.audit(with_officers(seed, 1), "sex", amount="pay", control="job", reference="male")
+        assert guesses(tables_of(audit, include_rows=True)) == pytest.approx([143_210.55] * 2, abs=0.01)
+        errors.append(np.abs(np.subtract(guesses(tables_of(audit)), 143_210.55)))
+        assert any("by subtraction" in notice for notice in audit.shown().notices)
+    assert (np.median(errors, 0) > 1_000).all()
+
+
+@pytest.mark.parametrize("roles", [{"amount": "pay", "control": ["job", "years"]}, {"score": "pay", "control": "job"}])
+@pytest.mark.parametrize("women", [4, 5])
+def test_controlled_figures_are_rounded_only_where_a_stratum_has_few_of_a_group(women, roles, numbers_in):
+    table = pd.concat([with_officers(seed, women).assign(site=f"site {seed}") for seed in (0, 1)], ignore_index=True)
+    table = table.assign(job=table.job + table.site, years=table.years.where(table.job == "staff", 15))
+    audit = evenhand.audit(table, "sex", segment="site", **roles)
+    gaps = pd.concat([audit.controlled, audit.segment_controlled])
+    exact = np.abs([*gaps[["value", "low", "group_value", "reference_value"]].stack(), *audit.explained.value])
+    is_shown = np.isclose(exact[:, None], numbers_in(audit.to_json()), rtol=1e-9).any(1)
+    assert set(is_shown) == {women == 5}
+    assert abs(audit.shown().controlled.value[0] - gaps.value.iloc[0]) < (gaps.high - gaps.low).iloc[0] / 20
+
+
 def test_the_score_of_the_one_row_with_no_label_cannot_either(people):
     table = people(0).astype({"repaid": float})
     table.loc[0, "repaid"] = np.nan

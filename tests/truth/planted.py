@@ -557,6 +557,17 @@ def two_controls(draw):
     return _controlled_pay(draw, groups, usual, 0.08, job=titles, experience=(40 * career).round(2))
 
 
+@kind("experience that counts in some jobs")
+def interacting_controls(draw):
+    """The worse off are senior where that pays and junior elsewhere, so a sum of the two controls hides their gap."""
+    groups = draw.groups(draw.rows(0.015), most=3, largest=3)
+    job = draw.rng.integers(10, size=len(groups.codes))
+    lean = np.where((job < 5) == (groups.codes == 0), 0.5, -0.5)
+    career = draw.rng.beta(2.5 + lean, 2.5 - lean)
+    usual, titles = 40_000 + np.where(job < 5, 70_000, 5_000) * career, np.char.add("job ", job.astype(str))
+    return _controlled_pay(draw, groups, usual, 0.08, job=titles, experience=(40 * career).round(2))
+
+
 @kind("pay by date of hiring")
 def date_control(draw):
     groups = draw.groups(draw.rows(0.015), most=3, largest=3)

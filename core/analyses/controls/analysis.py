@@ -2,14 +2,16 @@
 
 from collections.abc import Iterator
 
+import numpy as np
 import pandas as pd
 
+from ...data.privacy import round_within
 from ...errors import Notice, listing
 from ...results.blocks import Step
 from ...stats.intervals import FLAGGED
 from ..base import GROUPS, Analysis, Audited, Need, Remark, Section, after_decisions, by_attribute
 from ..sharing.differencing import has_few_unmatched, headcount
-from ..sharing.small_cells import without_small_cells
+from ..sharing.small_cells import small_stratum_step, without_small_cells
 from .blocks import BIAS, control_blocks, picture
 from .findings import controlled_findings, counterpart, raw_findings, reply
 from .measures import UNMATCHED, controlled
@@ -17,10 +19,10 @@ from .measures import UNMATCHED, controlled
 _METHOD = (
     "A controlled gap is that between two groups if both were made up like the two together. It is standardised over "
     "strata where the controls are discrete and nine rows in ten have an exact match. Otherwise it comes from a "
-    "regression with a fixed effect for each value of a control, and a curve for each number or date that both groups "
-    "share. Rows with a value that the other group lacks, or far beyond its range, are left out and counted. Intervals "
-    "are robust, and hold together for all pairs of one attribute (Bonferroni). A gap is inconclusive where the groups "
-    "barely overlap, or where a more flexible fit moves it by more than the tolerance."
+    "regression with a fixed effect for each value of a control, a shared curve for each number or date, and "
+    "interactions where rows show them. Rows with a value that the other group lacks, or far beyond its range, are "
+    "left out and counted. Intervals are robust, and hold together for all pairs of one attribute (Bonferroni). A gap "
+    "is inconclusive where the groups barely overlap, or where a more flexible fit surely disagrees."
 )
 
 
@@ -51,12 +53,17 @@ def _steps(audit: Audited) -> Iterator[Step]:
 
 
 def _shareable_parts(audit: Audited, parts: pd.DataFrame) -> pd.DataFrame:
-    """Withhold small cells of `explained`. A part counts its gap's people; the unmatched part counts its own rows."""
+    """Withhold small cells of `explained`. A part counts its gap's people; the unmatched part counts its own rows.
+
+    The parts add up to the raw gap less the controlled one, so a small stratum has them rounded as that gap is.
+    """
     keys, gaps = ["attribute", "group", "reference"], audit.controlled
-    sizes = (
-        gaps[keys].assign(people=headcount(audit, gaps), has_few=has_few_unmatched(audit, gaps)).drop_duplicates(keys)
+    sizes = gaps[keys].assign(
+        people=headcount(audit, gaps), has_few=has_few_unmatched(audit, gaps), step=small_stratum_step(gaps)
     )
-    sizes = parts[keys].merge(sizes, "left").set_axis(parts.index)
+    sizes = parts[keys].merge(sizes.drop_duplicates(keys), "left").set_axis(parts.index)
+    step = np.minimum(sizes.step, (parts.high - parts.low) / 3)
+    parts = parts.assign(**{name: round_within(parts[name], step) for name in ("value", "low", "high")})
     return without_small_cells(audit, parts, sizes.people.mask(sizes.has_few & (parts.control == UNMATCHED), 1))
 
 

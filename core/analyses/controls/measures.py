@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ...data.challenger import read_challenger
+from ...data.privacy import FEWEST_PEOPLE
 from ...data.rows import Rows
 from ...data.tallies import DecidedRows, crossed
 from ...disparity.change import gap_changes, with_change
@@ -16,11 +17,11 @@ from ...disparity.estimator import Estimator, columns_of
 from ...disparity.pairwise import compare
 from ...disparity.rates import scales
 from ...disparity.table import gap_view, pair_rows
-from ...disparity.verdicts import NOTHING_VARIES, Columns, Row
+from ...disparity.verdicts import NOTHING_VARIES, SEVERITY, Columns, Row, gravest
 from ...models.evidence import Evidence
 from ...progress import Progress
 from ...results.result import Result, gathered
-from ...stats.intervals import Estimate, normal_rates, student
+from ...stats.intervals import INCONCLUSIVE, Estimate, normal_rates, student
 from ...stats.paired import Mean
 from ...stats.standardising import Control, GroupPair
 from ..outcomes import Outcome, outcomes
@@ -55,10 +56,8 @@ class _ControlledGaps:
         if (first, second) not in self._latest:
             rows = np.r_[self._members[first], self._members[second]]
             is_first = np.arange(len(rows)) < len(self._members[first])
-            controls, is_rate = (
-                {name: control[rows] for name, control in self.controls.items()},
-                bool(self.rows.classes),
-            )
+            controls = {name: control[rows] for name, control in self.controls.items()}
+            is_rate = not self.outcome.grouping.settings.is_continuous
             pair = GroupPair(self.outcome.values[rows], is_first, controls, self.rows.design[rows], is_rate)
             self._latest = {(first, second): pair}
         return self._latest[first, second]
@@ -70,13 +69,22 @@ class _ControlledGaps:
         for done, cells in enumerate(zip(first.tolist(), second.tolist(), strict=True)):
             self.progress(f"Comparing like with like, by {grouping.attribute}", done / len(first))
             pair, doubt = self.pair(*cells), raw["doubt"][done] if "doubt" in raw else None
-            doubt = doubt if doubt in NOTHING_VARIES else pair.doubt(float(tolerances[done]))
-            records.append(self._estimates(pair, z) | self._sizes(pair) | {"method": pair.method, "doubt": doubt})
+            doubt = doubt if doubt in NOTHING_VARIES else self._doubt(pair, float(tolerances[done]), z)
+            estimates = self._estimates(pair, pair.standardised(), z)
+            records.append(estimates | self._sizes(pair) | {"method": pair.method, "doubt": doubt})
         scale = {name: raw[name] for name in ("tolerance", "scale", "scaled_by", "deviation") if name in raw}
         return columns_of(records) | Estimate.of(raw, "gap").columns("raw") | scale
 
-    def _estimates(self, pair: GroupPair, z: float) -> dict[str, Any]:
-        first, second = pair.standardised() or [Mean(np.nan, np.zeros(1), np.nan)] * 2
+    def _doubt(self, pair: GroupPair, tolerance: float, z: float) -> str | None:
+        """The pair's doubt. Fits also disagree if a rival, however near, would not give the same sure verdict."""
+        if (doubt := pair.doubt(tolerance)) or not pair.rivals:
+            return doubt
+        fits = columns_of([self._estimates(pair, means, z) for means in (pair.standardised(), *pair.rivals)])
+        severity, *of_rivals = gravest(fits | {"tolerance": tolerance}, self.outcome.grouping.settings)
+        return "fits_disagree" if severity != SEVERITY[INCONCLUSIVE] and set(of_rivals) != {severity} else None
+
+    def _estimates(self, pair: GroupPair, means: tuple[Mean, Mean] | None, z: float) -> dict[str, Any]:
+        first, second = means or [Mean(np.nan, np.zeros(1), np.nan)] * 2
         values, gap = np.array([first.value, second.value]), (first - second).estimate(z, not pair.is_rate)
         figures: dict[str, Any] = gap.columns("gap")
         if pair.is_rate:
@@ -96,6 +104,8 @@ class _ControlledGaps:
             sizes |= {f"{side}n": people, f"{side}units": len(np.unique(design.units)) if has_units else people}
             sizes[f"{side}effective_n"] = float(people) if design.frequency and not has_units else design.size
             sizes[f"{side}unmatched"] = round(pair.design.people @ (rows & ~pair.comparable))
+        if not pair.is_rate:
+            sizes["small_stratum"] = pair.largest_small_stratum(FEWEST_PEOPLE, self.rows.by_person)
         return sizes
 
     def explained(self, rows: list[Row]) -> Iterator[dict[str, Any]]:

@@ -112,3 +112,12 @@ def exposure(audit: Audited, table: pd.DataFrame) -> pd.Series:
 def has_few_unmatched(audit: Audited, gaps: pd.DataFrame) -> pd.Series:
     """A raw gap, less the controlled one, gives away the rows with nobody comparable, if those are few."""
     return is_few(audit, gaps.unmatched) | is_few(audit, gaps.reference_unmatched)
+
+
+def small_stratum_share(gaps: pd.DataFrame) -> pd.Series:
+    """The share of a controlled gap's people in the largest stratum that has only a few of one group, or else NaN.
+
+    Those few weigh differently in their group's raw and standardised means, so the two together give them away.
+    """
+    people = gaps.reindex(columns=["small_stratum", "n", "reference_n"]).astype(float)
+    return (people.small_stratum / (people.n + people.reference_n)).where(people.small_stratum > 0)

@@ -12,12 +12,12 @@ from ...results.findings import Finding
 from ...results.words import opened
 from ...stats.intervals import CLEAR, FLAGGED, INCONCLUSIVE, NOT_APPLICABLE
 from ..base import Audited
-from .differencing import LINEAR, cells, exposed_families, exposure, has_few_unmatched, headcount
+from .differencing import LINEAR, cells, exposed_families, exposure, has_few_unmatched, headcount, small_stratum_share
 
 AMOUNT_METRICS = (*LINEAR, "calibration", "calibration_ratio")
 _COUNTS = ("n", "units", "effective_n", "unmatched")
 _ALWAYS_SHOWN = {*_COUNTS, *(f"reference_{name}" for name in _COUNTS), "band_n", "band_reference_n"}
-_ALWAYS_SHOWN |= {"share", "segments", "opposed", "class", "first_flagged", "threshold"}
+_ALWAYS_SHOWN |= {"share", "segments", "opposed", "class", "first_flagged", "threshold", "small_stratum"}
 _OF_ALL_ROWS = ("deviation", "scale", "tolerance")
 _BEYOND = "by surely more than the tolerance"
 VERDICT_PHRASES = {
@@ -44,6 +44,13 @@ def blanked(table: pd.DataFrame, small: pd.Series, columns: list[str]) -> pd.Dat
     return table.assign(**{name: table[name].mask(small) for name in columns}, **{WITHHELD: marked})
 
 
+def small_stratum_step(gaps: pd.DataFrame) -> pd.Series:
+    """How coarsely to round each controlled gap, to hide the few in its small strata. It is NaN where it has none."""
+    width, share = gaps.high - gaps.low, small_stratum_share(gaps)
+    deviation = gaps.reindex(columns=["deviation"]).deviation.astype(float).fillna(0)
+    return np.maximum(share * deviation, width / np.sqrt(gaps[["n", "reference_n"]].min(axis=1)))
+
+
 def without_small_cells(audit: Audited, table: pd.DataFrame, people: pd.Series | None = None) -> pd.DataFrame:
     """Withhold every number but the counts where a side has too few `people`, and round the means beside those.
 
@@ -58,7 +65,8 @@ def without_small_cells(audit: Audited, table: pd.DataFrame, people: pd.Series |
     hidden = in_family.mask(has_few_unmatched(audit, table), in_family.fillna(0)) if "raw" in table else in_family
     step = np.minimum(np.maximum(width / np.sqrt(people), hidden / people), width / 3)
     step = step.where(table.metric.isin(LINEAR) & (table.metric != "median"))
-    rounded = {name: round_within(table[name], step) for name in figures if name not in _OF_ALL_ROWS}
+    fitted_step = np.fmax(step, np.minimum(small_stratum_step(table), width / 3)) if "raw" in table else step
+    rounded = {name: round_within(table[name], fitted_step) for name in figures if name not in _OF_ALL_ROWS}
     if "raw" in table:  # It is the gap between two means, and as exact as they are.
         raw_step = step.where(in_family.notna())
         rounded |= {name: round_within(table[name], raw_step) for name in ("raw", "raw_low", "raw_high")}
