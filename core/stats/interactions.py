@@ -10,6 +10,7 @@ from .design import Design
 from .overlap import combinations
 
 _BINS, _ALPHA, _MOST_CROSSED = 4, 0.01, 6
+_NEGLIGIBLE = 0.05  # A move of the gap, in standard errors, that is not worth a second fit.
 
 
 def quartiles(values: np.ndarray, weight: np.ndarray) -> np.ndarray:
@@ -33,9 +34,10 @@ def interacting(
     """The pairs of controls to cross, given an additive model's residuals of the `outcome` and of the `group`.
 
     A pair is taken if an analysis of variance finds its cells in either residual (double selection: Belloni,
-    Chernozhukov and Hansen). Those whose omission would move the gap most come first.
+    Chernozhukov and Hansen). Those that would move the gap most come first, and those that would not are left out.
     """
     weight, people, found = design.weight, design.people, {}
+    error = np.linalg.norm(design.drawn(weight * outcome * group))
     for names, cell, freedom in _crossings(codes):
         totals, squares = np.bincount(cell, weight), np.bincount(cell, weight**2 / people)
         if (spare := people.sum() - len(totals)) < 1:
@@ -45,7 +47,8 @@ def interacting(
             between, within = totals**2 / squares @ mean**2 / freedom, people @ (residual - mean[cell]) ** 2 / spare
             if fdtrc(freedom, spare, between / (within or np.inf)) < _ALPHA / (len(codes) - 1):
                 found[names] = abs(totals @ (means[0] * means[1]))
-    return sorted(found, key=lambda names: -found[names])[:_MOST_CROSSED]
+    moving = [names for names, move in found.items() if move > _NEGLIGIBLE * error]
+    return sorted(moving, key=lambda names: -found[names])[:_MOST_CROSSED]
 
 
 def shifts(
