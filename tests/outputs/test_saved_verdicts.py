@@ -112,13 +112,14 @@ def test_the_rare_values_and_exact_cuts_of_an_earlier_release_are_shared_under_o
     assert not re.search("Hushby|47712", stored.to_json() + stored.to_html())
 
 
-def test_format_3_opens_with_the_words_that_it_was_saved_with(later_rules):
-    expected = json.loads((RELEASED / "format-3" / "expected.json").read_text())
+@pytest.mark.parametrize(("release", "version"), [("format-3", "0.2.0"), ("format-4", "0.3.0")])
+def test_a_release_opens_with_the_words_that_it_was_saved_with(release, version, later_rules):
+    expected = json.loads((RELEASED / release / "expected.json").read_text())
     later_rules()
-    stored = evenhand.load(RELEASED / "format-3" / "loans.evenhand")
+    stored = evenhand.load(RELEASED / release / "loans.evenhand")
     assert stored.headline == expected["headline"]
     assert [[one.verdict, one.sentence] for one in stored.verdicts] == expected["findings"]
-    assert (stored.judgement.version, stored.judged_again) == ("0.2.0", [])
+    assert (stored.judgement.version, stored.judged_again) == (version, [])
 
 
 @pytest.mark.parametrize("name", ["amounts", "controls", "refusals"])
