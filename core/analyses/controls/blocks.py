@@ -47,8 +47,11 @@ def _chart(audit: Audited, findings: Sequence[Finding]) -> Forest:
     ]
     what = "the mean" if first["measure"] == "mean" else "the selection rate"
     where = f" {audit.words.where(first['by'], first['segment'])}" if "segment" in first else ""
-    title = f"The gap in {what}{where}, before and after the controls; the tolerance is shaded"
-    return Forest(title, pd.DataFrame(lines), first["measure"] != "mean", (-first["tolerance"], first["tolerance"]))
+    title = f"The gap in {what}{where}, before and after the controls"
+    band = 0.0
+    if all(finding.row["decided_by"] == "gap" for finding in findings):  # Or a flagged ratio would lie inside it.
+        title, band = f"{title}; the tolerance is shaded", first["tolerance"]
+    return Forest(title, pd.DataFrame(lines), first["measure"] != "mean", (-band, band))
 
 
 def picture(audit: Audited, finding: Finding) -> Forest | None:

@@ -82,7 +82,7 @@ def _remarks(audit: Audited) -> Iterator[Remark]:
         yield Remark("fact", f"shifts up to {100 * settings.shift_tolerance:g} points", "Tolerances")
         if warning := audit.model.warning.iloc[0]:
             lead = audit.verdicts[0]
-            yield Remark("caveat" if lead.model == audit.model.description.iloc[0] else "unassessed", warning)
+            yield Remark("caveat" if lead.model == audit.model.description.iloc[0] else "limit", warning)
         if "anchored" in set(audit.shifts.estimator):
             yield Remark("method", _ANCHORED)
     if "model" in tables and (model := audit.model.iloc[0]).revision:
