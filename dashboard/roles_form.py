@@ -287,7 +287,10 @@ def tolerances(table: Table) -> dict[str, Any]:
     for place, (name, label) in zip(columns(len(asked)), asked.items(), strict=True):
         with place:
             default = getattr(_DEFAULTS, name)
-            answers[name] = number(name, label, default, placeholder=f"{default:g}")
+            if name == "harm_tolerance":  # Left empty, it follows the gap.
+                answers[name] = number(name, label, placeholder=f"{default:g}, or more with a larger gap")
+            else:
+                answers[name] = number(name, label, default, placeholder=f"{default:g}")
     left, middle, right = columns(3)
     with left:
         answers["weight"] = maybe("weight", "Weight", list(table.frame))
