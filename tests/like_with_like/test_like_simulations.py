@@ -209,4 +209,4 @@ def test_a_small_pocket_with_twice_the_errors_is_found(error):
         overlaps = [(own & inside).sum() / (own | inside).sum() for own in rules]
         return {"found": max(overlaps, default=0) >= 0.4, "any": bool(overlaps)}
 
-    assert shares(f"A pocket, at an error rate of {error}", trial, RUNS // 5).found >= 0.8
+    assert shares(f"A pocket, at an error rate of {error}", trial, RUNS // 2).found >= 0.8

@@ -144,6 +144,8 @@ def comparison_sentences(audit: Audited, attribute: str | None = None) -> Iterat
         texts = [(row, _accuracy(row)) for row in worst.to_dict("records")]
         widened = [(row, _gap_change(audit, row)) for row in _largest_change(wider, ("widened",))]
         of_pairs = _strongest_pair_change(audit, select(pairs, by=by), ("widened", "reversed"))
+        if not (of_pairs or changes):  # The only news, where nothing changed over all rows.
+            of_pairs = _strongest_pair_change(audit, select(pairs, by=by), ("narrowed",))
         for row, text in texts + (widened or [(row, _pair_change(audit, row)) for row in of_pairs]):
             yield opened(f"{opening}{_where(audit, row)}, it {text}.")
             opening = ""
