@@ -27,6 +27,8 @@ def _benchmarks_on_the_path(monkeypatch, tmp_path):
 
 def results(benchmark):
     try:
+        if benchmark.__module__ != "benchmarks.dashboard":
+            return list(benchmark(scale=SCALE))
         with ThreadPoolExecutor(1) as thread:  # Playwright needs a thread in which no other test has started it.
             return thread.submit(lambda: list(benchmark(scale=SCALE))).result()
     except import_module("benchmarks.timing").MissingData as error:
