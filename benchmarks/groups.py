@@ -1,6 +1,6 @@
 """Group rates against Fairlearn.
 
-The rates alone, with their intervals, take 0.064 s, and a whole audit is in docs/performance.md.
+The rates alone, with their intervals, take 0.046 s, and a whole audit is in docs/performance.md.
 """
 
 from collections.abc import Iterator
