@@ -3,9 +3,6 @@
 50 segments take 1.5 times as long as the plain audit on 30,000 rows, and 1.2 times on a million. On Adult, the search
 takes 0.56 s, 13 times as fast as the scan, and each finds a planted subgroup in 10 of 10. The scan gets deciles and a
 penalty of 3, with which it is quicker and closer than with its default.
-
-On a million rows, a whole audit takes 0.64 s with segments, 2.3 with units, 2.6 with controls, 1.5 with a challenger,
-3.6 with subgroups and 0.55 with amounts. None is over 8.4 times what a tenth of the rows take.
 """
 
 import logging

@@ -125,7 +125,10 @@ def run_python(words):
     """All that is outside `if __name__ == "__main__"`. Any further words name its functions."""
     script, *parts = [words[1].replace(".", "/") + ".py", *words[2:]] if words[0] == "-m" else words
     assert 'if __name__ == "__main__":' in (ROOT / script).read_text("utf-8")
-    assert runpy.run_path(str(ROOT / script)).keys() >= set(parts)
+    with pytest.MonkeyPatch.context() as patch:
+        if words[0] != "-m":
+            patch.syspath_prepend((ROOT / script).parent)  # As Python does for a script.
+        assert runpy.run_path(str(ROOT / script)).keys() >= set(parts)
 
 
 def run_make(words):

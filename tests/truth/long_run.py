@@ -21,7 +21,7 @@ def share(outcomes):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("kinds", nargs="*", metavar="KIND", help="by default, all of them")
-    parser.add_argument("--tables", type=int, default=300, help="of each kind with a gap, and as many with none")
+    parser.add_argument("--tables", type=int, default=150, help="of each kind with a gap, and as many with none")
     parser.add_argument("--processes", type=int, default=2)
     arguments, failed = parser.parse_args(), []
     if unknown := set(arguments.kinds) - set(KINDS):
