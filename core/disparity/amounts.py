@@ -1,7 +1,8 @@
 """Estimators of an amount's level and of its errors."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 
 import numpy as np
 
@@ -90,26 +91,25 @@ class GroupAmounts:
             sizes = means.draws if self.rows.by_person else means.size
             has_few = sizes[pairs].min(1) < min_rows_for_mean(self.settings)
             columns["doubt"] = np.array([None, UNSEEN_TAIL])[has_few.astype(int)]
-        return columns | self.tolerances(first, second) | self._void(len(first), measure)
+        return columns | self.tolerances(first, second) | self._constant_doubt(len(first), measure)
 
-    def _void(self, count: int, measure: str) -> Columns:
+    def _constant_doubt(self, count: int, measure: str) -> Columns:
         """The doubt of an amount that is the same in every row. Its errors can still differ."""
         return {"doubt": np.full(count, ONE_VALUE)} if measure in ("mean", "median") and self._is_constant else {}
 
     def _median_gaps(self, first: np.ndarray, second: np.ndarray, z: float) -> Columns:
-        if z not in self._medians:
-            self._medians[z] = self.quantiles(_MIDDLE, z)[:, 0]
-        medians = self._medians[z]
+        medians = self._medians(z)
         gap = difference(medians[first], medians[second])
         return (
             gap.columns("gap")
             | self.tolerances(first, second, ("median", medians.value))
-            | self._void(len(first), "median")
+            | self._constant_doubt(len(first), "median")
         )
 
     @cached_property
-    def _medians(self) -> dict[float, Estimate]:
-        return {}
+    def _medians(self) -> Callable[[float], Estimate]:
+        """Each cell's median, with limits at a normal quantile. It is kept for the next block of pairs."""
+        return cache(lambda z: self.quantiles(_MIDDLE, z)[:, 0])
 
     def tolerances(self, first: np.ndarray, second: np.ndarray, level: tuple[str, np.ndarray] | None = None) -> Columns:
         """The gap tolerance is a share of a `scale`: the reference's mean or other `level`, if there is a true zero.

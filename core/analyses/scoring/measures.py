@@ -12,13 +12,13 @@ from ...data.values import Categories
 from ...disparity.grouping import Grouping
 from ...disparity.pairwise import compare
 from ...disparity.rates import refusal_rate
+from ...disparity.verdicts import SEVERITY
 from ...errors import Notice, counted, listing
 from ...models.evidence import Evidence
 from ...models.external.backend import Refused
 from ...models.external.scorer import ExternalScorer
 from ...models.scorer import Answers, AtLeast
 from ...results.figures import estimate, percent
-from ...results.findings import GRAVEST_FIRST
 from ...results.result import Result, gathered
 from ...stats.comparisons import between
 from ...stats.counts import Rate
@@ -107,7 +107,7 @@ def _refusals(rows: Rows, failed: np.ndarray, settings: Any, notices: list[str])
 
 def _refusal_table(rows: Rows, attribute: str, failed: np.ndarray, comparisons: pd.DataFrame) -> pd.DataFrame:
     """Each group beside the `others`. Its `verdict` is the gravest of the pairs in which it may be the worse off."""
-    groups, severity, records = rows.attributes[attribute], GRAVEST_FIRST.index, []
+    groups, records = rows.attributes[attribute], []
     for code, name in enumerate(groups.names):
         sides = Categories(np.where(groups.codes < 0, -1, groups.codes != code), (name, "others"))
         rate = Rate.of(cell_means(rows.design, sides, None, np.asarray, failed), (2,))
@@ -121,5 +121,5 @@ def _refusal_table(rows: Rows, attribute: str, failed: np.ndarray, comparisons: 
         other_way = -row["low"] if row["metric"] == "no_answer" else 1 / row["low"] if row["low"] else np.inf
         for side, reach in (("group", row["high"]), ("reference", other_way)):
             verdict = row["verdict"] if reach > row["tolerance"] or pd.notna(row["doubt"]) else CLEAR
-            verdicts[row[side]] = min(verdicts[row[side]], verdict, key=severity)
+            verdicts[row[side]] = min(verdicts[row[side]], verdict, key=SEVERITY.__getitem__)
     return table.assign(verdict=list(verdicts.values()))[table.n > 0]
