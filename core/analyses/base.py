@@ -82,10 +82,13 @@ class Remark(NamedTuple):
     """A line for a part of the report that all analyses share. Facts of one `name` are joined.
 
     A "but" is a caveat that also follows a calm headline, and a "yet" follows any.
-    A "fix" is about a model that is proposed. The summary does not repeat the findings whose claims a caveat `quotes`.
+    An "answer" replies on page one to a question that the user put, which its `name` labels. A "fix" says more of a
+    model that is proposed. The summary does not repeat the findings whose claims a caveat `quotes`.
     """
 
-    place: Literal["headline", "but", "yet", "caveat", "fix", "fact", "unassessed", "method", "limit", "record"]
+    place: Literal[
+        "headline", "but", "yet", "answer", "caveat", "fix", "fact", "unassessed", "method", "limit", "record"
+    ]
     text: str
     name: str = ""
     quotes: tuple[Finding, ...] = ()

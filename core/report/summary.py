@@ -111,11 +111,11 @@ def summary(audit: Audited) -> Summary:
     facts = {"Audited": f"{shortened(audit.outline.name)}: {shortened(audit.subject, 200)}", "Rows": account(audit)}
     lines: dict[str, list[str]] = {"caveat": audit.judged_again, "unassessed": [], "fix": []}
     quoted: set[Finding] = set()
-    for place, text, name, quotes in remarks(audit, "yet", "but", "fact", *lines):
+    for place, text, name, quotes in remarks(audit, "yet", "but", "answer", "fact", *lines):
         if place in ("yet", "but") and text[1:] in headline:  # A saved headline is only text, by its release's rules.
             continue
         quoted.update(quotes)
-        if place in ("yet", "but"):
+        if place in ("yet", "but", "answer"):
             lines["caveat"].append(text)
         elif place == "fact":
             facts[name] = f"{facts[name]}; {text}" if name in facts else text
