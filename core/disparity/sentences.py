@@ -77,15 +77,16 @@ def rate_claim(voice: Voice, row: Row) -> str:
     """Only a gap whose direction is sure is put as "more often" or "less often"."""
     words, measure, attribute, class_ = voice.words, row["measure"], row["attribute"], row["class"]
     rate, other = map(rounding(row).percent, (row["group_value"], row["reference_value"]))
-    decided, among, opening = voice.decision(class_), voice.denominator(measure, class_), ""
+    decided, among = voice.decision(class_), voice.denominator(measure, class_)
     group, reference = sides(voice, row)
-    if among.startswith("who") and words.is_adjective(attribute, row["group"]):
-        group = f"{group} {among}"
-    elif among:
-        opening, group = f"among {words.people} {among}, ", words.members(attribute, row["group"], again=True)
+    opening = f"among {'those' if words.are_people else words.people} {among}, " if among else ""
     if measure in ("precision", "accuracy"):
         about = "" if words.outline.positive or among else f" on {words.class_name(class_)}"
         return f"{opening}the decision{about} was right for {rate} of {group}, against {other} of {reference}."
+    if not words.are_people:
+        rows, whom = words.members(attribute, row["group"], that=among), words.who(attribute, row["reference"])
+        whom = reference if reference.startswith("those with ") else whom
+        return f"of {rows}, {rate} {decided}, against {other} for {whom}."
     if _is_notable(row):
         often = _how_often(row["group_value"], row["reference_value"])
         return f"{opening}{group} {decided} {often} {reference}: {rate} against {other}."
@@ -131,8 +132,7 @@ def calibration_claim(voice: Voice, row: Row) -> str:
     if row["verdict"] == NOT_APPLICABLE:
         return f"the score's meaning could not be compared for {group} and {reference}: no scores are alike."
     percent = Rounding.of(row["gap_low"], row["gap_high"]).percent
-    had = voice.words.truly(row["class"]).removeprefix("who ")
-    had = f"had {had.removeprefix('with ')}" if had.startswith("with ") else had
+    had = voice.words.happened(row["class"]) or f"had {voice.words.truly(row['class']).removeprefix('with ')}"
     start = f"at the same scores{_band(row)}, {percent(row['group_value'])} of"
     end = f"{had}, against {percent(row['reference_value'])} of {reference}."
     if not _is_notable(row):

@@ -40,7 +40,7 @@ class Voice:
         """The clause that narrows a group to those whom a rate is over; empty where that is the whole group."""
         if rate in ("tpr", "fpr"):
             return self.words.truly(class_, rate == "tpr")
-        return f"who {self.words.decided(class_)}" if rate == "precision" else ""
+        return f"{self.words.relative} {self.words.decided(class_)}" if rate == "precision" else ""
 
     def counts(self, rate: float, n: int) -> str:
         """As in "805 of 1,795". Sampling weights leave only the denominator."""

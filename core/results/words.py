@@ -10,10 +10,16 @@ from ..data.outcomes import class_from_cut
 from ..data.roles import TableOptions
 from ..data.values import fold
 from .figures import shortened
+from .group_names import may_be_young, names_persons, persons_of, preposition, trait
+from .outcome_names import Event, event_of, named_event, names_nothing, names_prediction, says_yes
 from .outline import Outline
 
 _CODES = {"yes", "true", "false", "other", "others", "all others", "unknown", "none", "both"}
-_DESCRIBES_PEOPLE = re.compile(r"race|ethnic|sex|gender|religio|national", re.IGNORECASE)
+_MASS_AMOUNT = re.compile(r"\b(pay|salary|income|compensation|rent)$")
+_AMOUNT = re.compile(r"\b(score|rating|rate|limit|price|premium|amount|bonus|wage|cost|fee)$")
+_NOUN = "\0"  # No cell holds it, since `tidy` takes it out.
+ANSWER_WORDS = 35
+"""The most words that page one has for the answer to one question."""
 
 
 @lru_cache(1024)
@@ -24,6 +30,38 @@ def is_plain_word(value: str) -> bool:
 def _is(column: object, value: str) -> str:
     """As in "veteran = yes", or "income >50K"."""
     return f"{shortened(column)}{' ' if value.startswith(tuple('<>≤≥')) else ' = '}{shortened(value)}"
+
+
+def _marked(participle: str, is_so: bool) -> str:
+    """True of a participle whether its verb is active or passive."""
+    return f"were {'' if is_so else 'not '}marked as {participle}"
+
+
+def _opposite(outcome: str) -> str | None:
+    """The negation of the user's words for an outcome, where its first word shows how to form it."""
+    verb, _, rest = outcome.partition(" ")
+    if verb in ("were", "are"):
+        return f"{verb} {rest[4:]}" if rest.startswith("not ") else f"{verb} not {rest}"
+    return f"had not {outcome}" if re.search("(ed|aid)$", verb) else None
+
+
+def spoken(column: str, most: int = 60) -> str:
+    """A column's name in running text: "debt ratio" for `debt_ratio`, and in quotes unless it is made of words."""
+    is_words = len(column) <= most and re.fullmatch(r"[A-Za-z]?[a-z]{2,}([_ ][A-Za-z]?[a-z]+)*", column)
+    return column.replace("_", " ").lower() if is_words else f"'{shortened(column, most)}'"
+
+
+def within(most: int, first: str, *others: str) -> str:
+    """The `first` sentence, and then each of the `others` that still fits within `most` words."""
+    for sentence in filter(None, others):
+        if len(f"{first} {sentence}".split()) <= most:
+            first = f"{first} {sentence}"
+    return first
+
+
+def fullest(most: int, *wordings: str) -> str:
+    """The first of the `wordings` that has at most `most` words, or else the last."""
+    return next((text for text in wordings if len(text.split()) <= most), wordings[-1])
 
 
 def opened(sentence: str) -> str:
@@ -43,15 +81,33 @@ class Words:
 
     @property
     def people(self) -> str:
-        return shortened(
-            self.settings.call_rows or ("rows" if self.settings.text or self.outline.by_person else "people")
-        )
+        """What the rows are. Where a person has several, they are not counted as persons, whatever they are called."""
+        called = self.settings.call_rows
+        if self.outline.by_person and (not called or names_persons(called)):
+            return "applications" if self.persons.endswith(("applicants", "candidates")) else "cases"
+        return shortened(called or ("rows" if self.settings.text else "people"))
+
+    @property
+    def are_people(self) -> bool:
+        """Whether each row is one person."""
+        return not (self.outline.by_person or preposition(self.people))
+
+    @property
+    def persons(self) -> str:
+        """Whom the rows are about."""
+        called = self.settings.call_rows
+        if called and (names_persons(called) or not (self.outline.by_person or preposition(called))):
+            return shortened(called)
+        return (self.outline.by_person and persons_of(self.settings.unit or "")) or "people"
 
     @property
     def amount(self) -> str:
-        """The amount or the score that is audited."""
-        name = self.settings.amount or self.settings.score
-        return f"'{shortened(name)}'" if name else "your model's score"
+        """The amount or the score that is audited, as in "pay", "the credit limit" or "'x2'"."""
+        if not (name := self.settings.amount or self.settings.score):
+            return "your model's score"
+        if _MASS_AMOUNT.search(words := spoken(name)):
+            return words
+        return f"the {words}" if _AMOUNT.search(words) else f"'{shortened(name)}'"
 
     def count(self, number: int) -> str:
         return f"{number:,} {'row' if number == 1 else self.people}"
@@ -69,35 +125,60 @@ class Words:
 
     def _parts(self, attribute: str, group: str) -> list[tuple[str, str]]:
         """An intersection has a column and a value for each of its parts."""
-        columns, values = self.settings.protected, group.split(JOINER)
-        is_joint = attribute == JOINER.join(columns) and len(values) == len(columns)
+        protected, values = self.settings.protected, group.split(JOINER)
+        columns = protected if attribute == JOINER.join(protected) else attribute.split(JOINER)
+        is_joint = set(columns) <= set(protected) and len(values) == len(columns)
         return list(zip(columns, values, strict=True)) if is_joint else [(attribute, group)]
 
-    def _is_self_explanatory(self, attribute: str, group: str) -> bool:
-        """Whether the group's name is plain without its column's."""
-        return all(
-            _DESCRIBES_PEOPLE.search(column) and is_plain_word(value) for column, value in self._parts(attribute, group)
-        )
-
-    def _spelled(self, attribute: str, group: str) -> str:
-        return " and ".join(_is(column, value) for column, value in self._parts(attribute, group))
+    def _described(self, attribute: str, group: str) -> tuple[str, str]:
+        """The words that stand alone, with `_NOUN` where they need one, and the values that need their columns."""
+        kinds: dict[str, list[str]] = {"adjective": [], "noun": [], "age": []}
+        spelled = []
+        for column, value in self._parts(attribute, group):
+            found = trait(column, value, self.outline.groups.get(column, ()))
+            if found and (found.kind == "adjective" or not kinds[found.kind]):
+                kinds[found.kind].append(shortened(found.text))
+            else:
+                spelled.append(_is(column, value))
+        if kinds["noun"] and may_be_young(self.persons):
+            kinds["adjective"].append({"women": "female", "men": "male"}[kinds["noun"].pop()])
+        return " ".join([*kinds["adjective"], *(kinds["noun"] or [_NOUN]), *kinds["age"]]), " and ".join(spelled)
 
     def name(self, attribute: str, group: str) -> str:
-        """As in "Asian", or "veteran = yes"."""
-        return shortened(group) if self._is_self_explanatory(attribute, group) else self._spelled(attribute, group)
+        """A group in a list, as in "Asian", "Black women" or "veteran = yes"."""
+        words, spelled = self._described(attribute, group)
+        words = " ".join(word for word in words.split(" ") if word != _NOUN)
+        return f"{words} with {spelled}" if words and spelled else words or spelled
 
-    def is_adjective(self, attribute: str, group: str) -> bool:
-        return bool(self.settings.call_rows) and self._is_self_explanatory(attribute, group)
+    def label(self, attribute: str, group: str) -> str:
+        """A group at the side of a table, as in "Women", "Black", "Black women" or "veteran = yes"."""
+        name = self.name(attribute, group)
+        return name if self._described(attribute, group)[0] == _NOUN else opened(name)
+
+    def who(self, attribute: str, group: str, again: bool = False) -> str:
+        """A group's people, as in "women", "Asian applicants" or "people with veteran = yes".
+
+        `again` is for when people have just been named, and gives "those with veteran = no".
+        """
+        words, spelled = self._described(attribute, group)
+        noun = "those" if again and words.startswith(_NOUN) else self.persons
+        return words.replace(_NOUN, noun) + (f" with {spelled}" if spelled else "")
 
     def members(self, attribute: str, group: str, again: bool = False, that: str = "") -> str:
-        """As in "Asian applicants", or "people with veteran = yes". `again` is for when the rows have been named.
+        """A group's rows: `who`, where rows are people, or else as in "visits by Black patients".
 
         `that` is a clause to narrow them, as `truly` gives.
         """
-        if self.is_adjective(attribute, group):
-            return f"{shortened(group)} {'ones' if again else self.people} {that}".strip()
-        that = f"and {that.removeprefix('with ')}" if that.startswith("with ") else that
-        return f"{'those' if again else self.people} with {self._spelled(attribute, group)} {that}".strip()
+        words, spelled = self._described(attribute, group)
+        rows = "those" if again else self.people
+        if self.are_people:
+            text = self.who(attribute, group, again)
+        elif words == _NOUN:
+            text = f"{rows} with {spelled}"
+        else:
+            text = f"{rows} {preposition(self.people) or 'for'} {self.who(attribute, group)}"
+        that = f"and {that.removeprefix('with ')}" if spelled and that.startswith("with ") else that
+        return f"{text} {that}".strip()
 
     def class_name(self, class_: str) -> str:
         """As in "'nurse'", or "label = 3"."""
@@ -107,17 +188,44 @@ class Words:
             return f"{shortened(column)} {'≥' if is_high else '<'} {cut:g}"
         return f"'{shortened(class_)}'" if is_plain_word(class_) else _is(column, class_)
 
-    def decided(self, class_: str) -> str:
-        """As in "were hired", or "had offer = yes": what follows those who got this decision."""
-        settings, positive = self.settings, self.outline.positive
-        if settings.call_decision and positive and (class_ == positive or len(self.outline.classes) == 2):
+    def _true_event(self, class_: str) -> Event | None:
+        label = self.settings.label
+        return (
+            event_of(label, class_, self.outline.classes) if label and self.settings.label_threshold is None else None
+        )
+
+    def named_decision(self, class_: str) -> str | None:
+        """`decided`, where the user's words or the table's names say what the decision is."""
+        settings, positive, classes = self.settings, self.outline.positive, self.outline.classes
+        if settings.call_decision and positive and (class_ == positive or len(classes) == 2):
             negation = "" if class_ == positive else "not "
             return f"were {negation}{shortened(settings.call_decision.removeprefix('were '))}"
+        if not positive or (settings.score and not settings.prediction):
+            return None
+        column, truth = settings.prediction or settings.selected, self._true_event(class_)
+        if column and (event := event_of(column, class_, classes)):
+            if not event.is_decision or names_prediction(column) or (truth and truth.past == event.past):
+                return event.predicted
+            return event.happened if event.past.startswith("were ") else _marked(event.past, not event.is_negated)
+        if truth and (not column or (names_prediction(column) and names_nothing(column))):
+            return truth.predicted
+        is_yes = says_yes(class_, classes)
+        if column and is_yes is not None and re.fullmatch("[a-z]{3,}ed", fold(column)) and not names_nothing(column):
+            return _marked(fold(column), is_yes)
+        return None
+
+    def decided(self, class_: str) -> str:
+        """As in "were hired", or "had tier = 2": what follows those who got this decision."""
+        settings, positive = self.settings, self.outline.positive
+        if named := self.named_decision(class_):
+            return named
         if settings.prediction and positive:
             return f"had {_is(settings.prediction, class_)}"
         if settings.score and not settings.prediction:
+            name = spoken(settings.score)
+            score = f"{'an' if name[0].lower() in 'aeio' else 'a'} {name}" if name.endswith(" score") else "a score"
             is_high = (class_ == positive) != settings.low_is_positive
-            return f"had {shortened(settings.score)} {'≥' if is_high else '<'} {settings.threshold:g}"
+            return f"had {score} {'of' if is_high else 'below'} {settings.threshold:g}{' or more' if is_high else ''}"
         if len(self.outline.classes) == 2 and not (settings.label or is_plain_word(class_)):
             return f"were given the {'positive' if class_ == positive else 'negative'} decision"
         return f"were classed as {self.class_name(class_)}"
@@ -128,15 +236,37 @@ class Words:
         negation = "not " if rest.startswith("not ") else ""
         return f"{negation}{'having' if verb == 'had' else 'being'} {rest.removeprefix('not ')}"
 
+    @property
+    def relative(self) -> str:
+        """The pronoun that opens a clause about the rows."""
+        return "who" if self.are_people else "that"
+
+    def happened(self, class_: str) -> str | None:
+        """As in "repaid", or of visits "ended in readmission". It is None for a true outcome that has no words."""
+        settings, is_positive = self.settings, class_ == self.outline.positive
+        event, called = self._true_event(class_), None
+        if (outcome := settings.call_outcome) and self.outline.positive:
+            if not (is_positive or len(self.outline.classes) == 2):
+                return None
+            called = outcome if is_positive else settings.call_other_outcome
+            event = named_event(outcome)
+            event = event.negated(not is_positive) if event and event.happened == outcome else None
+            if not (called or event):
+                called = _opposite(outcome)
+        if event and not self.are_people and called in (None, event.happened):
+            return event.ended
+        return shortened(called) if called else event.happened if event else None
+
     def truly(self, class_: str, so: bool = True) -> str:
-        """As in "who repaid", or "with repaid = 1": what follows those whose true outcome is this class, or is not."""
+        """As in "who repaid", or "with y = 1": what follows those whose true outcome is this class, or is not."""
         settings, classes = self.settings, self.outline.classes
         if not so and len(classes) == 2:
             class_, so = next(other_class for other_class in classes if other_class != class_), True
-        is_positive = class_ == self.outline.positive
-        if settings.call_outcome and self.outline.positive and (is_positive or len(classes) == 2):
-            other = settings.call_other_outcome or f"had not {settings.call_outcome}"
-            return f"who {shortened(settings.call_outcome if is_positive and so else other)}"
+        if so and (happened := self.happened(class_)):
+            return f"{self.relative} {happened}"
+        if not so and settings.call_outcome and class_ == self.outline.positive:
+            if other := settings.call_other_outcome or _opposite(settings.call_outcome):
+                return f"{self.relative} {shortened(other)}"
         if settings.label_threshold is not None:
             return f"with {self.class_name(class_)}"
         other_than = f"{shortened(settings.label)} other than {shortened(class_)}"
