@@ -27,56 +27,66 @@
 #let note(content) = block(text(7.5pt, grey, breakable(content)))
 #let caption(content) = block(sticky: true, above: 1.4em, below: 0.6em, text(7.5pt, grey, breakable(content)))
 
-#let verdict(one) = text(7.5pt)[#box(text(verdict-colours.at(one.verdict), weight: "bold", one.reading)) #h(0.6em) #text(grey, breakable(one.title))]
 #let chart(item) = {
   caption(item.caption)
   image(bytes(item.svg), format: "svg", width: 100%, alt: item.caption)
-}
-#let titled(title, items) = if items.len() > 0 {
-  heading(level: 3, outlined: false, title)
-  list(..items.map(breakable))
 }
 #let cover = {
   text(16pt, weight: "bold", breakable(report.title))
   block(above: 0.9em, text(grey, breakable((report.date, report.auditor).filter(part => part != "").join(" · "))))
 }
 
-#let summary(item, count) = {
-  cover
-  block(fill: luma(243), inset: 9pt, radius: 3pt, width: 100%, {
-    text(11.5pt, weight: "bold", breakable(item.headline))
-    if item.support != "" { par(breakable(item.support)) }
-    if item.lead != none { block(verdict(item.lead)) }
+#let fills = (flagged: rgb("#FBDDCB"), inconclusive: rgb("#FCF3D3"), clear: rgb("#DDF1E8"))
+#let scorecard(card) = {
+  let cell((standing, label, figure, note)) = table.cell(fill: fills.at(standing, default: none), {
+    text(verdict-colours.at(standing, default: grey), weight: if standing == "flagged" { "bold" } else { "regular" }, label)
+    if figure != "" [ #box(figure)]
+    if note != "" [ #text(0.9em, grey, breakable(note, longest: 14))]
   })
+  set text(if card.checks.len() > 5 { 0.8em } else { 0.9em })
+  set par(leading: 0.4em)
+  block(above: 1.2em, below: 0.7em, table(
+    columns: (1.15fr, ..card.checks.map(_ => 1fr)),
+    stroke: (x, y) => (bottom: rule, left: if x > 0 { 1.5pt + white }),
+    inset: 4pt,
+    align: (x, y) => if y == 0 { bottom } else { horizon },
+    table.header([], ..card.checks.map(check => strong(breakable(check, longest: 14)))),
+    ..card.lines.map(line => (breakable(line.label, longest: 18), ..line.cells.map(cell))).flatten(),
+  ))
+  block(text(grey, card.key))
+}
+
+#let summary(item, picture-width) = {
+  cover
+  par(breakable(item.scope))
+  for opening in item.opening { block(stroke: (left: 2pt + grey), inset: (left: 8pt, y: 3pt), strong(breakable(opening))) }
+  block(fill: luma(243), inset: 9pt, radius: 3pt, width: 100%, {
+    text(1.2em, weight: "bold", breakable(item.headline))
+    let verdict = if item.lead != none { box(text(verdict-colours.at(item.lead.verdict), weight: "bold", item.lead.reading)) }
+    if item.support != "" { par[#breakable(item.support) #verdict] }
+  })
+  if item.picture != none {
+    block(sticky: true, below: 0.4em, text(0.9em, grey, breakable(item.picture.caption)))
+    image(bytes(item.picture.svg), format: "svg", width: picture-width, alt: item.picture.caption)
+  }
+  if item.scorecard != none { scorecard(item.scorecard) }
+  for (name, answer) in item.answers { par[*#name.* #breakable(answer)] }
   for caveat in item.caveats { par(breakable(caveat)) }
-  if item.picture != none { chart(item.picture) }
-  if item.fix.len() > 0 {
-    heading(level: 3, outlined: false)[What a fix would cost]
-    par(breakable(item.fix.first()))
-    list(..item.fix.slice(1).map(breakable))
+  if item.unassessed.len() > 0 { par[*Not assessed.* #item.unassessed.map(breakable).join[ ]] }
+  if item.opinion.len() > 0 {
+    block(stroke: 0.6pt + grey, inset: 9pt, radius: 3pt, width: 100%,
+      for part in item.opinion { par[*#part.heading.* #breakable(part.text)] })
   }
-  titled("What to do next", item.steps)
-  if count > 0 {
-    heading(level: 3, outlined: false)[Also found]
-    for one in item.others.slice(0, count) {
-      block[#breakable(one.claim) #text(7.5pt, grey, breakable(one.support)) #verdict(one)]
-    }
-  }
-  titled("Not assessed", item.unassessed)
-  heading(level: 3, outlined: false)[How this was measured]
-  set text(7.5pt)
-  grid(columns: (auto, 1fr), column-gutter: 1.4em, row-gutter: 0.6em,
-    ..item.facts.map(((name, value)) => (text(grey, name), breakable(value))).flatten())
-  if item.key != "" { note(item.key) }
+  if item.continued != "" { par(text(grey, item.continued)) }
 }
 
 #if report.blocks.first().kind != "summary" { cover }
 #for (number, item) in report.blocks.enumerate() {
   if item.kind == "summary" {
-    // As many findings as fit on the page. With very long names, the letters shrink too.
+    // The largest letters with which it fits on the page.
     layout(size => {
-      let tries = range(item.others.len(), -1, step: -1).map(count => summary(item, count))
-      tries += (7.5pt, 6.5pt).map(small => text(small, summary(item, 0)))
+      let tries = ((10pt, 100%), (9.5pt, 100%), (9pt, 100%), (8.5pt, 85%), (7.5pt, 70%), (6.5pt, 60%))
+      let tries = tries.map(((letters, picture-width)) => text(letters, summary(item, picture-width)))
       let fitting = tries.find(one => measure(one, width: size.width).height <= size.height)
       if fitting == none { tries.last() } else { fitting }
     })

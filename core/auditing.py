@@ -142,7 +142,6 @@ class Audit(Audited, Tables):
 
     def _start(self, settings: Settings, outline: Outline, evidence: Evidence | None) -> None:
         super().__init__(settings, outline, evidence)
-        self.report: dict[str, Any] = {}
         self._locks = self._new_locks()
 
     def _new_locks(self) -> dict[str, Any]:
@@ -336,30 +335,37 @@ class Audit(Audited, Tables):
         title: str | None = None,
         auditor: str | None = None,
         notes: str | None = None,
+        conclusion: str | None = None,
+        recommendations: str | None = None,
+        lead: str | None = None,
+        comments: Mapping[str, str] | None = None,
+        tool: str | None = None,
         dated: date | None = None,
         sections: list[str] | None = None,
         include_rows: bool | None = None,
     ) -> bytes:
         """The report; it is also written to `path`, if given. It is as `shown`.
 
+        The `conclusion` and the `recommendations` go on page one, as does the name of the `tool`. `lead` is the `id` of
+        the finding that opens it, and `comments` has a text for any finding's `id`.
+
         `sections` chooses among the keys of `evenhand.report.pdf.SECTIONS`. The summary and the record always stay.
         """
-        from .report.pdf import report_blocks, typeset
-
-        cover = self._cover(
-            title=title, auditor=auditor, notes=notes, dated=dated, sections=sections, include_rows=include_rows
-        )
-        return written(path, typeset(report_blocks(self.shown(cover.include_rows), cover), cover))
+        cover = {"title": title, "auditor": auditor, "notes": notes, "dated": dated, "tool": tool}
+        opinion = {"conclusion": conclusion, "recommendations": recommendations, "lead": lead, "comments": comments}
+        return written(path, self._typeset(False, **cover, **opinion, sections=sections, include_rows=include_rows))
 
     @writes_file
     def to_html(self, path: str | PathLike[str] | None = None, **keywords: Any) -> str:
         """The report as one page that needs no other file. It takes the keywords of `to_pdf`."""
+        return written(path, self._typeset(True, **keywords)).decode()
+
+    def _typeset(self, as_html: bool, **keywords: Any) -> bytes:
         from .report.pdf import report_blocks, typeset
 
-        cover = self._cover(**keywords)
-        return written(
-            path, typeset(report_blocks(self.shown(cover.include_rows), cover), cover, as_html=True)
-        ).decode()
+        cover, annotated = self._cover(**keywords), copy(self.complete())
+        annotated.report = dict(vars(cover))
+        return typeset(report_blocks(annotated.shown(), cover), cover, as_html)
 
     @writes_file
     def to_xlsx(self, path: str | PathLike[str] | None = None, *, include_rows: bool | None = None) -> bytes:
@@ -406,7 +412,7 @@ class Audit(Audited, Tables):
         shown = self.shown(include_rows).with_ranks()
         shareable_opening = opening(shareable(shown))
         judgement = replace(self._judgement(), opening=opening(shown), shareable_opening=shareable_opening)
-        parts = settings.public(), shown.outline, shown.results, self.judged, self.report, table, kept
+        parts = settings.public(), shown.outline, shown.results, self.judged, shown.report, table, kept
         return saving.Saved(*parts, judgement, shown.is_shareable)
 
     def _judgement(self) -> Judgement:

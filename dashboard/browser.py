@@ -10,6 +10,7 @@ from evenhand.render.html import STYLE
 _ASSETS = files("evenhand.assets")
 _STYLE = f"<style>{STYLE}{(_ASSETS / 'dashboard.css').read_text(encoding='utf-8')}</style>"
 _SCRIPTS = "".join((_ASSETS / name).read_text(encoding="utf-8") for name in ("declutter.js", "navigation.js"))
+_CELL_LISTENER = (_ASSETS / "scorecard.js").read_text(encoding="utf-8")
 ICON = (_ASSETS / "icon.svg").read_text(encoding="utf-8")
 
 
@@ -33,9 +34,17 @@ def _when_drawn(selector: str, action: str) -> None:
     )
 
 
-def scroll_to_tabs() -> None:
+def scroll_to_evidence() -> None:
     with st.container(key="unseen-scroll"):
-        _when_drawn("[data-testid=stTabs]", "found.scrollIntoView({behavior: `smooth`})")
+        _when_drawn(".st-key-evidence", "found.scrollIntoView({behavior: `smooth`})")
+
+
+def pressed_cell() -> str | None:
+    """The value of the scorecard's button that caused this run, if one did."""
+    listener = st.components.v2.component("scorecard", js=_CELL_LISTENER)
+    with st.container(key="unseen-scorecard"):
+        pressed = listener(key="scorecard", on_cell_change=lambda: None).cell
+    return pressed if isinstance(pressed, str) else None
 
 
 def save(content: bytes | str, name: str, kind: str, token: str) -> None:

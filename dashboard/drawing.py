@@ -45,7 +45,7 @@ Pick = Callable[[list[int]], None]
 
 def composed(compose: Callable[..., _Composed], audit: Audit, *choices: Hashable) -> _Composed:
     """`compose(audit, *choices)`, cached until the audit changes. A generator of blocks is returned as a list."""
-    state, cache = (audit, audit.results, audit.settings), current().composed
+    state, cache = (audit, audit.results, audit.settings, audit.report.get("lead")), current().composed
     if cache.get("state") != state:
         cache.update(state=state, call=lru_cache(_CACHE_SIZE)(partial(_compose, audit)))
     return cast(_Composed, cache["call"](compose, *choices))

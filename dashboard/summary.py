@@ -1,4 +1,4 @@
-"""The summary on a page: who is worse off, by how much, how surely, and a button for each next step."""
+"""The summary on a page: the lead finding, a scorecard whose cells open their evidence, and buttons for next steps."""
 
 from functools import cache
 
@@ -6,18 +6,16 @@ import streamlit as st
 
 import evenhand
 from evenhand.dashboard import browser, show
-from evenhand.dashboard.drawing import FOLD_OF, draw, write
+from evenhand.dashboard.drawing import FOLD_OF, MOST_ROWS, draw, write
 from evenhand.dashboard.escaping import markdown
 from evenhand.dashboard.sessions import current
 from evenhand.data.reading.files import read_bytes
 from evenhand.errors import Notice
 from evenhand.examples import EXAMPLES
 from evenhand.render import html
-from evenhand.render.safe_text import PROSE
 from evenhand.report.summary import summary
-from evenhand.results.blocks import Step, Summary, Text
-
-_MAX_CAVEATS_BESIDE = 2  # More caveats than these go below the picture, where there is room.
+from evenhand.results.blocks import Step, Summary
+from evenhand.results.scorecard import Scorecard
 
 
 @cache
@@ -34,7 +32,7 @@ def _follow_step(step: Step) -> None:
     workspace = current()
     if step.place == "threshold":
         workspace.choices["view.tab.findings"] = "Threshold"
-        browser.scroll_to_tabs()
+        browser.scroll_to_evidence()
         return
     if step.settings:
         workspace.run_again(**step.settings)
@@ -69,16 +67,41 @@ def offer_to_rejudge(audit: evenhand.Audit) -> None:
                 st.rerun()
 
 
-def draw_summary(block: Summary, has_rows: bool) -> None:
-    write(f"<p class='eh-headline'>{html.escaped(block.headline, PROSE)}</p>")
+def _scorecard(card: Scorecard, audit: evenhand.Audit) -> None:
+    cards = {"short": card.folded(html.MOST_GROUPS), "whole": card}
+    markup = html.scorecard(cards["short"], "short")
+    if cards["short"] is not card and len(card.lines) <= MOST_ROWS:
+        markup += f"<details><summary>All {len(card.lines):,} groups</summary>{html.scorecard(card, 'whole')}</details>"
+    write(markup)
+    cells = {
+        f"{name} {row} {column}": (check, line.label, cell)
+        for name, shown in cards.items()
+        for row, line in enumerate(shown.lines)
+        for column, (check, cell) in enumerate(zip(shown.checks, line.cells, strict=True))
+    }
+    check, group, cell = cells.get(browser.pressed_cell() or "", ("", "", None))
+    if not (cell and (source := cell.source)):
+        return
+    if not (titles := [tab.title for tab in audit.analyses[source.analysis].tabs]):
+        st.switch_page(show.page_path("shifts"))
+    current().choices |= {
+        "view.tab.findings": check if check in titles else titles[0],
+        "view.attribute": source.attribute,
+        "view.class": source.class_,
+    }
+    st.session_state["opened cell"] = f"{group}, {check.lower()}: {cell.text(with_interval=True)}. {source.sentence}"
+    browser.scroll_to_evidence()
+
+
+def draw_summary(block: Summary, audit: evenhand.Audit) -> None:
+    write(html.lead(block))
+    if block.scorecard:
+        _scorecard(block.scorecard, audit)
     text_column, chart_column = st.columns(2, gap="medium")
     with text_column:
-        write(html.support(block) + ("<p><b>What to do next</b></p>" if block.steps else ""))
-        _step_buttons(list(block.steps), has_rows)
-        draw(Text("paragraph", caveat) for caveat in block.caveats[:_MAX_CAVEATS_BESIDE])
+        write("<p><b>What to do next</b></p>" if block.steps else "")
+        _step_buttons(list(block.steps), audit.has_rows)
+        write(html.answers(block))
     with chart_column:
         draw([block.picture] if block.picture else [])
-    write(
-        "".join(html.block_html(Text("paragraph", caveat)) for caveat in block.caveats[_MAX_CAVEATS_BESIDE:])
-        + html.summary_details(block)
-    )
+    write(html.summary_details(block))

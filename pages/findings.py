@@ -19,12 +19,15 @@ if open_audit and open_audit.settings.concept and not open_audit.settings.protec
 audit = show.audit_with(leading)
 overview = composed(summary, audit)
 offer_to_rejudge(audit)
-draw_summary(overview, audit.has_rows)
-draw([Notices(audit.notices), *([Text("section", "The evidence")] if audit.settings.protected else [])])
+draw_summary(overview, audit)
+draw([Notices(audit.notices)])
 if not audit.settings.protected:
     st.page_link(show.page_path("shifts"), label="See every edit", icon=":material/swap_horiz:")
     st.stop()
 
+with st.container(key="evidence"):
+    opened_cell = st.session_state.pop("opened cell", "")
+    draw([Text("section", "The evidence"), *([Text("paragraph", opened_cell)] if opened_cell else [])])
 with st.container(horizontal=True):
     attribute = show.attribute_choice(list(audit.outline.groups), overview.lead.attribute if overview.lead else None)
     classes = composed(audit.analyses[leading].classes, audit, attribute) or [audit.outline.positive]

@@ -22,7 +22,7 @@ from ..models.evidence import Evidence
 from ..progress import Progress
 from ..results.blocks import Block, Blocks, Step, Text
 from ..results.charts import Chart, Mark, marks
-from ..results.findings import GRAVEST_FIRST, Finding, ranked
+from ..results.findings import GRAVEST_FIRST, Finding, possible_leads, ranked
 from ..results.judgement import Judgement
 from ..results.outline import Outline
 from ..results.result import Result, appended
@@ -78,20 +78,34 @@ class Tab(NamedTuple):
     choice: Callable[["Audited", str], Choice] | None = None
 
 
+Place = Literal[
+    "scope",
+    "opening",
+    "headline",
+    "but",
+    "yet",
+    "answer",
+    "caveat",
+    "unassessed",
+    "fix",
+    "fact",
+    "method",
+    "limit",
+    "record",
+]
+
+
 class Remark(NamedTuple):
     """A line for a part of the report that all analyses share. Facts of one `name` are joined.
 
     A "but" is a caveat that also follows a calm headline, and a "yet" follows any.
-    An "answer" replies on page one to a question that the user put, which its `name` labels. A "fix" says more of a
-    model that is proposed. The summary does not repeat the findings whose claims a caveat `quotes`.
+    An "answer" replies on page one to a question that the user put, which its `name` labels, and an "opening" does so
+    above the headline. A "scope" is a phrase on whom the audit covers. A "fix" says more of a model that is proposed.
     """
 
-    place: Literal[
-        "headline", "but", "yet", "answer", "caveat", "fix", "fact", "unassessed", "method", "limit", "record"
-    ]
+    place: Place
     text: str
     name: str = ""
-    quotes: tuple[Finding, ...] = ()
 
 
 class AboutRows(NamedTuple):
@@ -176,6 +190,9 @@ class Audited:
     is_shareable: bool = False
     """Whether its results have passed `sharing.filter`, and so hold nothing of single rows."""
 
+    report: dict[str, Any] = field(default_factory=dict)
+    """What the auditor wrote and chose, as the keywords of `Audit.to_pdf`."""
+
     _stacked: tuple[tuple[Result, ...], dict[str, pd.DataFrame]] | None = field(default=None, init=False)
 
     @property
@@ -252,14 +269,24 @@ class Audited:
 
     @property
     def verdicts(self) -> list[Finding]:
-        """The findings about what was audited: flagged ones first, and the firmest harm first among them."""
+        """The findings about what was audited: flagged ones first, and the firmest harm first among them.
+
+        The one that the auditor chose to lead comes before the others that are as grave.
+        """
+        findings = self._ranked_findings()
+        if chosen := self.report.get("lead"):
+            first = [finding for finding in possible_leads(findings) if finding.id == chosen]
+            return first + [finding for finding in findings if finding not in first]
+        return findings
+
+    def _ranked_findings(self) -> list[Finding]:
         results = (result for name, result in self.current.items() if not self.analyses[name].gate)
         return ranked(finding for result in results for finding in result.findings)
 
     def with_ranks(self) -> Self:
         """A copy whose findings store their `rank`, so that rounding or withholding figures cannot reorder them."""
         pinned = copy(self)
-        ranks = {finding: rank for rank, finding in enumerate(pinned.verdicts)}
+        ranks = {finding: rank for rank, finding in enumerate(pinned._ranked_findings())}
         pinned.results = tuple(
             replace(result, findings=tuple(replace(finding, rank=ranks.get(finding)) for finding in result.findings))
             for result in pinned.results
@@ -292,6 +319,15 @@ class Audited:
         if self.settings.has_scorer:
             return "your model", self.tables["scorer"].description.iloc[0]
         return self.actor, self.model.description.iloc[0]
+
+    @property
+    def subject_in_brief(self) -> str:
+        """As `subject`, for a client: a model is not named by its file or its address."""
+        settings = self.settings
+        if settings.selected or settings.prediction or settings.is_continuous or settings.score:
+            return self.subject
+        is_trained_here = not settings.has_scorer and self.model.kind.iloc[0] != "own"
+        return "the decisions of a model trained for this audit" if is_trained_here else "the model's decisions"
 
     @property
     def subject(self) -> str:

@@ -13,11 +13,22 @@ from ..data.output import csv_bytes, write_files
 from ..errors import InputError
 from ..models.evidence import Evidence
 from ..models.export import export_targets
+from ..report.annotations import check_annotations
 from ..settings import Settings
 
 _KINDS = ("json", "pdf", "html", "xlsx", "hiring_summary", "save", "worksheet")
-_SUMMARY_OPTIONS = ("tool", "distribution_date", "data_source", "omission_reason")
-_REPORT_OPTIONS = ("title", "auditor", "notes", "include_rows", *_SUMMARY_OPTIONS)
+_SUMMARY_OPTIONS = ("distribution_date", "data_source", "omission_reason")
+_REPORT_OPTIONS = (
+    "title",
+    "auditor",
+    "notes",
+    "conclusion",
+    "recommendations",
+    "lead",
+    "tool",
+    "include_rows",
+    *_SUMMARY_OPTIONS,
+)
 
 
 class Outputs:
@@ -27,6 +38,10 @@ class Outputs:
         self.paths: dict[str, Path] = {kind: options[kind] for kind in _KINDS if options[kind]}
         self.export: Path | None = options.get("export")
         self.report = {name: options[name] for name in _REPORT_OPTIONS if options[name]}
+        if comments := options["comment"]:
+            self.report["comments"] = {
+                name: "\n\n".join(text for other, text in comments if other == name) for name, _ in comments
+            }
         self._inputs = InputFiles()
         self._targets: list[Path] = []
 
@@ -36,9 +51,9 @@ class Outputs:
         self._inputs, self._targets = inputs, [*self.paths.values(), *exported]
         check_outputs(self._targets, inputs, self.export)
         if self.report.keys() & _SUMMARY_OPTIONS and not self.paths.keys() & {"hiring_summary", "save"}:
-            raise InputError(
-                "The tool, its date, the data's source and a reason are for --hiring-summary. Give that too."
-            )
+            raise InputError("The tool's date, the data's source and a reason are for --hiring-summary. Give that too.")
+        if "tool" in self.report and not self.paths.keys() & {"hiring_summary", "save", "pdf", "html"}:
+            raise InputError("The tool's name is for a report or for --hiring-summary. Give one of them too.")
         if "omission_reason" in self.report and not settings.omit_small_groups:
             raise InputError("The reason is for leaving out groups under 2%. Give --omit-small-groups, or no reason.")
         if "hiring_summary" in self.paths:
@@ -72,7 +87,7 @@ class Outputs:
     def write(self, audit: Audit) -> Audit:
         """Write all of them, or none. Returns the filtered audit that they were all written from."""
         audit.report = dict(self.report)
-        shown = audit.shown()
+        check_annotations(shown := audit.shown())
         writers: dict[str, Callable[[], bytes]] = {
             "json": lambda: shown.to_json().encode(),
             "pdf": shown.to_pdf,

@@ -4,7 +4,8 @@ Both reflow to any width, so that no label overlaps and no column is cut off. Al
 """
 
 import base64
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
+from dataclasses import replace
 from html import escape
 from importlib.resources import files
 
@@ -12,16 +13,18 @@ import numpy as np
 import pandas as pd
 
 from ..errors import Notice
-from ..results.blocks import Block, Bullets, Detail, Listing, Marked, Notices, SideBySide, Summary, Text
+from ..results.blocks import Block, Bullets, Detail, Listing, Marked, Notices, PageOne, SideBySide, Summary, Text
 from ..results.charts import Forest, Heat, Mark, Plot
 from ..results.figures import decimal, estimate, percent, points, shortened
 from ..results.findings import Finding
-from ..results.glossary import KEY, MEANINGS
+from ..results.glossary import MEANINGS
+from ..results.scorecard import Cell, Scorecard
 from .code import TOO_LONG, folded
 from .safe_text import LINE, NAME, PROSE, legible, legible_parts, spelled
 
 STYLE = (files("evenhand.assets") / "blocks.css").read_text(encoding="utf-8")
 _TAGS = {"section": "h3", "subsection": "h3", "lead": "h4"}
+MOST_GROUPS = 8
 _MOST_ROWS, _VISIBLE_ROWS = 50, 12
 _PROSE = 60
 
@@ -67,7 +70,12 @@ def block_html(block: Block) -> str:
         case SideBySide(parts) | Detail(parts):
             return "".join(map(block_html, parts))
         case Summary():
-            return summary(block, _for_python)
+            steps = _bullets(_for_python(step.text) for step in block.steps)
+            card = block.scorecard and block.scorecard.folded(MOST_GROUPS)
+            next_steps = _tag("h3", "What to do next") + steps if block.steps else ""
+            return _summary(replace(block, scorecard=card)) + next_steps + summary_details(block)
+        case PageOne(summary, opinion, _):
+            return _summary(summary) + "".join(_labelled(*part) for part in opinion)
         case Forest():
             return _forest(block)
         case Plot() | Heat():
@@ -89,37 +97,55 @@ def _verdict(finding: Finding) -> str:
     return f"{_tag('b', finding.reading, f'eh-{finding.verdict}')} <span class='eh-note'>{name}</span>"
 
 
-def support(block: Summary) -> str:
-    """The words under the headline."""
-    return f"<p>{escaped(block.support)} {_verdict(block.lead) if block.lead else ''}</p>"
+def _labelled(label: str, text: str) -> str:
+    return f"<p>{_tag('b', f'{label}.')} {escaped(text, PROSE)}</p>"
+
+
+def lead(block: Summary) -> str:
+    """The headline, with what comes before it and the words under it."""
+    opening = "".join(_tag("p", text, "eh-opening") for text in block.opening)
+    support = f"<p>{escaped(block.support)} {_verdict(block.lead) if block.lead else ''}</p>"
+    return opening + _tag("p", block.headline, "eh-headline", PROSE) + support
+
+
+def answers(block: Summary) -> str:
+    """The answers to the user's questions, the caveats, and what was not assessed."""
+    parts = [_labelled(*answer) for answer in block.answers] + [_tag("p", caveat) for caveat in block.caveats]
+    return "".join(parts) + (_labelled("Not assessed", " ".join(block.unassessed)) if block.unassessed else "")
 
 
 def summary_details(block: Summary) -> str:
-    """What follows the leading finding."""
-    others = "".join(
-        f"<p>{escaped(finding.claim)}<br>{_tag('span', finding.support, 'eh-note')} {_verdict(finding)}</p>"
-        for finding in block.others
-    )
-    fix = _tag("p", block.fix[0]) + _bullets(block.fix[1:]) if block.fix else ""
-    titled = {"What a fix would cost": fix, "Also found": others}
-    titled["Not assessed"] = _bullets(block.unassessed) if block.unassessed else ""
-    facts = [f"{name}: {fact}" for name, fact in block.facts.items()]
-    if block.tally:
-        facts.append(f"{block.tally} {KEY}")
-    return (
-        _tag("p", f"Audited: {block.facts['Audited']}.", "eh-note")
-        + "".join(f"{_tag('h3', title)}{content}" for title, content in titled.items() if content)
-        + f"<details><summary>How this was measured</summary>{_bullets(facts)}</details>"
-    )
+    """What a client need not read."""
+    fix = _tag("h3", "More on the fix") + _bullets(block.fix) if block.fix else ""
+    facts = _bullets(f"{name}: {fact}" for name, fact in block.facts.items())
+    audited = _tag("p", f"Audited: {block.facts['Audited']}.", "eh-note")
+    return f"{audited}{fix}<details><summary>How this was measured</summary>{facts}</details>"
 
 
-def summary(block: Summary, worded: Callable[[str], str]) -> str:
-    """The summary as HTML. `worded` rewrites each step's text, to name its setting for this kind of reader."""
-    parts = [_tag("h3", block.headline), support(block), *(_tag("p", text) for text in block.caveats)]
-    parts += [block_html(block.picture)] if block.picture else []
-    if block.steps:
-        parts += [_tag("h3", "What to do next"), _bullets(worded(step.text) for step in block.steps)]
-    return "".join([*parts, summary_details(block)])
+def _summary(block: Summary) -> str:
+    picture = block_html(block.picture) if block.picture else ""
+    card = scorecard(block.scorecard) if block.scorecard else ""
+    return _tag("p", block.scope) + lead(block) + picture + card + answers(block)
+
+
+def scorecard(card: Scorecard, name: str = "") -> str:
+    """With a `name`, a cell that has evidence is a button, whose value is that name, its line and its column."""
+
+    def written(cell: Cell, value: str) -> str:
+        parts = [_tag("b", cell.standing.label), escaped(cell.figure), cell.note and _tag("small", cell.note)]
+        content = " ".join(filter(None, parts))
+        content = f"<button type='button' value='{value}'>{content}</button>" if name and cell.source else content
+        return f"<td class='eh-is-{cell.standing.name.lower()}' title='{escaped(cell.estimate)}'>{content}</td>"
+
+    head = "".join(f"<th scope='col'>{escaped(check, NAME)}</th>" for check in card.checks)
+    body = "".join(
+        f"<tr><th scope='row'>{escaped(line.label, NAME)}</th>"
+        + "".join(written(cell, f"{name} {row} {column}") for column, cell in enumerate(line.cells))
+        + "</tr>"
+        for row, line in enumerate(card.lines)
+    )
+    table = f"<table><thead><tr><td></td>{head}</tr></thead><tbody>{body}</tbody></table>"
+    return f"<div class='eh-scorecard' tabindex='0'>{table}</div>{_tag('p', card.key, 'eh-note')}"
 
 
 def _cell(cell: object) -> str:

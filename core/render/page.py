@@ -5,7 +5,7 @@ from datetime import date
 from importlib.resources import files
 
 from ..errors import Notice, counted
-from ..results.blocks import Block, Bullets, Listing, Notices, Summary, Text
+from ..results.blocks import Block, Bullets, Listing, Notices, Text
 from . import html
 from .html import escaped
 from .safe_text import NAME
@@ -43,6 +43,4 @@ def _written(block: Block, auditor: str) -> str:
             return f"<h3>{counted(len(items), 'notice')}</h3>{listed}"
         case Listing():
             return html.table(block, len(block.shown))
-        case Summary():
-            return html.summary(block, lambda text: Notice.of(text).text).replace("<details>", "<details open>")
     return html.block_html(block)

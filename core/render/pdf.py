@@ -18,11 +18,10 @@ import numpy as np
 import typst
 
 from ..errors import Notice, counted
-from ..results.blocks import Block, Bullets, Listing, Marked, Notices, SideBySide, Summary, Text
+from ..results.blocks import Block, Bullets, Listing, Marked, Notices, PageOne, SideBySide, Text
 from ..results.charts import Forest, Heat, Plot
 from ..results.figures import shortened
-from ..results.findings import Finding
-from ..results.glossary import KEY
+from ..results.scorecard import Scorecard
 from .code import TOO_LONG, folded
 from .safe_text import LINE, NAME, PROSE, code_point, legible, legible_parts
 from .svg import svg
@@ -126,8 +125,8 @@ def _items(block: Block) -> Iterator[Item]:
             yield _table(block)
         case SideBySide(charts):
             yield from (item for chart in charts for item in _items(chart))
-        case Summary():
-            yield _summary(block)
+        case PageOne():
+            yield _page_one(block)
         case Forest(title, rows):  # With more lines than fit on a page, it continues in further charts.
             for start in range(0, len(block.labels), _LINES_IN_A_CHART):
                 part = replace(block, rows=rows[rows.label.isin(block.labels[start : start + _LINES_IN_A_CHART])])
@@ -136,27 +135,29 @@ def _items(block: Block) -> Iterator[Item]:
             yield {"kind": "chart", "caption": title, "svg": svg(block)}
 
 
-def _finding(finding: Finding) -> Item:
-    return {"verdict": finding.verdict, "reading": finding.reading, "title": finding.title}
-
-
-def _summary(block: Summary) -> Item:
+def _page_one(page: PageOne) -> Item:
+    summary = page.summary
     return {
         "kind": "summary",
-        "headline": block.headline,
-        "support": block.support,
-        "lead": block.lead and _finding(block.lead),
-        "picture": block.picture and next(_items(block.picture)),
-        "caveats": list(block.caveats),
-        "fix": list(block.fix),
-        "steps": [Notice.of(step.text).text for step in block.steps],
-        "others": [
-            _finding(finding) | {"claim": finding.claim, "support": finding.support} for finding in block.others
-        ],
-        "unassessed": list(block.unassessed),
-        "facts": list(block.facts.items()),
-        "key": block.tally and f"{block.tally} {KEY}",
+        **{name: getattr(summary, name) for name in ("scope", "opening", "headline", "support")},
+        **{name: getattr(summary, name) for name in ("answers", "caveats", "unassessed")},
+        "lead": summary.lead and {"verdict": summary.lead.verdict, "reading": summary.lead.reading},
+        "picture": summary.picture and next(_items(summary.picture)),
+        "scorecard": summary.scorecard and _scorecard(summary.scorecard),
+        "opinion": [{"kind": "paragraph", "heading": heading, "text": text} for heading, text in page.opinion],
+        "continued": page.continued,
     }
+
+
+def _scorecard(card: Scorecard) -> Item:
+    lines = [
+        {
+            "label": line.label,
+            "cells": [[cell.standing.name.lower(), cell.standing.label, cell.figure, cell.note] for cell in line.cells],
+        }
+        for line in card.lines
+    ]
+    return {"checks": card.checks, "lines": lines, "key": card.key}
 
 
 def _table(block: Listing) -> Item:

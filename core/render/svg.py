@@ -94,7 +94,10 @@ def _forest(chart: Forest) -> Figure:
         axes.xaxis.set_major_locator(MaxNLocator(4 if len(panels) > 1 else 8, steps=[1, 2, 5, 10]))
         axes.grid(axis="x", alpha=0.25)
         if chart.percent:
-            axes.xaxis.set_major_formatter(PercentFormatter(1, symbol="" if chart.in_points else "%"))
+            unit = "" if chart.in_points else "%"
+            axes.xaxis.set_major_formatter(
+                lambda share, _, unit=unit: f"{round(100 * share, 6) + 0:g}{unit}".replace("-", "−")
+            )
         if chart.in_points:
             axes.set_xlabel("Percentage points")
     _legend(figure, dict(zip(chart.rows.series, chart.rows.mark, strict=True)) if chart.series else {})

@@ -6,10 +6,9 @@ import pandas as pd
 
 from ..results.blocks import Block, Bullets, Detail, Listing, Marked, Notices, Summary, Text
 from ..results.findings import Finding
-from ..results.glossary import KEY
 from .safe_text import NAME, legible
 
-_WIDEST_TABLE = 132
+_WIDEST_TABLE, _MOST_GROUPS = 132, 12
 
 
 def plain(blocks: Iterable[Block]) -> str:
@@ -47,15 +46,15 @@ def _label(finding: Finding) -> str:
 
 
 def _summary(block: Summary) -> Iterator[str]:
-    yield from filter(None, [block.headline, block.support, block.lead and _label(block.lead), *block.caveats])
+    yield from filter(None, [*block.opening, block.headline, block.support, block.lead and _label(block.lead)])
+    yield from (*(f"{name}: {text}" for name, text in block.answers), *block.caveats)
+    card = block.scorecard and block.scorecard.without_minor_checks().folded(_MOST_GROUPS)
     parts = {
-        "What a fix would cost": [*block.fix[:1], *(f"- {text}" for text in block.fix[1:])],
+        "Scorecard": [*_table(card.table()), card.key] if card else [],
+        "More on the fix": [f"- {text}" for text in block.fix],
         "What to do next": [f"- {step.text}" for step in block.steps],
-        "Also found": [line for finding in block.others for line in (finding.sentence, f"    {_label(finding)}")],
         "Not assessed": [f"- {reason}" for reason in block.unassessed],
         "How this was measured": [f"{name}: {fact}" for name, fact in block.facts.items()],
     }
     for title, lines in parts.items():
         yield from ("", title, *(f"  {line}" for line in lines)) if lines else ()
-    if block.tally:
-        yield f"  {block.tally} {KEY}"

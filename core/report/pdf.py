@@ -1,7 +1,7 @@
 """The report's blocks, in order: summary, evidence, what was tried, limits, sign-off, and an appendix."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from datetime import date
 
 import pandas as pd
@@ -11,9 +11,11 @@ from ..analyses.base import Audited, Section
 from ..errors import InputError, listing
 from ..render.page import page
 from ..render.pdf import pdf
-from ..results.blocks import Block, Blocks, Bullets, Detail, Listing, Text
+from ..results.blocks import Block, Blocks, Bullets, Detail, Listing, Summary, Text
 from ..results.figures import metric_name
 from ..results.glossary import MEANINGS, TERMS
+from .annotations import check_annotations, comment_blocks
+from .page_one import count_words, page_one
 from .record import limits, record
 from .summary import summary
 
@@ -32,6 +34,10 @@ class Cover:
     title: str = "Fairness audit"
     auditor: str = ""
     notes: str = ""
+    conclusion: str = ""
+    recommendations: str = ""
+    lead: str = ""
+    comments: Mapping[str, str] = field(default_factory=dict)
     sections: list[str] | None = None
     include_rows: bool = False
     tool: str = ""
@@ -58,17 +64,40 @@ def report_blocks(audit: Audited, cover: Cover) -> list[Block]:
         body, detail = ([], blocks) if section.part == "appendix" else _split_detail(blocks)
         parts[section.part] += body
         parts["appendix"] += detail
-    blocks = [summary(audit), *_notes(cover)]
+    check_annotations(audit)
+    overview = summary(audit)
+    parts["evidence"][:0] = _overview(overview)
+    parts["tried"] += [Text("paragraph", text) for text in overview.fix if not parts["tried"]]
+    blocks = [*first_page(overview, cover), *_notes(cover), Text("part", "Auditor's comments"), *comment_blocks(audit)]
     for name, title in _PARTS.items():
         blocks += [Text("part", title), *parts[name]]
     left_out = [SECTIONS[key].title for key in possible_sections(audit) if key not in chosen]
     return _assembled([*blocks, *limits(audit, left_out)], parts["appendix"], record(audit))
 
 
+def first_page(overview: Summary, cover: Cover) -> Blocks:
+    return page_one(overview, _opinion(cover), count_words(cover.title, cover.auditor))
+
+
+def _opinion(cover: Cover) -> list[tuple[str, str]]:
+    texts = {"Auditor's conclusion": cover.conclusion, "Recommendations": cover.recommendations}
+    return [(heading, text.strip()) for heading, text in texts.items() if text.strip()]
+
+
+def _overview(overview: Summary) -> Blocks:
+    """What page one has no room for. The auditor cannot leave it out."""
+    yield Text("section", "What was measured")
+    yield Listing("facts", pd.DataFrame(list(overview.facts.items()), dtype=object))
+    if card := overview.scorecard:
+        yield Text("section", "The scorecard in full")
+        yield Listing("scorecard", card.table(with_intervals=True), caption=card.key)
+
+
 def signed(blocks: list[Block], record: list[Block], cover: Cover) -> bytes:
     """Any other blocks as a report: their body, the sign-off, and an appendix that ends in the `record`."""
     body, detail = _split_detail(blocks)
-    return typeset(_assembled([*body, *_notes(cover)], detail, record), cover)
+    opinion = [block for name, text in _opinion(cover) for block in (Text("section", name), Text("paragraph", text))]
+    return typeset(_assembled([*body, *opinion, *_notes(cover)], detail, record), cover)
 
 
 def _assembled(body: list[Block], detail: list[Block], record: Iterable[Block]) -> list[Block]:

@@ -1,20 +1,19 @@
 """The first thing that is read. Nothing here says "fair" or "compliant": the figures cannot show either."""
 
-from collections import Counter
-from collections.abc import Iterator
-
 from ..analyses.base import Audited, Remark
-from ..data.attributes import JOINER
 from ..disparity.metrics import METRICS
 from ..errors import counted, listing
 from ..results.blocks import Block, Notices, Step, Summary
 from ..results.charts import Chart
 from ..results.figures import is_withheld, shortened
 from ..results.findings import NO_VARIATION, Concern, Finding, tally
+from ..results.glossary import KEY
 from ..results.judgement import Opening
+from ..results.words import joined
 from ..stats.intervals import CLEAR, FLAGGED, INCONCLUSIVE, NOT_APPLICABLE
+from .scorecard import scorecard
 
-_OTHERS, _OF_A_KIND, _STEPS, _UNMEASURED = 4, 3, 4, 3
+_STEPS, _UNMEASURED = 4, 3
 _NOTABLE_SHARE = 0.05  # Of the rows: with this many left out, the conclusion may change.
 _ERROR_RATES = {name for name, metric in METRICS.items() if metric.is_rate and metric.concern == Concern.ERRORS}
 _SELECTION = {name for name, metric in METRICS.items() if metric.family == "selection"}
@@ -37,11 +36,12 @@ def unfinished(audit: Audited) -> str:
 
 def opening(audit: Audited) -> Opening:
     """The headline and its support: as they were saved, or else worded from the findings."""
-    if audit.judgement and audit.judgement.opening:
-        return audit.judgement.opening
+    chosen, saved = audit.report.get("lead") or "", audit.judgement and audit.judgement.opening
+    if saved and saved.chosen == chosen:
+        return saved
     findings = audit.verdicts
     headline, support, lead = _worded(audit, findings)
-    return Opening(headline, support, findings.index(lead) if lead else None)
+    return Opening(headline, support, findings.index(lead) if lead else None, chosen)
 
 
 def _worded(audit: Audited, findings: list[Finding]) -> tuple[str, str, Finding | None]:
@@ -68,6 +68,8 @@ def _worded(audit: Audited, findings: list[Finding]) -> tuple[str, str, Finding 
     widest = max(shown, key=lambda finding: finding.size, default=clear[0])
     label = "The widest" if shown == clear else "The widest that is not withheld" if shown else ""
     label = label if label and not _has_wider_pair(audit, widest) else "For example"
+    if lead is not widest and lead in clear and lead.id == audit.report.get("lead"):
+        widest, label = lead, "For example"
     headline = "No group is worse off than another by more than the tolerance."
     if not audit.settings.protected:
         headline = "No edit moves the model's answers by more than the tolerance, on average."
@@ -89,38 +91,51 @@ def _has_wider_pair(audit: Audited, finding: Finding) -> bool:
 def _framing(lead: Finding, findings: list[Finding]) -> str:
     """Where true outcomes are known, errors come first, even when only the selection is flagged."""
     errors = {finding.verdict for finding in findings if finding.row.get("measure") in _ERROR_RATES}
-    if lead.row.get("measure") not in _SELECTION or lead.within or not errors or FLAGGED in errors:
+    if lead.row.get("measure") not in _SELECTION or lead.within or errors != {CLEAR}:
         return ""
-    state = "Error rates are within the tolerance" if errors == {CLEAR} else "No gap in error rates is flagged"
-    return f"{state}, but the decisions themselves differ. "
+    return "Error rates are within the tolerance, but the decisions themselves differ. "
 
 
 def headline(audit: Audited) -> str:
     return opening(audit).headline
 
 
-def account(audit: Audited) -> str:
+def scope(audit: Audited) -> str:
+    """What was audited, on whom and when, with no file's name."""
+    settings, words, tool = audit.settings, audit.words, audit.report.get("tool")
+    what = audit.subject_in_brief + (f" ({shortened(tool, 80)})" if tool else "")
+    whom = " ".join([words.count(audit.outline.used), *(remark.text for remark in remarks(audit, "scope"))])
+    columns = joined([shortened(name, 30) for name in settings.protected])
+    is_dated = str(audit.report.get("dated", audit.outline.made)) == audit.outline.made
+    when = "" if is_dated else f" It was run on {audit.outline.made}."
+    return f"This is an audit of {what}, for {whom}{f', by {columns}' if columns else ''}.{when}"
+
+
+def facts(audit: Audited) -> dict[str, str]:
+    """How it was measured, by subject."""
     rows = audit.outline.account
-    return f"{rows['read']:,} read, {rows['used']:,} used, {rows['read'] - rows['used']:,} left out"
+    listed = {
+        "Audited": f"{shortened(audit.outline.name)}: {shortened(audit.subject, 200)}",
+        "Rows": f"{rows['read']:,} read, {rows['used']:,} used, {rows['read'] - rows['used']:,} left out",
+    }
+    for _, text, name in remarks(audit, "fact"):
+        listed[name] = f"{listed[name]}; {text}" if name in listed else text
+    return listed | ({"All findings": f"{counts}. {KEY}"} if (counts := tally(audit.verdicts)) else {})
 
 
 def summary(audit: Audited) -> Summary:
     findings, rows = audit.verdicts, audit.outline.account
-    headline, support, position = opening(audit)
+    headline, support, position, _ = opening(audit)
     lead = None if position is None else findings[position]
-    facts = {"Audited": f"{shortened(audit.outline.name)}: {shortened(audit.subject, 200)}", "Rows": account(audit)}
-    lines: dict[str, list[str]] = {"caveat": audit.judged_again, "unassessed": [], "fix": []}
-    quoted: set[Finding] = set()
-    for place, text, name, quotes in remarks(audit, "yet", "but", "answer", "fact", *lines):
-        if place in ("yet", "but") and text[1:] in headline:  # A saved headline is only text, by its release's rules.
-            continue
-        quoted.update(quotes)
-        if place in ("yet", "but", "answer"):
-            lines["caveat"].append(text)
-        elif place == "fact":
-            facts[name] = f"{facts[name]}; {text}" if name in facts else text
-        else:
+    lines: dict[str, list[str]] = {"opening": [], "caveat": audit.judged_again, "unassessed": [], "fix": []}
+    answers = []
+    for place, text, name in remarks(audit, "yet", "but", "answer", *lines):
+        if place == "answer":
+            answers.append((name, text))
+        elif place in lines:
             lines[place].append(text)
+        elif text[1:] not in headline:  # A saved headline is only text, by its release's rules.
+            lines["caveat"].append(text)
     undefined = [
         finding.claim for finding in findings if finding.verdict == NOT_APPLICABLE and finding.claim not in headline
     ]
@@ -132,17 +147,19 @@ def summary(audit: Audited) -> Summary:
         text = f"{counted(left_out)} of {rows['read']:,} left out: {listing(rows['excluded'], quote=False)}."
         lines["caveat" if left_out >= _NOTABLE_SHARE * rows["read"] else "unassessed"].append(text)
     return Summary(
-        headline,
-        support,
-        lead,
-        _picture(audit, lead),
-        lines["caveat"],
-        _steps(audit),
-        list(_others(audit, findings, lead, quoted))[:_OTHERS],
-        f"All comparisons: {counts}." if (counts := tally(findings)) else "",
-        lines["unassessed"],
-        facts,
-        lines["fix"],
+        scope=scope(audit),
+        opening=lines["opening"],
+        headline=headline,
+        support=support,
+        lead=lead,
+        picture=_picture(audit, lead),
+        scorecard=scorecard(audit, lead),
+        answers=answers,
+        caveats=lines["caveat"],
+        unassessed=lines["unassessed"],
+        steps=_steps(audit),
+        facts=facts(audit),
+        fix=lines["fix"],
     )
 
 
@@ -155,30 +172,6 @@ def _steps(audit: Audited) -> list[Step]:
     """Finding out why comes before a fix, and both before the rest."""
     steps = [step for analysis in audit.analyses.values() for step in analysis.steps(audit)]
     return sorted(steps, key=lambda step: step.order)[:_STEPS]
-
-
-def _others(audit: Audited, findings: list[Finding], lead: Finding | None, quoted: set[Finding]) -> Iterator[Finding]:
-    """Those with a sure gap that is not clear and is not `quoted` in a caveat, with few of one kind.
-
-    A shift and its way back are one fact, and so are a group and its part in an intersection. Where errors
-    are known, selection is background.
-    """
-    shown: Counter[object] = Counter()
-    has_errors = any(finding.row.get("measure") in _ERROR_RATES for finding in findings)
-    owners = {finding: name for name, result in audit.current.items() for finding in result.findings if finding.within}
-    covered: set[tuple[str, object]] = set()
-    for finding in findings:
-        rate = finding.row.get("measure", finding.metric)
-        parts = {(rate, part) for part in str(finding.group).split(JOINER)}
-        if (len(parts) > 1 and parts & covered) or finding in quoted:
-            continue
-        if finding.verdict == FLAGGED or (finding.verdict == INCONCLUSIVE and finding.harm > 0):
-            covered |= parts if len(parts) == 1 else set()
-            shown[kind := owners.get(finding, (finding.attribute, rate))] += 1
-            is_background = "target" in finding.row or (has_errors and rate in _SELECTION)
-            limit = 1 + (lead in owners) if finding.within else 1 if is_background else _OF_A_KIND
-            if finding is not lead and shown[kind] <= limit:
-                yield finding
 
 
 def brief(audit: Audited) -> list[Block]:

@@ -13,7 +13,8 @@ from .summary import summary
 
 def audit_workbook(audit: Audited) -> bytes:
     overview = summary(audit)
-    about = [("Headline", overview.headline), *(("Caveat", text) for text in overview.caveats), *overview.facts.items()]
+    about = [*(("First", text) for text in overview.opening), ("Headline", overview.headline), *overview.answers]
+    about += [*(("Caveat", text) for text in overview.caveats), *overview.facts.items()]
     about += [
         ("SHA-256", audit.outline.sha256),
         ("Empty cells", "An empty figure is undefined, unbounded or withheld, never 0."),

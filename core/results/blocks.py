@@ -12,6 +12,7 @@ import pandas as pd
 
 from .charts import Chart
 from .findings import Finding
+from .scorecard import Scorecard
 
 _PIECE = re.compile(r"[^\W\u0e00-\u0eff\u3000-\u9fff]+ ?|.", re.DOTALL)
 _CONTEXT = 100
@@ -142,24 +143,36 @@ class Step:
 
 @dataclass(frozen=True)
 class Summary:
-    """The first thing that is read: the `lead` finding with its `picture`, and then a few `others`.
+    """The first thing that is read: the `scope` of the audit, the `lead` finding with its `picture`, and the scorecard.
 
-    `support` follows the headline. `caveats` bear on the conclusion, and `facts` say how it was measured. `fix`
-    has a sentence on a model that is proposed, and then what speaks against it.
+    `support` follows the headline, and an `opening` comes before it. `answers` has the name of each question that the
+    user put, with its answer, and `caveats` bear on the conclusion. The rest is not for page one: `facts` say how it
+    was measured, and `fix` says more of a model that is proposed.
     """
 
+    scope: str
+    opening: Sequence[str]
     headline: str
     support: str
     lead: Finding | None
     picture: Chart | None
+    scorecard: Scorecard | None
+    answers: Sequence[tuple[str, str]]
     caveats: Sequence[str]
-    steps: Sequence[Step]
-    others: Sequence[Finding]
-    tally: str
     unassessed: Sequence[str]
+    steps: Sequence[Step]
     facts: Mapping[str, str]
-    fix: Sequence[str] = ()
+    fix: Sequence[str]
 
 
-Block = Text | Notices | Bullets | Listing | Chart | SideBySide | Detail | Summary
+@dataclass(frozen=True)
+class PageOne:
+    """A summary for the client, with the auditor's `opinion` under its headings. `continued` points to the rest."""
+
+    summary: Summary
+    opinion: Sequence[tuple[str, str]]
+    continued: str = ""
+
+
+Block = Text | Notices | Bullets | Listing | Chart | SideBySide | Detail | Summary | PageOne
 Blocks = Iterator[Block]

@@ -1,5 +1,7 @@
 """A verdict as an object. The headline, the gate, the JSON and the comparison of two audits read one list of them."""
 
+import hashlib
+import json
 import math
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -31,6 +33,7 @@ COLUMNS = [
     "model",
     "sentence",
     "within",
+    "id",
 ]
 STANDS = {FLAGGED: "surely beyond", CLEAR: "surely within", INCONCLUSIVE: "which may or may not be beyond"}
 _WITHIN_REACH = 15  # Nobody is helped by hearing that a thousand times the rows would settle a verdict.
@@ -110,6 +113,16 @@ class Finding:
     rank: int | None = None
 
     @property
+    def id(self) -> str:
+        """Eight characters that name what is compared, and so stay the same with other rows or tolerances."""
+        groups = sorted([str(self.group), str(self.reference)])
+        about = [str(self.row.get(name)) for name in ("class", "edit", "source", "rule")]
+        measure = self.claim if self.verdict == NOT_APPLICABLE else self.row.get("measure", self.metric)
+        return hashlib.sha256(json.dumps([self.attribute, measure, self.within, groups, about]).encode()).hexdigest()[
+            :8
+        ]
+
+    @property
     def sentence(self) -> str:
         return f"{self.claim} {self.support}".strip()
 
@@ -152,6 +165,12 @@ def ranked(findings: Iterable[Finding]) -> list[Finding]:
         return GRAVEST_FIRST.index(finding.verdict), finding.too_few, finding.harm <= 0, finding.priority, -finding.harm
 
     return sorted(findings, key=order)
+
+
+def possible_leads(findings: Sequence[Finding]) -> list[Finding]:
+    """Of `ranked` findings, those as grave as the first. Any other would make the headline calmer than the audit."""
+    measured = [finding for finding in findings if finding.verdict != NOT_APPLICABLE]
+    return [finding for finding in measured if finding.reading == measured[0].reading]
 
 
 def tally(findings: Iterable[Finding]) -> str:

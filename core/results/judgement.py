@@ -5,11 +5,15 @@ from typing import NamedTuple
 
 
 class Opening(NamedTuple):
-    """The headline, the words that support it, and the position among the verdicts of the finding that they are on."""
+    """The headline, the words that support it, and the position among the verdicts of the finding that they are on.
+
+    `chosen` is the id of the finding that the auditor had chosen to lead, if any.
+    """
 
     headline: str
     support: str
     lead: int | None
+    chosen: str = ""
 
 
 @dataclass(frozen=True)

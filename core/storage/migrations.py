@@ -125,5 +125,10 @@ def _with_stated_roles(content: Content) -> Content:
     return content
 
 
-MIGRATIONS = {1: from_format_1, 2: from_format_2, 3: from_format_3}
+def from_format_4(content: Content, members: Members) -> tuple[Content, Members]:
+    """Format 5 only adds what may be absent: the auditor's conclusion, comments and lead, and columns of tables."""
+    return content, members
+
+
+MIGRATIONS = {1: from_format_1, 2: from_format_2, 3: from_format_3, 4: from_format_4}
 """By the format that each starts from."""

@@ -31,7 +31,7 @@ from ..results.outline import Outline
 from ..results.result import Files, Result
 from .migrations import MIGRATIONS, MODELS
 
-FORMAT = 4
+FORMAT = 5
 MOST_FIGURES_MB = 300
 _MAIN, _ROWS = "audit.json", "rows.parquet"
 _KEPT = ("analysis", "options", "lacking", "aliases")

@@ -32,7 +32,7 @@ def _check(evidence: Evidence, _: Progress) -> None:
 
 def _remarks(audit: Audited) -> Iterator[Remark]:
     if "paired" in audit.tables:
-        yield Remark("caveat", " ".join(comparison_sentences(audit)), quotes=gravest_controlled(audit))
+        yield Remark("caveat", " ".join(comparison_sentences(audit)))
         yield Remark("method", _METHOD)
         if audit.tables.keys() & {"subgroups", "hiring", "shifts"}:
             yield Remark(

@@ -41,9 +41,9 @@ def _remarks(audit: Audited) -> Iterator[Remark]:
     for raw, adjusted in [(raw, match) for raw in raw_findings(audit) if (match := counterpart(audit, raw))][:1]:
         quoted = () if has_figures(adjusted) else (adjusted,)
         if raw is lead:
-            yield Remark("yet", reply(audit, raw, adjusted), quotes=quoted)
+            yield Remark("yet", reply(audit, raw, adjusted))
         elif adjusted is not lead:
-            yield Remark("caveat", f"{raw.claim} {reply(audit, raw, adjusted)}", quotes=(raw, *quoted))
+            yield Remark("caveat", f"{raw.claim} {reply(audit, raw, adjusted)}")
     yield Remark("caveat", BIAS)
     yield Remark("fact", listing(settings.control, 6, quote=False), "Controls")
     yield Remark("method", _METHOD)

@@ -37,9 +37,26 @@ def shareable(audit: _Audit) -> _Audit:
     shared.results = tuple(_filtered(whole, result) for result in whole.results)
     notices = [*map(_unquoted, whole.outline.notices), *_explanation(whole, shared)]
     shared.outline = replace(whole.outline, notices=notices)
+    shared.report = _with_shared_ids(whole, shared)
     if judgement := whole.judgement:
         shared.judgement = replace(judgement, opening=judgement.shareable_opening)
     return shared
+
+
+def _with_shared_ids(whole: Audited, shared: Audited) -> dict[str, Any]:
+    """The auditor's choices. A finding on a group that is shared under an alias has another id there."""
+    ids = {
+        old.id: new.id
+        for before, after in zip(whole.results, shared.results, strict=True)
+        if before.aliases
+        for old, new in zip(before.findings, after.findings, strict=True)
+    }
+    report = dict(whole.report)
+    if report.get("lead") in ids:
+        report["lead"] = ids[report["lead"]]
+    if ids and report.get("comments"):
+        report["comments"] = {ids.get(name, name): text for name, text in report["comments"].items()}
+    return report
 
 
 def _filtered(audit: Audited, result: Result) -> Result:

@@ -1,0 +1,109 @@
+"""The scorecard's checks: which one a comparison belongs to, and its figure there."""
+
+from typing import NamedTuple
+
+from ..results.figures import Rounding, estimate, fitting, is_withheld, metric_name, rough, shortened
+from ..results.words import Words, opened
+from ..stats.intervals import CLEAR
+from .metrics import METRICS, sparing_error
+from .verdicts import Row
+
+_AGAINST, _IN_FAVOUR, _ACCURACY, _ERROR_SIZE = (
+    "Errors against them",
+    "Errors in their favour",
+    "Accuracy",
+    "Size of errors",
+)
+_TITLES = {
+    "calibration": "Meaning of the score",
+    "bias": "Average error",
+    "mae": _ERROR_SIZE,
+    "no_answer": "No answer",
+    **dict.fromkeys(["precision", "accuracy", "auc"], _ACCURACY),
+}
+_WITHOUT_A_POSITIVE = {"selection_rate": "Classes given", "tpr": "Missed", "fpr": "Wrongly assigned"}
+_SHARES_A_TITLE = ("precision", "auc", "median")
+_LONGEST_TITLE = 24
+
+
+class Check(NamedTuple):
+    """A column of the scorecard. One that `counts` has the number of segments in place of a gap."""
+
+    order: int
+    title: str
+    counts: bool = False
+
+
+def measure_title(words: Words, measure: str) -> str:
+    """A measure in a client's words. That of a true positive rate is for its complement, the rate of errors."""
+    settings, positive = words.settings, words.outline.positive
+    if measure in _TITLES:
+        return _TITLES[measure]
+    if measure in ("mean", "median"):
+        return "Amount" if settings.amount else "Score"
+    if positive is None:
+        return _WITHOUT_A_POSITIVE[measure]
+    if measure != "selection_rate":
+        return _IN_FAVOUR if measure == sparing_error(settings.adverse) else _AGAINST
+    verb, _, decision = words.decided(positive).partition(" ")
+    if verb == "were" and len(decision) <= _LONGEST_TITLE and decision.replace(" ", "").isalpha():
+        return opened(decision)
+    return f"{'Harmful' if settings.adverse else 'Favourable'} decisions"
+
+
+def check_of(words: Words, row: Row) -> Check:
+    """For one of `table.pair_rows`."""
+    if row["challenger"]:
+        return Check(40, "Challenger")
+    if "by" in row:
+        return Check(31, "Over time", True) if row["by"] == words.settings.time else Check(30, "Segments", True)
+    if "adjustment" in row:
+        return Check(20, "Like with like")
+    return _measure_check(words, row["measure"])
+
+
+def _measure_check(words: Words, measure: str) -> Check:
+    title = measure_title(words, measure)
+    orders = {_AGAINST: 1, "Missed": 1, _IN_FAVOUR: 2, _TITLES["no_answer"]: 6, _ACCURACY: 5, _ERROR_SIZE: 4}
+    return Check(0 if measure in ("selection_rate", "mean", "median") else orders.get(title, 3), title)
+
+
+def expected_checks(words: Words) -> list[Check]:
+    """The checks that every audit of groups has a column for, assessed or not: the outcome, and the errors."""
+    settings = words.settings
+    if settings.is_continuous:
+        return [_measure_check(words, measure) for measure in ("mean", "mae" if settings.amount else "calibration")]
+    return [_measure_check(words, measure) for measure in ("selection_rate", "fpr" if settings.adverse else "tpr")]
+
+
+MINOR_CHECKS = frozenset([_IN_FAVOUR, _ACCURACY])
+
+
+def has_worse_side(words: Words, measure: str) -> bool:
+    """Being given one of several classes is neither good nor bad, and nor is a score that means something else."""
+    return measure != "calibration" and (measure != "selection_rate" or words.outline.positive is not None)
+
+
+def figures(words: Words, row: Row, is_turned: bool) -> tuple[str, str, list[str]]:
+    """A pair's gap alone and with its interval, and what must be said beside it. `is_turned` takes the other side."""
+    measure = row["measure"]
+    notes = [] if row["class"] is None or words.outline.positive else [shortened(row["class"], 20)]
+    if row["challenger"]:
+        notes += [measure_title(words, measure).lower()] + ([shortened(row["segment"], 20)] if "by" in row else [])
+    if measure in _SHARES_A_TITLE:
+        notes.append(metric_name(measure) if measure == "auc" else measure)
+    if is_withheld(row):
+        return "", "", [*notes, "withheld"]
+    sign = -1 if is_turned != (measure == "tpr") else 1
+    value, (low, high) = sign * row["gap"], sorted([sign * row["gap_low"], sign * row["gap_high"]])
+    if METRICS[measure].is_rate or measure == "calibration":
+        style = Rounding.of(low, high, row["tolerance"]).signed
+    else:
+        style = fitting(low, high, 1 if measure == "auc" else row["group_value"], "+")
+    scale = row["decided_by"]
+    if row["verdict"] != CLEAR and scale != "gap" and row[scale] > 0:
+        ratio = 1 / row[scale] if is_turned else row[scale]
+        notes.append(f"harm ×{ratio:.2g}" if scale == "harm" and ratio < 100 else f"ratio {rough(ratio)}")
+    elif row["verdict"] != CLEAR and scale != "gap":
+        notes.append("as a ratio")
+    return style(value), estimate({"value": value, "low": low, "high": high}, style), notes

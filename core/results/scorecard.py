@@ -1,0 +1,102 @@
+"""The scorecard: groups down the side, checks across, and a verdict with its figure in each cell."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from enum import IntEnum
+from typing import NamedTuple
+
+import pandas as pd
+
+from .words import opened
+
+
+class Standing(IntEnum):
+    """How a group fares on a check, the gravest first.
+
+    It is `INCOMPLETE` where what was measured is clear, but not all was measured.
+    """
+
+    FLAGGED = 0
+    INCONCLUSIVE = 1
+    TOO_FEW = 2
+    INCOMPLETE = 3
+    NOT_ASSESSED = 4
+    CLEAR = 5
+    BETTER_OFF = 6
+    REFERENCE = 7
+
+    @property
+    def label(self) -> str:
+        return opened(self.name.lower().replace("_", " "))
+
+
+class Source(NamedTuple):
+    """Where a cell's evidence is: the analysis that measured it, and the `sentence` of a finding on it, if any."""
+
+    analysis: str
+    attribute: str
+    class_: str | None
+    sentence: str
+
+
+@dataclass(frozen=True)
+class Cell:
+    """`estimate` is the `figure` with its interval. `note` says what the check's title does not, as in "vs Asian"."""
+
+    standing: Standing
+    figure: str = ""
+    note: str = ""
+    estimate: str = ""
+    source: Source | None = None
+
+    def text(self, with_interval: bool = False) -> str:
+        figure = self.estimate if with_interval and self.estimate else self.figure
+        return " ".join(filter(None, [self.standing.label, figure, self.note and f"({self.note})"]))
+
+
+@dataclass(frozen=True)
+class Line:
+    """A group's cells. Those with the lowest `rank` stay when the card is folded, and one that `repeats` never does."""
+
+    label: str
+    cells: tuple[Cell, ...]
+    rank: int = 0
+    repeats: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Scorecard:
+    """`minor` names the checks that may be left out for room, where they flag nobody new. `key` explains the cells."""
+
+    checks: tuple[str, ...]
+    lines: tuple[Line, ...]
+    key: str
+    minor: frozenset[str] = frozenset()
+
+    def folded(self, most: int) -> "Scorecard":
+        """With at most `most` groups by name. The others share a line, and so do those that repeat."""
+        ranks = sorted(line.rank for line in self.lines if not line.repeats)[:most]
+        lines = [line for line in self.lines if line.rank in ranks]
+        for repeats, kind in ((False, "other"), (True, "combined")):
+            rest = [line for line in self.lines if line.rank not in ranks and line.repeats == repeats]
+            columns = zip(*(line.cells for line in rest), strict=True)
+            lines += [Line(f"{len(rest):,} {kind} groups", tuple(map(_gravest, columns)))] if len(rest) > 1 else rest
+        return replace(self, lines=tuple(lines))
+
+    def without_minor_checks(self) -> "Scorecard":
+        kept = [position for position, check in enumerate(self.checks) if check not in self.minor]
+        for line in self.lines:
+            flagged = [position for position, cell in enumerate(line.cells) if cell.standing == Standing.FLAGGED]
+            kept = kept if set(kept) & set(flagged) else sorted(kept + flagged)
+        lines = (replace(line, cells=tuple(line.cells[position] for position in kept)) for line in self.lines)
+        return replace(self, checks=tuple(self.checks[position] for position in kept), lines=tuple(lines))
+
+    def table(self, with_intervals: bool = False) -> pd.DataFrame:
+        rows = [[line.label, *(cell.text(with_intervals) for cell in line.cells)] for line in self.lines]
+        return pd.DataFrame(rows, columns=["Group", *self.checks])
+
+
+def _gravest(cells: Sequence[Cell]) -> Cell:
+    first = min(cells, key=lambda cell: cell.standing)
+    count = sum(cell.standing == first.standing for cell in cells)
+    return Cell(first.standing, f"{count:,}/{len(cells):,}", source=first.source)
