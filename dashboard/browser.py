@@ -36,7 +36,8 @@ def _when_drawn(selector: str, action: str) -> None:
 
 def scroll_to_evidence() -> None:
     with st.container(key="unseen-scroll"):
-        _when_drawn(".st-key-evidence", "found.scrollIntoView({behavior: `smooth`})")
+        scroll = "document.querySelector(`.st-key-evidence`).scrollIntoView({behavior: `smooth`})"
+        _when_drawn("[data-test-script-state=notRunning] [data-testid=stTabs]", scroll)
 
 
 def pressed_cell() -> str | None:

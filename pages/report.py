@@ -19,7 +19,7 @@ from evenhand.results.blocks import Text
 from evenhand.storage.config import as_toml
 
 audit = show.audit_for("")
-head = st.container()
+head, files = st.container(), st.container(horizontal=True)
 show.tried_threshold(audit)
 
 saved, (left, middle, named, right) = audit.report, st.columns([2, 2, 2, 1.2])
@@ -60,7 +60,6 @@ options = {
 } | written
 options |= {"sections": [key for key in SECTIONS if key not in left_out], "include_rows": include_rows}
 stem, waiting = Path(audit.outline.name).stem.removesuffix(".csv"), not audit.is_complete
-files = st.container(horizontal=True)
 if is_hiring := "hiring" in possible:
     draw([Text("subsection", "The hiring summary, to publish")])
     show.note(

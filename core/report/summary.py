@@ -111,13 +111,14 @@ def scope(audit: Audited) -> str:
     return f"This is an audit of {what}, for {whom}{f', by {columns}' if columns else ''}.{when}"
 
 
+def account(audit: Audited) -> str:
+    rows = audit.outline.account
+    return f"{rows['read']:,} read, {rows['used']:,} used, {rows['read'] - rows['used']:,} left out"
+
+
 def facts(audit: Audited) -> dict[str, str]:
     """How it was measured, by subject."""
-    rows = audit.outline.account
-    listed = {
-        "Audited": f"{shortened(audit.outline.name)}: {shortened(audit.subject, 200)}",
-        "Rows": f"{rows['read']:,} read, {rows['used']:,} used, {rows['read'] - rows['used']:,} left out",
-    }
+    listed = {"Audited": f"{shortened(audit.outline.name)}: {shortened(audit.subject, 200)}", "Rows": account(audit)}
     for _, text, name in remarks(audit, "fact"):
         listed[name] = f"{listed[name]}; {text}" if name in listed else text
     return listed | ({"All findings": f"{counts}. {KEY}"} if (counts := tally(audit.verdicts)) else {})

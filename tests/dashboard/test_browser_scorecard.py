@@ -1,0 +1,46 @@
+import io
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from playwright.sync_api import expect
+
+import evenhand
+
+
+@pytest.mark.slow
+def test_a_cell_opens_its_evidence_and_the_auditors_words_reach_the_pdf_and_the_saved_audit(visit, pdf_text, tmp_path):
+    rng, size = np.random.default_rng(0), 6_000
+    table = pd.DataFrame(
+        {"race": rng.choice(["White", "White", "Black", "Asian"], size), "grade": rng.integers(3, size=size)}
+    )
+    table["approved"] = rng.random(size) < 0.6 - 0.3 * (table.race == "Black") - 0.2 * (table.race == "Asian")
+    visitor = visit()
+    visitor.page.set_viewport_size({"width": 1280, "height": 800})
+    visitor.upload("a.evenhand", evenhand.audit(table, "race", prediction="approved", control="grade").save())
+    visitor.sees("A saved audit of")
+    visitor.open("Findings")
+    card = visitor.main.locator(".eh-scorecard").first
+    expect(card).to_be_in_viewport(ratio=1)
+    card.locator("tr", has_text="Asian").locator("td").last.click(position={"x": 4, "y": 4})
+    expect(visitor.main.get_by_role("tab", name="Like with like")).to_have_attribute("aria-selected", "true")
+    expect(visitor.main.get_by_text("Asian, like with like: Flagged")).to_be_in_viewport()
+
+    visitor.open("Report")
+    visitor.type("Your conclusion", "It must change.")
+    for label in ("The finding that leads", "Comment on a finding"):
+        visitor.main.get_by_role("combobox", name=label).click()
+        visitor.page.get_by_role("option", name=re.compile("^Flagged: Asian")).click()
+        visitor.settle()
+    visitor.type("Your comment", "This is new.")
+    visitor.page.keyboard.press("Control+Enter")
+    visitor.sees("“This is new.”")
+    first, second, *_ = pdf_text(visitor.download("Download the PDF"))
+    assert first.index("Asian people") < first.index("Black") < first.index("It must change.")
+    assert "This is new." in second
+    saved = evenhand.load(io.BytesIO(visitor.download("Save the audit")))
+    assert (saved.headline[:5], saved.report["conclusion"]) == ("Asian", "It must change.")
+    assert list(saved.report["comments"].values()) == ["This is new."]
+    visitor.open("Findings")
+    expect(visitor.main.locator(".eh-headline")).to_contain_text("Asian people")

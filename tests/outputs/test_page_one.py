@@ -1,0 +1,123 @@
+"""What the auditor writes and chooses: it reaches the report, is saved, and hides nothing."""
+
+import json
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import evenhand
+from evenhand.report.page_one import MOST_WORDS
+from evenhand.report.summary import summary
+
+ROLES = {"prediction": "approved", "label": "repaid", "control": "income", "time": "applied"}
+
+
+@pytest.fixture(scope="module")
+def applicants():
+    rng, size = np.random.default_rng(0), 9_000
+    race = rng.choice(["White", "Black", "Hispanic", "Asian"], size, p=[0.5, 0.2, 0.2, 0.1])
+    income = rng.normal(size=size)
+    penalty = 1.2 * (race == "Black") + 0.8 * (race == "Hispanic")
+    columns = {"race": race, "sex": rng.choice(["F", "M"], size), "income": income.round(2)}
+    columns |= {
+        "repaid": income + rng.normal(size=size) > -0.5,
+        "approved": income - penalty + rng.normal(size=size) > 0,
+    }
+    return pd.DataFrame(
+        columns | {"applied": pd.Timestamp("2025-01-01") + pd.to_timedelta(rng.integers(360, size=size), "D")}
+    )
+
+
+@pytest.fixture(scope="module")
+def made(applicants):
+    return evenhand.audit(applicants, ["race", "sex"], **ROLES)
+
+
+@pytest.fixture
+def audit(made):
+    made.report = {}
+    return made
+
+
+def finding_on(audit, group, measure):
+    return next(
+        one for one in audit.verdicts if (one.group, one.row.get("measure"), one.within) == (group, measure, "")
+    )
+
+
+def squeezed(text):
+    return "".join(text.split())
+
+
+def test_the_auditors_words_and_lead_are_on_page_one_and_the_comments_follow(audit, pdf_text):
+    first, chosen = audit.verdicts[0], finding_on(audit, "Hispanic", "selection_rate")
+    written = {"conclusion": "It must *change*.", "recommendations": "Drop #the_rule.", "tool": "Lender 2"}
+    pages = pdf_text(audit.to_pdf(**written, lead=chosen.id, comments={first.id: "Seen before."}, sections=[]))
+    assert all(squeezed(text) in squeezed(pages[0]) for text in (*written.values(), chosen.claim))
+    assert len(pages[0].split()) <= MOST_WORDS
+    assert re.search(r"Black\s*Flagged", pages[0])
+    assert squeezed(f"{first.sentence} Seen before.") in squeezed(pages[1])
+    assert audit.verdicts[0] is first
+
+
+def test_a_long_conclusion_is_cut_at_a_sentence_and_is_whole_overleaf(audit, pdf_text):
+    conclusion = " ".join(f"Point {number} is made here." for number in range(90))
+    pages = pdf_text(audit.to_pdf(conclusion=conclusion, recommendations="Retrain it.", sections=[]))
+    assert len(pages[0].split()) <= MOST_WORDS
+    assert all(text in pages[0] for text in ("Point 0 is made here.", "here. […]", "Retrain it.", "overleaf"))
+    assert squeezed(conclusion) in squeezed(pages[1])
+
+
+def test_whatever_gives_way_on_page_one_is_overleaf(audit, pdf_text):
+    overview = summary(audit)
+    report = squeezed(" ".join(pdf_text(audit.to_pdf(title="Long " * 24, conclusion="Yes. " * 120, sections=[]))[:2]))
+    for text in (*overview.caveats, *overview.unassessed, *(answer for _, answer in overview.answers)):
+        assert squeezed(text) in report
+
+
+def test_a_calmer_finding_cannot_lead_and_an_unknown_one_is_refused(audit):
+    calm = next(finding for finding in audit.verdicts if finding.verdict == "clear")
+    with pytest.raises(evenhand.InputError, match="cannot lead"):
+        audit.to_pdf(lead=calm.id)
+    for keywords in ({"lead": "nothing"}, {"comments": {"nothing": "Why?"}}):
+        with pytest.raises(evenhand.InputError, match="no finding 'nothing'"):
+            audit.to_html(**keywords)
+    headline, audit.report["lead"] = audit.headline, calm.id
+    assert (audit.headline, audit.passes()) == (headline, False)
+
+
+def test_the_choices_are_saved_and_can_be_undone_after_opening(audit, tmp_path):
+    usual, chosen = audit.headline, finding_on(audit, "Hispanic", "tpr")
+    audit.report = {
+        "conclusion": "No.",
+        "recommendations": "Stop.",
+        "lead": chosen.id,
+        "comments": {chosen.id: "Grave."},
+    }
+    audit.save(tmp_path / "audit.evenhand")
+    opened = evenhand.load(tmp_path / "audit.evenhand")
+    assert (opened.report, opened.to_html()) == (audit.report, audit.to_html())
+    assert opened.headline.startswith(chosen.claim)
+    assert json.loads(opened.to_json())["findings"][0]["id"] == chosen.id
+    del opened.report["lead"]
+    assert opened.headline == usual
+
+
+def test_ids_are_distinct_and_outlast_other_tolerances_and_another_order_of_rows(audit, applicants):
+    ids = {finding.id: finding for finding in audit.verdicts}
+    assert len(ids) == len(audit.verdicts)
+    again = evenhand.audit(applicants[::-1], ["race", "sex"], **ROLES, gap_tolerance=0.1)
+    for group in ("Black", "Hispanic", "Asian"):
+        assert finding_on(again, group, "selection_rate").id == finding_on(audit, group, "selection_rate").id
+
+
+def test_the_command_takes_them_by_id(applicants, audit, tmp_path, run):
+    applicants.to_csv(tmp_path / "a.csv", index=False)
+    chosen = finding_on(audit, "Hispanic", "selection_rate")
+    words = ["audit", str(tmp_path / "a.csv"), "--protected", "race", "--prediction", "approved"]
+    words += ["--html", str(tmp_path / "a.html"), "--conclusion", "<b>No.</b>", "--comment", chosen.id, "Grave."]
+    assert (run(*words, "--lead", "nothing")[0], (tmp_path / "a.html").exists()) == (2, False)
+    assert run(*words, "--lead", chosen.id)[1].startswith(chosen.claim)
+    assert all(text in (tmp_path / "a.html").read_text() for text in ("&lt;b&gt;No.", "Grave."))

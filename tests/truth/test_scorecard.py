@@ -1,0 +1,128 @@
+"""The scorecard and page one, recomputed from `comparisons` on the tables of the bench."""
+
+import re
+from collections import defaultdict
+from functools import cache
+
+import numpy as np
+import pandas as pd
+import pytest
+from claims import GRAVEST_FIRST, last_digit, number
+from planted import ATTRIBUTE, KINDS
+from trials import read
+
+import evenhand
+from evenhand.report.page_one import MOST_WORDS
+from evenhand.results.scorecard import Standing
+
+QUICK = ("the reference is in between", "a group of 10 to 200", "rare wrongful refusals", "segments whose gaps cancel")
+QUICK += ("a challenger's decisions", "8 points that a control uncovers", "normal amounts", "calibration")
+EACH_KIND = pytest.mark.parametrize(
+    "kind", [pytest.param(kind, marks=() if kind in QUICK else pytest.mark.slow) for kind in KINDS]
+)
+COLUMNS = {"selection_rate": 0, "mean": 0, "median": 0, "calibration": "Meaning of the score", "bias": "Average error"}
+COLUMNS |= {"mae": "Size of errors", "no_answer": "No answer"} | dict.fromkeys(
+    ["precision", "accuracy", "auc"], "Accuracy"
+)
+
+
+@cache
+def readings(kind):
+    drawn = (KINDS[kind].draw(number, strength) for number, strength in enumerate((1, 0.6, 0)))
+    return [read(planted.table, planted.roles) for planted in drawn]
+
+
+def column_of(reading, row):
+    checks = reading.summary.scorecard.checks
+    if row["challenger"] or row["by"] or row["adjustment"]:
+        within = "Over time" if row["by"] == reading.roles.get("time") else "Segments"
+        return checks.index("Challenger" if row["challenger"] else within if row["by"] else "Like with like")
+    if row["measure"] in ("tpr", "fpr"):
+        harms = (row["measure"] == "fpr") == reading.audit.settings.adverse
+        return checks.index("Errors against them" if harms else "Errors in their favour")
+    return COLUMNS[row["measure"]] and checks.index(COLUMNS[row["measure"]])
+
+
+def cells_with_rows(reading):
+    """Each group's cell on each check, with the comparisons that it is in."""
+    lines, rows = {line.label: line for line in reading.summary.scorecard.lines}, defaultdict(list)
+    for row in reading.comparisons:
+        for side in ("group", "reference"):
+            rows[row[side], column_of(reading, row)].append(row)
+    for (group, column), of_cell in rows.items():
+        yield group, lines[reading.audit.words.label(ATTRIBUTE, group)].cells[column], of_cell
+
+
+def is_behind(group, row):
+    if row["measure"] == "calibration":
+        return group != row["base"]
+    return (group == row["group"]) != row["ahead"]
+
+
+@EACH_KIND
+def test_a_cell_is_flagged_if_and_only_if_its_group_is_the_worse_off_in_a_flagged_pair(kind):
+    for reading in readings(kind):
+        for group, cell, rows in cells_with_rows(reading):
+            is_harmed = any(row["verdict"] == "flagged" and is_behind(group, row) for row in rows)
+            assert (cell.standing == Standing.FLAGGED) == is_harmed, (group, cell)
+
+
+@EACH_KIND
+def test_no_cell_is_clear_while_its_group_may_be_behind_one_that_is_large_enough_to_judge(kind):
+    for reading in readings(kind):
+        for group, cell, rows in cells_with_rows(reading):
+            if cell.standing in (Standing.CLEAR, Standing.BETTER_OFF):
+                judged = [row for row in rows if min(row["effective_n"], row["reference_effective_n"]) >= 50]
+                assert {row["verdict"] for row in judged if is_behind(group, row)} <= {"clear"}, (group, cell)
+                assert any(row["verdict"] in GRAVEST_FIRST[:3] for row in rows)
+
+
+@EACH_KIND
+def test_a_cells_figure_is_one_of_its_groups_gaps_with_the_sign_that_its_heading_implies(kind):
+    for reading in readings(kind):
+        for group, cell, rows in cells_with_rows(reading):
+            if cell.estimate:
+                gaps = []
+                for row in (row for row in rows if row["metric"] == row["measure"] and row["value"] is not None):
+                    sign = (1 if group == row["group"] else -1) * (-1 if row["measure"] == "tpr" else 1)
+                    gaps.append(
+                        sign * row["value"] * (1 if row["measure"] in ("mean", "median", "bias", "mae", "auc") else 100)
+                    )
+                error = np.abs(np.array(gaps) - number(cell.figure)).min()
+                assert error <= 0.51 * last_digit([cell.figure], "amount" in reading.roles), (group, cell)
+
+
+@EACH_KIND
+def test_page_one_has_at_most_400_words_and_nothing_for_the_operator(kind, pdf_text):
+    audit = readings(kind)[0].audit
+    page = pdf_text(audit.to_pdf(auditor="The audit office", conclusion="It matters. " * 25, sections=[]))[0]
+    assert len(page.split()) <= MOST_WORDS
+    assert "".join(audit.headline.split()) in "".join(page.split())
+    assert page.count("It matters.") == 25
+    assert not re.search(r"stand-in|λ|--[a-z]|\.(py|csv)\b|\byour?\b|\bsay so\b", page, re.I), page
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_folded_scorecard_counts_every_flagged_group(seed, pdf_text):
+    rng = np.random.default_rng(seed)
+    rates = np.r_[rng.choice([0.2, 0.6], 29), 0.6]
+    group = rng.integers(30, size=24_000)
+    table = pd.DataFrame({ATTRIBUTE: [f"team {code}" for code in group], "approved": rng.random(24_000) < rates[group]})
+    reading = read(table, {"prediction": "approved"})
+    for most in (2, 5, 29):
+        cells = [line.cells[0] for line in reading.summary.scorecard.folded(most).lines]
+        flagged = [cell for cell in cells if cell.standing == Standing.FLAGGED]
+        assert (
+            sum(int(cell.figure.split("/")[0]) if "/" in cell.figure else 1 for cell in flagged) == (rates == 0.2).sum()
+        )
+
+
+def test_a_group_that_lacks_a_measure_is_not_clear_on_it():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"team": np.repeat(["a", "b", "c"], 9_000), "repaid": rng.random(27_000) < 0.5})
+    table.loc[table.team == "c", "repaid"] = False
+    table["approved"] = table.repaid != (rng.random(27_000) < 0.2)
+    card = evenhand.report.summary.summary(
+        evenhand.audit(table, "team", prediction="approved", label="repaid")
+    ).scorecard
+    assert card.table().set_index("Group").loc["team = c", "Errors against them"] == "Not assessed"
