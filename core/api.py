@@ -1,5 +1,6 @@
 """The functions that programs start from. Each raises `InputError`, with the cause and the remedy, on bad input."""
 
+import sys
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -20,7 +21,7 @@ from .data.destinations import InputFiles
 from .data.reading.files import read_frame, read_path
 from .data.reading.shards import read_roles
 from .data.table import Table
-from .errors import InputError
+from .errors import InputError, is_warning
 from .models.external.loading import declared_features
 from .models.external.predicting import open_export
 from .models.input_files import input_files
@@ -86,7 +87,14 @@ def audit(
     >>> audit.verdicts[0].group, audit.passes()
     ('African-American', False)
     """
-    with started(table_or_path, config, {**roles, "protected": protected}, progress) as unrun:
+    caller = sys._getframe(1)
+
+    def report(step: str, fraction: float) -> None:
+        if is_warning(step):
+            warnings.warn_explicit(step, UserWarning, caller.f_code.co_filename, caller.f_lineno)
+        progress(step, fraction)
+
+    with started(table_or_path, config, {**roles, "protected": protected}, report) as unrun:
         return unrun.complete(progress)
 
 

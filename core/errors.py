@@ -3,6 +3,9 @@
 import re
 from collections.abc import Iterable
 
+WARNING = "warning"
+"""The `code` of a notice that the user must hear before a scorer is paid."""
+
 
 class InputError(ValueError):
     """Input that cannot be audited. The message names the cause and the remedy."""
@@ -34,6 +37,10 @@ class Notice(str):
             return stored
         named = re.fullmatch(r"(.*) \(--([a-z]+(?:-[a-z]+)*)\)\.", stored, re.DOTALL)
         return cls(f"{named[1]}.", named[2].replace("-", "_")) if named else cls(stored)
+
+
+def is_warning(text: str) -> bool:
+    return isinstance(text, Notice) and text.code == WARNING
 
 
 def flag_of(name: str) -> str:

@@ -118,7 +118,7 @@ class Analysis:
     name in a sentence, if no section gives one, and `command` the verb and settings that repeat it under its `gate`.
 
     Before a scorer is paid, its `columns` are read, `check` may raise `InputError`, and `asks` gives the inputs that it
-    will want answered. Any `objections` fail every gate.
+    will want answered. Its `warnings` are given before the first call. Any `objections` fail every gate.
 
     A table is taken to be about groups, and is shared less its amounts of a few people, unless `disclosure` marks it.
     `shareable_finding` then takes the same out of a finding.
@@ -135,6 +135,7 @@ class Analysis:
     prepare: Callable[[Table, Rows, Any], Rows] = lambda table, rows, settings: rows
     columns: Callable[[Any], Iterable[str]] = lambda _: ()
     check: Callable[[Evidence, Progress], None] = lambda *_: None
+    warnings: Callable[[Evidence, Progress], list[str]] = lambda *_: []
     asks: Callable[[Evidence, Progress], list[pd.DataFrame]] = lambda *_: []
     findings: Callable[["Audited", Result], Iterable[Finding]] = lambda audit, result: ()
     gate: Callable[[Result, str], list[str]] | None = None

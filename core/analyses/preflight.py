@@ -1,11 +1,13 @@
 """Input checks that the analyses would make only after scoring, run early so that no scorer call is wasted."""
 
 from collections.abc import Callable, Collection
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
 
 from ..data.values import texts
+from ..errors import InputError
 from ..models.collapse_check import sample
 from ..models.evidence import Evidence
 from ..models.features import typed_columns
@@ -24,18 +26,28 @@ def no_check(evidence: Evidence) -> None:
 
 
 def check_and_score(evidence: Evidence, analyses: Collection[Analysis], check: Check, progress: Progress) -> None:
-    """Run the caller's `check`. With a scorer, run the analyses' own too, and only then ask it."""
+    """Run the caller's `check`. With a scorer, run the analyses' checks and warnings too, and only then ask it."""
+    warned: list[str] = []
+
+    def warn(read: Evidence) -> None:
+        if not warned:
+            warned.extend(text for analysis in analyses for text in analysis.warnings(read, progress))
+            for text in warned:
+                progress(text, 0)
 
     def check_rows(read: Evidence) -> None:
         check(read)
         provisional = read.before_answers()
         for analysis in analyses:
             analysis.check(provisional, progress)
+        warn(read)
 
     if evidence.settings.has_scorer:
         # Columns need no rows, and so not even the call that shows the scorer's classes.
         for name in dict.fromkeys(name for analysis in analyses for name in analysis.columns(evidence.settings)):
             typed_columns(evidence.table, [name], evidence.settings)
+        with suppress(InputError):  # Some rows cannot be read until a trial call has shown the scorer's classes.
+            warn(Evidence(evidence.given, evidence.settings, evidence.prepare, evidence.weighted_model))
         evidence.run_scorer([analysis.asks for analysis in analyses], check_rows, progress)
     else:
         evidence.infer_roles()
