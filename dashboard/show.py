@@ -99,9 +99,10 @@ def _pending_notice(pending: Pending, page: str) -> None:
         previous = f"What is shown is the previous audit, of {workspace.audit.outline.name}."
     if workspace.cancelled:
         kept = " Resume does not pay again for the answers so far." if pending.values.get("scorer") else ""
-        st.warning(markdown(f"The new audit of {pending.table.name} was cancelled.{kept} {previous}".strip()))
+        state = f"is waiting. {without_flags(pending.warning)}" if pending.warning else f"was cancelled.{kept}"
+        st.warning(markdown(f"The new audit of {pending.table.name} {state} {previous}".strip()))
         with st.container(horizontal=True):
-            st.button("Resume", type="primary", on_click=workspace.resume)
+            st.button("Run it anyway" if pending.warning else "Resume", type="primary", on_click=workspace.resume)
             st.button("Stay with the previous audit" if workspace.audit else "Dismiss", on_click=workspace.give_up)
     elif previous:
         st.info(markdown(f"The new audit has no results yet. {previous}"))

@@ -18,6 +18,7 @@ from evenhand.dashboard.roles import Roles, carried, choices_of
 from evenhand.data.options import Given
 from evenhand.data.reading.files import SheetNeeded, read_bytes
 from evenhand.data.table import Table
+from evenhand.errors import is_warning
 from evenhand.examples import EXAMPLES
 from evenhand.models.external.loading import declared_features
 from evenhand.progress import Cancelled, Progress
@@ -39,10 +40,14 @@ class Fallback(NamedTuple):
 
 
 class Pending(NamedTuple):
-    """The table and settings of an audit that has no results yet, such as while its scorer is being called."""
+    """The table and settings of an audit that has no results yet, such as while its scorer is being called.
+
+    With a `warning`, it waits for the user to go ahead.
+    """
 
     table: Table
     values: dict[str, Any]
+    warning: str = ""
 
 
 @dataclass(eq=False)
@@ -181,7 +186,7 @@ class Workspace:
     def resume(self) -> None:
         """Go on with the audit that was cancelled. Its scorer's answers so far are on disk."""
         if cancelled := self.cancelled:
-            self._start_reading("Resuming", partial(self._audit, *cancelled))
+            self._start_reading("Resuming", partial(self._audit, cancelled.table, cancelled.values))
         elif self.audit and not self.pending:
             self.reading, self.job = None, Job("Resuming", partial(self._complete, self.audit))
 
@@ -321,9 +326,17 @@ class Workspace:
 
     def _audit(self, table: Table, values: dict[str, Any], progress: Progress) -> None:
         POLICY.check(settings := Settings.typed(**values))
+        is_resumed = bool(self.pending and self.pending.values is values)
         pending = self.pending = Pending(table, values)
+
+        def report(step: str, fraction: float) -> None:
+            progress(step, fraction)
+            if is_warning(step) and not is_resumed:
+                self.pending = pending._replace(warning=step)
+                raise Cancelled
+
         try:
-            audit, last = Audit(table, settings.changed(**declared_features(settings)), progress), self.audit
+            audit, last = Audit(table, settings.changed(**declared_features(settings)), report), self.audit
             progress("Comparing groups", 0)
         except Exception as error:
             if self.pending is pending and not isinstance(error, Cancelled):
