@@ -100,6 +100,11 @@ class BatchClient:
         self._reserved = max(row_hashes(inputs).nunique() - kept, 0)
         self._spend(trials + self._reserved, trial=True)
 
+    def make_room(self, n_inputs: int) -> None:
+        """Raise the budget, if need be, for inputs that the user asks about by hand after the audit."""
+        if self._budget is not None:
+            self._budget = max(self._budget, self.sent + n_inputs)
+
     def probe(self, rows: pd.DataFrame) -> np.ndarray | None:
         """`Backend.probe`, charged to the unreserved part of the budget."""
         self._spend(len(rows) + self._reserved, trial=True)
