@@ -22,7 +22,7 @@ from .safe_text import LINE, NAME, PROSE, legible, legible_parts, spelled
 
 STYLE = (files("evenhand.assets") / "blocks.css").read_text(encoding="utf-8")
 _TAGS = {"section": "h3", "subsection": "h3", "lead": "h4"}
-_MOST_ROWS, _VISIBLE_ROWS = 50, 12
+_MOST_ROWS, _VISIBLE_ROWS = 200, 12
 _PROSE = 60
 
 
