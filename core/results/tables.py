@@ -18,7 +18,7 @@ class Tables:
         segment_controlled = segment_hiring = segment_score_gaps = segment_paired = pd.DataFrame()
         segment_paired_contrasts = segment_paired_groups = segment_paired_overall = pd.DataFrame()
         subgroups = subgroup_search = scorer = refusals = pd.DataFrame()
-        edits = edit_decisions = edit_names = edit_reach = edit_unanswered = pd.DataFrame()
+        edits = edit_decisions = edit_examples = edit_names = edit_reach = edit_unanswered = pd.DataFrame()
         model = held_fixed = shifts = flips = effects = direct = pairs = turns = pd.DataFrame()
         fidelity = fidelity_subsets = geometry = geometry_lines = geometry_density = pd.DataFrame()
         umap = umap_density = probes = drivers = proxies = concepts = concept_errors = pd.DataFrame()
