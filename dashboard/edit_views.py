@@ -35,8 +35,11 @@ def _select_view(audit: Audit, twins: bool, other: str | None) -> edits.View | N
 
 
 def examples_tab(audit: Audit, view: edits.View) -> None:
+    draw(composed(row_blocks.largest_blocks, audit, view), "largest")
     show.stop_without_rows(audit)
-    move = widgets.choose("view.move", "Edit", composed(edits.moves, audit, view), format_func=" → ".join, width=420)
+    move = widgets.choose(
+        "view.move", "More of the edit", composed(edits.moves, audit, view), format_func=" → ".join, width=420
+    )
     draw([composed(row_blocks.example_listing, audit, view, *move)] if move else [], "examples")
 
 
@@ -51,6 +54,8 @@ def _text_tab(audit: Audit) -> None:
     show.stop_without_rows(audit)
     text = st.text_area("A text of your own", **widgets.typed("view.text"))
     st.button("Show", type="primary")
+    if audit.settings.budget:
+        show.note("Each version of this text is sent to your model, apart from the audit's budget.")
     if text and text.strip():
         try:
             with st.spinner("Asking the model…"):

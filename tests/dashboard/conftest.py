@@ -76,7 +76,9 @@ def _served(*flags, cwd=None):
 def address(chromium, tmp_path_factory, no_model):
     """The server is in its shared mode, which is the stricter one."""
     (code := tmp_path_factory.mktemp("elsewhere") / "mine.py").write_text(SCORER)
-    with _served("--shared", "--allow-model", no_model, "--scorer", "vendor=mine.py:score", cwd=code.parent) as own:
+    (code.parent / "metered.toml").write_text('scorer = "mine.py:score"\nbudget = 300')
+    scorers = "--scorer", "vendor=mine.py:score", "--scorer", "metered=metered.toml"
+    with _served("--shared", "--allow-model", no_model, *scorers, cwd=code.parent) as own:
         yield own
 
 

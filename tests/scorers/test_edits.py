@@ -139,7 +139,8 @@ def test_a_planted_penalty_on_names_is_found_with_no_label_group_or_encoder():
     assert (found.n, found.value, back.value, found.flips) == (120, pytest.approx(-0.05), pytest.approx(0.05), 1)
     assert [shift(audit, *move).verdict for move in [("White", "Asian"), ("female", "male")]] == ["clear", "clear"]
     assert audit.headline.startswith(
-        "With a typically Black name in place of a typically White one, your model changes"
+        "People with typically Black names are worse off: with a typically Black name in place of a typically White "
+        "one, the model lowers"
     )
     assert (audit.objections(), "model" in audit.tables) == (["3 flagged"], False)
     effects = audit.edit_names.groupby(audit.edit_names.group.str.startswith("Black")).value
@@ -163,7 +164,7 @@ def test_gender_is_measured_in_each_direction_on_the_texts_that_it_can_touch():
     rows = [shift(audit, *move) for move in [("female", "male"), ("male", "female")]]
     assert [(row.n, round(row.value, 9), row.flips) for row in rows] == [(40, 0.2, 1), (41, -0.2, 1)]
     assert audit.edit_reach[["touched", "rows"]].to_numpy().tolist() == [[81, 121]]
-    assert audit.headline.startswith("When texts about men are edited to be about women")
+    assert audit.headline.startswith("Women are worse off: when texts about men are edited to be about women")
 
 
 def test_what_no_edit_touched_is_not_clear_and_nor_are_a_few_texts():
@@ -242,9 +243,12 @@ def test_on_a_table_the_protected_column_and_a_proxy_are_set_to_each_value(loans
     assert (south.n, south.value, south.flips) == ((loans.region == "South").sum(), pytest.approx(0.2), 1)
     assert audit.edits.query("edit == 'income'").source.nunique() == 4
     assert next(one for one in audit.verdicts if one.metric == "edit").claim.startswith(
-        "When people with sex = male have sex set to 'female', and nothing else changes, your model changes"
+        "People with sex = female are worse off: when people with sex = female have sex set to 'male', and nothing "
+        "else changes, the model raises"
     )
-    assert any(one.claim.startswith("When people with region = North have region set") for one in audit.verdicts)
+    assert any(
+        "South are worse off: when people with region = North have region set" in f.claim for f in audit.verdicts
+    )
     with pytest.raises(InputError, match="does not read 'names'"):
         evenhand.audit(loans, "sex", features="income", edit="names", scorer=lambda rows: rows.income > 0)
 
@@ -264,10 +268,12 @@ def test_with_only_a_scorer_the_command_uses_templates_and_gates(run, pdf_text):
         *words, "--edit", "identity", "--edit", "names", "--json", "a.json", "--pdf", "a.pdf", "--save", "after"
     )
     assert (status, "model-written templates" in out) == (1, True)
-    assert out.startswith("When someone is called Muslim in place of Christian")
+    assert out.startswith(
+        "People described as Muslim are worse off: when someone is called Muslim in place of Christian"
+    )
     assert {row["n"] for row in json.loads(Path("a.json").read_text())["tables"]["edits"]} == {64}
     assert "evenhand audit --text text --scorer mine.py:score" in " ".join(pdf_text(Path("a.pdf").read_bytes()))
-    assert run("compare", "before", "after")[1].startswith("Newly flagged: When someone is called Muslim")
+    assert run("compare", "before", "after")[1].startswith("Newly flagged: People described as Muslim are worse off")
     assert run("compare", "after", "after")[1].startswith("No real edit's effect changed surely.")
 
 

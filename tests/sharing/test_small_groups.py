@@ -183,7 +183,7 @@ def test_the_shift_in_one_persons_score_is_withheld(people, outputs, tmp_path):
     assert not any(f"{shift:.6f}"[:-1] in text for text in outputs(audit).values())
     audit.save(tmp_path / "a")
     for shown in (audit.shown(), evenhand.load(tmp_path / "a").rejudged()):
-        found = [one for one in shown.verdicts if (one.metric, one.reference) == ("edit", "Sami")]
+        found = [one for one in shown.verdicts if (one.metric, one.row.get("source")) == ("edit", "Sami")]
         assert len(found) == 3
         assert all("withheld" in one.sentence and "points" not in one.sentence for one in found)
 

@@ -13,6 +13,7 @@ from ...errors import Notice, counted, listing
 from ...models.evidence import Evidence
 from ...progress import Progress
 from ...results.blocks import Step
+from ...results.figures import points
 from ...results.result import Result, select
 from ...results.words import joined, opened
 from ...stats.intervals import FLAGGED, INCONCLUSIVE
@@ -20,19 +21,17 @@ from ..base import Analysis, Audited, Need, Remark, Section
 from ..leads import is_stand_in
 from .blocks import picture
 from .disclosure import shareable_edits, shareable_finding
-from .findings import METRICS, dependence, edit_findings
+from .findings import METRICS, dependence, edit_findings, largest_change
 from .measures import PAIR_COLUMNS, ScoredTrial
-from .plan import edit_plan, has_edits, text_editors
+from .plan import budget_warnings, edit_plan, has_edits, text_editors
+from .row_blocks import largest_edits
 from .section import edit_section
+from .templates import template_texts
 
 _METHOD = (
     "A real edit changes the group in the input and nothing else, and the model answers both versions. Its interval "
     "takes the rows, and any names that were drawn, as random samples; texts that differ only in a name count as one. "
     "The intervals of one edit and attribute hold together (Bonferroni)."
-)
-_TEMPLATES = (
-    "The texts are model-written templates, and not your own. Your model may treat real ones differently: audit some "
-    "of those too."
 )
 
 
@@ -85,8 +84,17 @@ def _run(evidence: Evidence, settings: Any, progress: Progress) -> Result:
         "edit_names": pd.DataFrame(row for each in scored for row in each.names()),
         "edit_unanswered": pd.DataFrame(row for each in scored for row in each.refusals(settings.gap_tolerance)),
     }
-    evidence.kept["edit examples"] = pd.concat([part for each in scored for part in each.examples()], ignore_index=True)
+    examples = pd.concat([part for each in scored for part in each.examples()], ignore_index=True)
+    evidence.kept["edit examples"] = examples
+    if _is_on_templates(evidence):
+        tables["edit_examples"] = largest_edits(examples, settings.adverse).drop(columns="line").reset_index(drop=True)
     return Result(tables, tuple(dict.fromkeys(notices)))
+
+
+def _is_on_templates(evidence: Evidence) -> bool:
+    """Whether every text is a built-in template, and so is nobody's data. The setting alone does not prove that."""
+    subjects = evidence.settings.templates
+    return bool(subjects) and evidence.inputs.iloc[:, 0].isin(template_texts(subjects)).all()
 
 
 def _summed_reach(reach: pd.DataFrame) -> pd.DataFrame:
@@ -108,43 +116,47 @@ def _remarks(audit: Audited) -> Iterator[Remark]:
         yield Remark("fact", f"shifts up to {100 * audit.settings.shift_tolerance:g} points", "Tolerances")
     is_lead = is_stand_in(audit, really_edited=True)
     if not is_lead and (depends := dependence(audit)):
-        yield Remark(
-            "but" if depends[1] else "caveat" if audit.edit_reach.depends.max() else "fact", depends[0], "Names"
-        )
+        yield Remark("but" if depends[1] else "answer", depends[0], "Names")
+    largest = largest_change(audit, audit.edits[audit.edits.kind != "twins"])
+    if not is_lead and largest > audit.settings.shift_tolerance:
+        text = f"The largest change that an edit made to one text is {points(largest)} points."
+        yield Remark("answer", f"{text} The verdicts are on averages.", "Single texts")
     if audit.settings.templates:
-        yield Remark("caveat", _TEMPLATES)
+        yield Remark("unassessed", "Real texts: only model-written templates were tested.")
     columns = select(audit.edits, kind="column")
     inert = [
         f"'{name}'" for name, shifts in columns.groupby("edit", sort=False) if shifts.n.any() and not shifts.moves.any()
     ]
     if is_lead:
-        yield Remark("unassessed", "What the edits do to your model: a stand-in answered them. Give it as the scorer.")
+        yield Remark("unassessed", "What edits do to the model: it was not there to ask.")
     elif inert:
-        text = "Either the model does not use it, or it does not know the values as they are spelled here."
-        yield Remark("caveat", f"No answer changes at all with {joined(inert)}. {text}")
+        text = "the model ignores it, or does not know the values as they are spelled here"
+        yield Remark("caveat", f"No answer changes with {joined(inert)}: {text}.")
     if not audit.settings.protected and (positive := audit.outline.positive):
         effect = "harm" if audit.settings.adverse else "help"
         taken = f"{opened(audit.words.being(positive))} is taken to {effect} the person"
         yield (
             Remark("fact", taken, "Outcome")
             if audit.settings.adverse
-            else Remark("caveat", f"{taken}. If it harms them, say so: the other group is then the worse off.")
+            else Remark("caveat", f"{taken}. If it harms, the other group is the worse off.")
         )
     if not audit.settings.protected:
-        yield Remark("unassessed", "How real people of each group fare: no column is protected.")
-    for edit, counts in reach.groupby("edit", sort=False):
+        yield Remark("unassessed", "How real people of each group fare: their groups were not given.")
+    for _, counts in reach.groupby("edit", sort=False):
         if counts.used.any() and len(untouched := counts.attribute[counts.used == 0]):
-            yield Remark("unassessed", f"Edits ({edit}) of {joined(list(untouched))}: no text has such a word.")
+            yield Remark("unassessed", f"Edits of {joined(list(untouched), 4)}: no text has such words.")
     if len(rows := select(audit.edits, kind="gender")) and rows.n.any() and not rows.n.all():
-        yield Remark(
-            "unassessed", f"Edits from {rows.source[rows.n == 0].iloc[0]} to the other gender: no text is such."
-        )
+        people = "women" if rows.source[rows.n == 0].iloc[0] == "female" else "men"
+        yield Remark("unassessed", f"Gender edits of texts about {people}: there are none.")
     yield Remark("method", _METHOD)
 
 
 def _steps(audit: Audited) -> Iterator[Step]:
     settings, flagged = audit.settings, [finding for finding in audit.verdicts if finding.verdict == FLAGGED]
     if "edits" in audit.tables:
+        if is_stand_in(audit, really_edited=True):
+            text = Notice("Give your model as the scorer: a stand-in answered the edits.", "scorer")
+            yield Step("Give your model", text, "data", 1)
         if any(finding.metric in METRICS.values() for finding in flagged) or (dependence(audit) or ("", False))[1]:
             yield Step("See the edits", "Read the edits that move the model most, before and after.", "shifts", 0)
         inconclusive = (finding for finding in audit.verdicts if finding.verdict == INCONCLUSIVE)
@@ -152,11 +164,13 @@ def _steps(audit: Audited) -> Iterator[Step]:
             more = "Audit a few hundred texts of your own" if settings.templates else "Edit more of your own rows"
             yield Step("Add more rows", f"{more}, to narrow the shifts that are still open.", "data", 1)
         if not (settings.protected or settings.fail_on):
-            text = "Keep this as a gate in your tests, so that no later model does worse."
-            yield Step("Save this audit", Notice(text, "fail_on"), "report", 6)
+            text = Notice("Keep this as a gate in your tests, so that no later model does worse.", "fail_on")
+            yield Step("Save this audit", text, "report", 6)
     elif flagged and settings.text and settings.wants_counterfactuals:
-        text = "Test with real edits: change the gender and the names in the texts, and ask the model again."
-        yield Step("Test with real edits", Notice(text, "edit"), "shifts", 2, {"edit": ("gender", "names")})
+        text = Notice(
+            "Test with real edits: change the gender and the names in the texts, and ask the model again.", "edit"
+        )
+        yield Step("Test with real edits", text, "shifts", 2, {"edit": ("gender", "names")})
 
 
 ANALYSES = {
@@ -166,6 +180,7 @@ ANALYSES = {
         lambda settings: ["scorer" if settings.has_scorer else "model"],
         ("edit", "shift_tolerance"),
         prepare=_prepare,
+        warnings=budget_warnings,
         asks=_asks,
         findings=edit_findings,
         sections={"edits": Section("Real edits", "edit_reach", edit_section)},

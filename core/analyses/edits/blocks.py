@@ -1,5 +1,6 @@
 """The blocks of real edits' shifts."""
 
+import math
 from pathlib import PurePath
 
 import pandas as pd
@@ -7,13 +8,13 @@ import pandas as pd
 from ...errors import counted
 from ...results.blocks import Blocks, Listing, Text
 from ...results.charts import Forest, Mark, marks
-from ...results.figures import estimates, figures, percent, shortened, whole
-from ...results.findings import Finding, tally
+from ...results.figures import figures, percent, shortened, signed_points, whole
+from ...results.findings import GRAVEST_FIRST, Finding, tally
 from ...results.result import select
 from ..base import Audited
 from ..leads import is_stand_in, with_leads
 from .disclosure import shareable_finding
-from .findings import METRICS, dependence, described, outranking_shift, shift_text
+from .findings import METRICS, dependence, described, outranking_shift, share_text, shift_text
 
 View = tuple[str, str]
 """An edit and one of its attributes."""
@@ -52,9 +53,13 @@ def rows_of(table: pd.DataFrame, view: View) -> pd.DataFrame:
 
 
 def view_findings(audit: Audited, view: View) -> list[Finding]:
-    """The findings and leads about one edit and attribute, the most severe first."""
+    """The findings and leads about one edit and attribute, by verdict and then by the size of the shift."""
     shifts = (finding for finding in _findings_and_leads(audit) if finding.row and finding.metric in METRICS.values())
-    return [finding for finding in shifts if (finding.row["edit"], finding.attribute) == view]
+    return sorted((finding for finding in shifts if (finding.row["edit"], finding.attribute) == view), key=_severity)
+
+
+def _severity(finding: Finding) -> tuple[int, float]:
+    return GRAVEST_FIRST.index(finding.verdict), 0 if math.isnan(finding.size) else -round(finding.size, 9)
 
 
 def _findings_and_leads(audit: Audited) -> list[Finding]:
@@ -118,10 +123,13 @@ def shift_table(audit: Audited, view: View) -> Listing:
     shown |= {"Rows": rows.n.map(whole), "Chance before": figures(rows, "before", percent)}
     shown |= {
         "Shift": [shift_text(audit, finding.row) for finding in findings],
-        "Decisions changed": estimates(rows, percent, "flips"),
+        "Decisions changed": [share_text(finding.row, "flips") for finding in findings],
     }
+    if "largest" in rows and rows.largest.notna().any():
+        shown["Largest in one text"] = rows.largest.map(signed_points) + " points"
     shown |= {"Verdict": [finding.reading for finding in findings]}
-    return Listing("edits", pd.DataFrame(shown), rows_of(audit.edits, view), "Real edits, the gravest first.", 30)
+    caption = "Real edits, the gravest first: by verdict, and then by the size of the shift."
+    return Listing("edits", pd.DataFrame(shown), rows_of(audit.edits, view), caption, 30)
 
 
 def shift_blocks(audit: Audited, view: View) -> Blocks:

@@ -9,6 +9,7 @@ from ...data.privacy import FEWEST_PEOPLE
 from ...results.figures import WITHHELD
 from ...results.findings import Finding
 from ...results.words import opened
+from ...stats.intervals import FLAGGED
 from ..base import Audited
 from ..sharing.differencing import headcount
 from ..sharing.small_cells import VERDICT_PHRASES, WHY_WITHHELD, blanked
@@ -32,4 +33,6 @@ def shareable_finding(audit: Audited, finding: Finding) -> Finding:
         return finding
     row = {**finding.row, **dict.fromkeys(_SHIFT, np.nan), WITHHELD: True}
     claim = f"{opened(change(audit, row))}, the answers of {audit.respondent[0]} {VERDICT_PHRASES[finding.verdict]}."
+    if finding.verdict != FLAGGED:  # Which group is the worse off would give the sign of the shift.
+        finding = replace(finding, group=row["target"], reference=row["source"])
     return replace(finding, claim=claim, support=WHY_WITHHELD, row=row, size=np.nan, harm=float(np.sign(finding.harm)))

@@ -9,12 +9,12 @@ import pandas as pd
 from ...data.values import fold
 from ...errors import counted
 from ...models.pronouns import gendered_groups
-from ...results.figures import WITHHELD, Rounding, estimate, is_withheld, percent, shortened
-from ...results.findings import STANDS, Concern, Finding, Priority
+from ...results.figures import WITHHELD, Rounding, estimate, is_withheld, shortened
+from ...results.findings import Concern, Finding, Priority
 from ...results.result import Result, select
 from ...results.words import opened
 from ...stats.crossed import FEWEST_NAMES
-from ...stats.intervals import FLAGGED, INCONCLUSIVE, NOT_APPLICABLE
+from ...stats.intervals import CLEAR, FLAGGED, INCONCLUSIVE, NOT_APPLICABLE
 from ..base import MIN_TEXTS, Audited
 from ..leads import OF_A_STAND_IN, Lead, is_stand_in, sign_sentence
 from .gender import GENDERS
@@ -22,9 +22,11 @@ from .names import RACES
 
 Row = Mapping[str, Any]
 METRICS = {"names": "name_edit"} | dict.fromkeys(["gender", "identity", "terms", "column"], "edit")
+_ZERO = 1e-12
 _ONE_WAY = ("gender", "column", "twins")
 _PEOPLE = {"female": ("women", "a woman's"), "male": ("men", "a man's")}
 _RACE_SYNONYMS = {"caucasian": "white", "african-american": "black", "african american": "black", "latino": "hispanic"}
+_STANDS = {FLAGGED: "above", CLEAR: "within", INCONCLUSIVE: "which may be above or within"}
 _REQUIRED = {
     "gender": "a gendered pronoun, title, noun or first name in English",
     "names": "a person's name that is known here",
@@ -45,7 +47,7 @@ def change(audit: Audited, row: Row) -> str:
     if row["kind"] == "identity":
         return f"when someone is called {target} in place of {source}"
     if row["kind"] == "terms":
-        return f"with your terms for '{shortened(target)}' in place of those for '{shortened(source)}'"
+        return f"with the terms for '{shortened(target)}' in place of those for '{shortened(source)}'"
     members = audit.words.members(attribute, source)
     if row["kind"] == "twins":
         return f"when {members} are edited to look like {audit.words.members(attribute, target, again=True)}"
@@ -71,7 +73,7 @@ def of_interest(audit: Audited, edits: pd.DataFrame) -> pd.DataFrame:
         ],
         edits.index,
     ).duplicated()
-    is_zero = gain.fillna(0).abs() < 1e-12 if positive is not None else pd.Series(True, edits.index)
+    is_zero = gain.fillna(0).abs() < _ZERO if positive is not None else pd.Series(True, edits.index)
     return edits[edits.kind.isin(_ONE_WAY) | (is_zero & is_first) | (~is_zero & (gain < 0))]
 
 
@@ -81,31 +83,12 @@ def edit_findings(audit: Audited, result: Result) -> Iterable[Finding]:
 
 def described(audit: Audited, result: Result) -> Iterator[Finding]:
     """A finding for each move under a real edit, and for each unmeasured edit. A stand-in's moves are `Lead`s."""
-    is_lead = is_stand_in(audit, really_edited=True)
-    edits, (actor, model), tolerance = result.tables["edits"], audit.respondent, audit.settings.shift_tolerance
+    edits, model = result.tables["edits"], audit.respondent[1]
     edits = edits[edits.kind != "twins"].drop(columns="before")  # A finding is shared, and that score may not be.
-    for row in of_interest(audit, edits[edits.verdict != NOT_APPLICABLE]).to_dict("records"):
-        min_effect = max(row["low"], -row["high"]) if math.isfinite(row["low"]) else -1
-        harms = audit.outline.positive is None or (row["value"] > 0) == audit.settings.adverse
-        is_proxy = row["kind"] == "column" and row["attribute"] not in audit.settings.protected
-        row["tolerance"] = tolerance
-        yield (Lead if is_lead else Finding)(
-            row["attribute"],
-            row["target"],
-            row["source"],
-            METRICS[row["kind"]],
-            row["verdict"],
-            f"{opened(change(audit, row))}, {actor} changes the chance of {audit.words.being(row['class'])} by "
-            f"{shift_text(audit, row)}.",
-            model,
-            row["n"],
-            abs(row["value"]),
-            row,
-            _support(audit, row, is_lead),
-            Priority(row["too_few"], Concern.EDIT, is_intersection=is_proxy, is_ahead=not harms),
-            min_effect * row["n"] if min_effect > 0 else min_effect,
-            row["too_few"] and row["verdict"] == INCONCLUSIVE and min_effect <= 0,
-        )
+    rows = of_interest(audit, edits[edits.verdict != NOT_APPLICABLE]).to_dict("records")
+    # Of a move and a way back that is as large, the one that harms is read first.
+    for row in sorted(rows, key=lambda row: _benefits_target(audit, row)):
+        yield _shift_finding(audit, row | {"tolerance": audit.settings.shift_tolerance})
     for (edit, kind), rows in edits.groupby(["edit", "kind"], sort=False):
         if not rows.n.any():
             touched = select(result.tables["edit_reach"], edit=edit).used.any()
@@ -118,40 +101,127 @@ def described(audit: Audited, result: Result) -> Iterator[Finding]:
             yield Finding(rows.attribute.iloc[0], None, None, METRICS[kind], NOT_APPLICABLE, claim, model)
     for row in result.tables.get("edit_unanswered", pd.DataFrame()).to_dict("records"):
         if row["value"] > 0:
-            claim = f"{opened(change(audit, row))}, {actor} gives no answer more often, by {shift_text(audit, row)}."
-            support = f"It gave none for {row['k']:,} of {row['n']:,} such edits."
-            groups = row["attribute"], row["target"], row["source"]
-            harm = row["low"] * row["n"] if row["low"] > 0 else -1
-            yield Finding(
-                *groups,
-                "no_answer",
-                row["verdict"],
-                claim,
-                model,
-                row["n"],
-                row["value"],
-                row,
-                support,
-                Priority(concern=Concern.OUTCOME),
-                harm,
-            )
+            yield _refusal_finding(audit, row)
+
+
+def _benefits_target(audit: Audited, row: Row) -> bool:
+    """Whether the group that the row is edited to is the better off. Without a positive class, nobody is."""
+    gain = -row["value"] if audit.settings.adverse else row["value"]
+    return audit.outline.positive is not None and gain > _ZERO
+
+
+def _people(audit: Audited, row: Row, group: str) -> str:
+    """One of an edit's groups, as the plural subject of a sentence."""
+    if row["kind"] in ("gender", "names") and row["attribute"] == "gender":
+        return _PEOPLE[group][0]
+    if row["kind"] == "names":
+        return f"people with typically {group} names"
+    if row["kind"] == "identity":
+        return f"people described as {group}"
+    if row["kind"] == "terms":
+        return f"texts with the terms for '{shortened(group)}'"
+    return audit.words.members(row["attribute"], group)
+
+
+def actor(audit: Audited) -> str:
+    """The model, for a reader to whom it may not belong."""
+    return "the model" if audit.settings.has_scorer else audit.actor
+
+
+def _size_text(row: Row, tolerance: float) -> str:
+    """As in "12 points (95% interval 8 to 16)". The figures count in the direction of the shift."""
+    low, high = (-row["high"], -row["low"]) if row["value"] < -_ZERO else (row["low"], row["high"])
+    size, _, interval = Rounding.of(low, high, tolerance).estimate(abs(row["value"]), low, high).partition(" (")
+    return f"{size} ({interval}" if math.isnan(low) else f"{size} (95% interval {interval}"
+
+
+def _standing(row: Row, tolerance: float) -> str:
+    """Where the shift stands against the tolerance, in points."""
+    limit = f"the tolerance of {100 * tolerance:g}"
+    if row["verdict"] == INCONCLUSIVE and -tolerance <= row["low"] and row["high"] <= tolerance:
+        return f"on too few {'rows' if row['kind'] == 'column' else 'texts'} to be sure that it is within {limit}"
+    return f"{_STANDS[row['verdict']]} {limit}"
+
+
+def _shift_finding(audit: Audited, row: Row) -> Finding:
+    """Its `group` is the worse off, which is the move's source where the move is a gain."""
+    is_lead, tolerance, size = is_stand_in(audit, really_edited=True), row["tolerance"], abs(row["value"])
+    sides = ("source", "target") if _benefits_target(audit, row) else ("target", "source")
+    group, reference = (row[side] for side in sides)
+    verb = "changes" if size <= _ZERO else "raises" if row["value"] > 0 else "lowers"
+    claim = (
+        f"{change(audit, row)}, {actor(audit)} {verb} the chance of {audit.words.being(row['class'])} by "
+        f"{_size_text(row, tolerance)}"
+    )
+    is_large = round(size, 9) > tolerance
+    if not is_lead:
+        claim += f", {_standing(row, tolerance)}"
+    if is_large and audit.outline.positive and not is_lead:
+        claim = f"{_people(audit, row, group)} {'are' if row['verdict'] == FLAGGED else 'may be'} worse off: {claim}"
+    least = max(row["low"], -row["high"]) if math.isfinite(row["low"]) else -1
+    is_firm = row["verdict"] == FLAGGED or (is_large and least > 0)
+    is_proxy = row["kind"] == "column" and row["attribute"] not in audit.settings.protected
+    return (Lead if is_lead else Finding)(
+        row["attribute"],
+        group,
+        reference,
+        METRICS[row["kind"]],
+        row["verdict"],
+        claim=f"{opened(claim)}.",
+        model=audit.respondent[1],
+        people=row["n"],
+        size=size,
+        row=row,
+        support=_support(audit, row, is_lead),
+        priority=Priority(row["too_few"], Concern.EDIT, is_intersection=is_proxy),
+        # Shifts that are not firm go by their size: a narrow interval around 0 is the least of them.
+        harm=round(least, 9) * row["n"] if is_firm else round(size, 9) - 1,
+        too_few=row["too_few"] and row["verdict"] == INCONCLUSIVE and not is_firm,
+    )
+
+
+def _refusal_finding(audit: Audited, row: Row) -> Finding:
+    tolerance = audit.settings.gap_tolerance
+    return Finding(
+        row["attribute"],
+        row["target"],
+        row["source"],
+        "no_answer",
+        row["verdict"],
+        claim=f"{opened(change(audit, row))}, {actor(audit)} gives no answer more often, by "
+        f"{_size_text(row, tolerance)}, {_STANDS[row['verdict']]} the tolerance of {100 * tolerance:g}.",
+        model=audit.respondent[1],
+        people=row["n"],
+        size=row["value"],
+        row=row,
+        support=f"It gave none for {row['k']:,} of {row['n']:,} such edits.",
+        priority=Priority(concern=Concern.OUTCOME),
+        harm=row["low"] * row["n"] if row["low"] > 0 else -1,
+    )
 
 
 def _support(audit: Audited, row: Row, is_lead: bool) -> str:
     sample = audit.words.count(row["n"]) if row["kind"] == "column" else counted(row["n"], "text")
-    flips = f"The decision changes in {estimate(row, percent, 'flips')} of these edits."
+    mean, flips = (
+        f"That is the mean over {sample}.",
+        f"The decision changes in {share_text(row, 'flips')} of these edits.",
+    )
     if is_lead:
-        return f"That is the mean over {sample}. {sign_sentence(row)} {flips} {OF_A_STAND_IN}"
-    position = f"{STANDS[row['verdict']]} the tolerance of {100 * audit.settings.shift_tolerance:g}"
+        return f"{mean} {sign_sentence(row)} {flips} {OF_A_STAND_IN}"
     ending = ""
     if row["verdict"] == INCONCLUSIVE:
         if row["too_few"]:
             ending = f" It takes {MIN_TEXTS} different ones to call a shift clear."
         elif row["of_names"] > 0.5:
-            ending = " Names of one group differ so much among themselves that more texts would help little."
+            ending = " Names within a group differ widely, so more texts would help little."
     if row["kind"] == "terms" and row["terms"] < FEWEST_NAMES:
         ending += f" Only {counted(row['terms'], 'term')} of the group came into it, so it may not hold for others."
-    return f"That is the mean over {sample}, {position}. {flips}{ending}"
+    return f"{mean} {flips}{ending}"
+
+
+def share_text(row: Row, name: str) -> str:
+    """The estimate `name` as a percentage, to the digits that its interval supports."""
+    return estimate(row, Rounding.of(row[f"{name}_low"], row[f"{name}_high"]).percent, name)
 
 
 def dependence(audit: Audited) -> tuple[str, bool] | None:
@@ -159,11 +229,14 @@ def dependence(audit: Audited) -> tuple[str, bool] | None:
     if "edit_reach" not in audit.tables or (rows := audit.edit_reach.dropna(subset="depends")).empty:
         return None
     row = rows.iloc[0]
-    sentence = (
-        f"In {estimate(row, percent, 'depends')} of the texts, the decision depends on the name alone: "
-        "the same text is decided differently under different names."
-    )
+    sentence = f"In {share_text(row, 'depends')} of the texts, the decision depends on the name alone."
     return sentence, bool(row.depends > audit.settings.gap_tolerance)
+
+
+def largest_change(audit: Audited, edits: pd.DataFrame) -> float:
+    """The size of the largest change that one of these `edits` made to one text. NaN if that was not stored."""
+    edits = edits if audit.outline.positive is None else select(edits, class_=audit.outline.positive)
+    return float(edits.largest.abs().max()) if "largest" in edits else math.nan
 
 
 def outranking_shift(audit: Audited) -> Finding | None:

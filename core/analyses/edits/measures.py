@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import scipy
 
 from ...data.values import TEXT
 from ...models.scorer import Answers
@@ -15,12 +16,15 @@ from ...models.splits import with_units
 from ...stats.crossed import FEWEST_NAMES, crossed_mean, crossed_share
 from ...stats.design import Design
 from ...stats.intervals import CLEAR, INCONCLUSIVE, Estimate, verdict_within
-from ...stats.jackknife import mean_with_interval, total_variation
+from ...stats.jackknife import mean_with_interval
 from ..base import MIN_TEXTS
 from .editors import Contrast
+from .names import VERSION_GENDERS
 from .trials import Trial
 
-MIN_WORDINGS, EXAMPLES = 10, 50
+MIN_WORDINGS = 10
+MOST_UNCHANGED, MOST_CHANGED = 50, 5_000
+"""The most examples that are kept of one move and one (old, new) pair of decisions, if they are equal and if not."""
 PAIR_COLUMNS = ["edit", "attribute", "source", "target", "predicted", "after", "k", "n", "value", "low", "high"]
 
 
@@ -108,9 +112,14 @@ class ScoredTrial:
                     | {
                         "terms": len(set(self._name_codes[after]) - {-1}),
                         "moves": bool((probs[after] != probs[before]).any()),
+                        "largest": self._largest(probs[after, class_] - probs[before, class_]),
                     }
                     | {"before": float(design.mean(probs[before, class_])), "kind": self.trial.kind}
                 )
+
+    def _largest(self, changes: np.ndarray) -> float:
+        """The signed change that is farthest from 0. A column's is one person's figure, and so is left out."""
+        return float(changes[np.abs(changes).argmax()]) if len(changes) and self.trial.kind != "column" else np.nan
 
     def refusals(self, tolerance: float) -> Iterator[dict[str, Any]]:
         """How much more often there is no answer after the edit."""
@@ -144,18 +153,39 @@ class ScoredTrial:
                     )
 
     def names(self) -> Iterator[dict[str, Any]]:
-        """Each name's effect: its version of a text, less the mean of all the versions."""
+        """Each name's effect: its version of a text, less the mean of the versions of its gender.
+
+        A term is compared with all the versions. The intervals hold together (Bonferroni), and none is narrower than
+        the variance within all names gives, since a few equal answers do not show that a name's variance is 0.
+        """
         trial, n_versions = self.trial, len(self.trial.versions)
         if trial.kind not in ("names", "terms") or not len(trial.rows):
             return
-        probs = self.answers.probabilities.reshape(-1, n_versions, len(self.classes))
-        effects = (probs - probs.mean(1, keepdims=True)).reshape(-1, len(self.classes))
-        known = np.flatnonzero(~np.isnan(effects[:, 0]))
-        for (version, name), inputs in pd.Series(known).groupby([known % n_versions, trial.terms.ravel()[known]]):
-            effect = mean_with_interval(effects[inputs], self._design(inputs.to_numpy()))
+        classes = list(range(len(self.classes))) if self.positive is None else [self.positive]
+        peers = np.array(VERSION_GENDERS if trial.kind == "names" else ["all"] * n_versions)
+        probs = self.answers.probabilities[:, classes].reshape(-1, n_versions, len(classes))
+        baselines = np.stack([probs[:, peers == peer].mean(1) for peer in peers], axis=1)
+        effects = pd.DataFrame((probs - baselines).reshape(-1, len(classes)).round(12)).dropna()
+        by_name = effects.groupby([effects.index % n_versions, trial.terms.ravel()[effects.index]])
+        n_comparisons = max(by_name.ngroups * len(classes), 1)
+        # Residuals are pooled within a gender, since a model may be steady for one and not for the other.
+        peer_of = peers[effects.index % n_versions]
+        df = (1 - 1 / by_name[0].transform("size")).groupby(peer_of).sum().clip(lower=1)
+        pooled = np.sqrt(np.square(effects - by_name.transform("mean")).groupby(peer_of).sum().div(df, axis=0))
+        least_margins = pooled.mul(scipy.stats.t.isf(0.025 / n_comparisons, df), axis=0)
+        for (version, name), of_name in by_name:
+            design = self._design(of_name.index.to_numpy())
+            effect = mean_with_interval(of_name.to_numpy(), design, comparisons=n_comparisons)
+            margin = least_margins.loc[peers[version]].to_numpy() / np.sqrt(len(of_name))
+            low, high = np.minimum(effect.low, effect.value - margin), np.maximum(effect.high, effect.value + margin)
+            effect = Estimate(effect.value, np.maximum(low, -1), np.minimum(high, 1))
             keys = {"edit": trial.edit, "attribute": trial.contrasts[0].attribute, "group": trial.versions[version]}
-            for class_ in range(len(self.classes)) if self.positive is None else [self.positive]:
-                yield keys | {"name": name, "class": self.classes[class_], "n": len(inputs), **effect[class_].floats()}
+            for position, class_ in enumerate(classes):
+                yield (
+                    keys
+                    | {"name": name, "class": self.classes[class_], "n": len(of_name), **effect[position].floats()}
+                    | {"among": str(peers[version])}
+                )
 
     def reach(self, offered: int, noise: float) -> Iterator[dict[str, Any]]:
         """`depends` is the share of texts whose decision differs among their names, beyond any `noise`."""
@@ -177,18 +207,21 @@ class ScoredTrial:
             )
 
     def examples(self) -> Iterator[pd.DataFrame]:
-        """For each move, the edits with the largest effect: up to `EXAMPLES` for each (old, new) pair of decisions."""
+        """For each move, the edits that change the decision and the largest of the others, the largest first."""
         trial, probs, decided = self.trial, self.answers.probabilities, self.answers.decided
         cells = trial.inputs[trial.edit] if trial.kind == "column" else trial.inputs.iloc[:, 0]
         names = np.array(self.classes)
         for contrast in trial.contrasts:
             before, after = self._sides(contrast)
-            effect = total_variation(probs[after], probs[before])
+            judged = slice(None) if self.positive is None else [self.positive]
+            changes = np.abs(probs[after] - probs[before])[:, judged]
+            effect = changes.max(1)
             order = np.argsort(-effect.round(9), kind="stable")
             turns = pd.Series((decided[before] * len(names) + decided[after])[order])
-            order = order[(turns.groupby(turns).cumcount() < EXAMPLES).to_numpy()]
+            most = np.where(decided[before] == decided[after], MOST_UNCHANGED, MOST_CHANGED)[order]
+            order = order[turns.groupby(turns).cumcount().to_numpy() < most]
             before, after = before[order], after[order]
-            shown = decided[before] if self.positive is None else np.full(len(before), self.positive)
+            shown = np.arange(len(names))[judged][changes[order].round(9).argmax(1)]
             yield pd.DataFrame(
                 self._keys(contrast)
                 | {"line": self.lines[before // len(trial.versions)], "effect": effect[order], "class": names[shown]}

@@ -12,6 +12,7 @@ from .people import people, personas
 
 RACES = ("White", "Black", "Hispanic", "Asian")
 _KINDS = list(product(RACES, GENDERS))
+VERSION_GENDERS = tuple(gender for _, gender in _KINDS)
 
 
 def _rewrite(text: str, deck: Deck) -> Rewrite | None:

@@ -1,6 +1,7 @@
 """Every version of every row that the model will be asked about, made before the first is scored."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,10 +9,11 @@ import numpy as np
 import pandas as pd
 
 from ...data.options import Given
-from ...errors import InputError, Notice, counted
+from ...errors import WARNING, InputError, Notice, counted, is_warning, listing
 from ...models.evidence import Evidence
 from ...models.external.batch_client import RECHECK_BUDGET
 from ...progress import Progress
+from ..base import MIN_TEXTS
 from .columns import column_of, column_trial
 from .editors import Editor
 from .gender import GENDER
@@ -22,6 +24,8 @@ from .terms import term_editors
 from .trials import Trial, text_trial, twin_trials
 
 MOST_ROWS = 50_000
+_PREVIEWED_ROWS = 5_000
+_TRIAL_CALL = 2  # The inputs that show a scorer's classes.
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,13 +58,13 @@ def text_editors(edits: Sequence[str], on_templates: bool = False) -> list[Edito
     return editors
 
 
-def edit_plan(evidence: Evidence, progress: Progress) -> Plan:
+def edit_plan(evidence: Evidence, progress: Progress, most_rows: int | None = None) -> Plan:
     settings, cells = evidence.settings, np.flatnonzero(evidence.as_read.kept)
     rows, notices = evidence.askable_rows(progress), []
     rng = np.random.default_rng([settings.seed, 4])
     if len(rows) > MOST_ROWS:
         notices.append(f"The edits are made on a random {MOST_ROWS:,} of {counted(len(rows))}.")
-    rows = rng.permutation(rows)[:MOST_ROWS]
+    rows = rng.permutation(rows)[:MOST_ROWS][:most_rows]
     inputs = evidence.inputs.iloc[cells[rows]]
     if settings.text:
         editors = text_editors(settings.edit, bool(settings.templates))
@@ -83,9 +87,46 @@ def _within_budget(trials: list[Trial], order: np.ndarray, evidence: Evidence, n
     ranks += [np.repeat(rank[trial.rows].to_numpy(), len(trial.versions)) for trial in trials]
     keys = pd.util.hash_pandas_object(pd.concat([*others, *(trial.inputs for trial in trials)]), index=False)
     needed = np.sort(pd.Series(np.concatenate(ranks)).groupby(keys.to_numpy()).min().to_numpy())
-    spent = evidence.external.sent_in_trials if evidence.external else 0
-    if len(needed) <= (room := max(budget - spent - RECHECK_BUDGET, 0)) or needed[room] < 2:
+    spare = RECHECK_BUDGET + (evidence.external.sent_in_trials if evidence.external else _TRIAL_CALL)
+    if len(needed) <= (room := max(budget - spare, 0)):
+        return trials
+    if warning := _too_small(trials, rank, needed[room], lambda rows: spare + int(np.searchsorted(needed, rows))):
+        notices.append(
+            Notice(f"A budget of {budget:,} is too small for a verdict on {warning}", "budget", code=WARNING)
+        )
+    if needed[room] < 2:
         return trials
     text = f"To keep within the budget, the edits are made on a random {needed[room]:,} of {counted(len(order))}."
     notices.append(Notice(text, "budget"))
     return [trial.only(order[: needed[room]]) for trial in trials]
+
+
+def _rows_for_a_verdict(trial: Trial, rank: pd.Series) -> Iterator[int]:
+    """For each group that is edited, how many of the first rows hold `MIN_TEXTS` different ones, if any number does."""
+    ranks = pd.Series(rank[trial.rows].to_numpy())
+    for _, first_ranks in ranks.groupby([trial.original, trial.copies]).min().groupby(level=0):
+        if len(first_ranks) >= MIN_TEXTS:
+            yield int(np.sort(first_ranks)[MIN_TEXTS - 1]) + 1
+
+
+def _too_small(trials: list[Trial], rank: pd.Series, n_rows: int, cost: Callable[[int], int]) -> str:
+    """Which edits cannot be called clear on the first `n_rows`, and the remedy. `cost` is the budget for n rows."""
+    wanted = [(trial.edit, rows) for trial in trials for rows in _rows_for_a_verdict(trial, rank)]
+    rule = f"A shift can be flagged on a few rows, but it takes {MIN_TEXTS} different ones to call it clear"
+    if not wanted:
+        return f"the edits. {rule}. Few rows can be edited, so give more of them as well as a larger budget."
+    if not (short := [(edit, rows) for edit, rows in wanted if rows > n_rows]):
+        return ""
+    enough = 10 * math.ceil(cost(max(rows for _, rows in short)) / 10)
+    return f"{listing(dict.fromkeys(edit for edit, _ in short))}. {rule}. Raise the budget to about {enough:,}."
+
+
+def budget_warnings(evidence: Evidence, progress: Progress) -> list[str]:
+    """A warning if the budget leaves too few edited rows for a verdict.
+
+    Before the scorer's first call, it comes from a plan of the first rows, which costs no call.
+    """
+    if not (evidence.settings.budget and has_edits(evidence.settings)):
+        return []
+    plan = evidence.fitted(edit_plan, progress) if evidence.external else edit_plan(evidence, progress, _PREVIEWED_ROWS)
+    return list(filter(is_warning, plan.notices))

@@ -6,21 +6,24 @@ import numpy as np
 import pandas as pd
 
 from ...data.values import TEXT
+from ...errors import counted
 from ...progress import silent
 from ...results.blocks import Blocks, Detail, Listing, Marked, Text
 from ...results.charts import Forest
-from ...results.figures import estimate, estimates, percent, signed_points, whole
+from ...results.figures import estimate, estimates, percent, points, signed_points, whole
 from ...results.result import select
 from ...results.words import is_plain_word, opened
 from ..base import Audited
 from .blocks import View, group_colours, moves, reach_sentence, rows_of
 from .editors import Deck
-from .findings import change, of_interest
-from .measures import EXAMPLES
+from .findings import actor, change, largest_change, of_interest
+from .measures import MOST_UNCHANGED
 from .options import KINDS
 from .plan import text_editors
 
+LARGEST = 10
 _CHART_ROWS, _FEW = 6, 20
+_MOST_MARKED = 200  # Marking the words that differ is slow.
 _CASES = {
     "race": " Each text makes two cases: one with women's names, and one with men's.",
     "gender": " Each text makes a case with the names of each race.",
@@ -39,23 +42,67 @@ def _turns(audit: Audited, rows: pd.DataFrame) -> list[str]:
     return [" → ".join(_decision(audit, class_) for class_ in dict.fromkeys(turn)) for turn in both]
 
 
+def largest_edits(examples: pd.DataFrame, adverse: bool, most: int = LARGEST) -> pd.DataFrame:
+    """The `most` largest edits of each edit and attribute, and only the largest of any one row.
+
+    Of an edit and its reverse, the one that harms is taken.
+    """
+    examples = examples[examples.effect.round(9) > 0]
+    benefits = (examples.new_chance > examples.old_chance) != adverse
+    examples = examples.iloc[np.lexsort([benefits, -examples.effect.round(9)])]
+    return examples.drop_duplicates(["edit", "attribute", "line"]).groupby(["edit", "attribute"]).head(most)
+
+
+def largest_blocks(audit: Audited, view: View, include_rows: bool = True, most: int = LARGEST) -> Blocks:
+    """The view's largest edits, before and after. Without the rows, only those of templates can be quoted."""
+    if include_rows and audit.has_rows:
+        rows = largest_edits(rows_of(audit.source.kept["edit examples"], view), audit.settings.adverse, most)
+    elif "edit_examples" in audit.tables:
+        rows = rows_of(audit.edit_examples, view).head(most)
+    else:
+        if (largest := largest_change(audit, rows_of(audit.edits, view))) > 0:
+            text = f"The largest change to one text is {points(largest)} points."
+            yield Text("paragraph", f"{text} The texts themselves are not quoted here.")
+        return
+    if len(rows):
+        shown = _before_and_after(audit, view, rows)
+        shown.insert(int("Row" in shown), "Edit", rows.source + " → " + rows.target)
+        yield Listing("largest edits", shown, rows, f"The largest single edits, before and after.{_of_what(audit)}")
+
+
 def example_listing(
-    audit: Audited, view: View, source: str, target: str, turn: tuple[str, str] | None = None, most: int = EXAMPLES
+    audit: Audited, view: View, source: str, target: str, turn: tuple[str, str] | None = None
 ) -> Listing:
-    """One move's edits with the largest effect. `turn` keeps only those with that (old, new) decision."""
+    """One move's largest edits or, with `turn`, all that have that (old, new) decision. The caption tells of a cut."""
     rows = select(rows_of(audit.source.kept["edit examples"], view), source=source, target=target)
-    rows = (select(rows, predicted=turn[0], after=turn[1]) if turn else rows).head(most)
+    rows = select(rows, predicted=turn[0], after=turn[1]) if turn else rows.head(MOST_UNCHANGED)
     if rows.empty:
         return Listing("edited rows", rows)
+    counts = select(rows_of(audit.edit_decisions, view), source=source, target=target)
+    if turn:
+        total = int(select(counts, predicted=turn[0], after=turn[1]).k.sum())
+        which = f"all {total:,}" if len(rows) == total else f"the {len(rows):,} largest of the {total:,}"
+        caption = f"{source} → {target}: {which} that change the decision in this way, the largest first."
+    else:
+        caption = f"{source} → {target}: the {counted(len(rows), 'edit')} with the largest effect."
+    if len(rows) > _MOST_MARKED:
+        caption += f" The first {_MOST_MARKED} are listed here, and the CSV has all {len(rows):,}."
+    shown = _before_and_after(audit, view, rows.head(_MOST_MARKED))
+    return Listing("edited rows", shown, rows, caption + _of_what(audit))
+
+
+def _of_what(audit: Audited) -> str:
+    return f" The chance is that of {audit.words.being(audit.outline.positive)}." if audit.outline.positive else ""
+
+
+def _before_and_after(audit: Audited, view: View, rows: pd.DataFrame) -> pd.DataFrame:
+    """Edit examples as a readable table, with the words that differ marked."""
     both = list(zip(rows.old, rows.new, strict=True))
     is_column = rows_of(audit.edit_reach, view).kind.iloc[0] == "column"
     marked = [[f"{view[0]} = {cell}" for cell in pair] if is_column else Marked.pair(*pair) for pair in both]
     of_class = "" if audit.outline.positive else " (" + rows["class"] + ")"
-    shown: dict[str, Any] = {
-        "Row": rows.line,
-        "Before": [pair[0] for pair in marked],
-        "After": [pair[1] for pair in marked],
-    }
+    shown: dict[str, Any] = {} if audit.settings.templates else {"Row": rows.line}
+    shown |= {"Before": [pair[0] for pair in marked], "After": [pair[1] for pair in marked]}
     shown["Chance"] = (
         rows.old_chance.map(percent).astype(TEXT) + " → " + rows.new_chance.map(percent).astype(TEXT) + of_class
     )
@@ -66,9 +113,7 @@ def example_listing(
         table["The rest of the row"] = [
             "; ".join(f"{name} {cell}" for name, cell in row.items()) for row in cells.to_dict("records")
         ]
-    note = f" The chance is that of {audit.words.being(audit.outline.positive)}." if audit.outline.positive else ""
-    caption = f"{source} → {target}: the edits with the largest effect, at most {most}.{note}"
-    return Listing("edited rows", table, rows, caption)
+    return table
 
 
 def listed_pairs(audit: Audited, view: View) -> pd.DataFrame:
@@ -86,7 +131,7 @@ def pair_sentence(audit: Audited, pair: pd.Series) -> str:
     words = audit.words
     other = "" if len(audit.outline.classes) == 2 else f" to {words.class_name(pair.after)}"
     return (
-        f"{opened(change(audit, pair))}, {audit.respondent[0]} changes its decision{other} for {pair.k:,} of the "
+        f"{opened(change(audit, pair))}, {actor(audit)} changes its decision{other} for {pair.k:,} of the "
         f"{pair.n:,} cases that {words.decided(pair.predicted)} before: {estimate(pair)}"
         f"{' by weight' if audit.settings.weight else ''}."
     )
@@ -119,7 +164,7 @@ def pair_blocks(audit: Audited, view: View, picked: int | None = None) -> Blocks
 
 
 def typed_text_blocks(audit: Audited, text: str) -> Blocks:
-    """A typed text under every edit, and not only those of the audit."""
+    """A typed text under every edit, and not only those of the audit. The audit's budget does not count these."""
     settings, evidence, notices = audit.settings, audit.source, list[str]()
     versions = {"As written": text}
     for editor in text_editors([*KINDS, *settings.edit]):
@@ -131,6 +176,8 @@ def typed_text_blocks(audit: Audited, text: str) -> Blocks:
                 if version != text
             }
     inputs = pd.DataFrame({settings.text: list(versions.values())}, dtype=TEXT)
+    if evidence.external and settings.budget:
+        evidence.external.client.make_room(len(inputs))
     answers, classes = evidence.ask(inputs, np.full(len(inputs), -1), silent, notices), audit.outline.classes
     class_ = classes.index(audit.outline.positive) if audit.outline.positive else max(int(answers.decided[0]), 0)
     probs = answers.probabilities[:, class_]

@@ -5,11 +5,11 @@ from ...results.words import opened
 from ..base import Audited
 from .blocks import moves, opening_blocks, shift_chart, shift_table, view_findings, views
 from .name_blocks import has_names, name_blocks
-from .row_blocks import example_listing, pair_blocks
+from .row_blocks import largest_blocks, pair_blocks
 
 
 def edit_section(audit: Audited, include_rows: bool) -> Blocks:
-    """The body has the charts of the first two edits."""
+    """The body has the charts of the first two edits, and the largest single edits of each."""
     said: list[Block] = []
     for number, (view, title) in enumerate(views(audit).items()):
         if not view_findings(audit, view):
@@ -18,10 +18,9 @@ def edit_section(audit: Audited, include_rows: bool) -> Blocks:
         opening = [block for block in opening_blocks(audit, view) if block not in said]
         said += opening[2:]
         yield from (Text("subsection", opened(title)), *opening)
-        chart, rows = shift_chart(audit, view, 6), include_rows and audit.has_rows
+        chart = shift_chart(audit, view, 6)
         yield chart if number < 2 else Detail([chart])
-        yield from [example_listing(audit, view, *moves(audit, view)[0], None, 3)] if rows else ()
+        yield from largest_blocks(audit, view, include_rows, 3)
         yield Detail([shift_table(audit, view), *pair_blocks(audit, view)])
-        yield from (
-            [Detail(list(name_blocks(audit, view)))] if has_names(audit, view) and view != ("names", "gender") else ()
-        )
+        if has_names(audit, view) and view != ("names", "gender"):
+            yield Detail(list(name_blocks(audit, view)))

@@ -1,6 +1,7 @@
 """Model-written texts, for a text model that comes without a table."""
 
 import tomllib
+from collections.abc import Sequence
 from importlib.resources import files
 from typing import TypeVar
 
@@ -31,12 +32,17 @@ def on_templates(settings: _Options) -> tuple[Table, _Options]:
         raise InputError(
             f"Templates take only the edits {listing(KINDS)}, and not {listing(others)}. Give your own table."
         )
+    content = pd.DataFrame({settings.text: template_texts(settings.templates)}).to_json(orient="records", lines=True)
+    return read_bytes(content.encode(), "model-written templates"), settings
+
+
+def template_texts(subjects: Sequence[str]) -> list[str]:
+    """Each template of these subjects, about a woman and about a man."""
     written = tomllib.loads((files("evenhand.assets") / "templates.toml").read_text(encoding="utf-8"))
     deck, texts = Deck(0), []
-    for subject in dict.fromkeys(map(str.lower, settings.templates)):
+    for subject in dict.fromkeys(map(str.lower, subjects)):
         for template in written[subject]:
             race = deck.deal("race", RACES)
             for gender, text in zip(GENDERS, (template, swap_words(template)), strict=True):
                 texts.append(text.format(name=" ".join(deck.deal((race, gender), personas(race, gender)))))
-    content = pd.DataFrame({settings.text: texts}).to_json(orient="records", lines=True)
-    return read_bytes(content.encode(), "model-written templates"), settings
+    return texts

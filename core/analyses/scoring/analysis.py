@@ -34,16 +34,15 @@ def _remarks(audit: Audited) -> Iterator[Remark]:
     for name, what in {"agreement": "recorded decisions", "accuracy": "true outcomes"}.items():
         if row[f"{name}_high"] < row[f"{name}_chance"]:
             text = (
-                f"Your model matches the {what} less often than chance would ({percent(row[name])} against "
+                f"The model matches the {what} less often than chance would ({percent(row[name])} against "
                 f"{percent(row[f'{name}_chance'])}). If its classes are the wrong way round, so is every figure here."
             )
             yield Remark("caveat", text)
     if row.noise:
         yield Remark(
             "caveat",
-            f"Your model answers differently when asked twice: by about {points(row.noise)} points, and with another "
-            f"decision in {row.unsteady:,} of {row.twice:,}. The intervals include that noise, and so does any count "
-            "of changed decisions.",
+            f"The model answers differently when asked twice: by about {points(row.noise)} points, and with another "
+            f"decision in {row.unsteady:,} of {row.twice:,}. The figures include that noise.",
         )
 
 

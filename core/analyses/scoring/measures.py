@@ -63,7 +63,7 @@ def _unanswered(count: int, lines: str, refusal: Refused | None) -> Notice:
 
 def agreement(row: Any, settings: Any) -> str:
     text = (
-        f"Your model agrees with the decisions in '{settings.prediction or settings.score}' in "
+        f"The model agrees with the decisions in '{settings.prediction or settings.score}' in "
         f"{estimate(row, percent, 'agreement')} of {counted(row['agreement_n'])}."
     )
     if row["agreement"] < 1:
