@@ -113,6 +113,8 @@ def test_a_shift_and_its_tolerance_are_in_points_and_the_worse_off_is_named(seed
         )
         target_loses = (row["value"] > 0) == audit.settings.adverse
         assert (finding.group, finding.reference)[:: 1 if target_loses else -1] == (row["target"], row["source"])
+        record = finding.record()
+        assert (record["reference"], record["group"], record["value"]) == (row["source"], row["target"], row["value"])
         assert (" are worse off: " in finding.claim) == (finding.verdict == "flagged")
         assert len(finding.sentence.split()) <= 85
     assert all(len(remark.text.split()) <= 35 for remark in remarks(audit, "answer"))
