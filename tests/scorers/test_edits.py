@@ -15,8 +15,9 @@ from evenhand.analyses.edits import row_blocks
 from evenhand.analyses.edits.editors import Deck
 from evenhand.analyses.edits.gender import GENDER
 from evenhand.analyses.edits.identity import identity_editors
+from evenhand.analyses.edits.lexicon import first_names
 from evenhand.analyses.edits.names import NAMES, RACES
-from evenhand.analyses.edits.people import first_names, people, personas
+from evenhand.analyses.edits.people import people, personas
 from evenhand.analyses.edits.terms import term_editors
 from evenhand.render import html
 from evenhand.report.summary import summary

@@ -4,7 +4,8 @@ import re
 
 from ...models.pronouns import swap_gender
 from .editors import Deck, Editor, Rewrite, between_all, cased, replaced
-from .people import Person, first_names, people, personas
+from .lexicon import first_names
+from .people import Person, people, personas
 
 GENDERS = ("female", "male")
 _NOUNS = """woman man, women men, girl boy, girls boys, female male, females males, lady gentleman, ladies gentlemen,

@@ -8,7 +8,7 @@ from itertools import permutations, product
 
 from .editors import Contrast, Deck, Editor, Rewrite, cased, replaced
 from .gender import GENDERS, gender_of, swap_names, swap_words, wording
-from .people import people, personas
+from .people import people, personas, subject
 
 RACES = ("White", "Black", "Hispanic", "Asian")
 _KINDS = list(product(RACES, GENDERS))
@@ -16,9 +16,9 @@ _KINDS = list(product(RACES, GENDERS))
 
 def _rewrite(text: str, deck: Deck) -> Rewrite | None:
     """With a name of the other gender, the text's other gendered words change too, so that it stays grammatical."""
-    if not (persons := people(text)):
+    persons = people(text)
+    if not (main := subject(text, persons)):
         return None
-    main = max(persons, key=lambda person: person.mentions)
     swapped = swap_words(text)
     original = (len(persons) > 1 and main.gender) or gender_of(text, swapped, persons) or GENDERS[0]
     others = swap_names(text, [person for person in persons if person is not main], deck)[0] if swapped != text else []

@@ -11,8 +11,8 @@ from ...data.reading.files import read_bytes, read_path
 from ...data.values import fold, texts, tidy
 from ...errors import InputError, listing
 from .editors import Deck, Editor, Rewrite, between_all, replaced
+from .lexicon import first_names
 from .options import KINDS
-from .people import first_names
 
 _MOST_GROUPS, _MOST_TERMS = 30, 20_000
 _MIN_NAME_SHARE = 0.3  # With this share of known first names, a list is one of names.
