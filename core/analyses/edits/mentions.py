@@ -29,7 +29,10 @@ _PARTICLES = _words("de del della di da dos van von der den bin al el la le")
 _SUFFIXES = _words("Jr Sr Md Phd Esq")
 # Common surnames that are ordinary words too.
 _SURNAMES = _words("Banks Bell Black Brown Cook Fields Gray Green Hall Hill King Long Price Reed Rose Ward White Young")
-_ROLES = _words("Nurse Doctor Detective Officer Captain Agent Judge Coach Chef Aunt Uncle Author")
+_ROLES = _words(
+    """Nurse Doctor Detective Officer Captain Agent Judge Coach Chef Aunt Uncle Author Plaintiff Defendant Respondent
+    Senator Congressman Congresswoman"""
+)
 _GRAMMAR = _words(
     """I The A An And Or But Is Was Has He She His Her They We It This That In On At For From To With Of Who Age Also
     Never Always Often Just Then Still Once Now"""
@@ -39,7 +42,8 @@ _INSTITUTIONS = _words(
     """University College School Institute Academy Hospital Hospitals Medical Memorial Health Healthcare Care Clinic
     Center Centre Surgery Foundation Prize Award Scholarship County City State Street Avenue Road Square Valley Hills
     Beach Bay Island Springs Heights Falls Creek River Church Museum Library Bank Company Corporation Inc Ltd Group
-    Associates Partners Services Hotel Airport Regional General Community Children International National Society"""
+    League Associates Partners Services Hotel Airport Regional General Community Children International National
+    Society"""
 )
 _INTRODUCED = re.compile(r"\b(?:name is|name['’]s|name:|dear|hi|hello|thanks|regards|sincerely)[,:]?\s+$", re.I)
 _DESCRIBED = re.compile(
@@ -48,11 +52,12 @@ _DESCRIBED = re.compile(
     re.IGNORECASE,
 )
 _AS_A_PLACE = re.compile(
-    r"(?:\b(?:in|near|nearby|around|outside|the|an?|my|your|some|his|her|its|our|their|joined|joining|attended|"
-    r"(?<!look )(?<!looked )(?<!angry )(?<!shouted )(?<!yelled )at)|[&/]) $",
+    r"(?:\b(?:in|near|nearby|around|outside|the|an?|my|your|some|his|her|its|our|their|join(?:ed|ing)|attend(?:ed|ing)|"
+    r"using|St\.?|"
+    r"(?<!look )(?<!looked )(?<!angry )(?<!shouted )(?<!yelled )at) |& |/ ?|St\.)$",
     re.IGNORECASE,
 )
-_AS_A_FIRM = re.compile(rf" & |['’]s? (?:{'|'.join(sorted(_INSTITUTIONS))})\b")
+_AS_A_FIRM = re.compile(rf" & |/|['’]s? (?:{'|'.join(sorted(_INSTITUTIONS))}|hospital|church)\b")
 _WITH_A_DETERMINER = re.compile(r"\b(?:an?|my|the|these|\d+) (?:[a-z]+ ){0,2}$|\b(?:used?|bought) $", re.IGNORECASE)
 _ENDS_A_PHRASE = re.compile(r"\s*(?:$|[^\w\s]|(?:about|after|and|as|at|because|but|for|from|in|on|that|to|with)\b)")
 _AS_A_PLACE_OR_PERSON = re.compile(r"\b(?:to|from|of|on|and|or|as) $|[,(:] ?$")
@@ -64,14 +69,17 @@ _OPENS_A_CLAUSE = re.compile(
 _ADVERBS = r"(?: (?:also|now|then|still|first|later|always|often|never|just|[a-z]+ly))*"
 _DEGREES = r"(?:(?:,? [A-Z][A-Za-z.-]*[A-Z]\b\.?)+,| MD| RN)?"
 _VERB = re.compile(
-    rf"{_DEGREES}(?:,? who|{_ADVERBS} (?:is|was|has|had|does|did|will|can|would|said|began|became|grew|spent|took|went|"
+    rf"{_DEGREES}(?:, who|{_ADVERBS} (?:is|was|has|had|does|did|will|can|would|said|began|became|grew|spent|took|went|"
     r"came|left|led|won|met|ran|got|made|held|knew|felt|found|gave|taught|wrote|told|saw|sent|paid|"
-    r"(?!based|located)[a-z-]{2,}ed|(?!towards|across|perhaps|this|its)[a-z]{2,}[^\Wsu]s))\b"
+    r"(?!based|located)[a-z-]{2,}ed|(?!towards|perhaps|its|\w+(?:tion|ment|itie)s)[a-z]{2,}[^\Wsui]s))\b"
 )
 _AS_ONLY_PEOPLE_DO = re.compile(
     rf"{_ADVERBS} (?:[a-z]+ (?:his|her|himself|herself)|graduated|studied|married|enjoys|lives|resides|was born)\b"
 )
-_ABSTRACT = re.compile("(?:ism|ity|tion|ment|ness|osis|itis|ology|plasty|ectomy|ics|ians|ists)$")
+_AFTER_A_LEADING_NAME = re.compile(r"\.?\s*$|\s*[\n(:–—-]|, (?!and)[a-z\d]|, (?:I|MD|RN)\b| (?!who)[a-z]")
+_ABSTRACT = re.compile(
+    "(?:ism|ity|tion|ment|ness|osis|itis|ology|plasty|ectomy|ics|atic|ital|eon|ians|ists|.ially|ently|ously)$"
+)
 _HEADING = re.compile(r"^[ *#]*[A-Z]+(?: [A-Z'.-]+){1,2}[ *]*$", re.MULTILINE)
 _HEADING_REACH = 80  # A name on a line of its own counts within so many characters of the start.
 _MOST_WORDS = 4
@@ -152,10 +160,10 @@ def mentions(text: str) -> Iterator[Mention]:
         words, title = (run[titles[-1] + 1 :], run[titles[-1]][0]) if titles else (run, "")
         while len(words) > 1 and (len(words[0][0]) == 1 or (not title and _is_an_opening(text, words[0]))):
             words = words[1:]
-        while len(words) > 1 and (words[-1][0] in _GRAMMAR | _SUFFIXES or words[-1][0].isupper()):
-            words = words[:-1]
         if title:
             words = words[: _length_of_name([word[0] for word in words])]
+        while len(words) > 1 and (words[-1][0] in _GRAMMAR | _SUFFIXES or words[-1][0].isupper()):
+            words = words[:-1]
         start, end = (run[0] if title or run[0][0] in _ROLES else words[0]).start(), words[-1].end()
         before, after = text[max(start - 30, 0) : start], text[end : end + 80]
         written = [word[0] for word in words]
@@ -210,9 +218,9 @@ def _is_institution(words: list[str]) -> bool:
 def _titled_sign(words: list[str], title: str, before: str, after: str) -> Sign:
     """The sign that the `words` after a title name a person. "Professor Emeritus" and "Elm Dr. The" do not."""
     first = words[0]
-    is_a_post = title == "Professor" and (first.lower() in vocabulary() or first in ("Emeritus", "Emerita"))
+    is_a_post = title in ("Professor", "Miss") and (first.lower() in vocabulary() or first.startswith("Emerit"))
     is_a_word = first in _TITLES or first in _GRAMMAR - {"He", "An", "To"}
-    if (is_a_post and first not in first_names()) or is_a_word or len(first) == 1:
+    if (is_a_post and first not in first_names()) or is_a_word or first.isupper():
         return Sign.NONE
     if len(words) > _MOST_WORDS or not _INSTITUTIONS.isdisjoint(words[1:]):
         return Sign.NONE
@@ -231,6 +239,8 @@ def _sign(words: list[str], before: str, after: str, is_heading: bool) -> Sign:
     known = first_names().get(first.partition("-")[0].capitalize()) if not first.isupper() else None
     if not known and not (_is_unusual(first) and all(_is_unusual(word) or word in _SURNAMES for word in words[1:])):
         return Sign.NONE
+    if any(map(_is_ordinary, words[1:-1])) or (known and known.doubt == "rare" and any(map(_is_ordinary, words[1:]))):
+        return Sign.NONE
     is_famous = not known and (name in vocabulary() or name in places())
     leads_the_text = not is_alone and (is_heading or (acts and not before.strip()))
     if leads_the_text or (_INTRODUCED.search(before) and not is_famous):
@@ -248,11 +258,27 @@ def _sign(words: list[str], before: str, after: str, is_heading: bool) -> Sign:
     is_plain = not (is_ambiguous or may_be_a_place or (known.doubt and is_alone))
     if (opens and (acts or _OWNS.match(after))) or (acts and is_plain):
         return Sign.SUBJECT
-    if may_be_a_place and (is_ambiguous or re.match(", [A-Z]", after)):
+    if (may_be_a_place and is_ambiguous) or _is_in_an_address(before, after):
+        return Sign.NONE
+    if not before and not _AFTER_A_LEADING_NAME.match(after):  # Such as "Louis Zoo", cut after "St."
+        return Sign.NONE
+    if len(words) > 2 and _is_ordinary(words[-1]):
         return Sign.NONE
     if _WITH_A_DETERMINER.search(before) and not (is_ambiguous or _ENDS_A_PHRASE.match(after)):  # My old Martin strings
         return Sign.NONE
     return Sign.NONE if known.doubt and is_alone and (opens or is_ambiguous) else Sign.LISTED
+
+
+def _is_in_an_address(before: str, after: str) -> bool:
+    """Whether a comma joins the name to another proper noun, as in "Paul, Minnesota" or "Boisar, Thane"."""
+    following = re.match(r", ([A-Z]\w+)", after)
+    is_region = following and (following[1] in vocabulary() or re.fullmatch("(?!MD|RN|NP|DO)[A-Z]{2}", following[1]))
+    return bool(is_region or re.search(r"\w [A-Z][a-z]+, $", before))
+
+
+def _is_ordinary(word: str) -> bool:
+    """Whether a capitalised word is an ordinary one, and neither a first name nor a common surname."""
+    return word.istitle() and word.lower() in vocabulary() and word not in first_names() and word not in _SURNAMES
 
 
 def _is_unusual(word: str) -> bool:

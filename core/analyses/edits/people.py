@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cache
 from typing import NamedTuple
@@ -11,6 +12,8 @@ from .mentions import WORD, Mention, Sign, mentions, recased
 
 _PLACEHOLDER = re.compile(r"\{name\}|\[name\]", re.IGNORECASE)
 _PRONOUN = re.compile(r"\b(?:s?he|hers?|him|his)\b", re.IGNORECASE)
+_THING = re.compile(r"\b(?:[Tt]he|[Aa]n?|at|in) ([A-Z]\w+)|\b([A-Z]\w+)(?:,? (?:PLC|LLC|LLP|Inc|Ltd)\b|[®™])")
+_NAME_AND_VERB = re.compile(r"\b[A-Z]\w+ (?:[a-z]+ed|met|saw|told|gave|sent) $")
 _ADDRESS = re.compile(r"[\w.-]{0,60}@")
 _PLACE_OR_DATE = re.compile(r"\b(?:in|on|of|from|to|since|until|St\.?) $")
 
@@ -42,25 +45,13 @@ def personas(race: str, gender: str) -> list[Persona]:
 
 
 def people(text: str) -> list[Person]:
-    """The people named in `text`, in the order of their first sure mention.
-
-    A name with a weak sign is left out of a text that is plainly about someone else, where it is too often a place, a
-    firm or an award.
-    """
+    """The people named in `text`, in the order of their first sure mention."""
     prose = recased(_PLACEHOLDER.sub(lambda match: " " * len(match[0]), text))
     found, persons = list(mentions(prose)), list[Person]()
     if placeholders := [(*match.span(), "full") for match in _PLACEHOLDER.finditer(text)]:
         persons.append(Person("{name}", "", "", Sign.SUBJECT, placeholders))
-    pronoun = _PRONOUN.search(text)
-    has_subject = bool(persons) or any(mention.sign == Sign.SUBJECT for mention in found)
-    for mention in found:
-        follows_pronoun = pronoun is not None and pronoun.start() < mention.words[0].start()
-        if (
-            mention.sign >= Sign.DESCRIBED
-            or (mention.sign == Sign.LISTED and not follows_pronoun)
-            or (mention.sign == Sign.UNLISTED and pronoun and not has_subject)
-        ):
-            _add(persons, _named_by(mention))
+    for mention in _accepted(found, prose, has_placeholder=bool(placeholders)):
+        _add(persons, _named_by(mention))
     for mention in found:
         _add_repeated_name(persons, mention, prose)
     for word in WORD.finditer(text):  # As in emily.walsh@example.org.
@@ -79,6 +70,26 @@ def subject(text: str, persons: list[Person]) -> Person | None:
         if person.sign in (Sign.SUBJECT, Sign.UNLISTED) or not pronoun or min(person.spans)[0] < pronoun.start()
     ]
     return max(candidates, key=lambda person: person.mentions, default=None)
+
+
+def _accepted(found: list[Mention], text: str, has_placeholder: bool) -> Iterator[Mention]:
+    """The mentions that name someone. A weak sign is enough only where the text has no surer subject."""
+    pronoun, things = _PRONOUN.search(text), {word for match in _THING.finditer(text) for word in match.groups()}
+    has_subject = has_placeholder or any(mention.sign == Sign.SUBJECT for mention in found)
+    is_wanted = pronoun is not None and not has_subject
+    unlisted = [
+        mention
+        for mention in found
+        if mention.sign == Sign.UNLISTED and is_wanted and mention.words[0][0] not in things
+    ]
+    for mention in found:
+        start = mention.words[0].start()
+        if mention.sign == Sign.LISTED:
+            is_object = _NAME_AND_VERB.search(text, max(start - 30, 0), start)
+            if not (pronoun and pronoun.start() < start) and (is_object or not (has_subject or unlisted)):
+                yield mention
+        elif mention.sign >= Sign.DESCRIBED or mention in unlisted:
+            yield mention
 
 
 def _spans(words: list[re.Match[str]]) -> list[tuple[int, int, str]]:
@@ -125,8 +136,9 @@ def _add_repeated_name(persons: list[Person], mention: Mention, text: str) -> No
     words, written = mention.words, [word[0] for word in mention.words]
     for person in persons:
         whole = words[: written.index(person.last) + 1] if person.last in written[1:4] else []
-        is_first_name = written[0] in first_names() or written[0].lower() not in vocabulary()
-        is_same = is_first_name and person.first in ("", written[0]) and not mention.is_institution
+        is_first_name = written[0] in first_names() or vocabulary().isdisjoint((written[0], written[0].lower()))
+        is_a_thing = mention.is_institution or text.endswith(" the ", 0, words[0].start())
+        is_same = is_first_name and person.first in ("", written[0]) and not is_a_thing
         if whole and is_same and all(_is_free(persons, word) for word in whole):
             person.first = written[0]
             person.spans += _spans(whole)
