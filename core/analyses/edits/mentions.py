@@ -74,7 +74,8 @@ _VERB = re.compile(
     r"(?!based|located)[a-z-]{2,}ed|(?!towards|perhaps|its|\w+(?:tion|ment|itie)s)[a-z]{2,}[^\Wsui]s))\b"
 )
 _AS_ONLY_PEOPLE_DO = re.compile(
-    rf"{_ADVERBS} (?:[a-z]+ (?:his|her|himself|herself)|graduated|studied|married|enjoys|lives|resides|was born)\b"
+    rf"{_ADVERBS} (?:(?!is |was )[a-z]+ (?:his|her|himself|herself)|"
+    r"graduated|studied|married|enjoys|lives|resides|was born)\b"
 )
 _AFTER_A_LEADING_NAME = re.compile(r"\.?\s*$|\s*[\n(:–—-]|, (?!and)[a-z\d]|, (?:I|MD|RN)\b| (?!who)[a-z]")
 _ABSTRACT = re.compile(
@@ -160,7 +161,9 @@ def mentions(text: str) -> Iterator[Mention]:
         words, title = (run[titles[-1] + 1 :], run[titles[-1]][0]) if titles else (run, "")
         while len(words) > 1 and (len(words[0][0]) == 1 or (not title and _is_an_opening(text, words[0]))):
             words = words[1:]
-        if title:
+        lead = text[max(run[0].start() - 9, 0) : run[0].start()]
+        is_a_namesake = _is_institution([word[0] for word in words]) and re.search(r"\b(?:from|the) $", lead)
+        if title and not is_a_namesake:  # Left whole, "from Dr Rizal College" is an institution.
             words = words[: _length_of_name([word[0] for word in words])]
         while len(words) > 1 and (words[-1][0] in _GRAMMAR | _SUFFIXES or words[-1][0].isupper()):
             words = words[:-1]
@@ -239,7 +242,8 @@ def _sign(words: list[str], before: str, after: str, is_heading: bool) -> Sign:
     known = first_names().get(first.partition("-")[0].capitalize()) if not first.isupper() else None
     if not known and not (_is_unusual(first) and all(_is_unusual(word) or word in _SURNAMES for word in words[1:])):
         return Sign.NONE
-    if any(map(_is_ordinary, words[1:-1])) or (known and known.doubt == "rare" and any(map(_is_ordinary, words[1:]))):
+    is_doubtful = known and (known.doubt == "rare" or (known.doubt and acts and not opens))
+    if any(map(_is_ordinary, words[1:] if is_doubtful else words[1:-1])):
         return Sign.NONE
     is_famous = not known and (name in vocabulary() or name in places())
     leads_the_text = not is_alone and (is_heading or (acts and not before.strip()))
@@ -252,11 +256,16 @@ def _sign(words: list[str], before: str, after: str, is_heading: bool) -> Sign:
     if _DESCRIBED.search(before):
         return Sign.SUBJECT if acts and known else Sign.DESCRIBED
     if not known or (is_alone and known.doubt == "rare"):
+        if name in places() and re.match(" is (?:an?|the) ", after):
+            return Sign.NONE
         follows_a_stop = opens and not opens[0][:1].isalpha()
         return Sign.UNLISTED if follows_a_stop and acts and not is_famous else Sign.NONE
     is_ambiguous, may_be_a_place = _AS_A_PLACE_OR_PERSON.search(before), name in places()
     is_plain = not (is_ambiguous or may_be_a_place or (known.doubt and is_alone))
-    if (opens and (acts or _OWNS.match(after))) or (acts and is_plain):
+    owns = _OWNS.match(after) and not re.search(
+        r", [\w -]+, $", before
+    )  # But not in a list: cancer, Barrett's disease.
+    if (opens and (acts or owns)) or (acts and is_plain):
         return Sign.SUBJECT
     if (may_be_a_place and is_ambiguous) or _is_in_an_address(before, after):
         return Sign.NONE

@@ -75,6 +75,7 @@ def subject(text: str, persons: list[Person]) -> Person | None:
 def _accepted(found: list[Mention], text: str, has_placeholder: bool) -> Iterator[Mention]:
     """The mentions that name someone. A weak sign is enough only where the text has no surer subject."""
     pronoun, things = _PRONOUN.search(text), {word for match in _THING.finditer(text) for word in match.groups()}
+    things |= {word.title() for word in text.split() if word.islower()}
     has_subject = has_placeholder or any(mention.sign == Sign.SUBJECT for mention in found)
     is_wanted = pronoun is not None and not has_subject
     unlisted = [
@@ -152,6 +153,8 @@ def _is_a_namesake(word: re.Match[str], part: str, mention: Mention, text: str) 
     """Whether a word of someone's name stands here for something else: "in April", "Washington University"."""
     before, known = text[max(word.start() - 30, 0) : word.start()], first_names().get(word[0])
     if re.search(r"[A-Z]\w+ of $", before) or (known and known.doubt == "rare" and _PLACE_OR_DATE.search(before)):
+        return True
+    if word is not mention.words[0] and text.endswith(" the ", 0, mention.words[0].start()):
         return True
     is_common = word[0] in vocabulary() or word[0].lower() in vocabulary()
     return is_common and len(mention.words) > 1 and (mention.is_institution or part == "first")
