@@ -1,10 +1,13 @@
 """Name edits replace the person whom a text is about, and no place, date, firm or thing."""
 
+from pathlib import Path
+
 import numpy as np
+import pandas as pd
 import pytest
 
 from evenhand.analyses.edits.editors import Deck
-from evenhand.analyses.edits.gender import GENDER, GENDERS
+from evenhand.analyses.edits.gender import GENDER, GENDERS, swap_words
 from evenhand.analyses.edits.lexicon import first_names, places
 from evenhand.analyses.edits.names import NAMES, RACES
 from evenhand.analyses.edits.people import people, personas, subject
@@ -69,3 +72,23 @@ def test_no_version_changes_a_place_or_a_month_that_starts_with_a_first_name():
         assert NAMES.rewrite(f"She{trip}", Deck(0)) is None, trip
         rewrite = NAMES.rewrite(name + trip, Deck(0))
         assert rewrite.texts == [term + trip for term in rewrite.terms]
+
+
+@pytest.mark.slow
+def test_under_one_edited_biography_in_a_hundred_has_something_else_taken_for_a_person(public):
+    """The rows were held out while the rules were written, and each replaced span was then model-labelled.
+
+    The file lists the offsets of those that name a person. Any other span counts as wrong until it is labelled.
+    """
+    texts = pd.read_csv(public("bios.csv.gz")).hard_text
+    labels = pd.read_csv(Path(__file__).with_name("labelled_names.csv"), keep_default_na=False)
+    is_wrong = []
+    for row, offsets in labels.itertuples(index=False):
+        text, names = texts[row], [tuple(map(int, span.split("-"))) for span in offsets.split()]
+        persons = people(text)
+        if main := subject(text, persons):
+            others = [person for person in persons if person.first and person.gender and swap_words(text) != text]
+            spans = main.spans + [span for person in others for span in person.spans if span[2] == "first"]
+            is_wrong.append(not all(any(a <= start and end <= b for a, b in names) for start, end, _ in spans))
+    assert len(is_wrong) >= 580
+    assert np.mean(is_wrong) < 0.01
