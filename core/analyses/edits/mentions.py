@@ -2,7 +2,7 @@
 
 A run is judged whole, so "Puerto Rico" and "Ann Arbor Hospital" hold nobody. It is a person's name if a title or a word
 such as "dear" precedes it, if it is the subject of a clause, or if it starts with a listed first name and neither a
-preposition nor the gazetteer marks it as a place. tests/scorers/test_people.py measures the rules on labelled texts.
+preposition nor the gazetteer marks it as a place. A test checks the rules on labelled biographies.
 """
 
 import re
@@ -45,7 +45,11 @@ _INSTITUTIONS = _words(
     League Associates Partners Services Hotel Airport Regional General Community Children International National
     Society"""
 )
-_INTRODUCED = re.compile(r"\b(?:name is|name['’]s|name:|dear|hi|hello|thanks|regards|sincerely)[,:]?\s+$", re.I)
+_INTRODUCED = re.compile(
+    r"\b(?:name is|name['’]s|name:|s?he (?:is|was) (?:an? \w+ )?(?:called|named)|"
+    r"dear|hi|hello|thanks|regards|sincerely)[,:]?\s+$",
+    re.IGNORECASE,
+)
 _DESCRIBED = re.compile(
     r"\b(?:named|applicant|candidate|customer|borrower|husband|wife|son|daughter|mother|father|sister|brother|friend)"
     r"[,:]?\s+$",
@@ -183,8 +187,8 @@ def _runs(text: str) -> Iterator[list[re.Match[str]]]:
     """Maximal runs of capitalised words, with any particle between them, as in "Maria de Souza"."""
     run: list[re.Match[str]] = []
     for word in [*WORD.finditer(text), None]:
-        joins = bool(word and run) and _adjoins(run[-1][0], text[run[-1].end() : word.start()])
-        if word and joins and (word[0][0].isupper() or word[0] in _PARTICLES):
+        may_join = word and (word[0][0].isupper() or word[0] in _PARTICLES)
+        if word and may_join and run and _adjoins(run[-1][0], text[run[-1].end() : word.start()]):
             run.append(word)
             continue
         while run and run[-1][0] in _PARTICLES:
