@@ -138,8 +138,6 @@ class Finding:
 
     def record(self) -> dict[str, Any]:
         figures = {name: getattr(self, name, self.row.get(name, math.nan)) for name in COLUMNS}
-        if "edit" in self.row:  # The value is that of the move, whichever side is the worse off.
-            figures |= {"group": self.row["target"], "reference": self.row["source"]}
         return figures | {"segment": self.row.get("segment"), WITHHELD: is_withheld(self.row)}
 
 

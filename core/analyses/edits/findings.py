@@ -144,10 +144,8 @@ def _standing(row: Row, tolerance: float) -> str:
 
 
 def _shift_finding(audit: Audited, row: Row) -> Finding:
-    """Its `group` is the worse off, which is the move's source where the move is a gain."""
     is_lead, tolerance, size = is_stand_in(audit, really_edited=True), row["tolerance"], abs(row["value"])
-    sides = ("source", "target") if _benefits_target(audit, row) else ("target", "source")
-    group, reference = (row[side] for side in sides)
+    worse_off = row["source" if _benefits_target(audit, row) else "target"]
     verb = "changes" if size <= _ZERO else "raises" if row["value"] > 0 else "lowers"
     claim = (
         f"{change(audit, row)}, {actor(audit)} {verb} the chance of {audit.words.being(row['class'])} by "
@@ -157,14 +155,14 @@ def _shift_finding(audit: Audited, row: Row) -> Finding:
     if not is_lead:
         claim += f", {_standing(row, tolerance)}"
     if is_large and audit.outline.positive and not is_lead:
-        claim = f"{_people(audit, row, group)} {'are' if row['verdict'] == FLAGGED else 'may be'} worse off: {claim}"
+        claim = f"{_people(audit, row, worse_off)} {'are' if row['verdict'] == FLAGGED else 'may be'} worse off: {claim}"
     least = max(row["low"], -row["high"]) if math.isfinite(row["low"]) else -1
     is_firm = row["verdict"] == FLAGGED or (is_large and least > 0)
     is_proxy = row["kind"] == "column" and row["attribute"] not in audit.settings.protected
     return (Lead if is_lead else Finding)(
         row["attribute"],
-        group,
-        reference,
+        row["target"],
+        row["source"],
         METRICS[row["kind"]],
         row["verdict"],
         claim=f"{opened(claim)}.",
