@@ -24,6 +24,11 @@ def round_significant(values: ArrayLike, digits: int) -> np.ndarray:
     return round_within(values, np.abs(np.asarray(values, float)) / 10 ** (digits - 1))
 
 
+def round_level(values: ArrayLike, step: ArrayLike) -> np.ndarray:
+    """`round_within` for a group's amount, which keeps two significant digits however wide its interval is."""
+    return round_within(values, np.minimum(step, np.abs(np.asarray(values, float)) / 10))
+
+
 def public_cuts(cuts: ArrayLike, values: np.ndarray) -> np.ndarray:
     """Quantiles of `values` as cut points that a report may print: rounded, unless several values equal them."""
     cuts, values = np.asarray(cuts, float), np.sort(values)

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from ...data.privacy import FEWEST_PEOPLE, round_significant, round_within
+from ...data.privacy import FEWEST_PEOPLE, round_level, round_significant
 from ...disparity.verdicts import TINY
 from ..base import Audited
 from ..sharing.small_cells import blanked, group_headcount, without_small_cells
@@ -28,7 +28,7 @@ def shareable_amounts(audit: Audited, amounts: pd.DataFrame) -> pd.DataFrame:
 def _rounded(quantiles: pd.DataFrame, is_median: pd.Series | bool, people: pd.Series) -> pd.DataFrame:
     """Round to the digit that the interval supports, or to two digits with none. A large group's median is kept."""
     width = quantiles.high - quantiles.low
-    rounded = {name: round_within(quantiles[name], width / 3) for name in _FIGURES}
+    rounded = {name: round_level(quantiles[name], width / 3) for name in _FIGURES}
     value = np.where(width.isna(), round_significant(quantiles.value, 2), rounded["value"])
     return quantiles.assign(**rounded | {"value": np.where(is_median & (people >= TINY), quantiles.value, value)})
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from ...data.privacy import FEWEST_PEOPLE, round_significant, round_within
+from ...data.privacy import FEWEST_PEOPLE, round_level, round_significant, round_within
 from ...disparity.verdicts import TINY
 from ...results.figures import METRICS, WITHHELD
 from ...results.findings import Finding
@@ -51,6 +51,15 @@ def small_stratum_step(gaps: pd.DataFrame) -> pd.Series:
     return np.maximum(share * deviation, width / np.sqrt(gaps[["n", "reference_n"]].min(axis=1)))
 
 
+def _sampling_step(table: pd.DataFrame, people: pd.Series) -> pd.Series:
+    """About what one row adds to a mean. A tiny group's wide interval still leaves each mean two significant digits."""
+    step = (table.high - table.low) / np.sqrt(people)
+    means = table.reindex(columns=["group_value", "reference_value"] if "reference" in table else ["value"]).astype(
+        float
+    )
+    return np.fmin(step, np.maximum(means.abs().min(axis=1) / 10, step / 100).where(table.metric != "bias"))
+
+
 def without_small_cells(audit: Audited, table: pd.DataFrame, people: pd.Series | None = None) -> pd.DataFrame:
     """Withhold every number but the counts where a side has too few `people`, and round the means beside those.
 
@@ -63,7 +72,7 @@ def without_small_cells(audit: Audited, table: pd.DataFrame, people: pd.Series |
     figures = [name for name in table.select_dtypes(float) if name not in _ALWAYS_SHOWN]
     width, in_family = table.high - table.low, exposure(audit, table)
     hidden = in_family.mask(has_few_unmatched(audit, table), in_family.fillna(0)) if "raw" in table else in_family
-    step = np.minimum(np.maximum(width / np.sqrt(people), hidden / people), width / 3)
+    step = np.minimum(np.maximum(_sampling_step(table, people), hidden / people), width / 3)
     step = step.where(table.metric.isin(LINEAR) & (table.metric != "median"))
     fitted_step = np.fmax(step, np.minimum(small_stratum_step(table), width / 3)) if "raw" in table else step
     rounded = {name: round_within(table[name], fitted_step) for name in figures if name not in _OF_ALL_ROWS}
@@ -83,7 +92,7 @@ def without_small_cells(audit: Audited, table: pd.DataFrame, people: pd.Series |
     for name in {"above", "up_to"} & set(figures):  # The ends of a band of scores are rows' own.
         rounded[name] = round_significant(table[name], 3)
     for name in {"median", "reference_median"} & set(figures):
-        rounded[name] = round_within(table[name], width / 3)
+        rounded[name] = round_level(table[name], width / 3)
     small, table = of_amounts & (people < FEWEST_PEOPLE), table.assign(**rounded)
     if "reference" in table and (is_median := table.metric == "median").any():
         table = table.assign(
@@ -97,7 +106,8 @@ def without_small_cells(audit: Audited, table: pd.DataFrame, people: pd.Series |
 def _rounded_medians(pairs: pd.DataFrame, name: str, people: pd.Series) -> np.ndarray:
     """A median and its limits are rows' own values. Those of small groups are rounded as their sentences are."""
     width, is_limit = pairs.high - pairs.low, name.endswith(("low", "high"))
-    rough = np.where(width.isna(), round_significant(pairs[name], 2), round_within(pairs[name], width / 3))
+    rounding = round_level if name in ("group_value", "reference_value") else round_within
+    rough = np.where(width.isna(), round_significant(pairs[name], 2), rounding(pairs[name], width / 3))
     is_exact = pairs.reindex(columns=["segment"]).segment.isna() & (not is_limit)  # As `amounts` has it.
     return np.select([people < TINY, is_exact], [rough, pairs[name]], round_within(pairs[name], width / 30))
 
