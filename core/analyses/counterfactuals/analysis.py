@@ -114,10 +114,9 @@ def _unassessed(audit: Audited) -> Iterator[str]:
 def _steps(audit: Audited) -> Iterator[Step]:
     if "shifts" not in audit.tables or not any(finding.verdict == FLAGGED for finding in audit.verdicts):
         return
-    if not (shifts := shown_shifts(audit)):  # Real edits have overruled them all.
+    if not shown_shifts(audit):  # Real edits have overruled them all.
         return
-    actor = audit.respondent[0] if shifts[0].row["estimator"] == "anchored" else audit.actor
-    text = f"Read the counterfactual shifts: they show whether {actor} reacts to the group."
+    text = "Read the counterfactual shifts: they show how the decisions go with the group."
     yield Step("See why", text, "shifts", 1)
     if audit.settings.text and "fidelity" not in audit.tables:
         text = "Anchor those estimates: edit a worksheet of random texts by hand, so that only the group changes."

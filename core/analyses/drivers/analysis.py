@@ -1,12 +1,16 @@
 """The drivers of a gap, and their blocks."""
 
+from collections.abc import Iterator
+
 import pandas as pd
 
-from ...results.blocks import Blocks, Detail, Listing, Text
+from ...errors import Notice
+from ...results.blocks import Blocks, Detail, Listing, Step, Text
 from ...results.charts import Forest, marks
 from ...results.figures import Style, estimate, estimates, points, rough, signed, signed_points
 from ...results.result import select
 from ...results.words import joined, opened
+from ...stats.intervals import FLAGGED
 from ..base import Analysis, Audited, Choice, Need, Section, Tab, by_attribute
 from .decomposition import UNEXPLAINED, asks, drivers
 
@@ -80,6 +84,21 @@ def _leading(audit: Audited, attribute: str) -> Blocks:
         yield Text("note", f"The JSON has the drivers for {len(groups) - _GROUPS_IN_REPORT} more groups.")
 
 
+def _steps(audit: Audited) -> Iterator[Step]:
+    """Suggest editing the feature that adds most to the first flagged group's gap, if the user's model can be asked."""
+    settings = audit.settings
+    if not settings.has_scorer or settings.edit or "drivers" not in audit.tables:
+        return
+    for finding in [finding for finding in audit.verdicts if finding.verdict == FLAGGED][:1]:
+        rows = select(audit.drivers, attribute=finding.attribute)
+        rows = rows[rows.group == (finding.group if finding.group in set(rows.group) else finding.reference)]
+        rows = rows[(rows.low * rows.gap > 0) & (rows.high * rows.gap > 0)]
+        rows = rows[~rows.feature.isin([UNEXPLAINED, *settings.protected])]
+        for name in rows.assign(size=rows.value.abs()).nlargest(1, "size").feature:
+            text = f"Set '{name}' to each of its values, and ask your model again: it adds most to the gap."
+            yield Step(f"Edit {name}", Notice(text, "edit"), "shifts", 1, {"edit": (name,)})
+
+
 ANALYSES = {
     "drivers": Analysis(
         drivers,
@@ -88,5 +107,6 @@ ANALYSES = {
         asks=asks,
         sections={"drivers": Section("Drivers of the gap", "drivers", by_attribute("drivers", _leading))},
         tabs=(Tab("Drivers", 110, "drivers", driver_blocks, "drivers", choice=_group_choice),),
+        steps=_steps,
     )
 }

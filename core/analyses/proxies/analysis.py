@@ -67,20 +67,8 @@ def proxy_blocks(audit: Audited, attribute: str) -> Blocks:
     yield Detail([Listing("proxies", pd.DataFrame(shown), rows, most=10)])
 
 
-def _edit_step(audit: Audited) -> Iterator[Step]:
-    """Suggest editing the best proxy of the top flagged finding's attribute, if the user's model can be asked."""
-    settings = audit.settings
-    flagged = next((finding for finding in audit.verdicts if finding.verdict == FLAGGED), None)
-    if flagged and settings.has_scorer and not settings.edit and "proxies" in audit.tables:
-        rows = select(audit.proxies, attribute=flagged.attribute, kind="feature")
-        for name in rows[(rows.low > 0.5) & ~rows.proxy.isin(settings.protected)].nlargest(1, "low").proxy:
-            text = f"Set '{name}' to each of its values, and ask your model again: it goes with {flagged.attribute}."
-            yield Step(f"Edit {name}", Notice(text, "edit"), "shifts", 1, {"edit": (name,)})
-
-
 def _steps(audit: Audited) -> Iterator[Step]:
-    """Also suggest holding fixed the feature that best predicts a group in the top flagged shift."""
-    yield from _edit_step(audit)
+    """Suggest holding fixed the feature that best predicts a group in the top flagged shift."""
     shifted = next(
         (finding for finding in audit.verdicts if finding.metric == "shift" and finding.verdict == FLAGGED), None
     )
