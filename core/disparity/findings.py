@@ -1,16 +1,15 @@
 """The one builder of a finding on a pair of groups."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 
-from ..results.figures import shortened
 from ..results.findings import NO_VARIATION, Concern, Finding, Priority, Scope
-from ..results.words import joined, opened
+from ..results.words import joined, opened, spoken, within
 from ..stats.intervals import CLEAR, FLAGGED, NOT_APPLICABLE
-from .metrics import METRICS, sparing_error
-from .sentences import change_text, has_small_baseline
+from .metrics import METRICS
+from .sentences import change_text, has_small_baseline, who_is_worse_off
 from .table import as_decided
 from .verdicts import (
     DOUBTS,
@@ -22,14 +21,17 @@ from .verdicts import (
     Row,
     fewest,
     least_gap,
+    sparing_error,
 )
 from .voice import Voice
 
-_MOSTLY_MATCHED = 0.9
+_MOSTLY_MATCHED, _FINDING_WORDS = 0.9, 75
 
 
-def gap_findings(voice: Voice, rows: Iterable[Row], context: Callable[[Row], str] = lambda _: "") -> Iterator[Finding]:
-    """A finding for each of `table.pair_rows`. `context` gives a sentence to end its support with.
+def gap_findings(
+    voice: Voice, rows: Iterable[Row], context: Callable[[Row], Sequence[str]] = lambda _: ()
+) -> Iterator[Finding]:
+    """A finding for each of `table.pair_rows`. `context` gives sentences to end its support with, as room allows.
 
     Where everyone got one decision, a single finding says so for all the pairs.
     """
@@ -67,14 +69,15 @@ def _mean_beside_median(rows: list[Row]) -> Iterator[Row]:
             yield {**row, **more}
 
 
-def alike(voice: Voice, row: Row) -> str:
+def alike(voice: Voice, row: Row, most: int = 4) -> str:
     """Whom a controlled gap is among. Where many have nobody comparable, that is part of it."""
     controls: tuple[str, ...] = voice.words.settings.control  # type: ignore[attr-defined]
-    names, people = joined([f"'{shortened(name, 30)}'" for name in controls], 4), voice.words.people
+    names = joined([spoken(name, 30) for name in controls], most) if most > 1 else "the controls"
+    people = voice.words.people
     sides = [(row[f"{side}n"], row[f"{side}unmatched"]) for side in ("", "reference_")]
     if row["verdict"] == NOT_APPLICABLE or all(n >= _MOSTLY_MATCHED * (n + unmatched) for n, unmatched in sides):
         return f"among {people} alike in {names}"
-    return f"among the {row['n'] + row['reference_n']:,} of {np.sum(sides):,} {people} who are alike in {names}"
+    return f"among the {row['n'] + row['reference_n']:,} of {np.sum(sides):,} {people} alike in {names}"
 
 
 def _where(voice: Voice, row: Row) -> str:
@@ -102,35 +105,36 @@ def _nothing_measured(voice: Voice, row: Row) -> Finding:
     )
 
 
-def _finding(voice: Voice, row: Row, context: str) -> Finding:
+def _finding(voice: Voice, row: Row, context: Sequence[str]) -> Finding:
     metric, words, is_controlled = METRICS[row["measure"]], voice.words, "adjustment" in row
     if metric.is_rate and row["ahead"] and row["decided_by"] != "gap":  # A ratio is told of the worse-off group.
         row = turned(row)
     openings = [_where(voice, row), alike(voice, row) if is_controlled else ""]
     opening = voice.opening + "".join(f"{part}, " for part in openings if part)
     if row["verdict"] == NOT_APPLICABLE and is_controlled:
-        names = joined([words.name(row["attribute"], row[side]) for side in ("group", "reference")])
+        names = joined([words.members(row["attribute"], row[side]) for side in ("group", "reference")])
         claim = f"{names} could not be compared: too few of them are alike."
     else:
         claim = metric.claim(voice, row)
-    support = []
+    claim, sentence = opened(opening + claim), ""
     if row["verdict"] != NOT_APPLICABLE:
         doubt = DOUBTS[row["doubt"]].sentence if "doubt" in row else ""
-        support = ["" if is_controlled else metric.sample(voice, row), metric.gap(voice, row), doubt]
-        support += ["Too few to judge." if row["too_few"] else "", context, change_text(row)]
-        support += [row.get("disagreement", "")]
+        needed = [claim, (who_is_worse_off if is_controlled else metric.sample)(voice, row), metric.gap(voice, row)]
+        needed += [doubt, "Too few to judge." if row["too_few"] else "", row.get("disagreement", "")]
+        sentence = " ".join(filter(None, needed))
+        sentence = within(_FINDING_WORDS + sentence.count(" = "), sentence, *context, change_text(row))
     scale = row.get("scale") or 1
     least = -1 if math.isnan(least := float(least_gap(row))) else least / scale
     people = row["reference_n" if row["ahead"] != has_small_baseline(row) else "n"]
     row = as_decided(row)
     return Finding(
         **{name: row[name] for name in ("attribute", "group", "reference", "metric", "verdict", "too_few")},
-        claim=opened(opening + claim),
+        claim=claim,
         model=voice.model,
         people=row["units" if words.outline.by_person else "n"],
         size=abs(row["gap"]) / scale,
         row=row,
-        support=" ".join(filter(None, support)),
+        support=sentence.removeprefix(claim).strip(),
         priority=_priority(voice, row),
         harm=least * people if least > 0 else least,
         within=_within(voice, row),

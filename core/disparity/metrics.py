@@ -76,8 +76,3 @@ RATES = ("selection_rate", "tpr", "fpr", "precision", "accuracy")
 def lower_is_better(rate: str, adverse: bool, has_positive: bool) -> bool:
     """For the people concerned. Where no class is the positive one, a false positive is simply an error."""
     return rate not in ("precision", "accuracy") and (adverse or (rate == "fpr" and not has_positive))
-
-
-def sparing_error(adverse: bool) -> str:
-    """The error rate whose errors are in people's favour."""
-    return "tpr" if adverse else "fpr"

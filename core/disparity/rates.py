@@ -14,9 +14,9 @@ from ..stats.counts import Counts, Rate
 from ..stats.intervals import INCONCLUSIVE, Estimate, difference, ratio, wilson_or_exact
 from .estimator import Cells, Estimator
 from .grouping import Grouping
-from .metrics import RATES, lower_is_better, sparing_error
+from .metrics import RATES, lower_is_better
 from .options import VerdictOptions
-from .verdicts import ALL_SELECTED, NONE_SELECTED, SEVERITY, Columns, gravest
+from .verdicts import ALL_SELECTED, NONE_SELECTED, SEVERITY, Columns, gravest, sparing_error
 
 _NEGLIGIBLE = 0.01
 

@@ -8,10 +8,21 @@ from typing import Any
 
 import pandas as pd
 
-from ..results.figures import WITHHELD, Rounding, Style, estimate, fitting, is_withheld, rounded, shortened
-from ..results.findings import STANDS, settling
-from ..stats.intervals import CLEAR, INCONCLUSIVE, NOT_APPLICABLE
-from .verdicts import FEW, Row, is_sure
+from ..results.figures import (
+    WITHHELD,
+    Rounding,
+    Style,
+    against_tolerance,
+    estimate,
+    fitting,
+    is_withheld,
+    rounded,
+    shortened,
+)
+from ..results.findings import settling
+from ..results.words import opened
+from ..stats.intervals import CLEAR, FLAGGED, INCONCLUSIVE, NOT_APPLICABLE
+from .verdicts import FEW, Row, is_sure, sparing_error
 from .voice import Voice
 
 
@@ -26,7 +37,15 @@ def rounding(row: Row) -> Rounding:
 
 
 def amount_style(row: Row) -> Style:
-    return fitting(row["gap_low"], row["gap_high"], row["group_value"])
+    """For the two groups' figures. However wide the gap's interval is, each keeps two significant digits."""
+    sizes = abs(row["group_value"]), abs(row["reference_value"])
+    level = max(sizes) if row["scaled_by"] == "spread" else min(sizes)  # A signed amount may truly be near 0.
+    coarsest = math.inf if row["measure"] == "bias" else level / 10
+    return fitting(row["gap_low"], row["gap_high"], row["group_value"], coarsest=coarsest)
+
+
+def _gap_style(row: Row) -> tuple[Style, str]:
+    return against_tolerance(row["gap_low"], row["gap_high"], row["group_value"], row["tolerance"])
 
 
 def unsigned(row: Row, name: str = "gap") -> dict[str, Any]:
@@ -41,17 +60,35 @@ def points_text(row: Row) -> str:
 
 
 def amount_text(row: Row) -> str:
-    return WITHHELD if is_withheld(row) else estimate(unsigned(row), amount_style(row))
+    return WITHHELD if is_withheld(row) else estimate(unsigned(row), _gap_style(row)[0])
 
 
 def ratio_text(row: Row, tolerance: float, scale: str = "ratio") -> str:
     value, low, high = (row[f"{scale}{end}"] for end in ("", "_low", "_high"))
-    return Rounding.of(low, high, tolerance).ratio(value, low, high)
+    is_mirrored = (value > 1) != (tolerance > 1)  # A tolerance holds both ways.
+    return Rounding.of(low, high, 1 / tolerance if is_mirrored else tolerance).ratio(value, low, high)
 
 
 def has_sides(voice: Voice, row: Row) -> bool:
     """Whether one of the two groups is surely worse off. Being given one of several classes is neither good nor bad."""
     return is_sure(row) and not (row["measure"] == "selection_rate" and voice.words.outline.positive is None)
+
+
+def is_spared(voice: Voice, row: Row) -> bool:
+    """Whether a pair is compared on the error that is in people's favour. Missing that leaves nobody worse off."""
+    return voice.words.outline.positive is not None and row["measure"] == sparing_error(voice.words.settings.adverse)
+
+
+def worse_off(voice: Voice, row: Row) -> str | None:
+    """The group that a gap surely harms, unless the gap is clear or its measure has no better side."""
+    if is_spared(voice, row) or row["measure"] in ("bias", "calibration", "auc") or row["verdict"] == CLEAR:
+        return None
+    return str(row["reference" if row["ahead"] else "group"]) if has_sides(voice, row) else None
+
+
+def who_is_worse_off(voice: Voice, row: Row) -> str:
+    group = worse_off(voice, row)
+    return "" if group is None else opened(f"{voice.words.who(row['attribute'], group)} are worse off.")
 
 
 def has_small_baseline(row: Row) -> bool:
@@ -85,6 +122,9 @@ def rate_claim(voice: Voice, row: Row) -> str:
         return f"{opening}the decision{about} was right for {rate} of {group}, against {other} of {reference}."
     if not words.are_people:
         rows, whom = words.members(attribute, row["group"], that=among), words.who(attribute, row["reference"])
+        if words.outline.by_person and not among:
+            who = words.who(attribute, row["group"])
+            return f"{who} {decided} in {rate} of their {words.people}, against {other} for {whom}."
         whom = reference if reference.startswith("those with ") else whom
         return f"of {rows}, {rate} {decided}, against {other} for {whom}."
     if _is_notable(row):
@@ -113,7 +153,7 @@ def amount_claim(voice: Voice, row: Row) -> str:
     if measure == "mae":
         missed = f"missed {truth} by {style(value)} on average"
         return f"{amount} {missed} for {group}, against {style(other)} for {reference}."
-    subject = f"the median of {amount} was" if measure == "median" else f"{amount} was on average"
+    subject = f"{voice.words.median} was" if measure == "median" else f"{amount} was on average"
     if not _is_notable(row):
         return f"{subject} {style(value)} for {group}, against {style(other)} for {reference}."
     by = f"{abs(value / other - 1):.0%} " if row["scaled_by"] == measure and other > 0 else ""
@@ -132,14 +172,18 @@ def calibration_claim(voice: Voice, row: Row) -> str:
     if row["verdict"] == NOT_APPLICABLE:
         return f"the score's meaning could not be compared for {group} and {reference}: no scores are alike."
     percent = Rounding.of(row["gap_low"], row["gap_high"]).percent
-    had = voice.words.happened(row["class"]) or f"had {voice.words.truly(row['class']).removeprefix('with ')}"
+    had = voice.true_outcome(row["class"])
     start = f"at the same scores{_band(row)}, {percent(row['group_value'])} of"
     end = f"{had}, against {percent(row['reference_value'])} of {reference}."
     if not _is_notable(row):
         return f"{start} {group} {end}"
     risk = "risk" if voice.words.settings.adverse else "chances"
     misstates = f"{'overstates' if row['gap'] < 0 else 'understates'} the {risk} of"
-    return f"the score {misstates if row['is_rising'] else 'means something else for'} {group}: {start} them {end}"
+    how, who = (
+        misstates if row["is_rising"] else "means something else for",
+        voice.words.who(row["attribute"], row["group"]),
+    )
+    return f"the score {how} {who}: {start} {'them' if voice.words.are_people else f'their {voice.words.people}'} {end}"
 
 
 def auc_claim(voice: Voice, row: Row) -> str:
@@ -157,22 +201,22 @@ def _units(voice: Voice, row: Row) -> str:
     """To follow the counts of two groups' rows: the units that those come from."""
     if not (unit := voice.words.settings.unit):
         return ""
-    what = "people" if voice.words.outline.by_person else "sets"
-    return f", from {row['units']:,} and {row['reference_units']:,} {what} (by '{shortened(unit)}')"
+    what = voice.words.persons if voice.words.outline.by_person else f"sets (by '{shortened(unit)}')"
+    return f", from {row['units']:,} and {row['reference_units']:,} {what}"
 
 
 def sizes(voice: Voice, row: Row) -> str:
-    text = f"That is over {row['n']:,} and {row['reference_n']:,} {voice.words.people}{_units(voice, row)}"
+    text = f"That rests on {row['n']:,} and {row['reference_n']:,} {voice.words.people}{_units(voice, row)}"
     if "median" in row:
         median, other = map(amount_style(row), (row["median"], row["reference_median"]))
         text += f", whose medians are {median} and {other}"
-    return f"{text}."
+    return f"{text}. {who_is_worse_off(voice, row)}".strip()
 
 
 def calibration_sizes(voice: Voice, row: Row) -> str:
     text = sizes(voice, row)
     if _band(row):
-        text = f"That is over {row['band_n']:,.0f} and {row['band_reference_n']:,.0f} with such scores."
+        text = f"That rests on {row['band_n']:,.0f} and {row['band_reference_n']:,.0f} with such scores."
     if row["unmatched"]:
         text += f" Left out, with scores that the reference lacks: {row['unmatched']:,.0f}."
     return text
@@ -181,23 +225,29 @@ def calibration_sizes(voice: Voice, row: Row) -> str:
 def rate_counts(voice: Voice, row: Row) -> str:
     words, by_person = voice.words, voice.words.outline.by_person
     counts = voice.counts(row["group_value"], row["n"]), voice.counts(row["reference_value"], row["reference_n"])
-    text = f"That is {counts[0]} against {counts[1]}{_units(voice, row)}"
-    if not has_sides(voice, row) or row["verdict"] == CLEAR:
+    rows = "" if words.are_people or words.settings.has_sampling_weights else f" {words.people}"
+    text = f"That is {counts[0]}{rows} against {counts[1]}{_units(voice, row)}"
+    if (worse := worse_off(voice, row)) is None:
         return f"{text}."
     if has_small_baseline(row):
         return f"{text}, so the better rate is that of a small group."
-    worse, side = (row["reference"], "reference_") if row["ahead"] else (row["group"], "")
+    side, who = "reference_" if row["ahead"] else "", words.who(row["attribute"], worse)
     if (people := rounded(abs(row["gap"]) * row[f"{side}{'units' if by_person else 'n'}"])) <= 1:
-        return f"{text}."
-    if by_person:
-        whom = f"of those people ({words.name(row['attribute'], worse)})"
-        return f"{text}, and leaves the equivalent of about {people:,} {whom} worse off."
-    return f"{text}, and leaves about {people:,} {words.members(row['attribute'], worse)} worse off."
+        return f"{text}. {who_is_worse_off(voice, row)}"
+    if words.are_people or by_person:
+        return f"{text}, and leaves {'the equivalent of ' if by_person else ''}about {people:,} {who} worse off."
+    return f"{text}, and leaves {who} worse off in about {people:,} {words.people}."
 
 
-def _against(row: Row, tolerance: str) -> str:
-    """Where a doubt overrules the interval, it has a sentence of its own."""
-    return f"{'against' if 'doubt' in row else STANDS[row['verdict']]} the tolerance of {tolerance}"
+def standing(row: Row, beyond: str = "above") -> str:
+    """How an interval lies to the tolerance. Where a doubt overrules it, that has a sentence of its own."""
+    stands = {FLAGGED: beyond, CLEAR: "within", INCONCLUSIVE: f"which may or may not be {beyond}"}
+    return f"{'against' if 'doubt' in row else stands[row['verdict']]} the tolerance"
+
+
+def _gap_is(estimate: str) -> str:
+    """The first interval of a finding says what it is."""
+    return "The gap is " + (estimate if "(no interval" in estimate else estimate.replace("(", "(95% interval ", 1))
 
 
 def _harm_text(row: Row, settings: Any) -> str:
@@ -214,7 +264,7 @@ def gap_in_points(voice: Voice, row: Row) -> str:
     """The ratio of the harm is told only where the verdict rests on it, and so is that of calibration."""
     settings: Any = voice.words.settings
     scale, is_calibration = row["decided_by"], row["measure"] == "calibration"
-    parts, least = {"gap": f"The gap is {points_text(row)}"}, settings.ratio_tolerance
+    parts, least = {"gap": _gap_is(points_text(row))}, settings.ratio_tolerance
     limits = {"gap": f"{100 * row['tolerance']:g}", "ratio": f"{least:g}", "harm": f"{settings.harm_tolerance:g}"}
     if is_calibration and scale == "ratio":
         parts["ratio"] = f"The ratio of observed to expected is {ratio_text(row, least)}"
@@ -223,7 +273,9 @@ def gap_in_points(voice: Voice, row: Row) -> str:
         parts["ratio"] = f"The impact ratio{' of being spared' if settings.adverse else ''} is {ratio_text(row, least)}"
     if scale == "harm":
         parts["harm"] = _harm_text(row, settings)
-    parts[scale] += f", {_against(row, limits[scale])}"
+    beyond = "above" if scale != "ratio" else "outside" if is_calibration or row["ratio"] > 1 else "below"
+    beyond = "outside" if scale == "harm" and row["harm"] < 1 else beyond
+    parts[scale] += f", {standing(row, beyond)} of {limits[scale]}"
     text = f"{'. '.join(parts.values())}."
     if row["verdict"] != INCONCLUSIVE or row["too_few"] or "doubt" in row or "rows_needed" not in row:
         return text
@@ -233,14 +285,15 @@ def gap_in_points(voice: Voice, row: Row) -> str:
 
 def gap_in_amount(voice: Voice, row: Row) -> str:
     settings: Any = voice.words.settings
-    basis = "two standard deviations" if row["scaled_by"] == "spread" else f"the reference's {row['scaled_by']}"
-    limit = fitting(0, row["tolerance"] / 5, row["tolerance"])(row["tolerance"])
-    return f"The gap is {amount_text(row)}, {_against(row, limit)}, or {100 * settings.gap_tolerance:g}% of {basis}."
+    reference = voice.words.who(row["attribute"], row["reference"])
+    basis = "two standard deviations" if row["scaled_by"] == "spread" else f"the {row['scaled_by']} for {reference}"
+    share = f"{100 * settings.gap_tolerance:g}% of {basis}"
+    return f"{_gap_is(amount_text(row))}, {standing(row)} of {_gap_style(row)[1]} ({share})."
 
 
 def gap_in_auc(voice: Voice, row: Row) -> str:
-    gap, tolerance = estimate(unsigned(row), fitting(row["gap_low"], row["gap_high"], 1)), f"{row['tolerance']:g}"
-    return f"The gap is {gap}, {_against(row, tolerance)}. An AUC of 0.5 is chance, and 1 is perfect."
+    gap = estimate(unsigned(row), _gap_style(row)[0])
+    return f"{_gap_is(gap)}, {standing(row)} of {row['tolerance']:g}. An AUC of 0.5 is chance, and 1 is perfect."
 
 
 def change_text(row: Row) -> str:
@@ -251,6 +304,6 @@ def change_text(row: Row) -> str:
     style = Rounding.of(change["low"], change["high"])
     is_turned, size = row["before"] * row["gap"] < 0, style.estimate(**change)
     verb = "moves" if is_turned else "widens" if row["change"] * row["gap"] > 0 else "narrows"
-    text = f"the challenger {verb} it by {size}" if change["low"] > 0 else f"the change is not sure: {size}"
-    before = style.points(abs(row["before"])) + (" the other way" if is_turned else "")
+    text = f"the challenger {verb} it by {size}" if change["low"] > 0 else "the change is not sure"
+    before = rounding(row).points(abs(row["before"])) + (" the other way" if is_turned else "")
     return f"Under the audited model this gap is {before}; {text}."

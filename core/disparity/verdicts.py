@@ -119,3 +119,8 @@ def is_too_few(pairs: Row, severity: Any) -> Any:
 def is_sure(row: Row) -> bool:
     """Whether the gap's interval excludes 0, and no doubt overrules it."""
     return bool(least_gap(row) > 0) and not ("doubt" in row and FLAGGED in DOUBTS[row["doubt"]].bars)
+
+
+def sparing_error(adverse: bool) -> str:
+    """The error rate whose errors are in people's favour."""
+    return "tpr" if adverse else "fpr"

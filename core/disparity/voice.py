@@ -4,7 +4,8 @@ from dataclasses import dataclass, replace
 
 import pandas as pd
 
-from ..results.figures import shortened
+from ..data.harms import HARM, polarity
+from ..results.figures import METRICS, shortened
 from ..results.words import Words
 
 
@@ -24,17 +25,40 @@ class Voice:
         """For the second model, whose column holds scores if there is a `threshold`."""
         settings, column = self.words.settings, self.words.settings.challenger
         if pd.isna(threshold):
-            settings, model = replace(settings, prediction=column), f"the decisions in '{column}'"
+            second, model = replace(settings, prediction=column), f"the decisions in '{column}'"
         else:
-            settings = replace(settings, prediction=None, score=column, threshold=threshold)
-            model = f"the score '{column}', positive {settings.positive_side}"
-        words = replace(self.words, settings=settings)
+            second = replace(settings, prediction=None, score=column, threshold=threshold)
+            model = f"the score '{column}', positive {second.positive_side}"
+        is_named = self.words.named_decision(str(self.words.outline.positive))  # Both models make the same decision.
+        words = self.words if is_named else replace(self.words, settings=second)
         return Voice(words, f"{model} (the challenger)", f"With {self.challenger}, ")
 
     def decision(self, class_: str) -> str:
-        """A harmful outcome says so, unless the user's own words do."""
+        """A harmful outcome says so, unless its words do."""
         settings, decided = self.words.settings, self.words.decided(class_)
-        return f"{decided} (the harmful outcome)" if settings.adverse and not settings.call_decision else decided
+        is_plain = settings.call_decision or (self.words.named_decision(class_) and polarity(decided) == HARM)
+        return f"{decided} (the harmful outcome)" if settings.adverse and not is_plain else decided
+
+    def true_outcome(self, class_: str) -> str:
+        """As in "repaid", or "had y = 1"."""
+        return self.words.happened(class_) or f"had {self.words.truly(class_).removeprefix('with ')}"
+
+    def gap(self, measure: str, class_: str | None, whose: str) -> str:
+        """As in "gap in pay for women", or "gap for women among those who repaid", where `whose` is "for women"."""
+        what = self._measured(measure, class_)
+        return f"gap {whose} {what}" if what.startswith("among") else f"gap {what} {whose}"
+
+    def _measured(self, measure: str, class_: str | None) -> str:
+        words = self.words
+        if not isinstance(class_, str) or measure in ("calibration", "auc"):
+            names = {"mean": words.amount, "median": words.median, "auc": "AUC"}
+            return f"in {names.get(measure, METRICS[measure].lower())}"
+        if measure in ("tpr", "fpr"):
+            return f"among {'those' if words.are_people else words.people} {self.denominator(measure, class_)}"
+        if measure == "selection_rate" and words.named_decision(class_):
+            return f"in {words.being(class_)}"
+        on = "" if words.outline.positive else f" for {words.class_name(class_)}"
+        return f"in {METRICS[measure].lower()}{on}"
 
     def denominator(self, rate: str, class_: str) -> str:
         """The clause that narrows a group to those whom a rate is over; empty where that is the whole group."""

@@ -1,10 +1,11 @@
 """How numbers and the field's terms are written, on a page and in the PDF alike."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 UNDEFINED = "undefined"
@@ -54,6 +55,7 @@ ESTIMATORS |= {"anchored": "Anchored to real edits", "learned": "Learned from re
 ERASURES = {"original": "Before erasure", "paper": "Erased as published", "adjusted": "Erased, adjusted"}
 
 Style = Callable[[float], str]
+_MOST_FINER = 4
 
 
 def _style(scale: float, digits: int, sign: str = "", unit: str = "") -> Style:
@@ -81,6 +83,16 @@ def _in_points(number: str) -> str:
     return f"{number} {'point' if number.lstrip('+−') == '1' else 'points'}"
 
 
+def _finer(digits: int, limits: Sequence[float], lines: Sequence[float]) -> int:
+    """The decimals to add to `digits` so that no limit is rounded onto one of the `lines`, or across it."""
+    pairs = [(abs(limit), line) for limit in limits for line in lines if math.isfinite(limit + line)]
+
+    def keeps_sides(decimals: int) -> bool:
+        return all(np.sign(round(limit, decimals) - line) == np.sign(round(limit - line, 9)) for limit, line in pairs)
+
+    return next((more for more in range(_MOST_FINER) if keeps_sides(digits + more)), _MOST_FINER)
+
+
 @dataclass(frozen=True)
 class Rounding:
     """The decimals, of a percentage, that an interval supports."""
@@ -92,9 +104,7 @@ class Rounding:
     def of(cls, low: float, high: float, tolerance: float = math.nan) -> "Rounding":
         """Digits by the interval's width, plus `finer` ones if a limit would round to the tolerance or to 0."""
         digits = 0 if not high - low < 0.04 else 1 if high - low >= 0.004 else 2
-        limits, lines = [100 * abs(limit) for limit in (low, high) if limit], (0, round(100 * tolerance, 6))
-        enough = (more for more in range(2) if not any(round(limit, digits + more) in lines for limit in limits))
-        return cls(digits, next(enough, 2))
+        return cls(digits, _finer(digits, (100 * low, 100 * high), (0, round(100 * tolerance, 6))))
 
     def percent(self, value: float) -> str:
         """A percentage, with more digits where it would otherwise round to 0% or 100%."""
@@ -115,12 +125,33 @@ class Rounding:
         return estimate({"value": value, "low": low, "high": high}, _style(1, self.digits + self.finer + 2))
 
 
-def fitting(low: float, high: float, value: float, sign: str = "") -> Style:
-    """For an amount: to the digit that its interval supports or, if that has no width, to three digits of the value."""
-    step = (high - low) / 3 if high > low else abs(value) / 100
-    digits = min(-math.floor(math.log10(step)), 12) if 0 < step < math.inf else 0
+def _digits(low: float, high: float, value: float, coarsest: float = math.inf) -> int:
+    step = min((high - low) / 3 if high > low else abs(value) / 100, coarsest or math.inf)
+    return min(-math.floor(math.log10(step)), 12) if 0 < step < math.inf else 0
+
+
+def _to_digits(digits: int, sign: str = "") -> Style:
     style = _style(1, max(digits, 0), sign)
     return lambda amount: style(round(amount, digits) if math.isfinite(amount) else amount)
+
+
+def fitting(low: float, high: float, value: float, sign: str = "", coarsest: float = math.inf) -> Style:
+    """For an amount: to the digit that its interval supports or, if that has no width, to three digits of the value.
+
+    It is never rounded to a step above `coarsest`.
+    """
+    return _to_digits(_digits(low, high, value, coarsest), sign)
+
+
+def against_tolerance(low: float, high: float, value: float, tolerance: float, sign: str = "") -> tuple[Style, str]:
+    """`fitting` for a gap, and its tolerance as written, both with the digits that keep each limit on its side."""
+    if math.isnan(tolerance):
+        return fitting(low, high, value, sign), UNDEFINED
+    line_digits = _digits(0, tolerance / 5, tolerance)
+    line_digits += _finer(line_digits, [tolerance], [abs(low), abs(high)])
+    digits = _digits(low, high, value)
+    digits += _finer(digits, (low, high), (0, round(tolerance, line_digits)))
+    return _to_digits(digits, sign), _to_digits(line_digits)(tolerance)
 
 
 def rounded(people: float) -> int:

@@ -1,4 +1,4 @@
-"""What happened to a person, read from an outcome's column or value. A name that is not wholly understood gives None."""
+"""What happened to a person, read from an outcome's column or value. A name not wholly understood gives None."""
 
 import re
 from collections.abc import Sequence
@@ -35,6 +35,11 @@ class Event:
         return (f"were not {self.past[5:]}" if is_passive else f"did not {self.infinitive}") + self.window
 
     @property
+    def may_be_active(self) -> bool:
+        """Whether a person can also do it, as one accepts an offer. As a true outcome, it could then be either."""
+        return self.past in ("were accepted", "were declined", "were refused", "were stopped")
+
+    @property
     def predicted(self) -> str:
         return f"were predicted {'not ' if self.is_negated else ''}to {self.infinitive}{self.window}"
 
@@ -69,7 +74,6 @@ _EVENTS = {
     "admit|admission": _passive("admitted", "admission"),
     "shortlist": _passive("shortlisted"),
     "interview": _passive("selected for interview"),
-    "advanced?": _passive("moved forward"),
     "call(ed)? ?back": _passive("called back"),
     "offer(ed)?": _passive("made an offer"),
     "high risk": _passive("rated high risk"),
@@ -132,6 +136,8 @@ def event_of(column: str, class_: str, classes: Sequence[str]) -> Event | None:
     """What it means to have this class in this column."""
     if (is_yes := says_yes(class_, classes)) is not None:
         return event.negated(not is_yes) if (event := named_event(column)) else None
+    if "default" in map(fold, classes) and not all(map(named_event, classes)):  # It may be a default plan.
+        return None
     if (event := named_event(class_)) or len(classes) != 2:
         return event
     other = named_event(classes[1] if class_ == classes[0] else classes[0])

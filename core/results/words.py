@@ -17,6 +17,9 @@ from .outline import Outline
 _CODES = {"yes", "true", "false", "other", "others", "all others", "unknown", "none", "both"}
 _MASS_AMOUNT = re.compile(r"\b(pay|salary|income|compensation|rent)$")
 _AMOUNT = re.compile(r"\b(score|rating|rate|limit|price|premium|amount|bonus|wage|cost|fee)$")
+_SEGMENT = re.compile(
+    r"\b(job|role|department|office|region|site|store|team|product|channel|stage|hospital|location|state|market|type)$"
+)
 _NOUN = "\0"  # No cell holds it, since `tidy` takes it out.
 ANSWER_WORDS = 35
 """The most words that page one has for the answer to one question."""
@@ -109,12 +112,29 @@ class Words:
             return words
         return f"the {words}" if _AMOUNT.search(words) else f"'{shortened(name)}'"
 
+    @property
+    def median(self) -> str:
+        """As in "the median pay"."""
+        amount = self.amount
+        return (
+            f"the median of {amount}"
+            if amount.startswith(("'", "your "))
+            else f"the median {amount.removeprefix('the ')}"
+        )
+
     def count(self, number: int) -> str:
         return f"{number:,} {'row' if number == 1 else self.people}"
 
     def place(self, column: str, segment: str) -> str:
         """As in "job = Sales"."""
         return _is(column, segment)
+
+    def values_of(self, column: str) -> str:
+        """As in "periods", "departments" or "values of 'x1'"."""
+        if column == self.settings.time:
+            return "periods"
+        name = spoken(column)
+        return f"{name}s" if _SEGMENT.search(name) else f"values of '{shortened(column)}'"
 
     def where(self, column: str, segment: str) -> str:
         """As in "where job = Sales", or "in 2026 Q4"."""
@@ -155,6 +175,10 @@ class Words:
         name = self.name(attribute, group)
         return name if self._described(attribute, group)[0] == _NOUN else opened(name)
 
+    def short_label(self, attribute: str, group: str) -> str:
+        """`label`, under a title that names the column. A value that needs its column is then left bare."""
+        return group if self._described(attribute, group)[1] else self.label(attribute, group)
+
     def who(self, attribute: str, group: str, again: bool = False) -> str:
         """A group's people, as in "women", "Asian applicants" or "people with veteran = yes".
 
@@ -163,6 +187,11 @@ class Words:
         words, spelled = self._described(attribute, group)
         noun = "those" if again and words.startswith(_NOUN) else self.persons
         return words.replace(_NOUN, noun) + (f" with {spelled}" if spelled else "")
+
+    def between(self, attribute: str, group: str, other: str) -> str:
+        """As in "between women and men", or "between Black and White applicants"."""
+        first, second, noun = self.who(attribute, group), self.who(attribute, other, again=True), f" {self.persons}"
+        return f"between {first.removesuffix(noun) if second.endswith(noun) else first} and {second}"
 
     def members(self, attribute: str, group: str, again: bool = False, that: str = "") -> str:
         """A group's rows: `who`, where rows are people, or else as in "visits by Black patients".
@@ -245,6 +274,7 @@ class Words:
         """As in "repaid", or of visits "ended in readmission". It is None for a true outcome that has no words."""
         settings, is_positive = self.settings, class_ == self.outline.positive
         event, called = self._true_event(class_), None
+        event = None if event and event.may_be_active else event
         if (outcome := settings.call_outcome) and self.outline.positive:
             if not (is_positive or len(self.outline.classes) == 2):
                 return None
@@ -264,9 +294,9 @@ class Words:
             class_, so = next(other_class for other_class in classes if other_class != class_), True
         if so and (happened := self.happened(class_)):
             return f"{self.relative} {happened}"
-        if not so and settings.call_outcome and class_ == self.outline.positive:
-            if other := settings.call_other_outcome or _opposite(settings.call_outcome):
-                return f"{self.relative} {shortened(other)}"
+        is_called = settings.call_outcome and class_ == self.outline.positive
+        if is_called and (other := settings.call_other_outcome or _opposite(str(settings.call_outcome))):
+            return f"{self.relative} {shortened(other)}"
         if settings.label_threshold is not None:
             return f"with {self.class_name(class_)}"
         other_than = f"{shortened(settings.label)} other than {shortened(class_)}"

@@ -49,7 +49,7 @@ def _remarks(audit: Audited) -> Iterator[Remark]:
     settings = audit.settings
     if "amounts" not in audit.tables or not settings.is_continuous:
         return
-    outcome = f"a higher {audit.words.amount} {'harms' if settings.high_harms else 'helps'}"
+    outcome = f"it {'harms' if settings.high_harms else 'helps'} a person when {audit.words.amount} is higher"
     if settings.label:
         outcome += f"; the true {'amount' if settings.amount else 'outcome'} is in '{shortened(settings.label)}'"
     yield Remark("fact", outcome, "Outcome")
@@ -60,18 +60,17 @@ def _remarks(audit: Audited) -> Iterator[Remark]:
     large = (gap for gap in gaps if gap["verdict"] == CLEAR and max(gap["low"], -gap["high"]) > gap["deviation"] / 3)
     if row := next(large, None):
         size = f"{abs(row['value']) / row['deviation']:.1f} standard deviations"
+        yield Remark("but", f"A gap by {row['attribute']} is {size}, which is large beside the spread of the amounts.")
         yield Remark(
-            "but", f"A gap by {row['attribute']} is {size}. If the amount has no true zero, audit it as a score."
+            "limit", "If the amount has no true zero, a share of its mean is too wide a tolerance: audit it as a score."
         )
     if "amount_omitted" in audit.tables:
         names = [audit.words.name(*who) for who in audit.amount_omitted.to_numpy()]
-        yield Remark("caveat", f"Left out at your request, being under 2%: {joined(names, 4)}.")
+        yield Remark("caveat", f"Left out, being under 2%: {joined(names, 4)}.")
     if settings.amount and not settings.label:
-        yield Remark(
-            "unassessed", "Whether the amount is further from the truth in one group: no true amount is given."
-        )
+        yield Remark("unassessed", "Errors by group: the true amounts are not known.")
     if settings.score:
-        yield Remark("unassessed", "Who is selected, and who suffers more errors: the score has no threshold.")
+        yield Remark("unassessed", "Selection and errors by group: the score has no threshold.")
     yield from (Remark("method", _METHOD.format(min_rows_for_mean(settings))), Remark("limit", _LIMIT))
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import pandas as pd
 
 from ...disparity.sentences import amount_style, amount_text
@@ -21,7 +22,8 @@ _DODGE = 0.012  # Groups stand side by side at each share, or those with equal q
 def style_for(rows: pd.DataFrame) -> Style:
     """A number format with the digits that the narrowest of these intervals supports."""
     widths = (rows.high - rows.low).loc[lambda width: width > 0]
-    return fitting(0, widths.min(), rows.value.abs().max())
+    largest = rows.value.abs().max()
+    return fitting(0, widths.min(), largest, coarsest=np.inf if (rows.metric == "bias").any() else largest / 10)
 
 
 def written(rows: pd.DataFrame) -> list[str]:
@@ -31,7 +33,8 @@ def written(rows: pd.DataFrame) -> list[str]:
 
 def chart(audit: Audited, rows: pd.DataFrame, reference: str | None, suffix: str = "") -> Forest:
     first, marks = rows.iloc[0], group_marks(audit, rows.attribute.iloc[0])
-    lines = rows.assign(label=rows.group, mark=rows.group.map(marks), reference=rows.group == reference)
+    labels = [audit.words.short_label(first.attribute, group) for group in rows.group]
+    lines = rows.assign(label=labels, mark=rows.group.map(marks), reference=rows.group == reference)
     title = f"{METRICS[first.metric]} of {audit.words.amount}, by {first.attribute}{suffix}"
     return Forest(title, lines.assign(text=written(rows)), percent=False)
 
@@ -75,7 +78,7 @@ def _distribution(audit: Audited, attribute: str) -> Plot:
     series = []
     for position, group in enumerate(drawn):
         if len(points := select(rows, group=group).dropna(subset="value")):
-            name, x = audit.words.name(attribute, group), points.share + _DODGE * (position - (len(drawn) - 1) / 2)
+            name, x = audit.words.label(attribute, group), points.share + _DODGE * (position - (len(drawn) - 1) / 2)
             hover = [f"{name}, {ticks[share].lower()}" for share in points.share]
             series.append(Series(name, "joined", x, points.value, marks[group], points.low, points.high, hover=hover))
     suffix = f" (the {len(drawn)} largest groups)" if len(drawn) < len(marks) else ""

@@ -9,8 +9,9 @@ from ...data.challenger import read_challenger
 from ...models.evidence import Evidence
 from ...progress import Progress
 from ..base import DECISIONS, GROUPS, Analysis, Audited, Need, Remark, Section, Tab, after_decisions, by_attribute
+from .answer import answer
 from .blocks import challenger_blocks, picture
-from .findings import challenger_findings, comparison_sentences, gravest_controlled
+from .findings import challenger_findings
 from .measures import challenged
 
 _METHOD = (
@@ -32,7 +33,7 @@ def _check(evidence: Evidence, _: Progress) -> None:
 
 def _remarks(audit: Audited) -> Iterator[Remark]:
     if "paired" in audit.tables:
-        yield Remark("caveat", " ".join(comparison_sentences(audit)), quotes=gravest_controlled(audit))
+        yield Remark("answer", answer(audit), "Challenger")
         yield Remark("method", _METHOD)
         if audit.tables.keys() & {"subgroups", "hiring", "shifts"}:
             yield Remark(

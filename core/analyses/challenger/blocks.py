@@ -9,6 +9,7 @@ from ...results.figures import METRICS, decimal, estimates, percent, points, sho
 from ...results.findings import Finding
 from ...results.result import select
 from ..base import Audited, largest_groups
+from .answer import answer
 from .findings import challenger_verdicts, comparison_sentences
 
 _MODELS = {"before": ("Audited model", Mark(GREY, 1)), "after": ("Challenger", Mark("#D55E00", 0))}
@@ -33,7 +34,8 @@ def picture(audit: Audited, finding: Finding) -> Forest | None:
         return None
     title = f"{METRICS[row['measure']]} under the two models, by {finding.attribute}"
     title += f", {audit.words.where(*where.values())}" if where else ""
-    return Forest(title, pd.concat(_sides(rows.assign(label=rows.group))))
+    labels = [audit.words.short_label(finding.attribute, group) for group in rows.group]
+    return Forest(title, pd.concat(_sides(rows.assign(label=labels))))
 
 
 def _reading(rows: pd.DataFrame) -> pd.Series:
@@ -77,8 +79,8 @@ def _over_time(rows: pd.DataFrame, title: str) -> Plot:
 
 
 def challenger_blocks(audit: Audited, attribute: str) -> Blocks:
-    lead, *rest = comparison_sentences(audit, attribute)
-    yield from (Text("lead", lead), *(Text("paragraph", text) for text in rest))
+    yield Text("lead", answer(audit, attribute))
+    yield Text("paragraph", " ".join(comparison_sentences(audit, attribute)))
     findings = challenger_verdicts(audit, attribute)
     for finding in findings[:1]:
         yield from filter(None, [Text("paragraph", f"{finding.sentence} {finding.reading}."), picture(audit, finding)])

@@ -9,13 +9,14 @@ from ...disparity.findings import gap_findings
 from ...disparity.metrics import RATES
 from ...disparity.table import pair_rows
 from ...disparity.verdicts import Row
-from ...results.figures import METRICS, Rounding, is_withheld
+from ...results.figures import Rounding, is_withheld
 from ...results.findings import Finding
 from ...results.result import Result, select
 from ...results.words import opened
 from ...stats.intervals import FLAGGED
 from ..base import Audited
 
+VERBS = {"widened": "widens", "narrowed": "narrows", "reversed": "reverses"}
 _GAPS = {
     "demographic_parity": "the gap in selection",
     "equal_opportunity": "the gap in true positive rates",
@@ -46,16 +47,16 @@ def challenger_verdicts(audit: Audited, attribute: str | None = None) -> list[Fi
 
 def _pair_change(audit: Audited, row: Row) -> str:
     """A clause on one row of `gap_changes`."""
-    style, names = Rounding.of(row["low"], row["high"]), [row[side] for side in ("group", "reference")]
+    style = Rounding.of(row["low"], row["high"])
     before, after = (style.percent(abs(row[side])).removesuffix("%") for side in ("before", "after"))
-    verb = {"widened": "widens", "narrowed": "narrows", "reversed": "reverses"}[row["change"]]
-    name = METRICS[row["measure"]] if row["measure"] == "auc" else METRICS[row["measure"]].lower()
-    gap = f"{'gap' if pd.isna(row['adjustment']) else 'like-with-like gap'} in {name}"
-    gap += "" if audit.outline.positive else f" for {audit.words.class_name(row['class'])}"
-    first, second = (audit.words.name(row["attribute"], group) for group in names)
+    verb = VERBS[row["change"]]
+    between = audit.words.between(row["attribute"], row["group"], row["reference"])
+    gap = ("" if pd.isna(row["adjustment"]) else "like-with-like ") + audit.voice.gap(
+        row["measure"], row["class"], between
+    )
     turned = " the other way" if row["before"] * row["after"] < 0 and row["change"] != "reversed" else ""
     figures = f", from {before} to {after} points{turned}, a change of {_size(row['value'], row['low'], row['high'])}"
-    return f"{verb} the {gap} between {first} and {second}{'' if is_withheld(row) else figures}"
+    return f"{verb} the {gap}{'' if is_withheld(row) else figures}"
 
 
 def _strongest_pair_change(audit: Audited, changes: pd.DataFrame, words: tuple[str, ...]) -> list[Row]:
@@ -74,7 +75,7 @@ def _gap_change(audit: Audited, row: Row) -> str:
     percent = Rounding.of(row["low"], row["high"]).percent
     before, after = (percent(row[side]).removesuffix("%") for side in ("before", "after"))
     on = "" if audit.outline.positive else f" for {audit.words.class_name(row['class'])}"
-    verb = {"widened": "widens", "narrowed": "narrows", "reversed": "reverses"}[row["change"]]
+    verb = VERBS[row["change"]]
     size = "" if row["change"] == "reversed" else f", a change of {_size(row['value'], row['low'], row['high'])}"
     turned = ", with the other group behind" if row["turned"] and row["change"] != "reversed" else ""
     return f"{verb} {_GAPS[row['metric']]}{on} by {row['attribute']}, from {before} to {after} points{size}" + turned
@@ -96,14 +97,20 @@ def _largest_change(rows: pd.DataFrame, words: tuple[str, ...]) -> list[Row]:
     return list(rows.loc[order.index[:1]].to_dict("records"))
 
 
-def gravest_controlled(audit: Audited, attribute: str | None = None) -> tuple[Finding, ...]:
+def widest_change(audit: Audited, attribute: str | None) -> str:
+    """A clause on the largest sure change in a criterion over all groups, or nothing. Every saved audit has these."""
+    rows = select(audit.paired, attribute=attribute) if attribute else audit.paired
+    return "".join(_gap_change(audit, row) for row in _largest_change(rows, tuple(VERBS)))
+
+
+def _gravest_controlled(audit: Audited, attribute: str | None = None) -> tuple[Finding, ...]:
     """The challenger's gravest controlled gap, if it has any."""
     return tuple(finding for finding in challenger_verdicts(audit, attribute) if "adjustment" in finding.row)[:1]
 
 
-def comparison_sentences(audit: Audited, attribute: str | None = None) -> Iterator[str]:
+def comparison_sentences(audit: Audited, attribute: str) -> Iterator[str]:
     """What changes over all rows, and then any segment or period in which the challenger is surely worse."""
-    tables, keys = audit.tables, {"attribute": attribute} if attribute else {}
+    tables, keys = audit.tables, {"attribute": attribute}
 
     def lookup(name: str, **values: object) -> pd.DataFrame:
         if name not in tables:
@@ -120,7 +127,7 @@ def comparison_sentences(audit: Audited, attribute: str | None = None) -> Iterat
     else:
         others = worse_pairs if widest[0]["change"] == "narrowed" else []
     changes = [_gap_change(audit, row) for row in widest] + [_pair_change(audit, row) for row in others]
-    none = "changes no gap for sure" + (" over all rows" if len(overall) < len(pairs) else "")
+    none = "makes no sure change to any gap" + (" over all rows" if len(overall) < len(pairs) else "")
     yield f"On the same rows, {audit.voice.challenger} {' '.join([*parts, '. It also '.join(changes) or none])}."
     for finding in challenger_verdicts(audit, attribute)[:1]:  # A gap can narrow while its ratio grows.
         if finding.verdict == FLAGGED and finding.row["decided_by"] != "gap" and "adjustment" not in finding.row:
@@ -129,7 +136,7 @@ def comparison_sentences(audit: Audited, attribute: str | None = None) -> Iterat
         if abs(row["value"]) > audit.settings.gap_tolerance and row["change"] != "unsure":
             percent = Rounding.of(row["low"], row["high"]).percent
             yield f"It moves the share of positive decisions from {percent(row['before'])} to {percent(row['after'])}."
-    for controlled in gravest_controlled(audit, attribute):
+    for controlled in _gravest_controlled(audit, attribute):
         yield f"{controlled.claim} Its verdict: {controlled.reading[2:].lower()}."
     less_accurate = lookup("paired_overall", metric="accuracy", change="lower")
     is_worse = len(less_accurate) or len(lookup("paired", change="widened", **keys))

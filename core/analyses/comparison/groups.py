@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 
 from ...disparity.change import rescaled
-from ...disparity.metrics import RATES, lower_is_better, sparing_error
+from ...disparity.metrics import RATES, lower_is_better
+from ...disparity.verdicts import sparing_error
 from ...stats.intervals import Z95, Estimate, difference, wilson_or_exact
 from ..base import Audited
 from .matching import SIDES, Key, harms_differ, keyed

@@ -15,7 +15,7 @@ from ..base import GROUPS, Analysis, Audited, Need, Remark, Section, Tab, after_
 from ..sharing.differencing import has_few_unmatched, headcount
 from ..sharing.small_cells import small_stratum_step, without_small_cells
 from .blocks import BIAS, control_blocks, picture
-from .findings import controlled_findings, counterpart, has_figures, raw_findings, reply
+from .findings import answer, controlled_findings, counterpart, overturning, raw_findings
 from .measures import UNMATCHED, controlled
 from .reading import read_controls
 
@@ -38,17 +38,17 @@ def _remarks(audit: Audited) -> Iterator[Remark]:
     if "controlled" not in audit.tables:
         return
     settings, lead = audit.settings, audit.verdicts[0]
-    for raw, adjusted in [(raw, match) for raw in raw_findings(audit) if (match := counterpart(audit, raw))][:1]:
-        quoted = () if has_figures(adjusted) else (adjusted,)
-        if raw is lead:
-            yield Remark("yet", reply(audit, raw, adjusted), quotes=quoted)
-        elif adjusted is not lead:
-            yield Remark("caveat", f"{raw.claim} {reply(audit, raw, adjusted)}", quotes=(raw, *quoted))
-    yield Remark("caveat", BIAS)
+    adjusted = counterpart(audit, lead) if lead in raw_findings(audit) else None
+    if adjusted and (yet := overturning(audit, lead, adjusted)):
+        yield from (
+            Remark("yet", yet),
+            Remark("caveat", "A control may itself carry bias, so it does not justify a gap."),
+        )
+    yield from (Remark("answer", answer(audit), "Controls"), Remark("limit", BIAS))
     yield Remark("fact", listing(settings.control, 6, quote=False), "Controls")
     yield Remark("method", _METHOD)
     if settings.label and (settings.amount or not settings.is_continuous):
-        yield Remark("unassessed", "Errors among comparable people: the controls apply to who gets the outcome.")
+        yield Remark("unassessed", "Errors among comparable people: the controls apply only to outcomes.")
     if "segment_controlled" in audit.tables and len(settings.protected) > 1:
         yield Remark(
             "limit", "Within segments, the controls apply to each protected column, and not to their intersection."

@@ -29,15 +29,16 @@ def _text(row: Row, name: str = "") -> str:
     return size_text(row, value, low, high, "+")
 
 
-def _class(audit: Audited, row: Row) -> str:
-    return f", on {audit.words.class_name(row['class'])}" if row["class"] and not audit.outline.positive else ""
+def _pair(audit: Audited, row: Row) -> str:
+    pair = " minus ".join(audit.words.short_label(row["attribute"], row[side]) for side in ("group", "reference"))
+    return f"{pair}, on {audit.words.class_name(row['class'])}" if row["class"] and not audit.outline.positive else pair
 
 
 def _chart(audit: Audited, findings: Sequence[Finding]) -> Forest:
     first = findings[0].row
     lines = [
         {
-            "label": f"{finding.group} minus {finding.reference}{_class(audit, finding.row)}",
+            "label": _pair(audit, finding.row),
             "series": series,
             "mark": mark,
         }
@@ -62,7 +63,7 @@ def _listing(audit: Audited, name: str, findings: Sequence[Finding], caption: st
     def line(finding: Finding) -> dict[str, str]:
         row = finding.row
         return ({"Where": audit.words.place(row["by"], row["segment"])} if "segment" in row else {}) | {
-            "Groups": f"{finding.group} minus {finding.reference}{_class(audit, row)}",
+            "Groups": _pair(audit, row),
             "As they are": _text(row, "raw"),
             "Like with like": _text(row, "gap"),
             "Nobody comparable": f"{row['unmatched']:,} and {row['reference_unmatched']:,}",
@@ -94,8 +95,7 @@ def control_blocks(audit: Audited, attribute: str) -> Blocks:
     if "explained" in audit.tables and len(parts := select(audit.explained, attribute=attribute)):
         rows = parts.to_dict("records")
         shown = [
-            {"Groups": f"{row['group']} minus {row['reference']}{_class(audit, row)}", "Control": row["control"]}
-            | {"Its part of the gap": _text(row)}
+            {"Groups": _pair(audit, row), "Control": row["control"]} | {"Its part of the gap": _text(row)}
             for row in rows
         ]
         caption = "With the gap like with like, these parts add up to the gap as it is."

@@ -2,13 +2,15 @@
 
 from collections.abc import Iterator
 
+import pandas as pd
+
 from ...disparity.verdicts import FEW, min_units
 from ...errors import Notice, listing
 from ...results.blocks import Step
 from ...results.figures import decimal, shortened
 from ...results.findings import NO_VARIATION, UNMEASURED, Finding, ranked
 from ...results.result import select
-from ...results.words import joined
+from ...results.words import ANSWER_WORDS, fullest, joined, within
 from ...stats.intervals import FLAGGED, INCONCLUSIVE, NOT_APPLICABLE
 from ..base import Audited, Remark, omitted_groups
 
@@ -22,6 +24,10 @@ _METHODS = [
     "Intervals of gaps and ratios hold together for all pairs of groups, classes and rates of one attribute "
     "(Bonferroni). Each attribute is judged on its own.",
 ]
+_HIRING = (
+    "The hiring tables compare each group with the highest rate, as the law asks, so their ratios may differ from a "
+    "finding's."
+)
 _UNITS = (
     "Rows that share a unit are one draw. Intervals are cluster-robust, with Student's t for the number of units, and "
     "groups that share units are compared in pairs. A unit stays on one side of every split. With fewer than {} units "
@@ -40,19 +46,21 @@ def remarks(audit: Audited) -> Iterator[Remark]:
     settings, outline, words = audit.settings, audit.outline, audit.words
     yield Remark("fact", listing(outline.groups, 5, quote=False) or "none", "Protected")
     if outline.units:
-        what = "people" if outline.by_person else "sites or matched sets"
+        what = words.persons if outline.by_person else "sites or matched sets"
         yield Remark("fact", f"they belong to {outline.units:,} {what}, by '{shortened(settings.unit)}'", "Rows")
         yield Remark("method", _UNITS.format(min_units(settings)))
     notices = (Notice.of(notice) for notice in outline.notices)
-    yield from (Remark("caveat", notice.text) for notice in notices if notice.setting in _DIRECTION_SETTINGS)
+    yield from (
+        Remark("caveat", _without_advice(notice)) for notice in notices if notice.setting in _DIRECTION_SETTINGS
+    )
     if "gaps" not in audit.tables:
         if not (settings.protected or audit.verdicts):
-            yield Remark("unassessed", "Whether groups are treated differently: no column is protected.")
+            yield Remark("unassessed", "Whether groups are treated differently: no groups were named.")
         return
     outcome = f"each of {len(outline.classes):,} classes in turn"
     if outline.positive is not None:
         outcome = (
-            f"{words.people} who {words.decided(outline.positive)} are {'harmed' if settings.adverse else 'helped'}"
+            f"{words.persons} who {words.decided(outline.positive)} are {'harmed' if settings.adverse else 'helped'}"
         )
     truth = f"; the true outcome is in '{shortened(settings.label)}'" if settings.label else ""
     yield Remark("fact", outcome + truth, "Outcome")
@@ -60,11 +68,17 @@ def remarks(audit: Audited) -> Iterator[Remark]:
     yield Remark("fact", f"impact ratios from {settings.ratio_tolerance:g}", "Tolerances")
     if outline.positive is not None and "comparisons" in audit.tables:
         yield Remark("fact", f"a harm up to {settings.harm_tolerance:g} times as common", "Tolerances")
-    yield from (Remark("caveat", text) for text in (*_unjudged_groups(audit), *_hiring(audit)))
+    yield from (Remark("caveat", text) for text in _unjudged_groups(audit))
     if not settings.label:
-        yield Remark("unassessed", "Whether one group suffers more errors: the table has no true outcomes.")
+        yield Remark("unassessed", "Errors by group: the true outcomes are not known.")
     yield from (Remark("method", text) for text in _METHODS)
     yield from (Remark("limit", text) for text in _LIMITS)
+
+
+def _without_advice(notice: Notice) -> str:
+    """A notice on a setting says what was seen, and any last sentence after that says what to change."""
+    seen = notice.text.rpartition(". ")[0]
+    return f"{seen}." if seen else notice.text
 
 
 def _measured_findings(audit: Audited) -> list[Finding]:
@@ -86,24 +100,38 @@ def small_groups(audit: Audited) -> list[tuple[str, str]]:
 def _unjudged_groups(audit: Audited) -> Iterator[str]:
     rows = select(audit.groups, metric="selection_rate")
     sizes = dict(zip(zip(rows.attribute, rows.group, strict=True), rows.n, strict=True))
-    kinds = {"Too few to judge": small_groups(audit), "Left out at your request, being under 2%": omitted_groups(audit)}
+    kinds = {"Too few to judge": small_groups(audit), "Left out, being under 2%": omitted_groups(audit)}
     for why, groups in kinds.items():
         counts = [f"{sizes[who]:,}" if place else audit.words.count(sizes[who]) for place, who in enumerate(groups)]
         if named := [f"{audit.words.name(*who)} ({count})" for who, count in zip(groups, counts, strict=True)]:
             yield f"{why}: {joined(named, 4)}."
 
 
-def _hiring(audit: Audited) -> Iterator[str]:
-    """The hiring tables' lowest impact ratio. It is against the highest rate, so it may differ from a finding's."""
-    if "hiring" in audit.tables and audit.outline.positive and _measured_findings(audit):
-        rows = select(audit.hiring, basis="selection")
-        if len(rows := rows.dropna(subset="impact_ratio").sort_values("impact_ratio", kind="stable")) > 1:
-            ends = rows.iloc[0], select(rows, attribute=rows.attribute.iloc[0]).iloc[-1]
-            low, high = (audit.words.name(row.attribute, row.group) for row in ends)
-            yield (
-                "The hiring tables compare with the highest rate, as the law asks. Over all applicants, their lowest "
-                f"impact ratio is {decimal(rows.impact_ratio.iloc[0])}: {low} against {high}."
-            )
+def hiring_remarks(audit: Audited) -> Iterator[Remark]:
+    if "hiring" in audit.tables:
+        yield Remark("answer", _lowest_ratio(audit), "Hiring")
+        yield Remark("method", _HIRING)
+
+
+def _lowest_ratio(audit: Audited) -> str:
+    """The lowest impact ratio in any hiring table: of each attribute, intersection and segment, and of scores too."""
+    words, parts = audit.words, [audit.tables[name] for name in ("hiring", "segment_hiring") if name in audit.tables]
+    rows = pd.concat(parts, ignore_index=True).reindex(columns=[*parts[0], "segment"]).fillna({"segment": ""})
+    rows = rows.dropna(subset="impact_ratio").sort_values("impact_ratio", kind="stable")
+    keys = ["segment", "basis", "class", "attribute"]
+    if (rows := rows[rows.duplicated(keys, keep=False)]).empty:
+        return "The hiring tables have no two groups with an impact ratio to compare."
+    lowest, overall = rows.iloc[0], rows[rows.segment == ""]
+    highest = rows[(rows[keys] == lowest[keys]).all(axis=1)].iloc[-1]
+    group, other = (words.who(row.attribute, row.group) for row in (lowest, highest))
+    where = f", {words.where(audit.settings.segment, lowest.segment)}" if lowest.segment else ""
+    start = f"The hiring tables' lowest impact ratio is {decimal(lowest.impact_ratio)}"
+    whose = f"{start}, for {'the scores of ' if lowest.basis == 'scoring' else ''}{lowest.applicants:,} {group}"
+    text = fullest(ANSWER_WORDS, f"{whose} against {other}{where}.", f"{whose}{where}.", f"{start}.")
+    pooled = (
+        f"Over all applicants, the lowest is {decimal(overall.impact_ratio.min())}." if where and len(overall) else ""
+    )
+    return within(ANSWER_WORDS, text, pooled)
 
 
 def steps(audit: Audited) -> Iterator[Step]:
@@ -136,7 +164,7 @@ def steps(audit: Audited) -> Iterator[Step]:
         for finding in audit.current["groups"].findings
         if finding.metric == UNMEASURED
     ]
-    if names := [words.name(attribute, str(group)) for attribute, group in dict.fromkeys(undersized)]:
+    if names := [words.who(attribute, str(group)) for attribute, group in dict.fromkeys(undersized)]:
         text = f"Collect more rows of {joined(names, 3)}, or audit a longer period."
         yield Step("Add more rows", text, "data", 5 if lead and lead.verdict == FLAGGED else 0)
     elif not lead or lead.verdict != FLAGGED:

@@ -39,6 +39,7 @@ ANALYSES = {
         prepare=with_positive,
         sections={"hiring": Section("Hiring tables", "hiring", lambda audit, _: hiring_blocks(audit))},
         tabs=(Tab("Hiring tables", 140, "hiring", hiring_blocks, by=("class",), choice=segment_choice),),
+        remarks=advice.hiring_remarks,
         disclosure={"hiring": shareable_hiring, "segment_hiring": shareable_hiring},
     ),
     "trend": Analysis(

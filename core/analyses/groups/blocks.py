@@ -29,7 +29,8 @@ def hiring_tables(audit: Audited, rows: pd.DataFrame) -> Iterator[tuple[str, pd.
             count = "Spared" if adverse else "Selected"
         where = f", {audit.words.where(by, first.segment)}" if "segment" in table else ""
         shown = {"Category": table.group, "Applicants": table.applicants.map(whole), count: table.selected.map(whole)}
-        caption = f"{what} by {first.attribute}{where}. People whose group is not known: {first.unknown:,}."
+        once = ", counting each person once" if audit.outline.by_person else ""
+        caption = f"{what} by {first.attribute}{where}{once}. People whose group is not known: {first.unknown:,}."
         yield caption, pd.DataFrame(shown), table
 
 

@@ -15,7 +15,7 @@ from ...disparity.verdicts import Row
 from ...results.figures import metric_name
 from ...results.findings import Finding, unmeasured
 from ...results.result import Result
-from ...stats.intervals import CLEAR, NOT_APPLICABLE
+from ...stats.intervals import CLEAR, NOT_APPLICABLE, difference, wilson
 from ..base import Audited
 
 
@@ -32,18 +32,26 @@ def compared_rows(groups: pd.DataFrame) -> pd.DataFrame:
 def rate_findings(audit: Audited, tables: Mapping[str, pd.DataFrame]) -> Iterator[Finding]:
     base_rates = _base_rates(audit, tables["groups"])
 
-    def mirrored(row: Row) -> str:
-        """A gap in selection may only mirror one in the true outcomes, if that runs the same way."""
-        if row["measure"] != "selection_rate" or row["verdict"] == CLEAR:
-            return ""
+    def mirrored(row: Row) -> list[str]:
         keys = ((row["attribute"], row["class"], row[side]) for side in ("group", "reference"))
         shares = [base_rates.get(key, np.nan) for key in keys]
-        if not (shares[0] - shares[1]) * row["gap"] > 0:
-            return ""
+        if row["measure"] != "selection_rate" or row["verdict"] == CLEAR or not _mirrors(row, np.array(shares)):
+            return []
         first, second = map(rounding(row).percent, shares)
-        return f"It may mirror the true outcomes: those {audit.words.truly(row['class'])} are {first} against {second}."
+        return [f"It may mirror the true outcomes: {first} against {second} {audit.voice.true_outcome(row['class'])}."]
 
     return gap_findings(audit.voice, pair_rows(tables["comparisons"]), mirrored)
+
+
+def _mirrors(row: Row, shares: np.ndarray) -> bool:
+    """Whether the two true `shares` surely differ, the same way and by half as much, in points and in log odds."""
+    if np.isnan(shares).any() or not (shares[0] - shares[1]) * np.sign(row["gap"]) >= abs(row["gap"]) / 2 > 0:
+        return False
+    limits = wilson(shares, np.array([row["effective_n"], row["reference_effective_n"]]))
+    gap = difference(limits[0], limits[1])
+    rates = np.clip([shares, [row["group_value"], row["reference_value"]]], 1e-6, 1 - 1e-6)
+    true, decided = np.abs(np.diff(np.log(rates / (1 - rates))))
+    return bool(gap.low * gap.high > 0 and true >= decided / 2)
 
 
 def _base_rates(audit: Audited, groups: pd.DataFrame) -> dict[tuple[str, str, str], float]:
@@ -68,14 +76,14 @@ def _unmeasured(audit: Audited, groups: pd.DataFrame) -> Iterator[Finding]:
         elif metric in RATES:
             empty[attribute, group].append(metric)
     for (attribute, group), metrics in empty.items():
-        who, names = audit.words.name(attribute, group), [metric_name(name).lower() for name in dict.fromkeys(metrics)]
+        who, names = audit.words.who(attribute, group), [metric_name(name).lower() for name in dict.fromkeys(metrics)]
         if "selection_rate" not in metrics:
             where = "" if audit.outline.positive else " of some classes"
             sentence = f"Not every rate was measured for {who}: no row counts towards the {' or '.join(names)}{where}."
             yield unmeasured(attribute, group, model, sentence)
         elif audit.outline.groups[attribute][group]:
             why = "has an answer from the scorer" if audit.settings.has_scorer else "is held out for testing"
-            sentence = f"Nothing was measured for {who}: none of its rows {why}."
+            sentence = f"Nothing was measured for {who}: none of their rows {why}."
             yield unmeasured(attribute, group, model, sentence)
     for attribute in audit.outline.groups:
         if len(measured[attribute]) < 2:

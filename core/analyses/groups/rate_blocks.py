@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ...disparity.metrics import RATES
-from ...disparity.sentences import has_sides, points_text, ratio_text, rounding
+from ...disparity.sentences import has_sides, is_spared, points_text, ratio_text, rounding
 from ...disparity.verdicts import Row
 from ...errors import counted
 from ...results.blocks import Blocks, Deferred, Detail, Listing, Text
@@ -87,10 +87,18 @@ def _rate_chart(
     for row in rates:
         metric, group = row["metric"], row["group"]
         rate = quoted.get((metric, group), Rounding(0)).percent(row["value"])
-        line = {"label": group, "panel": _out_of(audit, metric, row["class"]), "mark": marks[group]}
+        line = {
+            "label": audit.words.short_label(row["attribute"], group),
+            "panel": _out_of(audit, metric, row["class"]),
+            "mark": marks[group],
+        }
         line["text"] = f"{rate} ({counts(row['value'], row['n'])})" if row["n"] else ""
         lines.append({**row, **line, "reference": references.get(metric) == group})
-    what = "whose decision was right" if first["metric"] in RATES[3:] else f"who {audit.voice.decision(first['class'])}"
+    what = (
+        "whose decision was right"
+        if first["metric"] in RATES[3:]
+        else f"{audit.words.relative} {audit.voice.decision(first['class'])}"
+    )
     return Forest(f"The share {what}, by {first['attribute']}{suffix}", pd.DataFrame(lines))
 
 
@@ -124,7 +132,8 @@ def comparison_listing(
 
     def line(finding: Finding) -> dict[str, str]:
         row, style = finding.row, rounding(finding.row).percent
-        side = "" if not (row["gap"] and has_sides(voice, row)) else ", better off" if row["ahead"] else ", worse off"
+        is_sided = row["gap"] and has_sides(voice, row) and not is_spared(voice, row)
+        side = "" if not is_sided else ", better off" if row["ahead"] else ", worse off"
         return {
             "Measure": METRICS[row["measure"]] + ("" if audit.outline.positive else f": {row['class']}"),
             "Group": f"{finding.group}: {style(row['group_value'])} ({counts(row['group_value'], row['n'])})",

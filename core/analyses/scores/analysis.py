@@ -41,16 +41,17 @@ def _remarks(audit: Audited) -> Iterator[Remark]:
                 "fact", f"gaps in calibration and AUC up to {100 * settings.gap_tolerance:g} points", "Tolerances"
             )
     elif "auc" in tables or (settings.score and settings.protected and audit.has_run("scores")):
-        why = "its calibration got no verdict" if settings.label else "that takes true outcomes"
-        yield Remark("unassessed", f"Whether the score means the same in each group: {why}.")
+        why = "not judged" if settings.label else "no true outcomes"
+        yield Remark("unassessed", f"Whether a score means the same in each group: {why}.")
     if "observed_expected" in tables:
         largest = select(audit.observed_expected, attribute=audit.observed_expected.attribute.iloc[0]).nlargest(1, "n")
         is_off = (largest.high < settings.ratio_tolerance) | (largest.low > 1 / settings.ratio_tolerance)
+        happened = audit.words.happened(str(audit.outline.positive))
         for row in largest[is_off].itertuples():
             yield Remark(
                 "caveat",
-                f"The score should not be read as a probability: for {audit.words.members(row.attribute, row.group)} "
-                f"it averages {percent(row.expected)}, and {percent(row.observed)} have the outcome.",
+                f"The score is not a true probability: for {audit.words.members(row.attribute, row.group)} "
+                f"it averages {percent(row.expected)}, and {percent(row.observed)} {happened or 'had the outcome'}.",
             )
 
 

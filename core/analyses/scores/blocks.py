@@ -19,7 +19,7 @@ def _charts(audit: Audited, attribute: str, drawn: Sequence[str | None]) -> dict
     """The calibration and ROC plots of the `drawn` groups, keyed by metric."""
     bins, curves, tables = [], [], audit.tables
     for group, mark in (item for item in group_marks(audit, attribute).items() if item[0] in drawn):
-        name = audit.words.name(attribute, group)
+        name = audit.words.label(attribute, group)
         if len(rows := select(tables["calibration"], attribute=attribute, group=group).dropna(subset="score")):
             bins.append(Series(name, "joined", rows.score, rows.value, mark, rows.low, rows.high))
         if "roc" in tables and len(rows := select(tables["roc"], attribute=attribute, group=group)):

@@ -7,10 +7,10 @@ from ...results.blocks import Blocks
 from ...results.figures import shortened
 from ...results.result import select
 from ..base import GROUPS, Analysis, Audited, Need, Remark, Section, Tab, after_decisions, by_attribute
-from ..controls.findings import counterpart, raw_findings
+from ..controls.findings import counterpart, overturning, raw_findings
 from .blocks import picture, segment_blocks
 from .disclosure import DISCLOSURE
-from .findings import count_sentence, segment_findings, simpsons_paradox, trend_sentence
+from .findings import segment_answer, segment_findings, simpsons_paradox, trend_answer
 from .measures import refuse_too_many, segmented
 
 _METHOD = (
@@ -25,15 +25,21 @@ def _remarks(audit: Audited) -> Iterator[Remark]:
     if "segment_groups" not in tables:
         return
     lead = audit.verdicts[0]
-    is_answered = "controlled" in tables and counterpart(audit, lead) is not None and lead in raw_findings(audit)
+    adjusted = counterpart(audit, lead) if "controlled" in tables and lead in raw_findings(audit) else None
+    is_answered = bool(adjusted and overturning(audit, lead, adjusted))
     for name, by in {"Segments": settings.segment, "Periods": settings.time}.items():
         if not by:
             continue
-        if reply := simpsons_paradox(audit, by, lead):
-            yield Remark("yet" if reply[1] and not is_answered else "caveat", reply[0])
-            is_answered |= reply[1]
-        trend = f" {trend_sentence(audit)}" if name == "Periods" else ""
-        yield Remark("caveat", count_sentence(audit, by) + trend)
+        reply = simpsons_paradox(audit, by, lead)
+        if reply and reply[1] and not is_answered:
+            yield Remark("yet", reply[0])
+            is_answered = True
+        elif reply:
+            yield Remark("caveat", reply[0])
+        if name == "Periods":
+            yield Remark("answer", trend_answer(audit), "Trend")
+        else:
+            yield Remark("answer", segment_answer(audit, by), name)
         sizes = select(audit.segments, by=by).rows
         yield Remark("fact", f"{len(sizes):,}, by '{shortened(by)}'", name)
         if (blank := audit.outline.used - int(sizes.sum())) > 0:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pandas as pd
 
+from ...disparity.verdicts import Row
 from ...results.blocks import Blocks, Detail, Listing, Text
 from ...results.charts import Chart, Forest, Plot, Series
 from ...results.figures import METRICS, shortened
@@ -14,34 +15,33 @@ from ...stats.intervals import CLEAR
 from ..amounts import blocks as amounts
 from ..base import Audited, group_marks
 from ..groups import rate_blocks as rates
-from .findings import count_sentence, of_column, simpsons_paradox, trend_sentence
+from .findings import count_sentence, leading_trend, of_column, simpsons_paradox, trend_sentences
 
 _DRAWN, _LEADING, _TICKS = 12, 8, 6
 
 
-def _group_figures(audit: Audited, finding: Finding) -> pd.DataFrame:
-    """The figure that a finding is about, in every group and segment."""
-    row = finding.row
-    metric = row["measure"].replace("median", "mean")
-    rows = select(audit.segment_groups, by=row["by"], attribute=finding.attribute, metric=metric)
-    return rows if audit.settings.is_continuous else select(rows, class_=row["class"])
+def _group_figures(audit: Audited, pair: Row) -> pd.DataFrame:
+    """The figure that a pair of groups is compared on, in every group and segment."""
+    metric = pair["measure"].replace("median", "mean")
+    rows = select(audit.segment_groups, by=pair["by"], attribute=pair["attribute"], metric=metric)
+    return rows if audit.settings.is_continuous else select(rows, class_=pair["class"])
 
 
 def picture(audit: Audited, finding: Finding) -> Chart | None:
     if finding.row.get("measure", "median") == "median":  # The segments' table has no medians.
         return None
-    rows = select(_group_figures(audit, finding), segment=finding.row["segment"])
+    rows = select(_group_figures(audit, finding.row), segment=finding.row["segment"])
     return (amounts if audit.settings.is_continuous else rates).picture(audit, finding, rows[rows.n > 0])
 
 
-def _segment_chart(audit: Audited, findings: Sequence[Finding]) -> Chart:
-    """The two groups of the gravest finding, side by side in each segment."""
-    lead, is_rate = findings[0], not audit.settings.is_continuous
-    rows, by, marks = _group_figures(audit, lead), lead.row["by"], group_marks(audit, lead.attribute)
+def _segment_chart(audit: Audited, pair: Row, findings: Sequence[Finding]) -> Chart:
+    """A pair of groups, side by side in each segment. The segments of the first `findings` are drawn."""
+    attribute, is_rate = pair["attribute"], not audit.settings.is_continuous
+    rows, by, marks = _group_figures(audit, pair), pair["by"], group_marks(audit, attribute)
     segments, what = list(rows.segment.unique()), METRICS[rows.metric.iloc[0]]
-    what += f" for {audit.words.class_name(lead.row['class'])}" if is_rate and not audit.outline.positive else ""
-    rows = rows[rows.group.isin([lead.group, lead.reference]) & (rows.n > 0)]
-    names = [audit.words.name(lead.attribute, group) for group in rows.group]
+    what += f" for {audit.words.class_name(pair['class'])}" if is_rate and not audit.outline.positive else ""
+    rows = rows[rows.group.isin([pair["group"], pair["reference"]]) & (rows.n > 0)]
+    names = [audit.words.label(attribute, group) for group in rows.group]
     rows = rows.assign(series=names, mark=rows.group.map(marks))
     if by == audit.settings.time:
         series = []
@@ -73,11 +73,14 @@ def segment_blocks(audit: Audited, attribute: str, by: str) -> Blocks:
         yield Text("note", f"No value of '{by}' has two groups of {attribute} to compare.")
         return
     yield Text("lead", count_sentence(audit, by, attribute))
+    pair = findings[0].row
     if by == audit.settings.time:
-        yield Text("paragraph", trend_sentence(audit, attribute))
+        yield Text("paragraph", " ".join(trend_sentences(audit, attribute)))
+        if trend := leading_trend(audit, attribute):  # The chart shows what that sentence names.
+            pair = {**trend, "measure": trend["metric"]}
     if reply := simpsons_paradox(audit, by, attribute=attribute):
-        yield Text("paragraph", reply[0])
-    yield _segment_chart(audit, findings)
+        yield Text("paragraph", f"{reply[0]} The groups are spread differently over them.")
+    yield _segment_chart(audit, pair, findings)
     leading = [finding for finding in findings if finding.verdict != CLEAR and not finding.too_few][:_LEADING]
     yield _listing(
         audit, f"leading gaps by {by}", leading, "The gravest gaps. Verdicts allow for how many were looked at."

@@ -5,12 +5,13 @@ from collections.abc import Iterator
 import pandas as pd
 
 from ...disparity.findings import gap_findings
+from ...disparity.sentences import worse_off
 from ...disparity.table import pair_rows
 from ...disparity.verdicts import Row
-from ...results.figures import METRICS, Rounding, estimate, fitting, is_withheld, shortened
+from ...results.figures import Rounding, estimate, fitting, is_withheld, shortened
 from ...results.findings import Finding, ranked
 from ...results.result import Result, select
-from ...results.words import joined, opened
+from ...results.words import ANSWER_WORDS, fullest, joined, opened, spoken, within
 from ...stats.intervals import FLAGGED, INCONCLUSIVE, NOT_APPLICABLE
 from ..base import Audited
 
@@ -52,9 +53,8 @@ def _gap_text(row: Row, value: float) -> str:
 
 
 def _between(audit: Audited, row: Row) -> str:
-    names = [audit.words.name(row["attribute"], row[side]) for side in ("group", "reference")]
-    on = "" if pd.isna(row["class"]) or audit.outline.positive else f" for {audit.words.class_name(row['class'])}"
-    return f"the gap in {METRICS[row['metric']].lower()}{on} between {names[0]} and {names[1]}"
+    between = audit.words.between(row["attribute"], row["group"], row["reference"])
+    return f"the {audit.voice.gap(row['metric'], row['class'], between)}"
 
 
 def _is_about(row: Row, finding: Finding | None) -> bool:
@@ -72,7 +72,7 @@ def simpsons_paradox(
     audit: Audited, by: str, lead: Finding | None = None, attribute: str | None = None
 ) -> tuple[str, bool] | None:
     """Where the pooled gap reverses or halves within segments: a sentence, and whether it is about the `lead`."""
-    candidates, within = [], "period" if by == audit.settings.time else f"'{shortened(by)}'"
+    candidates, each = [], "period" if by == audit.settings.time else spoken(by)
     for row in audit.tables.get("segment_averages", pd.DataFrame()).to_dict("records"):
         if (
             row["by"] != by
@@ -82,66 +82,99 @@ def simpsons_paradox(
             continue
         is_lead = _is_about(row, lead)
         subject = "the gap" if is_lead else _between(audit, row)
-        if row["value"] * row["pooled"] < 0 and (
-            row["low"] > 0 or row["high"] < 0 or row["opposed"] == row["segments"]
-        ):
+        is_everywhere = is_lead and row["opposed"] == row["segments"] > 1
+        if row["value"] * row["pooled"] < 0 and (row["low"] > 0 or row["high"] < 0 or is_everywhere):
             text = f"{subject} runs the other way: it is reversed in {row['opposed']} of {row['segments']}, by "
             text += f"{_size(row, -1 if row['value'] < 0 else 1)} on average"
         elif is_lead and abs(row["value"]) < abs(row["pooled"]) / 2:
             text = f"the gap is only {_size(row, -1 if row['pooled'] < 0 else 1)} on average"
         else:
             continue
-        text = f"But within each {within}, {text}. The groups are spread differently over them."
+        text = f"{'But within' if is_lead else 'Within'} each {each}, {text}."
         candidates.append((not is_lead, -abs(row["pooled"] - row["value"]), text))
     return (min(candidates)[2], not min(candidates)[0]) if candidates else None
 
 
-def count_sentence(audit: Audited, by: str, attribute: str | None = None) -> str:
-    """Periods are named in the order of time, and segments with the gravest first."""
+def count_sentence(audit: Audited, by: str, attribute: str | None = None, most: int = 5) -> str:
+    """Periods are named in the order of time, and segments with the gravest first, `most` of them."""
     audited = [
         finding
         for finding in audit.verdicts
         if "measure" in finding.row and not finding.row["challenger"] and attribute in (None, finding.attribute)
     ]
-    within = [finding for finding in audited if finding.row.get("by") == by]
-    flagged = list(dict.fromkeys(finding.row["segment"] for finding in within if finding.verdict == FLAGGED))
-    compared = {finding.row["segment"] for finding in within if finding.verdict != NOT_APPLICABLE}
+    inside = [finding for finding in audited if finding.row.get("by") == by]
+    flagged = list(dict.fromkeys(finding.row["segment"] for finding in inside if finding.verdict == FLAGGED))
+    compared = {finding.row["segment"] for finding in inside if finding.verdict != NOT_APPLICABLE}
     names = [name for name in select(audit.segments, by=by).segment if name in compared]
     flagged = sorted(flagged, key=names.index) if by == audit.settings.time else flagged
-    noun = "periods" if by == audit.settings.time else f"values of '{shortened(by)}'"
+    noun = audit.words.values_of(by)
     if not names:
         return f"None of the {noun} has two groups to compare."
     noun += " that could be compared" if len(names) < len(select(audit.segments, by=by)) else ""
     whose = "under the audited model, " if audit.settings.challenger else ""
     if not (named := [shortened(name, 30) for name in flagged]):
-        unsure = len({finding.row["segment"] for finding in within if finding.verdict == INCONCLUSIVE})
+        unsure = len({finding.row["segment"] for finding in inside if finding.verdict == INCONCLUSIVE})
         doubt = f", but in {unsure:,} the rows cannot rule one out" if unsure else ""
         return opened(f"{whose}no gap is flagged in any of the {len(names):,} {noun}{doubt}.")
-    which = f". The first is {named[0]}" if by == audit.settings.time else f": {joined(named, 5)}"
+    which = f", first in {named[0]}" if by == audit.settings.time else f": {joined(named, most)}" if most else ""
     is_hidden = not any(finding.verdict == FLAGGED and "segment" not in finding.row for finding in audited)
     hidden = " Over all rows together, none is." if is_hidden else ""
     how_many = f"{len(named):,} of the" if len(named) < len(names) or len(names) == 1 else "each of the"
     return opened(f"{whose}a gap is flagged in {how_many} {len(names):,} {noun}{which}.{hidden}")
 
 
-def trend_sentence(audit: Audited, attribute: str | None = None) -> str:
+def segment_answer(audit: Audited, by: str) -> str:
+    """Page one's answer: how many segments have a flagged gap and, as room allows, the gravest of them."""
+    text = fullest(ANSWER_WORDS, *(count_sentence(audit, by, most=most) for most in (3, 0)))
+    flagged = (finding for finding in of_column(audit, by) if finding.verdict == FLAGGED)
+    if not (gravest := next(flagged, None)) or (group := worse_off(audit.voice, gravest.row)) is None:
+        return text
+    where, who = audit.words.where(by, gravest.row["segment"]), audit.words.who(gravest.attribute, group)
+    return within(ANSWER_WORDS, text, opened(f"{where}, {who} are worse off."))
+
+
+def leading_trend(audit: Audited, attribute: str | None = None) -> Row | None:
+    """The firmest of the sure trends: one that widened, or else one that reversed, or else one that narrowed."""
     if "trends" not in audit.tables:
-        return "There is no trend to judge: that takes two periods with both groups."
+        return None
     rows = audit.trends if attribute is None else select(audit.trends, attribute=attribute)
-    if (sure := rows[rows.change != "unsure"]).empty:
-        return "No gap shows a sure trend over time."
-    firmness = (sure.value / (sure.high - sure.low)).abs()
-    row = sure.assign(firmness=firmness).sort_values(["change", "firmness"], ascending=False).iloc[0].to_dict()
+    sure = rows[rows.change != "unsure"]
+    order = {
+        "firmness": (sure.value / (sure.high - sure.low)).abs(),
+        "alone": sure.attribute.isin(audit.settings.protected),
+    }
+    sure = sure.assign(**order).sort_values(["change", "alone", "firmness"], ascending=False)
+    return next(iter(sure.to_dict("records")), None)
+
+
+def trend_sentences(audit: Audited, attribute: str | None = None) -> list[str]:
+    """The trend, with the gaps that were seen at its ends, and then the fitted line, which is told as one."""
+    if "trends" not in audit.tables:
+        return ["There is no trend to judge: that takes two periods with both groups."]
+    if not (row := leading_trend(audit, attribute)):
+        return ["No gap shows a sure trend over time."]
     cells = select(audit.segment_groups, by=row["by"], attribute=row["attribute"], metric=row["metric"])
     cells = cells if pd.isna(row["class"]) else select(cells, class_=row["class"])
     values = cells.set_index(["segment", "group"]).value
     first, last = (values[row[end], row["group"]] - values[row[end], row["reference"]] for end in ("from", "to"))
+    start = f"Over time, {_between(audit, row)} {row['change']}"
     if is_withheld(row) or pd.isna(first + last):
-        return f"Over time, {_between(audit, row)} {row['change']}. The figures are withheld, being a few people's."
-    lower = audit.words.name(row["attribute"], row["group" if last < 0 else "reference"])
-    turned = f" In {row['to']} it is lower for {lower}." if first * last < 0 else ""
-    return (
-        f"Over time, {_between(audit, row)} {row['change']}: from {_gap_text(row, first)} in {row['from']} to "
-        f"{_gap_text(row, last)} in {row['to']}. A line through all the periods moves by "
-        f"{_size(row, -1 if row['value'] < 0 else 1)}.{turned}"
-    )
+        return [f"{start}.", "The figures are withheld, being a few people's."]
+    lower = audit.words.who(row["attribute"], row["group" if last < 0 else "reference"])
+    what = "the rate" if pd.notna(row["class"]) else audit.words.amount if row["metric"] == "mean" else "the error"
+    has_side = first * last < 0 or row["change"] == "widened"
+    return [
+        f"{start}: from {_gap_text(row, first)} in {row['from']} to {_gap_text(row, last).split()[0]} in {row['to']}.",
+        *([f"By then {what} was lower for {lower}."] if has_side else []),
+        f"A line through all the periods moves by {_size(row, -1 if row['value'] < 0 else 1)}.",
+    ]
+
+
+def trend_answer(audit: Audited) -> str:
+    """Page one's answer. If there is no room for both, a sure trend comes before the count of flagged periods."""
+    count, (trend, *more) = count_sentence(audit, audit.settings.time), trend_sentences(audit)
+    if not (row := leading_trend(audit)):
+        return within(ANSWER_WORDS, count, trend)
+    brief = f"Over time, {_between(audit, row)} {row['change']}."
+    text = fullest(ANSWER_WORDS, trend, brief, f"Over time, a gap {row['change']}.")
+    return within(ANSWER_WORDS, text, *(more[:-1] if text == trend else ()), count)

@@ -5,13 +5,14 @@ from collections.abc import Iterator
 import pandas as pd
 
 from ...disparity.verdicts import Row
-from ...errors import counted, listing
+from ...errors import counted
 from ...models.evidence import Evidence
 from ...progress import Progress
 from ...results.blocks import Blocks, Listing, Text
 from ...results.charts import GREY, Forest, Mark
 from ...results.figures import METRICS, Rounding, estimate, estimate_keys, whole
 from ...results.findings import Finding, ranked
+from ...results.words import ANSWER_WORDS, fullest, joined, spoken
 from ..base import GROUPS, Analysis, Audited, Need, Remark, Section, Tab, after_decisions
 from .findings import is_rate, style_of, subgroup_findings
 from .measures import search_targets, subgroups
@@ -24,13 +25,23 @@ _METHOD = (
 
 
 def _outcome(audit: Audited) -> str:
-    search, columns = audit.subgroup_search.iloc[0], listing(audit.settings.subgroups, 4)
+    names = joined([spoken(name, 30) for name in audit.settings.subgroups], 4)
+    search, columns = audit.subgroup_search.iloc[0], fullest(15, names, "the columns")
     if not search.suggested:
         return f"No subgroup of {columns} could be searched: there are too few rows, or nothing varies."
     if not search.confirmed:
         return f"A search of {columns} confirmed no subgroup that stands out. A small one may still have been missed."
     confirmed = counted(int(search.confirmed), "subgroup")
     return f"A search of {columns} confirmed {confirmed} in which errors or a gap concentrate."
+
+
+def _answer(audit: Audited) -> str:
+    """Page one's answer: the gravest subgroup, as fully as room allows."""
+    if not (findings := ranked(audit.current["subgroups"].findings)):
+        return _outcome(audit)
+    count = f"{counted(len(findings), 'subgroup')} stand{'s' if len(findings) == 1 else ''} out"
+    rule = f"{count}, {'that' if len(findings) == 1 else 'above all that'} with {findings[0].row['rule']}."
+    return fullest(ANSWER_WORDS, f"{count}. {findings[0].claim}", rule, _outcome(audit))
 
 
 def picture(audit: Audited, finding: Finding) -> Forest:
@@ -81,7 +92,7 @@ def _check(evidence: Evidence, _: Progress) -> None:
 
 def _remarks(audit: Audited) -> Iterator[Remark]:
     if "subgroups" in audit.tables:
-        yield from (Remark("caveat", _outcome(audit)), Remark("method", _METHOD))
+        yield from (Remark("answer", _answer(audit), "Subgroups"), Remark("method", _METHOD))
 
 
 ANALYSES = {

@@ -32,7 +32,7 @@ def _claim(audit: Audited, row: Row) -> str:
     if row["metric"] == "mae":
         true = shortened(audit.settings.label)
         return opened(f"{among}, {words.amount} missed '{true}' by {inside} on average, against {rest} for the rest.")
-    group, reference = (words.members(row["attribute"], row[side], again=True) for side in ("group", "reference"))
+    group, reference = (words.who(row["attribute"], row[side], again=True) for side in ("group", "reference"))
     if row["value"] * row["rest"] < 0:
         rest += " the other way"
     if row["metric"] == "mean_gap":
@@ -41,7 +41,7 @@ def _claim(audit: Audited, row: Row) -> str:
         )
     else:
         decided = audit.voice.decision(row["class"])
-        text = f"{group} {decided} {'less' if row['value'] < 0 else 'more'} often, by {inside}, than"
+        text = f"{group} {decided} {inside} {'less' if row['value'] < 0 else 'more'} often than"
     return opened(f"{among}, {text} {reference}. Among the rest, the gap is {rest}.")
 
 
@@ -50,10 +50,10 @@ def _support(audit: Audited, row: Row) -> str:
     value, (low, high) = sign * row["excess"], sorted([sign * row["excess_low"], sign * row["excess_high"]])
     size = estimate({"value": value, "low": low, "high": high}, fitting(low, high, value))
     return (
-        f"One half of the rows suggested this subgroup. The figures are from the other half, where it has "
-        f"{audit.words.count(row['n'])}, and differs from the rest by "
-        f"{Rounding.of(low, high).estimate(value, low, high) if is_rate(row) else size}. A subgroup is flagged once "
-        "its difference is sure, even if that may lie within the tolerance."
+        f"In the half of the rows that confirmed it, this subgroup has {audit.words.count(row['n'])}, and differs "
+        "from the rest by "
+        f"{Rounding.of(low, high).estimate(value, low, high) if is_rate(row) else size}. That is sure, though it "
+        "may lie within the tolerance."
     )
 
 
