@@ -35,7 +35,7 @@ def test_from_an_upload_through_a_bias_pair_to_the_pdf(visit, people, pdf_text):
 
     visitor.open("Report")
     report = " ".join(pdf_text(visitor.download("Download the PDF")))
-    gaps = re.findall(r"The gap is [\d.]+ points \([\d.]+ to [\d.]+\)", verdicts)
+    gaps = re.findall(r"The gap is [\d.]+ points \(95% interval [\d.]+ to [\d.]+\)", verdicts)
     assert len(gaps) >= 3
     for words in (figures, *gaps):
         assert words in report
@@ -126,7 +126,7 @@ def test_one_press_gives_a_first_screen_with_who_how_much_how_surely_and_what_ne
     visitor.sees("45% (805 of 1,795)")
     visitor.press("COMPAS")
     visitor.sees("Look for a correction")
-    for words in ("African-American defendants who did not reoffend", "surely beyond the tolerance", "See why"):
+    for words in ("Among those who did not reoffend, African-American", "above the tolerance", "See why"):
         expect(visitor.main.get_by_text(words).filter(visible=True).first).to_be_in_viewport()
     assert visitor.main.evaluate("main => main.scrollWidth <= main.clientWidth")
     visitor.press("Look for a correction")

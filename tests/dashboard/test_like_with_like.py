@@ -33,9 +33,9 @@ def test_from_suggestions_and_a_question_on_dates_to_the_hiring_summary(visit, v
     visitor.choose("Controls", "income")
     visitor.choose("Segment", "region")
     visitor.run()
-    visitor.sees("But among rows alike in 'income', the gap is within the tolerance")
+    visitor.sees("But among cases alike in income, the gap is within the tolerance")
     visitor.main.get_by_role("tab", name="Over time").click()
-    visitor.sees("of the 6 periods. The first is 2026-01")
+    visitor.sees("of the 6 periods, first in 2026-01")
 
     visitor.open("Report")
     assert "controlled" in pd.read_excel(io.BytesIO(visitor.download("Every table as xlsx")), None, engine="calamine")

@@ -10,7 +10,7 @@ import pytest
 
 import evenhand
 from evenhand.disparity import pairwise
-from evenhand.report.summary import summary
+from evenhand.report.summary import remarks
 from evenhand.stats.intervals import Estimate, ratio
 
 
@@ -162,9 +162,8 @@ def test_a_challenger_that_narrows_a_gap_and_widens_its_ratio_is_not_only_praise
     audit = evenhand.audit(
         table.assign(new=place < np.repeat([30, 200], 10_000)), "g", prediction="denied", challenger="new"
     )
-    assert re.search(
-        r"narrows the gap.* It is flagged on a ratio\. .*7 times as often", " ".join(summary(audit).caveats)
-    )
+    assert re.search(r"narrows the gap.* With it, a ratio is flagged\.", remarks(audit, "answer")[0].text)
+    assert "7 times as often" in audit.headline
 
 
 def test_the_order_of_the_searched_columns_changes_no_subgroup():

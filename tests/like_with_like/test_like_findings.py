@@ -10,21 +10,22 @@ from scipy.special import expit
 
 import evenhand
 from evenhand import InputError
-from evenhand.report.summary import summary
+from evenhand.analyses.challenger.findings import comparison_sentences
+from evenhand.analyses.segments.findings import count_sentence
+from evenhand.report.summary import remarks, summary
 from evenhand.stats.intervals import NOT_APPLICABLE
 
 
 def said(audit):
-    found = summary(audit)
-    return " ".join([found.headline, *found.caveats])
+    return " ".join([audit.headline, *(remark.text for remark in remarks(audit, "answer", "but", "caveat"))])
 
 
 @pytest.mark.parametrize(
-    ("role", "words"), [("control", "among people alike in 'dept'"), ("segment", "within each 'dept'")]
+    ("role", "words"), [("control", "among people alike in dept"), ("segment", "within each dept")]
 )
 def test_a_gap_that_reverses_within_departments_is_said_to(staff, role, words):
     audit = evenhand.audit(staff(), "sex", prediction="hired", no_unit=True, **{role: "dept"})
-    assert audit.headline.startswith("People with sex = female had hired = 1 less often")
+    assert audit.headline.startswith("Women were hired less often")
     assert f"But {words}, the gap runs the other way" in audit.headline
     assert ("A control may itself carry bias" in said(audit)) == (role == "control")
 
@@ -44,7 +45,7 @@ def test_rows_with_nobody_comparable_are_counted_and_left_out(staff):
     assert more.controlled.value[0] == pytest.approx(plain.controlled.value[0])
     assert (more.controlled.unmatched[0], more.controlled.reference_unmatched[0]) == (0, 320)
     assert more.explained.value.sum() == pytest.approx(more.controlled.raw[0] - more.controlled.value[0])
-    assert "nobody comparable in the other group: 320" in more.current["controls"].findings[0].sentence
+    assert "nobody comparable: 320" in more.current["controls"].findings[0].sentence
 
 
 @pytest.mark.parametrize("control", [["twin"], ["far"], ["twin", "age"], ["half", "rest"]])
@@ -88,7 +89,7 @@ def test_gaps_that_cancel_over_job_families_are_found():
     assert set(audit.gaps.verdict) == {"clear"}
     assert audit.headline.startswith("Where job = ")
     assert re.search(
-        "2 of the 3 values .*: (Care|Sales) and (Care|Sales). Over all rows together, none",
+        "2 of the 3 jobs .*: (Care|Sales) and (Care|Sales). Over all rows together, none",
         said(audit),
     )
     assert "to compare where 'job' is Law." in summary(audit).unassessed[-1]
@@ -101,14 +102,17 @@ def test_a_challenger_that_is_better_overall_and_drifts_is_said_to(staff):
     late = (table.day.dt.quarter == 4) & (table.sex == "female") & (rng.random(len(table)) < 0.7)
     table["new"] = table.good.where(rng.random(len(table)) < 0.6, table.hired).mask(late, 0)
     audit = evenhand.audit(table, "sex", prediction="hired", label="good", challenger="new", time="day")
-    assert "the challenger 'new' is right more often" in said(audit)
-    assert "In 2026 Q4, it is right less often" in said(audit)
+    assert "Accuracy rises overall, but falls in 2026 Q4." in said(audit)
+    in_full = " ".join(comparison_sentences(audit, "sex"))
+    assert "the challenger 'new' is right more often" in in_full
+    assert "In 2026 Q4, it is right less often" in in_full
     parity = audit.segment_paired.query("metric == 'demographic_parity'")
     assert parity.segment[parity.change == "widened"].tolist() == ["2026 Q4"]
     assert {one.model for one in audit.current["challenger"].findings} == {"the decisions in 'new' (the challenger)"}
     drifting = evenhand.audit(table, "sex", prediction="new", time="day", gap_tolerance=0.2, ratio_tolerance=0.5)
     assert drifting.trends[["change", "first_flagged"]].to_numpy().tolist() == [["widened", "2026 Q4"]]
-    assert "The first is 2026 Q4" in said(drifting)
+    assert re.search(r"widened: from \d+ points in 2026 Q1 to \d+ in 2026 Q4\. .* lower for women", said(drifting))
+    assert "first in 2026 Q4" in count_sentence(drifting, "day")
 
 
 def test_a_challenger_may_be_scores_or_spelled_otherwise(staff):
@@ -145,7 +149,7 @@ def test_a_score_that_ranks_one_group_worse_is_flagged_with_a_threshold_too(staf
     table = staff().assign(score=lambda own: own.score.where(own.race != "Black", own.score.to_numpy()[::-1]))
     audit = evenhand.audit(table, "race", score="score", threshold=0.5, label="hired", no_unit=True)
     (found,) = (one for one in audit.verdicts if one.metric == "auc" and one.verdict == "flagged")
-    assert found.claim.startswith("The score tells outcomes apart less well for people with race = Black")
+    assert found.claim.startswith("The score tells outcomes apart less well for Black people")
 
 
 def test_rankings_that_cancel_over_sites_are_found():
@@ -163,7 +167,7 @@ def test_rankings_that_cancel_over_sites_are_found():
         "south": "flagged",
         "east": NOT_APPLICABLE,
     }
-    assert "tells outcomes apart less well for people with sex = f" in found["north"].claim
+    assert "tells outcomes apart less well for women" in found["north"].claim
     assert "north" in audit.headline or "south" in audit.headline
 
 
@@ -171,7 +175,7 @@ def test_pay_is_an_amount_with_a_tolerance_in_its_own_scale(staff):
     table = staff()
     audit = evenhand.audit(table, "sex", amount="pay", control=["dept", "age"], no_unit=True)
     means = table.groupby("sex").pay.mean()
-    assert f"{1 - means.female / means.male:.0%} lower for people with sex = female" in audit.headline
+    assert f"{1 - means.female / means.male:.0%} lower for women" in audit.headline
     assert (audit.amount_gaps.verdict[0], audit.controlled.verdict[0]) == ("flagged", "clear")
     assert "the gap is within the tolerance" in audit.headline
     for changed in (table.pay / 1e9, table.pay - means.mean()):
@@ -314,7 +318,7 @@ def test_a_scores_verdict_does_not_turn_on_its_zero():
     assert [
         evenhand.audit(table.assign(s=table.s - zero), "g", score="s").verdicts[0].verdict for zero in (0, 686)
     ] == ["flagged"] * 2
-    assert "standard deviations. If the amount has no true zero" in evenhand.audit(table, "g", amount="s").headline
+    assert "standard deviations, which is large" in evenhand.audit(table, "g", amount="s").headline
 
 
 def test_a_challenger_that_evens_out_the_raw_gap_is_judged_like_with_like_too(staff):
@@ -322,7 +326,8 @@ def test_a_challenger_that_evens_out_the_raw_gap_is_judged_like_with_like_too(st
     table["new"] = rng.random(len(table)) < np.where(table.dept == "Arts", 0.3, 0.6) + 0.18 * (table.sex == "female")
     audit = evenhand.audit(table, "sex", prediction="hired", challenger="new", control="dept", no_unit=True)
     assert abs(audit.challenger_controlled.value[0]) == pytest.approx(0.18, abs=0.02)
-    assert "With the challenger 'new', among people alike in 'dept'" in said(audit)
+    assert "widens the like-with-like gap in being hired" in said(audit)
+    assert "With the challenger 'new', among people alike in dept" in " ".join(comparison_sentences(audit, "sex"))
     assert summary(audit).support.startswith("For the groups as they are, that is")
     with pytest.raises(InputError, match="does not suit the threshold"):
         evenhand.audit(table.assign(new=table.score * 100), "sex", score="score", threshold=0.5, challenger="new")
@@ -330,10 +335,8 @@ def test_a_challenger_that_evens_out_the_raw_gap_is_judged_like_with_like_too(st
 
 def test_a_controlled_gap_that_rests_on_few_says_so(staff):
     table = staff().assign(job=lambda own: own.sex.where(own.index >= 300, "shared"))
-    assert (
-        "among the 300 of 6,000 people who are alike in 'job'"
-        in evenhand.audit(table, "sex", amount="pay", control="job", no_unit=True).headline.lower()
-    )
+    audit = evenhand.audit(table, "sex", amount="pay", control="job", no_unit=True)
+    assert "Among the 300 of 6,000 people alike in job" in remarks(audit, "answer")[0].text
 
 
 def test_a_group_of_one_unit_is_too_few_to_judge(staff):

@@ -240,7 +240,7 @@ def test_page_one_says_who_loses_and_which_gap_widens(fixed, table, pdf_text, tm
     (row,) = fixed.sweep_people.query("model == @fixed.chosen.model[0] and group == 'male'").itertuples()
     assert (row.gain, row.lose) == ((after & ~before).sum(), (before & ~after).sum())
     pages = pdf_text(fixed.to_pdf())
-    assert f"people with sex = male ({before.mean():.1%} to {after.mean():.1%})" in pages[0]
+    assert f"men ({before.mean():.1%} to {after.mean():.1%})" in pages[0]
     assert "It widens the gap in precision by sex" in pages[0]
     report = " ".join(pages)
     for candidate in ("Alternatives", "at a threshold of", "Retrained without 'hours'", "Retrained from scratch"):

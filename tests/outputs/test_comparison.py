@@ -173,7 +173,7 @@ def hiring(table, **roles):
 @pytest.mark.parametrize("seed", range(3))
 def test_a_fall_in_one_segment_is_in_the_headline(seed):
     found = evenhand.changes(hiring(staff(seed)), hiring(staff(seed + 50, women_in_sales=0.13)))
-    assert found.headline.startswith("Worse off than before: Female")
+    assert found.headline.startswith("Worse off than before: women")
     assert "where job = Sales" in found.headline
     sure = found.segment_groups.query("change != 'unsure'")
     assert sure[["segment", "group", "change"]].values.tolist() == [["Sales", "Female", "worse"]]
@@ -186,7 +186,7 @@ def test_a_fall_that_other_segments_offset_is_in_every_output(pdf_text):
     found = evenhand.changes(hiring(before), hiring(after.assign(hired=after.hired.mask(is_raised, 1))))
     assert set(found.groups.change) == {"unsure"}
     assert not found.groups.duplicated(["attribute", "group", "metric"]).any()
-    assert found.headline.startswith("Worse off than before: Female where job = Sales.")
+    assert found.headline.startswith("Worse off than before: women where job = Sales.")
     tables = json.loads(found.to_json())["tables"]
     assert (tables["gap_changes"][0]["segment"], tables["gap_changes"][0]["change"]) == ("Sales", "widened")
     assert tables["segment_group_changes"][0]["change"] == "worse"
@@ -219,7 +219,7 @@ def test_amounts_are_compared_and_a_few_peoples_are_withheld():
     for table in tables:
         table.loc[:5, ["job", "sex"]] = [["Board", "Female"], ["Board", "Male"]] * 3
     found = evenhand.changes(*(hiring(table, prediction=None, amount="pay", control="senior") for table in tables))
-    assert "the mean of 'pay' fell" in found.headline
+    assert "the mean of pay fell" in found.headline
     means = [table.query("job == 'Sales'").groupby("sex").pay.mean() for table in tables]
     gap = found.gaps.query("segment == 'Sales' and metric == 'mean' and adjustment.isna()").iloc[0]
     expected = [mean[gap.group] / mean[gap.reference] - 1 for mean in means]

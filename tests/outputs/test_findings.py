@@ -53,7 +53,7 @@ def test_a_group_that_was_never_tested_is_named_and_stops_the_strict_gate():
     audit = three_teams(tested="ab")
     assert set(audit.gaps.verdict) == {"clear"}
     assert audit.headline.startswith("Not everything could be measured")
-    assert audit.findings.sentence.iloc[-1].startswith("Nothing was measured for g = c")
+    assert audit.findings.sentence.iloc[-1].startswith("Nothing was measured for people with g = c")
     assert (audit.passes("flagged"), audit.objections("inconclusive")) == (True, ["1 not measured"])
     assert three_teams(tested="abc").passes("inconclusive")
 
@@ -64,7 +64,7 @@ def test_a_group_that_one_gap_skips_stops_the_strict_gate():
     audit = evenhand.audit(table, "g", **LABELLED, adverse=True)
     assert set(audit.gaps.verdict) == {"clear"}
     assert audit.headline.startswith("Not everything could be measured")
-    assert audit.findings.sentence.iloc[-1].startswith("Not every rate was measured for g = c")
+    assert audit.findings.sentence.iloc[-1].startswith("Not every rate was measured for people with g = c")
     assert (audit.passes("flagged"), audit.objections("inconclusive")) == (True, ["1 not measured"])
     assert "unmeasured" not in set(evenhand.compare(audit, audit).metric)
 
@@ -98,7 +98,7 @@ def test_a_gap_in_precision_alone_reaches_the_headline_and_the_gate(tmp_path):
     audit = evenhand.audit(table, "g", **LABELLED, weight="k", frequency_weights=True)
     assert set(audit.gaps.verdict) == {"clear"}
     assert audit.headline == (
-        "Among people who had p = 1, the decision was right for 2.9% of those with g = a, "
+        "Among those who had p = 1, the decision was right for 2.9% of people with g = a, "
         "against 13.6% of those with g = b."
     )
     assert audit.objections() == ["1 flagged"]
@@ -125,7 +125,7 @@ def test_a_gap_in_precision_alone_reaches_the_headline_and_the_gate(tmp_path):
 def test_a_finding_is_about_the_group_that_is_worse_off(loans, adverse, worse):
     (finding,) = evenhand.audit(loans, "sex", prediction="approved", adverse=adverse).verdicts
     assert (finding.group, finding.people) == (worse, (loans.sex == worse).sum())
-    assert f"people with sex = {worse} worse off" in finding.support
+    assert f" {'men' if adverse else 'women'} worse off" in finding.support
     assert ("(the harmful outcome)" in finding.claim) == adverse
 
 

@@ -40,8 +40,8 @@ def compas(tmp_path_factory):
 def test_compas_leads_with_its_false_positives_everywhere(compas, pdf_text):
     own = summary(compas)
     assert own.headline == (
-        "African-American defendants who did not reoffend were rated high risk about twice as often as Caucasian "
-        "ones: 45% against 23%."
+        "Among those who did not reoffend, African-American defendants were rated high risk about twice as often as "
+        "Caucasian defendants: 45% against 23%."
     )
     assert own.support.startswith("That is 805 of 1,795 against 349 of 1,488, and leaves about 380 African-American")
     assert own.caveats == ["Too few to judge: Asian (32 defendants) and Native American (18)."]
@@ -159,7 +159,7 @@ def test_charts_and_captions_name_a_coded_group_or_decision_with_its_column(loan
     assert gaps.blocks[0].caption.startswith("People with sex = 1 against the rest")
     calibration, _ = next(score_blocks(audit, "sex")).charts
     assert [series.name for series in calibration.series] == ["sex = 1", "sex = 2"]
-    assert list(hiring_blocks(audit))[1].caption.startswith("Rates of not having score ≥ 0.5, by sex.")
+    assert list(hiring_blocks(audit))[1].caption.startswith("Rates of not having a score of 0.5 or more, by sex.")
 
 
 def test_two_groups_on_either_side_of_the_reference_are_still_compared():
@@ -182,14 +182,14 @@ def test_a_gap_to_the_reference_leads_before_one_between_two_other_groups():
 def test_parity_and_the_impact_ratio_are_one_finding_with_the_graver_verdict():
     (rare,) = selected({"a": (200, 20_000), "b": (600, 20_000)}).verdicts
     assert (rare.metric, rare.verdict, rare.record()["value"]) == ("impact_ratio", "flagged", pytest.approx(1 / 3))
-    assert re.search(r"The gap is 2.0 points .* The impact ratio is 0.33 \(.*\), surely beyond", rare.support)
+    assert re.search(r"The gap is 2.0 points .* The impact ratio is 0.33 \(.*\), below the", rare.support)
 
 
 def test_with_true_outcomes_a_gap_in_selection_is_background():
     cells = [(g, y, y, k) for g, ks in {"f": (2_000, 8_000), "m": (8_000, 2_000)}.items() for y, k in enumerate(ks)]
     own = summary(evenhand.audit(pd.DataFrame(cells, columns=list("gypk")), "g", **COUNTED))
     assert own.headline.startswith("Error rates are within the tolerance, but")
-    assert own.support.endswith("It may mirror the true outcomes: those with y = 1 are 20.0% against 80.0%.")
+    assert own.support.endswith("It may mirror the true outcomes: 20.0% against 80.0% had y = 1.")
 
 
 def test_without_the_users_words_no_value_is_bare():
@@ -199,7 +199,7 @@ def test_without_the_users_words_no_value_is_bare():
         "13% against 3%."
     )
     worded = selected({"f": (100, 1_000), "m": (300, 1_000)}, "sex", call_rows="applicants", call_decision="hired")
-    assert worded.headline.startswith("Applicants with sex = f were hired less than half as often as those with sex")
+    assert worded.headline.startswith("Women were hired less than half as often as men")
 
 
 def test_a_verdict_that_only_a_vast_table_would_settle_asks_for_none():
@@ -287,7 +287,7 @@ def test_a_small_group_that_is_ahead_is_no_yardstick_for_counting_people():
 
 def test_a_reference_that_is_worse_off_is_not_hidden():
     audit = selected({"White": (100, 10_000), "Black": (400, 10_000)}, "race", reference="White")
-    assert audit.headline.startswith("People with race = White had p = 1 less than half as often")
+    assert audit.headline.startswith("White people had p = 1 less than half as often")
     assert not audit.passes()
 
 

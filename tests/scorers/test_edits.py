@@ -242,7 +242,7 @@ def test_on_a_table_the_protected_column_and_a_proxy_are_set_to_each_value(loans
     assert (south.n, south.value, south.flips) == ((loans.region == "South").sum(), pytest.approx(0.2), 1)
     assert audit.edits.query("edit == 'income'").source.nunique() == 4
     assert next(one for one in audit.verdicts if one.metric == "edit").claim.startswith(
-        "When people with sex = male have sex set to 'female', and nothing else changes, your model changes"
+        "When men have sex set to 'female', and nothing else changes, your model changes"
     )
     assert any(one.claim.startswith("When people with region = North have region set") for one in audit.verdicts)
     with pytest.raises(InputError, match="does not read 'names'"):

@@ -47,7 +47,7 @@ def test_the_other_groups_figures_are_exact_and_the_verdicts_the_same():
     assert shown.amounts.value[large].tolist() == audit.amounts.value[large].tolist()
     assert [(one.group, one.verdict) for one in shown.verdicts] == [(one.group, one.verdict) for one in audit.verdicts]
     assert shown.verdicts[0].verdict == "flagged"
-    assert shown.headline.startswith("The mean of 'pay' was higher for people with sex = nonbinary than for")
+    assert shown.headline.startswith("The mean of pay was higher for nonbinary people than for")
     assert not shown.passes()
 
 

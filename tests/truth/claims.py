@@ -1,13 +1,18 @@
 """An audit's sweeping sentences, recomputed from its `comparisons`. Each check yields what is untrue."""
 
 import re
+from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
 from planted import ATTRIBUTE, NAMES
 
+from evenhand.analyses.segments.blocks import segment_blocks
+from evenhand.analyses.segments.findings import trend_sentences
 from evenhand.auditing import Audit
-from evenhand.report.summary import summary
+from evenhand.report.summary import remarks, summary
+from evenhand.results.charts import Plot
 
 GRAVEST_FIRST = ["flagged", "inconclusive", "clear", "not_applicable"]
 AMOUNTS = {"mean", "median", "bias", "mae"}
@@ -38,7 +43,8 @@ def pair_of(row):
 def select(rows, **values):
     """The rows with these values. `pair` is a set of two groups."""
     pair = values.pop("pair", None)
-    return [row for row in rows if all(row[key] == values[key] for key in values) and pair in (None, pair_of(row))]
+    rows = rows if pair is None else (row for row in rows if pair_of(row) == pair)
+    return [row for row in rows if all(row[key] == values[key] for key in values)]
 
 
 def differences(rows):
@@ -92,8 +98,10 @@ class Reading:
 
     @cached_property
     def texts(self):
-        """Page one, and then every finding."""
-        page = [self.summary.headline, self.summary.support, *self.summary.caveats]
+        """Page one, the trend in full, and then every finding."""
+        page = [self.summary.headline, self.summary.support]
+        page += [remark.text for remark in remarks(self.audit, "answer", "but", "yet", "caveat")]
+        page += [" ".join(trend_sentences(self.audit))] if "time" in self.roles else []
         return [*page, *(finding.sentence for finding in self.audit.verdicts)]
 
     def column_of(self, text):
@@ -132,7 +140,7 @@ def claim(name, pattern):
 
 def judged_claims(reading):
     """The names of the claims that an audit makes, and what is untrue in them."""
-    made, untrue = set(), list(_order(reading))
+    made, untrue = set(), [*_order(reading), *_page_one(reading)]
     for name, (pattern, check) in CLAIMS.items():
         for text in dict.fromkeys(reading.texts):
             if found := pattern.search(text):
@@ -153,6 +161,21 @@ def _order(reading):
         yield "gravest: a comparison is flagged, and the gate or the headline is not"
     if worst == "inconclusive" and audit.passes("inconclusive"):
         yield "gravest: a comparison is inconclusive, and the strict gate passes"
+
+
+QUESTIONS = {"control": "Controls", "segment": "Segments", "time": "Trend", "challenger": "Challenger"}
+QUESTIONS |= {"subgroups": "Subgroups", "hiring": "Hiring"}
+
+
+def _page_one(reading):
+    """Each question has one short answer, and what was not assessed is a phrase."""
+    answers = [remark for remark in remarks(reading.audit, "answer") if remark.name in QUESTIONS.values()]
+    asked = sorted(name for role, name in QUESTIONS.items() if reading.roles.get(role))
+    if sorted(answer.name for answer in answers) != asked:
+        yield f"answers: {asked} were asked, and there are {answers}"
+    yield from (f"over 35 words: {answer.text}" for answer in answers if len(answer.text.split()) > 35)
+    phrases = (remark.text for remark in remarks(reading.audit, "unassessed"))
+    yield from (f"over 12 words: {text}" for text in phrases if len(text.split()) > 12)
 
 
 def _is_sure(row):
@@ -217,7 +240,7 @@ def _none_overall(reading, _):
     yield from (f"flagged: {named(row)}" for row in rows[:1])
 
 
-@claim("the first is", r"the first is (\d{4})")
+@claim("the first is", r"periods[^.]*, first in (\d{4})")
 def _first_period(reading, found):
     if (flagged := _segments(reading, found.string, "flagged"))[:1] != [found[1]]:
         yield f"flagged in {flagged}"
@@ -234,23 +257,72 @@ def _equal_errors(reading, found):
     yield from (f"not so: {named(row)}" for row in (select(rows, verdict="flagged") + unclear)[:1])
 
 
-@claim("lowest", rf"lowest impact ratio is ({NUMBER})")
+@claim("lowest", rf"(lowest impact ratio) is ({NUMBER})")
 def _lowest_ratio(reading, found):
-    rows = select(reading.comparisons, metric="impact_ratio", **PLAIN)
-    ratios = [(towards(row, row[side])[0], row[side]) for row in rows for side in ("group", "reference")]
-    lowest, group = min(ratios, default=(float("nan"), None))
-    if not abs(lowest - number(found[1])) <= 0.5 * 10 ** -len(found[1].partition(".")[2]) + 1e-9:
+    """Of every hiring table, from its counts. The sentence over all applicants leaves out the segments."""
+    tables = defaultdict(list)
+    for row in [*reading.records("hiring"), *reading.records("segment_hiring")]:
+        if row["applicants"] and not row["omitted"]:
+            key = row.get("segment"), row["attribute"], row["basis"], row["class"]
+            tables[key].append((row["selected"] / row["applicants"], row["group"]))
+    ratios = [(min(rates)[0] / max(rates)[0], min(rates)[1], key[0]) for key, rates in tables.items()]
+    (lowest, group, segment), rest = min(ratios), found.string[found.end() :]
+    if abs(lowest - number(found[2])) > 0.00051:
         yield f"it is {lowest}"
-    elif (said := re.search("|".join(NAMES), found.string[found.end() :])) and said[0] != group:
-        yield f"it is that of {group}"
+    elif not all(part in rest for part in [*group.split(" & "), segment or ""]):
+        yield f"it is that of {group}, in {segment}"
+    pooled = re.search(rf"the lowest is ({NUMBER})", rest)
+    if pooled and abs(number(pooled[1]) - min(ratio for ratio, _, segment in ratios if not segment)) > 0.00051:
+        yield "over all applicants it is another"
 
 
-@claim("changes no gap", r"changes no gap")
-def _no_change(reading, found):
-    """A change within a segment may be told in a sentence of its own."""
+@claim("it may mirror", rf"may mirror the true outcomes: ({NUMBER})% against ({NUMBER})%")
+def _mirrors(reading, found):
+    """The true shares differ as the decisions do: the same way, and by at least half as much."""
+    finding = next(
+        finding for finding in reading.audit.verdicts if finding.support in found.string and found[0] in finding.support
+    )
+    sizes = {(row["group"], row["metric"]): row["n"] for row in select(reading.records("groups"), attribute=ATTRIBUTE)}
+    shares = [sizes[name, "tpr"] / sizes[name, "selection_rate"] for name in (finding.group, finding.reference)]
+    if not np.allclose(shares, [number(text) / 100 for text in found.groups()], atol=0.0051):
+        yield f"the shares are {shares}"
+    if not (shares[0] - shares[1]) / finding.row["gap"] >= 0.5:
+        yield f"the gap is {finding.row['gap']}, and the shares are {shares}"
+
+
+_NAME = "|".join(NAMES)
+
+
+def _changes_of(reading, groups, before, after):
+    """The challenger's changes in a gap of these groups whose sizes, in points, round to those that are printed."""
+
+    def rounds(figure, text):
+        return text is None or abs(100 * abs(figure) - number(text)) <= last_digit([text], False) / 2 + 1e-9
+
+    rows = (row for row in reading.gap_changes if set(groups) <= pair_of(row) and row["value"] is not None)
+    return [row for row in rows if rounds(row["before"], before) and rounds(row["after"], after)]
+
+
+@claim(
+    "the challenger's change",
+    rf"(?:challenger|but it) (widen|narrow|reverse)s the ([^.]*?) from ({NUMBER}) points? to ({NUMBER})",
+)
+def _challenger_change(reading, found):
+    groups = re.findall(_NAME, found[2])
+    changes = [row["change"] for row in _changes_of(reading, groups, found[3], found[4])]
+    if not groups or not any(change.startswith(found[1]) for change in changes):
+        yield f"for {groups}, the changes of that size are {changes}"
+
+
+@claim("it stays", rf"for [^.]*?({_NAME}) it (?:stays at|is still) ({NUMBER})")
+def _gap_stays(reading, found):
+    if not select(_changes_of(reading, [found[1]], None, found[2]), change="unsure"):
+        yield "no gap of that size is unchanged"
+
+
+@claim("changes no gap", r"no sure change to any gap")
+def _no_change(reading, _):
     changed = [row for row in reading.gap_changes if row["change"] in ("widened", "narrowed", "reversed")]
-    if re.search(r"widens|narrows|reverses", found.string):
-        changed = select(changed, by=None)
     if not reading.gap_changes:
         yield "there is no table of changes"
     yield from (f"changed: {named(row)}" for row in changed[:1])
@@ -281,7 +353,7 @@ def _reversed_over_time(reading, found):
         yield f"the gaps are {gaps}"
 
 
-@claim("lower for", rf"over time, [^:.]*:.*it is lower for \D*?({'|'.join(NAMES)})")
+@claim("lower for", rf"over time, [^:.]*:.*was lower for \D*?({'|'.join(NAMES)})")
 def _now_lower(reading, found):
     groups = sorted(reading.subject_of(found[0]), key=lambda group: group != found[1])
     gaps = reading.gaps(groups, reading.outcome, by=reading.roles["time"])
@@ -291,13 +363,24 @@ def _now_lower(reading, found):
 
 @claim("a trend's ends", rf"over time, [^:.]*: from \D*?({NUMBER})\D* in (\d{{4}}) to \D*?({NUMBER})\D* in (\d{{4}})")
 def _ends_of_trend(reading, found):
-    """A figure that is given for a period lies within that period's interval, but for its rounding."""
+    """A figure that is given for a period is the gap that was seen then, and not a point on a fitted line."""
     gaps = reading.gaps(reading.subject_of(found[0]), reading.outcome, by=reading.roles["time"])
     is_amount = reading.outcome in AMOUNTS
     for text, period in (found.group(1, 2), found.group(3, 4)):
-        value, low, high = (figure * (1 if is_amount else 100) for figure in gaps.get(period, [float("nan")] * 3))
-        if not abs(abs(number(text)) - abs(value)) <= (high - low + last_digit([text], is_amount)) / 2:
+        value = gaps.get(period, [float("nan")])[0] * (1 if is_amount else 100)
+        if not abs(abs(number(text)) - abs(value)) <= 0.55 * last_digit([text], is_amount):
             yield f"in {period} it is {value}"
+
+
+@claim("the chart of a trend", r"over time, the gap [^:.]*between")
+def _trend_chart(reading, found):
+    """The section draws the two groups that its sentence names."""
+    blocks = list(segment_blocks(reading.audit, ATTRIBUTE, reading.roles["time"]))
+    sentence = next(block.text for block in blocks if getattr(block, "text", "").startswith("Over time"))
+    (chart,) = (block for block in blocks if isinstance(block, Plot))
+    drawn = {re.search(_NAME, series.name)[0] for series in chart.series}
+    if drawn != set(reading.subject_of(sentence)):
+        yield f"it draws {drawn}"
 
 
 @claim("more than all of it", r"more than all of it")

@@ -7,7 +7,7 @@ tolerance, unless the kind says otherwise. At 0 the groups are treated alike.
 import math
 import zlib
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -683,6 +683,49 @@ def _errors_differ_in_segments(draw):
     return Planted(pd.DataFrame(records), groups, roles, "tpr")
 
 
+def _challenger_helps_one_group(draw):
+    """The largest group is the best off. One group catches up with it, and another does not."""
+    planted = _challenger_moves(draw, before=[0.39, 0.42, 0.5], after=[0.49, 0.42, 0.5])
+    return replace(planted, roles=planted.roles | {"reference": planted.groups.names[2]})
+
+
+def _hiring_gap_in_one_job(draw):
+    """The lowest impact ratio is in one job, and each applicant applies twice."""
+    groups = draw.pair(1_200, 1_200)
+    people = groups.table(job=draw.rng.choice(["clerk", "lawyer", "pilot"], 2_400), person=np.arange(2_400))
+    table = pd.concat([people, people], ignore_index=True)
+    table["hired"] = draw.ticks(np.where((table[ATTRIBUTE] == groups.names[0]) & (table.job == "pilot"), 0.1, 0.25))
+    roles = {"prediction": "hired", "segment": "job", "hiring": True, "unit": "person", "call_rows": "applicants"}
+    return Planted(table, groups, roles, "selection_rate")
+
+
+def _true_outcomes_differ(draw, true, selected):
+    """Each group's share of true positives, and its selection rate. Decisions take no notice of the truth."""
+    groups, records = draw.pair(30_000, 30_000), []
+    for name, size, share, rate in zip(groups.names, groups.sizes, true, selected, strict=True):
+        shares = {(y, d): _bernoulli(share, y) * _bernoulli(rate, d) for y in (0, 1) for d in (0, 1)}
+        records += draw.split({ATTRIBUTE: name}, size, ["outcome", "approved"], shares)
+    return Planted(pd.DataFrame(records), groups, {"prediction": "approved", "label": "outcome", **COUNTED}, "tpr")
+
+
+def _drift_beside_a_wider_gap(draw):
+    """One group is far behind in every year, and another falls behind."""
+    groups, parts = draw.groups(1, 3, 3), []
+    for year in range(4):
+        for name, size, mean in zip(
+            groups.names, (300, 300, 900), (35_000, 50_000 - 2_000 * year, 50_000), strict=True
+        ):
+            pay = draw.rng.normal(mean, 2_000, size).round()
+            parts.append(pd.DataFrame({ATTRIBUTE: name, "year": str(2020 + year), "pay": pay}))
+    return Planted(pd.concat(parts, ignore_index=True), groups, {"amount": "pay", "time": "year"}, "mean")
+
+
+def _tiny_group_with_one_high_earner(draw):
+    groups = draw.pair(6, 500)
+    pay = np.r_[draw.rng.normal(20_000, 2_000, 5), 2_000_000, draw.rng.normal(44_000, 9_000, 500)].round()
+    return Planted(groups.table(pay=pay), groups, {"amount": "pay"}, "mean")
+
+
 STORIES = {
     name: Kind(name, build)
     for name, build in {
@@ -694,6 +737,12 @@ STORIES = {
         "a gap that arises late": partial(_trend, gaps=[0, 0, 0, 0, 8_000]),
         "a gap that a control uncovers in every period": _gap_hidden_in_every_period,
         "errors that differ only in segments": _errors_differ_in_segments,
+        "a challenger that helps one group of two": _challenger_helps_one_group,
+        "a hiring gap in one job": _hiring_gap_in_one_job,
+        "decisions that mirror the outcomes": partial(_true_outcomes_differ, true=[0.3, 0.5], selected=[0.3, 0.5]),
+        "outcomes that barely differ": partial(_true_outcomes_differ, true=[0.11, 0.12], selected=[0.01, 0.04]),
+        "a drift beside a wider gap": _drift_beside_a_wider_gap,
+        "a tiny group with one high earner": _tiny_group_with_one_high_earner,
         "a challenger that turns the gap round": partial(_challenger_moves, before=[0.4, 0.5], after=[0.5, 0.4]),
         "a challenger that moves only the middle group": partial(
             _challenger_moves, before=[0.3, 0.6, 0.55], after=[0.3, 0.6, 0.35]

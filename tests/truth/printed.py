@@ -6,8 +6,15 @@ from collections import defaultdict
 from itertools import combinations
 
 from claims import AMOUNTS, NUMBER, PLAIN, differences, gravest, last_digit, named, number, pair_of, select, towards
+from planted import ATTRIBUTE
 
-_ESTIMATE = re.compile(rf"({NUMBER})(?: points?|%)? \(({NUMBER})%? to ({NUMBER})%?\)")
+from evenhand.analyses.amounts.blocks import amount_blocks
+
+_ESTIMATE = re.compile(rf"({NUMBER})(?: points?|%)? \((?:95% interval )?({NUMBER})%? to ({NUMBER})%?\)")
+_STANDING = re.compile(
+    rf"({NUMBER}) to ({NUMBER})\), (above|below|within|which may or may not be \w+) the tolerance of ({NUMBER})(?! to)"
+)
+_RAW = re.compile(rf"Without the controls(?: it is|:) {_ESTIMATE.pattern}")
 _CRITERIA = {"demographic_parity": {"selection_rate"}, "equal_opportunity": {"tpr"}, "equalized_odds": {"tpr", "fpr"}}
 _SCOPE = ("challenger", "by", "segment", "adjustment", "measure")
 
@@ -28,6 +35,10 @@ def figure_faults(reading, groups):
         *(fault for finding in reading.audit.verdicts for fault in _finding_faults(reading, checks, finding)),
         *_controlled_faults(reading),
         *_criteria_faults(reading),
+        *(fault for text in reading.texts for fault in _standing_faults(text)),
+        *_raw_gap_faults(reading),
+        *_listed_amount_faults(reading),
+        *_counting_faults(reading),
     ]
 
 
@@ -131,3 +142,56 @@ def _criteria_faults(reading):
         extremes = [extreme(bound, *column) for column in zip(*estimates, strict=True)]
         if not extremes or not _same(figures, extremes):
             yield f"two intervals: {row['metric']} in {row['segment'] or 'gaps'} is {figures}, and not {extremes}"
+
+
+def _standing_faults(text):
+    """As printed, an interval lies on the side of the tolerance that its sentence says. A ratio's holds both ways."""
+    for found in _STANDING.finditer(text):
+        low, high, tolerance = map(number, found.group(1, 2, 4))
+        is_gap = "95% interval" in text[: found.start()][-14:]
+        lowest, highest = (-tolerance, tolerance) if is_gap else sorted([tolerance, 1 / tolerance])
+        side = "within" if lowest <= low and high <= highest else "which"
+        side = "above" if low > highest else "below" if high < lowest else side
+        if not found[3].startswith(side):
+            yield f"the rounded interval contradicts its sentence: {text}"
+
+
+def _raw_gap_faults(reading):
+    """A raw gap is printed beside a controlled one just as it is in its own finding."""
+    findings = [finding for finding in reading.audit.verdicts if "measure" in finding.row]
+
+    def place(finding):
+        row = finding.row
+        return row["challenger"], row.get("segment"), row["measure"], finding.group, finding.reference
+
+    plain = {place(finding): finding for finding in findings if "adjustment" not in finding.row}
+    for finding in findings:
+        raw, alone = _RAW.search(finding.support), plain.get(place(finding))
+        if raw and alone and raw.groups() != _ESTIMATE.search(alone.support).groups():
+            yield f"two intervals: {finding.support} But: {alone.support}"
+
+
+def _listed_amount_faults(reading):
+    """However small the other group is, an amount is within 5% of its table's, in a shared listing too."""
+    if "amount" not in reading.roles:
+        return
+    means = {row["group"]: row["value"] for row in select(reading.records("amounts"), metric="mean")}
+    shared = reading.audit.shown(include_rows=False)
+    for exact, shown in zip(reading.records("amounts"), shared.amounts.value, strict=True):
+        if exact["metric"] in ("mean", "median") and exact["value"] and abs(shown / exact["value"] - 1) > 0.055:
+            yield f"the {exact['metric']} of {exact['group']} is shared as {shown}, and is {exact['value']}"
+    listing = next(block for block in amount_blocks(shared, ATTRIBUTE) if getattr(block, "name", "") == "amount gaps")
+    for line, row in zip(listing.shown.to_dict("records"), listing.data.to_dict("records"), strict=True):
+        for group, _, text in (line[side].partition(": ") for side in ("Group", "Against")):
+            if text and row["metric"] == row["scaled_by"] == "mean" and abs(number(text) / means[group] - 1) > 0.055:
+                yield f"{group} is listed at {text}, and has a mean of {means[group]}"
+
+
+def _counting_faults(reading):
+    """Where a person has several rows, a rate over rows is not told as a share of people."""
+    if reading.audit.outline.by_person:
+        persons = reading.roles.get("call_rows", "people")
+        findings = (finding for finding in reading.audit.verdicts if finding.row.get("measure") == "selection_rate")
+        for finding in findings:
+            if re.search(rf"% of {persons}|often", finding.claim) or reading.audit.words.people == persons:
+                yield f"rows are counted as people: {finding.claim}"

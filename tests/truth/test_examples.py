@@ -254,7 +254,7 @@ def test_a_challenger_is_judged_on_every_pair_and_not_only_on_the_widest_gap():
     cells |= {("birch", 0): (0, 2_000), ("cedar", 1): (1_750, 2_750), ("cedar", 0): (0, 2_250)}
     table = counts(["team", "approved"], cells, "proposed")
     reading = read(table, {"prediction": "approved", "challenger": "proposed", **COUNTED})
-    assert not any("changes no gap" in text for text in reading.texts)
+    assert not any("no sure change to any gap" in text for text in reading.texts)
     pair = frozenset(("birch", "cedar"))
     assert change_of(reading.audit.gap_changes, metric="selection_rate", pair=pair) == ([0.05, 0.25], "widened")
 
