@@ -142,7 +142,9 @@ def steps(audit: Audited) -> Iterator[Step]:
         what, setting = ("threshold", "threshold") if settings.takes_threshold else ("decisions", "prediction")
         yield Step(f"Check the {what}", Notice(f"Check the {what}: everyone was treated alike.", setting), "data", 0)
         return
-    lead = next((finding for finding in findings if not finding.too_few), None)
+    audited = (finding for finding in audit.verdicts if "measure" in finding.row and not finding.row["challenger"])
+    flagged = [finding for finding in audited if finding.verdict == FLAGGED]  # In a segment, or like with like, too.
+    lead = next((finding for finding in (*flagged, *findings) if not finding.too_few), None)
     if lead and lead.verdict == FLAGGED:
         if not settings.label:
             text = "Add the true outcomes, if they are known, to see whether the gap is one of errors."
