@@ -109,7 +109,7 @@ def with_harm(settings: TableOptions, positive: str | None) -> tuple[dict[str, b
             return {}, []
         return {}, [Notice(f"'{column}' could be a harm, and is taken to help. If it harms, say so.", "adverse")]
     if settings.favourable:
-        return {}, [Notice(f"As you asked, {name} is taken to help the person. If it harms, say so.", "adverse")]
+        return {}, [Notice(f"For this audit, {name} is taken to help the person. If it harms, say so.", "adverse")]
     return {"adverse": True}, [
         Notice(
             f"Going by its name, {name} is taken to harm the person: more of it is worse.",

@@ -2,11 +2,11 @@
 
 from typing import NamedTuple
 
-from ..results.figures import Rounding, estimate, fitting, is_withheld, metric_name, rough, shortened
+from ..results.figures import Rounding, against_tolerance, estimate, is_withheld, metric_name, rough, shortened
 from ..results.words import Words, opened
 from ..stats.intervals import CLEAR
-from .metrics import METRICS, sparing_error
-from .verdicts import Row
+from .metrics import METRICS
+from .verdicts import Row, sparing_error
 
 _AGAINST, _IN_FAVOUR, _ACCURACY, _ERROR_SIZE = (
     "Errors against them",
@@ -99,7 +99,7 @@ def figures(words: Words, row: Row, is_turned: bool) -> tuple[str, str, list[str
     if METRICS[measure].is_rate or measure == "calibration":
         style = Rounding.of(low, high, row["tolerance"]).signed
     else:
-        style = fitting(low, high, 1 if measure == "auc" else row["group_value"], "+")
+        style = against_tolerance(low, high, row["group_value"], row["tolerance"], "+")[0]
     scale = row["decided_by"]
     if row["verdict"] != CLEAR and scale != "gap" and row[scale] > 0:
         ratio = 1 / row[scale] if is_turned else row[scale]

@@ -11,9 +11,9 @@ from typing import NamedTuple
 from ..analyses.base import Audited
 from ..data.attributes import JOINER
 from ..disparity.checks import MINOR_CHECKS, Check, check_of, expected_checks, figures, has_worse_side
-from ..disparity.metrics import METRICS, sparing_error
+from ..disparity.metrics import METRICS
 from ..disparity.table import pair_rows
-from ..disparity.verdicts import FEW, Row, is_sure
+from ..disparity.verdicts import FEW, Row, is_sure, sparing_error
 from ..results.figures import Rounding, estimate, is_withheld, shortened
 from ..results.findings import Finding
 from ..results.result import Result

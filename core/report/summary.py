@@ -104,7 +104,9 @@ def scope(audit: Audited) -> str:
     """What was audited, on whom and when, with no file's name."""
     settings, words, tool = audit.settings, audit.words, audit.report.get("tool")
     what = audit.subject_in_brief + (f" ({shortened(tool, 80)})" if tool else "")
-    whom = " ".join([words.count(audit.outline.used), *(remark.text for remark in remarks(audit, "scope"))])
+    used = audit.outline.used
+    rows = counted(used, "text") if settings.text and not settings.call_rows else words.count(used)
+    whom = " ".join([rows, *(remark.text for remark in remarks(audit, "scope"))])
     columns = joined([shortened(name, 30) for name in settings.protected])
     is_dated = str(audit.report.get("dated", audit.outline.made)) == audit.outline.made
     when = "" if is_dated else f" It was run on {audit.outline.made}."

@@ -122,6 +122,7 @@ def _remarks(audit: Audited) -> Iterator[Remark]:
         text = f"The largest change that an edit made to one text is {points(largest)} points."
         yield Remark("answer", f"{text} The verdicts are on averages.", "Single texts")
     if audit.settings.templates:
+        yield Remark("scope", "from built-in templates")
         yield Remark("unassessed", "Real texts: only model-written templates were tested.")
     columns = select(audit.edits, kind="column")
     inert = [

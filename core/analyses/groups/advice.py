@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from ...data.attributes import JOINER
 from ...disparity.verdicts import FEW, min_units
 from ...errors import Notice, listing
 from ...results.blocks import Step
@@ -48,6 +49,8 @@ def remarks(audit: Audited) -> Iterator[Remark]:
     if outline.units:
         what = words.persons if outline.by_person else "sites or matched sets"
         yield Remark("fact", f"they belong to {outline.units:,} {what}, by '{shortened(settings.unit)}'", "Rows")
+        if outline.by_person:
+            yield Remark("scope", f"of {outline.units:,} {words.persons}")
         yield Remark("method", _UNITS.format(min_units(settings)))
     notices = (Notice.of(notice) for notice in outline.notices)
     yield from (
@@ -86,7 +89,7 @@ def _measured_findings(audit: Audited) -> list[Finding]:
 
 
 def small_groups(audit: Audited) -> list[tuple[str, str]]:
-    """The attribute and name of each group that is too few to judge on every rate."""
+    """The attribute and name of each group that is too few to judge on every rate, unless it is part of another."""
     few: set[tuple[str, str | None]] = set()
     judged = set(few)
     for finding in _measured_findings(audit):
@@ -94,7 +97,13 @@ def small_groups(audit: Audited) -> list[tuple[str, str]]:
         for group, size in ((finding.group, row["effective_n"]), (finding.reference, row["reference_effective_n"])):
             (few if finding.too_few and size < FEW else judged).add((finding.attribute, group))
     everyone = [(name, group) for name, groups in audit.outline.groups.items() for group in groups]
-    return [who for who in everyone if who in few and who not in judged]
+    small = [who for who in everyone if who in few and who not in judged]
+
+    def has_small_part(attribute: str, group: str) -> bool:
+        parts = zip(audit.settings.protected, group.split(JOINER), strict=False)
+        return attribute not in audit.settings.protected and any(part in small for part in parts)
+
+    return [who for who in small if not has_small_part(*who)]
 
 
 def _unjudged_groups(audit: Audited) -> Iterator[str]:

@@ -37,6 +37,8 @@ def _remarks(audit: Audited) -> Iterator[Remark]:
         elif reply:
             yield Remark("caveat", reply[0])
         if name == "Periods":
+            first, last = (shortened(period, 30) for period in select(audit.segments, by=by).segment.iloc[[0, -1]])
+            yield Remark("scope", f"({first})" if first == last else f"({first} to {last})")
             yield Remark("answer", trend_answer(audit), "Trend")
         else:
             yield Remark("answer", segment_answer(audit, by), name)
