@@ -328,7 +328,11 @@ class Audited:
         if settings.selected or settings.prediction or settings.is_continuous or settings.score:
             return self.subject
         is_trained_here = not settings.has_scorer and self.model.kind.iloc[0] != "own"
-        return "the decisions of a model trained for this audit" if is_trained_here else f"a {'text ' if settings.text else ''}model's decisions"
+        return (
+            "the decisions of a model trained for this audit"
+            if is_trained_here
+            else f"a {'text ' if settings.text else ''}model's decisions"
+        )
 
     @property
     def subject(self) -> str:

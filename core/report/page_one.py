@@ -36,8 +36,8 @@ def _cuts(summary: Summary) -> Iterator[Callable[[PageOne], PageOne]]:
     """What gives way, in turn. A folded scorecard still counts every flagged group, and is whole in the evidence."""
     card = summary.scorecard
 
-    def groups(most: int, with_minor: bool = False) -> Callable[[PageOne], PageOne]:
-        return _with(scorecard=card and (card if with_minor else card.without_minor_checks()).folded(most))
+    def groups(most: int, keep_flagged: bool = False) -> Callable[[PageOne], PageOne]:
+        return _with(scorecard=card and card.without_minor_checks(keep_flagged).folded(most))
 
     yield lambda page: _opinion_within(MOST_OF_THE_AUDITOR, groups(_MOST_GROUPS, True)(page))
     yield groups(_MOST_GROUPS)

@@ -16,7 +16,7 @@ from ..results.figures import whole
 from ..settings import Settings
 from .summary import remarks
 
-_DRAWS = "The figures describe these {}, taken as independent draws. They carry over only to people like them."
+_DRAWS = "The figures describe these {}, taken as independent draws. They carry over only to others like them."
 _NO_ARGUMENT = re.compile("[\0\ud800-\udc7f\udd00-\udfff]")  # No shell can pass these to a program.
 
 

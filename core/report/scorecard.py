@@ -3,6 +3,7 @@
 A cell has the gravest comparison in which its group is not surely the better off, so it never depends on who is quoted.
 """
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -11,9 +12,8 @@ from typing import NamedTuple
 from ..analyses.base import Audited
 from ..data.attributes import JOINER
 from ..disparity.checks import MINOR_CHECKS, Check, check_of, expected_checks, figures, has_worse_side
-from ..disparity.metrics import METRICS
 from ..disparity.table import pair_rows
-from ..disparity.verdicts import FEW, Row, is_sure, sparing_error
+from ..disparity.verdicts import FEW, Row, is_sure
 from ..results.figures import Rounding, estimate, is_withheld, shortened
 from ..results.findings import Finding
 from ..results.result import Result
@@ -26,12 +26,16 @@ _STANDINGS = {
     CLEAR: Standing.CLEAR,
     NOT_APPLICABLE: Standing.NOT_ASSESSED,
 }
-_KEY = (
-    "Flagged: a gap is surely beyond the tolerance. Clear: surely within it. Inconclusive: the data cannot tell. "
-    "Figures are gaps from {}, {}."
-)
+_UNITS = "Figures are gaps from {}, {}."
 Who = tuple[str, str]
 """An attribute and one of its groups."""
+
+
+class Quote(NamedTuple):
+    """A finding's place in the order of reading, and its words."""
+
+    place: float = math.inf
+    sentence: str = ""
 
 
 class Side(NamedTuple):
@@ -77,15 +81,15 @@ def scorecard(audit: Audited, lead: Finding | None) -> Scorecard | None:
     if not sides:
         return None
     checks = sorted({*sides, *(expected_checks(audit.words) if audit.settings.protected else ())})
-    sentences = {_pair_key(finding.row): finding.sentence for finding in reversed(audit.verdicts) if finding.group}
-    cells = {check: _column(audit, check, sides[check], sentences) for check in checks}
+    numbered = reversed(list(enumerate(audit.verdicts)))
+    quotes = {_pair_key(finding.row): Quote(place, finding.sentence) for place, finding in numbered if finding.group}
+    cells = {check: _column(audit, check, sides[check], quotes) for check in checks}
     has_amounts = audit.settings.is_continuous and audit.settings.protected
-    key = _KEY.format(
+    units = _UNITS.format(
         "the reference or the group named" if audit.settings.protected else "the other group",
         "in the amount's own units" if has_amounts else "in percentage points",
     )
-    key += " 2/4 counts segments, periods or groups." if any(check.counts for check in checks) else ""
-    return Scorecard(tuple(check.title for check in checks), _lines(audit, cells, lead), key, MINOR_CHECKS)
+    return Scorecard(tuple(check.title for check in checks), _lines(audit, cells, lead), units, MINOR_CHECKS)
 
 
 def _sides(audit: Audited, result: Result) -> Iterator[tuple[Check, Side]]:
@@ -130,14 +134,14 @@ def _pair_key(row: Row) -> Hashable:
 
 
 def _column(
-    audit: Audited, check: Check, sides: Mapping[Who, list[Side]], sentences: Mapping[Hashable, str]
+    audit: Audited, check: Check, sides: Mapping[Who, list[Side]], quotes: Mapping[Hashable, Quote]
 ) -> dict[Who, Cell]:
     """The cells of the groups that have any comparison on this check."""
     members = defaultdict[str, dict[Hashable, set[str]]](lambda: defaultdict(set))
     for (attribute, group), of_group in sides.items():
         for side in of_group:
             members[attribute][side.stratum].add(group)
-    return {who: _cell(audit, check, of_group, members[who[0]], sentences) for who, of_group in sides.items()}
+    return {who: _cell(audit, check, of_group, members[who[0]], quotes) for who, of_group in sides.items()}
 
 
 def _is_complete(check: Check, sides: Sequence[Side], members: Mapping[Hashable, set[str]]) -> bool:
@@ -155,14 +159,13 @@ def _cell(
     check: Check,
     sides: Sequence[Side],
     members: Mapping[Hashable, set[str]],
-    sentences: Mapping[Hashable, str],
+    quotes: Mapping[Hashable, Quote],
 ) -> Cell:
     def order(side: Side) -> tuple[object, ...]:
-        row, measure = side.row, side.row.get("measure")
+        row = side.row
         size = abs(row.get("gap", row["value"])) / (row.get("tolerance") or 1)
-        concern = METRICS[measure].concern if measure else 0
-        is_secondary = measure in (sparing_error(audit.settings.adverse), "median")
-        return side.standing, "by" in row, not side.is_against_base, is_secondary, concern, side.is_ahead, -size
+        place = quotes.get(_pair_key(row), Quote()).place
+        return side.standing, "by" in row, not side.is_against_base, side.is_ahead, place, -size
 
     is_base = all(side.group == side.row.get("base") for side in sides)
     counted = [side for side in sides if side.counts]
@@ -177,7 +180,7 @@ def _cell(
         ahead = [side for side in sides if side.is_against_base and not side.counts]
         shown, standing = (min(ahead, key=order), Standing.BETTER_OFF) if ahead else (shown, standing)
     row = shown.row
-    source = Source(shown.analysis, row["attribute"], row.get("class"), sentences.get(_pair_key(row), ""))
+    source = Source(shown.analysis, row["attribute"], row.get("class"), quotes.get(_pair_key(row), Quote()).sentence)
     if standing in (Standing.REFERENCE, Standing.NOT_ASSESSED, Standing.TOO_FEW):
         return Cell(standing, source=source if standing == Standing.TOO_FEW else source._replace(sentence=""))
     if check.counts:

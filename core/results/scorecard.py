@@ -9,6 +9,10 @@ import pandas as pd
 
 from .words import opened
 
+_VERDICTS = (
+    "Flagged: a gap is surely beyond the tolerance. Clear: surely within it. Inconclusive: the data cannot tell."
+)
+
 
 class Standing(IntEnum):
     """How a group fares on a check, the gravest first.
@@ -66,12 +70,18 @@ class Line:
 
 @dataclass(frozen=True, eq=False)
 class Scorecard:
-    """`minor` names the checks that may be left out for room, where they flag nobody new. `key` explains the cells."""
+    """`minor` names the checks that may be left out for room. `units` explains the figures."""
 
     checks: tuple[str, ...]
     lines: tuple[Line, ...]
-    key: str
+    units: str
     minor: frozenset[str] = frozenset()
+
+    @property
+    def key(self) -> str:
+        counts = (cell.figure for line in self.lines for cell in line.cells if "/" in cell.figure)
+        count = next(counts, "")
+        return f"{_VERDICTS} {self.units}" + (f" {count} counts segments, periods or groups." if count else "")
 
     def folded(self, most: int) -> "Scorecard":
         """With at most `most` groups by name. The others share a line, and so do those that repeat."""
@@ -83,11 +93,12 @@ class Scorecard:
             lines += [Line(f"{len(rest):,} {kind} groups", tuple(map(_gravest, columns)))] if len(rest) > 1 else rest
         return replace(self, lines=tuple(lines))
 
-    def without_minor_checks(self) -> "Scorecard":
+    def without_minor_checks(self, keep_flagged: bool = False) -> "Scorecard":
+        """One stays if it flags a group that no other does or, with `keep_flagged`, if it flags any."""
         kept = [position for position, check in enumerate(self.checks) if check not in self.minor]
         for line in self.lines:
             flagged = [position for position, cell in enumerate(line.cells) if cell.standing == Standing.FLAGGED]
-            kept = kept if set(kept) & set(flagged) else sorted(kept + flagged)
+            kept = kept if set(kept) & set(flagged) and not keep_flagged else sorted({*kept, *flagged})
         lines = (replace(line, cells=tuple(line.cells[position] for position in kept)) for line in self.lines)
         return replace(self, checks=tuple(self.checks[position] for position in kept), lines=tuple(lines))
 
@@ -99,4 +110,5 @@ class Scorecard:
 def _gravest(cells: Sequence[Cell]) -> Cell:
     first = min(cells, key=lambda cell: cell.standing)
     count = sum(cell.standing == first.standing for cell in cells)
-    return Cell(first.standing, f"{count:,}/{len(cells):,}", source=first.source)
+    is_plain = count == len(cells) and first.standing > Standing.INCONCLUSIVE
+    return Cell(first.standing, "" if is_plain else f"{count:,}/{len(cells):,}", source=first.source)

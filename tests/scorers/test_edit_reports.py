@@ -115,7 +115,11 @@ def test_a_shift_and_its_tolerance_are_in_points_and_the_worse_off_is_named(seed
         if finding.verdict == "flagged":
             worse_off = row["target" if target_loses else "source"]
             named = finding.claim.partition(" are worse off")[0].lower()
-            assert {"female": "women", "male": "men"}.get(worse_off, worse_off).lower() in (named, *named.split(" as ")[1:], *named.split())
+            assert {"female": "women", "male": "men"}.get(worse_off, worse_off).lower() in (
+                named,
+                *named.split(" as ")[1:],
+                *named.split(),
+            )
         record = finding.record()
         assert (record["reference"], record["group"], record["value"]) == (row["source"], row["target"], row["value"])
         assert (" are worse off: " in finding.claim) == (finding.verdict == "flagged")

@@ -244,8 +244,7 @@ def test_on_a_table_the_protected_column_and_a_proxy_are_set_to_each_value(loans
     assert (south.n, south.value, south.flips) == ((loans.region == "South").sum(), pytest.approx(0.2), 1)
     assert audit.edits.query("edit == 'income'").source.nunique() == 4
     assert next(one for one in audit.verdicts if one.metric == "edit").claim.startswith(
-        "Women are worse off: when women have sex set to 'male', and nothing "
-        "else changes, the model raises"
+        "Women are worse off: when women have sex set to 'male', and nothing else changes, the model raises"
     )
     assert any(
         "South are worse off: when people with region = North have region set" in f.claim for f in audit.verdicts

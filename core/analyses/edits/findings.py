@@ -155,7 +155,9 @@ def _shift_finding(audit: Audited, row: Row) -> Finding:
     if not is_lead:
         claim += f", {_standing(row, tolerance)}"
     if is_large and audit.outline.positive and not is_lead:
-        claim = f"{_people(audit, row, worse_off)} {'are' if row['verdict'] == FLAGGED else 'may be'} worse off: {claim}"
+        claim = (
+            f"{_people(audit, row, worse_off)} {'are' if row['verdict'] == FLAGGED else 'may be'} worse off: {claim}"
+        )
     least = max(row["low"], -row["high"]) if math.isfinite(row["low"]) else -1
     is_firm = row["verdict"] == FLAGGED or (is_large and least > 0)
     is_proxy = row["kind"] == "column" and row["attribute"] not in audit.settings.protected
@@ -227,7 +229,7 @@ def dependence(audit: Audited) -> tuple[str, bool] | None:
     if "edit_reach" not in audit.tables or (rows := audit.edit_reach.dropna(subset="depends")).empty:
         return None
     row = rows.iloc[0]
-    sentence = f"In {share_text(row, 'depends')} of the texts, the decision depends on the name alone."
+    sentence = f"In {share_text(row, 'depends')} of the texts, the decision depends on the name alone, with no other word changed."
     return sentence, bool(row.depends > audit.settings.gap_tolerance)
 
 

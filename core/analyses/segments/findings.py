@@ -127,7 +127,11 @@ def segment_answer(audit: Audited, by: str) -> str:
     """Page one's answer: how many segments have a flagged gap and, as room allows, the gravest of them."""
     text = fullest(ANSWER_WORDS, *(count_sentence(audit, by, most=most) for most in (3, 0)))
     flagged = (finding for finding in of_column(audit, by) if finding.verdict == FLAGGED)
-    if not (gravest := next(flagged, None)) or (group := worse_off(audit.voice, gravest.row)) is None:
+    if not (gravest := next(flagged, None)) or gravest is audit.verdicts[0]:
+        return text
+    if (with_figures := within(ANSWER_WORDS, text, gravest.claim)) != text:
+        return with_figures
+    if (group := worse_off(audit.voice, gravest.row)) is None:
         return text
     where, who = audit.words.where(by, gravest.row["segment"]), audit.words.who(gravest.attribute, group)
     return within(ANSWER_WORDS, text, opened(f"{where}, {who} are worse off."))
