@@ -27,7 +27,7 @@ def _identifier(name: str) -> str:
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """Cells, indexed by the line of the file on which each row starts (for other sources, by position from 1).
+    """Cells, indexed by the row's number in a spreadsheet (for sources with no header row, by position from 1).
 
     `unreadable` counts, by reason, the rows that are not in `frame`. `decimal` is the decimal mark where the
     format implies one. `header` names all of the file's columns where `frame` has only some. In the columns that

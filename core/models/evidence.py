@@ -204,11 +204,11 @@ class Evidence:
         return self.model().decided(rows) if rows.prediction is None else DecidedRows(rows, rows.prediction)
 
     def cells(self, lines: Any) -> pd.DataFrame:
-        """The model's input in the rows that start on these lines of the file."""
+        """The model's input in the rows with these numbers."""
         return self.table.frame.loc[lines, [self.settings.text] if self.settings.text else list(self.settings.features)]
 
     def with_input_columns(self, head: pd.DataFrame) -> pd.DataFrame:
-        """Join the model's input columns to `head`, a table indexed by line of the file."""
+        """Join the model's input columns to `head`, a table indexed by row number."""
         cells = self.cells(head.index).astype(TEXT)
         return head.merge(cells, "left", left_index=True, right_index=True, suffixes=("", " (input)"))
 

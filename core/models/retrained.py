@@ -66,7 +66,7 @@ class RetrainedModel(VectorScorer):
         `given` may have the table's vectors, its decimal mark and more missing values.
         """
         if table.unreadable.get(RAGGED):
-            raise InputError(f"Every row must get a prediction. {' '.join(table.notices)} Mend those lines.")
+            raise InputError(f"Every row must get a prediction. {' '.join(table.notices)} Mend those rows.")
         # Where training's decimal mark and this file's format disagree, an ambiguous number is asked about.
         marks = {self.settings.decimal, table.decimal} - {None}
         table = replace(table, decimal=given.decimal or (marks.pop() if len(marks) == 1 else None))

@@ -11,7 +11,7 @@ from ..data.options import Given
 from ..data.reading.files import read_bytes, read_frame, read_path
 from ..data.roles import TableOptions
 from ..data.table import Table
-from ..data.values import TEXT, texts, tidy
+from ..data.values import TEXT, spelled_out, texts, tidy
 from ..errors import InputError, counted, listing
 
 COLUMNS = ("row", "edit to", "text", "edited text")
@@ -44,13 +44,21 @@ def with_worksheet(settings: _Options) -> _Options:
 def worksheet_columns(table: Table, settings: TableOptions, notices: list[str]) -> tuple[pd.Series, pd.Series]:
     """For each row of the table its twin, and the group that it was edited to."""
     sheet = settings.edited.content.set_index(settings.edited.content.row.map(tidy))
-    lines = table.frame.index.astype(str)
-    originals = pd.Series(texts(table.column(str(settings.text))), lines).reindex(sheet.index)
-    differs = sheet.index.duplicated() | (originals.fillna("").map(_letters) != sheet.text.map(_letters)).to_numpy()
-    if differs.any():
+    column = table.column(str(settings.text))
+    breaks = spelled_out(column).astype(TEXT).fillna("").str.count(r"\r\n?|\n").to_numpy(int)
+    mismatches = []
+    # Worksheets of earlier releases have the line of the file on which each row starts.
+    for numbers in (table.frame.index, table.frame.index + (breaks.cumsum() - breaks)):
+        lines = numbers.astype(str)
+        originals = pd.Series(texts(column), lines).reindex(sheet.index)
+        differs = sheet.index.duplicated() | (originals.fillna("").map(_letters) != sheet.text.map(_letters)).to_numpy()
+        if not differs.any():
+            break
+        mismatches.append(sheet.index[differs])
+    else:
         raise InputError(
-            f"Row {listing(sheet.index[differs], 3, quote=False)} of the worksheet is repeated, or does not have the "
-            "table's text. Give the table that it was drawn from, and change only the column 'edited text'."
+            f"Row {listing(min(mismatches, key=len), 3, quote=False)} of the worksheet is repeated, or does not have "
+            "the table's text. Give the table that it was drawn from, and change only the column 'edited text'."
         )
     if not (is_done := sheet["edited text"] != "").any():
         raise InputError("The worksheet is not filled in. Write each edit in the column 'edited text'.")

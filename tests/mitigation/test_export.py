@@ -75,7 +75,7 @@ def test_predicting_on_predictions_keeps_every_column(folder, loans):
 
 def test_what_would_give_a_wrong_or_missing_prediction_is_refused_or_told(folder, tmp_path):
     (tmp_path / "a.csv").write_text("income,debt,region\n1,0,North\n2,0,North\n3,0\n")
-    with pytest.raises(InputError, match="line 4"):
+    with pytest.raises(InputError, match="row 4"):
         evenhand.predict(folder, tmp_path / "a.csv")
     row = pd.DataFrame({"income": [1e39], "debt": 0, "region": "North"})
     with pytest.raises(InputError, match="too large"):

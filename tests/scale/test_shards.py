@@ -48,7 +48,7 @@ def test_rows_left_out_of_shards_add_up_and_copies_are_told(tmp_path):
         (tmp_path / name).write_text("g,p\na,1\nb,0\nb,1,stray\nb,1\n")
     found = evenhand.audit(tmp_path, "g", prediction="p")
     assert found.rows == {"read": 8, "used": 6, "excluded": {"too many or too few cells": 2}}
-    assert "In 2.csv: Left out 1 row without the header's 2 cells: line 4." in found.notices
+    assert "In 2.csv: Left out 1 row without the header's 2 cells: row 4." in found.notices
     assert any("exact copies" in notice for notice in found.notices)
 
 

@@ -88,7 +88,10 @@ def _lenient(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
 def _records(
     blocks: Iterator[str], separator: str, doubtful: dict[int, None], quoted: bool = True
 ) -> Iterator[Record | Run]:
-    """Adds to `doubtful` the lines on which a pair of stray quotation marks may have joined several rows."""
+    """The records, numbered as a spreadsheet would: a cell with line breaks stays in one row.
+
+    Adds to `doubtful` the lines on which a pair of stray quotation marks may have joined several rows.
+    """
     ahead: deque[str] = deque()
     consumed: list[str] = []
 
@@ -106,13 +109,13 @@ def _records(
 
     quoting: Any = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
     reader = csv.reader(lines(), delimiter=separator, skipinitialspace=quoted, strict=True, quoting=quoting)
-    line, filled = 1, 0
+    line, breaks_in_cells, filled = 1, 0, 0
     for text in blocks:
         if text.isspace():
             line += _line_count(text)
             continue
         if filled >= SAMPLE and (columns := _split(text, separator, quoted)) is not None:
-            yield Run(np.arange(line, line + len(columns)), columns)
+            yield Run(np.arange(line, line + len(columns)) - breaks_in_cells, columns)
             line += len(columns)
             continue
         ahead.extend(_lines(text))
@@ -127,8 +130,9 @@ def _records(
             if len(consumed) > 1 and all(0 < part.count(separator) == len(cells) - 1 for part in consumed):
                 doubtful[line] = None
             filled += filled < SAMPLE and is_filled(cells)
-            yield line, cells
+            yield line - breaks_in_cells, cells
             line += len(consumed)
+            breaks_in_cells += len(consumed) - 1
             consumed.clear()
 
 

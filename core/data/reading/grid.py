@@ -17,7 +17,7 @@ from .columns import Store
 from .totals import Totals
 
 Record = tuple[int, list[str]]
-"""A line number and the cells that start on it."""
+"""A row's number, as a spreadsheet shows it, and its cells."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -169,7 +169,7 @@ def table_of(records: Callable[[], Iterable[Record | Run]], wanted: Collection[s
     misfits, repeats, width = grid.misfits, grid.repeats, grid.width
     if len(misfits) > rows:
         raise InputError(
-            f"Most rows do not have the {width} cells of the header on line {grid.header_line}, starting with line "
+            f"Most rows do not have the {width} cells of the header in row {grid.header_line}, starting with row "
             f"{misfits[0]}. Give every column a name, and put quotes around cells that contain the separator."
         )
 
@@ -179,15 +179,14 @@ def table_of(records: Callable[[], Iterable[Record | Run]], wanted: Collection[s
         for run in _Grid(records(), wanted).runs():
             if len((rest := run.without(totals)).lines):
                 store.add(rest.cells, rest.lines)
-        notices.append(f"Left out {counted(len(totals))} of totals: line {listing(totals, quote=False)}.")
+        notices.append(f"Left out {counted(len(totals))} of totals: row {listing(totals, quote=False)}.")
     if grid.start:
         notices.append(
-            f"The header is on line {grid.header_line}; the {counted(grid.start, 'line')} of text above it went unread."
+            f"The header is in row {grid.header_line}; the {counted(grid.start)} of text above it went unread."
         )
     if misfits:
         notices.append(
-            f"Left out {counted(len(misfits))} without the header's {width} cells: "
-            f"line {listing(misfits, quote=False)}."
+            f"Left out {counted(len(misfits))} without the header's {width} cells: row {listing(misfits, quote=False)}."
         )
     if repeats:
         notices.append(f"Left out {counted(repeats)} in which the header is repeated.")
