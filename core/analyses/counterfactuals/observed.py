@@ -8,7 +8,7 @@ import pandas as pd
 from ...data.tallies import DecidedRows
 from ...stats.counts import collapsed
 from ...stats.design import Design
-from ...stats.intervals import divide, wilson
+from ...stats.intervals import Z95, Estimate, critical, difference, divide, wilson, wilson_or_exact
 
 
 def _cells(block: tuple[np.ndarray, np.ndarray, np.ndarray, Design], classes: int) -> tuple[np.ndarray, np.ndarray]:
@@ -25,8 +25,27 @@ def _totals(keys: np.ndarray, sums: np.ndarray) -> np.ndarray:
     return np.array([np.bincount(member, measure)[member] for measure in sums], float)
 
 
+def _effective_size(rate: Estimate) -> np.ndarray:
+    """The sample size behind a 95% Wilson interval, solved from its limit that is farther from the rate."""
+    limit = np.where(rate.value < 0.5, rate.high, rate.low)
+    return divide(Z95**2 * limit * (1 - limit), (rate.value - limit) ** 2)
+
+
+def excess(pairs: Any, n_groups: int, n_classes: int) -> Estimate:
+    """Each error's rate in its group minus that in the other groups, from one attribute's observed pairs.
+
+    The intervals are Newcombe's, with Bonferroni's correction for every error that each group could have.
+    """
+    z = critical(n_groups * n_classes * (n_classes - 1))
+    rates = Estimate.of(pairs), Estimate.of(pairs, "others")
+    return difference(*(wilson_or_exact(rate.value, _effective_size(rate), z) for rate in rates))
+
+
 def observed_pairs(attribute: str, decided: DecidedRows) -> dict[str, Any]:
-    """Of a group's rows of each true class, the share given each wrong class, beside that share in the other groups."""
+    """Of a group's rows of each true class, the share given each wrong class, beside that share in the other groups.
+
+    They are ranked by the lower limit of their `excess`.
+    """
     groups, classes = decided.rows.attributes[attribute], np.array(decided.rows.classes)
     n_classes = len(classes)
     keys, sums = map(np.hstack, zip(*(_cells(block, n_classes) for block in decided.blocks(groups)), strict=True))
@@ -45,7 +64,8 @@ def observed_pairs(attribute: str, decided: DecidedRows) -> dict[str, Any]:
     columns = {"predicted": classes[predicted], "true": classes[true]}
     columns |= {"k": sums[0].round().astype(int), "n": in_group[0].round().astype(int)}
     columns |= rate.columns() | others.columns("others")
-    order = np.argsort(-rate.low, kind="stable")
+    columns |= excess(columns, len(groups.names), n_classes).columns("excess")
+    order = np.argsort(-columns["excess_low"], kind="stable")
     order = order[(true != predicted)[order]]
     move = {"attribute": attribute, "estimator": "observed", "source": np.array(groups.names)[source[order]]}
     return move | {"target": None} | {name: values[order] for name, values in columns.items()}

@@ -7,16 +7,23 @@ import pandas as pd
 
 from ...results.blocks import Blocks, Detail, Listing, Text
 from ...results.charts import Forest, Heat
-from ...results.figures import estimate, estimates, excerpt, percent, whole
+from ...results.figures import Rounding, estimate, estimates, excerpt, percent, signed_points, whole
 from ...results.result import select
 from ...results.words import opened
 from ..base import Audited, group_marks
 from .findings import is_aside
 from .fitted import counterfactuals
+from .observed import excess
 from .shift_blocks import by_weight, fitted_groups, model_blocks, moved_table
 
 MOST_CLASSES = 30
 _FEW, _CHART_ROWS = 20, 8
+_NO_EXCESS = "None of these errors is surely more common in its group than in the other groups."
+_EXCESS_NOTE = (
+    "An error is a bias pair only if its group surely has it more often than the other groups together. The interval "
+    "of that excess allows for every error that was compared, and the firmest excess comes first."
+)
+_RANKING_NOTE = f"The firmest come first, and those out of fewer than {_FEW} rows come last."
 _NOTES = {
     "observed": "These are observed errors. This audit has no counterfactuals, so they do not show that the group "
     "caused an error.",
@@ -32,7 +39,14 @@ def kind_of(pairs: pd.DataFrame | pd.Series) -> str:
 
 def _all_pairs(audit: Audited) -> pd.DataFrame:
     """With two classes, the pairs are all the decisions that would turn."""
-    return audit.tables.get("turns", audit.tables.get("pairs"))
+    pairs = audit.tables.get("turns", audit.tables.get("pairs"))
+    if pairs is not None and "others" in pairs and "excess" not in pairs:  # Saved by an earlier release.
+        groups, n_classes = audit.outline.groups, len(audit.outline.classes)
+        parts = {name: select(pairs, attribute=name) for name in groups}
+        return pd.concat(
+            part.assign(**excess(part, len(groups[name]), n_classes).columns("excess")) for name, part in parts.items()
+        )
+    return pairs
 
 
 def listed(audit: Audited) -> pd.DataFrame | None:
@@ -40,6 +54,8 @@ def listed(audit: Audited) -> pd.DataFrame | None:
     if (pairs := _all_pairs(audit)) is None:
         return None
     order = pd.DataFrame({"few": pairs.n < _FEW})
+    if kind_of(pairs) == "observed":
+        order = pd.DataFrame({"unsure": ~(pairs.excess_low > 0), "few": order.few, "excess": -pairs.excess_low})
     if kind_of(pairs) == "turns":
         moves = zip(pairs.attribute, pairs.source, pairs.target, strict=True)
         order["aside"] = [is_aside(audit, *move) for move in moves]
@@ -48,15 +64,27 @@ def listed(audit: Audited) -> pd.DataFrame | None:
     return pairs.loc[order.sort_values(list(order), kind="stable").index]
 
 
+def _against_others(pair: pd.Series) -> str:
+    """The end of an observed pair's sentence: the other groups' rate, and the excess over it."""
+    if pd.isna(pair.others):
+        return "and no other group has such rows to compare with"
+    against = f"against {estimate(pair, percent, 'others')} in the other groups"
+    if pair.excess_low > 0:
+        return f"{against}, an excess of {_excess_text(pair)}"
+    return f"{against}, so this is not shown to be a bias pair"
+
+
+def _excess_text(pair: pd.Series, sign: str = "") -> str:
+    rounding = Rounding.of(pair.excess_low, pair.excess_high)
+    return rounding.estimate(pair.excess, pair.excess_low, pair.excess_high, sign)
+
+
 def pair_sentence(audit: Audited, pair: pd.Series) -> str:
     words, attribute, rate = audit.words, pair.attribute, f"{estimate(pair)}{by_weight(pair)}"
     if kind_of(pair) == "observed":
         who = words.members(attribute, pair.source, that=words.truly(pair.true))
-        others = estimate(pair, percent, "others")
-        return opened(
-            f"{audit.voice.opening}{pair.k:,} of {pair.n:,} {who} {words.decided(pair.predicted)}: {rate}. "
-            f"In the other groups it is {others}."
-        )
+        error = f"{pair.k:,} of {pair.n:,} {who} {words.decided(pair.predicted)}"
+        return opened(f"{audit.voice.opening}{error}: {rate}, {_against_others(pair)}.")
     changed = f"they are made to look like {words.members(attribute, pair.target, again=True)}"
     if kind_of(pair) == "turns":
         predicts = f"predicts {words.being(pair.predicted)} for {pair.n:,} {words.members(attribute, pair.source)}"
@@ -83,7 +111,11 @@ def _table(audit: Audited, pairs: pd.DataFrame) -> pd.DataFrame:
         columns |= {"True class": pairs.true, "Taken for": pairs.predicted}
     columns["Decided otherwise" if kind == "turns" else "Rows"] = pairs.k.map(whole) + " of " + pairs.n.map(whole)
     columns[f"Rate{by_weight(pairs)}"] = estimates(pairs)
-    return pd.DataFrame(columns | ({"Other groups": estimates(pairs, percent, "others")} if "others" in pairs else {}))
+    if kind == "observed":
+        columns["Other groups"] = estimates(pairs, percent, "others")
+        columns["Excess"] = [_excess_text(pair, "+") for pair in pairs.itertuples()]
+        columns["Bias pair"] = np.where(pairs.excess_low > 0, "Yes", "Not shown")
+    return pd.DataFrame(columns)
 
 
 def _directions(audit: Audited, pairs: pd.DataFrame) -> Forest:
@@ -104,21 +136,27 @@ def _directions(audit: Audited, pairs: pd.DataFrame) -> Forest:
 
 
 def _heatmap(audit: Audited, pairs: pd.DataFrame, picked: pd.Series) -> Heat:
-    """The ranked pairs of one group and one target."""
+    """The ranked pairs of one group and one target. Observed errors are coloured by their excess."""
     classes, observed = audit.outline.classes, kind_of(pairs) == "observed"
-    title = f"Observed errors of {picked.source}" if observed else f"{picked.source}, made to look like {picked.target}"
+    title = f"{picked.source}, made to look like {picked.target}"
+    if observed:
+        title = f"Errors of {picked.source}: the excess over the other groups, in points"
     if len(classes) > MOST_CLASSES:
         classes = sorted(pd.unique(pairs[["true", "predicted"]].to_numpy().ravel())[:MOST_CLASSES], key=classes.index)
         pairs = pairs[pairs.true.isin(classes) & pairs.predicted.isin(classes)]
         title += f", among the {len(classes)} classes of its leading pairs"
     title += (", with rates by weight" if by_weight(pairs) else "") + "; a blank cell has no such row"
-    text = pairs.value.map(percent) + "\n" + pairs.k.map(whole) + " of " + pairs.n.map(whole)
-    cells = pd.DataFrame({"x": pairs.predicted, "y": pairs.true, "value": pairs.value, "text": text})
-    return Heat(title, "Taken for", "True class", classes, classes, cells, picked=picked.name)
+    value, limit = pairs.value, None
+    text = value.map(percent) + "\n" + pairs.k.map(whole) + " of " + pairs.n.map(whole)
+    if observed:
+        value, limit = pairs.excess, pairs.excess.abs().fillna(0).max() or 1.0
+        text = value.map(signed_points) + "\n" + pairs.value.map(percent) + " against " + pairs.others.map(percent)
+    cells = pd.DataFrame({"x": pairs.predicted, "y": pairs.true, "value": value, "text": text})
+    return Heat(title, "Taken for", "True class", classes, classes, cells, limit, picked=picked.name)
 
 
 def pair_rows(audit: Audited, pair: pd.Series) -> pd.DataFrame:
-    """The rows counted in a pair, indexed by their line in the file."""
+    """The rows counted in a pair, indexed by their number."""
     if kind_of(pair) == "observed":
         data, groups = audit.source.rows, audit.source.rows.attributes[pair.attribute]
         in_pair = (groups.codes == groups.names.index(pair.source)) & (data.label == data.classes.index(pair.true))
@@ -153,16 +191,21 @@ def pairs_of_move(pairs: pd.DataFrame, pair: pd.Series) -> pd.DataFrame:
 
 def pair_blocks(audit: Audited, pairs: pd.DataFrame, picked: pd.Series | None) -> Blocks:
     """Some ranked pairs, with their two directions or else the heat map of the move that the `picked` one is in."""
-    is_binary = len(audit.outline.classes) == 2
-    yield Text("lead", pair_sentence(audit, pairs.iloc[0]) if len(pairs) else "There is no such row among these.")
+    is_binary, observed = len(audit.outline.classes) == 2, kind_of(pairs) == "observed"
+    if pairs.empty:
+        yield Text("lead", "There is no such row among these.")
+    elif observed and not (pairs.excess_low > 0).any():
+        yield Text("lead", _NO_EXCESS)
+    else:
+        yield Text("lead", pair_sentence(audit, pairs.iloc[0]))
+    yield from [Text("note", _NOTES["observed"])] if observed else model_blocks(audit)
     for _, other in pairs_of_move(pairs, pairs.iloc[0]).iloc[1:2].iterrows() if is_binary and len(pairs) else ():
         yield Text("paragraph", pair_sentence(audit, other))
-    ranking = f"The firmest come first, and those out of fewer than {_FEW} rows come last."
-    yield Text("note", f"{_NOTES[kind_of(pairs)]} {ranking}")
-    yield from () if kind_of(pairs) == "observed" else model_blocks(audit)
+    yield Text("note", _EXCESS_NOTE if observed else f"{_NOTES[kind_of(pairs)]} {_RANKING_NOTE}")
     if picked is not None:
+        name = "observed errors" if observed else "bias pairs"
         yield _directions(audit, pairs) if is_binary else _heatmap(audit, pairs_of_move(pairs, picked), picked)
-        yield Detail([Listing("bias pairs", _table(audit, pairs), pairs, most=15, selects=True, picked=picked.name)])
+        yield Detail([Listing(name, _table(audit, pairs), pairs, most=15, selects=True, picked=picked.name)])
 
 
 def picked_blocks(audit: Audited, shown: Sequence[int], picked: int) -> Blocks:
