@@ -1,7 +1,8 @@
 """The search for proxies, and its blocks."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
+from itertools import islice
 
 import pandas as pd
 
@@ -12,6 +13,7 @@ from ...models.evidence import Evidence
 from ...progress import Progress
 from ...results.blocks import Blocks, Detail, Listing, Step, Text
 from ...results.figures import decimal, estimate, estimates
+from ...results.findings import Finding
 from ...results.result import Result, gathered, select
 from ...stats.intervals import FLAGGED
 from ..base import Analysis, Audited, Need, Section, Tab, by_attribute
@@ -67,29 +69,28 @@ def proxy_blocks(audit: Audited, attribute: str) -> Blocks:
     yield Detail([Listing("proxies", pd.DataFrame(shown), rows, most=10)])
 
 
-def _edit_step(audit: Audited) -> Iterator[Step]:
-    """Suggest editing the best proxy of the top flagged finding's attribute, if the user's model can be asked."""
-    settings = audit.settings
-    flagged = next((finding for finding in audit.verdicts if finding.verdict == FLAGGED), None)
-    if flagged and settings.has_scorer and not settings.edit and "proxies" in audit.tables:
-        rows = select(audit.proxies, attribute=flagged.attribute, kind="feature")
-        for name in rows[(rows.low > 0.5) & ~rows.proxy.isin(settings.protected)].nlargest(1, "low").proxy:
-            text = f"Set '{name}' to each of its values, and ask your model again: it goes with {flagged.attribute}."
-            yield Step(f"Edit {name}", Notice(text, "edit"), "shifts", 1, {"edit": (name,)})
+def _top_driver(audit: Audited, finding: Finding, excluded: Collection[str]) -> str | None:
+    """The feature that most surely adds to the gap between a finding's two groups, if any does."""
+    if "drivers" not in audit.tables:
+        return None
+    rows, pair = select(audit.drivers, attribute=finding.attribute), [finding.group, finding.reference]
+    rows = rows[rows.group.isin(pair) & rows.reference.isin(pair)]
+    rows = rows[rows.feature.isin(audit.settings.features) & ~rows.feature.isin(excluded)]
+    least_part = rows.low.where(rows.gap > 0, -rows.high)
+    return str(rows.feature[least_part.idxmax()]) if (least_part > 0).any() else None
 
 
 def _steps(audit: Audited) -> Iterator[Step]:
-    """Also suggest holding fixed the feature that best predicts a group in the top flagged shift."""
-    yield from _edit_step(audit)
-    shifted = next(
-        (finding for finding in audit.verdicts if finding.metric == "shift" and finding.verdict == FLAGGED), None
-    )
-    if shifted and "proxies" in audit.tables:
-        rows, fixed = select(audit.proxies, attribute=shifted.attribute, kind="feature"), audit.settings.adjust_for
-        rows = rows[(rows.low > 0.5) & rows.group.isin([shifted.group, shifted.reference])]
-        for name in rows[~rows.proxy.isin([*fixed, *audit.settings.protected])].nlargest(1, "low").proxy:
-            text = f"Hold '{name}' fixed: it goes with {shifted.attribute}, and may account for the shift."
-            yield Step(f"Hold {name} fixed", Notice(text, "adjust_for"), "shifts", 2, {"adjust_for": (*fixed, name)})
+    """Suggest editing the top driver of a flagged gap, if the model can be asked, and holding fixed that of a shift."""
+    settings, flagged = audit.settings, [finding for finding in audit.verdicts if finding.verdict == FLAGGED]
+    if settings.has_scorer and not settings.edit:
+        for name in islice(filter(None, (_top_driver(audit, gap, settings.protected) for gap in flagged)), 1):
+            text = f"Set '{name}' to each of its values, and ask your model again: it drives the gap."
+            yield Step(f"Edit {name}", Notice(text, "edit"), "shifts", 1, {"edit": (name,)})
+    shifted = next((finding for finding in flagged if finding.metric == "shift"), None)
+    if shifted and (driver := _top_driver(audit, shifted, [*settings.adjust_for, *settings.protected])):
+        text, fixed = f"Hold '{driver}' fixed: it drives the gap, and may account for the shift.", settings.adjust_for
+        yield Step(f"Hold {driver} fixed", Notice(text, "adjust_for"), "shifts", 2, {"adjust_for": (*fixed, driver)})
 
 
 ANALYSES = {
