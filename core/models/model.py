@@ -260,8 +260,9 @@ def _summary(kind: str, model: Model, target: np.ndarray, settings: ModelOptions
         if chance == 1 or match.value < _GOOD_AGREEMENT or match.value - chance < _GOOD_KAPPA * (1 - chance):
             only = "only " if chance < 1 else ""
             warning = (
-                f"The stand-in agrees with {only}{match.value:.1%} of the real decisions, where "
-                f"chance gives {chance:.1%}. Its counterfactuals may say little about the system that made them."
+                f"The stand-in agrees with {only}{match.value:.1%} ({match.low:.1%} to {match.high:.1%}) of the real "
+                f"decisions, where chance gives {chance:.1%}. Its counterfactuals may say little about the system "
+                "that made them."
             )
             notices.append(warning)
     return (
