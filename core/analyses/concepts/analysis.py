@@ -7,7 +7,8 @@ from ...data.table import Table
 from ...errors import listing
 from ...results.blocks import Blocks
 from ..base import Analysis, Audited, Need, Remark, Section
-from .blocks import concept_section, concept_sentence, effect_blocks, outcomes
+from ..leads import is_stand_in
+from .blocks import concept_answer, concept_section, concept_sentence, effect_blocks, outcomes
 from .columns import read_concepts, read_edited
 from .edits import split_by_sets
 from .effects import concept_effects
@@ -26,6 +27,12 @@ def _remarks(audit: Audited) -> Iterator[Remark]:
     if "concepts" in audit.tables:
         yield Remark("headline", concept_sentence(audit))
         yield Remark("fact", listing(audit.settings.concept, 8, quote=False), "Concepts")
+        if not (audit.settings.protected or audit.verdicts):  # The headline has the answer.
+            return
+        if is_stand_in(audit, really_edited=False):
+            yield Remark("unassessed", "What the concepts do: the model's inner workings were not available.")
+        else:
+            yield Remark("answer", concept_answer(audit), "Concepts")
 
 
 def _brief(audit: Audited) -> Blocks:

@@ -99,6 +99,16 @@ def concept_sentence(audit: Audited) -> str:
     return f"Over all held-out rows, {sentence[0].lower()}{sentence[1:]}"
 
 
+def concept_answer(audit: Audited) -> str:
+    """For page one: the largest estimated effect on the first outcome."""
+    class_ = outcomes(audit)[0]
+    if pd.isna((cell := largest(cells(audit, class_, "adjusted", "all"))).value):
+        return "No concept's effect could be measured."
+    change = f"'{shortened(cell.concept)}' from {shortened(cell.source)} to {shortened(cell.target)}"
+    size = estimate(cell, _style(class_)) + (" points" if class_ else "")
+    return f"With {audit.actor}, the largest estimated effect on {outcome_name(class_)} is {size}, for {change}."
+
+
 def match_sentence(grid: pd.DataFrame, real: pd.DataFrame, class_: str = "") -> str:
     """The two grids must have their cells in one order."""
     both = np.column_stack([grid.value, real.value]).astype(float)
@@ -170,7 +180,8 @@ def grid_blocks(grids: dict[str, pd.DataFrame], class_: str = "", picked: Hashab
     """A click in either grid picks the cell of the first."""
     first = next(iter(grids.values()))
     charts = grid_charts({title: grid.set_axis(first.index) for title, grid in grids.items()}, class_)
-    yield SideBySide([replace(chart, picked=picked) for chart in charts], len(charts) if len(charts[0].x) <= 3 else 1)
+    fits_beside = len(charts[0].x) <= (3 if picked is None else 6)  # A page, where a cell is picked, is wider.
+    yield SideBySide([replace(chart, picked=picked) for chart in charts], len(charts) if fits_beside else 1)
 
 
 def picked_blocks(audit: Audited, grids: dict[str, pd.DataFrame], picked: Hashable, class_: str) -> Blocks:
@@ -183,9 +194,10 @@ def effect_blocks(audit: Audited, class_: str, estimator: str, edited: bool, pic
     """Real edits are the stronger evidence, so they lead."""
     grids = compared(audit, class_, estimator, edited)
     grid, *real = grids.values()
-    match = f" {match_sentence(grid, real[0], class_)}" if real else ""
-    yield Text("lead", cell_sentence(audit, largest([grid, *real][-1]), class_) + match)
-    yield from (Text("note", NOTE), *model_blocks(audit), *grid_blocks(grids, class_, picked))
+    yield Text("lead", cell_sentence(audit, largest([grid, *real][-1]), class_))
+    yield from model_blocks(audit)
+    yield from (Text("paragraph", match_sentence(grid, edits, class_)) for edits in real)
+    yield from (Text("note", NOTE), *grid_blocks(grids, class_, picked))
     caption = f"Effects on {outcome_name(class_)}, over held-out rows{' with real edits' if edited else ''}."
     shown = effect_table(grids, class_)
     yield Detail([Listing("concept effects", shown, audit.concepts, caption, most=80, selects=True, picked=picked)])

@@ -8,11 +8,12 @@ import pandas as pd
 
 from ...data.rows import Rows
 from ...data.table import Table
-from ...errors import Notice, listing
+from ...errors import Notice, counted, listing
 from ...models.evidence import Evidence
 from ...models.model import TooFewRows
 from ...progress import Progress
 from ...results.blocks import Step
+from ...results.figures import percent
 from ...results.result import Result, stacked
 from ...results.words import joined
 from ...stats.intervals import FLAGGED
@@ -30,6 +31,7 @@ from ..base import (
     after_decisions,
     by_attribute,
 )
+from ..leads import is_stand_in
 from ..preflight import check_model
 from .fidelity_blocks import fidelity_blocks
 from .findings import shift_findings
@@ -75,14 +77,17 @@ def _observed(evidence: Evidence, *_: object) -> Result:
 
 def _remarks(audit: Audited) -> Iterator[Remark]:
     settings, tables = audit.settings, audit.tables
-    yield from (Remark("unassessed", reason) for reason in _unassessed(audit) if settings.protected)
+    if settings.protected and not settings.is_continuous:
+        yield from _unassessed(audit)
     if settings.adjust_for and not settings.has_input:
-        yield Remark("caveat", _not_adjusted(settings))
+        yield Remark("caveat", f"Nothing was adjusted for {listing(settings.adjust_for, 3)}.")
     if "shifts" in tables:
         yield Remark("fact", f"shifts up to {100 * settings.shift_tolerance:g} points", "Tolerances")
-        if warning := audit.model.warning.iloc[0]:
-            lead = audit.verdicts[0]
-            yield Remark("caveat" if lead.model == audit.model.description.iloc[0] else "limit", warning)
+        if (model := audit.model.iloc[0]).warning:
+            yield Remark("limit", model.warning)
+            if any(lead.model == model.description for lead in audit.verdicts[:1]):  # As earlier releases judged.
+                match = f"matches {percent(model.value)} of its decisions"
+                yield Remark("caveat", f"This rests on a poor imitation of the model, which {match}.")
         if "anchored" in set(audit.shifts.estimator):
             yield Remark("method", _ANCHORED)
     if "model" in tables and (model := audit.model.iloc[0]).revision:
@@ -94,21 +99,31 @@ def _remarks(audit: Audited) -> Iterator[Remark]:
         yield from (Remark("method", text) for text in _METHODS)
 
 
-def _unassessed(audit: Audited) -> Iterator[str]:
-    if audit.settings.is_continuous:
-        return
-    if not audit.settings.wants_counterfactuals:
-        why = "these analyses were not asked for" if audit.settings.has_input else "the model's input was not given"
-        yield f"Why groups differ (counterfactuals, proxies): {why}."
+def _unassessed(audit: Audited) -> Iterator[Remark]:
+    """Page one says in a phrase that the gap was not explained, and the limits have the details."""
+    settings = audit.settings
+    is_flagged = any(finding.verdict == FLAGGED for finding in audit.verdicts)
+    question = f"Why {'the' if is_flagged else 'any'} gap arises"
+    if not settings.has_input:
+        yield Remark("unassessed", f"{question}: the model itself was not available.")
+    elif not settings.wants_counterfactuals:
+        yield Remark("unassessed", f"{question}: that was outside this audit's scope.")
     elif lacking := audit.lacks("shifts"):
-        yield lacking
+        yield Remark("unassessed", f"{question}: that analysis could not be run.")
+        yield Remark("limit", lacking)
     elif audit.has_run("shifts"):
         fitted, groups = fitted_groups(audit), audit.outline.groups
         everyone = ((name, group) for name, names in groups.items() for group in names)
-        if small := [audit.words.name(name, group) for name, group in everyone if group not in fitted.get(name, ())]:
-            yield f"Counterfactuals of {joined(small, 3)}: too few rows."
-        if audit.settings.anticausal and not audit.settings.label:
-            yield "Whether a shift is the group's or the true class's: without labels, it may be either."
+        small = [audit.words.name(name, group) for name, group in everyone if group not in fitted.get(name, ())]
+        if is_stand_in(audit, really_edited=True):
+            yield Remark("unassessed", f"{question}: the model itself was not available.")
+        elif small:
+            yield Remark("unassessed", f"{question} for {counted(len(small), 'small group')}: too few rows.")
+        if small:
+            yield Remark("limit", f"There are no counterfactuals of {joined(small, 3)}: too few rows.")
+        if settings.anticausal and not settings.label:
+            doubt = "Without true outcomes, a shift may be due to those and not to the group."
+            yield Remark("caveat" if audit.current["shifts"].findings else "limit", doubt)
 
 
 def _steps(audit: Audited) -> Iterator[Step]:
@@ -116,11 +131,13 @@ def _steps(audit: Audited) -> Iterator[Step]:
         return
     if not (shifts := shown_shifts(audit)):  # Real edits have overruled them all.
         return
-    actor = audit.respondent[0] if shifts[0].row["estimator"] == "anchored" else audit.actor
-    text = f"Read the counterfactual shifts: they show whether {actor} reacts to the group."
-    yield Step("See why", text, "shifts", 1)
+    if (shift := shifts[0]).row["low"] > 0 or shift.row["high"] < 0:
+        actor = audit.respondent[0] if shift.row["estimator"] == "anchored" else audit.actor
+        source = audit.words.members(shift.attribute, shift.row["source"])
+        target = audit.words.members(shift.attribute, shift.row["target"], again=True)
+        yield Step("See why", f"See how {actor} reacts when {source} are made to look like {target}.", "shifts", 1)
     if audit.settings.text and "fidelity" not in audit.tables:
-        text = "Anchor those estimates: edit a worksheet of random texts by hand, so that only the group changes."
+        text = "Check the counterfactuals: edit a worksheet of random texts by hand, so that only the group changes."
         yield Step("Edit a worksheet", Notice(text, "worksheet"), "shifts", 4)
 
 
