@@ -112,6 +112,25 @@ def draw(blocks: Iterable[Block], key: str = "", head: Any = None, on_select: Pi
     write(markup)
 
 
+def picture_first(blocks: Iterable[Block], head: Any) -> list[Block]:
+    """Draw the lead sentence and at most one caveat into `head`. Returns the other blocks, the first picture first.
+
+    The caveat is the first warning or, with none, a note that directly follows the lead.
+    """
+    blocks = list(blocks)
+    leads = [block for block in blocks[:1] if _is_text(block, "lead")]
+    caveats = [block for block in blocks if _is_text(block, "warning")]
+    caveats += [block for block in blocks[len(leads) :][:1] if _is_text(block, "note")]
+    with head:
+        draw(top := leads + caveats[:1])
+    pictures = [block for block in blocks if isinstance(block, Forest | Plot | Heat | SideBySide)][:1]
+    return pictures + [block for block in blocks if block not in top + pictures]
+
+
+def _is_text(block: Block, kind: str) -> bool:
+    return isinstance(block, Text) and block.kind == kind
+
+
 def write(markup: str) -> None:
     """Draw trusted HTML, such as that of `render.html`, in which users' text is already escaped."""
     if markup:
@@ -151,6 +170,18 @@ def picked_elsewhere(key: str = "") -> None:
     versions |= {other: version + 1 for other, version in versions.items() if other != key}
 
 
+def draw_selectable(blocks: Iterable[Block], key: str) -> list[int]:
+    """Draw blocks, and return the ids of the points that are selected in their charts. A new chart has none."""
+    draw(blocks, key, on_select=lambda _: None)
+    names = [f"{chart} {version}" for chart, version in st.session_state.get("turns", {}).items()]
+    states = [st.session_state[name] for name in names if name.startswith(f"{key} ") and name in st.session_state]
+    return [point for state in states for point in _point_ids(state.selection)]
+
+
+def _point_ids(selection: Any) -> list[int]:
+    return [point["customdata"][0] for point in selection.points if point.get("customdata")]
+
+
 def _selection_arguments(key: str, read: Callable[[Any], list[int]], on_select: Pick | None) -> dict[str, Any]:
     if on_select is None:
         return {"key": key}
@@ -170,12 +201,10 @@ def _notice_text(notice: Notice) -> str:
 
 
 def _chart(chart: Plot | Heat, key: str, on_select: Pick | None) -> None:
-    def read(selection: Any) -> list[int]:
-        return [point["customdata"][0] for point in selection.points if point.get("customdata")]
-
     config = {"displaylogo": False, "displayModeBar": "hover"}
     figure = _render_cached(partial(plots.figure, is_selectable=on_select is not None), chart)
-    st.plotly_chart(figure, theme=None, config=config, alt=chart.title, **_selection_arguments(key, read, on_select))
+    selection = _selection_arguments(key, _point_ids, on_select)
+    st.plotly_chart(figure, theme=None, config=config, alt=chart.title, **selection)
 
 
 def _table(block: Listing, key: str, on_select: Pick | None) -> None:

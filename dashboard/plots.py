@@ -17,7 +17,8 @@ _SHAPES = ("circle", "square", "diamond", "triangle-up", "triangle-down", "cross
 _MODES = {"line": "lines", "dashes": "lines", "joined": "lines+markers"}
 _OVERLAYS = {"crosses": {"symbol": "x-thin-open", "size": 11}, "ring": {"symbol": "circle-open", "size": 22}}
 _ACCENT = "#D81B60"
-_MARGIN = {"t": 44, "b": 70, "l": 88, "r": 30}  # Where labels need more, Plotly draws the whole chart a second time.
+_MARGIN = {"t": 36, "b": 56, "l": 88, "r": 30}  # Where labels need more, Plotly draws the whole chart a second time.
+_TALLEST_HEAT = 480  # It fits under a page's opening in a window 800 pixels high.
 _GREY, _CLEAR = "#808495", "rgba(0,0,0,0)"  # assets/dashboard.css turns text in this grey to the page's text colour.
 
 Spec = dict[str, Any]
@@ -104,7 +105,7 @@ def _plot(chart: Plot) -> tuple[list[Spec], Spec]:
     height = (
         560
         if any(series.labels for series in chart.series)
-        else 460
+        else 420
         if any(series.ids for series in chart.series)
         else 380
     )
@@ -216,7 +217,7 @@ def _wrap_interval(text: str) -> str:
 
 def _heat(chart: Heat) -> tuple[list[Spec], Spec]:
     cells, is_labelled = chart.placed(), len(chart.x) <= (8 if chart.limit is None else 6)
-    height = min(max(130 + 70 * len(chart.y), 300), 720)
+    height = min(max(100 + 70 * len(chart.y), 300), _TALLEST_HEAT)
     colours = {
         "type": "heatmap",
         "z": chart.grid(),
@@ -229,12 +230,12 @@ def _heat(chart: Heat) -> tuple[list[Spec], Spec]:
         "showscale": not is_labelled,
         "colorbar": {"tickformat": "~%" if chart.percent else None, "thickness": 12, "outlinewidth": 0},
     }
-    # Plotly cannot select a heat map's cells, so an invisible point lies on each.
+    # Plotly cannot select a heat map's cells, so an invisible point lies on each, and a click goes to the nearest.
     points = {
         "x": list(cells.column),
         "y": list(cells.line),
         "mode": "markers+text" if is_labelled else "markers",
-        "marker": {"symbol": "square", "size": (height - 130) / len(chart.y), "color": _CLEAR},
+        "marker": {"size": 4, "color": _CLEAR},
         "text": (cells.text if len(chart.x) <= 3 else cells.text.str.partition("\n")[0]).map(_wrap_interval),
         "textfont": {"color": np.where(cells.dark, "white", "black").tolist(), "size": 11},
         "hovertext": cells.get("hover", cells.y + " taken for " + cells.x + "\n" + cells.text).map(literal),
@@ -242,18 +243,22 @@ def _heat(chart: Heat) -> tuple[list[Spec], Spec]:
         "customdata": [[int(index)] for index in cells.index],
         "unselected": {"textfont": {"color": "black"}},
     }
+    is_blank = np.ones((len(chart.x), len(chart.y)), bool)
+    is_blank[cells.column, cells.line] = False
+    blanks = dict(zip("xy", is_blank.nonzero(), strict=True)) | {"mode": "none", "hoverinfo": "none"}
     x_axis, y_axis = (
         _named_ticks(["<br>→ ".join(_short_label(part, 24) for part in name.split(" → ", 1)) for name in names])
         | {"title": {"text": title, "standoff": 10}}
         for title, names in ((chart.x_title, chart.x), (chart.y_title, chart.y))
     )
     longest = max((min(len(part), 24) for name in chart.y for part in name.split(" → ", 1)), default=0)
-    return [colours, points], {
-        "margin": _MARGIN | {"l": max(_MARGIN["l"], 60 + 6 * longest)},
+    return [colours, points, blanks], {
+        "showlegend": False,
+        "margin": _MARGIN | {"t": 8, "b": 70, "l": max(_MARGIN["l"], 60 + 6 * longest)},
         "xaxis": x_axis | {"range": [-0.5, len(chart.x) - 0.5]},
         "yaxis": y_axis | {"range": [len(chart.y) - 0.5, -0.5]},
         "height": height,
-        "hoverdistance": 60,
+        "hoverdistance": -1,
         "shapes": [
             {"type": "rect", "x0": x - 0.49, "x1": x + 0.49, "y0": y - 0.49, "y1": y + 0.49, "line": {"color": _ACCENT}}
             for x, y in cells.loc[cells.index == chart.picked, ["column", "line"]].to_numpy()

@@ -6,6 +6,7 @@ from importlib.resources import files
 from pathlib import Path
 
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from evenhand import Audit
 from evenhand.analyses.base import NO_ROWS
@@ -188,6 +189,11 @@ def stop_without_rows(audit: Audit) -> None:
     if not audit.has_rows:
         note(no_rows())
         st.stop()
+
+
+def selectors() -> DeltaGenerator:
+    """The single row of a page's choices, between its opening sentence and its picture."""
+    return st.container(horizontal=True, vertical_alignment="bottom", key="selectors")
 
 
 def attribute_choice(names: Sequence[str], first: str | None = None) -> str:

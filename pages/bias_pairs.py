@@ -5,15 +5,15 @@ import streamlit as st
 from evenhand.analyses.counterfactuals import pair_blocks as pairs
 from evenhand.analyses.counterfactuals.shift_blocks import fitted_groups
 from evenhand.dashboard import edit_views, show, widgets
-from evenhand.dashboard.drawing import MOST_ROWS, composed, draw, picked_elsewhere, picker
+from evenhand.dashboard.drawing import MOST_ROWS, composed, draw, picked_elsewhere, picker, picture_first
 from evenhand.dashboard.sessions import current
 from evenhand.results.blocks import Listing, Text
 from evenhand.results.result import select
 
 FILTERS = {"source": "Group", "target": "Made to look like", "true": "True class", "predicted": "Taken for"}
 
-workspace, header = current(), st.container()
-edit_views.lead_pairs(header)
+workspace, header, selectors = current(), st.container(), show.selectors()
+edit_views.lead_pairs(header, selectors)
 observed = bool(workspace.audit and workspace.audit.lacks("shifts"))
 audit = show.audit_with("observed" if observed else "shifts", "moods")
 if (all_pairs := composed(pairs.listed, audit)) is None:
@@ -21,16 +21,17 @@ if (all_pairs := composed(pairs.listed, audit)) is None:
     show.offer("This audit was saved without its bias pairs." if audit.settings.label else unlabelled, "moods")
     st.stop()
 
-with st.container(horizontal=True, vertical_alignment="bottom"):
+with selectors:
     attribute = show.attribute_choice(list(audit.outline.groups if observed else fitted_groups(audit)))
     of_attribute = select(all_pairs, attribute=attribute)
     ranked = select(of_attribute, estimator="observed" if observed else show.estimator_choice())
-    with widgets.fold("filters", "Filters", icon=":material/filter_list:", width=320):
-        for column, label in FILTERS.items():
-            options = sorted(of_attribute[column].dropna().unique()) if column in all_pairs else []
-            if options and (wanted := widgets.several(f"view.{column}s", label, options, placeholder="Any")):
-                ranked = ranked[ranked[column].isin(wanted)]
-        ranked = ranked[ranked.k >= widgets.choose("view.fewest", "Fewest rows in a pair", [0, 2, 5, 10, 20, 50, 100])]
+picture = st.container()
+with widgets.fold("filters", "Filters", icon=":material/filter_list:", width=320):
+    for column, label in FILTERS.items():
+        options = sorted(of_attribute[column].dropna().unique()) if column in all_pairs else []
+        if options and (wanted := widgets.several(f"view.{column}s", label, options, placeholder="Any")):
+            ranked = ranked[ranked[column].isin(wanted)]
+    ranked = ranked[ranked.k >= widgets.choose("view.fewest", "Fewest rows in a pair", [0, 2, 5, 10, 20, 50, 100])]
 if ranked.empty:
     draw(pairs.pair_blocks(audit, ranked, None), head=header)
     st.stop()
@@ -46,8 +47,11 @@ def show_move() -> None:
 
 if is_mapped := len(audit.outline.classes) > 2:
     st.session_state["move"] = pairs.pairs_of_move(ranked, pair).index[0]
-    st.selectbox("Heat map of", list(moves), format_func=moves.__getitem__, key="move", on_change=show_move, width=420)
-draw(composed(pairs.picked_blocks, audit, tuple(ranked.index), pair.name), head=header, on_select=pick)
+    selectors.selectbox("Heat map of", list(moves), format_func=moves.__getitem__, key="move", on_change=show_move)
+blocks = picture_first(composed(pairs.picked_blocks, audit, tuple(ranked.index), pair.name), header)
+with picture:
+    draw(blocks[:1], "picture", on_select=pick)
+draw(blocks[1:], on_select=pick)
 rows = [composed(pairs.row_listing, audit, pair.name)] if audit.has_rows else []
 hint = f"Click {'a cell of the map, or ' if is_mapped else ''}a line of the list to read its rows."
 draw(

@@ -6,7 +6,7 @@ import streamlit as st
 from evenhand import InputError, studies
 from evenhand.analyses.concepts import blocks as concepts
 from evenhand.dashboard import show, widgets
-from evenhand.dashboard.drawing import draw, picker
+from evenhand.dashboard.drawing import draw, picker, picture_first
 from evenhand.dashboard.sessions import current
 from evenhand.examples.cebab import ARCHIVE
 from evenhand.examples.public import local_copy
@@ -29,8 +29,8 @@ def example() -> None:
     grids = cebab_grids(saved, "adjusted", "real")
     st.subheader("For example: restaurant reviews", anchor=False)
     show.lead(concepts.match_sentence(*grids.values()))
-    show.note(f"CEBaB (Abraham et al., 2022). {provenance(saved)} {concepts.NOTE}")
     draw(concepts.grid_blocks(grids))
+    show.note(f"CEBaB (Abraham et al., 2022). {provenance(saved)} {concepts.NOTE}")
     if not local_copy(ARCHIVE.name):
         hint = f"The example downloads {ARCHIVE.name}. With no network, fetch it elsewhere and give it here"
         widgets.upload("archive", hint, save_archive, type="zip", help=ARCHIVE.url)
@@ -47,7 +47,7 @@ if "concepts" not in audit.tables:
     st.stop()
 
 header, has_edits = st.container(), "concept_errors" in audit.tables
-with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
+with show.selectors():
     class_ = widgets.choose(
         "view.outcome", "Effect on", concepts.outcomes(audit), format_func=concepts.outcome_name, width=260
     )
@@ -56,7 +56,8 @@ with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
 grids, chosen = concepts.compared(audit, class_, estimator, edited), workspace.choices.get("view.cell")
 grid = next(iter(grids.values()))
 cell = grid.loc[chosen] if chosen in grid.index else concepts.leading(grids)
-draw(concepts.effect_blocks(audit, class_, estimator, edited, cell.name), head=header, on_select=picker("view.cell"))
+effects = concepts.effect_blocks(audit, class_, estimator, edited, cell.name)
+draw(picture_first(effects, header), on_select=picker("view.cell"))
 show.note("Click a cell, or a line of the table, to read its rows.")
 
 draw([Text("subsection", "The rows of this cell"), *concepts.picked_blocks(audit, grids, cell.name, class_)])

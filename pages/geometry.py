@@ -5,14 +5,14 @@ import streamlit as st
 from evenhand.analyses.counterfactuals import geometry_blocks as geometry
 from evenhand.analyses.counterfactuals.shift_blocks import fitted_groups
 from evenhand.dashboard import show, widgets
-from evenhand.dashboard.drawing import composed, draw
+from evenhand.dashboard.drawing import composed, draw, draw_selectable
 from evenhand.dashboard.sessions import current
-from evenhand.results.blocks import Text
+from evenhand.results.blocks import Block, Text
 
 audit = show.audit_with("geometry", "moods")
 workspace, fitted = current(), composed(fitted_groups, audit)
 header = st.container()
-with st.container(horizontal=True):
+with show.selectors():
     attribute = show.attribute_choice(list(geometry.drawn(audit, "geometry").attribute.unique()) or list(fitted))
     estimator = show.estimator_choice()
     names, pair = fitted[attribute], None
@@ -26,22 +26,23 @@ with header:
     draw(composed(geometry.probe_opening, audit, attribute))
 
 
-def pick(lines: list[int]) -> None:
-    workspace.choices["view.lines"] = lines
+def selectable(blocks: list[Block], key: str) -> None:
+    """The chart stays as it is, so that its box does. What is selected is drawn below it."""
+    rows = draw_selectable(blocks[:1], key)
+    purpose = "list their rows and see their arrows" if audit.has_rows else "see their arrows"
+    hint = Text("note", f"Drag a box around points to {purpose} below. Double-click to clear it.")
+    draw([*([] if audit.is_shareable else [hint]), *geometry.selected_blocks(audit, plane, rows)], "selected")
+    draw(blocks[1:])
 
 
 def plane_tab() -> None:
-    draw(composed(geometry.thinned_plane, audit, attribute, estimator, pair, tuple(chosen)), "plane", on_select=pick)
-    purpose = "list their rows and see their arrows" if audit.has_rows else "see their arrows"
-    hint = [] if audit.is_shareable else [Text("note", f"Drag a box around points to {purpose}.")]
-    selected = geometry.selected_blocks(audit, plane["geometry"], chosen) if chosen else []
-    draw([*hint, *selected, *composed(geometry.probe_blocks, audit, attribute)])
+    selectable(composed(geometry.thinned_plane, audit, attribute, estimator, pair), "plane")
+    draw(composed(geometry.probe_blocks, audit, attribute))
 
 
 def maps_tab() -> None:
     if "umap" in audit.tables:
-        draw(composed(geometry.map_blocks, audit, attribute, estimator), "maps", on_select=pick)
-        draw(geometry.selected_blocks(audit, plane["geometry"], chosen))
+        selectable(composed(geometry.map_blocks, audit, attribute, estimator), "maps")
         return
     show.stop_without_rows(audit)
     if "umap" not in workspace.side_jobs:
@@ -50,6 +51,6 @@ def maps_tab() -> None:
         st.button("Draw the UMAP maps", on_click=workspace.include, args=["umap"])
 
 
-plane, chosen = composed(geometry.plane_of, audit, attribute, estimator, pair), workspace.choices.get("view.lines", [])
+plane = composed(geometry.plane_of, audit, attribute, estimator, pair)
 if len(plane["geometry"]) or audit.is_shareable:
     show.tabs("geometry", {"Plane and probes": plane_tab, "UMAP, before and after erasure": maps_tab})

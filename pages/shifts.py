@@ -7,20 +7,23 @@ from evenhand.analyses.counterfactuals import shift_blocks as shifts
 from evenhand.analyses.counterfactuals.fidelity_blocks import fidelity_blocks
 from evenhand.dashboard import edit_views, show, widgets
 from evenhand.dashboard.downloads import download
-from evenhand.dashboard.drawing import composed, draw
+from evenhand.dashboard.drawing import composed, draw, picture_first
 from evenhand.data.output import csv_bytes
 from evenhand.results.blocks import Listing
 from evenhand.results.result import select
 
-finding = st.container()
-edit_views.lead_shifts(finding)
+header, selectors = st.container(), show.selectors()
+edit_views.lead_shifts(header, selectors)
 audit = show.audit_with("shifts", "moods")
 fitted, tables = composed(shifts.fitted_groups, audit), audit.tables
-attribute = show.attribute_choice(list(fitted))
+with selectors:
+    attribute = show.attribute_choice(list(fitted))
 rows = shifts.of_interest(audit, select(audit.shifts, attribute=attribute))
-draw(composed(shifts.opening_blocks, audit, attribute), head=finding)
+opening = composed(shifts.opening_blocks, audit, attribute)
 if "flips" not in tables or (flips := select(audit.flips, attribute=attribute)).empty:
+    draw(opening, head=header)
     st.stop()
+all_shifts = picture_first([*opening, *composed(shifts.shift_blocks, audit, attribute)], header)
 
 
 def rows_tab() -> None:
@@ -68,7 +71,7 @@ def text_tab() -> None:
 
 
 drawers = {
-    "All shifts": lambda: draw(composed(shifts.shift_blocks, audit, attribute), "shifts"),
+    "All shifts": lambda: draw(all_shifts, "shifts"),
     "Individual rows": rows_tab,
 }
 if "edits" in tables and len(select(audit.edits, edit="twins", attribute=attribute)):

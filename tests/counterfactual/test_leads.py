@@ -75,7 +75,7 @@ def test_a_shift_that_is_not_flagged_counts_for_nothing():
     assert set(audit.shifts.verdict) == {"inconclusive"}
     assert audit.shifts.rows_needed.isna().all()
     assert (audit.headline, summary(audit).tally) == (without.headline, summary(without).tally)
-    assert "no sign of a shift" in list(opening_blocks(audit, "group"))[1].text
+    assert "no sign of a shift" in list(opening_blocks(audit, "group"))[2].text
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,6 @@ from typing import Any
 
 from ...disparity.verdicts import FEW
 from ...errors import listing
-from ...results.figures import percent
 from ...results.findings import STANDS, Concern, Finding, Priority
 from ...results.result import Result
 from ...stats.intervals import FLAGGED, INCONCLUSIVE
@@ -72,16 +71,14 @@ def described(audit: Audited, result: Result) -> Iterator[Finding]:
             people=people,
             size=abs(row["value"]),
             row=row,
-            support=_support(audit, summary, held_fixed, row, too_few, is_lead),
+            support=_support(audit, held_fixed, row, too_few, is_lead),
             priority=priority,
             harm=min_effect * people if min_effect > 0 else min_effect,
             too_few=too_few,
         )
 
 
-def _support(
-    audit: Audited, model: dict[str, Any], held_fixed: list[str], row: Any, too_few: bool, is_lead: bool
-) -> str:
+def _support(audit: Audited, held_fixed: list[str], row: Any, too_few: bool, is_lead: bool) -> str:
     is_anchored, sample = row["estimator"] == "anchored", audit.words.count(row.get("people", row["n"]))
     how = (
         f"with {listing(held_fixed, 3, quote=False)} held fixed"
@@ -96,7 +93,7 @@ def _support(
             [] if is_whole else [_UNLIKE if row["unlike"] else "It holds if the edited ones were drawn at random."]
         )
     if is_stand_in(audit, is_anchored):
-        caveats += [OF_A_STAND_IN, f"The stand-in agrees with {percent(model['value'])} of the real decisions."]
+        caveats.append(OF_A_STAND_IN)
     if is_lead:
         return " ".join([f"That is the mean over {sample}, {how}.", sign_sentence(row), *caveats])
     if row["verdict"] == INCONCLUSIVE:

@@ -1,12 +1,14 @@
 """The blocks of the geometry of the representation and its probes."""
 
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from itertools import chain
 
 import numpy as np
 import pandas as pd
 
 from ...data.privacy import FEWEST_PEOPLE
+from ...errors import counted
 from ...results.blocks import Blocks, Listing, SideBySide, Text
 from ...results.charts import Plot, Series
 from ...results.figures import ERASURES, estimate, estimates, percent
@@ -66,8 +68,8 @@ def _scatter_series(audit: Audited, points: pd.DataFrame, x: str, y: str) -> lis
     ]
 
 
-def _plane_chart(audit: Audited, plane: Mapping[str, pd.DataFrame], chosen: Collection[int] = ()) -> Plot:
-    """Arrows lead from the rows on the `chosen` lines, or from a few of each group, to their counterfactuals."""
+def _plane_chart(audit: Audited, plane: Mapping[str, pd.DataFrame], arrows: int = _ARROWS) -> Plot:
+    """That many `arrows` lead from each group's rows to their counterfactuals."""
     points, first = plane["geometry"], plane["geometry"].iloc[0]
     marks = group_marks(audit, first.attribute)
     lines = [
@@ -78,7 +80,7 @@ def _plane_chart(audit: Audited, plane: Mapping[str, pd.DataFrame], chosen: Coll
     title = "Each group with its regression line"
     if not _is_density(points):
         movable, title = points.dropna(subset="moved"), f"{title}, and arrows to counterfactuals"
-        moved = movable[movable.row.isin(chosen)] if chosen else movable.groupby("group").head(_ARROWS)
+        moved = movable.groupby("group").head(arrows)
         lines.append(Series("", "arrows", moved.perpendicular, moved.parallel, high=moved.moved))
     return Plot(
         title,
@@ -97,8 +99,8 @@ def _probe_sentence(probes: pd.DataFrame) -> str:
     nonlinear = rows.loc["adjusted", "nonlinear"]
     return (
         f"A linear probe reads the group with {estimate(before)} accuracy, "
-        f"against a baseline of {percent(before.baseline)}. "
-        f"After adjusted erasure it gets {percent(after.value)} and a nonlinear probe {percent(nonlinear.value)}, "
+        f"against a baseline of {percent(before.baseline)}; "
+        f"after adjusted erasure it gets {percent(after.value)} and a nonlinear probe {percent(nonlinear.value)}, "
         f"against {percent(after.baseline)}."
     )
 
@@ -126,25 +128,22 @@ def probe_opening(audit: Audited, attribute: str) -> Blocks:
     yield from model_blocks(audit)
 
 
-def plane_blocks(audit: Audited, plane: Mapping[str, pd.DataFrame], chosen: Collection[int] = ()) -> Blocks:
+def plane_blocks(audit: Audited, plane: Mapping[str, pd.DataFrame]) -> Blocks:
     if plane["geometry"].empty:
         yield Text("note", "There are too few held-out rows to draw without showing single people.")
         return
-    yield Text("note", _PLANE_NOTE)
-    yield _plane_chart(audit, plane, chosen)
-    yield Text("note", _sample_note(audit, plane["geometry"]))
+    yield _plane_chart(audit, plane)
+    yield Text("note", f"{_PLANE_NOTE} {_sample_note(audit, plane['geometry'])}")
 
 
-def thinned_plane(
-    audit: Audited, attribute: str, estimator: str, pair: tuple[str, str] | None, chosen: Collection[int]
-) -> Blocks:
+def thinned_plane(audit: Audited, attribute: str, estimator: str, pair: tuple[str, str] | None) -> Blocks:
     """For a browser, which is slow to draw many points. Each group keeps its share of them, and its first few."""
     plane = plane_of(audit, attribute, estimator, pair)
     if _is_density(points := plane["geometry"]):
         return plane_blocks(audit, plane)
     place, step = points.groupby("group").cumcount(), -(-len(points) // _MAX_BROWSER_POINTS)
-    kept = (place % step == 0) | (place < _ARROWS) | points.row.isin(chosen)
-    return plane_blocks(audit, {**plane, "geometry": points[kept]}, chosen)
+    kept = (place % step == 0) | (place < _ARROWS)
+    return plane_blocks(audit, {**plane, "geometry": points[kept]})
 
 
 def probe_blocks(audit: Audited, attribute: str) -> Blocks:
@@ -168,11 +167,17 @@ def map_blocks(audit: Audited, attribute: str, estimator: str) -> Blocks:
     )
 
 
-def selected_blocks(audit: Audited, points: pd.DataFrame, lines: Collection[int]) -> Blocks:
-    if audit.has_rows and len(chosen := points[points.row.isin(lines)].set_index("row")):
-        yield Listing(
-            "selected rows", audit.source.with_input_columns(pd.DataFrame({"Row": chosen.index, "Group": chosen.group}))
-        )
+def selected_blocks(audit: Audited, plane: Mapping[str, pd.DataFrame], rows: Collection[int]) -> Blocks:
+    """The cells of the rows with these numbers, and an arrow from each to its counterfactual."""
+    if not rows:
+        return
+    points = plane["geometry"][plane["geometry"].row.isin(rows)]
+    if audit.has_rows:
+        head = pd.DataFrame({"Row": points.row, "Group": points.group}).set_axis(points.row.to_numpy())
+        yield Listing("selected rows", audit.source.with_input_columns(head), caption=f"{counted(len(head))} selected.")
+    if points.moved.notna().any():
+        chart = _plane_chart(audit, {**plane, "geometry": points}, arrows=len(points))
+        yield replace(chart, title="The selected rows, with arrows to their counterfactuals")
 
 
 def attribute_geometry(audit: Audited, attribute: str) -> Blocks:

@@ -24,7 +24,7 @@ from ..leads import Lead, is_stand_in, with_leads
 from .findings import described, shift_text, unedited
 from .fitted import counterfactuals
 
-_CHART_ROWS = 10
+_CHART_LINES = 18  # A multiple of two estimators and of three, which fits on the first screen.
 _CAUTION = (
     "A counterfactual moves a row's representation to another group and asks the model again. Only the columns named "
     "are held fixed, so a shift is evidence about this model and not proof of discrimination."
@@ -102,12 +102,13 @@ def moved_table(audit: Audited, moved: pd.DataFrame, classes: list[str]) -> pd.D
 
 
 def model_blocks(audit: Audited, opening: str = "This describes") -> Blocks:
-    """A note that names the model which the counterfactuals describe, and any warning about it."""
+    """One block that names the model which the counterfactuals describe, and says how good it is."""
     model = audit.model.iloc[0]
     measured = f" Its {'' if model.kind == 'own' else 'held-out '}{model.metric} is {estimate(model)}."
-    yield Text("note", f"{opening} {model.description}.{measured if model.n else ''}")
     if model.warning:
-        yield Text("warning", model.warning)
+        yield Text("warning", f"{opening} {model.description}. {model.warning}")
+    else:
+        yield Text("note", f"{opening} {model.description}.{measured if model.n else ''}")
 
 
 def shown_shifts(audit: Audited) -> list[Finding]:
@@ -127,21 +128,22 @@ def _described(audit: Audited, attribute: str) -> list[Finding]:
 
 
 def opening_blocks(audit: Audited, attribute: str) -> Blocks:
-    """The most severe shift, and a tally of the others."""
-    if findings := _findings_of(audit, attribute):
-        yield Text("lead", findings[0].claim)
-        yield Text(
-            "paragraph", findings[0].support + (f" Of these shifts: {tally(findings)}." if tally(findings) else "")
-        )
+    """The most severe shift, the model that it describes, and a tally of the others."""
+    findings, lead, support = _findings_of(audit, attribute), [], []
+    if findings:
+        lead = [findings[0].claim]
+        support = [findings[0].support + (f" Of these shifts: {tally(findings)}." if tally(findings) else "")]
     elif overruled := _described(audit, attribute):
         given = "leads" if is_stand_in(audit, really_edited=True) else "verdicts"
-        yield Text("lead", f"Real edits give the {given} on {attribute}, being the stronger evidence.")
-        yield Text("paragraph", f"The counterfactuals are for comparison. {overruled[0].claim}")
-    yield Text("note", _CAUTION)
+        lead = [f"Real edits give the {given} on {attribute}, being the stronger evidence."]
+        support = [f"The counterfactuals are for comparison. {overruled[0].claim}"]
+    yield from (Text("lead", text) for text in lead)
     if audit.settings.has_scorer and any(finding.row["estimator"] == "anchored" for finding in findings):
         yield from model_blocks(audit, f"The anchored shifts describe {audit.respondent[1]}, and the others")
     else:
         yield from model_blocks(audit)
+    yield from (Text("paragraph", text) for text in support)
+    yield Text("note", _CAUTION)
 
 
 def _chart(audit: Audited, shifts: pd.DataFrame, limit: int) -> Forest:
@@ -172,7 +174,7 @@ def picture(audit: Audited, finding: Finding) -> Forest:
 
 def shift_blocks(audit: Audited, attribute: str) -> Blocks:
     shifts = _ranked_shifts(audit, attribute)
-    yield _chart(audit, shifts, shifts.estimator.nunique() * _CHART_ROWS)
+    yield _chart(audit, shifts, _CHART_LINES)
     yield Text("paragraph", _why_they_differ(audit, attribute))
     shown = {"Class": shifts["class"]} if shifts["class"].nunique() > 1 else {}
     shown |= {"Estimator": shifts.estimator.map(ESTIMATORS), "Rows": shifts.n.map(whole)}
