@@ -1,5 +1,7 @@
 """The views of real edits, which come first on the Shifts and Bias pairs pages."""
 
+from typing import Any
+
 import streamlit as st
 
 from evenhand import Audit, InputError
@@ -7,14 +9,14 @@ from evenhand.analyses.edits import blocks as edits
 from evenhand.analyses.edits import name_blocks, row_blocks
 from evenhand.analyses.edits.findings import outranking_shift
 from evenhand.dashboard import show, widgets
-from evenhand.dashboard.drawing import composed, draw, picker
+from evenhand.dashboard.drawing import composed, draw, picker, picture_first
 from evenhand.dashboard.sessions import current
 from evenhand.results.blocks import Text
 
 _OTHER_EVIDENCE = ("", "")
 
 
-def _select_view(audit: Audit, twins: bool, other: str | None) -> edits.View | None:
+def _select_view(audit: Audit, twins: bool, other: str | None, selectors: Any) -> edits.View | None:
     """Ask which evidence to show. Returns an edit's view, or None for the page's `other` evidence."""
     if not (views := composed(edits.views, audit, twins)):
         return None
@@ -28,7 +30,8 @@ def _select_view(audit: Audit, twins: bool, other: str | None) -> edits.View | N
         else next(iter(titles))
     )
     if len(titles) > 1:
-        view = widgets.choose("view.edit", "Evidence", list(titles), view, format_func=titles.__getitem__, width=420)
+        with selectors:
+            view = widgets.choose("view.edit", "Evidence", list(titles), view, format_func=titles.__getitem__)
     if stronger_finding and view != _OTHER_EVIDENCE and view[0] != "twins":
         show.note(f"Flagged, under '{other}': {stronger_finding.claim}")
     return None if view == _OTHER_EVIDENCE else view
@@ -59,17 +62,19 @@ def _text_tab(audit: Audit) -> None:
             show.problem(str(error))
 
 
-def lead_shifts(head: object) -> None:
+def lead_shifts(head: object, selectors: object) -> None:
     """Draw the chosen edit's shifts and stop the page. Without one, the page goes on."""
     audit = current().audit
-    if not audit or not (
-        view := _select_view(audit, False, None if audit.lacks("shifts") else "Counterfactual representations")
-    ):
+    other = "Counterfactual representations" if audit and not audit.lacks("shifts") else None
+    if not audit or not (view := _select_view(audit, False, other, selectors)):
         return
-    draw(composed(edits.opening_blocks, audit, view), head=head)
-    is_measured = bool(composed(edits.moves, audit, view))
+    opening = composed(edits.opening_blocks, audit, view)
+    if is_measured := bool(composed(edits.moves, audit, view)):
+        all_shifts = picture_first([*opening, *composed(edits.shift_blocks, audit, view)], head)
+    else:
+        draw(opening, head=head)
     offered = {
-        "All shifts": (lambda: draw(composed(edits.shift_blocks, audit, view), "edits"), is_measured),
+        "All shifts": (lambda: draw(all_shifts, "edits"), is_measured),
         "Before and after": (lambda: examples_tab(audit, view), is_measured),
         "Each name": (
             lambda: _names_tab(audit, view),
@@ -82,7 +87,7 @@ def lead_shifts(head: object) -> None:
     st.stop()
 
 
-def lead_pairs(head: object) -> None:
+def lead_pairs(head: object, selectors: object) -> None:
     """As `lead_shifts`, for the decisions that the edit changes."""
     if not (audit := current().audit):
         return
@@ -93,12 +98,13 @@ def lead_pairs(head: object) -> None:
         if audit.lacks("observed")
         else "Observed errors"
     )
-    if not (view := _select_view(audit, True, other)):
+    if not (view := _select_view(audit, True, other, selectors)):
         return
     pairs, name = composed(row_blocks.listed_pairs, audit, view), f"view.turn.{view}"
     if pairs.k.any():
         picked = stored if (stored := current().choices.get(name)) in pairs.index else pairs.index[0]
-        draw(composed(row_blocks.pair_blocks, audit, view, picked), str(view), head, picker(name))
+        blocks = picture_first(composed(row_blocks.pair_blocks, audit, view, picked), head)
+        draw(blocks, str(view), on_select=picker(name))
         pair, hint = pairs.loc[picked], Text("note", "Click a line of the list to read its rows.")
         draw(
             [
