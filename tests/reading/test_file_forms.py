@@ -92,11 +92,11 @@ def test_other_encodings_are_read_once_named(audited, selected):
 
 
 @pytest.mark.parametrize("row", ["a,1", "a,Smith, Jo,1", "1"])
-def test_a_row_of_another_width_is_left_out_with_its_line(audited, selected, row):
+def test_a_row_of_another_width_is_left_out_with_its_number(audited, selected, row):
     audit = audited(f'g,name,p\na,"two\nlines",0\n{row}\nb,x,1\nb,x,0\n')
     assert selected(audit) == {"a": (1, 0), "b": (2, 0.5)}
     assert audit.rows == {"read": 4, "used": 3, "excluded": {"too many or too few cells": 1}}
-    assert "row 4" in audit.notices[0]
+    assert "row 3" in audit.notices[0]
 
 
 @pytest.mark.parametrize("content", ["g,p,n\na,0,5,\nb,1,5,\nb,0,5,\na,1,\n", "g,p,n,\na,0,5\nb,1,5\nb,0,5\na,1,0,5\n"])
