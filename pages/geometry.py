@@ -1,5 +1,7 @@
 """Where the groups lie in the representation, before and after erasure."""
 
+from collections.abc import Iterable
+
 import streamlit as st
 
 from evenhand.analyses.counterfactuals import geometry_blocks as geometry
@@ -26,13 +28,14 @@ with header:
     draw(composed(geometry.probe_opening, audit, attribute))
 
 
-def selectable(blocks: list[Block], key: str) -> None:
+def selectable(blocks: Iterable[Block], key: str) -> None:
     """The chart stays as it is, so that its box does. What is selected is drawn below it."""
-    rows = draw_selectable(blocks[:1], key)
+    chart, *notes = blocks
+    rows = draw_selectable([chart], key)
     purpose = "list their rows and see their arrows" if audit.has_rows else "see their arrows"
     hint = Text("note", f"Drag a box around points to {purpose} below. Double-click to clear it.")
     draw([*([] if audit.is_shareable else [hint]), *geometry.selected_blocks(audit, plane, rows)], "selected")
-    draw(blocks[1:])
+    draw(notes)
 
 
 def plane_tab() -> None:

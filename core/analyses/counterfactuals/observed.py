@@ -38,7 +38,8 @@ def excess(pairs: Any, n_groups: int, n_classes: int) -> Estimate:
     """
     z = critical(n_groups * n_classes * (n_classes - 1))
     rates = Estimate.of(pairs), Estimate.of(pairs, "others")
-    return difference(*(wilson_or_exact(rate.value, _effective_size(rate), z) for rate in rates))
+    group, others = (wilson_or_exact(rate.value, _effective_size(rate), z) for rate in rates)
+    return difference(group, others)
 
 
 def observed_pairs(attribute: str, decided: DecidedRows) -> dict[str, Any]:
