@@ -1,6 +1,7 @@
 """The drivers of a gap, and their blocks."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from itertools import islice
 
 import pandas as pd
 
@@ -8,6 +9,7 @@ from ...errors import Notice
 from ...results.blocks import Blocks, Detail, Listing, Step, Text
 from ...results.charts import Forest, marks
 from ...results.figures import Style, estimate, estimates, points, rough, signed, signed_points
+from ...results.findings import Finding
 from ...results.result import select
 from ...results.words import joined, opened
 from ...stats.intervals import FLAGGED
@@ -84,19 +86,28 @@ def _leading(audit: Audited, attribute: str) -> Blocks:
         yield Text("note", f"The JSON has the drivers for {len(groups) - _GROUPS_IN_REPORT} more groups.")
 
 
+def _top_driver(audit: Audited, finding: Finding, excluded: Collection[str]) -> str | None:
+    """The feature that most surely adds to the gap between a finding's two groups, if any does."""
+    if "drivers" not in audit.tables:
+        return None
+    rows, pair = select(audit.drivers, attribute=finding.attribute), [finding.group, finding.reference]
+    rows = rows[rows.group.isin(pair) & rows.reference.isin(pair)]
+    rows = rows[rows.feature.isin(audit.settings.features) & ~rows.feature.isin(excluded)]
+    least_part = rows.low.where(rows.gap > 0, -rows.high)
+    return str(rows.feature[least_part.idxmax()]) if (least_part > 0).any() else None
+
+
 def _steps(audit: Audited) -> Iterator[Step]:
-    """Suggest editing the feature that adds most to the first flagged group's gap, if the user's model can be asked."""
-    settings = audit.settings
-    if not settings.has_scorer or settings.edit or "drivers" not in audit.tables:
-        return
-    for finding in [finding for finding in audit.verdicts if finding.verdict == FLAGGED][:1]:
-        rows = select(audit.drivers, attribute=finding.attribute)
-        rows = rows[rows.group == (finding.group if finding.group in set(rows.group) else finding.reference)]
-        rows = rows[(rows.low * rows.gap > 0) & (rows.high * rows.gap > 0)]
-        rows = rows[~rows.feature.isin([UNEXPLAINED, *settings.protected])]
-        for name in rows.assign(size=rows.value.abs()).nlargest(1, "size").feature:
-            text = f"Set '{name}' to each of its values, and ask your model again: it adds most to the gap."
+    """Suggest editing the top driver of a flagged gap, if the model can be asked, and holding fixed that of a shift."""
+    settings, flagged = audit.settings, [finding for finding in audit.verdicts if finding.verdict == FLAGGED]
+    if settings.has_scorer and not settings.edit:
+        for name in islice(filter(None, (_top_driver(audit, gap, settings.protected) for gap in flagged)), 1):
+            text = f"Set '{name}' to each of its values, and ask your model again: it drives the gap."
             yield Step(f"Edit {name}", Notice(text, "edit"), "shifts", 1, {"edit": (name,)})
+    shifted = next((finding for finding in flagged if finding.metric == "shift"), None)
+    if shifted and (driver := _top_driver(audit, shifted, [*settings.adjust_for, *settings.protected])):
+        text, fixed = f"Hold '{driver}' fixed: it drives the gap, and may account for the shift.", settings.adjust_for
+        yield Step(f"Hold {driver} fixed", Notice(text, "adjust_for"), "shifts", 2, {"adjust_for": (*fixed, driver)})
 
 
 ANALYSES = {

@@ -1,19 +1,16 @@
 """The search for proxies, and its blocks."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 import pandas as pd
 
 from ...data.privacy import FEWEST_PEOPLE
 from ...data.roles import TableOptions
-from ...errors import Notice
 from ...models.evidence import Evidence
 from ...progress import Progress
-from ...results.blocks import Blocks, Detail, Listing, Step, Text
+from ...results.blocks import Blocks, Detail, Listing, Text
 from ...results.figures import decimal, estimate, estimates
 from ...results.result import Result, gathered, select
-from ...stats.intervals import FLAGGED
 from ..base import Analysis, Audited, Need, Section, Tab, by_attribute
 
 
@@ -67,19 +64,6 @@ def proxy_blocks(audit: Audited, attribute: str) -> Blocks:
     yield Detail([Listing("proxies", pd.DataFrame(shown), rows, most=10)])
 
 
-def _steps(audit: Audited) -> Iterator[Step]:
-    """Suggest holding fixed the feature that best predicts a group in the top flagged shift."""
-    shifted = next(
-        (finding for finding in audit.verdicts if finding.metric == "shift" and finding.verdict == FLAGGED), None
-    )
-    if shifted and "proxies" in audit.tables:
-        rows, fixed = select(audit.proxies, attribute=shifted.attribute, kind="feature"), audit.settings.adjust_for
-        rows = rows[(rows.low > 0.5) & rows.group.isin([shifted.group, shifted.reference])]
-        for name in rows[~rows.proxy.isin([*fixed, *audit.settings.protected])].nlargest(1, "low").proxy:
-            text = f"Hold '{name}' fixed: it goes with {shifted.attribute}, and may account for the shift."
-            yield Step(f"Hold {name} fixed", Notice(text, "adjust_for"), "shifts", 2, {"adjust_for": (*fixed, name)})
-
-
 ANALYSES = {
     "proxies": Analysis(
         _run,
@@ -87,7 +71,6 @@ ANALYSES = {
         lambda _: ["shifts"],
         sections={"proxies": Section("Proxies", "proxies", by_attribute("proxies", proxy_blocks))},
         tabs=(Tab("Proxies", 120, "proxies", proxy_blocks),),
-        steps=_steps,
         disclosure={"proxies": _without_rare_words},
     )
 }
