@@ -229,7 +229,8 @@ def dependence(audit: Audited) -> tuple[str, bool] | None:
     if "edit_reach" not in audit.tables or (rows := audit.edit_reach.dropna(subset="depends")).empty:
         return None
     row = rows.iloc[0]
-    sentence = f"In {share_text(row, 'depends')} of the texts, the decision depends on the name alone, with no other word changed."
+    share = share_text(row, "depends")
+    sentence = f"In {share} of the texts, the decision depends on the name alone, with no other word changed."
     return sentence, bool(row.depends > audit.settings.gap_tolerance)
 
 
