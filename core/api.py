@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import fields
+from dataclasses import fields, replace
 from inspect import Parameter, cleandoc, signature
 from os import PathLike
 from pathlib import Path
@@ -264,8 +264,9 @@ def started(
 
     The checks may refuse it: one before the table is read, and the other before a scorer is paid for its rows.
     """
-    given = {name: value for name, value in roles.items() if value is not None}
-    settings = Settings.typed(**(read_config(Path(config)) if config else {}) | given)
+    given = read_config(Path(config)) if config else {}
+    given |= {name: value for name, value in roles.items() if value is not None}
+    settings = Settings.typed(**given)
     if source is None:
         table, settings = on_templates(settings)
     elif settings.templates:
@@ -278,6 +279,8 @@ def started(
             table = read_roles(Path(source), settings, progress)
         elif source is not None:
             table = read_table(source, settings, settings.columns)
+        if readings := tuple(settings.readings(given)):
+            table = replace(table, notices=(*readings, *table.notices))
         unrun = Audit(table, settings, progress, check_rows)
         unrun.input_files = inputs
         yield unrun

@@ -10,6 +10,7 @@ from typing import Any
 from weakref import WeakKeyDictionary, ref
 
 from evenhand import Audit, InputError
+from evenhand.analyses.comparison.chronology import audit_name
 from evenhand.dashboard.access import POLICY
 from evenhand.errors import listing
 from evenhand.storage import recent
@@ -87,7 +88,7 @@ class Keeper:
     def forget(self, audit: Audit) -> None:
         with _FOLDER_LOCK:
             self._status(audit).is_deleted = True
-        forget(self.key(audit) or _key(audit))
+        forget(self.key(audit) or key_of(audit))
 
     def key(self, audit: Audit | None) -> str | None:
         return self._status(audit).key if audit else None
@@ -130,7 +131,7 @@ class Keeper:
 
     def _write(self, audit: Audit, status: _SaveStatus) -> str | None:
         """Save the audit, and return any message for the user. An unfinished run never replaces a finished one."""
-        key, card = _key(audit), _card(audit)
+        key, card = key_of(audit), _card(audit)
         content = recent.pack(audit.as_saved(), card)
         with _FOLDER_LOCK:
             if status.is_deleted or (status.key and not recent.entry(status.key)):
@@ -146,7 +147,7 @@ def _fingerprint(audit: Audit) -> Any:
     return [ref(result) for result in audit.results], audit.report | {"include_rows": False}
 
 
-def _key(audit: Audit) -> str:
+def key_of(audit: Audit) -> str:
     """The audit's key in the recent list. It ignores `umap`, and whether the default direction was spelled out."""
     settings = audit.settings
     return recent.key_of(audit.outline.sha256, settings.as_dict() | {"umap": False, "direction": settings.anticausal})
@@ -155,4 +156,6 @@ def _key(audit: Audit) -> str:
 def _card(audit: Audit) -> recent.Card:
     outline, about = audit.outline, audit.subject + (", with a search for a fix" if "sweep" in audit.tables else "")
     protected = listing(audit.settings.protected, 4, quote=False)
-    return recent.Card(outline.name, outline.sha256, protected, about, audit.headline, outline.made, not audit.not_run)
+    return recent.Card(
+        audit_name(audit), outline.sha256, protected, about, audit.headline, outline.made, not audit.not_run
+    )

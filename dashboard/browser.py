@@ -9,7 +9,9 @@ from evenhand.render.html import STYLE
 
 _ASSETS = files("evenhand.assets")
 _STYLE = f"<style>{STYLE}{(_ASSETS / 'dashboard.css').read_text(encoding='utf-8')}</style>"
-_SCRIPTS = "".join((_ASSETS / name).read_text(encoding="utf-8") for name in ("declutter.js", "navigation.js"))
+_SCRIPTS = "".join(
+    (_ASSETS / name).read_text(encoding="utf-8") for name in ("declutter.js", "dropdowns.js", "navigation.js")
+)
 ICON = (_ASSETS / "icon.svg").read_text(encoding="utf-8")
 
 

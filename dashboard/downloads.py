@@ -12,9 +12,8 @@ from typing import Any
 
 import streamlit as st
 
-from evenhand import InputError
-from evenhand.dashboard import browser
-from evenhand.dashboard.escaping import markdown, without_flags
+from evenhand.dashboard import browser, refusals
+from evenhand.dashboard.escaping import markdown
 
 _MIME_TYPES = {"csv": "text/csv", "html": "text/html"} | {
     kind: f"application/{kind}" for kind in ("pdf", "json", "toml")
@@ -54,11 +53,8 @@ def download(label: str, make: Callable[[], bytes | str], name: str, key: str = 
     key, requests = f"download.{key or name}", _requests()
     st.button(markdown(label), key=key, icon=":material/download:", on_click=_request_download, args=(key,), **style)
     if key in requests and requests[key].content is None:
-        try:
-            with st.spinner("Writing…"):
-                del requests[key]  # If it fails, it is not tried again.
-                requests[key] = _DownloadRequest(make())
-        except InputError as error:
-            st.error(markdown(without_flags(str(error))), icon=":material/error:")
+        with refusals.shown(), st.spinner("Writing…"):
+            del requests[key]  # If it fails, it is not tried again.
+            requests[key] = _DownloadRequest(make())
     if (request := requests.get(key)) and request.content is not None:
         browser.save(request.content, name, _MIME_TYPES.get(name.rpartition(".")[2], "application/zip"), request.token)

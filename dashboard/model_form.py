@@ -3,30 +3,84 @@
 from functools import partial
 from typing import Any
 
+import streamlit as st
+
+from evenhand import InputError, Settings
 from evenhand.analyses.edits.options import KINDS
 from evenhand.dashboard.access import POLICY
+from evenhand.dashboard.drawing import draw
+from evenhand.dashboard.roles import spellings
 from evenhand.dashboard.sessions import current
 from evenhand.dashboard.show import note
 from evenhand.dashboard.widgets import columns, maybe, number, several, text, upload
+from evenhand.data.table import Table
+from evenhand.errors import listing
+from evenhand.models.external.loading import declared_features
+from evenhand.results.blocks import Text
+
+_UPLOAD = "Upload a file (ONNX or XGBoost)"
 
 
 def scorer() -> dict[str, Any]:
-    """Ask for a scorer, among the server's and the uploaded file. Returns its settings. Typed text is never run."""
+    """Ask for a scorer, among the server's and an uploaded file. Returns its settings. Typed text is never run."""
     offered = POLICY.scorers | {str(file): {"scorer": file} for file in current().given("scorer")}
-    hint = "It is asked about every row, so the table needs no decisions. Name what it reads below."
-    return dict(offered.get(maybe("scorer", "Your model", list(offered), help=hint), {})) if offered else {}
-
-
-def model_file() -> None:
-    if not POLICY.shared:
+    if not (options := list(offered) if POLICY.shared else [*offered, _UPLOAD]):
+        return {}
+    hint = "It is asked about every row, so the table needs no decisions."
+    if (chosen := maybe("scorer", "Your own model", options, help=hint)) == _UPLOAD:
         hint = "For a function or a URL, start Evenhand with: evenhand serve --scorer NAME=SPEC"
-        upload("model file", "Your model, as an ONNX or XGBoost file", partial(current().attach, "scorer"), help=hint)
+        upload("model file", "The model's file", partial(current().attach, "scorer"), help=hint)
+    return dict(offered.get(chosen, {}))
 
 
-def feature_order(features: list[str]) -> None:
-    if len(features) > 1:
-        order = ", ".join(f"{place}. {name}" for place, name in enumerate(features, 1))
-        note(f"If your model does not name its columns, it gets them in this order: {order}. Confirm that it is right.")
+def _fill_in_inputs(table: Table, answers: dict[str, Any]) -> str:
+    """Choose the columns that a newly chosen model says it reads. Returns what is wrong with the model, if anything."""
+    choices, model = current().choices, (str(answers["scorer"]), current().source)
+    if choices.get("inputs_of", (None,))[0] != model:
+        settings = Settings.typed(**{name: value for name, value in answers.items() if name.startswith("scorer")})
+        try:
+            POLICY.check(settings)
+            declared = declared_features(settings)
+        except InputError as error:
+            choices["inputs_of"] = model, str(error)
+            return str(error)
+        written = declared.get("text")
+        names = list(spellings([written] if written else declared.get("features") or (), table.frame).values())
+        if present := [name for name in names if name in table.frame]:
+            choices |= {"text": present[0]} if written else {"text": None, "features": present}
+        lacked = listing(name for name in names if name not in table.frame)
+        choices["inputs_of"] = model, lacked and f"Your model reads {lacked}, which this table lacks."
+    return str(choices["inputs_of"][1])
+
+
+def model_inputs(table: Table, earlier: dict[str, Any]) -> dict[str, Any]:
+    """What the user's own model reads, which edits to try on it, and its classes and budget."""
+    if not earlier.get("scorer"):
+        return {}
+    problem = _fill_in_inputs(table, earlier)
+    with st.container(border=True):
+        if problem and problem != current().problem:
+            draw([Text("warning", problem)])
+        if column := earlier["prediction"] or earlier["score"]:
+            note(f"'{column}' is audited, and your model explains it. To audit the model itself, clear that choice.")
+        answers = input_columns(table, "Your model reads this text", "Or these feature columns")
+        if len(features := answers.get("features", [])) > 1:
+            order = ", ".join(f"{place}. {name}" for place, name in enumerate(features, 1))
+            note(f"A model that does not name its columns gets them in this order: {order}. Confirm that it is right.")
+        if answers:
+            answers |= edits(features)
+        return answers | scorer_options(earlier)
+
+
+def input_columns(table: Table, text_label: str, features_label: str) -> dict[str, Any]:
+    """The `text` or else the `features`, if either is chosen."""
+    left, right = columns([1, 2])
+    with left:
+        if written := maybe("text", text_label, list(table.frame)):
+            return {"text": written}
+    with right:
+        features = several("features", features_label, list(table.frame), placeholder="None")
+    return {"features": features} if features else {}
 
 
 def scorer_options(answers: dict[str, Any]) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from evenhand import InputError, Settings
 from evenhand.analyses.edits.options import KINDS
 from evenhand.dashboard.access import POLICY
+from evenhand.dashboard.roles import Source
 from evenhand.storage import recent
 from evenhand.storage.saving import undamaged
 
@@ -16,9 +17,9 @@ class Recalled(NamedTuple):
     sentence: str
 
 
-def recalled(sha256: str) -> Recalled | None:
-    """The last audit's settings and report fields for this digest, or None. A default date is not restored."""
-    if POLICY.shared or not (saved := recent.latest_of(sha256)):
+def recalled(source: Source) -> Recalled | None:
+    """The last audit's settings and report fields for this table, or None. A default date is not restored."""
+    if POLICY.shared or not (saved := recent.latest_of(*source)):
         return None
     try:
         with undamaged("The kept file"):

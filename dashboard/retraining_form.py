@@ -11,7 +11,7 @@ from evenhand.analyses.mitigation.selection import max_gap
 from evenhand.analyses.mitigation.sentences import time_sentence
 from evenhand.dashboard import show
 from evenhand.dashboard.sessions import current
-from evenhand.dashboard.widgets import number, numbers, switch, tick
+from evenhand.dashboard.widgets import form, number, numbers, switch, tick
 
 
 def ask_for_a_fix(settings: Settings, has_run: bool) -> dict[str, Any]:
@@ -77,6 +77,6 @@ def start_button(analysis: str, label: str, options: dict[str, Any]) -> None:
             show.note(time_sentence(seconds))
         else:
             label, start = "Estimate the time", workspace.estimate
-    if st.button(label, key=f"start.{analysis}", type="primary", icon=":material/play_arrow:"):
+    if st.button(label, key=f"start.{analysis}", type="primary", icon=":material/play_arrow:") and not form().refused:
         start(analysis, options)
         st.rerun()

@@ -1,29 +1,72 @@
 """The Data page's choices, as they follow the columns from one table to the next."""
 
-from collections.abc import Sequence
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import fields
 from typing import Any, NamedTuple
 
-from evenhand import Settings
+from evenhand import Audit, Settings
 from evenhand.data.guess import guess_roles
-from evenhand.data.table import Table
+from evenhand.data.table import Table, matching
+from evenhand.data.typed_numbers import points_text
+from evenhand.data.values import fold
 from evenhand.errors import listing
 
 _KINDS = {item.name: item.metadata["kind"] for item in fields(Settings)}
-_COLUMNS = [item.name for item in fields(Settings) if item.metadata["columns"]] + ["categorical", "one_hot"]
+_COLUMNS = [item.name for item in fields(Settings) if item.metadata["columns"]] + ["categorical", "codes", "one_hot"]
 _OF_A_COLUMN = ("bands.", "merge.", "into.", "reference.")
+_ALWAYS_SET = ("protected", "sheet", "encoding")
+
+
+class Source(NamedTuple):
+    """What tells one table from another: its file's digest and, in a workbook, its sheet."""
+
+    sha256: str
+    sheet: str | None = None
+
+    @classmethod
+    def of(cls, audit: Audit) -> "Source":
+        return cls(audit.outline.sha256, audit.settings.sheet)
+
+
+def spellings(names: Iterable[str], columns: Collection[str]) -> dict[str, str]:
+    """For each name, the one column that is the same but for its case and spacing, or else the name itself."""
+    alike = defaultdict(list)
+    for column in columns:
+        alike[_unspaced(column)].append(column)
+    found = {name: matching(name, alike[_unspaced(name)]) or alike[_unspaced(name)] for name in names}
+    return {name: matches[0] if len(matches) == 1 else name for name, matches in found.items()}
+
+
+def _unspaced(name: str) -> str:
+    return re.sub(r"[\s_.-]", "", fold(name))
 
 
 class Roles(NamedTuple):
-    """The choices that were made for the table with this digest and these columns."""
+    """The choices that were made for the table from this source, with these columns."""
 
-    sha256: str
+    source: Source
     columns: set[str]
     choices: dict[str, Any]
 
     def named(self, *roles: str) -> list[str]:
         values = (self.choices.get(role) or [] for role in roles or _COLUMNS)
         return list(dict.fromkeys(name for value in values for name in ([value] if isinstance(value, str) else value)))
+
+    def respelled(self, columns: set[str]) -> "Roles":
+        """The same choices, with each column spelled as it is among `columns`."""
+        names = spellings({*self.named(), *self.columns}, columns)
+        choices = {}
+        for key, value in self.choices.items():
+            if key.startswith(_OF_A_COLUMN):
+                kind, column = key.split(".", 1)
+                column, *turn = column.rsplit(".", 1) if kind in ("merge", "into") else [column]
+                key = ".".join([kind, names.get(column, column), *turn])
+            elif value and (key in _COLUMNS or (key == "edit" and not self.choices.get("text"))):
+                value = names[value] if isinstance(value, str) else [names.get(name, name) for name in value]
+            choices[key] = value
+        return Roles(self.source, {names.get(name, name) for name in self.columns}, choices)
 
     @property
     def decisions(self) -> list[str]:
@@ -41,7 +84,7 @@ def choices_of(settings: Settings) -> dict[str, Any]:
     choices: dict[str, Any] = {}
     for name, value in settings.portable().items():
         if _KINDS[name] in ("number", "integer"):
-            choices[name] = f"{value:.15g}"
+            choices[name] = points_text(value) if Settings.units().get(name) == "points" else f"{value:.15g}"
         elif name not in ("bands", "merge", "reference", "direction", "one_hot"):
             choices[name] = list(value) if isinstance(value, tuple) else value
     choices |= {name: ", ".join(getattr(settings, name)) for name in ("missing", "not_missing", "model_classes")}
@@ -80,7 +123,7 @@ def carried(remembered: Sequence[Roles], table: Table) -> tuple[dict[str, Any], 
         has_decisions = bool(roles.decisions) and columns >= set(roles.decisions)
         return roles.columns == columns, has_decisions, len(columns.intersection(roles.named()))
 
-    best = max(remembered, key=fit, default=Roles("", set(), {}))
+    best = max((roles.respelled(columns) for roles in remembered), key=fit, default=Roles(Source(""), set(), {}))
     present = {
         role: [name for name in was if name in columns] if isinstance(was, list) else was if was in columns else None
         for role, was in best.choices.items()
@@ -92,5 +135,8 @@ def carried(remembered: Sequence[Roles], table: Table) -> tuple[dict[str, Any], 
         note = lacked and f"Your earlier choices are kept, apart from {lacked}, which this table lacks."
         return best.choices | present | {"protected": protected}, note
     note = f"This table lacks {lacked}, so the other choices start afresh: check whether the outcome helps or harms."
+    cleared = [name for name, was in best.choices.items() if was and name in _KINDS and name not in _ALWAYS_SET]
+    if cleared := [name.replace("_", " ") for name in cleared if name not in guessed]:
+        note += f" No longer set: {listing(cleared, 20, quote=False)}."
     of_columns = {key: was for key, was in best.choices.items() if key.startswith(_OF_A_COLUMN)}
-    return guessed | of_columns | {"protected": protected}, note if lacked and present.get("protected") else ""
+    return guessed | of_columns | {"protected": protected}, note if lacked else ""

@@ -24,6 +24,7 @@ _DEFAULTS = Settings()
 _READ: WeakKeyDictionary[Table, dict[Any, Any]] = WeakKeyDictionary()
 _ASKED_FIRST = {"protected", "scorer", "prediction", "score", "threshold", "amount", "label", "positive", "adverse"}
 _ASKED_FIRST |= {"one_hot", "selected", "total", "low_is_positive", "label_threshold", "blank", "favourable"}
+_OF_A_SCORER = {"text", "features", "edit", "model_classes", "budget"}
 _BLANKS = {"no": "No", "yes": "Yes", "unknown": "Not known: leave those rows out"}
 _VALUES = [
     ("missing", "Values that mean 'not known'", "NA, Declined"),
@@ -64,6 +65,7 @@ def essentials(table: Table) -> dict[str, Any]:
     with which:
         write("<b>3. Does it help or harm?</b>")
         answers |= _sides(table, answers)
+    answers |= model_form.model_inputs(table, answers)
     return answers | _blanks(table, answers)
 
 
@@ -213,18 +215,13 @@ def _merges(name: str, names: list[str], label: str) -> dict[str, str]:
 
 def inputs(table: Table, earlier: dict[str, Any]) -> dict[str, Any]:
     names = list(table.frame)
-    left, right = columns([1, 2])
-    with left:
-        written = maybe("text", "Text column", names)
-    with right:
-        features = [] if written else several("features", "Or feature columns", names, placeholder="None")
-        if earlier.get("scorer"):
-            model_form.feature_order(features)
-    model_form.model_file()
+    has_scorer = bool(earlier.get("scorer"))  # Its inputs were asked for with it.
+    answers = {} if has_scorer else model_form.input_columns(table, "Text column", "Or feature columns")
+    written, features = (earlier | answers).get("text"), (earlier | answers).get("features", [])
     if not (written or features):
-        return model_form.scorer_options(earlier)
-    answers: dict[str, Any] = {"text": written} if written else {"features": features}
-    answers |= model_form.edits(features)
+        return {}
+    if not has_scorer:
+        answers |= model_form.edits(features)
     order = _DIRECTIONS if written else dict(reversed(_DIRECTIONS.items()))
     hint = "If the outcome came first, counterfactuals hold it fixed, so that changing the group does not change it."
     answers["direction"] = switch(f"direction.{bool(written)}", "Which came first?", order, horizontal=False, help=hint)
@@ -232,7 +229,7 @@ def inputs(table: Table, earlier: dict[str, Any]) -> dict[str, Any]:
     left, right = columns(2)
     with left:
         if written:
-            answers |= _text_options(names, bool(earlier.get("scorer")))
+            answers |= _text_options(names, has_scorer)
         else:
             answers["categorical"] = several("categorical", "Features whose numbers are codes for categories", features)
     with right:
@@ -242,7 +239,7 @@ def inputs(table: Table, earlier: dict[str, Any]) -> dict[str, Any]:
         answers["head"] = switch("head", "A model that is trained here is", heads)
         answers["erasure"] = switch("erasure", "Erasure", {"orthogonal": "Orthogonal", "leace": "LEACE"})
         answers["stochastic"] = tick("stochastic", "Add the target group's noise to each counterfactual")
-    return answers | model_form.scorer_options(earlier | answers)
+    return answers if has_scorer else answers | model_form.scorer_options(answers)
 
 
 def _concepts(names: list[str]) -> dict[str, Any]:
@@ -290,7 +287,7 @@ def tolerances(table: Table) -> dict[str, Any]:
             if name == "harm_tolerance":  # Left empty, it follows the gap.
                 answers[name] = number(name, label, placeholder=f"{default:g}, or more with a larger gap")
             else:
-                answers[name] = number(name, label, default, placeholder=f"{default:g}")
+                answers[name] = number(name, label, default, placeholder=f"{default:.0%}")
     left, middle, right = columns(3)
     with left:
         answers["weight"] = maybe("weight", "Weight", list(table.frame))
@@ -309,11 +306,12 @@ def tolerances(table: Table) -> dict[str, Any]:
 def folded_away(answers: dict[str, Any]) -> str:
     """What is set in the folds, so that no setting is used unseen."""
     usual = _DEFAULTS.as_dict() | {"direction": answers.get("direction")}
+    in_view = _ASKED_FIRST | (_OF_A_SCORER if answers.get("scorer") else set())
     changed = [
         name.replace("_", " ")
         for name, value in answers.items()
-        if name not in _ASKED_FIRST and value and str(value) != str(usual[name]) and not name.startswith("call_")
+        if name not in in_view and value and str(value) != str(usual[name]) and not name.startswith("call_")
     ]
     if any(value for name, value in answers.items() if name.startswith("call_")):
         changed.append("your words")
-    return f"Also set, below: {', '.join(changed)}." if changed else ""
+    return f"Also set, in the folds: {', '.join(changed)}." if changed else ""

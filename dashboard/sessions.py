@@ -21,10 +21,10 @@ def attach() -> Workspace:
         _WORKSPACES[workspace.id] = st.session_state["workspace"] = workspace
         _WORKSPACES.move_to_end(workspace.id)
         _make_room(workspace)
-    if (example := st.query_params.pop("example", None)) in EXAMPLES and not (workspace.upload or workspace.audit):
-        workspace.open_example(example)
     if st.query_params.get("id") != workspace.id:
         st.query_params["id"] = workspace.id
+    if (example := st.query_params.pop("example", None)) in EXAMPLES and not (workspace.upload or workspace.audit):
+        workspace.open_example(example)
     return workspace
 
 

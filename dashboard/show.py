@@ -9,10 +9,12 @@ import streamlit as st
 
 from evenhand import Audit
 from evenhand.analyses.base import NO_ROWS
-from evenhand.dashboard import autosave, widgets
+from evenhand.analyses.comparison.chronology import audit_name
+from evenhand.dashboard import autosave, refusals, widgets
 from evenhand.dashboard.drawing import draw
-from evenhand.dashboard.escaping import markdown, without_flags
+from evenhand.dashboard.escaping import markdown
 from evenhand.dashboard.jobs import Job
+from evenhand.dashboard.roles import Source
 from evenhand.dashboard.sessions import current
 from evenhand.dashboard.workspace import Pending, Workspace
 from evenhand.examples import EXAMPLES
@@ -35,8 +37,7 @@ def note(sentence: str) -> None:
 
 
 def problem(message: str) -> None:
-    """A message from the library, without the command-line flag that it suggests."""
-    st.error(markdown(without_flags(message)), icon=":material/error:")
+    refusals.draw(message)
 
 
 def progress(job: Job, milestone: Callable[[], object] = lambda: None, key: str = "job") -> None:
@@ -58,11 +59,12 @@ def state_of_the_audit(page: str) -> None:
     """Draw running jobs and failures, and warn if the results are not those of the latest upload."""
     workspace = current()
     audit, table = workspace.audit, workspace.table
+    is_form = bool(table) and not page  # The Data page shows a failure beside its button.
     for key, job in {"reading": workspace.reading, "job": workspace.job}.items():
         if job and job.running:
             progress(job, partial(_milestone, workspace), key)
-    if workspace.problem and _should_show_failure(workspace.reading, workspace.job, page):
-        problem(workspace.problem + f" The audit of {audit.outline.name} is kept." if audit else workspace.problem)
+    if workspace.problem and _should_show_failure(workspace.reading, workspace.job, page) and not is_form:
+        problem(workspace.failure)
     if workspace.pending:
         _pending_notice(workspace.pending, page)
     elif audit and not audit.is_complete and not (workspace.job and workspace.job.running):
@@ -77,7 +79,7 @@ def state_of_the_audit(page: str) -> None:
             st.button("Keep it", on_click=workspace.keeper.again, args=[audit])
     if audit and audit.not_run and page not in ("findings", "studies"):
         st.warning(markdown(unfinished(audit)))
-    is_another_table = audit and table and table.sha256 != audit.outline.sha256
+    is_another_table = audit and table and workspace.source != Source.of(audit)
     if (
         audit
         and table
@@ -85,7 +87,11 @@ def state_of_the_audit(page: str) -> None:
         and page not in ("", "studies")
         and not (workspace.busy or workspace.pending)
     ):
-        st.info(markdown(f"These results are those of {audit.outline.name}. {table.name} has not been audited yet."))
+        st.info(
+            markdown(
+                f"These results are those of {audit_name(audit)}. {workspace.table_name} has not been audited yet."
+            )
+        )
 
 
 def _milestone(workspace: Workspace) -> tuple[object, ...]:

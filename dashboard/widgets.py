@@ -3,9 +3,10 @@
 Inside a collapsed expander they return the stored value without being drawn, which keeps a long form quick.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
+from dataclasses import dataclass, field
 from typing import Any, cast
 
 import streamlit as st
@@ -13,13 +14,41 @@ from streamlit.runtime.memory_uploaded_file_manager import MemoryUploadedFileMan
 from streamlit.runtime.scriptrunner import get_script_run_ctx
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
-from evenhand import InputError
+from evenhand import InputError, Settings
+from evenhand.dashboard import refusals
 from evenhand.dashboard.escaping import markdown
 from evenhand.dashboard.sessions import current
-from evenhand.data.typed_numbers import typed_number, typed_numbers
+from evenhand.data.typed_numbers import points_text, typed_number, typed_numbers, typed_pair, typed_share
 from evenhand.data.values import fold as folded
+from evenhand.errors import listing
 
 _IS_COLLAPSED = ContextVar("shut", default=False)
+_FOLD = ContextVar("fold", default="")
+_UNITS = Settings.units()
+
+
+@dataclass
+class Form:
+    """What this run's widgets found: the fold of each, those whose text was `refused`, and the choices `lost`.
+
+    A choice is lost if it was carried over from another table, and this table does not offer it.
+    """
+
+    folds: dict[str, str] = field(default_factory=dict)
+    refused: list[str] = field(default_factory=list)
+    lost: list[str] = field(default_factory=list)
+
+    def unfold(self, names: Iterable[str]) -> None:
+        """Open the folds that hold these widgets, from the next run on."""
+        current().choices.update({f"fold.{self.folds[name]}": True for name in names if self.folds.get(name)})
+
+
+def start_run() -> None:
+    st.session_state["form"] = Form()
+
+
+def form() -> Form:
+    return cast(Form, st.session_state.setdefault("form", Form()))
 
 
 def kept(
@@ -50,6 +79,7 @@ def _binding(name: str, then: Callable[[], None] | None) -> dict[str, Any]:
 
 
 def _stored(name: str, default: Any, valid: Callable[[Any], bool] = lambda _: True) -> Any:
+    form().folds[name] = _FOLD.get()
     value = current().choices.get(name, default)
     return value if valid(value) else default
 
@@ -58,12 +88,13 @@ def _stored(name: str, default: Any, valid: Callable[[Any], bool] = lambda _: Tr
 def fold(name: str, title: str, **style: Any) -> Iterator[bool]:
     """An expander whose state is stored. Yields whether it is open."""
     box = st.expander(markdown(title), **kept(f"fold.{name}", False), **style)
-    token = _IS_COLLAPSED.set(not box.open)
+    collapsed_token, fold_token = _IS_COLLAPSED.set(not box.open), _FOLD.set(name)
     try:
         with box:
             yield bool(box.open)
     finally:
-        _IS_COLLAPSED.reset(token)
+        _IS_COLLAPSED.reset(collapsed_token)
+        _FOLD.reset(fold_token)
 
 
 def columns(widths: int | Sequence[int]) -> list[Any]:
@@ -71,8 +102,8 @@ def columns(widths: int | Sequence[int]) -> list[Any]:
     return [nullcontext()] * count if _IS_COLLAPSED.get() else list(st.columns(widths))
 
 
-def _match_spelling(name: str, options: Sequence[Any]) -> None:
-    """Respell a stored choice as its option: a saved audit or another table may use another letter case."""
+def _match_options(name: str, label: str, options: Sequence[Any]) -> None:
+    """Respell a stored choice as its option, which may be in another letter case. Note a carried one that has none."""
     choices, by_folded_case = (
         current().choices,
         {folded(option): option for option in options if isinstance(option, str)},
@@ -81,6 +112,10 @@ def _match_spelling(name: str, options: Sequence[Any]) -> None:
         choices[name] = by_folded_case.get(folded(value), value)
     elif isinstance(value, list):
         choices[name] = [item if item in options else by_folded_case.get(folded(str(item)), item) for item in value]
+    if carried := current().carried.get(name):
+        now, before = ([value] if not isinstance(value, list) else value for value in (choices.get(name), carried))
+        if lost := [item for item in now if item in before and item not in options]:
+            form().lost.append(f"{listing(lost)} under “{label}”")
 
 
 def choose(name: str, label: str, options: Sequence[Any], default: Any = None, **style: Any) -> Any:
@@ -93,7 +128,7 @@ def choose(name: str, label: str, options: Sequence[Any], default: Any = None, *
 
 def maybe(name: str, label: str, options: Sequence[Any], placeholder: str = "None", **style: Any) -> Any:
     """One of the options, or None."""
-    _match_spelling(name, options)
+    _match_options(name, label, options)
     default = style.pop("default", None)
     if _IS_COLLAPSED.get():
         return _stored(name, default, lambda value: value is None or value in options)
@@ -102,7 +137,7 @@ def maybe(name: str, label: str, options: Sequence[Any], placeholder: str = "Non
 
 
 def several(name: str, label: str, options: Sequence[Any], default: Sequence[Any] = (), **style: Any) -> list[Any]:
-    _match_spelling(name, options)
+    _match_options(name, label, options)
     value = [item for item in _stored(name, default) if item in options]
     if _IS_COLLAPSED.get():
         return value
@@ -130,27 +165,57 @@ def text(name: str, label: str, default: str = "", then: Callable[[], None] | No
     return (value or "").strip()
 
 
+def _unit(name: str) -> str | None:
+    """The unit of the setting that a widget is named for."""
+    return _UNITS.get(name.removeprefix("sweep."))
+
+
 def number(name: str, label: str, default: float | None = None, **style: Any) -> str | None:
-    """A number, for `Settings` to check.
+    """A number, for `Settings` to check. Under a tolerance, a caption says how it was read.
 
     A browser's number box drops a typed comma, and holds back a value that is out of range, so this one takes text.
     """
-    value = text(name, label, "" if default is None else f"{default:.15g}", **style)
-    return _parse(typed_number, value, value) if value else None
+    unit = _unit(name)
+    start = "" if default is None else points_text(default) if unit == "points" else f"{default:.15g}"
+    if not (value := text(name, f"{label}, in points" if unit == "points" else label, start, **style)):
+        return None
+    with _refusing(name):
+        if not unit:
+            return typed_number(value)
+        if not 0 <= (share := typed_share(value, unit, in_box=True)) <= 1:
+            raise InputError(f"'{value}' is not from 0 to 100%. Type one such as {start or 5}.")
+        if value != start:
+            points = f"{100 * share:g} point{'' if share == 0.01 else 's'}, or {100 * share:g}%"
+            _echo(points if unit == "points" else f"a ratio of {share:g}")
+        return f"{share:.15g}"
+    return value
 
 
 def numbers(name: str, label: str, default: Sequence[float] = (), **style: Any) -> list[str]:
     value = text(name, label, ", ".join(f"{item:.15g}" for item in default), **style)
-    return list(_parse(typed_numbers, value, [value]))
+    with _refusing(name):
+        if not (value and _unit(name)):
+            return typed_numbers(value)
+        pair = typed_pair(value)
+        _echo(f"{pair[0]} for the first, and {pair[1]} for the second")
+        return pair
+    return [value]
 
 
-def _parse(parser: Callable[[str], Any], value: str, fallback: Any) -> Any:
-    """`parser(value)` or, after showing the error, `fallback`: the text as typed, which the run refuses too."""
+def _echo(reading: str) -> None:
+    if not _IS_COLLAPSED.get():
+        st.caption(markdown(f"Read as {reading}."))
+
+
+@contextmanager
+def _refusing(name: str) -> Iterator[None]:
+    """Draw an `InputError` under the widget `name`, and add the widget to the form's `refused`."""
     try:
-        return parser(value)
+        yield
     except InputError as error:
-        st.error(markdown(error), icon=":material/error:")
-        return fallback
+        form().refused.append(name)
+        if not _IS_COLLAPSED.get():
+            refusals.draw(str(error))
 
 
 def upload(name: str, label: str, receive: Callable[[str, bytes], None], **style: Any) -> None:

@@ -7,14 +7,17 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, NamedTuple
 
+import pandas as pd
+
 from evenhand import Audit, InputError, Settings
+from evenhand.analyses.comparison.chronology import audit_name, table_name, typical_date
 from evenhand.analyses.counterfactuals.fitted import counterfactuals
 from evenhand.analyses.edits.templates import on_templates
 from evenhand.dashboard.access import POLICY
 from evenhand.dashboard.autosave import Keeper
 from evenhand.dashboard.jobs import Job
 from evenhand.dashboard.restore import recalled
-from evenhand.dashboard.roles import Roles, carried, choices_of
+from evenhand.dashboard.roles import Roles, Source, carried, choices_of
 from evenhand.data.options import Given
 from evenhand.data.reading.files import SheetNeeded, read_bytes
 from evenhand.data.table import Table
@@ -50,7 +53,8 @@ class Workspace:
     """`choices` holds widgets' values: "view.…", "report.…" and "sweep.…" go with the audit, the rest with a table.
 
     `reading` opens a file or checks the roles, and `job` runs the audit, so that bad input never stops an audit.
-    `earlier` has the audits to compare with, the latest first and without their rows.
+    `earlier` has the audits to compare with, the latest first and without their rows, and `dates` their tables'
+    typical dates. `carried` has the choices that the open table took over from another.
     """
 
     id: str = field(default_factory=lambda: secrets.token_urlsafe(24))
@@ -62,11 +66,13 @@ class Workspace:
     dropped: str = ""
     brought_back: str = ""
     choices: dict[str, Any] = field(default_factory=dict)
+    carried: dict[str, Any] = field(default_factory=dict)
     remembered: list[Roles] = field(default_factory=list)
     audit: Audit | None = None
     fallback: Fallback | None = None
     pending: Pending | None = None
     earlier: list[Audit] = field(default_factory=list)
+    dates: dict[Source, pd.Timestamp | None] = field(default_factory=dict)
     reading: Job | None = None
     job: Job | None = None
     side_jobs: dict[str, Job] = field(default_factory=dict)
@@ -89,6 +95,22 @@ class Workspace:
     @property
     def problem(self) -> str | None:
         return next((job.problem for job in (self.reading, self.job) if job and job.problem), None)
+
+    @property
+    def failure(self) -> str:
+        """The `problem`, and that the open audit outlived it."""
+        return f"{self.problem} The audit of {audit_name(self.audit)} is kept." if self.audit else f"{self.problem}"
+
+    @property
+    def source(self) -> Source | None:
+        return Source(self.table.sha256, self.read_with.get("sheet")) if self.table else None
+
+    @property
+    def table_name(self) -> str:
+        return table_name(self.table.name, self.read_with.get("sheet")) if self.table else ""
+
+    def has_failed(self, side_job: str) -> bool:
+        return side_job in self.side_jobs and bool(self.side_jobs[side_job].problem)
 
     def open(self, name: str, content: bytes, roles: dict[str, Any] | None = None) -> None:
         """Read a file and, with its `roles`, audit it. The table that was open stays unless this one can be read."""
@@ -124,8 +146,9 @@ class Workspace:
                     self.upload, self.sheets = self.last_read
                     self.choices |= self.read_with
                 raise
-            is_known = table.sha256 in {seen.sha256 for seen in (self.table, *self.remembered) if seen}
-            previous = None if roles or is_known else recalled(table.sha256)
+            source = Source(table.sha256, reading["sheet"])
+            is_known = source in (self.source, *(seen.source for seen in self.remembered))
+            previous = None if roles or is_known else recalled(source)
             if previous and previous.settings.encoding and not reading["encoding"]:
                 reading["encoding"] = previous.settings.encoding
                 table = read_bytes(content, name, reading["sheet"], reading["encoding"])
@@ -139,6 +162,7 @@ class Workspace:
                 )
                 self.brought_back = ""
             self.choices = self._choices_with(_VISITOR_PREFIXES) | chosen | reading
+            self.carried = {} if roles else chosen
             self.table, self.read_with, self.last_read = table, reading, (upload, self.sheets)
             if self.pending and self.pending.table.sha256 != table.sha256:
                 self.pending = None
@@ -155,6 +179,8 @@ class Workspace:
     def attach(self, setting: str, name: str, content: bytes) -> None:
         """Keep a file for the `scorer`, `edit` or `edited` setting, and choose it."""
         self.files[setting] = Given(name, content)
+        if setting == "scorer":  # A new file may have an earlier one's name.
+            self.choices.pop("inputs_of", None)
         self.choices[setting] = (
             list(dict.fromkeys([*self.choices.get("edit", ()), name])) if setting == "edit" else name
         )
@@ -226,8 +252,13 @@ class Workspace:
         self._start_side_job(analysis, work)
 
     def open_earlier(self, name: str, content: bytes) -> None:
+        self.compare_with(partial(read_saved, content, name))
+
+    def compare_with(self, read: Callable[[], Saved]) -> None:
+        """Add the saved audit that `read` gives to `earlier`, and choose it on the Compare page."""
+
         def work(progress: Progress) -> None:
-            self._add_earlier(Audit.reopened(replace(read_saved(content, name), table=None)))
+            self._add_earlier(Audit.reopened(replace(read(), table=None)))
             self.choices["view.earlier"] = 0
 
         self._start_side_job("earlier", work)
@@ -278,21 +309,19 @@ class Workspace:
         return {key: value for key, value in self.choices.items() if not key.startswith(prefixes)}
 
     def _remember_roles(self) -> None:
-        if self.table:
+        if self.table and self.source:
             roles = self._choices_without(_VISITOR_PREFIXES)
-            self.remembered = [Roles(self.table.sha256, set(self.table.frame), roles), *self.remembered][
-                :_MAX_REMEMBERED
-            ]
+            self.remembered = [Roles(self.source, set(self.table.frame), roles), *self.remembered][:_MAX_REMEMBERED]
 
     def _change_roles(self, audit: Audit, changes: dict[str, Any]) -> None:
         """Write changed settings into the form's choices for this audit's table, and for no other table."""
         typed = {
             name: value for name, value in choices_of(audit.settings.changed(**changes)).items() if name in changes
         }
-        if self.table and self.table.sha256 == audit.outline.sha256:
+        if self.source == Source.of(audit):
             self.choices |= typed
         for roles in self.remembered:
-            roles.choices.update(typed if roles.sha256 == audit.outline.sha256 else {})
+            roles.choices.update(typed if roles.source == Source.of(audit) else {})
 
     def _reopen(self, read: Callable[[], Saved], key: str | None, progress: Progress) -> None:
         """Open a saved audit's figures at once, then add its rows in a job that refits any counterfactuals."""
@@ -300,7 +329,7 @@ class Workspace:
         without_rows = Audit.reopened(replace(saved, table=None))
         progress("Opening the audit", 0)
         self._remember_roles()
-        self.remembered.insert(0, Roles(without_rows.outline.sha256, set(), choices_of(without_rows.settings)))
+        self.remembered.insert(0, Roles(Source.of(without_rows), set(), choices_of(without_rows.settings)))
         self.upload, self.sheets, self.table, self.last_read, self.pending = None, [], None, None, None
         self.keeper.opened(without_rows, key)
         self._replace(without_rows, keep_report=False)
@@ -323,17 +352,19 @@ class Workspace:
         POLICY.check(settings := Settings.typed(**values))
         pending = self.pending = Pending(table, values)
         try:
-            audit, last = Audit(table, settings.changed(**declared_features(settings)), progress), self.audit
+            audit = Audit(table, settings.changed(**declared_features(settings)), progress)
             progress("Comparing groups", 0)
         except Exception as error:
             if self.pending is pending and not isinstance(error, Cancelled):
                 self.pending = None
             raise
-        if is_same := bool(last and last.outline.sha256 == audit.outline.sha256):
-            audit.report = dict(last.report) if last else {}
-        elif kept := recalled(audit.outline.sha256):
-            audit.report = kept.report
-        self._replace(audit, keep_report=is_same)
+        source = Source.of(audit)
+        of_this_table = (other for other in (self.audit, *self.earlier) if other and Source.of(other) == source)
+        last = next(of_this_table, None) or recalled(source)
+        audit.report = dict(last.report) if last else {}
+        if source not in self.dates:
+            self.dates[source] = typical_date(table)
+        self._replace(audit, keep_report=bool(last) and last is self.audit)
         self.pending = None
         self.job = Job("Comparing groups", partial(self._complete, audit))
 
@@ -382,8 +413,8 @@ class Workspace:
         )
         audits = [without_rows, *self.earlier]
         if len(audits) > _MAX_EARLIER:
-            digests = [earlier.outline.sha256 for earlier in audits]
-            audits.pop(next((index for index in range(len(audits))[::-1] if digests[index] in digests[:index]), -1))
+            sources = list(map(Source.of, audits))
+            audits.pop(next((index for index in range(len(audits))[::-1] if sources[index] in sources[:index]), -1))
         self.earlier = audits
 
     def _start_reading(self, step: str, work: Callable[[Progress], object]) -> None:

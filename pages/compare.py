@@ -1,60 +1,102 @@
 """Who is worse or better off than in an earlier audit."""
 
+from functools import partial
+
 import streamlit as st
 
-from evenhand import Audit, InputError, changes
+from evenhand import Audit, changes
+from evenhand.analyses.comparison.chronology import audit_name, order_of
 from evenhand.analyses.comparison.matching import likely_matches, unmatched
-from evenhand.dashboard import show, widgets
+from evenhand.dashboard import autosave, refusals, show, widgets
 from evenhand.dashboard.downloads import download
 from evenhand.dashboard.drawing import composed, draw
 from evenhand.dashboard.escaping import markdown
+from evenhand.dashboard.roles import Source
 from evenhand.dashboard.sessions import current
 from evenhand.report.comparison import Comparison
 from evenhand.results.blocks import Block
+from evenhand.storage import recent
 
 
-def compared(audit: Audit, earlier: Audit, match: tuple[tuple[str, str], ...]) -> tuple[Comparison, list[Block]]:
-    found = changes(earlier, audit, match=dict(match))
+def compared(
+    _: Audit, before: Audit, after: Audit, match: tuple[tuple[str, str], ...]
+) -> tuple[Comparison, list[Block]]:
+    found = changes(before, after, match=dict(match))
     return found, found.blocks()
 
 
-space, audit = current(), show.audit_with(show.leading_analysis())
-finding, controls = st.container(), st.container()
-shelf = space.earlier
-names = [
-    f"{place}. {saved.outline.name}, {saved.outline.made}: {saved.subject}" for place, saved in enumerate(shelf, 1)
-]
+def choose_other() -> Audit | None:
+    """Ask which audit to compare with: one of this visit's, by its place, or a recent one, by its key."""
+    shelf = space.earlier
+    names: dict[int | str, str] = {
+        place: f"{place + 1}. {audit_name(saved)}, {saved.outline.made}: {saved.subject}"
+        for place, saved in enumerate(shelf)
+    }
+    in_hand = {autosave.key_of(saved) for saved in (audit, *shelf)}
+    for entry in autosave.listed():
+        if (card := entry.card) and card.finished and entry.key not in in_hand:
+            names[entry.key] = f"{len(names) + 1}. {card.name}, {card.made}: {card.about}, by {card.protected}"
+    if not names:
+        return None
+    of_other_tables = (place for place, saved in enumerate(shelf) if Source.of(saved) != Source.of(audit))
+    default = next(of_other_tables, 0) if shelf else None
+    style = {"default": default, "format_func": names.__getitem__, "then": open_recent}
+    chosen = widgets.maybe("view.earlier", "Compare with", list(names), "Choose a recent audit", **style)
+    return shelf[chosen] if isinstance(chosen, int) else None
 
+
+def open_recent() -> None:
+    if isinstance(key := space.choices["view.earlier"], str):
+        space.compare_with(partial(recent.read, key))
+
+
+def in_order(other: Audit) -> tuple[Audit, Audit]:
+    """The earlier and the later audit. It says which is which and why, and offers to swap them."""
+    order = order_of(other, audit, (space.dates.get(Source.of(other)), space.dates.get(Source.of(audit))))
+    name = f"view.swapped.{autosave.key_of(other)}"
+    is_swapped = space.choices.get(name, False)
+    before, after = (audit, other) if order.is_reversed != is_swapped else (other, audit)
+    if is_swapped:
+        why = "You swapped them."
+    elif order.basis:
+        why = f"That goes by {order.basis}."
+    elif Source.of(other) == Source.of(audit):
+        why = "They are of one table, so the open audit is taken as the later."
+    else:
+        why = "No date shows their order, so the open audit is taken as the later. Check that."
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.markdown(f"**Earlier:** {markdown(audit_name(before))} → **Later:** {markdown(audit_name(after))}. {why}")
+        st.button("Swap", icon=":material/swap_horiz:", on_click=space.choices.update, args=[{name: not is_swapped}])
+    return before, after
+
+
+space, audit = current(), show.audit_with(show.leading_analysis())
+direction, finding, controls = st.container(), st.container(), st.container()
 with controls:
     left, right = st.columns(2, vertical_alignment="bottom")
-    with right if shelf else st.container():
-        widgets.upload("earlier", "An earlier audit, as saved on the Report page", space.open_earlier)
-    show.side_job("earlier")
-    if not (shelf and audit.is_complete):
-        with finding:
-            show.lead("Compare this audit with an earlier one: last quarter's, or the one before a fix.")
-            waiting = "The comparison appears once every analysis has finished."
-            show.note("An audit that you open or run here, and then replace, is offered too." if not shelf else waiting)
-        st.stop()
     with left:
-        other_table = next((n for n, saved in enumerate(shelf) if saved.outline.sha256 != audit.outline.sha256), 0)
-        earlier = shelf[
-            widgets.choose(
-                "view.earlier", "Compare with", range(len(shelf)), other_table, format_func=names.__getitem__
-            )
-        ]
-        likely, match = likely_matches(earlier, audit), {}
-        for old in unmatched(earlier, audit) if (new := unmatched(audit, earlier)) else ():
-            label = markdown(f"The column '{old}' is now called")
-            if chosen := widgets.maybe(f"view.match.{old}", label, new, "It is gone", default=likely.get(old)):
-                match[old] = chosen
-try:
-    comparison, blocks = composed(compared, audit, earlier, tuple(match.items()))
-except InputError as error:
+        other = choose_other()
+    with right:
+        widgets.upload("earlier", "Another audit, as saved on the Report page", space.open_earlier)
+    show.side_job("earlier")
+if not (other and audit.is_complete):
     with finding:
-        show.problem(str(error))
+        show.lead("Compare this audit with an earlier one: last quarter's, or the one before a fix.")
+        waiting = "The comparison appears once every analysis has finished."
+        show.note(waiting if other else "An audit that you open or run here, and then replace, is offered too.")
     st.stop()
-draw(blocks, head=finding)
-with controls:
-    auditor = space.choices.get("report.auditor", "")
-    download("Download the PDF", lambda: comparison.to_pdf(auditor=auditor), "comparison.pdf", type="primary")
+
+with direction:
+    before, after = in_order(other)
+with left:
+    likely, match = likely_matches(before, after), {}
+    for old in unmatched(before, after) if (new := unmatched(after, before)) else ():
+        label = markdown(f"The column '{old}' is now called")
+        if chosen := widgets.maybe(f"view.match.{old}", label, new, "It is gone", default=likely.get(old)):
+            match[old] = chosen
+with refusals.shown(finding):
+    comparison, blocks = composed(compared, audit, before, after, tuple(match.items()))
+    draw(blocks, head=finding)
+    with controls:
+        auditor = space.choices.get("report.auditor", audit.report.get("auditor", ""))
+        download("Download the PDF", lambda: comparison.to_pdf(auditor=auditor), "comparison.pdf", type="primary")

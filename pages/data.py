@@ -2,6 +2,7 @@
 
 import streamlit as st
 
+from evenhand.analyses.comparison.chronology import audit_name
 from evenhand.analyses.edits.options import KINDS, SUBJECTS
 from evenhand.dashboard import autosave, controls_form, recent_views, roles_form, show, widgets
 from evenhand.dashboard.access import POLICY
@@ -9,6 +10,7 @@ from evenhand.dashboard.drawing import FOLDS, draw
 from evenhand.dashboard.sessions import current
 from evenhand.dashboard.summary import of_the_example
 from evenhand.data.values import TEXT
+from evenhand.errors import Notice
 from evenhand.examples import EXAMPLES
 from evenhand.models import cache
 from evenhand.report import summary
@@ -108,7 +110,7 @@ if needs_encoding := bool(space.upload and "encoding" in (space.problem or "")):
 if not (table := space.table):
     if audit := space.audit:
         which = "An" if audit.settings.templates else "A saved"
-        show.lead(f"{which} audit of {audit.outline.name}, made on {audit.outline.made}. {summary.headline(audit)}")
+        show.lead(f"{which} audit of {audit_name(audit)}, made on {audit.outline.made}. {summary.headline(audit)}")
         show.note(f"Rows: {summary.account(audit)}. Upload a newer table, and these roles are offered for it.")
         st.page_link(show.page_path("findings"), label="See its findings", icon=":material/balance:")
     elif entries:
@@ -117,22 +119,24 @@ if not (table := space.table):
     storage()
     st.stop()
 
-with widgets.fold("rows", f"{table.name}: {len(table.frame):,} rows, {table.frame.shape[1]:,} columns") as is_open:
+with widgets.fold(
+    "rows", f"{space.table_name}: {len(table.frame):,} rows, {table.frame.shape[1]:,} columns"
+) as is_open:
     if is_open:
         st.dataframe(table.frame.iloc[:100, :200].astype(TEXT), height=250, alt="The first rows of the table")
         show.note("The first 100 rows" + (" and 200 columns." if table.frame.shape[1] > 200 else "."))
 draw([Notices(table.notices)])
-draw([Text("warning", space.dropped)] if space.dropped else [])
+not_kept = st.container()
 if space.brought_back:
     show.note(space.brought_back)
 
 answers = roles_form.essentials(table)
-action = st.container()
+prompts = st.container()
 with widgets.fold("words", FOLDS["words"]):
     answers |= roles_form.words(answers)
 with widgets.fold("groups", FOLDS["groups"]):
     answers |= roles_form.groups(table, answers["protected"], answers.get("one_hot"))
-with widgets.fold("inputs", FOLDS["inputs"]):
+with widgets.fold("inputs", "Counterfactuals, to learn why" if answers.get("scorer") else FOLDS["inputs"]):
     answers |= roles_form.inputs(table, answers)
 with widgets.fold("like", FOLDS["like"]):
     answers |= controls_form.questions(table, answers)
@@ -144,23 +148,40 @@ with widgets.fold("reading", FOLDS["reading"]):
 is_of_groups = answers["protected"] or answers.get("concept") or answers.get("edit")
 only_stress = bool(answers.get("text") and answers["label"] and not is_of_groups)
 
-with action:
+with prompts:
     answers |= controls_form.prompts(table, answers)
     if only_stress:
         show.note("With no protected column, this runs the stress test, which writes a made-up group into the texts.")
-    if st.button("Run the audit", type="primary", icon=":material/play_arrow:"):
-        space.run(answers | {"stress": only_stress})
-        if space.problem:
-            st.rerun()
-        st.switch_page(show.page_path("stress_test" if only_stress else "findings"))
-    if space.audit and space.audit.tables.keys() & {"sweep", "suffix_stress"}:
-        show.note(
-            "A new run starts without the corrected or retrained models. To keep them, first save the audit on Report."
-        )
-    if space.problem:  # On a small screen, the message at the top is out of sight from the button.
-        show.problem(space.problem)
-    show.note(f"Columns may have been guessed from their names: check them. {roles_form.folded_away(answers)}")
+form = widgets.form()
+with not_kept:
+    lost = form.lost and f"Not kept from your earlier choices, as this table does not offer it: {'; '.join(form.lost)}."
+    draw(Text("warning", message) for message in (space.dropped, lost) if message)
+if space.problem and st.session_state.get("unfolded for") != (space.reading, space.job):
+    st.session_state["unfolded for"] = space.reading, space.job
+    form.unfold([Notice.of(space.problem).setting or ""])
+    st.rerun()
+
+with st.bottom:
+    if space.problem and not form.refused:
+        show.problem(space.failure)
+    with st.container(horizontal=True, vertical_alignment="center"):
+        is_pressed = st.button("Run the audit", type="primary", icon=":material/play_arrow:")
+        reminder = f"Columns may have been guessed from their names: check them. {roles_form.folded_away(answers)}"
+        if space.audit and space.audit.tables.keys() & {"sweep", "suffix_stress"}:
+            reminder += (
+                " A new run starts without the corrected or retrained models. To keep them, first save the audit on "
+                "Report."
+            )
+        show.note("Correct the marked number above, and then run the audit." if form.refused else reminder)
+if is_pressed:
+    if form.refused:
+        form.unfold(form.refused)
+        st.rerun()
+    space.run(answers | {"stress": only_stress})
+    if space.problem:
+        st.rerun()
+    st.switch_page(show.page_path("stress_test" if only_stress else "findings"))
 if audit := space.audit:
     reasons = "".join(f" Left out for {reason}: {count:,}." for reason, count in audit.rows["excluded"].items())
-    show.note(f"Rows in the audit of {audit.outline.name}: {summary.account(audit)}.{reasons}")
+    show.note(f"Rows in the audit of {audit_name(audit)}: {summary.account(audit)}.{reasons}")
 storage()

@@ -29,7 +29,10 @@ audit = show.audit_for("retrain", *EXAMPLES)
 done, header = audit.has_run("retrain"), st.container()
 busy = show.side_job("retrain") or (workspace.busy and audit.settings.retrain and not done)
 if audit.has_rows and not busy:
-    with st.expander("Look for a fix again" if done else "How to look for a fix", expanded=not done):
+    with st.expander(
+        "Look for a fix again" if done else "How to look for a fix",
+        expanded=not done or workspace.has_failed("retrain"),
+    ):
         options = retraining_form.ask_for_a_fix(audit.settings_of("retrain"), done)
         retraining_form.start_button("retrain", "Correct my model" if options["correct"] else "Retrain", options)
 if not done:

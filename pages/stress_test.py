@@ -16,7 +16,7 @@ offered = {name: title for name, title in stress.KINDS.items() if name != "stres
 kind = widgets.switch("view.stress", "Edit", offered) if len(offered) > 1 else next(iter(offered))
 analysis, done = "retrain" if kind == "stress" else "stress", kind in audit.tables
 if not show.side_job(analysis) and audit.has_rows and not (current().busy and getattr(settings, analysis)):
-    with st.expander("Run it again" if done else "How to retrain", expanded=not done):
+    with st.expander("Run it again" if done else "How to retrain", expanded=not done or current().has_failed(analysis)):
         run_settings = audit.settings_of(analysis)
         options = retraining_form.ask(run_settings, run_settings.correct and analysis == "retrain")
         retraining_form.start_button(analysis, "Run the stress test", options)

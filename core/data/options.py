@@ -5,12 +5,14 @@ import math
 import os
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, fields, replace
 from difflib import get_close_matches
 from numbers import Real
 from typing import Any, Self
 
-from ..errors import InputError, listing
+from ..errors import InputError, Notice, listing
+from .typed_numbers import typed_pair, typed_share
 
 _CREDENTIAL = re.compile(r'(?i)("[^"]*(?:key|token|secret|password|auth)[^"]*"\s*:\s*)"(?!\$input)(?:[^"\\]|\\.)*"')
 
@@ -41,8 +43,11 @@ def without_secrets(url: str) -> str:
 def section(title: str) -> Callable[..., Any]:
     """Gives the function that declares the fields of one section of `--help`."""
 
-    def option(kind: str | tuple[str, ...], metavar: str | None, text: str, default: Any = None, **marks: bool) -> Any:
-        """`kind` names a key of `_READERS`, or lists the choices.
+    def option(
+        kind: str | tuple[str, ...], metavar: str | None, text: str, default: Any = None, unit: str = "", **marks: bool
+    ) -> Any:
+        """`kind` names a key of `_READERS`, or lists the choices. A `unit` lets numbers be written as people say them:
+        "points" and "ratio" as in `typed_share`, and "pair" as in `typed_pair`.
 
         The marks are `columns` (it names columns that are read, as any COL does), `of_groups` (it means nothing without
         a protected column), `alone` (it makes an audit without one), `judged` (that audit has verdicts), `outside`
@@ -50,6 +55,7 @@ def section(title: str) -> Callable[..., Any]:
         """
         default = {"flag": False, "repeated": (), "list": (), "pairs": (), "numbers": ()}.get(str(kind), default)
         metadata = {"section": title, "kind": kind, "metavar": metavar, "help": text, "columns": metavar == "COL"}
+        metadata["unit"] = unit
         if kind in ("bands", "merge", "sets"):
             return field(default_factory=dict, metadata=metadata | marks)
         return field(default=default, metadata=metadata | marks)
@@ -73,14 +79,28 @@ class Options:
     def typed(cls, **values: Any) -> Self:
         """As `of`, without checking that the values make an audit together."""
         kinds = {item.name: item.metadata["kind"] for item in fields(cls)}
+        units = cls.units()
         read = {}
         for name, value in values.items():
             if name not in kinds:
                 near = get_close_matches(name, kinds, 1)
                 raise InputError(f"There is no setting '{name}'." + (f" Did you mean '{near[0]}'?" if near else ""))
             if value is not None:
-                read[name] = _read(name, kinds[name], value)
+                read[name] = _read(name, kinds[name], _in_unit(value, units.get(name, "")))
         return cls(**read)
+
+    @classmethod
+    def units(cls) -> dict[str, str]:
+        """The unit of each setting that has one."""
+        return {item.name: item.metadata["unit"] for item in fields(cls) if item.metadata["unit"]}
+
+    def readings(self, given: dict[str, Any]) -> Iterator[Notice]:
+        """Yield a notice for each of the `given` tolerances that was read as hundredths."""
+        for name, unit in self.units().items():
+            value, typed = vars(self)[name], given.get(name)
+            if unit != "pair" and typed is not None and not _is_number(typed, value):
+                read = f"{100 * value:g} points, or {value:g}" if unit == "points" else f"{value:g}"
+                yield Notice(f"The {name.replace('_', ' ')} '{typed}' was read as {read}.")
 
     def faults(self) -> Iterator[str]:
         """Yield a message for each way in which these values are invalid together."""
@@ -194,6 +214,25 @@ def _list_number(value: Any) -> float:
     if isinstance(value, str) and re.match(r"\s*0\d", value):
         raise ValueError
     return _number(value)
+
+
+def _is_number(typed: Any, number: float) -> bool:
+    try:
+        return _number(typed) == number
+    except (TypeError, ValueError):
+        return False
+
+
+def _in_unit(value: Any, unit: str) -> Any:
+    """The value as its unit has it. One that does not fit the unit is left for the reader of its kind to judge."""
+    with suppress(InputError):
+        if unit == "pair" and isinstance(value, str):
+            return typed_pair(value)
+        if unit == "pair" and isinstance(value, list) and all(isinstance(item, str) for item in value):
+            return typed_pair(",".join(value))  # A flag's value was split at its commas.
+        if unit in ("points", "ratio") and isinstance(value, str | Real):
+            return typed_share(str(value), unit)
+    return value
 
 
 def _flag(value: Any) -> bool:

@@ -12,8 +12,10 @@ option = section("Verdicts and hiring tables")
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class VerdictOptions(ModelOptions):
-    ratio_tolerance: float = option("number", "R", "The lowest acceptable impact ratio.", 0.8)
-    gap_tolerance: float = option("number", "G", "The largest acceptable gap between rates.", 0.05)
+    ratio_tolerance: float = option("number", "R", "The lowest acceptable impact ratio.", 0.8, "ratio")
+    gap_tolerance: float = option(
+        "number", "G", "The largest acceptable gap between rates: 0.05, 5 or 5%.", 0.05, "points"
+    )
     harm_tolerance: float = option(
         "number", "R", "The highest acceptable ratio of a harm. Unless given, it widens with the gap tolerance.", 1.5
     )
@@ -43,8 +45,8 @@ class VerdictOptions(ModelOptions):
         if self.fail_on and not (self.protected or self.marked("judged")):
             yield "Gates are about a protected column, or real edits. Name one (--protected), or leave the gate out."
         if not 0 < self.ratio_tolerance <= 1:
-            yield "The ratio tolerance must be above 0 and at most 1, such as 0.8."
+            yield "The ratio tolerance must be above 0 and at most 1, such as 0.8 (--ratio-tolerance)."
         if not 0 <= self.gap_tolerance < 1:
-            yield "The gap tolerance must be from 0 to below 1: five points is 0.05."
+            yield "The gap tolerance must be from 0 to below 100%: five points is 5% or 0.05 (--gap-tolerance)."
         if not self.harm_tolerance >= 1:
-            yield "The harm tolerance must be 1 or more: 1.5 accepts a harm that is half as common again."
+            yield "The harm tolerance must be 1 or more: 1.5 accepts a harm half as common again (--harm-tolerance)."

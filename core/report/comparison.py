@@ -11,6 +11,7 @@ import pandas as pd
 from ..analyses.base import Audited
 from ..analyses.comparison import blocks, sentences
 from ..analyses.comparison.changes import Changes, changes_between
+from ..analyses.comparison.chronology import audit_name
 from ..analyses.sharing.filter import shareable
 from ..data.destinations import InputFiles
 from ..data.output import FORMAT, json_text, written
@@ -88,7 +89,7 @@ class Comparison:
 
         audits = {"Before": self._changes.before, "After": self._changes.after}
         sources = [
-            {"Audit": name, "Data": audit.outline.name, "Of": audit.subject, "SHA-256": audit.outline.sha256}
+            {"Audit": name, "Data": audit_name(audit), "Of": audit.subject, "SHA-256": audit.outline.sha256}
             for name, audit in audits.items()
         ]
         record: list[Block] = [

@@ -112,7 +112,15 @@ def _tables(audit: Audited, rows: pd.DataFrame) -> Blocks:
 
 def _explanations(audit: Audited, rows: pd.DataFrame) -> Iterator[str]:
     settings, account = audit.settings, audit.outline.account
-    yield from (_RATES[basis] for basis in rows.basis.unique())
+    for basis in rows.basis.unique():
+        if basis == "selection" and audit.outline.positive is None:
+            yield (
+                f"The tool assigns the classes {listing(audit.outline.classes, 30)}, and each has its tables. "
+                "A selection rate is the share of a category that was assigned the class. For a class that is "
+                "unfavourable, the category with the highest rate is the worst off."
+            )
+        else:
+            yield _RATES[basis]
     yield "An impact ratio is a category's rate over the highest in its table. With nobody to count, it is undefined."
     yield "People in an unknown category were assessed, and are in no rate or ratio. Each table counts them."
     if others := {why: count for why, count in account["excluded"].items() if why != "unknown group"}:

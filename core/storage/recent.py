@@ -92,12 +92,13 @@ def read(key: str) -> Saved:
     return read_saved(content, "The kept file")
 
 
-def latest_of(sha256: str) -> Saved | None:
-    """The last audit of this table that can be read."""
+def latest_of(sha256: str, sheet: str | None = None) -> Saved | None:
+    """The last audit of this file and sheet that can be read."""
     for item in entries():
         if item.card and item.card.sha256 == sha256:
             with suppress(InputError):
-                return read(item.key)
+                if (saved := read(item.key)).settings.get("sheet") == sheet:
+                    return saved
     return None
 
 

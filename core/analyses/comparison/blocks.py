@@ -1,5 +1,7 @@
 """The blocks of the comparison of two audits: who got worse, and then how the gaps and the criteria moved."""
 
+from datetime import date
+
 import pandas as pd
 
 from ...data.privacy import FEWEST_PEOPLE
@@ -8,9 +10,10 @@ from ...results.blocks import Blocks, Detail, Listing, Text
 from ...results.charts import Forest, Mark
 from ...results.figures import VERDICTS, decimal, estimate, metric_name, points, signed_points
 from ...results.words import joined, opened
-from ..base import group_marks
+from ..base import Audited, group_marks
 from . import sentences
 from .changes import SHIFTS, Changes
+from .chronology import audit_name, order_of, periods_of
 from .gaps import is_graver
 from .matching import SIDES
 from .sentences import Row, counted_level, group_sentence, measure_name, scope, signed
@@ -62,11 +65,7 @@ def _group_listing(changes: Changes, shown: pd.DataFrame, rows: pd.DataFrame, na
 def _leading(rows: pd.DataFrame, is_news: pd.Series, noun: str) -> tuple[pd.DataFrame, str]:
     """The rows marked `is_news`, filled up with others to `_MOST_LISTED`, and a caption that counts them."""
     shown = pd.concat([rows[is_news], rows[~is_news]]).head(max(int(is_news.sum()), _MOST_LISTED))
-    cut = (
-        f" The other {len(rows) - len(shown):,} show no sure change; the JSON has them."
-        if len(shown) < len(rows)
-        else ""
-    )
+    cut = f" The other {len(rows) - len(shown):,} show no sure change." if len(shown) < len(rows) else ""
     return shown, f"{opened(counted(len(shown), noun))}.{cut}"
 
 
@@ -98,7 +97,7 @@ def _gap_listing(changes: Changes) -> Listing:
         | {"Before": signed(row, "before"), "After": signed(row, "after"), "Change": signed(row)}
         | {"Reading": _WORDS[row["change"]]}
         | (
-            {"Reading": f"{_WORDS[row['change']]}: the {sentences.ratio_change(row)}"}
+            {"Reading": f"{_WORDS[row['change']]}: {sentences.ratio_change(audit, row)}"}
             if row["change"] == "ratio_widened"
             else {}
         )
@@ -143,6 +142,8 @@ def _criteria_blocks(changes: Changes) -> Blocks:
 def warnings_of(changes: Changes) -> list[str]:
     audits = {"Before": changes.before, "After": changes.after}
     warnings = [f"{side}: {sentence}" for side, audit in audits.items() for sentence in audit.judged_again]
+    if (order := order_of(changes.before, changes.after)).is_reversed:
+        warnings.append(f"By {order.basis}, the audit that is called “before” here is the later one.")
     if len(changes.settings):
         pairs = [f"{name} {old} against {new}" for name, old, new in changes.settings.to_numpy()]
         warnings.append(f"The settings differ, which may be what changed the figures: {'; '.join(pairs)}.")
@@ -159,16 +160,24 @@ def warnings_of(changes: Changes) -> list[str]:
     if (gaps.turned & ~gaps.change.isin(_NO_NEWS) & (gaps.adjustment.notna() | (gaps.measure == "calibration"))).any():
         warnings.append(
             "A gap in calibration or with controls changed where the audits take its two groups the other way round, "
-            "which can itself move such a gap. Audit both with one reference (--reference) to rule that out."
+            "which can itself move such a gap. Auditing both with one reference group would rule that out."
         )
     if any(audit.settings.challenger or audit.settings.subgroups for audit in audits.values()):
         warnings.append("A challenger, and subgroups that a search found, are not compared.")
     return warnings
 
 
+def _described(audit: Audited) -> str:
+    """As in "hires.xlsx (sheet Q3), 2,000 rows, 2026-07 to 2026-09, audited on 5 October 2026"."""
+    periods, made = periods_of(audit), date.fromisoformat(audit.outline.made)
+    span = " to ".join(dict.fromkeys([*periods[:1], *periods[-1:]]))
+    parts = [counted(audit.outline.used), span, f"audited on {made.day} {made:%B %Y}"]
+    return f"{audit_name(audit)}, {', '.join(filter(None, parts))}"
+
+
 def comparison_blocks(changes: Changes) -> Blocks:
-    old, new, lead = changes.before.outline, changes.after.outline, sentences.headline(changes)
-    yield Text("lead", lead)
+    yield Text("lead", sentences.headline(changes))
+    yield Text("note", f"Before: {_described(changes.before)}. After: {_described(changes.after)}.")
     news = sentences.news(changes)
     others = [row for row in sentences.strongest_by_group(changes, "worse")[1:_MOST_SENTENCES] if row["is_firm"]]
     yield from (Text("paragraph", f"Also worse off: {group_sentence(changes, row)}") for row in others)
@@ -177,9 +186,9 @@ def comparison_blocks(changes: Changes) -> Blocks:
         if (text := sentences.gap_sentence(changes.after, row)) not in " ".join(news):
             yield Text("paragraph", f"Newly flagged: {text}")
     yield from (Text("warning", warning) for warning in warnings_of(changes))
-    yield Text("note", f"Before: {old.name}, {old.made}. After: {new.name}, {new.made}. {_NOTE}")
     yield Text("paragraph", f"The later audit's own finding: {changes.now}")
     yield from _group_blocks(changes)
+    yield Text("note", _NOTE)
     if len(changes.gaps):
         yield from (Text("section", "The gaps between groups"), _gap_listing(changes))
     if len(changes.criteria):

@@ -1,5 +1,6 @@
 """Which names in two audits mean the same, and which of their settings differ."""
 
+import re
 from collections.abc import Callable, Mapping
 from functools import cache
 from itertools import product
@@ -163,10 +164,19 @@ def _as_text(value: Any) -> str:
     return "none" if value is None else f"{value:g}" if isinstance(value, float) else str(value)
 
 
+def _unspaced(value: Any) -> Any:
+    """A setting without the case and spacing of its names, in which two tables' headers may differ."""
+    if isinstance(value, Mapping):
+        return {_unspaced(name): _unspaced(part) for name, part in value.items()}
+    if isinstance(value, tuple | list):
+        return tuple(map(_unspaced, value))
+    return re.sub(r"[\s_]", "", fold(value)) if isinstance(value, str) else value
+
+
 def differing_settings(before: Audited, after: Audited) -> pd.DataFrame:
     """A row for each setting that differs and bears on the figures: `setting`, `before` and `after`, as text."""
     old, new = before.settings.as_dict(), after.settings.as_dict()
-    names = [name for name in old if old[name] != new[name] and name not in _IGNORED_SETTINGS]
+    names = [name for name in old if _unspaced(old[name]) != _unspaced(new[name]) and name not in _IGNORED_SETTINGS]
     names = [name for name in names if not name.startswith("call_")]
     rows = [(name.replace("_", " "), _as_text(old[name]), _as_text(new[name])) for name in names]
     return pd.DataFrame(rows, columns=["setting", "before", "after"])

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from ...data.attributes import JOINER
@@ -74,13 +75,27 @@ def pair_name(audit: Audited, row: Row) -> str:
     return f"{pair} as a share of the latter's {row['share_of']}" if pd.notna(row["share_of"]) else pair
 
 
-def ratio_change(row: Row) -> str:
-    """A pair's `wider_ratio` in both audits. One over a rate of 0 has only its lower limit."""
-    old, new = (
-        estimate(row, rough, name) if pd.notna(row[name]) else f"at least {rough(row[f'{name}_low'])}"
-        for name in ("before_ratio", "after_ratio")
+def ratio_change(audit: Audited, row: Row) -> str:
+    """A pair's `wider_ratio` in both audits, with the group that is now worse off as the numerator.
+
+    So an impact ratio falls below 1, and a harm's ratio rises above it. One over a rate of 0 has only its lower limit.
+    """
+    is_harm = row["wider_ratio"] == METRICS[row["measure"]].harm
+    is_turned = (pd.isna(row["after_ratio"]) or row["after_ratio"] > 1) != is_harm
+    texts = []
+    for side in SIDES:
+        ratio = np.array([row[f"{side}_ratio{end}"] for end in ("", "_low", "_high")], float)
+        ratio[0] = np.inf if np.isnan(ratio[0]) else ratio[0]
+        with np.errstate(divide="ignore"):
+            value, low, high = 1 / ratio[[0, 2, 1]] if is_turned else ratio
+        figures = {"value": value, "low": low, "high": high}
+        texts.append(estimate(figures, rough) if np.isfinite(value) else f"at least {rough(low)}")
+    worse, other = (
+        audit.words.name(row["attribute"], row[side])
+        for side in (("reference", "group") if is_turned else ("group", "reference"))
     )
-    return f"{metric_name(row['wider_ratio']).lower()} went from {old} to {new}"
+    name = metric_name(row["wider_ratio"]).lower()
+    return f"for {worse} against {other}, the {name} {'rose' if is_harm else 'fell'} from {texts[0]} to {texts[1]}"
 
 
 def group_sentence(changes: Changes, row: Row) -> str:
@@ -115,7 +130,7 @@ def gap_sentence(audit: Audited, row: Row) -> str:
     text = ", ".join([*scope(audit, row), f"{gap} and is now {signed(row, 'after')}"])
     text += f", a change of {signed(row)}." if row["low"] > 0 or row["high"] < 0 else "."
     if pd.notna(row["wider_ratio"]):
-        text += f" The {ratio_change(row)}, which is surely worse."
+        text += f" {opened(ratio_change(audit, row))}, which is surely worse."
     if is_graver(row):
         by_ratio = f", by the {metric_name(row['decided_by']).lower()}" if row["decided_by"] != row["metric"] else ""
         was = "not measured" if row["before_verdict"] == "not_applicable" else row["before_verdict"]
@@ -149,9 +164,13 @@ def newly_flagged(changes: Changes) -> pd.DataFrame:
 
 
 def _worse(changes: Changes, rows: list[Row]) -> str:
-    names = joined([group_name(changes.after, row) for row in rows], 3)
-    opening = "Worse" if rows[0]["is_firm"] else "Perhaps worse"
-    return f"{opening} off than before: {names}. {opened(group_sentence(changes, rows[0]))}"
+    audit = changes.after
+    names = [" ".join([audit.words.members(row["attribute"], row["group"]), *scope(audit, row)]) for row in rows]
+    names = names if len(names) <= 3 else [*names[:2], f"{len(names) - 2:,} more"]
+    listed = ", and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+    count = {1: "One group is", 2: "Two groups are", 3: "Three groups are"}.get(len(rows), f"{len(rows):,} groups are")
+    sureness = "" if rows[0]["is_firm"] else " perhaps"
+    return f"{count}{sureness} worse off than before: {listed}. {opened(group_sentence(changes, rows[0]))}"
 
 
 def _first_gap(changes: Changes, gaps: pd.DataFrame, opening: str) -> list[str]:

@@ -16,7 +16,7 @@ class CounterfactualOptions(ModelOptions):
     adjust_for: tuple[str, ...] = _option("repeated", "COL", "Hold this column fixed in the counterfactuals.")
     erasure: str = _option(("orthogonal", "leace"), None, "The projection that erases the group.", "orthogonal")
     stochastic: bool = _option("flag", None, "Add the target group's noise to each counterfactual.")
-    shift_tolerance: float = _option("number", "S", "The largest acceptable counterfactual shift.", 0.02)
+    shift_tolerance: float = _option("number", "S", "The largest acceptable counterfactual shift.", 0.02, "points")
     umap: bool = _option("flag", None, "Also compute UMAP maps before and after erasure.")
     skip_counterfactuals: bool = _option("flag", None, "Leave out the counterfactuals, probes and proxies.")
 
@@ -35,7 +35,7 @@ class CounterfactualOptions(ModelOptions):
     def faults(self) -> Iterator[str]:
         yield from super().faults()
         if not 0 <= self.shift_tolerance < 1:
-            yield "The shift tolerance must be from 0 to below 1: two points is 0.02."
+            yield "The shift tolerance must be from 0 to below 100%: two points is 2% or 0.02 (--shift-tolerance)."
         if both := set(self.adjust_for) & set(self.protected_columns):
             yield f"{listing(both)} cannot be both a protected column and held fixed. Give it one of those roles."
         if self.label in self.adjust_for and not self.anticausal:

@@ -26,7 +26,7 @@ def hiring_tables(audit: Audited, rows: pd.DataFrame) -> Iterator[tuple[str, pd.
             what, count = f"Scoring rates ({first['class']})", "Past the median"
         else:
             what = f"Rates of {'not ' if adverse else ''}{audit.words.being(first['class'])},"
-            count = "Spared" if adverse else "Selected"
+            count = "Spared" if adverse else "Selected" if audit.outline.positive else "In this class"
         where = f", {audit.words.where(by, first.segment)}" if "segment" in table else ""
         shown = {"Category": table.group, "Applicants": table.applicants.map(whole), count: table.selected.map(whole)}
         caption = f"{what} by {first.attribute}{where}. People whose group is not known: {first.unknown:,}."

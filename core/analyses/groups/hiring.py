@@ -12,7 +12,7 @@ from ...data.attributes import JOINER, intersection
 from ...data.rows import Rows
 from ...data.table import Table
 from ...data.tallies import DecidedRows, past_medians
-from ...data.values import Categories
+from ...data.values import Categories, words_of
 from ...disparity.grouping import is_small
 from ...disparity.verdicts import TINY
 from ...errors import InputError, listing
@@ -26,10 +26,16 @@ from ..base import Audited
 from .applicants import applicants, median_score, unknown_people
 from .options import GroupOptions
 
+_STAGES = {"hired", "offer", "offered", "selected", "promoted", "withdrawn", "withdrew"}
+
 
 def with_positive(table: Table, rows: Rows, settings: GroupOptions) -> Rows:
-    """Refuse hiring tables with no positive class: with each class in turn, the rejected would count as selected."""
-    if settings.hiring and rows.classes and rows.positive is None and not table.is_literal:
+    """Refuse hiring tables of an application's stages with no positive class: the rejected are not selected.
+
+    Any other classes are a tool's classifications, and each gets its tables (6 RCNY 5-301).
+    """
+    are_stages = any(_STAGES.intersection(words_of(name)) for name in rows.classes)
+    if settings.hiring and are_stages and rows.positive is None and not table.is_literal:
         raise InputError(
             f"The hiring tables count who was selected. Which of {listing(rows.classes, 30)} mean that? "
             "Choose one or more as the positive outcome (--positive)."
@@ -42,13 +48,15 @@ def hiring(evidence: Evidence, settings: GroupOptions) -> Result:
     with_positive(evidence.table, evidence.rows, replace(settings, hiring=True))
     rows, bases = replace(evidence.rows, attributes=_with_pairs(evidence.rows, settings)), []
     if not settings.is_continuous:
-        bases.append(("selection", evidence.decided.prediction))
+        # A person's row is chosen by the class that is counted, so each class is counted apart.
+        counted = [replace(rows, positive=class_) for class_ in rows.reported] if rows.by_person else [rows]
+        bases += [(of_class, "selection", evidence.decided.prediction) for of_class in counted]
     if rows.score is not None and rows.has_scores:
-        bases.append(("scoring", rows.score))
+        bases.append((rows, "scoring", rows.score))
     small: dict[tuple[str, str], np.ndarray] = {}
     tables: list[dict[str, pd.DataFrame]] = []
     for by in dict.fromkeys([None, settings.segment]):
-        parts = [part for basis, outcome in bases for part in _parts(rows, basis, outcome, by, small, settings)]
+        parts = [part for basis in bases for part in _parts(*basis, by, small, settings)]
         parts.sort(key=lambda part: list(rows.attributes).index(part["attribute"]))
         table = stacked(parts)
         tables.append({"segment_hiring": table} if by else {"hiring": table.drop(columns="segment")})
@@ -58,6 +66,8 @@ def hiring(evidence: Evidence, settings: GroupOptions) -> Result:
 def _notices(rows: Rows, settings: GroupOptions) -> Iterator[str]:
     if settings.has_sampling_weights:
         yield "The hiring tables count people, without the weights."
+    if rows.by_person and rows.classes and rows.positive is None:
+        yield "A person with several rows counts in each class that any of those rows was given."
     if rows.by_person:
         yield f"In each hiring table, each '{settings.unit}' counts as one person, by their most favourable row."
     elif settings.unit:

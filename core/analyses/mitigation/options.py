@@ -22,9 +22,13 @@ class RetrainOptions(CounterfactualOptions, VerdictOptions):
     penalty: str | None = _option(("marginal", "conditional"), None, "Retrain with this penalty only.")
     lambdas: tuple[float, ...] = _option("numbers", "0,1,10", "The penalty's strengths. Retraining always adds 0.")
     seeds: int | None = _option("integer", "N", "How many seeds to retrain with, each on a split of its own.")
-    max_gap: float | None = _option("number", "G", "The chosen model's largest gap; by default the gap tolerance.")
+    max_gap: float | None = _option(
+        "number", "G", "The chosen model's largest gap; by default the gap tolerance.", unit="points"
+    )
     allow_proxies: bool = _option("flag", None, "Let a fix read features that all but name the group; show both.")
-    error_costs: tuple[float, ...] = _option("numbers", "FP,FN", "Choose by what a false positive and negative cost.")
+    error_costs: tuple[float, ...] = _option(
+        "numbers", "FP,FN", "Choose by what a false positive and negative cost.", unit="pair"
+    )
     keep_rate: bool = _option("flag", None, "Keep the overall share of positive decisions as it is.")
     preset: str | None = _option(("paper",), None, "Train as Gunluk and Vaidhya did.")
     hidden: tuple[float, ...] = _option("numbers", "100,30", "The hidden layers; 0 for none, which is linear.")
