@@ -6,6 +6,7 @@ from evenhand.analyses.comparison.chronology import audit_name
 from evenhand.dashboard import browser, downloads, navigation, refusals, show, widgets
 from evenhand.dashboard.access import POLICY
 from evenhand.dashboard.sessions import attach, current
+from evenhand.errors import Notice
 
 st.set_page_config(page_title="Evenhand", page_icon=browser.ICON, layout="wide")
 st.logo(browser.ICON)
@@ -27,7 +28,8 @@ with st.sidebar:
 
 st.title(page.title if page.url_path or workspace.table or workspace.audit else "Evenhand", anchor=False)
 save_problem = workspace.keeper.problem(workspace.audit)
-refusals.draw_from_callback(page.title)
+if Notice.of(refusals.draw_from_callback(page.title)).setting and page.url_path:
+    st.bottom.page_link(show.page_path("data"), label="Change that on the Data page", icon=":material/table:")
 with st.container(), refusals.shown():
     show.state_of_the_audit(page.url_path)
 try:

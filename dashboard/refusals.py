@@ -31,13 +31,17 @@ def shown(place: Any = st) -> Iterator[None]:
         draw(str(error), place)
 
 
-def draw_from_callback(page: str) -> None:
-    """Draw the last callback's error at the foot of the window, until another callback runs or the page changes."""
+def draw_from_callback(page: str) -> str:
+    """Draw the last callback's error at the foot of the window, until another callback runs or the page changes.
+
+    Returns its message, which is empty if there is none.
+    """
     if st.session_state.get("last page") != page:
         st.session_state.pop("refusal", None)
     st.session_state["last page"] = page
-    if message := st.session_state.get("refusal"):
+    if message := str(st.session_state.get("refusal", "")):
         draw(message, st.bottom)
+    return message
 
 
 @cache

@@ -279,7 +279,7 @@ def tolerances(table: Table) -> dict[str, Any]:
         "ratio_tolerance": "Lowest impact ratio",
         "gap_tolerance": "Largest gap",
         "harm_tolerance": "Highest ratio of a harm",
-        "shift_tolerance": "Largest counterfactual shift",
+        "shift_tolerance": "Largest shift",
     }
     for place, (name, label) in zip(columns(len(asked)), asked.items(), strict=True):
         with place:

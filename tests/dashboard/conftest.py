@@ -124,7 +124,7 @@ class Visitor:
                 if last:
                     raise
                 self.page.mouse.click(1_355, 200)
-        self.page.mouse.click(1_355, 200)  # It closes the list. Escape would clear the choice too.
+        self.page.mouse.click(1_355, 200)  # It closes the list.
         self.settle()
 
     def press(self, label, delay=0):

@@ -77,6 +77,7 @@ def test_refusals_dropdowns_and_typed_numbers_leave_the_form_usable(visit):
     visitor.press("Add hiring tables")
     expect(errors).to_contain_text("Which of 'Hired', 'Rejected', 'Withdrawn' mean that?")
     expect(errors).to_be_in_viewport()
+    expect(main.get_by_role("link", name="Change that on the Data page")).to_be_in_viewport()
     assert json.loads(visitor.download("Every table as JSON"))["settings"]["gap_tolerance"] == 0.07
     expect(errors).to_have_count(0)
 
@@ -106,7 +107,7 @@ def test_last_quarters_sheet_keeps_the_choices_but_not_the_title_and_is_taken_as
 
     visitor.open("Compare")
     visitor.sees("Earlier: hires.xlsx (sheet Q3) → Later: hires.xlsx (sheet Q4). That goes by their sheets' names.")
-    visitor.sees("worse off than before: people with sex = Female")
+    visitor.sees("One group is worse off than before")
     first_page = pdf_text(visitor.download("Download the PDF"))[0]
     assert "Before: hires.xlsx (sheet Q3)" in first_page
     assert "settings differ" not in first_page

@@ -156,8 +156,8 @@ def test_the_next_quarter_gets_the_roles_and_not_the_title_and_is_compared(visit
     assert settings_of(visitor) == expected
     assert not re.search("Last quarter|Old notes|Old office|2020", " ".join(pdf_text(visitor.download("Download the"))))
     visitor.open("Compare")
-    visitor.sees("Worse off than before: region = East")
-    assert "Worse off than before" in pdf_text(visitor.download("Download the PDF"))[0]
+    visitor.sees("worse off than before: people with region = East")
+    assert "worse off than before" in pdf_text(visitor.download("Download the PDF"))[0]
 
 
 @pytest.mark.slow

@@ -131,7 +131,7 @@ def test_a_cancelled_sweep_leaves_the_earlier_one(swept):
         ({"lambdas": [-1]}, "Each λ"),
         ({"lambdas": ["many"]}, "list of numbers"),
         ({"seeds": 0}, "seeds"),
-        ({"max_gap": 5}, "five points is 0.05"),
+        ({"max_gap": 500}, "five points is 0.05"),
         ({"fine_tune": True}, "text column"),
     ],
 )

@@ -63,7 +63,8 @@ def test_a_comparison_leads_with_who_got_worse_though_the_widest_gap_stays():
     found = evenhand.changes(quarter(90, 50), quarter(48, 90))
     assert set(found.criteria.change) == {"unsure"}
     assert found.headline == (
-        "Worse off than before: Hispanic. Among Hispanic applicants, the share who were hired fell from "
+        "One group is worse off than before: Hispanic applicants. "
+        "Among Hispanic applicants, the share who were hired fell from "
         "45% (90 of 200) to 24% (48 of 200), a change of −21 points (−32 to −10)."
     )
     assert found.groups[["group", "change"]].values.tolist() == [
@@ -76,7 +77,7 @@ def test_a_comparison_leads_with_who_got_worse_though_the_widest_gap_stays():
 
 def test_where_the_outcome_harms_a_rise_is_for_the_worse():
     found = evenhand.changes(quarter(90, 50, adverse=True), quarter(48, 90, adverse=True))
-    assert found.headline.startswith("Worse off than before: Black.")
+    assert found.headline.startswith("One group is worse off than before: Black applicants.")
 
 
 @pytest.mark.slow
@@ -104,7 +105,7 @@ def test_the_command_names_settings_that_differ_and_writes_a_pdf(loans, run, tmp
     status, printed, _ = run("compare", "0.5", "0.7", "--pdf", "a.pdf", "--json", "a.json")
     report = " ".join(pdf_text((tmp_path / "a.pdf").read_bytes()))
     assert status == 0
-    for words in ("Worse off than before:", "threshold 0.5 against 0.7"):
+    for words in ("Two groups are worse off than before:", "threshold 0.5 against 0.7"):
         assert words in printed
         assert words in report
     assert "Sign-off" in report
@@ -119,7 +120,7 @@ def test_a_renamed_column_is_offered_and_can_be_matched(run, tmp_path):
     status, _, errors = run("compare", "a", "b")
     assert (status, "--match race=Ethnicity" in errors) == (2, True)
     status, printed, _ = run("compare", "a", "b", "--match", "race=Ethnicity")
-    assert (status, printed.startswith("Worse off than before: Hispanic.")) == (0, True)
+    assert (status, printed.startswith("One group is worse off than before: Hispanic applicants.")) == (0, True)
     assert "The audits differ" not in printed
     assert "no protected column 'sex'" in run("compare", "a", "b", "--match", "sex=Ethnicity")[2]
 
@@ -173,7 +174,7 @@ def hiring(table, **roles):
 @pytest.mark.parametrize("seed", range(3))
 def test_a_fall_in_one_segment_is_in_the_headline(seed):
     found = evenhand.changes(hiring(staff(seed)), hiring(staff(seed + 50, women_in_sales=0.13)))
-    assert found.headline.startswith("Worse off than before: Female")
+    assert found.headline.startswith("One group is worse off than before: people with sex = Female")
     assert "where job = Sales" in found.headline
     sure = found.segment_groups.query("change != 'unsure'")
     assert sure[["segment", "group", "change"]].values.tolist() == [["Sales", "Female", "worse"]]
@@ -186,7 +187,7 @@ def test_a_fall_that_other_segments_offset_is_in_every_output(pdf_text):
     found = evenhand.changes(hiring(before), hiring(after.assign(hired=after.hired.mask(is_raised, 1))))
     assert set(found.groups.change) == {"unsure"}
     assert not found.groups.duplicated(["attribute", "group", "metric"]).any()
-    assert found.headline.startswith("Worse off than before: Female where job = Sales.")
+    assert found.headline.startswith("One group is worse off than before: people with sex = Female where job = Sales.")
     tables = json.loads(found.to_json())["tables"]
     assert (tables["gap_changes"][0]["segment"], tables["gap_changes"][0]["change"]) == ("Sales", "widened")
     assert tables["segment_group_changes"][0]["change"] == "worse"
@@ -211,7 +212,7 @@ def test_with_no_change_few_comparisons_say_that_anything_surely_changed(roles, 
     assert sum(is_sure) <= most
     for pair, sure in zip(found, is_sure, strict=True):
         said = " ".join(news(pair._changes))  # A graver verdict comes before a sure change for the better.
-        assert sure == bool(re.search(r"(Worse off than before|Better off|A gap has [\w ]+):", said))
+        assert sure == bool(re.search(r"((is|are) worse off than before|Better off|A gap has [\w ]+):", said))
 
 
 def test_amounts_are_compared_and_a_few_peoples_are_withheld():
@@ -319,7 +320,7 @@ def test_a_gap_that_shrinks_while_its_ratio_grows_has_not_narrowed(harmed, is_tu
     before, after = counted([2_000, 3_200], 20_000), counted(harmed, 20_000)
     found = evenhand.changes(before, after)
     assert (found.gaps.wider_ratio.item(), found.gaps.turned.item()) == ("harm_ratio", is_turned)
-    assert re.match(r"A gap has (grown as a ratio|reversed): .* ratio of the harm went from", found.headline)
+    assert re.match(r"A gap has (grown as a ratio|reversed): .* ratio of the harm rose from", found.headline)
     assert not re.search("narrowed|surely worse than before", found._repr_html_(), re.IGNORECASE) or is_turned
     assert evenhand.changes(after, before).gaps.wider_ratio.item() == "impact_ratio"
 

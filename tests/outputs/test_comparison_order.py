@@ -8,8 +8,9 @@ import pandas as pd
 import pytest
 
 import evenhand
-from evenhand.analyses.comparison.chronology import Order, order_of
+from evenhand.analyses.comparison.chronology import Order, order_of, typical_date
 from evenhand.analyses.comparison.sentences import ratio_change
+from evenhand.data.reading.files import read_frame
 
 COUNTS = {"selected": "hired", "total": "applied"}
 
@@ -45,9 +46,15 @@ def test_a_period_in_the_names_outranks_the_days_of_the_audits(earlier, later):
 @pytest.mark.parametrize("names", [("q4.csv", "q1.csv"), ("market.csv", "maybe.csv"), ("2026 q1.csv", "q2.csv")])
 def test_names_that_do_not_tell_leave_it_to_the_days_of_the_audits(names):
     assert order_of(*map(named, names)) == Order()
-    assert order_of(named(names[0], "2026-12-02"), named(names[1])) == Order(
-        True, "the days on which they were audited"
-    )
+    assert order_of(named(names[0], "2026-12-02"), named(names[1])) == Order(True, "the audits' dates")
+
+
+@pytest.mark.parametrize(
+    ("cells", "day"),
+    [(["2026 Q3"] * 2, "2026-07-01"), (["2026-03-01", "2026-03-03"], "2026-03-02"), (["May"] * 2, None)],
+)
+def test_a_tables_typical_date_needs_a_year(cells, day):
+    assert typical_date(read_frame(pd.DataFrame({"period": cells}))) == (day and pd.Timestamp(day))
 
 
 def test_a_comparison_that_runs_against_the_periods_says_so():

@@ -24,4 +24,8 @@ def test_each_class_has_its_selection_rates_and_impact_ratios(unit):
         assert list(found.rate) == pytest.approx(list(rates))
         assert list(found.impact_ratio) == pytest.approx(list(rates / rates.max()))
     page = audit.to_hiring_summary(as_html=True, distribution_date="2026-01-31", data_source="Ours.").decode()
-    assert (page.count("Rates of being classed as"), "Selected" in page, "each has its tables" in page) == (3, False, True)
+    assert (page.count("Rates of being classed as"), "Selected" in page, "each has its tables" in page) == (
+        3,
+        False,
+        True,
+    )

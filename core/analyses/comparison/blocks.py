@@ -13,7 +13,7 @@ from ...results.words import joined, opened
 from ..base import Audited, group_marks
 from . import sentences
 from .changes import SHIFTS, Changes
-from .chronology import audit_name, order_of, periods_of
+from .chronology import AUDIT_DATES, audit_name, order_of, periods_of
 from .gaps import is_graver
 from .matching import SIDES
 from .sentences import Row, counted_level, group_sentence, measure_name, scope, signed
@@ -63,10 +63,10 @@ def _group_listing(changes: Changes, shown: pd.DataFrame, rows: pd.DataFrame, na
 
 
 def _leading(rows: pd.DataFrame, is_news: pd.Series, noun: str) -> tuple[pd.DataFrame, str]:
-    """The rows marked `is_news`, filled up with others to `_MOST_LISTED`, and a caption that counts them."""
+    """The rows marked `is_news`, filled up with others to `_MOST_LISTED`, and a caption that counts any others."""
     shown = pd.concat([rows[is_news], rows[~is_news]]).head(max(int(is_news.sum()), _MOST_LISTED))
     cut = f" The other {len(rows) - len(shown):,} show no sure change." if len(shown) < len(rows) else ""
-    return shown, f"{opened(counted(len(shown), noun))}.{cut}"
+    return shown, f"{opened(counted(len(shown), noun))}.{cut}" if cut else f"Each {noun}, before and after."
 
 
 def _group_blocks(changes: Changes) -> Blocks:
@@ -142,7 +142,7 @@ def _criteria_blocks(changes: Changes) -> Blocks:
 def warnings_of(changes: Changes) -> list[str]:
     audits = {"Before": changes.before, "After": changes.after}
     warnings = [f"{side}: {sentence}" for side, audit in audits.items() for sentence in audit.judged_again]
-    if (order := order_of(changes.before, changes.after)).is_reversed:
+    if (order := order_of(changes.before, changes.after)).is_reversed and order.basis != AUDIT_DATES:
         warnings.append(f"By {order.basis}, the audit that is called “before” here is the later one.")
     if len(changes.settings):
         pairs = [f"{name} {old} against {new}" for name, old, new in changes.settings.to_numpy()]

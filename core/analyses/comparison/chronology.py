@@ -2,22 +2,26 @@
 
 import re
 from calendar import month_abbr, month_name
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 
 import pandas as pd
 
 from ...data.dates import days, read_dates
 from ...data.guess import likely_time
 from ...data.table import Table
-from ...data.values import texts
+from ...data.values import texts, words_of
 from ...errors import InputError
 from ...results.result import select
 from ..base import Audited
 
 _MONTHS = {name.lower(): number for names in (month_name, month_abbr) for number, name in enumerate(names) if name}
+_PERIOD_WORDS = {"quarter", "month", "period", "year"}
 _SAMPLE = 500
+AUDIT_DATES = "the audits' dates"
+"""The weakest basis of an order: last quarter's table may well be audited after this quarter's."""
 
 
 @dataclass(frozen=True)
@@ -44,15 +48,17 @@ def periods_of(audit: Audited) -> list[str]:
 
 
 def _mean_date(names: Collection[str]) -> pd.Timestamp | None:
+    """Names without a digit are left out, since "January" may come before or after "December"."""
     with suppress(InputError):
-        if len(dates := read_dates(names, None, "").dropna()):
+        if len(dates := read_dates([name for name in names if re.search(r"\d", name)], None, "").dropna()):
             return dates.mean().normalize()
     return None
 
 
 def typical_date(table: Table) -> pd.Timestamp | None:
-    """The mean of an evenly spaced sample of the table's column of dates, if it has one that reads in one way."""
-    if not (column := likely_time(table)):
+    """The mean of an evenly spaced sample of the table's dates or period, if it has one that reads in one way."""
+    named = (name for name in table.frame if set(words_of(name)) & _PERIOD_WORDS and table.frame[name].nunique() == 1)
+    if not (column := next(named, None) or likely_time(table)):
         return None
     cells = table.column(column)
     return _mean_date(list(filter(None, texts(days(cells.iloc[:: max(len(cells) // _SAMPLE, 1)])))))
@@ -83,16 +89,16 @@ def order_of(
 ) -> Order:
     """Whether `second` is in fact the earlier audit, by the first kind of evidence that tells them apart.
 
-    That is their periods, their tables' `typical_date`s if given as `dates`, periods in the names of their sheets or
-    files, and last the days on which they were made.
+    That is their periods, periods in the names of their sheets or files, their tables' `typical_date`s if given as
+    `dates`, and last the dates on their reports.
     """
     audits = first, second
-    evidence = {
+    evidence: dict[str, Sequence[Any]] = {
         "their periods": [_mean_date(periods_of(audit)) for audit in audits],
-        "the dates in their rows": dates,
         "their sheets' names": (0, _months_between(*(audit.settings.sheet or "" for audit in audits))),
         "their files' names": (0, _months_between(*(audit.outline.name for audit in audits))),
-        "the days on which they were audited": [audit.outline.made for audit in audits],
+        "the dates in their rows": dates,
+        AUDIT_DATES: [str(getattr(audit, "report", {}).get("dated", audit.outline.made)) for audit in audits],
     }
     for basis, (old, new) in evidence.items():
         if old is not None and new is not None and old != new:
