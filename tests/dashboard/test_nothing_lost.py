@@ -156,7 +156,7 @@ def test_the_next_quarter_gets_the_roles_and_not_the_title_and_is_compared(visit
     assert settings_of(visitor) == expected
     assert not re.search("Last quarter|Old notes|Old office|2020", " ".join(pdf_text(visitor.download("Download the"))))
     visitor.open("Compare")
-    visitor.sees("worse off than before: people with region = East")
+    visitor.sees("worse off than before: applicants with region = East")
     assert "worse off than before" in pdf_text(visitor.download("Download the PDF"))[0]
 
 
@@ -210,7 +210,7 @@ def test_a_page_has_one_selection_and_a_sweep_uses_what_is_typed(visit, people):
     visitor.type("Values of λ", "0,5 1,000")
     visitor.press(RETRAIN)
     visitor.sees("may part two numbers, or be part of one")
-    visitor.sees("must be a list of numbers")
+    expect(visitor.main.get_by_test_id("stAlertContentError")).to_have_count(1)
     visitor.type("Seeds", "1")
     visitor.type("Values of λ", "0.5, 7")
     visitor.press(RETRAIN)
