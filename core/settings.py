@@ -119,6 +119,7 @@ class Keywords(PredictKeywords, total=False):
     lambdas: float | Iterable[float] | None
     seeds: int | None
     max_gap: float | None
+    fix_only: str | None
     allow_proxies: bool
     error_costs: float | Iterable[float] | None
     keep_rate: bool

@@ -11,7 +11,7 @@ from evenhand.analyses.mitigation.selection import max_gap
 from evenhand.analyses.mitigation.sentences import time_sentence
 from evenhand.dashboard import show
 from evenhand.dashboard.sessions import current
-from evenhand.dashboard.widgets import number, numbers, switch, tick
+from evenhand.dashboard.widgets import maybe, number, numbers, switch, tick
 
 
 def ask_for_a_fix(settings: Settings, has_run: bool) -> dict[str, Any]:
@@ -19,7 +19,12 @@ def ask_for_a_fix(settings: Settings, has_run: bool) -> dict[str, Any]:
     kinds |= {False: "Retrain from scratch"} if settings.label else {}
     default = settings.correct if has_run or settings.retrain else settings.can_correct
     corrects = switch("sweep.correct", "Kind of fix", kinds, default) if len(kinds) > 1 else next(iter(kinds))
+    if settings.prediction and not settings.can_correct:
+        show.note("Decisions alone cannot be corrected. For that, name the model's scores too, or the model, on Data.")
     options = {"correct": corrects} | ask(settings, corrects)
+    if len(settings.protected) > 1:
+        label, fixed = "Close the gap by one column, and only watch the others", settings.fix_only
+        options["fix_only"] = maybe("sweep.fix_only", label, settings.protected, "All together", default=fixed)
     if settings.features:
         label = "Let a fix read features that all but name the group, and show both results"
         options["allow_proxies"] = tick("sweep.allow_proxies", label, settings.allow_proxies)

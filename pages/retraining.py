@@ -1,12 +1,15 @@
 """What a fix would cost: accuracy against the gap for each candidate, and a model to take away."""
 
 from functools import partial
+from typing import Any
 
 import streamlit as st
 
 from evenhand import studies
 from evenhand.analyses.mitigation import blocks, effect_blocks
-from evenhand.analyses.mitigation.names import file_name
+from evenhand.analyses.mitigation.answer import fix_answer
+from evenhand.analyses.mitigation.names import file_name, model_name
+from evenhand.analyses.mitigation.passed_over import why_no_export
 from evenhand.analyses.mitigation.sentences import SweepView, chosen_sentence
 from evenhand.dashboard import retraining_form, show, widgets
 from evenhand.dashboard.downloads import download
@@ -17,7 +20,7 @@ from evenhand.results.blocks import Notices, Text
 from evenhand.studies.blocks import provenance, study_blocks
 
 EXAMPLES = "compas_race", "compas_sex"
-CRITERIA = {"demographic_parity": "Equal selection rates (parity)", "equalized_odds": "Equal errors (equalized odds)"}
+CRITERIA = {"demographic_parity": "Aim at parity", "equalized_odds": "Aim at equal errors (equalized odds)"}
 
 workspace = current()
 if not (workspace.audit or workspace.busy):
@@ -26,39 +29,62 @@ if not (workspace.audit or workspace.busy):
     draw(study_blocks(saved))
     st.stop()
 audit = show.audit_for("retrain", *EXAMPLES)
-done, header = audit.has_run("retrain"), st.container()
+done = audit.has_run("retrain")
 busy = show.side_job("retrain") or (workspace.busy and audit.settings.retrain and not done)
-if audit.has_rows and not busy:
+
+
+def form() -> dict[str, Any]:
     with st.expander("Look for a fix again" if done else "How to look for a fix", expanded=not done):
         options = retraining_form.ask_for_a_fix(audit.settings_of("retrain"), done)
         retraining_form.start_button("retrain", "Correct my model" if options["correct"] else "Retrain", options)
+    return options
+
+
 if not done:
-    with header:
-        show.lead("See what closing the gap would cost, and take the fix away.")
+    show.lead("See what closing the gap would cost, and take the fix away.")
+    if audit.has_rows and not busy:
+        curves = "parity and equalized-odds curves" if audit.settings.label else "parity curve"
+        is_pressed = st.button(f"Draw the {curves} across λ", type="primary", icon=":material/show_chart:")
+        options = form()
+        if is_pressed:
+            workspace.choices["view.tab.retraining"] = "Across λ"
+            workspace.include("retrain", options | {"penalty": None, "fine_tune": False})
+            st.rerun()
     st.stop()
 
-fix = SweepView(audit)
+
+def aim_at(criterion: str) -> None:
+    """Choose by another criterion. Each keeps the model that was picked by hand under it."""
+    before, picks = SweepView(audit), workspace.choices.setdefault("view.picks", {})
+    is_picked = before.chosen is not None and before.chosen.get("picked")
+    picks[before.criterion] = model_name(before.chosen) if is_picked else None
+    numbers = {model_name(row): int(row.model) for _, row in before.listed.iterrows()}
+    audit.pick(numbers.get(picks.get(criterion)), criterion)
+    picked_elsewhere()
+
+
+fix, header = SweepView(audit), st.container()
+controls = st.container(horizontal=True, vertical_alignment="center")
 if len(criteria := blocks.criteria(fix)) > 1:
-    gap = widgets.switch("view.gap", "Aim at", {name: CRITERIA[name] for name in criteria}, fix.criterion)
+    with controls:
+        aims = {name: CRITERIA[name] for name in criteria}
+        gap = widgets.switch("view.gap", "Aim at", aims, fix.criterion, label_visibility="collapsed")
     if gap != fix.criterion:
-        audit.pick(criterion=gap)
-        picked_elsewhere()
+        aim_at(gap)
         fix = SweepView(audit)
-chosen = fix.chosen
+chosen, (sentence, *rest) = fix.chosen, fix_answer(fix)
 with header:
-    show.lead(chosen_sentence(audit))
-    draw([] if chosen is None else effect_blocks.verdict_blocks(fix, chosen))
-    with st.container(horizontal=True):
-        if chosen is not None and chosen.model in audit.models:
-            files, hint = partial(audit.model_files, chosen.model), "Its model card says how to apply it."
-            download("Download this model", lambda: zipped(files()), file_name(chosen), type="primary", help=hint)
-        elif chosen is not None and not (audit.models or audit.has_rows):
-            show.note("The models themselves were not kept. To download one, audit the table and look for a fix again.")
-        if chosen is not None and chosen.get("picked") and st.button("Back to the automatic choice"):
-            audit.pick()
-            picked_elsewhere()
-            st.rerun()
-draw([Notices(audit.current["retrain"].notices)])
+    draw([Text("lead", sentence), Text("note", " ".join(rest) if chosen is not None else chosen_sentence(audit))])
+with controls:
+    if chosen is not None and chosen.model in audit.models:
+        files, hint = partial(audit.model_files, chosen.model), f"{model_name(chosen)}. Its card says how to apply it."
+        download("Download this model", lambda: zipped(files()), file_name(chosen), type="primary", help=hint)
+    elif chosen is not None:
+        show.note(f"No download. {why_no_export(fix.sweep, fix.settings, chosen.model, bool(audit.models))}")
+    if chosen is not None and chosen.get("picked") and st.button("Back to the automatic choice"):
+        audit.pick()
+        picked_elsewhere()
+        st.rerun()
 
 
 def take_pick() -> None:
@@ -68,12 +94,18 @@ def take_pick() -> None:
         st.rerun()
 
 
+def choice_details() -> None:
+    if chosen is not None:
+        draw([Text("paragraph", chosen_sentence(audit)), *effect_blocks.verdict_blocks(fix, chosen)])
+
+
 def frontier_tab() -> None:
     take_pick()
     draw(blocks.frontier_blocks(fix), "frontier", on_select=picker("view.model"))
     show.note(
         f"Click a point to make it the chosen model, here and in the report. {blocks.NOTES[fix.settings.correct]}"
     )
+    choice_details()
     if chosen is not None and chosen.model != fix.start.model:
         draw([Text("subsection", "The chosen model, before and after")])
         classes = effect_blocks.widest_classes(fix)
@@ -85,11 +117,19 @@ def alternatives_tab() -> None:
     take_pick()
     draw(blocks.alternatives_section(audit, False), "alternatives", on_select=picker("view.model"))
     show.note("Click a line to make it the chosen model. The download has every seed and every figure.")
+    choice_details()
 
 
 def lambda_tab() -> None:
-    label = "Signed gaps, as Gunluk and Vaidhya plot them"
-    draw(blocks.lambda_blocks(fix, blocks.has_signs(fix.sweep) and widgets.tick("view.signed", label)), "lambda")
+    curves, label = st.container(), "Signed gaps, as Gunluk and Vaidhya plot them"
+    is_signed = blocks.has_signs(fix.sweep) and widgets.tick("view.signed", label)
+    with curves:
+        draw(blocks.gap_curves(fix, is_signed), "lambda")
+    draw(blocks.cost_curve(fix), "cost")
+    show.note(blocks.NOTES[fix.settings.correct])
 
 
 show.tabs("retraining", {"Frontier": frontier_tab, "Alternatives": alternatives_tab, "Across λ": lambda_tab})
+draw([Notices(audit.current["retrain"].notices)])
+if audit.has_rows and not busy:
+    form()

@@ -13,17 +13,23 @@ audit = show.audit_for("retrain" if open_audit and "stress" in open_audit.tables
 settings, header = audit.settings, st.container()
 has_twins = "stress" in audit.tables or (audit.has_rows and (settings.twin_text or settings.rule_twins))
 offered = {name: title for name, title in stress.KINDS.items() if name != "stress" or has_twins}
-kind = widgets.switch("view.stress", "Edit", offered) if len(offered) > 1 else next(iter(offered))
+kind = next((name for name in offered if name in audit.tables), next(iter(offered)))
+if len(offered) > 1:
+    kind = widgets.switch("view.stress", "Edit", offered, kind, label_visibility="collapsed")
 analysis, done = "retrain" if kind == "stress" else "stress", kind in audit.tables
-if not show.side_job(analysis) and audit.has_rows and not (current().busy and getattr(settings, analysis)):
-    with st.expander("Run it again" if done else "How to retrain", expanded=not done):
-        run_settings = audit.settings_of(analysis)
-        options = retraining_form.ask(run_settings, run_settings.correct and analysis == "retrain")
-        retraining_form.start_button(analysis, "Run the stress test", options)
-if audit.has_run(analysis):
-    draw([Notices(audit.current[analysis].notices, urgent=not done)])
+busy = show.side_job(analysis) or (current().busy and getattr(settings, analysis))
 invitation = [
     Text("lead", "See whether a penalty makes decisions stand up to an edit."),
     Text("note", stress.NOTES[kind]),
 ]
 draw(stress.stress_blocks(audit, kind) if done else invitation, head=header)
+if audit.has_run(analysis):
+    draw([Notices(audit.current[analysis].notices, urgent=not done)])
+if analysis == "retrain" and "chosen" in audit.tables:  # Another sweep would replace the chosen model.
+    label = "The twins test is part of the search for a fix. Change its models on Retraining"
+    st.page_link(show.page_path("retraining"), label=label, icon=":material/tune:")
+elif audit.has_rows and not busy:
+    with st.expander("Run it again" if done else "How to retrain", expanded=not done):
+        run_settings = audit.settings_of(analysis)
+        options = retraining_form.ask(run_settings, run_settings.correct and analysis == "retrain")
+        retraining_form.start_button(analysis, "Run the stress test", options)

@@ -184,8 +184,8 @@ def _run(options: dict[str, Any], judged: str | None = None) -> None:
             progress("Writing", 0)
             shown = outputs.write(done)
     say(plain(brief(shown)), error=any(not path.is_file() for path in outputs.paths.values()))
-    if outputs.export and done.chosen.empty:
-        say(f"No fix was found, so nothing is written to {outputs.export}.", error=True)
+    if outputs.export and not outputs.has_exported:
+        say(f"There is no fix to export, so nothing is written to {outputs.export}.", error=True)
     if done.settings.fail_on and (reasons := done.objections()):
         say(f"The gate failed: {', '.join(reasons)}.", error=True)
         sys.exit(1)

@@ -27,6 +27,7 @@ class Outputs:
         self.paths: dict[str, Path] = {kind: options[kind] for kind in _KINDS if options[kind]}
         self.export: Path | None = options.get("export")
         self.report = {name: options[name] for name in _REPORT_OPTIONS if options[name]}
+        self.has_exported = False
         self._inputs = InputFiles()
         self._targets: list[Path] = []
 
@@ -85,7 +86,8 @@ class Outputs:
         contents: dict[Path, bytes | None] = {path: writers[kind]() for kind, path in self.paths.items()}
         for path in contents:
             audit.input_files.protect(path)  # The scorer's code may have read more since its first call.
-        if self.export and len(audit.chosen):
+        if self.export and audit.chosen.model.isin(audit.models).any():
+            self.has_exported = True
             contents |= export_contents(self.export, audit.model_files(), audit.input_files)
         write_files(contents, make_folders=True)
         return shown

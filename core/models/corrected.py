@@ -17,7 +17,10 @@ from .scorer import AtLeast, likeliest
 
 FLOOR = 1e-9
 """A probability is kept this far from 0 and 1, so that it has a logit."""
+LOGIT_SD = 2.5
+"""The standard deviation of a typical model's logits. Any scores are brought to it, so that λ means one thing."""
 _EPSILON = 1e-12
+_FEW_SCORES, _MANY_SCORES = 5, 30
 
 
 @dataclass(frozen=True)
@@ -26,7 +29,8 @@ class Base:
 
     With two classes, a score is one number, and the class at `positive` is given from `threshold` up. One that is no
     probability has a `spread`, which stands for one unit of logit. With more, it is each class's probability.
-    With `low_is_positive`, the class that the user called positive is the other one.
+    With `low_is_positive`, the class that the user called positive is the other one. `usual` has about the 5th and
+    95th percentiles of scores with a `spread`; earlier exports lack it.
     """
 
     description: str
@@ -37,6 +41,7 @@ class Base:
     features: tuple[str, ...] = ()
     model_classes: tuple[str, ...] = ()
     low_is_positive: bool = field(default=False, repr=False)
+    usual: tuple[float, float] | None = field(default=None, repr=False)
 
     @property
     def cut(self) -> float:
@@ -56,6 +61,30 @@ class Base:
         scores = scores if scores.ndim == 1 else scores[:, self.positive]
         margin = (scores - self.threshold) / self.spread if self.spread else logit(scores.clip(FLOOR, 1 - FLOOR))
         return np.asarray(margin[:, None] * (np.arange(2) == self.positive))
+
+    def check_scale(self, scores: np.ndarray) -> None:
+        """Refuse a whole table's scores if they are plainly on another scale than those that were corrected.
+
+        They are if their median is far outside the usual range, if they are probabilities and that range is much wider,
+        or if all of many are an order of magnitude smaller. A few scores must be further out than many.
+        """
+        if not (self.spread and self.threshold is not None and len(scores := scores[np.isfinite(scores)])):
+            return
+        deviation, median, are_few = self.spread * LOGIT_SD, np.median(scores), len(scores) < _FEW_SCORES
+        low, high = self.usual or (self.threshold - 2 * deviation, self.threshold + 2 * deviation)
+        reach = max(high - low, deviation) * (3 if are_few else 1)
+        # Without `usual`, the threshold may be far out in the upper tail, and then so is the guessed range.
+        is_far = median > high + reach or (self.usual and median < low - reach)
+        are_probabilities = 0 <= scores.min() <= scores.max() <= 1 and (scores % 1).any()
+        is_squeezed = are_probabilities and (low > 1 + deviation if are_few else high - low > 2)
+        is_shrunk = self.usual and len(scores) >= _MANY_SCORES and len(np.unique(scores)) > 2
+        is_shrunk = is_shrunk and np.abs(scores).max() < max(abs(low), abs(high)) / 8
+        if is_far or is_squeezed or is_shrunk:
+            fitted = f"mostly from {low:g} to {high:g}, " if self.usual else ""
+            raise InputError(
+                f"The correction was fitted on scores {fitted}with a threshold of {self.threshold:g}, and those in "
+                f"'{self.column}' are around {float(f'{median:.2g}'):g}. Give the scores on their old scale."
+            )
 
     def applied(self, correction: np.ndarray, scores: np.ndarray) -> np.ndarray:
         """The corrected probabilities: softmax(log(`correction`) + base logits). `correction` is softmax(f(x))."""
@@ -88,6 +117,10 @@ class Corrected(RetrainedModel):
         if blank := int(np.isnan(scores.reshape(len(scores), -1)[:, 0]).sum()):
             notices.append(f"There is no prediction for {counted(blank)} without a score from your model.")
         return self.base.applied(correction, scores)
+
+    def check_table(self, table: Table) -> None:
+        if self.base.spread:
+            self.base.check_scale(self._column_scores(table))
 
     def _column_scores(self, table: Table) -> np.ndarray:
         column = table.column(str(self.base.column))

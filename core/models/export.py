@@ -50,6 +50,7 @@ def export_files(model: RetrainedModel) -> dict[str, bytes]:
     }
     if isinstance(model, Corrected):
         description["base"] = asdict(model.base)
+        description["usual_scores"] = description["base"].pop("usual")
         description["reading"]["categorical"] = settings["categorical"]
     if model.offsets:
         arrays["offsets"] = model.offsets.values
@@ -62,9 +63,20 @@ def export_files(model: RetrainedModel) -> dict[str, bytes]:
             paths = sorted(path for path in source.folder.rglob("*") if path.is_file())
             files = {f"{_ENCODER}/{path.relative_to(source.folder).as_posix()}": path.read_bytes() for path in paths}
     weights = safetensors.numpy.save({name: np.ascontiguousarray(array) for name, array in arrays.items()})
+    return files | {_WEIGHTS: weights, DESCRIPTION: _sealed(description, weights)}
+
+
+def with_promise(files: dict[str, bytes], promise: dict[str, Any]) -> dict[str, bytes]:
+    """An export's files, with `promise` in the description's `about`."""
+    description = json.loads(files[DESCRIPTION])
+    del description["sha256"]
+    description["about"]["promise"] = promise
+    return files | {DESCRIPTION: _sealed(description, files[_WEIGHTS])}
+
+
+def _sealed(description: dict[str, Any], weights: bytes) -> bytes:
     description = json.loads(json_text(description))
-    text = json_text(description | {"sha256": _digest(description, weights)})
-    return files | {_WEIGHTS: weights, DESCRIPTION: text.encode()}
+    return json_text(description | {"sha256": _digest(description, weights)}).encode()
 
 
 def read_description(folder: Path) -> dict[str, Any] | None:
@@ -185,4 +197,5 @@ def _model(
     )
     if not (base := description.get("base")):
         return model
-    return Corrected.of(model, Base(**base | {name: tuple(base[name]) for name in ("features", "model_classes")}))
+    base = base | {name: tuple(base[name]) for name in ("features", "model_classes")}
+    return Corrected.of(model, Base(**base, usual=tuple(description.get("usual_scores") or ()) or None))

@@ -60,6 +60,9 @@ class RetrainedModel(VectorScorer):
         proba = super().answers(table, vectors, progress, notices)
         return self.offsets.applied(proba, self._groups(self.offsets, table, notices)) if self.offsets else proba
 
+    def check_table(self, table: Table) -> None:
+        """Refuse what shows only in a whole table, and not in the batches that `answers` may get."""
+
     def apply(self, table: Table, given: TableOptions, progress: Progress = silent) -> tuple[pd.DataFrame, list[str]]:
         """The table with `prediction` and a `probability_<class>` for each class, and what the user must be told.
 
@@ -72,6 +75,7 @@ class RetrainedModel(VectorScorer):
         table = replace(table, decimal=given.decimal or (marks.pop() if len(marks) == 1 else None))
         model = replace(self, settings=replace(self.settings, missing=(*self.settings.missing, *given.missing)))
         notices = list(table.notices)
+        model.check_table(table)
         probabilities = model.answers(table, given.vectors, progress, notices)
         decided = np.where(np.isnan(probabilities[:, 0]), -1, self.decide(probabilities))
         added = pd.DataFrame(probabilities, table.frame.index, [f"probability_{name}" for name in self.classes])

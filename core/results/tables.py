@@ -23,5 +23,7 @@ class Tables:
         fidelity = fidelity_subsets = geometry = geometry_lines = geometry_density = pd.DataFrame()
         umap = umap_density = probes = drivers = proxies = concepts = concept_errors = pd.DataFrame()
         sweep = sweep_basis = sweep_changes = sweep_gaps = sweep_leans = sweep_people = sweep_rates = pd.DataFrame()
-        chosen = chosen_gaps = giveaways = mitigated_tpr_gaps = mitigated_tpr_trend = pd.DataFrame()
+        sweep_ratios = promise = chosen = chosen_gaps = giveaways = mitigated_tpr_gaps = mitigated_tpr_trend = (
+            pd.DataFrame()
+        )
         stress = suffix_stress = pd.DataFrame()

@@ -193,7 +193,7 @@ def test_a_correction_follows_the_pick_and_the_criterion_into_the_report_and_the
     visitor.type("Values of λ", "1, 7")
     visitor.press("Correct my model")
     visitor.sees("Against your model (the score 'score'")
-    visitor.main.get_by_text("Equal errors (equalized odds)").click()
+    visitor.main.get_by_text("equal errors (equalized odds)").click()
     visitor.sees("test rows, the gap in error rates (equalized odds)")
     visitor.main.get_by_role("tab", name="Alternatives").click()
     visitor.sees("less discriminatory alternative")

@@ -9,23 +9,28 @@ from typing import Any
 from ...data.destinations import InputFiles
 from ...errors import InputError, Notice, listing
 from ...models.evidence import Evidence
-from ...models.export import CARD, COEFFICIENTS, DESCRIPTION, export_targets, has_encoder
+from ...models.export import CARD, COEFFICIENTS, DESCRIPTION, export_targets, has_encoder, with_promise
 from ...progress import Progress
 from ...results.blocks import Step
 from ...results.figures import estimate, points
 from ...results.findings import Finding, failing, unmeasured
 from ...results.result import Result, select
+from ...results.words import joined
 from ...stats.intervals import FLAGGED
-from ..base import GROUPS, INPUT, LABEL, Analysis, Audited, Need, Remark, Section
+from ..base import GROUPS, INPUT, LABEL, Analysis, Audited, Need, Remark, Section, Tab, after_decisions
 from ..preflight import check_model
+from .answer import fix_answer
 from .blocks import alternatives_section, criteria, retraining_section
-from .card import card
+from .card import card, promise_of
 from .names import model_name
 from .options import FIX, RETRAIN_ONLY, SWEEP, RetrainOptions
+from .passed_over import why_no_export
+from .promise import promise_result
+from .promise_blocks import promise_remarks, promise_section
 from .recipes import recipe_for
 from .selection import choose, with_choice
-from .sentences import SweepView, chosen_sentence, drawbacks, untested_groups
-from .stress_blocks import stress_section
+from .sentences import SweepView, chosen_sentence, drawbacks, untested_groups, untested_names
+from .stress_blocks import stress_remarks, stress_section
 
 _LEAKAGE_NOTE = (
     "A fix is judged on rows that it was not fitted on. If your own model was trained on those rows, its accuracy "
@@ -92,7 +97,10 @@ def _remarks(audit: Audited) -> Iterator[Remark]:
     if "chosen" not in audit.tables:
         return
     fix = SweepView(audit)
+    yield Remark("answer", " ".join(fix_answer(fix)), "Fix")
     yield Remark("fix", chosen_sentence(audit))
+    if fix.chosen is not None and (small := untested_names(fix)):
+        yield Remark("unassessed", f"The fix for {joined(small, 2)}: too few rows.")
     if fix.start.method == "yours" and fix.is_labelled:
         yield Remark("limit", _LEAKAGE_NOTE)
     if (chosen := fix.chosen) is not None:
@@ -139,8 +147,10 @@ def model_files(audit: Audited, number: int | None) -> dict[str, bytes]:
         raise InputError("There is no model to export: no fix was found. Try smaller λ, or more rows.")
     number, fix = int(audit.chosen.model.iloc[0]) if number is None else number, SweepView(audit)
     if number not in (models := audit.current["retrain"].models):
-        raise InputError(f"Model {number} cannot be exported. Choose one of the first seed that reads only the input.")
-    files, model = models[number](), choose(fix.sweep, fix.settings, fix.criterion, number).iloc[0]
+        why = why_no_export(fix.sweep, fix.settings, number, bool(models))
+        raise InputError(f"Model {number} cannot be exported. {why}")
+    model = choose(fix.sweep, fix.settings, fix.criterion, number).iloc[0]
+    files = with_promise(models[number](), promise_of(fix, model))
     return files | {CARD: card(fix, model, json.loads(files[DESCRIPTION]), COEFFICIENTS in files)}
 
 
@@ -151,6 +161,11 @@ def export_contents(folder: Path, files: dict[str, bytes], inputs: InputFiles) -
     return {folder / COEFFICIENTS: None} | {folder / name: data for name, data in files.items()}
 
 
+def _is_of_an_export(audit: Audited) -> bool:
+    external = audit.evidence and audit.evidence.external
+    return "promise" in audit.tables or bool(external and external.client.backend.export)
+
+
 _sweep = partial(Analysis, optional=True, adjustable=True)
 _FIXABLE = Need(
     lambda audit: audit.settings.label or audit.settings.can_correct,
@@ -158,6 +173,14 @@ _FIXABLE = Need(
 )
 _NEEDS = GROUPS, _FIXABLE, INPUT
 ANALYSES = {
+    "promise": Analysis(
+        promise_result,
+        (GROUPS, Need(_is_of_an_export, "This needs an exported fix, as the scorer.")),
+        after=after_decisions,
+        sections={"promise": Section("The fix's promise", "promise", promise_section)},
+        tabs=(Tab("Promise", 125, "promise", partial(promise_section, include_rows=False), by=()),),
+        remarks=promise_remarks,
+    ),
     "retrain": _sweep(
         _retrain,
         _NEEDS,
@@ -181,5 +204,6 @@ ANALYSES = {
         check=_check_stress,
         apart={"correct": False, "retrain": False},
         sections={"stress": Section("Stress test", "stress", stress_section, "tried")},
+        remarks=stress_remarks,
     ),
 }

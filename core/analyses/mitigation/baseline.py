@@ -4,30 +4,39 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...models.corrected import Base
+from ...data.rows import Rows
+from ...errors import InputError
+from ...models.corrected import LOGIT_SD, Base
 from ...models.evidence import Evidence
 from ...models.scorer import Answers, AtLeast
 from ...progress import Progress
+from ...results.figures import percent
+from .cuts import cheapest_threshold
 from .options import RetrainOptions
 
-LOGIT_SD = 2.5
-"""The standard deviation of a typical model's logits. Any scores are brought to it, so that λ means one thing."""
+_MAX_OVERRIDES = 0.25  # As a share of the rarer decision. With more, the score is not what decides.
 
 
 @dataclass(frozen=True, eq=False)
 class Baseline:
-    """`decided` has each row's class, or -1. With a `base`, the model can be corrected, from its `scores`."""
+    """`decided` has each row's class, or -1. With a `base`, the model can be corrected, from its `scores`.
+
+    It `has_overrides` if some recorded decisions are not those of the `base`.
+    """
 
     description: str
     decided: np.ndarray
     scores: np.ndarray | None = None
     base: Base | None = None
+    has_overrides: bool = False
 
     def __getitem__(self, rows: np.ndarray) -> "Baseline":
         return replace(self, decided=self.decided[rows], scores=None if self.scores is None else self.scores[rows])
 
 
-def baseline_of(evidence: Evidence, settings: RetrainOptions, progress: Progress) -> Baseline | None:
+def baseline_of(
+    evidence: Evidence, settings: RetrainOptions, progress: Progress, notices: list[str]
+) -> Baseline | None:
     """The baseline, from the first that exists: a column of scores, the model itself, or a column of decisions."""
     rows = evidence.rows
     if settings.score and not settings.prediction:
@@ -47,8 +56,41 @@ def baseline_of(evidence: Evidence, settings: RetrainOptions, progress: Progress
         return _of_answers(model.summary["description"], answers, rows.positive, settings)
     if rows.prediction is None:
         return None
+    if settings.correct:
+        return _of_decisions_and_scores(rows, settings, notices)
     order = -rows.score if rows.score is not None and rows.low_is_positive else rows.score
     return Baseline(f"the decisions in '{settings.prediction}'", rows.prediction, order)
+
+
+def _of_decisions_and_scores(rows: Rows, settings: RetrainOptions, notices: list[str]) -> Baseline:
+    """The recorded decisions, on a base whose threshold and direction reproduce the most of them."""
+    assert rows.prediction is not None
+    assert rows.score is not None
+    known, named = ~np.isnan(rows.score), f"the decisions in '{settings.prediction}'"
+    scores, decided, design = rows.score[known], rows.prediction[known], rows.design[known]
+    if len(rows.classes) != 2 or len(np.unique(decided)) < 2:
+        raise InputError(f"A score can be corrected where it parts two decisions, and {named} are not two. Retrain.")
+    fits = [
+        (float(design.mean((scores >= cut) != (decided == high))), high, cut)
+        for high in (0, 1)
+        if (cut := cheapest_threshold(scores, decided == high, design.weight)) is not None
+    ]
+    share = float(design.mean(decided == 1))
+    missed, high, cut = min(fits, default=(min(share, 1 - share), 1, 0.0))
+    if missed > _MAX_OVERRIDES * min(share, 1 - share):
+        raise InputError(
+            f"A correction moves '{settings.score}', and {named} do not follow that score: at its best threshold, "
+            f"{percent(missed)} of them go the other way. Retrain, or give the score a threshold in place of them."
+        )
+    rule = f"'{rows.classes[high]}' from {cut:g} up"
+    text = f"A correction starts from the threshold on '{settings.score}' that best gives {named}: {rule}."
+    if missed:
+        text += f" {percent(missed)} of them go the other way, and a correction does not repeat those."
+    notices.append(text)
+    base = Base(
+        f"the score '{settings.score}', {rule}", settings.score, high, cut, low_is_positive=high != rows.positive
+    )
+    return Baseline(named, np.where(known, rows.prediction, -1), rows.score, _scaled(base, rows.score), missed > 0)
 
 
 def _of_answers(description: str, answers: Answers, positive: int | None, settings: RetrainOptions) -> Baseline:
@@ -69,4 +111,7 @@ def _of_answers(description: str, answers: Answers, positive: int | None, settin
 def _scaled(base: Base, scores: np.ndarray) -> Base:
     if 0 <= np.nanmin(scores) <= np.nanmax(scores) <= 1 and 0 < float(base.threshold or 0) < 1:
         return base
-    return replace(base, spread=float(np.nanstd(scores)) / LOGIT_SD or 1.0)
+    deviation = float(np.nanstd(scores))
+    digits = 1 - int(np.floor(np.log10(deviation or 1)))  # Coarse, since an export should hold nobody's score.
+    low, high = np.nanquantile(scores, [0.05, 0.95]).round(digits).tolist()
+    return replace(base, spread=deviation / LOGIT_SD or 1.0, usual=(low, high))

@@ -1,5 +1,6 @@
 """The blocks of the retraining sweep."""
 
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -9,18 +10,23 @@ from ...results.blocks import Blocks, Detail, Listing, SideBySide, Text
 from ...results.charts import METHOD_MARKS, Plot, Series
 from ...results.figures import estimates, percent, points, shortened, signed_points, whole
 from ...results.result import select
+from ...results.words import opened
 from ..base import Audited
 from ..groups.trend_blocks import axis_titles, trends_table
+from .answer import fix_answer
 from .effect_blocks import effect_blocks, rate_blocks, verdict_blocks, widest_classes
 from .names import method_name, model_name
-from .recipes import PENALTIES, recommended
-from .selection import is_within
+from .passed_over import Reason
+from .phrases import ratio
+from .recipes import recommended
+from .selection import is_within, max_gap
 from .sentences import GAP_NAMES, SweepView, chosen_sentence
 
 _PENALTY = "λ times a penalty (MMD²) on how differently it treats the groups: the higher λ, the narrower the gap."
 NOTES = {
     True: "A correction keeps your model's score and adds a small amount to it, which is learned from the input and "
-    f"never from the person's group. It is trained to change few decisions, under {_PENALTY}",
+    "never from the person's group, though it works through whatever goes with the group. It is trained to change few "
+    f"decisions, under {_PENALTY}",
     False: f"Each model is trained from scratch on the true outcomes, under {_PENALTY} The marginal penalty aims at "
     "demographic parity, and the conditional one at equalized odds.",
 }
@@ -30,9 +36,15 @@ _CAUTION = (
     "Per-group thresholds, and any model that reads the protected column, treat people by their group, which is often "
     "unlawful. They are shown for comparison, and are offered only when that column is listed as a feature."
 )
+_COMPARISONS = (
+    "The choice was made on other rows, and only among the corrections. Any other threshold or retrained model is "
+    "there for comparison, and may give the positive decision to a very different share of people."
+)
 GAPS = ("demographic_parity", "equalized_odds")
 _AXES = {
     "accuracy": "Accuracy",
+    "balanced_accuracy": "Balanced accuracy",
+    "cost": "Cost of errors, for each row",
     "changed": "Decisions changed",
     "demographic_parity": "Demographic parity gap",
     "equalized_odds": "Equalized odds gap",
@@ -53,9 +65,14 @@ def _cost_measure(fix: SweepView) -> str:
     return "accuracy" if fix.is_labelled else "changed"
 
 
+def _aim(fix: SweepView) -> str:
+    """The measure that the choice was made by. An earlier release chose by accuracy."""
+    return "accuracy" if fix.basis is None else str(fix.basis.aim)
+
+
 def _frontier_chart(fix: SweepView) -> Plot:
     """The first seed's trade-off. A penalty's models are joined by λ; corrections start at the user's model."""
-    first, gap, measure, series = fix.first, fix.criterion, _cost_measure(fix), []
+    first, gap, measure, series = fix.first, fix.criterion, _aim(fix), []
     for method, models in first.groupby("method", sort=False):
         name = method_name(str(method), models.kind.iloc[0])
         is_curve = len(models) > 1 and models["lambda"].notna().all()
@@ -67,9 +84,10 @@ def _frontier_chart(fix: SweepView) -> Plot:
     series += _crosses(first[gap][first.collapsed], first[measure][first.collapsed])
     if len(ring := first[first.model.isin(fix.audit.chosen.model)]):
         series.append(Series("", "ring", ring[gap], ring[measure]))
-    better = f"{'up' if fix.is_labelled else 'down'} and to the left is better"
-    title = f"{_AXES[measure]} against the gap, on test rows: {better}. The ring marks the chosen model"
-    return Plot(title, _AXES[gap], _AXES[measure], series, "xy")
+    series.append(Series("Limit", "dashes", [max_gap(fix.settings)] * 2, [first[measure].min(), first[measure].max()]))
+    better = f"{'up' if measure.endswith('accuracy') else 'down'} and to the left is better"
+    title = f"On test rows, {better}. The ring marks the chosen model"
+    return Plot(title, _AXES[gap], _AXES[measure], series, "x" if measure == "cost" else "xy")
 
 
 def _crosses(x: pd.Series, y: pd.Series) -> list[Series]:
@@ -106,11 +124,12 @@ def has_signs(sweep: pd.DataFrame) -> bool:
 
 def alternatives(fix: SweepView) -> Listing:
     """The table of the first seed's candidates, with the baseline in the first row."""
-    first, gap = fix.first, fix.criterion
-    first = first[~(first.method.isin(PENALTIES) & (first["lambda"] == 0) & first["lambda"].duplicated())]
-    rows = first.loc[(first.model != fix.start.model).sort_values(kind="stable").index]
+    gap = fix.criterion
+    rows = fix.listed.loc[(fix.listed.model != fix.start.model).sort_values(kind="stable").index]
     shown = {"Candidate": [model_name(row) for _, row in rows.iterrows()]}
     shown["Gap, points"] = estimates(rows, points, gap)
+    if "impact_ratio" in rows:
+        shown["Impact ratio"] = estimates(rows, partial(ratio, tolerance=fix.settings.ratio_tolerance), "impact_ratio")
     caption = f"Every candidate that was tried, on the same test rows. The gap is in {GAP_NAMES[gap]}."
     if "changed" not in rows:
         shown["Accuracy"] = estimates(rows, percent, "accuracy")
@@ -124,20 +143,38 @@ def alternatives(fix: SweepView) -> Listing:
     if "sweep_people" in fix.audit.tables:
         shown["Gain / lose"] = [_gains(fix, row) for _, row in rows.iterrows()]
         caption += " 'Gain / lose' counts the rows whose decision turns for or against them."
-    marks = {
-        "chosen": rows.model.isin(fix.audit.chosen.model),
-        "within the limit": is_within(rows, fix.settings, gap),
-        "reads a proxy": rows.barred,
-        "collapsed": rows.collapsed,
-        "little better than a constant": ~rows.beats_constant & ~rows.collapsed,
-        "levels down": rows.get(f"levels_down_{gap}", rows.levelled_down),
-    }
-    notes = pd.DataFrame(marks)
     table = pd.DataFrame(shown, rows.index)
-    table.insert(1, "Note", [", ".join(notes.columns[flags]).capitalize() for flags in notes.to_numpy(bool)])
-    caption += " 'Within the limit' was judged on other rows, before these were seen."
+    table.insert(1, "Note", [_note(fix, row, fix.reasons[index]) for index, row in rows.iterrows()])
+    judged = ", at your costs of errors" if fix.settings.error_costs else ""
+    caption += (
+        f" The notes are from other rows, on which the choice was made{judged}, with a limit of "
+        f"{100 * max_gap(fix.settings):g} points. A model 'levels down' if the worst-off group gains next to nothing."
+    )
     picked = next(iter(fix.audit.chosen.model), None)
     return Listing("alternatives", table, fix.sweep, caption, selects=True, picked=picked)
+
+
+def _note(fix: SweepView, model: pd.Series, reason: Reason | None) -> str:
+    """Whether a candidate is within the limit, and why it was or was not chosen."""
+    is_inside, best = is_within(model, fix.settings, fix.criterion), fix.automatic
+    bound = points(model[f"validation_{fix.criterion}_high"])
+    limit = "Within the limit" if is_inside else f"Gap may be up to {bound}"
+    if fix.chosen is not None and model.model == fix.chosen.model:
+        note = f"{'Picked by hand' if fix.chosen.get('picked') else 'Chosen'}; {limit.lower()}"
+    elif reason:
+        note = f"Within the limit, but {reason.value}" if is_inside else opened(reason.value)
+    elif best is not None and model.model == best.model:
+        note = f"The automatic choice; {limit.lower()}"
+    elif best is None or not is_inside:
+        note = limit
+    elif best.method == "yours":
+        note = f"{limit}, but so is your model"
+    elif model.validation_loss <= best.validation_loss:
+        note = f"{limit}, and hardly better than the choice"
+    else:
+        worse = "errs more" if fix.is_labelled else "changes more"
+        note = f"{limit}, but {'costs more' if fix.settings.error_costs else worse}"
+    return f"{note}; levels down" if model.get(f"levels_down_{fix.criterion}", model.levelled_down) else note
 
 
 def _gains(fix: SweepView, model: pd.Series) -> str:
@@ -173,22 +210,31 @@ def leading_methods(audit: Audited) -> list[str]:
 
 def frontier_blocks(fix: SweepView) -> Blocks:
     yield _frontier_chart(fix)
-    if not fix.settings.correct:
-        yield Text("note", _CAUTION)
+    yield Text("note", _COMPARISONS if fix.settings.correct else _CAUTION)
 
 
-def lambda_blocks(fix: SweepView, signed: bool) -> Blocks:
-    sweep = fix.sweep[fix.sweep.method != "retrained"]
-    if sweep["lambda"].isna().all():
+def _across_lambda(fix: SweepView) -> pd.DataFrame:
+    """The penalised models. Each kind of correction starts at λ = 0 from the user's model."""
+    sweep = fix.sweep[fix.sweep.method != "retrained"].dropna(subset="lambda")
+    yours, methods = select(fix.sweep, method="yours"), select(sweep, kind="correction").method.unique()
+    starts = [yours.assign(method=method, kind="correction", **{"lambda": 0.0}) for method in methods]
+    return pd.concat([*starts, sweep], ignore_index=True)
+
+
+def gap_curves(fix: SweepView, signed: bool) -> Blocks:
+    if (sweep := _across_lambda(fix)).empty:
         return
-    yield lambda_chart(sweep, _cost_measure(fix))
     if signed:
         order = sweep.iloc[0].get("signed_as") or " minus ".join(fix.audit.sweep_rates.group.unique())
         yield SideBySide([lambda_chart(sweep, f"signed_{gap}", axis=shortened(order)) for gap in criteria(fix)])
         yield Text("note", f"Signed gaps are {order}. They can cancel, so no model is chosen by them.")
     else:
         yield SideBySide([lambda_chart(sweep, gap) for gap in criteria(fix)])
-    yield Text("note", BAND_NOTE)
+
+
+def cost_curve(fix: SweepView) -> Blocks:
+    if len(sweep := _across_lambda(fix)):
+        yield from (lambda_chart(sweep, _cost_measure(fix)), Text("note", BAND_NOTE))
 
 
 def mitigated_blocks(audit: Audited, group: str, methods: list[str]) -> Blocks:
@@ -202,14 +248,14 @@ def mitigated_blocks(audit: Audited, group: str, methods: list[str]) -> Blocks:
 
 def retraining_section(audit: Audited, include_rows: bool) -> Blocks:
     fix = SweepView(audit)
-    yield Text("lead", chosen_sentence(audit))
+    yield from (Text("lead", " ".join(fix_answer(fix))), Text("paragraph", chosen_sentence(audit)))
     yield from () if fix.chosen is None else verdict_blocks(fix, fix.chosen)
     yield from (*frontier_blocks(fix), Text("note", NOTES[fix.settings.correct]))
     if fix.chosen is not None and fix.chosen.model != fix.start.model:
         yield Text("subsection", "The chosen model, before and after")
         yield from (*rate_blocks(fix, fix.chosen, widest_classes(fix)[0]), *effect_blocks(fix, fix.chosen))
-    signed = list(lambda_blocks(fix, True))[1:] if has_signs(audit.sweep) else []
-    yield from (Text("subsection", "Across λ"), Detail([*lambda_blocks(fix, False), *signed]))
+    signed = list(gap_curves(fix, True)) if has_signs(audit.sweep) else []
+    yield from (Text("subsection", "Across λ"), Detail([*gap_curves(fix, False), *signed, *cost_curve(fix)]))
     if len(audit.outline.classes) > 2 and fix.is_labelled:
         group = audit.mitigated_tpr_trend.group.iloc[0]
         yield Text("subsection", "TPR gap under each mitigation")

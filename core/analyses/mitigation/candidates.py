@@ -19,6 +19,7 @@ from ...progress import Progress
 from ...stats.cfr import Cfr, fit_cfr
 from ...stats.moments import group_moments
 from ..covariates import Covariates
+from .cuts import threshold_for
 from .problem import Problem
 from .recipes import PENALTIES, Recipe
 from .training import Sample, train
@@ -80,7 +81,9 @@ class Candidate:
         probabilities, design = self.answers(rows, problem.groups.codes).probabilities, problem.design[rows]
         margin = np.log(np.maximum(probabilities, 1e-300)) @ np.where(np.arange(2) == problem.positive, 1, -1)
         cut = threshold_for(margin, design.weight, float(design.mean(decided[rows] == problem.positive)))
-        return self.shift(problem.positive, (self.model.base.cut if isinstance(self.model, Corrected) else 0) - cut)
+        if isinstance(self.model, Corrected):
+            cut -= self.model.base.cut if self.model.base.positive == problem.positive else -self.model.base.cut
+        return self.shift(problem.positive, -cut)
 
     def with_threshold(self, problem: Problem) -> "Candidate":
         """A copy whose threshold keeps the selection rate or follows the error costs, if asked; otherwise 0.5."""
@@ -96,14 +99,6 @@ class Candidate:
 
 def shifted(head: Head, bias: np.ndarray) -> Head:
     return Head([*head.layers[:-1], (head.layers[-1][0], head.layers[-1][1] + bias)])
-
-
-def threshold_for(scores: np.ndarray, weight: np.ndarray, share: float) -> float:
-    """The threshold with most nearly `share` of the weight above it. It lies between scores, so there are no ties."""
-    values, member = np.unique(scores.round(6), return_inverse=True)
-    cuts = np.concatenate([[values[0] - 1e-3], (values[:-1] + values[1:]) / 2, [values[-1] + 1e-3]])
-    above = 1 - np.concatenate([[0], np.bincount(member, weight).cumsum()]) / weight.sum()
-    return float(cuts[np.abs(above - share).argmin()])
 
 
 @dataclass(frozen=True, eq=False)

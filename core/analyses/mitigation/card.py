@@ -49,12 +49,23 @@ def _terms(model: Corrected) -> Iterator[dict[str, Any]]:
             yield dict(zip(("class", "term", "column", "value", "coefficient"), (name, *term), strict=True))
 
 
+def promise_of(fix: SweepView, model: pd.Series) -> dict[str, Any]:
+    """What a later audit of the export checks. `max_gap` is None where the card promises nothing."""
+    return {
+        "criterion": fix.criterion,
+        "max_gap": model.max_gap if fix.is_confirmed(model) else None,
+        "groups": list(fix.audit.sweep_rates.group.unique()),
+        "class": fix.audit.outline.positive,
+        "before": fix.start[fix.criterion],
+    }
+
+
 def card(fix: SweepView, model: pd.Series, described: dict[str, Any], has_coefficients: bool) -> bytes:
     """The model card, as Markdown. `described` is the content of the exported `model.json`."""
     audit, limit = fix.audit, f"{100 * model.max_gap:g} points"
     gap = f"gap in {GAP_NAMES[fix.criterion]} between the groups of '{fix.attribute}'"
     promise = f"No promise: its {gap} was not shown to be within {limit}."
-    if model.within_max_gap and pd.notna(model.validation_n) and model[f"{fix.criterion}_low"] <= model.max_gap:
+    if fix.is_confirmed(model):
         promise = f"On new rows like these, its {gap} should be within {limit}. That may not hold for other people."
     sections = {
         "What it reads": [*_reading(described), importance_sentence(fix, model)],

@@ -5,12 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...models.corrected import Base, Corrected
+from ...models.corrected import LOGIT_SD, Base, Corrected
 from ...models.features import FeatureCode
 from ...models.heads import Head
 from ...progress import Progress, within
-from .baseline import LOGIT_SD, Baseline
+from .baseline import Baseline
 from .candidates import Candidate, InputSpace, shifted
+from .cuts import cheapest_threshold
 from .problem import Problem
 from .recipes import PENALTIES
 from .training import Sample, train
@@ -19,7 +20,10 @@ _ODDS_RATIOS = (1 / 3, 2 / 3, 3 / 2, 3)
 
 
 def uncorrected_candidates(problem: Problem, baseline: Baseline) -> Iterator[Candidate]:
-    """The user's model, once for each seed; with two classes, also at thresholds that scale the selection odds."""
+    """The user's model, once for each seed.
+
+    With two classes, it is also tried at thresholds that scale the selection odds, and at the cheapest for any costs.
+    """
     base, no_features = baseline.base, np.empty((len(baseline.decided), 0))
     model = _uncorrected(problem, base) if base else None
     for seed in problem.splits:
@@ -33,7 +37,8 @@ def uncorrected_candidates(problem: Problem, baseline: Baseline) -> Iterator[Can
     cumulative = design.weight[order := scores.argsort()].cumsum()
     cuts = scores[order[np.searchsorted(cumulative / cumulative[-1], below).clip(max=len(scores) - 1)]]
     digits = 2 - int(np.floor(np.log10(scores.std() or 1)))
-    for cut in sorted(set(cuts.round(digits).tolist()) - {base.threshold}):
+    cheapest = _for_costs(base, baseline.scores, rows, problem).threshold
+    for cut in sorted({*cuts.round(digits).tolist(), cheapest} - {base.threshold}):
         if base.spread or 0 < cut < 1:
             model = _uncorrected(problem, replace(base, threshold=cut))
             yield Candidate(
@@ -53,15 +58,16 @@ def corrections(space: InputSpace, penalties: tuple[str, ...], progress: Progres
     assert baseline.base is not None
     assert baseline.scores is not None
     base, lambdas = baseline.base, [value for value in space.recipe.lambdas if value]
-    start, unit, bias = _start(base, baseline.scores, problem)
+    starts = {seed: _start(base, baseline.scores, sample.rows, problem) for seed, sample in space.samples.items()}
     template = Corrected.of(space.template, base)
     for done, penalty in enumerate(penalties if lambdas else ()):
-        samples = [_sample(sample, penalty, start) for sample in space.samples.values()]
+        samples = [_sample(sample, penalty, starts[seed][0]) for seed, sample in space.samples.items()]
         strengths = np.outer(lambdas, [penalty == name for name in PENALTIES])
         step = within(progress, "Correcting your model", done, len(penalties))
         # Error rates are also equal where nobody is selected, and a correction would drift that way.
         recipe = replace(space.recipe, keeps_rate=True) if penalty == "conditional" else space.recipe
-        for sample, heads in zip(samples, train(samples, strengths, len(bias), recipe, step), strict=True):
+        for sample, heads in zip(samples, train(samples, strengths, len(problem.classes), recipe, step), strict=True):
+            _, unit, bias = starts[sample.seed]
             for strength, (*hidden, last) in zip(lambdas, (head.layers for head in heads), strict=True):
                 head = space.reading(shifted(Head([*hidden, (last[0] * unit, last[1] * unit)]), bias))
                 candidate = Candidate(
@@ -72,16 +78,31 @@ def corrections(space: InputSpace, penalties: tuple[str, ...], progress: Progres
                 yield candidate
 
 
-def _start(base: Base, scores: np.ndarray, problem: Problem) -> tuple[np.ndarray, float, np.ndarray]:
+def _for_costs(base: Base, scores: np.ndarray, rows: np.ndarray, problem: Problem) -> Base:
+    """With error costs, and no rate to keep: the base at the threshold where its errors on `rows` cost least."""
+    if problem.costs is None or problem.settings.keep_rate:
+        return base
+    rows = rows[problem.label[rows] >= 0]
+    label = problem.label[rows]
+    cut = cheapest_threshold(scores[rows], label == base.positive, problem.costs[label] * problem.design.weight[rows])
+    if cut is None:
+        return base
+    return replace(base, threshold=cut if base.spread else float(np.clip(cut, 1e-6, 1 - 1e-6)))
+
+
+def _start(base: Base, scores: np.ndarray, train: np.ndarray, problem: Problem) -> tuple[np.ndarray, float, np.ndarray]:
     """The user's logits, centred and scaled for training; their scale; and a correction's initial bias.
 
-    The bias puts the threshold midway between the scores on its two sides, so that ties are not on the boundary.
+    The bias moves the threshold for any error costs on the `train` rows, and puts it midway between the scores on its
+    two sides, so that ties are not on the boundary.
     """
     logits, rows = base.logits(scores), problem.first.train
     side = np.arange(logits.shape[1]) == (base.positive if base.threshold is not None else -1)
     logits, bias = logits - base.cut * side, np.zeros(len(side))
-    if side.any() and len(np.unique((margin := logits[rows] @ side) >= 0)) == 2:
-        bias = -(margin[margin >= 0].min() + margin[margin < 0].max()) / 2 * side
+    if side.any():
+        margin, is_high = logits[rows] @ side, scores[rows] >= _for_costs(base, scores, train, problem).threshold
+        if is_high.any() and not is_high.all():
+            bias = -(margin[is_high].min() + margin[~is_high].max()) / 2 * side
     logits = logits + bias - (logits + bias).mean(1, keepdims=True)
     unit = 2 * float(np.sqrt(logits[rows].var(0).mean())) / LOGIT_SD or 1.0
     return (logits / unit).astype(np.float32), unit, bias

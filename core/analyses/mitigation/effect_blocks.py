@@ -3,9 +3,10 @@
 import numpy as np
 import pandas as pd
 
+from ...errors import listing
 from ...results.blocks import Blocks, Bullets, Detail, Listing, Text
 from ...results.charts import METHOD_MARKS, Forest, Mark
-from ...results.figures import METRICS, estimate, estimates, percent, points, rough, signed_points, whole
+from ...results.figures import METRICS, decimal, estimate, estimates, percent, points, rough, signed_points, whole
 from ...results.result import select
 from ...results.words import opened
 from .sentences import GAP_NAMES, SweepView, basis_sentence, drawbacks, importance_sentence, widening
@@ -52,6 +53,7 @@ def effect_blocks(fix: SweepView, model: pd.Series) -> Blocks:
         yield from (Text("subsection", "What it costs"), _overall(fix.start, model))
         yield from _people(fix, fix.part("sweep_people", model))
         yield from (Text("subsection", "Every gap, before and after"), _gaps(changes, fix.settings.gap_tolerance))
+        yield from _ratios(fix, model)
         yield from _importances(fix.part("sweep_leans", model), model)
 
 
@@ -75,6 +77,7 @@ def _people(fix: SweepView, people: pd.DataFrame) -> Blocks:
     shown |= {"Before": people.before.map(percent), "After": people.after.map(percent)}
     shown |= {"Change, points": estimates(people, signed_points)}
     caption = f"The test rows whose decision turns for or against them, and the share {fix.rate}."
+    caption += " The groups' intervals hold together." if "impact_ratio" in fix.sweep else ""
     if (people.kind == "feature").any():
         caption += " After the protected groups come the values of features that move most surely."
     yield Text("subsection", "Who gains and who loses")
@@ -91,6 +94,20 @@ def _gaps(changes: pd.DataFrame, tolerance: float) -> Listing:
     shown["Note"] = np.select(list(notes.values()), list(notes), "")
     caption = "In points, between the highest and the lowest group. A rate over fewer than 10 test rows is left out."
     return Listing("gaps before and after", pd.DataFrame(shown), changes, caption)
+
+
+def _ratios(fix: SweepView, model: pd.Series) -> Blocks:
+    if pd.isna(model.get("impact_ratio")):
+        return
+    lines = [[fix.attribute, *(estimate(row, decimal, "impact_ratio") for row in (fix.start, model))]]
+    before, after = (fix.part("sweep_ratios", row) for row in (fix.start, model))
+    if len(after):
+        lines += map(list, zip(after.attribute, estimates(before, decimal), estimates(after, decimal), strict=True))
+    caption = "The lowest group's rate of the favourable decision, over the highest group's."
+    if watched := fix.settings.watched:
+        caption += f" The fix does not aim at {listing(watched)}."
+    yield Text("subsection", "Impact ratios, before and after")
+    yield Listing("impact ratios", pd.DataFrame(lines, columns=["Impact ratio by", "Before", "After"]), caption=caption)
 
 
 def _importances(importances: pd.DataFrame, model: pd.Series) -> Blocks:

@@ -1,6 +1,7 @@
 """A fix's side effects on test rows: who gains and who loses, which gaps move, and permutation importance."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 from itertools import pairwise, product
 from typing import Any
@@ -15,7 +16,7 @@ from ...stats.counts import Counts
 from ...stats.intervals import Estimate, critical, divide
 from ...stats.paired import Mean
 from .candidates import Candidate
-from .evaluation import GAP_RATES, Evaluation
+from .evaluation import GAP_RATES, Evaluation, lowest_ratio
 from .problem import FEWEST_HELD_OUT
 
 GAPS = GAP_RATES | {"equal_opportunity": ("tpr",), "precision": ("precision",)}
@@ -35,9 +36,26 @@ class Effects:
         self._gaps = dict(self._widest(before))
 
     def tables(self, candidate: Candidate, test: Evaluation) -> dict[str, pd.DataFrame]:
-        tables = {"sweep_changes": self._changes(test), "sweep_people": self._people(test)}
-        tables["sweep_leans"] = self._importances(candidate)
+        tables = {"sweep_ratios": self._other_ratios(test)}
+        if test is not self.before:
+            tables |= {"sweep_changes": self._changes(test), "sweep_people": self._people(test)}
+            tables["sweep_leans"] = self._importances(candidate)
         return {name: table for name, table in tables.items() if len(table)}
+
+    def _counts(self, evaluation: Evaluation, groups: Categories) -> Counts:
+        shape = len(groups.names), len(self.problem.classes)
+        return Counts.of(groups.codes, evaluation.decided, evaluation.label, evaluation.design, shape)
+
+    def _other_ratios(self, test: Evaluation) -> pd.DataFrame:
+        """The lowest impact ratio by each attribute but the one that is fixed."""
+        records = []
+        for name, groups in self.attributes.items():
+            if name != self.problem.attribute:
+                by_group = replace(
+                    test.by_group, attribute=name, groups=groups.names, counts=self._counts(test, groups)
+                )
+                records.append({"attribute": name, **lowest_ratio(by_group, FEWEST_HELD_OUT).floats()})
+        return pd.DataFrame(records)
 
     def _changes(self, test: Evaluation) -> pd.DataFrame:
         """The paired change in each gap. The interval takes each model's highest and lowest group as fixed."""
@@ -53,8 +71,7 @@ class Effects:
     def _widest(self, evaluation: Evaluation) -> Iterator[tuple[tuple[str, str], tuple[Mean, tuple[Any, ...]]]]:
         """By attribute and criterion: the gap, and its rate, class, higher group and lower group."""
         for attribute, groups in self.attributes.items():
-            shape = len(groups.names), len(self.problem.classes)
-            counts = Counts.of(groups.codes, evaluation.decided, evaluation.label, evaluation.design, shape)
+            counts = self._counts(evaluation, groups)
             for name, metrics in GAPS.items():
                 ends = []
                 for metric, class_ in product(metrics, evaluation.by_group.classes):
@@ -86,8 +103,10 @@ class Effects:
         if self.problem.positive is None and not self.problem.labelled:
             return pd.DataFrame()
         n_segments = sum(len(groups.names) for groups in self._segments.values())
+        n_groups = sum(np.count_nonzero(groups.sizes) for groups in self.attributes.values())
         parts = [
-            self._rate_change(test, name, groups, 1) | {"kind": "group"} for name, groups in self.attributes.items()
+            self._rate_change(test, name, groups, n_groups) | {"kind": "group"}
+            for name, groups in self.attributes.items()
         ]
         parts += [
             self._rate_change(test, name, groups, n_segments) | {"kind": "feature"}
@@ -114,6 +133,10 @@ class Effects:
         change = after - before
         squares = total((weight * (difference - np.r_[0, np.nan_to_num(change)][codes])) ** 2)
         half = critical(n_comparisons) * np.sqrt(divide(squares, size**2) + divide(total(weight**2), size**2) ** 2 / 2)
+        if test.design.unit is not None:  # Cluster-robust, where that is wider.
+            for code in np.flatnonzero(size):
+                clustered = Mean.of(difference, test.design, codes == code + 1).estimate(critical(n_comparisons))
+                half[code] = np.fmax(half[code], clustered.high - clustered.value)
         sign = -1 if self.problem.settings.adverse else 1
         counts = {"n": total(None), "gain": total(sign * difference > 0), "lose": total(sign * difference < 0)}
         return {

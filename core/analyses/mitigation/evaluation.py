@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import roc_auc_score
 
+from ...disparity.criteria import favourable_rate
 from ...disparity.rates import GroupCounts
 from ...models.scorer import Answers
 from ...results.result import stacked
-from ...stats.comparisons import extreme, spread
+from ...stats.comparisons import extreme, impact, spread
 from ...stats.counts import Counts
 from ...stats.design import Design
 from ...stats.intervals import Z95, Estimate, auc_interval, divide, wilson
@@ -73,6 +74,10 @@ class Evaluation:
         ]
         return extreme(Estimate(*np.array([(gap.value, gap.low, gap.high) for gap in gaps]).T), np.fmax)
 
+    @property
+    def impact_ratio(self) -> Estimate:
+        return lowest_ratio(self.by_group)
+
     def class_weights(self, target: np.ndarray, costs: np.ndarray | None) -> np.ndarray:
         """The weight of each class's error rate: equal or, with `costs`, its cost times its prevalence."""
         sizes = np.bincount(target + 1, self.design.weight, len(self.problem.classes) + 1)[1:]
@@ -105,11 +110,18 @@ class Evaluation:
         return Estimate(*np.mean(areas, axis=0)) if areas else Estimate.undefined()
 
 
+def lowest_ratio(by_group: GroupCounts, fewest: int = 0) -> Estimate:
+    """The lowest impact ratio over the classes, and over the groups that have at least `fewest` rows."""
+    rates = [favourable_rate(by_group, class_) for class_ in by_group.classes]
+    ratios = [extreme(impact(rate.without(rate.rows < fewest), by_group.z), np.fmin) for rate in rates]
+    return extreme(Estimate(*np.array([(ratio.value, ratio.low, ratio.high) for ratio in ratios]).T), np.fmin)
+
+
 def reported_figures(test: Evaluation, before: Evaluation) -> dict[str, Any]:
     """Each `_change` is from the model `before`, on the same rows, with a paired interval."""
     problem, everyone = test.problem, np.ones(len(test.rows), bool)
     estimates = {"accuracy": test.accuracy, **{name: test.gap(name, test.by_group.z) for name in GAP_RATES}}
-    estimates |= {"auc": test.auc, "balanced_accuracy": test.balanced_accuracy}
+    estimates |= {"impact_ratio": test.impact_ratio, "auc": test.auc, "balanced_accuracy": test.balanced_accuracy}
     estimates["changed"] = test.share(test.decided != before.decided, everyone)
     gained = (test.decided == test.label).astype(float) - (before.decided == test.label)
 

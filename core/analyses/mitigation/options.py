@@ -9,7 +9,7 @@ from ..counterfactuals.options import CounterfactualOptions
 
 RETRAIN_ONLY = {"retrain": True, "skip_counterfactuals": True}
 SWEEP = ("penalty", "lambdas", "seeds", "max_gap", "preset", "hidden", "epochs", "fine_tune", "compare_inputs")
-FIX = (*SWEEP, "correct", "allow_proxies", "error_costs", "keep_rate")
+FIX = (*SWEEP, "correct", "allow_proxies", "error_costs", "keep_rate", "fix_only")
 """The settings in which one sweep of an audit may differ from another. The stress test has only those of `SWEEP`."""
 _option = section("Retraining")
 
@@ -23,6 +23,7 @@ class RetrainOptions(CounterfactualOptions, VerdictOptions):
     lambdas: tuple[float, ...] = _option("numbers", "0,1,10", "The penalty's strengths. Retraining always adds 0.")
     seeds: int | None = _option("integer", "N", "How many seeds to retrain with, each on a split of its own.")
     max_gap: float | None = _option("number", "G", "The chosen model's largest gap; by default the gap tolerance.")
+    fix_only: str | None = _option("text", "COL", "Close this protected column's gap, and only watch the others.")
     allow_proxies: bool = _option("flag", None, "Let a fix read features that all but name the group; show both.")
     error_costs: tuple[float, ...] = _option("numbers", "FP,FN", "Choose by what a false positive and negative cost.")
     keep_rate: bool = _option("flag", None, "Keep the overall share of positive decisions as it is.")
@@ -38,8 +39,13 @@ class RetrainOptions(CounterfactualOptions, VerdictOptions):
 
     @property
     def can_correct(self) -> bool:
-        """Whether there are scores, and a rule that turns them into decisions."""
-        return (self.takes_threshold and not self.is_continuous) or self.model is not None
+        """Whether there are scores, and either a rule that turns them into decisions or the decisions themselves."""
+        return (bool(self.takes_threshold or self.score) and not self.is_continuous) or self.model is not None
+
+    @property
+    def watched(self) -> list[str]:
+        """The protected attributes whose gaps a fix does not aim at."""
+        return [name for name in self.protected if self.fix_only and name.casefold() != self.fix_only.casefold()]
 
     def faults(self) -> Iterator[str]:
         if self.correct:
@@ -47,6 +53,8 @@ class RetrainOptions(CounterfactualOptions, VerdictOptions):
         elif self.retrain and not (self.label and self.has_input):
             yield "Retraining takes the true outcome (--label) and the model's input: text, features or vectors."
         yield from super().faults()
+        if self.fix_only and len(self.watched) == len(self.protected):
+            yield f"'{self.fix_only}' is not a protected column. Name one that is (--fix-only)."
         if self.fine_tune and not self.text:
             yield "Fine-tuning trains a text encoder. Name the text column."
         if self.stress and not (self.text and self.label):
@@ -69,8 +77,8 @@ class RetrainOptions(CounterfactualOptions, VerdictOptions):
     def _faults_of_a_correction(self) -> Iterator[str]:
         if not self.can_correct:
             yield (
-                "A correction moves your model's scores. Name their column with its threshold, and no column of "
-                "decisions (--score and --threshold), or name the model (--scorer). With decisions alone, retrain."
+                "A correction moves your model's scores. Name their column (--score), with its threshold or with the "
+                "decisions, or name the model (--scorer). With decisions alone, retrain."
             )
         if not self.has_input:
             yield "A correction needs something to read beside the score: text, features or vectors (--features)."

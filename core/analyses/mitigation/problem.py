@@ -111,8 +111,10 @@ def problem_of(
     notices: list[str],
     baseline: Baseline | None = None,
 ) -> Problem:
-    """Read the inputs, split the rows and screen for proxies. Several protected columns give their intersection."""
-    attribute, groups = list(rows.attributes.items())[-1]
+    """Read the inputs, split the rows and screen for proxies. The groups are those of `fix_only`, or of all columns."""
+    fixed = [name for name in settings.protected if name not in settings.watched]
+    attribute = fixed[0] if settings.fix_only else list(rows.attributes)[-1]
+    groups = rows.attributes[attribute]
     limits.check(len(groups.names) * len(rows.classes), MOST_CELLS, "groups times classes to retrain", "Merge groups.")
     if (settings.error_costs or settings.keep_rate) and len(rows.classes) != 2:
         raise InputError("Costs and a kept selection rate are for two classes. Leave them out, or merge classes.")

@@ -6,6 +6,7 @@ The test rows' decisions are read once before the choice, to rule out a model th
 """
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,10 +15,10 @@ from ...errors import InputError, Notice
 from ...results.result import Result, select
 from .names import model_name
 from .options import RetrainOptions
+from .passed_over import reasons, unoffered
 from .recipes import CRITERIA, PENALTIES
 
 _LINEAR_BONUS = 0.0025  # What a linear correction may lose against a network, and still be preferred.
-_FOR_COMPARISON = "_group|_proxies|^threshold$|^dropped$|^retrained$"
 _CHOICE = "choice"  # The code of the notices that a new choice replaces.
 
 
@@ -42,16 +43,12 @@ def eligible(sweep: pd.DataFrame, settings: RetrainOptions) -> pd.DataFrame:
 
     Other seeds have other splits, whose validation rows are test rows of this one.
     """
-    unlisted = sweep.method.str.endswith("_with_group") | sweep.barred
-    if not set(settings.protected_columns) <= set(settings.features):
-        unlisted |= sweep.method == "thresholds"
-    if not settings.correct:
-        unlisted |= sweep.method == "yours"
-    return sweep[(sweep.seed == settings.seed) & ~unlisted]
+    return sweep[(sweep.seed == settings.seed) & ~np.logical_or.reduce(list(unoffered(sweep, settings).values()))]
 
 
-def is_within(models: pd.DataFrame, settings: RetrainOptions, criterion: str) -> pd.Series:
-    return (models[f"validation_{criterion}_high"] - max_gap(settings)).round(12) <= 0
+def is_within(models: pd.DataFrame | pd.Series, settings: RetrainOptions, criterion: str) -> Any:
+    """Whether the upper end of the validation gap is within the limit: a mask for a table, or a bool for a row."""
+    return np.round(models[f"validation_{criterion}_high"] - max_gap(settings), 12) <= 0
 
 
 def _best(models: pd.DataFrame, settings: RetrainOptions, criterion: str) -> pd.DataFrame:
@@ -75,11 +72,8 @@ def _best(models: pd.DataFrame, settings: RetrainOptions, criterion: str) -> pd.
 
 def choose(sweep: pd.DataFrame, settings: RetrainOptions, criterion: str, number: int | None = None) -> pd.DataFrame:
     """The `chosen` table, with the model of this `number` or else the best (of `settings.penalty`, if set)."""
-    models = eligible(sweep := upgraded(sweep), settings)
-    models = models[~models.method.str.contains(_FOR_COMPARISON)]
-    if settings.penalty:
-        models = models[models.method.str.startswith((settings.penalty, "yours"))]
-    best = _best(models, settings, criterion)
+    sweep = upgraded(sweep)
+    best = _best(sweep[(sweep.seed == settings.seed) & reasons(sweep, settings, criterion).isna()], settings, criterion)
     chosen = best if number is None else select(sweep, model=number, seed=settings.seed)
     if number is not None and chosen.empty:
         raise InputError(f"There is no model {number} among the first seed's. Choose one of those in 'sweep'.")
@@ -115,7 +109,7 @@ def _notices(chosen: pd.DataFrame) -> list[str]:
     row, notices = chosen.iloc[0], list[str]()
     name, gap = model_name(row), f"{row.criterion.replace('_', ' ')} gap"
     if not (row.within_max_gap or row.picked):
-        missed = f"No model keeps the {gap} surely within {row.max_gap:g} on validation rows."
+        missed = f"No model keeps the {gap} surely within {row.max_gap:g} on validation rows, of those on offer."
         nearest = f"The nearest is '{name}', at up to {row[f'validation_{row.criterion}_high']:.3f}"
         text = f"{missed} {nearest}; it stands as the chosen model, unless you accept more."
         notices.append(Notice(text, "max_gap", code=_CHOICE))

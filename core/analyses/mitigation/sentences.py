@@ -7,14 +7,16 @@ from functools import cached_property
 import pandas as pd
 
 from ...errors import listing
-from ...results.figures import estimate, percent, points, rough, shortened, signed_points
+from ...results.figures import decimal, estimate, percent, points, rough, shortened, signed_points
 from ...results.result import select
 from ...results.words import joined, opened
 from ..base import Audited
 from .names import model_name
 from .options import RetrainOptions
-from .recipes import CRITERIA, recommended
-from .selection import best_of, is_within, upgraded
+from .passed_over import Reason, reasons, tallied
+from .phrases import by_attribute, ratio_standing
+from .recipes import CRITERIA, PENALTIES, recommended
+from .selection import best_of, choose, is_within, upgraded
 
 GAP_NAMES = {
     "demographic_parity": "selection rates (demographic parity)",
@@ -47,8 +49,29 @@ class SweepView:
         return select(self.sweep, seed=self.settings.seed)
 
     @cached_property
+    def listed(self) -> pd.DataFrame:
+        """The first seed's models, with the unregularised one only once."""
+        first = self.first
+        return first[~(first.method.isin(PENALTIES) & (first["lambda"] == 0) & first["lambda"].duplicated())]
+
+    @cached_property
+    def reasons(self) -> pd.Series:
+        """The `Reason` that rules out each listed model, or None."""
+        return reasons(self.listed, self.settings, self.criterion)
+
+    def is_confirmed(self, model: pd.Series) -> bool:
+        """Whether a chosen model passed for the limit on validation rows, and its test rows do not refute that."""
+        is_bounded = pd.notna(model.validation_n)  # An earlier release chose by the estimate alone.
+        return bool(model.within_max_gap and is_bounded and model[f"{self.criterion}_low"] <= model.max_gap)
+
+    @cached_property
     def chosen(self) -> pd.Series | None:
         return next((row for _, row in upgraded(self.audit.chosen).iterrows()), None)
+
+    @cached_property
+    def automatic(self) -> pd.Series | None:
+        """The model that is chosen unless one is picked by hand."""
+        return next((row for _, row in choose(self.sweep, self.settings, self.criterion).iterrows()), None)
 
     @property
     def criterion(self) -> str:
@@ -77,6 +100,11 @@ class SweepView:
         return self.audit.sweep_basis.iloc[0] if "sweep_basis" in self.audit.tables else None
 
     @property
+    def moves_threshold(self) -> bool:
+        """Whether corrections start from the threshold that is cheapest at the user's error costs."""
+        return self.basis is not None and bool(self.basis.get("moves_threshold"))
+
+    @property
     def against(self) -> str:
         if self.start.method == "yours" and self.basis is not None:
             return f"your model ({self.basis.yours})" if not self.basis.yours.startswith("your") else self.basis.yours
@@ -103,15 +131,28 @@ class SweepView:
 
 
 def chosen_sentence(audit: Audited) -> str:
+    """Which model was chosen and what it does, for an analyst. If that is no fix, it says what was passed over."""
     fix = SweepView(audit)
-    if fix.chosen is None and fix.first.barred.any():
-        return "No fix was found: every feature all but names the group, and no fix may read such a one unless allowed."
-    if fix.chosen is None:
-        return (
-            "No fix was found: no model that was tried clearly beats giving everyone the same decision, and has a gap "
-            "that can be judged."
-        )
-    return f"{_standing(fix.chosen)} {cost_sentence(fix, fix.chosen)}"
+    if fix.chosen is not None:
+        return " ".join(filter(None, [_standing(fix.chosen), _passed_over(fix), cost_sentence(fix, fix.chosen)]))
+    why = (
+        "no model that may be offered clearly beats giving everyone the same decision, and has a gap that can be judged"
+    )
+    if Reason.PROXIES in set(fix.reasons):
+        why = "every feature all but names the group, and no fix may read such a one unless allowed"
+    return f"No fix was found: {why}. {_passed_over(fix)}".strip()
+
+
+def _passed_over(fix: SweepView) -> str:
+    """Where no fix was found: why the models that are within the limit were not chosen."""
+    if fix.chosen is not None and (fix.chosen.within_max_gap or fix.chosen.get("picked")):
+        return ""
+    ruled_out = fix.reasons[is_within(fix.listed, fix.settings, fix.criterion)].dropna()
+    if ruled_out.empty:
+        return ""
+    if len(ruled_out) == 1:
+        return f"One model is within the limit, and was passed over as {ruled_out.iloc[0].value}."
+    return f"{len(ruled_out)} models are within the limit, and were passed over: {tallied(ruled_out)}."
 
 
 def _standing(chosen: pd.Series) -> str:
@@ -138,8 +179,9 @@ def cost_sentence(fix: SweepView, model: pd.Series) -> str:
     name, now = f"the gap in {GAP_NAMES[gap]} by {shortened(fix.attribute)}", estimate(model, points, gap)
     if model.model == start.model:
         accuracy = f", and accuracy {estimate(model, percent, 'accuracy')}" if fix.is_labelled else ""
-        return f"On {model.n:,} test rows, {name} is {now} points{accuracy}."
+        return f"On {model.n:,} test rows, {name} is {now} points{accuracy}.{_ratio_sentence(fix, model)}"
     text = f"Against {fix.against}, on {model.n:,} test rows, {name} goes from {points(start[gap])} to {now} points."
+    text += _ratio_sentence(fix, model)
     if "changed" not in model:
         return f"{text} Accuracy goes from {percent(start.accuracy)} to {estimate(model, percent, 'accuracy')}."
     changed = f"{estimate(model, percent, 'changed')} of decisions change"
@@ -150,6 +192,23 @@ def cost_sentence(fix: SweepView, model: pd.Series) -> str:
         cost = f"{rough(start.cost)} to {rough(model.cost)} a row, a change of {estimate(model, rough, 'cost_change')}"
         text += f" At your costs, errors go from {cost}."
     return text
+
+
+def _ratio_sentence(fix: SweepView, model: pd.Series) -> str:
+    if pd.isna(model.get("impact_ratio")):
+        return ""
+    now, tolerance = estimate(model, decimal, "impact_ratio"), fix.settings.ratio_tolerance
+    if model.model == fix.start.model:
+        return f" The impact ratio is {now}{ratio_standing(model, 'impact_ratio', tolerance)}."
+    standing = ratio_standing(model, "impact_ratio", tolerance, fix.start.impact_ratio)
+    return f" The impact ratio goes from {decimal(fix.start.impact_ratio)} to {now}{standing}."
+
+
+def ratios_by_attribute(fix: SweepView, model: pd.Series) -> pd.DataFrame:
+    """The model's lowest impact ratio by each attribute but the fixed one, with the baseline's as `before`."""
+    if (after := fix.part("sweep_ratios", model)).empty:
+        return after
+    return after.assign(before=fix.part("sweep_ratios", fix.start).value.to_numpy())
 
 
 def _change(start: pd.Series, model: pd.Series, name: str) -> str:
@@ -177,16 +236,20 @@ def untested_groups(audit: Audited, rates: pd.DataFrame) -> list[str]:
     return [group for group, size in sizes.items() if size and group not in tested]
 
 
+def untested_names(fix: SweepView) -> list[str]:
+    return [fix.audit.words.name(fix.attribute, group) for group in untested_groups(fix.audit, fix.audit.sweep_rates)]
+
+
 def drawbacks(fix: SweepView, model: pd.Series) -> Iterator[str]:
     """A sentence for each drawback of a model. They go in the summary."""
-    untested = untested_groups(fix.audit, fix.audit.sweep_rates)
-    if small := [fix.audit.words.name(fix.attribute, group) for group in untested]:
+    if small := untested_names(fix):
         yield f"That gap leaves out {joined(small, 4)}: too few rows."
     yield from _better(fix, model)
     if model.model == fix.start.model:
         return
     yield from _weaknesses(fix, model)
     yield from _widened(fix, model)
+    yield from _other_ratios(fix, model)
     yield from _losers(fix, model)
     yield from _reads(fix, model)
 
@@ -199,7 +262,7 @@ def _better(fix: SweepView, model: pd.Series) -> Iterator[str]:
     ]
     if len(others) and not model.within_max_gap:
         best = model_name(others.loc[others.validation_loss.idxmin()])
-        yield f"One of the alternatives is within the limit, and errs less: {best}."
+        yield f"One of the alternatives is within the limit, and errs less: {best}. It can be picked by hand."
 
 
 def _weaknesses(fix: SweepView, model: pd.Series) -> Iterator[str]:
@@ -211,6 +274,8 @@ def _weaknesses(fix: SweepView, model: pd.Series) -> Iterator[str]:
     elif model.accuracy_low <= model.majority_accuracy < (start.accuracy if "changed" in model else 1):
         guessing = percent(model.majority_accuracy)
         yield f"Its accuracy is not clearly above that of always guessing the commonest class ({guessing})."
+    if model.kind == "correction" and fix.moves_threshold:
+        yield "It also moves your threshold to where errors cost least, and part of every change comes from that."
     if model.levelled_down:
         yield "The gap narrows only because the better-off group fares worse: the other gains next to nothing."
     if model.within_max_gap and model[f"{gap}_low"] <= limit < model[gap]:
@@ -244,6 +309,14 @@ def _widened(fix: SweepView, model: pd.Series) -> Iterator[str]:
     for row in flipped.nlargest(1, "after", keep="last").itertuples():
         sizes = f"{points(row.before)} points one way, and becomes {points(row.after)} the other"
         yield f"The gap in {GAP_NAMES[row.metric]} by {row.attribute} changes sides: it was {sizes}."
+
+
+def _other_ratios(fix: SweepView, model: pd.Series) -> Iterator[str]:
+    for _, row in ratios_by_attribute(fix, model).iterrows():
+        if row.value < (tolerance := fix.settings.ratio_tolerance):
+            move = f"from {decimal(row.before)} to {estimate(row, decimal)}"
+            move += ratio_standing(row, "", tolerance, row.before)
+            yield f"The impact ratio {by_attribute(row.attribute)} goes {move}."
 
 
 def _losers(fix: SweepView, model: pd.Series) -> Iterator[str]:

@@ -21,6 +21,7 @@ from .effects import Effects
 from .evaluation import Evaluation, is_collapsed, rate_table, reported_figures, validation_figures
 from .options import RetrainOptions
 from .problem import Problem, problem_of
+from .promise import table_signature
 from .recipes import CRITERIA, PENALTIES, recipe_for, recommended
 from .search import Search, tuning_of
 from .selection import best_of, eligible, with_choice
@@ -30,7 +31,7 @@ from .stress_runs import on_twins
 def retraining(evidence: Evidence, settings: RetrainOptions, progress: Progress) -> Result:
     """Train, measure and choose. The result's `models` are those of the first seed that can be exported."""
     notices: list[str] = []
-    table, baseline = evidence.table, baseline_of(evidence, settings, progress)
+    table, baseline = evidence.table, baseline_of(evidence, settings, progress, notices)
     problem = problem_of(table, evidence.rows, settings, recipe_for(settings).seeds, progress, notices, baseline)
     search, criterion = Search(problem, table, progress, notices), CRITERIA[recommended(settings)]
     candidates = search.candidates()
@@ -45,11 +46,13 @@ def retraining(evidence: Evidence, settings: RetrainOptions, progress: Progress)
     parts.append(on_twins(problem, candidates, evidence, progress, notices))
     notices.append(_sizes(problem))
     source = {"data": table.name, "data_sha256": table.sha256, "attribute": problem.attribute}
-    models = {
-        row["model"]: partial(model_files, replace(model, about=source | row))
-        for row in eligible(sweep, settings).to_dict("records")
-        if (model := candidates[row["model"]].model)
-    }
+    models, everyone = {}, np.arange(len(problem.label))
+    for row in eligible(sweep, settings).to_dict("records"):
+        candidate = candidates[row["model"]]
+        if candidate.model and not (candidate.method == "yours" and baseline and baseline.has_overrides):
+            fitted_on = table_signature(candidate.answers(everyone, problem.groups.codes).probabilities)
+            about = source | row | {"data_signature": fitted_on}
+            models[row["model"]] = partial(model_files, replace(candidate.model, about=about))
     return with_choice(replace(gathered(parts, dict.fromkeys(notices)), models=models), settings, criterion)
 
 
@@ -85,9 +88,7 @@ def _measured(
         )
         if candidate.seed == problem.settings.seed:
             tested[number] = test
-            tables = {"sweep_gaps": gap_table(test.by_group)} | (
-                {} if test is start else effects.tables(candidate, test)
-            )
+            tables = {"sweep_gaps": gap_table(test.by_group)} | effects.tables(candidate, test)
             parts.append({name: frame.assign(model=number) for name, frame in tables.items()})
             parts.append({"sweep_rates": rate_table(test.by_group, candidate.identity(number))})
     return pd.DataFrame(records), tested, parts
@@ -114,6 +115,7 @@ def _basis(problem: Problem) -> pd.DataFrame:
     baseline, settings = problem.baseline, problem.settings
     aim = "cost" if settings.error_costs else "balanced_accuracy" if problem.labelled else "changed"
     record: dict[str, Any] = {"yours": baseline and baseline.description, "aim": aim, "folds": len(problem.folds)}
+    record["moves_threshold"] = bool(settings.correct and settings.error_costs and not settings.keep_rate)
     return pd.DataFrame([record | {"attribute": problem.attribute, "read": problem.read}])
 
 

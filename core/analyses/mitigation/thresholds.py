@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from ...models.retrained import Offsets
-from .candidates import Candidate, threshold_for
+from .candidates import Candidate
+from .cuts import threshold_for
 from .problem import Problem
 
 _ROUNDS = 12

@@ -12,6 +12,7 @@ import pandas as pd
 from ...data.table import matching
 from ...errors import InputError, counted, listing
 from ...progress import Cancelled
+from ..retrained import RetrainedModel
 from .replies import Reply
 from .schema import ColumnType, Spelling
 
@@ -57,6 +58,10 @@ class Backend:
     """It may have been trained with a number that stands for a blank, and has no record of that."""
     uncorrected: Callable[[pd.DataFrame], Reply] | None = None
     """For an exported correction: as `call`, for the model beneath it alone."""
+    export: RetrainedModel | None = None
+    """The exported model that `call` applies, if it is one."""
+    correction: Callable[[pd.DataFrame], np.ndarray] | None = None
+    """For an exported correction: softmax(f(x)) for the table's inputs, which takes no call of the model beneath."""
 
     def probe(self, rows: pd.DataFrame) -> np.ndarray | None:
         """The probabilities that the user's model gives to trial inputs, or None if it fails on them."""

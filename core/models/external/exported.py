@@ -66,8 +66,12 @@ def exported_backend(folder: Path, settings: ScorerOptions, beneath: Backend | N
     def remarks(rows: pd.DataFrame) -> list[str]:
         """The model beneath is not asked again, and the texts' vectors are in the cache."""
         notices: list[str] = []
+        model.check_table(table(rows))
         RetrainedModel.answers(model, table(rows), None, silent, notices)
         return notices
+
+    def correction(rows: pd.DataFrame) -> np.ndarray:
+        return RetrainedModel.answers(model, table(rows), None, silent, [])
 
     roles: dict[str, Any] = {"scorer_score": recorded} if recorded else {}
     if not settings.has_input:
@@ -97,6 +101,8 @@ def exported_backend(folder: Path, settings: ScorerOptions, beneath: Backend | N
         spellings=spellings,
         is_positional=False,
         uncorrected=uncorrected if beneath else None,
+        export=model,
+        correction=correction if base else None,
     )
 
 

@@ -1,0 +1,163 @@
+"""The fix in a client's words, for page one: no λ, no method and no file name."""
+
+from collections.abc import Iterator
+from enum import Enum
+
+import pandas as pd
+
+from ...data.attributes import JOINER
+from ...results.figures import percent
+from ...results.result import select
+from ...results.words import opened
+from .passed_over import Reason
+from .phrases import accuracy_cost, by_attribute, in_points, rates_name, ratio, ratio_standing, whole_points
+from .sentences import SweepView, ratios_by_attribute, widening
+
+MOST_WORDS, _MOST_NAMED = 55, 4
+_COUNTS = ("No", "One", "Two", "Three", "Four", "Five", "Six", "Seven", "Eight", "Nine")
+
+
+class Length(Enum):
+    """`MEDIUM` leaves out the number of test rows, and `SHORT` the user's words and the old impact ratio too."""
+
+    FULL, MEDIUM, SHORT = range(3)
+
+
+def fix_answer(fix: SweepView) -> list[str]:
+    """Sentences on what the chosen model does to the gap and the impact ratio, what it costs, and who is worse off.
+
+    Detail is dropped, the least important first, until they come to at most `MOST_WORDS` words.
+    """
+    if (model := fix.chosen) is None:
+        return [_nothing_found(fix)]
+    if model.model == fix.start.model:
+        return [_unchanged(fix, model)]
+    cost, harm, losers = _cost(fix, model), next(_other_harms(fix, model), ""), worse_off(fix, model)
+    drafts = [(length, _MOST_NAMED) for length in Length] + [(Length.SHORT, most) for most in (3, 2, 0)]
+    for length, most_named in drafts:
+        sentences = [_effect(fix, model, length), cost, _losers(fix, losers, most_named), harm]
+        if len(" ".join(sentences).split()) <= MOST_WORDS:
+            break
+    return list(filter(None, sentences))
+
+
+def _nothing_found(fix: SweepView) -> str:
+    reasons = set(fix.reasons)
+    if Reason.PROXIES in reasons:
+        return "No fix was found: every feature all but names the group, so a fix would in effect decide by group."
+    what = "correction" if fix.settings.correct else "retrained model"
+    costs = "at the given costs of errors, " if fix.settings.error_costs else ""
+    judged = ", and has a gap that can be judged" if Reason.UNMEASURED in reasons else ""
+    return (
+        f"No fix was found: {costs}no {what} that may be offered does clearly better than giving everyone the same "
+        f"decision{judged}."
+    )
+
+
+def _subject(fix: SweepView, length: Length = Length.FULL) -> str:
+    if length == Length.SHORT:
+        return (
+            f"the {'selection' if fix.criterion == 'demographic_parity' else 'error'} gap {by_attribute(fix.attribute)}"
+        )
+    return f"the gap {by_attribute(fix.attribute)} in {rates_name(fix.audit, fix.criterion)}"
+
+
+def _unchanged(fix: SweepView, model: pd.Series) -> str:
+    limit, gap = in_points(f"{100 * model.max_gap:g}"), fix.criterion
+    text = f"{_subject(fix)} is {in_points(whole_points(model[gap], model.max_gap))} on {model.n:,} test rows"
+    if pd.notna(model.get("impact_ratio")):
+        standing = ratio_standing(model, "impact_ratio", fix.settings.ratio_tolerance)
+        text += f", and the impact ratio is {ratio(model.impact_ratio, fix.settings.ratio_tolerance)}{standing}"
+    if fix.is_confirmed(model) and model.method == "yours":
+        return f"No fix is needed to be within {limit}: {text}."
+    if fix.is_confirmed(model):
+        return f"A model trained with no mitigation is within {limit} already: {text}."
+    if model.get("picked"):
+        return f"No fix was chosen: {text}."
+    return f"No fix was found that is surely within {limit}: {text}."
+
+
+def _effect(fix: SweepView, model: pd.Series, length: Length) -> str:
+    start, gap, tolerance = fix.start, fix.criterion, fix.settings.ratio_tolerance
+    actor = {"correction": "a correction", "yours": "another threshold"}.get(model.kind, "retraining")
+    if length == Length.FULL:
+        actor = f"on {model.n:,} test rows, {actor}"
+    if start.method != "yours" and fix.settings.has_decisions:
+        actor += ", against a comparison model,"
+    before, after = (whole_points(row[gap], model.max_gap) for row in (start, model))
+    changes = fix.part("sweep_changes", model)
+    is_sure = len(changes) and (select(changes, attribute=fix.attribute, metric=gap).high < 0).any()
+    verb = "narrows" if is_sure and float(after) < float(before) else "takes"
+    text = f"{actor} {verb} {_subject(fix, length)} from {in_points(before)} to {after}"
+    if not fix.is_confirmed(model):
+        side = "above" if model[f"{gap}_low"] > model.max_gap else "not surely within"
+        text += f", {side} {'' if length == Length.SHORT else 'the limit of '}{100 * model.max_gap:g}"
+    if pd.notna(model.get("impact_ratio")) and pd.notna(start.impact_ratio):
+        old, new = (ratio(row.impact_ratio, tolerance) for row in (start, model))
+        move = f"becomes {new}" if length == Length.SHORT else f"goes from {old} to {new}"
+        move = move if old != new else f"stays at {new}"
+        text += f"; the impact ratio {move}{ratio_standing(model, 'impact_ratio', tolerance, start.impact_ratio)}"
+    return opened(f"{text}.")
+
+
+def _cost(fix: SweepView, model: pd.Series) -> str:
+    if model.collapsed:
+        return "It gives almost everyone the same decision."
+    if not fix.is_labelled:
+        return f"It changes {percent(model.changed)} of decisions; its accuracy is not known."
+    text = f"It {accuracy_cost(model.accuracy - fix.start.accuracy)}"
+    if fix.start.get("cost", 0) > 0 and (share := round(100 * model.cost_change / fix.start.cost)):
+        text += f"; errors cost {abs(share)}% {'more' if share > 0 else 'less'}"
+    return f"{text}."
+
+
+def worse_off(fix: SweepView, model: pd.Series) -> list[tuple[str, str]] | None:
+    """The attribute and name of each group whose rate of the favourable decision surely falls, the surest first.
+
+    An intersection is left out where one of its parts is named. It is None if the sweep did not measure that.
+    """
+    if (people := fix.part("sweep_people", model)).empty:
+        return None
+    groups = select(people, kind="group")
+    groups = groups.assign(fall=groups.low if fix.settings.adverse else -groups.high).sort_values(
+        "fall", ascending=False
+    )
+    losers = list(zip(groups.attribute[groups.fall > 0], groups.group[groups.fall > 0], strict=True))
+
+    def is_covered(attribute: str, group: str) -> bool:
+        parts = zip(attribute.split(JOINER), group.split(JOINER), strict=False)
+        return attribute not in fix.settings.protected and any(part in losers for part in parts)
+
+    return [who for who in losers if not is_covered(*who)]
+
+
+def _losers(fix: SweepView, losers: list[tuple[str, str]] | None, most: int) -> str:
+    if losers is None:
+        return ""
+    if not losers:
+        return "No group is surely worse off."
+    sizes = fix.audit.outline.groups
+    if all((name, group) in losers for name in fix.settings.protected for group in sizes[name]):
+        return "Every group is worse off than before."
+    names = [fix.audit.words.members(*who) for who in losers]
+    count = _COUNTS[len(names)] if len(names) < len(_COUNTS) else f"{len(names):,}"
+    text = f"{count} {'group is' if len(names) == 1 else 'groups are'} worse off than before"
+    if not most:
+        return f"{text}."
+    *first, last = names if len(names) <= most else [*names[: most - 1], f"{len(names) - most + 1} more"]
+    return f"{text}: {', '.join(first)}, and {last}." if first else f"{text}: {last}."
+
+
+def _other_harms(fix: SweepView, model: pd.Series) -> Iterator[str]:
+    """What speaks against the fix by the other protected columns, the gravest first."""
+    others, tolerance = [name for name in fix.settings.protected if name != fix.attribute], fix.settings.ratio_tolerance
+    if len(changes := fix.part("sweep_changes", model)):
+        wider = changes[widening(changes, fix.settings.gap_tolerance) & (changes.low > 0)]
+        wider = wider[wider.attribute.isin(others) & (wider.metric == fix.criterion)]
+        for row in wider.sort_values("low", ascending=False).itertuples():
+            sizes = f"from {in_points(whole_points(row.before))} to {whole_points(row.after)}"
+            yield f"The gap {by_attribute(row.attribute)} widens {sizes}."
+    for _, row in ratios_by_attribute(fix, model).iterrows():
+        if row.attribute in fix.settings.watched and row.value < tolerance:
+            standing = ratio_standing(row, "", tolerance, row.before)
+            yield opened(f"{by_attribute(row.attribute)} the ratio is {ratio(row.value, tolerance)}{standing}.")

@@ -1,0 +1,133 @@
+"""Check an exported fix's promise on the rows of a later audit."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import softmax
+
+from ...data.attributes import JOINER
+from ...data.rows import Rows
+from ...data.values import fold
+from ...disparity.criteria import gap_table
+from ...disparity.rates import GroupCounts
+from ...models.corrected import Corrected
+from ...models.evidence import Evidence
+from ...models.external.scorer import ExternalScorer
+from ...models.retrained import RetrainedModel
+from ...progress import Progress
+from ...results.result import Result, select
+from ...stats.counts import Counts
+from ...stats.intervals import CLEAR, FLAGGED, NOT_APPLICABLE, Estimate
+from .options import RetrainOptions
+
+HELD, BROKEN, OPEN = "held", "did not hold", "cannot tell yet"
+
+
+def table_signature(probabilities: np.ndarray) -> list[float]:
+    """The number of rows, and two moments of a model's answers. A table keeps them when it is sorted or saved anew."""
+    top = probabilities[~np.isnan(probabilities[:, 0])].max(1)
+    return [len(top), float(top.mean()), float((top**2).mean())] if len(top) else [0, 0, 0]
+
+
+def promise_result(evidence: Evidence, settings: RetrainOptions, progress: Progress) -> Result:
+    """The table `promise`: one row, with the gap that the export was chosen by, before and after it, and an `outcome`.
+
+    It is `HELD` only if the gap's whole interval is within the promised limit and there is no `obstacle`, and `BROKEN`
+    only if the whole interval is beyond that. An export that stored no promise has the gap that its penalty aimed at.
+    """
+    external, answers, rows = evidence.external, evidence.answered(), evidence.as_read
+    if not (external and answers and (model := external.client.backend.export)):
+        return Result()
+    about, promise = model.about, model.about.get("promise", {})
+    aim = "equalized_odds" if str(about.get("method")).startswith("conditional") else "demographic_parity"
+    criterion, limit = promise.get("criterion", aim), promise.get("max_gap")
+    record = {"attribute": about["attribute"], "criterion": criterion, "max_gap": np.nan if limit is None else limit}
+    record |= {"fresh": not _is_fitted_on(about, evidence, answers.probabilities)}
+    record |= {"tested": about.get(criterion), "tested_before": promise.get("before")}
+    attribute = next((name for name in rows.attributes if _key(name) == _key(about["attribute"])), None)
+    if attribute is None or (criterion == "equalized_odds" and rows.label is None):
+        record |= {"outcome": OPEN, "obstacle": "unlabelled" if attribute else "other attribute"}
+        return Result({"promise": pd.DataFrame([record | Estimate.undefined().floats()])})
+
+    groups, promised = rows.attributes[attribute], set(map(_key, promise.get("groups", ())))
+    is_covered = np.array([not promised or _key(name) in promised for name in groups.names] + [False])
+    after = answers.decided[rows.kept]
+    codes = np.where(is_covered[groups.codes] & (after >= 0), groups.codes, -1)
+    # A promise that is about every class is checked on every class.
+    classes = range(len(rows.classes)) if len(rows.classes) > 2 else rows.reported
+    named = {
+        code: rows.classes[code] for code in classes if fold(rows.classes[code]) == fold(promise.get("class") or "")
+    }
+    tolerance = settings.gap_tolerance if limit is None else limit
+    judging = replace(settings, gap_tolerance=tolerance, omit_small_groups=False)
+
+    def gaps(decided: np.ndarray) -> pd.DataFrame:
+        counts = Counts.of(codes, decided, rows.label, rows.design, (len(groups.names), len(rows.classes)))
+        reported = named or {code: rows.classes[code] for code in classes}
+        facts = {"classes": reported, "counts": counts, "labelled": rows.label is not None, "size": rows.size}
+        return gap_table(GroupCounts.of(rows, attribute, judging, None, **facts))
+
+    table, before = gaps(after), _before(evidence, external, model)
+    judged = select(table, metric=criterion)
+    record |= {"attribute": attribute, "n": int((codes >= 0).sum())} | _figures(table, criterion, rows, after, "")
+    if before is not None:
+        record |= _figures(gaps(before), criterion, rows, before, "before")
+    measured = {_key(name) for name in set(groups.names).difference(*judged.skipped)}
+    obstacles = {
+        "not stored": not promise,
+        "no promise": limit is None,
+        "other threshold": bool(external.rule)
+        and abs(getattr(external.rule, "threshold", 0) - getattr(model.decide, "threshold", 0.5)) > 1e-6,
+        "not fresh": not record["fresh"],
+        "one decision": len(np.unique(after[codes >= 0])) == 1,
+        "missing group": not promised <= measured or (judged.verdict == NOT_APPLICABLE).any(),
+    }
+    obstacle = next((name for name, applies in obstacles.items() if applies), "")
+    outcome = HELD if (judged.verdict == CLEAR).all() and not obstacle else OPEN
+    if (judged.verdict == FLAGGED).any() and obstacle in ("", "not fresh", "missing group"):
+        outcome = BROKEN
+    uncovered = [name for name, covered in zip(groups.names, is_covered, strict=False) if not covered]
+    return Result(
+        {"promise": pd.DataFrame([record | {"outcome": outcome, "obstacle": obstacle, "uncovered": uncovered}])}
+    )
+
+
+def _key(name: str) -> tuple[str, ...]:
+    """An attribute or a group, whatever its letter case and the order of an intersection's parts."""
+    return tuple(sorted(map(fold, name.split(JOINER))))
+
+
+def _is_fitted_on(about: Mapping[str, Any], evidence: Evidence, probabilities: np.ndarray) -> bool:
+    """Whether this is the file that the export was fitted on, or has exactly the rows that were used of that."""
+    if about.get("data_sha256") == evidence.table.sha256:
+        return True
+    rows, stored = evidence.as_read, about.get("data_signature")
+    parts = [probabilities, probabilities[rows.kept]]
+    parts += [] if rows.label is None else [probabilities[rows.kept][rows.label >= 0]]
+    return bool(stored) and any(np.allclose(table_signature(part), stored, rtol=0, atol=1e-6) for part in parts)
+
+
+def _before(evidence: Evidence, external: ExternalScorer, model: RetrainedModel) -> np.ndarray | None:
+    """The decisions without the fix: those of a correction's base model, or else any that the table records."""
+    rows, inputs = evidence.as_read, evidence.scorer_requests["answers"]
+    if not (isinstance(model, Corrected) and (correction := external.client.backend.correction)):
+        return rows.prediction
+    # Dividing the correction out gives the base's probabilities, so the user's model is not called again.
+    corrected = external.client.answers(inputs)[:, :-1]
+    logits = np.log(np.maximum(corrected, 1e-300)) - np.log(np.maximum(correction(inputs), 1e-300))
+    base, decided = softmax(logits, axis=1), np.full(len(rows.kept), -1)
+    decided[inputs.index] = external.in_audit_classes(np.column_stack([base, model.decide(base)])).decided
+    return decided[rows.kept]
+
+
+def _figures(gaps: pd.DataFrame, criterion: str, rows: Rows, decided: np.ndarray, name: str) -> dict[str, float]:
+    """The widest gap and the lowest impact ratio over the classes, and the accuracy, with their intervals."""
+    limits, prefix = ["value", "low", "high"], f"{name}_" if name else ""
+    gap = Estimate(*select(gaps, metric=criterion)[limits].max())
+    figures = gap.floats(name) | Estimate(*select(gaps, metric="impact_ratio")[limits].min()).floats(f"{prefix}ratio")
+    if rows.label is not None and (known := (rows.label >= 0) & (decided >= 0)).any():
+        figures |= rows.design[known].share((decided == rows.label)[known]).floats(f"{prefix}accuracy")
+    return figures
