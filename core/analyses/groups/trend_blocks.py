@@ -30,10 +30,7 @@ def _sentence(audit: Audited, trend: pd.Series) -> str:
         finding = f"The more of a class is made up of {who}, the worse they are recognised in it"
     else:
         finding = f"These {trend.classes} classes show no sure link between the share of {who} and their gap"
-    return (
-        f"{finding}: correlation {estimate(trend, decimal, 'correlation')}, "
-        f"slope {estimate(trend, decimal, 'slope')}. {size}"
-    )
+    return f"{finding}: correlation {estimate(trend, decimal, 'correlation')}; {size[0].lower()}{size[1:]}"
 
 
 def _chart(audit: Audited, gaps: pd.DataFrame, trend: pd.Series) -> Plot:
