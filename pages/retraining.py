@@ -63,8 +63,8 @@ def aim_at(criterion: str) -> None:
     picked_elsewhere()
 
 
-fix, header = SweepView(audit), st.container()
-controls = st.container(horizontal=True, vertical_alignment="center")
+fix, top = SweepView(audit), st.container(gap=None)
+header, controls = top.container(), top.container(horizontal=True, vertical_alignment="center")
 if len(criteria := blocks.criteria(fix)) > 1:
     with controls:
         aims = {name: CRITERIA[name] for name in criteria}

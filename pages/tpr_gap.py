@@ -7,14 +7,21 @@ from evenhand.analyses.mitigation.blocks import leading_methods, mitigated_block
 from evenhand.analyses.mitigation.names import METHODS
 from evenhand.dashboard import show, widgets
 from evenhand.dashboard.drawing import composed, draw
+from evenhand.results.charts import Plot
 from evenhand.results.result import select
 
 audit = show.audit_with("trend", "moods")
 header = st.container()
-with st.container(horizontal=True):
+picture, margin = st.columns([3, 1])
+with margin:
     attribute = show.attribute_choice(list(audit.outline.groups))
     group = widgets.choose("view.group", "Group, against the rest", list(audit.outline.groups[attribute]))
-draw(composed(trend_blocks, audit, attribute, group), head=header)
+lead, note, *rest = composed(trend_blocks, audit, attribute, group)
+charts = [block for block in rest if isinstance(block, Plot)]
+for place, blocks in ((header, [lead]), (picture, charts), (margin, [note])):
+    with place:
+        draw(blocks, "trend")
+draw(rest[len(charts) :])
 
 mitigated = audit.tables.get("mitigated_tpr_trend")
 if mitigated is not None and (methods := list(select(mitigated, attribute=attribute, group=group).method)):

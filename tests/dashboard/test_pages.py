@@ -88,7 +88,7 @@ SAYS = {
     "scores": OF_SCORES,
     "features": OF_FEATURES,
     "text": OF_FEATURES
-    | {"shifts": "all really edited", "bias_pairs": "changes its decision to", "stress_test": "the edit flips"},
+    | {"shifts": "all really edited", "bias_pairs": "changes its decision to", "stress_test": "the flips from"},
 }
 
 

@@ -124,7 +124,7 @@ def test_a_text_models_scores_are_corrected_and_audited_afresh(tiny_encoder, rev
     assert again.gaps.value[0] == pytest.approx(gaps["marginal"])
 
 
-def test_with_a_scorer_the_users_own_model_is_stressed_and_no_column_need_be_protected(tiny_encoder, reviews):
+def test_with_a_scorer_the_users_own_model_is_stressed_and_no_column_need_be_protected(tiny_encoder, reviews, pdf_text):
     table, options = reviews.assign(text="the " + reviews.text), {"lambdas": [3], "seeds": 1, "epochs": 20}
     done = evenhand.audit(
         table, label="y", text="text", scorer=reads_words, stress=True, encoder=tiny_encoder, **options
@@ -132,8 +132,9 @@ def test_with_a_scorer_the_users_own_model_is_stressed_and_no_column_need_be_pro
     (yours,) = done.suffix_stress.query("method == 'yours'").itertuples()
     assert yours.probability_difference == pytest.approx(0.2)
     lead = next(stress_blocks(done, "suffix_stress")).text
-    assert lead.startswith(f"For your function reads_words, the edit flips {yours.flip_rate:.1%}")
-    assert "a model trained here with no penalty, which is not yours" in lead
+    assert lead.startswith(f"A meaningless edit flips {yours.flip_rate:.0%}")
+    assert "of the model's decisions. In a comparison model, " in lead
+    assert lead in pdf_text(done.to_pdf())[0]
 
 
 @pytest.mark.slow
@@ -147,12 +148,12 @@ def test_a_scorer_and_its_corrections_are_stressed_on_twins(tiny_encoder, review
     assert flips["marginal"] < 0.5 < flips["yours"] == 1
 
 
-def test_the_stress_headline_quotes_the_table_and_passes_over_a_useless_model():
+def test_the_stress_headline_quotes_the_curves_and_passes_over_a_useless_model():
     figures = {"accuracy": [0.7, 0.686, 0.69, 0.7, 0.6, 0.5], "flip_rate": [0.551, 0.261, 0.007, 0.5, 0.3, 0]}
     rows = pd.DataFrame({"method": "conditional", "lambda": [0, 1, 9] * 2, "seed": [0] * 3 + [1] * 3, **figures})
     rows = rows.assign(useless=rows["lambda"] == 9, perturbed_accuracy=0.5, probability_difference=0.1, mmd=0.0)
     rows = rows.join(rows.iloc[:, 3:].add_suffix("_low")).join(rows.iloc[:, 3:].add_suffix("_high"))
     audit = SimpleNamespace(tables={"stress": rows}, settings=evenhand.Settings())
-    lead, _, table, _ = stress_blocks(audit, "stress")
-    assert "λ = 1: 26.1% (26.1% to 26.1%) flip, and accuracy goes from 70.0% to 68.6%" in lead.text
+    lead, *_, table, _ = stress_blocks(audit, "stress")
+    assert "cuts the flips from 53% to 28%, and costs 6 points of accuracy" in lead.text
     assert table.blocks[0].shown.Note.str.startswith("Useless").tolist() == [False, False, True]

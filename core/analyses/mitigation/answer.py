@@ -62,10 +62,15 @@ def _subject(fix: SweepView, length: Length = Length.FULL) -> str:
     return f"the gap {by_attribute(fix.attribute)} in {rates_name(fix.audit, fix.criterion)}"
 
 
+def _has_ratio(fix: SweepView, model: pd.Series) -> bool:
+    """The four-fifths rule is about a favourable decision, so page one has no ratio where no class is positive."""
+    return fix.audit.outline.positive is not None and bool(pd.notna(model.get("impact_ratio")))
+
+
 def _unchanged(fix: SweepView, model: pd.Series) -> str:
     limit, gap = in_points(f"{100 * model.max_gap:g}"), fix.criterion
     text = f"{_subject(fix)} is {in_points(whole_points(model[gap], model.max_gap))} on {model.n:,} test rows"
-    if pd.notna(model.get("impact_ratio")):
+    if _has_ratio(fix, model):
         standing = ratio_standing(model, "impact_ratio", fix.settings.ratio_tolerance)
         text += f", and the impact ratio is {ratio(model.impact_ratio, fix.settings.ratio_tolerance)}{standing}"
     if fix.is_confirmed(model) and model.method == "yours":
@@ -90,9 +95,9 @@ def _effect(fix: SweepView, model: pd.Series, length: Length) -> str:
     verb = "narrows" if is_sure and float(after) < float(before) else "takes"
     text = f"{actor} {verb} {_subject(fix, length)} from {in_points(before)} to {after}"
     if not fix.is_confirmed(model):
-        side = "above" if model[f"{gap}_low"] > model.max_gap else "not surely within"
+        side = "above" if model[gap] > model.max_gap else "not surely within"
         text += f", {side} {'' if length == Length.SHORT else 'the limit of '}{100 * model.max_gap:g}"
-    if pd.notna(model.get("impact_ratio")) and pd.notna(start.impact_ratio):
+    if _has_ratio(fix, model) and _has_ratio(fix, start):
         old, new = (ratio(row.impact_ratio, tolerance) for row in (start, model))
         move = f"becomes {new}" if length == Length.SHORT else f"goes from {old} to {new}"
         move = move if old != new else f"stays at {new}"
@@ -158,6 +163,6 @@ def _other_harms(fix: SweepView, model: pd.Series) -> Iterator[str]:
             sizes = f"from {in_points(whole_points(row.before))} to {whole_points(row.after)}"
             yield f"The gap {by_attribute(row.attribute)} widens {sizes}."
     for _, row in ratios_by_attribute(fix, model).iterrows():
-        if row.attribute in fix.settings.watched and row.value < tolerance:
+        if _has_ratio(fix, model) and row.attribute in fix.settings.watched and row.value < tolerance:
             standing = ratio_standing(row, "", tolerance, row.before)
             yield opened(f"{by_attribute(row.attribute)} the ratio is {ratio(row.value, tolerance)}{standing}.")

@@ -78,9 +78,9 @@ def _frontier_chart(fix: SweepView) -> Plot:
         is_curve = len(models) > 1 and models["lambda"].notna().all()
         models = pd.concat([fix.best.head(1), models]) if models.kind.iloc[0] == "correction" else models
         hover = [f"{model_name(row)}{', collapsed' if row.collapsed else ''}" for _, row in models.iterrows()]
-        mark, ids, labels = METHOD_MARKS[str(method)], list(models.model), [name] if method == "yours" else None
+        mark, ids = METHOD_MARKS[str(method)], list(models.model)
         kind: Literal["joined", "points"] = "joined" if is_curve else "points"
-        series.append(Series(name, kind, models[gap], models[measure], mark, labels=labels, ids=ids, hover=hover))
+        series.append(Series(name, kind, models[gap], models[measure], mark, ids=ids, hover=hover))
     series += _crosses(first[gap][first.collapsed], first[measure][first.collapsed])
     if len(ring := first[first.model.isin(fix.audit.chosen.model)]):
         series.append(Series("", "ring", ring[gap], ring[measure]))

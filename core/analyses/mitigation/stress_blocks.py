@@ -66,7 +66,7 @@ def _remedy(start: pd.Series, curves: pd.DataFrame, actor: str) -> str:
         return f"{actor} does not surely cut the flips from {before}" if start.flip_rate else "no decision flips"
     if (useful := lower[~lower.useless]).empty:
         after = _share(lower.flip_rate.min())
-        return f"{actor} cuts the flips from {before} to {after}, but is then no better than guessing"
+        return f"{actor} cuts the flips from {before} to {after}, but is then not clearly better than guessing"
     fewest = useful.flip_rate.min()
     best = useful.loc[useful.accuracy[useful.flip_rate <= fewest + _NEAR * (start.flip_rate - fewest)].idxmax()]
     cost = accuracy_cost(best.accuracy - start.accuracy)
