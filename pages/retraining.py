@@ -73,6 +73,17 @@ if len(criteria := blocks.criteria(fix)) > 1:
         aim_at(gap)
         fix = SweepView(audit)
 chosen, (sentence, *rest) = fix.chosen, fix_answer(fix)
+
+
+def no_export() -> str:
+    """Why the chosen model cannot be downloaded, if it cannot."""
+    if chosen is None or chosen.model in audit.models:
+        return ""
+    return (
+        f"This model cannot be downloaded. {why_no_export(fix.sweep, fix.settings, chosen.model, bool(audit.models))}"
+    )
+
+
 with header:
     draw([Text("lead", sentence), Text("note", " ".join(rest) if chosen is not None else chosen_sentence(audit))])
 with controls:
@@ -80,7 +91,7 @@ with controls:
         files, hint = partial(audit.model_files, chosen.model), f"{model_name(chosen)}. Its card says how to apply it."
         download("Download this model", lambda: zipped(files()), file_name(chosen), type="primary", help=hint)
     elif chosen is not None:
-        show.note(f"No download. {why_no_export(fix.sweep, fix.settings, chosen.model, bool(audit.models))}")
+        st.button("No download", disabled=True, help=no_export())
     if chosen is not None and chosen.get("picked") and st.button("Back to the automatic choice"):
         audit.pick()
         picked_elsewhere()
@@ -96,7 +107,12 @@ def take_pick() -> None:
 
 def choice_details() -> None:
     if chosen is not None:
-        draw([Text("paragraph", chosen_sentence(audit)), *effect_blocks.verdict_blocks(fix, chosen)])
+        draw(
+            [
+                Text("paragraph", f"{chosen_sentence(audit)} {no_export()}".strip()),
+                *effect_blocks.verdict_blocks(fix, chosen),
+            ]
+        )
 
 
 def frontier_tab() -> None:

@@ -72,5 +72,5 @@ def test_the_stress_and_tpr_pictures_come_first_and_the_tests_keep_the_pick(alon
 
         visitor.open("Retraining")
         visitor.sees("Picked by hand")
-        visitor.sees("No download. It decides by a person's group")
+        visitor.sees("cannot be downloaded. It decides by a person's group")
         shows_whole(visitor)
