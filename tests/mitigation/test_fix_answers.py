@@ -307,12 +307,13 @@ def test_the_stress_headline_is_true_of_its_curves():
             True,
             True,
         )
-        assert ("does not surely cut" in lead.text) == (not falls.any())
-        assert ("guessing" in lead.text) == (falls.any() and not (falls & is_useful).any())
+        assert ("retraining cuts" in lead.text) == falls.any()
+        assert ("does not cut" in lead.text) == (drawn.round().min() == drawn[0].round())
+        assert not falls.any() or ("guessing" in lead.text) == (not (falls & is_useful).any())
         if quoted := re.search(r"from (\d+)% to (\d+)%, and (costs|gains) ([\d.]+) points?", lead.text):
             assert is_rounded(quoted[1], drawn[0])
             assert float(quoted[2]) < drawn[is_useful].min() + 5
             points = zip(drawn[is_useful], abs(accurate[0] - accurate[is_useful]), strict=True)
             assert any(is_rounded(quoted[2], flip) and is_rounded(quoted[4], cost) for flip, cost in points)
         kinds.add((bool(falls.any()), bool(quoted)))
-    assert len(kinds) == 3
+    assert kinds >= {(True, True), (True, False), (False, True)}

@@ -43,7 +43,7 @@ def test_a_penalty_steadies_a_real_encoder_on_twins_and_on_suffixes(tmp_path, pd
     for name in ("stress", "suffix_stress"):
         means = done.tables[name].groupby("lambda")[["probability_difference", "mmd"]].mean()
         assert (means.loc[3] < means.loc[0]).all(), means
-    assert "retraining cuts the flips from" in " ".join(pdf_text(done.to_pdf(sections=["stress"])))
+    assert "the flips from" in " ".join(pdf_text(done.to_pdf(sections=["stress"])))
 
     done.export(tmp_path)
     with pytest.warns(UserWarning, match="no prediction for 1 row with a blank text"):

@@ -85,6 +85,8 @@ def _unchanged(fix: SweepView, model: pd.Series) -> str:
 def _effect(fix: SweepView, model: pd.Series, length: Length) -> str:
     start, gap, tolerance = fix.start, fix.criterion, fix.settings.ratio_tolerance
     actor = {"correction": "a correction", "yours": "another threshold"}.get(model.kind, "retraining")
+    if model.method == "thresholds":
+        actor = "a threshold for each group"
     if length == Length.FULL:
         actor = f"on {model.n:,} test rows, {actor}"
     if start.method != "yours" and fix.settings.has_decisions:

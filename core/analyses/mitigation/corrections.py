@@ -37,7 +37,7 @@ def uncorrected_candidates(problem: Problem, baseline: Baseline) -> Iterator[Can
     cumulative = design.weight[order := scores.argsort()].cumsum()
     cuts = scores[order[np.searchsorted(cumulative / cumulative[-1], below).clip(max=len(scores) - 1)]]
     digits = 2 - int(np.floor(np.log10(scores.std() or 1)))
-    cheapest = _for_costs(base, baseline.scores, rows, problem).threshold
+    cheapest = _for_costs(base, baseline.scores, rows, problem).threshold or base.threshold
     for cut in sorted({*cuts.round(digits).tolist(), cheapest} - {base.threshold}):
         if base.spread or 0 < cut < 1:
             model = _uncorrected(problem, replace(base, threshold=cut))

@@ -103,7 +103,7 @@ class Effects:
         if self.problem.positive is None and not self.problem.labelled:
             return pd.DataFrame()
         n_segments = sum(len(groups.names) for groups in self._segments.values())
-        n_groups = sum(np.count_nonzero(groups.sizes) for groups in self.attributes.values())
+        n_groups = sum(int((groups.sizes > 0).sum()) for groups in self.attributes.values())
         parts = [
             self._rate_change(test, name, groups, n_groups) | {"kind": "group"}
             for name, groups in self.attributes.items()

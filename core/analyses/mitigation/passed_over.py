@@ -69,4 +69,4 @@ def why_no_export(sweep: pd.DataFrame, settings: RetrainOptions, number: int, ha
         return "Every feature that it reads all but names the group. Allow such features to have it offered."
     if (row.method == "yours").any() and (has_models or not settings.correct):
         return "These are your own model's decisions, so there is nothing new to take away."
-    return "It was not kept with this audit. Audit the table, and look for a fix again."
+    return "The models themselves were not kept. To have one, audit the table and look for a fix again."

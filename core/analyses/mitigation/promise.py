@@ -104,7 +104,7 @@ def _is_fitted_on(about: Mapping[str, Any], evidence: Evidence, probabilities: n
     """Whether this is the file that the export was fitted on, or has exactly the rows that were used of that."""
     if about.get("data_sha256") == evidence.table.sha256:
         return True
-    rows, stored = evidence.as_read, about.get("data_signature")
+    rows, stored = evidence.as_read, about.get("data_signature", [])
     parts = [probabilities, probabilities[rows.kept]]
     parts += [] if rows.label is None else [probabilities[rows.kept][rows.label >= 0]]
     return bool(stored) and any(np.allclose(table_signature(part), stored, rtol=0, atol=1e-6) for part in parts)

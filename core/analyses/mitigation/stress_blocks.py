@@ -59,18 +59,19 @@ def _share(value: float) -> str:
 def _remedy(start: pd.Series, curves: pd.DataFrame, actor: str) -> str:
     """What the penalty does at its best: the most accurate useful point among those with about the fewest flips.
 
-    A fall counts if the point's interval is wholly below that of the `start`.
+    A fall is sure if the point's interval is wholly below that of the `start`. Sure falls are quoted before others.
     """
-    lower, before = curves[curves.flip_rate_high < start.flip_rate_low], _share(start.flip_rate)
-    if lower.empty:
-        return f"{actor} does not surely cut the flips from {before}" if start.flip_rate else "no decision flips"
+    before, lower = _share(start.flip_rate), curves[curves.flip_rate < start.flip_rate]
+    if (lower := lower[lower.flip_rate.map(_share) != before]).empty:
+        return f"{actor} does not cut the flips from {before}" if start.flip_rate else "no decision flips"
+    sure = lower[lower.flip_rate_high < start.flip_rate_low]
+    lower, verb = (sure, "cuts") if len(sure) else (lower, "may cut")
+    fall = f"{actor} {verb} the flips from {before} to"
     if (useful := lower[~lower.useless]).empty:
-        after = _share(lower.flip_rate.min())
-        return f"{actor} cuts the flips from {before} to {after}, but is then not clearly better than guessing"
+        return f"{fall} {_share(lower.flip_rate.min())}, but is then not clearly better than guessing"
     fewest = useful.flip_rate.min()
     best = useful.loc[useful.accuracy[useful.flip_rate <= fewest + _NEAR * (start.flip_rate - fewest)].idxmax()]
-    cost = accuracy_cost(best.accuracy - start.accuracy)
-    return f"{actor} cuts the flips from {before} to {_share(best.flip_rate)}, and {cost}"
+    return f"{fall} {_share(best.flip_rate)}, and {accuracy_cost(best.accuracy - start.accuracy)}"
 
 
 def headline(audit: Audited, kind: str) -> str:
