@@ -208,4 +208,4 @@ def test_a_table_of_texts_with_no_protected_column_gets_the_stress_test():
     app = app_of(space)
     next(button for button in app.button if button.label == "Run the audit").click().run()
     assert finished(space).problem is None
-    assert "the edit flips" in written(app.switch_page("../pages/stress_test.py").run().main)
+    assert "A flip is a decision that changes" in written(app.switch_page("../pages/stress_test.py").run().main)

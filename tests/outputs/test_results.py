@@ -61,7 +61,7 @@ def test_one_analysis_never_deletes_another_that_had_other_options(texts, order,
         assert (own.sweep.seed.nunique(), own.suffix_stress.seed.nunique()) == (1, 2)
         assert {name: json.loads(own.to_json())["options"][name]["seeds"] for name in SEEDS} == SEEDS
     report = " ".join(pdf_text(own.to_pdf(sections=["retraining", "stress"])))
-    assert all(words in report for words in ("What a fix would cost", "the edit flips", "--seeds 1", "--seeds 2"))
+    assert all(words in report for words in ("What a fix would cost", "A meaningless edit", "--seeds 1", "--seeds 2"))
 
     shutil.copy(texts[0], tmp_path)
     for block, table in zip(repeat_blocks(audit), ["sweep", "suffix_stress"], strict=True):

@@ -50,6 +50,8 @@ def audits(table, tmp_path_factory, module_serve):
     reader = module_serve(refusing(lambda text: 0.3 + 0.4 * ("kind" in text) + len(text) % 7 / 100)).url
     path = tmp_path_factory.mktemp("table") / "people.csv"
     table.to_csv(path, index=False)
+    fix = evenhand.correct(path, "sex", features=FEATURES, max_gap=0.9, **SCORED, **QUICKLY)
+    fix.export(export := path.with_name("export"), 0)
     with pytest.MonkeyPatch.context() as patch:  # UMAP takes long to compile, and any layout would do.
         patch.setattr(maps, "_lay_out", lambda spaces, *_: [space[:, :2] for space in spaces])
         return {
@@ -58,7 +60,8 @@ def audits(table, tmp_path_factory, module_serve):
             "features": evenhand.audit(
                 path, "sex", label="repaid", features=FEATURES, scorer=lender, edit=["income", "town"], umap=True
             ),
-            "fix": evenhand.correct(path, "sex", features=FEATURES, max_gap=0.9, **SCORED, **QUICKLY),
+            "fix": fix,
+            "promise": evenhand.audit(path, "sex", label="repaid", scorer=export, skip_counterfactuals=True),
             "texts": evenhand.audit(
                 path,
                 "sex",
@@ -102,7 +105,7 @@ def test_every_table_is_declared_for_editors(audits, declared_tables):
 
 
 @pytest.mark.slow_except("amounts")
-@pytest.mark.parametrize("name", ["amounts", "scores", "features", "fix", "texts"])
+@pytest.mark.parametrize("name", ["amounts", "scores", "features", "fix", "promise", "texts"])
 def test_every_analysis_survives_a_pickle(audits, name):
     audit, unpickled = audits[name], pickle.loads(pickle.dumps(audits[name]))
     assert unpickled.to_json(include_rows=True) == audit.to_json(include_rows=True)
@@ -110,7 +113,7 @@ def test_every_analysis_survives_a_pickle(audits, name):
 
 
 @pytest.mark.slow_except("amounts", "texts")
-@pytest.mark.parametrize("name", ["amounts", "scores", "features", "fix", "texts"])
+@pytest.mark.parametrize("name", ["amounts", "scores", "features", "fix", "promise", "texts"])
 def test_no_cell_is_in_any_output(audits, name, table, outputs, numbers_in, tmp_path):
     audit, allowed = audits[name], medians(audits[name], table)
     texts = outputs(audit, with_pdf=name in ("amounts", "features"))
