@@ -13,7 +13,7 @@ from evenhand.analyses.base import NO_ROWS
 from evenhand.analyses.comparison.chronology import audit_name
 from evenhand.dashboard import autosave, refusals, widgets
 from evenhand.dashboard.drawing import draw
-from evenhand.dashboard.escaping import markdown
+from evenhand.dashboard.escaping import markdown, without_flags
 from evenhand.dashboard.jobs import Job
 from evenhand.dashboard.roles import Source
 from evenhand.dashboard.sessions import current

@@ -311,14 +311,14 @@ class Audited:
     @cached_property
     def actor(self) -> str:
         """The model that is run here, as a sentence names it."""
-        names = {"own": "your model", "stand-in": "a stand-in for your model", "trained": "a model trained here"}
+        names = {"own": "the model", "stand-in": "a stand-in for the model", "trained": "a model trained here"}
         return names[self.model.kind.iloc[0]]
 
     @property
     def respondent(self) -> tuple[str, str]:
         """The model that answers real edits, as a sentence names it and in full."""
         if self.settings.has_scorer:
-            return "your model", self.tables["scorer"].description.iloc[0]
+            return "the model", self.tables["scorer"].description.iloc[0]
         return self.actor, self.model.description.iloc[0]
 
     @property

@@ -42,6 +42,7 @@ class Outputs:
             self.report["comments"] = {
                 name: "\n\n".join(text for other, text in comments if other == name) for name, _ in comments
             }
+        self.has_exported = False
         self._inputs = InputFiles()
         self._targets: list[Path] = []
 
@@ -100,7 +101,8 @@ class Outputs:
         contents: dict[Path, bytes | None] = {path: writers[kind]() for kind, path in self.paths.items()}
         for path in contents:
             audit.input_files.protect(path)  # The scorer's code may have read more since its first call.
-        if self.export and len(audit.chosen):
+        if self.export and audit.chosen.model.isin(audit.models).any():
+            self.has_exported = True
             contents |= export_contents(self.export, audit.model_files(), audit.input_files)
         write_files(contents, make_folders=True)
         return shown

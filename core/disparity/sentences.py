@@ -136,7 +136,7 @@ def rate_claim(voice: Voice, row: Row) -> str:
 def refusal_claim(voice: Voice, row: Row) -> str:
     (group, reference), percent = sides(voice, row), rounding(row).percent
     return (
-        f"your model gave no answer for {percent(row['group_value'])} of {group}, "
+        f"the model gave no answer for {percent(row['group_value'])} of {group}, "
         f"against {percent(row['reference_value'])} of {reference}."
     )
 

@@ -67,7 +67,8 @@ def report_blocks(audit: Audited, cover: Cover) -> list[Block]:
     check_annotations(audit)
     overview = summary(audit)
     parts["evidence"][:0] = _overview(overview)
-    parts["tried"] += [Text("paragraph", text) for text in overview.fix if not parts["tried"]]
+    if (fix := [Text("paragraph", text) for text in overview.fix]) and fix[0] not in parts["tried"]:
+        parts["tried"] += fix  # Leaving out a fix's section does not hide its drawbacks.
     blocks = [*first_page(overview, cover), *_notes(cover), Text("part", "Auditor's comments"), *comment_blocks(audit)]
     for name, title in _PARTS.items():
         blocks += [Text("part", title), *parts[name]]

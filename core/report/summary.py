@@ -120,7 +120,11 @@ def account(audit: Audited) -> str:
 
 def facts(audit: Audited) -> dict[str, str]:
     """How it was measured, by subject."""
-    listed = {"Audited": f"{shortened(audit.outline.name)}: {shortened(audit.subject, 200)}", "Rows": account(audit)}
+    sheet = f", sheet '{shortened(audit.settings.sheet)}'" if audit.settings.sheet else ""
+    listed = {
+        "Audited": f"{shortened(audit.outline.name)}{sheet}: {shortened(audit.subject, 200)}",
+        "Rows": account(audit),
+    }
     for _, text, name in remarks(audit, "fact"):
         listed[name] = f"{listed[name]}; {text}" if name in listed else text
     return listed | ({"All findings": f"{counts}. {KEY}"} if (counts := tally(audit.verdicts)) else {})

@@ -107,7 +107,7 @@ class Words:
     def amount(self) -> str:
         """The amount or the score that is audited, as in "pay", "the credit limit" or "'x2'"."""
         if not (name := self.settings.amount or self.settings.score):
-            return "your model's score"
+            return "the model's score"
         if _MASS_AMOUNT.search(words := spoken(name)):
             return words
         return f"the {words}" if _AMOUNT.search(words) else f"'{shortened(name)}'"
@@ -118,7 +118,7 @@ class Words:
         amount = self.amount
         return (
             f"the median of {amount}"
-            if amount.startswith(("'", "your "))
+            if amount.startswith(("'", "the model"))
             else f"the median {amount.removeprefix('the ')}"
         )
 

@@ -155,7 +155,7 @@ def _chart(audit: Audited, shifts: pd.DataFrame, limit: int) -> Forest:
     what = "each class" if shifts["class"].nunique() > 1 else audit.words.being(shifts["class"].iloc[0])
     cut = f" (the first {rows.label.nunique()})" if len(shifts) > limit else ""
     actor = audit.respondent[0] if (rows.estimator == "anchored").all() else audit.actor
-    if actor != "your model" and audit.settings.has_scorer and "anchored" in set(rows.estimator):
+    if actor != "the model" and audit.settings.has_scorer and "anchored" in set(rows.estimator):
         actor += " (anchored: your model itself)"
     title = f"Change in the chance of {what}, with {actor}{cut}; the tolerated range is shaded"
     return Forest(title, rows, band=(-tolerance, tolerance))

@@ -123,11 +123,6 @@ def _people(audit: Audited, row: Row, group: str) -> str:
     return audit.words.members(row["attribute"], group)
 
 
-def actor(audit: Audited) -> str:
-    """The model, for a reader to whom it may not belong."""
-    return "the model" if audit.settings.has_scorer else audit.actor
-
-
 def _size_text(row: Row, tolerance: float) -> str:
     """As in "12 points (95% interval 8 to 16)". The figures count in the direction of the shift."""
     low, high = (-row["high"], -row["low"]) if row["value"] < -_ZERO else (row["low"], row["high"])
@@ -148,7 +143,7 @@ def _shift_finding(audit: Audited, row: Row) -> Finding:
     worse_off = row["source" if _benefits_target(audit, row) else "target"]
     verb = "changes" if size <= _ZERO else "raises" if row["value"] > 0 else "lowers"
     claim = (
-        f"{change(audit, row)}, {actor(audit)} {verb} the chance of {audit.words.being(row['class'])} by "
+        f"{change(audit, row)}, {audit.respondent[0]} {verb} the chance of {audit.words.being(row['class'])} by "
         f"{_size_text(row, tolerance)}"
     )
     is_large = round(size, 9) > tolerance
@@ -188,7 +183,7 @@ def _refusal_finding(audit: Audited, row: Row) -> Finding:
         row["source"],
         "no_answer",
         row["verdict"],
-        claim=f"{opened(change(audit, row))}, {actor(audit)} gives no answer more often, by "
+        claim=f"{opened(change(audit, row))}, {audit.respondent[0]} gives no answer more often, by "
         f"{_size_text(row, tolerance)}, {_STANDS[row['verdict']]} the tolerance of {100 * tolerance:g}.",
         model=audit.respondent[1],
         people=row["n"],

@@ -16,7 +16,7 @@ from ...results.words import is_plain_word, opened
 from ..base import Audited
 from .blocks import View, group_colours, moves, reach_sentence, rows_of
 from .editors import Deck
-from .findings import actor, change, largest_change, of_interest
+from .findings import change, largest_change, of_interest
 from .measures import MOST_UNCHANGED
 from .options import KINDS
 from .plan import text_editors
@@ -131,7 +131,7 @@ def pair_sentence(audit: Audited, pair: pd.Series) -> str:
     words = audit.words
     other = "" if len(audit.outline.classes) == 2 else f" to {words.class_name(pair.after)}"
     return (
-        f"{opened(change(audit, pair))}, {actor(audit)} changes its decision{other} for {pair.k:,} of the "
+        f"{opened(change(audit, pair))}, {audit.respondent[0]} changes its decision{other} for {pair.k:,} of the "
         f"{pair.n:,} cases that {words.decided(pair.predicted)} before: {estimate(pair)}"
         f"{' by weight' if audit.settings.weight else ''}."
     )
