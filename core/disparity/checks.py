@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from ..results.figures import Rounding, against_tolerance, estimate, is_withheld, metric_name, rough, shortened
+from ..results.figures import Rounding, Style, against_tolerance, estimate, is_withheld, metric_name, rough, shortened
 from ..results.words import Words, opened
 from ..stats.intervals import CLEAR
 from .metrics import METRICS
@@ -97,7 +97,7 @@ def figures(words: Words, row: Row, is_turned: bool) -> tuple[str, str, list[str
     sign = -1 if is_turned != (measure == "tpr") else 1
     value, (low, high) = sign * row["gap"], sorted([sign * row["gap_low"], sign * row["gap_high"]])
     if METRICS[measure].is_rate or measure == "calibration":
-        style = Rounding.of(low, high, row["tolerance"]).signed
+        style: Style = Rounding.of(low, high, row["tolerance"]).signed
     else:
         style = against_tolerance(low, high, row["group_value"], row["tolerance"], "+")[0]
     scale = row["decided_by"]
