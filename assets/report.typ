@@ -51,7 +51,7 @@
     inset: 4pt,
     align: (x, y) => if y == 0 { bottom } else { horizon },
     table.header([], ..card.checks.map(check => strong(breakable(check, longest: 14)))),
-    ..card.lines.map(line => (breakable(line.label, longest: 18), ..line.cells.map(cell))).flatten(),
+    ..card.rows.map(line => (breakable(line.label, longest: 18), ..line.cells.map(cell))).flatten(),
   ))
   block(text(grey, card.key))
 }
@@ -75,7 +75,7 @@
   if item.unassessed.len() > 0 { par[*Not assessed.* #item.unassessed.map(breakable).join[ ]] }
   if item.opinion.len() > 0 {
     block(stroke: 0.6pt + grey, inset: 9pt, radius: 3pt, width: 100%,
-      for part in item.opinion { par[*#part.heading.* #breakable(part.text)] })
+      for (heading, body) in item.opinion { par[*#heading.* #breakable(body.text)] })
   }
   if item.continued != "" { par(text(grey, item.continued)) }
 }

@@ -1,8 +1,10 @@
 """The scorecard's checks: which one a comparison belongs to, and its figure there."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from ..results.figures import Rounding, Style, against_tolerance, estimate, is_withheld, metric_name, rough, shortened
+from ..results.findings import Finding
 from ..results.words import Words, opened
 from ..stats.intervals import CLEAR
 from .metrics import METRICS
@@ -79,9 +81,25 @@ def expected_checks(words: Words) -> list[Check]:
 MINOR_CHECKS = frozenset([_IN_FAVOUR, _ACCURACY])
 
 
-def has_worse_side(words: Words, measure: str) -> bool:
-    """Being given one of several classes is neither good nor bad, and nor is a score that means something else."""
-    return measure != "calibration" and (measure != "selection_rate" or words.outline.positive is not None)
+def is_minor(words: Words, measure: str) -> bool:
+    return measure_title(words, measure) in MINOR_CHECKS
+
+
+def is_group_ahead(words: Words, row: Row) -> bool | None:
+    """Whether a pair's group does better than its reference. It is None where neither side is the better.
+
+    Being given one of several classes is neither good nor bad. A score harms those whose chances it understates.
+    """
+    if row["measure"] == "calibration":
+        has_sides = row.get("is_rising") in (True,) and abs(row["gap"]) > 0
+        return bool((row["gap"] > 0) == words.settings.adverse) if has_sides else None
+    return None if row["measure"] == "selection_rate" and words.outline.positive is None else bool(row["ahead"])
+
+
+def with_graver_median(findings: Iterable[Finding]) -> set[tuple[str, str | None]]:
+    """The groups whose medians differ more surely than their means. Controls adjust only means."""
+    graver = (finding for finding in findings if finding.metric == "median" and not finding.within)
+    return {(finding.attribute, group) for finding in graver for group in (finding.group, finding.reference)}
 
 
 def figures(words: Words, row: Row, is_turned: bool) -> tuple[str, str, list[str]]:
@@ -90,7 +108,7 @@ def figures(words: Words, row: Row, is_turned: bool) -> tuple[str, str, list[str
     notes = [] if row["class"] is None or words.outline.positive else [shortened(row["class"], 20)]
     if row["challenger"]:
         notes += [measure_title(words, measure).lower()] + ([shortened(row["segment"], 20)] if "by" in row else [])
-    if measure in _SHARES_A_TITLE:
+    if measure in _SHARES_A_TITLE or (measure == "mean" and "adjustment" in row):
         notes.append(metric_name(measure) if measure == "auc" else measure)
     if is_withheld(row):
         return "", "", [*notes, "withheld"]
@@ -101,7 +119,7 @@ def figures(words: Words, row: Row, is_turned: bool) -> tuple[str, str, list[str
     else:
         style = against_tolerance(low, high, row["group_value"], row["tolerance"], "+")[0]
     scale = row["decided_by"]
-    if row["verdict"] != CLEAR and scale != "gap" and row[scale] > 0:
+    if row["verdict"] != CLEAR and scale != "gap" and row.get(scale, 0) > 0:
         ratio = 1 / row[scale] if is_turned else row[scale]
         notes.append(f"harm ×{ratio:.2g}" if scale == "harm" and ratio < 100 else f"ratio {rough(ratio)}")
     elif row["verdict"] != CLEAR and scale != "gap":

@@ -98,14 +98,14 @@ def _verdict(finding: Finding) -> str:
 
 
 def _labelled(label: str, text: str) -> str:
-    return f"<p>{_tag('b', f'{label}.')} {escaped(text, PROSE)}</p>"
+    return f"<p>{_tag('b', f'{label}.')} {escaped(text)}</p>"
 
 
 def lead(block: Summary) -> str:
     """The headline, with what comes before it and the words under it."""
     opening = "".join(_tag("p", text, "eh-opening") for text in block.opening)
     support = f"<p>{escaped(block.support)} {_verdict(block.lead) if block.lead else ''}</p>"
-    return opening + _tag("p", block.headline, "eh-headline", PROSE) + support
+    return opening + _tag("p", block.headline, "eh-headline") + support
 
 
 def answers(block: Summary) -> str:

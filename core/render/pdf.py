@@ -144,7 +144,7 @@ def _page_one(page: PageOne) -> Item:
         "lead": summary.lead and {"verdict": summary.lead.verdict, "reading": summary.lead.reading},
         "picture": summary.picture and next(_items(summary.picture)),
         "scorecard": summary.scorecard and _scorecard(summary.scorecard),
-        "opinion": [{"kind": "paragraph", "heading": heading, "text": text} for heading, text in page.opinion],
+        "opinion": [[heading, {"kind": "paragraph", "text": text}] for heading, text in page.opinion],
         "continued": page.continued,
     }
 
@@ -157,7 +157,7 @@ def _scorecard(card: Scorecard) -> Item:
         }
         for line in card.lines
     ]
-    return {"checks": card.checks, "lines": lines, "key": card.key}
+    return {"checks": card.checks, "rows": lines, "key": card.key}
 
 
 def _table(block: Listing) -> Item:

@@ -12,6 +12,8 @@ MOST_WORDS = 400
 MOST_OF_THE_AUDITOR = 120
 _CONTINUED = "The summary continues overleaf."
 _FURNITURE = 22  # The words of the headings, the date, the footer and that pointer.
+_LINE = 7  # A line break takes as much room as so many words.
+_LETTERS = 9
 _TICKS = {Forest: 12, Plot: 22}
 _MOST_GROUPS, _FEWEST_GROUPS = 9, 2
 
@@ -63,23 +65,29 @@ def _dropping(name: str, items: Sequence[object], fewest: int) -> Iterator[Calla
     return (_with(**{name: items[:count]}) for count in range(len(items) - 1, fewest - 1, -1))
 
 
+def _room_taken(text: str) -> int:
+    """In words. A script without spaces is measured by its letters."""
+    return max(count_words(text), len(text) // _LETTERS) + _LINE * text.count("\n")
+
+
 def _opinion_within(most: int, page: PageOne) -> PageOne:
-    """Whole sentences of each of the auditor's texts. The shorter one is served first, and leaves its spare words."""
+    """Whole sentences of each of the auditor's texts. The shorter one is served first, and leaves its spare room."""
     kept = {}
-    for position, (heading, text) in enumerate(sorted(page.opinion, key=lambda part: count_words(part[1]))):
+    for position, (heading, text) in enumerate(sorted(page.opinion, key=lambda part: _room_taken(part[1]))):
         room = most // (len(page.opinion) - position)
-        ends = [found.end() for found in re.finditer(r"[.!?。](?=\s)|(?=\n)|\Z", text)]
-        end = max((end for end in ends if count_words(text[:end]) <= room), default=0)
-        kept[heading] = text if end == len(text) else f"{text[:end]} […]" if end else ""
-        most -= count_words(kept[heading])
-    return replace(page, opinion=[(heading, kept[heading]) for heading, _ in page.opinion if kept[heading]])
+        ends = [found.end() for found in re.finditer(r"(?<!\d)[.!?。](?=\s)|(?<=\S)(?=\s*\n)|\Z", text)]
+        end = max((end for end in ends if _room_taken(text[:end]) <= room), default=0)
+        kept[heading] = text if end == len(text) else f"{text[:end]} […]" if end else "See overleaf."
+        most -= _room_taken(kept[heading])
+    return replace(page, opinion=[(heading, kept[heading]) for heading, _ in page.opinion])
 
 
 def _narrowed(picture: Chart | None) -> Chart | None:
-    """The lead finding's own two groups, where the picture marks them."""
+    """The lead finding's own two groups, where the picture marks them. Its title then counts no groups."""
     if not isinstance(picture, Forest) or "pair" not in picture.rows:
         return picture
-    return replace(picture, rows=picture.rows[picture.rows.pair])
+    title = picture.title.rpartition(" (")[0] if picture.title.endswith(" groups)") else picture.title
+    return replace(picture, title=title, rows=picture.rows[picture.rows.pair])
 
 
 def _picture_words(picture: Chart | None) -> int:

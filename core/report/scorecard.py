@@ -5,27 +5,28 @@ A cell has the gravest comparison in which its group is not surely the better of
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 from ..analyses.base import Audited
 from ..data.attributes import JOINER
-from ..disparity.checks import MINOR_CHECKS, Check, check_of, expected_checks, figures, has_worse_side
-from ..disparity.table import pair_rows
-from ..disparity.verdicts import FEW, Row, is_sure
+from ..disparity.checks import (
+    MINOR_CHECKS,
+    Check,
+    expected_checks,
+    figures,
+    is_minor,
+    measure_title,
+    with_graver_median,
+)
+from ..disparity.verdicts import Row
 from ..results.figures import Rounding, estimate, is_withheld, shortened
 from ..results.findings import Finding
-from ..results.result import Result
 from ..results.scorecard import Cell, Line, Scorecard, Source, Standing
-from ..stats.intervals import CLEAR, FLAGGED, INCONCLUSIVE, NOT_APPLICABLE
+from ..stats.intervals import NOT_APPLICABLE
+from .sides import Side, sides_of
 
-_STANDINGS = {
-    FLAGGED: Standing.FLAGGED,
-    INCONCLUSIVE: Standing.INCONCLUSIVE,
-    CLEAR: Standing.CLEAR,
-    NOT_APPLICABLE: Standing.NOT_ASSESSED,
-}
 _UNITS = "Figures are gaps from {}, {}."
 Who = tuple[str, str]
 """An attribute and one of its groups."""
@@ -38,45 +39,11 @@ class Quote(NamedTuple):
     sentence: str = ""
 
 
-class Side(NamedTuple):
-    """A comparison as one of its two groups meets it. Groups are compared within a `stratum`, such as one segment."""
-
-    analysis: str
-    row: Row
-    stratum: Hashable
-    group: str
-    other: str
-    is_turned: bool
-    has_sides: bool
-    is_ahead: bool
-    is_sure: bool
-
-    @property
-    def standing(self) -> Standing:
-        return Standing.TOO_FEW if self.row["too_few"] else _STANDINGS[self.row["verdict"]]
-
-    @property
-    def is_against_base(self) -> bool:
-        return bool(self.other == self.row.get("base"))
-
-    @property
-    def counts(self) -> bool:
-        """A group answers neither for a gap in its favour, nor for another that is too small or too unlike to judge."""
-        if self.is_ahead and self.is_sure and self.row["verdict"] != CLEAR:
-            return False
-        if self.group == self.row.get("base") and not self.has_sides:
-            return False
-        if self.is_against_base or "base" not in self.row:
-            return True
-        is_small = self.row["reference_effective_n" if self.is_turned else "effective_n"] < FEW
-        return self.standing != Standing.TOO_FEW or bool(is_small)
-
-
 def scorecard(audit: Audited, lead: Finding | None) -> Scorecard | None:
     """None where no groups were compared. The groups of the `lead` finding are the last to be folded."""
     sides = defaultdict[Check, dict[Who, list[Side]]](lambda: defaultdict(list))
     for name, result in audit.current.items():
-        for check, side in () if audit.analyses[name].gate else _sides(audit, result):
+        for check, side in () if audit.analyses[name].gate else sides_of(audit, result):
             sides[check][side.row["attribute"], side.group].append(side)
     if not sides:
         return None
@@ -90,42 +57,6 @@ def scorecard(audit: Audited, lead: Finding | None) -> Scorecard | None:
         "in the amount's own units" if has_amounts else "in percentage points",
     )
     return Scorecard(tuple(check.title for check in checks), _lines(audit, cells, lead), units, MINOR_CHECKS)
-
-
-def _sides(audit: Audited, result: Result) -> Iterator[tuple[Check, Side]]:
-    """Both sides of each pair. An audit saved before pairs were stored has only those that its findings quote."""
-    words, pairs = audit.words, result.tables.get("comparisons")
-    if pairs is not None and len(pairs):
-        rows = pair_rows(pairs.assign(quoted=True))
-    else:
-        rows = [finding.row for finding in result.findings if "measure" in finding.row]
-    for row in rows:
-        stratum = row["measure"], row["class"], row.get("by"), row.get("segment"), row.get("adjustment")
-        has_sides = has_worse_side(words, row["measure"])
-        is_one_way = row["verdict"] != NOT_APPLICABLE and (row["verdict"] == FLAGGED or is_sure(row))
-        check, groups = check_of(words, row), (row["group"], row["reference"])
-        for is_turned in (False, True):
-            is_ahead = has_sides and bool(row["ahead"]) != is_turned
-            group, other = groups[::-1] if is_turned else groups
-            yield check, Side(result.analysis, row, stratum, group, other, is_turned, has_sides, is_ahead, is_one_way)
-    for finding in result.findings:
-        if "target" in finding.row:
-            yield from _edit_sides(audit, result.analysis, finding)
-
-
-def _edit_sides(audit: Audited, analysis: str, finding: Finding) -> Iterator[tuple[Check, Side]]:
-    """An edit or a counterfactual compares the group that it leads to with the one that it starts from."""
-    row = {**finding.row, "attribute": finding.attribute, "verdict": finding.verdict, "too_few": finding.too_few}
-    is_refusal = finding.metric == "no_answer"
-    title = f"Edits: {shortened(row['edit'], 20)}" if "edit" in row else "Group changed"
-    check = Check(51, "Edits unanswered") if is_refusal else Check(50, title)
-    has_sides = (is_refusal or audit.outline.positive is not None) and abs(row["value"]) > 0
-    is_one_way = finding.verdict == FLAGGED or row["low"] * row["high"] > 0
-    is_gain = (row["value"] > 0) != (is_refusal or audit.settings.adverse)
-    for is_turned in (False, True):
-        group, other = (row["source"], row["target"]) if is_turned else (row["target"], row["source"])
-        is_ahead = has_sides and is_gain != is_turned
-        yield check, Side(analysis, row, row.get("class"), group, other, is_turned, has_sides, is_ahead, is_one_way)
 
 
 def _pair_key(row: Row) -> Hashable:
@@ -165,7 +96,8 @@ def _cell(
         row = side.row
         size = abs(row.get("gap", row["value"])) / (row.get("tolerance") or 1)
         place = quotes.get(_pair_key(row), Quote()).place
-        return side.standing, "by" in row, not side.is_against_base, side.is_ahead, place, -size
+        is_aside = "measure" in row and is_minor(audit.words, row["measure"])
+        return side.standing, is_aside, "by" in row, not side.is_against_base, side.is_ahead, place, -size
 
     is_base = all(side.group == side.row.get("base") for side in sides)
     counted = [side for side in sides if side.counts]
@@ -174,7 +106,12 @@ def _cell(
     measured = [side for side in counted if side.standing != Standing.NOT_ASSESSED]
     shown = min(measured or counted or sides, key=order)
     standing = shown.standing if counted else Standing.REFERENCE if is_base else Standing.BETTER_OFF
-    if standing in (Standing.CLEAR, Standing.BETTER_OFF) and not _is_complete(check, sides, members):
+    is_partly_controlled = "adjustment" in shown.row and (shown.row["attribute"], shown.group) in with_graver_median(
+        audit.verdicts
+    )
+    if standing in (Standing.CLEAR, Standing.BETTER_OFF) and (
+        is_partly_controlled or not _is_complete(check, sides, members)
+    ):
         standing = Standing.INCOMPLETE
     elif standing == Standing.CLEAR and not check.counts:
         ahead = [side for side in sides if side.is_against_base and not side.counts]
@@ -184,7 +121,7 @@ def _cell(
     if standing in (Standing.REFERENCE, Standing.NOT_ASSESSED, Standing.TOO_FEW):
         return Cell(standing, source=source if standing == Standing.TOO_FEW else source._replace(sentence=""))
     if check.counts:
-        return Cell(standing, *_segments(standing, counted, sides), source=source)
+        return replace(_segments(audit, shown, standing, counted, sides), source=source)
     figure, with_interval, notes = (
         figures(audit.words, row, shown.is_turned) if "measure" in row else _shift(audit, shown)
     )
@@ -193,18 +130,23 @@ def _cell(
     return Cell(standing, figure, ", ".join(notes), with_interval, source)
 
 
-def _segments(standing: Standing, counted: Sequence[Side], sides: Sequence[Side]) -> tuple[str, str]:
-    """In how many of its segments the group has this standing. A single one is named."""
+def _segments(audit: Audited, shown: Side, standing: Standing, counted: Sequence[Side], sides: Sequence[Side]) -> Cell:
+    """In how many of its segments the group has this standing. A single one is named, as is a flag on a minor check."""
     if standing not in (Standing.FLAGGED, Standing.INCONCLUSIVE):
-        return "", ""
+        return Cell(standing)
     where = {side.row["segment"] for side in counted if side.standing == standing}
-    total = len({side.row["segment"] for side in sides})
-    return f"{len(where):,}/{total:,}", shortened(min(where), 20) if len(where) == 1 < total else ""
+    total, measure = len({side.row["segment"] for side in sides}), shown.row["measure"]
+    notes = [shortened(min(where), 20)] if len(where) == 1 < total else []
+    if standing == Standing.FLAGGED and is_minor(audit.words, measure):
+        notes.append(measure_title(audit.words, measure).lower())
+    return Cell(standing, f"{len(where):,}/{total:,}", ", ".join(notes))
 
 
 def _shift(audit: Audited, side: Side) -> tuple[str, str, list[str]]:
     row, sign = side.row, -1 if side.is_turned else 1
     notes = [] if audit.outline.positive or row.get("class") is None else [shortened(row["class"], 20)]
+    if (row.get("kind"), row["attribute"]) == ("names", "gender"):
+        notes.append("with pronouns")
     if is_withheld(row) and not abs(row["value"]) >= 0:
         return "", "", [*notes, "withheld"]
     value, (low, high) = sign * row["value"], sorted([sign * row["low"], sign * row["high"]])

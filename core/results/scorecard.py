@@ -104,7 +104,7 @@ class Scorecard:
 
     def table(self, with_intervals: bool = False) -> pd.DataFrame:
         rows = [[line.label, *(cell.text(with_intervals) for cell in line.cells)] for line in self.lines]
-        return pd.DataFrame(rows, columns=["Group", *self.checks])
+        return pd.DataFrame(rows, columns=pd.Index(["Group", *self.checks], dtype=object), dtype=object)
 
 
 def _gravest(cells: Sequence[Cell]) -> Cell:

@@ -15,6 +15,7 @@ from evenhand.analyses.edits.blocks import view_findings
 from evenhand.analyses.leads import Lead, sign_sentence
 from evenhand.api import prepared
 from evenhand.report.summary import summary
+from evenhand.results.findings import tally
 
 RELEASED = Path(__file__).parents[1] / "released" / "format-3" / "loans.evenhand"
 
@@ -74,7 +75,8 @@ def test_a_shift_that_is_not_flagged_counts_for_nothing():
     assert audit.shifts.query("estimator == 'adjusted'").high.max() < 0.02
     assert set(audit.shifts.verdict) == {"inconclusive"}
     assert audit.shifts.rows_needed.isna().all()
-    assert (audit.headline, summary(audit).tally) == (without.headline, summary(without).tally)
+    assert (audit.headline, tally(audit.verdicts)) == (without.headline, tally(without.verdicts))
+    assert summary(audit).scorecard.table().equals(summary(without).scorecard.table())
     assert "no sign of a shift" in list(opening_blocks(audit, "group"))[2].text
 
 

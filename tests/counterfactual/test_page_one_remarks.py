@@ -49,4 +49,4 @@ def test_page_one_says_in_a_phrase_what_was_not_explained(table, roles, reason):
 def test_the_step_edits_the_top_driver_and_not_the_top_proxy(table):
     audit = evenhand.audit(table, "group", scorer=lender, **INPUT)
     assert audit.proxies.proxy[audit.proxies.low.idxmax()] == "postcode"
-    assert [step.settings for step in audit.analyses["proxies"].steps(audit)] == [{"edit": ("income",)}]
+    assert [step.settings for step in audit.analyses["drivers"].steps(audit)] == [{"edit": ("income",)}]

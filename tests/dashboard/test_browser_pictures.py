@@ -68,7 +68,7 @@ def test_real_edits_have_their_pictures_on_the_first_screen(visit):
 
     visitor = arrive(visit, evenhand.audit(mood_corpus(120), text="text", scorer=score, edit=["names", "gender"]))
     for title in ("Shifts", "Bias pairs"):
-        assert_opens_with_its_picture(visitor, title, "your model")
+        assert_opens_with_its_picture(visitor, title, "the model")
 
 
 @pytest.mark.slow

@@ -139,7 +139,7 @@ def test_the_page_the_pdf_and_the_terminal_say_the_same(audits, pdf_text):
         *own.unassessed,
         own.support,
         *own.caveats,
-        *(one.claim for one in own.others[:2]),
+        own.scorecard.units,
     ):
         assert all(words in text for text in (page, report, plain(brief(audit)))), words
 

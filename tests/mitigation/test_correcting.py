@@ -43,7 +43,7 @@ def gap(decided, rows):
     return np.ptp(pd.Series(np.asarray(decided, int)).groupby(rows.sex.to_numpy()).mean())
 
 
-def page_one(audit):
+def told_of_the_fix(audit):
     return " ".join(summary(audit).fix)
 
 
@@ -97,7 +97,7 @@ def test_retraining_is_measured_against_recorded_decisions_too(table):
     sweep = done.sweep
     yours = sweep.query("method == 'yours'").set_index("seed").accuracy
     np.testing.assert_allclose(sweep.accuracy_change, sweep.accuracy - sweep.seed.map(yours), atol=1e-12)
-    assert "Against your model (the decisions in 'hired')" in page_one(done)
+    assert "Against your model (the decisions in 'hired')" in told_of_the_fix(done)
 
 
 @pytest.mark.slow_except("points")
@@ -220,7 +220,9 @@ def test_an_allowed_giveaway_is_bad_news_beside_the_result_without_it(table, fix
     assert fixed.giveaways.feature.tolist() == ["title"]
     assert "title" not in set(fixed.sweep_leans.feature)
     done = evenhand.correct(table, "sex", **ROLES | QUICK, penalty="marginal", hidden=0, allow_proxies=True)
-    assert "It reads 'title', which all but names the group. Without that, the best has a gap of" in page_one(done)
+    assert "It reads 'title', which all but names the group. Without that, the best has a gap of" in told_of_the_fix(
+        done
+    )
     assert done.chosen.accuracy[0] > fixed.chosen.accuracy[0]
 
 
@@ -228,7 +230,7 @@ def test_an_allowed_giveaway_is_bad_news_beside_the_result_without_it(table, fix
 def test_with_only_giveaways_nothing_is_offered(table):
     done = evenhand.retrain(table, "sex", label="y", features="title", seeds=1, **TINY)
     assert (len(done.chosen), len(done.models)) == (0, 0)
-    assert "every feature all but names the group" in page_one(done)
+    assert "every feature all but names the group" in told_of_the_fix(done)
 
 
 @pytest.mark.slow
@@ -284,13 +286,13 @@ def test_the_other_criterion_changes_the_choice_and_the_sentence(fixed):
 
 def test_page_one_names_a_group_that_is_too_small_to_be_in_the_gap(table):
     done = evenhand.correct(table.assign(sex=table.sex.mask(table.index < 12, "diverse")), "sex", **ROLES | TINY)
-    assert "That gap leaves out diverse: too few rows." in page_one(done)
+    assert "That gap leaves out sex = diverse: too few rows." in told_of_the_fix(done)
 
 
 def test_a_model_that_is_within_the_gap_needs_no_fix(table):
     done = evenhand.correct(table, "sex", **ROLES | TINY | {"max_gap": 0.5})
     assert (done.chosen.method[0], done.passes()) == ("yours", True)
-    assert page_one(done).startswith("No fix is needed")
+    assert told_of_the_fix(done).startswith("No fix is needed")
 
 
 @pytest.mark.slow
@@ -306,7 +308,7 @@ def test_a_model_no_better_than_a_constant_is_never_recommended(table, run, tmp_
     costly = evenhand.retrain("rare.csv", "sex", **roles, error_costs=[1, 7])
     assert costly.chosen.balanced_accuracy[0] > 0.58
     costly.pick(1)
-    assert "At your costs" in page_one(costly)
+    assert "At your costs" in told_of_the_fix(costly)
 
 
 @pytest.mark.slow_except("correct")
@@ -323,7 +325,7 @@ def test_the_selection_rate_is_kept_if_asked(table, command, tmp_path):
 def test_a_small_table_is_cross_validated_and_promises_nothing_that_it_cannot_show():
     done = evenhand.correct(people(600), "sex", **ROLES | TINY | {"split": None, "max_gap": 0.05})
     assert done.chosen[["validation_n", "within_max_gap"]].to_numpy().tolist() == [[480, False]]
-    assert "these rows are too few to show any gap that small" in page_one(done)
+    assert "these rows are too few to show any gap that small" in told_of_the_fix(done)
 
 
 @pytest.mark.parametrize(

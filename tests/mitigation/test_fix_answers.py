@@ -106,11 +106,10 @@ def test_the_answer_is_true_of_every_candidates_decisions(adverse, tmp_path):
         sure = norm.isf(0.025 / 8)  # Four groups, and their four intersections.
         named = text.partition("worse off than before")[2].partition(". ")[0]
         for group, score in z.items():
-            is_named = "Every group" in text or re.search(
-                done.words.members("race" if group in old else "sex", group), named
-            )
+            who = done.words.members("race" if group in old else "sex", group)
+            is_named = "Every group" in text or who in re.split(r"[:,] (?:and )?| and |\.", named)
             assert not (score > sure + 0.5 and named.startswith(":") and not is_named and "more" not in named)
-            assert not (score < 0 and is_named and "&" not in named and " and sex" not in named)
+            assert not (score < 0 and is_named)
         if counted := re.search(r"(\w+) groups? (is|are) (surely )?worse", text):
             assert counted[1] == "Every" or COUNTS[counted[1]] >= sum(score > sure + 0.5 for score in z.values())
         seen |= {(ratio < 0.8, "No group" in text)}

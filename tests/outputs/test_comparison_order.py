@@ -81,7 +81,7 @@ def test_a_ratio_is_told_from_the_side_of_the_group_that_is_worse_off(rates, ref
         r"for (\w+) against \w+, the impact ratio fell from ([\d.]+) .* to ([\d.]+) \(.*", ratio_change(after, row)
     )
     worse = int(np.argmin(rates[1]))
-    assert told[1] == ["Female", "Male"][worse]
+    assert told[1] == ["women", "men"][worse]
     assert [float(told[2]), float(told[3])] == pytest.approx(
         [side[worse] / side[1 - worse] for side in rates], abs=0.01
     )

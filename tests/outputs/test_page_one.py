@@ -70,6 +70,21 @@ def test_a_long_conclusion_is_cut_at_a_sentence_and_is_whole_overleaf(audit, pdf
     assert squeezed(conclusion) in squeezed(pages[1])
 
 
+@pytest.mark.parametrize(
+    ("conclusion", "shown"),
+    [
+        ("\n\n".join(f"{number}. Do it" for number in range(1, 21)), r"1\. Do it.* Do it \[…\]"),
+        ("It must be withdrawn " * 40, r"conclusion\. See overleaf"),
+    ],
+    ids=["a list", "one long sentence"],
+)
+def test_a_conclusion_of_any_shape_keeps_its_place_on_one_page(audit, pdf_text, conclusion, shown):
+    pages = pdf_text(audit.to_pdf(conclusion=conclusion, sections=[]))
+    assert re.search(shown, pages[0])
+    assert pages[1].startswith("Summary, continued")
+    assert squeezed(conclusion) in squeezed(pages[1])
+
+
 def test_whatever_gives_way_on_page_one_is_overleaf(audit, pdf_text):
     overview = summary(audit)
     report = squeezed(" ".join(pdf_text(audit.to_pdf(title="Long " * 24, conclusion="Yes. " * 120, sections=[]))[:2]))

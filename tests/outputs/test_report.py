@@ -30,8 +30,9 @@ def audit(loans):
 
 def test_the_report_reads_summary_evidence_limits_sign_off_and_appendix(audit, pdf_text):
     pages = pdf_text(audit.to_pdf(title="Loans", auditor="Risk office", notes="First quarter"))
-    for words in ("Loans", "Risk office", audit.verdicts[0].sentence, "Flagged", "What to do next", "the reference"):
+    for words in ("Loans", "Risk office", audit.verdicts[0].sentence, "Flagged", "Not assessed", "the reference"):
         assert words in pages[0]
+    assert "What to do next" not in " ".join(pages)
     whole = " ".join(pages)
     places = [whole.index(title) for title in ("Evidence", "Limits", "Sign-off", "Appendix", "Glossary", "Account of")]
     assert places == sorted(places)
@@ -86,8 +87,9 @@ def test_fifty_long_named_groups_leave_the_summary_on_one_page(pdf_text):
     table = pd.DataFrame({"g": rng.choice(names, 4_000), "h": rng.choice(["x" * 150, "y"], 4_000)})
     table = table.assign(y=rng.integers(2, size=4_000), p=rng.integers(2, size=4_000))
     pages = pdf_text(evenhand.audit(table, ["g", "h"], label="y", prediction="p").to_pdf(sections=[]))
-    assert "How this was measured" in pages[0]
-    assert pages[1].startswith("Limits")
+    assert "Not assessed." in pages[0]
+    assert len(pages[0].split()) <= 400
+    assert pages[1].startswith("Evidence")
 
 
 def test_a_report_with_all_assessed_prints_no_heading_for_what_was_not(loans, pdf_text):

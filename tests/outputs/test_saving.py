@@ -69,7 +69,7 @@ def test_damage_is_refused_or_changes_nothing(loans, tmp_path, damaged):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format": 5}, "format 5.*Upgrade"),
+        ({"format": 6}, "format 6.*Upgrade"),
         ({"outline": None}, "damaged"),
         (
             {
@@ -140,7 +140,7 @@ def test_an_earlier_releases_sweep_can_be_picked_from_and_loses_nothing(pdf_text
     stored = evenhand.load(RELEASED / "format-2" / "loans.evenhand")
     chosen, gaps = stored.chosen.model[0], stored.chosen_gaps
     stored.pick(int(chosen == 0))
-    assert "Picked by hand" in pdf_text(stored.to_pdf())[0]
+    assert "picked by hand" in pdf_text(stored.to_pdf())[0]
     stored.pick()
     assert stored.chosen.model[0] == chosen
     pd.testing.assert_frame_equal(stored.chosen_gaps, gaps)

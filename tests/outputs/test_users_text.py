@@ -21,9 +21,10 @@ from evenhand.render.svg import svg
 from evenhand.render.terminal import plain
 from evenhand.render.workbook import workbook
 from evenhand.report.summary import brief
-from evenhand.results.blocks import Bullets, Listing, Marked, Notices, Step, Summary, Text
+from evenhand.results.blocks import Bullets, Listing, Marked, Notices, PageOne, Step, Summary, Text
 from evenhand.results.charts import Forest, Heat, Mark, Plot, Series
 from evenhand.results.findings import Finding
+from evenhand.results.scorecard import Cell, Line, Scorecard, Standing
 
 DAY = date(2026, 1, 1)
 BIDI = "\u061c\u200e\u200f\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069"
@@ -60,8 +61,11 @@ def blocks(text):
     one = Finding(text, text, text, "tpr", "flagged", text, text, support=text, within=text)
     facts, step = {"Audited": text, "Rows": text}, Step(text, text, "", 1)
     kinds = "part", "section", "subsection", "lead", "paragraph", "note", "warning", "signature"
+    card = Scorecard((text,), (Line(text, (Cell(Standing.FLAGGED, text, text, text),)),), text)
+    summary = Summary(text, [text], text, text, one, None, card, [(text, text)], [text], [text], [step], facts, [text])
     return [
-        Summary(text, text, one, None, [text], [step], [one], text, [text], facts, [text, text]),
+        summary,
+        PageOne(summary, [(text, text[:1_000])]),
         *(Text(kind, text) for kind in kinds),
         Notices([text]),
         Bullets([text]),

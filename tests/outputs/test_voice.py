@@ -49,7 +49,7 @@ def test_compas_leads_with_its_false_positives_everywhere(compas, pdf_text):
     first = json.loads(compas.to_json())["findings"][0]
     assert [first[key] for key in ("group", "reference", "metric")] == ["African-American", "Caucasian", "fpr"]
     for text in (pdf_text(compas.to_pdf(sections=[]))[0], plain(brief(compas)), compas._repr_html_()):
-        assert all(words in text for words in (own.headline, own.support, *own.caveats, "What to do next"))
+        assert all(words in text for words in (own.headline, own.support, *own.caveats, "Errors against them"))
         assert not re.search(r"\b(fair|compliant|biased)\b", text)
 
 
@@ -243,7 +243,7 @@ def test_omitting_small_groups_reaches_the_findings_the_gaps_and_the_gate(pdf_te
 def test_a_stand_in_is_named_in_each_of_its_sentences(compas):
     sentences = [one.claim for one in shown_shifts(compas) if one.verdict != "not_applicable"]
     sentences.append(pair_blocks.pair_sentence(compas, pair_blocks.listed(compas).iloc[0]))
-    assert all("a stand-in for your model" in own.lower() for own in sentences)
+    assert all("a stand-in for the model" in own.lower() for own in sentences)
 
 
 def test_the_shifts_lead_with_their_gravest_and_count_the_rest(loans):

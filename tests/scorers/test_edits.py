@@ -299,7 +299,8 @@ def test_a_comparison_of_edits_says_who_loses_what(before, after, word):
 def test_an_open_audit_of_templates_asks_for_texts_and_says_what_a_case_is(pdf_text):
     audit = evenhand.audit(edit="names", templates="hiring", scorer=each(lambda t: 0.3 + 0.1 * (len(t) % 5)))
     report = " ".join(" ".join(pdf_text(audit.to_pdf())).split())
-    assert "Audit a few hundred texts of your own, to narrow" in report
+    assert any("Audit a few hundred texts of your own, to narrow" in step.text for step in summary(audit).steps)
+    assert "only model-written templates were tested" in report
     assert "Each text makes two cases" in report
     assert select(audit.edit_decisions, source="White", target="Black").n.sum() == 2 * 64
 

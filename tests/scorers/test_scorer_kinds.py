@@ -22,7 +22,7 @@ from sklearn.preprocessing import OneHotEncoder
 import evenhand
 from evenhand import InputError
 from evenhand.analyses.counterfactuals.shift_blocks import shown_shifts
-from evenhand.report.summary import summary
+from evenhand.report.summary import remarks, summary
 
 FEATURES = ["income", "debt", "region"]
 QUICK = {"skip_counterfactuals": True}
@@ -65,7 +65,8 @@ def test_no_model_is_fitted_to_one_class_and_then_called_clear(loans, split):
         evenhand.audit(table, "sex", label="same", features=FEATURES, split=split)
     audit = evenhand.audit(table, "sex", prediction="same", features=FEATURES, split=split)
     assert ("shifts" in audit.tables, len(audit.gaps) > 0) == (False, True)
-    assert any("row has the decision '0'" in reason for reason in summary(audit).unassessed)
+    assert any("could not be run" in reason for reason in summary(audit).unassessed)
+    assert any("row has the decision '0'" in remark.text for remark in remarks(audit, "limit"))
 
 
 def test_the_counterfactuals_of_a_scorer_say_that_they_are_a_stand_ins(loans):

@@ -53,9 +53,9 @@ def cells_with_rows(reading):
         yield group, lines[reading.audit.words.label(ATTRIBUTE, group)].cells[column], of_cell
 
 
-def is_behind(group, row):
-    if row["measure"] == "calibration":
-        return group != row["base"]
+def is_behind(group, row, adverse):
+    if row["measure"] == "calibration":  # Its outcome is more common than the score says.
+        return ((group == row["group"]) == ((row["value"] or 0) > (row["metric"] != "calibration"))) != adverse
     return (group == row["group"]) != row["ahead"]
 
 
@@ -63,7 +63,9 @@ def is_behind(group, row):
 def test_a_cell_is_flagged_if_and_only_if_its_group_is_the_worse_off_in_a_flagged_pair(kind):
     for reading in readings(kind):
         for group, cell, rows in cells_with_rows(reading):
-            is_harmed = any(row["verdict"] == "flagged" and is_behind(group, row) for row in rows)
+            is_harmed = any(
+                row["verdict"] == "flagged" and is_behind(group, row, reading.audit.settings.adverse) for row in rows
+            )
             assert (cell.standing == Standing.FLAGGED) == is_harmed, (group, cell)
 
 
@@ -73,7 +75,9 @@ def test_no_cell_is_clear_while_its_group_may_be_behind_one_that_is_large_enough
         for group, cell, rows in cells_with_rows(reading):
             if cell.standing in (Standing.CLEAR, Standing.BETTER_OFF):
                 judged = [row for row in rows if min(row["effective_n"], row["reference_effective_n"]) >= 50]
-                assert {row["verdict"] for row in judged if is_behind(group, row)} <= {"clear"}, (group, cell)
+                assert {row["verdict"] for row in judged if is_behind(group, row, reading.audit.settings.adverse)} <= {
+                    "clear"
+                }, (group, cell)
                 assert any(row["verdict"] in GRAVEST_FIRST[:3] for row in rows)
 
 
@@ -126,3 +130,12 @@ def test_a_group_that_lacks_a_measure_is_not_clear_on_it():
         evenhand.audit(table, "team", prediction="approved", label="repaid")
     ).scorecard
     assert card.table().set_index("Group").loc["team = c", "Errors against them"] == "Not assessed"
+
+
+def test_controls_that_adjust_only_the_mean_do_not_clear_a_gap_in_the_median():
+    planted = next(kind for name, kind in KINDS.items() if kind.draw(0, 1).measure == "median").draw(0, 1)
+    table = planted.table.assign(site=np.arange(len(planted.table)) % 2)
+    card = read(table, planted.roles | {"control": "site"}).summary.scorecard
+    standings = {tuple(cell.standing for cell in line.cells[::2]) for line in card.lines}
+    assert (Standing.FLAGGED, Standing.INCOMPLETE) in standings
+    assert (Standing.FLAGGED, Standing.CLEAR) not in standings

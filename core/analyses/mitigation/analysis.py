@@ -105,6 +105,8 @@ def _remarks(audit: Audited) -> Iterator[Remark]:
         yield Remark("limit", _LEAKAGE_NOTE)
     if (chosen := fix.chosen) is not None:
         yield from (Remark("fix", drawback) for drawback in drawbacks(fix, chosen))
+        if chosen.get("picked"):
+            yield Remark("caveat", "The fix was picked by hand with its test figures in view, which may flatter it.")
         picked = ", picked by hand with the test figures in view" if chosen.get("picked") else ""
         criterion = chosen.criterion.replace("_", " ")
         yield Remark("record", f"number {chosen.model} in the sweep, judged by {criterion}{picked}", "Chosen model")
