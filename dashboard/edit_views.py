@@ -13,7 +13,7 @@ from evenhand.dashboard.drawing import composed, draw, picker, picture_first
 from evenhand.dashboard.sessions import current
 from evenhand.results.blocks import Text
 
-_OTHER_EVIDENCE = ("", "")
+OTHER_EVIDENCE = ("", "")
 
 
 def _select_view(audit: Audit, twins: bool, other: str | None, selectors: Any) -> edits.View | None:
@@ -21,20 +21,20 @@ def _select_view(audit: Audit, twins: bool, other: str | None, selectors: Any) -
     if not (views := composed(edits.views, audit, twins)):
         return None
     titles = {view: f"Real edits: {title}" for view, title in views.items()} | (
-        {_OTHER_EVIDENCE: other} if other else {}
+        {OTHER_EVIDENCE: other} if other else {}
     )
     stronger_finding = composed(outranking_shift, audit)
     view = (
-        _OTHER_EVIDENCE
+        OTHER_EVIDENCE
         if stronger_finding and stronger_finding.row["estimator"] == "anchored" and other and not twins
         else next(iter(titles))
     )
     if len(titles) > 1:
         with selectors:
             view = widgets.choose("view.edit", "Evidence", list(titles), view, format_func=titles.__getitem__)
-    if stronger_finding and view != _OTHER_EVIDENCE and view[0] != "twins":
+    if stronger_finding and view != OTHER_EVIDENCE and view[0] != "twins":
         show.note(f"Flagged, under '{other}': {stronger_finding.claim}")
-    return None if view == _OTHER_EVIDENCE else view
+    return None if view == OTHER_EVIDENCE else view
 
 
 def examples_tab(audit: Audit, view: edits.View) -> None:

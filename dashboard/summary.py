@@ -7,6 +7,7 @@ import streamlit as st
 import evenhand
 from evenhand.dashboard import browser, show
 from evenhand.dashboard.drawing import FOLD_OF, MOST_ROWS, draw, write
+from evenhand.dashboard.edit_views import OTHER_EVIDENCE
 from evenhand.dashboard.escaping import markdown
 from evenhand.dashboard.sessions import current
 from evenhand.data.reading.files import read_bytes
@@ -70,7 +71,7 @@ def offer_to_rejudge(audit: evenhand.Audit) -> None:
 def _scorecard(card: Scorecard, audit: evenhand.Audit) -> None:
     cards = {"short": card.folded(html.MOST_GROUPS), "whole": card}
     markup = html.scorecard(cards["short"], "short")
-    if cards["short"] is not card and len(card.lines) <= MOST_ROWS:
+    if len(cards["short"].lines) < len(card.lines) <= MOST_ROWS:
         markup += f"<details><summary>All {len(card.lines):,} groups</summary>{html.scorecard(card, 'whole')}</details>"
     write(markup)
     cells = {
@@ -82,13 +83,12 @@ def _scorecard(card: Scorecard, audit: evenhand.Audit) -> None:
     check, group, cell = cells.get(browser.pressed_cell() or "", ("", "", None))
     if not (cell and (source := cell.source)):
         return
+    choices = current().choices
+    choices |= {"view.attribute": source.attribute, "view.class": source.class_}
     if not (titles := [tab.title for tab in audit.analyses[source.analysis].tabs]):
+        choices["view.edit"] = (source.edit, source.attribute) if source.edit else OTHER_EVIDENCE
         st.switch_page(show.page_path("shifts"))
-    current().choices |= {
-        "view.tab.findings": check if check in titles else titles[0],
-        "view.attribute": source.attribute,
-        "view.class": source.class_,
-    }
+    choices["view.tab.findings"] = check if check in titles else titles[0]
     st.session_state["opened cell"] = f"{group}, {check.lower()}: {cell.text(with_interval=True)}. {source.sentence}"
     browser.scroll_to_evidence()
 

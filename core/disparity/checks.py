@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from ..data.harms import BENEFIT, HARM, polarity
 from ..results.figures import Rounding, Style, against_tolerance, estimate, is_withheld, metric_name, rough, shortened
 from ..results.findings import Finding
 from ..results.words import Words, opened
@@ -88,12 +89,15 @@ def is_minor(words: Words, measure: str) -> bool:
 def is_group_ahead(words: Words, row: Row) -> bool | None:
     """Whether a pair's group does better than its reference. It is None where neither side is the better.
 
-    Being given one of several classes is neither good nor bad. A score harms those whose chances it understates.
+    Being given one of several classes is good or bad only by its name. A score harms those whose chances it understates.
     """
     if row["measure"] == "calibration":
         has_sides = row.get("is_rising") in (True,) and abs(row["gap"]) > 0
         return bool((row["gap"] > 0) == words.settings.adverse) if has_sides else None
-    return None if row["measure"] == "selection_rate" and words.outline.positive is None else bool(row["ahead"])
+    if row["measure"] == "selection_rate" and words.outline.positive is None:
+        side = polarity(row["class"])
+        return bool((row["gap"] < 0) == (side == HARM)) if side in (HARM, BENEFIT) else None
+    return bool(row["ahead"])
 
 
 def with_graver_median(findings: Iterable[Finding]) -> set[tuple[str, str | None]]:

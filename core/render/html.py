@@ -98,7 +98,7 @@ def _verdict(finding: Finding) -> str:
 
 
 def _labelled(label: str, text: str) -> str:
-    return f"<p>{_tag('b', f'{label}.')} {escaped(text)}</p>"
+    return f"<p>{_tag('b', f'{label}.', most=NAME)} {escaped(text)}</p>"
 
 
 def lead(block: Summary) -> str:
@@ -132,10 +132,14 @@ def scorecard(card: Scorecard, name: str = "") -> str:
     """With a `name`, a cell that has evidence is a button, whose value is that name, its line and its column."""
 
     def written(cell: Cell, value: str) -> str:
-        parts = [_tag("b", cell.standing.label), escaped(cell.figure), cell.note and _tag("small", cell.note)]
+        parts = [
+            _tag("b", cell.standing.label),
+            escaped(cell.figure, NAME),
+            cell.note and _tag("small", cell.note, most=NAME),
+        ]
         content = " ".join(filter(None, parts))
         content = f"<button type='button' value='{value}'>{content}</button>" if name and cell.source else content
-        return f"<td class='eh-is-{cell.standing.name.lower()}' title='{escaped(cell.estimate)}'>{content}</td>"
+        return f"<td class='eh-is-{cell.standing.name.lower()}' title='{escaped(cell.estimate, NAME)}'>{content}</td>"
 
     head = "".join(f"<th scope='col'>{escaped(check, NAME)}</th>" for check in card.checks)
     body = "".join(
@@ -145,7 +149,7 @@ def scorecard(card: Scorecard, name: str = "") -> str:
         for row, line in enumerate(card.lines)
     )
     table = f"<table><thead><tr><td></td>{head}</tr></thead><tbody>{body}</tbody></table>"
-    return f"<div class='eh-scorecard' tabindex='0'>{table}</div>{_tag('p', card.key, 'eh-note')}"
+    return f"<div class='eh-scorecard' tabindex='0'>{table}</div>{_tag('p', card.key, 'eh-note', NAME)}"
 
 
 def _cell(cell: object) -> str:

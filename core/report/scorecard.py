@@ -117,7 +117,13 @@ def _cell(
         ahead = [side for side in sides if side.is_against_base and not side.counts]
         shown, standing = (min(ahead, key=order), Standing.BETTER_OFF) if ahead else (shown, standing)
     row = shown.row
-    source = Source(shown.analysis, row["attribute"], row.get("class"), quotes.get(_pair_key(row), Quote()).sentence)
+    source = Source(
+        shown.analysis,
+        row["attribute"],
+        row.get("class"),
+        row.get("edit"),
+        quotes.get(_pair_key(row), Quote()).sentence,
+    )
     if standing in (Standing.REFERENCE, Standing.NOT_ASSESSED, Standing.TOO_FEW):
         return Cell(standing, source=source if standing == Standing.TOO_FEW else source._replace(sentence=""))
     if check.counts:

@@ -40,6 +40,7 @@ class Source(NamedTuple):
     analysis: str
     attribute: str
     class_: str | None
+    edit: str | None
     sentence: str
 
 

@@ -1,4 +1,3 @@
-import io
 import re
 
 import numpy as np
@@ -39,8 +38,23 @@ def test_a_cell_opens_its_evidence_and_the_auditors_words_reach_the_pdf_and_the_
     first, second, *_ = pdf_text(visitor.download("Download the PDF"))
     assert first.index("Asian people") < first.index("Black") < first.index("It must change.")
     assert "This is new." in second
-    saved = evenhand.load(io.BytesIO(visitor.download("Save the audit")))
+    (tmp_path / "a.evenhand").write_bytes(visitor.download("Save the audit"))
+    saved = evenhand.load(tmp_path / "a.evenhand")
     assert (saved.headline[:5], saved.report["conclusion"]) == ("Asian", "It must change.")
     assert list(saved.report["comments"].values()) == ["This is new."]
     visitor.open("Findings")
     expect(visitor.main.locator(".eh-headline")).to_contain_text("Asian people")
+
+
+@pytest.mark.slow
+def test_the_cell_of_an_edit_opens_that_edit(visit):
+    def scorer(texts):
+        return [0.6 - 0.2 * (" she " in f" {text.lower()} ") - 0.01 * (len(text) % 3) for text in texts]
+
+    visitor = visit()
+    visitor.upload("a.evenhand", evenhand.audit(scorer=scorer, edit=["gender", "names"], templates="hiring").save())
+    visitor.sees("An audit of")
+    for column, edit in enumerate(["Real edits: gender", "Real edits: names, by gender"]):
+        visitor.open("Findings")
+        visitor.main.locator(".eh-scorecard tr", has_text="Women").first.locator("td").nth(column).click()
+        expect(visitor.main.get_by_role("combobox", name="Evidence")).to_have_value(edit)

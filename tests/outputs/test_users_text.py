@@ -130,7 +130,8 @@ def test_an_audit_of_odd_names_is_clean_in_every_form_and_whole_in_the_json(loan
 def test_overlong_text_is_cut_with_an_ellipsis(middle):
     text = f"Start{middle}End"
     own = [block for block in blocks(text) if getattr(block, "kind", "") not in ("paragraph", "warning")]
-    for written in (extracted(pdf(own, text, text, DAY)), page(own, text, text, DAY).decode(), plain(own)):
+    report = [block for block in own if not isinstance(block, Summary)]  # A report has it within its page one.
+    for written in (extracted(pdf(report, text, text, DAY)), page(report, text, text, DAY).decode(), plain(own)):
         assert len(written) < 300_000
         assert all(part in written for part in ("Start", "…", "End"))
     sheet = openpyxl.load_workbook(io.BytesIO(workbook({"t": listed(text)}, DAY))).active

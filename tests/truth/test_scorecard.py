@@ -139,3 +139,11 @@ def test_controls_that_adjust_only_the_mean_do_not_clear_a_gap_in_the_median():
     standings = {tuple(cell.standing for cell in line.cells[::2]) for line in card.lines}
     assert (Standing.FLAGGED, Standing.INCOMPLETE) in standings
     assert (Standing.FLAGGED, Standing.CLEAR) not in standings
+
+
+def test_of_several_classes_those_who_are_rejected_more_are_flagged_whoever_is_the_reference():
+    table = pd.DataFrame({ATTRIBUTE: np.repeat(["a", "b"], 3_000)})
+    table["status"] = np.repeat(["Hired", "Rejected", "Hold"] * 2, [1_500, 900, 600, 900, 1_500, 600])
+    for reference in "ab":
+        lines = read(table, {"prediction": "status", "reference": reference}).summary.scorecard.lines
+        assert [line.cells[0].standing == Standing.FLAGGED for line in lines] == [False, True]
