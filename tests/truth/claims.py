@@ -140,7 +140,7 @@ def claim(name, pattern):
 
 def judged_claims(reading):
     """The names of the claims that an audit makes, and what is untrue in them."""
-    made, untrue = set(), [*_order(reading), *_page_one(reading)]
+    made, untrue = set(), [*_order(reading), *_page_one(reading), *_omissions(reading)]
     for name, (pattern, check) in CLAIMS.items():
         for text in dict.fromkeys(reading.texts):
             if found := pattern.search(text):
@@ -176,6 +176,36 @@ def _page_one(reading):
     yield from (f"over 35 words: {answer.text}" for answer in answers if len(answer.text.split()) > 35)
     phrases = (remark.text for remark in remarks(reading.audit, "unassessed"))
     yield from (f"over 12 words: {text}" for text in phrases if len(text.split()) > 12)
+
+
+def _omissions(reading):
+    """What an answer must say, whatever else it has room for."""
+    answers = {remark.name: remark.text for remark in remarks(reading.audit, "answer")}
+    if text := answers.get("Controls"):
+        worst = gravest(row for row in reading.comparisons if row["adjustment"])
+        needed = {
+            "flagged": r"flagged|, (above|beyond) the",
+            "inconclusive": "inconclusive|may not be|not sure|too few to",
+        }
+        if not re.search(needed.get(worst, ""), text):
+            yield f"a controlled gap is {worst}: {text}"
+        if "amount" in reading.roles and not re.search("the mean|on average|could (not )?be compared", text):
+            yield f"it does not say that it is about the mean: {text}"
+        if any(finding.metric == "median" for finding in reading.audit.verdicts) and "median was not" not in text:
+            yield f"a median is graver: {text}"
+    if text := answers.get("Challenger"):
+        rows = select(reading.comparisons, challenger=True)
+        if select(rows, verdict="flagged") and not re.search(rf"flagged (against|between)[^.]*({_NAME})", text):
+            yield f"it does not say who is flagged: {text}"
+        if select(rows, doubt="none_selected", by=None) and "everyone one decision" not in text:
+            yield f"the challenger selects nobody: {text}"
+    for name, role in {"Segments": "segment", "Trend": "time"}.items():
+        signs = defaultdict(set)
+        for row in select(reading.comparisons, by=reading.roles.get(role, ""), challenger=False, verdict="flagged"):
+            lower = row["group" if row["group_value"] < row["reference_value"] else "reference"]
+            signs[pair_of(row), row["class"], row["measure"], row["adjustment"]].add(lower)
+        if any(len(lower) > 1 for lower in signs.values()) != ("both ways" in answers.get(name, "")):
+            yield f"the flags are on {dict(signs)}: {answers[name]}"
 
 
 def _is_sure(row):
@@ -312,6 +342,19 @@ def _challenger_change(reading, found):
     changes = [row["change"] for row in _changes_of(reading, groups, found[3], found[4])]
     if not groups or not any(change.startswith(found[1]) for change in changes):
         yield f"for {groups}, the changes of that size are {changes}"
+
+
+@claim("the challenger's ratio", rf"the impact ratio (falls|rises) from ({NUMBER}) to ({NUMBER})")
+def _challenger_ratio(reading, found):
+    ratios = defaultdict(dict)
+    for row in select(reading.comparisons, metric="impact_ratio"):
+        if all(group in pair_of(row) for group in re.findall(_NAME, found.string[: found.start()])):
+            ratio = min(row["value"], 1 / row["value"]) if row["value"] else 0
+            ratios[pair_of(row), row["segment"], row["adjustment"]][row["challenger"]] = f"{ratio:.2f}"
+    if {False: found[2], True: found[3]} not in ratios.values():
+        yield f"the ratios are {dict(ratios)}"
+    if (found[1] == "falls") != (number(found[3]) < number(found[2])):
+        yield "it moves the other way"
 
 
 @claim("it stays", rf"for [^.]*?({_NAME}) it (?:stays at|is still) ({NUMBER})")

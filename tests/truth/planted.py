@@ -726,6 +726,25 @@ def _tiny_group_with_one_high_earner(draw):
     return Planted(groups.table(pay=pay), groups, {"amount": "pay"}, "mean")
 
 
+def _median_under_a_control(draw):
+    """The means are equal, since a tenth of the worse off are paid far more than the rest."""
+    groups = draw.pair(4_000, 4_000)
+    table = groups.table(job=draw.rng.choice(["clerk", "lawyer"], 8_000), office=np.tile(["North", "South"], 4_000))
+    skewed = np.where(np.arange(8_000) // 2 % 10, 45_000, 95_000)
+    table["pay"] = draw.rng.normal(np.where(table[ATTRIBUTE] == groups.names[0], skewed, 50_000), 2_000).round()
+    return Planted(table, groups, {"amount": "pay", "control": "job", "segment": "office"}, "median")
+
+
+def _lead_with_no_match(draw):
+    """The worst off are alone in their job, and the other two groups fare alike."""
+    groups, records = draw.groups(5_000, 3, 3, largest=2), []
+    for name, size in zip(groups.names, groups.sizes, strict=True):
+        for job, rate in ({"pilot": 0.2} if name == groups.names[0] else {"clerk": 0.6, "lawyer": 0.6}).items():
+            records += draw.decided({ATTRIBUTE: name, "job": job}, size, rate)
+    roles = {"prediction": "approved", "control": "job", "segment": "job", **COUNTED}
+    return Planted(pd.DataFrame(records), groups, roles, "selection_rate")
+
+
 STORIES = {
     name: Kind(name, build)
     for name, build in {
@@ -743,6 +762,15 @@ STORIES = {
         "outcomes that barely differ": partial(_true_outcomes_differ, true=[0.11, 0.12], selected=[0.01, 0.04]),
         "a drift beside a wider gap": _drift_beside_a_wider_gap,
         "a tiny group with one high earner": _tiny_group_with_one_high_earner,
+        "a gap in the median under a control": _median_under_a_control,
+        "a lead whose group has no match": _lead_with_no_match,
+        "a gap that turns and comes back": partial(
+            _trend, gaps=[12_000, 9_000, 6_000, 0, -1_000, -6_000, -9_000, 1_500]
+        ),
+        "a challenger that declines everyone": partial(_challenger_moves, before=[0.4, 0.6], after=[0, 0]),
+        "a challenger that narrows the gap and worsens the ratio": partial(
+            _challenger_moves, before=[0.4, 0.6], after=[0.02, 0.1]
+        ),
         "a challenger that turns the gap round": partial(_challenger_moves, before=[0.4, 0.5], after=[0.5, 0.4]),
         "a challenger that moves only the middle group": partial(
             _challenger_moves, before=[0.3, 0.6, 0.55], after=[0.3, 0.6, 0.35]

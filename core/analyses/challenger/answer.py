@@ -1,17 +1,22 @@
 """What the challenger changes, and for whom, in the few words that page one has."""
 
+from itertools import product
+
 import pandas as pd
 
-from ...disparity.metrics import RATES, lower_is_better
-from ...disparity.verdicts import FEW, Row
+from ...disparity.metrics import METRICS, RATES, lower_is_better
+from ...disparity.sentences import worse_off
+from ...disparity.verdicts import ALL_SELECTED, FEW, NOTHING_VARIES, Row
 from ...results.figures import Rounding, is_withheld
 from ...results.result import select
-from ...results.words import ANSWER_WORDS, fullest, within
+from ...results.words import ANSWER_WORDS, fullest, joined, within
 from ...stats.intervals import FLAGGED
 from ..base import Audited
 from .findings import VERBS, challenger_verdicts, widest_change
 
 _FAMILY = ["attribute", "class", "measure", "by", "segment", "adjustment"]
+_ONE_DECISION, _NO_GAP = "The challenger gives everyone one decision", "So it can show no gap."
+_LEAST_MOVE = 0.01  # Of a ratio, which is written to two decimals.
 
 
 def _changes(audit: Audited, attribute: str | None) -> list[Row]:
@@ -19,6 +24,7 @@ def _changes(audit: Audited, attribute: str | None) -> list[Row]:
 
     That is: over all rows, with no controls, of a single column, on the measure of the lead finding, against the
     reference, and then with the firmest change. When one group catches up, its gap to a third that did not is no news.
+    The two groups of a lead that the auditor chose, or that is the challenger's, come before the others.
     """
     if "gap_changes" not in audit.tables:
         return []
@@ -27,12 +33,16 @@ def _changes(audit: Audited, attribute: str | None) -> list[Row]:
     audited = pairs[~pairs.challenger & pairs.by.isna()].drop_duplicates(_FAMILY[:3])
     bases = dict(zip(map(tuple, audited[_FAMILY[:3]].to_numpy()), audited.base, strict=True))
     lead = next((finding.row["measure"] for finding in audit.verdicts if "measure" in finding.row), None)
+    first = audit.verdicts[0]
+    is_asked = first.row.get("challenger") or first.id == audit.report.get("lead")
+    asked = (first.attribute, {first.group, first.reference}) if is_asked else None
     rows = [row | {"base": bases.get(tuple(row[key] for key in _FAMILY[:3]))} for row in changes.to_dict("records")]
     return sorted(
         rows,
         key=lambda row: (
             pd.notna(row["by"]),
             row["measure"] in RATES[3:],
+            (row["attribute"], {row["group"], row["reference"]}) != asked,
             row["attribute"] not in audit.settings.protected,
             row["base"] not in (row["group"], row["reference"]),
             pd.notna(row["adjustment"]),
@@ -61,7 +71,7 @@ def _figures(row: Row) -> tuple[str, str]:
     return style.points(abs(row["before"])), style.percent(abs(row["after"])).removesuffix("%")
 
 
-def _change(audit: Audited, row: Row, names_measure: bool = True) -> str:
+def _change(audit: Audited, row: Row, names_measure: bool = True, has_figures: bool = True) -> str:
     """As in "narrows the gap for Black patients from 11 points to 1". "For" is said only of the group behind."""
     words, other = audit.words, _other_group(row)
     side = "before" if row["change"] == "narrowed" else "after"
@@ -72,7 +82,7 @@ def _change(audit: Audited, row: Row, names_measure: bool = True) -> str:
     gap = audit.voice.gap(row["measure"], row["class"], whose) if names_measure else f"gap {whose}"
     parts = [VERBS[row["change"]], "the" if pd.isna(row["adjustment"]) else "the like-with-like", gap]
     parts += [words.where(row["by"], row["segment"]) if pd.notna(row["by"]) else ""]
-    if not is_withheld(row):
+    if has_figures and not is_withheld(row):
         is_turned = row["before"] * row["after"] < 0 and row["after_low"] * row["after_high"] > 0
         parts += ["from {} to {}".format(*_figures(row)), "the other way" if is_turned else ""]
     return " ".join(filter(None, parts))
@@ -118,35 +128,108 @@ def _accuracy(audit: Audited) -> str:
     return f"Accuracy {places[0]}." if places else ""
 
 
-def _flagged(audit: Audited, attribute: str | None) -> tuple[str, bool]:
-    """A sentence if the challenger has a flagged finding, and whether the gravest is on a ratio."""
-    for finding in challenger_verdicts(audit, attribute)[:1]:
-        if finding.verdict == FLAGGED:
-            is_ratio = finding.row["decided_by"] != "gap"
-            return f"With it, a {'ratio' if is_ratio else 'gap'} is flagged.", is_ratio
-    return "", False
+def _flagged(audit: Audited, attribute: str | None) -> list[str]:
+    """Sentences on whom the challenger's flagged findings are against, from the fullest to the briefest."""
+    findings = [finding for finding in challenger_verdicts(audit, attribute) if finding.verdict == FLAGGED]
+    if not findings:
+        return [""]
+    findings = [finding for finding in findings if finding.attribute in audit.settings.protected] or findings
+    first, words = findings[0], audit.words
+    what = "gap" if first.row["decided_by"] == "gap" else "ratio"
+    worse = ((finding.attribute, worse_off(audit.voice, finding.row)) for finding in findings)
+    if names := list(dict.fromkeys(words.who(column, group) for column, group in worse if group is not None)):
+        whom = [f"against {joined(names, most)}" for most in (3, 2)]
+        what = what if len(names) == 1 and worse_off(audit.voice, first.row) else "gap"
+    else:
+        whom = [words.between(first.attribute, str(first.group), str(first.reference))]
+    subject = "gaps are" if len(names) > 1 else f"a {what} is"
+    return [*(f"With it, {subject} flagged {each}." for each in whom), f"With it, {subject} flagged."]
+
+
+def _one_decision(audit: Audited) -> str:
+    """A sentence if the challenger decides everyone alike, over all rows or else in a segment, and so hides any gap."""
+    if (checks := audit.tables.get("comparisons")) is None:
+        return ""
+    checks = checks[checks.challenger & checks.doubt.isin(NOTHING_VARIES if audit.outline.positive else [ALL_SELECTED])]
+    for row in checks.sort_values("by", key=pd.notna, kind="stable").head(1).to_dict("records"):
+        if pd.notna(row["by"]):
+            where = audit.words.where(row["by"], row["segment"])
+            return fullest(12, f"It gives everyone one decision {where}.", "In places it gives everyone one decision.")
+        words = audit.voice.of_challenger(row["threshold"]).words
+        what = f"{'all' if row['doubt'] == ALL_SELECTED else 'no'} {words.people} {words.decided(row['class'])}"
+        return fullest(22, f"{_ONE_DECISION}: {what}. {_NO_GAP}", f"{_ONE_DECISION}. {_NO_GAP}")
+    return ""
+
+
+def _ratios(audit: Audited, row: Row, scale: str) -> list[float]:
+    """The lower rate over the higher on this scale, for a row of `gap_changes`: before and after, where both exist."""
+    groups = [row["group"], row["reference"]]
+    checks = select(audit.comparisons, attribute=row["attribute"], metric=METRICS[row["measure"]].check(scale))
+    checks = checks[checks.group.isin(groups) & checks.reference.isin(groups)]
+    for key in ("class", "by", "segment", "adjustment"):
+        checks = checks[checks[key].isna() if pd.isna(row[key]) else checks[key] == row[key]]
+    values = checks.sort_values("challenger").value.fillna(0)  # A ratio over a rate of 0 has no value.
+    return [min(value, 1 / value) if value else 0 for value in values] if len(values) == 2 else []
+
+
+def _ratio_against(audit: Audited, row: Row) -> str:
+    """A clause if the pair's ratio moves against its gap. Only the impact ratio is told within the tolerance."""
+    if is_withheld(row) or row["measure"] not in RATES:
+        return ""
+    settings = audit.settings
+    for scale, tolerance in {"ratio": settings.ratio_tolerance, "harm": 1 / settings.harm_tolerance}.items():
+        if not (ratios := _ratios(audit, row, scale)):
+            continue
+        before, after = ratios
+        is_wider = row["change"] in VERBS and abs(row["after"]) > abs(row["before"])
+        is_against = (after - before if is_wider else before - after) > _LEAST_MOVE
+        if not is_against or (min(ratios) >= tolerance and (scale == "harm" or row["change"] not in VERBS)):
+            continue
+        if scale == "ratio":
+            return f", but the impact ratio {'falls' if after < before else 'rises'} from {before:.2f} to {after:.2f}"
+        if not min(ratios):
+            return f", but {'now' if before else 'no longer'} only one of the two groups is ever harmed"
+        return f", but the harm goes from {1 / before:.2f} to {1 / after:.2f} times as common"
+    return ""
 
 
 def answer(audit: Audited, attribute: str | None = None) -> str:
-    """The leading change in a gap. If that is for the better, any change for the worse follows it, or replaces it."""
-    rows = _changes(audit, attribute)
+    """The leading change in a gap. If that is for the better, any change for the worse follows it, or replaces it.
+
+    A ratio that moves the other way and who is flagged are always said, and the rest is cut to make room for them.
+    """
+    if (uniform := _one_decision(audit)).startswith(_ONE_DECISION):
+        return within(ANSWER_WORDS, uniform, _accuracy(audit))
+    rows, flags = _changes(audit, attribute), _flagged(audit, attribute)
     changed = [row for row in rows if row["change"] in VERBS]
-    flagged, is_ratio = _flagged(audit, attribute)
+
+    def worded(row: Row) -> list[str]:
+        ratio, wordings = _ratio_against(audit, row), [_change(audit, row), _change(audit, row, False)]
+        wordings.append(_change(audit, row, names_measure=False, has_figures=False))
+        return [f"The challenger {wording}{ratio}." for wording in [*wordings, f"{VERBS[row['change']]} a gap"]]
+
+    left = ""
     if not changed:
         change = widest_change(audit, attribute) or f"makes no sure change to {'any' if rows else 'the widest'} gap"
-        return within(ANSWER_WORDS, f"The challenger {change}.", flagged, _accuracy(audit))
-
-    def worded(row: Row) -> str:
-        wordings = _change(audit, row), _change(audit, row, False), f"{VERBS[row['change']]} a gap"
-        return fullest(ANSWER_WORDS, *(f"The challenger {wording}." for wording in wordings))
-
-    first = changed[0]
-    text = worded(first)
-    worse = (row for row in changed if row["change"] != "narrowed" and _other_group(row) is not None)
-    if first["change"] == "narrowed" and (row := next((row for row in worse if row["measure"] not in RATES[3:]), None)):
-        both = f"{text} But it {_change(audit, row)}.", f"{text} But it {VERBS[row['change']]} another."
-        return fullest(ANSWER_WORDS, *both, worded(row))
-    left = _widest_left(audit, first, rows)
-    if first["change"] != "narrowed":
-        return within(ANSWER_WORDS, text, _accuracy(audit), left or flagged)
-    return within(ANSWER_WORDS, text, flagged if is_ratio or not left else "", left, _accuracy(audit))
+        ratio = _ratio_against(audit, rows[0]) if rows and flags[0] else ""
+        texts = [f"The challenger {change}{ratio}.", f"The challenger {change}."]
+    else:
+        first = changed[0]
+        texts, left = worded(first), _widest_left(audit, first, rows)
+        worse = (row for row in changed if row["change"] != "narrowed" and row["measure"] not in RATES[3:])
+        if first["change"] == "narrowed" and (
+            row := next((row for row in worse if _other_group(row) is not None), None)
+        ):
+            but, another = f"But it {_change(audit, row)}.", f"But it {VERBS[row['change']]} another."
+            both = [*(f"{text} {but}" for text in texts), *(f"{text} {another}" for text in texts[:2])]
+            texts, left = [*both, *worded(row)], ""
+    options = [*product(texts, flags[:-1]), *product(texts, flags[-1:])]
+    fitting = (pair for pair in options if len(" ".join([*pair, uniform]).split()) <= ANSWER_WORDS)
+    text, flag = next(fitting, options[-1])
+    ending = " ".join(filter(None, [flag, uniform]))
+    accuracy = _accuracy(audit)
+    if accuracy.startswith("Accuracy falls"):  # It comes before what is left of a gap, for which the flag speaks.
+        ending = within(ANSWER_WORDS - len(text.split()), ending, accuracy).strip()
+        accuracy = ""
+    text = within(ANSWER_WORDS - len(ending.split()), text, left)
+    return within(ANSWER_WORDS, text, ending, accuracy)

@@ -14,8 +14,9 @@ from ...stats.intervals import FLAGGED
 from ..base import GROUPS, Analysis, Audited, Need, Remark, Section, Tab, after_decisions, by_attribute
 from ..sharing.differencing import has_few_unmatched, headcount
 from ..sharing.small_cells import small_stratum_step, without_small_cells
+from .answer import answer, has_graver_median
 from .blocks import BIAS, control_blocks, picture
-from .findings import answer, controlled_findings, counterpart, overturning, raw_findings
+from .findings import controlled_findings, overturning, raw_findings
 from .measures import UNMATCHED, controlled
 from .reading import read_controls
 
@@ -37,9 +38,8 @@ def _check(evidence: Evidence, _: Progress) -> None:
 def _remarks(audit: Audited) -> Iterator[Remark]:
     if "controlled" not in audit.tables:
         return
-    settings, lead = audit.settings, audit.verdicts[0]
-    adjusted = counterpart(audit, lead) if lead in raw_findings(audit) else None
-    if adjusted and (yet := overturning(audit, lead, adjusted)):
+    settings = audit.settings
+    if yet := overturning(audit):
         yield from (
             Remark("yet", yet),
             Remark("caveat", "A control may itself carry bias, so it does not justify a gap."),
@@ -47,6 +47,8 @@ def _remarks(audit: Audited) -> Iterator[Remark]:
     yield from (Remark("answer", answer(audit), "Controls"), Remark("limit", BIAS))
     yield Remark("fact", listing(settings.control, 6, quote=False), "Controls")
     yield Remark("method", _METHOD)
+    if has_graver_median(audit):
+        yield Remark("unassessed", "The median among comparable people: only the mean is controlled.")
     if settings.label and (settings.amount or not settings.is_continuous):
         yield Remark("unassessed", "Errors among comparable people: the controls apply only to outcomes.")
     if "segment_controlled" in audit.tables and len(settings.protected) > 1:

@@ -83,7 +83,7 @@ def control_blocks(audit: Audited, attribute: str) -> Blocks:
         yield Text("note", "No two groups could be compared.")
         return
     answers = (counterpart(audit, finding) for finding in raw_findings(audit) if finding.attribute == attribute)
-    first = next(filter(None, answers), overall[0])  # The one that answers the gravest gap leads.
+    first = next(filter(None, answers), overall[0])  # The one that answers the first raw gap leads.
     overall.sort(key=lambda finding: finding is not first)
     yield from (Text("lead", overall[0].claim), Text("paragraph", overall[0].support), Text("note", BIAS))
     if drawn := [

@@ -6,11 +6,13 @@ from ...errors import counted
 from ...results.blocks import Blocks
 from ...results.figures import shortened
 from ...results.result import select
+from ...stats.intervals import CLEAR
 from ..base import GROUPS, Analysis, Audited, Need, Remark, Section, Tab, after_decisions, by_attribute
-from ..controls.findings import counterpart, overturning, raw_findings
+from ..controls.findings import overturning
+from .answers import segment_answer, trend_answer
 from .blocks import picture, segment_blocks
 from .disclosure import DISCLOSURE
-from .findings import segment_answer, segment_findings, simpsons_paradox, trend_answer
+from .findings import segment_findings, simpsons_paradox
 from .measures import refuse_too_many, segmented
 
 _METHOD = (
@@ -24,9 +26,8 @@ def _remarks(audit: Audited) -> Iterator[Remark]:
     settings, tables = audit.settings, audit.tables
     if "segment_groups" not in tables:
         return
-    lead = audit.verdicts[0]
-    adjusted = counterpart(audit, lead) if "controlled" in tables and lead in raw_findings(audit) else None
-    is_answered = bool(adjusted and overturning(audit, lead, adjusted))
+    gravest, is_answered = audit.verdicts[0], bool(overturning(audit))
+    lead = None if gravest.verdict == CLEAR or gravest.too_few else gravest  # A calm headline is about no pair.
     for name, by in {"Segments": settings.segment, "Periods": settings.time}.items():
         if not by:
             continue

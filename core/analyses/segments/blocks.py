@@ -15,6 +15,7 @@ from ...stats.intervals import CLEAR
 from ..amounts import blocks as amounts
 from ..base import Audited, group_marks
 from ..groups import rate_blocks as rates
+from .answers import both_ways
 from .findings import count_sentence, leading_trend, of_column, simpsons_paradox, trend_sentences
 
 _DRAWN, _LEADING, _TICKS = 12, 8, 6
@@ -72,7 +73,7 @@ def segment_blocks(audit: Audited, attribute: str, by: str) -> Blocks:
     if not (findings := of_column(audit, by, attribute)):
         yield Text("note", f"No value of '{by}' has two groups of {attribute} to compare.")
         return
-    yield Text("lead", count_sentence(audit, by, attribute))
+    yield Text("lead", f"{count_sentence(audit, by, attribute)} {both_ways(audit, by, attribute)}".strip())
     pair = findings[0].row
     if by == audit.settings.time:
         yield Text("paragraph", " ".join(trend_sentences(audit, attribute)))

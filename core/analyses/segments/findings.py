@@ -5,15 +5,15 @@ from collections.abc import Iterator
 import pandas as pd
 
 from ...disparity.findings import gap_findings
-from ...disparity.sentences import worse_off
 from ...disparity.table import pair_rows
 from ...disparity.verdicts import Row
 from ...results.figures import Rounding, estimate, fitting, is_withheld, shortened
 from ...results.findings import Finding, ranked
 from ...results.result import Result, select
-from ...results.words import ANSWER_WORDS, fullest, joined, opened, spoken, within
+from ...results.words import joined, opened, spoken
 from ...stats.intervals import FLAGGED, INCONCLUSIVE, NOT_APPLICABLE
 from ..base import Audited
+from ..controls.answer import has_graver_median
 
 
 def segment_findings(audit: Audited, result: Result) -> Iterator[Finding]:
@@ -52,8 +52,11 @@ def _gap_text(row: Row, value: float) -> str:
     return Rounding.of(row["low"], row["high"]).points(abs(value))
 
 
-def _between(audit: Audited, row: Row) -> str:
+def gap_name(audit: Audited, row: Row) -> str:
+    """As in "the gap in pay between women and men". Beside a median's finding, a mean is named as one."""
     between = audit.words.between(row["attribute"], row["group"], row["reference"])
+    if row["metric"] == "mean" and has_graver_median(audit):
+        return f"the gap in the mean {between}"
     return f"the {audit.voice.gap(row['metric'], row['class'], between)}"
 
 
@@ -81,13 +84,14 @@ def simpsons_paradox(
         ):
             continue
         is_lead = _is_about(row, lead)
-        subject = "the gap" if is_lead else _between(audit, row)
+        noun = "the gap in the mean" if row["metric"] == "mean" else "the gap"
+        subject = noun if is_lead else gap_name(audit, row)
         is_everywhere = is_lead and row["opposed"] == row["segments"] > 1
         if row["value"] * row["pooled"] < 0 and (row["low"] > 0 or row["high"] < 0 or is_everywhere):
             text = f"{subject} runs the other way: it is reversed in {row['opposed']} of {row['segments']}, by "
             text += f"{_size(row, -1 if row['value'] < 0 else 1)} on average"
         elif is_lead and abs(row["value"]) < abs(row["pooled"]) / 2:
-            text = f"the gap is only {_size(row, -1 if row['pooled'] < 0 else 1)} on average"
+            text = f"{noun} is only {_size(row, -1 if row['pooled'] < 0 else 1)} on average"
         else:
             continue
         text = f"{'But within' if is_lead else 'Within'} each {each}, {text}."
@@ -95,8 +99,11 @@ def simpsons_paradox(
     return (min(candidates)[2], not min(candidates)[0]) if candidates else None
 
 
-def count_sentence(audit: Audited, by: str, attribute: str | None = None, most: int = 5) -> str:
-    """Periods are named in the order of time, and segments with the gravest first, `most` of them."""
+def count_sentence(audit: Audited, by: str, attribute: str | None = None, most: int = 5, is_brief: bool = False) -> str:
+    """Periods are named in the order of time, and segments in the reader's, `most` of them.
+
+    If it `is_brief`, it has only the counts.
+    """
     audited = [
         finding
         for finding in audit.verdicts
@@ -110,31 +117,22 @@ def count_sentence(audit: Audited, by: str, attribute: str | None = None, most: 
     noun = audit.words.values_of(by)
     if not names:
         return f"None of the {noun} has two groups to compare."
-    noun += " that could be compared" if len(names) < len(select(audit.segments, by=by)) else ""
+    is_partial = len(names) < len(select(audit.segments, by=by))
+    noun = "segments" if is_brief and by != audit.settings.time else noun
+    noun += " compared" if is_brief else " that could be compared" if is_partial else ""
     whose = "under the audited model, " if audit.settings.challenger else ""
     if not (named := [shortened(name, 30) for name in flagged]):
         unsure = len({finding.row["segment"] for finding in inside if finding.verdict == INCONCLUSIVE})
-        doubt = f", but in {unsure:,} the rows cannot rule one out" if unsure else ""
+        doubt = f"; {unsure:,} inconclusive" if is_brief else f", but in {unsure:,} the rows cannot rule one out"
+        doubt = doubt if unsure else ""
         return opened(f"{whose}no gap is flagged in any of the {len(names):,} {noun}{doubt}.")
     which = f", first in {named[0]}" if by == audit.settings.time else f": {joined(named, most)}" if most else ""
     is_hidden = not any(finding.verdict == FLAGGED and "segment" not in finding.row for finding in audited)
     hidden = " Over all rows together, none is." if is_hidden else ""
     how_many = f"{len(named):,} of the" if len(named) < len(names) or len(names) == 1 else "each of the"
-    return opened(f"{whose}a gap is flagged in {how_many} {len(names):,} {noun}{which}.{hidden}")
-
-
-def segment_answer(audit: Audited, by: str) -> str:
-    """Page one's answer: how many segments have a flagged gap and, as room allows, the gravest of them."""
-    text = fullest(ANSWER_WORDS, *(count_sentence(audit, by, most=most) for most in (3, 0)))
-    flagged = (finding for finding in of_column(audit, by) if finding.verdict == FLAGGED)
-    if not (gravest := next(flagged, None)) or gravest is audit.verdicts[0]:
-        return text
-    if (with_figures := within(ANSWER_WORDS, text, gravest.claim)) != text:
-        return with_figures
-    if (group := worse_off(audit.voice, gravest.row)) is None:
-        return text
-    where, who = audit.words.where(by, gravest.row["segment"]), audit.words.who(gravest.attribute, group)
-    return within(ANSWER_WORDS, text, opened(f"{where}, {who} are worse off."))
+    return opened(
+        f"{whose}a gap is flagged in {how_many} {len(names):,} {noun}" + ("." if is_brief else f"{which}.{hidden}")
+    )
 
 
 def leading_trend(audit: Audited, attribute: str | None = None) -> Row | None:
@@ -156,12 +154,12 @@ def trend_sentences(audit: Audited, attribute: str | None = None) -> list[str]:
     if "trends" not in audit.tables:
         return ["There is no trend to judge: that takes two periods with both groups."]
     if not (row := leading_trend(audit, attribute)):
-        return ["No gap shows a sure trend over time."]
+        return [f"No gap {'in the mean ' if has_graver_median(audit) else ''}shows a sure trend over time."]
     cells = select(audit.segment_groups, by=row["by"], attribute=row["attribute"], metric=row["metric"])
     cells = cells if pd.isna(row["class"]) else select(cells, class_=row["class"])
     values = cells.set_index(["segment", "group"]).value
     first, last = (values[row[end], row["group"]] - values[row[end], row["reference"]] for end in ("from", "to"))
-    start = f"Over time, {_between(audit, row)} {row['change']}"
+    start = f"Over time, {gap_name(audit, row)} {row['change']}"
     if is_withheld(row) or pd.isna(first + last):
         return [f"{start}.", "The figures are withheld, being a few people's."]
     lower = audit.words.who(row["attribute"], row["group" if last < 0 else "reference"])
@@ -172,13 +170,3 @@ def trend_sentences(audit: Audited, attribute: str | None = None) -> list[str]:
         *([f"By then {what} was lower for {lower}."] if has_side else []),
         f"A line through all the periods moves by {_size(row, -1 if row['value'] < 0 else 1)}.",
     ]
-
-
-def trend_answer(audit: Audited) -> str:
-    """Page one's answer. If there is no room for both, a sure trend comes before the count of flagged periods."""
-    count, (trend, *more) = count_sentence(audit, audit.settings.time), trend_sentences(audit)
-    if not (row := leading_trend(audit)):
-        return within(ANSWER_WORDS, count, trend)
-    brief = f"Over time, {_between(audit, row)} {row['change']}."
-    text = fullest(ANSWER_WORDS, trend, brief, f"Over time, a gap {row['change']}.")
-    return within(ANSWER_WORDS, text, *(more[:-1] if text == trend else ()), count)

@@ -1,0 +1,96 @@
+"""Page one's answers where a true figure could mislead, and under each lead that the auditor can choose."""
+
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from claims import Reading, judged_claims
+from planted import ATTRIBUTE, STORIES
+from trials import read
+
+from evenhand.analyses.sharing.filter import shareable
+from evenhand.report.summary import remarks, summary
+from evenhand.results.findings import possible_leads
+
+
+def story(name):
+    planted = STORIES[name].draw(0, 1)
+    return read(planted.table, planted.roles), planted.groups.names
+
+
+def answers(audit):
+    return dict(summary(shareable(audit)).answers)
+
+
+def test_controls_say_that_they_leave_out_the_median():
+    reading, _ = story("a gap in the median under a control")
+    audit = reading.audit
+    assert audit.verdicts[0].metric == "median"
+    assert re.search(r"(in the mean|on average).*The median was not compared", answers(audit)["Controls"])
+    assert any("median" in remark.text for remark in remarks(audit, "unassessed"))
+    assert remarks(audit, "yet") == []
+    controlled = [finding for finding in audit.verdicts if "adjustment" in finding.row]
+    assert [finding.row.get("segment") for finding in controlled if "not medians" not in finding.support] == []
+    assert len(controlled) == 3
+
+
+def test_a_yet_speaks_only_of_the_mean():
+    assert "the gap in the mean runs the other way" in story("Simpson's paradox under a control")[0].audit.headline
+
+
+def test_the_answers_say_that_the_leads_groups_could_not_be_compared():
+    reading, names = story("a lead whose group has no match")
+    said = answers(reading.audit)
+    assert re.match(rf"[^.]*{names[0]}[^.]* could not be compared like with like", said["Controls"])
+    assert re.search(rf"{names[0]}[^.]* share no segment", said["Segments"])
+
+
+def test_a_challenger_that_declines_everyone_narrows_nothing():
+    said = answers(story("a challenger that declines everyone")[0].audit)["Challenger"]
+    assert said.startswith("The challenger gives everyone one decision: no people were approved.")
+
+
+def test_a_narrower_gap_is_told_with_its_worse_ratio():
+    reading, names = story("a challenger that narrows the gap and worsens the ratio")
+    said = answers(reading.audit)["Challenger"]
+    assert re.search(
+        rf"impact ratio falls from 0.6[5-9] to 0.(1[89]|2[0-2])\. With it, .* flagged against .*{names[0]}", said
+    )
+
+
+def test_periods_that_are_flagged_both_ways_are_counted():
+    reading, (first, second) = story("a gap that turns and comes back")
+    assert re.search(rf"both ways: 3 against .*{first}, then 2 against .*{second}", answers(reading.audit)["Trend"])
+
+
+def mixed(seed):
+    """Three groups whose rates differ at random by job, office and year, under two models."""
+    rng, size = np.random.default_rng(seed), 9_000
+    team, job, office, year = rng.integers([3, 2, 2, 3], size=(size, 4)).T
+    job = np.where(rng.random(size) < 0.5, team % 2, job)
+    spread = rng.choice([0, 0.2], 3)
+    rate = 0.35 + 0.25 * job + rng.uniform(-1, 1, 3)[team] * spread[0]
+    rate += rng.uniform(-1, 1, (3, 2))[team, office] * spread[1] + rng.uniform(-1, 1, (3, 3))[team, year] * spread[2]
+    draw, names = rng.random(size), np.array(["amber", "birch", "cedar"])
+    columns = {ATTRIBUTE: names[team], "job": np.array(["clerk", "lawyer"])[job], "year": (2020 + year).astype(str)}
+    columns |= {"office": np.array(["North", "South"])[office], "approved": (draw < rate).astype(int)}
+    return pd.DataFrame(columns | {"proposed": (draw < rate * rng.uniform(0.1, 1, 3)[team]).astype(int)})
+
+
+@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 5))])
+def test_the_answers_are_true_whichever_finding_leads(seed):
+    roles = {"prediction": "approved", "control": "job", "segment": "office", "time": "year", "challenger": "proposed"}
+    audit = read(mixed(seed), roles).audit
+    leads = {finding.priority.scope: finding for finding in possible_leads(audit.verdicts)}
+    assert len(leads) > 1
+    for lead in leads.values():
+        audit.report["lead"] = lead.id
+        reading = Reading(audit, roles)
+        assert reading.summary.lead is lead
+        assert judged_claims(reading)[1] == []
+        assert not (lead.within and remarks(audit, "yet"))
+        controls = dict(reading.summary.answers)["Controls"]
+        if lead.within == "like with like":
+            assert lead.group in controls
+            assert lead.reference in controls
