@@ -162,7 +162,9 @@ def test_a_challenger_that_narrows_a_gap_and_widens_its_ratio_is_not_only_praise
     audit = evenhand.audit(
         table.assign(new=place < np.repeat([30, 200], 10_000)), "g", prediction="denied", challenger="new"
     )
-    assert re.search(r"narrows the gap.* With it, a ratio is flagged\.", remarks(audit, "answer")[0].text)
+    assert re.search(
+        r"narrows the gap.* from 1.30 to 6.67 .* a ratio is flagged against .*g = b\.", remarks(audit, "answer")[0].text
+    )
     assert "7 times as often" in audit.headline
 
 

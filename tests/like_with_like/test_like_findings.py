@@ -177,7 +177,7 @@ def test_pay_is_an_amount_with_a_tolerance_in_its_own_scale(staff):
     means = table.groupby("sex").pay.mean()
     assert f"{1 - means.female / means.male:.0%} lower for women" in audit.headline
     assert (audit.amount_gaps.verdict[0], audit.controlled.verdict[0]) == ("flagged", "clear")
-    assert "the gap is within the tolerance" in audit.headline
+    assert "the gap in the mean is within the tolerance" in audit.headline
     for changed in (table.pay / 1e9, table.pay - means.mean()):
         assert evenhand.audit(table.assign(pay=changed), "sex", amount="pay").amount_gaps.verdict[0] == "flagged"
     with pytest.raises(InputError, match=r"looks like an amount.*--amount"):
