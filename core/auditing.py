@@ -40,12 +40,12 @@ from .results.result import Files, Result
 from .results.tables import Tables
 from .settings import Settings
 from .storage import pickling, saving
+from .storage.migrations import TAKEN_TO_HELP
 from .storage.stored_comparisons import is_partial, with_comparisons
 
 if TYPE_CHECKING:
     from .report.pdf import Cover
 
-_TAKEN_TO_HELP = "The outcome is named like a harm, but this audit took it to help. If it harms, audit the table again."
 _PARTLY_STORED = "Not everything that today's rules judge was stored with this audit. Audit the table again for that."
 
 
@@ -123,7 +123,7 @@ class Audit(Audited, Tables):
                 lost = unmeasured("", None, self.subject, _PARTLY_STORED)
                 result = replace(result, findings=(*result.findings, lost))
             if settings.favourable and "groups" in stored.tables and "comparisons" not in stored.tables:
-                result = replace(result, notices=(*result.notices, Notice(_TAKEN_TO_HELP, "adverse")))
+                result = replace(result, notices=(*result.notices, Notice(TAKEN_TO_HELP, "adverse")))
             results.append(result)
         again.results = tuple(results)
         if self.is_shareable:

@@ -141,6 +141,7 @@ def _sides(table: Table, earlier: dict[str, Any]) -> dict[str, Any]:
 def _harm(label: str, sides: dict[bool, str], earlier: dict[str, Any], positives: tuple[str, ...]) -> dict[str, bool]:
     """Until the user answers, the switch shows what the names say, and the audit is left to say so too."""
     roles = {role: earlier.get(role) for role in ("prediction", "selected", "score", "amount", "label")}
+    roles["call_decision"] = current().choices.get("call_decision")
     is_named = bool(named_harm(Settings.typed(**roles, low_is_positive=earlier.get("low_is_positive")), positives))
     harms = switch("adverse", label, sides, is_named, horizontal=False)
     is_answered = "adverse" in current().choices

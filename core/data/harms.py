@@ -1,7 +1,8 @@
-"""Whether the names in a table say that its positive outcome harms the person."""
+"""Whether the names in a table say that an outcome harms or helps the person. No other module decides that."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from ..errors import Notice, listing
 from .blanks import TICKS
@@ -11,20 +12,28 @@ from .values import fold, words_of
 
 HARM, UNCLEAR, BENEFIT = 1, 0, -1
 _HARMS = (
-    r"den(y|ied|ials?)|reject(s|ed|ions?)?|declined?|refus(ed?|al)|fail(ed)?|disqualified|ineligible|adverse"
+    r"den(y|ied|ials?)|reject(s|ed|ions?)?|declined?|refus(ed?|al)|fail(ed|ure)?|disqualified|ineligible|adverse"
     r"|fraud(ulent|ster)?|(re)?arrest(s|ed)?|recid(ivism|ivist|ivated?)?|reoffend(ed|er)?|jailed"
     r"|convict(ed|ion)|detained|detention|eviction|suspension|expulsion|terminated"
     r"|incarcerated|risky?|default(s|ed|er)?|delinquen(t|cy)|flagged|suspicious|toxic(ity)?|fired|laid off|evicted"
-    r"|suspended|expelled|banned|penalty|penali[sz]ed"
+    r"|suspended|expelled|banned|penalty|penali[sz]ed|searched|frisked|stopped(?! \w+ing)|blocked|screened out"
+    r"|died|death|mortality|drop(ped)? ?out|readmi(t|tted|ssion)|hospitali[sz](ed|ation)"
 )
+_CARE = r"(extra|additional|(?<=for ))\s?(care|support|help)"
 _BENEFITS = (
-    r"approv(ed?|al)|accept(ed)?|hired?|selected|shortlisted|promoted|granted|eligible|qualified|pass(ed)?|repaid"
-    r"|credit score|fico"
+    r"approv(ed?|al)|accept(ed|ance)?|hired?|selected|shortlist(ed)?|promoted?|granted|eligible|qualified|pass(ed)?"
+    r"|repa(y|id)|awarded|funded|interviewed|invited|offered|call(ed)? ?back|screened in|survived?|graduated"
+    rf"|succeeded|credit score|fico|{_CARE}"
+)
+# These are benefits only as a whole name: `offer`, but not `offer_expired`.
+_BARE_BENEFITS = (
+    r"((job|base|annual|hourly|total|gross|net) )*"
+    r"(offer|interview|promotion|advance|selection|repayment|pay|salary|wages?|bonus|compensation|credit limit)"
 )
 # Beside a harm or a benefit, each of these can turn it round: flagged_for_interview, selected_for_audit.
 _QUALIFIERS = (
     r"for|offer|interview|promotion|pay|salary|bonus|return|adjusted|cleared|cured|overturned|reversed|waived|avoided"
-    r"|appeal|refund|expunged|potential|protection|prevention|tolerance|appetite|audit|search|screening"
+    r"|benefit|appeal|refund|expunged|potential|protection|prevention|tolerance|appetite|audit|search|screening"
     r"|inspection|investigation|default (model|decision|threshold|policy|plan|option)|by default"
 )
 _NEGATIONS = r"not?|non|never|without|free|un|dis|lowest|lower|low"
@@ -42,11 +51,12 @@ def polarity(name: str) -> int | None:
     words = re.sub(rf"\b(is|high|{_NEGATIONS})({_HARMS}|{_BENEFITS})\b", r"\1 \2", words)
     harms, helps = (bool(re.search(rf"\b({pattern})\b", words)) for pattern in (_HARMS, _BENEFITS))
     if not (harms or helps):
-        return None
-    if (harms and helps) or re.search(rf"\b({_QUALIFIERS})\b", re.sub(rf"\bfor ({_HARMS})\b", "", words)):
+        bare = re.fullmatch(rf"(not? )?{_BARE_BENEFITS}", words)
+        return bare and (HARM if bare[1] else BENEFIT)
+    if (harms and helps) or re.search(rf"\b({_QUALIFIERS})\b", re.sub(rf"\bfor ({_HARMS}|{_CARE})\b", "", words)):
         return UNCLEAR
     # A negation counts only beside the word itself: `not_denied` and `fraud_free`, but not `approved_no_cosigner`.
-    before, after = rf"((?:\b(?:{_NEGATIONS}) (?:(?:is|was|been|at|high) )?)*)", r"( free| low(?:est)?$)?"
+    before, after = rf"((?:\b(?:{_NEGATIONS}) (?:(?:is|was|been|at|rated|high) ){{0,2}})*)", r"( free| low(?:est)?$)?"
     negated = re.search(rf"{before}\b(?:{_HARMS if harms else _BENEFITS})\b(?P<after>{after})", words)
     assert negated
     turns = len(re.findall(rf"\b(?:{_NEGATIONS})\b", negated[1])) + bool(harms and negated["after"])
@@ -61,17 +71,32 @@ def _side(value: str) -> int:
     return -1 if fold(value) in MODEL_TRUTH["0"] or re.fullmatch(_LOW, words) else 0
 
 
-def named_harm(settings: TableOptions, positives: Sequence[str]) -> str | None:
-    """The name that makes the positive outcome plainly a harm, in quotes; None if no name does.
+def outcome_polarity(column: str | None, class_: str) -> int:
+    """`HARM` or `BENEFIT` where a class, or else its column, plainly says what having it means. Otherwise `UNCLEAR`."""
+    meaning = polarity(class_)
+    return _side(class_) * (polarity(column or "") or UNCLEAR) if meaning is None else meaning
 
-    `positives` are the values that count as positive. The first name that says anything rules: those values, then the
-    decision's column, then the score's, and last the label's, if the decision is named as a prediction of it.
+
+class _Reading(NamedTuple):
+    """What a `name`, in quotes, says of the positive outcome."""
+
+    polarity: int
+    name: str
+
+
+def _readings(settings: TableOptions, positives: Sequence[str]) -> Iterator[_Reading]:
+    """Each name that says anything of the positive outcome, the one that rules first.
+
+    The order is: the user's words for the decision if they are plain, the `positives`, the decision's column, the
+    score's, and last the label's, if the decision is named as a prediction of it.
     """
     if not (positives or settings.amount):
-        return None
+        return
+    if not settings.amount and (called := polarity(settings.call_decision or "")):
+        yield _Reading(called, f"'{settings.call_decision}'")
     polarities = set(map(polarity, positives))
     if polarities - {None}:
-        return listing(positives) if polarities == {HARM} else None
+        yield _Reading((polarities.pop() or UNCLEAR) if len(polarities) == 1 else UNCLEAR, listing(positives))
     sides = set(map(_side, positives))
     side = 1 if settings.amount else sides.pop() if len(sides) == 1 else 0
     columns = [(settings.prediction or settings.amount, side)]
@@ -81,16 +106,26 @@ def named_harm(settings: TableOptions, positives: Sequence[str]) -> str | None:
         columns.append((settings.label, side))
     for name, sign in columns:
         if name and (meaning := polarity(name)) is not None:
-            if sign * meaning != HARM:
-                return None
-            return (
-                f"'{name}'"
-                if sign == 1
-                else f"a low '{name}'"
-                if name == settings.score
-                else f"the opposite of '{name}'"
-            )
-    return None
+            turned = "" if sign == 1 else "a low " if name == settings.score else "the opposite of "
+            yield _Reading(sign * meaning, f"{turned}'{name}'")
+
+
+def named_harm(settings: TableOptions, positives: Sequence[str]) -> str | None:
+    """The name that makes the `positives`, the values that count as positive, plainly a harm; None if no name does."""
+    ruling = next(_readings(settings, positives), None)
+    return ruling.name if ruling and ruling.polarity == HARM else None
+
+
+def _positives(settings: TableOptions, positive: str | None) -> Sequence[str]:
+    return settings.positives if len(settings.positives) > 1 else [positive] if positive else []
+
+
+def is_assumed_to_help(settings: TableOptions, positive: str | None) -> bool:
+    """Whether the outcome helps only by default: the user has not said, and no name is plain, or two disagree."""
+    if settings.adverse or settings.favourable or not (positive or settings.amount):
+        return False
+    polarities = [reading.polarity for reading in _readings(settings, _positives(settings, positive))]
+    return polarities[:1] != [BENEFIT] or bool(settings.call_decision and HARM in polarities[:2])
 
 
 def _is_prediction(name: str) -> bool:
@@ -99,13 +134,14 @@ def _is_prediction(name: str) -> bool:
 
 def with_harm(settings: TableOptions, positive: str | None) -> tuple[dict[str, bool], list[str]]:
     """The settings to change if the outcome is named as a harm, and the notices that say so."""
-    positives = settings.positives if len(settings.positives) > 1 else [positive] if positive else []
+    positives = _positives(settings, positive)
     if settings.adverse:
         return {}, []
     if not (name := named_harm(settings, positives)):
         column = settings.prediction or settings.amount or settings.score or ""
         is_coded = any(polarity(value) is None and not _side(value) for value in positives)  # As 2, or D.
-        if settings.favourable or polarity(column) not in ((UNCLEAR, HARM) if is_coded else (UNCLEAR,)):
+        is_doubtful = polarity(column) in ((UNCLEAR, HARM) if is_coded else (UNCLEAR,))
+        if not (is_doubtful and is_assumed_to_help(settings, positive)):
             return {}, []
         return {}, [Notice(f"'{column}' could be a harm, and is taken to help. If it harms, say so.", "adverse")]
     if settings.favourable:

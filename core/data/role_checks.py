@@ -2,14 +2,15 @@
 
 import numpy as np
 
-from ..errors import Notice
+from ..errors import InputError, Notice
 from . import disk
+from .harms import outcome_polarity, polarity
 from .outcomes import Outcomes
 from .roles import TableOptions
 from .values import Categories
 
 _FEWEST_FOR_A_COPY = 100
-_CRITICAL_Z = 2
+_CRITICAL_Z, _CRITICAL_Z_WITHOUT_NAMES = 2, 3
 
 
 def role_notices(outcomes: Outcomes, score: np.ndarray | None, settings: TableOptions) -> list[str]:
@@ -37,6 +38,42 @@ def role_notices(outcomes: Outcomes, score: np.ndarray | None, settings: TableOp
             remedy = "Check whether low is positive." if settings.low_is_positive else "If low is positive, say so."
             notices.append(Notice(f"{text} {remedy}", "low_is_positive"))
     return notices
+
+
+def check_label_direction(outcomes: Outcomes, people: np.ndarray, settings: TableOptions) -> list[str]:
+    """Notices that a positive decision may stand for the label's other class, which swaps right and wrong decisions.
+
+    It raises `InputError` if the names and the rows both say so, as `approved` and `defaulted` do.
+    """
+    label, prediction, positive = outcomes.label, outcomes.prediction, outcomes.positive
+    if label is None or prediction is None or positive is None or not settings.prediction:
+        return []
+    class_, names = outcomes.classes[positive], f"'{settings.prediction}' and '{settings.label}'"
+    decided = polarity(settings.call_decision or "") or outcome_polarity(settings.prediction, class_)
+    true = polarity(settings.call_outcome or "") or outcome_polarity(settings.label, class_)
+    are_opposite, z = decided * true < 0, _agreement_z(label, prediction, people, positive)
+    remedy = f"Give a true outcome that is '{class_}' where that decision would be right, or leave it out."
+    if are_opposite and z < -_CRITICAL_Z:
+        cause = f"{names} are opposites, by their names and in the rows, so right decisions would count as errors."
+        raise InputError(Notice(f"{cause} {remedy}", "label"))
+    if z < -_CRITICAL_Z_WITHOUT_NAMES:
+        seen = f"{names} agree less often than by chance"
+    elif are_opposite and not z > _CRITICAL_Z:
+        seen = f"{names} are named as opposites"
+    else:
+        return []
+    return [Notice(f"{seen}, so right decisions may be counted as errors. {remedy}", "label")]
+
+
+def _agreement_z(label: np.ndarray, prediction: np.ndarray, people: np.ndarray, positive: int) -> float:
+    """The correlation of a positive label and a positive decision (phi), in standard errors. It is NaN if undefined."""
+
+    def cells(true: np.ndarray, given: np.ndarray, counts: np.ndarray) -> np.ndarray:
+        return np.bincount(2 * (true == positive) + (given == positive), counts * ((true >= 0) & (given >= 0)), 4)
+
+    table = disk.summed(cells, label, prediction, people).reshape(2, 2)
+    with np.errstate(all="ignore"):
+        return float(np.linalg.det(table) * np.sqrt(table.sum() / table.sum(0).prod() / table.sum(1).prod()))
 
 
 def _is_copy(label: np.ndarray, prediction: np.ndarray) -> bool:

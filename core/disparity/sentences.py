@@ -111,7 +111,7 @@ def _how_often(rate: float, other: float) -> str:
 
 
 def rate_claim(voice: Voice, row: Row) -> str:
-    """Only a gap whose direction is sure is put as "more often" or "less often"."""
+    """Only a gap whose direction is sure, in an event that is not negated, is put as "more often" or "less often"."""
     words, measure, attribute, class_ = voice.words, row["measure"], row["attribute"], row["class"]
     rate, other = map(rounding(row).percent, (row["group_value"], row["reference_value"]))
     decided, among = voice.decision(class_), voice.denominator(measure, class_)
@@ -127,7 +127,7 @@ def rate_claim(voice: Voice, row: Row) -> str:
             return f"{who} {decided} in {rate} of their {words.people}, against {other} for {whom}."
         whom = reference if reference.startswith("those with ") else whom
         return f"of {rows}, {rate} {decided}, against {other} for {whom}."
-    if _is_notable(row):
+    if _is_notable(row) and not words.is_negated(class_):
         often = _how_often(row["group_value"], row["reference_value"])
         return f"{opening}{group} {decided} {often} {reference}: {rate} against {other}."
     return f"{opening}{rate} of {group} {decided}, against {other} of {reference}."

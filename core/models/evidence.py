@@ -14,7 +14,9 @@ import pandas as pd
 from ..data.count_tables import by_person
 from ..data.harms import with_harm
 from ..data.options import Given
+from ..data.outcomes import Outcomes
 from ..data.repeated_ids import with_unit
+from ..data.role_checks import check_label_direction
 from ..data.rows import Rows, read_rows
 from ..data.table import Table
 from ..data.tallies import DecidedRows
@@ -75,6 +77,8 @@ class Evidence:
         """
         rows = self.as_read
         harm, harm_notices = with_harm(self.settings, None if rows.positive is None else rows.classes[rows.positive])
+        outcomes = Outcomes(rows.classes, rows.positive, rows.label, rows.prediction)
+        harm_notices += check_label_direction(outcomes, rows.design.people, self.settings)
         unit, unit_notices = with_unit(self.table, rows, self.settings)
         self.settings = replace(self.settings, **harm, **unit)
         if unit:

@@ -38,6 +38,7 @@ _PERSONS = re.compile(
 )
 _YOUNG = {"students", "children", "pupils", "infants"}
 _UNIT_NOUNS = {"patient", "applicant", "candidate", "employee", "customer", "borrower", "defendant", "student"}
+_ID = re.compile(r"(uu|gu|u)?id|identifier|no|nbr|nr|num|number|key|code|ref|hash|name|unique|anon|\d+")
 _PREPOSITIONS = {
     "by": r"visits|applications|claims|requests|calls|submissions|attempts|stays|transactions",
     "to": r"loans|mortgages|offers|payments",
@@ -104,6 +105,12 @@ def preposition(noun: str) -> str | None:
     return next((word for word, nouns in _PREPOSITIONS.items() if re.fullmatch(nouns, _head(noun))), None)
 
 
-def persons_of(unit: str) -> str | None:
-    """As in "patients", for the column `patient_id`."""
-    return next((f"{word}s" for word in words_of(unit) if word in _UNIT_NOUNS), None)
+def persons_of(unit: str, protected: Iterable[str]) -> str | None:
+    """As in "patients", for the column `patient_id`.
+
+    It is None if the id may be of something else, as `customer_agent_id` is, or the `protected` columns are about
+    other persons, as `customer_race` is beside `employee_id`.
+    """
+    nouns = {word for word in words_of(unit) if not _ID.fullmatch(word)}
+    described = {word for column in protected for word in words_of(column) if word in _UNIT_NOUNS | {"member"}}
+    return f"{nouns.pop()}s" if len(nouns) == 1 and described <= nouns <= _UNIT_NOUNS else None

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
+from ..data.harms import BENEFIT, polarity
 from ..data.outcomes import MODEL_TRUTH
 from ..data.values import fold, words_of
 
@@ -86,7 +87,7 @@ _EVENTS = {
     "default(ed)?": Event("defaulted", "default", "default"),
     "reoffend(ed)?|recid(ivism|ivated)?": Event("reoffended", "reoffend", "reoffending"),
     "died|death|mortality": Event("died", "die", "death"),
-    "survived?|survival": Event("survived", "survive", ""),
+    "survived?": Event("survived", "survive", ""),
     "churn(ed)?": Event("left", "leave", ""),
     "graduated": Event("graduated", "graduate", "graduation"),
     "dropped out|dropout": Event("dropped out", "drop out", ""),
@@ -99,6 +100,10 @@ _FILLER = re.compile(
     rf"{_PREDICTION}|is|was|were|got|been|did|flag|ind|indicator|yn|y|status|decision|outcome|result|label|actual|true"
     r"|final|loan|application|applicant|candidate|patient|job|new|old|current|v\d+"
 )
+# These have results of their own, so `interview_result` does not say who was interviewed.
+_PROCESS = r"interview|offer|referral|call ?back|repayment|(re)?arrest|hospitali[sz]ation|readmission"
+_RESULTS = {"status", "result", "outcome", "decision"}
+_RATINGS = {"qualified", "recommended"}
 _WINDOW = re.compile(r"(?:\b(?:within|in) )?\b(\d+|one|two|three|five) ?(d|day|month|yr|year)s?\b")
 _TAKES_WINDOW = {"readmission", "rearrest", "reoffending", "death"}  # In default_90d, the days may be those overdue.
 
@@ -116,6 +121,8 @@ def named_event(name: str) -> Event | None:
     window = _WINDOW.search(text)
     text = _WINDOW.sub("", text, 1).strip()
     stem = re.sub(r"^(not?|non) ", "", text)
+    if re.fullmatch(_PROCESS, stem) and _RESULTS.intersection(words_of(name)):
+        return None
     event = next((event for pattern, event in _EVENTS.items() if re.fullmatch(pattern, stem)), None)
     event = event or (_passive(stem) if re.fullmatch(_PARTICIPLES, stem) else None)
     if not event or (window and event.noun not in _TAKES_WINDOW):
@@ -142,6 +149,22 @@ def event_of(column: str, class_: str, classes: Sequence[str]) -> Event | None:
         return event
     other = named_event(classes[1] if class_ == classes[0] else classes[0])
     return other.negated() if other else None
+
+
+def is_stage(class_: str) -> bool:
+    """Whether a class records what became of an application, and so is no tool's advice or rating.
+
+    It does if it names a benefit as already given, or a step that follows the decision: an offer, or withdrawing.
+
+    >>> [is_stage(name) for name in ("Hired", "Not shortlisted", "Withdrawn", "Hire", "Qualified")]
+    [True, True, True, False, False]
+    """
+
+    def is_given(word: str) -> bool:
+        event = named_event(word)
+        return bool(event and event.past == f"were {word}" and word.endswith("ed") and polarity(word) == BENEFIT)
+
+    return any(is_given(word) or word.startswith(("offer", "withdr")) for word in set(words_of(class_)) - _RATINGS)
 
 
 def names_prediction(column: str) -> bool:

@@ -101,7 +101,7 @@ class Words:
         called = self.settings.call_rows
         if called and (names_persons(called) or not (self.outline.by_person or preposition(called))):
             return shortened(called)
-        return (self.outline.by_person and persons_of(self.settings.unit or "")) or "people"
+        return (self.outline.by_person and persons_of(self.settings.unit or "", self.settings.protected)) or "people"
 
     @property
     def amount(self) -> str:
@@ -258,6 +258,10 @@ class Words:
         if len(self.outline.classes) == 2 and not (settings.label or is_plain_word(class_)):
             return f"were given the {'positive' if class_ == positive else 'negative'} decision"
         return f"were classed as {self.class_name(class_)}"
+
+    def is_negated(self, class_: str) -> bool:
+        """Whether `decided` has a negation. Before "more often" or "less often", that reads as its opposite."""
+        return bool(re.search(r"\b(not?|never)\b", self.decided(class_), re.IGNORECASE))
 
     def being(self, class_: str) -> str:
         """As in "being hired"."""

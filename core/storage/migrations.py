@@ -14,10 +14,11 @@ from ..errors import Notice
 Content = dict[str, Any]
 Members = dict[str, bytes]
 MODELS = "models"
+TAKEN_TO_HELP = "The outcome is named like a harm, but this audit took it to help. If it harms, audit the table again."
 _OF_PAIRS = ("groups", "amounts", "scores", "controls", "segments", "challenger")
 _NUMBER = r"-?\d[\d.]*(?:e[+-]\d+)?"
 _BAND = re.compile(rf"(?:under |[≤>] |{_NUMBER} to (?:under )?){_NUMBER}|{_NUMBER} and over")
-_OF_THE_OUTCOME = ("prediction", "score", "amount", "label", "positive", "low_is_positive", "adverse")
+_OF_THE_OUTCOME = ("prediction", "score", "amount", "label", "positive", "low_is_positive", "adverse", "call_decision")
 _OF_THE_CHOICE = ("No fix was found", "No model keeps", "No model can be", "The chosen model (")
 # Format 2 kept a notice as one sentence. Each pattern finds what such a sentence quotes from single rows.
 _QUOTATIONS = {
@@ -112,11 +113,16 @@ def pair_row(old: Content, analysis: str, settings: Content) -> Content:
     return row | {names.get(name, name): value for name, value in old.items()}
 
 
+def _is_harm_taken_to_help(content: Content) -> bool:
+    """Whether a new audit with these settings would take the outcome to harm, where this one did not."""
+    roles = TableOptions.typed(**{name: content["settings"].get(name) for name in _OF_THE_OUTCOME})
+    return bool(with_harm(roles, content["outline"]["positive"])[0])
+
+
 def _with_stated_roles(content: Content) -> Content:
     """An outcome helped unless it was said to harm, and "Unknown" was a group. The settings say so now."""
     settings, outline = content["settings"], content["outline"]
-    roles = TableOptions.typed(**{name: settings.get(name) for name in _OF_THE_OUTCOME})
-    settings["favourable"] = bool(with_harm(roles, outline["positive"])[0])
+    settings["favourable"] = _is_harm_taken_to_help(content)
     real = [value for value in settings.get("not_missing", ()) if not is_withheld(value)]
     for column in settings["protected"]:
         merged = () if settings.get("blank") else settings["merge"].get(column, ())
@@ -126,7 +132,13 @@ def _with_stated_roles(content: Content) -> Content:
 
 
 def from_format_4(content: Content, members: Members) -> tuple[Content, Members]:
-    """Format 5 only adds what may be absent: the auditor's conclusion, comments and lead, and columns of tables."""
+    """It knew fewer harms by name, and took the others to help. The settings say so now, and so does a notice.
+
+    Format 5 otherwise adds only what may be absent: the auditor's conclusion, comments and lead, and columns of tables.
+    """
+    if not content["settings"].get("favourable") and _is_harm_taken_to_help(content):
+        content["settings"]["favourable"] = True
+        content["outline"]["notices"].append({"text": TAKEN_TO_HELP, "setting": "adverse"})
     return content, members
 
 

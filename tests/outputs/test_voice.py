@@ -141,7 +141,7 @@ def test_groups_too_small_to_judge_are_listed_and_make_no_headline():
     assert "1 of 4 against 2 of 2" in tiny.support
     beside = summary(selected({"a": (5_000, 10_000), "b": (5_020, 10_000), "c": (1, 6)}))
     assert beside.headline.startswith("Not everything could be measured or judged")
-    assert beside.caveats == ["Too few to judge: g = c (6 people)."]
+    assert beside.caveats == ["Having p = 1 is taken to help the person.", "Too few to judge: g = c (6 people)."]
 
 
 def test_a_small_group_whose_gap_has_a_sure_direction_is_inconclusive_in_its_sentence_too():

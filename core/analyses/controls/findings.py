@@ -126,8 +126,9 @@ def answer(audit: Audited) -> str:
         return fullest(ANSWER_WORDS, finding.claim, f"Like with like, the verdict is: {finding.reading[2:].lower()}.")
     size = _oriented_text(row, row, row["gap"], "gap")
     group, reference = (words.who(finding.attribute, row[side], side == "reference") for side in ("group", "reference"))
-    if row["measure"] == "mean":
-        gap = f"{words.amount} was {size} {'lower' if row['gap'] < 0 else 'higher'} for {group} than for {reference}"
+    if row["measure"] == "mean" or words.is_negated(row["class"]):
+        what = words.amount if row["measure"] == "mean" else f"the share {words.relative} {words.decided(row['class'])}"
+        gap = f"{what} was {size} {'lower' if row['gap'] < 0 else 'higher'} for {group} than for {reference}"
     else:
         often = f"{'less' if row['gap'] < 0 else 'more'} often than {reference}"
         gap = f"{group} {words.decided(row['class'])} {often}, by {size}"

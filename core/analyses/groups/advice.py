@@ -5,15 +5,17 @@ from collections.abc import Iterator
 import pandas as pd
 
 from ...data.attributes import JOINER
+from ...data.harms import BENEFIT, HARM, is_assumed_to_help
 from ...disparity.verdicts import FEW, min_units
 from ...errors import Notice, listing
 from ...results.blocks import Step
-from ...results.figures import decimal, shortened
+from ...results.figures import decimal, percent, shortened
 from ...results.findings import NO_VARIATION, UNMEASURED, Finding, ranked
 from ...results.result import select
-from ...results.words import ANSWER_WORDS, fullest, joined, within
+from ...results.words import ANSWER_WORDS, fullest, joined, opened, within
 from ...stats.intervals import FLAGGED, INCONCLUSIVE, NOT_APPLICABLE
 from ..base import Audited, Remark, omitted_groups
+from .blocks import class_polarity
 
 _METHODS = [
     "Every two groups are compared. Findings quote each group against a reference: the auditor's or else, for each "
@@ -34,6 +36,7 @@ _UNITS = (
     "groups that share units are compared in pairs. A unit stays on one side of every split. With fewer than {} units "
     "in a group, no gap is clear."
 )
+_TABLE_KEYS = ["segment", "basis", "class", "attribute"]
 _DIRECTION_SETTINGS = ("low_is_positive", "adverse", "label", "blank", "unit")
 """A notice on one of these settings may reverse the findings, so it is shown beside them."""
 _LIMITS = [
@@ -52,10 +55,11 @@ def remarks(audit: Audited) -> Iterator[Remark]:
         if outline.by_person:
             yield Remark("scope", f"of {outline.units:,} {words.persons}")
         yield Remark("method", _UNITS.format(min_units(settings)))
-    notices = (Notice.of(notice) for notice in outline.notices)
-    yield from (
-        Remark("caveat", _without_advice(notice)) for notice in notices if notice.setting in _DIRECTION_SETTINGS
-    )
+    notices = [notice for notice in map(Notice.of, outline.notices) if notice.setting in _DIRECTION_SETTINGS]
+    yield from (Remark("caveat", _without_advice(notice)) for notice in notices)
+    is_stated = any(notice.setting == "adverse" for notice in notices)
+    if settings.protected and is_assumed_to_help(settings, outline.positive) and not is_stated:
+        yield Remark("caveat", _assumed_direction(audit))
     if "gaps" not in audit.tables:
         if not (settings.protected or audit.verdicts):
             yield Remark("unassessed", "Whether groups are treated differently: no groups were named.")
@@ -76,6 +80,13 @@ def remarks(audit: Audited) -> Iterator[Remark]:
         yield Remark("unassessed", "Errors by group: the true outcomes are not known.")
     yield from (Remark("method", text) for text in _METHODS)
     yield from (Remark("limit", text) for text in _LIMITS)
+
+
+def _assumed_direction(audit: Audited) -> str:
+    settings, words = audit.settings, audit.words
+    if settings.is_continuous:
+        return f"It is taken to help the person when {words.amount} is {'lower' if settings.high_harms else 'higher'}."
+    return opened(f"{words.being(str(audit.outline.positive))} is taken to help the person.")
 
 
 def _without_advice(notice: Notice) -> str:
@@ -118,29 +129,57 @@ def _unjudged_groups(audit: Audited) -> Iterator[str]:
 
 def hiring_remarks(audit: Audited) -> Iterator[Remark]:
     if "hiring" in audit.tables:
-        yield Remark("answer", _lowest_ratio(audit), "Hiring")
+        yield Remark("answer", _hiring_answer(audit), "Hiring")
         yield Remark("method", _HIRING)
 
 
-def _lowest_ratio(audit: Audited) -> str:
+def _hiring_answer(audit: Audited) -> str:
     """The lowest impact ratio in any hiring table: of each attribute, intersection and segment, and of scores too."""
-    words, parts = audit.words, [audit.tables[name] for name in ("hiring", "segment_hiring") if name in audit.tables]
-    rows = pd.concat(parts, ignore_index=True).reindex(columns=[*parts[0], "segment"]).fillna({"segment": ""})
-    rows = rows.dropna(subset="impact_ratio").sort_values("impact_ratio", kind="stable")
-    keys = ["segment", "basis", "class", "attribute"]
-    if (rows := rows[rows.duplicated(keys, keep=False)]).empty:
+    parts = [audit.hiring.assign(segment=""), *([audit.segment_hiring] if "segment_hiring" in audit.tables else [])]
+    rows = pd.concat(parts, ignore_index=True).dropna(subset="impact_ratio").sort_values("impact_ratio", kind="stable")
+    if (rows := rows[rows.duplicated(_TABLE_KEYS, keep=False)]).empty:
         return "The hiring tables have no two groups with an impact ratio to compare."
-    lowest, overall = rows.iloc[0], rows[rows.segment == ""]
-    highest = rows[(rows[keys] == lowest[keys]).all(axis=1)].iloc[-1]
-    group, other = (words.who(row.attribute, row.group) for row in (lowest, highest))
-    where = f", {words.where(audit.settings.segment, lowest.segment)}" if lowest.segment else ""
-    start = f"The hiring tables' lowest impact ratio is {decimal(lowest.impact_ratio)}"
+    if audit.outline.positive is None and (rows.basis == "selection").all():
+        return _answer_by_class(audit, rows)
+    return _lowest_ratio(audit, rows, "The hiring tables' lowest impact ratio")
+
+
+def _answer_by_class(audit: Audited, rows: pd.DataFrame) -> str:
+    """For a tool's several classes. A low ratio harms only in a favourable one; in an unfavourable one, a high rate."""
+    polarities = rows["class"].map({name: class_polarity(audit, name) for name in audit.outline.classes})
+    harmful = rows[polarities == HARM]
+    rows = rows[polarities == BENEFIT] if (polarities == BENEFIT).any() else rows[polarities != HARM]
+    harm = ""
+    if len(harmful) and (rows.empty or harmful.impact_ratio.min() < rows.impact_ratio.min()):
+        lowest, highest, where = _extremes(audit, harmful)
+        most, least = (
+            f"{percent(row.rate)} of {audit.words.who(row.attribute, row.group)}" for row in (highest, lowest)
+        )
+        harm = f"The unfavourable {audit.words.class_name(lowest['class'])} went to {most}, against {least}{where}."
+    if rows.empty:
+        return fullest(ANSWER_WORDS, harm, "Every class is unfavourable, so the highest rates are the worst off.")
+    class_ = rows["class"].iloc[0]
+    doubt = "" if class_polarity(audit, class_) == BENEFIT else ", which may help or harm"
+    subject = f"For {audit.words.class_name(class_)}{doubt}, the lowest impact ratio"
+    return _lowest_ratio(audit, rows[rows["class"] == class_], subject, harm)
+
+
+def _extremes(audit: Audited, rows: pd.DataFrame) -> tuple[pd.Series, pd.Series, str]:
+    """Of hiring rows in order of their ratios: the first, the last of its table, and the words for their segment."""
+    lowest = rows.iloc[0]
+    highest = rows[(rows[_TABLE_KEYS] == lowest[_TABLE_KEYS]).all(axis=1)].iloc[-1]
+    return lowest, highest, f", {audit.words.where(audit.settings.segment, lowest.segment)}" if lowest.segment else ""
+
+
+def _lowest_ratio(audit: Audited, rows: pd.DataFrame, subject: str, harm: str = "") -> str:
+    (lowest, highest, where), overall = _extremes(audit, rows), rows[rows.segment == ""]
+    group, other = (audit.words.who(row.attribute, row.group) for row in (lowest, highest))
+    start = f"{subject} is {decimal(lowest.impact_ratio)}"
     whose = f"{start}, for {'the scores of ' if lowest.basis == 'scoring' else ''}{lowest.applicants:,} {group}"
-    text = fullest(ANSWER_WORDS, f"{whose} against {other}{where}.", f"{whose}{where}.", f"{start}.")
-    pooled = (
-        f"Over all applicants, the lowest is {decimal(overall.impact_ratio.min())}." if where and len(overall) else ""
-    )
-    return within(ANSWER_WORDS, text, pooled)
+    wordings = f"{whose} against {other}{where}.", f"{whose}{where}.", f"{start}."
+    text = fullest(ANSWER_WORDS, *(f"{wording} {harm}" for wording in wordings[:2] if harm), *wordings)
+    pooled = f"Over all applicants, the lowest is {decimal(overall.impact_ratio.min())}."
+    return within(ANSWER_WORDS, text, pooled if where and len(overall) and not harm else "")
 
 
 def steps(audit: Audited) -> Iterator[Step]:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from ...data.harms import BENEFIT, HARM, UNCLEAR, outcome_polarity
 from ...results.blocks import Blocks, Listing, Text
 from ...results.figures import decimal, estimates, percent, whole
 from ...results.result import select
@@ -14,6 +15,16 @@ _HIRING_NOTE = (
     "These tables have the form that New York City's Local Law 144 asks for, with ratios against the highest rate. "
     "That law sets no pass mark. It asks for sex, race or ethnicity, and their intersection, by an independent auditor."
 )
+_DIRECTIONS = {
+    BENEFIT: "Going by its name, this class is favourable: the lowest rate is the worst off.",
+    HARM: "Going by its name, this class is unfavourable: the highest rate is the worst off, not the lowest ratio.",
+    UNCLEAR: "This class may help or harm, so a low ratio need not be a disadvantage.",
+}
+
+
+def class_polarity(audit: Audited, class_: str) -> int:
+    """Which way one of a tool's several classes cuts, by its name."""
+    return outcome_polarity(audit.settings.prediction or audit.settings.label, class_)
 
 
 def hiring_tables(audit: Audited, rows: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame, pd.DataFrame]]:
@@ -31,6 +42,8 @@ def hiring_tables(audit: Audited, rows: pd.DataFrame) -> Iterator[tuple[str, pd.
         shown = {"Category": table.group, "Applicants": table.applicants.map(whole), count: table.selected.map(whole)}
         once = ", counting each person once" if audit.outline.by_person else ""
         caption = f"{what} by {first.attribute}{where}{once}. People whose group is not known: {first.unknown:,}."
+        if first.basis == "selection" and audit.outline.positive is None:
+            caption += f" {_DIRECTIONS[class_polarity(audit, first['class'])]}"
         yield caption, pd.DataFrame(shown), table
 
 

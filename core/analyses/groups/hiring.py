@@ -12,11 +12,12 @@ from ...data.attributes import JOINER, intersection
 from ...data.rows import Rows
 from ...data.table import Table
 from ...data.tallies import DecidedRows, past_medians
-from ...data.values import Categories, words_of
+from ...data.values import Categories
 from ...disparity.grouping import is_small
 from ...disparity.verdicts import TINY
 from ...errors import InputError, listing
 from ...models.evidence import Evidence
+from ...results.outcome_names import is_stage
 from ...results.result import Result, gathered, stacked
 from ...stats.comparisons import impact
 from ...stats.counts import Rate
@@ -26,16 +27,13 @@ from ..base import Audited
 from .applicants import applicants, median_score, unknown_people
 from .options import GroupOptions
 
-_STAGES = {"hired", "offer", "offered", "selected", "promoted", "withdrawn", "withdrew"}
-
 
 def with_positive(table: Table, rows: Rows, settings: GroupOptions) -> Rows:
     """Refuse hiring tables of an application's stages with no positive class: the rejected are not selected.
 
     Any other classes are a tool's classifications, and each gets its tables (6 RCNY 5-301).
     """
-    are_stages = any(_STAGES.intersection(words_of(name)) for name in rows.classes)
-    if settings.hiring and are_stages and rows.positive is None and not table.is_literal:
+    if settings.hiring and rows.positive is None and any(map(is_stage, rows.classes)) and not table.is_literal:
         raise InputError(
             f"The hiring tables count who was selected. Which of {listing(rows.classes, 30)} mean that? "
             "Choose one or more as the positive outcome (--positive)."

@@ -39,6 +39,9 @@ def _claim(audit: Audited, row: Row) -> str:
         text = (
             f"{words.amount} was on average {inside} {'lower' if row['value'] < 0 else 'higher'} for {group} than for"
         )
+    elif words.is_negated(row["class"]):
+        share = f"the share {words.relative} {audit.voice.decision(row['class'])}"
+        text = f"{share} was {inside} {'lower' if row['value'] < 0 else 'higher'} for {group} than for"
     else:
         decided = audit.voice.decision(row["class"])
         text = f"{group} {decided} {inside} {'less' if row['value'] < 0 else 'more'} often than"
