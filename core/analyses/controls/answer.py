@@ -30,6 +30,9 @@ def _wordings(audit: Audited, finding: Finding) -> list[str]:
     elif row["measure"] == "mean":
         side = "lower" if row["gap"] < 0 else "higher"
         gap = f"{words.amount} was on average {size} {side} for {group} than for {reference}"
+    elif words.is_negated(row["class"]):
+        share = f"the share {words.relative} {words.decided(row['class'])}"
+        gap = f"{share} was {size} {'lower' if row['gap'] < 0 else 'higher'} for {group} than for {reference}"
     else:
         often = f"{'less' if row['gap'] < 0 else 'more'} often than {reference}"
         gap = f"{group} {words.decided(row['class'])} {often}, by {size}"
