@@ -89,7 +89,7 @@ def is_minor(words: Words, measure: str) -> bool:
 def is_group_ahead(words: Words, row: Row) -> bool | None:
     """Whether a pair's group does better than its reference. It is None where neither side is the better.
 
-    Being given one of several classes is good or bad only by its name. A score harms those whose chances it understates.
+    One of several classes is good or bad only by its name. A score harms those whose chances it understates.
     """
     if row["measure"] == "calibration":
         has_sides = row.get("is_rising") in (True,) and abs(row["gap"]) > 0
