@@ -184,7 +184,9 @@ class Audit(Audited, Tables):
             raise InputError(lacking)
         with self._locks[analysis]:
             settings = self.settings.changed(**{**options, **spec.apart, analysis: True})
-            result = self._with_findings(spec.run(self.source, settings, progress), analysis, settings)
+            result = spec.run(self.source, settings, progress)
+            result = replace(result, notices=(*settings.readings(options), *result.notices))
+            result = self._with_findings(result, analysis, settings)
             changes = {name: vars(settings)[name] for name in options} | {analysis: True}
             with self._locks["state"]:
                 # Options that another analysis rules out stay with their result alone.

@@ -187,7 +187,7 @@ def number(name: str, label: str, default: float | None = None, **style: Any) ->
         if value != start:
             points = f"{100 * share:g} point{'' if share == 0.01 else 's'}, or {100 * share:g}%"
             _echo(points if unit == "points" else f"a ratio of {share:g}")
-        return f"{share:.15g}"
+        return "100%" if unit == "points" and share == 1 else f"{share:.15g}"  # A bare 1 could be one point.
     return value
 
 

@@ -95,12 +95,17 @@ class Options:
         return {item.name: item.metadata["unit"] for item in fields(cls) if item.metadata["unit"]}
 
     def readings(self, given: dict[str, Any]) -> Iterator[Notice]:
-        """Yield a notice for each of the `given` tolerances that was read as hundredths."""
+        """Yield a notice for each of the `given` tolerances that was read as hundredths, or is a bare 1 in points."""
         for name, unit in self.units().items():
             value, typed = vars(self)[name], given.get(name)
-            if unit != "pair" and typed is not None and not _is_number(typed, value):
-                read = f"{100 * value:g} points, or {value:g}" if unit == "points" else f"{value:g}"
-                yield Notice(f"The {name.replace('_', ' ')} '{typed}' was read as {read}.")
+            if unit == "pair" or typed is None:
+                continue
+            start = f"The {name.replace('_', ' ')} '{typed}' was read as"
+            if unit == "points" and _is_number(str(typed).replace(",", "."), 1):
+                yield Notice(f"{start} 100 points, which no gap can exceed. For one point, write 1% or 0.01.")
+            elif not _is_number(typed, value):
+                points = f"{100 * value:g} point{'' if value == 0.01 else 's'}, or {value:g}"
+                yield Notice(f"{start} {points if unit == 'points' else f'{value:g}'}.")
 
     def faults(self) -> Iterator[str]:
         """Yield a message for each way in which these values are invalid together."""

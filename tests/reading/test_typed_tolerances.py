@@ -47,3 +47,33 @@ def test_an_audit_says_how_a_tolerance_was_read(tmp_path):
     assert [text for text in audit.notices if "was read as" in text] == [
         "The gap tolerance '7' was read as 7 points, or 0.07."
     ]
+
+
+def readings(notices):
+    return [text for text in notices if "was read as" in text]
+
+
+@pytest.mark.parametrize("name", [name for name, unit in Settings.units().items() if unit == "points"])
+@pytest.mark.parametrize("typed", [1, 1.0, "1", "1.0", "1,0"])
+def test_a_bare_one_in_points_is_refused_or_explained(name, typed):
+    values = {"protected": "sex", "prediction": "hired", name: typed}
+    if name == "max_gap":
+        settings = Settings.of(**values)
+        (notice,) = settings.readings(values)
+        assert (settings.max_gap, "100 points" in notice, "For one point, write 1%" in notice) == (1, True, True)
+    else:
+        with pytest.raises(InputError, match="below 100%"):
+            Settings.of(**values)
+
+
+def test_include_says_how_its_tolerance_was_read(loans):
+    audit = evenhand.audit(loans, "sex", label="repaid", score="score", threshold=0.5, features=["income"])
+    told = {
+        5: ["The max gap '5' was read as 5 points, or 0.05."],
+        1: ["The max gap '1' was read as 100 points, which no gap can exceed. For one point, write 1% or 0.01."],
+        0.05: [],
+    }
+    for typed, expected in told.items():
+        audit.include("retrain", max_gap=typed, lambdas=[1], seeds=1, epochs=2, hidden=[0])
+        audit.pick()
+        assert readings(audit.notices) == expected
