@@ -21,9 +21,14 @@ from evenhand.results.blocks import Text
 _UPLOAD = "Upload a file (ONNX or XGBoost)"
 
 
+def offered_scorers() -> dict[str, dict[str, Any]]:
+    """The settings of the server's scorers and of an uploaded file, by name."""
+    return POLICY.scorers | {str(file): {"scorer": file} for file in current().given("scorer")}
+
+
 def scorer() -> dict[str, Any]:
     """Ask for a scorer, among the server's and an uploaded file. Returns its settings. Typed text is never run."""
-    offered = POLICY.scorers | {str(file): {"scorer": file} for file in current().given("scorer")}
+    offered = offered_scorers()
     if not (options := list(offered) if POLICY.shared else [*offered, _UPLOAD]):
         return {}
     hint = "It is asked about every row, so the table needs no decisions."
@@ -63,6 +68,8 @@ def model_inputs(table: Table, earlier: dict[str, Any]) -> dict[str, Any]:
             draw([Text("warning", problem)])
         if column := earlier["prediction"] or earlier["score"]:
             note(f"'{column}' is audited, and your model explains it. To audit the model itself, clear that choice.")
+        else:
+            note("Your model's answers are audited. To audit a column instead, choose it as the decision or the score.")
         answers = input_columns(table, "Your model reads this text", "Or these feature columns")
         if len(features := answers.get("features", [])) > 1:
             order = ", ".join(f"{place}. {name}" for place, name in enumerate(features, 1))

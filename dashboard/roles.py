@@ -115,7 +115,8 @@ def choices_of(settings: Settings) -> dict[str, Any]:
 def carried(remembered: Sequence[Roles], table: Table) -> tuple[dict[str, Any], str]:
     """The choices for a table, from those that fit it best, the latest first; and what to say of any that are dropped.
 
-    Whether an outcome harms, and what it is called, carries over only with the decisions. The rest is then guessed.
+    Whether an outcome harms, and what it is called, carries over only with the decisions. The rest is then guessed,
+    and the choice "guessed" lists the roles among the decision and the score that are.
     """
     columns, guessed = set(table.frame), guess_roles(table)
 
@@ -139,4 +140,5 @@ def carried(remembered: Sequence[Roles], table: Table) -> tuple[dict[str, Any], 
     if cleared := [name.replace("_", " ") for name in cleared if name not in guessed]:
         note += f" No longer set: {listing(cleared, 20, quote=False)}."
     of_columns = {key: was for key, was in best.choices.items() if key.startswith(_OF_A_COLUMN)}
+    guessed["guessed"] = [role for role in ("prediction", "score") if role in guessed]
     return guessed | of_columns | {"protected": protected}, note if lacked else ""

@@ -1,6 +1,7 @@
 """The Data page's questions. Each function asks some, and returns their answers as keywords for `Settings`."""
 
 from collections.abc import Callable, Hashable
+from functools import partial
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -29,6 +30,10 @@ _BLANKS = {"no": "No", "yes": "Yes", "unknown": "Not known: leave those rows out
 _VALUES = [
     ("missing", "Values that mean 'not known'", "NA, Declined"),
     ("not_missing", "Real values that look like a code for 'not known'", "999, Unknown"),
+]
+_DECIDED = [
+    ("prediction", "Decision", "What the model or the process decided."),
+    ("score", "Score", "For a table with scores rather than decisions."),
 ]
 _NO_THRESHOLD = "With none, the score itself is audited: its level in each group, and whether it means the same."
 _DIRECTIONS = {
@@ -79,6 +84,20 @@ def _who(names: list[str]) -> dict[str, Any]:
     return {"protected": [*protected, name], "one_hot": {name: members}} if members else {"protected": protected}
 
 
+def _confirm(role: str) -> None:
+    """Record that the user chose this role's column."""
+    choices = current().choices
+    choices["guessed"] = [other for other in choices.get("guessed", ()) if other != role]
+
+
+def _drop_guesses() -> None:
+    """Clear a guessed decision or score, which the user's model replaces. A typed threshold confirms a score."""
+    choices = current().choices
+    if choices.get("threshold"):
+        _confirm("score")
+    choices.update(dict.fromkeys(choices.pop("guessed", ())))
+
+
 def _decisions(table: Table) -> dict[str, Any]:
     names = list(table.frame)
     answers: dict[str, Any] = {"prediction": None, "score": None}
@@ -86,8 +105,10 @@ def _decisions(table: Table) -> dict[str, Any]:
     if tick("has_counts", "The rows are counts of people", bool(current().choices.get("selected")), help=hint):
         answers["selected"] = maybe("selected", "How many got the decision", names)
         return answers | {"total": maybe("total", "How many there were in all", names)}
-    answers["prediction"] = maybe("prediction", "Decision", names, help="What the model or the process decided.")
-    answers["score"] = maybe("score", "Score", names, help="For a table with scores rather than decisions.")
+    if current().choices.get("scorer") in model_form.offered_scorers():
+        _drop_guesses()
+    for role, label, hint in _DECIDED:
+        answers[role] = maybe(role, label, names, help=hint, then=partial(_confirm, role))
     if answers["score"]:
         hint = "As when a credit score below 620 is declined."
         answers["low_is_positive"] = tick("low_is_positive", "A low score is positive", help=hint)

@@ -4,8 +4,10 @@ import secrets
 from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from functools import partial
 from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 import pandas as pd
 
@@ -59,7 +61,8 @@ class Workspace:
 
     `reading` opens a file or checks the roles, and `job` runs the audit, so that bad input never stops an audit.
     `earlier` has the audits to compare with, the latest first and without their rows, and `dates` their tables'
-    typical dates. `carried` has the choices that the open table took over from another.
+    typical dates. `run_at` has the times of the audits that were run here. `carried` has the choices that the open
+    table took over from another.
     """
 
     id: str = field(default_factory=lambda: secrets.token_urlsafe(24))
@@ -78,6 +81,7 @@ class Workspace:
     pending: Pending | None = None
     earlier: list[Audit] = field(default_factory=list)
     dates: dict[Source, pd.Timestamp | None] = field(default_factory=dict)
+    run_at: WeakKeyDictionary[Audit, datetime] = field(default_factory=WeakKeyDictionary)
     reading: Job | None = None
     job: Job | None = None
     side_jobs: dict[str, Job] = field(default_factory=dict)
@@ -375,6 +379,7 @@ class Workspace:
         of_this_table = (other for other in (self.audit, *self.earlier) if other and Source.of(other) == source)
         last = next(of_this_table, None) or recalled(source)
         audit.report = dict(last.report) if last else {}
+        self.run_at[audit] = datetime.now().astimezone()
         if source not in self.dates:
             self.dates[source] = typical_date(table)
         self._replace(audit, keep_report=bool(last) and last is self.audit)
@@ -424,6 +429,8 @@ class Workspace:
             None,
             tuple(replace(result, models={}) for result in audit.results),
         )
+        if audit in self.run_at:
+            self.run_at[without_rows] = self.run_at[audit]
         audits = [without_rows, *self.earlier]
         if len(audits) > _MAX_EARLIER:
             sources = list(map(Source.of, audits))

@@ -5,9 +5,10 @@ from functools import partial
 import streamlit as st
 
 from evenhand import Audit, changes
-from evenhand.analyses.comparison.chronology import audit_name, order_of
+from evenhand.analyses.comparison.chronology import order_of
 from evenhand.analyses.comparison.matching import likely_matches, unmatched
 from evenhand.dashboard import autosave, refusals, show, widgets
+from evenhand.dashboard.audit_names import Run, distinct_names, recent_settings
 from evenhand.dashboard.downloads import download
 from evenhand.dashboard.drawing import composed, draw
 from evenhand.dashboard.escaping import markdown
@@ -28,14 +29,16 @@ def compared(
 def choose_other() -> Audit | None:
     """Ask which audit to compare with: one of this visit's, by its place, or a recent one, by its key."""
     shelf = space.earlier
-    names: dict[int | str, str] = {
-        place: f"{place + 1}. {audit_name(saved)}, {saved.outline.made}: {saved.subject}"
-        for place, saved in enumerate(shelf)
-    }
+    runs: dict[int | str, Run] = {place: Run.of(saved) for place, saved in enumerate(shelf)}
+    about = [f"{saved.outline.made}: {saved.subject}" for saved in shelf]
     in_hand = {autosave.key_of(saved) for saved in (audit, *shelf)}
     for entry in autosave.listed():
         if (card := entry.card) and card.finished and entry.key not in in_hand:
-            names[entry.key] = f"{len(names) + 1}. {card.name}, {card.made}: {card.about}, by {card.protected}"
+            time = entry.changed if str(entry.changed.date()) == card.made else None
+            runs[entry.key] = Run(card.name, composed(recent_settings, audit, entry.key), time)
+            about.append(f"{card.made}: {card.about}, by {card.protected}")
+    _, *titles = distinct_names([Run.of(audit), *runs.values()])
+    names = {key: f"{place + 1}. {titles[place]}, {about[place]}" for place, key in enumerate(runs)}
     if not names:
         return None
     of_other_tables = (place for place, saved in enumerate(shelf) if Source.of(saved) != Source.of(audit))
@@ -64,8 +67,9 @@ def in_order(other: Audit) -> tuple[Audit, Audit]:
         why = "They are of one table, so the open audit is taken as the later."
     else:
         why = "No date shows their order, so the open audit is taken as the later. Check that."
+    earlier, later = map(markdown, distinct_names([Run.of(before), Run.of(after)]))
     with st.container(horizontal=True, vertical_alignment="center"):
-        st.markdown(f"**Earlier:** {markdown(audit_name(before))} → **Later:** {markdown(audit_name(after))}. {why}")
+        st.markdown(f"**Earlier:** {earlier} → **Later:** {later}. {why}")
         st.button("Swap", icon=":material/swap_horiz:", on_click=space.choices.update, args=[{name: not is_swapped}])
     return before, after
 

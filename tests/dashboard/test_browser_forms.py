@@ -5,6 +5,7 @@ import json
 
 import numpy as np
 import pandas as pd
+import pytest
 from playwright.sync_api import expect
 
 FOLDS = ["Your words", "Groups: reference", "What the model reads", "Like with like", "Tolerances", "What is stored"]
@@ -82,6 +83,7 @@ def test_refusals_dropdowns_and_typed_numbers_leave_the_form_usable(visit):
     expect(errors).to_have_count(0)
 
 
+@pytest.mark.slow
 def test_last_quarters_sheet_keeps_the_choices_but_not_the_title_and_is_taken_as_the_earlier(visit, pdf_text):
     last = applications(1, 0.5).rename(columns={"sex": "SEX", "status": "Status", "job_family": "Job Family"})
     visitor = visit()
@@ -114,6 +116,33 @@ def test_last_quarters_sheet_keeps_the_choices_but_not_the_title_and_is_taken_as
     visitor.press("Swap")
     visitor.sees("Earlier: hires.xlsx (sheet Q4) → Later: hires.xlsx (sheet Q3). You swapped them.")
     visitor.sees("Better off")
+    expect(visitor.main).not_to_contain_text("One group is worse off than before")
+    assert "Before: hires.xlsx (sheet Q4)" in pdf_text(visitor.download("Download the PDF"))[0]
+    visitor.press("Swap")
+    visitor.sees("Earlier: hires.xlsx (sheet Q3) → Later: hires.xlsx (sheet Q4). That goes by their sheets' names.")
+    visitor.sees("One group is worse off than before")
+
+
+@pytest.mark.slow
+def test_the_hiring_summary_downloads_for_a_tool_with_three_classes(visit, pdf_text):
+    tiers = ["Tier A", "Tier B", "Tier C"]
+    table = applications(0, 0.3)[["sex"]].assign(decision=np.random.default_rng(1).choice(tiers, 1_200))
+    visitor = visit()
+    visitor.upload("tiers.csv", table.to_csv(index=False).encode())
+    visitor.sees("1,200 rows")
+    visitor.run()
+    visitor.open("Report")
+    visitor.press("Add hiring tables")
+    visitor.sees("The hiring summary, to publish")
+    enter(visitor, "Distribution date: when it was first used", "2026-03-31")
+    visitor.type("Source and explanation of the data", "Our applicants.")
+    visitor.page.keyboard.press("Control+Enter")
+    visitor.settle()
+    text = " ".join(" ".join(pdf_text(visitor.download("Download the hiring summary"))).split())
+    sections = text.split("Rates of being classed as")[1:]
+    rates = pd.crosstab(table.sex, table.decision, normalize="index")
+    for tier, section in zip(tiers, sections, strict=True):
+        assert [part for part in (tier, *map("{:.1%}".format, rates[tier])) if part not in section] == []
 
 
 def test_a_model_file_is_an_answer_to_what_was_decided_and_fills_in_its_columns(alone, loans):

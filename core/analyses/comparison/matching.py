@@ -1,7 +1,7 @@
 """Which names in two audits mean the same, and which of their settings differ."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from itertools import product
 from typing import Any
@@ -11,6 +11,7 @@ import pandas as pd
 
 from ...data.attributes import JOINER
 from ...data.harms import polarity
+from ...data.options import Options
 from ...data.outcomes import MODEL_TRUTH
 from ...data.values import TEXT, fold
 from ...errors import InputError, listing
@@ -180,3 +181,10 @@ def differing_settings(before: Audited, after: Audited) -> pd.DataFrame:
     names = [name for name in names if not name.startswith("call_")]
     rows = [(name.replace("_", " "), _as_text(old[name]), _as_text(new[name])) for name in names]
     return pd.DataFrame(rows, columns=["setting", "before", "after"])
+
+
+def distinguishing_settings(runs: Sequence[Options]) -> list[list[str]]:
+    """For each run, its values of the settings on which the runs disagree, as in "gap tolerance 0.07"."""
+    chosen, values = [run.chosen() for run in runs], [run.public() for run in runs]
+    names = [name for name in values[0] if any(run.get(name) != chosen[0].get(name) for run in chosen)]
+    return [[f"{name.replace('_', ' ')} {_as_text(run[name])}" for name in names] for run in values]
