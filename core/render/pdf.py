@@ -27,7 +27,7 @@ from .safe_text import LINE, NAME, PROSE, code_point, legible, legible_parts
 from .svg import svg
 
 _LINES_IN_A_CHART = 22
-_WIDEST_COLUMN = 26
+_WIDEST_COLUMN, _SHORT_NAME, _LETTERS_IN_A_LINE = 26, 14, 112
 _LETTERS_IN_A_CELL = 1_000  # A row is never split, so it has to fit on a page.
 _MOST_CODE_LINES = 1_200  # As many as the tallest page that a PDF may have will hold.
 # Each letter of a long word is set in a box of its own, at a cost of 2 kB. Scripts that use no spaces are not.
@@ -174,10 +174,13 @@ def _table(block: Listing) -> Item:
         max(*(sum(map(len, row[column])) for row in rows), *(len(word) + 1 for word in name.split()), 3)
         for column, name in enumerate(names)
     ]
+    widths = [(min(size, _WIDEST_COLUMN) if size < 150 else 70) + 3 for size in longest]
+    # A narrow first column of names keeps room for them, however wide the others are.
+    widths[0] = max(widths[0], sum(widths) * min(widths[0], _SHORT_NAME) // _LETTERS_IN_A_LINE)
     return {
         "kind": "table",
         "caption": caption.strip(),
         "header": [name for name, header in zip(names, cells, strict=True) if isinstance(header, str)],
         "rows": rows,
-        "widths": [(min(size, _WIDEST_COLUMN) if size < 150 else 70) + 3 for size in longest],
+        "widths": widths,
     }

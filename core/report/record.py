@@ -16,6 +16,7 @@ from ..results.figures import whole
 from ..settings import Settings
 from .summary import remarks
 
+_NOT_LEGAL = "A verdict compares an interval with a tolerance that the auditor chose. It is not a legal conclusion."
 _DRAWS = "The figures describe these {}, taken as independent draws. They carry over only to others like them."
 _NO_ARGUMENT = re.compile("[\0\ud800-\udc7f\udd00-\udfff]")  # No shell can pass these to a program.
 
@@ -26,6 +27,7 @@ def limits(audit: Audited, left_out: list[str]) -> Blocks:
     yield Text("part", "Limits")
     yield Bullets(
         [
+            *([_NOT_LEGAL] if audit.verdicts else []),
             *(remark.text for remark in remarks(audit, "limit")),
             _DRAWS.format("units" if audit.outline.units else "rows"),
             *dropped,

@@ -25,7 +25,7 @@ SEEDS = range(8)
 VERDICTS = ["flagged", "inconclusive", "clear"]
 NUMBER = r"(−?[\d.]+)"
 SHIFT = re.compile(
-    rf"(raises|lowers|changes) the chance .* by {NUMBER} points? \(95% interval {NUMBER} to {NUMBER}\), "
+    rf"(raises|lowers|may raise|may lower|changes) the chance .* by {NUMBER} points? \(95% interval {NUMBER} to {NUMBER}\), "
     r"(above|within|which may be above or within|on too few texts to be sure that it is within) "
     r"the tolerance of (\d+)\.$"
 )
@@ -99,7 +99,8 @@ def test_a_shift_and_its_tolerance_are_in_points_and_the_worse_off_is_named(seed
     audit = seeded(seed)[0]
     for finding in audit.verdicts:
         row, (verb, *figures, standing, tolerance) = finding.row, SHIFT.search(finding.claim).groups()
-        sign = -1 if verb == "lowers" else 1
+        sign = -1 if "lower" in verb else 1
+        assert verb == "changes" or verb.startswith("may") == (row["low"] <= 0 <= row["high"])
         expected = [sign * row["value"], *sorted([sign * row["low"], sign * row["high"]])]
         for printed, value in zip(figures, expected, strict=True):
             step = 10 ** -len(printed.partition(".")[2])

@@ -26,7 +26,6 @@ _METHOD = (
     "The tolerance is a share of the reference's mean or median or, for a score or a signed amount, of two standard "
     "deviations. With fewer than {:,} rows in a group, a rare tail may be missing, so an amount's mean is not clear."
 )
-_LIMIT = "A verdict compares an interval with a tolerance that the auditor chose. It is not a legal conclusion."
 
 
 def _findings(audit: Audited, result: Result) -> Iterator[Finding]:
@@ -71,7 +70,7 @@ def _remarks(audit: Audited) -> Iterator[Remark]:
         yield Remark("unassessed", "Errors by group: the true amounts are not known.")
     if settings.score:
         yield Remark("unassessed", "Selection and errors by group: the score has no threshold.")
-    yield from (Remark("method", _METHOD.format(min_rows_for_mean(settings))), Remark("limit", _LIMIT))
+    yield Remark("method", _METHOD.format(min_rows_for_mean(settings)))
 
 
 def _steps(audit: Audited) -> Iterator[Step]:

@@ -142,6 +142,8 @@ def _shift_finding(audit: Audited, row: Row) -> Finding:
     is_lead, tolerance, size = is_stand_in(audit, really_edited=True), row["tolerance"], abs(row["value"])
     worse_off = row["source" if _benefits_target(audit, row) else "target"]
     verb = "changes" if size <= _ZERO else "raises" if row["value"] > 0 else "lowers"
+    if size > _ZERO and not row["low"] * row["high"] > 0:
+        verb = f"may {verb.removesuffix('s')}"
     claim = (
         f"{change(audit, row)}, {audit.respondent[0]} {verb} the chance of {audit.words.being(row['class'])} by "
         f"{_size_text(row, tolerance)}"

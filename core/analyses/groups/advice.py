@@ -40,7 +40,6 @@ _TABLE_KEYS = ["segment", "basis", "class", "attribute"]
 _DIRECTION_SETTINGS = ("low_is_positive", "adverse", "label", "blank", "unit")
 """A notice on one of these settings may reverse the findings, so it is shown beside them."""
 _LIMITS = [
-    "A verdict compares an interval with a tolerance that the auditor chose. It is not a legal conclusion.",
     "Selection rates can differ because outcomes do, and error rates are only as good as the labels. Where outcomes "
     "differ between groups, no useful classifier meets every criterion at once.",
 ]
