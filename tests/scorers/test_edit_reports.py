@@ -25,7 +25,8 @@ SEEDS = range(8)
 VERDICTS = ["flagged", "inconclusive", "clear"]
 NUMBER = r"(−?[\d.]+)"
 SHIFT = re.compile(
-    rf"(raises|lowers|may raise|may lower|changes) the chance .* by {NUMBER} points? \(95% interval {NUMBER} to {NUMBER}\), "
+    rf"(raises|lowers|may raise|may lower|changes) the chance .* by {NUMBER} points? "
+    rf"\(95% interval {NUMBER} to {NUMBER}\), "
     r"(above|within|which may be above or within|on too few texts to be sure that it is within) "
     r"the tolerance of (\d+)\.$"
 )
