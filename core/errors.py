@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 WARNING = "warning"
-"""The `code` of a notice that the user must hear before a scorer is paid."""
+"""The `code` of a notice that the user must hear before a scorer is paid, or a prediction is used."""
 
 
 class InputError(ValueError):

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ..analyses.mitigation.options import RETRAIN_ONLY
-from ..errors import InputError
+from ..errors import InputError, is_warning
 from ..progress import Progress
 from ..settings import Settings
 from .flags import Flag, Sectioned, given, setting_options
@@ -234,7 +234,8 @@ def predict(folder: Path, file: Path, out: Path, encoder: str | None, **reading:
         frame, notices = model.apply(read_table(file, settings, model.columns), settings, progress)
     inputs.protect(out)  # It may have read more when it was called.
     write_files({out: csv_bytes(frame, "utf-8")})
-    say("\n".join([f"Rows written: {len(frame):,}.", *(f"Notice: {notice}" for notice in notices)]), error=True)
+    lines = [f"{'WARNING' if is_warning(notice) else 'Notice'}: {notice}" for notice in notices]
+    say("\n".join([f"Rows written: {len(frame):,}.", *lines]), error=True)
 
 
 @command.command()
