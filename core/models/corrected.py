@@ -6,11 +6,11 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-from scipy.special import logit, softmax
+from scipy.special import expit, logit, softmax
 
 from ..data.numbers import numbers
 from ..data.table import Table
-from ..errors import InputError, counted
+from ..errors import InputError, Notice, counted
 from ..progress import Progress
 from .retrained import RetrainedModel
 from .scorer import AtLeast, likeliest
@@ -20,7 +20,7 @@ FLOOR = 1e-9
 LOGIT_SD = 2.5
 """The standard deviation of a typical model's logits. Any scores are brought to it, so that λ means one thing."""
 _EPSILON = 1e-12
-_FEW_SCORES, _MANY_SCORES = 5, 30
+_FEW_SCORES, _MANY_SCORES, _HIGH_THRESHOLD = 30, 200, 100
 
 
 @dataclass(frozen=True)
@@ -29,8 +29,10 @@ class Base:
 
     With two classes, a score is one number, and the class at `positive` is given from `threshold` up. One that is no
     probability has a `spread`, which stands for one unit of logit. With more, it is each class's probability.
-    With `low_is_positive`, the class that the user called positive is the other one. `usual` has about the 5th and
-    95th percentiles of scores with a `spread`; earlier exports lack it.
+    With `low_is_positive`, the class that the user called positive is the other one.
+
+    `usual` has the 5th and 95th percentiles of a column's scores and `extent` their whole range, both rounded outwards.
+    `former_threshold` is the user's, where `threshold` is another. Earlier exports lack these three.
     """
 
     description: str
@@ -42,6 +44,8 @@ class Base:
     model_classes: tuple[str, ...] = ()
     low_is_positive: bool = field(default=False, repr=False)
     usual: tuple[float, float] | None = field(default=None, repr=False)
+    extent: tuple[float, float] | None = field(default=None, repr=False)
+    former_threshold: float | None = field(default=None, repr=False)
 
     @property
     def cut(self) -> float:
@@ -54,6 +58,13 @@ class Base:
             return likeliest
         return AtLeast((0.5 if self.spread else self.threshold) - _EPSILON, self.positive)
 
+    @property
+    def former_rule(self) -> Callable[[np.ndarray], np.ndarray]:
+        """The rule that gives the user's decisions from the uncorrected probabilities."""
+        if self.former_threshold is None or self.positive is None:
+            return self.rule
+        return AtLeast(float(expit(self.logits(np.array([self.former_threshold])).sum())) - _EPSILON, self.positive)
+
     def logits(self, scores: np.ndarray) -> np.ndarray:
         """The base model's scores as a logit for each row and class."""
         if self.threshold is None:
@@ -62,29 +73,29 @@ class Base:
         margin = (scores - self.threshold) / self.spread if self.spread else logit(scores.clip(FLOOR, 1 - FLOOR))
         return np.asarray(margin[:, None] * (np.arange(2) == self.positive))
 
-    def check_scale(self, scores: np.ndarray) -> None:
-        """Refuse a whole table's scores if they are plainly on another scale than those that were corrected.
+    def check_scale(self, scores: np.ndarray, notices: list[str]) -> None:
+        """Refuse a whole table's scores if they are plainly on another scale, and give a notice if they are unusual.
 
-        They are if their median is far outside the usual range, if they are probabilities and that range is much wider,
-        or if all of many are an order of magnitude smaller. A few scores must be further out than many.
+        They are on another scale if their median is outside the `extent`, or if all are under 1 (for probabilities,
+        under 0.01) and the fitted ones were not. A few scores may be the tail of a table, so they must be further out.
         """
-        if not (self.spread and self.threshold is not None and len(scores := scores[np.isfinite(scores)])):
+        if self.threshold is None or not len(scores := scores[np.isfinite(scores)]):
             return
-        deviation, median, are_few = self.spread * LOGIT_SD, np.median(scores), len(scores) < _FEW_SCORES
-        low, high = self.usual or (self.threshold - 2 * deviation, self.threshold + 2 * deviation)
-        reach = max(high - low, deviation) * (3 if are_few else 1)
-        # Without `usual`, the threshold may be far out in the upper tail, and then so is the guessed range.
-        is_far = median > high + reach or (self.usual and median < low - reach)
-        are_probabilities = 0 <= scores.min() <= scores.max() <= 1 and (scores % 1).any()
-        is_squeezed = are_probabilities and (low > 1 + deviation if are_few else high - low > 2)
-        is_shrunk = self.usual and len(scores) >= _MANY_SCORES and len(np.unique(scores)) > 2
-        is_shrunk = is_shrunk and np.abs(scores).max() < max(abs(low), abs(high)) / 8
-        if is_far or is_squeezed or is_shrunk:
-            fitted = f"mostly from {low:g} to {high:g}, " if self.usual else ""
-            raise InputError(
-                f"The correction was fitted on scores {fitted}with a threshold of {self.threshold:g}, and those in "
-                f"'{self.column}' are around {float(f'{median:.2g}'):g}. Give the scores on their old scale."
-            )
+        reach = 2 * LOGIT_SD * (self.spread or 1)
+        low, high = self.usual or (self.threshold - reach, self.threshold + reach)
+        least, most = self.extent or (-np.inf, np.inf)
+        median, width, ceiling = np.median(scores), most - least, 1 if self.spread else 0.01
+        is_outside = not least - (width if len(scores) < _FEW_SCORES else 0) <= median <= most + width
+        are_fractions = 0 <= scores.min() <= scores.max() <= ceiling and (scores % 1).any()
+        were_larger = (low if len(scores) >= _MANY_SCORES else least) >= ceiling or self.threshold > _HIGH_THRESHOLD
+        usual = f"mostly from {low:g} to {high:g}, " if self.usual else ""
+        fitted = f"The correction was fitted on scores {usual}with a threshold of {self.threshold:g}, and those in"
+        found = f"{fitted} '{self.column}' are around {float(f'{median:.2g}'):g}."
+        if is_outside or (are_fractions and were_larger):
+            raise InputError(f"{found} Give the scores on their old scale.")
+        if abs(median - np.clip(median, low, high)) > high - low:
+            advice = "Check that they are on their old scale."
+            notices.append(Notice(f"{found} {advice}", shareable=f"{fitted} '{self.column}' are far off. {advice}"))
 
     def applied(self, correction: np.ndarray, scores: np.ndarray) -> np.ndarray:
         """The corrected probabilities: softmax(log(`correction`) + base logits). `correction` is softmax(f(x))."""
@@ -118,9 +129,14 @@ class Corrected(RetrainedModel):
             notices.append(f"There is no prediction for {counted(blank)} without a score from your model.")
         return self.base.applied(correction, scores)
 
-    def check_table(self, table: Table) -> None:
-        if self.base.spread:
-            self.base.check_scale(self._column_scores(table))
+    @property
+    def positive(self) -> str | None:
+        position = self.base.positive
+        return super().positive if position is None else self.classes[position ^ self.base.low_is_positive]
+
+    def check_table(self, table: Table, notices: list[str]) -> None:
+        if self.base.column:
+            self.base.check_scale(self._column_scores(table), notices)
 
     def _column_scores(self, table: Table) -> np.ndarray:
         column = table.column(str(self.base.column))

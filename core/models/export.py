@@ -27,6 +27,8 @@ FORMAT = 2
 DESCRIPTION, _WEIGHTS, _ENCODER = "model.json", "head.safetensors", "encoder"
 CARD, COEFFICIENTS = "MODEL_CARD.md", "coefficients.csv"
 _NAMES = DESCRIPTION, _WEIGHTS, CARD, COEFFICIENTS
+# Fields of `Base` that are stored beside it, by key, since an earlier release refuses a `base` with unknown fields.
+_BESIDE_BASE = {"usual_scores": "usual", "score_range": "extent", "former_threshold": "former_threshold"}
 # Its embedding is stored, so that any copy of the encoder is accepted and a changed one is not.
 _PROBE_TEXT = "The committee read every page twice, and then it put the decision off until spring."
 
@@ -50,7 +52,7 @@ def export_files(model: RetrainedModel) -> dict[str, bytes]:
     }
     if isinstance(model, Corrected):
         description["base"] = asdict(model.base)
-        description["usual_scores"] = description["base"].pop("usual")
+        description |= {key: description["base"].pop(name) for key, name in _BESIDE_BASE.items()}
         description["reading"]["categorical"] = settings["categorical"]
     if model.offsets:
         arrays["offsets"] = model.offsets.values
@@ -197,5 +199,6 @@ def _model(
     )
     if not (base := description.get("base")):
         return model
-    base = base | {name: tuple(base[name]) for name in ("features", "model_classes")}
-    return Corrected.of(model, Base(**base, usual=tuple(description.get("usual_scores") or ()) or None))
+    base = base | {name: description.get(key) for key, name in _BESIDE_BASE.items()}
+    fields: dict[str, Any] = {name: tuple(value) if isinstance(value, list) else value for name, value in base.items()}
+    return Corrected.of(model, Base(**fields))

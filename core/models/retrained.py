@@ -15,14 +15,32 @@ from ..data.reading.grid import RAGGED
 from ..data.roles import TableOptions
 from ..data.table import Table
 from ..data.values import Categories, fold
-from ..errors import InputError, counted
+from ..errors import WARNING, InputError, Notice, counted
 from ..progress import Progress, silent
+from ..stats.design import Design
 from .heads import Head
 from .scorer import VectorScorer
 
 READ_SETTINGS = ("text", "missing", "decimal", "protected", "bands", "merge")
 """The settings that a model keeps, to read new tables as it read its own."""
 OPTIONAL_READ_SETTINGS = ("one_hot", "blank", "not_missing")
+_FAR_ODDS_RATIO = 2
+
+
+def is_far(before: float, after: float) -> bool:
+    """Whether one share has over twice the odds of the other."""
+    lower, higher = sorted([before * (1 - after), after * (1 - before)])
+    return bool(higher > _FAR_ODDS_RATIO * lower)
+
+
+def share_change(before: float, after: float) -> str:
+    """Two shares as "from 44% to 0.2%", with as many decimals as keep them from 0 and 100%."""
+
+    def percent(share: float) -> str:
+        nearest = min(share, 1 - share) or 1
+        return f"{share:.{max(0, -int(np.floor(np.log10(100 * nearest / 2))))}%}"
+
+    return f"from {percent(before)} to {percent(after)}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +69,25 @@ class RetrainedModel(VectorScorer):
         offsets = self.offsets and (self.offsets.groups, self.offsets.values.tolist())
         return hashlib.sha256(repr((super().fingerprint, offsets)).encode()).hexdigest()
 
+    @property
+    def promise(self) -> Mapping[str, Any]:
+        """What an audit of the export checks. An earlier release stored none."""
+        return dict(self.about.get("promise", {}))
+
+    @property
+    def positive(self) -> str | None:
+        """The class that counted as selected when the model was chosen."""
+        return self.promise.get("class")
+
+    def moved_share(self, is_selected: np.ndarray, design: Design) -> tuple[float, float] | None:
+        """The share selected on the test rows and on these, if the two are far apart and their intervals disjoint."""
+        tested, low, high = (self.about.get(f"selection_rate{end}") for end in ("", "_low", "_high"))
+        if tested is None or not len(design):
+            return None
+        share = design.share(is_selected)
+        is_sure = share.high < (low or tested) or share.low > (high or tested)
+        return (tested, float(share.value)) if is_sure and is_far(tested, float(share.value)) else None
+
     def probabilities(self, x: np.ndarray, group: np.ndarray) -> np.ndarray:
         """Each class's probability, from the representation. Only a model with offsets reads `group`."""
         proba = self.head.predict_proba(x)
@@ -60,7 +97,7 @@ class RetrainedModel(VectorScorer):
         proba = super().answers(table, vectors, progress, notices)
         return self.offsets.applied(proba, self._groups(self.offsets, table, notices)) if self.offsets else proba
 
-    def check_table(self, table: Table) -> None:
+    def check_table(self, table: Table, notices: list[str]) -> None:
         """Refuse what shows only in a whole table, and not in the batches that `answers` may get."""
 
     def apply(self, table: Table, given: TableOptions, progress: Progress = silent) -> tuple[pd.DataFrame, list[str]]:
@@ -75,9 +112,10 @@ class RetrainedModel(VectorScorer):
         table = replace(table, decimal=given.decimal or (marks.pop() if len(marks) == 1 else None))
         model = replace(self, settings=replace(self.settings, missing=(*self.settings.missing, *given.missing)))
         notices = list(table.notices)
-        model.check_table(table)
+        model.check_table(table, notices)
         probabilities = model.answers(table, given.vectors, progress, notices)
         decided = np.where(np.isnan(probabilities[:, 0]), -1, self.decide(probabilities))
+        notices[:0] = self._share_warnings(decided[decided >= 0])
         added = pd.DataFrame(probabilities, table.frame.index, [f"probability_{name}" for name in self.classes])
         added.insert(0, "prediction", Categories(decided, self.classes).spelled())
         frame = table.frame
@@ -86,6 +124,17 @@ class RetrainedModel(VectorScorer):
             frame = frame.rename(columns={name: new})
             notices.append(f"The table's own '{name}' is kept as '{new}'.")
         return frame.join(added), notices
+
+    def _share_warnings(self, decided: np.ndarray) -> list[str]:
+        is_selected = np.array(self.classes)[decided] == self.positive
+        if not (self.positive and (shares := self.moved_share(is_selected, Design.plain(len(decided))))):
+            return []
+        text = (
+            f"The share given '{self.positive}' {'fell' if shares[1] < shares[0] else 'rose'} {share_change(*shares)} "
+            "since the fix was tested. Unless these rows were picked to be so, check that every input is on its old "
+            "scale before you use these decisions."
+        )
+        return [Notice(text, code=WARNING)]
 
     def _vectors(self, given: Any, rows: int) -> np.ndarray:
         if given is None:

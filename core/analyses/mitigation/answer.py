@@ -1,19 +1,20 @@
 """The fix in a client's words, for page one: no λ, no method and no file name."""
 
-from collections.abc import Iterator
 from enum import Enum
 
 import pandas as pd
 
 from ...data.attributes import JOINER
+from ...models.retrained import is_far, share_change
 from ...results.figures import percent
 from ...results.result import select
-from ...results.words import opened
+from ...results.words import joined, opened
 from .passed_over import Reason
-from .phrases import accuracy_cost, by_attribute, in_points, rates_name, ratio, ratio_standing, whole_points
+from .phrases import accuracy_cost, by_attribute, in_points, rates_name, ratio, ratio_standing, share_name, whole_points
 from .sentences import SweepView, ratios_by_attribute, widening
 
-MOST_WORDS, _MOST_NAMED = 55, 4
+MOST_WORDS, _MOST_NAMED = 65, 4
+_LARGE_CHANGE = 0.1  # In the share selected.
 _COUNTS = ("No", "One", "Two", "Three", "Four", "Five", "Six", "Seven", "Eight", "Nine")
 
 
@@ -30,12 +31,14 @@ def fix_answer(fix: SweepView) -> list[str]:
     """
     if (model := fix.chosen) is None:
         return [_nothing_found(fix)]
+    watched = _watched_ratios(fix, model)
     if model.model == fix.start.model:
-        return [_unchanged(fix, model)]
-    cost, harm, losers = _cost(fix, model), next(_other_harms(fix, model), ""), worse_off(fix, model)
+        return list(filter(None, [_unchanged(fix, model), watched]))
+    costs, harms = [_cost(fix, model), _share(fix, model)], [_widest_harm(fix, model), watched]
+    losers = worse_off(fix, model)
     drafts = [(length, _MOST_NAMED) for length in Length] + [(Length.SHORT, most) for most in (3, 2, 0)]
     for length, most_named in drafts:
-        sentences = [_effect(fix, model, length), cost, _losers(fix, losers, most_named), harm]
+        sentences = [_effect(fix, model, length), *costs, _losers(fix, losers, most_named), *harms]
         if len(" ".join(sentences).split()) <= MOST_WORDS:
             break
     return list(filter(None, sentences))
@@ -107,6 +110,14 @@ def _effect(fix: SweepView, model: pd.Series, length: Length) -> str:
     return opened(f"{text}.")
 
 
+def _share(fix: SweepView, model: pd.Series) -> str:
+    """A large change in the share selected overall."""
+    before, after = (row.get("selection_rate", float("nan")) for row in (fix.start, model))
+    if not (abs(after - before) >= _LARGE_CHANGE or is_far(before, after)):
+        return ""
+    return opened(f"{share_name(fix.audit)} {'falls' if after < before else 'rises'} {share_change(before, after)}.")
+
+
 def _cost(fix: SweepView, model: pd.Series) -> str:
     if model.collapsed:
         return "It gives almost everyone the same decision."
@@ -155,16 +166,23 @@ def _losers(fix: SweepView, losers: list[tuple[str, str]] | None, most: int) -> 
     return f"{text}: {', '.join(first)}, and {last}." if first else f"{text}: {last}."
 
 
-def _other_harms(fix: SweepView, model: pd.Series) -> Iterator[str]:
-    """What speaks against the fix by the other protected columns, the gravest first."""
-    others, tolerance = [name for name in fix.settings.protected if name != fix.attribute], fix.settings.ratio_tolerance
+def _widest_harm(fix: SweepView, model: pd.Series) -> str:
+    """The gap by another protected column that most surely widens."""
+    others = [name for name in fix.settings.protected if name != fix.attribute]
     if len(changes := fix.part("sweep_changes", model)):
         wider = changes[widening(changes, fix.settings.gap_tolerance) & (changes.low > 0)]
         wider = wider[wider.attribute.isin(others) & (wider.metric == fix.criterion)]
-        for row in wider.sort_values("low", ascending=False).itertuples():
+        for row in wider.nlargest(1, "low").itertuples():
             sizes = f"from {in_points(whole_points(row.before))} to {whole_points(row.after)}"
-            yield f"The gap {by_attribute(row.attribute)} widens {sizes}."
-    for _, row in ratios_by_attribute(fix, model).iterrows():
-        if _has_ratio(fix, model) and row.attribute in fix.settings.watched and row.value < tolerance:
-            standing = ratio_standing(row, "", tolerance, row.before)
-            yield opened(f"{by_attribute(row.attribute)} the ratio is {ratio(row.value, tolerance)}{standing}.")
+            return f"The gap {by_attribute(row.attribute)} widens {sizes}."
+    return ""
+
+
+def _watched_ratios(fix: SweepView, model: pd.Series) -> str:
+    """Every watched column whose impact ratio is under the tolerance, the lowest first."""
+    ratios, tolerance = ratios_by_attribute(fix, model), fix.settings.ratio_tolerance
+    if ratios.empty or not _has_ratio(fix, model):
+        return ""
+    under = ratios[ratios.attribute.isin(fix.settings.watched) & (ratios.value < tolerance)].sort_values("value")
+    figures = [f"{ratio(row.value, tolerance)} {by_attribute(row.attribute)}" for row in under.itertuples()]
+    return f"The ratio is {joined(figures)}{ratio_standing(under.iloc[0], '', tolerance)}." if figures else ""

@@ -1,5 +1,6 @@
 """The baseline: the user's model, which every cost is measured against."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -109,9 +110,15 @@ def _of_answers(description: str, answers: Answers, positive: int | None, settin
 
 
 def _scaled(base: Base, scores: np.ndarray) -> Base:
-    if 0 <= np.nanmin(scores) <= np.nanmax(scores) <= 1 and 0 < float(base.threshold or 0) < 1:
-        return base
-    deviation = float(np.nanstd(scores))
-    digits = 1 - int(np.floor(np.log10(deviation or 1)))  # Coarse, since an export should hold nobody's score.
-    low, high = np.nanquantile(scores, [0.05, 0.95]).round(digits).tolist()
-    return replace(base, spread=deviation / LOGIT_SD or 1.0, usual=(low, high))
+    """The base with the scale of its column of scores."""
+    deviation, (least, low, high, most) = float(np.nanstd(scores)), np.nanquantile(scores, [0, 0.05, 0.95, 1])
+    base = replace(base, usual=_outwards(low, high, deviation / 10), extent=_outwards(least, most, (most - least) / 2))
+    are_probabilities = 0 <= least <= most <= 1 and 0 < float(base.threshold or 0) < 1
+    return base if are_probabilities else replace(base, spread=deviation / LOGIT_SD or 1.0)
+
+
+def _outwards(low: float, high: float, coarseness: float) -> tuple[float, float]:
+    """A range, widened to multiples of the largest power of ten within `coarseness`, so that it is nobody's score."""
+    digits = -int(np.floor(np.log10(coarseness or 1)))
+    step = 10.0**-digits
+    return round(math.floor(low / step) * step, digits), round(math.ceil(high / step) * step, digits)

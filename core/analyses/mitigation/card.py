@@ -50,13 +50,21 @@ def _terms(model: Corrected) -> Iterator[dict[str, Any]]:
 
 
 def promise_of(fix: SweepView, model: pd.Series) -> dict[str, Any]:
-    """What a later audit of the export checks. `max_gap` is None where the card promises nothing."""
+    """What a later audit of the export checks. `max_gap` is None where the card promises nothing.
+
+    `before` is the gap of the `baseline`: recorded "decisions", the user's "model", or a "comparison" model.
+    `adverse` is None where nothing said whether the positive class harms.
+    """
+    settings = fix.settings
+    is_recorded = settings.prediction and not settings.has_scorer and settings.model is None
     return {
         "criterion": fix.criterion,
         "max_gap": model.max_gap if fix.is_confirmed(model) else None,
         "groups": list(fix.audit.sweep_rates.group.unique()),
         "class": fix.audit.outline.positive,
         "before": fix.start[fix.criterion],
+        "baseline": "comparison" if fix.start.method != "yours" else "decisions" if is_recorded else "model",
+        "adverse": settings.adverse if settings.adverse or settings.favourable else None,
     }
 
 

@@ -40,7 +40,7 @@ def uncorrected_candidates(problem: Problem, baseline: Baseline) -> Iterator[Can
     cheapest = _for_costs(base, baseline.scores, rows, problem).threshold or base.threshold
     for cut in sorted({*cuts.round(digits).tolist(), cheapest} - {base.threshold}):
         if base.spread or 0 < cut < 1:
-            model = _uncorrected(problem, replace(base, threshold=cut))
+            model = _uncorrected(problem, replace(base, threshold=cut, former_threshold=base.threshold))
             yield Candidate(
                 "threshold", np.nan, problem.settings.seed, model, no_features, baseline.scores, variant=f"{cut:g}"
             )

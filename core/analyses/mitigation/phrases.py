@@ -55,6 +55,11 @@ def rates_name(audit: Audited | None, criterion: str) -> str:
     """What a gap is in. With an `audit`, that is in its words for the decision, if it has any."""
     if criterion != "demographic_parity":
         return "error rates"
-    if audit and audit.settings.call_decision and audit.outline.positive:
+    return share_name(audit) if audit and audit.settings.call_decision and audit.outline.positive else "selection rates"
+
+
+def share_name(audit: Audited) -> str:
+    """The selection rate, in the audit's words for the decision if it has any."""
+    if audit.settings.call_decision and audit.outline.positive:
         return f"the share {audit.words.decided(audit.outline.positive).removeprefix('were ')}"
-    return "selection rates"
+    return "the share selected"

@@ -41,26 +41,28 @@ def promise_result(evidence: Evidence, settings: RetrainOptions, progress: Progr
     external, answers, rows = evidence.external, evidence.answered(), evidence.as_read
     if not (external and answers and (model := external.client.backend.export)):
         return Result()
-    about, promise = model.about, model.about.get("promise", {})
+    about, promise = model.about, model.promise
     aim = "equalized_odds" if str(about.get("method")).startswith("conditional") else "demographic_parity"
     criterion, limit = promise.get("criterion", aim), promise.get("max_gap")
     record = {"attribute": about["attribute"], "criterion": criterion, "max_gap": np.nan if limit is None else limit}
     record |= {"fresh": not _is_fitted_on(about, evidence, answers.probabilities)}
     record |= {"tested": about.get(criterion), "tested_before": promise.get("before")}
-    attribute = next((name for name in rows.attributes if _key(name) == _key(about["attribute"])), None)
+    columns = _columns(about["attribute"])
+    attribute = next((name for name in rows.attributes if set(_columns(name)) == set(columns)), None)
     if attribute is None or (criterion == "equalized_odds" and rows.label is None):
         record |= {"outcome": OPEN, "obstacle": "unlabelled" if attribute else "other attribute"}
         return Result({"promise": pd.DataFrame([record | Estimate.undefined().floats()])})
 
-    groups, promised = rows.attributes[attribute], set(map(_key, promise.get("groups", ())))
-    is_covered = np.array([not promised or _key(name) in promised for name in groups.names] + [False])
+    groups, promised = (
+        rows.attributes[attribute],
+        {_key(about["attribute"], name) for name in promise.get("groups", ())},
+    )
+    is_covered = np.array([not promised or _key(attribute, name) in promised for name in groups.names] + [False])
     after = answers.decided[rows.kept]
     codes = np.where(is_covered[groups.codes] & (after >= 0), groups.codes, -1)
     # A promise that is about every class is checked on every class.
     classes = range(len(rows.classes)) if len(rows.classes) > 2 else rows.reported
-    named = {
-        code: rows.classes[code] for code in classes if fold(rows.classes[code]) == fold(promise.get("class") or "")
-    }
+    named = {code: rows.classes[code] for code in classes if fold(rows.classes[code]) == fold(model.positive or "")}
     tolerance = settings.gap_tolerance if limit is None else limit
     judging = replace(settings, gap_tolerance=tolerance, omit_small_groups=False)
 
@@ -70,24 +72,28 @@ def promise_result(evidence: Evidence, settings: RetrainOptions, progress: Progr
         facts = {"classes": reported, "counts": counts, "labelled": rows.label is not None, "size": rows.size}
         return gap_table(GroupCounts.of(rows, attribute, judging, None, **facts))
 
-    table, before = gaps(after), _before(evidence, external, model)
+    table, (before, record["baseline"]) = gaps(after), _before(evidence, external, model)
     judged = select(table, metric=criterion)
     record |= {"attribute": attribute, "n": int((codes >= 0).sum())} | _figures(table, criterion, rows, after, "")
     if before is not None:
         record |= _figures(gaps(before), criterion, rows, before, "before")
-    measured = {_key(name) for name in set(groups.names).difference(*judged.skipped)}
+    measured = {_key(attribute, name) for name in set(groups.names).difference(*judged.skipped)}
+    shares = _moved_share(model, rows, after)
+    if shares:
+        record |= {"share_class": model.positive, "tested_share": shares[0], "share": shares[1]}
     obstacles = {
         "not stored": not promise,
         "no promise": limit is None,
         "other threshold": bool(external.rule)
         and abs(getattr(external.rule, "threshold", 0) - getattr(model.decide, "threshold", 0.5)) > 1e-6,
         "not fresh": not record["fresh"],
+        "share moved": bool(shares),
         "one decision": len(np.unique(after[codes >= 0])) == 1,
         "missing group": not promised <= measured or (judged.verdict == NOT_APPLICABLE).any(),
     }
     obstacle = next((name for name, applies in obstacles.items() if applies), "")
     outcome = HELD if (judged.verdict == CLEAR).all() and not obstacle else OPEN
-    if (judged.verdict == FLAGGED).any() and obstacle in ("", "not fresh", "missing group"):
+    if (judged.verdict == FLAGGED).any() and obstacle in ("", "not fresh", "share moved", "missing group"):
         outcome = BROKEN
     uncovered = [name for name, covered in zip(groups.names, is_covered, strict=False) if not covered]
     return Result(
@@ -95,9 +101,20 @@ def promise_result(evidence: Evidence, settings: RetrainOptions, progress: Progr
     )
 
 
-def _key(name: str) -> tuple[str, ...]:
-    """An attribute or a group, whatever its letter case and the order of an intersection's parts."""
-    return tuple(sorted(map(fold, name.split(JOINER))))
+def _columns(attribute: str) -> list[str]:
+    return [fold(column) for column in attribute.split(JOINER)]
+
+
+def _key(attribute: str, group: str) -> frozenset[tuple[str, str]]:
+    """A group as its (column, value) pairs, whatever their letter case and order."""
+    columns = _columns(attribute)
+    return frozenset(zip(columns, map(fold, group.split(JOINER, len(columns) - 1)), strict=False))
+
+
+def _moved_share(model: RetrainedModel, rows: Rows, decided: np.ndarray) -> tuple[float, float] | None:
+    is_positive = np.array([fold(name) == fold(model.positive or "") for name in rows.classes])
+    known = decided >= 0
+    return model.moved_share(is_positive[decided[known]], rows.design[known]) if is_positive.any() else None
 
 
 def _is_fitted_on(about: Mapping[str, Any], evidence: Evidence, probabilities: np.ndarray) -> bool:
@@ -110,17 +127,24 @@ def _is_fitted_on(about: Mapping[str, Any], evidence: Evidence, probabilities: n
     return bool(stored) and any(np.allclose(table_signature(part), stored, rtol=0, atol=1e-6) for part in parts)
 
 
-def _before(evidence: Evidence, external: ExternalScorer, model: RetrainedModel) -> np.ndarray | None:
-    """The decisions without the fix: those of a correction's base model, or else any that the table records."""
-    rows, inputs = evidence.as_read, evidence.scorer_requests["answers"]
-    if not (isinstance(model, Corrected) and (correction := external.client.backend.correction)):
-        return rows.prediction
+def _before(evidence: Evidence, external: ExternalScorer, model: RetrainedModel) -> tuple[np.ndarray | None, str]:
+    """The decisions without the fix, if they are known, and what they are: a promise's `baseline`, or "score alone".
+
+    For a correction they are its base model's, unless it was measured against recorded decisions and these rows have
+    some. For a retrained model they are any that the table records.
+    """
+    rows, inputs, baseline = evidence.as_read, evidence.scorer_requests["answers"], model.promise.get("baseline", "")
+    correction, is_recorded = external.client.backend.correction, baseline == "decisions"
+    if not (isinstance(model, Corrected) and correction) or (is_recorded and evidence.settings.prediction):
+        return rows.prediction, baseline if rows.prediction is None else "decisions"
+    if model.about.get("method") == "threshold" and model.base.former_threshold is None:  # An earlier export.
+        return None, baseline
     # Dividing the correction out gives the base's probabilities, so the user's model is not called again.
     corrected = external.client.answers(inputs)[:, :-1]
     logits = np.log(np.maximum(corrected, 1e-300)) - np.log(np.maximum(correction(inputs), 1e-300))
     base, decided = softmax(logits, axis=1), np.full(len(rows.kept), -1)
-    decided[inputs.index] = external.in_audit_classes(np.column_stack([base, model.decide(base)])).decided
-    return decided[rows.kept]
+    decided[inputs.index] = external.in_audit_classes(np.column_stack([base, model.base.former_rule(base)])).decided
+    return decided[rows.kept], "score alone" if is_recorded else baseline
 
 
 def _figures(gaps: pd.DataFrame, criterion: str, rows: Rows, decided: np.ndarray, name: str) -> dict[str, float]:

@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from ...data.table import Table
-from ...errors import InputError, listing
+from ...data.values import fold
+from ...errors import InputError, Notice, listing
 from ...progress import silent
 from ..corrected import Corrected
 from ..export import load_model, with_base_source
@@ -66,7 +67,7 @@ def exported_backend(folder: Path, settings: ScorerOptions, beneath: Backend | N
     def remarks(rows: pd.DataFrame) -> list[str]:
         """The model beneath is not asked again, and the texts' vectors are in the cache."""
         notices: list[str] = []
-        model.check_table(table(rows))
+        model.check_table(table(rows), notices)
         RetrainedModel.answers(model, table(rows), None, silent, notices)
         return notices
 
@@ -80,8 +81,8 @@ def exported_backend(folder: Path, settings: ScorerOptions, beneath: Backend | N
         raise InputError(f"The model in {folder} reads {listing(model.columns, 20)}. Name that input, or none.")
     elif recorded and not text:
         roles["features"] = (*settings.features, recorded)
-    if base and base.positive is not None and not settings.positive:
-        roles["positive"] = model.classes[base.positive ^ base.low_is_positive]
+    if model.positive and not settings.positive:
+        roles["positive"] = model.positive
     if beneath and not text:  # The model beneath gets its columns as it did when it was corrected.
         for name in ("missing", "not_missing"):
             roles[name] = (*getattr(settings, name), *getattr(model.settings, name))
@@ -104,6 +105,23 @@ def exported_backend(folder: Path, settings: ScorerOptions, beneath: Backend | N
         export=model,
         correction=correction if base else None,
     )
+
+
+def stored_harm(
+    model: RetrainedModel, settings: ScorerOptions, positive: str | None
+) -> tuple[dict[str, bool], list[str]] | None:
+    """As `with_harm`, from the direction that the export was made with. None if it has none for `positive`."""
+    is_same = fold(positive or "") == fold(model.positive or "")
+    if (adverse := model.promise.get("adverse")) is None or not (positive and (is_same or len(model.classes) == 2)):
+        return None
+    harms = adverse == is_same
+    made = f"When the fix was made, '{positive}' was taken to {'harm' if harms else 'help'} the person"
+    stored, other = ("adverse", "favourable") if harms else ("favourable", "adverse")
+    if getattr(settings, other):
+        return {}, [Notice(f"{made}. This audit takes the opposite, as you asked.", other)]
+    if getattr(settings, stored):
+        return {}, []
+    return {stored: True}, [Notice(f"{made}, and so it is here. If that is wrong, say so.", other)]
 
 
 def _reads_group(settings: ScorerOptions) -> bool:
