@@ -22,6 +22,7 @@ from ..data.values import TEXT, texts
 from ..errors import InputError
 from ..progress import Progress, silent
 from ..stats.design import Design
+from .external.exported import stored_harm
 from .external.feature_order import check_order
 from .external.loading import NOT_PICKLED, WITHHELD
 from .external.scorer import ExternalScorer
@@ -73,8 +74,10 @@ class Evidence:
 
         It is for a new audit. A saved one has the result among its settings.
         """
-        rows = self.as_read
-        harm, harm_notices = with_harm(self.settings, None if rows.positive is None else rows.classes[rows.positive])
+        rows, export = self.as_read, self.external and self.external.client.backend.export
+        positive = None if rows.positive is None else rows.classes[rows.positive]
+        stored = stored_harm(export, self.settings, positive) if export else None
+        harm, harm_notices = stored or with_harm(self.settings, positive)
         unit, unit_notices = with_unit(self.table, rows, self.settings)
         self.settings = replace(self.settings, **harm, **unit)
         if unit:
