@@ -78,14 +78,14 @@ def promise_result(evidence: Evidence, settings: RetrainOptions, progress: Progr
     if before is not None:
         record |= _figures(gaps(before), criterion, rows, before, "before")
     measured = {_key(attribute, name) for name in set(groups.names).difference(*judged.skipped)}
-    shares = _moved_share(model, rows, after)
-    if shares:
+    threshold = getattr(model.decide, "threshold", 0.5)
+    is_recut = abs(getattr(external.rule, "threshold", threshold) - threshold) > 1e-6
+    if shares := None if is_recut else _moved_share(model, rows, after):
         record |= {"share_class": model.positive, "tested_share": shares[0], "share": shares[1]}
     obstacles = {
         "not stored": not promise,
         "no promise": limit is None,
-        "other threshold": bool(external.rule)
-        and abs(getattr(external.rule, "threshold", 0) - getattr(model.decide, "threshold", 0.5)) > 1e-6,
+        "other threshold": is_recut,
         "not fresh": not record["fresh"],
         "share moved": bool(shares),
         "one decision": len(np.unique(after[codes >= 0])) == 1,
