@@ -2,6 +2,7 @@
 
 import json
 import re
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -136,3 +137,9 @@ def test_the_command_takes_them_by_id(applicants, audit, tmp_path, run):
     assert (run(*words, "--lead", "nothing")[0], (tmp_path / "a.html").exists()) == (2, False)
     assert run(*words, "--lead", chosen.id)[1].startswith(chosen.claim)
     assert all(text in (tmp_path / "a.html").read_text() for text in ("&lt;b&gt;No.", "Grave."))
+
+
+def test_what_an_auditor_added_under_format_5_is_still_in_its_report():
+    stored = evenhand.load(Path(__file__).parents[1] / "released" / "format-5" / "loans.evenhand")
+    assert stored.verdicts[0].id == stored.report["lead"]
+    assert all(text in stored.to_html() for text in ("The gap must close.", "Correct the score.", "Seen before."))

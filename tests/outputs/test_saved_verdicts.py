@@ -112,7 +112,7 @@ def test_the_rare_values_and_exact_cuts_of_an_earlier_release_are_shared_under_o
     assert not re.search("Hushby|47712", stored.to_json() + stored.to_html())
 
 
-@pytest.mark.parametrize(("release", "version"), [("format-3", "0.2.0"), ("format-4", "0.3.0")])
+@pytest.mark.parametrize(("release", "version"), [("format-3", "0.2.0"), ("format-4", "0.3.0"), ("format-5", "0.4.0")])
 def test_a_release_opens_with_the_words_that_it_was_saved_with(release, version, later_rules):
     expected = json.loads((RELEASED / release / "expected.json").read_text())
     later_rules()
