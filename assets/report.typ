@@ -41,7 +41,7 @@
   let cell((standing, label, figure, note)) = table.cell(fill: fills.at(standing, default: none), {
     text(verdict-colours.at(standing, default: grey), weight: if standing == "flagged" { "bold" } else { "regular" }, label)
     if figure != "" [ #box(figure)]
-    if note != "" [ #text(0.9em, grey, breakable(note, longest: 14))]
+    if note != "" [#if figure.contains(" ") { linebreak() } else [ ]#text(0.9em, grey, breakable(note, longest: 14))]
   })
   set text(if card.checks.len() > 5 { 0.8em } else { 0.9em })
   set par(leading: 0.4em)

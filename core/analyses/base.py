@@ -326,7 +326,7 @@ class Audited:
         """As `subject`, for a client: a model is not named by its file or its address."""
         settings = self.settings
         if settings.selected or settings.prediction or settings.is_continuous or settings.score:
-            return self.subject
+            return self.subject.replace("the score 'score'", "a score")
         is_trained_here = not settings.has_scorer and self.model.kind.iloc[0] != "own"
         return (
             "the decisions of a model trained for this audit"

@@ -153,6 +153,7 @@ def with_harm(settings: TableOptions, positive: str | None) -> tuple[dict[str, b
             return {}, []
         return {}, [Notice(f"'{column}' could be a harm, and is taken to help. If it harms, say so.", "adverse")]
     if settings.favourable:
+        name = f"being {settings.call_decision.removeprefix('were ')}" if settings.call_decision else name
         return {}, [Notice(f"For this audit, {name} is taken to help the person. If it harms, say so.", "adverse")]
     return {"adverse": True}, [
         Notice(

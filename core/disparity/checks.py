@@ -1,15 +1,17 @@
 """The scorecard's checks: which one a comparison belongs to, and its figure there."""
 
-from collections.abc import Iterable
+import math
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from ..data.harms import BENEFIT, HARM, polarity
-from ..results.figures import Rounding, Style, against_tolerance, estimate, is_withheld, metric_name, rough, shortened
+from ..data.privacy import FEWEST_PEOPLE
+from ..results.figures import Rounding, Style, against_tolerance, is_withheld, metric_name, rough, shortened
 from ..results.findings import Finding
 from ..results.words import Words, opened
-from ..stats.intervals import CLEAR
+from ..stats.intervals import CLEAR, FLAGGED
 from .metrics import METRICS
-from .verdicts import Row, sparing_error
+from .verdicts import Row, is_overrated, sparing_error
 
 _AGAINST, _IN_FAVOUR, _ACCURACY, _ERROR_SIZE = (
     "Errors against them",
@@ -92,12 +94,12 @@ def is_group_ahead(words: Words, row: Row) -> bool | None:
     One of several classes is good or bad only by its name. A score harms those whose chances it understates.
     """
     if row["measure"] == "calibration":
-        has_sides = row.get("is_rising") in (True,) and abs(row["gap"]) > 0
-        return bool((row["gap"] > 0) == words.settings.adverse) if has_sides else None
+        return is_overrated(row, words.settings.adverse)
     if row["measure"] == "selection_rate" and words.outline.positive is None:
         side = polarity(row["class"])
         return bool((row["gap"] < 0) == (side == HARM)) if side in (HARM, BENEFIT) else None
-    return bool(row["ahead"])
+    is_private = not METRICS[row["measure"]].is_rate and min(row["units"], row["reference_units"]) < FEWEST_PEOPLE
+    return None if is_private and row["verdict"] != FLAGGED else bool(row["ahead"])
 
 
 def with_graver_median(findings: Iterable[Finding]) -> set[tuple[str, str | None]]:
@@ -106,8 +108,22 @@ def with_graver_median(findings: Iterable[Finding]) -> set[tuple[str, str | None
     return {(finding.attribute, group) for finding in graver for group in (finding.group, finding.reference)}
 
 
-def figures(words: Words, row: Row, is_turned: bool) -> tuple[str, str, list[str]]:
-    """A pair's gap alone and with its interval, and what must be said beside it. `is_turned` takes the other side."""
+def gap_texts(gap: Sequence[float], style: Style, side: str) -> tuple[str, str]:
+    """A gap's value and limits as "3 worse", and as "3 worse (−2 to 8)". With no `side`, the figure has a sign."""
+    sign = -1 if side and gap[0] < 0 else 1
+    value, (low, high) = sign * gap[0], sorted(sign * limit for limit in gap[1:])
+    figure = style(value)
+    if figure.strip("0.,"):
+        figure = f"{figure} {side}" if side else figure if value < 0 else f"+{figure}"
+    return figure, f"{figure} ({'no interval' if math.isnan(low) else f'{style(low)} to {style(high)}'})"
+
+
+def side_word(is_ahead: bool | None) -> str:
+    return "" if is_ahead is None else "better" if is_ahead else "worse"
+
+
+def figures(words: Words, row: Row, is_turned: bool, is_ahead: bool | None) -> tuple[str, str, list[str]]:
+    """The `gap_texts` of one side of a pair, which is the reference's if `is_turned`, and what to say beside them."""
     measure = row["measure"]
     notes = [] if row["class"] is None or words.outline.positive else [shortened(row["class"], 20)]
     if row["challenger"]:
@@ -116,16 +132,18 @@ def figures(words: Words, row: Row, is_turned: bool) -> tuple[str, str, list[str
         notes.append(metric_name(measure) if measure == "auc" else measure)
     if is_withheld(row):
         return "", "", [*notes, "withheld"]
-    sign = -1 if is_turned != (measure == "tpr") else 1
-    value, (low, high) = sign * row["gap"], sorted([sign * row["gap_low"], sign * row["gap_high"]])
+    gap = [(-1 if is_turned else 1) * row[name] for name in ("gap", "gap_low", "gap_high")]
     if METRICS[measure].is_rate or measure == "calibration":
-        style: Style = Rounding.of(low, high, row["tolerance"]).signed
+        style: Style = Rounding.of(row["gap_low"], row["gap_high"], row["tolerance"]).bare
     else:
-        style = against_tolerance(low, high, row["group_value"], row["tolerance"], "+")[0]
+        style = against_tolerance(row["gap_low"], row["gap_high"], row["group_value"], row["tolerance"])[0]
+    side = side_word(is_ahead)
+    if measure_title(words, measure) == _IN_FAVOUR:  # To miss an error in one's favour is to be no worse off.
+        side = "more" if is_ahead else "fewer"
     scale = row["decided_by"]
     if row["verdict"] != CLEAR and scale != "gap" and row.get(scale, 0) > 0:
         ratio = 1 / row[scale] if is_turned else row[scale]
-        notes.append(f"harm ×{ratio:.2g}" if scale == "harm" and ratio < 100 else f"ratio {rough(ratio)}")
+        notes.append(f"{ratio:.2g}× as often" if scale == "harm" and 1 < ratio < 100 else f"as a ratio: {rough(ratio)}")
     elif row["verdict"] != CLEAR and scale != "gap":
         notes.append("as a ratio")
-    return style(value), estimate({"value": value, "low": low, "high": high}, style), notes
+    return *gap_texts(gap, style, side), notes

@@ -22,7 +22,7 @@ from ..results.figures import (
 from ..results.findings import settling
 from ..results.words import opened
 from ..stats.intervals import CLEAR, FLAGGED, INCONCLUSIVE, NOT_APPLICABLE
-from .verdicts import FEW, Row, is_sure, sparing_error
+from .verdicts import FEW, Row, is_overrated, is_sure, sparing_error
 from .voice import Voice
 
 
@@ -81,9 +81,10 @@ def is_spared(voice: Voice, row: Row) -> bool:
 
 def worse_off(voice: Voice, row: Row) -> str | None:
     """The group that a gap surely harms, unless the gap is clear or its measure has no better side."""
-    if is_spared(voice, row) or row["measure"] in ("bias", "calibration", "auc") or row["verdict"] == CLEAR:
+    if is_spared(voice, row) or row["measure"] in ("bias", "auc") or row["verdict"] == CLEAR:
         return None
-    return str(row["reference" if row["ahead"] else "group"]) if has_sides(voice, row) else None
+    is_ahead = is_overrated(row, voice.words.settings.adverse) if row["measure"] == "calibration" else row["ahead"]
+    return str(row["reference" if is_ahead else "group"]) if is_ahead is not None and has_sides(voice, row) else None
 
 
 def who_is_worse_off(voice: Voice, row: Row) -> str:
@@ -127,7 +128,7 @@ def rate_claim(voice: Voice, row: Row) -> str:
             return f"{who} {decided} in {rate} of their {words.people}, against {other} for {whom}."
         whom = reference if reference.startswith("those with ") else whom
         return f"of {rows}, {rate} {decided}, against {other} for {whom}."
-    if _is_notable(row) and not words.is_negated(class_):
+    if _is_notable(row) and not (words.is_negated(class_) or decided.startswith("had ")):
         often = _how_often(row["group_value"], row["reference_value"])
         return f"{opening}{group} {decided} {often} {reference}: {rate} against {other}."
     return f"{opening}{rate} of {group} {decided}, against {other} of {reference}."
@@ -217,6 +218,7 @@ def calibration_sizes(voice: Voice, row: Row) -> str:
     text = sizes(voice, row)
     if _band(row):
         text = f"That rests on {row['band_n']:,.0f} and {row['band_reference_n']:,.0f} with such scores."
+        text = f"{text} {who_is_worse_off(voice, row)}".strip()
     if row["unmatched"]:
         text += f" Left out, with scores that the reference lacks: {row['unmatched']:,.0f}."
     return text

@@ -124,3 +124,9 @@ def is_sure(row: Row) -> bool:
 def sparing_error(adverse: bool) -> str:
     """The error rate whose errors are in people's favour."""
     return "tpr" if adverse else "fpr"
+
+
+def is_overrated(row: Row, adverse: bool) -> bool | None:
+    """Whether a gap in calibration is in the group's favour. None if it has no side, as where scores do not rank."""
+    has_sides = row.get("is_rising") in (True,) and abs(row["gap"]) > 0
+    return bool((row["gap"] > 0) == adverse) if has_sides else None

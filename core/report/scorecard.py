@@ -16,12 +16,14 @@ from ..disparity.checks import (
     Check,
     expected_checks,
     figures,
+    gap_texts,
     is_minor,
     measure_title,
+    side_word,
     with_graver_median,
 )
 from ..disparity.verdicts import Row
-from ..results.figures import Rounding, estimate, is_withheld, shortened
+from ..results.figures import Rounding, is_withheld, shortened
 from ..results.findings import Finding
 from ..results.scorecard import Cell, Line, Scorecard, Source, Standing
 from ..stats.intervals import NOT_APPLICABLE
@@ -129,7 +131,7 @@ def _cell(
     if check.counts:
         return replace(_segments(audit, shown, standing, counted, sides), source=source)
     figure, with_interval, notes = (
-        figures(audit.words, row, shown.is_turned) if "measure" in row else _shift(audit, shown)
+        figures(audit.words, row, shown.is_turned, shown.lead) if "measure" in row else _shift(audit, shown)
     )
     if not shown.is_against_base and max(map(len, members.values())) > 2:
         notes.insert(0, f"vs {audit.words.label(row['attribute'], shown.other)}")
@@ -155,9 +157,8 @@ def _shift(audit: Audited, side: Side) -> tuple[str, str, list[str]]:
         notes.append("with pronouns")
     if is_withheld(row) and not abs(row["value"]) >= 0:
         return "", "", [*notes, "withheld"]
-    value, (low, high) = sign * row["value"], sorted([sign * row["low"], sign * row["high"]])
-    style = Rounding.of(low, high, audit.settings.shift_tolerance).signed
-    return style(value), estimate({"value": value, "low": low, "high": high}, style), notes
+    style = Rounding.of(row["low"], row["high"], audit.settings.shift_tolerance).bare
+    return *gap_texts([sign * row[name] for name in ("value", "low", "high")], style, side_word(side.lead)), notes
 
 
 def _lines(audit: Audited, cells: Mapping[Check, Mapping[Who, Cell]], lead: Finding | None) -> tuple[Line, ...]:

@@ -39,6 +39,11 @@ class Side(NamedTuple):
         return Standing.TOO_FEW if self.row["too_few"] else _STANDINGS[self.row["verdict"]]
 
     @property
+    def lead(self) -> bool | None:
+        """`is_ahead`, or None where neither side is the better."""
+        return self.is_ahead if self.has_sides else None
+
+    @property
     def is_against_base(self) -> bool:
         return bool(self.other == self.row.get("base"))
 

@@ -116,9 +116,9 @@ class Rounding:
     def points(self, value: float) -> str:
         return _in_points(self.percent(value).removesuffix("%"))
 
-    def signed(self, value: float) -> str:
+    def bare(self, value: float) -> str:
         """A difference in points, as a bare number with the digits that `estimate` gives it."""
-        return _style(100, self.digits + self.finer, "+")(value)
+        return _style(100, self.digits + self.finer)(value)
 
     def estimate(self, value: float, low: float, high: float, sign: str = "") -> str:
         style = _style(100, self.digits + self.finer, sign)

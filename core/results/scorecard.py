@@ -9,9 +9,7 @@ import pandas as pd
 
 from .words import opened
 
-_VERDICTS = (
-    "Flagged: a gap is surely beyond the tolerance. Clear: surely within it. Inconclusive: the data cannot tell."
-)
+_VERDICTS = "Flagged: a gap is surely beyond the auditor's tolerance. Clear: surely within it. Inconclusive: the data cannot tell."
 
 
 class Standing(IntEnum):
@@ -82,7 +80,8 @@ class Scorecard:
     def key(self) -> str:
         counts = (cell.figure for line in self.lines for cell in line.cells if "/" in cell.figure)
         count = next(counts, "")
-        return f"{_VERDICTS} {self.units}" + (f" {count} counts segments, periods or groups." if count else "")
+        meaning = f" {count}: in {count.replace('/', ' of ')} segments, periods or groups." if count else ""
+        return f"{_VERDICTS} {self.units}{meaning}"
 
     def folded(self, most: int) -> "Scorecard":
         """With at most `most` groups by name. The others share a line, and so do those that repeat."""

@@ -179,7 +179,7 @@ def test_a_corrected_scorer_is_not_called_again_for_its_gap_before(table, tmp_pa
     rows = lending(1_000, 1)
     done = audited(rows, tmp_path, scorer_base=model)
     assert done.promise.before[0] == pytest.approx(np.ptp(rates(model(rows) >= 0.5, rows.race)))
-    assert answer(done, "Promise").startswith("This fix made no promise. The gap")
+    assert answer(done, "Promise").startswith("The audited model is a fix that promised no limit. The gap")
 
 
 @pytest.mark.filterwarnings("ignore:.*is blank")

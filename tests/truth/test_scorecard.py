@@ -7,7 +7,7 @@ from functools import cache
 import numpy as np
 import pandas as pd
 import pytest
-from claims import GRAVEST_FIRST, last_digit, number
+from claims import AMOUNTS, GRAVEST_FIRST, differences, last_digit, number
 from planted import ATTRIBUTE, KINDS
 from trials import read
 
@@ -82,18 +82,20 @@ def test_no_cell_is_clear_while_its_group_may_be_behind_one_that_is_large_enough
 
 
 @EACH_KIND
-def test_a_cells_figure_is_one_of_its_groups_gaps_with_the_sign_that_its_heading_implies(kind):
+def test_a_cells_figure_is_one_of_its_groups_gaps_and_says_rightly_which_way_that_runs(kind):
     for reading in readings(kind):
         for group, cell, rows in cells_with_rows(reading):
-            if cell.estimate:
-                gaps = []
-                for row in (row for row in rows if row["metric"] == row["measure"] and row["value"] is not None):
-                    sign = (1 if group == row["group"] else -1) * (-1 if row["measure"] == "tpr" else 1)
-                    gaps.append(
-                        sign * row["value"] * (1 if row["measure"] in ("mean", "median", "bias", "mae", "auc") else 100)
-                    )
-                error = np.abs(np.array(gaps) - number(cell.figure)).min()
-                assert error <= 0.51 * last_digit([cell.figure], "amount" in reading.roles), (group, cell)
+            size, _, side = cell.figure.partition(" ")
+            if cell.estimate and side:
+                is_worse, adverse = side in ("worse", "fewer"), reading.audit.settings.adverse
+                gaps = [
+                    abs(row["value"]) * (1 if row["measure"] in (*AMOUNTS, "auc") else 100)
+                    for row in differences(rows)
+                    if row["value"] is not None and is_behind(group, row, adverse) == is_worse
+                ]
+                error = np.abs(np.array(gaps) - number(size)).min()
+                assert error <= 0.51 * last_digit([size], "amount" in reading.roles), (group, cell)
+            assert cell.standing != Standing.FLAGGED or not cell.estimate or side in ("worse", "fewer")
 
 
 @EACH_KIND

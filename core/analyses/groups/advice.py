@@ -177,7 +177,7 @@ def _lowest_ratio(audit: Audited, rows: pd.DataFrame, subject: str, harm: str = 
     whose = f"{start}, for {'the scores of ' if lowest.basis == 'scoring' else ''}{lowest.applicants:,} {group}"
     wordings = f"{whose} against {other}{where}.", f"{whose}{where}.", f"{start}."
     text = fullest(ANSWER_WORDS, *(f"{wording} {harm}" for wording in wordings[:2] if harm), *wordings)
-    pooled = f"Over all applicants, the lowest is {decimal(overall.impact_ratio.min())}."
+    pooled = f"Overall, against the highest rate, the lowest is {decimal(overall.impact_ratio.min())}."
     return within(ANSWER_WORDS, text, pooled if where and len(overall) and not harm else "")
 
 

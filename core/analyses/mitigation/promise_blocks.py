@@ -16,7 +16,7 @@ from .promise import BROKEN, HELD
 
 _OBSTACLES = {
     "not stored": "No promise was stored with this fix, so none is checked.",
-    "no promise": "This fix made no promise.",
+    "no promise": "The audited model is a fix that promised no limit.",
     "other threshold": "The promise is not checked at this other threshold.",
     "not fresh": "The fix was fitted on these rows, so they cannot test its promise.",
     "share moved": "The promise is not confirmed.",
