@@ -127,7 +127,9 @@ def figures(words: Words, row: Row, is_turned: bool, is_ahead: bool | None) -> t
     measure = row["measure"]
     notes = [] if row["class"] is None or words.outline.positive else [shortened(row["class"], 20)]
     if row["challenger"]:
-        notes += [measure_title(words, measure).lower()] + ([shortened(row["segment"], 20)] if "by" in row else [])
+        notes += [f"in {measure_title(words, measure).lower()}"] + (
+            [shortened(row["segment"], 20)] if "by" in row else []
+        )
     if measure in _SHARES_A_TITLE or (measure == "mean" and "adjustment" in row):
         notes.append(metric_name(measure) if measure == "auc" else measure)
     if is_withheld(row):

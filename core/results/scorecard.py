@@ -9,7 +9,10 @@ import pandas as pd
 
 from .words import opened
 
-_VERDICTS = "Flagged: a gap is surely beyond the auditor's tolerance. Clear: surely within it. Inconclusive: the data cannot tell."
+_VERDICTS = (
+    "Flagged: a gap is surely beyond the auditor's tolerance. Clear: surely within it. "
+    "Inconclusive: the data cannot tell."
+)
 
 
 class Standing(IntEnum):
