@@ -50,9 +50,10 @@ def _cuts(summary: Summary) -> Iterator[Callable[[PageOne], PageOne]]:
     yield from _dropping("unassessed", summary.unassessed, 2)
     yield from _dropping("caveats", summary.caveats[:2], 1)
     yield partial(_opinion_within, MOST_OF_THE_AUDITOR // 2)
+    yield _with(scorecard=card and card.without_minor_checks().folded(_FEWEST_GROUPS).without_figures())
+    yield _with(picture=None)
     yield from _dropping("answers", summary.answers, 0)
     yield from _dropping("unassessed", summary.unassessed[:2], 0)
-    yield _with(picture=None)
     yield from _dropping("caveats", summary.caveats[:1], 0)
     yield partial(_opinion_within, 0)
 

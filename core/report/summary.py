@@ -100,13 +100,13 @@ def headline(audit: Audited) -> str:
     return opening(audit).headline
 
 
-def scope(audit: Audited) -> str:
+def _scope(audit: Audited, phrases: list[str]) -> str:
     """What was audited, on whom and when, with no file's name."""
     settings, words, tool = audit.settings, audit.words, audit.report.get("tool")
     what = audit.subject_in_brief + (f" ({shortened(tool, 80)})" if tool else "")
     used = audit.outline.used
     rows = counted(used, "text") if settings.text and not settings.call_rows else words.count(used)
-    whom = " ".join([rows, *(remark.text for remark in remarks(audit, "scope"))])
+    whom = " ".join([rows, *phrases])
     columns = joined([shortened(name, 30) for name in settings.protected])
     is_dated = str(audit.report.get("dated", audit.outline.made)) == audit.outline.made
     when = "" if is_dated else f" It was run on {audit.outline.made}."
@@ -118,14 +118,14 @@ def account(audit: Audited) -> str:
     return f"{rows['read']:,} read, {rows['used']:,} used, {rows['read'] - rows['used']:,} left out"
 
 
-def facts(audit: Audited) -> dict[str, str]:
+def _facts(audit: Audited, named: list[tuple[str, str]]) -> dict[str, str]:
     """How it was measured, by subject."""
     sheet = f", sheet '{shortened(audit.settings.sheet)}'" if audit.settings.sheet else ""
     listed = {
         "Audited": f"{shortened(audit.outline.name)}{sheet}: {shortened(audit.subject, 200)}",
         "Rows": account(audit),
     }
-    for _, text, name in remarks(audit, "fact"):
+    for name, text in named:
         listed[name] = f"{listed[name]}; {text}" if name in listed else text
     return listed | ({"All findings": f"{counts}. {KEY}"} if (counts := tally(audit.verdicts)) else {})
 
@@ -134,11 +134,20 @@ def summary(audit: Audited) -> Summary:
     findings, rows = audit.verdicts, audit.outline.account
     headline, support, position, _ = opening(audit)
     lead = None if position is None else findings[position]
-    lines: dict[str, list[str]] = {"opening": [], "caveat": audit.judged_again, "unassessed": [], "fix": []}
-    answers = []
-    for place, text, name in remarks(audit, "yet", "but", "answer", *lines):
-        if place == "answer":
-            answers.append((name, text))
+    lines: dict[str, list[str]] = {
+        "scope": [],
+        "opening": [],
+        "caveat": audit.judged_again,
+        "unassessed": [],
+        "fix": [],
+    }
+    named: dict[str, list[tuple[str, str]]] = {"answer": [], "fact": []}
+    if left_out := rows["read"] - rows["used"]:
+        text = f"{counted(left_out)} of {rows['read']:,} left out: {listing(rows['excluded'], quote=False)}."
+        lines["caveat" if left_out >= _NOTABLE_SHARE * rows["read"] else "unassessed"].append(text)
+    for place, text, name in remarks(audit, "yet", "but", *named, *lines):
+        if place in named:
+            named[place].append((name, text))
         elif place in lines:
             lines[place].append(text)
         elif text[1:] not in headline:  # A saved headline is only text, by its release's rules.
@@ -150,22 +159,19 @@ def summary(audit: Audited) -> Summary:
     if len(undefined) > _UNMEASURED:
         undefined[_UNMEASURED - 1 :] = [f"{len(undefined) - _UNMEASURED + 1:,} more checks could not be computed."]
     lines["unassessed" if lead and lead.verdict == FLAGGED else "caveat"] += undefined
-    if left_out := rows["read"] - rows["used"]:
-        text = f"{counted(left_out)} of {rows['read']:,} left out: {listing(rows['excluded'], quote=False)}."
-        lines["caveat" if left_out >= _NOTABLE_SHARE * rows["read"] else "unassessed"].append(text)
     return Summary(
-        scope=scope(audit),
+        scope=_scope(audit, lines["scope"]),
         opening=lines["opening"],
         headline=headline,
         support=support,
         lead=lead,
         picture=_picture(audit, lead),
         scorecard=scorecard(audit, lead),
-        answers=answers,
+        answers=named["answer"],
         caveats=lines["caveat"],
         unassessed=lines["unassessed"],
         steps=_steps(audit),
-        facts=facts(audit),
+        facts=_facts(audit, named["fact"]),
         fix=lines["fix"],
     )
 

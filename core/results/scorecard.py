@@ -105,6 +105,15 @@ class Scorecard:
         lines = (replace(line, cells=tuple(line.cells[position] for position in kept)) for line in self.lines)
         return replace(self, checks=tuple(self.checks[position] for position in kept), lines=tuple(lines))
 
+    def without_figures(self) -> "Scorecard":
+        """Each cell's verdict alone, or with its count."""
+
+        def bare(cell: Cell) -> Cell:
+            return Cell(cell.standing, "" if cell.estimate else cell.figure)
+
+        lines = (replace(line, cells=tuple(map(bare, line.cells))) for line in self.lines)
+        return replace(self, lines=tuple(lines), units="The figures follow in the evidence.")
+
     def table(self, with_intervals: bool = False) -> pd.DataFrame:
         rows = [[line.label, *(cell.text(with_intervals) for cell in line.cells)] for line in self.lines]
         return pd.DataFrame(rows, columns=pd.Index(["Group", *self.checks], dtype=object), dtype=object)

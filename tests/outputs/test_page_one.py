@@ -93,6 +93,18 @@ def test_whatever_gives_way_on_page_one_is_overleaf(audit, pdf_text):
         assert squeezed(text) in report
 
 
+def test_an_audit_that_asks_everything_at_once_still_has_400_words(applicants, pdf_text):
+    rng = np.random.default_rng(1)
+    table = applicants.assign(branch=rng.choice(["North and East", "South and West"], len(applicants)))
+    table["score"] = 1 / (1 + np.exp(-table.income + (table.race == "Black") + rng.normal(0, 0.3, len(table))))
+    table["newer"] = table.score ** np.where(table.race == "Asian", 2, 1)
+    roles = ROLES | {"prediction": None, "score": "score", "threshold": 0.5, "segment": "branch", "challenger": "newer"}
+    everything = evenhand.audit(table, ["race", "sex"], **roles, hiring=True, subgroups=["income", "branch"])
+    page = pdf_text(everything.to_pdf(conclusion="It must change. " * 40, sections=[]))[0]
+    assert len(page.split()) <= MOST_WORDS
+    assert all(text in page for text in ("It must change.", "Flagged", "Controls.", "Challenger", "overleaf")), page
+
+
 def test_a_calmer_finding_cannot_lead_and_an_unknown_one_is_refused(audit):
     calm = next(finding for finding in audit.verdicts if finding.verdict == "clear")
     with pytest.raises(evenhand.InputError, match="cannot lead"):

@@ -98,7 +98,7 @@ def order_of(
         "their sheets' names": (0, _months_between(*(audit.settings.sheet or "" for audit in audits))),
         "their files' names": (0, _months_between(*(audit.outline.name for audit in audits))),
         "the dates in their rows": dates,
-        AUDIT_DATES: [str(getattr(audit, "report", {}).get("dated", audit.outline.made)) for audit in audits],
+        AUDIT_DATES: [str(audit.report.get("dated", audit.outline.made)) for audit in audits],
     }
     for basis, (old, new) in evidence.items():
         if old is not None and new is not None and old != new:
