@@ -94,13 +94,12 @@ def _scorecard(card: Scorecard, audit: evenhand.Audit) -> None:
 
 
 def draw_summary(block: Summary, audit: evenhand.Audit) -> None:
-    write(html.lead(block))
+    write(html.lead(block) + ("<p><b>What to do next</b></p>" if block.steps else ""))
+    _step_buttons(list(block.steps), audit.has_rows)
     if block.scorecard:
         _scorecard(block.scorecard, audit)
     text_column, chart_column = st.columns(2, gap="medium")
     with text_column:
-        write("<p><b>What to do next</b></p>" if block.steps else "")
-        _step_buttons(list(block.steps), audit.has_rows)
         write(html.answers(block))
     with chart_column:
         draw([block.picture] if block.picture else [])

@@ -33,10 +33,8 @@ dated = right.date_input(
     "Date", **widgets.kept("report.dated", saved.get("dated", date.fromisoformat(audit.outline.made)))
 )
 written = opinion(audit)
-hint = "Scope, the period covered, why these tolerances"
-notes = st.text_area(
-    "Notes, for after page one", placeholder=hint, **widgets.typed("report.notes", saved.get("notes", ""))
-)
+hint = "They follow page one: scope, the period covered, why these tolerances"
+notes = st.text_area("Notes", placeholder=hint, **widgets.typed("report.notes", saved.get("notes", "")))
 possible, titles = possible_sections(audit), {key: section.title for key, section in SECTIONS.items()}
 omitted = [key for key in possible if key not in saved.get("sections", possible)]
 left_out = widgets.several(

@@ -17,6 +17,8 @@ def test_from_an_upload_through_a_bias_pair_to_the_pdf(visit, people, pdf_text):
     visitor = visit()
     visitor.audit(people)
     verdicts = visitor.main.inner_text()
+    cells = visitor.main.locator(".eh-scorecard td[title]:not([title=''])")
+    estimates = [cell.get_attribute("title") for cell in cells.all()]
     visitor.page.reload()
     visitor.open("Bias pairs")
     visitor.sees("The rows of this pair")
@@ -36,8 +38,8 @@ def test_from_an_upload_through_a_bias_pair_to_the_pdf(visit, people, pdf_text):
     visitor.open("Report")
     report = " ".join(pdf_text(visitor.download("Download the PDF")))
     gaps = re.findall(r"The gap is [\d.]+ points \(95% interval [\d.]+ to [\d.]+\)", verdicts)
-    assert len(gaps) >= 3
-    for words in (figures, *gaps):
+    assert (len(gaps), len(estimates) >= 3) == (1, True)
+    for words in (figures, *gaps, *estimates):
         assert words in report
 
     saved, other = visitor.download("Save the audit"), visit()

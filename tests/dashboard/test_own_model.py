@@ -1,5 +1,6 @@
 """Scorers and real edits in the dashboard, where a visitor names no code and no URL."""
 
+import re
 import threading
 
 import numpy as np
@@ -203,6 +204,8 @@ def test_a_correction_follows_the_pick_and_the_criterion_into_the_report_and_the
         visitor.press("Download this model")
     assert started.value.suggested_filename == "evenhand-model-0-corrected-for-parity-lambda-1.zip"
     visitor.open("Report")
-    first = pdf_text(visitor.download("Download the PDF"))[0]
-    assert "Corrected for parity, λ = 1. Against" in first
-    assert "the gap in error rates (equalized odds) by sex goes from" in first
+    first, *rest = pdf_text(visitor.download("Download the PDF"))
+    assert "The fix was picked by hand" in first
+    assert re.search(r"Fix\. .*(gap by sex in error rates|error gap by sex)", first)
+    assert "Corrected for parity, λ = 1. Against" in " ".join(rest)
+    assert "the gap in error rates (equalized odds) by sex goes from" in " ".join(rest)

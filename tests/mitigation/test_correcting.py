@@ -234,7 +234,7 @@ def test_with_only_giveaways_nothing_is_offered(table):
 
 
 @pytest.mark.slow
-def test_page_one_says_who_loses_and_which_gap_widens(fixed, table, pdf_text, tmp_path):
+def test_page_one_says_who_loses_and_the_report_which_gap_widens(fixed, table, pdf_text, tmp_path):
     fixed.export(tmp_path)
     test = table.query("part == 'test'")
     men = test[test.sex == "male"]
@@ -242,9 +242,10 @@ def test_page_one_says_who_loses_and_which_gap_widens(fixed, table, pdf_text, tm
     (row,) = fixed.sweep_people.query("model == @fixed.chosen.model[0] and group == 'male'").itertuples()
     assert (row.gain, row.lose) == ((after & ~before).sum(), (before & ~after).sum())
     pages = pdf_text(fixed.to_pdf())
-    assert f"men ({before.mean():.1%} to {after.mean():.1%})" in pages[0]
-    assert "It widens the gap in precision by sex" in pages[0]
     report = " ".join(pages)
+    assert "One group is worse off than before: men." in pages[0]
+    assert f"men ({before.mean():.1%} to {after.mean():.1%})" in report
+    assert "It widens the gap in precision by sex" in report
     for candidate in ("Alternatives", "at a threshold of", "Retrained without 'hours'", "Retrained from scratch"):
         assert candidate in report
 
@@ -263,10 +264,9 @@ def test_a_pick_is_the_model_of_the_sentence_the_pdf_the_export_and_the_saved_au
     fixed.pick(0)
     fixed.save(tmp_path / "a")
     for own in (fixed, evenhand.load(tmp_path / "a")):
-        assert (
-            "Picked by hand, and not shown to be within 10 points: Corrected for parity, λ = 1."
-            in pdf_text(own.to_pdf())[0]
-        )
+        first, *rest = pdf_text(own.to_pdf())
+        assert "The fix was picked by hand" in first
+        assert "Picked by hand, and not shown to be within 10 points: Corrected for parity, λ = 1." in " ".join(rest)
         assert json.loads(own.model_files()["model.json"])["about"]["model"] == 0
         assert b"No promise" in own.model_files()["MODEL_CARD.md"]
         assert own.chosen_gaps.value[0] == own.sweep.demographic_parity[0]

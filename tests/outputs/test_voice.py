@@ -147,7 +147,7 @@ def test_groups_too_small_to_judge_are_listed_and_make_no_headline():
 def test_a_small_group_whose_gap_has_a_sure_direction_is_inconclusive_in_its_sentence_too():
     (found,) = selected({"a": (9_500, 10_000), "b": (33, 40)}).verdicts
     assert (found.verdict, found.too_few) == ("inconclusive", False)
-    assert "less often" in found.claim
+    assert found.support.count("people with g = b worse off") == 1
     assert "Too few" not in found.support
 
 
@@ -195,8 +195,7 @@ def test_with_true_outcomes_a_gap_in_selection_is_background():
 def test_without_the_users_words_no_value_is_bare():
     audit = selected({"yes": (127, 1_000), "no": (34, 1_000)}, "veteran", adverse=True)
     assert audit.headline == (
-        "People with veteran = yes had p = 1 (the harmful outcome) about 4 times as often as those with veteran = no: "
-        "13% against 3%."
+        "13% of people with veteran = yes had p = 1 (the harmful outcome), against 3% of those with veteran = no."
     )
     worded = selected({"f": (100, 1_000), "m": (300, 1_000)}, "sex", call_rows="applicants", call_decision="hired")
     assert worded.headline.startswith("Women were hired less than half as often as men")
@@ -287,7 +286,8 @@ def test_a_small_group_that_is_ahead_is_no_yardstick_for_counting_people():
 
 def test_a_reference_that_is_worse_off_is_not_hidden():
     audit = selected({"White": (100, 10_000), "Black": (400, 10_000)}, "race", reference="White")
-    assert audit.headline.startswith("White people had p = 1 less than half as often")
+    assert audit.headline.startswith("1.0% of White people had p = 1, against 4.0% of Black people")
+    assert "White people worse off" in summary(audit).support
     assert not audit.passes()
 
 
