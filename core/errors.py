@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 WARNING = "warning"
 """The `code` of a notice that the user must hear before a scorer is paid, or a prediction is used."""
+_ADVICE = re.compile(r"(^|(?<=\.) )(If|To) [^.]*, (say|name|merge|give|leave|pair) [^.]*\.$")
 
 
 class InputError(ValueError):
@@ -37,6 +38,11 @@ class Notice(str):
             return stored
         named = re.fullmatch(r"(.*) \(--([a-z]+(?:-[a-z]+)*)\)\.", stored, re.DOTALL)
         return cls(f"{named[1]}.", named[2].replace("-", "_")) if named else cls(stored)
+
+    @property
+    def statement(self) -> str:
+        """For the reader of a report, who has no setting to change: `text` without its closing advice."""
+        return _ADVICE.sub("", self.text) if self.setting else self.text
 
 
 def is_warning(text: str) -> bool:

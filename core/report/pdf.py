@@ -1,5 +1,6 @@
 """The report's blocks, in order: summary, evidence, what was tried, limits, sign-off, and an appendix."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import date
@@ -11,7 +12,8 @@ from ..analyses.base import Audited, Section
 from ..errors import InputError, listing
 from ..render.page import page
 from ..render.pdf import pdf
-from ..results.blocks import Block, Blocks, Bullets, Detail, Listing, Summary, Text
+from ..results.blocks import Block, Blocks, Bullets, Detail, Listing, Notices, PageOne, SideBySide, Summary, Text
+from ..results.charts import Forest, Heat, Plot
 from ..results.figures import metric_name
 from ..results.glossary import MEANINGS, TERMS
 from .annotations import check_annotations, comment_blocks
@@ -102,7 +104,8 @@ def signed(blocks: list[Block], record: list[Block], cover: Cover) -> bytes:
 
 
 def _assembled(body: list[Block], detail: list[Block], record: Iterable[Block]) -> list[Block]:
-    return _tidied([*body, _SIGN_OFF, Text("appendix", "Appendix"), *detail, *_glossary(), *record])
+    blocks = list(_unfolded([*body, _SIGN_OFF, Text("appendix", "Appendix"), *detail]))
+    return _tidied([*blocks, *_glossary(blocks), *record])
 
 
 def typeset(blocks: list[Block], cover: Cover, as_html: bool = False) -> bytes:
@@ -113,9 +116,27 @@ def _notes(cover: Cover) -> list[Block]:
     return [Text("part", "Auditor's notes"), Text("paragraph", cover.notes.strip())] if cover.notes.strip() else []
 
 
-def _glossary() -> Blocks:
+def _glossary(blocks: Iterable[Block]) -> Blocks:
+    """The terms that the blocks use."""
+    text = " ".join(str(word) for block in blocks for word in _texts(block)).lower()
     terms = {metric_name(metric): meaning for metric, meaning in MEANINGS.items()} | TERMS
-    yield from (Text("section", "Glossary"), Listing("glossary", pd.DataFrame(sorted(terms.items()))))
+    used = sorted(item for item in terms.items() if re.search(rf"\b{item[0].lower()}s?\b", text))
+    yield from (Text("section", "Glossary"), Listing("glossary", pd.DataFrame(used)))
+
+
+def _texts(block: Block) -> Iterable[object]:
+    match block:
+        case Text(text=text) | Forest(title=text) | Plot(title=text) | Heat(title=text):
+            return [text]
+        case Bullets(items) | Notices(items):
+            return items
+        case Listing(shown=shown):
+            return [block.caption, *shown.columns, *shown.to_numpy().ravel()]
+        case SideBySide(charts):
+            return [chart.title for chart in charts]
+        case PageOne(summary=overview):
+            return [overview.headline, overview.support, *overview.answers]
+    return []
 
 
 def _split_detail(blocks: Iterable[Block]) -> tuple[list[Block], list[Block]]:

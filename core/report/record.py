@@ -10,7 +10,7 @@ from typing import Any
 import pandas as pd
 
 from ..analyses.base import Audited
-from ..errors import flag_of
+from ..errors import Notice, flag_of
 from ..results.blocks import Blocks, Bullets, Listing, Notices, Text
 from ..results.figures import whole
 from ..settings import Settings
@@ -33,7 +33,7 @@ def limits(audit: Audited, left_out: list[str]) -> Blocks:
             *dropped,
         ]
     )
-    yield Notices(audit.notices)
+    yield Notices([text for notice in audit.notices if (text := Notice.of(notice).statement)])
 
 
 def record(audit: Audited) -> Blocks:

@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 import evenhand
+from evenhand.errors import Notice
 from evenhand.report.page_one import MOST_WORDS
 from evenhand.report.summary import summary
 
@@ -155,3 +156,27 @@ def test_what_an_auditor_added_under_format_5_is_still_in_its_report():
     stored = evenhand.load(Path(__file__).parents[1] / "released" / "format-5" / "loans.evenhand")
     assert stored.verdicts[0].id == stored.report["lead"]
     assert all(text in stored.to_html() for text in ("The gap must close.", "Correct the score.", "Seen before."))
+
+
+def test_the_pages_after_it_speak_to_the_client_too(audit, pdf_text):
+    assert any("say so" in notice for notice in audit.notices)
+    report = " ".join(pdf_text(audit.to_pdf()))
+    assert "Controls read as measurements: 'income'." in report
+    assert "Black women: " in report
+    assert not re.search(r"say so|Black & F: ", report)
+    glossary = report.partition("Glossary")[2]
+    assert all(term in glossary for term in ("True positive rate", "Impact ratio", "Tolerance"))
+    assert not any(term in glossary for term in ("Stand-in", "Refusal rate", "Counterfactual shift"))
+
+
+@pytest.mark.parametrize(
+    ("notice", "statement"),
+    [
+        (Notice("'risk' is taken to help. If it harms, say so.", "adverse"), "'risk' is taken to help."),
+        (Notice("If 'risk' helps the person, say that it is favourable.", "favourable"), ""),
+        (Notice("It gets a, b. If it was fitted on b, a, every figure is wrong.", "features"), None),
+        (Notice("One group is called this. If so, say hello."), None),
+    ],
+)
+def test_a_report_drops_a_notices_advice_and_keeps_its_warning(notice, statement):
+    assert Notice.of(str(notice)).statement == (notice.text if statement is None else statement)

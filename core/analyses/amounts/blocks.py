@@ -49,17 +49,22 @@ def picture(audit: Audited, finding: Finding, figures: pd.DataFrame | None = Non
     return chart(audit, drawn, finding.reference, suffix) if drawn.value.notna().any() else None
 
 
-def gap_listing(name: str, findings: Sequence[Finding], caption: str, most: int | None = 200) -> Listing:
+def gap_listing(
+    audit: Audited, name: str, findings: Sequence[Finding], caption: str, most: int | None = 200
+) -> Listing:
     def line(finding: Finding) -> dict[str, str]:
         row = finding.row
         value, reference_value = (
             "" if is_withheld(row) else f": {amount_style(row)(row[name])}"
             for name in ("group_value", "reference_value")
         )
+        group, reference = (
+            audit.words.short_label(finding.attribute, str(name)) for name in (finding.group, finding.reference)
+        )
         return ({"Where": row["segment"]} if "segment" in row else {}) | {
             "Measure": METRICS[finding.metric],
-            "Group": f"{finding.group}{value}",
-            "Against": f"{finding.reference}{reference_value}",
+            "Group": f"{group}{value}",
+            "Against": f"{reference}{reference_value}",
             "Gap": amount_text(row),
             "Verdict": finding.reading,
         }
@@ -101,5 +106,5 @@ def amount_blocks(audit: Audited, attribute: str) -> Blocks:
     if not audit.settings.is_continuous:
         yield Detail([Text("note", "The verdicts are on the decisions. This is the score behind them."), *figures])
         return
-    yield gap_listing("amount gaps", findings, "Each comparison, the gravest first.", 12)
+    yield gap_listing(audit, "amount gaps", findings, "Each comparison, the gravest first.", 12)
     yield from figures

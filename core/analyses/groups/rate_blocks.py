@@ -134,10 +134,13 @@ def comparison_listing(
         row, style = finding.row, rounding(finding.row).percent
         is_sided = row["gap"] and has_sides(voice, row) and not is_spared(voice, row)
         side = "" if not is_sided else ", better off" if row["ahead"] else ", worse off"
+        group, reference = (
+            audit.words.short_label(finding.attribute, str(name)) for name in (finding.group, finding.reference)
+        )
         return {
             "Measure": METRICS[row["measure"]] + ("" if audit.outline.positive else f": {row['class']}"),
-            "Group": f"{finding.group}: {style(row['group_value'])} ({counts(row['group_value'], row['n'])})",
-            "Against": f"{finding.reference}: {style(row['reference_value'])} "
+            "Group": f"{group}: {style(row['group_value'])} ({counts(row['group_value'], row['n'])})",
+            "Against": f"{reference}: {style(row['reference_value'])} "
             f"({counts(row['reference_value'], row['reference_n'])})",
             "Gap": points_text(row)
             + side

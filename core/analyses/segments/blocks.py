@@ -63,7 +63,7 @@ def _segment_chart(audit: Audited, pair: Row, findings: Sequence[Finding]) -> Ch
 
 def _listing(audit: Audited, name: str, findings: Sequence[Finding], caption: str) -> Listing:
     if audit.settings.is_continuous:
-        return amounts.gap_listing(name, findings, caption)
+        return amounts.gap_listing(audit, name, findings, caption)
     plain = rates.comparison_listing(audit, name, findings, caption, 200)
     where = pd.DataFrame({"Where": [finding.row["segment"] for finding in findings]})
     return replace(plain, shown=pd.concat([where, plain.shown], axis=1))
