@@ -22,6 +22,7 @@ from ..disparity.checks import (
     side_word,
     with_graver_median,
 )
+from ..disparity.metrics import METRICS
 from ..disparity.verdicts import Row
 from ..results.figures import Rounding, is_withheld, shortened
 from ..results.findings import Finding
@@ -53,12 +54,24 @@ def scorecard(audit: Audited, lead: Finding | None) -> Scorecard | None:
     numbered = reversed(list(enumerate(audit.verdicts)))
     quotes = {_pair_key(finding.row): Quote(place, finding.sentence) for place, finding in numbered if finding.group}
     cells = {check: _column(audit, check, sides[check], quotes) for check in checks}
-    has_amounts = audit.settings.is_continuous and audit.settings.protected
+    amount = "amount" if audit.settings.amount else "score"
     units = _UNITS.format(
         "the reference or the group named" if audit.settings.protected else "the other group",
-        "in the amount's own units" if has_amounts else "in percentage points",
+        f"in the {amount}'s units" if _has_amounts(audit) else "in percentage points",
     )
     return Scorecard(tuple(check.title for check in checks), _lines(audit, cells, lead), units, MINOR_CHECKS)
+
+
+def _has_amounts(audit: Audited) -> bool:
+    return bool(audit.settings.is_continuous and audit.settings.protected)
+
+
+def _unit_note(audit: Audited, measure: str | None) -> list[str]:
+    """A figure's unit, where it is not the one in the card's key. An edit has no `measure`."""
+    if measure == "auc":
+        return ["out of 1"]
+    is_in_points = measure is None or measure == "calibration" or METRICS[measure].is_rate
+    return ["percentage points"] if is_in_points and _has_amounts(audit) else []
 
 
 def _pair_key(row: Row) -> Hashable:
@@ -108,6 +121,9 @@ def _cell(
     measured = [side for side in counted if side.standing != Standing.NOT_ASSESSED]
     shown = min(measured or counted or sides, key=order)
     standing = shown.standing if counted else Standing.REFERENCE if is_base else Standing.BETTER_OFF
+    against_base = {side.standing for side in sides if side.is_against_base and side.stratum == shown.stratum}
+    if standing == Standing.INCONCLUSIVE and against_base == {Standing.TOO_FEW} and shown.is_small:
+        standing = Standing.TOO_FEW  # As its finding says, whatever a pair that nobody quotes may hint at.
     is_partly_controlled = "adjustment" in shown.row and (shown.row["attribute"], shown.group) in with_graver_median(
         audit.verdicts
     )
@@ -133,6 +149,7 @@ def _cell(
     figure, with_interval, notes = (
         figures(audit.words, row, shown.is_turned, shown.lead) if "measure" in row else _shift(audit, shown)
     )
+    notes += _unit_note(audit, row.get("measure")) if figure else []
     if not shown.is_against_base and max(map(len, members.values())) > 2:
         notes.insert(0, f"vs {audit.words.label(row['attribute'], shown.other)}")
     return Cell(standing, figure, ", ".join(notes), with_interval, source)

@@ -48,6 +48,10 @@ class Side(NamedTuple):
         return bool(self.other == self.row.get("base"))
 
     @property
+    def is_small(self) -> bool:
+        return bool(self.row.get("reference_effective_n" if self.is_turned else "effective_n", 0) < FEW)
+
+    @property
     def counts(self) -> bool:
         """A group answers neither for a gap in its favour, nor for another that is too small or too unlike to judge."""
         if self.is_ahead and self.is_sure and self.row["verdict"] != CLEAR:
@@ -56,8 +60,7 @@ class Side(NamedTuple):
             return False
         if self.is_against_base or "base" not in self.row:
             return True
-        is_small = self.row.get("reference_effective_n" if self.is_turned else "effective_n", 0) < FEW
-        return self.standing != Standing.TOO_FEW or bool(is_small)
+        return self.standing != Standing.TOO_FEW or self.is_small
 
 
 def sides_of(audit: Audited, result: Result) -> Iterator[tuple[Check, Side]]:

@@ -1,5 +1,6 @@
 """The scorecard and page one, recomputed from `comparisons` on the tables of the bench."""
 
+import io
 import re
 from collections import defaultdict
 from functools import cache
@@ -12,6 +13,8 @@ from planted import ATTRIBUTE, KINDS
 from trials import read
 
 import evenhand
+from evenhand.analyses.groups.advice import small_groups
+from evenhand.examples import EXAMPLES
 from evenhand.report.page_one import MOST_WORDS
 from evenhand.results.scorecard import Standing
 
@@ -121,6 +124,29 @@ def test_a_folded_scorecard_counts_every_flagged_group(seed, pdf_text):
         assert (
             sum(int(cell.figure.split("/")[0]) if "/" in cell.figure else 1 for cell in flagged) == (rates == 0.2).sum()
         )
+
+
+def compas_card(**changed):
+    example = EXAMPLES["compas"]
+    roles = example.roles | {"features": None} | changed
+    audit = evenhand.audit(pd.read_csv(io.BytesIO(example.content())), **roles)
+    return audit, evenhand.report.summary.summary(audit).scorecard
+
+
+def test_a_group_that_is_said_to_be_too_few_to_judge_has_no_other_verdict_on_the_card():
+    audit, card = compas_card()
+    small = {audit.words.label(*who) for who in small_groups(audit)}
+    assert small == {"Asian", "Native American"}
+    assert {cell.standing for line in card.lines if line.label in small for cell in line.cells} == {Standing.TOO_FEW}
+
+
+def test_a_figure_in_another_unit_than_the_keys_names_its_own():
+    _, card = compas_card(threshold=None)
+    hispanic = card.table().set_index("Group").loc["Hispanic"]
+    assert card.key.endswith("in the score's units.")
+    assert "(" not in hispanic["Score"]
+    assert hispanic["Meaning of the score"].endswith("(percentage points)")
+    assert hispanic["Accuracy"].endswith("(AUC, out of 1)")
 
 
 def test_a_group_that_lacks_a_measure_is_not_clear_on_it():
