@@ -24,6 +24,7 @@ _TEXTS = {
 def opinion(audit: Audit) -> dict[str, Any]:
     """Draw the fields, and return them as keywords of `Audit.to_pdf`."""
     written = {}
+    _offer_set_aside()
     for column, (name, (label, hint)) in zip(st.columns(2), _TEXTS.items(), strict=True):
         binding = widgets.typed(f"report.{name}", audit.report.get(name, ""))
         written[name] = column.text_area(label, placeholder=hint, **binding) or ""
@@ -35,6 +36,20 @@ def opinion(audit: Audit) -> dict[str, Any]:
         return written | {name: audit.report.get(name) for name in ("lead", "comments")}
     findings = {finding.id: finding for finding in audit.verdicts}
     return written | {"lead": _lead(audit, findings), "comments": _comments(audit, findings)}
+
+
+def _offer_set_aside() -> None:
+    choices = current().choices
+    if not (aside := choices.get("report.aside")):
+        return
+
+    def take_back() -> None:
+        for name, text in choices.pop("report.aside", {}).items():
+            choices[name] = f"{choices.get(name) or ''}\n{text}".strip()
+
+    quoted = " ".join(f"“{shortened(text, 200)}”" for text in aside.values())
+    st.warning(markdown(f"You wrote this of another model, so the report leaves it out: {quoted}"))
+    st.button("It holds for this one too", on_click=take_back)
 
 
 def _named(finding: Finding) -> str:

@@ -203,7 +203,12 @@ def selectors() -> DeltaGenerator:
     return st.container(horizontal=True, vertical_alignment="bottom", key="selectors")
 
 
-def attribute_choice(names: Sequence[str], first: str | None = None) -> str:
+def attribute_choice(names: Sequence[str]) -> str:
+    """It opens on the attribute of the gravest finding, so that a page explains the gap that the audit leads with."""
+    audit = current().audit
+    first = (
+        next((finding.attribute for finding in audit.verdicts if finding.attribute in names), None) if audit else None
+    )
     return str(widgets.choose("view.attribute", "Protected attribute", names, first)) if len(names) > 1 else names[0]
 
 

@@ -34,6 +34,13 @@ _MAX_EARLIER, _MAX_REMEMBERED = 6, 12
 _QUICK_SECONDS = 0.7  # Work that ends this soon, in seconds, shows its result without a progress bar in between.
 _AUDIT_PREFIXES = ("view.", "report.", "sweep.")
 _VISITOR_PREFIXES = (*_AUDIT_PREFIXES, "study", "fold.")
+_SUBJECT = ("prediction", "score", "threshold", "amount", "selected", "scorer", "model")
+
+
+def _subject(settings: Settings) -> list[object]:
+    """What is audited. Two uploads of one name are told apart by their contents."""
+    values = [getattr(settings, name) for name in _SUBJECT]
+    return [*values, *(value.content for value in values if isinstance(value, Given))]
 
 
 class Fallback(NamedTuple):
@@ -383,8 +390,18 @@ class Workspace:
         if source not in self.dates:
             self.dates[source] = typical_date(table)
         self._replace(audit, keep_report=bool(last) and last is self.audit)
+        if last and _subject(last.settings) != _subject(audit.settings):
+            self._set_opinion_aside(audit)
         self.pending = None
         self.job = Job("Comparing groups", partial(self._complete, audit))
+
+    def _set_opinion_aside(self, audit: Audit) -> None:
+        """What was concluded of one model is not said of another, until the auditor takes it back."""
+        saved = {f"report.{name}": audit.report.pop(name, "") for name in ("conclusion", "recommendations")}
+        saved |= {f"report.comment.{name}": text for name, text in audit.report.pop("comments", {}).items()}
+        typed = {name: self.choices.pop(name) for name in self._choices_with((*saved, "report.comment."))}
+        if written := {name: text for name, text in (saved | typed).items() if text}:
+            self.choices["report.aside"] = self.choices.get("report.aside", {}) | written
 
     def _replace(self, audit: Audit, keep_report: bool) -> None:
         """Make `audit` the open audit. Without `keep_report`, only the auditor's name carries over."""

@@ -29,7 +29,7 @@ with st.container(key="evidence"):
     opened_cell = st.session_state.pop("opened cell", "")
     draw([Text("section", "The evidence"), *([Text("paragraph", opened_cell)] if opened_cell else [])])
 with st.container(horizontal=True):
-    attribute = show.attribute_choice(list(audit.outline.groups), overview.lead.attribute if overview.lead else None)
+    attribute = show.attribute_choice(list(audit.outline.groups))
     classes = composed(audit.analyses[leading].classes, audit, attribute) or [audit.outline.positive]
     class_ = widgets.choose("view.class", "Class, gravest finding first", classes) if len(classes) > 1 else classes[0]
 

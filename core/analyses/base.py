@@ -371,7 +371,9 @@ def largest_groups(audit: Audited, attribute: str, most: int = 8) -> list[str]:
 
 
 def omitted_groups(audit: Audited) -> list[tuple[str, str]]:
-    """The attribute and name of each group that the user asked to leave out of the rates' comparisons."""
+    """The attribute and name of each group that the user asked to leave out of the comparisons."""
+    if "amount_omitted" in audit.tables:
+        return list(audit.amount_omitted.itertuples(index=False, name=None))
     if "omitted" not in audit.tables.get("groups", ()):
         return []
     rows = audit.groups[audit.groups.omitted]

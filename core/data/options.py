@@ -6,9 +6,10 @@ import os
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import Field, dataclass, field, fields, replace
 from difflib import get_close_matches
 from numbers import Real
+from pathlib import PurePath
 from typing import Any, Self
 
 from ..errors import InputError, Notice, listing
@@ -155,10 +156,32 @@ class Options:
         public, objects = self.public(), self.objects
         return {name: public[name] for name in self.chosen() if name not in objects and public[name] is not None}
 
+    def without_folders(self, values: dict[str, Any]) -> dict[str, Any]:
+        """Values of these settings for a report, which names a file as it names the table: not by where it lies."""
+        paths = {setting.name for setting in fields(self) if may_name_files(setting)}
+        return {name: file_name(value) if name in paths else value for name, value in values.items()}
+
     def chosen(self) -> dict[str, Any]:
         """The settings that differ from their defaults."""
         defaults = type(self)().as_dict()
         return {name: value for name, value in self.as_dict().items() if value != defaults[name]}
+
+
+def may_name_model(setting: Field[Any]) -> bool:
+    return setting.metadata["kind"] == "object" or setting.name == "encoder"
+
+
+def may_name_files(setting: Field[Any]) -> bool:
+    declared = setting.metadata
+    return bool(may_name_model(setting) or declared.get("outside") or "FILE" in (declared["metavar"] or ""))
+
+
+def file_name(value: Any) -> Any:
+    """The last part of an absolute path. Anything else stays as it is."""
+    if isinstance(value, tuple | list):
+        return type(value)(map(file_name, value))
+    is_absolute = isinstance(value, str) and os.path.isabs(os.path.expanduser(value))
+    return PurePath(value).name if is_absolute else value
 
 
 def _named(value: Any) -> Any:

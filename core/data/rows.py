@@ -23,6 +23,7 @@ from .values import Capacity, Categories, categories, fold, spelling_notices, te
 
 _Options = TypeVar("_Options", bound=TableOptions)
 TRAIN, VALIDATION, TEST = 0, 1, 2
+_NO_OUTCOME = ("blank prediction", "blank score", "blank amount")
 _SPLITS = {
     **dict.fromkeys(["train", "training"], TRAIN),
     **dict.fromkeys(["validation", "val", "valid", "dev"], VALIDATION),
@@ -36,7 +37,7 @@ class Rows:
 
     `kept` marks them in the table. `ungrouped` holds the decisions, scores and weights of the rows that were left
     out only because no group of theirs is known, which `is_ungrouped` marks. A scorer gave no decision for the
-    `unanswered`.
+    `unanswered`. `blank` counts, by attribute and group, the rows that were left out for want of an outcome.
 
     An amount is held as the `score`, with no classes, and the true amount as `truth`. `segments` has the segments and
     the periods, by their column. The design's units are persons if `by_person`, and otherwise sites or matched sets.
@@ -60,6 +61,7 @@ class Rows:
     segments: dict[str, Categories] = field(default_factory=dict)
     by_person: bool = False
     low_is_positive: bool = False
+    blank: dict[str, dict[str, int]] = field(default_factory=dict)
 
     @property
     def person(self) -> np.ndarray | None:
@@ -152,12 +154,14 @@ def read_rows(table: Table, settings: TableOptions, model_classes: tuple[str, ..
         reasons["unknown group"] = _unknown(*(groups.codes for groups in attributes.values()))
     kept = np.ones(len(table.frame), dtype=bool)
     is_ungrouped = np.zeros(len(kept), dtype=bool)
-    excluded = dict(table.unreadable)
+    excluded, blank = dict(table.unreadable), {}
     for reason, applies in reasons.items():
         if (lost := applies & kept).any():
             excluded[reason] = int(lost.sum())
             notices.append(f"Left out {counted(excluded[reason])}: {reason} (row {_lines(table, lost)}).")
             kept ^= lost
+            if reason in _NO_OUTCOME:
+                blank = {name: _sizes(groups.take(lost)) for name, groups in attributes.items()}
             is_ungrouped = lost if reason == "unknown group" else is_ungrouped
     if not kept.any():
         why = ", ".join(f"{count:,} with {reason}" for reason, count in excluded.items())
@@ -228,7 +232,12 @@ def read_rows(table: Table, settings: TableOptions, model_classes: tuple[str, ..
         segments=in_use,
         by_person=units is not None and not settings.frequency_weights and are_people(units, attributes.values()),
         low_is_positive=settings.low_is_positive,
+        blank=blank,
     )
+
+
+def _sizes(groups: Categories) -> dict[str, int]:
+    return dict(zip(groups.names, groups.sizes.tolist(), strict=True))
 
 
 def _unknown(*codes: np.ndarray) -> np.ndarray:

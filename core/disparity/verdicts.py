@@ -33,7 +33,7 @@ class Doubt(NamedTuple):
 
 
 NONE_SELECTED, ALL_SELECTED, FEW_UNITS, UNSEEN_TAIL = "none_selected", "all_selected", "few_units", "unseen_tail"
-ONE_VALUE = "one_value"
+ONE_VALUE, UNEVEN = "one_value", "uneven"
 NOTHING_VARIES = (NONE_SELECTED, ALL_SELECTED, ONE_VALUE)
 DOUBTS = {
     **dict.fromkeys(NOTHING_VARIES, Doubt(GRAVEST_FIRST, NOT_APPLICABLE)),
@@ -44,6 +44,11 @@ DOUBTS = {
         (CLEAR,),
         INCONCLUSIVE,
         "It is not clear, since so few rows can lack the rare, very high amounts that move a mean.",
+    ),
+    UNEVEN: Doubt(
+        (CLEAR,),
+        INCONCLUSIVE,
+        "It is not clear, since that is an average: at some values of a control, it is surely above the tolerance.",
     ),
     "little_overlap": Doubt(
         (FLAGGED, CLEAR), INCONCLUSIVE, "The groups barely overlap in the controls, so no verdict is sure."

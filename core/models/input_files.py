@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from ..data.destinations import InputFiles
-from ..data.options import Given, Options, is_url
+from ..data.options import Given, Options, is_url, may_name_files, may_name_model
 from .export import export_paths, read_description
 
 
@@ -21,17 +21,16 @@ def input_files(settings: Options) -> InputFiles:
     """
     files = InputFiles()
     for setting in fields(settings):
-        value, declared = getattr(settings, setting.name), setting.metadata
-        may_be_model = declared["kind"] == "object" or setting.name == "encoder"
-        if not (may_be_model or declared.get("outside") or "FILE" in (declared["metavar"] or "")):
+        if not may_name_files(setting):
             continue
+        value = getattr(settings, setting.name)
         for item in value if isinstance(value, tuple) else [value]:
             if isinstance(item, Given) or is_url(item):
                 continue
             if not isinstance(item, str):
                 files |= InputFiles.of(item.filename if isinstance(item, np.memmap) else None)
                 files |= InputFiles(runs_code=callable(item) or hasattr(item, "predict_proba"))
-            elif may_be_model:
+            elif may_name_model(setting):
                 files |= model_files(item) | _code_files(item)
             elif os.path.isfile(item):
                 files |= InputFiles.of(item)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ..data.options import file_name
 from ..data.outcomes import match_model, renamed_classes
 from ..data.rows import TRAIN, Rows
 from ..data.table import Table
@@ -250,7 +251,7 @@ def _summary(kind: str, model: Model, target: np.ndarray, settings: ModelOptions
     description = {
         "trained": f"{head} trained here on '{settings.label}', over {reads}",
         "stand-in": f"a stand-in for {imitated} ({head} over {reads})",
-        "own": f"your model {settings.model}"
+        "own": f"your model {file_name(settings.model)}"
         if isinstance(settings.model, str)
         else f"your {type(settings.model).__name__}",
     }[kind]

@@ -140,7 +140,7 @@ def hiring_summary(audit: Audited, cover: Cover) -> list[Block]:
     start = distribution_date(cover)
     planned = " (planned)" if start.isoformat() > cover.dated.isoformat() else ""
     facts = {
-        "Tool": cover.tool.strip() or audit.subject,
+        "Tool": cover.tool.strip() or audit.subject_in_brief,
         "Date of the bias audit": cover.dated.isoformat(),
         "Distribution date of the tool": start.isoformat() + planned,
         **({"Auditor": cover.auditor} if cover.auditor else {}),

@@ -51,7 +51,7 @@ def record(audit: Audited) -> Blocks:
     digest = "SHA-256" if outline.from_file else "SHA-256 of its cells"
     facts: dict[str, Any] = {"Data": outline.name, digest: outline.sha256, "Seed": audit.settings.seed}
     facts["Versions"] = ", ".join(f"{name} {number}" for name, number in outline.versions.items())
-    runs = [settings.portable() for settings in repeats(audit)]
+    runs = [settings.without_folders(settings.portable()) for settings in repeats(audit)]
     common = {name: value for name, value in runs[0].items() if all(run.get(name) == value for run in runs)}
     facts |= {name: value for name, value in common.items() if name != "seed"}
     facts |= {remark.name: remark.text for remark in remarks(audit, "record")}
@@ -78,7 +78,7 @@ def repeat_blocks(audit: Audited) -> Blocks:
     """A command or, where there was no file or there were objects, the call in Python."""
     outline, objects = audit.outline, audit.settings.objects
     for settings in repeats(audit):
-        verb, given = "audit", settings.portable()
+        verb, given = "audit", settings.without_folders(settings.portable())
         if audit.judged and given.get(audit.judged):
             verb, given = audit.analyses[audit.judged].command(given)
         if outline.from_file and not objects:

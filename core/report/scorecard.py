@@ -25,7 +25,7 @@ from ..disparity.checks import (
 from ..disparity.metrics import METRICS
 from ..disparity.verdicts import Row
 from ..results.figures import Rounding, is_withheld, shortened
-from ..results.findings import Finding
+from ..results.findings import LEFT_OUT, Finding
 from ..results.scorecard import Cell, Line, Scorecard, Source, Standing
 from ..stats.intervals import NOT_APPLICABLE
 from .sides import Side, sides_of
@@ -87,7 +87,20 @@ def _column(
     for (attribute, group), of_group in sides.items():
         for side in of_group:
             members[attribute][side.stratum].add(group)
-    return {who: _cell(audit, check, of_group, members[who[0]], quotes) for who, of_group in sides.items()}
+    bases = {who for who, of_group in sides.items() if _is_base(of_group) and not _counted(of_group)}
+    return {who: _cell(audit, check, of_group, members[who[0]], bases, quotes) for who, of_group in sides.items()}
+
+
+def _is_base(sides: Sequence[Side]) -> bool:
+    return all(side.group == side.row.get("base") for side in sides)
+
+
+def _counted(sides: Sequence[Side]) -> list[Side]:
+    """Each pair of a reference is in the other group's cell, unless the reference is surely the worse off."""
+    counted = [side for side in sides if side.counts]
+    return (
+        [side for side in counted if side.is_sure and side.standing != Standing.CLEAR] if _is_base(sides) else counted
+    )
 
 
 def _is_complete(check: Check, sides: Sequence[Side], members: Mapping[Hashable, set[str]]) -> bool:
@@ -100,13 +113,30 @@ def _is_complete(check: Check, sides: Sequence[Side], members: Mapping[Hashable,
     return all(len(partners[stratum]) == len(members[stratum]) - 1 for stratum in strata)
 
 
+def _is_partial(audit: Audited, side: Side) -> bool:
+    """Whether the comparison lacks rows that may hide a gap, or controls only a mean where the medians differ."""
+    row, findings = side.row, audit.verdicts
+    if "measure" not in row:
+        return False
+    return ("adjustment" in row and (row["attribute"], side.group) in with_graver_median(findings)) or any(
+        finding.metric == LEFT_OUT
+        and finding.attribute == row["attribute"]
+        and finding.group in (None, side.group, side.other)
+        and (row["challenger"] or not finding.within)
+        for finding in findings
+    )
+
+
 def _cell(
     audit: Audited,
     check: Check,
     sides: Sequence[Side],
     members: Mapping[Hashable, set[str]],
+    bases: set[Who],
     quotes: Mapping[Hashable, Quote],
 ) -> Cell:
+    """`bases` are the groups that this column shows as references. A gap from any other names that group."""
+
     def order(side: Side) -> tuple[object, ...]:
         row = side.row
         size = abs(row.get("gap", row["value"])) / (row.get("tolerance") or 1)
@@ -114,21 +144,15 @@ def _cell(
         is_aside = "measure" in row and is_minor(audit.words, row["measure"])
         return side.standing, is_aside, "by" in row, not side.is_against_base, side.is_ahead, place, -size
 
-    is_base = all(side.group == side.row.get("base") for side in sides)
-    counted = [side for side in sides if side.counts]
-    if is_base:  # Each of its pairs is in the other group's cell, unless it is surely the worse off.
-        counted = [side for side in counted if side.is_sure and side.standing != Standing.CLEAR]
+    is_base, counted = _is_base(sides), _counted(sides)
     measured = [side for side in counted if side.standing != Standing.NOT_ASSESSED]
     shown = min(measured or counted or sides, key=order)
     standing = shown.standing if counted else Standing.REFERENCE if is_base else Standing.BETTER_OFF
     against_base = {side.standing for side in sides if side.is_against_base and side.stratum == shown.stratum}
     if standing == Standing.INCONCLUSIVE and against_base == {Standing.TOO_FEW} and shown.is_small:
         standing = Standing.TOO_FEW  # As its finding says, whatever a pair that nobody quotes may hint at.
-    is_partly_controlled = "adjustment" in shown.row and (shown.row["attribute"], shown.group) in with_graver_median(
-        audit.verdicts
-    )
     if standing in (Standing.CLEAR, Standing.BETTER_OFF) and (
-        is_partly_controlled or not _is_complete(check, sides, members)
+        _is_partial(audit, shown) or not _is_complete(check, sides, members)
     ):
         standing = Standing.INCOMPLETE
     elif standing == Standing.CLEAR and not check.counts:
@@ -150,7 +174,7 @@ def _cell(
         figures(audit.words, row, shown.is_turned, shown.lead) if "measure" in row else _shift(audit, shown)
     )
     notes += _unit_note(audit, row.get("measure")) if figure else []
-    if not shown.is_against_base and max(map(len, members.values())) > 2:
+    if (row["attribute"], shown.other) not in bases and max(map(len, members.values())) > 2:
         notes.insert(0, f"vs {audit.words.label(row['attribute'], shown.other)}")
     return Cell(standing, figure, ", ".join(notes), with_interval, source)
 

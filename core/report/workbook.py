@@ -20,7 +20,7 @@ def audit_workbook(audit: Audited) -> bytes:
         ("Empty cells", "An empty figure is undefined, unbounded or withheld, never 0."),
     ]
     about += [*(("Not assessed", text) for text in overview.unassessed), *(("Notice", text) for text in audit.notices)]
-    chosen = audit.settings.portable()
+    chosen = audit.settings.without_folders(audit.settings.portable())
     settings = [(name, str(value) if isinstance(value, dict) else value) for name, value in chosen.items()]
     sheets = {
         "summary": pd.DataFrame(about, columns=["subject", "text"], dtype=object),

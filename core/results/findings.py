@@ -15,6 +15,8 @@ from .figures import VERDICTS, WITHHELD, is_withheld, metric_name, shortened
 
 GRAVEST_FIRST = (FLAGGED, INCONCLUSIVE, CLEAR, NOT_APPLICABLE)
 UNMEASURED = "unmeasured"
+LEFT_OUT = "left_out"
+"""The metric of the finding that the rows with no outcome, or no group, are unlike the rest."""
 NO_VARIATION = "no_variation"
 """The metric of the finding that everyone got one decision."""
 COLUMNS = [

@@ -1,7 +1,7 @@
 """What a report says about the audited table, without any of its rows."""
 
 import platform
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
 from functools import cache
 from importlib.metadata import version
@@ -19,7 +19,7 @@ class Outline:
     """`groups` has the number of rows in each group of each attribute. With no `positive`, each class is in turn.
 
     `size` is that of `Rows`. `weighted_model` is False for an audit that fitted its model without the weights.
-    `units` counts the user's units, if any, and they are persons if `by_person`.
+    `units` counts the user's units, if any, and they are persons if `by_person`. `blank` is that of `Rows`.
     """
 
     name: str
@@ -37,6 +37,7 @@ class Outline:
     weighted_model: bool = True
     units: int = 0
     by_person: bool = False
+    blank: dict[str, dict[str, int]] = field(default_factory=dict)
 
     @property
     def account(self) -> dict[str, Any]:
@@ -64,4 +65,5 @@ class Outline:
             size=rows.size,
             units=0 if rows.design.unit is None else int(rows.design.members.max()) + 1,
             by_person=rows.by_person,
+            blank=rows.blank,
         )

@@ -10,6 +10,7 @@ import numpy as np
 
 from .design import Design
 from .interactions import interacting, quartiles, shifts
+from .local_gaps import LocalGaps
 from .means import variance_shortfall
 from .overlap import combinations, common_support, in_shared_levels
 from .paired import Mean
@@ -112,6 +113,21 @@ class GroupPair:
         if omitted := [names for names in omitted if names not in fit.crossed]:
             refits.append(self._regressed(self._fit(sorted(self.controls), [*fit.crossed, *omitted]).predictions))
         return rivals + [refit for refit in refits if refit and is_sure(refit[0] - refit[1] - gap, _SURE_REFIT)]
+
+    def is_uneven(self, tolerance: float) -> bool:
+        """Whether the gap is surely beyond the tolerance at some value of a control, or in a quartile of one."""
+        rows, found = self.comparable, self._full_fit.predictions if self.method == "regression" else None
+        fitted, sensitivities, residual, _ = found or self._by_strata(sorted(self.controls), rows)
+        design, is_first = self.design[rows], self.is_first[rows]
+        gaps = LocalGaps(
+            effect=fitted[0] - fitted[1],
+            error=self.outcome[rows] - np.where(is_first, *fitted),
+            noise=residual,
+            weight=design.weight if found else sensitivities[0] + sensitivities[1],
+            is_first=is_first,
+            design=design,
+        )
+        return gaps.any_beyond(list(self._coarsened.values()), tolerance)
 
     def largest_small_stratum(self, fewest: int, by_unit: bool) -> int:
         """The people in the largest stratum, or level of a regression, in which a group has under `fewest`; or 0.
@@ -258,6 +274,17 @@ class GroupPair:
         return first, second
 
     def _stratified(self, names: Sequence[str], rows: np.ndarray) -> tuple[Mean, Mean]:
+        fitted, sensitivities, residual, freedoms = self._by_strata(names, rows)
+        first, second = (
+            self._mean(rows, values, sensitivity, residual, freedom)
+            for values, sensitivity, freedom in zip(fitted, sensitivities, freedoms, strict=True)
+        )
+        return first, second
+
+    def _by_strata(
+        self, names: Sequence[str], rows: np.ndarray
+    ) -> tuple[list[np.ndarray], list[np.ndarray], np.ndarray, list[float]]:
+        """As a regression's `Predictions`, from the means of the strata, with each group's degrees of freedom."""
         design, outcome, is_first = self.design[rows], self.outcome[rows], self.is_first[rows]
         stratum = combinations([np.zeros(len(outcome)), *self._columns(names, rows)[0]])
         cell, weight = 2 * stratum + is_first, design.weight
@@ -280,11 +307,12 @@ class GroupPair:
             borrowed = (outcome - pooled[stratum]) / np.sqrt(1 - np.minimum(leverage, 0.5))
             residual = np.where(is_alone & (leverage < 1 - 1e-9), borrowed, residual)
         sensitivity = weight * (np.bincount(stratum, weight) / weight.sum())[stratum] / np.bincount(cell, weight)[cell]
-        first, second = (
-            self._mean(rows, means[2 * stratum + group], sensitivity * (is_first == group), residual, draws - 1)
-            for group, draws in zip((1, 0), self._draws(rows), strict=True)
+        return (
+            [means[2 * stratum + group] for group in (1, 0)],
+            [sensitivity * (is_first == group) for group in (1, 0)],
+            residual,
+            [draws - 1 for draws in self._draws(rows)],
         )
-        return first, second
 
     def _mean(
         self, rows: np.ndarray, fitted: np.ndarray, sensitivity: np.ndarray, residual: np.ndarray, freedom: float

@@ -136,6 +136,25 @@ def test_the_reports_fields_stay_with_their_table_and_sheet(keeps, monkeypatch):
     assert audit_sheet("Q3")[0] == written
 
 
+def test_a_conclusion_on_one_model_is_not_printed_over_another(loans):
+    space = opened("loans.csv", loans.assign(second=1 - loans.approved).to_csv(index=False).encode())
+
+    def report_on(column):
+        finished(space).run({"protected": "sex", "prediction": column, "favourable": True})
+        return app_of(finished(space)).switch_page("../pages/report.py").run()
+
+    def conclusion(app):
+        return next(area for area in app.text_area if area.label == "Your conclusion")
+
+    conclusion(report_on("approved")).set_value("It must change.").run()
+    assert conclusion(report_on("approved")).value == "It must change."
+    app = report_on("second")
+    assert (conclusion(app).value, space.audit.report.get("conclusion", "")) == ("", "")
+    assert "You wrote this of another model, so the report leaves it out: “It must change.”" in texts(app.warning)
+    next(button for button in app.button if button.label == "It holds for this one too").click().run()
+    assert (conclusion(app).value, space.audit.report["conclusion"]) == ("It must change.", "It must change.")
+
+
 def test_compare_offers_a_recent_audit_and_orders_by_the_dates_in_the_rows():
     def audited(space, name, seed, hired_women, start):
         table = applications(seed, hired_women).assign(applied=pd.date_range(start, periods=1_200, freq="h").date)

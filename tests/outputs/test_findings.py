@@ -152,4 +152,6 @@ def test_a_notice_names_its_setting_in_each_front_ends_words(loans, pdf_text):
     assert [(type(own), own) for own in audit.notices] == [(str, notice)]
     assert (notice.setting, json.loads(audit.to_json())["notices"]) == ("missing", [f"{notice.text[:-1]} (--missing)."])
     assert f"Notice: {notice}" in plain(brief(audit))
-    assert notice.text in " ".join(pdf_text(audit.to_pdf(sections=[])))
+    report = " ".join(pdf_text(audit.to_pdf(sections=[])))
+    assert "In 'sex', 'None' counts as a group." in report
+    assert "name it as a missing value" not in report

@@ -9,6 +9,7 @@ from claims import Reading, judged_claims
 from planted import ATTRIBUTE, STORIES
 from trials import read
 
+import evenhand
 from evenhand.analyses.sharing.filter import shareable
 from evenhand.report.summary import remarks, summary
 from evenhand.results.findings import possible_leads
@@ -94,3 +95,52 @@ def test_the_answers_are_true_whichever_finding_leads(seed):
         if lead.within == "like with like":
             assert lead.group in controls
             assert lead.reference in controls
+
+
+def quarters(gaps, rows=3_000):
+    """Women's rate of being hired is men's plus each quarter's gap."""
+    counts = [
+        (quarter, sex, round(rows * (0.5 + gap * (sex == "female"))))
+        for quarter, gap in enumerate(gaps)
+        for sex in ("female", "male")
+    ]
+    records = [
+        (f"2025-{3 * quarter + 1:02}-15", sex, row < hired) for quarter, sex, hired in counts for row in range(rows)
+    ]
+    table = pd.DataFrame(records, columns=["date", "sex", "hired"])
+    return answers(evenhand.audit(table, "sex", prediction="hired", time="date"))["Trend"]
+
+
+def test_a_trend_that_has_turned_back_says_so():
+    assert (
+        "narrowed, and then turned back: from 31 points in 2025 Q1 to 0 in 2025 Q2, and to 20 in 2025 Q4"
+        in quarters([-0.31, 0, -0.01, -0.2])
+    )
+    assert "turned back" not in quarters([-0.31, -0.25, -0.19, -0.2])
+
+
+def test_a_gap_that_ends_as_wide_on_the_other_side_has_neither_narrowed_nor_widened():
+    assert "moved to the other side: from 10 points in 2025 Q1 to 11 in 2025 Q4" in quarters(
+        [0.1, 0.06, 0.02, -0.11], 150
+    )
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("outcome", ["approved", "denied"])
+def test_a_challenger_that_only_levels_down_says_so(seed, outcome):
+    rng = np.random.default_rng(seed)
+    is_woman, draw = rng.random(6_000) < 0.5, rng.random(6_000)
+    table = pd.DataFrame({"sex": np.where(is_woman, "female", "male"), outcome: draw < np.where(is_woman, 0.5, 0.7)})
+    table = table.assign(down=draw < 0.5, up=draw < 0.7)
+    table[[outcome, "down", "up"]] ^= outcome == "denied"
+    for name in ("down", "up"):
+        said = answers(evenhand.audit(table, "sex", prediction=outcome, challenger=name))["Challenger"]
+        assert ("only because men fare worse" in said) == (name == "down"), said
+
+
+def test_the_hiring_answer_says_how_it_counts_and_when_the_highest_rate_is_of_a_few():
+    table = pd.DataFrame({"sex": ["female", "male"] * 500 + ["nonbinary"] * 2, "w": np.arange(1_002) % 3 + 1})
+    table["hired"] = (table.index % 4 < 2) | (table.sex == "nonbinary")
+    said = answers(evenhand.audit(table, "sex", prediction="hired", weight="w", hiring=True))["Hiring"]
+    assert said.startswith("Without the weights, the hiring tables' lowest impact ratio is 0.500")
+    assert "against just 2 nonbinary people" in said

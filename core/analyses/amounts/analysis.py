@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from ...disparity.findings import gap_findings
+from ...disparity.left_out import blank_outcomes
 from ...disparity.table import pair_rows
 from ...disparity.verdicts import Row, min_rows_for_mean
 from ...errors import Notice
@@ -39,6 +40,7 @@ def _findings(audit: Audited, result: Result) -> Iterator[Finding]:
         return {**row, **{name: medians[row["attribute"], group] for name, group in sides.items()}}
 
     yield from gap_findings(audit.voice, (with_medians(row) if row["measure"] == "mean" else row for row in rows))
+    yield from blank_outcomes(audit.voice)
     for attribute in sorted(audit.outline.groups.keys() - {row["attribute"] for row in rows}):
         sentence = f"Fewer than two groups of {attribute} are left to compare."
         yield Finding(attribute, None, None, "mean", NOT_APPLICABLE, sentence, audit.subject)

@@ -17,6 +17,7 @@ from .findings import VERBS, challenger_verdicts, widest_change
 _FAMILY = ["attribute", "class", "measure", "by", "segment", "adjustment"]
 _ONE_DECISION, _NO_GAP = "The challenger gives everyone one decision", "So it can show no gap."
 _LEAST_MOVE = 0.01  # Of a ratio, which is written to two decimals.
+_LEAST_GAIN = 0.1  # As a share of the narrowing.
 
 
 def _changes(audit: Audited, attribute: str | None) -> list[Row]:
@@ -193,6 +194,22 @@ def _ratio_against(audit: Audited, row: Row) -> str:
     return ""
 
 
+def _levelling_down(audit: Audited, row: Row) -> str:
+    """A clause if a gap narrows since the group ahead loses, while the one behind gains next to nothing."""
+    if row["change"] != "narrowed" or row["measure"] not in RATES[:3] or pd.notna(row["by"]) or is_withheld(row):
+        return ""
+    if audit.outline.positive is None or pd.notna(row["adjustment"]):
+        return ""
+    behind, ahead = sorted(
+        (row["group"], row["reference"]), key=lambda name: not _is_behind(audit, row, name, "before")
+    )
+    changes = select(audit.paired_groups, attribute=row["attribute"], metric=row["measure"]).set_index("group")
+    sign = -1 if lower_is_better(row["measure"], audit.settings.adverse, True) else 1
+    gain, loss = sign * changes.value[behind], -sign * changes.value[ahead]
+    is_levelled = changes.change[ahead] != "unsure" and loss > 0 and gain < _LEAST_GAIN * (gain + loss)
+    return f", only because {audit.words.who(row['attribute'], ahead)} fare worse" if is_levelled else ""
+
+
 def answer(audit: Audited, attribute: str | None = None) -> str:
     """The leading change in a gap. If that is for the better, any change for the worse follows it, or replaces it.
 
@@ -204,7 +221,8 @@ def answer(audit: Audited, attribute: str | None = None) -> str:
     changed = [row for row in rows if row["change"] in VERBS]
 
     def worded(row: Row) -> list[str]:
-        ratio, wordings = _ratio_against(audit, row), [_change(audit, row), _change(audit, row, False)]
+        ratio = _levelling_down(audit, row) + _ratio_against(audit, row)
+        wordings = [_change(audit, row), _change(audit, row, False)]
         wordings.append(_change(audit, row, names_measure=False, has_figures=False))
         return [f"The challenger {wording}{ratio}." for wording in [*wordings, f"{VERBS[row['change']]} a gap"]]
 

@@ -1,11 +1,13 @@
 """The challenger in words."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
 
 from ...disparity.findings import gap_findings
+from ...disparity.left_out import Counts, uneven_blanks
 from ...disparity.metrics import RATES
 from ...disparity.table import pair_rows
 from ...disparity.verdicts import Row
@@ -36,7 +38,23 @@ def _size(value: float, low: float, high: float) -> str:
 
 def challenger_findings(audit: Audited, result: Result) -> Iterator[Finding]:
     """A verdict is on the challenger's own gap, as any other is on the audited model's."""
-    return gap_findings(audit.voice, pair_rows(result.tables.get("comparisons")))
+    yield from gap_findings(audit.voice, pair_rows(result.tables.get("comparisons")))
+    if "challenger" in result.tables and "paired_groups" in result.tables:
+        audited, shared = _decided(audit.groups), _decided(result.tables["paired_groups"])
+        blank = {
+            attribute: {group: count - shared[attribute].get(group, 0) for group, count in groups.items()}
+            for attribute, groups in audited.items()
+        }
+        voice = audit.voice.of_challenger(result.tables["challenger"].threshold.iloc[0])
+        yield from uneven_blanks(voice, shared, blank, "decision", "challenger")
+
+
+def _decided(rates: pd.DataFrame) -> Counts:
+    """How many of each group have a decision, from a table of the groups' rates."""
+    counts = defaultdict[str, dict[str, int]](dict)
+    for row in select(rates, metric="selection_rate").itertuples():
+        counts[row.attribute][row.group] = row.n
+    return counts
 
 
 def challenger_verdicts(audit: Audited, attribute: str | None = None) -> list[Finding]:

@@ -9,7 +9,7 @@ import pandas as pd
 from ...data.values import TEXT, fold
 from ...disparity import metrics
 from ...errors import InputError, listing
-from ...results.findings import NO_VARIATION, UNMEASURED, Finding
+from ...results.findings import LEFT_OUT, NO_VARIATION, UNMEASURED, Finding
 from ...stats.intervals import FLAGGED, Estimate, critical, difference
 from ..base import Audited, best_shifts, criteria
 from ..edits.findings import METRICS
@@ -29,7 +29,7 @@ from .matching import (
 
 _KEYS = ["attribute", "class", "metric", "source", "target"]
 _OF_PAIRS = {check for metric in metrics.METRICS.values() for check in (metric.name, metric.harm)}
-_NOT_CRITERIA = [UNMEASURED, NO_VARIATION, *_OF_PAIRS]  # Pairs of groups are followed as gaps.
+_NOT_CRITERIA = [UNMEASURED, LEFT_OUT, NO_VARIATION, *_OF_PAIRS]  # Pairs of groups are followed as gaps.
 SHIFTS = ("shift", *METRICS.values())
 
 

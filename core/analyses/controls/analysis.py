@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ...data.privacy import round_within
+from ...disparity.verdicts import UNEVEN
 from ...errors import Notice, listing
 from ...models.evidence import Evidence
 from ...progress import Progress
@@ -26,7 +27,8 @@ _METHOD = (
     "regression with a fixed effect for each value of a control, a shared curve for each number or date, and "
     "interactions where rows show them. Rows with a value that the other group lacks, or far beyond its range, are "
     "left out and counted. Intervals are robust, and hold together for all pairs of one attribute (Bonferroni). A gap "
-    "is inconclusive where the groups barely overlap, or where a more flexible fit surely disagrees."
+    "is inconclusive where the groups barely overlap, where a more flexible fit surely disagrees, or where it is small "
+    "only on average, and surely above the tolerance at some value of a control."
 )
 
 
@@ -61,6 +63,9 @@ def _steps(audit: Audited) -> Iterator[Step]:
     if not audit.settings.control and any(finding.verdict == FLAGGED for finding in raw_findings(audit)):
         text = "Ask whether the groups differ in something that rightly bears on the outcome: name it as a control."
         yield Step("Compare like with like", Notice(text, "control"), "data", 3)
+    if not audit.settings.segment and any(finding.row.get("doubt") == UNEVEN for finding in audit.verdicts):
+        text = "The gap differs between the values of a control. To see where, name that column as the segment."
+        yield Step("See where", Notice(text, "segment"), "data", 0)
 
 
 def _shareable_parts(audit: Audited, parts: pd.DataFrame) -> pd.DataFrame:

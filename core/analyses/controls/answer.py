@@ -2,7 +2,7 @@
 
 from ...disparity.findings import alike
 from ...disparity.sentences import standing
-from ...disparity.verdicts import SEVERITY, is_sure
+from ...disparity.verdicts import SEVERITY, UNEVEN, is_sure
 from ...results.findings import Finding
 from ...results.words import ANSWER_WORDS, fullest, opened, within
 from ...stats.intervals import CLEAR, FLAGGED, INCONCLUSIVE, NOT_APPLICABLE
@@ -37,7 +37,8 @@ def _wordings(audit: Audited, finding: Finding) -> list[str]:
         often = f"{'less' if row['gap'] < 0 else 'more'} often than {reference}"
         gap = f"{group} {words.decided(row['class'])} {often}, by {size}"
     stands = standing(row) if row["decided_by"] == "gap" else f"{standing(row, 'beyond')} as a ratio"
-    stands = "which is not sure" if "doubt" in row else stands
+    if "doubt" in row:
+        stands = "an average that hides gaps above the tolerance" if row["doubt"] == UNEVEN else "which is not sure"
     openings = [*(opened(alike(audit.voice, row, most)) for most in (4, 2, 0)), "Like with like"]
     return [
         *(f"{opening}, {gap}, {stands}." for opening in openings),

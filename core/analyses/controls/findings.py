@@ -8,7 +8,7 @@ import pandas as pd
 
 from ...disparity.findings import alike, gap_findings
 from ...disparity.table import pair_rows
-from ...disparity.verdicts import Row, is_sure
+from ...disparity.verdicts import Row, is_sure, least_gap
 from ...results.figures import WITHHELD, Rounding, against_tolerance, estimate, estimate_keys, is_withheld
 from ...results.findings import Finding
 from ...results.result import Result
@@ -40,7 +40,8 @@ def oriented_text(row: Row, source: Row, direction: float, name: str = "") -> st
 
 
 def raw_text(row: Row) -> str:
-    return oriented_text(row, row, row["raw"], "raw") + (", the other way" if row["raw"] * row["gap"] < 0 else "")
+    is_opposed = row["raw"] * row["gap"] < 0 and least_gap(row) > 0
+    return oriented_text(row, row, row["raw"], "raw") + (", the other way" if is_opposed else "")
 
 
 def _background(row: Row, parts: list[Row]) -> Iterator[str]:

@@ -17,11 +17,11 @@ from ...disparity.estimator import Estimator, columns_of
 from ...disparity.pairwise import compare
 from ...disparity.rates import scales
 from ...disparity.table import gap_view, pair_rows
-from ...disparity.verdicts import NOTHING_VARIES, SEVERITY, Columns, Row, gravest
+from ...disparity.verdicts import NOTHING_VARIES, SEVERITY, UNEVEN, Columns, Row, gravest
 from ...models.evidence import Evidence
 from ...progress import Progress
 from ...results.result import Result, gathered
-from ...stats.intervals import INCONCLUSIVE, Estimate, normal_rates, student
+from ...stats.intervals import CLEAR, INCONCLUSIVE, Estimate, normal_rates, student
 from ...stats.paired import Mean
 from ...stats.standardising import Control, GroupPair
 from ..outcomes import Outcome, outcomes
@@ -77,11 +77,13 @@ class _ControlledGaps:
 
     def _doubt(self, pair: GroupPair, tolerance: float, z: float) -> str | None:
         """The pair's doubt. Fits also disagree if a rival, however near, would not give the same sure verdict."""
-        if (doubt := pair.doubt(tolerance)) or not pair.rivals:
+        if doubt := pair.doubt(tolerance):
             return doubt
         fits = columns_of([self._estimates(pair, means, z) for means in (pair.standardised(), *pair.rivals)])
         severity, *of_rivals = gravest(fits | {"tolerance": tolerance}, self.outcome.grouping.settings)
-        return "fits_disagree" if severity != SEVERITY[INCONCLUSIVE] and set(of_rivals) != {severity} else None
+        if severity != SEVERITY[INCONCLUSIVE] and set(of_rivals) - {severity}:
+            return "fits_disagree"
+        return UNEVEN if severity == SEVERITY[CLEAR] and pair.is_uneven(tolerance) else None
 
     def _estimates(self, pair: GroupPair, means: tuple[Mean, Mean] | None, z: float) -> dict[str, Any]:
         first, second = means or [Mean(np.nan, np.zeros(1), np.nan)] * 2

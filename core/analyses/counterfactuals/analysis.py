@@ -131,7 +131,8 @@ def _steps(audit: Audited) -> Iterator[Step]:
         return
     if not (shifts := shown_shifts(audit)):  # Real edits have overruled them all.
         return
-    if (shift := shifts[0]).row["low"] > 0 or shift.row["high"] < 0:
+    shift = next((shift for shift in shifts if shift.attribute == audit.verdicts[0].attribute), shifts[0])
+    if shift.row["low"] > 0 or shift.row["high"] < 0:
         actor = audit.respondent[0] if shift.row["estimator"] == "anchored" else audit.actor
         source = audit.words.members(shift.attribute, shift.row["source"])
         target = audit.words.members(shift.attribute, shift.row["target"], again=True)

@@ -31,7 +31,8 @@ from .templates import template_texts
 _METHOD = (
     "A real edit changes the group in the input and nothing else, and the model answers both versions. Its interval "
     "takes the rows, and any names that were drawn, as random samples; texts that differ only in a name count as one. "
-    "The intervals of one edit and attribute hold together (Bonferroni)."
+    "The intervals of one edit and attribute hold together (Bonferroni). The verdict is the graver of those on the "
+    "mean chance and on the net change in decisions."
 )
 
 

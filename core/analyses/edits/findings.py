@@ -9,7 +9,7 @@ import pandas as pd
 from ...data.values import fold
 from ...errors import counted
 from ...models.pronouns import gendered_groups
-from ...results.figures import WITHHELD, Rounding, estimate, is_withheld, shortened
+from ...results.figures import WITHHELD, Rounding, estimate, estimate_keys, is_withheld, shortened
 from ...results.findings import Concern, Finding, Priority
 from ...results.result import Result, select
 from ...results.words import opened
@@ -58,7 +58,20 @@ def shift_text(audit: Audited, row: Row) -> str:
     if is_withheld(row) and math.isnan(row["value"]):
         return WITHHELD
     rounding = Rounding.of(row["low"], row["high"], audit.settings.shift_tolerance)
-    return rounding.estimate(row["value"], row["low"], row["high"], "+")
+    return rounding.estimate(row["value"], row["low"], row["high"], "+") + (" in decisions" if is_net(row) else "")
+
+
+def is_net(row: Row) -> bool:
+    """Whether a finding's figures are the net change in decisions, which is graver there than that in the chance."""
+    return row.get("decided_by") == "net"
+
+
+def _as_decided(edits: pd.DataFrame) -> pd.DataFrame:
+    """With the estimate that decides each verdict as its `value`, `low` and `high`."""
+    if "decided_by" not in edits:
+        return edits
+    names = zip(estimate_keys(""), estimate_keys("net"), strict=True)
+    return edits.assign(**{name: edits[name].mask(edits.decided_by == "net", edits[net]) for name, net in names})
 
 
 def of_interest(audit: Audited, edits: pd.DataFrame) -> pd.DataFrame:
@@ -85,18 +98,17 @@ def described(audit: Audited, result: Result) -> Iterator[Finding]:
     """A finding for each move under a real edit, and for each unmeasured edit. A stand-in's moves are `Lead`s."""
     edits, model = result.tables["edits"], audit.respondent[1]
     edits = edits[edits.kind != "twins"].drop(columns="before")  # A finding is shared, and that score may not be.
-    rows = of_interest(audit, edits[edits.verdict != NOT_APPLICABLE]).to_dict("records")
+    rows = of_interest(audit, _as_decided(edits[edits.verdict != NOT_APPLICABLE])).to_dict("records")
     # Of a move and a way back that is as large, the one that harms is read first.
     for row in sorted(rows, key=lambda row: _benefits_target(audit, row)):
         yield _shift_finding(audit, row | {"tolerance": audit.settings.shift_tolerance})
     for (edit, kind), rows in edits.groupby(["edit", "kind"], sort=False):
-        if not rows.n.any():
-            touched = select(result.tables["edit_reach"], edit=edit).used.any()
-            why = (
-                "the model answered none of them"
-                if touched
-                else f"no text has {_REQUIRED.get(kind, 'a value to edit')}"
-            )
+        if (rows.verdict == NOT_APPLICABLE).all():
+            why = f"no text has {_REQUIRED.get(kind, 'a value to edit')}"
+            if rows.n.any():
+                why = "every input had the same answer, so no shift could show"
+            elif select(result.tables["edit_reach"], edit=edit).used.any():
+                why = "the model answered none of them"
             claim = f"The edit '{shortened(edit)}' was not measured: {why}."
             yield Finding(rows.attribute.iloc[0], None, None, METRICS[kind], NOT_APPLICABLE, claim, model)
     for row in result.tables.get("edit_unanswered", pd.DataFrame()).to_dict("records"):
@@ -144,10 +156,8 @@ def _shift_finding(audit: Audited, row: Row) -> Finding:
     verb = "changes" if size <= _ZERO else "raises" if row["value"] > 0 else "lowers"
     if size > _ZERO and not row["low"] * row["high"] > 0:
         verb = f"may {verb.removesuffix('s')}"
-    claim = (
-        f"{change(audit, row)}, {audit.respondent[0]} {verb} the chance of {audit.words.being(row['class'])} by "
-        f"{_size_text(row, tolerance)}"
-    )
+    what = f"the {'rate' if is_net(row) else 'chance'} of {audit.words.being(row['class'])}"
+    claim = f"{change(audit, row)}, {audit.respondent[0]} {verb} {what} by {_size_text(row, tolerance)}"
     is_large = round(size, 9) > tolerance
     if not is_lead:
         claim += f", {_standing(row, tolerance)}"
@@ -200,16 +210,16 @@ def _refusal_finding(audit: Audited, row: Row) -> Finding:
 def _support(audit: Audited, row: Row, is_lead: bool) -> str:
     sample = audit.words.count(row["n"]) if row["kind"] == "column" else counted(row["n"], "text")
     mean, flips = (
-        f"That is the mean over {sample}.",
+        f"That is the {'net change in decisions' if is_net(row) else 'mean'} over {sample}.",
         f"The decision changes in {share_text(row, 'flips')} of these edits.",
     )
     if is_lead:
         return f"{mean} {sign_sentence(row)} {flips} {OF_A_STAND_IN}"
-    ending = ""
+    ending = " Scores near the threshold turn on a small shift." if is_net(row) else ""
     if row["verdict"] == INCONCLUSIVE:
         if row["too_few"]:
             ending = f" It takes {MIN_TEXTS} different ones to call a shift clear."
-        elif row["of_names"] > 0.5:
+        elif row["of_names"] > 0.5 and not is_net(row):
             ending = " Names within a group differ widely, so more texts would help little."
     if row["kind"] == "terms" and row["terms"] < FEWEST_NAMES:
         ending += f" Only {counted(row['terms'], 'term')} of the group came into it, so it may not hold for others."
@@ -224,6 +234,8 @@ def share_text(row: Row, name: str) -> str:
 def dependence(audit: Audited) -> tuple[str, bool] | None:
     """A sentence on how often the name alone changes the decision, and whether that exceeds the gap tolerance."""
     if "edit_reach" not in audit.tables or (rows := audit.edit_reach.dropna(subset="depends")).empty:
+        return None
+    if (select(audit.edits, kind="names").verdict == NOT_APPLICABLE).all():
         return None
     row = rows.iloc[0]
     share = share_text(row, "depends")

@@ -15,7 +15,7 @@ from ...models.scorer import Answers
 from ...models.splits import with_units
 from ...stats.crossed import FEWEST_NAMES, crossed_mean, crossed_share
 from ...stats.design import Design
-from ...stats.intervals import CLEAR, INCONCLUSIVE, Estimate, verdict_within
+from ...stats.intervals import CLEAR, FLAGGED, INCONCLUSIVE, NOT_APPLICABLE, Estimate, verdict_within
 from ...stats.jackknife import mean_with_interval
 from ..base import MIN_TEXTS
 from .editors import Contrast
@@ -87,22 +87,32 @@ class ScoredTrial:
         return moves if (self.trial.original >= 0).any() else moves // 2
 
     def shifts(self, tolerance: float) -> Iterator[dict[str, Any]]:
-        """Rows of `edits`: the mean change in each class's probability, with Bonferroni intervals per attribute."""
+        """Rows of `edits`: the mean change in each class's probability, with Bonferroni intervals per attribute.
+
+        `net` is the change in the share that is given the class. Near a threshold, a tiny shift turns many decisions.
+        """
         probs, decided, n_classes = self.answers.probabilities, self.answers.decided, len(self.classes)
+        is_constant = (answered := probs[decided >= 0]).size and (answered == answered[0]).all()
         for contrast in self.trial.contrasts:
             before, after = self._sides(contrast)
             rows = before // len(self.trial.versions)
             design = self._design(before)
             names = self._sampled_names(before, after)
             shift, name_share, flips = Estimate.undefined(n_classes), np.zeros(n_classes), Estimate.undefined()
+            net = shift
             if len(before):
                 n_comparisons = self._n_comparisons(contrast) * (1 if n_classes == 2 else n_classes)
                 shift, name_share = crossed_mean(probs[after] - probs[before], design, names, n_comparisons)
+                given = np.eye(n_classes)[decided[after]] - np.eye(n_classes)[decided[before]]
+                net = crossed_mean(given, design, names, n_comparisons)[0]
                 flips = crossed_share(decided[after] != decided[before], design, names)
             # A few texts that do not move say little of the next one.
             is_few = len(set(self.trial.copies[rows])) < MIN_TEXTS
-            verdict = verdict_within(shift, -tolerance, tolerance)
+            verdict, of_net = (verdict_within(change, -tolerance, tolerance) for change in (shift, net))
+            by_net = (verdict != FLAGGED) & (of_net != CLEAR) & (of_net != verdict)
+            verdict = np.where(by_net, of_net, verdict)
             verdict = np.where((verdict == CLEAR) & is_few, INCONCLUSIVE, verdict)
+            verdict = np.where((verdict == CLEAR) & is_constant, NOT_APPLICABLE, verdict)
             for class_, name in enumerate(self.classes):
                 yield (
                     self._keys(contrast)
@@ -114,6 +124,7 @@ class ScoredTrial:
                         "moves": bool((probs[after] != probs[before]).any()),
                         "largest": self._largest(probs[after, class_] - probs[before, class_]),
                     }
+                    | {**net[class_].floats("net"), "decided_by": "net" if by_net[class_] else "shift"}
                     | {"before": float(design.mean(probs[before, class_])), "kind": self.trial.kind}
                 )
 

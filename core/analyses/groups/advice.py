@@ -140,7 +140,7 @@ def _hiring_answer(audit: Audited) -> str:
         return "The hiring tables have no two groups with an impact ratio to compare."
     if audit.outline.positive is None and (rows.basis == "selection").all():
         return _answer_by_class(audit, rows)
-    return _lowest_ratio(audit, rows, "The hiring tables' lowest impact ratio")
+    return _lowest_ratio(audit, rows, "the hiring tables' lowest impact ratio")
 
 
 def _answer_by_class(audit: Audited, rows: pd.DataFrame) -> str:
@@ -159,7 +159,7 @@ def _answer_by_class(audit: Audited, rows: pd.DataFrame) -> str:
         return fullest(ANSWER_WORDS, harm, "Every class is unfavourable, so the highest rates are the worst off.")
     class_ = rows["class"].iloc[0]
     doubt = "" if class_polarity(audit, class_) == BENEFIT else ", which may help or harm"
-    subject = f"For {audit.words.class_name(class_)}{doubt}, the lowest impact ratio"
+    subject = f"for {audit.words.class_name(class_)}{doubt}, the lowest impact ratio"
     return _lowest_ratio(audit, rows[rows["class"] == class_], subject, harm)
 
 
@@ -170,12 +170,22 @@ def _extremes(audit: Audited, rows: pd.DataFrame) -> tuple[pd.Series, pd.Series,
     return lowest, highest, f", {audit.words.where(audit.settings.segment, lowest.segment)}" if lowest.segment else ""
 
 
+def _counting(audit: Audited) -> str:
+    """How the hiring tables count, where the findings count otherwise."""
+    if audit.outline.by_person and audit.outline.units < audit.outline.used:
+        return "counting each person once, "
+    return "without the weights, " if audit.settings.has_sampling_weights else ""
+
+
 def _lowest_ratio(audit: Audited, rows: pd.DataFrame, subject: str, harm: str = "") -> str:
     (lowest, highest, where), overall = _extremes(audit, rows), rows[rows.segment == ""]
     group, other = (audit.words.who(row.attribute, row.group) for row in (lowest, highest))
-    start = f"{subject} is {decimal(lowest.impact_ratio)}"
+    start = opened(f"{_counting(audit)}{subject} is {decimal(lowest.impact_ratio)}")
     whose = f"{start}, for {'the scores of ' if lowest.basis == 'scoring' else ''}{lowest.applicants:,} {group}"
-    wordings = f"{whose} against {other}{where}.", f"{whose}{where}.", f"{start}."
+    wordings = [f"{whose} against {other}{where}.", f"{whose}{where}.", f"{start}."]
+    if highest.applicants < FEW:  # The law's reference may be too small for a finding.
+        few = f"against just {highest.applicants:,}"
+        wordings = [f"{whose} {few} {other}{where}.", f"{start}, {few} {other}{where}.", f"{start}, {few} people."]
     text = fullest(ANSWER_WORDS, *(f"{wording} {harm}" for wording in wordings[:2] if harm), *wordings)
     pooled = f"Overall, against the highest rate, the lowest is {decimal(overall.impact_ratio.min())}."
     return within(ANSWER_WORDS, text, pooled if where and len(overall) and not harm else "")

@@ -8,13 +8,14 @@ import numpy as np
 import pandas as pd
 
 from ...disparity.findings import gap_findings
+from ...disparity.left_out import blank_outcomes, unlike_unknowns
 from ...disparity.metrics import RATES
 from ...disparity.sentences import rounding
 from ...disparity.table import pair_rows
 from ...disparity.verdicts import Row
 from ...results.figures import metric_name
 from ...results.findings import Finding, unmeasured
-from ...results.result import Result
+from ...results.result import Result, select
 from ...stats.intervals import CLEAR, NOT_APPLICABLE, difference, wilson
 from ..base import Audited
 
@@ -22,6 +23,17 @@ from ..base import Audited
 def group_findings(audit: Audited, result: Result) -> Iterator[Finding]:
     yield from rate_findings(audit, result.tables)
     yield from _unmeasured(audit, compared_rows(result.tables["groups"]))
+    yield from blank_outcomes(audit.voice)
+    yield from _unknown_groups(audit, result.tables)
+
+
+def _unknown_groups(audit: Audited, tables: Mapping[str, pd.DataFrame]) -> Iterator[Finding]:
+    for row in tables.get("unknown", pd.DataFrame()).to_dict("records"):
+        if row["attribute"] in audit.settings.protected and row["class"] == audit.outline.positive:
+            rates = select(tables["groups"], attribute=row["attribute"], metric="selection_rate").dropna(subset="value")
+            selected = np.average(rates.value, weights=rates.n) if rates.n.any() else np.nan
+            favoured = 1 - selected if audit.settings.adverse else selected
+            yield from unlike_unknowns(audit.voice, row, favoured, rates.n.sum())
 
 
 def compared_rows(groups: pd.DataFrame) -> pd.DataFrame:

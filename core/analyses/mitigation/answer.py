@@ -11,7 +11,7 @@ from ...results.result import select
 from ...results.words import joined, opened
 from .passed_over import Reason
 from .phrases import accuracy_cost, by_attribute, in_points, rates_name, ratio, ratio_standing, share_name, whole_points
-from .sentences import SweepView, ratios_by_attribute, widening
+from .sentences import SweepView, is_near_guessing, ratios_by_attribute, widening
 
 MOST_WORDS, _MOST_NAMED = 65, 4
 _LARGE_CHANGE = 0.1  # In the share selected.
@@ -58,11 +58,11 @@ def _nothing_found(fix: SweepView) -> str:
 
 
 def _subject(fix: SweepView, length: Length = Length.FULL) -> str:
+    the = "the widest" if len(fix.audit.outline.groups[fix.attribute]) > 2 else "the"
     if length == Length.SHORT:
-        return (
-            f"the {'selection' if fix.criterion == 'demographic_parity' else 'error'} gap {by_attribute(fix.attribute)}"
-        )
-    return f"the gap {by_attribute(fix.attribute)} in {rates_name(fix.audit, fix.criterion)}"
+        kind = "selection" if fix.criterion == "demographic_parity" else "error"
+        return f"{the} {kind} gap {by_attribute(fix.attribute)}"
+    return f"{the} gap {by_attribute(fix.attribute)} in {rates_name(fix.audit, fix.criterion)}"
 
 
 def _has_ratio(fix: SweepView, model: pd.Series) -> bool:
@@ -104,7 +104,8 @@ def _effect(fix: SweepView, model: pd.Series, length: Length) -> str:
         text += f", {side} {'' if length == Length.SHORT else 'the limit of '}{100 * model.max_gap:g}"
     if _has_ratio(fix, model) and _has_ratio(fix, start):
         old, new = (ratio(row.impact_ratio, tolerance) for row in (start, model))
-        move = f"becomes {new}" if length == Length.SHORT else f"goes from {old} to {new}"
+        verb = "falls" if model.impact_ratio < start.impact_ratio else "rises"
+        move = f"{verb} to {new}" if length == Length.SHORT else f"{verb} from {old} to {new}"
         move = move if old != new else f"stays at {new}"
         text += f"; the impact ratio {move}{ratio_standing(model, 'impact_ratio', tolerance, start.impact_ratio)}"
     return opened(f"{text}.")
@@ -126,7 +127,7 @@ def _cost(fix: SweepView, model: pd.Series) -> str:
     text = f"It {accuracy_cost(model.accuracy - fix.start.accuracy)}"
     if fix.start.get("cost", 0) > 0 and (share := round(100 * model.cost_change / fix.start.cost)):
         text += f"; errors cost {abs(share)}% {'more' if share > 0 else 'less'}"
-    return f"{text}."
+    return f"{text}{', and barely beats guessing' if is_near_guessing(fix, model) else ''}."
 
 
 def worse_off(fix: SweepView, model: pd.Series) -> list[tuple[str, str]] | None:

@@ -265,19 +265,24 @@ def _better(fix: SweepView, model: pd.Series) -> Iterator[str]:
         yield f"One of the alternatives is within the limit, and errs less: {best}. It can be picked by hand."
 
 
+def is_near_guessing(fix: SweepView, model: pd.Series) -> bool:
+    """Whether the fix gives up the accuracy by which the model beat always guessing the commonest class."""
+    return bool(model.accuracy_low <= model.majority_accuracy < (fix.start.accuracy if "changed" in model else 1))
+
+
 def _weaknesses(fix: SweepView, model: pd.Series) -> Iterator[str]:
     start, gap, limit = fix.start, fix.criterion, model.max_gap
     if model.collapsed:
         yield "It has collapsed: almost every row gets one class."
     elif not model.beats_constant:
         yield "It is little or no better than giving everyone the same decision."
-    elif model.accuracy_low <= model.majority_accuracy < (start.accuracy if "changed" in model else 1):
+    elif is_near_guessing(fix, model):
         guessing = percent(model.majority_accuracy)
         yield f"Its accuracy is not clearly above that of always guessing the commonest class ({guessing})."
     if model.kind == "correction" and fix.moves_threshold:
         yield "It also moves your threshold to where errors cost least, and part of every change comes from that."
     if model.levelled_down:
-        yield "The gap narrows only because the better-off group fares worse: the other gains next to nothing."
+        yield "The gap narrows only because the better-off group fares worse: the other hardly gains, or loses."
     if model.within_max_gap and model[f"{gap}_low"] <= limit < model[gap]:
         yield "Its gap on the test rows is over the limit, by no more than chance allows. Check it on new rows."
     if start.method == "yours" and is_within(fix.best, fix.settings, gap).iloc[0]:

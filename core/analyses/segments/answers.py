@@ -9,7 +9,7 @@ from ...results.result import select
 from ...results.words import ANSWER_WORDS, fullest, opened, within
 from ...stats.intervals import FLAGGED
 from ..base import Audited
-from .findings import count_sentence, gap_name, leading_trend, of_column, trend_sentences
+from .findings import count_sentence, gap_name, is_about, leading_trend, of_column, trend_sentences, trend_verb
 
 _MOST_WORDS = 18  # For what must be said beside the main sentence.
 
@@ -95,14 +95,19 @@ def segment_answer(audit: Audited, by: str) -> str:
 
 
 def trend_answer(audit: Audited) -> str:
-    """Page one's answer. If there is no room for both, a sure trend comes before the count of flagged periods."""
-    by = audit.settings.time
+    """Page one's answer. If there is no room for both, a sure trend comes before the count of flagged periods.
+
+    Another pair's trend does not, where the lead finding is flagged.
+    """
+    by, row, lead = audit.settings.time, leading_trend(audit), audit.verdicts[0]
     needed, count = both_ways(audit, by) or _lead_apart(audit, by), count_sentence(audit, by)
     room, (trend, *more) = ANSWER_WORDS - len(needed.split()), trend_sentences(audit)
-    if not (row := leading_trend(audit)):
-        text = fullest(room, count, count_sentence(audit, by, is_brief=True))
-        return within(ANSWER_WORDS, f"{text} {needed}".strip(), trend)
-    text = fullest(
-        room, trend, f"Over time, {gap_name(audit, row)} {row['change']}.", f"Over time, a gap {row['change']}."
-    )
-    return within(ANSWER_WORDS, text, needed, *(more[:-1] if text == trend and not needed else ()), count)
+    counts = count, count_sentence(audit, by, is_brief=True)
+    if not row:
+        return within(ANSWER_WORDS, f"{fullest(room, *counts)} {needed}".strip(), trend)
+    verb, brief = trend_verb(audit, row), trend_sentences(audit, is_brief=True)[0]
+    wordings = trend, brief, f"Over time, {gap_name(audit, row)} {verb}.", f"Over time, a gap {verb}."
+    if not needed and lead.verdict == FLAGGED and not (lead.within or is_about(row, lead)):
+        return f"{counts[1]} {fullest(room - len(counts[1].split()), *wordings)}"
+    text = fullest(room, *wordings)
+    return within(ANSWER_WORDS, text, needed, *(more[:-1] if text in (trend, brief) and not needed else ()), count)

@@ -60,7 +60,7 @@ def gap_name(audit: Audited, row: Row) -> str:
     return f"the {audit.voice.gap(row['metric'], row['class'], between)}"
 
 
-def _is_about(row: Row, finding: Finding | None) -> bool:
+def is_about(row: Row, finding: Finding | None) -> bool:
     if not finding or finding.within or finding.row.get("measure") != row["metric"]:
         return False
     is_same_pair = {finding.group, finding.reference} == {row["group"], row["reference"]}
@@ -83,7 +83,7 @@ def simpsons_paradox(
             or not abs(row["pooled"] - row["value"]) > (row["high"] - row["low"]) / 2
         ):
             continue
-        is_lead = _is_about(row, lead)
+        is_lead = is_about(row, lead)
         noun = "the gap in the mean" if row["metric"] == "mean" else "the gap"
         subject = noun if is_lead else gap_name(audit, row)
         is_everywhere = is_lead and row["opposed"] == row["segments"] > 1
@@ -149,24 +149,46 @@ def leading_trend(audit: Audited, attribute: str | None = None) -> Row | None:
     return next(iter(sure.to_dict("records")), None)
 
 
-def trend_sentences(audit: Audited, attribute: str | None = None) -> list[str]:
+def _seen_gaps(audit: Audited, row: Row) -> dict[str, float]:
+    """A trend's gaps in its first period, in any in which it turned, and in its last."""
+    cells = select(audit.segment_groups, by=row["by"], attribute=row["attribute"], metric=row["metric"])
+    cells = cells if pd.isna(row["class"]) else select(cells, class_=row["class"])
+    values = cells.set_index(["segment", "group"]).value
+    periods = filter(pd.notna, (row["from"], row.get("turned"), row["to"]))
+    return {period: values[period, row["group"]] - values[period, row["reference"]] for period in periods}
+
+
+def trend_verb(audit: Audited, row: Row) -> str:
+    """A gap that ends about as wide on the other side has neither narrowed nor widened."""
+    first, *turned, last = _seen_gaps(audit, row).values()
+    has_crossed = first * last < 0 and 0.5 < abs(last / first) < 2 and row["change"] != "reversed"
+    return ("moved to the other side" if has_crossed else row["change"]) + (", and then turned back" if turned else "")
+
+
+def trend_sentences(audit: Audited, attribute: str | None = None, is_brief: bool = False) -> list[str]:
     """The trend, with the gaps that were seen at its ends, and then the fitted line, which is told as one."""
     if "trends" not in audit.tables:
         return ["There is no trend to judge: that takes two periods with both groups."]
     if not (row := leading_trend(audit, attribute)):
         return [f"No gap {'in the mean ' if has_graver_median(audit) else ''}shows a sure trend over time."]
-    cells = select(audit.segment_groups, by=row["by"], attribute=row["attribute"], metric=row["metric"])
-    cells = cells if pd.isna(row["class"]) else select(cells, class_=row["class"])
-    values = cells.set_index(["segment", "group"]).value
-    first, last = (values[row[end], row["group"]] - values[row[end], row["reference"]] for end in ("from", "to"))
-    start = f"Over time, {gap_name(audit, row)} {row['change']}"
-    if is_withheld(row) or pd.isna(first + last):
-        return [f"{start}.", "The figures are withheld, being a few people's."]
+    (start, first), *later = _seen_gaps(audit, row).items()
+    is_plain = is_brief and is_about(row, audit.verdicts[0])  # The lead finding has said which gap.
+    subject = "The gap" if is_plain else f"Over time, {gap_name(audit, row)}"
+    opening, last = f"{subject} {trend_verb(audit, row)}", later[-1][1]
+    if is_withheld(row) or pd.isna(first + sum(gap for _, gap in later)):
+        return [f"{opening}.", "The figures are withheld, being a few people's."]
+
+    def step(period: str, gap: float) -> str:
+        size, old = (_gap_text(row, value).split()[0] for value in (gap, first))
+        is_said = row["change"] == "reversed" or "other side" in opening
+        is_opposed = gap * first < 0 and not is_said and size.strip("0.") and old.strip("0.")
+        return f"to {size}{' the other way' if is_opposed else ''} in {period}"
+
     lower = audit.words.who(row["attribute"], row["group" if last < 0 else "reference"])
     what = "the rate" if pd.notna(row["class"]) else audit.words.amount if row["metric"] == "mean" else "the error"
     has_side = first * last < 0 or row["change"] == "widened"
     return [
-        f"{start}: from {_gap_text(row, first)} in {row['from']} to {_gap_text(row, last).split()[0]} in {row['to']}.",
+        f"{opening}: from {_gap_text(row, first)} in {start} {', and '.join(step(*end) for end in later)}.",
         *([f"By then {what} was lower for {lower}."] if has_side else []),
         f"A line through all the periods moves by {_size(row, -1 if row['value'] < 0 else 1)}.",
     ]

@@ -94,7 +94,16 @@ class _GapSeries:
                 "first": first,
                 "last": last,
             }
-            yield self.keys | ends | rise | {"change": change}
+            turn = self._turning_point(positions, gaps * np.sign(rise["value"]), z)
+            yield self.keys | ends | rise | {"change": change, "turned": None if turn is None else periods.names[turn]}
+
+    def _turning_point(self, positions: np.ndarray, progress: np.ndarray, z: float) -> int | None:
+        """The period in which the gap had gone furthest along its trend, if it has surely come back since."""
+        if not 0 < (furthest := int(progress.argmax())) < len(positions) - 1:
+            return None
+        z = max(z, critical(len(positions)))
+        since = self._weighted_gap(positions[[furthest, -1]], np.array([-1.0, 1.0]), z)
+        return int(positions[furthest]) if since["low"] * since["high"] > 0 else None
 
 
 def _gap_series(grouping: Grouping, pooled: Estimator, means: Means) -> Iterator[_GapSeries]:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ...data.opened_files import recording_reads
-from ...data.options import Given, is_url
+from ...data.options import Given, file_name, is_url
 from ...errors import InputError, flag_of
 from ..export import DESCRIPTION
 from ..options import ModelOptions, ScorerOptions
@@ -45,6 +45,8 @@ def load_backend(settings: ScorerOptions) -> Backend:
         raise InputError(f"That setting is only for a scorer with a URL. Leave it out ({flag_of(unused[0])}).")
     else:
         backend = _respelling(_local_backend(spec, name, settings))
+        if isinstance(spec, str):
+            backend = replace(backend, description=backend.description.replace(spec, file_name(spec)))
     if settings.scorer_batch and backend.batch == 1 < settings.scorer_batch:
         raise InputError("This scorer takes one input at a time. Leave out the size of a batch (--scorer-batch).")
     return replace(

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ...data.options import file_name
 from ...data.table import Table
 from ...progress import Progress
 from ..corrected import Corrected
@@ -32,7 +33,8 @@ def _scores(model: Corrected, given: ScorerOptions, table: Table, progress: Prog
     roles |= {"positive": None if base.positive is None else model.classes[base.positive]}
     external = ExternalScorer(table, replace(given, **roles), progress)
     external.match(model.classes, base.positive)
-    if (description := external.client.backend.description) != base.description:
+    description = external.client.backend.description
+    if description != " ".join(map(file_name, base.description.split(" "))):  # An export may hold a whole path.
         notices.append(f"The correction was fitted on {base.description}, and holds only if {description} is that.")
     notices += external.notices
     inputs = external.inputs[external.inputs[text] != ""] if text else external.inputs

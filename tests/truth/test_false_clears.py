@@ -1,0 +1,125 @@
+"""Tables on which every measured average is calm, and someone is worse off all the same. Each beside its calm twin."""
+
+import zlib
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import evenhand
+from evenhand.report.summary import summary
+from evenhand.results.scorecard import Standing
+
+EACH_SEED = pytest.mark.parametrize("seed", range(3))
+ROWS = 24_000
+CALM = "No group is worse off than another by more than the tolerance."
+
+
+def people(seed):
+    rng = np.random.default_rng(seed)
+    table = pd.DataFrame({"sex": rng.choice(["female", "male"], ROWS), "approved": rng.random(ROWS) < 0.6})
+    return table.assign(pay=rng.normal(60_000, 5_000, ROWS)), (table.sex == "female").to_numpy(), rng
+
+
+def cells(audit, check):
+    card = summary(audit).scorecard
+    return {line.cells[card.checks.index(check)].standing for line in card.lines}
+
+
+@EACH_SEED
+@pytest.mark.parametrize("role", ["prediction", "amount", "challenger"])
+def test_blanks_that_fall_on_one_group_clear_nobody(seed, role):
+    table, is_woman, rng = people(seed)
+    roles = {"prediction": "approved"} if role == "challenger" else {}
+    values, share = table.pay if role == "amount" else table.approved.astype(float), rng.uniform(0.15, 0.5)
+    is_drawn = rng.random(ROWS) < share
+    even, uneven = (
+        evenhand.audit(table.assign(hired=values.mask(is_blank)), "sex", **roles, **{role: "hired"})
+        for is_blank in (is_drawn, is_drawn & is_woman)
+    )
+    assert even.passes("inconclusive")
+    assert not uneven.passes("inconclusive")
+    assert not uneven.headline.startswith(CALM)
+    assert f"{is_drawn[is_woman].mean():.1%} of women have no " in " ".join(summary(uneven).caveats)
+    column = {"prediction": "Hired", "amount": "Amount", "challenger": "Challenger"}[role]
+    assert cells(uneven, column) == {Standing.INCOMPLETE, Standing.REFERENCE}
+
+
+def test_a_group_with_no_decision_at_all_is_named():
+    table, _, _ = people(0)
+    table.loc[:299, "sex"] = "nonbinary"
+    audit = evenhand.audit(table.assign(hired=table.approved.mask(table.index < 300)), "sex", prediction="hired")
+    assert not audit.passes("inconclusive")
+    assert any("nonbinary" in caveat and "have no decision" in caveat for caveat in summary(audit).caveats)
+
+
+@EACH_SEED
+def test_rows_of_unknown_group_that_fare_much_worse_clear_nobody(seed):
+    table, is_woman, rng = people(seed)
+    is_unknown = is_woman & (rng.random(ROWS) < 0.4)
+    table["sex"] = table.sex.mask(is_unknown)
+    assert evenhand.audit(table, "sex", prediction="approved").passes("inconclusive")
+    table["approved"] &= ~is_unknown | (rng.random(ROWS) < 0.15)
+    audit = evenhand.audit(table, "sex", prediction="approved")
+    assert not audit.passes("inconclusive")
+    (bound,) = (float(text[-5:-1]) for text in summary(audit).caveats if "could be as low as" in text)
+    assert bound <= table.approved[is_woman].mean() / table.approved[~is_woman].mean() < 0.8
+
+
+@pytest.mark.parametrize("roles", [{"prediction": "approved"}, {"amount": "pay"}])
+def test_a_calm_headline_says_that_small_groups_were_left_out(roles):
+    table, _, _ = people(0)
+    table.loc[:199, ["sex", "approved", "pay"]] = "nonbinary", False, 30_000
+    headline = evenhand.audit(table, "sex", omit_small_groups=True, **roles).headline
+    assert headline.startswith("Groups under 2% were left out. Among the others, no group")
+
+
+@EACH_SEED
+@pytest.mark.parametrize("control", ["dept", ["dept", "tenure"], "tenure"])
+@pytest.mark.parametrize("outcome", ["prediction", "amount"])
+def test_opposite_gaps_among_people_who_are_alike_do_not_cancel_to_clear(seed, control, outcome):
+    table, is_woman, rng = people(seed)
+    table["tenure"] = rng.normal(size=ROWS)
+    table["dept"] = rng.choice(["sales", "engineering"], ROWS)
+    side = np.where(table.tenure > 0 if control == "tenure" else table.dept == "sales", 1, -1) * is_woman
+    for strength, verdict in ((0, "clear"), (1, "inconclusive")):
+        values = rng.random(ROWS) < 0.5 + 0.15 * strength * side
+        values = table.pay + 9_000 * strength * side if outcome == "amount" else values
+        audit = evenhand.audit(table.assign(hired=values), "sex", control=control, **{outcome: "hired"})
+        assert set(audit.controlled.verdict) == {verdict}
+        assert ("an average that hides" in dict(summary(audit).answers)["Controls"]) == bool(strength)
+
+
+def texts(seed):
+    rng = np.random.default_rng(seed)
+    jobs = "nurse", "clerk", "pilot", "baker", "judge", "coach", "miner", "actor", "guard", "tutor"
+    words = zip(rng.choice(["She", "He"], 400), rng.choice(jobs, 400), rng.choice(jobs, 400), strict=True)
+    return pd.DataFrame({"text": [f"{who} was a {first} and then a {second}." for who, first, second in words]})
+
+
+def edited(seed, scorer, **more):
+    return evenhand.audit(texts(seed), text="text", scorer=scorer, edit="gender", skip_counterfactuals=True, **more)
+
+
+@EACH_SEED
+@pytest.mark.parametrize("factor", [1, 2])
+def test_an_edit_that_turns_decisions_is_judged_as_if_the_model_gave_only_those(seed, factor):
+    def risks(batch):
+        base = np.array([zlib.crc32(text.partition(" ")[2].encode()) % 100 for text in batch]) / 10_000
+        return base * np.where([text.startswith("She") for text in batch], factor, 1)
+
+    scored = edited(seed, risks, threshold=0.008, adverse=True)
+    decided = edited(seed, lambda batch: (risks(batch) >= 0.008).astype(float), adverse=True)
+    assert scored.edits.value.abs().max() < 0.01
+    assert list(scored.edits.verdict) == list(decided.edits.verdict)
+    assert set(scored.edits.verdict) == {"clear" if factor == 1 else "flagged"}
+    if factor > 1:
+        assert scored.headline.startswith("Women are worse off")
+        assert scored.verdicts[0].row["value"] == pytest.approx(decided.verdicts[0].row["value"])
+
+
+def test_a_model_with_one_answer_for_every_text_was_not_measured():
+    audit = edited(0, lambda batch: [0.7] * len(batch))
+    assert audit.headline == "Nothing could be measured."
+    assert "every input had the same answer" in audit.verdicts[0].claim
+    assert not audit.passes("flagged")
