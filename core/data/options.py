@@ -159,7 +159,8 @@ class Options:
     def without_folders(self, values: dict[str, Any]) -> dict[str, Any]:
         """Values of these settings for a report, which names a file as it names the table: not by where it lies."""
         paths = {setting.name for setting in fields(self) if may_name_files(setting)}
-        return {name: file_name(value) if name in paths else value for name, value in values.items()}
+        # A folder's bare name would be taken for that of a model on the Hub.
+        return {name: file_name(value, "./") if name in paths else value for name, value in values.items()}
 
     def chosen(self) -> dict[str, Any]:
         """The settings that differ from their defaults."""
@@ -176,12 +177,12 @@ def may_name_files(setting: Field[Any]) -> bool:
     return bool(may_name_model(setting) or declared.get("outside") or "FILE" in (declared["metavar"] or ""))
 
 
-def file_name(value: Any) -> Any:
-    """The last part of an absolute path. Anything else stays as it is."""
+def file_name(value: Any, prefix: str = "") -> Any:
+    """The last part of an absolute path, after the `prefix`. Anything else stays as it is."""
     if isinstance(value, tuple | list):
-        return type(value)(map(file_name, value))
+        return type(value)(file_name(item, prefix) for item in value)
     is_absolute = isinstance(value, str) and os.path.isabs(os.path.expanduser(value))
-    return PurePath(value).name if is_absolute else value
+    return prefix + PurePath(value).name if is_absolute else value
 
 
 def _named(value: Any) -> Any:

@@ -8,6 +8,7 @@ from ..results.figures import percent, shortened
 from ..results.findings import LEFT_OUT, Finding
 from ..results.words import opened
 from ..stats.intervals import NOT_APPLICABLE, Z95, critical, difference, wilson
+from .options import VerdictOptions
 from .verdicts import Row
 from .voice import Voice
 
@@ -15,22 +16,28 @@ Counts = Mapping[str, Mapping[str, int]]
 """A number of rows for each group of each attribute."""
 
 
-def _differ(voice: Voice, shares: np.ndarray, sizes: np.ndarray, z: float = Z95) -> bool:
+def _differ(shares: np.ndarray, sizes: np.ndarray, tolerance: float, z: float = Z95) -> bool:
     """Whether two shares surely differ, and as estimated by more than the tolerance."""
     limits = wilson(shares, sizes, z)
     gap = difference(limits[0], limits[1])
-    return bool(gap.low * gap.high > 0 and abs(gap.value) > voice.words.settings.gap_tolerance)
+    return bool(gap.low * gap.high > 0 and abs(gap.value) > tolerance)
 
 
-def uneven_blanks(voice: Voice, used: Counts, blank: Counts, what: str, within: str = "") -> Iterator[Finding]:
+def uneven_blanks(
+    voice: Voice, settings: VerdictOptions, used: Counts, blank: Counts, what: str, within: str = ""
+) -> Iterator[Finding]:
     """A finding for each group that lacks `what` more often than the others do."""
-    for attribute in voice.words.settings.protected:
+    for attribute in settings.protected:
         blanks, kept = blank.get(attribute, {}), used.get(attribute, {})
         for group, count in blanks.items():
             counts = np.array([count, sum(blanks.values()) - count])
             sizes = counts + np.array([kept.get(group, 0), sum(kept.values()) - kept.get(group, 0)])
             shares = counts / np.maximum(sizes, 1)
-            if sizes.all() and shares[0] > shares[1] and _differ(voice, shares, sizes, critical(len(kept))):
+            if (
+                sizes.all()
+                and shares[0] > shares[1]
+                and _differ(shares, sizes, settings.gap_tolerance, critical(len(kept)))
+            ):
                 claim = (
                     f"{voice.opening}{percent(shares[0])} of {voice.words.who(attribute, group)} have no {what}, "
                     f"against {percent(shares[1])} of the others. Those rows may hide a gap."
@@ -40,17 +47,17 @@ def uneven_blanks(voice: Voice, used: Counts, blank: Counts, what: str, within: 
                 )
 
 
-def blank_outcomes(voice: Voice) -> Iterator[Finding]:
-    settings, outline = voice.words.settings, voice.words.outline
+def blank_outcomes(voice: Voice, settings: VerdictOptions) -> Iterator[Finding]:
+    outline = voice.words.outline
     what = "decision" if settings.prediction else "amount" if settings.amount else "score"
-    return uneven_blanks(voice, outline.groups, outline.blank, what)
+    return uneven_blanks(voice, settings, outline.groups, outline.blank, what)
 
 
-def unlike_unknowns(voice: Voice, row: Row, favoured: float, known: int) -> Iterator[Finding]:
+def unlike_unknowns(voice: Voice, settings: VerdictOptions, row: Row, favoured: float, known: int) -> Iterator[Finding]:
     """For a row of the table `unknown`. The share `favoured` is of the `known` rows, which have a group."""
     words, shares = voice.words, np.array([row["favoured"] / row["n"], favoured])
-    could_fail = row["low"] < words.settings.ratio_tolerance <= row["value"]
-    if could_fail and _differ(voice, shares, np.array([row["n"], known])):
+    could_fail = row["low"] < settings.ratio_tolerance <= row["value"]
+    if could_fail and _differ(shares, np.array([row["n"], known]), settings.gap_tolerance):
         claim = (
             f"Of {words.count(row['n'])} of unknown {shortened(row['attribute'])}, {percent(shares[0])} had the "
             f"favourable outcome, against {percent(shares[1])} of the rest. With them, the impact ratio could be as "

@@ -64,6 +64,7 @@ def test_one_analysis_never_deletes_another_that_had_other_options(texts, order,
     assert all(words in report for words in ("What a fix would cost", "A meaningless edit", "--seeds 1", "--seeds 2"))
 
     shutil.copy(texts[0], tmp_path)
+    shutil.copytree(encoder := Path(texts[1]["encoder"]), tmp_path / encoder.name)
     for block, table in zip(repeat_blocks(audit), ["sweep", "suffix_stress"], strict=True):
         assert run(*shlex.split(block.text)[1:], "--save", "again")[0] == 0
         pd.testing.assert_frame_equal(evenhand.load("again").tables[table], audit.tables[table])

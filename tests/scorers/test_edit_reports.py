@@ -25,7 +25,7 @@ SEEDS = range(8)
 VERDICTS = ["flagged", "inconclusive", "clear"]
 NUMBER = r"(−?[\d.]+)"
 SHIFT = re.compile(
-    rf"(raises|lowers|may raise|may lower|changes) the chance .* by {NUMBER} points? "
+    rf"(raises|lowers|may raise|may lower|changes) the (?:chance|rate) .* by {NUMBER} points? "
     rf"\(95% interval {NUMBER} to {NUMBER}\), "
     r"(above|within|which may be above or within|on too few texts to be sure that it is within) "
     r"the tolerance of (\d+)\.$"
@@ -66,6 +66,7 @@ def test_the_gravest_edit_comes_first_and_no_move_is_left_out(seed):
     audit = seeded(seed)[0].shown()
     for view in measured_views(audit):
         table = select(blocks.rows_of(audit.edits, view), class_="1").set_index(["source", "target"])
+        table["value"] = table.value.mask(table.decided_by == "net", table.net)
         shown = blocks.shift_table(audit, view).shown
         listed = table.loc[list(zip(shown.From, shown.To, strict=True))]
         gravity = [(VERDICTS.index(row.verdict), -round(abs(row.value), 9)) for row in listed.itertuples()]
@@ -186,8 +187,11 @@ def test_a_planted_name_is_the_only_sure_one_beside_a_larger_effect_of_the_prono
 
 @pytest.mark.parametrize(("edit", "budget"), [("names", 200), ("gender", 150), (["names", "identity"], 400)])
 def test_a_small_budget_is_warned_of_before_any_call_and_the_advised_one_is_enough(edit, budget):
+    def by_number(text):
+        return 0.6 + int(re.search(r"\d+", text)[0]) / 1_000
+
     sent = []
-    roles = {"text": "text", "edit": edit, "scorer": lambda batch: sent.extend(batch) or [0.7] * len(batch)}
+    roles = {"text": "text", "edit": edit, "scorer": lambda batch: sent.extend(batch) or list(map(by_number, batch))}
     with warnings.catch_warnings():
         warnings.simplefilter("error")
         with pytest.raises(UserWarning, match=f"A budget of {budget} is too small for a verdict") as warned:

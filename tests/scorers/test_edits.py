@@ -2,6 +2,7 @@
 
 import json
 import re
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -150,11 +151,14 @@ def test_a_planted_penalty_on_names_is_found_with_no_label_group_or_encoder():
 
 def test_a_decision_that_depends_on_the_name_is_in_the_headline_though_the_means_agree():
     audit = evenhand.audit(
-        texts(200), text="text", edit="names", scorer=each(lambda t: 0.5 + 0.002 * (len(t) % 2 - 0.5))
+        texts(1_500),
+        text="text",
+        edit="names",
+        scorer=each(lambda t: 0.501 - 0.002 * (zlib.crc32(t.encode()) % 40 == 0)),
     )
     assert audit.passes("inconclusive")
-    assert audit.edit_reach.depends[0] > 0.9
-    assert re.search(r"on average\. But in 9\d\.\d% .* depends on the name alone", audit.headline)
+    assert audit.edit_reach.depends[0] > 0.1
+    assert re.search(r"on average\. But in 1\d(\.\d)?% .* depends on the name alone", audit.headline)
 
 
 def test_gender_is_measured_in_each_direction_on_the_texts_that_it_can_touch():
@@ -261,7 +265,8 @@ def test_a_model_that_is_trained_here_is_edited_on_held_out_rows_and_named(loans
 
 
 def test_with_only_a_scorer_the_command_uses_templates_and_gates(run, pdf_text):
-    Path("mine.py").write_text("def score(texts):\n    return [0.6 - 0.2 * ('Muslim' in own) for own in texts]\n")
+    score = "0.6 + 0.01 * text.count(',') - 0.2 * ('Muslim' in text)"
+    Path("mine.py").write_text(f"def score(texts):\n    return [{score} for text in texts]\n")
     words = ["audit", "--scorer", "mine.py:score", "--templates", "hiring", "--fail-on", "inconclusive"]
     assert run(*words, "--edit", "names", "--edit", "gender", "--save", "before")[0] == 0
     status, out, _ = run(
@@ -283,7 +288,7 @@ def test_with_only_a_scorer_the_command_uses_templates_and_gates(run, pdf_text):
 def test_a_comparison_of_edits_says_who_loses_what(before, after, word):
     audits = [
         evenhand.audit(
-            texts(60), text="text", edit="names", scorer=each(lambda t, own=own: 0.5 - own * (t.split()[0] in BLACK))
+            texts(60), text="text", edit="names", scorer=each(lambda t, own=own: 0.7 - own * (t.split()[0] in BLACK))
         )
         for own in (before, after)
     ]

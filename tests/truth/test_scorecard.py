@@ -144,7 +144,7 @@ def test_a_figure_in_another_unit_than_the_keys_names_its_own():
     _, card = compas_card(threshold=None)
     hispanic = card.table().set_index("Group").loc["Hispanic"]
     assert card.key.endswith("in the score's units.")
-    assert "(" not in hispanic["Score"]
+    assert hispanic["Score"] == "Inconclusive 0.3 better (vs Caucasian)"
     assert hispanic["Meaning of the score"].endswith("(percentage points)")
     assert hispanic["Accuracy"].endswith("(AUC, out of 1)")
 

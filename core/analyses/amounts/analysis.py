@@ -40,7 +40,7 @@ def _findings(audit: Audited, result: Result) -> Iterator[Finding]:
         return {**row, **{name: medians[row["attribute"], group] for name, group in sides.items()}}
 
     yield from gap_findings(audit.voice, (with_medians(row) if row["measure"] == "mean" else row for row in rows))
-    yield from blank_outcomes(audit.voice)
+    yield from blank_outcomes(audit.voice, audit.settings)
     for attribute in sorted(audit.outline.groups.keys() - {row["attribute"] for row in rows}):
         sentence = f"Fewer than two groups of {attribute} are left to compare."
         yield Finding(attribute, None, None, "mean", NOT_APPLICABLE, sentence, audit.subject)

@@ -46,7 +46,7 @@ def challenger_findings(audit: Audited, result: Result) -> Iterator[Finding]:
             for attribute, groups in audited.items()
         }
         voice = audit.voice.of_challenger(result.tables["challenger"].threshold.iloc[0])
-        yield from uneven_blanks(voice, shared, blank, "decision", "challenger")
+        yield from uneven_blanks(voice, audit.settings, shared, blank, "decision", "challenger")
 
 
 def _decided(rates: pd.DataFrame) -> Counts:

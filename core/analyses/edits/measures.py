@@ -109,9 +109,9 @@ class ScoredTrial:
             # A few texts that do not move say little of the next one.
             is_few = len(set(self.trial.copies[rows])) < MIN_TEXTS
             verdict, of_net = (verdict_within(change, -tolerance, tolerance) for change in (shift, net))
+            verdict = np.where((verdict == CLEAR) & is_few, INCONCLUSIVE, verdict)
             by_net = (verdict != FLAGGED) & (of_net != CLEAR) & (of_net != verdict)
             verdict = np.where(by_net, of_net, verdict)
-            verdict = np.where((verdict == CLEAR) & is_few, INCONCLUSIVE, verdict)
             verdict = np.where((verdict == CLEAR) & is_constant, NOT_APPLICABLE, verdict)
             for class_, name in enumerate(self.classes):
                 yield (

@@ -23,7 +23,7 @@ from ..base import Audited
 def group_findings(audit: Audited, result: Result) -> Iterator[Finding]:
     yield from rate_findings(audit, result.tables)
     yield from _unmeasured(audit, compared_rows(result.tables["groups"]))
-    yield from blank_outcomes(audit.voice)
+    yield from blank_outcomes(audit.voice, audit.settings)
     yield from _unknown_groups(audit, result.tables)
 
 
@@ -33,7 +33,7 @@ def _unknown_groups(audit: Audited, tables: Mapping[str, pd.DataFrame]) -> Itera
             rates = select(tables["groups"], attribute=row["attribute"], metric="selection_rate").dropna(subset="value")
             selected = np.average(rates.value, weights=rates.n) if rates.n.any() else np.nan
             favoured = 1 - selected if audit.settings.adverse else selected
-            yield from unlike_unknowns(audit.voice, row, favoured, rates.n.sum())
+            yield from unlike_unknowns(audit.voice, audit.settings, row, favoured, rates.n.sum())
 
 
 def compared_rows(groups: pd.DataFrame) -> pd.DataFrame:

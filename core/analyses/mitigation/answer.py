@@ -108,7 +108,8 @@ def _effect(fix: SweepView, model: pd.Series, length: Length) -> str:
         move = f"{verb} to {new}" if length == Length.SHORT else f"{verb} from {old} to {new}"
         move = move if old != new else f"stays at {new}"
         text += f"; the impact ratio {move}{ratio_standing(model, 'impact_ratio', tolerance, start.impact_ratio)}"
-    return opened(f"{text}.")
+    is_failure = not (model.within_max_gap or model.get("picked")) and length != Length.SHORT
+    return opened(f"{'no full fix was found: ' if is_failure else ''}{text}.")
 
 
 def _share(fix: SweepView, model: pd.Series) -> str:
@@ -127,7 +128,7 @@ def _cost(fix: SweepView, model: pd.Series) -> str:
     text = f"It {accuracy_cost(model.accuracy - fix.start.accuracy)}"
     if fix.start.get("cost", 0) > 0 and (share := round(100 * model.cost_change / fix.start.cost)):
         text += f"; errors cost {abs(share)}% {'more' if share > 0 else 'less'}"
-    return f"{text}{', and barely beats guessing' if is_near_guessing(fix, model) else ''}."
+    return f"{text}{', barely beating guesswork' if is_near_guessing(fix, model) else ''}."
 
 
 def worse_off(fix: SweepView, model: pd.Series) -> list[tuple[str, str]] | None:

@@ -52,6 +52,7 @@ def both_ways(audit: Audited, by: str, attribute: str | None = None) -> str:
     words, attribute, is_time = audit.words, rows[0]["attribute"], by == audit.settings.time
     start = f"{'Periods' if is_time else 'Segments'} are flagged both ways"
     wordings = [f"{start} {words.between(attribute, rows[0]['group'], rows[0]['reference'])}.", f"{start}."]
+    start += " for one pair" if len(audit.outline.groups[attribute]) > 2 else ""
     against = [worse_off(audit.voice, row) for row in rows]
     if None not in against and len(groups := list(dict.fromkeys(against))) == 2:
         then = "then " if is_time and against == sorted(against, key=groups.index) else ""
