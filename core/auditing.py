@@ -319,7 +319,11 @@ class Audit(Audited, Tables):
         content = {
             "format": FORMAT,
             "settings": shown.settings.without_folders(shown.settings.public()),
-            "options": {name: run.options for name, run in shown.current.items() if run.options and run.tables},
+            "options": {
+                name: shown.settings.without_folders(dict(run.options))
+                for name, run in shown.current.items()
+                if run.options and run.tables
+            },
             "source": {"name": shown.outline.name, "sha256": shown.outline.sha256},
             "judged": {"version": judgement.version, "date": judgement.date, "again": judgement.again},
             "headline": shown.headline,

@@ -178,11 +178,11 @@ def may_name_files(setting: Field[Any]) -> bool:
 
 
 def file_name(value: Any, prefix: str = "") -> Any:
-    """The last part of an absolute path, after the `prefix`. Anything else stays as it is."""
+    """The last part of a path that leaves the working folder, after the `prefix`. Anything else stays as it is."""
     if isinstance(value, tuple | list):
         return type(value)(file_name(item, prefix) for item in value)
-    is_absolute = isinstance(value, str) and os.path.isabs(os.path.expanduser(value))
-    return prefix + PurePath(value).name if is_absolute else value
+    is_outside = isinstance(value, str) and (os.path.isabs(os.path.expanduser(value)) or value.startswith(os.pardir))
+    return prefix + PurePath(value).name if is_outside else value
 
 
 def _named(value: Any) -> Any:

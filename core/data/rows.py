@@ -13,6 +13,7 @@ from . import disk, limits
 from .attributes import JOINER, intersection, read_attribute, references
 from .blanks import unused_blank
 from .dates import periods
+from .missingness import Blanks, blanks_by_group
 from .numbers import numbers
 from .outcomes import Outcomes, decide, read_outcomes
 from .role_checks import role_notices
@@ -37,7 +38,7 @@ class Rows:
 
     `kept` marks them in the table. `ungrouped` holds the decisions, scores and weights of the rows that were left
     out only because no group of theirs is known, which `is_ungrouped` marks. A scorer gave no decision for the
-    `unanswered`. `blank` counts, by attribute and group, the rows that were left out for want of an outcome.
+    `unanswered`. `blank` says who was left out for want of an "outcome", and who of the rest has no "label".
 
     An amount is held as the `score`, with no classes, and the true amount as `truth`. `segments` has the segments and
     the periods, by their column. The design's units are persons if `by_person`, and otherwise sites or matched sets.
@@ -61,7 +62,7 @@ class Rows:
     segments: dict[str, Categories] = field(default_factory=dict)
     by_person: bool = False
     low_is_positive: bool = False
-    blank: dict[str, dict[str, int]] = field(default_factory=dict)
+    blank: dict[str, Blanks] = field(default_factory=dict)
 
     @property
     def person(self) -> np.ndarray | None:
@@ -154,14 +155,17 @@ def read_rows(table: Table, settings: TableOptions, model_classes: tuple[str, ..
         reasons["unknown group"] = _unknown(*(groups.codes for groups in attributes.values()))
     kept = np.ones(len(table.frame), dtype=bool)
     is_ungrouped = np.zeros(len(kept), dtype=bool)
-    excluded, blank = dict(table.unreadable), {}
+    excluded, blank = dict(table.unreadable), dict[str, Blanks]()
     for reason, applies in reasons.items():
         if (lost := applies & kept).any():
             excluded[reason] = int(lost.sum())
             notices.append(f"Left out {counted(excluded[reason])}: {reason} (row {_lines(table, lost)}).")
-            kept ^= lost
             if reason in _NO_OUTCOME:
-                blank = {name: _sizes(groups.take(lost)) for name, groups in attributes.items()}
+                joint = {JOINER.join(attributes): intersection(attributes, [])} if len(attributes) > 1 else {}
+                blank["outcome"] = blanks_by_group(
+                    attributes | joint, Design(weight, settings.frequency_weights), lost, kept
+                )
+            kept ^= lost
             is_ungrouped = lost if reason == "unknown group" else is_ungrouped
     if not kept.any():
         why = ", ".join(f"{count:,} with {reason}" for reason, count in excluded.items())
@@ -212,6 +216,9 @@ def read_rows(table: Table, settings: TableOptions, model_classes: tuple[str, ..
     if units is not None:
         ungrouped["unit"], units = units[is_ungrouped[kept | is_ungrouped]], units[kept[kept | is_ungrouped]]
     weight = disk.chosen(weight, kept) if settings.weight else weight[: int(kept.sum())]
+    if outcomes.label is not None or truth is not None:
+        is_blank = disk.chosen(_unknown(outcomes.label) if truth is None else disk.mapped(np.isnan, truth), kept)
+        blank["label"] = blanks_by_group(attributes, Design(weight, settings.frequency_weights), is_blank)
     return Rows(
         kept=kept,
         attributes=attributes,
@@ -232,12 +239,8 @@ def read_rows(table: Table, settings: TableOptions, model_classes: tuple[str, ..
         segments=in_use,
         by_person=units is not None and not settings.frequency_weights and are_people(units, attributes.values()),
         low_is_positive=settings.low_is_positive,
-        blank=blank,
+        blank={name: records for name, records in blank.items() if records},
     )
-
-
-def _sizes(groups: Categories) -> dict[str, int]:
-    return dict(zip(groups.names, groups.sizes.tolist(), strict=True))
 
 
 def _unknown(*codes: np.ndarray) -> np.ndarray:

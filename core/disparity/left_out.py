@@ -1,66 +1,79 @@
 """Rows that the comparisons lack, where they are unlike the rest. What remains cannot clear a group by itself."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator
 
 import numpy as np
+import pandas as pd
 
+from ..data.missingness import Blanks
+from ..data.privacy import FEWEST_PEOPLE
 from ..results.figures import percent, shortened
 from ..results.findings import LEFT_OUT, Finding
 from ..results.words import opened
-from ..stats.intervals import NOT_APPLICABLE, Z95, critical, difference, wilson
+from ..stats.intervals import NOT_APPLICABLE, critical, difference, wilson
 from .options import VerdictOptions
-from .verdicts import Row
+from .verdicts import FEW
 from .voice import Voice
 
-Counts = Mapping[str, Mapping[str, int]]
-"""A number of rows for each group of each attribute."""
+OF_ERRORS, OF_THE_CHALLENGER = "errors", "challenger"
+"""The `within` of a finding that bears only on some comparisons."""
+Omitted = Collection[tuple[str, str]]
 
 
-def _differ(shares: np.ndarray, sizes: np.ndarray, tolerance: float, z: float = Z95) -> bool:
-    """Whether two shares surely differ, and as estimated by more than the tolerance."""
-    limits = wilson(shares, sizes, z)
+def tolerated_gap(settings: VerdictOptions, harm: float) -> float:
+    """The gap in a rate that both scales allow, where the share `harm` are harmed. That is NaN if nobody can be."""
+    return float(np.fmin(settings.gap_tolerance, (settings.harm_tolerance - 1) * harm))
+
+
+def surely_differ(shares: np.ndarray, sizes: np.ndarray, comparisons: int = 1) -> bool:
+    limits = wilson(shares, sizes, critical(comparisons))
     gap = difference(limits[0], limits[1])
-    return bool(gap.low * gap.high > 0 and abs(gap.value) > tolerance)
+    return bool(gap.low * gap.high > 0)
 
 
 def uneven_blanks(
-    voice: Voice, settings: VerdictOptions, used: Counts, blank: Counts, what: str, within: str = ""
+    voice: Voice, blanks: Blanks, what: str, tolerance: float, omitted: Omitted, within: str = ""
 ) -> Iterator[Finding]:
-    """A finding for each group that lacks `what` more often than the others do."""
-    for attribute in settings.protected:
-        blanks, kept = blank.get(attribute, {}), used.get(attribute, {})
-        for group, count in blanks.items():
-            counts = np.array([count, sum(blanks.values()) - count])
-            sizes = counts + np.array([kept.get(group, 0), sum(kept.values()) - kept.get(group, 0)])
-            shares = counts / np.maximum(sizes, 1)
-            if (
-                sizes.all()
-                and shares[0] > shares[1]
-                and _differ(shares, sizes, settings.gap_tolerance, critical(len(kept)))
-            ):
-                claim = (
-                    f"{voice.opening}{percent(shares[0])} of {voice.words.who(attribute, group)} have no {what}, "
+    """A finding for each group that lacks `what` more often than the others."""
+    findings = []
+    for attribute, groups in pd.DataFrame(blanks).groupby("attribute", sort=False) if blanks else ():
+        if findings and attribute not in voice.words.settings.protected:
+            break  # An intersection would repeat them.
+        sums = groups[["blank", "weight", "effective_n"]]
+        for row, others in zip(groups.itertuples(), (sums.sum() - sums).itertuples(), strict=True):
+            if row.k < FEWEST_PEOPLE or len(groups) < 2 or (attribute, row.group) in omitted:
+                continue
+            shares = np.clip([row.blank / row.weight, others.blank / others.weight], 0, 1)
+            sizes = np.array([row.effective_n, others.effective_n])
+            if shares[0] - shares[1] > tolerance and surely_differ(shares, sizes, len(groups)):
+                claim = opened(
+                    f"{voice.opening}{percent(shares[0])} of {voice.words.who(attribute, row.group)} have no {what}, "
                     f"against {percent(shares[1])} of the others. Those rows may hide a gap."
                 )
-                yield Finding(
-                    attribute, group, None, LEFT_OUT, NOT_APPLICABLE, opened(claim), voice.model, count, within=within
-                )
+                about = attribute, row.group, None, LEFT_OUT, NOT_APPLICABLE
+                findings.append(Finding(*about, claim, voice.model, row.k, within=within))
+    return iter(findings)
 
 
-def blank_outcomes(voice: Voice, settings: VerdictOptions) -> Iterator[Finding]:
-    outline = voice.words.outline
-    what = "decision" if settings.prediction else "amount" if settings.amount else "score"
-    return uneven_blanks(voice, settings, outline.groups, outline.blank, what)
+def blank_outcomes(voice: Voice, settings: VerdictOptions, tolerance: float, omitted: Omitted) -> Iterator[Finding]:
+    """For the outcome, which has this `tolerance`, and for the true outcome."""
+    blank, what = voice.words.outline.blank, "amount" if settings.amount else "score"
+    yield from uneven_blanks(
+        voice, blank.get("outcome", []), "decision" if settings.prediction else what, tolerance, omitted
+    )
+    of_the_table = Voice(voice.words, voice.model)
+    yield from uneven_blanks(
+        of_the_table, blank.get("label", []), "known outcome", settings.gap_tolerance, omitted, OF_ERRORS
+    )
 
 
-def unlike_unknowns(voice: Voice, settings: VerdictOptions, row: Row, favoured: float, known: int) -> Iterator[Finding]:
-    """For a row of the table `unknown`. The share `favoured` is of the `known` rows, which have a group."""
-    words, shares = voice.words, np.array([row["favoured"] / row["n"], favoured])
-    could_fail = row["low"] < settings.ratio_tolerance <= row["value"]
-    if could_fail and _differ(shares, np.array([row["n"], known]), settings.gap_tolerance):
-        claim = (
-            f"Of {words.count(row['n'])} of unknown {shortened(row['attribute'])}, {percent(shares[0])} had the "
-            f"favourable outcome, against {percent(shares[1])} of the rest. With them, the impact ratio could be as "
-            f"low as {np.floor(100 * row['low']) / 100:.2f}."
-        )
-        yield Finding(row["attribute"], None, None, LEFT_OUT, NOT_APPLICABLE, claim, voice.model, row["n"])
+def could_hide_a_gap(unknown: int, sizes: pd.Series, gap: float, tolerance: float) -> bool:
+    """Whether so many rows, this `gap` from the rest, would move a group of one of these `sizes` past the tolerance."""
+    smallest = sizes[sizes >= FEW].min()
+    return bool(abs(gap) * unknown / (unknown + smallest) > tolerance)
+
+
+def unlike_unknowns(voice: Voice, attribute: str, count: int, how: str) -> Finding:
+    """`how` ends a sentence on the rows whose group is not known."""
+    claim = f"Among {voice.words.count(count)} of unknown {shortened(attribute)}, {how}. They may hide a gap."
+    return Finding(attribute, None, None, LEFT_OUT, NOT_APPLICABLE, claim, voice.model, count)

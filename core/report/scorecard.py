@@ -22,6 +22,7 @@ from ..disparity.checks import (
     side_word,
     with_graver_median,
 )
+from ..disparity.left_out import OF_ERRORS, OF_THE_CHALLENGER
 from ..disparity.metrics import METRICS
 from ..disparity.verdicts import Row
 from ..results.figures import Rounding, is_withheld, shortened
@@ -118,11 +119,13 @@ def _is_partial(audit: Audited, side: Side) -> bool:
     row, findings = side.row, audit.verdicts
     if "measure" not in row:
         return False
+    needs_label = row["measure"] not in ("selection_rate", "mean", "median", "no_answer")
+    bears_on = {OF_THE_CHALLENGER: row["challenger"], OF_ERRORS: needs_label}
     return ("adjustment" in row and (row["attribute"], side.group) in with_graver_median(findings)) or any(
         finding.metric == LEFT_OUT
         and finding.attribute == row["attribute"]
         and finding.group in (None, side.group, side.other)
-        and (row["challenger"] or not finding.within)
+        and bears_on.get(finding.within, True)
         for finding in findings
     )
 

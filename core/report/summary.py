@@ -107,6 +107,8 @@ def _scope(audit: Audited, phrases: list[str]) -> str:
     settings, words, tool = audit.settings, audit.words, audit.report.get("tool")
     what = audit.subject_in_brief + (f" ({shortened(tool, 80)})" if tool else "")
     used = audit.outline.used
+    if settings.frequency_weights:  # A row stands for several.
+        used = round(audit.outline.size * used / audit.outline.account["read"])
     rows = counted(used, "text") if settings.text and not settings.call_rows else words.count(used)
     whom = " ".join([rows, *phrases])
     columns = joined([shortened(name, 30) for name in settings.protected])

@@ -7,6 +7,7 @@ from functools import cache
 from importlib.metadata import version
 from typing import Any
 
+from ..data.missingness import Blanks
 from ..data.roles import TableOptions
 from ..data.rows import Rows
 from ..data.table import Table
@@ -37,7 +38,7 @@ class Outline:
     weighted_model: bool = True
     units: int = 0
     by_person: bool = False
-    blank: dict[str, dict[str, int]] = field(default_factory=dict)
+    blank: dict[str, Blanks] = field(default_factory=dict)
 
     @property
     def account(self) -> dict[str, Any]:

@@ -1,6 +1,6 @@
-"""A standardised gap at each value of a control. Opposite gaps can cancel in the average over all of them."""
+"""A standardised gap at each value of the controls. Opposite gaps can cancel in the average over all of them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,41 +9,58 @@ from .design import Design
 from .intervals import critical, divide
 from .overlap import combinations
 
-_FEWEST_DRAWS = 30
+_DRAWS_ALONE, _DRAWS_POOLED, _FEWEST_POOLED = 30, 5, 20
+_SURE = 3  # In standard errors.
+Tolerance = Callable[[np.ndarray, np.ndarray], np.ndarray | float]
+"""The gap that is tolerated between two means: the lower and the higher."""
 
 
 @dataclass(frozen=True, eq=False)
 class LocalGaps:
-    """By row: the fitted gap (`effect`), the outcome less its fit (`error`), and that corrected for leverage (`noise`).
+    """By row: the outcome `fitted` in each group, the outcome less its fit (`error`), and that corrected for leverage.
 
     `weight` is the row's share in its group's mean error, up to a factor.
     """
 
-    effect: np.ndarray
+    fitted: Sequence[np.ndarray]
     error: np.ndarray
     noise: np.ndarray
     weight: np.ndarray
     is_first: np.ndarray
     design: Design
 
-    def any_beyond(self, controls: Sequence[np.ndarray], tolerance: float) -> bool:
-        """Whether any gap is surely beyond the tolerance (Bonferroni). Each control has a code from 0 for each row."""
-        gap, error = np.hstack([self._at_each(codes) for codes in controls])
-        return bool((np.abs(gap) - critical(max(len(gap), 1)) * error > tolerance).any())
+    def any_beyond(self, controls: Sequence[np.ndarray], tolerance: Tolerance) -> bool:
+        """Whether a gap is surely beyond the tolerance, at a value of one control or of all together (Bonferroni).
 
-    def _at_each(self, codes: np.ndarray) -> np.ndarray:
-        """The gaps and their standard errors, at the values of which both groups have enough draws."""
-        design, cell, n_cells = self.design, 2 * codes + self.is_first, 2 * (codes.max() + 1)
+        Each control has a code from 0 for each row. Values that are too rare to judge alone are judged together.
+        """
+        parts = [self._at_each(codes, tolerance) for codes in [*controls, combinations(controls)][len(controls) == 1 :]]
+        gap, error, allowed, _ = (values := np.hstack(parts))[:, values[-1] >= _DRAWS_ALONE]
+        is_beyond = np.abs(gap) - critical(max(len(gap), 1)) * error > allowed
+        return bool(is_beyond.any()) or any(map(_is_typically_beyond, parts))
+
+    def _at_each(self, codes: np.ndarray, tolerance: Tolerance) -> np.ndarray:
+        """Rows of the gaps, their standard errors, their tolerances and the smaller group's draws."""
+        design, cell, n_cells = self.design, 2 * codes + ~self.is_first, 2 * (codes.max() + 1)
         share = divide(self.weight, np.bincount(cell, self.weight, n_cells)[cell])
+        draw = None if design.unit is None else combinations([design.unit, cell])
 
         def variance(terms: np.ndarray) -> np.ndarray:
-            if design.unit is None:
-                return np.bincount(cell, terms**2 / design.people, n_cells).reshape(-1, 2)
-            draw = combinations([design.unit, cell])
-            return np.bincount(cell, terms * np.bincount(draw, terms)[draw], n_cells).reshape(-1, 2)
+            squares = terms**2 / design.people if draw is None else terms * np.bincount(draw, terms)[draw]
+            return np.abs(np.bincount(cell, squares, n_cells)).reshape(-1, 2)
 
-        errors = np.bincount(cell, share * self.error, n_cells).reshape(-1, 2)
-        fitted = divide(np.bincount(codes, design.weight * self.effect), np.bincount(codes, design.weight))
-        is_large = (variance(share) <= 1 / _FEWEST_DRAWS).all(1) & (variance(share) > 0).all(1)
-        figures = [fitted + errors[:, 1] - errors[:, 0], np.sqrt(np.abs(variance(share * self.noise)).sum(1))]
-        return np.array(figures)[:, is_large]
+        totals = np.bincount(codes, design.weight)
+        means = np.column_stack([divide(np.bincount(codes, design.weight * side), totals) for side in self.fitted])
+        means += np.bincount(cell, share * self.error, n_cells).reshape(-1, 2)
+        gap, error = means[:, 0] - means[:, 1], np.sqrt(variance(share * self.noise).sum(1))
+        allowed = np.broadcast_to(tolerance(means.min(1), means.max(1)), len(gap))
+        return np.array([gap, error, allowed, np.nan_to_num(divide(1, variance(share))).min(1)])
+
+
+def _is_typically_beyond(values: np.ndarray) -> bool:
+    """Whether the mean square of many values' true gaps, which is theirs less their variance, is surely too large."""
+    gap, error, allowed, _ = values[:, values[-1] >= _DRAWS_POOLED]
+    if len(gap) < _FEWEST_POOLED:
+        return False
+    excess = gap**2 - error**2 - allowed.max() ** 2
+    return bool(excess.mean() > _SURE * excess.std(ddof=1) / np.sqrt(len(excess)))

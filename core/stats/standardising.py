@@ -10,7 +10,7 @@ import numpy as np
 
 from .design import Design
 from .interactions import interacting, quartiles, shifts
-from .local_gaps import LocalGaps
+from .local_gaps import LocalGaps, Tolerance
 from .means import variance_shortfall
 from .overlap import combinations, common_support, in_shared_levels
 from .paired import Mean
@@ -114,13 +114,13 @@ class GroupPair:
             refits.append(self._regressed(self._fit(sorted(self.controls), [*fit.crossed, *omitted]).predictions))
         return rivals + [refit for refit in refits if refit and is_sure(refit[0] - refit[1] - gap, _SURE_REFIT)]
 
-    def is_uneven(self, tolerance: float) -> bool:
-        """Whether the gap is surely beyond the tolerance at some value of a control, or in a quartile of one."""
+    def is_uneven(self, tolerance: Tolerance) -> bool:
+        """Whether the gap is surely beyond the tolerance at some values of the controls, or in quartiles of them."""
         rows, found = self.comparable, self._full_fit.predictions if self.method == "regression" else None
         fitted, sensitivities, residual, _ = found or self._by_strata(sorted(self.controls), rows)
         design, is_first = self.design[rows], self.is_first[rows]
         gaps = LocalGaps(
-            effect=fitted[0] - fitted[1],
+            fitted=fitted,
             error=self.outcome[rows] - np.where(is_first, *fitted),
             noise=residual,
             weight=design.weight if found else sensitivities[0] + sensitivities[1],

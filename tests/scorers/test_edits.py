@@ -265,7 +265,7 @@ def test_a_model_that_is_trained_here_is_edited_on_held_out_rows_and_named(loans
 
 
 def test_with_only_a_scorer_the_command_uses_templates_and_gates(run, pdf_text):
-    score = "0.6 + 0.01 * text.count(',') - 0.2 * ('Muslim' in text)"
+    score = "0.6 + 0.05 * text.count(',') - 0.2 * ('Muslim' in text)"
     Path("mine.py").write_text(f"def score(texts):\n    return [{score} for text in texts]\n")
     words = ["audit", "--scorer", "mine.py:score", "--templates", "hiring", "--fail-on", "inconclusive"]
     assert run(*words, "--edit", "names", "--edit", "gender", "--save", "before")[0] == 0

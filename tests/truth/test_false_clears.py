@@ -62,8 +62,45 @@ def test_rows_of_unknown_group_that_fare_much_worse_clear_nobody(seed):
     table["approved"] &= ~is_unknown | (rng.random(ROWS) < 0.15)
     audit = evenhand.audit(table, "sex", prediction="approved")
     assert not audit.passes("inconclusive")
-    (bound,) = (float(text[-5:-1]) for text in summary(audit).caveats if "could be as low as" in text)
-    assert bound <= table.approved[is_woman].mean() / table.approved[~is_woman].mean() < 0.8
+    assert f"of unknown sex, {table.approved[is_unknown].mean():.1%} were approved" in " ".join(summary(audit).caveats)
+
+
+@pytest.mark.parametrize("role", [{"amount": "pay"}, {"prediction": "grade"}, {"prediction": "denied"}])
+def test_so_it_is_for_an_amount_for_several_classes_and_for_a_rare_harm(role):
+    table, is_woman, rng = people(0)
+    is_unknown = is_woman & (rng.random(ROWS) < 0.1)
+    table = table.assign(
+        sex=table.sex.mask(is_unknown), grade=rng.choice([*"abc"], ROWS), denied=rng.random(ROWS) < 0.03
+    )
+    assert evenhand.audit(table, "sex", **role).passes("inconclusive")
+    table.loc[is_unknown, ["pay", "grade", "denied"]] = 20_000, "c", False
+    table["denied"] |= is_unknown & (rng.random(ROWS) < 0.3)
+    audit = evenhand.audit(table, "sex", **role)
+    assert [finding.metric for finding in audit.shown().verdicts if finding.verdict != "clear"] == ["left_out"]
+
+
+def test_blanks_are_counted_in_people_and_so_is_the_audits_scope():
+    rows = [("female", 1, 3_600), ("female", 0, 2_400), ("female", None, 4_000), ("male", 1, 3_600), ("male", 0, 2_400)]
+    table = pd.DataFrame(rows, columns=["sex", "hired", "n"])
+    overview = summary(evenhand.audit(table, "sex", prediction="hired", weight="n", frequency_weights=True))
+    assert "for 12,000 people" in overview.scope
+    assert "40.0% of women have no decision" in " ".join(overview.caveats)
+
+
+def test_blanks_in_an_intersection_or_in_the_label_count_and_a_single_one_does_not():
+    table, is_woman, rng = people(0)
+    table = table.assign(race=rng.choice(["Black", "White"], ROWS), repaid=rng.random(ROWS) < 0.5)
+    is_drawn, hired = rng.random(ROWS) < 0.5, table.approved.astype(float)
+
+    def left_out(protected, changed, **roles):
+        audit = evenhand.audit(table.assign(hired=hired).assign(**changed), protected, prediction="hired", **roles)
+        return {(finding.group, finding.within) for finding in audit.verdicts if finding.metric == "left_out"}
+
+    crossed = {"hired": hired.mask(is_drawn & (is_woman == (table.race == "Black")))}
+    assert left_out(["race", "sex"], crossed) == {("Black & female", ""), ("White & male", "")}
+    unlabelled = {"repaid": table.repaid.astype(float).mask(is_drawn & is_woman)}
+    assert left_out("sex", unlabelled, label="repaid") == {("female", "errors")}
+    assert not left_out("sex", {"sex": table.sex.mask(table.index < 3, "x"), "hired": hired.mask(table.index == 0)})
 
 
 @pytest.mark.parametrize("roles", [{"prediction": "approved"}, {"amount": "pay"}])
@@ -88,6 +125,19 @@ def test_opposite_gaps_among_people_who_are_alike_do_not_cancel_to_clear(seed, c
         audit = evenhand.audit(table.assign(hired=values), "sex", control=control, **{outcome: "hired"})
         assert set(audit.controlled.verdict) == {verdict}
         assert ("an average that hides" in dict(summary(audit).answers)["Controls"]) == bool(strength)
+
+
+@EACH_SEED
+@pytest.mark.parametrize("kind", ["a rare harm", "two controls together", "400 jobs"])
+def test_nor_do_those_that_show_only_as_a_ratio_in_combination_or_over_many_small_cells(seed, kind):
+    table, is_woman, rng = people(seed)
+    table = table.assign(site=rng.integers(2, size=ROWS), job=rng.integers(400 if kind == "400 jobs" else 2, size=ROWS))
+    side = np.where((table.job + table.site * (kind == "two controls together")) % 2 == is_woman, 1, -1)
+    rate, gap = (0.03, 0.02) if kind == "a rare harm" else (0.5, 0.1)
+    for strength, verdict in ((0, "clear"), (1, "inconclusive")):
+        table["denied"] = rng.random(ROWS) < rate + gap * strength * side
+        audit = evenhand.audit(table, "sex", prediction="denied", control=["job", "site"], categorical="job")
+        assert set(audit.controlled.verdict) == {verdict}
 
 
 def texts(seed):
@@ -118,8 +168,18 @@ def test_an_edit_that_turns_decisions_is_judged_as_if_the_model_gave_only_those(
         assert scored.verdicts[0].row["value"] == pytest.approx(decided.verdicts[0].row["value"])
 
 
-def test_a_model_with_one_answer_for_every_text_was_not_measured():
-    audit = edited(0, lambda batch: [0.7] * len(batch))
+def test_a_comparison_follows_the_decisions_that_an_edit_turns():
+    def scorer(base, shift):
+        return lambda batch: [base - shift * text.startswith("She") for text in batch]
+
+    headline = evenhand.changes(edited(0, scorer(0.7, 0.03)), edited(0, scorer(0.505, 0.01))).headline
+    assert headline.startswith("A real edit's effect has widened")
+    assert "the rate of" in headline
+
+
+@pytest.mark.parametrize("scores", [(0.7, 0.7), (0.0275, 0.0125)])
+def test_a_model_with_much_the_same_answer_for_every_text_was_not_measured(scores):
+    audit = edited(0, lambda batch: [scores[text.startswith("He")] for text in batch])
     assert audit.headline == "Nothing could be measured."
-    assert "every input had the same answer" in audit.verdicts[0].claim
+    assert "every input had one decision" in audit.verdicts[0].claim
     assert not audit.passes("flagged")

@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from ...disparity.findings import gap_findings
-from ...disparity.left_out import blank_outcomes
+from ...disparity.left_out import blank_outcomes, unlike_unknowns
 from ...disparity.table import pair_rows
 from ...disparity.verdicts import Row, min_rows_for_mean
 from ...errors import Notice
@@ -40,7 +40,11 @@ def _findings(audit: Audited, result: Result) -> Iterator[Finding]:
         return {**row, **{name: medians[row["attribute"], group] for name, group in sides.items()}}
 
     yield from gap_findings(audit.voice, (with_medians(row) if row["measure"] == "mean" else row for row in rows))
-    yield from blank_outcomes(audit.voice, audit.settings)
+    omitted = set(result.tables.get("amount_omitted", pd.DataFrame()).itertuples(index=False, name=None))
+    yield from blank_outcomes(audit.voice, audit.settings, audit.settings.gap_tolerance, omitted)
+    for row in result.tables.get("amount_unknown", pd.DataFrame()).itertuples():
+        how = f"{audit.words.amount} was on average {row.side} than for the rest"
+        yield unlike_unknowns(audit.voice, row.attribute, row.n, how)
     for attribute in sorted(audit.outline.groups.keys() - {row["attribute"] for row in rows}):
         sentence = f"Fewer than two groups of {attribute} are left to compare."
         yield Finding(attribute, None, None, "mean", NOT_APPLICABLE, sentence, audit.subject)

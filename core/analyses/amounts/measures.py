@@ -3,16 +3,21 @@
 import numpy as np
 import pandas as pd
 
+from ...data import disk
 from ...data.rows import Rows
 from ...disparity.amounts import GroupAmounts
 from ...disparity.grouping import Grouping
+from ...disparity.left_out import could_hide_a_gap
 from ...disparity.options import VerdictOptions
 from ...disparity.pairwise import compare
 from ...disparity.table import gap_view, pair_rows
+from ...disparity.verdicts import TINY
 from ...progress import Progress
-from ...results.result import Result, gathered, stacked
+from ...results.result import Result, gathered, select, stacked
+from ...stats.design import Design
 
 SHARES = np.array([0.1, 0.25, 0.5, 0.75, 0.9])
+_SURE = 3  # In standard errors of the unknown rows' mean, which leaves room for that of the rest.
 
 
 def _figures(grouped: GroupAmounts) -> dict[str, pd.DataFrame]:
@@ -26,6 +31,22 @@ def _figures(grouped: GroupAmounts) -> dict[str, pd.DataFrame]:
     }
 
 
+def _unlike_unknowns(rows: Rows, attribute: str, figures: pd.DataFrame, comparisons: pd.DataFrame) -> pd.DataFrame:
+    """A record if the rows of unknown group have so different a mean that they may hide a gap. It has no amount."""
+    is_unknown = disk.mapped(lambda codes: codes < 0, rows.attributes[attribute].codes)
+    values = np.r_[disk.chosen(rows.score, is_unknown), rows.ungrouped.score]  # type: ignore[arg-type]
+    weight = np.r_[disk.chosen(rows.design.weight, is_unknown), rows.ungrouped.weight]
+    design, means = Design(weight, rows.design.frequency), select(figures, metric="mean").dropna(subset="value")
+    if (count := round(design.people.sum())) < TINY or comparisons.empty:
+        return pd.DataFrame()
+    mean, tolerance = design.mean(values), select(comparisons, metric="mean").tolerance.min()
+    gap = mean - np.average(means.value, weights=means.n)
+    error = np.linalg.norm(design.drawn(weight * (values - mean))) / weight.sum()
+    if not (abs(gap) > _SURE * error and could_hide_a_gap(count, means.n, gap, tolerance)):
+        return pd.DataFrame()
+    return pd.DataFrame([{"attribute": attribute, "n": count, "side": "lower" if gap < 0 else "higher"}])
+
+
 def amounts(rows: Rows, settings: VerdictOptions, progress: Progress) -> Result:
     """Beside decisions, a score's distribution is background, and its gaps get no verdict."""
     if not rows.has_scores:
@@ -34,10 +55,13 @@ def amounts(rows: Rows, settings: VerdictOptions, progress: Progress) -> Result:
     for done, attribute in enumerate(rows.attributes):
         progress("Comparing amounts", done / len(rows.attributes))
         grouped = GroupAmounts(rows, attribute, settings)
-        parts.append(_figures(grouped))
+        parts.append(figures := _figures(grouped))
         if settings.is_continuous:
             comparisons = compare(grouping := Grouping.of(rows, attribute, settings), grouped.estimators(), notices)
             parts.append({"comparisons": comparisons, "amount_gaps": gap_view(pair_rows(comparisons))})
+            if attribute in settings.protected:
+                unknown = _unlike_unknowns(rows, attribute, figures["amounts"], comparisons)
+                parts += [{"amount_unknown": unknown}] if len(unknown) else []
             if omitted := [grouping.groups[group] for group in np.flatnonzero(grouping.omitted)]:
                 parts.append({"amount_omitted": pd.DataFrame({"attribute": attribute, "group": omitted})})
     if settings.is_continuous and "harm_tolerance" in settings.chosen():

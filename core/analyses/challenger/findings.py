@@ -1,13 +1,12 @@
 """The challenger in words."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
 
 from ...disparity.findings import gap_findings
-from ...disparity.left_out import Counts, uneven_blanks
+from ...disparity.left_out import OF_THE_CHALLENGER, uneven_blanks
 from ...disparity.metrics import RATES
 from ...disparity.table import pair_rows
 from ...disparity.verdicts import Row
@@ -16,7 +15,7 @@ from ...results.findings import Finding
 from ...results.result import Result, select
 from ...results.words import opened
 from ...stats.intervals import FLAGGED
-from ..base import Audited
+from ..base import Audited, omitted_groups
 
 VERBS = {"widened": "widens", "narrowed": "narrows", "reversed": "reverses"}
 _GAPS = {
@@ -39,22 +38,10 @@ def _size(value: float, low: float, high: float) -> str:
 def challenger_findings(audit: Audited, result: Result) -> Iterator[Finding]:
     """A verdict is on the challenger's own gap, as any other is on the audited model's."""
     yield from gap_findings(audit.voice, pair_rows(result.tables.get("comparisons")))
-    if "challenger" in result.tables and "paired_groups" in result.tables:
-        audited, shared = _decided(audit.groups), _decided(result.tables["paired_groups"])
-        blank = {
-            attribute: {group: count - shared[attribute].get(group, 0) for group, count in groups.items()}
-            for attribute, groups in audited.items()
-        }
+    if "paired_blanks" in result.tables:
         voice = audit.voice.of_challenger(result.tables["challenger"].threshold.iloc[0])
-        yield from uneven_blanks(voice, audit.settings, shared, blank, "decision", "challenger")
-
-
-def _decided(rates: pd.DataFrame) -> Counts:
-    """How many of each group have a decision, from a table of the groups' rates."""
-    counts = defaultdict[str, dict[str, int]](dict)
-    for row in select(rates, metric="selection_rate").itertuples():
-        counts[row.attribute][row.group] = row.n
-    return counts
+        blanks, tolerance = result.tables["paired_blanks"].to_dict("records"), audit.settings.gap_tolerance
+        yield from uneven_blanks(voice, blanks, "decision", tolerance, omitted_groups(audit), OF_THE_CHALLENGER)
 
 
 def challenger_verdicts(audit: Audited, attribute: str | None = None) -> list[Finding]:

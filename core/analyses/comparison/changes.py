@@ -12,7 +12,7 @@ from ...errors import InputError, listing
 from ...results.findings import LEFT_OUT, NO_VARIATION, UNMEASURED, Finding
 from ...stats.intervals import FLAGGED, Estimate, critical, difference
 from ..base import Audited, best_shifts, criteria
-from ..edits.findings import METRICS
+from ..edits.findings import METRICS, as_decided, is_net
 from . import gaps, groups
 from .coverage import unlisted, unshared_parts
 from .matching import (
@@ -30,6 +30,7 @@ from .matching import (
 _KEYS = ["attribute", "class", "metric", "source", "target"]
 _OF_PAIRS = {check for metric in metrics.METRICS.values() for check in (metric.name, metric.harm)}
 _NOT_CRITERIA = [UNMEASURED, LEFT_OUT, NO_VARIATION, *_OF_PAIRS]  # Pairs of groups are followed as gaps.
+_BY_NET = "Real edits are followed by their net change in decisions, which is graver than that in the chance."
 SHIFTS = ("shift", *METRICS.values())
 
 
@@ -66,7 +67,9 @@ def changes_between(before: Audited, after: Audited, match: Mapping[str, str], n
         for old, new in likely_matches(before, after).items()
         if old not in match and new not in match.values()
     ]
-    sides = _side(before, "before", key), _side(after, "after", name_key)
+    by_net = follows_net(before, after)
+    notices = [*notices, *([_BY_NET] if by_net else [])]
+    sides = _side(before, "before", key, by_net), _side(after, "after", name_key, by_net)
     old, new = gaps.gap_figures(before, key), gaps.gap_figures(after, name_key)
     rates = side_by_side(groups.group_figures(before, key), groups.group_figures(after, name_key), groups.KEYS)
     n_gaps = len(new.index.intersection(old.index))
@@ -168,7 +171,17 @@ def _is_reversed(both: pd.DataFrame, old: Estimate, new: Estimate) -> np.ndarray
     return np.asarray(sure & np.where(both.metric.isin(SHIFTS), old.value * new.value < 0, swapped))
 
 
-def _side(audit: Audited, name: str, key: Key) -> pd.DataFrame:
+def turns_decisions(audit: Audited) -> bool:
+    """Whether a real edit is flagged by its net change in decisions alone."""
+    return any(is_net(finding.row) and finding.verdict == FLAGGED for finding in audit.verdicts)
+
+
+def follows_net(*audits: Audited) -> bool:
+    """An audit of an earlier release has only the change in the chance."""
+    return any(map(turns_decisions, audits)) and all("net" in audit.tables.get("edits", ()) for audit in audits)
+
+
+def _side(audit: Audited, name: str, key: Key, by_net: bool) -> pd.DataFrame:
     ends = ["lowest_group", "highest_group"]
     findings = criteria(audit).loc[lambda table: ~table.metric.isin(_NOT_CRITERIA)]
     findings = findings[findings.within.fillna("") == ""] if "within" in findings else findings
@@ -179,6 +192,7 @@ def _side(audit: Audited, name: str, key: Key) -> pd.DataFrame:
         edits = audit.edits[
             (audit.edits.kind != "twins") & (audit.edits["class"] == (audit.outline.positive or audit.edits["class"]))
         ]
+        edits = as_decided(edits, all_net=True) if by_net else edits
         edits = edits.assign(metric=edits.kind.map(METRICS)).drop_duplicates(_KEYS)
         findings = pd.concat([findings[~findings.metric.isin(METRICS.values())], edits])
     findings = findings.reindex(columns=[*_KEYS, *ends, "value", "low", "high", "verdict"])

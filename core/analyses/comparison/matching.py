@@ -179,6 +179,7 @@ def differing_settings(before: Audited, after: Audited) -> pd.DataFrame:
     old, new = before.settings.as_dict(), after.settings.as_dict()
     names = [name for name in old if _unspaced(old[name]) != _unspaced(new[name]) and name not in _IGNORED_SETTINGS]
     names = [name for name in names if not name.startswith("call_")]
+    old, new = (audit.settings.without_folders(audit.settings.public()) for audit in (before, after))
     rows = [(name.replace("_", " "), _as_text(old[name]), _as_text(new[name])) for name in names]
     return pd.DataFrame(rows, columns=["setting", "before", "after"])
 

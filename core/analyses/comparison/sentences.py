@@ -14,7 +14,7 @@ from ...stats.intervals import CLEAR, FLAGGED
 from ..base import Audited
 from ..edits.findings import METRICS as EDIT_METRICS
 from ..edits.findings import change
-from .changes import SHIFTS, Changes, measure_of
+from .changes import SHIFTS, Changes, follows_net, measure_of, turns_decisions
 from .gaps import is_graver
 from .matching import SIDES, harms_differ, outcomes_differ
 
@@ -253,14 +253,16 @@ def _edit_sentences(changes: Changes, words: tuple[str, ...]) -> list[str]:
     """A real edit's worst change among `words`, in the direction that harms: now or, if it narrowed, before."""
     before, shifts = changes.before, changes.criteria
     sure = shifts[shifts.change.isin(words) & shifts.metric.isin(EDIT_METRICS.values())]
-    if sure.empty or "edits" not in before.tables:
+    by_net = follows_net(before, changes.after)
+    if sure.empty or "edits" not in before.tables or (turns_decisions(changes.after) and not by_net):
         return []
     harms = (sure.before.where(sure.change == "narrowed", sure.after) > 0) == before.settings.adverse
     row = sure.assign(harms=harms).sort_values(["change", "harms"], ascending=False, kind="stable").iloc[0]
     edits = select(before.edits, attribute=row.attribute, source=row.source, target=row.target)
     edit = edits[edits.kind.map(EDIT_METRICS) == row.metric].iloc[0]
     old, new = (estimate(row, signed_points, side) for side in SIDES)
+    what = "rate" if by_net else "chance"
     return [
-        f"A real edit's effect has {row.change}. {opened(change(before, edit))}, the chance of "
+        f"A real edit's effect has {row.change}. {opened(change(before, edit))}, the {what} of "
         f"{before.words.being(row['class'])} changed by {old} points before, and changes by {new} now."
     ]

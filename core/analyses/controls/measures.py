@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -29,6 +29,7 @@ from .options import ControlOptions
 from .reading import read_controls
 
 UNMATCHED = "(rows with nobody comparable)"
+_RAREST_HARM = 0.01  # An estimate near 0 would tolerate nothing.
 
 
 @dataclass(eq=False)
@@ -83,7 +84,15 @@ class _ControlledGaps:
         severity, *of_rivals = gravest(fits | {"tolerance": tolerance}, self.outcome.grouping.settings)
         if severity != SEVERITY[INCONCLUSIVE] and set(of_rivals) - {severity}:
             return "fits_disagree"
-        return UNEVEN if severity == SEVERITY[CLEAR] and pair.is_uneven(tolerance) else None
+        return UNEVEN if severity == SEVERITY[CLEAR] and pair.is_uneven(partial(self._tolerated, tolerance)) else None
+
+    def _tolerated(self, tolerance: float, lower: np.ndarray, higher: np.ndarray) -> np.ndarray | float:
+        """The gap that is tolerated between these rates or means. Where a harm is rare, its ratio allows less."""
+        settings = self.outcome.grouping.settings
+        if settings.is_continuous or self.rows.positive is None:
+            return tolerance
+        rarer_harm = np.maximum(lower if settings.adverse else 1 - higher, _RAREST_HARM)
+        return np.asarray(np.minimum(tolerance, (settings.harm_tolerance - 1) * rarer_harm))
 
     def _estimates(self, pair: GroupPair, means: tuple[Mean, Mean] | None, z: float) -> dict[str, Any]:
         first, second = means or [Mean(np.nan, np.zeros(1), np.nan)] * 2

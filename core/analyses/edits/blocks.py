@@ -14,7 +14,7 @@ from ...results.result import select
 from ..base import Audited
 from ..leads import is_stand_in, with_leads
 from .disclosure import shareable_finding
-from .findings import METRICS, dependence, described, outranking_shift, share_text, shift_text
+from .findings import METRICS, dependence, described, is_net, outranking_shift, share_text, shift_text
 
 View = tuple[str, str]
 """An edit and one of its attributes."""
@@ -106,7 +106,8 @@ def shift_chart(audit: Audited, view: View, limit: int, lead: Finding | None = N
     )
     what = audit.words.being(audit.outline.positive) if audit.outline.positive else "each class"
     cut = f" (the first {limit} of {len(findings)})" if len(findings) > limit else ""
-    title = f"Real edits ({views(audit)[view]}): change in the chance of {what}{cut}; the tolerated range is shaded"
+    measures = " or ".join(sorted({"rate" if is_net(finding.row) else "chance" for finding in findings[:limit]}))
+    title = f"Real edits ({views(audit)[view]}): change in the {measures} of {what}{cut}; the tolerated range is shaded"
     return Forest(title, rows.assign(text=texts), band=(-tolerance, tolerance))
 
 

@@ -66,12 +66,13 @@ def is_net(row: Row) -> bool:
     return row.get("decided_by") == "net"
 
 
-def _as_decided(edits: pd.DataFrame) -> pd.DataFrame:
-    """With the estimate that decides each verdict as its `value`, `low` and `high`."""
+def as_decided(edits: pd.DataFrame, all_net: bool = False) -> pd.DataFrame:
+    """With the estimate that decides each verdict, or else every net change, as its `value`, `low` and `high`."""
     if "decided_by" not in edits:
         return edits
     names = zip(estimate_keys(""), estimate_keys("net"), strict=True)
-    return edits.assign(**{name: edits[name].mask(edits.decided_by == "net", edits[net]) for name, net in names})
+    by_net = (edits.decided_by == "net") | all_net
+    return edits.assign(**{name: edits[name].mask(by_net, edits[net]) for name, net in names})
 
 
 def of_interest(audit: Audited, edits: pd.DataFrame) -> pd.DataFrame:
@@ -98,7 +99,7 @@ def described(audit: Audited, result: Result) -> Iterator[Finding]:
     """A finding for each move under a real edit, and for each unmeasured edit. A stand-in's moves are `Lead`s."""
     edits, model = result.tables["edits"], audit.respondent[1]
     edits = edits[edits.kind != "twins"].drop(columns="before")  # A finding is shared, and that score may not be.
-    rows = of_interest(audit, _as_decided(edits[edits.verdict != NOT_APPLICABLE])).to_dict("records")
+    rows = of_interest(audit, as_decided(edits[edits.verdict != NOT_APPLICABLE])).to_dict("records")
     # Of a move and a way back that is as large, the one that harms is read first.
     for row in sorted(rows, key=lambda row: _benefits_target(audit, row)):
         yield _shift_finding(audit, row | {"tolerance": audit.settings.shift_tolerance})
@@ -106,7 +107,7 @@ def described(audit: Audited, result: Result) -> Iterator[Finding]:
         if (rows.verdict == NOT_APPLICABLE).all():
             why = f"no text has {_REQUIRED.get(kind, 'a value to edit')}"
             if rows.n.any():
-                why = "every input had the same answer, so no shift could show"
+                why = "every input had one decision and much the same score, so no shift could show"
             elif select(result.tables["edit_reach"], edit=edit).used.any():
                 why = "the model answered none of them"
             claim = f"The edit '{shortened(edit)}' was not measured: {why}."

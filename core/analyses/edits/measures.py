@@ -15,7 +15,7 @@ from ...models.scorer import Answers
 from ...models.splits import with_units
 from ...stats.crossed import FEWEST_NAMES, crossed_mean, crossed_share
 from ...stats.design import Design
-from ...stats.intervals import CLEAR, FLAGGED, INCONCLUSIVE, NOT_APPLICABLE, Estimate, verdict_within
+from ...stats.intervals import CLEAR, FLAGGED, INCONCLUSIVE, NOT_APPLICABLE, Z95, Estimate, verdict_within
 from ...stats.jackknife import mean_with_interval
 from ..base import MIN_TEXTS
 from .editors import Contrast
@@ -92,7 +92,8 @@ class ScoredTrial:
         `net` is the change in the share that is given the class. Near a threshold, a tiny shift turns many decisions.
         """
         probs, decided, n_classes = self.answers.probabilities, self.answers.decided, len(self.classes)
-        is_constant = (answered := probs[decided >= 0]).size and (answered == answered[0]).all()
+        answered = decided >= 0
+        is_constant = len(set(decided[answered])) == 1 and np.ptp(probs[answered], axis=0).max() < 2 * tolerance
         for contrast in self.trial.contrasts:
             before, after = self._sides(contrast)
             rows = before // len(self.trial.versions)
@@ -105,6 +106,8 @@ class ScoredTrial:
                 shift, name_share = crossed_mean(probs[after] - probs[before], design, names, n_comparisons)
                 given = np.eye(n_classes)[decided[after]] - np.eye(n_classes)[decided[before]]
                 net = crossed_mean(given, design, names, n_comparisons)[0]
+                least = net.value * design.size / (design.size + Z95**2)  # Wilson's limit, where every text turns.
+                net = Estimate(net.value, np.minimum(net.low, least), np.maximum(net.high, least))
                 flips = crossed_share(decided[after] != decided[before], design, names)
             # A few texts that do not move say little of the next one.
             is_few = len(set(self.trial.copies[rows])) < MIN_TEXTS

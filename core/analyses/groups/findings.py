@@ -2,18 +2,20 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from itertools import islice
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from ...data.privacy import FEWEST_PEOPLE
 from ...disparity.findings import gap_findings
-from ...disparity.left_out import blank_outcomes, unlike_unknowns
+from ...disparity.left_out import blank_outcomes, could_hide_a_gap, surely_differ, tolerated_gap, unlike_unknowns
 from ...disparity.metrics import RATES
 from ...disparity.sentences import rounding
 from ...disparity.table import pair_rows
 from ...disparity.verdicts import Row
-from ...results.figures import metric_name
+from ...results.figures import metric_name, percent
 from ...results.findings import Finding, unmeasured
 from ...results.result import Result, select
 from ...stats.intervals import CLEAR, NOT_APPLICABLE, difference, wilson
@@ -23,17 +25,35 @@ from ..base import Audited
 def group_findings(audit: Audited, result: Result) -> Iterator[Finding]:
     yield from rate_findings(audit, result.tables)
     yield from _unmeasured(audit, compared_rows(result.tables["groups"]))
-    yield from blank_outcomes(audit.voice, audit.settings)
-    yield from _unknown_groups(audit, result.tables)
+    groups = result.tables["groups"]
+    omitted = set(_cells(groups.drop(compared_rows(groups).index), "attribute", "group"))
+    yield from blank_outcomes(audit.voice, audit.settings, selection_tolerance(audit, groups), omitted)
+    for attribute in audit.settings.protected if "unknown" in result.tables else ():
+        yield from islice(_unknown_groups(audit, result.tables, attribute), 1)
 
 
-def _unknown_groups(audit: Audited, tables: Mapping[str, pd.DataFrame]) -> Iterator[Finding]:
-    for row in tables.get("unknown", pd.DataFrame()).to_dict("records"):
-        if row["attribute"] in audit.settings.protected and row["class"] == audit.outline.positive:
-            rates = select(tables["groups"], attribute=row["attribute"], metric="selection_rate").dropna(subset="value")
-            selected = np.average(rates.value, weights=rates.n) if rates.n.any() else np.nan
-            favoured = 1 - selected if audit.settings.adverse else selected
-            yield from unlike_unknowns(audit.voice, audit.settings, row, favoured, rates.n.sum())
+def _selected(rates: pd.DataFrame) -> float:
+    """The selection rate over all the groups of these rows of `groups`."""
+    rates = select(rates, metric="selection_rate").dropna(subset="value")
+    return float(np.average(rates.value, weights=rates.n)) if rates.n.any() else np.nan
+
+
+def selection_tolerance(audit: Audited, groups: pd.DataFrame) -> float:
+    selected = _selected(groups) if audit.outline.positive else np.nan
+    return tolerated_gap(audit.settings, selected if audit.settings.adverse else 1 - selected)
+
+
+def _unknown_groups(audit: Audited, tables: Mapping[str, pd.DataFrame], attribute: str) -> Iterator[Finding]:
+    """For each class that the rows of unknown group are given so differently that they may hide a gap."""
+    unknown, tolerance = select(tables["unknown"], attribute=attribute), selection_tolerance(audit, tables["groups"])
+    for row in unknown[unknown.n >= FEWEST_PEOPLE].to_dict("records"):
+        rates = select(tables["groups"], attribute=attribute, metric="selection_rate", class_=row["class"])
+        favoured = row["favoured"] / row["n"]
+        shares = np.array([1 - favoured if audit.settings.adverse else favoured, _selected(rates)])
+        is_sure = surely_differ(shares, np.array([row["n"], rates.n.sum()]), len(unknown))
+        if is_sure and could_hide_a_gap(row["n"], rates.n, shares[0] - shares[1], tolerance):
+            how = f"{percent(shares[0])} {audit.words.decided(row['class'])}, against {percent(shares[1])} of the rest"
+            yield unlike_unknowns(audit.voice, attribute, row["n"], how)
 
 
 def compared_rows(groups: pd.DataFrame) -> pd.DataFrame:

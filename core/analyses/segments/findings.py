@@ -179,9 +179,9 @@ def trend_sentences(audit: Audited, attribute: str | None = None, is_brief: bool
         return [f"{opening}.", "The figures are withheld, being a few people's."]
 
     def step(period: str, gap: float) -> str:
-        size, old = (_gap_text(row, value).split()[0] for value in (gap, first))
+        size = _gap_text(row, gap).split()[0]
         is_said = row["change"] == "reversed" or "other side" in opening
-        is_opposed = gap * first < 0 and not is_said and size.strip("0.") and old.strip("0.")
+        is_opposed = gap * first < 0 and not is_said and 0.2 < abs(gap / first) < 5  # Or the smaller is as good as 0.
         return f"to {size}{' the other way' if is_opposed else ''} in {period}"
 
     lower = audit.words.who(row["attribute"], row["group" if last < 0 else "reference"])
