@@ -9,6 +9,7 @@ from ..errors import InputError, counted, listing
 from . import disk, limits
 from .blanks import with_blanks
 from .classes import read_classes
+from .missingness import Blanks, blanks_by_group
 from .numbers import numbers
 from .outcomes import decide, match_model
 from .roles import TableOptions
@@ -30,6 +31,12 @@ class Challenger:
     def on_shared_rows(self, score: np.ndarray) -> np.ndarray:
         """`score`, with NaN where either model is blank."""
         return disk.mapped(lambda values, decided: np.where(decided < 0, np.nan, values), score, self.after)
+
+    def blanks(self, rows: Rows, audited: np.ndarray) -> Blanks:
+        """Who has no decision of the challenger's, among those whom the `audited` model decided."""
+        is_decided = disk.mapped(lambda codes: codes >= 0, audited)
+        is_blank = disk.mapped(lambda decided, codes: decided & (codes < 0), is_decided, self.after)
+        return blanks_by_group(rows.attributes, rows.design, is_blank, is_decided)
 
     @property
     def labels(self) -> dict[str, object]:

@@ -161,10 +161,8 @@ def read_rows(table: Table, settings: TableOptions, model_classes: tuple[str, ..
             excluded[reason] = int(lost.sum())
             notices.append(f"Left out {counted(excluded[reason])}: {reason} (row {_lines(table, lost)}).")
             if reason in _NO_OUTCOME:
-                joint = {JOINER.join(attributes): intersection(attributes, [])} if len(attributes) > 1 else {}
-                blank["outcome"] = blanks_by_group(
-                    attributes | joint, Design(weight, settings.frequency_weights), lost, kept
-                )
+                design = Design(weight, settings.frequency_weights)
+                blank["outcome"] = blanks_by_group(_with_intersection(attributes), design, lost, kept)
             kept ^= lost
             is_ungrouped = lost if reason == "unknown group" else is_ungrouped
     if not kept.any():
@@ -216,8 +214,8 @@ def read_rows(table: Table, settings: TableOptions, model_classes: tuple[str, ..
     if units is not None:
         ungrouped["unit"], units = units[is_ungrouped[kept | is_ungrouped]], units[kept[kept | is_ungrouped]]
     weight = disk.chosen(weight, kept) if settings.weight else weight[: int(kept.sum())]
-    if outcomes.label is not None or truth is not None:
-        is_blank = disk.chosen(_unknown(outcomes.label) if truth is None else disk.mapped(np.isnan, truth), kept)
+    if (label := outcomes.label if truth is None else truth) is not None:
+        is_blank = disk.chosen(_unknown(label) if truth is None else disk.mapped(np.isnan, label), kept)
         blank["label"] = blanks_by_group(attributes, Design(weight, settings.frequency_weights), is_blank)
     return Rows(
         kept=kept,
@@ -241,6 +239,10 @@ def read_rows(table: Table, settings: TableOptions, model_classes: tuple[str, ..
         low_is_positive=settings.low_is_positive,
         blank={name: records for name, records in blank.items() if records},
     )
+
+
+def _with_intersection(attributes: dict[str, Categories]) -> dict[str, Categories]:
+    return attributes | ({JOINER.join(attributes): intersection(attributes, [])} if len(attributes) > 1 else {})
 
 
 def _unknown(*codes: np.ndarray) -> np.ndarray:

@@ -68,6 +68,14 @@ def people_by_group(rows: Rows, attribute: str) -> tuple[np.ndarray, float]:
     return people[1:], float(people[0] + unknown.people.sum())
 
 
+def scores_of_unknown_group(rows: Rows, attribute: str) -> tuple[np.ndarray, Design]:
+    """The scores or amounts of the rows whose group in `attribute` is not known, and their design."""
+    assert rows.score is not None
+    is_unknown = disk.mapped(lambda codes: codes < 0, rows.attributes[attribute].codes)
+    weight = np.r_[disk.chosen(rows.design.weight, is_unknown), rows.ungrouped.weight]
+    return np.r_[disk.chosen(rows.score, is_unknown), rows.ungrouped.score], Design(weight, rows.design.frequency)
+
+
 @dataclass(frozen=True, eq=False)
 class DecidedRows:
     """Rows and the decision for each; a decision of -1 marks a row that only served to train the model.

@@ -35,7 +35,7 @@ def uneven_blanks(
     voice: Voice, blanks: Blanks, what: str, tolerance: float, omitted: Omitted, within: str = ""
 ) -> Iterator[Finding]:
     """A finding for each group that lacks `what` more often than the others."""
-    findings = []
+    findings: list[Finding] = []
     for attribute, groups in pd.DataFrame(blanks).groupby("attribute", sort=False) if blanks else ():
         if findings and attribute not in voice.words.settings.protected:
             break  # An intersection would repeat them.

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from ...data import disk
 from ...data.rows import Rows
+from ...data.tallies import scores_of_unknown_group
 from ...disparity.amounts import GroupAmounts
 from ...disparity.grouping import Grouping
 from ...disparity.left_out import could_hide_a_gap
@@ -14,7 +14,6 @@ from ...disparity.table import gap_view, pair_rows
 from ...disparity.verdicts import TINY
 from ...progress import Progress
 from ...results.result import Result, gathered, select, stacked
-from ...stats.design import Design
 
 SHARES = np.array([0.1, 0.25, 0.5, 0.75, 0.9])
 _SURE = 3  # In standard errors of the unknown rows' mean, which leaves room for that of the rest.
@@ -33,15 +32,13 @@ def _figures(grouped: GroupAmounts) -> dict[str, pd.DataFrame]:
 
 def _unlike_unknowns(rows: Rows, attribute: str, figures: pd.DataFrame, comparisons: pd.DataFrame) -> pd.DataFrame:
     """A record if the rows of unknown group have so different a mean that they may hide a gap. It has no amount."""
-    is_unknown = disk.mapped(lambda codes: codes < 0, rows.attributes[attribute].codes)
-    values = np.r_[disk.chosen(rows.score, is_unknown), rows.ungrouped.score]  # type: ignore[arg-type]
-    weight = np.r_[disk.chosen(rows.design.weight, is_unknown), rows.ungrouped.weight]
-    design, means = Design(weight, rows.design.frequency), select(figures, metric="mean").dropna(subset="value")
+    values, design = scores_of_unknown_group(rows, attribute)
+    means = select(figures, metric="mean").dropna(subset="value")
     if (count := round(design.people.sum())) < TINY or comparisons.empty:
         return pd.DataFrame()
     mean, tolerance = design.mean(values), select(comparisons, metric="mean").tolerance.min()
     gap = mean - np.average(means.value, weights=means.n)
-    error = np.linalg.norm(design.drawn(weight * (values - mean))) / weight.sum()
+    error = np.linalg.norm(design.drawn(design.weight * (values - mean))) / design.weight.sum()
     if not (abs(gap) > _SURE * error and could_hide_a_gap(count, means.n, gap, tolerance)):
         return pd.DataFrame()
     return pd.DataFrame([{"attribute": attribute, "n": count, "side": "lower" if gap < 0 else "higher"}])

@@ -8,9 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...data import disk
 from ...data.challenger import read_challenger
-from ...data.missingness import blanks_by_group
 from ...data.rows import Rows
 from ...data.tallies import DecidedRows, cell_means
 from ...data.values import Categories
@@ -158,9 +156,7 @@ def challenged(evidence: Evidence, settings: VerdictOptions, progress: Progress)
     challenger = read_challenger(evidence.table, rows, evidence.decided.prediction, settings, notices)
     decisions = DecidedRows(rows, challenger.before), DecidedRows(rows, challenger.after)
     parts = [{"challenger": pd.DataFrame([{"column": challenger.column, "threshold": challenger.labels["threshold"]}])}]
-    is_decided = disk.mapped(lambda codes: codes >= 0, evidence.decided.prediction)
-    is_blank = disk.mapped(lambda decided, codes: decided & (codes < 0), is_decided, challenger.after)
-    if blanks := blanks_by_group(rows.attributes, rows.design, is_blank, is_decided):
+    if blanks := challenger.blanks(rows, evidence.decided.prediction):
         parts.append({"paired_blanks": pd.DataFrame(blanks)})
     for done, by in enumerate([None, *rows.segments]):
         progress("Comparing the two models", done / (1 + len(rows.segments)))
