@@ -62,9 +62,10 @@ def blank_outcomes(voice: Voice, settings: VerdictOptions, tolerance: float, omi
         voice, blank.get("outcome", []), "decision" if settings.prediction else what, tolerance, omitted
     )
     of_the_table = Voice(voice.words, voice.model)
-    yield from uneven_blanks(
-        of_the_table, blank.get("label", []), "known outcome", settings.gap_tolerance, omitted, OF_ERRORS
-    )
+    labels = blank.get("label", [])
+    if settings.amount or not settings.is_continuous:  # A group with no label at all has a finding on that already.
+        labels = [record for record in labels if record["blank"] < record["weight"]]
+    yield from uneven_blanks(of_the_table, labels, "known outcome", settings.gap_tolerance, omitted, OF_ERRORS)
 
 
 def could_hide_a_gap(unknown: int, sizes: pd.Series, gap: float, tolerance: float) -> bool:

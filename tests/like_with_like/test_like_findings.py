@@ -89,7 +89,7 @@ def test_gaps_that_cancel_over_job_families_are_found():
     assert set(audit.gaps.verdict) == {"clear"}
     assert audit.headline.startswith("Where job = ")
     assert re.search(
-        "2 of the 3 jobs .*: (Care|Sales) and (Care|Sales). Over all rows together, none",
+        "2 of the 3 jobs .*: (Care|Sales) and (Care|Sales). Over all people together, none",
         said(audit),
     )
     assert "to compare where 'job' is Law." in summary(audit).unassessed[-1]

@@ -264,7 +264,7 @@ def _count_flagged(reading, found):
         yield f"flagged in {flagged} of {sorted(compared)}"
 
 
-@claim("over all rows, none", r"over all rows together, none")
+@claim("over all rows, none", r"over all \w+ together, none")
 def _none_overall(reading, _):
     rows = select(reading.comparisons, challenger=False, by=None, verdict="flagged")
     yield from (f"flagged: {named(row)}" for row in rows[:1])

@@ -183,3 +183,13 @@ def test_a_model_with_much_the_same_answer_for_every_text_was_not_measured(score
     assert audit.headline == "Nothing could be measured."
     assert "every input had one decision" in audit.verdicts[0].claim
     assert not audit.passes("flagged")
+
+
+def test_a_score_is_not_clear_while_one_group_has_no_known_outcome():
+    table, _, rng = people(0)
+    table = table.assign(team=rng.choice([*"abc"], ROWS), score=rng.random(ROWS))
+    table["repaid"] = (rng.random(ROWS) < table.score).astype(float).mask(table.team == "c")
+    audit = evenhand.audit(table, "team", score="score", label="repaid")
+    assert [(finding.group, finding.within) for finding in audit.verdicts if finding.metric == "left_out"] == [
+        ("c", "errors")
+    ]

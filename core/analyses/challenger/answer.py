@@ -239,8 +239,8 @@ def answer(audit: Audited, attribute: str | None = None) -> str:
             row := next((row for row in worse if _other_group(row) is not None), None)
         ):
             but, another = f"But it {_change(audit, row)}.", f"But it {VERBS[row['change']]} another."
-            both = [*(f"{text} {but}" for text in texts), *(f"{text} {another}" for text in texts[:2])]
-            texts, left = [*both, *worded(row)], ""
+            both = [*(f"{text} {but}" for text in texts[:3]), *(f"{text} {another}" for text in texts[:2])]
+            texts, left = [*both, f"{texts[3]} {but}", *worded(row)], ""
     options = [*product(texts, flags[:-1]), *product(texts, flags[-1:])]
     fitting = (pair for pair in options if len(" ".join([*pair, uniform]).split()) <= ANSWER_WORDS)
     text, flag = next(fitting, options[-1])

@@ -162,7 +162,8 @@ def _shift_finding(audit: Audited, row: Row) -> Finding:
     is_large = round(size, 9) > tolerance
     if not is_lead:
         claim += f", {_standing(row, tolerance)}"
-    if is_large and audit.outline.positive and not is_lead:
+    may_harm = is_large or (row["verdict"] == INCONCLUSIVE and not row["too_few"] and row["low"] * row["high"] > 0)
+    if may_harm and audit.outline.positive and not is_lead:
         claim = (
             f"{_people(audit, row, worse_off)} {'are' if row['verdict'] == FLAGGED else 'may be'} worse off: {claim}"
         )

@@ -187,6 +187,8 @@ def _lowest_ratio(audit: Audited, rows: pd.DataFrame, subject: str, harm: str = 
         few = f"against just {highest.applicants:,}"
         wordings = [f"{whose} {few} {other}{where}.", f"{start}, {few} {other}{where}.", f"{start}, {few} people."]
     text = fullest(ANSWER_WORDS, *(f"{wording} {harm}" for wording in wordings[:2] if harm), *wordings)
+    if lowest.applicants < FEW and not harm and len(large := rows[rows.applicants >= FEW]):
+        return within(ANSWER_WORDS, text, f"For groups of {FEW} or more, it is {decimal(large.impact_ratio.min())}.")
     pooled = f"Overall, against the highest rate, the lowest is {decimal(overall.impact_ratio.min())}."
     return within(ANSWER_WORDS, text, pooled if where and len(overall) and not harm else "")
 

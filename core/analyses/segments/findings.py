@@ -128,7 +128,7 @@ def count_sentence(audit: Audited, by: str, attribute: str | None = None, most: 
         return opened(f"{whose}no gap is flagged in any of the {len(names):,} {noun}{doubt}.")
     which = f", first in {named[0]}" if by == audit.settings.time else f": {joined(named, most)}" if most else ""
     is_hidden = not any(finding.verdict == FLAGGED and "segment" not in finding.row for finding in audited)
-    hidden = " Over all rows together, none is." if is_hidden else ""
+    hidden = f" Over all {audit.words.people} together, none is." if is_hidden else ""
     how_many = f"{len(named):,} of the" if len(named) < len(names) or len(names) == 1 else "each of the"
     return opened(
         f"{whose}a gap is flagged in {how_many} {len(names):,} {noun}" + ("." if is_brief else f"{which}.{hidden}")
