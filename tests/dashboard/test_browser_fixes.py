@@ -42,7 +42,7 @@ def test_compas_has_its_curves_on_one_press_and_a_pick_outlives_another_aim(visi
     visitor.click_line(3)
     visitor.sees(picked := "Picked by hand, and not shown to be within 5 points: Corrected for parity, λ = 1.")
     visitor.main.get_by_text("Aim at equal errors").click()
-    visitor.sees("the gap by race in error rates")
+    visitor.sees("the widest gap by race in error rates")
     expect(visitor.main).not_to_contain_text(picked)
     visitor.main.get_by_text("Aim at parity").click()
     visitor.sees(picked)

@@ -148,7 +148,7 @@ def alternatives(fix: SweepView) -> Listing:
     judged = ", at your costs of errors" if fix.settings.error_costs else ""
     caption += (
         f" The notes are from other rows, on which the choice was made{judged}, with a limit of "
-        f"{100 * max_gap(fix.settings):g} points. A model 'levels down' if the worst-off group gains next to nothing."
+        f"{100 * max_gap(fix.settings):g} points. A model 'levels down' if the worst-off group hardly gains, or loses."
     )
     picked = next(iter(fix.audit.chosen.model), None)
     return Listing("alternatives", table, fix.sweep, caption, selects=True, picked=picked)

@@ -115,7 +115,7 @@ def _notices(chosen: pd.DataFrame) -> list[str]:
         notices.append(Notice(text, "max_gap", code=_CHOICE))
     if row.levelled_down:
         text = f"The chosen model ({name}) narrows the gap only by treating the better-off group worse"
-        notices.append(Notice(f"{text}: the worst-off group gains next to nothing.", code=_CHOICE))
+        notices.append(Notice(f"{text}: the worst-off group hardly gains, or loses.", code=_CHOICE))
     return notices
 
 
