@@ -1,9 +1,10 @@
 """Groups and outcomes in the user's words. Without those, a value is named with its column, and is never left bare."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import lru_cache
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache, wraps
+from typing import Concatenate, ParamSpec, TypeVar, cast
 
 from ..data.attributes import JOINER
 from ..data.outcomes import class_from_cut
@@ -14,6 +15,8 @@ from .group_names import may_be_young, names_persons, persons_of, preposition, t
 from .outcome_names import Event, event_of, named_event, names_nothing, names_prediction, says_yes
 from .outline import Outline
 
+_Names = ParamSpec("_Names")
+_Text = TypeVar("_Text")
 _CODES = {"yes", "true", "false", "other", "others", "all others", "unknown", "none", "both"}
 _MASS_AMOUNT = re.compile(r"\b(pay|salary|income|compensation|rent)$")
 _AMOUNT = re.compile(r"\b(score|rating|rate|limit|price|premium|amount|bonus|wage|cost|fee)$")
@@ -77,12 +80,25 @@ def joined(parts: Sequence[str], most: int = 5) -> str:
     return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
 
 
+def _remembered(method: Callable[Concatenate["Words", _Names], _Text]) -> Callable[Concatenate["Words", _Names], _Text]:
+    """Each of an audit's many findings asks for the same few phrases."""
+
+    @wraps(method)
+    def remembered(words: "Words", /, *names: _Names.args, **named: _Names.kwargs) -> _Text:
+        if (key := (method, names, *named.items())) not in words.phrases:
+            words.phrases[key] = method(words, *names, **named)
+        return cast(_Text, words.phrases[key])
+
+    return remembered
+
+
 @dataclass(frozen=True, eq=False)
 class Words:
     settings: TableOptions
     outline: Outline
+    phrases: dict[object, object] = field(default_factory=dict, init=False, repr=False, compare=False)
 
-    @property
+    @cached_property
     def people(self) -> str:
         """What the rows are. Where a person has several, they are not counted as persons, whatever they are called."""
         called = self.settings.call_rows
@@ -90,12 +106,12 @@ class Words:
             return "applications" if self.persons.endswith(("applicants", "candidates")) else "cases"
         return shortened(called or ("rows" if self.settings.text else "people"))
 
-    @property
+    @cached_property
     def are_people(self) -> bool:
         """Whether each row is one person."""
         return not (self.outline.by_person or preposition(self.people))
 
-    @property
+    @cached_property
     def persons(self) -> str:
         """Whom the rows are about."""
         called = self.settings.call_rows
@@ -150,6 +166,7 @@ class Words:
         is_joint = set(columns) <= set(protected) and len(values) == len(columns)
         return list(zip(columns, values, strict=True)) if is_joint else [(attribute, group)]
 
+    @_remembered
     def _described(self, attribute: str, group: str) -> tuple[str, str]:
         """The words that stand alone, with `_NOUN` where they need one, and the values that need their columns."""
         kinds: dict[str, list[str]] = {"adjective": [], "noun": [], "age": []}
@@ -193,6 +210,7 @@ class Words:
         first, second, noun = self.who(attribute, group), self.who(attribute, other, again=True), f" {self.persons}"
         return f"between {first.removesuffix(noun) if second.endswith(noun) else first} and {second}"
 
+    @_remembered
     def members(self, attribute: str, group: str, again: bool = False, that: str = "") -> str:
         """A group's rows: `who`, where rows are people, or else as in "visits by Black patients".
 
@@ -217,12 +235,14 @@ class Words:
             return f"{shortened(column)} {'≥' if is_high else '<'} {cut:g}"
         return f"'{shortened(class_)}'" if is_plain_word(class_) else _is(column, class_)
 
+    @_remembered
     def _true_event(self, class_: str) -> Event | None:
         label = self.settings.label
         return (
             event_of(label, class_, self.outline.classes) if label and self.settings.label_threshold is None else None
         )
 
+    @_remembered
     def named_decision(self, class_: str) -> str | None:
         """`decided`, where the user's words or the table's names say what the decision is."""
         settings, positive, classes = self.settings, self.outline.positive, self.outline.classes
@@ -243,6 +263,7 @@ class Words:
             return _marked(fold(column), is_yes)
         return None
 
+    @_remembered
     def decided(self, class_: str) -> str:
         """As in "were hired", or "had tier = 2": what follows those who got this decision."""
         settings, positive = self.settings, self.outline.positive

@@ -25,9 +25,10 @@ from ..base import Audited
 def group_findings(audit: Audited, result: Result) -> Iterator[Finding]:
     yield from rate_findings(audit, result.tables)
     yield from _unmeasured(audit, compared_rows(result.tables["groups"]))
-    groups = result.tables["groups"]
-    omitted = set(_cells(groups.drop(compared_rows(groups).index), "attribute", "group"))
-    yield from blank_outcomes(audit.voice, audit.settings, selection_tolerance(audit, groups), omitted)
+    if audit.outline.blank:
+        groups = result.tables["groups"]
+        omitted = set(_cells(groups.drop(compared_rows(groups).index), "attribute", "group"))
+        yield from blank_outcomes(audit.voice, audit.settings, selection_tolerance(audit, groups), omitted)
     for attribute in audit.settings.protected if "unknown" in result.tables else ():
         yield from islice(_unknown_groups(audit, result.tables, attribute), 1)
 
