@@ -205,11 +205,11 @@ def selectors() -> DeltaGenerator:
 
 def attribute_choice(names: Sequence[str]) -> str:
     """It opens on the attribute of the gravest finding, so that a page explains the gap that the audit leads with."""
-    audit = current().audit
-    first = (
-        next((finding.attribute for finding in audit.verdicts if finding.attribute in names), None) if audit else None
-    )
-    return str(widgets.choose("view.attribute", "Protected attribute", names, first)) if len(names) > 1 else names[0]
+    if len(names) == 1:
+        return names[0]
+    findings = audit.verdicts if (audit := current().audit) else []
+    first = next((finding.attribute for finding in findings if finding.attribute in names), None)
+    return str(widgets.choose("view.attribute", "Protected attribute", names, first))
 
 
 def estimator_choice(names: Sequence[str] = ("adjusted", "paper")) -> str:

@@ -25,7 +25,7 @@ from ..results.charts import Chart, Mark, marks
 from ..results.findings import GRAVEST_FIRST, Finding, possible_leads, ranked
 from ..results.judgement import Judgement
 from ..results.outline import Outline
-from ..results.result import Result, appended
+from ..results.result import Result, appended, select
 from ..results.words import Words
 
 NO_ROWS = "This audit was saved without its rows. Audit the table again for anything that needs them."
@@ -370,13 +370,14 @@ def largest_groups(audit: Audited, attribute: str, most: int = 8) -> list[str]:
     return [group for group in sizes if group in largest]
 
 
-def omitted_groups(audit: Audited) -> list[tuple[str, str]]:
+def omitted_groups(tables: Mapping[str, pd.DataFrame]) -> list[tuple[str, str]]:
     """The attribute and name of each group that the user asked to leave out of the comparisons."""
-    if "amount_omitted" in audit.tables:
-        return list(audit.amount_omitted.itertuples(index=False, name=None))
-    if "omitted" not in audit.tables.get("groups", ()):
+    if "amount_omitted" in tables:
+        rows = tables["amount_omitted"]
+    elif "omitted" in tables.get("groups", ()):
+        rows = select(tables["groups"], omitted=True)
+    else:
         return []
-    rows = audit.groups[audit.groups.omitted]
     return list(dict.fromkeys(zip(rows.attribute, rows.group, strict=True)))
 
 
@@ -393,7 +394,7 @@ def by_attribute(table: str, compose: Callable[[Audited, str], Blocks]) -> Calla
 
 def best_shifts(audit: Audited, shifts: pd.DataFrame) -> pd.DataFrame:
     """Each move's anchored shift or else its adjusted one, of the positive class if there is one."""
-    positive, omitted = audit.outline.positive, set(omitted_groups(audit))
+    positive, omitted = audit.outline.positive, set(omitted_groups(audit.tables))
     moves = zip(shifts.attribute, shifts.source, shifts.target, strict=True)
     kept = [not omitted & {(attribute, source), (attribute, target)} for attribute, source, target in moves]
     shifts = shifts[

@@ -178,7 +178,7 @@ def may_name_files(setting: Field[Any]) -> bool:
 
 
 def file_name(value: Any, prefix: str = "") -> Any:
-    """The last part of a path that leaves the working folder, after the `prefix`. Anything else stays as it is."""
+    """The last part of a path that is absolute or starts with "..", after the `prefix`. Other values stay."""
     if isinstance(value, tuple | list):
         return type(value)(file_name(item, prefix) for item in value)
     is_outside = isinstance(value, str) and (os.path.isabs(os.path.expanduser(value)) or value.startswith(os.pardir))

@@ -10,7 +10,7 @@ from ..data.privacy import FEWEST_PEOPLE
 from ..results.figures import percent, shortened
 from ..results.findings import LEFT_OUT, Finding
 from ..results.words import opened
-from ..stats.intervals import NOT_APPLICABLE, critical, difference, wilson
+from ..stats.intervals import NOT_APPLICABLE, surely_differ
 from .options import VerdictOptions
 from .verdicts import FEW
 from .voice import Voice
@@ -20,20 +20,9 @@ OF_ERRORS, OF_THE_CHALLENGER = "errors", "challenger"
 Omitted = Collection[tuple[str, str]]
 
 
-def tolerated_gap(settings: VerdictOptions, harm: float) -> float:
-    """The gap in a rate that both scales allow, where the share `harm` are harmed. That is NaN if nobody can be."""
-    return float(np.fmin(settings.gap_tolerance, (settings.harm_tolerance - 1) * harm))
-
-
-def surely_differ(shares: np.ndarray, sizes: np.ndarray, comparisons: int = 1) -> bool:
-    limits = wilson(shares, sizes, critical(comparisons))
-    gap = difference(limits[0], limits[1])
-    return bool(gap.low * gap.high > 0)
-
-
 def uneven_blanks(
     voice: Voice, blanks: Blanks, what: str, tolerance: float, omitted: Omitted, within: str = ""
-) -> Iterator[Finding]:
+) -> list[Finding]:
     """A finding for each group that lacks `what` more often than the others."""
     findings: list[Finding] = []
     for attribute, groups in pd.DataFrame(blanks).groupby("attribute", sort=False) if blanks else ():
@@ -52,7 +41,7 @@ def uneven_blanks(
                 )
                 about = attribute, row.group, None, LEFT_OUT, NOT_APPLICABLE
                 findings.append(Finding(*about, claim, voice.model, row.k, within=within))
-    return iter(findings)
+    return findings
 
 
 def blank_outcomes(voice: Voice, settings: VerdictOptions, tolerance: float, omitted: Omitted) -> Iterator[Finding]:

@@ -86,6 +86,11 @@ def tolerance_of(scale: str, pairs: Columns, settings: VerdictOptions) -> Any:
     return ratios[scale] if scale in ratios else pairs.get("tolerance", settings.gap_tolerance)
 
 
+def tolerated_gap(settings: VerdictOptions, harm: np.ndarray | float) -> np.ndarray:
+    """The gap in a rate that both scales allow, where the share `harm` are harmed. Give NaN if no outcome harms."""
+    return np.asarray(np.fmin(settings.gap_tolerance, (settings.harm_tolerance - 1) * harm))
+
+
 def severities(pairs: Columns, settings: VerdictOptions) -> dict[str, np.ndarray]:
     """By scale: flagged where the whole interval is beyond the tolerance, and clear where it is all within.
 

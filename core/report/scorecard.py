@@ -52,9 +52,10 @@ def scorecard(audit: Audited, lead: Finding | None) -> Scorecard | None:
     if not sides:
         return None
     checks = sorted({*sides, *(expected_checks(audit.words) if audit.settings.protected else ())})
-    numbered = reversed(list(enumerate(audit.verdicts)))
+    findings = audit.verdicts
+    numbered = reversed(list(enumerate(findings)))
     quotes = {_pair_key(finding.row): Quote(place, finding.sentence) for place, finding in numbered if finding.group}
-    cells = {check: _column(audit, check, sides[check], quotes) for check in checks}
+    cells = {check: _column(audit, check, sides[check], quotes, findings) for check in checks}
     amount = "amount" if audit.settings.amount else "score"
     units = _UNITS.format(
         "the reference or the group named" if audit.settings.protected else "the other group",
@@ -81,7 +82,11 @@ def _pair_key(row: Row) -> Hashable:
 
 
 def _column(
-    audit: Audited, check: Check, sides: Mapping[Who, list[Side]], quotes: Mapping[Hashable, Quote]
+    audit: Audited,
+    check: Check,
+    sides: Mapping[Who, list[Side]],
+    quotes: Mapping[Hashable, Quote],
+    findings: Sequence[Finding],
 ) -> dict[Who, Cell]:
     """The cells of the groups that have any comparison on this check."""
     members = defaultdict[str, dict[Hashable, set[str]]](lambda: defaultdict(set))
@@ -89,7 +94,9 @@ def _column(
         for side in of_group:
             members[attribute][side.stratum].add(group)
     bases = {who for who, of_group in sides.items() if _is_base(of_group) and not _counted(of_group)}
-    return {who: _cell(audit, check, of_group, members[who[0]], bases, quotes) for who, of_group in sides.items()}
+    return {
+        who: _cell(audit, check, of_group, members[who[0]], bases, quotes, findings) for who, of_group in sides.items()
+    }
 
 
 def _is_base(sides: Sequence[Side]) -> bool:
@@ -114,10 +121,9 @@ def _is_complete(check: Check, sides: Sequence[Side], members: Mapping[Hashable,
     return all(len(partners[stratum]) == len(members[stratum]) - 1 for stratum in strata)
 
 
-def _is_partial(audit: Audited, side: Side) -> bool:
+def _is_partial(findings: Sequence[Finding], side: Side) -> bool:
     """Whether the comparison lacks rows that may hide a gap, or controls only a mean where the medians differ."""
-    row, findings = side.row, audit.verdicts
-    if "measure" not in row:
+    if "measure" not in (row := side.row):
         return False
     needs_label = row["measure"] not in ("selection_rate", "mean", "median", "no_answer")
     bears_on = {OF_THE_CHALLENGER: row["challenger"], OF_ERRORS: needs_label}
@@ -137,6 +143,7 @@ def _cell(
     members: Mapping[Hashable, set[str]],
     bases: set[Who],
     quotes: Mapping[Hashable, Quote],
+    findings: Sequence[Finding],
 ) -> Cell:
     """`bases` are the groups that this column shows as references. A gap from any other names that group."""
 
@@ -155,7 +162,7 @@ def _cell(
     if standing == Standing.INCONCLUSIVE and against_base == {Standing.TOO_FEW} and shown.is_small:
         standing = Standing.TOO_FEW  # As its finding says, whatever a pair that nobody quotes may hint at.
     if standing in (Standing.CLEAR, Standing.BETTER_OFF) and (
-        _is_partial(audit, shown) or not _is_complete(check, sides, members)
+        _is_partial(findings, shown) or not _is_complete(check, sides, members)
     ):
         standing = Standing.INCOMPLETE
     elif standing == Standing.CLEAR and not check.counts:

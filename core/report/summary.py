@@ -75,7 +75,7 @@ def _worded(audit: Audited, findings: list[Finding]) -> tuple[str, str, Finding 
         headline = "No edit moves the model's answers by more than the tolerance, on average."
     if len(clear) < len(findings) or audit.not_run:
         headline = "Not everything could be measured or judged. Where it could, n" + headline[1:]
-    elif omitted_groups(audit):
+    elif omitted_groups(audit.tables):
         headline = "Groups under 2% were left out. Among the others, n" + headline[1:]
     headline += "".join(f" But {text[0].lower()}{text[1:]}" for _, text, *_ in remarks(audit, "but"))
     return headline, f"{label}: {widest.sentence}", widest

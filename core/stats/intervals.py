@@ -146,6 +146,13 @@ def normal_rates(rates: np.ndarray, covariance: np.ndarray, t: Any) -> tuple[lis
     return [both[..., 0], both[..., 1]], np.nan_to_num(divide(covariance[..., 0, 1], error.prod(-1)))
 
 
+def surely_differ(shares: np.ndarray, sizes: np.ndarray, comparisons: int = 1) -> bool:
+    """Whether the interval of the gap between two independent shares leaves out 0."""
+    limits = wilson(shares, sizes, critical(comparisons))
+    gap = difference(limits[0], limits[1])
+    return bool(gap.low * gap.high > 0)
+
+
 def verdict_within(estimate: Estimate, lowest: float, highest: float) -> np.ndarray:
     """Flagged when the whole interval is outside the tolerated range, and clear when it is all inside."""
     return np.select(

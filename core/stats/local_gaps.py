@@ -34,8 +34,10 @@ class LocalGaps:
 
         Each control has a code from 0 for each row. Values that are too rare to judge alone are judged together.
         """
-        parts = [self._at_each(codes, tolerance) for codes in [*controls, combinations(controls)][len(controls) == 1 :]]
-        gap, error, allowed, _ = (values := np.hstack(parts))[:, values[-1] >= _DRAWS_ALONE]
+        together = [combinations(controls)] if len(controls) > 1 else []
+        parts = [self._at_each(codes, tolerance) for codes in (*controls, *together)]
+        values = np.hstack(parts)
+        gap, error, allowed, _ = values[:, values[-1] >= _DRAWS_ALONE]
         is_beyond = np.abs(gap) - critical(max(len(gap), 1)) * error > allowed
         return bool(is_beyond.any()) or any(map(_is_typically_beyond, parts))
 

@@ -16,7 +16,7 @@ from ...results.findings import Finding
 from ...results.result import Result, select
 from ...results.words import joined
 from ...stats.intervals import CLEAR, FLAGGED, NOT_APPLICABLE
-from ..base import GROUPS, Analysis, Audited, Need, Remark, Section, Tab, by_attribute
+from ..base import GROUPS, Analysis, Audited, Need, Remark, Section, Tab, by_attribute, omitted_groups
 from .blocks import amount_blocks, picture
 from .disclosure import DISCLOSURE
 from .measures import amounts
@@ -40,8 +40,7 @@ def _findings(audit: Audited, result: Result) -> Iterator[Finding]:
         return {**row, **{name: medians[row["attribute"], group] for name, group in sides.items()}}
 
     yield from gap_findings(audit.voice, (with_medians(row) if row["measure"] == "mean" else row for row in rows))
-    omitted = set(result.tables.get("amount_omitted", pd.DataFrame()).itertuples(index=False, name=None))
-    yield from blank_outcomes(audit.voice, audit.settings, audit.settings.gap_tolerance, omitted)
+    yield from blank_outcomes(audit.voice, audit.settings, audit.settings.gap_tolerance, omitted_groups(result.tables))
     for row in result.tables.get("amount_unknown", pd.DataFrame()).itertuples():
         how = f"{audit.words.amount} was on average {row.side} than for the rest"
         yield unlike_unknowns(audit.voice, row.attribute, row.n, how)
@@ -70,7 +69,7 @@ def _remarks(audit: Audited) -> Iterator[Remark]:
             "limit", "If the amount has no true zero, a share of its mean is too wide a tolerance: audit it as a score."
         )
     if "amount_omitted" in audit.tables:
-        names = [audit.words.name(*who) for who in audit.amount_omitted.to_numpy()]
+        names = [audit.words.name(*who) for who in omitted_groups(audit.tables)]
         yield Remark("caveat", f"Left out, being under 2%: {joined(names, 4)}.")
     if settings.amount and not settings.label:
         yield Remark("unassessed", "Errors by group: the true amounts are not known.")

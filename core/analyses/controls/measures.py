@@ -17,7 +17,7 @@ from ...disparity.estimator import Estimator, columns_of
 from ...disparity.pairwise import compare
 from ...disparity.rates import scales
 from ...disparity.table import gap_view, pair_rows
-from ...disparity.verdicts import NOTHING_VARIES, SEVERITY, UNEVEN, Columns, Row, gravest
+from ...disparity.verdicts import NOTHING_VARIES, SEVERITY, UNEVEN, Columns, Row, gravest, tolerated_gap
 from ...models.evidence import Evidence
 from ...progress import Progress
 from ...results.result import Result, gathered
@@ -91,8 +91,7 @@ class _ControlledGaps:
         settings = self.outcome.grouping.settings
         if settings.is_continuous or self.rows.positive is None:
             return tolerance
-        rarer_harm = np.maximum(lower if settings.adverse else 1 - higher, _RAREST_HARM)
-        return np.asarray(np.minimum(tolerance, (settings.harm_tolerance - 1) * rarer_harm))
+        return tolerated_gap(settings, np.maximum(lower if settings.adverse else 1 - higher, _RAREST_HARM))
 
     def _estimates(self, pair: GroupPair, means: tuple[Mean, Mean] | None, z: float) -> dict[str, Any]:
         first, second = means or [Mean(np.nan, np.zeros(1), np.nan)] * 2

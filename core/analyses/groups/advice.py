@@ -119,7 +119,7 @@ def small_groups(audit: Audited) -> list[tuple[str, str]]:
 def _unjudged_groups(audit: Audited) -> Iterator[str]:
     rows = select(audit.groups, metric="selection_rate")
     sizes = dict(zip(zip(rows.attribute, rows.group, strict=True), rows.n, strict=True))
-    kinds = {"Too few to judge": small_groups(audit), "Left out, being under 2%": omitted_groups(audit)}
+    kinds = {"Too few to judge": small_groups(audit), "Left out, being under 2%": omitted_groups(audit.tables)}
     for why, groups in kinds.items():
         counts = [f"{sizes[who]:,}" if place else audit.words.count(sizes[who]) for place, who in enumerate(groups)]
         if named := [f"{audit.words.name(*who)} ({count})" for who, count in zip(groups, counts, strict=True)]:

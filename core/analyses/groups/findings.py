@@ -10,25 +10,24 @@ import pandas as pd
 
 from ...data.privacy import FEWEST_PEOPLE
 from ...disparity.findings import gap_findings
-from ...disparity.left_out import blank_outcomes, could_hide_a_gap, surely_differ, tolerated_gap, unlike_unknowns
+from ...disparity.left_out import blank_outcomes, could_hide_a_gap, unlike_unknowns
 from ...disparity.metrics import RATES
 from ...disparity.sentences import rounding
 from ...disparity.table import pair_rows
-from ...disparity.verdicts import Row
+from ...disparity.verdicts import Row, tolerated_gap
 from ...results.figures import metric_name, percent
 from ...results.findings import Finding, unmeasured
 from ...results.result import Result, select
-from ...stats.intervals import CLEAR, NOT_APPLICABLE, difference, wilson
-from ..base import Audited
+from ...stats.intervals import CLEAR, NOT_APPLICABLE, surely_differ
+from ..base import Audited, omitted_groups
 
 
 def group_findings(audit: Audited, result: Result) -> Iterator[Finding]:
     yield from rate_findings(audit, result.tables)
     yield from _unmeasured(audit, compared_rows(result.tables["groups"]))
     if audit.outline.blank:
-        groups = result.tables["groups"]
-        omitted = set(_cells(groups.drop(compared_rows(groups).index), "attribute", "group"))
-        yield from blank_outcomes(audit.voice, audit.settings, selection_tolerance(audit, groups), omitted)
+        tolerance = _selection_tolerance(audit, result.tables["groups"])
+        yield from blank_outcomes(audit.voice, audit.settings, tolerance, omitted_groups(result.tables))
     for attribute in audit.settings.protected if "unknown" in result.tables else ():
         yield from islice(_unknown_groups(audit, result.tables, attribute), 1)
 
@@ -39,14 +38,14 @@ def _selected(rates: pd.DataFrame) -> float:
     return float(np.average(rates.value, weights=rates.n)) if rates.n.any() else np.nan
 
 
-def selection_tolerance(audit: Audited, groups: pd.DataFrame) -> float:
+def _selection_tolerance(audit: Audited, groups: pd.DataFrame) -> float:
     selected = _selected(groups) if audit.outline.positive else np.nan
-    return tolerated_gap(audit.settings, selected if audit.settings.adverse else 1 - selected)
+    return float(tolerated_gap(audit.settings, selected if audit.settings.adverse else 1 - selected))
 
 
 def _unknown_groups(audit: Audited, tables: Mapping[str, pd.DataFrame], attribute: str) -> Iterator[Finding]:
     """For each class that the rows of unknown group are given so differently that they may hide a gap."""
-    unknown, tolerance = select(tables["unknown"], attribute=attribute), selection_tolerance(audit, tables["groups"])
+    unknown, tolerance = select(tables["unknown"], attribute=attribute), _selection_tolerance(audit, tables["groups"])
     for row in unknown[unknown.n >= FEWEST_PEOPLE].to_dict("records"):
         rates = select(tables["groups"], attribute=attribute, metric="selection_rate", class_=row["class"])
         favoured = row["favoured"] / row["n"]
@@ -80,11 +79,10 @@ def _mirrors(row: Row, shares: np.ndarray) -> bool:
     """Whether the two true `shares` surely differ, the same way and by half as much, in points and in log odds."""
     if np.isnan(shares).any() or not (shares[0] - shares[1]) * np.sign(row["gap"]) >= abs(row["gap"]) / 2 > 0:
         return False
-    limits = wilson(shares, np.array([row["effective_n"], row["reference_effective_n"]]))
-    gap = difference(limits[0], limits[1])
+    is_sure = surely_differ(shares, np.array([row["effective_n"], row["reference_effective_n"]]))
     rates = np.clip([shares, [row["group_value"], row["reference_value"]]], 1e-6, 1 - 1e-6)
     true, decided = np.abs(np.diff(np.log(rates / (1 - rates))))
-    return bool(gap.low * gap.high > 0 and true >= decided / 2)
+    return bool(is_sure and true >= decided / 2)
 
 
 def _base_rates(audit: Audited, groups: pd.DataFrame) -> dict[tuple[str, str, str], float]:

@@ -158,11 +158,15 @@ def _seen_gaps(audit: Audited, row: Row) -> dict[str, float]:
     return {period: values[period, row["group"]] - values[period, row["reference"]] for period in periods}
 
 
+def _has_crossed(row: Row, first: float, last: float) -> bool:
+    """A gap that ends about as wide on the other side has neither narrowed nor widened, nor surely reversed."""
+    return bool(first * last < 0 and 0.5 < abs(last / first) < 2 and row["change"] != "reversed")
+
+
 def trend_verb(audit: Audited, row: Row) -> str:
-    """A gap that ends about as wide on the other side has neither narrowed nor widened."""
     first, *turned, last = _seen_gaps(audit, row).values()
-    has_crossed = first * last < 0 and 0.5 < abs(last / first) < 2 and row["change"] != "reversed"
-    return ("moved to the other side" if has_crossed else row["change"]) + (", and then turned back" if turned else "")
+    verb = "moved to the other side" if _has_crossed(row, first, last) else str(row["change"])
+    return verb + (", and then turned back" if turned else "")
 
 
 def trend_sentences(audit: Audited, attribute: str | None = None, is_brief: bool = False) -> list[str]:
@@ -180,7 +184,7 @@ def trend_sentences(audit: Audited, attribute: str | None = None, is_brief: bool
 
     def step(period: str, gap: float) -> str:
         size = _gap_text(row, gap).split()[0]
-        is_said = row["change"] == "reversed" or "other side" in opening
+        is_said = row["change"] == "reversed" or _has_crossed(row, first, last)
         is_opposed = gap * first < 0 and not is_said and 0.2 < abs(gap / first) < 5  # Or the smaller is as good as 0.
         return f"to {size}{' the other way' if is_opposed else ''} in {period}"
 
