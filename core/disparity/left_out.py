@@ -15,7 +15,7 @@ from .options import VerdictOptions
 from .verdicts import FEW
 from .voice import Voice
 
-OF_ERRORS, OF_THE_CHALLENGER = "errors", "challenger"
+OF_ERRORS, OF_THE_CHALLENGER, OF_CONTROLS = "errors", "challenger", "like with like"
 """The `within` of a finding that bears only on some comparisons."""
 Omitted = Collection[tuple[str, str]]
 

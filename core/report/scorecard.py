@@ -22,7 +22,7 @@ from ..disparity.checks import (
     side_word,
     with_graver_median,
 )
-from ..disparity.left_out import OF_ERRORS, OF_THE_CHALLENGER
+from ..disparity.left_out import OF_CONTROLS, OF_ERRORS, OF_THE_CHALLENGER
 from ..disparity.metrics import METRICS
 from ..disparity.verdicts import Row
 from ..results.figures import Rounding, is_withheld, shortened
@@ -126,7 +126,7 @@ def _is_partial(findings: Sequence[Finding], side: Side) -> bool:
     if "measure" not in (row := side.row):
         return False
     needs_label = row["measure"] not in ("selection_rate", "mean", "median", "no_answer")
-    bears_on = {OF_THE_CHALLENGER: row["challenger"], OF_ERRORS: needs_label}
+    bears_on = {OF_THE_CHALLENGER: row["challenger"], OF_ERRORS: needs_label, OF_CONTROLS: "adjustment" in row}
     return ("adjustment" in row and (row["attribute"], side.group) in with_graver_median(findings)) or any(
         finding.metric == LEFT_OUT
         and finding.attribute == row["attribute"]

@@ -193,3 +193,17 @@ def test_a_score_is_not_clear_while_one_group_has_no_known_outcome():
     assert [(finding.group, finding.within) for finding in audit.verdicts if finding.metric == "left_out"] == [
         ("c", "errors")
     ]
+
+
+@EACH_SEED
+def test_blanks_in_a_control_that_fall_on_one_group_clear_nobody_like_with_like(seed):
+    table, is_woman, rng = people(seed)
+    tenure, is_drawn = pd.Series(rng.normal(size=ROWS)), rng.random(ROWS) < 0.4
+    even, uneven = (
+        evenhand.audit(table.assign(tenure=tenure.mask(is_blank)), "sex", prediction="approved", control="tenure")
+        for is_blank in (is_drawn, is_drawn & is_woman)
+    )
+    assert (even.passes("inconclusive"), uneven.passes("inconclusive")) == (True, False)
+    assert cells(uneven, "Like with like") == {Standing.INCOMPLETE, Standing.REFERENCE}
+    assert cells(uneven, "Approved") == {Standing.CLEAR, Standing.REFERENCE}
+    assert "of women have no value in a control" in uneven.to_html()

@@ -7,14 +7,16 @@ from collections.abc import Iterable, Iterator
 import pandas as pd
 
 from ...disparity.findings import alike, gap_findings
+from ...disparity.left_out import OF_CONTROLS, uneven_blanks
 from ...disparity.table import pair_rows
 from ...disparity.verdicts import Row, is_sure, least_gap
+from ...disparity.voice import Voice
 from ...results.figures import WITHHELD, Rounding, against_tolerance, estimate, estimate_keys, is_withheld
 from ...results.findings import Finding
 from ...results.result import Result
 from ...results.words import joined, spoken
 from ...stats.intervals import CLEAR, FLAGGED, NOT_APPLICABLE
-from ..base import Audited
+from ..base import Audited, omitted_groups
 from .measures import UNMATCHED
 
 OUTCOMES = ("selection_rate", "mean", "median")
@@ -73,7 +75,11 @@ def controlled_findings(audit: Audited, result: Result) -> Iterator[Finding]:
 
     rows = pair_rows(result.tables.get("comparisons"))
     rows = [{**row, "disagreement": _MEAN_ONLY} if row["measure"] == "mean" else row for row in rows]
-    return gap_findings(audit.voice, rows, background)
+    yield from gap_findings(audit.voice, rows, background)
+    if "control_blanks" in result.tables:
+        blanks, tolerance = result.tables["control_blanks"].to_dict("records"), audit.settings.gap_tolerance
+        voice, omitted = Voice(audit.words, audit.subject), omitted_groups(audit.tables)
+        yield from uneven_blanks(voice, blanks, "value in a control", tolerance, omitted, OF_CONTROLS)
 
 
 def is_overall(row: Row) -> bool:

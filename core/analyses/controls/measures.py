@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ...data.challenger import read_challenger
+from ...data.missingness import blanks_by_group
 from ...data.privacy import FEWEST_PEOPLE
 from ...data.rows import Rows
 from ...data.tallies import DecidedRows, crossed
@@ -132,6 +133,9 @@ def controlled(evidence: Evidence, settings: ControlOptions, progress: Progress)
     """Within segments, only the protected columns themselves are controlled, and only the audited model."""
     rows, parts, notices = evidence.rows, [], list[str]()
     controls, adjustment = read_controls(evidence, settings, notices), ", ".join(settings.control)
+    is_blank = np.any([np.isnan(control.values) for control in controls.values()], axis=0)
+    if blanks := blanks_by_group(rows.attributes, rows.design, is_blank):
+        parts.append({"control_blanks": pd.DataFrame(blanks)})
 
     def fits(attribute: str, by: str | None = None, decided: DecidedRows | None = None) -> list[_ControlledGaps]:
         return [
