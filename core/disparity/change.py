@@ -13,6 +13,7 @@ from .table import KEYS
 from .verdicts import DOUBTS, SCALES, SEVERITY, Columns
 
 _DOUBLE_DIFFERENCE = np.array([[-1, 1], [1, -1]])
+_NEAR_ZERO = 0.25  # As a share of the gap on the other side.
 _UNTRUSTED = [code for code, doubt in DOUBTS.items() if FLAGGED in doubt.bars and doubt.verdict == INCONCLUSIVE]
 
 
@@ -41,12 +42,19 @@ def _paired(means: Means, cells: np.ndarray, z: float) -> Estimate:
 
 
 def change_words(before: Estimate, after: Estimate, change: Estimate) -> np.ndarray:
-    """What became of signed gaps. A gap is "reversed" only if its direction is sure both times."""
+    """What became of signed gaps. A gap is "reversed" only if its direction is sure both times.
+
+    Otherwise, one that crosses 0 has only "moved" if it ends well on the other side, and at no surely different size.
+    """
     is_reversed = ((before.low > 0) & (after.high < 0)) | ((before.high < 0) & (after.low > 0))
     is_unsure = ~((change.low > 0) | (change.high < 0))
+    old, new = np.abs(before.value), np.abs(after.value)
+    growth = difference(after, Estimate(-before.value, -before.high, -before.low))  # For gaps of opposite signs.
+    has_crossed = (before.value * after.value < 0) & (np.minimum(old, new) > _NEAR_ZERO * np.maximum(old, new))
+    has_moved = has_crossed & ~((growth.low > 0) | (growth.high < 0))
     return np.select(
-        [np.isnan(change.value), is_unsure, is_reversed, np.abs(after.value) > np.abs(before.value)],
-        [NOT_APPLICABLE, "unsure", "reversed", "widened"],
+        [np.isnan(change.value), is_unsure, is_reversed, has_moved, new > old],
+        [NOT_APPLICABLE, "unsure", "reversed", "moved", "widened"],
         "narrowed",
     )
 
@@ -116,5 +124,5 @@ def ratio_widens(pairs: pd.DataFrame, scale: str, z: float) -> np.ndarray:
         value = np.select([ratio.value == 0, np.isnan(ratio.value)], [ratio.high, ratio.low], ratio.value)
         logs = np.log(np.clip([np.where(value > 0, value, np.nan), ratio.low, ratio.high], 1e-12, 1e12))
         pairs = pairs.assign(**Estimate(*logs).columns(side))
-    is_sure = np.isin(independent_changes(pairs, z)["change"], ["widened", "reversed"])
+    is_sure = np.isin(independent_changes(pairs, z)["change"], ["widened", "reversed", "moved"])
     return np.asarray(is_sure & (pairs.after.abs() > pairs.before.abs()))

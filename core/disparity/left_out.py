@@ -57,10 +57,9 @@ def blank_outcomes(voice: Voice, settings: VerdictOptions, tolerance: float, omi
     yield from uneven_blanks(of_the_table, labels, "known outcome", settings.gap_tolerance, omitted, OF_ERRORS)
 
 
-def could_hide_a_gap(unknown: int, sizes: pd.Series, gap: float, tolerance: float) -> bool:
-    """Whether so many rows, this `gap` from the rest, would move a group of one of these `sizes` past the tolerance."""
-    smallest = sizes[sizes >= FEW].min()
-    return bool(abs(gap) * unknown / (unknown + smallest) > tolerance)
+def largest_share(unknown: float, weights: np.ndarray, people: np.ndarray) -> float:
+    """The most of any judged group that rows of this weight could be. They would move it by that share of their gap."""
+    return float(unknown / (unknown + weights[people >= FEW].min(initial=np.inf)))
 
 
 def unlike_unknowns(voice: Voice, attribute: str, count: int, how: str) -> Finding:

@@ -45,7 +45,7 @@ def test_rows_with_nobody_comparable_are_counted_and_left_out(staff):
     assert more.controlled.value[0] == pytest.approx(plain.controlled.value[0])
     assert (more.controlled.unmatched[0], more.controlled.reference_unmatched[0]) == (0, 320)
     assert more.explained.value.sum() == pytest.approx(more.controlled.raw[0] - more.controlled.value[0])
-    assert "nobody comparable: 320" in more.current["controls"].findings[0].sentence
+    assert "nobody comparable: 320 of the men." in more.current["controls"].findings[0].sentence
 
 
 @pytest.mark.parametrize("control", [["twin"], ["far"], ["twin", "age"], ["half", "rest"]])

@@ -4,14 +4,18 @@ import json
 import re
 
 import numpy as np
+import pandas as pd
 import pytest
 from test_fix_answers import QUICK, RELEASED, SCORED, answer, audited, decisions, is_rounded, lending, rates
 
 import evenhand
 from evenhand import InputError
 from evenhand.analyses.mitigation.baseline import _scaled
+from evenhand.analyses.mitigation.fitted_rows import stored_sketch
+from evenhand.data.table import Table
 from evenhand.models.corrected import Base
 from evenhand.models.retrained import share_change
+from evenhand.stats.sketch import RowSketch
 
 SCALES = {
     "credit": lambda rng, n: rng.normal(640, 60, n).round(),
@@ -195,3 +199,49 @@ def test_no_fix_needed_still_gives_every_watched_ratio_under_four_fifths(table):
         approved = rates(test.approved, test[name])
         assert f"{approved.min() / approved.max():.2f} by {name}" in text
     assert text.endswith("under four-fifths.")
+
+
+@pytest.mark.parametrize("kind", ["part", "extension", "respelled"])
+def test_rows_that_the_fix_was_fitted_on_confirm_nothing(table, fresh, export, kind, tmp_path):
+    rows = table[:4_000] if kind == "part" else pd.concat([fresh, table])
+    if kind == "respelled":
+        rows.rename(columns=str.upper).to_csv(tmp_path / "rows.csv", sep=";", decimal=",", index=False)
+        rows = tmp_path / "rows.csv"
+    done = audited(rows, export)
+    assert (done.promise.fresh[0], done.promise.outcome[0]) == (False, "cannot tell yet")
+    assert answer(done, "Promise").startswith("Some of these rows were used to fit the fix")
+    assert len(answer(done, "Promise").split()) <= 35
+
+
+def test_new_rows_and_the_test_rows_are_fresh(table, fresh, export):
+    assert audited(fresh, export).promise.fresh[0]
+    assert audited(table.query("part == 'test'"), export).promise.fresh[0]
+
+
+@pytest.mark.parametrize("kinds", [50, 5_000, 40_000, 2**62])
+def test_a_sketch_knows_its_own_rows_and_takes_no_others_for_them(kinds):
+    rng = np.random.default_rng(kinds)
+    for _ in range(30):
+        old, new = (pd.util.hash_array((kinds * rng.random(size) ** 2).astype(int)) for size in (8_000, 30_000))
+        sketch = RowSketch.of(old)
+        assert (sketch is None) == (kinds <= 5_000)
+        if sketch:
+            assert not any(sketch.recurs_in(new[:size]) for size in (10, 500, 5_000, 30_000))
+            assert sketch.recurs_in(old[:6_000])
+            assert kinds < 2**62 or sketch.recurs_in(np.r_[old, new])
+
+
+def test_a_sketch_says_next_to_nothing_of_one_row():
+    members, others = (pd.util.hash_array(np.arange(start, start + 20_000)) for start in (0, 20_000))
+    sums = RowSketch.of(members).sums
+
+    def taken_for_members(digests):
+        return np.mean(sums[(digests // 2 % len(sums)).astype(int)] * (2.0 * (digests % 2) - 1) > 0)
+
+    assert (taken_for_members(members) + 1 - taken_for_members(others)) / 2 < 0.56
+
+
+def test_a_stored_sketch_is_the_same_in_every_release():
+    cells = pd.DataFrame({"income": np.arange(256) / 4, "job": ["Nurse", "clerk"] * 128})
+    stored = stored_sketch(Table(cells), ["income", "job"], np.arange(256), None)
+    assert stored == {"sums": "/f////3//P8GAAIA/v8GAP7/BgD///7/BgABAAMA/P8=", "chance": 0}

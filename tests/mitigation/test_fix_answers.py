@@ -115,6 +115,19 @@ def test_the_answer_is_true_of_every_candidates_decisions(adverse, tmp_path):
     assert {under for under, _ in seen} == {False, True}
 
 
+def test_a_gap_that_the_fix_widens_between_the_same_groups_is_told(table, tmp_path):
+    done = evenhand.correct(table, "race", **QUICK | SCORED | {"max_gap": 0.1})
+    done.export(tmp_path)
+    test = table.query("part == 'test'")
+    old, new = (
+        100 * np.ptp(rates(test.repaid[selected], test.race[selected]))
+        for selected in (test.approved.to_numpy(bool), decisions(tmp_path, test))
+    )
+    assert new > old + 5
+    told = re.search(r"The gap in precision widens from ([\d.]+) points? to (\d+)\.", answer(done, "Fix"))
+    assert all(map(is_rounded, told.groups(), (old, new)))
+
+
 def test_one_attribute_is_fixed_and_harm_to_a_watched_one_is_told(fixed, export, table):
     test = table.query("part == 'test'")
     old, new = (np.ptp(rates(decided, test.sex)) for decided in (test.approved, decisions(export, test)))

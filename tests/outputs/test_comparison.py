@@ -14,6 +14,8 @@ import pytest
 import evenhand
 from evenhand import InputError
 from evenhand.analyses.comparison.sentences import news
+from evenhand.disparity.change import change_words
+from evenhand.stats.intervals import Estimate, difference
 
 
 @pytest.fixture(scope="module")
@@ -50,6 +52,28 @@ def test_a_gap_that_changes_sides_is_reversed_and_a_retrained_model_is_not_passe
     changes = evenhand.compare(rates(1_200, 600), rates(600, 1_200, yes="Yes", no="No"))
     assert (set(changes.change), set(changes.note)) == ({"reversed"}, {""})
     assert "not the retrained model's" in evenhand.compare(audit, audit).note[0]
+
+
+def test_a_gap_that_ends_about_as_wide_on_the_other_side_has_only_moved():
+    def hired(women, men):
+        table = pd.DataFrame({"sex": ["female", "male"], "hired": [women, men], "applied": 1_000})
+        return evenhand.audit(table, "sex", selected="hired", total="applied")
+
+    found = evenhand.changes(hired(440, 530), hired(510, 465))
+    assert found.gaps.change.tolist() == ["moved"]
+    assert not re.search("narrowed|widened", " ".join(news(found)))
+    assert "A gap has moved, perhaps to the other side" in " ".join(news(found))
+    assert evenhand.changes(hired(350, 600), hired(510, 490)).gaps.change.tolist() == ["narrowed"]
+
+
+def test_a_crossing_gap_is_seldom_said_to_change_its_size_where_that_stays():
+    rng = np.random.default_rng(0)
+    size = rng.uniform(0.5, 3, 20_000)
+    before, after = (rng.normal(side * size) for side in (-1, 1))
+    sides = [Estimate(gap, gap - 1.96, gap + 1.96) for gap in (before, after)]
+    words = change_words(*sides, difference(*sides[::-1]))
+    assert np.isin(words, ["narrowed", "widened"]).mean() < 0.05
+    assert (words == "moved").mean() > 0.2
 
 
 def quarter(hispanic, black, column="race", **roles):

@@ -335,7 +335,7 @@ def _changes_of(reading, groups, before, after):
 
 @claim(
     "the challenger's change",
-    rf"(?:challenger|but it) (widen|narrow|reverse)s the ([^.]*?) from ({NUMBER}) points? to ({NUMBER})",
+    rf"(?:challenger|but it) (widen|narrow|reverse|move)s the ([^.]*?) from ({NUMBER}) points? to ({NUMBER})",
 )
 def _challenger_change(reading, found):
     groups = re.findall(_NAME, found[2])
@@ -365,7 +365,7 @@ def _gap_stays(reading, found):
 
 @claim("changes no gap", r"no sure change to any gap")
 def _no_change(reading, _):
-    changed = [row for row in reading.gap_changes if row["change"] in ("widened", "narrowed", "reversed")]
+    changed = [row for row in reading.gap_changes if row["change"] in ("widened", "narrowed", "reversed", "moved")]
     if not reading.gap_changes:
         yield "there is no table of changes"
     yield from (f"changed: {named(row)}" for row in changed[:1])

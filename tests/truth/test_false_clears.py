@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import evenhand
-from evenhand.report.summary import summary
+from evenhand.report.summary import remarks, summary
 from evenhand.results.scorecard import Standing
 
 EACH_SEED = pytest.mark.parametrize("seed", range(3))
@@ -207,3 +207,33 @@ def test_blanks_in_a_control_that_fall_on_one_group_clear_nobody_like_with_like(
     assert cells(uneven, "Like with like") == {Standing.INCOMPLETE, Standing.REFERENCE}
     assert cells(uneven, "Approved") == {Standing.CLEAR, Standing.REFERENCE}
     assert "of women have no value in a control" in uneven.to_html()
+
+
+@EACH_SEED
+@pytest.mark.parametrize("role", [{"prediction": "approved"}, {"amount": "pay"}])
+def test_rows_of_unknown_group_count_by_their_weight(seed, role):
+    table, is_woman, rng = people(seed)
+    is_unknown = is_woman & (rng.random(ROWS) < 0.04)
+    is_heavy = is_unknown & (rng.random(ROWS) < 0.5)
+    table = table.assign(sex=table.sex.mask(is_unknown), weight=np.where(is_heavy, 20.0, 1.0))
+    assert evenhand.audit(table, "sex", weight="weight", **role).passes("inconclusive")
+    table.loc[is_unknown, "approved"] = ~is_heavy[is_unknown]
+    table.loc[is_unknown, "pay"] += np.where(is_heavy, -20_000, 20_000)[is_unknown]
+    assert evenhand.audit(table, "sex", **role).passes("inconclusive")
+    audit = evenhand.audit(table, "sex", weight="weight", **role)
+    (finding,) = (finding for finding in audit.verdicts if finding.metric == "left_out")
+    share = np.average(table.approved[is_unknown], weights=table.weight[is_unknown])
+    assert "amount" in role or f"{share:.1%} were approved" in finding.claim
+
+
+@pytest.mark.parametrize("share", [0, 0.03, 0.2, 0.6])
+def test_page_one_says_whom_a_calm_like_with_like_gap_leaves_out(share):
+    table, is_woman, rng = people(0)
+    is_apart = is_woman & (rng.random(ROWS) < share)
+    table["job"] = np.where(is_apart, "clerk", rng.choice(["analyst", "engineer"], ROWS))
+    table.loc[is_apart, "pay"] -= 20_000
+    audit = evenhand.audit(table, "sex", amount="pay", control="job")
+    (text,) = (remark.text for remark in remarks(audit, "answer"))
+    assert ("nobody comparable" in text) == (share > 0.1)
+    assert share < 0.1 or f"{is_apart.sum() / is_woman.sum():.0%} of women had nobody comparable." in text
+    assert len(text.split()) <= 35

@@ -7,13 +7,14 @@ from ...data.rows import Rows
 from ...data.tallies import scores_of_unknown_group
 from ...disparity.amounts import GroupAmounts
 from ...disparity.grouping import Grouping
-from ...disparity.left_out import could_hide_a_gap
+from ...disparity.left_out import largest_share
 from ...disparity.options import VerdictOptions
 from ...disparity.pairwise import compare
 from ...disparity.table import gap_view, pair_rows
 from ...disparity.verdicts import TINY
 from ...progress import Progress
 from ...results.result import Result, gathered, select, stacked
+from ...stats.means import Means
 
 SHARES = np.array([0.1, 0.25, 0.5, 0.75, 0.9])
 _SURE = 3  # In standard errors of the unknown rows' mean, which leaves room for that of the rest.
@@ -30,16 +31,16 @@ def _figures(grouped: GroupAmounts) -> dict[str, pd.DataFrame]:
     }
 
 
-def _unlike_unknowns(rows: Rows, attribute: str, figures: pd.DataFrame, comparisons: pd.DataFrame) -> pd.DataFrame:
+def _unlike_unknowns(rows: Rows, attribute: str, means: Means, comparisons: pd.DataFrame) -> pd.DataFrame:
     """A record if the rows of unknown group have so different a mean that they may hide a gap. It has no amount."""
     values, design = scores_of_unknown_group(rows, attribute)
-    means = select(figures, metric="mean").dropna(subset="value")
     if (count := round(design.people.sum())) < TINY or comparisons.empty:
         return pd.DataFrame()
     mean, tolerance = design.mean(values), select(comparisons, metric="mean").tolerance.min()
-    gap = mean - np.average(means.value, weights=means.n)
+    gap = mean - np.average(np.nan_to_num(means.value[:, 0]), weights=means.weight)
     error = np.linalg.norm(design.drawn(design.weight * (values - mean))) / design.weight.sum()
-    if not (abs(gap) > _SURE * error and could_hide_a_gap(count, means.n, gap, tolerance)):
+    reach = largest_share(design.weight.sum(), means.weight, means.people)
+    if not (abs(gap) > _SURE * error and abs(gap) * reach > tolerance):
         return pd.DataFrame()
     return pd.DataFrame([{"attribute": attribute, "n": count, "side": "lower" if gap < 0 else "higher"}])
 
@@ -52,12 +53,12 @@ def amounts(rows: Rows, settings: VerdictOptions, progress: Progress) -> Result:
     for done, attribute in enumerate(rows.attributes):
         progress("Comparing amounts", done / len(rows.attributes))
         grouped = GroupAmounts(rows, attribute, settings)
-        parts.append(figures := _figures(grouped))
+        parts.append(_figures(grouped))
         if settings.is_continuous:
             comparisons = compare(grouping := Grouping.of(rows, attribute, settings), grouped.estimators(), notices)
             parts.append({"comparisons": comparisons, "amount_gaps": gap_view(pair_rows(comparisons))})
             if attribute in settings.protected:
-                unknown = _unlike_unknowns(rows, attribute, figures["amounts"], comparisons)
+                unknown = _unlike_unknowns(rows, attribute, grouped.means["mean"], comparisons)
                 parts += [{"amount_unknown": unknown}] if len(unknown) else []
             if omitted := [grouping.groups[group] for group in np.flatnonzero(grouping.omitted)]:
                 parts.append({"amount_omitted": pd.DataFrame({"attribute": attribute, "group": omitted})})

@@ -76,7 +76,8 @@ def _change(audit: Audited, row: Row, names_measure: bool = True, has_figures: b
     """As in "narrows the gap for Black patients from 11 points to 1". "For" is said only of the group behind."""
     words, other = audit.words, _other_group(row)
     side = "before" if row["change"] == "narrowed" else "after"
-    if other is not None and row["measure"] in RATES and _is_behind(audit, row, other, side):
+    is_theirs = other is not None and row["measure"] in RATES and row["change"] != "moved"
+    if other is not None and is_theirs and _is_behind(audit, row, other, side):
         whose = f"for {words.who(row['attribute'], other)}"
     else:
         whose = words.between(row["attribute"], row["group"], row["reference"])
@@ -84,7 +85,8 @@ def _change(audit: Audited, row: Row, names_measure: bool = True, has_figures: b
     parts = [VERBS[row["change"]], "the" if pd.isna(row["adjustment"]) else "the like-with-like", gap]
     parts += [words.where(row["by"], row["segment"]) if pd.notna(row["by"]) else ""]
     if has_figures and not is_withheld(row):
-        is_turned = row["before"] * row["after"] < 0 and row["after_low"] * row["after_high"] > 0
+        is_clearly = row["change"] == "moved" or row["after_low"] * row["after_high"] > 0
+        is_turned = row["before"] * row["after"] < 0 and is_clearly
         parts += ["from {} to {}".format(*_figures(row)), "the other way" if is_turned else ""]
     return " ".join(filter(None, parts))
 

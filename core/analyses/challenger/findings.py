@@ -17,7 +17,8 @@ from ...results.words import opened
 from ...stats.intervals import FLAGGED
 from ..base import Audited, omitted_groups
 
-VERBS = {"widened": "widens", "narrowed": "narrows", "reversed": "reverses"}
+VERBS = {"widened": "widens", "narrowed": "narrows", "reversed": "reverses", "moved": "moves"}
+_NOT_BETTER = "widened", "reversed", "moved"
 _GAPS = {
     "demographic_parity": "the gap in selection",
     "equal_opportunity": "the gap in true positive rates",
@@ -126,7 +127,7 @@ def comparison_sentences(audit: Audited, attribute: str) -> Iterator[str]:
     widest = _largest_change(lookup("paired", **keys), ("widened", "reversed", "narrowed"))
     pairs = lookup("gap_changes", **keys)
     overall = pairs[pairs.by.isna()]
-    worse_pairs = _strongest_pair_change(audit, overall, ("widened", "reversed"))
+    worse_pairs = _strongest_pair_change(audit, overall, _NOT_BETTER)
     if not widest:
         others = [*worse_pairs, *_strongest_pair_change(audit, overall, ("narrowed",))]
     else:
@@ -155,7 +156,7 @@ def comparison_sentences(audit: Audited, attribute: str) -> Iterator[str]:
         worst = worse.tail(1) if by == audit.settings.time else worse.sort_values("high").head(1)
         texts = [(row, _accuracy(row)) for row in worst.to_dict("records")]
         widened = [(row, _gap_change(audit, row)) for row in _largest_change(wider, ("widened",))]
-        of_pairs = _strongest_pair_change(audit, select(pairs, by=by), ("widened", "reversed"))
+        of_pairs = _strongest_pair_change(audit, select(pairs, by=by), _NOT_BETTER)
         if not (of_pairs or changes):  # The only news, where nothing changed over all rows.
             of_pairs = _strongest_pair_change(audit, select(pairs, by=by), ("narrowed",))
         for row, text in texts + (widened or [(row, _pair_change(audit, row)) for row in of_pairs]):

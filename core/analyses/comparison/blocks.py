@@ -32,6 +32,7 @@ _WORDS = {
     "ratio_widened": "▲ Widened as a ratio",
     "graver": "◇ Smaller, with a graver verdict",
     "reversed": "◀ Reversed",
+    "moved": "◇ Moved, perhaps to the other side",
     "unsure": "◆ No sure change",
     "not_applicable": "– Not defined in both",
 }

@@ -20,7 +20,7 @@ _FIGURES = ["value", "low", "high", "verdict", "decided_by", "z", "freedom", "ab
 RATIOS = ["harm", "ratio"]
 RATIO_FIGURES = [f"{scale}{end}" for scale in RATIOS for end in ("", "_low", "_high")]
 _OF_AMOUNTS = ["group_value", "reference_value", "scaled_by", "raw_low", "raw_high"]
-_ORDER = ["widened", "reversed", "ratio_widened", "graver", "narrowed", "unsure", "not_applicable"]
+_ORDER = ["widened", "reversed", "ratio_widened", "moved", "graver", "narrowed", "unsure", "not_applicable"]
 
 
 def gap_figures(audit: Audited, key: Key) -> pd.DataFrame:
@@ -115,7 +115,7 @@ def gap_changes(old: pd.DataFrame, new: pd.DataFrame, z: float) -> pd.DataFrame:
     gaps["wider_ratio"] = np.select(widens, [name.to_numpy(object) for name in names], np.array(None))
     for side, end in product(SIDES, ("", "_low", "_high")):
         gaps[f"{side}_ratio{end}"] = np.select(widens, [pairs[f"{side}_{scale}{end}"] for scale in RATIOS], np.nan)
-    gaps.loc[gaps.change.isin(["narrowed", "unsure"]) & gaps.wider_ratio.notna(), "change"] = "ratio_widened"
+    gaps.loc[gaps.change.isin(["narrowed", "moved", "unsure"]) & gaps.wider_ratio.notna(), "change"] = "ratio_widened"
     gaps.loc[(gaps.change == "narrowed") & is_graver(gaps), "change"] = "graver"
     order = pd.DataFrame(
         {

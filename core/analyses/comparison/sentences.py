@@ -198,6 +198,7 @@ def news(changes: Changes) -> list[str]:
     elif good and not bad:
         figures = "mean is" if changes.after.settings.is_continuous else "rates are"
         good[0] = f"No group's {figures} surely worse than before. {good[0]}"
+    good += _first_gap(changes, gaps[gaps.change == "moved"], "A gap has moved, perhaps to the other side: ")
     good += _first_gap(changes, gaps[gaps.change == "narrowed"], "A gap has narrowed: ")
     return [*bad, *good, *_edit_sentences(changes, SURE[2:])]
 

@@ -7,7 +7,19 @@ from ...results.findings import Finding
 from ...results.words import ANSWER_WORDS, fullest, opened, within
 from ...stats.intervals import CLEAR, FLAGGED, INCONCLUSIVE, NOT_APPLICABLE
 from ..base import Audited
-from .findings import OUTCOMES, counterpart, gap_noun, has_figures, is_overall, oriented_text, raw_findings, raw_text
+from .findings import (
+    OUTCOMES,
+    counterpart,
+    gap_noun,
+    has_figures,
+    is_overall,
+    oriented_text,
+    raw_findings,
+    raw_text,
+    unmatched,
+)
+
+_MANY = 0.1  # A share of a group.
 
 
 def has_graver_median(audit: Audited) -> bool:
@@ -65,6 +77,15 @@ def _graver(audit: Audited, told: Finding, findings: list[Finding]) -> str:
     return ""
 
 
+def _left_out(audit: Audited, finding: Finding) -> str:
+    """A sentence if many of either group have nobody comparable, so that the gap is not about them."""
+    name, _, share = max(unmatched(finding.row), key=lambda side: side[2], default=("", 0, 0))
+    if share < _MANY:
+        return ""
+    who, part = audit.words.who(finding.attribute, name), f"{min(share, 0.99):.0%}"
+    return fullest(9, f"{part} of {who} had nobody comparable.", f"{part} of one group had nobody comparable.")
+
+
 def _uncompared(audit: Audited, finding: Finding, findings: list[Finding], room: int) -> str:
     """The answer where the lead finding's two groups have nobody alike."""
     row = finding.row
@@ -96,7 +117,7 @@ def answer(audit: Audited) -> str:
     is_graver = SEVERITY[overall[0].verdict] < SEVERITY[finding.verdict] and not overall[0].too_few
     if is_graver and (overall[0].verdict == FLAGGED or not has_figures(finding)):
         finding = overall[0]
-    graver = _graver(audit, finding, findings)
+    graver = f"{_left_out(audit, finding)} {_graver(audit, finding, findings)}".strip()
     text = fullest(room - len(graver.split()), *_wordings(audit, finding))
     ending = " ".join(filter(None, [graver, median]))
     is_alone = has_figures(finding) and not ending  # Or the raw gap would seem to belong to the ending.

@@ -46,12 +46,18 @@ def raw_text(row: Row) -> str:
     return oriented_text(row, row, row["raw"], "raw") + (", the other way" if is_opposed else "")
 
 
-def _background(row: Row, parts: list[Row]) -> Iterator[str]:
+def unmatched(row: Row) -> list[tuple[str, int, float]]:
+    """Each of the pair's groups that has people with nobody comparable, their number, and their share of it."""
+    sides = (("group", row["unmatched"], row["n"]), ("reference", row["reference_unmatched"], row["reference_n"]))
+    return [(row[side], count, count / (count + n)) for side, count, n in sides if count]
+
+
+def _background(audit: Audited, row: Row, parts: list[Row]) -> Iterator[str]:
     """The controls' parts are told only where they about add up, which rows with no match can prevent."""
     raw = row["raw"]
     yield f"Without the controls it is {raw_text(row)}."
-    if unmatched := row["unmatched"] + row["reference_unmatched"]:
-        yield f"Left out, with nobody comparable: {unmatched:,}."
+    if left_out := [f"{count:,} of the {audit.words.who(row['attribute'], name)}" for name, count, _ in unmatched(row)]:
+        yield f"Left out, with nobody comparable: {' and '.join(left_out)}."
     if any(part["control"] == UNMATCHED and abs(part["value"]) > abs(raw) / 4 for part in parts):
         return
     sure = [part for part in parts if part["control"] != UNMATCHED and (part["low"] > 0 or part["high"] < 0)]
@@ -71,7 +77,7 @@ def controlled_findings(audit: Audited, result: Result) -> Iterator[Finding]:
         parts[tuple(str(part[key]) for key in keys)].append(part)
 
     def background(row: Row) -> list[str]:
-        return list(_background(row, parts[tuple(str(row[key]) for key in keys)] if is_overall(row) else []))
+        return list(_background(audit, row, parts[tuple(str(row[key]) for key in keys)] if is_overall(row) else []))
 
     rows = pair_rows(result.tables.get("comparisons"))
     rows = [{**row, "disagreement": _MEAN_ONLY} if row["measure"] == "mean" else row for row in rows]

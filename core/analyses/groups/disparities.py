@@ -11,6 +11,7 @@ from ...data.outcomes import decide
 from ...data.rows import Rows
 from ...data.tallies import DecidedRows
 from ...disparity.criteria import favourable_rate, gap_table, group_table, link_table
+from ...disparity.left_out import largest_share
 from ...disparity.options import VerdictOptions
 from ...disparity.pairwise import comparison_table, judged_pairs
 from ...disparity.rates import GroupCounts
@@ -19,7 +20,7 @@ from ...errors import InputError, Notice, listing
 from ...progress import Progress, silent
 from ...results.result import Result, appended, gathered, stacked
 from ...stats.comparisons import extreme, highest, impact
-from ...stats.intervals import Z95, difference, wilson_or_exact
+from ...stats.intervals import Z95, difference, divide, wilson_or_exact
 from ...stats.screens import ratio_range, screens
 
 _SAMPLING_WEIGHTS = (
@@ -92,9 +93,13 @@ def _unknown(grouped: GroupCounts, people: np.ndarray, weight: np.ndarray) -> di
         )
         low, high = ratio_range(rate, weight[favoured].sum(), weight[~favoured].sum(), grouped.reference)
         value = float(extreme(impact(rate, Z95, grouped.reference), np.fmin).value)
+        known = float(divide(rate.hits.sum(), rate.total.sum()))
         records.append(
             {"attribute": grouped.attribute, "class": name, "n": round(people.sum())}
             | {"favoured": round(people[favoured].sum()), "value": value, "low": low, "high": high}
+            | {"favoured_share": weight[favoured].sum() / weight.sum()}
+            | {"known_selection_rate": 1 - known if grouped.settings.adverse else known}
+            | {"largest_share": largest_share(weight.sum(), rate.total, rate.rows)}
         )
     return {"unknown": pd.DataFrame(records)} if records else {}
 

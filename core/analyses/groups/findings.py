@@ -10,7 +10,7 @@ import pandas as pd
 
 from ...data.privacy import FEWEST_PEOPLE
 from ...disparity.findings import gap_findings
-from ...disparity.left_out import blank_outcomes, could_hide_a_gap, unlike_unknowns
+from ...disparity.left_out import blank_outcomes, largest_share, unlike_unknowns
 from ...disparity.metrics import RATES
 from ...disparity.sentences import rounding
 from ...disparity.table import pair_rows
@@ -48,10 +48,13 @@ def _unknown_groups(audit: Audited, tables: Mapping[str, pd.DataFrame], attribut
     unknown, tolerance = select(tables["unknown"], attribute=attribute), _selection_tolerance(audit, tables["groups"])
     for row in unknown[unknown.n >= FEWEST_PEOPLE].to_dict("records"):
         rates = select(tables["groups"], attribute=attribute, metric="selection_rate", class_=row["class"])
-        favoured = row["favoured"] / row["n"]
-        shares = np.array([1 - favoured if audit.settings.adverse else favoured, _selected(rates)])
+        # An audit that was saved in format 4 or earlier has only the unweighted counts.
+        favoured, sizes = row.get("favoured_share", row["favoured"] / row["n"]), rates.n.to_numpy(float)
+        known = row.get("known_selection_rate", _selected(rates))
+        reach = row.get("largest_share", largest_share(row["n"], sizes, sizes))
+        shares = np.array([1 - favoured if audit.settings.adverse else favoured, known])
         is_sure = surely_differ(shares, np.array([row["n"], rates.n.sum()]), len(unknown))
-        if is_sure and could_hide_a_gap(row["n"], rates.n, shares[0] - shares[1], tolerance):
+        if is_sure and abs(shares[0] - shares[1]) * reach > tolerance:
             how = f"{percent(shares[0])} {audit.words.decided(row['class'])}, against {percent(shares[1])} of the rest"
             yield unlike_unknowns(audit.voice, attribute, row["n"], how)
 

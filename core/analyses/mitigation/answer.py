@@ -11,7 +11,7 @@ from ...results.result import select
 from ...results.words import joined, opened
 from .passed_over import Reason
 from .phrases import accuracy_cost, by_attribute, in_points, rates_name, ratio, ratio_standing, share_name, whole_points
-from .sentences import SweepView, is_near_guessing, ratios_by_attribute, widening
+from .sentences import GAP_NAMES, SweepView, is_near_guessing, ratios_by_attribute, widening
 
 MOST_WORDS, _MOST_NAMED = 65, 4
 _LARGE_CHANGE = 0.1  # In the share selected.
@@ -169,14 +169,17 @@ def _losers(fix: SweepView, losers: list[tuple[str, str]] | None, most: int) -> 
 
 
 def _widest_harm(fix: SweepView, model: pd.Series) -> str:
-    """The gap by another protected column that most surely widens."""
-    others = [name for name in fix.settings.protected if name != fix.attribute]
-    if len(changes := fix.part("sweep_changes", model)):
-        wider = changes[widening(changes, fix.settings.gap_tolerance) & (changes.low > 0)]
-        wider = wider[wider.attribute.isin(others) & (wider.metric == fix.criterion)]
-        for row in wider.nlargest(1, "low").itertuples():
-            sizes = f"from {in_points(whole_points(row.before))} to {whole_points(row.after)}"
-            return f"The gap {by_attribute(row.attribute)} widens {sizes}."
+    """The gap that most surely widens: by another protected column, or else in another rate, past the tolerance."""
+    if (changes := fix.part("sweep_changes", model)).empty:
+        return ""
+    tolerance = fix.settings.gap_tolerance
+    wider = changes[widening(changes, tolerance) & (changes.low > 0)]
+    is_fixed, is_criterion = wider.attribute == fix.attribute, wider.metric == fix.criterion
+    of_others = wider[~is_fixed & is_criterion & wider.attribute.isin(fix.settings.protected)]
+    in_others = wider[is_fixed & ~is_criterion & (wider.after > tolerance)]
+    for row in (of_others if len(of_others) else in_others).nlargest(1, "low").itertuples():
+        which = by_attribute(row.attribute) if len(of_others) else f"in {GAP_NAMES[row.metric].partition(' (')[0]}"
+        return f"The gap {which} widens from {in_points(whole_points(row.before))} to {whole_points(row.after)}."
     return ""
 
 

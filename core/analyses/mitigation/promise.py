@@ -1,8 +1,6 @@
 """Check an exported fix's promise on the rows of a later audit."""
 
-from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -21,15 +19,11 @@ from ...progress import Progress
 from ...results.result import Result, select
 from ...stats.counts import Counts
 from ...stats.intervals import CLEAR, FLAGGED, NOT_APPLICABLE, Estimate
+from .fitted_rows import is_same_table, repeats_fitted_rows
 from .options import RetrainOptions
 
 HELD, BROKEN, OPEN = "held", "did not hold", "cannot tell yet"
-
-
-def table_signature(probabilities: np.ndarray) -> list[float]:
-    """The number of rows, and two moments of a model's answers. A table keeps them when it is sorted or saved anew."""
-    top = probabilities[~np.isnan(probabilities[:, 0])].max(1)
-    return [len(top), float(top.mean()), float((top**2).mean())] if len(top) else [0, 0, 0]
+NOT_FRESH = "not fresh", "partly fresh"
 
 
 def promise_result(evidence: Evidence, settings: RetrainOptions, progress: Progress) -> Result:
@@ -45,7 +39,8 @@ def promise_result(evidence: Evidence, settings: RetrainOptions, progress: Progr
     aim = "equalized_odds" if str(about.get("method")).startswith("conditional") else "demographic_parity"
     criterion, limit = promise.get("criterion", aim), promise.get("max_gap")
     record = {"attribute": about["attribute"], "criterion": criterion, "max_gap": np.nan if limit is None else limit}
-    record |= {"fresh": not _is_fitted_on(about, evidence, answers.probabilities)}
+    is_same = is_same_table(model, evidence, answers.probabilities)
+    record |= {"fresh": not (is_same or repeats_fitted_rows(model, evidence))}
     record |= {"tested": about.get(criterion), "tested_before": promise.get("before")}
     columns = _columns(about["attribute"])
     attribute = next((name for name in rows.attributes if set(_columns(name)) == set(columns)), None)
@@ -86,14 +81,15 @@ def promise_result(evidence: Evidence, settings: RetrainOptions, progress: Progr
         "not stored": not promise,
         "no promise": limit is None,
         "other threshold": is_recut,
-        "not fresh": not record["fresh"],
+        "not fresh": is_same,
+        "partly fresh": not record["fresh"],
         "share moved": bool(shares),
         "one decision": len(np.unique(after[codes >= 0])) == 1,
         "missing group": not promised <= measured or (judged.verdict == NOT_APPLICABLE).any(),
     }
     obstacle = next((name for name, applies in obstacles.items() if applies), "")
     outcome = HELD if (judged.verdict == CLEAR).all() and not obstacle else OPEN
-    if (judged.verdict == FLAGGED).any() and obstacle in ("", "not fresh", "share moved", "missing group"):
+    if (judged.verdict == FLAGGED).any() and obstacle in ("", *NOT_FRESH, "share moved", "missing group"):
         outcome = BROKEN
     uncovered = [name for name, covered in zip(groups.names, is_covered, strict=False) if not covered]
     return Result(
@@ -115,16 +111,6 @@ def _moved_share(model: RetrainedModel, rows: Rows, decided: np.ndarray) -> tupl
     is_positive = np.array([fold(name) == fold(model.positive or "") for name in rows.classes])
     known = decided >= 0
     return model.moved_share(is_positive[decided[known]], rows.design[known]) if is_positive.any() else None
-
-
-def _is_fitted_on(about: Mapping[str, Any], evidence: Evidence, probabilities: np.ndarray) -> bool:
-    """Whether this is the file that the export was fitted on, or has exactly the rows that were used of that."""
-    if about.get("data_sha256") == evidence.table.sha256:
-        return True
-    rows, stored = evidence.as_read, about.get("data_signature", [])
-    parts = [probabilities, probabilities[rows.kept]]
-    parts += [] if rows.label is None else [probabilities[rows.kept][rows.label >= 0]]
-    return bool(stored) and any(np.allclose(table_signature(part), stored, rtol=0, atol=1e-6) for part in parts)
 
 
 def _before(evidence: Evidence, external: ExternalScorer, model: RetrainedModel) -> tuple[np.ndarray | None, str]:

@@ -12,13 +12,14 @@ from ...results.words import joined, opened
 from ...stats.intervals import FLAGGED
 from ..base import Audited, Remark
 from .phrases import by_attribute, in_points, rates_name, ratio_standing, share_name, whole_points
-from .promise import BROKEN, HELD
+from .promise import BROKEN, HELD, NOT_FRESH
 
 _OBSTACLES = {
     "not stored": "No promise was stored with this fix, so none is checked.",
     "no promise": "The audited model is a fix that promised no limit.",
     "other threshold": "The promise is not checked at this other threshold.",
     "not fresh": "The fix was fitted on these rows, so they cannot test its promise.",
+    "partly fresh": "Some of these rows were used to fit the fix, so they cannot confirm it.",
     "share moved": "The promise is not confirmed.",
     "one decision": "Everyone got one decision, so the promise cannot be checked.",
     "missing group": "These rows cannot tell yet whether the promise held: a group is unmeasured.",
@@ -30,8 +31,8 @@ _RULE = (
     "tested: a gap is small wherever nearly everyone gets one decision."
 )
 _FRESHNESS = (
-    "The rows are taken to be new to the fix. The table that it was fitted on would be recognised, but a part of it, "
-    "or a larger one that holds it, would not, and would flatter the fix."
+    "The rows are taken to be new to the fix. Rows that it was fitted on would flatter it, and are not always "
+    "recognised."
 )
 
 
@@ -68,7 +69,7 @@ def _unheld(audit: Audited, row: pd.Series) -> str:
     """Why the promise is not said to have held, with any far move of the share selected."""
     text = _OBSTACLES.get(row.obstacle, "These rows cannot tell yet whether the promise held.")
     if row.outcome == BROKEN:
-        text = f"The promise did not hold{'' if row.fresh else ', even on the rows it was fitted on'}."
+        text = f"The promise did not hold{'' if row.fresh else ', even with rows it was fitted on'}."
     if pd.isna(row.get("share")):
         return text
     name = share_name(audit) if row.share_class == audit.outline.positive else f"the share given '{row.share_class}'"
@@ -104,8 +105,8 @@ def promise_remarks(audit: Audited) -> Iterator[Remark]:
         return
     row = audit.tables["promise"].iloc[0]
     yield Remark("opening", promise_answer(audit, row), "Promise")
-    if not row.fresh and row.obstacle != "not fresh":
-        yield Remark("caveat", "The fix was fitted on these very rows, which flatters it.")
+    if not row.fresh and row.obstacle not in NOT_FRESH:
+        yield Remark("caveat", "These rows include ones that the fix was fitted on, which flatters it.")
     if row.fresh:
         yield Remark("limit", _FRESHNESS)
 

@@ -1,7 +1,7 @@
 """Run a sweep, measure every model, and choose one on validation rows."""
 
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -19,9 +19,9 @@ from .candidates import Candidate
 from .card import model_files
 from .effects import Effects
 from .evaluation import Evaluation, is_collapsed, rate_table, reported_figures, validation_figures
+from .fitted_rows import stored_sketch, table_signature
 from .options import RetrainOptions
 from .problem import Problem, problem_of
-from .promise import table_signature
 from .recipes import CRITERIA, PENALTIES, recipe_for, recommended
 from .search import Search, tuning_of
 from .selection import best_of, eligible, with_choice
@@ -47,11 +47,12 @@ def retraining(evidence: Evidence, settings: RetrainOptions, progress: Progress)
     notices.append(_sizes(problem))
     source = {"data": table.name, "data_sha256": table.sha256, "attribute": problem.attribute}
     models, everyone = {}, np.arange(len(problem.label))
+    sketch = cache(partial(stored_sketch, table, rows=problem.inputs.cells[problem.pool], decimal=settings.decimal))
     for row in eligible(sweep, settings).to_dict("records"):
         candidate = candidates[row["model"]]
         if candidate.model and not (candidate.method == "yours" and baseline and baseline.has_overrides):
             fitted_on = table_signature(candidate.answers(everyone, problem.groups.codes).probabilities)
-            about = source | row | {"data_signature": fitted_on}
+            about = source | row | {"data_signature": fitted_on, "data_sketch": sketch(tuple(candidate.model.columns))}
             models[row["model"]] = partial(model_files, replace(candidate.model, about=about))
     return with_choice(replace(gathered(parts, dict.fromkeys(notices)), models=models), settings, criterion)
 

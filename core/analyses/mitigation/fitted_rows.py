@@ -1,0 +1,63 @@
+"""What an export keeps of the rows that it was fitted on, so that a later audit does not take them for fresh ones."""
+
+import base64
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ...data.numbers import numbers
+from ...data.table import Table
+from ...data.values import fold, spelled_out, texts
+from ...errors import InputError
+from ...models.evidence import Evidence
+from ...models.retrained import RetrainedModel
+from ...stats.sketch import RowSketch
+
+_STORED = np.dtype("<i2")
+
+
+def table_signature(probabilities: np.ndarray) -> list[float]:
+    """The number of rows, and two moments of a model's answers. A table keeps them when it is sorted or saved anew."""
+    top = probabilities[~np.isnan(probabilities[:, 0])].max(1)
+    return [len(top), float(top.mean()), float((top**2).mean())] if len(top) else [0, 0, 0]
+
+
+def stored_sketch(table: Table, columns: Sequence[str], rows: np.ndarray, decimal: str | None) -> dict[str, Any] | None:
+    """A `RowSketch` of these `columns` and `rows`, as JSON can hold it."""
+    if not (all(columns) and (sketch := RowSketch.of(_digests(table, columns, rows, decimal)))):
+        return None
+    return {"sums": base64.b64encode(sketch.sums.astype(_STORED).tobytes()).decode(), "chance": sketch.chance}
+
+
+def is_same_table(model: RetrainedModel, evidence: Evidence, probabilities: np.ndarray) -> bool:
+    """Whether this is the file that the export was fitted on, or has exactly the rows that were used of that."""
+    if model.about.get("data_sha256") == evidence.table.sha256:
+        return True
+    rows, stored = evidence.as_read, model.about.get("data_signature", [])
+    parts = [probabilities, probabilities[rows.kept]]
+    parts += [] if rows.label is None else [probabilities[rows.kept][rows.label >= 0]]
+    return bool(stored) and any(np.allclose(table_signature(part), stored, rtol=0, atol=1e-6) for part in parts)
+
+
+def repeats_fitted_rows(model: RetrainedModel, evidence: Evidence) -> bool:
+    if not (stored := model.about.get("data_sketch")):
+        return False
+    sketch = RowSketch(np.frombuffer(base64.b64decode(stored["sums"]), _STORED).astype(float), stored["chance"])
+    rows = np.flatnonzero(evidence.as_read.kept)
+    return sketch.recurs_in(_digests(evidence.table, model.columns, rows, evidence.settings.decimal))
+
+
+def _digests(table: Table, columns: Sequence[str], rows: np.ndarray, decimal: str | None) -> np.ndarray:
+    """The same for a row in every file format, and whatever its letter case."""
+    digests = np.zeros(len(rows), np.uint64)
+    for name in columns:
+        codes, distinct = pd.factorize(spelled_out(table.column(name).iloc[rows]), use_na_sentinel=False)
+        try:
+            values = numbers(pd.Series(distinct), decimal or table.decimal).astype(np.float32)
+            values = np.nan_to_num(values, nan=np.inf) + np.float32(0)  # One NaN, and one zero.
+        except InputError:
+            values = np.array([fold(text) for text in texts(pd.Series(distinct))], object)
+        digests = pd.util.hash_array(digests + pd.util.hash_array(values)[codes])
+    return digests
