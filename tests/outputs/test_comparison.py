@@ -59,7 +59,7 @@ def test_a_gap_that_ends_about_as_wide_on_the_other_side_has_only_moved():
         table = pd.DataFrame({"sex": ["female", "male"], "hired": [women, men], "applied": 1_000})
         return evenhand.audit(table, "sex", selected="hired", total="applied")
 
-    found = evenhand.changes(hired(440, 530), hired(510, 465))
+    found = evenhand.changes(hired(440, 530), hired(505, 470))
     assert found.gaps.change.tolist() == ["moved"]
     assert not re.search("narrowed|widened", " ".join(news(found)))
     assert "A gap has moved, perhaps to the other side" in " ".join(news(found))

@@ -57,7 +57,7 @@ def test_a_challenger_that_carries_a_gap_to_the_other_side_only_moves_it():
     table = pd.DataFrame({"sex": np.where(is_woman, "female", "male")})
     table["approved"], table["v2"] = place < np.where(is_woman, 440, 500), place < np.where(is_woman, 535, 500)
     said = answers(evenhand.audit(table, "sex", prediction="approved", challenger="v2"))["Challenger"]
-    assert re.search(r"moves the gap .*between women and men from 6 points to [34] the other way", said)
+    assert re.search(r"moves the gap .*between men and women from 6 points to 4 the other way", said)
 
 
 def test_a_narrower_gap_is_told_with_its_worse_ratio():
