@@ -61,8 +61,9 @@ def test_a_gap_that_ends_about_as_wide_on_the_other_side_has_only_moved():
 
     found = evenhand.changes(hired(440, 530), hired(505, 470))
     assert found.gaps.change.tolist() == ["moved"]
-    assert not re.search("narrowed|widened", " ".join(news(found)))
-    assert "A gap has moved, perhaps to the other side" in " ".join(news(found))
+    said = " ".join(news(found._changes))
+    assert not re.search("narrowed|widened", said)
+    assert "A gap has moved, perhaps to the other side" in said
     assert evenhand.changes(hired(350, 600), hired(510, 490)).gaps.change.tolist() == ["narrowed"]
 
 
