@@ -114,8 +114,8 @@ class DecidedRows:
         """The cells, decisions, labels and design of each block of rows."""
         return cell_blocks(self.rows.design, groups, segments, self.prediction, self.rows.label)
 
-    def unknown(self, attribute: str) -> tuple[np.ndarray, np.ndarray]:
-        """For each decision, the people whose group in this attribute is not known, and their weight."""
+    def unknown(self, attribute: str) -> np.ndarray:
+        """For each decision, the `Design.sums` of the rows whose group in this attribute is not known."""
         ungrouped = self.rows.ungrouped
 
         def tally(prediction: np.ndarray, design: Design, codes: np.ndarray | None = None) -> np.ndarray:
@@ -125,7 +125,7 @@ class DecidedRows:
         sums = disk.summed(tally, self.prediction, self.rows.design, self.rows.attributes[attribute].codes)
         if "prediction" in ungrouped:
             sums += disk.summed(tally, ungrouped.prediction.to_numpy(), self._ungrouped_design)
-        return sums[0], sums[1]
+        return np.asarray(sums)
 
     @property
     def _ungrouped_design(self) -> Design:

@@ -12,6 +12,8 @@ from .metrics import METRICS
 from .table import KEYS
 from .verdicts import DOUBTS, SCALES, SEVERITY, Columns
 
+SURE_CHANGES = ("widened", "reversed", "moved", "narrowed")
+"""The `change_words` for a sure change, the gravest first."""
 _DOUBLE_DIFFERENCE = np.array([[-1, 1], [1, -1]])
 _NEAR_ZERO = 0.1  # As a share of the gap on the other side. At 0.25, over 5% of equal sizes are told as changed.
 _UNTRUSTED = [code for code, doubt in DOUBTS.items() if FLAGGED in doubt.bars and doubt.verdict == INCONCLUSIVE]
@@ -124,5 +126,5 @@ def ratio_widens(pairs: pd.DataFrame, scale: str, z: float) -> np.ndarray:
         value = np.select([ratio.value == 0, np.isnan(ratio.value)], [ratio.high, ratio.low], ratio.value)
         logs = np.log(np.clip([np.where(value > 0, value, np.nan), ratio.low, ratio.high], 1e-12, 1e12))
         pairs = pairs.assign(**Estimate(*logs).columns(side))
-    is_sure = np.isin(independent_changes(pairs, z)["change"], ["widened", "reversed", "moved"])
+    is_sure = np.isin(independent_changes(pairs, z)["change"], ["widened", "reversed"])
     return np.asarray(is_sure & (pairs.after.abs() > pairs.before.abs()))

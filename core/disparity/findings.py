@@ -144,7 +144,8 @@ def _finding(voice: Voice, row: Row, context: Sequence[str]) -> Finding:
 def turned(row: Row) -> Row:
     """The same pair of rates, with the group and the reference swapped."""
     swapped = {"group": "reference", "group_value": "reference_value"}
-    swapped |= {name: f"reference_{name}" for name in ("n", "units", "effective_n", "unmatched") if name in row}
+    sizes = "n", "units", "effective_n", "unmatched", "unmatched_share"
+    swapped |= {name: f"reference_{name}" for name in sizes if name in row}
     changes = {first: row[second] for pair in swapped.items() for first, second in (pair, pair[::-1])}
     for name in {"gap", "raw", "before", "change", "ratio", "harm"} & row.keys():
         figures = np.array([row[name], row.get(f"{name}_high", np.nan), row.get(f"{name}_low", np.nan)])

@@ -30,6 +30,11 @@ class RowSketch:
             return None
         return cls(_sums(single, buckets), float(2 * (counts == 2).sum() / len(digests)))  # Good and Turing's estimate.
 
+    @property
+    def is_sharp(self) -> bool:
+        """Whether chance matches are too rare to mask an overlap that matters."""
+        return 2 * self.chance < _LEAST_OVERLAP
+
     def recurs_in(self, digests: np.ndarray) -> bool:
         """Whether these rows surely include more of the sketched ones than chance, taken twice over, would give."""
         other = _sums(np.unique(digests), len(self.sums))

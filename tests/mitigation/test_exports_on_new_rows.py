@@ -12,6 +12,7 @@ import evenhand
 from evenhand import InputError
 from evenhand.analyses.mitigation.baseline import _scaled
 from evenhand.analyses.mitigation.fitted_rows import stored_sketch
+from evenhand.data.roles import TableOptions
 from evenhand.data.table import Table
 from evenhand.models.corrected import Base
 from evenhand.models.retrained import share_change
@@ -243,5 +244,17 @@ def test_a_sketch_says_next_to_nothing_of_one_row():
 
 def test_a_stored_sketch_is_the_same_in_every_release():
     cells = pd.DataFrame({"income": np.arange(256) / 4, "job": ["Nurse", "clerk"] * 128})
-    stored = stored_sketch(Table(cells), ["income", "job"], np.arange(256), None)
+    stored = stored_sketch(Table(cells), ["income", "job"], np.arange(256), TableOptions())
     assert stored == {"sums": "/f////3//P8GAAIA/v8GAP7/BgD///7/BgABAAMA/P8=", "chance": 0}
+
+
+def test_fitted_rows_are_recognised_beside_a_word_for_missing(table, fresh, export):
+    rows = pd.concat([table, fresh[:3].assign(debt="unknown")])
+    assert not audited(rows, export, missing="unknown").promise.fresh[0]
+
+
+def test_a_fix_that_cannot_recognise_its_rows_says_that_it_assumes_new_ones(table, tmp_path):
+    coarse = table.assign(**{name: table[name].round() for name in ("income", "debt", "area")})
+    coarse["score"] = coarse.score.round(-1)
+    evenhand.correct(coarse, "race", **QUICK | SCORED | {"max_gap": 0.15}).export(tmp_path)
+    assert answer(audited(coarse[1:], tmp_path), "Promise").startswith("The promise held if these rows are new.")

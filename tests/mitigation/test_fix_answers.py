@@ -309,3 +309,9 @@ def test_the_stress_headline_is_true_of_its_curves():
             assert any(is_rounded(quoted[2], flip) and is_rounded(quoted[4], cost) for flip, cost in points)
         kinds.add((bool(falls.any()), bool(quoted)))
     assert kinds >= {(True, True), (True, False), (False, True)}
+
+
+def test_a_rate_that_widens_by_one_of_two_fixed_columns_is_told_after_who_is_worse_off(table):
+    text = answer(evenhand.correct(table, ["race", "sex"], **QUICK | SCORED | {"max_gap": 0.15}), "Fix")
+    assert re.search(r"worse off than before: .*White.* The gap in precision by race widens", text)
+    assert len(text.split()) <= 65

@@ -64,6 +64,7 @@ def test_a_gap_that_ends_about_as_wide_on_the_other_side_has_only_moved():
     said = " ".join(news(found._changes))
     assert not re.search("narrowed|widened", said)
     assert "A gap has moved, perhaps to the other side" in said
+    assert evenhand.changes(hired(479, 521), hired(523, 477)).gaps.change.tolist() == ["moved"]
     assert evenhand.changes(hired(350, 600), hired(510, 490)).gaps.change.tolist() == ["narrowed"]
 
 

@@ -152,3 +152,25 @@ def test_the_hiring_answer_says_how_it_counts_and_when_the_highest_rate_is_of_a_
     said = answers(evenhand.audit(table, "sex", prediction="hired", weight="w", hiring=True))["Hiring"]
     assert said.startswith("Without the weights, the hiring tables' lowest impact ratio is 0.500")
     assert "against just 2 nonbinary people" in said
+
+
+@pytest.mark.parametrize("after", [480, 520, 560])
+def test_a_widened_gap_is_told_whatever_became_of_the_first(after):
+    approvals, place = {"White": (500, 500), "Black": (420, after), "Asian": (500, 440)}, np.arange(1_000)
+    table = pd.concat(
+        pd.DataFrame({"race": race, "approved": place < old, "v2": place < new})
+        for race, (old, new) in approvals.items()
+    )
+    audit = evenhand.audit(table, "race", prediction="approved", challenger="v2", reference="White")
+    assert re.search("widens the gap .*for Asian people from 0 points to 6", answers(audit)["Challenger"])
+
+
+def test_a_trend_that_crosses_to_the_other_side_comes_before_one_that_narrows():
+    gaps = {"Black": (3, 0, -3, -6, -10), "Asian": (-14, -11, -8, -4, -1), "White": (0,) * 5}
+    table = pd.concat(
+        pd.DataFrame({"race": race, "day": f"{2019 + year}-06-01", "hired": np.arange(500) < 250 + 5 * gap})
+        for race, by_year in gaps.items()
+        for year, gap in enumerate(by_year)
+    )
+    said = answers(evenhand.audit(table, "race", prediction="hired", time="day", reference="White"))["Trend"]
+    assert "between Black and White people moved: from 3 points in 2019 to 10 the other way" in said

@@ -237,3 +237,30 @@ def test_page_one_says_whom_a_calm_like_with_like_gap_leaves_out(share):
     assert ("nobody comparable" in text) == (share > 0.1)
     assert share < 0.1 or f"{is_apart.sum() / is_woman.sum():.0%} of women had nobody comparable." in text
     assert len(text.split()) <= 35
+
+
+def test_uneven_weights_seldom_make_rows_of_unknown_group_seem_unlike_the_rest():
+    alarms = 0
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        table = pd.DataFrame({"sex": rng.choice(["female", "male", "other", None], 4_000, p=[0.45, 0.46, 0.04, 0.05])})
+        table = table.assign(approved=rng.random(4_000) < 0.5, weight=rng.lognormal(0, 1.5, 4_000))
+        audit = evenhand.audit(table, "sex", prediction="approved", weight="weight")
+        alarms += any(finding.metric == "left_out" for finding in audit.verdicts)
+    assert alarms <= 2
+
+
+def test_those_with_nobody_comparable_count_by_weight_and_in_every_group():
+    def said(table, **options):
+        audit = evenhand.audit(table, "sex", amount="pay", control="job", reference="male", **options)
+        return next(remark.text for remark in remarks(audit, "answer"))
+
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"sex": np.repeat(["female", "male", "nonbinary"], 2_000), "pay": rng.normal(5e4, 2e3, 6_000)})
+    table["job"], place = rng.choice(["analyst", "engineer"], 6_000), np.arange(6_000)
+    table.loc[table.sex == "female", "pay"] -= 1_500
+    heavy = table.assign(job=table.job.mask(place < 100, "clerk"), weight=np.where(place < 100, 19.0, 1.0))
+    assert "50% of women had nobody comparable." in said(heavy, weight="weight")
+    both = table.assign(job=table.job.mask(place < 600, "clerk").mask((place >= 2_000) & (place < 2_700), "chief"))
+    assert "35% of men and 30% of women had nobody comparable." in said(both)
+    assert "70% of nonbinary people had nobody" in said(table.assign(job=table.job.mask(place >= 4_600, "clerk")))

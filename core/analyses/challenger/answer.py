@@ -4,6 +4,7 @@ from itertools import product
 
 import pandas as pd
 
+from ...disparity.change import SURE_CHANGES
 from ...disparity.metrics import METRICS, RATES, lower_is_better
 from ...disparity.sentences import worse_off
 from ...disparity.verdicts import ALL_SELECTED, FEW, NOTHING_VARIES, Row
@@ -212,8 +213,15 @@ def _levelling_down(audit: Audited, row: Row) -> str:
     return f", only because {audit.words.who(row['attribute'], ahead)} fare worse" if is_levelled else ""
 
 
+def _graver_change(told: Row, changed: list[Row]) -> Row | None:
+    """The gravest change against the reference, if it is graver than the one that is `told`."""
+    rows = [row for row in changed if row["measure"] not in RATES[3:] and _other_group(row) is not None]
+    gravest = min([told, *rows], key=lambda row: SURE_CHANGES.index(row["change"]))
+    return None if gravest is told else gravest
+
+
 def answer(audit: Audited, attribute: str | None = None) -> str:
-    """The leading change in a gap. If that is for the better, any change for the worse follows it, or replaces it.
+    """The leading change in a gap. Any graver change follows it, or replaces it.
 
     A ratio that moves the other way and who is flagged are always said, and the rest is cut to make room for them.
     """
@@ -236,10 +244,7 @@ def answer(audit: Audited, attribute: str | None = None) -> str:
     else:
         first = changed[0]
         texts, left = worded(first), _widest_left(audit, first, rows)
-        worse = (row for row in changed if row["change"] != "narrowed" and row["measure"] not in RATES[3:])
-        if first["change"] == "narrowed" and (
-            row := next((row for row in worse if _other_group(row) is not None), None)
-        ):
+        if row := _graver_change(first, changed):
             but, another = f"But it {_change(audit, row)}.", f"But it {VERBS[row['change']]} another."
             both = [*(f"{text} {but}" for text in texts[:3]), *(f"{text} {another}" for text in texts[:2])]
             texts, left = [*both, f"{texts[3]} {but}", *worded(row)], ""

@@ -4,7 +4,7 @@ from ...disparity.findings import alike
 from ...disparity.sentences import standing
 from ...disparity.verdicts import SEVERITY, UNEVEN, is_sure
 from ...results.findings import Finding
-from ...results.words import ANSWER_WORDS, fullest, opened, within
+from ...results.words import ANSWER_WORDS, fullest, joined, opened, within
 from ...stats.intervals import CLEAR, FLAGGED, INCONCLUSIVE, NOT_APPLICABLE
 from ..base import Audited
 from .findings import (
@@ -77,13 +77,23 @@ def _graver(audit: Audited, told: Finding, findings: list[Finding]) -> str:
     return ""
 
 
-def _left_out(audit: Audited, finding: Finding) -> str:
-    """A sentence if many of either group have nobody comparable, so that the gap is not about them."""
-    name, _, share = max(unmatched(finding.row), key=lambda side: side[2], default=("", 0, 0))
-    if share < _MANY:
+def _left_out(audit: Audited, told: Finding, overall: list[Finding]) -> str:
+    """A sentence on the groups in which many have nobody comparable, so that the gaps are not about them.
+
+    These are of the pair that is `told` and, where that is clear, of the other clear pairs.
+    """
+    shares = {(told.attribute, name): share for name, _, share in unmatched(told.row)}
+    pair = {(told.attribute, told.row[side]) for side in ("group", "reference")}
+    for other in overall if told.verdict == CLEAR else ():
+        if other.verdict == CLEAR and other.attribute in audit.settings.protected:
+            sides = {(other.attribute, name): share for name, _, share in unmatched(other.row)}
+            shares |= {who: share for who, share in sides.items() if who not in pair and who[1] != other.row["base"]}
+    many = sorted(((min(share, 0.99), who) for who, share in shares.items() if share >= _MANY), reverse=True)
+    if not many:
         return ""
-    who, part = audit.words.who(finding.attribute, name), f"{min(share, 0.99):.0%}"
-    return fullest(9, f"{part} of {who} had nobody comparable.", f"{part} of one group had nobody comparable.")
+    named = joined([f"{share:.0%} of {audit.words.who(*who)}" for share, who in many], len(many))
+    brief = f"{many[0][0]:.0%} of one group" if len(many) == 1 else f"Up to {many[0][0]:.0%} of {len(many)} groups"
+    return fullest(11, f"{named} had nobody comparable.", f"{brief} had nobody comparable.")
 
 
 def _uncompared(audit: Audited, finding: Finding, findings: list[Finding], room: int) -> str:
@@ -117,7 +127,7 @@ def answer(audit: Audited) -> str:
     is_graver = SEVERITY[overall[0].verdict] < SEVERITY[finding.verdict] and not overall[0].too_few
     if is_graver and (overall[0].verdict == FLAGGED or not has_figures(finding)):
         finding = overall[0]
-    graver = f"{_left_out(audit, finding)} {_graver(audit, finding, findings)}".strip()
+    graver = f"{_left_out(audit, finding, overall)} {_graver(audit, finding, findings)}".strip()
     text = fullest(room - len(graver.split()), *_wordings(audit, finding))
     ending = " ".join(filter(None, [graver, median]))
     is_alone = has_figures(finding) and not ending  # Or the raw gap would seem to belong to the ending.

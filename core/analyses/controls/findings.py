@@ -47,9 +47,15 @@ def raw_text(row: Row) -> str:
 
 
 def unmatched(row: Row) -> list[tuple[str, int, float]]:
-    """Each of the pair's groups that has people with nobody comparable, their number, and their share of it."""
-    sides = (("group", row["unmatched"], row["n"]), ("reference", row["reference_unmatched"], row["reference_n"]))
-    return [(row[side], count, count / (count + n)) for side, count, n in sides if count]
+    """Each of the pair's groups that has people with nobody comparable, their number, and their share of its weight.
+
+    An audit that was saved in format 4 or earlier has only the counts.
+    """
+    return [
+        (row[side], count, row.get(f"{prefix}unmatched_share", count / (count + row[f"{prefix}n"])))
+        for side, prefix in (("group", ""), ("reference", "reference_"))
+        if (count := row[f"{prefix}unmatched"])
+    ]
 
 
 def _background(audit: Audited, row: Row, parts: list[Row]) -> Iterator[str]:

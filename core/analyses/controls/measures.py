@@ -115,6 +115,7 @@ class _ControlledGaps:
             sizes |= {f"{side}n": people, f"{side}units": len(np.unique(design.units)) if has_units else people}
             sizes[f"{side}effective_n"] = float(people) if design.frequency and not has_units else design.size
             sizes[f"{side}unmatched"] = round(pair.design.people @ (rows & ~pair.comparable))
+            sizes[f"{side}unmatched_share"] = float(pair.design[rows].mean(~pair.comparable[rows]))
         if not pair.is_rate:
             sizes["small_stratum"] = pair.largest_small_stratum(FEWEST_PEOPLE, self.rows.by_person)
         return sizes

@@ -83,7 +83,9 @@ def _screens(grouped: GroupCounts) -> Iterator[dict[str, Any]]:
         )
 
 
-def _unknown(grouped: GroupCounts, people: np.ndarray, weight: np.ndarray) -> dict[str, pd.DataFrame]:
+def _unknown(
+    grouped: GroupCounts, people: np.ndarray, weight: np.ndarray, squares: np.ndarray
+) -> dict[str, pd.DataFrame]:
     """Worst-case bounds on the lowest impact ratio, from the count and weight of unknown-group rows by decision."""
     records = []
     for class_, name in grouped.classes.items() if people.any() else ():
@@ -94,9 +96,11 @@ def _unknown(grouped: GroupCounts, people: np.ndarray, weight: np.ndarray) -> di
         low, high = ratio_range(rate, weight[favoured].sum(), weight[~favoured].sum(), grouped.reference)
         value = float(extreme(impact(rate, Z95, grouped.reference), np.fmin).value)
         known = float(divide(rate.hits.sum(), rate.total.sum()))
+        known_size = float(divide(rate.total.sum() ** 2, np.nansum(divide(rate.total**2, rate.effective))))
         records.append(
             {"attribute": grouped.attribute, "class": name, "n": round(people.sum())}
             | {"favoured": round(people[favoured].sum()), "value": value, "low": low, "high": high}
+            | {"effective_n": weight.sum() ** 2 / squares.sum(), "known_effective_n": known_size}
             | {"favoured_share": weight[favoured].sum() / weight.sum()}
             | {"known_selection_rate": 1 - known if grouped.settings.adverse else known}
             | {"largest_share": largest_share(weight.sum(), rate.total, rate.rows)}

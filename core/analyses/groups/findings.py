@@ -53,7 +53,8 @@ def _unknown_groups(audit: Audited, tables: Mapping[str, pd.DataFrame], attribut
         known = row.get("known_selection_rate", _selected(rates))
         reach = row.get("largest_share", largest_share(row["n"], sizes, sizes))
         shares = np.array([1 - favoured if audit.settings.adverse else favoured, known])
-        is_sure = surely_differ(shares, np.array([row["n"], rates.n.sum()]), len(unknown))
+        effective = np.array([row.get("effective_n", row["n"]), row.get("known_effective_n", sizes.sum())])
+        is_sure = surely_differ(shares, effective, len(unknown))
         if is_sure and abs(shares[0] - shares[1]) * reach > tolerance:
             how = f"{percent(shares[0])} {audit.words.decided(row['class'])}, against {percent(shares[1])} of the rest"
             yield unlike_unknowns(audit.voice, attribute, row["n"], how)

@@ -34,11 +34,13 @@ def fix_answer(fix: SweepView) -> list[str]:
     watched = _watched_ratios(fix, model)
     if model.model == fix.start.model:
         return list(filter(None, [_unchanged(fix, model), watched]))
-    costs, harms = [_cost(fix, model), _share(fix, model)], [_widest_harm(fix, model), watched]
-    losers = worse_off(fix, model)
-    drafts = [(length, _MOST_NAMED) for length in Length] + [(Length.SHORT, most) for most in (3, 2, 0)]
-    for length, most_named in drafts:
-        sentences = [_effect(fix, model, length), *costs, _losers(fix, losers, most_named), *harms]
+    costs, losers = [_cost(fix, model), _share(fix, model)], worse_off(fix, model)
+    harm = _widest_harm(fix, model, in_criterion=True)
+    any_harm = harm or _widest_harm(fix, model, in_criterion=False)
+    drafts = [(length, _MOST_NAMED, any_harm) for length in Length]
+    drafts += [(Length.SHORT, most, told) for told in (any_harm, harm) for most in (_MOST_NAMED, 3, 2)]
+    for length, most_named, told in [*drafts, (Length.SHORT, 0, harm)]:
+        sentences = [_effect(fix, model, length), *costs, _losers(fix, losers, most_named), told, watched]
         if len(" ".join(sentences).split()) <= MOST_WORDS:
             break
     return list(filter(None, sentences))
@@ -168,18 +170,19 @@ def _losers(fix: SweepView, losers: list[tuple[str, str]] | None, most: int) -> 
     return f"{text}: {', '.join(first)}, and {last}." if first else f"{text}: {last}."
 
 
-def _widest_harm(fix: SweepView, model: pd.Series) -> str:
-    """The gap that most surely widens: by another protected column, or else in another rate, past the tolerance."""
+def _widest_harm(fix: SweepView, model: pd.Series, in_criterion: bool) -> str:
+    """The gap that most surely widens: in the criterion by another column, or in another rate, past the tolerance."""
     if (changes := fix.part("sweep_changes", model)).empty:
         return ""
     tolerance = fix.settings.gap_tolerance
     wider = changes[widening(changes, tolerance) & (changes.low > 0)]
+    wider = wider[wider.attribute.isin([fix.attribute, *fix.settings.protected])]
     is_fixed, is_criterion = wider.attribute == fix.attribute, wider.metric == fix.criterion
-    of_others = wider[~is_fixed & is_criterion & wider.attribute.isin(fix.settings.protected)]
-    in_others = wider[is_fixed & ~is_criterion & (wider.after > tolerance)]
-    for row in (of_others if len(of_others) else in_others).nlargest(1, "low").itertuples():
-        which = by_attribute(row.attribute) if len(of_others) else f"in {GAP_NAMES[row.metric].partition(' (')[0]}"
-        return f"The gap {which} widens from {in_points(whole_points(row.before))} to {whole_points(row.after)}."
+    wider = wider[is_criterion & ~is_fixed if in_criterion else ~is_criterion & (wider.after > tolerance)]
+    for row in wider.nlargest(1, "low").itertuples():
+        rate = "" if in_criterion else f" in {GAP_NAMES[row.metric].partition(' (')[0]}"
+        column = "" if row.attribute == fix.attribute else f" {by_attribute(row.attribute)}"
+        return f"The gap{rate}{column} widens from {in_points(whole_points(row.before))} to {whole_points(row.after)}."
     return ""
 
 

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ...data.numbers import numbers
+from ...data.roles import TableOptions
 from ...data.table import Table
 from ...data.values import fold, spelled_out, texts
 from ...errors import InputError
@@ -24,9 +25,13 @@ def table_signature(probabilities: np.ndarray) -> list[float]:
     return [len(top), float(top.mean()), float((top**2).mean())] if len(top) else [0, 0, 0]
 
 
-def stored_sketch(table: Table, columns: Sequence[str], rows: np.ndarray, decimal: str | None) -> dict[str, Any] | None:
+def stored_sketch(
+    table: Table, columns: Sequence[str], rows: np.ndarray, settings: TableOptions
+) -> dict[str, Any] | None:
     """A `RowSketch` of these `columns` and `rows`, as JSON can hold it."""
-    if not (all(columns) and (sketch := RowSketch.of(_digests(table, columns, rows, decimal)))):
+    if not (
+        all(columns) and (sketch := RowSketch.of(_digests(table, columns, rows, settings.decimal, settings.missing)))
+    ):
         return None
     return {"sums": base64.b64encode(sketch.sums.astype(_STORED).tobytes()).decode(), "chance": sketch.chance}
 
@@ -41,21 +46,27 @@ def is_same_table(model: RetrainedModel, evidence: Evidence, probabilities: np.n
     return bool(stored) and any(np.allclose(table_signature(part), stored, rtol=0, atol=1e-6) for part in parts)
 
 
-def repeats_fitted_rows(model: RetrainedModel, evidence: Evidence) -> bool:
+def repeats_fitted_rows(model: RetrainedModel, evidence: Evidence) -> bool | None:
+    """None where the export's inputs are too alike for it to tell."""
     if not (stored := model.about.get("data_sketch")):
-        return False
+        return None
     sketch = RowSketch(np.frombuffer(base64.b64decode(stored["sums"]), _STORED).astype(float), stored["chance"])
-    rows = np.flatnonzero(evidence.as_read.kept)
-    return sketch.recurs_in(_digests(evidence.table, model.columns, rows, evidence.settings.decimal))
+    rows, settings = np.flatnonzero(evidence.as_read.kept), evidence.settings
+    missing = (*model.settings.missing, *settings.missing)
+    if sketch.recurs_in(_digests(evidence.table, model.columns, rows, settings.decimal, missing)):
+        return True
+    return False if sketch.is_sharp else None
 
 
-def _digests(table: Table, columns: Sequence[str], rows: np.ndarray, decimal: str | None) -> np.ndarray:
+def _digests(
+    table: Table, columns: Sequence[str], rows: np.ndarray, decimal: str | None, missing: Sequence[str]
+) -> np.ndarray:
     """The same for a row in every file format, and whatever its letter case."""
     digests = np.zeros(len(rows), np.uint64)
     for name in columns:
         codes, distinct = pd.factorize(spelled_out(table.column(name).iloc[rows]), use_na_sentinel=False)
         try:
-            values = numbers(pd.Series(distinct), decimal or table.decimal).astype(np.float32)
+            values = numbers(pd.Series(distinct), decimal or table.decimal, missing).astype(np.float32)
             values = np.nan_to_num(values, nan=np.inf) + np.float32(0)  # One NaN, and one zero.
         except InputError:
             values = np.array([fold(text) for text in texts(pd.Series(distinct))], object)

@@ -40,7 +40,8 @@ def promise_result(evidence: Evidence, settings: RetrainOptions, progress: Progr
     criterion, limit = promise.get("criterion", aim), promise.get("max_gap")
     record = {"attribute": about["attribute"], "criterion": criterion, "max_gap": np.nan if limit is None else limit}
     is_same = is_same_table(model, evidence, answers.probabilities)
-    record |= {"fresh": not (is_same or repeats_fitted_rows(model, evidence))}
+    repeats = is_same or repeats_fitted_rows(model, evidence)
+    record |= {"fresh": not repeats, "freshness_assumed": repeats is None}
     record |= {"tested": about.get(criterion), "tested_before": promise.get("before")}
     columns = _columns(about["attribute"])
     attribute = next((name for name in rows.attributes if set(_columns(name)) == set(columns)), None)

@@ -43,9 +43,8 @@ def promise_answer(audit: Audited, row: pd.Series) -> str:
         return f"The fix's promise could not be checked: it aims at the {gap}, and {why}."
     left_out = _left_out(audit, row)
     if row.outcome == HELD:
-        opening = (
-            f"The promise held, but leaves out {left_out}. For the rest, the" if left_out else "The promise held. The"
-        )
+        held = f"The promise held{' if these rows are new' if row.get('freshness_assumed') else ''}"
+        opening = f"{held}, but leaves out {left_out}. For the rest, the" if left_out else f"{held}. The"
     else:
         opening = f"{_unheld(audit, row)} {f'Leaving out {left_out}, the' if left_out else 'The'}"
     if pd.isna(row.value):

@@ -47,7 +47,7 @@ def retraining(evidence: Evidence, settings: RetrainOptions, progress: Progress)
     notices.append(_sizes(problem))
     source = {"data": table.name, "data_sha256": table.sha256, "attribute": problem.attribute}
     models, everyone = {}, np.arange(len(problem.label))
-    sketch = cache(partial(stored_sketch, table, rows=problem.inputs.cells[problem.pool], decimal=settings.decimal))
+    sketch = cache(partial(stored_sketch, table, rows=problem.inputs.cells[problem.pool], settings=settings))
     for row in eligible(sweep, settings).to_dict("records"):
         candidate = candidates[row["model"]]
         if candidate.model and not (candidate.method == "yours" and baseline and baseline.has_overrides):

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from ...disparity.change import SURE_CHANGES
 from ...disparity.findings import gap_findings
 from ...disparity.table import pair_rows
 from ...disparity.verdicts import Row
@@ -136,16 +137,17 @@ def count_sentence(audit: Audited, by: str, attribute: str | None = None, most: 
 
 
 def leading_trend(audit: Audited, attribute: str | None = None) -> Row | None:
-    """The firmest of the sure trends: one that widened, or else one that reversed, or else one that narrowed."""
+    """The firmest of the sure trends of the gravest kind."""
     if "trends" not in audit.tables:
         return None
     rows = audit.trends if attribute is None else select(audit.trends, attribute=attribute)
     sure = rows[rows.change != "unsure"]
     order = {
+        "gravity": sure.change.map(SURE_CHANGES[::-1].index),
         "firmness": (sure.value / (sure.high - sure.low)).abs(),
         "alone": sure.attribute.isin(audit.settings.protected),
     }
-    sure = sure.assign(**order).sort_values(["change", "alone", "firmness"], ascending=False)
+    sure = sure.assign(**order).sort_values(["gravity", "alone", "firmness"], ascending=False)
     return next(iter(sure.to_dict("records")), None)
 
 

@@ -15,7 +15,7 @@ from ..base import Audited
 from .differencing import LINEAR, cells, exposed_families, exposure, has_few_unmatched, headcount, small_stratum_share
 
 AMOUNT_METRICS = (*LINEAR, "calibration", "calibration_ratio")
-_COUNTS = ("n", "units", "effective_n", "unmatched")
+_COUNTS = ("n", "units", "effective_n", "unmatched", "unmatched_share")
 _ALWAYS_SHOWN = {*_COUNTS, *(f"reference_{name}" for name in _COUNTS), "band_n", "band_reference_n"}
 _ALWAYS_SHOWN |= {"share", "segments", "opposed", "class", "first_flagged", "threshold", "small_stratum"}
 _OF_ALL_ROWS = ("deviation", "scale", "tolerance")
