@@ -311,7 +311,7 @@ def test_the_stress_headline_is_true_of_its_curves():
     assert kinds >= {(True, True), (True, False), (False, True)}
 
 
-def test_a_rate_that_widens_by_one_of_two_fixed_columns_is_told_after_who_is_worse_off(table):
-    text = answer(evenhand.correct(table, ["race", "sex"], **QUICK | SCORED | {"max_gap": 0.15}), "Fix")
+def test_a_rate_that_widens_by_one_of_two_fixed_columns_is_told_after_who_is_worse_off():
+    text = answer(evenhand.correct(lending(12_000), ["race", "sex"], keep_rate=True, **QUICK | SCORED), "Fix")
     assert re.search(r"worse off than before: .*White.* The gap in precision by race widens", text)
     assert len(text.split()) <= 65
