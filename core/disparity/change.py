@@ -12,8 +12,6 @@ from .metrics import METRICS
 from .table import KEYS
 from .verdicts import DOUBTS, SCALES, SEVERITY, Columns
 
-SURE_CHANGES = ("widened", "reversed", "moved", "narrowed")
-"""The `change_words` for a sure change, the gravest first."""
 _DOUBLE_DIFFERENCE = np.array([[-1, 1], [1, -1]])
 _NEAR_ZERO = 0.1  # As a share of the gap on the other side. At 0.25, over 5% of equal sizes are told as changed.
 _UNTRUSTED = [code for code, doubt in DOUBTS.items() if FLAGGED in doubt.bars and doubt.verdict == INCONCLUSIVE]

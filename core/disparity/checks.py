@@ -127,9 +127,8 @@ def figures(words: Words, row: Row, is_turned: bool, is_ahead: bool | None) -> t
     measure = row["measure"]
     notes = [] if row["class"] is None or words.outline.positive else [shortened(row["class"], 20)]
     if row["challenger"]:
-        notes += [f"in {measure_title(words, measure).lower()}"] + (
-            [shortened(row["segment"], 20)] if "by" in row else []
-        )
+        notes.append("like with like" if "adjustment" in row else f"in {measure_title(words, measure).lower()}")
+        notes += [shortened(row["segment"], 20)] if "by" in row else []
     if measure in _SHARES_A_TITLE or (measure == "mean" and "adjustment" in row):
         notes.append(metric_name(measure) if measure == "auc" else measure)
     if is_withheld(row):

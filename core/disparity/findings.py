@@ -76,7 +76,9 @@ def alike(voice: Voice, row: Row, most: int = 4) -> str:
     people = voice.words.people
     sides = [(row[f"{side}n"], row[f"{side}unmatched"]) for side in ("", "reference_")]
     if row["verdict"] == NOT_APPLICABLE or all(n >= _MOSTLY_MATCHED * (n + unmatched) for n, unmatched in sides):
-        return f"among {people} alike in {names}"
+        by_weight = max(row.get(f"{side}unmatched_share", 0) for side in ("", "reference_"))
+        is_partial = row["verdict"] != NOT_APPLICABLE and by_weight > 1 - _MOSTLY_MATCHED
+        return f"among {'the part of the ' if is_partial else ''}{people} alike in {names}"
     return f"among the {row['n'] + row['reference_n']:,} of {np.sum(sides):,} {people} alike in {names}"
 
 

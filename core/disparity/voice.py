@@ -68,4 +68,4 @@ class Voice:
 
     def counts(self, rate: float, n: int) -> str:
         """As in "805 of 1,795". Sampling weights leave only the denominator."""
-        return f"{n:,} rows, by weight" if self.words.settings.has_sampling_weights else f"{round(rate * n):,} of {n:,}"
+        return f"{n:,} weighted rows" if self.words.settings.has_sampling_weights else f"{round(rate * n):,} of {n:,}"

@@ -154,15 +154,15 @@ def test_the_hiring_answer_says_how_it_counts_and_when_the_highest_rate_is_of_a_
     assert "against just 2 nonbinary people" in said
 
 
-@pytest.mark.parametrize("after", [480, 520, 560])
-def test_a_widened_gap_is_told_whatever_became_of_the_first(after):
-    approvals, place = {"White": (500, 500), "Black": (420, after), "Asian": (500, 440)}, np.arange(1_000)
+@pytest.mark.parametrize("after", [480, 505, 520])
+def test_a_widened_gap_is_told_after_one_that_narrows_or_moves(after):
+    approvals, place = {"White": (500, 500), "Black": (420, after), "Asian": (500, 430)}, np.arange(1_000)
     table = pd.concat(
         pd.DataFrame({"race": race, "approved": place < old, "v2": place < new})
         for race, (old, new) in approvals.items()
     )
     audit = evenhand.audit(table, "race", prediction="approved", challenger="v2", reference="White")
-    assert re.search("widens the gap .*for Asian people from 0 points to 6", answers(audit)["Challenger"])
+    assert re.search("widens the gap .*for Asian people from 0 points to 7", answers(audit)["Challenger"])
 
 
 def test_a_trend_that_crosses_to_the_other_side_comes_before_one_that_narrows():
@@ -174,3 +174,37 @@ def test_a_trend_that_crosses_to_the_other_side_comes_before_one_that_narrows():
     )
     said = answers(evenhand.audit(table, "race", prediction="hired", time="day", reference="White"))["Trend"]
     assert "between Black and White people moved: from 3 points in 2019 to 10 the other way" in said
+
+
+def test_a_slight_change_does_not_push_out_a_large_one():
+    place = np.arange(4_000)
+    table = pd.concat(
+        pd.DataFrame({"race": race, "approved": place < 40 * old, "v2": place < 40 * new})
+        for race, (old, new) in {"White": (60, 60), "Black": (65, 35), "Asian": (60, 59)}.items()
+    )
+    audit = evenhand.audit(table, "race", prediction="approved", challenger="v2", reference="White")
+    assert "from 5 points to 25 the other way" in answers(audit)["Challenger"]
+    table = pd.concat(
+        pd.DataFrame({"race": race, "day": f"{2021 + year}-06-01", "hired": place[:2_000] < 20 * rate})
+        for race, rates in {"White": (60,) * 4, "Black": (30, 40, 50, 58), "Asian": (57, 59, 61, 63)}.items()
+        for year, rate in enumerate(rates)
+    )
+    audit = evenhand.audit(table, "race", prediction="hired", time="day", reference="White")
+    assert "narrowed: from 30 points in 2021 to 2" in answers(audit)["Trend"]
+
+
+def test_a_challengers_controlled_gap_is_called_like_with_like():
+    cells = [
+        ("female", "a", 3_000, 0.7),
+        ("female", "b", 1_000, 0.3),
+        ("male", "a", 1_000, 0.9),
+        ("male", "b", 3_000, 0.5),
+    ]
+    table = pd.concat(
+        pd.DataFrame({"sex": sex, "job": job, "approved": np.arange(size) % 2, "v2": np.arange(size) < size * rate})
+        for sex, job, size, rate in cells
+    )
+    audit = evenhand.audit(table.astype({"v2": int}), "sex", prediction="approved", challenger="v2", control="job")
+    (flagged,) = (text for text in summary(audit).scorecard.table().Challenger if text.startswith("Flagged"))
+    assert "like with like" in flagged
+    assert "a like-with-like gap is flagged against women" in answers(audit)["Challenger"]

@@ -1,5 +1,6 @@
 """Tables on which every measured average is calm, and someone is worse off all the same. Each beside its calm twin."""
 
+import re
 import zlib
 
 import numpy as np
@@ -263,4 +264,7 @@ def test_those_with_nobody_comparable_count_by_weight_and_in_every_group():
     assert "50% of women had nobody comparable." in said(heavy, weight="weight")
     both = table.assign(job=table.job.mask(place < 600, "clerk").mask((place >= 2_000) & (place < 2_700), "chief"))
     assert "35% of men and 30% of women had nobody comparable." in said(both)
+    assert "the part of the people alike in job" in said(heavy, weight="weight")
+    apart = table.assign(job=table.job.mask(place < 1_000, "clerk").mask(place >= 5_700, "chief"))
+    assert re.search("50% of women.* had nobody comparable", said(apart))
     assert "70% of nonbinary people had nobody" in said(table.assign(job=table.job.mask(place >= 4_600, "clerk")))

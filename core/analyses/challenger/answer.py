@@ -4,7 +4,6 @@ from itertools import product
 
 import pandas as pd
 
-from ...disparity.change import SURE_CHANGES
 from ...disparity.metrics import METRICS, RATES, lower_is_better
 from ...disparity.sentences import worse_off
 from ...disparity.verdicts import ALL_SELECTED, FEW, NOTHING_VARIES, Row
@@ -17,6 +16,7 @@ from .findings import VERBS, challenger_verdicts, widest_change
 
 _FAMILY = ["attribute", "class", "measure", "by", "segment", "adjustment"]
 _ONE_DECISION, _NO_GAP = "The challenger gives everyone one decision", "So it can show no gap."
+_WORSE = "widened", "reversed"
 _LEAST_MOVE = 0.01  # Of a ratio, which is written to two decimals.
 _LEAST_GAIN = 0.1  # As a share of the narrowing.
 
@@ -138,6 +138,7 @@ def _flagged(audit: Audited, attribute: str | None) -> list[str]:
     if not findings:
         return [""]
     findings = [finding for finding in findings if finding.attribute in audit.settings.protected] or findings
+    findings = [finding for finding in findings if "adjustment" not in finding.row] or findings
     first, words = findings[0], audit.words
     what = "gap" if first.row["decided_by"] == "gap" else "ratio"
     worse = ((finding.attribute, worse_off(audit.voice, finding.row)) for finding in findings)
@@ -146,7 +147,8 @@ def _flagged(audit: Audited, attribute: str | None) -> list[str]:
         what = what if len(names) == 1 and worse_off(audit.voice, first.row) else "gap"
     else:
         whom = [words.between(first.attribute, str(first.group), str(first.reference))]
-    subject = "gaps are" if len(names) > 1 else f"a {what} is"
+    kind = "like-with-like " if "adjustment" in first.row else ""
+    subject = f"{kind}gaps are" if len(names) > 1 else f"a {kind}{what} is"
     return [*(f"With it, {subject} flagged {each}." for each in whom), f"With it, {subject} flagged."]
 
 
@@ -214,10 +216,16 @@ def _levelling_down(audit: Audited, row: Row) -> str:
 
 
 def _graver_change(told: Row, changed: list[Row]) -> Row | None:
-    """The gravest change against the reference, if it is graver than the one that is `told`."""
+    """The first gap to the reference that widens or reverses or, failing that, moves.
+
+    Where the one that is `told` is bad news already, it has to end wider than that.
+    """
     rows = [row for row in changed if row["measure"] not in RATES[3:] and _other_group(row) is not None]
-    gravest = min([told, *rows], key=lambda row: SURE_CHANGES.index(row["change"]))
-    return None if gravest is told else gravest
+    worse = [row for row in rows if row["change"] in _WORSE]
+    if told["change"] in _WORSE:
+        worse = [row for row in worse if row["measure"] == told["measure"] and abs(row["after"]) > abs(told["after"])]
+        return next((row for row in worse if row["change"] != told["change"]), None)
+    return next(iter(worse or (row for row in rows if row["change"] == "moved" != told["change"])), None)
 
 
 def answer(audit: Audited, attribute: str | None = None) -> str:

@@ -80,20 +80,23 @@ def _graver(audit: Audited, told: Finding, findings: list[Finding]) -> str:
 def _left_out(audit: Audited, told: Finding, overall: list[Finding]) -> str:
     """A sentence on the groups in which many have nobody comparable, so that the gaps are not about them.
 
-    These are of the pair that is `told` and, where that is clear, of the other clear pairs.
+    These are the pair that is `told`, and any group that is clear against the reference.
     """
-    shares = {(told.attribute, name): share for name, _, share in unmatched(told.row)}
-    pair = {(told.attribute, told.row[side]) for side in ("group", "reference")}
-    for other in overall if told.verdict == CLEAR else ():
-        if other.verdict == CLEAR and other.attribute in audit.settings.protected:
-            sides = {(other.attribute, name): share for name, _, share in unmatched(other.row)}
-            shares |= {who: share for who, share in sides.items() if who not in pair and who[1] != other.row["base"]}
-    many = sorted(((min(share, 0.99), who) for who, share in shares.items() if share >= _MANY), reverse=True)
-    if not many:
+    sides = [(share, told.attribute, name) for name, _, share in unmatched(told.row)]
+    for other in overall:
+        base = other.row["base"]
+        has_base = base in (other.row["group"], other.row["reference"])
+        if has_base and other.verdict == CLEAR and other.attribute in audit.settings.protected:
+            sides += [(share, other.attribute, name) for name, _, share in unmatched(other.row) if name != base]
+    largest = {(column, name): min(share, 0.99) for share, column, name in sorted(sides) if share >= _MANY}
+    if not (many := sorted(largest, key=largest.__getitem__, reverse=True)):
         return ""
-    named = joined([f"{share:.0%} of {audit.words.who(*who)}" for share, who in many], len(many))
-    brief = f"{many[0][0]:.0%} of one group" if len(many) == 1 else f"Up to {many[0][0]:.0%} of {len(many)} groups"
-    return fullest(11, f"{named} had nobody comparable.", f"{brief} had nobody comparable.")
+    parts, others = (
+        [f"{largest[who]:.0%} of {audit.words.who(*who)}" for who in many],
+        ", and others," * (len(many) > 1),
+    )
+    subjects = joined(parts, len(parts)), parts[0] + others, f"{largest[many[0]]:.0%} of one group{others}"
+    return fullest(11, *(f"{subject} had nobody comparable." for subject in subjects))
 
 
 def _uncompared(audit: Audited, finding: Finding, findings: list[Finding], room: int) -> str:

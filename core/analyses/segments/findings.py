@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
+import numpy as np
 import pandas as pd
 
-from ...disparity.change import SURE_CHANGES
 from ...disparity.findings import gap_findings
 from ...disparity.table import pair_rows
 from ...disparity.verdicts import Row
@@ -137,13 +137,14 @@ def count_sentence(audit: Audited, by: str, attribute: str | None = None, most: 
 
 
 def leading_trend(audit: Audited, attribute: str | None = None) -> Row | None:
-    """The firmest of the sure trends of the gravest kind."""
+    """The firmest of the sure trends: one that widened, else reversed, else moved far past 0, else any."""
     if "trends" not in audit.tables:
         return None
     rows = audit.trends if attribute is None else select(audit.trends, attribute=attribute)
     sure = rows[rows.change != "unsure"]
+    is_far = (sure.change == "moved") & (sure["last"].abs() >= 2 * sure["first"].abs())
     order = {
-        "gravity": sure.change.map(SURE_CHANGES[::-1].index),
+        "gravity": np.select([sure.change == "widened", sure.change == "reversed", is_far], [3, 2, 1], 0),
         "firmness": (sure.value / (sure.high - sure.low)).abs(),
         "alone": sure.attribute.isin(audit.settings.protected),
     }
