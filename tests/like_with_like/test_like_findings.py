@@ -336,7 +336,8 @@ def test_a_challenger_that_evens_out_the_raw_gap_is_judged_like_with_like_too(st
 def test_a_controlled_gap_that_rests_on_few_says_so(staff):
     table = staff().assign(job=lambda own: own.sex.where(own.index >= 300, "shared"))
     audit = evenhand.audit(table, "sex", amount="pay", control="job", no_unit=True)
-    assert "Among the 300 of 6,000 people alike in job" in remarks(audit, "answer")[0].text
+    assert remarks(audit, "answer")[0].text.endswith("95% of men and 95% of women had nobody comparable.")
+    assert "mong the 300 of 6,000 people alike in job" in audit.to_html()
 
 
 def test_a_group_of_one_unit_is_too_few_to_judge(staff):
