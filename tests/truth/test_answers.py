@@ -208,3 +208,14 @@ def test_a_challengers_controlled_gap_is_called_like_with_like():
     (flagged,) = (text for text in summary(audit).scorecard.table().Challenger if text.startswith("Flagged"))
     assert "like with like" in flagged
     assert "a like-with-like gap is flagged against women" in answers(audit)["Challenger"]
+
+
+@pytest.mark.parametrize(("groups", "ending"), [(3, "by team"), (5, "by team (3 of 5 groups)")])
+def test_the_challengers_chart_says_when_it_leaves_groups_out(groups, ending):
+    table = pd.concat(
+        pd.DataFrame({"team": f"t{team}", "approved": place % 2 == 0, "v2": place % (4 if team == 1 else 2) == 0})
+        for team in range(groups)
+        for place in [np.arange(2_000 - 200 * team)]
+    )
+    audit = evenhand.audit(table, "team", prediction="approved", challenger="v2", reference="t0")
+    assert summary(audit).picture.title.endswith(ending)

@@ -30,10 +30,12 @@ def picture(audit: Audited, finding: Finding) -> Forest | None:
     rows = audit.tables["segment_paired_groups" if where else "paired_groups"]
     rows = select(rows, attribute=finding.attribute, class_=row["class"], metric=row["measure"], **where)
     drawn = [finding.group, finding.reference, *largest_groups(audit, finding.attribute, 3)]
-    if (rows := rows[rows.group.isin(drawn) & (rows.n > 0)]).empty:
+    measured = rows[rows.n > 0]
+    if (rows := measured[measured.group.isin(drawn)]).empty:
         return None
     title = f"{METRICS[row['measure']]} under the two models, by {finding.attribute}"
     title += f", {audit.words.where(*where.values())}" if where else ""
+    title += f" ({len(rows)} of {len(measured)} groups)" if len(rows) < len(measured) else ""
     labels = [audit.words.short_label(finding.attribute, group) for group in rows.group]
     return Forest(title, pd.concat(_sides(rows.assign(label=labels))))
 
