@@ -16,7 +16,7 @@ from evenhand.data.roles import TableOptions
 from evenhand.data.table import Table
 from evenhand.models.corrected import Base
 from evenhand.models.retrained import share_change
-from evenhand.stats.sketch import RowSketch
+from evenhand.stats.sketch import RowSketch, _sums
 
 SCALES = {
     "credit": lambda rng, n: rng.normal(640, 60, n).round(),
@@ -234,18 +234,25 @@ def test_a_sketch_knows_its_own_rows_and_takes_no_others_for_them(kinds):
 
 def test_a_sketch_says_next_to_nothing_of_one_row():
     members, others = (pd.util.hash_array(np.arange(start, start + 20_000)) for start in (0, 20_000))
-    sums = RowSketch.of(members).sums
+    sketch = RowSketch.of(members)
 
     def taken_for_members(digests):
-        return np.mean(sums[(digests // 2 % len(sums)).astype(int)] * (2.0 * (digests % 2) - 1) > 0)
+        return np.mean([sketch.sums @ _sums(row, len(sketch.sums), sketch.salt) > 0 for row in digests[:, None]])
 
     assert (taken_for_members(members) + 1 - taken_for_members(others)) / 2 < 0.56
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_two_sketches_that_differ_by_one_row_do_not_point_to_it(seed):
+    rows = np.random.default_rng(seed).integers(2**63, size=20_008).astype(np.uint64)
+    with_it, without = RowSketch.of(rows).sums, RowSketch.of(rows[1:]).sums
+    assert abs(np.corrcoef(with_it, without)[0, 1]) < 0.1
 
 
 def test_a_stored_sketch_is_the_same_in_every_release():
     cells = pd.DataFrame({"income": np.arange(256) / 4, "job": ["Nurse", "clerk"] * 128})
     stored = stored_sketch(Table(cells), ["income", "job"], np.arange(256), TableOptions())
-    assert stored == {"sums": "/f////3//P8GAAIA/v8GAP7/BgD///7/BgABAAMA/P8=", "chance": 0}
+    assert stored == {"sums": "AwADAAUA+//+/wMA/v/7//z////9/wQA/P8AAAEAAQA=", "chance": 0.0, "salt": "0ab19c7344bffe20"}
 
 
 def test_fitted_rows_are_recognised_beside_a_word_for_missing(table, fresh, export):

@@ -109,10 +109,7 @@ def _use(described: dict[str, Any], has_coefficients: bool) -> Iterator[str]:
     scorer, scorer_base = (" --scorer YOUR_MODEL", " --scorer-base YOUR_MODEL") if needs_scorer else ("", "")
     yield f"To decide: evenhand predict FOLDER FILE{scorer} --out predictions.csv"
     yield f"To audit it: evenhand audit FILE --scorer FOLDER{scorer_base} --protected COLUMN"
-    yield (
-        "model.json may hold a count sketch of its training rows, by which an audit recognises them. Two exports whose "
-        "rows differ by one person could confirm a guess at that person's inputs."
-    )
+    yield "model.json may hold a count sketch of its training rows, by which an audit recognises them."
     if base:
         cut = ""
         if base["threshold"] is not None:

@@ -33,7 +33,8 @@ def stored_sketch(
         all(columns) and (sketch := RowSketch.of(_digests(table, columns, rows, settings.decimal, settings.missing)))
     ):
         return None
-    return {"sums": base64.b64encode(sketch.sums.astype(_STORED).tobytes()).decode(), "chance": sketch.chance}
+    sums = base64.b64encode(sketch.sums.astype(_STORED).tobytes()).decode()
+    return {"sums": sums, "chance": sketch.chance, "salt": sketch.salt}
 
 
 def is_same_table(model: RetrainedModel, evidence: Evidence, probabilities: np.ndarray) -> bool:
@@ -50,7 +51,8 @@ def repeats_fitted_rows(model: RetrainedModel, evidence: Evidence) -> bool | Non
     """None where the export's inputs are too alike for it to tell."""
     if not (stored := model.about.get("data_sketch")):
         return None
-    sketch = RowSketch(np.frombuffer(base64.b64decode(stored["sums"]), _STORED).astype(float), stored["chance"])
+    sums = np.frombuffer(base64.b64decode(stored["sums"]), _STORED).astype(float)
+    sketch = RowSketch(sums, stored["chance"], stored["salt"])
     rows, settings = np.flatnonzero(evidence.as_read.kept), evidence.settings
     missing = (*model.settings.missing, *settings.missing)
     if sketch.recurs_in(_digests(evidence.table, model.columns, rows, settings.decimal, missing)):
