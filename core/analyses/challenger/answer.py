@@ -225,7 +225,9 @@ def _graver_change(told: Row, changed: list[Row]) -> Row | None:
     if told["change"] in _WORSE:
         worse = [row for row in worse if row["measure"] == told["measure"] and abs(row["after"]) > abs(told["after"])]
         return next((row for row in worse if row["change"] != told["change"]), None)
-    return next(iter(worse or (row for row in rows if row["change"] == "moved" != told["change"])), None)
+    if told["change"] == "narrowed":
+        worse += [row for row in rows if row["change"] == "moved"]
+    return next(iter(worse), None)
 
 
 def answer(audit: Audited, attribute: str | None = None) -> str:

@@ -91,10 +91,8 @@ def _left_out(audit: Audited, told: Finding, overall: list[Finding]) -> str:
     largest = {(column, name): min(share, 0.99) for share, column, name in sorted(sides) if share >= _MANY}
     if not (many := sorted(largest, key=largest.__getitem__, reverse=True)):
         return ""
-    parts, others = (
-        [f"{largest[who]:.0%} of {audit.words.who(*who)}" for who in many],
-        ", and others," * (len(many) > 1),
-    )
+    parts = [f"{largest[who]:.0%} of {audit.words.who(*who)}" for who in many]
+    others = ", and others," if len(many) > 1 else ""
     subjects = joined(parts, len(parts)), parts[0] + others, f"{largest[many[0]]:.0%} of one group{others}"
     return fullest(11, *(f"{subject} had nobody comparable." for subject in subjects))
 
