@@ -97,7 +97,8 @@ def draw_summary(block: Summary, audit: evenhand.Audit) -> None:
     write(html.lead(block) + ("<p><b>What to do next</b></p>" if block.steps else ""))
     _step_buttons(list(block.steps), audit.has_rows)
     if block.scorecard:
-        _scorecard(block.scorecard, audit)
+        with st.container():  # A press adds an element. Outside a container, it would move and double all below.
+            _scorecard(block.scorecard, audit)
     text_column, chart_column = st.columns(2, gap="medium")
     with text_column:
         write(html.answers(block))

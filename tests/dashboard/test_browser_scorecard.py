@@ -7,6 +7,10 @@ from playwright.sync_api import expect
 
 import evenhand
 
+COUNT_TAB_BARS = """() => { window.mostTabBars = 0; new MutationObserver(() => {
+    mostTabBars = Math.max(mostTabBars, document.querySelectorAll('[data-testid=stTabs]').length)
+}).observe(document.body, {childList: true, subtree: true}) }"""
+
 
 @pytest.mark.slow
 def test_a_cell_opens_its_evidence_and_the_auditors_words_reach_the_pdf_and_the_saved_audit(visit, pdf_text, tmp_path):
@@ -22,9 +26,12 @@ def test_a_cell_opens_its_evidence_and_the_auditors_words_reach_the_pdf_and_the_
     visitor.open("Findings")
     card = visitor.main.locator(".eh-scorecard").first
     expect(card).to_be_in_viewport(ratio=1)
+    visitor.page.evaluate(COUNT_TAB_BARS)
     card.locator("tr", has_text="Asian").locator("td").last.click(position={"x": 4, "y": 4})
+    visitor.sees("Asian, like with like: Flagged")
     expect(visitor.main.get_by_role("tab", name="Like with like")).to_have_attribute("aria-selected", "true")
     expect(visitor.main.get_by_text("Asian, like with like: Flagged")).to_be_in_viewport()
+    assert visitor.page.evaluate("mostTabBars") == 1  # The evidence is redrawn in its place, not beside the old.
 
     visitor.open("Report")
     visitor.type("Your conclusion", "It must change.")
