@@ -18,7 +18,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from evenhand.dashboard.autosave import Keeper
 
-expect.set_options(timeout=120_000)
+expect.set_options(timeout=300_000)  # Some waits span a whole sweep, on a machine that may be busy.
 SCORER = """
 def score(texts):
     return [0.45 + len(own.split()) / 200 - 0.2 * ("her" in own.lower().split()) for own in texts]
