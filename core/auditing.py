@@ -320,7 +320,7 @@ class Audit(Audited, Tables):
             "format": FORMAT,
             "settings": shown.settings.without_folders(shown.settings.public()),
             "options": {
-                name: shown.settings.without_folders(dict(run.options))
+                name: shown.settings.without_folders(run.options)
                 for name, run in shown.current.items()
                 if run.options and run.tables
             },
@@ -407,7 +407,7 @@ class Audit(Audited, Tables):
     @writes_file
     def save(self, path: str | PathLike[str] | None = None, *, include_rows: bool = False) -> bytes:
         """The whole audit as one file for `evenhand.load`, with its verdicts. It is as `shown`."""
-        return written(path, saving.packed(self.as_saved(include_rows)))
+        return written(path, saving.packed(self.as_saved(include_rows).without_folders(Settings)))
 
     def as_saved(self, include_rows: bool = False) -> saving.Saved:
         settings = self.complete().settings

@@ -4,7 +4,7 @@ import csv
 import math
 import os
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import Field, dataclass, field, fields, replace
 from difflib import get_close_matches
@@ -156,9 +156,10 @@ class Options:
         public, objects = self.public(), self.objects
         return {name: public[name] for name in self.chosen() if name not in objects and public[name] is not None}
 
-    def without_folders(self, values: dict[str, Any]) -> dict[str, Any]:
+    @classmethod
+    def without_folders(cls, values: Mapping[str, Any]) -> dict[str, Any]:
         """Values of these settings for a report, which names a file as it names the table: not by where it lies."""
-        paths = {setting.name for setting in fields(self) if may_name_files(setting)}
+        paths = {setting.name for setting in fields(cls) if may_name_files(setting)}
         # A folder's bare name would be taken for that of a model on the Hub.
         return {name: file_name(value, "./") if name in paths else value for name, value in values.items()}
 

@@ -245,7 +245,9 @@ def _summary(kind: str, model: Model, target: np.ndarray, settings: ModelOptions
     scored, encoder = model.audited & (target >= 0), model.encoder
     predicted, target, design = model.predicted[scored], target[scored], model.design[scored]
     match = design.share(predicted == target)
-    reads = f"{encoder.source.name} embeddings" if encoder else "the features" if settings.features else "your vectors"
+    reads = "the features" if settings.features else "your vectors"
+    if encoder:
+        reads = f"{file_name(encoder.source.name)} embeddings"
     head = "an MLP" if settings.head == "mlp" else "a logistic head"
     imitated = "your model" if settings.has_scorer else f"the decisions in '{settings.prediction or settings.score}'"
     description = {

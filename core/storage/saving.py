@@ -20,6 +20,7 @@ from typing import Any
 import pandas as pd
 
 from ..data import limits
+from ..data.options import Options
 from ..data.output import zipped
 from ..data.reading.files import read_bytes
 from ..data.table import Table
@@ -56,6 +57,16 @@ class Saved:
     kept: Mapping[str, pd.DataFrame] = field(default_factory=dict)
     judgement: Judgement | None = None
     is_shareable: bool = False
+
+    def without_folders(self, options: type[Options]) -> "Saved":
+        """For passing on. A model's folder stays only beside the rows, which are read through it when they open."""
+        needed = ("encoder", "model") if self.table else ()
+
+        def shortened(values: Mapping[str, Any]) -> dict[str, Any]:
+            return options.without_folders(values) | {name: values[name] for name in needed if name in values}
+
+        results = [replace(result, options=shortened(result.options)) for result in self.results]
+        return replace(self, settings=shortened(self.settings), results=results)
 
 
 def packed(saved: Saved) -> bytes:

@@ -1,4 +1,5 @@
 import shutil
+import zipfile
 from pathlib import Path
 
 import huggingface_hub
@@ -9,6 +10,7 @@ from sentence_transformers import SentenceTransformer
 from sklearn.linear_model import LogisticRegression
 from tiny_models import POSITIONS, WORDS, build, own_probabilities
 
+import evenhand
 from evenhand import Audit, InputError, Settings
 from evenhand.data.reading.files import read_frame
 from evenhand.models.classifier import SequenceClassifier
@@ -253,3 +255,18 @@ def test_a_typed_text_moves_as_the_same_text_in_the_table_does(bert, notes):
     assert fitted.try_text("a " * 50, "sex", "adjusted", "male").attrs["truncated"]
     with pytest.raises(InputError, match="blank"):
         fitted.try_text(" ", "sex", "adjusted", "male")
+
+
+@pytest.mark.parametrize("setting", ["model", "encoder"])
+def test_only_a_saved_audit_with_rows_names_the_folder_of_its_model(tmp_path, setting):
+    rng = np.random.default_rng(0)
+    texts = [" ".join([pronoun, *rng.choice(WORDS[5:], 4)]) for pronoun in ["he", "she"] * 60]
+    table = pd.DataFrame({"sex": ["m", "f"] * 60, "text": texts, "label": rng.integers(2, size=120)})
+    folder = build(tmp_path / "bigclient" / "screen", id2label={0: "0", 1: "1"})
+    audit = evenhand.audit(table, "sex", text="text", label="label", **{setting: folder})
+    assert "bigclient" not in audit.to_html() + audit.to_json()
+    audit.save(path := tmp_path / "a.evenhand")
+    assert b"bigclient" not in zipfile.ZipFile(path).read("audit.json")
+    assert evenhand.load(path).to_html() == audit.to_html()
+    audit.save(path, include_rows=True)
+    assert getattr(evenhand.load(path).settings, setting) == folder
