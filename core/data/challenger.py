@@ -35,8 +35,11 @@ class Challenger:
     def blanks(self, rows: Rows, audited: np.ndarray) -> Blanks:
         """Who has no decision of the challenger's, among those whom the `audited` model decided."""
         is_decided = disk.mapped(lambda codes: codes >= 0, audited)
-        is_blank = disk.mapped(lambda decided, codes: decided & (codes < 0), is_decided, self.after)
-        return blanks_by_group(rows.attributes, rows.design, is_blank, is_decided)
+        return blanks_by_group(rows.attributes, rows.design, self.is_blank(audited), is_decided)
+
+    def is_blank(self, audited: np.ndarray) -> np.ndarray:
+        """Mark the rows that only the `audited` model decided."""
+        return disk.mapped(lambda old, new: (old >= 0) & (new < 0), audited, self.after)
 
     @property
     def labels(self) -> dict[str, object]:

@@ -71,7 +71,7 @@ def people_by_group(rows: Rows, attribute: str) -> tuple[np.ndarray, float]:
 def scores_of_unknown_group(rows: Rows, attribute: str) -> tuple[np.ndarray, Design]:
     """The scores or amounts of the rows whose group in `attribute` is not known, and their design."""
     assert rows.score is not None
-    is_unknown = disk.mapped(lambda codes: codes < 0, rows.attributes[attribute].codes)
+    is_unknown = rows.attributes[attribute].unknown
     weight = np.r_[disk.chosen(rows.design.weight, is_unknown), rows.ungrouped.weight]
     return np.r_[disk.chosen(rows.score, is_unknown), rows.ungrouped.score], Design(weight, rows.design.frequency)
 

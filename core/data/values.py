@@ -62,10 +62,20 @@ class Categories:
     codes: np.ndarray
     names: tuple[str, ...]
 
+    @classmethod
+    def of_marks(cls, marks: np.ndarray, names: tuple[str, str]) -> "Categories":
+        """The rows that are marked have the second name."""
+        return cls(disk.mapped(lambda part: part.astype(int), marks), names)
+
     @cached_property
     def sizes(self) -> np.ndarray:
         sizes = disk.summed(lambda codes: np.bincount(codes + 1, minlength=len(self.names) + 1), self.codes)
         return np.asarray(sizes[1:])
+
+    @property
+    def unknown(self) -> np.ndarray:
+        """Mark the rows whose value is not known."""
+        return disk.mapped(lambda codes: codes < 0, self.codes)
 
     def find(self, name: str) -> int | None:
         keys = [fold(category) for category in self.names]

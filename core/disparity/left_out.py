@@ -1,10 +1,12 @@
 """Rows that the comparisons lack, where they are unlike the rest. What remains cannot clear a group by itself."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from ..data.attributes import JOINER
 from ..data.missingness import Blanks
 from ..data.privacy import FEWEST_PEOPLE
 from ..results.figures import percent, shortened
@@ -12,36 +14,66 @@ from ..results.findings import LEFT_OUT, Finding
 from ..results.words import opened
 from ..stats.intervals import NOT_APPLICABLE, surely_differ
 from .options import VerdictOptions
-from .verdicts import FEW
+from .verdicts import FEW, Row
 from .voice import Voice
 
 OF_ERRORS, OF_THE_CHALLENGER, OF_CONTROLS = "errors", "challenger", "like with like"
 """The `within` of a finding that bears only on some comparisons."""
+NOTABLE_SHARE = 0.05
+"""With this share of the rows left out, the conclusion may change, so page one counts them."""
 Omitted = Collection[tuple[str, str]]
 
 
-def uneven_blanks(
-    voice: Voice, blanks: Blanks, what: str, tolerance: float, omitted: Omitted, within: str = ""
-) -> list[Finding]:
-    """A finding for each group that lacks `what` more often than the others."""
-    findings: list[Finding] = []
-    for attribute, groups in pd.DataFrame(blanks).groupby("attribute", sort=False) if blanks else ():
-        if findings and attribute not in voice.words.settings.protected:
-            break  # An intersection would repeat them.
+def of_segments(by: str) -> str:
+    """The `within` of a finding that bears only on the segments or periods of this column."""
+    return f"within {by}"
+
+
+def lacks_rows(findings: Iterable[Finding], row: Row, groups: Collection[str] | None = None) -> bool:
+    """Whether a comparison lacks rows that may hide a gap of these `groups`, or of any."""
+    bears_on = {
+        "": True,
+        OF_THE_CHALLENGER: row.get("challenger"),
+        OF_ERRORS: row["measure"] not in ("selection_rate", "mean", "median", "no_answer"),
+        OF_CONTROLS: pd.notna(row.get("adjustment")),
+        of_segments(row.get("by", "")): True,
+    }
+    return any(
+        finding.attribute in (row["attribute"], *row["attribute"].split(JOINER))
+        if finding.group is None
+        else finding.attribute == row["attribute"] and (groups is None or finding.group in groups)
+        for finding in findings
+        if finding.metric == LEFT_OUT and bears_on.get(finding.within)
+    )
+
+
+def uneven_groups(blanks: Blanks, tolerance: float) -> Iterator[tuple[Any, np.ndarray]]:
+    """The record of each group that is blank more often than the others, with its share of blanks and theirs."""
+    for _, groups in pd.DataFrame(blanks).groupby("attribute", sort=False) if blanks else ():
         sums = groups[["blank", "weight", "effective_n"]]
         for row, others in zip(groups.itertuples(), (sums.sum() - sums).itertuples(), strict=True):
-            if row.k < FEWEST_PEOPLE or len(groups) < 2 or (attribute, row.group) in omitted:
+            if row.k < FEWEST_PEOPLE or len(groups) < 2:
                 continue
             shares = np.clip([row.blank / row.weight, others.blank / others.weight], 0, 1)
             sizes = np.array([row.effective_n, others.effective_n])
             if shares[0] - shares[1] > tolerance and surely_differ(shares, sizes, len(groups)):
-                claim = opened(
-                    f"{voice.opening}{percent(shares[0])} of {voice.words.who(attribute, row.group)} have no {what}, "
-                    f"against {percent(shares[1])} of the others. Those rows may hide a gap."
-                )
-                about = attribute, row.group, None, LEFT_OUT, NOT_APPLICABLE
-                findings.append(Finding(*about, claim, voice.model, row.k, within=within))
-    return findings
+                yield row, shares
+
+
+def uneven_blanks(
+    voice: Voice, blanks: Blanks, what: str, tolerance: float, omitted: Omitted, within: str = ""
+) -> Iterator[Finding]:
+    """A finding for each group that lacks `what` more often than the others. An intersection would repeat them."""
+    found = uneven_groups(blanks, tolerance)
+    uneven = [(row, shares) for row, shares in found if (row.attribute, row.group) not in omitted]
+    single = [(row, shares) for row, shares in uneven if row.attribute in voice.words.settings.protected]
+    for row, shares in single or uneven:
+        claim = opened(
+            f"{voice.opening}{percent(shares[0])} of {voice.words.who(row.attribute, row.group)} have no {what}, "
+            f"against {percent(shares[1])} of the others. Those rows may hide a gap."
+        )
+        about = row.attribute, row.group, None, LEFT_OUT, NOT_APPLICABLE
+        yield Finding(*about, claim, voice.model, row.k, within=within)
 
 
 def blank_outcomes(voice: Voice, settings: VerdictOptions, tolerance: float, omitted: Omitted) -> Iterator[Finding]:

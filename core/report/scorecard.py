@@ -10,6 +10,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from ..analyses.base import Audited
+from ..analyses.segments.findings import thinly_covered
 from ..data.attributes import JOINER
 from ..disparity.checks import (
     MINOR_CHECKS,
@@ -22,16 +23,17 @@ from ..disparity.checks import (
     side_word,
     with_graver_median,
 )
-from ..disparity.left_out import OF_CONTROLS, OF_ERRORS, OF_THE_CHALLENGER
+from ..disparity.left_out import lacks_rows
 from ..disparity.metrics import METRICS
 from ..disparity.verdicts import Row
 from ..results.figures import Rounding, is_withheld, shortened
-from ..results.findings import LEFT_OUT, Finding
+from ..results.findings import Finding
 from ..results.scorecard import Cell, Line, Scorecard, Source, Standing
 from ..stats.intervals import NOT_APPLICABLE
 from .sides import Side, sides_of
 
 _UNITS = "Figures are gaps from {}, {}."
+_CALM = Standing.CLEAR, Standing.BETTER_OFF
 Who = tuple[str, str]
 """An attribute and one of its groups."""
 
@@ -94,9 +96,14 @@ def _column(
         for side in of_group:
             members[attribute][side.stratum].add(group)
     bases = {who for who, of_group in sides.items() if _is_base(of_group) and not _counted(of_group)}
-    return {
+    cells = {
         who: _cell(audit, check, of_group, members[who[0]], bases, quotes, findings) for who, of_group in sides.items()
     }
+    for by, attribute, group in thinly_covered(audit) if check.counts else ():
+        cell = cells.get(key := (attribute, group))
+        if cell and cell.standing in _CALM and any(side.row.get("by") == by for side in sides[key]):
+            cells[key] = replace(cell, standing=Standing.INCOMPLETE)
+    return cells
 
 
 def _is_base(sides: Sequence[Side]) -> bool:
@@ -125,15 +132,8 @@ def _is_partial(findings: Sequence[Finding], side: Side) -> bool:
     """Whether the comparison lacks rows that may hide a gap, or controls only a mean where the medians differ."""
     if "measure" not in (row := side.row):
         return False
-    needs_label = row["measure"] not in ("selection_rate", "mean", "median", "no_answer")
-    bears_on = {OF_THE_CHALLENGER: row["challenger"], OF_ERRORS: needs_label, OF_CONTROLS: "adjustment" in row}
-    return ("adjustment" in row and (row["attribute"], side.group) in with_graver_median(findings)) or any(
-        finding.metric == LEFT_OUT
-        and finding.attribute == row["attribute"]
-        and finding.group in (None, side.group, side.other)
-        and bears_on.get(finding.within, True)
-        for finding in findings
-    )
+    has_graver_median = "adjustment" in row and (row["attribute"], side.group) in with_graver_median(findings)
+    return has_graver_median or lacks_rows(findings, row, (side.group, side.other))
 
 
 def _cell(
@@ -161,9 +161,7 @@ def _cell(
     against_base = {side.standing for side in sides if side.is_against_base and side.stratum == shown.stratum}
     if standing == Standing.INCONCLUSIVE and against_base == {Standing.TOO_FEW} and shown.is_small:
         standing = Standing.TOO_FEW  # As its finding says, whatever a pair that nobody quotes may hint at.
-    if standing in (Standing.CLEAR, Standing.BETTER_OFF) and (
-        _is_partial(findings, shown) or not _is_complete(check, sides, members)
-    ):
+    if standing in _CALM and (_is_partial(findings, shown) or not _is_complete(check, sides, members)):
         standing = Standing.INCOMPLETE
     elif standing == Standing.CLEAR and not check.counts:
         ahead = [side for side in sides if side.is_against_base and not side.counts]

@@ -1,6 +1,7 @@
 """The first thing that is read. Nothing here says "fair" or "compliant": the figures cannot show either."""
 
 from ..analyses.base import Audited, Remark, omitted_groups
+from ..disparity.left_out import NOTABLE_SHARE
 from ..disparity.metrics import METRICS
 from ..errors import counted, listing
 from ..results.blocks import Block, Notices, Step, Summary
@@ -14,7 +15,6 @@ from ..stats.intervals import CLEAR, FLAGGED, INCONCLUSIVE, NOT_APPLICABLE
 from .scorecard import scorecard
 
 _STEPS, _UNMEASURED = 4, 3
-_NOTABLE_SHARE = 0.05  # Of the rows: with this many left out, the conclusion may change.
 _ERROR_RATES = {name for name, metric in METRICS.items() if metric.is_rate and metric.concern == Concern.ERRORS}
 _SELECTION = {name for name, metric in METRICS.items() if metric.family == "selection"}
 
@@ -148,7 +148,7 @@ def summary(audit: Audited) -> Summary:
     named: dict[str, list[tuple[str, str]]] = {"answer": [], "fact": []}
     if left_out := rows["read"] - rows["used"]:
         text = f"{counted(left_out)} of {rows['read']:,} left out: {listing(rows['excluded'], quote=False)}."
-        lines["caveat" if left_out >= _NOTABLE_SHARE * rows["read"] else "unassessed"].append(text)
+        lines["caveat" if left_out >= NOTABLE_SHARE * rows["read"] else "unassessed"].append(text)
     for place, text, name in remarks(audit, "yet", "but", *named, *lines):
         if place in named:
             named[place].append((name, text))

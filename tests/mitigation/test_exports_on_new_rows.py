@@ -11,7 +11,7 @@ from test_fix_answers import QUICK, RELEASED, SCORED, answer, audited, decisions
 import evenhand
 from evenhand import InputError
 from evenhand.analyses.mitigation.baseline import _scaled
-from evenhand.analyses.mitigation.fitted_rows import stored_sketch
+from evenhand.analyses.mitigation.fitted_rows import _digests, stored_sketch
 from evenhand.data.roles import TableOptions
 from evenhand.data.table import Table
 from evenhand.models.corrected import Base
@@ -252,7 +252,14 @@ def test_two_sketches_that_differ_by_one_row_do_not_point_to_it(seed):
 def test_a_stored_sketch_is_the_same_in_every_release():
     cells = pd.DataFrame({"income": np.arange(256) / 4, "job": ["Nurse", "clerk"] * 128})
     stored = stored_sketch(Table(cells), ["income", "job"], np.arange(256), TableOptions())
-    assert stored == {"sums": "AwADAAUA+//+/wMA/v/7//z////9/wQA/P8AAAEAAQA=", "chance": 0.0, "salt": "0ab19c7344bffe20"}
+    assert stored == {
+        "sums": "AgABAP3/AAACAP7//v/+/wAA+//7//f/AgD9/wQAAAA=",
+        "chance": 0.0,
+        "salt": "9bbfdfb3ad9be2c1",
+        "digits": 3,
+    }
+    unrounded = RowSketch.of(_digests(Table(cells), ["income", "job"], np.arange(256), None, (), None))
+    assert (unrounded.sums[:4].tolist(), unrounded.salt) == ([3, 3, 5, -5], "0ab19c7344bffe20")
 
 
 def test_fitted_rows_are_recognised_beside_a_word_for_missing(table, fresh, export):
@@ -265,3 +272,28 @@ def test_a_fix_that_cannot_recognise_its_rows_says_that_it_assumes_new_ones(tabl
     coarse["score"] = coarse.score.round(-1)
     evenhand.correct(coarse, "race", **QUICK | SCORED | {"max_gap": 0.15}).export(tmp_path)
     assert answer(audited(coarse[1:], tmp_path), "Promise").startswith("The promise held if these rows are new.")
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_fitted_rows_are_recognised_once_their_numbers_are_rounded(seed, tmp_path):
+    rng = np.random.default_rng(seed)
+    old, new = (
+        rows.assign(**{name: rows[name] + rng.uniform(-0.005, 0.005, len(rows)) for name in QUICK["features"]})
+        for rows in (lending(6_000, seed), lending(6_000, seed + 2))
+    )
+    evenhand.correct(old, "race", **QUICK | SCORED | {"epochs": 1}).export(tmp_path)
+    for decimals in (2, 3, 5):
+        assert not audited(old[:-50].round(decimals), tmp_path).promise.fresh[0]
+        assert audited(new.round(decimals), tmp_path).promise.fresh[0]
+
+
+@pytest.mark.parametrize("column", ["score", "race"])
+def test_rows_that_are_left_out_confirm_no_promise_where_they_may_hide_a_gap(export, fresh, column):
+    is_lowest = (fresh.race == "Black") & (fresh.score < fresh.score[fresh.race == "Black"].quantile(0.25))
+    is_drawn = np.random.default_rng(0).random(len(fresh)) < 0.1
+    at_random, lowest = (
+        audited(fresh.assign(**{column: fresh[column].mask(is_blank)}), export) for is_blank in (is_drawn, is_lowest)
+    )
+    assert at_random.promise.outcome[0] == "held"
+    assert (lowest.promise.outcome[0], lowest.promise.obstacle[0]) == ("cannot tell yet", "left out")
+    assert answer(lowest, "Promise").startswith("The promise is not confirmed")

@@ -6,8 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from ...data.challenger import read_challenger
+from ...disparity.left_out import NOTABLE_SHARE, OF_THE_CHALLENGER
 from ...models.evidence import Evidence
 from ...progress import Progress
+from ...results.findings import LEFT_OUT
 from ..base import DECISIONS, GROUPS, Analysis, Audited, Need, Remark, Section, Tab, after_decisions, by_attribute
 from .answer import answer
 from .blocks import challenger_blocks, picture
@@ -31,9 +33,19 @@ def _check(evidence: Evidence, _: Progress) -> None:
     read_challenger(evidence.table, rows, evidence.decided.prediction, evidence.settings, [])
 
 
+def _undecided(audit: Audited) -> Iterator[Remark]:
+    """How many the challenger did not decide, if they are many and no finding says so."""
+    is_told = any((finding.metric, finding.within) == (LEFT_OUT, OF_THE_CHALLENGER) for finding in audit.verdicts)
+    if "paired_blanks" in audit.tables and not is_told:
+        sums = audit.paired_blanks.groupby("attribute")[["k", "blank", "weight"]].sum()
+        if (sums.blank >= NOTABLE_SHARE * sums.weight).any():
+            yield Remark("unassessed", f"The challenger, for {audit.words.count(sums.k.max())} that it left blank.")
+
+
 def _remarks(audit: Audited) -> Iterator[Remark]:
     if "paired" in audit.tables:
         yield Remark("answer", answer(audit), "Challenger")
+        yield from _undecided(audit)
         yield Remark("method", _METHOD)
         if audit.tables.keys() & {"subgroups", "hiring", "shifts"}:
             yield Remark(

@@ -147,6 +147,9 @@ def _flagged(audit: Audited, attribute: str | None) -> list[str]:
         what = what if len(names) == 1 and worse_off(audit.voice, first.row) else "gap"
     else:
         whom = [words.between(first.attribute, str(first.group), str(first.reference))]
+    places = {(finding.row.get("by"), finding.row.get("segment")) for finding in findings}
+    if len(places) == 1 and "segment" in first.row:
+        whom.insert(0, f"{whom[0]} {words.where(first.row['by'], first.row['segment'])}")
     kind = "like-with-like " if "adjustment" in first.row else ""
     subject = f"{kind}gaps are" if len(names) > 1 else f"a {kind}{what} is"
     return [*(f"With it, {subject} flagged {each}." for each in whom), f"With it, {subject} flagged."]
@@ -200,7 +203,7 @@ def _ratio_against(audit: Audited, row: Row) -> str:
 
 
 def _levelling_down(audit: Audited, row: Row) -> str:
-    """A clause if a gap narrows since the group ahead loses, while the one behind gains next to nothing."""
+    """A clause if a gap narrows since the group ahead loses, while the one behind gains next to nothing, or loses."""
     if row["change"] != "narrowed" or row["measure"] not in RATES[:3] or pd.notna(row["by"]) or is_withheld(row):
         return ""
     if audit.outline.positive is None or pd.notna(row["adjustment"]):
@@ -212,6 +215,8 @@ def _levelling_down(audit: Audited, row: Row) -> str:
     sign = -1 if lower_is_better(row["measure"], audit.settings.adverse, True) else 1
     gain, loss = sign * changes.value[behind], -sign * changes.value[ahead]
     is_levelled = changes.change[ahead] != "unsure" and loss > 0 and gain < _LEAST_GAIN * (gain + loss)
+    if is_levelled and gain < 0 and changes.change[behind] != "unsure":
+        return ", but both groups fare worse"
     return f", only because {audit.words.who(row['attribute'], ahead)} fare worse" if is_levelled else ""
 
 
@@ -228,6 +233,14 @@ def _graver_change(told: Row, changed: list[Row]) -> Row | None:
     if told["change"] == "narrowed":
         worse += [row for row in rows if row["change"] == "moved"]
     return next(iter(worse), None)
+
+
+def _in_brief(audit: Audited, row: Row, told: Row) -> str:
+    """A sentence on a graver change, after the one that is `told`. It may be of the same gap, in a segment."""
+    is_same = all(str(row[key]) == str(told[key]) for key in ("attribute", "class", "measure", "adjustment"))
+    if is_same and {row["group"], row["reference"]} == {told["group"], told["reference"]} and pd.notna(row["by"]):
+        return f"But {audit.words.where(row['by'], row['segment'])} it {VERBS[row['change']]} it."
+    return f"But it {VERBS[row['change']]} another."
 
 
 def answer(audit: Audited, attribute: str | None = None) -> str:
@@ -255,7 +268,7 @@ def answer(audit: Audited, attribute: str | None = None) -> str:
         first = changed[0]
         texts, left = worded(first), _widest_left(audit, first, rows)
         if row := _graver_change(first, changed):
-            but, another = f"But it {_change(audit, row)}.", f"But it {VERBS[row['change']]} another."
+            but, another = f"But it {_change(audit, row)}.", _in_brief(audit, row, first)
             both = [*(f"{text} {but}" for text in texts[:3]), *(f"{text} {another}" for text in texts[:2])]
             texts, left = [*both, f"{texts[3]} {but}", *worded(row)], ""
     options = [*product(texts, flags[:-1]), *product(texts, flags[-1:])]

@@ -15,6 +15,7 @@ from ...data.values import Categories
 from ...disparity.change import gap_changes, with_change
 from ...disparity.criteria import CRITERIA, judged_criteria, omitted_cells
 from ...disparity.estimator import Estimator
+from ...disparity.left_out import OF_THE_CHALLENGER
 from ...disparity.metrics import RATES
 from ...disparity.options import VerdictOptions
 from ...disparity.pairwise import compare
@@ -27,6 +28,7 @@ from ...stats.counts import scored
 from ...stats.extremes import PairedRates
 from ...stats.intervals import Estimate, critical, wilson
 from ...stats.means import Means
+from ..blank_gaps import blank_gaps
 
 
 @dataclass(frozen=True, eq=False)
@@ -158,6 +160,7 @@ def challenged(evidence: Evidence, settings: VerdictOptions, progress: Progress)
     parts = [{"challenger": pd.DataFrame([{"column": challenger.column, "threshold": challenger.labels["threshold"]}])}]
     if blanks := challenger.blanks(rows, evidence.decided.prediction):
         parts.append({"paired_blanks": pd.DataFrame(blanks)})
+        parts.append(blank_gaps(evidence, challenger.is_blank(evidence.decided.prediction), OF_THE_CHALLENGER))
     for done, by in enumerate([None, *rows.segments]):
         progress("Comparing the two models", done / (1 + len(rows.segments)))
         pair, prefix = _ModelPair(*decisions, by), "segment_" if by else ""

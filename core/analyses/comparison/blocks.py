@@ -5,11 +5,13 @@ from datetime import date
 import pandas as pd
 
 from ...data.privacy import FEWEST_PEOPLE
+from ...disparity.left_out import lacks_rows
 from ...errors import counted
 from ...results.blocks import Blocks, Detail, Listing, Text
 from ...results.charts import Forest, Mark
 from ...results.figures import VERDICTS, decimal, estimate, metric_name, points, signed_points
 from ...results.words import joined, opened
+from ...stats.intervals import CLEAR
 from ..base import Audited, group_marks
 from . import sentences
 from .changes import SHIFTS, Changes
@@ -36,6 +38,7 @@ _WORDS = {
     "unsure": "◆ No sure change",
     "not_applicable": "– Not defined in both",
 }
+_OF_SELECTION = ("demographic_parity", "impact_ratio")
 _NO_NEWS = ("unsure", "not_applicable")
 _MOST_SENTENCES, _MOST_DRAWN, _MOST_LISTED = 3, 8, 12
 
@@ -52,12 +55,25 @@ def _chart(changes: Changes, first: Row) -> Forest:
     return Forest(title + cut, rows, sentences.in_points(first["metric"]), (0, 0))
 
 
+def _is_sure(changes: Changes, row: Row) -> bool:
+    return row["change"] in _NO_NEWS or (row["is_firm"] and not sentences.is_partial(changes, row))
+
+
+def _verdict(changes: Changes, row: Row, side: str) -> str:
+    """As on the audit's scorecard, what lacks rows that may hide a gap is not clear."""
+    audit, verdict = getattr(changes, side), row[f"{side}_verdict"]
+    groups = (row["group"], row["reference"]) if "group" in row else None
+    measure = row.get("measure", "selection_rate" if row["metric"] in _OF_SELECTION else row["metric"])
+    is_partial = verdict == CLEAR and lacks_rows(audit.verdicts, row | {"measure": measure}, groups)
+    return "◆ Incomplete" if is_partial else VERDICTS.get(verdict, "")
+
+
 def _group_listing(changes: Changes, shown: pd.DataFrame, rows: pd.DataFrame, name: str, caption: str) -> Listing:
     lines = [
         {"Group": sentences.group_name(changes.after, row), "Measure": opened(measure_name(changes.after, row))}
         | {"Before": counted_level(changes.before, row, "before"), "After": counted_level(changes.after, row, "after")}
         | {"Change": signed(row), "Reading": _WORDS[row["change"]]}
-        | ({} if row["is_firm"] or row["change"] in _NO_NEWS else {"Reading": f"{_WORDS[row['change']]}, perhaps"})
+        | ({} if _is_sure(changes, row) else {"Reading": f"{_WORDS[row['change']]}, perhaps"})
         for row in shown.to_dict("records")
     ]
     return Listing(name, pd.DataFrame(lines), rows, caption, 200)
@@ -102,7 +118,7 @@ def _gap_listing(changes: Changes) -> Listing:
             if row["change"] == "ratio_widened"
             else {}
         )
-        | {"Verdict": " → ".join(dict.fromkeys(VERDICTS[row[f"{side}_verdict"]] for side in SIDES))}
+        | {"Verdict": " → ".join(dict.fromkeys(_verdict(changes, row, side) for side in SIDES))}
         for row in shown.to_dict("records")
     ]
     return Listing("gap changes", pd.DataFrame(lines), gaps, caption, 200)
@@ -121,7 +137,7 @@ def _criteria_blocks(changes: Changes) -> Blocks:
     def line(row: Row) -> dict[str, str]:
         style, signed = (decimal, decimal) if row["metric"] == "impact_ratio" else (points, signed_points)
         sides = {side.capitalize(): estimate(row, style, side) for side in ("before", "after")}
-        reading = {"Reading": _WORDS[row["change"]], "Verdict now": VERDICTS.get(row["after_verdict"], "")}
+        reading = {"Reading": _WORDS[row["change"]], "Verdict now": _verdict(changes, row, "after")}
         if row["change"] == "narrowed" and row["attribute"] in mixed:
             reading["Reading"] = "◇ Smaller, but a pair's ratio or verdict is worse"
         return {"Check": _name(changes, row), **sides, "Change": estimate(row, signed), **reading}

@@ -1,13 +1,16 @@
 """A comparison of two audits in words: a sentence for each change, and the headline."""
 
+from itertools import islice
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ...data.attributes import JOINER
+from ...disparity.left_out import OF_ERRORS, lacks_rows
 from ...disparity.metrics import METRICS
 from ...results.figures import WITHHELD, Rounding, estimate, fitting, metric_name, rough, signed_points
+from ...results.findings import LEFT_OUT
 from ...results.result import select
 from ...results.words import joined, opened
 from ...stats.intervals import CLEAR, FLAGGED
@@ -177,6 +180,21 @@ def _first_gap(changes: Changes, gaps: pd.DataFrame, opening: str) -> list[str]:
     return [opening.format(**row) + gap_sentence(changes.after, row) for row in gaps.head(1).to_dict("records")]
 
 
+def is_partial(changes: Changes, row: Row) -> bool:
+    """Whether a group's figure, in either audit, lacks rows that may be all that changed."""
+    findings = [*changes.before.verdicts, *changes.after.verdicts]
+    return lacks_rows(findings, row | {"measure": row["metric"]}, [row["group"]])
+
+
+def _left_out(changes: Changes) -> list[str]:
+    """A sentence for each audit whose figures over all rows lack some that may hide a gap."""
+    texts = []
+    for name, audit in {"The later": changes.after, "The earlier": changes.before}.items():
+        findings = (each for each in audit.verdicts if each.metric == LEFT_OUT and each.within in ("", OF_ERRORS))
+        texts += [f"{name} audit is incomplete. {finding.claim}" for finding in islice(findings, 1)]
+    return texts
+
+
 def news(changes: Changes) -> list[str]:
     """A sentence or two for each kind of change that there is, the gravest first."""
     gaps, worse = changes.gaps, strongest_by_group(changes, "worse")
@@ -192,10 +210,11 @@ def news(changes: Changes) -> list[str]:
     good = []
     for word, label in {"better": "Better off", "changed": "Changed"}.items():
         for row in strongest_by_group(changes, word)[:2]:
-            good.append(f"{label if row['is_firm'] else f'Perhaps {label.lower()}'}: {group_sentence(changes, row)}")
+            is_sure = row["is_firm"] and not is_partial(changes, row)
+            good.append(f"{label if is_sure else f'Perhaps {label.lower()}'}: {group_sentence(changes, row)}")
     if good and harms_differ(changes.before, changes.after):
         good[0] += " The audits disagree on whether the outcome harms, so this is called neither better nor worse."
-    elif good and not bad:
+    elif good and not bad and not _left_out(changes):
         figures = "mean is" if changes.after.settings.is_continuous else "rates are"
         good[0] = f"No group's {figures} surely worse than before. {good[0]}"
     good += _first_gap(changes, gaps[gaps.change == "moved"], "A gap has moved, perhaps to the other side: ")
@@ -247,7 +266,7 @@ def headline(changes: Changes) -> str:
         parts.append(f"Of some pairs of groups by {joined(changes.unlisted)}, an audit lists no gap to compare.")
     if changes.lone:
         parts.append(f"Not compared, being in only one audit: {joined(changes.lone)}.")
-    return " ".join(parts)
+    return " ".join([*parts, *_left_out(changes)])
 
 
 def _edit_sentences(changes: Changes, words: tuple[str, ...]) -> list[str]:

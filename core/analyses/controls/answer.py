@@ -13,6 +13,7 @@ from .findings import (
     gap_noun,
     has_figures,
     is_overall,
+    lacks_blanks,
     oriented_text,
     raw_findings,
     raw_text,
@@ -94,7 +95,8 @@ def _left_out(audit: Audited, told: Finding, overall: list[Finding]) -> str:
     parts = [f"{largest[who]:.0%} of {audit.words.who(*who)}" for who in many]
     others = ", and others," if len(many) > 1 else ""
     subjects = joined(parts, len(parts)), parts[0] + others, f"{largest[many[0]]:.0%} of one group{others}"
-    return fullest(11, *(f"{subject} had nobody comparable." for subject in subjects))
+    why = "were left out" if "control_blanks" in audit.tables else "had nobody comparable"
+    return fullest(11, *(f"{subject} {why}." for subject in subjects))
 
 
 def _uncompared(audit: Audited, finding: Finding, findings: list[Finding], room: int) -> str:
@@ -132,5 +134,5 @@ def answer(audit: Audited) -> str:
     text = fullest(room - len(graver.split()), *_wordings(audit, finding))
     ending = " ".join(filter(None, [graver, median]))
     is_alone = has_figures(finding) and not ending  # Or the raw gap would seem to belong to the ending.
-    raw = f"Without the controls: {raw_text(finding.row)}." if is_alone else ""
+    raw = f"Without the controls: {raw_text(finding.row)}." if is_alone and not lacks_blanks(audit, finding.row) else ""
     return within(ANSWER_WORDS, text, ending, raw)

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 import pandas as pd
 
 from ...disparity.findings import alike, gap_findings
-from ...disparity.left_out import OF_CONTROLS, uneven_blanks
+from ...disparity.left_out import OF_CONTROLS, lacks_rows, uneven_blanks
 from ...disparity.table import pair_rows
 from ...disparity.verdicts import Row, is_sure, least_gap
 from ...disparity.voice import Voice
@@ -17,6 +17,7 @@ from ...results.result import Result
 from ...results.words import joined, spoken
 from ...stats.intervals import CLEAR, FLAGGED, NOT_APPLICABLE
 from ..base import Audited, omitted_groups
+from ..blank_gaps import blank_gap_findings
 from .measures import UNMATCHED
 
 OUTCOMES = ("selection_rate", "mean", "median")
@@ -92,6 +93,12 @@ def controlled_findings(audit: Audited, result: Result) -> Iterator[Finding]:
         blanks, tolerance = result.tables["control_blanks"].to_dict("records"), audit.settings.gap_tolerance
         voice, omitted = Voice(audit.words, audit.subject), omitted_groups(audit.tables)
         yield from uneven_blanks(voice, blanks, "value in a control", tolerance, omitted, OF_CONTROLS)
+    yield from blank_gap_findings(audit, result, OF_CONTROLS, "Like-with-like gaps leave out {} with a blank control")
+
+
+def lacks_blanks(audit: Audited, row: Row) -> bool:
+    """Whether blanks in a control, and not the control, may be what sets this controlled gap apart from the raw one."""
+    return lacks_rows(audit.current["controls"].findings, row, (row["group"], row["reference"]))
 
 
 def is_overall(row: Row) -> bool:
@@ -133,7 +140,8 @@ def overturning(audit: Audited) -> str:
         return ""
     if raw.verdict == CLEAR or not (controlled := counterpart(audit, raw)) or not has_figures(controlled):
         return ""
-    row = controlled.row
+    if lacks_blanks(audit, row := controlled.row):
+        return ""
     if row["raw"] * row["gap"] < 0 and is_sure(row):
         how = "runs the other way"
     elif controlled.verdict == CLEAR:

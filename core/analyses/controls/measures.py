@@ -15,6 +15,7 @@ from ...data.rows import Rows
 from ...data.tallies import DecidedRows, crossed
 from ...disparity.change import gap_changes, with_change
 from ...disparity.estimator import Estimator, columns_of
+from ...disparity.left_out import OF_CONTROLS
 from ...disparity.pairwise import compare
 from ...disparity.rates import scales
 from ...disparity.table import gap_view, pair_rows
@@ -25,6 +26,7 @@ from ...results.result import Result, gathered
 from ...stats.intervals import CLEAR, INCONCLUSIVE, Estimate, normal_rates, student
 from ...stats.paired import Mean
 from ...stats.standardising import Control, GroupPair
+from ..blank_gaps import blank_gaps
 from ..outcomes import Outcome, outcomes
 from .options import ControlOptions
 from .reading import read_controls
@@ -137,6 +139,7 @@ def controlled(evidence: Evidence, settings: ControlOptions, progress: Progress)
     is_blank = np.any([np.isnan(control.values) for control in controls.values()], axis=0)
     if blanks := blanks_by_group(rows.attributes, rows.design, is_blank):
         parts.append({"control_blanks": pd.DataFrame(blanks)})
+        parts.append(blank_gaps(evidence, is_blank, OF_CONTROLS, errors=False))
 
     def fits(attribute: str, by: str | None = None, decided: DecidedRows | None = None) -> list[_ControlledGaps]:
         return [

@@ -44,20 +44,28 @@ def _selection_tolerance(audit: Audited, groups: pd.DataFrame) -> float:
 
 
 def _unknown_groups(audit: Audited, tables: Mapping[str, pd.DataFrame], attribute: str) -> Iterator[Finding]:
-    """For each class that the rows of unknown group are given so differently that they may hide a gap."""
-    unknown, tolerance = select(tables["unknown"], attribute=attribute), _selection_tolerance(audit, tables["groups"])
+    tolerance = _selection_tolerance(audit, tables["groups"])
+    for row, shares in unlike_classes(tables, attribute, audit.settings.adverse, tolerance):
+        how = f"{percent(shares[0])} {audit.words.decided(row['class'])}, against {percent(shares[1])} of the rest"
+        yield unlike_unknowns(audit.voice, attribute, row["n"], how)
+
+
+def unlike_classes(
+    tables: Mapping[str, pd.DataFrame], attribute: str, adverse: bool, tolerance: float
+) -> Iterator[tuple[Row, np.ndarray]]:
+    """Each class that rows of unknown group get so differently as to hide a gap, with their share and the others'."""
+    unknown = select(tables["unknown"], attribute=attribute)
     for row in unknown[unknown.n >= FEWEST_PEOPLE].to_dict("records"):
         rates = select(tables["groups"], attribute=attribute, metric="selection_rate", class_=row["class"])
         # An audit that was saved in format 4 or earlier has only the unweighted counts.
         favoured, sizes = row.get("favoured_share", row["favoured"] / row["n"]), rates.n.to_numpy(float)
         known = row.get("known_selection_rate", _selected(rates))
         reach = row.get("largest_share", largest_share(row["n"], sizes, sizes))
-        shares = np.array([1 - favoured if audit.settings.adverse else favoured, known])
+        shares = np.array([1 - favoured if adverse else favoured, known])
         effective = np.array([row.get("effective_n", row["n"]), row.get("known_effective_n", sizes.sum())])
         is_sure = surely_differ(shares, effective, len(unknown))
         if is_sure and abs(shares[0] - shares[1]) * reach > tolerance:
-            how = f"{percent(shares[0])} {audit.words.decided(row['class'])}, against {percent(shares[1])} of the rest"
-            yield unlike_unknowns(audit.voice, attribute, row["n"], how)
+            yield row, shares
 
 
 def compared_rows(groups: pd.DataFrame) -> pd.DataFrame:

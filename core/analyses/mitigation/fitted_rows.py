@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ...data.numbers import numbers
+from ...data.privacy import round_significant
 from ...data.roles import TableOptions
 from ...data.table import Table
 from ...data.values import fold, spelled_out, texts
@@ -17,6 +18,7 @@ from ...models.retrained import RetrainedModel
 from ...stats.sketch import RowSketch
 
 _STORED = np.dtype("<i2")
+_DIGITS = 2, 3, 4, None
 
 
 def table_signature(probabilities: np.ndarray) -> list[float]:
@@ -28,13 +30,18 @@ def table_signature(probabilities: np.ndarray) -> list[float]:
 def stored_sketch(
     table: Table, columns: Sequence[str], rows: np.ndarray, settings: TableOptions
 ) -> dict[str, Any] | None:
-    """A `RowSketch` of these `columns` and `rows`, as JSON can hold it."""
-    if not (
-        all(columns) and (sketch := RowSketch.of(_digests(table, columns, rows, settings.decimal, settings.missing)))
-    ):
+    """A `RowSketch` of these `columns` and `rows`, as JSON can hold it.
+
+    Numbers keep as few significant `digits` as tell the rows apart, so that a file with rounded ones is still known.
+    """
+    if not all(columns):
         return None
-    sums = base64.b64encode(sketch.sums.astype(_STORED).tobytes()).decode()
-    return {"sums": sums, "chance": sketch.chance, "salt": sketch.salt}
+    for digits in _DIGITS:
+        sketch = RowSketch.of(_digests(table, columns, rows, settings.decimal, settings.missing, digits))
+        if sketch and (sketch.is_sharp or digits is None):
+            sums = base64.b64encode(sketch.sums.astype(_STORED).tobytes()).decode()
+            return {"sums": sums, "chance": sketch.chance, "salt": sketch.salt, "digits": digits}
+    return None
 
 
 def is_same_table(model: RetrainedModel, evidence: Evidence, probabilities: np.ndarray) -> bool:
@@ -55,13 +62,18 @@ def repeats_fitted_rows(model: RetrainedModel, evidence: Evidence) -> bool | Non
     sketch = RowSketch(sums, stored["chance"], stored["salt"])
     rows, settings = np.flatnonzero(evidence.as_read.kept), evidence.settings
     missing = (*model.settings.missing, *settings.missing)
-    if sketch.recurs_in(_digests(evidence.table, model.columns, rows, settings.decimal, missing)):
+    if sketch.recurs_in(_digests(evidence.table, model.columns, rows, settings.decimal, missing, stored.get("digits"))):
         return True
     return False if sketch.is_sharp else None
 
 
 def _digests(
-    table: Table, columns: Sequence[str], rows: np.ndarray, decimal: str | None, missing: Sequence[str]
+    table: Table,
+    columns: Sequence[str],
+    rows: np.ndarray,
+    decimal: str | None,
+    missing: Sequence[str],
+    digits: int | None,
 ) -> np.ndarray:
     """The same for a row in every file format, and whatever its letter case."""
     digests = np.zeros(len(rows), np.uint64)
@@ -69,6 +81,7 @@ def _digests(
         codes, distinct = pd.factorize(spelled_out(table.column(name).iloc[rows]), use_na_sentinel=False)
         try:
             values = numbers(pd.Series(distinct), decimal or table.decimal, missing).astype(np.float32)
+            values = round_significant(values.astype(float), digits).astype(np.float32) if digits else values
             values = np.nan_to_num(values, nan=np.inf) + np.float32(0)  # One NaN, and one zero.
         except InputError:
             values = np.array([fold(text) for text in texts(pd.Series(distinct))], object)

@@ -7,18 +7,22 @@ import pandas as pd
 from scipy.special import softmax
 
 from ...data.attributes import JOINER
+from ...data.missingness import blanks_by_group
 from ...data.rows import Rows
 from ...data.values import fold
 from ...disparity.criteria import gap_table
+from ...disparity.left_out import uneven_groups
 from ...disparity.rates import GroupCounts
 from ...models.corrected import Corrected
 from ...models.evidence import Evidence
 from ...models.external.scorer import ExternalScorer
 from ...models.retrained import RetrainedModel
-from ...progress import Progress
+from ...progress import Progress, silent
 from ...results.result import Result, select
 from ...stats.counts import Counts
 from ...stats.intervals import CLEAR, FLAGGED, NOT_APPLICABLE, Estimate
+from ..groups.disparities import disparities
+from ..groups.findings import unlike_classes
 from .fitted_rows import is_same_table, repeats_fitted_rows
 from .options import RetrainOptions
 
@@ -86,16 +90,28 @@ def promise_result(evidence: Evidence, settings: RetrainOptions, progress: Progr
         "partly fresh": not record["fresh"],
         "share moved": bool(shares),
         "one decision": len(np.unique(after[codes >= 0])) == 1,
+        "left out": _may_hide_a_gap(evidence, attribute, after, criterion, min(tolerance, settings.gap_tolerance)),
         "missing group": not promised <= measured or (judged.verdict == NOT_APPLICABLE).any(),
     }
     obstacle = next((name for name, applies in obstacles.items() if applies), "")
     outcome = HELD if (judged.verdict == CLEAR).all() and not obstacle else OPEN
-    if (judged.verdict == FLAGGED).any() and obstacle in ("", *NOT_FRESH, "share moved", "missing group"):
+    if (judged.verdict == FLAGGED).any() and obstacle in ("", *NOT_FRESH, "share moved", "left out", "missing group"):
         outcome = BROKEN
     uncovered = [name for name, covered in zip(groups.names, is_covered, strict=False) if not covered]
     return Result(
         {"promise": pd.DataFrame([record | {"outcome": outcome, "obstacle": obstacle, "uncovered": uncovered}])}
     )
+
+
+def _may_hide_a_gap(evidence: Evidence, attribute: str, after: np.ndarray, criterion: str, tolerance: float) -> bool:
+    """Whether blank answers or outcomes fall on one group, or the rows of no group are unlike the rest."""
+    rows = evidence.as_read
+    is_blank = (after < 0) | (rows.label is not None and criterion == "equalized_odds" and rows.label < 0)
+    if any(uneven_groups(blanks_by_group({attribute: rows.attributes[attribute]}, rows.design, is_blank), tolerance)):
+        return True
+    tables = disparities(evidence.decided, evidence.settings, silent).tables
+    parts = dict.fromkeys([attribute, *attribute.split(JOINER)]) if "unknown" in tables else ()
+    return any(any(unlike_classes(tables, name, evidence.settings.adverse, tolerance)) for name in parts)
 
 
 def _columns(attribute: str) -> list[str]:

@@ -22,6 +22,7 @@ _OBSTACLES = {
     "partly fresh": "Some of these rows were used to fit the fix, so they cannot confirm it.",
     "share moved": "The promise is not confirmed.",
     "one decision": "Everyone got one decision, so the promise cannot be checked.",
+    "left out": "The promise is not confirmed: the rows that are left out may hide a gap.",
     "missing group": "These rows cannot tell yet whether the promise held: a group is unmeasured.",
 }
 _BASELINES = {"score alone": " under the score alone", "comparison": " under a comparison model"}

@@ -9,8 +9,18 @@ from ...results.result import select
 from ...results.words import ANSWER_WORDS, fullest, opened, within
 from ...stats.intervals import FLAGGED
 from ..base import Audited
-from .findings import count_sentence, gap_name, is_about, leading_trend, of_column, trend_sentences, trend_verb
+from .findings import (
+    count_sentence,
+    gap_name,
+    hidden_widening,
+    is_about,
+    leading_trend,
+    of_column,
+    trend_sentences,
+    trend_verb,
+)
 
+_GREW = "Over time, a gap grew as a ratio."
 _MOST_WORDS = 18  # For what must be said beside the main sentence.
 
 
@@ -102,6 +112,9 @@ def trend_answer(audit: Audited) -> str:
     """
     by, row, lead = audit.settings.time, leading_trend(audit), audit.verdicts[0]
     needed, count = both_ways(audit, by) or _lead_apart(audit, by), count_sentence(audit, by)
+    if ratio := hidden_widening(audit):
+        ratio = fullest(ANSWER_WORDS - len(needed.split()), ratio, ratio.partition(": the ")[0] + ".", _GREW)
+        return within(ANSWER_WORDS, ratio, needed, count)
     room, (trend, *more) = ANSWER_WORDS - len(needed.split()), trend_sentences(audit)
     counts = count, count_sentence(audit, by, is_brief=True)
     if not row:

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ...disparity.findings import gap_findings
+from ...disparity.left_out import lacks_rows, of_segments
 from ...disparity.table import pair_rows
 from ...disparity.verdicts import Row
 from ...results.figures import Rounding, estimate, fitting, is_withheld, shortened
@@ -14,7 +15,11 @@ from ...results.result import Result, select
 from ...results.words import joined, opened, spoken
 from ...stats.intervals import FLAGGED, INCONCLUSIVE, NOT_APPLICABLE
 from ..base import Audited
+from ..blank_gaps import blank_gap_findings
 from ..controls.answer import has_graver_median
+from .ratios import growing_ratio
+
+_NEARLY_ALL = 0.9  # Of a group.
 
 
 def segment_findings(audit: Audited, result: Result) -> Iterator[Finding]:
@@ -29,7 +34,11 @@ def segment_findings(audit: Audited, result: Result) -> Iterator[Finding]:
                 f"There are not two groups of {attribute} to compare where '{shortened(by)}' is {joined(lone, 4)}."
             )
             metric = "mean" if is_continuous else "selection_rate"
-            yield Finding(attribute, None, None, metric, NOT_APPLICABLE, sentence, model, within=f"within {by}")
+            yield Finding(attribute, None, None, metric, NOT_APPLICABLE, sentence, model, within=of_segments(by))
+    for by in groups.by.unique():
+        noun = "periods" if by == audit.settings.time else "segments"
+        opening = f"The {noun} leave out {{}} with no '{shortened(by)}'"
+        yield from blank_gap_findings(audit, result, of_segments(by), opening)
 
 
 def of_column(audit: Audited, by: str, attribute: str | None = None) -> list[Finding]:
@@ -37,6 +46,13 @@ def of_column(audit: Audited, by: str, attribute: str | None = None) -> list[Fin
     return ranked(
         finding for finding in findings if "measure" in finding.row and attribute in (None, finding.attribute)
     )
+
+
+def thinly_covered(audit: Audited) -> set[tuple[str, str, str]]:
+    """The column, attribute and group where many of the group share no segment with their reference."""
+    if "covered" not in (averages := audit.tables.get("segment_averages", pd.DataFrame())):
+        return set()
+    return set(map(tuple, averages.loc[averages.covered < _NEARLY_ALL, ["by", "attribute", "group"]].to_numpy()))
 
 
 def _size(row: Row, sign: float = 1) -> str:
@@ -84,6 +100,8 @@ def simpsons_paradox(
             or not abs(row["pooled"] - row["value"]) > (row["high"] - row["low"]) / 2
         ):
             continue
+        if lacks_rows(audit.current["segments"].findings, row | {"measure": row["metric"]}):
+            continue  # The blank rows may be what sets the two figures apart.
         is_lead = is_about(row, lead)
         noun = "the gap in the mean" if row["metric"] == "mean" else "the gap"
         subject = noun if is_lead else gap_name(audit, row)
@@ -95,6 +113,9 @@ def simpsons_paradox(
             text = f"{noun} is only {_size(row, -1 if row['pooled'] < 0 else 1)} on average"
         else:
             continue
+        if row.get("covered", 1) < _NEARLY_ALL:
+            who = audit.words.members(row["attribute"], row["group"])
+            text += f", for the {max(row['covered'], 0.01):.0%} of {who} who could be compared"
         text = f"{'But within' if is_lead else 'Within'} each {each}, {text}."
         candidates.append((not is_lead, -abs(row["pooled"] - row["value"]), text))
     return (min(candidates)[2], not min(candidates)[0]) if candidates else None
@@ -123,6 +144,10 @@ def count_sentence(audit: Audited, by: str, attribute: str | None = None, most: 
     noun += " compared" if is_brief else " that could be compared" if is_partial else ""
     whose = "under the audited model, " if audit.settings.challenger else ""
     if not (named := [shortened(name, 30) for name in flagged]):
+        if len(names) == 1:
+            doubt = ", but the rows cannot rule one out" * any(finding.verdict == INCONCLUSIVE for finding in inside)
+            only = f"only one {'period' if by == audit.settings.time else 'segment'} could be compared"
+            return opened(f"{only}. {opened(whose + 'no')} gap is flagged in it{doubt}.")
         unsure = len({finding.row["segment"] for finding in inside if finding.verdict == INCONCLUSIVE})
         doubt = f"; {unsure:,} inconclusive" if is_brief else f", but in {unsure:,} the rows cannot rule one out"
         doubt = doubt if unsure else ""
@@ -172,15 +197,25 @@ def trend_verb(audit: Audited, row: Row) -> str:
     return verb + (", and then turned back" if turned else "")
 
 
+def hidden_widening(audit: Audited, attribute: str | None = None) -> str:
+    """A sentence on a `growing_ratio`, unless the trend in points is bad news already."""
+    row = leading_trend(audit, attribute)
+    return "" if row and row["change"] in ("widened", "reversed") else growing_ratio(audit, attribute)
+
+
 def trend_sentences(audit: Audited, attribute: str | None = None, is_brief: bool = False) -> list[str]:
     """The trend, with the gaps that were seen at its ends, and then the fitted line, which is told as one."""
     if "trends" not in audit.tables:
         return ["There is no trend to judge: that takes two periods with both groups."]
+    ratio = hidden_widening(audit, attribute)
     if not (row := leading_trend(audit, attribute)):
+        if ratio:
+            return [ratio, "In points, no gap shows a sure trend."]
         return [f"No gap {'in the mean ' if has_graver_median(audit) else ''}shows a sure trend over time."]
     (start, first), *later = _seen_gaps(audit, row).items()
     is_plain = is_brief and is_about(row, audit.verdicts[0])  # The lead finding has said which gap.
     subject = "The gap" if is_plain else f"Over time, {gap_name(audit, row)}"
+    subject = f"{ratio} In points, {gap_name(audit, row)}" if ratio else subject
     opening, last = f"{subject} {trend_verb(audit, row)}", later[-1][1]
     if is_withheld(row) or pd.isna(first + sum(gap for _, gap in later)):
         return [f"{opening}.", "The figures are withheld, being a few people's."]

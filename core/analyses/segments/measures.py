@@ -20,6 +20,7 @@ from ...disparity.change import change_words
 from ...disparity.criteria import group_table, judged_criteria
 from ...disparity.estimator import Estimator
 from ...disparity.grouping import Grouping
+from ...disparity.left_out import of_segments
 from ...disparity.options import VerdictOptions
 from ...disparity.pairwise import compare, references
 from ...disparity.rates import GroupCounts
@@ -29,6 +30,7 @@ from ...progress import Progress
 from ...results.result import Result, gathered, stacked
 from ...stats.intervals import FLAGGED, Estimate, critical
 from ...stats.means import Means
+from ..blank_gaps import blank_gaps
 
 _MOST_PAIRS = 5_000_000
 Tables = dict[str, pd.DataFrame]
@@ -46,10 +48,14 @@ def refuse_too_many(table: Table, rows: Rows, settings: VerdictOptions) -> Rows:
 
 @dataclass(frozen=True, eq=False)
 class _GapSeries:
-    """The gap between two groups, `pooled` and in each segment. `cells` has a row of two cells for each segment."""
+    """The gap between a group of so many `people` and its reference, `pooled` and in each segment.
+
+    `cells` has a row of two cells for each segment.
+    """
 
     keys: dict[str, Any]
     pooled: float
+    people: float
     means: Means
     cells: np.ndarray
 
@@ -69,6 +75,7 @@ class _GapSeries:
             counts = {"segments": len(positions), "opposed": int((gaps * self.pooled < 0).sum())}
             yield self.keys | {
                 "pooled": self.pooled,
+                "covered": float(self.means.people[self.cells[positions, 0]].sum() / self.people),
                 **self._weighted_gap(positions, weights / weights.sum(), z),
                 **counts,
             }
@@ -113,7 +120,9 @@ def _gap_series(grouping: Grouping, pooled: Estimator, means: Means) -> Iterator
     keys = {"attribute": grouping.attribute, "class": pooled.class_, "metric": pooled.measure}
     for group in np.flatnonzero(is_compared & ~np.isnan(values) & (np.arange(len(names)) != base)).tolist():
         pair = {"group": names[group], "reference": names[base]}
-        yield _GapSeries(keys | pair, values[group] - values[base], means, cells[:, [group, base]])
+        yield _GapSeries(
+            keys | pair, values[group] - values[base], pooled.cells.n[group], means, cells[:, [group, base]]
+        )
 
 
 def _decision_tables(
@@ -163,6 +172,7 @@ def segmented(evidence: Evidence, settings: VerdictOptions, progress: Progress) 
     for done, (by, segments) in enumerate(evidence.rows.segments.items()):
         progress(f"Comparing groups within each {by}", done / len(evidence.rows.segments))
         parts.append({"segments": pd.DataFrame({"by": by, "segment": segments.names, "rows": segments.sizes})})
+        parts.append(blank_gaps(evidence, segments.unknown, of_segments(by)))
         for attribute in evidence.rows.attributes:
             measure = _amount_tables if settings.is_continuous else _decision_tables
             tables, series = measure(evidence, attribute, by, notices)
