@@ -13,7 +13,7 @@ class Tables:
         groups = gaps = signed_gaps = screens = unknown = hiring = tpr_gaps = tpr_trend = pd.DataFrame()
         calibration = roc = auc = score_gaps = observed_expected = pd.DataFrame()
         amounts = quantiles = amount_gaps = amount_omitted = amount_unknown = pd.DataFrame()
-        controlled = explained = control_blanks = paired_blanks = blank_gaps = pd.DataFrame()
+        controlled = explained = control_blanks = paired_blanks = segment_blanks = blank_gaps = pd.DataFrame()
         challenger = challenger_controlled = paired = paired_contrasts = paired_groups = paired_overall = pd.DataFrame()
         segments = segment_groups = segment_gaps = segment_averages = segment_contrasts = trends = pd.DataFrame()
         segment_controlled = segment_hiring = segment_score_gaps = segment_paired = pd.DataFrame()

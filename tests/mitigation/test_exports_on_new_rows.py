@@ -297,3 +297,13 @@ def test_rows_that_are_left_out_confirm_no_promise_where_they_may_hide_a_gap(exp
     assert at_random.promise.outcome[0] == "held"
     assert (lowest.promise.outcome[0], lowest.promise.obstacle[0]) == ("cannot tell yet", "left out")
     assert answer(lowest, "Promise").startswith("The promise is not confirmed")
+
+
+def test_rounding_never_merges_a_part_of_the_fitted_rows():
+    rng = np.random.default_rng(0)
+    cells = pd.DataFrame(
+        np.r_[rng.uniform(1_000, 1_049, (3_000, 3)), rng.uniform(10, 2_000, (2_000, 3))], columns=list("xyz")
+    )
+    wide = stored_sketch(Table(cells), list("xyz"), np.arange(3_000, 5_000), TableOptions())
+    assert wide["digits"] is not None
+    assert stored_sketch(Table(cells), list("xyz"), np.arange(5_000), TableOptions())["digits"] is None

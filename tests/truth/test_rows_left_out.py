@@ -1,5 +1,7 @@
 """Rows that one comparison lacks, and ratios that move against their gaps. Neither may leave page one calm."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -121,3 +123,75 @@ def test_a_challengers_change_and_its_flag_name_their_periods():
     ]
     text = said(evenhand.audit(pd.concat(parts), "race", prediction="approved", challenger="v2", time="date"))
     assert "But in 2024 Q1 it reverses it. With it, a gap is flagged against Black people in 2024 Q4." in text
+
+
+def at_two_sites(black, size=5_000, **white):
+    name = next(iter(white))
+    return [
+        exact(size, race=race, site=site, **{name: rate})
+        for race, rate in [("White", white[name]), ("Black", black)]
+        for site in "ab"
+    ]
+
+
+@pytest.mark.parametrize("role", ["segment", "control"])
+def test_a_rare_harm_among_the_blanks_counts_though_its_gap_is_like_the_rest(role):
+    blanks = exact(4_000, race="White", site=None, denied=0.005), exact(4_000, race="Black", site=None, denied=0.035)
+    table = pd.concat([*at_two_sites(0.425, 50_000, denied=0.4), *blanks])
+    audit = evenhand.audit(table, "race", prediction="denied", **{role: "site"})
+    assert (audit.passes("inconclusive"), "8,000 people with" in said(audit)) == (False, True)
+
+
+@EACH_SEED
+def test_a_score_that_misleads_only_among_the_blanks_is_not_clear(seed):
+    rng, size = np.random.default_rng(seed), 60_000
+    is_black, is_blank, score, draw = rng.random(size) < 0.5, rng.random(size) < 0.04, *rng.random((2, size))
+    table = pd.DataFrame({"race": np.where(is_black, "Black", "White"), "s": score})
+    table["site"] = pd.Series(rng.choice(["a", "b"], size)).mask(is_blank)
+    calm, unlike = (
+        evenhand.audit(
+            table.assign(y=draw < score + lift * is_blank * is_black), "race", score="s", label="y", segment="site"
+        )
+        for lift in (0, 0.3)
+    )
+    assert "blank_gaps" not in calm.tables
+    assert unlike.blank_gaps.measure.tolist() == ["calibration"]
+    assert not unlike.passes("inconclusive")
+
+
+def test_blank_segments_that_fall_on_one_group_do_not_explain_its_gap():
+    table = pd.concat([*at_two_sites(0.6, approved=0.6), exact(900, race="Black", site=None, approved=0.0)])
+    audit = evenhand.audit(table, "race", prediction="approved", segment="site")
+    assert "8.3% of Black people have no 'site'" in said(audit)
+    assert "But " not in audit.headline
+    assert cells(audit, "Segments") - {Standing.REFERENCE} == {Standing.INCOMPLETE}
+
+
+def test_a_segments_cover_goes_by_weight():
+    parts = [exact(2_000, race=race, site="a", approved=0.6, w=1) for race in ("White", "Black")]
+    parts += [
+        exact(200, race="White", site="b", approved=0.6, w=40),
+        exact(200, race="Black", site="c", approved=0.2, w=40),
+    ]
+    audit = evenhand.audit(pd.concat(parts), "race", prediction="approved", segment="site", weight="w")
+    assert "for the 20% of Black people who could be compared" in audit.headline
+
+
+def test_a_ratio_is_followed_to_a_rate_of_nothing():
+    assert "fell from 0.82 in 2024 Q1 to 0.00 in 2025 Q4" in over_time("approved", (0.8, 0.12), (0.66, 0))
+    for rates in ([(0.2, 0), (0.23, 0.03)], [(0.23, 0.03), (0.2, 0)]):
+        assert re.search(r"rose from 1.15 in 2024 Q1 to at least [\d.]+ in 2025 Q4", over_time("denied", *rates))
+
+
+def test_an_earlier_audit_with_blanks_was_not_clear_whatever_its_names():
+    new = pd.concat([exact(8_000, race="White", approved=0.6), exact(4_000, race="Black", approved=0.4)])
+    old = pd.DataFrame({"eth": new.race.str.upper(), "approved": new.approved}).reset_index(drop=True)
+    old["approved"] = old.approved.astype(float).mask(old.index >= len(old) - 1_333)
+    before, after = (
+        evenhand.audit(old, "eth", prediction="approved"),
+        evenhand.audit(new, "race", prediction="approved"),
+    )
+    comparison = evenhand.changes(before, after, match={"eth": "race"})
+    assert comparison.headline.startswith("One group is perhaps worse off")
+    assert "Clear before" not in comparison.headline
+    assert "Incomplete → ▲ Flagged" in document(comparison.blocks())

@@ -44,7 +44,7 @@ def challenger_findings(audit: Audited, result: Result) -> Iterator[Finding]:
         voice = audit.voice.of_challenger(result.tables["challenger"].threshold.iloc[0])
         blanks, tolerance = result.tables["paired_blanks"].to_dict("records"), audit.settings.gap_tolerance
         yield from uneven_blanks(voice, blanks, "decision", tolerance, omitted_groups(audit.tables), OF_THE_CHALLENGER)
-    yield from blank_gap_findings(audit, result, OF_THE_CHALLENGER, "The challenger has no decision for {}")
+    yield from blank_gap_findings(audit, result)
 
 
 def challenger_verdicts(audit: Audited, attribute: str | None = None) -> list[Finding]:

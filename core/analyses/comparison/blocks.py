@@ -61,10 +61,10 @@ def _is_sure(changes: Changes, row: Row) -> bool:
 
 def _verdict(changes: Changes, row: Row, side: str) -> str:
     """As on the audit's scorecard, what lacks rows that may hide a gap is not clear."""
-    audit, verdict = getattr(changes, side), row[f"{side}_verdict"]
+    findings, verdict = changes.left_out[side], row[f"{side}_verdict"]
     groups = (row["group"], row["reference"]) if "group" in row else None
     measure = row.get("measure", "selection_rate" if row["metric"] in _OF_SELECTION else row["metric"])
-    is_partial = verdict == CLEAR and lacks_rows(audit.verdicts, row | {"measure": measure}, groups)
+    is_partial = verdict == CLEAR and lacks_rows(findings, row | {"measure": measure}, groups)
     return "◆ Incomplete" if is_partial else VERDICTS.get(verdict, "")
 
 

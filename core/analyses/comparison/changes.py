@@ -1,7 +1,7 @@
 """All that a comparison of two audits holds, and how their criteria and shifts changed."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -40,6 +40,7 @@ class Changes:
 
     `lone` names what only one audit has, and `unlisted` the attributes of which not every pair could be followed.
     `flagged` has the later audit's first flagged finding for each attribute and measure in which the earlier had none.
+    `left_out` has each side's findings on rows that may hide a gap, in the later audit's names.
     """
 
     before: Audited
@@ -53,6 +54,7 @@ class Changes:
     unlisted: list[str]
     now: str
     flagged: list[Finding]
+    left_out: dict[str, list[Finding]]
 
 
 def changes_between(before: Audited, after: Audited, match: Mapping[str, str], now: str, notices: list[str]) -> Changes:
@@ -90,8 +92,22 @@ def changes_between(before: Audited, after: Audited, match: Mapping[str, str], n
     of_gaps = gaps.gap_changes(old, new, z)
     notices = [*notices, *offers, *(f"The column '{old}' is taken to be '{new}' now." for old, new in match.items())]
     tables = _criteria_changes((before, after), sides, key), of_groups, of_gaps, differing_settings(before, after)
-    left_out = list(dict.fromkeys(lone)), unlisted(of_groups, of_gaps)
-    return Changes(before, after, *tables, notices, *left_out, now, _newly_flagged(before, after, key, old))
+    uncompared = list(dict.fromkeys(lone)), unlisted(of_groups, of_gaps)
+    left_out = {"before": _left_out(before, key, after), "after": _left_out(after, name_key, after)}
+    flagged = _newly_flagged(before, after, key, old)
+    return Changes(before, after, *tables, notices, *uncompared, now, flagged, left_out)
+
+
+def _left_out(audit: Audited, key: Key, later: Audited) -> list[Finding]:
+    attributes = {name_key(name): name for name in later.outline.groups}
+
+    def renamed(finding: Finding) -> Finding:
+        attribute = attributes.get(key(finding.attribute), finding.attribute)
+        groups = {name_key(name): name for name in later.outline.groups.get(attribute, ())}
+        group = finding.group and groups.get(name_key(finding.group), finding.group)
+        return replace(finding, attribute=attribute, group=group)
+
+    return [renamed(finding) for finding in audit.verdicts if finding.metric == LEFT_OUT]
 
 
 def measure_of(finding: Finding) -> str:

@@ -10,7 +10,6 @@ from ...data.attributes import JOINER
 from ...disparity.left_out import OF_ERRORS, lacks_rows
 from ...disparity.metrics import METRICS
 from ...results.figures import WITHHELD, Rounding, estimate, fitting, metric_name, rough, signed_points
-from ...results.findings import LEFT_OUT
 from ...results.result import select
 from ...results.words import joined, opened
 from ...stats.intervals import CLEAR, FLAGGED
@@ -172,7 +171,7 @@ def _worse(changes: Changes, rows: list[Row]) -> str:
     names = names if len(names) <= 3 else [*names[:2], f"{len(names) - 2:,} more"]
     listed = ", and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
     count = {1: "One group is", 2: "Two groups are", 3: "Three groups are"}.get(len(rows), f"{len(rows):,} groups are")
-    sureness = "" if rows[0]["is_firm"] else " perhaps"
+    sureness = "" if rows[0]["is_firm"] and not is_partial(changes, rows[0]) else " perhaps"
     return f"{count}{sureness} worse off than before: {listed}. {opened(group_sentence(changes, rows[0]))}"
 
 
@@ -182,15 +181,19 @@ def _first_gap(changes: Changes, gaps: pd.DataFrame, opening: str) -> list[str]:
 
 def is_partial(changes: Changes, row: Row) -> bool:
     """Whether a group's figure, in either audit, lacks rows that may be all that changed."""
-    findings = [*changes.before.verdicts, *changes.after.verdicts]
+    findings = [*changes.left_out["before"], *changes.left_out["after"]]
     return lacks_rows(findings, row | {"measure": row["metric"]}, [row["group"]])
+
+
+def _was_whole(changes: Changes, gap: Row) -> bool:
+    return not lacks_rows(changes.left_out["before"], gap, (gap["group"], gap["reference"]))
 
 
 def _left_out(changes: Changes) -> list[str]:
     """A sentence for each audit whose figures over all rows lack some that may hide a gap."""
     texts = []
-    for name, audit in {"The later": changes.after, "The earlier": changes.before}.items():
-        findings = (each for each in audit.verdicts if each.metric == LEFT_OUT and each.within in ("", OF_ERRORS))
+    for side, name in {"after": "The later", "before": "The earlier"}.items():
+        findings = (finding for finding in changes.left_out[side] if finding.within in ("", OF_ERRORS))
         texts += [f"{name} audit is incomplete. {finding.claim}" for finding in islice(findings, 1)]
     return texts
 
@@ -245,13 +248,15 @@ def headline(changes: Changes) -> str:
     parts, newly = news(changes)[:1] or [_no_news(changes)], newly_flagged(changes)
     if outcomes_differ(changes.before, changes.after):
         parts = ["The audits are of different outcomes, so the groups' rates are not compared."]
-    was_clear, told = select(newly, before_verdict=CLEAR), None
+    was_clear = [row for row in select(newly, before_verdict=CLEAR).to_dict("records") if _was_whole(changes, row)]
+    told = None
     for row in newly.head(1).to_dict("records"):
         is_told = gap_sentence(changes.after, row) in parts[0]
         told = (row["attribute"], row["measure"]) if is_told or len(was_clear) else None
         if told and not is_told:
             name = [measure_name(changes.after, row), pair_name(changes.after, row), *scope(changes.after, row)]
-            parts.append(f"Clear before and flagged now: {', '.join(name)}.")
+            opening = "Clear before and flagged now" if _was_whole(changes, row) else "Flagged now and not before"
+            parts.append(f"{opening}: {', '.join(name)}.")
     if len(was_clear) > 1:
         parts.append(f"In all, {len(was_clear):,} gaps went from clear to flagged.")
     untold = [

@@ -93,7 +93,7 @@ def controlled_findings(audit: Audited, result: Result) -> Iterator[Finding]:
         blanks, tolerance = result.tables["control_blanks"].to_dict("records"), audit.settings.gap_tolerance
         voice, omitted = Voice(audit.words, audit.subject), omitted_groups(audit.tables)
         yield from uneven_blanks(voice, blanks, "value in a control", tolerance, omitted, OF_CONTROLS)
-    yield from blank_gap_findings(audit, result, OF_CONTROLS, "Like-with-like gaps leave out {} with a blank control")
+    yield from blank_gap_findings(audit, result)
 
 
 def lacks_blanks(audit: Audited, row: Row) -> bool:

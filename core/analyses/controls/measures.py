@@ -26,7 +26,7 @@ from ...results.result import Result, gathered
 from ...stats.intervals import CLEAR, INCONCLUSIVE, Estimate, normal_rates, student
 from ...stats.paired import Mean
 from ...stats.standardising import Control, GroupPair
-from ..blank_gaps import blank_gaps
+from ..blank_gaps import blank_gaps, without_errors
 from ..outcomes import Outcome, outcomes
 from .options import ControlOptions
 from .reading import read_controls
@@ -139,7 +139,7 @@ def controlled(evidence: Evidence, settings: ControlOptions, progress: Progress)
     is_blank = np.any([np.isnan(control.values) for control in controls.values()], axis=0)
     if blanks := blanks_by_group(rows.attributes, rows.design, is_blank):
         parts.append({"control_blanks": pd.DataFrame(blanks)})
-        parts.append(blank_gaps(evidence, is_blank, OF_CONTROLS, errors=False))
+        parts.append(blank_gaps(evidence, is_blank, OF_CONTROLS, without_errors))
 
     def fits(attribute: str, by: str | None = None, decided: DecidedRows | None = None) -> list[_ControlledGaps]:
         return [

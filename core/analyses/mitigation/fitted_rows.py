@@ -2,6 +2,7 @@
 
 import base64
 from collections.abc import Sequence
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,8 @@ from ...models.retrained import RetrainedModel
 from ...stats.sketch import RowSketch
 
 _STORED = np.dtype("<i2")
-_DIGITS = 2, 3, 4, None
+_DIGITS = 2, 3, 4
+_KEPT_APART = 0.99  # Of the rows that occur once, the share that still must after rounding.
 
 
 def table_signature(probabilities: np.ndarray) -> list[float]:
@@ -36,12 +38,17 @@ def stored_sketch(
     """
     if not all(columns):
         return None
-    for digits in _DIGITS:
-        sketch = RowSketch.of(_digests(table, columns, rows, settings.decimal, settings.missing, digits))
-        if sketch and (sketch.is_sharp or digits is None):
-            sums = base64.b64encode(sketch.sums.astype(_STORED).tobytes()).decode()
-            return {"sums": sums, "chance": sketch.chance, "salt": sketch.salt, "digits": digits}
-    return None
+    digests = cache(partial(_digests, table, columns, rows, settings.decimal, settings.missing))
+    fewest = _KEPT_APART * _count_single(digests(None))
+    digits = next((digits for digits in _DIGITS if _count_single(digests(digits)) >= fewest), None)
+    if not (sketch := RowSketch.of(digests(digits))):
+        return None
+    sums = base64.b64encode(sketch.sums.astype(_STORED).tobytes()).decode()
+    return {"sums": sums, "chance": sketch.chance, "salt": sketch.salt, "digits": digits}
+
+
+def _count_single(digests: np.ndarray) -> int:
+    return int((np.unique(digests, return_counts=True)[1] == 1).sum())
 
 
 def is_same_table(model: RetrainedModel, evidence: Evidence, probabilities: np.ndarray) -> bool:

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from ...disparity.findings import gap_findings
 from ...disparity.table import pair_rows
 from ...results.figures import percent
-from ...results.result import select
+from ...results.findings import Finding
+from ...results.result import Result, select
 from ..base import (
     GROUPS,
     LABEL,
@@ -20,6 +21,7 @@ from ..base import (
     by_attribute,
     largest_groups,
 )
+from ..blank_gaps import blank_gap_findings
 from .blocks import picture, score_blocks, score_section
 from .disclosure import DISCLOSURE
 from .gaps import score_result
@@ -30,6 +32,11 @@ _METHOD = (
     "ratio's, or that of a band of scores in which the gap is sure and graver. AUCs are compared by hybrid score "
     "intervals. The reference is the auditor's or else, of the large groups, the one that the score serves best."
 )
+
+
+def _findings(audit: Audited, result: Result) -> Iterator[Finding]:
+    yield from gap_findings(audit.voice, pair_rows(result.tables.get("comparisons")))
+    yield from blank_gap_findings(audit, result)
 
 
 def _remarks(audit: Audited) -> Iterator[Remark]:
@@ -66,7 +73,7 @@ ANALYSES = {
         score_result,
         (GROUPS, _HAS_SCORES, LABEL),
         lambda settings: after_decisions(settings) if settings.challenger else (),
-        findings=lambda audit, result: gap_findings(audit.voice, pair_rows(result.tables.get("comparisons"))),
+        findings=_findings,
         sections={"scores": Section("Calibration and ROC", "auc", by_attribute("auc", score_section))},
         tabs=(Tab("Calibration and ROC", 90, "auc", score_blocks, choice=_groups_to_draw),),
         remarks=_remarks,

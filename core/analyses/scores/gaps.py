@@ -14,6 +14,7 @@ from ...data.tallies import cell_means
 from ...disparity.change import gap_changes, with_change
 from ...disparity.estimator import Cells, Estimator
 from ...disparity.grouping import Grouping
+from ...disparity.left_out import OF_THE_CHALLENGER, of_segments
 from ...disparity.options import VerdictOptions
 from ...disparity.pairwise import compare
 from ...disparity.table import gap_view, pair_rows
@@ -22,6 +23,7 @@ from ...models.evidence import Evidence
 from ...results.result import Result, gathered
 from ...stats.intervals import Z95, Estimate, difference, normal_rates, ratio, student
 from ...stats.means import Means
+from ..blank_gaps import blank_gaps
 from .calibration import CalibrationGaps
 from .curves import Curves
 from .ranking import Ranking
@@ -148,13 +150,23 @@ def _challenger_tables(
             yield {"comparisons": comparisons, "gap_changes": gap_changes(comparisons)}
 
 
+def _of_scores(evidence: Evidence, rows: Rows, attribute: str, by: str) -> list[Estimator]:
+    if rows.score is None or not (scored := ScoredRows.of(rows)):
+        return []
+    return _GroupScores(Curves(attribute, scored), evidence.settings, by).estimators(rows.classes[rows.reported[0]])
+
+
 def score_result(evidence: Evidence, settings: VerdictOptions, _: object) -> Result:
     rows, parts, notices = evidence.rows, list[Tables](), list[str]()
     if rows.score is not None and (scored := ScoredRows.of(rows)):
         parts += _audited_tables(rows, scored, settings, notices)
+        parts += [blank_gaps(evidence, each.unknown, of_segments(by), _of_scores) for by, each in rows.segments.items()]
     elif rows.score is not None:
         notices.append("No row has both a score and a label, so there is no calibration or ROC.")
     if settings.challenger:
         challenger = read_challenger(evidence.table, rows, evidence.decided.prediction, settings, [])
         parts += _challenger_tables(rows, challenger, settings, notices)
+        if challenger.score is not None:
+            is_blank = challenger.is_blank(evidence.decided.prediction)
+            parts.append(blank_gaps(evidence, is_blank, OF_THE_CHALLENGER, _of_scores))
     return gathered(parts, notices)

@@ -113,7 +113,7 @@ def trend_answer(audit: Audited) -> str:
     by, row, lead = audit.settings.time, leading_trend(audit), audit.verdicts[0]
     needed, count = both_ways(audit, by) or _lead_apart(audit, by), count_sentence(audit, by)
     if ratio := hidden_widening(audit):
-        ratio = fullest(ANSWER_WORDS - len(needed.split()), ratio, ratio.partition(": the ")[0] + ".", _GREW)
+        ratio = fullest(ANSWER_WORDS - len(needed.split()), ratio, ratio.rpartition(": the ")[0] + ".", _GREW)
         return within(ANSWER_WORDS, ratio, needed, count)
     room, (trend, *more) = ANSWER_WORDS - len(needed.split()), trend_sentences(audit)
     counts = count, count_sentence(audit, by, is_brief=True)

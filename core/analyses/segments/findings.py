@@ -6,15 +6,16 @@ import numpy as np
 import pandas as pd
 
 from ...disparity.findings import gap_findings
-from ...disparity.left_out import lacks_rows, of_segments
+from ...disparity.left_out import lacks_rows, of_segments, uneven_blanks
 from ...disparity.table import pair_rows
 from ...disparity.verdicts import Row
+from ...disparity.voice import Voice
 from ...results.figures import Rounding, estimate, fitting, is_withheld, shortened
 from ...results.findings import Finding, ranked
 from ...results.result import Result, select
 from ...results.words import joined, opened, spoken
 from ...stats.intervals import FLAGGED, INCONCLUSIVE, NOT_APPLICABLE
-from ..base import Audited
+from ..base import Audited, omitted_groups
 from ..blank_gaps import blank_gap_findings
 from ..controls.answer import has_graver_median
 from .ratios import growing_ratio
@@ -35,10 +36,11 @@ def segment_findings(audit: Audited, result: Result) -> Iterator[Finding]:
             )
             metric = "mean" if is_continuous else "selection_rate"
             yield Finding(attribute, None, None, metric, NOT_APPLICABLE, sentence, model, within=of_segments(by))
-    for by in groups.by.unique():
-        noun = "periods" if by == audit.settings.time else "segments"
-        opening = f"The {noun} leave out {{}} with no '{shortened(by)}'"
-        yield from blank_gap_findings(audit, result, of_segments(by), opening)
+    yield from blank_gap_findings(audit, result)
+    voice, omitted = Voice(audit.words, model), omitted_groups(audit.tables)
+    for by, blanks in result.tables["segment_blanks"].groupby("by") if "segment_blanks" in result.tables else ():
+        records, what = blanks.to_dict("records"), f"'{shortened(by)}'"
+        yield from uneven_blanks(voice, records, what, audit.settings.gap_tolerance, omitted, of_segments(by))
 
 
 def of_column(audit: Audited, by: str, attribute: str | None = None) -> list[Finding]:
@@ -100,7 +102,9 @@ def simpsons_paradox(
             or not abs(row["pooled"] - row["value"]) > (row["high"] - row["low"]) / 2
         ):
             continue
-        if lacks_rows(audit.current["segments"].findings, row | {"measure": row["metric"]}):
+        if lacks_rows(
+            audit.current["segments"].findings, row | {"measure": row["metric"]}, (row["group"], row["reference"])
+        ):
             continue  # The blank rows may be what sets the two figures apart.
         is_lead = is_about(row, lead)
         noun = "the gap in the mean" if row["metric"] == "mean" else "the gap"

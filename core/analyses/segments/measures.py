@@ -12,6 +12,7 @@ import pandas as pd
 
 from ...data import limits
 from ...data.dates import Periods
+from ...data.missingness import blanks_by_group
 from ...data.rows import Rows
 from ...data.table import Table
 from ...data.values import Categories
@@ -48,14 +49,10 @@ def refuse_too_many(table: Table, rows: Rows, settings: VerdictOptions) -> Rows:
 
 @dataclass(frozen=True, eq=False)
 class _GapSeries:
-    """The gap between a group of so many `people` and its reference, `pooled` and in each segment.
-
-    `cells` has a row of two cells for each segment.
-    """
+    """The gap between two groups, `pooled` and in each segment. `cells` has a row of two cells for each segment."""
 
     keys: dict[str, Any]
     pooled: float
-    people: float
     means: Means
     cells: np.ndarray
 
@@ -72,10 +69,11 @@ class _GapSeries:
         positions, gaps = self._gaps()
         if len(positions):
             weights = self.means.weight[self.cells[positions]].sum(1)
+            of_group = self.means.weight[self.cells[:, 0]]
             counts = {"segments": len(positions), "opposed": int((gaps * self.pooled < 0).sum())}
             yield self.keys | {
                 "pooled": self.pooled,
-                "covered": float(self.means.people[self.cells[positions, 0]].sum() / self.people),
+                "covered": float(of_group[positions].sum() / of_group.sum()),
                 **self._weighted_gap(positions, weights / weights.sum(), z),
                 **counts,
             }
@@ -120,9 +118,7 @@ def _gap_series(grouping: Grouping, pooled: Estimator, means: Means) -> Iterator
     keys = {"attribute": grouping.attribute, "class": pooled.class_, "metric": pooled.measure}
     for group in np.flatnonzero(is_compared & ~np.isnan(values) & (np.arange(len(names)) != base)).tolist():
         pair = {"group": names[group], "reference": names[base]}
-        yield _GapSeries(
-            keys | pair, values[group] - values[base], pooled.cells.n[group], means, cells[:, [group, base]]
-        )
+        yield _GapSeries(keys | pair, values[group] - values[base], means, cells[:, [group, base]])
 
 
 def _decision_tables(
@@ -172,7 +168,9 @@ def segmented(evidence: Evidence, settings: VerdictOptions, progress: Progress) 
     for done, (by, segments) in enumerate(evidence.rows.segments.items()):
         progress(f"Comparing groups within each {by}", done / len(evidence.rows.segments))
         parts.append({"segments": pd.DataFrame({"by": by, "segment": segments.names, "rows": segments.sizes})})
-        parts.append(blank_gaps(evidence, segments.unknown, of_segments(by)))
+        if blanks := blanks_by_group(evidence.rows.attributes, evidence.rows.design, is_blank := segments.unknown):
+            parts.append({"segment_blanks": pd.DataFrame(blanks).assign(by=by)})
+            parts.append(blank_gaps(evidence, is_blank, of_segments(by)))
         for attribute in evidence.rows.attributes:
             measure = _amount_tables if settings.is_continuous else _decision_tables
             tables, series = measure(evidence, attribute, by, notices)
