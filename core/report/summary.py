@@ -77,6 +77,8 @@ def _worded(audit: Audited, findings: list[Finding]) -> tuple[str, str, Finding 
         headline = "Not everything could be measured or judged. Where it could, n" + headline[1:]
     elif omitted_groups(audit.tables):
         headline = "Groups under 2% were left out. Among the others, n" + headline[1:]
+    if "blank_gaps" in audit.tables:
+        headline += " But a gap is beyond it among the rows that one check leaves out."
     headline += "".join(f" But {text[0].lower()}{text[1:]}" for _, text, *_ in remarks(audit, "but"))
     return headline, f"{label}: {widest.sentence}", widest
 

@@ -13,6 +13,7 @@ _VERDICTS = (
     "Flagged: a gap is surely beyond the auditor's tolerance. Clear: surely within it. "
     "Inconclusive: the data cannot tell."
 )
+_INCOMPLETE = " Incomplete: only a part was measured."
 
 
 class Standing(IntEnum):
@@ -84,7 +85,8 @@ class Scorecard:
         counts = (cell.figure for line in self.lines for cell in line.cells if "/" in cell.figure)
         count = next(counts, "")
         meaning = f" {count}: in {count.replace('/', ' of ')} segments, periods or groups." if count else ""
-        return f"{_VERDICTS} {self.units}{meaning}"
+        is_partial = any(cell.standing == Standing.INCOMPLETE for line in self.lines for cell in line.cells)
+        return f"{_VERDICTS}{_INCOMPLETE if is_partial else ''} {self.units}{meaning}"
 
     def folded(self, most: int) -> "Scorecard":
         """With at most `most` groups by name. The others share a line, and so do those that repeat."""

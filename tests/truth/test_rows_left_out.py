@@ -51,7 +51,9 @@ def test_a_gap_among_the_rows_that_a_check_lacks_is_told_and_not_explained_away(
     for audit in (unlike, evenhand.load(path)):
         assert f"{is_blank.sum():,} people" in said(audit)
         assert "differs, and is beyond the tolerance" in said(audit)
-        assert "But " not in audit.headline
+        is_calm = "no group is worse off" in audit.headline
+        assert audit.headline.count("But ") == audit.headline.count("But a gap is beyond it") == is_calm
+        assert "Incomplete: only a part" in summary(audit).scorecard.key
         assert "Without the controls" not in said(audit)
 
 
