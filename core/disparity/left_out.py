@@ -21,6 +21,7 @@ OF_ERRORS, OF_THE_CHALLENGER, OF_CONTROLS = "errors", "challenger", "like with l
 """The `within` of a finding that bears only on some comparisons."""
 NOTABLE_SHARE = 0.05
 """With this share of the rows left out, the conclusion may change, so page one counts them."""
+_NEEDING_NO_LABEL = "selection_rate", "demographic_parity", "impact_ratio", "mean", "median", "no_answer"
 Omitted = Collection[tuple[str, str]]
 
 
@@ -29,12 +30,17 @@ def of_segments(by: str) -> str:
     return f"within {by}"
 
 
+def reports_blanks(findings: Iterable[Finding], within: str) -> bool:
+    """Whether a finding is on the rows that these comparisons leave out."""
+    return any((finding.metric, finding.within) == (LEFT_OUT, within) for finding in findings)
+
+
 def lacks_rows(findings: Iterable[Finding], row: Row, groups: Collection[str] | None = None) -> bool:
-    """Whether a comparison lacks rows that may hide a gap of these `groups`, or of any."""
+    """Whether the figure in a table's `row` lacks rows that may hide a gap of these `groups`, or of any."""
     bears_on = {
         "": True,
         OF_THE_CHALLENGER: row.get("challenger"),
-        OF_ERRORS: row["measure"] not in ("selection_rate", "mean", "median", "no_answer"),
+        OF_ERRORS: (row["measure"] if "measure" in row else row["metric"]) not in _NEEDING_NO_LABEL,
         OF_CONTROLS: pd.notna(row.get("adjustment")),
         of_segments(row.get("by", "")): True,
     }

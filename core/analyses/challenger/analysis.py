@@ -6,10 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from ...data.challenger import read_challenger
-from ...disparity.left_out import NOTABLE_SHARE, OF_THE_CHALLENGER
+from ...disparity.left_out import NOTABLE_SHARE, OF_THE_CHALLENGER, reports_blanks
 from ...models.evidence import Evidence
 from ...progress import Progress
-from ...results.findings import LEFT_OUT
 from ..base import DECISIONS, GROUPS, Analysis, Audited, Need, Remark, Section, Tab, after_decisions, by_attribute
 from .answer import answer
 from .blocks import challenger_blocks, picture
@@ -35,8 +34,7 @@ def _check(evidence: Evidence, _: Progress) -> None:
 
 def _undecided(audit: Audited) -> Iterator[Remark]:
     """How many the challenger did not decide, if they are many and no finding says so."""
-    is_told = any((finding.metric, finding.within) == (LEFT_OUT, OF_THE_CHALLENGER) for finding in audit.verdicts)
-    if "paired_blanks" in audit.tables and not is_told:
+    if "paired_blanks" in audit.tables and not reports_blanks(audit.verdicts, OF_THE_CHALLENGER):
         sums = audit.paired_blanks.groupby("attribute")[["k", "blank", "weight"]].sum()
         if (sums.blank >= NOTABLE_SHARE * sums.weight).any():
             yield Remark("unassessed", f"The challenger, for {audit.words.count(sums.k.max())} that it left blank.")

@@ -38,7 +38,6 @@ _WORDS = {
     "unsure": "◆ No sure change",
     "not_applicable": "– Not defined in both",
 }
-_OF_SELECTION = ("demographic_parity", "impact_ratio")
 _NO_NEWS = ("unsure", "not_applicable")
 _MOST_SENTENCES, _MOST_DRAWN, _MOST_LISTED = 3, 8, 12
 
@@ -55,16 +54,16 @@ def _chart(changes: Changes, first: Row) -> Forest:
     return Forest(title + cut, rows, sentences.in_points(first["metric"]), (0, 0))
 
 
-def _is_sure(changes: Changes, row: Row) -> bool:
-    return row["change"] in _NO_NEWS or (row["is_firm"] and not sentences.is_partial(changes, row))
+def _reading(changes: Changes, row: Row) -> str:
+    is_plain = row["change"] in _NO_NEWS or sentences.is_sure(changes, row)
+    return _WORDS[row["change"]] + ("" if is_plain else ", perhaps")
 
 
 def _verdict(changes: Changes, row: Row, side: str) -> str:
     """As on the audit's scorecard, what lacks rows that may hide a gap is not clear."""
     findings, verdict = changes.left_out[side], row[f"{side}_verdict"]
     groups = (row["group"], row["reference"]) if "group" in row else None
-    measure = row.get("measure", "selection_rate" if row["metric"] in _OF_SELECTION else row["metric"])
-    is_partial = verdict == CLEAR and lacks_rows(findings, row | {"measure": measure}, groups)
+    is_partial = verdict == CLEAR and lacks_rows(findings, row, groups)
     return "◆ Incomplete" if is_partial else VERDICTS.get(verdict, "")
 
 
@@ -72,8 +71,7 @@ def _group_listing(changes: Changes, shown: pd.DataFrame, rows: pd.DataFrame, na
     lines = [
         {"Group": sentences.group_name(changes.after, row), "Measure": opened(measure_name(changes.after, row))}
         | {"Before": counted_level(changes.before, row, "before"), "After": counted_level(changes.after, row, "after")}
-        | {"Change": signed(row), "Reading": _WORDS[row["change"]]}
-        | ({} if _is_sure(changes, row) else {"Reading": f"{_WORDS[row['change']]}, perhaps"})
+        | {"Change": signed(row), "Reading": _reading(changes, row)}
         for row in shown.to_dict("records")
     ]
     return Listing(name, pd.DataFrame(lines), rows, caption, 200)

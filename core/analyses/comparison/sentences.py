@@ -171,7 +171,7 @@ def _worse(changes: Changes, rows: list[Row]) -> str:
     names = names if len(names) <= 3 else [*names[:2], f"{len(names) - 2:,} more"]
     listed = ", and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
     count = {1: "One group is", 2: "Two groups are", 3: "Three groups are"}.get(len(rows), f"{len(rows):,} groups are")
-    sureness = "" if rows[0]["is_firm"] and not is_partial(changes, rows[0]) else " perhaps"
+    sureness = "" if is_sure(changes, rows[0]) else " perhaps"
     return f"{count}{sureness} worse off than before: {listed}. {opened(group_sentence(changes, rows[0]))}"
 
 
@@ -179,10 +179,10 @@ def _first_gap(changes: Changes, gaps: pd.DataFrame, opening: str) -> list[str]:
     return [opening.format(**row) + gap_sentence(changes.after, row) for row in gaps.head(1).to_dict("records")]
 
 
-def is_partial(changes: Changes, row: Row) -> bool:
-    """Whether a group's figure, in either audit, lacks rows that may be all that changed."""
+def is_sure(changes: Changes, row: Row) -> bool:
+    """Whether a group's change is firm, and neither audit lacks rows that may be all that changed."""
     findings = [*changes.left_out["before"], *changes.left_out["after"]]
-    return lacks_rows(findings, row | {"measure": row["metric"]}, [row["group"]])
+    return bool(row["is_firm"]) and not lacks_rows(findings, row, [row["group"]])
 
 
 def _was_whole(changes: Changes, gap: Row) -> bool:
@@ -213,8 +213,8 @@ def news(changes: Changes) -> list[str]:
     good = []
     for word, label in {"better": "Better off", "changed": "Changed"}.items():
         for row in strongest_by_group(changes, word)[:2]:
-            is_sure = row["is_firm"] and not is_partial(changes, row)
-            good.append(f"{label if is_sure else f'Perhaps {label.lower()}'}: {group_sentence(changes, row)}")
+            opening = label if is_sure(changes, row) else f"Perhaps {label.lower()}"
+            good.append(f"{opening}: {group_sentence(changes, row)}")
     if good and harms_differ(changes.before, changes.after):
         good[0] += " The audits disagree on whether the outcome harms, so this is called neither better nor worse."
     elif good and not bad and not _left_out(changes):

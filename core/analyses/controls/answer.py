@@ -9,11 +9,11 @@ from ...stats.intervals import CLEAR, FLAGGED, INCONCLUSIVE, NOT_APPLICABLE
 from ..base import Audited
 from .findings import (
     OUTCOMES,
+    blanks_may_explain,
     counterpart,
     gap_noun,
     has_figures,
     is_overall,
-    lacks_blanks,
     oriented_text,
     raw_findings,
     raw_text,
@@ -134,5 +134,6 @@ def answer(audit: Audited) -> str:
     text = fullest(room - len(graver.split()), *_wordings(audit, finding))
     ending = " ".join(filter(None, [graver, median]))
     is_alone = has_figures(finding) and not ending  # Or the raw gap would seem to belong to the ending.
-    raw = f"Without the controls: {raw_text(finding.row)}." if is_alone and not lacks_blanks(audit, finding.row) else ""
+    tells_raw = is_alone and not blanks_may_explain(audit, finding.row)
+    raw = f"Without the controls: {raw_text(finding.row)}." if tells_raw else ""
     return within(ANSWER_WORDS, text, ending, raw)

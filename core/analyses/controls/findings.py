@@ -96,7 +96,7 @@ def controlled_findings(audit: Audited, result: Result) -> Iterator[Finding]:
     yield from blank_gap_findings(audit, result)
 
 
-def lacks_blanks(audit: Audited, row: Row) -> bool:
+def blanks_may_explain(audit: Audited, row: Row) -> bool:
     """Whether blanks in a control, and not the control, may be what sets this controlled gap apart from the raw one."""
     return lacks_rows(audit.current["controls"].findings, row, (row["group"], row["reference"]))
 
@@ -140,7 +140,7 @@ def overturning(audit: Audited) -> str:
         return ""
     if raw.verdict == CLEAR or not (controlled := counterpart(audit, raw)) or not has_figures(controlled):
         return ""
-    if lacks_blanks(audit, row := controlled.row):
+    if blanks_may_explain(audit, row := controlled.row):
         return ""
     if row["raw"] * row["gap"] < 0 and is_sure(row):
         how = "runs the other way"

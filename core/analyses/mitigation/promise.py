@@ -109,6 +109,8 @@ def _may_hide_a_gap(evidence: Evidence, attribute: str, after: np.ndarray, crite
     is_blank = (after < 0) | (rows.label is not None and criterion == "equalized_odds" and rows.label < 0)
     if any(uneven_groups(blanks_by_group({attribute: rows.attributes[attribute]}, rows.design, is_blank), tolerance)):
         return True
+    if not any(evidence.decided.unknown(name).any() for name in rows.attributes):
+        return False
     tables = disparities(evidence.decided, evidence.settings, silent).tables
     parts = dict.fromkeys([attribute, *attribute.split(JOINER)]) if "unknown" in tables else ()
     return any(any(unlike_classes(tables, name, evidence.settings.adverse, tolerance)) for name in parts)

@@ -2,11 +2,10 @@
 
 from collections.abc import Callable, Iterator
 
-from ...disparity.left_out import NOTABLE_SHARE, of_segments
+from ...disparity.left_out import NOTABLE_SHARE, of_segments, reports_blanks
 from ...errors import counted
 from ...results.blocks import Blocks
 from ...results.figures import shortened
-from ...results.findings import LEFT_OUT
 from ...results.result import select
 from ...stats.intervals import CLEAR
 from ..base import GROUPS, Analysis, Audited, Need, Remark, Section, Tab, after_decisions, by_attribute
@@ -49,8 +48,7 @@ def _remarks(audit: Audited) -> Iterator[Remark]:
         yield Remark("fact", f"{len(sizes):,}, by '{shortened(by)}'", name)
         if (blank := audit.outline.used - int(sizes.sum())) > 0:
             yield Remark("fact", f"it is blank in {counted(blank)}, which count only overall", name)
-            is_told = any((finding.metric, finding.within) == (LEFT_OUT, of_segments(by)) for finding in audit.verdicts)
-            if blank >= NOTABLE_SHARE * audit.outline.used and not is_told:
+            if blank >= NOTABLE_SHARE * audit.outline.used and not reports_blanks(audit.verdicts, of_segments(by)):
                 yield Remark("unassessed", f"{name} for {counted(blank)} with no '{shortened(by)}'.")
     yield Remark("method", _METHOD)
     if tables.keys() & {"shifts", "edits", "subgroups", "sweep"}:

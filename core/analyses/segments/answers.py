@@ -12,11 +12,11 @@ from ..base import Audited
 from .findings import (
     count_sentence,
     gap_name,
+    gap_trend,
     hidden_widening,
     is_about,
     leading_trend,
     of_column,
-    trend_sentences,
     trend_verb,
 )
 
@@ -115,11 +115,11 @@ def trend_answer(audit: Audited) -> str:
     if ratio := hidden_widening(audit):
         ratio = fullest(ANSWER_WORDS - len(needed.split()), ratio, ratio.rpartition(": the ")[0] + ".", _GREW)
         return within(ANSWER_WORDS, ratio, needed, count)
-    room, (trend, *more) = ANSWER_WORDS - len(needed.split()), trend_sentences(audit)
+    room, (trend, *more) = ANSWER_WORDS - len(needed.split()), gap_trend(audit)
     counts = count, count_sentence(audit, by, is_brief=True)
     if not row:
         return within(ANSWER_WORDS, f"{fullest(room, *counts)} {needed}".strip(), trend)
-    verb, brief = trend_verb(audit, row), trend_sentences(audit, is_brief=True)[0]
+    verb, brief = trend_verb(audit, row), gap_trend(audit, is_brief=True)[0]
     wordings = trend, brief, f"Over time, {gap_name(audit, row)} {verb}.", f"Over time, a gap {verb}."
     if not needed and lead.verdict == FLAGGED and not (lead.within or is_about(row, lead)):
         return f"{counts[1]} {fullest(room - len(counts[1].split()), *wordings)}"

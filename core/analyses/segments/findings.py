@@ -102,9 +102,7 @@ def simpsons_paradox(
             or not abs(row["pooled"] - row["value"]) > (row["high"] - row["low"]) / 2
         ):
             continue
-        if lacks_rows(
-            audit.current["segments"].findings, row | {"measure": row["metric"]}, (row["group"], row["reference"])
-        ):
+        if lacks_rows(audit.current["segments"].findings, row, (row["group"], row["reference"])):
             continue  # The blank rows may be what sets the two figures apart.
         is_lead = is_about(row, lead)
         noun = "the gap in the mean" if row["metric"] == "mean" else "the gap"
@@ -148,11 +146,11 @@ def count_sentence(audit: Audited, by: str, attribute: str | None = None, most: 
     noun += " compared" if is_brief else " that could be compared" if is_partial else ""
     whose = "under the audited model, " if audit.settings.challenger else ""
     if not (named := [shortened(name, 30) for name in flagged]):
+        unsure = len({finding.row["segment"] for finding in inside if finding.verdict == INCONCLUSIVE})
         if len(names) == 1:
-            doubt = ", but the rows cannot rule one out" * any(finding.verdict == INCONCLUSIVE for finding in inside)
+            doubt = ", but the rows cannot rule one out" if unsure else ""
             only = f"only one {'period' if by == audit.settings.time else 'segment'} could be compared"
             return opened(f"{only}. {opened(whose + 'no')} gap is flagged in it{doubt}.")
-        unsure = len({finding.row["segment"] for finding in inside if finding.verdict == INCONCLUSIVE})
         doubt = f"; {unsure:,} inconclusive" if is_brief else f", but in {unsure:,} the rows cannot rule one out"
         doubt = doubt if unsure else ""
         return opened(f"{whose}no gap is flagged in any of the {len(names):,} {noun}{doubt}.")
@@ -207,11 +205,17 @@ def hidden_widening(audit: Audited, attribute: str | None = None) -> str:
     return "" if row and row["change"] in ("widened", "reversed") else growing_ratio(audit, attribute)
 
 
-def trend_sentences(audit: Audited, attribute: str | None = None, is_brief: bool = False) -> list[str]:
-    """The trend, with the gaps that were seen at its ends, and then the fitted line, which is told as one."""
+def trend_sentences(audit: Audited, attribute: str | None = None) -> list[str]:
+    return gap_trend(audit, attribute, ratio=hidden_widening(audit, attribute))
+
+
+def gap_trend(audit: Audited, attribute: str | None = None, is_brief: bool = False, ratio: str = "") -> list[str]:
+    """The trend, with the gaps that were seen at its ends, and then the fitted line, which is told as one.
+
+    `ratio` is a sentence on a growing ratio, which comes first.
+    """
     if "trends" not in audit.tables:
         return ["There is no trend to judge: that takes two periods with both groups."]
-    ratio = hidden_widening(audit, attribute)
     if not (row := leading_trend(audit, attribute)):
         if ratio:
             return [ratio, "In points, no gap shows a sure trend."]
