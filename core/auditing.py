@@ -31,6 +31,9 @@ from .errors import InputError, Notice, listing
 from .models.evidence import Evidence
 from .models.worksheet import with_worksheet
 from .progress import Progress, silent
+from .report.gate import Gate
+from .report.junit import audit_junit
+from .report.markdown import audit_markdown
 from .report.summary import brief, headline, opening
 from .report.writing import keeping_answers, writes_file
 from .results.findings import failing, unmeasured
@@ -379,6 +382,23 @@ class Audit(Audited, Tables):
         from .report.workbook import audit_workbook
 
         return written(path, audit_workbook(self.shown(include_rows)))
+
+    @writes_file
+    def to_markdown(
+        self, path: str | PathLike[str] | None = None, *, fail_on: str | None = None, include_rows: bool | None = None
+    ) -> str:
+        """The summary and any gate's result, short enough for a comment on a pull request. It is as `shown`."""
+        shown = self.shown(include_rows)
+        gate = Gate.of(shown, Audit.objections, fail_on) if fail_on or shown.settings.fail_on else None
+        return written(path, audit_markdown(shown, gate).encode()).decode()
+
+    @writes_file
+    def to_junit(
+        self, path: str | PathLike[str] | None = None, *, fail_on: str | None = None, include_rows: bool | None = None
+    ) -> str:
+        """The findings as JUnit XML, which has a failure unless the audit `passes(fail_on)`. It is as `shown`."""
+        shown = self.shown(include_rows)
+        return written(path, audit_junit(shown, Gate.of(shown, Audit.objections, fail_on)).encode()).decode()
 
     @writes_file
     def to_hiring_summary(

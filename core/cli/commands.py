@@ -76,6 +76,8 @@ def _audit_options(function: Callable[..., None]) -> Callable[..., None]:
         click.option("--pdf", type=OUT, metavar="OUT", help="Write the report."),
         click.option("--html", type=OUT, metavar="OUT", help="Write the report as one web page."),
         click.option("--xlsx", type=OUT, metavar="OUT", help="Write every table as one workbook."),
+        click.option("--markdown", type=OUT, metavar="OUT", help="Write the scorecard, for a job or a pull request."),
+        click.option("--junit", type=OUT, metavar="OUT", help="Write the findings as JUnit XML, for CI."),
         click.option("--save", type=OUT, metavar="OUT", help="Write the whole audit, to reopen or compare."),
         click.option("--worksheet", type=OUT, metavar="OUT", help="Write random texts to edit by hand, for --edited."),
         click.option("--title", metavar="TEXT", help="The report's title."),

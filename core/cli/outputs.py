@@ -16,7 +16,7 @@ from ..models.export import export_targets
 from ..report.annotations import check_annotations
 from ..settings import Settings
 
-_KINDS = ("json", "pdf", "html", "xlsx", "hiring_summary", "save", "worksheet")
+_KINDS = ("json", "pdf", "html", "xlsx", "markdown", "junit", "hiring_summary", "save", "worksheet")
 _SUMMARY_OPTIONS = ("distribution_date", "data_source", "omission_reason")
 _REPORT_OPTIONS = (
     "title",
@@ -53,12 +53,14 @@ class Outputs:
         check_outputs(self._targets, inputs, self.export)
         if self.report.keys() & _SUMMARY_OPTIONS and not self.paths.keys() & {"hiring_summary", "save"}:
             raise InputError("The tool's date, the data's source and a reason are for --hiring-summary. Give that too.")
-        if "tool" in self.report and not self.paths.keys() & {"hiring_summary", "save", "pdf", "html"}:
+        if "tool" in self.report and not self.paths.keys() & {"hiring_summary", "save", "pdf", "html", "markdown"}:
             raise InputError("The tool's name is for a report or for --hiring-summary. Give one of them too.")
         if "omission_reason" in self.report and not settings.omit_small_groups:
             raise InputError("The reason is for leaving out groups under 2%. Give --omit-small-groups, or no reason.")
         if "hiring_summary" in self.paths:
             self._check_summary(settings, omits=False)
+        if "junit" in self.paths and not (settings.protected or settings.marked("judged")):
+            raise InputError("JUnit XML lists findings, which need --protected or --edit. Give one, or drop --junit.")
         if "worksheet" in self.paths and settings.features:
             raise InputError(ONLY_FOR_TEXTS)
         if "worksheet" in self.paths and not (settings.text and settings.protected and settings.wants_counterfactuals):
@@ -94,6 +96,8 @@ class Outputs:
             "pdf": shown.to_pdf,
             "html": lambda: shown.to_html().encode(),
             "xlsx": shown.to_xlsx,
+            "markdown": lambda: shown.to_markdown().encode(),
+            "junit": lambda: shown.to_junit().encode(),
             "hiring_summary": lambda: self._summary(shown if "hiring" in shown.tables else audit),
             "worksheet": lambda: csv_bytes(audit.worksheet()),
             "save": lambda: shown.save(include_rows="include_rows" in self.report),
