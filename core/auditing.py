@@ -23,6 +23,7 @@ from .analyses.preflight import Check, check_and_score, no_check
 from .analyses.sharing.filter import findings_of, shareable
 from .data.count_tables import without_subtotals
 from .data.destinations import InputFiles
+from .data.exclusions import without_excluded
 from .data.options import Given
 from .data.output import FORMAT, csv_bytes, json_text, write_files, written
 from .data.rows import Rows, resolved
@@ -85,7 +86,9 @@ class Audit(Audited, Tables):
         ):
             raise InputError("A saved audit does not hold your file of terms. Audit the table again, and give it.")
         table = without_subtotals(table, settings)
-        evidence = self._evidence(table, with_worksheet(resolved(settings, table)))
+        settings = resolved(settings, table)
+        table = without_excluded(table, settings)
+        evidence = self._evidence(table, with_worksheet(settings))
         check_and_score(evidence, self.analyses.values(), check, progress)
         self._start(evidence.settings, Outline.of(table, evidence.rows, evidence.settings), evidence)
 

@@ -1,7 +1,10 @@
 """What users are told: the error that bad input raises, notices, and helpers for wording both."""
 
 import re
-from collections.abc import Iterable
+import shlex
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
 
 WARNING = "warning"
 """The `code` of a notice that the user must hear before a scorer is paid, or a prediction is used."""
@@ -10,6 +13,56 @@ _ADVICE = re.compile(r"(^|(?<=\.) )(If|To) [^.]*, (say|name|merge|give|leave|pai
 
 class InputError(ValueError):
     """Input that cannot be audited. The message names the cause and the remedy."""
+
+
+class Answer(NamedTuple):
+    """What the input may mean, and the values of a setting that say so."""
+
+    meaning: str
+    setting: str
+    values: tuple[str, ...]
+
+    def __str__(self) -> str:
+        return f"{self.meaning} ({' '.join(f'{flag_of(self.setting)} {shlex.quote(value)}' for value in self.values)})"
+
+
+class Question(InputError):
+    """Input that can be read in several ways. As a string it has the `text`, and the flags of each of its `answers`."""
+
+    def __init__(self, text: str, *answers: Answer) -> None:
+        super().__init__(text, *answers)
+        self.text, self.answers = text, answers
+
+    def __str__(self) -> str:
+        start = "Say which:" if len(self.answers) > 1 else "Or say that"
+        return f"{self.text} {start} {', or '.join(map(str, self.answers))}."
+
+
+class Questions(InputError):
+    """Several things to settle, so that one more run is enough."""
+
+    def __str__(self) -> str:
+        numbered = (f"{number}. {error}" for number, error in enumerate(self.args, 1))
+        return "\n".join([f"There are {len(self.args)} things to settle first.", *numbered])
+
+
+def parts_of(error: InputError) -> tuple[InputError, ...]:
+    return error.args if isinstance(error, Questions) else (error,)
+
+
+@contextmanager
+def gathered(asked: list[InputError]) -> Iterator[None]:
+    """An `InputError` ends the block and joins the list, for `ask`."""
+    try:
+        yield
+    except InputError as error:
+        asked.extend(parts_of(error))
+
+
+def ask(asked: Iterable[InputError]) -> None:
+    """Raise these errors as one, if there are any."""
+    if errors := list({str(error): error for error in asked}.values()):
+        raise Questions(*errors) if len(errors) > 1 else errors[0]
 
 
 class Notice(str):

@@ -9,8 +9,13 @@ from . import analyses
 
 FilePath: TypeAlias = str | PathLike[str]
 Names: TypeAlias = str | Iterable[str] | None
+Column: TypeAlias = str | Iterable[Any] | None
+"""A column's name, or its values."""
+Columns: TypeAlias = str | Iterable[Any] | None
+"""One column or several, each by its name or its values."""
 Value: TypeAlias = str | float
 Values: TypeAlias = Value | Iterable[Value] | None
+ColumnValues: TypeAlias = Values | Mapping[str, Values]
 
 _OPTION_CLASSES = [module.OPTIONS for module in reversed(analyses.modules("options"))]
 
@@ -23,10 +28,10 @@ class Settings(*_OPTION_CLASSES):  # type: ignore[misc]
 class PredictKeywords(TypedDict, total=False):
     """The settings that `predict` takes: how to read the table, and how to reach the model beneath a correction."""
 
-    score: str | None
+    score: Column
     vectors: Any
-    missing: Values
-    not_missing: Values
+    missing: ColumnValues
+    not_missing: ColumnValues
     sheet: str | None
     encoding: str | None
     decimal: Literal["point", "comma"] | None
@@ -50,43 +55,44 @@ class Keywords(PredictKeywords, total=False):
     bands: Mapping[str, Iterable[float]] | None
     merge: Mapping[str, Mapping[Any, Value]] | None
     one_hot: Mapping[str, Iterable[str]] | Names
-    weight: str | None
+    weight: Column
     frequency_weights: bool
-    prediction: str | None
+    prediction: Column
     threshold: float | None
     low_is_positive: bool
-    selected: str | None
-    total: str | None
-    amount: str | None
-    label: str | None
+    selected: Column
+    total: Column
+    amount: Column
+    label: Column
     label_threshold: float | None
     positive: Values
     adverse: bool
     favourable: bool
-    unit: str | None
+    unit: Column
     no_unit: bool
     widen_only: bool
-    segment: str | None
-    time: str | None
+    segment: Column
+    time: Column
     date_order: Literal["day", "month", "year"] | None
-    challenger: str | None
+    challenger: Column
     call_rows: str | None
     call_decision: str | None
     call_outcome: str | None
     call_other_outcome: str | None
-    text: str | None
-    features: Names
+    text: Column
+    features: Columns
     categorical: Names
-    split: str | None
-    twin_text: str | None
-    twin_group: str | None
+    split: Column
+    twin_text: Column
+    twin_group: Column
     rule_twins: bool
     edited: Any
+    exclude: ColumnValues
     blank: Literal["no", "yes", "unknown"] | None
     seed: int | None
     cluster: str | None
     scorer_base: Any
-    scorer_score: str | None
+    scorer_score: Column
     model_classes: Mapping[Any, Value] | Names
     model: Any
     encoder: FilePath | None
@@ -98,20 +104,20 @@ class Keywords(PredictKeywords, total=False):
     fail_on: Literal["flagged", "inconclusive"] | None
     hiring: bool
     omit_small_groups: bool
-    control: Names
-    subgroups: Names
+    control: Columns
+    subgroups: Columns
     edit: Iterable[FilePath] | FilePath | None
     templates: Names
     direction: Literal["causal", "anticausal"] | None
-    adjust_for: Names
+    adjust_for: Columns
     erasure: Literal["orthogonal", "leace"] | None
     stochastic: bool
     shift_tolerance: float | None
     umap: bool
     skip_counterfactuals: bool
-    concept: Names
-    edit_set: str | None
-    edited_concept: str | None
+    concept: Columns
+    edit_set: Column
+    edited_concept: Column
     retrain: bool
     correct: bool
     stress: bool

@@ -32,7 +32,7 @@ FOLDS = {
     "reading": "Tolerances, weights and reading",
 }
 FOLD_OF = {  # Where on the Data page a visitor finds the setting that a notice or a step names.
-    **dict.fromkeys(["missing", "not_missing", "frequency_weights", "encoding"], "reading"),
+    **dict.fromkeys(["exclude", "missing", "not_missing", "frequency_weights", "encoding"], "reading"),
     **dict.fromkeys(["merge", "bands"], "groups"),
     **dict.fromkeys(["features", "twin_text", "edit", "budget"], "inputs"),
     **dict.fromkeys(["control", "unit", "no_unit"], "like"),

@@ -9,11 +9,15 @@ from evenhand.progress import Cancelled, Progress
 
 
 class Job:
-    """Runs `work` in a thread, with progress and cancellation. `problem` is the error message, if it failed."""
+    """Runs `work` in a thread, with progress and cancellation. `problem` is the error message, if it failed.
+
+    `refusal` is the error itself, if the input was at fault.
+    """
 
     def __init__(self, step: str, work: Callable[[Progress], object]) -> None:
         self.step, self.fraction = step, 0.0
         self.problem: str | None = None
+        self.refusal: InputError | None = None
         self.stopped = False
         self._cancel = threading.Event()
         self._thread = threading.Thread(target=self._run, args=[work], daemon=True)
@@ -44,7 +48,7 @@ class Job:
         except Cancelled:
             self.stopped = True
         except InputError as error:
-            self.problem = str(error)
+            self.refusal, self.problem = error.with_traceback(None), str(error)
         except Exception as error:
             logging.getLogger("evenhand").exception("A job failed")
             self.problem = (

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from evenhand import Audit, Settings
 from evenhand.data.guess import guess_roles
+from evenhand.data.options import names_out
 from evenhand.data.table import Table, matching
 from evenhand.data.typed_numbers import points_text
 from evenhand.data.values import fold
@@ -87,7 +88,8 @@ def choices_of(settings: Settings) -> dict[str, Any]:
             choices[name] = points_text(value) if Settings.units().get(name) == "points" else f"{value:.15g}"
         elif name not in ("bands", "merge", "reference", "direction", "one_hot"):
             choices[name] = list(value) if isinstance(value, tuple) else value
-    choices |= {name: ", ".join(getattr(settings, name)) for name in ("missing", "not_missing", "model_classes")}
+    choices |= {name: names_out(getattr(settings, name)) for name in ("exclude", "missing", "not_missing")}
+    choices["model_classes"] = ", ".join(settings.model_classes)
     choices |= {"positive": next(iter(settings.positives), None), "also_positive": list(settings.positives[1:])}
     if choices.pop("favourable", False):
         choices["adverse"] = False

@@ -6,7 +6,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from evenhand import Settings
-from evenhand.dashboard import model_form
+from evenhand.dashboard import model_form, values_form
 from evenhand.dashboard.drawing import write
 from evenhand.dashboard.escaping import markdown
 from evenhand.dashboard.sessions import current
@@ -28,8 +28,9 @@ _ASKED_FIRST |= {"one_hot", "selected", "total", "low_is_positive", "label_thres
 _OF_A_SCORER = {"text", "features", "edit", "model_classes", "budget"}
 _BLANKS = {"no": "No", "yes": "Yes", "unknown": "Not known: leave those rows out"}
 _VALUES = [
-    ("missing", "Values that mean 'not known'", "NA, Declined"),
-    ("not_missing", "Real values that look like a code for 'not known'", "999, Unknown"),
+    ("exclude", "Leave out the rows with", "status=Withdrawn, country=UK"),
+    ("missing", "Values that mean 'not known'", "NA, age=8888"),
+    ("not_missing", "Real values that look like a code for 'not known'", "Unknown, income=99999"),
 ]
 _DECIDED = [
     ("prediction", "Decision", "What the model or the process decided."),
@@ -70,8 +71,17 @@ def essentials(table: Table) -> dict[str, Any]:
     with which:
         write("<b>3. Does it help or harm?</b>")
         answers |= _sides(table, answers)
+    if values := _marked_values(table, answers):
+        values_form.marks(answers["prediction"], values, Settings.typed(positive=answers["positive"]).positives)
     answers |= model_form.model_inputs(table, answers)
     return answers | _blanks(table, answers)
+
+
+def _marked_values(table: Table, earlier: dict[str, Any]) -> list[str]:
+    """The decision's values, where there are more than a yes and a no, and few enough to mark each."""
+    names = of_column(_names, table, earlier["prediction"]) if earlier["prediction"] else ()
+    values = [value for value in names if fold(value) not in NOT_AVAILABLE]
+    return values if 2 < len(values) <= values_form.MOST_MARKED else []
 
 
 def _who(names: list[str]) -> dict[str, Any]:
@@ -147,12 +157,17 @@ def _sides(table: Table, earlier: dict[str, Any]) -> dict[str, Any]:
     if earlier.get("scorer") and not named:
         positive: Any = text("positive", "Positive outcome", placeholder="Automatic", help=hint) or None
     else:
-        positive = maybe("positive", "Positive outcome", classes, "Automatic", help=hint)
-        if positive and len(classes) > 2:
-            others = dict.fromkeys(
-                value for name in named for value in of_column(_names, table, name) if value != positive
-            )
-            positive = [positive, *several("also_positive", "Also positive", list(others), placeholder="Nothing else")]
+        marked = _marked_values(table, earlier)
+        positive = maybe(
+            "positive", "Positive outcome", list(dict.fromkeys([*classes, *marked])), "Automatic", help=hint
+        )
+        others = list(dict.fromkeys(value for name in named for value in of_column(_names, table, name)))
+        others = [value for value in others if value != positive]
+        if positive and marked and set(others) <= set(marked):
+            also = set(map(fold, current().choices.get("also_positive") or ()))
+            positive = [positive, *(value for value in others if fold(value) in also)]
+        elif positive and (marked or len(classes) > 2):
+            positive = [positive, *several("also_positive", "Also positive", others, placeholder="Nothing else")]
     sides = {False: "helps the person (hired)", True: "harms them (high risk)"}
     is_yes_or_no = all(fold(name) in TRUTH.keys() | TICKS | NOT_AVAILABLE for name in classes)
     positives = Settings.typed(positive=positive or ("yes" if is_yes_or_no else None)).positives
@@ -209,7 +224,7 @@ def groups(table: Table, protected: list[str], one_hot: dict[str, list[str]] | N
         merges = _merges(name, names, f"Merge these groups{suffix}")
         answers["merge"] |= {name: merges} if merges else {}
         offered = list(dict.fromkeys(merges.get(group, group) for group in names))
-        real = [*merges.values(), *names_in([current().choices.get("not_missing") or ""])]
+        real = [*merges.values(), *values_form.entries("not_missing")]
         real.append(current().choices.get(f"reference.{name}") or "")
         offered = [group for group in offered if not is_unknown_group(group, name, real)]
         if reference := maybe(f"reference.{name}", f"Compare with{suffix}", offered, "The largest of those doing well"):
@@ -317,8 +332,7 @@ def tolerances(table: Table) -> dict[str, Any]:
             answers["frequency_weights"] = tick("frequency_weights", "Each weight counts identical people")
     with middle:
         for name, label, example in _VALUES:
-            typed = text(name, label, placeholder=f"For example: {example}")
-            answers[name] = [item.strip() for item in typed.split(",") if item.strip()]
+            answers[name] = names_in([text(name, label, placeholder=f"For example: {example}")])
         answers["decimal"] = maybe("decimal", "Decimal mark", ["point", "comma"], "Automatic")
     with right:
         answers["seed"] = number("seed", "Seed", 0, placeholder="0")

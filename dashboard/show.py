@@ -66,6 +66,8 @@ def state_of_the_audit(page: str) -> None:
             progress(job, partial(_milestone, workspace), key)
     if workspace.problem and _should_show_failure(workspace.reading, workspace.job, page) and not is_form:
         problem(workspace.failure)
+        if workspace.questions and table:
+            st.page_link(page_path("data"), label="Answer on the Data page", icon=":material/help:")
     if workspace.pending:
         _pending_notice(workspace.pending, page)
     elif audit and not audit.is_complete and not (workspace.job and workspace.job.running):

@@ -23,7 +23,7 @@ from evenhand.dashboard.roles import Roles, Source, carried, choices_of
 from evenhand.data.options import Given
 from evenhand.data.reading.files import SheetNeeded, read_bytes
 from evenhand.data.table import Table
-from evenhand.errors import is_warning
+from evenhand.errors import Question, Questions, is_warning
 from evenhand.examples import EXAMPLES
 from evenhand.models.external.loading import declared_features
 from evenhand.progress import Cancelled, Progress
@@ -111,6 +111,12 @@ class Workspace:
     @property
     def problem(self) -> str | None:
         return next((job.problem for job in (self.reading, self.job) if job and job.problem), None)
+
+    @property
+    def questions(self) -> InputError | None:
+        """The last run's refusal, if it has several parts or can be answered by a choice."""
+        refusal = next((job.refusal for job in (self.reading, self.job) if job and job.problem), None)
+        return refusal if isinstance(refusal, Question | Questions) else None
 
     @property
     def failure(self) -> str:

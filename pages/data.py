@@ -4,7 +4,7 @@ import streamlit as st
 
 from evenhand.analyses.comparison.chronology import audit_name
 from evenhand.analyses.edits.options import KINDS, SUBJECTS
-from evenhand.dashboard import autosave, controls_form, recent_views, roles_form, show, widgets
+from evenhand.dashboard import autosave, controls_form, recent_views, roles_form, show, values_form, widgets
 from evenhand.dashboard.access import POLICY
 from evenhand.dashboard.drawing import FOLDS, draw
 from evenhand.dashboard.sessions import current
@@ -149,6 +149,8 @@ is_of_groups = answers["protected"] or answers.get("concept") or answers.get("ed
 only_stress = bool(answers.get("text") and answers["label"] and not is_of_groups)
 
 with prompts:
+    if space.questions:
+        values_form.questions(space.questions)
     answers |= controls_form.prompts(table, answers)
     if only_stress:
         show.note("With no protected column, this runs the stress test, which writes a made-up group into the texts.")
@@ -163,7 +165,7 @@ if space.problem and st.session_state.get("unfolded for") != (space.reading, spa
 
 with st.bottom:
     if space.problem and not form.refused:
-        show.problem(space.failure)
+        show.problem("Settle the questions above, and run the audit again." if space.questions else space.failure)
     with st.container(horizontal=True, vertical_alignment="center"):
         is_pressed = st.button("Run the audit", type="primary", icon=":material/play_arrow:")
         reminder = f"Columns may have been guessed from their names: check them. {roles_form.folded_away(answers)}"
@@ -182,6 +184,6 @@ if is_pressed:
         st.rerun()
     st.switch_page(show.page_path("stress_test" if only_stress else "findings"))
 if audit := space.audit:
-    reasons = "".join(f" Left out for {reason}: {count:,}." for reason, count in audit.rows["excluded"].items())
+    reasons = "".join(f" Left out, {reason}: {count:,}." for reason, count in audit.rows["excluded"].items())
     show.note(f"Rows in the audit of {audit_name(audit)}: {summary.account(audit)}.{reasons}")
 storage()

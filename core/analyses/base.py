@@ -131,8 +131,8 @@ class Analysis:
     `picture` draws one of its findings there. `classes` ranks an attribute's classes for its `tabs`. `called` is its
     name in a sentence, if no section gives one, and `command` the verb and settings that repeat it under its `gate`.
 
-    Before a scorer is paid, its `columns` are read, `check` may raise `InputError`, and `asks` gives the inputs that it
-    will want answered. Its `warnings` are given before the first call. Any `objections` fail every gate.
+    Before any analysis runs, its `columns` are read and `check` may raise `InputError`. `asks` gives the inputs that it
+    wants of a scorer, and `warnings` come before the first call. Any `objections` fail every gate.
 
     A table is taken to be about groups, and is shared less its amounts of a few people, unless `disclosure` marks it.
     `shareable_finding` then takes the same out of a finding.

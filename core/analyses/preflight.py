@@ -1,13 +1,20 @@
-"""Input checks that the analyses would make only after scoring, run early so that no scorer call is wasted."""
+"""Every question about the input, asked together and before any long work or any call of a scorer."""
 
 from collections.abc import Callable, Collection
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from ..data.date_controls import day_numbers
+from ..data.dates import check_centuries
+from ..data.numbers import NotNumbers
+from ..data.questions import about_numbers, about_roles
+from ..data.rows import read_columns
+from ..data.table import Table
 from ..data.values import texts
-from ..errors import InputError
+from ..errors import InputError, ask, gathered, parts_of
 from ..models.collapse_check import sample
 from ..models.evidence import Evidence
 from ..models.features import typed_columns
@@ -26,7 +33,7 @@ def no_check(evidence: Evidence) -> None:
 
 
 def check_and_score(evidence: Evidence, analyses: Collection[Analysis], check: Check, progress: Progress) -> None:
-    """Run the caller's `check`. With a scorer, run the analyses' checks and warnings too, and only then ask it."""
+    """Run the caller's `check` and those of the analyses. With a scorer, give their warnings, and only then ask it."""
     warned: list[str] = []
 
     def warn(read: Evidence) -> None:
@@ -35,28 +42,67 @@ def check_and_score(evidence: Evidence, analyses: Collection[Analysis], check: C
             for text in warned:
                 progress(text, 0)
 
-    def check_rows(read: Evidence) -> None:
-        check(read)
+    def check_rows(read: Evidence, asked: list[InputError]) -> None:
+        with gathered(asked):
+            check(read)
         provisional = read.before_answers()
         for analysis in analyses:
-            analysis.check(provisional, progress)
+            with gathered(asked):
+                analysis.check(provisional, progress)
+        ask(asked)
+
+    def check_and_warn(read: Evidence) -> None:
+        check_rows(read, [])
         warn(read)
 
-    if evidence.settings.has_scorer:
-        # Columns need no rows, and so not even the call that shows the scorer's classes.
-        for name in dict.fromkeys(name for analysis in analyses for name in analysis.columns(evidence.settings)):
-            typed_columns(evidence.table, [name], evidence.settings)
-        with suppress(InputError):  # Some rows cannot be read until a trial call has shown the scorer's classes.
-            warn(Evidence(evidence.given, evidence.settings, evidence.prepare, evidence.weighted_model))
-        evidence.run_scorer([analysis.asks for analysis in analyses], check_rows, progress)
-    else:
-        evidence.infer_roles()
-        check(evidence)
+    table, settings = evidence.table, evidence.settings
+    asked = _about_columns(table, settings, [name for analysis in analyses for name in analysis.columns(settings)])
+    if not settings.has_scorer:
+        try:
+            evidence.infer_roles()
+        except InputError as error:
+            ask([*asked, *parts_of(error)])
+        return check_rows(evidence, asked)
+    with gathered(asked):  # Outcomes cannot be read until a trial call has shown the scorer's classes.
+        read_columns(table, settings, [], None)
+    ask(asked)
+    with suppress(InputError):
+        warn(Evidence(evidence.given, settings, evidence.prepare, evidence.weighted_model))
+    evidence.run_scorer([analysis.asks for analysis in analyses], check_and_warn, progress)
+
+
+def _about_columns(table: Table, settings: Any, inputs: list[str]) -> list[InputError]:
+    """The questions that need no rows. `inputs` are columns that may hold numbers or categories."""
+    asked = about_roles(table, settings)
+    for name in dict.fromkeys(inputs):
+        with gathered(asked):
+            asked += _about_input(table, name, settings)
+    if settings.time:
+        with gathered(asked):
+            check_centuries(table.column(settings.time), settings.date_order, settings.missing)
+    return asked
+
+
+def _about_input(table: Table, name: str, settings: Any) -> list[InputError]:
+    column, is_coded = table.column(name), name in settings.categorical
+    if name in settings.control and not is_coded and day_numbers(column, settings) is not None:
+        check_centuries(column, settings.date_order, settings.missing)
+        return []
+    # The user's model gets its inputs as it always does, with any codes.
+    is_passed_on = (settings.has_scorer or settings.model is not None) and name not in settings.control
+    if not (is_coded or name in settings.protected):
+        with suppress(NotNumbers):
+            asked = about_numbers(table, name, settings)
+            return [] if is_passed_on and name in settings.features else asked
+    typed_columns(table, [name], settings)
+    return []
 
 
 def check_model(evidence: Evidence, progress: Progress) -> None:
     """Check the stand-in's inputs. Only a sample of the texts is encoded, so the scorer's cost is announced soon."""
     table, rows, settings = evidence.table, evidence.rows, evidence.settings
+    if not settings.has_scorer:  # The model's own fit comes as soon.
+        return
     usable, encoder = usable_rows(table, rows, settings, []), encoder_of(settings)
     if len(usable) < MIN_ROWS:  # There will be a notice in place of a model.
         return

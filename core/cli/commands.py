@@ -215,8 +215,8 @@ def _say_time(evidence: "Evidence", progress: Progress) -> None:
 @click.option("--vectors", metavar="FILE.npy", help="For a model that reads vectors: one for each row.")
 @click.option("--encoder", metavar="NAME", help="Where the model's encoder is now, if it has moved.")
 @click.option("--decimal", type=click.Choice(["point", "comma"]), help="The decimal mark, where numbers leave it open.")
-@click.option("--missing", multiple=True, metavar="VALUE", help="A value that means 'not known', beside training's.")
-@click.option("--not-missing", multiple=True, metavar="VALUE", help="A real value that looks like a code for that.")
+@click.option("--missing", multiple=True, metavar="[COL=]VALUE", help="A code for 'not known', beside training's.")
+@click.option("--not-missing", multiple=True, metavar="[COL=]VALUE", help="A real value that looks like such a code.")
 @click.option("--sheet", metavar="NAME", help="The sheet of a workbook.")
 @click.option("--encoding", metavar="NAME", help="The file's encoding, if not UTF-8, UTF-16 or Windows-1252.")
 def predict(folder: Path, file: Path, out: Path, encoder: str | None, **reading: Any) -> None:

@@ -14,7 +14,7 @@ from .blanks import with_blanks
 from .memberships import as_sets, one_hot
 from .numbers import numbers
 from .roles import TableOptions
-from .table import Table
+from .table import Table, matching
 from .values import BLANK, NOT_AVAILABLE, Capacity, Categories, are_numbers, categories, fold, spelling_notices, tidy
 from .withheld import is_unknown_group, is_withheld
 
@@ -183,7 +183,8 @@ def references(attributes: Mapping[str, Categories], settings: TableOptions) -> 
     for given in settings.reference:
         matches = {}
         for name, groups in attributes.items():
-            group = given[len(name) + 1 :] if fold(given[: len(name) + 1]) == fold(f"{name}=") else given
+            signs = (sign.start() for sign in re.finditer("=", given))
+            group = next((given[at + 1 :] for at in signs if name in matching(given[:at], attributes)), given)
             if (position := groups.find(group)) is not None:
                 matches[name] = position
         if not matches:

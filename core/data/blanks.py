@@ -10,7 +10,7 @@ from . import disk
 from .classes import without_absent
 from .roles import TableOptions
 from .table import Table
-from .values import NOT_AVAILABLE, OPPOSITES, TRUTH, Categories, categories, distinct, fold
+from .values import NOT_AVAILABLE, OPPOSITES, TRUTH, Categories, categories, distinct, fold, named_in
 from .withheld import is_unknown_group
 
 EMPTY = {word for word in NOT_AVAILABLE if not word.startswith("#")} | {"", "none"}
@@ -43,7 +43,7 @@ class _Column:
         if sum(sizes.values()) == len(parsed.codes):
             return cls(parsed, answers, np.broadcast_to(False, 0), False)
         # Someone wrote '?', and the user says that a value is missing: neither is a blank.
-        cells, empty = distinct(table.column(name)), EMPTY - set(map(fold, settings.missing))
+        cells, empty = distinct(table.column(name)), EMPTY - named_in(name, settings.missing)
         is_empty = np.array([*(fold(value) in empty for value in cells.names), True])
         blank = disk.mapped(lambda cell, code: is_empty[cell] & (code < 0), cells.codes, parsed.codes)
         positives = () if is_group else set(map(fold, settings.positives))

@@ -4,6 +4,7 @@ import re
 import warnings
 from collections.abc import Collection
 from dataclasses import dataclass
+from datetime import date
 
 import numpy as np
 import pandas as pd
@@ -27,6 +28,7 @@ _RESPELLED = {  # To the first day of the period, as pandas reads it.
 _EPOCHS = {r"1\d{9}": ("s", "unix"), r"1\d{12}": ("ms", "unix"), r"[3-5]\d{4}": ("D", "1899-12-30")}
 """Unix time, and a spreadsheet's count of days."""
 _MOST_AS_WRITTEN, _FEWEST_PERIODS, _MOST_NUMBERED = 24, 4, 120
+_YEARS_AHEAD = 10
 
 
 class OrderNeeded(InputError):
@@ -92,7 +94,25 @@ def read_dates(names: Collection[str], order: str | None, column: object) -> pd.
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         dates = pd.to_datetime(cells.where(has_year), format="mixed", errors="coerce", utc=True).dt.tz_localize(None)
+    year, has_century = date.today().year, written.str.contains(r"\d{4}").to_numpy(bool)
+    for is_wrong, step in ((dates.dt.year > year, -100), (dates.dt.year <= year - 100, 100)):
+        dates = dates.mask(is_wrong & ~has_century, dates + pd.DateOffset(years=step))
     return dates.where(dates.dt.year.between(1900, 2200))
+
+
+def check_centuries(column: pd.Series, order: str | None, missing: Collection[str]) -> None:
+    """A year of two digits is read as past. Refuse those that would lie as close to the others if they were to come."""
+    names = pd.Series(dated_cells(column, missing).names, dtype=TEXT)
+    years = read_dates(list(names), order, column.name).dt.year.dropna()
+    may_be_coming = (years + 100 <= date.today().year + _YEARS_AHEAD) & ~names[years.index].str.contains(r"\d{4}")
+    if may_be_coming.any() and np.ptp(years + 100 * may_be_coming) <= np.ptp(years):
+        year = int(years[first := may_be_coming.idxmax()])
+        doubt = f"In '{column.name}', '{names[first]}' may be in {year} or in {year + 100}."
+        raise InputError(f"{doubt} Write its years with four digits.")
+
+
+def dated_cells(column: pd.Series, missing: Collection[str]) -> Categories:
+    return categories(days(column), {*missing, *NOT_AVAILABLE, "none", "nat"})[0]
 
 
 def _has_year_first(parts: pd.DataFrame, order: str | None, column: object, written: pd.Series) -> bool:
@@ -108,13 +128,13 @@ def _has_year_first(parts: pd.DataFrame, order: str | None, column: object, writ
 
 def periods(column: pd.Series, order: str | None, missing: Collection[str] = ()) -> Periods:
     """Dates to periods. A few values are each a period; more go by the longest grain that gives at least four."""
-    cells = categories(days(column), {*missing, *NOT_AVAILABLE, "none", "nat"})[0]
+    cells = dated_cells(column, missing)
     dates = read_dates(cells.names, order, column.name)
     if not cells.names:
         raise InputError(f"The column '{column.name}' is blank in every row. Choose another for the time.")
     if dates.isna().any():
         return _numbered(
-            cells, column.name, [name for name, date in zip(cells.names, dates, strict=True) if date is pd.NaT]
+            cells, column.name, [name for name, day in zip(cells.names, dates, strict=True) if day is pd.NaT]
         )
     counts = {grain: dates.dt.to_period(grain).nunique() for grain in _GRAINS}
     wanted = counts["D"] if counts["D"] <= _MOST_AS_WRITTEN else _FEWEST_PERIODS

@@ -19,6 +19,7 @@ from .values import (
     are_numbers,
     categories,
     fold,
+    named_in,
     natural_order,
     tidy,
 )
@@ -53,7 +54,7 @@ def as_sets(groups: Categories, name: str, notices: list[str], missing: Collecti
     lists = {group: parsed for group in groups.names if (parsed := _list_items(group))}
     if not lists or not _are_sets(lists, len(lists) == len(groups.names)):
         return groups
-    absent = BLANK | set(map(fold, missing))
+    absent = BLANK | named_in(name, missing)
     spelled = {fold(group): group for group in groups.names if group not in lists}
     new: list[str | None] = []
     for group in groups.names:

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from ..errors import InputError
+from ..errors import Answer, InputError, Question, listing
 from . import disk
-from .values import BLANK, NOT_AVAILABLE, TEXT, as_printed, fold, spelled_out
+from .values import BLANK, NOT_AVAILABLE, TEXT, as_printed, named_in, spelled_out
 
 
 class NotNumbers(InputError):
@@ -30,6 +30,7 @@ _MARKS = {"point": (".", ","), "comma": (",", ".")}
 
 
 _SIMPLE = r"-?[0-9]+(?:\.[0-9]+)?(?:e[+-]?[0-9]+)?"
+_CURRENCIES = "$€£¥"
 
 
 def numbers(
@@ -46,11 +47,17 @@ def numbers(
 
 
 class NumberReader:
-    """Reads a column part by part, and notes the first cell of each kind that bears on the column as a whole."""
+    """Reads a column part by part, and notes the first cell of each kind that bears on the column as a whole.
 
-    def __init__(self, missing: Collection[str], printed: bool = False, name: str = "") -> None:
-        self.name, self._printed = name, printed
-        self._absent = BLANK | NOT_AVAILABLE | {"none"} | {fold(value) for value in missing}
+    One that `keeps_codes` leaves the numbers that are named as missing in place, for the rows to be counted by them.
+    """
+
+    def __init__(
+        self, missing: Collection[str], printed: bool = False, name: str = "", keeps_codes: bool = False
+    ) -> None:
+        self.name, self._printed, self._keeps_codes = name, printed, keeps_codes
+        self._absent = BLANK | NOT_AVAILABLE | {"none"} | named_in(name, missing)
+        self._codes = numbers_among(self._absent)
         self._first: dict[str, str] = {}
         self._counts: Counter[str] = Counter()
         # A part that can be read in two ways has its reading with a comma set aside, with its place in `_values`.
@@ -62,9 +69,11 @@ class NumberReader:
         if column.dtype.kind in "biuf":
             values = column.to_numpy(dtype=float, na_value=np.nan)
             if not np.isinf(values).any():
-                self._values.append(self._known(values))
+                codes = np.array(list(self._codes.values()), "f4" if column.dtype == "f4" else float)
+                self._values.append(values if self._keeps_codes else np.where(np.isin(values, codes), np.nan, values))
                 return
-        filled, cells, percent = self._cleaned(column)
+        unfilled, filled, cells, signs = self._cleaned(column)
+        percent = signs.get("%", np.zeros(len(cells), dtype=bool))
 
         def note(kind: str, where: np.ndarray) -> None:
             if kind not in self._first and where.any():
@@ -76,38 +85,45 @@ class NumberReader:
             self._counts[name] += int(fitting.sum())
             note(f"not {name}", ~fitting)
         self._counts["filled"] += len(cells)
-        note("percent", percent)
+        for sign, where in signs.items():
+            note(sign, where)
         readings = {name: _floats(cells, *marks) for name, marks in _MARKS.items() if fits[name].all()}
         if len(readings) == 2:
             note("two ways", differ := readings["point"] != readings["comma"])
+            note("dotted", dotted := readings["point"] < readings["comma"])
+            note("undotted", ~differ & (readings["point"] != 0) & ~np.isin(readings["point"], [*self._codes.values()]))
+            note("unrounded", dotted & (readings["comma"] % 10 > 0))
             if differ.any():
                 self._ambiguous_spans.append(range(self._values.rows, self._values.rows + len(column)))
         spools = [self._values, self._by_comma] if len(readings) == 2 and differ.any() else [self._values]
         for name, read in readings.items():
             note(f"infinite {name}", np.isinf(read))
-            read = self._known(read)
-            note(f"bare {name}", ~percent & (np.abs(read) > 1))
-            read[percent] = np.round(read[percent] / 100, 14)  # Unrounded, 0.7% would fall short of 0.007.
+            is_real = ~np.isin(read, [*self._codes.values()])
+            note(f"bare {name}", is_real & ~percent & (np.abs(read) > 1))
             if spools:
-                values = np.full(len(column), np.nan)
+                values, is_share = unfilled.copy(), is_real & percent
                 values[filled] = read
+                # Unrounded, 0.7% would fall short of 0.007.
+                values[np.flatnonzero(filled)[is_share]] = np.round(read[is_share] / 100, 14)
+                if not self._keeps_codes:
+                    values[np.isin(values, [*self._codes.values()])] = np.nan
                 spools.pop(0).append(values)
 
-    def _known(self, values: np.ndarray) -> np.ndarray:
-        return np.where(np.isin(values, _plain_numbers(self._absent)), np.nan, values)
-
-    def _cleaned(self, column: pd.Series) -> tuple[np.ndarray, pd.Series, np.ndarray]:
-        """Which cells are filled, those cells without their signs of unit, and which of them had a % sign."""
+    def _cleaned(self, column: pd.Series) -> tuple[np.ndarray, np.ndarray, pd.Series, dict[str, np.ndarray]]:
+        """Each cell's code or NaN; which cells are filled; those without their signs of unit; and who had each sign."""
         cells = spelled_out(column).astype(TEXT)
         simple = bool(cells.str.fullmatch(f"(?:{_SIMPLE})?").all())
         cells = cells if simple else cells.str.strip().str.lower()
         filled = (cells.notna() & ~cells.isin(self._absent)).to_numpy()
+        unfilled = np.full(len(cells), np.nan)
+        unfilled[~filled] = cells[~filled].map(self._codes).to_numpy(float, na_value=np.nan) if self._codes else np.nan
         cells = cells[filled]
         if simple:
-            return filled, cells, np.zeros(len(cells), dtype=bool)
+            return unfilled, filled, cells, {}
         cells = cells.str.replace("[\xa0\u202f]", " ", regex=True).str.replace("−", "-")
-        percent = cells.str.endswith("%").to_numpy(dtype=bool)
-        return filled, cells.str.replace(r"^([+-]?)[$€£¥]|[$€£¥%]$", r"\1", regex=True).str.strip(), percent
+        signs = {sign: cells.str.contains(sign, regex=False).to_numpy(dtype=bool) for sign in f"{_CURRENCIES}%"}
+        bare = cells.str.replace(rf"^([+-]?)[{_CURRENCIES}]|[{_CURRENCIES}%]$", r"\1", regex=True).str.strip()
+        return unfilled, filled, bare, signs
 
     def extend(self, other: "NumberReader", source: str) -> None:
         """Append what `other` read from the file `source`."""
@@ -132,19 +148,39 @@ class NumberReader:
             )
         if len(marks) == 2 and "two ways" in cell:
             if decimal is None:
-                raise InputError(
-                    f"{cell['two ways']}, which can be read in two ways. Name the decimal mark (--decimal)."
-                )
+                raise _which_mark(cell["two ways"])
             marks = [decimal]
         if infinite := cell.get(f"infinite {marks[0]}"):
             raise InputError(f"{infinite}, which is too large a number. Correct it or leave it blank.")
-        if "percent" in cell and (bare := cell.get(f"bare {marks[0]}")):
+        if "%" in cell and (bare := cell.get(f"bare {marks[0]}")):
             raise InputError(f"{bare}, while other rows have a % sign. Use it in every row or in none.")
         values, by_comma = self._values.array(), self._by_comma.array()
         for span in self._ambiguous_spans if marks[0] == "comma" else ():
             values[span.start : span.stop], by_comma = by_comma[: len(span)], by_comma[len(span) :]
             disk.release()
         return values
+
+    def check(self, decimal: str | None) -> None:
+        """Refuse numbers that can be read, but perhaps not rightly. `decimal` is the user's word, and no format's."""
+        if len(signs := [sign for sign in _CURRENCIES if sign in self._first]) > 1:
+            raise InputError(
+                f"The column '{self.name}' mixes the currencies {' and '.join(signs)}: "
+                f"{listing(map(self._first.get, signs), quote=False)}. Convert them to one, or leave out the rows of "
+                "all but one (--exclude)."
+            )
+        # 6.125 and 7.250 are rates. Beside 950, with a currency's sign, or all ending in 0, they may be thousands.
+        seen = self._first.keys()
+        is_open = not decimal and "dotted" in seen and not seen & {"not comma", "not point"}
+        if is_open and (signs or "undotted" in seen or "unrounded" not in seen):
+            raise _which_mark(f"The column '{self.name}' has {self._first['dotted']}")
+
+
+def _which_mark(cell: str) -> Question:
+    return Question(
+        f"{cell}, which can be read in two ways. What is the decimal mark?",
+        Answer("a point, as in 1,400.50", "decimal", ("point",)),
+        Answer("a comma, as in 1.400,50", "decimal", ("comma",)),
+    )
 
 
 def _floats(cells: pd.Series, mark: str, grouping: str) -> np.ndarray:
@@ -154,5 +190,5 @@ def _floats(cells: pd.Series, mark: str, grouping: str) -> np.ndarray:
     return np.asarray(pa.array(plain if mark == "." else plain.str.replace(mark, ".")).cast(pa.float64()))
 
 
-def _plain_numbers(words: Collection[str]) -> list[float]:
-    return [float(word) for word in words if re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", word)]
+def numbers_among(words: Collection[str]) -> dict[str, float]:
+    return {word: float(word) for word in words if re.fullmatch(_SIMPLE, word)}

@@ -207,6 +207,13 @@ def _texts(value: Any) -> tuple[str, ...]:
     return tuple(dict.fromkeys(map(_text, [value] if single else value)))
 
 
+def _entries(value: Any) -> tuple[str, ...]:
+    """A mapping of columns to values is written as COL=VALUE."""
+    if isinstance(value, Mapping):
+        value = [f"{name}={item}" for name, items in value.items() for item in _texts(items)]
+    return _texts(value)
+
+
 def _text_or_texts(value: Any) -> str | tuple[str, ...] | None:
     """One value stays a string."""
     values = _texts(value if isinstance(value, Collection) and not isinstance(value, str) else [value])
@@ -225,6 +232,11 @@ def _sets(value: Any) -> dict[str, tuple[str, ...]]:
 def names_in(lines: Iterable[str]) -> list[str]:
     """Parted by commas. A name with one is in double quotes."""
     return [name.strip() for cells in csv.reader(lines, skipinitialspace=True) for name in cells if name.strip()]
+
+
+def names_out(names: Iterable[str]) -> str:
+    """The line that `names_in` reads as these names."""
+    return ", ".join('"{}"'.format(name.replace('"', '""')) if set(name) & set(',"') else name for name in names)
 
 
 def _pairs(value: Any) -> tuple[str, ...]:
@@ -273,7 +285,7 @@ def _flag(value: Any) -> bool:
 
 _READERS: dict[str, tuple[str, Any]] = {
     "text": ("a single name or value", _text),
-    "repeated": ("a name or a list of names", _texts),
+    "repeated": ("a name or a list of names", _entries),
     "some": ("a value or a list of values", _text_or_texts),
     "list": ("a list of names", _texts),
     "sets": ("a name with its columns, such as race=black,white,asian", _sets),

@@ -69,8 +69,9 @@ class TableOptions(Options):
     rule_twins: bool = _reads("flag", None, "Make twins by swapping English pronouns and titles.", of_groups=True)
     edited: Any = _reads("object", "FILE", "Twins from a worksheet that is filled in.", of_groups=True, outside=True)
 
-    missing: tuple[str, ...] = _file("repeated", "VALUE", "A value that means 'not known', beside blank and '?'.")
-    not_missing: tuple[str, ...] = _file("repeated", "VALUE", "A real group or value that looks like 'not known'.")
+    exclude: tuple[str, ...] = _file("repeated", "COL=VALUE", "Leave out the rows that have this value.")
+    missing: tuple[str, ...] = _file("repeated", "[COL=]VALUE", "A value that means 'not known', beside blank and '?'.")
+    not_missing: tuple[str, ...] = _file("repeated", "[COL=]VALUE", "A real value that looks like 'not known'.")
     blank: str | None = _file(("no", "yes", "unknown"), None, "What a blank means in a column of ticks.")
     sheet: str | None = _file("text", "NAME", "The sheet of a workbook.")
     encoding: str | None = _file("text", "NAME", "The file's encoding, if not UTF-8, UTF-16 or Windows-1252.")
@@ -94,9 +95,14 @@ class TableOptions(Options):
     @property
     def columns(self) -> list[str]:
         members = {name.casefold(): columns for name, columns in self.one_hot.items()}
-        return list(
-            dict.fromkeys(column for name in super().columns for column in members.get(name.casefold(), [name]))
-        )
+        columns = [column for name in super().columns for column in members.get(name.casefold(), [name])]
+        return list(dict.fromkeys([*columns, *(column for column, _ in self.exclusions)]))
+
+    @property
+    def exclusions(self) -> list[tuple[str, str]]:
+        """The column and the value of each."""
+        parts = (entry.partition("=") for entry in self.exclude)
+        return [(column.strip(), value.strip()) for column, _, value in parts]
 
     def columns_of(self, attribute: str) -> list[str]:
         """The table's columns for an attribute: a one-hot attribute has several."""
@@ -149,7 +155,7 @@ class TableOptions(Options):
     @property
     def held_whole(self) -> list[str]:
         """What is asked for that holds its columns in memory, however large the file. An analysis extends this."""
-        return ["units"] if self.unit else []
+        return ["units"] * bool(self.unit) + ["exclusions"] * bool(self.exclude)
 
     @property
     def seeks_unit(self) -> bool:
@@ -191,6 +197,8 @@ class TableOptions(Options):
                 yield f"{words!r} is not valid Unicode. Check the terminal's encoding, or give it in a config file."
         if contested := [value for value in self.not_missing if _plain(value) in map(_plain, self.missing)]:
             yield f"{listing(contested)} cannot be both missing and real. Leave out one (--missing or --not-missing)."
+        if bare := [entry for entry in self.exclude if entry.find("=") < 1]:
+            yield f"{listing(bare)} names no column. Write it as in status=Withdrawn (--exclude)."
         if self.adverse and self.favourable:
             yield "The outcome cannot both harm and help the person. Leave out one (--adverse or --favourable)."
         if self.unit and self.no_unit:

@@ -1,30 +1,31 @@
 """A table and its roles to typed rows, with an account of those left out."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
 
-from ..errors import InputError, counted, listing
+from ..errors import InputError, ask, counted, gathered, listing
 from ..stats.design import Design
 from . import disk, limits
 from .attributes import JOINER, intersection, read_attribute, references
 from .blanks import unused_blank
 from .dates import periods
 from .missingness import Blanks, blanks_by_group
-from .numbers import numbers
+from .named_values import missing_notices, reason_for, rows_with, with_columns_resolved
+from .numbers import numbers, numbers_among
 from .outcomes import Outcomes, decide, read_outcomes
 from .role_checks import role_notices
 from .roles import TableOptions
 from .table import Table
-from .units import are_people, read_units
-from .values import Capacity, Categories, categories, fold, spelling_notices, texts
+from .units import are_people, read_units, with_persons_groups
+from .values import BLANK, NOT_AVAILABLE, Capacity, Categories, categories, fold, named_in, spelling_notices, texts
 
 _Options = TypeVar("_Options", bound=TableOptions)
 TRAIN, VALIDATION, TEST = 0, 1, 2
-_NO_OUTCOME = ("blank prediction", "blank score", "blank amount")
 _SPLITS = {
     **dict.fromkeys(["train", "training"], TRAIN),
     **dict.fromkeys(["validation", "val", "valid", "dev"], VALIDATION),
@@ -38,7 +39,8 @@ class Rows:
 
     `kept` marks them in the table. `ungrouped` holds the decisions, scores and weights of the rows that were left
     out only because no group of theirs is known, which `is_ungrouped` marks. A scorer gave no decision for the
-    `unanswered`. `blank` says who was left out for want of an "outcome", and who of the rest has no "label".
+    `unanswered`. `blank` says who was left out for want of an "outcome" or "excluded" for theirs, and who of the rest
+    has no "label".
 
     An amount is held as the `score`, with no classes, and the true amount as `truth`. `segments` has the segments and
     the periods, by their column. The design's units are persons if `by_person`, and otherwise sites or matched sets.
@@ -110,6 +112,9 @@ def resolved(settings: _Options, table: Table) -> _Options:
         for role, named in (settings.marked("columns") | {"categorical": settings.categorical}).items()
     }
     changes["one_hot"] = {name: list(map(table.resolve, members)) for name, members in settings.one_hot.items()}
+    changes["exclude"] = [f"{table.resolve(name)}={value}" for name, value in settings.exclusions]
+    for role in ("missing", "not_missing"):
+        changes[role] = with_columns_resolved(getattr(settings, role), table, settings)
     for role in ("bands", "merge"):
         changes[role] = {resolve(name): value for name, value in getattr(settings, role).items()}
         if stray := set(changes[role]) - set(changes.get("protected", ())):
@@ -117,24 +122,59 @@ def resolved(settings: _Options, table: Table) -> _Options:
     return settings.changed(**changes)
 
 
+class Columns(NamedTuple):
+    """Each column with a role, for every row of the table."""
+
+    attributes: dict[str, Categories]
+    outcomes: Outcomes
+    score: np.ndarray | None
+    truth: np.ndarray | None
+    segments: dict[str, Categories]
+    weight: np.ndarray
+    split: np.ndarray | None
+
+
+def read_columns(
+    table: Table, settings: TableOptions, notices: list[str], model_classes: tuple[str, ...] | None
+) -> Columns:
+    """The faults of all columns are raised together. Outcomes are not read while `model_classes` are not known."""
+    asked: list[InputError] = []
+
+    def tried(read: Callable[..., Any], *arguments: Any) -> Any:
+        with gathered(asked):
+            return read(table, *arguments)
+
+    has_classes = not settings.amount and model_classes is not None
+    segments = {settings.segment: _segment, settings.time: _periods}
+    columns = Columns(
+        {name: tried(read_attribute, name, settings, notices) for name in settings.protected},
+        tried(read_outcomes, settings, notices, model_classes) if has_classes else Outcomes(),
+        tried(_measured, settings.score or settings.amount, settings),
+        tried(_measured, settings.amount and settings.label, settings),
+        {name: tried(read, name, settings, notices) for name, read in segments.items() if name},
+        tried(_weights, settings),
+        tried(_split, settings) if settings.split and settings.has_input else None,
+    )
+    ask(asked)
+    return columns
+
+
+def _measured(table: Table, name: str | None, settings: TableOptions) -> np.ndarray | None:
+    return numbers(table.column(name), settings.decimal or table.decimal, settings.missing, True) if name else None
+
+
 def read_rows(table: Table, settings: TableOptions, model_classes: tuple[str, ...] = ()) -> Rows:
     notices = list(table.notices)
-    attributes = {name: read_attribute(table, name, settings, notices) for name in settings.protected}
-    outcomes = Outcomes() if settings.amount else read_outcomes(table, settings, notices, model_classes)
-
-    def measured(name: str | None) -> np.ndarray | None:
-        decimal = settings.decimal or table.decimal
-        return numbers(table.column(name), decimal, settings.missing, printed=True) if name else None
-
-    score, truth = measured(settings.score or settings.amount), measured(settings.amount and settings.label)
-    segments = _segments(table, settings, notices)
-    weight = _weights(table, settings)
+    attributes, outcomes, score, truth, segments, weight, split = read_columns(table, settings, notices, model_classes)
+    if settings.unit and not (settings.frequency_weights or table.groups_by_row):
+        attributes = with_persons_groups(table, attributes, settings, notices)
     prediction = outcomes.prediction
     if prediction is None and score is not None and settings.threshold is not None and outcomes.positive is not None:
         prediction = decide(score, settings.threshold, outcomes.positive ^ settings.low_is_positive)
         notices += _threshold_notices(score, settings.threshold)
-    notices += unused_blank(settings, notices) + role_notices(outcomes, score, settings)
-    split = _split(table, settings) if settings.split and settings.has_input else None
+    notices += (
+        missing_notices(table, settings) + unused_blank(settings, notices) + role_notices(outcomes, score, settings)
+    )
 
     # A row is counted once, under the first reason that applies.
     reasons = (
@@ -142,10 +182,10 @@ def read_rows(table: Table, settings: TableOptions, model_classes: tuple[str, ..
         if settings.weight
         else {}
     )
-    if prediction is not None:
-        reasons["blank prediction" if settings.prediction else "blank score"] = _unknown(prediction)
-    elif settings.is_continuous:
-        reasons["blank amount" if settings.amount else "blank score"] = disk.mapped(np.isnan, score)
+    no_outcome = {}
+    if prediction is not None or settings.is_continuous:
+        has_none = disk.mapped(np.isnan, score) if prediction is None else _unknown(prediction)
+        reasons |= (no_outcome := _why_no_outcome(table, settings, has_none))
     else:
         if settings.text:
             reasons["blank text"] = texts(table.column(settings.text)) == ""
@@ -155,18 +195,21 @@ def read_rows(table: Table, settings: TableOptions, model_classes: tuple[str, ..
         reasons["unknown group"] = _unknown(*(groups.codes for groups in attributes.values()))
     kept = np.ones(len(table.frame), dtype=bool)
     is_ungrouped = np.zeros(len(kept), dtype=bool)
-    excluded, blank = dict(table.unreadable), dict[str, Blanks]()
+    excluded = dict(table.unreadable)
+    blank = {"excluded": [record for record in table.undecided if record["attribute"] in attributes]}
     for reason, applies in reasons.items():
         if (lost := applies & kept).any():
             excluded[reason] = int(lost.sum())
             notices.append(f"Left out {counted(excluded[reason])}: {reason} (row {_lines(table, lost)}).")
-            if reason in _NO_OUTCOME:
-                design = Design(weight, settings.frequency_weights)
-                blank["outcome"] = blanks_by_group(_with_intersection(attributes), design, lost, kept)
+            if reason in no_outcome and "outcome" not in blank:
+                design, lacking = Design(weight, settings.frequency_weights), has_none & kept
+                blank["outcome"] = blanks_by_group(_with_intersection(attributes), design, lacking, kept)
             kept ^= lost
             is_ungrouped = lost if reason == "unknown group" else is_ungrouped
     if not kept.any():
-        why = ", ".join(f"{count:,} with {reason}" for reason, count in excluded.items())
+        why = ", ".join(
+            f"{count:,} {'where' if ' is ' in reason else 'with'} {reason}" for reason, count in excluded.items()
+        )
         raise InputError(f"No row can be used: {why}. Check that the roles name the right columns.")
 
     attributes = {name: groups.take(kept) for name, groups in attributes.items()}
@@ -241,6 +284,18 @@ def read_rows(table: Table, settings: TableOptions, model_classes: tuple[str, ..
     )
 
 
+def _why_no_outcome(table: Table, settings: TableOptions, has_none: np.ndarray) -> dict[str, np.ndarray]:
+    """The rows with each value that is named as missing, and then all that have no outcome."""
+    role = "prediction" if settings.prediction else "amount" if settings.amount else "score"
+    name, reasons = getattr(settings, role), {}
+    keys = named_in(name, settings.missing) - BLANK - NOT_AVAILABLE if has_none.any() else set()
+    for value in (entry.removeprefix(f"{name}=") for entry in settings.missing):
+        # Words in a column of numbers are blank from the moment that a file is read.
+        if fold(value) in keys and (settings.prediction or numbers_among([fold(value)])):
+            reasons[reason_for(name, value)] = rows_with(table, name, value) & has_none
+    return reasons | {f"blank {role}": has_none}
+
+
 def _with_intersection(attributes: dict[str, Categories]) -> dict[str, Categories]:
     return attributes | ({JOINER.join(attributes): intersection(attributes, [])} if len(attributes) > 1 else {})
 
@@ -270,19 +325,22 @@ def _threshold_notices(score: np.ndarray, threshold: float) -> list[str]:
     return [f"Scores run from {low:g} to {high:g}, so a threshold of {threshold:g} decides all alike."]
 
 
-def _segments(table: Table, settings: TableOptions, notices: list[str]) -> dict[str, Categories]:
-    segments: dict[str, Categories] = {}
-    if name := settings.segment:
-        remedies = "Choose a column with fewer values.", "Give a measurement as a control, and dates as the time."
-        capacity = Capacity(limits.SEGMENTS, f"segments in '{name}'", remedies)
-        segments[name], merged = categories(table.column(name), settings.missing, capacity)
-        notices += spelling_notices(name, merged, "segment")
-    if name := settings.time:
-        segments[name] = periods(table.column(name), settings.date_order, settings.missing)
-    for name, segment in segments.items():
-        limits.check(len(segment.names), limits.SEGMENTS, f"segments in '{name}'", "Choose a column with fewer values.")
-        if not segment.names:
-            raise InputError(f"The column '{name}' is blank in every row. Choose another as the segment.")
+def _segment(table: Table, name: str, settings: TableOptions, notices: list[str]) -> Categories:
+    remedies = "Choose a column with fewer values.", "Give a measurement as a control, and dates as the time."
+    capacity = Capacity(limits.SEGMENTS, f"segments in '{name}'", remedies)
+    segments, merged = categories(table.column(name), settings.missing, capacity)
+    notices += spelling_notices(name, merged, "segment")
+    if not segments.names:
+        raise InputError(f"The column '{name}' is blank in every row. Choose another as the segment.")
+    return _within_limit(segments, name)
+
+
+def _periods(table: Table, name: str, settings: TableOptions, _: list[str]) -> Categories:
+    return _within_limit(periods(table.column(name), settings.date_order, settings.missing), name)
+
+
+def _within_limit(segments: Categories, name: str) -> Categories:
+    limits.check(len(segments.names), limits.SEGMENTS, f"segments in '{name}'", "Choose a column with fewer values.")
     return segments
 
 

@@ -3,25 +3,29 @@
 import re
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from ..errors import InputError, listing
-from .values import fold
+from .values import fold, identifier
 
 FRAME = "DataFrame"
 """The name of a table that came from no file."""
 
 
 def matching(name: str, names: Collection[str]) -> list[str]:
-    """Those of `names` that `name` may mean: itself, or else in any case, or else with underscores for punctuation."""
+    """Those of `names` that `name` may mean: itself, or else in any case, or with other punctuation, or with none."""
     if name in names:
         return [name]
-    alike = [other for other in names if fold(other) == fold(name)]
-    return alike or [other for other in names if _identifier(other) == _identifier(name) != ""]
+    for key in (fold, _underscored, identifier):
+        if (wanted := key(name)) and (alike := [other for other in names if key(other) == wanted]):
+            return alike
+    return []
 
 
-def _identifier(name: str) -> str:
+def _underscored(name: str) -> str:
     return re.sub(r"[\W_]+", "_", fold(name)).strip("_")
 
 
@@ -35,7 +39,12 @@ class Table:
 
     A table `is_literal` if it was saved by a release that took ticks, lists, shares and refusals to answer as they
     stand. It is read so again, to give the rows that its results describe. For the same reason, one that was saved by a
-    release that split rows by their position `draws_by_position`.
+    release that split rows by their position `draws_by_position`, and one whose release did not carry a
+    person's group from row to row has `groups_by_row`.
+
+    `refusals` has the error of each column whose numbers could not be settled, to be raised beside any others.
+    Where rows were excluded, `sources` marks the rest among all that were read, and `undecided` says who was excluded
+    for their outcome.
     """
 
     frame: pd.DataFrame = field(default_factory=pd.DataFrame)
@@ -49,6 +58,10 @@ class Table:
     indented: frozenset[str] = frozenset()
     is_literal: bool = False
     draws_by_position: bool = False
+    groups_by_row: bool = False
+    refusals: dict[str, InputError] = field(default_factory=dict)
+    sources: np.ndarray | None = None
+    undecided: list[dict[str, Any]] = field(default_factory=list)
 
     def resolve(self, name: str) -> str:
         """The column that a user means by `name`, whatever its case, spacing and punctuation."""
@@ -61,4 +74,6 @@ class Table:
         raise InputError(f"There is no column '{name}'. Choose one of {listing(names, 30)}.")
 
     def column(self, name: str) -> pd.Series:
-        return self.frame[self.resolve(name)]
+        if (name := self.resolve(name)) in self.refusals:
+            raise self.refusals[name]
+        return self.frame[name]

@@ -17,7 +17,9 @@ from . import disk, limits
 
 TEXT = pd.StringDtype("pyarrow_numpy") if pd.__version__.startswith("2.2.") else pd.StringDtype("pyarrow", np.nan)
 """The `str` of pandas 3. Before that, `astype("str")` spells a missing cell "nan"."""
-BLANK = frozenset({"", "?"})
+NOT_KNOWN = "?"
+"""What a reader puts for an error or a code that is declared missing. Unlike a blank, it can never mean no."""
+BLANK = frozenset({"", NOT_KNOWN})
 # These stand for a missing outcome or number. In a protected column they may be real groups.
 NOT_AVAILABLE = frozenset({"na", "n/a", "#n/a", "n.a.", "nan", "null", "<na>", "\\n", "-", "--", "—", "–", "."})
 NOT_AVAILABLE |= {"#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
@@ -42,6 +44,21 @@ def tidy(value: object) -> str:
 def fold(value: object) -> str:
     """The key under which spellings of one value are equal."""
     return unicodedata.normalize("NFKC", tidy(value)).translate(_DASHES_AND_QUOTES).casefold()
+
+
+def identifier(name: object) -> str:
+    """The key under which `Hire Date`, `HireDate` and `hire_date` are one name. `q1_1` is not `q11`."""
+    return re.sub(r"(?<!\d)_|_(?!\d)", "", re.sub(r"[\W_]+", "_", fold(name))) or fold(name)
+
+
+def named_in(column: object, entries: Collection[str]) -> set[str]:
+    """The folded values that a setting names in this column, as VALUE or as COL=VALUE.
+
+    >>> sorted(named_in("Age", ["age=8888", "pay=0", "<=50K"]) & {"8888", "0", "<=50k"})
+    ['8888', '<=50k']
+    """
+    splits = ((entry[:at], entry[at + 1 :]) for entry in entries for at, letter in enumerate(entry) if letter == "=")
+    return set(map(fold, [*entries, *(value for name, value in splits if identifier(name) == identifier(column))]))
 
 
 def words_of(name: str) -> list[str]:
@@ -183,7 +200,7 @@ def categories(
     A category takes its commonest spelling; ties are settled without regard to the order of the rows.
     """
     raw = distinct(column, capacity)
-    absent = BLANK | {fold(value) for value in missing}
+    absent = BLANK | named_in(column.name, missing)
     keys = [fold(name) for name in raw.names]
     plain = set(keys) - absent
     keys = [key[:-1] if key.endswith(".") and key[:-1] in plain else key for key in keys]

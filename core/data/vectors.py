@@ -9,6 +9,7 @@ from ..errors import InputError, counted
 from ..stats.design import Design
 from ..stats.moments import Moments, group_moments
 from . import cluster, disk, limits
+from .table import Table
 
 _ROWS_IN_A_TASK = 8_192
 
@@ -58,6 +59,13 @@ def _opened(source: object, rows: int) -> np.ndarray:
         raise InputError(f"There are {len(vectors):,} vectors for {counted(rows)}. Give one for each row, in order.")
     limits.check(vectors.shape[1], limits.DIMENSIONS, "dimensions", "Reduce the vectors first, as by PCA.")
     return vectors
+
+
+def as_given(table: Table, cells: np.ndarray) -> tuple[int, np.ndarray]:
+    """How many rows there were before any was excluded, and the positions of `cells` among those."""
+    if table.sources is None:
+        return len(table.frame), cells
+    return len(table.sources), np.flatnonzero(table.sources)[cells]
 
 
 def vector_digests(source: object, rows: int, cells: np.ndarray) -> np.ndarray:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection
 
-from .values import fold
+from .values import fold, named_in
 
 _REFUSING = (
     r"declin(e[sd]?|ing)|refus(e[sd]?|al)|withheld|opt(ed)?|(un|non)(disclosed|specified|reported|stated|declared)"
@@ -38,4 +38,4 @@ def _are_no_answer(words: list[str]) -> bool:
 
 def is_unknown_group(group: str, column: str, not_missing: Collection[str]) -> bool:
     """Whether `group` is withheld, and `not_missing` names it neither as VALUE nor as COL=VALUE."""
-    return is_withheld(group) and {fold(group), fold(f"{column}={group}")}.isdisjoint(map(fold, not_missing))
+    return is_withheld(group) and fold(group) not in named_in(column, not_missing)

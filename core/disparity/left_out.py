@@ -9,6 +9,7 @@ import pandas as pd
 from ..data.attributes import JOINER
 from ..data.missingness import Blanks
 from ..data.privacy import FEWEST_PEOPLE
+from ..errors import listing
 from ..results.figures import percent, shortened
 from ..results.findings import LEFT_OUT, Finding
 from ..results.words import opened
@@ -67,7 +68,7 @@ def uneven_groups(blanks: Blanks, tolerance: float) -> Iterator[tuple[Any, np.nd
 
 
 def uneven_blanks(
-    voice: Voice, blanks: Blanks, what: str, tolerance: float, omitted: Omitted, within: str = ""
+    voice: Voice, blanks: Blanks, what: str, tolerance: float, omitted: Omitted, within: str = "", verb: str = "have no"
 ) -> Iterator[Finding]:
     """A finding for each group that lacks `what` more often than the others. An intersection would repeat them."""
     found = uneven_groups(blanks, tolerance)
@@ -75,7 +76,7 @@ def uneven_blanks(
     single = [(row, shares) for row, shares in uneven if row.attribute in voice.words.settings.protected]
     for row, shares in single or uneven:
         claim = opened(
-            f"{voice.opening}{percent(shares[0])} of {voice.words.who(row.attribute, row.group)} have no {what}, "
+            f"{voice.opening}{percent(shares[0])} of {voice.words.who(row.attribute, row.group)} {verb} {what}, "
             f"against {percent(shares[1])} of the others. Those rows may hide a gap."
         )
         about = row.attribute, row.group, None, LEFT_OUT, NOT_APPLICABLE
@@ -88,6 +89,9 @@ def blank_outcomes(voice: Voice, settings: VerdictOptions, tolerance: float, omi
     yield from uneven_blanks(
         voice, blank.get("outcome", []), "decision" if settings.prediction else what, tolerance, omitted
     )
+    named = (settings.prediction, settings.score, settings.amount, settings.label)
+    values = listing(value or "blank" for column, value in settings.exclusions if column in named)
+    yield from uneven_blanks(voice, blank.get("excluded", []), values, tolerance, omitted, verb="were left out as")
     of_the_table = Voice(voice.words, voice.model)
     labels = blank.get("label", [])
     if settings.amount or not settings.is_continuous:  # A group with no label at all has a finding on that already.

@@ -9,7 +9,7 @@ from ..data.rows import Rows
 from ..data.table import Table
 from ..data.units import can_split_by_unit
 from ..data.values import texts
-from ..data.vectors import read_vectors, rowwise
+from ..data.vectors import as_given, read_vectors, rowwise
 from ..errors import counted
 from ..progress import Progress
 from ..stats.design import Design
@@ -98,7 +98,7 @@ def read_inputs(
 
     row_texts = None
     if encoder is None:
-        vectors = read_vectors(settings.vectors, len(table.frame), cells)
+        vectors = read_vectors(settings.vectors, *as_given(table, cells))
         family = np.arange(len(usable))
         if vectors.shape[1] >= MIN_COPY_DIMENSIONS:
             hashes = rowwise(lambda chunk: np.array([hash(row.tobytes()) for row in vectors[chunk]]), family, vectors)

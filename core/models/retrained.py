@@ -11,11 +11,12 @@ import pandas as pd
 
 from ..data.attributes import JOINER, banded, merged_name, written_groups
 from ..data.numbers import numbers
+from ..data.questions import about_marks
 from ..data.reading.grid import RAGGED
 from ..data.roles import TableOptions
 from ..data.table import Table
 from ..data.values import Categories, fold
-from ..errors import WARNING, InputError, Notice, counted
+from ..errors import WARNING, InputError, Notice, ask, counted
 from ..progress import Progress, silent
 from ..stats.design import Design
 from .heads import Head
@@ -111,6 +112,9 @@ class RetrainedModel(VectorScorer):
         marks = {self.settings.decimal, table.decimal} - {None}
         table = replace(table, decimal=given.decimal or (marks.pop() if len(marks) == 1 else None))
         model = replace(self, settings=replace(self.settings, missing=(*self.settings.missing, *given.missing)))
+        stated = replace(model.settings, decimal=given.decimal or self.settings.decimal)
+        measured = (column for column in (self.code.columns if self.code else ()) if column.levels is None)
+        ask(about_marks(table, {column.name: column.mean for column in measured}, stated))
         notices = list(table.notices)
         model.check_table(table, notices)
         probabilities = model.answers(table, given.vectors, progress, notices)

@@ -7,7 +7,7 @@ from ..data.numbers import numbers
 from ..data.rows import Rows
 from ..data.table import Table
 from ..data.values import spelled_out, texts
-from ..data.vectors import vector_digests
+from ..data.vectors import as_given, vector_digests
 from ..errors import InputError
 from ..stats.shuffling import Keys, shuffled_order
 from .options import ScorerOptions
@@ -39,7 +39,7 @@ def _order_of(part: np.ndarray, table: Table, rows: Rows, settings: ScorerOption
     if settings.text:
         inputs.append(texts(table.column(settings.text).iloc[cells]))
     if settings.vectors is not None:
-        inputs.append(vector_digests(settings.vectors, len(table.frame), cells))
+        inputs.append(vector_digests(settings.vectors, *as_given(table, cells)))
     covered = {*settings.features, *protected, settings.text, settings.label, settings.prediction, settings.unit}
     groups = [attribute.codes for attribute in rows.attributes.values()]  # The last is the intersection.
     keys = Keys(inputs, taken(*groups[-1:], rows.label))

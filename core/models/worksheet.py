@@ -9,6 +9,7 @@ import pandas as pd
 
 from ..data.options import Given
 from ..data.reading.files import read_bytes, read_frame, read_path
+from ..data.reading.frames import as_pandas
 from ..data.roles import TableOptions
 from ..data.table import Table
 from ..data.values import TEXT, spelled_out, texts, tidy
@@ -24,8 +25,8 @@ def with_worksheet(settings: _Options) -> _Options:
         return settings
     name = settings.as_dict()["edited"]
     source = source.content if isinstance(source, Given) else source
-    if isinstance(source, pd.DataFrame):
-        sheet = read_frame(source)
+    if (frame := as_pandas(source)) is not None:
+        sheet = read_frame(frame)
     elif isinstance(source, bytes | str):
         sheet = (
             read_bytes(source, name, wanted=COLUMNS)

@@ -91,7 +91,8 @@ def packed(saved: Saved) -> bytes:
         "results": results,
         "rows": table
         and {"lines": table.frame.index.tolist(), "unreadable": table.unreadable, "decimal": table.decimal}
-        | {"literal": table.is_literal, "by_position": table.draws_by_position},
+        | {"literal": table.is_literal, "by_position": table.draws_by_position, "by_row": table.groups_by_row}
+        | {"undecided": table.undecided},
     }
     if saved.kept:
         content["kept"] = {name: _columns(frame) for name, frame in saved.kept.items()}
@@ -167,6 +168,7 @@ def _saved(content: dict[str, Any], members: dict[str, bytes]) -> Saved:
         frame = read_bytes(members.pop(_ROWS), _ROWS).frame.set_axis(rows["lines"])
         table = Table(frame, outline.name, outline.sha256, (), rows["unreadable"], rows["decimal"], outline.from_file)
         table = replace(table, is_literal=rows.get("literal", True), draws_by_position=rows.get("by_position", True))
+        table = replace(table, groups_by_row=rows.get("by_row", True), undecided=rows.get("undecided", []))
     models, results = _models(members), []
     for position, stored in enumerate(content["results"]):
         tables = {key: _frame(columns) for key, columns in stored["tables"].items()}

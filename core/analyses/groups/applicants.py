@@ -29,7 +29,9 @@ def applicants(
     person = np.r_[rows.design.units, ungrouped.unit] * (len(segments.names) + 1) + segment + 1
     is_blank = np.isnan(outcome) if basis == "scoring" else outcome < 0
     favour = (outcome if basis == "scoring" else outcome == rows.positive) * (-1 if adverse else 1)
-    order = np.lexsort((favour, np.arange(len(person)) < len(rows), ~is_blank, person))
+    # A person whose rows tie, and state different groups, counts in the same one whatever their order.
+    groups = [np.r_[part.codes, np.full(len(ungrouped), -1)] for part in rows.attributes.values()]
+    order = np.lexsort((*groups, favour, np.arange(len(person)) < len(rows), ~is_blank, person))
     people = np.zeros(len(person))
     people[order[np.diff(person[order], append=-1) != 0]] = 1
     return replace(known, people=people[: len(rows)]), replace(unknown, people=people[len(rows) :])

@@ -53,7 +53,7 @@ def _stress(evidence: Evidence, settings: RetrainOptions, progress: Progress) ->
 
 
 def _check_retrain(evidence: Evidence, progress: Progress) -> None:
-    if (settings := evidence.settings).retrain:
+    if (settings := evidence.settings).retrain and settings.has_scorer:
         from .problem import problem_of
 
         problem = problem_of(evidence.table, evidence.rows, settings, recipe_for(settings).seeds, progress, [])
@@ -63,7 +63,7 @@ def _check_retrain(evidence: Evidence, progress: Progress) -> None:
 
 
 def _check_stress(evidence: Evidence, progress: Progress) -> None:
-    if evidence.settings.stress:
+    if evidence.settings.stress and evidence.settings.has_scorer:
         from .stress_runs import stress_table
 
         if not evidence.settings.wants_model:  # Or else it has been checked.

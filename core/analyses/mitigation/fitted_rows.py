@@ -87,7 +87,7 @@ def _digests(
     for name in columns:
         codes, distinct = pd.factorize(spelled_out(table.column(name).iloc[rows]), use_na_sentinel=False)
         try:
-            values = numbers(pd.Series(distinct), decimal or table.decimal, missing).astype(np.float32)
+            values = numbers(pd.Series(distinct, name=name), decimal or table.decimal, missing).astype(np.float32)
             values = round_significant(values.astype(float), digits).astype(np.float32) if digits else values
             values = np.nan_to_num(values, nan=np.inf) + np.float32(0)  # One NaN, and one zero.
         except InputError:

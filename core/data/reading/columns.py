@@ -221,6 +221,10 @@ class _ScoresOrClasses:
         self._scores.name = self.name
         return (self._classes or self._scores).finish(decimal)
 
+    def check(self, decimal: str | None) -> None:
+        if not self._classes:
+            self._scores.check(decimal)
+
 
 @dataclass(frozen=True)
 class Roles:
@@ -241,7 +245,10 @@ class Roles:
 
     @classmethod
     def of(cls, settings: TableOptions) -> "Roles":
-        """Only audits with no model's input and no counts are compact: a model reads its columns in many ways."""
+        """A model reads its columns in many ways, and counts and exclusions come before any number is read.
+
+        Audits with none of these are compact.
+        """
         banded = set(map(fold, (name for name, cuts in settings.bands.items() if cuts)))
         is_measured = bool(settings.amount) or settings.label_threshold is not None
         outputs = (settings.amount or settings.score, settings.label if is_measured else None)
@@ -251,7 +258,7 @@ class Roles:
         weights = {fold(settings.weight)} if settings.weight else set()
         return cls(
             tuple(settings.columns),
-            not (settings.has_input or settings.selected),
+            not (settings.has_input or settings.selected or settings.exclude),
             frozenset(measures - coded - weights),
             frozenset(weights - coded - measures),
             settings.missing,
@@ -269,9 +276,9 @@ class Roles:
             return _Plain()
         name = next(iter(matching(name, self.columns)), name)
         if fold(name) in self.measures | self.weights:
-            return NumberReader(self.missing, printed=fold(name) in self.measures)
+            return NumberReader(self.missing, fold(name) in self.measures, name, keeps_codes=True)
         if fold(name) == self.challenger:
-            return _ScoresOrClasses(NumberReader(self.missing, printed=True))
+            return _ScoresOrClasses(NumberReader(self.missing, True, name, keeps_codes=True))
         return _Dated() if fold(name) == self.time else _Coded()
 
 
@@ -287,12 +294,17 @@ class StreamedColumns:
         if not self.lines.rows:
             raise InputError(NO_ROWS)
         index, mark = _index(self.lines.array()), decimal or self.about.decimal
-        cells = {
-            name: pd.Series(holder.finish(mark), index, copy=False)
-            for name, holder in self.columns.items()
-            if not isinstance(holder, _Ids) or holder.is_whole(self.lines.rows)
-        }
-        return replace(self.about, frame=pd.DataFrame(cells, copy=False), header=self.about.header or (*self.columns,))
+        cells, refusals = {}, {}
+        for name, holder in self.columns.items():
+            try:
+                if not isinstance(holder, _Ids) or holder.is_whole(self.lines.rows):
+                    cells[name] = pd.Series(holder.finish(mark), index, copy=False)
+                if isinstance(holder, NumberReader | _ScoresOrClasses):
+                    holder.check(decimal)
+            except InputError as error:
+                refusals[name] = error
+        frame, header = pd.DataFrame(cells, index, copy=False), self.about.header or (*self.columns,)
+        return replace(self.about, frame=frame, header=header, refusals=refusals)
 
 
 class RoleColumns:

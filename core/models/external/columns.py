@@ -6,7 +6,7 @@ import pandas as pd
 from ...data.numbers import NotNumbers, numbers
 from ...data.roles import TableOptions
 from ...data.table import Table
-from ...data.values import TEXT, fold, texts
+from ...data.values import TEXT, fold, named_in, texts
 from ..features import refuse_mostly_numbers
 from ..options import ScorerOptions
 from .backend import Backend
@@ -24,11 +24,11 @@ def scorer_inputs(table: Table, settings: ScorerOptions, backend: Backend) -> pd
             )
         return written
     columns = {name: table.column(name) for name in settings.features}
-    absent, types = set(map(fold, settings.missing)), {}
+    types = {}
     if table.from_file:
         types = dict(backend.column_types(pd.DataFrame({name: _filled(cells) for name, cells in columns.items()})))
     for name, cells in columns.items():
-        kind = types.get(name)
+        kind, absent = types.get(name), named_in(name, settings.missing)
         cells = _typed(cells, table, settings, kind) if table.from_file else cells
         if absent and (blank := [value for value in cells.dropna().unique() if fold(value) in absent]):
             cells = cells.mask(cells.isin(blank))

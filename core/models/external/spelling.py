@@ -10,8 +10,8 @@ import pandas as pd
 
 from ...data.sentinels import find_sentinels, has_spike_at_zero
 from ...data.table import Table
-from ...data.values import BLANK, NOT_AVAILABLE, TEXT, as_printed, fold, tidy
-from ...errors import InputError, Notice, counted, listing
+from ...data.values import BLANK, NOT_AVAILABLE, TEXT, as_printed, fold, named_in, tidy
+from ...errors import Answer, InputError, Notice, Question, ask, counted, listing
 from ...progress import Progress
 from ..features import MAX_CODES
 from ..options import ScorerOptions
@@ -136,7 +136,7 @@ def _rows_to_reserve(inputs: pd.DataFrame, table: Table, settings: ScorerOptions
     is_filled = np.ones(len(inputs), dtype=bool)
     for name in filter(None, (settings.label, settings.prediction, settings.score, settings.weight)):
         cells = table.column(name)
-        absent = _BLANK_WORDS | set(map(fold, settings.missing))
+        absent = _BLANK_WORDS | named_in(name, settings.missing)
         is_filled &= cells.isin([value for value in cells.dropna().unique() if fold(value) not in absent]).to_numpy()
     return inputs[is_filled]
 
@@ -310,8 +310,10 @@ def _ask_about_sentinels(backend: Backend, inputs: pd.DataFrame, names: list[str
     sentinels = {value: name for name in names[::-1] for value in find_sentinels(cells[name].to_numpy())}
     if spiked := [name for name in names if has_spike_at_zero(cells[name].to_numpy())]:
         sentinels[0.0] = spiked[0]
+    asked: list[InputError] = []
     for value, name in sentinels.items():
-        if fold(written := tidy(value)) in map(fold, settings.not_missing):
+        written, holding = tidy(value), list(cells.columns[(cells == value).any()])
+        if fold(written) in named_in(name, settings.not_missing):
             continue
         holds = (cells == value).any(axis=1).to_numpy()
         rows = by_hash(inputs[holds])[:_SAMPLE]
@@ -319,12 +321,12 @@ def _ask_about_sentinels(backend: Backend, inputs: pd.DataFrame, names: list[str
         as_real, as_blank = backend.probe(rows), backend.probe(rows.assign(**numbers.mask(numbers == value)))
         if as_real is not None and as_blank is not None and not np.array_equal(as_real, as_blank):
             count = counted(int((cells[name] == value).sum()))
-            remedy = f"--missing {written}"
-            if value == 0:  # That setting would blank the zeros of the label and the decisions too.
-                remedy = "give the fitted XGBClassifier or a function as the scorer, since those keep it"
-            raise InputError(
+            question = Question(
                 f"'{name}' has {written}, apart from its other values, in {count}. "
                 f"XGBoost does not save whether a model was trained with missing={written}, and its answers depend on "
-                f"that. Does the value mean 'not known' to it ({remedy}), or is it a real one "
-                f"(--not-missing {written})?"
+                "that. What does the value mean to it?",
+                Answer("not known", "missing", tuple(f"{column}={written}" for column in holding)),
+                Answer("a real value", "not_missing", (f"{name}={written}",)),
             )
+            asked.append(question)
+    ask(asked)
