@@ -23,7 +23,7 @@ DECIDED = "--protected sex --prediction approved"
 SCORED = "--protected sex --features income --skip-counterfactuals --scorer"
 FIX = "--protected sex --label repaid --features income,debt --lambdas 0 --seeds 1 --max-gap 1 --epochs 1 --split part"
 QUICK_FIX = {"features": ["income", "debt"], "lambdas": [1], "max_gap": 1, "seeds": 1, "hidden": [0], "split": "part"}
-OUTPUTS = ("--json", "--pdf", "--html", "--xlsx", "--save", "--worksheet", "--hiring-summary")
+OUTPUTS = ("--json", "--pdf", "--html", "--xlsx", "--markdown", "--junit", "--save", "--worksheet", "--hiring-summary")
 
 
 @pytest.fixture(scope="module")

@@ -32,5 +32,5 @@ def test_the_command_filters_an_audit_once_for_all_outputs(run, monkeypatch):
     wholes, shareable = [], auditing.shareable
     monkeypatch.setattr(auditing, "shareable", lambda audit: wholes.append(not audit.is_shareable) or shareable(audit))
     words = "audit loans.csv --protected sex --prediction approved --json a.json --xlsx a.xlsx --save a.evenhand"
-    assert run(*words.split())[0] == 0
+    assert run(*words.split(), "--markdown", "a.md", "--junit", "a.xml")[0] == 0
     assert sum(wholes) == 1

@@ -15,6 +15,8 @@ import pytest
 from pypdf import PdfReader
 
 import evenhand
+from evenhand.render.junit import Case, junit
+from evenhand.render.markdown import inert
 from evenhand.render.page import page
 from evenhand.render.pdf import pdf
 from evenhand.render.svg import svg
@@ -82,6 +84,8 @@ def test_no_control_character_reaches_any_output():
         "pdf": extracted(pdf(own, text, text, DAY)),
         "html": page(own, text, text, DAY).decode(),
         "terminal": plain(own),
+        "markdown": inert(text).replace("\\", ""),
+        "junit": ElementTree.canonicalize(junit(text, {text: [Case("a", text, "failure", text)]})),
         "xlsx": " ".join(row[0] for row in sheet.values).replace("\t", ""),
     }
     for name, written in outputs.items():
@@ -120,7 +124,8 @@ def test_an_audit_of_odd_names_is_clean_in_every_form_and_whole_in_the_json(loan
     html, book = audit.to_html(**cover), openpyxl.load_workbook(io.BytesIO(audit.to_xlsx()))
     drawn = [b64decode(own).decode() for own in re.findall("base64,([^']*)", html)]
     cells = " ".join(str(cell) for sheet in book for row in sheet.values for cell in row)
-    for written in (extracted(audit.to_pdf(**cover)), html, plain(brief(audit)), cells, "".join(drawn)):
+    for_ci = audit.to_markdown(fail_on="flagged").replace("\\", ""), ElementTree.canonicalize(audit.to_junit())
+    for written in (extracted(audit.to_pdf(**cover)), html, plain(brief(audit)), cells, "".join(drawn), *for_ci):
         assert not obeyed(written)
         assert "[U+001B]" in written
     assert json.loads(audit.to_json())["settings"]["protected"] == [f"sex{odd}"]

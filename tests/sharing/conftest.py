@@ -80,6 +80,10 @@ def outputs(pdf_text):
             "saved": unzipped(audit.save()),
             "terminal": plain(brief(audit.shown())),
         }
+        gate = "inconclusive" if audit.verdicts else None  # The strict gate quotes the most findings.
+        texts["markdown"] = re.sub(r"[\\\u2060]", "", audit.to_markdown(fail_on=gate))
+        if gate:
+            texts["junit"] = audit.to_junit()
         if audit.models:
             texts["export"] = " ".join(data.decode(errors="replace") for data in audit.model_files().values())
         if "hiring" in audit.tables:

@@ -16,7 +16,8 @@ def test_no_output_has_the_folder_of_a_scorer(loans, tmp_path, pdf_text):
     audit = evenhand.audit(loans, "sex", hiring=True, **roles)
     with zipfile.ZipFile(io.BytesIO(audit.to_xlsx())) as sheets:
         workbook = "".join(sheets.read(name).decode() for name in sheets.namelist() if name.endswith(".xml"))
-    for output in ("".join(pdf_text(audit.to_pdf())), audit.to_html(), audit.to_json(), workbook):
+    for_ci = audit.to_markdown().replace("\u2060", ""), audit.to_junit()
+    for output in ("".join(pdf_text(audit.to_pdf())), audit.to_html(), audit.to_json(), workbook, *for_ci):
         assert "lender.py:decide" in output
         assert "bigclient" not in output
 
