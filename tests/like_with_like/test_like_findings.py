@@ -264,6 +264,13 @@ def test_what_does_not_combine_is_refused_by_name(staff, roles, message):
         evenhand.audit(staff(size=2_400), "sex", **roles)
 
 
+def test_the_limit_on_segments_times_pairs_counts_each_pair_once():
+    rows = np.arange(5_000)
+    table = pd.DataFrame({"group": [f"g{n}" for n in rows % 142], "shop": [f"s{n}" for n in rows % 500]})
+    with pytest.raises(InputError, match=f"pairs of groups: {500 * 142 * 141 // 2:,}, where the limit is 5,000,000"):
+        evenhand.audit(table.assign(hired=rows % 3 == 0), "group", prediction="hired", segment="shop")
+
+
 EVERYTHING = {
     "control": ["dept", "age"],
     "segment": "dept",

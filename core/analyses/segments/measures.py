@@ -3,6 +3,7 @@
 A row with a blank segment counts only over all rows.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -43,7 +44,7 @@ def refuse_too_many(table: Table, rows: Rows, settings: VerdictOptions) -> Rows:
         remedy = f"Merge groups, or values of '{by}'."
         cells = len(segments.names) * groups * max(len(rows.reported), 1)
         limits.check(cells, limits.GROUP_CLASS_CELLS, "segments times groups times classes", remedy)
-        limits.check(len(segments.names) * groups**2, _MOST_PAIRS, "segments times pairs of groups", remedy)
+        limits.check(len(segments.names) * math.comb(groups, 2), _MOST_PAIRS, "segments times pairs of groups", remedy)
     return rows
 
 
