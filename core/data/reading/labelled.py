@@ -5,17 +5,20 @@ import json
 import re
 import subprocess
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from ...errors import InputError, listing
 from .. import limits
+from ..id_names import id_columns
 from ..table import Table
-from ..values import tidy
+from ..values import NOT_KNOWN, TEXT, as_printed, tidy
 from .columnar import BATCH_ROWS, read_batches
 from .columns import Store
 
@@ -27,6 +30,18 @@ _READERS = {
 }
 CODE = " (code)"
 _REFUSED = 2
+# Formats of Stata, SAS and SPSS. The library knows only the commonest for dates, and none for periods.
+_MONTHS, _QUARTERS, _YEARS = (
+    r"(?:DT)?MONYY|YYMON|(?:MMYY|YYMM)[CDNPS]?|MOYR",
+    r"(?:DT)?YYQR?[CDNPS]?|QYR",
+    r"(?:DT)?YEAR",
+)
+_PERIODS = {_MONTHS: "%Y-%m", _QUARTERS: "%Y Q%q", _YEARS: "%Y"}
+_MOMENTS = r"%-?t[cC].*|DT(?:DATE|MONYY|WKDATX|YEAR|YYQC)|DATEAMPM|MDYAMPM|NLDATM"
+_DAYS = (
+    rf"%-?t?d.*|{_MONTHS}|{_QUARTERS}|YEAR|WKYR|(?:MMDDYY|DDMMYY|YYMMDD)[BCDNPS]?|(?:WEEK|WORD)DAT[EX]|(?:NL)?DATE"
+    r"|JULIAN|MONTH|MONNAME|QTRR?"
+)
 
 
 def reader_of(start: bytes) -> str | None:
@@ -60,11 +75,18 @@ def parsed(data: bytes, encoding: str | None, catalog: str | None) -> pa.Table:
     import pyreadstat
 
     name = str(reader_of(data))
-    read = getattr(pyreadstat, name)
-    metadata = read(io.BytesIO(data), metadataonly=True, encoding=encoding)[1]
+
+    def read(**options: Any) -> tuple[pd.DataFrame, Any]:
+        return getattr(pyreadstat, name)(io.BytesIO(data), encoding=encoding, **options)
+
+    metadata = read(metadataonly=True)[1]
     limits.check_shape(metadata.number_rows or 0, metadata.number_columns)
     limits.check_size(8 * (metadata.number_rows or 0) * metadata.number_columns)
-    frame, metadata = read(io.BytesIO(data), encoding=encoding)
+    uses = {column: format_ or "" for column, format_ in metadata.original_variable_types.items()}
+    moments = [format_ for format_ in uses.values() if _is_format(format_, _MOMENTS)]
+    days = [format_ for format_ in uses.values() if _is_format(format_, _DAYS) and format_ not in moments]
+    frame, metadata = read(extra_date_formats=days, extra_datetime_formats=moments)
+    declared = {} if name == "read_xport" else _declared_missing(frame, read)
     # Stata's usual number has 32 bits. Widened, its 0.7 would fall short of a threshold of 0.7.
     narrow = (
         column
@@ -76,13 +98,52 @@ def parsed(data: bytes, encoding: str | None, catalog: str | None) -> pa.Table:
     if name in ("read_sas7bdat", "read_xport"):
         formats = pyreadstat.read_sas7bcat(catalog, encoding=encoding)[1].value_labels if catalog else {}
         labels, notices = _sas_labels(metadata.original_variable_types, formats)
-    cells = pa.Table.from_pandas(_with_labels(frame, labels, notices), preserve_index=False)
+    if rounded := [column for column in id_columns(frame.select_dtypes("float32")) if frame[column].max() > 2**24]:
+        notices.append(f"Stata's type float keeps about 7 digits, so different ids in {listing(rounded)} may be equal.")
+    frame = pd.DataFrame({column: _as_formatted(cells, uses[column]) for column, cells in frame.items()})
+    frame = _with_labels(frame, labels, notices)
+    for column in frame:
+        if (rows := declared.get(column.removesuffix(CODE))) is not None:
+            frame[column] = as_printed(frame[column]).astype(TEXT).mask(rows, NOT_KNOWN)
+    cells = pa.Table.from_pandas(frame, preserve_index=False)
     return cells.replace_schema_metadata({"notices": json.dumps(notices)})
+
+
+def _is_format(format_: str, pattern: str) -> bool:
+    return bool(re.fullmatch(rf"(?:{pattern})[\d.]*", format_))
+
+
+def _declared_missing(frame: pd.DataFrame, read: Callable[..., tuple[pd.DataFrame, Any]]) -> dict[str, pd.Series]:
+    """For each column that has any, the rows that are blank in `frame` since their code is declared missing."""
+    if not (names := list(frame.columns[frame.isna().any()])):
+        return {}
+    codes = read(usecols=names, user_missing=True, disable_datetime_conversion=True)[0]
+    return {name: rows for name in names if (rows := frame[name].isna() & codes[name].notna()).any()}
+
+
+def _as_formatted(cells: pd.Series, format_: str) -> pd.Series:
+    """Periods by name. Whole numbers lose the ".0" that these formats give every number, ids too."""
+    if stata := re.match(r"%-?t([wmqh])", format_):
+        return cells.map(partial(_stata_period, stata[1]), na_action="ignore")
+    if spelling := next((_PERIODS[pattern] for pattern in _PERIODS if _is_format(format_, pattern)), None):
+        names = {day: pd.Period(day, "D").strftime(spelling) for day in cells.dropna().unique()}
+        return cells.map(names)
+    if cells.dtype == float and (np.modf(known := cells.dropna())[0] == 0).all() and known.abs().max() < 2**53:
+        return cells.astype("Int64")
+    return cells
+
+
+def _stata_period(unit: str, count: float) -> str:
+    """Stata counts from 1960, with 52 weeks in every year. A week is named by its first day."""
+    years, part = divmod(int(count // 1), {"w": 52, "m": 12, "q": 4, "h": 2}[unit])
+    if unit == "w":
+        return str(np.datetime64(years - 10, "Y") + np.timedelta64(7 * part, "D"))
+    return f"{1960 + years}-{part + 1:02}" if unit == "m" else f"{1960 + years} {unit.upper()}{part + 1}"
 
 
 def _sas_labels(uses: Mapping[str, str | None], formats: Mapping[str, Any]) -> tuple[dict[str, Any], list[str]]:
     named = {column: re.sub(r"[\d.]*$", "", format_ or "") for column, format_ in uses.items()}
-    built_in = r"\$?|\$CHAR|NULL|BEST|COMMA|DOLLAR|PERCENT|[DEFZ]|.*(?:DATE|TIME|YY|8601).*"
+    built_in = rf"\$?|\$CHAR|NULL|BEST|COMMA|DOLLAR|PERCENT|[DEFZ]|.*(?:DATE|TIME|YY|8601).*|{_DAYS}|{_MOMENTS}"
     lacking = [
         column for column, format_ in named.items() if format_ not in formats and not re.fullmatch(built_in, format_)
     ]
