@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, TypeAlias, TypeVar, Unpack
 
 import pandas as pd
+from narwhals.stable.v1.typing import IntoFrame
 
 from .analyses.edits.templates import on_templates
 from .analyses.mitigation.options import RETRAIN_ONLY
@@ -19,6 +20,7 @@ from .auditing import Audit
 from .data.cluster import connected
 from .data.destinations import InputFiles
 from .data.reading.files import read_frame, read_path
+from .data.reading.frames import ArrowStream, frame_of, with_arrays
 from .data.reading.shards import read_roles
 from .data.table import Table
 from .errors import InputError, is_warning
@@ -27,11 +29,11 @@ from .models.external.predicting import open_export
 from .models.input_files import input_files
 from .progress import Progress, silent
 from .report.comparison import Comparison
-from .settings import FilePath, Keywords, Names, PredictKeywords, Settings
+from .settings import Columns, FilePath, Keywords, PredictKeywords, Settings
 from .storage.config import read_config
 from .storage.saving import read_saved
 
-Source: TypeAlias = pd.DataFrame | FilePath
+Source: TypeAlias = pd.DataFrame | FilePath | Mapping[str, Any] | IntoFrame | ArrowStream
 Saved: TypeAlias = Audit | FilePath
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -56,7 +58,7 @@ def _spelled_out(keywords: type, **defaults: Any) -> Callable[[_Function], _Func
 @_spelled_out(Keywords)
 def audit(
     table_or_path: Source | None = None,
-    protected: Names = None,
+    protected: Columns = None,
     *,
     config: FilePath | None = None,
     progress: Progress = silent,
@@ -66,10 +68,13 @@ def audit(
 
     Parameters
     ----------
-    table_or_path : DataFrame or path, optional
-        The table, its file or a folder of shards. With none, a text model's `edit`s are made on templates.
-    protected : str or list of str, optional
-        The protected columns. With several, their intersection is audited too.
+    table_or_path : frame, dict of arrays or path, optional
+        The table, its file or a folder of shards. A frame is that of pandas, Polars or Arrow, or any other that offers
+        the Arrow or the dataframe protocol. Leave it out if every role is given as an array, or to make a text
+        model's `edit`s on templates.
+    protected : str, array or list of them, optional
+        The protected columns. With several, their intersection is audited too. Here and in every other role, an array,
+        a Series or a list of values can stand in place of a column's name. A Series needs the index of the frame.
     config : path, optional
         A TOML file of settings. The other keywords, which are the command's flags, override it.
     progress : callable, optional
@@ -86,6 +91,8 @@ def audit(
     >>> audit = evenhand.audit("assets/compas.csv", "race", **roles)
     >>> audit.verdicts[0].group, audit.passes()
     ('African-American', False)
+    >>> evenhand.audit(protected=["F", "F", "M", "M"], prediction=[1, 0, 1, 1]).rows["used"]
+    4
     """
     caller = sys._getframe(1)
 
@@ -94,14 +101,15 @@ def audit(
             warnings.warn_explicit(step, UserWarning, caller.f_code.co_filename, caller.f_lineno)
         progress(step, fraction)
 
-    with started(table_or_path, config, {**roles, "protected": protected}, report) as unrun:
+    source, named = with_arrays(table_or_path, {**roles, "protected": protected}, Settings)
+    with started(source, config, named, report) as unrun:
         return unrun.complete(progress)
 
 
 @_spelled_out(Keywords, **RETRAIN_ONLY)
 def retrain(
-    table_or_path: Source,
-    protected: Names = None,
+    table_or_path: Source | None = None,
+    protected: Columns = None,
     *,
     config: FilePath | None = None,
     progress: Progress = silent,
@@ -134,8 +142,8 @@ def retrain(
 
 @_spelled_out(Keywords, **RETRAIN_ONLY, correct=True)
 def correct(
-    table_or_path: Source,
-    protected: Names = None,
+    table_or_path: Source | None = None,
+    protected: Columns = None,
     *,
     config: FilePath | None = None,
     progress: Progress = silent,
@@ -236,7 +244,7 @@ def predict(
     ----------
     folder : path
         What `Audit.export` or `--export` wrote. A correction also needs your model, as `scorer` or as a `score` column.
-    table_or_path : DataFrame or path
+    table_or_path : frame, dict of arrays or path
         The rows to decide.
     encoder : str, optional
         Where the model's encoder is now, if it has moved.
@@ -244,19 +252,20 @@ def predict(
     Returns
     -------
     DataFrame
-        The table with `prediction` and a probability for each class.
+        The table, as a pandas frame, with `prediction` and a probability for each class.
 
     Examples
     --------
     >>> applicants = pd.DataFrame({"age": [22, 61], "priors_count": [9, 0]})
     >>> decided = evenhand.predict("retrained", applicants)
     """
-    settings = Settings.typed(**reading)
+    source, named = with_arrays(table_or_path, reading, Settings)
+    settings = Settings.typed(**named)
     model = open_export(Path(folder), encoder, settings)
-    frame, notices = model.apply(read_table(table_or_path, settings, model.columns), settings)
+    frame, notices = model.apply(read_table(source, settings, model.columns), settings)
     for notice in notices:
         warnings.warn(notice, stacklevel=2)
-    return frame.set_axis(table_or_path.index if isinstance(table_or_path, pd.DataFrame) else range(len(frame)))
+    return frame.set_axis(source.index if isinstance(source, pd.DataFrame) else range(len(frame)))
 
 
 @contextmanager
@@ -302,8 +311,6 @@ def prepared(source: Source, config: FilePath | None, roles: dict[str, Any]) -> 
 
 def read_table(source: Source, settings: Settings, wanted: list[str]) -> Table:
     """Every column of the table."""
-    if isinstance(source, pd.DataFrame):
-        return read_frame(source)
     if isinstance(source, str | PathLike):
         return read_path(Path(source), settings.sheet, settings.encoding, wanted)
-    raise InputError(f"A {type(source).__name__} is not a table. Give a pandas DataFrame or a file's path.")
+    return read_frame(frame_of(source))

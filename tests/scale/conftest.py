@@ -17,7 +17,6 @@ def shrink(monkeypatch):
         monkeypatch.setattr(disk, "HELD_BYTES", 1_000)
         monkeypatch.setattr(disk, "MATRIX_HELD_BYTES", 1_000)
         monkeypatch.setattr(text, "BLOCK_BYTES", 2_001)
-        monkeypatch.setattr(text, "_SAMPLE_BYTES", 4_000)
         monkeypatch.setattr(columns, "_ROWS_IN_A_PART", 300)
 
     return apply

@@ -122,7 +122,6 @@ def test_a_long_file_is_never_in_memory(tmp_path, monkeypatch):
     monkeypatch.setattr(disk, "BLOCK_BYTES", 2**16)
     monkeypatch.setattr(disk, "HELD_BYTES", 2**16)
     monkeypatch.setattr(text, "BLOCK_BYTES", 2**16)
-    monkeypatch.setattr(text, "_SAMPLE_BYTES", 2**16)
     monkeypatch.setattr(text, "_SAMPLE_LETTERS", 2**16)
     monkeypatch.setattr(columns, "_ROWS_IN_A_PART", 2**13)
     rng, size = np.random.default_rng(0), 300_000

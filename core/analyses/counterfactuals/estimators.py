@@ -11,6 +11,7 @@ from sklearn.utils.metadata_routing import UNUSED
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ...data import limits
+from ...data.reading.frames import as_pandas
 from ...errors import InputError, listing
 from ...models.features import FeatureCode
 from ...models.splits import MIN_COPY_DIMENSIONS
@@ -52,7 +53,8 @@ def _concept(estimator: BaseEstimator, y: ArrayLike | None, groups: ArrayLike | 
 
 
 def _covariate_frame(covariates: Any, rows: int) -> pd.DataFrame:
-    frame = pd.DataFrame(index=range(rows)) if covariates is None else pd.DataFrame(covariates)
+    if (frame := as_pandas(covariates)) is None:
+        frame = pd.DataFrame(index=range(rows)) if covariates is None else pd.DataFrame(covariates)
     if len(frame) != rows:
         raise InputError(f"There are covariates for {len(frame):,} rows, and {rows:,} rows.")
     return frame.reset_index(drop=True).set_axis([str(position) for position in range(frame.shape[1])], axis=1)

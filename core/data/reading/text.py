@@ -4,13 +4,12 @@ import codecs
 import csv
 import gzip
 import io
-import math
 import zlib
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 from typing import Any
 
-import charset_normalizer
+import chardet
 
 from ...errors import InputError, Notice
 from .. import limits
@@ -22,7 +21,8 @@ from .grid import SAMPLE
 from .json_lines import is_json, read_json
 
 BLOCK_BYTES = 2**20
-_FIRST_BYTES, _SAMPLE_BYTES, _SAMPLE_LETTERS = 2**14, 2**22, 1_000_000
+_FIRST_BYTES, _SAMPLE_LETTERS = 2**14, 1_000_000
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp1252")
 _NOT_TEXT = (
     "The file is not text in UTF-8, UTF-16 with a byte-order mark, or Windows-1252. "
     f"Save it in {ACCEPTED} format or, if it is other text, give its encoding (--encoding)."
@@ -30,50 +30,31 @@ _NOT_TEXT = (
 
 
 def read_text(file: Any, encoding: str | None, wanted: Collection[str], store: Store) -> Table:
-    if encoding:
-        try:
-            "".encode(encoding)
-            return _read(file, encoding, wanted, store)
-        except (UnicodeError, LookupError) as error:
-            if isinstance(error, KeyError | IndexError):
-                raise
-            fault = (
-                f"it has the bytes {error.object[error.start : error.end].hex(' ')}"
-                if isinstance(error, UnicodeDecodeError)
-                else error
-            )
-            raise InputError(f"The file cannot be read as {encoding}: {fault}. Name another encoding.") from None
-    sample = _sample(file)
-    for _ in range(2):
-        encoding = _encoding_of(sample)
-        try:
-            table = _read(file, encoding, wanted, store)
-        except UnicodeDecodeError as error:  # The bytes that tell the encodings apart came after the sample.
-            sample = error.object[error.start : error.end] + b"\n" + sample
-            continue
-        notice = Notice("The file was read as Windows-1252. If names look wrong, name its encoding.", "encoding")
-        return (
-            replace(table, notices=(notice, *table.notices)) if encoding == "cp1252" and not sample.isascii() else table
+    chosen = encoding or _encoding_of(file)
+    try:
+        "".encode(chosen)
+        table = _read(file, chosen, wanted, store)
+    except (UnicodeError, LookupError) as error:
+        if isinstance(error, KeyError | IndexError) or not (encoding or isinstance(error, UnicodeDecodeError)):
+            raise
+        fault = (
+            f"it has the bytes {error.object[error.start : error.end].hex(' ')}"
+            if isinstance(error, UnicodeDecodeError)
+            else error
         )
-    raise InputError(_NOT_TEXT)
+        raise InputError(f"The file cannot be read as {chosen}: {fault}. Name another encoding (--encoding).") from None
+    if encoding or codecs.lookup(chosen).name != "cp1252":
+        return table
+    notice = Notice("The file was read as Windows-1252. If names look wrong, name its encoding.", "encoding")
+    return replace(table, notices=(notice, *table.notices))
 
 
-def _sample(file: Any) -> bytes:
-    """A longer file is cut after an even byte that ends a character in each of the encodings."""
-    data = bytes(file.read(_SAMPLE_BYTES))
-    if len(data) < _SAMPLE_BYTES:
-        return data
-    return data[: next((end for end in range(len(data), 0, -2) if data[end - 2 : end].isascii()), len(data))]
-
-
-def _encoding_of(sample: bytes) -> str:
-    # With any lower threshold, a column of ticks or emoji is too untidy to pass for UTF-8.
-    matches = charset_normalizer.from_bytes(sample, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=math.inf)
-    # The library's own ranking takes short UTF-8 with a rare character for Windows-1252, which fits almost any bytes.
-    match = min(matches, key=lambda candidate: candidate.encoding == "cp1252", default=None)
-    if match is None or "\0" in str(match)[:8]:
-        raise InputError(_NOT_TEXT)
-    return match.encoding
+def _encoding_of(file: Any) -> str:
+    """The encodings agree on ASCII, so the first block with anything else decides."""
+    while (block := file.read(BLOCK_BYTES)) and block.isascii():
+        limits.check_streamed(file.tell())
+    block += file.readline(BLOCK_BYTES)
+    return chardet.detect(block, max_bytes=2 * BLOCK_BYTES, include_encodings=_ENCODINGS)["encoding"] or "utf-8"
 
 
 def _read(file: Any, encoding: str, wanted: Collection[str], store: Store) -> Table:
@@ -82,6 +63,8 @@ def _read(file: Any, encoding: str, wanted: Collection[str], store: Store) -> Ta
         start += text[: _SAMPLE_LETTERS - len(start)]
         if len(start) == _SAMPLE_LETTERS:
             break
+    if "\0" in start[:8]:
+        raise InputError(_NOT_TEXT)
     if not is_json(start):
         _refuse_long(file, start, store)
         return read_delimited(start, lambda: _blocks(file, encoding), wanted, store)
