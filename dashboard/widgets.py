@@ -10,9 +10,8 @@ from dataclasses import dataclass, field
 from typing import Any, cast
 
 import streamlit as st
-from streamlit.runtime.memory_uploaded_file_manager import MemoryUploadedFileManager
 from streamlit.runtime.scriptrunner import get_script_run_ctx
-from streamlit.runtime.uploaded_file_manager import UploadedFile
+from streamlit.typing import UploadedFile
 
 from evenhand import InputError, Settings
 from evenhand.dashboard import refusals
@@ -229,7 +228,8 @@ def upload(name: str, label: str, receive: Callable[[str, bytes], None], **style
         if isinstance(file := st.session_state[f"{name}.{version}"], UploadedFile) and (
             context := get_script_run_ctx()
         ):
-            cast(MemoryUploadedFileManager, context.uploaded_file_mgr).remove_file(context.session_id, file.file_id)
+            # Streamlit would keep the file until the visitor leaves, and has no public call that frees it.
+            cast(Any, context.uploaded_file_mgr).remove_file(context.session_id, file.file_id)
             st.session_state["uploads"] = version + 1
             receive(file.name, file.getvalue())
 
