@@ -23,20 +23,20 @@ HELD ?=
 MLFLOW := .venv-mlflow
 SITE := import sysconfig; print(sysconfig.get_path("purelib"))
 
-.PHONY: run test test-quick test-lowest test-slow lint wheel-check bench
+.PHONY: run test test-quick test-lowest test-slow lint wheel-check bench reference pictures help
 
-run: .venv/installed
+run: .venv/installed  ## Open the dashboard
 	$(BIN)/evenhand
 
-test: .venv/installed
+test: .venv/installed  ## All but the slow tests
 	$(PYTEST) -m "not slow"
 
-test-quick: .venv/installed
+test-quick: .venv/installed  ## The tests that load neither torch nor a browser
 	$(PYTEST) -m "not slow" $(QUICK)
 
-# Each dependency at the floor that pyproject.toml gives it. HELD=torch spares a download of several GB.
+# The floors are those of pyproject.toml. HELD=torch spares a download of several GB.
 test-lowest: BIN = $(LOWEST)/bin
-test-lowest:
+test-lowest:  ## The quick tests and some others, with each dependency at its floor; HELD=torch, as in CI, keeps torch's pin
 	test -x $(BIN)/pip || $(PYTHON) -m venv $(LOWEST)
 	$(BIN)/python scripts/lowest.py $(HELD) > $(LOWEST)/requirements.txt
 	$(BIN)/pip install --quiet --no-compile -r $(LOWEST)/requirements.txt
@@ -44,11 +44,11 @@ test-lowest:
 	$(BIN)/pip check
 	$(PYTEST) -m "not slow or lowest" $(LIBRARIES) $(QUICK)
 
-test-slow: .venv/installed $(MLFLOW)/installed
+test-slow: .venv/installed $(MLFLOW)/installed  ## Long simulations, whole public data sets, most journeys in a browser, further cases, and MLflow (in .venv-mlflow)
 	$(PYTEST) -m slow
 
 # mypy and import-linter do not follow the package mapping, so they read an installed copy.
-lint: .venv/installed
+lint: .venv/installed  ## ruff, mypy and import-linter
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	rm -rf build/lib build/typed
@@ -56,11 +56,20 @@ lint: .venv/installed
 	$(BIN)/mypy build/typed/evenhand
 	PYTHONPATH=build/typed $(BIN)/lint-imports --no-cache
 
-wheel-check: .venv/installed
+wheel-check: .venv/installed  ## An installed copy, and the tutorial, from another folder
 	$(BIN)/python scripts/check_wheel.py
 
-bench: .venv/installed
+bench: .venv/installed  ## Times beside other tools
 	$(BIN)/python -m benchmarks
+
+reference: .venv/installed  ## Write docs/generated/ from the code
+	$(BIN)/python scripts/build_reference.py
+
+pictures: .venv/installed  ## Redraw the tutorial's pictures, with poppler-utils
+	$(BIN)/python scripts/tutorial.py --draw
+
+help:
+	@awk -F ':.*## ' 'NF > 1 && /^[a-z]/ { printf "%-12s %s\n", $$1, $$2 }' Makefile
 
 .venv/installed: requirements.txt pyproject.toml
 	$(PYTHON) -m venv .venv

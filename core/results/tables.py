@@ -1,4 +1,4 @@
-"""The names of the tables that an audit may have, for editors and type checkers. docs/formats.md describes them."""
+"""The names of the tables that an audit may have, for editors and type checkers. `columns` describes them."""
 
 from typing import TYPE_CHECKING
 

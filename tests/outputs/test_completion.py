@@ -2,7 +2,6 @@
 
 import doctest
 import inspect
-import re
 from dataclasses import fields
 from pathlib import Path
 from types import NoneType
@@ -57,10 +56,7 @@ def test_dir_has_the_tables_that_there_are(loans):
     assert set(evenhand.__all__) <= set(dir(evenhand))
 
 
-def test_the_tables_of_the_manual_are_declared_and_hide_no_member(declared_tables):
-    listed = (ROOT / "docs" / "formats.md").read_text().split("| Tables |")[1].split("\n\n")[0]
-    names = {name for row in listed.splitlines()[2:] for name in re.findall(r"`([a-z_]+)`", row.split("|")[1])}
-    assert {"groups", "stress"} <= names <= declared_tables
+def test_the_declared_tables_hide_no_member(declared_tables):
     assert not declared_tables & set(dir(evenhand.Audit))
 
 
