@@ -165,7 +165,8 @@ if space.problem and st.session_state.get("unfolded for") != (space.reading, spa
 
 with st.bottom:
     if space.problem and not form.refused:
-        show.problem("Settle the questions above, and run the audit again." if space.questions else space.failure)
+        is_long = space.questions and len(space.failure) > 500  # It would cover the page.
+        show.problem("There are several things to settle first, above the folds." if is_long else space.failure)
     with st.container(horizontal=True, vertical_alignment="center"):
         is_pressed = st.button("Run the audit", type="primary", icon=":material/play_arrow:")
         reminder = f"Columns may have been guessed from their names: check them. {roles_form.folded_away(answers)}"
