@@ -198,6 +198,11 @@ def _shared_index(arrays: list[_Array], index: pd.Index | None, rows: int) -> pd
     return index
 
 
+def _are_equal(first: pd.Series, second: pd.Series) -> bool:
+    """Whatever types hold the values."""
+    return bool(first.equals(second) or first.astype(object).equals(second.astype(object)))
+
+
 def _joined(
     frame: pd.DataFrame | None, arrays: list[_Array], index: pd.Index
 ) -> tuple[pd.DataFrame, dict[_Array, str]]:
@@ -214,9 +219,9 @@ def _joined(
         first = array.name or (role if len(siblings) == 1 else f"{role} {siblings.index(array) + 1}")
         # Predictions often keep the name of the true outcome, which has the better claim to it.
         rivals = (other for other in arrays if other.role == "label" and other.name == first)
-        is_claimed = any(not other.cells.equals(array.cells) for other in rivals)
+        is_claimed = any(not _are_equal(other.cells, array.cells) for other in rivals)
         for name in chain([] if is_claimed else [first], (f"{first} ({role}){'*' * n}" for n in count())):
-            if name in columns and columns[name].equals(array.cells):
+            if name in columns and _are_equal(columns[name], array.cells):
                 break
             if fold(name) not in map(fold, columns):
                 columns[name] = array.cells
