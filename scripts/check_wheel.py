@@ -1,4 +1,7 @@
-"""Install the project from a wheel and from its git URL, and run the command and the dashboard from another folder."""
+"""Install the project from a wheel and from its git URL, and run the command and the dashboard from another folder.
+
+The wheel runs the tutorial too.
+"""
 
 import os
 import subprocess
@@ -53,4 +56,5 @@ def pip(*arguments: str) -> None:
 with tempfile.TemporaryDirectory() as scratch:
     pip("wheel", "--no-deps", "--wheel-dir", scratch, str(ROOT))
     check(str(next(Path(scratch).glob("*.whl"))), Path(scratch, "wheel"))
+    subprocess.run([Path(scratch, "wheel", "bin", "python"), ROOT / "scripts" / "tutorial.py"], cwd=scratch, check=True)
     check(f"git+{ROOT.as_uri()}", Path(scratch, "git"))

@@ -19,9 +19,11 @@ import tomllib
 import venv
 from functools import cache
 from pathlib import Path
+from xml.etree import ElementTree
 
 import httpx
 import pytest
+import yaml
 from markdown_it import MarkdownIt
 
 import evenhand
@@ -57,9 +59,16 @@ def examples_of(text):
 
 
 TEXTS = {page.name: page.read_text("utf-8") for page in PAGES}
+GENERATED = sorted((ROOT / "docs" / "generated").glob("*.md"))  # They are no part of the manual's length.
 SPANS = {span for text in TEXTS.values() for span in spans_of(text)}
-SHOWN = {example: name for name, text in TEXTS.items() for example in examples_of(text)}
-each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+TUTORIAL = "tutorial.md"  # Its blocks build on each other, so they have a test of their own.
+SHOWN = {
+    example: name
+    for name, text in TEXTS.items()
+    for example in examples_of(text)
+    if (name, example[0]) != (TUTORIAL, "python")
+}
+each_page = pytest.mark.parametrize("page", PAGES + GENERATED, ids=lambda page: page.name)
 
 
 @cache
@@ -143,7 +152,8 @@ PROGRAMS = {"evenhand": run_evenhand, "pip": run_pip, "python": run_python, "mak
 
 
 def run_shell(code):
-    for words in map(shlex.split, code.replace("\\\n", "").splitlines()):
+    for line in code.replace("\\\n", "").splitlines():
+        words = shlex.split(line, comments=True)
         with pytest.MonkeyPatch.context() as patch:
             while "=" in words[0]:
                 patch.setenv(*words.pop(0).split("=", 1))
@@ -156,10 +166,19 @@ def run_config(code):
     assert len(evenhand.audit("assets/compas.csv", config="a.toml").gaps)
 
 
-def check_finding(code):
-    real = json.loads(compas().to_json())["findings"][0]
-    del real["sentence"]
-    assert json.loads(code) == pytest.approx(real, abs=0.0005)
+def run_workflow(code):
+    """The steps after the install, which the README's example tests. They run in bash, as on a runner."""
+    (job,) = yaml.safe_load(code)["jobs"].values()
+    install, gate, summary = (step for step in job["steps"] if "run" in step)
+    assert (install["run"], summary["if"]) == (f"pip install {COPY}", "always()")
+    path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])
+    variables = os.environ | {"PATH": path, "GITHUB_STEP_SUMMARY": "summary.md"}
+    for step in gate, summary:
+        subprocess.run(["bash", "-e", "-c", step["run"]], env=variables, check=True)
+    assert "The gate passed" in Path("summary.md").read_text("utf-8")
+    report = ElementTree.parse("audit.xml")
+    assert report.findall(".//testcase")
+    assert not report.findall(".//failure")
 
 
 LANGUAGES = {
@@ -167,7 +186,7 @@ LANGUAGES = {
     "inline": run_shell,
     "python": lambda code: exec(code, {}),
     "toml": run_config,
-    "json": check_finding,
+    "yaml": run_workflow,
 }
 
 
@@ -182,7 +201,7 @@ def extras():
 
 def as_parameter(language, code):
     name = f"{SHOWN[language, code]}: {' '.join(code.split())[:40]}"
-    is_slow = PUBLIC in code or COPY in code or LONG.search(code)
+    is_slow = PUBLIC in code or (COPY in code and language != "yaml") or LONG.search(code)
     return pytest.param(language, code, id=name, marks=[pytest.mark.slow] if is_slow else [])
 
 
@@ -220,11 +239,48 @@ def test_an_example_that_nothing_runs_fails(text):
 
 def test_the_quoted_findings_are_what_the_product_says():
     quotes = {name: " ".join(re.findall(r"^> (.*)", text, re.MULTILINE)) for name, text in TEXTS.items()}
-    sentence = json.loads(compas().to_json())["findings"][0]["sentence"]
-    assert {name: own for name, own in quotes.items() if own} == {
-        "README.md": compas().headline,
-        "results.md": sentence,
-    }
+
+    assert {name for name, quote in quotes.items() if quote} == {"README.md", TUTORIAL}
+    assert quotes["README.md"] == compas().headline
+
+
+@pytest.mark.slow
+def test_the_tutorial_runs_and_quotes_its_own_figures(tmp_path, monkeypatch, pdf_text):
+    monkeypatch.chdir(tmp_path)
+    names, printed = runpy.run_path(str(ROOT / "scripts" / "tutorial.py"))["run"]()
+    audit, fix, check = names["audit"], names["fix"], names["check"]
+    assert "2 things" in printed[0]
+    assert "--missing age=8888" in printed[0]
+    assert "--exclude action=Withdrawn" in printed[0]
+
+    gap, controlled = (table.query("attribute == 'sex'").iloc[0] for table in (audit.comparisons, audit.controlled))
+    hours = names["drivers"].query("group == 'Female' and feature == 'hours'").iloc[0]
+    men, chosen = fix.sweep_people.query("group == 'Male'").set_index("model"), fix.chosen.iloc[0]
+    yours, promise = fix.sweep.query("method == 'yours'").iloc[0], check.promise.iloc[0]
+    quoted = [
+        f"> {printed[1]}",
+        f"The {audit.rows['read'] - audit.rows['used']:,} withdrawn rows",
+        f"The {audit.unknown.set_index('attribute').n['age']} people of unknown age",
+        f"The gap is {-100 * gap.value:.1f} points, which amounts to about {round(-gap.value * gap.n, -2):,.0f} women",
+        f"an interval: {-100 * gap.high:.1f} to {-100 * gap.low:.1f}.",
+        f"A gap of {-100 * controlled.value:.1f} points remains",
+        f"is {-100 * hours.gap:.0f} points lower, and `hours` accounts for {-100 * hours.value:.0f} of them",
+        f"falls from {100 * yours.demographic_parity:.0f} points to {100 * chosen.demographic_parity:.0f}.",
+        f"{chosen.changed:.0%} of decisions change",
+        f"fall from {men.before[chosen.model]:.0%} to {men.after[chosen.model]:.0%}",
+        f"promises a gap within {100 * promise.max_gap:.0f} points",
+        f"It prints `{printed[-1]}`: the gap is {100 * promise.value:.0f} points",
+    ]
+    prose = " ".join(TEXTS[TUTORIAL].split())
+    assert [figure for figure in quoted if figure not in prose] == []
+    assert 1 - controlled.value / gap.value == pytest.approx(1 / 3, abs=0.03)
+    assert "explain only a third of the gap" in pdf_text(Path("report.pdf").read_bytes())[0]
+
+    def verdicts(audited, attribute):
+        return {finding.verdict for finding in audited.verdicts if finding.attribute == attribute}
+
+    assert (verdicts(audit, "sex"), verdicts(audit, "age")) == ({"flagged"}, {"clear"})
+    assert (verdicts(check, "sex"), verdicts(check, "sex & age")) == ({"clear"}, {"inconclusive"})
 
 
 def test_the_endpoint_speaks_as_the_manual_says(serve):
@@ -260,11 +316,11 @@ def test_the_paths_exist():
 
 @each_page
 def test_links_lead_somewhere(page):
-    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", TEXTS[page.name]):
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
         linked = page.parent / target if target else page
         assert linked.exists(), target
         if anchor:
-            assert f"# {anchor.replace('-', ' ')}\n" in linked.read_text("utf-8").lower(), anchor
+            assert f"# {anchor.replace('-', ' ')}\n" in linked.read_text("utf-8").lower().replace(",", ""), anchor
 
 
 def test_the_pages_that_the_code_names_exist():

@@ -7,9 +7,10 @@ from typing import Any
 
 from ..analyses.mitigation.options import RETRAIN_ONLY
 from .cebab import ARCHIVE, ASPECTS, cebab_table
+from .lender import loan_applications
 from .moods import mood_corpus
 
-__all__ = ["EXAMPLES", "Example", "mood_corpus"]
+__all__ = ["EXAMPLES", "Example", "loan_applications", "mood_corpus"]
 
 
 @dataclass(frozen=True)
