@@ -26,7 +26,8 @@ from .data.destinations import InputFiles
 from .data.exclusions import without_excluded
 from .data.options import Given
 from .data.output import FORMAT, csv_bytes, json_text, write_files, written
-from .data.rows import Rows, resolved
+from .data.role_columns import resolved
+from .data.rows import Rows
 from .data.table import Table
 from .errors import InputError, Notice, listing
 from .models.evidence import Evidence

@@ -11,7 +11,7 @@ from ..data.date_controls import day_numbers
 from ..data.dates import check_centuries
 from ..data.numbers import NotNumbers
 from ..data.questions import about_numbers, about_roles
-from ..data.rows import read_columns
+from ..data.role_columns import read_columns
 from ..data.table import Table
 from ..data.values import texts
 from ..errors import InputError, ask, gathered, parts_of

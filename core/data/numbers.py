@@ -92,7 +92,7 @@ class NumberReader:
             note("two ways", differ := readings["point"] != readings["comma"])
             note("dotted", dotted := readings["point"] < readings["comma"])
             note("undotted", ~differ & (readings["point"] != 0) & ~np.isin(readings["point"], [*self._codes.values()]))
-            note("unrounded", dotted & (readings["comma"] % 10 > 0))
+            note("unrounded", dotted & (np.nan_to_num(readings["comma"]) % 10 > 0))
             if differ.any():
                 self._ambiguous_spans.append(range(self._values.rows, self._values.rows + len(column)))
         spools = [self._values, self._by_comma] if len(readings) == 2 and differ.any() else [self._values]

@@ -1,36 +1,26 @@
 """A table and its roles to typed rows, with an account of those left out."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
 
-from ..errors import InputError, ask, counted, gathered, listing
+from ..errors import InputError, counted, listing
 from ..stats.design import Design
 from . import disk, limits
-from .attributes import JOINER, intersection, read_attribute, references
+from .attributes import JOINER, intersection, references
 from .blanks import unused_blank
-from .dates import periods
 from .missingness import Blanks, blanks_by_group
-from .named_values import missing_notices, reason_for, rows_with, with_columns_resolved
-from .numbers import numbers, numbers_among
-from .outcomes import Outcomes, decide, read_outcomes
+from .named_values import missing_notices, reason_for, rows_with
+from .numbers import numbers_among
+from .outcomes import decide
 from .role_checks import role_notices
+from .role_columns import read_columns, row_numbers
 from .roles import TableOptions
 from .table import Table
 from .units import are_people, read_units, with_persons_groups
-from .values import BLANK, NOT_AVAILABLE, Capacity, Categories, categories, fold, named_in, spelling_notices, texts
-
-_Options = TypeVar("_Options", bound=TableOptions)
-TRAIN, VALIDATION, TEST = 0, 1, 2
-_SPLITS = {
-    **dict.fromkeys(["train", "training"], TRAIN),
-    **dict.fromkeys(["validation", "val", "valid", "dev"], VALIDATION),
-    **dict.fromkeys(["test", "testing", "holdout"], TEST),
-}
+from .values import BLANK, NOT_AVAILABLE, Categories, fold, named_in, texts
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,69 +90,6 @@ class Rows:
         return list(range(len(self.classes))) if self.positive is None else [self.positive]
 
 
-def resolved(settings: _Options, table: Table) -> _Options:
-    """The settings with each column named exactly as the table names it."""
-    joined = {fold(name): name for name in settings.one_hot}
-
-    def resolve(name: str) -> str:
-        return joined.get(fold(name)) or table.resolve(name)
-
-    changes: dict[str, Any] = {
-        role: resolve(named) if isinstance(named, str) else list(map(resolve, named))
-        for role, named in (settings.marked("columns") | {"categorical": settings.categorical}).items()
-    }
-    changes["one_hot"] = {name: list(map(table.resolve, members)) for name, members in settings.one_hot.items()}
-    changes["exclude"] = [f"{table.resolve(name)}={value}" for name, value in settings.exclusions]
-    for role in ("missing", "not_missing"):
-        changes[role] = with_columns_resolved(getattr(settings, role), table, settings)
-    for role in ("bands", "merge"):
-        changes[role] = {resolve(name): value for name, value in getattr(settings, role).items()}
-        if stray := set(changes[role]) - set(changes.get("protected", ())):
-            raise InputError(f"'{role}' is given for {listing(stray)}, which is not protected. Add it or remove that.")
-    return settings.changed(**changes)
-
-
-class Columns(NamedTuple):
-    """Each column with a role, for every row of the table."""
-
-    attributes: dict[str, Categories]
-    outcomes: Outcomes
-    score: np.ndarray | None
-    truth: np.ndarray | None
-    segments: dict[str, Categories]
-    weight: np.ndarray
-    split: np.ndarray | None
-
-
-def read_columns(
-    table: Table, settings: TableOptions, notices: list[str], model_classes: tuple[str, ...] | None
-) -> Columns:
-    """The faults of all columns are raised together. Outcomes are not read while `model_classes` are not known."""
-    asked: list[InputError] = []
-
-    def tried(read: Callable[..., Any], *arguments: Any) -> Any:
-        with gathered(asked):
-            return read(table, *arguments)
-
-    has_classes = not settings.amount and model_classes is not None
-    segments = {settings.segment: _segment, settings.time: _periods}
-    columns = Columns(
-        {name: tried(read_attribute, name, settings, notices) for name in settings.protected},
-        tried(read_outcomes, settings, notices, model_classes) if has_classes else Outcomes(),
-        tried(_measured, settings.score or settings.amount, settings),
-        tried(_measured, settings.amount and settings.label, settings),
-        {name: tried(read, name, settings, notices) for name, read in segments.items() if name},
-        tried(_weights, settings),
-        tried(_split, settings) if settings.split and settings.has_input else None,
-    )
-    ask(asked)
-    return columns
-
-
-def _measured(table: Table, name: str | None, settings: TableOptions) -> np.ndarray | None:
-    return numbers(table.column(name), settings.decimal or table.decimal, settings.missing, True) if name else None
-
-
 def read_rows(table: Table, settings: TableOptions, model_classes: tuple[str, ...] = ()) -> Rows:
     notices = list(table.notices)
     attributes, outcomes, score, truth, segments, weight, split = read_columns(table, settings, notices, model_classes)
@@ -200,7 +127,7 @@ def read_rows(table: Table, settings: TableOptions, model_classes: tuple[str, ..
     for reason, applies in reasons.items():
         if (lost := applies & kept).any():
             excluded[reason] = int(lost.sum())
-            notices.append(f"Left out {counted(excluded[reason])}: {reason} (row {_lines(table, lost)}).")
+            notices.append(f"Left out {counted(excluded[reason])}: {reason} (row {row_numbers(table, lost)}).")
             if reason in no_outcome and "outcome" not in blank:
                 design, lacking = Design(weight, settings.frequency_weights), has_none & kept
                 blank["outcome"] = blanks_by_group(_with_intersection(attributes), design, lacking, kept)
@@ -305,14 +232,6 @@ def _unknown(*codes: np.ndarray) -> np.ndarray:
     return disk.mapped(lambda *parts: np.logical_and.reduce([part < 0 for part in parts]), *codes)
 
 
-def _lines(table: Table, rows: np.ndarray) -> str:
-    first: list[int] = []
-    for span in disk.spans(len(rows)):
-        first += [table.frame.index[span.start + row] for row in np.flatnonzero(rows[span])[: 5 - len(first)].tolist()]
-    more = int(rows.sum()) - len(first)
-    return listing(first, quote=False) + (f" and {more:,} more" if more else "")
-
-
 def score_range(score: np.ndarray) -> tuple[float, float]:
     ends = [(np.fmin.reduce(part), np.fmax.reduce(part)) for (part,) in disk.blocks(score)]
     return np.fmin.reduce(ends, axis=None), np.fmax.reduce(ends, axis=None)
@@ -323,49 +242,3 @@ def _threshold_notices(score: np.ndarray, threshold: float) -> list[str]:
     if np.isnan(low) or low < threshold <= high:
         return []
     return [f"Scores run from {low:g} to {high:g}, so a threshold of {threshold:g} decides all alike."]
-
-
-def _segment(table: Table, name: str, settings: TableOptions, notices: list[str]) -> Categories:
-    remedies = "Choose a column with fewer values.", "Give a measurement as a control, and dates as the time."
-    capacity = Capacity(limits.SEGMENTS, f"segments in '{name}'", remedies)
-    segments, merged = categories(table.column(name), settings.missing, capacity)
-    notices += spelling_notices(name, merged, "segment")
-    if not segments.names:
-        raise InputError(f"The column '{name}' is blank in every row. Choose another as the segment.")
-    return _within_limit(segments, name)
-
-
-def _periods(table: Table, name: str, settings: TableOptions, _: list[str]) -> Categories:
-    return _within_limit(periods(table.column(name), settings.date_order, settings.missing), name)
-
-
-def _within_limit(segments: Categories, name: str) -> Categories:
-    limits.check(len(segments.names), limits.SEGMENTS, f"segments in '{name}'", "Choose a column with fewer values.")
-    return segments
-
-
-def _weights(table: Table, settings: TableOptions) -> np.ndarray:
-    if not settings.weight:
-        return np.broadcast_to(1.0, len(table.frame))
-    weight = numbers(table.column(settings.weight), settings.decimal or table.decimal, settings.missing)
-    if (negative := disk.mapped(lambda part: part < 0, weight)).any():
-        raise InputError(f"The weight '{settings.weight}' is negative in row {_lines(table, negative)}. Correct it.")
-    if settings.frequency_weights and (fractional := disk.mapped(lambda part: part % 1 > 0, weight)).any():
-        raise InputError(
-            f"Frequency weights count people, but row {_lines(table, fractional)} has a fraction. Correct it."
-        )
-    if (extreme := disk.mapped(lambda part: (part > 1e100) | ((part > 0) & (part < 1e-100)), weight)).any():
-        raise InputError(f"The weight in row {_lines(table, extreme)} is too far from 1 to compute with. Rescale it.")
-    if settings.frequency_weights:
-        limits.check(int(disk.summed(np.nansum, weight)), limits.PEOPLE, "people", "Check that the weights are counts.")
-    return weight
-
-
-def _split(table: Table, settings: TableOptions) -> np.ndarray:
-    parts, _ = categories(table.column(str(settings.split)), settings.missing)
-    if invalid := [name for name in parts.names if fold(name) not in _SPLITS]:
-        raise InputError(
-            f"The split column '{settings.split}' has {listing(invalid)}. Use train, validation and test, "
-            "or leave the split out to have one drawn."
-        )
-    return np.array([*(_SPLITS[fold(name)] for name in parts.names), -1])[parts.codes]

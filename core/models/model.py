@@ -8,7 +8,8 @@ import numpy as np
 
 from ..data.options import file_name
 from ..data.outcomes import match_model, renamed_classes
-from ..data.rows import TRAIN, Rows
+from ..data.role_columns import TRAIN
+from ..data.rows import Rows
 from ..data.table import Table
 from ..data.tallies import DecidedRows
 from ..data.values import texts, tidy

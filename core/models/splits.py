@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import scipy
 
-from ..data.rows import TEST, TRAIN, VALIDATION
+from ..data.role_columns import TEST, TRAIN, VALIDATION
 from ..data.values import TEXT
 from ..errors import InputError, counted
 from ..stats.comparisons import round_up_rows

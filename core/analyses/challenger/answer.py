@@ -254,7 +254,8 @@ def answer(audit: Audited, attribute: str | None = None) -> str:
     changed = [row for row in rows if row["change"] in VERBS]
 
     def worded(row: Row) -> list[str]:
-        ratio = _levelling_down(audit, row) + _ratio_against(audit, row)
+        levelled, ratio = _levelling_down(audit, row), _ratio_against(audit, row)
+        ratio = levelled + (ratio.replace(", but", " and", 1) if levelled.startswith(", but") else ratio)
         wordings = [_change(audit, row), _change(audit, row, False)]
         wordings.append(_change(audit, row, names_measure=False, has_figures=False))
         return [f"The challenger {wording}{ratio}." for wording in [*wordings, f"{VERBS[row['change']]} a gap"]]

@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from ...data.rows import TEST, TRAIN, Rows
+from ...data.role_columns import TEST, TRAIN
+from ...data.rows import Rows
 from ...data.table import Table
 from ...data.values import Categories, categories
 from ...errors import counted
