@@ -1,5 +1,6 @@
 """What each table holds, column by column. docs/generated/tables.md is written from this."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 
@@ -59,11 +60,11 @@ def _common(names: str) -> Columns:
     return {name: _COMMON[name] for name in names.split()}
 
 
-def _guide(about: str, common: str = "", *parts: Columns, **columns: str) -> TableGuide:
+def _guide(about: str, common: str = "", *parts: Mapping[str, str], **columns: str) -> TableGuide:
     """The `common` columns come first. A later description of a column replaces an earlier one."""
     merged = _common(common)
     for part in (*parts, columns):
-        merged |= part
+        merged.update(part)
     return TableGuide(about, merged)
 
 
@@ -101,7 +102,7 @@ _SCALE = {
     "negative, or two standard deviations (`spread`).",
     "deviation": "The standard deviation of the two groups together.",
 }
-_RATIOS = {
+_RATIOS: Columns = {
     "ratio": Estimated("The group's rate of the favourable outcome over the reference's."),
     "harm": Estimated("The group's rate of the harm over the reference's."),
 }
@@ -630,7 +631,7 @@ _EDITS = {
 # Counterfactuals
 
 _MOVE = "attribute estimator source target"
-_SHIFT = {"value": Estimated("The mean change in the probability of the class.")}
+_SHIFT: Columns = {"value": Estimated("The mean change in the probability of the class.")}
 _PLANE = _common("attribute estimator group") | {
     "from": "One of the two groups that set the axes.",
     "to": "The other.",
@@ -641,7 +642,7 @@ _ERASURE = {"erasure": "`original`, or the erasure that was applied: `paper` or 
 _MAP = _common("attribute group") | _ERASURE | {"x": "The place across the map.", "y": "The place up it."}
 _ROW = {"row": "The row's number in the file."}
 _CELL = {"n": "The points in the cell.", "total": "All of the group's points."}
-_TWIN_FIT = {
+_TWIN_FIT: Columns = {
     **_common("attribute"),
     "estimator": "`adjusted`, `paper`, `learned`, or `none` for changing nothing.",
     "n": "The twins.",
