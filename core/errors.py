@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 WARNING = "warning"
 """The `code` of a notice that the user must hear before a scorer is paid, or a prediction is used."""
+CAVEAT = "caveat"
+"""The `code` of a notice that page one repeats."""
 _ADVICE = re.compile(r"(^|(?<=\.) )(If|To) [^.]*, (say|name|merge|give|leave|pair) [^.]*\.$")
 
 

@@ -13,8 +13,8 @@ from evenhand.dashboard.drawing import write
 from evenhand.dashboard.escaping import markdown, without_flags
 from evenhand.dashboard.sessions import current
 from evenhand.dashboard.widgets import kept
+from evenhand.data.classes import is_undecided
 from evenhand.data.options import names_in, names_out
-from evenhand.data.questions import is_undecided
 from evenhand.data.values import fold, named_in
 from evenhand.errors import Answer, InputError, Question, parts_of
 

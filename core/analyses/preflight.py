@@ -8,9 +8,8 @@ import numpy as np
 import pandas as pd
 
 from ..data.date_controls import day_numbers
-from ..data.dates import check_centuries
 from ..data.numbers import NotNumbers
-from ..data.questions import about_numbers, about_roles
+from ..data.questions import about_dates, about_numbers, about_roles
 from ..data.role_columns import read_columns
 from ..data.table import Table
 from ..data.values import texts
@@ -55,8 +54,9 @@ def check_and_score(evidence: Evidence, analyses: Collection[Analysis], check: C
         check_rows(read, [])
         warn(read)
 
-    table, settings = evidence.table, evidence.settings
-    asked = _about_columns(table, settings, [name for analysis in analyses for name in analysis.columns(settings)])
+    settings = evidence.settings
+    inputs = [name for analysis in analyses for name in analysis.columns(settings)]
+    asked = _about_columns(evidence.given, settings, inputs)
     if not settings.has_scorer:
         try:
             evidence.infer_roles()
@@ -64,7 +64,7 @@ def check_and_score(evidence: Evidence, analyses: Collection[Analysis], check: C
             ask([*asked, *parts_of(error)])
         return check_rows(evidence, asked)
     with gathered(asked):  # Outcomes cannot be read until a trial call has shown the scorer's classes.
-        read_columns(table, settings, [], None)
+        read_columns(evidence.table, settings, [], None)
     ask(asked)
     with suppress(InputError):
         warn(Evidence(evidence.given, settings, evidence.prepare, evidence.weighted_model))
@@ -79,15 +79,14 @@ def _about_columns(table: Table, settings: Any, inputs: list[str]) -> list[Input
             asked += _about_input(table, name, settings)
     if settings.time:
         with gathered(asked):
-            check_centuries(table.column(settings.time), settings.date_order, settings.missing)
+            asked += about_dates(table, settings.time, settings)
     return asked
 
 
 def _about_input(table: Table, name: str, settings: Any) -> list[InputError]:
     column, is_coded = table.column(name), name in settings.categorical
     if name in settings.control and not is_coded and day_numbers(column, settings) is not None:
-        check_centuries(column, settings.date_order, settings.missing)
-        return []
+        return about_dates(table, name, settings)
     # The user's model gets its inputs as it always does, with any codes.
     is_passed_on = (settings.has_scorer or settings.model is not None) and name not in settings.control
     if not (is_coded or name in settings.protected):

@@ -10,9 +10,24 @@ from . import disk, limits
 from .numbers import numbers
 from .roles import TableOptions
 from .table import Table
-from .values import NOT_AVAILABLE, TRUTH, Capacity, Categories, are_numbers, categories, fold, spelling_notices
+from .values import (
+    NOT_AVAILABLE,
+    TRUTH,
+    Capacity,
+    Categories,
+    are_numbers,
+    categories,
+    fold,
+    spelling_notices,
+    words_of,
+)
 
 _MANY = 20
+_UNDECIDED = re.compile(
+    r"\b(withdr[ae]w\w*|pending|incomplete\w*|in (progress|process|review)|under review|on hold|no show|undecided"
+    r"|no decision|cancell?ed|abandoned|duplicate|lapsed|awaiting|not accepted|offer (declined|rejected)"
+    r"|(declined|rejected) (the )?offer)\b"
+)
 REMEDIES = (
     "Choose a column with the class of each row.",
     "It looks like a score or an amount: give it as one (--score and --threshold, or --amount). If it is an id, choose "
@@ -33,6 +48,11 @@ def read_classes(table: Table, name: str, settings: TableOptions, notices: list[
             "save the workbook in a spreadsheet program to store their results."
         )
     return column
+
+
+def is_undecided(value: str) -> bool:
+    """Whether a value says that a case ended, or stands, without a plain yes or no."""
+    return bool(_UNDECIDED.search(" ".join(words_of(value))))
 
 
 def without_absent(column: Categories) -> tuple[Categories, list[str]]:

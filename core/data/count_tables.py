@@ -71,11 +71,19 @@ def by_person(table: Table, settings: TableOptions) -> Table:
     return replace(table, frame=frame, notices=(*table.notices, *_notices(lines, selected, total, settings)))
 
 
+def mark_of_counts(table: Table, name: str, settings: TableOptions) -> str | None:
+    """A count is never a fraction, so 1.200 has a mark for thousands. None if every count may be written as 12.000."""
+    cells = spelled_out(table.column(name)).astype(TEXT).str.strip()
+    if settings.decimal or not cells.str.fullmatch(r"[1-9]\d{0,2}(\.\d{3})+", na=False).any():
+        return settings.decimal or table.decimal or "point"
+    is_padded = cells[cells.str.contains(r"\d", na=False)].str.fullmatch(r"\d+\.000").all()
+    return None if is_padded and table.decimal == "point" else "comma"
+
+
 def _counts(table: Table, name: str, settings: TableOptions) -> np.ndarray:
-    """A column as whole numbers. In a table of counts, 1,200 is never a fraction."""
+    """A column as whole numbers."""
     column = table.column(name)
-    is_comma = spelled_out(column).astype(TEXT).str.fullmatch(r"\s*[1-9]\d{0,2}(\.\d{3})+\s*", na=False).any()
-    values = numbers(column, settings.decimal or table.decimal or ("comma" if is_comma else "point"), settings.missing)
+    values = numbers(column, mark_of_counts(table, name, settings) or "point", settings.missing)
     if (bad := (values < 0) | (values % 1 > 0)).any():
         raise InputError(
             f"'{name}' counts people, but has '{column.iloc[bad.argmax()]}' in row {column.index[bad.argmax()]}. "

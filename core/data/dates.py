@@ -28,7 +28,7 @@ _RESPELLED = {  # To the first day of the period, as pandas reads it.
 _EPOCHS = {r"1\d{9}": ("s", "unix"), r"1\d{12}": ("ms", "unix"), r"[3-5]\d{4}": ("D", "1899-12-30")}
 """Unix time, and a spreadsheet's count of days."""
 _MOST_AS_WRITTEN, _FEWEST_PERIODS, _MOST_NUMBERED = 24, 4, 120
-_YEARS_AHEAD = 10
+_YEARS_AHEAD, _LAST_CENTURY = 10, 60
 
 
 class OrderNeeded(InputError):
@@ -58,7 +58,10 @@ def days(column: pd.Series) -> pd.Series:
     if column.dtype.kind == "M":
         return column.dt.tz_localize(None).dt.normalize()
     if isinstance(column.dtype, pd.CategoricalDtype):
-        return column
+        codes, names = pd.factorize(days(pd.Series(column.cat.categories)))
+        if names.equals(column.cat.categories):
+            return column
+        return pd.Series(pd.Categorical.from_codes(np.r_[codes, -1][column.array.codes], names), name=column.name)
     cells = spelled_out(column).astype(TEXT).str.strip()
     for pattern, (unit, origin) in _EPOCHS.items():
         if (counted := cells.str.fullmatch(rf"{pattern}(?:\.\d+)?")).any():
@@ -100,15 +103,20 @@ def read_dates(names: Collection[str], order: str | None, column: object) -> pd.
     return dates.where(dates.dt.year.between(1900, 2200))
 
 
-def check_centuries(column: pd.Series, order: str | None, missing: Collection[str]) -> None:
-    """A year of two digits is read as past. Refuse those that would lie as close to the others if they were to come."""
-    names = pd.Series(dated_cells(column, missing).names, dtype=TEXT)
-    years = read_dates(list(names), order, column.name).dt.year.dropna()
+def check_centuries(names: pd.Series, dates: pd.Series) -> None:
+    """A year of two digits is read as past. Refuse those that would lie as close to the others if they were to come.
+
+    Refuse too what would be put in the order of its numbers, though it may be 99 before 00, or 650315 before 150315.
+    """
+    years, remedy = dates.dt.year.dropna(), "Write its years with four digits."
     may_be_coming = (years + 100 <= date.today().year + _YEARS_AHEAD) & ~names[years.index].str.contains(r"\d{4}")
     if may_be_coming.any() and np.ptp(years + 100 * may_be_coming) <= np.ptp(years):
         year = int(years[first := may_be_coming.idxmax()])
-        doubt = f"In '{column.name}', '{names[first]}' may be in {year} or in {year + 100}."
-        raise InputError(f"{doubt} Write its years with four digits.")
+        raise InputError(f"In '{names.name}', '{names[first]}' may be in {year} or in {year + 100}. {remedy}")
+    short = names.str.extract(r"^\D*(\d\d?)\D*$")[0].astype(float).sort_values()
+    wraps = short.notna().all() and short.max() > _LAST_CENTURY and short.diff().max() > 100 - np.ptp(short)
+    if wraps or (len(names) and names.str.fullmatch(r"\d{6}").all() and not names.str.match(_YEAR).all()):
+        raise InputError(f"'{names.name}' has {listing(names, 3)}, whose centuries are not known. {remedy}")
 
 
 def dated_cells(column: pd.Series, missing: Collection[str]) -> Categories:

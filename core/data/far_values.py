@@ -54,32 +54,50 @@ def far_values(tally: Tally, is_measurement: bool) -> list[float]:
     # A column that is mostly zeros has a long tail by nature, as capital gains do.
     far = _TENFOLD if 2 * tally.count(0) > tally.rows else FAR
     found = sentinels_among(tally.values, tally.counts, far)
+    if not len(others := tally.without(found).values):
+        return []
+    # The one negative amount of a column may be a real one, such as a fee.
+    found = [value for value in found if value > 0 or _is_code(value) or others[0] - value > np.ptp(others)]
     found += _negative_codes(tally.without(found))
     if is_measurement or len(tally.values) > FEW_CODES:
         for find in (_code_past_strays, _tenfold, _zero) if far == FAR else (_tenfold,):
             found += find(tally.without(found))
+    found += _nines(tally.without(found)) if is_measurement else []
     return sorted(found)
+
+
+def _is_code(value: float) -> bool:
+    return value in range(-9, 0) or is_conventional(value)
 
 
 def _negative_codes(tally: Tally) -> list[float]:
     """A few whole numbers below zero, as surveys have, that do not run on from the values above them."""
     is_negative = tally.values < 0
     codes, rest = tally.values[is_negative], tally.values[~is_negative]
-    if not (0 < len(codes) <= _MOST_CODES and len(rest) > 1 and rest[-1] >= 2 * REPEATS):
+    if not (0 < len(codes) <= _MOST_CODES and len(rest) > 1 and all(map(_is_code, codes))):
         return []
-    runs_on = (np.diff(np.r_[codes, rest[0]]) <= max(np.median(np.diff(rest)), 1)).all()
-    are_codes = (codes % 1 == 0).all() and codes[0] > -100 and tally.counts[is_negative].max() >= REPEATS
-    return codes.tolist() if are_codes and not runs_on and (rest[0] > 0 or -codes[0] < rest[-1] / 2) else []
+    runs_on = (np.diff(np.r_[codes, rest[0]]) <= np.median(np.diff(rest))).all()
+    is_scale = (rest % 1).any() or (rest[-1] >= _TENFOLD and (rest[0] > 0 or -codes[0] < rest[-1] / 2))
+    return codes.tolist() if is_scale and not runs_on and tally.counts[is_negative].max() >= REPEATS else []
 
 
 def _code_past_strays(tally: Tally) -> list[float]:
     """A highest value such as 999 that is the commonest of many, or is far from all but a few single ones."""
     values, counts = tally.values, tally.counts
-    if len(values) <= FEW_CODES or counts[-1] < REPEATS or not is_conventional(values[-1]) or values[-1] < 100:
+    if len(values) <= FEW_CODES or counts[-1] < REPEATS or not is_conventional(values[-1]):
         return []
     body = values[: -1 - _MOST_STRAYS] if counts[-1 - _MOST_STRAYS : -1].max() < REPEATS else values[:-1]
     is_spike = counts[-1] > counts[:-1].max() and values[-1] - values[-2] > REPEATS * np.median(np.diff(values))
     return [float(values[-1])] if is_spike or values[-1] - body[-1] > FAR * np.ptp(body) else []
+
+
+def _nines(tally: Tally) -> list[float]:
+    """9 past a scale of 1 to 5, or 99 well past the oldest age, where whole numbers otherwise run on."""
+    values = tally.values
+    if len(values) < 4 or values[-1] not in (9, 99) or tally.counts[-1] < REPEATS or (values % 1).any():
+        return []
+    steps = np.diff(values)
+    return [float(values[-1])] if steps[-1] >= max(FAR * steps[:-1].max(), values[-1] / _TENFOLD) else []
 
 
 def _tenfold(tally: Tally) -> list[float]:
@@ -99,11 +117,11 @@ def _zero(tally: Tally) -> list[float]:
     if len(others) < 2 or tally.values[0] != 0 or not REPEATS <= tally.counts[0] < tally.rows / 2:
         return []
     if len(others) <= FEW_CODES:
-        is_apart = others[0] > FAR * np.ptp(others)
+        is_apart = others[0] >= _TENFOLD and others[0] > FAR * np.ptp(others)
     else:
         low, middle = np.quantile(others, [0.05, 0.5])
         is_apart = low > middle / 4 and others[0] > FAR * np.median(np.diff(others))
-    return [0.0] if is_apart and others[0] >= _TENFOLD else []
+    return [0.0] if is_apart else []
 
 
 def unit_break(tally: Tally) -> tuple[float, float] | None:

@@ -8,11 +8,13 @@ import pandas as pd
 
 from ..errors import InputError, counted, listing
 from . import disk
-from .numbers import numbers, numbers_among
+from .dates import days
+from .numbers import NumberReader, numbers_among
 from .roles import TableOptions
 from .table import Table, matching
-from .values import distinct, fold, identifier
+from .values import TEXT, distinct, fold, identifier
 
+_DAY = re.compile(r"\d+[-/.]\w+[-/.]\d+")
 _OF_A_COLUMN = re.compile(r"(.*?[^\W\d_].*?)(?<![<>!=])=(.*)", re.DOTALL)
 """`<=50K` and `age>=40` are values."""
 
@@ -23,12 +25,13 @@ def rows_with(table: Table, name: str, value: str) -> np.ndarray:
     number = numbers_among([key]).get(key)
     if column.dtype == float:  # It may be too long to hold as text.
         return disk.mapped(np.isnan if not key else lambda part: part == number, column.to_numpy())
-    cells = distinct(column)
+    cells = distinct(days(column) if _DAY.fullmatch(key) else column)
     is_meant = np.array([fold(cell) in (key, f"{key}.") for cell in cells.names], dtype=bool)
-    if number is not None and abs(number) < 2**53 and not is_meant.any():  # As in $1,200.00.
-        written = pd.Series([cell if re.search("[0-9]", cell) else "" for cell in cells.names], dtype=object)
+    if number is not None:  # As in $1,200.00. Bare digits may be an id, in which 007 is not 7.
+        written = pd.Series(["" if cell.isdecimal() else cell for cell in cells.names], dtype=TEXT)
+        (reader := NumberReader(())).add(written)
         with suppress(InputError):
-            is_meant = numbers(written, table.decimal) == number
+            is_meant |= reader.values(table.decimal) == number
     return disk.mapped(np.r_[is_meant, not key].take, cells.codes)
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from ..errors import Answer, InputError, Question, listing
 from . import disk
-from .values import BLANK, NOT_AVAILABLE, TEXT, as_printed, named_in, spelled_out
+from .values import BLANK, NOT_AVAILABLE, TEXT, as_printed, named_in, spelled_out, tidy
 
 
 class NotNumbers(InputError):
@@ -30,7 +30,8 @@ _MARKS = {"point": (".", ","), "comma": (",", ".")}
 
 
 _SIMPLE = r"-?[0-9]+(?:\.[0-9]+)?(?:e[+-]?[0-9]+)?"
-_CURRENCIES = "$€£¥"
+CURRENCIES = "$€£¥₹¤"
+_MOST_WORDS = 6
 
 
 def numbers(
@@ -60,6 +61,7 @@ class NumberReader:
         self._codes = numbers_among(self._absent)
         self._first: dict[str, str] = {}
         self._counts: Counter[str] = Counter()
+        self._words: list[str] = []
         # A part that can be read in two ways has its reading with a comma set aside, with its place in `_values`.
         self._values, self._by_comma = disk.Spool(), disk.Spool()
         self._ambiguous_spans: list[range] = []
@@ -81,10 +83,16 @@ class NumberReader:
                 self._first[kind] = f"'{str(column.iloc[position])[:60]}' in row {column.index[position]}"
 
         fits = {name: cells.str.fullmatch(_pattern(*marks)).to_numpy(dtype=bool) for name, marks in _MARKS.items()}
-        for name, fitting in (fits | {"either": fits["point"] | fits["comma"]}).items():
+        note("word", is_word := ~(fits["point"] | fits["comma"]))
+        self._counts.update(filled=len(cells), word=int(is_word.sum()))
+        if is_word.any():  # They are refused in the end. The numbers are read, so that all is asked at once.
+            self._add_words(column.iloc[np.flatnonzero(filled)[is_word]].unique()[:_MOST_WORDS])
+            filled, cells, percent = filled.copy(), cells[~is_word], percent[~is_word]
+            filled[np.flatnonzero(filled)[is_word]] = False
+            fits, signs = ({name: where[~is_word] for name, where in marks.items()} for marks in (fits, signs))
+        for name, fitting in fits.items():
             self._counts[name] += int(fitting.sum())
             note(f"not {name}", ~fitting)
-        self._counts["filled"] += len(cells)
         for sign, where in signs.items():
             note(sign, where)
         readings = {name: _floats(cells, *marks) for name, marks in _MARKS.items() if fits[name].all()}
@@ -109,6 +117,9 @@ class NumberReader:
                     values[np.isin(values, [*self._codes.values()])] = np.nan
                 spools.pop(0).append(values)
 
+    def _add_words(self, words: Iterable[object]) -> None:
+        self._words = list(dict.fromkeys([*self._words, *map(tidy, words)]))[:_MOST_WORDS]
+
     def _cleaned(self, column: pd.Series) -> tuple[np.ndarray, np.ndarray, pd.Series, dict[str, np.ndarray]]:
         """Each cell's code or NaN; which cells are filled; those without their signs of unit; and who had each sign."""
         cells = spelled_out(column).astype(TEXT)
@@ -121,14 +132,15 @@ class NumberReader:
         if simple:
             return unfilled, filled, cells, {}
         cells = cells.str.replace("[\xa0\u202f]", " ", regex=True).str.replace("−", "-")
-        signs = {sign: cells.str.contains(sign, regex=False).to_numpy(dtype=bool) for sign in f"{_CURRENCIES}%"}
-        bare = cells.str.replace(rf"^([+-]?)[{_CURRENCIES}]|[{_CURRENCIES}%]$", r"\1", regex=True).str.strip()
+        signs = {sign: cells.str.contains(sign, regex=False).to_numpy(dtype=bool) for sign in f"{CURRENCIES}%"}
+        bare = cells.str.replace(rf"^([+-]?)[{CURRENCIES}]|[{CURRENCIES}%]$", r"\1", regex=True).str.strip()
         return unfilled, filled, bare, signs
 
     def extend(self, other: "NumberReader", source: str) -> None:
         """Append what `other` read from the file `source`."""
         self._first = {kind: f"{cell} of {source}" for kind, cell in other._first.items()} | self._first
         self._counts.update(other._counts)
+        self._add_words(other._words)
         self._ambiguous_spans += [
             range(span.start + self._values.rows, span.stop + self._values.rows) for span in other._ambiguous_spans
         ]
@@ -137,15 +149,25 @@ class NumberReader:
                 ours.append(part.copy())
 
     def finish(self, decimal: str | None) -> np.ndarray:
+        self.refuse_words()
+        return self.values(decimal)
+
+    def refuse_words(self) -> None:
+        if not self._words:
+            return
+        nor = f" Nor is {listing(self._words[1:], _MOST_WORDS)}." if len(self._words) > 1 else ""
+        raise NotNumbers(
+            f"The column '{self.name}' has {self._first['word']}, which is not a number.{nor} "
+            f"Correct {'each' if nor else 'it'}, or name it as a missing value (--missing).",
+            1 - self._counts["word"] / self._counts["filled"],
+        )
+
+    def values(self, decimal: str | None) -> np.ndarray:
+        """With NaN for any word."""
         cell = {kind: f"The column '{self.name}' has {where}" for kind, where in self._first.items()}
         if not (marks := [name for name in _MARKS if f"not {name}" not in cell]):
-            if "not either" not in cell:
-                odd = cell[f"not {max(_MARKS, key=self._counts.__getitem__)}"]
-                raise InputError(f"{odd}, but other rows use the other decimal mark. Use one mark throughout.")
-            raise NotNumbers(
-                f"{cell['not either']}, which is not a number. Correct it, or name it as a missing value (--missing).",
-                self._counts["either"] / self._counts["filled"],
-            )
+            odd = cell[f"not {max(_MARKS, key=self._counts.__getitem__)}"]
+            raise InputError(f"{odd}, but other rows use the other decimal mark. Use one mark throughout.")
         if len(marks) == 2 and "two ways" in cell:
             if decimal is None:
                 raise _which_mark(cell["two ways"])
@@ -162,7 +184,7 @@ class NumberReader:
 
     def check(self, decimal: str | None) -> None:
         """Refuse numbers that can be read, but perhaps not rightly. `decimal` is the user's word, and no format's."""
-        if len(signs := [sign for sign in _CURRENCIES if sign in self._first]) > 1:
+        if len(signs := [sign for sign in CURRENCIES if sign in self._first]) > 1:
             raise InputError(
                 f"The column '{self.name}' mixes the currencies {' and '.join(signs)}: "
                 f"{listing(map(self._first.get, signs), quote=False)}. Convert them to one, or leave out the rows of "

@@ -19,7 +19,7 @@ from .role_checks import role_notices
 from .role_columns import read_columns, row_numbers
 from .roles import TableOptions
 from .table import Table
-from .units import are_people, read_units, with_persons_groups
+from .units import are_people, read_units, stating_rows
 from .values import BLANK, NOT_AVAILABLE, Categories, fold, named_in, texts
 
 
@@ -94,7 +94,8 @@ def read_rows(table: Table, settings: TableOptions, model_classes: tuple[str, ..
     notices = list(table.notices)
     attributes, outcomes, score, truth, segments, weight, split = read_columns(table, settings, notices, model_classes)
     if settings.unit and not (settings.frequency_weights or table.groups_by_row):
-        attributes = with_persons_groups(table, attributes, settings, notices)
+        for name, sources in stating_rows(table, attributes, settings, notices).items():
+            attributes[name] = Categories(attributes[name].codes[sources], attributes[name].names)
     prediction = outcomes.prediction
     if prediction is None and score is not None and settings.threshold is not None and outcomes.positive is not None:
         prediction = decide(score, settings.threshold, outcomes.positive ^ settings.low_is_positive)

@@ -79,30 +79,32 @@ def are_people(units: np.ndarray, attributes: Iterable[Categories]) -> bool:
     return bool(mixed.sum() <= max(0.1 * (np.bincount(units) > 1).sum(), slips))
 
 
-def with_persons_groups(
+def stating_rows(
     table: Table, attributes: dict[str, Categories], settings: TableOptions, notices: list[str]
-) -> dict[str, Categories]:
-    """Where units are persons, a row of unknown group takes the one group that the person's other rows state."""
+) -> dict[str, np.ndarray]:
+    """For each attribute with rows to fill, the position of the row whose group each row takes.
+
+    Where units are persons, a row of unknown group takes the one group that the person's other rows state.
+    """
     ids = unit_codes(table.column(str(settings.unit)), settings.missing)
-    units = np.where(ids < 0, ids.max() + np.cumsum(ids < 0), ids)
-    by_person, filled = are_people(units, attributes.values()), dict(attributes)
+    units, rows = np.where(ids < 0, ids.max() + np.cumsum(ids < 0), ids), np.arange(len(ids))
+    by_person, sources = are_people(units, attributes.values()), {}
     for name, groups in attributes.items():
-        known = groups.codes >= 0
-        low, high = np.full(units.max() + 1, len(groups.names)), np.full(units.max() + 1, -1)
-        np.minimum.at(low, units[known], groups.codes[known])
-        np.maximum.at(high, units, groups.codes)
-        if by_person and (is_filled := ~known & (low == high)[units]).any():
-            filled[name] = Categories(np.where(is_filled, high[units], groups.codes), groups.names)
+        known, stating = groups.codes >= 0, np.full(units.max() + 1, -1)
+        stating[units[known]] = rows[known]
+        is_mixed = np.bincount(units, known & (groups.codes != groups.codes[stating[units]])) > 0
+        if by_person and (is_filled := ~known & ((stating >= 0) & ~is_mixed)[units]).any():
+            sources[name] = np.where(is_filled, stating[units], rows)
             notices.append(
                 f"In {counted(int(is_filled.sum()))} where '{name}' is not known, it was taken from another row with "
                 f"the same '{settings.unit}'."
             )
-        if (mixed := int((low < high).sum())) and (by_person or mixed <= 0.1 * len(low)):
+        if (mixed := int(is_mixed.sum())) and (by_person or mixed <= 0.1 * len(stating)):
             notices.append(
                 f"For {counted(mixed, 'value')} of '{settings.unit}', the rows state different groups of '{name}'. "
                 "Each row keeps the group that it states."
             )
-    return filled
+    return sources
 
 
 def can_split_by_unit(units: np.ndarray, attributes: Iterable[np.ndarray]) -> bool:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..data.attributes import JOINER
+from ..data.exclusions import of_outcomes
 from ..data.missingness import Blanks
 from ..data.privacy import FEWEST_PEOPLE
 from ..errors import listing
@@ -89,8 +90,7 @@ def blank_outcomes(voice: Voice, settings: VerdictOptions, tolerance: float, omi
     yield from uneven_blanks(
         voice, blank.get("outcome", []), "decision" if settings.prediction else what, tolerance, omitted
     )
-    named = (settings.prediction, settings.score, settings.amount, settings.label)
-    values = listing(value or "blank" for column, value in settings.exclusions if column in named)
+    values = listing(value or "blank" for _, value in of_outcomes(settings))
     yield from uneven_blanks(voice, blank.get("excluded", []), values, tolerance, omitted, verb="were left out as")
     of_the_table = Voice(voice.words, voice.model)
     labels = blank.get("label", [])

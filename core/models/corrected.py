@@ -134,6 +134,10 @@ class Corrected(RetrainedModel):
         position = self.base.positive
         return super().positive if position is None else self.classes[position ^ self.base.low_is_positive]
 
+    @property
+    def takes_codes(self) -> bool:
+        return not self.base.column
+
     def check_table(self, table: Table, notices: list[str]) -> None:
         if self.base.column:
             self.base.check_scale(self._column_scores(table), notices)

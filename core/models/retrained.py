@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import count
 from typing import Any
@@ -10,13 +11,13 @@ import numpy as np
 import pandas as pd
 
 from ..data.attributes import JOINER, banded, merged_name, written_groups
-from ..data.numbers import numbers
-from ..data.questions import about_marks
+from ..data.numbers import NotNumbers, numbers
+from ..data.questions import about_new_rows
 from ..data.reading.grid import RAGGED
 from ..data.roles import TableOptions
 from ..data.table import Table
 from ..data.values import Categories, fold
-from ..errors import WARNING, InputError, Notice, ask, counted
+from ..errors import WARNING, InputError, Notice, ask, counted, gathered
 from ..progress import Progress, silent
 from ..stats.design import Design
 from .heads import Head
@@ -25,7 +26,7 @@ from .scorer import VectorScorer
 READ_SETTINGS = ("text", "missing", "decimal", "protected", "bands", "merge")
 """The settings that a model keeps, to read new tables as it read its own."""
 OPTIONAL_READ_SETTINGS = ("one_hot", "blank", "not_missing")
-_FAR_ODDS_RATIO = 2
+_FAR_ODDS_RATIO, _ORDINARY_Z = 2, 1.75
 
 
 def is_far(before: float, after: float) -> bool:
@@ -111,10 +112,9 @@ class RetrainedModel(VectorScorer):
         # Where training's decimal mark and this file's format disagree, an ambiguous number is asked about.
         marks = {self.settings.decimal, table.decimal} - {None}
         table = replace(table, decimal=given.decimal or (marks.pop() if len(marks) == 1 else None))
-        model = replace(self, settings=replace(self.settings, missing=(*self.settings.missing, *given.missing)))
-        stated = replace(model.settings, decimal=given.decimal or self.settings.decimal)
-        measured = (column for column in (self.code.columns if self.code else ()) if column.levels is None)
-        ask(about_marks(table, {column.name: column.mean for column in measured}, stated))
+        named = {name: (*getattr(self.settings, name), *getattr(given, name)) for name in ("missing", "not_missing")}
+        model = replace(self, settings=replace(self.settings, **named))
+        model._ask_about(table, replace(model.settings, decimal=given.decimal or self.settings.decimal))
         notices = list(table.notices)
         model.check_table(table, notices)
         probabilities = model.answers(table, given.vectors, progress, notices)
@@ -128,6 +128,19 @@ class RetrainedModel(VectorScorer):
             frame = frame.rename(columns={name: new})
             notices.append(f"The table's own '{name}' is kept as '{new}'.")
         return frame.join(added), notices
+
+    @property
+    def takes_codes(self) -> bool:
+        """Whether its inputs were taken as they are in training, with no question on far values."""
+        return False
+
+    def _ask_about(self, table: Table, settings: TableOptions) -> None:
+        asked: list[InputError] = []
+        for column in (column for column in (self.code.columns if self.code else ()) if column.levels is None):
+            with gathered(asked), suppress(NotNumbers):  # The model's own reading knows true and false.
+                reach = np.inf if self.takes_codes else _ORDINARY_Z * column.scale
+                asked += about_new_rows(table, table.resolve(column.name), settings, column.mean, reach)
+        ask(asked)
 
     def _share_warnings(self, decided: np.ndarray) -> list[str]:
         is_selected = np.array(self.classes)[decided] == self.positive

@@ -1,11 +1,11 @@
 """The first thing that is read. Nothing here says "fair" or "compliant": the figures cannot show either."""
 
 from ..analyses.base import Audited, Remark, omitted_groups
+from ..data.classes import is_undecided
 from ..data.outcomes import OR
-from ..data.questions import is_undecided
 from ..disparity.left_out import NOTABLE_SHARE
 from ..disparity.metrics import METRICS
-from ..errors import counted, listing
+from ..errors import CAVEAT, Notice, counted, listing
 from ..results.blocks import Block, Notices, Step, Summary
 from ..results.charts import Chart
 from ..results.figures import is_withheld, shortened
@@ -162,6 +162,7 @@ def summary(audit: Audited) -> Summary:
         text = f"{counted(left_out)} of {rows['read']:,} left out: {listing(rows['excluded'], quote=False)}."
         lines["caveat" if left_out >= NOTABLE_SHARE * rows["read"] else "unassessed"].append(text)
     lines["caveat"] = [*lines["caveat"], *_counted_as_no(audit)]
+    lines["caveat"] += [str(text) for text in audit.outline.notices if Notice.of(text).code == CAVEAT]
     for place, text, name in remarks(audit, "yet", "but", *named, *lines):
         if place in named:
             named[place].append((name, text))

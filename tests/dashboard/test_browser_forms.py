@@ -15,7 +15,7 @@ def applications(seed, hired_women):
     rng = np.random.default_rng(seed)
     sex = rng.choice(["Female", "Male"], 1_200)
     is_hired = rng.random(1_200) < np.where(sex == "Female", hired_women, 0.5)
-    status = np.where(is_hired, "Hired", rng.choice(["Rejected", "Withdrawn"], 1_200))
+    status = np.where(is_hired, "Hired", rng.choice(["Rejected", "Screened out"], 1_200))
     return pd.DataFrame({"sex": sex, "status": status, "job_family": rng.choice(["Sales", "Support"], 1_200)})
 
 
@@ -78,7 +78,7 @@ def test_refusals_dropdowns_and_typed_numbers_leave_the_form_usable(visit):
     visitor.press("Add hiring tables")
     expect(errors.first).to_be_attached()
     visitor.settle()
-    expect(errors).to_contain_text("Which of 'Hired', 'Rejected', 'Withdrawn' mean that?")
+    expect(errors).to_contain_text("Which of 'Hired', 'Rejected', 'Screened out' mean that?")
     expect(errors).to_be_in_viewport()
     expect(main.get_by_role("link", name="Change that on the Data page")).to_be_in_viewport()
     assert json.loads(visitor.download("Every table as JSON"))["settings"]["gap_tolerance"] == 0.07

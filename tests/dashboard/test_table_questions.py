@@ -34,7 +34,7 @@ def wide(loans):
     return loans.assign(
         women=loans.sex == "female",
         men=loans.sex == "male",
-        stage=pd.qcut(loans.income.rank(method="first"), 4, ["Rejected", "Withdrawn", "Offer", "Hired"]),
+        stage=pd.qcut(loans.income.rank(method="first"), 4, ["Rejected", "Interviewed", "Offer", "Hired"]),
         share=loans.score.round(1),
         risk=-loans.score,
         applied=3,

@@ -101,10 +101,10 @@ def test_probabilities_need_a_threshold(audited, scores):
 
 
 def test_a_third_value_beside_yes_and_no_is_pointed_out(audited, selected):
-    content = table(g="a,a,b,b", p="yes,no,yes,pending")
-    assert "has 'pending'" in audited(content).notices[0]
-    assert "'no', 'pending' all count as not 'yes'" in audited(content, positive="yes").notices[0]
-    assert selected(audited(content, missing="Pending")) == {"a": (2, 0.5), "b": (1, 1)}
+    content = table(g="a,a,b,b", p="yes,no,yes,maybe")
+    assert "has 'maybe'" in audited(content).notices[0]
+    assert "'maybe', 'no' all count as not 'yes'" in audited(content, positive="yes").notices[0]
+    assert selected(audited(content, missing="Maybe")) == {"a": (2, 0.5), "b": (1, 1)}
 
 
 @pytest.mark.parametrize(

@@ -334,7 +334,7 @@ def test_every_question_comes_at_once_and_their_answers_are_enough(run):
 
 def test_the_questions_of_a_files_numbers_wait_for_the_others(audited):
     text = "g;age;pay\n" + "a;25;1.400\nb;70;n.k.\na;8888;2.200\n" * 20
-    with pytest.raises(InputError, match=r"(?s)2 things.*'age' is 8888.*'n\.k\.' in row 3"):
+    with pytest.raises(InputError, match=r"(?s)3 things.*'age' is 8888.*'n\.k\.' in row 3.*decimal mark"):
         audited(text, prediction=None, amount="pay", protected="age", bands={"age": [62]})
 
 
@@ -363,4 +363,86 @@ def test_an_export_asks_about_thousands_and_currencies_in_new_rows(tmp_path):
     for pay, message in [(["950", "1.400"], "decimal mark"), (["$950", "£1400"], "currencies")]:
         with pytest.raises(InputError, match=message):
             evenhand.predict(tmp_path / "model", pd.DataFrame({"pay": pay, "rate": 5}))
+    coded = pd.DataFrame({"pay": [*range(1000, 2000, 10), *[-1] * 9], "rate": 5})
+    with pytest.raises(InputError, match="'pay' is -1 in 9 rows"):
+        evenhand.predict(tmp_path / "model", coded)
+    assert len(evenhand.predict(tmp_path / "model", coded, not_missing="pay=-1")) == 109
     assert len(evenhand.predict(tmp_path / "model", pd.DataFrame({"pay": [950, 1400], "rate": ["6", "6.250"]}))) == 2
+
+
+@pytest.mark.parametrize(
+    ("ordinary", "code"),
+    [(np.linspace(0, 1, 200), -1), (np.arange(21, 80), 99), (np.linspace(3, 8, 200), 0), (np.arange(1, 6), 9)],
+)
+def test_a_code_that_lies_close_is_found_by_its_form(ordinary, code):
+    assert far_values(Tally.of(np.r_[ordinary.repeat(10), [code] * 8].astype(float)), True) == [code]
+
+
+def test_a_code_among_groups_gets_a_question(run):
+    for groups in (["<25", "25-34", "8888"], [1, 2, 8888]):
+        table = rows("g p", {(g, p): 20 for g in groups for p in (0, 1)})
+        with pytest.raises(InputError, match="'g' is 8888 in 40 rows"):
+            run(table, prediction="p")
+        assert run(table, prediction="p", missing="g=8888").rows["excluded"] == {"unknown group": 40}
+
+
+def test_words_and_codes_in_one_column_are_asked_about_together(run):
+    table = payroll().astype({"pay": int}).astype({"pay": str})
+    table.loc[:29, "pay"] = ["Exempt", "Redacted", "9999999"] * 10
+    with pytest.raises(InputError, match=r"(?s)'Exempt' in row .*Nor is 'Redacted'.*'pay' is 9999999 in 10 rows"):
+        run(table, amount="pay")
+    table.loc[:29, "pay"] = ["0", "$0.00", "0.0"] * 10
+    assert run(table, amount="pay", exclude="pay=0").rows["excluded"] == {"pay is 0": 30}
+
+
+@pytest.mark.parametrize("role", ["time", "control"])
+def test_a_placeholder_among_dates_gets_a_question(run, role):
+    table = payroll().assign(day=[f"{year}-01-01 00:00" for year in (1900, 2022, 2023, 2024)] * 150)
+    with pytest.raises(InputError, match="'day' is 1900-01-01 in 150 rows"):
+        run(table, amount="pay", **{role: "day"})
+    audit = run(table, amount="pay", missing="day=1900-01-01", **{role: "day"})
+    assert "In 'day', '1900-01-01' was read as not known (150 rows)." in audit.notices
+
+
+@pytest.mark.parametrize("cells", [["650315", "850315", "150315"], ["98", "99", "00"], ["FY98", "FY99", "FY01"]])
+def test_numbers_that_may_cross_a_century_are_not_put_in_their_order(run, cells):
+    with pytest.raises(InputError, match="four digits"):
+        run(payroll().assign(when=cells * 200), amount="pay", time="when")
+
+
+def test_counts_with_dots_are_thousands_or_get_a_question(run, selected):
+    roles = {"selected": "k", "total": "n"}
+    table = pd.DataFrame({"g": ["a", "b"], "k": ["950", "1.900"], "n": ["3.800", "3.800"]})
+    assert selected(run(table, **roles)) == {"a": (3800, 0.25), "b": (3800, 0.5)}
+    with pytest.raises(InputError, match="decimal mark"):
+        run(table.assign(k=["1.000", "2.000"], n="4.000"), **roles)
+    with pytest.raises(InputError, match="'n' is 9999 in 1 row"):
+        run(pd.DataFrame({"g": list("aab"), "k": [20, 9999, 30], "n": [100, 9999, 110]}), **roles)
+
+
+def test_currencies_in_a_workbooks_formats_are_told_apart(audited, workbook):
+    def formatted(book):
+        for row in book["pay"].iter_rows(min_row=2):
+            row[1].number_format = '"$"#,##0' if row[2].value == "US" else "[$£-809]#,##0"
+
+    cells = [["g", "pay", "land"], *([g, 50_000.5 + n, land] for n in range(20) for g in "ab" for land in ("US", "UK"))]
+    with pytest.raises(InputError, match=r"mixes the currencies \$ and £"):
+        audited(workbook(formatted, pay=cells), prediction=None, amount="pay")
+    audit = audited(workbook(formatted, pay=cells), prediction=None, amount="pay", exclude="land=UK")
+    assert means(audit) == {"a": 50_010, "b": 50_010}
+
+
+def test_withdrawals_in_another_column_count_too_and_a_group_that_goes_is_named(run):
+    counts = {(g, p, "Decided"): 3000 for g in "ab" for p in (0, 1)}
+    table = rows("g p status", counts | {("a", 0, "Withdrawn"): 2000, ("c", 1, "Abroad"): 100})
+    audit = run(table, prediction="p", exclude=["status=Withdrawn", "status=Abroad"])
+    assert not audit.passes("inconclusive")
+    assert "The exclusions leave no row of 'c' in 'g'." in page_one(audit)
+
+
+def test_a_group_that_is_stated_only_in_an_excluded_row_still_holds(run, selected):
+    more = pd.DataFrame(
+        {"g": ["Black", "Decline to state"] * 50, "p": [2, 0] * 50, "applicant": np.arange(400, 500) // 2}
+    )
+    audit = run(pd.concat([applications(), more]), prediction="p", unit="applicant", exclude="p=2")
+    assert selected(audit)["Black"] == (150, 0.2)

@@ -58,7 +58,7 @@ def test_blanks_can_mean_yes_or_not_known(audited, selected):
 def test_a_word_for_not_known_is_no_blank(audited, selected):
     audit = audited(ticks("file") + "a,?\nb,Withdrawn\nb,N/A\nb,#REF!\n", blank="no", missing=["Withdrawn", "N/A"])
     assert selected(audit) == {"a": (500, 0.6), "b": (500, 0.2)}
-    assert audit.rows["excluded"] == {"blank prediction": 4}
+    assert audit.rows["excluded"] == {"p is Withdrawn": 1, "blank prediction": 3}
     assert told(audited(ticks("file", blank="(null)"), missing="(null)"), "Every decision that is known is 'Y'")
 
 

@@ -500,7 +500,7 @@ def test_an_xgboost_file_gets_a_question_about_a_code_for_blanks(coded, tmp_path
     assert (own != other).sum() == 100
     for source in sources(table, tmp_path).values():
         for scorer in (path, model.get_booster()):
-            with pytest.raises(InputError, match=r"'a' has -999, .* 100 rows.*--missing -999.*--not-missing -999"):
+            with pytest.raises(InputError, match=r"'a' has -999, .* 100 rows.*--missing a=-999.*--not-missing a=-999"):
                 decisions(source, scorer=scorer)
         assert (decisions(source, scorer=model) == own).all()
         assert all((decisions(source, scorer=path, missing=value) == own).all() for value in (-999, "-999.0"))
@@ -513,8 +513,9 @@ def test_an_xgboost_file_gets_a_question_about_zeros_that_are_out_of_place(coded
     table = coded[0].replace({"a": {-999: 0}})
     model = xgboost(missing=0).fit(x := table[["a", "b c"]], table.y)
     roles = {"scorer": xgboost_file(model, tmp_path), "label": "y"}
-    with pytest.raises(InputError, match=r"'a' has 0, .*XGBClassifier.*--not-missing 0"):
+    with pytest.raises(InputError, match=r"'a' has 0, .*--missing a=0.*--not-missing a=0"):
         decisions(table, **roles)
+    assert (decisions(table, **roles, missing="a=0") == model.predict(x)).all()
     assert (decisions(table, scorer=model, label="y") == model.predict(x)).all()
     assert (decisions(table, **roles, not_missing=0) != model.predict(x)).any()
 

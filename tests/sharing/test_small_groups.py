@@ -54,7 +54,8 @@ def test_the_other_groups_figures_are_exact_and_the_verdicts_the_same():
 def test_one_person_with_many_rows_is_one_person():
     table = payroll(1).assign(person=range(401))
     table = pd.concat([table] * 6, ignore_index=True)
-    amounts = tables_of(evenhand.audit(table, "sex", amount="pay", unit="person"))["amounts"]
+    audit = evenhand.audit(table, "sex", amount="pay", unit="person", not_missing={"pay": table.pay.max()})
+    amounts = tables_of(audit)["amounts"]
     assert amounts.groupby("group").value.count().to_dict() == {"female": 2, "male": 2, "nonbinary": 0}
 
 

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from ...errors import InputError
+from ...errors import InputError, Questions, gathered
 from .. import disk, limits
 from ..dates import days
 from ..id_names import id_columns
@@ -202,7 +202,6 @@ class _ScoresOrClasses:
     def __init__(self, scores: NumberReader) -> None:
         self._scores = scores
         self._classes: _Coded | None = _Coded()
-        self.name = ""
 
     def add(self, column: pd.Series) -> None:
         self._scores.add(column)
@@ -217,13 +216,13 @@ class _ScoresOrClasses:
         else:
             self._classes = None
 
-    def finish(self, decimal: str | None) -> Any:
-        self._scores.name = self.name
-        return (self._classes or self._scores).finish(decimal)
+    @property
+    def scores(self) -> NumberReader | None:
+        """None while the column may hold classes."""
+        return None if self._classes else self._scores
 
-    def check(self, decimal: str | None) -> None:
-        if not self._classes:
-            self._scores.check(decimal)
+    def finish(self, decimal: str | None) -> Any:
+        return self._classes and self._classes.finish(decimal)
 
 
 @dataclass(frozen=True)
@@ -296,13 +295,19 @@ class StreamedColumns:
         index, mark = _index(self.lines.array()), decimal or self.about.decimal
         cells, refusals = {}, {}
         for name, holder in self.columns.items():
-            try:
-                if not isinstance(holder, _Ids) or holder.is_whole(self.lines.rows):
-                    cells[name] = pd.Series(holder.finish(mark), index, copy=False)
-                if isinstance(holder, NumberReader | _ScoresOrClasses):
-                    holder.check(decimal)
-            except InputError as error:
-                refusals[name] = error
+            scores = holder.scores if isinstance(holder, _ScoresOrClasses) else holder
+            asked: list[InputError] = []
+            if isinstance(scores, NumberReader):
+                scores.name = name
+                with gathered(asked):
+                    scores.refuse_words()
+                with gathered(asked):
+                    cells[name] = pd.Series(scores.values(mark), index, copy=False)
+                    scores.check(decimal)
+            elif not isinstance(holder, _Ids) or holder.is_whole(self.lines.rows):
+                cells[name] = pd.Series(holder.finish(mark), index, copy=False)
+            if asked:
+                refusals[name] = Questions(*asked) if len(asked) > 1 else asked[0]
         frame, header = pd.DataFrame(cells, index, copy=False), self.about.header or (*self.columns,)
         return replace(self.about, frame=frame, header=header, refusals=refusals)
 

@@ -11,16 +11,14 @@ from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, Shee
 from ...errors import InputError, counted, listing
 from .. import limits
 from ..table import Table
-from ..values import NOT_KNOWN, fold
+from ..values import fold
 from .columns import Store
 from .grid import SAMPLE, Record, names_all, table_of
+from .workbook_cells import with_hidden_parts_written
 
 _ADDRESS = re.compile(rb"""\sr\s*=\s*["']([A-Za-z]*)([0-9]+)""")
 _EMPTY = re.compile(rb"<((?:\w+:)?(?:c|row))\s[^<>]*(?:/>|>\s*</\1>)")
 _STRING_COUNT = re.compile(rb"""uniqueCount\s*=\s*["']([0-9]+)""")
-_ERROR_MARK = re.compile(rb"""t=["']e["']""")
-_ERROR_CELL = re.compile(rb"""<(\w+:|)c(\s[^<>]*?)\bt=["']e["']([^<>/]*)>(?:[^<]++|<(?!/?\1c[\s>]))*+</\1c>""")
-_ODS_ERROR = re.compile(rb'office:string-value=""([^<>]*)calcext:value-type="error"')
 
 
 class SheetNeeded(InputError):
@@ -34,7 +32,7 @@ class SheetNeeded(InputError):
 def read_workbook(data: bytes, sheet: str | None, wanted: Collection[str], store: Store) -> Table:
     if data.startswith(b"PK"):
         _check_extent(archive := zipfile.ZipFile(io.BytesIO(data)))
-        data = _with_errors_marked(archive) or data
+        data = with_hidden_parts_written(archive) or data
     book = CalamineWorkbook.from_filelike(io.BytesIO(data))
     chosen = _named_sheet(book, sheet) if sheet is not None else _only_sheet(book, wanted)
     spans = [(start, end) for start, end in chosen.merged_cell_ranges or () if end[0] > start[0]]
@@ -73,25 +71,6 @@ def _extent(archive: zipfile.ZipFile, member: zipfile.ZipInfo, only_filled: bool
                 rows = max(rows, *(int(number[:15]) for number in digits))
             strings = max([strings, *(int(count[:15]) for count in _STRING_COUNT.findall(chunk))])
     return max(rows * columns, strings)
-
-
-def _with_errors_marked(archive: zipfile.ZipFile) -> bytes | None:
-    """The workbook with each error, such as #N/A, as text that means "not known". None if it has no errors.
-
-    Calamine gives an error as a blank, and a blank may be taken for a no.
-    """
-    mark, changed = NOT_KNOWN.encode(), {}
-    for name in archive.namelist():
-        if name == "content.xml":
-            changed[name] = _ODS_ERROR.sub(rb'office:string-value="%b"\1' % mark, archive.read(name))
-        elif name.endswith(".xml") and _ERROR_MARK.search(part := archive.read(name)):
-            changed[name] = _ERROR_CELL.sub(rb'<\1c\2t="str"\3><\1v>%b</\1v></\1c>' % mark, part)
-    if not changed:
-        return None
-    with zipfile.ZipFile(content := io.BytesIO(), "w") as copy:
-        for name in dict.fromkeys(archive.namelist()):
-            copy.writestr(name, changed.get(name) or archive.read(name))
-    return content.getvalue()
 
 
 def _column_number(letters: bytes) -> int:
