@@ -112,8 +112,8 @@ class RetrainedModel(VectorScorer):
         # Where training's decimal mark and this file's format disagree, an ambiguous number is asked about.
         marks = {self.settings.decimal, table.decimal} - {None}
         table = replace(table, decimal=given.decimal or (marks.pop() if len(marks) == 1 else None))
-        named = {name: (*getattr(self.settings, name), *getattr(given, name)) for name in ("missing", "not_missing")}
-        model = replace(self, settings=replace(self.settings, **named))
+        missing, real = (*self.settings.missing, *given.missing), (*self.settings.not_missing, *given.not_missing)
+        model = replace(self, settings=replace(self.settings, missing=missing, not_missing=real))
         model._ask_about(table, replace(model.settings, decimal=given.decimal or self.settings.decimal))
         notices = list(table.notices)
         model.check_table(table, notices)

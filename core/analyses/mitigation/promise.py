@@ -107,7 +107,9 @@ def _may_hide_a_gap(evidence: Evidence, attribute: str, after: np.ndarray, crite
     """Whether blank answers or outcomes fall on one group, or the rows of no group are unlike the rest."""
     rows = evidence.as_read
     is_blank = (after < 0) | (rows.label is not None and criterion == "equalized_odds" and rows.label < 0)
-    if any(uneven_groups(blanks_by_group({attribute: rows.attributes[attribute]}, rows.design, is_blank), tolerance)):
+    blanks = blanks_by_group({attribute: rows.attributes[attribute]}, rows.design, is_blank)
+    excluded = [record for record in rows.blank.get("excluded", []) if record["attribute"] in attribute.split(JOINER)]
+    if any(uneven_groups(blanks, tolerance)) or any(uneven_groups(excluded, tolerance)):
         return True
     if not any(evidence.decided.unknown(name).any() for name in rows.attributes):
         return False
