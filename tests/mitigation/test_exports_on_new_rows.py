@@ -299,6 +299,12 @@ def test_rows_that_are_left_out_confirm_no_promise_where_they_may_hide_a_gap(exp
     assert answer(lowest, "Promise").startswith("The promise is not confirmed")
 
 
+def test_withdrawals_that_fall_on_one_group_confirm_no_promise(export, fresh):
+    is_withdrawn = (fresh.race == "Black") & (np.random.default_rng(0).random(len(fresh)) < 0.2)
+    audit = audited(fresh.assign(stage=np.where(is_withdrawn, "Withdrawn", "Done")), export, exclude="stage=Withdrawn")
+    assert (audit.promise.outcome[0], audit.promise.obstacle[0]) == ("cannot tell yet", "left out")
+
+
 def test_rounding_never_merges_a_part_of_the_fitted_rows():
     rng = np.random.default_rng(0)
     cells = pd.DataFrame(

@@ -24,7 +24,7 @@ def calls(*names):
 def test_each_hub_name_in_the_product_has_a_commit():
     nodes = NODES["core"] + NODES["dashboard"] + NODES["pages"]
     texts = {node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)}
-    shape = r"(?!(application|image|text)/)[A-Za-z][\w-]+/[\w.-]{2,}(?<!\.py)(?<!\.json)"
+    shape = r"(?!(application|image|text)/)[A-Za-z][\w-]+/[\w.-]{2,}(?<!\.py)(?<!\.json)(?<!\.xml)"
     names = {text for text in texts if re.fullmatch(shape, text)}
     assert {DEFAULT_ENCODER, DATA_SET} <= names <= REVISIONS.keys()
     assert all(re.fullmatch("[0-9a-f]{40}", commit) for commit in REVISIONS.values())

@@ -116,9 +116,7 @@ def _unassessed(audit: Audited) -> Iterator[Remark]:
         everyone = ((name, group) for name, names in groups.items() for group in names)
         small = [audit.words.name(name, group) for name, group in everyone if group not in fitted.get(name, ())]
         if is_stand_in(audit, really_edited=True):
-            unknown = "What the model itself does with the group" if "drivers" in audit.tables else question
-            which = "the model itself" if unknown == question else "it"
-            yield Remark("unassessed", f"{unknown}: {which} was not available.")
+            yield Remark("unassessed", f"{question}: the model itself was not available.")
         elif small:
             yield Remark("unassessed", f"{question} for {counted(len(small), 'small group')}: too few rows.")
         if small:
