@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 
 from . import disk
 from .sentinels import FAR, FEW_CODES, REPEATS, is_conventional, sentinels_among
@@ -22,16 +21,13 @@ class Tally:
 
     @classmethod
     def of(cls, column: np.ndarray) -> "Tally":
-        parts, rows = [], 0
+        values, counts, rows = np.empty(0), np.empty(0, int), 0
         for (block,) in disk.blocks(column):
-            values, counts = np.unique(block[np.isfinite(block)], return_counts=True)
-            place, step = np.arange(len(values)), len(values) // (2 * _KEPT_AT_AN_END) + 1
-            is_kept = (np.minimum(place, place[::-1]) < _KEPT_AT_AN_END) | (place % step == 0)
-            is_kept |= counts * _KEPT_AT_AN_END >= counts.sum()
-            parts.append(pd.Series(counts[is_kept], values[is_kept] + 0.0))
-            rows += int(counts.sum())
-        merged = pd.concat(parts).groupby(level=0).sum()
-        return cls(merged.index.to_numpy(float), merged.to_numpy(), rows)
+            more, more_counts = _thinned(*np.unique(block[np.isfinite(block)], return_counts=True))
+            values, places = np.unique(np.r_[values, more + 0.0], return_inverse=True)
+            values, counts = _thinned(values, np.bincount(places, np.r_[counts, more_counts]).astype(int))
+            rows += int(np.isfinite(block).sum())
+        return cls(values, counts, rows)
 
     def without(self, values: list[float]) -> "Tally":
         is_named = np.isin(self.values, values)
@@ -39,6 +35,14 @@ class Tally:
 
     def count(self, value: float) -> int:
         return int(self.counts[self.values == value].sum())
+
+
+def _thinned(values: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Keep both ends, any common value, and an even share of the rest."""
+    place, step = np.arange(len(values)), len(values) // (2 * _KEPT_AT_AN_END) + 1
+    is_kept = (np.minimum(place, place[::-1]) < _KEPT_AT_AN_END) | (place % step == 0)
+    is_kept |= counts * _KEPT_AT_AN_END >= counts.sum()
+    return values[is_kept], counts[is_kept]
 
 
 def far_values(tally: Tally, is_measurement: bool) -> list[float]:
@@ -132,4 +136,6 @@ def unit_break(tally: Tally) -> tuple[float, float] | None:
         return None
     leaps = values[1:] / values[:-1] * (np.minimum(below, below[-1] - below)[:-1] >= REPEATS) * (values[:-1] >= 1)
     at = int(leaps.argmax())
-    return (float(values[at]), float(values[at + 1])) if leaps[at] >= _ANOTHER_UNIT else None
+    are_few_above = below[at] > 0.9 * below[-1]  # They may be executives.
+    least = _TENFOLD**2 if are_few_above else _ANOTHER_UNIT
+    return (float(values[at]), float(values[at + 1])) if leaps[at] >= least else None

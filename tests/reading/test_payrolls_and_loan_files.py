@@ -9,8 +9,9 @@ import pytest
 
 import evenhand
 from evenhand import InputError
+from evenhand.data import disk
 from evenhand.data.dates import read_dates
-from evenhand.data.far_values import Tally, far_values
+from evenhand.data.far_values import Tally, far_values, unit_break
 from evenhand.errors import Question, parts_of
 from evenhand.report.summary import summary
 
@@ -366,7 +367,8 @@ def test_an_export_asks_about_thousands_and_currencies_in_new_rows(tmp_path):
     coded = pd.DataFrame({"pay": [*range(1000, 2000, 10), *[-1] * 9], "rate": 5})
     with pytest.raises(InputError, match="'pay' is -1 in 9 rows"):
         evenhand.predict(tmp_path / "model", coded)
-    assert len(evenhand.predict(tmp_path / "model", coded, not_missing="pay=-1")) == 109
+    with pytest.warns(UserWarning, match="The share given"):
+        assert len(evenhand.predict(tmp_path / "model", coded, not_missing="pay=-1")) == 109
     assert len(evenhand.predict(tmp_path / "model", pd.DataFrame({"pay": [950, 1400], "rate": ["6", "6.250"]}))) == 2
 
 
@@ -446,3 +448,13 @@ def test_a_group_that_is_stated_only_in_an_excluded_row_still_holds(run, selecte
     )
     audit = run(pd.concat([applications(), more]), prediction="p", unit="applicant", exclude="p=2")
     assert selected(audit)["Black"] == (150, 0.2)
+
+
+def test_a_long_column_is_asked_about_as_a_short_one_is(monkeypatch):
+    monkeypatch.setattr(disk, "spans", lambda rows, width=1: (slice(at, at + 5000) for at in range(0, rows, 5000)))
+    rng = np.random.default_rng(0)
+    salaries, hourly = rng.lognormal(11, 0.3, 200_000), rng.uniform(15, 60, 20_000)
+    tally = Tally.of(rng.permutation(np.r_[salaries, hourly, [9_999_999] * 40]))
+    assert (far_values(tally, True), tally.count(9_999_999), tally.rows) == ([9_999_999], 40, 220_040)
+    assert unit_break(tally.without([9_999_999]))[0] < 60
+    assert unit_break(Tally.of(np.r_[salaries, salaries[:2000] * 80])) is None
