@@ -282,7 +282,10 @@ def started(
     The checks may refuse it: one before the table is read, and the other before a scorer is paid for its rows.
     """
     given = read_config(Path(config)) if config else {}
-    given |= {name: value for name, value in roles.items() if value is not None}
+    flags = {name: value for name, value in roles.items() if value is not None}
+    for name in flags.keys() & given.keys() & {"exclude", "missing", "not_missing"}:  # An answer must undo no other.
+        flags[name] = [entry for each in (given, flags) for entry in vars(Settings.typed(**{name: each[name]}))[name]]
+    given |= flags
     settings = Settings.typed(**given)
     if source is None:
         table, settings = on_templates(settings)

@@ -122,9 +122,12 @@ def carried(remembered: Sequence[Roles], table: Table) -> tuple[dict[str, Any], 
     """
     columns, guessed = set(table.frame), guess_roles(table)
 
-    def fit(roles: Roles) -> tuple[bool, bool, int]:
-        has_decisions = bool(roles.decisions) and columns >= set(roles.decisions)
-        return roles.columns == columns, has_decisions, len(columns.intersection(roles.named()))
+    def fit(roles: Roles) -> tuple[bool, bool, bool, int]:
+        has_decisions, named = bool(roles.decisions) and columns >= set(roles.decisions), set(roles.named())
+        # A saved audit knows only its columns with a role.
+        is_alike = roles.columns == columns or (not roles.columns and has_decisions and columns >= named)
+        is_same = is_alike and roles.source.sha256 == table.sha256
+        return is_alike, has_decisions, is_same, 0 if is_alike else len(columns & named)
 
     best = max((roles.respelled(columns) for roles in remembered), key=fit, default=Roles(Source(""), set(), {}))
     present = {

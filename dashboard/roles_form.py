@@ -350,4 +350,5 @@ def folded_away(answers: dict[str, Any]) -> str:
     ]
     if any(value for name, value in answers.items() if name.startswith("call_")):
         changed.append("your words")
-    return f"Also set, in the folds: {', '.join(changed)}." if changed else ""
+    left_out = f" Rows with {listing(answers['exclude'])} are left out." if answers.get("exclude") else ""
+    return f"Also set, in the folds: {', '.join(changed)}.{left_out}" if changed else ""

@@ -11,9 +11,11 @@ import streamlit as st
 from evenhand.dashboard import refusals
 from evenhand.dashboard.drawing import write
 from evenhand.dashboard.escaping import markdown, without_flags
+from evenhand.dashboard.roles import Roles, Source
 from evenhand.dashboard.sessions import current
 from evenhand.dashboard.widgets import kept
 from evenhand.data.classes import is_undecided
+from evenhand.data.named_values import rows_with
 from evenhand.data.options import names_in, names_out
 from evenhand.data.values import fold, named_in
 from evenhand.errors import Answer, InputError, Question, parts_of
@@ -51,9 +53,18 @@ def _marked(column: str, value: str, positives: Sequence[str]) -> None:
     mark = choices[f"mark.{value}"]
     chosen = [other for other in positives if fold(other) != fold(value)] + [value] * (mark == _SELECTED)
     choices["positive"], choices["also_positive"] = next(iter(chosen), None), chosen[1:]
-    _change("missing", removed=[entry, value])
+    _change("missing", _elsewhere(column, value), [entry, value])
     _change("exclude", [entry] * (mark == _LEFT_OUT), [entry])
     _change("not_missing", [entry] * (mark == _NOT_SELECTED), [entry])
+
+
+def _elsewhere(column: str, value: str) -> list[str]:
+    """A missing value that was named with no column, for each of the other columns that it held in."""
+    space = current()
+    if not space.table or fold(value) not in map(fold, entries("missing")):
+        return []
+    others = (name for name in Roles(Source(""), set(), space.choices).named() if name in space.table.frame)
+    return [f"{name}={value}" for name in others if name != column and rows_with(space.table, name, value).any()]
 
 
 def questions(error: InputError) -> None:

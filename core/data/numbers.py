@@ -187,8 +187,8 @@ class NumberReader:
         if len(signs := [sign for sign in CURRENCIES if sign in self._first]) > 1:
             raise InputError(
                 f"The column '{self.name}' mixes the currencies {' and '.join(signs)}: "
-                f"{listing(map(self._first.get, signs), quote=False)}. Convert them to one, or leave out the rows of "
-                "all but one (--exclude)."
+                f"{listing(map(self._first.get, signs), quote=False)}. Convert them to one or, in an audit, leave out "
+                "the rows of the others (--exclude)."
             )
         # 6.125 and 7.250 are rates. Beside 950, with a currency's sign, or all ending in 0, they may be thousands.
         seen = self._first.keys()

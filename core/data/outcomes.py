@@ -10,6 +10,7 @@ from ..errors import InputError, Notice, listing
 from . import disk, limits
 from .blanks import implied_positive, with_blanks
 from .classes import REMEDIES, read_classes, refuse_ids_and_shares, refuse_scores
+from .counted_as_no import with_those_as_no
 from .numbers import numbers
 from .roles import TableOptions
 from .table import Table
@@ -44,7 +45,8 @@ def read_outcomes(
     for role, column in columns.items():
         beside = [name for other, parsed in columns.items() if other != role for name in parsed.names] or model_classes
         columns[role] = with_blanks(table, str(named[role]), column, settings, notices, beside)
-    several = len(set(map(fold, settings.positives))) > 1
+    columns, settings, several = with_those_as_no(columns, named, settings, notices)
+    several |= len(set(map(fold, settings.positives))) > 1
     outcomes = (_binarised if several else _as_written)(columns, settings, notices, model_classes)
     return outcomes if settings.label_threshold is None else _with_cut_label(outcomes, table, settings, notices)
 
@@ -70,7 +72,10 @@ def _binarised(
     classes = (OR.join(rest) or f"not {yes}", yes)
     others = f", and {listing(rest)} as the other. If a value means 'not known', name it as a missing value"
     text = f"{listing(shown[name] for name in given)} count as one positive class{others if len(rest) > 1 else ''}."
-    notices.append(Notice(text, "missing" if len(rest) > 1 else None))
+    if len(given) > 1:
+        notices.append(Notice(text, "missing" if len(rest) > 1 else None))
+    elif len(rest) > 1:
+        notices += _class_notices((*rest, yes), yes, True)
     codes = {
         role: column.renamed([classes[fold(name) in given] for name in column.names], classes).codes
         for role, column in columns.items()

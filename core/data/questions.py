@@ -16,6 +16,7 @@ from ..errors import Answer, InputError, Question, counted, gathered, listing
 from . import disk, limits
 from .classes import is_undecided, read_classes
 from .count_tables import mark_of_counts
+from .counted_as_no import kept_values, which_positive
 from .dates import check_centuries, dated_cells, read_dates
 from .far_values import Tally, far_values, unit_break
 from .named_values import column_and_value, rows_with
@@ -23,7 +24,7 @@ from .numbers import NotNumbers, NumberReader, numbers, numbers_among
 from .roles import TableOptions
 from .sentinels import REPEATS, find_sentinels, is_conventional, sentinels_among
 from .table import Table
-from .values import NOT_AVAILABLE, TEXT, Capacity, categories, fold, named_in, spelled_out, tidy
+from .values import NOT_AVAILABLE, TEXT, TRUTH, Capacity, categories, fold, named_in, spelled_out, tidy
 from .withheld import is_withheld
 
 _MOST_STAGES, _FAR_DAYS = 12, 20 * 365
@@ -174,12 +175,16 @@ def _about_classes(table: Table, name: str, settings: TableOptions) -> list[Inpu
     if not 2 < len(column.names) <= (np.inf if settings.positives else _MOST_STAGES):
         return []
     sizes, settled = dict(zip(column.names, column.sizes.tolist(), strict=True)), set(map(fold, settings.positives))
-    settled |= named_in(name, settings.not_missing)
-    counts_as = f"not {listing(settings.positives)}" if settings.positives else "a class"
+    settled |= set(map(fold, kept_values(column, name, settings)))
+    decided = [value for value in column.names if not is_undecided(value)]
+    counts_as = "not selected" if len(decided) <= 2 else "a class"
+    counts_as = f"not {listing(settings.positives)}" if settings.positives else counts_as
     codes = {number: sizes[value] for value, number in numbers_among(column.names).items() if np.isfinite(number)}
     tally = Tally(np.array(sorted(codes)), np.array([codes[code] for code in sorted(codes)]), sum(codes.values()))
     settings = replace(settings, not_missing=tuple(settled))
     asked = _about_codes(name, tally, settings) if len(codes) == len(sizes) else []
+    if not settings.positives and len(decided) == 2 and not all(fold(value) in TRUTH for value in decided):
+        asked.append(which_positive(decided))
     return asked + [
         Question(
             f"'{name}' is '{value}' in {counted(size)}, which may be neither a yes nor a no. How should they count?",

@@ -1,8 +1,6 @@
 """The first thing that is read. Nothing here says "fair" or "compliant": the figures cannot show either."""
 
 from ..analyses.base import Audited, Remark, omitted_groups
-from ..data.classes import is_undecided
-from ..data.outcomes import OR
 from ..disparity.left_out import NOTABLE_SHARE
 from ..disparity.metrics import METRICS
 from ..errors import CAVEAT, Notice, counted, listing
@@ -138,14 +136,6 @@ def _facts(audit: Audited, named: list[tuple[str, str]]) -> dict[str, str]:
     return listed | ({"All findings": f"{counts}. {KEY}"} if (counts := tally(audit.verdicts)) else {})
 
 
-def _counted_as_no(audit: Audited) -> list[str]:
-    """What became of withdrawn or pending cases that were kept."""
-    positive = audit.outline.positive
-    others = [value for name in audit.outline.classes if name != positive for value in name.split(OR)]
-    undecided = list(filter(is_undecided, others)) if positive and len(others) > 1 else []
-    return [f"Rows marked {listing(undecided)} are kept, and count as not {listing([positive])}."] if undecided else []
-
-
 def summary(audit: Audited) -> Summary:
     findings, rows = audit.verdicts, audit.outline.account
     headline, support, position, _ = opening(audit)
@@ -161,8 +151,7 @@ def summary(audit: Audited) -> Summary:
     if left_out := rows["read"] - rows["used"]:
         text = f"{counted(left_out)} of {rows['read']:,} left out: {listing(rows['excluded'], quote=False)}."
         lines["caveat" if left_out >= NOTABLE_SHARE * rows["read"] else "unassessed"].append(text)
-    lines["caveat"] = [*lines["caveat"], *_counted_as_no(audit)]
-    lines["caveat"] += [str(text) for text in audit.outline.notices if Notice.of(text).code == CAVEAT]
+    lines["caveat"] = [*lines["caveat"], *(text for text in audit.outline.notices if Notice.of(text).code == CAVEAT)]
     for place, text, name in remarks(audit, "yet", "but", *named, *lines):
         if place in named:
             named[place].append((name, text))

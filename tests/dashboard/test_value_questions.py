@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 from test_pages import app_of, finished
 
-from evenhand.dashboard.roles import choices_of
+from evenhand.dashboard.roles import Roles, Source, carried, choices_of
 from evenhand.dashboard.workspace import Workspace
 from evenhand.data.reading.files import read_frame
 
@@ -73,3 +73,18 @@ def test_all_questions_are_answered_with_buttons(visit):
     expect(visitor.main.get_by_role("radio", name="Left out").last).to_be_checked()
     visitor.run()
     visitor.sees("left out: status is Withdrawn, by phone")
+
+
+def test_a_mark_keeps_a_bare_missing_value_for_the_other_columns():
+    table = pd.DataFrame({"race": [1, 2, 9] * 100, "action": [1, 0, 9, 1] * 75})
+    choices = {"protected": ["race"], "prediction": "action", "positive": "1", "missing": "9"}
+    space = Workspace(table=read_frame(table), choices=choices)
+    mark(app := app_of(space), "9").set_value("Not selected").run()
+    assert run(app, space).audit.rows["excluded"] == {"unknown group": 100}
+
+
+def test_a_saved_audits_marks_come_before_those_of_an_earlier_upload():
+    table, roles = read_frame(applications()), {"protected": ["sex"], "prediction": "status"}
+    saved = Roles(Source("saved"), set(), roles | {"exclude": "status=Offer"})
+    earlier = Roles(Source("earlier"), set(table.frame), roles | {"control": ["age"]})
+    assert carried([saved, earlier], table)[0]["exclude"] == "status=Offer"

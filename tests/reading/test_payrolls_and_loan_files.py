@@ -281,10 +281,11 @@ def test_the_summary_says_that_the_withdrawn_were_left_out(run, selected, settin
     assert "blank prediction" not in audit.to_json() + audit.to_html()
 
 
-def test_the_summary_says_that_the_withdrawn_count_as_not_hired(run, selected):
-    audit = run(STAGES, **HIRED, not_missing="p=Withdrawn")
+@pytest.mark.parametrize("answer", ["p=Withdrawn", "withdrawn"])
+def test_the_summary_says_that_the_withdrawn_count_as_not_hired(run, selected, answer):
+    audit = run(STAGES, **HIRED, not_missing=answer)
     assert selected(audit) == {"a": (150, 0.2), "b": (150, 0.2)}
-    assert "Rows marked 'Withdrawn' are kept, and count as not 'Hired'." in page_one(audit)
+    assert "Rows with 'Withdrawn' in 'p' are kept, and count as not 'Hired'." in page_one(audit)
 
 
 def test_withdrawals_that_fall_on_one_group_are_not_clear_and_stay_so_when_saved(run, tmp_path):
@@ -458,3 +459,38 @@ def test_a_long_column_is_asked_about_as_a_short_one_is(monkeypatch):
     assert (far_values(tally, True), tally.count(9_999_999), tally.rows) == ([9_999_999], 40, 220_040)
     assert unit_break(tally.without([9_999_999]))[0] < 60
     assert unit_break(Tally.of(np.r_[salaries, salaries[:2000] * 80])) is None
+
+
+def test_a_third_value_that_counts_as_no_leaves_a_yes_or_no_audit(run, selected):
+    counts = {("a", "Yes"): 80, ("a", "No"): 3520, ("b", "Yes"): 160, ("b", "No"): 3440}
+    table = rows("g denied", counts | {(g, "Withdrawn"): 400 for g in "ab"})
+    audit = run(table, prediction="denied", not_missing="denied=Withdrawn")
+    assert audit.headline == run(table.replace("Withdrawn", "No"), prediction="denied").headline
+    assert selected(audit) == {"a": (4000, 0.02), "b": (4000, 0.04)}
+    assert "Rows with 'Withdrawn' in 'denied' are kept, and count as not 'Yes'." in page_one(audit)
+    for roles in (
+        {"not_missing": ["denied=Withdrawn", "denied=Yes"]},
+        {"not_missing": "denied=Yes", "exclude": "denied=Withdrawn"},
+    ):
+        with pytest.raises(InputError, match="Which of 'No', 'Yes' is selected"):
+            run(table, prediction="denied", **roles)
+
+
+def test_the_positive_class_is_asked_for_with_the_third_value(run):
+    for answer in ({}, {"not_missing": "p=Withdrawn"}):
+        with pytest.raises(InputError, match="Which of 'Hired', 'Rejected' is selected"):
+            run(STAGES, prediction="p", **answer)
+
+
+def test_a_third_value_counts_as_no_beside_a_true_outcome_or_a_score(run, selected):
+    audit = run(STAGES.assign(y=["Hired", "Rejected"] * 150), **HIRED, label="y", not_missing="p=Withdrawn")
+    assert selected(audit) == {"a": (150, 0.2), "b": (150, 0.2)}
+    table = STAGES.assign(y=["1", "0", "Pending"] * 100, s=np.linspace(0, 1, 300))
+    assert run(table, score="s", threshold=0.5, label="y", not_missing="y=Pending").outline.classes == ["0", "1"]
+
+
+def test_an_answer_adds_to_the_exclusions_of_a_config_file(run, tmp_path):
+    (tmp_path / "audit.toml").write_text('exclude = ["site=S"]')
+    table = STAGES.assign(site=["N", "S"] * 150)
+    audit = run(table, **HIRED, config=tmp_path / "audit.toml", exclude="p=Withdrawn")
+    assert audit.rows["excluded"] == {"site is S": 150, "p is Withdrawn": 50}
