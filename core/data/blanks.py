@@ -107,6 +107,11 @@ def with_blanks(
     if settings.blank == "unknown":
         notices.append(f"{_COUNTS_AS} not known in '{name}'.")
         return parsed
+    if table.hides_errors:
+        raise InputError(
+            f"A blank in '{name}' cannot count as {settings.blank}, since in an xls or xlsb workbook an error such as "
+            "#N/A is read as a blank too. Save the file as xlsx or CSV."
+        )
     marks = [word for word in names if _truth(word) == "1"]
     word = next((word for word in marks if fold(word) in map(fold, settings.positives)), "yes")
     spelled = dict.fromkeys(marks if set(map(fold, marks)) - TRUTH.keys() else (), word)

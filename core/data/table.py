@@ -35,7 +35,8 @@ class Table:
 
     `unreadable` counts, by reason, the rows that are not in `frame`. `decimal` is the decimal mark where the
     format implies one. `header` names all of the file's columns where `frame` has only some. In the columns that
-    are `indented`, the file's cells start with a space, which those here may lack.
+    are `indented`, the file's cells start with a space, which those here may lack. A table that `hides_errors` has
+    blanks for errors such as #N/A.
 
     A table `is_literal` if it was saved by a release that took ticks, lists, shares and refusals to answer as they
     stand. It is read so again, to give the rows that its results describe. For the same reason, one that was saved by a
@@ -56,6 +57,7 @@ class Table:
     from_file: bool = True
     header: tuple[str, ...] = ()
     indented: frozenset[str] = frozenset()
+    hides_errors: bool = False
     is_literal: bool = False
     draws_by_position: bool = False
     groups_by_row: bool = False

@@ -2,6 +2,7 @@
 
 import io
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -131,6 +132,14 @@ def test_a_formula_that_fails_is_not_known_in_any_role(audited, selected):
             sheet.write_formula(row, column, '=IF(A1<"t",NA())', None, "#N/A")
     audit = audited(content.getvalue(), blank="no")
     assert (selected(audit), audit.rows["excluded"]) == (TICKED, {"blank prediction": 5, "unknown group": 1})
+
+
+def test_a_blank_is_no_answer_in_a_workbook_whose_errors_cannot_be_seen():
+    path = Path(__file__).with_name("ticks_with_errors.xls")  # ticks("Y", None, "#N/A"), written with xlwt.
+    with pytest.raises(InputError, match=r"blank in 'p' cannot count as no.*Save the file as xlsx"):
+        evenhand.audit(path, "g", prediction="p", blank="no")
+    assert read_bytes(path.read_bytes(), "upload").hides_errors
+    assert evenhand.audit(path, "g", prediction="p", blank="unknown").rows["excluded"] == {"blank prediction": 17}
 
 
 def test_an_error_in_an_open_document_is_not_a_no(audited, selected):

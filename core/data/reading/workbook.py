@@ -30,8 +30,10 @@ class SheetNeeded(InputError):
 
 
 def read_workbook(data: bytes, sheet: str | None, wanted: Collection[str], store: Store) -> Table:
-    if data.startswith(b"PK"):
+    is_binary = not data.startswith(b"PK")  # An xls. An xlsb is a zip of binary parts.
+    if not is_binary:
         _check_extent(archive := zipfile.ZipFile(io.BytesIO(data)))
+        is_binary = "xl/workbook.bin" in archive.namelist()
         data = with_hidden_parts_written(archive) or data
     book = CalamineWorkbook.from_filelike(io.BytesIO(data))
     chosen = _named_sheet(book, sheet) if sheet is not None else _only_sheet(book, wanted)
@@ -42,7 +44,7 @@ def read_workbook(data: bytes, sheet: str | None, wanted: Collection[str], store
         notices.append(f"Of the workbook's {len(book.sheet_names)} sheets, only '{chosen.name}' was read.")
     if spans:
         notices.append(f"A cell that is merged over several rows counts in each ({counted(len(spans), 'such cell')}).")
-    return replace(table, notices=(*notices, *table.notices))
+    return replace(table, notices=(*notices, *table.notices), hides_errors=is_binary)
 
 
 def _check_extent(archive: zipfile.ZipFile) -> None:
