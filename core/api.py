@@ -19,6 +19,7 @@ from .analyses.preflight import Check, no_check
 from .auditing import Audit
 from .data.cluster import connected
 from .data.destinations import InputFiles
+from .data.named_values import refuse_contested
 from .data.reading.files import read_frame, read_path
 from .data.reading.frames import ArrowStream, frame_of, with_arrays
 from .data.reading.shards import read_roles
@@ -286,7 +287,7 @@ def started(
     for name in flags.keys() & given.keys() & {"exclude", "missing", "not_missing"}:  # An answer must undo no other.
         flags[name] = [entry for each in (given, flags) for entry in vars(Settings.typed(**{name: each[name]}))[name]]
     given |= flags
-    settings = Settings.typed(**given)
+    refuse_contested(settings := Settings.typed(**given))
     if source is None:
         table, settings = on_templates(settings)
     elif settings.templates:

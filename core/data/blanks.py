@@ -7,10 +7,10 @@ import numpy as np
 
 from ..errors import InputError, Notice, counted, listing
 from . import disk
-from .classes import without_absent
+from .classes import is_undecided, without_absent
 from .roles import TableOptions
 from .table import Table
-from .values import NOT_AVAILABLE, OPPOSITES, TRUTH, Categories, categories, distinct, fold, named_in
+from .values import NOT_AVAILABLE, OPPOSITES, TRUTH, Categories, categories, distinct, fold, named_for, named_in
 from .withheld import is_unknown_group
 
 EMPTY = {word for word in NOT_AVAILABLE if not word.startswith("#")} | {"", "none"}
@@ -25,7 +25,10 @@ def _truth(name: str) -> str:
 
 @dataclass(frozen=True, eq=False)
 class _Column:
-    """`written` has the cells that are not `blank`, and `answers` counts each of their values but unknown groups."""
+    """`written` has the cells that are not `blank`, and `answers` counts their values.
+
+    An unknown group is no answer, nor is a withdrawal beside other values.
+    """
 
     written: Categories
     answers: dict[str, int]
@@ -37,8 +40,11 @@ class _Column:
         is_group = name in settings.protected
         if is_group and (settings.blank in ("no", "yes") or any(_truth(value) == "1" for value in parsed.names)):
             parsed = parsed.renamed([None if fold(value) in EMPTY else value for value in parsed.names])
+        positives = () if is_group else set(map(fold, settings.positives))
         sizes = dict(zip(parsed.names, parsed.sizes.tolist(), strict=True))
         unknown = {value for value in sizes if is_group and is_unknown_group(value, name, settings.not_missing)}
+        if not (is_group or table.groups_by_row or all(map(is_undecided, sizes))):
+            unknown = {value for value in sizes if is_undecided(value) and fold(value) not in positives}
         answers = {value: size for value, size in sizes.items() if value not in unknown}
         if sum(sizes.values()) == len(parsed.codes):
             return cls(parsed, answers, np.broadcast_to(False, 0), False)
@@ -46,7 +52,6 @@ class _Column:
         cells, empty = distinct(table.column(name)), EMPTY - named_in(name, settings.missing)
         is_empty = np.array([*(fold(value) in empty for value in cells.names), True])
         blank = disk.mapped(lambda cell, code: is_empty[cell] & (code < 0), cells.codes, parsed.codes)
-        positives = () if is_group else set(map(fold, settings.positives))
         yes = sum(size for value, size in answers.items() if _truth(value) == "1" or fold(value) in positives)
         is_stray = sum(answers.values()) - yes <= _MAX_STRAY_SHARE * min(yes, int(blank.sum()))
         is_tick = len(set(map(_truth, answers))) == 1 or (yes and is_stray)
@@ -59,7 +64,9 @@ class _Column:
 
 def _read(table: Table, name: str, settings: TableOptions) -> _Column:
     parsed = categories(table.column(name), settings.missing)[0]
-    return _Column.of(table, name, parsed if name in settings.protected else without_absent(parsed)[0], settings)
+    if name not in settings.protected:
+        parsed = without_absent(parsed, named_for(name, settings.not_missing))[0]
+    return _Column.of(table, name, parsed, settings)
 
 
 def has_open_blanks(table: Table, name: str, role: str, positives: tuple[str, ...] = ()) -> bool:

@@ -9,6 +9,7 @@ from ..errors import InputError, counted, listing
 from . import disk, limits
 from .blanks import with_blanks
 from .classes import read_classes
+from .counted_as_no import counted_as_no
 from .missingness import Blanks, blanks_by_group
 from .numbers import numbers
 from .outcomes import decide, match_model
@@ -81,6 +82,9 @@ def _decisions(
     names: tuple[str, ...] = ()
     if not _is_crowded(column):
         parsed = with_blanks(table, name, read_classes(table, name, settings, notices), settings, notices, rows.classes)
+        if rows.positive is not None and not table.groups_by_row:
+            positives = settings.positives or [rows.classes[rows.positive]]
+            parsed = counted_as_no(parsed, name, positives, settings, notices)[0]
         try:
             positions = match_model(parsed.names, rows.classes, [])
             return disk.chosen(disk.mapped(np.array([*positions, -1]).take, parsed.codes), rows.kept), None, None

@@ -1,6 +1,7 @@
 """One column to classes, and the refusal of ids, shares, scores and amounts that are given as classes."""
 
 import re
+from collections.abc import Collection
 
 import numpy as np
 import pandas as pd
@@ -18,6 +19,7 @@ from .values import (
     are_numbers,
     categories,
     fold,
+    named_for,
     spelling_notices,
     words_of,
 )
@@ -39,7 +41,7 @@ def read_classes(table: Table, name: str, settings: TableOptions, notices: list[
     capacity = Capacity(limits.CLASSES, f"classes in '{name}'", REMEDIES)
     column, merged = categories(table.column(name), settings.missing, capacity)
     notices += spelling_notices(name, merged, "class")
-    column, absent = without_absent(column)
+    column, absent = without_absent(column, named_for(name, settings.not_missing))
     if absent:
         notices.append(f"In '{name}', {listing(absent)} was read as blank.")
     if not column.names:
@@ -55,14 +57,15 @@ def is_undecided(value: str) -> bool:
     return bool(_UNDECIDED.search(" ".join(words_of(value))))
 
 
-def without_absent(column: Categories) -> tuple[Categories, list[str]]:
-    """The column with words such as N/A made unknown, and the list of those words."""
+def without_absent(column: Categories, real: Collection[str]) -> tuple[Categories, list[str]]:
+    """The column with words such as N/A made unknown, unless they are `real`, and the list of those words."""
     absent = [value for value in column.names if fold(value) in NOT_AVAILABLE]
     rest = [value for value in column.names if value not in absent and fold(value) != "none"]
     if "-" in absent and "+" in rest:
         absent.remove("-")
     if rest and all(fold(value) in TRUTH for value in rest):  # Elsewhere, None can be a class: none, mild, severe.
         absent += [value for value in column.names if fold(value) == "none"]
+    absent = [value for value in absent if fold(value) not in real]
     return column.renamed([None if value in absent else value for value in column.names]), absent
 
 

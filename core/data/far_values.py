@@ -136,6 +136,4 @@ def unit_break(tally: Tally) -> tuple[float, float] | None:
         return None
     leaps = values[1:] / values[:-1] * (np.minimum(below, below[-1] - below)[:-1] >= REPEATS) * (values[:-1] >= 1)
     at = int(leaps.argmax())
-    are_few_above = below[at] > 0.9 * below[-1]  # They may be executives.
-    least = _TENFOLD**2 if are_few_above else _ANOTHER_UNIT
-    return (float(values[at]), float(values[at + 1])) if leaps[at] >= least else None
+    return (float(values[at]), float(values[at + 1])) if leaps[at] >= _ANOTHER_UNIT else None

@@ -12,7 +12,7 @@ from .dates import days
 from .numbers import NumberReader, numbers_among
 from .roles import TableOptions
 from .table import Table, matching
-from .values import TEXT, distinct, fold, identifier
+from .values import TEXT, distinct, fold, identifier, named_in
 
 _DAY = re.compile(r"\d+[-/.]\w+[-/.]\d+")
 _OF_A_COLUMN = re.compile(r"(.*?[^\W\d_].*?)(?<![<>!=])=(.*)", re.DOTALL)
@@ -61,6 +61,17 @@ def with_columns_resolved(entries: tuple[str, ...], table: Table, settings: Tabl
             raise InputError(f"'{entry}' cannot tell '{name}' from {listing(alike)}. Rename one of those columns.")
         resolved.append(f"{name}={value}" if name else entry)
     return resolved
+
+
+def refuse_contested(settings: TableOptions) -> None:
+    """A config file and a flag may answer one question in two ways."""
+    for name, _, value in (entry.partition("=") for entry in settings.not_missing):
+        for setting in ("exclude", "missing"):
+            if value and fold(value) in named_in(name, getattr(settings, setting)):
+                raise InputError(
+                    f"'{value}' in '{name}' cannot be both real and left out. Take one of the two out of your flags or "
+                    f"config file (--{setting} or --not-missing)."
+                )
 
 
 def missing_notices(table: Table, settings: TableOptions) -> list[str]:

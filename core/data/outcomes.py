@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from ..errors import InputError, Notice, listing
 from . import disk, limits
 from .blanks import implied_positive, with_blanks
 from .classes import REMEDIES, read_classes, refuse_ids_and_shares, refuse_scores
-from .counted_as_no import with_those_as_no
+from .counted_as_no import counted_as_no, kept_values, with_positive
 from .numbers import numbers
 from .roles import TableOptions
 from .table import Table
@@ -25,12 +25,16 @@ MODEL_TRUTH = {
 
 @dataclass(frozen=True, eq=False)
 class Outcomes:
-    """Codes into `classes`, -1 where blank. `positive` is None when each of several classes is taken in turn."""
+    """Codes into `classes`, -1 where blank. `positive` is None when each of several classes is taken in turn.
+
+    `undecided` marks, for each role, the rows such as withdrawals that the user counts as not positive.
+    """
 
     classes: tuple[str, ...] = ()
     positive: int | None = None
     label: np.ndarray | None = None
     prediction: np.ndarray | None = None
+    undecided: dict[str, np.ndarray] = field(default_factory=dict)
 
 
 def read_outcomes(
@@ -45,9 +49,14 @@ def read_outcomes(
     for role, column in columns.items():
         beside = [name for other, parsed in columns.items() if other != role for name in parsed.names] or model_classes
         columns[role] = with_blanks(table, str(named[role]), column, settings, notices, beside)
-    columns, settings, several = with_those_as_no(columns, named, settings, notices)
-    several |= len(set(map(fold, settings.positives))) > 1
+    undecided, several = {}, len(set(map(fold, settings.positives))) > 1
+    for role, name in ((role, str(named[role])) for role in columns if not table.groups_by_row):
+        if (settings := with_positive(columns[role], name, settings)).positives:
+            columns[role], marks = counted_as_no(columns[role], name, settings.positives, settings, notices)
+            undecided |= {} if marks is None else {role: marks}
+            several |= len(columns[role].names) > 2 and bool(kept_values(columns[role], name, settings))
     outcomes = (_binarised if several else _as_written)(columns, settings, notices, model_classes)
+    outcomes = replace(outcomes, undecided=undecided)
     return outcomes if settings.label_threshold is None else _with_cut_label(outcomes, table, settings, notices)
 
 

@@ -14,6 +14,7 @@ import pandas as pd
 
 from ..errors import Answer, InputError, Question, counted, gathered, listing
 from . import disk, limits
+from .blanks import with_blanks
 from .classes import is_undecided, read_classes
 from .count_tables import mark_of_counts
 from .counted_as_no import kept_values, which_positive
@@ -172,13 +173,18 @@ def _about_units(name: str, tally: Tally, settings: TableOptions) -> Iterator[In
 def _about_classes(table: Table, name: str, settings: TableOptions) -> list[InputError]:
     """A third value beside yes and no would count as no, or as a class, though it may be neither."""
     column = read_classes(table, name, settings, [])
+    try:
+        column = with_blanks(table, name, column, settings, [])
+    except InputError:  # What a blank means is asked too, and it may be the second answer.
+        column = with_blanks(table, name, column, replace(settings, blank="no"), [])
     if not 2 < len(column.names) <= (np.inf if settings.positives else _MOST_STAGES):
         return []
     sizes, settled = dict(zip(column.names, column.sizes.tolist(), strict=True)), set(map(fold, settings.positives))
     settled |= set(map(fold, kept_values(column, name, settings)))
     decided = [value for value in column.names if not is_undecided(value)]
-    counts_as = "not selected" if len(decided) <= 2 else "a class"
-    counts_as = f"not {listing(settings.positives)}" if settings.positives else counts_as
+    positives = settings.positives or [value for value in decided if TRUTH.get(fold(value)) == "1"]
+    counts_as = f"not {listing(positives)}" if positives else "not the positive outcome"
+    counts_as = counts_as if settings.positives or len(decided) <= 2 else "a class"
     codes = {number: sizes[value] for value, number in numbers_among(column.names).items() if np.isfinite(number)}
     tally = Tally(np.array(sorted(codes)), np.array([codes[code] for code in sorted(codes)]), sum(codes.values()))
     settings = replace(settings, not_missing=tuple(settled))
@@ -207,7 +213,7 @@ def _about_bare_values(table: Table, settings: TableOptions) -> Iterator[InputEr
         if len(holding) > 1 and not all(_is_plainly_missing(table, name, value, settings) for name in holding):
             yield Question(
                 f"The missing value '{value}' occurs in {listing(holding)}, and may be a real value in some of them. "
-                "Where does it mean 'not known'? Name each such column, in place of the bare value.",
+                "Where does it mean 'not known'? Name each such column, and take the bare value out of your settings.",
                 *(Answer(f"in '{name}'", "missing", (f"{name}={value}",)) for name in holding[:_MOST_STAGES]),
             )
 

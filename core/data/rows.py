@@ -30,7 +30,7 @@ class Rows:
     `kept` marks them in the table. `ungrouped` holds the decisions, scores and weights of the rows that were left
     out only because no group of theirs is known, which `is_ungrouped` marks. A scorer gave no decision for the
     `unanswered`. `blank` says who was left out for want of an "outcome" or "excluded" for theirs, and who of the rest
-    has no "label".
+    has no "label" or counts as not positive with an "undecided prediction" or "undecided label".
 
     An amount is held as the `score`, with no classes, and the true amount as `truth`. `segments` has the segments and
     the periods, by their column. The design's units are persons if `by_person`, and otherwise sites or matched sets.
@@ -188,6 +188,9 @@ def read_rows(table: Table, settings: TableOptions, model_classes: tuple[str, ..
     if (label := outcomes.label if truth is None else truth) is not None:
         is_blank = disk.chosen(_unknown(label) if truth is None else disk.mapped(np.isnan, label), kept)
         blank["label"] = blanks_by_group(attributes, Design(weight, settings.frequency_weights), is_blank)
+    for role, marks in outcomes.undecided.items():
+        design = Design(weight, settings.frequency_weights)
+        blank[f"undecided {role}"] = blanks_by_group(attributes, design, disk.chosen(marks, kept))
     return Rows(
         kept=kept,
         attributes=attributes,

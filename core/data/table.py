@@ -41,7 +41,7 @@ class Table:
     A table `is_literal` if it was saved by a release that took ticks, lists, shares and refusals to answer as they
     stand. It is read so again, to give the rows that its results describe. For the same reason, one that was saved by a
     release that split rows by their position `draws_by_position`, and one whose release did not carry a
-    person's group from row to row has `groups_by_row`.
+    person's group from row to row has `groups_by_row`. That release also took Withdrawn for a class like any other.
 
     `refusals` has the error of each column whose numbers could not be settled, to be raised beside any others.
     Where rows were excluded, `sources` marks the rest among all that were read, and `undecided` says who was excluded

@@ -57,8 +57,13 @@ def named_in(column: object, entries: Collection[str]) -> set[str]:
     >>> sorted(named_in("Age", ["age=8888", "pay=0", "<=50K"]) & {"8888", "0", "<=50k"})
     ['8888', '<=50k']
     """
+    return set(map(fold, entries)) | named_for(column, entries)
+
+
+def named_for(column: object, entries: Collection[str]) -> set[str]:
+    """Those that it names as COL=VALUE."""
     splits = ((entry[:at], entry[at + 1 :]) for entry in entries for at, letter in enumerate(entry) if letter == "=")
-    return set(map(fold, [*entries, *(value for name, value in splits if identifier(name) == identifier(column))]))
+    return {fold(value) for name, value in splits if identifier(name) == identifier(column)}
 
 
 def words_of(name: str) -> list[str]:

@@ -92,7 +92,11 @@ def blank_outcomes(voice: Voice, settings: VerdictOptions, tolerance: float, omi
     )
     values = listing(value or "blank" for _, value in of_outcomes(settings))
     yield from uneven_blanks(voice, blank.get("excluded", []), values, tolerance, omitted, verb="were left out as")
+    undecided = blank.get("undecided prediction", [])
+    yield from uneven_blanks(voice, undecided, "a yes nor a no", tolerance, omitted, verb="got neither")
     of_the_table = Voice(voice.words, voice.model)
+    undecided = blank.get("undecided label", [])
+    yield from uneven_blanks(of_the_table, undecided, "settled outcome", settings.gap_tolerance, omitted, OF_ERRORS)
     labels = blank.get("label", [])
     if settings.amount or not settings.is_continuous:  # A group with no label at all has a finding on that already.
         labels = [record for record in labels if record["blank"] < record["weight"]]

@@ -494,3 +494,70 @@ def test_an_answer_adds_to_the_exclusions_of_a_config_file(run, tmp_path):
     table = STAGES.assign(site=["N", "S"] * 150)
     audit = run(table, **HIRED, config=tmp_path / "audit.toml", exclude="p=Withdrawn")
     assert audit.rows["excluded"] == {"site is S": 150, "p is Withdrawn": 50}
+
+
+def test_a_few_yearly_sums_among_weekly_pay_get_the_question(run):
+    table = payroll(size=2000).assign(pay=np.random.default_rng(0).normal(1000, 100, 2000).round())
+    table.loc[table.index[table.g == "a"][:30], "pay"] *= 52
+    with pytest.raises(InputError, match="If they are in two units"):
+        run(table, amount="pay")
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_withdrawals_that_are_kept_and_fall_on_one_group_pass_no_strict_gate(run, seed):
+    rng = np.random.default_rng(seed)
+    yes, no, roles = [("yes", "no", {"adverse": True}), ("Denied", "Approved", {"positive": "Denied"})][seed % 2]
+    third, lost = ["Withdrawn", "Pending", "N/A", "999"][seed], int(rng.integers(1000, 4000))
+    roles |= {"prediction": "p", "not_missing": f"p={third}"}
+    even = rows("g p", {(g, p): n for g in "ab" for p, n in {yes: 6000, no: 14_000 - lost, third: lost}.items()})
+    assert run(even, **roles).passes("inconclusive")
+    audit = run(even.assign(p=even.p.mask((even.g == "b") & (even.p == third), no)), **roles)
+    assert not audit.passes("inconclusive")
+    assert "got neither a yes nor a no, against 0.0% of the others" in " ".join(each.claim for each in audit.verdicts)
+    assert "were approved" not in audit.to_html()
+
+
+def test_pending_outcomes_that_fall_on_one_group_clear_no_error_rate(run):
+    table = rows("g p y", {(g, p, y): 3000 for g in "ab" for p in "01" for y in "01"})
+    assert run(table, prediction="p", label="y").passes("inconclusive")
+    table.loc[(table.g == "a") & (table.y == "0") & (table.index % 2 == 0), "y"] = "Pending"
+    assert not run(table, prediction="p", label="y", not_missing="y=Pending").passes("inconclusive")
+
+
+def test_ticks_beside_a_withdrawal_get_both_questions(run, selected):
+    counts = {("a", "Y"): 25, ("a", None): 70, ("b", "Y"): 45, ("b", None): 50}
+    table = rows("g p", counts | {(g, "Withdrawn"): 5 for g in "ab"})
+    for roles in ({}, {"positive": "Y"}):
+        with pytest.raises(InputError, match=r"(?s)2 things.*'p' is 'Withdrawn'.*Does a blank mean no"):
+            run(table, prediction="p", **roles)
+    with pytest.raises(InputError, match=r"'p' is 'Withdrawn'.*count them as not 'Y'"):
+        run(table, prediction="p", blank="no")
+    assert selected(run(table, prediction="p", blank="no", not_missing="p=Withdrawn")) == {
+        "a": (100, 0.25),
+        "b": (100, 0.45),
+    }
+
+
+@pytest.mark.parametrize("other", [{"exclude": "p=withdrawn"}, {"missing": "Withdrawn"}])
+def test_a_value_cannot_be_both_kept_and_left_out(run, other):
+    with pytest.raises(InputError, match="'Withdrawn' in 'p' cannot be both real and left out"):
+        run(STAGES, **HIRED, not_missing="p=Withdrawn", **other)
+
+
+@pytest.mark.parametrize("answer", ["y=999", "y=999.0", "999"])
+def test_a_kept_code_counts_as_no_however_it_is_named(run, answer):
+    table = rows("g p y", {(g, p, y): 20 for g in "ab" for p in (0, 1) for y in (0, 1, 999)})
+    assert run(table, prediction="p", label="y", not_missing=answer).outline.classes == ["0", "1"]
+
+
+def test_a_kept_withdrawal_names_no_class_in_any_role(run):
+    table = STAGES.assign(y=STAGES.p[::-1].to_numpy(), other=np.roll(STAGES.p, 7))
+    audit = run(table, **HIRED, label="y", challenger="other", not_missing="Withdrawn")
+    assert audit.outline.classes == ["Hired", "Rejected"]
+
+
+def test_page_one_names_a_kept_code_and_a_real_none_stays_a_class(run):
+    table = rows("g p", {(g, p): 20 for g in "ab" for p in (1, 3, 5)})
+    assert "Rows with '5' in 'p' are kept" in page_one(run(table, prediction="p", positive=1, not_missing="p=5"))
+    table["p"] = table.p.map({1: "None", 3: "Mild", 5: "Severe"})
+    assert run(table, prediction="p", not_missing="p=None").outline.classes == ["Mild", "None", "Severe"]

@@ -295,8 +295,8 @@ def refusals(draw):
 # Amounts
 
 
-def _amounts(groups, pay, measure="mean"):
-    return Planted(groups.table(pay=pay.round()), groups, {"amount": "pay"}, measure)
+def _amounts(groups, pay, measure="mean", **roles):
+    return Planted(groups.table(pay=pay.round()), groups, {"amount": "pay", **roles}, measure)
 
 
 @kind("normal amounts")
@@ -334,7 +334,8 @@ def _executives(draw, size):
     """One in 200 is paid 27 times the rest, which adds 13% to a mean. With a gap, only one group has them."""
     groups = draw.pair(size, size)
     is_executive = draw.ticks(0.005 * np.array([1 - draw.strength, 1])[groups.codes])
-    return _amounts(groups, draw.rng.normal(50_000, 5_000, 2 * size) * (1 + 26 * is_executive))
+    pay = draw.rng.normal(50_000, 5_000, 2 * size) * (1 + 26 * is_executive)
+    return _amounts(groups, pay, not_missing="pay=1")  # The answer that all are in one unit.
 
 
 @kind("a 0.5% tail in 100 to 400 rows", decisive=False, quick=14, wide=50)

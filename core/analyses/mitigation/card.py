@@ -77,9 +77,11 @@ def card(fix: SweepView, model: pd.Series, described: dict[str, Any], has_coeffi
         promise = f"On new rows like these, its {gap} should be within {limit}. That may not hold for other people."
     by = listing(dict.fromkeys(column for column, _ in audit.settings.exclusions))
     untested = by and f"Some rows were excluded by their {by}. It was neither fitted nor tested on rows like those."
+    has_undecided = "undecided label" in audit.outline.blank
+    undecided = "True outcomes that were neither a yes nor a no counted as a no." if has_undecided else ""
     sections = {
         "What it reads": [*_reading(described), importance_sentence(fix, model)],
-        "What was promised": [promise, basis_sentence(fix, model), untested],
+        "What was promised": [promise, basis_sentence(fix, model), untested, undecided],
         "What it costs": [cost_sentence(fix, model), *drawbacks(fix, model)],
         "How to use it": list(_use(described, has_coefficients)),
     }

@@ -108,8 +108,12 @@ def _may_hide_a_gap(evidence: Evidence, attribute: str, after: np.ndarray, crite
     rows = evidence.as_read
     is_blank = (after < 0) | (rows.label is not None and criterion == "equalized_odds" and rows.label < 0)
     blanks = blanks_by_group({attribute: rows.attributes[attribute]}, rows.design, is_blank)
-    excluded = [record for record in rows.blank.get("excluded", []) if record["attribute"] in attribute.split(JOINER)]
-    if any(uneven_groups(blanks, tolerance)) or any(uneven_groups(excluded, tolerance)):
+    kinds = ("excluded", "undecided label") if criterion == "equalized_odds" else ("excluded",)
+    undecided = (
+        [record for record in rows.blank.get(kind, []) if record["attribute"] in attribute.split(JOINER)]
+        for kind in kinds
+    )
+    if any(any(uneven_groups(records, tolerance)) for records in (blanks, *undecided)):
         return True
     if not any(evidence.decided.unknown(name).any() for name in rows.attributes):
         return False
