@@ -49,7 +49,8 @@ def read_outcomes(
     for role, column in columns.items():
         beside = [name for other, parsed in columns.items() if other != role for name in parsed.names] or model_classes
         columns[role] = with_blanks(table, str(named[role]), column, settings, notices, beside)
-    undecided, several = {}, len(set(map(fold, settings.positives))) > 1
+    undecided: dict[str, np.ndarray] = {}
+    several = len(set(map(fold, settings.positives))) > 1
     for role, name in ((role, str(named[role])) for role in columns if not table.groups_by_row):
         if (settings := with_positive(columns[role], name, settings)).positives:
             columns[role], marks = counted_as_no(columns[role], name, settings.positives, settings, notices)
