@@ -33,7 +33,7 @@ def read_workbook(data: bytes, sheet: str | None, wanted: Collection[str], store
     is_binary = not data.startswith(b"PK")  # An xls. An xlsb is a zip of binary parts.
     if not is_binary:
         _check_extent(archive := zipfile.ZipFile(io.BytesIO(data)))
-        is_binary = "xl/workbook.bin" in archive.namelist()
+        is_binary = any(name.endswith("workbook.bin") for name in archive.namelist())
         data = with_hidden_parts_written(archive) or data
     book = CalamineWorkbook.from_filelike(io.BytesIO(data))
     chosen = _named_sheet(book, sheet) if sheet is not None else _only_sheet(book, wanted)
