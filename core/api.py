@@ -287,6 +287,7 @@ def started(
     for name in flags.keys() & given.keys() & {"exclude", "missing", "not_missing"}:  # An answer must undo no other.
         flags[name] = [entry for each in (given, flags) for entry in vars(Settings.typed(**{name: each[name]}))[name]]
     given |= flags
+    given |= _known_groups(given)
     refuse_contested(settings := Settings.typed(**given))
     if source is None:
         table, settings = on_templates(settings)
@@ -305,6 +306,16 @@ def started(
         unrun = Audit(table, settings, progress, check_rows)
         unrun.input_files = inputs
         yield unrun
+
+
+def _known_groups(given: dict[str, Any]) -> dict[str, str]:
+    """An attribute that is given as probabilities, and is named as protected too, may be a column of known groups."""
+    if given.get("known_groups") or not given.get("group_probabilities"):
+        return {}
+    estimated = Settings.typed(group_probabilities=given["group_probabilities"]).protected
+    named = Settings.typed(protected=given.get("protected")).protected
+    both = [name for name in named if name.casefold() in map(str.casefold, estimated)]
+    return {"known_groups": both[0]} if both else {}
 
 
 def prepared(source: Source, config: FilePath | None, roles: dict[str, Any]) -> Audit:

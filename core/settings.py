@@ -55,11 +55,20 @@ class Keywords(PredictKeywords, total=False):
     bands: Mapping[str, Iterable[float]] | None
     merge: Mapping[str, Mapping[Any, Value]] | None
     one_hot: Mapping[str, Iterable[str]] | Names
+    group_probabilities: Mapping[str, Iterable[str]] | Names
+    known_groups: Column
     weight: Column
     frequency_weights: bool
     prediction: Column
     threshold: float | None
     low_is_positive: bool
+    top: int | str | None
+    rank: Column
+    list: Column
+    shown: Column
+    stage: Column
+    stages: Names
+    status: Column
     selected: Column
     total: Column
     amount: Column

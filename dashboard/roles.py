@@ -16,6 +16,7 @@ from evenhand.errors import listing
 
 _KINDS = {item.name: item.metadata["kind"] for item in fields(Settings)}
 _COLUMNS = [item.name for item in fields(Settings) if item.metadata["columns"]] + ["categorical", "codes", "one_hot"]
+_COLUMNS += ["probabilities"]
 _OF_A_COLUMN = ("bands.", "merge.", "into.", "reference.")
 _ALWAYS_SET = ("protected", "sheet", "encoding")
 
@@ -75,7 +76,7 @@ class Roles(NamedTuple):
         inputs = self.named("text", "features")
         return (
             self.named("prediction")
-            or self.named("score", "amount", "selected")
+            or self.named("score", "amount", "selected", "rank", "stage")
             or (inputs and self.named("label") + inputs[:1])
         )
 
@@ -86,7 +87,7 @@ def choices_of(settings: Settings) -> dict[str, Any]:
     for name, value in settings.portable().items():
         if _KINDS[name] in ("number", "integer"):
             choices[name] = points_text(value) if Settings.units().get(name) == "points" else f"{value:.15g}"
-        elif name not in ("bands", "merge", "reference", "direction", "one_hot"):
+        elif name not in ("bands", "merge", "reference", "direction", "one_hot", "group_probabilities"):
             choices[name] = list(value) if isinstance(value, tuple) else value
     choices |= {name: names_out(getattr(settings, name)) for name in ("exclude", "missing", "not_missing")}
     choices["model_classes"] = ", ".join(settings.model_classes)
@@ -98,6 +99,14 @@ def choices_of(settings: Settings) -> dict[str, Any]:
     for name, members in settings.one_hot.items():
         others = [column for column in settings.protected if column not in settings.one_hot]
         choices |= {"is_one_hot": True, "one_hot_name": name, "one_hot": list(members), "protected": others}
+    for name, members in settings.group_probabilities.items():
+        others = [column for column in settings.protected if column != name]
+        choices |= {
+            "has_probabilities": True,
+            "probabilities_name": name,
+            "probabilities": list(members),
+            "protected": others,
+        }
     if settings.challenger and settings.prediction and "threshold" in choices:
         choices["challenger_threshold"] = choices["threshold"]
     choices[f"direction.{bool(settings.text)}"] = settings.direction
@@ -135,7 +144,8 @@ def carried(remembered: Sequence[Roles], table: Table) -> tuple[dict[str, Any], 
         for role, was in best.choices.items()
         if role in _COLUMNS
     }
-    protected = present.get("protected") or ([] if present.get("one_hot") else guessed.get("protected", []))
+    has_columns = present.get("one_hot") or present.get("probabilities")
+    protected = present.get("protected") or ([] if has_columns else guessed.get("protected", []))
     lacked = listing(name for name in best.named() if name not in columns)
     if any(fit(best)[:2]):
         note = lacked and f"Your earlier choices are kept, apart from {lacked}, which this table lacks."

@@ -1,12 +1,12 @@
 """The Data page's questions. Each function asks some, and returns their answers as keywords for `Settings`."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from functools import partial
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from evenhand import Settings
-from evenhand.dashboard import model_form, values_form
+from evenhand.dashboard import model_form, outcome_forms, values_form
 from evenhand.dashboard.drawing import write
 from evenhand.dashboard.escaping import markdown
 from evenhand.dashboard.sessions import current
@@ -25,6 +25,7 @@ _DEFAULTS = Settings()
 _READ: WeakKeyDictionary[Table, dict[Any, Any]] = WeakKeyDictionary()
 _ASKED_FIRST = {"protected", "scorer", "prediction", "score", "threshold", "amount", "label", "positive", "adverse"}
 _ASKED_FIRST |= {"one_hot", "selected", "total", "low_is_positive", "label_threshold", "blank", "favourable"}
+_ASKED_FIRST |= {"group_probabilities", "known_groups", "top", "rank", "list", "shown", "stage", "stages", "status"}
 _OF_A_SCORER = {"text", "features", "edit", "model_classes", "budget"}
 _BLANKS = {"no": "No", "yes": "Yes", "unknown": "Not known: leave those rows out"}
 _VALUES = [
@@ -36,6 +37,15 @@ _DECIDED = [
     ("prediction", "Decision", "What the model or the process decided."),
     ("score", "Score", "For a table with scores rather than decisions."),
 ]
+_KINDS = {
+    "has_counts": (
+        "The rows are counts of people",
+        "Such as 400 women applied and 80 were selected, in place of a row for each person.",
+        ["selected"],
+    ),
+    "is_ranked": ("The rows are ranked", "Such as the top five for each job, or the top 3%.", ["top", "rank", "list"]),
+    "has_stages": ("People go through stages", "Such as screening, interview and offer.", ["stages"]),
+}
 _NO_THRESHOLD = "With none, the score itself is audited: its level in each group, and whether it means the same."
 _DIRECTIONS = {
     "anticausal": "The outcome came first, and the input reflects it (a biography describes a profession)",
@@ -49,6 +59,10 @@ def _names(table: Table, column: str) -> tuple[str, ...]:
 
 def _group_names(table: Table, column: str, cuts: tuple[str, ...]) -> tuple[str, ...]:
     return groups_of(table, column, cuts).names[: limits.GROUPS]
+
+
+def _has_blanks(table: Table, column: str) -> bool:
+    return bool(values_of(table, column).unknown.any())
 
 
 def of_column(read: Callable[..., Any], table: Table, *arguments: Hashable) -> Any:
@@ -87,6 +101,9 @@ def _marked_values(table: Table, earlier: dict[str, Any]) -> list[str]:
 def _who(names: list[str]) -> dict[str, Any]:
     hint = "With two or more columns, their intersection is audited too."
     protected = several("protected", "Protected column", names, help=hint, placeholder="Choose a column")
+    hint = "Such as BISG's, from surnames and addresses, where the groups were not recorded."
+    if not current().choices.get("is_one_hot") and tick("has_probabilities", "Groups are probabilities", help=hint):
+        return outcome_forms.probabilities(names, protected)
     if not tick("is_one_hot", "Each group has a column of its own", help="Such as black, white and asian, of 0 and 1."):
         return {"protected": protected}
     members = several("one_hot", "The groups' columns", names, placeholder="Choose two or more")
@@ -108,11 +125,25 @@ def _drop_guesses() -> None:
     choices.update(dict.fromkeys(choices.pop("guessed", ())))
 
 
+def _kind_of_table() -> str | None:
+    """Which of `_KINDS` is ticked, if any. The others are then not offered."""
+    choices = current().choices
+    implied = {kind: any(map(choices.get, roles)) for kind, (_, _, roles) in _KINDS.items()}
+    ticked = [kind for kind in _KINDS if choices.get(kind, implied[kind])][:1]
+    for kind in ticked or _KINDS:
+        tick(kind, _KINDS[kind][0], implied[kind], help=_KINDS[kind][1])
+    return next(iter(ticked), None)
+
+
 def _decisions(table: Table) -> dict[str, Any]:
     names = list(table.frame)
     answers: dict[str, Any] = {"prediction": None, "score": None}
-    hint = "Such as 400 women applied and 80 were selected, in place of a row for each person."
-    if tick("has_counts", "The rows are counts of people", bool(current().choices.get("selected")), help=hint):
+    kind = _kind_of_table()
+    if kind == "is_ranked":
+        return answers | outcome_forms.ranking(names)
+    if kind == "has_stages":
+        return answers | outcome_forms.stages(names, partial(of_column, _names, table))
+    if kind == "has_counts":
         answers["selected"] = maybe("selected", "How many got the decision", names)
         return answers | {"total": maybe("total", "How many there were in all", names)}
     if current().choices.get("scorer") in model_form.offered_scorers():
@@ -136,6 +167,8 @@ def _decisions(table: Table) -> dict[str, Any]:
 
 
 def _truth(table: Table, earlier: dict[str, Any]) -> dict[str, Any]:
+    if "stages" in earlier:
+        return {"label": None}
     hint = "What really happened, if that is known. With it, errors are audited too."
     title = "True amount" if earlier.get("amount") else "True outcome"
     label = maybe("label", title, list(table.frame), "Not known", help=hint)
@@ -151,6 +184,14 @@ def _sides(table: Table, earlier: dict[str, Any]) -> dict[str, Any]:
     if earlier.get("amount"):
         sides = {False: "helps the person (pay)", True: "harms them (a price)"}
         return _harm("A higher amount", sides, earlier, ())
+    if "stages" in earlier or ("rank" in earlier and not earlier["label"]):
+        sides = {False: "helps the person (hired)", True: "harms them (investigated)"}
+        return _harm(
+            "Going further" if "stages" in earlier else "Being near the top",
+            sides,
+            earlier,
+            earlier.get("stages", ["yes"])[-1:],
+        )
     named = [name for name in (not earlier.get("label_threshold") and earlier["label"], earlier["prediction"]) if name]
     classes = of_column(_names, table, named[0]) if named else ()
     hint = "1, true and yes are understood. With many classes and none chosen, each is taken in turn."
@@ -174,7 +215,7 @@ def _sides(table: Table, earlier: dict[str, Any]) -> dict[str, Any]:
     return {"positive": positive} | _harm("The positive outcome", sides, earlier, positives)
 
 
-def _harm(label: str, sides: dict[bool, str], earlier: dict[str, Any], positives: tuple[str, ...]) -> dict[str, bool]:
+def _harm(label: str, sides: dict[bool, str], earlier: dict[str, Any], positives: Sequence[str]) -> dict[str, bool]:
     """Until the user answers, the switch shows what the names say, and the audit is left to say so too."""
     roles = {role: earlier.get(role) for role in ("prediction", "selected", "score", "amount", "label")}
     roles["call_decision"] = current().choices.get("call_decision")
@@ -191,7 +232,9 @@ def _blanks(table: Table, earlier: dict[str, Any]) -> dict[str, Any]:
     positive = earlier.get("positive") or []
     positives = tuple(positive) if isinstance(positive, list) else (positive,)
     named = [name for name in roles if name in table.frame and not (earlier.get("amount") and roles[name] == "label")]
-    if not (asked := [name for name in named if of_column(has_open_blanks, table, name, roles[name], positives)]):
+    asked = [name for name in named if of_column(has_open_blanks, table, name, roles[name], positives)]
+    ordered = [earlier.get("rank"), *([] if earlier.get("stage") else earlier.get("stages", []))]
+    if not (asked := asked + [name for name in ordered if name and of_column(_has_blanks, table, name)]):
         return {}
     label = markdown(f"What does a blank in {listing(asked)} mean?")
     return {"blank": maybe("blank", label, list(_BLANKS), "Choose", format_func=_BLANKS.get, width=420)}
@@ -211,12 +254,12 @@ def words(earlier: dict[str, Any]) -> dict[str, Any]:
     return answers
 
 
-def groups(table: Table, protected: list[str], one_hot: dict[str, list[str]] | None = None) -> dict[str, Any]:
+def groups(table: Table, protected: list[str], column_sets: dict[str, list[str]] | None = None) -> dict[str, Any]:
     answers: dict[str, Any] = {"bands": {}, "merge": {}, "reference": []}
     for name in protected:
         suffix = f" ({markdown(name)})" if len(protected) > 1 else ""
         cuts = []
-        members = (one_hot or {}).get(name)
+        members = (column_sets or {}).get(name)
         if not members and of_column(number_range, table, name):
             cuts = numbers(f"bands.{name}", f"Cut into bands at{suffix}", placeholder="For example: 25, 45")
             answers["bands"] |= {name: cuts} if cuts else {}

@@ -21,6 +21,7 @@ from evenhand.data.values import fold, named_in
 from evenhand.errors import Answer, InputError, Question, parts_of
 
 MOST_MARKED = 12
+_SINGLE = "decimal", "blank"  # The settings that take one value.
 _SELECTED, _NOT_SELECTED, _LEFT_OUT = MARKS = "Selected", "Not selected", "Left out"
 
 
@@ -88,15 +89,15 @@ def questions(error: InputError) -> None:
 
 
 def _is_given(answer: Answer) -> bool:
-    if answer.setting == "decimal":
-        return current().choices.get("decimal") in answer.values
+    if answer.setting in _SINGLE:
+        return current().choices.get(answer.setting) in answer.values
     return set(answer.values) <= set(entries(answer.setting))
 
 
 def _answer(question: Question, answer: Answer) -> None:
     """It replaces the question's answers in other settings. Several in one setting may hold together."""
-    if answer.setting == "decimal":
-        current().choices["decimal"] = answer.values[0]
+    if answer.setting in _SINGLE:
+        current().choices[answer.setting] = answer.values[0]
         return
     if _is_given(answer):
         return _change(answer.setting, removed=answer.values)

@@ -135,7 +135,9 @@ prompts = st.container()
 with widgets.fold("words", FOLDS["words"]):
     answers |= roles_form.words(answers)
 with widgets.fold("groups", FOLDS["groups"]):
-    answers |= roles_form.groups(table, answers["protected"], answers.get("one_hot"))
+    answers |= roles_form.groups(
+        table, answers["protected"], answers.get("one_hot") or answers.get("group_probabilities")
+    )
 with widgets.fold("inputs", "Counterfactuals, to learn why" if answers.get("scorer") else FOLDS["inputs"]):
     answers |= roles_form.inputs(table, answers)
 with widgets.fold("like", FOLDS["like"]):

@@ -14,6 +14,8 @@ import pytest
 import evenhand
 from evenhand.analyses.counterfactuals import maps
 from evenhand.cli.commands import command
+from evenhand.examples import hiring_stages, loans_without_race, shortlists
+from evenhand.examples.hiring import STAGES
 from evenhand.results.columns import COMPARISON_TABLES, IN_OUTPUTS, TABLES
 
 ROOT = Path(__file__).parents[1]
@@ -81,6 +83,14 @@ def audits(folder):
     yield evenhand.audit(table, "sex", amount="pay", label="due", unit="person", **small, **PLACES)
     yield evenhand.audit(table, "sex", challenger="rival", unit="site", **small, **SCORED, **PLACES)
     yield evenhand.audit(known, "sex", prediction="hired", label="repaid", segment="job")
+
+    ranked = shortlists(jobs=60).assign(year=lambda rows: 2020 + rows.job % 3, hired=lambda rows: rows["rank"] % 2)
+    ranked["shown"] = (ranked.shown + 99 * (ranked.sex == "Female")).groupby(ranked.job).rank()
+    lists = {"rank": "rank", "list": "job", "top": 5, "shown": "shown", "time": "year", "label": "hired"}
+    yield evenhand.audit(ranked.assign(rival=ranked["rank"]), "sex", challenger="rival", **lists)
+    yield evenhand.audit(hiring_stages(rows=900), "sex", stage="stage", stages=STAGES, status="status")
+    columns = {"race": ["white", "black", "hispanic", "asian"]}
+    yield evenhand.audit(loans_without_race(rows=2_000), "race", group_probabilities=columns, prediction="approved")
 
     features = {"label": "repaid", "features": ["income", "sex"]}
     yield evenhand.audit(known, "sex", scorer=lend, unit="person", umap=True, **features)

@@ -12,6 +12,9 @@ from typing import Any
 PACKAGES: tuple[str, ...] = (
     "scoring",
     "groups",
+    "rankings",
+    "stages",
+    "unrecorded",
     "amounts",
     "scores",
     "controls",

@@ -16,7 +16,7 @@ from ..data.rows import Rows
 from ..data.table import Table
 from ..data.values import Categories
 from ..disparity.metrics import RATES
-from ..disparity.voice import Voice
+from ..disparity.voice import Voice, ranking_name
 from ..errors import InputError, counted
 from ..models.evidence import Evidence
 from ..progress import Progress
@@ -172,6 +172,11 @@ LABEL = Need(lambda audit: audit.settings.label, "This needs a column of true la
 DECISIONS = Need(
     lambda audit: not audit.settings.is_continuous, "This needs decisions: their column, or a score with a threshold."
 )
+PLAIN_GROUPS = Need(
+    lambda audit: not (audit.settings.list or audit.settings.group_probabilities),
+    "This needs each row's own group, and no lists.",
+)
+UNRANKED = Need(lambda audit: not audit.settings.is_ranked, "This needs classes, and not a ranking.")
 INPUT = Need(lambda audit: audit.settings.has_input, "This needs the model's input: a text column, or feature columns.")
 
 
@@ -325,7 +330,7 @@ class Audited:
     def subject_in_brief(self) -> str:
         """As `subject`, for a client: a model is not named by its file or its address."""
         settings = self.settings
-        if settings.selected or settings.prediction or settings.is_continuous or settings.score:
+        if settings.records_decisions:
             return self.subject.replace("the score 'score'", "a score")
         is_trained_here = not settings.has_scorer and self.model.kind.iloc[0] != "own"
         return (
@@ -341,6 +346,10 @@ class Audited:
             return f"the decisions counted in '{self.settings.selected}', out of '{self.settings.total}'"
         if self.settings.prediction:
             return f"the decisions in '{self.settings.prediction}'"
+        if self.settings.is_ranked:
+            return ranking_name(self.settings)
+        if stages := self.settings.stages:
+            return f"the stages from '{stages[0]}' to '{stages[-1]}'"
         if self.settings.is_continuous:
             return (
                 f"the {'amount' if self.settings.amount else 'score'} '{self.settings.amount or self.settings.score}'"

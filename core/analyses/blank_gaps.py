@@ -33,7 +33,7 @@ Measures = Callable[[Evidence, Rows, str, str], list[Estimator]]
 def of_outcomes(evidence: Evidence, rows: Rows, attribute: str, by: str) -> list[Estimator]:
     if evidence.settings.is_continuous:
         return GroupAmounts(rows, attribute, evidence.settings, by).estimators()
-    decided = DecidedRows(rows, evidence.decided.prediction)
+    decided = DecidedRows(rows, evidence.decided.prediction, share=rows.share)
     return GroupCounts.of_decisions(decided, attribute, evidence.settings, by).estimators()
 
 

@@ -13,7 +13,6 @@ from ..disparity.grouping import Grouping
 from ..disparity.rates import GroupCounts
 from ..models.evidence import Evidence
 from ..models.features import typed_columns
-from ..stats.counts import scored
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +43,7 @@ def outcomes(
     decided = decided or evidence.decided
     counts = GroupCounts.of_decisions(decided, attribute, settings, by)
     for class_ in counts.classes:
-        values = scored("selection_rate", class_, decided.prediction, None)
+        values = decided.hits("selection_rate", class_)[0]
         yield Outcome(values, counts, counts.estimator("selection_rate", class_), counts.z)
 
 

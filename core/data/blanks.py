@@ -15,7 +15,7 @@ from .withheld import is_unknown_group
 
 EMPTY = {word for word in NOT_AVAILABLE if not word.startswith("#")} | {"", "none"}
 TICKS = frozenset("x✓✔☑✅√*")
-_COUNTS_AS = "A blank counts as"
+COUNTS_AS = "A blank counts as"
 _MAX_STRAY_SHARE, _OFTEN_BLANK_SHARE = 0.02, 0.1
 
 
@@ -76,7 +76,7 @@ def has_open_blanks(table: Table, name: str, role: str, positives: tuple[str, ..
 
 
 def _has_ticks(table: Table, settings: TableOptions) -> bool:
-    groups = (name for name in settings.protected if name not in settings.one_hot and name not in settings.bands)
+    groups = (name for name in settings.protected if name not in settings.column_sets and name not in settings.bands)
     label = settings.label if settings.label_threshold is None else None
     return any(_read(table, name, settings).is_tick for name in (*groups, label, settings.prediction) if name)
 
@@ -112,7 +112,7 @@ def with_blanks(
         if settings.blank is None or _has_ticks(table, settings):
             return parsed
     if settings.blank == "unknown":
-        notices.append(f"{_COUNTS_AS} not known in '{name}'.")
+        notices.append(f"{COUNTS_AS} not known in '{name}'.")
         return parsed
     if table.hides_errors:
         raise InputError(
@@ -124,7 +124,7 @@ def with_blanks(
     spelled = dict.fromkeys(marks if set(map(fold, marks)) - TRUTH.keys() else (), word)
     parsed = column.written.renamed([spelled.get(word, word) for word in column.written.names])
     blank_class = _blank_class(tuple(dict.fromkeys(spelled.get(word, word) for word in names)), name, settings, beside)
-    notices.append(f"{_COUNTS_AS} '{blank_class}' in '{name}' ({counted(count)}).")
+    notices.append(f"{COUNTS_AS} '{blank_class}' in '{name}' ({counted(count)}).")
     codes = disk.mapped(lambda code, is_blank: np.where(is_blank, len(parsed.names), code), parsed.codes, column.blank)
     return Categories(codes, (*parsed.names, blank_class)).renamed([*parsed.names, blank_class])
 
@@ -153,6 +153,6 @@ def implied_positive(classes: Collection[str], settings: TableOptions) -> str | 
 
 
 def unused_blank(settings: TableOptions, notices: list[str]) -> list[str]:
-    if settings.blank is None or settings.challenger or any(notice.startswith(_COUNTS_AS) for notice in notices):
+    if settings.blank is None or settings.challenger or any(notice.startswith(COUNTS_AS) for notice in notices):
         return []
     return [Notice("What a blank means had no effect: no decision is blank, and no column has ticks.", "blank")]

@@ -11,23 +11,37 @@ from .blanks import with_blanks
 from .classes import read_classes
 from .counted_as_no import counted_as_no
 from .missingness import Blanks, blanks_by_group
-from .numbers import numbers
+from .numbers import NotNumbers, numbers
 from .outcomes import decide, match_model
+from .rankings import Ranking, by_score, from_shares, measured, places_taken, read_ranking
+from .role_columns import read_weights
 from .roles import TableOptions
 from .rows import Rows, score_range
 from .table import Table
+from .tallies import DecidedRows
 from .values import are_numbers, occurring
+
+_OPPOSED = 0.3  # As a correlation of the two models' percentiles.
 
 
 @dataclass(frozen=True, eq=False)
 class Challenger:
-    """The audited model's decisions and the challenger's, -1 where either is blank; and any scores behind those."""
+    """The audited model's decisions and the challenger's, -1 where either is blank; and any scores behind those.
+
+    In a ranking, the challenger has its own places, and `shares` are those of the two models, as in `Rows`.
+    """
 
     column: str
     before: np.ndarray
     after: np.ndarray
     score: np.ndarray | None
     threshold: float | None
+    ranking: Ranking | None = None
+    shares: tuple[np.ndarray | None, np.ndarray | None] = None, None
+
+    def decided(self, rows: Rows) -> tuple[DecidedRows, DecidedRows]:
+        """The audited model's decisions and then the challenger's, on the rows that both decide."""
+        return DecidedRows(rows, self.before, share=self.shares[0]), DecidedRows(rows, self.after, share=self.shares[1])
 
     def on_shared_rows(self, score: np.ndarray) -> np.ndarray:
         """`score`, with NaN where either model is blank."""
@@ -55,7 +69,12 @@ class Challenger:
 def read_challenger(
     table: Table, rows: Rows, audited: np.ndarray, settings: TableOptions, notices: list[str]
 ) -> Challenger:
-    second, score, threshold = _decisions(table, rows, settings, notices)
+    ranking = share = None
+    if settings.is_ranked:
+        (second, share), score, ranking = _ranked(table, rows, settings, notices)
+        threshold = None
+    else:
+        second, score, threshold = _decisions(table, rows, settings, notices)
     if settings.challenger == settings.label:
         notices.append(
             f"The challenger '{settings.label}' is the true outcome itself, and no model: it makes no error."
@@ -70,7 +89,45 @@ def read_challenger(
     before, after = (
         disk.mapped(lambda codes, kept: np.where(kept, codes, -1), side, shared) for side in (audited, second)
     )
-    return Challenger(str(settings.challenger), before, after, score, threshold)
+    return Challenger(str(settings.challenger), before, after, score, threshold, ranking, (rows.share, share))
+
+
+def _ranked(
+    table: Table, rows: Rows, settings: TableOptions, notices: list[str]
+) -> tuple[tuple[np.ndarray, np.ndarray | None], np.ndarray | None, Ranking]:
+    """The challenger's decisions, scores and places. Its own cut takes as many from each list as the model does."""
+    name, is_turned = str(settings.challenger), settings.rank or settings.low_is_positive
+    try:
+        values = measured(table, name, settings)
+    except NotNumbers:
+        kind = "ranks" if settings.rank else "scores"
+        raise InputError(f"The challenger '{name}' needs {kind}, as the model has (--challenger).") from None
+    weight = read_weights(table, settings)
+    audited = read_ranking(table, settings, weight, [])
+    taken, lists = audited.share(audited.places(settings.cut)), audited.lists
+    size, is_shared = places_taken(weight, lists, settings), ~np.isnan(values + taken)
+    if settings.rank and settings.blank == "no":
+        values, is_shared = np.nan_to_num(values, nan=np.nanmax(values, initial=0) + 1), ~np.isnan(taken)
+    ranking = by_score(np.where(is_shared, -values if is_turned else values, np.nan), lists, size)
+    if is_shared.any() and (ranking.tied == ranking.length)[is_shared].all():
+        raise InputError(
+            f"The challenger '{name}' gives everyone the same place. Choose another column (--challenger)."
+        )
+    _check_direction(name, audited, ranking, is_shared)
+    places = np.bincount(lists[is_shared], (taken * (1 if size is None else size))[is_shared], lists.max() + 1)
+    notices.append(f"The challenger '{name}' has its own cut, and takes as many as the audited model does.")
+    decisions = from_shares(ranking.share(places[lists].round(9))[rows.kept], int(rows.positive or 0))
+    return decisions, None if settings.rank else values[rows.kept], ranking[rows.kept]
+
+
+def _check_direction(name: str, audited: Ranking, ranking: Ranking, is_shared: np.ndarray) -> None:
+    """Scores that are given where the model has ranks, or the other way about, would be read upside down."""
+    old, new = (side.percentile[is_shared] - 0.5 for side in (audited, ranking))
+    if old @ new < -_OPPOSED * np.sqrt((old @ old) * (new @ new)):
+        raise InputError(
+            f"The challenger '{name}' puts last those whom the model puts first, so it may run the other way. Give "
+            "both as ranks, or both as scores in one direction (--challenger)."
+        )
 
 
 def _decisions(

@@ -9,8 +9,8 @@ import pandas as pd
 
 from ..errors import CAVEAT, InputError, Notice, counted, listing
 from ..stats.design import Design
-from .attributes import read_attribute
 from .classes import is_undecided
+from .group_probabilities import read_groups, recorded
 from .missingness import blanks_by_group
 from .named_values import reason_for, rows_with
 from .numbers import numbers
@@ -46,7 +46,7 @@ def without_excluded(table: Table, settings: TableOptions) -> Table:
     attributes = {}
     for name in settings.protected:
         with suppress(InputError):  # If the fault is in the rows that remain too, it is raised when they are read.
-            attributes[name] = read_attribute(table, name, settings, [])
+            attributes[name] = read_groups(table, name, settings, [])
     frame = _with_stated_groups(table, attributes, settings, notices)
     notices += _vanished(attributes, kept, settings)
     design = Design(_weights(table, settings), settings.frequency_weights)
@@ -58,7 +58,7 @@ def without_excluded(table: Table, settings: TableOptions) -> Table:
 
 def of_outcomes(settings: TableOptions) -> list[tuple[str, str]]:
     """The exclusions that go by how a case ended. The others only say whom the audit is about."""
-    outcomes = settings.prediction, settings.score, settings.amount, settings.label
+    outcomes = settings.prediction, settings.score, settings.amount, settings.label, settings.rank, settings.stage
     return [(name, value) for name, value in settings.exclusions if name in outcomes or is_undecided(value)]
 
 
@@ -68,7 +68,9 @@ def _with_stated_groups(
     """A person may state their group only in a row that is about to go. What a model reads is never changed."""
     frame, told = table.frame.copy(deep=False), list[str]()
     read = set(settings.features)
-    unread = {name: groups for name, groups in attributes.items() if read.isdisjoint(settings.columns_of(name))}
+    unread = {
+        name: groups for name, groups in recorded(attributes).items() if read.isdisjoint(settings.columns_of(name))
+    }
     if settings.unit and unread and not settings.frequency_weights:
         for name, sources in stating_rows(table, unread, settings, told).items():
             attributes[name] = Categories(attributes[name].codes[sources], attributes[name].names)

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..stats.design import Design
 from . import disk
+from .group_probabilities import GroupProbabilities
 from .values import Categories
 
 Blanks = list[dict[str, Any]]
@@ -19,13 +20,16 @@ def blanks_by_group(
     """Over all rows, or over those that are counted. It is empty if none is blank."""
 
     def records(attribute: str, groups: Categories) -> Iterator[dict[str, Any]]:
-        def sums(codes: np.ndarray, part: Design, blank: np.ndarray, counted: np.ndarray | None) -> np.ndarray:
+        def sums(codes: np.ndarray, part: Design, blank: np.ndarray, counted: Any, shares: Any) -> np.ndarray:
             rows = (codes >= 0) & (True if counted is None else counted)
             weight, people, blank = part.weight[rows], part.people[rows], blank[rows]
             terms = people * blank, weight * blank, weight, weight**2 / people
+            if shares is not None:
+                return np.array(terms) @ shares[rows]
             return np.array([np.bincount(codes[rows], term, len(groups.names)) for term in terms])
 
-        totals = disk.summed(sums, groups.codes, design, is_blank, is_counted).T.tolist()
+        shares = groups.shares if isinstance(groups, GroupProbabilities) else None
+        totals = disk.summed(sums, groups.codes, design, is_blank, is_counted, shares).T.tolist()
         for group, (k, blank, weight, squares) in zip(groups.names, totals, strict=True):
             if weight:
                 figures = {"k": round(k), "blank": blank, "weight": weight, "effective_n": weight**2 / squares}

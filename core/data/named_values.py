@@ -42,7 +42,7 @@ def reason_for(name: str, value: str) -> str:
 
 def column_and_value(entry: str, table: Table, settings: TableOptions) -> tuple[str | None, str]:
     """The column that an entry names, as the table spells it, or None for a bare value."""
-    names = [*(table.header or table.frame), *settings.one_hot]
+    names = [*(table.header or table.frame), *settings.column_sets]
     for at in (at for at, letter in enumerate(entry) if letter == "="):
         if matches := matching(entry[:at].strip(), names):
             return matches[0] if len(matches) == 1 else table.resolve(entry[:at].strip()), entry[at + 1 :].strip()

@@ -222,7 +222,9 @@ def _positive(
         shown.setdefault("0", no)
         given = given or "1"
     values = listing(shown.values(), 30)
-    if len(shown) > 2 and (settings.is_continuous or (settings.threshold is not None and (given or settings.score))):
+    if len(shown) > 2 and (
+        settings.is_continuous or settings.is_ranked or (settings.threshold is not None and (given or settings.score))
+    ):
         raise InputError(
             f"A score decides between two classes, but the label has {values}. Name all that are positive "
             "(--positive), cut a label of numbers in two (--label-threshold), or name the others as missing "

@@ -44,9 +44,10 @@ def about_roles(table: Table, settings: TableOptions) -> list[InputError]:
             asked += _about(far := far_values(tally, True), name, tally, settings)
             if settings.amount and name in (settings.amount, settings.label):
                 asked += _about_units(name, tally.without(far), settings)
-    for name in filter(None, [settings.weight, settings.selected, settings.total]):
-        with gathered(asked):  # Strata have weights and counts of any size.
-            mark = settings.decimal if name == settings.weight else mark_of_counts(table, name, settings)
+    for name in filter(None, [settings.weight, settings.rank, settings.selected, settings.total]):
+        with gathered(asked):  # Strata have weights and counts of any size, and lists have any length.
+            is_count = name in (settings.selected, settings.total)
+            mark = mark_of_counts(table, name, settings) if is_count else settings.decimal
             asked += _about_codes(name, tally_of(table, name, replace(settings, decimal=mark)), settings)
     classes = [None if settings.selected else settings.prediction, None if is_measured else settings.label]
     for name in filter(None, classes):
@@ -54,7 +55,7 @@ def about_roles(table: Table, settings: TableOptions) -> list[InputError]:
             asked += _about_classes(table, name, settings)
     for name in settings.protected:
         with suppress(InputError):
-            asked += [] if name in (*banded, *settings.one_hot) else _about_groups(table, name, settings)
+            asked += [] if name in (*banded, *settings.column_sets) else _about_groups(table, name, settings)
     if settings.challenger:
         with gathered(asked), suppress(NotNumbers):  # It may hold classes.
             asked += about_numbers(table, settings.challenger, settings)

@@ -1,19 +1,23 @@
 """Each column with a role, found by its name and read as that role needs."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from ..errors import InputError, ask, gathered, listing
+from ..stats.funnel import Funnel
 from . import disk, limits
-from .attributes import read_attribute
 from .dates import periods
+from .group_probabilities import read_groups
 from .named_values import with_columns_resolved
 from .numbers import numbers
 from .outcomes import Outcomes, read_outcomes
+from .rankings import Ranking, read_ranking
 from .roles import TableOptions
-from .table import Table
+from .stages import read_funnel
+from .table import Table, matching
 from .values import Capacity, Categories, categories, fold, spelling_notices
 
 _Options = TypeVar("_Options", bound=TableOptions)
@@ -27,7 +31,9 @@ _SPLITS = {
 
 def resolved(settings: _Options, table: Table) -> _Options:
     """The settings with each column named exactly as the table names it."""
-    joined = {fold(name): name for name in settings.one_hot}
+    joined = {fold(name): name for name in settings.column_sets}
+    if settings.optional_column and not matching(settings.optional_column, table.header or table.frame.columns):
+        settings = replace(settings, known_groups=None)
 
     def resolve(name: str) -> str:
         return joined.get(fold(name)) or table.resolve(name)
@@ -36,7 +42,10 @@ def resolved(settings: _Options, table: Table) -> _Options:
         role: resolve(named) if isinstance(named, str) else list(map(resolve, named))
         for role, named in (settings.marked("columns") | {"categorical": settings.categorical}).items()
     }
-    changes["one_hot"] = {name: list(map(table.resolve, members)) for name, members in settings.one_hot.items()}
+    for role in ("one_hot", "group_probabilities"):
+        changes[role] = {name: list(map(table.resolve, members)) for name, members in getattr(settings, role).items()}
+    changes["known_groups"] = settings.known_groups and table.resolve(settings.known_groups)
+    changes["stages"] = settings.stages if settings.stage else list(map(table.resolve, settings.stages))
     changes["exclude"] = [f"{table.resolve(name)}={value}" for name, value in settings.exclusions]
     for role in ("missing", "not_missing"):
         changes[role] = with_columns_resolved(getattr(settings, role), table, settings)
@@ -57,6 +66,8 @@ class Columns(NamedTuple):
     segments: dict[str, Categories]
     weight: np.ndarray
     split: np.ndarray | None
+    funnel: Funnel | None
+    ranking: Ranking | None = None
 
 
 def read_columns(
@@ -72,14 +83,17 @@ def read_columns(
     has_classes = not settings.amount and model_classes is not None
     segments = {settings.segment: _segment, settings.time: _periods}
     columns = Columns(
-        {name: tried(read_attribute, name, settings, notices) for name in settings.protected},
+        {name: tried(read_groups, name, settings, notices) for name in settings.protected},
         tried(read_outcomes, settings, notices, model_classes) if has_classes else Outcomes(),
         tried(_measured, settings.score or settings.amount, settings),
         tried(_measured, settings.amount and settings.label, settings),
         {name: tried(read, name, settings, notices) for name, read in segments.items() if name},
-        tried(_weights, settings),
+        tried(read_weights, settings),
         tried(_split, settings) if settings.split and settings.has_input else None,
+        tried(read_funnel, settings, notices) if settings.stages else None,
     )
+    if settings.is_ranked and columns.weight is not None:
+        columns = columns._replace(ranking=tried(read_ranking, settings, columns.weight, notices))
     ask(asked)
     return columns
 
@@ -107,7 +121,7 @@ def _within_limit(segments: Categories, name: str) -> Categories:
     return segments
 
 
-def _weights(table: Table, settings: TableOptions) -> np.ndarray:
+def read_weights(table: Table, settings: TableOptions) -> np.ndarray:
     if not settings.weight:
         return np.broadcast_to(1.0, len(table.frame))
     weight = numbers(table.column(settings.weight), settings.decimal or table.decimal, settings.missing)

@@ -6,8 +6,12 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from ..errors import listing
+from .cuts import HALF, Cut
 from .options import Options, section
+from .role_clashes import clashes
 
+_Names = list[str]  # Within the class, `list` is a setting.
+_Pairs = list[tuple[str, str]]
 _who, _what = section("Who is compared"), section("What was decided")
 _reads, _file = section("What the model reads"), section("Reading the table")
 _words, like = section("Your words, for the findings"), section("Like with like")
@@ -24,6 +28,12 @@ class TableOptions(Options):
     one_hot: Mapping[str, tuple[str, ...]] = _who(
         "sets", "NAME=A,B,C", "Columns of 0 and 1 that together are the protected attribute NAME."
     )
+    group_probabilities: Mapping[str, tuple[str, ...]] = _who(
+        "sets", "NAME=A,B,C", "Columns of each group's probability, for an attribute NAME that was not recorded."
+    )
+    known_groups: str | None = _who(
+        "text", "COL", "With those: the groups of the people who gave one. --protected NAME sets it.", once=True
+    )
     weight: str | None = _who("text", "COL", "Sampling weights.")
     frequency_weights: bool = _who("flag", None, "Each weight counts identical people.")
 
@@ -31,6 +41,15 @@ class TableOptions(Options):
     score: str | None = _what("text", "COL", "A score; at or above the threshold, if any, is positive.")
     threshold: float | None = _what("number", "T", "The threshold for the score.")
     low_is_positive: bool = _what("flag", None, "The score runs the other way: below the threshold is positive.")
+    top: str | None = _what("text", "K", "In place of a threshold: the places taken, as 5 or 3%.", of_groups=True)
+    rank: str | None = _what("text", "COL", "A position, 1 being the best.", of_groups=True, once=True)
+    list: str | None = _what("text", "COL", "The job or query within which rows compete.", of_groups=True, once=True)
+    shown: str | None = _what("text", "COL", "The order in which the model saw a list's rows.", once=True)
+    stage: str | None = _what("text", "COL", "The furthest stage that each person reached.", once=True)
+    stages: tuple[str, ...] = _what(
+        "list", "A,B,C", "The stages in order: values of the stage, or else a column for each.", of_groups=True
+    )
+    status: str | None = _what("text", "COL", "With stages: says who withdrew or is still waiting.", once=True)
     selected: str | None = _what("text", "COL", "In a table of counts: how many got the decision.", once=True)
     total: str | None = _what("text", "COL", "In a table of counts: how many there were in all.", once=True)
     amount: str | None = _what(
@@ -81,35 +100,58 @@ class TableOptions(Options):
 
     @classmethod
     def typed(cls, **values: Any) -> Self:
-        """A one-hot attribute is protected, and a column of counts is that of the decisions."""
+        """An attribute of several columns is protected, and a column of counts is that of the decisions."""
         settings = super().typed(**values)
         given = set(map(str.casefold, settings.protected))
-        protected = (*settings.protected, *(name for name in settings.one_hot if name.casefold() not in given))
-        return replace(settings, protected=protected, prediction=settings.prediction or settings.selected)
+        protected = (*settings.protected, *(name for name in settings.column_sets if name.casefold() not in given))
+        top = None if settings.top is None else str(Cut.of(settings.top))
+        return replace(settings, protected=protected, top=top, prediction=settings.prediction or settings.selected)
 
     def chosen(self) -> dict[str, Any]:
-        return {
+        chosen = {
             name: value for name, value in super().chosen().items() if (name, value) != ("prediction", self.selected)
         }
+        if (
+            self.group_probabilities and not self.known_groups
+        ):  # Named as protected, it would be looked for as a column.
+            recorded = tuple(name for name in chosen.pop("protected", ()) if name not in self.group_probabilities)
+            return ({"protected": recorded} if recorded else {}) | chosen
+        return chosen
+
+    def portable(self) -> dict[str, Any]:
+        chosen = self.chosen()
+        return {name: chosen[name] if name == "protected" else value for name, value in super().portable().items()}
 
     @property
-    def columns(self) -> list[str]:
-        members = {name.casefold(): columns for name, columns in self.one_hot.items()}
+    def column_sets(self) -> dict[str, tuple[str, ...]]:
+        """The attributes that are given as several columns."""
+        return {**self.one_hot, **self.group_probabilities}
+
+    @property
+    def optional_column(self) -> str | None:
+        """The column of known groups, if it was only implied by the attribute's name."""
+        is_implied = (self.known_groups or "").casefold() in map(str.casefold, self.group_probabilities)
+        return self.known_groups if is_implied else None
+
+    @property
+    def columns(self) -> _Names:
+        members = {name.casefold(): columns for name, columns in self.column_sets.items()}
         columns = [column for name in super().columns for column in members.get(name.casefold(), [name])]
+        columns += [*filter(None, [self.known_groups]), *(() if self.stage else self.stages)]
         return list(dict.fromkeys([*columns, *(column for column, _ in self.exclusions)]))
 
     @property
-    def exclusions(self) -> list[tuple[str, str]]:
+    def exclusions(self) -> _Pairs:
         """The column and the value of each."""
         parts = (entry.partition("=") for entry in self.exclude)
         return [(column.strip(), value.strip()) for column, _, value in parts]
 
-    def columns_of(self, attribute: str) -> list[str]:
-        """The table's columns for an attribute: a one-hot attribute has several."""
-        return list(self.one_hot.get(attribute, [attribute]))
+    def columns_of(self, attribute: str) -> _Names:
+        """The table's columns for an attribute, which may be several."""
+        return list(self.column_sets.get(attribute, [attribute]))
 
     @property
-    def protected_columns(self) -> list[str]:
+    def protected_columns(self) -> _Names:
         return [column for name in self.protected for column in self.columns_of(name)]
 
     @property
@@ -131,6 +173,15 @@ class TableOptions(Options):
         return f"below {self.threshold:g}" if self.low_is_positive else f"at {self.threshold:g} or above"
 
     @property
+    def is_ranked(self) -> bool:
+        """Whether the decision is a place at the top of a ranking."""
+        return bool(self.top or self.rank or self.list)
+
+    @property
+    def cut(self) -> Cut:
+        return Cut.of(self.top) if self.top else HALF
+
+    @property
     def has_input(self) -> bool:
         return bool(self.text or self.features) or self.vectors is not None
 
@@ -141,21 +192,24 @@ class TableOptions(Options):
 
     @property
     def records_decisions(self) -> bool:
-        return bool(self.prediction or self.score or self.amount)
+        return bool(self.prediction or self.score or self.amount or self.rank or self.stages)
 
     @property
     def is_continuous(self) -> bool:
         """Whether what is audited is an amount, or a score that no threshold turns into decisions."""
-        return bool(self.amount) or (bool(self.score) and not self.prediction and self.threshold is None)
+        return bool(self.amount) or (
+            bool(self.score) and not (self.prediction or self.is_ranked) and self.threshold is None
+        )
 
     @property
     def takes_threshold(self) -> bool:
-        return bool(self.score) and not self.prediction
+        return bool(self.score) and not (self.prediction or self.is_ranked)
 
     @property
-    def held_whole(self) -> list[str]:
+    def held_whole(self) -> _Names:
         """What is asked for that holds its columns in memory, however large the file. An analysis extends this."""
-        return ["units"] * bool(self.unit) + ["exclusions"] * bool(self.exclude)
+        asked = {"units": self.unit, "exclusions": self.exclude, "rankings": self.is_ranked, "stages": self.stages}
+        return [name for name, is_asked in (asked | {"probabilities": self.group_probabilities}).items() if is_asked]
 
     @property
     def seeks_unit(self) -> bool:
@@ -172,6 +226,7 @@ class TableOptions(Options):
         return bool(self.weight) and not self.frequency_weights
 
     def faults(self) -> Iterator[str]:
+        yield from clashes(self)
         if not (self.protected or self.marked("alone")):
             yield "No protected column is chosen. Name the column that holds the groups (--protected)."
         if not self.protected and (asked := self.marked("of_groups")):
@@ -264,7 +319,7 @@ class TableOptions(Options):
             )
         if self.threshold is not None and not (self.takes_threshold or self.challenger):
             yield "A threshold turns a score into decisions. Give it with a score column and no prediction column."
-        if self.challenger and self.challenger in (self.prediction or self.score, *self.protected):
+        if self.challenger and self.challenger in (self.prediction or self.score, self.rank, *self.protected):
             yield f"'{self.challenger}' is audited already. Name the other model's column (--challenger)."
 
 

@@ -8,13 +8,16 @@ import pandas as pd
 
 from ..errors import InputError, counted, listing
 from ..stats.design import Design
+from ..stats.funnel import Funnel
 from . import disk, limits
 from .attributes import JOINER, intersection, references
 from .blanks import unused_blank
+from .group_probabilities import recorded
 from .missingness import Blanks, blanks_by_group
 from .named_values import missing_notices, reason_for, rows_with
 from .numbers import numbers_among
-from .outcomes import decide
+from .outcomes import Outcomes, decide
+from .rankings import Ranking, from_shares
 from .role_checks import role_notices
 from .role_columns import read_columns, row_numbers
 from .roles import TableOptions
@@ -34,6 +37,9 @@ class Rows:
 
     An amount is held as the `score`, with no classes, and the true amount as `truth`. `segments` has the segments and
     the periods, by their column. The design's units are persons if `by_person`, and otherwise sites or matched sets.
+
+    With a `ranking` the positive decision is a place at the top, and with a `funnel` it is the last stage. Where rows
+    tie at the cut, `share` has each row's share of a place, and `prediction` is that rounded.
     """
 
     kept: np.ndarray
@@ -55,6 +61,17 @@ class Rows:
     by_person: bool = False
     low_is_positive: bool = False
     blank: dict[str, Blanks] = field(default_factory=dict)
+    ranking: Ranking | None = None
+    share: np.ndarray | None = None
+    funnel: Funnel | None = None
+
+    @property
+    def has_lists(self) -> bool:
+        return self.ranking is not None and self.ranking.has_lists
+
+    @property
+    def has_open_cases(self) -> bool:
+        return self.funnel is not None and bool(self.funnel.is_open.any())
 
     @property
     def person(self) -> np.ndarray | None:
@@ -92,11 +109,17 @@ class Rows:
 
 def read_rows(table: Table, settings: TableOptions, model_classes: tuple[str, ...] = ()) -> Rows:
     notices = list(table.notices)
-    attributes, outcomes, score, truth, segments, weight, split = read_columns(table, settings, notices, model_classes)
+    columns = read_columns(table, settings, notices, model_classes)
+    attributes, outcomes, score, truth, segments, weight, split, funnel, ranking = columns
     if settings.unit and not (settings.frequency_weights or table.groups_by_row):
-        for name, sources in stating_rows(table, attributes, settings, notices).items():
+        for name, sources in stating_rows(table, recorded(attributes), settings, notices).items():
             attributes[name] = Categories(attributes[name].codes[sources], attributes[name].names)
-    prediction = outcomes.prediction
+    if funnel:
+        has_finished = np.where(funnel.reached < 0, -1, funnel.reached == len(funnel.names) - 1)
+        outcomes = Outcomes((f"not {funnel.names[-1]}", funnel.names[-1]), 1, prediction=has_finished)
+    prediction, share = outcomes.prediction, None
+    if ranking:
+        prediction, share = from_shares(ranking.share(ranking.places(settings.cut)), int(outcomes.positive or 0))
     if prediction is None and score is not None and settings.threshold is not None and outcomes.positive is not None:
         prediction = decide(score, settings.threshold, outcomes.positive ^ settings.low_is_positive)
         notices += _threshold_notices(score, settings.threshold)
@@ -113,6 +136,7 @@ def read_rows(table: Table, settings: TableOptions, model_classes: tuple[str, ..
     no_outcome = {}
     if prediction is not None or settings.is_continuous:
         has_none = disk.mapped(np.isnan, score) if prediction is None else _unknown(prediction)
+        reasons |= {"blank list": ranking.lists < 0} if ranking else {}
         reasons |= (no_outcome := _why_no_outcome(table, settings, has_none))
     else:
         if settings.text:
@@ -150,7 +174,9 @@ def read_rows(table: Table, settings: TableOptions, model_classes: tuple[str, ..
             )
         if unknown := int(_unknown(groups.codes).sum()):
             notices.append(f"The figures for '{name}' leave out {counted(unknown)} more, where it is not known.")
-    if len(attributes) > 1:
+    if len(attributes) > 1 and settings.group_probabilities:
+        notices.append("No intersection is audited, since one attribute is known only as probabilities.")
+    elif len(attributes) > 1:
         joint = intersection(attributes, notices)
         if len(joint.names) > 1:
             attributes[JOINER.join(attributes)] = joint
@@ -173,7 +199,7 @@ def read_rows(table: Table, settings: TableOptions, model_classes: tuple[str, ..
     def used(values: np.ndarray | None) -> np.ndarray | None:
         return None if values is None else disk.chosen(values, kept)
 
-    known = {"prediction": prediction, "score": score, "weight": weight}
+    known = {"prediction": prediction, "score": score, "weight": weight, "share": share}
     ungrouped = pd.DataFrame(
         {name: disk.chosen(values, is_ungrouped) for name, values in known.items() if values is not None}, copy=False
     )
@@ -209,26 +235,32 @@ def read_rows(table: Table, settings: TableOptions, model_classes: tuple[str, ..
         notices=tuple(notices),
         truth=used(truth),
         segments=in_use,
-        by_person=units is not None and not settings.frequency_weights and are_people(units, attributes.values()),
+        by_person=units is not None
+        and not settings.frequency_weights
+        and are_people(units, recorded(attributes).values()),
         low_is_positive=settings.low_is_positive,
         blank={name: records for name, records in blank.items() if records},
+        ranking=ranking and ranking[kept],
+        share=used(share),
+        funnel=funnel and funnel[kept],
     )
 
 
 def _why_no_outcome(table: Table, settings: TableOptions, has_none: np.ndarray) -> dict[str, np.ndarray]:
     """The rows with each value that is named as missing, and then all that have no outcome."""
-    role = "prediction" if settings.prediction else "amount" if settings.amount else "score"
+    role = next((role for role in ("prediction", "amount", "score", "rank") if getattr(settings, role)), "stage")
     name, reasons = getattr(settings, role), {}
     keys = named_in(name, settings.missing) - BLANK - NOT_AVAILABLE if has_none.any() else set()
     for value in (entry.removeprefix(f"{name}=") for entry in settings.missing):
         # Words in a column of numbers are blank from the moment that a file is read.
-        if fold(value) in keys and (settings.prediction or numbers_among([fold(value)])):
+        if fold(value) in keys and (role in ("prediction", "stage") or numbers_among([fold(value)])):
             reasons[reason_for(name, value)] = rows_with(table, name, value) & has_none
     return reasons | {f"blank {role}": has_none}
 
 
 def _with_intersection(attributes: dict[str, Categories]) -> dict[str, Categories]:
-    return attributes | ({JOINER.join(attributes): intersection(attributes, [])} if len(attributes) > 1 else {})
+    has_joint = len(attributes) == len(recorded(attributes)) > 1
+    return attributes | ({JOINER.join(attributes): intersection(attributes, [])} if has_joint else {})
 
 
 def _unknown(*codes: np.ndarray) -> np.ndarray:

@@ -2,17 +2,20 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from ..stats.counts import Counts
+from ..stats.counts import Counts, EstimatedCounts, scored
 from ..stats.design import Design
+from ..stats.latent_groups import LatentGroups
 from ..stats.means import Block, Means
+from ..stats.within_lists import Lists
 from . import cluster, disk
 from .external_sort import EmpiricalDistribution, levels
+from .group_probabilities import GroupProbabilities, recorded
 from .rows import Rows
 from .values import Categories
 
@@ -63,6 +66,8 @@ def cell_orders(
 def people_by_group(rows: Rows, attribute: str) -> tuple[np.ndarray, float]:
     """The number of people in each group of `attribute`, and the number whose group is not known."""
     groups, unknown = rows.attributes[attribute], Design(rows.ungrouped.weight.to_numpy(), rows.design.frequency)
+    if isinstance(groups, GroupProbabilities):
+        return rows.design.people @ groups.shares, float(rows.design.people @ groups.unknown + unknown.people.sum())
     count = len(groups.names) + 1
     people = disk.summed(lambda codes, each: np.bincount(codes + 1, each, count), groups.codes, rows.design.people)
     return people[1:], float(people[0] + unknown.people.sum())
@@ -76,16 +81,47 @@ def scores_of_unknown_group(rows: Rows, attribute: str) -> tuple[np.ndarray, Des
     return np.r_[disk.chosen(rows.score, is_unknown), rows.ungrouped.score], Design(weight, rows.design.frequency)
 
 
+def lists_of(rows: Rows, groups: Categories, segments: Categories | None = None) -> Lists:
+    assert rows.ranking is not None
+    shape, ranking = (len(segments.names) if segments else 1, len(groups.names)), rows.ranking
+    codes = segments.codes if segments else None
+    return Lists(ranking.lists, ranking.length, groups.codes, codes, shape, rows.design, ranking.shown)
+
+
+def group_means(
+    rows: Rows, groups: Categories, segments: Categories | None, values: np.ndarray, portion: np.ndarray | None = None
+) -> Means:
+    """Each cell's mean, however its groups are known. `portion` is how much of each row counts, if not all."""
+    if isinstance(groups, GroupProbabilities):
+        codes, count = (segments.codes, len(segments.names)) if segments else (np.zeros(len(rows), int), 1)
+        latent = LatentGroups(groups.probabilities, rows.design, groups.known)
+        return latent.means(groups.method, values, portion, codes, count)
+    design = rows.design
+    if rows.has_lists and values.ndim == 1:
+        return lists_of(rows, groups, segments).means(values, portion)
+    if rows.ranking and rows.has_lists:
+        design = replace(design, unit=rows.ranking.lists)
+    if portion is None:
+        return cell_means(design, groups, segments, np.asarray, values)
+    # Parts of people add up as frequency weights do.
+    values, weight = np.where(portion > 0, values, np.nan), design.weight * portion
+    means = cell_means(replace(design, weight=weight), groups, segments, np.asarray, values)
+    counted = cell_means(Design(design.people * portion, True), groups, segments, np.asarray, values).people
+    return replace(means, people=counted, size=np.minimum(means.size, counted), draws=np.minimum(means.draws, counted))
+
+
 @dataclass(frozen=True, eq=False)
 class DecidedRows:
     """Rows and the decision for each; a decision of -1 marks a row that only served to train the model.
 
-    `cross_fitted` counts the rows, if each was decided by a model that was trained on the others.
+    `cross_fitted` counts the rows, if each was decided by a model that was trained on the others. `share` is as in
+    `Rows`.
     """
 
     rows: Rows
     prediction: np.ndarray
     cross_fitted: int = 0
+    share: np.ndarray | None = None
     _within: dict[tuple[str, str], Counts] = field(default_factory=dict, init=False)
 
     @cached_property
@@ -99,9 +135,37 @@ class DecidedRows:
             self._within[attribute, by] = self._counted(attribute, self.rows.segments[by])
         return self._within[attribute, by]
 
+    @property
+    def are_whole(self) -> bool:
+        """Whether each row has one decision, and one group in each attribute, and is compared with all the others."""
+        rows = self.rows
+        is_recorded = len(recorded(rows.attributes)) == len(rows.attributes)
+        return is_recorded and self.share is None and not (rows.has_lists or rows.has_open_cases)
+
+    def hits(self, metric: str, class_: int) -> tuple[np.ndarray, np.ndarray | None]:
+        """What each row adds to a rate, as `scored` gives it; and how much of it is in the denominator, if not all."""
+        if self.share is None:
+            return scored(metric, class_, self.prediction, self.rows.label), None
+        positive = int(self.rows.positive or 0)
+        above, below = (
+            scored(metric, class_, np.where(self.prediction < 0, -1, side), self.rows.label)
+            for side in (positive, 1 - positive)
+        )
+        share = np.nan_to_num(self.share)
+        return (above, share) if metric == "precision" else (share * above + (1 - share) * below, None)
+
+    def _estimated(self, groups: Categories, segments: Categories | None, metric: str, class_: int) -> Means:
+        if not (funnel := self.rows.funnel):
+            return group_means(self.rows, groups, segments, *self.hits(metric, class_))
+        cell = crossed(segments.codes, groups.codes, len(groups.names)) if segments else groups.codes
+        cells = len(groups.names) * (len(segments.names) if segments else 1)
+        return funnel.completion(len(funnel.names) - 1, cell, cells, self.rows.design)
+
     def _counted(self, attribute: str, segments: Categories | None = None) -> Counts:
         groups = self.rows.attributes[attribute]
         shape = *([len(segments.names)] if segments else []), len(groups.names), len(self.rows.classes)
+        if not self.are_whole:
+            return EstimatedCounts(estimate=partial(self._estimated, groups, segments), shape=shape[:-1])
         if self.rows.design.unit is not None:
             return Counts.of(*next(self.blocks(groups, segments)), shape)
         parts = cluster.spread(Counts.of, ((*block, shape) for block in self.blocks(groups, segments)))
@@ -122,10 +186,19 @@ class DecidedRows:
             is_unknown = (prediction >= 0) & (codes is None or codes < 0)
             return design.sums(prediction[is_unknown], is_unknown, len(self.rows.classes))
 
+        if self.share is not None:
+            return self._unknown_shares(self.rows.attributes[attribute].unknown)
         sums = disk.summed(tally, self.prediction, self.rows.design, self.rows.attributes[attribute].codes)
         if "prediction" in ungrouped:
             sums += disk.summed(tally, ungrouped.prediction.to_numpy(), self._ungrouped_design)
         return np.asarray(sums)
+
+    def _unknown_shares(self, is_unknown: np.ndarray) -> np.ndarray:
+        ungrouped, design = self.rows.ungrouped, self.rows.design
+        share = np.r_[np.asarray(self.share)[is_unknown], ungrouped.share]
+        design = Design(np.r_[design.weight[is_unknown], ungrouped.weight], design.frequency)
+        by_class = np.column_stack([1 - share, share] if self.rows.positive else [share, 1 - share])
+        return np.asarray(np.array([design.people, design.weight, design.weight**2 / design.people]) @ by_class)
 
     @property
     def _ungrouped_design(self) -> Design:

@@ -7,6 +7,7 @@ import pandas as pd
 
 from ..stats.intervals import FLAGGED, INCONCLUSIVE, NOT_APPLICABLE, Estimate, critical, difference, student
 from ..stats.means import Means
+from ..stats.within_lists import SharedLists
 from .estimator import Estimator
 from .metrics import METRICS
 from .table import KEYS
@@ -17,17 +18,20 @@ _NEAR_ZERO = 0.1  # As a share of the gap on the other side. At 0.25, over 5% of
 _UNTRUSTED = [code for code, doubt in DOUBTS.items() if FLAGGED in doubt.bars and doubt.verdict == INCONCLUSIVE]
 
 
-def with_change(after: Estimator, before: Estimator, paired: Means | None = None) -> Estimator:
+def with_change(after: Estimator, before: Estimator, paired: Means | SharedLists | None = None) -> Estimator:
     """The `after` estimator, which also gives each gap as it was `before`, and the `change`.
 
     `paired` has both models' rates on the same rows as its two columns, so rows on which they agree add no variance.
-    Without it, the two gaps are taken as independent.
+    Within lists it has each row's change. Without it, the two gaps are taken as independent.
     """
 
     def contrast(first: np.ndarray, second: np.ndarray, z: float) -> Columns:
         columns = after.contrast(first, second, z)
         old, new = (Estimate.of(side, "gap") for side in (before.contrast(first, second, z), columns))
-        change = difference(new, old) if paired is None else _paired(paired, np.column_stack([first, second]), z)
+        if isinstance(paired, SharedLists):
+            change = paired.gap(first, second, z)
+        else:
+            change = difference(new, old) if paired is None else _paired(paired, np.column_stack([first, second]), z)
         return columns | old.columns("before") | change.columns("change")
 
     return replace(after, contrast=contrast)

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from ..data.cuts import Cut
 from ..data.harms import BENEFIT, HARM, polarity
 from ..data.privacy import FEWEST_PEOPLE
 from ..results.figures import Rounding, Style, against_tolerance, is_withheld, metric_name, rough, shortened
@@ -24,6 +25,8 @@ _TITLES = {
     "bias": "Average error",
     "mae": _ERROR_SIZE,
     "no_answer": "No answer",
+    "pass_rate": "Gravest stage",
+    **dict.fromkeys(["percentile", "top_share"], "Position"),
     **dict.fromkeys(["precision", "accuracy", "auc"], _ACCURACY),
 }
 _WITHOUT_A_POSITIVE = {"selection_rate": "Classes given", "tpr": "Missed", "fpr": "Wrongly assigned"}
@@ -50,6 +53,10 @@ def measure_title(words: Words, measure: str) -> str:
         return _WITHOUT_A_POSITIVE[measure]
     if measure != "selection_rate":
         return _IN_FAVOUR if measure == sparing_error(settings.adverse) else _AGAINST
+    if settings.stages:
+        return "All stages"
+    if settings.is_ranked and not settings.call_decision:
+        return opened(settings.cut.place)
     verb, _, decision = words.decided(positive).partition(" ")
     if verb == "were" and len(decision) <= _LONGEST_TITLE and decision.replace(" ", "").isalpha():
         return opened(decision)
@@ -76,6 +83,8 @@ def _measure_check(words: Words, measure: str) -> Check:
 def expected_checks(words: Words) -> list[Check]:
     """The checks that every audit of groups has a column for, assessed or not: the outcome, and the errors."""
     settings = words.settings
+    if settings.stages or (settings.is_ranked and not settings.top):  # They have no errors to judge.
+        return [_measure_check(words, "selection_rate")]
     if settings.is_continuous:
         return [_measure_check(words, measure) for measure in ("mean", "mae" if settings.amount else "calibration")]
     return [_measure_check(words, measure) for measure in ("selection_rate", "fpr" if settings.adverse else "tpr")]
@@ -126,6 +135,8 @@ def figures(words: Words, row: Row, is_turned: bool, is_ahead: bool | None) -> t
     """The `gap_texts` of one side of a pair, which is the reference's if `is_turned`, and what to say beside them."""
     measure = row["measure"]
     notes = [] if row["class"] is None or words.outline.positive else [shortened(row["class"], 20)]
+    if measure in ("pass_rate", "top_share"):
+        notes.append(f"at {shortened(row['class'], 20)}" if measure == "pass_rate" else Cut.of(row["class"]).place)
     if row["challenger"]:
         notes.append("like with like" if "adjustment" in row else f"in {measure_title(words, measure).lower()}")
         notes += [shortened(row["segment"], 20)] if "by" in row else []
@@ -134,7 +145,7 @@ def figures(words: Words, row: Row, is_turned: bool, is_ahead: bool | None) -> t
     if is_withheld(row):
         return "", "", [*notes, "withheld"]
     gap = [(-1 if is_turned else 1) * row[name] for name in ("gap", "gap_low", "gap_high")]
-    if METRICS[measure].is_rate or measure == "calibration":
+    if METRICS[measure].is_in_points:
         style: Style = Rounding.of(row["gap_low"], row["gap_high"], row["tolerance"]).bare
     else:
         style = against_tolerance(row["gap_low"], row["gap_high"], row["group_value"], row["tolerance"])[0]

@@ -15,6 +15,7 @@ from ..results.result import stacked
 from ..stats.comparisons import Growth, Judged, behind, deciding_pair, extreme, highest, impact, judge, spread
 from ..stats.counts import RATES, Rate
 from ..stats.intervals import CLEAR, INCONCLUSIVE, NOT_APPLICABLE, Estimate, wilson
+from .lists import over_pairs
 from .rates import GroupCounts
 from .verdicts import min_units
 
@@ -34,11 +35,53 @@ def favourable_rate(grouped: GroupCounts, class_: int) -> Rate:
     return selected.complement() if grouped.settings.adverse else selected
 
 
+def _unsegmented(grouped: GroupCounts, by_segment: Any) -> Any:
+    return by_segment if grouped.segments else by_segment[0]
+
+
+def _are_compared(grouped: GroupCounts) -> np.ndarray:
+    """By segment, group and rival."""
+    is_present = compared_rate(grouped, "selection_rate", 0).rows.reshape(grouped.shape) > 0
+    return np.asarray(is_present[:, :, None] & is_present[:, None] & ~np.eye(len(grouped.groups), dtype=bool))
+
+
+def _listed_pairs(grouped: GroupCounts, measure: str, class_: int, scale: str) -> Estimate:
+    """A scale of each group against each rival, within the lists that they share."""
+    contrast = grouped.estimator("tpr" if measure == "fnr" else measure, class_).contrast
+    pairs = over_pairs(lambda first, second: contrast(first, second, grouped.z), scale, grouped.shape)
+    parts = (-pairs.value, -pairs.high, -pairs.low) if measure == "fnr" else (pairs.value, pairs.low, pairs.high)
+    return Estimate(*(_unsegmented(grouped, np.where(_are_compared(grouped), part, np.nan)) for part in parts))
+
+
+def _in_lists(
+    grouped: GroupCounts, measure: str, class_: int, scale: str, reference: int | None, pick: np.ufunc, _: Growth = 1
+) -> Estimate:
+    """As `behind` or `impact`: each group against the reference or, with none, against the rival of `pick`."""
+    pairs, same = _listed_pairs(grouped, measure, class_, scale), float(scale == "ratio")
+    worst = extreme(pairs, pick, axis=-1)
+    if reference is None:
+        return Estimate(*(np.where(np.isnan(part), part, pick(part, same)) for part in worst.columns().values()))
+    is_reference = (np.arange(len(grouped.groups)) == reference) & ~np.isnan(worst.value)
+    return Estimate(*(np.where(is_reference, same, part[..., reference]) for part in pairs.columns().values()))
+
+
+def _spread(grouped: GroupCounts, measure: str, class_: int, growth: Growth = 1) -> Estimate:
+    if not grouped.lists:
+        return spread(compared_rate(grouped, measure, class_), grouped.z, growth)
+    return extreme(_in_lists(grouped, measure, class_, "gap", None, np.fmax), np.fmax, axis=-1)
+
+
+def _impact(grouped: GroupCounts, class_: int, reference: int | None, growth: Growth = 1) -> Estimate:
+    if grouped.lists:
+        return _in_lists(grouped, "selection_rate", class_, "ratio", reference, np.fmin)
+    return impact(favourable_rate(grouped, class_), grouped.z, reference, growth)
+
+
 def _judged(
     grouped: GroupCounts, class_: int, rate: Rate, at: Callable[[Growth], Estimate], *tolerated: float
 ) -> Judged:
     """`judge`, overruled where all got one decision or units are few. `at` estimates each group, or all at once."""
-    judged = judge(at, tolerated[0], tolerated[1], settle=not grouped.segments)
+    judged = judge(at, tolerated[0], tolerated[1], settle=not (grouped.segments or grouped.lists or grouped.unanchored))
     is_void, has_few = grouped.sole_decision(class_).astype(bool), np.array(False)
     if rate.units is not None:
         has_few = (rate.rows > 0) & (rate.units < min_units(grouped.settings))
@@ -46,7 +89,11 @@ def _judged(
         is_void = is_void[..., None]
     elif rate.units is not None:
         has_few = np.asarray(has_few.any(-1))
-    verdict = np.where(has_few & (judged.verdict == CLEAR), INCONCLUSIVE, judged.verdict)
+    if grouped.lists:
+        lists = grouped.shared("selection_rate", class_).lists
+        has_few = _unsegmented(grouped, (lists < min_units(grouped.settings)) & _are_compared(grouped)).any(-1)
+        has_few = has_few if judged.verdict.ndim == rate.rows.ndim else has_few.any(-1)
+    verdict = np.where((has_few | grouped.unanchored) & (judged.verdict == CLEAR), INCONCLUSIVE, judged.verdict)
     return Judged(judged.estimate, np.where(is_void, NOT_APPLICABLE, verdict), np.where(is_void, np.nan, judged.growth))
 
 
@@ -66,7 +113,7 @@ def _group_blocks(grouped: GroupCounts) -> Iterator[dict[str, Any]]:
             {"metric": metric, "n": rate.rows.round().astype(int), **estimate.columns(), **gap.columns("gap")}
             | {"verdict": judged.verdict, "rows_needed": needed, "effective_n": rate.effective}
             | ({"omitted": omitted} if settings.omit_small_groups else {})
-            | ({} if rate.units is None else {"units": rate.units})
+            | ({"units": rate.units} if settings.unit and rate.units is not None else {})
         )
 
     for class_, name in grouped.classes.items():
@@ -75,10 +122,13 @@ def _group_blocks(grouped: GroupCounts) -> Iterator[dict[str, Any]]:
             rate = grouped.rate(metric, class_)
             lower = metric not in ("precision", "accuracy") and settings.adverse != (metric == "fnr")
             gap = partial(behind, rate.without(omitted), z, grouped.reference, lower_is_better=lower)
+            if grouped.lists:
+                pick = np.fmax if lower else np.fmin
+                gap = partial(_in_lists, grouped, metric, class_, "gap", grouped.reference, pick)
             judged = _judged(grouped, class_, rate, gap, -settings.gap_tolerance, settings.gap_tolerance)
             yield keys | block(metric, rate, wilson(rate.value, rate.effective), judged.estimate, judged)
         rate, selected = favourable_rate(grouped, class_), grouped.rate("selection_rate", class_)
-        ratios = partial(impact, rate, z, grouped.reference)
+        ratios = partial(_impact, grouped, class_, grouped.reference)
         judged = _judged(grouped, class_, rate, ratios, settings.ratio_tolerance, np.inf)
         yield keys | block("impact_ratio", selected, judged.estimate, Estimate.undefined(), judged)
 
@@ -109,14 +159,28 @@ def _ends(groups: Sequence[str], rate: Rate, top: int, strongest: tuple[int, int
     return names | {f"{end}_rate": rate.value[group] if defined else np.nan for end, group in ends.items()}
 
 
+def _listed_ends(grouped: GroupCounts, measure: str, class_: int, as_ratio: bool) -> dict[str, Any]:
+    """As `_ends`, with the two groups' rates in the lists that they share."""
+    pairs, rates = (
+        _listed_pairs(grouped, measure, class_, "ratio" if as_ratio else "gap"),
+        grouped.shared(measure, class_).value[0],
+    )
+    rates, ends = np.clip(1 - rates if as_ratio and grouped.settings.adverse else rates, 0, 1), dict[str, Any]()
+    for names, figures in {("lowest", "highest"): pairs.value, ("firmest_lower", "firmest_higher"): pairs.high}.items():
+        pair = np.unravel_index(np.nan_to_num(figures, nan=np.inf).argmin(), figures.shape)
+        for name, (group, rival) in zip(names, (pair, pair[::-1]), strict=True):
+            ends |= {f"{name}_group": grouped.groups[group], f"{name}_rate": rates[group, rival]}
+    return ends
+
+
 def judged_criteria(grouped: GroupCounts, class_: int) -> dict[str, Judged]:
     """Each criterion over all groups at once."""
-    z, settings = grouped.z, grouped.settings
+    settings = grouped.settings
     rates = {metric: compared_rate(grouped, metric, class_) for metric in RATES[: 3 if grouped.labelled else 1]}
-    spreads = {metric: spread(rate, z) for metric, rate in rates.items()}
+    spreads = {metric: _spread(grouped, metric, class_) for metric in rates}
 
     def widest(metrics: Sequence[str], growth: Growth) -> Estimate:
-        parts = [spread(rates[name], z, growth) if np.ndim(growth) else spreads[name] for name in metrics]
+        parts = [_spread(grouped, name, class_, growth) if np.ndim(growth) else spreads[name] for name in metrics]
         return extreme(Estimate(*np.stack([(part.value, part.low, part.high) for part in parts], axis=1)), np.fmax)
 
     criteria = {}
@@ -131,7 +195,7 @@ def judged_criteria(grouped: GroupCounts, class_: int) -> dict[str, Judged]:
     rate = favourable_rate(grouped, class_)
 
     def lowest_ratio(growth: Growth) -> Estimate:
-        return extreme(impact(rate, z, growth=growth), np.fmin, axis=-1)
+        return extreme(_impact(grouped, class_, None, growth), np.fmin, axis=-1)
 
     criteria["impact_ratio"] = _judged(grouped, class_, rate, lowest_ratio, settings.ratio_tolerance, np.inf)
     return criteria
@@ -142,7 +206,9 @@ def _gaps(grouped: GroupCounts, class_: int) -> list[dict[str, Any]]:
 
     def row(metric: str, judged: Judged, basis: str, rate: Rate, top: int, among: Sequence[Rate]) -> dict[str, Any]:
         as_ratio = metric == "impact_ratio"
-        strongest = deciding_pair(rate, z, as_ratio)
+        ends = _ends(grouped.groups, rate, top, deciding_pair(rate, z, as_ratio), judged.estimate)
+        if grouped.lists and not np.isnan(judged.estimate.value):
+            ends = _listed_ends(grouped, "selection_rate" if as_ratio else basis, class_, as_ratio)
         skipped = np.logical_or.reduce([part.rows == 0 for part in among]) & np.logical_not(grouped.omitted)
         return {
             "attribute": grouped.attribute,
@@ -153,7 +219,7 @@ def _gaps(grouped: GroupCounts, class_: int) -> list[dict[str, Any]]:
             "rows_needed": float(rows_needed(judged.growth, grouped.size, grouped.cross_fitted)),
             "tolerance": settings.ratio_tolerance if as_ratio else settings.gap_tolerance,
             "basis": basis,
-            **_ends(grouped.groups, rate, top, strongest, judged.estimate),
+            **ends,
             "skipped": [grouped.groups[group] for group in np.flatnonzero(skipped)],
         }
 

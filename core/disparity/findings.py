@@ -9,7 +9,7 @@ from ..results.findings import NO_VARIATION, Concern, Finding, Priority, Scope
 from ..results.words import joined, opened, spoken, within
 from ..stats.intervals import CLEAR, FLAGGED, NOT_APPLICABLE
 from .metrics import METRICS
-from .sentences import change_text, has_small_baseline, who_is_worse_off
+from .sentences import change_text, has_small_baseline, is_in_lists, who_is_worse_off
 from .table import as_decided
 from .verdicts import (
     DOUBTS,
@@ -111,11 +111,14 @@ def _finding(voice: Voice, row: Row, context: Sequence[str]) -> Finding:
     metric, words, is_controlled = METRICS[row["measure"]], voice.words, "adjustment" in row
     if metric.is_rate and row["ahead"] and row["decided_by"] != "gap":  # A ratio is told of the worse-off group.
         row = turned(row)
-    openings = [_where(voice, row), alike(voice, row) if is_controlled else ""]
+    among = alike(voice, row) if is_controlled else "list for list" if is_in_lists(row) else ""
+    openings = [_where(voice, row), among]
     opening = voice.opening + "".join(f"{part}, " for part in openings if part)
-    if row["verdict"] == NOT_APPLICABLE and is_controlled:
+    if row["verdict"] == NOT_APPLICABLE and (is_controlled or is_in_lists(row)):
         names = joined([words.members(row["attribute"], row[side]) for side in ("group", "reference")])
-        claim = f"{names} could not be compared: too few of them are alike."
+        why = "too few of them are alike" if is_controlled else "no list has both"
+        among = "" if is_controlled else voice.denominator(row["measure"], row["class"])
+        claim = f"{names}{among and f' {among}'} could not be compared: {why}."
     else:
         claim = metric.claim(voice, row)
     claim, sentence = opened(opening + claim), ""
@@ -163,6 +166,9 @@ def _priority(voice: Voice, row: Row) -> Priority:
     """A pair without the reference was picked for being grave, so it follows the outcomes against the reference."""
     settings, concern = voice.words.settings, METRICS[row["measure"]].concern
     is_aside = row["base"] not in (row["group"], row["reference"])
+    # A cut that the user did not give says less than the positions, and a stage says more than the last one's share.
+    secondary = [sparing_error(settings.adverse), "median", "top_share"]
+    secondary.append("selection_rate" if settings.stages or (settings.is_ranked and not settings.top) else "percentile")
     if row["challenger"]:
         scope = Scope.CHALLENGER
     elif "adjustment" in row:
@@ -177,5 +183,5 @@ def _priority(voice: Voice, row: Row) -> Priority:
         is_aside=is_aside,
         is_intersection=row["attribute"] not in settings.protected,
         is_ahead=row["ahead"],
-        is_secondary=row["measure"] in (sparing_error(settings.adverse), "median"),
+        is_secondary=row["measure"] in secondary,
     )

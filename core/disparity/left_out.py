@@ -23,7 +23,8 @@ OF_ERRORS, OF_THE_CHALLENGER, OF_CONTROLS = "errors", "challenger", "like with l
 """The `within` of a finding that bears only on some comparisons."""
 NOTABLE_SHARE = 0.05
 """With this share of the rows left out, the conclusion may change, so page one counts them."""
-_NEEDING_NO_LABEL = "selection_rate", "demographic_parity", "impact_ratio", "mean", "median", "no_answer"
+_NEEDING_NO_LABEL = {"selection_rate", "demographic_parity", "impact_ratio", "mean", "median", "no_answer"}
+_NEEDING_NO_LABEL |= {"percentile", "top_share"}
 Omitted = Collection[tuple[str, str]]
 
 
@@ -87,6 +88,7 @@ def uneven_blanks(
 def blank_outcomes(voice: Voice, settings: VerdictOptions, tolerance: float, omitted: Omitted) -> Iterator[Finding]:
     """For the outcome, which has this `tolerance`, and for the true outcome."""
     blank, what = voice.words.outline.blank, "amount" if settings.amount else "score"
+    what = "stage" if settings.stages else "rank" if settings.rank else what
     yield from uneven_blanks(
         voice, blank.get("outcome", []), "decision" if settings.prediction else what, tolerance, omitted
     )

@@ -27,6 +27,10 @@ class Metric:
     harm: str = ""
     is_rate: bool = False
 
+    @property
+    def is_in_points(self) -> bool:
+        return self.gap is sentences.gap_in_points
+
     def check(self, scale: str) -> str:
         """The name that a scale has in the column `metric`."""
         return {"gap": self.name, "ratio": self.ratio, "harm": self.harm}[scale]
@@ -36,7 +40,12 @@ class Metric:
 
 
 def _rate(name: str, concern: Concern, family: str, ratio: str = "", harm: str = "") -> Metric:
-    claim = sentences.refusal_claim if name == "no_answer" else sentences.rate_claim
+    claims = {
+        "no_answer": sentences.refusal_claim,
+        "pass_rate": sentences.stage_claim,
+        "top_share": sentences.top_claim,
+    }
+    claim = claims.get(name, sentences.rate_claim)
     return Metric(name, concern, family, claim, sentences.gap_in_points, sentences.rate_counts, ratio, harm, True)
 
 
@@ -53,6 +62,9 @@ METRICS = {
         _rate("precision", Concern.QUALITY, "errors"),
         _rate("accuracy", Concern.QUALITY, "errors"),
         _rate("no_answer", Concern.OUTCOME, "refusals", harm="no_answer_ratio"),
+        _rate("pass_rate", Concern.OUTCOME, "stages", "pass_ratio", "fail_ratio"),
+        _rate("top_share", Concern.OUTCOME, "position", "top_ratio"),
+        Metric("percentile", Concern.OUTCOME, "position", sentences.position_claim, sentences.gap_in_points),
         _amount("mean", Concern.OUTCOME),
         _amount("median", Concern.OUTCOME),
         _amount("bias", Concern.ERRORS),

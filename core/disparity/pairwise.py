@@ -13,10 +13,10 @@ from .metrics import METRICS
 from .options import VerdictOptions
 from .table import checks, concatenated, taken
 from .verdicts import (
+    BARRING_ONLY_CLEAR,
     FEW_UNITS,
     SEVERITY,
     TINY,
-    UNSEEN_TAIL,
     Columns,
     fewest,
     gravest,
@@ -81,7 +81,8 @@ def judged_pairs(grouping: Grouping, estimators: Sequence[Estimator], notices: l
 
 def model_name(settings: VerdictOptions) -> str:
     """The audited model, as the column `model` names it."""
-    column = settings.prediction or settings.score or settings.amount
+    column = settings.prediction or settings.score or settings.amount or settings.rank or settings.stage
+    column = column or next(reversed(settings.stages), None)
     return column or ("your model" if settings.has_scorer or settings.model else "the fitted model")
 
 
@@ -133,7 +134,7 @@ def _judged(grouping: Grouping, estimator: Estimator, z: float) -> Columns:
     if settings.unit:
         has_few_units = np.minimum(pairs["units"], pairs["reference_units"]) < min_units(settings)
         doubt[has_few_units & ~doubt.astype(bool)] = FEW_UNITS
-    doubt[np.isin(doubt, [FEW_UNITS, UNSEEN_TAIL]) & (gravest(pairs, settings) != SEVERITY[CLEAR])] = None
+    doubt[np.isin(doubt, BARRING_ONLY_CLEAR) & (gravest(pairs, settings) != SEVERITY[CLEAR])] = None
     pairs["doubt"] = doubt
     is_lower, has_sides = pairs["gap"] < 0, (np.abs(pairs["gap"]) > 0) & (estimator.lower_is_better is not None)
     severity = gravest(pairs, settings)

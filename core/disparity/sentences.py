@@ -8,6 +8,8 @@ from typing import Any
 
 import pandas as pd
 
+from ..data.cuts import Cut
+from ..errors import counted
 from ..results.figures import (
     WITHHELD,
     Rounding,
@@ -142,6 +144,36 @@ def refusal_claim(voice: Voice, row: Row) -> str:
     )
 
 
+def _share_claim(voice: Voice, row: Row, event: str) -> str:
+    (group, reference), percent = sides(voice, row), rounding(row).percent
+    rate, other = percent(row["group_value"]), percent(row["reference_value"])
+    if _is_notable(row):
+        often = _how_often(row["group_value"], row["reference_value"])
+        return f"{group} {event} {often} {reference}: {rate} against {other}."
+    return f"{rate} of {group} {event}, against {other} of {reference}."
+
+
+def stage_claim(voice: Voice, row: Row) -> str:
+    return f"from the stage before, {_share_claim(voice, row, f'went on to {stage_name(row)}')}"
+
+
+def stage_name(row: Row) -> str:
+    return f"'{shortened(row['class'], 30)}'"
+
+
+def top_claim(voice: Voice, row: Row) -> str:
+    return _share_claim(voice, row, f"were {Cut.of(row['class']).place}")
+
+
+def position_claim(voice: Voice, row: Row) -> str:
+    (group, reference), percent = sides(voice, row), rounding(row).percent
+    share, other = percent(row["group_value"]), percent(row["reference_value"])
+    if not _is_notable(row):
+        return f"{group} were on average ranked above {share} of the others, against {other} for {reference}."
+    side = "lower" if row["gap"] < 0 else "higher"
+    return f"{group} were ranked {side} than {reference}: on average above {share} of the others, against {other}."
+
+
 def amount_claim(voice: Voice, row: Row) -> str:
     (group, reference), style, measure = sides(voice, row), amount_style(row), row["measure"]
     amount, truth = voice.words.amount, f"'{shortened(voice.words.settings.label)}'"
@@ -198,8 +230,14 @@ def auc_claim(voice: Voice, row: Row) -> str:
     return f"the score tells outcomes apart {how} for {group} than for {reference}: an AUC of {area} against {other}."
 
 
+def is_in_lists(row: Row) -> bool:
+    return bool(pd.notna(row.get("lists")))
+
+
 def _units(voice: Voice, row: Row) -> str:
     """To follow the counts of two groups' rows: the units that those come from."""
+    if is_in_lists(row):
+        return f", in {counted(int(row['lists']), 'list')}"
     if not (unit := voice.words.settings.unit):
         return ""
     what = voice.words.persons if voice.words.outline.by_person else f"sets (by '{shortened(unit)}')"
@@ -229,9 +267,14 @@ def rate_counts(voice: Voice, row: Row) -> str:
     counts = voice.counts(row["group_value"], row["n"]), voice.counts(row["reference_value"], row["reference_n"])
     rows = "" if words.are_people or words.settings.has_sampling_weights else f" {words.people}"
     text = f"That is {counts[0]}{rows} against {counts[1]}{_units(voice, row)}"
+    if is_estimate := is_in_lists(row) or voice.is_estimated(row["attribute"], row["measure"]):
+        about = "an estimated " if row["attribute"] in words.settings.group_probabilities else ""
+        text = f"That rests on {about}{row['n']:,} and {row['reference_n']:,} {words.people}{_units(voice, row)}"
     if (worse := worse_off(voice, row)) is None:
         return f"{text}."
     if has_small_baseline(row):
+        if is_estimate and row["n" if row["ahead"] else "reference_n"] >= FEW:
+            return f"{text}. {who_is_worse_off(voice, row)}"
         return f"{text}, so the better rate is that of a small group."
     side, who = "reference_" if row["ahead"] else "", words.who(row["attribute"], worse)
     if (people := rounded(abs(row["gap"]) * row[f"{side}{'units' if by_person else 'n'}"])) <= 1:

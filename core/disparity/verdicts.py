@@ -33,7 +33,7 @@ class Doubt(NamedTuple):
 
 
 NONE_SELECTED, ALL_SELECTED, FEW_UNITS, UNSEEN_TAIL = "none_selected", "all_selected", "few_units", "unseen_tail"
-ONE_VALUE, UNEVEN = "one_value", "uneven"
+ONE_VALUE, UNEVEN, UNANCHORED = "one_value", "uneven", "unanchored"
 NOTHING_VARIES = (NONE_SELECTED, ALL_SELECTED, ONE_VALUE)
 DOUBTS = {
     **dict.fromkeys(NOTHING_VARIES, Doubt(GRAVEST_FIRST, NOT_APPLICABLE)),
@@ -50,11 +50,16 @@ DOUBTS = {
         INCONCLUSIVE,
         "It is not clear, since that is an average: at some values of a control, it is surely above the tolerance.",
     ),
+    UNANCHORED: Doubt(
+        (CLEAR,), INCONCLUSIVE, "It is not clear, since the interval leaves out the probabilities' own error."
+    ),
     "little_overlap": Doubt(
         (FLAGGED, CLEAR), INCONCLUSIVE, "The groups barely overlap in the controls, so no verdict is sure."
     ),
     "fits_disagree": Doubt((FLAGGED, CLEAR), INCONCLUSIVE, "Two reasonable fits disagree, so no verdict is sure."),
 }
+BARRING_ONLY_CLEAR = [FEW_UNITS, UNSEEN_TAIL, UNANCHORED]
+"""Doubts that are told only of a gap that would otherwise be clear."""
 _SITE_GAP, _TAIL_AMOUNT = 0.5, 20
 
 

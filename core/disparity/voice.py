@@ -5,8 +5,15 @@ from dataclasses import dataclass, replace
 import pandas as pd
 
 from ..data.harms import HARM, polarity
+from ..data.roles import TableOptions
 from ..results.figures import METRICS, shortened
 from ..results.words import Words
+
+
+def ranking_name(settings: TableOptions) -> str:
+    """As in "the ranking by 'score' within each 'job'"."""
+    ranking = f"the ranks in '{settings.rank}'" if settings.rank else f"the ranking by '{settings.score}'"
+    return ranking + (f" within each '{settings.list}'" if settings.list else "")
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +31,10 @@ class Voice:
     def of_challenger(self, threshold: float) -> "Voice":
         """For the second model, whose column holds scores if there is a `threshold`."""
         settings, column = self.words.settings, self.words.settings.challenger
-        if pd.isna(threshold):
+        if settings.is_ranked:
+            second = replace(settings, **{"rank" if settings.rank else "score": column})  # type: ignore[arg-type]
+            model = ranking_name(second)
+        elif pd.isna(threshold):
             second, model = replace(settings, prediction=column), f"the decisions in '{column}'"
         else:
             second = replace(settings, prediction=None, score=column, threshold=threshold)
@@ -53,6 +63,8 @@ class Voice:
         if not isinstance(class_, str) or measure in ("calibration", "auc"):
             names = {"mean": words.amount, "median": words.median, "auc": "AUC"}
             return f"in {names.get(measure, METRICS[measure].lower())}"
+        if measure == "pass_rate":
+            return f"at '{shortened(class_, 30)}'"
         if measure in ("tpr", "fpr"):
             return f"among {'those' if words.are_people else words.people} {self.denominator(measure, class_)}"
         if measure == "selection_rate" and words.named_decision(class_):
@@ -66,6 +78,13 @@ class Voice:
             return self.words.truly(class_, rate == "tpr")
         return f"{self.words.relative} {self.words.decided(class_)}" if rate == "precision" else ""
 
-    def counts(self, rate: float, n: int) -> str:
-        """As in "805 of 1,795". Sampling weights leave only the denominator."""
+    def is_estimated(self, attribute: str, measure: str) -> bool:
+        """Whether a group's rate is no count of its rows, since its members or their outcomes are not all known."""
+        is_open = measure == "selection_rate" and self.words.outline.open_cases > 0
+        return is_open or attribute in self.words.settings.group_probabilities
+
+    def counts(self, rate: float, n: int, is_estimate: bool = False) -> str:
+        """As in "805 of 1,795". An estimate, or sampling weights, leave only the denominator."""
+        if is_estimate:
+            return f"of {'about ' if self.words.settings.group_probabilities else ''}{n:,}"
         return f"{n:,} weighted rows" if self.words.settings.has_sampling_weights else f"{round(rate * n):,} of {n:,}"

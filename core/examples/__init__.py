@@ -7,10 +7,19 @@ from typing import Any
 
 from ..analyses.mitigation.options import RETRAIN_ONLY
 from .cebab import ARCHIVE, ASPECTS, cebab_table
-from .lender import loan_applications
+from .hiring import hiring_stages, shortlists
+from .lender import loan_applications, loans_without_race
 from .moods import mood_corpus
 
-__all__ = ["EXAMPLES", "Example", "loan_applications", "mood_corpus"]
+__all__ = [
+    "EXAMPLES",
+    "Example",
+    "hiring_stages",
+    "loan_applications",
+    "loans_without_race",
+    "mood_corpus",
+    "shortlists",
+]
 
 
 @dataclass(frozen=True)
@@ -65,6 +74,20 @@ EXAMPLES = {
             "split": "split",
             "twin_text": "gender_twin",
             "twin_group": "gender_twin_group",
+        },
+    ),
+    "shortlists": Example(
+        "Shortlists",
+        "600 made-up lists of candidates, from a model-written generator. A recruiter sees the top five of each.",
+        "shortlists.csv",
+        lambda: shortlists().to_csv(index=False, lineterminator="\n").encode(),
+        {
+            "protected": ["age", "sex"],
+            "rank": "rank",
+            "list": "job",
+            "top": "5",
+            "shown": "shown",
+            "call_rows": "candidates",
         },
     ),
     "cebab": Example(

@@ -1,4 +1,4 @@
-"""A made-up lender's applications, for docs/tutorial.md."""
+"""A made-up lender's applications, for docs/tutorial.md and docs/more-audits.md."""
 
 import numpy as np
 import pandas as pd
@@ -30,3 +30,16 @@ def loan_applications(seed: int = 0, rows: int = 20_000) -> pd.DataFrame:
             "action": np.select([is_withdrawn, score >= _CUT_OFF], ["Withdrawn", "Approved"], "Denied"),
         }
     )
+
+
+def loans_without_race(seed: int = 0, rows: int = 20_000) -> pd.DataFrame:
+    """Synthetic decisions with each group's probability, as a surname and an address would give it.
+
+    One applicant in twenty gave their `race`. Black applicants are approved 14 points less often than the others.
+    """
+    rng, groups = np.random.default_rng(seed), np.array(["white", "black", "hispanic", "asian"])
+    probabilities = rng.dirichlet([0.9, 0.3, 0.2, 0.1], rows)
+    race = groups[(rng.random((rows, 1)) > probabilities.cumsum(1)[:, :-1]).sum(1)]
+    approved = (rng.random(rows) < np.where(race == "black", 0.51, 0.65)).astype(int)
+    table = pd.DataFrame(probabilities.round(4), columns=groups)
+    return table.assign(race=np.where(rng.random(rows) < 0.05, race, None), approved=approved)

@@ -208,7 +208,9 @@ class Evidence:
     def decided(self) -> DecidedRows:
         """The recorded decisions or, with none, the model's."""
         rows = self.rows
-        return self.model().decided(rows) if rows.prediction is None else DecidedRows(rows, rows.prediction)
+        if rows.prediction is None:
+            return self.model().decided(rows)
+        return DecidedRows(rows, rows.prediction, share=rows.share)
 
     def cells(self, lines: Any) -> pd.DataFrame:
         """The model's input in the rows with these numbers."""

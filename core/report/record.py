@@ -29,7 +29,7 @@ def limits(audit: Audited, left_out: list[str]) -> Blocks:
         [
             *([_NOT_LEGAL] if audit.verdicts else []),
             *(remark.text for remark in remarks(audit, "limit")),
-            _DRAWS.format("units" if audit.outline.units else "rows"),
+            _DRAWS.format("lists" if audit.outline.lists else "units" if audit.outline.units else "rows"),
             *dropped,
         ]
     )

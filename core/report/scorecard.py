@@ -74,7 +74,7 @@ def _unit_note(audit: Audited, measure: str | None) -> list[str]:
     """A figure's unit, where it is not the one in the card's key. An edit has no `measure`."""
     if measure == "auc":
         return ["out of 1"]
-    is_in_points = measure is None or measure == "calibration" or METRICS[measure].is_rate
+    is_in_points = measure is None or METRICS[measure].is_in_points
     return ["percentage points"] if is_in_points and _has_amounts(audit) else []
 
 

@@ -85,14 +85,15 @@ _CRITERION = (
 )
 _MEASURE = (
     "`selection_rate`, `tpr`, `fpr`, `precision`, `accuracy`, `no_answer`, `mean`, `median`, `bias`, `mae`, "
-    "`calibration` or `auc`."
+    "`calibration` or `auc`. A ranking also has `percentile` and, with no `--top`, any flagged `top_share`, whose "
+    "`class` is the cut. Stages have `pass_rate`, whose `class` is the stage."
 )
 _PAIR = _common("attribute class group reference n reference_n") | {
     "metric": "What is measured, as `measure` in `comparisons`.",
     "value": Estimated("The group's figure minus the reference's."),
     "verdict": "The gravest verdict of the gap and its ratios.",
     "doubt": "Why the interval does not settle the verdict: `none_selected`, `all_selected`, `one_value`, `few_units`, "
-    "`unseen_tail`, `uneven`, `little_overlap` or `fits_disagree`. It overrules the interval.",
+    "`unseen_tail`, `uneven`, `unanchored`, `little_overlap` or `fits_disagree`. It overrules the interval.",
     **_common("tolerance units reference_units effective_n reference_effective_n"),
 }
 _SIDES = {"group_value": "The group's own figure.", "reference_value": "The reference's."}
@@ -131,6 +132,10 @@ _STANDING = {
     "ahead": "Whether the group is the better off of the two.",
     **_common("rows_needed"),
 }
+_LISTS = {
+    "lists": "With `--list`: the lists that have both groups. The pair's figures are over those alone, each list with "
+    'Mantel and Haenszel\'s weight, and net of any order shown. The list is the unit, and "clear" takes 20.'
+}
 _CHALLENGE = {
     "before": Estimated("For a challenger: the audited model's gap on the same rows."),
     "change": Estimated("The challenger's gap minus that."),
@@ -155,6 +160,7 @@ _CONTRAST = (
     }
     | _RATIOS
     | _STANDING
+    | _LISTS
 )
 _GAP_CHANGE = _WHERE | _only(_PAIR, "attribute class group reference n reference_n units reference_units")
 _GAP_CHANGE["metric"] = "The same as `measure`."
@@ -195,8 +201,9 @@ _VERDICTS = {
         _SMALL_STRATUM,
         _BANDS,
         _CHALLENGE,
+        _LISTS,
         metric="The `measure`, for its difference, or else a ratio: `impact_ratio`, `harm_ratio`, `fpr_ratio`, "
-        "`fnr_ratio`, `no_answer_ratio` or `calibration_ratio`.",
+        "`fnr_ratio`, `no_answer_ratio`, `calibration_ratio`, `top_ratio`, `pass_ratio` or `fail_ratio`.",
         value=Estimated("The group minus the reference or, for a ratio, over it."),
         verdict="The verdict on this scale alone.",
         challenger="Whether the model is the challenger.",
@@ -257,7 +264,13 @@ _TPR_TREND = _common("attribute group") | {
     "mean_absolute": Estimated("Their mean size, weighted by the classes' sizes."),
 }
 _DECISIONS = {
-    "groups": _guide("Each group's rates.", "", _GROUP, _common("rows_needed")),
+    "groups": _guide(
+        "Each group's rates. With `--list` they are over all lists together, while gaps, ratios and verdicts are list "
+        "for list. From probabilities, rates and `n` are estimates.",
+        "",
+        _GROUP,
+        _common("rows_needed"),
+    ),
     "gaps": _guide(
         "Each criterion over all groups at once. The widest of many noisy gaps overstates the truth, which is why "
         "findings quote single pairs.",
@@ -458,6 +471,9 @@ _LIKE_WITH_LIKE = {
         value=Estimated("Its rise."),
         change=f"What became of the gap: `moved`, {_BECAME}",
         turned="The period in which the gap had gone furthest, if it has surely come back since.",
+        first_seen="With `--list`: the gap in the first period, list for list.",
+        turned_seen="The same for the period in which it `turned`.",
+        last_seen="The same for the last.",
         first_flagged="The first period in which any gap of the attribute is flagged.",
     ),
     "segment_controlled": _by_segment(_CONTROLLED, "controlled"),
@@ -1019,12 +1035,90 @@ COMPARISON_TABLES = {
 }
 """The tables of a comparison of two audits, by their names in its JSON."""
 
+_MORE_AUDITS = {
+    "ranks": _guide(
+        "Each group's places as they stand, with the list as the unit. Rows that tie have the mean of their places.",
+        "attribute group n",
+        metric="`mean_rank`, in places; `percentile`, the share of the others in its list that a row is ranked "
+        "above; or `exposure`, 1 / log2(1 + place).",
+        value=Estimated("The group's mean."),
+    ),
+    "top_shares": _guide(
+        "Each group's share of the top k places. Groups of fewer than five people are left out.",
+        "attribute group",
+        k="The places at the top of each list: every number to 20, and then in steps.",
+        value=Estimated("The share. The limits hold for every k and group at once."),
+        expected="The share that the group's lists would give it by chance.",
+    ),
+    "top_places": _guide(
+        "With `--list`: the plain four-fifths check, and whether a breach could be chance.",
+        "by segment attribute group n",
+        against="The group with the highest rate of the favourable outcome, over all lists together.",
+        selected="The group's places at the top. A share in `--top` is rounded to whole places, and is at least one.",
+        expected="Those that its lists would give it by chance.",
+        impact_ratio="Its rate over the highest.",
+        value=Estimated("The same ratio, list for list, with the interval of `comparisons`."),
+        reading="`meets`, `not_applicable` or, under four-fifths, `beyond_chance` if the interval is below 1, and else "
+        "`could_be_chance`.",
+    ),
+    "list_overlap": _guide(
+        "Who could be compared within lists.", "attribute group n", compared="Those whose list has another group too."
+    ),
+    "order_shown": _guide(
+        "How rows fare by their place in the order shown.",
+        "n",
+        shown="The place. The tenth stands for all later ones too.",
+        value=Estimated("The share in the top or, with no `--top`, ranked first."),
+        expected="That share by chance.",
+        percentile=Estimated("The mean position, as in `ranks`."),
+    ),
+    "shown_later": _guide(
+        "A group that is shown later than another by surely more than the tolerance. Gaps are net of the order shown, "
+        "so they leave out any harm that this does.",
+        "attribute group reference",
+    ),
+    "stages": _guide(
+        "Each group at each stage but the first.",
+        "attribute group",
+        stage="The stage.",
+        before="The one before it.",
+        n="Those at the stage before who got a decision.",
+        open="Those there who withdrew or are still waiting, and so are not in `n`.",
+        value=Estimated("The share of `n` that reached the stage."),
+        reached=Estimated("The share of the whole group that does: the product of its pass rates so far."),
+    ),
+    "stage_ratios": _guide(
+        "A group's overall ratio is the product of those at the stages, so their logarithms add up.",
+        "attribute group reference",
+        stage="The stage.",
+        value=Estimated("The group's pass rate over the reference's."),
+        share=Estimated("Its logarithm, as a share of the overall ratio's. It is given where that is surely not 1."),
+    ),
+    "group_estimates": _guide(
+        "The gap in selection by each way of using the groups' probabilities.",
+        "attribute class group reference n",
+        _SIDES,
+        method="`weighted` by the probabilities; by each row's `likeliest` group; `regression` on them, with up to "
+        "four rows added to each group at the overall rate; the `known` rows alone; or `anchored` to those.",
+        value=Estimated("The group minus the reference."),
+        used="Whether the findings rest on this method.",
+    ),
+    "probability_check": _guide(
+        "The probabilities, among the rows whose group is known.",
+        "attribute group n",
+        value=Estimated("The group's share of those rows."),
+        expected="Its mean probability there.",
+        slope=Estimated("Of being in the group on its probability. It is 1 if they are calibrated."),
+    ),
+}
+
 SUBJECTS = {
     "Verdicts": _VERDICTS,
     "Decisions": _DECISIONS,
     "Amounts and scores": _AMOUNTS,
     "Like with like": _LIKE_WITH_LIKE,
     "A challenger": _CHALLENGER,
+    "Rankings, stages and unrecorded groups": _MORE_AUDITS,
     "Scorers and real edits": _EDITS,
     "Counterfactuals": _COUNTERFACTUALS,
     "Fixes": _FIXES,

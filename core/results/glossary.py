@@ -28,6 +28,8 @@ MEANINGS = {
     "mae": "How far the amount is from the true one, on average, in either direction: the mean absolute error.",
     "calibration": "Whether people with the same score have the outcome equally often, whatever their group.",
     "auc": "How often someone with the outcome scores above someone without it. 0.5 is chance, and 1 is perfect.",
+    "pass_rate": "Of those who got a decision at the stage before, the share that went on.",
+    "exposure": "The attention that a place is taken to get: 1 for the first, 0.63 for the second, 0.5 for the third.",
     "error_rate": "The share of all decisions that were wrong.",
 }
 TERMS = {
@@ -36,5 +38,6 @@ TERMS = {
     "Reference": "The group that others are compared with: the auditor's choice, or the largest of those doing well.",
     "Balanced accuracy": "The share of right decisions, taken within each true outcome and then averaged. Giving "
     "everyone the same decision scores 50% with two outcomes, however rare one is.",
+    "List for list": "Two groups are compared only within the lists that have both, so a crowded list harms neither.",
     "Stand-in": "A model fitted here to imitate the real one's decisions, where that cannot be looked into.",
 }

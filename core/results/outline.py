@@ -7,6 +7,8 @@ from functools import cache
 from importlib.metadata import version
 from typing import Any
 
+import numpy as np
+
 from ..data.missingness import Blanks
 from ..data.roles import TableOptions
 from ..data.rows import Rows
@@ -21,6 +23,7 @@ class Outline:
 
     `size` is that of `Rows`. `weighted_model` is False for an audit that fitted its model without the weights.
     `units` counts the user's units, if any, and they are persons if `by_person`. `blank` is that of `Rows`.
+    `lists` counts those of a ranking that has several, and `open_cases` the rows whose next stage is undecided.
     """
 
     name: str
@@ -39,6 +42,8 @@ class Outline:
     units: int = 0
     by_person: bool = False
     blank: dict[str, Blanks] = field(default_factory=dict)
+    lists: int = 0
+    open_cases: int = 0
 
     @property
     def account(self) -> dict[str, Any]:
@@ -67,4 +72,6 @@ class Outline:
             units=0 if rows.design.unit is None else int(rows.design.members.max()) + 1,
             by_person=rows.by_person,
             blank=rows.blank,
+            lists=int((np.bincount(rows.ranking.lists) > 0).sum()) if rows.ranking and rows.has_lists else 0,
+            open_cases=int(rows.funnel.is_open.sum()) if rows.funnel else 0,
         )

@@ -18,6 +18,8 @@ class Tables:
         segments = segment_groups = segment_gaps = segment_averages = segment_contrasts = trends = pd.DataFrame()
         segment_controlled = segment_hiring = segment_score_gaps = segment_paired = pd.DataFrame()
         segment_paired_contrasts = segment_paired_groups = segment_paired_overall = pd.DataFrame()
+        ranks = top_shares = top_places = list_overlap = order_shown = shown_later = pd.DataFrame()
+        stages = stage_ratios = group_estimates = probability_check = pd.DataFrame()
         subgroups = subgroup_search = scorer = refusals = pd.DataFrame()
         edits = edit_decisions = edit_examples = edit_names = edit_reach = edit_unanswered = pd.DataFrame()
         model = held_fixed = shifts = flips = effects = direct = pairs = turns = pd.DataFrame()

@@ -122,7 +122,7 @@ class Words:
     @property
     def amount(self) -> str:
         """The amount or the score that is audited, as in "pay", "the credit limit" or "'x2'"."""
-        if not (name := self.settings.amount or self.settings.score):
+        if not (name := self.settings.amount or self.settings.score or self.settings.rank):
             return "the model's score"
         if _MASS_AMOUNT.search(words := spoken(name)):
             return words
@@ -249,6 +249,10 @@ class Words:
         if settings.call_decision and positive and (class_ == positive or len(classes) == 2):
             negation = "" if class_ == positive else "not "
             return f"were {negation}{shortened(settings.call_decision.removeprefix('were '))}"
+        if settings.stages:
+            return f"{'reached' if class_ == positive else 'did not reach'} '{shortened(positive, 30)}'"
+        if settings.is_ranked:
+            return f"were {'' if class_ == positive else 'not '}{settings.cut.place}"
         if not positive or (settings.score and not settings.prediction):
             return None
         column, truth = settings.prediction or settings.selected, self._true_event(class_)
@@ -287,6 +291,8 @@ class Words:
     def being(self, class_: str) -> str:
         """As in "being hired"."""
         verb, rest = self.decided(class_).split(" ", 1)
+        if verb in ("reached", "did"):
+            return f"reaching {rest}" if verb == "reached" else rest.replace("reach", "reaching", 1)
         negation = "not " if rest.startswith("not ") else ""
         return f"{negation}{'having' if verb == 'had' else 'being'} {rest.removeprefix('not ')}"
 

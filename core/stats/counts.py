@@ -1,6 +1,7 @@
 """Counts by group, label and decision. Every group figure comes from these, and counts of chunks add up."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -144,6 +145,23 @@ class Counts:
             group, decided, label, design = self.rows
             block = group, scored(metric, class_, decided, label), design
             self._means[metric, class_] = Means.of(lambda: [block], math.prod(self.cells.shape[1:-3]))
+        return self._means[metric, class_]
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class EstimatedCounts(Counts):
+    """Rates that are no plain counts. `estimate` gives the `Means` of a metric and a class, in cells of a `shape`."""
+
+    cells: np.ndarray = field(default_factory=lambda: np.empty(0))
+    estimate: Callable[[str, int], Means]
+    shape: tuple[int, ...]
+
+    def rate(self, metric: str, class_: int) -> Rate:
+        return Rate.of(self.means(metric, class_), self.shape)
+
+    def means(self, metric: str, class_: int) -> Means:
+        if (metric, class_) not in self._means:
+            self._means[metric, class_] = self.estimate(metric, class_)
         return self._means[metric, class_]
 
 

@@ -597,6 +597,77 @@ def curved_decisions(draw):
     return Planted(table, groups, roles, "selection_rate", {"adjustment": "experience"}, confounded=True)
 
 
+# Rankings, stages and groups that were not recorded
+
+
+def _lists(draw, count, shift):
+    """Lists of 4 to 30, of which the longer have more of the worse off. Their merit is lower by `shift`."""
+    groups, sizes = draw.pair(0, 0), draw.rng.integers(4, 31, count)
+    job = np.repeat(np.arange(count), sizes)
+    is_worse = draw.rng.random(len(job)) < sizes[job] / 34
+    table = {ATTRIBUTE: np.where(is_worse, *groups.names), "job": job}
+    return groups, pd.DataFrame(table | {"merit": draw.rng.normal(size=len(job)) - shift * draw.strength * is_worse})
+
+
+@kind("positions in lists")
+def positions(draw):
+    """A third of a standard deviation is 10 points of position."""
+    groups, table = _lists(draw, draw.rows(0.25) // 3, 0.335)
+    table["rank"] = table.pop("merit").groupby(table.job).rank(ascending=False)
+    return Planted(table, groups, {"rank": "rank", "list": "job"}, "percentile")
+
+
+@kind("the top of crowded lists, with ties")
+def crowded_lists(draw):
+    groups, table = _lists(draw, draw.rows_at(0.18) // 4, 0.4)
+    table["merit"] = (2 * table.merit).round()
+    return Planted(table, groups, {"score": "merit", "list": "job", "top": 3}, "selection_rate")
+
+
+@kind("the order shown goes with the group")
+def order_shown(draw):
+    groups, table = _lists(draw, draw.rows(0.25) // 2, 0.4)
+    lateness = draw.rng.normal(size=len(table)) + (table[ATTRIBUTE] == groups.names[0])
+    table["shown"] = lateness.groupby(table.job).rank()
+    table["merit"] += 2 / table.shown
+    return Planted(table, groups, {"score": "merit", "list": "job", "shown": "shown", "top": 3}, "percentile")
+
+
+@kind("stages whose gaps cancel")
+def stages(draw):
+    """One in ten withdraws at each stage."""
+    groups, records = draw.groups(draw.rows(0.25) * 3, most=3, largest=2), []
+    for name, size, place in groups:
+        first, second, shares = 0.5 + 0.1 * place, 0.25 / (0.5 + 0.1 * place), {}
+        for stage, reached, rate in ("Applied", 1, first), ("Interview", 0.9 * first, second):
+            shares |= {(stage, "Withdrawn"): 0.1 * reached, (stage, "Rejected"): 0.9 * reached * (1 - rate)}
+        shares["Offer", "Hired"] = 1 - sum(shares.values())
+        records += draw.split({ATTRIBUTE: name}, size, ["stage", "status"], shares)
+    roles = {"stage": "stage", "stages": ["Applied", "Interview", "Offer"], "status": "status", **COUNTED}
+    return Planted(pd.DataFrame(records), groups, roles, "pass_rate", {"class": "Interview"})
+
+
+def _from_probabilities(draw, size, known):
+    """The probabilities are too sure of themselves. The share `known` gave their group."""
+    groups, truth = draw.pair(0, 0), draw.rng.beta(0.5, 0.7, size)
+    is_worse, stated = draw.ticks(truth), truth**1.3 / (truth**1.3 + (1 - truth) ** 1.3)
+    table = pd.DataFrame(dict(zip(groups.names, (stated, 1 - stated), strict=True)))
+    table[ATTRIBUTE] = np.where(draw.rng.random(size) < known, np.where(is_worse, *groups.names), None)
+    table["approved"] = draw.ticks(0.5 + 0.1 * groups.place[1 - is_worse])
+    roles = {"prediction": "approved", "group_probabilities": {ATTRIBUTE: groups.names}}
+    return Planted(table, groups, roles, "selection_rate")
+
+
+@kind("groups from probabilities alone", decisive=False)
+def probabilities_alone(draw):
+    return _from_probabilities(draw, 4 * draw.rows(0.25), 0)
+
+
+@kind("probabilities, and a third who gave their group")
+def anchored_probabilities(draw):
+    return _from_probabilities(draw, 5 * draw.rows(0.25), 1 / 3)
+
+
 # Everything together
 
 

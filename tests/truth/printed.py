@@ -16,14 +16,15 @@ _STANDING = re.compile(
 )
 _RAW = re.compile(rf"Without the controls(?: it is|:) {_ESTIMATE.pattern}")
 _CRITERIA = {"demographic_parity": {"selection_rate"}, "equal_opportunity": {"tpr"}, "equalized_odds": {"tpr", "fpr"}}
-_SCOPE = ("challenger", "by", "segment", "adjustment", "measure")
+_SCOPE = ("challenger", "by", "segment", "adjustment", "stage", "measure")
 
 
 def checks_by_pair(comparisons):
     """The checks that make up each pair's verdict, by the values of `_SCOPE` and the pair."""
     checks = defaultdict(list)
     for row in comparisons:
-        checks[(*(row[key] for key in _SCOPE), pair_of(row))].append(row)
+        stage = {"stage": row["class"] if row["measure"] == "pass_rate" else None}
+        checks[(*((row | stage)[key] for key in _SCOPE), pair_of(row))].append(row)
     return checks
 
 

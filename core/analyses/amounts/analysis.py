@@ -16,7 +16,7 @@ from ...results.findings import Finding
 from ...results.result import Result, select
 from ...results.words import joined
 from ...stats.intervals import CLEAR, FLAGGED, NOT_APPLICABLE
-from ..base import GROUPS, Analysis, Audited, Need, Remark, Section, Tab, by_attribute, omitted_groups
+from ..base import GROUPS, PLAIN_GROUPS, Analysis, Audited, Need, Remark, Section, Tab, by_attribute, omitted_groups
 from .blocks import amount_blocks, picture
 from .disclosure import DISCLOSURE
 from .measures import amounts
@@ -98,7 +98,7 @@ _HAS_AMOUNTS = Need(
 ANALYSES = {
     "amounts": Analysis(
         lambda evidence, settings, progress: amounts(evidence.rows, settings, progress),
-        (GROUPS, _HAS_AMOUNTS),
+        (GROUPS, _HAS_AMOUNTS, PLAIN_GROUPS),
         findings=_findings,
         sections={"amounts": Section("Amounts and scores by group", "amounts", by_attribute("amounts", amount_blocks))},
         tabs=(

@@ -3,12 +3,14 @@
 import numpy as np
 import pandas as pd
 
+from ...disparity.sentences import is_in_lists
 from ...results.blocks import Blocks, Detail, Listing, Text
 from ...results.charts import GREY, Forest, Mark, Plot, Series
 from ...results.figures import METRICS, decimal, estimates, percent, points, shortened, signed, signed_points, whole
 from ...results.findings import Finding
 from ...results.result import select
 from ..base import Audited, largest_groups
+from ..gap_charts import gap_picture
 from .answer import answer
 from .findings import challenger_verdicts, comparison_sentences
 
@@ -26,6 +28,8 @@ def _sides(rows: pd.DataFrame) -> list[pd.DataFrame]:
 def picture(audit: Audited, finding: Finding) -> Forest | None:
     if "measure" not in finding.row or "adjustment" in finding.row:
         return None
+    if is_in_lists(finding.row):
+        return gap_picture(audit, finding)
     row, where = finding.row, {key: finding.row[key] for key in ("by", "segment") if key in finding.row}
     rows = audit.tables["segment_paired_groups" if where else "paired_groups"]
     rows = select(rows, attribute=finding.attribute, class_=row["class"], metric=row["measure"], **where)

@@ -10,7 +10,7 @@ import pandas as pd
 
 from ...data.challenger import read_challenger
 from ...data.rows import Rows
-from ...data.tallies import DecidedRows, cell_means
+from ...data.tallies import DecidedRows, cell_means, group_means
 from ...data.values import Categories
 from ...disparity.change import gap_changes, with_change
 from ...disparity.criteria import CRITERIA, judged_criteria, omitted_cells
@@ -26,8 +26,9 @@ from ...progress import Progress
 from ...results.result import Result, gathered
 from ...stats.counts import scored
 from ...stats.extremes import PairedRates
-from ...stats.intervals import Estimate, critical, wilson
+from ...stats.intervals import Estimate, critical, difference, wilson
 from ...stats.means import Means
+from ...stats.within_lists import SharedLists
 from ..blank_gaps import blank_gaps
 
 
@@ -48,6 +49,10 @@ class _ModelPair:
         """What names each segment in a table."""
         return [{"by": self.by, "segment": name} for name in self.rows.segments[self.by].names] if self.by else [{}]
 
+    def hits(self, metric: str, class_: int) -> np.ndarray:
+        """What each row adds to a rate, with a column for each model."""
+        return np.column_stack([decided.hits(metric, class_)[0] for decided in (self.before, self.after)])
+
     def means(self, groups: Categories, metric: str, class_: int) -> Means:
         """Each cell's rate, with a column for each model. The `metric` "right" is the accuracy over all classes."""
 
@@ -59,6 +64,10 @@ class _ModelPair:
             return np.column_stack([scored(metric, class_, decided, label) for decided in (before, after)])
 
         segments, columns = self.rows.segments.get(self.by or ""), (self.before.prediction, self.after.prediction)
+        if not (self.before.are_whole and self.after.are_whole):
+            return group_means(
+                self.rows, groups, segments, self.hits("accuracy" if metric == "right" else metric, class_)
+            )
         return cell_means(self.rows.design, groups, segments, hits, *columns, self.rows.label)
 
 
@@ -69,6 +78,13 @@ def _paired_change(means: Means, cell: int, z: float) -> dict[str, Any]:
     word = "higher" if change.low > 0 else "lower" if change.high < 0 else "unsure"
     figures = before.floats("before") | after.floats("after") | change.floats()
     return {"n": round(means.people[cell]), **figures, "change": word}
+
+
+def _independent_change(metric: str, before: Estimate, after: Estimate) -> dict[str, Any]:
+    """For a criterion within lists, whose pairs of groups each have rates of their own."""
+    change, sign = difference(after, before), -1 if metric == "impact_ratio" else 1
+    word = "unsure" if not change.low * change.high > 0 else "widened" if sign * change.value > 0 else "narrowed"
+    return change.floats() | {"change": "not_applicable" if np.isnan(change.value) else word, "turned": False}
 
 
 def _overall(models: _ModelPair) -> Iterator[dict[str, Any]]:
@@ -126,7 +142,10 @@ class _PairedGroups:
                     row: dict[str, Any] = segment | {"attribute": counts.attribute, "class": name, "metric": metric}
                     for side, judged in (("before", before[metric]), ("after", after[metric])):
                         row |= judged.estimate[at].floats(side) | {f"{side}_verdict": str(judged.verdict[at])}
-                    yield row | self._change(name, metric, self.cells[number])
+                    if counts.lists:
+                        yield row | _independent_change(metric, before[metric].estimate[at], after[metric].estimate[at])
+                    else:
+                        yield row | self._change(name, metric, self.cells[number])
 
     def _change(self, class_: str, metric: str, cells: np.ndarray) -> dict[str, Any]:
         counts, as_ratio = self.after, metric == "impact_ratio"
@@ -150,13 +169,16 @@ class _PairedGroups:
 
     def estimators(self) -> Iterator[Estimator]:
         for after, before in zip(self.after.estimators(), self.before.estimators(), strict=True):
-            yield with_change(after, before, self.means.get((str(after.class_), after.measure)))
+            paired: Means | SharedLists | None = self.means.get((str(after.class_), after.measure))
+            if paired and (lists := self.after.lists):
+                paired = lists.compared(self.models.hits(after.measure, *self.after.classes) @ [-1, 1])
+            yield with_change(after, before, paired)
 
 
 def challenged(evidence: Evidence, settings: VerdictOptions, progress: Progress) -> Result:
     rows, notices = evidence.rows, list[str]()
     challenger = read_challenger(evidence.table, rows, evidence.decided.prediction, settings, notices)
-    decisions = DecidedRows(rows, challenger.before), DecidedRows(rows, challenger.after)
+    decisions = challenger.decided(rows)
     parts = [{"challenger": pd.DataFrame([{"column": challenger.column, "threshold": challenger.labels["threshold"]}])}]
     if blanks := challenger.blanks(rows, evidence.decided.prediction):
         parts.append({"paired_blanks": pd.DataFrame(blanks)})

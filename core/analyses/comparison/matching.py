@@ -68,7 +68,8 @@ def keyed(audit: Audited, rows: pd.DataFrame, names: list[str], key: Key) -> pd.
     keys = {name: list(map(cache(key) if name == "attribute" else folded, cells[name])) for name in names}
     keys |= {name: list(map(group_key, cells["attribute"], cells[name])) for name in {"group", "reference"} & {*names}}
     if audit.outline.positive is not None:  # Yes in one table may be 1 in the other.
-        keys["class"] = [""] * len(rows)
+        classes = zip(keys["class"], cells["metric"], strict=True)
+        keys["class"] = [class_ if metric in ("pass_rate", "top_share") else "" for class_, metric in classes]
     if "reference" in names:
         keys["adjustment"] = [", ".join(sorted(controls.split(", "))) for controls in keys["adjustment"]]
         pair = np.array([keys["group"], keys["reference"]], object)
@@ -130,7 +131,15 @@ def outcomes_differ(before: Audited, after: Audited) -> bool:
     positives = {class_key(audit.outline.positive) for audit in (before, after)}
     if len(positives) > 1 and any(positives <= set(map(class_key, side.outline.classes)) for side in (before, after)):
         return True
-    roles = ["prediction", "score", "amount", "selected", *(["label"] if old.label and new.label else [])]
+    roles = [
+        "prediction",
+        "score",
+        "amount",
+        "selected",
+        "rank",
+        "stage",
+        *(["label"] if old.label and new.label else []),
+    ]
     is_same = len(positives) == 1 and all(fold(getattr(old, role)) == fold(getattr(new, role)) for role in roles)
     if is_same:  # A threshold on one score picks opposite rows if the score is read the other way.
         return not (old.is_continuous or old.prediction) and old.low_is_positive != new.low_is_positive

@@ -65,6 +65,7 @@ def scope(audit: Audited, row: Row) -> list[str]:
 
 def measure_name(audit: Audited, row: Row) -> str:
     of_class = "" if audit.outline.positive or pd.isna(row["class"]) else f" of {row['class']}"
+    of_class = {"pass_rate": f" at {row['class']}", "top_share": f" {row['class']}"}.get(row["metric"], of_class)
     return metric_name(row["metric"]).lower().replace("auc", "AUC") + of_class
 
 

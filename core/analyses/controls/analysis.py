@@ -60,7 +60,12 @@ def _remarks(audit: Audited) -> Iterator[Remark]:
 
 
 def _steps(audit: Audited) -> Iterator[Step]:
-    if not audit.settings.control and any(finding.verdict == FLAGGED for finding in raw_findings(audit)):
+    takes_controls = not (audit.settings.list or audit.settings.stages or audit.settings.group_probabilities)
+    if (
+        takes_controls
+        and not audit.settings.control
+        and any(finding.verdict == FLAGGED for finding in raw_findings(audit))
+    ):
         text = "Ask whether the groups differ in something that rightly bears on the outcome: name it as a control."
         yield Step("Compare like with like", Notice(text, "control"), "data", 3)
     if not audit.settings.segment and any(finding.row.get("doubt") == UNEVEN for finding in audit.verdicts):

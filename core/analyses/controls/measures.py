@@ -157,7 +157,7 @@ def controlled(evidence: Evidence, settings: ControlOptions, progress: Progress)
                 parts.append({"explained": pd.DataFrame(part for fit in fitted for part in fit.explained(pairs))})
     if settings.challenger:
         challenger = read_challenger(evidence.table, rows, evidence.decided.prediction, settings, [])
-        models = DecidedRows(rows, challenger.after), DecidedRows(rows, challenger.before)
+        models = challenger.decided(rows)[::-1]
         for attribute in rows.attributes:
             after, before = (fits(attribute, decided=decided) for decided in models)
             estimators = [with_change(new.estimator, old.estimator) for new, old in zip(after, before, strict=True)]

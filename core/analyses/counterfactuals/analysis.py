@@ -22,6 +22,8 @@ from ..base import (
     GROUPS,
     INPUT,
     LABEL,
+    PLAIN_GROUPS,
+    UNRANKED,
     AboutRows,
     Analysis,
     Audited,
@@ -77,7 +79,9 @@ def _observed(evidence: Evidence, *_: object) -> Result:
 
 def _remarks(audit: Audited) -> Iterator[Remark]:
     settings, tables = audit.settings, audit.tables
-    if settings.protected and not settings.is_continuous:
+    if settings.is_ranked or settings.stages or settings.group_probabilities:
+        yield Remark("unassessed", "Why any gap arises: that was outside this audit's scope.")
+    elif settings.protected and not settings.is_continuous:
         yield from _unassessed(audit)
     if settings.adjust_for and not settings.has_input:
         yield Remark("caveat", f"Nothing was adjusted for {listing(settings.adjust_for, 3)}.")
@@ -198,7 +202,9 @@ ANALYSES = {
         steps=_steps,
         picture=picture,
     ),
-    "observed": Analysis(_observed, (GROUPS, DECISIONS, LABEL, _UNFITTED), after_decisions, called="bias pairs"),
+    "observed": Analysis(
+        _observed, (GROUPS, DECISIONS, LABEL, PLAIN_GROUPS, UNRANKED, _UNFITTED), after_decisions, called="bias pairs"
+    ),
     "geometry": _on_fit(lambda fitted, _: fitted.geometry(), disclosure=DISCLOSURE),
     "probes": _on_fit(Counterfactuals.probes),
     "umap": _on_fit(

@@ -75,7 +75,7 @@ def remarks(audit: Audited) -> Iterator[Remark]:
     if outline.positive is not None and "comparisons" in audit.tables:
         yield Remark("fact", f"a harm up to {settings.harm_tolerance:g} times as common", "Tolerances")
     yield from (Remark("caveat", text) for text in _unjudged_groups(audit))
-    if not settings.label:
+    if not (settings.label or settings.stages):
         yield Remark("unassessed", "Errors by group: the true outcomes are not known.")
     yield from (Remark("method", text) for text in _METHODS)
     yield from (Remark("limit", text) for text in _LIMITS)
@@ -199,16 +199,25 @@ def steps(audit: Audited) -> Iterator[Step]:
     settings, words, findings = audit.settings, audit.words, _measured_findings(audit)
     if any(finding.metric == NO_VARIATION for finding in audit.current["groups"].findings):
         what, setting = ("threshold", "threshold") if settings.takes_threshold else ("decisions", "prediction")
+        what, setting = (
+            ("cut", "top") if settings.is_ranked else ("stages", "stages") if settings.stages else (what, setting)
+        )
         yield Step(f"Check the {what}", Notice(f"Check the {what}: everyone was treated alike.", setting), "data", 0)
         return
     audited = (finding for finding in audit.verdicts if "measure" in finding.row and not finding.row["challenger"])
     flagged = [finding for finding in audited if finding.verdict == FLAGGED]  # In a segment, or like with like, too.
     lead = next((finding for finding in (*flagged, *findings) if not finding.too_few), None)
     if lead and lead.verdict == FLAGGED:
-        if not settings.label:
+        if not (settings.label or settings.stages):
             text = "Add the true outcomes, if they are known, to see whether the gap is one of errors."
             yield Step("Add the true outcomes", Notice(text, "label"), "data", 2)
-        if not (settings.has_input or settings.selected):
+        if not (
+            settings.has_input
+            or settings.selected
+            or settings.is_ranked
+            or settings.stages
+            or settings.group_probabilities
+        ):
             text = "Name the columns or the text that the decision rests on, to learn why the groups differ."
             yield Step("Find out why", Notice(text, "features"), "data", 1)
         if settings.threshold is not None and settings.takes_threshold:

@@ -2,7 +2,18 @@
 
 from typing import Final
 
-from ..base import DECISIONS, GROUPS, LABEL, Analysis, Section, Tab, after_decisions, by_attribute
+from ..base import (
+    DECISIONS,
+    GROUPS,
+    LABEL,
+    PLAIN_GROUPS,
+    UNRANKED,
+    Analysis,
+    Section,
+    Tab,
+    after_decisions,
+    by_attribute,
+)
 from . import advice
 from .blocks import has_threshold, hiring_blocks, segment_choice, threshold_choice
 from .disparities import disparities, trends
@@ -44,7 +55,7 @@ ANALYSES = {
     ),
     "trend": Analysis(
         lambda evidence, settings, _: trends(evidence.decided, settings.seed),
-        (GROUPS, DECISIONS, LABEL),
+        (GROUPS, DECISIONS, LABEL, PLAIN_GROUPS, UNRANKED),
         after_decisions,
         sections={
             "trend": Section(

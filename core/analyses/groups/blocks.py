@@ -67,7 +67,7 @@ def segment_choice(audit: Audited, _: str) -> Choice:
 
 def has_threshold(audit: Audited) -> bool:
     """Whether there are different scores, and two classes for them to decide between."""
-    score = audit.source.rows.score if audit.has_rows else None
+    score = audit.source.rows.score if audit.has_rows and not audit.settings.is_ranked else None
     return score is not None and len(audit.outline.classes) == 2 and bool(np.fmin.reduce(score) < np.fmax.reduce(score))
 
 

@@ -20,6 +20,7 @@ from ...errors import InputError, Notice, listing
 from ...progress import Progress, silent
 from ...results.result import Result, appended, gathered, stacked
 from ...stats.comparisons import extreme, highest, impact
+from ...stats.counts import EstimatedCounts
 from ...stats.intervals import Z95, difference, divide, wilson_or_exact
 from ...stats.screens import ratio_range, screens
 
@@ -60,6 +61,8 @@ def at_threshold(
 ) -> dict[str, pd.DataFrame]:
     """Just `groups`, `gaps` and `comparisons`, of one attribute or of all."""
     rows = rows if attribute is None else replace(rows, attributes={attribute: rows.attributes[attribute]})
+    if rows.ranking:
+        raise InputError("A ranking is cut by its places, and not at a threshold. Audit it with another (--top).")
     if rows.score is None or rows.positive is None or len(rows.classes) != 2:
         raise InputError("Trying a threshold takes a score column and an outcome with two classes.")
     decided = DecidedRows(rows, decide(rows.score, threshold, rows.high_class))
@@ -72,7 +75,9 @@ def trends(decided: DecidedRows, seed: int) -> Result:
 
 
 def _screens(grouped: GroupCounts) -> Iterator[dict[str, Any]]:
-    exact = not (grouped.settings.has_sampling_weights or grouped.settings.unit)
+    exact = not (
+        grouped.settings.has_sampling_weights or grouped.settings.unit or isinstance(grouped.counts, EstimatedCounts)
+    )
     for class_, name in grouped.classes.items():
         rate, reference = favourable_rate(grouped, class_), grouped.reference
         base, ratios = highest(rate) if reference is None else reference, impact(rate, grouped.z, reference).value
@@ -110,7 +115,7 @@ def _unknown(
 
 def _signed(grouped: GroupCounts) -> dict[str, pd.DataFrame]:
     """For two groups, the first minus the second, as Gunluk and Vaidhya plot them. These get no verdict."""
-    if len(grouped.groups) != 2:
+    if len(grouped.groups) != 2 or grouped.lists:
         return {}
     records = []
     for class_, name in grouped.classes.items():

@@ -33,6 +33,10 @@ def with_positive(table: Table, rows: Rows, settings: GroupOptions) -> Rows:
 
     Any other classes are a tool's classifications, and each gets its tables (6 RCNY 5-301).
     """
+    if settings.hiring and (rows.share is not None or rows.has_open_cases):
+        why = "some tie at the cut" if rows.ranking else "some withdrew or are still waiting"
+        remedy = "Break the ties, or give a threshold (--threshold)" if rows.ranking else "Leave them out (--exclude)"
+        raise InputError(f"The hiring tables count who was selected, and {why}. {remedy}, or go without (--hiring).")
     if settings.hiring and rows.positive is None and any(map(is_stage, rows.classes)) and not table.is_literal:
         raise InputError(
             f"The hiring tables count who was selected. Which of {listing(rows.classes, 30)} mean that? "
@@ -44,7 +48,7 @@ def with_positive(table: Table, rows: Rows, settings: GroupOptions) -> Rows:
 def hiring(evidence: Evidence, settings: GroupOptions) -> Result:
     """People are counted, so sampling weights play no part; ratios are always against the highest rate."""
     with_positive(evidence.table, evidence.rows, replace(settings, hiring=True))
-    rows, bases = replace(evidence.rows, attributes=_with_pairs(evidence.rows, settings)), []
+    rows, bases = replace(evidence.rows, attributes=_with_pairs(evidence.rows, settings), ranking=None), []
     if not settings.is_continuous:
         # A person's row is chosen by the class that is counted, so each class is counted apart.
         counted = [replace(rows, positive=class_) for class_ in rows.reported] if rows.by_person else [rows]
@@ -62,6 +66,8 @@ def hiring(evidence: Evidence, settings: GroupOptions) -> Result:
 
 
 def _notices(rows: Rows, settings: GroupOptions) -> Iterator[str]:
+    if settings.list:
+        yield "The hiring tables count people over all lists together, as the law asks, and not list for list."
     if settings.has_sampling_weights:
         yield "The hiring tables count people, without the weights."
     if rows.by_person and rows.classes and rows.positive is None:

@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ...disparity.metrics import RATES
-from ...disparity.sentences import has_sides, is_spared, points_text, ratio_text, rounding
+from ...disparity.sentences import has_sides, is_in_lists, is_spared, points_text, ratio_text, rounding
 from ...disparity.verdicts import Row
 from ...errors import counted
 from ...results.blocks import Blocks, Deferred, Detail, Listing, Text
@@ -29,8 +30,9 @@ from ...results.figures import (
 )
 from ...results.findings import Finding, ranked
 from ...results.result import select
-from ...stats.intervals import CLEAR
+from ...stats.intervals import CLEAR, NOT_APPLICABLE
 from ..base import Audited, group_marks
+from ..gap_charts import gap_picture
 from .disparities import at_threshold
 from .findings import rate_findings
 
@@ -92,13 +94,18 @@ def _rate_chart(
             "panel": _out_of(audit, metric, row["class"]),
             "mark": marks[group],
         }
-        line["text"] = f"{rate} ({counts(row['value'], row['n'])})" if row["n"] else ""
+        line["text"] = (
+            f"{rate} ({counts(row['value'], row['n'], audit.voice.is_estimated(row['attribute'], metric))})"
+            if row["n"]
+            else ""
+        )
         lines.append({**row, **line, "reference": references.get(metric) == group})
     what = (
         "whose decision was right"
         if first["metric"] in RATES[3:]
         else f"{audit.words.relative} {audit.voice.decision(first['class'])}"
     )
+    suffix = f", over all lists together{suffix}" if audit.outline.lists else suffix
     return Forest(f"The share {what}, by {first['attribute']}{suffix}", pd.DataFrame(lines))
 
 
@@ -106,6 +113,8 @@ def picture(audit: Audited, finding: Finding, groups: pd.DataFrame | None = None
     """The rates behind a finding, with those of the other large groups. `groups` stands for the audit's table."""
     if "measure" not in (row := finding.row):
         return None
+    if is_in_lists(row):
+        return gap_picture(audit, finding)
     table = select(audit.groups if groups is None else groups, attribute=finding.attribute, class_=row["class"])
     pair = finding.group, finding.reference, row["base"]
     rates = [{**rate, "pair": rate["group"] in pair} for rate in _records(table, [row["measure"]])]
@@ -121,7 +130,7 @@ def picture(audit: Audited, finding: Finding, groups: pd.DataFrame | None = None
 def comparison_listing(
     audit: Audited, name: str, findings: Sequence[Finding], caption: str, most: int | None = None
 ) -> Listing:
-    voice, settings, counts = audit.voice, audit.settings, audit.voice.counts
+    voice, settings = audit.voice, audit.settings
     ratios = [
         ("ratio", "impact ratio", settings.ratio_tolerance),
         ("harm", "ratio of the harm", settings.harm_tolerance),
@@ -132,13 +141,16 @@ def comparison_listing(
 
     def line(finding: Finding) -> dict[str, str]:
         row, style = finding.row, rounding(finding.row).percent
+        is_estimate = is_in_lists(row) or voice.is_estimated(finding.attribute, row["measure"])
+        counts = partial(voice.counts, is_estimate=is_estimate or row["measure"] == "percentile")
         is_sided = row["gap"] and has_sides(voice, row) and not is_spared(voice, row)
         side = "" if not is_sided else ", better off" if row["ahead"] else ", worse off"
         group, reference = (
             audit.words.short_label(finding.attribute, str(name)) for name in (finding.group, finding.reference)
         )
         return {
-            "Measure": METRICS[row["measure"]] + ("" if audit.outline.positive else f": {row['class']}"),
+            "Measure": METRICS[row["measure"]]
+            + ("" if row["class"] in (audit.outline.positive, None) else f": {row['class']}"),
             "Group": f"{group}: {style(row['group_value'])} ({counts(row['group_value'], row['n'])})",
             "Against": f"{reference}: {style(row['reference_value'])} "
             f"({counts(row['reference_value'], row['reference_n'])})",
@@ -152,6 +164,8 @@ def comparison_listing(
             "Verdict": finding.reading,
         }
 
+    caption += " Each is list for list." if audit.outline.lists else ""
+    findings = [finding for finding in findings if finding.verdict != NOT_APPLICABLE or not is_in_lists(finding.row)]
     shown, data = pd.DataFrame(map(line, findings)), pd.DataFrame(finding.row for finding in findings)
     return Listing(name, shown, data, caption, most)
 
@@ -216,7 +230,7 @@ def _screen_table(screens: pd.DataFrame) -> pd.DataFrame:
 def _asides(audit: Audited, attribute: str, class_: str) -> list[str]:
     """What rows of unknown group could change, and the signed gaps of two groups."""
     tables, sentences = audit.tables, []
-    if "unknown" in tables:
+    if "unknown" in tables and not audit.outline.lists:
         for row in select(tables["unknown"], attribute=attribute, class_=class_).dropna().itertuples():
             sentences.append(
                 f"The group is not known for {counted(row.n)}, of which {row.favoured:,} had the favourable outcome. "
@@ -248,7 +262,8 @@ def ratio_blocks(audit: Audited, attribute: str, class_: str) -> Blocks:
         title = f"Impact ratios of the favourable outcome; {tolerance:g} and above is shaded"
         yield Forest(title, pd.DataFrame(rows), percent=False, band=(tolerance, top))
     screens = select(audit.screens, attribute=attribute, class_=class_)
-    yield Listing("screens", _screen_table(screens), screens, _SCREENS_NOTE)
+    pooled = " It takes all lists together, however crowded each is." if audit.outline.lists else ""
+    yield Listing("screens", _screen_table(screens), screens, _SCREENS_NOTE + pooled)
     yield from (Text("paragraph", sentence) for sentence in _asides(audit, attribute, class_))
 
 

@@ -10,6 +10,7 @@ from ...results.result import Result, select
 from ..base import (
     GROUPS,
     LABEL,
+    PLAIN_GROUPS,
     Analysis,
     Audited,
     Choice,
@@ -71,7 +72,7 @@ _HAS_SCORES = Need(lambda audit: audit.settings.has_scores or audit.settings.cha
 ANALYSES = {
     "scores": Analysis(
         score_result,
-        (GROUPS, _HAS_SCORES, LABEL),
+        (GROUPS, _HAS_SCORES, LABEL, PLAIN_GROUPS),
         lambda settings: after_decisions(settings) if settings.challenger else (),
         findings=_findings,
         sections={"scores": Section("Calibration and ROC", "auc", by_attribute("auc", score_section))},

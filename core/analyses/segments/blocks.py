@@ -41,6 +41,7 @@ def _segment_chart(audit: Audited, pair: Row, findings: Sequence[Finding]) -> Ch
     rows, by, marks = _group_figures(audit, pair), pair["by"], group_marks(audit, attribute)
     segments, what = list(rows.segment.unique()), METRICS[rows.metric.iloc[0]]
     what += f" for {audit.words.class_name(pair['class'])}" if is_rate and not audit.outline.positive else ""
+    what += ", over all lists together" if audit.outline.lists else ""
     rows = rows[rows.group.isin([pair["group"], pair["reference"]]) & (rows.n > 0)]
     names = [audit.words.label(attribute, group) for group in rows.group]
     rows = rows.assign(series=names, mark=rows.group.map(marks))
@@ -65,7 +66,7 @@ def _listing(audit: Audited, name: str, findings: Sequence[Finding], caption: st
     if audit.settings.is_continuous:
         return amounts.gap_listing(audit, name, findings, caption)
     plain = rates.comparison_listing(audit, name, findings, caption, 200)
-    where = pd.DataFrame({"Where": [finding.row["segment"] for finding in findings]})
+    where = pd.DataFrame({"Where": plain.data.segment if plain.data is not None and len(plain.data) else []})
     return replace(plain, shown=pd.concat([where, plain.shown], axis=1))
 
 

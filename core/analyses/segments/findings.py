@@ -185,6 +185,9 @@ def _seen_gaps(audit: Audited, row: Row) -> dict[str, float]:
     cells = cells if pd.isna(row["class"]) else select(cells, class_=row["class"])
     values = cells.set_index(["segment", "group"]).value
     periods = filter(pd.notna, (row["from"], row.get("turned"), row["to"]))
+    if audit.outline.lists:  # The groups' own rates are not list for list.
+        seen = {row["from"]: row["first_seen"], row["turned"]: row["turned_seen"], row["to"]: row["last_seen"]}
+        return {period: seen[period] for period in periods}
     return {period: values[period, row["group"]] - values[period, row["reference"]] for period in periods}
 
 

@@ -23,6 +23,7 @@ from ...disparity.criteria import group_table, judged_criteria
 from ...disparity.estimator import Estimator
 from ...disparity.grouping import Grouping
 from ...disparity.left_out import of_segments
+from ...disparity.lists import pair_means
 from ...disparity.options import VerdictOptions
 from ...disparity.pairwise import compare, references
 from ...disparity.rates import GroupCounts
@@ -30,7 +31,7 @@ from ...disparity.table import gap_view, pair_rows, rate_view
 from ...models.evidence import Evidence
 from ...progress import Progress
 from ...results.result import Result, gathered, stacked
-from ...stats.intervals import FLAGGED, Estimate, critical
+from ...stats.intervals import FLAGGED, Z95, Estimate, critical
 from ...stats.means import Means
 from ..blank_gaps import blank_gaps
 
@@ -50,12 +51,16 @@ def refuse_too_many(table: Table, rows: Rows, settings: VerdictOptions) -> Rows:
 
 @dataclass(frozen=True, eq=False)
 class _GapSeries:
-    """The gap between two groups, `pooled` and in each segment. `cells` has a row of two cells for each segment."""
+    """The gap between two groups, `pooled` and in each segment. `cells` has a row of two cells for each segment.
+
+    Within lists the `means` are of the rows that share one, and `whole` is the weight of all the group's rows.
+    """
 
     keys: dict[str, Any]
     pooled: float
     means: Means
     cells: np.ndarray
+    whole: float | None = None
 
     def _weighted_gap(self, positions: np.ndarray, weights: np.ndarray, z: float) -> dict[str, float]:
         both = np.outer(weights, [1, -1]).ravel()
@@ -74,7 +79,7 @@ class _GapSeries:
             counts = {"segments": len(positions), "opposed": int((gaps * self.pooled < 0).sum())}
             yield self.keys | {
                 "pooled": self.pooled,
-                "covered": float(of_group[positions].sum() / of_group.sum()),
+                "covered": float(of_group[positions].sum() / (self.whole or of_group.sum())),
                 **self._weighted_gap(positions, weights / weights.sum(), z),
                 **counts,
             }
@@ -101,6 +106,9 @@ class _GapSeries:
                 "last": last,
             }
             turn = self._turning_point(positions, gaps * np.sign(rise["value"]), z)
+            if self.whole is not None:
+                at_turn = np.nan if turn is None else gaps[positions == turn][0]
+                ends |= {"first_seen": gaps[0], "turned_seen": at_turn, "last_seen": gaps[-1]}
             yield self.keys | ends | rise | {"change": change, "turned": None if turn is None else periods.names[turn]}
 
     def _turning_point(self, positions: np.ndarray, progress: np.ndarray, z: float) -> int | None:
@@ -122,6 +130,17 @@ def _gap_series(grouping: Grouping, pooled: Estimator, means: Means) -> Iterator
         yield _GapSeries(keys | pair, values[group] - values[base], means, cells[:, [group, base]])
 
 
+def _in_lists(series: _GapSeries, pooled: GroupCounts, grouped: GroupCounts, class_: int) -> _GapSeries:
+    measure, (group, base) = series.keys["metric"], series.cells[0]
+    overall, means = (
+        pooled.shared(measure, class_).value[0],
+        pair_means(grouped.shared(measure, class_), group, base, Z95),
+    )
+    whole = series.means.weight[series.cells[:, 0]].sum()
+    cells = np.arange(len(means.weight)).reshape(-1, 2)
+    return _GapSeries(series.keys, overall[group, base] - overall[base, group], means, cells, whole)
+
+
 def _decision_tables(
     evidence: Evidence, attribute: str, by: str, notices: list[str]
 ) -> tuple[Tables, list[_GapSeries]]:
@@ -133,7 +152,8 @@ def _decision_tables(
         for metric, judged in judged_criteria(grouped, class_).items():
             gaps.append(keys | {"metric": metric, **judged.estimate.columns(), "verdict": judged.verdict})
         for measure in grouped.measures[:3]:
-            series += _gap_series(pooled, pooled.estimator(measure, class_), grouped.counts.means(measure, class_))
+            plain = _gap_series(pooled, pooled.estimator(measure, class_), grouped.counts.means(measure, class_))
+            series += (_in_lists(each, pooled, grouped, class_) if grouped.lists else each for each in plain)
     comparisons = compare(grouped, grouped.estimators(), notices)
     tables = {"segment_groups": group_table(grouped).drop(columns="rows_needed"), "segment_gaps": stacked(gaps)}
     return tables | {"segment_contrasts": rate_view(pair_rows(comparisons)), "comparisons": comparisons}, series

@@ -14,10 +14,10 @@ from ...stats.intervals import CLEAR, FLAGGED, INCONCLUSIVE, NOT_APPLICABLE
 from ..base import Audited
 from .differencing import LINEAR, cells, exposed_families, exposure, has_few_unmatched, headcount, small_stratum_share
 
-AMOUNT_METRICS = (*LINEAR, "calibration", "calibration_ratio")
+AMOUNT_METRICS = (*LINEAR, "calibration", "calibration_ratio", "percentile", "mean_rank", "exposure")
 _COUNTS = ("n", "units", "effective_n", "unmatched", "unmatched_share")
 _ALWAYS_SHOWN = {*_COUNTS, *(f"reference_{name}" for name in _COUNTS), "band_n", "band_reference_n"}
-_ALWAYS_SHOWN |= {"share", "segments", "opposed", "class", "first_flagged", "threshold", "small_stratum"}
+_ALWAYS_SHOWN |= {"share", "segments", "opposed", "class", "first_flagged", "threshold", "small_stratum", "lists"}
 _OF_ALL_ROWS = ("deviation", "scale", "tolerance")
 _BEYOND = "by surely more than the tolerance"
 VERDICT_PHRASES = {
@@ -139,6 +139,7 @@ def _withheld(audit: Audited, finding: Finding) -> Finding:
     reference = words.members(finding.attribute, str(finding.reference), again=True)
     where = f"{finding.within}, " if finding.within else ""
     measure = f"the {METRICS[finding.metric].lower()} of {words.amount}"
+    measure = "the mean position" if finding.metric == "percentile" else measure
     claim = opened(f"{where}{group} and {reference} {VERDICT_PHRASES[finding.verdict]} in {measure}.")
     if (direction := finding.row["direction"]) in ("lower", "higher") and finding.metric != "calibration":
         claim = opened(f"{where}{measure} was {direction} for {group} than for {reference}, {_BEYOND}.")

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from ...disparity.verdicts import Row
-from ...errors import counted
+from ...errors import InputError, counted
 from ...models.evidence import Evidence
 from ...progress import Progress
 from ...results.blocks import Blocks, Listing, Text
@@ -87,6 +87,11 @@ def subgroup_blocks(audit: Audited, _: bool = False) -> Blocks:
 
 def _check(evidence: Evidence, _: Progress) -> None:
     if evidence.settings.subgroups:
+        if evidence.rows.share is not None:
+            raise InputError(
+                "The subgroup search needs a yes or a no for each row, and some tie at the cut. Give a threshold "
+                "(--threshold), or go without the search (--subgroups)."
+            )
         list(search_targets(evidence, evidence.settings, []))
 
 

@@ -229,7 +229,7 @@ class _ScoresOrClasses:
 class Roles:
     """The columns to keep. Those in `measures` and `weights` are read only as numbers.
 
-    With `seeks_unit`, those that are named like ids are kept too.
+    With `seeks_unit`, those that are named like ids are kept too. The table need not have an `optional` one.
     """
 
     columns: tuple[str, ...]
@@ -241,6 +241,7 @@ class Roles:
     challenger: str | None = None
     held_whole: tuple[str, ...] = ()
     seeks_unit: bool = False
+    optional: str | None = None
 
     @classmethod
     def of(cls, settings: TableOptions) -> "Roles":
@@ -250,9 +251,10 @@ class Roles:
         """
         banded = set(map(fold, (name for name, cuts in settings.bands.items() if cuts)))
         is_measured = bool(settings.amount) or settings.label_threshold is not None
-        outputs = (settings.amount or settings.score, settings.label if is_measured else None)
+        outputs = [settings.amount or settings.score, settings.label if is_measured else None, settings.rank]
+        outputs += [settings.shown, *(name for names in settings.group_probabilities.values() for name in names)]
         named = (None if is_measured else settings.label, settings.prediction, settings.segment, settings.unit)
-        coded = {fold(name) for name in named if name} | (set(map(fold, settings.protected)) - banded)
+        coded = {fold(name) for name in (*named, settings.list) if name} | (set(map(fold, settings.protected)) - banded)
         measures = banded | {fold(name) for name in outputs if name}
         weights = {fold(settings.weight)} if settings.weight else set()
         return cls(
@@ -265,6 +267,7 @@ class Roles:
             settings.challenger and fold(settings.challenger),
             tuple(settings.held_whole),
             settings.seeks_unit,
+            settings.optional_column,
         )
 
     def holder(self, name: str, like: Any = None) -> Any:
@@ -385,7 +388,8 @@ class RoleColumns:
             self._titles, self._blank.__contains__, lambda position: self._digests[position].digest()
         )
         about = replace(about, header=tuple(kept), notices=(*about.notices, *notices))
-        names = sorted({*map(about.resolve, self.roles.columns), *self._ids}, key=kept.__getitem__)
+        wanted = (name for name in self.roles.columns if name != self.roles.optional or matching(name, kept))
+        names = sorted({*map(about.resolve, wanted), *self._ids}, key=kept.__getitem__)
         columns = {name: self._holders[kept[name], fold(name)] for name in names}
         for name, holder in columns.items():
             holder.name = name

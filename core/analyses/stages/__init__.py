@@ -1,0 +1,1 @@
+"""Hiring stages: who passes each, and at which a gap arises."""
