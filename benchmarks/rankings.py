@@ -41,7 +41,5 @@ def races(scale: float = 1) -> Iterator[Race]:
     yield Race(f"Ranks and exposure with intervals; {work}", peer, ours, theirs, agreement)
     whole = timed(partial(evenhand.audit, table, top=10, **ROLES))[0]
     yield Race(f"A whole audit; {work}", peer, whole, theirs, agreement)
-    larger = timed(partial(ranks, lists(10 * count)))[0]
-    yield Race(
-        f"Ranks and exposure with intervals; {work}", "Evenhand on ten times the lists", ours, larger, "not compared"
-    )
+    larger = timed(partial(evenhand.audit, lists(10 * count), top=10, **ROLES))[0]
+    yield Race(f"A whole audit; {work}", "Evenhand on ten times the lists", whole, larger, "not compared")

@@ -46,12 +46,17 @@ class Ranking:
     @cached_property
     def rank(self) -> np.ndarray:
         """From 1. Ties have the mean of their places."""
-        return np.asarray(self.ahead + (self.tied + 1) / 2)
+        rank = self.tied / 2  # Here and below, work in place spares long lists most of their time.
+        rank += self.ahead
+        rank += 0.5
+        return np.asarray(rank)
 
-    @property
+    @cached_property
     def percentile(self) -> np.ndarray:
         """The share of the others in its list that a row is ranked above: 1 for the first, and 0 for the last."""
-        return np.asarray(np.clip((self.length - self.rank) / np.maximum(self.length - 1, 1), 0, 1))
+        behind, others = self.length - self.rank, self.length - 1
+        behind /= np.maximum(others, 1, out=others)
+        return np.asarray(behind.clip(0, 1, out=behind))
 
     @property
     def exposure(self) -> np.ndarray:
@@ -64,16 +69,23 @@ class Ranking:
 
     def places(self, cut: Cut) -> np.ndarray | float:
         """The places at the top of each row's list. A share is rounded to whole places, and is at least one."""
-        return np.maximum(np.floor(self.length * cut.number / 100 + 0.5 + 1e-9), 1) if cut.is_percent else cut.number
+        if not cut.is_percent:
+            return cut.number
+        places = self.length * (cut.number / 100)
+        places += 0.5 + 1e-9
+        return np.asarray(np.maximum(np.floor(places, out=places), 1, out=places))
 
     def share(self, places: np.ndarray | float) -> np.ndarray:
         """1 for a row within so many places, and 0 for one beyond them. Ties at the cut share those that are left."""
-        return np.asarray(np.clip((places - self.ahead) / self.tied, 0, 1).round(9))
+        share = places - self.ahead
+        share /= self.tied
+        return np.asarray(share.clip(0, 1, out=share).round(9, out=share))
 
 
 def from_shares(share: np.ndarray, positive: int) -> tuple[np.ndarray, np.ndarray | None]:
     """Each row's share of a place as the nearer of two classes, or -1; and the shares, unless all are whole."""
-    prediction = np.where(np.isnan(share), -1, (share >= 0.5) == positive)
+    prediction = (share >= 0.5 if positive else share < 0.5).astype(int)
+    prediction[np.isnan(share)] = -1
     return prediction, share if ((share > 0) & (share < 1)).any() else None
 
 
@@ -198,7 +210,8 @@ def _permutations(ranks: np.ndarray, lists: np.ndarray) -> Ranking | None:
     if ahead.min() < 0 or (ranks > length).any() or ((places := ahead.astype(int)) != ahead).any():
         return None
     is_taken = np.zeros(len(ranks), bool)
-    is_taken[(sizes.cumsum() - sizes).take(lists) + places] = True
+    places += (sizes.cumsum() - sizes).take(lists)
+    is_taken[places] = True
     return Ranking(lists, ahead, np.broadcast_to(1.0, len(ranks)), length) if is_taken.all() else None
 
 
@@ -259,10 +272,10 @@ def _order_shown(table: Table, ranking: Ranking, settings: TableOptions) -> np.n
 
 def _notices(ranking: Ranking, settings: TableOptions) -> list[str]:
     notices: list[str] = []
-    share = ranking.share(ranking.places(settings.cut))
+    share = ranking.share(places := ranking.places(settings.cut))
     if tied := int(((share > 0) & (share < 1)).sum()):
         notices.append(f"{counted(tied)} tie at the cut, and share the places that are left.")
-    if ranking.has_lists and (is_short := ranking.length <= ranking.places(settings.cut)).any():
+    if ranking.has_lists and (is_short := ranking.length <= places).any():
         short = counted(len(np.unique(ranking.lists[is_short])), "list")
         notices.append(Notice(f"In {short}, everyone is {settings.cut.place}, which narrows any gap.", code=CAVEAT))
     return notices

@@ -9,6 +9,7 @@ import pandas as pd
 from ..errors import InputError, counted, listing
 from ..stats.design import Design
 from ..stats.funnel import Funnel
+from ..stats.within_lists import Lists
 from . import disk, limits
 from .attributes import JOINER, intersection, references
 from .blanks import unused_blank
@@ -64,6 +65,14 @@ class Rows:
     ranking: Ranking | None = None
     share: np.ndarray | None = None
     funnel: Funnel | None = None
+    _lists: dict[object, Lists] = field(default_factory=dict, init=False)
+
+    def lists(self, groups: Categories, segments: Categories | None = None) -> Lists:
+        """The ranking's lists, for these groups and any segments. It is made once."""
+        assert self.ranking is not None
+        ranking, shape = self.ranking, (len(segments.names) if segments else 1, len(groups.names))
+        columns = ranking.lists, ranking.length, groups.codes, segments.codes if segments else None
+        return self._lists.setdefault((groups, segments), Lists(*columns, shape, self.design, ranking.shown))
 
     @property
     def has_lists(self) -> bool:

@@ -1,7 +1,8 @@
 """How far each person got: from a column with the furthest stage, or from a column for each stage."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -16,8 +17,12 @@ from .values import TRUTH, Capacity, Categories, categories, distinct, fold, ide
 
 _WAITING = re.compile(r"\b(waiting|waitlist\w*|active|open|ongoing|scheduled|dropped out|self \w+|in consideration)\b")
 _PASSED = re.compile(r"pass(ed)?|advanced|\d+[-/. ]\w+[-/. ]\d+.*")
-_FAILED = re.compile(r"fail(ed)?|reject(ed)?")
-_STATUS_WORDS = {"status", "disposition"}
+_FAILED = re.compile(
+    r"\b(fail(ed)?|reject(ed|ion)?|unsuccessful|disqualified|denied|(screened|knocked) out"
+    r"|not (selected|hired|qualified|progressed|advanced|shortlisted|successful))\b"
+)
+_STATUS_WORDS = {"status", "disposition", "withdrew", "withdrawn"}
+_OTHER_STATUSES = {"marital", "veteran", "disability", "visa", "citizenship", "immigration", "socioeconomic"}
 _FIRST = "Everyone"
 _NO, _YES, _OPEN, _BLANK = range(4)
 
@@ -27,10 +32,15 @@ def is_open(value: str) -> bool:
     return is_undecided(value) or bool(_WAITING.search(" ".join(words_of(value))))
 
 
+def _is_failure(value: str) -> bool:
+    return bool(_FAILED.search(" ".join(words_of(value))))
+
+
 def read_funnel(table: Table, settings: TableOptions, notices: list[str]) -> Funnel:
     limits.check(len(settings.stages), limits.STAGES, "stages", "Name the main ones (--stages).")
     funnel = (_furthest if settings.stage else _by_column)(table, settings, notices)
-    is_waiting = funnel.is_open | _open_by_status(table, settings, notices)
+    is_waiting = funnel.is_open | (_open_by_status(table, funnel, settings, notices) if settings.status else False)
+    notices += () if settings.status else _unread_status(table, settings)
     funnel = Funnel(funnel.names, funnel.reached, is_waiting & (funnel.reached < len(funnel.names) - 1))
     if count := int((funnel.is_open & (funnel.reached >= 0)).sum()):
         notices.append(
@@ -85,10 +95,10 @@ def _stage_of(value: str, stages: Sequence[str]) -> tuple[int, bool] | None:
         return keys.index(identifier(value)), False
     words = f" {' '.join(words_of(value))} "
     named = [stage for stage in stages if words_of(stage) and f" {' '.join(words_of(stage))} " in words]
-    if not (named and is_open(value)):
+    if not (named and (is_open(value) or _is_failure(value))):
         return None
     position = stages.index(max(named, key=len)) - (" before " in words)
-    return (position, True) if position >= 0 else None
+    return (position, is_open(value)) if position >= 0 else None
 
 
 def _marks(table: Table, name: str, settings: TableOptions) -> np.ndarray:
@@ -99,10 +109,10 @@ def _marks(table: Table, name: str, settings: TableOptions) -> np.ndarray:
     def mark(value: str) -> int:
         if TRUTH.get(key := fold(value)) == "1" or key in TICKS or _PASSED.fullmatch(key):
             return _YES
-        if TRUTH.get(key) == "0" or _FAILED.fullmatch(key):
-            return _NO
         if is_open(value):
             return _OPEN
+        if TRUTH.get(key) == "0" or _is_failure(value):
+            return _NO
         raise InputError(
             f"The stage '{name}' has '{value}'. Its column holds yes or a date for those who reached it, and no, "
             "withdrawn or pending for others. If one column has the furthest stage, name that (--stage)."
@@ -137,19 +147,42 @@ def _by_column(table: Table, settings: TableOptions, notices: list[str]) -> Funn
     return Funnel((_FIRST, *names), reached, is_waiting)
 
 
-def _open_by_status(table: Table, settings: TableOptions, notices: list[str]) -> np.ndarray | bool:
-    if not settings.status:
-        unused = (name for name in table.header or table.frame if name not in settings.columns)
-        for name in [name for name in unused if _STATUS_WORDS.intersection(words_of(name))][:1]:
-            if not {"marital", "veteran", "disability"}.intersection(words_of(name)):
-                text = f"'{name}' was not read, so any who withdrew or are still waiting count as having failed."
-                notices.append(Notice(f"{text} If it says who they are, name it.", "status", code=CAVEAT))
-        return False
-    column, settled = _values(table, settings.status, settings), named_for(settings.status, settings.not_missing)
-    is_waiting = [is_open(value) and fold(value) not in settled for value in column.names]
-    waiting = [value for value, is_so in zip(column.names, is_waiting, strict=True) if is_so]
-    rest = [value for value in column.names if value not in waiting]
-    meaning = f"{listing(waiting, 20) or 'no value'} is taken to mean that someone withdrew or is waiting"
-    others = f" Short of the last stage, {listing(rest, 20)} counts as failing the next." if rest else ""
-    notices.append(f"In '{settings.status}', {meaning}.{others}")
-    return np.asarray(np.array([*is_waiting, False])[column.codes])
+def _unread_status(table: Table, settings: TableOptions) -> Iterator[str]:
+    unused = {name: set(words_of(name)) for name in table.header or table.frame if name not in settings.columns}
+    for name in [name for name, words in unused.items() if words & _STATUS_WORDS and not words & _OTHER_STATUSES][:1]:
+        text = f"'{name}' was not read, so any whom it shows to have withdrawn or to be waiting count as having failed."
+        yield Notice(f"{text} If there are some, name it.", "status", code=CAVEAT)
+
+
+def _open_by_status(table: Table, funnel: Funnel, settings: TableOptions, notices: list[str]) -> np.ndarray:
+    """A column of ticks marks the open cases. A blank is open only in a column that names the rejections."""
+    name, is_short = str(settings.status), (funnel.reached >= 0) & (funnel.reached < len(funnel.names) - 1)
+    column = _values(table, name, replace(settings, missing=()))
+    sizes = dict(
+        zip(column.names, np.bincount(column.codes[is_short] + 1, minlength=len(column.names) + 1)[1:], strict=True)
+    )
+    unknown, failed = named_in(name, settings.missing), named_for(name, settings.not_missing)
+    is_ticks = all(fold(value) in TRUTH.keys() | TICKS for value in column.names)
+
+    def is_waiting(value: str) -> bool | None:
+        if fold(value) in unknown | failed:
+            return fold(value) not in failed
+        if is_ticks:
+            return TRUTH.get(fold(value)) != "0"
+        return True if is_open(value) else False if _is_failure(value) else None
+
+    readings = {value: is_waiting(value) for value in column.names if sizes[value]}
+    ask(
+        Question(
+            f"'{name}' is '{value}' in {counted(int(sizes[value]))} short of the last stage. What became of them?",
+            Answer("they withdrew or are waiting", "missing", (f"{name}={value}",)),
+            Answer("they failed the next stage", "not_missing", (f"{name}={value}",)),
+        )
+        for value, reading in readings.items()
+        if reading is None
+    )
+    is_blank_open = not is_ticks and not all(readings.values()) and bool((column.unknown & is_short).any())
+    waiting = [f"'{value}'" for value, reading in readings.items() if reading] + ["a blank"] * is_blank_open
+    meaning = f"{listing(waiting, 20, quote=False) or 'no value'} is taken to mean that someone withdrew or is waiting"
+    notices.append(f"In '{name}', {meaning}.")
+    return np.asarray(np.array([*map(bool, map(readings.get, column.names)), is_blank_open])[column.codes])

@@ -12,7 +12,6 @@ from ..stats.counts import Counts, EstimatedCounts, scored
 from ..stats.design import Design
 from ..stats.latent_groups import LatentGroups
 from ..stats.means import Block, Means
-from ..stats.within_lists import Lists
 from . import cluster, disk
 from .external_sort import EmpiricalDistribution, levels
 from .group_probabilities import GroupProbabilities, recorded
@@ -81,13 +80,6 @@ def scores_of_unknown_group(rows: Rows, attribute: str) -> tuple[np.ndarray, Des
     return np.r_[disk.chosen(rows.score, is_unknown), rows.ungrouped.score], Design(weight, rows.design.frequency)
 
 
-def lists_of(rows: Rows, groups: Categories, segments: Categories | None = None) -> Lists:
-    assert rows.ranking is not None
-    shape, ranking = (len(segments.names) if segments else 1, len(groups.names)), rows.ranking
-    codes = segments.codes if segments else None
-    return Lists(ranking.lists, ranking.length, groups.codes, codes, shape, rows.design, ranking.shown)
-
-
 def group_means(
     rows: Rows, groups: Categories, segments: Categories | None, values: np.ndarray, portion: np.ndarray | None = None
 ) -> Means:
@@ -98,7 +90,7 @@ def group_means(
         return latent.means(groups.method, values, portion, codes, count)
     design = rows.design
     if rows.has_lists and values.ndim == 1:
-        return lists_of(rows, groups, segments).means(values, portion)
+        return rows.lists(groups, segments).means(values, portion)
     if rows.ranking and rows.has_lists:
         design = replace(design, unit=rows.ranking.lists)
     if portion is None:
@@ -123,6 +115,7 @@ class DecidedRows:
     cross_fitted: int = 0
     share: np.ndarray | None = None
     _within: dict[tuple[str, str], Counts] = field(default_factory=dict, init=False)
+    _hits: dict[tuple[str, int], tuple[np.ndarray, np.ndarray | None]] = field(default_factory=dict, init=False)
 
     @cached_property
     def counts(self) -> dict[str, Counts]:
@@ -144,6 +137,11 @@ class DecidedRows:
 
     def hits(self, metric: str, class_: int) -> tuple[np.ndarray, np.ndarray | None]:
         """What each row adds to a rate, as `scored` gives it; and how much of it is in the denominator, if not all."""
+        if (metric, class_) not in self._hits:
+            self._hits[metric, class_] = self._scored(metric, class_)
+        return self._hits[metric, class_]
+
+    def _scored(self, metric: str, class_: int) -> tuple[np.ndarray, np.ndarray | None]:
         if self.share is None:
             return scored(metric, class_, self.prediction, self.rows.label), None
         positive = int(self.rows.positive or 0)

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from ..data.group_probabilities import GroupProbabilities
-from ..data.tallies import DecidedRows, lists_of
+from ..data.tallies import DecidedRows
 from ..models.splits import rows_needed
 from ..stats.comparisons import GROWTH
 from ..stats.counts import Counts, Rate
@@ -61,7 +61,7 @@ class GroupCounts(Grouping):
             has_positive=rows.positive is not None,
             size=rows.size,
             cross_fitted=decided.cross_fitted,
-            lists=lists_of(rows, groups, rows.segments.get(by or "")) if rows.has_lists else None,
+            lists=rows.lists(groups, rows.segments.get(by or "")) if rows.has_lists else None,
             hits=decided.hits,
             unanchored=isinstance(groups, GroupProbabilities) and groups.known is None,
         )

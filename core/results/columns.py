@@ -1065,8 +1065,8 @@ _MORE_AUDITS = {
         "Who could be compared within lists.", "attribute group n", compared="Those whose list has another group too."
     ),
     "order_shown": _guide(
-        "How rows fare by their place in the order shown.",
-        "n",
+        "How rows fare by their place in the order shown, over all rows and in each segment and period.",
+        "by segment n",
         shown="The place. The tenth stands for all later ones too.",
         value=Estimated("The share in the top or, with no `--top`, ranked first."),
         expected="That share by chance.",

@@ -3,7 +3,7 @@
 Observed against expected over all lists would dilute a gap wherever lists are made up mostly of one group.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -50,8 +50,8 @@ class SharedLists:
 
     def sides(self, name: str, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         """A field for the `first` cells and for the `second`. A cell is `segment * groups + group`."""
-        field = getattr(self, name)
-        rows, groups = field.reshape(-1, field.shape[-1]), field.shape[-1]
+        figures = getattr(self, name)
+        rows, groups = figures.reshape(-1, figures.shape[-1]), figures.shape[-1]
         return np.array([rows[first, second % groups], rows[second, first % groups]])
 
     def _design_effect(self, first: np.ndarray, second: np.ndarray, independent: np.ndarray, z: float) -> np.ndarray:
@@ -95,6 +95,7 @@ class Lists:
     shape: tuple[int, int]
     design: Design
     shown: np.ndarray | None = None
+    _latest: dict[str, Any] = field(default_factory=dict, init=False)
 
     @cached_property
     def _strata(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -109,7 +110,11 @@ class Lists:
     def _cells(self) -> np.ndarray:
         """Each row's place among the strata's groups, from 1. It is 0 for a row that has none."""
         is_known = self.groups >= 0 if self.segments is None else (self.groups >= 0) & (self.segments >= 0)
-        return np.asarray((self._strata[0] * self.shape[1] + self.groups + 1) * is_known)
+        cells = self._strata[0] * self.shape[1]
+        cells += self.groups
+        cells += 1
+        cells[~is_known] = 0
+        return np.asarray(cells)
 
     @property
     def _segment_cells(self) -> np.ndarray:
@@ -117,7 +122,19 @@ class Lists:
         return np.where(self._cells > 0, segments * self.shape[1] + self.groups, -1)
 
     def _sums(self, values: np.ndarray, portion: np.ndarray | None) -> _Sums:
-        """NaN leaves a row out, and `portion` is how much of each counts."""
+        """NaN leaves a row out, and `portion` is how much of each counts. The same are often asked for again."""
+        latest = self._latest.get("sums")
+        if not (latest and latest[0] is values and latest[1] is portion):
+            latest = self._latest["sums"] = values, portion, self._summed(values, portion)
+        return latest[2]
+
+    @cached_property
+    def people(self) -> np.ndarray:
+        """By stratum and group."""
+        shape, people = (len(self._strata[1]), self.shape[1]), self.design.weight if self.design.frequency else None
+        return np.bincount(self._cells, people, shape[0] * shape[1] + 1)[1:].reshape(shape).astype(float)
+
+    def _summed(self, values: np.ndarray, portion: np.ndarray | None) -> _Sums:
         cells, shape, design = self._cells, (len(self._strata[1]), self.shape[1]), self.design
         if (is_blank := np.isnan(values)).any():
             cells, values = cells * ~is_blank, np.where(is_blank, 0, values)
@@ -126,17 +143,12 @@ class Lists:
             return np.bincount(cells, terms, shape[0] * shape[1] + 1)[1:].reshape(shape).astype(float)
 
         if design.weights is None and portion is None:
-            people = summed(None)
+            people = self.people if cells is self._cells else summed(None)
             return _Sums(people, people, people, summed(values), summed(values * values))
         part = 1.0 if portion is None else portion
         weight = design.weight * part
         counts = design.people * part, weight, weight * design.weight / design.people
         return _Sums(*map(summed, (*counts, weight * values, weight * values * values)))
-
-    @property
-    def people(self) -> np.ndarray:
-        """By stratum and group."""
-        return self._sums(np.zeros(len(self.codes)), None).people
 
     def _by_segment(self, terms: np.ndarray) -> np.ndarray:
         if self.segments is None:
@@ -206,7 +218,7 @@ class Lists:
                 "floor": share * rivalry[:, None],
             }
             fields.append({name: self._by_segment(part) for name, part in terms.items()})
-        paired = {name: np.stack([field[name] for field in fields], 1) for name in fields[0]}
+        paired = {name: np.stack([of_group[name] for of_group in fields], 1) for name in fields[0]}
         paired |= {name: np.nan_to_num(divide(1, paired[name])) for name in ("size", "draws")}
         paired["spread"] = np.maximum(paired.pop("second") - paired.pop("first") ** 2, 0)
         paired["value"] = np.where(paired["lists"] > 0, paired["value"], np.nan)

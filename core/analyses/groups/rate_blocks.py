@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -141,19 +140,22 @@ def comparison_listing(
 
     def line(finding: Finding) -> dict[str, str]:
         row, style = finding.row, rounding(finding.row).percent
-        is_estimate = is_in_lists(row) or voice.is_estimated(finding.attribute, row["measure"])
-        counts = partial(voice.counts, is_estimate=is_estimate or row["measure"] == "percentile")
+        is_estimate = voice.is_estimated(finding.attribute, row["measure"])
+        has_counts = not (is_in_lists(row) or row["measure"] == "percentile")
+        figure, other = (
+            style(row[value]) + (f" ({voice.counts(row[value], row[n], is_estimate)})" if has_counts else "")
+            for value, n in (("group_value", "n"), ("reference_value", "reference_n"))
+        )
+        names_class = row["measure"] in ("pass_rate", "top_share") or not audit.outline.positive
         is_sided = row["gap"] and has_sides(voice, row) and not is_spared(voice, row)
         side = "" if not is_sided else ", better off" if row["ahead"] else ", worse off"
         group, reference = (
             audit.words.short_label(finding.attribute, str(name)) for name in (finding.group, finding.reference)
         )
         return {
-            "Measure": METRICS[row["measure"]]
-            + ("" if row["class"] in (audit.outline.positive, None) else f": {row['class']}"),
-            "Group": f"{group}: {style(row['group_value'])} ({counts(row['group_value'], row['n'])})",
-            "Against": f"{reference}: {style(row['reference_value'])} "
-            f"({counts(row['reference_value'], row['reference_n'])})",
+            "Measure": METRICS[row["measure"]] + (f": {row['class']}" if names_class else ""),
+            "Group": f"{group}: {figure}",
+            "Against": f"{reference}: {other}",
             "Gap": points_text(row)
             + side
             + "".join(

@@ -115,7 +115,7 @@ def ranking_blocks(audit: Audited, attribute: str, groups: tuple[str, ...] | Non
 
 
 def order_blocks(audit: Audited, _: object = None) -> Blocks:
-    rows = audit.order_shown
+    rows, within = (audit.order_shown[audit.order_shown.by.isna() == is_overall] for is_overall in (True, False))
     yield Text("lead", order_answer(audit))
     ticks = {float(place): str(place) for place in rows.shown}
     ticks |= {float(rows.shown.max()): f"{rows.shown.max()} or later"} if rows.n.iloc[-1] > rows.n.iloc[0] else {}
@@ -127,4 +127,11 @@ def order_blocks(audit: Audited, _: object = None) -> Blocks:
     yield Plot(title, "Place in the order shown", "Share", series, "y", ticks)
     shown = {"Shown": list(ticks.values()), "Rows": rows.n.map(whole), opened(order_cut(audit).place): estimates(rows)}
     shown |= {"By chance": rows.expected.map(percent), "Position": estimates(rows, percent, "percentile")}
+    first = select(within, shown=1)
+    by_segment = {
+        "Where": first.segment,
+        opened(order_cut(audit).place): estimates(first),
+        "By chance": first.expected.map(percent),
+    }
+    yield Listing("shown first", pd.DataFrame(by_segment), within, "Whoever was shown first.", 12)
     yield Detail([Listing("order shown", pd.DataFrame(shown), rows)], "The figures")

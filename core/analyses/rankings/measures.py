@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -13,7 +12,7 @@ from ...data.group_probabilities import recorded
 from ...data.rankings import Ranking
 from ...data.rows import Rows
 from ...data.table import Table
-from ...data.tallies import group_means, lists_of
+from ...data.tallies import group_means
 from ...data.values import Categories
 from ...disparity.change import gap_changes, with_change
 from ...disparity.criteria import favourable_rate
@@ -61,14 +60,14 @@ class _Positions:
         return Grouping.of(self.rows, self.attribute, self.settings, self.by)
 
     @property
-    def _cells(self) -> tuple[Rows, Categories, Categories | None]:
-        return self.rows, self.rows.attributes[self.attribute], self.rows.segments.get(self.by or "")
+    def _cells(self) -> tuple[Categories, Categories | None]:
+        return self.rows.attributes[self.attribute], self.rows.segments.get(self.by or "")
 
     def means(self, values: np.ndarray) -> Means:
-        return group_means(*self._cells, values)
+        return group_means(self.rows, *self._cells, values)
 
     def shared(self, values: np.ndarray) -> SharedLists | None:
-        return lists_of(*self._cells).compared(values) if self.rows.has_lists else None
+        return self.rows.lists(*self._cells).compared(values) if self.rows.has_lists else None
 
     def percentile(self, values: np.ndarray) -> Estimator:
         means, shared = self.means(values), self.shared(values)
@@ -83,7 +82,7 @@ class _Positions:
             return columns | Estimate(value, np.clip(gap.low, -1, value), np.clip(gap.high, value, 1)).columns("gap")
 
         if shared:
-            cells = listed_cells(cells, lists_of(*self._cells).above_chance(values))
+            cells = listed_cells(cells, self.rows.lists(*self._cells).above_chance(values))
         return Estimator("percentile", None, cells, contrast, self.settings.adverse)
 
     def top_share(self, k: int, ranking: Ranking) -> Estimator:
@@ -96,13 +95,12 @@ def rank_table(rows: Rows, attribute: str) -> pd.DataFrame:
     """Each group's mean rank, percentile and exposure as they stand, with the list as the unit."""
     assert rows.ranking is not None
     ranking, groups = rows.ranking, rows.attributes[attribute]
-    means_of = lists_of(rows, groups).means if rows.has_lists else partial(group_means, rows, groups, None)
     parts, cells = [], np.arange(len(groups.names))[:, None]
     bounds = {"mean_rank": (1, np.inf), "percentile": (0, 1), "exposure": (0, 1)}
     for (metric, ends), values in zip(
         bounds.items(), (ranking.rank, ranking.percentile, ranking.exposure), strict=True
     ):
-        figures = (means := means_of(values)).contrast(cells, [1]).columns()
+        figures = (means := group_means(rows, groups, None, values)).contrast(cells, [1]).columns()
         keys = {"attribute": attribute, "group": np.array(groups.names, object), "metric": metric}
         parts.append(
             keys
@@ -159,18 +157,21 @@ def _four_fifths(evidence: Evidence, attribute: str, by: str | None) -> pd.DataF
     return stacked([columns])[people > 0]
 
 
-def _order_shown(rows: Rows, ranking: Ranking, settings: VerdictOptions) -> pd.DataFrame:
+def _order_shown(rows: Rows, ranking: Ranking, settings: VerdictOptions, by: str | None) -> pd.DataFrame:
     """How the rows fare by their place in the order shown. The later places are one line."""
     places = np.minimum(np.asarray(ranking.shown), _SHOWN_APART).astype(int)
     shown = Categories(places - 1, tuple(map(str, range(1, places.max() + 1))))
+    segments, count = rows.segments.get(by or ""), len(shown.names)
     at_top = ranking.places(settings.cut) if settings.top else 1
     top, by_chance, percentile = (
-        group_means(rows, shown, None, values)
+        group_means(rows, shown, segments, values)
         for values in (ranking.share(at_top), np.minimum(at_top / ranking.length, 1), ranking.percentile)
     )
-    figures = {"shown": np.arange(1, places.max() + 1), "n": top.people.round().astype(int)}
+    cells = np.arange(len(top.people))
+    figures = {"by": by, "segment": np.repeat(segments.names, count) if segments else None, "shown": cells % count + 1}
+    figures["n"] = top.people.round().astype(int)
     figures |= wilson(np.clip(top.value[:, 0], 0, 1), top.effective).columns() | {"expected": by_chance.value[:, 0]}
-    return pd.DataFrame(figures | percentile.contrast(np.arange(places.max())[:, None], [1]).columns("percentile"))
+    return pd.DataFrame(figures | percentile.contrast(cells[:, None], [1]).columns("percentile"))[top.people > 0]
 
 
 def _shown_gaps(positions: _Positions, ranking: Ranking) -> pd.DataFrame:
@@ -223,14 +224,14 @@ def rankings(evidence: Evidence, settings: VerdictOptions, progress: Progress) -
         if ranking.shown is not None:
             parts.append({"shown_later": _shown_gaps(_Positions(rows, attribute, settings), ranking)})
     if ranking.shown is not None:
-        parts.append({"order_shown": _order_shown(rows, ranking, settings)})
+        parts += [{"order_shown": _order_shown(rows, ranking, settings, by)} for by in [None, *rows.segments]]
     return gathered(parts, notices)
 
 
 def _overlap(rows: Rows, attribute: str) -> pd.DataFrame:
     """How many of each group have a rival of another in their list."""
     groups = rows.attributes[attribute]
-    people = lists_of(rows, groups).people
+    people = rows.lists(groups).people
     has_rival = (people > 0).sum(1, keepdims=True) > 1
     counts = {"n": people.sum(0), "compared": (people * has_rival).sum(0)}
     return pd.DataFrame(

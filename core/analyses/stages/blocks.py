@@ -101,10 +101,16 @@ def funnel(audit: Audited, attribute: str, lead: Finding | None, most: int = _DR
     if lead:
         position, ringed = names.index(lead.row["class"]), select(rows, stage=lead.row["class"])
         values = ringed.reached[ringed.group.isin([lead.group, lead.reference])]
-        series.append(Series("Where the gap arises", "ring", [position] * len(values), values))
+        series.append(Series("", "ring", [position] * len(values), values))
+    ringed_stage = f"; the gap at {stage_name(lead.row)} is ringed" if lead else ""
     count = f" ({len(drawn)} of {len(marks)} groups)" if len(drawn) < len(marks) else ""
     return Plot(
-        f"The share that reaches each stage, by {attribute}{count}", "", "Share of the group", series, "y", ticks
+        f"The share that reaches each stage, by {attribute}{count}{ringed_stage}",
+        "",
+        "Share of the group",
+        series,
+        "y",
+        ticks,
     )
 
 
