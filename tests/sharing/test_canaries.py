@@ -17,6 +17,7 @@ sys.path.append(str(Path(__file__).parents[1] / "representation"))
 
 SCORED = {"score": "score", "threshold": 0.5, "label": "repaid"}
 FEATURES = ["income", "debt", "town"]
+MORE = ["lists", "stages", "probabilities"]
 QUICKLY = {"lambdas": [3], "seeds": 1, "epochs": 5}
 
 
@@ -52,6 +53,7 @@ def audits(table, tmp_path_factory, module_serve):
     table.to_csv(path, index=False)
     fix = evenhand.correct(path, "sex", features=FEATURES, max_gap=0.9, **SCORED, **QUICKLY)
     fix.export(export := path.with_name("export"), 0)
+    staged = table.assign(kept=table.repaid * (table.score > 0.5), older=1 - table.score)
     with pytest.MonkeyPatch.context() as patch:  # UMAP takes long to compile, and any layout would do.
         patch.setattr(maps, "_lay_out", lambda spaces, *_: [space[:, :2] for space in spaces])
         return {
@@ -61,6 +63,11 @@ def audits(table, tmp_path_factory, module_serve):
                 path, "sex", label="repaid", features=FEATURES, scorer=lender, edit=["income", "town"], umap=True
             ),
             "fix": fix,
+            "lists": evenhand.audit(path, ["sex", "race"], score="score", list="job", top="20%", challenger="rival"),
+            "stages": evenhand.audit(staged, ["sex", "race"], stages=["repaid", "kept"], segment="job"),
+            "probabilities": evenhand.audit(
+                staged, prediction="repaid", group_probabilities="age=score,older", segment="job"
+            ),
             "promise": evenhand.audit(path, "sex", label="repaid", scorer=export, skip_counterfactuals=True),
             "texts": evenhand.audit(
                 path,
@@ -79,7 +86,7 @@ def audits(table, tmp_path_factory, module_serve):
 def medians(audit, table):
     """Those of 30 people or more are shown, though one of them may have just that value."""
     column = audit.settings.amount or audit.settings.score
-    if not column:
+    if not column or "amounts" not in audit.tables:
         return []
     found = [table[column].median(), *table.groupby("job")[column].median()[lambda job: table.job.value_counts() >= 30]]
     return [*found, *audit.amounts.query("metric == 'median' and n >= 30").value]
@@ -105,7 +112,7 @@ def test_every_table_is_declared_for_editors(audits, declared_tables):
 
 
 @pytest.mark.slow_except("amounts")
-@pytest.mark.parametrize("name", ["amounts", "scores", "features", "fix", "promise", "texts"])
+@pytest.mark.parametrize("name", ["amounts", "scores", "features", "fix", "promise", "texts", *MORE])
 def test_every_analysis_survives_a_pickle(audits, name):
     audit, unpickled = audits[name], pickle.loads(pickle.dumps(audits[name]))
     assert unpickled.to_json(include_rows=True) == audit.to_json(include_rows=True)
@@ -113,7 +120,7 @@ def test_every_analysis_survives_a_pickle(audits, name):
 
 
 @pytest.mark.slow_except("amounts", "texts")
-@pytest.mark.parametrize("name", ["amounts", "scores", "features", "fix", "promise", "texts"])
+@pytest.mark.parametrize("name", ["amounts", "scores", "features", "fix", "promise", "texts", *MORE])
 def test_no_cell_is_in_any_output(audits, name, table, outputs, numbers_in, tmp_path):
     audit, allowed = audits[name], medians(audits[name], table)
     texts = outputs(audit, with_pdf=name in ("amounts", "features"))

@@ -4,12 +4,15 @@ from collections.abc import Iterator
 
 from ...disparity.findings import gap_findings
 from ...disparity.left_out import uneven_blanks
+from ...disparity.sentences import stage_name
 from ...disparity.table import pair_rows
+from ...results.blocks import Step
 from ...results.figures import shortened
 from ...results.findings import Finding, unmeasured
 from ...results.result import Result
+from ...stats.intervals import FLAGGED
 from ..base import GROUPS, Analysis, Audited, Need, Remark, Section, Tab, by_attribute, omitted_groups
-from .blocks import picture, stage_answer, stage_blocks
+from .blocks import overall_findings, picture, stage_answer, stage_blocks
 from .measures import stages
 
 _METHOD = (
@@ -51,6 +54,13 @@ def _remarks(audit: Audited) -> Iterator[Remark]:
             )
 
 
+def _steps(audit: Audited) -> Iterator[Step]:
+    findings = overall_findings(audit) if "stages" in audit.tables else []
+    for finding in (finding for finding in findings[:1] if finding.verdict == FLAGGED):
+        text = f"Audit the decision on {stage_name(finding.row)} by itself, with what it rests on, to learn why it differs."
+        yield Step("Audit that stage", text, "data", 1)
+
+
 ANALYSES = {
     "stages": Analysis(
         stages,
@@ -59,6 +69,7 @@ ANALYSES = {
         sections={"stages": Section("Stages", "stages", by_attribute("stages", stage_blocks))},
         tabs=(Tab("Stages", 5, "stages", stage_blocks, "stage_blocks"),),
         remarks=_remarks,
+        steps=_steps,
         picture=picture,
     )
 }

@@ -1,0 +1,166 @@
+"""Hiring stages."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import evenhand
+from evenhand import InputError
+from evenhand.examples import hiring_stages
+from evenhand.examples.hiring import STAGES
+from evenhand.report.summary import summary
+from evenhand.results.result import select
+
+ROLES = {"stage": "stage", "stages": STAGES, "status": "status"}
+
+
+@pytest.fixture(scope="module")
+def applicants():
+    return hiring_stages()
+
+
+@pytest.fixture(scope="module")
+def audit(applicants):
+    return evenhand.audit(applicants, "sex", **ROLES)
+
+
+def test_each_pass_rate_is_that_of_the_file_cut_by_hand(applicants, audit):
+    reached = applicants.stage.map(STAGES.index)
+    for position, stage in list(enumerate(STAGES))[1:]:
+        is_decided = (reached >= position) | ((reached == position - 1) & (applicants.status == "Rejected"))
+        cut = evenhand.audit(applicants.assign(passed=reached >= position)[is_decided], "sex", prediction="passed")
+        expected, found = select(cut.groups, metric="selection_rate"), select(audit.stages, stage=stage)
+        np.testing.assert_allclose(*(rows[["n", "value", "low", "high"]].to_numpy(float) for rows in (found, expected)))
+
+
+def test_the_stage_at_which_the_gap_arises_leads_and_is_marked(audit):
+    page = summary(audit)
+    assert audit.headline == "From the stage before, women went on to 'Interview' less often than men: 30% against 45%."
+    assert dict(page.answers)["Stages"].startswith("The gravest gap is at 'Interview'")
+    assert {x for series in page.picture.series if series.kind == "ring" for x in series.x} == {2}
+    assert page.scorecard.table().iloc[0].tolist()[2] == "Flagged 14 worse (at Interview)"
+
+
+def test_the_stages_ratios_multiply_to_the_overall_one(audit):
+    overall = select(audit.comparisons, metric="impact_ratio").value.item()
+    assert audit.stage_ratios.value.prod() == pytest.approx(overall)
+    assert audit.stage_ratios.share.sum() == pytest.approx(1)
+
+
+def test_withdrawing_is_not_failing_and_clears_nobody_where_it_is_uneven():
+    rows = {("Applied", "Rejected"): (5_000, 5_000), ("Interview", "Withdrawn"): (3_000, 0)}
+    rows |= {("Interview", "Rejected"): (1_000, 2_500), ("Offer", "Hired"): (1_000, 2_500)}
+    records = [(sex, *key, n) for key, counts in rows.items() for sex, n in zip("FM", counts, strict=True) if n]
+    table = pd.DataFrame(records, columns=["sex", "stage", "status", "people"])
+    roles = ROLES | {"stages": ["Applied", "Interview", "Offer"], "weight": "people", "frequency_weights": True}
+    audit = evenhand.audit(table, "sex", **roles)
+
+    assert select(audit.groups, metric="selection_rate").value.tolist() == pytest.approx([0.25, 0.25])
+    assert audit.passes("flagged")
+    assert not audit.passes("inconclusive")
+    assert any("60.0% of women withdrew or are waiting before 'Offer'" in finding.claim for finding in audit.verdicts)
+
+
+def written_beside(table):
+    is_open = table.status == "Withdrawn"
+    return table[["sex"]].assign(stage=table.stage.mask(is_open, table.stage + " (withdrawn)")), {"status": None}
+
+
+def typed_loosely(table):
+    return table.assign(stage=" " + table.stage.str.upper()), {"stages": [stage.lower() for stage in STAGES]}
+
+
+def ticked_withdrawals(table):
+    return table.assign(status=np.where(table.status == "Withdrawn", "x", None)), {}
+
+
+def in_columns(yes, no, waiting):
+    def rewrite(table):
+        reached, columns = table.stage.map(STAGES.index), {}
+        for position, stage in list(enumerate(STAGES))[1:]:
+            is_next = reached == position - 1
+            cases = [reached >= position, is_next & (table.status == "Withdrawn"), is_next]
+            columns[stage] = np.select(cases, [yes, waiting, no], None)
+        return table[["sex"]].assign(**columns), {"stage": None, "stages": STAGES[1:], "status": None}
+
+    return rewrite
+
+
+@pytest.mark.parametrize(
+    "rewrite",
+    [
+        written_beside,
+        typed_loosely,
+        ticked_withdrawals,
+        in_columns("Yes", "No", "Pending"),
+        in_columns("1", "0", None),
+        in_columns("2026-03-04", None, "Withdrew"),
+    ],
+)
+def test_the_same_people_give_the_same_rates_however_the_file_has_them(applicants, audit, rewrite, tmp_path):
+    table, roles = rewrite(applicants)
+    table.to_csv(tmp_path / "a.csv", index=False)
+    other = evenhand.audit(tmp_path / "a.csv", "sex", **ROLES | roles)
+    figures = ["group", "n", "open", "value", "low", "high", "reached"]
+    pd.testing.assert_frame_equal(other.stages[figures], audit.stages[figures])
+
+
+def test_a_status_that_is_not_named_gets_a_caveat(applicants):
+    unread = evenhand.audit(applicants, "sex", **ROLES | {"status": None})
+    assert any(text.startswith("'status' was not read") for text in summary(unread).caveats)
+
+
+def test_a_status_of_unknown_meaning_gets_a_question(applicants, audit):
+    table = applicants.replace({"status": {"Withdrawn": "Lost contact"}})
+    with pytest.raises(InputError, match=r"'Lost contact'.*--missing 'status=Lost contact'"):
+        evenhand.audit(table, "sex", **ROLES)
+    pd.testing.assert_frame_equal(
+        evenhand.audit(table, "sex", missing="status=Lost contact", **ROLES).stages, audit.stages
+    )
+
+
+def test_a_stage_is_judged_within_segments(applicants):
+    """In the north, it is men who stop short of the interview."""
+    north = applicants.assign(site="North", sex=applicants.sex.map({"Female": "Male", "Male": "Female"}))
+    audit = evenhand.audit(pd.concat([applicants.assign(site="South"), north]), "sex", segment="site", **ROLES)
+    flagged = select(audit.comparisons, metric="pass_rate", verdict="flagged")
+    assert sorted(zip(flagged.segment, flagged["class"], strict=True)) == [
+        ("North", "Interview"),
+        ("South", "Interview"),
+    ]
+    assert dict(summary(audit).answers)["Stages"].startswith("No stage is flagged over all rows together.")
+
+
+def test_the_overall_interval_covers_with_many_open_cases():
+    rng, covered = np.random.default_rng(0), []
+    for _ in range(60):
+        passes, waits = rng.random((600, 2)) < 0.5, rng.random((600, 2)) < [0.1, 0.7]
+        reached = (passes & ~waits).cumprod(1).sum(1)
+        status = np.where(np.c_[waits, np.zeros(600, bool)][np.arange(600), reached], "Pending", "Rejected")
+        table = pd.DataFrame({"sex": ["F", "M"] * 300, "stage": np.array(STAGES)[reached], "status": status})
+        rates = select(evenhand.audit(table, "sex", **ROLES | {"stages": STAGES[:3]}).groups, metric="selection_rate")
+        covered += list((rates.low <= 0.25) & (rates.high >= 0.25))
+    assert np.mean(covered) >= 0.94
+
+
+@pytest.mark.parametrize(
+    ("change", "roles", "message"),
+    [
+        ({"Screened": "Phone screen"}, {}, "has 'Phone screen', which is not among the stages"),
+        ({"Screened": "Withdrawn"}, {}, "does not say how far they got.*--exclude stage=Withdrawn"),
+        ({}, {"stages": None}, r"in their order.*\(--stages\)"),
+        ({}, {"stages": [*STAGES, "offer"]}, "named twice"),
+        ({}, {"stage": None, "stages": ["stage"]}, r"name that \(--stage\)"),
+        ({}, {"challenger": "status"}, "cannot be audited with --challenger"),
+        ({}, {"hiring": True}, "some withdrew or are still waiting"),
+    ],
+)
+def test_bad_input_is_refused_by_its_cause(applicants, change, roles, message):
+    with pytest.raises(InputError, match=message):
+        evenhand.audit(applicants.replace({"stage": change}), "sex", **ROLES | roles)
+
+
+def test_columns_in_the_wrong_order_are_refused(applicants):
+    table, roles = in_columns("Yes", "No", "Pending")(applicants)
+    with pytest.raises(InputError, match="Check the stages' order"):
+        evenhand.audit(table, "sex", **roles | {"stages": STAGES[:0:-1]})
