@@ -233,8 +233,9 @@ def _blanks(table: Table, earlier: dict[str, Any]) -> dict[str, Any]:
     positives = tuple(positive) if isinstance(positive, list) else (positive,)
     named = [name for name in roles if name in table.frame and not (earlier.get("amount") and roles[name] == "label")]
     asked = [name for name in named if of_column(has_open_blanks, table, name, roles[name], positives)]
-    ordered = [earlier.get("rank"), *([] if earlier.get("stage") else earlier.get("stages", []))]
-    if not (asked := asked + [name for name in ordered if name and of_column(_has_blanks, table, name)]):
+    ordered = [earlier.get("rank"), earlier.get("status"), *([] if earlier.get("stage") else earlier.get("stages", []))]
+    ordered += [earlier.get("rank") and current().choices.get("challenger")]
+    if not (asked := asked + [name for name in ordered if name in table.frame and of_column(_has_blanks, table, name)]):
         return {}
     label = markdown(f"What does a blank in {listing(asked)} mean?")
     return {"blank": maybe("blank", label, list(_BLANKS), "Choose", format_func=_BLANKS.get, width=420)}

@@ -96,28 +96,30 @@ def _ranked(
     table: Table, rows: Rows, settings: TableOptions, notices: list[str]
 ) -> tuple[tuple[np.ndarray, np.ndarray | None], np.ndarray | None, Ranking]:
     """The challenger's decisions, scores and places. Its own cut takes as many from each list as the model does."""
-    name, is_turned = str(settings.challenger), settings.rank or settings.low_is_positive
+    name, everyone = str(settings.challenger), table.with_rivals
     try:
-        values = measured(table, name, settings)
+        values = measured(everyone, name, settings)
     except NotNumbers:
         kind = "ranks" if settings.rank else "scores"
         raise InputError(f"The challenger '{name}' needs {kind}, as the model has (--challenger).") from None
-    weight = read_weights(table, settings)
-    audited = read_ranking(table, settings, weight, [])
-    taken, lists = audited.share(audited.places(settings.cut)), audited.lists
-    size, is_shared = places_taken(weight, lists, settings), ~np.isnan(values + taken)
-    if settings.rank and settings.blank == "no":
-        values, is_shared = np.nan_to_num(values, nan=np.nanmax(values, initial=0) + 1), ~np.isnan(taken)
-    ranking = by_score(np.where(is_shared, -values if is_turned else values, np.nan), lists, size)
-    if is_shared.any() and (ranking.tied == ranking.length)[is_shared].all():
-        raise InputError(
-            f"The challenger '{name}' gives everyone the same place. Choose another column (--challenger)."
-        )
-    _check_direction(name, audited, ranking, is_shared)
-    places = np.bincount(lists[is_shared], (taken * (1 if size is None else size))[is_shared], lists.max() + 1)
-    notices.append(f"The challenger '{name}' has its own cut, and takes as many as the audited model does.")
-    decisions = from_shares(ranking.share(places[lists].round(9))[rows.kept], int(rows.positive or 0))
-    return decisions, None if settings.rank else values[rows.kept], ranking[rows.kept]
+    weight = read_weights(everyone, settings)
+    audited = read_ranking(everyone, settings, weight, [])
+    taken, lists = audited.share(places := audited.places(settings.cut)), audited.lists
+    if settings.rank:
+        ranking = read_ranking(everyone, replace(settings, rank=name, shown=None), weight, [])
+        ranking = replace(ranking, ahead=np.where(np.isnan(taken), np.nan, ranking.ahead))
+    else:
+        size, is_shared = places_taken(weight, lists, settings), ~np.isnan(values + taken)
+        ranking = by_score(np.where(is_shared, -values if settings.low_is_positive else values, np.nan), lists, size)
+        if is_shared.any() and (ranking.tied == ranking.length)[is_shared].all():
+            raise InputError(f"The challenger '{name}' gives everyone the same place. Choose another (--challenger).")
+        filled = (taken * (1 if size is None else size))[is_shared]
+        places = np.bincount(lists[is_shared], filled, lists.max() + 1)[lists].round(9)
+        notices.append(f"The challenger '{name}' has its own cut, and takes as many as the audited model does.")
+    _check_direction(name, audited, ranking, ~np.isnan(ranking.ahead))
+    kept = np.r_[rows.kept, np.zeros(len(lists) - len(rows.kept), bool)]
+    decisions = from_shares(ranking.share(places)[kept], int(rows.positive or 0))
+    return decisions, None if settings.rank else values[kept], ranking[kept]
 
 
 def _check_direction(name: str, audited: Ranking, ranking: Ranking, is_shared: np.ndarray) -> None:

@@ -15,6 +15,7 @@ from .missingness import blanks_by_group
 from .named_values import reason_for, rows_with
 from .numbers import numbers
 from .privacy import FEWEST_PEOPLE
+from .rankings import read_lists
 from .roles import TableOptions
 from .table import Table
 from .units import stating_rows
@@ -26,6 +27,7 @@ def without_excluded(table: Table, settings: TableOptions) -> Table:
     if not settings.exclude:
         return table
     kept, has_no_outcome = np.ones(len(table.frame), dtype=bool), np.zeros(len(table.frame), dtype=bool)
+    is_gone = np.zeros(len(kept), dtype=bool)  # From a ranking too.
     counts, notices = dict(table.unreadable), list(table.notices)
     for name, value in settings.exclusions:
         reason, has_value = reason_for(name, value), rows_with(table, name, value)
@@ -37,6 +39,7 @@ def without_excluded(table: Table, settings: TableOptions) -> Table:
             text = f"No row has '{value}' in '{name}', so none was left out for it."
             notices.append(Notice(f"{text} That column has {seen}.", shareable=text))
         kept &= ~lost
+        is_gone |= has_value & (name not in (*settings.protected_columns, settings.known_groups))
         if (name, value) in of_outcomes(settings):
             has_no_outcome |= lost
     if not kept.any():
@@ -49,11 +52,28 @@ def without_excluded(table: Table, settings: TableOptions) -> Table:
             attributes[name] = read_groups(table, name, settings, [])
     frame = _with_stated_groups(table, attributes, settings, notices)
     notices += _vanished(attributes, kept, settings)
+    if settings.is_ranked:
+        table = _with_rivals(table, kept, is_gone, settings, notices)
     design = Design(_weights(table, settings), settings.frequency_weights)
     undecided = blanks_by_group(attributes, design, has_no_outcome, kept | has_no_outcome) or table.undecided
     return replace(
         table, frame=frame[kept], notices=tuple(notices), unreadable=counts, sources=kept, undecided=undecided
     )
+
+
+def _with_rivals(
+    table: Table, kept: np.ndarray, is_gone: np.ndarray, settings: TableOptions, notices: list[str]
+) -> Table:
+    """Leaving a group out of the audit does not hand its places to the others. Any other exclusion does."""
+    lists = read_lists(table, settings)
+    if settings.score and np.isin(lists[is_gone], lists[kept]).any():
+        notices.append(Notice("The rows that were left out do not compete: the rest were ranked anew.", code=CAVEAT))
+    if not (is_rival := ~kept & ~is_gone & np.isin(lists, lists[kept])).any():
+        return table
+    notices.append("Those who were left out for their group keep their places in the ranking.")
+    columns = settings.rank, settings.score, settings.list, settings.shown, settings.weight, settings.challenger
+    rivals = table.frame.loc[is_rival, list(dict.fromkeys(filter(None, columns)))]
+    return replace(table, rivals=pd.concat([table.rivals, rivals]))
 
 
 def of_outcomes(settings: TableOptions) -> list[tuple[str, str]]:

@@ -6,7 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
-from ..errors import InputError, counted, listing
+from ..errors import CAVEAT, InputError, Notice, counted, listing
+from ..stats.design import Design
+from ..stats.latent_groups import LatentGroups
 from . import limits
 from .attributes import merged_name, read_attribute, written_groups
 from .numbers import numbers
@@ -18,6 +20,7 @@ from .withheld import is_unknown_group
 FEWEST_KNOWN = 50
 """Fewer rows with a known group than this anchor nothing."""
 _ROUNDING, _LEAST_SUM = 0.025, 0.75
+_SURELY_SOME, _MOST_UNSEEN = 10, 0.05  # The known rows that chance would give a part, and its share of the rows.
 _PROBABILITY_WORDS = {"p", "pr", "prob", "probability", "pct", "percent", "bisg", "bifsg"}
 
 
@@ -26,10 +29,15 @@ class GroupProbabilities(Categories):
     """`probabilities` is by row and group, and NaN in a row that has none. `codes` only says whether a row has any.
 
     `known` has a row's group where that is known, one past the last for a group that has no column, and otherwise -1.
+    `context` has columns that may bear on who gave their group.
     """
 
     probabilities: np.ndarray
     known: np.ndarray | None = None
+    context: np.ndarray | None = None
+
+    def latent(self, design: Design) -> LatentGroups:
+        return LatentGroups(self.probabilities, design, self.known, self.context)
 
     @property
     def method(self) -> str:
@@ -56,6 +64,37 @@ class GroupProbabilities(Categories):
 def recorded(attributes: Mapping[str, Categories]) -> dict[str, Categories]:
     """The attributes in which each row has one group."""
     return {name: groups for name, groups in attributes.items() if not isinstance(groups, GroupProbabilities)}
+
+
+def with_anchor_checked(
+    groups: Categories, name: str, strata: dict[str, Categories], label: np.ndarray | None, notices: list[str]
+) -> Categories:
+    """Known groups cannot speak for a part of the rows in which next to nobody gave one, and are then not used.
+
+    `strata` has the decisions, and then any segments. With the label, they are the `context` of who gave their group.
+    """
+    if not isinstance(groups, GroupProbabilities) or groups.known is None:
+        return groups
+    is_known, has_any = groups.known >= 0, groups.codes >= 0
+    rate, unseen, context = is_known.sum() / has_any.sum(), [], []
+    for position, (column, parts) in enumerate(strata.items()):
+        rows, known = (np.bincount(parts.codes + 1, marks, len(parts.names) + 1) for marks in (has_any, is_known))
+        is_unseen = (rate * rows >= _SURELY_SOME) & (known < rate * rows / 20)
+        if rows[is_unseen].sum() > (_MOST_UNSEEN if position else 0) * rows.sum():
+            unseen.append(f"where '{column}' is {listing(np.array(['blank', *parts.names])[is_unseen], 3)}")
+        odds = (known + 0.5) / (rows - known + 0.5)
+        context.append(np.log(odds)[parts.codes + 1] if position else parts.codes == rows[1:].argmax())
+    likely = np.nansum(groups.probabilities * (groups.probabilities > 0.5), 0)
+    if (is_absent := (rate * likely >= _SURELY_SOME / 2) & ~np.isin(range(len(groups.names)), groups.known)).any():
+        unseen.append(f"as {listing(np.array(groups.names)[is_absent])}")
+    if unseen:
+        text = (
+            f"Next to nobody gave their {name} {unseen[0]}, so the known groups cannot stand for all, and are not used."
+        )
+        notices.append(Notice(text, code=CAVEAT))
+        return replace(groups, known=None)
+    context += [] if label is None else [label == 1]
+    return replace(groups, context=np.column_stack(context).astype(float))
 
 
 def read_groups(table: Table, name: str, settings: TableOptions, notices: list[str]) -> Categories:
@@ -103,7 +142,10 @@ def _as_shares(table: Table, given: np.ndarray, columns: tuple[str, ...], notice
         notices.append(f"{listing(columns)} were read as percentages.")
     sums, typical = sums / whole, np.mean(sums[has_any]) / whole
     remedy = "Name one column for each group, all as shares or all as percentages (--group-probabilities)."
-    is_wrong = has_any & ((sums > 1 + _ROUNDING + 0.002 * len(columns)) | ((whole == 100) & (sums <= 0.0101)))
+    tenths = np.nan_to_num(given) * 10 / whole
+    is_coarse = np.allclose(tenths, tenths.round()) and abs(typical - 1) < _ROUNDING
+    slack = 0.05 * len(columns) if is_coarse else _ROUNDING + 0.002 * len(columns)
+    is_wrong = has_any & ((sums > 1 + slack) | ((whole == 100) & (sums <= 0.0101)))
     if is_wrong.any():
         raise InputError(
             f"The probabilities in {listing(columns)} sum to {whole * sums[is_wrong][0]:.3g} in row "
@@ -114,7 +156,7 @@ def _as_shares(table: Table, given: np.ndarray, columns: tuple[str, ...], notice
             f"The probabilities in {listing(columns)} sum to {whole * typical:.2g} on average, and not to about "
             f"{whole}. {remedy}"
         )
-    has_rest = has_any & (sums < 1 - _ROUNDING)
+    has_rest = has_any & (sums < 1 - slack)
     if has_rest.any():
         notices.append(
             f"The probabilities sum to less than {whole} in {counted(int(has_rest.sum()))}. The rest, "

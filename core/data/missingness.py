@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from ..stats.design import Design
+from ..stats.latent_groups import FEWEST_ROWS
 from . import disk
-from .group_probabilities import GroupProbabilities
+from .group_probabilities import GroupProbabilities, recorded
 from .values import Categories
 
 Blanks = list[dict[str, Any]]
@@ -35,4 +36,6 @@ def blanks_by_group(
                 figures = {"k": round(k), "blank": blank, "weight": weight, "effective_n": weight**2 / squares}
                 yield {"attribute": attribute, "group": group} | figures
 
+    if is_blank.sum() < FEWEST_ROWS:  # A few rows' sums would give their probabilities away.
+        attributes = recorded(attributes)
     return [record for item in attributes.items() for record in records(*item)] if is_blank.any() else []

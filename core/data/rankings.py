@@ -14,9 +14,10 @@ from .numbers import numbers
 from .roles import TableOptions
 from .table import Table
 from .units import unit_codes
-from .values import tidy
+from .values import tidy, words_of
 
 _MOST_NAMED, _OFTEN_BLANK = 12, 0.05
+_RANK_WORDS = {"rank", "ranking", "position", "place", "pos"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,6 +133,7 @@ def read_ranking(table: Table, settings: TableOptions, weight: np.ndarray, notic
         size = places_taken(weight, lists, settings)
         values = values if size is None else np.where(size > 0, values, np.nan)
         ranking = by_score(-values if settings.low_is_positive else values, lists, size)
+        _refuse_ranks_as_scores(name, values, ranking, settings)
     if (has_place := ~np.isnan(ranking.ahead)).any():
         limits.check(int(np.nanmax(ranking.length)), limits.HELD_ROWS, "places in one list", "Audit a part of them.")
         _refuse_lone_rows(table, ranking, settings)
@@ -140,6 +142,15 @@ def read_ranking(table: Table, settings: TableOptions, weight: np.ndarray, notic
             raise InputError(f"'{name}' is the same in every row{within}, so it ranks nobody. Choose another column.")
         notices += _notices(ranking[has_place], settings)
     return replace(ranking, shown=_order_shown(table, ranking, settings)) if settings.shown else ranking
+
+
+def _refuse_ranks_as_scores(name: str, values: np.ndarray, ranking: Ranking, settings: TableOptions) -> None:
+    if _RANK_WORDS.intersection(words_of(name)) and not settings.low_is_positive:
+        places, has_place = ranking.length - ranking.ahead, ~np.isnan(ranking.ahead)
+        if has_place.any() and (np.abs(values - places)[has_place] <= ranking.tied[has_place]).all():
+            raise InputError(
+                f"'{name}' holds positions, and as a score its last would be first. Give it as such (--rank)."
+            )
 
 
 def places_taken(weight: np.ndarray, lists: np.ndarray, settings: TableOptions) -> np.ndarray | None:
@@ -267,15 +278,30 @@ def _order_shown(table: Table, ranking: Ranking, settings: TableOptions) -> np.n
         )
     if not ranking.has_lists:
         raise InputError("The effect of the order shown cannot be told from one list. Leave it out (--shown).")
-    return order.rank
+    if (order.rank == ranking.rank)[has_place].all():
+        raise InputError(
+            f"'{settings.shown}' is the ranking itself, so allowing for it would hide any gap. Give the order in which "
+            "the model was given the rows, or leave it out (--shown)."
+        )
+    places = shown - np.nanmin(shown[has_place]) + 1  # Where a list lacks rows, these say more than their order does.
+    return (
+        places
+        if (places[has_place] % 1 == 0).all() and places[has_place].max() <= np.nanmax(ranking.length)
+        else order.rank
+    )
 
 
 def _notices(ranking: Ranking, settings: TableOptions) -> list[str]:
     notices: list[str] = []
     share = ranking.share(places := ranking.places(settings.cut))
     if tied := int(((share > 0) & (share < 1)).sum()):
-        notices.append(f"{counted(tied)} tie at the cut, and share the places that are left.")
+        notices.append(f"Ties at the cut share the places that are left ({counted(tied)}).")
     if ranking.has_lists and (is_short := ranking.length <= places).any():
         short = counted(len(np.unique(ranking.lists[is_short])), "list")
-        notices.append(Notice(f"In {short}, everyone is {settings.cut.place}, which narrows any gap.", code=CAVEAT))
+        text = f"In {short}, everyone is {settings.cut.place}, so that is compared only in the others."
+        notices.append(Notice(text, code=CAVEAT))
+    taken = share.mean() if ranking.has_lists and not settings.frequency_weights else np.nan
+    if settings.top and settings.cut.is_percent and abs(100 * taken / settings.cut.number - 1) > 0.2:
+        text = f"In whole places, and with at least one in a list, the top {settings.cut} comes to {taken:.1%}."
+        notices.append(Notice(text, code=CAVEAT))
     return notices

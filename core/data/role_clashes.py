@@ -47,6 +47,8 @@ def _of_rankings(settings: Any) -> Iterator[str]:
         yield "The order shown is an order within lists. Name their column (--list)."
     if settings.is_ranked and settings.label and not settings.top:
         yield "Errors against a true outcome need the number that is taken from the top (--top)."
+    if settings.is_ranked and settings.positive and not settings.label:
+        yield "In a ranking the top is the positive outcome. A class is named only for a true outcome (--positive)."
     columns = [name for name in (settings.rank, settings.score, settings.list, settings.shown) if name]
     if len({*columns, *settings.protected}) < len(columns) + len(settings.protected):
         yield "The ranks or scores, the lists, the order shown and the groups each need a column of their own."

@@ -67,7 +67,7 @@ class Columns(NamedTuple):
     weight: np.ndarray
     split: np.ndarray | None
     funnel: Funnel | None
-    ranking: Ranking | None = None
+    ranking: Ranking | None
 
 
 def read_columns(
@@ -91,11 +91,16 @@ def read_columns(
         tried(read_weights, settings),
         tried(_split, settings) if settings.split and settings.has_input else None,
         tried(read_funnel, settings, notices) if settings.stages else None,
+        tried(_ranking, settings, notices) if settings.is_ranked else None,
     )
-    if settings.is_ranked and columns.weight is not None:
-        columns = columns._replace(ranking=tried(read_ranking, settings, columns.weight, notices))
     ask(asked)
     return columns
+
+
+def _ranking(table: Table, settings: TableOptions, notices: list[str]) -> Ranking:
+    everyone = table.with_rivals
+    ranking = read_ranking(everyone, settings, read_weights(everyone, settings), notices)
+    return ranking if everyone is table else ranking[np.arange(len(everyone.frame)) < len(table.frame)]
 
 
 def _measured(table: Table, name: str | None, settings: TableOptions) -> np.ndarray | None:

@@ -13,7 +13,7 @@ from ..stats.within_lists import Lists
 from . import disk, limits
 from .attributes import JOINER, intersection, references
 from .blanks import unused_blank
-from .group_probabilities import recorded
+from .group_probabilities import recorded, with_anchor_checked
 from .missingness import Blanks, blanks_by_group
 from .named_values import missing_notices, reason_for, rows_with
 from .numbers import numbers_among
@@ -40,7 +40,8 @@ class Rows:
     the periods, by their column. The design's units are persons if `by_person`, and otherwise sites or matched sets.
 
     With a `ranking` the positive decision is a place at the top, and with a `funnel` it is the last stage. Where rows
-    tie at the cut, `share` has each row's share of a place, and `prediction` is that rounded.
+    tie at the cut, `share` has each row's share of a place, and `prediction` is that rounded. Lists with no more
+    rows than places are `uncontested`.
     """
 
     kept: np.ndarray
@@ -64,6 +65,7 @@ class Rows:
     blank: dict[str, Blanks] = field(default_factory=dict)
     ranking: Ranking | None = None
     share: np.ndarray | None = None
+    uncontested: np.ndarray | None = None
     funnel: Funnel | None = None
     _lists: dict[object, Lists] = field(default_factory=dict, init=False)
 
@@ -126,9 +128,12 @@ def read_rows(table: Table, settings: TableOptions, model_classes: tuple[str, ..
     if funnel:
         has_finished = np.where(funnel.reached < 0, -1, funnel.reached == len(funnel.names) - 1)
         outcomes = Outcomes((f"not {funnel.names[-1]}", funnel.names[-1]), 1, prediction=has_finished)
-    prediction, share = outcomes.prediction, None
+    prediction, share, uncontested = outcomes.prediction, None, None
     if ranking:
-        prediction, share = from_shares(ranking.share(ranking.places(settings.cut)), int(outcomes.positive or 0))
+        prediction, share = from_shares(
+            ranking.share(places := ranking.places(settings.cut)), int(outcomes.positive or 0)
+        )
+        uncontested = ranking.length <= places
     if prediction is None and score is not None and settings.threshold is not None and outcomes.positive is not None:
         prediction = decide(score, settings.threshold, outcomes.positive ^ settings.low_is_positive)
         notices += _threshold_notices(score, settings.threshold)
@@ -217,6 +222,11 @@ def read_rows(table: Table, settings: TableOptions, model_classes: tuple[str, ..
         ungrouped["segment"] = disk.chosen(
             segments[by].renamed(segments[by].names, in_use[by].names).codes, is_ungrouped
         )
+    for name in settings.group_probabilities:
+        strata = {
+            str(settings.prediction or "the decision"): Categories(np.asarray(used(prediction)), outcomes.classes)
+        } | in_use
+        attributes[name] = with_anchor_checked(attributes[name], name, strata, used(outcomes.label), notices)
     if units is not None:
         ungrouped["unit"], units = units[is_ungrouped[kept | is_ungrouped]], units[kept[kept | is_ungrouped]]
     weight = disk.chosen(weight, kept) if settings.weight else weight[: int(kept.sum())]
@@ -251,6 +261,7 @@ def read_rows(table: Table, settings: TableOptions, model_classes: tuple[str, ..
         blank={name: records for name, records in blank.items() if records},
         ranking=ranking and ranking[kept],
         share=used(share),
+        uncontested=used(uncontested) if uncontested is not None and uncontested.any() else None,
         funnel=funnel and funnel[kept],
     )
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -45,7 +45,7 @@ class Table:
 
     `refusals` has the error of each column whose numbers could not be settled, to be raised beside any others.
     Where rows were excluded, `sources` marks the rest among all that were read, and `undecided` says who was excluded
-    for their outcome.
+    for their outcome. In a ranking, those who were excluded for their group still compete, as `rivals`.
     """
 
     frame: pd.DataFrame = field(default_factory=pd.DataFrame)
@@ -63,6 +63,7 @@ class Table:
     groups_by_row: bool = False
     refusals: dict[str, InputError] = field(default_factory=dict)
     sources: np.ndarray | None = None
+    rivals: pd.DataFrame | None = None
     undecided: list[dict[str, Any]] = field(default_factory=list)
 
     def resolve(self, name: str) -> str:
@@ -74,6 +75,13 @@ class Table:
         if matches:
             raise InputError(f"The name '{name}' could mean {listing(matches)}. Spell it exactly as one of them.")
         raise InputError(f"There is no column '{name}'. Choose one of {listing(names, 30)}.")
+
+    @property
+    def with_rivals(self) -> "Table":
+        """The columns of a ranking, for these rows and then for the `rivals`."""
+        if self.rivals is None:
+            return self
+        return replace(self, frame=pd.concat([self.frame[list(self.rivals)], self.rivals]), rivals=None)
 
     def column(self, name: str) -> pd.Series:
         if (name := self.resolve(name)) in self.refusals:

@@ -10,7 +10,6 @@ import numpy as np
 
 from ..stats.counts import Counts, EstimatedCounts, scored
 from ..stats.design import Design
-from ..stats.latent_groups import LatentGroups
 from ..stats.means import Block, Means
 from . import cluster, disk
 from .external_sort import EmpiricalDistribution, levels
@@ -86,8 +85,7 @@ def group_means(
     """Each cell's mean, however its groups are known. `portion` is how much of each row counts, if not all."""
     if isinstance(groups, GroupProbabilities):
         codes, count = (segments.codes, len(segments.names)) if segments else (np.zeros(len(rows), int), 1)
-        latent = LatentGroups(groups.probabilities, rows.design, groups.known)
-        return latent.means(groups.method, values, portion, codes, count)
+        return groups.latent(rows.design).means(groups.method, values, portion, codes, count)
     design = rows.design
     if rows.has_lists and values.ndim == 1:
         return rows.lists(groups, segments).means(values, portion)
@@ -120,12 +118,12 @@ class DecidedRows:
     @cached_property
     def counts(self) -> dict[str, Counts]:
         """The confusion counts of each attribute."""
-        return {name: self._counted(name) for name in self.rows.attributes}
+        return {name: self.counted(groups) for name, groups in self.rows.attributes.items()}
 
     def counts_within(self, attribute: str, by: str) -> Counts:
         """An attribute's confusion counts, by segment of the column `by` and by group."""
         if (attribute, by) not in self._within:
-            self._within[attribute, by] = self._counted(attribute, self.rows.segments[by])
+            self._within[attribute, by] = self.counted(self.rows.attributes[attribute], self.rows.segments[by])
         return self._within[attribute, by]
 
     @property
@@ -140,6 +138,11 @@ class DecidedRows:
         if (metric, class_) not in self._hits:
             self._hits[metric, class_] = self._scored(metric, class_)
         return self._hits[metric, class_]
+
+    def contested_hits(self, metric: str, class_: int) -> tuple[np.ndarray, np.ndarray | None]:
+        """As `hits`, without the lists in which everyone has a place. Those would dilute a gap in the others."""
+        values, portion = self.hits(metric, class_)
+        return (values if self.rows.uncontested is None else np.where(self.rows.uncontested, np.nan, values)), portion
 
     def _scored(self, metric: str, class_: int) -> tuple[np.ndarray, np.ndarray | None]:
         if self.share is None:
@@ -159,8 +162,7 @@ class DecidedRows:
         cells = len(groups.names) * (len(segments.names) if segments else 1)
         return funnel.completion(len(funnel.names) - 1, cell, cells, self.rows.design)
 
-    def _counted(self, attribute: str, segments: Categories | None = None) -> Counts:
-        groups = self.rows.attributes[attribute]
+    def counted(self, groups: Categories, segments: Categories | None = None) -> Counts:
         shape = *([len(segments.names)] if segments else []), len(groups.names), len(self.rows.classes)
         if not self.are_whole:
             return EstimatedCounts(estimate=partial(self._estimated, groups, segments), shape=shape[:-1])

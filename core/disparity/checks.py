@@ -138,7 +138,11 @@ def figures(words: Words, row: Row, is_turned: bool, is_ahead: bool | None) -> t
     if measure in ("pass_rate", "top_share"):
         notes.append(f"at {shortened(row['class'], 20)}" if measure == "pass_rate" else Cut.of(row["class"]).place)
     if row["challenger"]:
-        notes.append("like with like" if "adjustment" in row else f"in {measure_title(words, measure).lower()}")
+        notes.append(
+            "like with like"
+            if "adjustment" in row
+            else f"in {measure_title(words, measure).lower().removeprefix('in ')}"
+        )
         notes += [shortened(row["segment"], 20)] if "by" in row else []
     if measure in _SHARES_A_TITLE or (measure == "mean" and "adjustment" in row):
         notes.append(metric_name(measure) if measure == "auc" else measure)

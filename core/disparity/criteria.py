@@ -14,7 +14,7 @@ from ..models.splits import rows_needed
 from ..results.result import stacked
 from ..stats.comparisons import Growth, Judged, behind, deciding_pair, extreme, highest, impact, judge, spread
 from ..stats.counts import RATES, Rate
-from ..stats.intervals import CLEAR, INCONCLUSIVE, NOT_APPLICABLE, Estimate, wilson
+from ..stats.intervals import CLEAR, FLAGGED, INCONCLUSIVE, NOT_APPLICABLE, Estimate, wilson
 from .lists import over_pairs
 from .rates import GroupCounts
 from .verdicts import min_units
@@ -80,20 +80,25 @@ def _impact(grouped: GroupCounts, class_: int, reference: int | None, growth: Gr
 def _judged(
     grouped: GroupCounts, class_: int, rate: Rate, at: Callable[[Growth], Estimate], *tolerated: float
 ) -> Judged:
-    """`judge`, overruled where all got one decision or units are few. `at` estimates each group, or all at once."""
-    judged = judge(at, tolerated[0], tolerated[1], settle=not (grouped.segments or grouped.lists or grouped.unanchored))
-    is_void, has_few = grouped.sole_decision(class_).astype(bool), np.array(False)
+    """`judge`, overruled where all got one decision or there is a doubt. `at` estimates each group, or all at once."""
+    settles = grouped.can_grow and not (grouped.segments or grouped.lists or grouped.unanchored)
+    judged = judge(at, tolerated[0], tolerated[1], settle=settles)
+    is_void, is_doubted = grouped.sole_decision(class_).astype(bool), np.array(False)
     if rate.units is not None:
-        has_few = (rate.rows > 0) & (rate.units < min_units(grouped.settings))
+        is_doubted = (rate.rows > 0) & (rate.units < min_units(grouped.settings))
     if judged.verdict.ndim == rate.rows.ndim:
         is_void = is_void[..., None]
     elif rate.units is not None:
-        has_few = np.asarray(has_few.any(-1))
+        is_doubted = np.asarray(is_doubted.any(-1))
     if grouped.lists:
         lists = grouped.shared("selection_rate", class_).lists
-        has_few = _unsegmented(grouped, (lists < min_units(grouped.settings)) & _are_compared(grouped)).any(-1)
-        has_few = has_few if judged.verdict.ndim == rate.rows.ndim else has_few.any(-1)
-    verdict = np.where((has_few | grouped.unanchored) & (judged.verdict == CLEAR), INCONCLUSIVE, judged.verdict)
+        is_doubted = _unsegmented(grouped, (lists < min_units(grouped.settings)) & _are_compared(grouped)).any(-1)
+        is_doubted = is_doubted if judged.verdict.ndim == rate.rows.ndim else is_doubted.any(-1)
+    if rival := grouped.rival:
+        criteria = judged_criteria(rival, class_).values()
+        is_flagged = np.logical_or.reduce([criterion.verdict == FLAGGED for criterion in criteria])
+        is_doubted = is_doubted | (is_flagged[..., None] if judged.verdict.ndim == rate.rows.ndim else is_flagged)
+    verdict = np.where((is_doubted | grouped.unanchored) & (judged.verdict == CLEAR), INCONCLUSIVE, judged.verdict)
     return Judged(judged.estimate, np.where(is_void, NOT_APPLICABLE, verdict), np.where(is_void, np.nan, judged.growth))
 
 

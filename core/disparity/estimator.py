@@ -1,13 +1,15 @@
 """What a measure brings to be compared."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
 
+from ..stats.intervals import FLAGGED
 from ..stats.means import Means
-from .verdicts import FEW, Columns
+from .options import VerdictOptions
+from .verdicts import FEW, SEVERITY, Columns, gravest
 
 
 class Cells(NamedTuple):
@@ -63,6 +65,20 @@ class Estimator:
         lead = (value - overall) * (-1 if basis.lower_is_better else 1)
         does_well = is_large & (lead > -1e-12 * np.maximum(np.abs(overall), 1))
         return np.asarray(np.lexsort((lead, n, does_well))[:, -1])
+
+
+def doubted(estimator: Estimator, rival: Estimator, doubt: str, settings: VerdictOptions) -> Estimator:
+    """The estimator, with a `doubt` on each pair that another reasonable estimate flags."""
+
+    def contrast(first: np.ndarray, second: np.ndarray, z: float) -> Columns:
+        columns = estimator.contrast(first, second, z)
+        doubts = np.array(columns.get("doubt", [None] * len(first)), object)
+        doubts[(gravest(rival.contrast(first, second, z), settings) == SEVERITY[FLAGGED]) & ~doubts.astype(bool)] = (
+            doubt
+        )
+        return columns | {"doubt": doubts}
+
+    return replace(estimator, contrast=contrast)
 
 
 def columns_of(records: list[Columns]) -> Columns:

@@ -116,7 +116,7 @@ def _finding(voice: Voice, row: Row, context: Sequence[str]) -> Finding:
     opening = voice.opening + "".join(f"{part}, " for part in openings if part)
     if row["verdict"] == NOT_APPLICABLE and (is_controlled or is_in_lists(row)):
         names = joined([words.members(row["attribute"], row[side]) for side in ("group", "reference")])
-        why = "too few of them are alike" if is_controlled else "no list has both"
+        why = "too few of them are alike" if is_controlled else "no contested list has both"
         among = "" if is_controlled else voice.denominator(row["measure"], row["class"])
         claim = f"{names}{among and f' {among}'} could not be compared: {why}."
     else:

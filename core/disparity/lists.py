@@ -12,6 +12,8 @@ from .estimator import Cells
 from .options import VerdictOptions
 from .verdicts import FEW_UNITS, Columns, min_units
 
+_FARTHEST = 1_000
+
 
 def listed_cells(cells: Cells, above_chance: np.ndarray) -> Cells:
     """With values that say how each group fares in its own lists, so that the reference is one that does well there."""
@@ -29,6 +31,13 @@ def shared_columns(
     for side, count, size in zip(("", "reference_"), people, effective, strict=True):
         columns |= {f"{side}n": count, f"{side}effective_n": size} | ({} if settings.unit else {f"{side}units": count})
     return columns
+
+
+def without_far_limits(columns: Columns) -> Columns:
+    """Two or three lists can bound a ratio only at a million or so, which is no limit."""
+    lows, highs = ({name for name in columns if name in (f"ratio_{end}", f"harm_{end}")} for end in ("low", "high"))
+    limits = {name: np.where(columns[name] < 1 / _FARTHEST, 0, columns[name]) for name in lows}
+    return limits | {name: np.where(columns[name] > _FARTHEST, np.inf, columns[name]) for name in highs}
 
 
 def pair_means(shared: SharedLists, group: int, reference: int, z: float) -> Means:

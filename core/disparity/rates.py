@@ -14,12 +14,22 @@ from ..stats.comparisons import GROWTH
 from ..stats.counts import Counts, Rate
 from ..stats.intervals import INCONCLUSIVE, Estimate, difference, ratio, wilson_or_exact
 from ..stats.within_lists import Lists, SharedLists
-from .estimator import Cells, Estimator
+from .estimator import Cells, Estimator, doubted
 from .grouping import Grouping
-from .lists import listed_cells, shared_columns
+from .lists import listed_cells, shared_columns, without_far_limits
 from .metrics import RATES, lower_is_better
 from .options import VerdictOptions
-from .verdicts import ALL_SELECTED, NONE_SELECTED, SEVERITY, UNANCHORED, Columns, gravest, sparing_error
+from .verdicts import (
+    ALL_SELECTED,
+    ANCHOR_DISAGREES,
+    NONE_SELECTED,
+    ORDER_MAKES_IT,
+    SEVERITY,
+    UNANCHORED,
+    Columns,
+    gravest,
+    sparing_error,
+)
 
 _NEGLIGIBLE = 0.01
 
@@ -32,7 +42,9 @@ class GroupCounts(Grouping):
     `cross_fitted` are the whole table's, which may have many more rows than were counted.
 
     Where rows compete in `lists`, the `counts` give each group's rates as they stand, and pairs are compared within the
-    lists that they share. Groups that are `unanchored` are known only from probabilities.
+    lists that they share. Groups that are `unanchored` are known only from probabilities. A pair is not clear if the
+    `rival` flags it, which has no adjustment for the order shown, or no anchor. Unless the counts `can_grow`, as a
+    fixed number of places cannot, more rows would settle nothing.
     """
 
     classes: dict[int, str]
@@ -44,13 +56,16 @@ class GroupCounts(Grouping):
     lists: Lists | None = None
     hits: Callable[[str, int], tuple[np.ndarray, np.ndarray | None]] | None = None
     unanchored: bool = False
+    rival: "GroupCounts | None" = None
+    can_grow: bool = True
 
     @classmethod
     def of_decisions(
         cls, decided: DecidedRows, attribute: str, settings: VerdictOptions, by: str | None = None
     ) -> Self:
         rows, groups = decided.rows, decided.rows.attributes[attribute]
-        return cls.of(
+        segments = rows.segments.get(by or "")
+        grouped = cls.of(
             rows,
             attribute,
             settings,
@@ -61,10 +76,17 @@ class GroupCounts(Grouping):
             has_positive=rows.positive is not None,
             size=rows.size,
             cross_fitted=decided.cross_fitted,
-            lists=rows.lists(groups, rows.segments.get(by or "")) if rows.has_lists else None,
-            hits=decided.hits,
+            lists=rows.lists(groups, segments) if rows.has_lists else None,
+            hits=decided.contested_hits,
             unanchored=isinstance(groups, GroupProbabilities) and groups.known is None,
+            can_grow=rows.has_lists or not settings.is_ranked or settings.cut.is_percent,
         )
+        if grouped.lists and grouped.lists.shown is not None:
+            return replace(grouped, rival=replace(grouped, lists=replace(grouped.lists, shown=None)))
+        if isinstance(groups, GroupProbabilities) and groups.known is not None:
+            alone = decided.counted(replace(groups, known=None), segments)
+            return replace(grouped, rival=replace(grouped, counts=alone))
+        return grouped
 
     @property
     def measures(self) -> tuple[str, ...]:
@@ -105,8 +127,12 @@ class GroupCounts(Grouping):
             contrast = replace(contrast, shared=self.shared(measure, class_), settings=self.settings)
             cells = listed_cells(cells, self.lists.above_chance(*self.hits(measure, class_)))
         lower = lower_is_better(measure, adverse, self.has_positive)
-        needed = partial(self._rows_needed, contrast)
-        return Estimator(measure, self.classes[class_], cells, contrast, lower, rows_needed=needed)
+        needed = partial(self._rows_needed, contrast) if self.can_grow else None
+        estimator = Estimator(measure, self.classes[class_], cells, contrast, lower, rows_needed=needed)
+        if not self.rival:
+            return estimator
+        doubt = ORDER_MAKES_IT if self.lists else ANCHOR_DISAGREES
+        return doubted(estimator, self.rival.estimator(measure, class_), doubt, self.settings)
 
     def _rows_needed(self, contrast: "RateContrast", first: np.ndarray, second: np.ndarray, z: float) -> np.ndarray:
         settled = gravest(contrast(first, second, z, GROWTH[:, None]), self.settings) != SEVERITY[INCONCLUSIVE]
@@ -156,6 +182,7 @@ class RateContrast:
             is_absent = np.logical_and(*((side.value <= self.negligible) & (side.high < _NEGLIGIBLE) for side in harms))
             columns |= {name: np.where(is_absent, np.nan, columns[name]) for name in ("harm", "harm_low", "harm_high")}
         if self.shared and self.settings:
+            columns |= without_far_limits(columns)
             columns |= shared_columns(
                 self.shared, first, second, self.shared.effective(first, second, z), self.settings
             )

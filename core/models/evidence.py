@@ -53,6 +53,10 @@ class Evidence:
     ) -> None:
         self.given, self.settings, self.prepare, self.weighted_model = table, settings, prepare, weighted_model
         self.kept = dict(kept or {})
+        if table.rivals is not None:
+            self.kept["rivals"] = table.rivals
+        elif "rivals" in self.kept:
+            self.given = replace(table, rivals=self.kept["rivals"])
         self.external: ExternalScorer | None = None
         self._fitted: dict[object, Any] = {}
         self._lock = threading.RLock()

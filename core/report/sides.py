@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from ..analyses.base import Audited
 from ..disparity.checks import Check, check_of, is_group_ahead
+from ..disparity.sentences import is_in_lists
 from ..disparity.table import pair_rows
 from ..disparity.verdicts import FEW, Row, is_sure
 from ..results.figures import shortened
@@ -49,6 +50,8 @@ class Side(NamedTuple):
 
     @property
     def is_small(self) -> bool:
+        if is_in_lists(self.row) and (self.row["n"] < self.row["reference_n"]) == self.is_turned:
+            return False  # It has few rows in the lists of a smaller group.
         return bool(self.row.get("reference_effective_n" if self.is_turned else "effective_n", 0) < FEW)
 
     @property

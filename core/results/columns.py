@@ -93,7 +93,9 @@ _PAIR = _common("attribute class group reference n reference_n") | {
     "value": Estimated("The group's figure minus the reference's."),
     "verdict": "The gravest verdict of the gap and its ratios.",
     "doubt": "Why the interval does not settle the verdict: `none_selected`, `all_selected`, `one_value`, `few_units`, "
-    "`unseen_tail`, `uneven`, `unanchored`, `little_overlap` or `fits_disagree`. It overrules the interval.",
+    "`unseen_tail`, `uneven`, `unanchored` (from probabilities alone), `anchor_disagrees` (those alone flag it), "
+    "`order_shown` (it is flagged with the order left in), `little_overlap` or `fits_disagree`. It overrules the "
+    "interval.",
     **_common("tolerance units reference_units effective_n reference_effective_n"),
 }
 _SIDES = {"group_value": "The group's own figure.", "reference_value": "The reference's."}
@@ -133,8 +135,8 @@ _STANDING = {
     **_common("rows_needed"),
 }
 _LISTS = {
-    "lists": "With `--list`: the lists that have both groups. The pair's figures are over those alone, each list with "
-    'Mantel and Haenszel\'s weight, and net of any order shown. The list is the unit, and "clear" takes 20.'
+    "lists": "With `--list`: the lists that have both groups and, for a cut, leave someone out. The pair's figures are "
+    "over those alone, with Mantel and Haenszel's weights, and net of any order shown. A gap needs 20 to be clear."
 }
 _CHALLENGE = {
     "before": Estimated("For a challenger: the audited model's gap on the same rows."),
@@ -1053,13 +1055,13 @@ _MORE_AUDITS = {
     "top_places": _guide(
         "With `--list`: the plain four-fifths check, and whether a breach could be chance.",
         "by segment attribute group n",
-        against="The group with the highest rate of the favourable outcome, over all lists together.",
+        against="The group with the highest rate of the favourable outcome over all lists, of those with 50 rows.",
         selected="The group's places at the top. A share in `--top` is rounded to whole places, and is at least one.",
         expected="Those that its lists would give it by chance.",
         impact_ratio="Its rate over the highest.",
         value=Estimated("The same ratio, list for list, with the interval of `comparisons`."),
-        reading="`meets`, `not_applicable` or, under four-fifths, `beyond_chance` if the interval is below 1, and else "
-        "`could_be_chance`.",
+        reading="`meets`, `not_applicable` or, under four-fifths, `beyond_chance` if the interval is below 1, "
+        "`order_shown` if it is so only with that left in, and else `could_be_chance`.",
     ),
     "list_overlap": _guide(
         "Who could be compared within lists.", "attribute group n", compared="Those whose list has another group too."
@@ -1107,6 +1109,7 @@ _MORE_AUDITS = {
         "The probabilities, among the rows whose group is known.",
         "attribute group n",
         value=Estimated("The group's share of those rows."),
+        known="All the people whose group is known, with those of a group that has no column.",
         expected="Its mean probability there.",
         slope=Estimated("Of being in the group on its probability. It is 1 if they are calibrated."),
     ),

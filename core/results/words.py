@@ -250,7 +250,9 @@ class Words:
             negation = "" if class_ == positive else "not "
             return f"were {negation}{shortened(settings.call_decision.removeprefix('were '))}"
         if settings.stages:
-            return f"{'reached' if class_ == positive else 'did not reach'} '{shortened(positive, 30)}'"
+            # Where cases are open, the share that reaches the last stage is a projection.
+            verbs = ("would reach", "would not reach") if self.outline.open_cases else ("reached", "did not reach")
+            return f"{verbs[class_ != positive]} '{shortened(positive, 30)}'"
         if settings.is_ranked:
             return f"were {'' if class_ == positive else 'not '}{settings.cut.place}"
         if not positive or (settings.score and not settings.prediction):
@@ -291,7 +293,7 @@ class Words:
     def being(self, class_: str) -> str:
         """As in "being hired"."""
         verb, rest = self.decided(class_).split(" ", 1)
-        if verb in ("reached", "did"):
+        if verb in ("reached", "did", "would"):
             return f"reaching {rest}" if verb == "reached" else rest.replace("reach", "reaching", 1)
         negation = "not " if rest.startswith("not ") else ""
         return f"{negation}{'having' if verb == 'had' else 'being'} {rest.removeprefix('not ')}"

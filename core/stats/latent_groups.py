@@ -15,6 +15,8 @@ from .design import Design
 from .intervals import divide
 from .means import Means
 
+FEWEST_ROWS = 20
+"""Fewer rows than this give no estimate. Their sums would show single people's probabilities."""
 _ADDED_ROWS = 4  # As in Agresti and Coull's interval.
 # How many rows a known one can be worth, and how many of a group must be known for each. Few seldom show the
 # probabilities' errors.
@@ -69,14 +71,13 @@ def regressed(values: np.ndarray, probabilities: np.ndarray, design: Design) -> 
     return Fit(value, influence, people, _kish(probabilities, design), posterior[:groups])
 
 
-def response_rates(values: np.ndarray, probabilities: np.ndarray, is_known: np.ndarray, design: Design) -> np.ndarray:
-    """Each row's chance that its group is known, by ridge logistic regression on its probabilities and its value."""
+def response_rates(outcomes: np.ndarray, probabilities: np.ndarray, is_known: np.ndarray, design: Design) -> np.ndarray:
+    """Each row's chance that its group is known, by ridge logistic regression on its outcomes and probabilities."""
     if is_known.all():
-        return np.ones(len(values))
-    centred = values - design.mean(values)
-    columns = np.column_stack([np.ones(len(values)), centred, probabilities, probabilities * centred[:, None]])
+        return np.ones(len(outcomes))
+    columns = np.column_stack([np.ones(len(outcomes)), outcomes, probabilities, probabilities * outcomes[:, :1]])
     weight = design.weight * design.people.sum() / design.weight.sum()
-    penalty = np.diag([1e-6, 1e-2, *[0.1] * (columns.shape[1] - 2)])
+    penalty = np.diag([1e-6, *[1e-2] * outcomes.shape[1], *[0.1] * 2 * probabilities.shape[1]])
     slopes = np.zeros(columns.shape[1])
     for _ in range(_NEWTON_STEPS):
         rates = scipy.special.expit(columns @ slopes)
@@ -88,31 +89,38 @@ def response_rates(values: np.ndarray, probabilities: np.ndarray, is_known: np.n
     return np.asarray(np.maximum(scipy.special.expit(columns @ slopes), 1e-6))
 
 
-def anchored(values: np.ndarray, probabilities: np.ndarray, design: Design, known: np.ndarray) -> Fit:
+def anchored(
+    values: np.ndarray, probabilities: np.ndarray, design: Design, known: np.ndarray, context: np.ndarray
+) -> Fit:
     """Augmented inverse-probability weighting: memberships are predicted in all rows, and corrected on the `known`.
 
-    Each group's membership is regressed on its probability and the value, among the rows whose group is known. Poor
-    probabilities then cost width and add no bias, if those rows are like the rest given their probabilities and value.
-    Residuals are leave-one-out, since the known rows may be few.
+    Each group's membership is regressed on its probability, the value and the `context`, among the rows whose group is
+    known. Poor probabilities then cost width and add no bias, if those rows are like the rest in all else. Residuals
+    are leave-one-out, since the known rows may be few. The model's variance covers rows that are seldom known.
     """
     is_known, groups = known >= 0, probabilities.shape[1]
     if not is_known.any():
         return Fit(np.full(groups, np.nan), np.zeros(probabilities.shape), *np.zeros((2, groups)))
     members, sample = (known[is_known, None] == np.arange(groups)).astype(float), design[is_known]
-    inverse_rates = 1 / response_rates(values, probabilities, is_known, design)[is_known]
+    outcomes = np.column_stack([context, values])
+    outcomes = outcomes - design.mean(outcomes)
+    rates = response_rates(outcomes, probabilities, is_known, design)
+    inverse_rates = 1 / rates[is_known]
     weight = sample.weight * inverse_rates
     weight *= sample.people.sum() / weight.sum()
-    shares, unseen, centred = probabilities.copy(), np.zeros(probabilities.shape), values - design.mean(values)
+    shares, unseen, doubts = probabilities.copy(), np.zeros(probabilities.shape), np.zeros(probabilities.shape)
     for group, probability in enumerate(probabilities.T):
         spread = probability - design.mean(probability)
-        columns = np.column_stack([np.ones(len(values)), centred, spread, spread * centred])
+        columns = np.column_stack([np.ones(len(values)), outcomes, spread, spread * outcomes[:, -1]])
         seen, errors = columns[is_known], members[:, group] - probability[is_known]
         # The slopes on the probability are drawn towards those of a calibrated one.
-        ridge = np.diag([1e-9, 1e-6, *(_RIDGE * design.mean(columns[:, 2:] ** 2) + 1e-9)])
+        ridge = np.diag([1e-9, *[1e-4] * outcomes.shape[1], *(_RIDGE * design.mean(columns[:, -2:] ** 2) + 1e-9)])
         inverse = np.linalg.inv((seen.T * weight) @ seen + ridge)
         slopes = inverse @ (seen.T @ (weight * errors))
         residuals, leverage = errors - seen @ slopes, ((seen @ inverse) * seen).sum(1) * weight / sample.people
         shares[:, group] += columns @ slopes
+        fitted = np.clip(shares[:, group], 0, 1)
+        doubts[:, group] = fitted * (1 - fitted) * (1 / rates - 1)
         shares[is_known, group] += inverse_rates * residuals
         unseen[is_known, group] = (inverse_rates - 1) * residuals * leverage / np.maximum(1 - leverage, 0.1)
     totals = design.weight @ shares
@@ -123,16 +131,21 @@ def anchored(values: np.ndarray, probabilities: np.ndarray, design: Design, know
     reweighted = replace(sample, weight=sample.weight * inverse_rates, frequency=False)
     known_rows = sample.people @ members if design.frequency else _kish(members, reweighted)
     gain = np.clip(known_rows / _KNOWN_FOR_A_GAIN, 1, _MOST_GAIN)
-    return Fit(value, influence, people, np.minimum(gain * known_rows, people))
+    least = (design.weight**2 / design.people) @ (doubts * (values[:, None] - value) ** 2) / totals**2
+    return Fit(value, influence, people, np.minimum(gain * known_rows, people), np.nan_to_num(least))
 
 
 @dataclass(frozen=True, eq=False)
 class LatentGroups:
-    """The rows' probabilities and design. `known` has each row's group, or -1. One past the last is none of them."""
+    """The rows' probabilities and design. `known` has each row's group, or -1. One past the last is none of them.
+
+    `context` has columns that may bear on whose group is known, the audited decision first.
+    """
 
     probabilities: np.ndarray
     design: Design
     known: np.ndarray | None = None
+    context: np.ndarray | None = None
 
     def fit(self, method: str, values: np.ndarray, rows: np.ndarray, design: Design) -> Fit:
         probabilities, values = self.probabilities[rows], values[rows]
@@ -140,7 +153,7 @@ class LatentGroups:
             return (regressed if method == "regression" else weighted)(values, probabilities, design)
         codes = probabilities.argmax(1) if method == "likeliest" else np.asarray(self.known)[rows]
         if method == "anchored":
-            return anchored(values, probabilities, design, codes)
+            return anchored(values, probabilities, design, codes, np.asarray(self.context)[rows])
         return weighted(values, (codes[:, None] == np.arange(probabilities.shape[1])).astype(float), design)
 
     def means(
@@ -155,14 +168,14 @@ class LatentGroups:
         units = design.members if design.unit is not None else np.arange(len(design))
         errors = [scipy.sparse.csc_array((units.max() + 1, groups * width)) for _ in range(n_segments)]
         for segment in range(n_segments):
-            if not len(rows := np.flatnonzero(is_used & (segments == segment))):
+            if len(rows := np.flatnonzero(is_used & (segments == segment))) < FEWEST_ROWS:
                 continue
             part, at = design[rows], slice(segment * groups, (segment + 1) * groups)
             gather = _summing(units[rows], units.max() + 1, part)
             fits = [self.fit(method, column, rows, part) for column in values.T]
             terms, sizes = zip(*(_errors(fit, gather) for fit in fits), strict=True)
             value[at], size[at] = np.clip([fit.value for fit in fits], 0, 1).T, np.min(sizes, 0)
-            people[at] = fits[0].people * ~np.isnan(value[at, 0]) * (size[at] > 0)
+            people[at] = fits[0].people * ~np.isnan(value[at, 0]) * (size[at] > 0) * (fits[0].people >= 1)
             weight[at] = people[at] * part.weight.sum() / part.people.sum()
             side_by_side = np.arange(groups * width).reshape(width, groups).T.ravel()
             errors[segment] = scipy.sparse.csc_array(scipy.sparse.hstack(terms, "csc")[:, side_by_side])
@@ -190,6 +203,6 @@ def _errors(fit: Fit, gather: _Gather) -> tuple["scipy.sparse.csc_array", np.nda
     variance = np.maximum(seen, fit.least_variance)
     margin = np.minimum(np.sqrt(variance), 0.5)  # A noisy rate near 0 or 1 may truly lie well inside.
     rate = np.clip(np.nan_to_num(fit.value), margin, 1 - margin)
-    size = np.fmin(divide(rate * (1 - rate), variance), fit.most_rows)
+    size = np.fmin(divide(rate * (1 - rate), variance), np.ceil(np.round(fit.most_rows, 6)))
     variance = np.fmax(variance, divide(rate * (1 - rate), size))
     return terms.multiply(np.sqrt(np.nan_to_num(divide(variance, seen)))), size

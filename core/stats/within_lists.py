@@ -65,7 +65,9 @@ class SharedLists:
         """For rates: the independent rows that each side is worth in the gap."""
         rates, size = np.clip(self.sides("value", first, second), 0, 1), self.sides("size", first, second)
         independent = divide(rates * (1 - rates), size).sum(0)
-        return np.nan_to_num(divide(size, self._design_effect(first, second, independent, z)))
+        return np.asarray(
+            np.fmax(divide(size, self._design_effect(first, second, independent, z)), np.minimum(size, 1))
+        )
 
     def rates(self, first: np.ndarray, second: np.ndarray, z: float, growth: Any = 1) -> list[Estimate]:
         """Each side's rate, with limits that can be combined as if the two were independent."""

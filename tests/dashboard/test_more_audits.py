@@ -75,5 +75,5 @@ def test_probabilities_in_a_browser(visit):
     visitor = uploaded(visit, loans_without_race(), "Groups are probabilities")
     for race in RACES:
         visitor.choose("The probabilities' columns", race)
-    run(visitor, "anchored to 1,027 people who gave theirs")
+    run(visitor, "anchored to 1,027 people whose group is known")
     visitor.sees("by each method")

@@ -42,7 +42,10 @@ def test_regression_finds_the_gap_that_weighting_halves(loans):
     assert gaps(audit)["regression"] == pytest.approx(-0.14, abs=0.02)
     assert gaps(audit)["weighted"] > -0.07
     assert (audit.verdicts[0].group, audit.verdicts[0].verdict) == ("black", "flagged")
-    assert "The usual weighting gives 6 points" in dict(summary(audit).answers)["Estimated groups"]
+    assert (
+        "the usual weighting gives 6 between black and white people, against 15"
+        in dict(summary(audit).answers)["Estimated groups"]
+    )
 
 
 def test_probabilities_alone_clear_nobody_and_known_groups_can():
@@ -90,6 +93,10 @@ def test_percentages_and_rounding_are_ordinary(loans, rewrite, tmp_path):
     assert found.to_dict() == pytest.approx(expected.to_dict(), abs=1e-3)
 
 
+def test_probabilities_of_one_decimal_are_read(loans):
+    assert gaps(evenhand.audit(loans.round(1), **ROLES))["regression"] == pytest.approx(-0.14, abs=0.02)
+
+
 def test_a_remainder_is_other_groups(loans):
     audit = evenhand.audit(loans, prediction="approved", group_probabilities={"race": RACES[:3]})
     assert list(audit.outline.groups["race"]) == RACES[:3]
@@ -132,6 +139,52 @@ def test_a_group_that_few_gave_is_not_flagged_on_their_word():
         table = loans_without_race(seed, 4_000).assign(site=lambda rows: rows.index % 5)
         table["approved"] = np.random.default_rng(seed).integers(2, size=4_000)
         assert evenhand.audit(table, "race", segment="site", **ROLES).passes()
+
+
+def unevenly_known(is_asked, size=40_000):
+    """Online, Black applicants are approved 15 points less often. A challenger treats all alike."""
+    rng = np.random.default_rng(0)
+    black, online, luck = rng.beta(0.5, 1, size), rng.random(size) < 0.7, rng.random(size)
+    is_black = rng.random(size) < black
+    table = pd.DataFrame({"black": black, "white": 1 - black, "channel": np.where(online, "online", "branch")})
+    table = table.assign(approved=luck < 0.6 - 0.15 * (is_black & online), v2=luck < 0.75)
+    return table.assign(race=np.where(rng.random(size) < is_asked(table), np.where(is_black, "black", "white"), None))
+
+
+TWO = {"prediction": "approved", "group_probabilities": "race=black,white", "reference": "white"}
+
+
+@pytest.mark.parametrize(
+    ("is_asked", "roles", "where"),
+    [
+        (lambda rows: rows.approved, {}, "where 'approved' is 'False'"),
+        (lambda rows: rows.channel == "branch", {"segment": "channel"}, "where 'channel' is 'online'"),
+    ],
+)
+def test_known_groups_do_not_speak_for_a_part_in_which_nobody_gave_one(is_asked, roles, where):
+    audit = evenhand.audit(unevenly_known(is_asked), "race", **TWO, **roles)
+    assert not audit.passes()
+    assert any(text.startswith(f"Next to nobody gave their race {where}") for text in summary(audit).caveats)
+
+
+def test_a_gap_that_the_probabilities_flag_is_not_cleared_by_an_unlike_sample():
+    audit = evenhand.audit(unevenly_known(lambda rows: rows.channel == "branch"), "race", **TWO)
+    assert (set(audit.comparisons.doubt), set(audit.gaps.verdict)) == ({"anchor_disagrees"}, {"inconclusive"})
+
+
+def test_a_challenger_is_anchored_rightly_where_the_audited_decision_says_who_is_known():
+    audit = evenhand.audit(unevenly_known(lambda rows: 0.1 + 0.7 * rows.approved), "race", challenger="v2", **TWO)
+    old, new = select(audit.comparisons, metric="selection_rate").sort_values("challenger").itertuples()
+    assert (old.low < -0.105 < old.high, new.low < 0 < new.high) == (True, True)
+
+
+def test_a_few_rows_give_no_figures_that_would_show_their_probabilities(loans):
+    table = loans.assign(
+        branch=np.where(loans.index == 0, "Solo", "Main"), approved=loans.approved.mask(loans.index == 1)
+    )
+    audit = evenhand.audit(table, segment="branch", **ROLES)
+    solo = select(audit.segment_groups, segment="Solo")
+    assert (solo.n.max(), solo.effective_n.max(), solo.value.count(), audit.outline.blank) == (0, 0, 0, {})
 
 
 def test_no_output_has_a_row_for_a_person(loans):

@@ -87,7 +87,7 @@ def test_groups_that_share_no_list_are_not_cleared(groups):
     assert not audit.passes("inconclusive")
     assert not audit.headline.startswith("No group")
     assert "clear" not in set(audit.gaps.verdict)
-    assert any("o list has both" in finding.sentence for finding in audit.verdicts)
+    assert any(" list has both" in finding.sentence for finding in audit.verdicts)
 
 
 def test_a_handful_of_lists_clears_nobody():
@@ -111,6 +111,64 @@ def test_with_no_cut_a_gap_at_the_very_top_is_flagged_though_the_mean_position_i
     assert audit.headline.startswith("List for list, women were ranked first less than half as often as men")
 
 
+@pytest.mark.parametrize("roles", [{"challenger": "uneven"}, {"score": "partly", "segment": "site"}])
+def test_so_is_one_in_a_segment_or_a_challenger(roles):
+    rng, job = np.random.default_rng(0), np.repeat(np.arange(2_000), 30)
+    is_woman, merit = rng.random(len(job)) < 0.5, rng.normal(size=len(job))
+    table = pd.DataFrame({"job": job, "site": job % 2, "sex": np.where(is_woman, "F", "M"), "even": merit})
+    table = table.assign(uneven=merit * (1.5 - 0.5 * is_woman), partly=merit * (1.5 - 0.5 * (is_woman == table.site)))
+    audit = evenhand.audit(table, "sex", **{"score": "even", "list": "job"} | roles)
+
+    lead = audit.verdicts[0]
+    assert (lead.verdict, lead.row["measure"], bool(lead.within)) == ("flagged", "top_share", True)
+    assert lead.claim in audit.to_html().replace("&#x27;", "'")
+
+
+def test_lists_that_take_everyone_do_not_dilute_a_gap(jobs):
+    few = pd.DataFrame({"job": np.repeat(range(1_000, 21_000), 4), "rank": [1, 2, 3, 4] * 20_000})
+    both = pd.concat([jobs, few.assign(age=np.random.default_rng(0).choice(jobs.age, len(few)))])
+    alone, diluted = (
+        gap(evenhand.audit(table, "age", top=5, **RANKED), "impact_ratio", "50 and over") for table in (jobs, both)
+    )
+    assert diluted == pytest.approx(alone)
+
+
+def test_a_group_that_seldom_has_a_rival_is_not_cleared_on_those_that_do():
+    rng, job = np.random.default_rng(0), np.repeat(np.arange(10_000), 10)
+    table = pd.DataFrame({"job": job, "sex": np.where((job > 1_500) | (rng.random(len(job)) < 0.5), "F", "M")})
+    audit = evenhand.audit(table.assign(score=rng.normal(size=len(job))), "sex", score="score", list="job", top=3)
+    assert set(audit.comparisons.verdict) == {"clear"}
+    assert not audit.passes("inconclusive")
+
+
+def test_a_group_that_is_left_out_keeps_its_places_in_a_saved_audit_too(jobs, tmp_path):
+    table = jobs.assign(sex=jobs.sex.mask(jobs["rank"] % 3 == 1, "Other"), score=-jobs["rank"], v2=-2 * jobs["rank"])
+    table.to_csv(tmp_path / "a.csv", index=False)
+    roles = {"list": "job", "top": 5, "shown": "shown"}
+    audit = evenhand.audit(tmp_path / "a.csv", "sex", score="score", challenger="v2", exclude="sex=Other", **roles)
+    expected = evenhand.audit(table, "sex", rank="rank", missing="sex=Other", **roles)
+    audit.save(tmp_path / "saved", include_rows=True)
+
+    assert rates(audit) == pytest.approx(rates(expected))
+    assert audit.order_shown.value.tolist() == pytest.approx(expected.order_shown.value.tolist())
+    assert audit.paired_groups.value.abs().max() == 0
+    np.testing.assert_array_equal(evenhand.load(tmp_path / "saved").data.prediction, audit.data.prediction)
+
+
+def test_any_other_exclusion_ranks_the_rest_anew_and_says_so(jobs):
+    audit = evenhand.audit(jobs.assign(score=-jobs["rank"]), "sex", score="score", top=50, exclude="age=under 50")
+    assert "The rows that were left out do not compete: the rest were ranked anew." in summary(audit).caveats
+
+
+def test_a_tiny_group_in_two_lists_has_limits_that_can_be_printed(jobs):
+    is_few = jobs.job.isin([1, 2]) & jobs["rank"].isin([1, 2, 7, 9])
+    audit = evenhand.audit(jobs.assign(sex=jobs.sex.mask(is_few, "Nonbinary")), "sex", top=5, **RANKED)
+
+    assert audit.comparisons.high.replace(np.inf, 0).max() < 1e4
+    assert set(audit.top_places.against) == {"Male"}
+    assert "Too few" not in " ".join(summary(audit).scorecard.table().set_index("Group").loc["Men"])
+
+
 def test_ties_at_the_cut_share_the_places_that_are_left():
     table = pd.DataFrame({"sex": list("FMMFMMFF"), "score": [9, 9, 5, 5, 5, 5, 1, 1], "fit": [1, 0, 1, 1, 0, 0, 1, 0]})
     audit = evenhand.audit(table, "sex", score="score", top=3, label="fit")
@@ -119,7 +177,7 @@ def test_ties_at_the_cut_share_the_places_that_are_left():
     assert rates(audit, "tpr") == pytest.approx({"F": 1.25 / 3, "M": 0.25})
     assert rates(audit, "precision") == pytest.approx({"F": 1, "M": 0.25 / 1.75})
     assert select(audit.ranks, metric="mean_rank").value.tolist() == pytest.approx([21 / 4, 15 / 4])
-    assert "4 rows tie at the cut, and share the places that are left." in audit.notices
+    assert "Ties at the cut share the places that are left (4 rows)." in audit.notices
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -165,7 +223,9 @@ def test_a_challenger_on_another_scale_takes_as_many_as_the_model(roles):
 
 def test_a_challenger_that_runs_the_other_way_is_refused(jobs):
     with pytest.raises(InputError, match="may run the other way"):
-        evenhand.audit(jobs.assign(v2=-jobs["rank"]), "sex", challenger="v2", **RANKED)
+        evenhand.audit(
+            jobs.assign(v2=jobs["rank"].groupby(jobs.job).rank(ascending=False)), "sex", challenger="v2", **RANKED
+        )
 
 
 def test_a_gap_that_the_order_shown_makes_is_taken_out_and_told():
@@ -174,12 +234,21 @@ def test_a_gap_that_the_order_shown_makes_is_taken_out_and_told():
 
     assert not naive.passes()
     assert adjusted.passes()
+    assert not adjusted.passes("inconclusive")
+    assert "clear" not in {*adjusted.gaps.verdict, *select(adjusted.comparisons, group="a").verdict}
+    assert select(adjusted.top_places, group="a").reading.item() == "order_shown"
     assert "put people with group = a later" in " ".join([adjusted.headline, *summary(adjusted).caveats])
 
 
 def test_an_order_that_cannot_be_told_from_the_group_settles_nothing():
     table = pd.DataFrame({"job": np.repeat(range(500), 2), "sex": ["M", "F"] * 500, "shown": [1, 2] * 500})
-    audit = evenhand.audit(table.assign(rank=table.shown), "sex", top=1, shown="shown", **RANKED)
+    audit = evenhand.audit(
+        table.assign(rank=table.shown.mask(table.job < 9, 3 - table.shown), shown=table.shown),
+        "sex",
+        top=1,
+        shown="shown",
+        **RANKED,
+    )
     assert {finding.verdict for finding in audit.verdicts} == {"inconclusive"}
 
 
@@ -225,6 +294,8 @@ def test_many_blank_ranks_get_a_question():
     table = two_lists([1, 2, None, None])
     with pytest.raises(InputError, match=r"Were they ranked below the others\?.*--blank no"):
         evenhand.audit(table, "sex", **RANKED)
+    with pytest.raises(InputError, match=r"'v2' is blank in 2 rows\. Were they ranked below"):
+        evenhand.audit(two_lists([1, 2, 3, 4], v2=table["rank"]), "sex", challenger="v2", **RANKED)
     last, unknown = (evenhand.audit(table, "sex", top=3, blank=blank, **RANKED) for blank in ("no", "unknown"))
     assert rates(last) == {"F": 3.5 / 4, "M": 2.5 / 4}
     assert unknown.rows["excluded"] == {"blank rank": 2}
@@ -239,6 +310,9 @@ def test_many_blank_ranks_get_a_question():
         (two_lists([1, 2, 3, -4]), {}, "'rank' is -4 in row 4"),
         (two_lists([1, 2, 3, 4], score=7), {"rank": None, "score": "score"}, "ranks nobody"),
         (two_lists([1, 2, 3, 4], shown=1), {"shown": "shown"}, "the same 'shown'"),
+        (two_lists([1, 2, 3, 4]).eval("shown = rank"), {"shown": "shown"}, "is the ranking itself"),
+        (two_lists([1, 2, 3, 4]), {"rank": None, "score": "rank"}, r"holds positions.*\(--rank\)"),
+        (two_lists([1, 2]), {"positive": 0}, r"\(--positive\)"),
         *((two_lists([1, 2]), {"top": top}, "number of places") for top in (0, 0.03, "100%", "-1", "five")),
         (two_lists([1, 2], x=1), {"control": "x"}, r"\(--list\) cannot be audited with --control"),
         (two_lists([1, 2], x=1), {"threshold": 1}, "cannot be audited with --threshold"),
@@ -253,8 +327,8 @@ def test_bad_input_is_refused_by_its_cause(table, roles, message):
 
 
 def test_the_positions_of_a_few_people_are_withheld(jobs):
-    table = jobs.assign(sex=jobs.sex.mask(jobs.index.isin([3, 500]), "Nonbinary"))
-    audit = evenhand.audit(table, "sex", top=5, **RANKED)
+    table = jobs.assign(sex=jobs.sex.mask(jobs.index.isin([3, 500]), "Nonbinary"), site=jobs.job == 1)
+    audit = evenhand.audit(table, "sex", top=5, shown="shown", segment="site", **RANKED)
     shared = json.loads(audit.to_json())["tables"]
 
     assert select(audit.ranks, group="Nonbinary").value.notna().all()
@@ -262,6 +336,8 @@ def test_the_positions_of_a_few_people_are_withheld(jobs):
     positions = [row for row in shared["comparisons"] if row["metric"] == "percentile"]
     assert {row["group_value"] for row in positions if row["group"] == "Nonbinary"} == {None}
     assert "Nonbinary" not in {row["group"] for row in shared["top_shares"]}
+    assert {row["value"] == round(row["value"], 4) for row in shared["top_shares"]} == {True}
+    assert min(row["n"] for row in shared["order_shown"]) >= 5 > audit.order_shown.n.min()
 
 
 def test_exposure_is_fairranktunes():
@@ -295,10 +371,15 @@ def test_bloombergs_first_places_and_the_breaches_that_could_be_chance(public, p
     assert "Whoever was shown first was ranked first in 35.6% of lists" in text
 
 
-@pytest.mark.parametrize("runs", [12, pytest.param(200, marks=pytest.mark.slow)])
+def test_with_no_effect_a_few_tables_of_each_kind_are_covered_and_not_flagged():
+    trials = pd.DataFrame(list_trial(seed, **design) for design in LISTS.values() for seed in range(8)).astype(float)
+    assert trials.pop("flagged").sum() <= binom.ppf(0.99, len(trials), 0.05)
+    assert (1 - trials).sum().max() <= binom.ppf(0.99, len(trials), 0.06)
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("design", LISTS)
-def test_with_no_effect_intervals_cover_and_little_is_flagged(design, runs):
-    shares = averaged(list_trial, runs, **LISTS[design])
+def test_with_no_effect_intervals_cover_and_little_is_flagged(design):
+    shares = averaged(list_trial, 200, **LISTS[design])
     assert shares.pop("flagged") <= 0.05
-    misses = 0.06 if runs > 100 else binom.ppf(0.99, runs, 0.06) / runs  # The few runs allow for chance.
-    assert shares.min() >= 1 - misses
+    assert shares.min() >= 0.94

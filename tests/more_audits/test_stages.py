@@ -71,7 +71,11 @@ def typed_loosely(table):
 
 
 def ticked_withdrawals(table):
-    return table.assign(status=np.where(table.status == "Withdrawn", "x", None)), {}
+    return table.assign(withdrew=np.where(table.status == "Withdrawn", "x", None)), {"status": "withdrew"}
+
+
+def ticked_rejections(table):
+    return table.assign(rejected=np.where(table.status == "Rejected", "Yes", "No")), {"status": "rejected"}
 
 
 def in_columns(yes, no, waiting):
@@ -92,9 +96,11 @@ def in_columns(yes, no, waiting):
         written_beside,
         typed_loosely,
         ticked_withdrawals,
+        ticked_rejections,
         in_columns("Yes", "No", "Pending"),
         in_columns("1", "0", None),
         in_columns("2026-03-04", None, "Withdrew"),
+        in_columns("4 Mar 2026 09:30", "0000-00-00", "On hold"),
     ],
 )
 def test_the_same_people_give_the_same_rates_however_the_file_has_them(applicants, audit, rewrite, tmp_path):
@@ -158,6 +164,43 @@ def test_the_overall_interval_covers_with_many_open_cases():
 def test_bad_input_is_refused_by_its_cause(applicants, change, roles, message):
     with pytest.raises(InputError, match=message):
         evenhand.audit(applicants.replace({"stage": change}), "sex", **ROLES | roles)
+
+
+@pytest.mark.parametrize(
+    "value",
+    ["No offer", "Not screened", "Screened out", "Not selected for interview", "Awaiting offer", "Offer pending"],
+)
+def test_a_value_that_only_mentions_a_stage_has_not_reached_it(applicants, value):
+    with pytest.raises(InputError, match=f"'{value}'"):
+        evenhand.audit(applicants.replace({"stage": {"Interview": value}}), "sex", **ROLES)
+
+
+@pytest.mark.parametrize("value", ["Rejected - no active license", "Failed self-test", "Rejected - not open to travel"])
+def test_a_rejection_is_one_whatever_its_reason(applicants, audit, value):
+    table = applicants.replace({"status": {"Rejected": value}})
+    pd.testing.assert_frame_equal(evenhand.audit(table, "sex", **ROLES).stages, audit.stages)
+
+
+@pytest.mark.parametrize("value", ["No longer in consideration", "Not active", "Rejected - incomplete"])
+def test_a_status_that_could_be_either_gets_a_question(applicants, value):
+    with pytest.raises(InputError, match="What became of them"):
+        evenhand.audit(applicants.replace({"status": {"Rejected": value}}), "sex", **ROLES)
+
+
+def test_a_stray_no_does_not_turn_the_blanks_into_open_cases(applicants):
+    table, roles = in_columns("2026-03-04", None, None)(applicants)
+    table.loc[table.Screened.isna().idxmax(), "Screened"] = "Rejected"
+    with pytest.raises(InputError, match=r"What is a blank\?.*--blank no"):
+        evenhand.audit(table, "sex", **roles)
+    with pytest.raises(InputError, match="The stage 'Offer' has '2026-03-04 maybe'"):
+        evenhand.audit(table.assign(Offer=table.Offer + " maybe"), "sex", **roles)
+
+
+def test_a_projected_share_is_told_as_one_and_has_no_count(audit):
+    overall = next(finding for finding in audit.verdicts if finding.row["measure"] == "selection_rate")
+    assert "would reach 'Offer'" in overall.claim
+    assert overall.support.startswith("That rests on 5,425 and 6,575 people")
+    assert any(text.startswith("Shares over all stages are projected") for text in summary(audit).caveats)
 
 
 def test_columns_in_the_wrong_order_are_refused(applicants):

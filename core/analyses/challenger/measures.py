@@ -71,10 +71,15 @@ class _ModelPair:
         return cell_means(self.rows.design, groups, segments, hits, *columns, self.rows.label)
 
 
+def _possible(change: Estimate) -> Estimate:
+    """A figure from 0 to 1 cannot change by more than 1."""
+    return Estimate(change.value, np.maximum(change.low, -1), np.minimum(change.high, 1))
+
+
 def _paired_change(means: Means, cell: int, z: float) -> dict[str, Any]:
     """One cell's rate under each model, and its change."""
     before, after = (wilson(np.clip(rate, 0, 1), means.effective[cell]) for rate in means.value[cell])
-    change = PairedRates.of([(means, np.array([cell]))]).change([0], [1], z)
+    change = _possible(PairedRates.of([(means, np.array([cell]))]).change([0], [1], z))
     word = "higher" if change.low > 0 else "lower" if change.high < 0 else "unsure"
     figures = before.floats("before") | after.floats("after") | change.floats()
     return {"n": round(means.people[cell]), **figures, "change": word}
@@ -165,13 +170,18 @@ class _PairedGroups:
             change, turned = paired.widest_change(*np.hstack(pairs), self.z, as_ratio)  # type: ignore[call-arg]
         word = "widened" if change.low > 0 else "reversed" if turned else "narrowed" if change.high < 0 else "unsure"
         change = Estimate(-change.value, -change.high, -change.low) if as_ratio else change
+        change = _possible(change)
         return change.floats() | {"change": "not_applicable" if np.isnan(change.value) else word, "turned": turned}
 
     def estimators(self) -> Iterator[Estimator]:
         for after, before in zip(self.after.estimators(), self.before.estimators(), strict=True):
             paired: Means | SharedLists | None = self.means.get((str(after.class_), after.measure))
             if paired and (lists := self.after.lists):
-                paired = lists.compared(self.models.hits(after.measure, *self.after.classes) @ [-1, 1])
+                old, new = (
+                    side.contested_hits(after.measure, *self.after.classes)[0]
+                    for side in (self.models.before, self.models.after)
+                )
+                paired = lists.compared(new - old)
             yield with_change(after, before, paired)
 
 

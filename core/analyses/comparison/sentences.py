@@ -26,7 +26,7 @@ Row = dict[str, Any]
 
 
 def in_points(metric: str) -> bool:
-    return metric not in METRICS or METRICS[metric].is_rate or metric == "calibration"
+    return metric not in METRICS or METRICS[metric].is_in_points
 
 
 def signed(row: Row, name: str = "") -> str:
@@ -52,9 +52,10 @@ def level(row: Row, side: str) -> str:
 
 def counted_level(audit: Audited, row: Row, side: str) -> str:
     n = int(row[f"{side}_n"])
-    return (
-        f"{level(row, side)} ({audit.voice.counts(row[side], n) if in_points(row['metric']) else audit.words.count(n)})"
+    counts = in_points(row["metric"]) and audit.voice.counts(
+        row[side], n, audit.voice.is_estimated(row["attribute"], row["metric"])
     )
+    return f"{level(row, side)} ({counts if in_points(row['metric']) else audit.words.count(n)})"
 
 
 def scope(audit: Audited, row: Row) -> list[str]:
@@ -101,13 +102,17 @@ def ratio_change(audit: Audited, row: Row) -> str:
     return f"for {worse} against {other}, the {name} {'rose' if is_harm else 'fell'} from {texts[0]} to {texts[1]}"
 
 
+def _cut(audit: Audited) -> tuple[object, ...]:
+    return audit.settings.threshold, audit.settings.top, audit.settings.stages[-1:]
+
+
 def group_sentence(changes: Changes, row: Row) -> str:
     """A change over all rows also names the segments in which it is sure."""
     audit, metric = changes.after, row["metric"]
     who = audit.words.members(row["attribute"], row["group"], that=audit.voice.denominator(metric, row["class"]))
     if metric in ("mean", "no_answer"):
         what = f"the mean of {audit.words.amount}" if metric == "mean" else "the share who got no answer"
-    elif changes.before.settings.threshold != audit.settings.threshold and not audit.settings.call_decision:
+    elif _cut(changes.before) != _cut(audit) and not audit.settings.call_decision:
         what = f"the share who got the {'harmful' if audit.settings.adverse else 'favourable'} decision"
     else:
         what = f"the share who {audit.voice.decision(row['class'])}"

@@ -126,7 +126,12 @@ def _unmeasured(audit: Audited, groups: pd.DataFrame) -> Iterator[Finding]:
             yield unmeasured(attribute, group, model, sentence)
         elif audit.outline.groups[attribute][group]:
             why = "has an answer from the scorer" if audit.settings.has_scorer else "is held out for testing"
-            sentence = f"Nothing was measured for {who}: none of their rows {why}."
+            why = f"none of their rows {why}"
+            if audit.settings.stages:
+                why = "at some stage, none of them has a decision yet"
+            elif attribute in audit.settings.group_probabilities:
+                why = "too few are known to be in that group"
+            sentence = f"Nothing was measured for {who}: {why}."
             yield unmeasured(attribute, group, model, sentence)
     for attribute in audit.outline.groups:
         if len(measured[attribute]) < 2:

@@ -35,7 +35,8 @@ def with_positive(table: Table, rows: Rows, settings: GroupOptions) -> Rows:
     """
     if settings.hiring and (rows.share is not None or rows.has_open_cases):
         why = "some tie at the cut" if rows.ranking else "some withdrew or are still waiting"
-        remedy = "Break the ties, or give a threshold (--threshold)" if rows.ranking else "Leave them out (--exclude)"
+        remedy = "Break the ties, or give a threshold (--threshold)"
+        remedy = remedy if rows.ranking else "Make them in an audit of the final decision (--prediction)"
         raise InputError(f"The hiring tables count who was selected, and {why}. {remedy}, or go without (--hiring).")
     if settings.hiring and rows.positive is None and any(map(is_stage, rows.classes)) and not table.is_literal:
         raise InputError(

@@ -10,18 +10,18 @@ from ...disparity.table import pair_rows
 from ...disparity.verdicts import min_units
 from ...errors import Notice
 from ...results.blocks import Step
-from ...results.findings import Finding, unmeasured
+from ...results.findings import LEFT_OUT, Finding, unmeasured
 from ...results.result import Result
 from ...results.words import joined, opened
 from ...stats.intervals import NOT_APPLICABLE
 from ..base import GROUPS, Analysis, Audited, Need, Remark, Section, Tab, by_attribute
 from ..gap_charts import gap_picture
 from ..sharing.small_cells import without_small_cells
-from .answers import caveats, crowding_answer, four_fifths_answer, order_answer
+from .answers import caveats, crowding_answer, four_fifths_answer, order_answer, thinly_compared
 from .blocks import groups_to_draw, order_blocks, ranking_blocks
 from .measures import rankings, refuse_too_many
 
-_CUT = "Everyone with a score or a rank competes, known group or not. Rows that tie at the cut share the places left."
+_CUT = "People of unknown group compete for places too. Rows that tie at the cut share the places left."
 _LISTS = (
     "Two groups are compared within the lists that have both, with Mantel and Haenszel's weights. The list is the "
     "unit, and an interval is never narrower than that of independent rows. With fewer than {} such lists, no gap is "
@@ -35,6 +35,11 @@ _NO_CUT = "No cut was given, so the top half is judged, and so is any of the top
 
 
 def _findings(audit: Audited, result: Result) -> Iterator[Finding]:
+    for attribute, group, is_most, claim in (
+        thinly_compared(audit, result.tables["list_overlap"]) if audit.outline.lists else ()
+    ):
+        if is_most:
+            yield Finding(attribute, group, None, LEFT_OUT, NOT_APPLICABLE, claim, audit.subject)
     if "comparisons" not in result.tables:
         return
     pairs = result.tables["comparisons"]
@@ -62,7 +67,7 @@ def _remarks(audit: Audited) -> Iterator[Remark]:
     if "top_places" in tables:
         yield from (Remark("answer", text, "Lists") for text in [crowding_answer(audit)] if text)
         yield from [Remark("answer", four_fifths_answer(audit), "Four-fifths")] if settings.top else ()
-    if "order_shown" in tables:
+    if len(tables.get("order_shown", ())):
         yield from (Remark("answer", order_answer(audit), "Order shown"), Remark("method", _ORDER))
 
 
@@ -78,6 +83,12 @@ def _shareable_ranks(audit: Audited, ranks: pd.DataFrame) -> pd.DataFrame:
     return without_small_cells(
         audit, ranks.assign(**{name: round_within(ranks[name], step) for name in ("value", "low", "high")})
     )
+
+
+def _shareable_shares(audit: Audited, shares: pd.DataFrame) -> pd.DataFrame:
+    """Exact shares would show at which k a person who is left out of them takes a place."""
+    step = (shares.high - shares.low) / 10
+    return shares.assign(**{name: round_within(shares[name], step) for name in ("value", "low", "high", "expected")})
 
 
 ANALYSES = {
@@ -97,6 +108,10 @@ ANALYSES = {
         remarks=_remarks,
         steps=_steps,
         picture=gap_picture,
-        disclosure={"ranks": _shareable_ranks},
+        disclosure={
+            "ranks": _shareable_ranks,
+            "top_shares": _shareable_shares,
+            "order_shown": lambda _, rows: rows[rows.n >= FEWEST_PEOPLE],
+        },
     )
 }

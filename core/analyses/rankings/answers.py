@@ -10,8 +10,12 @@ from ...results.result import select
 from ...results.words import ANSWER_WORDS, fullest, joined, opened, within
 from ..base import Audited, omitted_groups
 
-BREACHES = {"could_be_chance": "could be chance", "beyond_chance": "beyond chance"}
-_MOSTLY = 0.9
+BREACHES = {
+    "could_be_chance": "could be chance",
+    "beyond_chance": "beyond chance",
+    "order_shown": "due to the order shown",
+}
+_MOSTLY, _HALF = 0.9, 0.5
 _CROWDED = 0.9  # A group whose lists give it less than this of another's chances is in more crowded ones.
 
 
@@ -21,7 +25,8 @@ def order_cut(audit: Audited) -> Cut:
 
 
 def order_answer(audit: Audited) -> str:
-    first = audit.order_shown.iloc[0]
+    if (first := audit.order_shown.iloc[0]).shown > 1 or pd.notna(first.by):
+        return "Every gap is adjusted for the order shown."
     style = Rounding.of(first.low, first.high).percent
     limits = f"{style(first.low)} to {style(first.high)}"
     return (
@@ -79,17 +84,19 @@ def crowding_answer(audit: Audited) -> str:
     return within(ANSWER_WORDS, text, f"Over all lists it was {percent(low.rate)} against {percent(high.rate)}.")
 
 
+def thinly_compared(audit: Audited, overlap: pd.DataFrame) -> Iterator[tuple[str, str, bool, str]]:
+    """Each attribute and group of which many have no rival, whether that is most of it, and a sentence on that."""
+    rows = overlap.assign(share=overlap.compared / overlap.n).sort_values("share", kind="stable")
+    for row in rows[(rows.share < _MOSTLY) & rows.attribute.isin(audit.settings.protected)].itertuples():
+        if row.compared and (row.attribute, row.group) not in omitted_groups(audit.tables):
+            who, share = audit.words.members(row.attribute, row.group), Rounding(0).percent(row.share)
+            sentence = f"Only {share} of {who} are in a list with another group, and so were compared."
+            yield row.attribute, row.group, row.share < _HALF, sentence
+
+
 def caveats(audit: Audited) -> Iterator[str]:
     """What the comparisons within lists pass over."""
-    words, tables = audit.words, audit.tables
-    if "list_overlap" in tables:
-        rows = (
-            tables["list_overlap"].assign(share=lambda rows: rows.compared / rows.n).sort_values("share", kind="stable")
-        )
-        rows = rows[(rows.share < _MOSTLY) & rows.attribute.isin(audit.settings.protected)]
-        for row in [row for row in rows.itertuples() if (row.attribute, row.group) not in omitted_groups(tables)][:1]:
-            who = words.members(row.attribute, row.group)
-            yield f"Only {row.share:.0%} of {who} are in a list with another group, and so were compared."
-    for row in tables["shown_later"].head(1).itertuples() if "shown_later" in tables else ():
-        later, earlier = (words.who(row.attribute, group) for group in (row.group, row.reference))
+    yield from [text for *_, is_most, text in thinly_compared(audit, audit.list_overlap) if not is_most][:1]
+    for row in audit.shown_later.head(1).itertuples() if "shown_later" in audit.tables else ():
+        later, earlier = (audit.words.who(row.attribute, group) for group in (row.group, row.reference))
         yield f"The order shown put {later} later than {earlier}, and the gaps leave out any harm that this did."

@@ -13,6 +13,7 @@ from ...stats.intervals import CLEAR
 from ..base import Audited, Choice, group_marks, largest_groups
 from ..groups.rate_blocks import comparison_listing
 from .answers import breach_text, breach_words, order_answer, order_cut
+from .measures import SHOWN_APART
 
 _DRAWN, _TICKS = 4, 8
 _READINGS = {"meets": "4/5 or more", "not_applicable": "Undefined"}
@@ -116,9 +117,11 @@ def ranking_blocks(audit: Audited, attribute: str, groups: tuple[str, ...] | Non
 
 def order_blocks(audit: Audited, _: object = None) -> Blocks:
     rows, within = (audit.order_shown[audit.order_shown.by.isna() == is_overall] for is_overall in (True, False))
+    if rows.empty:
+        return
     yield Text("lead", order_answer(audit))
     ticks = {float(place): str(place) for place in rows.shown}
-    ticks |= {float(rows.shown.max()): f"{rows.shown.max()} or later"} if rows.n.iloc[-1] > rows.n.iloc[0] else {}
+    ticks |= {float(SHOWN_APART): f"{SHOWN_APART} or later"} if SHOWN_APART in ticks else {}
     series = [
         Series("Observed", "joined", rows.shown, rows.value, Mark("#0072B2"), rows.low, rows.high),
         Series("By chance", "dashes", rows.shown, rows.expected, Mark(GREY)),

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -16,14 +17,14 @@ from ...data.tallies import group_means
 from ...data.values import Categories
 from ...disparity.change import gap_changes, with_change
 from ...disparity.criteria import favourable_rate
-from ...disparity.estimator import Cells, Estimator
+from ...disparity.estimator import Cells, Estimator, doubted
 from ...disparity.grouping import Grouping
 from ...disparity.lists import listed_cells, shared_columns
 from ...disparity.options import VerdictOptions
 from ...disparity.pairwise import compare, comparison_table, judged_pairs
 from ...disparity.rates import GroupCounts, RateContrast, rate_cells
 from ...disparity.table import taken
-from ...disparity.verdicts import SEVERITY, Columns, gravest, least_gap
+from ...disparity.verdicts import FEW, ORDER_MAKES_IT, SEVERITY, Columns, gravest, least_gap
 from ...models.evidence import Evidence
 from ...progress import Progress
 from ...results.result import Result, gathered, stacked
@@ -36,7 +37,7 @@ from .curves import top_shares
 
 FOUR_FIFTHS = 0.8
 _OTHER_CUTS = np.outer(10 ** np.arange(7), [1, 3]).ravel()
-_SHOWN_APART = 10
+SHOWN_APART = 10
 
 
 def refuse_too_many(table: Table, rows: Rows, settings: VerdictOptions) -> Rows:
@@ -69,6 +70,12 @@ class _Positions:
     def shared(self, values: np.ndarray) -> SharedLists | None:
         return self.rows.lists(*self._cells).compared(values) if self.rows.has_lists else None
 
+    @cached_property
+    def unadjusted(self) -> "_Positions":
+        """With the order shown left in."""
+        assert self.rows.ranking is not None
+        return replace(self, rows=replace(self.rows, ranking=replace(self.rows.ranking, shown=None)))
+
     def percentile(self, values: np.ndarray) -> Estimator:
         means, shared = self.means(values), self.shared(values)
         cells = Cells.of_means(means)
@@ -83,12 +90,16 @@ class _Positions:
 
         if shared:
             cells = listed_cells(cells, self.rows.lists(*self._cells).above_chance(values))
-        return Estimator("percentile", None, cells, contrast, self.settings.adverse)
+        estimator = Estimator("percentile", None, cells, contrast, self.settings.adverse)
+        if self.rows.ranking and self.rows.ranking.shown is not None:
+            return doubted(estimator, self.unadjusted.percentile(values), ORDER_MAKES_IT, self.settings)
+        return estimator
 
     def top_share(self, k: int, ranking: Ranking) -> Estimator:
-        rate, adverse = Rate.of(self.means(values := ranking.share(k)), self.grouping.shape), self.settings.adverse
+        values = np.where(ranking.length > k, ranking.share(k), np.nan)
+        rate = Rate.of(self.means(values), self.grouping.shape)
         contrast = RateContrast(rate, is_selection=True, shared=self.shared(values), settings=self.settings)
-        return Estimator("top_share", str(k), rate_cells(rate), contrast, adverse)
+        return Estimator("top_share", str(k), rate_cells(rate), contrast, self.settings.adverse)
 
 
 def rank_table(rows: Rows, attribute: str) -> pd.DataFrame:
@@ -110,19 +121,20 @@ def rank_table(rows: Rows, attribute: str) -> pd.DataFrame:
     return stacked(parts)
 
 
-def _other_cuts(positions: _Positions, ranking: Ranking, notices: list[str]) -> pd.DataFrame:
-    """With no cut given, any could be the one that is used. The gravest is listed if it is flagged."""
-    grouping, ks = positions.grouping, _OTHER_CUTS[ranking.length.max() / 2 > _OTHER_CUTS]
+def _other_cuts(positions: _Positions, ranking: Ranking, notices: list[str], **labels: object) -> pd.DataFrame:
+    """With no cut given, any could be the one that is used. Each segment's gravest is listed, if it is flagged."""
+    grouping, ks = positions.grouping, _OTHER_CUTS[np.nanmax(ranking.length) / 2 > _OTHER_CUTS]
     estimators = [positions.top_share(k, ranking) for k in ks[ks >= (1 if ranking.has_lists else 10)].tolist()]
     if not (pairs := judged_pairs(grouping, estimators, notices)):
         return pd.DataFrame()
     is_flagged = gravest(pairs, positions.settings) == SEVERITY[FLAGGED]
-    if not is_flagged.any():
-        return pd.DataFrame()
-    ratio = np.fmin(pairs["ratio_high"], divide(1, pairs["ratio_low"]))
-    first = np.lexsort((-least_gap(pairs), ratio, ~is_flagged))[0]
-    pairs["quoted"] &= is_flagged
-    return comparison_table([taken(pairs, pairs["class"] == pairs["class"][first])], positions.settings)
+    order = np.lexsort((-least_gap(pairs), np.fmin(pairs["ratio_high"], divide(1, pairs["ratio_low"]))))
+    order = order[is_flagged[order]]
+    leads = order[~pd.Series(pairs["segment"][order]).duplicated().to_numpy()]
+    cuts = dict(zip(pairs["segment"][leads], pairs["class"][leads], strict=True))
+    is_listed = np.array(list(map(cuts.get, pairs["segment"]))) == pairs["class"]
+    pairs["quoted"] = np.isin(np.arange(len(is_flagged)), leads) | (pairs["quoted"] & is_flagged & (not grouping.by))
+    return comparison_table([taken(pairs, is_listed)], positions.settings, **labels) if cuts else pd.DataFrame()
 
 
 def _four_fifths(evidence: Evidence, attribute: str, by: str | None) -> pd.DataFrame:
@@ -130,9 +142,13 @@ def _four_fifths(evidence: Evidence, attribute: str, by: str | None) -> pd.DataF
     rows, settings = evidence.rows, evidence.settings
     grouped, class_ = GroupCounts.of_decisions(evidence.decided, attribute, settings, by), int(rows.positive or 0)
     favoured, selected = favourable_rate(grouped, class_), grouped.rate("selection_rate", class_)
+    large = favoured.without((favoured.rows < FEW) & (favoured.rows >= FEW).any(-1, keepdims=True))
     cells = np.arange(selected.rows.size)
-    tops = np.repeat(np.arange(0, len(cells), len(grouped.groups)) + highest(favoured), len(grouped.groups))
-    ratio = Estimate.of(grouped.estimator("selection_rate", class_).contrast(cells, tops, grouped.z), "ratio")
+    tops = np.repeat(np.arange(0, len(cells), len(grouped.groups)) + highest(large), len(grouped.groups))
+    ratio, with_order = (
+        Estimate.of(counts.estimator("selection_rate", class_).contrast(cells, tops, grouped.z), "ratio")
+        for counts in (grouped, grouped.rival or grouped)
+    )
     rates, people = favoured.value.ravel(), selected.rows.ravel()
     plain = divide(rates, rates[tops]).round(12)
     excess = grouped.lists.above_chance(*evidence.decided.hits("selection_rate", class_)) if grouped.lists else np.nan
@@ -149,8 +165,8 @@ def _four_fifths(evidence: Evidence, attribute: str, by: str | None) -> pd.DataF
         "impact_ratio": plain,
         **{name: np.where(cells == tops, 1, part) for name, part in ratio.columns().items()},
         "reading": np.select(
-            [np.isnan(plain), plain >= FOUR_FIFTHS, ratio.high < 1],
-            ["not_applicable", "meets", "beyond_chance"],
+            [np.isnan(plain), plain >= FOUR_FIFTHS, ratio.high < 1, with_order.high < 1],
+            ["not_applicable", "meets", "beyond_chance", "order_shown"],
             "could_be_chance",
         ),
     }
@@ -159,7 +175,7 @@ def _four_fifths(evidence: Evidence, attribute: str, by: str | None) -> pd.DataF
 
 def _order_shown(rows: Rows, ranking: Ranking, settings: VerdictOptions, by: str | None) -> pd.DataFrame:
     """How the rows fare by their place in the order shown. The later places are one line."""
-    places = np.minimum(np.asarray(ranking.shown), _SHOWN_APART).astype(int)
+    places = np.minimum(np.asarray(ranking.shown), SHOWN_APART).astype(int)
     shown = Categories(places - 1, tuple(map(str, range(1, places.max() + 1))))
     segments, count = rows.segments.get(by or ""), len(shown.names)
     at_top = ranking.places(settings.cut) if settings.top else 1
@@ -177,8 +193,7 @@ def _order_shown(rows: Rows, ranking: Ranking, settings: VerdictOptions, by: str
 def _shown_gaps(positions: _Positions, ranking: Ranking) -> pd.DataFrame:
     """The pair that is most surely shown at different places, if that is beyond the tolerance."""
     earliness = replace(ranking, ahead=np.asarray(ranking.shown) - 1, tied=np.ones(len(ranking.lists))).percentile
-    unadjusted = replace(positions, rows=replace(positions.rows, ranking=replace(ranking, shown=None)))
-    pairs = compare(positions.grouping, [unadjusted.percentile(earliness)], [])
+    pairs = compare(positions.grouping, [positions.unadjusted.percentile(earliness)], [])
     if not len(pairs) or not len(pairs := pairs[pairs.verdict == FLAGGED]):
         return pd.DataFrame()
     pair = pairs.loc[pairs.value.abs().idxmax()]
@@ -191,7 +206,7 @@ def _compared(evidence: Evidence, positions: _Positions, notices: list[str]) -> 
     assert rows.ranking is not None
     values = rows.ranking.percentile
     yield {"comparisons": compare(positions.grouping, [positions.percentile(values)], notices)}
-    if not settings.top and not positions.by:
+    if not settings.top:
         yield {"comparisons": _other_cuts(positions, rows.ranking, notices)}
     if settings.challenger:
         challenger = read_challenger(evidence.table, rows, evidence.decided.prediction, settings, [])
@@ -203,6 +218,8 @@ def _compared(evidence: Evidence, positions: _Positions, notices: list[str]) -> 
         )
         comparisons = compare(positions.grouping, [estimator], notices, **challenger.labels)
         yield {"comparisons": comparisons, "gap_changes": gap_changes(comparisons)}
+        if not settings.top:
+            yield {"comparisons": _other_cuts(positions, challenger.ranking, notices, **challenger.labels)}
 
 
 def rankings(evidence: Evidence, settings: VerdictOptions, progress: Progress) -> Result:

@@ -34,6 +34,10 @@ def segment_findings(audit: Audited, result: Result) -> Iterator[Finding]:
             sentence = (
                 f"There are not two groups of {attribute} to compare where '{shortened(by)}' is {joined(lone, 4)}."
             )
+            if attribute in audit.settings.group_probabilities:
+                sentence = (
+                    f"Too little is known of {attribute} to compare it where '{shortened(by)}' is {joined(lone, 4)}."
+                )
             metric = "mean" if is_continuous else "selection_rate"
             yield Finding(attribute, None, None, metric, NOT_APPLICABLE, sentence, model, within=of_segments(by))
     yield from blank_gap_findings(audit, result)

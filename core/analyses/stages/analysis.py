@@ -22,7 +22,7 @@ _METHOD = (
 _LIMIT = (
     "Those who reach a stage were chosen by the ones before, so equal pass rates there need not mean equal treatment."
 )
-_OPEN = "Those who withdrew or are still waiting are taken to fare as the others of their group at that stage do."
+_OPEN = "Shares over all stages are projected, as if those who withdrew or are waiting fared as their group did."
 
 
 def _findings(audit: Audited, result: Result) -> Iterator[Finding]:
@@ -48,7 +48,7 @@ def _remarks(audit: Audited) -> Iterator[Remark]:
     if "stages" in audit.tables:
         yield from (Remark("answer", stage_answer(audit), "Stages"), Remark("method", _METHOD), Remark("limit", _LIMIT))
         if audit.outline.open_cases:
-            yield Remark("limit", _OPEN)
+            yield Remark("caveat", _OPEN)
             yield Remark(
                 "fact", f"{audit.outline.open_cases:,} withdrew or are still waiting, and have not failed", "Rows"
             )
@@ -57,7 +57,7 @@ def _remarks(audit: Audited) -> Iterator[Remark]:
 def _steps(audit: Audited) -> Iterator[Step]:
     findings = overall_findings(audit) if "stages" in audit.tables else []
     for finding in (finding for finding in findings[:1] if finding.verdict == FLAGGED):
-        text = f"Audit the decision on {stage_name(finding.row)} by itself, with what it rests on, to learn why it differs."
+        text = f"To learn why, audit the decision on {stage_name(finding.row)} by itself, with what it rests on."
         yield Step("Audit that stage", text, "data", 1)
 
 

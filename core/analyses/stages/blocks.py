@@ -75,7 +75,7 @@ def stage_answer(audit: Audited, attribute: str | None = None) -> str:
     low, high = (lead.row[side] for side in ("group_value", "reference_value")[:: -1 if lead.row["ahead"] else 1])
     text = f"The gravest gap is at {flagged[0]}, to which {style(low)} of {who} went on, against {style(high)}."
     also = f"Also flagged: {joined(flagged[1:], 2)}." if flagged[1:] else "No other stage is flagged."
-    return within(ANSWER_WORDS, text, also, _part(audit, lead))
+    return within(ANSWER_WORDS, within(ANSWER_WORDS - len(also.split()), text, _part(audit, lead)), also)
 
 
 def _drawn(audit: Audited, attribute: str, lead: Finding | None, most: int) -> list[str]:

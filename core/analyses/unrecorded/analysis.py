@@ -65,16 +65,16 @@ def _answer(audit: Audited) -> str:
     used, weighted = rows[rows.used].iloc[0], select(rows, method="weighted").iloc[0]
     between, style = audit.words.between(used.attribute, used.group, used.reference), Rounding.of(used.low, used.high)
     if "probability_check" in audit.tables:
-        known, gain = audit.words.count(int(audit.probability_check.n.sum())), narrowing(rows)
-        text = f"Groups are estimated from probabilities, and anchored to {known} who gave theirs."
-        how = f"{abs(gain):.0%} {'narrower' if gain >= 0 else 'wider'}"
-        return within(
-            ANSWER_WORDS, text, f"The interval {between} is {how} than from them alone." if pd.notna(gain) else ""
-        )
+        known, gain = audit.words.count(int(audit.probability_check.known.iloc[0])), round(narrowing(rows), 2)
+        text = f"Groups are estimated from probabilities, and anchored to {known} whose group is known."
+        how = f"{gain:.0%} narrower" if gain > 0 else "no narrower"
+        return within(ANSWER_WORDS, text, f"The interval {between} is {how} than from them alone." * pd.notna(gain))
     text = "Groups are estimated from probabilities, which can flag a gap and cannot clear one."
-    turned = " the other way" if weighted.value * used.value < 0 else ""
-    usual, here = (style.points(abs(row.value)) for row in (weighted, used))
-    return within(ANSWER_WORDS, text, f"The usual weighting gives {usual}{turned} {between}, against {here} here.")
+    usual, here = (style.bare(abs(row.value)) for row in (weighted, used))
+    turned = " the other way" if weighted.value * used.value < 0 and usual.strip("0.") and here.strip("0.") else ""
+    return within(
+        ANSWER_WORDS, text, f"In points, the usual weighting gives {usual}{turned} {between}, against {here} here."
+    )
 
 
 def _chart(audit: Audited, rows: pd.DataFrame) -> Forest:

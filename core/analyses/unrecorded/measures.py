@@ -16,7 +16,6 @@ from ...results.result import Result, stacked
 from ...stats.counts import Rate
 from ...stats.design import Design
 from ...stats.intervals import Z95, Estimate, divide, wilson
-from ...stats.latent_groups import LatentGroups
 
 WITHOUT_KNOWN, WITH_KNOWN = ("weighted", "likeliest", "regression"), ("known", "anchored")
 
@@ -24,7 +23,7 @@ WITHOUT_KNOWN, WITH_KNOWN = ("weighted", "likeliest", "regression"), ("known", "
 def _estimates(evidence: Evidence, attribute: str, groups: GroupProbabilities) -> Iterator[dict[str, Any]]:
     """Each interval is at the level of the findings', so that the method in use has one interval everywhere."""
     rows, grouped = evidence.rows, GroupCounts.of_decisions(evidence.decided, attribute, evidence.settings)
-    latent, names = LatentGroups(groups.probabilities, rows.design, groups.known), np.array(groups.names, object)
+    latent, names = groups.latent(rows.design), np.array(groups.names, object)
     for class_, name in grouped.classes.items():
         values = evidence.decided.hits("selection_rate", class_)[0]
         (is_compared,), (base,) = references(grouped, grouped.estimator("selection_rate", class_))
@@ -59,7 +58,7 @@ def _check(attribute: str, groups: GroupProbabilities, design: Design) -> pd.Dat
     slope = divide(design.mean(centred * members), spread)
     error = divide(design.error(centred * (members - share - np.nan_to_num(slope) * centred)), spread)
     figures = {"attribute": attribute, "group": groups.names, "n": (design.people @ members).round().astype(int)}
-    figures |= {"expected": design.mean(probabilities)} | wilson(
+    figures |= {"known": round(design.people.sum()), "expected": design.mean(probabilities)} | wilson(
         share, design.people.sum() if design.frequency else design.size
     ).columns()
     return pd.DataFrame(figures | Estimate(slope, slope - Z95 * error, slope + Z95 * error).columns("slope"))
