@@ -217,7 +217,7 @@ def _sides(table: Table, earlier: dict[str, Any]) -> dict[str, Any]:
 
 def _harm(label: str, sides: dict[bool, str], earlier: dict[str, Any], positives: Sequence[str]) -> dict[str, bool]:
     """Until the user answers, the switch shows what the names say, and the audit is left to say so too."""
-    roles = {role: earlier.get(role) for role in ("prediction", "selected", "score", "amount", "label")}
+    roles = {role: earlier.get(role) for role in ("prediction", "selected", "score", "rank", "amount", "label")}
     roles["call_decision"] = current().choices.get("call_decision")
     is_named = bool(named_harm(Settings.typed(**roles, low_is_positive=earlier.get("low_is_positive")), positives))
     harms = switch("adverse", label, sides, is_named, horizontal=False)
@@ -233,7 +233,8 @@ def _blanks(table: Table, earlier: dict[str, Any]) -> dict[str, Any]:
     positives = tuple(positive) if isinstance(positive, list) else (positive,)
     named = [name for name in roles if name in table.frame and not (earlier.get("amount") and roles[name] == "label")]
     asked = [name for name in named if of_column(has_open_blanks, table, name, roles[name], positives)]
-    ordered = [earlier.get("rank"), earlier.get("status"), *([] if earlier.get("stage") else earlier.get("stages", []))]
+    ordered = [earlier.get("rank"), earlier.get("status")]
+    ordered += [earlier["stage"]] if earlier.get("stage") else earlier.get("stages", [])
     ordered += [earlier.get("rank") and current().choices.get("challenger")]
     if not (asked := asked + [name for name in ordered if name in table.frame and of_column(_has_blanks, table, name)]):
         return {}

@@ -39,7 +39,7 @@ def without_excluded(table: Table, settings: TableOptions) -> Table:
             text = f"No row has '{value}' in '{name}', so none was left out for it."
             notices.append(Notice(f"{text} That column has {seen}.", shareable=text))
         kept &= ~lost
-        is_gone |= has_value & (name not in (*settings.protected_columns, settings.known_groups))
+        is_gone |= has_value & (name not in settings.protected_columns)
         if (name, value) in of_outcomes(settings):
             has_no_outcome |= lost
     if not kept.any():

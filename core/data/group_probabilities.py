@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..errors import CAVEAT, InputError, Notice, counted, listing
+from ..errors import CAVEAT, Answer, InputError, Notice, Question, counted, listing
 from ..stats.design import Design
 from ..stats.latent_groups import LatentGroups
 from . import limits
@@ -14,7 +14,7 @@ from .attributes import merged_name, read_attribute, written_groups
 from .numbers import numbers
 from .roles import TableOptions
 from .table import Table
-from .values import BLANK, Capacity, Categories, fold, identifier, words_of
+from .values import BLANK, Capacity, Categories, fold, identifier, named_for, words_of
 from .withheld import is_unknown_group
 
 FEWEST_KNOWN = 50
@@ -116,7 +116,7 @@ def _read(table: Table, name: str, settings: TableOptions, notices: list[str]) -
             f"The probabilities of '{name}' are of fewer than two groups. Name more columns, or merge fewer."
         )
     probabilities = given @ (np.array(targets)[:, None] == np.array(names))
-    known = _known(table, name, names, settings, notices) if settings.known_groups else None
+    known = _known(table, name, names, probabilities, settings, notices) if settings.known_groups else None
     if known is not None:  # Someone who gave their group needs no probabilities.
         lacking = np.isnan(probabilities[:, 0]) & (known >= 0)
         probabilities[lacking] = known[lacking, None] == np.arange(len(names))
@@ -167,7 +167,7 @@ def _as_shares(table: Table, given: np.ndarray, columns: tuple[str, ...], notice
 
 
 def _known(
-    table: Table, name: str, names: tuple[str, ...], settings: TableOptions, notices: list[str]
+    table: Table, name: str, names: tuple[str, ...], shares: np.ndarray, settings: TableOptions, notices: list[str]
 ) -> np.ndarray | None:
     column, merges = str(settings.known_groups), settings.merge.get(name, {})
     remedy = "Choose the column with the groups that people gave."
@@ -188,11 +188,23 @@ def _known(
             positions.append(len(names))
             unmatched.append(value)
     known = np.array([*positions, -1])[written.codes]
-    if unmatched and (lacking := [group for position, group in enumerate(names) if position not in positions]):
+    expected, others = np.nansum(shares[known >= 0], 0), int((known == len(names)).sum())
+    lacking = [group for at, group in enumerate(names) if at not in positions and expected[at] >= _SURELY_SOME / 2]
+    if lacking and others >= _SURELY_SOME / 2:
         raise InputError(
             f"'{column}' has {listing(unmatched)}, and the probabilities are of {listing(lacking)}. Say which are the "
             f"same, as in --merge {name} '{unmatched[0]}' '{lacking[0]}', or name a value as missing (--missing)."
         )
+    room = np.nansum(1 - shares[known >= 0].sum(1))
+    if others > 2 * room + max(_SURELY_SOME, _MOST_UNSEEN * (known >= 0).sum()):
+        value = max(unmatched, key=lambda value: written.sizes[written.names.index(value)])
+        if fold(value) not in named_for(column, settings.not_missing):
+            raise Question(
+                f"'{column}' has '{value}' in more rows than the probabilities leave for other groups. Is it a group? "
+                f"If it is one of {listing(names)}, merge them (--merge).",
+                Answer("it means not known", "missing", (f"{column}={value}",)),
+                Answer("it is another group", "not_missing", (f"{column}={value}",)),
+            )
     if unmatched:
         notices.append(
             f"In '{column}', {listing(unmatched)} has no column of probabilities, and is not compared. If it is one of "

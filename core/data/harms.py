@@ -110,7 +110,7 @@ def _readings(settings: TableOptions, positives: Sequence[str]) -> Iterator[_Rea
     columns = [(settings.prediction or settings.amount, side)]
     if not settings.amount and (not settings.prediction or _is_prediction(settings.prediction)):
         if not settings.prediction or side == 1:
-            columns.append((settings.score, -1 if settings.low_is_positive else 1))
+            columns += [(settings.score, -1 if settings.low_is_positive else 1), (settings.rank, 1)]
         columns.append((settings.label, side))
     for name, sign in columns:
         if name and (meaning := _polarity_as_decision(name)) is not None:
@@ -146,7 +146,7 @@ def with_harm(settings: TableOptions, positive: str | None) -> tuple[dict[str, b
     if settings.adverse:
         return {}, []
     if not (name := named_harm(settings, positives)):
-        column = settings.prediction or settings.amount or settings.score or ""
+        column = settings.prediction or settings.amount or settings.score or settings.rank or ""
         is_coded = any(polarity(value) is None and not _side(value) for value in positives)  # As 2, or D.
         is_doubtful = polarity(column) in ((UNCLEAR, HARM) if is_coded else (UNCLEAR,))
         if not (is_doubtful and is_assumed_to_help(settings, positive)):

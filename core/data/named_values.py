@@ -78,7 +78,7 @@ def missing_notices(table: Table, settings: TableOptions) -> list[str]:
     """What came of each missing value that names its column."""
     notices = []
     for name, value in (column_and_value(entry, table, settings) for entry in settings.missing):
-        if name is None:
+        if name in (None, settings.status):  # A status has a notice of its own.
             continue
         if name not in settings.columns:
             notices.append(f"'{name}' has no role, so naming '{value}' as missing there had no effect.")

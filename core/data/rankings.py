@@ -209,9 +209,21 @@ def _by_rank(table: Table, ranks: np.ndarray, lists: np.ndarray, settings: Table
     ends = np.zeros(lists.max() + 1)
     np.maximum.at(ends, lists[rows], (ahead + order.tied)[rows])
     ranking = replace(order, ahead=ahead, length=np.where(is_ranked, ends[lists], np.nan))
+    if skipped and settings.list:
+        _refuse_overall_ranks(ranks[rows], lists[rows], ends, settings)
     if skipped:
         notices.append(f"Some places in '{name}' have no row. Ranks are kept as given, and a list ends at its last.")
     return _with_unranked(ranking, np.isnan(ranks) & (lists >= 0), ends, settings, notices)
+
+
+def _refuse_overall_ranks(ranks: np.ndarray, lists: np.ndarray, ends: np.ndarray, settings: TableOptions) -> None:
+    """In ranks over all rows, next to no list has a first place, and most places of each have no row."""
+    best = pd.Series(ranks).groupby(lists).min()
+    if len(best) > 2 and best.nunique() > 0.9 * len(best) and ends.sum() > 2 * len(ranks):
+        raise InputError(
+            f"'{settings.rank}' seems to rank all rows together, and not within each '{settings.list}'. Give it as a "
+            "score that runs the other way (--score and --low-is-positive), or leave out the lists (--list)."
+        )
 
 
 def _permutations(ranks: np.ndarray, lists: np.ndarray) -> Ranking | None:

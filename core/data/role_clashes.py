@@ -59,6 +59,12 @@ def _of_probabilities(settings: Any) -> Iterator[str]:
         yield "One attribute at a time can be given as probabilities (--group-probabilities)."
     if settings.known_groups and not settings.group_probabilities:
         yield "Known groups anchor the groups' probabilities. Name those columns (--group-probabilities)."
+    for name, value in settings.exclusions:
+        if name == settings.known_groups:
+            yield (
+                f"Leaving out '{value}' where it is known would leave that group in the other rows' probabilities. "
+                "Leave out its column instead (--group-probabilities), or name the value as not known (--missing)."
+            )
     for name, columns in settings.group_probabilities.items():
         if not name or len(set(map(str.casefold, columns))) < 2:
             yield "Give a name and two columns or more, as in race=white,black,hispanic (--group-probabilities)."

@@ -10,14 +10,18 @@ from ..stats.funnel import Funnel
 from . import limits
 from .blanks import COUNTS_AS, TICKS
 from .classes import without_absent
+from .id_names import id_columns
 from .roles import TableOptions
 from .stage_words import Mark, mark_of, stage_of, status_of
 from .table import Table
+from .units import unit_codes
 from .values import TRUTH, Capacity, Categories, categories, distinct, fold, named_for, named_in, words_of
 
 _STATUS_WORDS = {"status", "disposition", "withdrew", "withdrawn", "outcome", "result", "decision", "reason"}
 _OTHER_STATUSES = {"marital", "veteran", "disability", "visa", "citizenship", "immigration", "socioeconomic"}
+_OTHER_STATUSES |= {"employment", "family", "military", "residency", "work"}
 _FIRST = "Everyone"
+_OFTEN_BLANK, _NEARLY_ALL, _FEWEST = 0.05, 0.95, 20
 
 
 def read_funnel(table: Table, settings: TableOptions, notices: list[str]) -> Funnel:
@@ -65,13 +69,57 @@ def _furthest(table: Table, settings: TableOptions, notices: list[str]) -> Funne
         notices.append(f"No row has {listing(unseen)} as its furthest stage in '{name}'.")
     spelled = {fold(value): value for value in column.names}
     names = tuple(spelled.get(fold(stage), stage) for stage in stages)
-    return Funnel(names, reached[column.codes], is_waiting.astype(bool)[column.codes])
+    funnel = Funnel(names, reached[column.codes], is_waiting.astype(bool)[column.codes])
+    _refuse_a_history(table, funnel, settings)
+    return _with_blanks(funnel, column.unknown & ~_named_as_missing(table, name, settings), settings, notices)
+
+
+def _named_as_missing(table: Table, name: str, settings: TableOptions) -> np.ndarray:
+    cells, named = distinct(table.column(name)), named_in(name, settings.missing)
+    return np.array([*(fold(cell) in named for cell in cells.names), False])[cells.codes]
+
+
+def _with_blanks(funnel: Funnel, is_blank: np.ndarray, settings: TableOptions, notices: list[str]) -> Funnel:
+    """Those who got nowhere may have no stage. Leaving them out would then hide a gap at the first step."""
+    if settings.blank is None and is_blank.mean() >= _OFTEN_BLANK:
+        raise Question(
+            f"'{settings.stage}' is blank in {counted(int(is_blank.sum()))}. Did they get nowhere?",
+            Answer("they failed the first step", "blank", ("no",)),
+            Answer("their stage is not known", "blank", ("unknown",)),
+        )
+    if settings.blank is None or not is_blank.any():
+        return funnel
+    if settings.blank == "yes":
+        raise InputError("A blank stage can mean no, for those who got nowhere, or that it is not known (--blank).")
+    if settings.blank == "unknown":
+        notices.append(f"{COUNTS_AS} not known in '{settings.stage}'.")
+        return funnel
+    is_listed = not (funnel.reached == 0).any()  # Otherwise, they stand at a stage before the first that is named.
+    names = funnel.names if is_listed else (_FIRST, *funnel.names)
+    notices.append(f"{COUNTS_AS} not reaching '{names[1]}' in '{settings.stage}' ({counted(int(is_blank.sum()))}).")
+    reached = funnel.reached if is_listed else funnel.reached + (funnel.reached >= 0)
+    return Funnel(names, np.where(is_blank, 0, reached), funnel.is_open)
+
+
+def _refuse_a_history(table: Table, funnel: Funnel, settings: TableOptions) -> None:
+    """With a row for each stage that someone reached, all but their last would be read as failures."""
+    for name in [settings.unit] if settings.unit else id_columns(table.frame):
+        ids = unit_codes(table.column(name))
+        is_known = (ids >= 0) & (funnel.reached >= 0)
+        keys, is_later = ids[is_known] * len(funnel.names) + funnel.reached[is_known], funnel.reached[is_known] > 0
+        if is_later.sum() < _FEWEST or len(np.unique(keys)) < len(keys) / 2:
+            continue
+        if np.isin(keys[is_later] - 1, keys).mean() >= _NEARLY_ALL:
+            raise InputError(
+                f"Each '{name}' has a row for every stage that it reached, so '{settings.stage}' is a history. Keep "
+                "one row for each application, with its furthest stage."
+            )
 
 
 def _marks(table: Table, name: str, settings: TableOptions) -> np.ndarray:
     column, absent = distinct(table.column(name)), {"", "?", *named_in(name, settings.missing)}
     column = without_absent(column.renamed([None if fold(cell) in absent else cell for cell in column.names]), ())[0]
-    marks = list(map(mark_of, column.names))
+    marks = [mark_of(value, name) for value in column.names]
     if None in marks:
         raise InputError(
             f"The stage '{name}' has '{column.names[marks.index(None)]}'. Its column holds yes or a date for those who "
@@ -106,6 +154,13 @@ def _by_column(table: Table, settings: TableOptions, notices: list[str]) -> Funn
             f"Row {table.frame.index[row]} reached '{names[reached[row] - 1]}' but not '{names[stage]}', as do "
             f"{int(skips.any(1).sum()):,} in all. Check the stages' order (--stages), or leave a skipped stage blank."
         )
+    for stage in range(1, len(names)):  # Dates and ticks have no noes, to show that the order is wrong.
+        before, after = (marks[:, stage - 1 : stage + 1] == Mark.YES).T
+        if _FEWEST <= before.sum() < _NEARLY_ALL * after.sum() and after[before].mean() >= _NEARLY_ALL:
+            raise InputError(
+                f"More reached '{names[stage]}' than '{names[stage - 1]}', which comes before it. Check the stages' "
+                "order, and leave out one that many skip (--stages)."
+            )
     is_waiting = np.zeros(len(marks), bool)
     for stage, name in enumerate(names):
         is_due = reached == stage

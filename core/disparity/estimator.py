@@ -68,14 +68,15 @@ class Estimator:
 
 
 def doubted(estimator: Estimator, rival: Estimator, doubt: str, settings: VerdictOptions) -> Estimator:
-    """The estimator, with a `doubt` on each pair that another reasonable estimate flags."""
+    """The estimator, with a `doubt` on each pair that only another reasonable estimate flags."""
 
     def contrast(first: np.ndarray, second: np.ndarray, z: float) -> Columns:
         columns = estimator.contrast(first, second, z)
         doubts = np.array(columns.get("doubt", [None] * len(first)), object)
-        doubts[(gravest(rival.contrast(first, second, z), settings) == SEVERITY[FLAGGED]) & ~doubts.astype(bool)] = (
-            doubt
+        is_flagged, by_rival = (
+            gravest(each, settings) == SEVERITY[FLAGGED] for each in (columns, rival.contrast(first, second, z))
         )
+        doubts[by_rival & ~is_flagged & ~doubts.astype(bool)] = doubt
         return columns | {"doubt": doubts}
 
     return replace(estimator, contrast=contrast)

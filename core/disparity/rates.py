@@ -22,6 +22,7 @@ from .options import VerdictOptions
 from .verdicts import (
     ALL_SELECTED,
     ANCHOR_DISAGREES,
+    MOSTLY_OPEN,
     NONE_SELECTED,
     ORDER_MAKES_IT,
     SEVERITY,
@@ -43,7 +44,7 @@ class GroupCounts(Grouping):
 
     Where rows compete in `lists`, the `counts` give each group's rates as they stand, and pairs are compared within the
     lists that they share. Groups that are `unanchored` are known only from probabilities. A pair is not clear if the
-    `rival` flags it, which has no adjustment for the order shown, or no anchor. Unless the counts `can_grow`, as a
+    `rival` flags it, which is another reading of the rows, named by its `doubt`. Unless the counts `can_grow`, as a
     fixed number of places cannot, more rows would settle nothing.
     """
 
@@ -57,6 +58,7 @@ class GroupCounts(Grouping):
     hits: Callable[[str, int], tuple[np.ndarray, np.ndarray | None]] | None = None
     unanchored: bool = False
     rival: "GroupCounts | None" = None
+    doubt: str = ""
     can_grow: bool = True
 
     @classmethod
@@ -82,10 +84,15 @@ class GroupCounts(Grouping):
             can_grow=rows.has_lists or not settings.is_ranked or settings.cut.is_percent,
         )
         if grouped.lists and grouped.lists.shown is not None:
-            return replace(grouped, rival=replace(grouped, lists=replace(grouped.lists, shown=None)))
+            return replace(
+                grouped, rival=replace(grouped, lists=replace(grouped.lists, shown=None)), doubt=ORDER_MAKES_IT
+            )
         if isinstance(groups, GroupProbabilities) and groups.known is not None:
             alone = decided.counted(replace(groups, known=None), segments)
-            return replace(grouped, rival=replace(grouped, counts=alone))
+            return replace(grouped, rival=replace(grouped, counts=alone), doubt=ANCHOR_DISAGREES)
+        if rows.funnel and (funnel := rows.funnel.with_open_as_failed()):
+            failed = replace(decided, rows=replace(rows, funnel=funnel)).counted(groups, segments)
+            return replace(grouped, rival=replace(grouped, counts=failed), doubt=MOSTLY_OPEN)
         return grouped
 
     @property
@@ -131,8 +138,7 @@ class GroupCounts(Grouping):
         estimator = Estimator(measure, self.classes[class_], cells, contrast, lower, rows_needed=needed)
         if not self.rival:
             return estimator
-        doubt = ORDER_MAKES_IT if self.lists else ANCHOR_DISAGREES
-        return doubted(estimator, self.rival.estimator(measure, class_), doubt, self.settings)
+        return doubted(estimator, self.rival.estimator(measure, class_), self.doubt, self.settings)
 
     def _rows_needed(self, contrast: "RateContrast", first: np.ndarray, second: np.ndarray, z: float) -> np.ndarray:
         settled = gravest(contrast(first, second, z, GROWTH[:, None]), self.settings) != SEVERITY[INCONCLUSIVE]

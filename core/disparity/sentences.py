@@ -161,8 +161,12 @@ def stage_name(row: Row) -> str:
     return f"'{shortened(row['class'], 30)}'"
 
 
+def _if_harmful(voice: Voice) -> str:
+    return " (the harmful outcome)" if voice.words.settings.adverse else ""
+
+
 def top_claim(voice: Voice, row: Row) -> str:
-    return _share_claim(voice, row, f"were {Cut.of(row['class']).place}")
+    return _share_claim(voice, row, f"were {Cut.of(row['class']).place}{_if_harmful(voice)}")
 
 
 def position_claim(voice: Voice, row: Row) -> str:
@@ -170,7 +174,7 @@ def position_claim(voice: Voice, row: Row) -> str:
     share, other = percent(row["group_value"]), percent(row["reference_value"])
     if not _is_notable(row):
         return f"{group} were on average ranked above {share} of the others, against {other} for {reference}."
-    side = "lower" if row["gap"] < 0 else "higher"
+    side = "lower" if row["gap"] < 0 else f"higher{_if_harmful(voice)}"
     return f"{group} were ranked {side} than {reference}: on average above {share} of the others, against {other}."
 
 

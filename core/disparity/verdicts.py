@@ -34,7 +34,7 @@ class Doubt(NamedTuple):
 
 NONE_SELECTED, ALL_SELECTED, FEW_UNITS, UNSEEN_TAIL = "none_selected", "all_selected", "few_units", "unseen_tail"
 ONE_VALUE, UNEVEN, UNANCHORED = "one_value", "uneven", "unanchored"
-ANCHOR_DISAGREES, ORDER_MAKES_IT = "anchor_disagrees", "order_shown"
+ANCHOR_DISAGREES, ORDER_MAKES_IT, MOSTLY_OPEN = "anchor_disagrees", "order_shown", "mostly_open"
 NOTHING_VARIES = (NONE_SELECTED, ALL_SELECTED, ONE_VALUE)
 DOUBTS = {
     **dict.fromkeys(NOTHING_VARIES, Doubt(GRAVEST_FIRST, NOT_APPLICABLE)),
@@ -54,14 +54,17 @@ DOUBTS = {
     UNANCHORED: Doubt(
         (CLEAR,), INCONCLUSIVE, "It is not clear, since the interval leaves out the probabilities' own error."
     ),
-    ANCHOR_DISAGREES: Doubt((CLEAR,), INCONCLUSIVE, "It is not clear, since the probabilities alone flag a gap."),
-    ORDER_MAKES_IT: Doubt((CLEAR,), INCONCLUSIVE, "It is not clear, since with the order shown left in it is flagged."),
+    ANCHOR_DISAGREES: Doubt((CLEAR,), INCONCLUSIVE, "The probabilities alone flag a gap, so it cannot be clear."),
+    ORDER_MAKES_IT: Doubt((CLEAR,), INCONCLUSIVE, "With the order shown left in it is flagged, so it cannot be clear."),
+    MOSTLY_OPEN: Doubt(
+        (CLEAR,), INCONCLUSIVE, "Most who stopped withdrew or are waiting. If they failed, the gap is flagged."
+    ),
     "little_overlap": Doubt(
         (FLAGGED, CLEAR), INCONCLUSIVE, "The groups barely overlap in the controls, so no verdict is sure."
     ),
     "fits_disagree": Doubt((FLAGGED, CLEAR), INCONCLUSIVE, "Two reasonable fits disagree, so no verdict is sure."),
 }
-BARRING_ONLY_CLEAR = [FEW_UNITS, UNSEEN_TAIL, UNANCHORED, ANCHOR_DISAGREES, ORDER_MAKES_IT]
+BARRING_ONLY_CLEAR = [FEW_UNITS, UNSEEN_TAIL, UNANCHORED]
 """Doubts that are told only of a gap that would otherwise be clear."""
 _SITE_GAP, _TAIL_AMOUNT = 0.5, 20
 

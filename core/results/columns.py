@@ -94,8 +94,8 @@ _PAIR = _common("attribute class group reference n reference_n") | {
     "verdict": "The gravest verdict of the gap and its ratios.",
     "doubt": "Why the interval does not settle the verdict: `none_selected`, `all_selected`, `one_value`, `few_units`, "
     "`unseen_tail`, `uneven`, `unanchored` (from probabilities alone), `anchor_disagrees` (those alone flag it), "
-    "`order_shown` (it is flagged with the order left in), `little_overlap` or `fits_disagree`. It overrules the "
-    "interval.",
+    "`order_shown` (it is flagged with the order left in), `mostly_open` (it is flagged if the open cases failed), "
+    "`little_overlap` or `fits_disagree`. It overrules the interval.",
     **_common("tolerance units reference_units effective_n reference_effective_n"),
 }
 _SIDES = {"group_value": "The group's own figure.", "reference_value": "The reference's."}

@@ -25,6 +25,12 @@ class Funnel:
         is_decided = (self.reached >= stage) | ((self.reached == stage - 1) & ~self.is_open)
         return np.where(is_decided, self.reached >= stage, np.nan)
 
+    def with_open_as_failed(self) -> "Funnel | None":
+        """The other reading of stages at which more are open than failed, as where few rejections are recorded."""
+        stopped, waiting = (np.bincount(self.reached + 1, rows, len(self.names) + 1) for rows in (None, self.is_open))
+        is_doubtful = self.is_open & (2 * waiting > stopped)[self.reached + 1]
+        return replace(self, is_open=self.is_open & ~is_doubtful) if is_doubtful.any() else None
+
     def completion(self, stage: int, cell: np.ndarray, cells: int, design: Design) -> Means:
         """Each cell's share that reaches a stage: the product of its pass rates (Kaplan and Meier).
 

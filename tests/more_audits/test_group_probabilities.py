@@ -170,6 +170,13 @@ def test_known_groups_do_not_speak_for_a_part_in_which_nobody_gave_one(is_asked,
 def test_a_gap_that_the_probabilities_flag_is_not_cleared_by_an_unlike_sample():
     audit = evenhand.audit(unevenly_known(lambda rows: rows.channel == "branch"), "race", **TWO)
     assert (set(audit.comparisons.doubt), set(audit.gaps.verdict)) == ({"anchor_disagrees"}, {"inconclusive"})
+    assert "disagree on the gap between black and white people" in " ".join([audit.headline, *summary(audit).caveats])
+
+
+def test_a_rare_group_with_no_column_is_not_taken_for_a_misspelling(loans):
+    table = loans.assign(race=loans.race.mask(loans.index == loans.race.first_valid_index(), "Samoan"), native=0.0)
+    audit = evenhand.audit(table, "race", prediction="approved", group_probabilities={"race": [*RACES, "native"]})
+    assert set(select(audit.group_estimates, used=True).method) == {"anchored"}
 
 
 def test_a_challenger_is_anchored_rightly_where_the_audited_decision_says_who_is_known():
@@ -203,6 +210,8 @@ def test_no_output_has_a_row_for_a_person(loans):
         (lambda rows: rows.assign(black=100 * rows.black), {}, "not to about"),
         (lambda rows: rows.replace({"race": {"black": "B"}}), {"protected": "race"}, "--merge race 'B' 'black'"),
         (lambda rows: rows, {"group_probabilities": {"race": ["white"]}}, "two columns or more"),
+        (lambda rows: rows.fillna({"race": "U"}), {"protected": "race"}, r"Is it a group\?.*--missing race=U"),
+        (lambda rows: rows, {"protected": "race", "exclude": "race=asian"}, "Leave out its column instead"),
         (lambda rows: rows, {"control": "white"}, "cannot be audited with --control"),
         (lambda rows: rows, {"prediction": None, "amount": "approved"}, "cannot be audited with --amount"),
         (lambda rows: rows, {"prediction": None, "score": "approved"}, "need decisions"),

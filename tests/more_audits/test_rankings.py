@@ -240,6 +240,40 @@ def test_a_gap_that_the_order_shown_makes_is_taken_out_and_told():
     assert "put people with group = a later" in " ".join([adjusted.headline, *summary(adjusted).caveats])
 
 
+def test_with_no_cut_a_gap_that_the_order_makes_at_the_very_top_is_not_cleared():
+    """Men are shown first and last, and whoever is shown first is ranked first."""
+    rng, shown = np.random.default_rng(0), np.tile(np.arange(1, 41), 3_000)
+    table = pd.DataFrame({"job": np.repeat(range(3_000), 40), "shown": shown})
+    table["sex"] = np.where(rng.random(len(table)) < np.where(np.isin(shown, [1, 40]), 0.8, 0.5), "M", "F")
+    table["score"] = rng.normal(size=len(table)) + 9 * (shown == 1) - 9 * (shown == 40)
+    audit = evenhand.audit(table, "sex", score="score", list="job", shown="shown")
+    assert set(select(audit.comparisons, measure="top_share").doubt) == {"order_shown"}
+    assert not audit.passes("inconclusive")
+
+
+def test_comparing_two_audits_does_not_take_a_move_to_crowded_lists_for_a_change(jobs):
+    """The women of the later one also fill lists of their own, which are long."""
+    crowded = pd.DataFrame({"job": np.repeat(range(-50, 0), 100), "rank": np.tile(range(1, 101), 50), "sex": "Female"})
+    audits = (evenhand.audit(table, "sex", top=5, **RANKED) for table in (jobs, pd.concat([jobs, crowded])))
+    changes = evenhand.changes(*audits)
+    assert changes.groups.empty
+    assert "worse off" not in changes.headline.split(".")[0]
+    assert changes.to_pdf()
+
+
+@pytest.mark.parametrize("sex", ["Nonbinary", None])
+def test_a_lone_person_s_place_cannot_be_had_by_subtraction(sex):
+    errors = []
+    for seed in range(6):
+        rng = np.random.default_rng(seed)
+        table = pd.DataFrame({"rank": rng.permutation(300) + 1, "sex": [sex, *rng.choice(["F", "M"], 299)]})
+        shared = json.loads(evenhand.audit(table, "sex", rank="rank", top=30).to_json())["tables"]
+        pair = next(row for row in shared["comparisons"] if row["metric"] == "percentile" and row["group_value"])
+        rest = 150 - pair["n"] * pair["group_value"] - pair["reference_n"] * pair["reference_value"]
+        errors.append(abs(300 - 299 * rest - table["rank"][0]))
+    assert np.median(errors) > 30
+
+
 def test_an_order_that_cannot_be_told_from_the_group_settles_nothing():
     table = pd.DataFrame({"job": np.repeat(range(500), 2), "sex": ["M", "F"] * 500, "shown": [1, 2] * 500})
     audit = evenhand.audit(
@@ -290,6 +324,12 @@ def test_ranks_may_start_from_zero_or_have_gaps():
     assert (rates(from_zero), rates(gapped)) == ({"F": 0.5, "M": 0}, {"F": 0.25, "M": 0})
 
 
+def test_a_rank_that_is_named_as_a_harm_is_one(jobs):
+    audit = evenhand.audit(jobs.rename(columns={"rank": "fraud_rank"}), "age", rank="fraud_rank", list="job", top=5)
+    assert audit.settings.adverse
+    assert "people aged under 50 were ranked higher (the harmful outcome)" in audit.headline
+
+
 def test_many_blank_ranks_get_a_question():
     table = two_lists([1, 2, None, None])
     with pytest.raises(InputError, match=r"Were they ranked below the others\?.*--blank no"):
@@ -307,6 +347,11 @@ def test_many_blank_ranks_get_a_question():
         (two_lists([1, 2, 2, 3]), {}, "Rows 2, 3 have the same rank, 2 in the list 'a'"),
         (two_lists([1, 2, 3, 4]), {"list": None}, r"same rank.*\(--list\)"),
         (two_lists([1]), {}, "A list of one row ranks nobody.*--exclude job=a"),
+        (
+            pd.DataFrame({"job": [*"abcd"] * 4, "rank": range(1, 17), "sex": [*"FFMM", *"MMFF"] * 2}),
+            {},
+            "all rows together",
+        ),
         (two_lists([1, 2, 3, -4]), {}, "'rank' is -4 in row 4"),
         (two_lists([1, 2, 3, 4], score=7), {"rank": None, "score": "score"}, "ranks nobody"),
         (two_lists([1, 2, 3, 4], shown=1), {"shown": "shown"}, "the same 'shown'"),

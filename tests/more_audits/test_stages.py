@@ -181,7 +181,16 @@ def test_a_rejection_is_one_whatever_its_reason(applicants, audit, value):
     pd.testing.assert_frame_equal(evenhand.audit(table, "sex", **ROLES).stages, audit.stages)
 
 
-@pytest.mark.parametrize("value", ["No longer in consideration", "Not active", "Rejected - incomplete"])
+@pytest.mark.parametrize(
+    "value",
+    [
+        "No longer in consideration",
+        "Not active",
+        "Rejected - incomplete",
+        "Rejected by candidate",
+        "Withdrawn by employer",
+    ],
+)
 def test_a_status_that_could_be_either_gets_a_question(applicants, value):
     with pytest.raises(InputError, match="What became of them"):
         evenhand.audit(applicants.replace({"status": {"Rejected": value}}), "sex", **ROLES)
@@ -203,7 +212,50 @@ def test_a_projected_share_is_told_as_one_and_has_no_count(audit):
     assert any(text.startswith("Shares over all stages are projected") for text in summary(audit).caveats)
 
 
-def test_columns_in_the_wrong_order_are_refused(applicants):
+def test_a_stage_with_few_recorded_rejections_is_not_cleared(applicants):
+    table = applicants.assign(status=applicants.status.mask(applicants.stage == "Screened", "Pending"))
+    audit = evenhand.audit(table, "sex", **ROLES)
+    for rows in (
+        select(audit.comparisons, class_="Interview"),
+        select(audit.comparisons, class_="Offer", metric="selection_rate"),
+    ):
+        assert (set(rows.verdict), set(rows.doubt)) == ({"inconclusive"}, {"mostly_open"})
+    assert "clear" not in set(audit.gaps.verdict)
+
+
+@pytest.mark.parametrize("stages", [STAGES, STAGES[1:]])
+def test_many_blank_stages_get_a_question(applicants, stages):
+    table, roles = (
+        applicants.assign(stage=applicants.stage.mask(applicants.stage == "Applied")),
+        ROLES | {"stages": stages},
+    )
+    with pytest.raises(InputError, match=r"Did they get nowhere\?.*--blank no"):
+        evenhand.audit(table, "sex", **roles)
+    found, expected = evenhand.audit(table, "sex", blank="no", **roles), evenhand.audit(applicants, "sex", **ROLES)
+    assert found.stages.value.tolist() == expected.stages.value.tolist()
+    assert evenhand.audit(table, "sex", blank="unknown", **roles).rows["excluded"] == {
+        "blank stage": table.stage.isna().sum()
+    }
+
+
+def test_a_row_for_each_stage_reached_is_refused(applicants, tmp_path):
+    reached = applicants.stage.map(STAGES.index)
+    history = pd.concat(applicants[reached >= at].assign(stage=stage) for at, stage in enumerate(STAGES))
+    history[["sex", "stage"]].to_csv(tmp_path / "a.csv", index_label="applicant_id")
+    with pytest.raises(InputError, match="'stage' is a history"):
+        evenhand.audit(tmp_path / "a.csv", "sex", **ROLES | {"status": None})
+
+
+def test_whoever_declines_an_offer_got_one(applicants, audit):
     table, roles = in_columns("Yes", "No", "Pending")(applicants)
+    table.loc[(table.Offer == "Yes") & (table.sex == "Female"), "Offer"] = "Offer declined"
+    assert evenhand.audit(table, "sex", **roles).stages.value.tolist() == audit.stages.value.tolist()
+    with pytest.raises(InputError, match="'Interview declined'"):
+        evenhand.audit(applicants.replace({"stage": {"Screened": "Interview declined"}}), "sex", **ROLES)
+
+
+@pytest.mark.parametrize("marks", [("Yes", "No", "Pending"), ("2026-03-04", None, None)])
+def test_columns_in_the_wrong_order_are_refused(applicants, marks):
+    table, roles = in_columns(*marks)(applicants)
     with pytest.raises(InputError, match="Check the stages' order"):
         evenhand.audit(table, "sex", **roles | {"stages": STAGES[:0:-1]})

@@ -63,7 +63,9 @@ def audits(table, tmp_path_factory, module_serve):
                 path, "sex", label="repaid", features=FEATURES, scorer=lender, edit=["income", "town"], umap=True
             ),
             "fix": fix,
-            "lists": evenhand.audit(path, ["sex", "race"], score="score", list="job", top="20%", challenger="rival"),
+            "lists": evenhand.audit(
+                path, ["sex", "race"], score="score", list="job", top="20%", challenger="rival", exclude="job=chief"
+            ),
             "stages": evenhand.audit(staged, ["sex", "race"], stages=["repaid", "kept"], segment="job"),
             "probabilities": evenhand.audit(
                 staged, prediction="repaid", group_probabilities="age=score,older", segment="job"

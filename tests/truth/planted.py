@@ -624,7 +624,7 @@ def crowded_lists(draw):
     return Planted(table, groups, {"score": "merit", "list": "job", "top": 3}, "selection_rate")
 
 
-@kind("the order shown goes with the group")
+@kind("the order shown goes with the group", decisive=False)
 def order_shown(draw):
     groups, table = _lists(draw, draw.rows(0.25) // 2, 0.4)
     lateness = draw.rng.normal(size=len(table)) + (table[ATTRIBUTE] == groups.names[0])

@@ -15,12 +15,16 @@ _FIGURES = ["value", "low", "high", "n", "units", "effective_n"]
 
 
 def group_figures(audit: Audited, key: Key) -> pd.DataFrame:
-    """An audit's figures of single groups, indexed by `keyed`. Omitted groups, and cells with nobody, have none."""
+    """An audit's figures of single groups, indexed by `keyed`. Omitted groups, and cells with nobody, have none.
+
+    Nor has an audit of lists, where a group's plain rate moves with the lists that it is in.
+    """
     tables, is_continuous = audit.tables, audit.settings.is_continuous
     parts = [tables.get("amounts" if is_continuous else "groups"), tables.get("segment_groups")]
     parts.append(tables["refusals"].assign(metric="no_answer") if "refusals" in tables else None)
     rows = pd.concat([pd.DataFrame(), *parts], ignore_index=True).reindex(columns=[*KEYS, *_FIGURES, "omitted"])
     rows = rows[rows.metric.isin([*RATES[:3], "no_answer", "mean"]) & (rows.n > 0) & rows.omitted.ne(True)]
+    rows = rows.iloc[:0] if audit.outline.lists else rows
     if "amount_omitted" in tables:
         rows = rows[~rows.set_index(["attribute", "group"]).index.isin(pd.MultiIndex.from_frame(audit.amount_omitted))]
     freedom = np.minimum(rows.units.fillna(rows.n), audit.outline.units or np.inf) - 1

@@ -16,7 +16,6 @@ from ...results.words import joined, opened
 from ...stats.intervals import NOT_APPLICABLE
 from ..base import GROUPS, Analysis, Audited, Need, Remark, Section, Tab, by_attribute
 from ..gap_charts import gap_picture
-from ..sharing.small_cells import without_small_cells
 from .answers import caveats, crowding_answer, four_fifths_answer, order_answer, thinly_compared
 from .blocks import groups_to_draw, order_blocks, ranking_blocks
 from .measures import rankings, refuse_too_many
@@ -77,14 +76,6 @@ def _steps(audit: Audited) -> Iterator[Step]:
         yield Step("Set the cut", Notice(text, "top"), "data", 3)
 
 
-def _shareable_ranks(audit: Audited, ranks: pd.DataFrame) -> pd.DataFrame:
-    """A list's places add up to a known sum, so beside a few people's the other groups' means are rounded."""
-    step = (ranks.high - ranks.low) / 3 * (ranks.n < FEWEST_PEOPLE).any()
-    return without_small_cells(
-        audit, ranks.assign(**{name: round_within(ranks[name], step) for name in ("value", "low", "high")})
-    )
-
-
 def _shareable_shares(audit: Audited, shares: pd.DataFrame) -> pd.DataFrame:
     """Exact shares would show at which k a person who is left out of them takes a place."""
     step = (shares.high - shares.low) / 10
@@ -109,7 +100,6 @@ ANALYSES = {
         steps=_steps,
         picture=gap_picture,
         disclosure={
-            "ranks": _shareable_ranks,
             "top_shares": _shareable_shares,
             "order_shown": lambda _, rows: rows[rows.n >= FEWEST_PEOPLE],
         },

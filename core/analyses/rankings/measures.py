@@ -70,6 +70,10 @@ class _Positions:
     def shared(self, values: np.ndarray) -> SharedLists | None:
         return self.rows.lists(*self._cells).compared(values) if self.rows.has_lists else None
 
+    @property
+    def _is_adjusted(self) -> bool:
+        return self.rows.ranking is not None and self.rows.ranking.shown is not None
+
     @cached_property
     def unadjusted(self) -> "_Positions":
         """With the order shown left in."""
@@ -91,7 +95,7 @@ class _Positions:
         if shared:
             cells = listed_cells(cells, self.rows.lists(*self._cells).above_chance(values))
         estimator = Estimator("percentile", None, cells, contrast, self.settings.adverse)
-        if self.rows.ranking and self.rows.ranking.shown is not None:
+        if self._is_adjusted:
             return doubted(estimator, self.unadjusted.percentile(values), ORDER_MAKES_IT, self.settings)
         return estimator
 
@@ -99,7 +103,10 @@ class _Positions:
         values = np.where(ranking.length > k, ranking.share(k), np.nan)
         rate = Rate.of(self.means(values), self.grouping.shape)
         contrast = RateContrast(rate, is_selection=True, shared=self.shared(values), settings=self.settings)
-        return Estimator("top_share", str(k), rate_cells(rate), contrast, self.settings.adverse)
+        estimator = Estimator("top_share", str(k), rate_cells(rate), contrast, self.settings.adverse)
+        if self._is_adjusted:
+            return doubted(estimator, self.unadjusted.top_share(k, ranking), ORDER_MAKES_IT, self.settings)
+        return estimator
 
 
 def rank_table(rows: Rows, attribute: str) -> pd.DataFrame:
@@ -122,14 +129,17 @@ def rank_table(rows: Rows, attribute: str) -> pd.DataFrame:
 
 
 def _other_cuts(positions: _Positions, ranking: Ranking, notices: list[str], **labels: object) -> pd.DataFrame:
-    """With no cut given, any could be the one that is used. Each segment's gravest is listed, if it is flagged."""
+    """With no cut given, any could be the one that is used. Each segment's gravest is listed if it is flagged.
+
+    So is one that is flagged only with the order shown left in.
+    """
     grouping, ks = positions.grouping, _OTHER_CUTS[np.nanmax(ranking.length) / 2 > _OTHER_CUTS]
     estimators = [positions.top_share(k, ranking) for k in ks[ks >= (1 if ranking.has_lists else 10)].tolist()]
     if not (pairs := judged_pairs(grouping, estimators, notices)):
         return pd.DataFrame()
     is_flagged = gravest(pairs, positions.settings) == SEVERITY[FLAGGED]
-    order = np.lexsort((-least_gap(pairs), np.fmin(pairs["ratio_high"], divide(1, pairs["ratio_low"]))))
-    order = order[is_flagged[order]]
+    order = np.lexsort((-least_gap(pairs), np.fmin(pairs["ratio_high"], divide(1, pairs["ratio_low"])), ~is_flagged))
+    order = order[(is_flagged | (pairs["doubt"] == ORDER_MAKES_IT))[order]]
     leads = order[~pd.Series(pairs["segment"][order]).duplicated().to_numpy()]
     cuts = dict(zip(pairs["segment"][leads], pairs["class"][leads], strict=True))
     is_listed = np.array(list(map(cuts.get, pairs["segment"]))) == pairs["class"]

@@ -13,6 +13,7 @@ from ...data.privacy import FEWEST_PEOPLE
 from ..base import Audited
 
 LINEAR = ("mean", "median", "bias", "mae")
+PLACES = ("percentile", "mean_rank", "exposure")
 _KEYS = ["by", "segment", "attribute", "group", "metric"]
 Family = tuple[str, str]
 """The cells of one attribute within one column's segments or, with a `by` of "", over all rows."""
@@ -107,6 +108,17 @@ def exposure(audit: Audited, table: pd.DataFrame) -> pd.Series:
     families = exposed_families(audit)
     by = table.by.astype(object).fillna("") if "by" in table else [""] * len(table)
     return pd.Series([families.get(key, np.nan) for key in zip(by, table.attribute, strict=True)], table.index, float)
+
+
+@_memoised
+def has_few_placed(audit: Audited) -> bool:
+    """A list's places add up to a known sum, so the others' exact means would give away those of a few."""
+    if "ranks" not in audit.tables:
+        return False
+    ranks, pairs = (rows[rows.metric == "percentile"] for rows in (audit.ranks, audit.comparisons))
+    ranked = audit.outline.used + audit.outline.excluded.get("unknown group", 0)
+    counts = ranks.n, ranked - ranks.groupby("attribute").n.sum(), headcount(audit, pairs)
+    return any(is_few(audit, count).any() for count in counts)
 
 
 def has_few_unmatched(audit: Audited, gaps: pd.DataFrame) -> pd.Series:

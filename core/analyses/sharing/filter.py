@@ -15,7 +15,7 @@ from ...results.findings import Finding
 from ...results.result import Result
 from ..base import AboutRows, Audited
 from .densities import density
-from .differencing import exposed_families, has_few_unmatched, small_stratum_share
+from .differencing import exposed_families, has_few_placed, has_few_unmatched, small_stratum_share
 from .small_cells import shareable_findings, without_small_cells
 
 _Audit = TypeVar("_Audit", bound=Audited)
@@ -120,5 +120,5 @@ def _explanation(whole: Audited, shared: Audited) -> Iterator[str]:
         table for result in whole.results for table in result.tables.values() if "raw" in table and "scale" in table
     )
     has_few = (has_few_unmatched(whole, table) | small_stratum_share(table).notna() for table in gaps)
-    if exposed_families(whole) or any(marked.any() for marked in has_few):
+    if exposed_families(whole) or has_few_placed(whole) or any(marked.any() for marked in has_few):
         yield Notice(_ROUNDED, "include_rows")

@@ -12,9 +12,19 @@ from ...results.findings import Finding
 from ...results.words import opened
 from ...stats.intervals import CLEAR, FLAGGED, INCONCLUSIVE, NOT_APPLICABLE
 from ..base import Audited
-from .differencing import LINEAR, cells, exposed_families, exposure, has_few_unmatched, headcount, small_stratum_share
+from .differencing import (
+    LINEAR,
+    PLACES,
+    cells,
+    exposed_families,
+    exposure,
+    has_few_placed,
+    has_few_unmatched,
+    headcount,
+    small_stratum_share,
+)
 
-AMOUNT_METRICS = (*LINEAR, "calibration", "calibration_ratio", "percentile", "mean_rank", "exposure")
+AMOUNT_METRICS = (*LINEAR, "calibration", "calibration_ratio", *PLACES)
 _COUNTS = ("n", "units", "effective_n", "unmatched", "unmatched_share")
 _ALWAYS_SHOWN = {*_COUNTS, *(f"reference_{name}" for name in _COUNTS), "band_n", "band_reference_n"}
 _ALWAYS_SHOWN |= {"share", "segments", "opposed", "class", "first_flagged", "threshold", "small_stratum", "lists"}
@@ -74,6 +84,7 @@ def without_small_cells(audit: Audited, table: pd.DataFrame, people: pd.Series |
     hidden = in_family.mask(has_few_unmatched(audit, table), in_family.fillna(0)) if "raw" in table else in_family
     step = np.minimum(np.maximum(_sampling_step(table, people), hidden / people), width / 3)
     step = step.where(table.metric.isin(LINEAR) & (table.metric != "median"))
+    step = step.mask(table.metric.isin(PLACES) & has_few_placed(audit), width / 3)
     fitted_step = np.fmax(step, np.minimum(small_stratum_step(table), width / 3)) if "raw" in table else step
     rounded = {name: round_within(table[name], fitted_step) for name in figures if name not in _OF_ALL_ROWS}
     if "raw" in table:  # It is the gap between two means, and as exact as they are.

@@ -8,12 +8,12 @@ import pandas as pd
 
 from ...data.rows import Rows
 from ...data.tallies import group_means
-from ...disparity.estimator import Estimator
+from ...disparity.estimator import Estimator, doubted
 from ...disparity.grouping import Grouping
 from ...disparity.options import VerdictOptions
 from ...disparity.pairwise import compare, references
 from ...disparity.rates import GroupCounts, RateContrast, rate_cells
-from ...disparity.verdicts import Columns
+from ...disparity.verdicts import MOSTLY_OPEN, Columns
 from ...models.evidence import Evidence
 from ...progress import Progress
 from ...results.result import Result, gathered, stacked
@@ -43,6 +43,15 @@ def _estimator(stage: str, rate: Rate, adverse: bool) -> Estimator:
         return columns | {name: np.where(is_void, np.nan, columns[name]) for name in ("harm", "harm_low", "harm_high")}
 
     return Estimator("pass_rate", stage, rate_cells(rate), contrast, adverse)
+
+
+def _estimators(rows: Rows, funnel: Funnel, grouping: Grouping, rates: dict[str, Rate]) -> list[Estimator]:
+    settings = grouping.settings
+    estimators = [_estimator(name, rate, settings.adverse) for name, rate in rates.items()]
+    if not (failed := funnel.with_open_as_failed()):
+        return estimators
+    rivals = (_estimator(name, rate, settings.adverse) for name, rate in _pass_rates(rows, failed, grouping).items())
+    return [doubted(*pair, MOSTLY_OPEN, settings) for pair in zip(estimators, rivals, strict=True)]
 
 
 def _stage_table(rows: Rows, funnel: Funnel, attribute: str, rates: dict[str, Rate]) -> pd.DataFrame:
@@ -88,9 +97,8 @@ def stages(evidence: Evidence, settings: VerdictOptions, progress: Progress) -> 
         for by in [None, *rows.segments]:
             grouping = Grouping.of(rows, attribute, settings, by)
             rates = _pass_rates(rows, funnel, grouping)
-            estimators = [_estimator(name, rate, settings.adverse) for name, rate in rates.items()]
             if len(rates) > 1:  # A sole step is the overall comparison.
-                parts.append({"comparisons": compare(grouping, estimators, notices)})
+                parts.append({"comparisons": compare(grouping, _estimators(rows, funnel, grouping, rates), notices)})
             if by is None:
                 overall = GroupCounts.of_decisions(evidence.decided, attribute, settings).estimator("selection_rate", 1)
                 split = list(_split(grouping, rates, int(references(grouping, overall)[1][0])))

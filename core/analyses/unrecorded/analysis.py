@@ -77,6 +77,15 @@ def _answer(audit: Audited) -> str:
     )
 
 
+def _disagreement(audit: Audited) -> Iterator[str]:
+    """On the first pair whose anchored interval does not meet that of the probabilities alone."""
+    alone, anchored = (select(audit.group_estimates, method=method) for method in ("regression", "anchored"))
+    both = anchored.merge(alone, on=["attribute", "class", "group", "reference"], suffixes=("", "_alone"))
+    for row in both[(both.low > both.high_alone) | (both.high < both.low_alone)].head(1).itertuples():
+        between = audit.words.between(row.attribute, row.group, row.reference)
+        yield f"The probabilities and the known groups disagree on the gap {between}, so one of them misleads."
+
+
 def _chart(audit: Audited, rows: pd.DataFrame) -> Forest:
     first, tolerance = rows.iloc[0], audit.settings.gap_tolerance
     lines = rows.assign(
@@ -118,6 +127,7 @@ def _remarks(audit: Audited) -> Iterator[Remark]:
     if len(audit.tables.get("group_estimates", ())):
         method = _method(audit)
         yield Remark("answer", _answer(audit), "Estimated groups")
+        yield from (Remark("but", text) for text in _disagreement(audit))
         yield Remark("caveat", _ASSUMED[method])
         yield Remark("method", _ALONE if method == "regression" else _ANCHORED)
         yield Remark("limit", "No person's group is inferred. A group's size is the sum of its probabilities.")
