@@ -136,7 +136,7 @@ def read_ranking(table: Table, settings: TableOptions, weight: np.ndarray, notic
         _refuse_ranks_as_scores(name, values, ranking, settings)
     if (has_place := ~np.isnan(ranking.ahead)).any():
         limits.check(int(np.nanmax(ranking.length)), limits.HELD_ROWS, "places in one list", "Audit a part of them.")
-        _refuse_lone_rows(table, ranking, settings)
+        _refuse_lone_rows(table, ranking.length == 1, lists, settings)
         if (ranking.tied == ranking.length)[has_place].all():
             within = " of each list" if settings.list else ""
             raise InputError(f"'{name}' is the same in every row{within}, so it ranks nobody. Choose another column.")
@@ -166,15 +166,15 @@ def _list_names(table: Table, rows: np.ndarray, settings: TableOptions) -> list[
     return list(map(tidy, pd.unique(table.column(str(settings.list))[rows])))
 
 
-def _refuse_lone_rows(table: Table, ranking: Ranking, settings: TableOptions) -> None:
-    if not (settings.list and (is_lone := ranking.length == 1).any()):
+def _refuse_lone_rows(table: Table, is_lone: np.ndarray, lists: np.ndarray, settings: TableOptions) -> None:
+    if not (settings.list and is_lone.any()):
         return
     names = _list_names(table, is_lone, settings)
     text = (
         f"A list of one row ranks nobody, and '{settings.list}' has {counted(len(names), 'such list')}: "
         f"{listing(names, 3)}. Check that it says who competes with whom (--list)."
     )
-    if len(names) > _MOST_NAMED or len(names) > ranking.lists.max():
+    if len(names) > _MOST_NAMED or len(names) > lists.max():
         raise InputError(f"{text} If it does, remove those rows.")
     raise Question(text, Answer("they are left out", "exclude", tuple(f"{settings.list}={name}" for name in names)))
 
@@ -211,6 +211,8 @@ def _by_rank(table: Table, ranks: np.ndarray, lists: np.ndarray, settings: Table
     ranking = replace(order, ahead=ahead, length=np.where(is_ranked, ends[lists], np.nan))
     if skipped and settings.list:
         _refuse_overall_ranks(ranks[rows], lists[rows], ends, settings)
+    if skipped and not settings.exclude:  # Rows that were left out may have been the rivals.
+        _refuse_lone_rows(table, is_ranked & (np.bincount(lists + 1)[lists + 1] == 1), lists, settings)
     if skipped:
         notices.append(f"Some places in '{name}' have no row. Ranks are kept as given, and a list ends at its last.")
     return _with_unranked(ranking, np.isnan(ranks) & (lists >= 0), ends, settings, notices)

@@ -346,7 +346,7 @@ def test_many_blank_ranks_get_a_question():
     [
         (two_lists([1, 2, 2, 3]), {}, "Rows 2, 3 have the same rank, 2 in the list 'a'"),
         (two_lists([1, 2, 3, 4]), {"list": None}, r"same rank.*\(--list\)"),
-        (two_lists([1]), {}, "A list of one row ranks nobody.*--exclude job=a"),
+        *((two_lists([rank]), {}, "A list of one row ranks nobody.*--exclude job=a") for rank in (1, 3)),
         (
             pd.DataFrame({"job": [*"abcd"] * 4, "rank": range(1, 17), "sex": [*"FFMM", *"MMFF"] * 2}),
             {},
