@@ -85,7 +85,7 @@ def with_anchor_checked(
         odds = (known + 0.5) / (rows - known + 0.5)
         context.append(np.log(odds)[parts.codes + 1] if position else parts.codes == rows[1:].argmax())
     likely = np.nansum(groups.probabilities * (groups.probabilities > 0.5), 0)
-    if (is_absent := (rate * likely >= _SURELY_SOME / 2) & ~np.isin(range(len(groups.names)), groups.known)).any():
+    if (is_absent := (rate * likely >= _SURELY_SOME) & ~np.isin(range(len(groups.names)), groups.known)).any():
         unseen.append(f"as {listing(np.array(groups.names)[is_absent])}")
     if unseen:
         text = (

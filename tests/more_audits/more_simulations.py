@@ -79,7 +79,8 @@ def voter_trial(voters, seed, known=0, **design):
     low, high = used.value + (np.array([used.low, used.high]) - used.value) * 1.96 / 2.638
     figures = {"share of the truth": used.value / truth, "weighted": estimates.value["weighted"] / truth}
     figures |= {"covered": used.low <= truth <= used.high, "covered alone": low <= truth <= high}
-    return figures | ({"narrower": 1 - widths["anchored"] / widths["known"]} if known else {})
+    figures["anchored"] = "anchored" in widths
+    return figures | ({"narrower": 1 - widths["anchored"] / widths["known"]} if figures["anchored"] else {})
 
 
 def averaged(trial, runs, *arguments, **design):

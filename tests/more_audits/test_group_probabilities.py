@@ -173,6 +173,10 @@ def test_a_gap_that_the_probabilities_flag_is_not_cleared_by_an_unlike_sample():
     assert "disagree on the gap between black and white people" in " ".join([audit.headline, *summary(audit).caveats])
 
 
+def test_few_known_groups_call_for_more(loans):
+    assert summary(evenhand.audit(loans.head(2_500), "race", **ROLES)).steps[0].button == "Add known groups"
+
+
 def test_a_rare_group_with_no_column_is_not_taken_for_a_misspelling(loans):
     table = loans.assign(race=loans.race.mask(loans.index == loans.race.first_valid_index(), "Samoan"), native=0.0)
     audit = evenhand.audit(table, "race", prediction="approved", group_probabilities={"race": [*RACES, "native"]})

@@ -10,6 +10,7 @@ from ...results.charts import GREY, Forest, Mark
 from ...results.figures import Rounding, estimates, percent, rough, shortened, signed_points, whole
 from ...results.result import select
 from ...results.words import ANSWER_WORDS, within
+from ...stats.intervals import INCONCLUSIVE
 from ..base import GROUPS, Analysis, Audited, Need, Remark, Section, Tab
 from .measures import unrecorded
 
@@ -137,6 +138,9 @@ def _steps(audit: Audited) -> Iterator[Step]:
     if "group_estimates" in audit.tables and "probability_check" not in audit.tables:
         text = "Add the groups of a few hundred people who gave theirs, to check the probabilities and anchor the gaps."
         yield Step("Add known groups", Notice(text, "known_groups"), "data", 0)
+    elif "probability_check" in audit.tables and any(finding.verdict == INCONCLUSIVE for finding in audit.verdicts):
+        text = "Ask more people for their group. The intervals rest on those who gave it, far more than on the rest."
+        yield Step("Add known groups", text, "data", -1)
 
 
 ANALYSES = {
