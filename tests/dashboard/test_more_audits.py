@@ -77,3 +77,10 @@ def test_probabilities_in_a_browser(visit):
         visitor.choose("The probabilities' columns", race)
     run(visitor, "anchored to 1,027 people whose group is known")
     visitor.sees("by each method")
+
+
+def test_the_page_asks_what_a_blank_stage_means():
+    table = hiring_stages(rows=900).replace({"stage": {"Applied": None}})
+    audit = evenhand.audit(table, blank="no", **AUDITS["stages"][1])
+    app = app_of(Workspace(table=audit.table, choices=choices_of(audit.settings)))
+    assert next(box for box in app.selectbox if "What does a blank in" in box.label).value == "no"
