@@ -144,6 +144,9 @@ def shuffled(table, roles):
 def renamed(table, roles):
     """The alphabetical order of the groups is turned round."""
     reference = {"reference": RENAMED[roles["reference"]]} if "reference" in roles else {}
+    if "group_probabilities" in roles:  # Their columns have the groups' names.
+        columns = [RENAMED[name] for name in roles["group_probabilities"][ATTRIBUTE]]
+        table, roles = table.rename(columns=RENAMED), roles | {"group_probabilities": {ATTRIBUTE: columns}}
     return table.assign(**{ATTRIBUTE: table[ATTRIBUTE].map(RENAMED)}), roles | reference
 
 

@@ -27,6 +27,7 @@ COLUMNS = {"selection_rate": 0, "mean": 0, "median": 0, "calibration": "Meaning 
 COLUMNS |= {"mae": "Size of errors", "no_answer": "No answer"} | dict.fromkeys(
     ["precision", "accuracy", "auc"], "Accuracy"
 )
+COLUMNS |= {"percentile": "Position", "top_share": "Position", "pass_rate": "Gravest stage"}
 
 
 @cache
