@@ -239,7 +239,8 @@ def _blanks(table: Table, earlier: dict[str, Any]) -> dict[str, Any]:
     if not (asked := asked + [name for name in ordered if name in table.frame and of_column(_has_blanks, table, name)]):
         return {}
     label = markdown(f"What does a blank in {listing(asked)} mean?")
-    return {"blank": maybe("blank", label, list(_BLANKS), "Choose", format_func=_BLANKS.get, width=420)}
+    meanings = _BLANKS | ({"unknown": "Not known, or still waiting"} if "stages" in earlier else {})
+    return {"blank": maybe("blank", label, list(meanings), "Choose", format_func=meanings.get, width=420)}
 
 
 def words(earlier: dict[str, Any]) -> dict[str, Any]:
