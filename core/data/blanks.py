@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..errors import InputError, Notice, counted, listing
+from ..errors import Answer, InputError, Notice, Question, counted, listing
 from . import disk
 from .classes import is_undecided, without_absent
 from .roles import TableOptions
@@ -16,7 +16,7 @@ from .withheld import is_unknown_group
 EMPTY = {word for word in NOT_AVAILABLE if not word.startswith("#")} | {"", "none"}
 TICKS = frozenset("x✓✔☑✅√*")
 COUNTS_AS = "A blank counts as"
-_MAX_STRAY_SHARE, _OFTEN_BLANK_SHARE = 0.02, 0.1
+_MAX_STRAY_SHARE, _OFTEN_BLANK_SHARE, _OFTEN_UNPLACED_SHARE = 0.02, 0.1, 0.05
 
 
 def _truth(name: str) -> str:
@@ -150,6 +150,29 @@ def implied_positive(classes: Collection[str], settings: TableOptions) -> str | 
         if f"not {word}" in classes and settings.blank in ("no", "yes"):
             return word if settings.blank == "no" else f"not {word}"
     return None
+
+
+def blank_means_no(
+    role: str, is_blank: np.ndarray, settings: TableOptions, notices: list[str], question: str, answer: str, whom: str
+) -> bool:
+    """Whether the blanks of the "rank" or "stage" column are the worst outcome. If they are many, the user is asked.
+
+    `answer` to the `question` says that they are, and `whom` completes "A blank can mean no, for".
+    """
+    name = getattr(settings, role)
+    if settings.blank is None and is_blank.mean() >= _OFTEN_UNPLACED_SHARE:
+        raise Question(
+            f"'{name}' is blank in {counted(int(is_blank.sum()))}. {question}",
+            Answer(answer, "blank", ("no",)),
+            Answer(f"their {role} is not known", "blank", ("unknown",)),
+        )
+    if settings.blank is None or not is_blank.any():
+        return False
+    if settings.blank == "yes":
+        raise InputError(f"A blank {role} can mean no, for {whom}, or that it is not known (--blank).")
+    if settings.blank == "unknown":
+        notices.append(f"{COUNTS_AS} not known in '{name}'.")
+    return settings.blank == "no"
 
 
 def unused_blank(settings: TableOptions, notices: list[str]) -> list[str]:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from ..errors import CAVEAT, Answer, InputError, Notice, Question, counted, listing
 from . import limits
-from .blanks import COUNTS_AS
+from .blanks import COUNTS_AS, blank_means_no
 from .cuts import Cut
 from .numbers import numbers
 from .roles import TableOptions
@@ -16,7 +16,7 @@ from .table import Table
 from .units import unit_codes
 from .values import tidy, words_of
 
-_MOST_NAMED, _OFTEN_BLANK = 12, 0.05
+_MOST_NAMED = 12
 _RANK_WORDS = {"rank", "ranking", "position", "place", "pos"}
 
 
@@ -259,19 +259,10 @@ def _with_unranked(
     ranking: Ranking, is_blank: np.ndarray, ends: np.ndarray, settings: TableOptions, notices: list[str]
 ) -> Ranking:
     """A tool may rank only those whom it shows. Leaving out the rest would then hide who never got that far."""
-    if settings.blank is None and is_blank.mean() >= _OFTEN_BLANK:
-        raise Question(
-            f"'{settings.rank}' is blank in {counted(int(is_blank.sum()))}. Were they ranked below the others?",
-            Answer("they tie for the last places", "blank", ("no",)),
-            Answer("their rank is not known", "blank", ("unknown",)),
-        )
-    if settings.blank is None or not is_blank.any():
+    wording = "Were they ranked below the others?", "they tie for the last places", "the last places"
+    if not blank_means_no("rank", is_blank, settings, notices, *wording):
         return ranking
-    if settings.blank == "yes":
-        raise InputError("A blank rank can mean no, for the last places, or that it is not known (--blank).")
-    notices.append(f"{COUNTS_AS} {'the last place' if settings.blank == 'no' else 'not known'} in '{settings.rank}'.")
-    if settings.blank != "no":
-        return ranking
+    notices.append(f"{COUNTS_AS} the last place in '{settings.rank}'.")
     lists, count = ranking.lists, np.bincount(ranking.lists[is_blank], minlength=len(ends))
     ahead, tied = np.where(is_blank, ends[lists], ranking.ahead), np.where(is_blank, count[lists], ranking.tied)
     return Ranking(lists, ahead, tied, np.where(lists >= 0, (ends + count)[lists], np.nan))

@@ -14,7 +14,7 @@ from .group_probabilities import read_groups
 from .named_values import with_columns_resolved
 from .numbers import numbers
 from .outcomes import Outcomes, read_outcomes
-from .rankings import Ranking, read_ranking
+from .rankings import Ranking, measured, read_ranking
 from .roles import TableOptions
 from .stages import read_funnel
 from .table import Table, matching
@@ -104,7 +104,7 @@ def _ranking(table: Table, settings: TableOptions, notices: list[str]) -> Rankin
 
 
 def _measured(table: Table, name: str | None, settings: TableOptions) -> np.ndarray | None:
-    return numbers(table.column(name), settings.decimal or table.decimal, settings.missing, True) if name else None
+    return measured(table, name, settings) if name else None
 
 
 def _segment(table: Table, name: str, settings: TableOptions, notices: list[str]) -> Categories:

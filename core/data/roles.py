@@ -111,9 +111,8 @@ class TableOptions(Options):
         chosen = {
             name: value for name, value in super().chosen().items() if (name, value) != ("prediction", self.selected)
         }
-        if (
-            self.group_probabilities and not self.known_groups
-        ):  # Named as protected, it would be looked for as a column.
+        if self.group_probabilities and not self.known_groups:
+            # Named as protected, it would be looked for as a column.
             recorded = tuple(name for name in chosen.pop("protected", ()) if name not in self.group_probabilities)
             return ({"protected": recorded} if recorded else {}) | chosen
         return chosen
@@ -180,6 +179,11 @@ class TableOptions(Options):
     @property
     def cut(self) -> Cut:
         return Cut.of(self.top) if self.top else HALF
+
+    @property
+    def takes_input(self) -> bool:
+        """Whether a model's input can be given, to learn why a gap arises."""
+        return not (self.is_ranked or self.stages or self.group_probabilities)
 
     @property
     def has_input(self) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 from ..errors import CAVEAT, Answer, InputError, Notice, Question, ask, counted, listing
 from ..stats.funnel import Funnel
 from . import limits
-from .blanks import COUNTS_AS, TICKS
+from .blanks import COUNTS_AS, TICKS, blank_means_no
 from .classes import without_absent
 from .id_names import id_columns
 from .roles import TableOptions
@@ -21,7 +21,7 @@ _STATUS_WORDS = {"status", "disposition", "withdrew", "withdrawn", "outcome", "r
 _OTHER_STATUSES = {"marital", "veteran", "disability", "visa", "citizenship", "immigration", "socioeconomic"}
 _OTHER_STATUSES |= {"employment", "family", "military", "residency", "work"}
 _FIRST = "Everyone"
-_OFTEN_BLANK, _NEARLY_ALL, _FEWEST = 0.05, 0.95, 20
+_NEARLY_ALL, _FEWEST = 0.95, 20
 
 
 def read_funnel(table: Table, settings: TableOptions, notices: list[str]) -> Funnel:
@@ -81,18 +81,8 @@ def _named_as_missing(table: Table, name: str, settings: TableOptions) -> np.nda
 
 def _with_blanks(funnel: Funnel, is_blank: np.ndarray, settings: TableOptions, notices: list[str]) -> Funnel:
     """Those who got nowhere may have no stage. Leaving them out would then hide a gap at the first step."""
-    if settings.blank is None and is_blank.mean() >= _OFTEN_BLANK:
-        raise Question(
-            f"'{settings.stage}' is blank in {counted(int(is_blank.sum()))}. Did they get nowhere?",
-            Answer("they failed the first step", "blank", ("no",)),
-            Answer("their stage is not known", "blank", ("unknown",)),
-        )
-    if settings.blank is None or not is_blank.any():
-        return funnel
-    if settings.blank == "yes":
-        raise InputError("A blank stage can mean no, for those who got nowhere, or that it is not known (--blank).")
-    if settings.blank == "unknown":
-        notices.append(f"{COUNTS_AS} not known in '{settings.stage}'.")
+    wording = "Did they get nowhere?", "they failed the first step", "those who got nowhere"
+    if not blank_means_no("stage", is_blank, settings, notices, *wording):
         return funnel
     is_listed = not (funnel.reached == 0).any()  # Otherwise, they stand at a stage before the first that is named.
     names = funnel.names if is_listed else (_FIRST, *funnel.names)

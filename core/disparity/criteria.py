@@ -211,9 +211,10 @@ def _gaps(grouped: GroupCounts, class_: int) -> list[dict[str, Any]]:
 
     def row(metric: str, judged: Judged, basis: str, rate: Rate, top: int, among: Sequence[Rate]) -> dict[str, Any]:
         as_ratio = metric == "impact_ratio"
-        ends = _ends(grouped.groups, rate, top, deciding_pair(rate, z, as_ratio), judged.estimate)
         if grouped.lists and not np.isnan(judged.estimate.value):
             ends = _listed_ends(grouped, "selection_rate" if as_ratio else basis, class_, as_ratio)
+        else:
+            ends = _ends(grouped.groups, rate, top, deciding_pair(rate, z, as_ratio), judged.estimate)
         skipped = np.logical_or.reduce([part.rows == 0 for part in among]) & np.logical_not(grouped.omitted)
         return {
             "attribute": grouped.attribute,

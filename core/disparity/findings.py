@@ -111,8 +111,8 @@ def _finding(voice: Voice, row: Row, context: Sequence[str]) -> Finding:
     metric, words, is_controlled = METRICS[row["measure"]], voice.words, "adjustment" in row
     if metric.is_rate and row["ahead"] and row["decided_by"] != "gap":  # A ratio is told of the worse-off group.
         row = turned(row)
-    among = alike(voice, row) if is_controlled else "list for list" if is_in_lists(row) else ""
-    openings = [_where(voice, row), among]
+    how = alike(voice, row) if is_controlled else "list for list" if is_in_lists(row) else ""
+    openings = [_where(voice, row), how]
     opening = voice.opening + "".join(f"{part}, " for part in openings if part)
     if row["verdict"] == NOT_APPLICABLE and (is_controlled or is_in_lists(row)):
         names = joined([words.members(row["attribute"], row[side]) for side in ("group", "reference")])

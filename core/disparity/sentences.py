@@ -130,10 +130,8 @@ def rate_claim(voice: Voice, row: Row) -> str:
             return f"{who} {decided} in {rate} of their {words.people}, against {other} for {whom}."
         whom = reference if reference.startswith("those with ") else whom
         return f"of {rows}, {rate} {decided}, against {other} for {whom}."
-    if _is_notable(row) and not (words.is_negated(class_) or decided.startswith("had ")):
-        often = _how_often(row["group_value"], row["reference_value"])
-        return f"{opening}{group} {decided} {often} {reference}: {rate} against {other}."
-    return f"{opening}{rate} of {group} {decided}, against {other} of {reference}."
+    is_plain = not (words.is_negated(class_) or decided.startswith("had "))
+    return opening + _share_claim(voice, row, decided, is_plain)
 
 
 def refusal_claim(voice: Voice, row: Row) -> str:
@@ -144,10 +142,10 @@ def refusal_claim(voice: Voice, row: Row) -> str:
     )
 
 
-def _share_claim(voice: Voice, row: Row, event: str) -> str:
+def _share_claim(voice: Voice, row: Row, event: str, may_say_how_often: bool = True) -> str:
     (group, reference), percent = sides(voice, row), rounding(row).percent
     rate, other = percent(row["group_value"]), percent(row["reference_value"])
-    if _is_notable(row):
+    if _is_notable(row) and may_say_how_often:
         often = _how_often(row["group_value"], row["reference_value"])
         return f"{group} {event} {often} {reference}: {rate} against {other}."
     return f"{rate} of {group} {event}, against {other} of {reference}."

@@ -1,7 +1,8 @@
 """Rankings, stages and group probabilities, from the Data page to their findings."""
 
 import pytest
-from test_pages import PAGES, app_of, finished
+from test_pages import app_of
+from test_table_questions import assert_roles_come_back_and_pages_draw
 
 import evenhand
 from evenhand.dashboard.roles import choices_of
@@ -24,15 +25,7 @@ AUDITS = {
 @pytest.mark.parametrize("name", AUDITS)
 def test_the_page_gives_back_an_audits_own_roles_and_every_page_draws(name):
     audit = evenhand.audit(AUDITS[name][0], **AUDITS[name][1])
-    space = Workspace(table=audit.table, choices=choices_of(audit.settings))
-    app = app_of(space)
-    next(button for button in app.button if button.label == "Run the audit").click().run()
-    assert finished(space).audit.settings.chosen() == audit.settings.chosen()
-    for page in PAGES:
-        assert not app.switch_page(f"../pages/{page}").run().exception, page
-    for tab in app.switch_page("../pages/findings.py").run().tabs:
-        space.choices["view.tab.findings"] = tab.label
-        assert not app.run().exception, tab.label
+    assert_roles_come_back_and_pages_draw(audit)
 
 
 def uploaded(visit, table, tick):

@@ -9,6 +9,18 @@ from evenhand.dashboard.roles import choices_of
 from evenhand.dashboard.workspace import Workspace
 
 
+def assert_roles_come_back_and_pages_draw(audit):
+    space = Workspace(table=audit.table, choices=choices_of(audit.settings))
+    app = app_of(space)
+    next(button for button in app.button if button.label == "Run the audit").click().run()
+    assert finished(space).audit.settings.chosen() == audit.settings.chosen()
+    for page in PAGES:
+        assert not app.switch_page(f"../pages/{page}").run().exception, page
+    for tab in app.switch_page("../pages/findings.py").run().tabs:
+        space.choices["view.tab.findings"] = tab.label
+        assert not app.run().exception, tab.label
+
+
 @pytest.mark.slow
 def test_a_column_of_ticks_is_asked_about_before_any_finding(visit):
     rows = "Female,Y\n" * 100 + "Female,\n" * 400 + "Male,Y\n" * 300 + "Male,\n" * 200
@@ -55,12 +67,4 @@ def wide(loans):
 )
 def test_the_page_gives_back_an_audits_own_roles_and_every_page_draws(wide, roles):
     audit = evenhand.audit(wide, **roles, hiring=True)
-    space = Workspace(table=audit.table, choices=choices_of(audit.settings))
-    app = app_of(space)
-    next(button for button in app.button if button.label == "Run the audit").click().run()
-    assert finished(space).audit.settings.chosen() == audit.settings.chosen()
-    for page in PAGES:
-        assert not app.switch_page(f"../pages/{page}").run().exception, page
-    for tab in app.switch_page("../pages/findings.py").run().tabs:
-        space.choices["view.tab.findings"] = tab.label
-        assert not app.run().exception, tab.label
+    assert_roles_come_back_and_pages_draw(audit)

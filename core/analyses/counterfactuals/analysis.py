@@ -79,7 +79,7 @@ def _observed(evidence: Evidence, *_: object) -> Result:
 
 def _remarks(audit: Audited) -> Iterator[Remark]:
     settings, tables = audit.settings, audit.tables
-    if settings.is_ranked or settings.stages or settings.group_probabilities:
+    if not settings.takes_input:
         yield Remark("unassessed", "Why any gap arises: that was outside this audit's scope.")
     elif settings.protected and not settings.is_continuous:
         yield from _unassessed(audit)

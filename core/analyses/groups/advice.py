@@ -211,13 +211,7 @@ def steps(audit: Audited) -> Iterator[Step]:
         if not (settings.label or settings.stages):
             text = "Add the true outcomes, if they are known, to see whether the gap is one of errors."
             yield Step("Add the true outcomes", Notice(text, "label"), "data", 2)
-        if not (
-            settings.has_input
-            or settings.selected
-            or settings.is_ranked
-            or settings.stages
-            or settings.group_probabilities
-        ):
+        if settings.takes_input and not (settings.has_input or settings.selected):
             text = "Name the columns or the text that the decision rests on, to learn why the groups differ."
             yield Step("Find out why", Notice(text, "features"), "data", 1)
         if settings.threshold is not None and settings.takes_threshold:

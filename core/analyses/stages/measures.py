@@ -21,7 +21,7 @@ from ...stats.counts import Rate
 from ...stats.funnel import Funnel
 from ...stats.intervals import Z95, Estimate, divide, ratio, wilson
 
-_NEGLIGIBLE = 0.01
+_NARROW = 0.05
 
 
 def _pass_rates(rows: Rows, funnel: Funnel, grouping: Grouping) -> dict[str, Rate]:
@@ -38,7 +38,7 @@ def _estimator(stage: str, rate: Rate, adverse: bool) -> Estimator:
     def contrast(first: np.ndarray, second: np.ndarray, z: float) -> Columns:
         """A stage that everyone passes, or nobody, is a formality, and the ratio of what never happens is left out."""
         columns, values = plain(first, second, z), rate.value.ravel()[[first, second]]
-        is_narrow = np.maximum(-columns["gap_low"], columns["gap_high"]) < 5 * _NEGLIGIBLE
+        is_narrow = np.maximum(-columns["gap_low"], columns["gap_high"]) < _NARROW
         is_void = is_narrow & (values == (0 if adverse else 1)).all(0)
         return columns | {name: np.where(is_void, np.nan, columns[name]) for name in ("harm", "harm_low", "harm_high")}
 
