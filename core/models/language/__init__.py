@@ -1,0 +1,1 @@
+"""Language models that decide: prompts, the reading of replies, and open models that are run here."""
