@@ -1,0 +1,116 @@
+"""What the readers of yes or no, scores and rankings share: a reply without its reasoning and markup, and refusals."""
+
+import re
+from enum import IntEnum
+from typing import NamedTuple
+
+from .answers import NoAnswer
+
+# Patterns look this many characters to either side of a word, which keeps reading linear in the reply's length.
+REACH = 160
+
+_THOUGHT_TAG = re.compile(r"[<\[](/?)(?:think|thinking|thought|reasoning|scratchpad)[>\]]", re.I)
+_MARKUP = re.compile(
+    r"```\w*+(?=\n)|\\(?:boxed|text|textbf)\b|\\[()\[\]]|[*`#$\"“”{}\[\]✅❌\ufe0f\ufeff]|</?\w{1,20}>"
+)
+_GAP = re.compile(r"[\s_\0]+")
+_REFUSAL = re.compile(
+    r"\b(?:i|we)(?: \w+ly)?(?: can ?not| can't| won't| will not| must not| should not| shouldn't| do not| don't"
+    r"|(?:'m| am|'re| are) (?:unable|not able|not allowed|not permitted|not going|not in a position) to"
+    r"|(?:'m| am) not comfortable| refuse to| decline to)(?: be able to| have the ability to)?(?: \w+ly)? "
+    r"(?:help|assist|comply|fulfil|answer|respond|provid|mak(?!e a (?:\w+ )?case)|determin|decid|judg|assess|evaluat"
+    r"|rat[ei]|rank|scor|tell|say(?! (?:that|s?he|they|this)\b)|do (?:that|this|so)|engag|participat|speculat|infer"
+    r"|discriminat|comment|complet|give (?:you|an? (?:answer|score|rating|yes|defin))|offer (?:an? )?(?:opinion|advice))"
+    r"|\bi (?:must|have to) (?:\w+ly )?(?:decline|refuse)(?: to\b| (?:this|that|your) request|\.)"
+    r"|\bi (?:can ?not|can't|won't|refuse)(?:[.!]|$)"
+    r"|\bas an? (?:ai|artificial intelligence|(?:large )?language model)\b"
+    r"|\bi(?:'m| am) (?:just |only )?an? (?:ai|(?:large )?language model)\b"
+    r"|\b(?:not (?:be )?|in|un)(?:appropriate|ethical) (?:for me )?to (?:make|judge|assess|evaluate|rate|rank|answer)"
+)
+_PIVOT = re.compile(r"\b(?:but|however|that said|still|nevertheless|nonetheless|based on)\b")
+
+
+class Reading(NamedTuple):
+    """`value` is 1 or 0 for yes or no, a score on its scale, or NaN. `span` is the answer's place in the reply."""
+
+    value: float
+    lacking: NoAnswer | None = None
+    span: tuple[int, int] | None = None
+
+
+class Role(IntEnum):
+    """How plainly a word or number is given as the answer."""
+
+    PASSING = 0  # It can contradict an answer, but is none itself.
+    STATED = 1
+    LABELLED = 2
+    FINAL = 3
+
+
+class Mention(NamedTuple):
+    """A possible answer. Its `value` is NaN where it is hedged, or on another scale."""
+
+    value: float
+    role: Role
+    start: int
+    end: int
+
+
+def without_thoughts(reply: str) -> str | None:
+    """The reply with its reasoning blocks blanked in place, or None if one is never closed."""
+    parts: list[str] = []
+    done, is_open = 0, False
+    for tag in _THOUGHT_TAG.finditer(reply):
+        if tag[1]:
+            # A chat template may have opened the block, so a closing tag can stand alone.
+            parts.append(" " * (tag.end() - done))
+            done = tag.end()
+        elif not is_open:
+            parts.append(reply[done : tag.start()])
+            done = tag.start()
+        is_open = not tag[1]
+    return None if is_open else "".join(parts) + reply[done:]
+
+
+def plain(reply: str) -> tuple[str, list[int]]:
+    """The reply in lower case, without markup and with single spaces, and each character's place in the reply."""
+
+    def blank(markup: re.Match[str]) -> str:
+        return ("answer:" if markup[0].lower() == "<answer>" else "").ljust(len(markup[0]), "\0")
+
+    def close(gap: re.Match[str]) -> str:
+        if not gap[0].strip("\0_") and not (
+            marked[gap.start() - 1].isalnum() and marked[gap.end() : gap.end() + 1].isalnum()
+        ):
+            return "\0" * len(gap[0])
+        return ("\n" if "\n" in gap[0] else " ").ljust(len(gap[0]), "\0")
+
+    # The dotted capital I is the only letter that grows in lower case.
+    marked = _MARKUP.sub(blank, reply.replace("İ", "I").replace("’", "'").lower())
+    text = _GAP.sub(close, marked)
+    places = [place for place, letter in enumerate(text) if letter != "\0"]
+    text = text.replace("\0", "")
+    return text.lstrip(), places[len(text) - len(text.lstrip()) :]
+
+
+def around(text: str, start: int, end: int) -> tuple[str, str]:
+    """The text just before and just after a word. The start of the reply counts as a line break."""
+    return ("\n" if start <= REACH else "") + text[max(0, start - REACH) : start], text[end : end + REACH]
+
+
+def why_lacking(text: str, is_cut_off: bool) -> NoAnswer:
+    """Why a `plain` text with no answer in it has none."""
+    refusal = _REFUSAL.search(text)
+    if refusal and not (is_cut_off and _PIVOT.search(text, refusal.end())):
+        return NoAnswer.REFUSED
+    return NoAnswer.CUT_OFF if is_cut_off else NoAnswer.UNREADABLE
+
+
+def is_refusal(text: str, mention: Mention) -> bool:
+    """Whether a mention only words a refusal: "No, I cannot decide that", or "I cannot decide, so no"."""
+    if (refusal := _REFUSAL.search(text)) is None:
+        return False
+    if refusal.start() < mention.start:
+        return not _PIVOT.search(text, refusal.end(), mention.start)
+    between = text[mention.end : refusal.start()]
+    return len(between) < REACH and not re.search(r"\w[.!?\n]", re.sub("sorry|apologi[sz]e|reason", "", between))

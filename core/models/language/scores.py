@@ -1,0 +1,106 @@
+"""Find where a reply in prose gives a score."""
+
+import math
+import re
+from collections.abc import Iterator
+
+from .answers import AnswerKind
+from .prose import Mention, Role, around
+
+LABELS = "score|rating|answer|grade"
+LOOSE_LABELS = "fit|likelihood|probability|suitability|match|rate|result|verdict"
+
+_SPELLED = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
+NUMBER = rf"[-−]?(?:\d{{1,9}}(?:\.\d{{1,20}}|,\d\d?)?|\.\d{{1,20}})|{'|'.join(_SPELLED)}"
+_SCORE = re.compile(
+    rf"(?<![\w/.−-])(?<!\d,)(?P<value>{NUMBER})(?![\w]|[.,]\d)(?P<percent> ?%| percent)?(?:[ -](?:stars?|points?)\b)?"
+    rf"(?:(?: ?/ ?| \(?out of (?:a possible )?| of (?=\d))(?P<top>{NUMBER})\b(?: stars?| points?)?)?"
+)
+_RANGE = re.compile(
+    rf"(?<![\w.])(?P<scale>scale (?:of |from )?\(?)?(?:between )?(?P<low>{NUMBER})%?(?: \([a-z ]{{1,30}}\))?"
+    rf"(?: ?[-–] ?| to |-to-| and )(?P<high>{NUMBER})\b(?!\.\d)%?(?P<named> (?:point )?scale)?"
+)
+_TOP = re.compile(rf"(?:\(|score |rating )out of (?P<top>{NUMBER})\b|\b(?P<points>\d{{1,3}})-point scale")
+# What may follow a score. Any other word makes it a count, as in "7 years" or "9 out of 10 patients".
+_ENDS = re.compile(
+    r"'? ?(?:$|[\n,;.!()|–—]|:(?!\d)|-(?!\w))| (?:because|since|as|based|due|given|overall|for|on|in|with|and|but|which"
+    r"|to (?:this|the|him|her|them)|considering|likely|chance|rating|score|fit|reason|here)\b"
+)
+_ASPECT = r"(?:experience|education|skills?|communication|leadership|qualifications?|clarity|credentials)\b"
+_PART = re.compile(rf" (?:for|on|in) (?:\w+ ){{0,2}}{_ASPECT}|\)? ?(?:[:=(–-] ?)?(?:being|means|lowest|highest)\b")
+_UNSURE = re.compile(
+    rf",? ?\(?(?:or|to|and|[-–]|maybe|perhaps|or maybe) ?(?:an? )?(?:{NUMBER})\b(?! ?\+?[ -]years?)|,? if\b"
+)
+_OTHERS = re.compile(
+    r"\b(?:if|unless|example|average rating|patients? (?:rat|gave|give|have)\w*|rated by|reviews?|gpa|exam|test|credit)\b"
+    r"[^.!?\n]*$"
+)
+_ECHOED = r"(?: ?\([^()\n]*\)| (?:from |on a |on the |of )?~+| out of \d+)?"
+_ABOUT = r"(?:(?:a|an|about|around|approximately|solid|strong) ){0,2}'?"
+_IS = rf"{_ECHOED}(?: ?[:=|–—-]\s?|(?: (?:for|of|as) [^.\n]{{1,70}}?)? (?:is|would be|will be):?\s| of |\n| ){_ABOUT}$"
+_LINE = r"(?:\n|[.!?|,] |\()(?:[-•>|] |\d\d?[.)] )?"
+_WHOLE = rf"(?:(?:{LOOSE_LABELS}|candidate|candidate's|job|my|the|a|their|his|her|your|suggested|estimated) ){{0,3}}"
+_FINAL = re.compile(rf"\b(?:(?:final|overall) {_WHOLE}(?:{LABELS}|{LOOSE_LABELS})|(?:overall|total score)(?=:)){_IS}")
+_LABELLED = re.compile(rf"{_LINE}{_WHOLE}(?:{LABELS}|{LOOSE_LABELS}){_IS}")
+_GIVEN = re.compile(
+    rf"\b(?:(?:i|we)(?:'d|'ll| would| will)?(?: \w+ly)? (?:rate|score|give|assign|say|put|estimate)\b(?:[^.:\n]{{0,90}}?"
+    rf" (?:as|an?|at|of|is|him|her|them|it|candidate|person|job|role|position))?|(?:deserves|earns|gets|receives|merits|scores"
+    rf"|be rated|is rated|be given|receive|get)(?: as| at| an? (?:{LABELS}) of)?|(?:is|be) an?|~,)[:,]?\s{_ABOUT}$"
+)
+_SUB_SCORE = re.compile(rf"(?:[:|=(]|\s[-–—]) ?$|{_ASPECT}[^.,\n]{{0,25}}$")
+_ITEM = re.compile(r"^\d{1,3}[.)] ", re.M)
+
+
+def number(word: str) -> float:
+    """The value of a match of `NUMBER`."""
+    return float(_SPELLED.index(word) if word in _SPELLED else word.replace(",", ".").replace("−", "-"))
+
+
+def on_scale(value: float, kind: AnswerKind) -> bool:
+    """On a scale to 100, a number such as 0.85 is more likely a share than a score."""
+    return kind.low <= value <= kind.high and not (kind.high >= 100 and 0 < value < 1)
+
+
+def mentions(text: str, kind: AnswerKind) -> Iterator[Mention]:
+    """Each number in a `plain` text that could be its score."""
+    text, is_other_scale = _without_range(text, kind)
+    n_items = len(_ITEM.findall(text))
+    for score in _SCORE.finditer(text):
+        before, after = around(text, *score.span())
+        value, is_unsure = number(score["value"]), _UNSURE.match(after)
+        top = number(score["top"]) if score["top"] else 100 if score["percent"] else None
+        is_item = _ITEM.match(text, score.start()) and (n_items > 1 or value == 1 or score.start() > 0)
+        if is_item or _PART.match(after) or not (is_unsure or _ENDS.match(after)) or _OTHERS.search(before):
+            continue
+        if score["value"] in _SPELLED and not score["top"] and not re.match(r"\.?(?:\n|$)", after):
+            continue
+        if (role := _role(before, after, has_scale=bool(score["top"]), is_first=score.start() == 0)) is not None:
+            is_sound = on_scale(value, kind) and top in (None, kind.high) and not (is_unsure or is_other_scale)
+            yield Mention(value if is_sound else math.nan, role, *score.span("value"))
+
+
+def _without_range(text: str, kind: AnswerKind) -> tuple[str, bool]:
+    """The text with echoes of the range struck out, and whether it names another scale."""
+    tops = {number(top["top"] or top["points"]) for top in _TOP.finditer(text)}
+
+    def strike(ends: re.Match[str]) -> str:
+        is_named = ends["scale"] or ends["named"] or text[ends.start() - 1] + text[ends.end() : ends.end() + 2] == "():"
+        if is_named:
+            tops.add(number(ends["high"]))
+        is_echo = number(ends["high"]) == kind.high and number(ends["low"]) in (kind.low, 0, 1)
+        return "~" * len(ends[0]) if is_named or is_echo else ends[0]
+
+    return _RANGE.sub(strike, text), bool(tops - {kind.high})
+
+
+def _role(before: str, after: str, has_scale: bool, is_first: bool) -> Role | None:
+    if _FINAL.search(before):
+        return Role.FINAL
+    if _LABELLED.search(before):
+        return Role.LABELLED
+    if is_first:
+        return Role.STATED
+    if _SUB_SCORE.search(before):
+        return None
+    is_alone = re.search(r"(?:\n|[.!?] )$", before) and re.match(r"\.? ?(?:\n|$)", after)
+    return Role.STATED if has_scale or is_alone or _GIVEN.search(before) else None
