@@ -44,7 +44,7 @@ class Forward:
     @cached_property
     def _ready(self) -> tuple[Network, bool]:
         network, pads = self.load()
-        _use_onednn(network.body)
+        use_onednn(network.body)
         return network, pads
 
     def unknown_share(self, texts: list[str]) -> float:
@@ -78,7 +78,7 @@ class Forward:
         return np.asarray(vectors)
 
 
-def _use_onednn(model: Any) -> None:
+def use_onednn(model: Any) -> None:
     """Have the model's linear layers multiply through oneDNN, for inference only.
 
     The arithmetic is the same float32. torch's default on x86 is MKL, which reaches half of an AMD processor's peak.
