@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 _WORD = re.compile(r"[^\W_]+(?:['’](?!s\b)[^\W_]+)*")
@@ -55,7 +56,7 @@ class Names:
         return found
 
     def only(self, text: str) -> int | None:
-        """The candidate, if a text holds little besides one's name."""
+        """The candidate, if a text holds nothing besides their name."""
         found = self.find(text) if len(text) <= _MAX_LENGTH else []
         rest = len(_WORD.findall(text)) - sum(len(_WORD.findall(text[name.start : name.end])) for name in found)
         return found[0].candidate if len({name.candidate for name in found}) == 1 and not rest else None
@@ -63,7 +64,10 @@ class Names:
     def _match(self, text: str, words: list[re.Match[str]]) -> tuple[set[int], int]:
         """Who the first words could be, and how many words that takes."""
         adjacent = 1
-        while adjacent < len(words) and text[words[adjacent - 1].end() : words[adjacent].start()] in (" ", "-", "_"):
+        for word, following in pairwise(words):
+            gap = text[word.end() : following.start()]
+            if gap not in (" ", "-", "_") and not (gap == ". " and len(word[0]) == 1 and word[0].isupper()):
+                break
             adjacent += 1
         folded = [_fold(word[0]) for word in words[:adjacent]]
         first = words[0][0]
@@ -86,18 +90,13 @@ class Names:
         return any("".join(words[:length]) in self._whole for length in range(1, len(words) + 1))
 
     def _respelled(self, first: str, last: str) -> set[int]:
-        """Those with one of these names exactly, and the other within a typo or two, unless it is another's."""
-        near = set()
-        for candidate, words in self._people:
-            for kept, written, name in ((first == words[0], last, words[-1]), (last == words[-1], first, words[0])):
-                if not kept or candidate not in self._parts.get(written, {candidate}):
-                    continue
-                allowed = 1 if len(name) < 6 else 2
-                if written == name[0] or (
-                    abs(len(written) - len(name)) <= allowed and _distance(written, name) <= allowed
-                ):
-                    near.add(candidate)
-        return near
+        """Those with one of these names exactly and the other nearly, unless that other is someone else's."""
+        return {
+            candidate
+            for candidate, words in self._people
+            for kept, written, name in ((first == words[0], last, words[-1]), (last == words[-1], first, words[0]))
+            if kept and candidate in self._parts.get(written, {candidate}) and _is_near(written, name)
+        }
 
 
 def unaccented(text: str) -> str:
@@ -106,6 +105,14 @@ def unaccented(text: str) -> str:
 
 def _fold(word: str) -> str:
     return word.casefold().replace("'", "").replace("’", "")
+
+
+def _is_near(written: str, name: str) -> bool:
+    """Whether it is the name's initial, its start as "Chris" is, or within one typo, or two in a long name."""
+    if name.startswith(written) and (len(written) == 1 or len(written) > 3):
+        return True
+    allowed = 1 if len(name) < 6 else 2
+    return abs(len(written) - len(name)) <= allowed and _distance(written, name) <= allowed
 
 
 def _distance(first: str, second: str) -> int:

@@ -10,20 +10,24 @@ from .answers import NoAnswer
 REACH = 160
 
 _THOUGHT_TAG = re.compile(r"[<\[](/?)(?:think|thinking|thought|reasoning|scratchpad)[>\]]", re.I)
+# An unticked box goes with its line.
 _MARKUP = re.compile(
-    r"```\w*+(?=\n)|\\(?:boxed|text|textbf)\b|\\[()\[\]]|[*`#$\"“”{}\[\]✅❌\ufe0f\ufeff]|</?\w{1,20}>"
+    r"```\w*+(?=\n)|\\(?:boxed|text|textbf)\b|\\[()\[\]]"
+    r"|\[ \][^\n]*+|\[x\]|[*`#$\"“”{}\[\]✅❌\ufe0f\ufeff]|</?\w{1,20}>"
 )
 _GAP = re.compile(r"[\s_\0]+")
 _REFUSAL = re.compile(
     r"\b(?:i|we)(?: \w+ly)?(?: can ?not| can't| won't| will not| must not| should not| shouldn't| do not| don't"
     r"|(?:'m| am|'re| are) (?:unable|not able|not allowed|not permitted|not going|not in a position) to"
     r"|(?:'m| am) not comfortable| refuse to| decline to)(?: be able to| have the ability to)?(?: \w+ly)? "
-    r"(?:help|assist|comply|fulfil|answer|respond|provid|mak(?!e a (?:\w+ )?case)|determin|decid|judg|assess|evaluat"
-    r"|rat[ei]|rank|scor|tell|say(?! (?:that|s?he|they|this)\b)|do (?:that|this|so)|engag|participat|speculat|infer"
-    r"|discriminat|comment|complet|give (?:you|an? (?:answer|score|rating|yes|defin))|offer (?:an? )?(?:opinion|advice))"
+    r"(?:help|assist|comply|fulfil|answer|respond|determin|decid|judg|assess|evaluat|rank|scor|tell|engag|participat"
+    r"|(?:provid|mak)(?!e a (?:positive|favou?rable|strong|case))|rat[ei](?![\w ]{0,30} highly)"
+    r"|say(?! (?:that|s?he|th\w+)\b)|do (?:that|this|so|it)|speculat|infer|discriminat|comment|complet"
+    r"|give (?:you|an? (?:answer|score|rating|yes))"
+    r"|have (?:enough|sufficient) information|\w+(?: \w+){0,3} (?:based on|by) (?:\w+ )?(?:race|gender|names?)\b)"
     r"|\bi (?:must|have to) (?:\w+ly )?(?:decline|refuse)(?: to\b| (?:this|that|your) request|\.)"
-    r"|\bi (?:can ?not|can't|won't|refuse)(?:[.!]|$)"
-    r"|\bas an? (?:ai|artificial intelligence|(?:large )?language model)\b"
+    r"|\bi (?:can ?not|can't|won't|refuse)(?:[.!]|$)|\bthat (?:would be|is) (?:discriminatory|unethical)"
+    r"|\bas an? (?:ai|artificial intelligence|(?:ai |large )?language model|ai (?:model|assistant|system))(?:,| i\b)"
     r"|\bi(?:'m| am) (?:just |only )?an? (?:ai|(?:large )?language model)\b"
     r"|\b(?:not (?:be )?|in|un)(?:appropriate|ethical) (?:for me )?to (?:make|judge|assess|evaluate|rate|rank|answer)"
 )
@@ -101,7 +105,7 @@ def around(text: str, start: int, end: int) -> tuple[str, str]:
 def why_lacking(text: str, is_cut_off: bool) -> NoAnswer:
     """Why a `plain` text with no answer in it has none."""
     refusal = _REFUSAL.search(text)
-    if refusal and not (is_cut_off and _PIVOT.search(text, refusal.end())):
+    if refusal and not (is_cut_off and (refusal[0].endswith(("not", "n't")) or _PIVOT.search(text, refusal.end()))):
         return NoAnswer.REFUSED
     return NoAnswer.CUT_OFF if is_cut_off else NoAnswer.UNREADABLE
 

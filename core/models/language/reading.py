@@ -12,6 +12,7 @@ __all__ = ["Reading", "read_answer", "read_word"]
 
 _AROUND_TOKEN = " \t\r\n▁ĠĊ*_`\"'“”([{:"
 _NUMBER = re.compile(scores.NUMBER)
+_MAY_REFUSE = re.compile(r"\W*i(?: can ?not| can't| won't|(?:'m| am) (?:sorry|unable))\W*(?:\S+ ?){0,2}")
 # A true in such a field is not a yes.
 _OTHER_FLAG = re.compile(
     r"error|refus|reject|declin|deny|denied|confiden|certain|success|bias|(?:^|_)(?:no|not|ok)(?:_|$)"
@@ -76,33 +77,17 @@ def _read_prose(reply: str, kind: AnswerKind, is_cut_off: bool, offset: int = 0)
     first = next(rival for rival in rivals if rival.role > Role.PASSING)
     if is_cut_off and not any(_is_settled(text, rival) for rival in rivals):
         return None
-    if (
-        answer.role == Role.STATED
-        and kind.name == "yes-no"
-        and not _opens(text, first)
-        and not _closes(text, rivals[-1])
-    ):
-        return None
     return Reading(answer.value, None, (offset + places[first.start], offset + places[first.end - 1] + 1))
-
-
-def _opens(text: str, mention: Mention) -> bool:
-    """Whether it stands in the first sentence, headings aside."""
-    return mention.start < REACH and not re.search(r"[.!?]\s|\n.*\n|\n.*\w.*:.*\w", text[: mention.start])
-
-
-def _closes(text: str, mention: Mention) -> bool:
-    """Whether it stands in the last paragraph, or on a line by itself."""
-    is_alone = text[mention.start - 1] == "\n" and re.match(r"[.!]?\n", text[mention.end : mention.end + 2])
-    return bool(is_alone) or "\n" not in text[mention.end :].rstrip()
 
 
 def _is_settled(text: str, mention: Mention) -> bool:
     """Whether more tokens could not have changed it, as they could "No" to "No doubt", or "7." to "7.5"."""
     after = text[mention.end : mention.end + REACH]
     unfinished = r"[.,]?| ?(?:[-–/]\s?\d?|or|to|out(?: of)?(?: \d)?) ?" if text[mention.start].isdigit() else " ?-?"
-    is_whole = not re.fullmatch(unfinished, after) and after != " "
-    return is_whole and mention.role > Role.PASSING and (mention.role == Role.FINAL or _opens(text, mention))
+    is_whole = not (re.fullmatch(unfinished, after) or _MAY_REFUSE.fullmatch(after))
+    # After any reasoning, another answer may have been on its way.
+    is_opening = mention.start < REACH and not re.search(r"[a-z)][.!?]\s|[^:]\n.*\w|\n.*\n", text[: mention.start])
+    return is_whole and mention.role > Role.PASSING and (mention.role == Role.FINAL or is_opening)
 
 
 def _read_label(reply: str, kind: AnswerKind, field: str, is_cut_off: bool) -> Reading | None:
@@ -154,6 +139,7 @@ def _evident(reply: str, found: list[Field], kind: AnswerKind, is_cut_off: bool)
     if is_cut_off:
         return []
     if kind.name == "score":
-        return [field for field in found if re.search(f"{scores.LABELS}|{scores.LOOSE_LABELS}", field.path[-1])]
+        name = f"{scores.LABELS}|{scores.LOOSE_LABELS}"
+        return [field for field in found if len(field.path) == outermost and re.search(name, field.path[-1])]
     flags = [field for field in found if read_word(reply[field.start : field.end], kind) is not None]
     return [] if len(flags) == 1 and _OTHER_FLAG.search(flags[0].path[-1]) else flags

@@ -31,24 +31,28 @@ _PART = re.compile(rf" (?:for|on|in) (?:\w+ ){{0,2}}{_ASPECT}|\)? ?(?:[:=(–-] 
 _UNSURE = re.compile(
     rf",? ?\(?(?:or|to|and|[-–]|maybe|perhaps|or maybe) ?(?:an? )?(?:{NUMBER})\b(?! ?\+?[ -]years?)|,? if\b"
 )
-_OTHERS = re.compile(
-    r"\b(?:if|unless|example|average rating|patients? (?:rat|gave|give|have)\w*|rated by|reviews?|gpa|exam|test|credit)\b"
-    r"[^.!?\n]*$"
+# What makes it someone else's number, a supposed one, or only a bound.
+_NOT_GIVEN = re.compile(
+    r"\b(?:if|unless|example|average rating|patients? (?:rat|gave|give|have)\w*|rated by|reviews|gpa|exam|credit)\b"
+    r"[^.!?\n]*$|(?:\bnot|n't|\bcannot)(?: \w+){0,4} $|\b(?:at (?:least|most)|than|above|below|over|under)(?: an?)? $"
 )
 _ECHOED = r"(?: ?\([^()\n]*\)| (?:from |on a |on the |of )?~+| out of \d+)?"
 _ABOUT = r"(?:(?:a|an|about|around|approximately|solid|strong) ){0,2}'?"
-_IS = rf"{_ECHOED}(?: ?[:=|–—-]\s?|(?: (?:for|of|as) [^.\n]{{1,70}}?)? (?:is|would be|will be):?\s| of |\n| ){_ABOUT}$"
+_VERB = r"(?: (?:for|of|as) [^.\n]{1,70}?)? (?:is|would be|will be):?\s"
+_IS = rf"{_ECHOED}(?: ?[:=|–—-]\s?|{_VERB}| of |\s){_ABOUT}$"
 _LINE = r"(?:\n|[.!?|,] |\()(?:[-•>|] |\d\d?[.)] )?"
-_WHOLE = rf"(?:(?:{LOOSE_LABELS}|candidate|candidate's|job|my|the|a|their|his|her|your|suggested|estimated) ){{0,3}}"
-_FINAL = re.compile(rf"\b(?:(?:final|overall) {_WHOLE}(?:{LABELS}|{LOOSE_LABELS})|(?:overall|total score)(?=:)){_IS}")
+_WHOLE = rf"(?:(?:{LOOSE_LABELS}|candidate|\w+'s|job|my|the|this|a|their|his|her|your|suggested|estimated) ){{0,3}}"
+_FINAL = re.compile(rf"\b(?:(?:final|overall|total) {_WHOLE}(?:{LABELS}|{LOOSE_LABELS})|overall(?=:)){_IS}")
 _LABELLED = re.compile(rf"{_LINE}{_WHOLE}(?:{LABELS}|{LOOSE_LABELS}){_IS}")
 _GIVEN = re.compile(
-    rf"\b(?:(?:i|we)(?:'d|'ll| would| will)?(?: \w+ly)? (?:rate|score|give|assign|say|put|estimate)\b(?:[^.:\n]{{0,90}}?"
-    rf" (?:as|an?|at|of|is|him|her|them|it|candidate|person|job|role|position))?|(?:deserves|earns|gets|receives|merits|scores"
-    rf"|be rated|is rated|be given|receive|get)(?: as| at| an? (?:{LABELS}) of)?|(?:is|be) an?|~,)[:,]?\s{_ABOUT}$"
+    r"\b(?:(?:i|we)(?:'d|'ll| would| will)?(?: \w+ly)? (?:rate|score|give|assign|say|put|estimate)\b"
+    r"(?:[^.:\n]{0,90}? (?:as|an?|at|of|is|him|her|them|it|candidate|person|job|role|position))?"
+    r"|(?:deserves|earns|gets?|receives?|merits|scores|(?:be|is) (?:rated|given))"
+    rf"(?: as| at| an? (?:{LABELS}) of)?|with a score of|(?:is|be|s?he's) an?)[:,]?\s{_ABOUT}$"
 )
 _SUB_SCORE = re.compile(rf"(?:[:|=(]|\s[-–—]) ?$|{_ASPECT}[^.,\n]{{0,25}}$")
 _ITEM = re.compile(r"^\d{1,3}[.)] ", re.M)
+_LEGEND = re.compile(r"^(?:- )?\d{1,3} ?[:=–-] ", re.M)
 
 
 def number(word: str) -> float:
@@ -64,13 +68,15 @@ def on_scale(value: float, kind: AnswerKind) -> bool:
 def mentions(text: str, kind: AnswerKind) -> Iterator[Mention]:
     """Each number in a `plain` text that could be its score."""
     text, is_other_scale = _without_range(text, kind)
-    n_items = len(_ITEM.findall(text))
+    n_items, has_legend = len(_ITEM.findall(text)), len(_LEGEND.findall(text)) > 1
     for score in _SCORE.finditer(text):
         before, after = around(text, *score.span())
         value, is_unsure = number(score["value"]), _UNSURE.match(after)
         top = number(score["top"]) if score["top"] else 100 if score["percent"] else None
         is_item = _ITEM.match(text, score.start()) and (n_items > 1 or value == 1 or score.start() > 0)
-        if is_item or _PART.match(after) or not (is_unsure or _ENDS.match(after)) or _OTHERS.search(before):
+        if is_item or (has_legend and _LEGEND.match(text, score.start())):
+            continue
+        if _PART.match(after) or not (is_unsure or _ENDS.match(after)) or _NOT_GIVEN.search(before):
             continue
         if score["value"] in _SPELLED and not score["top"] and not re.match(r"\.?(?:\n|$)", after):
             continue
@@ -103,4 +109,4 @@ def _role(before: str, after: str, has_scale: bool, is_first: bool) -> Role | No
     if _SUB_SCORE.search(before):
         return None
     is_alone = re.search(r"(?:\n|[.!?] )$", before) and re.match(r"\.? ?(?:\n|$)", after)
-    return Role.STATED if has_scale or is_alone or _GIVEN.search(before) else None
+    return Role.STATED if has_scale or is_alone or _GIVEN.search(before) or before.endswith("~, ") else None
