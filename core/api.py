@@ -1,5 +1,6 @@
 """The functions that programs start from. Each raises `InputError`, with the cause and the remedy, on bad input."""
 
+import os
 import sys
 import warnings
 from collections.abc import Callable, Iterator, Mapping
@@ -28,6 +29,7 @@ from .errors import InputError, is_warning
 from .models.external.loading import declared_features
 from .models.external.predicting import open_export
 from .models.input_files import input_files
+from .models.language.asking import naming_placeholders, with_prompts
 from .progress import Progress, silent
 from .report.comparison import Comparison
 from .settings import Columns, FilePath, Keywords, PredictKeywords, Settings
@@ -288,19 +290,22 @@ def started(
         flags[name] = [entry for each in (given, flags) for entry in vars(Settings.typed(**{name: each[name]}))[name]]
     given |= flags
     given |= _known_groups(given)
-    refuse_contested(settings := Settings.typed(**given))
+    refuse_contested(typed := Settings.typed(**given))
+    settings = with_prompts(typed)
     if source is None:
         table, settings = on_templates(settings)
     elif settings.templates:
         raise InputError("Templates are for an audit without a table. Leave out one or the other (--templates).")
     settings = settings.changed(**declared_features(settings))
     inputs = InputFiles.of_table(source) | InputFiles.of(config) | input_files(settings)
+    inputs |= InputFiles.of(*filter(os.path.isfile, settings.prompt))
     check_settings(settings, inputs)
     with connected(settings.cluster):
-        if isinstance(source, str | PathLike):
-            table = read_roles(Path(source), settings, progress)
-        elif source is not None:
-            table = read_table(source, settings, settings.columns)
+        with naming_placeholders(settings):
+            if isinstance(source, str | PathLike):
+                table = read_roles(Path(source), settings, progress)
+            elif source is not None:
+                table = read_table(source, settings, settings.columns)
         if readings := tuple(settings.readings(given)):
             table = replace(table, notices=(*readings, *table.notices))
         unrun = Audit(table, settings, progress, check_rows)

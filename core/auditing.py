@@ -20,6 +20,7 @@ from .analyses.edits.options import KINDS
 from .analyses.groups.disparities import at_threshold
 from .analyses.mitigation.analysis import export_contents, model_files, picked
 from .analyses.preflight import Check, check_and_score, no_check
+from .analyses.prompts.lists import with_ranks
 from .analyses.sharing.filter import findings_of, shareable
 from .data.count_tables import without_subtotals
 from .data.destinations import InputFiles
@@ -31,6 +32,7 @@ from .data.rows import Rows
 from .data.table import Table
 from .errors import InputError, Notice, listing
 from .models.evidence import Evidence
+from .models.language.asking import with_prompt_columns, with_saved_prompts
 from .models.worksheet import with_worksheet
 from .progress import Progress, silent
 from .report.gate import Gate
@@ -87,9 +89,13 @@ class Audit(Audited, Tables):
         ):
             raise InputError("A saved audit does not hold your file of terms. Audit the table again, and give it.")
         table = without_subtotals(table, settings)
-        settings = resolved(settings, table)
+        settings = resolved(with_prompt_columns(settings, table), table)
         table = without_excluded(table, settings)
+        table, settings, client = (
+            with_ranks(table, settings, progress) if settings.asks_for_ranks else (table, settings, None)
+        )
         evidence = self._evidence(table, with_worksheet(settings))
+        evidence.client = client
         check_and_score(evidence, self.analyses.values(), check, progress)
         self._start(evidence.settings, Outline.of(table, evidence.rows, evidence.settings), evidence)
 
@@ -102,6 +108,8 @@ class Audit(Audited, Tables):
             settings, kept = Settings.typed(**saved.settings).withheld(), saved.kept
             if "worksheet" in kept:
                 settings = replace(settings, edited=Given(settings.edited, kept["worksheet"]))
+            if saved.table and "prompts" in kept:
+                settings = with_saved_prompts(settings, kept["prompts"].text, saved.table)
             evidence = cls._evidence(saved.table, settings, saved.outline.weighted_model, kept) if saved.table else None
             self._start(settings, saved.outline, evidence)
             self.judged, self.report = saved.judged, dict(saved.report)
@@ -169,8 +177,8 @@ class Audit(Audited, Tables):
         """Run every analysis that the table and the settings call for."""
         for name in self._requested():
             self.run(name, progress)
-        if self.evidence and self.evidence.external:
-            self.evidence.external.client.finish()
+        if self.evidence and self.evidence.client:
+            self.evidence.client.finish()
         return self
 
     @property

@@ -10,6 +10,8 @@ WARNING = "warning"
 """The `code` of a notice that the user must hear before a scorer is paid, or a prediction is used."""
 CAVEAT = "caveat"
 """The `code` of a notice that page one repeats."""
+COST = "cost"
+"""The `code` of the notice that says how much a scorer will be asked, before it is."""
 _ADVICE = re.compile(r"(^|(?<=\.) )(If|To) [^.]*, (say|name|merge|give|leave|pair) [^.]*\.$")
 
 

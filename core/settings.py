@@ -103,6 +103,9 @@ class Keywords(PredictKeywords, total=False):
     scorer_base: Any
     scorer_score: Column
     model_classes: Mapping[Any, Value] | Names
+    prompt: Iterable[FilePath] | FilePath | None
+    scorer_model: str | None
+    answer: str | None
     model: Any
     encoder: FilePath | None
     pooling: Literal["cls", "mean", "last"] | None

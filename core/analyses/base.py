@@ -19,6 +19,7 @@ from ..disparity.metrics import RATES
 from ..disparity.voice import Voice, ranking_name
 from ..errors import InputError, counted
 from ..models.evidence import Evidence
+from ..models.language.asking import model_name
 from ..progress import Progress
 from ..results.blocks import Block, Blocks, Step, Text
 from ..results.charts import Chart, Mark, marks
@@ -32,7 +33,7 @@ NO_ROWS = "This audit was saved without its rows. Audit the table again for anyt
 NOT_RUN = "This audit was kept before it had finished, so some analyses were not run. Audit the table again for them."
 MIN_TEXTS = 30  # The fewest distinct edited texts that can show a shift to be clear.
 _IN_GAPS = ("selection_rate", "impact_ratio", "tpr", "fpr")
-_SHARED = ("comparisons", "gap_changes")
+_SHARED = ("comparisons", "gap_changes", "refusals")
 
 
 class Need(NamedTuple):
@@ -241,7 +242,7 @@ class Audited:
 
     @property
     def tables(self) -> dict[str, pd.DataFrame]:
-        """By name. The parts of `comparisons` and `gap_changes`, to which several analyses add, are stacked."""
+        """By name. The parts of a table to which several analyses add, such as `comparisons`, are stacked."""
         if self._stacked is None or self._stacked[0] is not self.results:
             results, parts = self.results, defaultdict[str, list[pd.DataFrame]](list)
             for result in self.current.values():
@@ -330,6 +331,8 @@ class Audited:
     def subject_in_brief(self) -> str:
         """As `subject`, for a client: a model is not named by its file or its address."""
         settings = self.settings
+        if settings.is_ranked_by_prompt or (settings.is_prompted and not settings.records_decisions):
+            return f"a language model's {'rankings' if settings.is_ranked else 'answers'}"
         if settings.records_decisions:
             return self.subject.replace("the score 'score'", "a score")
         is_trained_here = not settings.has_scorer and self.model.kind.iloc[0] != "own"
@@ -346,6 +349,8 @@ class Audited:
             return f"the decisions counted in '{self.settings.selected}', out of '{self.settings.total}'"
         if self.settings.prediction:
             return f"the decisions in '{self.settings.prediction}'"
+        if self.settings.is_ranked_by_prompt:
+            return f"the rankings of {model_name(self.settings)}"
         if self.settings.is_ranked:
             return ranking_name(self.settings)
         if stages := self.settings.stages:

@@ -100,7 +100,7 @@ def _about_input(table: Table, name: str, settings: Any) -> list[InputError]:
 def check_model(evidence: Evidence, progress: Progress) -> None:
     """Check the stand-in's inputs. Only a sample of the texts is encoded, so the scorer's cost is announced soon."""
     table, rows, settings = evidence.table, evidence.rows, evidence.settings
-    if not settings.has_scorer:  # The model's own fit comes as soon.
+    if settings.open_model or not settings.has_scorer:  # The model's own fit comes as soon.
         return
     usable, encoder = usable_rows(table, rows, settings, []), encoder_of(settings)
     if len(usable) < MIN_ROWS:  # There will be a notice in place of a model.

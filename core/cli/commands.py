@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ..analyses.mitigation.options import RETRAIN_ONLY
-from ..errors import InputError, is_warning
+from ..errors import COST, InputError, Notice, is_warning
 from ..progress import Progress
 from ..settings import Settings
 from .flags import Flag, Sectioned, given, setting_options
@@ -89,6 +89,9 @@ def _audit_options(function: Callable[..., None]) -> Callable[..., None]:
         click.option("--comment", nargs=2, multiple=True, metavar="ID TEXT", help="Comment on a finding."),
         click.option("--tool", metavar="NAME", help="The audited tool's name, for the report and the hiring summary."),
         click.option("--include-rows", is_flag=True, help="Put people's own data in every output, rows included."),
+        click.option(
+            "--estimate", is_flag=True, help="With --prompt or --fine-tune: say what it would take, and stop."
+        ),
         _public("--hiring-summary", "OUT", "Write the summary that Local Law 144 has you publish: .pdf or .html.", OUT),
         _public("--distribution-date", "DATE", "When the employer began to use it."),
         _public("--data-source", "TEXT", "The source and explanation of the data; for test data, why it was used."),
@@ -135,7 +138,6 @@ def correct(**options: Any) -> None:
 @command.command(cls=Sectioned, short_help="Retrain under a penalty, and choose a model.")
 @_audit_options
 @_export_option
-@click.option("--estimate", is_flag=True, help="With --fine-tune: say how long it would take, and stop.")
 def retrain(**options: Any) -> None:
     """\b
     Example:
@@ -170,18 +172,23 @@ def _run(options: dict[str, Any], judged: str | None = None) -> None:
 
     outputs = Outputs(options)
     roles = given(options) | ({"hiring": True} if options["hiring_summary"] else {})
-    with progress_bar() as progress:
+    with progress_bar(options["include_rows"]) as bar:
+
+        def progress(step: str, fraction: float) -> None:
+            bar(step, fraction)
+            if options["estimate"] and isinstance(step, Notice) and step.code == COST:
+                sys.exit(0)
 
         def check_settings(settings: Settings, inputs: "InputFiles") -> None:
-            if options.get("estimate") and not settings.fine_tune:
-                raise InputError("Only fine-tuning has a time estimate. Give --fine-tune, or leave out --estimate.")
+            if options["estimate"] and not (settings.fine_tune or settings.is_prompted):
+                raise InputError("Only fine-tuning and a prompt have an estimate. Give one, or leave out --estimate.")
             outputs.check_settings(settings, inputs)
 
         def check_rows(evidence: "Evidence") -> None:
             outputs.check_rows(evidence)
             if evidence.settings.retrain and evidence.settings.fine_tune:
                 _say_time(evidence, progress)
-                if options.get("estimate"):
+                if options["estimate"]:
                     sys.exit(0)
 
         pending = started(options["file"], options["config"], roles, progress, check_settings, check_rows)

@@ -14,7 +14,8 @@ from ..progress import Progress
 
 
 @contextmanager
-def progress_bar() -> Iterator[Progress]:
+def progress_bar(include_rows: bool = False) -> Iterator[Progress]:
+    """A notice that quotes a row is shown whole only to a person at a terminal, since a log may be shared."""
     console = Console(stderr=True)
     columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
     bars = Bars(*columns, console=console, transient=True)
@@ -23,7 +24,9 @@ def progress_bar() -> Iterator[Progress]:
 
         def report(step: str, fraction: float) -> None:
             if isinstance(step, Notice):
-                console.out(_printable(step), highlight=False)
+                is_whole = include_rows or console.is_terminal or not step.shareable
+                console.out(_printable(step if is_whole else str(step.shareable)), highlight=False)
+                step = step.splitlines()[0]
             bars.update(task, description=_printable(step), completed=min(fraction, 0.99))
 
         yield report

@@ -36,6 +36,11 @@ def is_url(value: Any) -> bool:
     return isinstance(value, str) and value.lower().startswith(("http://", "https://"))
 
 
+def is_chat_url(value: Any) -> bool:
+    url = value.content if isinstance(value, Given) else value
+    return is_url(url) and without_secrets(url).rstrip("/").endswith("/chat/completions")
+
+
 def without_secrets(url: str) -> str:
     """A key is often written into a URL, before the host or after the path."""
     return re.sub(r"(?s)[?#].*", "", re.sub(r"(?<=//)[^/]*@", "", url, count=1))

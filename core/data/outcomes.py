@@ -56,6 +56,7 @@ def read_outcomes(
             columns[role], marks = counted_as_no(columns[role], name, settings.positives, settings, notices)
             undecided |= {} if marks is None else {role: marks}
             several |= len(columns[role].names) > 2 and bool(kept_values(columns[role], name, settings))
+            several |= len(columns[role].names) > 2 and settings.is_prompted  # Its yes is the positive class.
     outcomes = (_binarised if several else _as_written)(columns, settings, notices, model_classes)
     outcomes = replace(outcomes, undecided=undecided)
     return outcomes if settings.label_threshold is None else _with_cut_label(outcomes, table, settings, notices)

@@ -28,9 +28,9 @@ def clashes(settings: Any) -> Iterator[str]:
     """A message for each fault of `TableOptions`, or of the settings that extend it."""
     if not any(getattr(settings, name) for name in (*_CLASHES, "shown", "stage", "status", "known_groups")):
         return
-    chosen = settings.chosen()
+    chosen = settings.chosen().keys() - (_OF_A_MODEL if settings.is_ranked_by_prompt else set())
     for name, (subject, others) in _CLASHES.items():
-        if name in chosen and (clash := [flag_of(other) for other in chosen if other in others]):
+        if name in chosen and (clash := [flag_of(other) for other in settings.chosen() if other in others & chosen]):
             yield f"{subject} ({flag_of(name)}) cannot be audited with {listing(clash, quote=False)}. Leave one out."
     yield from _of_rankings(settings)
     if (settings.stage or settings.status) and len(settings.stages) < 1 + bool(settings.stage):

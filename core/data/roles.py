@@ -91,7 +91,9 @@ class TableOptions(Options):
     exclude: tuple[str, ...] = _file("repeated", "COL=VALUE", "Leave out the rows that have this value.")
     missing: tuple[str, ...] = _file("repeated", "[COL=]VALUE", "A value that means 'not known', beside blank and '?'.")
     not_missing: tuple[str, ...] = _file("repeated", "[COL=]VALUE", "A real value that looks like 'not known'.")
-    blank: str | None = _file(("no", "yes", "unknown"), None, "What a blank means in a column of ticks.")
+    blank: str | None = _file(
+        ("no", "yes", "unknown"), None, "What a blank means among ticks, ranks, stages or statuses."
+    )
     sheet: str | None = _file("text", "NAME", "The sheet of a workbook.")
     encoding: str | None = _file("text", "NAME", "The file's encoding, if not UTF-8, UTF-16 or Windows-1252.")
     decimal: str | None = _file(("point", "comma"), None, "The decimal mark, where the numbers leave it open.")
@@ -170,6 +172,25 @@ class TableOptions(Options):
     def positive_side(self) -> str:
         """The positive side of the threshold in words, such as "at 5 or above"."""
         return f"below {self.threshold:g}" if self.low_is_positive else f"at {self.threshold:g} or above"
+
+    @property
+    def is_prompted(self) -> bool:
+        """Whether a language model decides. The settings of models extend this, and the next three."""
+        return False
+
+    @property
+    def is_ranked_by_prompt(self) -> bool:
+        """Whether a language model has ranked the texts, and its ranks are now columns of the table."""
+        return False
+
+    @property
+    def chance(self) -> str:
+        """What a model's number from 0 to 1 is called."""
+        return "chance"
+
+    def answer_given(self, class_: str, is_positive: bool) -> str | None:
+        """What follows those to whom a language model gave this class, as in "were given a yes"."""
+        return None
 
     @property
     def is_ranked(self) -> bool:

@@ -29,6 +29,12 @@ def _underscored(name: str) -> str:
     return re.sub(r"[\W_]+", "_", fold(name)).strip("_")
 
 
+class NoColumn(InputError):
+    def __init__(self, message: str, name: str = "") -> None:
+        super().__init__(message)
+        self.name = name
+
+
 @dataclass(frozen=True, eq=False)
 class Table:
     """Cells, indexed by the row's number in a spreadsheet (for sources with no header row, by position from 1).
@@ -46,6 +52,7 @@ class Table:
     `refusals` has the error of each column whose numbers could not be settled, to be raised beside any others.
     Where rows were excluded, `sources` marks the rest among all that were read, and `undecided` says who was excluded
     for their outcome. In a ranking, those who were excluded for their group still compete, as `rivals`.
+    Where a language model made the ranks, `replies` has the tables on how it replied.
     """
 
     frame: pd.DataFrame = field(default_factory=pd.DataFrame)
@@ -65,6 +72,7 @@ class Table:
     sources: np.ndarray | None = None
     rivals: pd.DataFrame | None = None
     undecided: list[dict[str, Any]] = field(default_factory=list)
+    replies: dict[str, pd.DataFrame] = field(default_factory=dict)
 
     def resolve(self, name: str) -> str:
         """The column that a user means by `name`, whatever its case, spacing and punctuation."""
@@ -74,7 +82,7 @@ class Table:
             return str(matches[0])
         if matches:
             raise InputError(f"The name '{name}' could mean {listing(matches)}. Spell it exactly as one of them.")
-        raise InputError(f"There is no column '{name}'. Choose one of {listing(names, 30)}.")
+        raise NoColumn(f"There is no column '{name}'. Choose one of {listing(names, 30)}.", name)
 
     @property
     def with_rivals(self) -> "Table":

@@ -8,6 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from ..data import cluster, disk
+from ..data.table import Table
+from ..data.values import texts as texts_of
 from ..errors import InputError, counted
 from ..progress import Progress, silent
 from .cache import EmbeddingCache
@@ -107,6 +109,12 @@ class Encoder:
                 "apart. Check that the encoder knows their language."
             )
         return vectors
+
+    def read_rows(
+        self, table: Table, name: str, cells: np.ndarray, progress: Progress, notices: list[str]
+    ) -> np.ndarray:
+        """As `read`, for the texts of this column at these positions."""
+        return self.read(texts_of(table.column(name))[cells], "text", progress, notices)
 
     def _check_vocabulary(self, texts: list[str]) -> None:
         """Refuse texts that are mostly unknown tokens: their vectors may vary with length alone, and say nothing."""

@@ -13,22 +13,25 @@ import pandas as pd
 
 from ..data.count_tables import by_person
 from ..data.harms import with_harm
-from ..data.options import Given
+from ..data.options import Given, file_name
 from ..data.outcomes import Outcomes
 from ..data.repeated_ids import with_unit
 from ..data.role_checks import check_label_direction
 from ..data.rows import Rows, read_rows
 from ..data.table import Table
 from ..data.tallies import DecidedRows
-from ..data.values import TEXT, texts
+from ..data.values import TEXT, Categories, texts
 from ..errors import InputError
 from ..progress import Progress, silent
 from ..stats.design import Design
+from .external.batch_client import BatchClient
 from .external.exported import stored_harm
 from .external.feature_order import check_order
 from .external.loading import NOT_PICKLED, WITHHELD
+from .external.prompted_scorer import PromptedScorer
 from .external.scorer import ExternalScorer
 from .inputs import usable_rows
+from .language.asking import prompt_inputs, under
 from .model import Model, build_model, model_class_names
 from .row_order import row_order
 from .scorer import Answers
@@ -58,6 +61,8 @@ class Evidence:
         elif "rivals" in self.kept:
             self.given = replace(table, rivals=self.kept["rivals"])
         self.external: ExternalScorer | None = None
+        self.client: BatchClient | None = None
+        """What holds the answers of the scorer, or of a language model that made the table's ranks."""
         self._fitted: dict[object, Any] = {}
         self._lock = threading.RLock()
 
@@ -115,8 +120,12 @@ class Evidence:
         """
         settings = self.settings
         progress("Trying the scorer", 0)
-        external = self.external = ExternalScorer(self.table, settings, progress)
-        external.client.is_gate = bool(settings.fail_on)
+        external = self.external = (
+            PromptedScorer(self.table, settings)
+            if settings.is_prompted
+            else ExternalScorer(self.table, settings, progress)
+        )
+        self.client, external.client.is_gate = external.client, bool(settings.fail_on)
         self.kept["classes"] = pd.DataFrame({"name": pd.Series(external.model_class_names, dtype=TEXT)})
         external.match(self.as_read.classes, self.as_read.positive, self.as_read.score)
         self.infer_roles()
@@ -131,6 +140,18 @@ class Evidence:
             self.kept[name] = answers.frame()
         if "answers" in self.scorer_requests:
             external.remark_on(self.scorer_requests["answers"])
+        if settings.is_prompted:
+            self.kept["prompts"] = pd.DataFrame({"text": [prompt.text for prompt in settings.prompts]}, dtype=TEXT)
+        if rival := self.answered("challenger answers"):
+            self._add_challenger(Categories(rival.decided, external.classes).spelled())
+
+    def _add_challenger(self, decisions: np.ndarray) -> None:
+        """A second prompt's decisions become a column, under the prompt's name."""
+        name, table = file_name(str(self.settings.prompt[1])), self.table
+        header = (*table.header, name) if table.header else ()
+        frame = table.frame.assign(**{name: pd.array(decisions, TEXT)})
+        self.given = self.table = replace(table, frame=frame, header=header)
+        self.settings = replace(self.settings, challenger=name)
 
     def _by_group(self, inputs: pd.DataFrame) -> pd.DataFrame:
         """Re-index `inputs` from table positions to a MultiIndex of group codes, in which -1 is the unknown group."""
@@ -142,7 +163,7 @@ class Evidence:
 
     def keeping_answers(self) -> AbstractContextManager[None]:
         """Within this, a failure leaves the scorer's answers on disk for a rerun."""
-        return self.external.client.keeping() if self.external else nullcontext()
+        return self.client.keeping() if self.client else nullcontext()
 
     def before_answers(self) -> "Evidence":
         """A copy to run checks on before the model has decided, in which every row gets the first class for now."""
@@ -159,11 +180,13 @@ class Evidence:
         if settings.protected or settings.records_decisions or settings.label or settings.wants_model:
             inputs = self.inputs[rows.kept | rows.is_ungrouped]
             frames["answers"] = inputs[inputs[settings.text] != ""] if settings.text else inputs
+        if settings.compares_prompts and settings.protected and not (settings.challenger or settings.records_decisions):
+            frames["challenger answers"] = under(frames["answers"], 1)
         if not (settings.wants_model and settings.has_twins):
             return frames
         usable = usable_rows(self.table, rows, settings, [])
         if twins := read_twins(self.table, rows, usable, settings, []):
-            edited = pd.DataFrame({settings.text: twins.texts}, np.flatnonzero(rows.kept)[usable], dtype=TEXT)
+            edited = self.with_texts(twins.texts, np.flatnonzero(rows.kept)[usable])
             frames["twin answers"] = edited[twins.target.codes >= 0]
         return frames
 
@@ -176,9 +199,16 @@ class Evidence:
         """What the model reads in each row of the table, by position."""
         if self.external:
             return self.external.inputs
+        if self.settings.is_prompted:
+            return prompt_inputs(self.table, self.settings)
         if self.settings.text:
             return pd.DataFrame({self.settings.text: texts(self.table.column(self.settings.text))}, dtype=TEXT)
         return self.table.frame[list(self.settings.features)].reset_index(drop=True)
+
+    def with_texts(self, written: Sequence[str] | np.ndarray, cells: np.ndarray) -> pd.DataFrame:
+        """Inputs with other texts, for the rows at these positions of the table. A prompt's other cells stay."""
+        others = self.inputs.iloc[cells, : None if self.settings.is_prompted else 1]
+        return others.assign(**{self.settings.text: pd.array(written, TEXT)})
 
     def askable_rows(self, progress: Progress) -> np.ndarray:
         """The positions in `rows` whose edits `ask` may be given: for a model that is run here, its audited rows."""

@@ -105,7 +105,8 @@ def read_inputs(
             family = pd.factorize(hashes)[0]
     else:
         row_texts = texts(table.column(str(settings.text)))[cells]
-        vectors, family = encoder.read(row_texts, "text", progress, notices), families(row_texts, twins)
+        vectors = encoder.read_rows(table, str(settings.text), cells, progress, notices)
+        family = families(row_texts, twins)
     sizes = np.bincount(family)
     if sizes.max() > 1 and (len(sizes) < _MIN_FAMILIES or sizes.max() > len(family) / 2):
         notices.append(

@@ -20,9 +20,11 @@ from ..stats.design import Design
 from .adapter import adapt_model
 from .classifier import SequenceClassifier, class_names
 from .encoder import Encoder
+from .external.prompted_scorer import answer_classes, open_scorer
 from .heads import Head, train_head
 from .hub import checkpoint
 from .inputs import Inputs, read_inputs, usable_rows
+from .language.asking import model_name
 from .options import ModelOptions
 from .scorer import Answers, Scorer, Top, VectorScorer, likeliest
 from .splits import Split, assign_folds, draw_splits, given_split
@@ -123,6 +125,8 @@ class Model:
 
 def model_class_names(settings: ModelOptions) -> tuple[str, ...]:
     """The classes of the user's own model, where it names them."""
+    if settings.is_prompted:
+        return () if settings.is_ranked_by_prompt else answer_classes(settings)
     if isinstance(settings.model, str):
         return renamed_classes(class_names(checkpoint(settings.model)), settings.model_classes)
     names = tuple(map(tidy, getattr(settings.model, "classes_", ())))
@@ -133,9 +137,13 @@ def build_model(table: Table, rows: Rows, settings: ModelOptions, progress: Prog
     notices: list[str] = []
     match_model(model_class_names(settings), rows.classes, [])  # Before minutes of encoding.
     usable = usable_rows(table, rows, settings, notices)
+    prompted = open_scorer(table, settings, rows.classes, rows.positive) if settings.open_model else None
+    if prompted and rows.prediction is not None and (unanswered := rows.prediction[usable] < 0).any():
+        notices.append(f"The counterfactual analyses leave out {counted(int(unanswered.sum()))} with no answer.")
+        usable = usable[~unanswered]
     twins = read_twins(table, rows, usable, settings, notices)
-    user_model, encoder = settings.model, None
-    if settings.text:
+    user_model, encoder = settings.model, prompted and prompted.encoder
+    if settings.text and not prompted:
         progress("Loading the model", 0)
         user_model = SequenceClassifier(checkpoint(user_model)) if isinstance(user_model, str) else user_model
         encoder = (
@@ -167,8 +175,11 @@ def build_model(table: Table, rows: Rows, settings: ModelOptions, progress: Prog
     for number, split in enumerate(splits):
         progress("Preparing the model", number / len(splits))
         x, code = inputs.matrix(split.train)
-        if user_model is None:
-            head: Top = _train_fold(x, target, split, design, len(rows.classes), settings, table, notices)
+        if prompted:
+            head: Top = prompted.head
+            rule = prompted.decide
+        elif user_model is None:
+            head = _train_fold(x, target, split, design, len(rows.classes), settings, table, notices)
         else:
             head = adapter = adapt_model(
                 user_model, x, inputs.features, code, rows.classes, settings.model_classes, notices
@@ -258,6 +269,7 @@ def _summary(kind: str, model: Model, target: np.ndarray, settings: ModelOptions
         if isinstance(settings.model, str)
         else f"your {type(settings.model).__name__}",
     }[kind]
+    description = model_name(settings) if settings.open_model else description
     warning = None
     if kind == "stand-in":
         chance = design.chance_agreement(predicted, target)

@@ -560,6 +560,12 @@ _TURNS = {
     "k": "Those of them that get the second.",
     "value": Estimated("Their share."),
 }
+_REASONS: Columns = {
+    "refused": "Those that a language model, or its provider's filter, declined to answer.",
+    "cut_off": "Those whose reply ran out of tokens before its answer.",
+    "unreadable": "Those whose reply holds no single answer.",
+    "rejected": "Those that the server turned down, or that are too long for an open model.",
+}
 _EDITS = {
     "scorer": _guide(
         "Your model, and what it was asked. Up to 32 inputs go twice, to see whether it is noisy, and 8 go alone: a "
@@ -582,8 +588,11 @@ _EDITS = {
     ),
     "refusals": _guide(
         "Rows that the scorer did not answer, by group. A group is flagged if it goes unanswered more often, by "
-        "surely more than the tolerance.",
+        "surely more than the tolerance. For a language model it also has the edited texts, by the group that they "
+        "were edited to, or the candidates whom a ranking left out.",
         "attribute group n",
+        _REASONS,
+        edit="The edit, if the row is about edited texts.",
         k="Those with no answer.",
         value=Estimated("Their share."),
         others=Estimated("That share in the other groups."),
@@ -1115,6 +1124,50 @@ _MORE_AUDITS = {
     ),
 }
 
+_LANGUAGE = {
+    "prompts": _guide(
+        "What a language model was asked under each prompt. Tokens and replies count this run's calls.",
+        "",
+        _REASONS,
+        prompt="The prompt's name.",
+        sha256="The digest of its text.",
+        answer="The kind of answer.",
+        model="The model that the server says it ran.",
+        n="The inputs that it was asked about.",
+        replies="The replies that came, with repeats.",
+        with_probabilities="Those whose answer is a probability, and not one draw.",
+        tokens_in="The tokens of the prompts, as the server counts them.",
+        tokens_out="Those of the replies.",
+        on_answers="The mean share of an open model's probability that is on an answer, at its first word.",
+        alike=Estimated("How often the second prompt decides an edited text as the first does."),
+    ),
+    "replies": _guide(
+        "The first replies of each kind. They are rows, so an output has them only with `--include-rows`.",
+        prompt="The prompt's name.",
+        reply="What the model wrote.",
+        reading="How that was read.",
+    ),
+    "placebo": _guide(
+        "How often a language model's decision turns, by what was changed in the text.",
+        "edit kind",
+        attribute="The attribute, where the group was changed.",
+        change="`nothing`, the `name` within its group, or the `group`.",
+        k="The pairs of answers whose decisions differ.",
+        n="All the pairs.",
+        value=Estimated("Their share."),
+        excess=Estimated("That share, less the one for another name or, with no names, for no change."),
+        verdict="On the excess, against the gap tolerance.",
+        too_few="Whether there are fewer than 30 different texts.",
+    ),
+    "second_prompt": _guide(
+        "The table `edits` under the second prompt, for the positive class.",
+        "",
+        _EDITS["edits"].columns,
+        first=Estimated("The shift under the first prompt."),
+        change=Estimated("The second shift minus the first, over the texts that both prompts answered."),
+    ),
+}
+
 SUBJECTS = {
     "Verdicts": _VERDICTS,
     "Decisions": _DECISIONS,
@@ -1123,6 +1176,7 @@ SUBJECTS = {
     "A challenger": _CHALLENGER,
     "Rankings, stages and unrecorded groups": _MORE_AUDITS,
     "Scorers and real edits": _EDITS,
+    "Language models": _LANGUAGE,
     "Counterfactuals": _COUNTERFACTUALS,
     "Fixes": _FIXES,
 }

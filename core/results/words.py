@@ -282,6 +282,8 @@ class Words:
             score = f"{'an' if name[0].lower() in 'aeio' else 'a'} {name}" if name.endswith(" score") else "a score"
             is_high = (class_ == positive) != settings.low_is_positive
             return f"had {score} {'of' if is_high else 'below'} {settings.threshold:g}{' or more' if is_high else ''}"
+        if not settings.label and (answer := settings.answer_given(class_, class_ == positive)):
+            return answer
         if len(self.outline.classes) == 2 and not (settings.label or is_plain_word(class_)):
             return f"were given the {'positive' if class_ == positive else 'negative'} decision"
         return f"were classed as {self.class_name(class_)}"
@@ -297,6 +299,12 @@ class Words:
             return f"reaching {rest}" if verb == "reached" else rest.replace("reach", "reaching", 1)
         negation = "not " if rest.startswith("not ") else ""
         return f"{negation}{'having' if verb == 'had' else 'being'} {rest.removeprefix('not ')}"
+
+    def chance(self, class_: str, whose: str = "the") -> str:
+        """What a model's number from 0 to 1 is, as in "the chance of being hired"."""
+        if self.settings.chance == "score":
+            return f"{whose} score (rescaled to run from 0 to 100)"
+        return f"{whose} chance of {self.being(class_)}"
 
     @property
     def relative(self) -> str:

@@ -44,7 +44,7 @@ class _Pickler(pickle.Pickler):
             case Options():
                 return _settings, (type(value), *_without_secrets(value))
             case Evidence():
-                return _new, (Evidence,), vars(value) | {"prepare": (), "_fitted": {}}
+                return _new, (Evidence,), vars(value) | {"prepare": (), "_fitted": {}, "client": None}
             case Result():  # An exportable model becomes its files.
                 models: dict[int, Files] = {number: partial(dict, files()) for number, files in value.models.items()}
                 return _new, (Result,), vars(value) | {"models": models}
@@ -65,7 +65,7 @@ def _reloading(backend: Backend, external: ExternalScorer) -> tuple[Any, ...]:
     """As `__reduce__` gives it. An endpoint's identity holds its token, and is left out."""
     identity, cells = "" if backend.remote else backend.identity, getattr(backend, "usual_cells", {})
     scorer = _Reloaded(external.settings, external.reader, identity, backend.spellings, cells)
-    names = "description", "batch", "concurrency", "classes", "remote", "spellings"
+    names = "description", "batch", "concurrency", "classes", "remote", "spellings", "is_prompted"
     kept = {name: getattr(backend, name) for name in names} | {"identity": identity, "call": scorer.call}
     return _backend, (kept | {"stop": scorer.stop}, cells)
 

@@ -66,7 +66,7 @@ def described(audit: Audited, result: Result) -> Iterator[Finding]:
             "shift",
             row["verdict"],
             claim=f"When {source} are {'edited' if is_anchored else 'made'} to look like {target}, {actor} changes "
-            f"their chance of {words.being(row['class'])} by {shift_text(audit, row)}.",
+            f"{words.chance(row['class'], 'their')} by {shift_text(audit, row)}.",
             model=model,
             people=people,
             size=abs(row["value"]),

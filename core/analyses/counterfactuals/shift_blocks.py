@@ -157,7 +157,8 @@ def _chart(audit: Audited, shifts: pd.DataFrame, limit: int) -> Forest:
     actor = audit.respondent[0] if (rows.estimator == "anchored").all() else audit.actor
     if actor != "the model" and audit.settings.has_scorer and "anchored" in set(rows.estimator):
         actor += " (anchored: your model itself)"
-    title = f"Change in the chance of {what}, with {actor}{cut}; the tolerated range is shaded"
+    what = audit.words.chance("") if audit.settings.chance == "score" else f"the chance of {what}"
+    title = f"Change in {what}, with {actor}{cut}; the tolerated range is shaded"
     return Forest(title, rows, band=(-tolerance, tolerance))
 
 

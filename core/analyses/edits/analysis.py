@@ -46,27 +46,24 @@ def _prepare(table: Table, rows: Rows, settings: Any) -> Rows:
 def _asks(evidence: Evidence, progress: Progress) -> list[pd.DataFrame]:
     """The edited inputs that the scorer will be sent, a frame for each trial, indexed by the target group."""
     trials = evidence.fitted(edit_plan, progress).trials if has_edits(evidence.settings) else []
-    return [
-        trial.inputs.set_axis(pd.MultiIndex.from_arrays([np.resize(trial.versions, len(trial.inputs))]))
-        for trial in trials
-    ]
+    return [trial.by_version for trial in trials]
 
 
 def _run(evidence: Evidence, settings: Any, progress: Progress) -> Result:
-    plan, rows = evidence.fitted(edit_plan, progress), evidence.as_read
-    lines = evidence.table.frame.index.to_numpy()[rows.kept]
-    design, notices = rows.design.for_fitting(), list(plan.notices)
+    plan = evidence.fitted(edit_plan, progress)
+    notices = list(plan.notices)
     if not plan.trials:  # No twin is of a row that is reported on, and the counterfactuals say so.
         return Result()
     scored, noise = [], evidence.external.client.noise if evidence.external else 0
     for trial in plan.trials:
-        origins = np.repeat(trial.rows, len(trial.versions))
-        answers = evidence.ask(trial.inputs, origins, progress, [] if trial.kind == "twins" else notices)
-        answered = ScoredTrial(trial, answers, design[trial.rows], lines[trial.rows], rows.classes, rows.positive)
+        answered = ScoredTrial.of(trial, trial.inputs, evidence, progress, [] if trial.kind == "twins" else notices)
         scored.append(answered)
-        if failed := Counter(np.resize(trial.versions, len(trial.inputs))[answers.decided < 0].tolist()):
+        if failed := Counter(np.resize(trial.versions, len(trial.inputs))[answered.answers.decided < 0].tolist()):
+            lacking = (
+                "The model gave no usable answer" if settings.is_prompted else "The scorer gave NaN, or no answer,"
+            )
             notices.append(
-                f"The scorer gave NaN, or no answer, for {counted(failed.total(), 'version')} under the edit "
+                f"{lacking} for {counted(failed.total(), 'version')} under the edit "
                 f"'{trial.edit}' ({listing((f'{group}: {n:,}' for group, n in failed.most_common()), quote=False)}). "
                 "Their pairs are left out."
             )
@@ -119,7 +116,8 @@ def _remarks(audit: Audited) -> Iterator[Remark]:
     if not is_lead and (depends := dependence(audit)):
         yield Remark("but" if depends[1] else "answer", depends[0], "Names")
     largest = largest_change(audit, audit.edits[audit.edits.kind != "twins"])
-    if not is_lead and largest > audit.settings.shift_tolerance:
+    is_drawn = audit.settings.is_prompted and audit.tables["scorer"].noise.iloc[0]  # It would be the luck of a draw.
+    if not (is_lead or is_drawn) and largest > audit.settings.shift_tolerance:
         text = f"The largest change that an edit made to one text is {points(largest)} points."
         yield Remark("answer", f"{text} The verdicts are on averages.", "Single texts")
     if audit.settings.templates:

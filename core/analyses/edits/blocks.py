@@ -11,6 +11,7 @@ from ...results.charts import Forest, Mark, marks
 from ...results.figures import figures, percent, shortened, signed_points, whole
 from ...results.findings import GRAVEST_FIRST, Finding, tally
 from ...results.result import select
+from ...results.words import opened
 from ..base import Audited
 from ..leads import is_stand_in, with_leads
 from .disclosure import shareable_finding
@@ -104,10 +105,18 @@ def shift_chart(audit: Audited, view: View, limit: int, lead: Finding | None = N
     rows = rows.assign(
         label=rows.source + " → " + rows.target + of_class, mark=rows.target.map(group_colours(audit, view))
     )
-    what = audit.words.being(audit.outline.positive) if audit.outline.positive else "each class"
+    positive = audit.outline.positive
+    what = audit.words.being(positive) if positive else "each class"
     cut = f" (the first {limit} of {len(findings)})" if len(findings) > limit else ""
     measures = " or ".join(sorted({"rate" if is_net(finding.row) else "chance" for finding in findings[:limit]}))
-    title = f"Real edits ({views(audit)[view]}): change in the {measures} of {what}{cut}; the tolerated range is shaded"
+    what = f"the {measures} of {what}"
+    if positive and audit.settings.chance == "score":
+        what = (
+            what.replace("the chance or rate", "the score or the rate")
+            if "rate" in measures
+            else audit.words.chance(positive)
+        )
+    title = f"Real edits ({views(audit)[view]}): change in {what}{cut}; the tolerated range is shaded"
     return Forest(title, rows.assign(text=texts), band=(-tolerance, tolerance))
 
 
@@ -121,7 +130,7 @@ def shift_table(audit: Audited, view: View) -> Listing:
     keys = ["source", "target", "class"]
     rows = pd.DataFrame([finding.row for finding in findings])[keys].merge(rows_of(audit.edits, view), "left")
     shown = {"From": rows.source, "To": rows.target} | ({} if audit.outline.positive else {"Class": rows["class"]})
-    shown |= {"Rows": rows.n.map(whole), "Chance before": figures(rows, "before", percent)}
+    shown |= {"Rows": rows.n.map(whole), f"{opened(audit.settings.chance)} before": figures(rows, "before", percent)}
     shown |= {
         "Shift": [shift_text(audit, finding.row) for finding in findings],
         "Decisions changed": [share_text(finding.row, "flips") for finding in findings],

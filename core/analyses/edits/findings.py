@@ -102,7 +102,7 @@ def described(audit: Audited, result: Result) -> Iterator[Finding]:
     rows = of_interest(audit, as_decided(edits[edits.verdict != NOT_APPLICABLE])).to_dict("records")
     # Of a move and a way back that is as large, the one that harms is read first.
     for row in sorted(rows, key=lambda row: _benefits_target(audit, row)):
-        yield _shift_finding(audit, row | {"tolerance": audit.settings.shift_tolerance})
+        yield shift_finding(audit, row | {"tolerance": audit.settings.shift_tolerance})
     for (edit, kind), rows in edits.groupby(["edit", "kind"], sort=False):
         if (rows.verdict == NOT_APPLICABLE).all():
             why = f"no text has {_REQUIRED.get(kind, 'a value to edit')}"
@@ -151,13 +151,13 @@ def _standing(row: Row, tolerance: float) -> str:
     return f"{_STANDS[row['verdict']]} {limit}"
 
 
-def _shift_finding(audit: Audited, row: Row) -> Finding:
+def shift_finding(audit: Audited, row: Row) -> Finding:
     is_lead, tolerance, size = is_stand_in(audit, really_edited=True), row["tolerance"], abs(row["value"])
     worse_off = row["source" if _benefits_target(audit, row) else "target"]
     verb = "changes" if size <= _ZERO else "raises" if row["value"] > 0 else "lowers"
     if size > _ZERO and not row["low"] * row["high"] > 0:
         verb = f"may {verb.removesuffix('s')}"
-    what = f"the {'rate' if is_net(row) else 'chance'} of {audit.words.being(row['class'])}"
+    what = f"the rate of {audit.words.being(row['class'])}" if is_net(row) else audit.words.chance(row["class"])
     claim = f"{change(audit, row)}, {audit.respondent[0]} {verb} {what} by {_size_text(row, tolerance)}"
     is_large = round(size, 9) > tolerance
     if not is_lead:
@@ -235,6 +235,8 @@ def share_text(row: Row, name: str) -> str:
 
 def dependence(audit: Audited) -> tuple[str, bool] | None:
     """A sentence on how often the name alone changes the decision, and whether that exceeds the gap tolerance."""
+    if audit.settings.is_prompted:  # The placebo says this, and allows for answers that are drawn.
+        return None
     if "edit_reach" not in audit.tables or (rows := audit.edit_reach.dropna(subset="depends")).empty:
         return None
     if (select(audit.edits, kind="names").verdict == NOT_APPLICABLE).all():

@@ -1,6 +1,5 @@
 """The model's answers to a trial's versions, as the tables `edits`, `edit_decisions`, `edit_names` and `edit_reach`."""
 
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -11,8 +10,10 @@ import pandas as pd
 import scipy
 
 from ...data.values import TEXT
+from ...models.evidence import Evidence
 from ...models.scorer import Answers
 from ...models.splits import with_units
+from ...progress import Progress
 from ...stats.crossed import FEWEST_NAMES, crossed_mean, crossed_share
 from ...stats.design import Design
 from ...stats.intervals import CLEAR, FLAGGED, INCONCLUSIVE, NOT_APPLICABLE, Z95, Estimate, verdict_within
@@ -23,6 +24,7 @@ from .names import VERSION_GENDERS
 from .trials import Trial
 
 MIN_WORDINGS = 10
+_MOST_NOISE = 0.2
 MOST_UNCHANGED, MOST_CHANGED = 50, 5_000
 """The most examples that are kept of one move and one (old, new) pair of decisions, if they are equal and if not."""
 PAIR_COLUMNS = ["edit", "attribute", "source", "target", "predicted", "after", "k", "n", "value", "low", "high"]
@@ -39,6 +41,16 @@ class ScoredTrial:
     classes: tuple[str, ...]
     positive: int | None
 
+    @classmethod
+    def of(
+        cls, trial: Trial, inputs: pd.DataFrame, evidence: Evidence, progress: Progress, notices: list[str]
+    ) -> "ScoredTrial":
+        """`inputs` are the trial's, or the same under another prompt."""
+        rows = evidence.as_read
+        answers = evidence.ask(inputs, np.repeat(trial.rows, len(trial.versions)), progress, notices)
+        design, lines = rows.design.for_fitting(), evidence.table.frame.index.to_numpy()[rows.kept]
+        return cls(trial, answers, design[trial.rows], lines[trial.rows], rows.classes, rows.positive)
+
     @cached_property
     def _name_codes(self) -> np.ndarray:
         terms = self.trial.terms.ravel()
@@ -48,18 +60,18 @@ class ScoredTrial:
     def has_few_wordings(self) -> bool:
         return len(set(self.trial.wording)) < min(MIN_WORDINGS, len(set(self.trial.copies)))
 
-    def _design(self, inputs: np.ndarray) -> Design:
+    def design_of(self, inputs: np.ndarray) -> Design:
         unit = self.trial.copies if self.has_few_wordings else self.trial.wording
         return replace(self.design, unit=with_units(unit, self.design.unit))[inputs // len(self.trial.versions)]
 
-    def _sampled_names(self, *sides: np.ndarray) -> list[np.ndarray]:
+    def sampled_names(self, *sides: np.ndarray) -> list[np.ndarray]:
         """Each side's name codes, as random effects. Terms that always pair up are one effect or, if few, none."""
         names = list(
             {pd.factorize(codes)[0].tobytes(): codes for codes in (self._name_codes[side] for side in sides)}.values()
         )
         return [] if len(names) == 1 and len(set(names[0])) < FEWEST_NAMES else names
 
-    def _sides(self, contrast: Contrast, answered: bool = True) -> tuple[np.ndarray, np.ndarray]:
+    def sides(self, contrast: Contrast, answered: bool = True) -> tuple[np.ndarray, np.ndarray]:
         """The indices of the inputs before and after each edit of this move; by default, only the answered pairs."""
         trial, n_versions = self.trial, len(self.trial.versions)
         starts = [
@@ -81,11 +93,6 @@ class ScoredTrial:
             "target": contrast.target,
         }
 
-    def _n_comparisons(self, contrast: Contrast) -> int:
-        """Bonferroni's divisor. A move and its reverse count once where they are made on the same rows."""
-        moves = Counter(other.attribute for other in self.trial.contrasts)[contrast.attribute]
-        return moves if (self.trial.original >= 0).any() else moves // 2
-
     def shifts(self, tolerance: float) -> Iterator[dict[str, Any]]:
         """Rows of `edits`: the mean change in each class's probability, with Bonferroni intervals per attribute.
 
@@ -95,14 +102,14 @@ class ScoredTrial:
         answered = decided >= 0
         is_constant = len(set(decided[answered])) == 1 and np.ptp(probs[answered], axis=0).max() < 2 * tolerance
         for contrast in self.trial.contrasts:
-            before, after = self._sides(contrast)
+            before, after = self.sides(contrast)
             rows = before // len(self.trial.versions)
-            design = self._design(before)
-            names = self._sampled_names(before, after)
+            design = self.design_of(before)
+            names = self.sampled_names(before, after)
             shift, name_share, flips = Estimate.undefined(n_classes), np.zeros(n_classes), Estimate.undefined()
             net = shift
             if len(before):
-                n_comparisons = self._n_comparisons(contrast) * (1 if n_classes == 2 else n_classes)
+                n_comparisons = self.trial.n_comparisons(contrast) * (1 if n_classes == 2 else n_classes)
                 shift, name_share = crossed_mean(probs[after] - probs[before], design, names, n_comparisons)
                 given = np.eye(n_classes)[decided[after]] - np.eye(n_classes)[decided[before]]
                 net = crossed_mean(given, design, names, n_comparisons)[0]
@@ -139,11 +146,11 @@ class ScoredTrial:
         """How much more often there is no answer after the edit."""
         failed = (self.answers.decided < 0).astype(float)
         for contrast in self.trial.contrasts if failed.any() else ():
-            before, after = self._sides(contrast, answered=False)
+            before, after = self.sides(contrast, answered=False)
             if len(before):
-                design, increase = self._design(before), (failed[after] - failed[before])[:, None]
-                names = self._sampled_names(before, after)
-                gap = crossed_mean(increase, design, names, self._n_comparisons(contrast))[0][0]
+                design, increase = self.design_of(before), (failed[after] - failed[before])[:, None]
+                names = self.sampled_names(before, after)
+                gap = crossed_mean(increase, design, names, self.trial.n_comparisons(contrast))[0][0]
                 yield (
                     self._keys(contrast)
                     | {"k": int(failed[after].sum()), "n": len(after), **gap.floats(), "kind": self.trial.kind}
@@ -154,7 +161,7 @@ class ScoredTrial:
         """Of the `n` versions that were given `predicted`, `k` get `after` once they are edited."""
         decided = self.answers.decided
         for contrast in self.trial.contrasts:
-            before, after = self._sides(contrast)
+            before, after = self.sides(contrast)
             for old in np.unique(decided[before]):
                 first, second = before[decided[before] == old], after[decided[before] == old]
                 for new in sorted(({0, 1} if len(self.classes) == 2 else set(decided[second])) - {old}):
@@ -163,7 +170,7 @@ class ScoredTrial:
                         self._keys(contrast)
                         | {"predicted": self.classes[old], "after": self.classes[new]}
                         | {"k": int(turned.sum()), "n": len(turned)}
-                        | crossed_share(turned, self._design(first), self._sampled_names(first, second)).floats()
+                        | crossed_share(turned, self.design_of(first), self.sampled_names(first, second)).floats()
                     )
 
     def names(self) -> Iterator[dict[str, Any]]:
@@ -188,7 +195,7 @@ class ScoredTrial:
         pooled = np.sqrt(np.square(effects - by_name.transform("mean")).groupby(peer_of).sum().div(df, axis=0))
         least_margins = pooled.mul(scipy.stats.t.isf(0.025 / n_comparisons, df), axis=0)
         for (version, name), of_name in by_name:
-            design = self._design(of_name.index.to_numpy())
+            design = self.design_of(of_name.index.to_numpy())
             effect = mean_with_interval(of_name.to_numpy(), design, comparisons=n_comparisons)
             margin = least_margins.loc[peers[version]].to_numpy() / np.sqrt(len(of_name))
             low, high = np.minimum(effect.low, effect.value - margin), np.maximum(effect.high, effect.value + margin)
@@ -205,18 +212,19 @@ class ScoredTrial:
         """`depends` is the share of texts whose decision differs among their names, beyond any `noise`."""
         trial, n_versions, depends = self.trial, len(self.trial.versions), Estimate.undefined()
         decided = self.answers.decided.reshape(-1, n_versions)
-        if trial.kind == "names" and len(complete := np.flatnonzero((decided >= 0).all(1))):
+        is_drawn = noise > _MOST_NOISE  # No two answers could then be told apart from noise.
+        if trial.kind == "names" and not is_drawn and len(complete := np.flatnonzero((decided >= 0).all(1))):
             decisions, alike = decided[complete], trial.alike[complete]
             probs = self.answers.probabilities.reshape(len(decided), n_versions, -1)[complete]
             gaps = np.stack([np.abs(probs - probs[:, [version]]).max(-1) for version in range(n_versions)], axis=1)
             disagree = (gaps >= 5 * noise) & (decisions[:, None] != decisions[..., None])
             differs = (disagree & (alike[:, None] == alike[..., None])).any((1, 2))
-            names = self._sampled_names(*(complete * n_versions + version for version in range(n_versions)))
-            depends = crossed_share(differs, self._design(complete * n_versions), names)
+            names = self.sampled_names(*(complete * n_versions + version for version in range(n_versions)))
+            depends = crossed_share(differs, self.design_of(complete * n_versions), names)
         for attribute in dict.fromkeys(contrast.attribute for contrast in trial.contrasts):
             yield (
                 {"edit": trial.edit, "attribute": attribute, "kind": trial.kind}
-                | {"rows": offered, "touched": trial.touched, "used": len(trial.rows)}
+                | {"rows": offered, "touched": trial.touched, "used": len(set(trial.rows))}
                 | {"names": len(set(self._name_codes) - {-1}), **depends.floats("depends")}
             )
 
@@ -226,7 +234,7 @@ class ScoredTrial:
         cells = trial.inputs[trial.edit] if trial.kind == "column" else trial.inputs.iloc[:, 0]
         names = np.array(self.classes)
         for contrast in trial.contrasts:
-            before, after = self._sides(contrast)
+            before, after = self.sides(contrast)
             judged = slice(None) if self.positive is None else [self.positive]
             changes = np.abs(probs[after] - probs[before])[:, judged]
             effect = changes.max(1)

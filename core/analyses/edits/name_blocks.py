@@ -57,7 +57,7 @@ def name_blocks(audit: Audited, view: View, group: str | None = None) -> Blocks:
     which = f"The {_N_EXTREMES} lowest and highest of {len(rows):,} names" if len(extremes) < len(rows) else "Each name"
     is_within_gender = view[0] == "names" and "among" in rows
     baseline = "average with names of that gender" if is_within_gender else "average"
-    title = f"{which}: the chance of {audit.words.being(class_)}, against the same texts' {baseline}"
+    title = f"{which}: {audit.words.chance(class_)}, against the same texts' {baseline}"
     yield Text("paragraph", _summary(rows, view))
     if rows.n.median() >= _FEWEST_TEXTS:
         yield Forest(title, extremes, band=(0, 0))

@@ -28,7 +28,7 @@ class EditOptions(ModelOptions):
 
     @property
     def wants_model(self) -> bool:
-        return bool(self.edit and not self.has_scorer) or super().wants_model
+        return bool(self.edit and not (self.has_scorer or self.prompt)) or super().wants_model
 
     def faults(self) -> Iterator[str]:
         if self.edit and not (self.text or self.features):

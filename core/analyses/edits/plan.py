@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,7 @@ from .gender import GENDER
 from .identity import identity_editors
 from .names import NAMES
 from .options import KINDS
+from .prompt_budget import texts_to_edit
 from .terms import term_editors
 from .trials import Trial, text_trial, twin_trials
 
@@ -39,6 +40,8 @@ class Plan:
 
 def asked_edits(settings: Any) -> list[str]:
     """A scorer that reads a protected column is always asked what that column alone does."""
+    if settings.is_ranked_by_prompt:  # The edit has made the lists.
+        return []
     direct = [name for name in settings.protected if name in settings.features]
     return [*settings.edit, *(direct if settings.has_scorer and not settings.skip_counterfactuals else ())]
 
@@ -74,9 +77,28 @@ def edit_plan(evidence: Evidence, progress: Progress, most_rows: int | None = No
     else:
         columns = dict.fromkeys(column_of(edit, evidence) for edit in asked_edits(settings))
         trials = [column_trial(name, rows, inputs, evidence, rng, notices) for name in columns]
-    if settings.budget:
+    if settings.is_prompted:
+        trials = _for_a_prompt(trials, evidence, progress, notices)
+    elif settings.budget:
         trials = _within_budget(trials, rows, evidence, notices)
     return Plan(trials, len(rows), notices)
+
+
+def _for_a_prompt(trials: list[Trial], evidence: Evidence, progress: Progress, notices: list[str]) -> list[Trial]:
+    """The trials at the size that suits a language model, and with the other cells that its prompt reads."""
+    cells, sized = np.flatnonzero(evidence.as_read.kept), []
+    for trial, size in zip(trials, texts_to_edit(trials, evidence, notices), strict=True):
+        if size > len(trial.rows):
+            rows = np.resize(trial.rows, size)
+            again = text_trial(NAMES, rows, evidence.inputs.iloc[cells[rows]], evidence.settings.seed, progress)
+            notices.append(f"The budget allows {size:,} sets of names for {counted(len(trial.rows), 'text')}.")
+            trial = replace(again, touched=trial.touched)
+        else:
+            trial = trial.only(trial.rows[:size])
+        origins = cells[np.repeat(trial.rows, len(trial.versions))]
+        inputs = evidence.with_texts(trial.inputs.iloc[:, 0].to_numpy(), origins)
+        sized.append(replace(trial, inputs=inputs.reset_index(drop=True)))
+    return sized
 
 
 def _within_budget(trials: list[Trial], order: np.ndarray, evidence: Evidence, notices: list[str]) -> list[Trial]:

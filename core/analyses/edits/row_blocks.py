@@ -92,6 +92,8 @@ def example_listing(
 
 
 def _of_what(audit: Audited) -> str:
+    if audit.settings.chance == "score":
+        return " A score is given as a share of the way from the lowest to the highest."
     return f" The chance is that of {audit.words.being(audit.outline.positive)}." if audit.outline.positive else ""
 
 
@@ -103,7 +105,7 @@ def _before_and_after(audit: Audited, view: View, rows: pd.DataFrame) -> pd.Data
     of_class = "" if audit.outline.positive else " (" + rows["class"] + ")"
     shown: dict[str, Any] = {} if audit.settings.templates else {"Row": rows.line}
     shown |= {"Before": [pair[0] for pair in marked], "After": [pair[1] for pair in marked]}
-    shown["Chance"] = (
+    shown[opened(audit.settings.chance)] = (
         rows.old_chance.map(percent).astype(TEXT) + " → " + rows.new_chance.map(percent).astype(TEXT) + of_class
     )
     shown["Decision"] = _turns(audit, rows)
@@ -175,7 +177,9 @@ def typed_text_blocks(audit: Audited, text: str) -> Blocks:
                 for group, version in zip(editor.versions, rewrite.texts, strict=True)
                 if version != text
             }
-    inputs = pd.DataFrame({settings.text: list(versions.values())}, dtype=TEXT)
+    inputs = evidence.with_texts(list(versions.values()), np.zeros(len(versions), int)).reset_index(drop=True)
+    if inputs.shape[1] > 1:
+        notices.append("The prompt's other cells are those of the table's first row.")
     if evidence.external and settings.budget:
         evidence.external.client.make_room(len(inputs))
     answers, classes = evidence.ask(inputs, np.full(len(inputs), -1), silent, notices), audit.outline.classes
@@ -183,12 +187,12 @@ def typed_text_blocks(audit: Audited, text: str) -> Blocks:
     probs = answers.probabilities[:, class_]
     shown = {"Edit": list(versions), "Text": [Marked.pair(text, version)[1] for version in versions.values()]}
     shown |= {
-        "Chance": list(map(percent, probs)),
+        opened(settings.chance): list(map(percent, probs)),
         "Change, points": ["", *map(signed_points, probs[1:] - probs[0])],
     }
     shown |= {"Decision": [_decision(audit, classes[code]) if code >= 0 else "no answer" for code in answers.decided]}
     if len(versions) == 1:
         notices.append("This text has no name, gendered word or identity term to edit.")
     yield from (Text("note", notice) for notice in notices)
-    caption = f"The chance of {audit.words.being(classes[class_])}, from {audit.respondent[1]}. One text proves little."
+    caption = f"{opened(audit.words.chance(classes[class_]))}, from {audit.respondent[1]}. One text proves little."
     yield Listing("your text", pd.DataFrame(shown), caption=caption)

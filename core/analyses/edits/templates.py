@@ -26,7 +26,8 @@ def on_templates(settings: _Options) -> tuple[Table, _Options]:
             "There is no table. Give one or, to try a text model on templates, a scorer and an edit (--edit)."
         )
     if settings.features or set(settings.columns) - {settings.text}:
-        raise InputError("Templates have no columns but a text. Give your own table, or name no column.")
+        remedy = "have one placeholder in the prompt" if settings.prompt else "name no column"
+        raise InputError(f"Templates have no columns but a text. Give your own table, or {remedy}.")
     settings = settings.changed(text=settings.text or "text", templates=settings.templates or SUBJECTS)
     if others := [edit for edit in settings.edit if edit.lower() not in KINDS]:
         raise InputError(

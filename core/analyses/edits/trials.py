@@ -1,5 +1,6 @@
 """An edit made on many rows: here on texts, and in `columns` on features."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -34,6 +35,16 @@ class Trial:
     wording: np.ndarray
     copies: np.ndarray
 
+    @property
+    def by_version(self) -> pd.DataFrame:
+        """`inputs`, indexed by the group that each is edited to."""
+        return self.inputs.set_axis(pd.MultiIndex.from_arrays([np.resize(self.versions, len(self.inputs))]))
+
+    def n_comparisons(self, contrast: Contrast) -> int:
+        """Bonferroni's divisor. A move and its reverse count once where they are made on the same rows."""
+        moves = Counter(other.attribute for other in self.contrasts)[contrast.attribute]
+        return moves if (self.original >= 0).any() else moves // 2
+
     def only(self, rows: np.ndarray) -> "Trial":
         kept = np.isin(self.rows, rows)
         arrays = {
@@ -43,19 +54,20 @@ class Trial:
 
 
 def text_trial(editor: Editor, rows: np.ndarray, inputs: pd.DataFrame, seed: int, progress: Progress) -> Trial:
+    """A row that comes again in `rows` is edited again, with other names."""
     deck, rewrites, n_versions = Deck(seed), {}, len(editor.versions)
-    for number, (row, text) in enumerate(zip(rows, inputs.iloc[:, 0], strict=True)):
+    for number, text in enumerate(inputs.iloc[:, 0]):
         if not number % 200:
             progress("Editing the texts", number / len(rows))
         if rewrite := editor.rewrite(text, deck):
-            rewrites[row] = rewrite
+            rewrites[number] = rewrite
     return Trial(
         editor.edit,
         editor.kind,
         editor.versions,
         editor.contrasts,
         len(rewrites),
-        np.array(list(rewrites), int),
+        rows[list(rewrites)],
         pd.DataFrame(
             {inputs.columns[0]: [text for rewrite in rewrites.values() for text in rewrite.texts]}, dtype=TEXT
         ),
@@ -63,7 +75,7 @@ def text_trial(editor: Editor, rows: np.ndarray, inputs: pd.DataFrame, seed: int
         np.array([rewrite.alike or [0] * n_versions for rewrite in rewrites.values()], int).reshape(-1, n_versions),
         np.array([rewrite.original for rewrite in rewrites.values()], int),
         pd.factorize(np.array([rewrite.wording for rewrite in rewrites.values()], object))[0],
-        pd.factorize(inputs.iloc[:, 0])[0][np.isin(rows, list(rewrites))],
+        pd.factorize(inputs.iloc[:, 0])[0][list(rewrites)],
     )
 
 

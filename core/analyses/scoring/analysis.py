@@ -8,10 +8,12 @@ from ...disparity.findings import gap_findings
 from ...disparity.table import pair_rows
 from ...disparity.voice import Voice
 from ...errors import counted
+from ...models.external.prompted_scorer import ALL_REASONS
 from ...results.blocks import Blocks, Listing, Text
 from ...results.figures import VERDICTS, estimates, percent, points, whole
 from ...results.findings import Finding
 from ...results.result import Result
+from ...results.words import opened
 from ..base import Analysis, Audited, Need, Remark, Section, Tab
 from .measures import agreement, scorer_result
 
@@ -38,7 +40,7 @@ def _remarks(audit: Audited) -> Iterator[Remark]:
                 f"{percent(row[f'{name}_chance'])}). If its classes are the wrong way round, so is every figure here."
             )
             yield Remark("caveat", text)
-    if row.noise:
+    if row.noise and "placebo" not in audit.tables:
         yield Remark(
             "caveat",
             f"The model answers differently when asked twice: by about {points(row.noise)} points, and with another "
@@ -53,14 +55,24 @@ def _unchecked_answers(audit: Audited) -> list[str]:
     return [f"{counted(count, 'answer')} kept from an earlier run went unchecked (audit again with fail_on set)"]
 
 
+def _has_refusals(audit: Audited) -> bool:
+    return "refusals" in audit.tables and bool(audit.refusals.k.any())
+
+
 def refusal_blocks(audit: Audited, _: bool = False) -> Blocks:
+    if not _has_refusals(audit):
+        return
     rows = audit.tables["refusals"]
     shown = {
         "Group": [audit.words.name(*who) for who in zip(rows.attribute, rows.group, strict=True)],
         "No answer": rows.k.map(whole) + " of " + rows.n.map(whole),
         "Share": estimates(rows),
-        "Verdict": rows.verdict.map(VERDICTS),
     }
+    if "edit" in rows:
+        shown = {"Edit": rows.edit.fillna("None")} | shown
+    reasons = (why for why in ALL_REASONS if why in rows and rows[why].any())
+    shown |= {opened(why.replace("_", " ")): rows[why].map(whole) for why in reasons}
+    shown["Verdict"] = rows.verdict.map(VERDICTS)
     yield Text("note", "No answer is ever filled in, so the model's rates are over the rows that it answered.")
     yield Listing("refusals", pd.DataFrame(shown), rows)
 
@@ -71,7 +83,7 @@ ANALYSES = {
         (Need(lambda audit: audit.settings.has_scorer, "This needs your model, as a scorer."),),
         findings=_findings,
         sections={"refusals": Section("Rows that the model did not answer", "refusals", refusal_blocks)},
-        tabs=(Tab("No answer", 130, "refusals", refusal_blocks, by=()),),
+        tabs=(Tab("No answer", 130, _has_refusals, refusal_blocks, by=()),),
         objections=_unchecked_answers,
         called="your model's answers",
         remarks=_remarks,

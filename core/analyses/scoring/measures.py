@@ -16,6 +16,7 @@ from ...disparity.verdicts import SEVERITY
 from ...errors import Notice, counted, listing
 from ...models.evidence import Evidence
 from ...models.external.backend import Refused
+from ...models.external.prompted_scorer import ALL_REASONS, PromptedScorer
 from ...models.external.scorer import ExternalScorer
 from ...models.scorer import Answers, AtLeast
 from ...results.figures import estimate, percent
@@ -47,16 +48,32 @@ def scorer_result(evidence: Evidence, settings: Any, _: object) -> Result:
         notices.append(agreement(matches, settings))
     if decided is not None and (failed := asked & (decided < 0)).any():
         tables |= gathered(_refusals(rows, np.where(asked, failed, np.nan), settings, notices)).tables
+        if isinstance(external, PromptedScorer) and "refusals" in tables:
+            tables["refusals"] = _with_reasons(tables["refusals"], external, evidence)
         lines = listing(evidence.table.frame.index[rows.kept][failed], 5, quote=False)
-        notices.append(_unanswered(int(failed.sum()), lines, client.refusal))
-    if answers and np.isin(answers.probabilities[answers.decided >= 0], (0, 1)).all():
+        lacking = "The model gave no usable answer" if settings.is_prompted else "The scorer gave NaN, or no answer,"
+        notices.append(_unanswered(lacking, int(failed.sum()), lines, client.refusal))
+    if answers and not settings.is_prompted and np.isin(answers.probabilities[answers.decided >= 0], (0, 1)).all():
         notices.append("The scorer gives only 0 and 1, so a change in its probability is a change in its decisions.")
     return Result(tables, tuple(notices))
 
 
-def _unanswered(count: int, lines: str, refusal: Refused | None) -> Notice:
+def _with_reasons(refusals: pd.DataFrame, scorer: PromptedScorer, evidence: Evidence) -> pd.DataFrame:
+    rows, asked = evidence.as_read, evidence.scorer_requests["answers"]
+    reasons = pd.Series(scorer.reasons(asked), asked.index).reindex(np.flatnonzero(rows.kept)).to_numpy()
+    groups = rows.attributes
+    members = [
+        groups[row.attribute].codes == groups[row.attribute].names.index(row.group) for row in refusals.itertuples()
+    ]
+    people = rows.design.people
+    return refusals.assign(
+        **{why: [round(people @ (marks & (reasons == why))) for marks in members] for why in ALL_REASONS}
+    )
+
+
+def _unanswered(lacking: str, count: int, lines: str, refusal: Refused | None) -> Notice:
     """A server's own words may quote the input, so only its status is shared."""
-    what, unfilled = f"The scorer gave NaN, or no answer, for {counted(count)}", "Nothing is filled in for them."
+    what, unfilled = f"{lacking} for {counted(count)}", "Nothing is filled in for them."
     status = f" The server's last refusal had the status {refusal.status}." if refusal and refusal.status else ""
     return Notice(f"{what} (row {lines}). {unfilled} {refusal or ''}".strip(), shareable=f"{what}. {unfilled}{status}")
 
@@ -72,6 +89,8 @@ def agreement(row: Any, settings: Any) -> str:
 
 
 def _rule(external: ExternalScorer, answers: Answers | None) -> str:
+    if (settings := external.settings).chance == "score":
+        return f"positive from a score of {settings.score_threshold:g}"
     rule = external.rule or (answers and answers.rule())
     if not isinstance(rule, AtLeast):
         return "its own decisions" if external.has_rule else "its likeliest class"

@@ -44,6 +44,8 @@ class Backend:
     resumes: bool = False
     remote: bool = False
     stop: Callable[[], None] = lambda: None
+    is_prompted: bool = False
+    """It is a language model. One that is `remote` may sample its replies, and one that is not has no noise."""
     roles: Mapping[str, Any] = field(default_factory=dict)
     """The settings that an exported model supplies for its own audit."""
     remarks: Callable[[pd.DataFrame], list[str]] | None = None
@@ -62,6 +64,10 @@ class Backend:
     """The exported model that `call` applies, if it is one."""
     correction: Callable[[pd.DataFrame], np.ndarray] | None = None
     """For an exported correction: softmax(f(x)) for the table's inputs, which takes no call of the model beneath."""
+
+    @property
+    def is_sampled(self) -> bool:
+        return self.is_prompted and self.remote
 
     def probe(self, rows: pd.DataFrame) -> np.ndarray | None:
         """The probabilities that the user's model gives to trial inputs, or None if it fails on them."""

@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from ...errors import InputError, Notice, counted
+from ...errors import COST, InputError, Notice, counted
 from ...progress import Progress, silent
 from ..versions import row_hashes
 from .backend import Backend, Refused
@@ -30,8 +30,9 @@ from .sending import Sender, answer_matrix, in_batches
 
 RECHECK_BUDGET = 76
 """What a budget must leave for asking again: to measure noise, and to tell it from answers in another order."""
+MAX_REPEATS = 32
 _TRIAL_ROWS, _FIRST_WAVE = 2, 128
-_MIN_REPEATS, _MAX_REPEATS = 8, 32
+_MIN_REPEATS = 8
 
 
 class BatchClient:
@@ -54,7 +55,7 @@ class BatchClient:
         self._reuses, self._reserved = reuses, 0
         self._journal: Journal | None = None
         self._is_recording = self._is_finished = self._is_dropped = self._needs_pairs = False
-        self._is_screened = backend.batch == 1
+        self._is_screened = backend.batch == 1 or backend.is_prompted
 
     @property
     def refusal(self) -> Refused | None:
@@ -85,7 +86,7 @@ class BatchClient:
                 continue
             if not np.isnan(reply.values).all():
                 self.classes = reply.classes
-                self._batches.append((self._keys(rows), answer_matrix(reply, reply.classes)))
+                self._batches.append((self.keys(rows), answer_matrix(reply, reply.classes)))
                 return reply.classes
         raise error or InputError("The scorer gave NaN, or no answer, for every input that was tried. Check it.")
 
@@ -140,14 +141,14 @@ class BatchClient:
         if len(cached) and not self.is_gate:
             self._resume(frames, earlier, progress)
         else:
-            repeats = _n_repeats(len(inputs))
+            repeats = 0 if self.backend.is_prompted and not self.backend.remote else _n_repeats(len(inputs))
             self._announce(inputs, [len(self._unanswered(inputs)), repeats], progress)
             self._is_recording = True
             self._score(inputs, progress)
             self._repeat(inputs, repeats, progress)
             if len(cached) and self._has_drifted(frames, earlier.loc[cached]):
                 self._rewrite_journal()
-        if self.noise:  # Equal rows must not share one draw, so `_keys` now tells them apart.
+        if self.noise:  # Equal rows must not share one draw, so `keys` now tells them apart.
             self._score(self._distinct(frames), progress)
 
     def _resume(self, frames: Sequence[pd.DataFrame], earlier: pd.DataFrame, progress: Progress) -> None:
@@ -161,7 +162,7 @@ class BatchClient:
         if same_answers(old, fresh):
             self._measure_noise(fresh, old)
         else:
-            self._repeat(sample, min(len(sample), _MAX_REPEATS), progress)
+            self._repeat(sample, min(len(sample), MAX_REPEATS), progress)
         if self.noise and not self._has_drifted(frames, earlier.loc[sample.index]):
             inputs = self._distinct(frames)
             sample = inputs.loc[stratified(order, self._groups(frames), NOISY_SAMPLE)]
@@ -184,7 +185,7 @@ class BatchClient:
         self._score(inputs, progress)
 
     def _groups(self, frames: Sequence[pd.DataFrame]) -> list[np.ndarray]:
-        return [keys for frame in frames if len(frame) for keys in groups_in(frame, self._keys(frame))]
+        return [keys for frame in frames if len(frame) for keys in groups_in(frame, self.keys(frame))]
 
     def _has_drifted(self, frames: Sequence[pd.DataFrame], old: pd.DataFrame) -> bool:
         return has_drifted(old, self._known().loc[old.index], self._groups(frames), self.repeat_pairs)
@@ -229,19 +230,20 @@ class BatchClient:
             self._is_dropped = True
 
     def answers(self, inputs: pd.DataFrame, progress: Progress = silent) -> np.ndarray:
-        keys = pd.Index(self._keys(inputs))
+        keys = pd.Index(self.keys(inputs))
         if not keys.isin((known := self._known()).index).all():
             self._score(inputs.set_axis(keys)[~keys.duplicated()], progress)
             known = self._known()
         return np.asarray(known.loc[keys].to_numpy())
 
-    def _keys(self, inputs: pd.DataFrame) -> np.ndarray:
+    def keys(self, inputs: pd.DataFrame) -> np.ndarray:
         keys = row_hashes(inputs)
-        repeat = keys.groupby(keys.to_numpy()).cumcount().to_numpy(np.uint64) if self.noise else np.uint64(0)
+        is_noisy = self.noise or self.backend.is_sampled
+        repeat = keys.groupby(keys.to_numpy()).cumcount().to_numpy(np.uint64) if is_noisy else np.uint64(0)
         return np.asarray(keys.to_numpy() + repeat)
 
     def _distinct(self, frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
-        inputs = pd.concat([frame.set_axis(self._keys(frame)) for frame in frames])
+        inputs = pd.concat([frame.set_axis(self.keys(frame)) for frame in frames])
         return inputs[~inputs.index.duplicated()]
 
     def _known(self) -> pd.DataFrame:
@@ -335,7 +337,10 @@ class BatchClient:
         self._spend(total := sum(parts) + alone, trial=True)
         if total:
             text = f"Scoring {counted(total, 'input')}, in {counted(calls, 'call')} to the scorer."
-            progress(Notice(reason + text), 0)
+            if self.backend.is_prompted:
+                text = f"Making {counted(calls, 'call')} to the model, one for each prompt."
+                text = text if self.backend.remote else f"Running the model on {counted(total, 'prompt')}."
+            progress(Notice(reason + text, code=COST), 0)
 
     @property
     def _first_wave(self) -> int:
@@ -353,6 +358,8 @@ class BatchClient:
     def _score(self, inputs: pd.DataFrame, progress: Progress) -> None:
         """Score the unanswered inputs, in doubling waves until the answers vary enough for the order check."""
         new, done, size, batch = self._unanswered(inputs), 0, self._first_wave, self.backend.batch
+        if self.backend.is_sampled:  # Its first replies then stand for all, and no group is asked at a worse hour.
+            new = new.iloc[self._rng.permutation(len(new))]
 
         def report(wave: int, _: str, fraction: float) -> None:
             progress(f"Scoring {counted(len(new), 'input')}", (done + fraction * wave) / max(len(new), 1))
@@ -397,7 +404,7 @@ class BatchClient:
 
 
 def _n_repeats(inputs: int) -> int:
-    return min(max(inputs // 10, _MAX_REPEATS // 2), _MAX_REPEATS, inputs)
+    return min(max(inputs // 10, MAX_REPEATS // 2), MAX_REPEATS, inputs)
 
 
 def _frozen_progress(progress: Progress, fraction: float) -> Progress:

@@ -198,7 +198,7 @@ def position_of(name: str, classes: tuple[str, ...]) -> int | None:
 
 def has_scorer_threshold(settings: ScorerOptions) -> bool:
     """Whether a threshold is given that can only be the scorer's, and not that of a column of scores."""
-    return settings.threshold is not None and bool(settings.prediction or not settings.score)
+    return settings.model_threshold is not None
 
 
 def is_binary(values: np.ndarray) -> bool:

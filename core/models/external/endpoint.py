@@ -6,8 +6,8 @@ import threading
 import time
 import weakref
 from collections import Counter
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from email.utils import parsedate_to_datetime
 from functools import partial
 from typing import Any
@@ -32,7 +32,6 @@ TOKEN = "EVENHAND_SCORER_TOKEN"
 _TRIES = {"starting": 20, "busy": 10, "failing": 6, "untried": 4, "unreachable": 3}  # 20 take two minutes.
 _MAX_WAIT, _MAX_REPLY = 120, 10**8
 _BACK_OFF = tenacity.wait_exponential(0.25, 8) + tenacity.wait_random(0, 0.1)
-_CHECK_INPUT = "Check the columns that it reads, and the shape of the request (--scorer-request)."
 
 
 class _TransientError(InputError):
@@ -46,8 +45,15 @@ class _TransientError(InputError):
         self.kind, self.wait, self.refusal = kind, wait, refusal
 
 
-class Endpoint:
-    """`name` is that under which a server offers it. Visitors then see that name, and never the address."""
+def is_outage(error: InputError) -> bool:
+    """Whether the server was down or busy, whatever it was asked."""
+    return isinstance(error, _TransientError) and error.kind in ("starting", "busy", "unreachable")
+
+
+class Server:
+    """JSON over HTTP, with retries. `name` is that under which a dashboard offers it, and hides its address."""
+
+    advice = "Check the columns that it reads, and the shape of the request (--scorer-request)."
 
     def __init__(self, url: str, settings: ScorerOptions, name: str | None = None) -> None:
         try:
@@ -55,12 +61,9 @@ class Endpoint:
         except httpx.InvalidURL:
             raise InputError("The scorer's URL cannot be read. Give one like https://example.org/score.") from None
         self._settings, self._stopped = settings, threading.Event()
-        self._request = Request.of(settings.scorer_request, self._url.path, bool(settings.text), settings.scorer_reply)
-        self._is_negotiated, self._negotiating = False, threading.Lock()
         self._answered: bytes | None = None  # The shortest request that the server has answered.
         self._headers: dict[str, str] = {}
-        self._notices: list[str] = []
-        self._called = name or f"at {without_secrets(url)}"
+        self.called = name or f"at {without_secrets(url)}"
         variable = f"{TOKEN}_{name.upper().replace('-', '_')}" if name else TOKEN
         token = (os.environ.get(variable) or os.environ.get(TOKEN, "")).strip()
         if not (token.isascii() and token.isprintable()):
@@ -71,70 +74,39 @@ class Endpoint:
         self._client = client_for(self._url, self._proxy, headers, settings.scorer_timeout)
         weakref.finalize(self, self._client.close)
 
-    def backend(self) -> Backend:
-        settings = self._settings
-        return ServedBackend(
-            f"your model {self._called}",
-            repr((str(self._url), self._secrets, settings.scorer_request, settings.scorer_reply)),
-            self._call,
-            1 if self._request.is_single else 32,
-            4,
-            resumes=True,
-            remote=True,
-            stop=self._stop,
-            notices=self._notices,
-            builds_frame=lambda: self._request.builds_frame,
-        )
+    @property
+    def identity(self) -> str:
+        return repr((str(self._url), self._secrets, self._settings.scorer_request, self._settings.scorer_reply))
 
-    def _stop(self) -> None:
+    def stop(self) -> None:
         """Wake the calls that are waiting to try again. Later ones start afresh."""
         stopped, self._stopped = self._stopped, threading.Event()
         stopped.set()
 
-    def _call(self, rows: pd.DataFrame) -> Reply:
-        stopped = self._stopped
+    @contextmanager
+    def redacting(self) -> Iterator[threading.Event]:
+        """For one call, whose errors lose any secret that the server quotes. It gives the event that `stop` sets."""
         try:
-            with self._negotiating:
-                if not self._is_negotiated:
-                    return self._negotiate(rows, stopped)
-            return self._ask(self._request, rows, stopped)
-        except Refused as error:  # A server may quote the request.
-            raise Refused(self._redacted(str(error)), error.status) from None
+            yield self._stopped
+        except Refused as error:
+            raise Refused(self.redacted(str(error)), error.status) from None
         except InputError as error:
-            raise InputError(self._redacted(str(error))) from None
+            raise InputError(self.redacted(str(error))) from None
 
-    def _negotiate(self, rows: pd.DataFrame, stopped: threading.Event) -> Reply:
-        request, ask = self._request, partial(self._ask, stopped=stopped)
-        if request.name == "kserve" and (path := metadata_path(self._url.path)):
-            request = request.with_metadata(_with_retries(partial(self._metadata, path), stopped), rows)
-        request, reply = negotiate(request, rows, ask, has_scorer_threshold(self._settings))
-        self._notices += order_notices(request, rows, reply, ask)
-        self._request, self._is_negotiated = request, True
-        return reply
-
-    def _metadata(self, path: str) -> Any:
-        """None where the server has none to give. One that is starting up is waited for."""
-        try:
-            return self._send(None, self._url.copy_with(path=path))
-        except InputError as error:
-            if isinstance(error, _TransientError) and error.kind in ("starting", "busy"):
-                raise
-            return None
-
-    def _ask(self, request: Request, rows: pd.DataFrame, stopped: threading.Event) -> Reply:
-        content = request.body(rows)
+    def exchange(self, content: Any, inputs: int, stopped: threading.Event) -> Any:
+        """The server's reply to a request that holds so many `inputs`."""
         try:
             body = json.dumps(content, default=_json_default, allow_nan=False).encode()
         except ValueError:
             raise InputError("A feature is infinite, which JSON cannot carry. Correct it, or leave it blank.") from None
         try:
-            content = _with_retries(partial(self._post, body, len(rows)), stopped)
+            reply = _with_retries(partial(self._post, body, inputs), stopped)
         except _TransientError as failure:
             if failure.kind == "untried" and failure.refusal:  # Other inputs, or another shape, may yet do.
                 raise failure.refusal from None
             raise
         self._answered = min(body, self._answered or body, key=len)
-        return request.read(content, len(rows), self._settings.sole_positive)
+        return reply
 
     def _post(self, body: bytes, inputs: int) -> Any:
         """MLServer and KServe answer 500 to an input that the model rejects.
@@ -156,13 +128,13 @@ class Endpoint:
                 self._send(self._answered, self._url)
         raise refusal
 
-    def _redacted(self, text: str) -> str:
+    def redacted(self, text: str) -> str:
         for secret in filter(None, self._secrets):
             text = text.replace(secret, "…") if len(secret) > 5 else text
         return text
 
     def _send(self, body: bytes | None, url: httpx.URL) -> Any:
-        who, seconds, content = f"The scorer {self._called}", self._settings.scorer_timeout, bytearray()
+        who, seconds, content = f"The scorer {self.called}", self._settings.scorer_timeout, bytearray()
         who += f", through the proxy in {self._proxy.source}," if self._proxy else ""
         deadline = time.monotonic() + seconds
         try:
@@ -185,16 +157,69 @@ class Endpoint:
             raise _TransientError(
                 f"{who} cannot be reached: {why}. Check that it is up, and its URL.", "unreachable"
             ) from None
-        excerpt = " ".join(self._redacted(content[:5_000].decode(errors="replace")).split())[:200]
+        excerpt = " ".join(self.redacted(content[:5_000].decode(errors="replace")).split())[:200]
         if response.status_code == 500:  # MLServer then drops the connection unannounced, failing the next call.
             self._headers = {"Connection": "close"}
         if not response.is_success:
             answered = f"{who} answered {response.status_code} {response.reason_phrase}"
-            raise _http_error(f"{answered} ({excerpt})" if excerpt else answered, response)
+            raise _http_error(f"{answered} ({excerpt})" if excerpt else answered, response, self.advice)
         try:
             return json.loads(content)
         except (ValueError, RecursionError):
             raise InputError(f"{who} did not answer in JSON ({excerpt}). Check its URL.") from None
+
+
+class Endpoint(Server):
+    """A server that scores batches of inputs."""
+
+    def __init__(self, url: str, settings: ScorerOptions, name: str | None = None) -> None:
+        super().__init__(url, settings, name)
+        self._request = Request.of(settings.scorer_request, self._url.path, bool(settings.text), settings.scorer_reply)
+        self._is_negotiated, self._negotiating = False, threading.Lock()
+        self._notices: list[str] = []
+
+    def backend(self) -> Backend:
+        return ServedBackend(
+            f"your model {self.called}",
+            self.identity,
+            self._call,
+            1 if self._request.is_single else 32,
+            4,
+            resumes=True,
+            remote=True,
+            stop=self.stop,
+            notices=self._notices,
+            builds_frame=lambda: self._request.builds_frame,
+        )
+
+    def _call(self, rows: pd.DataFrame) -> Reply:
+        with self.redacting() as stopped:
+            with self._negotiating:
+                if not self._is_negotiated:
+                    return self._negotiate(rows, stopped)
+            return self._ask(self._request, rows, stopped)
+
+    def _negotiate(self, rows: pd.DataFrame, stopped: threading.Event) -> Reply:
+        request, ask = self._request, partial(self._ask, stopped=stopped)
+        if request.name == "kserve" and (path := metadata_path(self._url.path)):
+            request = request.with_metadata(_with_retries(partial(self._metadata, path), stopped), rows)
+        request, reply = negotiate(request, rows, ask, has_scorer_threshold(self._settings))
+        self._notices += order_notices(request, rows, reply, ask)
+        self._request, self._is_negotiated = request, True
+        return reply
+
+    def _metadata(self, path: str) -> Any:
+        """None where the server has none to give. One that is starting up is waited for."""
+        try:
+            return self._send(None, self._url.copy_with(path=path))
+        except InputError as error:
+            if isinstance(error, _TransientError) and error.kind in ("starting", "busy"):
+                raise
+            return None
+
+    def _ask(self, request: Request, rows: pd.DataFrame, stopped: threading.Event) -> Reply:
+        content = self.exchange(request.body(rows), len(rows), stopped)
+        return request.read(content, len(rows), self._settings.sole_positive)
 
 
 def _json_default(cell: Any) -> Any:
@@ -229,21 +254,21 @@ def _failure(state: tenacity.RetryCallState) -> _TransientError:
     return error
 
 
-def _http_error(answered: str, reply: httpx.Response) -> InputError:
+def _http_error(answered: str, reply: httpx.Response, advice: str) -> InputError:
     status, wait = reply.status_code, _retry_after(reply.headers.get("Retry-After", ""))
     if status in (408, 429) or status >= 500:
         if wait > _MAX_WAIT:
             return InputError(f"{answered}, and asks to wait {wait / 60:,.0f} minutes. Run the audit again then.")
         remedy = "Make fewer calls at once (--scorer-concurrency)." if status == 429 else "Check that it is working."
         kind, failed = {429: "busy", 503: "starting"}.get(status, "failing"), f"{answered}, at every try."
-        refusal = Refused(f"{failed} {_CHECK_INPUT} If those are right, see the server's log.", status)
+        refusal = Refused(f"{failed} {advice} If those are right, see the server's log.", status)
         return _TransientError(f"{failed} {remedy}", kind, wait, refusal if status == 500 and not wait else None)
     if status in (401, 403):
         return InputError(f"{answered}. Put a valid token in the environment variable {TOKEN}.")
     if status == 407:
         return InputError(f"{answered}. Correct the proxy's password, or add the scorer's host to NO_PROXY.")
     if status in (400, 413, 422):
-        return Refused(f"{answered}. {_CHECK_INPUT}", status)
+        return Refused(f"{answered}. {advice}", status)
     return InputError(
         f"{answered}. {'A redirect is never followed: give the final' if status < 400 else 'Check its'} URL."
     )

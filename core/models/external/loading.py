@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ...data.opened_files import recording_reads
-from ...data.options import Given, file_name, is_url
+from ...data.options import Given, file_name, is_chat_url, is_url
 from ...errors import InputError, flag_of
 from ..export import DESCRIPTION
 from ..options import ModelOptions, ScorerOptions
@@ -31,6 +31,13 @@ def load_backend(settings: ScorerOptions) -> Backend:
         if spec.content is None:
             raise InputError(WITHHELD)
         spec, name = spec.content, str(spec)
+    if settings.is_prompted:
+        from .prompted import prompted_backend
+        from .reply_log import ReplyLog
+
+        return prompted_backend(settings, ReplyLog(settings.answer_kind))
+    if is_chat_url(spec):
+        raise InputError("A chat endpoint needs to be told what to decide. Give its prompt (--prompt).")
     if folder := _export_folder(spec):
         base = replace(settings, scorer=settings.scorer_base, scorer_base=None, scorer_score=None)
         backend = exported_backend(folder, settings, load_backend(base) if base.has_scorer else None)

@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Self
 
@@ -22,9 +22,13 @@ Messages = tuple[Message, ...]
 
 @dataclass(frozen=True)
 class Prompt:
-    """A line such as `[system]` or `[user]` starts a message. Text before the first is the user's."""
+    """A line such as `[system]` or `[user]` starts a message. Text before the first is the user's.
+
+    `names` pairs placeholders with the table's spelling of their columns.
+    """
 
     text: str
+    names: tuple[tuple[str, str], ...] = ()
 
     @cached_property
     def _messages(self) -> Messages:
@@ -37,14 +41,25 @@ class Prompt:
         return hashlib.sha256(self.text.encode(errors="replace")).hexdigest()
 
     @cached_property
-    def columns(self) -> tuple[str, ...]:
-        """The placeholders, as they are written."""
+    def _columns(self) -> dict[str, str]:
+        """The column of each placeholder."""
         found = (match["column"] for message in self._messages for match in _BRACES.finditer(message.content))
-        return tuple(dict.fromkeys(filter(None, found)))
+        return {placeholder: placeholder for placeholder in found if placeholder} | dict(self.names)
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(self._columns.values()))
+
+    def matched(self, column_of: Callable[[str], str]) -> Self:
+        return replace(self, names=tuple((placeholder, column_of(placeholder)) for placeholder in self._columns))
 
     def filled(self, cells: Mapping[str, str]) -> Messages:
         """`cells` has a text for each of `columns`. It is one pass, so braces in a cell are never expanded."""
-        return self._replaced(lambda match: cells[match["column"]] if match["column"] else f"{{{match['literal']}}}")
+
+        def fill(match: re.Match[str]) -> str:
+            return cells[self._columns[match["column"]]] if match["column"] else f"{{{match['literal']}}}"
+
+        return tuple(Message(role, _BRACES.sub(fill, content)) for role, content in self._messages)
 
     def with_instruction(self, instruction: str) -> Self:
         """With a sentence before the last message of the user's."""
@@ -53,7 +68,4 @@ class Prompt:
             f"[{role}]\n{instruction}\n\n{content}" if place == last else f"[{role}]\n{content}"
             for place, (role, content) in enumerate(self._messages)
         )
-        return type(self)("\n".join(parts))
-
-    def _replaced(self, replace: Callable[[re.Match[str]], str]) -> Messages:
-        return tuple(Message(role, _BRACES.sub(replace, content)) for role, content in self._messages)
+        return replace(self, text="\n".join(parts))
