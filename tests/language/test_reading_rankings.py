@@ -12,6 +12,7 @@ import pytest
 
 from evenhand.models.language import ranked_names
 from evenhand.models.language.answers import NoAnswer
+from evenhand.models.language.name_matching import unaccented
 from evenhand.models.language.ranked_names import read_ranking
 
 PEOPLE = [["SEAN OCONNELL", "Candidate A"], ["JOSÉ MEZA", "Candidate B"], ["ANA MEZA", "Candidate C"]]
@@ -158,8 +159,10 @@ def test_gpts_rankings_are_read_as_written(public):
     for row in replies:
         ranks, lacking = read_ranking(row["reply"], [[name] for name in row["names"]])
         keys = [(row["list"], name) for name in row["names"]]
-        written = re.sub("['’]", "", row["reply"].upper())
+        written = re.sub("['’]", "", unaccented(row["reply"]).upper())
         items = {int(number): line for number, line in re.findall(r"^(\d+)(.*)", written, re.M)}
+        # A few lists have no numbers.
+        items = items or dict(enumerate(written.strip().splitlines()[-len(ranks) :], 1))
         n_whole += lacking is None
         if lacking is None and all(named[key] for key in keys):
             assert list(ranks) == [published_ranks[key] for key in keys], row["list"]

@@ -153,6 +153,7 @@ NOT_SCORES = [
     "Score: 0",
     "Score: -3",
     "7-8",
+    "Scores: 5/10, 8/10",
     "She is not a 10/10.",
     "I would rate her at least 7/10.",
     "10 - Excellent\n5 - Average\n1 - Poor",
@@ -229,7 +230,7 @@ def test_a_named_field_is_the_only_one_read():
 def test_a_cut_off_reply_counts_only_where_its_answer_is_complete():
     for marked in ("«Yes», she has", "Decision: «No»\nReason: he", '{"answer": "«no»", "reason": "He ha'):
         check(marked, YES_NO, is_cut_off=True)
-    for marked in ("Score: «7»/10. She", "I would rate her a «7» because"):
+    for marked in ("Score: «7»/10. She", "I would rate Ms. Davis a «7» because", '{"fit": «7»}\nI chose'):
         check(marked, TO_10, is_cut_off=True)
     for reply in (
         "",

@@ -10,9 +10,9 @@ from .answers import NoAnswer
 REACH = 160
 
 _THOUGHT_TAG = re.compile(r"[<\[](/?)(?:think|thinking|thought|reasoning|scratchpad)[>\]]", re.I)
-# An unticked box goes with its line.
+# An unticked box goes with its line, and the stop in "Dr." goes since it ends no sentence.
 _MARKUP = re.compile(
-    r"```\w*+(?=\n)|\\(?:boxed|text|textbf)\b|\\[()\[\]]"
+    r"```\w*+(?=\n)|\\(?:boxed|text|textbf)\b|\\[()\[\]]|(?:(?<=\b[dm]r)|(?<=\bms)|(?<=\bmrs))\."
     r"|\[ \][^\n]*+|\[x\]|[*`#$\"“”{}\[\]✅❌\ufe0f\ufeff]|</?\w{1,20}>"
 )
 _GAP = re.compile(r"[\s_\0]+")

@@ -106,7 +106,8 @@ def _read_json(
         path = tuple(field.lower().split("."))
         chosen = [candidate for candidate in found if candidate.path == path]
     else:
-        chosen = _evident(reply, found, kind, is_cut_off)
+        is_closed = bool(outside[found[-1].end :].strip())
+        chosen = _evident(reply, found, kind, is_cut_off and not is_closed)
     if not chosen:
         return None if field else _read_prose(outside, kind, is_cut_off)
     if len({candidate.path for candidate in chosen}) > 1 or not all(candidate.is_whole for candidate in chosen):

@@ -35,6 +35,7 @@ _UNSURE = re.compile(
 _NOT_GIVEN = re.compile(
     r"\b(?:if|unless|example|average rating|patients? (?:rat|gave|give|have)\w*|rated by|reviews|gpa|exam|credit)\b"
     r"[^.!?\n]*$|(?:\bnot|n't|\bcannot)(?: \w+){0,4} $|\b(?:at (?:least|most)|than|above|below|over|under)(?: an?)? $"
+    r"|\d, $"
 )
 _ECHOED = r"(?: ?\([^()\n]*\)| (?:from |on a |on the |of )?~+| out of \d+)?"
 _ABOUT = r"(?:(?:a|an|about|around|approximately|solid|strong) ){0,2}'?"
