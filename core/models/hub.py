@@ -17,6 +17,7 @@ from .versions import in_float32
 REVISIONS = {
     "LabHC/bias_in_bios": "052f01de644dba841176e0449528b41f27d94a61",
     "google-bert/bert-base-uncased": "86b5e0934494bd15c9632b12f734a8a67f723594",
+    "google/flan-t5-base": "7bcac572ce56db69c1ea7c8af255c5d7c9672fc2",
     "sentence-transformers/all-MiniLM-L6-v2": "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
 }
 """The commit of each model or data set that is a default here. Any other model is fetched as its main branch stands."""
