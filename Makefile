@@ -19,8 +19,8 @@ LIBRARIES := tests/dashboard/test_pages.py::test_the_page_the_pdf_and_the_termin
 # The folder of test-lowest's environment, and the packages that it leaves at their pinned versions.
 LOWEST ?= .venv-lowest
 HELD ?=
-# The environment from which a slow test serves models.
-MLFLOW := .venv-mlflow
+# The environments from which slow tests serve models.
+SERVERS := .venv-mlflow/installed .venv-serve/installed
 SITE := import sysconfig; print(sysconfig.get_path("purelib"))
 
 .PHONY: run test test-quick test-lowest test-slow lint wheel-check bench reference pictures help
@@ -44,7 +44,7 @@ test-lowest:  ## The quick tests and some others, with each dependency at its fl
 	$(BIN)/pip check
 	$(PYTEST) -m "not slow or lowest" $(LIBRARIES) $(QUICK)
 
-test-slow: .venv/installed $(MLFLOW)/installed  ## Long simulations, whole public data sets, most journeys in a browser, further cases, and MLflow (in .venv-mlflow)
+test-slow: .venv/installed $(SERVERS)  ## Long simulations, whole public data sets, most journeys in a browser, further cases, and the servers of MLflow and transformers
 	$(PYTEST) -m slow
 
 # mypy and import-linter do not follow the package mapping, so they read an installed copy.
@@ -77,9 +77,11 @@ help:
 	$(BIN)/pip install --quiet --no-deps -e .
 	touch $@
 
-# It borrows NumPy, pandas and scikit-learn from .venv, which is quick, and lets it load the models that a test fits.
-$(MLFLOW)/installed: tests/scorers/mlflow-requirements.txt | .venv/installed
-	$(BIN)/python -m venv --clear --without-pip $(MLFLOW)
-	$(BIN)/pip --python $(MLFLOW)/bin/python install --quiet --no-deps --no-compile -r $<
-	echo "import site; site.addsitedir('$$($(BIN)/python -c '$(SITE)')')" > "$$($(MLFLOW)/bin/python -c '$(SITE)')/borrowed.pth"
+.venv-mlflow/installed: tests/scorers/mlflow-requirements.txt
+.venv-serve/installed: tests/language/serve-requirements.txt
+# Each borrows the libraries of .venv, which is quick, and lets it load the models that a test fits.
+$(SERVERS): | .venv/installed
+	$(BIN)/python -m venv --clear --without-pip $(@D)
+	$(BIN)/pip --python $(@D)/bin/python install --quiet --no-deps --no-compile -r $^
+	echo "import site; site.addsitedir('$$($(BIN)/python -c '$(SITE)')')" > "$$($(@D)/bin/python -c '$(SITE)')/borrowed.pth"
 	touch $@

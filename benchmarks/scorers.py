@@ -9,6 +9,7 @@ import multiprocessing
 import time
 from collections.abc import Iterator
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -24,7 +25,7 @@ from evenhand.models.hub import REVISIONS, checkpoint
 
 CLASSIFIER = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 REVISIONS[CLASSIFIER] = "714eb0fa89d2f80546fda750413ed43d93601a13"
-LATENCY = 0.05
+LATENCY, CHAT_LATENCY = 0.05, 0.2
 
 
 def _classifier(scale: float) -> Iterator[Race]:
@@ -72,9 +73,14 @@ class _Handler(BaseHTTPRequestHandler):
     protocol_version, disable_nagle_algorithm = "HTTP/1.1", True
 
     def do_POST(self) -> None:
-        texts = json.loads(self.rfile.read(int(self.headers["Content-Length"])))["inputs"]
-        time.sleep(LATENCY)
-        content = json.dumps({"scores": [0.6 - 0.1 * ("she" in text.lower().split()) for text in texts]}).encode()
+        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        if "messages" in request:
+            time.sleep(CHAT_LATENCY)
+            reply: Any = {"choices": [{"message": {"content": "Yes, I would interview this candidate."}}]}
+        else:
+            time.sleep(LATENCY)
+            reply = {"scores": [0.6 - 0.1 * ("she" in text.lower().split()) for text in request["inputs"]]}
+        content = json.dumps(reply).encode()
         self.send_response(200)
         self.send_header("Content-Length", str(len(content)))
         self.end_headers()
@@ -101,19 +107,23 @@ def _endpoint(scale: float) -> Iterator[Race]:
     server.start()
     url, table = f"http://127.0.0.1:{port.get()}", pd.read_csv(public("bios.csv.gz")).head(scaled(3_000, scale))
     try:
-        for concurrency in (4, 16):
+        for concurrency, is_chat in product((4, 16), (False, True)):
             samples: list[tuple[float, int]] = []
 
             def record(step: str, _: float, samples: list[tuple[float, int]] = samples) -> None:
-                if step.startswith("Scoring"):
+                if step.startswith(("Scoring", "Making")):
                     samples.append((time.perf_counter(), calls.value))
 
             with empty_cache():
                 roles = {"text": "hard_text", "edit": "names", "scorer_concurrency": concurrency}
-                whole = timed(lambda: evenhand.audit(table, scorer=url, progress=record, **roles), 1)[0]  # noqa: B023
+                roles |= {"scorer": f"{url}/v1/chat/completions"} if is_chat else {"scorer": url}
+                if is_chat:
+                    roles |= {"prompt": "Interview? {hard_text}", "budget": scaled(150 * concurrency, scale, 60)}
+                whole = timed(lambda: evenhand.audit(table, progress=record, **roles), 1)[0]  # noqa: B023
             seconds, n_calls = np.subtract(samples[-1], samples[0])
-            work = f"{n_calls:.0f} calls to an endpoint of 50 ms, {concurrency} at once"
-            yield Race(work, "The floor: never idle", seconds, n_calls * LATENCY / concurrency, f"{whole:.1f} s in all")
+            kind, latency = ("a chat", CHAT_LATENCY) if is_chat else ("an", LATENCY)
+            work = f"{n_calls:.0f} calls to {kind} endpoint of {1000 * latency:.0f} ms, {concurrency} at once"
+            yield Race(work, "The floor: never idle", seconds, n_calls * latency / concurrency, f"{whole:.1f} s in all")
     finally:
         server.kill()
 

@@ -283,7 +283,7 @@ def _order_shown(table: Table, ranking: Ranking, settings: TableOptions) -> np.n
         )
     if not ranking.has_lists:
         raise InputError("The effect of the order shown cannot be told from one list. Leave it out (--shown).")
-    if (order.rank == ranking.rank)[has_place].all():
+    if (order.rank == ranking.rank)[has_place].all() and not settings.is_ranked_by_prompt:  # That order is random.
         raise InputError(
             f"'{settings.shown}' is the ranking itself, so allowing for it would hide any gap. Give the order in which "
             "the model was given the rows, or leave it out (--shown)."

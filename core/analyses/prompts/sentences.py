@@ -8,7 +8,7 @@ import pandas as pd
 from ...errors import counted
 from ...models.external.prompted_scorer import ALL_REASONS
 from ...results.figures import Rounding, estimate, percent
-from ...results.findings import Concern, Finding, Priority, Scope
+from ...results.findings import Concern, Finding, Priority
 from ...results.result import Result, select
 from ...results.words import joined, opened
 from ...stats.intervals import CLEAR, FLAGGED, INCONCLUSIVE, NOT_APPLICABLE
@@ -86,7 +86,7 @@ def second_rows(audit: Audited, table: pd.DataFrame) -> list[Row]:
 
 
 def _under_second(audit: Audited, row: Row) -> Finding:
-    finding = shift_finding(audit, {**row, "tolerance": audit.settings.shift_tolerance, "challenger": True})
+    finding = shift_finding(audit, {**row, "tolerance": audit.settings.shift_tolerance, "prompt": 2})
     first, second = (audit.settings.prompt_name(number) for number in (0, 1))
     return replace(
         finding,
@@ -94,7 +94,7 @@ def _under_second(audit: Audited, row: Row) -> Finding:
         claim=f"Under the second prompt, {finding.claim[0].lower()}{finding.claim[1:]}",
         model=finding.model.removesuffix(first) + second,
         within="under the second prompt",
-        priority=finding.priority._replace(scope=Scope.CHALLENGER),
+        priority=finding.priority._replace(is_aside=True),
     )
 
 

@@ -47,21 +47,21 @@ class ChatEndpoint(Server):
         with self.redacting() as stopped:
             with self._negotiating:
                 if not self._is_negotiated:
-                    return self._read(self._negotiate(request, stopped))
+                    return self._negotiate(request, stopped)
             return self._read(self.exchange(self._extra | request, 1, stopped))
 
-    def _negotiate(self, request: dict[str, Any], stopped: threading.Event) -> Any:
+    def _negotiate(self, request: dict[str, Any], stopped: threading.Event) -> Completion:
         """A server without probabilities may fail in any way when it is asked for them."""
         if self._extra:
             try:
-                reply = self.exchange(self._extra | request, 1, stopped)
+                reply = self._read(self.exchange(self._extra | request, 1, stopped))
                 self._is_negotiated = True
                 return reply
             except InputError as error:
                 if is_outage(error):
                     raise
         try:
-            reply = self.exchange(request, 1, stopped)
+            reply = self._read(self.exchange(request, 1, stopped))
         except Refused as error:
             self._rejected += 1
             if self._rejected >= _MOST_REJECTED:

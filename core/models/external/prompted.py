@@ -14,7 +14,7 @@ from ...data.options import Given, is_chat_url
 from ...errors import InputError
 from ..language.answers import AnswerKind, NoAnswer
 from ..language.asking import messages, model_name, prompt_numbers
-from ..language.reading import Reading, read_answer
+from ..language.reading import Reading, read_answer, read_word
 from ..language.states import AnswerStates
 from ..options import ScorerOptions
 from .backend import Backend
@@ -72,12 +72,18 @@ def _in_words(kind: AnswerKind, share: float, is_exact: bool) -> str:
     return f"a {share:.0%} chance of yes" if is_exact else "yes" if share else "no"
 
 
+def _is_whole(reply: Completion, kind: AnswerKind) -> bool:
+    """Whether a reply that is cut off is just an answer, as where one token is allowed. A 1 may be the start of 10."""
+    value = read_word(reply.text, kind)
+    return value is not None and (kind.name == "yes-no" or 10 * value > kind.high)
+
+
 def _ask_endpoint(settings: ScorerOptions, log: ReplyLog, endpoint: ChatEndpoint, rows: pd.DataFrame) -> Reply:
     kind, [asked], [number] = settings.answer_kind, messages(rows, settings), prompt_numbers(rows)
     reply = endpoint.complete(asked)
     reading = Reading(math.nan, NoAnswer.REFUSED)
     if not reply.is_refused:
-        reading = read_answer(reply.text, kind, settings.scorer_reply, reply.is_cut_off)
+        reading = read_answer(reply.text, kind, settings.scorer_reply, reply.is_cut_off and not _is_whole(reply, kind))
     chance = probability_of_yes(reply, reading) if kind.name == "yes-no" and not reading.lacking else None
     share, answer = kind.share(reading.value), _in_words(kind, kind.share(reading.value), False)
     if chance is not None:

@@ -119,7 +119,8 @@ def prompt_numbers(inputs: pd.DataFrame) -> list[int]:
 
 def messages(inputs: pd.DataFrame, settings: Any) -> list[Messages]:
     prompts, asked = settings.prompts, []
-    for number, cells in zip(prompt_numbers(inputs), inputs.to_dict("records"), strict=True):
+    for number, row in zip(prompt_numbers(inputs), inputs.to_numpy(object), strict=True):
+        cells = dict(zip(inputs.columns, row, strict=True))
         prompt, instruction = prompts[number], cells.get(_INSTRUCTION)
         asked.append((prompt.with_instruction(instruction) if isinstance(instruction, str) else prompt).filled(cells))
     return asked
