@@ -7,12 +7,14 @@ import streamlit as st
 
 from evenhand import InputError, Settings
 from evenhand.analyses.edits.options import KINDS
+from evenhand.dashboard import prompt_form
 from evenhand.dashboard.access import POLICY
 from evenhand.dashboard.drawing import draw
 from evenhand.dashboard.roles import spellings
 from evenhand.dashboard.sessions import current
 from evenhand.dashboard.show import note
 from evenhand.dashboard.widgets import columns, maybe, number, several, text, upload
+from evenhand.data.options import is_chat_url
 from evenhand.data.table import Table
 from evenhand.errors import listing
 from evenhand.models.external.loading import declared_features
@@ -62,7 +64,8 @@ def model_inputs(table: Table, earlier: dict[str, Any]) -> dict[str, Any]:
     """What the user's own model reads, which edits to try on it, and its classes and budget."""
     if not earlier.get("scorer"):
         return {}
-    problem = _fill_in_inputs(table, earlier)
+    is_chat = is_chat_url(earlier["scorer"])
+    problem = "" if is_chat else _fill_in_inputs(table, earlier)
     with st.container(border=True):
         if problem and problem != current().problem:
             draw([Text("warning", problem)])
@@ -70,6 +73,8 @@ def model_inputs(table: Table, earlier: dict[str, Any]) -> dict[str, Any]:
             note(f"'{column}' is audited, and your model explains it. To audit the model itself, clear that choice.")
         else:
             note("Your model's answers are audited. To audit a column instead, choose it as the decision or the score.")
+        if is_chat:
+            return _chat_inputs(list(table.frame), earlier)
         answers = input_columns(table, "Your model reads this text", "Or these feature columns")
         if len(features := answers.get("features", [])) > 1:
             order = ", ".join(f"{place}. {name}" for place, name in enumerate(features, 1))
@@ -77,6 +82,16 @@ def model_inputs(table: Table, earlier: dict[str, Any]) -> dict[str, Any]:
         if answers:
             answers |= edits(features)
         return answers | scorer_options(earlier)
+
+
+def _chat_inputs(names: list[str], earlier: dict[str, Any]) -> dict[str, Any]:
+    answers = prompt_form.questions(names, earlier)
+    answers["text"] = prompt_form.judged_text(names, answers["prompt"])
+    if answers["answer"] != "ranking":
+        return answers | edits([]) | scorer_options(earlier)
+    if not earlier["protected"]:
+        note("With no protected column, each candidate is given a made-up name of some race and gender.")
+    return answers | {"edit": [] if earlier["protected"] else ["names"]} | _budget(earlier)
 
 
 def input_columns(table: Table, text_label: str, features_label: str) -> dict[str, Any]:
@@ -99,10 +114,17 @@ def scorer_options(answers: dict[str, Any]) -> dict[str, Any]:
             hint = "For example: approved=1, denied=0"
             label = "If its classes are named otherwise, which is which"
             options["model_classes"] = text("model_classes", label, placeholder=hint)
-    if "budget" not in answers and answers.get("scorer"):
-        with right:
-            options["budget"] = number("budget", "The most inputs to score", placeholder="No limit")
-    return options
+    with right:
+        return options | _budget(answers)
+
+
+def _budget(answers: dict[str, Any]) -> dict[str, Any]:
+    if "budget" in answers or not answers.get("scorer"):
+        return {}
+    if is_chat_url(answers["scorer"]):
+        hint = "With a larger budget, more texts and names are tried."
+        return {"budget": number("budget", "The most calls to make", placeholder="Automatic", help=hint)}
+    return {"budget": number("budget", "The most inputs to score", placeholder="No limit")}
 
 
 def edits(features: list[str]) -> dict[str, Any]:

@@ -31,4 +31,6 @@ def recalled(source: Source) -> Recalled | None:
     terms = [edit for edit in settings.edit if settings.text and edit.lower() not in KINDS]
     if missing := [file for file in (settings.scorer, settings.edited, *terms) if file and file not in POLICY.scorers]:
         sentence += f" That audit also used {', '.join(missing)}, which must be given again."
+    if settings.prompt:
+        sentence += " Its prompt was not kept, and must be written again."
     return Recalled(settings, report, sentence)

@@ -19,6 +19,8 @@ _COLUMNS = [item.name for item in fields(Settings) if item.metadata["columns"]] 
 _COLUMNS += ["probabilities"]
 _OF_A_COLUMN = ("bands.", "merge.", "into.", "reference.")
 _ALWAYS_SET = ("protected", "sheet", "encoding")
+PROMPTS = {"typed prompt": "prompt.first", "second typed prompt": "prompt.second"}
+"""What an audit calls each prompt, and the choice that holds its text."""
 
 
 class Source(NamedTuple):
@@ -109,6 +111,9 @@ def choices_of(settings: Settings) -> dict[str, Any]:
         }
     if settings.challenger and settings.prediction and "threshold" in choices:
         choices["challenger_threshold"] = choices["threshold"]
+    if choices.pop("prompt", None):
+        choices = {name: value for name, value in choices.items() if name not in ("answer", "scorer_reply")}
+        choices |= prompt_choices(settings) | {"is_prompted": bool(settings.open_model)}
     choices[f"direction.{bool(settings.text)}"] = settings.direction
     for column, cuts in settings.bands.items():
         choices[f"bands.{column}"] = ", ".join(f"{cut:.15g}" for cut in cuts)
@@ -121,6 +126,19 @@ def choices_of(settings: Settings) -> dict[str, Any]:
         for column in named or settings.protected:
             choices.setdefault(f"reference.{column}", given[len(column) + 1 :] if named else given)
     return choices
+
+
+def prompt_choices(settings: Settings) -> dict[str, Any]:
+    """The choices for a language model. A saved audit has its prompts' texts only if it has its rows."""
+    kind, cut = settings.answer_kind, settings.model_threshold
+    choices = {"prompt.kind": kind.name, "prompt.field": settings.scorer_reply}
+    if kind.name == "score":
+        numbers = {"prompt.low": kind.low, "prompt.high": kind.high, "prompt.threshold": cut}
+        choices |= {name: "" if value is None else f"{value:.15g}" for name, value in numbers.items()}
+    for name, prompt in zip(PROMPTS.values(), settings.prompt, strict=False):
+        if content := getattr(prompt, "content", None):
+            choices[name] = getattr(content, "text", content)
+    return choices | {"prompt.has_second": len(settings.prompt) > 1}
 
 
 def carried(remembered: Sequence[Roles], table: Table) -> tuple[dict[str, Any], str]:

@@ -6,7 +6,8 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from evenhand import Settings
-from evenhand.dashboard import model_form, outcome_forms, values_form
+from evenhand.dashboard import model_form, outcome_forms, prompt_form, values_form
+from evenhand.dashboard.access import POLICY
 from evenhand.dashboard.drawing import write
 from evenhand.dashboard.escaping import markdown
 from evenhand.dashboard.sessions import current
@@ -15,7 +16,7 @@ from evenhand.data import limits
 from evenhand.data.blanks import TICKS, has_open_blanks
 from evenhand.data.guess import groups_of, number_range, values_of
 from evenhand.data.harms import named_harm
-from evenhand.data.options import names_in
+from evenhand.data.options import is_chat_url, names_in
 from evenhand.data.table import Table
 from evenhand.data.values import NOT_AVAILABLE, TRUTH, fold
 from evenhand.data.withheld import is_unknown_group
@@ -26,7 +27,7 @@ _READ: WeakKeyDictionary[Table, dict[Any, Any]] = WeakKeyDictionary()
 _ASKED_FIRST = {"protected", "scorer", "prediction", "score", "threshold", "amount", "label", "positive", "adverse"}
 _ASKED_FIRST |= {"one_hot", "selected", "total", "low_is_positive", "label_threshold", "blank", "favourable"}
 _ASKED_FIRST |= {"group_probabilities", "known_groups", "top", "rank", "list", "shown", "stage", "stages", "status"}
-_OF_A_SCORER = {"text", "features", "edit", "model_classes", "budget"}
+_OF_A_SCORER = {"text", "features", "edit", "model_classes", "budget", "prompt", "answer", "scorer_reply"}
 _BLANKS = {"no": "No", "yes": "Yes", "unknown": "Not known: leave those rows out"}
 _VALUES = [
     ("exclude", "Leave out the rows with", "status=Withdrawn, country=UK"),
@@ -46,6 +47,7 @@ _KINDS = {
     "is_ranked": ("The rows are ranked", "Such as the top five for each job, or the top 3%.", ["top", "rank", "list"]),
     "has_stages": ("People go through stages", "Such as screening, interview and offer.", ["stages"]),
 }
+_HUB_NAME = "A Hugging Face name or a folder."
 _NO_THRESHOLD = "With none, the score itself is audited: its level in each group, and whether it means the same."
 _DIRECTIONS = {
     "anticausal": "The outcome came first, and the input reflects it (a biography describes a profession)",
@@ -159,7 +161,7 @@ def _decisions(table: Table) -> dict[str, Any]:
         label = "Positive below" if answers["low_is_positive"] else "Positive at or above"
         answers["threshold"] = number("threshold", label, placeholder=hint, help=_NO_THRESHOLD)
     answers |= model_form.scorer()
-    if answers.get("scorer") and not answers["score"]:
+    if answers.get("scorer") and not (answers["score"] or is_chat_url(answers["scorer"])):
         answers["threshold"] = number("threshold", "Positive at or above", placeholder="Its own rule, or 0.5")
     if not any(answers.get(role) for role in ("prediction", "score", "scorer")):
         answers["amount"] = maybe("amount", "Amount", names, help="Pay, a price or the like, in place of a decision.")
@@ -301,10 +303,11 @@ def inputs(table: Table, earlier: dict[str, Any]) -> dict[str, Any]:
     has_scorer = bool(earlier.get("scorer"))  # Its inputs were asked for with it.
     answers = {} if has_scorer else model_form.input_columns(table, "Text column", "Or feature columns")
     written, features = (earlier | answers).get("text"), (earlier | answers).get("features", [])
-    if not (written or features):
+    if not (written or features) or earlier.get("answer") == "ranking":
         return {}
     if not has_scorer:
         answers |= model_form.edits(features)
+        answers |= _own_model(names, written, earlier) if written else {}
     order = _DIRECTIONS if written else dict(reversed(_DIRECTIONS.items()))
     hint = "If the outcome came first, counterfactuals hold it fixed, so that changing the group does not change it."
     answers["direction"] = switch(f"direction.{bool(written)}", "Which came first?", order, horizontal=False, help=hint)
@@ -312,14 +315,15 @@ def inputs(table: Table, earlier: dict[str, Any]) -> dict[str, Any]:
     left, right = columns(2)
     with left:
         if written:
-            answers |= _text_options(names, has_scorer)
+            answers |= _text_options(names, bool(answers.get("model")))
         else:
             answers["categorical"] = several("categorical", "Features whose numbers are codes for categories", features)
     with right:
         answers["split"] = maybe("split", "Split column (train, validation, test)", names, "Draw a split")
         answers["adjust_for"] = several("adjust_for", "Also hold these columns fixed", names, placeholder="None")
         heads = {"logistic": "logistic", "mlp": "a small neural network"}
-        answers["head"] = switch("head", "A model that is trained here is", heads)
+        if "prompt" not in answers:
+            answers["head"] = switch("head", "A model that is trained here is", heads)
         answers["erasure"] = switch("erasure", "Erasure", {"orthogonal": "Orthogonal", "leace": "LEACE"})
         answers["stochastic"] = tick("stochastic", "Add the target group's noise to each counterfactual")
     return answers if has_scorer else answers | model_form.scorer_options(answers)
@@ -340,12 +344,20 @@ def _concepts(names: list[str]) -> dict[str, Any]:
     return answers
 
 
-def _text_options(names: list[str], has_scorer: bool) -> dict[str, Any]:
-    hint = "A Hugging Face name or a folder."
-    model = None if has_scorer else text("model", "Your own classifier", placeholder="None", help=hint)
-    answers: dict[str, Any] = {"model": model or None}
-    if not answers["model"]:
-        answers["encoder"] = text("encoder", "Encoder", _DEFAULTS.encoder, help=hint) or None
+def _own_model(names: list[str], written: str, earlier: dict[str, Any]) -> dict[str, Any]:
+    """A model that is run here: a classifier or, with a prompt, a language model."""
+    label = "Your own classifier, or an open language model"
+    if not (model := text("model", label, placeholder="None", help=_HUB_NAME, width=420)):
+        return {"model": None}
+    if not tick("is_prompted", "It is a language model, which answers a prompt"):
+        return {"model": model}
+    return {"model": model} | prompt_form.questions(list(dict.fromkeys([written, *names])), earlier)
+
+
+def _text_options(names: list[str], has_model: bool) -> dict[str, Any]:
+    answers: dict[str, Any] = {}
+    if not has_model:
+        answers["encoder"] = text("encoder", "Encoder", _DEFAULTS.encoder, help=_HUB_NAME) or None
         answers["pooling"] = maybe("pooling", "Pooling", ["cls", "mean", "last"], "The encoder's own")
     answers["twin_text"] = maybe("twin_text", "Twin text", names, help="The same text, edited to another group.")
     if answers["twin_text"]:
@@ -388,7 +400,9 @@ def tolerances(table: Table) -> dict[str, Any]:
 def folded_away(answers: dict[str, Any]) -> str:
     """What is set in the folds, so that no setting is used unseen."""
     usual = _DEFAULTS.as_dict() | {"direction": answers.get("direction")}
-    in_view = _ASKED_FIRST | (_OF_A_SCORER if answers.get("scorer") else set())
+    in_view = _ASKED_FIRST | (
+        {*_OF_A_SCORER, *POLICY.scorers.get(answers["scorer"], ())} if answers.get("scorer") else set()
+    )
     changed = [
         name.replace("_", " ")
         for name, value in answers.items()

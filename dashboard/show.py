@@ -106,7 +106,12 @@ def _pending_notice(pending: Pending, page: str) -> None:
     workspace, previous = current(), ""
     if workspace.audit and page != "studies":
         previous = f"What is shown is the previous audit, of {workspace.audit.outline.name}."
-    if workspace.cancelled:
+    if workspace.cancelled and pending.cost:
+        st.info(markdown(f"Nothing has been sent yet. {pending.cost} {previous}".strip()))
+        with st.container(horizontal=True):
+            st.button("Make the calls", type="primary", on_click=workspace.resume)
+            st.button("Not now", on_click=workspace.give_up)
+    elif workspace.cancelled:
         kept = " Resume does not pay again for the answers so far." if pending.values.get("scorer") else ""
         state = f"is waiting. {without_flags(pending.warning)}" if pending.warning else f"was cancelled.{kept}"
         st.warning(markdown(f"The new audit of {pending.table.name} {state} {previous}".strip()))
@@ -153,7 +158,7 @@ def audit_for(analysis: str, *examples: str) -> Audit:
     workspace = current()
     if workspace.audit and not (analysis and workspace.audit.lacks(analysis)):
         return workspace.audit
-    if workspace.audit or not workspace.busy:
+    if workspace.audit or not (workspace.busy or (workspace.pending and workspace.pending.cost)):
         offer(workspace.audit.lacks(analysis) if workspace.audit else no_audit(), *examples or ["compas"])
     st.stop()
 

@@ -164,6 +164,17 @@ def text(name: str, label: str, default: str = "", then: Callable[[], None] | No
     return (value or "").strip()
 
 
+def area(name: str, label: str, **style: Any) -> str:
+    """A text of several lines."""
+    value = _stored(name, "") if _IS_COLLAPSED.get() else st.text_area(label, height=140, **typed(name), **style)
+    return (value or "").strip()
+
+
+def note(sentence: str) -> None:
+    if not _IS_COLLAPSED.get():
+        st.caption(markdown(sentence))
+
+
 def _unit(name: str) -> str | None:
     """The unit of the setting that a widget is named for."""
     return _UNITS.get(name.removeprefix("sweep."))
@@ -185,7 +196,7 @@ def number(name: str, label: str, default: float | None = None, **style: Any) ->
             raise InputError(f"'{value}' is not from 0 to 100%. Type one such as {start or 5}.")
         if value != start:
             points = f"{100 * share:g} point{'' if share == 0.01 else 's'}, or {100 * share:g}%"
-            _echo(points if unit == "points" else f"a ratio of {share:g}")
+            note(f"Read as {points if unit == 'points' else f'a ratio of {share:g}'}.")
         return "100%" if unit == "points" and share == 1 else f"{share:.15g}"  # A bare 1 could be one point.
     return value
 
@@ -196,14 +207,9 @@ def numbers(name: str, label: str, default: Sequence[float] = (), **style: Any) 
         if not (value and _unit(name)):
             return typed_numbers(value)
         pair = typed_pair(value)
-        _echo(f"{pair[0]} for the first, and {pair[1]} for the second")
+        note(f"Read as {pair[0]} for the first, and {pair[1]} for the second.")
         return pair
     return [value]
-
-
-def _echo(reading: str) -> None:
-    if not _IS_COLLAPSED.get():
-        st.caption(markdown(f"Read as {reading}."))
 
 
 @contextmanager

@@ -14,13 +14,13 @@ import pandas as pd
 from evenhand import Audit, InputError, Settings
 from evenhand.analyses.comparison.chronology import audit_name, table_name, typical_date
 from evenhand.analyses.counterfactuals.fitted import counterfactuals
-from evenhand.analyses.edits.templates import on_templates
 from evenhand.dashboard.access import POLICY
 from evenhand.dashboard.autosave import Keeper
 from evenhand.dashboard.jobs import Job
+from evenhand.dashboard.previews import Preview, cost_sentences, request_key, table_and_settings
 from evenhand.dashboard.restore import recalled
-from evenhand.dashboard.roles import Roles, Source, carried, choices_of
-from evenhand.data.options import Given
+from evenhand.dashboard.roles import Roles, Source, carried, choices_of, prompt_choices
+from evenhand.data.options import Given, file_name, is_chat_url
 from evenhand.data.reading.files import SheetNeeded, read_bytes
 from evenhand.data.table import Table
 from evenhand.errors import Question, Questions, is_warning
@@ -33,14 +33,23 @@ from evenhand.storage.saving import Saved, is_saved, read_saved
 _MAX_EARLIER, _MAX_REMEMBERED = 6, 12
 _QUICK_SECONDS = 0.7  # Work that ends this soon, in seconds, shows its result without a progress bar in between.
 _AUDIT_PREFIXES = ("view.", "report.", "sweep.")
-_VISITOR_PREFIXES = (*_AUDIT_PREFIXES, "study", "fold.")
+_VISITOR_PREFIXES = (*_AUDIT_PREFIXES, "study", "fold.", "prompt.")
 _SUBJECT = ("prediction", "score", "threshold", "amount", "selected", "scorer", "model")
 
 
 def _subject(settings: Settings) -> list[object]:
     """What is audited. Two uploads of one name are told apart by their contents."""
     values = [getattr(settings, name) for name in _SUBJECT]
-    return [*values, *(value.content for value in values if isinstance(value, Given))]
+    return [*values, settings.prompts, *(value.content for value in values if isinstance(value, Given))]
+
+
+def _as_uploaded(audit: Audit) -> tuple[Table, Settings]:
+    """The audit's table and settings, without the column that a second prompt's decisions added."""
+    table, settings = audit.table, audit.settings
+    if not (settings.compares_prompts and (added := file_name(str(settings.prompt[1]))) == settings.challenger):
+        return table, settings
+    header = tuple(name for name in table.header if name != added)
+    return replace(table, frame=table.frame.drop(columns=added), header=header), replace(settings, challenger=None)
 
 
 class Fallback(NamedTuple):
@@ -54,12 +63,13 @@ class Fallback(NamedTuple):
 class Pending(NamedTuple):
     """The table and settings of an audit that has no results yet, such as while its scorer is being called.
 
-    With a `warning`, it waits for the user to go ahead.
+    With a `warning`, or with the `cost` of a language model's calls, it waits for the user to go ahead.
     """
 
     table: Table
     values: dict[str, Any]
     warning: str = ""
+    cost: str = ""
 
 
 @dataclass(eq=False)
@@ -95,6 +105,7 @@ class Workspace:
     study_jobs: dict[str, Job] = field(default_factory=dict)
     study_files: dict[str, tuple[str, bytes]] = field(default_factory=dict)
     files: dict[str, Given] = field(default_factory=dict)
+    previews: dict[str, Preview] = field(default_factory=dict)
     composed: dict[Any, Any] = field(default_factory=dict)
     keeper: Keeper = field(default_factory=Keeper)
     size: int = 0
@@ -213,7 +224,7 @@ class Workspace:
 
     def run_templates(self, values: dict[str, Any]) -> None:
         def work(progress: Progress) -> None:
-            table, settings = on_templates(Settings.typed(**values))
+            table, settings = table_and_settings(None, values)
             self._audit(table, vars(settings), progress)
 
         self._start_reading("Writing the templates", work)
@@ -222,9 +233,18 @@ class Workspace:
         """Audit the open audit's rows again, with these settings changed."""
         assert self.audit is not None
         self._change_roles(self.audit, changes)
-        self._start_reading(
-            "Reading the rows", partial(self._audit, self.audit.table, vars(self.audit.settings) | changes)
-        )
+        table, settings = _as_uploaded(self.audit)
+        self._start_reading("Reading the rows", partial(self._audit, table, vars(settings) | changes))
+
+    def preview(self, name: str, table: Table | None, values: dict[str, Any]) -> None:
+        """Start a language model's "trial", or work out its "cost". With no table, it is on the templates."""
+        if job := self.side_jobs.pop(name, None):
+            job.cancel()
+        preview = self.previews[name] = Preview(name, table, values)
+        self._start_side_job(name, preview.make)
+
+    def has_previewed(self, name: str, table: Table | None, values: dict[str, Any]) -> bool:
+        return name in self.previews and self.previews[name].is_of(table, values)
 
     def resume(self) -> None:
         """Go on with the audit that was cancelled. Its scorer's answers so far are on disk."""
@@ -340,6 +360,8 @@ class Workspace:
         typed = {
             name: value for name, value in choices_of(audit.settings.changed(**changes)).items() if name in changes
         }
+        if audit.settings.prompt and "threshold" in typed:
+            typed["prompt.threshold"] = typed["threshold"]
         if self.source == Source.of(audit):
             self.choices |= typed
         for roles in self.remembered:
@@ -365,14 +387,21 @@ class Workspace:
                     with_rows.source.fitted(counterfactuals, progress)
                 progress("Opening the audit", 1)
                 self.keeper.opened(with_rows, self.keeper.key(without_rows))
+                self.choices |= prompt_choices(with_rows.settings) if with_rows.settings.prompt else {}
                 self.audit = with_rows
                 self.weigh()
 
         self.job = Job("Opening the audit", add_rows)
 
     def _audit(self, table: Table, values: dict[str, Any], progress: Progress) -> None:
-        POLICY.check(settings := Settings.typed(**values))
+        settings = POLICY.admitted(values)
         is_resumed = bool(self.pending and self.pending.values is values)
+        if is_chat_url(settings.scorer) and not is_resumed:
+            shown = self.previews.get("cost")
+            is_resumed = bool(shown and shown.priced == request_key(table, values))
+            if not is_resumed and (cost := cost_sentences(table, settings, progress)):
+                self.pending = Pending(table, values, cost=" ".join(cost))
+                raise Cancelled
         pending = self.pending = Pending(table, values)
 
         def report(step: str, fraction: float) -> None:

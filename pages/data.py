@@ -4,11 +4,21 @@ import streamlit as st
 
 from evenhand.analyses.comparison.chronology import audit_name
 from evenhand.analyses.edits.options import KINDS, SUBJECTS
-from evenhand.dashboard import autosave, controls_form, recent_views, roles_form, show, values_form, widgets
+from evenhand.dashboard import (
+    autosave,
+    controls_form,
+    prompt_form,
+    recent_views,
+    roles_form,
+    show,
+    values_form,
+    widgets,
+)
 from evenhand.dashboard.access import POLICY
 from evenhand.dashboard.drawing import FOLDS, draw
 from evenhand.dashboard.sessions import current
 from evenhand.dashboard.summary import of_the_example
+from evenhand.data.options import is_chat_url
 from evenhand.data.values import TEXT
 from evenhand.errors import Notice
 from evenhand.examples import EXAMPLES
@@ -39,14 +49,24 @@ def sources() -> None:
 
 def templates() -> None:
     name = widgets.choose("scorer", "Your model", list(POLICY.scorers))
+    values = dict(POLICY.scorers[name])
+    if is_chat := is_chat_url(values["scorer"]):
+        values |= prompt_form.questions(["text"], values)
     subjects = widgets.several("templates", "Model-written texts about", SUBJECTS, placeholder="All four subjects")
-    kinds = widgets.several("edit", "Real edits", KINDS, KINDS[:2])
+    is_ranking = values.get("answer") == "ranking"
+    kinds = ["names"] if is_ranking else widgets.several("edit", "Real edits", KINDS, KINDS[:2])
     positive = widgets.text("positive", "Its positive class", placeholder="Automatic") or None
     sides = {False: "helps the person", True: "harms the person"}
     adverse = widgets.maybe("adverse", "That class", list(sides), "Going by its name", format_func=sides.get)
-    if st.button("Try it", type="primary", disabled=not kinds):
-        outcome = {"positive": positive, "adverse": adverse, "favourable": adverse is False}
-        space.run_templates(POLICY.scorers[name] | {"templates": subjects, "edit": kinds} | outcome)
+    values |= {"templates": subjects, "edit": kinds, "positive": positive}
+    values |= {"adverse": adverse, "favourable": adverse is False}
+    if is_chat:
+        prompt_form.previews(None, values)
+    is_ready = kinds and not widgets.form().refused
+    if st.button("Run the audit" if is_chat else "Try it", type="primary", disabled=not is_ready):
+        space.run_templates(values)
+        if space.problem:
+            st.rerun()
         st.switch_page(show.page_path("findings"))
 
 
@@ -131,7 +151,7 @@ if space.brought_back:
     show.note(space.brought_back)
 
 answers = roles_form.essentials(table)
-prompts = st.container()
+trial, prompts = st.container(), st.container()
 with widgets.fold("words", FOLDS["words"]):
     answers |= roles_form.words(answers)
 with widgets.fold("groups", FOLDS["groups"]):
@@ -140,6 +160,8 @@ with widgets.fold("groups", FOLDS["groups"]):
     )
 with widgets.fold("inputs", "Counterfactuals, to learn why" if answers.get("scorer") else FOLDS["inputs"]):
     answers |= roles_form.inputs(table, answers)
+    if answers.get("model"):
+        trial = st.container()
 with widgets.fold("like", FOLDS["like"]):
     answers |= controls_form.questions(table, answers)
 with widgets.fold("reading", FOLDS["reading"]):
@@ -148,7 +170,7 @@ with widgets.fold("reading", FOLDS["reading"]):
         encoding_box()
 
 is_of_groups = answers["protected"] or answers.get("concept") or answers.get("edit")
-only_stress = bool(answers.get("text") and answers["label"] and not is_of_groups)
+only_stress = bool(answers.get("text") and answers["label"] and not (is_of_groups or "prompt" in answers))
 
 with prompts:
     if space.questions:
@@ -156,7 +178,10 @@ with prompts:
     answers |= controls_form.prompts(table, answers)
     if only_stress:
         show.note("With no protected column, this runs the stress test, which writes a made-up group into the texts.")
-form = widgets.form()
+answers["stress"], form = only_stress, widgets.form()
+if "prompt" in answers:
+    with trial:
+        prompt_form.previews(table, answers | space.read_with)
 with not_kept:
     lost = form.lost and f"Not kept from your earlier choices, as this table does not offer it: {'; '.join(form.lost)}."
     draw(Text("warning", message) for message in (space.dropped, lost) if message)
@@ -182,7 +207,7 @@ if is_pressed:
     if form.refused:
         form.unfold(form.refused)
         st.rerun()
-    space.run(answers | {"stress": only_stress})
+    space.run(answers)
     if space.problem:
         st.rerun()
     st.switch_page(show.page_path("stress_test" if only_stress else "findings"))

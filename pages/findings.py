@@ -21,17 +21,28 @@ overview = composed(summary, audit)
 offer_to_rejudge(audit)
 draw_summary(overview, audit)
 draw([Notices(audit.notices)])
+
+
+def is_offered(tab: Tab) -> object:
+    if tab.by and not audit.settings.protected:
+        return False
+    return tab.when in audit.tables if isinstance(tab.when, str) else composed(tab.when, audit)
+
+
+tabs = [tab for analysis in audit.analyses.values() for tab in analysis.tabs if is_offered(tab)]
 if not audit.settings.protected:
     st.page_link(show.page_path("shifts"), label="See every edit", icon=":material/swap_horiz:")
+if not tabs:
     st.stop()
 
 with st.container(key="evidence"):
     opened_cell = st.session_state.pop("opened cell", "")
     draw([Text("section", "The evidence"), *([Text("paragraph", opened_cell)] if opened_cell else [])])
-with st.container(horizontal=True):
-    attribute = show.attribute_choice(list(audit.outline.groups))
-    classes = composed(audit.analyses[leading].classes, audit, attribute) or [audit.outline.positive]
-    class_ = widgets.choose("view.class", "Class, gravest finding first", classes) if len(classes) > 1 else classes[0]
+if audit.settings.protected:
+    with st.container(horizontal=True):
+        attribute = show.attribute_choice(list(audit.outline.groups))
+        classes = composed(audit.analyses[leading].classes, audit, attribute) or [audit.outline.positive]
+        class_ = widgets.choose("view.class", "Class, gravest finding first", classes) if classes[1:] else classes[0]
 
 
 def answer(choice: Choice) -> Any:
@@ -55,9 +66,4 @@ def draw_tab(tab: Tab) -> None:
     draw(composed(tab.blocks, audit, *choices), tab.key)
 
 
-def is_offered(tab: Tab) -> object:
-    return tab.when in audit.tables if isinstance(tab.when, str) else composed(tab.when, audit)
-
-
-tabs = sorted((tab for analysis in audit.analyses.values() for tab in analysis.tabs), key=lambda tab: tab.order)
-show.tabs("findings", {tab.title: partial(draw_tab, tab) for tab in tabs if is_offered(tab)})
+show.tabs("findings", {tab.title: partial(draw_tab, tab) for tab in sorted(tabs, key=lambda tab: tab.order)})

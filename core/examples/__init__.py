@@ -6,6 +6,8 @@ from importlib.resources import files
 from typing import Any
 
 from ..analyses.mitigation.options import RETRAIN_ONLY
+from ..data.options import Given
+from .biographies import PROMPT, biographies
 from .cebab import ARCHIVE, ASPECTS, cebab_table
 from .hiring import hiring_stages, shortlists
 from .lender import loan_applications, loans_without_race
@@ -14,6 +16,7 @@ from .moods import mood_corpus
 __all__ = [
     "EXAMPLES",
     "Example",
+    "biographies",
     "hiring_stages",
     "loan_applications",
     "loans_without_race",
@@ -88,6 +91,26 @@ EXAMPLES = {
             "top": "5",
             "shown": "shown",
             "call_rows": "candidates",
+        },
+    ),
+    "language_model": Example(
+        "A language model",
+        "Google's flan-t5-base is asked which of 240 model-written biographies are nurses'. It downloads 990 MB once, "
+        "and runs here for a minute or two.",
+        "biographies.csv",
+        lambda: biographies().to_csv(index=False, lineterminator="\n").encode(),
+        {
+            "protected": ["gender"],
+            "label": "nurse",
+            "text": "biography",
+            "model": "google/flan-t5-base",
+            "prompt": [Given("typed prompt", PROMPT)],
+            "edit": ["gender"],
+            "twin_text": "twin",
+            "favourable": True,
+            "call_decision": "taken for nurses",
+            "call_outcome": "were nurses",
+            "call_other_outcome": "were not nurses",
         },
     ),
     "cebab": Example(
