@@ -10,7 +10,7 @@ from .settings import Keywords, Settings
 if TYPE_CHECKING:
     from .analyses.counterfactuals.estimators import ConceptEraser, CounterfactualModel
     from .analyses.mitigation.estimator import MMDClassifier
-    from .api import audit, changes, compare, correct, load, predict, retrain
+    from .api import attach, audit, changes, compare, correct, load, predict, retrain
     from .auditing import Audit
     from .studies import run as study
 
@@ -22,6 +22,7 @@ __all__ = [
     "Keywords",
     "MMDClassifier",
     "Settings",
+    "attach",
     "audit",
     "changes",
     "compare",
@@ -35,7 +36,7 @@ __version__ = version("evenhand")
 
 # These load on first use, so that the command starts without waiting for pandas and scikit-learn.
 _LAZY_MODULES = {
-    **dict.fromkeys(["audit", "changes", "compare", "correct", "load", "predict", "retrain"], ".api"),
+    **dict.fromkeys(["attach", "audit", "changes", "compare", "correct", "load", "predict", "retrain"], ".api"),
     **dict.fromkeys(["ConceptEraser", "CounterfactualModel"], ".analyses.counterfactuals.estimators"),
     "Audit": ".auditing",
     "MMDClassifier": ".analyses.mitigation.estimator",

@@ -17,6 +17,7 @@ from narwhals.stable.v1.typing import IntoFrame
 from .analyses.edits.templates import on_templates
 from .analyses.mitigation.options import RETRAIN_ONLY
 from .analyses.preflight import Check, no_check
+from .analyses.prompt_fixes.exports import ExportedFix, opened_export
 from .auditing import Audit
 from .data.cluster import connected
 from .data.destinations import InputFiles
@@ -27,9 +28,9 @@ from .data.reading.shards import read_roles
 from .data.table import Table
 from .errors import InputError, is_warning
 from .models.external.loading import declared_features
-from .models.external.predicting import open_export
 from .models.input_files import input_files
 from .models.language.asking import naming_placeholders, with_prompts
+from .models.language.erasure import Hooks
 from .progress import Progress, silent
 from .report.comparison import Comparison
 from .settings import Columns, FilePath, Keywords, PredictKeywords, Settings
@@ -139,7 +140,7 @@ def retrain(
     """
     keywords: dict[str, Any] = {**RETRAIN_ONLY, **roles}
     retrained = audit(table_or_path, protected, config=config, progress=progress, **keywords)
-    retrained.judged = "retrain" if retrained.settings.retrain and retrained.settings.skip_counterfactuals else None
+    retrained.judged = retrained.fixing if retrained.settings.skip_counterfactuals else None
     return retrained
 
 
@@ -250,7 +251,7 @@ def predict(
     table_or_path : frame, dict of arrays or path
         The rows to decide.
     encoder : str, optional
-        Where the model's encoder is now, if it has moved.
+        Where the model's encoder, or the language model that was fixed, is now, if it has moved.
 
     Returns
     -------
@@ -264,11 +265,35 @@ def predict(
     """
     source, named = with_arrays(table_or_path, reading, Settings)
     settings = Settings.typed(**named)
-    model = open_export(Path(folder), encoder, settings)
+    model = opened_export(Path(folder), encoder, settings)
     frame, notices = model.apply(read_table(source, settings, model.columns), settings)
     for notice in notices:
         warnings.warn(notice, stacklevel=2)
     return frame.set_axis(source.index if isinstance(source, pd.DataFrame) else range(len(frame)))
+
+
+def attach(model: Any, folder: FilePath) -> Hooks:
+    """Hook an exported erasure into your own `transformers` model, so that every call of it uses the erasure.
+
+    Parameters
+    ----------
+    model : transformers.PreTrainedModel
+        The model that the erasure was fitted on, at any precision and on any device. Any other is refused.
+    folder : path
+        What `Audit.export` or `--export` wrote.
+
+    Returns
+    -------
+    Hooks
+        Its `remove()`, or the end of a `with` block, gives the model back as it was. No weight is changed.
+
+    Examples
+    --------
+    >>> handle = evenhand.attach(model, "fixed")  # doctest: +SKIP
+    >>> replies = model.generate(**inputs)  # doctest: +SKIP
+    >>> handle.remove()  # doctest: +SKIP
+    """
+    return ExportedFix.read(Path(folder)).attach(model)
 
 
 @contextmanager

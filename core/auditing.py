@@ -20,6 +20,8 @@ from .analyses.edits.options import KINDS
 from .analyses.groups.disparities import at_threshold
 from .analyses.mitigation.analysis import export_contents, model_files, picked
 from .analyses.preflight import Check, check_and_score, no_check
+from .analyses.prompt_fixes import frontier
+from .analyses.prompt_fixes.analysis import fix_files
 from .analyses.prompts.lists import with_ranks
 from .analyses.sharing.filter import findings_of, shareable
 from .data.count_tables import without_subtotals
@@ -190,7 +192,9 @@ class Audit(Audited, Tables):
 
         Its result joins `results`, and its tables are the ones shown. If it fails or is cancelled, nothing changes.
         """
-        if analysis not in (optional := [name for name, spec in self.analyses.items() if spec.optional]):
+        if analysis not in (
+            optional := [name for name, spec in self.analyses.items() if spec.optional and name != "correct"]
+        ):
             raise InputError(f"There is no optional analysis '{analysis}'. Choose one of {listing(optional)}.")
         spec = self._run_prerequisites(analysis, progress)
         if others := options.keys() - set(spec.options if spec.adjustable else ()):
@@ -300,9 +304,22 @@ class Audit(Audited, Tables):
         return seconds_to_tune(self.source, settings, progress)
 
     @property
+    def fixing(self) -> str | None:
+        """The analysis that looks for a fix, if any does."""
+        return "correct" if self.settings.fixes_prompt else "retrain" if self.settings.retrain else None
+
+    @property
+    def has_export(self) -> bool:
+        """Whether the chosen fix can be exported."""
+        chosen = (
+            self.prompt_fixes[self.prompt_fixes.chosen] if "prompt_fixes" in self.tables else self.tables.get("chosen")
+        )
+        return chosen is not None and bool(chosen.model.isin(self.models).any())
+
+    @property
     def models(self) -> Mapping[int, Files]:
-        """The fixes that can be exported, by their number in `sweep`. Each gives its files when called."""
-        return self.current.get("retrain", Result()).models
+        """The fixes that can be exported, by their number in `sweep` or `prompt_fixes`. Each gives its files."""
+        return self.current.get(self.fixing or "retrain", Result()).models
 
     def pick(self, model: int | None = None, criterion: str | None = None) -> None:
         """Make the model with this number in `sweep` the chosen one, in every sentence, output and export.
@@ -310,10 +327,14 @@ class Audit(Audited, Tables):
         With none, the choice is automatic again. `criterion` is `demographic_parity` or `equalized_odds`.
         """
         with self._locks["state"]:
-            self._keep(self._with_findings(picked(self, model, criterion), "retrain", self.settings_of("retrain")))
+            if "prompt_fixes" in self.tables:
+                result = frontier.picked(self.current["correct"], self.settings, model, criterion)
+            else:
+                result = picked(self, model, criterion)
+            self._keep(self._with_findings(result, result.analysis, self.settings_of(result.analysis)))
 
     def model_files(self, model: int | None = None) -> dict[str, bytes]:
-        return model_files(self, model)
+        return (fix_files if "prompt_fixes" in self.tables else model_files)(self, model)
 
     def export(self, folder: str | PathLike[str], model: int | None = None) -> None:
         """Write the chosen model, or the one with this number in `sweep`, for `evenhand.predict`."""

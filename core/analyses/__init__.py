@@ -22,7 +22,7 @@ PACKAGES: tuple[str, ...] = (
     "challenger",
     "subgroups",
 )
-PACKAGES += ("edits", "prompts", "counterfactuals", "drivers", "proxies", "concepts", "mitigation")
+PACKAGES += ("edits", "prompts", "counterfactuals", "drivers", "proxies", "concepts", "mitigation", "prompt_fixes")
 """In the order in which they run and are reported. Each may build on those before it."""
 
 

@@ -131,8 +131,9 @@ def correct(**options: Any) -> None:
           --score p --threshold 0.5 --features income,debt --export fixed
 
     Learn corrections on top of --score or --scorer across λ, and choose one. --fail-on judges that model.
+    With --prompt, try an instruction, masking and, for an open --model, a correction and erasure inside it.
     """
-    _run(options | RETRAIN_ONLY | {"correct": True}, judged="retrain")
+    _run(options | RETRAIN_ONLY | {"correct": True}, judges_fix=True)
 
 
 @command.command(cls=Sectioned, short_help="Retrain under a penalty, and choose a model.")
@@ -146,7 +147,7 @@ def retrain(**options: Any) -> None:
 
     Retrain on FILE across λ, beside other mitigations, and choose a model. --fail-on judges that model.
     """
-    _run(options | RETRAIN_ONLY, judged="retrain")
+    _run(options | RETRAIN_ONLY, judges_fix=True)
 
 
 @contextmanager
@@ -162,7 +163,7 @@ def _quick_imports() -> Iterator[None]:
         gc.enable()
 
 
-def _run(options: dict[str, Any], judged: str | None = None) -> None:
+def _run(options: dict[str, Any], judges_fix: bool = False) -> None:
     """Do the work, write all of the outputs or none, print the summary, and apply the gate."""
     with _quick_imports():
         from ..api import started
@@ -193,7 +194,7 @@ def _run(options: dict[str, Any], judged: str | None = None) -> None:
 
         pending = started(options["file"], options["config"], roles, progress, check_settings, check_rows)
         with pending as done, done.source.keeping_answers():
-            done.complete(progress).judged = judged
+            done.complete(progress).judged = done.fixing if judges_fix else None
             progress("Writing", 0)
             shown = outputs.write(done)
     say(plain(brief(shown)), error=any(not path.is_file() for path in outputs.paths.values()))
@@ -220,7 +221,9 @@ def _say_time(evidence: "Evidence", progress: Progress) -> None:
 @click.option("--scorer-request", metavar="SHAPE", help="For an endpoint: the shape of a request, as in an audit.")
 @click.option("--scorer-reply", metavar="PATH", help="For an endpoint: where the reply has the probabilities.")
 @click.option("--vectors", metavar="FILE.npy", help="For a model that reads vectors: one for each row.")
-@click.option("--encoder", metavar="NAME", help="Where the model's encoder is now, if it has moved.")
+@click.option(
+    "--encoder", "--model", metavar="NAME", help="Where its encoder or language model is now, if it has moved."
+)
 @click.option("--decimal", type=click.Choice(["point", "comma"]), help="The decimal mark, where numbers leave it open.")
 @click.option("--missing", multiple=True, metavar="[COL=]VALUE", help="A code for 'not known', beside training's.")
 @click.option("--not-missing", multiple=True, metavar="[COL=]VALUE", help="A real value that looks like such a code.")
@@ -228,17 +231,17 @@ def _say_time(evidence: "Evidence", progress: Progress) -> None:
 @click.option("--encoding", metavar="NAME", help="The file's encoding, if not UTF-8, UTF-16 or Windows-1252.")
 def predict(folder: Path, file: Path, out: Path, encoder: str | None, **reading: Any) -> None:
     """Apply the model exported to DIR to every row of FILE."""
+    from ..analyses.prompt_fixes.exports import opened_export
     from ..api import read_table
     from ..data.destinations import InputFiles, check_outputs
     from ..data.output import csv_bytes, write_files
-    from ..models.external.predicting import open_export
     from ..models.input_files import input_files, model_files
 
     settings = Settings.typed(**reading)
     inputs = InputFiles.of_table(file) | model_files(folder) | model_files(encoder) | input_files(settings)
     check_outputs([out], inputs)
     with progress_bar() as progress:
-        model = open_export(folder, encoder, settings)
+        model = opened_export(folder, encoder, settings)
         inputs.protect(out)  # The scorer's code has loaded its modules and files by now.
         frame, notices = model.apply(read_table(file, settings, model.columns), settings, progress)
     inputs.protect(out)  # It may have read more when it was called.

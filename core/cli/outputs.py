@@ -105,7 +105,7 @@ class Outputs:
         contents: dict[Path, bytes | None] = {path: writers[kind]() for kind, path in self.paths.items()}
         for path in contents:
             audit.input_files.protect(path)  # The scorer's code may have read more since its first call.
-        if self.export and audit.chosen.model.isin(audit.models).any():
+        if self.export and audit.has_export:
             self.has_exported = True
             contents |= export_contents(self.export, audit.model_files(), audit.input_files)
         write_files(contents, make_folders=True)

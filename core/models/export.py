@@ -3,7 +3,8 @@
 import hashlib
 import json
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -24,9 +25,11 @@ from .retrained import OPTIONAL_READ_SETTINGS, READ_SETTINGS, Offsets, Retrained
 
 FORMAT = 2
 """That of a correction. Any other model is written in format 1, which has no `base`."""
-DESCRIPTION, _WEIGHTS, _ENCODER = "model.json", "head.safetensors", "encoder"
+PROMPT_FIX = "prompt-fix-1"
+"""The format of a fix for a language model and its prompt."""
+DESCRIPTION, WEIGHTS, _ENCODER = "model.json", "head.safetensors", "encoder"
 CARD, COEFFICIENTS = "MODEL_CARD.md", "coefficients.csv"
-_NAMES = DESCRIPTION, _WEIGHTS, CARD, COEFFICIENTS
+_NAMES = DESCRIPTION, WEIGHTS, CARD, COEFFICIENTS
 # Fields of `Base` that are stored beside it, by key, since an earlier release refuses a `base` with unknown fields.
 _BESIDE_BASE = {"usual_scores": "usual", "score_range": "extent", "former_threshold": "former_threshold"}
 # Its embedding is stored, so that any copy of the encoder is accepted and a changed one is not.
@@ -65,7 +68,7 @@ def export_files(model: RetrainedModel) -> dict[str, bytes]:
             paths = sorted(path for path in source.folder.rglob("*") if path.is_file())
             files = {f"{_ENCODER}/{path.relative_to(source.folder).as_posix()}": path.read_bytes() for path in paths}
     weights = safetensors.numpy.save({name: np.ascontiguousarray(array) for name, array in arrays.items()})
-    return files | {_WEIGHTS: weights, DESCRIPTION: _sealed(description, weights)}
+    return files | {WEIGHTS: weights, DESCRIPTION: sealed(description, weights)}
 
 
 def with_promise(files: dict[str, bytes], promise: dict[str, Any]) -> dict[str, bytes]:
@@ -73,10 +76,10 @@ def with_promise(files: dict[str, bytes], promise: dict[str, Any]) -> dict[str, 
     description = json.loads(files[DESCRIPTION])
     del description["sha256"]
     description["about"]["promise"] = promise
-    return files | {DESCRIPTION: _sealed(description, files[_WEIGHTS])}
+    return files | {DESCRIPTION: sealed(description, files[WEIGHTS])}
 
 
-def _sealed(description: dict[str, Any], weights: bytes) -> bytes:
+def sealed(description: dict[str, Any], weights: bytes) -> bytes:
     description = json.loads(json_text(description))
     return json_text(description | {"sha256": _digest(description, weights)}).encode()
 
@@ -119,16 +122,33 @@ def has_encoder(files: Iterable[str]) -> bool:
 
 def load_model(folder: Path, encoder: str | None = None) -> RetrainedModel:
     """`encoder` is another name or folder for the same encoder, where the recorded one has moved."""
-    try:
-        description, weights = json.loads((folder / DESCRIPTION).read_bytes()), (folder / _WEIGHTS).read_bytes()
-        if description["format"] not in (1, FORMAT):
+    description, arrays = read_export(folder)
+    if description["format"] == PROMPT_FIX:
+        raise InputError(
+            f"The folder {folder} holds a fix of a prompt, which is no scorer. Audit what 'predict' writes."
+        )
+    with _reading(folder):
+        return _model(description, arrays, folder, encoder)
+
+
+def read_export(folder: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    """The description and the arrays, if they are as they were written."""
+    with _reading(folder):
+        description, weights = json.loads((folder / DESCRIPTION).read_bytes()), (folder / WEIGHTS).read_bytes()
+        if description["format"] not in (1, FORMAT, PROMPT_FIX):
             raise InputError(
                 f"The model in {folder} has format {description['format']!r:.20}, and this Evenhand reads up to "
                 f"{FORMAT}. Upgrade Evenhand."
             )
         if description.pop("sha256") != _digest(description, weights):
             raise ValueError
-        return _model(description, safetensors.numpy.load(weights), folder, encoder)
+        return description, safetensors.numpy.load(weights)
+
+
+@contextmanager
+def _reading(folder: Path) -> Iterator[None]:
+    try:
+        yield
     except InputError:
         raise
     except OSError as error:

@@ -21,7 +21,7 @@ from ..errors import WARNING, InputError, Notice, ask, counted, gathered
 from ..progress import Progress, silent
 from ..stats.design import Design
 from .heads import Head
-from .scorer import VectorScorer
+from .scorer import Answers, VectorScorer
 
 READ_SETTINGS = ("text", "missing", "decimal", "protected", "bands", "merge")
 """The settings that a model keeps, to read new tables as it read its own."""
@@ -107,8 +107,7 @@ class RetrainedModel(VectorScorer):
 
         `given` may have the table's vectors, its decimal mark and more missing values.
         """
-        if table.unreadable.get(RAGGED):
-            raise InputError(f"Every row must get a prediction. {' '.join(table.notices)} Mend those rows.")
+        refuse_ragged(table)
         # Where training's decimal mark and this file's format disagree, an ambiguous number is asked about.
         marks = {self.settings.decimal, table.decimal} - {None}
         table = replace(table, decimal=given.decimal or (marks.pop() if len(marks) == 1 else None))
@@ -120,14 +119,7 @@ class RetrainedModel(VectorScorer):
         probabilities = model.answers(table, given.vectors, progress, notices)
         decided = np.where(np.isnan(probabilities[:, 0]), -1, self.decide(probabilities))
         notices[:0] = self._share_warnings(decided[decided >= 0])
-        added = pd.DataFrame(probabilities, table.frame.index, [f"probability_{name}" for name in self.classes])
-        added.insert(0, "prediction", Categories(decided, self.classes).spelled())
-        frame = table.frame
-        for name in added.columns.intersection(frame.columns):
-            new = next(candidate for n in count(1) if (candidate := name + " (input)" * n) not in frame)
-            frame = frame.rename(columns={name: new})
-            notices.append(f"The table's own '{name}' is kept as '{new}'.")
-        return frame.join(added), notices
+        return with_predictions(table, Answers(probabilities, decided), self.classes, notices), notices
 
     @property
     def takes_codes(self) -> bool:
@@ -177,6 +169,22 @@ class RetrainedModel(VectorScorer):
         if unknown := int((codes < 0).sum()):
             notices.append(f"The model has no threshold for the group of {counted(unknown)}; they get the common one.")
         return codes
+
+
+def refuse_ragged(table: Table) -> None:
+    if table.unreadable.get(RAGGED):
+        raise InputError(f"Every row must get a prediction. {' '.join(table.notices)} Mend those rows.")
+
+
+def with_predictions(table: Table, answers: Answers, classes: tuple[str, ...], notices: list[str]) -> pd.DataFrame:
+    added = pd.DataFrame(answers.probabilities, table.frame.index, [f"probability_{name}" for name in classes])
+    added.insert(0, "prediction", Categories(answers.decided, classes).spelled())
+    frame = table.frame
+    for name in added.columns.intersection(frame.columns):
+        new = next(candidate for n in count(1) if (candidate := name + " (input)" * n) not in frame)
+        frame = frame.rename(columns={name: new})
+        notices.append(f"The table's own '{name}' is kept as '{new}'.")
+    return frame.join(added)
 
 
 def fold_scaling(head: Head, shift: np.ndarray, scale: float | np.ndarray) -> Head:

@@ -877,7 +877,60 @@ _STRESS = {
     "perturbed_mmd": Estimated("The same on the twins."),
     "useless": "Whether the model is not surely more accurate than always giving the commonest class.",
 }
+_PROMPT_FIX: Columns = {
+    "model": "The fix's number, for `pick` and `export`.",
+    "method": "`yours` (the model as it is), `instruction`, `masking`, `correction`, `karvonen_marks` or `erasure`.",
+}
+_FIX_SHIFT: Columns = {
+    **_common("edit attribute source target"),
+    "n": "The texts.",
+    "value": Estimated("The mean change in the positive class's probability, or in the score as a share of its range."),
+    "size": Estimated("The mean size of that change for one text."),
+}
+_VALIDATED: Columns = {
+    "variant": "Its strength, or the ranks and places of its erasure.",
+    "validation_reach": "How far from 0 the interval of any shift reaches, on the validation texts.",
+    "validation_loss": "The largest `size` there, plus the `drift`.",
+    "validation_ruin": "As `ruin`, on those texts.",
+}
 _FIXES = {
+    "prompt_fixes": _guide(
+        "Each fix of a prompt, with the widest shift that it leaves on the test texts and names.",
+        "",
+        _PROMPT_FIX,
+        _VALIDATED,
+        _FIX_SHIFT,
+        drift=Estimated("Its cost: how far it moves the mean answer to a text's versions."),
+        order=Estimated("The rank correlation of those means with the model's own."),
+        changed=Estimated("The share of the texts, as written, whose decision it changes."),
+        unanswered=Estimated("The share of the versions that get no answer."),
+        auc=Estimated("The AUC on the texts as written."),
+        auc_change=Estimated("That, minus the model's own."),
+        even_auc_change=Estimated("The same for the means of the versions, in which the group gives no hint."),
+        ruin="How it ruins the model, if it does: `unanswered`, `flat`, `order` or `auc`.",
+        verdict="The gravest of its verdicts in `prompt_fix_shifts`. A fix that ruins the model is flagged.",
+        within_max_gap="Whether every shift is surely within the limit on the validation texts.",
+        chosen="Whether it is the fix that is judged and exported.",
+        picked="Whether it was picked by hand.",
+    ),
+    "prompt_fix_shifts": _guide(
+        "Every shift under each fix of a prompt.",
+        "verdict",
+        _PROMPT_FIX,
+        {"check": "`held_out` texts, some of them under a `second_prompt`, or masked ones with `indirect` signs."},
+        _FIX_SHIFT,
+        net=Estimated("The change in the share that is given the positive class."),
+        added=Estimated("How much farther from 0 the shift is than that of the model as it is."),
+        too_few="Whether the texts are too few to call it clear.",
+        decided_by="The figure behind the verdict: `shift`, `net` or, under a second prompt, `added`.",
+    ),
+    "prompt_fix_variants": _guide(
+        "Every variant that was tried on the validation texts.",
+        "",
+        _only(_PROMPT_FIX, "method"),
+        _VALIDATED,
+        kept="Whether it is its method's best, and so is in `prompt_fixes`.",
+    ),
     "sweep": _guide(
         "Every candidate fix. A group needs 10 rows in each of training, validation and test. Smaller groups are "
         "named, and left out of the penalty and the gaps.",

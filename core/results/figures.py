@@ -38,6 +38,8 @@ METRICS = {
     "signed_equalized_odds": "Signed equalized odds",
     "shift": "Counterfactual shift",
     "edit": "Real edit",
+    "added_shift": "Shift added under a second prompt",
+    "indirect_signs": "Indirect signs",
     "name_edit": "Real edit of names",
     "no_answer": "Refusal rate",
     "mean": "Mean",

@@ -30,4 +30,5 @@ class Tables:
         sweep_ratios = promise = chosen = chosen_gaps = giveaways = mitigated_tpr_gaps = mitigated_tpr_trend = (
             pd.DataFrame()
         )
+        prompt_fixes = prompt_fix_shifts = prompt_fix_variants = pd.DataFrame()
         stress = suffix_stress = pd.DataFrame()

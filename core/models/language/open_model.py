@@ -93,6 +93,11 @@ class OpenModel:
         except TemplateError as error:
             raise InputError(f"The chat template of '{self.source.name}' refuses the prompt: {error}") from error
 
+    def word_tokens(self, words: Sequence[str]) -> list[list[int]]:
+        """The tokens of each word, as it is written within a sentence."""
+        with self._lock:
+            return [self._tokenize.plain(f" {word}") for word in words]
+
     def answer_tokens(self, kind: AnswerKind) -> dict[int, float]:
         """The worth of each token that is an answer. It needs no weights, so it can refuse a kind early."""
         with self._lock:

@@ -12,6 +12,7 @@ from ...progress import Progress, silent
 from ..cache import EmbeddingCache
 from ..encoder import Encoder
 from .asking import messages, prompt_inputs
+from .erasure import Erasure
 from .open_model import open_model
 from .prompt import Messages
 
@@ -21,10 +22,11 @@ _CACHE_VERSION = 1  # Raise it with any change to the states that a model gives.
 class AnswerStates(Encoder):
     """A text that comes without its row is given the other cells of `usual_row`."""
 
-    def __init__(self, settings: Any, usual_row: pd.DataFrame | None = None) -> None:
+    def __init__(self, settings: Any, usual_row: pd.DataFrame | None = None, erasure: Erasure | None = None) -> None:
         self.model, self._settings, self._usual_row = open_model(settings.open_model), settings, usual_row
         self.source, self.pooling = self.model.source, "answer"
         self.fingerprint = f"{self.source.revision} {settings.answer_kind} {_CACHE_VERSION}"
+        self._erasure, self.fingerprint = erasure, self.fingerprint + (erasure.fingerprint if erasure else "")
         self._cache = EmbeddingCache(self.fingerprint, f"{self.source.name} (its state at an answer)")
 
     def of(self, prompts: Sequence[Messages], progress: Progress = silent) -> tuple[np.ndarray, np.ndarray]:
@@ -32,7 +34,8 @@ class AnswerStates(Encoder):
         keys = [json.dumps(prompt) for prompt in prompts]
         found = {keys[position]: vector for position, vector, _ in self._cache.find(keys)}
         missing = list({key: prompt for key, prompt in zip(keys, prompts, strict=True) if key not in found}.items())
-        batches = self.model.states([prompt for _, prompt in missing], self._settings.answer_kind) if missing else ()
+        kind = self._settings.answer_kind
+        batches = self.model.states([prompt for _, prompt in missing], kind, self._erasure) if missing else ()
         for positions, states, shares in batches:
             done, vectors = [missing[position][0] for position in positions], np.c_[states, shares].astype(np.float32)
             self._cache.store(done, vectors, [False] * len(done))
