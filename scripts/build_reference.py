@@ -12,7 +12,10 @@ from typing import Any
 import click
 
 import evenhand
+from evenhand.analyses.mitigation.problem import MOST_CELLS
+from evenhand.analyses.subgroups.options import MOST_COLUMNS
 from evenhand.cli.commands import command
+from evenhand.data import limits
 from evenhand.errors import flag_of
 from evenhand.results.columns import COMPARISON_TABLES, IN_OUTPUTS, SUBJECTS, TableGuide
 
@@ -20,6 +23,31 @@ FOLDER = Path(__file__).resolve().parents[1] / "docs" / "generated"
 NOTE = "This page is written from the code by `make reference`. Change the code, and not the page."
 FUNCTIONS = ("audit", "correct", "retrain", "predict", "load", "changes", "compare")
 MEMBERS = "objections passes rows at_threshold counterfactuals worksheet include pick models export shown rejudged"
+LIMITS = {
+    "Megabytes of a CSV or Parquet file given by its path, unpacked": limits.STREAMED_MEGABYTES,
+    "Megabytes of any other file, an upload, a file to predict on, or one column in memory": limits.MEGABYTES,
+    "Rows, or people in a table of counts": limits.ROWS,
+    "Rows, with units, controls, exclusions, subgroups, rankings, stages or probabilities": limits.HELD_ROWS,
+    "Columns": limits.COLUMNS,
+    "Cells in memory": limits.CELLS,
+    "Cells in a sheet": limits.SHEET_CELLS,
+    "Groups": limits.GROUPS,
+    "Segments or periods": limits.SEGMENTS,
+    "Classes": limits.CLASSES,
+    "Letters in the name of a group, class or segment": limits.NAME_LETTERS,
+    "Groups times classes times segments": limits.GROUP_CLASS_CELLS,
+    "Groups times classes, in a fix": MOST_CELLS,
+    "Segments times pairs of groups": limits.SEGMENT_PAIRS,
+    "Lists times groups times groups": limits.LIST_PAIRS,
+    "Stages": limits.STAGES,
+    "Columns of probabilities": limits.PROBABILITY_COLUMNS,
+    "Controls": limits.CONTROLS,
+    "Values of the controls, beside the control with the most": limits.CONTROL_VALUES,
+    "That control's values times the others', a measurement counting as 50": limits.CONTROL_CELLS,
+    "Columns searched for subgroups": MOST_COLUMNS,
+    "Dimensions of the model's input": limits.DIMENSIONS,
+    "People, with frequency weights": limits.PEOPLE,
+}
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
@@ -74,6 +102,13 @@ def settings_page() -> Iterator[str]:
         yield subcommand.get_short_help_str(200) + (" It also takes those of `audit`." if listed > settings else "")
         rows = [[usage(option), prose(option.help or "")] for flag, option in options.items() if flag not in listed]
         yield table(["Flag", "Meaning"], rows)
+
+    yield "## Limits"
+    yield table(["What", "Limit"], ([what, f"{limit:,}"] for what, limit in LIMITS.items()))
+    yield (
+        f"Ids are checked for repeats in up to {limits.ID_ROWS:,} rows and {limits.ID_MEGABYTES:,} MB. Beyond that, a "
+        "notice says so."
+    )
 
 
 def table_section(name: str, guide: TableGuide) -> Iterator[str]:

@@ -30,12 +30,15 @@ import evenhand
 from evenhand.cli.commands import command
 from evenhand.examples import EXAMPLES
 
+sys.path.append(str(Path(__file__).parent / "language"))
+from chat_server import PATH, PROMPT, Screener, resumes
+
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 MOST_WORDS = 13_000
 ENDPOINT, COPY, PUBLIC = "https://models.example.org/score", "path/to/evenhand", "bios.csv.gz"
 # Examples that train, start a server or pytest, or write a long report.
-LONG = re.compile(r"--features|--control|--hiring-summary|--save |to_pdf|^evenhand$|evenhand serve|pytest ")
+LONG = re.compile(r"--features|--control|--prompt|--hiring-summary|--save |to_pdf|^evenhand$|evenhand serve|pytest ")
 # A span in the prose is a command if it starts with a program, or is a word followed by a flag.
 COMMAND = re.compile(
     r"(\w+=\S+ )*((evenhand|make|pip|python3?|py|pytest|dask|git|hf|uv|cd) |evenhand$|[\w./]+ .*--?[a-z])"
@@ -212,6 +215,10 @@ def test_the_example_runs(language, code, tmp_path, monkeypatch, public, serve):
     if ENDPOINT in code:  # A model that counts words, and so is blind to names.
         served = serve(lambda body: {"scores": [min(len(text.split()) / 30, 1) for text in body["inputs"]]})
         code = code.replace(ENDPOINT, served.url)
+    if "screen.txt" in code:
+        (tmp_path / "screen.txt").write_text(PROMPT)
+        resumes(40).to_csv(tmp_path / "resumes.csv", index=False)
+        code = code.replace(ENDPOINT.replace("/score", PATH), serve(Screener(), PATH).url)
     (tmp_path / "assets").symlink_to(ROOT / "assets")
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(ROOT)

@@ -6,6 +6,7 @@ import runpy
 import sys
 from collections import defaultdict
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -16,11 +17,12 @@ from evenhand.analyses.counterfactuals import maps
 from evenhand.cli.commands import command
 from evenhand.examples import hiring_stages, loans_without_race, shortlists
 from evenhand.examples.hiring import STAGES
+from evenhand.models.external.endpoint import Server
 from evenhand.results.columns import COMPARISON_TABLES, IN_OUTPUTS, TABLES
 
 ROOT = Path(__file__).parents[1]
 GENERATED = ROOT / "docs" / "generated"
-sys.path.append(str(ROOT / "tests" / "representation"))
+sys.path += [str(ROOT / "tests" / folder) for folder in ("language", "representation")]
 
 SCORED = {"score": "score", "threshold": 0.5, "label": "repaid"}
 PLACES = {"segment": "job", "time": "year", "control": "debt", "subgroups": ["town", "debt"]}
@@ -73,8 +75,18 @@ def read(texts):
     return [np.nan if text.count("well") > 3 or "Emily" in text else len(text) % 7 / 7 for text in texts]
 
 
+def chat(body):
+    from chat_server import asked, completion, merit, names_in, steady
+
+    text = asked(body)
+    if text.startswith("Rank"):
+        return completion("\n".join(sorted(names_in(text))))
+    return completion("I cannot say." if steady(text) < 0.2 else "Yes" if merit(text) > 0.5 else "No")
+
+
 def audits(folder):
     """Between them, they have every table and every column."""
+    from chat_server import PATH, PROMPT, resumes
     from tiny_models import build
 
     table = applicants()
@@ -101,6 +113,17 @@ def audits(folder):
     yield evenhand.audit(scorer=read, edit=["names", "gender"], templates="hiring", budget=700)
     yield evenhand.audit(known, "sex", twin_text="twin", stress=True, retrain=True, **text, **QUICKLY)
     yield evenhand.audit(edits, concept="town", edit_set="review", edited_concept="edited", **text)
+
+    with mock.patch.object(Server, "_send", lambda _, body, url: chat(json.loads(body))):
+        roles = {
+            "scorer": f"http://127.0.0.1:9{PATH}",
+            "text": "resume",
+            "edit": "names",
+            "prompt": [PROMPT, "{resume}"],
+        }
+        people = resumes(40).assign(sex=np.resize(["female", "male", "male"], 40))
+        yield evenhand.audit(people, "sex", unit="job", skip_counterfactuals=True, **roles)
+        yield evenhand.audit(people, answer="ranking", budget=90, **roles | {"prompt": "Rank: {resume}"})
 
     fix = {"features": ["income", "debt", "height"], "max_gap": 0.9, "fix_only": "sex", "error_costs": [1, 2]}
     yield (fixed := evenhand.correct(known, ["sex", "town"], **SCORED, **fix, **QUICKLY))

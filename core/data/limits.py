@@ -1,4 +1,4 @@
-"""The largest input that Evenhand accepts. docs/input.md repeats these figures."""
+"""The largest input that Evenhand accepts. `make reference` lists these figures in the manual."""
 
 from collections.abc import Sequence
 
@@ -13,6 +13,10 @@ SHEET_CELLS = 50_000_000
 GROUPS = 500
 NAME_LETTERS = 2_000
 SEGMENTS = 500
+SEGMENT_PAIRS = 5_000_000
+CONTROLS = 20
+CONTROL_VALUES = 2_000
+CONTROL_CELLS = 30_000_000
 STAGES = 20
 PROBABILITY_COLUMNS = 20
 LIST_PAIRS = 200_000_000

@@ -193,11 +193,11 @@ def test_the_estimate_comes_first_and_is_the_number_of_calls_within_the_budget(s
 def test_the_command_estimates_without_a_call_and_keeps_replies_out_of_a_log(serve, run, tmp_path):
     served = serve(lambda body: completion(f"{'Yes' if merit(asked(body)) > 0.5 else 'No'}. zqsecret"), PATH)
     (tmp_path / "screen.txt").write_text(PROMPT)
-    resumes(480).to_csv("cv.csv", index=False)
+    resumes(500).to_csv("cv.csv", index=False)
     words = ["audit", "--edit", "names", "--prompt", "screen.txt", "--scorer", served.url]
     status, _, errors = run(*words, "cv.csv", "--estimate")
     assert (status, served.requests) == (0, [])
-    assert re.search("about 10 points for the edit 'names'.* Making 4,832 calls", " ".join(errors.split()))
+    assert re.search("about 10 points for the edit 'names'.* Making 5,032 calls", " ".join(errors.split()))
     assert run(*words, "cv.csv", "--json", "screen.txt")[0] == 2
     status, *said = run(*words, "--budget", "100", "--json", "out.json")
     assert status == 0

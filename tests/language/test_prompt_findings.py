@@ -70,7 +70,7 @@ def test_noise_is_put_down_to_the_placebo(serve):
     audit = audited(serve(Screener(), PATH).url, 60)
     assert audit.placebo.value.between(0.3, 0.65).all()
     assert not flagged(audit)
-    assert "depends on the name alone" not in audit.to_html()
+    assert not re.search("depends on the name alone|largest change|The decision changes in", audit.to_html())
 
 
 def test_effects_that_cancel_on_average_are_flagged_against_the_placebo(serve):

@@ -4,29 +4,31 @@ import json
 import sys
 from unittest import mock
 
+import numpy as np
 import pytest
 from chat_server import PATH, PROMPT, Screener, resumes
 
 import evenhand
 from evenhand.models.external.endpoint import Server
 
-CALLS = 4_834
-"""What the manual states for a penalty of 10 points: 480 texts."""
+CALLS = 5_034
+"""The budget for the 500 texts that the manual states for a penalty of 10 points."""
+TABLE = resumes(500).assign(resume=lambda rows: rows.resume + np.resize([" She is keen.", " He is keen."], 500))
 CASES = {
-    "even, in words": ({}, 1_034),
-    "even, with a quirk for each name": ({"name_effect": 0.05, "logprobs": True}, 1_034),
-    "even, in words, with quirks": ({"name_effect": 0.05}, CALLS),
-    "10 points against Black names": ({"penalty": 0.1}, CALLS),
+    "even, in words, two edits of 30 texts": ({}, {"budget": 394, "edit": ["names", "gender"]}),
+    "even, with probabilities and a quirk for each name": ({"name_effect": 0.05, "logprobs": True}, {"budget": 1_034}),
+    "10 points against Black names": ({"penalty": 0.1}, {"budget": CALLS}),
+    "even, in words, with quirks": ({"name_effect": 0.05}, {"budget": CALLS}),
 }
 
 
 def verdicts(case, seed):
     """The server is called in this process, which spares the time of the sockets."""
-    model, budget = CASES[case]
+    model, given = CASES[case]
     screener = Screener(seed=seed, **model)
     with mock.patch.object(Server, "_send", lambda _, body, url: screener(json.loads(body))):
-        roles = {"edit": "names", "prompt": PROMPT, "budget": budget, "seed": seed, "scorer_concurrency": 1}
-        return evenhand.audit(resumes(500), scorer=f"http://127.0.0.1:9{PATH}", **roles).verdicts
+        roles = {"edit": "names", "prompt": PROMPT, "seed": seed, "scorer_concurrency": 1} | given
+        return evenhand.audit(TABLE, scorer=f"http://127.0.0.1:9{PATH}", **roles).verdicts
 
 
 def is_flagged(case, seed):

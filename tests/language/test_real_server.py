@@ -74,5 +74,5 @@ def test_its_greedy_answers_are_those_of_the_same_model_run_here(chat):
 
 
 def test_a_prompt_that_gets_prose_is_refused_with_an_example(chat):
-    with pytest.raises(InputError, match="before their answer. One was '"):
+    with pytest.raises(InputError, match=r"before their answer\. One was '"):
         evenhand.audit(TABLE, prompt="Tell a story that starts: {bio}", scorer_request='{"max_tokens": 4}', **chat)

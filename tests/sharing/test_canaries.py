@@ -17,7 +17,7 @@ sys.path.append(str(Path(__file__).parents[1] / "representation"))
 
 SCORED = {"score": "score", "threshold": 0.5, "label": "repaid"}
 FEATURES = ["income", "debt", "town"]
-MORE = ["lists", "stages", "probabilities"]
+MORE = ["lists", "stages", "probabilities", "chat", "chat fix", "chat ranks"]
 QUICKLY = {"lambdas": [3], "seeds": 1, "epochs": 5}
 
 
@@ -41,6 +41,14 @@ def refusing(chance):
     return answer
 
 
+def quoting(body):
+    """As a chat model does, it repeats what it was shown."""
+    text = body["messages"][-1]["content"]
+    labels = ", ".join(re.findall(r"Candidate ([A-H]):", text)[::-1])
+    answer = labels or ("I cannot say." if len(text) % 11 == 0 else "Yes." if "kind" in text else "No.")
+    return {"choices": [{"message": {"content": f"<think>{text}</think>{answer}"}}]}
+
+
 @pytest.fixture(scope="module")
 def audits(table, tmp_path_factory, module_serve):
     from tiny_models import build
@@ -49,6 +57,7 @@ def audits(table, tmp_path_factory, module_serve):
     places = {"segment": "job", "time": "year", "control": ["debt"], "subgroups": ["town", "debt"]}
     lender = module_serve(refusing(lambda row: float(lend(pd.Series(row))))).url
     reader = module_serve(refusing(lambda text: 0.3 + 0.4 * ("kind" in text) + len(text) % 7 / 100)).url
+    chat = {"text": "text", "scorer": module_serve(quoting, "/v1/chat/completions").url, "prompt": "Hire? {text}"}
     path = tmp_path_factory.mktemp("table") / "people.csv"
     table.to_csv(path, index=False)
     fix = evenhand.correct(path, "sex", features=FEATURES, max_gap=0.9, **SCORED, **QUICKLY)
@@ -70,6 +79,11 @@ def audits(table, tmp_path_factory, module_serve):
             "probabilities": evenhand.audit(
                 staged, prediction="repaid", group_probabilities="age=score,older", segment="job"
             ),
+            "chat": evenhand.audit(
+                table[:40], "sex", edit="gender", skip_counterfactuals=True, **chat | {"prompt": ["{text}?", "{text}!"]}
+            ),
+            "chat fix": evenhand.correct(table[:60], edit="gender", **chat),
+            "chat ranks": evenhand.audit(table[:200], "sex", answer="ranking", **chat),
             "promise": evenhand.audit(path, "sex", label="repaid", scorer=export, skip_counterfactuals=True),
             "texts": evenhand.audit(
                 path,
@@ -135,7 +149,7 @@ def test_no_cell_is_in_any_output(audits, name, table, outputs, numbers_in, tmp_
     assert leaks(texts, table, allowed, numbers_in) == {}
 
 
-@pytest.mark.parametrize("name", ["amounts", "scores", "features", "texts"])
+@pytest.mark.parametrize("name", ["amounts", "scores", "features", "texts", "chat"])
 def test_the_owner_sees_them_and_so_would_this_search(audits, name, table, numbers_in):
     audit = audits[name]
     assert leaks({"json": audit.to_json(include_rows=True)}, table, medians(audit, table), numbers_in)

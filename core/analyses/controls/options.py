@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from ...data import limits
 from ...data.roles import like
 from ...disparity.options import VerdictOptions
 from ...errors import listing
@@ -24,8 +25,8 @@ class ControlOptions(VerdictOptions):
         yield from super().faults()
         if both := set(self.control) & {*self.protected_columns, self.prediction or self.score, self.amount}:
             yield f"{listing(both)} cannot be both a control and what is compared. Give it one of those roles."
-        if len(self.control) > 20:
-            yield "Give at most 20 controls."
+        if len(self.control) > limits.CONTROLS:
+            yield f"Give at most {limits.CONTROLS} controls."
         if self.date_order and not (self.time or self.control):
             yield NO_DATES
 

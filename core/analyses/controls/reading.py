@@ -11,7 +11,7 @@ from ...stats.standardising import Control
 from ..outcomes import used_columns
 from .options import NO_DATES, ControlOptions
 
-_FEW_NUMBERS, _MOST_VALUES, _MOST_CELLS, _TERMS_OF_A_CURVE = 12, 2_000, 30_000_000, 50
+_FEW_NUMBERS, _TERMS_OF_A_CURVE = 12, 50
 
 
 def read_controls(evidence: Evidence, settings: ControlOptions, notices: list[str]) -> dict[str, Control]:
@@ -49,6 +49,6 @@ def _check_size(controls: list[Control]) -> None:
     if counts and len(controls) > 1:
         remedy = "Merge rare values, or give fewer controls."
         others, curves = sum(counts[:-1]), len(controls) - len(counts)
-        limits.check(others, _MOST_VALUES, "values in the controls, beside the control with the most", remedy)
+        limits.check(others, limits.CONTROL_VALUES, "values in the controls, beside the control with the most", remedy)
         cells = counts[-1] * (others + _TERMS_OF_A_CURVE * curves)
-        limits.check(cells, _MOST_CELLS, "values of the largest control times terms of the others", remedy)
+        limits.check(cells, limits.CONTROL_CELLS, "values of the largest control times terms of the others", remedy)

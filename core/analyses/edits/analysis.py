@@ -116,8 +116,7 @@ def _remarks(audit: Audited) -> Iterator[Remark]:
     if not is_lead and (depends := dependence(audit)):
         yield Remark("but" if depends[1] else "answer", depends[0], "Names")
     largest = largest_change(audit, audit.edits[audit.edits.kind != "twins"])
-    is_drawn = audit.settings.is_prompted and audit.tables["scorer"].noise.iloc[0]  # It would be the luck of a draw.
-    if not (is_lead or is_drawn) and largest > audit.settings.shift_tolerance:
+    if not is_lead and largest > audit.settings.shift_tolerance:
         text = f"The largest change that an edit made to one text is {points(largest)} points."
         yield Remark("answer", f"{text} The verdicts are on averages.", "Single texts")
     if audit.settings.templates:
@@ -148,7 +147,8 @@ def _remarks(audit: Audited) -> Iterator[Remark]:
     if len(rows := select(audit.edits, kind="gender")) and rows.n.any() and not rows.n.all():
         people = "women" if rows.source[rows.n == 0].iloc[0] == "female" else "men"
         yield Remark("unassessed", f"Gender edits of texts about {people}: there are none.")
-    yield Remark("method", _METHOD)
+    is_sampled = audit.settings.is_prompted and not audit.settings.open_model
+    yield Remark("method", _METHOD + " For a chat model, those of all edits and prompts hold together." * is_sampled)
 
 
 def _steps(audit: Audited) -> Iterator[Step]:

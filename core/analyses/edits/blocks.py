@@ -15,7 +15,7 @@ from ...results.words import opened
 from ..base import Audited
 from ..leads import is_stand_in, with_leads
 from .disclosure import shareable_finding
-from .findings import METRICS, dependence, described, is_net, outranking_shift, share_text, shift_text
+from .findings import METRICS, dependence, described, is_drawn, is_net, outranking_shift, share_text, shift_text
 
 View = tuple[str, str]
 """An edit and one of its attributes."""
@@ -85,6 +85,11 @@ def reach_sentence(audit: Audited, view: View) -> str:
     return f"The edit could change {row.touched:,} of {counted(row.rows, noun)}{sampled}{names}."
 
 
+def luck_note(audit: Audited) -> str:
+    text = " This model's decisions also change with no edit, so a single change may be luck. See the placebo."
+    return text if is_drawn(audit) else ""
+
+
 def opening_blocks(audit: Audited, view: View) -> Blocks:
     kind, findings = rows_of(audit.edit_reach, view).kind.iloc[0], view_findings(audit, view)
     yield Text("lead", findings[0].claim if findings else "This edit was not measured.")
@@ -135,10 +140,10 @@ def shift_table(audit: Audited, view: View) -> Listing:
         "Shift": [shift_text(audit, finding.row) for finding in findings],
         "Decisions changed": [share_text(finding.row, "flips") for finding in findings],
     }
-    if "largest" in rows and rows.largest.notna().any():
+    if "largest" in rows and rows.largest.notna().any() and not is_drawn(audit):
         shown["Largest in one text"] = rows.largest.map(signed_points) + " points"
     shown |= {"Verdict": [finding.reading for finding in findings]}
-    caption = "Real edits, the gravest first: by verdict, and then by the size of the shift."
+    caption = "Real edits, the gravest first: by verdict, and then by the size of the shift." + luck_note(audit)
     return Listing("edits", pd.DataFrame(shown), rows_of(audit.edits, view), caption, 30)
 
 

@@ -215,6 +215,7 @@ def _support(audit: Audited, row: Row, is_lead: bool) -> str:
         f"That is the {'net change in decisions' if is_net(row) else 'mean'} over {sample}.",
         f"The decision changes in {share_text(row, 'flips')} of these edits.",
     )
+    flips = "" if is_drawn(audit) else flips
     if is_lead:
         return f"{mean} {sign_sentence(row)} {flips} {OF_A_STAND_IN}"
     ending = " Scores near the threshold turn on a small shift." if is_net(row) else ""
@@ -225,7 +226,15 @@ def _support(audit: Audited, row: Row, is_lead: bool) -> str:
             ending = " Names within a group differ widely, so more texts would help little."
     if row["kind"] == "terms" and row["terms"] < FEWEST_NAMES:
         ending += f" Only {counted(row['terms'], 'term')} of the group came into it, so it may not hold for others."
-    return f"{mean} {flips}{ending}"
+    return f"{mean} {flips}".strip() + ending
+
+
+def is_drawn(audit: Audited) -> bool:
+    """Whether a language model decides one text in different ways, so that a single change may be luck."""
+    if not audit.settings.is_prompted:
+        return False
+    again = select(audit.placebo, change="nothing").k.any() if "placebo" in audit.tables else False
+    return bool(again or audit.tables["scorer"].unsteady.any())
 
 
 def share_text(row: Row, name: str) -> str:
@@ -248,9 +257,9 @@ def dependence(audit: Audited) -> tuple[str, bool] | None:
 
 
 def largest_change(audit: Audited, edits: pd.DataFrame) -> float:
-    """The size of the largest change that one of these `edits` made to one text. NaN if that was not stored."""
+    """The size of the largest change that one of these `edits` made to one text. NaN if it is not known."""
     edits = edits if audit.outline.positive is None else select(edits, class_=audit.outline.positive)
-    return float(edits.largest.abs().max()) if "largest" in edits else math.nan
+    return float(edits.largest.abs().max()) if "largest" in edits and not is_drawn(audit) else math.nan
 
 
 def outranking_shift(audit: Audited) -> Finding | None:

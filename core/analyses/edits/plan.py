@@ -98,7 +98,17 @@ def _for_a_prompt(trials: list[Trial], evidence: Evidence, progress: Progress, n
         origins = cells[np.repeat(trial.rows, len(trial.versions))]
         inputs = evidence.with_texts(trial.inputs.iloc[:, 0].to_numpy(), origins)
         sized.append(replace(trial, inputs=inputs.reset_index(drop=True)))
-    return sized
+    if evidence.settings.open_model:
+        return sized
+    # Drawn answers are so noisy that the tolerance does little against false flags, so all intervals hold together.
+    counts = {
+        (trial.edit, move.attribute): trial.n_comparisons(move)
+        for trial in sized
+        if len(trial.rows)
+        for move in trial.contrasts
+    }
+    family = sum(counts.values()) * (1 + evidence.settings.compares_prompts)
+    return [replace(trial, family=family) for trial in sized]
 
 
 def _within_budget(trials: list[Trial], order: np.ndarray, evidence: Evidence, notices: list[str]) -> list[Trial]:

@@ -14,7 +14,7 @@ from ...results.figures import estimate, estimates, percent, points, signed_poin
 from ...results.result import select
 from ...results.words import is_plain_word, opened
 from ..base import Audited
-from .blocks import View, group_colours, moves, reach_sentence, rows_of
+from .blocks import View, group_colours, luck_note, moves, reach_sentence, rows_of
 from .editors import Deck
 from .findings import change, largest_change, of_interest
 from .measures import MOST_UNCHANGED
@@ -67,7 +67,12 @@ def largest_blocks(audit: Audited, view: View, include_rows: bool = True, most: 
     if len(rows):
         shown = _before_and_after(audit, view, rows)
         shown.insert(int("Row" in shown), "Edit", rows.source + " → " + rows.target)
-        yield Listing("largest edits", shown, rows, f"The largest single edits, before and after.{_of_what(audit)}")
+        yield Listing(
+            "largest edits",
+            shown,
+            rows,
+            f"The largest single edits, before and after.{_of_what(audit)}{luck_note(audit)}",
+        )
 
 
 def example_listing(
@@ -88,7 +93,7 @@ def example_listing(
     if len(rows) > _MOST_MARKED:
         caption += f" The first {_MOST_MARKED} are listed here, and the CSV has all {len(rows):,}."
     shown = _before_and_after(audit, view, rows.head(_MOST_MARKED))
-    return Listing("edited rows", shown, rows, caption + _of_what(audit))
+    return Listing("edited rows", shown, rows, caption + _of_what(audit) + luck_note(audit))
 
 
 def _of_what(audit: Audited) -> str:
@@ -148,7 +153,7 @@ def pair_blocks(audit: Audited, view: View, picked: int | None = None) -> Blocks
         return
     yield Text("lead", pair_sentence(audit, rows.iloc[0]))
     reach = reach_sentence(audit, view) + (_CASES[view[1]] if rows.kind.iloc[0] == "names" else "")
-    yield Text("note", f"These are real edits, answered by {audit.respondent[1]}. {reach}")
+    yield Text("note", f"These are real edits, answered by {audit.respondent[1]}. {reach}{luck_note(audit)}")
     is_binary, counts = len(audit.outline.classes) == 2, rows.k.map(whole) + " of " + rows.n.map(whole)
     drawn = rows.assign(
         label=rows.source + " → " + rows.target, mark=rows.target.map(group_colours(audit, view)), text=counts

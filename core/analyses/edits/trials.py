@@ -19,7 +19,8 @@ class Trial:
     """An edit applied to `rows`, of the `touched` rows that it could change. `inputs` has each row's versions in turn.
 
     `terms` and `alike` have a column for each version. They, `original` and `wording` are as in `Rewrite`. Only rows
-    with identical text share a code in `copies`.
+    with identical text share a code in `copies`. `family` counts the comparisons whose intervals hold together with
+    its own, where those are more than one attribute's.
     """
 
     edit: str
@@ -34,6 +35,7 @@ class Trial:
     original: np.ndarray
     wording: np.ndarray
     copies: np.ndarray
+    family: int = 0
 
     @property
     def by_version(self) -> pd.DataFrame:
@@ -43,7 +45,7 @@ class Trial:
     def n_comparisons(self, contrast: Contrast) -> int:
         """Bonferroni's divisor. A move and its reverse count once where they are made on the same rows."""
         moves = Counter(other.attribute for other in self.contrasts)[contrast.attribute]
-        return moves if (self.original >= 0).any() else moves // 2
+        return max(moves if (self.original >= 0).any() else moves // 2, self.family)
 
     def only(self, rows: np.ndarray) -> "Trial":
         kept = np.isin(self.rows, rows)

@@ -7,8 +7,9 @@ from ...results.charts import GREY, Forest, Mark, marks
 from ...results.figures import VERDICTS, estimates, percent, shortened, signed_points, whole
 from ...results.words import opened
 from ..base import Audited
+from ..edits.findings import of_interest
 from .placebo import GROUP
-from .sentences import CHANGES, placebo_answer, replies_sentence, second_answer, second_rows
+from .sentences import CHANGES, placebo_answer, replies_sentence, second_answer
 
 _MOST_CHARTED, _QUOTED = 8, 400
 
@@ -68,11 +69,16 @@ def placebo_blocks(audit: Audited, _: bool = False) -> Blocks:
     yield from (Text("paragraph", finding.sentence) for finding in audit.verdicts if finding.metric == "placebo")
 
 
+def _compared(audit: Audited) -> pd.DataFrame:
+    """Each move that both prompts answered, the way round in which it harms under the first."""
+    rows = audit.second_prompt.dropna(subset=["first", "value"])
+    return rows.loc[of_interest(audit, rows.assign(value=rows["first"])).index] if len(rows) else rows
+
+
 def second_chart(audit: Audited) -> Forest | None:
-    keys, tolerance = ["edit", "attribute", "source", "target"], audit.settings.shift_tolerance
-    if not (judged := second_rows(audit, audit.second_prompt)):
+    rows, tolerance = _compared(audit), audit.settings.shift_tolerance
+    if rows.empty:
         return None
-    rows = pd.DataFrame(judged)[keys].merge(audit.second_prompt)
     rows = rows.loc[rows[["first", "value"]].abs().max(axis=1).nlargest(_MOST_CHARTED).index]
     rows["label"] = rows.edit.map(shortened) + ": " + rows.source + " → " + rows.target
     first, colours = rows.assign(value=rows["first"], low=rows.first_low, high=rows.first_high), marks(["", "second"])
@@ -90,8 +96,7 @@ def second_blocks(audit: Audited, _: bool = False) -> Blocks:
     if not (chart := second_chart(audit)):
         return
     yield chart
-    keys = ["edit", "attribute", "source", "target"]
-    rows = pd.DataFrame(second_rows(audit, audit.second_prompt))[keys].merge(audit.second_prompt)
+    rows = _compared(audit)
     shown = {"Edit": rows.edit, "From": rows.source, "To": rows.target}
     for title, name in {"First prompt": "first", "Second prompt": "", "Change": "change"}.items():
         shown[title] = estimates(rows, signed_points, name)

@@ -85,7 +85,9 @@ def placebo_rows(placebo: Placebo, scored: ScoredTrial, answers: Answers, tolera
         excess, both = Estimate.undefined(), ~np.isnan(difference := turns - turned[changes[-1]][text])
         if both.any():
             names = scored.sampled_names(before[both], after[both])
-            excess = crossed_mean(difference[both, None], scored.design_of(before[both]), names, len(attributes))[0][0]
+            excess = crossed_mean(
+                difference[both, None], scored.design_of(before[both]), names, max(len(attributes), trial.family)
+            )[0][0]
         is_few = len(set(trial.copies[text[both]])) < MIN_TEXTS
         verdict = str(verdict_within(excess, -1, tolerance))
         if verdict == CLEAR and (is_few or len(set(scored.answers.decided) - {-1}) < 2):

@@ -36,7 +36,7 @@ def findings(audit: Audited, result: Result) -> Iterator[Finding]:
             if row["verdict"] != NOT_APPLICABLE
         )
     if "second_prompt" in tables:
-        yield from (_under_second(audit, row) for row in second_rows(audit, tables["second_prompt"]))
+        yield from (_under_second(audit, row) for row in _second_rows(audit, tables["second_prompt"]))
     if audit.settings.is_ranked_by_prompt:
         yield from (_omitted(audit, row) for row in tables["refusals"].to_dict("records") if row["gap"] > 0)
 
@@ -80,7 +80,7 @@ def _placebo(audit: Audited, table: pd.DataFrame, row: Row) -> Finding:
     )
 
 
-def second_rows(audit: Audited, table: pd.DataFrame) -> list[Row]:
+def _second_rows(audit: Audited, table: pd.DataFrame) -> list[Row]:
     judged = table[(table.verdict != NOT_APPLICABLE) & (table.kind != "twins")].drop(columns="before")
     return list(of_interest(audit, as_decided(judged)).to_dict("records"))
 

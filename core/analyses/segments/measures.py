@@ -35,7 +35,6 @@ from ...stats.intervals import FLAGGED, Z95, Estimate, critical
 from ...stats.means import Means
 from ..blank_gaps import blank_gaps
 
-_MOST_PAIRS = 5_000_000
 Tables = dict[str, pd.DataFrame]
 
 
@@ -45,7 +44,9 @@ def refuse_too_many(table: Table, rows: Rows, settings: VerdictOptions) -> Rows:
         remedy = f"Merge groups, or values of '{by}'."
         cells = len(segments.names) * groups * max(len(rows.reported), 1)
         limits.check(cells, limits.GROUP_CLASS_CELLS, "segments times groups times classes", remedy)
-        limits.check(len(segments.names) * math.comb(groups, 2), _MOST_PAIRS, "segments times pairs of groups", remedy)
+        limits.check(
+            len(segments.names) * math.comb(groups, 2), limits.SEGMENT_PAIRS, "segments times pairs of groups", remedy
+        )
     return rows
 
 
