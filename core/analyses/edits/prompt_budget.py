@@ -13,7 +13,7 @@ ENDPOINT_TEXTS, OPEN_MODEL_TEXTS = 600, 200
 """Without a budget. Words are single draws, so they take more texts than probabilities do."""
 MOST_ROUNDS = 20  # By then a text has had every name.
 _SPARE = MAX_REPEATS + 2  # The repeats that measure noise, and a refused request for probabilities.
-_FIX_CALLS = 6
+_FIX_CALLS = 6  # In a correction, the audit leaves five sixths of the budget for the fixes.
 
 
 def placebo_host(trials: Sequence[Trial], settings: Any) -> Trial | None:
