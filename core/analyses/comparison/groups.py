@@ -22,7 +22,8 @@ def group_figures(audit: Audited, key: Key) -> pd.DataFrame:
     tables, is_continuous = audit.tables, audit.settings.is_continuous
     parts = [tables.get("amounts" if is_continuous else "groups"), tables.get("segment_groups")]
     parts.append(tables["refusals"].assign(metric="no_answer") if "refusals" in tables else None)
-    rows = pd.concat([pd.DataFrame(), *parts], ignore_index=True).reindex(columns=[*KEYS, *_FIGURES, "omitted"])
+    rows = pd.concat([pd.DataFrame(), *parts], ignore_index=True).reindex(columns=[*KEYS, *_FIGURES, "omitted", "edit"])
+    rows = rows[rows.pop("edit").isna()]  # The refusals of edited texts are those of no group of rows.
     rows = rows[rows.metric.isin([*RATES[:3], "no_answer", "mean"]) & (rows.n > 0) & rows.omitted.ne(True)]
     rows = rows.iloc[:0] if audit.outline.lists else rows
     if "amount_omitted" in tables:
