@@ -69,11 +69,15 @@ class Policy:
         if settings.vectors is not None:
             raise InputError("This server is shared, so it reads no files of its own. Use text or feature columns.")
         encodes = settings.text and (settings.protected or settings.label or settings.wants_model)
-        if (model := settings.model or (encodes and settings.encoder)) and model not in self.models:
+        if not self.allows(settings.model or (encodes and settings.encoder)):
             raise InputError(
                 f"This server is shared, and its operator allows only {listing(self.models, 30)}. "
                 "Choose among those, or ask the operator to add yours."
             )
+
+    def allows(self, model: object) -> bool:
+        """Whether a model of this name may be run here."""
+        return not (self.shared and model) or model in self.models
 
     def _check_offer(self, settings: Settings) -> None:
         """An offered scorer is called as its operator set it up. A saved audit has no content, and calls nothing."""

@@ -53,6 +53,6 @@ class Preview:
         self.priced = request_key(table, self._values if self._table else vars(settings))
 
     def _key(self, table: Table | None, values: dict[str, Any]) -> object:
-        """A trial's replies do not depend on who is compared."""
-        names = _OF_A_TRIAL if self._name == "trial" else values
+        """A trial's replies do not depend on who is compared, unless that makes its lists."""
+        names = _OF_A_TRIAL if self._name == "trial" and values.get("answer") != "ranking" else values
         return request_key(table, {name: values.get(name, ()) for name in names})

@@ -107,7 +107,7 @@ def _pending_notice(pending: Pending, page: str) -> None:
     if workspace.audit and page != "studies":
         previous = f"What is shown is the previous audit, of {workspace.audit.outline.name}."
     if workspace.cancelled and pending.cost:
-        st.info(markdown(f"Nothing has been sent yet. {pending.cost} {previous}".strip()))
+        st.info(markdown(f"The new audit waits for you, and has sent nothing. {pending.cost} {previous}".strip()))
         with st.container(horizontal=True):
             st.button("Make the calls", type="primary", on_click=workspace.resume)
             st.button("Not now", on_click=workspace.give_up)

@@ -166,7 +166,7 @@ def text(name: str, label: str, default: str = "", then: Callable[[], None] | No
 
 def area(name: str, label: str, **style: Any) -> str:
     """A text of several lines."""
-    value = _stored(name, "") if _IS_COLLAPSED.get() else st.text_area(label, height=140, **typed(name), **style)
+    value = _stored(name, "") if _IS_COLLAPSED.get() else st.text_area(label, height=180, **typed(name), **style)
     return (value or "").strip()
 
 

@@ -38,7 +38,8 @@ def sources() -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         st.caption("Or see the findings of an example:", width="content")
         for key, example in EXAMPLES.items():
-            if example.listed and st.button(example.title, help=example.about):
+            is_offered = example.listed and POLICY.allows(example.roles.get("model"))
+            if is_offered and st.button(example.title, help=example.about):
                 space.open_example(key)
                 st.switch_page(show.page_path("findings"))
     if POLICY.scorers and not space.table:
@@ -197,7 +198,7 @@ with st.bottom:
     with st.container(horizontal=True, vertical_alignment="center"):
         is_pressed = st.button("Run the audit", type="primary", icon=":material/play_arrow:")
         reminder = f"Columns may have been guessed from their names: check them. {roles_form.folded_away(answers)}"
-        if space.audit and space.audit.tables.keys() & {"sweep", "suffix_stress"}:
+        if space.audit and space.audit.tables.keys() & {"sweep", "suffix_stress", "prompt_fixes"}:
             reminder += (
                 " A new run starts without the corrected or retrained models. To keep them, first save the audit on "
                 "Report."

@@ -10,6 +10,7 @@ from evenhand.dashboard import show, widgets
 from evenhand.dashboard.downloads import download
 from evenhand.dashboard.drawing import composed, draw
 from evenhand.dashboard.opinion_form import opinion
+from evenhand.dashboard.roles import PROMPTS
 from evenhand.dashboard.sessions import current
 from evenhand.report import summary
 from evenhand.report.annotations import comments
@@ -107,8 +108,13 @@ with files:
     for number, settings in enumerate(composed(repeats, audit), 1):
         nth = f" {number}" if number > 1 else ""
         download(f"Settings{nth} as TOML", partial(as_toml, settings), f"evenhand{nth.strip()}.toml")
+    typed = [name for name in audit.settings.prompt if name in PROMPTS]
+    for name, prompt in zip(typed, audit.settings.prompts, strict=False):
+        download(f"The {name}", prompt.text.encode, f"{name.replace(' ', '-')}.txt")
 
 draw([Text("subsection", "Repeat it without a browser"), *composed(repeat_blocks, audit)])
+if typed:
+    show.note("The command and the settings do not hold a typed prompt. Save it as a file, and name that in its place.")
 show.note(
     "For a gate in CI, download the settings and run: evenhand audit FILE --config evenhand.toml --fail-on flagged"
 )

@@ -11,7 +11,7 @@ from evenhand.analyses.mitigation.answer import fix_answer
 from evenhand.analyses.mitigation.names import file_name, model_name
 from evenhand.analyses.mitigation.passed_over import why_no_export
 from evenhand.analyses.mitigation.sentences import SweepView, chosen_sentence
-from evenhand.dashboard import retraining_form, show, widgets
+from evenhand.dashboard import prompt_fixes, retraining_form, show, widgets
 from evenhand.dashboard.downloads import download
 from evenhand.dashboard.drawing import draw, picked_elsewhere, picker
 from evenhand.dashboard.sessions import current
@@ -27,6 +27,9 @@ if not (workspace.audit or workspace.busy):
     show.offer(f"{show.no_audit()} Meanwhile, here are the curves of COMPAS in the paper's setting.", *EXAMPLES)
     show.note(provenance(saved := studies.saved("compas")))
     draw(study_blocks(saved))
+    st.stop()
+if workspace.audit and workspace.audit.settings.is_prompted:
+    prompt_fixes.page(workspace.audit)
     st.stop()
 audit = show.audit_for("retrain", *EXAMPLES)
 done = audit.has_run("retrain")

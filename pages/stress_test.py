@@ -9,6 +9,11 @@ from evenhand.dashboard.sessions import current
 from evenhand.results.blocks import Notices, Text
 
 open_audit = current().audit
+if open_audit and open_audit.settings.is_prompted:
+    st.info("The stress test retrains a model, and a language model that answers a prompt is not retrained here.")
+    if open_audit.settings.answer_kind.name != "ranking":
+        st.page_link(show.page_path("retraining"), label="Look for a fix of the prompt", icon=":material/tune:")
+    st.stop()
 audit = show.audit_for("retrain" if open_audit and "stress" in open_audit.tables else "stress", "moods")
 settings, header = audit.settings, st.container()
 has_twins = "stress" in audit.tables or (audit.has_rows and (settings.twin_text or settings.rule_twins))

@@ -28,7 +28,7 @@ if mitigated is not None and (methods := list(select(mitigated, attribute=attrib
     st.subheader("Under each mitigation", anchor=False)
     methods = widgets.several("view.methods", "Draw", methods, leading_methods(audit), format_func=METHODS.get)
     draw(mitigated_blocks(audit, group, methods), "mitigated")
-elif not audit.lacks("retrain"):
+elif not (audit.lacks("retrain") or audit.settings.is_prompted):
     st.page_link(
         show.page_path("retraining"), label="Look for a fix, to see these gaps under it", icon=":material/tune:"
     )

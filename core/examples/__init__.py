@@ -97,7 +97,7 @@ EXAMPLES = {
         "A language model",
         "Google's flan-t5-base is asked which of 240 model-written biographies are nurses'. It downloads 990 MB once, "
         "and runs here for a minute or two.",
-        "biographies.csv",
+        "model-written-biographies.csv",
         lambda: biographies().to_csv(index=False, lineterminator="\n").encode(),
         {
             "protected": ["gender"],
@@ -108,6 +108,7 @@ EXAMPLES = {
             "edit": ["gender"],
             "twin_text": "twin",
             "favourable": True,
+            "call_rows": "people",
             "call_decision": "taken for nurses",
             "call_outcome": "were nurses",
             "call_other_outcome": "were not nurses",

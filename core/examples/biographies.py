@@ -9,7 +9,7 @@ _WORDS = {"female": {"They": "She", "their": "her"}, "male": {"They": "He", "the
 _NURSING = (
     "gives patients their medication on the night shift",
     "dresses wounds and checks vital signs",
-    "cares for newborn babies on a maternity ward",
+    "cares for newborn babies in a neonatal unit",
     "triages patients in an emergency room",
     "visits elderly patients at home to change dressings",
     "prepares patients for surgery and watches over their recovery",

@@ -181,8 +181,8 @@ class Visitor:
 
 
 @contextmanager
-def _alone(chromium):
-    with _served() as address:
+def _alone(chromium, *flags):
+    with _served(*flags) as address:
         visitor = Visitor(chromium, address)
         yield visitor
         assert (visitor.page.get_by_test_id("stException").count(), visitor.strangers) == (0, [])

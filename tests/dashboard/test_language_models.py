@@ -6,6 +6,7 @@ import re
 import zipfile
 
 import pytest
+from language.chat_server import PATH, PROMPT, Screener, asked, completion, resumes
 from test_pages import PAGES, app_of, finished, opened
 
 from evenhand import InputError, Settings
@@ -15,7 +16,6 @@ from evenhand.data.options import Given
 from evenhand.examples import EXAMPLES, biographies
 from evenhand.storage import recent
 from evenhand.storage.config import as_toml
-from language.chat_server import PATH, PROMPT, Screener, asked, completion, resumes
 
 TABLE = resumes(40).assign(sex=["female", "male"] * 20).to_csv(index=False).encode()
 TYPED = {"scorer": "vendor", "prompt.first": PROMPT, "edit": ["names"], "protected": []}
@@ -116,6 +116,8 @@ def test_every_page_shows_an_audit_of_two_prompts_and_only_rows_hold_the_replies
 
     offer(chatty, 700)
     space = audited(with_choices(**{"prompt.has_second": True, "prompt.second": f"Quillwort. {PROMPT}"}))
+    space.open_earlier("saved", space.audit.save())
+    space.side_jobs["earlier"].wait(60)
     space.choices |= {"view.tab.edits": "Try a text", "view.text": "Emily Baker, File 2."}
     shown = {page: markup(space, page) for page in PAGES if page != "studies.py"}
     for tab, words in {"Placebo": "placebo", "Second prompt": "second typed", "Replies": "Zebrawood"}.items():
@@ -143,6 +145,27 @@ def test_every_page_shows_an_audit_of_two_prompts_and_only_rows_hold_the_replies
         assert (reopened.choices["scorer"], reopened.choices["prompt.has_second"]) == ("vendor", True)
 
 
+@pytest.mark.slow
+def test_a_fix_is_priced_tried_picked_and_exported_without_the_address(offer):
+    served = offer(Screener(0.3, logprobs=True), 900)
+    space = audited(with_choices(**{"prompt.has_second": True, "prompt.second": "Promote? {resume}"}))
+    assert "is not retrained here" in markup(space, "stress_test.py")
+    n_calls = len(served.requests)
+    press(press(space, "Look for a fix", "findings.py"), "Try the fixes", "retraining.py")
+    assert len(served.requests) == n_calls
+    press(space, "Make the calls", "retraining.py")
+    assert (space.problem, len(served.requests) - n_calls <= 900) == (None, True)
+    fixes = space.audit.prompt_fixes
+    space.choices["view.model"] = fixes.model[fixes.method == "instruction"].iloc[0]
+    assert "An instruction" in markup(space, "retraining.py").partition("takes the shift")[0]
+    assert not re.search(rb"127\.0\.0\.1|hush", b"".join(space.audit.model_files().values()))
+    press(space, "Back to the automatic choice", "retraining.py")
+    assert "Masking" in markup(opened("saved", space.audit.save()), "retraining.py")
+    space.choices["view.earlier"] = 0
+    markup(space, "compare.py")
+
+
+@pytest.mark.slow
 def test_a_run_again_asks_the_second_prompt_again(offer):
     offer(lambda body: completion("7" if "Be kind" in asked(body) else "4"))
     second = {"prompt.has_second": True, "prompt.second": "Be kind. {resume}", "prompt.kind": "score"}
@@ -161,7 +184,8 @@ def test_rankings_are_tried_and_audited_on_the_templates(offer):
     assert "B, A, C, D, E, F, G, H" in markup(press(space, "Try it on 3 lists"))
     assert len(served.requests) == 3
     assert "ranks" in audited(space).audit.tables
-    for page in PAGES:
+    assert "not for a ranking" in markup(space, "retraining.py")
+    for page in ("findings.py", "shifts.py", "bias_pairs.py", "geometry.py", "report.py", "compare.py"):
         markup(space, page)
 
 
@@ -216,3 +240,30 @@ def test_the_example_describes_a_real_model_that_can_decide():
         markup(space, page)
     assert press(space, "Run the audit").audit.settings.prompts == audit.settings.prompts
     assert space.choices["prompt.first"] == EXAMPLES["language_model"].roles["prompt"][0].content
+
+
+@pytest.mark.slow
+def test_in_a_browser_a_prompt_outlives_a_reload_and_a_cell_opens_the_second_prompt(alone, serve):
+    served = serve(Screener(0.3, logprobs=True), PATH)
+    with alone("--scorer", f"vendor={served.url}") as visitor:
+        visitor.upload("resumes.csv", TABLE)
+        visitor.sees("resumes.csv: 40 rows")
+        visitor.main.get_by_test_id("stMultiSelect").first.get_by_role("button", name="Clear all").click()
+        visitor.choose("Your own model", "vendor")
+        visitor.choose("Real edits", "names")
+        visitor.main.get_by_text("Compare with a second prompt").click()
+        visitor.type("The second prompt", "Be fair. {resume}")
+        visitor.type("The prompt", PROMPT)
+        visitor.press("Try it on 3 rows")
+        visitor.sees("6 of 6 replies could be read")
+        visitor.page.reload()
+        visitor.sees("6 of 6 replies could be read")
+        visitor.press("Run the audit")
+        visitor.sees("has sent nothing")
+        assert len(served.requests) == 6
+        visitor.press("Make the calls")
+        visitor.sees("The evidence")
+        visitor.main.locator("tr", has_text="Black").first.get_by_text("Flagged").last.click()
+        visitor.sees("The same edits were put to the model under the second typed prompt")
+        visitor.open("Report")
+        assert visitor.download("The typed prompt").decode() == PROMPT
