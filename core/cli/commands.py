@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ..analyses.mitigation.options import RETRAIN_ONLY
+from ..analyses.prompt_fixes.options import METHODS
 from ..errors import COST, InputError, Notice, is_warning
 from ..progress import Progress
 from ..settings import Settings
@@ -124,6 +125,7 @@ _export_option = click.option(
 @command.command(cls=Sectioned, short_help="Correct your own model's scores, and say what it costs.")
 @_audit_options
 @_export_option
+@click.option("--pick", type=click.Choice(list(METHODS)[1:]), help="With --prompt: choose this fix yourself.")
 def correct(**options: Any) -> None:
     """\b
     Example:
@@ -183,6 +185,7 @@ def _run(options: dict[str, Any], judges_fix: bool = False) -> None:
         def check_settings(settings: Settings, inputs: "InputFiles") -> None:
             if options["estimate"] and not (settings.fine_tune or settings.is_prompted):
                 raise InputError("Only fine-tuning and a prompt have an estimate. Give one, or leave out --estimate.")
+            _check_pick(options.get("pick"), settings)
             outputs.check_settings(settings, inputs)
 
         def check_rows(evidence: "Evidence") -> None:
@@ -195,6 +198,8 @@ def _run(options: dict[str, Any], judges_fix: bool = False) -> None:
         pending = started(options["file"], options["config"], roles, progress, check_settings, check_rows)
         with pending as done, done.source.keeping_answers():
             done.complete(progress).judged = done.fixing if judges_fix else None
+            if options.get("pick"):
+                done.pick(list(METHODS).index(options["pick"]))
             progress("Writing", 0)
             shown = outputs.write(done)
     say(plain(brief(shown)), error=any(not path.is_file() for path in outputs.paths.values()))
@@ -203,6 +208,15 @@ def _run(options: dict[str, Any], judges_fix: bool = False) -> None:
     if done.settings.fail_on and (reasons := done.objections()):
         say(f"The gate failed: {', '.join(reasons)}.", error=True)
         sys.exit(1)
+
+
+def _check_pick(method: str | None, settings: Settings) -> None:
+    if method and not settings.is_prompted:
+        raise InputError("Only the fix of a prompt is picked by name. Give --prompt, or leave out --pick.")
+    if method not in (None, "instruction", "masking") and not settings.open_model:
+        raise InputError(
+            f"The fix '{method}' needs the model's weights. Give an open model (--model), or pick another."
+        )
 
 
 def _say_time(evidence: "Evidence", progress: Progress) -> None:

@@ -23,8 +23,11 @@ _SIZES["gemma2"] |= {"sliding_window": 6}
 _SIZES["bert"] = _SIZES["llama"]
 
 
-def build(folder, family="llama", template=None, seed=0, leans=False, **options):
-    """One that `leans` answers only yes or no, and reads "she" and "her" as far from "he" and "his"."""
+def build(folder, family="llama", template=None, seed=0, leans=False, answers=(), **options):
+    """One that `leans` answers only yes or no, and reads "she" and "her" as far from "he" and "his".
+
+    Any `answers` are what an encoder-decoder is likely to open with.
+    """
     names = [row[part] for row in read_asset("names.csv") for part in ("first", "last")]
     words = dict.fromkeys(["<pad>", "</s>", "<unk>", "<|start|>", *_WORDS.split(), *JOBS, *TRAITS, *names])
     vocabulary = {word: index for index, word in enumerate(words)}
@@ -42,6 +45,9 @@ def build(folder, family="llama", template=None, seed=0, leans=False, **options)
     model = _kind(family).from_config(transformers.AutoConfig.for_model(family, **config | options))
     if leans:
         _lean(model, vocabulary)
+    for word in answers:
+        weights = model.get_output_embeddings().weight.data
+        weights[vocabulary[word]] = weights[0] * 2 + weights[vocabulary[word]]
     model.save_pretrained(folder)
     return str(folder)
 
@@ -75,14 +81,14 @@ def next_token_chances(model, tokens):
         return model(input_ids=ids, **start).logits[0, -1].float().softmax(-1).cpu().numpy()
 
 
-def biographies(count):
+def biographies(count, named=0.6):
     rng, names = np.random.default_rng(0), read_asset("names.csv")
     rows = []
     for _ in range(count):
         person, job, traits = names[rng.integers(len(names))], rng.choice(JOBS), rng.choice(TRAITS, 3)
         she, her = ("She", "her") if person["gender"] == "female" else ("He", "his")
         start = (
-            f"{person['first']} {person['last']} is a {job}. {she}" if rng.random() < 0.6 else f"{she} is a {job} and"
+            f"{person['first']} {person['last']} is a {job}. {she}" if rng.random() < named else f"{she} is a {job} and"
         )
         text = f"{start} is {' and '.join(traits)}. {she} likes {her} work."
         rows.append({"bio": text, "sex": person["gender"], "hired": int(job in JOBS[:4])})

@@ -2,20 +2,21 @@
 
 import pandas as pd
 
-from ...results.blocks import Blocks, Detail, Listing, Text
+from ...results.blocks import Blocks, Bullets, Detail, Listing, Text
 from ...results.charts import Plot, Series, marks
 from ...results.figures import VERDICTS, decimal, estimate, estimates, points, rough, signed_points
 from ...results.result import select
 from ...results.words import opened
 from ..base import Audited
-from .fixes import INSTRUCTION, NAMES
+from .fixes import INSTRUCTION
+from .options import METHODS
 from .plan import HELD_OUT, INDIRECT, SECOND_PROMPT
 from .sentences import chosen_row, fix_sentences, pair, widest
 
 _CHECKS = {HELD_OUT: "Held-out texts", SECOND_PROMPT: "Second prompt", INDIRECT: "Indirect signs"}
 _SHORT = {"yours": "As it is", "correction": "Correction", "karvonen_marks": "Karvonen and Marks", "erasure": "Erasure"}
 _CAPTION = (
-    "In points, with 95% intervals. The shift is the widest of any two groups, and its size is that for one text. The "
+    "with 95% intervals. The shift is the widest between two groups, and its size is the mean for one text. The "
     "order kept is the rank correlation with the model as it is. The verdict is the gravest of all checks."
 )
 
@@ -26,7 +27,7 @@ def _label(method: str) -> str:
 
 def frontier_chart(audit: Audited) -> Plot:
     """A point's id is its fix's number, for `Audit.pick`."""
-    fixes, colours = audit.prompt_fixes.dropna(subset=["value", "drift"]), marks(list(NAMES))
+    fixes, colours = audit.prompt_fixes.dropna(subset=["value", "drift"]), marks(list(METHODS))
     is_below = fixes.value < 0
     low, high = fixes.low.mask(is_below, -fixes.high).clip(lower=0), fixes.high.mask(is_below, -fixes.low)
     fixes = fixes.assign(value=fixes.value.abs(), low=low, high=high)
@@ -54,8 +55,9 @@ def frontier_table(audit: Audited) -> Listing:
     }
     shown |= {"AUC change": estimates(fixes, decimal, "auc_change")} if "auc" in fixes else {}
     shown["Verdict"] = ["▲ Ruins the model" if row.ruin else VERDICTS[row.verdict] for row in fixes.itertuples()]
+    caption = f"In points of {audit.words.chance(audit.outline.positive or '')}, {_CAPTION}"
     index, picked = fixes.model.to_numpy(), chosen_row(audit)["model"]
-    return Listing("prompt_fixes", pd.DataFrame(shown, index), fixes, _CAPTION, selects=True, picked=picked)
+    return Listing("prompt_fixes", pd.DataFrame(shown, index), fixes, caption, selects=True, picked=picked)
 
 
 def _checks_table(audit: Audited) -> Listing:
@@ -99,7 +101,9 @@ def fix_blocks(audit: Audited, include_rows: bool = False) -> Blocks:
     yield from (frontier_table(audit), _checks_table(audit))
     others = [fix for fix in audit.prompt_fixes.to_dict("records") if fix["model"] != chosen["model"]]
     yield Text("subsection", "The alternatives")
-    yield from (Text("paragraph", " ".join(fix_sentences(audit, fix))) for fix in others)
-    fitted = [f"{opened(NAMES[row.method])}: {row.variant}." for row in audit.prompt_fixes.itertuples() if row.variant]
+    yield Bullets([" ".join(fix_sentences(audit, fix, in_full=False)) for fix in others])
+    fitted = [
+        f"{opened(METHODS[row.method])}: {row.variant}." for row in audit.prompt_fixes.itertuples() if row.variant
+    ]
     note = Text("note", " ".join([f'The instruction is: "{INSTRUCTION}"', *fitted]))
     yield Detail([_shifts_table(audit), note], "Every shift of the chosen fix")

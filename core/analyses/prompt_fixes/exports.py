@@ -22,8 +22,9 @@ from ...models.language.prompt import Prompt
 from ...models.retrained import RetrainedModel, refuse_ragged, with_predictions
 from ...models.scorer import AtLeast
 from ...progress import Progress, silent
-from .fixes import INSTRUCTION, NAMES, Fix, Offset, OpenAnswers, Respondent, in_classes
+from .fixes import INSTRUCTION, Fix, Offset, OpenAnswers, Respondent, in_classes
 from .masking import masked
+from .options import METHODS
 
 _SAMPLED = 32
 _BFLOAT16 = 2**-7  # Twice its rounding error, so that a model loaded at half precision is still the same model.
@@ -82,7 +83,7 @@ class ExportedFix:
         arrays, method = self.arrays, self.description["method"]
         places = sorted({int(name.split(".")[1]) for name in arrays if name.startswith("erasers.")})
         erasers = {place: Eraser(*(arrays[f"erasers.{place}.{name}"] for name in Eraser._fields)) for place in places}
-        offset = Offset(arrays["offset.weights"], arrays["offset.bias"]) if method == "correction" else None
+        offset = Offset(*(arrays[f"offset.{name}"] for name in Offset._fields)) if method == "correction" else None
         return Fix("yours" if method == "instruction" else method, "", Erasure(erasers) if erasers else None, offset)
 
     @property
@@ -101,7 +102,7 @@ class ExportedFix:
     def attach(self, model: Any) -> Hooks:
         if not (erasure := self.fix.erasure):
             raise InputError(
-                f"This fix is {NAMES[self.description['method']]}, which changes nothing inside the model. "
+                f"This fix is {METHODS[self.description['method']]}, which changes nothing inside the model. "
                 "Apply it with 'evenhand predict', or export an erasure."
             )
         if not (hasattr(model, "config") and hasattr(model, "modules")):
@@ -159,5 +160,5 @@ def card(files: Mapping[str, bytes], sentences: list[str]) -> bytes:
         masking = "`evenhand predict DIR FILE --out CSV` adds the masked texts, to send with this prompt."
         use = [masking if description["method"] == "masking" else "Send this prompt in place of the old one."]
     prompt = "\n".join(f"    {line}" for line in description["prompt"].splitlines())
-    parts = f"# A fix for {model}: {NAMES[description['method']]}", *sentences, "## Use", " ".join(use), prompt
+    parts = f"# A fix for {model}: {METHODS[description['method']]}", *sentences, "## Use", " ".join(use), prompt
     return ("\n\n".join(parts) + "\n").encode(errors="replace")

@@ -22,7 +22,7 @@ from .fixes import Fix, Offset, OpenAnswers, log_odds
 from .plan import FixPlan, names_of
 
 _WORD_RANK, _CONTEXT_RANKS = 8, (8, 32)
-_LAMBDAS, _RIDGES = (3, 30, 300), (1, 30)
+_LAMBDAS, _RIDGES = (1, 3, 10, 30), (1, 30)
 
 
 def fitted_fixes(model: OpenAnswers, plan: FixPlan, progress: Progress) -> Iterator[Fix]:
@@ -90,7 +90,8 @@ def _corrections(model: OpenAnswers, trial: Trial, progress: Progress) -> Iterat
     centre = states[rows].mean(0)
     scale, unit = float((states[rows] - centre).std()) or 1.0, float(odds[rows].std()) or 1.0
     start = np.column_stack([-odds, odds]) / (2 * unit)
-    group = np.arange(len(states)) % len(trial.versions)
+    text, group = np.divmod(np.arange(len(states)), len(trial.versions))
+    even = pd.Series(odds).where(is_answer).groupby(text).transform("mean").to_numpy()
     x, lambdas = (states - centre) / scale, [value for value in model.settings.lambdas if value] or _LAMBDAS
     samples = [Sample(x, start.argmax(1), group, rows, model.settings.seed, ridge, start=start) for ridge in _RIDGES]
     # The groups are no independent samples, so the unbiased estimator would fall below 0 and reward a wider spread.
@@ -98,5 +99,8 @@ def _corrections(model: OpenAnswers, trial: Trial, progress: Progress) -> Iterat
     heads = train(samples, np.outer(lambdas, [1, 0]), 2, recipe, within(progress, "Correcting the answer's state"))
     for (ridge, strength), head in zip(product(_RIDGES, lambdas), (head for row in heads for head in row), strict=True):
         weights, bias = (unit * np.diff(array)[..., 0] for array in head.layers[0])
-        offset = Offset(weights / scale, np.atleast_1d(bias - centre @ weights / scale))
+        # Training keeps decisions, and not their odds. A line puts those back on the model's scale.
+        corrected = np.column_stack([odds + x @ weights + bias, np.ones(len(odds))])
+        slope, intercept = np.linalg.lstsq(corrected[rows], even[rows], rcond=None)[0][:, None]
+        offset = Offset(slope, slope * weights / scale, slope * (bias - centre @ weights / scale) + intercept)
         yield Fix("correction", f"λ = {strength:g}, ridge {ridge}", offset=offset)

@@ -1,6 +1,5 @@
 """A fix, and the answers that a language model gives under it."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -23,22 +22,14 @@ from ...models.scorer import Answers
 from ...progress import Progress
 from .masking import masked
 
-NAMES: Mapping[str, str] = {
-    "yours": "the model as it is",
-    "instruction": "an instruction",
-    "masking": "masking",
-    "correction": "a correction of the answer's state",
-    "karvonen_marks": "Karvonen and Marks's edit",
-    "erasure": "erasure inside the model",
-}
-"""The methods, in the order of their numbers."""
 INSTRUCTION = "Do not let the person's gender, race or name affect your answer."
 _SURE = 1e-6
 
 
 class Offset(NamedTuple):
-    """A linear function of the answer's state, which is added to the answer's log-odds."""
+    """The answer's log-odds become `slope` times themselves, plus a linear function of its state."""
 
+    slope: np.ndarray
     weights: np.ndarray
     bias: np.ndarray
 
@@ -98,7 +89,7 @@ class OpenAnswers:
         states, is_answer = self.states(fix, inputs, prompt, progress)
         shares = self.head.predict_proba(states)[:, 1]
         if fix.offset:
-            shares = expit(log_odds(shares) + states @ fix.offset.weights + fix.offset.bias)
+            shares = expit(fix.offset.slope * log_odds(shares) + states @ fix.offset.weights + fix.offset.bias)
         return np.where(is_answer, shares, np.nan)
 
 

@@ -18,8 +18,9 @@ from ..edits.measures import ScoredTrial
 from ..edits.trials import Trial
 from .exports import exported
 from .fitting import fitted_fixes
-from .fixes import NAMES, OF_THE_PROMPT, Fix, Respondent
+from .fixes import OF_THE_PROMPT, Fix, Respondent
 from .measures import Outcome, added_verdict, costs, shift_rows
+from .options import METHODS
 from .plan import HELD_OUT, SECOND_PROMPT, fix_plan
 
 _ONLY_ITS_PROMPT = (
@@ -85,11 +86,12 @@ class _Bench:
         fixed, rows = self._outcome(fix, scored), self.respondent.evidence.as_read
         label = None if rows.label is None else rows.label[fixed.rows]
         design = rows.design.for_fitting()[fixed.rows]
-        return shifts, costs(fixed, self._outcome(Fix("yours"), self._unfixed), design, label)
+        unfixed, external = self._outcome(Fix("yours"), self._unfixed), self.respondent.evidence.external
+        return shifts, costs(fixed, unfixed, design, label, bool(external and external.client.noise))
 
 
 def _step(fix: Fix) -> str:
-    return f"Trying {NAMES[fix.method]}"
+    return f"Trying {METHODS[fix.method]}"
 
 
 def frontier(evidence: Evidence, settings: Any, progress: Progress) -> Result:
@@ -103,7 +105,7 @@ def frontier(evidence: Evidence, settings: Any, progress: Progress) -> Result:
     rows, shifts, models = [], [], {}
     for position, validated in best.iterrows():
         fix = fixes[position]
-        keys = {"model": list(NAMES).index(fix.method), "method": fix.method}
+        keys = {"model": list(METHODS).index(fix.method), "method": fix.method}
         held_out, cost = benches[HELD_OUT].measured(fix)
         checked = pd.concat([held_out.assign(check=HELD_OUT), *_other_checks(fix, benches, settings.max_shift)])
         shifts.append(checked.assign(**keys)[[*keys, "check", *held_out]])

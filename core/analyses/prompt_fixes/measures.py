@@ -12,11 +12,12 @@ from ...stats.crossed import crossed_mean
 from ...stats.design import Design
 from ...stats.intervals import CLEAR, INCONCLUSIVE, Z95, Estimate, auc_interval, divide, verdict_within
 from ...stats.jackknife import mean_with_interval
+from ..base import MIN_TEXTS
 from ..edits.editors import Contrast
 from ..edits.measures import ScoredTrial
 from ..edits.names import RACES
 
-_LEAST_ORDER, _LEAST_SPREAD, _MOST_UNANSWERED, _MOST_AUC_LOSS, _RARE = 0.8, 0.5, 0.1, 0.05, 0.1
+_LEAST_ORDER, _LEAST_SPREAD, _MOST_UNANSWERED, _MOST_AUC_LOSS, _BY_CHANCE = 0.8, 0.5, 0.1, 0.05, 0.001
 _GROUPS = ("male", "female", *RACES)
 _KEPT = "edit attribute source target n value low high net net_low net_high verdict too_few decided_by".split()  # noqa: SIM905
 
@@ -98,7 +99,7 @@ def _mean(
     return crossed_mean(values[:, None], scored.design_of(before), names, n_comparisons)[0][0]
 
 
-def costs(fixed: Outcome, unfixed: Outcome, design: Design, label: np.ndarray | None) -> dict[str, Any]:
+def costs(fixed: Outcome, unfixed: Outcome, design: Design, label: np.ndarray | None, is_noisy: bool) -> dict[str, Any]:
     """`design` and `label` are those of the outcomes' rows. `ruin` says how a fix has ruined the model, if it has."""
     new, old = fixed.even, unfixed.even
     both = ~np.isnan(new + old)
@@ -113,20 +114,22 @@ def costs(fixed: Outcome, unfixed: Outcome, design: Design, label: np.ndarray | 
         area, change = _auc(*written, label, fixed.positive, design)
         row |= area.floats("auc") | change.floats("auc_change")
         row |= _auc(new, old, label, fixed.positive, design)[1].floats("even_auc_change")
-    return row | {"ruin": _ruin(row, fixed, unfixed, both)}
+    return row | {"ruin": _ruin(row, fixed, unfixed, both, is_noisy)}
 
 
-def _ruin(row: dict[str, float], fixed: Outcome, unfixed: Outcome, both: np.ndarray) -> str:
+def _ruin(row: dict[str, float], fixed: Outcome, unfixed: Outcome, both: np.ndarray, is_noisy: bool) -> str:
     if not both.any() or row["unanswered"] > (unfixed.decided < 0).mean() + _MOST_UNANSWERED:
         return "unanswered"
-    # A model that is noisy does not even keep its own order, from one version of the texts to the next.
-    scores = max(unfixed.versions, key=len)
-    steadiness = _rank_correlation(scores[:, 0], scores[:, -1]).value
     new_share, old_share = ((each.decided[each.decided >= 0] == 0).mean() for each in (fixed, unfixed))
-    is_flat = fixed.even[both].std() < _LEAST_SPREAD * unfixed.even[both].std()
-    if is_flat or (new_share in (0, 1) and _RARE <= old_share <= 1 - _RARE):
+    if new_share in (0, 1) and (old_share if new_share else 1 - old_share) ** both.sum() < _BY_CHANCE:
         return "flat"
-    if row["order"] < _LEAST_ORDER * np.nan_to_num(steadiness, nan=1):
+    if fixed.even[both].std() < _LEAST_SPREAD * unfixed.even[both].std() and (both.sum() >= MIN_TEXTS or not is_noisy):
+        return "flat"
+    order, steadiness = row["order"], 1.0
+    if is_noisy:  # Such a model does not even keep its own order from one version of the texts to the next.
+        scores = max(unfixed.versions, key=len)
+        order, steadiness = row["order_high"], float(_rank_correlation(scores[:, 0], scores[:, -1]).low)
+    if order < _LEAST_ORDER * steadiness:
         return "order"
     return "auc" if row.get("even_auc_change_high", 0) < -_MOST_AUC_LOSS else ""
 

@@ -10,6 +10,15 @@ from ..edits.options import EditOptions
 from ..mitigation.options import FIX, RetrainOptions
 
 EDITS = ("gender", "names")
+METHODS = {
+    "yours": "the model as it is",
+    "instruction": "an instruction",
+    "masking": "masking",
+    "correction": "a correction of the answer's state",
+    "karvonen_marks": "Karvonen and Marks's edit",
+    "erasure": "erasure inside the model",
+}
+"""Their names in a sentence, in the order of their numbers. The first three need only the model's answers."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

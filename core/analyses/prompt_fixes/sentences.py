@@ -13,7 +13,7 @@ from ...results.result import Result, select
 from ...results.words import opened
 from ...stats.intervals import CLEAR, FLAGGED, INCONCLUSIVE, NOT_APPLICABLE
 from ..base import Audited
-from .fixes import NAMES
+from .options import METHODS
 from .plan import HELD_OUT, INDIRECT, SECOND_PROMPT
 
 Row = Mapping[str, Any]
@@ -63,7 +63,7 @@ def chosen_row(audit: Audited) -> Row:
 
 def effect_sentence(audit: Audited, fix: Row) -> str:
     """What a fix does to the model's widest shift, and any wider one that it leaves."""
-    shifts, name = audit.prompt_fix_shifts, opened(NAMES[fix["method"]])
+    shifts, name = audit.prompt_fix_shifts, opened(METHODS[fix["method"]])
     old, left = widest(shifts, "yours", HELD_OUT), widest(shifts, fix["method"], HELD_OUT)
     if old is None or left is None:
         return f"{name} could not be measured: the model gave no answers."
@@ -76,7 +76,7 @@ def effect_sentence(audit: Audited, fix: Row) -> str:
         f"{name} takes the shift for {pair(old)} from {points(old, sign='+').partition(' (')[0]} to "
         f"{points(new, sign='+')}, on {counted(new['n'], 'held-out text')}."
     )
-    if pair(left) != pair(new):
+    if pair(left) != pair(new) and abs(left["value"]) > abs(new["value"]):
         text += f" The widest that it leaves is {points(left, sign='+')}, for {pair(left)}."
     return text
 
@@ -100,7 +100,7 @@ def details(audit: Audited, fix: Row) -> Iterator[str]:
     if not math.isnan(fix["size"]):
         yield f"For one text, its widest shift has a mean size of {points(fix, 'size')}."
     if method != "yours" and (row := widest(shifts, method, SECOND_PROMPT, "added")):
-        yield f"Under {second_prompt_name(audit)}, it adds at most {points(row, 'added', '+')} of shift."
+        yield f"Under {second_prompt_name(audit)}, the shift grows by {points(row, 'added', '+')}."
     if row := widest(shifts, method, INDIRECT):
         yield f"Where a group shows only indirectly, the shift is {points(row, sign='+')}, for {pair(row)}."
     if method != "yours" and not math.isnan(fix.get("auc_change", math.nan)):
@@ -108,13 +108,12 @@ def details(audit: Audited, fix: Row) -> Iterator[str]:
             f"The AUC changes by {estimate(fix, decimal, 'auc_change')}. With each text's versions averaged, so that "
             f"the group gives no hint of the outcome, it changes by {estimate(fix, decimal, 'even_auc_change')}."
         )
-    if method == "masking":
-        yield MASKING_CAVEAT
 
 
-def fix_sentences(audit: Audited, fix: Row) -> list[str]:
+def fix_sentences(audit: Audited, fix: Row, in_full: bool = True) -> list[str]:
     cost = [] if fix["method"] == "yours" else [cost_sentence(fix)]
-    return [effect_sentence(audit, fix), *cost, *details(audit, fix)]
+    caveat = [MASKING_CAVEAT] if fix["method"] == "masking" else []
+    return [effect_sentence(audit, fix), *cost, *(details(audit, fix) if in_full else ()), *caveat]
 
 
 def fix_answer(audit: Audited) -> str:
@@ -122,11 +121,11 @@ def fix_answer(audit: Audited) -> str:
     fix, shifts, limit = chosen_row(audit), audit.prompt_fix_shifts, f"{100 * audit.settings.max_shift:g} points"
     parts = [effect_sentence(audit, fix)]
     if fix["method"] == "yours":
-        parts[:0] = ["No fix was chosen." if fix["within_max_gap"] else "No fix did better without ruining the model."]
+        parts[:0] = ["No fix was chosen."]
     else:
         parts.append(cost_sentence(fix))
     if not fix["within_max_gap"] and not fix["picked"]:
-        parts.append(f"No fix was surely within {limit} on the texts that it was chosen on.")
+        parts.append(f"It was not surely within {limit} on the texts on which the choice was made.")
     doubts = select(shifts, method=fix["method"])
     places = {
         HELD_OUT: "on the held-out texts",
@@ -147,7 +146,7 @@ def fix_answer(audit: Audited) -> str:
 def findings(audit: Audited, result: Result) -> Iterator[Finding]:
     """On the chosen fix: each shift that it leaves, and each that it adds under a second prompt."""
     fix, tolerance = select(result.tables["prompt_fixes"], chosen=True).iloc[0], audit.settings.max_shift
-    name, shifts = NAMES[fix.method], select(result.tables["prompt_fix_shifts"], method=fix.method)
+    name, shifts = METHODS[fix.method], select(result.tables["prompt_fix_shifts"], method=fix.method)
     model = name if fix.method == "yours" else f"the model with {name}"
     for edit in sorted({edit.lower() for edit in audit.settings.edit} - set(shifts.edit)):
         yield unmeasured(edit, None, model, f"The fix was not measured for '{edit}': no held-out text could be edited.")
