@@ -19,6 +19,7 @@ from ...models.language.erasure import Erasure
 from ...models.language.prompt import Prompt
 from ...models.language.states import AnswerStates
 from ...models.scorer import Answers
+from ...models.versions import row_hashes
 from ...progress import Progress
 from .masking import masked
 
@@ -48,6 +49,17 @@ class Fix:
         if self.method == "masking":
             inputs = inputs.assign(**{inputs.columns[0]: pd.array(list(map(masked, inputs.iloc[:, 0])), TEXT)})
         return instructed(inputs, INSTRUCTION) if self.method == "instruction" and not prompt else under(inputs, prompt)
+
+    def sent(self, inputs: pd.DataFrame, prompt: int) -> tuple[pd.DataFrame, np.ndarray]:
+        """What an endpoint is sent, and each input's position in that.
+
+        Versions that masking has made the same are sent once: any difference in their answers would be noise.
+        """
+        frame = self.inputs(inputs, prompt)
+        if self.method != "masking":
+            return frame, np.arange(len(frame))
+        hashes = row_hashes(frame)
+        return frame[~hashes.duplicated().to_numpy()], pd.factorize(hashes)[0]
 
 
 OF_THE_PROMPT = Fix("yours"), Fix("instruction"), Fix("masking")
@@ -122,4 +134,5 @@ class Respondent:
     def answers(self, fix: Fix, inputs: pd.DataFrame, prompt: int, progress: Progress) -> Answers:
         if self.evidence.settings.open_model:
             return in_classes(self.open.shares(fix, inputs, prompt, progress), self.places, self.rule)
-        return self.evidence.ask(fix.inputs(inputs, prompt), np.zeros(len(inputs), int), progress, [])
+        sent, positions = fix.sent(inputs, prompt)
+        return self.evidence.ask(sent, np.zeros(len(sent), int), progress, [])[positions]

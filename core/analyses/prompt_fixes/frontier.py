@@ -39,7 +39,7 @@ def asked_inputs(evidence: Evidence, progress: Progress) -> list[pd.DataFrame]:
     frames = [(_written(evidence, trials)[1], 0) for trials in (plan.validation, plan.checks[HELD_OUT])]
     for check, trials in {"": plan.validation, **plan.checks}.items():
         frames += [(trial.by_version, int(check == SECOND_PROMPT)) for trial in trials]
-    return [fix.inputs(*frame) for fix in OF_THE_PROMPT for frame in frames]
+    return [fix.sent(*frame)[0] for fix in OF_THE_PROMPT for frame in frames]
 
 
 def _written(evidence: Evidence, trials: list[Trial]) -> tuple[np.ndarray, pd.DataFrame]:
