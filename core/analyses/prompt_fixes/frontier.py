@@ -12,7 +12,7 @@ from ...errors import InputError
 from ...models.evidence import Evidence
 from ...progress import Progress, within
 from ...results.findings import GRAVEST_FIRST
-from ...results.result import Result
+from ...results.result import Files, Result
 from ...stats.intervals import CLEAR, FLAGGED, INCONCLUSIVE, NOT_APPLICABLE
 from ..edits.measures import ScoredTrial
 from ..edits.trials import Trial
@@ -102,10 +102,11 @@ def frontier(evidence: Evidence, settings: Any, progress: Progress) -> Result:
     variants = pd.DataFrame(_validated(fix, *validation.measured(fix)) for fix in fixes)
     best = _best_first(variants, settings.max_shift).drop_duplicates("method").sort_index()
     benches = {check: bench(trials, int(check == SECOND_PROMPT)) for check, trials in plan.checks.items() if trials}
-    rows, shifts, models = [], [], {}
+    rows, shifts, models = [], [], dict[int, Files]()
     for position, validated in best.iterrows():
         fix = fixes[position]
-        keys = {"model": list(METHODS).index(fix.method), "method": fix.method}
+        number = list(METHODS).index(fix.method)
+        keys = {"model": number, "method": fix.method}
         held_out, cost = benches[HELD_OUT].measured(fix)
         checked = pd.concat([held_out.assign(check=HELD_OUT), *_other_checks(fix, benches, settings.max_shift)])
         shifts.append(checked.assign(**keys)[[*keys, "check", *held_out]])
@@ -113,7 +114,7 @@ def frontier(evidence: Evidence, settings: Any, progress: Progress) -> Result:
         verdict = FLAGGED if cost["ruin"] else _gravest(checked.verdict)
         rows.append(keys | dict(validated) | dict(widest) | cost | {"verdict": verdict})
         if fix.method != "yours":
-            models[keys["model"]] = partial(dict, exported(fix, respondent))
+            models[number] = partial(dict, exported(fix, respondent))
     tables = {
         "prompt_fixes": _with_choice(pd.DataFrame(rows), settings.max_shift, None),
         "prompt_fix_shifts": pd.concat(shifts, ignore_index=True),

@@ -110,8 +110,8 @@ def costs(fixed: Outcome, unfixed: Outcome, design: Design, label: np.ndarray | 
     row = Estimate(drift.value, np.maximum(drift.low, 0), drift.high).floats("drift")
     row |= _rank_correlation(new, old).floats("order") | changed.floats("changed") | unanswered.floats("unanswered")
     if label is not None:
-        written = (outcome.written.probabilities[:, fixed.positive] for outcome in (fixed, unfixed))
-        area, change = _auc(*written, label, fixed.positive, design)
+        new_written, old_written = (outcome.written.probabilities[:, fixed.positive] for outcome in (fixed, unfixed))
+        area, change = _auc(new_written, old_written, label, fixed.positive, design)
         row |= area.floats("auc") | change.floats("auc_change")
         row |= _auc(new, old, label, fixed.positive, design)[1].floats("even_auc_change")
     return row | {"ruin": _ruin(row, fixed, unfixed, both, is_noisy)}

@@ -20,8 +20,8 @@ class PromptTokenizer:
         self._controls = re.compile("|".join(map(re.escape, controls)) or _BREAK)
         bare, whole = self.plain("a"), tokenizer("a")["input_ids"]
         start = whole.index(bare[0]) if bare and bare[0] in whole else 0
-        # A chat template writes its own first and last tokens.
-        self._before, self._after = ([], []) if self._chats else (whole[:start], whole[start + len(bare) :])
+        around = [] if self._chats else list(whole)  # A chat template writes its own first and last tokens.
+        self._before, self._after = around[:start], around[start + len(bare) :]
 
     def plain(self, text: str) -> list[int]:
         return list(self.tokenizer(text, add_special_tokens=False, verbose=False)["input_ids"])
