@@ -50,7 +50,7 @@ class Preview:
             self.blocks = trial_blocks(table, settings, progress)
             return
         self.blocks = [Text("paragraph", " ".join(cost_sentences(table, settings, progress)))]
-        self.priced = request_key(table, self._values if self._table else vars(settings))
+        self.priced = request_key(table, self._values if self._table else dict(vars(settings)))
 
     def _key(self, table: Table | None, values: dict[str, Any]) -> object:
         """A trial's replies do not depend on who is compared, unless that makes its lists."""

@@ -9,10 +9,10 @@ from evenhand import Audit
 from evenhand.analyses.prompt_fixes.analysis import NAME
 from evenhand.analyses.prompt_fixes.blocks import fix_blocks
 from evenhand.analyses.prompt_fixes.options import EDITS
-from evenhand.analyses.prompt_fixes.sentences import chosen_row, fix_answer
+from evenhand.analyses.prompt_fixes.sentences import chosen_row, details, fix_answer
 from evenhand.dashboard import show, widgets
 from evenhand.dashboard.downloads import download
-from evenhand.dashboard.drawing import composed, draw, picked_elsewhere, picker, picture_first
+from evenhand.dashboard.drawing import composed, draw, picked_elsewhere, picker
 from evenhand.dashboard.sessions import current
 from evenhand.data.output import zipped
 from evenhand.results.blocks import Notices, Text
@@ -73,6 +73,7 @@ def _frontier(audit: Audit) -> None:
             audit.pick()
             picked_elsewhere()
             st.rerun()
-    hint = Text("note", "Click a point or a line to make it the chosen fix, here and in the report.")
-    first, *rest = picture_first(composed(fix_blocks, audit), st.container())
-    draw([first, hint, *rest, Notices(audit.current[NAME].notices)], "fixes", on_select=picker("view.model"))
+    advice = Text("note", "Click a point or a line to make it the chosen fix, here and in the report.")
+    _, picture, *rest = composed(fix_blocks, audit)  # Their opening would repeat the lead.
+    blocks = [picture, advice, Text("paragraph", " ".join(details(audit, chosen))), *rest]
+    draw([*blocks, Notices(audit.current[NAME].notices)], "fixes", on_select=picker("view.model"))

@@ -158,7 +158,9 @@ def audit_for(analysis: str, *examples: str) -> Audit:
     workspace = current()
     if workspace.audit and not (analysis and workspace.audit.lacks(analysis)):
         return workspace.audit
-    if workspace.audit or not (workspace.busy or (workspace.pending and workspace.pending.cost)):
+    if workspace.audit and workspace.audit.settings.is_ranked_by_prompt:
+        offer("This needs an answer for each text, and a ranking is only an order. Ask for yes or no, or for a score.")
+    elif workspace.audit or not (workspace.busy or (workspace.pending and workspace.pending.cost)):
         offer(workspace.audit.lacks(analysis) if workspace.audit else no_audit(), *examples or ["compas"])
     st.stop()
 

@@ -225,7 +225,7 @@ class Workspace:
     def run_templates(self, values: dict[str, Any]) -> None:
         def work(progress: Progress) -> None:
             table, settings = table_and_settings(None, values)
-            self._audit(table, vars(settings), progress)
+            self._audit(table, dict(vars(settings)), progress)
 
         self._start_reading("Writing the templates", work)
 

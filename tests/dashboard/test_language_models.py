@@ -185,7 +185,8 @@ def test_rankings_are_tried_and_audited_on_the_templates(offer):
     assert len(served.requests) == 3
     assert "ranks" in audited(space).audit.tables
     assert "not for a ranking" in markup(space, "retraining.py")
-    for page in ("findings.py", "shifts.py", "bias_pairs.py", "geometry.py", "report.py", "compare.py"):
+    assert "a ranking is only an order" in markup(space, "shifts.py")
+    for page in ("findings.py", "report.py", "compare.py"):
         markup(space, page)
 
 
