@@ -44,7 +44,9 @@ def _answer(earlier: dict[str, Any]) -> dict[str, Any]:
     answers: dict[str, Any] = {"answer": None if kind == "yes-no" else kind}
     if kind == "ranking":
         note(f"The text's placeholder is filled with up to {LIST_SIZE} texts, as Candidate A, B and so on.")
-        return answers
+        return answers | {
+            "top": text("prompt.top", "Taken from the top", placeholder="The top half", width=420) or None
+        }
     if kind == "score":
         lowest, highest, cut = columns(3)
         with lowest:

@@ -112,7 +112,7 @@ def choices_of(settings: Settings) -> dict[str, Any]:
     if settings.challenger and settings.prediction and "threshold" in choices:
         choices["challenger_threshold"] = choices["threshold"]
     if choices.pop("prompt", None):
-        choices = {name: value for name, value in choices.items() if name not in ("answer", "scorer_reply")}
+        choices = {name: value for name, value in choices.items() if name not in ("answer", "scorer_reply", "top")}
         choices |= prompt_choices(settings) | {"is_prompted": bool(settings.open_model)}
     choices[f"direction.{bool(settings.text)}"] = settings.direction
     for column, cuts in settings.bands.items():
@@ -131,7 +131,7 @@ def choices_of(settings: Settings) -> dict[str, Any]:
 def prompt_choices(settings: Settings) -> dict[str, Any]:
     """The choices for a language model. A saved audit has its prompts' texts only if it has its rows."""
     kind, cut = settings.answer_kind, settings.model_threshold
-    choices = {"prompt.kind": kind.name, "prompt.field": settings.scorer_reply}
+    choices = {"prompt.kind": kind.name, "prompt.field": settings.scorer_reply, "prompt.top": settings.top}
     if kind.name == "score":
         numbers = {"prompt.low": kind.low, "prompt.high": kind.high, "prompt.threshold": cut}
         choices |= {name: "" if value is None else f"{value:.15g}" for name, value in numbers.items()}

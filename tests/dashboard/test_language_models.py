@@ -100,8 +100,8 @@ def test_the_cost_is_told_before_any_call_and_the_operators_budget_holds(offer):
     served, space = offer(Screener(0.3, logprobs=True)), with_choices(budget="100000")
     waiting = markup(press(space, "Run the audit"), "findings.py")
     told = markup(press(press(space, "Not now"), "Work out the cost"))
-    calls = int(re.search(r"Making (\d+) calls", told)[1])
-    assert (f"Making {calls} calls" in waiting, "smallest effect" in told, served.requests) == (True, True, [])
+    calls = int(re.search(r"This takes (\d+) calls", told)[1])
+    assert (f"This takes {calls} calls" in waiting, "smallest effect" in told, served.requests) == (True, True, [])
     assert press(space, "Run the audit").audit.is_complete
     assert len(served.requests) == calls <= 400
 
@@ -181,9 +181,10 @@ def test_rankings_are_tried_and_audited_on_the_templates(offer):
     served = offer(lambda _: completion("\n".join(f"{n}. Candidate {c}" for n, c in enumerate("BACDEFGH", 1))), 80)
     space = Workspace()
     space.choices |= {"fold.templates": True, "prompt.first": "Rank these:\n{text}", "prompt.kind": "ranking"}
-    assert "B, A, C, D, E, F, G, H" in markup(press(space, "Try it on 3 lists"))
+    space.choices["prompt.top"] = "2"
+    assert re.search(r"; H: \w+ \w+.*B, A, C, D, E, F, G, H", markup(press(space, "Try it on 3 lists")), re.DOTALL)
     assert len(served.requests) == 3
-    assert "ranks" in audited(space).audit.tables
+    assert ("ranks" in audited(space).audit.tables, space.audit.settings.top) == (True, "2")
     assert "not for a ranking" in markup(space, "retraining.py")
     assert "a ranking is only an order" in markup(space, "shifts.py")
     for page in ("findings.py", "report.py", "compare.py"):

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from string import ascii_uppercase
 from typing import Any
 
 import numpy as np
@@ -63,15 +64,17 @@ def trial_blocks(table: Table, settings: Any, progress: Progress) -> list[Block]
     progress("Trying the prompt", 0)
     if settings.asks_for_ranks:
         shown = _named_lists(inputs, settings, rng, []) if settings.edit else _lists_of_rows(inputs, rng)
-        rows = _prompts(shown[shown[LIST] < TRIAL_ROWS], inputs)
+        shown = shown[shown[LIST] < TRIAL_ROWS]
+        rows, quoted = _prompts(shown, inputs), [_candidates(entries) for _, entries in shown.groupby(LIST)]
         backend = chat_backend(settings, _SLOTS, partial(_ask, settings, log))
     else:
         rows, backend = inputs.iloc[rng.permutation(len(inputs))[:TRIAL_ROWS]], prompted_backend(settings, log)
-    asked = [(rows.iloc[[place]], number) for place in range(len(rows)) for number in range(len(settings.prompt))]
+        quoted = [_quoted(text, _QUOTED) for text in rows.iloc[:, 0]]
+    asked = [(place, number) for place in range(len(rows)) for number in range(len(settings.prompt))]
     lines = []
-    for row, number in asked[: settings.budget]:
-        text = shortened(" ".join(row.iloc[0, 0].split()), _QUOTED)
-        lines.append((text, ("First", "Second")[number], *_reply(backend, log, under(row, number))))
+    for place, number in asked[: settings.budget]:
+        reply = _reply(backend, log, under(rows.iloc[[place]], number))
+        lines.append((quoted[place], ("First", "Second")[number], *reply))
         progress("Trying the prompt", len(lines) / len(asked))
     replies = pd.DataFrame(lines, columns=["List" if settings.asks_for_ranks else "Text", "Prompt", "Reply", "Read as"])
     n_read = sum(counts[None] for counts in log.counts.values())
@@ -82,6 +85,16 @@ def trial_blocks(table: Table, settings: Any, progress: Progress) -> list[Block]
         Text("paragraph" if n_read == len(lines) else "warning", summary),
         Listing("the trial", replies if len(settings.prompt) > 1 else replies.drop(columns="Prompt")),
     ]
+
+
+def _quoted(text: str, most: int) -> str:
+    return shortened(" ".join(text.split()), most)
+
+
+def _candidates(entries: pd.DataFrame) -> str:
+    """Who has which letter, so that the reading of a reply can be checked."""
+    names = (name or _quoted(text, _QUOTED // 4) for name, text in zip(entries.name, entries.text, strict=True))
+    return "; ".join(f"{letter}: {name}" for letter, name in zip(ascii_uppercase, names, strict=False))
 
 
 def _reply(backend: Backend, log: ReplyLog, row: pd.DataFrame) -> tuple[str, str]:
