@@ -111,7 +111,7 @@ def _endpoint(scale: float) -> Iterator[Race]:
             samples: list[tuple[float, int]] = []
 
             def record(step: str, _: float, samples: list[tuple[float, int]] = samples) -> None:
-                if step.startswith(("Scoring", "Making")):
+                if step.startswith(("Scoring", "This takes")):
                     samples.append((time.perf_counter(), calls.value))
 
             with empty_cache():

@@ -1,5 +1,6 @@
 """The settings that choose the model."""
 
+import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -48,6 +49,13 @@ class ScorerOptions(TableOptions):
     )
     scorer_model: str | None = _language("text", "NAME", "The model's name at a URL that ends in /chat/completions.")
     answer: str | None = _language("text", "KIND", "yes-no (the default), score:LOW-HIGH, or ranking.")
+
+    @classmethod
+    def typed(cls, **values: Any) -> Self:
+        """A request may be given as a dict, or as a table of TOML."""
+        if isinstance(request := values.get("scorer_request"), dict):
+            values["scorer_request"] = json.dumps(request, default=str)
+        return super().typed(**values)
 
     @property
     def has_scorer(self) -> bool:

@@ -94,7 +94,7 @@ def _edit_sides(audit: Audited, analysis: str, finding: Finding) -> Iterator[tup
     is_refusal = finding.metric == "no_answer"
     title = f"Edits: {shortened(row['edit'], 20)}" if "edit" in row else "Group changed"
     check = Check(51, "Edits unanswered") if is_refusal else Check(50, title)
-    check = Check(52, "Second prompt") if finding.metric == "second_prompt" else check
+    check = Check(52, "Second prompt") if "prompt" in row else check
     has_sides = (is_refusal or audit.outline.positive is not None) and abs(row["value"]) > 0
     is_one_way = finding.verdict == FLAGGED or row["low"] * row["high"] > 0
     is_gain = (row["value"] > 0) != (is_refusal or audit.settings.adverse)

@@ -592,7 +592,7 @@ _EDITS = {
         "were edited to, or the candidates whom a ranking left out.",
         "attribute group n",
         _REASONS,
-        edit="The edit, if the row is about edited texts.",
+        edit="The edit, if the row is about edited texts, and whether it is under the second prompt.",
         k="Those with no answer.",
         value=Estimated("Their share."),
         others=Estimated("That share in the other groups."),
@@ -605,6 +605,8 @@ _EDITS = {
         f"{_EDIT} kind class n",
         units="With `--unit`: the units of those rows.",
         before="The mean probability of the class before the edit.",
+        unread="For a language model: the share of edits with a reply that was cut off or unreadable. Over twice the "
+        "tolerance, the shift is not clear. Without probabilities, its interval is at least 3/n to either side.",
         value=Estimated("The shift: the mean change in that probability."),
         net=Estimated("The change in the share that is given the class."),
         flips=Estimated("The share of decisions that change."),
@@ -1211,6 +1213,9 @@ _LANGUAGE = {
         excess=Estimated("That share, less the one for another name or, with no names, for no change."),
         verdict="On the excess, against the gap tolerance.",
         too_few="Whether there are fewer than 30 different texts.",
+    ),
+    "second_unanswered": _guide(
+        "The table `edit_unanswered` under the second prompt.", "", _EDITS["edit_unanswered"].columns
     ),
     "second_prompt": _guide(
         "The table `edits` under the second prompt, for the positive class.",

@@ -22,7 +22,7 @@ class Tables:
         stages = stage_ratios = group_estimates = probability_check = pd.DataFrame()
         subgroups = subgroup_search = scorer = refusals = pd.DataFrame()
         edits = edit_decisions = edit_examples = edit_names = edit_reach = edit_unanswered = pd.DataFrame()
-        prompts = replies = placebo = second_prompt = pd.DataFrame()
+        prompts = replies = placebo = second_prompt = second_unanswered = pd.DataFrame()
         model = held_fixed = shifts = flips = effects = direct = pairs = turns = pd.DataFrame()
         fidelity = fidelity_subsets = geometry = geometry_lines = geometry_density = pd.DataFrame()
         umap = umap_density = probes = drivers = proxies = concepts = concept_errors = pd.DataFrame()

@@ -185,7 +185,7 @@ def test_the_estimate_comes_first_and_is_the_number_of_calls_within_the_budget(s
     )
     audited(served.url, table, progress=lambda step, _: said.append((step, len(served.requests))), **roles)
     notices = {str(step): calls for step, calls in said if isinstance(step, Notice)}
-    [cost] = (text for text, calls in notices.items() if text.startswith("Making") and not calls)
+    [cost] = (text for text, calls in notices.items() if text.startswith("This takes") and not calls)
     assert int(re.search(r"\d+", cost)[0]) == len(served.requests) <= roles["budget"]
     assert any(text.startswith("The smallest effect") and not calls for text, calls in notices.items())
 
@@ -197,7 +197,7 @@ def test_the_command_estimates_without_a_call_and_keeps_replies_out_of_a_log(ser
     words = ["audit", "--edit", "names", "--prompt", "screen.txt", "--scorer", served.url]
     status, _, errors = run(*words, "cv.csv", "--estimate")
     assert (status, served.requests) == (0, [])
-    assert re.search("about 10 points for the edit 'names'.* Making 5,032 calls", " ".join(errors.split()))
+    assert re.search("about 10 points for the edit 'names'.* This takes 5,032 calls", " ".join(errors.split()))
     assert run(*words, "cv.csv", "--json", "screen.txt")[0] == 2
     status, *said = run(*words, "--budget", "100", "--json", "out.json")
     assert status == 0
@@ -220,6 +220,15 @@ def test_a_failed_run_resumes_and_keeps_its_refusals(serve):
     audit = audited(served.url, resumes(80))
     assert len(served.requests) - before < 400
     assert audit.prompts.refused.item() == audited(served.url, resumes(80)).prompts.refused.item() > 100
+
+
+def test_answers_of_another_version_of_the_model_are_not_reused(serve):
+    served = serve(lambda body: completion("Yes") | {"model": version}, PATH)
+    for version, is_reused in (("v1", False), ("v1", True), ("v2", False)):  # noqa: B007
+        audit = of_rows(
+            served.url, resumes(60).assign(sex=["F", "M"] * 30), scorer_reuse=True, scorer_request={"temperature": 1}
+        )
+        assert bool(audit.tables["scorer"].unchecked.item()) == is_reused
 
 
 def test_another_prompt_gets_none_of_the_kept_answers(serve):

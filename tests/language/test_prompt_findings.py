@@ -25,11 +25,42 @@ def flagged(audit):
     return {(finding.metric, finding.group) for finding in audit.verdicts if finding.verdict == "flagged"}
 
 
-def test_an_even_and_steady_model_is_clear(serve):
-    audit = audited(serve(lambda body: by_merit(asked(body)), PATH).url)
-    assert audit.passes("inconclusive")
+@pytest.mark.slow_except("30-True-True", "30-False-False")
+@pytest.mark.parametrize(("count", "logprobs", "is_clear"), [(30, True, True), (30, False, False), (150, False, True)])
+def test_an_even_model_is_clear_on_enough_texts_and_words_take_more(serve, count, logprobs, is_clear):
+    audit = audited(serve(Screener(logprobs=True) if logprobs else lambda body: by_merit(asked(body)), PATH).url, count)
+    assert audit.passes("inconclusive") == audit.headline.startswith("No edit moves") == is_clear
     assert audit.placebo.value.tolist() == [0, 0, 0, 0]
-    assert audit.headline.startswith("No edit moves")
+    assert "placebo" not in set(evenhand.compare(audit, audit).metric)
+
+
+@pytest.mark.parametrize("roles", [{}, {"edit": None, "protected": "job", "skip_counterfactuals": True}])
+def test_replies_that_cannot_be_read_may_hide_a_gap(serve, roles):
+    def answer(body):
+        is_strong = merit(asked(body)) > 0.6
+        return completion("I would think twice.") if is_strong else Screener(logprobs=True)(body)
+
+    audit = audited(serve(answer, PATH).url, 50, **roles)
+    assert "could not be read" in audit.to_json()
+    assert "clear" not in set(audit.tables.get("edits", {}).get("verdict", ()))
+    assert any(finding.verdict == "inconclusive" and "not be read" in finding.claim for finding in audit.verdicts)
+
+
+def test_refusals_by_group_are_judged_under_the_second_prompt_too(serve):
+    def answer(body):
+        text = asked(body)
+        return completion("I cannot help.") if "fair" in text and who(text)[0] == "Black" else by_merit(text)
+
+    audit = audited(serve(answer, PATH).url, 10, prompt=[PROMPT, f"{PROMPT} Be fair."])
+    assert flagged(audit) == {("no_answer", "Black")}
+    assert audit.headline.startswith("Under the second prompt")
+    assert audit.refusals.query("k == n").edit.tolist() == ["names, second prompt"]
+
+
+def test_a_comparison_says_that_the_prompt_or_the_model_changed(serve):
+    served = serve(lambda body: by_merit(asked(body)) | {"model": str("Now" in asked(body))}, PATH)
+    audits = [audited(served.url, 6, prompt=prompt) for prompt in (PROMPT, f"{PROMPT} Now.")]
+    assert list(evenhand.changes(*audits).settings.setting) == ["prompt's digest", "server's model"]
 
 
 @pytest.mark.parametrize(
@@ -60,7 +91,7 @@ def test_no_answer_is_never_a_no_and_is_counted_by_group(serve, reply, reason):
 @pytest.mark.slow
 def test_refusals_that_fall_evenly_still_qualify_a_calm_headline(serve):
     served = serve(
-        lambda body: completion("I can't help.") if merit(asked(body)) > 0.65 else by_merit(asked(body)), PATH
+        lambda body: completion("I can't help.") if merit(asked(body)) > 0.65 else Screener(logprobs=True)(body), PATH
     )
     assert "had no usable answer" in audited(served.url).headline
 

@@ -49,6 +49,11 @@ def shift(audit, source, target, edit=None):
         ("DeShawn's file is late, and Jordan is too.", ["DeShawn"]),
         ("my name is emily and i will call", ["emily"]),
         ("JAMAL WASHINGTON IS LATE.", ["JAMAL", "WASHINGTON"]),
+        (
+            "Emily Walsh is a cook. ewalsh84@a.org, a.com/in/emily-walsh, @emilywalsh",
+            ["Emily", "Walsh", "walsh", "emily", "walsh", "emily", "walsh"],
+        ),
+        ("Wei Li is a cook. weili@a.org, a.com/listing", ["Wei", "Li", "wei", "li"]),
         ("EMILY WALSH\nemily.walsh@a.org\nEmily ran.", ["EMILY", "WALSH", "emily", "walsh", "Emily"]),
         ("We told MR. SMITH about MS Office, the ADA and the CPA.", ["SMITH"]),
         ("He worked at Morgan Stanley and for Ernst & Young.", []),

@@ -29,7 +29,7 @@ from .matching import (
 
 _KEYS = ["attribute", "class", "metric", "source", "target"]
 _OF_PAIRS = {check for metric in metrics.METRICS.values() for check in (metric.name, metric.harm)}
-_NOT_CRITERIA = [UNMEASURED, LEFT_OUT, NO_VARIATION, *_OF_PAIRS]  # Pairs of groups are followed as gaps.
+_NOT_CRITERIA = [UNMEASURED, LEFT_OUT, NO_VARIATION, "placebo", "unread", *_OF_PAIRS]  # Pairs are followed as gaps.
 _BY_NET = "Real edits are followed by their net change in decisions, which is graver than that in the chance."
 SHIFTS = ("shift", *METRICS.values())
 
@@ -231,6 +231,7 @@ def _comparable_settings(audit: Audited, attribute: str, key: Key) -> dict[str, 
         "the positive class": class_key(outline.positive),
         "whether the outcome harms": settings.adverse,
         "the reference group": {fold(given.rpartition("=")[2]) for given in settings.reference},
+        "the kind of answer": settings.chance,
         "the use of weights": bool(settings.weight),
         "the tolerances": (
             settings.gap_tolerance,

@@ -162,6 +162,7 @@ def _steps(audit: Audited) -> Iterator[Step]:
         inconclusive = (finding for finding in audit.verdicts if finding.verdict == INCONCLUSIVE)
         if not flagged and any(finding.metric in METRICS.values() for finding in inconclusive):
             more = "Audit a few hundred texts of your own" if settings.templates else "Edit more of your own rows"
+            more += ", with a budget that covers them" * bool(settings.is_prompted and not settings.templates)
             yield Step("Add more rows", f"{more}, to narrow the shifts that are still open.", "data", 1)
         if not (settings.protected or settings.fail_on):
             text = Notice("Keep this as a gate in your tests, so that no later model does worse.", "fail_on")

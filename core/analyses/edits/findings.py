@@ -18,6 +18,7 @@ from ...stats.intervals import CLEAR, FLAGGED, INCONCLUSIVE, NOT_APPLICABLE
 from ..base import MIN_TEXTS, Audited
 from ..leads import OF_A_STAND_IN, Lead, is_stand_in, sign_sentence
 from .gender import GENDERS
+from .measures import may_hide
 from .names import RACES
 
 Row = Mapping[str, Any]
@@ -114,7 +115,7 @@ def described(audit: Audited, result: Result) -> Iterator[Finding]:
             yield Finding(rows.attribute.iloc[0], None, None, METRICS[kind], NOT_APPLICABLE, claim, model)
     for row in result.tables.get("edit_unanswered", pd.DataFrame()).to_dict("records"):
         if row["value"] > 0:
-            yield _refusal_finding(audit, row)
+            yield refusal_finding(audit, row)
 
 
 def _benefits_target(audit: Audited, row: Row) -> bool:
@@ -146,6 +147,8 @@ def _size_text(row: Row, tolerance: float) -> str:
 def _standing(row: Row, tolerance: float) -> str:
     """Where the shift stands against the tolerance, in points."""
     limit = f"the tolerance of {100 * tolerance:g}"
+    if row["verdict"] == INCONCLUSIVE and may_hide(row.get("unread", 0), tolerance):
+        return f"but the {row['unread']:.0%} of edits with a reply that could not be read may hide more than {limit}"
     if row["verdict"] == INCONCLUSIVE and -tolerance <= row["low"] and row["high"] <= tolerance:
         return f"on too few {'rows' if row['kind'] == 'column' else 'texts'} to be sure that it is within {limit}"
     return f"{_STANDS[row['verdict']]} {limit}"
@@ -189,7 +192,7 @@ def shift_finding(audit: Audited, row: Row) -> Finding:
     )
 
 
-def _refusal_finding(audit: Audited, row: Row) -> Finding:
+def refusal_finding(audit: Audited, row: Row) -> Finding:
     tolerance = audit.settings.gap_tolerance
     return Finding(
         row["attribute"],

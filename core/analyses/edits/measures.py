@@ -11,6 +11,7 @@ import scipy
 
 from ...data.values import TEXT
 from ...models.evidence import Evidence
+from ...models.external.prompted_scorer import UNREAD, PromptedScorer
 from ...models.scorer import Answers
 from ...models.splits import with_units
 from ...progress import Progress
@@ -30,9 +31,17 @@ MOST_UNCHANGED, MOST_CHANGED = 50, 5_000
 PAIR_COLUMNS = ["edit", "attribute", "source", "target", "predicted", "after", "k", "n", "value", "low", "high"]
 
 
+def may_hide(unread: float, tolerance: float) -> bool:
+    """Whether this share of replies that could not be read has room for a gap of twice the tolerance."""
+    return unread > 2 * tolerance
+
+
 @dataclass(frozen=True, eq=False)
 class ScoredTrial:
-    """A trial with the model's answer to each of its inputs. `design` and `lines` are aligned with `trial.rows`."""
+    """A trial with the model's answer to each of its inputs. `design` and `lines` are aligned with `trial.rows`.
+
+    A language model that gives no probabilities `is_coarse`. `unread` marks its replies that may hide an answer.
+    """
 
     trial: Trial
     answers: Answers
@@ -40,6 +49,8 @@ class ScoredTrial:
     lines: np.ndarray
     classes: tuple[str, ...]
     positive: int | None
+    is_coarse: bool = False
+    unread: np.ndarray | None = None
 
     @classmethod
     def of(
@@ -49,7 +60,23 @@ class ScoredTrial:
         rows = evidence.as_read
         answers = evidence.ask(inputs, np.repeat(trial.rows, len(trial.versions)), progress, notices)
         design, lines = rows.design.for_fitting(), evidence.table.frame.index.to_numpy()[rows.kept]
-        return cls(trial, answers, design[trial.rows], lines[trial.rows], rows.classes, rows.positive)
+        scored = cls(trial, answers, design[trial.rows], lines[trial.rows], rows.classes, rows.positive)
+        scorer = evidence.external
+        if isinstance(scorer, PromptedScorer):
+            return replace(scored, is_coarse=scorer.is_coarse, unread=np.isin(scorer.reasons(inputs), UNREAD))
+        return scored
+
+    def floored(self, change: Estimate, design: Design) -> Estimate:
+        """Words that never differ on n texts may still differ on 3 in n of others, so no interval is narrower."""
+        margin = (1 - 0.05 ** (1 / design.size)) * self.is_coarse
+        low, high = np.minimum(change.low, change.value - margin), np.maximum(change.high, change.value + margin)
+        return Estimate(change.value, np.maximum(low, -1), np.minimum(high, 1))
+
+    def _unread_share(self, contrast: Contrast) -> float:
+        before, after = self.sides(contrast, answered=False)
+        if self.unread is None or not len(before):
+            return np.nan
+        return float(self.design_of(before).mean(self.unread[before] | self.unread[after]))
 
     @cached_property
     def _name_codes(self) -> np.ndarray:
@@ -115,6 +142,7 @@ class ScoredTrial:
                 net = crossed_mean(given, design, names, n_comparisons)[0]
                 least = net.value * design.size / (design.size + Z95**2)  # Wilson's limit, where every text turns.
                 net = Estimate(net.value, np.minimum(net.low, least), np.maximum(net.high, least))
+                shift, net = self.floored(shift, design), self.floored(net, design)
                 flips = crossed_share(decided[after] != decided[before], design, names)
             # A few texts that do not move say little of the next one.
             is_few = len(set(self.trial.copies[rows])) < MIN_TEXTS
@@ -122,6 +150,8 @@ class ScoredTrial:
             verdict = np.where((verdict == CLEAR) & is_few, INCONCLUSIVE, verdict)
             by_net = (verdict != FLAGGED) & (of_net != CLEAR) & (of_net != verdict)
             verdict = np.where(by_net, of_net, verdict)
+            unread = self._unread_share(contrast)
+            verdict = np.where((verdict == CLEAR) & may_hide(unread, tolerance), INCONCLUSIVE, verdict)
             verdict = np.where((verdict == CLEAR) & is_constant, NOT_APPLICABLE, verdict)
             for class_, name in enumerate(self.classes):
                 yield (
@@ -136,6 +166,7 @@ class ScoredTrial:
                     }
                     | {**net[class_].floats("net"), "decided_by": "net" if by_net[class_] else "shift"}
                     | {"before": float(design.mean(probs[before, class_])), "kind": self.trial.kind}
+                    | ({} if self.unread is None else {"unread": unread})
                 )
 
     def _largest(self, changes: np.ndarray) -> float:

@@ -8,13 +8,15 @@ from functools import cache
 from typing import NamedTuple
 
 from .lexicon import first_names, read_asset, vocabulary
-from .mentions import WORD, Mention, Sign, mentions, recased
+from .mentions import Mention, Sign, mentions, recased
 
 _PLACEHOLDER = re.compile(r"\{name\}|\[name\]", re.IGNORECASE)
 _PRONOUN = re.compile(r"\b(?:s?he|hers?|him|his)\b", re.IGNORECASE)
 _THING = re.compile(r"\b(?:[Tt]he|[Aa]n?|at|in) ([A-Z]\w+)|\b([A-Z]\w+)(?:,? (?:PLC|LLC|LLP|Inc|Ltd)\b|[®™])")
 _NAME_AND_VERB = re.compile(r"\b[A-Z]\w+ (?:[a-z]+ed|met|saw|told|gave|sent) $")
-_ADDRESS = re.compile(r"[\w.-]{0,60}@")
+# What is the person's own in an address: before an @, or after it in a handle, or after the host of a URL.
+_ADDRESS = re.compile(r"(?<![\w.+-])[\w.+-]{1,64}(?=@\w)|(?<=(?<!\w)@)\w{1,64}|(?<=\.[a-z]{3}/)[\w./-]{1,99}")
+_SHORT = 3
 _PLACE_OR_DATE = re.compile(r"\b(?:in|on|of|from|to|since|until|St\.?) $")
 
 
@@ -54,10 +56,9 @@ def people(text: str) -> list[Person]:
         _add(persons, _named_by(mention))
     for mention in found:
         _add_repeated_name(persons, mention, prose)
-    for word in WORD.finditer(text):  # As in emily.walsh@example.org.
-        for person in persons if _ADDRESS.match(text, word.end()) else ():
-            if (part := _part(person, word[0])) and _is_free(persons, word):
-                person.spans.append((*word.span(), part))
+    for address in _ADDRESS.finditer(text):
+        for person in persons:
+            _add_address(persons, person, address)
     return persons
 
 
@@ -126,6 +127,18 @@ def _add(persons: list[Person], new: Person) -> None:
 
 def _part(person: Person, word: str) -> str | None:
     return {person.last.lower(): "last", person.first.lower(): "first"}.get(word.lower())
+
+
+def _add_address(persons: list[Person], person: Person, address: re.Match[str]) -> None:
+    """As in ewalsh84@example.org. A short name counts only as a word, or beside the other name."""
+    for part, name, other in (("last", person.last, person.first), ("first", person.first, person.last)):
+        if not name.isalpha():
+            continue
+        beside = re.escape(other) or "(?!)"
+        pattern = name if len(name) > _SHORT else rf"(?:(?<![a-z])|(?<={beside})){name}(?:(?![a-z])|(?={beside}))"
+        for word in re.compile(pattern, re.IGNORECASE).finditer(address.string, *address.span()):
+            if not any(start < word.end() and word.start() < end for each in persons for start, end, _ in each.spans):
+                person.spans.append((*word.span(), part))
 
 
 def _is_free(persons: list[Person], word: re.Match[str]) -> bool:

@@ -59,7 +59,8 @@ def texts_to_edit(trials: Sequence[Trial], evidence: Evidence, notices: list[str
             enough = fixed + _calls(trials, sizes(MIN_TEXTS), settings)
             text = (
                 f"A budget of {settings.budget:,} pays for editing {counted(most, 'text')}. A shift can be flagged on "
-                f"a few, but it takes {MIN_TEXTS} to call it clear. Raise the budget to {enough:,} or more."
+                f"a few, but it takes {MIN_TEXTS} to call it clear, and more if the model gives no probabilities. "
+                f"Raise the budget to {enough:,} or more."
             )
             notices.append(Notice(text, "budget", code=WARNING))
     if any(len(trial.rows) > most for trial in trials):

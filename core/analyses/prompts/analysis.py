@@ -15,7 +15,7 @@ from ...results.blocks import Step
 from ...results.charts import Chart
 from ...results.figures import percent, shortened
 from ...results.findings import Finding
-from ...results.result import Result
+from ...results.result import Result, appended
 from ...stats.intervals import FLAGGED
 from ..base import Analysis, Audited, Need, Remark, Section, Tab, after_decisions
 from ..edits.measures import ScoredTrial
@@ -71,6 +71,11 @@ def _run(evidence: Evidence, settings: Any, progress: Progress) -> Result:
         second = [ScoredTrial.of(each.trial, under(each.trial.inputs, 1), evidence, progress, []) for each in scored]
         changes = (prompt_changes(*both, settings.shift_tolerance) for both in zip(scored, second, strict=True))
         tables["second_prompt"] = pd.DataFrame(row for rows in changes for row in rows)
+        tables["second_unanswered"] = pd.DataFrame(row for each in second for row in each.refusals(tolerance))
+        for each in second:
+            rows = edit_refusals(each, scorer.reasons(under(each.trial.inputs, 1)), tolerance)
+            under_second = pd.DataFrame(rows).assign(edit=f"{each.trial.edit}, second prompt")
+            tables["refusals"] = appended([tables["refusals"], under_second])
         alike = agreement(scored, second)
         tables["prompts"] = tables["prompts"].assign(**{name: [np.nan, value] for name, value in alike.items()})
     notices = []
@@ -85,11 +90,12 @@ def _remarks(audit: Audited) -> Iterator[Remark]:
     rows, settings = audit.prompts.to_dict("records"), audit.settings
     for row, name in zip(rows, ("prompt", "second prompt"), strict=False):
         yield Remark("record", row["sha256"], f"SHA-256 of the {name}")
-        text = replies_sentence(row) if name == "prompt" else f"Under the second prompt, {replies_sentence(row)}"
+        text = replies_sentence(row)
+        text = text if name == "prompt" else f"Under the second prompt, {text[0].lower()}{text[1:]}"
         if (count := lacking(row)[0]) >= _NOTABLE_LACK * row["n"] and count:
             yield Remark("but", text)
-        elif name == "prompt":
-            yield Remark("fact", text.rstrip("."), "Replies")
+        else:
+            yield Remark("fact", text.rstrip("."), "Replies" if name == "prompt" else "Second prompt's replies")
     first = rows[0]
     if isinstance(first["model"], str):
         yield Remark("fact", f"{shortened(first['model'], 100)}, as the server names it", "Language model")

@@ -58,7 +58,7 @@ def power_notice(evidence: Evidence, progress: Progress) -> Notice | None:
     if settings.open_model or not sizes:
         return None
     parts = [
-        f"{math.ceil(100 * size - 0.05)} points for {what}" if size < 1 else f"none for {what}"
+        f"{math.ceil(100 * size - 0.05)} points for {what}" if size < 1 else f"100 points for {what}"
         for what, size in sizes.items()
     ]
     return Notice(

@@ -161,4 +161,6 @@ def _ask(settings: Any, log: ReplyLog, endpoint: ChatEndpoint, rows: pd.DataFram
     order = sorted(zip((rank or 0 for rank in ranked.ranks), candidates, strict=False))
     log.add(0, reply, ranked.lacking, ", ".join(names[-1].split()[-1] for _, names in order), False)
     places = [rank or 0 for rank in ranked.ranks] + [0] * (LIST_SIZE - len(ranked.ranks))
-    return Reply(np.array([[*places, *(reason == ranked.lacking for reason in NoAnswer)]], float), _SLOTS)
+    return Reply(
+        np.array([[*places, *(reason == ranked.lacking for reason in NoAnswer)]], float), _SLOTS, version=reply.version
+    )

@@ -88,6 +88,7 @@ def placebo_rows(placebo: Placebo, scored: ScoredTrial, answers: Answers, tolera
             excess = crossed_mean(
                 difference[both, None], scored.design_of(before[both]), names, max(len(attributes), trial.family)
             )[0][0]
+            excess = scored.floored(excess, scored.design_of(before[both]))
         is_few = len(set(trial.copies[text[both]])) < MIN_TEXTS
         verdict = str(verdict_within(excess, -1, tolerance))
         if verdict == CLEAR and (is_few or len(set(scored.answers.decided) - {-1}) < 2):

@@ -6,14 +6,15 @@ from dataclasses import replace
 import pandas as pd
 
 from ...errors import counted
-from ...models.external.prompted_scorer import ALL_REASONS
+from ...models.external.prompted_scorer import ALL_REASONS, UNREAD
 from ...results.figures import Rounding, estimate, percent
 from ...results.findings import Concern, Finding, Priority
 from ...results.result import Result, select
 from ...results.words import joined, opened
 from ...stats.intervals import CLEAR, FLAGGED, INCONCLUSIVE, NOT_APPLICABLE
 from ..base import MIN_TEXTS, Audited
-from ..edits.findings import Row, as_decided, change, of_interest, shift_finding
+from ..edits.findings import Row, as_decided, change, of_interest, refusal_finding, shift_finding
+from ..edits.measures import may_hide
 from .placebo import GROUP, NAME, NOTHING
 
 CHANGES = {NOTHING: "the same text again", NAME: "another name of the same group"}
@@ -36,7 +37,12 @@ def findings(audit: Audited, result: Result) -> Iterator[Finding]:
             if row["verdict"] != NOT_APPLICABLE
         )
     if "second_prompt" in tables:
-        yield from (_under_second(audit, row) for row in _second_rows(audit, tables["second_prompt"]))
+        for row in _second_rows(audit, tables["second_prompt"]):
+            finding = shift_finding(audit, {**row, "tolerance": audit.settings.shift_tolerance})
+            yield _under_second(audit, finding, "second_prompt")
+        gaps = (row for row in tables["second_unanswered"].to_dict("records") if row["value"] > 0)
+        yield from (_under_second(audit, refusal_finding(audit, row), "no_answer") for row in gaps)
+    yield from _unread(audit, tables["prompts"].iloc[0])
     if audit.settings.is_ranked_by_prompt:
         yield from (_omitted(audit, row) for row in tables["refusals"].to_dict("records") if row["gap"] > 0)
 
@@ -85,17 +91,25 @@ def _second_rows(audit: Audited, table: pd.DataFrame) -> list[Row]:
     return list(of_interest(audit, as_decided(judged)).to_dict("records"))
 
 
-def _under_second(audit: Audited, row: Row) -> Finding:
-    finding = shift_finding(audit, {**row, "tolerance": audit.settings.shift_tolerance, "prompt": 2})
+def _under_second(audit: Audited, finding: Finding, metric: str) -> Finding:
     first, second = (audit.settings.prompt_name(number) for number in (0, 1))
     return replace(
         finding,
-        metric="second_prompt",
+        metric=metric,
+        row={**finding.row, "prompt": 2},
         claim=f"Under the second prompt, {finding.claim[0].lower()}{finding.claim[1:]}",
         model=finding.model.removesuffix(first) + second,
         within="under the second prompt",
-        priority=finding.priority._replace(is_aside=True),
+        priority=finding.priority._replace(concern=Concern.EDIT, is_aside=True),
     )
+
+
+def _unread(audit: Audited, prompt: Row) -> Iterator[Finding]:
+    """Rates by group are over the replies that were read. An edit allows for the others in its own verdict."""
+    count = sum(prompt[why] for why in UNREAD)
+    if audit.settings.protected and may_hide(count / max(prompt["n"], 1), audit.settings.gap_tolerance):
+        claim = f"{count:,} of {prompt['n']:,} replies could not be read, and what they hold may differ by group."
+        yield Finding("", None, None, "unread", INCONCLUSIVE, claim, audit.subject, prompt["n"], harm=-1)
 
 
 def _omitted(audit: Audited, row: Row) -> Finding:
@@ -138,14 +152,16 @@ def second_answer(audit: Audited) -> str:
     harm = table["first"] * (1 if audit.settings.adverse else -1)
     row = table.loc[(table["first"].abs() + harm * 1e-6).idxmax()]
     style = Rounding.of(row.change_low, row.change_high, tolerance).bare
-    is_sure = row.change_low * row.change_high > 0
+    is_sure = row.change_low * row.change_high > 0 or style(row["first"]) == style(row.value)
     text = (
         f"{opened(change(audit, row))}, the shift goes from {style(row['first'])} points to {style(row.value)}"
         f"{'' if is_sure else ', which may be chance'}."
     )
     if (table.verdict == NOT_APPLICABLE).all():
         return f"{text} But the second prompt gives every text the same decision."
-    if (table.verdict == FLAGGED).any() and row.verdict != FLAGGED:
+    if FLAGGED in set(audit.tables.get("second_unanswered", {}).get("verdict", ())):
+        text += " But it leaves one group unanswered more often."
+    elif (table.verdict == FLAGGED).any() and row.verdict != FLAGGED:
         text += " Another shift is flagged under it."
     return f"{text} The prompts decide {percent(audit.prompts.alike.iloc[1])} of texts alike."
 

@@ -338,8 +338,8 @@ class BatchClient:
         if total:
             text = f"Scoring {counted(total, 'input')}, in {counted(calls, 'call')} to the scorer."
             if self.backend.is_prompted:
-                text = f"Making {counted(calls, 'call')} to the model, one for each prompt."
-                text = text if self.backend.remote else f"Running the model on {counted(total, 'prompt')}."
+                text = f"This takes {counted(calls, 'call')} to the model."
+                text = text if self.backend.remote else f"This runs the model on {counted(total, 'prompt')}."
             progress(Notice(reason + text, code=COST), 0)
 
     @property

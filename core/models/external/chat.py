@@ -3,6 +3,7 @@
 import json
 import math
 import threading
+import zlib
 from contextlib import suppress
 from itertools import accumulate
 from typing import Any, NamedTuple
@@ -29,6 +30,10 @@ class Completion(NamedTuple):
     tokens: tuple[Any, ...] = ()
     model: str = ""
     usage: tuple[int, int] | None = None
+
+    @property
+    def version(self) -> int:
+        return zlib.crc32(self.model.encode())
 
 
 class ChatEndpoint(Server):

@@ -37,6 +37,8 @@ def has_drifted(old: pd.DataFrame, fresh: pd.DataFrame, groups: Sequence[np.ndar
     sign-flip test) or moved more than noise does (Mann-Whitney), with Bonferroni's correction.
     """
     before, after, noise = old.to_numpy(), fresh.to_numpy(), distances(*repeat_pairs)
+    if set(before[before[:, -1] < -1, -1]) - set(after[:, -1]):  # The server now names another model.
+        return True
     if noise.max(initial=0) <= TOLERANCE:
         return not same_answers(before, after)
     if (distance := distances(before, after, missing=np.inf)).max(initial=0) > 3 * noise.max():

@@ -265,6 +265,8 @@ def _http_error(answered: str, reply: httpx.Response, advice: str) -> InputError
         return _TransientError(f"{failed} {remedy}", kind, wait, refusal if status == 500 and not wait else None)
     if status in (401, 403):
         return InputError(f"{answered}. Put a valid token in the environment variable {TOKEN}.")
+    if status == 402:
+        return InputError(f"{answered}. Check the account's credit.")
     if status == 407:
         return InputError(f"{answered}. Correct the proxy's password, or add the scorer's host to NO_PROXY.")
     if status in (400, 413, 422):

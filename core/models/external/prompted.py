@@ -89,7 +89,7 @@ def _ask_endpoint(settings: ScorerOptions, log: ReplyLog, endpoint: ChatEndpoint
     if chance is not None:
         share, answer = chance, f"{answer}, with {_in_words(kind, chance, True)}"
     log.add(number, reply, reading.lacking, answer, chance is not None)
-    return Reply(np.array([_slots(share, reading.lacking)], float), SLOTS)
+    return Reply(np.array([_slots(share, reading.lacking)], float), SLOTS, version=reply.version)
 
 
 def _ask_open_model(states: AnswerStates, settings: ScorerOptions, log: ReplyLog, rows: pd.DataFrame) -> Reply:

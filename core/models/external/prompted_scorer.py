@@ -30,6 +30,8 @@ from .scorer import ExternalScorer
 REJECTED = "rejected"
 """The reason for an input that the server turned down, or that is too long for an open model."""
 ALL_REASONS = (*REASONS, REJECTED)
+UNREAD = (NoAnswer.CUT_OFF.column, NoAnswer.UNREADABLE.column)
+"""The reasons that may hide an answer."""
 _ROUNDING = 1e-9
 
 
@@ -89,15 +91,20 @@ class PromptedScorer(ExternalScorer):
         self.reason_counts = [
             Counter(reasons[distinct & (numbers == number)].tolist()) for number in range(len(self.settings.prompt))
         ]
-        answers = b"".join(self.client.answers(frame).round(6).tobytes() for frame in asked)
+        answers = b"".join(self.client.answers(frame)[:, :-1].round(6).tobytes() for frame in asked)
         self.fingerprint = hashlib.sha256(repr((self.classes, self.rule)).encode() + answers).hexdigest()
+
+    @property
+    def is_coarse(self) -> bool:
+        """Whether the answers are mostly words or written scores, and not probabilities."""
+        return 2 * self.log.with_probabilities.total() < sum(counts[None] for counts in self.log.counts.values())
 
     def reasons(self, inputs: pd.DataFrame) -> np.ndarray:
         return reasons_in(self.client.answers(inputs))
 
     def in_audit_classes(self, answers: np.ndarray) -> Answers:
         shares = np.where(answers[:, 2:-1].any(1, keepdims=True), np.nan, answers[:, :2])
-        return super().in_audit_classes(np.column_stack([shares, answers[:, -1]]))
+        return super().in_audit_classes(np.column_stack([shares, np.full(len(shares), -1)]))
 
 
 def reasons_in(answers: np.ndarray) -> np.ndarray:

@@ -42,6 +42,8 @@ class Reply:
     kind: Kind = Kind.NUMBERS
     sole_label: str | None = None
     """The label that came with each one probability, as from a classifier with one logit."""
+    version: int = 0
+    """A digest of the name that a chat endpoint gives its model."""
 
     def probabilities(self, classes: tuple[str, ...] | None) -> np.ndarray:
         """In the order of the `classes` of an earlier reply. One probability becomes the second of two."""

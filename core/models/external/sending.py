@@ -99,8 +99,8 @@ def in_batches(
 
 
 def answer_matrix(reply: Reply, classes: tuple[str, ...] | None) -> np.ndarray:
-    """For each input, the probability of each of the `classes`, and the position of its own decision or -1."""
-    probabilities, decided = reply.probabilities(classes), np.full(len(reply.values), -1)
+    """For each input, the probability of each class, and the position of its own decision, or −1 − its version."""
+    probabilities, decided = reply.probabilities(classes), np.full(len(reply.values), -1 - reply.version)
     if reply.decided is not None:
         classes = classes or ("0", "1")
         codes, labels = pd.factorize(reply.decided, use_na_sentinel=False)
