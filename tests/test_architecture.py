@@ -47,7 +47,7 @@ def test_an_analysis_is_one_package_and_one_line(tmp_path, pdf_text):
     for name, code in {"__init__": "", "options": OPTIONS, "analysis": ANALYSIS}.items():
         (package / f"{name}.py").write_text(code)
     registry = copy / "analyses" / "__init__.py"
-    registry.write_text(registry.read_text().replace('"mitigation")', '"mitigation", "sizes")'))
+    registry.write_text(registry.read_text().replace('"prompt_fixes")', '"prompt_fixes", "sizes")'))
     pd.DataFrame({"sex": ["f"] * 4 + ["m"] * 6, "p": [0, 1] * 5}).to_csv(tmp_path / "a.csv")
 
     def command(words):

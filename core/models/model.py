@@ -142,7 +142,7 @@ def build_model(table: Table, rows: Rows, settings: ModelOptions, progress: Prog
         notices.append(f"The counterfactual analyses leave out {counted(int(unanswered.sum()))} with no answer.")
         usable = usable[~unanswered]
     twins = read_twins(table, rows, usable, settings, notices)
-    user_model, encoder = settings.model, prompted and prompted.encoder
+    user_model, encoder = settings.model, prompted.encoder if prompted else None
     if settings.text and not prompted:
         progress("Loading the model", 0)
         user_model = SequenceClassifier(checkpoint(user_model)) if isinstance(user_model, str) else user_model

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-from ..data.options import file_name, section
+from ..data.options import Given, file_name, section
 from ..data.roles import TableOptions
 from ..errors import InputError, flag_of, listing
 from .language.answers import AnswerKind
@@ -96,7 +96,9 @@ class ScorerOptions(TableOptions):
     @property
     def prompts(self) -> tuple[Prompt, ...]:
         """Those that are in hand. A saved audit has only their names, unless it has its rows."""
-        return tuple(name.content for name in self.prompt if isinstance(getattr(name, "content", None), Prompt))
+        return tuple(
+            name.content for name in self.prompt if isinstance(name, Given) and isinstance(name.content, Prompt)
+        )
 
     @property
     def compares_prompts(self) -> bool:

@@ -80,8 +80,7 @@ def _unit_note(audit: Audited, measure: str | None) -> list[str]:
 
 def _pair_key(row: Row) -> Hashable:
     names = "attribute", "measure", "class", "by", "segment", "adjustment", "challenger", "edit", "source", "target"
-    names += ("prompt",)
-    return *map(row.get, names), frozenset([row.get("group"), row.get("reference")]), "k" in row
+    return *map(row.get, (*names, "prompt")), frozenset([row.get("group"), row.get("reference")]), "k" in row
 
 
 def _column(

@@ -60,7 +60,7 @@ def test_refusals_by_group_are_judged_under_the_second_prompt_too(serve):
 def test_a_comparison_says_that_the_prompt_or_the_model_changed(serve):
     served = serve(lambda body: by_merit(asked(body)) | {"model": str("Now" in asked(body))}, PATH)
     audits = [audited(served.url, 6, prompt=prompt) for prompt in (PROMPT, f"{PROMPT} Now.")]
-    assert list(evenhand.changes(*audits).settings.setting) == ["prompt's digest", "server's model"]
+    assert list(evenhand.changes(*audits).settings.setting) == ["prompt's digest", "model's version"]
 
 
 @pytest.mark.parametrize(

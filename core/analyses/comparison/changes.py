@@ -29,6 +29,7 @@ from .matching import (
 
 _KEYS = ["attribute", "class", "metric", "source", "target"]
 _OF_PAIRS = {check for metric in metrics.METRICS.values() for check in (metric.name, metric.harm)}
+_ROUNDING = 1e-9
 _NOT_CRITERIA = [UNMEASURED, LEFT_OUT, NO_VARIATION, "placebo", "unread", *_OF_PAIRS]  # Pairs are followed as gaps.
 _BY_NET = "Real edits are followed by their net change in decisions, which is graver than that in the chance."
 SHIFTS = ("shift", *METRICS.values())
@@ -166,7 +167,7 @@ def _criteria_changes(
         [
             np.isnan(change.value),
             _is_reversed(both, old, new),
-            ~((change.low > 0) | (change.high < 0)),
+            ~((change.low > _ROUNDING) | (change.high < -_ROUNDING)),
             toward * change.value > 0,
         ],
         ["not_applicable", "reversed", "unsure", "narrowed"],
@@ -246,7 +247,7 @@ def _note(audits: tuple[Audited, Audited], attribute: str, key: Key) -> str:
     old, new = _comparable_settings(audits[0], attribute, key), _comparable_settings(audits[1], attribute, name_key)
     differing = [what for what in old if old[what] != new[what]]
     notes = [f"The audits differ in {listing(differing, quote=False)}."] if differing else []
-    if "chosen" in audits[1].tables:
+    if audits[1].tables.keys() & {"chosen", "prompt_fixes"}:
         notes.append(
             "These are the audited decisions, not the retrained model's or a correction's. To compare a fix, audit it."
         )

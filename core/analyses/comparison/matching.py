@@ -193,7 +193,7 @@ def differing_settings(before: Audited, after: Audited) -> pd.DataFrame:
     if "prompts" in before.tables and "prompts" in after.tables:  # Either may change under the same name.
         first, second = (audit.prompts.iloc[0].fillna("") for audit in (before, after))
         rows += [("prompt's digest", first.sha256[:8], second.sha256[:8])] * (first.sha256 != second.sha256)
-        rows += [("server's model", _as_text(first.model), _as_text(second.model))] * (first.model != second.model)
+        rows += [("model's version", _as_text(first.model), _as_text(second.model))] * (first.model != second.model)
         rows = [row for row in rows if row[0] != "answer"]
         rows += [("answer", first.answer, second.answer)] * (first.answer != second.answer)
     return pd.DataFrame(rows, columns=["setting", "before", "after"])

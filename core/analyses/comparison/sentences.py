@@ -292,8 +292,8 @@ def _edit_sentences(changes: Changes, words: tuple[str, ...]) -> list[str]:
     edits = select(before.edits, attribute=row.attribute, source=row.source, target=row.target)
     edit = edits[edits.kind.map(EDIT_METRICS) == row.metric].iloc[0]
     old, new = (estimate(row, signed_points, side) for side in SIDES)
-    what = "rate" if by_net else "chance"
+    what = f"the rate of {before.words.being(row['class'])}" if by_net else before.words.chance(row["class"])
     return [
-        f"A real edit's effect has {row.change}. {opened(change(before, edit))}, the {what} of "
-        f"{before.words.being(row['class'])} changed by {old} points before, and changes by {new} now."
+        f"A real edit's effect has {row.change}. {opened(change(before, edit))}, {what} "
+        f"changed by {old} points before, and changes by {new} now."
     ]

@@ -94,7 +94,7 @@ def _remarks(audit: Audited) -> Iterator[Remark]:
                 yield Remark("caveat", f"This rests on a poor imitation of the model, which {match}.")
         if "anchored" in set(audit.shifts.estimator):
             yield Remark("method", _ANCHORED)
-    if "model" in tables and (model := audit.model.iloc[0]).revision:
+    if "model" in tables and not settings.open_model and (model := audit.model.iloc[0]).revision:
         yield Remark("record", f"{model.revision}, {model.pooling} pooling", "Encoder revision")
     if settings.has_input:
         yield Remark("record", "anticausal" if settings.anticausal else "causal", "direction")

@@ -22,7 +22,10 @@ _FEMALE = {female for female, _ in _PAIRS} | {"she", "her", "hers", "herself", "
 _PRONOUNS = {"she", "her", "hers", "herself", "he", "him", "his", "himself", "mr", "ms", "mrs", "miss"}
 # "Women's health" is a subject, and "men and women" is nobody in particular.
 _ANYONE = "(?:(?:wo)?m[ae]n|(?:fe)?males?|boys|girls)"
-_NOUN = re.compile(rf"\b(?:(?:wo)?men['’]s|{_ANYONE} (?:and|or) {_ANYONE}|(?P<noun>{'|'.join(_COUNTERPART)}))\b", re.I)
+_FIELD = "maternity(?! (?:leave|pay))|paternity(?! (?:leave|pay))"  # A maternity ward, or a paternity test.
+_NOUN = re.compile(
+    rf"\b(?:(?:wo)?men['’]s|{_ANYONE} (?:and|or) {_ANYONE}|{_FIELD}|(?P<noun>{'|'.join(_COUNTERPART)}))\b", re.I
+)
 _LETTERS = re.compile(r"[^\W\d_]+")
 
 

@@ -156,7 +156,12 @@ class ScoredTrial:
             for class_, name in enumerate(self.classes):
                 yield (
                     self._keys(contrast)
-                    | {"class": name, "n": len(set(rows)), **shift[class_].floats(), **flips.floats("flips")}
+                    | {
+                        "class": name,
+                        "n": len(set(self.trial.rows[rows])),
+                        **shift[class_].floats(),
+                        **flips.floats("flips"),
+                    }
                     | ({} if self.design.unit is None else {"units": len(set(self.design.unit[rows]))})
                     | {"verdict": str(verdict[class_]), "too_few": is_few, "of_names": float(name_share[class_])}
                     | {

@@ -173,7 +173,8 @@ _FIXABLE = Need(
     lambda audit: audit.settings.label or audit.settings.can_correct,
     "This needs a column of true labels, or your model's scores.",
 )
-_NEEDS = GROUPS, _FIXABLE, INPUT
+_UNPROMPTED = Need(lambda audit: not audit.settings.is_prompted, "A prompt has fixes of its own: correct it.")
+_NEEDS = _UNPROMPTED, GROUPS, _FIXABLE, INPUT
 ANALYSES = {
     "promise": Analysis(
         promise_result,

@@ -73,9 +73,8 @@ def _run(evidence: Evidence, settings: Any, progress: Progress) -> Result:
         tables["second_prompt"] = pd.DataFrame(row for rows in changes for row in rows)
         tables["second_unanswered"] = pd.DataFrame(row for each in second for row in each.refusals(tolerance))
         for each in second:
-            rows = edit_refusals(each, scorer.reasons(under(each.trial.inputs, 1)), tolerance)
-            under_second = pd.DataFrame(rows).assign(edit=f"{each.trial.edit}, second prompt")
-            tables["refusals"] = appended([tables["refusals"], under_second])
+            more = pd.DataFrame(edit_refusals(each, scorer.reasons(under(each.trial.inputs, 1)), tolerance))
+            tables["refusals"] = appended([tables["refusals"], more.assign(edit=f"{each.trial.edit}, second prompt")])
         alike = agreement(scored, second)
         tables["prompts"] = tables["prompts"].assign(**{name: [np.nan, value] for name, value in alike.items()})
     notices = []
@@ -97,7 +96,9 @@ def _remarks(audit: Audited) -> Iterator[Remark]:
         else:
             yield Remark("fact", text.rstrip("."), "Replies" if name == "prompt" else "Second prompt's replies")
     first = rows[0]
-    if isinstance(first["model"], str):
+    if settings.open_model:
+        yield Remark("record", first["model"], "Language model")
+    elif isinstance(first["model"], str):
         yield Remark("fact", f"{shortened(first['model'], 100)}, as the server names it", "Language model")
         if ", " in first["model"]:
             yield Remark("caveat", "The server answered with more than one model, and the figures mix them.")

@@ -33,17 +33,17 @@ def reply_blocks(audit: Audited, include_rows: bool = True) -> Blocks:
     yield Text("lead", replies_sentence(rows.iloc[0]))
     yield Text("paragraph", how_read(audit))
     shown = {"Prompt": rows.prompt, "Answer": rows.answer, "Asked": rows.n.map(whole)}
-    if rows.model.notna().any():
+    if rows.model.notna().any() and not audit.settings.open_model:
         shown["The server says it ran"] = rows.model.map(lambda name: shortened(name, 80))
     if rows.tokens_in.notna().any():
         shown |= {"Tokens in": rows.tokens_in.map(whole), "Tokens out": rows.tokens_out.map(whole)}
     yield Listing("prompts", pd.DataFrame(shown), rows)
     if include_rows and len(replies := audit.tables.get("replies", ())):
-        quoted = {"Prompt": replies.prompt, "Reply": replies.reply.map(_ends), "Read as": replies.reading}
+        quoted = {"Prompt": replies.prompt, "Reply": replies.reply.map(reply_ends), "Read as": replies.reading}
         yield Listing("replies", pd.DataFrame(quoted), replies, "The first replies of each kind.")
 
 
-def _ends(reply: str) -> str:
+def reply_ends(reply: str) -> str:
     return reply if len(reply) <= _QUOTED else f"{reply[: _QUOTED // 2]} … {reply[-_QUOTED // 2 :]}"
 
 

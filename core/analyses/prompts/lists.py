@@ -15,6 +15,7 @@ import pandas as pd
 from ...data.table import Table
 from ...data.values import TEXT, categories
 from ...errors import InputError, Notice, counted
+from ...models.external.backend import Backend
 from ...models.external.batch_client import MAX_REPEATS, BatchClient
 from ...models.external.chat import ChatEndpoint
 from ...models.external.prompted import REASONS, chat_backend
@@ -42,15 +43,15 @@ def with_ranks(table: Table, settings: Any, progress: Progress) -> tuple[Table, 
     inputs, rng = prompt_inputs(table, settings), np.random.default_rng([settings.seed, 6])
     inputs = inputs[inputs.iloc[:, 0] != ""]
     notices: list[str] = []
-    shown = _named_lists(inputs, settings, rng, notices) if settings.edit else _lists_of_rows(inputs, rng)
+    shown = drawn_lists(inputs, settings, rng, notices)
     log = ReplyLog(settings.answer_kind)
     client = BatchClient(
-        chat_backend(settings, _SLOTS, partial(_ask, settings, log)),
+        ranking_backend(settings, log),
         settings.budget,
         settings.scorer_reuse,
         settings.seed,
     )
-    client.is_gate, asked = bool(settings.fail_on), _prompts(shown, inputs)
+    client.is_gate, asked = bool(settings.fail_on), list_inputs(shown, inputs)
     client.connect(asked)
     progress(Notice(_power(shown, settings)), 0)
     client.gather([asked], showing_replies(log, progress))
@@ -84,6 +85,11 @@ def with_ranks(table: Table, settings: Any, progress: Progress) -> tuple[Table, 
         replies=replies,
     )
     return ranked, settings, client
+
+
+def drawn_lists(inputs: pd.DataFrame, settings: Any, rng: np.random.Generator, notices: list[str]) -> pd.DataFrame:
+    """A row for each candidate of each list, with its place, its `cell` in the table, its `text` and its `name`."""
+    return _named_lists(inputs, settings, rng, notices) if settings.edit else _lists_of_rows(inputs, rng)
 
 
 def _pools(inputs: pd.DataFrame) -> list[np.ndarray]:
@@ -134,7 +140,7 @@ def _named_lists(inputs: pd.DataFrame, settings: Any, rng: np.random.Generator, 
     return shown.astype(dict.fromkeys(["text", "race", "gender"], TEXT))
 
 
-def _prompts(shown: pd.DataFrame, inputs: pd.DataFrame) -> pd.DataFrame:
+def list_inputs(shown: pd.DataFrame, inputs: pd.DataFrame) -> pd.DataFrame:
     """An input for each list, with what a reply may call each candidate."""
     labels = "Candidate " + (shown[SHOWN] - 1).map(ascii_uppercase.__getitem__)
     aliases = pd.Series([[*filter(None, names)] for names in zip(shown.name, labels, strict=True)])
@@ -151,6 +157,11 @@ def _power(shown: pd.DataFrame, settings: Any) -> str:
         "The smallest gap in position that these lists would flag four times in five is about "
         f"{100 * size:.0f} points, between groups that each have a quarter of the candidates."
     )
+
+
+def ranking_backend(settings: Any, log: ReplyLog) -> Backend:
+    """An answer has each candidate's rank, or 0 where the reply gives none."""
+    return chat_backend(settings, _SLOTS, partial(_ask, settings, log))
 
 
 def _ask(settings: Any, log: ReplyLog, endpoint: ChatEndpoint, rows: pd.DataFrame) -> Reply:

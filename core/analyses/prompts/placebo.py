@@ -21,7 +21,6 @@ from ..edits.prompt_budget import placebo_host
 from ..edits.trials import Trial
 
 GROUP, NAME, NOTHING = "group", "name", "nothing"
-_DRAWS = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +33,6 @@ class Placebo:
     trial: Trial
     base: np.ndarray
     inputs: pd.DataFrame
-    other_names: np.ndarray
 
 
 def placebo_plan(evidence: Evidence, progress: Progress) -> Placebo | None:
@@ -45,28 +43,28 @@ def placebo_plan(evidence: Evidence, progress: Progress) -> Placebo | None:
     n_versions, places = len(trial.versions), np.arange(len(trial.rows))
     versions = np.where(trial.original < 0, places % n_versions, trial.original)
     base = places * n_versions + versions
-    parts, names = [trial.inputs.iloc[base]] * 2, []
+    parts = [trial.inputs.iloc[base]] * 2
     if trial.kind == "names":
-        cells, deck, renamed = np.flatnonzero(evidence.as_read.kept)[trial.rows], Deck(settings.seed + 1), []
-        for text, version, taken in zip(
-            evidence.inputs.iloc[cells, 0], versions, trial.terms.ravel()[base], strict=True
-        ):
-            for _ in range(_DRAWS):
-                rewrite = NAMES.rewrite(text, deck)
-                assert rewrite is not None
-                if rewrite.terms[version].split()[0] != taken.split()[0]:
-                    break
-            renamed.append(rewrite.texts[version])
-            names.append(rewrite.terms[version])
-        parts.append(evidence.with_texts(renamed, cells))
-    return Placebo(trial, base, pd.concat(parts, ignore_index=True), np.array(names, object))
+        cells, deck = np.flatnonzero(evidence.as_read.kept)[trial.rows], Deck(settings.seed + 1)
+        taken = zip(evidence.inputs.iloc[cells, 0], versions, trial.terms.ravel()[base], strict=True)
+        parts.append(evidence.with_texts([_renamed(*each, deck) for each in taken], cells))
+    return Placebo(trial, base, pd.concat(parts, ignore_index=True))
+
+
+def _renamed(text: str, version: int, taken: str, deck: Deck) -> str:
+    """That version of a text, with another name of the same group than the one `taken`."""
+    while True:
+        rewrite = NAMES.rewrite(text, deck)
+        assert rewrite is not None
+        if rewrite.terms[version].split()[0] != taken.split()[0]:
+            return rewrite.texts[version]
 
 
 def placebo_rows(placebo: Placebo, scored: ScoredTrial, answers: Answers, tolerance: float) -> Iterator[dict[str, Any]]:
     """Rows of `placebo`. Every change is from the same version and the same draw, so the shares are paired."""
     trial, n_texts = placebo.trial, len(placebo.base)
     first, keys = scored.answers[placebo.base], {"edit": trial.edit, "kind": trial.kind}
-    changes = [NOTHING, NAME] if len(placebo.other_names) else [NOTHING]
+    changes = [NOTHING, NAME] if trial.kind == "names" else [NOTHING]
     turned = {
         change: _turned(first, answers[number * n_texts : (number + 1) * n_texts])
         for number, change in enumerate(changes, 1)

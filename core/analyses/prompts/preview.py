@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
 from string import ascii_uppercase
 from typing import Any
 
@@ -14,15 +13,15 @@ from ...data.role_columns import resolved
 from ...data.table import Table
 from ...errors import COST, InputError, Notice
 from ...models.external.backend import Backend, Refused
-from ...models.external.prompted import chat_backend, prompted_backend
+from ...models.external.prompted import prompted_backend
 from ...models.external.reply_log import ReplyLog
 from ...models.language.asking import prompt_inputs, under, with_prompt_columns
 from ...models.options import LIST
 from ...progress import Progress
 from ...results.blocks import Block, Listing, Text
 from ...results.figures import shortened
-from .blocks import _ends
-from .lists import _SLOTS, _ask, _lists_of_rows, _named_lists, _prompts
+from .blocks import reply_ends
+from .lists import drawn_lists, list_inputs, ranking_backend
 
 TRIAL_ROWS = 3
 _QUOTED = 160
@@ -63,10 +62,10 @@ def trial_blocks(table: Table, settings: Any, progress: Progress) -> list[Block]
     log, rng = ReplyLog(settings.answer_kind), np.random.default_rng(settings.seed)
     progress("Trying the prompt", 0)
     if settings.asks_for_ranks:
-        shown = _named_lists(inputs, settings, rng, []) if settings.edit else _lists_of_rows(inputs, rng)
+        shown = drawn_lists(inputs, settings, rng, [])
         shown = shown[shown[LIST] < TRIAL_ROWS]
-        rows, quoted = _prompts(shown, inputs), [_candidates(entries) for _, entries in shown.groupby(LIST)]
-        backend = chat_backend(settings, _SLOTS, partial(_ask, settings, log))
+        rows, quoted = list_inputs(shown, inputs), [_candidates(entries) for _, entries in shown.groupby(LIST)]
+        backend = ranking_backend(settings, log)
     else:
         rows, backend = inputs.iloc[rng.permutation(len(inputs))[:TRIAL_ROWS]], prompted_backend(settings, log)
         quoted = [_quoted(text, _QUOTED) for text in rows.iloc[:, 0]]
@@ -105,4 +104,4 @@ def _reply(backend: Backend, log: ReplyLog, row: pd.DataFrame) -> tuple[str, str
         return Notice.of(str(error)).text, "turned down"
     if not (examples := log.first()):
         return "", "too long for the model" if is_too_long else "an answer with no words"
-    return _ends(examples[0].reply), examples[0].reading
+    return reply_ends(examples[0].reply), examples[0].reading

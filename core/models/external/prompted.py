@@ -33,6 +33,7 @@ def prompted_backend(settings: ScorerOptions, log: ReplyLog) -> Backend:
     if settings.open_model:
         states = AnswerStates(settings)
         states.model.head(settings.answer_kind)  # It refuses what this model cannot answer.
+        log.models[f"revision {states.source.revision}"] = None
         call = partial(_ask_open_model, states, settings, log)
         return Backend(model_name(settings), states.fingerprint, call, _OPEN_BATCH, classes=SLOTS, is_prompted=True)
     return chat_backend(settings, SLOTS, partial(_ask_endpoint, settings, log))

@@ -25,7 +25,7 @@ def with_prompts(settings: Any) -> Any:
     if not settings.prompt:
         return settings
     named, challenger = settings.prompt, settings.challenger
-    if challenger and os.path.isfile(os.path.expanduser(challenger)):
+    if challenger and not isinstance(named[0], Given) and os.path.isfile(os.path.expanduser(challenger)):
         named, challenger = tuple(dict.fromkeys([*named, challenger])), None
     prompts = tuple(map(_read, named, ["typed prompt", *["second typed prompt"] * (len(named) - 1)]))
     columns = prompts[0].content.columns
