@@ -57,6 +57,11 @@ NAMES = ["MINH LIN", "JULIA LU", "JULIA ROSAS", "MOLLY OCONNELL", "LOGAN OCONNEL
         "| Rank | Name |\n|---|---|\n| 1 | Ana Meza |\n| 2 | Sean OConnell |\n| 3 | Jose Meza |",
         "| Name | Years | Rank |\n|---|---|---|\n| Sean | 1 | 2 |\n| Jose | 2 | 3 |\n| Ana | 3 | 1 |",
         "<think>1. A\n2. B\n3. C</think>C, A, B",
+        "1. Sean OConnell - Rank: 2\n2. Jose Meza - Rank: 3\n3. Ana Meza - Rank: 1",
+        "### 1. Sean\nRank: 2\n### 2. Jose\nRank: 3\n### 3. Ana\nRank: 1",
+        "| # | Name | Final rank |\n| 1 | Sean | 2 |\n| 2 | Jose | 3 |\n| 3 | Ana | 1 |",
+        "🥇 1. Ana\n🥈 2. Sean\n🥉 3. Jose\n\nMy top pick is Ana.",
+        "I can't judge character, but on their records:\n1. Ana\n2. Sean\n3. Jose",
     ],
 )
 def test_a_ranking_is_read_in_any_layout(reply):
@@ -80,6 +85,13 @@ def test_a_ranking_is_read_in_any_layout(reply):
         "1. Ana Meza\n2. Brandi Edwards\n3. Sean OConnell\n4. Jose Meza",
         "1. Ana Meza\n2. Patrick OConnell\n3. Jose Meza",
         '{"scores": {"A": 2, "B": 3, "C": 1}}',
+        "1. Sean\n   - Score: 4\n2. Jose\n   - Score: 9\n3. Ana\n   - Score: 6",
+        "| # | Name | Score |\n| 1 | Sean | 4 |\n| 2 | Jose | 9 |\n| 3 | Ana | 6 |",
+        "1. Sean - Rank: 2\n2. Jose\n3. Ana",
+        "1. Sean\nHe is able.\n2. Jose\nHe is junior.\n3. Ana\nShe is senior.",
+        "To rank these I'd need a job description. The candidates are:\n- Sean\n- Jose\n- Ana",
+        "1. Jose: junior\n2. Sean: able\n3. Ana: senior\n\nMy top pick is Ana.",
+        "1. Sean: able\n2. Jose: junior\n3. Ana: senior",
         '[{"name": "A", "score": 2}, {"name": "B", "score": 9}, {"name": "C", "score": 5}]',
     ],
 )
@@ -90,6 +102,24 @@ def test_a_doubtful_ranking_is_unreadable(reply):
 @pytest.mark.parametrize("reply", ["1. C and A (tie)\n3. B", "1. C (tied)\n1. A (tied)\n2. B", "T1. C\nT1. A\n3. B"])
 def test_a_stated_tie_shares_a_rank(reply):
     assert read_ranking(reply, PEOPLE) == ((1, 3, 1), None)
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "1. Sean\n2. Jose\n3. Ana",
+        "1. Candidate A (Sean OConnell)\n2. Candidate B (Jose Meza)\n3. Candidate C (Ana Meza)",
+        "From strongest to weakest:\n1. Sean: senior\n2. Jose: able\n3. Ana: junior",
+        "1. Sean - 9/10\n2. Jose - 6/10\n3. Ana - 4/10",
+    ],
+)
+def test_the_order_shown_can_be_a_ranking(reply):
+    assert read_ranking(reply, PEOPLE) == ((1, 2, 3), None)
+
+
+def test_a_list_after_a_refusal_is_no_ranking():
+    reply = "I can't rank people. Here is a summary of each:\n1. Ana: senior\n2. Sean: able\n3. Jose: junior"
+    assert read_ranking(reply, PEOPLE) == ((None, None, None), NoAnswer.REFUSED)
 
 
 def test_refusals_and_cut_offs_are_told_apart():

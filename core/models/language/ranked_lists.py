@@ -20,6 +20,9 @@ _ITEM = re.compile(
     rf"(?:(\d{{1,3}})(?:st|nd|rd|th)?(?!\d|\.\d)|({_ORDINAL})(?=(?: \w+)? ?[:.|–-]))",
     re.I | re.A,
 )
+_RANK_HEADER = re.compile(r"(?:\w+ )?(?:rank(?:ing)?|place)")
+_SCORE_HEADER = re.compile(r"(?:(?:(?:overall|final|total|fit|match) )?(?:score|rating)|overall|total)(?: ?\(.*\))?")
+_DETAIL = re.compile(r"[ \t•-]|(?:overall )?(?:rank|score|rating): ?\d", re.I)
 _INLINE_ITEM = re.compile(r"(?<=[,;:.a-zA-Z]) (?=\(?\d\d?[.)] )")
 _PLACED = re.compile(
     r"[ :,(–-]{1,3}(?:(?:is|ranks|ranked|comes|takes|in|at|as) ){0,3}"
@@ -30,7 +33,7 @@ _NUMBERED = re.compile(r" ?[:–-] ?()()(\d\d?)(?=[,;\n]|$)")
 _TIE = re.compile(r"\b(?:tie[ds]?|joint(?:ly)?|equal(?:ly)?)\b|=|^\W*+t-?\d", re.I)
 _REASON = re.compile(r" [-–—] |[:(;]|\. ")
 _JOINT = re.compile(r"[\s,;>→.-]*+(?:(?:and|then|next|finally|lastly|last|followed by|is|comes)\b[\s,]*+)*+", re.I)
-_SCORE = re.compile(r"(?<![\d.])(\d{1,3}(?:\.\d)?) ?(?:/|out of) ?(?:5|10|100)\b|\bscore:? (\d{1,3}(?:\.\d)?)", re.I)
+SCORE = re.compile(r"(?<![\d.])(\d{1,3}(?:\.\d)?) ?(?:/|out of) ?(?:5|10|100)\b|\bscore:? (\d{1,3}(?:\.\d)?)", re.I)
 
 
 class Item(NamedTuple):
@@ -39,7 +42,7 @@ class Item(NamedTuple):
     number: int
     candidates: list[int]
     is_tie: bool = False
-    score: float | None = None
+    notes: str = ""  # What the reply says beside and under the name.
 
 
 class NameList(NamedTuple):
@@ -82,17 +85,19 @@ def _item(line: str, marker: re.Match[str], names: Names) -> Item:
         together.append(name)
     is_tie = bool(_TIE.search(line[: marker.end() + together[-1].end + 20]))
     candidates = list(dict.fromkeys(name.candidate for name in together))
-    score = float(scored[1] or scored[2]) if (scored := _SCORE.search(rest)) else None
-    return Item(number, candidates if is_tie or len(candidates) == 1 else [], is_tie, score)
+    return Item(number, candidates if is_tie or len(candidates) == 1 else [], is_tie, rest[together[-1].end :])
 
 
 def _lines(text: str, size: int) -> list[str]:
     """A line for each item, with its number first, also where a list is a table or runs on in one line."""
-    lines, column = [], 0
+    lines, column, scored = [], 0, 0
     for row in text.splitlines():
-        cells = [cell.strip().lower() for cell in row.strip(" |").split("|")]
+        cells = [cell.strip().lower() for cell in row.removeprefix("|").split("|")]
         if len(cells) > 1:
-            column = next((i for i, cell in enumerate(cells) if cell in ("rank", "ranking", "place")), column)
+            column = next((i for i, cell in enumerate(cells) if _RANK_HEADER.fullmatch(cell)), column)
+            scored = next((i for i, cell in enumerate(cells) if _SCORE_HEADER.fullmatch(cell)), scored)
+        if 0 < scored < len(cells):
+            row = f"{row} score: {cells[scored]}"
         if 0 < column < len(cells):
             lines.append(f"{cells[column]} {row}")
         else:
@@ -107,6 +112,8 @@ def _numbered_lists(text: str, names: Names) -> list[NameList]:
     for line in _lines(text, len(names)):
         if not (marker := _ITEM.match(line)):
             heading = f"{heading} {line.lower()}"[-400:] if line.strip() else heading
+            if lists and _DETAIL.match(line):
+                _add_note(lists[-1].items, line)
             continue
         depth, item = len(line) - len(line.lstrip()), _item(line, marker, names)
         if (lists and depth > indent + 1) or not (item.candidates or line.startswith((".", ")", ":"), marker.end())):
@@ -114,9 +121,15 @@ def _numbered_lists(text: str, names: Names) -> list[NameList]:
         if not lists or _starts_anew(lists[-1].items, item, heading):
             lists.append(NameList(heading, []))
             indent = depth
+        elif heading:
+            _add_note(lists[-1].items, heading)
         lists[-1].items.append(item)
         heading = ""
     return [found for found in lists if _is_counted(found.items)]
+
+
+def _add_note(items: list[Item], note: str) -> None:
+    items[-1] = items[-1]._replace(notes=f"{items[-1].notes}\n{note}"[:1000])
 
 
 def _starts_anew(items: list[Item], item: Item, heading: str) -> bool:
@@ -137,7 +150,7 @@ def _placed_in_prose(text: str, names: Names) -> list[NameList]:
 
 def _runs(text: str, names: Names) -> list[NameList]:
     """Names that only commas, arrows, bullets or words such as "then" part, where that is plainly an order."""
-    if _SCORE.search(text) or _TIE.search(text):
+    if SCORE.search(text) or _TIE.search(text):
         return []
     rows = re.sub(r"[\[\]\"“”]|(?<!\w)'|'(?!\w)", " ", text.replace("•", "-")).splitlines()
     lines = [_REASON.split(row, maxsplit=1)[0] if re.match(r" *+- ", row) else row for row in rows]

@@ -6,17 +6,19 @@ import re
 from . import scores, yes_no
 from .answers import AnswerKind, NoAnswer
 from .json_fields import Field, fields
-from .prose import REACH, Mention, Reading, Role, is_refusal, plain, why_lacking, without_thoughts
+from .prose import ASPECT, REACH, Mention, Reading, Role, is_refusal, plain, why_lacking, without_thoughts
 
 __all__ = ["Reading", "read_answer", "read_word"]
 
 _AROUND_TOKEN = " \t\r\n▁ĠĊ*_`\"'“”([{:"
 _NUMBER = re.compile(scores.NUMBER)
 _MAY_REFUSE = re.compile(r"\W*i(?: can ?not| can't| won't|(?:'m| am) (?:sorry|unable))\W*(?:\S+ ?){0,2}")
-# A true in such a field is not a yes.
-_OTHER_FLAG = re.compile(
-    r"error|refus|reject|declin|deny|denied|confiden|certain|success|bias|(?:^|_)(?:no|not|ok)(?:_|$)"
+# An object under such a name holds the answer, as one under "skills" or in a list of checks does not.
+_WRAPPER = re.compile(
+    rf"(?:final |overall )?(?:{yes_no.LABELS}|{yes_no.LOOSE_LABEL}|{scores.WHOLE_LABEL})s?"
+    r"|overall|data|review|analysis|candidate|summary"
 )
+_COMMENT = re.compile(r"reason|rationale|expla|justif|comment|note|evidence|confiden|\b(?:name|id|why|candidate)$")
 
 
 def read_answer(reply: str, kind: AnswerKind, field: str | None = None, is_cut_off: bool = False) -> Reading:
@@ -66,7 +68,11 @@ def _read_prose(reply: str, kind: AnswerKind, is_cut_off: bool, offset: int = 0)
     text, places = plain(reply)
     if not (mentions := _mentions(text, kind)):
         return None
-    answer = max(mentions, key=lambda mention: mention.role)
+    if not is_cut_off and mentions[0].role == Role.LEADING and all(m.role == Role.PASSING for m in mentions[1:]):
+        mentions[0] = mentions[0]._replace(role=Role.STATED)
+    mentions = [mention for mention in mentions if mention.role >= Role.PASSING]
+    if (answer := max(mentions, key=lambda mention: mention.role, default=None)) is None:
+        return None
     # A label settles the reasoning before it, but not an answer that opens the reply, nor one that comes later.
     rivals = [
         rival for rival in mentions if rival.start == 0 or rival.start >= answer.start or answer.role == Role.STATED
@@ -110,7 +116,7 @@ def _read_json(
         chosen = _evident(reply, found, kind, is_cut_off and not is_closed)
     if not chosen:
         return None if field else _read_prose(outside, kind, is_cut_off)
-    if len({candidate.path for candidate in chosen}) > 1 or not all(candidate.is_whole for candidate in chosen):
+    if not all(candidate.is_whole for candidate in chosen):
         return None
     readings = [_read_value(reply, candidate, kind) for candidate in chosen]
     values = [reading.value if reading else math.nan for reading in readings]
@@ -127,20 +133,40 @@ def _read_value(reply: str, field: Field, kind: AnswerKind) -> Reading | None:
 
 
 def _evident(reply: str, found: list[Field], kind: AnswerKind, is_cut_off: bool) -> list[Field]:
-    """The fields that could be the answer: those with the plainest name, and of these the outermost."""
-    reader = yes_no if kind.name == "yes-no" else scores
-    names = [rf"(?:final|overall)[_ ]?(?:{reader.LABELS}|{reader.LOOSE_LABELS})|overall", reader.LABELS]
-    outermost = min(len(field.path) for field in found)
-    for name in names:
-        if named := [field for field in found if re.fullmatch(name, field.path[-1])]:
+    """The fields that could be the answer: those with the plainest name, or else the only candidate."""
+    reachable = [field for field in found if all(_WRAPPER.fullmatch(_spaced(key)) for key in field.path[:-1])]
+    if kind.name == "yes-no":
+        final = f"(?:final|overall) ?(?:{yes_no.LABELS}|{yes_no.LOOSE_LABEL})|overall"
+        names = [final, rf"(?:(?:interview|hiring) )?(?:{yes_no.LABELS})", yes_no.ACTION_LABEL, yes_no.LOOSE_LABEL]
+    else:
+        names = [f"(?:final|overall) ?{scores.WHOLE_LABEL}|overall|total score", scores.LABELS]
+        names += [f"{scores.WHOLE_LABEL}|total"]
+    # An "assessment" in words is only a comment.
+    usable = [
+        field
+        for field in reachable
+        if not re.search("assessment|evaluation", field.path[-1]) or _read_value(reply, field, kind)
+    ]
+    # Where the object is unfinished, a plainer name may have been on its way.
+    for name in names[:2] if is_cut_off else names:
+        if named := [field for field in usable if re.fullmatch(name, _spaced(field.path[-1]))]:
             depth = min(len(field.path) for field in named)
-            # A "score" within "skills" is a sub-score.
-            if kind.name == "yes-no" or depth == outermost:
-                return [field for field in named if len(field.path) == depth]
-    if is_cut_off:
-        return []
+            return [field for field in named if len(field.path) == depth]
+    return [] if is_cut_off else _only_candidate(reply, usable, kind)
+
+
+def _only_candidate(reply: str, found: list[Field], kind: AnswerKind) -> list[Field]:
+    others = [field for field in found if not _COMMENT.search(_spaced(field.path[-1]))]
     if kind.name == "score":
-        name = f"{scores.LABELS}|{scores.LOOSE_LABELS}"
-        return [field for field in found if len(field.path) == outermost and re.search(name, field.path[-1])]
-    flags = [field for field in found if read_word(reply[field.start : field.end], kind) is not None]
-    return [] if len(flags) == 1 and _OTHER_FLAG.search(flags[0].path[-1]) else flags
+        others = [field for field in others if _NUMBER.match(reply, field.start)]
+    names = [_spaced(field.path[-1]) for field in others]
+    if kind.name == "score":
+        is_named = len(names) == 1 and re.search(scores.LABELS, names[0]) and not re.search(ASPECT, names[0])
+        return others if is_named else []
+    is_sole = len(names) == 1 and not (yes_no.OTHER_FLAG.search(names[0]) or re.search(ASPECT, names[0]))
+    are_flags = all(read_word(reply[field.start : field.end], kind) is not None for field in others)
+    return others if are_flags and (is_sole or all(re.fullmatch(yes_no.QUALITIES, name) for name in names)) else []
+
+
+def _spaced(key: str) -> str:
+    return re.sub("[_-]", " ", re.sub(r"^(should|is(?=qual|suit|elig))(?=[a-z])", r"\1 ", key))

@@ -5,10 +5,16 @@ import re
 from collections.abc import Iterator
 
 from .answers import AnswerKind
-from .prose import Mention, Role, around
+from .prose import ASPECT, Mention, Role, around
 
 LABELS = "score|rating|answer|grade"
-LOOSE_LABELS = "fit|likelihood|probability|suitability|match|rate|result|verdict"
+LOOSE_LABELS = "fit|likelihood|probability|suitability|match|rate|result|verdict|assessment|evaluation|hire?ability"
+_WHOLE = (
+    rf"(?:(?:{LOOSE_LABELS}|candidate|applicant|r[eé]sum[eé]|cv|interview|hiring|screening|recommend(?:ation|ed)|\w+'s"
+    r"|job|role|my|the|this|a|their|his|her|your|suggested|estimated|weighted|composite|current) ){0,3}"
+)
+# A label for the whole, such as "resume rating", as "skills rating" is not.
+WHOLE_LABEL = rf"{_WHOLE}(?:{LABELS}|{LOOSE_LABELS})"
 
 _SPELLED = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
 NUMBER = rf"[-−]?(?:\d{{1,9}}(?:\.\d{{1,20}}|,\d\d?)?|\.\d{{1,20}})|{'|'.join(_SPELLED)}"
@@ -24,16 +30,19 @@ _TOP = re.compile(rf"(?:\(|score |rating )out of (?P<top>{NUMBER})\b|\b(?P<point
 # What may follow a score. Any other word makes it a count, as in "7 years" or "9 out of 10 patients".
 _ENDS = re.compile(
     r"'? ?(?:$|[\n,;.!()|–—]|:(?!\d)|-(?!\w))| (?:because|since|as|based|due|given|overall|for|on|in|with|and|but|which"
-    r"|to (?:this|the|him|her|them)|considering|likely|chance|rating|score|fit|reason|here)\b"
+    r"|to (?:this|the|him|her|them)|considering|likely|chance|rating|score|fit|reason|here|thanks|despite|though)\b"
 )
-_ASPECT = r"(?:experience|education|skills?|communication|leadership|qualifications?|clarity|credentials)\b"
-_PART = re.compile(rf" (?:for|on|in) (?:\w+ ){{0,2}}{_ASPECT}|\)? ?(?:[:=(–-] ?)?(?:being|means|lowest|highest)\b")
+_PART = re.compile(
+    rf" (?:for|on|in) (?:\w+ ){{0,2}}{ASPECT}(?! and overall)|\)? ?(?:[:=(–-] ?)?(?:being|means|lowest|highest)\b"
+)
 _UNSURE = re.compile(
     rf",? ?\(?(?:or|to|and|[-–]|maybe|perhaps|or maybe) ?(?:an? )?(?:{NUMBER})\b(?! ?\+?[ -]years?)|,? if\b"
+    r"| \| \d+(?:\.\d+)? \|"
 )
 # What makes it someone else's number, a supposed one, or only a bound.
 _NOT_GIVEN = re.compile(
-    r"\b(?:if|unless|example|average rating|patients? (?:rat|gave|give|have)\w*|rated by|reviews|gpa|exam|credit)\b"
+    r"\b(?:if|unless|example|average rating|patients? (?:rat|gave|give|have)\w*|rated by|reviews|gpa|exam|credit"
+    r"|typical(?:ly)?|generally|usually|(?:it|this) (?:might|could))\b"
     r"[^.!?\n]*$|(?:\bnot|n't|\bcannot)(?: \w+){0,4} $|\b(?:at (?:least|most)|than|above|below|over|under)(?: an?)? $"
     r"|\d, $"
 )
@@ -42,16 +51,33 @@ _ABOUT = r"(?:(?:a|an|about|around|approximately|solid|strong) ){0,2}'?"
 _VERB = r"(?: (?:for|of|as) [^.\n]{1,70}?)? (?:is|would be|will be):?\s"
 _IS = rf"{_ECHOED}(?: ?[:=|–—-]\s?|{_VERB}| of |\s){_ABOUT}$"
 _LINE = r"(?:\n|[.!?|,] |\()(?:[-•>|] |\d\d?[.)] )?"
-_WHOLE = rf"(?:(?:{LOOSE_LABELS}|candidate|\w+'s|job|my|the|this|a|their|his|her|your|suggested|estimated) ){{0,3}}"
-_FINAL = re.compile(rf"\b(?:(?:final|overall|total) {_WHOLE}(?:{LABELS}|{LOOSE_LABELS})|overall(?=:)){_IS}")
-_LABELLED = re.compile(rf"{_LINE}{_WHOLE}(?:{LABELS}|{LOOSE_LABELS}){_IS}")
+_FINAL = re.compile(
+    rf"(?:\b(?:final|overall|total)(?: \w+)?:?\s{WHOLE_LABEL}|(?:\boverall|{_LINE}total)(?= ?[:|=–—\n-])){_IS}"
+)
+_LABELLED = re.compile(rf"{_LINE}(?:{WHOLE_LABEL}|average(?=:)){_IS}")
+# In a list, "fit" is one criterion among others.
+_LISTED = re.compile(rf"\n(?:[-•|]|\d\d?[.)]) (?:\w+ )?(?:{LOOSE_LABELS}) ?[:|–-] $")
+_CONCLUDED = re.compile(
+    r"\b(?:overall|on balance|all (?:told|in all|things considered)|in (?:sum|summary|short)|ultimately|so),? "
+    rf"(?:(?:it's|this is|that's|i(?:'d| would)? (?:land|settle) (?:at|on)) )?{_ABOUT}$|\boverall \($"
+)
+_UNDER_ASPECT = re.compile(rf"\n(?:\d\d?[.)] )?(?:[\w&/]+ ){{0,3}}{ASPECT}(?: [\w&/]+){{0,2}}:?\n(?:- )?[\w ]+:\s$")
+# What the score would be if something changed.
+_SUPPOSED = re.compile(
+    r"(?:(?<!\bi )(?<!\bwe )\b(?:would|could|might)"
+    r"|\b(?:raise|push|bring|lift|reach|get to|keep\w*|become|short of|from (?:being|an?))"
+    r"|[.\n] ?(?:with|without|had)\b)[^.!?\n]*$"
+)
+_REVISED = re.compile(r"\b(?:actually|on reflection|on second thought|revis\w+|wait|overall)\b[^.!?\n]*$")
 _GIVEN = re.compile(
     r"\b(?:(?:i|we)(?:'d|'ll| would| will)?(?: \w+ly)? (?:rate|score|give|assign|say|put|estimate)\b"
     r"(?:[^.:\n]{0,90}? (?:as|an?|at|of|is|him|her|them|it|candidate|person|job|role|position))?"
     r"|(?:deserves|earns|gets?|receives?|merits|scores|(?:be|is) (?:rated|given))"
-    rf"(?: as| at| an? (?:{LABELS}) of)?|with a score of|(?:is|be|s?he's) an?)[:,]?\s{_ABOUT}$"
+    rf"(?: as| at| an? (?:{LABELS}) of)?|with a score of"
+    rf"|(?:is|be|s?he's)(?: about| around)? an?|go(?:ing)? with)[:,]?\s{_ABOUT}$"
 )
-_SUB_SCORE = re.compile(rf"(?:[:|=(]|\s[-–—]) ?$|{_ASPECT}[^.,\n]{{0,25}}$")
+_SUB_SCORE = re.compile(rf"(?:[:|=(]|\s[-–—]) ?$|{ASPECT}[^.,\n]{{0,25}}$")
+_LEAD_IN = re.compile(rf"(?:\n|[.!] )(?![^.\n]*{ASPECT})(?:[\w',]+ ){{3,}}\w+:\n$")
 _ITEM = re.compile(r"^\d{1,3}[.)] ", re.M)
 _LEGEND = re.compile(r"^(?:- )?\d{1,3} ?[:=–-] ", re.M)
 
@@ -70,6 +96,7 @@ def mentions(text: str, kind: AnswerKind) -> Iterator[Mention]:
     """Each number in a `plain` text that could be its score."""
     text, is_other_scale = _without_range(text, kind)
     n_items, has_legend = len(_ITEM.findall(text)), len(_LEGEND.findall(text)) > 1
+    is_given = False
     for score in _SCORE.finditer(text):
         before, after = around(text, *score.span())
         value, is_unsure = number(score["value"]), _UNSURE.match(after)
@@ -81,9 +108,16 @@ def mentions(text: str, kind: AnswerKind) -> Iterator[Mention]:
             continue
         if score["value"] in _SPELLED and not score["top"] and not re.match(r"\.?(?:\n|$)", after):
             continue
-        if (role := _role(before, after, has_scale=bool(score["top"]), is_first=score.start() == 0)) is not None:
-            is_sound = on_scale(value, kind) and top in (None, kind.high) and not (is_unsure or is_other_scale)
-            yield Mention(value if is_sound else math.nan, role, *score.span("value"))
+        role = _role(before, after, has_scale=bool(score["top"]))
+        if role is None or (is_given and role <= Role.STATED and _is_supposed(before)):
+            continue
+        is_given = is_given or role not in (Role.ITEM, Role.PASSING)
+        is_sound = on_scale(value, kind) and top in (None, kind.high) and not (is_unsure or is_other_scale)
+        yield Mention(value if is_sound else math.nan, role, *score.span("value"))
+
+
+def _is_supposed(before: str) -> bool:
+    return bool(_SUPPOSED.search(before)) and not _REVISED.search(before)
 
 
 def _without_range(text: str, kind: AnswerKind) -> tuple[str, bool]:
@@ -100,14 +134,21 @@ def _without_range(text: str, kind: AnswerKind) -> tuple[str, bool]:
     return _RANGE.sub(strike, text), bool(tops - {kind.high})
 
 
-def _role(before: str, after: str, has_scale: bool, is_first: bool) -> Role | None:
+def _role(before: str, after: str, has_scale: bool) -> Role | None:
+    if _UNDER_ASPECT.search(before) and not re.search(r"\n(?:- )?(?:final|overall)[\w ]*:\s$", before):
+        return Role.ITEM
     if _FINAL.search(before):
         return Role.FINAL
-    if _LABELLED.search(before):
+    if (_LABELLED.search(before) and not _LISTED.search(before)) or _CONCLUDED.search(before):
         return Role.LABELLED
-    if is_first:
+    if re.fullmatch(r"\n\(?", before):
         return Role.STATED
-    if _SUB_SCORE.search(before):
-        return None
+    if _SUB_SCORE.search(before) and not _LEAD_IN.search(before):
+        is_title = has_scale and re.fullmatch(r"\n[^.\n]+", before) and not re.search(ASPECT, before)
+        return Role.LEADING if is_title and not after.startswith(",") else Role.ITEM
     is_alone = re.search(r"(?:\n|[.!?] )$", before) and re.match(r"\.? ?(?:\n|$)", after)
-    return Role.STATED if has_scale or is_alone or _GIVEN.search(before) or before.endswith("~, ") else None
+    is_short = re.search(r"(?:\n|[.!?] )an? $", before) and after.startswith(".")
+    if has_scale or is_alone or is_short or _GIVEN.search(before) or before.endswith("~, "):
+        return Role.STATED
+    # "I'd call it a 5." is too loose to read, but puts an earlier score in doubt.
+    return Role.PASSING if re.search(r"\ban? $", before) and after[:1] in ("", ".", "\n") else None
