@@ -54,7 +54,7 @@ def _remarks(audit: Audited) -> Iterator[Remark]:
     yield Remark("answer", fix_answer(audit), "Fix")
     yield Remark("fix", " ".join(fix_sentences(audit, fix)))
     if fix["picked"]:
-        yield Remark("caveat", "The fix was picked by hand with its test figures in view, which may flatter it.")
+        yield Remark("caveat", "The fix was picked by hand. If that was for its test figures, they may flatter it.")
     if select(audit.prompt_fix_shifts, check=SECOND_PROMPT).empty:
         yield Remark("unassessed", "The fix under another prompt: none was given.")
     yield Remark("record", f"number {fix['model']}{', picked by hand' if fix['picked'] else ''}", "Chosen fix")

@@ -30,7 +30,7 @@ def frontier_chart(audit: Audited) -> Plot:
     fixes, colours = audit.prompt_fixes.dropna(subset=["value", "drift"]), marks(list(METHODS))
     is_below = fixes.value < 0
     low, high = fixes.low.mask(is_below, -fixes.high).clip(lower=0), fixes.high.mask(is_below, -fixes.low)
-    fixes = fixes.assign(value=fixes.value.abs(), low=low, high=high)
+    fixes = fixes.assign(value=100 * fixes.value.abs(), low=100 * low, high=100 * high, drift=100 * fixes.drift)
     series = [
         Series(_label(method), "points", fix.drift, fix.value, colours[method], fix.low, fix.high, ids=list(fix.model))
         for method, fix in fixes.groupby("method", sort=False)
@@ -40,9 +40,10 @@ def frontier_chart(audit: Audited) -> Plot:
         ("", "ring", fixes[fixes.chosen]),
     ):
         series += [Series(name, kind, marked.drift, marked.value)] if len(marked) else []  # type: ignore[arg-type]
-    series.append(Series("Tolerance", "dashes", [0, fixes.drift.max()], [audit.settings.max_shift] * 2))
+    series.append(Series("Tolerance", "dashes", [0, fixes.drift.max()], [100 * audit.settings.max_shift] * 2))
     title = "On held-out texts, down and to the left is better. The ring marks the chosen fix"
-    return Plot(title, "Cost: how far a text's answer moves, apart from its group", "Widest shift left", series, "xy")
+    cost = "Cost: how far a text's answer moves, apart from its group (points)"
+    return Plot(title, cost, "Widest shift left (points)", series)
 
 
 def frontier_table(audit: Audited) -> Listing:

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...errors import InputError
+from ...errors import InputError, Notice
 from ...models.evidence import Evidence
 from ...progress import Progress, within
+from ...results.figures import rounded
 from ...results.findings import GRAVEST_FIRST
 from ...results.result import Files, Result
 from ...stats.intervals import CLEAR, FLAGGED, INCONCLUSIVE, NOT_APPLICABLE
@@ -21,7 +22,7 @@ from .fitting import fitted_fixes
 from .fixes import OF_THE_PROMPT, Fix, Respondent
 from .measures import Outcome, added_verdict, costs, shift_rows
 from .options import METHODS
-from .plan import HELD_OUT, SECOND_PROMPT, fix_plan
+from .plan import HELD_OUT, PASSES, SECOND_PROMPT, fix_plan
 
 _ONLY_ITS_PROMPT = (
     "A model behind a URL can be fixed only through what it is sent, so an instruction and masking were tried. "
@@ -32,10 +33,15 @@ _WIDEST = ("edit", "attribute", "source", "target", "n", "value", "low", "high",
 
 
 def asked_inputs(evidence: Evidence, progress: Progress) -> list[pd.DataFrame]:
-    """All that the fixes will ask of an endpoint."""
-    if not evidence.settings.fixes_prompt or evidence.settings.open_model:
+    """All that the fixes will ask of an endpoint. An open model is run directly, so its cost is only announced."""
+    if not evidence.settings.fixes_prompt:
         return []
     plan = evidence.fitted(fix_plan, progress)
+    if evidence.settings.open_model:
+        versions = sum(len(trial.inputs) for trials in (plan.validation, *plan.checks.values()) for trial in trials)
+        about = rounded(PASSES[True] * versions)
+        progress(Notice(f"Trying the fixes runs the model on about {about:,} prompts, after the audit's own."), 0)
+        return []
     frames = [(_written(evidence, trials)[1], 0) for trials in (plan.validation, plan.checks[HELD_OUT])]
     for check, trials in {"": plan.validation, **plan.checks}.items():
         frames += [(trial.by_version, int(check == SECOND_PROMPT)) for trial in trials]

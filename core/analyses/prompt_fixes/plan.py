@@ -29,7 +29,7 @@ _WORD = re.compile(r"[^\W\d_]+")
 # The parts to which texts, and the names of each list, are dealt in turn.
 _PARTS = np.array([TRAIN, TRAIN, VALIDATION, TEST, TEST])
 _MOST_READ, _MOST_SCALE, _FEWEST = 4_000, 20.0, 2
-_PASSES = {True: 6, False: 3}  # About how often a text is answered under all the fixes, for an open model and not.
+PASSES = {True: 6, False: 3}  # About how often a text is answered under all the fixes, for an open model and not.
 
 
 class Sizes(NamedTuple):
@@ -214,7 +214,7 @@ def _affordable_scale(
         )
         for_a_sign = max(round(_TEXTS_FOR_A_SIGN * min(scale, 4)), 1)
         signs = sum(2 * min(for_a_sign * len(set(trial.terms[:, 0])), len(trial.rows)) for trial in checks[INDIRECT])
-        return _PASSES[bool(settings.open_model)] * (versions + signs)
+        return PASSES[bool(settings.open_model)] * (versions + signs)
 
     scales = _MOST_SCALE * 0.95 ** np.arange(140)
     if (scale := next((scale for scale in scales if spent + cost(scale) <= settings.budget), None)) is None:

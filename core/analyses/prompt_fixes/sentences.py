@@ -94,16 +94,22 @@ def second_prompt_name(audit: Audited) -> str:
     return "the second prompt" if len(audit.settings.prompt) > 1 else "a model-written prompt about a job interview"
 
 
-def details(audit: Audited, fix: Row) -> Iterator[str]:
-    """The rest of what was measured of a fix."""
+def _moves_single_texts(audit: Audited, fix: Row) -> bool:
+    """Whether a mean shift within the tolerance hides larger ones that cancel."""
+    return bool(abs(fix["value"]) <= audit.settings.max_shift < fix["size_low"])
+
+
+def details(audit: Audited, fix: Row, in_full: bool) -> Iterator[str]:
+    """The rest of what was measured of a fix or, if not `in_full`, of what speaks against it."""
     shifts, method = audit.prompt_fix_shifts, fix["method"]
-    if not math.isnan(fix["size"]):
-        yield f"For one text, its widest shift has a mean size of {points(fix, 'size')}."
+    shifts = shifts if in_full else select(shifts, verdict=FLAGGED)
+    if _moves_single_texts(audit, fix) or (in_full and not math.isnan(fix["size"])):
+        yield f"Single texts move by {points(fix, 'size')} on average, in one direction or the other."
     if method != "yours" and (row := widest(shifts, method, SECOND_PROMPT, "added")):
-        yield f"Under {second_prompt_name(audit)}, the shift grows by {points(row, 'added', '+')}."
+        yield f"Under {second_prompt_name(audit)}, it changes the size of the shift by {points(row, 'added', '+')}."
     if row := widest(shifts, method, INDIRECT):
         yield f"Where a group shows only indirectly, the shift is {points(row, sign='+')}, for {pair(row)}."
-    if method != "yours" and not math.isnan(fix.get("auc_change", math.nan)):
+    if in_full and method != "yours" and not math.isnan(fix.get("auc_change", math.nan)):
         yield (
             f"The AUC changes by {estimate(fix, decimal, 'auc_change')}. With each text's versions averaged, so that "
             f"the group gives no hint of the outcome, it changes by {estimate(fix, decimal, 'even_auc_change')}."
@@ -113,7 +119,7 @@ def details(audit: Audited, fix: Row) -> Iterator[str]:
 def fix_sentences(audit: Audited, fix: Row, in_full: bool = True) -> list[str]:
     cost = [] if fix["method"] == "yours" else [cost_sentence(fix)]
     caveat = [MASKING_CAVEAT] if fix["method"] == "masking" else []
-    return [effect_sentence(audit, fix), *cost, *(details(audit, fix) if in_full else ()), *caveat]
+    return [effect_sentence(audit, fix), *cost, *details(audit, fix, in_full), *caveat]
 
 
 def fix_answer(audit: Audited) -> str:
@@ -124,6 +130,8 @@ def fix_answer(audit: Audited) -> str:
         parts[:0] = ["No fix was chosen."]
     else:
         parts.append(cost_sentence(fix))
+    if _moves_single_texts(audit, fix):
+        parts.append(f"Single texts still move by {points(fix, 'size')} on average.")
     if not fix["within_max_gap"] and not fix["picked"]:
         parts.append(f"It was not surely within {limit} on the texts on which the choice was made.")
     doubts = select(shifts, method=fix["method"])
