@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+import torch
 from tiny_language_models import TEMPLATE, biographies, build, loaded, next_token_chances
 
 from evenhand import InputError
@@ -58,6 +59,16 @@ def test_answers_are_those_of_a_plain_forward_pass(family, tmp_path):
         assert states.dtype == np.float32
         assert shares == pytest.approx(chances.sum(1), rel=2e-3)
         assert head.predict_proba(states)[:, 1] == pytest.approx(chances @ [*worth.values()] / chances.sum(1), abs=1e-4)
+
+
+def test_t5_takes_its_shortcut_and_still_generates(tmp_path):
+    model = open_model(build(tmp_path, "t5"))
+    answered(model, PROMPTS)
+    with model.running() as network:
+        assert network.pools
+    tokenizer, plain = loaded(tmp_path)
+    reply = plain.generate(torch.tensor(model.tokens(PROMPTS[:1])), max_new_tokens=16, do_sample=False)
+    assert model.first_words(PROMPTS[0]) == tokenizer.decode(reply[0], skip_special_tokens=True).strip()
 
 
 def test_the_common_start_is_run_once(decoder):

@@ -1,6 +1,6 @@
 """A loaded language model, run as far as the first token of its answer."""
 
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from copy import deepcopy
 from inspect import signature
 from typing import Any, NamedTuple
@@ -9,6 +9,7 @@ from ...errors import InputError
 from ..forward import TRIAL_TEXTS, use_onednn
 from ..hub import Checkpoint, best_device
 from ..versions import in_float32
+from .shortcuts import fuse_gelu, pooling_first
 from .tokens import PromptTokenizer
 
 _MOST_REORDERED = 2e9  # oneDNN keeps a second copy of the weights.
@@ -22,7 +23,7 @@ class Start(NamedTuple):
 
 
 class Network:
-    """`pads` and `shares` say whether padding, and a shared start, leave the model's results as they are."""
+    """`pads`, `shares` and `pools` say whether padding, a shared start and `pooling_first` change no result."""
 
     def __init__(self, source: Checkpoint, tokenize: PromptTokenizer, is_encoder_decoder: bool) -> None:
         import torch
@@ -30,11 +31,13 @@ class Network:
 
         kind = transformers.AutoModelForSeq2SeqLM if is_encoder_decoder else transformers.AutoModelForCausalLM
         self.model = source.trained(kind, tokenize.tokenizer, **in_float32()).to(best_device()).eval()
-        self.model.requires_grad_(False)
+        fuse_gelu(self.model.requires_grad_(False))
+        self.pools = False
         self.is_encoder_decoder, self._padding = is_encoder_decoder, tokenize.tokenizer.pad_token_id or 0
         # The keyword was renamed during transformers 5.
         self._cache_keyword = "cache" if "cache" in signature(self.model.forward).parameters else "past_key_values"
-        if self.model.num_parameters() < _MOST_REORDERED:
+        # Without AVX-512, torch's default kernels are the faster.
+        if torch.backends.cpu.get_cpu_capability() == "AVX512" and self.model.num_parameters() < _MOST_REORDERED:
             use_onednn(self.model)
         rows = [tokenize.plain(f"{TRIAL_TEXTS[0]} {text}") for text in TRIAL_TEXTS]
         with source.loading(), torch.inference_mode():
@@ -42,6 +45,10 @@ class Network:
             if not alone.isfinite().all():
                 raise InputError(f"The model '{source.name}' gives NaN, so its weights are damaged. Use another.")
             self.pads, self.shares = _agree(alone, self.run(rows)[0]), False
+            with suppress(Exception):  # The shortcut rests on the order in which transformers calls its layers.
+                self.pools, is_exact = is_encoder_decoder, False
+                is_exact = _agree(alone, self.run(rows)[0])
+            self.pools = is_encoder_decoder and is_exact
             with suppress(Exception):  # Recurrent models keep caches of their own kinds, which cannot be repeated.
                 self.shares = not is_encoder_decoder and _agree(alone, self.run(rows, self.start(rows[0][:1]))[0])
 
@@ -76,7 +83,8 @@ class Network:
             states.append(args[0][torch.arange(len(rows), device=device), last])
             return states[0][:, None]
 
-        with self.model.get_output_embeddings().register_forward_pre_hook(keep_last):
+        shortcut = pooling_first(self.model, inputs["attention_mask"]) if self.pools else nullcontext()
+        with shortcut, self.model.get_output_embeddings().register_forward_pre_hook(keep_last):
             logits = self.model(**inputs).logits[:, 0]
         return states[0], logits
 
