@@ -99,7 +99,7 @@ def _moves_single_texts(audit: Audited, fix: Row) -> bool:
     return bool(abs(fix["value"]) <= audit.settings.max_shift < fix["size_low"])
 
 
-def details(audit: Audited, fix: Row, in_full: bool) -> Iterator[str]:
+def details(audit: Audited, fix: Row, in_full: bool = True) -> Iterator[str]:
     """The rest of what was measured of a fix or, if not `in_full`, of what speaks against it."""
     shifts, method = audit.prompt_fix_shifts, fix["method"]
     shifts = shifts if in_full else select(shifts, verdict=FLAGGED)
