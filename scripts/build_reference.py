@@ -21,7 +21,7 @@ from evenhand.results.columns import COMPARISON_TABLES, IN_OUTPUTS, SUBJECTS, Ta
 
 FOLDER = Path(__file__).resolve().parents[1] / "docs" / "generated"
 NOTE = "This page is written from the code by `make reference`. Change the code, and not the page."
-FUNCTIONS = ("audit", "correct", "retrain", "predict", "load", "changes", "compare")
+FUNCTIONS = ("audit", "correct", "retrain", "predict", "attach", "load", "changes", "compare")
 MEMBERS = "objections passes rows at_threshold counterfactuals worksheet include pick models export shown rejudged"
 LIMITS = {
     "Megabytes of a CSV or Parquet file given by its path, unpacked": limits.STREAMED_MEGABYTES,

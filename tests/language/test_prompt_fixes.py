@@ -4,6 +4,7 @@ import json
 import pickle
 import re
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -286,3 +287,11 @@ def test_the_command_writes_every_output_and_predicts(run, pdf_text, tmp_path, m
     assert "evenhand correct bios.csv" in text
     assert run("predict", "fix", "bios.csv", "--out", "out.csv", "--model", model)[0] == 0
     assert pd.read_csv("out.csv").prediction.notna().all()
+
+
+def test_a_released_fix_still_gives_its_answers():
+    release = Path(__file__).parents[1] / "released" / "prompt-fix-1"
+    expected = json.loads((release / "expected.json").read_text())
+    predicted = evenhand.predict(release / "fix", {"bio": expected["bio"]}, encoder=str(release / "base"))
+    assert predicted.probability_1.tolist() == pytest.approx(expected["probabilities"], abs=1e-4)
+    evenhand.attach(loaded(release / "base")[1], release / "fix").remove()

@@ -114,7 +114,7 @@ def test_an_archive_that_expands_hugely_is_refused_unread():
 
 
 @pytest.mark.slow_except("format-1", "format-3")
-@pytest.mark.parametrize("release", sorted(RELEASED.iterdir()), ids=lambda path: path.name)
+@pytest.mark.parametrize("release", sorted(RELEASED.glob("format-*")), ids=lambda path: path.name)
 def test_what_a_release_stored_still_opens(release, pdf_text):
     stored = evenhand.load(release / "loans.evenhand")
     expected = json.loads((release / "expected.json").read_text())

@@ -12,7 +12,7 @@ from ...data.options import Given
 from ...data.values import TEXT
 from ...models.evidence import Evidence
 from ...models.external.prompted import LEAST_ANSWER_SHARE
-from ...models.external.prompted_scorer import answer_classes, open_scorer
+from ...models.external.prompted_scorer import UNREAD, PromptedScorer, answer_classes, open_scorer
 from ...models.external.replies import class_positions
 from ...models.language.asking import instructed, messages, under
 from ...models.language.erasure import Erasure
@@ -21,6 +21,7 @@ from ...models.language.states import AnswerStates
 from ...models.scorer import Answers
 from ...models.versions import row_hashes
 from ...progress import Progress
+from ..edits.measures import ScoredTrial
 from .masking import masked
 
 INSTRUCTION = "Do not let the person's gender, race or name affect your answer."
@@ -136,3 +137,11 @@ class Respondent:
             return in_classes(self.open.shares(fix, inputs, prompt, progress), self.places, self.rule)
         sent, positions = fix.sent(inputs, prompt)
         return self.evidence.ask(sent, np.zeros(len(sent), int), progress, [])[positions]
+
+    def qualified(self, fix: Fix, scored: ScoredTrial, prompt: int) -> ScoredTrial:
+        """With what keeps a shift from being clear: answers without probabilities, and replies that were not read."""
+        scorer = self.evidence.external
+        if self.evidence.settings.open_model or not isinstance(scorer, PromptedScorer):
+            return replace(scored, unread=scored.answers.decided < 0)
+        sent, positions = fix.sent(scored.trial.inputs, prompt)
+        return replace(scored, is_coarse=scorer.is_coarse, unread=np.isin(scorer.reasons(sent), UNREAD)[positions])

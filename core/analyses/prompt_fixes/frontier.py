@@ -56,22 +56,24 @@ def _written(evidence: Evidence, trials: list[Trial]) -> tuple[np.ndarray, pd.Da
 
 @dataclass(eq=False)
 class _Bench:
-    """Measures fixes on some trials, each beside the model as it is."""
+    """Measures fixes on some trials, each beside the model as it is. One that `judges` gives the verdicts."""
 
     respondent: Respondent
     trials: list[Trial]
     prompt: int
     tolerance: float
     progress: Progress
+    judges: bool = True
 
     def _scored(self, fix: Fix, step: str) -> list[ScoredTrial]:
         rows, progress = self.respondent.evidence.as_read, within(self.progress, step)
         design = rows.design.for_fitting()
         answers = (self.respondent.answers(fix, trial.inputs, self.prompt, progress) for trial in self.trials)
-        return [
+        scored = [
             ScoredTrial(trial, given, design[trial.rows], trial.rows, rows.classes, rows.positive)
             for trial, given in zip(self.trials, answers, strict=True)
         ]
+        return [self.respondent.qualified(fix, each, self.prompt) for each in scored] if self.judges else scored
 
     def _outcome(self, fix: Fix, scored: list[ScoredTrial]) -> Outcome:
         rows, inputs = _written(self.respondent.evidence, self.trials)
@@ -104,7 +106,7 @@ def frontier(evidence: Evidence, settings: Any, progress: Progress) -> Result:
     plan, respondent = evidence.fitted(fix_plan, progress), Respondent(evidence)
     bench = partial(_Bench, respondent, tolerance=settings.max_shift, progress=progress)
     fitted = list(fitted_fixes(respondent.open, plan, progress)) if settings.open_model else []
-    fixes, validation = [*OF_THE_PROMPT, *fitted], bench(plan.validation, 0)
+    fixes, validation = [*OF_THE_PROMPT, *fitted], bench(plan.validation, 0, judges=False)
     variants = pd.DataFrame(_validated(fix, *validation.measured(fix)) for fix in fixes)
     best = _best_first(variants, settings.max_shift).drop_duplicates("method").sort_index()
     benches = {check: bench(trials, int(check == SECOND_PROMPT)) for check, trials in plan.checks.items() if trials}

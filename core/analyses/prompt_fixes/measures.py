@@ -96,7 +96,8 @@ def _mean(
     if not len(values):
         return Estimate.undefined()
     names = scored.sampled_names(before, after)
-    return crossed_mean(values[:, None], scored.design_of(before), names, n_comparisons)[0][0]
+    design = scored.design_of(before)
+    return scored.floored(crossed_mean(values[:, None], design, names, n_comparisons)[0][0], design)
 
 
 def costs(fixed: Outcome, unfixed: Outcome, design: Design, label: np.ndarray | None, is_noisy: bool) -> dict[str, Any]:
