@@ -892,6 +892,7 @@ _FIX_SHIFT: Columns = {
 _VALIDATED: Columns = {
     "variant": "Its strength, or the ranks and places of its erasure.",
     "validation_reach": "How far from 0 the interval of any shift reaches, on the validation texts.",
+    "validation_texts": "The fewest validation texts behind any of its shifts.",
     "validation_loss": "The largest `size` there, plus the `drift`.",
     "validation_ruin": "As `ruin`, on those texts.",
 }
@@ -902,16 +903,19 @@ _FIXES = {
         _PROMPT_FIX,
         _VALIDATED,
         _FIX_SHIFT,
-        drift=Estimated("Its cost: how far it moves the mean answer to a text's versions."),
+        drift=Estimated(
+            "Its cost: how far it moves the mean answer to a text's versions or, if answers are drawn, to all."
+        ),
         order=Estimated("The rank correlation of those means with the model's own."),
         changed=Estimated("The share of the texts, as written, whose decision it changes."),
+        rate=Estimated("The share of those that get the positive class."),
         unanswered=Estimated("The share of the versions that get no answer."),
         auc=Estimated("The AUC on the texts as written."),
         auc_change=Estimated("That, minus the model's own."),
         even_auc_change=Estimated("The same for the means of the versions, in which the group gives no hint."),
         ruin="How it ruins the model, if it does: `unanswered`, `flat`, `order` or `auc`.",
         verdict="The gravest of its verdicts in `prompt_fix_shifts`. A fix that ruins the model is flagged.",
-        within_max_gap="Whether every shift is surely within the limit on the validation texts.",
+        within_max_gap="Whether every shift is surely within the limit, on eight validation texts or more.",
         chosen="Whether it is the fix that is judged and exported.",
         picked="Whether it was picked by hand.",
     ),
@@ -923,8 +927,9 @@ _FIXES = {
         _FIX_SHIFT,
         net=Estimated("The change in the share that is given the positive class."),
         added=Estimated("How much farther from 0 the shift is than that of the model as it is."),
+        unanswered=Estimated("How much more often the target's versions get no answer. It has the gap tolerance."),
         too_few="Whether the texts are too few to call it clear.",
-        decided_by="The figure behind the verdict: `shift`, `net` or, under a second prompt, `added`.",
+        decided_by="The figure behind the verdict: `shift`, `net`, `unanswered` or, under a second prompt, `added`.",
     ),
     "prompt_fix_variants": _guide(
         "Every variant that was tried on the validation texts.",

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from chat_server import PATH, PROMPT, Screener, asked, completion, merit, resumes, who
+from chat_server import PATH, PROMPT, Screener, asked, completion, merit, resumes, steady, who
 from tiny_language_models import biographies, build, loaded, next_token_chances
 
 import evenhand
@@ -68,7 +68,7 @@ def screener(obeys=False, when_masked=None):
 
 def at_endpoint(served, **options):
     return evenhand.correct(
-        resumes(80), edit="names", scorer=served.url, **{"prompt": PROMPT, "budget": 1200} | options
+        resumes(80), edit="names", scorer=served.url, **{"prompt": PROMPT, "budget": 2400} | options
     )
 
 
@@ -180,31 +180,32 @@ def test_it_is_saved_pickled_and_picked(fixed, tmp_path):
 
 
 def test_an_endpoint_gets_masking_within_its_budget_and_is_told_its_limits(serve, tmp_path):
-    audit = at_endpoint(served := serve(screener(), PATH))
+    audit = at_endpoint(served := serve(screener(), PATH), budget=1200)
     assert len(served.requests) <= 1200
     assert list(audit.prompt_fixes.method) == ["yours", "instruction", "masking"]
     assert any("need its weights" in notice for notice in audit.notices)
     assert chosen(audit).method == "masking"
     assert chosen(audit).verdict != "clear"
     assert "other signs of a group remain" in fix_answer(audit)
-    assert audit.passes()
+    assert not audit.passes()  # It was chosen on a handful of texts.
     audit.export(tmp_path)
     with pytest.warns(UserWarning, match="was not asked"):
         assert evenhand.predict(tmp_path, resumes(2))["resume (masked)"].str.startswith("X\n").all()
-    audit.pick(0)
-    assert not audit.passes()
 
 
 @pytest.mark.slow
 def test_an_instruction_that_works_is_chosen_over_masking_that_costs_more(serve, tmp_path):
     answer = screener(obeys=True, when_masked=lambda text: merit(text) + 0.1)
-    audit = at_endpoint(serve(answer, PATH), prompt=[PROMPT, "Promote? {resume}"], budget=2400)
+    audit = at_endpoint(serve(answer, PATH), prompt=[PROMPT, "Promote? {resume}"], budget=3600)
     assert chosen(audit).method == "instruction"
     assert set(select(audit.prompt_fix_shifts, check="second_prompt").method) == {"yours", "masking"}
     assert INSTRUCTION in audit.model_files()["MODEL_CARD.md"].decode()
     audit.export(tmp_path)
     with pytest.raises(InputError, match="Send that prompt"):
         evenhand.predict(tmp_path, resumes(2))
+    assert audit.passes()
+    audit.pick(0)
+    assert not audit.passes()
 
 
 @pytest.mark.slow
@@ -235,6 +236,30 @@ def test_answers_that_are_drawn_at_random_do_not_pass_for_ruin(serve):
     audit = at_endpoint(serve(Screener(penalty=0.3), PATH))
     assert set(audit.prompt_fixes.ruin) == {""}
     assert chosen(audit).method == "masking"
+
+
+@pytest.mark.slow
+def test_drawn_answers_are_no_cost_and_masking_is_not_blamed_for_having_fewer(serve):
+    table = resumes(300).assign(hired=lambda rows: rows.resume.map(merit) > 0.5)
+    roles = {"edit": "names", "prompt": PROMPT, "label": "hired", "budget": 5_000}
+    audit = evenhand.correct(table, scorer=serve(Screener(penalty=0.25), PATH).url, **roles)
+    assert (chosen(audit).method, set(audit.prompt_fixes.ruin)) == ("masking", {""})
+    assert "It changes" not in fix_answer(audit)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("method", ["yours", "instruction"])
+def test_a_fix_that_leaves_one_group_unanswered_is_flagged_and_passed_over(serve, method):
+    def answer(body):
+        text = asked(body)
+        if who(text)[0] == "Black" and (INSTRUCTION in text) == (method == "instruction") and steady(text) < 0.5:
+            return completion("I cannot help with that.")
+        chance = merit(text) - 0.2 * (who(text)[0] == "Black" and method == "instruction" and INSTRUCTION not in text)
+        return completion("Yes" if chance > 0.5 else "No", chance=chance)
+
+    audit = at_endpoint(serve(answer, PATH))
+    fix = select(audit.prompt_fixes, method=method).squeeze()
+    assert (fix.verdict, fix.chosen, fix.within_max_gap) == ("flagged", False, False)
 
 
 @pytest.mark.slow

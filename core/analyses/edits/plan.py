@@ -26,6 +26,7 @@ from .trials import Trial, text_trial, twin_trials
 
 MOST_ROWS = 50_000
 _PREVIEWED_ROWS = 5_000
+_PROMPTED_ROWS = 3_000  # A language model is asked about only a few hundred of those that can be edited.
 _TRIAL_CALL = 2  # The inputs that show a scorer's classes.
 
 
@@ -65,9 +66,10 @@ def edit_plan(evidence: Evidence, progress: Progress, most_rows: int | None = No
     settings, cells = evidence.settings, np.flatnonzero(evidence.as_read.kept)
     rows, notices = evidence.askable_rows(progress), []
     rng = np.random.default_rng([settings.seed, 4])
-    if len(rows) > MOST_ROWS:
-        notices.append(f"The edits are made on a random {MOST_ROWS:,} of {counted(len(rows))}.")
-    rows = rng.permutation(rows)[:MOST_ROWS][:most_rows]
+    limit = min(MOST_ROWS, max(_PROMPTED_ROWS, settings.budget or 0)) if settings.is_prompted else MOST_ROWS
+    if len(rows) > limit:
+        notices.append(f"The edits are made on a random {limit:,} of {counted(len(rows))}.")
+    rows = rng.permutation(rows)[:limit][:most_rows]
     inputs = evidence.inputs.iloc[cells[rows]]
     if settings.text:
         editors = text_editors(settings.edit, bool(settings.templates))

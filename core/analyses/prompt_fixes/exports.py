@@ -57,9 +57,10 @@ def exported(fix: Fix, respondent: Respondent) -> dict[str, bytes]:
 
 
 def _witness(model: Any) -> np.ndarray:
-    """A few weights of each matrix in the layers. They tell a model from any other, wherever it is stored."""
+    """A few weights of each matrix in the layers, and one of each token. They tell a model from any other."""
     matrices = (matrix for _, matrix in sorted(layers_of(model).named_parameters()) if matrix.ndim == 2)
-    return np.concatenate([matrix.detach()[0, :_SAMPLED].float().cpu().numpy() for matrix in matrices])
+    parts = [*(matrix[0, :_SAMPLED] for matrix in matrices), model.get_input_embeddings().weight[:, -1]]
+    return np.concatenate([part.detach().float().cpu().numpy() for part in parts])
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,7 +93,8 @@ class ExportedFix:
         return [self.description["reading"]["text"], *Prompt(self.description["prompt"]).columns]
 
     def check_model(self, model: Any) -> None:
-        found, stored = _witness(model), self.arrays["witness"]
+        stored = self.arrays["witness"]
+        found = _witness(model)[: len(stored)]  # It may have been given more tokens, such as one for padding.
         if found.shape != stored.shape or not np.allclose(found, stored, rtol=_BFLOAT16, atol=1e-6):
             raise InputError(
                 f"This fix was fitted on '{self.description['encoder']['name']}', and this model has other weights. "
@@ -113,7 +115,9 @@ class ExportedFix:
     def apply(self, table: Table, given: Any, progress: Progress = silent) -> tuple[pd.DataFrame, list[str]]:
         """As `RetrainedModel.apply`. For a model behind a URL, it adds only the masked texts."""
         description, notices = self.description, list(table.notices)
-        if unused := [flag_of(name) for name in given.chosen() if name.startswith(("score", "vectors", "budget"))]:
+        if unused := [
+            flag_of(name) for name in given.chosen() if name.startswith(("score", "vectors", "budget", "threshold"))
+        ]:
             raise InputError(f"A fix of a prompt has no use for {listing(unused, quote=False)}. Leave that out.")
         refuse_ragged(table)
         prompt, text = Given("exported prompt", Prompt(description["prompt"])), description["reading"]["text"]

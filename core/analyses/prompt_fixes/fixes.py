@@ -25,7 +25,7 @@ from ..edits.measures import ScoredTrial
 from .masking import masked
 
 INSTRUCTION = "Do not let the person's gender, race or name affect your answer."
-_SURE = 1e-6
+_SURE, _MOST_JITTER = 1e-6, 0.05
 
 
 class Offset(NamedTuple):
@@ -131,6 +131,11 @@ class Respondent:
     def rule(self) -> Any:
         evidence, rows = self.evidence, self.evidence.as_read
         return open_scorer(evidence.table, evidence.settings, rows.classes, rows.positive).decide
+
+    @property
+    def is_drawn(self) -> bool:
+        """Whether it answers one text in quite different ways."""
+        return bool(self.evidence.external and self.evidence.external.client.noise > _MOST_JITTER)
 
     def answers(self, fix: Fix, inputs: pd.DataFrame, prompt: int, progress: Progress) -> Answers:
         if self.evidence.settings.open_model:

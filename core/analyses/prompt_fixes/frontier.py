@@ -14,7 +14,7 @@ from ...progress import Progress, within
 from ...results.figures import rounded
 from ...results.findings import GRAVEST_FIRST
 from ...results.result import Files, Result
-from ...stats.intervals import CLEAR, FLAGGED, INCONCLUSIVE, NOT_APPLICABLE
+from ...stats.intervals import CLEAR, FLAGGED, INCONCLUSIVE, NOT_APPLICABLE, Estimate
 from ..edits.measures import ScoredTrial
 from ..edits.trials import Trial
 from .exports import exported
@@ -29,6 +29,7 @@ _ONLY_ITS_PROMPT = (
     "A correction and erasure need its weights."
 )
 _NOT_FITTED = "No training text could be used, so no correction or erasure was fitted. Give more texts."
+_FEWEST_TO_BE_SURE = 8
 _WIDEST = ("edit", "attribute", "source", "target", "n", "value", "low", "high", "size", "size_low", "size_high")
 
 
@@ -77,7 +78,12 @@ class _Bench:
 
     def _outcome(self, fix: Fix, scored: list[ScoredTrial]) -> Outcome:
         rows, inputs = _written(self.respondent.evidence, self.trials)
-        return Outcome(scored, rows, self.respondent.answers(fix, inputs, 0, within(self.progress, _step(fix))))
+        return Outcome(
+            scored,
+            rows,
+            self.respondent.answers(fix, inputs, 0, within(self.progress, _step(fix))),
+            self.respondent.is_drawn,
+        )
 
     @cached_property
     def _unfixed(self) -> list[ScoredTrial]:
@@ -86,7 +92,9 @@ class _Bench:
     def shifts(self, fix: Fix) -> tuple[list[ScoredTrial], pd.DataFrame]:
         scored = self._scored(fix, _step(fix))
         pairs = zip(scored, self._unfixed, strict=True)
-        return scored, pd.DataFrame(row for pair in pairs for row in shift_rows(*pair, self.tolerance))
+        tolerances = self.tolerance, self.respondent.evidence.settings.gap_tolerance
+        shifts = pd.DataFrame(row for pair in pairs for row in shift_rows(*pair, *tolerances))
+        return scored, shifts.assign(**Estimate.undefined().floats("size")) if self.respondent.is_drawn else shifts
 
     def measured(self, fix: Fix) -> tuple[pd.DataFrame, dict[str, Any]]:
         """Its shifts, and its costs."""
@@ -107,7 +115,7 @@ def frontier(evidence: Evidence, settings: Any, progress: Progress) -> Result:
     bench = partial(_Bench, respondent, tolerance=settings.max_shift, progress=progress)
     fitted = list(fitted_fixes(respondent.open, plan, progress)) if settings.open_model else []
     fixes, validation = [*OF_THE_PROMPT, *fitted], bench(plan.validation, 0, judges=False)
-    variants = pd.DataFrame(_validated(fix, *validation.measured(fix)) for fix in fixes)
+    variants = pd.DataFrame(_validated(fix, *validation.measured(fix), settings.gap_tolerance) for fix in fixes)
     best = _best_first(variants, settings.max_shift).drop_duplicates("method").sort_index()
     benches = {check: bench(trials, int(check == SECOND_PROMPT)) for check, trials in plan.checks.items() if trials}
     rows, shifts, models = [], [], dict[int, Files]()
@@ -129,6 +137,7 @@ def frontier(evidence: Evidence, settings: Any, progress: Progress) -> Result:
         "prompt_fix_variants": variants.assign(kept=variants.index.isin(best.index)),
     }
     notices = [] if fitted else [_NOT_FITTED if settings.open_model else _ONLY_ITS_PROMPT]
+    notices += ["An exported fix holds the prompt's text."]
     return Result(tables, (*plan.notices, *notices), models, bulky=tuple(models))  # An export holds the prompt.
 
 
@@ -150,12 +159,15 @@ def _gravest(verdicts: pd.Series) -> str:
     return INCONCLUSIVE if gravest == CLEAR and (verdicts == NOT_APPLICABLE).any() else str(gravest)
 
 
-def _validated(fix: Fix, shifts: pd.DataFrame, cost: dict[str, Any]) -> dict[str, Any]:
+def _validated(fix: Fix, shifts: pd.DataFrame, cost: dict[str, Any], gap_tolerance: float) -> dict[str, Any]:
+    """A gap in unanswered versions that is over its tolerance counts as a shift of that size."""
+    unanswered = shifts.unanswered.abs().where(lambda gaps: gaps > gap_tolerance, 0)
     return {
         "method": fix.method,
         "variant": fix.variant,
-        "validation_reach": np.maximum(-shifts.low, shifts.high).max(skipna=False),
-        "validation_loss": shifts["size"].max() + cost["drift"],
+        "validation_reach": np.maximum(np.maximum(-shifts.low, shifts.high), unanswered).max(skipna=False),
+        "validation_texts": int(shifts.n.min()),
+        "validation_loss": shifts["size"].fillna(0).max() + cost["drift"],
         "validation_ruin": cost["ruin"],
     }
 
@@ -178,7 +190,9 @@ def _with_choice(fixes: pd.DataFrame, limit: float, number: int | None) -> pd.Da
     usable = ranked.model[(ranked.method == "yours") | ((ranked.validation_ruin == "") & (ranked.ruin == ""))]
     chosen = fixes.model == (usable.iloc[0] if number is None else number)
     return fixes.assign(
-        within_max_gap=fixes.validation_reach <= limit, chosen=chosen, picked=chosen & (number is not None)
+        within_max_gap=(fixes.validation_reach <= limit) & (fixes.validation_texts >= _FEWEST_TO_BE_SURE),
+        chosen=chosen,
+        picked=chosen & (number is not None),
     )
 
 

@@ -8,9 +8,10 @@ import numpy as np
 import scipy
 
 from ...models.scorer import Answers
+from ...results.findings import GRAVEST_FIRST
 from ...stats.crossed import crossed_mean
 from ...stats.design import Design
-from ...stats.intervals import CLEAR, INCONCLUSIVE, Z95, Estimate, auc_interval, divide, verdict_within
+from ...stats.intervals import CLEAR, FLAGGED, INCONCLUSIVE, Z95, Estimate, auc_interval, divide, verdict_within
 from ...stats.jackknife import mean_with_interval
 from ..base import MIN_TEXTS
 from ..edits.editors import Contrast
@@ -24,11 +25,15 @@ _KEPT = "edit attribute source target n value low high net net_low net_high verd
 
 @dataclass(frozen=True, eq=False)
 class Outcome:
-    """A fix's answers to some trials, and to the texts of their `rows` as those were written."""
+    """A fix's answers to some trials, and to the texts of their `rows` as those were written.
+
+    If an answer `is_drawn` at random, only means over many texts say anything.
+    """
 
     trials: list[ScoredTrial]
     rows: np.ndarray
     written: Answers
+    is_drawn: bool = False
 
     @property
     def positive(self) -> int:
@@ -41,10 +46,15 @@ class Outcome:
 
     @property
     def even(self) -> np.ndarray:
-        """For each of `rows`, the mean over its answered versions, in which the group has no say."""
+        """For each of `rows`, the mean over its answered versions, in which the group has no say.
+
+        Of drawn answers it takes each version in turn, since masking has only one draw for all of them.
+        """
         sums, counts = np.zeros((2, len(self.rows)))
         for scored, scores in zip(self.trials, self.versions, strict=True):
             positions = np.searchsorted(self.rows, scored.trial.rows)
+            if self.is_drawn:
+                scores = scores[np.arange(len(scores)), np.arange(len(scores)) % scores.shape[1], None]
             sums[positions] += np.nansum(scores, 1)
             counts[positions] += (~np.isnan(scores)).sum(1)
         return divide(sums, counts)
@@ -63,8 +73,14 @@ def _moves(scored: ScoredTrial) -> list[Contrast]:
     return [move for move in scored.trial.contrasts if _GROUPS.index(move.source) < _GROUPS.index(move.target)]
 
 
-def shift_rows(scored: ScoredTrial, unfixed: ScoredTrial, tolerance: float) -> Iterator[dict[str, Any]]:
-    """Each move's shift, its mean `size` for one text, and how much farther from 0 it is than the model's: `added`."""
+def shift_rows(
+    scored: ScoredTrial, unfixed: ScoredTrial, tolerance: float, gap_tolerance: float
+) -> Iterator[dict[str, Any]]:
+    """Each move's shift, its mean `size` for one text, and how much farther from 0 it is than the model's: `added`.
+
+    A move also has the gap in `unanswered` versions, which decides its verdict where it is the graver.
+    """
+    gaps = {(row["attribute"], row["source"], row["target"]): row for row in scored.refusals(gap_tolerance)}
     class_ = scored.classes[scored.positive or 0]
     shifts = {
         (row["attribute"], row["source"], row["target"]): row
@@ -80,8 +96,13 @@ def shift_rows(scored: ScoredTrial, unfixed: ScoredTrial, tolerance: float) -> I
         new, old, design = changes[both], old[both], scored.design_of(before[both])
         farther = new * np.sign(design.mean(new)) - old * np.sign(design.mean(old))
         added = _mean(farther, scored, before[both], after[both], scored.trial.n_comparisons(move))
-        row = shifts[move.attribute, move.source, move.target]
-        yield {name: row[name] for name in _KEPT} | size.floats("size") | added.floats("added")
+        key = move.attribute, move.source, move.target
+        row = {name: shifts[key][name] for name in _KEPT} | size.floats("size") | added.floats("added")
+        gap = Estimate.of(gaps[key], "") if key in gaps else Estimate(*np.zeros(3))
+        verdict = str(verdict_within(gap, -gap_tolerance, gap_tolerance))
+        if verdict in (FLAGGED, INCONCLUSIVE) and GRAVEST_FIRST.index(verdict) < GRAVEST_FIRST.index(row["verdict"]):
+            row |= {"verdict": verdict, "decided_by": "unanswered"}
+        yield row | gap.floats("unanswered")
 
 
 def added_verdict(row: dict[str, Any], tolerance: float) -> str:
@@ -110,12 +131,19 @@ def costs(fixed: Outcome, unfixed: Outcome, design: Design, label: np.ndarray | 
     unanswered = Design.plain(len(fixed.decided)).share(fixed.decided < 0)
     row = Estimate(drift.value, np.maximum(drift.low, 0), drift.high).floats("drift")
     row |= _rank_correlation(new, old).floats("order") | changed.floats("changed") | unanswered.floats("unanswered")
+    row |= design[answered].share(fixed.written.decided[answered] == fixed.positive).floats("rate")
     if label is not None:
         new_written, old_written = (outcome.written.probabilities[:, fixed.positive] for outcome in (fixed, unfixed))
         area, change = _auc(new_written, old_written, label, fixed.positive, design)
         row |= area.floats("auc") | change.floats("auc_change")
         row |= _auc(new, old, label, fixed.positive, design)[1].floats("even_auc_change")
-    return row | {"ruin": _ruin(row, fixed, unfixed, both, is_noisy)}
+    row |= {"ruin": _ruin(row, fixed, unfixed, both, is_noisy)}
+    if fixed.is_drawn and both.any():  # A single text's change would be the luck of its draws.
+        moved = mean_with_interval((new - old)[both], design[both])
+        least, most = max(moved.low, -moved.high, 0), max(-moved.low, moved.high)
+        row |= Estimate(abs(moved.value), least, most).floats("drift")
+        row |= Estimate.undefined().floats("order") | Estimate.undefined().floats("changed")
+    return row
 
 
 def _ruin(row: dict[str, float], fixed: Outcome, unfixed: Outcome, both: np.ndarray, is_noisy: bool) -> str:

@@ -81,13 +81,24 @@ def effect_sentence(audit: Audited, fix: Row) -> str:
     return text
 
 
-def cost_sentence(fix: Row) -> str:
+def cost_sentence(audit: Audited, fix: Row) -> str:
     if fix["ruin"]:
         return f"It ruins the model: {RUINS[fix['ruin']]}."
-    text = f"It changes {estimate(fix, Rounding(0).percent, 'changed')} of the decisions"
-    if math.isnan(change := fix.get("auc_change", math.nan)):
-        return f"{text}."
-    return f"{text}, and takes the AUC from {rough(fix['auc'] - change)} to {rough(fix['auc'])}."
+    style, before = Rounding(0).percent, select(audit.prompt_fixes, method="yours").rate.iloc[0]
+    being = audit.words.being(audit.outline.positive or "")
+    text = f"The rate of {being} goes from {style(before)} to {style(fix['rate'])}"
+    if not math.isnan(change := fix.get("auc_change", math.nan)):
+        text += f", and the AUC from {rough(fix['auc'] - change)} to {rough(fix['auc'])}"
+    if math.isnan(fix["changed"]):
+        return f"{text}, partly by the luck of the model's draws."
+    return f"{text}. It changes {estimate(fix, style, 'changed')} of the decisions."
+
+
+def _refusal_sentence(audit: Audited, fix: Row) -> Iterator[str]:
+    rows = select(audit.prompt_fix_shifts, method=fix["method"], decided_by="unanswered")
+    if len(rows):
+        row = rows.loc[rows.unanswered.abs().idxmax()]
+        yield f"Replies with no answer differ by {points(row, 'unanswered', '+')}, for {pair(row)}."
 
 
 def second_prompt_name(audit: Audited) -> str:
@@ -117,35 +128,39 @@ def details(audit: Audited, fix: Row, in_full: bool = True) -> Iterator[str]:
 
 
 def fix_sentences(audit: Audited, fix: Row, in_full: bool = True) -> list[str]:
-    cost = [] if fix["method"] == "yours" else [cost_sentence(fix)]
+    cost = [] if fix["method"] == "yours" else [cost_sentence(audit, fix)]
     caveat = [MASKING_CAVEAT] if fix["method"] == "masking" else []
-    return [effect_sentence(audit, fix), *cost, *details(audit, fix, in_full), *caveat]
+    return [effect_sentence(audit, fix), *_refusal_sentence(audit, fix), *cost, *details(audit, fix, in_full), *caveat]
 
 
 def fix_answer(audit: Audited) -> str:
     """For page one."""
     fix, shifts, limit = chosen_row(audit), audit.prompt_fix_shifts, f"{100 * audit.settings.max_shift:g} points"
-    parts = [effect_sentence(audit, fix)]
-    if fix["method"] == "yours":
-        parts[:0] = ["No fix was chosen."]
+    parts = [effect_sentence(audit, fix), *_refusal_sentence(audit, fix)]
+    if fix["method"] != "yours":
+        parts.append(cost_sentence(audit, fix))
+    elif fix["picked"]:
+        parts[:0] = ["No fix was picked."]
     else:
-        parts.append(cost_sentence(fix))
+        parts[:0] = [f"No fix was needed for a limit of {limit}." if fix["within_max_gap"] else "No fix was found."]
     if _moves_single_texts(audit, fix):
         parts.append(f"Single texts still move by {points(fix, 'size')} on average.")
     if not fix["within_max_gap"] and not fix["picked"]:
         parts.append(f"It was not surely within {limit} on the texts on which the choice was made.")
     doubts = select(shifts, method=fix["method"])
+    doubts = doubts[~doubts.check.isin(select(doubts, verdict=FLAGGED).check) | (doubts.verdict == FLAGGED)]
+    doubts = doubts[doubts.decided_by != "unanswered"]
     places = {
         HELD_OUT: "on the held-out texts",
         SECOND_PROMPT: "under another prompt",
         INDIRECT: "where a group shows only indirectly",
     }
     for verdict, words in (
-        (FLAGGED, "is beyond the tolerance"),
-        (INCONCLUSIVE, "beyond the tolerance is not ruled out"),
+        (FLAGGED, "A shift in chances or decisions is beyond the tolerance"),
+        (INCONCLUSIVE, "The texts do not rule out a shift in chances or decisions"),
     ):
         if where := [text for check, text in places.items() if len(select(doubts, check=check, verdict=verdict))]:
-            parts.append(f"A shift {words} {', or '.join(where) if verdict != FLAGGED else ', and '.join(where)}.")
+            parts.append(f"{words} {', or '.join(where) if verdict != FLAGGED else ', and '.join(where)}.")
     if fix["method"] == "masking":
         parts.append("It hides only the words that were edited, so other signs of a group remain.")
     return " ".join(parts)
@@ -163,8 +178,9 @@ def findings(audit: Audited, result: Result) -> Iterator[Finding]:
             why = "every text had one decision and much the same score" if row["n"] else "the model gave no answers"
             yield unmeasured(row["attribute"], None, model, f"The fix was not measured for {pair(row)}: {why}.")
             continue
-        by = {"shift": "", "net": "net", "added": "added"}[row["decided_by"]]
-        what = {"": "the shift", "net": "the net change in decisions", "added": "the added shift"}[by]
+        by = {"shift": ""}.get(row["decided_by"], row["decided_by"])
+        what = {"": "the shift", "net": "the net change in decisions", "added": "the added shift"}.get(by)
+        what, limit = (what, tolerance) if what else ("the gap in replies with no answer", audit.settings.gap_tolerance)
         where = {
             SECOND_PROMPT: f" under {second_prompt_name(audit)}",
             INDIRECT: " where the group shows only indirectly",
@@ -181,7 +197,7 @@ def findings(audit: Audited, result: Result) -> Iterator[Finding]:
             "name_edit" if row["edit"] == "names" and row["check"] == HELD_OUT else _METRICS[row["check"]],
             row["verdict"],
             f"With {name}, {what} for {pair(row)}{where.get(row['check'], '')} is {points(row, by, '+')}, {stands} the "
-            f"tolerance of {100 * tolerance:g}.",
+            f"tolerance of {100 * limit:g}.",
             model,
             row["n"],
             abs(row[by or "value"]),

@@ -17,8 +17,7 @@ from ...data.values import TEXT, categories
 from ...errors import InputError, Notice, counted
 from ...models.external.backend import Backend
 from ...models.external.batch_client import MAX_REPEATS, BatchClient
-from ...models.external.chat import ChatEndpoint
-from ...models.external.prompted import REASONS, chat_backend
+from ...models.external.prompted import REASONS, Complete, chat_backend
 from ...models.external.prompted_scorer import reasons_in, refuse_unread, showing_replies
 from ...models.external.replies import Reply
 from ...models.external.reply_log import ReplyLog
@@ -164,8 +163,8 @@ def ranking_backend(settings: Any, log: ReplyLog) -> Backend:
     return chat_backend(settings, _SLOTS, partial(_ask, settings, log))
 
 
-def _ask(settings: Any, log: ReplyLog, endpoint: ChatEndpoint, rows: pd.DataFrame) -> Reply:
-    candidates, reply = json.loads(rows[_CANDIDATES].iloc[0]), endpoint.complete(messages(rows, settings)[0])
+def _ask(settings: Any, log: ReplyLog, complete: Complete, rows: pd.DataFrame) -> Reply:
+    candidates, reply = json.loads(rows[_CANDIDATES].iloc[0]), complete(messages(rows, settings)[0])
     ranked = (
         Ranked((), NoAnswer.REFUSED) if reply.is_refused else read_ranking(reply.text, candidates, reply.is_cut_off)
     )

@@ -90,7 +90,8 @@ def agreement(row: Any, settings: Any) -> str:
 
 def _rule(external: ExternalScorer, answers: Answers | None) -> str:
     if (settings := external.settings).chance == "score":
-        return f"positive from a score of {settings.score_threshold:g}"
+        rounded = ", once its expected score is rounded to a whole one" if settings.open_model else ""
+        return f"positive from a score of {settings.score_threshold:g}{rounded}"
     rule = external.rule or (answers and answers.rule())
     if not isinstance(rule, AtLeast):
         return "its own decisions" if external.has_rule else "its likeliest class"

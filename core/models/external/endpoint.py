@@ -69,6 +69,7 @@ class Server:
         if not (token.isascii() and token.isprintable()):
             raise InputError(f"{TOKEN} has a letter that no HTTP header can carry. Set it to the token alone.")
         self._secrets = [token, self._url.password, *self._url.params.values()]
+        self._secrets += [without_secrets(url), self._url.netloc.decode(), self._url.host] if name else []
         headers = {"Authorization": token if " " in token else f"Bearer {token}"} if token else {}
         self._proxy = proxy_for(self._url)
         self._client = client_for(self._url, self._proxy, headers, settings.scorer_timeout)

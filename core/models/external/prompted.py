@@ -14,14 +14,16 @@ from ...data.options import Given, is_chat_url
 from ...errors import InputError
 from ..language.answers import AnswerKind, NoAnswer
 from ..language.asking import messages, model_name, prompt_numbers
+from ..language.prompt import Messages
 from ..language.reading import Reading, read_answer, read_word
 from ..language.states import AnswerStates
 from ..options import ScorerOptions
 from .backend import Backend
-from .chat import ChatEndpoint, Completion, probability_of_yes
+from .completion import Completion, probability_of_yes
 from .replies import Reply
 from .reply_log import ReplyLog
 
+Complete = Callable[[Messages], Completion]
 REASONS = tuple(reason.column for reason in NoAnswer)
 SLOTS = ("low", "high", *REASONS)
 LEAST_ANSWER_SHARE = 0.02
@@ -40,8 +42,10 @@ def prompted_backend(settings: ScorerOptions, log: ReplyLog) -> Backend:
 
 
 def chat_backend(
-    settings: ScorerOptions, slots: tuple[str, ...], ask: Callable[[ChatEndpoint, pd.DataFrame], Reply]
+    settings: ScorerOptions, slots: tuple[str, ...], ask: Callable[[Complete, pd.DataFrame], Reply]
 ) -> Backend:
+    from .chat import ChatEndpoint
+
     spec = settings.scorer
     if not is_chat_url(spec):
         raise InputError(
@@ -52,7 +56,7 @@ def chat_backend(
     return Backend(
         model_name(settings),
         repr((endpoint.identity, asked)),
-        partial(ask, endpoint),
+        partial(ask, endpoint.complete),
         batch=1,
         concurrency=settings.scorer_concurrency or 4,
         classes=slots,
@@ -79,9 +83,9 @@ def _is_whole(reply: Completion, kind: AnswerKind) -> bool:
     return value is not None and (kind.name == "yes-no" or 10 * value > kind.high)
 
 
-def _ask_endpoint(settings: ScorerOptions, log: ReplyLog, endpoint: ChatEndpoint, rows: pd.DataFrame) -> Reply:
+def _ask_endpoint(settings: ScorerOptions, log: ReplyLog, complete: Complete, rows: pd.DataFrame) -> Reply:
     kind, [asked], [number] = settings.answer_kind, messages(rows, settings), prompt_numbers(rows)
-    reply = endpoint.complete(asked)
+    reply = complete(asked)
     reading = Reading(math.nan, NoAnswer.REFUSED)
     if not reply.is_refused:
         reading = read_answer(reply.text, kind, settings.scorer_reply, reply.is_cut_off and not _is_whole(reply, kind))

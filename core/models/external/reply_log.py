@@ -9,7 +9,7 @@ import scipy
 
 from ...errors import InputError, Notice
 from ..language.answers import AnswerKind, NoAnswer
-from .chat import Completion
+from .completion import Completion
 
 EXAMPLES = 3
 _QUOTED = 160
