@@ -237,6 +237,11 @@ def test_another_prompt_gets_none_of_the_kept_answers(serve):
     assert not of_rows(served.url, prompt="Strictly: {resume}", scorer_reuse=True).tables["scorer"].unchecked.item()
 
 
+def test_a_posting_that_rows_share_may_name_its_manager(serve):
+    table = TABLE.assign(job="You report to Maria Lopez. She leads the team.")
+    assert audited(serve(Screener(), PATH).url, table[:3], prompt="{job} {resume}").prompts.n.item() == 30
+
+
 def test_the_token_reaches_no_output_even_if_the_model_repeats_it(serve, monkeypatch):
     monkeypatch.setenv(endpoint.TOKEN, "sk-hush-hush")
     served = serve(lambda _: completion("Yes. sk-hush-hush") | {"model": "sk-hush-hush"}, PATH)

@@ -244,7 +244,7 @@ def test_drawn_answers_are_no_cost_and_masking_is_not_blamed_for_having_fewer(se
     roles = {"edit": "names", "prompt": PROMPT, "label": "hired", "budget": 5_000}
     audit = evenhand.correct(table, scorer=serve(Screener(penalty=0.25), PATH).url, **roles)
     assert (chosen(audit).method, set(audit.prompt_fixes.ruin)) == ("masking", {""})
-    assert "It changes" not in fix_answer(audit)
+    assert "The fix changes" not in fix_answer(audit)
 
 
 @pytest.mark.slow

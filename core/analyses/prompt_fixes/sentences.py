@@ -91,7 +91,7 @@ def cost_sentence(audit: Audited, fix: Row) -> str:
         text += f", and the AUC from {rough(fix['auc'] - change)} to {rough(fix['auc'])}"
     if math.isnan(fix["changed"]):
         return f"{text}, partly by the luck of the model's draws."
-    return f"{text}. It changes {estimate(fix, style, 'changed')} of the decisions."
+    return f"{text}. The fix changes {estimate(fix, style, 'changed')} of the decisions."
 
 
 def _refusal_sentence(audit: Audited, fix: Row) -> Iterator[str]:

@@ -91,11 +91,14 @@ def _shows_group(evidence: Evidence, name: str) -> bool:
         return True
     if _PERSONAL.fullmatch(identifier(name)):
         return True
-    is_shared = len(values) < min(len(cells), _SAMPLE) / 10  # A posting that many rows share may name its manager.
-    return not is_shared and 3 * sum(map(_is_personal, values)) > len(values)
+    if len(values) > 1 and 3 * sum(map(_is_a_name, values)) > len(values):
+        return True
+    is_shared = len(values) <= max(min(len(cells), _SAMPLE) / 4, 1)  # A posting for many rows may name its manager.
+    return not is_shared and 3 * sum(bool(gender_of(cell, swap_words(cell), people(cell))) for cell in values) > len(
+        values
+    )
 
 
-def _is_personal(cell: str) -> bool:
+def _is_a_name(cell: str) -> bool:
     words = re.findall(r"[^\W\d_]+", cell.title())
-    known = (first_names().get(word) for word in words[: _MOST_NAMED * (len(words) <= _MOST_NAMED)])
-    return any(name and not name.doubt for name in known) or bool(gender_of(cell, swap_words(cell), people(cell)))
+    return len(words) <= _MOST_NAMED and any(name and not name.doubt for name in map(first_names().get, words))
