@@ -185,7 +185,10 @@ class Audit(Audited, Tables):
 
     @property
     def is_complete(self) -> bool:
-        return all(map(self.has_run, self._requested()))
+        """A setting such as `correct` may also ask for an optional analysis that this table does not allow."""
+        return all(
+            self.has_run(name) or (self.analyses[name].optional and self.lacks(name)) for name in self._requested()
+        )
 
     def include(self, analysis: str, progress: Progress = silent, **options: Any) -> Result:
         """Run an optional analysis (`hiring`, `umap`, `retrain` or `stress`), with any of the retraining settings.

@@ -351,3 +351,10 @@ def test_the_signed_gaps_have_the_papers_direction_and_name_it():
         rows = pd.read_csv(io.BytesIO(EXAMPLES["compas"].content()))
         first = evenhand.retrain(rows, **roles, lambdas=[0], seeds=1, epochs=5).sweep.iloc[0]
         assert (np.sign(first.signed_demographic_parity), first.signed_as) == (sign, order)
+
+
+def test_an_audit_is_still_complete_once_a_correction_is_included(loans):
+    roles = {"score": "score", "threshold": 0.5, "features": ["income"], "skip_counterfactuals": True}
+    audit = evenhand.audit(loans, "sex", **roles)
+    audit.include("retrain", correct=True, lambdas=[3], seeds=1, epochs=2)
+    assert audit.is_complete
