@@ -85,7 +85,8 @@ def outputs(pdf_text):
         if gate:
             texts["junit"] = audit.to_junit()
         if audit.models:
-            texts["export"] = " ".join(data.decode(errors="replace") for data in audit.model_files().values())
+            files = audit.model_files(max(audit.models) if audit.settings.is_prompted else None)
+            texts["export"] = " ".join(data.decode(errors="replace") for data in files.values())
         if "hiring" in audit.tables:
             about = {"distribution_date": "2026-01-31", "data_source": "Last year's applicants"}
             texts["hiring summary"] = audit.to_hiring_summary(as_html=True, **about).decode()
