@@ -123,6 +123,7 @@ def audits(folder):
         }
         people = resumes(40).assign(sex=np.resize(["female", "male", "male"], 40))
         yield evenhand.audit(people, "sex", unit="job", skip_counterfactuals=True, **roles)
+        yield evenhand.correct(people.assign(hired=np.arange(40) % 2), label="hired", **roles)
         yield evenhand.audit(people, answer="ranking", budget=90, **roles | {"prompt": "Rank: {resume}"})
 
     fix = {"features": ["income", "debt", "height"], "max_gap": 0.9, "fix_only": "sex", "error_costs": [1, 2]}
