@@ -129,7 +129,7 @@ def costs(fixed: Outcome, unfixed: Outcome, design: Design, label: np.ndarray | 
     answered = (fixed.written.decided >= 0) & (unfixed.written.decided >= 0)
     changed = design[answered].share((fixed.written.decided != unfixed.written.decided)[answered])
     unanswered = Design.plain(len(fixed.decided)).share(fixed.decided < 0)
-    row = Estimate(drift.value, np.maximum(drift.low, 0), drift.high).floats("drift")
+    row: dict[str, Any] = Estimate(drift.value, np.maximum(drift.low, 0), drift.high).floats("drift")
     row |= _rank_correlation(new, old).floats("order") | changed.floats("changed") | unanswered.floats("unanswered")
     row |= design[answered].share(fixed.written.decided[answered] == fixed.positive).floats("rate")
     if label is not None:
@@ -140,7 +140,7 @@ def costs(fixed: Outcome, unfixed: Outcome, design: Design, label: np.ndarray | 
     row |= {"ruin": _ruin(row, fixed, unfixed, both, is_noisy)}
     if fixed.is_drawn and both.any():  # A single text's change would be the luck of its draws.
         moved = mean_with_interval((new - old)[both], design[both])
-        least, most = max(moved.low, -moved.high, 0), max(-moved.low, moved.high)
+        least, most = np.maximum(moved.low, -moved.high).clip(0), np.maximum(-moved.low, moved.high)
         row |= Estimate(abs(moved.value), least, most).floats("drift")
         row |= Estimate.undefined().floats("order") | Estimate.undefined().floats("changed")
     return row
