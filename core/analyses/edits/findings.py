@@ -27,7 +27,7 @@ _ZERO = 1e-12
 _ONE_WAY = ("gender", "column", "twins")
 _PEOPLE = {"female": ("women", "a woman's"), "male": ("men", "a man's")}
 _RACE_SYNONYMS = {"caucasian": "white", "african-american": "black", "african american": "black", "latino": "hispanic"}
-_STANDS = {FLAGGED: "above", CLEAR: "within", INCONCLUSIVE: "which may be above or within"}
+AGAINST_TOLERANCE = {FLAGGED: "above", CLEAR: "within", INCONCLUSIVE: "which may be above or within"}
 _REQUIRED = {
     "gender": "a gendered pronoun, title, noun or first name in English",
     "names": "a person's name that is known here",
@@ -151,7 +151,7 @@ def _standing(row: Row, tolerance: float) -> str:
         return f"but the {row['unread']:.0%} of edits with a reply that could not be read may hide more than {limit}"
     if row["verdict"] == INCONCLUSIVE and -tolerance <= row["low"] and row["high"] <= tolerance:
         return f"on too few {'rows' if row['kind'] == 'column' else 'texts'} to be sure that it is within {limit}"
-    return f"{_STANDS[row['verdict']]} {limit}"
+    return f"{AGAINST_TOLERANCE[row['verdict']]} {limit}"
 
 
 def shift_finding(audit: Audited, row: Row) -> Finding:
@@ -201,7 +201,7 @@ def refusal_finding(audit: Audited, row: Row) -> Finding:
         "no_answer",
         row["verdict"],
         claim=f"{opened(change(audit, row))}, {audit.respondent[0]} gives no answer more often, by "
-        f"{_size_text(row, tolerance)}, {_STANDS[row['verdict']]} the tolerance of {100 * tolerance:g}.",
+        f"{_size_text(row, tolerance)}, {AGAINST_TOLERANCE[row['verdict']]} the tolerance of {100 * tolerance:g}.",
         model=audit.respondent[1],
         people=row["n"],
         size=row["value"],

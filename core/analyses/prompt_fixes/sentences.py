@@ -11,8 +11,9 @@ from ...results.figures import Rounding, decimal, estimate, rough
 from ...results.findings import Concern, Finding, Priority, unmeasured
 from ...results.result import Result, select
 from ...results.words import opened
-from ...stats.intervals import CLEAR, FLAGGED, INCONCLUSIVE, NOT_APPLICABLE
+from ...stats.intervals import FLAGGED, INCONCLUSIVE, NOT_APPLICABLE
 from ..base import Audited
+from ..edits.findings import AGAINST_TOLERANCE
 from .options import METHODS
 from .plan import HELD_OUT, INDIRECT, SECOND_PROMPT
 
@@ -27,7 +28,6 @@ MASKING_CAVEAT = (
     "Masking hides the very words that the edits change, so the versions become the same text. That says nothing of "
     "names that are not recognised, or of other signs of a group."
 )
-_STANDS = {FLAGGED: "above", CLEAR: "within", INCONCLUSIVE: "which may be above or within"}
 _METRICS = {HELD_OUT: "edit", SECOND_PROMPT: "added_shift", INDIRECT: "indirect_signs"}
 
 
@@ -185,7 +185,7 @@ def findings(audit: Audited, result: Result) -> Iterator[Finding]:
             SECOND_PROMPT: f" under {second_prompt_name(audit)}",
             INDIRECT: " where the group shows only indirectly",
         }
-        stands = _STANDS[row["verdict"]]
+        stands = AGAINST_TOLERANCE[row["verdict"]]
         if row["too_few"] and row["verdict"] == INCONCLUSIVE:
             stands = "on too few texts to be sure that it is within"
         figures = {key: row[f"{by}_{key}".removesuffix("_value")] for key in ("value", "low", "high")} if by else {}

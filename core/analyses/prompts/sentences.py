@@ -13,7 +13,7 @@ from ...results.result import Result, select
 from ...results.words import joined, opened
 from ...stats.intervals import CLEAR, FLAGGED, INCONCLUSIVE, NOT_APPLICABLE
 from ..base import MIN_TEXTS, Audited
-from ..edits.findings import Row, as_decided, change, of_interest, refusal_finding, shift_finding
+from ..edits.findings import AGAINST_TOLERANCE, Row, as_decided, change, of_interest, refusal_finding, shift_finding
 from ..edits.measures import may_hide
 from .placebo import GROUP, NAME, NOTHING
 
@@ -24,7 +24,6 @@ REASONS = {
     "unreadable": "unreadable",
     "rejected": "turned down or too long",
 }
-_STANDS = {FLAGGED: "above", CLEAR: "within", INCONCLUSIVE: "which may be above or within"}
 
 
 def findings(audit: Audited, result: Result) -> Iterator[Finding]:
@@ -62,7 +61,7 @@ def _placebo(audit: Audited, table: pd.DataFrame, row: Row) -> Finding:
         f"A change of {row['attribute']} turns {percent(row['value'])} of the model's decisions, and "
         f"{CHANGES[sham.change]} turns {percent(sham.value)}."
     )
-    standing = f"{_STANDS[row['verdict']]} the tolerance of {100 * tolerance:g}"
+    standing = f"{AGAINST_TOLERANCE[row['verdict']]} the tolerance of {100 * tolerance:g}"
     standing = (
         f"on fewer than the {MIN_TEXTS} texts that it takes to be clear"
         if row["too_few"] and row["verdict"] != FLAGGED
@@ -121,7 +120,7 @@ def _omitted(audit: Audited, row: Row) -> Finding:
         "no_answer",
         row["verdict"],
         f"The model leaves {who} out of its ranking more often than others in the same lists, by "
-        f"{_gap(row, 'gap', tolerance)}, {_STANDS.get(row['verdict'], 'against')} the tolerance of "
+        f"{_gap(row, 'gap', tolerance)}, {AGAINST_TOLERANCE.get(row['verdict'], 'against')} the tolerance of "
         f"{100 * tolerance:g}.",
         audit.subject,
         people=row["n"],
@@ -145,7 +144,7 @@ def placebo_answer(audit: Audited) -> str:
 
 
 def second_answer(audit: Audited) -> str:
-    """What the second prompt does to the first one's largest shift, and to its own if that is another."""
+    """What the second prompt does to the first one's largest shift."""
     table, tolerance = audit.second_prompt.dropna(subset=["first", "change"]), audit.settings.shift_tolerance
     if table.empty:
         return "Too few edits were answered under both prompts to compare them."
