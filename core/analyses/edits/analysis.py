@@ -23,7 +23,7 @@ from .blocks import picture
 from .disclosure import shareable_edits, shareable_finding
 from .findings import METRICS, dependence, edit_findings, largest_change
 from .measures import PAIR_COLUMNS, ScoredTrial
-from .plan import budget_warnings, edit_plan, has_edits, text_editors
+from .plan import budget_warnings, edit_plan, has_edits, planned_trials, text_editors
 from .row_blocks import largest_edits
 from .section import edit_section
 from .templates import template_texts
@@ -45,7 +45,7 @@ def _prepare(table: Table, rows: Rows, settings: Any) -> Rows:
 
 def _asks(evidence: Evidence, progress: Progress) -> list[pd.DataFrame]:
     """The edited inputs that the scorer will be sent, a frame for each trial, indexed by the target group."""
-    trials = evidence.fitted(edit_plan, progress).trials if has_edits(evidence.settings) else []
+    trials = planned_trials(evidence, progress)
     return [trial.by_version for trial in trials]
 
 

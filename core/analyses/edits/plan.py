@@ -62,6 +62,11 @@ def text_editors(edits: Sequence[str], on_templates: bool = False) -> list[Edito
     return editors
 
 
+def planned_trials(evidence: Evidence, progress: Progress) -> list[Trial]:
+    """The trials of the audit's plan of edits, or none if it has no edits."""
+    return evidence.fitted(edit_plan, progress).trials if has_edits(evidence.settings) else []
+
+
 def edit_plan(evidence: Evidence, progress: Progress, most_rows: int | None = None) -> Plan:
     settings, cells = evidence.settings, np.flatnonzero(evidence.as_read.kept)
     rows, notices = evidence.askable_rows(progress), []

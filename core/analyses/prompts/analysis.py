@@ -19,7 +19,7 @@ from ...results.result import Result, appended
 from ...stats.intervals import FLAGGED
 from ..base import Analysis, Audited, Need, Remark, Section, Tab, after_decisions
 from ..edits.measures import ScoredTrial
-from ..edits.plan import edit_plan, has_edits
+from ..edits.plan import planned_trials
 from ..edits.trials import Trial
 from .blocks import how_read, placebo_blocks, placebo_chart, reply_blocks, second_blocks, second_chart
 from .checks import other_columns, power_notice, refuse_unedited_groups
@@ -36,7 +36,7 @@ _PLACEBO = (
 
 
 def _trials(evidence: Evidence, progress: Progress) -> list[Trial]:
-    trials = evidence.fitted(edit_plan, progress).trials if has_edits(evidence.settings) else []
+    trials = planned_trials(evidence, progress)
     return [trial for trial in trials if len(trial.rows)]
 
 

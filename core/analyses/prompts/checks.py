@@ -16,7 +16,7 @@ from ...progress import Progress
 from ..edits.gender import gender_of, swap_words
 from ..edits.lexicon import first_names
 from ..edits.people import people
-from ..edits.plan import edit_plan, has_edits
+from ..edits.plan import planned_trials
 from ..edits.trials import Trial
 
 _POWER, _SAMPLE, _MOST_NAMED = 0.8, 200, 4
@@ -48,7 +48,7 @@ def _smallest_gaps(evidence: Evidence) -> Iterator[tuple[str, float]]:
 
 def power_notice(evidence: Evidence, progress: Progress) -> Notice | None:
     settings = evidence.settings
-    trials = evidence.fitted(edit_plan, progress).trials if has_edits(settings) else []
+    trials = planned_trials(evidence, progress)
     sizes = {
         f"the edit '{trial.edit}'": smallest_shift(trial, settings.shift_tolerance)
         for trial in trials

@@ -16,7 +16,7 @@ from ..base import MIN_TEXTS
 from ..edits.editors import Deck
 from ..edits.measures import ScoredTrial
 from ..edits.names import NAMES
-from ..edits.plan import edit_plan, has_edits
+from ..edits.plan import planned_trials
 from ..edits.prompt_budget import placebo_host
 from ..edits.trials import Trial
 
@@ -37,7 +37,7 @@ class Placebo:
 
 def placebo_plan(evidence: Evidence, progress: Progress) -> Placebo | None:
     settings = evidence.settings
-    trials = evidence.fitted(edit_plan, progress).trials if has_edits(settings) else []
+    trials = planned_trials(evidence, progress)
     if (trial := placebo_host(trials, settings)) is None:
         return None
     n_versions, places = len(trial.versions), np.arange(len(trial.rows))
